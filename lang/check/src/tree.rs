@@ -1,0 +1,392 @@
+//! The typed tree: a program with every name resolved, every type known and every conversion written out.
+//!
+//! Generic functions are still generic. Only a program without errors is lowered, and the rules stated here
+//! hold only for such a program. Wherever a type is required, an expression of type `Never` may stand.
+
+use spmd_abi::{Format, Op};
+use spmd_syntax::Span;
+
+use crate::types::{DefinitionId, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FunctionId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ConstantId(pub u32);
+
+/// Indexes the `locals` of the enclosing [`Function`]. Closures share their function's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct LocalId(pub u32);
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub definitions: Vec<Definition>,
+    pub functions: Vec<Function>,
+    pub constants: Vec<Constant>,
+    /// The constants to set before the first statement, in order: all of the user's, and those of the library
+    /// that are used. None is read before it is set.
+    pub initialisation: Vec<ConstantId>,
+    /// The main file's top-level statements, as a function without parameters or a result.
+    pub main: FunctionId,
+    /// The main file's `test` blocks.
+    pub tests: Vec<Test>,
+    pub known: Known,
+}
+
+/// The library's types that the compiler knows by name.
+#[derive(Clone, Copy, Debug)]
+pub struct Known {
+    pub range: DefinitionId,
+    pub map: DefinitionId,
+    pub segment: DefinitionId,
+    pub remote: DefinitionId,
+    pub view: DefinitionId,
+}
+
+/// A struct or a handle.
+#[derive(Clone, Debug)]
+pub struct Definition {
+    pub name: String,
+    pub span: Span,
+    /// `None` for a handle. A struct contains itself only through an array or a function.
+    pub fields: Option<Vec<Field>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: String,
+    pub span: Span,
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug)]
+pub struct Constant {
+    pub name: String,
+    pub span: Span,
+    /// A function without parameters, whose result is the constant's value.
+    pub value: FunctionId,
+}
+
+#[derive(Clone, Debug)]
+pub struct Test {
+    pub name: String,
+    pub span: Span,
+    pub function: FunctionId,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// Without its module or type.
+    pub name: String,
+    pub span: Span,
+    /// Whether it is part of the standard library, into which no report points.
+    pub in_library: bool,
+    /// The op code that it carries as a value.
+    pub op: Option<Op>,
+    /// `self` is the first, where there is one.
+    pub parameters: Vec<Parameter>,
+    pub result: Type,
+    pub locals: Vec<Local>,
+    pub body: Body,
+}
+
+#[derive(Clone, Debug)]
+pub enum Body {
+    /// Its type is the function's result.
+    Code(Expr),
+    /// A primitive of the runtime, whose name is the function's without the leading underscore.
+    Native,
+    /// Lowering knows it by name.
+    Intrinsic,
+    /// A library function that the program does not reach.
+    Unchecked,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub local: LocalId,
+    pub mode: Mode,
+    /// Evaluated at the call, after the given arguments. It may read earlier parameters that are not lazy.
+    pub default: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Value,
+    Inout,
+    /// The argument holds no `return`, nor a `break` or `continue` that leaves it.
+    Lazy,
+    /// Only on a native function: it takes over the argument's references.
+    Owned,
+}
+
+#[derive(Clone, Debug)]
+pub struct Local {
+    pub name: String,
+    pub span: Span,
+    pub ty: Type,
+    /// Whether it is a `var` or `inout`.
+    pub mutable: bool,
+}
+
+/// A function, with a type for each of its type parameters.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Instance {
+    pub function: FunctionId,
+    pub types: Vec<Type>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub ty: Type,
+    pub span: Span,
+}
+
+/// Statements are expressions of type `()` or `Never`.
+#[derive(Clone, Debug)]
+pub enum ExprKind {
+    Unit,
+    Bool(bool),
+    /// Of any number type, `complex`, or a type parameter that is a number. A `-` in front is folded in.
+    Integer(i64),
+    /// Of type `float`, `f32` or `complex`.
+    Float(f64),
+    /// A string literal, with or without inserted values. `str(x)` and the arguments of `print` are one too.
+    Text(Vec<TextPart>),
+    None,
+    Local(LocalId),
+    Constant(ConstantId),
+    /// A named function as a value. It has code or is native, and no `inout` or `lazy` parameter.
+    Function(Instance),
+    Closure(Box<Closure>),
+    /// A tuple, a struct (`a..b` too) or a `complex`: every field by its position, in the order of evaluation.
+    Construct(Vec<(usize, Expr)>),
+    /// A part of a tuple, a struct or a `complex`.
+    Field(Box<Expr>, usize),
+    /// `[a, b, c]`.
+    Array(Vec<Expr>),
+    Comprehension(Box<Comprehension>),
+    /// Of an array, a `Segment` or a `Remote`, with one index for each dimension. Reading a map is a call.
+    Index(Box<Expr>, Vec<Index>),
+    /// `T` to `T?`.
+    Wrap(Box<Expr>),
+    /// `x!`.
+    Unwrap(Box<Expr>),
+    /// `x ?? fallback`. The fallback has this expression's type, which is `x`'s payload or `x`'s own type.
+    Coalesce(Box<Expr>, Box<Expr>),
+    /// `x == none`, for any optional.
+    IsNone(Box<Expr>),
+    /// To this expression's type, written or not: a number or `bool` to a number or `complex`, a `str` to a
+    /// number, an array of those element by element, or a handle to one that it extends.
+    Convert(Box<Expr>),
+    /// The operand has this expression's type.
+    Unary(UnaryOp, Box<Expr>),
+    /// The operands have one element type, which is the result's: `/` on integers has converted them. Either
+    /// or both may be arrays. `+` also joins two `str`.
+    Binary(BinaryOp, Box<Expr>, Box<Expr>),
+    /// The operands have one type.
+    Compare(Comparison, Box<Expr>, Box<Expr>),
+    And(Box<Expr>, Box<Expr>),
+    Or(Box<Expr>, Box<Expr>),
+    /// A call of an `@elementwise` function. Operands are as for `Binary`, and are floats where it needs that.
+    Math(Math, Vec<Expr>),
+    /// The arguments are in the order of evaluation; a parameter without one has a default.
+    Call(Instance, Vec<Argument>),
+    CallValue(Box<Expr>, Vec<Expr>),
+    /// The value is the last expression's, or `()` if this block's type is `()`. Other values are dropped.
+    Block(Vec<Expr>),
+    /// Both branches have this expression's type. Without `else` that is `()`, and any value is dropped.
+    If(Box<Condition>, Box<Expr>, Option<Box<Expr>>),
+    While(Box<Condition>, Box<Expr>),
+    /// Over a `Range`, a 1-D array, or a `Map`, whose items are `(K, V)`.
+    For(Box<Generator>, Box<Expr>),
+    With(Box<With>),
+    /// The value has the pattern's type.
+    Let(Pattern, Box<Expr>),
+    Assign(Target, Box<Expr>),
+    /// `place += value`. The operands are as for `Binary`, and the result has the place's type.
+    Update(Box<Place>, BinaryOp, Box<Expr>),
+    Break,
+    Continue,
+    /// Leaves the innermost closure or function.
+    Return(Option<Box<Expr>>),
+    /// Stands for something that has been reported.
+    Error,
+}
+
+#[derive(Clone, Debug)]
+pub enum TextPart {
+    Literal(String),
+    Value(Expr, Option<Format>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Closure {
+    pub parameters: Vec<LocalId>,
+    /// The outer locals that the body, or a closure inside it, reads.
+    pub captures: Vec<LocalId>,
+    pub body: Expr,
+}
+
+/// With one generator, over anything that `for` takes, it gives a 1-D array. With more, each is over a
+/// `Range` and gives a dimension, and there is no filter.
+#[derive(Clone, Debug)]
+pub struct Comprehension {
+    pub element: Expr,
+    pub generators: Vec<Generator>,
+    pub filter: Option<Expr>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Generator {
+    pub pattern: Pattern,
+    pub items: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub enum Index {
+    /// An `int`, which drops the dimension.
+    At(Expr),
+    /// A `Range`.
+    Range(Expr),
+    /// `a..`, `..b` or `..`, with `int` ends. `..=b` arrives as `..b + 1`.
+    Open(Option<Expr>, Option<Expr>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Argument {
+    /// The position of the parameter.
+    pub parameter: usize,
+    pub value: ArgumentValue,
+}
+
+#[derive(Clone, Debug)]
+pub enum ArgumentValue {
+    Value(Expr),
+    /// For an `inout` parameter.
+    Place(Place),
+}
+
+#[derive(Clone, Debug)]
+pub enum Condition {
+    Bool(Expr),
+    /// `let pattern = optional`.
+    Let(Pattern, Expr),
+}
+
+/// `with epoch { body }`. `open` and `close` take the epoch and give `()`.
+#[derive(Clone, Debug)]
+pub struct With {
+    pub epoch: Expr,
+    pub open: Instance,
+    pub close: Instance,
+    pub body: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub enum Pattern {
+    Bind(LocalId),
+    Ignore,
+    Tuple(Vec<Pattern>),
+    Array(Vec<Pattern>, Span),
+}
+
+/// The left side of `=`. Its indexes are evaluated first, then the value; then the places are written in order.
+#[derive(Clone, Debug)]
+pub enum Target {
+    /// The value has the place's type. For a slice it may instead have the element's, and is repeated.
+    Place(Box<Place>),
+    /// `(a, b) = …`.
+    Tuple(Vec<Target>),
+    /// `_`.
+    Ignore,
+}
+
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub root: Root,
+    pub steps: Vec<Step>,
+    pub ty: Type,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Root {
+    Local(LocalId),
+    /// Any expression that gives a `Segment`. The first step indexes it.
+    Segment(Expr),
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    /// Of a tuple, a struct or a `complex`.
+    Field(usize),
+    Index(Vec<Index>),
+    /// The value of a map's key. `position` is `Map._position`, which fails on a missing key; `set` is
+    /// `Map._set`, for when this is the last step of an `Assign`.
+    Key {
+        key: Expr,
+        position: Instance,
+        set: Instance,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnaryOp {
+    Negate,
+    Not,
+    /// `~`.
+    Invert,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryOp {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    FloorDivide,
+    Remainder,
+    Power,
+    /// `@`.
+    MatrixProduct,
+    BitAnd,
+    BitOr,
+    BitXor,
+    ShiftLeft,
+    ShiftRight,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+/// The `@elementwise` functions. `Abs`, `Sqrt` and `Exp` also take `complex`. Without arrays, `Min` and `Max`
+/// take anything ordered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Math {
+    Abs,
+    Sqrt,
+    Exp,
+    Log,
+    Log2,
+    Sin,
+    Cos,
+    Tan,
+    Atan2,
+    Floor,
+    Ceil,
+    Round,
+    IsNan,
+    Min,
+    Max,
+    WrappingAdd,
+    WrappingMul,
+}

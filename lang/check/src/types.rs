@@ -1,0 +1,73 @@
+//! The types of the language.
+
+use std::sync::Arc;
+
+use spmd_abi::Number;
+
+/// Indexes [`Program::definitions`](crate::tree::Program).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct DefinitionId(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Unit,
+    /// The type of an expression that gives no value: `return`, `fail(…)`. It fits wherever any type is asked.
+    Never,
+    Bool,
+    Number(Number),
+    Complex,
+    Str,
+    /// The element type, and a [`Type::Dimensions`] or a parameter that stands for one.
+    Array(Arc<Type>, Arc<Type>),
+    /// Not the type of a value: the `D` of `T[D]`, from 1 to 4.
+    Dimensions(u8),
+    /// Two or more parts.
+    Tuple(Arc<[Type]>),
+    Optional(Arc<Type>),
+    Function(Arc<[Type]>, Arc<Type>),
+    /// A struct or a handle, with its type arguments.
+    Named(DefinitionId, Arc<[Type]>),
+    /// A type parameter of the enclosing function or struct, by position. A method counts its `impl`'s first.
+    Parameter(u32),
+    /// Still being inferred. A program without errors has none.
+    Unknown(u32),
+    /// The type of something that has been reported. A program without errors has none.
+    Error,
+}
+
+impl Type {
+    pub const INT: Type = Type::Number(Number::Int);
+    pub const FLOAT: Type = Type::Number(Number::Float);
+
+    pub fn array(element: Type, dimensions: u8) -> Type {
+        Type::Array(Arc::new(element), Arc::new(Type::Dimensions(dimensions)))
+    }
+
+    pub fn optional(payload: Type) -> Type {
+        Type::Optional(Arc::new(payload))
+    }
+
+    /// This type with each of its direct parts replaced.
+    pub fn map_parts(&self, mut replace: impl FnMut(&Type) -> Type) -> Type {
+        match self {
+            Type::Array(element, dimensions) => {
+                Type::Array(Arc::new(replace(element)), Arc::new(replace(dimensions)))
+            }
+            Type::Tuple(parts) => Type::Tuple(parts.iter().map(replace).collect()),
+            Type::Optional(payload) => Type::optional(replace(payload)),
+            Type::Function(parameters, result) => {
+                Type::Function(parameters.iter().map(&mut replace).collect(), Arc::new(replace(result)))
+            }
+            Type::Named(id, arguments) => Type::Named(*id, arguments.iter().map(replace).collect()),
+            _ => self.clone(),
+        }
+    }
+
+    /// This type with `arguments` in the place of its type parameters.
+    pub fn substitute(&self, arguments: &[Type]) -> Type {
+        match self {
+            Type::Parameter(position) => arguments[*position as usize].clone(),
+            _ => self.map_parts(|part| part.substitute(arguments)),
+        }
+    }
+}

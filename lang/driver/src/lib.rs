@@ -1,0 +1,1 @@
+//! Loads, checks, compiles and runs spmd programs.

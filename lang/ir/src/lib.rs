@@ -1,0 +1,1 @@
+//! Lowers checked spmd programs to a structured IR and optimises it.

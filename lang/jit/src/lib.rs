@@ -1,0 +1,1 @@
+//! Turns spmd's IR into machine code with Cranelift.

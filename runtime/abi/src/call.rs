@@ -1,0 +1,151 @@
+//! How the runtime starts compiled code, and how compiled code calls the runtime.
+//!
+//! Nothing here unwinds. A hook or primitive that fails never returns: it ends the rank.
+
+use crate::{ArrayHeader, CHECK_VALUES, Check, ClosureHeader, Context, Object, Type};
+
+/// A compiled program, as the runtime sees it.
+#[derive(Clone, Copy)]
+pub struct Program {
+    /// Runs one rank to its end, and releases everything that the rank's variables and constants hold.
+    pub entry: unsafe extern "C" fn(*mut Context),
+    pub globals_size: usize,
+    /// A function tests the stack limit after it has made its frame, so this many bytes have to be free
+    /// below the limit, besides what primitives need.
+    pub largest_frame: usize,
+}
+
+/// The calls that are too frequent or too basic to be primitives. Their arguments travel in registers.
+#[derive(Clone, Copy)]
+pub struct Hooks {
+    /// The stack pointer is below the limit: the stack has overflowed, or the rank was interrupted.
+    pub poll: unsafe extern "C" fn(*mut Context, stack_pointer: usize),
+    /// A check failed. Each kind of [`Check`] says what the values are.
+    pub fail: unsafe extern "C" fn(*mut Context, &'static Check, values: &[i64; CHECK_VALUES]) -> !,
+    /// Drops one reference to an object that is not null and may be uncounted. It neither fails nor
+    /// blocks, and the context's site and frame are stale.
+    pub release: unsafe extern "C" fn(*mut Context, *mut Object),
+    /// A new array of this type and these four extents, which may be negative or absurd. Elements that hold
+    /// pointers are zeroed; others are left as they are.
+    pub allocate: unsafe extern "C" fn(*mut Context, &'static Type, i64, i64, i64, i64) -> *mut ArrayHeader,
+    /// Takes a reference to an array, and gives one to an equal array that nobody else holds.
+    pub unshare: unsafe extern "C" fn(*mut Context, *mut ArrayHeader) -> *mut ArrayHeader,
+    /// As `unshare`, for a 1-D array, and with room for at least one more element. Growth is geometric.
+    pub grow: unsafe extern "C" fn(*mut Context, *mut ArrayHeader) -> *mut ArrayHeader,
+    /// A new closure object of this [`Kind::Captures`](crate::Kind) type, zeroed after its `object`.
+    pub allocate_closure: unsafe extern "C" fn(*mut Context, &'static Type) -> *mut ClosureHeader,
+}
+
+/// A function of the runtime, which the library declares as `native fn _NAME`.
+///
+/// All are called alike: the caller writes the arguments into a frame, and reads the result and the `inout`
+/// arguments back from it. One primitive thus serves every type that a generic declaration is used at.
+#[derive(Clone, Copy)]
+pub struct Primitive {
+    /// Without the leading underscore.
+    pub name: &'static str,
+    pub call: unsafe extern "C" fn(*mut Context, frame: *mut u8, &'static Signature),
+    /// Whether the Rust function's parameters and result fit. It is asked once for each signature before
+    /// anything runs, so a declaration that has drifted from its definition is never called.
+    pub accepts: fn(&Signature) -> bool,
+}
+
+/// The layout of a primitive's frame, which is aligned to 8.
+#[derive(Debug)]
+pub struct Signature {
+    pub parameters: Vec<Slot>,
+    /// Uninitialised until the primitive writes an owned value. A result of `never` has the type `()`.
+    pub result: Slot,
+    pub frame_size: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Slot {
+    pub offset: usize,
+    pub ty: &'static Type,
+    pub passing: Passing,
+}
+
+/// Who holds the references in an argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Passing {
+    /// The caller keeps them.
+    Borrowed,
+    /// The callee takes them.
+    Owned,
+    /// The callee takes them, and leaves an owned value in the slot.
+    Inout,
+}
+
+/// The primitives that the compiler calls by itself. The library declares all the others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Support {
+    /// `(inout text: str, value: T)`: appends what `print` shows, in place if the text is unshared.
+    Append,
+    /// `(inout text: str, value: T, format: int)`, where the format is [`Format::pack`](crate::Format)ed.
+    AppendFormatted,
+    /// `(text: str) -> N` for any number type, as `int(text)` does.
+    ParseNumber,
+    /// `(a: T, b: T) -> bool` for any data.
+    Equal,
+    /// `(a: str, b: str) -> int`: -1, 0 or 1.
+    CompareText,
+    /// `(value: T) -> int` for any data: not negative, and equal for equal values.
+    Hash,
+    /// `(whole: T[D], part: _View) -> T[E]`: a copy of the part.
+    Slice,
+    /// `(inout whole: T[D], part: _View, source: T[E])`; the shapes have been checked.
+    AssignSlice,
+    /// `(inout whole: T[D], part: _View, element: T)`.
+    FillSlice,
+    /// `(a: N[,], b: N[D]) -> N[D]` for any number type or `complex`, with D of 1 or 2. It checks the shapes.
+    MatrixProduct,
+    /// `(z: complex) -> complex`.
+    ComplexSqrt,
+    /// `(segment: Segment<T[D]>, part: _View) -> T[E]`. This and the next two fail if the window is freed.
+    SegmentSlice,
+    /// `(segment: Segment<T[D]>, part: _View, source: T[E])`; the shapes have been checked.
+    SegmentAssign,
+    /// `(segment: Segment<T[D]>, part: _View, element: T)`.
+    SegmentFill,
+    /// `(segment: Segment<T[D]>, first: int, stride: int, count: int, writes: bool)`: compiled code is about
+    /// to load or store these elements. It is called only in a program compiled for finding races.
+    SegmentAccess,
+}
+
+impl Signature {
+    pub fn new(parameters: &[(&'static Type, Passing)], result: &'static Type) -> Signature {
+        let mut end = 0;
+        let mut slot = |ty: &'static Type, passing| {
+            let offset = end;
+            end = (offset + ty.size).next_multiple_of(8);
+            Slot { offset, ty, passing }
+        };
+        let parameters = parameters.iter().map(|&(ty, passing)| slot(ty, passing)).collect();
+        let result = slot(result, Passing::Owned);
+        Signature { parameters, result, frame_size: end }
+    }
+}
+
+impl Support {
+    /// The [`Primitive::name`] that the runtime gives it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Support::Append => "append",
+            Support::AppendFormatted => "append_formatted",
+            Support::ParseNumber => "parse_number",
+            Support::Equal => "equal",
+            Support::CompareText => "compare_text",
+            Support::Hash => "hash_value",
+            Support::Slice => "slice",
+            Support::AssignSlice => "assign_slice",
+            Support::FillSlice => "fill_slice",
+            Support::MatrixProduct => "matrix_product",
+            Support::ComplexSqrt => "complex_sqrt",
+            Support::SegmentSlice => "segment_slice",
+            Support::SegmentAssign => "segment_assign",
+            Support::SegmentFill => "segment_fill",
+            Support::SegmentAccess => "segment_access",
+        }
+    }
+}

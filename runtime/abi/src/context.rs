@@ -1,0 +1,38 @@
+//! The part of a rank's state that compiled code reads and writes.
+
+use std::sync::atomic::AtomicUsize;
+
+use crate::Object;
+
+/// A place in the user's program. The runtime only stores and compares it; the driver knows its line.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Site(pub u32);
+
+/// One for each rank. The runtime puts it at the start of its own record of the rank.
+#[repr(C)]
+pub struct Context {
+    /// Function prologues and loops call [`Hooks::poll`](crate::Hooks) when the stack pointer is below
+    /// this. Any thread interrupts the rank by raising it to `usize::MAX`.
+    pub limit: AtomicUsize,
+    /// The user's line that the running hook or primitive serves. Library code leaves it alone.
+    pub site: Site,
+    /// The frame pointer of the compiled function that called the running hook or primitive.
+    ///
+    /// A frame starts with the caller's frame pointer and then the return address. The chain of calls is
+    /// the return addresses from this frame up to, but without, `outermost_frame`.
+    pub frame: usize,
+    /// The frame pointer of [`Program::entry`](crate::Program), which sets it.
+    pub outermost_frame: usize,
+    /// This rank's constants: [`Program::globals_size`](crate::Program) zeroed bytes, aligned to 8.
+    pub globals: *mut u8,
+    /// The rank in the world.
+    pub rank: i64,
+    /// This rank's uncounted handle for `world`.
+    pub world: *mut Object,
+}
+
+impl Site {
+    /// Stands for the site of the user's call into the library, or for no line at all.
+    pub const INHERITED: Site = Site(0);
+}

@@ -1,0 +1,20 @@
+//! What compiled code and the runtime agree on: value layouts, type descriptors, the rank context,
+//! op and error codes, and how each side calls the other.
+//!
+//! This crate has no dependencies and no behaviour beyond computing layouts.
+
+mod call;
+mod check;
+mod codes;
+mod context;
+mod format;
+mod object;
+mod types;
+
+pub use call::{Hooks, Passing, Primitive, Program, Signature, Slot, Support};
+pub use check::{Arithmetic, CHECK_VALUES, Check};
+pub use codes::{ErrorCode, Op};
+pub use context::{Context, Site};
+pub use format::Format;
+pub use object::{ArrayHeader, ClosureHeader, MAX_DIMENSIONS, MAX_EXTENT, Object, UNCOUNTED, View};
+pub use types::{Field, Kind, Link, Number, Type};

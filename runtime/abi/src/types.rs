@@ -1,0 +1,304 @@
+//! Type descriptors: all that the runtime knows about a value's type.
+//!
+//! Descriptors are leaked, so that an object can point at its own. Whoever makes many keeps a cache.
+
+use std::fmt;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::ops::Deref;
+use std::sync::OnceLock;
+
+use crate::ClosureHeader;
+
+/// The layout and meaning of one type.
+pub struct Type {
+    /// Equal exactly for equal types, in every process that runs the same program.
+    pub fingerprint: u64,
+    /// In bytes, and a multiple of `align`. It may be 0.
+    pub size: usize,
+    pub align: usize,
+    /// The offsets of the object pointers that a value holds directly. Each may be null.
+    pub counted: Vec<usize>,
+    pub kind: Kind,
+    /// As a program writes it: `float[,]`.
+    pub name: String,
+}
+
+/// What a value is made of. Parts are laid out in order, as C would.
+pub enum Kind {
+    Unit,
+    /// One byte, 0 or 1.
+    Bool,
+    Number(Number),
+    /// Two floats: the real part, then the imaginary one.
+    Complex,
+    Str,
+    Array {
+        element: Link,
+        dimensions: usize,
+    },
+    Tuple(Vec<Field>),
+    /// `name` is without type arguments, as values print.
+    Struct {
+        name: String,
+        fields: Vec<Field>,
+    },
+    /// A `bool` at offset 0 says whether there is a value. Every scalar in the payload of `none` is zero.
+    Optional(Field),
+    /// Three ints: start, end and step. The step is negative in a reversed range, and never 0.
+    Range,
+    /// The library's `Map`. Field 0 is an `(int, K, V)[]` of hash, key and value, in insertion order; a
+    /// removed entry has a negative hash and a zeroed key and value. The other fields index it.
+    Map(Vec<Field>),
+    /// A pointer to a [`ClosureHeader`].
+    Function,
+    /// Not the type of a value, but of a closure object: its size, and the captures after the header.
+    Captures(Vec<Field>),
+    /// A pointer to an object whose contents only the runtime knows.
+    Handle,
+}
+
+/// The types that have arithmetic and an order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Number {
+    Int,
+    Float,
+    I32,
+    F32,
+    U8,
+}
+
+/// A part of a larger value. Only a struct's fields have names.
+#[derive(Clone)]
+pub struct Field {
+    pub name: String,
+    pub offset: usize,
+    pub ty: &'static Type,
+}
+
+/// An array's element type, set after the array's own when a struct contains itself through the array.
+pub struct Link(OnceLock<&'static Type>);
+
+const POINTER: usize = size_of::<usize>();
+
+impl Type {
+    pub fn unit() -> &'static Type {
+        Self::plain("()", 0, 1, Kind::Unit)
+    }
+
+    pub fn bool() -> &'static Type {
+        Self::plain("bool", 1, 1, Kind::Bool)
+    }
+
+    pub fn number(number: Number) -> &'static Type {
+        Self::plain(number.name(), number.size(), number.size(), Kind::Number(number))
+    }
+
+    pub fn complex() -> &'static Type {
+        Self::plain("complex", 16, 8, Kind::Complex)
+    }
+
+    pub fn range() -> &'static Type {
+        Self::plain("Range", 24, 8, Kind::Range)
+    }
+
+    pub fn str() -> &'static Type {
+        Self::pointer("str".into(), fingerprint("str"), Kind::Str)
+    }
+
+    pub fn function(name: String) -> &'static Type {
+        let fingerprint = fingerprint(&name);
+        Self::pointer(name, fingerprint, Kind::Function)
+    }
+
+    pub fn handle(name: String) -> &'static Type {
+        let fingerprint = fingerprint(&name);
+        Self::pointer(name, fingerprint, Kind::Handle)
+    }
+
+    pub fn array(element: &'static Type, dimensions: usize) -> &'static Type {
+        let name = format!("{}[{}]", element.name, ",".repeat(dimensions - 1));
+        let array = Self::unlinked_array(name, element.fingerprint, dimensions);
+        array.link(element);
+        array
+    }
+
+    /// An array type that cannot be used until [`Type::link`] has given it its element type.
+    pub fn unlinked_array(name: String, element_fingerprint: u64, dimensions: usize) -> &'static Type {
+        let kind = Kind::Array { element: Link(OnceLock::new()), dimensions };
+        Self::pointer(name, Self::array_fingerprint(element_fingerprint, dimensions), kind)
+    }
+
+    /// Completes an [`Type::unlinked_array`].
+    pub fn link(&self, target: &'static Type) {
+        if let Kind::Array { element, .. } = &self.kind {
+            element.0.get_or_init(|| target);
+        }
+    }
+
+    pub fn tuple(parts: &[&'static Type]) -> &'static Type {
+        let names: Vec<&str> = parts.iter().map(|part| part.name.as_str()).collect();
+        let fingerprint = Self::tuple_fingerprint(parts.iter().map(|part| part.fingerprint));
+        Self::record(format!("({})", names.join(", ")), fingerprint, 0, unnamed(parts), Kind::Tuple)
+    }
+
+    pub fn optional(payload: &'static Type) -> &'static Type {
+        let offset = payload.align;
+        Box::leak(Box::new(Type {
+            fingerprint: Self::optional_fingerprint(payload.fingerprint),
+            size: offset + payload.size,
+            align: payload.align,
+            counted: payload.counted.iter().map(|at| at + offset).collect(),
+            kind: Kind::Optional(Field { name: String::new(), offset, ty: payload }),
+            name: format!("{}?", payload.name),
+        }))
+    }
+
+    /// A struct, such as `Pair<int>`. The caller's fingerprint tells apart structs of one name.
+    pub fn structure(name: String, fingerprint: u64, fields: Vec<(String, &'static Type)>) -> &'static Type {
+        let bare = name.split('<').next().unwrap_or_default().to_owned();
+        Self::record(name, fingerprint, 0, fields, |fields| Kind::Struct { name: bare, fields })
+    }
+
+    pub fn map(name: String, fingerprint: u64, fields: Vec<(String, &'static Type)>) -> &'static Type {
+        Self::record(name, fingerprint, 0, fields, Kind::Map)
+    }
+
+    pub fn captures(captured: &[&'static Type]) -> &'static Type {
+        Self::record("closure".into(), 0, size_of::<ClosureHeader>(), unnamed(captured), Kind::Captures)
+    }
+
+    /// The fingerprint of the type that has this name and no parts.
+    pub fn named_fingerprint(name: &str) -> u64 {
+        fingerprint(name)
+    }
+
+    pub fn array_fingerprint(element: u64, dimensions: usize) -> u64 {
+        fingerprint(("array", element, dimensions as u64))
+    }
+
+    pub fn optional_fingerprint(payload: u64) -> u64 {
+        fingerprint(("optional", payload))
+    }
+
+    pub fn tuple_fingerprint(parts: impl Iterator<Item = u64>) -> u64 {
+        parts.fold(fingerprint("tuple"), |so_far, part| fingerprint((so_far, part)))
+    }
+
+    /// The element type and the dimensions of an array.
+    pub fn as_array(&self) -> Option<(&'static Type, usize)> {
+        match &self.kind {
+            Kind::Array { element, dimensions } => Some((element.get(), *dimensions)),
+            _ => None,
+        }
+    }
+
+    /// The parts of a tuple, struct, map or closure, or the payload of an optional.
+    pub fn fields(&self) -> &[Field] {
+        match &self.kind {
+            Kind::Tuple(fields)
+            | Kind::Struct { fields, .. }
+            | Kind::Map(fields)
+            | Kind::Captures(fields) => fields,
+            Kind::Optional(payload) => std::slice::from_ref(payload),
+            _ => &[],
+        }
+    }
+
+    fn plain(name: &str, size: usize, align: usize, kind: Kind) -> &'static Type {
+        let fingerprint = fingerprint(name);
+        Box::leak(Box::new(Type { fingerprint, size, align, counted: Vec::new(), kind, name: name.into() }))
+    }
+
+    fn pointer(name: String, fingerprint: u64, kind: Kind) -> &'static Type {
+        Box::leak(Box::new(Type { fingerprint, size: POINTER, align: POINTER, counted: vec![0], kind, name }))
+    }
+
+    fn record(
+        name: String,
+        fingerprint: u64,
+        start: usize,
+        parts: Vec<(String, &'static Type)>,
+        kind: impl FnOnce(Vec<Field>) -> Kind,
+    ) -> &'static Type {
+        let (mut end, mut align) = (start, 1);
+        let (mut fields, mut counted) = (Vec::new(), Vec::new());
+        for (name, ty) in parts {
+            let offset = end.next_multiple_of(ty.align);
+            counted.extend(ty.counted.iter().map(|at| at + offset));
+            fields.push(Field { name, offset, ty });
+            end = offset + ty.size;
+            align = align.max(ty.align);
+        }
+        let size = end.next_multiple_of(align);
+        Box::leak(Box::new(Type { fingerprint, size, align, counted, kind: kind(fields), name }))
+    }
+}
+
+impl Number {
+    pub fn name(self) -> &'static str {
+        match self {
+            Number::Int => "int",
+            Number::Float => "float",
+            Number::I32 => "i32",
+            Number::F32 => "f32",
+            Number::U8 => "u8",
+        }
+    }
+
+    pub fn size(self) -> usize {
+        match self {
+            Number::Int | Number::Float => 8,
+            Number::I32 | Number::F32 => 4,
+            Number::U8 => 1,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Number::Float | Number::F32)
+    }
+}
+
+impl Link {
+    pub fn get(&self) -> &'static Type {
+        self.0.get().expect("an array type is linked before it is used")
+    }
+}
+
+impl Deref for Link {
+    type Target = Type;
+
+    fn deref(&self) -> &Type {
+        self.get()
+    }
+}
+
+impl PartialEq for Type {
+    fn eq(&self, other: &Type) -> bool {
+        self.fingerprint == other.fingerprint
+    }
+}
+
+impl Eq for Type {}
+
+impl Hash for Type {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.fingerprint.hash(state);
+    }
+}
+
+impl fmt::Debug for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+fn unnamed(parts: &[&'static Type]) -> Vec<(String, &'static Type)> {
+    parts.iter().map(|&ty| (String::new(), ty)).collect()
+}
+
+/// `DefaultHasher::new` has fixed keys, so every process of one build computes the same value.
+fn fingerprint(key: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,1 @@
+//! Communicators, messages, collectives and windows for spmd.

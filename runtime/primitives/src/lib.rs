@@ -1,0 +1,1 @@
+//! The primitives that compiled spmd programs call, and the start of a run.

@@ -1,0 +1,1 @@
+//! Runs spmd's ranks as fibers on worker threads.

@@ -1,0 +1,1 @@
+//! spmd's values at run time.
