@@ -1,1 +1,7 @@
 //! The primitives that compiled spmd programs call, and the start of a run.
+
+mod fault;
+mod rank;
+
+pub use fault::Fault;
+pub use rank::Rank;
