@@ -1,0 +1,376 @@
+//! Arrays: counted, contiguous, and copied when a shared one is written.
+
+use std::mem::ManuallyDrop;
+use std::ptr::{self, NonNull};
+use std::slice;
+
+use spmd_abi::{ArrayHeader, Kind, MAX_EXTENT, Type};
+
+use crate::object::{Reference, retain_values};
+use crate::{Element, IntoValue, Result, Shape, Value, ValueMut, ValueRef, descriptors, memory};
+
+/// One reference to an array of any element type and dimension. Cloning it copies no elements.
+///
+/// A type or a position that does not fit is the runtime's own mistake, and panics.
+#[derive(Clone)]
+#[repr(transparent)]
+pub struct Array(Reference);
+
+impl Array {
+    /// An array of type `ty` whose elements are zero bits: numbers are 0, and pointers wait to be set.
+    pub fn zeroed(ty: &'static Type, shape: Shape) -> Result<Array> {
+        // SAFETY: all the elements are written at once.
+        unsafe {
+            let array = Array::allocate(ty, shape, shape.count())?;
+            array.data().write_bytes(0, array.byte_length());
+            Ok(array)
+        }
+    }
+
+    /// Like [`Array::zeroed`], but only elements that hold pointers are zeroed.
+    ///
+    /// # Safety
+    /// No element is read before it has been written, for instance through [`Array::data`].
+    #[inline]
+    pub unsafe fn uninitialised(ty: &'static Type, shape: Shape) -> Result<Array> {
+        if element_of(ty).counted.is_empty() {
+            // SAFETY: the caller's promise.
+            unsafe { Array::allocate(ty, shape, shape.count()) }
+        } else {
+            Array::zeroed(ty, shape)
+        }
+    }
+
+    /// An empty 1-D array.
+    pub fn with_capacity(ty: &'static Type, capacity: usize) -> Result<Array> {
+        // SAFETY: there are no elements.
+        unsafe { Array::allocate(ty, Shape::new(&[0])?, Shape::new(&[capacity])?.count()) }
+    }
+
+    /// A 1-D array.
+    pub fn from_slice<E: Element>(ty: &'static Type, elements: &[E]) -> Result<Array> {
+        let mut array = Array::with_capacity(ty, elements.len())?;
+        array.extend_from_slice(elements)?;
+        Ok(array)
+    }
+
+    /// A 1-D array of [`Value`]s, or of anything else that converts to the element type.
+    pub fn collect<T: IntoValue>(ty: &'static Type, items: impl IntoIterator<Item = T>) -> Result<Array> {
+        let items = items.into_iter();
+        let mut array = Array::with_capacity(ty, items.size_hint().0)?;
+        for item in items {
+            array.push(item)?;
+        }
+        Ok(array)
+    }
+
+    #[inline]
+    pub fn ty(&self) -> &'static Type {
+        self.header().object.ty
+    }
+
+    #[inline]
+    pub fn element(&self) -> &'static Type {
+        element_of(self.ty())
+    }
+
+    #[inline]
+    pub fn shape(&self) -> Shape {
+        Shape::trusted(self.header().extents, dimensions_of(self.ty()))
+    }
+
+    /// The first extent.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.header().extents[0]
+    }
+
+    /// Whether there are no elements.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.count() == 0
+    }
+
+    /// The number of elements.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.header().extents.iter().product()
+    }
+
+    /// The size of the elements themselves, without what they point at.
+    #[inline]
+    pub fn byte_length(&self) -> usize {
+        self.count() * self.element().size
+    }
+
+    /// Whether writing needs no copy.
+    #[inline]
+    pub fn is_unique(&self) -> bool {
+        self.0.is_unique()
+    }
+
+    /// Whether the elements hold no pointers.
+    #[inline]
+    pub fn is_flat(&self) -> bool {
+        self.element().counted.is_empty()
+    }
+
+    /// The address of the first element.
+    #[inline]
+    pub fn data(&self) -> *mut u8 {
+        self.0.pointer().as_ptr().cast::<u8>().wrapping_add(ArrayHeader::DATA)
+    }
+
+    /// The elements in row-major order, if they are of type `E`.
+    #[inline]
+    pub fn as_slice<E: Element>(&self) -> Option<&[E]> {
+        // SAFETY: the elements are `E`s, and nobody writes them while this reference is borrowed.
+        E::is(self.element()).then(|| unsafe { slice::from_raw_parts(self.data().cast(), self.count()) })
+    }
+
+    /// The elements, which are of type `E`, after [`Array::unshare`].
+    #[inline]
+    pub fn as_mut_slice<E: Element>(&mut self) -> Result<&mut [E]> {
+        assert!(E::is(self.element()), "the elements of a {:?} are of another type", self.ty());
+        self.unshare()?;
+        // SAFETY: the elements are `E`s, and the only reference is borrowed.
+        Ok(unsafe { slice::from_raw_parts_mut(self.data().cast(), self.count()) })
+    }
+
+    /// The element at a position in row-major order.
+    #[inline]
+    pub fn get(&self, position: usize) -> ValueRef<'_> {
+        assert!(position < self.count());
+        let element = self.element();
+        // SAFETY: the position is inside, and nobody writes the element while this reference is borrowed.
+        unsafe { ValueRef::from_raw(element, self.data().add(position * element.size)) }
+    }
+
+    /// As [`Array::get`], after [`Array::unshare`].
+    #[inline]
+    pub fn get_mut(&mut self, position: usize) -> Result<ValueMut<'_>> {
+        assert!(position < self.count());
+        self.unshare()?;
+        let element = self.element();
+        // SAFETY: the position is inside, and the only reference is borrowed.
+        Ok(unsafe { ValueMut::from_raw(element, self.data().add(position * element.size)) })
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> + DoubleEndedIterator + Clone {
+        (0..self.count()).map(|position| self.get(position))
+    }
+
+    /// The elements. Those of an unshared array are moved, so that they stay unshared too.
+    pub fn into_values(mut self) -> impl ExactSizeIterator<Item = Value> + Send {
+        let unique = self.is_unique();
+        (0..self.count()).map(move |position| match unique.then(|| self.get_mut(position)) {
+            Some(Ok(mut element)) => element.take(),
+            _ => self.get(position).to_owned(),
+        })
+    }
+
+    #[inline]
+    pub fn as_value(&self) -> ValueRef<'_> {
+        // SAFETY: an `Array` is the pointer that a value of its type consists of.
+        unsafe { ValueRef::from_raw(self.ty(), ptr::from_ref(self).cast()) }
+    }
+
+    /// Makes this the only reference, by copying if there are others.
+    #[inline]
+    pub fn unshare(&mut self) -> Result<()> {
+        if !self.is_unique() {
+            *self = self.copy(self.ty(), self.shape(), self.count())?;
+        }
+        Ok(())
+    }
+
+    /// The same elements under another array type and shape. An unshared array keeps its buffer.
+    pub fn reshape(self, ty: &'static Type, shape: Shape) -> Result<Array> {
+        assert!(element_of(ty) == self.element() && dimensions_of(ty) == shape.len());
+        assert_eq!(shape.count(), self.count());
+        if !self.is_unique() {
+            return self.copy(ty, shape, shape.count());
+        }
+        // SAFETY: we have the only reference, and the header still describes the same elements.
+        unsafe {
+            (*self.as_raw()).object.ty = ty;
+            (*self.as_raw()).extents = shape.padded();
+        }
+        Ok(self)
+    }
+
+    /// Unshares a 1-D array, with room for `additional` more elements. Growth is geometric.
+    #[inline]
+    pub fn reserve(&mut self, additional: usize) -> Result<()> {
+        assert_eq!(dimensions_of(self.ty()), 1);
+        if self.is_unique() && additional <= self.header().capacity - self.len() {
+            return Ok(());
+        }
+        self.enlarge(additional)
+    }
+
+    /// Appends to a 1-D array.
+    #[inline]
+    pub fn push<T: IntoValue>(&mut self, item: T) -> Result<()> {
+        let element = self.element();
+        assert!(T::fits(element), "the item does not fit a {:?}", self.ty());
+        self.reserve(1)?;
+        // SAFETY: there is room after the last element, and the new one counts only once it is written.
+        unsafe {
+            item.write(element, self.data().add(self.len() * element.size))?;
+            self.set_len(self.len() + 1);
+        }
+        Ok(())
+    }
+
+    /// Appends to a 1-D array.
+    #[inline]
+    pub fn extend_from_slice<E: Element>(&mut self, elements: &[E]) -> Result<()> {
+        assert!(E::is(self.element()), "the elements of a {:?} are of another type", self.ty());
+        // SAFETY: the slice holds values of the element type.
+        unsafe { self.append(elements.as_ptr().cast(), elements.len()) }
+    }
+
+    /// Appends the elements of `other` to a 1-D array.
+    pub fn extend(&mut self, other: &Array) -> Result<()> {
+        assert_eq!(self.element(), other.element());
+        // SAFETY: `other` keeps its elements in place; if it is this array, that is shared and gets copied.
+        unsafe { self.append(other.data(), other.count()) }
+    }
+
+    /// Moves an element of a 1-D array to another position, and shifts those between.
+    pub fn shift(&mut self, from: usize, to: usize) -> Result<()> {
+        assert!(from.max(to) < self.count());
+        let moved = self.get_mut(from)?.take();
+        let size = self.element().size;
+        let (source, target) = if from < to { (from + 1, from) } else { (to, to + 1) };
+        // SAFETY: the array is unshared, the positions are inside, and each element ends up in one place.
+        unsafe {
+            self.data().add(target * size).copy_from(self.data().add(source * size), from.abs_diff(to) * size);
+            moved.move_to(self.data().add(to * size));
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The caller gives up a reference to an array.
+    #[inline]
+    pub unsafe fn from_raw(header: *mut ArrayHeader) -> Array {
+        // SAFETY: the caller's promise.
+        Array(unsafe { Reference::from_raw(header.cast()) })
+    }
+
+    #[inline]
+    pub fn into_raw(self) -> *mut ArrayHeader {
+        ManuallyDrop::new(self).as_raw()
+    }
+
+    /// # Safety
+    /// The elements are written before they are read, and those with pointers before the array is dropped.
+    /// `capacity` is at least their number and at most `MAX_EXTENT`.
+    #[inline]
+    pub(crate) unsafe fn allocate(ty: &'static Type, shape: Shape, capacity: usize) -> Result<Array> {
+        assert_eq!(dimensions_of(ty), shape.len());
+        let block = memory::allocate(block_size(element_of(ty), capacity))?;
+        // SAFETY: the block has room for the header and the elements.
+        unsafe {
+            let array = Array(Reference::start(block, ty));
+            let header = array.as_raw();
+            (&raw mut (*header).capacity).write(capacity);
+            (&raw mut (*header).extents).write(shape.padded());
+            (&raw mut (*header).memory).write(ptr::null_mut());
+            Ok(array)
+        }
+    }
+
+    #[inline]
+    fn as_raw(&self) -> *mut ArrayHeader {
+        self.0.pointer().cast().as_ptr()
+    }
+
+    #[inline]
+    fn header(&self) -> &ArrayHeader {
+        // SAFETY: this reference keeps the array alive.
+        unsafe { &*self.as_raw() }
+    }
+
+    /// # Safety
+    /// The array is unshared and 1-D, and has that many elements.
+    #[inline]
+    unsafe fn set_len(&mut self, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { (*self.as_raw()).extents[0] = len }
+    }
+
+    /// # Safety
+    /// `elements` points at `count` values of the element type, which this reference does not keep alive.
+    #[inline]
+    unsafe fn append(&mut self, elements: *const u8, count: usize) -> Result<()> {
+        self.reserve(count)?;
+        let element = self.element();
+        // SAFETY: there is room after the last element, and the copies get references of their own.
+        unsafe {
+            self.data().add(self.len() * element.size).copy_from_nonoverlapping(elements, count * element.size);
+            retain_values(element, elements, count);
+            self.set_len(self.len() + count);
+        }
+        Ok(())
+    }
+
+    /// `ty` and `shape` have this array's element type and count.
+    fn copy(&self, ty: &'static Type, shape: Shape, capacity: usize) -> Result<Array> {
+        // SAFETY: all the elements are written at once, and get references of their own.
+        unsafe {
+            let copy = Array::allocate(ty, shape, capacity)?;
+            copy.data().copy_from_nonoverlapping(self.data(), self.byte_length());
+            retain_values(self.element(), self.data(), self.count());
+            Ok(copy)
+        }
+    }
+
+    fn enlarge(&mut self, additional: usize) -> Result<()> {
+        let needed = Shape::new(&[self.len().saturating_add(additional)])?.count();
+        // The first cache line of elements comes at once, which spares short arrays most of their moves.
+        let least = (64 / self.element().size.max(1)).max(4);
+        let ample = (2 * self.len()).max(least).clamp(needed, MAX_EXTENT as usize);
+        // Near the end of memory a smaller step may still fit.
+        self.set_capacity(ample).or_else(|_| self.set_capacity((self.len() / 8 * 9).clamp(needed, ample)))
+    }
+
+    fn set_capacity(&mut self, capacity: usize) -> Result<()> {
+        if !self.is_unique() {
+            *self = self.copy(self.ty(), self.shape(), capacity)?;
+        } else if capacity > self.header().capacity {
+            let [bytes, used, larger] =
+                [self.header().capacity, self.len(), capacity].map(|count| block_size(self.element(), count));
+            // SAFETY: we have the only pointer to the block, and replace it without dropping it.
+            unsafe {
+                let block = NonNull::new_unchecked(self.as_raw()).cast();
+                let header = memory::enlarge(block, bytes, used, larger)?.cast::<ArrayHeader>().as_ptr();
+                (*header).capacity = capacity;
+                ptr::write(self, Array::from_raw(header));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A `str` counts as an array of bytes.
+#[inline]
+pub(crate) fn element_of(ty: &Type) -> &'static Type {
+    match &ty.kind {
+        Kind::Array { element, .. } => element.get(),
+        Kind::Str => descriptors::byte(),
+        _ => panic!("{ty:?} is not an array"),
+    }
+}
+
+#[inline]
+fn dimensions_of(ty: &Type) -> usize {
+    if let Kind::Array { dimensions, .. } = ty.kind { dimensions } else { 1 }
+}
+
+#[inline]
+fn block_size(element: &Type, capacity: usize) -> usize {
+    capacity.saturating_mul(element.size).saturating_add(ArrayHeader::DATA)
+}

@@ -1,0 +1,117 @@
+//! Where objects get their bytes: small ones from the global allocator, large ones from the kernel.
+//!
+//! Running out is an [`Error`], which comes while the machine still has room to report it.
+
+mod large;
+mod pressure;
+mod system;
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use spmd_abi::ErrorCode;
+
+use crate::{Error, Result};
+
+/// How many blocks the values of this process hold, so that a test can see that a run freed all of its own.
+/// Only a build with debug assertions keeps count.
+pub fn live_objects() -> Option<usize> {
+    cfg!(debug_assertions).then(|| LIVE.load(Ordering::Relaxed))
+}
+
+/// Makes room in a vector whose size the user's program decides.
+pub fn reserve<T>(vector: &mut Vec<T>, additional: usize) -> Result<()> {
+    if additional <= vector.capacity() - vector.len() {
+        return Ok(());
+    }
+    let bytes = additional.max(vector.len()).saturating_mul(size_of::<T>());
+    if pressure::admits(bytes) && vector.try_reserve(additional).is_ok() {
+        Ok(())
+    } else {
+        Err(exhausted(bytes))
+    }
+}
+
+/// Uninitialised bytes, at least one, aligned to 16, and to a cache line unless they are few.
+#[inline]
+pub(crate) fn allocate(bytes: usize) -> Result<NonNull<u8>> {
+    let block = if bytes >= large::THRESHOLD {
+        large::allocate(bytes)
+    } else if pressure::admits(bytes) {
+        // SAFETY: the layout's size is not zero.
+        NonNull::new(unsafe { alloc::alloc(layout(bytes)) })
+    } else {
+        None
+    };
+    let block = block.ok_or_else(|| exhausted(bytes))?;
+    count(1);
+    Ok(block)
+}
+
+/// # Safety
+/// `block` came from this module with this size, and is not used again.
+#[inline]
+pub(crate) unsafe fn free(block: NonNull<u8>, bytes: usize) {
+    count(-1);
+    if bytes >= large::THRESHOLD {
+        // SAFETY: the size says where the block came from.
+        unsafe { large::free(block, bytes) }
+    } else {
+        // SAFETY: as above, and the size decides the layout.
+        unsafe { alloc::dealloc(block.as_ptr(), layout(bytes)) }
+    }
+}
+
+/// Moves a block's first `used` bytes to a larger block. On an error the old block stays as it is.
+///
+/// # Safety
+/// As for [`free`], and `used <= bytes <= larger`.
+pub(crate) unsafe fn enlarge(block: NonNull<u8>, bytes: usize, used: usize, larger: usize) -> Result<NonNull<u8>> {
+    // SAFETY: the size says where the block came from.
+    if bytes >= large::THRESHOLD && let Some(moved) = unsafe { large::enlarge(block, bytes, larger) } {
+        return Ok(moved);
+    }
+    let moved = allocate(larger)?;
+    // SAFETY: the two blocks are distinct, and each has at least `used` bytes.
+    unsafe {
+        moved.copy_from_nonoverlapping(block, used);
+        free(block, bytes);
+    }
+    Ok(moved)
+}
+
+/// Adds to [`live_objects`].
+#[inline]
+pub(crate) fn count(change: isize) {
+    if cfg!(debug_assertions) {
+        LIVE.fetch_add(change as usize, Ordering::Relaxed);
+    }
+}
+
+static LIVE: AtomicUsize = AtomicUsize::new(0);
+
+#[inline]
+fn layout(bytes: usize) -> Layout {
+    // Vector loops gain from whole cache lines; on a short array the padding would cost more.
+    let align = if bytes >= 2048 { 64 } else { 16 };
+    Layout::from_size_align(bytes.max(1), align).expect("a small block has a layout")
+}
+
+#[cold]
+fn exhausted(bytes: usize) -> Error {
+    pressure::give_up_reserve();
+    let message = if bytes >= large::THRESHOLD {
+        format!("there is not enough memory for {} more", in_units(bytes))
+    } else {
+        "the program has used up the memory that it may have".into()
+    };
+    Error::new(ErrorCode::OutOfMemory, message)
+        .with_help("check the sizes, and look for something that grows without end; each rank has its own arrays")
+}
+
+fn in_units(bytes: usize) -> String {
+    const UNITS: [&str; 5] = ["MiB", "GiB", "TiB", "PiB", "EiB"];
+    let power = (bytes.ilog2() / 10).max(2);
+    format!("{:.1} {}", bytes as f64 / 1024f64.powi(power as i32), UNITS[power as usize - 2])
+}
