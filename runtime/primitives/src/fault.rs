@@ -26,3 +26,9 @@ impl Fault {
         self
     }
 }
+
+impl From<spmd_value::Error> for Fault {
+    fn from(spmd_value::Error { code, message, help }: spmd_value::Error) -> Fault {
+        Fault::General { code, message, help }
+    }
+}

@@ -1,5 +1,6 @@
 //! The primitives that compiled spmd programs call, and the start of a run.
 
+pub mod bind;
 mod fault;
 mod rank;
 

@@ -246,7 +246,9 @@ impl Array {
         let (source, target) = if from < to { (from + 1, from) } else { (to, to + 1) };
         // SAFETY: the array is unshared, the positions are inside, and each element ends up in one place.
         unsafe {
-            self.data().add(target * size).copy_from(self.data().add(source * size), from.abs_diff(to) * size);
+            self.data()
+                .add(target * size)
+                .copy_from(self.data().add(source * size), from.abs_diff(to) * size);
             moved.move_to(self.data().add(to * size));
         }
         Ok(())
@@ -310,7 +312,9 @@ impl Array {
         let element = self.element();
         // SAFETY: there is room after the last element, and the copies get references of their own.
         unsafe {
-            self.data().add(self.len() * element.size).copy_from_nonoverlapping(elements, count * element.size);
+            self.data()
+                .add(self.len() * element.size)
+                .copy_from_nonoverlapping(elements, count * element.size);
             retain_values(element, elements, count);
             self.set_len(self.len() + count);
         }

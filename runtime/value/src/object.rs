@@ -130,7 +130,12 @@ fn give_up(object: &Object) -> bool {
 /// # Safety
 /// `values` points at `count` values of type `ty`.
 #[inline]
-unsafe fn for_each_object(ty: &Type, values: *const u8, count: usize, mut visit: impl FnMut(NonNull<Object>)) {
+unsafe fn for_each_object(
+    ty: &Type,
+    values: *const u8,
+    count: usize,
+    mut visit: impl FnMut(NonNull<Object>),
+) {
     if ty.counted.is_empty() {
         return;
     }

@@ -74,11 +74,26 @@ unsafe impl Element for View {
 macro_rules! with_number {
     ($number:expr, $name:ident => $body:expr) => {
         match $number {
-            ::spmd_abi::Number::Int => { type $name = i64; $body }
-            ::spmd_abi::Number::Float => { type $name = f64; $body }
-            ::spmd_abi::Number::I32 => { type $name = i32; $body }
-            ::spmd_abi::Number::F32 => { type $name = f32; $body }
-            ::spmd_abi::Number::U8 => { type $name = u8; $body }
+            ::spmd_abi::Number::Int => {
+                type $name = i64;
+                $body
+            }
+            ::spmd_abi::Number::Float => {
+                type $name = f64;
+                $body
+            }
+            ::spmd_abi::Number::I32 => {
+                type $name = i32;
+                $body
+            }
+            ::spmd_abi::Number::F32 => {
+                type $name = f32;
+                $body
+            }
+            ::spmd_abi::Number::U8 => {
+                type $name = u8;
+                $body
+            }
         }
     };
 }

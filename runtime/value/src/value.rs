@@ -82,7 +82,10 @@ impl Value {
         // SAFETY: the size says which field is in use, and the value is borrowed.
         unsafe {
             let inline = self.ty.size <= Self::INLINE;
-            ValueRef::from_raw(self.ty, if inline { ptr::from_ref(&self.storage).cast() } else { self.storage.boxed })
+            ValueRef::from_raw(
+                self.ty,
+                if inline { ptr::from_ref(&self.storage).cast() } else { self.storage.boxed },
+            )
         }
     }
 
@@ -172,7 +175,8 @@ impl Value {
     unsafe fn free_storage(&mut self) {
         if self.ty.size > Self::INLINE {
             memory::count(-1);
-            let words = ptr::slice_from_raw_parts_mut(self.data_mut().cast::<u64>(), self.ty.size.div_ceil(8));
+            let words =
+                ptr::slice_from_raw_parts_mut(self.data_mut().cast::<u64>(), self.ty.size.div_ceil(8));
             // SAFETY: `zeroed` made this box.
             drop(unsafe { Box::from_raw(words) });
         }

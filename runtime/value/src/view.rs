@@ -182,7 +182,9 @@ pub unsafe fn copy_view(size: usize, source: *const u8, from: &View, target: *mu
             target.offset(to * step).copy_from_nonoverlapping(source.offset(from * step), size * count);
         };
         match size {
-            _ if (inner.from, inner.to) == (1, 1) => walk.rows(|from, to| copy(from, to, size, inner.extent as usize)),
+            _ if (inner.from, inner.to) == (1, 1) => {
+                walk.rows(|from, to| copy(from, to, size, inner.extent as usize))
+            }
             1 => walk.elements(|from, to| copy(from, to, 1, 1)),
             4 => walk.elements(|from, to| copy(from, to, 4, 1)),
             8 => walk.elements(|from, to| copy(from, to, 8, 1)),
@@ -212,7 +214,8 @@ impl Walk {
         let mut axes = [Axis { extent: 1, from: 1, to: 1 }; MAX_DIMENSIONS];
         let mut first = MAX_DIMENSIONS;
         for index in (0..MAX_DIMENSIONS).rev().filter(|&index| from.extents[index] != 1) {
-            let [extent, from, to] = [from.extents, from.strides, to.strides].map(|each| each[index] as isize);
+            let [extent, from, to] =
+                [from.extents, from.strides, to.strides].map(|each| each[index] as isize);
             match axes.get_mut(first) {
                 Some(inner) if from == inner.from * inner.extent && to == inner.to * inner.extent => {
                     inner.extent *= extent;
@@ -233,7 +236,10 @@ impl Walk {
         for i in 0..a.extent {
             for j in 0..b.extent {
                 for k in 0..c.extent {
-                    visit(self.from + i * a.from + j * b.from + k * c.from, self.to + i * a.to + j * b.to + k * c.to);
+                    visit(
+                        self.from + i * a.from + j * b.from + k * c.from,
+                        self.to + i * a.to + j * b.to + k * c.to,
+                    );
                 }
             }
         }

@@ -124,7 +124,8 @@ impl Pool {
 }
 
 fn pool() -> MutexGuard<'static, Pool> {
-    static POOL: Mutex<Pool> = Mutex::new(Pool { cache: VecDeque::new(), cached: 0, live: 0, peak: 0, offset: 0 });
+    static POOL: Mutex<Pool> =
+        Mutex::new(Pool { cache: VecDeque::new(), cached: 0, live: 0, peak: 0, offset: 0 });
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

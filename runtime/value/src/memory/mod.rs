@@ -67,9 +67,16 @@ pub(crate) unsafe fn free(block: NonNull<u8>, bytes: usize) {
 ///
 /// # Safety
 /// As for [`free`], and `used <= bytes <= larger`.
-pub(crate) unsafe fn enlarge(block: NonNull<u8>, bytes: usize, used: usize, larger: usize) -> Result<NonNull<u8>> {
+pub(crate) unsafe fn enlarge(
+    block: NonNull<u8>,
+    bytes: usize,
+    used: usize,
+    larger: usize,
+) -> Result<NonNull<u8>> {
     // SAFETY: the size says where the block came from.
-    if bytes >= large::THRESHOLD && let Some(moved) = unsafe { large::enlarge(block, bytes, larger) } {
+    if bytes >= large::THRESHOLD
+        && let Some(moved) = unsafe { large::enlarge(block, bytes, larger) }
+    {
         return Ok(moved);
     }
     let moved = allocate(larger)?;
@@ -106,8 +113,9 @@ fn exhausted(bytes: usize) -> Error {
     } else {
         "the program has used up the memory that it may have".into()
     };
-    Error::new(ErrorCode::OutOfMemory, message)
-        .with_help("check the sizes, and look for something that grows without end; each rank has its own arrays")
+    Error::new(ErrorCode::OutOfMemory, message).with_help(
+        "check the sizes, and look for something that grows without end; each rank has its own arrays",
+    )
 }
 
 fn in_units(bytes: usize) -> String {

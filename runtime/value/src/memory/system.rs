@@ -96,7 +96,9 @@ unsafe impl Send for Reservation {}
 
 fn anonymous(length: usize, protection: libc::c_int) -> Option<NonNull<u8>> {
     // SAFETY: a new private mapping, placed by the kernel, affects nothing else.
-    mapped(unsafe { libc::mmap(ptr::null_mut(), length, protection, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0) })
+    mapped(unsafe {
+        libc::mmap(ptr::null_mut(), length, protection, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0)
+    })
 }
 
 fn mapped(result: *mut libc::c_void) -> Option<NonNull<u8>> {
