@@ -4,25 +4,39 @@
 //! Nothing here knows of ranks or of compiled code. Values nest without limit, so nothing recurses on them.
 
 mod array;
+mod compare;
 mod convert;
 pub mod descriptors;
+mod encode;
 mod error;
 mod function;
 mod handle;
+mod hash;
+mod kernels;
 mod memory;
 mod object;
+mod print;
+pub mod raw;
 mod scalar;
 mod shape;
 mod text;
 mod value;
 mod view;
+mod walk;
 
 pub use array::Array;
+pub use compare::{equal, order};
 pub use convert::{FromValue, IntoValue};
+pub use encode::{decode, encode};
 pub use error::{Error, Result};
 pub use function::Function;
 pub use handle::Handle;
+pub use hash::{hash, scramble};
+pub use kernels::{
+    Kernel, SharedReduction, dot, matrix_product, reduce, reduce_all, reduce_into, sort, sort_by_keys, sum,
+};
 pub use memory::{live_objects, reserve};
+pub use print::{Sink, print, print_float, quote, quote_text};
 pub use scalar::{Complex, Element, Range};
 pub use shape::Shape;
 pub use text::Text;

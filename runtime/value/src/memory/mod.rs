@@ -73,8 +73,8 @@ pub(crate) unsafe fn enlarge(
     used: usize,
     larger: usize,
 ) -> Result<NonNull<u8>> {
-    // SAFETY: the size says where the block came from.
     if bytes >= large::THRESHOLD
+        // SAFETY: the size says where the block came from.
         && let Some(moved) = unsafe { large::enlarge(block, bytes, larger) }
     {
         return Ok(moved);

@@ -1,0 +1,129 @@
+//! The matrix product, on one thread.
+
+use matrixmultiply::{CGemmOption, dgemm, sgemm, zgemm};
+use spmd_abi::{ErrorCode, Kind, Number};
+
+use super::sum::{Total, elements};
+use super::vectorised;
+use crate::{Array, Complex, Error, Result, Shape};
+
+/// `left @ right`, for a matrix and a matrix or vector of one number type or `complex`.
+pub fn matrix_product(left: &Array, right: &Array) -> Result<Array> {
+    let ([rows, inner, ..], [height, columns, ..]) = (left.shape().padded(), right.shape().padded());
+    assert_eq!(left.shape().len(), 2);
+    if inner != height {
+        let message = format!("cannot multiply shapes {} and {}", left.shape(), right.shape());
+        return Err(Error::new(ErrorCode::Shape, message)
+            .with_help("`a @ b` needs as many columns in `a` as there are rows in `b`"));
+    }
+    let shape = Shape::new(&[rows, columns][..right.shape().len()])?;
+    let mut product = Array::zeroed(right.ty(), shape)?;
+    if !product.is_empty() && inner > 0 {
+        let job = Job { left, right, product: &mut product, rows, inner, columns };
+        match left.element().kind {
+            Kind::Number(Number::Int) => job.exact::<i64>(i64::MAX as u64),
+            Kind::Number(Number::I32) => job.exact::<i32>(i32::MAX as u64),
+            Kind::Number(Number::U8) => job.exact::<u8>(u8::MAX.into()),
+            Kind::Number(Number::Float) => job.rounded::<f64>(),
+            Kind::Number(Number::F32) => job.rounded::<f32>(),
+            _ => job.rounded::<Complex>(),
+        }?;
+    }
+    Ok(product)
+}
+
+/// No extent is zero, and the product starts as zeros.
+struct Job<'a> {
+    left: &'a Array,
+    right: &'a Array,
+    product: &'a mut Array,
+    rows: usize,
+    inner: usize,
+    columns: usize,
+}
+
+impl Job<'_> {
+    fn rounded<N: Gemm>(self) -> Result<()> {
+        let Job { rows, inner, columns, .. } = self;
+        if columns == 1 {
+            return self.by_dots::<N>();
+        }
+        // The library first copies its operands into panels, which does not pay on a tiny or thin product.
+        if rows < 3 || rows.saturating_mul(inner * columns) <= 512 {
+            return self.by_rows::<N>();
+        }
+        let (left, right) = (elements::<N>(self.left).as_ptr(), elements::<N>(self.right).as_ptr());
+        // SAFETY: the three matrices have these extents, and the product is unshared.
+        unsafe { N::gemm([rows, inner, columns], left, right, self.product.as_mut_slice()?.as_mut_ptr()) };
+        Ok(())
+    }
+
+    fn exact<N: Total + Into<i64>>(self, limit: u64) -> Result<()> {
+        let largest =
+            |array| elements::<N>(array).iter().map(|&n| n.into().unsigned_abs()).max().unwrap_or(0);
+        let bound = largest(self.left).saturating_mul(largest(self.right)).saturating_mul(self.inner as u64);
+        if bound <= limit && self.columns > 1 { self.by_rows::<N>() } else { self.by_dots::<N>() }
+    }
+
+    /// Checks for overflow.
+    fn by_dots<N: Total>(self) -> Result<()> {
+        let turned = if self.columns == 1 { self.right.clone() } else { self.right.transpose(&[1, 0])? };
+        let rows = elements::<N>(self.left).chunks_exact(self.inner);
+        for (out, row) in self.product.as_mut_slice::<N>()?.chunks_exact_mut(self.columns).zip(rows) {
+            for (cell, column) in out.iter_mut().zip(elements::<N>(&turned).chunks_exact(self.inner)) {
+                *cell = N::dot(row, column)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds multiples of the right matrix's rows. Nothing may overflow.
+    fn by_rows<N: Total>(self) -> Result<()> {
+        /// This many rows of the right matrix stay in the cache while every row of the left one passes.
+        const PANEL: usize = 32;
+        let Job { inner, columns, .. } = self;
+        let (left, right, product) =
+            (elements::<N>(self.left), elements::<N>(self.right), self.product.as_mut_slice::<N>()?);
+        vectorised(
+            #[inline(always)]
+            || {
+                for (index, panel) in right.chunks(PANEL * columns).enumerate() {
+                    for (out, factors) in product.chunks_exact_mut(columns).zip(left.chunks_exact(inner)) {
+                        for (&factor, row) in factors[index * PANEL..].iter().zip(panel.chunks_exact(columns))
+                        {
+                            for (cell, &term) in out.iter_mut().zip(row) {
+                                *cell = cell.add(factor.multiply(term).0).0;
+                            }
+                        }
+                    }
+                }
+            },
+        );
+        Ok(())
+    }
+}
+
+trait Gemm: Total {
+    /// # Safety
+    /// The matrices are row-major and m × k, k × n and m × n, and nothing else uses the last.
+    unsafe fn gemm(extents: [usize; 3], left: *const Self, right: *const Self, product: *mut Self);
+}
+
+macro_rules! gemm {
+    ($($number:ty: $routine:ident($($option:expr),*), $one:expr, $zero:expr;)*) => {$(
+        impl Gemm for $number {
+            unsafe fn gemm([m, k, n]: [usize; 3], left: *const Self, right: *const Self, product: *mut Self) {
+                let (left, right, product) = (left.cast(), right.cast(), product.cast());
+                let (inner, width) = (k as isize, n as isize);
+                // SAFETY: the caller's promise.
+                unsafe { $routine($($option,)* m, k, n, $one, left, inner, 1, right, width, 1, $zero, product, width, 1) }
+            }
+        }
+    )*};
+}
+
+gemm! {
+    f64: dgemm(), 1.0, 0.0;
+    f32: sgemm(), 1.0, 0.0;
+    Complex: zgemm(CGemmOption::Standard, CGemmOption::Standard), [1.0, 0.0], [0.0, 0.0];
+}

@@ -1,0 +1,101 @@
+//! The built-in ops on whole values.
+
+use std::cmp::Ordering;
+
+use smallvec::SmallVec;
+use spmd_abi::{ErrorCode, Kind, Op};
+
+use super::Kernel;
+use crate::{Array, Error, Result, Value, ValueMut, ValueRef, order};
+
+/// `left op right`, in the buffer of whichever is an unshared array.
+#[inline]
+pub fn reduce(op: Op, mut left: Value, mut right: Value) -> Result<Value> {
+    if let (Some(first), Some(second)) = (left.as_array(), right.as_mut().into_array())
+        && !first.is_unique()
+        && second.is_unique()
+        && let Some(kernel) = Kernel::new(op, first.element())
+    {
+        assert_eq!(first.ty(), second.ty());
+        same_shape(op, first, second)?;
+        // SAFETY: both have the kernel's type and one count, and only we have the second.
+        unsafe { kernel.apply(second.data(), first.data(), second.data(), first.count())? };
+        return Ok(right);
+    }
+    reduce_into(op, left.as_mut(), right.as_ref())?;
+    Ok(left)
+}
+
+/// `left = left op right`. The op is defined on their type.
+pub fn reduce_into(op: Op, mut left: ValueMut<'_>, right: ValueRef<'_>) -> Result<()> {
+    let ty = left.ty();
+    assert_eq!(ty, right.ty());
+    if let Some(kernel) = Kernel::new(op, ty) {
+        // SAFETY: both are one value of the kernel's type.
+        return unsafe { kernel.apply(left.data(), left.data(), right.data(), 1) };
+    }
+    if let (Some(left), Some(right)) = (left.reborrow().into_array(), right.as_array()) {
+        return arrays(op, left, right);
+    }
+    let (first, wanted) =
+        (left.as_ref(), if matches!(op, Op::Min | Op::MinLoc) { Ordering::Less } else { Ordering::Greater });
+    let right_wins = match (op, &ty.kind) {
+        // No op is defined on structs, so this recursion ends with the type.
+        (Op::Sum | Op::Prod, Kind::Tuple(fields)) => {
+            return (0..fields.len())
+                .try_for_each(|i| reduce_into(op, left.reborrow().field(i), right.field(i)));
+        }
+        (Op::Min | Op::Max, _) => order(right, first) == wanted,
+        (Op::MinLoc | Op::MaxLoc, _) => match order(right.field(0), first.field(0)) {
+            Ordering::Equal => order(right.field(1), first.field(1)).is_lt(),
+            ordering => ordering == wanted,
+        },
+        _ => panic!("{} is not defined on {ty:?}", op.name()),
+    };
+    if right_wins {
+        left.set(right.to_owned());
+    }
+    Ok(())
+}
+
+/// Combines one or more values in the language's fixed tree: the first k with the rest, where k is the largest
+/// power of two below their number.
+pub fn reduce_all(op: Op, values: impl IntoIterator<Item = Value>) -> Result<Value> {
+    // One finished subtree for each bit that is set in the number of values so far.
+    let mut subtrees: SmallVec<[Value; 8]> = SmallVec::new();
+    for (index, mut value) in values.into_iter().enumerate() {
+        for left in subtrees.drain(subtrees.len() - index.trailing_ones() as usize..).rev() {
+            value = reduce(op, left, value)?;
+        }
+        subtrees.push(value);
+    }
+    let last = subtrees.pop().expect("there is something to reduce");
+    subtrees.into_iter().try_rfold(last, |right, left| reduce(op, left, right))
+}
+
+pub(super) fn same_shape(op: Op, left: &Array, right: &Array) -> Result<()> {
+    if left.shape() == right.shape() {
+        return Ok(());
+    }
+    let message =
+        format!("{} cannot combine arrays of shapes {} and {}", op.name(), left.shape(), right.shape());
+    Err(Error::new(ErrorCode::Shape, message)
+        .with_help("it works element by element, on arrays of one shape"))
+}
+
+fn arrays(op: Op, left: &mut Array, right: &Array) -> Result<()> {
+    same_shape(op, left, right)?;
+    let Some(kernel) = Kernel::new(op, left.element()) else {
+        return (0..left.count()).try_for_each(|at| reduce_into(op, left.get_mut(at)?, right.get(at)));
+    };
+    // SAFETY: all have the kernel's type and one count, and only we have the one that is written.
+    unsafe {
+        if left.is_unique() {
+            return kernel.apply(left.data(), left.data(), right.data(), left.count());
+        }
+        let result = Array::uninitialised(left.ty(), left.shape())?;
+        kernel.apply(result.data(), left.data(), right.data(), left.count())?;
+        *left = result;
+    }
+    Ok(())
+}

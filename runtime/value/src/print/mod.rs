@@ -1,0 +1,224 @@
+//! Shows values as `print` does.
+
+mod scalar;
+
+use std::fmt;
+
+use smallvec::SmallVec;
+use spmd_abi::{ErrorCode, Field, Format, Kind};
+
+use crate::walk::Entry;
+use crate::{Array, Error, Range, Result, Text, Value, ValueRef};
+
+/// Where printed text goes.
+pub trait Sink {
+    fn put(&mut self, text: &str) -> Result<()>;
+}
+
+/// Appends what `print` shows. A format applies to each number, string and `bool` inside a container.
+pub fn print(value: ValueRef<'_>, format: Format, sink: &mut dyn Sink) -> Result<()> {
+    let mut printer = Printer { sink, format, open: SmallVec::new() };
+    printer.begin(value)?;
+    while !printer.open.is_empty() {
+        printer.advance()?;
+    }
+    Ok(())
+}
+
+/// A value as a report quotes it: as inside a container, and cut short if it is long.
+pub fn quote(value: ValueRef<'_>) -> String {
+    let mut excerpt = Excerpt(String::new());
+    let outcome = match value.get::<&str>() {
+        Some(text) => scalar::quoted(text, &mut excerpt),
+        None => print(value, Format::default(), &mut excerpt),
+    };
+    excerpt.finish(outcome)
+}
+
+/// [`quote`] for a Rust string.
+pub fn quote_text(text: &str) -> String {
+    let mut excerpt = Excerpt(String::new());
+    let outcome = scalar::quoted(text, &mut excerpt);
+    excerpt.finish(outcome)
+}
+
+/// Appends the shortest digits that read back as this float.
+pub fn print_float(float: f64, sink: &mut dyn Sink) -> Result<()> {
+    print(Value::from(float).as_ref(), Format::default(), sink)
+}
+
+impl Sink for Text {
+    #[inline]
+    fn put(&mut self, text: &str) -> Result<()> {
+        self.push_str(text)
+    }
+}
+
+impl Sink for String {
+    #[inline]
+    fn put(&mut self, text: &str) -> Result<()> {
+        self.push_str(text);
+        Ok(())
+    }
+}
+
+impl fmt::Display for ValueRef<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        print(*self, Format::default(), &mut text).map_err(|_| fmt::Error)?;
+        f.write_str(&text)
+    }
+}
+
+impl fmt::Debug for ValueRef<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&quote(*self))
+    }
+}
+
+impl fmt::Debug for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_ref().fmt(f)
+    }
+}
+
+impl fmt::Debug for Array {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_value().fmt(f)
+    }
+}
+
+/// An expression that gives the range.
+impl fmt::Display for Range {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [start, end, step] = [self.start, self.end, self.step].map(i128::from);
+        match step {
+            1 => return write!(f, "{start}..{end}"),
+            2.. => write!(f, "({start}..{end})")?,
+            _ => write!(f, "({}..{}).reversed()", end + 1, start + 1)?,
+        }
+        if step == -1 { Ok(()) } else { write!(f, ".by({})", step.abs()) }
+    }
+}
+
+struct Printer<'a, 's> {
+    sink: &'s mut dyn Sink,
+    format: Format,
+    /// The containers that have been begun, outermost first.
+    open: SmallVec<[Open<'a>; 4]>,
+}
+
+struct Open<'a> {
+    container: Container<'a>,
+    next: usize,
+    /// Whether an item has been printed.
+    started: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Container<'a> {
+    /// The indexes along one axis, of the part that starts at element `first`.
+    Axis {
+        array: &'a Array,
+        axis: usize,
+        first: usize,
+    },
+    Record(ValueRef<'a>),
+    /// Each entry takes two turns: its key, and then its value.
+    Map(&'a Array),
+}
+
+impl<'a> Printer<'a, '_> {
+    /// Prints a scalar, or opens a container.
+    fn begin(&mut self, mut value: ValueRef<'a>) -> Result<()> {
+        while let Kind::Optional(_) = value.ty().kind {
+            let Some(payload) = value.payload() else { return scalar::word("none", self.format, self.sink) };
+            value = payload;
+        }
+        match (&value.ty().kind, value.as_array()) {
+            (_, Some(array)) => self.open("[", Container::Axis { array, axis: 0, first: 0 }),
+            (Kind::Tuple(_), _) => self.open("(", Container::Record(value)),
+            (Kind::Struct { name, .. }, _) => {
+                self.sink.put(name)?;
+                self.open("(", Container::Record(value))
+            }
+            (Kind::Map(_), _) if let Some(entries) = value.field(0).as_array() => {
+                self.open("{", Container::Map(entries))
+            }
+            _ => scalar::print(value, self.format, !self.open.is_empty(), self.sink),
+        }
+    }
+
+    fn open(&mut self, bracket: &str, container: Container<'a>) -> Result<()> {
+        self.open.push(Open { container, next: 0, started: false });
+        self.sink.put(bracket)
+    }
+
+    fn close(&mut self, bracket: &str) -> Result<()> {
+        self.open.pop();
+        self.sink.put(bracket)
+    }
+
+    fn separate(&mut self) -> Result<()> {
+        let started = self.open.last_mut().is_some_and(|open| std::mem::replace(&mut open.started, true));
+        if started { self.sink.put(", ") } else { Ok(()) }
+    }
+
+    /// Begins the next item of the innermost container, or closes it.
+    fn advance(&mut self) -> Result<()> {
+        let Some(open) = self.open.last_mut() else { return Ok(()) };
+        let index = open.next;
+        open.next += 1;
+        match open.container {
+            Container::Axis { array, axis, first } => {
+                let shape = array.shape();
+                if index == shape[axis] {
+                    return self.close("]");
+                }
+                self.separate()?;
+                let first = first + index * shape[axis + 1..].iter().product::<usize>();
+                if axis + 1 == shape.len() {
+                    self.begin(array.get(first))
+                } else {
+                    self.open("[", Container::Axis { array, axis: axis + 1, first })
+                }
+            }
+            Container::Record(record) => {
+                let Some(Field { name, .. }) = record.ty().fields().get(index) else {
+                    return self.close(")");
+                };
+                self.separate()?;
+                if !name.is_empty() {
+                    self.sink.put(name)?;
+                    self.sink.put(" = ")?;
+                }
+                self.begin(record.field(index))
+            }
+            Container::Map(entries) if index / 2 == entries.len() => self.close("}"),
+            Container::Map(entries) => match Entry::read(entries.get(index / 2)) {
+                Some(entry) if index % 2 == 0 => self.separate().and_then(|()| self.begin(entry.key)),
+                Some(entry) => self.sink.put(": ").and_then(|()| self.begin(entry.value)),
+                None => Ok(()),
+            },
+        }
+    }
+}
+
+/// A sink that stops the printer once it has a line's worth.
+struct Excerpt(String);
+
+impl Excerpt {
+    const BYTES: usize = 80;
+
+    fn finish(self, outcome: Result<()>) -> String {
+        if outcome.is_ok() { self.0 } else { self.0 + "…" }
+    }
+}
+
+impl Sink for Excerpt {
+    fn put(&mut self, text: &str) -> Result<()> {
+        let fitting = text.floor_char_boundary(Self::BYTES - self.0.len());
+        self.0.push_str(&text[..fitting]);
+        if fitting == text.len() { Ok(()) } else { Err(Error::new(ErrorCode::OutOfMemory, "")) }
+    }
+}

@@ -1,0 +1,212 @@
+//! Prints numbers, strings and other values without parts, following Python's format specs.
+
+use std::fmt::{self, LowerExp, Write};
+
+use smallvec::SmallVec;
+use spmd_abi::{ErrorCode, Format, Kind, Number};
+
+use super::Sink;
+use crate::{Complex, Error, Function, Range, Result, ValueRef};
+
+/// A string that is `nested` in a container gets quotes.
+pub fn print(value: ValueRef<'_>, format: Format, nested: bool, sink: &mut dyn Sink) -> Result<()> {
+    if let Some(text) = value.get::<&str>() {
+        return string(text, format, nested, sink);
+    }
+    let mut out = Buffer::default();
+    match value.ty().kind {
+        Kind::Number(Number::Int) => integer(value.get().unwrap_or(0), format, &mut out)?,
+        Kind::Number(Number::I32) => integer(value.get::<i32>().map_or(0, i64::from), format, &mut out)?,
+        Kind::Number(Number::U8) => integer(value.get::<u8>().map_or(0, i64::from), format, &mut out)?,
+        Kind::Number(Number::Float) => float(value.get::<f64>().unwrap_or(0.0), format, &mut out)?,
+        Kind::Number(Number::F32) => float(value.get::<f32>().unwrap_or(0.0), format, &mut out)?,
+        Kind::Complex => {
+            let Complex { re, im } = value.get().unwrap_or_default();
+            float(re, format, &mut out)?;
+            float(im, Format { sign: Some(b'+'), ..format }, &mut out)?;
+            out.push("i");
+        }
+        Kind::Unit => return word("()", format, sink),
+        Kind::Bool => return word(if value.get() == Some(true) { "true" } else { "false" }, format, sink),
+        _ if let Some(range) = value.get::<Range>() => return word(&range.to_string(), format, sink),
+        _ if let Some(name) = value.get().and_then(Function::name) => return word(name, format, sink),
+        _ => return word(&format!("<{}>", value.ty().name), format, sink),
+    }
+    let text = out.as_str();
+    if format.zero && format.align.is_none() {
+        let (sign, digits) = text.split_at(usize::from(text.starts_with(['+', '-', ' '])));
+        sink.put(sign)?;
+        return pad(
+            digits,
+            Format { width: format.width.saturating_sub(sign.len() as u16), ..format },
+            b'>',
+            sink,
+        );
+    }
+    pad(text, format, b'>', sink)
+}
+
+/// Text that only a width and an alignment affect.
+pub fn word(text: &str, format: Format, sink: &mut dyn Sink) -> Result<()> {
+    pad(text, Format { zero: false, ..format }, b'<', sink)
+}
+
+/// As a string is written in a program.
+pub fn quoted(text: &str, sink: &mut dyn Sink) -> Result<()> {
+    let needs_escape = |character: char| character.is_control() || matches!(character, '"' | '\\');
+    sink.put("\"")?;
+    let mut start = 0;
+    for (at, character) in text.char_indices().filter(|&(_, character)| needs_escape(character)) {
+        sink.put(&text[start..at])?;
+        // Rust's escapes are the language's.
+        sink.put(&character.escape_default().to_string())?;
+        start = at + character.len_utf8();
+    }
+    sink.put(&text[start..])?;
+    sink.put("\"")
+}
+
+fn string(mut text: &str, format: Format, nested: bool, sink: &mut dyn Sink) -> Result<()> {
+    // With a kind, the precision is meant for the numbers that lie beside this string in a container.
+    if let (Some(most), None) = (format.precision, format.kind) {
+        text = text.char_indices().nth(most.into()).map_or(text, |(end, _)| &text[..end]);
+    }
+    if !nested {
+        pad(text, format, b'<', sink)
+    } else if text.len() >= 4 * usize::from(format.width) {
+        quoted(text, sink)
+    } else {
+        let mut whole = String::new();
+        quoted(text, &mut whole)?;
+        word(&whole, format, sink)
+    }
+}
+
+fn pad(text: &str, format: Format, natural: u8, sink: &mut dyn Sink) -> Result<()> {
+    let width = usize::from(format.width);
+    let missing = width - text.chars().take(width).count();
+    let before = match format.align.unwrap_or(natural) {
+        b'<' => 0,
+        b'^' => missing / 2,
+        _ => missing,
+    };
+    let fill = if format.zero { "0" } else { " " };
+    (0..before).try_for_each(|_| sink.put(fill))?;
+    sink.put(text)?;
+    (before..missing).try_for_each(|_| sink.put(fill))
+}
+
+fn sign(negative: bool, format: Format) -> &'static str {
+    match format.sign {
+        _ if negative => "-",
+        Some(b'+') => "+",
+        Some(b' ') => " ",
+        _ => "",
+    }
+}
+
+fn integer(int: i64, format: Format, out: &mut Buffer) -> Result<()> {
+    let (sign, magnitude) = (sign(int < 0, format), int.unsigned_abs());
+    match (format.kind, format.precision) {
+        (Some(b'd'), _) | (None, None) => {
+            out.push(sign);
+            out.push(itoa::Buffer::new().format(magnitude));
+        }
+        (Some(b'x'), _) => out.format(format_args!("{sign}{magnitude:x}")),
+        (Some(b'b'), _) => out.format(format_args!("{sign}{magnitude:b}")),
+        _ => float(int as f64, format, out)?,
+    }
+    Ok(())
+}
+
+fn float<F: Copy + Into<f64> + LowerExp>(number: F, format: Format, out: &mut Buffer) -> Result<()> {
+    if let Some(kind @ (b'd' | b'x' | b'b')) = format.kind {
+        let message = format!("the format `{}` is for integers, but the value is a float", char::from(kind));
+        return Err(
+            Error::new(ErrorCode::InvalidArgument, message).with_help("use `.0f`, or convert with `int(…)`")
+        );
+    }
+    let wide: f64 = number.into();
+    out.push(sign(wide.is_sign_negative() && !wide.is_nan(), format));
+    if !wide.is_finite() {
+        out.push(if wide.is_nan() { "nan" } else { "inf" });
+        return Ok(());
+    }
+    let precision = format.precision.map_or(6, usize::from);
+    let significant = |digits: usize| Decimal::new(format_args!("{wide:.*e}", digits.max(1) - 1));
+    let limit = precision.max(1) as i32;
+    match (format.kind, format.precision) {
+        (Some(b'f'), _) => out.format(format_args!("{:.precision$}", wide.abs())),
+        (Some(b'e'), _) => significant(precision + 1).scientific(out),
+        (Some(_), _) => significant(precision).general(limit, "", out),
+        (None, Some(_)) => significant(precision).general(limit - 1, ".0", out),
+        (None, None) => Decimal::new(format_args!("{number:e}")).general(16, ".0", out),
+    }
+    Ok(())
+}
+
+/// A magnitude as `d.ddd × 10^exponent`.
+struct Decimal {
+    digits: Buffer,
+    exponent: i32,
+}
+
+impl Decimal {
+    /// From Rust's scientific notation.
+    fn new(scientific: fmt::Arguments<'_>) -> Decimal {
+        let mut digits = Buffer::default();
+        digits.format(scientific);
+        let (mantissa, exponent) = digits.as_str().split_once('e').expect("there is an exponent");
+        let (length, exponent) = (mantissa.len(), exponent.parse().expect("the exponent is a number"));
+        digits.0.truncate(length);
+        digits.0.retain(|byte| byte.is_ascii_digit());
+        Decimal { digits, exponent }
+    }
+
+    fn scientific(&self, out: &mut Buffer) {
+        let (first, rest) = self.digits.as_str().split_at(1);
+        let point = if rest.is_empty() { "" } else { "." };
+        out.format(format_args!("{first}{point}{rest}e{:+03}", self.exponent));
+    }
+
+    /// Without trailing zeros, and scientific from the exponent `limit` on. A whole number ends in `whole`.
+    fn general(mut self, limit: i32, whole: &str, out: &mut Buffer) {
+        self.digits.0.truncate(self.digits.as_str().trim_end_matches('0').len().max(1));
+        if !(-4..limit).contains(&self.exponent) {
+            return self.scientific(out);
+        }
+        let digits = self.digits.as_str();
+        match usize::try_from(self.exponent + 1) {
+            Ok(0) | Err(_) => {
+                out.format(format_args!("{}{digits}", &"0.000"[..(1 - self.exponent) as usize]))
+            }
+            Ok(point) if point >= digits.len() => out.format(format_args!("{digits:0<point$}{whole}")),
+            Ok(point) => out.format(format_args!("{}.{}", &digits[..point], &digits[point..])),
+        }
+    }
+}
+
+/// A string that is on the stack while it is short.
+#[derive(Default)]
+struct Buffer(SmallVec<[u8; 64]>);
+
+impl Buffer {
+    fn push(&mut self, text: &str) {
+        self.0.extend_from_slice(text.as_bytes());
+    }
+
+    fn format(&mut self, arguments: fmt::Arguments<'_>) {
+        self.write_fmt(arguments).expect("a buffer takes anything");
+    }
+
+    fn as_str(&self) -> &str {
+        str::from_utf8(&self.0).expect("numbers are ASCII")
+    }
+}
+
+impl Write for Buffer {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.push(text);
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! Visits the parts of a value in order, with a stack on the heap.
+
+use std::marker::PhantomData;
+
+use smallvec::SmallVec;
+use spmd_abi::{Field, Kind, Type};
+
+use crate::{Array, ValueRef};
+
+/// Gives a value, and next whatever the caller enters.
+pub(crate) struct Walk<'a> {
+    stack: SmallVec<[Pending; 8]>,
+    lifetime: PhantomData<ValueRef<'a>>,
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(value: ValueRef<'a>) -> Walk<'a> {
+        let mut walk = Walk { stack: SmallVec::new(), lifetime: PhantomData };
+        walk.enter(value);
+        walk
+    }
+
+    pub fn enter(&mut self, value: ValueRef<'a>) {
+        self.stack.push(Pending::Run { ty: value.ty(), next: value.data(), left: 1 });
+    }
+
+    pub fn enter_fields(&mut self, record: ValueRef<'a>) {
+        self.stack.push(Pending::Fields { fields: record.ty().fields(), start: record.data() });
+    }
+
+    pub fn enter_elements(&mut self, array: &'a Array) {
+        self.stack.push(Pending::Run { ty: array.element(), next: array.data(), left: array.count() });
+    }
+}
+
+impl<'a> Iterator for Walk<'a> {
+    type Item = ValueRef<'a>;
+
+    fn next(&mut self) -> Option<ValueRef<'a>> {
+        loop {
+            let (ty, data) = match self.stack.last_mut()? {
+                Pending::Run { ty, next, left: left @ 1.. } => {
+                    *left -= 1;
+                    (*ty, std::mem::replace(next, next.wrapping_add(ty.size)))
+                }
+                Pending::Fields { fields: fields @ [_, ..], start } => {
+                    let field = fields.split_off_first()?;
+                    (field.ty, start.wrapping_add(field.offset))
+                }
+                _ => {
+                    self.stack.pop();
+                    continue;
+                }
+            };
+            // SAFETY: it is a part of something that was entered, which is borrowed for `'a`.
+            return Some(unsafe { ValueRef::from_raw(ty, data) });
+        }
+    }
+}
+
+/// What a map holds for one key.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<'a> {
+    pub hash: i64,
+    pub key: ValueRef<'a>,
+    pub value: ValueRef<'a>,
+}
+
+impl<'a> Entry<'a> {
+    /// `None` for one that was removed.
+    pub fn read(entry: ValueRef<'a>) -> Option<Entry<'a>> {
+        let (hash, key, value) = entry.get()?;
+        (hash >= 0).then_some(Entry { hash, key, value })
+    }
+
+    /// A map's entries in an order that does not depend on its history, except among equal hashes.
+    pub fn sorted(map: ValueRef<'a>) -> Vec<Entry<'a>> {
+        let slots = map.field(0).as_array().into_iter().flat_map(Array::iter);
+        let mut entries: Vec<Entry> = slots.filter_map(Entry::read).collect();
+        entries.sort_unstable_by_key(|entry| entry.hash);
+        entries
+    }
+}
+
+/// Whether any bytes make a value of this type, and all of them count: it has no pointer, flag or padding.
+pub(crate) fn is_plain(ty: &Type) -> bool {
+    match &ty.kind {
+        Kind::Unit | Kind::Number(_) | Kind::Complex | Kind::Range => true,
+        Kind::Tuple(fields) | Kind::Struct { fields, .. } => {
+            fields.iter().all(|field| is_plain(field.ty))
+                && fields.iter().map(|field| field.ty.size).sum::<usize>() == ty.size
+        }
+        _ => false,
+    }
+}
+
+enum Pending {
+    Run { ty: &'static Type, next: *const u8, left: usize },
+    Fields { fields: &'static [Field], start: *const u8 },
+}
