@@ -1,17 +1,32 @@
 //! Turns spmd source text into a syntax tree.
+//!
+//! `lexer` makes tokens whose brackets are balanced, whatever the text, and `parser` makes a tree of them.
 
 #![forbid(unsafe_code)]
 
 pub mod ast;
 mod diagnostic;
+mod lexer;
+mod literal;
 mod operator;
+mod parser;
+mod reports;
 mod span;
 
 pub use diagnostic::{Diagnostic, Fix, Label, Severity};
+pub use lexer::KEYWORDS;
 pub use span::{FileId, Span};
+
+use reports::Reports;
+
+/// The longest source text, in bytes.
+pub const MAX_SOURCE: usize = 8 << 20;
 
 /// The deepest that a tree may be. Every bracket, block, operator, suffix and `else if` is a level.
 pub const MAX_DEPTH: usize = 1000;
+
+/// A stack of this many bytes is enough to parse, check and format a tree of [`MAX_DEPTH`], even unoptimised.
+pub const STACK_SIZE: usize = 256 << 20;
 
 /// Which forms a text may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,11 +43,21 @@ pub struct Parsed {
     pub comments: Vec<Span>,
     /// Errors with the code `syntax`, in the order of the text.
     pub diagnostics: Vec<Diagnostic>,
+    /// Whether the text stops inside brackets or after an operator, so that a prompt should ask for more.
+    pub unfinished: bool,
 }
 
-/// Parses a whole text. It always gives a tree, with placeholders for what it has reported.
-pub fn parse(file: FileId, text: &str, _dialect: Dialect) -> Parsed {
-    let span = Span { file, start: 0, end: text.len().min(1) as u32 };
-    let diagnostics = vec![Diagnostic::error("syntax", "this build has no parser").label(span, "")];
-    Parsed { diagnostics, ..Parsed::default() }
+/// Parses a whole text, from which any byte-order mark has been removed. It always gives a tree, with
+/// placeholders for what it has reported. The thread needs a stack of [`STACK_SIZE`].
+pub fn parse(file: FileId, text: &str, dialect: Dialect) -> Parsed {
+    if text.len() > MAX_SOURCE {
+        let message = format!("a source text may be at most {} MiB long", MAX_SOURCE >> 20);
+        let report = reports::error(message).label(Span { file, start: 0, end: 0 }, "this one is longer");
+        return Parsed { diagnostics: vec![report], ..Parsed::default() };
+    }
+    let mut reports = Reports::default();
+    let lexed = lexer::lex(file, text, &mut reports);
+    let (module, wants_operand) = parser::parse(file, text, dialect, &lexed, &mut reports);
+    let unfinished = !lexed.malformed && (lexed.left_open || wants_operand);
+    Parsed { module, comments: lexed.comments, diagnostics: reports.finish(), unfinished }
 }

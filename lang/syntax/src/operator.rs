@@ -1,4 +1,4 @@
-//! The operators, and how each is written.
+//! The operators: how each is written, and how tightly it binds.
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum UnaryOp {
@@ -37,7 +37,36 @@ pub enum Comparison {
     GreaterOrEqual,
 }
 
+/// From loosest to tightest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Precedence {
+    Or,
+    And,
+    Not,
+    Comparison,
+    Coalesce,
+    Range,
+    BitOr,
+    BitXor,
+    BitAnd,
+    Shift,
+    Sum,
+    Product,
+    Sign,
+    Power,
+}
+
+impl Precedence {
+    pub fn groups_right(self) -> bool {
+        matches!(self, Precedence::Coalesce | Precedence::Power)
+    }
+}
+
 impl UnaryOp {
+    pub(crate) fn precedence(self) -> Precedence {
+        if self == UnaryOp::Not { Precedence::Not } else { Precedence::Sign }
+    }
+
     pub fn symbol(self) -> &'static str {
         match self {
             UnaryOp::Negate => "-",
@@ -48,6 +77,19 @@ impl UnaryOp {
 }
 
 impl BinaryOp {
+    pub(crate) fn precedence(self) -> Precedence {
+        use BinaryOp::*;
+        match self {
+            BitOr => Precedence::BitOr,
+            BitXor => Precedence::BitXor,
+            BitAnd => Precedence::BitAnd,
+            ShiftLeft | ShiftRight => Precedence::Shift,
+            Add | Subtract => Precedence::Sum,
+            Multiply | Divide | FloorDivide | Remainder | MatrixProduct => Precedence::Product,
+            Power => Precedence::Power,
+        }
+    }
+
     pub fn symbol(self) -> &'static str {
         match self {
             BinaryOp::Add => "+",

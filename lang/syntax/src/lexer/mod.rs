@@ -1,0 +1,62 @@
+//! Turns text into tokens, with balanced brackets and only the newlines that can end a statement.
+
+mod brackets;
+mod habits;
+mod scanner;
+mod token;
+
+pub use token::{KEYWORDS, Kind, Token};
+
+use crate::reports::Reports;
+use crate::{FileId, Span};
+
+pub struct Lexed {
+    /// The last is [`Kind::End`].
+    pub tokens: Vec<Token>,
+    pub comments: Vec<Span>,
+    /// Whether there is a mistake that no further text could mend.
+    pub malformed: bool,
+    /// Whether the text has more opening brackets than closing ones.
+    pub left_open: bool,
+}
+
+pub fn lex(file: FileId, text: &str, reports: &mut Reports) -> Lexed {
+    let (mut tokens, comments) = scanner::scan(file, text, reports);
+    let mut malformed = !reports.is_empty();
+    let mut left_open = false;
+    if !brackets::balanced(&tokens) {
+        let repaired = brackets::repair(file, text, &tokens, reports);
+        tokens = repaired.tokens;
+        malformed |= repaired.mismatched;
+        left_open = !repaired.mismatched;
+    }
+    Lexed { tokens: join_lines(&tokens), comments, malformed, left_open }
+}
+
+/// Drops the newlines that never end a statement. Those after an operator are left to the parser, which can
+/// tell an operator from the `>` or `??` that ends a type.
+fn join_lines(tokens: &[Token]) -> Vec<Token> {
+    let mut joined: Vec<Token> = Vec::with_capacity(tokens.len());
+    let mut open = Vec::new();
+    let mut newline = None;
+    for &token in tokens {
+        match token.kind {
+            Kind::Newline => {
+                let in_block = matches!(open.last(), None | Some(Kind::OpenCurly));
+                if in_block && !matches!(joined.last(), Some(Token { kind: Kind::Comma, .. })) {
+                    newline.get_or_insert(token);
+                }
+                continue;
+            }
+            Kind::Dot | Kind::Part | Kind::Until | Kind::Through | Kind::Else => newline = None,
+            kind if kind.opens() => open.push(kind),
+            kind if kind.closes() => drop(open.pop()),
+            _ => {}
+        }
+        if let Some(newline) = newline.take() {
+            joined.push(newline);
+        }
+        joined.push(token);
+    }
+    joined
+}

@@ -1,0 +1,280 @@
+//! Runs the two logos lexers, one for code and one for strings, under a stack of modes.
+
+use logos::Logos;
+use unicode_ident::{is_xid_continue, is_xid_start};
+
+use super::token::{Kind, StringPiece, Token};
+use crate::operator::{BinaryOp, Comparison};
+use crate::reports::{Reports, error};
+use crate::{Diagnostic, FileId, Span};
+
+/// Gives the tokens, in which strings and their inserted values are balanced, and the comments.
+pub fn scan(file: FileId, text: &str, reports: &mut Reports) -> (Vec<Token>, Vec<Span>) {
+    let mut scanner = Scanner {
+        file,
+        text,
+        reports,
+        position: 0,
+        line: 0,
+        modes: Vec::new(),
+        brackets: Vec::new(),
+        tokens: Vec::with_capacity(text.len() / 4),
+        comments: Vec::new(),
+    };
+    scanner.lone_carriage_return();
+    loop {
+        if let Some(Mode::String { .. }) = scanner.modes.last() {
+            scanner.string();
+        } else if !scanner.code() {
+            break;
+        }
+    }
+    scanner.push(Kind::End, text.len());
+    (scanner.tokens, scanner.comments)
+}
+
+pub struct Scanner<'a> {
+    pub file: FileId,
+    pub text: &'a str,
+    pub reports: &'a mut Reports,
+    /// The end of what has been read.
+    pub position: usize,
+    pub line: u32,
+    /// Empty outside strings.
+    modes: Vec<Mode>,
+    /// The open brackets, as well as they can be known before they are balanced.
+    pub brackets: Vec<Kind>,
+    pub tokens: Vec<Token>,
+    comments: Vec<Span>,
+}
+
+/// Each holds the index of its opening token, and how many brackets were open there.
+#[derive(Clone, Copy)]
+enum Mode {
+    String { opener: usize, brackets: usize },
+    Insert { opener: usize, brackets: usize },
+}
+
+impl<'a> Scanner<'a> {
+    /// Adds the token from `start` to the position.
+    pub fn push(&mut self, kind: Kind, start: usize) {
+        let (start, end) = (start as u32, self.position as u32);
+        self.tokens.push(Token { kind, tail: false, line: self.line, start, end });
+    }
+
+    /// From `start` to the position.
+    pub fn span(&self, start: usize) -> Span {
+        Span { file: self.file, start: start as u32, end: self.position as u32 }
+    }
+
+    pub fn span_of(&self, token: Token) -> Span {
+        Span { file: self.file, start: token.start, end: token.end }
+    }
+
+    pub fn text_of(&self, token: Token) -> &'a str {
+        &self.text[token.start as usize..token.end as usize]
+    }
+
+    pub fn rest(&self) -> &'a str {
+        &self.text[self.position..]
+    }
+
+    pub fn skip_line(&mut self) {
+        let rest = self.rest();
+        self.position += rest[..rest.find('\n').unwrap_or(rest.len())].trim_end_matches('\r').len();
+    }
+
+    pub fn in_string(&self) -> bool {
+        !self.modes.is_empty()
+    }
+
+    /// Reports a string whose end cannot be found, and makes the rest of its line one `Error` token.
+    pub fn abandon_string(&mut self, report: Diagnostic) {
+        let Some(&Mode::String { opener, brackets }) = self.modes.first() else { return };
+        let start = self.tokens[opener].start as usize;
+        self.reports.confused(self.line, || report);
+        self.modes.clear();
+        self.brackets.truncate(brackets);
+        self.tokens.truncate(opener);
+        self.skip_line();
+        self.push(Kind::Error, start);
+    }
+
+    /// Reads one token of code, unless the text is at its end.
+    fn code(&mut self) -> bool {
+        let mut lexer = Kind::lexer(self.rest());
+        let next = lexer.next();
+        if self.in_string() && matches!(next, None | Some(Ok(Kind::Newline | Kind::Comment))) {
+            self.unclosed_string();
+            return true;
+        }
+        let Some(next) = next else {
+            self.position = self.text.len();
+            return false;
+        };
+        let range = lexer.span();
+        let start = self.position + range.start;
+        self.position += range.end;
+        match next {
+            Ok(kind) => self.token(kind, start),
+            Err(()) => self.unmatched(start),
+        }
+        true
+    }
+
+    fn token(&mut self, kind: Kind, start: usize) {
+        match kind {
+            _ if matches!(kind, Kind::Name) || kind.is_keyword() => self.word(kind, start),
+            Kind::Newline => {
+                match self.tokens.last_mut() {
+                    Some(Token { kind: Kind::Newline, end, .. }) => *end = self.position as u32,
+                    _ => self.push(kind, start),
+                }
+                self.line += 1;
+            }
+            Kind::Comment => {
+                self.skip_line();
+                self.comments.push(self.span(start));
+            }
+            Kind::OpenString => {
+                self.before_string(start);
+                self.modes.push(Mode::String { opener: self.tokens.len(), brackets: self.brackets.len() });
+                self.push(kind, start);
+            }
+            Kind::OpenRound | Kind::OpenSquare | Kind::OpenCurly => {
+                self.brackets.push(kind);
+                self.push(kind, start);
+            }
+            Kind::CloseRound | Kind::CloseSquare | Kind::CloseCurly => self.close(kind, start),
+            Kind::Colon if self.inner_brackets() == Some(0) => self.spec(start),
+            Kind::Binary(BinaryOp::ShiftRight) => self.split(start, &[kind, Kind::GREATER]),
+            Kind::Update(BinaryOp::ShiftRight) => self.split(start, &[kind, Kind::GREATER, Kind::Assign]),
+            Kind::Compare(Comparison::GreaterOrEqual) => self.split(start, &[kind, Kind::Assign]),
+            Kind::Coalesce => self.split(start, &[kind, Kind::Question]),
+            _ if self.foreign(kind, start) => {}
+            _ => self.push(kind, start),
+        }
+    }
+
+    fn unmatched(&mut self, start: usize) {
+        let character = self.text[start..].chars().next().expect("an unmatched token is not empty");
+        self.position = start + character.len_utf8();
+        if is_xid_start(character) { self.word(Kind::Name, start) } else { self.stray(character, start) }
+    }
+
+    fn word(&mut self, mut kind: Kind, start: usize) {
+        let bytes = self.text.as_bytes();
+        if !bytes[start].is_ascii() || (self.position < bytes.len() && !bytes[self.position].is_ascii()) {
+            let rest = self.rest();
+            let more = rest.len() - rest.trim_start_matches(is_xid_continue).len();
+            self.position += more;
+            kind = if more > 0 { Kind::Name } else { kind };
+        }
+        if matches!(kind, Kind::Name | Kind::Fn | Kind::SelfValue) {
+            self.before_word(kind);
+        }
+        if !(matches!(kind, Kind::Name) && self.foreign_word(start)) {
+            self.push(kind, start);
+        }
+    }
+
+    /// Two words in a row are never an expression, so the first can be a keyword there and a name elsewhere.
+    fn before_word(&mut self, next: Kind) {
+        let Some(&previous @ Token { kind: Kind::Name, .. }) = self.tokens.last() else { return };
+        let kind = match (self.text_of(previous), next) {
+            ("native", _) => Kind::Native,
+            ("intrinsic", _) => Kind::Intrinsic,
+            ("get", Kind::Fn) => Kind::Get,
+            ("handle", Kind::Name) => Kind::Handle,
+            ("owned", Kind::Name | Kind::SelfValue) => Kind::Owned,
+            (_, Kind::Name) => return self.foreign_declaration(previous),
+            _ => return,
+        };
+        self.retag(kind);
+    }
+
+    fn before_string(&mut self, start: usize) {
+        let Some(&previous @ Token { kind: Kind::Name, .. }) = self.tokens.last() else { return };
+        match self.text_of(previous) {
+            "test" => self.retag(Kind::Test),
+            "f" if previous.end as usize == start && !self.in_string() => self.string_prefix(previous),
+            _ => {}
+        }
+    }
+
+    /// Changes the kind of the last token.
+    pub fn retag(&mut self, kind: Kind) {
+        if let Some(last) = self.tokens.last_mut() {
+            last.kind = kind;
+        }
+    }
+
+    fn split(&mut self, start: usize, kinds: &[Kind]) {
+        for (start, (index, &kind)) in (start as u32..).zip(kinds.iter().enumerate()) {
+            self.tokens.push(Token { kind, tail: index > 0, line: self.line, start, end: start + 1 });
+        }
+    }
+
+    /// How many brackets are open within the inserted value that is being read, if one is.
+    fn inner_brackets(&self) -> Option<usize> {
+        match self.modes.last() {
+            Some(Mode::Insert { brackets, .. }) => Some(self.brackets.len() - brackets),
+            _ => None,
+        }
+    }
+
+    fn close(&mut self, kind: Kind, start: usize) {
+        let inner = self.inner_brackets();
+        let ends_block = inner != Some(0) && matches!(self.brackets.last(), Some(Kind::OpenCurly));
+        if let (Kind::CloseCurly, Some(inner), false) = (kind, inner, ends_block) {
+            self.brackets.truncate(self.brackets.len() - inner);
+            self.modes.pop();
+            return self.push(Kind::CloseInsert, start);
+        }
+        if inner != Some(0) {
+            self.brackets.pop();
+        }
+        self.push(kind, start);
+    }
+
+    fn spec(&mut self, start: usize) {
+        let rest = self.rest();
+        self.position += rest.find(['}', '"', '\n']).unwrap_or(rest.len());
+        if self.rest().starts_with('}') { self.push(Kind::Spec, start) } else { self.unclosed_string() }
+    }
+
+    /// Reads one piece of a string.
+    fn string(&mut self) {
+        let start = self.position;
+        let mut lexer = StringPiece::lexer(self.rest());
+        let Some(Ok(piece)) = lexer.next() else { return self.unclosed_string() };
+        self.position += lexer.span().end;
+        let kind = match piece {
+            StringPiece::Text => Kind::Text,
+            StringPiece::OpenInsert => {
+                self.modes.push(Mode::Insert { opener: self.tokens.len(), brackets: self.brackets.len() });
+                Kind::OpenInsert
+            }
+            StringPiece::Close => {
+                self.modes.pop();
+                Kind::CloseString
+            }
+        };
+        self.push(kind, start);
+    }
+
+    fn unclosed_string(&mut self) {
+        let report = match self.modes[..] {
+            [_, Mode::Insert { opener, .. }, ..] => error("a `{` in this string is never closed")
+                .label(self.span_of(self.tokens[opener]), "this starts an inserted value")
+                .help("end the value with `}`, or write `{{` for the brace itself"),
+            [Mode::String { opener, .. }] => error("this string is never closed")
+                .label(self.span_of(self.tokens[opener]), "it starts here")
+                .help(
+                    "a string ends with `\"` on the line where it starts; write `\\n` for a line break in it",
+                ),
+            _ => return,
+        };
+        self.abandon_string(report);
+    }
+}

@@ -1,0 +1,337 @@
+//! The grammar of expressions.
+
+use chumsky::prelude::*;
+
+use super::combinators::*;
+use super::hints::Expected;
+use super::precedence::{self, Infix};
+use super::signatures::{self, Owner};
+use super::state::State;
+use super::{statements, types};
+use crate::ast::*;
+use crate::lexer::Kind;
+use crate::literal::{self, Number};
+use crate::reports::error;
+use crate::{MAX_DEPTH, Span};
+
+const MOST_GENERATORS: usize = 4;
+
+pub fn expression<'a>(
+    expression: &Rule<'a, Expr>,
+    block: &Rule<'a, Block>,
+    ty: &Rule<'a, Type>,
+    pattern: &Rule<'a, Pattern>,
+) -> Rule<'a, Expr> {
+    let bracketed = round(expression.clone(), Expected::CloseRound).map(|inside| match inside {
+        Round::One(inner) => ExprKind::Parenthesised(Box::new(inner)),
+        Round::Tuple(parts) => ExprKind::Tuple(parts),
+    });
+    let with = token(Kind::With)
+        .ignore_then(required(expression))
+        .then(block.clone())
+        .map(|(epoch, body)| ExprKind::With(Box::new(epoch), body));
+    let leave =
+        token(Kind::Return).ignore_then(expression.clone().map(Box::new).or_not()).map(ExprKind::Return);
+    let atom = choice((
+        word(),
+        string(expression).map(ExprKind::Text),
+        bracketed,
+        array(expression, pattern),
+        conditional(statements::condition(expression, ty, pattern), block),
+        closure(expression, block, ty),
+        with.boxed(),
+        leave.boxed(),
+    ))
+    .map_with(|kind, matched| Expr { kind, span: span(matched) })
+    .boxed();
+    let suffixed =
+        nested(0, atom.foldl_with(suffix(expression).repeated(), Suffix::apply).boxed(), placeholder);
+
+    let prefix = pick(|kind, _| match kind {
+        Kind::MINUS => Some(UnaryOp::Negate),
+        Kind::Not => Some(UnaryOp::Not),
+        Kind::Tilde => Some(UnaryOp::Invert),
+        _ => None,
+    });
+    let absent = missing(Expected::Operand).map(placeholder);
+    let prefixed =
+        prefix.repeated().at_least(1).at_most(MAX_DEPTH).collect().then(suffixed.clone().or(absent.clone()));
+    let operand = suffixed.map(|operand| (Vec::new(), operand)).or(prefixed).boxed();
+    let link = pick(Infix::of)
+        .then_ignore(operator_end())
+        .then(operand.clone().or(absent.map(|operand| (Vec::new(), operand))));
+    let chain = operand.then(link.repeated().at_most(MAX_DEPTH).collect::<Vec<_>>()).map_with(
+        |(first, rest), matched| {
+            if first.0.is_empty() && rest.is_empty() {
+                return first.1;
+            }
+            precedence::group(first, rest, span(matched), matched.state())
+        },
+    );
+    nested(1, chain.boxed(), placeholder)
+}
+
+pub fn placeholder(span: Span) -> Expr {
+    Expr { kind: ExprKind::Error, span }
+}
+
+pub fn required<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Expr> {
+    expression.clone().or(missing(Expected::Expression).map(placeholder)).boxed()
+}
+
+/// The expression that has to follow an operator, perhaps on the next line.
+pub fn operand_of<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Expr> {
+    operator_end().ignore_then(expression.clone().or(missing(Expected::Operand).map(placeholder))).boxed()
+}
+
+pub fn string<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Vec<TextPart>> {
+    let text = token(Kind::Text).map_with(|span, matched| {
+        let state = matched.state();
+        TextPart::Literal(literal::text(&state.text[span.range()], span, |report| state.report(report)))
+    });
+    let spec = token(Kind::Spec).map_with(|with_colon, matched| {
+        let (span, state) = (Span { start: with_colon.start + 1, ..with_colon }, matched.state());
+        let format = literal::format(&state.text[span.range()], span).map_err(|report| state.report(*report));
+        format.ok().filter(|_| span.start < span.end).map(|format| (format, span))
+    });
+    let value = token(Kind::OpenInsert)
+        .ignore_then(required(expression))
+        .then(spec.or_not())
+        .then_ignore(closer(Expected::CloseInsert))
+        .map(|(value, spec)| TextPart::Value(value, spec.flatten()));
+    token(Kind::OpenString)
+        .ignore_then(text.or(value).repeated().collect())
+        .then_ignore(closer(Expected::CloseInsert))
+        .boxed()
+}
+
+/// An expression of one token.
+fn word<'a>() -> Rule<'a, ExprKind> {
+    use Kind as K;
+    let is_word = |kind, _| {
+        matches!(
+            kind,
+            K::Name
+                | K::SelfValue
+                | K::Number
+                | K::True
+                | K::False
+                | K::None
+                | K::Break
+                | K::Continue
+                | K::Error
+        )
+        .then_some(kind)
+    };
+    pick(is_word)
+        .map_with(|(kind, span), matched| match kind {
+            K::Name | K::SelfValue => ExprKind::Name(matched.state().name(span).text),
+            K::Number => number(span, matched.state()),
+            K::True => ExprKind::Bool(true),
+            K::False => ExprKind::Bool(false),
+            K::None => ExprKind::None,
+            K::Break => ExprKind::Break,
+            K::Continue => ExprKind::Continue,
+            _ => ExprKind::Error,
+        })
+        .boxed()
+}
+
+fn number(span: Span, state: &mut State<'_>) -> ExprKind {
+    match literal::number(&state.text[span.range()], span) {
+        Ok(Number::Integer(value)) => ExprKind::Integer(value),
+        Ok(Number::Float(value)) => ExprKind::Float(value),
+        Ok(Number::NeedsMinus) => {
+            state.awaiting_minus.push(span);
+            ExprKind::Integer(i64::MIN)
+        }
+        Err(report) => {
+            state.report(*report);
+            ExprKind::Error
+        }
+    }
+}
+
+/// A literal or a comprehension. They start alike, so the items are read first and a `for` decides.
+fn array<'a>(expression: &Rule<'a, Expr>, pattern: &Rule<'a, Pattern>) -> Rule<'a, ExprKind> {
+    let items = expression.clone().separated_by(token(Kind::Comma)).allow_trailing().collect::<Vec<_>>();
+    let second_for = token(Kind::For).map_with(|span, matched| {
+        let report = error("a comprehension has one `for`").label(span, "a second one");
+        let help =
+            "`[… for i in 0..n, j in 0..m]` is an n × m array, and `.flatten()` gives it one dimension";
+        matched.state().report(report.help(help));
+    });
+    let later = statements::generator(expression, pattern.clone());
+    let required = statements::generator(expression, statements::required(pattern));
+    let next =
+        token(Kind::Comma).ignore_then(later).or(second_for.then(required.clone()).map(|(_, next)| next));
+    let clauses = token(Kind::For)
+        .then(required.map(|first| vec![first]).foldl(next.repeated(), |mut generators, next| {
+            generators.push(next);
+            generators
+        }))
+        .then(token(Kind::If).ignore_then(self::required(expression)).or_not())
+        .then_ignore(token(Kind::Comma).or_not())
+        .boxed();
+    token(Kind::OpenSquare)
+        .ignore_then(items)
+        .then(clauses.or_not())
+        .then_ignore(closer(Expected::CloseSquare))
+        .map_with(|(items, clauses), matched| match clauses {
+            Some(((keyword, generators), filter)) => {
+                comprehension(items, keyword, generators, filter, matched.state())
+            }
+            None => ExprKind::Array(items),
+        })
+        .boxed()
+}
+
+fn comprehension(
+    items: Vec<Expr>,
+    keyword: Span,
+    generators: Vec<Generator>,
+    filter: Option<Expr>,
+    state: &mut State<'_>,
+) -> ExprKind {
+    let report = match (<[Expr; 1]>::try_from(items), generators.get(MOST_GENERATORS), filter) {
+        (Err(_), ..) => error("a comprehension has one value before its `for`")
+            .label(keyword, "this needs exactly one")
+            .help("for pairs, write `[(a, b) for …]`"),
+        (_, Some(extra), _) => error(format!("an array has at most {MOST_GENERATORS} dimensions"))
+            .label(extra.pattern.span, "this range would give it one more"),
+        (_, _, Some(filter)) if generators.len() > 1 => {
+            error("a comprehension over several ranges takes no `if`")
+                .label(filter.span, "this would leave holes in the array")
+                .help("choose each element with `if c { a } else { b }`, or use loops and `push`")
+        }
+        (Ok([element]), _, filter) => {
+            return ExprKind::Comprehension(Box::new(Comprehension { element, generators, filter }));
+        }
+    };
+    state.report(report);
+    ExprKind::Error
+}
+
+fn conditional<'a>(condition: Rule<'a, Condition>, block: &Rule<'a, Block>) -> Rule<'a, ExprKind> {
+    token(Kind::If)
+        .ignore_then(condition.then(block.clone()))
+        .separated_by(token(Kind::Else))
+        .at_least(1)
+        .collect::<Vec<_>>()
+        .then(token(Kind::Else).ignore_then(block.clone()).or_not())
+        .map_with(|(branches, otherwise), matched| {
+            let span = span(matched);
+            if !matched.state().grow(branches.len() - 1, span) {
+                return ExprKind::Error;
+            }
+            ExprKind::If(Box::new(If { branches, otherwise }))
+        })
+        .boxed()
+}
+
+fn closure<'a>(
+    expression: &Rule<'a, Expr>,
+    block: &Rule<'a, Block>,
+    ty: &Rule<'a, Type>,
+) -> Rule<'a, ExprKind> {
+    pick(|kind, after| (kind == Kind::Fn && after != Kind::Name).then_some(()))
+        .ignore_then(group((
+            signatures::parameters(Owner::Closure, expression, ty),
+            types::result(ty),
+            block.clone(),
+        )))
+        .map(|(parameters, result, body)| ExprKind::Closure(Box::new(Closure { parameters, result, body })))
+        .boxed()
+}
+
+enum Suffix {
+    Member(Name),
+    Part(Span),
+    Call(Vec<Argument>, Span),
+    Index(Vec<Expr>),
+    Unwrap,
+}
+
+fn suffix<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Suffix> {
+    let member = token(Kind::Dot).ignore_then(required_name(Expected::Member)).map(Suffix::Member);
+    let call = token(Kind::OpenRound)
+        .ignore_then(listed(argument(expression), Expected::CloseRound))
+        .map_with(|arguments, matched| Suffix::Call(arguments, span(matched)));
+    let none_yet =
+        token(Kind::CloseSquare).rewind().ignore_then(missing(Expected::Expression)).map(placeholder);
+    let indexes = token(Kind::OpenSquare)
+        .ignore_then(none_yet.or_not())
+        .then(listed(index(expression), Expected::CloseIndex))
+        .map(|(absent, indexes)| Suffix::Index(absent.map_or(indexes, |absent| vec![absent])));
+    let others = token(Kind::Part).map(Suffix::Part).or(token(Kind::Bang).map(|_| Suffix::Unwrap));
+    choice((call.boxed(), member.boxed(), indexes.boxed(), others)).boxed()
+}
+
+impl Suffix {
+    fn apply(operand: Expr, suffix: Suffix, matched: &mut Matched<'_, '_>) -> Expr {
+        let (span, state) = (span(matched), matched.state());
+        if !state.grow(1, span) {
+            return placeholder(span);
+        }
+        let operand = Box::new(operand);
+        let kind = match suffix {
+            Suffix::Member(name) => ExprKind::Member(operand, name),
+            Suffix::Part(with_dot) => {
+                let number = Span { start: with_dot.start + 1, ..with_dot };
+                // No tuple has so many parts that the checker would not refuse this in its turn.
+                ExprKind::Part(operand, state.text[number.range()].parse().unwrap_or(usize::MAX), number)
+            }
+            Suffix::Call(arguments, brackets) => match misplaced(&arguments) {
+                Some(late) => {
+                    let report = error("an argument by position comes after one by name")
+                        .label(late, "this has no name");
+                    state.report(report.help("move it to the front, or give it its name too"));
+                    ExprKind::Error
+                }
+                None => ExprKind::Call(operand, arguments, brackets),
+            },
+            Suffix::Index(indexes) if indexes.is_empty() => ExprKind::Error,
+            Suffix::Index(indexes) => ExprKind::Index(operand, indexes),
+            Suffix::Unwrap => ExprKind::Unwrap(operand),
+        };
+        Expr { kind, span }
+    }
+}
+
+/// The first argument by position that follows one by name.
+fn misplaced(arguments: &[Argument]) -> Option<Span> {
+    let pair = arguments.windows(2).find(|pair| pair[0].name.is_some() && pair[1].name.is_none())?;
+    Some(pair[1].span)
+}
+
+fn argument<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Argument> {
+    let label = pick(|kind, after| matches!((kind, after), (Kind::Name, Kind::Assign)).then_some(()))
+        .map_with(|(_, span), matched| matched.state().name(span))
+        .then_ignore(token(Kind::Assign));
+    let place = token(Kind::AMPERSAND).ignore_then(operand_of(expression)).map(|place| (true, place));
+    let by_value = |value| (false, value);
+    let named = label.map(Some).then(place.clone().or(operand_of(expression).map(by_value)));
+    let positional = expression.clone().map(by_value).or(place).map(|value| (None, value));
+    named
+        .or(positional)
+        .map_with(|(name, (inout, value)), matched| Argument { name, inout, value, span: span(matched) })
+        .boxed()
+}
+
+/// An expression, or a range that leaves out an end.
+fn index<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Expr> {
+    let until = token(Kind::Until).ignore_then(expression.clone().or_not()).map(|end| (end, false));
+    let through = token(Kind::Through).ignore_then(operand_of(expression)).map(|end| (Some(end), true));
+    let from_start = until.or(through).map_with(|(end, inclusive), matched| Expr {
+        kind: ExprKind::Range { start: None, end: end.map(Box::new), inclusive },
+        span: span(matched),
+    });
+    let other = expression.clone().then(token(Kind::Until).or_not()).map(|(start, dots)| match dots {
+        Some(dots) => Expr {
+            span: start.span.to(dots),
+            kind: ExprKind::Range { start: Some(Box::new(start)), end: None, inclusive: false },
+        },
+        None => start,
+    });
+    other.or(from_start).boxed()
+}

@@ -1,0 +1,252 @@
+//! Words the report for a token that the grammar did not want, with a guess at what was meant.
+
+use crate::lexer::{Kind, Token};
+use crate::operator::BinaryOp;
+use crate::reports::{error, quoted};
+use crate::{Diagnostic, FileId, Span};
+
+/// What the grammar wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expected {
+    Statement,
+    StatementEnd,
+    Method,
+    Field,
+    FieldEnd,
+    Declaration,
+    Expression,
+    /// An expression after an operator or `=`.
+    Operand,
+    Type,
+    Pattern,
+    Name,
+    Member,
+    Block,
+    Members,
+    Value,
+    In,
+    Fn,
+    Parameters,
+    FieldType,
+    CloseRound,
+    CloseSquare,
+    CloseIndex,
+    CloseAngle,
+    CloseInsert,
+    CloseDimensions,
+    SecondPart,
+}
+
+impl Expected {
+    /// What has to come after one of a block's lines, which are of this kind.
+    pub fn after(self) -> Expected {
+        if self == Expected::Field { Expected::FieldEnd } else { Expected::StatementEnd }
+    }
+
+    /// Whether the fault lies with the line before, if the token that was found starts a new one.
+    pub fn is_part_of_a_statement(self) -> bool {
+        matches!(self, Expected::Operand | Expected::Member)
+    }
+
+    fn words(self) -> &'static str {
+        match self {
+            Expected::Statement => "a statement",
+            Expected::StatementEnd => "the end of the statement",
+            Expected::Method => "a method, which starts with `fn`",
+            Expected::Field => "a field, such as `mass: float`",
+            Expected::FieldEnd => "`,` or a new line",
+            Expected::Declaration => "`fn`, `struct` or `const`",
+            Expected::Expression | Expected::Operand => "a value",
+            Expected::Type => "a type",
+            Expected::Pattern | Expected::Name => "a name",
+            Expected::Member => "the name of a field or a method",
+            Expected::Block | Expected::Members => "`{`",
+            Expected::Value => "`=` and a value",
+            Expected::In => "`in`",
+            Expected::Fn => "`fn`",
+            Expected::Parameters => "`(`",
+            Expected::FieldType => "`:` and a type",
+            Expected::CloseRound => "`,` or `)`",
+            Expected::CloseSquare | Expected::CloseIndex | Expected::CloseDimensions => "`,` or `]`",
+            Expected::CloseAngle => "`,` or `>`",
+            Expected::CloseInsert => "`}`",
+            Expected::SecondPart => "a second part",
+        }
+    }
+}
+
+/// A token that was not wanted.
+pub struct Place<'a> {
+    pub file: FileId,
+    pub text: &'a str,
+    pub tokens: &'a [Token],
+    pub at: usize,
+    /// Whether the line ended too soon, so that the report belongs at its last token.
+    pub is_cut_short: bool,
+}
+
+impl Place<'_> {
+    pub fn report(&self, what: Expected) -> Diagnostic {
+        let found = self.tokens[self.at];
+        if let Some(report) = self.misplaced(what) {
+            return report;
+        }
+        let last = self.tokens[..self.at].iter().rev().find(|token| token.kind != Kind::Newline);
+        let report = match last.filter(|_| self.is_cut_short) {
+            Some(&last) => error(format!("expected {} after {}", what.words(), quoted(self.text(last))))
+                .label(self.span(last), "the line ends here"),
+            None => error(format!("expected {}, found {}", what.words(), self.describe(found)))
+                .label(self.span(found), "unexpected here"),
+        };
+        match self.foreign_statement().or_else(|| self.help(what)) {
+            Some(help) => report.help(help),
+            None => report,
+        }
+    }
+
+    /// A declaration inside a block, or an `else` without its `if`.
+    fn misplaced(&self, what: Expected) -> Option<Diagnostic> {
+        let found = self.tokens[self.at];
+        let report = |message: &str| error(message).label(self.span(found), "not allowed here");
+        let declaration = match (what, found.kind) {
+            (Expected::Statement | Expected::StatementEnd, Kind::Else) => {
+                return Some(
+                    report("this `else` follows no `if`").help("it comes right after the `}` of an `if`"),
+                );
+            }
+            (Expected::Statement, Kind::Fn) => {
+                let help = "move it out, or make it a closure: `let name = fn(x) { … }`";
+                return Some(report("a named function stands at top level").help(help));
+            }
+            (Expected::Statement, Kind::Const) => {
+                return Some(report("a `const` stands at top level").help("inside a block, use `let`"));
+            }
+            (Expected::Statement, Kind::Struct | Kind::Impl | Kind::Import | Kind::Test | Kind::Pub) => found,
+            _ => return None,
+        };
+        Some(
+            report(&format!("`{}` stands at top level", self.text(declaration)))
+                .help("move it out of this block"),
+        )
+    }
+
+    /// Advice for a line that starts as a statement of another language does.
+    fn foreign_statement(&self) -> Option<&'static str> {
+        let line = self.tokens[self.at].line;
+        let start = self.tokens.partition_point(|token| token.line < line);
+        let [first, second] = [start, start + 1].map(|index| self.tokens.get(index).copied());
+        let (first, second) = (first?, second?);
+        let is_unread = self.at == start + 1;
+        Some(match (self.text(first), second.kind) {
+            ("for", Kind::OpenRound) if self.rest_of_line().any(|kind| kind == Kind::Semicolon) => {
+                "a counted loop is written `for i in 0..n { … }`"
+            }
+            ("from" | "use" | "using" | "include", _) if is_unread => {
+                "write `import grid` for `grid.spmd` beside this file, or `import std.linalg` for a standard module"
+            }
+            ("import", _) => "write `import grid` or `import std.linalg`; then its items are `grid.name`",
+            ("class", Kind::Name) => "declare a `struct`, and its methods in an `impl`",
+            ("int" | "float" | "double" | "long" | "bool" | "char" | "str" | "auto" | "void", Kind::Name) => {
+                "a variable is declared as `var x = 0` or `let x: float = 0`, and a function as `fn f(x: int) -> int`"
+            }
+            ("match" | "switch", _) => "choose with `if … { … } else if … { … } else { … }`",
+            ("loop" | "do", Kind::OpenCurly) => "write `while true { … }`, and leave it with `break`",
+            ("print" | "eprint" | "assert", _) if is_unread => "the arguments of a call go in round brackets",
+            _ => return None,
+        })
+    }
+
+    fn help(&self, what: Expected) -> Option<&'static str> {
+        use Expected as E;
+        let found = self.tokens[self.at];
+        let before = self.at.checked_sub(1).map(|index| self.tokens[index].kind);
+        let after = self.tokens.get(self.at + 1).map(|token| token.kind);
+        let follows_value = before.is_some_and(Kind::ends_operand);
+        Some(match (what, found.kind) {
+            (E::Pattern | E::Name | E::Member | E::Field, kind)
+                if kind.is_keyword() && !self.is_cut_short =>
+            {
+                "a keyword cannot be a name"
+            }
+            (E::Block | E::Members, Kind::Colon) if after == Some(Kind::Newline) => {
+                "a block goes in braces, with no colon: `if ready { … }`"
+            }
+            (E::Block, Kind::Colon) => {
+                "a block goes in braces, and a function's result type comes after `->`"
+            }
+            (E::Block | E::Members, Kind::Newline) if after == Some(Kind::OpenCurly) => {
+                "move the `{` up to the end of this line"
+            }
+            (E::Value, Kind::Newline | Kind::End | Kind::Semicolon) => {
+                "a name gets its value where it is declared"
+            }
+            (E::Value | E::In, Kind::Comma) => "several names go in round brackets: `(a, b)`",
+            (E::StatementEnd, Kind::Comma) => "a tuple goes in round brackets: `(a, b) = (b, a)`",
+            (E::SecondPart, _) => "a tuple has two or more parts; remove the comma",
+            (E::Type, Kind::OpenSquare) => "an array's type is written `int[]`",
+            (E::Type | E::CloseRound, Kind::AMPERSAND) => {
+                "a parameter that is changed is declared `inout x: T`, and its argument is written `&x`"
+            }
+            (E::CloseDimensions, _) => {
+                "a type gives no lengths: `float[]` has one dimension and `float[,]` two"
+            }
+            (E::CloseIndex | E::Expression, Kind::Colon) => {
+                "a slice is written `a[1..4]`, `a[1..]` or `a[..]`"
+            }
+            (E::CloseRound, Kind::Colon) => "an argument is given by name as `name = value`",
+            (E::CloseRound, Kind::For) => "a comprehension goes in square brackets: `[x * x for x in items]`",
+            (E::StatementEnd, Kind::Colon) => "a variable is declared with `let` or `var`: `let x: int = 1`",
+            (E::StatementEnd, Kind::Assign) => "an assignment has no value, so each needs its own statement",
+            (E::StatementEnd | E::CloseRound, Kind::OpenCurly) if before == Some(Kind::Name) => {
+                "a struct is built as a call: `Body(mass = 1.0, at = [0, 0])`"
+            }
+            (E::CloseInsert | E::Expression, Kind::CloseInsert | Kind::Spec) => {
+                "the value goes inside the braces, as in `\"{x}\"`; a brace itself is written `{{` or `}}`"
+            }
+            (E::Operand, _) if matches!(before, Some(Kind::Until)) => OPEN_RANGE,
+            (_, Kind::Until) => OPEN_RANGE,
+            (_, Kind::Ellipsis) => "a range is `a..b`, which leaves out `b`, or `a..=b`",
+            (E::Operand | E::CloseRound | E::CloseSquare, Kind::OpenCurly) => {
+                "an array is written `[1, 2]`, and a map starts as `Map()`"
+            }
+            (E::Operand, Kind::GREATER) if before == Some(Kind::Assign) => CLOSURE,
+            (E::CloseRound | E::Operand, Kind::Binary(BinaryOp::BitOr)) => CLOSURE,
+            (E::Statement, Kind::OpenCurly) => {
+                "a block follows `if`, `for`, `while`, `with` or `fn` on the same line"
+            }
+            (E::Statement, Kind::Binary(_) | Kind::Compare(_) | Kind::And | Kind::Or | Kind::Coalesce) => {
+                "to continue a statement, put the operator at the end of the line before"
+            }
+            (_, Kind::If | Kind::Question) if follows_value => "choose a value with `if c { a } else { b }`",
+            (_, Kind::In | Kind::Not) if follows_value => "to look for a value, write `items.contains(x)`",
+            (_, Kind::Name) if follows_value && self.text(found) == "is" => "compare with `==` or `!=`",
+            (_, Kind::Name) if follows_value && self.text(found) == "as" => "convert with a call: `float(x)`",
+            (_, Kind::Name) if self.at > 0 && self.text(self.tokens[self.at - 1]) == "lambda" => CLOSURE,
+            _ => return None,
+        })
+    }
+
+    fn rest_of_line(&self) -> impl Iterator<Item = Kind> {
+        let line = self.tokens[self.at].line;
+        self.tokens[self.at..].iter().take_while(move |token| token.line == line).map(|token| token.kind)
+    }
+
+    fn describe(&self, token: Token) -> String {
+        match token.kind {
+            Kind::OpenString => "a string".into(),
+            Kind::Newline | Kind::End => "the end of the line".into(),
+            _ => quoted(self.text(token)),
+        }
+    }
+
+    fn text(&self, token: Token) -> &str {
+        &self.text[self.span(token).range()]
+    }
+
+    fn span(&self, token: Token) -> Span {
+        Span { file: self.file, start: token.start, end: token.end }
+    }
+}
+
+const OPEN_RANGE: &str = "a range may leave out an end only inside an index, as in `a[1..]`";
+const CLOSURE: &str = "a closure is written `fn(x) { x + 1 }`";

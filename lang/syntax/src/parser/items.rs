@@ -1,0 +1,247 @@
+//! The grammar of a module and its declarations.
+
+use chumsky::prelude::*;
+
+use super::combinators::*;
+use super::hints::Expected;
+use super::signatures::{self, Owner};
+use super::{expressions, statements, types};
+use crate::Span;
+use crate::ast::*;
+use crate::lexer::Kind;
+use crate::reports::error;
+
+pub fn module<'a>(
+    expression: &Rule<'a, Expr>,
+    statement: &Rule<'a, Stmt>,
+    ty: &Rule<'a, Type>,
+) -> Rule<'a, Module> {
+    let block = statements::block(statement.clone());
+    let kind = choice((
+        function(Owner::Function, expression, &block, ty).map(ItemKind::Function),
+        constant(expression, ty).map(ItemKind::Constant),
+        structure(ty).map(ItemKind::Struct),
+        implementation(function(Owner::Method, expression, &block, ty), ty).map(ItemKind::Impl),
+        handle(ty).map(ItemKind::Handle),
+        import().map(ItemKind::Import),
+        test(expression, &block).map(ItemKind::Test),
+    ))
+    .boxed();
+    let private = kind.clone().map_with(|kind, matched| item(kind, None, matched));
+    let public =
+        token(Kind::Pub).then(kind).map_with(|(keyword, kind), matched| item(kind, Some(keyword), matched));
+    let lone = token(Kind::Pub)
+        .then(missing(Expected::Declaration))
+        .map(|(keyword, _)| statements::placeholder(keyword));
+    let entry = choice((private, public, statement.clone().or(lone).map(Entry::Statement))).boxed();
+    let unreadable = |span| Some(Entry::Statement(statements::placeholder(span)));
+    lines(entry, Kind::Semicolon, Expected::Statement, unreadable)
+        .then_ignore(any().repeated())
+        .map(|entries| Module { entries })
+        .boxed()
+}
+
+/// Gives a declaration its `pub` and its doc comment.
+fn item(mut kind: ItemKind, keyword: Option<Span>, matched: &mut Matched<'_, '_>) -> Entry {
+    let (first, span, state) = (matched.span().start, span(matched), matched.state());
+    let mut public = keyword.is_some();
+    match (&mut kind, keyword) {
+        (ItemKind::Function(function), _) => {
+            // In the library, `pub` comes after the attributes.
+            let mut head =
+                state.tokens[first..].iter().take_while(|token| token.start < function.signature.start);
+            public = head.any(|token| token.kind == Kind::Pub);
+            function.span = span;
+            function.doc = state.doc(span);
+        }
+        (
+            ItemKind::Constant(Constant { doc, .. })
+            | ItemKind::Struct(Struct { doc, .. })
+            | ItemKind::Handle(Handle { doc, .. }),
+            _,
+        ) => {
+            *doc = state.doc(span);
+        }
+        (_, Some(keyword)) => {
+            let report =
+                error("only a function, a struct or a constant can be `pub`").label(keyword, "remove this");
+            state.report(report);
+        }
+        (_, None) => {}
+    }
+    Entry::Item(Box::new(Item { kind, public, span }))
+}
+
+/// A `pub` where it has no meaning, which is reported and passed over.
+fn needless_pub<'a>() -> Rule<'a, ()> {
+    token(Kind::Pub)
+        .validate(|keyword, matched, _| {
+            let report = error("fields and methods need no `pub`").label(keyword, "remove this");
+            matched.state().report(report.help("those of a `pub` struct come with it"));
+        })
+        .boxed()
+}
+
+fn function<'a>(
+    owner: Owner,
+    expression: &Rule<'a, Expr>,
+    block: &Rule<'a, Block>,
+    ty: &Rule<'a, Type>,
+) -> Rule<'a, Function> {
+    let modifier = pick(|kind, _| matches!(kind, Kind::Native | Kind::Intrinsic | Kind::Get).then_some(kind))
+        .map_with(|(kind, span), matched| {
+            let state = matched.state();
+            state.library_only(
+                &format!("`{} fn`", &state.text[span.range()]),
+                span,
+                "write a plain `fn`, with a body",
+            );
+            kind
+        });
+    let modifiers = modifier.repeated().collect::<Vec<_>>().boxed();
+    let attributes =
+        attribute().repeated().at_least(1).collect::<Vec<_>>().then_ignore(token(Kind::Pub).or_not());
+    // At top level, `fn(` starts a closure.
+    let keyword = match owner {
+        Owner::Method => token(Kind::Fn).boxed(),
+        _ => pick(|kind, after| (kind == Kind::Fn && after != Kind::OpenRound).then_some(()))
+            .map(|(_, span)| span)
+            .boxed(),
+    };
+    let starts_modifier =
+        pick(|kind, _| matches!(kind, Kind::Native | Kind::Intrinsic | Kind::Get).then_some(()));
+    let head = choice((
+        keyword.map(|keyword| ((Vec::new(), Vec::new()), keyword)),
+        attributes
+            .or(starts_modifier.rewind().map(|_| Vec::new()))
+            .then(modifiers)
+            .then(required_token(Kind::Fn, Expected::Fn)),
+    ));
+    let signature = group((
+        head.boxed(),
+        required_name(Expected::Name),
+        signatures::generics(),
+        signatures::parameters(owner, expression, ty),
+        types::result(ty),
+    ))
+    .map_with(|(((attributes, modifiers), keyword), name, generics, parameters, result), matched| {
+        let span = span(matched);
+        let body = match (modifiers.contains(&Kind::Native), modifiers.contains(&Kind::Intrinsic)) {
+            (true, _) => Body::Native,
+            (_, true) => Body::Intrinsic,
+            _ => Body::Block(Block { statements: Vec::new(), span }),
+        };
+        let (getter, signature) = (modifiers.contains(&Kind::Get), keyword.to(span));
+        Function { doc: None, attributes, getter, name, generics, parameters, result, body, signature, span }
+    });
+    followed_by(signature.boxed(), block.clone(), |function| match &mut function.body {
+        Body::Block(body) => Some(body),
+        Body::Native | Body::Intrinsic => None,
+    })
+    .map_with(|function, matched| Function { span: span(matched), ..function })
+    .boxed()
+}
+
+fn attribute<'a>() -> Rule<'a, Attribute> {
+    let arguments = token(Kind::OpenRound).ignore_then(listed(name(), Expected::CloseRound));
+    token(Kind::AT)
+        .ignore_then(name())
+        .then(arguments.or_not())
+        .map_with(|(name, arguments), matched| {
+            let span = span(matched);
+            matched.state().library_only("an attribute", span, "remove it");
+            Attribute { name, arguments: arguments.unwrap_or_default(), span }
+        })
+        .then_ignore(token(Kind::Newline).or_not())
+        .boxed()
+}
+
+fn constant<'a>(expression: &Rule<'a, Expr>, ty: &Rule<'a, Type>) -> Rule<'a, Constant> {
+    token(Kind::Const)
+        .ignore_then(group((
+            required_name(Expected::Name),
+            types::annotation(ty),
+            statements::value(expression),
+        )))
+        .map(|(name, ty, value)| Constant { doc: None, name, ty, value })
+        .boxed()
+}
+
+fn structure<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Struct> {
+    let declared = token(Kind::Colon)
+        .ignore_then(types::required(ty))
+        .or(missing(Expected::FieldType).map(types::placeholder));
+    let field = name()
+        .or(needless_pub().ignore_then(required_name(Expected::Name)))
+        .then(declared)
+        .map_with(|(name, ty), matched| Field { doc: matched.state().doc(name.span), name, ty });
+    let fields = members(lines(field.boxed(), Kind::Comma, Expected::Field, |_| None));
+    token(Kind::Struct)
+        .ignore_then(group((required_name(Expected::Name), signatures::generics(), fields)))
+        .map(|(name, generics, (fields, braces))| Struct { doc: None, name, generics, fields, braces })
+        .boxed()
+}
+
+fn implementation<'a>(method: Rule<'a, Function>, ty: &Rule<'a, Type>) -> Rule<'a, Impl> {
+    let method = needless_pub()
+        .or_not()
+        .ignore_then(method)
+        .map_with(|method, matched| Function { doc: matched.state().doc(method.span), ..method });
+    let methods = members(lines(method.boxed(), Kind::Semicolon, Expected::Method, |_| None));
+    token(Kind::Impl)
+        .ignore_then(group((signatures::generics(), types::required(ty), methods)))
+        .map(|(generics, target, (methods, braces))| Impl { generics, target, methods, braces })
+        .boxed()
+}
+
+/// The braces of a struct or an `impl`, which have to be there.
+fn members<'a, O: 'a>(inside: Rule<'a, Vec<O>>) -> Rule<'a, (Vec<O>, Span)> {
+    statements::braced(inside, Expected::Members)
+        .or(missing(Expected::Members).map(|span| (Vec::new(), span)))
+        .boxed()
+}
+
+fn handle<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Handle> {
+    group((token(Kind::Handle), required_name(Expected::Name), signatures::generics(), types::annotation(ty)))
+        .map_with(|(keyword, name, generics, parent), matched| {
+            matched.state().library_only("`handle`", keyword, "declare a `struct`");
+            Handle { doc: None, name, generics, parent }
+        })
+        .boxed()
+}
+
+fn import<'a>() -> Rule<'a, Import> {
+    token(Kind::Import)
+        .ignore_then(required_name(Expected::Name))
+        .then(token(Kind::Dot).ignore_then(required_name(Expected::Name)).or_not())
+        .map_with(|(first, second), matched| match second {
+            Some(name) if first.text == "std" => Import { standard: true, name },
+            Some(second) => {
+                let report = error("only a standard module has a `.` in its name")
+                    .label(first.span.to(second.span), "this does not start with `std.`")
+                    .help("`import grid` reads `grid.spmd` beside this file");
+                matched.state().report(report);
+                Import { standard: false, name: first }
+            }
+            None => Import { standard: false, name: first },
+        })
+        .boxed()
+}
+
+fn test<'a>(expression: &Rule<'a, Expr>, block: &Rule<'a, Block>) -> Rule<'a, Test> {
+    let title = expressions::string(expression).map_with(|parts, matched| {
+        let mut text = String::new();
+        for part in parts {
+            match part {
+                TextPart::Literal(literal) => text += &literal,
+                TextPart::Value(value, _) => matched.state().report(
+                    error("the name of a test cannot insert a value")
+                        .label(value.span, "the name is needed before anything runs")
+                        .help("a brace itself is written `{{` or `}}`"),
+                ),
+            }
+        }
+        Name { text, span: span(matched) }
+    });
+    token(Kind::Test).ignore_then(title).then(block.clone()).map(|(name, body)| Test { name, body }).boxed()
+}

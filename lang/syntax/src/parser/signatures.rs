@@ -1,0 +1,102 @@
+//! The grammar of parameters and type parameters.
+
+use chumsky::prelude::*;
+
+use super::combinators::*;
+use super::hints::Expected;
+use super::state::State;
+use super::{expressions, types};
+use crate::ast::{Expr, Generic, Mode, Parameter, Type};
+use crate::lexer::Kind;
+use crate::reports::{error, quoted};
+
+/// What a list of parameters belongs to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    Function,
+    Method,
+    Closure,
+}
+
+/// `<T, U: Data>`, or nothing.
+pub fn generics<'a>() -> Rule<'a, Vec<Generic>> {
+    let bounds = required_name(Expected::Name).separated_by(token(Kind::PLUS)).collect();
+    let generic = name()
+        .then(token(Kind::Colon).ignore_then(bounds).or_not())
+        .map(|(name, bounds)| Generic { name, bounds: bounds.unwrap_or_default() });
+    types::angled(generic.boxed())
+}
+
+pub fn parameters<'a>(
+    owner: Owner,
+    expression: &Rule<'a, Expr>,
+    ty: &Rule<'a, Type>,
+) -> Rule<'a, Vec<Parameter>> {
+    let mode = pick(|kind, _| match kind {
+        Kind::Inout => Some(Mode::Inout),
+        Kind::Lazy => Some(Mode::Lazy),
+        Kind::Owned => Some(Mode::Owned),
+        _ => None,
+    });
+    let word =
+        pick(|kind, _| matches!(kind, Kind::Name | Kind::SelfValue).then_some(())).map(|(_, span)| span);
+    let head = choice((
+        word.clone().map(|span| (Mode::Value, span)),
+        mode.map(|(mode, _)| mode).then(word.or(missing(Expected::Name))),
+    ));
+    let declared = token(Kind::Colon).ignore_then(token(Kind::Ellipsis).or_not()).then(types::required(ty));
+    let default = token(Kind::Assign).ignore_then(expressions::operand_of(expression));
+    let parameter = head.boxed().then(declared.or_not()).then(default.or_not()).map_with(
+        |(((mode, name), declared), default), matched| {
+            let (rest, ty) = declared.unzip();
+            let (name, span) = (matched.state().name(name), span(matched));
+            Parameter { mode, name, rest: rest.flatten().is_some(), ty, default, span }
+        },
+    );
+    types::parameter_list(parameter.boxed())
+        .map_with(move |mut parameters, matched| {
+            for (index, parameter) in parameters.iter_mut().enumerate() {
+                validate(parameter, owner, index == 0, matched.state());
+            }
+            parameters
+        })
+        .boxed()
+}
+
+/// Reports what a parameter may not have or lack where it stands, and leaves it as the tree promises.
+fn validate(parameter: &mut Parameter, owner: Owner, is_first: bool, state: &mut State<'_>) {
+    let span = parameter.span;
+    if parameter.mode == Mode::Owned {
+        state.library_only("`owned`", span, "passing a value costs no copy; remove `owned`");
+    }
+    if parameter.rest {
+        state.library_only("`...`", span, "take an array");
+    }
+    if parameter.is_self() && owner == Owner::Method && is_first {
+        if parameter.ty.take().is_some() | parameter.default.take().is_some() || parameter.mode == Mode::Lazy
+        {
+            state.report(
+                error("a method's receiver is `self` or `inout self`").label(span, "with nothing more"),
+            );
+        }
+        return;
+    }
+    if parameter.is_self() {
+        let report =
+            error("only the first parameter of a method can be `self`").label(span, "not allowed here");
+        state.report(
+            report.help("methods stand in an `impl` block: `impl Body { fn speed(self) -> float { … } }`"),
+        );
+    } else if owner != Owner::Closure && parameter.ty.is_none() && !parameter.name.is_missing() {
+        let name = quoted(&parameter.name.text);
+        let report = error(format!("the parameter {name} needs a type")).label(span, "add `:` and its type");
+        state.report(report.help("a named function declares its types: `fn half(x: float) -> float`"));
+    }
+    if owner != Owner::Closure {
+        parameter.ty.get_or_insert(types::placeholder(parameter.name.span));
+    } else if parameter.default.take().is_some() || parameter.mode != Mode::Value {
+        let report = error("a closure's parameter has only a name and a type").label(span, "this has more");
+        state.report(report.help("`inout`, `lazy` and defaults are for named functions"));
+        parameter.mode = Mode::Value;
+    }
+}

@@ -1,0 +1,142 @@
+//! The grammar of blocks, statements and patterns.
+
+use chumsky::prelude::*;
+
+use super::combinators::*;
+use super::hints::Expected;
+use super::{expressions, types};
+use crate::Span;
+use crate::ast::*;
+use crate::lexer::Kind;
+use crate::reports::error;
+
+pub fn statement<'a>(
+    expression: &Rule<'a, Expr>,
+    ty: &Rule<'a, Type>,
+    pattern: &Rule<'a, Pattern>,
+) -> Rule<'a, Stmt> {
+    recursive(|statement| {
+        let block = block(statement.boxed());
+        let keyword = pick(|kind, _| matches!(kind, Kind::Let | Kind::Var).then_some(kind == Kind::Var));
+        let declaration = keyword
+            .then(binding(expression, ty, pattern))
+            .map(|((mutable, _), (pattern, ty, value))| StmtKind::Let { mutable, pattern, ty, value });
+        let while_loop = token(Kind::While)
+            .ignore_then(condition(expression, ty, pattern))
+            .then(block.clone())
+            .map(|(condition, body)| StmtKind::While(condition, body));
+        let for_loop = token(Kind::For)
+            .ignore_then(generator(expression, required(pattern)))
+            .then(block)
+            .map(|(generator, body)| StmtKind::For(generator, body));
+        let assign = pick(|kind, _| match kind {
+            Kind::Assign => Some(None),
+            Kind::Update(operator) => Some(Some(operator)),
+            _ => None,
+        });
+        let other = expression.clone().then(assign.then(expressions::operand_of(expression)).or_not()).map(
+            |(target, assigned)| match assigned {
+                Some(((operator, _), value)) => StmtKind::Assign { target, operator, value },
+                None => StmtKind::Expr(target),
+            },
+        );
+        choice((declaration.boxed(), for_loop.boxed(), while_loop.boxed(), other.boxed()))
+            .map_with(|kind, matched| Stmt { kind, span: span(matched) })
+    })
+    .boxed()
+}
+
+pub fn placeholder(span: Span) -> Stmt {
+    Stmt { kind: StmtKind::Expr(expressions::placeholder(span)), span }
+}
+
+/// A block that has to be there.
+pub fn block<'a>(statement: Rule<'a, Stmt>) -> Rule<'a, Block> {
+    let statements = lines(statement, Kind::Semicolon, Expected::Statement, |span| Some(placeholder(span)));
+    let unreadable = |span| Block { statements: vec![placeholder(span)], span };
+    let written = braced(statements, Expected::Block).map(|(statements, span)| Block { statements, span });
+    nested(1, written.boxed(), unreadable).or(missing(Expected::Block).map(unreadable)).boxed()
+}
+
+/// `{ inside }`, and its span. A `{` on the next line is reported, and then taken all the same.
+pub fn braced<'a, O: 'a>(inside: Rule<'a, O>, what: Expected) -> Rule<'a, (O, Span)> {
+    let line_break = pick(|kind, after| (kind == Kind::Newline && after == Kind::OpenCurly).then_some(()));
+    let late =
+        line_break.clone().rewind().then(missing(what)).then(line_break).ignore_then(token(Kind::OpenCurly));
+    token(Kind::OpenCurly)
+        .or(late)
+        .then(inside)
+        .then_ignore(closer(what))
+        .map_with(|(open, inside), matched| (inside, open.to(span(matched))))
+        .boxed()
+}
+
+/// What follows `if` or `while`.
+pub fn condition<'a>(
+    expression: &Rule<'a, Expr>,
+    ty: &Rule<'a, Type>,
+    pattern: &Rule<'a, Pattern>,
+) -> Rule<'a, Condition> {
+    let unwrapping = token(Kind::Let)
+        .ignore_then(binding(expression, ty, pattern))
+        .map(|(pattern, ty, value)| Condition::Let(pattern, ty, value));
+    let assignment = token(Kind::Assign).then(expressions::operand_of(expression));
+    let plain =
+        expressions::required(expression).then(assignment.or_not()).map_with(|(test, assigned), matched| {
+            let Some((sign, value)) = assigned else { return Condition::Bool(test) };
+            let report = error("`=` assigns, and a condition has to compare").label(sign, "write `==`");
+            matched.state().report(report.fix(sign, "=="));
+            Condition::Bool(expressions::placeholder(test.span.to(value.span)))
+        });
+    unwrapping.or(plain).boxed()
+}
+
+/// `pattern in items`.
+pub fn generator<'a>(expression: &Rule<'a, Expr>, pattern: Rule<'a, Pattern>) -> Rule<'a, Generator> {
+    pattern
+        .then_ignore(required_token(Kind::In, Expected::In))
+        .then(expressions::required(expression))
+        .map(|(pattern, items)| Generator { pattern, items })
+        .boxed()
+}
+
+/// `= value`, which has to be there.
+pub fn value<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Expr> {
+    let written = token(Kind::Assign).ignore_then(expressions::operand_of(expression));
+    written.or(missing(Expected::Value).map(expressions::placeholder)).boxed()
+}
+
+pub fn pattern<'a>() -> Rule<'a, Pattern> {
+    recursive(|pattern| {
+        let pattern = pattern.boxed();
+        let word = name()
+            .map(|name| if name.text == "_" { PatternKind::Ignore } else { PatternKind::Name(name.text) });
+        let array = token(Kind::OpenSquare).ignore_then(listed(pattern.clone(), Expected::CloseSquare));
+        let bracketed = round(pattern, Expected::CloseRound).map_with(|inside, matched| match inside {
+            Round::One(inner) => inner,
+            Round::Tuple(parts) => Pattern { kind: PatternKind::Tuple(parts), span: span(matched) },
+        });
+        let any = word
+            .or(array.map(PatternKind::Array))
+            .map_with(|kind, matched| Pattern { kind, span: span(matched) });
+        nested(1, any.or(bracketed).boxed(), unreadable_pattern)
+    })
+    .boxed()
+}
+
+pub fn required<'a>(pattern: &Rule<'a, Pattern>) -> Rule<'a, Pattern> {
+    pattern.clone().or(missing(Expected::Pattern).map(unreadable_pattern)).boxed()
+}
+
+fn unreadable_pattern(span: Span) -> Pattern {
+    Pattern { kind: PatternKind::Error, span }
+}
+
+/// What follows `let` or `var`.
+fn binding<'a>(
+    expression: &Rule<'a, Expr>,
+    ty: &Rule<'a, Type>,
+    pattern: &Rule<'a, Pattern>,
+) -> Rule<'a, (Pattern, Option<Box<Type>>, Expr)> {
+    group((required(pattern), types::annotation(ty).map(|ty| ty.map(Box::new)), value(expression))).boxed()
+}
