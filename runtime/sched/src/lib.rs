@@ -1,1 +1,29 @@
-//! Runs spmd's ranks as fibers on worker threads.
+//! Runs ranks as fibers on worker threads.
+//!
+//! [`run`] starts one [`Fiber`] for each rank. A fiber waits for a condition with [`Fiber::wait`], and whoever
+//! makes the condition true calls [`Fiber::wake`]. The scheduler does not know what anyone waits for: when a
+//! run is stopped, by a deadlock or otherwise, each wait returns [`Stopped`] and its caller says what it was.
+
+mod fiber;
+mod idle;
+#[cfg(test)]
+mod model;
+mod monitor;
+mod os;
+mod park;
+mod policy;
+mod pool;
+mod run;
+mod stacks;
+#[cfg(test)]
+mod tests;
+mod worker;
+
+pub use fiber::{Fiber, Interruption, Stopped};
+pub use policy::{Choice, Policy, Seeded};
+pub use run::{Cause, Config, Tasks, cores, run};
+
+/// What the model-checked modules synchronise with. `model` compiles them again with loom's twins.
+mod sync {
+    pub use std::sync::{Condvar, Mutex, atomic};
+}

@@ -1,0 +1,264 @@
+//! What a running fiber can ask of the scheduler.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicUsize, fence};
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+use std::{hint, io, thread};
+
+use corosensei::Yielder;
+
+use crate::pool::{Phase, Pool};
+use crate::worker::{Resumption, Switch, Worker};
+use crate::{Cause, Choice, Tasks};
+
+/// How long a waiting fiber stays runnable before it parks, in pauses or switches of about 20 ns.
+///
+/// Parking and waking across cores moves several cache lines, where a fiber that keeps looking moves one.
+const PATIENCE: usize = 1024;
+/// The polls in a time slice under a policy.
+const POLLS_IN_SLICE: u32 = 1000;
+/// How often a fiber that holds up the only worker looks whether the run was stopped.
+const NAP: Duration = Duration::from_millis(1);
+
+/// The running fiber's handle on the scheduler.
+pub struct Fiber<'a> {
+    index: usize,
+    pool: &'a Arc<Pool>,
+    yielder: &'a Yielder<Resumption, Switch>,
+    worker: Cell<Resumption>,
+    limit: &'a AtomicUsize,
+    stack_limit: usize,
+    scripted: bool,
+    polls: Cell<u32>,
+}
+
+/// The run is being stopped, and the fiber has to end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stopped;
+
+/// Why a fiber may not go on after a poll.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interruption {
+    Stopped,
+    StackOverflow,
+}
+
+impl Fiber<'_> {
+    pub fn index(&self) -> usize {
+        self.index
+    }
+
+    /// How many workers the run has.
+    pub fn workers(&self) -> usize {
+        self.pool.stations.len()
+    }
+
+    /// Waits until `ready` gives something. Whoever makes it do so has to [`wake`](Self::wake) this fiber.
+    #[inline]
+    pub fn wait<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
+        let mut patience = if self.pool.spins { PATIENCE } else { 0 };
+        loop {
+            if let Some(result) = ready() {
+                return Ok(result);
+            }
+            let rivals = self.worker().rivals();
+            let Some(left) = patience.checked_sub(1 + rivals) else { return self.park_until(ready) };
+            patience = left;
+            if rivals == 0 { hint::spin_loop() } else { self.switch(Switch::Yield) }
+        }
+    }
+
+    /// As [`wait`](Self::wait), but gives `None` once `time` has passed.
+    ///
+    /// Under a policy time must not decide who runs, so the fiber offers one turn and then keeps the worker.
+    pub fn wait_for<T>(
+        &self,
+        time: Duration,
+        mut ready: impl FnMut() -> Option<T>,
+    ) -> Result<Option<T>, Stopped> {
+        let deadline = Instant::now().checked_add(time);
+        let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        if let Some(deadline) = deadline.filter(|_| !self.scripted) {
+            self.pool.alarms.set(deadline, self.index);
+        }
+        self.wait_for_event(|| ready().map(Some).or_else(|| is_late().then_some(None)))
+    }
+
+    /// Runs a call that may block on a thread of its own, and calls `meanwhile` whenever this fiber is woken.
+    /// If the run is stopped, the call goes on unattended.
+    pub fn unblock<T: Send + 'static>(
+        &self,
+        call: impl FnOnce() -> io::Result<T> + Send + 'static,
+        mut meanwhile: impl FnMut(),
+    ) -> Result<io::Result<T>, Stopped> {
+        let (sender, receiver) = mpsc::sync_channel(1);
+        let (pool, index) = (Arc::clone(self.pool), self.index);
+        let job = move || {
+            if sender.send(call()).is_ok() {
+                pool.wake([index]);
+            }
+        };
+        if let Err(error) = self.on_worker_stack(|| thread::Builder::new().spawn(job)) {
+            return Ok(Err(error));
+        }
+        self.wait_for_event(|| {
+            meanwhile();
+            receiver.try_recv().ok()
+        })
+    }
+
+    /// Makes these fibers test their conditions again. Waking one that does not wait is harmless and cheap.
+    #[inline]
+    pub fn wake(&self, fibers: impl IntoIterator<Item = usize>) {
+        fence(SeqCst);
+        for fiber in fibers {
+            if self.pool.parking[fiber].wake() {
+                self.worker().admit(fiber);
+            }
+        }
+    }
+
+    /// Whether another fiber has given up waiting actively. The answer may be stale.
+    pub fn is_parked(&self, fiber: usize) -> bool {
+        self.pool.parking[fiber].is_parked()
+    }
+
+    /// Lets the other fibers of this worker run, for a loop that polls for what they will do.
+    pub fn yield_now(&self) -> Result<(), Stopped> {
+        if self.scripted || self.worker().rivals() > 0 {
+            self.switch(Switch::Yield);
+        }
+        self.check(if self.scripted { Phase::WindingDown } else { Phase::Halted })
+    }
+
+    /// Under a policy, lets it run another fiber first. It goes before each step that others can observe.
+    #[inline]
+    pub fn offer_turn(&self) {
+        if self.scripted {
+            self.switch(Switch::Yield);
+        }
+    }
+
+    /// Whether a [`Policy`](crate::Policy) makes the choices.
+    #[inline]
+    pub fn is_scripted(&self) -> bool {
+        self.scripted
+    }
+
+    /// The position of the candidate that the policy chooses; the first, without one.
+    pub fn choose(&self, choice: Choice, candidates: &[usize]) -> usize {
+        self.worker().choose(choice, candidates)
+    }
+
+    /// Answers a stack pointer below the limit: an overflow, the end of a time slice, or the end of the run.
+    pub fn poll(&self, stack_pointer: usize) -> Result<(), Interruption> {
+        if stack_pointer < self.stack_limit {
+            return Err(Interruption::StackOverflow);
+        }
+        if self.scripted {
+            self.polls.set((self.polls.get() + 1) % POLLS_IN_SLICE);
+            if self.polls.get() != 0 {
+                return Ok(());
+            }
+        } else {
+            self.limit.store(self.stack_limit, SeqCst);
+        }
+        self.yield_now().map_err(|Stopped| Interruption::Stopped)
+    }
+
+    /// Stops the run, but lets the others go on for a moment, each until it would wait. Those about to print
+    /// or to fail in the same way still do, so what a failed run shows hardly depends on timing.
+    pub fn wind_down(&self) {
+        self.pool.stop(Cause::Asked, Phase::WindingDown);
+    }
+
+    /// Stops the run at once.
+    pub fn halt(&self) {
+        self.pool.stop(Cause::Asked, Phase::Halted);
+    }
+
+    /// Runs `kernel`, which must not wait or yield, on the worker's large stack.
+    pub fn on_worker_stack<T>(&self, kernel: impl FnOnce() -> T) -> T {
+        struct SameThread<F>(F);
+        // SAFETY: the kernel runs on this thread. corosensei asks for `Send` to keep it from using the
+        // yielder, which a kernel that neither waits nor yields does not.
+        unsafe impl<F> Send for SameThread<F> {}
+        let kernel = SameThread(kernel);
+        self.yielder.on_parent_stack(move || { kernel }.0())
+    }
+
+    /// Ends this fiber without unwinding, which could not pass compiled frames.
+    ///
+    /// # Safety
+    /// Nothing may rely on a destructor in the fiber's frames, or point into them afterwards.
+    pub unsafe fn exit(&self) -> ! {
+        self.switch(Switch::Exit);
+        unreachable!("a fiber that has exited is not resumed")
+    }
+
+    pub(crate) fn live(
+        index: usize,
+        stack_limit: usize,
+        pool: &Arc<Pool>,
+        tasks: &dyn Tasks,
+        yielder: &Yielder<Resumption, Switch>,
+        worker: Resumption,
+    ) {
+        let (limit, worker, polls) = (tasks.limit(index), Cell::new(worker), Cell::new(0));
+        let mut fiber = Fiber { index, pool, yielder, worker, limit, stack_limit, scripted: false, polls };
+        fiber.scripted = fiber.worker().is_scripted();
+        // Under a policy the limit stays raised, so that every poll is counted.
+        limit.store(if fiber.scripted { usize::MAX } else { stack_limit }, SeqCst);
+        tasks.run(&fiber);
+    }
+
+    fn park_until<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
+        let parking = &self.pool.parking[self.index];
+        loop {
+            parking.prepare();
+            if let Some(result) = ready().map(Ok).or_else(|| self.check(Phase::WindingDown).err().map(Err)) {
+                parking.cancel();
+                return result;
+            }
+            self.switch(Switch::Park);
+            if let Some(result) = ready() {
+                return Ok(result);
+            }
+        }
+    }
+
+    /// Waits for something that no fiber brings about, so that the wait is no part of a deadlock.
+    fn wait_for_event<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
+        if self.scripted {
+            self.yield_now()?;
+            loop {
+                if let Some(result) = ready() {
+                    return Ok(result);
+                }
+                self.check(Phase::WindingDown)?;
+                thread::sleep(NAP);
+            }
+        }
+        self.pool.expectant.fetch_add(1, Relaxed);
+        let result = self.park_until(ready);
+        self.pool.expectant.fetch_sub(1, Relaxed);
+        result
+    }
+
+    fn check(&self, phase: Phase) -> Result<(), Stopped> {
+        if self.pool.has_reached(phase) { Err(Stopped) } else { Ok(()) }
+    }
+
+    #[inline]
+    fn switch(&self, why: Switch) {
+        self.worker.set(self.yielder.suspend(why));
+    }
+
+    #[inline]
+    fn worker(&self) -> &Worker<'static> {
+        // SAFETY: it is the worker that is running this fiber, and no caller keeps it across a switch.
+        unsafe { &*self.worker.get() }
+    }
+}

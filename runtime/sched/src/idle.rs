@@ -1,0 +1,102 @@
+//! Puts workers to sleep and wakes them, and so knows exactly when nothing can happen any more.
+
+use super::sync::atomic::Ordering::{Relaxed, SeqCst};
+use super::sync::atomic::{AtomicBool, AtomicUsize, fence};
+use super::sync::{Condvar, Mutex};
+
+/// Which workers sleep.
+///
+/// Whoever queues a fiber for a worker marks that worker awake before going on. So when the last worker
+/// comes to sleep, every queue is empty.
+pub struct Idle {
+    /// Whether the run is over. Holding it is the right to write `sleepers` and `asleep`.
+    over: Mutex<bool>,
+    sleepers: AtomicUsize,
+    beds: Box<[Bed]>,
+}
+
+/// Why [`Idle::sleep`] returned.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Waking {
+    /// There may be work.
+    Roused,
+    /// Every other worker sleeps, and nothing from outside can wake a fiber.
+    Stalled,
+    Over,
+}
+
+#[derive(Default)]
+struct Bed {
+    asleep: AtomicBool,
+    bell: Condvar,
+}
+
+const POISONED: &str = "nothing panics while it holds the workers' lock";
+
+impl Idle {
+    pub fn new(workers: usize) -> Idle {
+        let beds = (0..workers).map(|_| Bed::default()).collect();
+        Idle { over: Mutex::new(false), sleepers: AtomicUsize::new(0), beds }
+    }
+
+    /// Sleeps, unless the worker `has_work`. `expects_event` says whether a fiber waits for a timer or input.
+    pub fn sleep(
+        &self,
+        worker: usize,
+        has_work: impl Fn() -> bool,
+        expects_event: impl Fn() -> bool,
+    ) -> Waking {
+        let mut over = self.over.lock().expect(POISONED);
+        let bed = &self.beds[worker];
+        bed.asleep.store(true, Relaxed);
+        // Pairs with the fence in `notify`: either we see the queued fiber, or its waker sees us asleep.
+        fence(SeqCst);
+        let last = self.sleepers.load(Relaxed) + 1 == self.beds.len();
+        let early = match () {
+            () if *over => Some(Waking::Over),
+            () if has_work() => Some(Waking::Roused),
+            () if last && !expects_event() => Some(Waking::Stalled),
+            () => None,
+        };
+        if let Some(waking) = early {
+            bed.asleep.store(false, Relaxed);
+            return waking;
+        }
+        self.sleepers.fetch_add(1, Relaxed);
+        while bed.asleep.load(Relaxed) && !*over {
+            over = bed.bell.wait(over).expect(POISONED);
+        }
+        if *over { Waking::Over } else { Waking::Roused }
+    }
+
+    /// Makes sure that `worker` sees the fiber just queued for it. True if it had to be woken.
+    pub fn notify(&self, worker: usize) -> bool {
+        fence(SeqCst);
+        self.beds[worker].asleep.load(Relaxed) && self.rouse(worker..worker + 1)
+    }
+
+    /// Wakes a worker, if one sleeps, so that it steals.
+    pub fn recruit(&self) {
+        self.rouse(0..self.beds.len());
+    }
+
+    pub fn sleepers(&self) -> usize {
+        self.sleepers.load(Relaxed)
+    }
+
+    /// Sends every worker home.
+    pub fn finish(&self) {
+        *self.over.lock().expect(POISONED) = true;
+        self.beds.iter().for_each(|bed| bed.bell.notify_one());
+    }
+
+    fn rouse(&self, workers: std::ops::Range<usize>) -> bool {
+        let guard = self.over.lock().expect(POISONED);
+        let Some(bed) = self.beds[workers].iter().find(|bed| bed.asleep.load(Relaxed)) else { return false };
+        bed.asleep.store(false, Relaxed);
+        self.sleepers.fetch_sub(1, Relaxed);
+        drop(guard);
+        bed.bell.notify_one();
+        true
+    }
+}

@@ -1,0 +1,72 @@
+//! Checks parking and sleeping under every interleaving, with loom.
+
+#![allow(clippy::duplicate_mod, dead_code, reason = "the modules are compiled again, on loom's primitives")]
+
+use loom::sync;
+use loom::sync::Arc;
+use loom::sync::atomic::Ordering::{Relaxed, SeqCst};
+use loom::sync::atomic::{AtomicBool, fence};
+use loom::thread;
+
+#[path = "idle.rs"]
+mod idle;
+#[path = "park.rs"]
+mod park;
+
+use idle::{Idle, Waking};
+use park::Parking;
+
+#[test]
+fn a_fiber_that_parks_is_queued_exactly_once() {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(2);
+    model.check(|| {
+        let shared = Arc::new((Parking::default(), AtomicBool::new(false)));
+        let wakers = [(); 2].map(|()| {
+            let shared = shared.clone();
+            thread::spawn(move || {
+                shared.1.store(true, Relaxed);
+                fence(SeqCst);
+                shared.0.wake()
+            })
+        });
+        let (parking, ready) = &*shared;
+        parking.prepare();
+        let parked = if ready.load(Relaxed) {
+            parking.cancel();
+            false
+        } else {
+            parking.commit()
+        };
+        let queued = wakers.into_iter().map(|waker| usize::from(waker.join().unwrap())).sum::<usize>();
+        assert_eq!(queued, usize::from(parked));
+    });
+}
+
+#[test]
+fn workers_stall_only_after_all_work_is_done() {
+    fn work((idle, queued): &(Idle, AtomicBool), worker: usize) -> bool {
+        loop {
+            if worker == 1 && queued.load(Relaxed) {
+                queued.store(false, Relaxed);
+            }
+            match idle.sleep(worker, || worker == 1 && queued.load(Relaxed), || false) {
+                Waking::Roused => {}
+                Waking::Over => return false,
+                Waking::Stalled => {
+                    assert!(!queued.load(Relaxed), "a deadlock was declared with a fiber in a queue");
+                    idle.finish();
+                    return true;
+                }
+            }
+        }
+    }
+    loom::model(|| {
+        let shared = Arc::new((Idle::new(2), AtomicBool::new(false)));
+        let theirs = shared.clone();
+        let other = thread::spawn(move || work(&theirs, 1));
+        shared.1.store(true, Relaxed);
+        shared.0.notify(1);
+        assert_ne!(work(&shared, 0), other.join().unwrap());
+    });
+}

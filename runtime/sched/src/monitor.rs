@@ -1,0 +1,108 @@
+//! Keeps time for a run: time slices, sleeping fibers, the time-out and the interrupt flag.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::{Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use crate::pool::{NOBODY, Phase, Pool};
+use crate::{Cause, Tasks};
+
+/// Long enough to make switching and refilling the cache negligible, and too short for a person to notice.
+const SLICE: Duration = Duration::from_millis(4);
+/// The time between ticks while every worker sleeps.
+const DOZE: Duration = Duration::from_millis(50);
+/// How long fibers may still compute in a run that is winding down.
+const GRACE: Duration = Duration::from_millis(50);
+
+/// When the monitor has to wake which fiber.
+#[derive(Default)]
+pub struct Alarms {
+    state: Mutex<State>,
+    bell: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    due: BinaryHeap<Reverse<(Instant, usize)>>,
+    rung: bool,
+}
+
+/// Returns when the last fiber has ended.
+pub fn watch(pool: &Pool, tasks: &dyn Tasks, timeout: Option<Duration>, interrupt: Option<&AtomicBool>) {
+    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+    let mut next_tick = Instant::now() + SLICE;
+    let mut grace_ends = None;
+    while !pool.is_over() {
+        let dozing = pool.idle.sleepers() == pool.stations.len();
+        pool.wake(pool.alarms.wait(if dozing { next_tick + DOZE } else { next_tick }));
+        let now = Instant::now();
+        if interrupt.is_some_and(|flag| flag.load(Relaxed)) {
+            pool.stop(Cause::Interrupt, Phase::Halted);
+        } else if deadline.is_some_and(|deadline| now >= deadline) {
+            pool.stop(Cause::Timeout, Phase::Halted);
+        } else if pool.has_reached(Phase::WindingDown) && now >= *grace_ends.get_or_insert(now + GRACE) {
+            pool.stop(Cause::Asked, Phase::Halted);
+        }
+        if now >= next_tick || pool.has_reached(Phase::Halted) {
+            next_tick = now + SLICE;
+            end_slices(pool, tasks);
+            tasks.tick();
+        }
+    }
+}
+
+/// Interrupts every running fiber, also one with no rival: its poll is what drives its communication.
+fn end_slices(pool: &Pool, tasks: &dyn Tasks) {
+    for station in &pool.stations {
+        let fiber = station.running.load(Relaxed);
+        if fiber != NOBODY {
+            tasks.limit(fiber).store(usize::MAX, SeqCst);
+            if station.has_queue() {
+                pool.offer_work();
+            }
+        }
+    }
+}
+
+impl Alarms {
+    pub fn set(&self, at: Instant, fiber: usize) {
+        let mut state = self.lock();
+        if state.due.peek().is_none_or(|&Reverse((first, _))| at < first) {
+            state.rung = true;
+            self.bell.notify_one();
+        }
+        state.due.push(Reverse((at, fiber)));
+    }
+
+    /// Makes the monitor look at the run now.
+    pub fn ring(&self) {
+        self.lock().rung = true;
+        self.bell.notify_one();
+    }
+
+    /// Waits until `latest` at most, and gives the fibers whose time has come.
+    fn wait(&self, latest: Instant) -> Vec<usize> {
+        let state = self.lock();
+        let until = state.due.peek().map_or(latest, |&Reverse((first, _))| first.min(latest));
+        let time = until.saturating_duration_since(Instant::now());
+        let (mut state, _) = self.bell.wait_timeout_while(state, time, |state| !state.rung).expect(POISONED);
+        state.rung = false;
+        let (now, mut fibers) = (Instant::now(), Vec::new());
+        while let Some(&Reverse((at, fiber))) = state.due.peek()
+            && at <= now
+        {
+            state.due.pop();
+            fibers.push(fiber);
+        }
+        fibers
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect(POISONED)
+    }
+}
+
+const POISONED: &str = "nothing panics while it holds the alarms";

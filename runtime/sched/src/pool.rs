@@ -1,0 +1,143 @@
+//! What the workers, the fibers and the monitor of one run share.
+
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicUsize, fence};
+
+use crossbeam_deque::{Injector, Stealer, Worker as Queue};
+use crossbeam_utils::CachePadded;
+
+use crate::idle::Idle;
+use crate::monitor::Alarms;
+use crate::park::Parking;
+use crate::{Cause, cores};
+
+/// The `running` of a worker that runs no fiber.
+pub const NOBODY: usize = usize::MAX;
+
+pub struct Pool {
+    pub parking: Box<[CachePadded<Parking>]>,
+    pub stations: Box<[Station]>,
+    pub idle: Idle,
+    pub alarms: Alarms,
+    /// Whether a fiber that waits should expect another core to answer soon.
+    pub spins: bool,
+    /// The workers that are awake and looking for work.
+    pub searching: CachePadded<AtomicUsize>,
+    /// The fibers that wait for a timer or a blocking call. While there is one, there is no deadlock.
+    pub expectant: CachePadded<AtomicUsize>,
+    unfinished: CachePadded<AtomicUsize>,
+    phase: AtomicU8,
+    cause: OnceLock<Cause>,
+}
+
+/// The side of a worker that other threads see.
+pub struct Station {
+    /// Fibers that other threads have woken.
+    pub inbox: Injector<usize>,
+    pub stealer: Stealer<usize>,
+    pub running: CachePadded<AtomicUsize>,
+}
+
+/// How far a run is from its end. It only ever advances.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Running,
+    /// A fiber ends where it would have to wait.
+    WindingDown,
+    /// A fiber ends at its next wait or poll, and none starts.
+    Halted,
+}
+
+impl Pool {
+    /// Also gives each worker's queue, with its share of the fibers in it.
+    pub fn new(fibers: usize, workers: usize) -> (Pool, Vec<Queue<usize>>) {
+        let queues: Vec<_> = (0..workers).map(|_| Queue::new_fifo()).collect();
+        let station = |queue: &Queue<usize>| Station {
+            inbox: Injector::new(),
+            stealer: queue.stealer(),
+            running: AtomicUsize::new(NOBODY).into(),
+        };
+        let pool = Pool {
+            parking: (0..fibers).map(|_| CachePadded::default()).collect(),
+            stations: queues.iter().map(station).collect(),
+            idle: Idle::new(workers),
+            alarms: Alarms::default(),
+            spins: (2..=cores()).contains(&workers),
+            searching: CachePadded::default(),
+            expectant: CachePadded::default(),
+            unfinished: AtomicUsize::new(fibers).into(),
+            phase: AtomicU8::new(Phase::Running as u8),
+            cause: OnceLock::new(),
+        };
+        (0..fibers).for_each(|fiber| queues[pool.home(fiber)].push(fiber));
+        (pool, queues)
+    }
+
+    /// The worker that a fiber starts on and returns to when woken, so that neighbours stay together.
+    pub fn home(&self, fiber: usize) -> usize {
+        fiber * self.stations.len() / self.parking.len()
+    }
+
+    /// Wakes fibers from any thread.
+    pub fn wake(&self, fibers: impl IntoIterator<Item = usize>) {
+        fence(SeqCst);
+        fibers
+            .into_iter()
+            .filter(|&fiber| self.parking[fiber].wake())
+            .for_each(|fiber| self.send_home(fiber));
+    }
+
+    /// Queues a fiber that the caller has just taken out of the parked state.
+    pub fn send_home(&self, fiber: usize) {
+        let home = self.home(fiber);
+        self.stations[home].inbox.push(fiber);
+        if !self.idle.notify(home) {
+            self.offer_work();
+        }
+    }
+
+    /// Brings in a sleeping worker for a fiber that has to queue, unless one is looking already.
+    pub fn offer_work(&self) {
+        if self.idle.sleepers() > 0 && self.searching.load(Relaxed) == 0 {
+            self.idle.recruit();
+        }
+    }
+
+    pub fn stop(&self, cause: Cause, phase: Phase) {
+        self.cause.get_or_init(|| cause);
+        let before = self.phase.fetch_max(phase as u8, SeqCst);
+        if before == Phase::Running as u8 {
+            self.wake(0..self.parking.len());
+        }
+        if before < phase as u8 {
+            self.alarms.ring();
+        }
+    }
+
+    pub fn has_reached(&self, phase: Phase) -> bool {
+        self.phase.load(SeqCst) >= phase as u8
+    }
+
+    pub fn cause(&self) -> Option<Cause> {
+        self.cause.get().copied()
+    }
+
+    /// Counts a fiber that has ended.
+    pub fn retire(&self) {
+        if self.unfinished.fetch_sub(1, AcqRel) == 1 {
+            self.idle.finish();
+            self.alarms.ring();
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.unfinished.load(Relaxed) == 0
+    }
+}
+
+impl Station {
+    pub fn has_queue(&self) -> bool {
+        !self.inbox.is_empty() || !self.stealer.is_empty()
+    }
+}

@@ -1,0 +1,87 @@
+//! Starts the workers, and watches them until every fiber has ended.
+
+use std::num::NonZero;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
+use std::{io, panic, thread};
+
+use crate::pool::Pool;
+use crate::stacks::Stacks;
+use crate::worker::Crew;
+use crate::{Fiber, Policy, monitor};
+
+/// Large kernels run on it.
+const WORKER_STACK: usize = 8 << 20;
+
+/// What the fibers do.
+pub trait Tasks: Sync {
+    /// The whole life of the fiber `fiber.index()`. It may go on on another thread after any wait or yield,
+    /// so it must hold neither a lock nor the address of a thread-local across one.
+    fn run(&self, fiber: &Fiber);
+
+    /// The word that this fiber's code compares its stack pointer with, calling [`Fiber::poll`] when below.
+    fn limit(&self, index: usize) -> &AtomicUsize;
+
+    /// Called every few milliseconds, on the thread that called [`run`].
+    fn tick(&self) {}
+}
+
+/// How to run the fibers.
+pub struct Config<'a> {
+    /// At least 1.
+    pub fibers: usize,
+    /// No more are started than there are fibers, and only one with a policy.
+    pub workers: usize,
+    /// How far below its limit a fiber's stack pointer may be when it polls.
+    pub largest_frame: usize,
+    pub timeout: Option<Duration>,
+    /// Setting it stops the run. A signal handler may do so.
+    pub interrupt: Option<&'a AtomicBool>,
+    pub policy: Option<&'a mut Box<dyn Policy>>,
+}
+
+/// Why a run was stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// A fiber called [`Fiber::wind_down`] or [`Fiber::halt`].
+    Asked,
+    /// Every fiber that had not ended was waiting for another.
+    Deadlock,
+    Timeout,
+    Interrupt,
+}
+
+/// The cores that this process may use.
+pub fn cores() -> usize {
+    static CORES: std::sync::OnceLock<usize> = std::sync::OnceLock::new();
+    *CORES.get_or_init(|| thread::available_parallelism().map_or(1, NonZero::get))
+}
+
+/// Runs all fibers to their ends, and says what first stopped them, if anything did.
+///
+/// It fails if the system has no room for the stacks or the threads. A fiber's panic is passed on.
+pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
+    let Config { fibers, workers, largest_frame, timeout, interrupt, mut policy } = config;
+    let workers = if policy.is_some() { 1 } else { workers.clamp(1, fibers) };
+    let stacks = Stacks::new(fibers, largest_frame)?;
+    let (pool, queues) = Pool::new(fibers, workers);
+    let pool = Arc::new(pool);
+    let crew = Crew::new(&pool, &stacks, tasks);
+    thread::scope(|scope| {
+        // Nothing runs until all threads exist, so that a failure to make one leaves no fiber half done.
+        let gate = crew.close_gate();
+        for (index, queue) in queues.into_iter().enumerate() {
+            let (crew, policy) = (&crew, policy.take());
+            let builder = thread::Builder::new().name(format!("worker {index}")).stack_size(WORKER_STACK);
+            builder.spawn_scoped(scope, move || crew.work(index, queue, policy))?;
+        }
+        Crew::open_gate(gate);
+        monitor::watch(&pool, tasks, timeout, interrupt);
+        io::Result::Ok(())
+    })?;
+    if let Some(payload) = crew.into_panic() {
+        panic::resume_unwind(payload);
+    }
+    Ok(pool.cause())
+}

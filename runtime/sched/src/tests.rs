@@ -1,0 +1,129 @@
+//! Runs small fibers through the public API.
+
+use std::sync::Mutex;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
+
+use crate::{Cause, Config, Fiber, Interruption, Policy, Seeded, Stopped, Tasks, run};
+
+struct Closure<F>(Vec<AtomicUsize>, F);
+
+impl<F: Fn(&Fiber, &AtomicUsize) + Sync> Tasks for Closure<F> {
+    fn run(&self, fiber: &Fiber) {
+        self.1(fiber, &self.0[fiber.index()]);
+    }
+
+    fn limit(&self, index: usize) -> &AtomicUsize {
+        &self.0[index]
+    }
+}
+
+fn config<'a>(fibers: usize, workers: usize) -> Config<'a> {
+    Config { fibers, workers, largest_frame: 0, timeout: None, interrupt: None, policy: None }
+}
+
+fn launch(config: Config, body: impl Fn(&Fiber, &AtomicUsize) + Sync) -> Option<Cause> {
+    let limits = (0..config.fibers).map(|_| AtomicUsize::new(0)).collect();
+    run(config, &Closure(limits, body)).unwrap()
+}
+
+/// What a compiled prologue does.
+fn poll(fiber: &Fiber, limit: &AtomicUsize) -> Result<(), Interruption> {
+    let marker = 0;
+    let stack_pointer = std::ptr::from_ref(std::hint::black_box(&marker)) as usize;
+    if stack_pointer < limit.load(SeqCst) { fiber.poll(stack_pointer) } else { Ok(()) }
+}
+
+#[test]
+fn a_token_goes_round_a_ring() {
+    for (fibers, workers) in [(1, 1), (2, 2), (7, 2), (7, 8), (3000, 2)] {
+        let token = AtomicUsize::new(0);
+        let cause = launch(config(fibers, workers), |fiber, _| {
+            for lap in 0..3 {
+                fiber.wait(|| (token.load(SeqCst) == lap * fibers + fiber.index()).then_some(())).unwrap();
+                token.fetch_add(1, SeqCst);
+                fiber.wake([(fiber.index() + 1) % fibers]);
+            }
+        });
+        assert_eq!((cause, token.into_inner()), (None, 3 * fibers));
+    }
+}
+
+#[test]
+fn a_deadlock_stops_every_waiter() {
+    for workers in [1, 2, 5] {
+        let stopped = AtomicUsize::new(0);
+        let cause = launch(config(5, workers), |fiber, _| {
+            if fiber.index() > 0 && fiber.wait(|| None::<()>) == Err(Stopped) {
+                stopped.fetch_add(1, SeqCst);
+            }
+        });
+        assert_eq!((cause, stopped.into_inner()), (Some(Cause::Deadlock), 4));
+    }
+}
+
+#[test]
+fn sleeping_and_blocking_are_no_deadlock_and_stall_nobody() {
+    let (sender, receiver) = std::sync::mpsc::channel();
+    let receiver = Mutex::new(Some(receiver));
+    let cause = launch(config(2, 1), |fiber, _| {
+        if fiber.index() == 0 {
+            let receiver = receiver.lock().unwrap().take().unwrap();
+            assert_eq!(fiber.unblock(move || Ok(receiver.recv()), || ()).unwrap().unwrap(), Ok(7));
+        } else {
+            assert_eq!(fiber.wait_for(Duration::from_millis(2), || None::<()>), Ok(None));
+            sender.send(7).unwrap();
+        }
+    });
+    assert_eq!(cause, None);
+}
+
+#[test]
+fn a_busy_fiber_is_preempted() {
+    let flag = AtomicBool::new(false);
+    let cause = launch(config(2, 1), |fiber, limit| {
+        flag.fetch_or(fiber.index() == 1, SeqCst);
+        while !flag.load(SeqCst) {
+            poll(fiber, limit).unwrap();
+        }
+    });
+    assert_eq!(cause, None);
+}
+
+#[test]
+fn endless_loops_end_with_the_run() {
+    let spin = |fiber: &Fiber, limit: &AtomicUsize| while poll(fiber, limit).is_ok() {};
+    let timeout = Some(Duration::from_millis(1));
+    assert_eq!(launch(Config { timeout, ..config(3, 2) }, spin), Some(Cause::Timeout));
+    let interrupt = Some(&AtomicBool::new(true));
+    assert_eq!(launch(Config { interrupt, ..config(3, 2) }, spin), Some(Cause::Interrupt));
+    let fail =
+        |fiber: &Fiber, limit: &_| if fiber.index() == 2 { fiber.wind_down() } else { spin(fiber, limit) };
+    assert_eq!(launch(config(3, 2), fail), Some(Cause::Asked));
+}
+
+#[test]
+fn endless_recursion_meets_the_limit() {
+    fn descend(fiber: &Fiber, limit: &AtomicUsize) -> Interruption {
+        poll(fiber, limit).err().unwrap_or_else(|| std::hint::black_box(descend(fiber, limit)))
+    }
+    launch(config(2, 2), |fiber, limit| assert_eq!(descend(fiber, limit), Interruption::StackOverflow));
+}
+
+#[test]
+fn a_seed_fixes_the_schedule() {
+    let order = |seed| {
+        let mut policy: Box<dyn Policy> = Box::new(Seeded::new(seed));
+        let order = Mutex::new(Vec::new());
+        launch(Config { policy: Some(&mut policy), ..config(4, 4) }, |fiber, limit| {
+            for _ in 0..5 {
+                order.lock().unwrap().push(fiber.index());
+                (0..700).for_each(|_| poll(fiber, limit).unwrap());
+            }
+        });
+        order.into_inner().unwrap()
+    };
+    assert_eq!(order(1), order(1));
+    assert_ne!(order(1), order(2));
+}

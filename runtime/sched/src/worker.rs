@@ -1,0 +1,243 @@
+//! The loop of a worker thread: find a fiber, run it until it switches back, and file it.
+
+use std::any::Any;
+use std::cell::{RefCell, UnsafeCell};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::{Duration, Instant};
+use std::{hint, iter, thread};
+
+use corosensei::{Coroutine, CoroutineResult};
+use crossbeam_deque::{Steal, Worker as Queue};
+use crossbeam_utils::CachePadded;
+
+use crate::idle::Waking;
+use crate::pool::{NOBODY, Phase, Pool};
+use crate::stacks::{Stack, Stacks};
+use crate::{Cause, Choice, Fiber, Policy, Tasks};
+
+/// How long a worker looks for work before it sleeps: several times what waking it again would take.
+const SEARCH: Duration = Duration::from_micros(300);
+/// How often it looks in its own inbox between attempts to steal, which disturb the other workers.
+const LOOKS: usize = 64;
+
+/// What the workers of one run borrow.
+pub struct Crew<'a> {
+    pool: &'a Arc<Pool>,
+    stacks: &'a Stacks,
+    tasks: &'a dyn Tasks,
+    /// Empty before a fiber's start and after its end.
+    coroutines: Box<[CachePadded<Seat>]>,
+    /// Whether the workers may begin.
+    gate: Mutex<bool>,
+    panic: OnceLock<Mutex<Box<dyn Any + Send>>>,
+}
+
+/// The side of a worker that only its own thread sees, and so the fiber that it is running.
+pub struct Worker<'a> {
+    index: usize,
+    pool: &'a Pool,
+    queue: Queue<usize>,
+    script: Option<RefCell<Script<'a>>>,
+}
+
+/// Why a fiber switches back to its worker.
+pub enum Switch {
+    Yield,
+    Park,
+    /// It ends without returning.
+    Exit,
+}
+
+/// A fiber is told at each resumption which worker it is on.
+pub type Resumption = *const Worker<'static>;
+
+/// A policy, and the runnable fibers that it chooses from.
+struct Script<'a> {
+    policy: &'a mut dyn Policy,
+    runnable: Vec<usize>,
+}
+
+#[derive(Default)]
+struct Seat(UnsafeCell<Option<Coroutine<Resumption, Switch, (), Stack>>>);
+
+// SAFETY: a fiber's index is in at most one queue or worker at a time, and only that worker touches its seat.
+// `Tasks::run` is told to keep nothing on its stack that is tied to a thread.
+unsafe impl Sync for Seat {}
+
+impl<'a> Crew<'a> {
+    pub fn new(pool: &'a Arc<Pool>, stacks: &'a Stacks, tasks: &'a dyn Tasks) -> Crew<'a> {
+        let coroutines = pool.parking.iter().map(|_| CachePadded::default()).collect();
+        Crew { pool, stacks, tasks, coroutines, gate: Mutex::new(false), panic: OnceLock::new() }
+    }
+
+    /// Holds the workers back. If the guard is dropped and not given to `open_gate`, they do nothing.
+    pub fn close_gate(&self) -> MutexGuard<'_, bool> {
+        self.gate.lock().expect("the gate is new")
+    }
+
+    pub fn open_gate(mut gate: MutexGuard<bool>) {
+        *gate = true;
+    }
+
+    /// Runs fibers until all have ended.
+    pub fn work(&self, index: usize, queue: Queue<usize>, policy: Option<&mut Box<dyn Policy>>) {
+        if !self.gate.lock().is_ok_and(|open| *open) {
+            return;
+        }
+        let script =
+            policy.map(|policy| RefCell::new(Script { policy: &mut **policy, runnable: Vec::new() }));
+        let worker = Worker { index, pool: self.pool, queue, script };
+        let running = &self.pool.stations[index].running;
+        while let Some(fiber) = worker.next() {
+            running.store(fiber, Relaxed);
+            let switch = self.resume(fiber, &worker);
+            running.store(NOBODY, Relaxed);
+            match switch {
+                Switch::Exit => self.pool.retire(),
+                Switch::Park if self.pool.parking[fiber].commit() => {}
+                Switch::Park => worker.queue.push(fiber),
+                Switch::Yield => {
+                    // Those woken during its turn go first.
+                    worker.empty_inbox();
+                    worker.enqueue(fiber);
+                }
+            }
+        }
+    }
+
+    pub fn into_panic(self) -> Option<Box<dyn Any + Send>> {
+        self.panic.into_inner()?.into_inner().ok()
+    }
+
+    fn resume(&self, index: usize, worker: &Worker) -> Switch {
+        // SAFETY: this worker took the fiber from a queue, so the seat is its alone.
+        let seat = unsafe { &mut *self.coroutines[index].0.get() };
+        if seat.is_none() && self.pool.has_reached(Phase::Halted) {
+            return Switch::Exit;
+        }
+        let coroutine = seat.get_or_insert_with(|| {
+            let stack = self.stacks.take(index);
+            let (limit, pool, tasks) = (stack.limit, self.pool, self.tasks);
+            let body = move |yielder: &_, worker| Fiber::live(index, limit, pool, tasks, yielder, worker);
+            // SAFETY: the workers go on until every coroutine has ended, and the crew's borrows outlive them.
+            unsafe { Coroutine::with_stack_unchecked(stack, body) }
+        });
+        match catch_unwind(AssertUnwindSafe(|| coroutine.resume(std::ptr::from_ref(worker).cast()))) {
+            // SAFETY: whoever calls `Fiber::exit` promises that no frame needs to be dropped.
+            Ok(CoroutineResult::Yield(Switch::Exit)) => unsafe { coroutine.force_reset() },
+            Ok(CoroutineResult::Yield(switch)) => return switch,
+            Ok(CoroutineResult::Return(())) => {}
+            Err(payload) => {
+                self.panic.get_or_init(|| Mutex::new(payload));
+                self.pool.stop(Cause::Asked, Phase::Halted);
+            }
+        }
+        *seat = None;
+        Switch::Exit
+    }
+}
+
+impl Worker<'_> {
+    /// Queues a fiber that the caller has just taken out of the parked state.
+    ///
+    /// Never inlined: the queues use a thread-local, whose address must not be kept across a fiber's switch.
+    #[inline(never)]
+    pub fn admit(&self, fiber: usize) {
+        if self.pool.home(fiber) == self.index { self.enqueue(fiber) } else { self.pool.send_home(fiber) }
+    }
+
+    /// Roughly how many fibers wait for this worker. It is 0 only if none does.
+    pub fn rivals(&self) -> usize {
+        self.queue.len() + usize::from(!self.pool.stations[self.index].inbox.is_empty())
+    }
+
+    pub fn is_scripted(&self) -> bool {
+        self.script.is_some()
+    }
+
+    pub fn choose(&self, choice: Choice, candidates: &[usize]) -> usize {
+        self.script.as_ref().map_or(0, |script| ask(script.borrow_mut().policy, choice, candidates))
+    }
+
+    fn enqueue(&self, fiber: usize) {
+        self.queue.push(fiber);
+        self.pool.offer_work();
+    }
+
+    fn next(&self) -> Option<usize> {
+        loop {
+            if let Some(fiber) = self.take_own().or_else(|| self.search()) {
+                return Some(fiber);
+            }
+            let has_work = || !self.pool.stations[self.index].inbox.is_empty();
+            match self.pool.idle.sleep(self.index, has_work, || self.pool.expectant.load(Relaxed) > 0) {
+                Waking::Roused => {}
+                Waking::Stalled => self.pool.stop(Cause::Deadlock, Phase::Halted),
+                Waking::Over => return None,
+            }
+        }
+    }
+
+    fn take_own(&self) -> Option<usize> {
+        self.empty_inbox();
+        let Some(script) = &self.script else { return self.queue.pop() };
+        let Script { policy, runnable } = &mut *script.borrow_mut();
+        runnable.extend(iter::from_fn(|| self.queue.pop()));
+        (!runnable.is_empty()).then(|| runnable.swap_remove(ask(*policy, Choice::Rank, runnable)))
+    }
+
+    fn empty_inbox(&self) {
+        let inbox = &self.pool.stations[self.index].inbox;
+        while !inbox.is_empty() {
+            let _ = inbox.steal_batch(&self.queue);
+        }
+    }
+
+    fn search(&self) -> Option<usize> {
+        if self.pool.stations.len() == 1 {
+            return None;
+        }
+        self.pool.searching.fetch_add(1, Relaxed);
+        let found = if self.pool.spins { self.search_patiently() } else { self.steal() };
+        self.pool.searching.fetch_sub(1, Relaxed);
+        if found.is_some() && !self.queue.is_empty() {
+            self.pool.offer_work();
+        }
+        found
+    }
+
+    fn search_patiently(&self) -> Option<usize> {
+        let began = Instant::now();
+        while began.elapsed() < SEARCH && !self.pool.is_over() {
+            let look = |_| {
+                hint::spin_loop();
+                self.take_own()
+            };
+            if let Some(fiber) = (0..LOOKS).find_map(look).or_else(|| self.steal()) {
+                return Some(fiber);
+            }
+            // The worker that we wait for may be waiting for this very core.
+            thread::yield_now();
+        }
+        None
+    }
+
+    /// Tries the nearest workers first, and leaves alone one that is about to take its own work.
+    fn steal(&self) -> Option<usize> {
+        let (before, after) = self.pool.stations.split_at(self.index);
+        let mut busy = after[1..].iter().chain(before).filter(|other| other.running.load(Relaxed) != NOBODY);
+        busy.find_map(|other| {
+            let attempt = || {
+                let queued = other.stealer.steal_batch_and_pop(&self.queue);
+                queued.or_else(|| other.inbox.steal_batch_and_pop(&self.queue))
+            };
+            iter::repeat_with(attempt).find(|steal| !steal.is_retry()).and_then(Steal::success)
+        })
+    }
+}
+
+fn ask(policy: &mut dyn Policy, choice: Choice, candidates: &[usize]) -> usize {
+    if candidates.len() < 2 { 0 } else { policy.choose(choice, candidates).min(candidates.len() - 1) }
+}
