@@ -3,6 +3,7 @@
 pub mod bind;
 mod fault;
 mod rank;
+pub mod values;
 
 pub use fault::Fault;
 pub use rank::Rank;

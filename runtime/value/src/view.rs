@@ -1,6 +1,8 @@
 //! Copies strided parts of arrays: slices, transposes, and cutting and joining along an axis.
 
 use std::borrow::Borrow;
+use std::mem::MaybeUninit;
+use std::slice;
 
 use spmd_abi::{ErrorCode, MAX_DIMENSIONS, Type, View};
 
@@ -175,7 +177,7 @@ pub unsafe fn copy_view(size: usize, source: *const u8, from: &View, target: *mu
     }
     let walk = Walk::new(from, to);
     let inner = walk.axes[MAX_DIMENSIONS - 1];
-    // SAFETY: the caller's promise. Arms that name a size let the compiler move elements without a call.
+    // SAFETY: the caller's promise.
     unsafe {
         let copy = |from: isize, to: isize, size: usize, count: usize| {
             let step = size as isize;
@@ -185,11 +187,30 @@ pub unsafe fn copy_view(size: usize, source: *const u8, from: &View, target: *mu
             _ if (inner.from, inner.to) == (1, 1) => {
                 walk.rows(|from, to| copy(from, to, size, inner.extent as usize))
             }
-            1 => walk.elements(|from, to| copy(from, to, 1, 1)),
-            4 => walk.elements(|from, to| copy(from, to, 4, 1)),
-            8 => walk.elements(|from, to| copy(from, to, 8, 1)),
-            16 => walk.elements(|from, to| copy(from, to, 16, 1)),
+            1 => copy_sized::<1>(&walk, source, target),
+            4 => copy_sized::<4>(&walk, source, target),
+            8 => copy_sized::<8>(&walk, source, target),
+            16 => copy_sized::<16>(&walk, source, target),
             _ => walk.elements(|from, to| copy(from, to, size, 1)),
+        }
+    }
+}
+
+/// [`copy_view`] for a size that the compiler can move without a call.
+///
+/// # Safety
+/// As for that.
+unsafe fn copy_sized<const SIZE: usize>(walk: &Walk, source: *const u8, target: *mut u8) {
+    let (source, target) =
+        (source.cast::<MaybeUninit<[u8; SIZE]>>(), target.cast::<MaybeUninit<[u8; SIZE]>>());
+    let inner = walk.axes[MAX_DIMENSIONS - 1];
+    // SAFETY: the caller's promise.
+    unsafe {
+        if (inner.from, inner.to) == (0, 1) {
+            let row = |to| slice::from_raw_parts_mut(target.offset(to), inner.extent as usize);
+            walk.rows(|from, to| row(to).fill(*source.offset(from)));
+        } else {
+            walk.elements(|from, to| *target.offset(to) = *source.offset(from));
         }
     }
 }
@@ -252,9 +273,8 @@ impl Walk {
         let inner = self.axes[MAX_DIMENSIONS - 1];
         let dense = self.axes[..MAX_DIMENSIONS - 1].iter().position(|axis| axis.extent > 1 && axis.from == 1);
         let Some(dense) = dense else {
-            return self.rows(|from, to| match (inner.from, inner.to) {
-                (0, 1) => (0..inner.extent).for_each(|i| visit(from, to + i)),
-                _ => (0..inner.extent).for_each(|i| visit(from + i * inner.from, to + i * inner.to)),
+            return self.rows(|from, to| {
+                (0..inner.extent).for_each(|i| visit(from + i * inner.from, to + i * inner.to));
             });
         };
         // A transpose: within a tile, the lines that are read along one axis and written along another all

@@ -1,5 +1,6 @@
 //! Loops over whole arrays, at the full vector width of the processor that runs them.
 
+mod extreme;
 mod matrix;
 mod operators;
 mod reduce;
@@ -7,6 +8,7 @@ mod shared;
 mod sort;
 mod sum;
 
+pub use extreme::position_of_extreme;
 pub use matrix::matrix_product;
 pub use operators::Kernel;
 pub use reduce::{reduce, reduce_all, reduce_into};

@@ -70,7 +70,7 @@ pub(super) fn overflow<N: Arithmetic>(what: impl std::fmt::Display) -> Error {
     Error::new(ErrorCode::Overflow, format!("{what} does not fit in `{}`", N::NAME)).with_help(help)
 }
 
-trait Extremes: Copy {
+pub(super) trait Extremes: Copy {
     fn least(self, other: Self) -> Self;
     fn greatest(self, other: Self) -> Self;
 }

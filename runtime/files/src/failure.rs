@@ -1,0 +1,40 @@
+//! Words the errors of reading and writing a file.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind};
+
+use spmd_abi::ErrorCode;
+use spmd_value::Error;
+
+pub fn unreadable(path: &str, cause: impl Display) -> Error {
+    Error::new(ErrorCode::Io, format!("cannot read {}: {cause}", shown(path)))
+}
+
+pub fn reading(path: &str, error: io::Error) -> Error {
+    if error.kind() != ErrorKind::NotFound {
+        return unreadable(path, cause(&error));
+    }
+    let failure = unreadable(path, "there is no such file");
+    if path.starts_with('/') {
+        return failure;
+    }
+    failure.with_help("a relative path starts from the folder where spmd was run")
+}
+
+pub fn writing(path: &str, error: io::Error) -> Error {
+    let cause =
+        if error.kind() == ErrorKind::NotFound { "its folder does not exist".into() } else { cause(&error) };
+    Error::new(ErrorCode::Io, format!("cannot write {}: {cause}", shown(path)))
+}
+
+/// A long path keeps its end, which names the file.
+pub fn shown(path: &str) -> String {
+    let start = path.ceil_char_boundary(path.len().saturating_sub(200));
+    format!("{}{:?}", if start > 0 { "…" } else { "" }, &path[start..])
+}
+
+/// Without the error number, and the name of any temporary file after it.
+fn cause(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split_once(" (os error").map_or(text.clone(), |(words, _)| words.to_lowercase())
+}

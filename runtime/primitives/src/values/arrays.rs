@@ -1,0 +1,133 @@
+//! Makes, rearranges and sums up arrays.
+
+use std::cmp::Ordering;
+
+use spmd_abi::{ErrorCode, Primitive, Type, View};
+use spmd_value::{Array, Error, Result, Shape, Value, ValueRef};
+
+use crate::bind::ResultType;
+use crate::{Rank, primitives};
+
+pub const PRIMITIVES: &[Primitive] = primitives![
+    slice,
+    assign_slice,
+    fill_slice,
+    matrix_product,
+    fill,
+    reshape,
+    transpose,
+    concat,
+    matrix,
+    extend = Array::extend,
+    insert,
+    move_to_end,
+    sum = spmd_value::sum,
+    dot = spmd_value::dot,
+    argmin,
+    argmax,
+    sort,
+    sort_by_keys,
+];
+
+type Extents = (i64, i64, i64, i64);
+
+fn slice(ResultType(ty): ResultType, whole: &Array, part: View) -> Result<Array> {
+    whole.slice(&part, ty)
+}
+
+fn assign_slice(whole: &mut Array, part: View, source: &Array) -> Result<()> {
+    whole.assign(&part, source)
+}
+
+fn fill_slice(whole: &mut Array, part: View, element: ValueRef<'_>) -> Result<()> {
+    whole.fill(&part, element)
+}
+
+fn matrix_product(rank: &Rank, left: &Array, right: &Array) -> Result<Array> {
+    rank.on_worker_stack(|| spmd_value::matrix_product(left, right))
+}
+
+fn fill(ResultType(ty): ResultType, element: ValueRef<'_>, extents: Extents) -> Result<Array> {
+    Array::filled(ty, shape(ty, extents)?, element)
+}
+
+fn reshape(ResultType(ty): ResultType, array: Array, extents: Extents) -> Result<Array> {
+    let shape = shape(ty, extents)?;
+    if shape.count() != array.count() {
+        let (old, new) = (array.count(), shape.count());
+        let message = format!("cannot reshape {old} elements to {shape}, which holds {new}");
+        return Err(Error::new(ErrorCode::Shape, message));
+    }
+    array.reshape(ty, shape)
+}
+
+fn transpose(array: &Array, axes: Option<&[i64]>) -> Result<Array> {
+    let reversed = [3, 2, 1, 0];
+    array.transpose(axes.unwrap_or(&reversed[reversed.len() - array.shape().len()..]))
+}
+
+fn concat(ResultType(ty): ResultType, arrays: Vec<&Array>, axis: i64) -> Result<Array> {
+    let nothing = shape(ty, (0, 0, 0, 0))?;
+    let axis = nothing.axis(axis)?;
+    if arrays.is_empty() { Array::zeroed(ty, nothing) } else { Array::join(&arrays, axis, "array") }
+}
+
+fn matrix(ResultType(ty): ResultType, rows: Vec<&Array>) -> Result<Array> {
+    let width = rows.first().map_or(0, |row| row.len());
+    if let Some(uneven) = rows.iter().position(|row| row.len() != width) {
+        let message = format!("row 0 has length {width}, but row {uneven} has length {}", rows[uneven].len());
+        return Err(Error::new(ErrorCode::Shape, message).with_help("the rows of a matrix have one length"));
+    }
+    let shape = Shape::new(&[rows.len(), width])?;
+    if rows.is_empty() { Array::zeroed(ty, shape) } else { Array::join(&rows, 0, "row")?.reshape(ty, shape) }
+}
+
+fn insert(array: &mut Array, index: i64, item: Value) -> Result<()> {
+    let last = array.len();
+    let index = position(index, last + 1, array, "insert at")?;
+    array.push(item)?;
+    array.shift(last, index)
+}
+
+/// The first half of `remove`, which then pops the item.
+fn move_to_end(array: &mut Array, index: i64) -> Result<()> {
+    array.shift(position(index, array.len(), array, "remove")?, array.len() - 1)
+}
+
+fn argmin(array: &Array) -> Result<usize> {
+    extreme(array, Ordering::Less, "least")
+}
+
+fn argmax(array: &Array) -> Result<usize> {
+    extreme(array, Ordering::Greater, "greatest")
+}
+
+fn sort(rank: &Rank, array: &mut Array) -> Result<()> {
+    rank.on_worker_stack(|| spmd_value::sort(array))
+}
+
+fn sort_by_keys(rank: &Rank, array: &mut Array, keys: &Array) -> Result<()> {
+    rank.on_worker_stack(|| spmd_value::sort_by_keys(array, keys))
+}
+
+#[inline]
+fn shape(ty: &Type, extents: Extents) -> Result<Shape> {
+    let (_, dimensions) = ty.as_array().expect("the result is an array");
+    Shape::from_ints(&<[i64; 4]>::from(extents)[..dimensions])
+}
+
+fn position(index: i64, end: usize, array: &Array, action: &str) -> Result<usize> {
+    usize::try_from(index).ok().filter(|&index| index < end).ok_or_else(|| {
+        Error::new(
+            ErrorCode::Index,
+            format!("cannot {action} index {index} of an array of length {}", array.len()),
+        )
+    })
+}
+
+fn extreme(array: &Array, side: Ordering, adjective: &str) -> Result<usize> {
+    spmd_value::position_of_extreme(array, side).ok_or_else(|| {
+        Error::new(ErrorCode::InvalidArgument, format!("an empty array has no {adjective} element"))
+            .with_help("test `.len` first: a rank's block may be empty")
+    })
+}

@@ -1,0 +1,20 @@
+//! The primitives and hooks that work on one rank's own values.
+
+mod arrays;
+mod data;
+mod files;
+pub mod hooks;
+mod random;
+mod ranges;
+mod text;
+
+use spmd_abi::Primitive;
+
+pub const PRIMITIVES: &[&[Primitive]] = &[
+    arrays::PRIMITIVES,
+    data::PRIMITIVES,
+    files::PRIMITIVES,
+    random::PRIMITIVES,
+    ranges::PRIMITIVES,
+    text::PRIMITIVES,
+];

@@ -1,0 +1,198 @@
+//! Builds, takes apart and parses strings.
+
+use std::num::IntErrorKind;
+use std::str::FromStr;
+
+use spmd_abi::{ErrorCode, Format, Kind, Number, Primitive};
+use spmd_value::{Array, Error, Result, Text, Value, ValueRef, print, quote_text};
+
+use crate::bind::ResultType;
+use crate::primitives;
+
+pub const PRIMITIVES: &[Primitive] = primitives![
+    append,
+    append_formatted,
+    compare_text,
+    parse_number,
+    parse_int,
+    parse_float,
+    text_join,
+    text_len,
+    text_chars,
+    text_bytes = str::as_bytes,
+    text_split,
+    text_words,
+    text_lines,
+    text_trim = str::trim,
+    text_lower,
+    text_upper,
+    text_contains,
+    text_starts_with,
+    text_ends_with,
+    text_replace,
+    text_repeat,
+];
+
+fn append(text: &mut Text, value: ValueRef<'_>) -> Result<()> {
+    match value.get() {
+        Some(more) => text.push_str(more),
+        None => print(value, Format::default(), text),
+    }
+}
+
+fn append_formatted(text: &mut Text, value: ValueRef<'_>, format: i64) -> Result<()> {
+    print(value, Format::unpack(format), text)
+}
+
+fn compare_text(left: &str, right: &str) -> i64 {
+    left.cmp(right) as i64
+}
+
+fn parse_number(ResultType(ty): ResultType, text: &str) -> Result<Value> {
+    let Kind::Number(number) = ty.kind else { panic!("{ty:?} is not a number") };
+    let parsed = match number {
+        Number::Int => integer::<i64>(text).map(|int| Value::new(ty, int)),
+        Number::I32 => integer::<i32>(text).map(|int| Value::new(ty, int)),
+        Number::U8 => integer::<u8>(text).map(|int| Value::new(ty, int)),
+        Number::Float => float::<f64>(text).map(|float| Value::new(ty, float)),
+        Number::F32 => float::<f32>(text).map(|float| Value::new(ty, float)),
+    };
+    parsed.unwrap_or_else(|flaw| Err(flaw.explain(text, number)))
+}
+
+fn parse_int(text: &str) -> Option<i64> {
+    integer(text).ok()
+}
+
+fn parse_float(text: &str) -> Option<f64> {
+    float(text).ok()
+}
+
+fn text_join(items: &Array, separator: &str) -> Result<Text> {
+    let mut text = Text::new("")?;
+    for (index, item) in items.iter().enumerate() {
+        text.push_str(if index == 0 { "" } else { separator })?;
+        append(&mut text, item)?;
+    }
+    Ok(text)
+}
+
+fn text_len(text: &str) -> usize {
+    text.chars().count()
+}
+
+fn text_chars(ResultType(ty): ResultType, text: &str) -> Result<Array> {
+    Array::collect(ty, text.matches(|_| true))
+}
+
+fn text_split(ResultType(ty): ResultType, text: &str, separator: &str) -> Result<Array> {
+    if separator.is_empty() {
+        return Err(Error::new(ErrorCode::InvalidArgument, "cannot split at an empty separator")
+            .with_help("`.chars()` gives the characters, and `.words()` splits at spaces"));
+    }
+    Array::collect(ty, text.split(separator))
+}
+
+fn text_words(ResultType(ty): ResultType, text: &str) -> Result<Array> {
+    Array::collect(ty, text.split_whitespace())
+}
+
+fn text_lines(ResultType(ty): ResultType, text: &str) -> Result<Array> {
+    Array::collect(ty, text.lines())
+}
+
+fn text_lower(text: &str) -> Result<Text> {
+    recase(text, str::to_lowercase)
+}
+
+fn text_upper(text: &str) -> Result<Text> {
+    recase(text, str::to_uppercase)
+}
+
+fn text_contains(text: &str, part: &str) -> bool {
+    text.contains(part)
+}
+
+fn text_starts_with(text: &str, prefix: &str) -> bool {
+    text.starts_with(prefix)
+}
+
+fn text_ends_with(text: &str, suffix: &str) -> bool {
+    text.ends_with(suffix)
+}
+
+fn text_replace(text: &str, old: &str, new: &str) -> Result<Text> {
+    let mut replaced = Text::with_capacity(text.len())?;
+    for (index, piece) in text.split(old).enumerate() {
+        replaced.push_str(if index == 0 { "" } else { new })?;
+        replaced.push_str(piece)?;
+    }
+    Ok(replaced)
+}
+
+fn text_repeat(text: &str, times: i64) -> Result<Text> {
+    let Ok(times) = usize::try_from(times) else {
+        return Err(Error::new(ErrorCode::InvalidArgument, format!("cannot repeat a string {times} times")));
+    };
+    let length = text.len().saturating_mul(times);
+    let mut repeated = Text::with_capacity(length)?;
+    let run = text.repeat(times.min(4096 / text.len().max(1)).max(1));
+    while repeated.len() < length {
+        repeated.push_str(&run[..run.len().min(length - repeated.len())])?;
+    }
+    Ok(repeated)
+}
+
+/// Converts a piece at a time, so that only the result can run out of memory. A piece ends at a space where
+/// there is one, because the lower case of a sigma depends on its place in the word.
+fn recase(mut text: &str, convert: fn(&str) -> String) -> Result<Text> {
+    let mut converted = Text::with_capacity(text.len())?;
+    while !text.is_empty() {
+        let most = text.floor_char_boundary(1 << 16);
+        let space = if most < text.len() { text[..most].rfind([' ', '\n']) } else { None };
+        let (piece, rest) = text.split_at(space.map_or(most, |at| at + 1));
+        converted.push_str(&convert(piece))?;
+        text = rest;
+    }
+    Ok(converted)
+}
+
+/// Why a string is not a number of some type.
+enum Flaw {
+    Malformed,
+    OutOfRange,
+}
+
+fn integer<N: TryFrom<i64>>(text: &str) -> std::result::Result<N, Flaw> {
+    match text.trim().parse::<i64>() {
+        Ok(int) => N::try_from(int).map_err(|_| Flaw::OutOfRange),
+        Err(error) if matches!(error.kind(), IntErrorKind::PosOverflow | IntErrorKind::NegOverflow) => {
+            Err(Flaw::OutOfRange)
+        }
+        Err(_) => Err(Flaw::Malformed),
+    }
+}
+
+fn float<F: FromStr + Copy + Into<f64>>(text: &str) -> std::result::Result<F, Flaw> {
+    let float: F = text.trim().parse().map_err(|_| Flaw::Malformed)?;
+    let overflowed =
+        float.into().is_infinite() && text.contains(|character: char| character.is_ascii_digit());
+    if overflowed { Err(Flaw::OutOfRange) } else { Ok(float) }
+}
+
+impl Flaw {
+    fn explain(self, text: &str, number: Number) -> Error {
+        let (quoted, name) = (quote_text(text), number.name());
+        let (problem, help) = match self {
+            Flaw::OutOfRange => (format!("does not fit in `{name}`"), String::new()),
+            Flaw::Malformed if parse_float(text).is_some() => {
+                ("is not written as an integer".into(), format!("`{name}(float(…))` drops a fraction"))
+            }
+            Flaw::Malformed => {
+                let parser = if number.is_float() { "parse_float" } else { "parse_int" };
+                ("is not a number".into(), format!("`{parser}` gives `none` for text that may not be one"))
+            }
+        };
+        Error::new(ErrorCode::Conversion, format!("{quoted} {problem}")).with_help(help)
+    }
+}
