@@ -1,1 +1,28 @@
-//! The source of spmd's standard library.
+//! The source of spmd's standard library, embedded so that the `spmd` command is one file.
+
+#![forbid(unsafe_code)]
+
+#[derive(Clone, Copy, Debug)]
+pub struct File {
+    /// Without its folder or extension: `linalg`.
+    pub name: &'static str,
+    /// Within the library: `std/linalg.spmd`.
+    pub path: &'static str,
+    pub text: &'static str,
+}
+
+macro_rules! embed {
+    ($folder:literal, $name:literal) => {
+        File {
+            name: $name,
+            path: concat!($folder, "/", $name, ".spmd"),
+            text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $folder, "/", $name, ".spmd")),
+        }
+    };
+}
+
+/// The files that together form the scope that every program sees, in the order of their names.
+pub const PRELUDE: &[File] = include!(concat!(env!("OUT_DIR"), "/prelude.rs"));
+
+/// What `import std.NAME` can name, in the order of the names.
+pub const STANDARD: &[File] = include!(concat!(env!("OUT_DIR"), "/std.rs"));

@@ -1,1 +1,12 @@
 //! Loads, checks, compiles and runs spmd programs.
+
+mod analysis;
+mod loader;
+mod sources;
+mod text;
+
+pub use analysis::{Analysis, analyse, on_large_stack};
+pub use loader::Overlay;
+pub use sources::{Position, Source, Sources};
+pub use spmd_check::Options;
+pub use text::{FileText, read};

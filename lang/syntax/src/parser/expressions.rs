@@ -54,8 +54,7 @@ pub fn expression<'a>(
         _ => None,
     });
     let absent = missing(Expected::Operand).map(placeholder);
-    let prefixed =
-        prefix.repeated().at_least(1).at_most(MAX_DEPTH).collect().then(suffixed.clone().or(absent.clone()));
+    let prefixed = prefix.repeated().at_least(1).collect().then(suffixed.clone().or(absent.clone()));
     let operand = suffixed.map(|operand| (Vec::new(), operand)).or(prefixed).boxed();
     let link = pick(Infix::of)
         .then_ignore(operator_end())

@@ -12,6 +12,8 @@ mod precedence;
 mod signatures;
 mod state;
 mod statements;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use chumsky::prelude::*;

@@ -1,0 +1,57 @@
+//! Shows diagnostics on standard error, for people or as JSON.
+
+mod excerpt;
+mod human;
+mod json;
+
+use std::env;
+use std::io::{self, IsTerminal, Write};
+
+use spmd_driver::Sources;
+use spmd_syntax::Diagnostic;
+
+/// Past this many, the first reports would have scrolled away, and they are the ones to read.
+const MOST_SHOWN: usize = 20;
+
+#[derive(Clone, Copy, Default, clap::Args)]
+pub struct Reporter {
+    /// How errors and warnings are written to standard error
+    #[arg(long = "error-format", value_name = "FORMAT", default_value = "human")]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    /// With the lines of source that they are about
+    #[default]
+    Human,
+    /// One object on each line
+    Json,
+}
+
+impl Reporter {
+    pub fn report(self, sources: &Sources, diagnostics: &[Diagnostic]) {
+        let text: String = match self.format {
+            Format::Human => for_people(sources, diagnostics),
+            Format::Json => diagnostics.iter().map(|report| json::render(sources, report) + "\n").collect(),
+        };
+        // If standard error cannot be written to, there is nowhere to say so.
+        let _ = io::stderr().write_all(text.as_bytes());
+    }
+}
+
+fn for_people(sources: &Sources, diagnostics: &[Diagnostic]) -> String {
+    let colour = io::stderr().is_terminal()
+        && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && env::var_os("TERM").is_none_or(|terminal| terminal != "dumb");
+    // Warnings give way to errors where not all can be shown.
+    let errors = diagnostics.iter().filter(|report| report.is_error()).count();
+    let mut room_for_warnings = 0..MOST_SHOWN.saturating_sub(errors);
+    let shown = diagnostics.iter().filter(|report| report.is_error() || room_for_warnings.next().is_some());
+    let mut parts: Vec<_> =
+        shown.take(MOST_SHOWN).map(|report| human::render(sources, report, colour)).collect();
+    if let hidden @ 1.. = diagnostics.len() - parts.len() {
+        parts.push(format!("… and {hidden} more, which `--error-format json` lists\n"));
+    }
+    parts.join("\n")
+}

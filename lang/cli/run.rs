@@ -1,0 +1,160 @@
+//! `spmd run`: compiles a program and runs it on some ranks.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{CommandFactory, ValueHint};
+use spmd_driver::{Options, Overlay};
+use spmd_syntax::Diagnostic;
+
+use crate::report::Reporter;
+use crate::{Cli, status};
+
+const EXAMPLES: &str = "\
+Examples:
+  spmd run ring.spmd                          One rank for each core
+  spmd run -n 1000 ring.spmd                  Any number of ranks works on any machine
+  spmd run -n 4 --ordered --label ring.spmd   The same output every time, marked by rank
+  spmd run -n 8 heat.spmd 512 out.npy         The program's `args` are [\"512\", \"out.npy\"]";
+
+/// Compile a program and run it on some ranks
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, override_usage = "spmd run [-n N] [OPTIONS] FILE [ARGS]...")]
+pub struct Arguments {
+    /// How many ranks to run, also written -np [default: one for each core]
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    ranks: Option<NonZeroUsize>,
+
+    /// Start each line of output with the rank that it came from
+    #[arg(long)]
+    label: bool,
+
+    /// Hold the output to the end, then print it rank by rank
+    #[arg(long)]
+    ordered: bool,
+
+    /// Make every send wait for its receive, as MPI is allowed to
+    #[arg(long)]
+    unbuffered: bool,
+
+    /// How many threads run the ranks [default: one for each core]
+    #[arg(long, value_name = "W", value_parser = count, allow_negative_numbers = true)]
+    workers: Option<NonZeroUsize>,
+
+    /// Use one worker and the pseudo-random schedule that this number fixes
+    #[arg(long, value_name = "S", conflicts_with = "workers")]
+    schedule: Option<u64>,
+
+    /// Stop after this long, show where every rank is, and exit with 124
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    timeout: Option<Duration>,
+
+    #[command(flatten)]
+    reporter: Reporter,
+
+    /// Print the program's IR
+    #[arg(long, hide = true)]
+    print_ir: bool,
+
+    /// Turn the optimiser's passes off
+    #[arg(long, hide = true)]
+    no_optimise: bool,
+
+    /// The program, and then its arguments: everything after FILE goes to the program
+    // These are one list because clap stops looking for options only once a trailing list has begun.
+    #[arg(value_name = "FILE", required = true, trailing_var_arg = true, value_hint = ValueHint::FilePath)]
+    program: Vec<OsString>,
+}
+
+pub fn run(arguments: Arguments) -> ExitCode {
+    let reporter = arguments.reporter;
+    let (file, program_arguments) = arguments.program.split_first().expect("clap requires a file");
+    let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), Options::default());
+    reporter.report(&analysis.sources, &analysis.diagnostics);
+    let Some(_program) = analysis.runnable() else { return status::REFUSED.into() };
+    let _program_arguments = match texts(program_arguments) {
+        Ok(texts) => texts,
+        Err(report) => {
+            reporter.report(&analysis.sources, &[*report]);
+            return status::REFUSED.into();
+        }
+    };
+    reporter.report(&analysis.sources, &[Diagnostic::error("io", "this build has no code generator")]);
+    status::FAILED.into()
+}
+
+/// Rewrites mpirun's `-np`, which clap would read as `-n p`. What follows the file is the program's, and stays.
+pub fn accept_np(mut words: Vec<OsString>) -> Vec<OsString> {
+    if !words.iter().any(|word| word == "-np") {
+        return words;
+    }
+    let cli = Cli::command();
+    let Some(command) = words.get(1).and_then(|name| cli.find_subcommand(name)) else { return words };
+    let takes_value = |word: &str| {
+        command.get_arguments().filter(|option| option.get_action().takes_values()).any(|option| {
+            let long = option.get_long().into_iter().chain(option.get_all_aliases().unwrap_or_default());
+            let mut spellings = long
+                .map(|long| format!("--{long}"))
+                .chain(option.get_short().map(|short| format!("-{short}")));
+            spellings.any(|spelling| spelling == word)
+        })
+    };
+    let mut rest = words.iter_mut().skip(2);
+    while let Some(word) = rest.next() {
+        if word == "-np" && takes_value("-n") {
+            *word = "-n".into();
+        }
+        match word.to_str() {
+            Some(option) if takes_value(option) => drop(rest.next()),
+            Some(option) if option.starts_with('-') && option != "--" => {}
+            _ => break,
+        }
+    }
+    words
+}
+
+fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "it has to be a whole number, 1 or more")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("it has to be a number of seconds, more than 0")
+}
+
+fn texts(arguments: &[OsString]) -> Result<Vec<String>, Box<Diagnostic>> {
+    let text = |argument: &OsString| {
+        argument.clone().into_string().map_err(|argument| {
+            let message = format!("the argument `{}` is not UTF-8 text", argument.display());
+            Diagnostic::error("invalid-argument", message).into()
+        })
+    };
+    arguments.iter().map(text).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+    use crate::Command;
+
+    fn parse(line: &str) -> Arguments {
+        match Cli::parse_from(accept_np(line.split(' ').map(OsString::from).collect())).command {
+            Command::Run(arguments) => arguments,
+            _ => panic!("{line} is not a run"),
+        }
+    }
+
+    #[test]
+    fn everything_after_the_file_goes_to_the_program() {
+        let arguments = parse("spmd run --timeout 2 --label -np 3 a.spmd --ordered -np -- -n --help");
+        assert_eq!(arguments.ranks, NonZeroUsize::new(3));
+        assert_eq!(arguments.timeout, Some(Duration::from_secs(2)));
+        assert!(arguments.label && !arguments.ordered);
+        assert_eq!(arguments.program, ["a.spmd", "--ordered", "-np", "--", "-n", "--help"]);
+    }
+}

@@ -1,0 +1,63 @@
+//! Runs the front end: from the path of a main file to a checked program and every report on it.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::{panic, thread};
+
+use spmd_check::tree::Program;
+use spmd_check::{Module, Options};
+use spmd_syntax::{Diagnostic, STACK_SIZE};
+
+use crate::loader::{self, Loaded, Overlay};
+use crate::sources::Sources;
+
+#[derive(Default)]
+pub struct Analysis {
+    pub sources: Sources,
+    /// The prelude's first, and the main file last.
+    pub modules: Vec<Module>,
+    /// File by file, in the order of the text.
+    pub diagnostics: Vec<Diagnostic>,
+    /// There is one, even with errors, unless the main file could not be read.
+    pub program: Option<Program>,
+}
+
+impl Analysis {
+    /// The program, if it has no errors.
+    pub fn runnable(&self) -> Option<&Program> {
+        self.program.as_ref().filter(|_| !self.diagnostics.iter().any(Diagnostic::is_error))
+    }
+}
+
+pub fn analyse(main: &Path, overlay: &Overlay, options: Options) -> Analysis {
+    on_large_stack(|| check(loader::load(main, overlay), options))
+        .unwrap_or_else(|report| Analysis { diagnostics: vec![*report], ..Analysis::default() })
+}
+
+/// Runs a pass that recurses over a program, on a thread whose stack holds the deepest that the parser lets through.
+pub fn on_large_stack<T: Send>(pass: impl FnOnce() -> T + Send) -> Result<T, Box<Diagnostic>> {
+    thread::scope(|scope| {
+        let builder = thread::Builder::new().name("compiler".into()).stack_size(STACK_SIZE);
+        let thread = builder.spawn_scoped(scope, pass).map_err(|error| {
+            Diagnostic::error("out-of-memory", format!("cannot start the compiler's thread: {error}"))
+                .note(format!("its stack takes {} MiB of address space", STACK_SIZE >> 20))
+        })?;
+        Ok(thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload)))
+    })
+}
+
+fn check(Loaded { sources, modules, mut diagnostics }: Loaded, options: Options) -> Analysis {
+    if modules.is_empty() {
+        return Analysis { sources, modules, diagnostics, program: None };
+    }
+    let checked = spmd_check::check(&modules, options);
+    let line = |report: &Diagnostic| {
+        report.labels.first().map(|label| (label.span.file, sources[label.span.file].line(label.span.start)))
+    };
+    // The tree of a line with a syntax error is a guess, so what the checker says of it would mislead.
+    let guessed: HashSet<_> = diagnostics.iter().filter_map(line).collect();
+    let is_sound = |report: &Diagnostic| line(report).is_none_or(|line| !guessed.contains(&line));
+    diagnostics.extend(checked.diagnostics.into_iter().filter(is_sound));
+    diagnostics.sort_by_key(|report| report.labels.first().map(|label| (label.span.file, label.span.start)));
+    Analysis { sources, modules, diagnostics, program: Some(checked.program) }
+}

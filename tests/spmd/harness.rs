@@ -1,0 +1,79 @@
+//! Runs the `spmd` binary on source snippets, in a folder of their own.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Runs `spmd ARGUMENTS… main.spmd` on a snippet.
+pub fn spmd(arguments: &[&str], source: &str) -> Outcome {
+    Folder::new().with("main.spmd", source).spmd(&[arguments, &["main.spmd"]].concat())
+}
+
+/// A snippet together with what `spmd ARGUMENTS… main.spmd` reports on it, for a snapshot that can be read alone.
+pub fn transcript(arguments: &[&str], source: &str) -> String {
+    let outcome = spmd(arguments, source);
+    let command = format!("$ spmd {} main.spmd", arguments.join(" "));
+    format!(
+        "{}\n\n{command}\n{}{}exit status {}\n",
+        source.trim_end(),
+        outcome.stdout,
+        outcome.stderr,
+        outcome.status
+    )
+}
+
+/// A temporary folder, in which the command runs.
+pub struct Folder(TempDir);
+
+#[derive(Debug)]
+pub struct Outcome {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Folder {
+    pub fn new() -> Folder {
+        Folder(TempDir::new().unwrap())
+    }
+
+    /// Adds a file, and any folders above it.
+    pub fn with(self, name: &str, contents: impl AsRef<[u8]>) -> Folder {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, contents).unwrap();
+        self
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    /// The command, not yet started, with nothing on its standard input.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_spmd"));
+        command.args(arguments).current_dir(self.0.path()).stdin(Stdio::null());
+        command
+    }
+
+    /// Runs the command, which must end by itself and without a panic.
+    pub fn spmd(&self, arguments: &[&str]) -> Outcome {
+        let output = self.command(arguments).output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(!stderr.contains("panicked at"), "spmd {arguments:?} panicked:\n{stderr}");
+        let Some(status) = output.status.code() else {
+            panic!("spmd {arguments:?}: {}\n{stderr}", output.status)
+        };
+        Outcome { status, stdout, stderr }
+    }
+}
+
+impl Outcome {
+    /// What `--error-format json` has written.
+    pub fn reports(&self) -> Vec<Value> {
+        self.stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
