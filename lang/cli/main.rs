@@ -2,6 +2,7 @@
 
 mod check;
 mod completions;
+mod fmt;
 mod report;
 mod run;
 mod status;
@@ -16,6 +17,7 @@ Examples:
   spmd run -n 4 ring.spmd          Run a program on 4 ranks
   spmd run -n 8 heat.spmd 512      Pass it arguments
   spmd check heat.spmd             Look for mistakes without running
+  spmd fmt .                       Tidy every .spmd file in and below this folder
 
 Exit status: 0 for success, 1 for an error at run time, 2 for bad usage or a program that does not compile.";
 
@@ -31,6 +33,7 @@ struct Cli {
 enum Command {
     Run(run::Arguments),
     Check(check::Arguments),
+    Fmt(fmt::Arguments),
     Completions(completions::Arguments),
 }
 
@@ -38,6 +41,7 @@ fn main() -> ExitCode {
     match Cli::parse_from(run::accept_np(env::args_os().collect())).command {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
+        Command::Fmt(arguments) => fmt::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),
     }
 }

@@ -9,4 +9,4 @@ pub use analysis::{Analysis, analyse, on_large_stack};
 pub use loader::Overlay;
 pub use sources::{Position, Source, Sources};
 pub use spmd_check::Options;
-pub use text::{FileText, read};
+pub use text::{FileText, read, read_from};

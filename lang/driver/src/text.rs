@@ -31,10 +31,13 @@ impl FileText {
 
 /// The report has no label, since there is no text to point into.
 pub fn read(path: &Path) -> Result<FileText, Box<Diagnostic>> {
+    read_from(File::open(path).map_err(|error| unreadable(path, &error))?, path)
+}
+
+/// Reads a source text from anything, which reports call by `path`.
+pub fn read_from(input: impl Read, path: &Path) -> Result<FileText, Box<Diagnostic>> {
     let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_SOURCE as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| unreadable(path, &error))?;
+    input.take(MAX_SOURCE as u64 + 1).read_to_end(&mut bytes).map_err(|error| unreadable(path, &error))?;
     let name = path.display();
     if bytes.len() > MAX_SOURCE {
         let message =

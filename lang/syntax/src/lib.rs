@@ -1,4 +1,4 @@
-//! Turns spmd source text into a syntax tree.
+//! Turns spmd source text into a syntax tree, and a tree back into tidy text.
 //!
 //! `lexer` makes tokens whose brackets are balanced, whatever the text, and `parser` makes a tree of them.
 
@@ -6,6 +6,8 @@
 
 pub mod ast;
 mod diagnostic;
+mod display;
+mod format;
 mod lexer;
 mod literal;
 mod operator;
@@ -14,6 +16,7 @@ mod reports;
 mod span;
 
 pub use diagnostic::{Diagnostic, Fix, Label, Severity};
+pub use format::format;
 pub use lexer::KEYWORDS;
 pub use span::{FileId, Span};
 

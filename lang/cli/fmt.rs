@@ -1,0 +1,122 @@
+//! `spmd fmt`: rewrites source files in the one style.
+
+use std::fs;
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use spmd_driver::{FileText, Sources};
+use spmd_syntax::Diagnostic;
+use tempfile::NamedTempFile;
+use walkdir::{DirEntry, WalkDir};
+
+use crate::report::Reporter;
+use crate::status;
+
+const STANDARD_INPUT: &str = "-";
+
+const EXAMPLES: &str = "\
+Examples:
+  spmd fmt heat.spmd
+  spmd fmt --check .       List the untidy files in and below this folder
+  spmd fmt - < heat.spmd   Print the tidy text, as editors need it
+
+Exit status: 0 for success, 1 if --check finds an untidy file, 2 if a file cannot be read, parsed or replaced.";
+
+/// Format source files in place
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// Change nothing, and list the files that would change
+    #[arg(long)]
+    check: bool,
+
+    #[command(flatten)]
+    reporter: Reporter,
+
+    /// Files, folders to search for .spmd files, or - for standard input
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+}
+
+pub fn run(Arguments { check, reporter, paths }: Arguments) -> ExitCode {
+    let mut worst = 0;
+    for file in paths.iter().flat_map(|path| files(path)) {
+        let mut sources = Sources::default();
+        match file.map_err(|report| vec![*report]).and_then(|file| format(&file, check, &mut sources)) {
+            Ok(status) => worst = worst.max(status),
+            Err(reports) => {
+                reporter.report(&sources, &reports);
+                worst = status::REFUSED;
+            }
+        }
+    }
+    worst.into()
+}
+
+/// The path itself, or the source files in and below it. Hidden entries and links in a folder are passed over.
+fn files(path: &Path) -> Vec<Result<PathBuf, Box<Diagnostic>>> {
+    if path == STANDARD_INPUT || !path.is_dir() {
+        return vec![Ok(path.into())];
+    }
+    let is_visible =
+        |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
+    let is_source = |entry: &DirEntry| {
+        entry.file_type().is_file() && entry.path().extension().is_some_and(|extension| extension == "spmd")
+    };
+    let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible);
+    entries
+        .filter(|entry| entry.as_ref().map_or(true, is_source))
+        .map(|entry| {
+            entry.map(DirEntry::into_path).map_err(|error| Diagnostic::error("io", error.to_string()).into())
+        })
+        .collect()
+}
+
+/// Formats one file, and gives the exit status that it calls for.
+fn format(path: &Path, check: bool, sources: &mut Sources) -> Result<u8, Vec<Diagnostic>> {
+    let is_piped = path == STANDARD_INPUT;
+    let name = if is_piped { Path::new("standard input") } else { path };
+    let read = if is_piped { spmd_driver::read_from(io::stdin(), name) } else { spmd_driver::read(path) };
+    let FileText { text, has_byte_order_mark } = read.map_err(|report| vec![*report])?;
+    let file = sources.add(name.display().to_string(), None, text);
+    let text = &sources[file].text;
+    let tidy =
+        spmd_driver::on_large_stack(|| spmd_syntax::format(file, text)).map_err(|report| vec![*report])??;
+    let is_untidy = tidy != *text;
+    let contents = FileText { text: tidy, has_byte_order_mark }.contents();
+    let printed = match (check, is_piped) {
+        (true, _) if is_untidy => writeln!(io::stdout(), "{}", name.display()),
+        (false, true) => io::stdout().write_all(contents.as_bytes()),
+        (false, false) if is_untidy => {
+            return replace(path, &contents).map(|()| 0).map_err(|error| {
+                vec![Diagnostic::error("io", format!("cannot replace `{}`: {error}", path.display()))]
+            });
+        }
+        _ => Ok(()),
+    };
+    match printed {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(vec![Diagnostic::error("io", format!("cannot write to standard output: {error}"))])
+        }
+        _ => Ok(if check && is_untidy { status::FAILED } else { 0 }),
+    }
+}
+
+/// Replaces a file whole or not at all. It keeps its permissions, and a link to it stays a link.
+fn replace(path: &Path, contents: &str) -> io::Result<()> {
+    let target = path.canonicalize()?;
+    let metadata = fs::metadata(&target)?;
+    if !metadata.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    if metadata.permissions().readonly() {
+        return Err(io::Error::other("it is read-only"));
+    }
+    let mut new = NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
+    new.write_all(contents.as_bytes())?;
+    new.as_file().set_permissions(metadata.permissions())?;
+    new.as_file().sync_data()?;
+    new.persist(&target)?;
+    Ok(())
+}

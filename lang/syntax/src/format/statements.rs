@@ -1,0 +1,106 @@
+//! Formats blocks and statements.
+
+use pretty::DocAllocator;
+
+use super::layout::{Doc, INDENT, Printer, Separator};
+use crate::ast::*;
+
+impl<'a> Printer<'a> {
+    pub fn block(&mut self, block: &'a Block) -> Doc<'a> {
+        self.open_block(block).group()
+    }
+
+    pub fn statement(&mut self, statement: &'a Stmt) -> Doc<'a> {
+        match &statement.kind {
+            StmtKind::Let { mutable, pattern, ty, value } => {
+                self.binding(if *mutable { "var" } else { "let" }, pattern, ty.as_deref(), value)
+            }
+            StmtKind::Assign { target, operator, value } => {
+                let sign = format!(" {}=", operator.map_or("", BinaryOp::symbol));
+                self.expression(target) + sign + self.value(value)
+            }
+            StmtKind::While(condition, body) => {
+                self.text("while ") + self.condition(condition) + " " + self.block(body)
+            }
+            StmtKind::For(generator, body) => {
+                self.text("for ") + self.generator(generator) + " " + self.block(body)
+            }
+            StmtKind::Expr(value) => self.expression(value),
+        }
+    }
+
+    /// `let pattern: type = value`.
+    pub fn binding(
+        &mut self,
+        keyword: &str,
+        name: &dyn std::fmt::Display,
+        ty: Option<&Type>,
+        value: &'a Expr,
+    ) -> Doc<'a> {
+        let annotation = ty.map(|ty| format!(": {ty}")).unwrap_or_default();
+        self.text(format!("{keyword} {name}{annotation} =")) + self.value(value)
+    }
+
+    pub fn generator(&mut self, Generator { pattern, items }: &'a Generator) -> Doc<'a> {
+        self.text(format!("{pattern} in ")) + self.expression(items)
+    }
+
+    pub fn conditional(&mut self, conditional: &'a If, is_one_line: bool) -> Doc<'a> {
+        // The blocks of an `if` that was written on one line share a group, so that they break all together.
+        let block = if is_one_line { Self::open_block } else { Self::block };
+        let mut chain = self.arena.nil();
+        let mut previous: Option<&Block> = None;
+        for (condition, body) in &conditional.branches {
+            let start = match condition {
+                Condition::Bool(test) => test.span.start,
+                Condition::Let(pattern, ..) => pattern.span.start,
+            };
+            chain += previous.map(|previous| self.otherwise(previous, start));
+            chain += self.text("if ") + self.condition(condition) + " " + block(self, body);
+            previous = Some(body);
+        }
+        if let (Some(previous), Some(body)) = (previous, &conditional.otherwise) {
+            chain += self.otherwise(previous, body.span.start) + block(self, body);
+        }
+        chain.group()
+    }
+
+    /// `else`, which keeps a line of its own only after a block that is on one line.
+    fn otherwise(&mut self, previous: &Block, next: u32) -> Doc<'a> {
+        let arena = self.arena;
+        let after = self.source[previous.span.end as usize..].trim_start_matches([' ', '\t', '\r']);
+        let space = if after.starts_with('\n') {
+            arena.column(move |column| {
+                let after_lone_brace =
+                    move |indent| if column == indent + 1 { arena.space() } else { arena.hardline() };
+                // A new line takes its indentation from what follows it, which is the `else`.
+                arena.nesting(move |indent| after_lone_brace(indent).into_doc()).into_doc()
+            })
+        } else {
+            arena.space()
+        };
+        self.break_before(next, space) + "else "
+    }
+
+    fn condition(&mut self, condition: &'a Condition) -> Doc<'a> {
+        match condition {
+            // Continued lines go deeper than the block's, so that the two can be told apart.
+            Condition::Bool(test) if super::expressions::is_infix(test) => self.infix(test, 2 * INDENT),
+            Condition::Bool(test) => self.expression(test),
+            Condition::Let(pattern, ty, value) => self.binding("let", pattern, ty.as_deref(), value),
+        }
+    }
+
+    /// What follows a `=`.
+    fn value(&mut self, value: &'a Expr) -> Doc<'a> {
+        let indent = if self.has_comments_before(value.span.start) { INDENT } else { 0 };
+        (self.break_before(value.span.start, self.arena.space()) + self.expression(value)).nest(indent)
+    }
+
+    /// A block that is not yet a group.
+    fn open_block(&mut self, block: &'a Block) -> Doc<'a> {
+        let (end, broken) = (block.span.end, !self.is_one_line(block.span));
+        let start = |statement: &Stmt| statement.span.start;
+        self.sequence(&block.statements, end, Separator::Line("; "), broken, start, Self::statement).braces()
+    }
+}
