@@ -43,3 +43,6 @@ pub use shape::Shape;
 pub use text::Text;
 pub use value::{Value, ValueMut, ValueRef};
 pub use view::{copy_view, lies_inside};
+
+#[cfg(test)]
+mod tests;
