@@ -1,1 +1,174 @@
-//! Turns spmd's IR into machine code with Cranelift.
+//! Turns the IR into machine code with Cranelift.
+//!
+//! Compiled code keeps the rank's [`Context`](spmd_abi::Context) in Cranelift's pinned register. It never traps:
+//! every check branches to a cold call of the runtime.
+
+mod builder;
+mod math;
+mod statics;
+mod thunks;
+mod translate;
+
+use std::fmt;
+
+use cranelift_codegen::ir::{self, UserFuncName};
+use cranelift_codegen::isa::CallConv;
+use cranelift_codegen::settings::{self, Configurable};
+use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
+use cranelift_module::{FuncId, Module};
+use rustc_hash::FxHashMap;
+use spmd_abi::{self as abi, Hooks, Primitive, Site};
+use spmd_ir::program::{FunctionId, Program};
+
+use crate::statics::Statics;
+use crate::thunks::Thunks;
+use crate::translate::Linked;
+
+/// Address space for code. One arena keeps every call within the reach of a 32-bit offset.
+const ARENA_BYTES: usize = 256 << 20;
+
+/// Covers the frames of the thunks, which do not test the stack limit.
+const THUNK_FRAMES: usize = 1024;
+
+/// Compiles programs one after another. Their code is never freed, since a function value may outlive its program.
+pub struct Jit {
+    module: JITModule,
+    hooks: Hooks,
+    thunks: Thunks,
+    calls: CallSites,
+    largest_frame: usize,
+}
+
+/// The site of each call in compiled code, by its return address.
+#[derive(Default)]
+pub struct CallSites(FxHashMap<usize, Site>);
+
+/// The machine is not supported, the code does not fit, or the library and the runtime disagree.
+#[derive(Debug)]
+pub struct Error(String);
+
+impl Jit {
+    pub fn new(hooks: Hooks) -> Result<Jit, Error> {
+        let mut flags = settings::builder();
+        for (name, value) in [
+            ("opt_level", "speed"),
+            ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+            ("preserve_frame_pointers", "true"),
+            ("enable_pinned_reg", "true"),
+            ("enable_multi_ret_implicit_sret", "true"),
+            ("unwind_info", "false"),
+            // The IR has already merged the loads that can be merged.
+            ("enable_alias_analysis", "false"),
+        ] {
+            flags.set(name, value).map_err(Error::from)?;
+        }
+        let isa = cranelift_native::builder().map_err(Error::from)?.finish(settings::Flags::new(flags));
+        let mut builder =
+            JITBuilder::with_isa(isa.map_err(Error::from)?, cranelift_module::default_libcall_names());
+        builder
+            .memory_provider(Box::new(ArenaMemoryProvider::new_with_size(ARENA_BYTES).map_err(Error::from)?));
+        let mut module = JITModule::new(builder);
+        let thunks = Thunks::define(&mut module, &hooks)?;
+        Ok(Jit { module, hooks, thunks, calls: CallSites::default(), largest_frame: 0 })
+    }
+
+    /// `primitive` finds the runtime's function of a name.
+    pub fn compile(
+        &mut self,
+        mut program: Program,
+        primitive: impl Fn(&str) -> Option<Primitive>,
+    ) -> Result<abi::Program, Error> {
+        let mut primitives = Vec::new();
+        for wanted in &program.primitives {
+            let found = primitive(&wanted.name).filter(|found| (found.accepts)(wanted.signature));
+            let mismatch = || {
+                Error(format!("the runtime has no primitive `{}` for {:?}", wanted.name, wanted.signature))
+            };
+            primitives.push((wanted, found.ok_or_else(mismatch)?));
+        }
+        let mut functions: FxHashMap<FunctionId, FuncId> = FxHashMap::default();
+        for (id, function) in &program.functions {
+            let declared = self.module.declare_anonymous_function(&translate::signature(function));
+            functions.insert(*id, declared.map_err(Error::from)?);
+        }
+        let statics = Statics::new(&program.statics);
+        let linked = Linked {
+            hooks: &self.hooks,
+            thunks: &self.thunks,
+            functions: &functions,
+            statics: &statics,
+            primitives,
+        };
+        let (mut context, mut calls) = (self.module.make_context(), Vec::new());
+        for (id, function) in &mut program.functions {
+            context.func = translate::function(function, &linked, &mut self.module);
+            self.module.define_function(functions[id], &mut context).map_err(Error::from)?;
+            let code = &context.compiled_code().expect("it has just been compiled").buffer;
+            let frame = code.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset as usize);
+            self.largest_frame = self.largest_frame.max(frame);
+            let places = code.get_srclocs_sorted();
+            for call in code.call_sites() {
+                let place = places.get(places.partition_point(|place| place.end < call.ret_addr));
+                let site =
+                    place.filter(|place| place.start < call.ret_addr).map(|place| Site(place.loc.bits()));
+                calls.extend(site.map(|site| (functions[id], call.ret_addr as usize, site)));
+            }
+            context.clear();
+        }
+        let entry = thunks::entry(&mut self.module, functions[&program.entry])?;
+        self.module.finalize_definitions().map_err(Error::from)?;
+        let address = |id| self.module.get_finalized_function(id);
+        statics.link(&program.statics, |id| functions.get(&id).copied().map(address));
+        self.calls
+            .0
+            .extend(calls.into_iter().map(|(id, offset, site)| (address(id) as usize + offset, site)));
+        // SAFETY: `thunks::entry` made this function with the C calling convention and one pointer parameter.
+        let entry = unsafe {
+            std::mem::transmute::<*const u8, unsafe extern "C" fn(*mut abi::Context)>(address(entry))
+        };
+        Ok(abi::Program {
+            entry,
+            globals_size: program.globals_size,
+            largest_frame: self.largest_frame + THUNK_FRAMES,
+        })
+    }
+
+    pub fn call_sites(&self) -> &CallSites {
+        &self.calls
+    }
+}
+
+impl CallSites {
+    /// The sites of a rank's chain of calls, innermost first, from its context's site and its return addresses.
+    pub fn chain(&self, site: Site, return_addresses: &[usize]) -> Vec<Site> {
+        let callers = return_addresses.iter().filter_map(|address| self.0.get(address).copied());
+        let mut callers = callers.filter(|&caller| caller != Site::INHERITED).peekable();
+        // Library code works on behalf of the call that entered it, which is then on the stack too.
+        callers.next_if_eq(&site);
+        std::iter::once(site).chain(callers).collect()
+    }
+}
+
+impl Error {
+    fn from(cause: impl fmt::Debug) -> Error {
+        Error(format!("{cause:?}"))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Between compiled functions. It returns more values in registers than C's convention does.
+const INTERNAL: CallConv = CallConv::Tail;
+
+fn signature(convention: CallConv, parameters: &[ir::Type], results: &[ir::Type]) -> ir::Signature {
+    let list = |types: &[ir::Type]| types.iter().copied().map(ir::AbiParam::new).collect();
+    ir::Signature { params: list(parameters), returns: list(results), call_conv: convention }
+}
+
+fn empty_function(signature: ir::Signature) -> ir::Function {
+    ir::Function::with_name_signature(UserFuncName::default(), signature)
+}

@@ -1,0 +1,232 @@
+//! The leaves and the run-time descriptor of each type without parameters.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use spmd_abi::{self as abi, Kind, Number};
+use spmd_check::tree::Program;
+use spmd_check::types::Type;
+
+use crate::program::Leaf;
+use crate::value::Cell;
+
+/// The most scalars that one value may be made of, not counting the contents of its arrays.
+pub const MAX_LEAVES: usize = 1024;
+
+/// The most names and brackets that a type may be written with. It ends generic types that grow for ever.
+pub const MAX_TYPE_SIZE: usize = 512;
+
+/// A type is past [`MAX_LEAVES`] or [`MAX_TYPE_SIZE`].
+#[derive(Debug)]
+pub struct TooLarge;
+
+#[derive(Clone)]
+pub struct Layout {
+    pub descriptor: &'static abi::Type,
+    pub leaves: Arc<[Leaf]>,
+}
+
+/// Makes each descriptor once, since they are never freed.
+#[derive(Default)]
+pub struct Layouts {
+    known: FxHashMap<Type, Layout>,
+    /// Array descriptors whose element types are yet to be laid out. A struct may contain itself through one.
+    unlinked: Vec<(&'static abi::Type, Type)>,
+}
+
+impl Layouts {
+    pub fn of(&mut self, program: &Program, ty: &Type) -> Result<Layout, TooLarge> {
+        let layout = self.shallow(program, ty).and_then(|layout| {
+            while let Some((array, element)) = self.unlinked.pop() {
+                array.link(self.shallow(program, &element)?.descriptor);
+            }
+            Ok(layout)
+        });
+        if layout.is_err() {
+            // Some of what is known now reaches an array that will never be linked.
+            *self = Layouts::default();
+        }
+        layout
+    }
+
+    fn shallow(&mut self, program: &Program, ty: &Type) -> Result<Layout, TooLarge> {
+        if let Some(layout) = self.known.get(ty) {
+            return Ok(layout.clone());
+        }
+        check_size(ty)?;
+        let parts: Vec<Layout> =
+            parts(program, ty).iter().map(|part| self.shallow(program, part)).collect::<Result<_, _>>()?;
+        if parts.iter().map(|part| part.leaves.len()).sum::<usize>() > MAX_LEAVES {
+            return Err(TooLarge);
+        }
+        let descriptor = self.describe(program, ty, &parts);
+        let mut leaves = own_leaves(descriptor);
+        for (field, part) in descriptor.fields().iter().zip(&parts) {
+            leaves.extend(part.leaves.iter().map(|leaf| leaf.shifted(field.offset)));
+        }
+        let layout = Layout { descriptor, leaves: leaves.into() };
+        self.known.insert(ty.clone(), layout.clone());
+        Ok(layout)
+    }
+
+    fn describe(&mut self, program: &Program, ty: &Type, parts: &[Layout]) -> &'static abi::Type {
+        let parts: Vec<&'static abi::Type> = parts.iter().map(|part| part.descriptor).collect();
+        match ty {
+            Type::Bool => abi::Type::bool(),
+            Type::Number(number) => abi::Type::number(*number),
+            Type::Complex => abi::Type::complex(),
+            Type::Str => abi::Type::str(),
+            Type::Tuple(_) => abi::Type::tuple(&parts),
+            Type::Optional(_) => abi::Type::optional(parts[0]),
+            Type::Function(..) => abi::Type::function(name(program, ty)),
+            Type::Array(element, _) => {
+                let inner = fingerprint(program, element);
+                let array = abi::Type::unlinked_array(name(program, ty), inner, dimensions(ty));
+                self.unlinked.push((array, Type::clone(element)));
+                array
+            }
+            Type::Named(id, _) if *id == program.known.range => abi::Type::range(),
+            Type::Named(id, _) => {
+                let Some(fields) = &program.definitions[id.0 as usize].fields else {
+                    return abi::Type::handle(name(program, ty));
+                };
+                let fields = fields.iter().map(|field| field.name.clone()).zip(parts).collect();
+                let describe = if *id == program.known.map { abi::Type::map } else { abi::Type::structure };
+                describe(name(program, ty), fingerprint(program, ty), fields)
+            }
+            _ => abi::Type::unit(),
+        }
+    }
+}
+
+impl Layout {
+    pub fn stride(&self) -> u32 {
+        self.descriptor.size as u32
+    }
+
+    pub fn is_flat(&self) -> bool {
+        self.descriptor.counted.is_empty()
+    }
+
+    /// Which of the leaves make up a field.
+    pub fn field(&self, position: usize) -> Range<usize> {
+        let Some(field) = self.descriptor.fields().get(position) else {
+            // The parts of a `complex` or a `Range` are one leaf each.
+            return position..position + 1;
+        };
+        let before = |offset: usize| self.leaves.partition_point(|leaf| (leaf.offset as usize) < offset);
+        before(field.offset)..before(field.offset + field.ty.size)
+    }
+}
+
+impl Leaf {
+    pub(crate) fn shifted(self, by: usize) -> Leaf {
+        Leaf { offset: self.offset + by as u32, ..self }
+    }
+}
+
+/// The types that a value of this type holds inline.
+pub fn parts(program: &Program, ty: &Type) -> Vec<Type> {
+    match ty {
+        Type::Complex => vec![Type::FLOAT; 2],
+        Type::Tuple(parts) => parts.to_vec(),
+        Type::Optional(payload) => vec![Type::clone(payload)],
+        Type::Named(id, arguments) => {
+            let fields = program.definitions[id.0 as usize].fields.iter().flatten();
+            fields.map(|field| field.ty.substitute(arguments)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The number of dimensions of an array, and 0 for anything else.
+pub fn dimensions(ty: &Type) -> usize {
+    match ty {
+        Type::Array(_, dimensions) => self::dimensions(dimensions),
+        Type::Dimensions(count) => usize::from(*count),
+        _ => 0,
+    }
+}
+
+/// The element type of an array, and any other type itself.
+pub fn element(ty: &Type) -> &Type {
+    match ty {
+        Type::Array(element, _) => element,
+        _ => ty,
+    }
+}
+
+pub fn check_size(ty: &Type) -> Result<(), TooLarge> {
+    fn spend(ty: &Type, budget: &mut usize) -> Result<(), TooLarge> {
+        *budget = budget.checked_sub(1).ok_or(TooLarge)?;
+        match ty {
+            Type::Array(inner, _) | Type::Optional(inner) => spend(inner, budget),
+            Type::Tuple(parts) | Type::Named(_, parts) => {
+                parts.iter().try_for_each(|part| spend(part, budget))
+            }
+            Type::Function(parts, result) => {
+                parts.iter().chain([&**result]).try_for_each(|part| spend(part, budget))
+            }
+            _ => Ok(()),
+        }
+    }
+    spend(ty, &mut { MAX_TYPE_SIZE })
+}
+
+/// The leaves that belong to no field.
+fn own_leaves(descriptor: &abi::Type) -> Vec<Leaf> {
+    let cells: &[Cell] = match descriptor.kind {
+        Kind::Bool | Kind::Optional(_) | Kind::Number(Number::U8) => &[Cell::U8],
+        Kind::Number(Number::Int) => &[Cell::I64],
+        Kind::Number(Number::I32) => &[Cell::I32],
+        Kind::Number(Number::Float) => &[Cell::F64],
+        Kind::Number(Number::F32) => &[Cell::F32],
+        Kind::Complex => &[Cell::F64; 2],
+        Kind::Range => &[Cell::I64; 3],
+        Kind::Str | Kind::Array { .. } | Kind::Function | Kind::Handle => &[Cell::Object],
+        Kind::Unit | Kind::Tuple(_) | Kind::Struct { .. } | Kind::Map(_) | Kind::Captures(_) => &[],
+    };
+    cells.iter().zip((0..).step_by(8)).map(|(&cell, offset)| Leaf { cell, offset }).collect()
+}
+
+/// The fingerprint that the type's descriptor will have, found without laying it out.
+fn fingerprint(program: &Program, ty: &Type) -> u64 {
+    let of = |ty| fingerprint(program, ty);
+    match ty {
+        Type::Array(element, _) => abi::Type::array_fingerprint(of(element), dimensions(ty)),
+        Type::Tuple(parts) => abi::Type::tuple_fingerprint(parts.iter().map(of)),
+        Type::Optional(payload) => abi::Type::optional_fingerprint(of(payload)),
+        Type::Named(id, arguments)
+            if *id != program.known.range && program.definitions[id.0 as usize].fields.is_some() =>
+        {
+            abi::Type::tuple_fingerprint(arguments.iter().map(of).chain([u64::from(id.0)]))
+        }
+        _ => abi::Type::named_fingerprint(&name(program, ty)),
+    }
+}
+
+fn name(program: &Program, ty: &Type) -> String {
+    let list = |types: &[Type]| types.iter().map(|ty| name(program, ty)).collect::<Vec<_>>().join(", ");
+    let inner = |ty: &Type| match ty {
+        Type::Function(..) => format!("({})", name(program, ty)),
+        _ => name(program, ty),
+    };
+    match ty {
+        Type::Bool => "bool".into(),
+        Type::Number(number) => number.name().into(),
+        Type::Complex => "complex".into(),
+        Type::Str => "str".into(),
+        Type::Array(element, _) => format!("{}[{}]", inner(element), ",".repeat(dimensions(ty) - 1)),
+        Type::Tuple(parts) => format!("({})", list(parts)),
+        Type::Optional(payload) => format!("{}?", inner(payload)),
+        Type::Function(parameters, result) => {
+            format!("fn({}) -> {}", list(parameters), name(program, result))
+        }
+        Type::Named(id, arguments) if arguments.is_empty() => program.definitions[id.0 as usize].name.clone(),
+        Type::Named(id, arguments) => {
+            format!("{}<{}>", program.definitions[id.0 as usize].name, list(arguments))
+        }
+        _ => "()".into(),
+    }
+}

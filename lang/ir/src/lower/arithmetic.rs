@@ -1,0 +1,239 @@
+//! Operators and math functions on single numbers, with their checks.
+
+use spmd_abi::{Arithmetic, Check, Number, Site};
+use spmd_check::tree::{BinaryOp, Comparison, Math, UnaryOp};
+use spmd_check::types::Type;
+
+use super::{Leaves, Lowered, Lowerer};
+use crate::program::Statement;
+use crate::value::{Binary, Operand, Unary, Value};
+
+/// What to report if an integer operation overflows.
+#[derive(Clone, Copy)]
+struct Blame<'a> {
+    operation: Arithmetic,
+    number: Number,
+    operands: &'a [Operand],
+    site: Site,
+}
+
+impl Blame<'_> {
+    fn check(&self) -> Check {
+        Check::Overflow(self.operation, self.number)
+    }
+}
+
+impl Lowerer<'_, '_> {
+    pub(super) fn apply_unary(&mut self, op: UnaryOp, ty: &Type, a: &[Operand], site: Site) -> Leaves {
+        match (op, ty) {
+            (UnaryOp::Not, _) => vec![self.not(a[0])],
+            (UnaryOp::Invert, Type::Number(Number::U8)) => vec![self.binary(Binary::Xor, a[0], 0xff)],
+            (UnaryOp::Invert, _) => vec![self.binary(Binary::Xor, a[0], -1)],
+            (UnaryOp::Negate, &Type::Number(number)) if !number.is_float() => {
+                let blame = Blame { operation: Arithmetic::Negate, number, operands: a, site };
+                vec![self.exact(Binary::Subtract, 0.into(), a[0], blame)]
+            }
+            (UnaryOp::Negate, _) => a.iter().map(|&part| self.unary(Unary::Negate, part)).collect(),
+        }
+    }
+
+    pub(super) fn apply_binary(
+        &mut self,
+        op: BinaryOp,
+        ty: &Type,
+        a: &[Operand],
+        b: &[Operand],
+        site: Site,
+    ) -> Leaves {
+        match *ty {
+            Type::Number(number) if number.is_float() => vec![self.float_binary(op, a[0], b[0])],
+            Type::Number(number) => vec![self.integer_binary(op, number, a[0], b[0], site)],
+            Type::Complex => self.complex_binary(op, [a[0], a[1]], [b[0], b[1]]).to_vec(),
+            _ => vec![self.integer_binary(op, Number::U8, a[0], b[0], site)],
+        }
+    }
+
+    pub(super) fn apply_math(&mut self, math: Math, ty: &Type, values: &[Leaves], site: Site) -> Lowered {
+        let number = match *ty {
+            Type::Number(number) => number,
+            Type::Complex => return self.complex_math(math, [values[0][0], values[0][1]], site),
+            _ => {
+                let comparison = if math == Math::Min { Comparison::Less } else { Comparison::Greater };
+                let takes_second = self.compare(comparison, ty, &values[1], &values[0], site)?;
+                let layout = self.layout(ty)?;
+                return self.branch(
+                    takes_second,
+                    &layout,
+                    |_| Ok(values[1].clone()),
+                    |_| Ok(values[0].clone()),
+                );
+            }
+        };
+        let (a, b) = (values[0][0], values[values.len() - 1][0]);
+        let op = match math {
+            Math::Abs if !number.is_float() => {
+                let blame = Blame { operation: Arithmetic::Abs, number, operands: &[a], site };
+                if number == Number::U8 {
+                    return Ok(vec![a]);
+                }
+                let negated = self.exact(Binary::Subtract, 0.into(), a, blame);
+                Value::Binary(Binary::Max, a, negated)
+            }
+            Math::WrappingAdd | Math::WrappingMul => {
+                let op =
+                    if math == Math::WrappingAdd { Binary::WrappingAdd } else { Binary::WrappingMultiply };
+                let wide = self.binary(op, a, b);
+                return Ok(vec![self.wrap(wide, number)]);
+            }
+            Math::Min => Value::Binary(if number.is_float() { Binary::FloatMin } else { Binary::Min }, a, b),
+            Math::Max => Value::Binary(if number.is_float() { Binary::FloatMax } else { Binary::Max }, a, b),
+            Math::IsNan => Value::Binary(Binary::FloatNotEqual, a, a),
+            Math::Atan2 => Value::Binary(Binary::Atan2, a, b),
+            Math::Abs => Value::Unary(Unary::Abs, a),
+            Math::Sqrt => Value::Unary(Unary::Sqrt, a),
+            Math::Exp => Value::Unary(Unary::Exp, a),
+            Math::Log => Value::Unary(Unary::Log, a),
+            Math::Log2 => Value::Unary(Unary::Log2, a),
+            Math::Sin => Value::Unary(Unary::Sin, a),
+            Math::Cos => Value::Unary(Unary::Cos, a),
+            Math::Tan => Value::Unary(Unary::Tan, a),
+            Math::Floor => Value::Unary(Unary::Floor, a),
+            Math::Ceil => Value::Unary(Unary::Ceil, a),
+            Math::Round => Value::Unary(Unary::Round, a),
+        };
+        Ok(vec![self.compute(op)])
+    }
+
+    /// The condition that an `int` lies in the range of a compact integer type.
+    pub(super) fn fits(&mut self, value: Operand, number: Number) -> Value {
+        match number {
+            Number::I32 => {
+                let shifted = self.binary(Binary::WrappingAdd, value, 1 << 31);
+                Value::Binary(Binary::Below, shifted, (1 << 32).into())
+            }
+            _ => Value::Binary(Binary::Below, value, 256.into()),
+        }
+    }
+
+    fn float_binary(&mut self, op: BinaryOp, a: Operand, b: Operand) -> Operand {
+        let op = match op {
+            BinaryOp::Add => Binary::FloatAdd,
+            BinaryOp::Subtract => Binary::FloatSubtract,
+            BinaryOp::Multiply => Binary::FloatMultiply,
+            BinaryOp::Divide => Binary::FloatDivide,
+            BinaryOp::FloorDivide => Binary::FloatFloorDivide,
+            BinaryOp::Remainder => Binary::FloatRemainder,
+            BinaryOp::Power if b == Operand::f64(2.0) || b == Operand::f32(2.0) => {
+                return self.binary(Binary::FloatMultiply, a, a);
+            }
+            BinaryOp::Power => Binary::FloatPower,
+            _ => unreachable!("the checker allows {op:?} only on integers or matrices"),
+        };
+        self.binary(op, a, b)
+    }
+
+    fn integer_binary(
+        &mut self,
+        op: BinaryOp,
+        number: Number,
+        a: Operand,
+        b: Operand,
+        site: Site,
+    ) -> Operand {
+        let operands = [a, b];
+        let blame = |operation| Blame { operation, number, operands: &operands, site };
+        match op {
+            BinaryOp::Add => self.exact(Binary::Add, a, b, blame(Arithmetic::Add)),
+            BinaryOp::Subtract => self.exact(Binary::Subtract, a, b, blame(Arithmetic::Subtract)),
+            BinaryOp::Multiply => self.exact(Binary::Multiply, a, b, blame(Arithmetic::Multiply)),
+            BinaryOp::Power => self.integer_power(a, b, blame(Arithmetic::Power)),
+            BinaryOp::BitAnd => self.binary(Binary::And, a, b),
+            BinaryOp::BitOr => self.binary(Binary::Or, a, b),
+            BinaryOp::BitXor => self.binary(Binary::Xor, a, b),
+            BinaryOp::Remainder => {
+                self.check_divisor(a, b, Arithmetic::Remainder, site);
+                self.binary(Binary::Remainder, a, b)
+            }
+            BinaryOp::FloorDivide => {
+                self.check_divisor(a, b, Arithmetic::FloorDivide, site);
+                let least = if number == Number::I32 { i32::MIN.into() } else { i64::MIN };
+                let (a_is_other, b_is_other) =
+                    (self.binary(Binary::NotEqual, a, least), self.binary(Binary::NotEqual, b, -1));
+                let fits = Value::Binary(Binary::Or, a_is_other, b_is_other);
+                self.check(fits, blame(Arithmetic::FloorDivide).check(), &operands, site);
+                self.binary(Binary::FloorDivide, a, b)
+            }
+            BinaryOp::ShiftLeft | BinaryOp::ShiftRight => {
+                let (operation, op) = match op {
+                    BinaryOp::ShiftLeft => (Arithmetic::ShiftLeft, Binary::ShiftLeft),
+                    _ => (Arithmetic::ShiftRight, Binary::ShiftRight),
+                };
+                let width = Operand::Int(8 * number.size() as i64);
+                self.check(Value::Binary(Binary::Below, b, width), blame(operation).check(), &operands, site);
+                let shifted = self.binary(op, a, b);
+                self.wrap(shifted, number)
+            }
+            BinaryOp::Divide | BinaryOp::MatrixProduct => {
+                unreachable!("{op:?} does not take single integers")
+            }
+        }
+    }
+
+    /// Adds, subtracts or multiplies, and checks that the result fits.
+    fn exact(&mut self, op: Binary, a: Operand, b: Operand, blame: Blame<'_>) -> Operand {
+        if blame.number == Number::Int {
+            let (_, _, fits) = op.family().expect("it is arithmetic");
+            self.check(Value::Binary(fits, a, b), blame.check(), blame.operands, blame.site);
+            return self.binary(op, a, b);
+        }
+        let wide = self.binary(op, a, b);
+        let fits = self.fits(wide, blame.number);
+        self.check(fits, blame.check(), blame.operands, blame.site);
+        wide
+    }
+
+    fn wrap(&mut self, wide: Operand, number: Number) -> Operand {
+        match number {
+            Number::I32 => self.unary(Unary::WrapToI32, wide),
+            Number::U8 => self.binary(Binary::And, wide, 0xff),
+            _ => wide,
+        }
+    }
+
+    fn check_divisor(&mut self, a: Operand, b: Operand, operation: Arithmetic, site: Site) {
+        self.check(
+            Value::Binary(Binary::NotEqual, b, 0.into()),
+            Check::DivisionByZero(operation),
+            &[a],
+            site,
+        );
+    }
+
+    /// Squares and multiplies. The base is squared only while bits remain, so it overflows only if the result does.
+    fn integer_power(&mut self, base: Operand, exponent: Operand, blame: Blame<'_>) -> Operand {
+        if let Operand::Int(small @ 1..=4) = exponent {
+            return (1..small).fold(base, |product, _| self.exact(Binary::Multiply, product, base, blame));
+        }
+        let is_natural = Value::Binary(Binary::LessOrEqual, 0.into(), exponent);
+        self.check(is_natural, Check::NegativePower, blame.operands, blame.site);
+        let state = self.copies(&[1.into(), base, exponent]);
+        let (result, square, bits) = (state[0], state[1], state[2]);
+        let done = self.function.label();
+        let (turn, _) = self.nested(|this| {
+            let is_odd = this.binary(Binary::And, bits, 1);
+            this.when(is_odd, |this| {
+                let product = this.exact(Binary::Multiply, result.into(), square.into(), blame);
+                this.assign(&[result], &[product]);
+                Ok(())
+            });
+            let rest = this.binary(Binary::ShiftRight, bits, 1);
+            let goes_on = this.binary(Binary::NotEqual, rest, 0);
+            this.emit(Statement::break_unless(goes_on, done));
+            let squared = this.exact(Binary::Multiply, square.into(), square.into(), blame);
+            this.assign(&[square, bits], &[squared, rest]);
+            Ok(())
+        });
+        self.emit(Statement::Block(done, vec![Statement::Loop(turn)]));
+        result.into()
+    }
+}

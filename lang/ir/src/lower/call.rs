@@ -1,0 +1,150 @@
+//! Calls: arguments in their order, defaults, `inout` places, and lazy parameters.
+
+use spmd_abi::Site;
+use spmd_check::tree::{self, ArgumentValue, Body, Expr, Instance, Mode};
+use spmd_check::types::Type;
+use spmd_syntax::Span;
+
+use super::emit::{Passed, operands};
+use super::{Binding, Exit, Leaves, Lowered, Lowerer};
+use crate::program::{Argument, Callee, Statement};
+use crate::value::Operand;
+
+impl<'p> Lowerer<'_, 'p> {
+    pub(super) fn call(
+        &mut self,
+        instance: &Instance,
+        arguments: &'p [tree::Argument],
+        span: Span,
+    ) -> Lowered {
+        let instance = self.concrete_instance(instance)?;
+        let function = self.unit.function(instance.function);
+        let mut given = Vec::new();
+        for argument in arguments {
+            let parameter = &function.parameters[argument.parameter];
+            let binding = match &argument.value {
+                ArgumentValue::Place(place) => Binding::Place(self.place(place)?),
+                ArgumentValue::Value(value) if parameter.mode == Mode::Lazy => {
+                    self.deferred(value, self.current, &self.parameter_type(&instance, argument.parameter))?
+                }
+                ArgumentValue::Value(value) => Binding::Fixed(self.expression(value)?),
+            };
+            given.push((parameter.local, binding));
+        }
+        let site = self.site(span);
+        let callee = self.push_frame(instance, site);
+        self.frames[callee].bindings.extend(given);
+        let result = self.within(callee, |this| {
+            this.fill_defaults()?;
+            match &function.body {
+                Body::Code(body) if function.parameters.iter().any(|p| p.mode == Mode::Lazy) => {
+                    this.expand(body)
+                }
+                _ => this.pass_arguments(),
+            }
+        });
+        self.frames.pop();
+        result
+    }
+
+    pub(super) fn call_value(&mut self, callee: &'p Expr, arguments: &'p [Expr], span: Span) -> Lowered {
+        let function = self.scalar(callee)?;
+        let mut leaves = Vec::new();
+        for argument in arguments {
+            leaves.extend(self.expression(argument)?.into_iter().map(Argument::Borrowed));
+        }
+        let Type::Function(_, result) = self.concrete(&callee.ty) else {
+            unreachable!("only functions are called")
+        };
+        let site = self.site(span);
+        self.emit_call(Callee::Value(function), leaves, &result, site)
+    }
+
+    /// Calls a function that has no lazy parameter, with all its arguments at hand.
+    pub(super) fn invoke(&mut self, instance: Instance, passed: Vec<Passed>, site: Site) -> Lowered {
+        let function = self.unit.function(instance.function);
+        let result = function.result.substitute(&instance.types);
+        match function.body {
+            Body::Native => self.primitive(function.name.trim_start_matches('_'), &passed, &result, site),
+            Body::Intrinsic => self.intrinsic(&function.name, &passed, site),
+            Body::Code(_) | Body::Unchecked => {
+                let callee = Callee::Function(self.unit.instance(instance));
+                self.emit_call(callee, passed.iter().flat_map(Passed::arguments).collect(), &result, site)
+            }
+        }
+    }
+
+    pub(super) fn parameter_type(&self, instance: &Instance, position: usize) -> Type {
+        let function = self.unit.function(instance.function);
+        function.locals[function.parameters[position].local.0 as usize].ty.substitute(&instance.types)
+    }
+
+    fn deferred(&mut self, argument: &'p Expr, frame: usize, ty: &Type) -> Lowered<Binding<'p>> {
+        let zeros: Leaves = self.layout(ty)?.leaves.iter().map(|leaf| leaf.cell.zero()).collect();
+        let evaluated = self.copies(&[Operand::Int(0)])[0];
+        Ok(Binding::Lazy { argument, frame, evaluated, cache: self.copies(&zeros) })
+    }
+
+    fn fill_defaults(&mut self) -> Lowered<()> {
+        for parameter in &self.frame().function.parameters {
+            let Some(default) = &parameter.default else { continue };
+            if !self.frame().bindings.contains_key(&parameter.local) {
+                let binding = match parameter.mode {
+                    Mode::Lazy => self.deferred(default, self.current, &self.local_type(parameter.local))?,
+                    _ => Binding::Fixed(self.expression(default)?),
+                };
+                self.bind(parameter.local, binding);
+            }
+        }
+        Ok(())
+    }
+
+    /// Calls the current frame's function with the frame's bindings.
+    pub(super) fn pass_arguments(&mut self) -> Lowered {
+        let (mut passed, mut opened) = (Vec::new(), Vec::new());
+        for parameter in &self.frame().function.parameters {
+            let ty = self.local_type(parameter.local);
+            passed.push(match self.frame().bindings[&parameter.local].clone() {
+                Binding::Place(place) => Passed::Inout(ty, self.open(&place, &mut opened)?),
+                _ if parameter.mode == Mode::Owned => Passed::Owned(ty, self.local(parameter.local)?),
+                _ => Passed::Borrowed(ty, self.local(parameter.local)?),
+            });
+        }
+        let result = self.invoke(self.frame().instance.clone(), passed, self.frame().call)?;
+        self.close(opened)?;
+        Ok(result)
+    }
+
+    /// Lowers the current frame's body in place, where its lazy arguments can see their own variables.
+    fn expand(&mut self, body: &'p Expr) -> Lowered {
+        // A lazy argument may read what an `inout` one names, so such a place is copied and not emptied.
+        let mut places = Vec::new();
+        for parameter in &self.frame().function.parameters {
+            if let Binding::Place(place) = self.frame().bindings[&parameter.local].clone() {
+                let value = self.read_place(&place)?;
+                let vars = self.copies(&value);
+                self.bind(parameter.local, Binding::Mutable(vars.clone()));
+                places.push((place, vars));
+            }
+        }
+        let result = self.concrete(&self.frame().function.result);
+        let layout = self.layout(&result)?;
+        let (label, results) = (self.function.label(), self.variables(&layout));
+        self.frames[self.current].exit =
+            Some(Exit { label, results: results.clone(), epochs: self.epochs.len() });
+        let (mut statements, value) =
+            self.nested(|this| this.expression(body).map(|v| this.assign(&results, &v)));
+        let mut returns = value.is_ok();
+        crate::visit::walk(&mut statements, &mut |s| {
+            returns |= matches!(s, Statement::Break(to) if *to == label)
+        });
+        self.emit(Statement::Block(label, statements));
+        if !returns {
+            return Err(self.jump(Statement::Unreachable));
+        }
+        for (place, vars) in places {
+            self.write_place(&place, &place.ty, &operands(&vars))?;
+        }
+        Ok(operands(&results))
+    }
+}

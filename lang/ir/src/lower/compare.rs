@@ -1,0 +1,121 @@
+//! Equality, order and hashing. Values without pointers are handled leaf by leaf, in registers.
+
+use spmd_abi::{Site, Support};
+use spmd_check::tree::Comparison;
+use spmd_check::types::Type;
+
+use super::emit::Passed;
+use super::{Lowered, Lowerer};
+use crate::value::{Binary, Class, Operand, Unary};
+
+/// 2⁶⁴ divided by the golden ratio: an odd number whose bits have no pattern.
+const HASH_MULTIPLIER: i64 = 0x9e37_79b9_7f4a_7c15_u64 as i64;
+
+impl Lowerer<'_, '_> {
+    pub(super) fn compare(
+        &mut self,
+        comparison: Comparison,
+        ty: &Type,
+        a: &[Operand],
+        b: &[Operand],
+        site: Site,
+    ) -> Lowered<Operand> {
+        let (a, b) = match comparison {
+            Comparison::Greater | Comparison::GreaterOrEqual => (b, a),
+            _ => (a, b),
+        };
+        let is_strict = matches!(comparison, Comparison::Less | Comparison::Greater);
+        match (comparison, ty) {
+            (Comparison::Equal, _) => self.equal(ty, a, b, site),
+            (Comparison::NotEqual, _) => self.equal(ty, a, b, site).map(|equal| self.not(equal)),
+            (_, Type::Number(number)) => {
+                let op = match (number.is_float(), is_strict) {
+                    (true, true) => Binary::FloatLess,
+                    (true, false) => Binary::FloatLessOrEqual,
+                    (false, true) => Binary::Less,
+                    (false, false) => Binary::LessOrEqual,
+                };
+                Ok(self.binary(op, a[0], b[0]))
+            }
+            _ => self.precedes(a, b, is_strict, site),
+        }
+    }
+
+    pub(super) fn hash(&mut self, ty: &Type, value: &[Operand], site: Site) -> Lowered<Operand> {
+        if !self.layout(ty)?.is_flat() {
+            return Ok(self.support(
+                Support::Hash,
+                &[Passed::Borrowed(ty.clone(), value.to_vec())],
+                &Type::INT,
+                site,
+            )?[0]);
+        }
+        let mut hash = Operand::Int(HASH_MULTIPLIER);
+        for &leaf in value {
+            let bits = self.hashed_bits(leaf);
+            let joined = self.binary(Binary::Xor, hash, bits);
+            hash = self.mix(joined);
+        }
+        let hash = self.mix(hash);
+        Ok(self.binary(Binary::And, hash, i64::MAX))
+    }
+
+    fn equal(&mut self, ty: &Type, a: &[Operand], b: &[Operand], site: Site) -> Lowered<Operand> {
+        if !self.layout(ty)?.is_flat() {
+            let passed = [a, b].map(|side| Passed::Borrowed(ty.clone(), side.to_vec()));
+            return Ok(self.support(Support::Equal, &passed, &Type::Bool, site)?[0]);
+        }
+        let mut all = None;
+        for (&a, &b) in a.iter().zip(b) {
+            let op = if self.function.class(a) == Class::Int { Binary::Equal } else { Binary::FloatEqual };
+            let equal = self.binary(op, a, b);
+            all = Some(all.map_or(equal, |all| self.binary(Binary::And, all, equal)));
+        }
+        Ok(all.unwrap_or(1.into()))
+    }
+
+    /// The order of sorting on strings and tuples: the first leaves that differ decide.
+    fn precedes(&mut self, a: &[Operand], b: &[Operand], is_strict: bool, site: Site) -> Lowered<Operand> {
+        let mut rest = Operand::Int(i64::from(!is_strict));
+        for (&a, &b) in a.iter().zip(b).rev() {
+            let (less, greater) = match self.function.class(a) {
+                Class::Int => (self.binary(Binary::Less, a, b), self.binary(Binary::Less, b, a)),
+                Class::Object => {
+                    let passed = [a, b].map(|side| Passed::Borrowed(Type::Str, vec![side]));
+                    let order = self.support(Support::CompareText, &passed, &Type::INT, site)?[0];
+                    (self.binary(Binary::Less, order, 0), self.binary(Binary::Less, 0, order))
+                }
+                _ => (self.float_precedes(a, b), self.float_precedes(b, a)),
+            };
+            let not_greater = self.not(greater);
+            let later_decides = self.binary(Binary::And, not_greater, rest);
+            rest = self.binary(Binary::Or, less, later_decides);
+        }
+        Ok(rest)
+    }
+
+    /// Less, with NaN after every number.
+    fn float_precedes(&mut self, a: Operand, b: Operand) -> Operand {
+        let (is_number, at_least) =
+            (self.binary(Binary::FloatEqual, a, a), self.binary(Binary::FloatLessOrEqual, b, a));
+        let not_at_least = self.not(at_least);
+        self.binary(Binary::And, is_number, not_at_least)
+    }
+
+    fn hashed_bits(&mut self, leaf: Operand) -> Operand {
+        let float = match self.function.class(leaf) {
+            Class::Int => return leaf,
+            Class::F32 => self.unary(Unary::Promote, leaf),
+            _ => leaf,
+        };
+        // Adding zero turns -0.0 into 0.0, which it equals.
+        let float = self.binary(Binary::FloatAdd, float, Operand::f64(0.0));
+        self.unary(Unary::Bits, float)
+    }
+
+    fn mix(&mut self, bits: Operand) -> Operand {
+        let product = self.binary(Binary::WrappingMultiply, bits, HASH_MULTIPLIER);
+        let high = self.binary(Binary::UnsignedShiftRight, product, 32);
+        self.binary(Binary::Xor, product, high)
+    }
+}

@@ -1,0 +1,68 @@
+//! Arithmetic on complex numbers, as pairs of floats.
+
+use spmd_abi::{Site, Support};
+use spmd_check::tree::{BinaryOp, Math};
+use spmd_check::types::Type;
+
+use super::emit::Passed;
+use super::{Lowered, Lowerer};
+use crate::value::Binary::{
+    FloatAdd, FloatDivide, FloatEqual, FloatLess, FloatMultiply, FloatSubtract, Hypot,
+};
+use crate::value::{Operand, Unary, Value};
+
+type Pair = [Operand; 2];
+
+impl Lowerer<'_, '_> {
+    pub(super) fn complex_binary(&mut self, op: BinaryOp, [a, b]: Pair, [c, d]: Pair) -> Pair {
+        match op {
+            BinaryOp::Add => [self.binary(FloatAdd, a, c), self.binary(FloatAdd, b, d)],
+            BinaryOp::Subtract => [self.binary(FloatSubtract, a, c), self.binary(FloatSubtract, b, d)],
+            BinaryOp::Multiply => {
+                let [ac, bd, ad, bc] =
+                    [(a, c), (b, d), (a, d), (b, c)].map(|(x, y)| self.binary(FloatMultiply, x, y));
+                [self.binary(FloatSubtract, ac, bd), self.binary(FloatAdd, ad, bc)]
+            }
+            BinaryOp::Divide => self.complex_divide([a, b], [c, d]),
+            _ => unreachable!("the checker does not allow {op:?} on complex numbers"),
+        }
+    }
+
+    pub(super) fn complex_math(&mut self, math: Math, [re, im]: Pair, site: Site) -> Lowered {
+        match math {
+            Math::Abs => Ok(vec![self.binary(Hypot, re, im)]),
+            Math::Sqrt => self.support(
+                Support::ComplexSqrt,
+                &[Passed::Borrowed(Type::Complex, vec![re, im])],
+                &Type::Complex,
+                site,
+            ),
+            Math::Exp => {
+                let length = self.unary(Unary::Exp, re);
+                let [x, y] = [Unary::Cos, Unary::Sin].map(|op| {
+                    let part = self.unary(op, im);
+                    self.binary(FloatMultiply, length, part)
+                });
+                // A real argument gives a real result, also where its length is infinite.
+                let is_real = self.binary(FloatEqual, im, Operand::f64(0.0));
+                Ok(vec![x, self.compute(Value::Select(is_real, im, y))])
+            }
+            _ => unreachable!("the checker does not allow {math:?} on complex numbers"),
+        }
+    }
+
+    /// Smith's method: scaling by the larger part of the divisor keeps its square from overflowing.
+    fn complex_divide(&mut self, [a, b]: Pair, [c, d]: Pair) -> Pair {
+        let [c_size, d_size] = [c, d].map(|part| self.unary(Unary::Abs, part));
+        let turns = self.binary(FloatLess, c_size, d_size);
+        // Dividing both numbers by i swaps the parts, and so puts the larger one first.
+        let [minus_a, minus_c] = [a, c].map(|part| self.unary(Unary::Negate, part));
+        let [a, b, c, d] = [(b, a), (minus_a, b), (d, c), (minus_c, d)]
+            .map(|(turned, plain)| self.compute(Value::Select(turns, turned, plain)));
+        let ratio = self.binary(FloatDivide, d, c);
+        let [a_scaled, b_scaled, d_scaled] = [a, b, d].map(|part| self.binary(FloatMultiply, part, ratio));
+        let divisor = self.binary(FloatAdd, c, d_scaled);
+        [self.binary(FloatAdd, a, b_scaled), self.binary(FloatSubtract, b, a_scaled)]
+            .map(|part| self.binary(FloatDivide, part, divisor))
+    }
+}

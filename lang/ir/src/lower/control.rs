@@ -1,0 +1,284 @@
+//! Conditions, loops, patterns, `with`, and the jumps that leave them.
+
+use spmd_abi::{Check, Site};
+use spmd_check::tree::{Condition, Expr, ExprKind, Generator, Pattern, UnaryOp, With};
+use spmd_check::types::Type;
+use spmd_syntax::Span;
+
+use super::emit::{Bounds, Passed, operands};
+use super::{Binding, Exits, Leaves, Lowered, Lowerer, OpenEpoch};
+use crate::layout;
+use crate::program::{Label, Statement};
+use crate::value::{Binary, Operand, Value};
+
+/// What a `for` goes over, once it has been evaluated.
+pub enum Items {
+    Range(Bounds),
+    Array {
+        array: Operand,
+        element: Type,
+    },
+    /// A map's `(hash, key, value)` entries, of which the removed ones are skipped.
+    Map {
+        entries: Operand,
+        entry: Type,
+        pair: Type,
+    },
+}
+
+/// An evaluated condition, with the names that it binds if it holds.
+struct Test<'p> {
+    holds: Operand,
+    payload: Option<(&'p Pattern, Type, Leaves)>,
+}
+
+impl<'p> Lowerer<'_, 'p> {
+    pub(super) fn conditional(
+        &mut self,
+        condition: &'p Condition,
+        then: &'p Expr,
+        otherwise: Option<&'p Expr>,
+        ty: &Type,
+    ) -> Lowered {
+        let layout = self.layout(ty)?;
+        let otherwise = |this: &mut Self| otherwise.map_or(Ok(Vec::new()), |arm| this.expression(arm));
+        if let Condition::Bool(compound @ Expr { kind: ExprKind::And(..) | ExprKind::Or(..), .. }) = condition
+        {
+            let (done, fails, results) =
+                (self.function.label(), self.function.label(), self.variables(&layout));
+            let mut reaches_end = false;
+            let mut finish = |this: &mut Self, value: Lowered| {
+                this.assign(&results, &value?);
+                reaches_end = true;
+                Err(this.jump(Statement::Break(done)))
+            };
+            self.block(done, |this| {
+                this.block(fails, |this| {
+                    let value = this.break_if(compound, false, fails).and_then(|()| this.expression(then));
+                    finish(this, value)
+                });
+                let value = otherwise(this);
+                finish(this, value)
+            });
+            return if reaches_end { Ok(operands(&results)) } else { Err(self.jump(Statement::Unreachable)) };
+        }
+        let test = self.test(condition)?;
+        let then = |this: &mut Self| this.bind_payload(&test).and_then(|()| this.expression(then));
+        self.branch(test.holds, &layout, then, otherwise)
+    }
+
+    pub(super) fn while_loop(&mut self, condition: &'p Condition, body: &'p Expr, span: Span) -> Lowered<()> {
+        let (after, site) = (self.function.label(), self.site(span));
+        let (turn, _) = self.nested(|this| {
+            this.emit(Statement::Poll(site));
+            if let Condition::Bool(condition) = condition {
+                this.break_if(condition, false, after)?;
+            } else {
+                let test = this.test(condition)?;
+                this.emit(Statement::break_unless(test.holds, after));
+                this.bind_payload(&test)?;
+            }
+            this.loop_body(after, body);
+            Ok(())
+        });
+        self.emit(Statement::Block(after, vec![Statement::Loop(turn)]));
+        Ok(())
+    }
+
+    pub(super) fn for_loop(&mut self, generator: &'p Generator, body: &'p Expr) -> Lowered<()> {
+        let items = self.items(&generator.items)?;
+        let (after, site) = (self.function.label(), self.site(generator.items.span));
+        self.block(after, |this| {
+            this.each(&items, &generator.pattern, site, |this, _| {
+                this.loop_body(after, body);
+                Ok(())
+            });
+            Ok(())
+        });
+        Ok(())
+    }
+
+    pub(super) fn items(&mut self, expr: &'p Expr) -> Lowered<Items> {
+        let leaves = self.expression(expr)?;
+        let ty = self.concrete(&expr.ty);
+        Ok(match &ty {
+            Type::Array(element, _) => Items::Array { array: leaves[0], element: Type::clone(element) },
+            Type::Named(id, pair) if *id == self.unit.tree.known.map => {
+                let entry = layout::element(&layout::parts(self.unit.tree, &ty)[0]).clone();
+                Items::Map { entries: leaves[0], entry, pair: Type::Tuple(pair.clone()) }
+            }
+            _ => Items::Range(Bounds::of(&leaves)),
+        })
+    }
+
+    pub(super) fn bounds(&mut self, items: &Items) -> Bounds {
+        match *items {
+            Items::Range(bounds) => bounds,
+            Items::Array { array, .. } | Items::Map { entries: array, .. } => {
+                Bounds::up_to(self.compute(Value::Extent(array, 0)))
+            }
+        }
+    }
+
+    /// Emits a loop that binds the pattern to each item. The body is given the loop's variable.
+    pub(super) fn each(
+        &mut self,
+        items: &Items,
+        pattern: &Pattern,
+        site: Site,
+        body: impl FnOnce(&mut Self, Operand) -> Lowered<()>,
+    ) {
+        let bounds = self.bounds(items);
+        self.counted(bounds, site, |this, at| match items {
+            Items::Range(_) => {
+                this.destructure(pattern, &Type::INT, &[at])?;
+                body(this, at)
+            }
+            Items::Array { array, element } => {
+                let item = this.load_element(*array, element, at)?;
+                this.destructure(pattern, element, &item)?;
+                body(this, at)
+            }
+            Items::Map { entries, entry, pair } => {
+                let entry = this.load_element(*entries, entry, at)?;
+                let is_live = this.binary(Binary::LessOrEqual, 0, entry[0]);
+                this.when(is_live, |this| {
+                    let item = this.present(&entry[1..]);
+                    this.destructure(pattern, pair, &item)?;
+                    body(this, at)
+                });
+                Ok(())
+            }
+        });
+    }
+
+    pub(super) fn destructure(&mut self, pattern: &Pattern, ty: &Type, leaves: &[Operand]) -> Lowered<()> {
+        match pattern {
+            Pattern::Ignore => {}
+            Pattern::Bind(local) => {
+                let binding = match self.frame().function.locals[local.0 as usize].mutable {
+                    true => Binding::Mutable(self.copies(leaves)),
+                    false => Binding::Fixed(leaves.to_vec()),
+                };
+                self.bind(*local, binding);
+            }
+            Pattern::Tuple(patterns) => {
+                let whole = self.layout(ty)?;
+                for (position, part) in layout::parts(self.unit.tree, ty).iter().enumerate() {
+                    self.destructure(&patterns[position], part, &leaves[whole.field(position)])?;
+                }
+            }
+            Pattern::Array(patterns, span) => {
+                let (wanted, site) = (Operand::Int(patterns.len() as i64), self.site(*span));
+                let length = self.compute(Value::Extent(leaves[0], 0));
+                self.check(
+                    Value::Binary(Binary::Equal, length, wanted),
+                    Check::PatternLength,
+                    &[wanted, length],
+                    site,
+                );
+                for (at, pattern) in (0..).zip(patterns) {
+                    let item = self.load_element(leaves[0], layout::element(ty), at.into())?;
+                    self.destructure(pattern, layout::element(ty), &item)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn with(&mut self, with: &'p With) -> Lowered {
+        let epoch = self.expression(&with.epoch)?;
+        let site = self.site(with.epoch.span);
+        let (open, close) = (self.concrete_instance(&with.open)?, self.concrete_instance(&with.close)?);
+        self.invoke(open, vec![Passed::Borrowed(self.concrete(&with.epoch.ty), epoch.clone())], site)?;
+        let depth = self.epochs.len();
+        self.epochs.push(OpenEpoch { epoch, close, site });
+        let value = self.expression(&with.body).and_then(|value| self.close_epochs(depth).map(|()| value));
+        self.epochs.pop();
+        value
+    }
+
+    pub(super) fn leave_loop(&mut self, target: impl FnOnce(Exits) -> Label) -> Lowered {
+        let exits = *self.loops.last().expect("the checker allows `break` and `continue` only in loops");
+        self.close_epochs(exits.epochs)?;
+        Err(self.jump(Statement::Break(target(exits))))
+    }
+
+    pub(super) fn leave_function(&mut self, value: Leaves) -> Lowered {
+        let exit = self.frame().exit.clone();
+        self.close_epochs(exit.as_ref().map_or(0, |exit| exit.epochs))?;
+        Err(match exit {
+            Some(exit) => {
+                self.assign(&exit.results, &value);
+                self.jump(Statement::Break(exit.label))
+            }
+            None => self.jump(Statement::Return(value[..self.function.results.len()].to_vec())),
+        })
+    }
+
+    /// Closes all but the outermost `keep` epochs, on this path only.
+    fn close_epochs(&mut self, keep: usize) -> Lowered<()> {
+        for depth in (keep..self.epochs.len()).rev() {
+            let OpenEpoch { epoch, close, site } = self.epochs[depth].clone();
+            let ty = self.parameter_type(&close, 0);
+            self.invoke(close, vec![Passed::Borrowed(ty, epoch)], site)?;
+        }
+        Ok(())
+    }
+
+    fn loop_body(&mut self, after: Label, body: &'p Expr) {
+        let next = self.function.label();
+        self.loops.push(Exits { after, next, epochs: self.epochs.len() });
+        self.block(next, |this| this.expression(body).map(drop));
+        self.loops.pop();
+    }
+
+    fn block(&mut self, label: Label, body: impl FnOnce(&mut Self) -> Lowered<()>) {
+        let (body, _) = self.nested(body);
+        self.emit(Statement::Block(label, body));
+    }
+
+    /// Leaves a block if the condition has this value. `and` and `or` become jumps, and never a `bool`.
+    fn break_if(&mut self, condition: &'p Expr, value: bool, label: Label) -> Lowered<()> {
+        match (&condition.kind, value) {
+            (ExprKind::Unary(UnaryOp::Not, inner), _) => self.break_if(inner, !value, label)?,
+            (ExprKind::And(left, right), false) | (ExprKind::Or(left, right), true) => {
+                self.break_if(left, value, label)?;
+                self.break_if(right, value, label)?;
+            }
+            (ExprKind::And(left, right), true) | (ExprKind::Or(left, right), false) => {
+                let stays = self.function.label();
+                self.block(stays, |this| {
+                    this.break_if(left, !value, stays)?;
+                    this.break_if(right, value, label)
+                });
+            }
+            (_, true) => {
+                let holds = self.scalar(condition)?;
+                self.emit(Statement::If(holds, vec![Statement::Break(label)], Vec::new()));
+            }
+            (_, false) => {
+                let holds = self.scalar(condition)?;
+                self.emit(Statement::break_unless(holds, label));
+            }
+        }
+        Ok(())
+    }
+
+    fn test(&mut self, condition: &'p Condition) -> Lowered<Test<'p>> {
+        Ok(match condition {
+            Condition::Bool(expr) => Test { holds: self.scalar(expr)?, payload: None },
+            Condition::Let(pattern, optional) => {
+                let leaves = self.expression(optional)?;
+                let ty = layout::parts(self.unit.tree, &self.concrete(&optional.ty)).remove(0);
+                Test { holds: leaves[0], payload: Some((pattern, ty, leaves[1..].to_vec())) }
+            }
+        })
+    }
+
+    fn bind_payload(&mut self, test: &Test<'p>) -> Lowered<()> {
+        let Some((pattern, ty, leaves)) = &test.payload else { return Ok(()) };
+        let leaves = self.present(leaves);
+        self.destructure(pattern, ty, &leaves)
+    }
+}

@@ -1,0 +1,65 @@
+//! Conversions of single values.
+
+use spmd_abi::{Check, Number, Site, Support};
+use spmd_check::types::Type;
+
+use super::emit::Passed;
+use super::{Lowered, Lowerer};
+use crate::value::{Binary, Operand, Unary, Value};
+
+impl Lowerer<'_, '_> {
+    pub(super) fn convert(&mut self, from: &Type, to: &Type, value: &[Operand], site: Site) -> Lowered {
+        Ok(match (from, to) {
+            (Type::Str, Type::Number(_)) => {
+                self.support(Support::ParseNumber, &[Passed::Borrowed(Type::Str, value.to_vec())], to, site)?
+            }
+            (Type::Bool | Type::Number(_), Type::Complex) => {
+                vec![self.convert(from, &Type::FLOAT, value, site)?[0], Operand::f64(0.0)]
+            }
+            (Type::Bool, &Type::Number(to)) => vec![self.convert_number(Number::U8, to, value[0], site)],
+            (&Type::Number(from), &Type::Number(to)) => vec![self.convert_number(from, to, value[0], site)],
+            _ => value.to_vec(),
+        })
+    }
+
+    fn convert_number(&mut self, from: Number, to: Number, value: Operand, site: Site) -> Operand {
+        let check = Check::Conversion { from, to };
+        match (from, to) {
+            _ if from == to => value,
+            (Number::F32, _) => {
+                let wide = self.unary(Unary::Promote, value);
+                if to == Number::Float { wide } else { self.truncate(wide, to, check, site) }
+            }
+            (Number::Float, Number::F32) => {
+                let narrow = self.unary(Unary::Demote, value);
+                let [before, after] = [value, narrow].map(|x| self.unary(Unary::Abs, x));
+                let was_infinite = self.binary(Binary::FloatEqual, before, Operand::f64(f64::INFINITY));
+                let is_infinite = self.binary(Binary::FloatEqual, after, Operand::f32(f32::INFINITY));
+                self.check(Value::Binary(Binary::Equal, was_infinite, is_infinite), check, &[value], site);
+                narrow
+            }
+            (Number::Float, _) => self.truncate(value, to, check, site),
+            (_, Number::Float) => self.unary(Unary::IntToF64, value),
+            (_, Number::F32) => self.unary(Unary::IntToF32, value),
+            (Number::U8, _) | (_, Number::Int) => value,
+            (_, Number::I32 | Number::U8) => {
+                let fits = self.fits(value, to);
+                self.check(fits, check, &[value], site);
+                value
+            }
+        }
+    }
+
+    fn truncate(&mut self, value: Operand, to: Number, check: Check, site: Site) -> Operand {
+        // The nearest floats on either side that do not fit. NaN fails both comparisons.
+        let (below, above) = match to {
+            Number::U8 => (-1.0, 256.0),
+            Number::I32 => (f64::from(i32::MIN) - 1.0, -f64::from(i32::MIN)),
+            _ => ((i64::MIN as f64).next_down(), -(i64::MIN as f64)),
+        };
+        for (low, high) in [(Operand::f64(below), value), (value, Operand::f64(above))] {
+            self.check(Value::Binary(Binary::FloatLess, low, high), check, &[value], site);
+        }
+        self.unary(Unary::FloatToInt, value)
+    }
+}

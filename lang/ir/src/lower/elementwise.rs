@@ -1,0 +1,273 @@
+//! Operators and math functions, on numbers and on whole arrays.
+//!
+//! An expression over arrays is first gathered into a tree whose leaves have been evaluated and whose shapes
+//! have been checked. The tree then becomes one loop, with no array for any result in between.
+
+use spmd_abi::{Check, Site, Support};
+use spmd_check::tree::{BinaryOp, Expr, ExprKind, LocalId, Math, UnaryOp};
+use spmd_check::types::Type;
+use spmd_syntax::Span;
+
+use super::emit::{Bounds, Passed, operands};
+use super::index::{Container, Element, Extents, View, kept_dimensions};
+use super::{Leaves, Lowered, Lowerer};
+use crate::layout;
+use crate::program::Statement;
+use crate::value::{Binary, Class, Operand, Var};
+
+pub struct Tree {
+    pub ty: Type,
+    /// The shape, if it is an array.
+    extents: Option<Extents>,
+    node: Node,
+}
+
+enum Node {
+    Scalar(Leaves),
+    /// All of an array or a view of it, and the variable that it was read from.
+    Array {
+        whole: Container,
+        view: Option<Box<View>>,
+        origin: Option<LocalId>,
+    },
+    Apply(Operation, Vec<Tree>, Site),
+}
+
+#[derive(Clone, Copy)]
+enum Operation {
+    Convert,
+    Unary(UnaryOp),
+    Binary(BinaryOp),
+    Math(Math),
+}
+
+impl Tree {
+    pub fn is_computed_array(&self) -> bool {
+        matches!(self.node, Node::Apply(..))
+    }
+
+    pub fn reads(&self, local: Option<LocalId>) -> bool {
+        match &self.node {
+            Node::Scalar(_) => false,
+            Node::Array { origin, .. } => *origin == local,
+            Node::Apply(_, operands, _) => operands.iter().any(|operand| operand.reads(local)),
+        }
+    }
+
+    fn arrays(&mut self, visit: &mut impl FnMut(&mut Container, &mut Option<Box<View>>)) {
+        match &mut self.node {
+            Node::Scalar(_) => {}
+            Node::Array { whole, view, .. } => visit(whole, view),
+            Node::Apply(_, operands, _) => operands.iter_mut().for_each(|operand| operand.arrays(visit)),
+        }
+    }
+}
+
+impl<'p> Lowerer<'_, 'p> {
+    /// Evaluates any expression as far as its operations on arrays.
+    pub(super) fn operation(&mut self, expr: &'p Expr) -> Lowered<Tree> {
+        let ty = self.concrete(&expr.ty);
+        let (operation, operands) = match &expr.kind {
+            ExprKind::Binary(op, left, right) => {
+                let (left, right) = (self.operation(left)?, self.operation(right)?);
+                return self.combine_binary(*op, left, right, ty, expr.span);
+            }
+            ExprKind::Convert(operand) => (Operation::Convert, std::slice::from_ref(&**operand)),
+            ExprKind::Unary(op, operand) => (Operation::Unary(*op), std::slice::from_ref(&**operand)),
+            ExprKind::Math(math, operands) => (Operation::Math(*math), &operands[..]),
+            ExprKind::Index(whole, indexes) if matches!(self.concrete(&whole.ty), Type::Array(..)) => {
+                let whole = Container::new(self.scalar(whole)?, &self.concrete(&whole.ty));
+                let (subscripts, site) = (self.subscripts(indexes)?, self.site(expr.span));
+                if kept_dimensions(&subscripts) == 0 {
+                    let leaves = self.read_part(&whole, &subscripts, site)?;
+                    return Ok(self.leaf(leaves, ty, origin(expr)));
+                }
+                let view = self.slice(&whole, &subscripts, site);
+                let node = Node::Array { whole, view: Some(Box::new(view)), origin: origin(expr) };
+                return Ok(Tree { ty, extents: Some(view.extents), node });
+            }
+            _ => {
+                let leaves = self.expression(expr)?;
+                return Ok(self.leaf(leaves, ty, origin(expr)));
+            }
+        };
+        let operands = operands.iter().map(|operand| self.operation(operand)).collect::<Lowered<_>>()?;
+        let site = self.site(expr.span);
+        self.combine(operation, operands, ty, site)
+    }
+
+    pub(super) fn leaf(&mut self, leaves: Leaves, ty: Type, origin: Option<LocalId>) -> Tree {
+        if !matches!(ty, Type::Array(..)) {
+            return Tree { ty, extents: None, node: Node::Scalar(leaves) };
+        }
+        let whole = Container::new(leaves[0], &ty);
+        Tree { ty, extents: Some(self.extents(&whole)), node: Node::Array { whole, view: None, origin } }
+    }
+
+    pub(super) fn combine_binary(
+        &mut self,
+        op: BinaryOp,
+        left: Tree,
+        right: Tree,
+        ty: Type,
+        span: Span,
+    ) -> Lowered<Tree> {
+        let site = self.site(span);
+        if op != BinaryOp::MatrixProduct {
+            return self.combine(Operation::Binary(op), vec![left, right], ty, site);
+        }
+        let left = Passed::Borrowed(left.ty.clone(), self.materialise(left, span)?);
+        let right = Passed::Borrowed(right.ty.clone(), self.materialise(right, span)?);
+        let product = self.support(Support::MatrixProduct, &[left, right], &ty, site)?;
+        Ok(self.leaf(product, ty, None))
+    }
+
+    /// The value of a tree.
+    pub(super) fn materialise(&mut self, mut tree: Tree, span: Span) -> Lowered {
+        let site = match tree.node {
+            Node::Scalar(leaves) => return Ok(leaves),
+            Node::Array { whole, view: None, .. } => return Ok(vec![whole.object]),
+            Node::Array { whole, view: Some(view), .. } => {
+                let site = self.site(span);
+                return self.copy_view(&whole, &view, site);
+            }
+            Node::Apply(_, _, site) => site,
+        };
+        let (ty, extents) = (tree.ty.clone(), tree.extents.expect("only operations on arrays are put off"));
+        let (mut recycled, mut is_strided) = (Vec::new(), false);
+        tree.arrays(&mut |whole, view| {
+            is_strided |= view.is_some();
+            if view.is_none() && whole.ty == ty {
+                let var = self.function.variable(Class::Object);
+                recycled.push((var, std::mem::replace(&mut whole.object, var.into())));
+            }
+        });
+        let result = self.allocate(&ty, extents, recycled, site)?;
+        let view = match is_strided {
+            true => self.dense_view(layout::dimensions(&ty), extents),
+            false => {
+                let count = self.product(&extents);
+                self.dense_view(1, [count, 1.into(), 1.into(), 1.into()])
+            }
+        };
+        self.fill_view(result, view, tree, site);
+        Ok(vec![result.into()])
+    }
+
+    /// `array[view] = tree`, or `array[view] op= tree`. The tree does not read that variable.
+    pub(super) fn store_elementwise(
+        &mut self,
+        array: Var,
+        view: View,
+        ty: &Type,
+        mut tree: Tree,
+        op: Option<BinaryOp>,
+        site: Site,
+    ) -> Lowered<()> {
+        if let Some(op) = op {
+            let node = Node::Array {
+                whole: Container::new(array.into(), ty),
+                view: Some(Box::new(view)),
+                origin: None,
+            };
+            let before = Tree { ty: ty.clone(), extents: Some(view.extents), node };
+            tree = self.combine(Operation::Binary(op), vec![before, tree], ty.clone(), site)?;
+        } else if let Some(extents) = tree.extents {
+            let check = Check::Shapes { dimensions: view.dimensions as u8, assigning: true };
+            self.check_shapes(&view.extents, &extents, check, site);
+        }
+        self.emit(Statement::Unshare(array, site));
+        self.fill_view(array, view, tree, site);
+        Ok(())
+    }
+
+    fn combine(&mut self, operation: Operation, operands: Vec<Tree>, ty: Type, site: Site) -> Lowered<Tree> {
+        let mut shapes = operands.iter().filter_map(|operand| operand.extents);
+        let extents = shapes.next();
+        if let (Some(left), Some(right)) = (extents, shapes.next()) {
+            self.check_shapes(
+                &left,
+                &right,
+                Check::Shapes { dimensions: layout::dimensions(&ty) as u8, assigning: false },
+                site,
+            );
+        }
+        let tree = Tree { ty: ty.clone(), extents, node: Node::Apply(operation, operands, site) };
+        match extents {
+            Some(_) => Ok(tree),
+            None => Ok(Tree { ty, extents, node: Node::Scalar(self.evaluate(&tree, &[])?) }),
+        }
+    }
+
+    /// Emits the loops that compute each element of the view. Arrays without a view of their own are dense.
+    fn fill_view(&mut self, array: Var, view: View, mut tree: Tree, site: Site) {
+        let dense = self.dense_view(view.dimensions, view.extents);
+        tree.arrays(&mut |_, view| *view = view.take().or_else(|| Some(Box::new(dense))));
+        self.fill_axis(array, &view, &tree, &[], site);
+    }
+
+    fn fill_axis(&mut self, array: Var, view: &View, tree: &Tree, outer: &[Operand], site: Site) {
+        self.counted(Bounds::up_to(view.extents[outer.len()]), site, |this, at| {
+            let position = [outer, &[at]].concat();
+            if position.len() < view.dimensions {
+                this.fill_axis(array, view, tree, &position, site);
+                return Ok(());
+            }
+            let (value, ty) = (this.evaluate(tree, &position)?, layout::element(&tree.ty));
+            let (element, layout) =
+                (this.element_of_view(array.into(), ty, view, &position)?, this.layout(ty)?);
+            this.store(element, &layout.leaves, &value);
+            Ok(())
+        });
+    }
+
+    fn element_of_view(
+        &mut self,
+        array: Operand,
+        ty: &Type,
+        view: &View,
+        position: &[Operand],
+    ) -> Lowered<Element> {
+        let (mut base, mut index) = (view.offset, Operand::Int(0));
+        for (&at, &stride) in position.iter().zip(&view.strides) {
+            base = self.binary(Binary::WrappingAdd, index, base);
+            index = self.binary(Binary::WrappingMultiply, at, stride);
+        }
+        Ok(Element { base, ..self.element_at(array, ty, index)? })
+    }
+
+    /// The tree's element at one position.
+    fn evaluate(&mut self, tree: &Tree, position: &[Operand]) -> Lowered {
+        let (operation, trees, site) = match &tree.node {
+            Node::Scalar(leaves) => return Ok(leaves.clone()),
+            Node::Array { whole, view, .. } => {
+                let view = view.as_ref().expect("every array has been given a view");
+                let element = self.element_of_view(whole.object, whole.element(), view, position)?;
+                return self.load(element, whole.element());
+            }
+            Node::Apply(operation, trees, site) => (*operation, trees, *site),
+        };
+        let values = trees.iter().map(|tree| self.evaluate(tree, position)).collect::<Lowered<Vec<_>>>()?;
+        let ty = layout::element(&trees[0].ty);
+        match operation {
+            Operation::Convert => self.convert(ty, layout::element(&tree.ty), &values[0], site),
+            Operation::Binary(_) if *ty == Type::Str => {
+                let text = self.copies(&values[0]);
+                self.append(text[0], Passed::Borrowed(Type::Str, values[1].clone()), site)?;
+                Ok(operands(&text))
+            }
+            Operation::Unary(op) => Ok(self.apply_unary(op, ty, &values[0], site)),
+            Operation::Binary(op) => Ok(self.apply_binary(op, ty, &values[0], &values[1], site)),
+            Operation::Math(math) => self.apply_math(math, ty, &values, site),
+        }
+    }
+}
+
+/// The variable that an expression is a part of.
+fn origin(expr: &Expr) -> Option<LocalId> {
+    match &expr.kind {
+        ExprKind::Local(local) => Some(*local),
+        ExprKind::Field(whole, _) | ExprKind::Index(whole, _) => origin(whole),
+        _ => None,
+    }
+}

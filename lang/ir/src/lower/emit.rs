@@ -1,0 +1,218 @@
+//! Small builders for statements.
+
+use spmd_abi::{Check, Passing, Site, Support};
+use spmd_check::types::Type;
+
+use super::{Diverges, Leaves, Lowered, Lowerer};
+use crate::layout::Layout;
+use crate::program::{Argument, Call, Callee, Failure, For, Statement, Static};
+use crate::value::{Binary, Class, Operand, Unary, Value, Var};
+
+/// The leaves of a `Range`.
+#[derive(Clone, Copy)]
+pub struct Bounds {
+    pub start: Operand,
+    pub end: Operand,
+    pub step: Operand,
+}
+
+/// One argument of a call, with a type that has no parameters.
+pub enum Passed {
+    Borrowed(Type, Leaves),
+    Owned(Type, Leaves),
+    Inout(Type, Vec<Var>),
+}
+
+impl Bounds {
+    pub fn of(range: &[Operand]) -> Bounds {
+        Bounds { start: range[0], end: range[1], step: range[2] }
+    }
+
+    pub fn up_to(end: Operand) -> Bounds {
+        Bounds { start: 0.into(), end, step: 1.into() }
+    }
+}
+
+impl Passed {
+    pub fn arguments(&self) -> Vec<Argument> {
+        match self {
+            Passed::Borrowed(_, leaves) => leaves.iter().copied().map(Argument::Borrowed).collect(),
+            Passed::Owned(_, leaves) => leaves.iter().copied().map(Argument::Owned).collect(),
+            Passed::Inout(_, vars) => vars.iter().copied().map(Argument::Inout).collect(),
+        }
+    }
+}
+
+pub fn operands(vars: &[Var]) -> Leaves {
+    vars.iter().copied().map(Operand::Var).collect()
+}
+
+impl Lowerer<'_, '_> {
+    pub(super) fn emit(&mut self, statement: Statement) {
+        self.body.push(statement);
+    }
+
+    pub(super) fn jump(&mut self, statement: Statement) -> Diverges {
+        self.emit(statement);
+        Diverges
+    }
+
+    pub(super) fn compute(&mut self, value: Value) -> Operand {
+        self.function.compute(&mut self.body, value)
+    }
+
+    pub(super) fn unary(&mut self, op: Unary, a: Operand) -> Operand {
+        self.compute(Value::Unary(op, a))
+    }
+
+    pub(super) fn binary(&mut self, op: Binary, a: impl Into<Operand>, b: impl Into<Operand>) -> Operand {
+        match (op, a.into(), b.into()) {
+            // Most of the arithmetic on positions is of these kinds.
+            (Binary::WrappingMultiply, x, Operand::Int(1))
+            | (Binary::WrappingMultiply, Operand::Int(1), x)
+            | (Binary::WrappingAdd, Operand::Int(0), x) => x,
+            (op, a, b) => self.compute(Value::Binary(op, a, b)),
+        }
+    }
+
+    pub(super) fn not(&mut self, condition: Operand) -> Operand {
+        self.binary(Binary::Equal, condition, 0)
+    }
+
+    pub(super) fn trip_count(&mut self, bounds: Bounds) -> Operand {
+        self.compute(Value::TripCount(bounds.start, bounds.end, bounds.step))
+    }
+
+    pub(super) fn check(&mut self, condition: Value, check: Check, values: &[Operand], site: Site) {
+        self.emit(Statement::Check(condition, Box::new(Failure { check, values: values.to_vec(), site })));
+    }
+
+    /// New variables for a value, which have yet to be assigned.
+    pub(super) fn variables(&mut self, layout: &Layout) -> Vec<Var> {
+        layout.leaves.iter().map(|leaf| self.function.variable(leaf.cell.class())).collect()
+    }
+
+    /// New variables that start as these leaves.
+    pub(super) fn copies(&mut self, leaves: &[Operand]) -> Vec<Var> {
+        let vars: Vec<Var> =
+            leaves.iter().map(|&leaf| self.function.variable(self.function.class(leaf))).collect();
+        self.assign(&vars, leaves);
+        vars
+    }
+
+    /// The present values of variables that may be assigned again.
+    pub(super) fn snapshot(&mut self, vars: &[Var]) -> Leaves {
+        operands(&self.copies(&operands(vars)))
+    }
+
+    pub(super) fn assign(&mut self, vars: &[Var], leaves: &[Operand]) {
+        for (&var, &leaf) in vars.iter().zip(leaves) {
+            self.emit(Statement::Let(var, Value::Copy(leaf)));
+        }
+    }
+
+    /// The leaves of a value that a test has just shown to be there.
+    pub(super) fn present(&mut self, leaves: &[Operand]) -> Leaves {
+        let pin = |this: &mut Self, leaf| match this.function.class(leaf) {
+            Class::Object => this.compute(Value::Present(leaf)),
+            _ => leaf,
+        };
+        leaves.iter().map(|&leaf| pin(self, leaf)).collect()
+    }
+
+    /// Collects what `lower` emits as a body of its own.
+    pub(super) fn nested<T>(
+        &mut self,
+        lower: impl FnOnce(&mut Self) -> Lowered<T>,
+    ) -> (Vec<Statement>, Lowered<T>) {
+        let outer = std::mem::take(&mut self.body);
+        let result = lower(self);
+        (std::mem::replace(&mut self.body, outer), result)
+    }
+
+    /// Emits an `If` whose arms each give a value with this layout.
+    pub(super) fn branch(
+        &mut self,
+        condition: Operand,
+        layout: &Layout,
+        then: impl FnOnce(&mut Self) -> Lowered,
+        otherwise: impl FnOnce(&mut Self) -> Lowered,
+    ) -> Lowered {
+        let results = self.variables(layout);
+        let (then, first) = self.nested(|this| then(this).map(|value| this.assign(&results, &value)));
+        let (otherwise, second) =
+            self.nested(|this| otherwise(this).map(|value| this.assign(&results, &value)));
+        self.emit(Statement::If(condition, then, otherwise));
+        first.or(second).map(|()| operands(&results))
+    }
+
+    /// Emits an `If` without a value or a second arm.
+    pub(super) fn when(&mut self, condition: Operand, then: impl FnOnce(&mut Self) -> Lowered<()>) {
+        let (then, _) = self.nested(then);
+        self.emit(Statement::If(condition, then, Vec::new()));
+    }
+
+    /// Emits a counted loop, and gives its body the loop's variable.
+    pub(super) fn counted(
+        &mut self,
+        bounds: Bounds,
+        site: Site,
+        body: impl FnOnce(&mut Self, Operand) -> Lowered<()>,
+    ) {
+        let variable = self.function.variable(Class::Int);
+        let (body, _) = self.nested(|this| {
+            this.emit(Statement::Poll(site));
+            body(this, variable.into())
+        });
+        let Bounds { start, end, step } = bounds;
+        self.emit(Statement::For(Box::new(For { variable, start, end, step, body })));
+    }
+
+    pub(super) fn text(&mut self, text: &str) -> Lowered<Operand> {
+        let ty = self.layout(&Type::Str)?.descriptor;
+        Ok(self.unit.add_static(Static::Text { ty, text: text.to_owned() }))
+    }
+
+    pub(super) fn emit_call(
+        &mut self,
+        callee: Callee,
+        arguments: Vec<Argument>,
+        result: &Type,
+        site: Site,
+    ) -> Lowered {
+        let layout = self.layout(result)?;
+        let results = self.variables(&layout);
+        let leaves = operands(&results);
+        self.emit(Statement::Call(Box::new(Call { callee, arguments, results, site })));
+        if *result == Type::Never { Err(self.jump(Statement::Unreachable)) } else { Ok(leaves) }
+    }
+
+    pub(super) fn primitive(&mut self, name: &str, passed: &[Passed], result: &Type, site: Site) -> Lowered {
+        let mut parameters = Vec::new();
+        for argument in passed {
+            parameters.push(match argument {
+                Passed::Borrowed(ty, _) => (self.layout(ty)?, Passing::Borrowed),
+                Passed::Owned(ty, _) => (self.layout(ty)?, Passing::Owned),
+                Passed::Inout(ty, _) => (self.layout(ty)?, Passing::Inout),
+            });
+        }
+        let layout = self.layout(result)?;
+        let id = self.unit.primitive(name, &parameters, &layout);
+        self.emit_call(
+            Callee::Primitive(id),
+            passed.iter().flat_map(Passed::arguments).collect(),
+            result,
+            site,
+        )
+    }
+
+    pub(super) fn support(
+        &mut self,
+        support: Support,
+        passed: &[Passed],
+        result: &Type,
+        site: Site,
+    ) -> Lowered {
+        self.primitive(support.name(), passed, result, site)
+    }
+}

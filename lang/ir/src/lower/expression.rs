@@ -1,0 +1,241 @@
+//! Dispatches on the kind of expression, and lowers the simple kinds.
+
+use spmd_abi::{Check, Number, Site, Support};
+use spmd_check::tree::{ConstantId, Expr, ExprKind, LocalId, TextPart};
+use spmd_check::types::Type;
+
+use super::emit::{Passed, operands};
+use super::unit::{MAX_EXPRESSIONS, MAX_INSTANCES};
+use super::{Binding, Leaves, Lowered, Lowerer};
+use crate::program::Statement;
+use crate::value::{Operand, Value, Var};
+
+impl<'p> Lowerer<'_, 'p> {
+    pub(super) fn expression(&mut self, expr: &'p Expr) -> Lowered {
+        self.unit.expressions += 1;
+        if self.unit.is_too_large() {
+            let help = format!(
+                "the limits are {MAX_INSTANCES} functions and {MAX_EXPRESSIONS} expressions, counting a generic \
+                 function once for each set of types and a lazy argument once for each read"
+            );
+            return Err(self.refuse("the program is too large to compile", help));
+        }
+        let ty = self.concrete(&expr.ty);
+        let leaves = self.by_kind(expr, &ty)?;
+        if ty == Type::Never { Err(self.jump(Statement::Unreachable)) } else { Ok(leaves) }
+    }
+
+    /// An expression that is one leaf.
+    pub(super) fn scalar(&mut self, expr: &'p Expr) -> Lowered<Operand> {
+        Ok(self.expression(expr)?[0])
+    }
+
+    /// An expression together with its type.
+    pub(super) fn borrowed(&mut self, expr: &'p Expr) -> Lowered<Passed> {
+        Ok(Passed::Borrowed(self.concrete(&expr.ty), self.expression(expr)?))
+    }
+
+    fn by_kind(&mut self, expr: &'p Expr, ty: &Type) -> Lowered {
+        let span = expr.span;
+        match &expr.kind {
+            ExprKind::Unit | ExprKind::Error => Ok(Vec::new()),
+            ExprKind::Bool(value) => Ok(vec![i64::from(*value).into()]),
+            ExprKind::Integer(value) => self.integer_literal(*value, ty, expr),
+            ExprKind::Float(value) => Ok(float_literal(*value, ty)),
+            ExprKind::Text(parts) => self.interpolate(parts, expr),
+            ExprKind::None => Ok(self.layout(ty)?.leaves.iter().map(|leaf| leaf.cell.zero()).collect()),
+            ExprKind::Local(local) => self.local(*local),
+            ExprKind::Constant(constant) => self.constant(*constant, ty),
+            ExprKind::Function(instance) => self.function_value(instance, ty),
+            ExprKind::Closure(closure) => self.closure(closure, ty, span),
+            ExprKind::Construct(fields) => {
+                let mut parts = vec![Vec::new(); fields.len()];
+                for (position, field) in fields {
+                    parts[*position] = self.expression(field)?;
+                }
+                Ok(parts.concat())
+            }
+            ExprKind::Field(whole, position) => match self.variables_of(expr)? {
+                Some(vars) => Ok(self.snapshot(&vars)),
+                None => {
+                    let leaves = self.expression(whole)?;
+                    Ok(leaves[self.layout(&self.concrete(&whole.ty))?.field(*position)].to_vec())
+                }
+            },
+            ExprKind::Array(items) => self.array_literal(items, ty, span),
+            ExprKind::Comprehension(comprehension) => self.comprehension(comprehension, ty, span),
+            ExprKind::Index(whole, indexes) => self.index(whole, indexes, span),
+            ExprKind::Wrap(value) => Ok([vec![1.into()], self.expression(value)?].concat()),
+            ExprKind::Unwrap(optional) => {
+                let leaves = self.expression(optional)?;
+                let site = self.site(span);
+                self.check(Value::Copy(leaves[0]), Check::NoValue, &[], site);
+                Ok(self.present(&leaves[1..]))
+            }
+            ExprKind::Coalesce(optional, fallback) => {
+                let leaves = self.expression(optional)?;
+                let layout = self.layout(ty)?;
+                let kept = &leaves[leaves.len() - layout.leaves.len()..];
+                self.branch(
+                    leaves[0],
+                    &layout,
+                    |this| Ok(this.present(kept)),
+                    |this| this.expression(fallback),
+                )
+            }
+            ExprKind::IsNone(optional) => {
+                let is_some = self.scalar(optional)?;
+                Ok(vec![self.not(is_some)])
+            }
+            ExprKind::Convert(..) | ExprKind::Unary(..) | ExprKind::Binary(..) | ExprKind::Math(..) => {
+                let tree = self.operation(expr)?;
+                self.materialise(tree, span)
+            }
+            ExprKind::Compare(comparison, left, right) => {
+                let (a, b) = (self.expression(left)?, self.expression(right)?);
+                let site = self.site(span);
+                Ok(vec![self.compare(*comparison, &self.concrete(&left.ty), &a, &b, site)?])
+            }
+            ExprKind::And(left, right) => {
+                let (first, layout) = (self.scalar(left)?, self.layout(&Type::Bool)?);
+                self.branch(first, &layout, |this| this.expression(right), |_| Ok(vec![0.into()]))
+            }
+            ExprKind::Or(left, right) => {
+                let (first, layout) = (self.scalar(left)?, self.layout(&Type::Bool)?);
+                self.branch(first, &layout, |_| Ok(vec![1.into()]), |this| this.expression(right))
+            }
+            ExprKind::Call(instance, arguments) => self.call(instance, arguments, span),
+            ExprKind::CallValue(callee, arguments) => self.call_value(callee, arguments, span),
+            ExprKind::Block(statements) => {
+                let mut last = Vec::new();
+                for statement in statements {
+                    last = self.expression(statement)?;
+                }
+                Ok(if *ty == Type::Unit { Vec::new() } else { last })
+            }
+            ExprKind::If(condition, then, otherwise) => {
+                self.conditional(condition, then, otherwise.as_deref(), ty)
+            }
+            ExprKind::With(with) => self.with(with),
+            ExprKind::While(condition, body) => self.while_loop(condition, body, span).map(no_value),
+            ExprKind::For(generator, body) => self.for_loop(generator, body).map(no_value),
+            ExprKind::Let(pattern, value) => {
+                let leaves = self.expression(value)?;
+                self.destructure(pattern, &self.concrete(&value.ty), &leaves).map(no_value)
+            }
+            ExprKind::Assign(target, value) => self.assignment(target, value).map(no_value),
+            ExprKind::Update(place, op, value) => self.update(place, *op, value, span).map(no_value),
+            ExprKind::Break => self.leave_loop(|exits| exits.after),
+            ExprKind::Continue => self.leave_loop(|exits| exits.next),
+            ExprKind::Return(value) => {
+                let leaves = value.as_ref().map_or(Ok(Vec::new()), |value| self.expression(value))?;
+                self.leave_function(leaves)
+            }
+        }
+    }
+
+    fn integer_literal(&mut self, value: i64, ty: &Type, expr: &Expr) -> Lowered {
+        match ty {
+            Type::Number(Number::F32) => Ok(vec![Operand::f32(value as f32)]),
+            Type::Number(Number::Float) | Type::Complex => Ok(float_literal(value as f64, ty)),
+            // Only now is it known what a literal in generic code has to fit in.
+            Type::Number(_) if matches!(expr.ty, Type::Parameter(_)) => {
+                let site = self.site(expr.span);
+                self.convert(&Type::INT, ty, &[value.into()], site)
+            }
+            _ => Ok(vec![value.into()]),
+        }
+    }
+
+    pub(super) fn local(&mut self, local: LocalId) -> Lowered {
+        match self.frame().bindings[&local].clone() {
+            Binding::Fixed(leaves) => Ok(leaves),
+            Binding::Mutable(vars) => Ok(self.snapshot(&vars)),
+            Binding::Place(place) => self.read_place(&place),
+            Binding::Lazy { argument, frame, evaluated, cache } => {
+                let is_first = self.not(evaluated.into());
+                self.when(is_first, |this| {
+                    let value = this.within(frame, |this| this.expression(argument))?;
+                    this.assign(&cache, &value);
+                    this.assign(&[evaluated], &[1.into()]);
+                    Ok(())
+                });
+                let value = self.snapshot(&cache);
+                Ok(self.present(&value))
+            }
+        }
+    }
+
+    /// The variables behind a `var` or its fields, so that reading one field does not copy the others.
+    fn variables_of(&mut self, expr: &Expr) -> Lowered<Option<Vec<Var>>> {
+        Ok(match &expr.kind {
+            ExprKind::Local(local) => match &self.frame().bindings[local] {
+                Binding::Mutable(vars) => Some(vars.clone()),
+                _ => None,
+            },
+            ExprKind::Field(whole, position) => match self.variables_of(whole)? {
+                Some(vars) => Some(vars[self.layout(&self.concrete(&whole.ty))?.field(*position)].to_vec()),
+                None => None,
+            },
+            _ => None,
+        })
+    }
+
+    fn constant(&mut self, constant: ConstantId, ty: &Type) -> Lowered {
+        if let Some(leaves) = self.unit.folded.get(&constant) {
+            return Ok(leaves.clone());
+        }
+        let layout = self.layout(ty)?;
+        let leaves = self.unit.compiler.globals.constant(constant, &layout);
+        Ok(leaves.into_iter().map(|leaf| self.compute(Value::Global(leaf))).collect())
+    }
+
+    fn interpolate(&mut self, parts: &'p [TextPart], expr: &Expr) -> Lowered {
+        let site = self.site(expr.span);
+        let (start, rest) = match parts {
+            [TextPart::Literal(text), rest @ ..] => (self.text(text)?, rest),
+            [TextPart::Value(value, None), rest @ ..] if self.concrete(&value.ty) == Type::Str => {
+                (self.scalar(value)?, rest)
+            }
+            _ => (self.text("")?, parts),
+        };
+        if rest.is_empty() {
+            return Ok(vec![start]);
+        }
+        let text = self.copies(&[start]);
+        for part in rest {
+            match part {
+                TextPart::Literal(literal) => {
+                    let literal = self.text(literal)?;
+                    self.append(text[0], Passed::Borrowed(Type::Str, vec![literal]), site)?;
+                }
+                TextPart::Value(value, None) => {
+                    let value = self.borrowed(value)?;
+                    self.append(text[0], value, site)?;
+                }
+                TextPart::Value(value, Some(format)) => {
+                    let format = Passed::Borrowed(Type::INT, vec![format.pack().into()]);
+                    let passed = [Passed::Inout(Type::Str, text.clone()), self.borrowed(value)?, format];
+                    self.support(Support::AppendFormatted, &passed, &Type::Unit, site)?;
+                }
+            }
+        }
+        Ok(operands(&text))
+    }
+
+    pub(super) fn append(&mut self, text: Var, value: Passed, site: Site) -> Lowered {
+        self.support(Support::Append, &[Passed::Inout(Type::Str, vec![text]), value], &Type::Unit, site)
+    }
+}
+
+fn float_literal(value: f64, ty: &Type) -> Leaves {
+    match ty {
+        Type::Number(Number::F32) => vec![Operand::f32(value as f32)],
+        Type::Complex => vec![Operand::f64(value), Operand::f64(0.0)],
+        _ => vec![Operand::f64(value)],
+    }
+}
+
+fn no_value((): ()) -> Leaves {
+    Vec::new()
+}

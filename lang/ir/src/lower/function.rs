@@ -1,0 +1,185 @@
+//! Whole functions: instances, closures, the adapters behind function values, and the entry.
+
+use spmd_abi::{self as abi, Passing, Site};
+use spmd_check::tree::{self, Body, Expr, Instance, LocalId, Mode};
+use spmd_check::types::Type;
+use spmd_syntax::Span;
+
+use super::emit::operands;
+use super::{Binding, Job, Leaves, Lowered, Lowerer, Unit};
+use crate::Entry;
+use crate::program::{Argument, Callee, Closure, Code, Function, FunctionId, Leaf, Statement, Static};
+use crate::value::{Cell, Class, Operand, Value, Var};
+
+impl<'u, 'p> Lowerer<'u, 'p> {
+    pub(super) fn run(unit: &'u mut Unit<'p>, job: Job<'p>) -> Function {
+        let mut this = Lowerer {
+            unit,
+            function: Function::default(),
+            body: Vec::new(),
+            frames: Vec::new(),
+            current: 0,
+            loops: Vec::new(),
+            epochs: Vec::new(),
+        };
+        let value = match job {
+            Job::Instance(instance) => this.instance_body(instance),
+            Job::Closure(instance, closure, ty, span) => this.closure_body(instance, closure, &ty, span),
+            Job::Adapter { direct, captures, ty } => this.adapter_body(direct, &captures, &ty),
+            Job::Entry(entry) => this.entry_body(&entry),
+        };
+        if let Ok(mut value) = value {
+            value.truncate(this.function.results.len());
+            this.emit(Statement::Return(value));
+        }
+        Function { body: this.body, ..this.function }
+    }
+
+    pub(super) fn function_value(&mut self, instance: &Instance, ty: &Type) -> Lowered {
+        let instance = self.concrete_instance(instance)?;
+        if let Some(&value) = self.unit.function_values.get(&instance) {
+            return Ok(vec![value]);
+        }
+        let function = self.unit.function(instance.function);
+        let direct = self.unit.instance(instance.clone());
+        let code = self.code(direct, Vec::new(), ty);
+        let (op, name) = (function.op, Some(function.name.clone()));
+        let value = self.unit.add_static(Static::Function { ty: abi::Type::captures(&[]), code, op, name });
+        self.unit.function_values.insert(instance, value);
+        Ok(vec![value])
+    }
+
+    pub(super) fn closure(&mut self, closure: &'p tree::Closure, ty: &Type, span: Span) -> Lowered {
+        let (mut layouts, mut values) = (Vec::new(), Vec::new());
+        for &local in &closure.captures {
+            layouts.push(self.layout(&self.local_type(local))?);
+            values.extend(self.local(local)?);
+        }
+        let object = abi::Type::captures(&layouts.iter().map(|layout| layout.descriptor).collect::<Vec<_>>());
+        let placed = layouts.iter().zip(object.fields());
+        let leaves: Vec<Leaf> = placed
+            .flat_map(|(layout, field)| layout.leaves.iter().map(|leaf| leaf.shifted(field.offset)))
+            .collect();
+        let direct =
+            self.unit.declare(Job::Closure(self.frame().instance.clone(), closure, ty.clone(), span));
+        let code = self.code(direct, leaves.clone(), ty);
+        if leaves.is_empty() {
+            return Ok(vec![self.unit.add_static(Static::Function {
+                ty: object,
+                code,
+                op: None,
+                name: None,
+            })]);
+        }
+        let (result, site) = (self.function.variable(Class::Object), self.site(span));
+        let captures = leaves.into_iter().zip(values).collect();
+        self.emit(Statement::Closure(Box::new(Closure { result, ty: object, code, captures, site })));
+        Ok(vec![result.into()])
+    }
+
+    fn code(&mut self, direct: FunctionId, captures: Vec<Leaf>, ty: &Type) -> Code {
+        Code { direct, adapter: self.unit.declare(Job::Adapter { direct, captures, ty: ty.clone() }) }
+    }
+
+    fn instance_body(&mut self, instance: Instance) -> Lowered {
+        self.push_frame(instance, Site::INHERITED);
+        let function = self.frame().function;
+        self.function.name.clone_from(&function.name);
+        self.function.site = self.site(function.span);
+        self.declare_result(&self.concrete(&function.result))?;
+        for parameter in &function.parameters {
+            self.declare_local(parameter.local, parameter.mode == Mode::Inout)?;
+        }
+        match &function.body {
+            Body::Code(body) => self.expression(body),
+            Body::Native | Body::Intrinsic => self.pass_arguments(),
+            Body::Unchecked => unreachable!("the checker reaches every function that lowering does"),
+        }
+    }
+
+    fn closure_body(
+        &mut self,
+        instance: Instance,
+        closure: &'p tree::Closure,
+        ty: &Type,
+        span: Span,
+    ) -> Lowered {
+        self.push_frame(instance, Site::INHERITED);
+        self.function.name = "closure".into();
+        self.function.site = self.site(span);
+        self.declare_result(signature(ty).1)?;
+        for &local in closure.captures.iter().chain(&closure.parameters) {
+            self.declare_local(local, false)?;
+        }
+        let body: &'p Expr = &closure.body;
+        self.expression(body)
+    }
+
+    fn adapter_body(&mut self, direct: FunctionId, captures: &[Leaf], ty: &Type) -> Lowered {
+        self.function.name = "adapter".into();
+        self.function.is_adapter = true;
+        let (parameters, result) = signature(ty);
+        self.declare_result(result)?;
+        let object = self.declare_parameter(ty, Passing::Borrowed)?[0];
+        let mut leaves: Leaves =
+            captures.iter().map(|&leaf| self.compute(Value::Capture(object.into(), leaf))).collect();
+        for parameter in parameters {
+            leaves.extend(operands(&self.declare_parameter(parameter, Passing::Borrowed)?));
+        }
+        let arguments = leaves.into_iter().map(Argument::Borrowed).collect();
+        self.emit_call(Callee::Function(direct), arguments, result, Site::INHERITED)
+    }
+
+    /// Sets the constants, runs the program's statements, and releases the constants.
+    fn entry_body(&mut self, entry: &Entry) -> Lowered {
+        self.function.name = "entry".into();
+        let tree = self.unit.tree;
+        let mut held = Vec::new();
+        for &constant in &tree.initialisation {
+            if self.unit.folded.contains_key(&constant) {
+                continue;
+            }
+            let function = tree.constants[constant.0 as usize].value;
+            let value = self.invoke(Instance { function, types: Vec::new() }, Vec::new(), Site::INHERITED)?;
+            let layout = self.layout(&self.unit.function(function).result)?;
+            for (leaf, operand) in
+                self.unit.compiler.globals.constant(constant, &layout).into_iter().zip(value)
+            {
+                self.emit(Statement::SetGlobal(leaf, operand));
+                held.push(leaf);
+            }
+        }
+        self.invoke(Instance { function: entry.function, types: Vec::new() }, Vec::new(), Site::INHERITED)?;
+        for leaf in held.into_iter().filter(|leaf| leaf.cell == Cell::Object) {
+            let dropped = self.function.variable(Class::Object);
+            self.emit(Statement::TakeGlobal(dropped, leaf));
+        }
+        Ok(Vec::<Operand>::new())
+    }
+
+    fn declare_result(&mut self, ty: &Type) -> Lowered<()> {
+        self.function.results = self.layout(ty)?.leaves.iter().map(|leaf| leaf.cell.class()).collect();
+        Ok(())
+    }
+
+    fn declare_parameter(&mut self, ty: &Type, passing: Passing) -> Lowered<Vec<Var>> {
+        let layout = self.layout(ty)?;
+        let vars = self.variables(&layout);
+        self.function.parameters.extend(vars.iter().map(|&var| (var, passing)));
+        Ok(vars)
+    }
+
+    fn declare_local(&mut self, local: LocalId, is_inout: bool) -> Lowered<()> {
+        let passing = if is_inout { Passing::Inout } else { Passing::Borrowed };
+        let vars = self.declare_parameter(&self.local_type(local), passing)?;
+        self.bind(local, if is_inout { Binding::Mutable(vars) } else { Binding::Fixed(operands(&vars)) });
+        Ok(())
+    }
+}
+
+fn signature(ty: &Type) -> (&[Type], &Type) {
+    match ty {
+        Type::Function(parameters, result) => (parameters, result),
+        _ => unreachable!("a function value has a function type"),
+    }
+}

@@ -1,0 +1,187 @@
+//! Lowers the typed tree to the IR, one instance of a function at a time.
+//!
+//! An expression becomes its leaves: operands that nothing assigns again, so that a later part of the same
+//! statement cannot change them. The copies that this takes are the optimiser's to remove.
+
+mod arithmetic;
+mod array;
+mod call;
+mod compare;
+mod complex;
+mod control;
+mod convert;
+mod elementwise;
+mod emit;
+mod expression;
+mod function;
+mod index;
+mod intrinsic;
+mod place;
+mod unit;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use spmd_abi::Site;
+use spmd_check::tree::{self, Expr, Instance, LocalId};
+use spmd_check::types::Type;
+use spmd_syntax::{Diagnostic, Span};
+
+pub use unit::{Job, Unit};
+
+use crate::layout::{self, Layout, MAX_LEAVES, MAX_TYPE_SIZE};
+use crate::program::{Function, Label, Statement};
+use crate::sites::Location;
+use crate::value::{Operand, Var};
+
+pub type Leaves = Vec<Operand>;
+
+/// Control does not get past what was lowered, so whatever follows it is left out.
+struct Diverges;
+
+type Lowered<T = Leaves> = Result<T, Diverges>;
+
+struct Lowerer<'u, 'p> {
+    unit: &'u mut Unit<'p>,
+    function: Function,
+    /// The statements of the innermost body that is being written.
+    body: Vec<Statement>,
+    /// The function itself, then the calls in progress whose defaults or bodies are lowered in place.
+    frames: Vec<Frame<'p>>,
+    /// The frame whose names the expression at hand uses. In a lazy argument it is not the last.
+    current: usize,
+    loops: Vec<Exits>,
+    /// The `with` blocks that are open, which a jump has to close.
+    epochs: Vec<OpenEpoch>,
+}
+
+struct Frame<'p> {
+    instance: Instance,
+    function: &'p tree::Function,
+    name: Option<Arc<str>>,
+    bindings: FxHashMap<LocalId, Binding<'p>>,
+    /// The call that this frame stands in for, or `INHERITED` for the function itself.
+    call: Site,
+    /// Where `return` goes in a body that is lowered in place.
+    exit: Option<Exit>,
+}
+
+#[derive(Clone)]
+enum Binding<'p> {
+    Fixed(Leaves),
+    Mutable(Vec<Var>),
+    /// An `inout` argument, as the callee's defaults see it.
+    Place(place::Place),
+    Lazy {
+        argument: &'p Expr,
+        frame: usize,
+        evaluated: Var,
+        cache: Vec<Var>,
+    },
+}
+
+#[derive(Clone)]
+struct Exit {
+    label: Label,
+    results: Vec<Var>,
+    epochs: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Exits {
+    after: Label,
+    next: Label,
+    epochs: usize,
+}
+
+#[derive(Clone)]
+struct OpenEpoch {
+    epoch: Leaves,
+    close: Instance,
+    site: Site,
+}
+
+impl<'p> Lowerer<'_, 'p> {
+    fn frame(&self) -> &Frame<'p> {
+        &self.frames[self.current]
+    }
+
+    fn bind(&mut self, local: LocalId, binding: Binding<'p>) {
+        self.frames[self.current].bindings.insert(local, binding);
+    }
+
+    /// Runs `lower` with the names of another frame.
+    fn within<T>(&mut self, frame: usize, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = std::mem::replace(&mut self.current, frame);
+        let result = lower(self);
+        self.current = outer;
+        result
+    }
+
+    fn push_frame(&mut self, instance: Instance, call: Site) -> usize {
+        let tree = self.unit.tree;
+        let function = self.unit.function(instance.function);
+        let is_named =
+            instance.function != tree.main && !tree.tests.iter().any(|t| t.function == instance.function);
+        let name = (is_named && !function.in_library).then(|| function.name.as_str().into());
+        self.frames.push(Frame {
+            instance,
+            function,
+            name,
+            bindings: FxHashMap::default(),
+            call,
+            exit: None,
+        });
+        self.frames.len() - 1
+    }
+
+    /// A type of the current frame, without its parameters.
+    fn concrete(&self, ty: &Type) -> Type {
+        let types = &self.frame().instance.types;
+        if types.is_empty() { ty.clone() } else { ty.substitute(types) }
+    }
+
+    fn local_type(&self, local: LocalId) -> Type {
+        self.concrete(&self.frame().function.locals[local.0 as usize].ty)
+    }
+
+    fn concrete_instance(&mut self, instance: &Instance) -> Lowered<Instance> {
+        let types: Vec<Type> = instance.types.iter().map(|ty| self.concrete(ty)).collect();
+        if types.iter().any(|ty| layout::check_size(ty).is_err()) {
+            return Err(self.refuse_type());
+        }
+        Ok(Instance { function: instance.function, types })
+    }
+
+    fn layout(&mut self, ty: &Type) -> Lowered<Layout> {
+        self.unit.compiler.layouts.of(self.unit.tree, ty).map_err(|_| self.refuse_type())
+    }
+
+    fn site(&mut self, span: Span) -> Site {
+        let frame = &self.frames[self.current];
+        if frame.function.in_library {
+            return frame.call;
+        }
+        self.unit.compiler.sites.add(Location { span, function: frame.name.clone() }, frame.call)
+    }
+
+    fn refuse_type(&mut self) -> Diverges {
+        let help = format!(
+            "a value holds at most {MAX_LEAVES} numbers outside its arrays, and a type has at most {MAX_TYPE_SIZE} \
+             parts; a generic function or struct that uses itself at an ever larger type passes that"
+        );
+        self.refuse("a type is too large to compile", help)
+    }
+
+    /// Gives up on a program that is past a limit.
+    fn refuse(&mut self, message: &str, help: String) -> Diverges {
+        if self.unit.refusal.is_none() {
+            let mut refusal = Diagnostic::error("type", message).help(help);
+            if let Some(frame) = self.frames.iter().rev().find(|frame| !frame.function.in_library) {
+                refusal = refusal.label(frame.function.span, "while compiling this");
+            }
+            self.unit.refusal = Some(refusal);
+        }
+        self.jump(Statement::Unreachable)
+    }
+}

@@ -1,0 +1,396 @@
+//! Places: assignment, updating in place, and lending to an `inout` parameter.
+//!
+//! To change something inside an array, its leaves are moved out into variables, changed there, and put back.
+//! An inner array thus keeps its count of one, and no pointer into an array ever exists.
+
+use spmd_abi::{Check, Site, Support};
+use spmd_check::tree::{self, BinaryOp, Expr, Instance, LocalId, Root, Target};
+use spmd_check::types::Type;
+use spmd_syntax::Span;
+
+use super::elementwise::Tree;
+use super::emit::{Passed, operands};
+use super::index::{Container, Element, Subscript, View, kept_dimensions};
+use super::{Binding, Leaves, Lowered, Lowerer};
+use crate::program::{Leaf, Statement};
+use crate::value::{Cell, Class, Operand, Value, Var};
+use crate::{layout, visit};
+
+/// A place whose indexes and keys have been evaluated, but not yet checked.
+#[derive(Clone)]
+pub struct Place {
+    local: Option<LocalId>,
+    root: Vec<Var>,
+    root_type: Type,
+    steps: Vec<Step>,
+    pub ty: Type,
+    site: Site,
+}
+
+#[derive(Clone)]
+enum Step {
+    Field(usize),
+    Index(Vec<Subscript>),
+    Key { key: Leaves, position: Instance, set: Instance },
+}
+
+/// What has to be put back after a place was opened.
+pub enum WriteBack {
+    Element(Element, Vec<Leaf>, Vec<Var>),
+    Slice(Container, Box<View>, Var, Site),
+}
+
+/// The left side of an assignment, evaluated.
+enum Targets {
+    Place(Place),
+    Tuple(Vec<Targets>),
+}
+
+impl<'p> Lowerer<'_, 'p> {
+    pub(super) fn assignment(&mut self, target: &'p Target, value: &'p Expr) -> Lowered<()> {
+        let targets = self.targets(target)?;
+        if let Some(Targets::Place(place)) = &targets
+            && place.is_slice()
+        {
+            let tree = self.operation(value)?;
+            if tree.is_computed_array() {
+                return self.write_elementwise(place, tree, None, value.span);
+            }
+            let leaves = self.materialise(tree, value.span)?;
+            return self.write_place(place, &self.concrete(&value.ty), &leaves);
+        }
+        let leaves = self.expression(value)?;
+        targets.map_or(Ok(()), |targets| self.write_targets(&targets, &self.concrete(&value.ty), &leaves))
+    }
+
+    pub(super) fn update(
+        &mut self,
+        place: &'p tree::Place,
+        op: BinaryOp,
+        value: &'p Expr,
+        span: Span,
+    ) -> Lowered<()> {
+        let place = self.place(place)?;
+        let (mut operand_code, operand) = self.nested(|this| this.operation(value));
+        let mut changes_place = false;
+        visit::walk_variables(&mut operand_code, |var, usage| {
+            changes_place |= usage.changes() && place.root.contains(&var)
+        });
+        // The place is read first. If the operand leaves it alone, reading it later is the same and saves a copy.
+        let before = if changes_place { Some(self.read_place(&place)?) } else { None };
+        self.body.append(&mut operand_code);
+        let operand = operand?;
+        if let Some(before) = before {
+            let result = self.updated(&place, before, op, operand, span)?;
+            return self.write_place(&place, &place.ty, &result);
+        }
+        if place.is_slice() && op != BinaryOp::MatrixProduct {
+            return self.write_elementwise(&place, operand, Some(op), span);
+        }
+        let mut opened = Vec::new();
+        let vars = self.open(&place, &mut opened)?;
+        let result = self.updated(&place, operands(&vars), op, operand, span)?;
+        self.assign(&vars, &result);
+        self.close(opened)
+    }
+
+    pub(super) fn place(&mut self, place: &'p tree::Place) -> Lowered<Place> {
+        let (local, root, root_type) = match &place.root {
+            Root::Local(local) => match &self.frame().bindings[local] {
+                Binding::Mutable(vars) => (Some(*local), vars.clone(), self.local_type(*local)),
+                _ => unreachable!("the checker allows only a `var` or an `inout` as a place"),
+            },
+            Root::Segment(segment) => {
+                let leaves = self.expression(segment)?;
+                (None, self.copies(&leaves), self.concrete(&segment.ty))
+            }
+        };
+        let mut steps = Vec::new();
+        for step in &place.steps {
+            steps.push(match step {
+                tree::Step::Field(position) => Step::Field(*position),
+                tree::Step::Index(indexes) => Step::Index(self.subscripts(indexes)?),
+                tree::Step::Key { key, position, set } => Step::Key {
+                    key: self.expression(key)?,
+                    position: self.concrete_instance(position)?,
+                    set: self.concrete_instance(set)?,
+                },
+            });
+        }
+        Ok(Place { local, root, root_type, steps, ty: self.concrete(&place.ty), site: self.site(place.span) })
+    }
+
+    pub(super) fn read_place(&mut self, place: &Place) -> Lowered {
+        let (mut leaves, mut ty) = (self.snapshot(&place.root), place.root_type.clone());
+        for step in self.without_keys_for_reading(place) {
+            (leaves, ty) = match step {
+                Step::Field(position) => {
+                    (leaves[self.layout(&ty)?.field(position)].to_vec(), self.field_type(&ty, position))
+                }
+                Step::Index(subscripts) => {
+                    let whole = Container::new(leaves[0], &ty);
+                    (self.read_part(&whole, &subscripts, place.site)?, whole.part(&subscripts))
+                }
+                Step::Key { key, position, .. } => {
+                    let (entries, at) = self.find_key(&leaves, &ty, &key, position, place.site)?;
+                    let entry = layout::element(&entries);
+                    (self.load_element(leaves[0], entry, at)?, entry.clone())
+                }
+            };
+        }
+        Ok(leaves)
+    }
+
+    /// Assigns a value of the place's type, or one element to repeat over a slice.
+    pub(super) fn write_place(&mut self, place: &Place, ty: &Type, value: &[Operand]) -> Lowered<()> {
+        let mut opened = Vec::new();
+        match place.steps.split_last() {
+            Some((Step::Key { key, set, .. }, outer)) => {
+                let (map, map_type) = self.open_steps(place, outer, &mut opened)?;
+                let key = Passed::Borrowed(self.parameter_type(set, 1), key.clone());
+                let passed = vec![
+                    Passed::Inout(map_type, map),
+                    key,
+                    Passed::Borrowed(place.ty.clone(), value.to_vec()),
+                ];
+                self.invoke(set.clone(), passed, place.site)?;
+            }
+            Some((Step::Index(subscripts), outer)) if place.is_slice() => {
+                let (whole, whole_type) = self.open_steps(place, outer, &mut opened)?;
+                let whole = Container::new(whole[0].into(), &whole_type);
+                let view = self.slice(&whole, subscripts, place.site);
+                self.write_view(&whole, &view, *ty != place.ty, value, place.site)?;
+            }
+            _ => {
+                let vars = self.open(place, &mut opened)?;
+                self.assign(&vars, value);
+            }
+        }
+        self.close(opened)
+    }
+
+    /// Variables that hold the place's value until [`Lowerer::close`].
+    pub(super) fn open(&mut self, place: &Place, opened: &mut Vec<WriteBack>) -> Lowered<Vec<Var>> {
+        Ok(self.open_steps(place, &place.steps, opened)?.0)
+    }
+
+    pub(super) fn close(&mut self, opened: Vec<WriteBack>) -> Lowered<()> {
+        for write_back in opened.into_iter().rev() {
+            match write_back {
+                WriteBack::Element(element, leaves, vars) => self.store(element, &leaves, &operands(&vars)),
+                WriteBack::Slice(whole, view, part, site) => {
+                    self.write_view(&whole, &view, false, &[part.into()], site)?
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn store(&mut self, element: Element, leaves: &[Leaf], value: &[Operand]) {
+        for (&leaf, &operand) in leaves.iter().zip(value) {
+            self.emit(Statement::Store(element.address(leaf), operand));
+        }
+    }
+
+    /// Moves these leaves of an element of an unshared array into new variables.
+    pub(super) fn take(&mut self, element: Element, leaves: &[Leaf]) -> Vec<Var> {
+        let take = |&leaf: &Leaf| {
+            let (var, address) = (self.function.variable(leaf.cell.class()), element.address(leaf));
+            if leaf.cell == Cell::Object {
+                self.emit(Statement::Take(var, address));
+            } else {
+                self.emit(Statement::Let(var, Value::Load(address)));
+            }
+            var
+        };
+        leaves.iter().map(take).collect()
+    }
+
+    fn open_steps(
+        &mut self,
+        place: &Place,
+        steps: &[Step],
+        opened: &mut Vec<WriteBack>,
+    ) -> Lowered<(Vec<Var>, Type)> {
+        let (mut vars, mut ty) = (place.root.clone(), place.root_type.clone());
+        let mut steps = steps.iter().peekable();
+        while let Some(step) = steps.next() {
+            let (element, field) = match step {
+                Step::Field(position) => {
+                    vars = vars[self.layout(&ty)?.field(*position)].to_vec();
+                    ty = self.field_type(&ty, *position);
+                    continue;
+                }
+                Step::Index(subscripts) => {
+                    let whole = Container::new(vars[0].into(), &ty);
+                    ty = whole.part(subscripts);
+                    if kept_dimensions(subscripts) > 0 {
+                        let view = self.slice(&whole, subscripts, place.site);
+                        let part = self.copy_view(&whole, &view, place.site)?;
+                        vars = self.copies(&part);
+                        opened.push(WriteBack::Slice(whole, Box::new(view), vars[0], place.site));
+                        continue;
+                    }
+                    (self.locate(&whole, subscripts, true, place.site)?, None)
+                }
+                Step::Key { key, position, .. } => {
+                    let (entries, at) =
+                        self.find_key(&operands(&vars), &ty, key, position.clone(), place.site)?;
+                    ty = layout::element(&entries).clone();
+                    (self.element_at(vars[0].into(), &ty, at)?, Some(ENTRY_VALUE))
+                }
+            };
+            if !element.in_window {
+                self.emit(Statement::Unshare(vars[0], place.site));
+            }
+            // Only the field that the place goes on to is moved out.
+            let mut leaves = self.layout(&ty)?.leaves.to_vec();
+            let mut field =
+                field.or_else(|| steps.next_if(|step| step.field().is_some()).and_then(Step::field));
+            while let Some(position) = field {
+                leaves = leaves[self.layout(&ty)?.field(position)].to_vec();
+                ty = self.field_type(&ty, position);
+                field = steps.next_if(|step| step.field().is_some()).and_then(Step::field);
+            }
+            vars = self.take(element, &leaves);
+            opened.push(WriteBack::Element(element, leaves, vars.clone()));
+        }
+        Ok((vars, ty))
+    }
+
+    /// The place's steps, with each key followed by the step from its entry to its value.
+    fn without_keys_for_reading(&self, place: &Place) -> Vec<Step> {
+        let value = |step: &Step| matches!(step, Step::Key { .. }).then_some(Step::Field(ENTRY_VALUE));
+        place.steps.iter().flat_map(|step| [Some(step.clone()), value(step)]).flatten().collect()
+    }
+
+    /// The type of a map's entries, and the position of a key among them.
+    fn find_key(
+        &mut self,
+        map: &[Operand],
+        ty: &Type,
+        key: &[Operand],
+        find: Instance,
+        site: Site,
+    ) -> Lowered<(Type, Operand)> {
+        let key = Passed::Borrowed(self.parameter_type(&find, 1), key.to_vec());
+        let at = self.invoke(find, vec![Passed::Borrowed(ty.clone(), map.to_vec()), key], site)?[0];
+        Ok((self.field_type(ty, 0), at))
+    }
+
+    fn write_view(
+        &mut self,
+        whole: &Container,
+        view: &View,
+        repeats: bool,
+        value: &[Operand],
+        site: Site,
+    ) -> Lowered<()> {
+        let source = match repeats {
+            true => whole.element().clone(),
+            false => Type::array(whole.element().clone(), view.dimensions as u8),
+        };
+        if !repeats {
+            let extents = self.extents(&Container::new(value[0], &source));
+            let check = Check::Shapes { dimensions: view.dimensions as u8, assigning: true };
+            self.check_shapes(&view.extents, &extents, check, site);
+        }
+        let support = match (whole.is_segment(), repeats) {
+            (false, false) => Support::AssignSlice,
+            (false, true) => Support::FillSlice,
+            (true, false) => Support::SegmentAssign,
+            (true, true) => Support::SegmentFill,
+        };
+        let target = match whole.object.var().filter(|_| !whole.is_segment()) {
+            Some(var) => Passed::Inout(whole.ty.clone(), vec![var]),
+            None => Passed::Borrowed(whole.ty.clone(), vec![whole.object]),
+        };
+        let passed = [target, self.pass_view(view), Passed::Borrowed(source, value.to_vec())];
+        self.support(support, &passed, &Type::Unit, site).map(drop)
+    }
+
+    /// `slice = tree` or `slice op= tree`, computed straight into the array.
+    fn write_elementwise(
+        &mut self,
+        place: &Place,
+        mut tree: Tree,
+        op: Option<BinaryOp>,
+        span: Span,
+    ) -> Lowered<()> {
+        let Some((Step::Index(subscripts), outer)) = place.steps.split_last() else {
+            unreachable!("it is a slice")
+        };
+        if place.local.is_none() {
+            let value = match op {
+                Some(op) => {
+                    self.read_place(place).and_then(|before| self.updated(place, before, op, tree, span))?
+                }
+                None => self.materialise(tree, span)?,
+            };
+            return self.write_place(place, &place.ty, &value);
+        }
+        if tree.reads(place.local) {
+            // The right side is read whole first. Holding on to the array instead would copy all of it.
+            let ty = tree.ty.clone();
+            let leaves = self.materialise(tree, span)?;
+            tree = self.leaf(leaves, ty, None);
+        }
+        let mut opened = Vec::new();
+        let (whole, whole_type) = self.open_steps(place, outer, &mut opened)?;
+        debug_assert_eq!(self.function.class(whole[0]), Class::Object);
+        let view = self.slice(&Container::new(whole[0].into(), &whole_type), subscripts, place.site);
+        self.store_elementwise(whole[0], view, &place.ty, tree, op, place.site)?;
+        self.close(opened)
+    }
+
+    fn updated(&mut self, place: &Place, before: Leaves, op: BinaryOp, operand: Tree, span: Span) -> Lowered {
+        let before = self.leaf(before, place.ty.clone(), None);
+        let tree = self.combine_binary(op, before, operand, place.ty.clone(), span)?;
+        self.materialise(tree, span)
+    }
+
+    /// Gives `None` for a target that is `_`.
+    fn targets(&mut self, target: &'p Target) -> Lowered<Option<Targets>> {
+        Ok(match target {
+            Target::Ignore => None,
+            Target::Place(place) => Some(Targets::Place(self.place(place)?)),
+            Target::Tuple(parts) => {
+                let part =
+                    |this: &mut Self, part| Ok(this.targets(part)?.unwrap_or(Targets::Tuple(Vec::new())));
+                Some(Targets::Tuple(parts.iter().map(|each| part(self, each)).collect::<Lowered<_>>()?))
+            }
+        })
+    }
+
+    fn write_targets(&mut self, targets: &Targets, ty: &Type, value: &[Operand]) -> Lowered<()> {
+        match targets {
+            Targets::Place(place) => self.write_place(place, ty, value),
+            Targets::Tuple(parts) => parts.iter().enumerate().try_for_each(|(position, part)| {
+                let leaves = &value[self.layout(ty)?.field(position)];
+                self.write_targets(part, &self.field_type(ty, position), leaves)
+            }),
+        }
+    }
+
+    fn field_type(&self, ty: &Type, position: usize) -> Type {
+        layout::parts(self.unit.tree, ty).swap_remove(position)
+    }
+}
+
+/// The position of the value in a map's `(hash, key, value)` entry.
+const ENTRY_VALUE: usize = 2;
+
+impl Place {
+    fn is_slice(&self) -> bool {
+        matches!(self.steps.last(), Some(Step::Index(subscripts)) if kept_dimensions(subscripts) > 0)
+    }
+}
+
+impl Step {
+    fn field(&self) -> Option<usize> {
+        match self {
+            Step::Field(position) => Some(*position),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The order of the passes.
+//!
+//! Starting from the entry, each function is lowered, simplified, and has its small callees inlined, so a call
+//! that folds away costs nothing further. The functions that remain reachable then get their loops optimised,
+//! and last their references counted.
+
+mod dead;
+mod effects;
+mod inline;
+mod loops;
+mod ownership;
+mod simplify;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spmd_check::tree::Instance;
+use spmd_syntax::Diagnostic;
+
+use crate::lower::{Job, Unit};
+use crate::program::{Callee, Function, FunctionId, Program, Statement, Static};
+use crate::value::Operand;
+use crate::{Entry, verify, visit};
+
+/// Inlining a function that takes a closure reveals a new direct call, which the next round can inline.
+const INLINING_ROUNDS: usize = 3;
+
+/// Callees are prepared by recursion. Deeper than this they are left for later, and not inlined.
+const MAX_CALL_DEPTH: usize = 100;
+
+struct Pipeline<'p> {
+    unit: Unit<'p>,
+    /// `None` while a function is being prepared.
+    functions: FxHashMap<FunctionId, Option<Function>>,
+}
+
+pub fn run(unit: Unit<'_>, entry: Entry) -> Result<Program, Box<Diagnostic>> {
+    let mut pipeline = Pipeline { unit, functions: FxHashMap::default() };
+    if pipeline.unit.options.optimises {
+        pipeline.fold_constants();
+    }
+    let entry = pipeline.unit.declare(Job::Entry(entry));
+    let mut functions = pipeline.reachable(entry);
+    let unit = pipeline.unit;
+    if let Some(refusal) = unit.refusal {
+        return Err(Box::new(refusal));
+    }
+    if unit.options.optimises {
+        functions.iter_mut().for_each(|(_, function)| loops::run(function, &unit.statics));
+    }
+    ownership::run(&mut functions);
+    if cfg!(debug_assertions) {
+        functions.iter_mut().for_each(|(_, function)| verify::function(function));
+    }
+    let globals_size = unit.compiler.globals.size;
+    Ok(Program { functions, entry, statics: unit.statics, primitives: unit.primitives, globals_size })
+}
+
+/// Simplifies a function, and removes what that leaves unused.
+fn tidy(function: &mut Function, statics: &[Static]) {
+    simplify::run(function, statics);
+    dead::run(function);
+}
+
+impl Pipeline<'_> {
+    /// Finds the constants whose initialisers come down to literals. None reads a later one.
+    fn fold_constants(&mut self) {
+        let tree = self.unit.tree;
+        for &constant in &tree.initialisation {
+            let id = self.unit.instance(Instance {
+                function: tree.constants[constant.0 as usize].value,
+                types: Vec::new(),
+            });
+            self.prepare(id, 0);
+            if let Some(Function { body, .. }) = &self.functions[&id]
+                && let [Statement::Return(leaves)] = &body[..]
+            {
+                self.unit.folded.insert(constant, leaves.clone());
+            }
+        }
+    }
+
+    fn prepare(&mut self, id: FunctionId, depth: usize) {
+        if self.functions.contains_key(&id) || depth > MAX_CALL_DEPTH {
+            return;
+        }
+        self.functions.insert(id, None);
+        let mut function = self.unit.lower(id);
+        if self.unit.options.optimises && self.unit.refusal.is_none() {
+            tidy(&mut function, &self.unit.statics);
+            for _ in 0..INLINING_ROUNDS {
+                for callee in callees(&mut function) {
+                    self.prepare(callee, depth + 1);
+                }
+                let prepared = |id: FunctionId| self.functions.get(&id)?.as_ref();
+                if !inline::run(&mut function, &prepared, &self.unit.statics, &mut self.unit.compiler.sites) {
+                    break;
+                }
+                tidy(&mut function, &self.unit.statics);
+            }
+        }
+        self.functions.insert(id, Some(function));
+    }
+
+    /// Prepares all that the entry reaches, and gives it with callees before their callers.
+    fn reachable(&mut self, entry: FunctionId) -> Vec<(FunctionId, Function)> {
+        let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
+        let mut stack = vec![(entry, false)];
+        while let Some((id, is_finished)) = stack.pop() {
+            if is_finished {
+                order.push(id);
+            } else if seen.insert(id) && self.unit.refusal.is_none() {
+                self.prepare(id, 0);
+                stack.push((id, true));
+                let function =
+                    self.functions.get_mut(&id).and_then(Option::as_mut).expect("it has been prepared");
+                let named = callees(function).into_iter().chain(adapters(function, &self.unit.statics));
+                stack.extend(named.map(|id| (id, false)));
+            }
+        }
+        order.into_iter().filter_map(|id| Some((id, self.functions.remove(&id)??))).collect()
+    }
+}
+
+fn callees(function: &mut Function) -> Vec<FunctionId> {
+    let mut callees = Vec::new();
+    visit::walk(&mut function.body, &mut |statement| {
+        if let Statement::Call(call) = statement
+            && let Callee::Function(id) = call.callee
+        {
+            callees.push(id);
+        }
+    });
+    callees
+}
+
+/// The code of the function values that a function makes or names, also inside constant arrays.
+fn adapters(function: &mut Function, statics: &[Static]) -> Vec<FunctionId> {
+    let (mut adapters, mut named) = (Vec::new(), Vec::new());
+    visit::walk(&mut function.body, &mut |statement| {
+        if let Statement::Closure(closure) = statement {
+            adapters.push(closure.code.adapter);
+        }
+        statement.operands_mut(&mut |operand, _| named.push(*operand));
+    });
+    let mut seen = FxHashSet::default();
+    while let Some(operand) = named.pop() {
+        let Operand::Static(id) = operand else { continue };
+        match &statics[id.0 as usize] {
+            Static::Function { code, .. } => adapters.push(code.adapter),
+            Static::Array { values, .. } if seen.insert(id) => named.extend(values),
+            _ => {}
+        }
+    }
+    adapters
+}

@@ -1,0 +1,63 @@
+//! Counts references: the last pass, and the only one that always runs.
+//!
+//! A variable owns one reference to its object while it is live. A last use that keeps the object moves that
+//! reference, any other use that keeps it takes a new one, and a variable that dies otherwise is released on the
+//! spot. Early exits need no special care, since liveness follows every path. Variables that merely look into
+//! something that outlives them own nothing; see [`borrow`].
+
+mod borrow;
+mod count;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spmd_abi::Passing;
+
+use crate::program::{Argument, Callee, Function, FunctionId, Statement};
+use crate::value::{Class, Var};
+use crate::visit::{self, Use};
+
+/// The functions come with callees before their callers.
+pub fn run(functions: &mut [(FunctionId, Function)]) {
+    let mut modes: FxHashMap<FunctionId, Vec<Passing>> = FxHashMap::default();
+    for (id, function) in functions.iter_mut() {
+        pass_as_callees_ask(function, &modes);
+        take_over_kept_parameters(function);
+        modes.insert(*id, function.parameters.iter().map(|&(_, passing)| passing).collect());
+    }
+    for (_, function) in functions {
+        // Only now is that known of the callees in a cycle.
+        pass_as_callees_ask(function, &modes);
+        let borrows = borrow::find(function);
+        count::run(function, &borrows);
+    }
+}
+
+/// Makes a function own each parameter that it goes on to keep or change, so that a caller's last use moves all
+/// the way in and `a = step(a)` copies nothing.
+fn take_over_kept_parameters(function: &mut Function) {
+    let mut kept: FxHashSet<Var> = FxHashSet::default();
+    visit::walk(&mut function.body, &mut |statement| {
+        if !borrow::is_pin(statement) {
+            statement.variables(|var, usage| kept.extend((usage == Use::Consume).then_some(var)));
+        }
+    });
+    for (var, passing) in &mut function.parameters {
+        let is_object = function.variables[var.index()] == Class::Object;
+        if *passing == Passing::Borrowed && is_object && kept.contains(var) && !function.is_adapter {
+            *passing = Passing::Owned;
+        }
+    }
+}
+
+fn pass_as_callees_ask(function: &mut Function, modes: &FxHashMap<FunctionId, Vec<Passing>>) {
+    visit::walk(&mut function.body, &mut |statement| {
+        if let Statement::Call(call) = statement
+            && let Callee::Function(id) = call.callee
+        {
+            for (argument, passing) in call.arguments.iter_mut().zip(modes.get(&id).into_iter().flatten()) {
+                if *passing == Passing::Owned {
+                    *argument = Argument::Owned(argument.operand());
+                }
+            }
+        }
+    });
+}

@@ -1,0 +1,235 @@
+//! One forward walk that propagates copies and constants, merges equal computations, removes the checks that
+//! ranges prove, drops branches that cannot be taken, and turns calls of known function values into direct ones.
+
+mod flow;
+mod fold;
+mod knowledge;
+mod range;
+
+use rustc_hash::FxHashSet;
+
+use self::knowledge::{Knowledge, Term};
+use self::range::Range;
+use crate::program::{Allocation, Argument, Call, Callee, Function, Label, Statement, Static};
+use crate::value::{Address, Cell, Operand, Value, Var};
+use crate::visit::Use;
+
+struct Simplifier<'a> {
+    known: Knowledge,
+    statics: &'a [Static],
+    /// The blocks that some remaining `Break` leaves.
+    left: FxHashSet<Label>,
+    /// The reads of segments' headers since the last call, which may have freed a window.
+    segment_reads: Vec<Value>,
+}
+
+/// Whether control can get to the end of some statements.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Flow {
+    Continues,
+    Jumps,
+}
+
+pub fn run(function: &mut Function, statics: &[Static]) {
+    let known = Knowledge::new(function.variables.len());
+    let mut simplifier = Simplifier { known, statics, left: FxHashSet::default(), segment_reads: Vec::new() };
+    for &(parameter, _) in &function.parameters {
+        simplifier.known.term(parameter.into());
+    }
+    simplifier.body(&mut function.body);
+}
+
+impl Simplifier<'_> {
+    fn body(&mut self, body: &mut Vec<Statement>) -> Flow {
+        let statements = std::mem::replace(body, Vec::with_capacity(body.len()));
+        self.append(statements, body)
+    }
+
+    fn append(&mut self, statements: Vec<Statement>, out: &mut Vec<Statement>) -> Flow {
+        match statements.into_iter().all(|statement| self.statement(statement, out) == Flow::Continues) {
+            true => Flow::Continues,
+            false => Flow::Jumps,
+        }
+    }
+
+    fn statement(&mut self, mut statement: Statement, out: &mut Vec<Statement>) -> Flow {
+        self.respell(&mut statement);
+        match &mut statement {
+            Statement::If(..) | Statement::Block(..) | Statement::Loop(_) | Statement::For(_) => {
+                return self.compound(statement, out);
+            }
+            Statement::Let(var, value) => {
+                let term = self.evaluate(value);
+                if self.known.held(*var) == Some(term) {
+                    return Flow::Continues;
+                }
+                self.known.hold(*var, Some(term));
+            }
+            Statement::Check(condition, _) => {
+                let mut simplified = *condition;
+                match self.evaluate(&mut simplified) {
+                    Operand::Int(0) => {
+                        *condition = simplified;
+                        out.extend([statement, Statement::Unreachable]);
+                        return Flow::Jumps;
+                    }
+                    Operand::Int(_) => return Flow::Continues,
+                    term => self.known.assume(term, true),
+                }
+                // A test that is made again is cheaper than its answer kept in a register.
+                if !matches!(simplified, Value::Copy(_)) {
+                    *condition = simplified;
+                }
+            }
+            Statement::Store(address, value) => self.store(address, Some(*value)),
+            Statement::Take(var, address) => {
+                self.store(address, None);
+                self.known.hold(*var, None);
+            }
+            Statement::Unshare(var, _) => {
+                let array = self.known.term((*var).into());
+                if self.known.facts(array).is_some_and(|facts| facts.is_unshared) {
+                    return Flow::Continues;
+                }
+                self.written(*var);
+            }
+            Statement::Grow(var, _) => drop(self.written(*var)),
+            Statement::SetLength(var, length) => self.new_array(*var, &[*length]),
+            Statement::Allocate(allocation) => {
+                let aliases = self.allocation(allocation);
+                out.push(statement);
+                return self.append(aliases, out);
+            }
+            Statement::Closure(closure) => {
+                let captured =
+                    closure.captures.iter().map(|&(_, operand)| self.known.term(operand)).collect();
+                let term = self.known.fresh();
+                self.known.update(term, |facts| facts.closure = Some((closure.code, captured)));
+                self.known.hold(closure.result, Some(term));
+            }
+            Statement::Call(call) => {
+                self.devirtualise(call);
+                self.forget_segments();
+                statement.variables(|var, usage| {
+                    if usage.changes() {
+                        self.known.hold(var, None);
+                    }
+                });
+            }
+            Statement::TakeGlobal(var, _) => self.known.hold(*var, None),
+            Statement::Break(label) => drop(self.left.insert(*label)),
+            _ => {}
+        }
+        let flow = if statement.is_jump() { Flow::Jumps } else { Flow::Continues };
+        out.push(statement);
+        flow
+    }
+
+    /// Replaces each operand that is only read with the first variable that holds the same, or a constant.
+    fn respell(&mut self, statement: &mut Statement) {
+        statement.operands_mut(&mut |operand, usage| {
+            if !usage.changes() {
+                let term = self.known.term(*operand);
+                *operand = self.known.spell(term).unwrap_or(*operand);
+                if usage != Use::Inspect {
+                    self.known.update(term, |facts| facts.is_unshared = false);
+                }
+            }
+        });
+    }
+
+    /// Simplifies a value in place, and gives its term.
+    fn evaluate(&mut self, value: &mut Value) -> Term {
+        let over_terms = value.map(|operand| self.known.term(operand));
+        let folded = fold::fold(&self.known, self.statics, over_terms);
+        let term = match folded {
+            Value::Copy(term) => term,
+            Value::IsUnshared(_) | Value::Load(Address { in_window: true, .. }) => self.known.fresh(),
+            Value::Extent(array, axis) => self.known.intern(Value::Extent(self.known.shape(array), axis)),
+            Value::SegmentExtent(..) | Value::SegmentMemory(_) => {
+                self.segment_reads.push(folded);
+                self.known.intern(folded)
+            }
+            _ => self.known.intern(folded),
+        };
+        self.known.narrow(term, fold::range(&self.known, &folded));
+        let term = self.known.narrowed(term);
+        if let Some(operand) = self.known.spell(term) {
+            *value = Value::Copy(operand);
+        } else if folded.all_operands(|term| self.known.spell(term).is_some()) {
+            *value = folded.map(|term| self.known.spell(term).unwrap_or(term));
+        }
+        term
+    }
+
+    fn store(&mut self, address: &mut Address, value: Option<Operand>) {
+        let (base, index) = (self.known.term(address.base), self.known.term(address.index));
+        let folded = fold::address(&self.known, Address { base, index, ..*address });
+        if let (Some(base), Some(index)) = (self.known.spell(folded.base), self.known.spell(folded.index)) {
+            *address = Address { base, index, ..folded };
+        }
+        let Some(var) = address.array.var().filter(|_| !address.in_window) else { return };
+        let array = self.written(var);
+        // An object that has been stored is not used again, since that would take another reference.
+        if let Some(value) = value.filter(|_| address.cell != Cell::Object) {
+            let stored = self.known.term(value);
+            self.known.equate(Value::Load(Address { array, ..folded }), stored);
+        }
+    }
+
+    /// Gives a variable a new state, after something that leaves it the only holder of its array.
+    fn written(&mut self, var: Var) -> Term {
+        let before = self.known.term(var.into());
+        let after = self.known.same_shape(before);
+        self.known.update(after, |facts| facts.is_unshared = true);
+        self.known.hold(var, Some(after));
+        after
+    }
+
+    fn new_array(&mut self, var: Var, extents: &[Operand]) {
+        let array = self.known.fresh();
+        for (axis, &extent) in (0..).zip(extents) {
+            let extent = self.known.term(extent);
+            self.known.narrow(extent, Range::EXTENT);
+            self.known.equate(Value::Extent(array, axis), extent);
+        }
+        self.known.update(array, |facts| facts.is_unshared = true);
+        self.known.hold(var, Some(array));
+    }
+
+    /// Gives the copies that take the place of recycled arrays that are constant or named twice.
+    fn allocation(&mut self, allocation: &mut Allocation) -> Vec<Statement> {
+        let mut aliases = Vec::new();
+        for (var, source) in std::mem::take(&mut allocation.recycled) {
+            match allocation.recycled.iter().find(|(_, earlier)| *earlier == source) {
+                Some(&(first, _)) => aliases.push(Statement::Let(var, Value::Copy(first.into()))),
+                None if source.var().is_none() => aliases.push(Statement::Let(var, Value::Copy(source))),
+                None => allocation.recycled.push((var, source)),
+            }
+        }
+        allocation.recycled.iter().for_each(|&(var, _)| self.known.hold(var, None));
+        self.new_array(allocation.result, &allocation.extents);
+        aliases
+    }
+
+    fn devirtualise(&mut self, call: &mut Call) {
+        let Callee::Value(callee) = call.callee else { return };
+        let term = self.known.term(callee);
+        let (code, captured) = match (term, self.known.facts(term).and_then(|facts| facts.closure.as_ref())) {
+            (Operand::Static(id), _) if let Static::Function { code, .. } = &self.statics[id.0 as usize] => {
+                (*code, &[][..])
+            }
+            (_, Some((code, captured))) => (*code, &captured[..]),
+            _ => return,
+        };
+        let spelled = captured.iter().map(|&term| self.known.spell(term).map(Argument::Borrowed));
+        if let Some(captured) = spelled.collect::<Option<Vec<_>>>() {
+            call.callee = Callee::Function(code.direct);
+            call.arguments.splice(..0, captured);
+        }
+    }
+
+    fn forget_segments(&mut self) {
+        self.segment_reads.drain(..).for_each(|read| self.known.forget(&read));
+    }
+}

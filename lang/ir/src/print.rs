@@ -1,0 +1,173 @@
+//! The IR as text, for `--print-ir` and for tests.
+
+use std::fmt::{self, Display, Formatter};
+
+use spmd_abi::Passing;
+
+use crate::program::{Argument, Callee, Function, Program, Statement, Static};
+use crate::value::{Address, Operand, Value, Var};
+
+impl Display for Program {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for (number, object) in self.statics.iter().enumerate() {
+            match object {
+                Static::Array { ty, values, .. } => {
+                    writeln!(f, "s{number}: {} = [{}]", ty.name, list(values))?
+                }
+                Static::Text { text, .. } => writeln!(f, "s{number}: str = {text:?}")?,
+                Static::Function { code, .. } => writeln!(f, "s{number}: fn = f{}", code.adapter.0)?,
+            }
+        }
+        for (number, primitive) in self.primitives.iter().enumerate() {
+            let parameters = list(primitive.signature.parameters.iter().map(|slot| &slot.ty.name));
+            writeln!(
+                f,
+                "p{number}: {}({parameters}) -> {}",
+                primitive.name, primitive.signature.result.ty.name
+            )?;
+        }
+        self.functions.iter().try_for_each(|(id, function)| write!(f, "\nf{}: {function}", id.0))
+    }
+}
+
+impl Display for Function {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let parameters = self.parameters.iter().map(|&(var, passing)| match passing {
+            Passing::Borrowed => Argument::Borrowed(var.into()),
+            Passing::Owned => Argument::Owned(var.into()),
+            Passing::Inout => Argument::Inout(var),
+        });
+        writeln!(f, "fn {}({})", self.name, list(parameters))?;
+        write_body(f, &self.body, 1)
+    }
+}
+
+fn write_body(f: &mut Formatter<'_>, body: &[Statement], depth: usize) -> fmt::Result {
+    let indent = "  ".repeat(depth);
+    for statement in body {
+        writeln!(f, "{indent}{statement}")?;
+        for (position, inner) in statement.bodies().enumerate().filter(|(_, inner)| !inner.is_empty()) {
+            if position > 0 {
+                writeln!(f, "{indent}else")?;
+            }
+            write_body(f, inner, depth + 1)?;
+        }
+    }
+    Ok(())
+}
+
+/// A statement's own line, without the bodies inside it.
+impl Display for Statement {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Statement::Let(var, value) => write!(f, "{var} = {value}"),
+            Statement::Check(condition, _) => write!(f, "check {condition}"),
+            Statement::Store(address, value) => write!(f, "{address} = {value}"),
+            Statement::Take(var, address) => write!(f, "{var} = take {address}"),
+            Statement::Allocate(new) => {
+                write!(f, "{} = allocate {}({})", new.result, new.ty.name, list(new.extents))?;
+                new.recycled.iter().try_for_each(|(var, source)| write!(f, ", recycling {source} as {var}"))
+            }
+            Statement::Unshare(var, _) => write!(f, "unshare {var}"),
+            Statement::Grow(var, _) => write!(f, "grow {var}"),
+            Statement::SetLength(var, length) => write!(f, "length {var} = {length}"),
+            Statement::Closure(new) => {
+                write!(
+                    f,
+                    "{} = closure f{}({})",
+                    new.result,
+                    new.code.adapter.0,
+                    list(new.captures.iter().map(|c| c.1))
+                )
+            }
+            Statement::SetGlobal(leaf, value) => write!(f, "global {} = {value}", leaf.offset),
+            Statement::TakeGlobal(var, leaf) => write!(f, "{var} = take global {}", leaf.offset),
+            Statement::Call(call) => {
+                if !call.results.is_empty() {
+                    write!(f, "{} = ", list(&call.results))?;
+                }
+                match call.callee {
+                    Callee::Function(id) => write!(f, "call f{}", id.0)?,
+                    Callee::Primitive(id) => write!(f, "call p{}", id.0)?,
+                    Callee::Value(callee) => write!(f, "call {callee}")?,
+                }
+                write!(f, "({})", list(&call.arguments))
+            }
+            Statement::Poll(_) => write!(f, "poll"),
+            Statement::If(condition, ..) => write!(f, "if {condition}"),
+            Statement::Block(label, _) => write!(f, "block b{}", label.0),
+            Statement::Loop(_) => write!(f, "loop"),
+            Statement::For(each) => {
+                write!(f, "for {} in {}..{} by {}", each.variable, each.start, each.end, each.step)
+            }
+            Statement::Break(label) => write!(f, "break b{}", label.0),
+            Statement::Return(values) => write!(f, "return {}", list(values)),
+            Statement::Unreachable => write!(f, "unreachable"),
+            Statement::Retain(object) => write!(f, "retain {object}"),
+            Statement::Release(var) => write!(f, "release {var}"),
+        }
+    }
+}
+
+impl Display for Value {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Value::Copy(a) => write!(f, "{a}"),
+            Value::Present(a) => write!(f, "Present({a})"),
+            Value::Unary(op, a) => write!(f, "{op:?}({a})"),
+            Value::Binary(op, a, b) => write!(f, "{op:?}({a}, {b})"),
+            Value::Select(condition, a, b) => write!(f, "Select({condition}, {a}, {b})"),
+            Value::TripCount(start, end, step) => write!(f, "TripCount({start}, {end}, {step})"),
+            Value::Load(address) => write!(f, "{address}"),
+            Value::Extent(array, axis) => write!(f, "Extent({array}, {axis})"),
+            Value::IsUnshared(array) => write!(f, "IsUnshared({array})"),
+            Value::SegmentExtent(segment, axis) => write!(f, "SegmentExtent({segment}, {axis})"),
+            Value::SegmentMemory(segment) => write!(f, "SegmentMemory({segment})"),
+            Value::Capture(closure, leaf) => write!(f, "Capture({closure}, {})", leaf.offset),
+            Value::OpCode(function) => write!(f, "OpCode({function})"),
+            Value::Global(leaf) => write!(f, "global {}", leaf.offset),
+            Value::Rank => write!(f, "rank"),
+            Value::World => write!(f, "world"),
+            Value::WithLane(vector, lane, a) => write!(f, "WithLane({vector}, {lane}, {a})"),
+        }
+    }
+}
+
+impl Display for Address {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}[{} + {}].{:?}@{}", self.array, self.base, self.index, self.cell, self.offset)
+    }
+}
+
+impl Display for Argument {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Argument::Borrowed(operand) => write!(f, "{operand}"),
+            Argument::Owned(operand) => write!(f, "owned {operand}"),
+            Argument::Inout(var) => write!(f, "inout {var}"),
+        }
+    }
+}
+
+impl Display for Operand {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match *self {
+            Operand::Var(var) => write!(f, "{var}"),
+            Operand::Int(value) => write!(f, "{value}"),
+            Operand::F64(bits) => write!(f, "{:?}", f64::from_bits(bits)),
+            Operand::F32(bits) => write!(f, "{:?}f", f32::from_bits(bits)),
+            Operand::Null => write!(f, "null"),
+            Operand::Static(id) => write!(f, "s{}", id.0),
+        }
+    }
+}
+
+impl Display for Var {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "v{}", self.0)
+    }
+}
+
+fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+}

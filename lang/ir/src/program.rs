@@ -1,0 +1,243 @@
+//! The IR: monomorphic functions over scalar variables, with structured control flow.
+//!
+//! Every value of the language is flattened into scalars, its *leaves*, so a struct lives in registers. Variables
+//! may be assigned many times, and each has value semantics: a write to an array changes the one variable that
+//! it names. That leaves the optimiser nothing to ask about aliases. Reference counting is absent until the
+//! last pass, which inserts [`Statement::Retain`] and [`Statement::Release`].
+
+use std::sync::Arc;
+
+use spmd_abi::{Check, Op, Passing, Signature, Site, Type};
+
+use crate::value::{Address, Cell, Class, Operand, Value, Var};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FunctionId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StaticId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PrimitiveId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Label(pub u32);
+
+pub struct Program {
+    /// The functions that the entry can reach, callees before their callers.
+    pub functions: Vec<(FunctionId, Function)>,
+    /// It takes and gives nothing.
+    pub entry: FunctionId,
+    pub statics: Vec<Static>,
+    pub primitives: Vec<Primitive>,
+    pub globals_size: usize,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub name: String,
+    /// Where a stack overflow is reported. In library code this and every other site is `INHERITED`.
+    pub site: Site,
+    /// An `Inout` parameter's last value is returned too.
+    pub parameters: Vec<(Var, Passing)>,
+    pub results: Vec<Class>,
+    /// Whether it is the code of a function value, whose callers borrow to it whatever it does.
+    pub is_adapter: bool,
+    pub variables: Vec<Class>,
+    pub labels: u32,
+    /// Control never reaches its end.
+    pub body: Vec<Statement>,
+}
+
+/// An uncounted object that exists before the program starts.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Static {
+    /// A 1-D array or a string: each element's leaves, which are constants, one element after another.
+    Array {
+        ty: &'static Type,
+        length: usize,
+        leaves: Arc<[Leaf]>,
+        values: Vec<Operand>,
+    },
+    Text {
+        ty: &'static Type,
+        text: String,
+    },
+    Function {
+        ty: &'static Type,
+        code: Code,
+        op: Option<Op>,
+        name: Option<String>,
+    },
+}
+
+/// The two ways into a function value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Code {
+    /// Takes the closure object, then the arguments.
+    pub adapter: FunctionId,
+    /// Takes the captured leaves, then the arguments. It serves calls whose callee is known.
+    pub direct: FunctionId,
+}
+
+/// A primitive of the runtime at one signature.
+#[derive(Debug)]
+pub struct Primitive {
+    pub name: String,
+    pub signature: &'static Signature,
+    /// Where each leaf of the arguments and of the result lies in the frame.
+    pub arguments: Vec<Leaf>,
+    pub results: Vec<Leaf>,
+}
+
+/// One scalar of a value, at its offset in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Leaf {
+    pub cell: Cell,
+    pub offset: u32,
+}
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    Let(Var, Value),
+    /// Ends the run unless the condition holds.
+    Check(Value, Box<Failure>),
+    /// Initialises a cell of an unshared array, or writes a window's. An old object there has been taken.
+    Store(Address, Operand),
+    /// Moves an object out of an unshared array, which must not be read or released until a store refills it.
+    Take(Var, Address),
+    Allocate(Box<Allocation>),
+    /// Makes the variable the only holder of its array, by copying if need be.
+    Unshare(Var, Site),
+    /// As `Unshare`, with room for one more element.
+    Grow(Var, Site),
+    SetLength(Var, Operand),
+    Closure(Box<Closure>),
+    SetGlobal(Leaf, Operand),
+    /// Moves an object out of the rank's globals.
+    TakeGlobal(Var, Leaf),
+    Call(Box<Call>),
+    /// Lets the runtime interrupt the rank.
+    Poll(Site),
+    If(Operand, Vec<Statement>, Vec<Statement>),
+    Block(Label, Vec<Statement>),
+    /// Repeats until a `Break` leaves it.
+    Loop(Vec<Statement>),
+    For(Box<For>),
+    /// Goes to the end of an enclosing block.
+    Break(Label),
+    Return(Vec<Operand>),
+    /// Follows a call that does not return.
+    Unreachable,
+    Retain(Operand),
+    Release(Var),
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub check: Check,
+    pub values: Vec<Operand>,
+    pub site: Site,
+}
+
+#[derive(Clone, Debug)]
+pub struct Allocation {
+    pub result: Var,
+    pub ty: &'static Type,
+    pub extents: [Operand; 4],
+    /// Arrays of this very type and shape, each of which moves into its variable. If one has no other holder,
+    /// the result shares its memory, so an element may be written only after its last read from that variable.
+    pub recycled: Vec<(Var, Operand)>,
+    pub site: Site,
+}
+
+#[derive(Clone, Debug)]
+pub struct Closure {
+    pub result: Var,
+    pub ty: &'static Type,
+    pub code: Code,
+    pub captures: Vec<(Leaf, Operand)>,
+    pub site: Site,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub callee: Callee,
+    pub arguments: Vec<Argument>,
+    pub results: Vec<Var>,
+    pub site: Site,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Callee {
+    Function(FunctionId),
+    Primitive(PrimitiveId),
+    Value(Operand),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Argument {
+    Borrowed(Operand),
+    Owned(Operand),
+    Inout(Var),
+}
+
+/// A counted loop over a range. Its bounds are read once, and only the loop assigns its variable.
+#[derive(Clone, Debug)]
+pub struct For {
+    pub variable: Var,
+    pub start: Operand,
+    pub end: Operand,
+    /// Never 0. If negative, the loop runs while the variable is above `end`.
+    pub step: Operand,
+    pub body: Vec<Statement>,
+}
+
+impl Function {
+    pub fn variable(&mut self, class: Class) -> Var {
+        self.variables.push(class);
+        Var(self.variables.len() as u32 - 1)
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels += 1;
+        Label(self.labels - 1)
+    }
+
+    pub fn class(&self, operand: impl Into<Operand>) -> Class {
+        match operand.into() {
+            Operand::Var(var) => self.variables[var.index()],
+            Operand::Int(_) => Class::Int,
+            Operand::F64(_) => Class::F64,
+            Operand::F32(_) => Class::F32,
+            Operand::Null | Operand::Static(_) => Class::Object,
+        }
+    }
+
+    /// Appends the computation of a value into a new variable.
+    pub fn compute(&mut self, body: &mut Vec<Statement>, value: Value) -> Operand {
+        let var = self.variable(value.class(|operand| self.class(operand)));
+        body.push(Statement::Let(var, value));
+        var.into()
+    }
+
+    pub fn is_library(&self) -> bool {
+        self.site == Site::INHERITED
+    }
+}
+
+impl Argument {
+    pub fn operand(self) -> Operand {
+        match self {
+            Argument::Borrowed(operand) | Argument::Owned(operand) => operand,
+            Argument::Inout(var) => var.into(),
+        }
+    }
+}
+
+impl Statement {
+    /// Leaves the block unless the condition holds.
+    pub fn break_unless(condition: Operand, label: Label) -> Statement {
+        Statement::If(condition, Vec::new(), vec![Statement::Break(label)])
+    }
+}

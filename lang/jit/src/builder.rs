@@ -1,0 +1,184 @@
+//! Writes one Cranelift function: blocks, calls, and the fields of the rank's context.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{
+    self, Block, BlockArg, FuncRef, InstBuilder, MemFlagsData, SigRef, SourceLoc, TrapCode, Value,
+};
+use cranelift_jit::JITModule;
+use cranelift_module::{FuncId, Module};
+use rustc_hash::FxHashMap;
+use spmd_abi::{Context, Site};
+
+/// No access faults, but a vector in an array is aligned only as its elements are.
+pub const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
+
+pub struct Builder<'a> {
+    pub func: ir::Function,
+    /// The block that instructions are appended to.
+    pub block: Block,
+    /// What the next instructions are attributed to.
+    pub location: SourceLoc,
+    module: &'a mut JITModule,
+    callees: FxHashMap<FuncId, FuncRef>,
+    signatures: FxHashMap<ir::Signature, SigRef>,
+}
+
+/// Evaluates to the result of one instruction, appended to a [`Builder`].
+macro_rules! ins {
+    ($builder:expr, $name:ident($($argument:expr),*)) => {
+        cranelift_codegen::ir::InstBuilder::$name($builder.cursor().ins(), $($argument),*)
+    };
+}
+pub(crate) use ins;
+
+impl<'a> Builder<'a> {
+    /// Starts a function, and gives its parameters.
+    pub fn new(module: &'a mut JITModule, signature: ir::Signature) -> (Builder<'a>, Vec<Value>) {
+        let types: Vec<ir::Type> = signature.params.iter().map(|parameter| parameter.value_type).collect();
+        let mut func = crate::empty_function(signature);
+        let block = func.dfg.make_block();
+        func.layout.append_block(block);
+        let parameters = types.into_iter().map(|ty| func.dfg.append_block_param(block, ty)).collect();
+        let (callees, signatures) = Default::default();
+        (Builder { func, block, location: SourceLoc::default(), module, callees, signatures }, parameters)
+    }
+
+    pub fn cursor(&mut self) -> FuncCursor<'_> {
+        FuncCursor::new(&mut self.func).with_srcloc(self.location).at_bottom(self.block)
+    }
+
+    pub fn new_block(&mut self) -> Block {
+        let block = self.func.dfg.make_block();
+        self.func.layout.append_block(block);
+        block
+    }
+
+    pub fn cold_block(&mut self) -> Block {
+        let block = self.new_block();
+        self.func.layout.set_cold(block);
+        block
+    }
+
+    pub fn type_of(&self, value: Value) -> ir::Type {
+        self.func.dfg.value_type(value)
+    }
+
+    /// Gives a block one more parameter, of the type of this value.
+    pub fn parameter_like(&mut self, block: Block, value: Value) -> Value {
+        let ty = self.type_of(value);
+        self.func.dfg.append_block_param(block, ty)
+    }
+
+    pub fn int(&mut self, value: i64) -> Value {
+        self.cursor().ins().iconst(I64, value)
+    }
+
+    pub fn address_of<T>(&mut self, pointer: *const T) -> Value {
+        self.int(pointer as i64)
+    }
+
+    pub fn jump(&mut self, target: Block, arguments: &[Value]) {
+        self.cursor().ins().jump(target, &block_arguments(arguments));
+    }
+
+    pub fn branch(&mut self, condition: Value, then: (Block, &[Value]), otherwise: (Block, &[Value])) {
+        self.cursor().ins().brif(
+            condition,
+            then.0,
+            &block_arguments(then.1),
+            otherwise.0,
+            &block_arguments(otherwise.1),
+        );
+    }
+
+    /// Goes to `target` if the condition has this answer, and on in a new block if not.
+    pub fn leave_if(&mut self, condition: Value, answer: bool, target: Block, arguments: &[Value]) {
+        let (leave, stay) = ((target, arguments), (self.new_block(), &[][..]));
+        let (then, otherwise) = if answer { (leave, stay) } else { (stay, leave) };
+        self.branch(condition, then, otherwise);
+        self.block = stay.0;
+    }
+
+    /// Ends a block whose last call does not return.
+    pub fn unreachable(&mut self) {
+        self.cursor().ins().trap(TrapCode::unwrap_user(1));
+    }
+
+    pub fn load(&mut self, ty: ir::Type, address: Value, offset: usize) -> Value {
+        self.cursor().ins().load(ty, MEMORY, address, offset as i32)
+    }
+
+    pub fn store(&mut self, value: Value, address: Value, offset: usize) {
+        self.cursor().ins().store(MEMORY, value, address, offset as i32);
+    }
+
+    pub fn context(&mut self) -> Value {
+        self.cursor().ins().get_pinned_reg(I64)
+    }
+
+    pub fn load_context(&mut self, ty: ir::Type, offset: usize) -> Value {
+        let context = self.context();
+        self.load(ty, context, offset)
+    }
+
+    pub fn site(&mut self, site: Site) -> Value {
+        self.cursor().ins().iconst(I32, i64::from(site.0))
+    }
+
+    pub fn set_site(&mut self, site: Value) {
+        let context = self.context();
+        self.store(site, context, offset_of!(Context, site));
+    }
+
+    /// Records this frame as the start of the chain of calls, and gives the context.
+    pub fn set_frame(&mut self) -> Value {
+        let (context, frame) = (self.context(), self.cursor().ins().get_frame_pointer(I64));
+        self.store(frame, context, offset_of!(Context, frame));
+        context
+    }
+
+    pub fn callee(&mut self, id: FuncId) -> FuncRef {
+        *self.callees.entry(id).or_insert_with(|| self.module.declare_func_in_func(id, &mut self.func))
+    }
+
+    pub fn call(&mut self, id: FuncId, arguments: &[Value]) -> Vec<Value> {
+        let callee = self.callee(id);
+        let call = self.cursor().ins().call(callee, arguments);
+        self.func.dfg.inst_results(call).to_vec()
+    }
+
+    pub fn call_address(
+        &mut self,
+        convention: cranelift_codegen::isa::CallConv,
+        code: Value,
+        arguments: &[Value],
+        results: &[ir::Type],
+    ) -> Vec<Value> {
+        let parameters: Vec<ir::Type> = arguments.iter().map(|&argument| self.type_of(argument)).collect();
+        let signature = crate::signature(convention, &parameters, results);
+        let signature = *self
+            .signatures
+            .entry(signature)
+            .or_insert_with_key(|key| self.func.import_signature(key.clone()));
+        let call = self.cursor().ins().call_indirect(signature, code, arguments);
+        self.func.dfg.inst_results(call).to_vec()
+    }
+
+    /// Calls an `extern "C"` function of Rust.
+    pub fn call_rust(
+        &mut self,
+        function: *const (),
+        arguments: &[Value],
+        results: &[ir::Type],
+    ) -> Vec<Value> {
+        let code = self.address_of(function);
+        self.call_address(self.module.isa().default_call_conv(), code, arguments, results)
+    }
+}
+
+fn block_arguments(values: &[Value]) -> Vec<BlockArg> {
+    values.iter().copied().map(BlockArg::Value).collect()
+}

@@ -1,0 +1,119 @@
+//! Small functions that all compiled code shares, so that its cold paths are one call each.
+
+use std::mem::offset_of;
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{self, AtomicRmwOp, StackSlotData, StackSlotKind, Value};
+use cranelift_codegen::isa::CallConv;
+use cranelift_jit::JITModule;
+use cranelift_module::{FuncId, Module};
+use spmd_abi::{CHECK_VALUES, Context, Hooks, Object};
+
+use crate::builder::{Builder, MEMORY, ins};
+use crate::{Error, INTERNAL, signature};
+
+/// How many values the usual failure has: an index and its extent, or two operands.
+pub const FEW_VALUES: usize = 2;
+
+pub struct Thunks {
+    /// `(site)`. It saves every register, so a poll does not disturb the loop around it.
+    pub poll: FuncId,
+    /// `(site, check, values…)`, with [`FEW_VALUES`] or with all of them.
+    pub fail_with_few: FuncId,
+    pub fail_with_all: FuncId,
+    /// `(object)`, which may be null or uncounted.
+    pub retain: FuncId,
+    pub release: FuncId,
+}
+
+impl Thunks {
+    pub fn define(module: &mut JITModule, hooks: &Hooks) -> Result<Thunks, Error> {
+        let poll = define(module, CallConv::PreserveAll, &[I32], |b, site| {
+            let context = enter(b, site[0]);
+            let stack = ins!(b, get_stack_pointer(I64));
+            b.call_rust(hooks.poll as *const (), &[context, stack], &[]);
+        })?;
+        let retain = define(module, CallConv::PreserveAll, &[I64], |b, object| {
+            if_counted(b, object[0], |b| {
+                let one = b.int(1);
+                ins!(b, atomic_rmw(I64, MEMORY, AtomicRmwOp::Add, object[0], one));
+            });
+        })?;
+        let release = define(module, INTERNAL, &[I64], |b, object| {
+            if_counted(b, object[0], |b| {
+                let context = b.context();
+                b.call_rust(hooks.release as *const (), &[context, object[0]], &[]);
+            });
+        })?;
+        let (fail_with_few, fail_with_all) =
+            (fail(module, hooks, FEW_VALUES)?, fail(module, hooks, CHECK_VALUES)?);
+        Ok(Thunks { poll, fail_with_few, fail_with_all, retain, release })
+    }
+}
+
+/// The function that the runtime calls: it pins the context, and runs the program's entry.
+pub fn entry(module: &mut JITModule, program: FuncId) -> Result<FuncId, Error> {
+    define(module, module.isa().default_call_conv(), &[I64], |b, context| {
+        // To Rust the pinned register is callee-saved.
+        let saved = b.context();
+        ins!(b, set_pinned_reg(context[0]));
+        let frame = ins!(b, get_frame_pointer(I64));
+        b.store(frame, context[0], offset_of!(Context, outermost_frame));
+        b.call(program, &[]);
+        ins!(b, set_pinned_reg(saved));
+    })
+}
+
+fn fail(module: &mut JITModule, hooks: &Hooks, values: usize) -> Result<FuncId, Error> {
+    let parameters = [vec![I32, I64], vec![I64; values]].concat();
+    define(module, INTERNAL, &parameters, |b, parameters| {
+        let slot = b.func.create_sized_stack_slot(StackSlotData::new(
+            StackSlotKind::ExplicitSlot,
+            8 * CHECK_VALUES as u32,
+            3,
+        ));
+        let (array, zero) = (ins!(b, stack_addr(I64, slot, 0)), b.int(0));
+        for position in 0..CHECK_VALUES {
+            b.store(parameters.get(2 + position).copied().unwrap_or(zero), array, 8 * position);
+        }
+        let context = enter(b, parameters[0]);
+        b.call_rust(hooks.fail as *const (), &[context, parameters[1], array], &[]);
+    })
+}
+
+/// Sets the context's frame and, unless it is inherited, its site. Gives the context.
+fn enter(b: &mut Builder<'_>, site: Value) -> Value {
+    let inherited = b.load_context(I32, offset_of!(Context, site));
+    let site = ins!(b, select(site, site, inherited));
+    b.set_site(site);
+    b.set_frame()
+}
+
+fn if_counted(b: &mut Builder<'_>, object: Value, then: impl FnOnce(&mut Builder<'_>)) {
+    let done = b.new_block();
+    b.leave_if(object, false, done, &[]);
+    let count = b.load(I64, object, offset_of!(Object, count));
+    let is_uncounted = ins!(b, icmp_imm_s(IntCC::SignedLessThan, count, 0));
+    b.leave_if(is_uncounted, true, done, &[]);
+    then(b);
+    b.jump(done, &[]);
+    b.block = done;
+}
+
+fn define(
+    module: &mut JITModule,
+    convention: CallConv,
+    parameters: &[ir::Type],
+    body: impl FnOnce(&mut Builder<'_>, &[Value]),
+) -> Result<FuncId, Error> {
+    let signature = signature(convention, parameters, &[]);
+    let id = module.declare_anonymous_function(&signature).map_err(Error::from)?;
+    let mut context = module.make_context();
+    let (mut builder, parameters) = Builder::new(module, signature);
+    body(&mut builder, &parameters);
+    ins!(builder, return_(&[]));
+    context.func = builder.func;
+    module.define_function(id, &mut context).map_err(Error::from)?;
+    Ok(id)
+}

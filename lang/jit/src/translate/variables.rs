@@ -1,0 +1,112 @@
+//! Puts the IR's variables into SSA form as its structure is walked.
+//!
+//! Cranelift's own builder keeps a table of blocks for each variable, which is quadratic in a long function.
+//! Here a variable that is assigned once is just its value, and the others are logged, so that a branch can be
+//! undone and a join knows which of them differ.
+
+use std::collections::BTreeMap;
+
+use cranelift_codegen::ir::{Block, Value};
+use spmd_ir::program::{Function, Statement};
+use spmd_ir::value::Var;
+use spmd_ir::visit;
+
+use crate::builder::Builder;
+
+pub struct Variables {
+    values: Vec<Option<Value>>,
+    is_reassigned: Vec<bool>,
+    log: Vec<(Var, Option<Value>)>,
+}
+
+/// A block that is yet to be ended with a jump to a join, and what has been assigned on the way to it.
+pub struct Edge {
+    block: Block,
+    assigned: BTreeMap<Var, Value>,
+}
+
+impl Variables {
+    pub fn new(function: &mut Function) -> Variables {
+        let mut assignments = vec![0_u32; function.variables.len()];
+        function.parameters.iter().for_each(|(var, _)| assignments[var.index()] += 1);
+        assigned_in(&mut function.body, |var| assignments[var.index()] += 1);
+        let is_reassigned = assignments.iter().map(|&count| count > 1).collect();
+        Variables { values: vec![None; assignments.len()], is_reassigned, log: Vec::new() }
+    }
+
+    pub fn get(&self, var: Var) -> Value {
+        self.values[var.index()].expect("the IR assigns a variable before it reads it")
+    }
+
+    pub fn set(&mut self, var: Var, value: Value) {
+        let old = self.values[var.index()].replace(value);
+        if self.is_reassigned[var.index()] {
+            self.log.push((var, old));
+        }
+    }
+
+    pub fn mark(&self) -> usize {
+        self.log.len()
+    }
+
+    pub fn undo(&mut self, mark: usize) {
+        self.log.drain(mark..).rev().for_each(|(var, old)| self.values[var.index()] = old);
+    }
+
+    pub fn edge(&self, block: Block, mark: usize) -> Edge {
+        Edge { block, assigned: self.log[mark..].iter().map(|&(var, _)| (var, self.get(var))).collect() }
+    }
+
+    /// Goes on where the edges meet, with the variables as they were at the mark plus what the edges assigned.
+    pub fn join(&mut self, b: &mut Builder<'_>, mark: usize, edges: &[Edge]) {
+        self.undo(mark);
+        if let [only] = edges {
+            only.assigned.iter().for_each(|(&var, &value)| self.set(var, value));
+            b.block = only.block;
+            return;
+        }
+        let join = b.new_block();
+        let mut arguments = vec![Vec::new(); edges.len()];
+        let vars: std::collections::BTreeSet<Var> =
+            edges.iter().flat_map(|edge| edge.assigned.keys().copied()).collect();
+        for var in vars {
+            let incoming =
+                edges.iter().map(|edge| edge.assigned.get(&var).copied().or(self.values[var.index()]));
+            // One that has no value on some path is not read again.
+            let Some(incoming) = incoming.collect::<Option<Vec<Value>>>() else { continue };
+            let mut value = incoming[0];
+            if incoming.iter().any(|&other| other != value) {
+                value = b.parameter_like(join, value);
+                arguments.iter_mut().zip(incoming).for_each(|(list, argument)| list.push(argument));
+            }
+            self.set(var, value);
+        }
+        for (edge, arguments) in edges.iter().zip(arguments) {
+            b.block = edge.block;
+            b.jump(join, &arguments);
+        }
+        b.block = join;
+    }
+
+    /// The variables that carry a value from one turn of a loop to the next.
+    pub fn carried(&self, body: &mut [Statement]) -> Vec<Var> {
+        let mut carried = Vec::new();
+        assigned_in(body, |var| carried.extend(self.values[var.index()].map(|_| var)));
+        carried.sort_unstable();
+        carried.dedup();
+        carried
+    }
+}
+
+/// Visits each assignment. Writing an array's elements or its length leaves the pointer to it as it is.
+fn assigned_in(body: &mut [Statement], mut visit: impl FnMut(Var)) {
+    visit::walk(body, &mut |statement| match statement {
+        Statement::Store(..) | Statement::SetLength(..) => {}
+        Statement::Take(var, _) => visit(*var),
+        _ => statement.variables(|var, usage| {
+            if usage.changes() {
+                visit(var);
+            }
+        }),
+    });
+}
