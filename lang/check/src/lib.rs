@@ -1,16 +1,38 @@
 //! Resolves names and infers types: syntax trees in, a typed tree and diagnostics out.
+//!
+//! [`check`] takes a whole program, and a [`Session`] takes one entry at a time. Both first declare each module's
+//! items (`items`), then check the bodies that matter (`body`), then look at how those refer to one another
+//! (`dependencies`). Checking recurses as deep as the syntax tree is, so give it the stack that the parser has.
 
 #![forbid(unsafe_code)]
 
+pub mod index;
 pub mod tree;
 pub mod types;
+
+mod body;
+mod bounds;
+mod checker;
+mod dependencies;
+mod display;
+mod findings;
+mod foreign;
+mod graph;
+mod items;
+mod session;
+mod unify;
+mod walk;
+mod wording;
 
 use std::sync::Arc;
 
 use spmd_syntax::{Diagnostic, FileId, ast};
 
-use crate::tree::{FunctionId, Known, Program};
-use crate::types::DefinitionId;
+use crate::checker::Checker;
+use crate::index::{Index, Records};
+use crate::items::Items;
+pub use crate::session::{Entry, Session, Variable, VariableId};
+use crate::tree::Program;
 
 /// One parsed source text.
 #[derive(Clone, Debug)]
@@ -49,19 +71,27 @@ pub struct Checked {
     pub program: Program,
     /// In the order of the text.
     pub diagnostics: Vec<Diagnostic>,
+    items: Items,
+    records: Records,
+}
+
+impl Checked {
+    /// It knows about places in the text only if [`Options::index`] was set.
+    pub fn index(&self) -> Index<'_> {
+        Index::new(&self.items, &self.program, &self.records)
+    }
 }
 
 /// Checks a program. Every module comes after those that it imports, and the last is the main file.
-pub fn check(_modules: &[Module], _options: Options) -> Checked {
-    let id = DefinitionId(0);
-    let program = Program {
-        definitions: Vec::new(),
-        functions: Vec::new(),
-        constants: Vec::new(),
-        initialisation: Vec::new(),
-        main: FunctionId(0),
-        tests: Vec::new(),
-        known: Known { range: id, map: id, segment: id, remote: id, view: id },
-    };
-    Checked { program, diagnostics: vec![Diagnostic::error("type", "this build has no checker")] }
+pub fn check(modules: &[Module], options: Options) -> Checked {
+    let mut checker = Checker::new(options);
+    if let Some(main) = modules.last() {
+        checker.output.findings.attend(main.file);
+        checker.load(modules);
+        checker.main(main);
+    }
+    checker.output.program.initialisation = checker.complete();
+    let diagnostics = checker.output.findings.take_diagnostics();
+    let Checker { items, output, .. } = checker;
+    Checked { program: output.program, diagnostics, items, records: output.findings.records }
 }

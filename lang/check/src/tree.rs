@@ -390,3 +390,42 @@ pub enum Math {
     WrappingAdd,
     WrappingMul,
 }
+
+impl Math {
+    /// In the order of the variants: each with its name in the library.
+    const NAMES: [(Math, &str); 17] = [
+        (Math::Abs, "abs"),
+        (Math::Sqrt, "sqrt"),
+        (Math::Exp, "exp"),
+        (Math::Log, "log"),
+        (Math::Log2, "log2"),
+        (Math::Sin, "sin"),
+        (Math::Cos, "cos"),
+        (Math::Tan, "tan"),
+        (Math::Atan2, "atan2"),
+        (Math::Floor, "floor"),
+        (Math::Ceil, "ceil"),
+        (Math::Round, "round"),
+        (Math::IsNan, "is_nan"),
+        (Math::Min, "min"),
+        (Math::Max, "max"),
+        (Math::WrappingAdd, "wrapping_add"),
+        (Math::WrappingMul, "wrapping_mul"),
+    ];
+
+    pub fn named(name: &str) -> Option<Math> {
+        Self::NAMES.iter().find(|row| row.1 == name).map(|row| row.0)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].1
+    }
+
+    /// How many operands it takes.
+    pub fn operands(self) -> usize {
+        match self {
+            Math::Atan2 | Math::Min | Math::Max | Math::WrappingAdd | Math::WrappingMul => 2,
+            _ => 1,
+        }
+    }
+}

@@ -47,6 +47,29 @@ impl Type {
         Type::Optional(Arc::new(payload))
     }
 
+    /// The types that this one is directly made of.
+    pub fn parts(&self) -> impl Iterator<Item = &Type> {
+        let (list, first, second): (&[Type], Option<&Type>, Option<&Type>) = match self {
+            Type::Array(element, dimensions) => (&[], Some(element), Some(dimensions)),
+            Type::Tuple(parts) | Type::Named(_, parts) => (parts, None, None),
+            Type::Optional(payload) => (&[], Some(payload), None),
+            Type::Function(parameters, result) => (parameters, Some(result), None),
+            _ => (&[], None, None),
+        };
+        list.iter().chain(first).chain(second)
+    }
+
+    /// Whether this type, or a part of it at any depth, passes the test.
+    pub fn contains(&self, test: &impl Fn(&Type) -> bool) -> bool {
+        test(self) || self.parts().any(|part| part.contains(test))
+    }
+
+    /// Visits this type and its parts at every depth.
+    pub fn visit(&self, visit: &mut impl FnMut(&Type)) {
+        visit(self);
+        self.parts().for_each(|part| part.visit(visit));
+    }
+
     /// This type with each of its direct parts replaced.
     pub fn map_parts(&self, mut replace: impl FnMut(&Type) -> Type) -> Type {
         match self {

@@ -1,0 +1,326 @@
+//! Matches the arguments of a call with the parameters of what is called, and checks them.
+
+use spmd_abi::MAX_DIMENSIONS;
+use spmd_syntax::{Diagnostic, Span, ast};
+
+use super::Body;
+use super::mismatch::Reason;
+use crate::index::Symbol;
+use crate::tree::{Argument, ArgumentValue, Expr, ExprKind, Place, TextPart};
+use crate::types::Type;
+use crate::wording;
+
+/// A call as written.
+#[derive(Clone, Copy)]
+pub(super) struct Site<'s> {
+    pub arguments: &'s [ast::Argument],
+    pub brackets: Span,
+    pub span: Span,
+}
+
+/// A function, a struct or a conversion, as its callers see it.
+pub(super) struct Callee<'c> {
+    pub name: &'c str,
+    pub symbol: Option<Symbol>,
+    /// `self` is among them.
+    pub parameters: Vec<Slot<'c>>,
+    /// 1 if the receiver gives the first parameter, and else 0.
+    pub given: usize,
+}
+
+pub(super) struct Slot<'c> {
+    pub name: &'c str,
+    /// What an argument that names it refers to.
+    pub symbol: Option<Symbol>,
+    pub ty: Type,
+    pub mode: ast::Mode,
+    pub has_default: bool,
+    pub rest: bool,
+}
+
+/// The arguments for one parameter: one, unless it takes the rest.
+struct Group<'s> {
+    parameter: usize,
+    arguments: &'s [ast::Argument],
+}
+
+/// What `...D` arrives as.
+pub(super) fn extents_type() -> Type {
+    Type::Tuple(vec![Type::INT; MAX_DIMENSIONS].into())
+}
+
+impl<'c> Slot<'c> {
+    pub fn plain(name: &'c str, ty: Type) -> Slot<'c> {
+        Slot { name, symbol: None, ty, mode: ast::Mode::Value, has_default: false, rest: false }
+    }
+}
+
+impl Body<'_> {
+    /// Checks the arguments, and gives them in the order written, after the receiver if there is one.
+    pub(super) fn arguments(
+        &mut self,
+        callee: &Callee,
+        receiver: Option<ArgumentValue>,
+        site: Site,
+    ) -> Option<Vec<Argument>> {
+        let groups = self.groups(callee, site)?;
+        // A closure's parameters get their types from the other arguments, wherever those stand.
+        let mut order: Vec<_> = (0..groups.len()).collect();
+        order.sort_by_key(
+            |&position| matches!(groups[position].arguments, [only] if self.needs_hint(&only.value)),
+        );
+        let mut checked: Vec<_> = order
+            .into_iter()
+            .map(|position| (position, self.group(callee, &groups[position], site)))
+            .collect();
+        checked.sort_by_key(|(position, _)| *position);
+        let written = checked
+            .into_iter()
+            .map(|(position, value)| Argument { parameter: groups[position].parameter, value });
+        let all: Vec<_> =
+            receiver.map(|value| Argument { parameter: 0, value }).into_iter().chain(written).collect();
+        let places = all.iter().filter_map(|argument| match &argument.value {
+            ArgumentValue::Place(place) => Some(place),
+            ArgumentValue::Value(_) => None,
+        });
+        self.refuse_overlap(&places.collect::<Vec<&Place>>());
+        Some(all)
+    }
+
+    /// As `arguments`, for a callee that takes only values: each with the position of its parameter.
+    pub(super) fn value_arguments(&mut self, callee: &Callee, site: Site) -> Option<Vec<(usize, Expr)>> {
+        let all = self.arguments(callee, None, site)?.into_iter();
+        all.map(|argument| match argument.value {
+            ArgumentValue::Value(value) => Some((argument.parameter, value)),
+            ArgumentValue::Place(_) => None,
+        })
+        .collect()
+    }
+
+    /// For a callee with typing rules of its own: the position of each argument's parameter, and its value.
+    pub(super) fn untyped_arguments(
+        &mut self,
+        callee: &Callee,
+        site: Site,
+    ) -> Option<(Vec<usize>, Vec<Expr>)> {
+        let positions = self.groups(callee, site)?.iter().map(|group| group.parameter).collect();
+        let values = site.arguments.iter().map(|argument| {
+            self.refuse_ampersand(argument, callee.name);
+            self.value(&argument.value, None)
+        });
+        Some((positions, values.collect()))
+    }
+
+    /// Looks for errors inside the arguments of a call that cannot be made.
+    pub(super) fn skip_arguments(&mut self, site: Site) -> Expr {
+        for argument in site.arguments {
+            self.infer(&argument.value, Some(&Type::Error));
+        }
+        self.failed = true;
+        Expr::error(site.span)
+    }
+
+    pub(super) fn refuse_ampersand(&mut self, argument: &ast::Argument, callee: &str) {
+        if argument.inout {
+            let ampersand = ampersand_of(argument);
+            let diagnostic =
+                Diagnostic::error("mutability", format!("`{callee}` does not change this argument"))
+                    .label(argument.span, "`&` is for `inout` parameters")
+                    .help("leave out the `&`")
+                    .fix(ampersand.0, ampersand.1);
+            self.report(diagnostic);
+        }
+    }
+
+    fn groups<'s>(&mut self, callee: &Callee, site: Site<'s>) -> Option<Vec<Group<'s>>> {
+        if let Some(symbol) = callee.symbol.filter(|_| self.indexes(site.span)) {
+            self.output.findings.records.calls.push((site.brackets, symbol));
+        }
+        self.try_groups(callee, site)
+            .map_err(|mut diagnostic| {
+                diagnostic
+                    .notes
+                    .extend(self.declaration(callee).map(|text| format!("it is declared as `{text}`")));
+                // While the parser is missing some of the call, what it has says little.
+                if !site.arguments.iter().any(|argument| matches!(argument.value.kind, ast::ExprKind::Error))
+                {
+                    self.report(*diagnostic);
+                }
+                self.skip_arguments(site);
+            })
+            .ok()
+    }
+
+    fn try_groups<'s>(&mut self, callee: &Callee, site: Site<'s>) -> Result<Vec<Group<'s>>, Box<Diagnostic>> {
+        let Callee { name, parameters, given, .. } = callee;
+        let mut positional =
+            &site.arguments[..site.arguments.iter().take_while(|each| each.name.is_none()).count()];
+        let named = &site.arguments[positional.len()..];
+        let mut groups = Vec::new();
+        for (parameter, slot) in parameters.iter().enumerate().skip(*given) {
+            if !slot.rest && positional.is_empty() {
+                continue;
+            }
+            let (arguments, rest) = positional.split_at(if slot.rest { positional.len() } else { 1 });
+            groups.push(Group { parameter, arguments });
+            positional = rest;
+        }
+        if let (Some(first), Some(last)) = (positional.first(), positional.last()) {
+            let most = if parameters.iter().any(|slot| slot.has_default) { "at most " } else { "" };
+            let takes = wording::count(parameters.len() - given, "argument");
+            let message = format!("`{name}` takes {most}{takes}, but this call has {}", site.arguments.len());
+            return Err(Diagnostic::error("type", message)
+                .label(first.span.to(last.span), "too many")
+                .into());
+        }
+        for argument in named {
+            let parameter = self.named_parameter(callee, argument)?;
+            if let Some(earlier) = groups
+                .iter()
+                .find(|group| group.parameter == parameter)
+                .and_then(|group| group.arguments.first())
+            {
+                let diagnostic =
+                    Diagnostic::error("type", format!("`{}` is given twice", parameters[parameter].name));
+                return Err(diagnostic
+                    .label(argument.span, "again here")
+                    .label(earlier.span, "first here")
+                    .into());
+            }
+            groups.push(Group { parameter, arguments: std::slice::from_ref(argument) });
+        }
+        let mut is_given = vec![false; parameters.len()];
+        groups.iter().for_each(|group| is_given[group.parameter] = true);
+        let missing = parameters
+            .iter()
+            .zip(is_given)
+            .skip(*given)
+            .filter(|(slot, is_given)| !is_given && !slot.has_default);
+        match wording::list(missing.map(|(slot, _)| slot.name)) {
+            missing if missing.is_empty() => Ok(groups),
+            missing => Err(Diagnostic::error("type", format!("this call of `{name}` lacks {missing}"))
+                .label(site.span, "")
+                .into()),
+        }
+    }
+
+    fn named_parameter(
+        &mut self,
+        callee: &Callee,
+        argument: &ast::Argument,
+    ) -> Result<usize, Box<Diagnostic>> {
+        let Some(name) = &argument.name else {
+            return Err(Diagnostic::error("syntax", "this argument needs a name")
+                .label(argument.span, "")
+                .into());
+        };
+        let nameable =
+            || callee.parameters.iter().enumerate().skip(callee.given).filter(|(_, slot)| !slot.rest);
+        if let Some((position, slot)) = nameable().find(|(_, slot)| slot.name == name.text) {
+            slot.symbol.inspect(|&symbol| self.refer(name.span, symbol));
+            return Ok(position);
+        }
+        let what = if matches!(callee.symbol, Some(Symbol::Definition(_))) { "field" } else { "parameter" };
+        let diagnostic =
+            Diagnostic::error("name", format!("`{}` has no {what} `{}`", callee.name, name.text))
+                .label(name.span, "");
+        Err(self
+            .output
+            .findings
+            .suggest(diagnostic, (&name.text, name.span), nameable().map(|(_, slot)| slot.name))
+            .into())
+    }
+
+    fn declaration(&self, callee: &Callee) -> Option<String> {
+        match callee.symbol? {
+            Symbol::Function(id) => Some(self.items.signature_text(self.items.signature(id))),
+            Symbol::Definition(id) => Some(self.items.definition_text(id)),
+            _ => None,
+        }
+    }
+
+    fn group(&mut self, callee: &Callee, group: &Group, site: Site) -> ArgumentValue {
+        let slot = &callee.parameters[group.parameter];
+        let reason = Reason::Argument { callee: callee.name, parameter: slot.name };
+        if slot.mode != ast::Mode::Inout {
+            group.arguments.iter().for_each(|argument| self.refuse_ampersand(argument, callee.name));
+        }
+        let check = |body: &mut Self| match group.arguments {
+            [only] if !slot.rest => body.check(&only.value, &slot.ty, reason),
+            all if slot.ty == Type::Str => body.joined(all, site.brackets),
+            all => body.extents(all, &slot.ty, callee.name, site.brackets),
+        };
+        match (slot.mode, group.arguments) {
+            (ast::Mode::Inout, [only]) => self.inout_argument(only, slot, callee.name),
+            (ast::Mode::Lazy, _) => ArgumentValue::Value(self.with_flow(Err("a `lazy` argument"), check)),
+            _ => ArgumentValue::Value(check(self)),
+        }
+    }
+
+    fn inout_argument(&mut self, argument: &ast::Argument, slot: &Slot, callee: &str) -> ArgumentValue {
+        let value = self.value(&argument.value, None);
+        let span = value.span;
+        let value = self.coerce_exactly(value, &slot.ty, Reason::Argument { callee, parameter: slot.name });
+        let Some(place) = self.place(value, &format!("`{callee}` changes")) else {
+            return ArgumentValue::Value(Expr::error(span));
+        };
+        if !argument.inout {
+            let diagnostic = Diagnostic::error(
+                "mutability",
+                format!("`{callee}` changes this argument, so it needs a `&`"),
+            )
+            .label(span, format!("`{}` is an `inout` parameter", slot.name))
+            .help("put `&` in front of it")
+            .fix(Span { end: span.start, ..span }, "&");
+            self.report(diagnostic);
+        }
+        ArgumentValue::Place(place)
+    }
+
+    /// The arguments of `...str`.
+    fn joined(&mut self, arguments: &[ast::Argument], span: Span) -> Expr {
+        let mut parts = Vec::new();
+        for (position, argument) in arguments.iter().enumerate() {
+            let separator = (position > 0).then(|| TextPart::Literal(" ".into()));
+            let shown = match self.shown(&argument.value) {
+                Expr { kind: ExprKind::Text(inner), .. } => inner,
+                value => vec![TextPart::Value(value, None)],
+            };
+            for part in separator.into_iter().chain(shown) {
+                match (parts.last_mut(), part) {
+                    (Some(TextPart::Literal(text)), TextPart::Literal(more)) => text.push_str(&more),
+                    (_, part) => parts.push(part),
+                }
+            }
+        }
+        Expr::new(ExprKind::Text(parts), Type::Str, span)
+    }
+
+    /// The arguments of `...D`.
+    fn extents(&mut self, arguments: &[ast::Argument], dimensions: &Type, callee: &str, span: Span) -> Expr {
+        let reason = Reason::Argument { callee, parameter: "extent" };
+        let mut extents: Vec<_> =
+            arguments.iter().map(|argument| self.check(&argument.value, &Type::INT, reason)).collect();
+        let count = extents.len();
+        if !(1..=MAX_DIMENSIONS).contains(&count)
+            || !self.types.unify(dimensions, &Type::Dimensions(count as u8))
+        {
+            let diagnostic = Diagnostic::error(
+                "type",
+                format!("`{callee}` takes one extent for each dimension, from one to four"),
+            );
+            return self.fail(
+                span,
+                diagnostic.label(span, format!("this call has {}", wording::count(count, "extent"))),
+            );
+        }
+        extents.resize(MAX_DIMENSIONS, Expr::new(ExprKind::Integer(1), Type::INT, span));
+        Expr::new(ExprKind::Construct(extents.into_iter().enumerate().collect()), extents_type(), span)
+    }
+}
+
+/// The edit that takes the `&` out of an argument: all that is before its value, and what to put there.
+fn ampersand_of(argument: &ast::Argument) -> (Span, String) {
+    let name = argument.name.as_ref().map(|name| format!("{} = ", name.text));
+    (Span { end: argument.value.span.start, ..argument.span }, name.unwrap_or_default())
+}

@@ -1,0 +1,199 @@
+//! `if`, loops, `with`, and the ways of leaving them.
+
+use spmd_syntax::{Diagnostic, Span, ast};
+
+use super::locals::Form;
+use super::mismatch::{OPTIONAL_HELP, Reason};
+use super::statement::Goal;
+use super::{Body, Flow};
+use crate::index::LocalKind;
+use crate::tree::{Condition, Expr, ExprKind, Generator, With};
+use crate::types::Type;
+
+impl Body<'_> {
+    pub(super) fn if_else(&mut self, syntax: &ast::If, goal: Goal, span: Span) -> Expr {
+        let goal = if syntax.otherwise.is_some() { goal } else { Goal::Effect };
+        let mut conditions = Vec::new();
+        let mut blocks: Vec<Expr> = Vec::new();
+        for (condition, block) in &syntax.branches {
+            let scope = self.locals.mark();
+            conditions.push(self.condition(condition));
+            blocks.push(self.branch(block, goal, blocks.first()));
+            self.locals.leave(scope, block.span);
+        }
+        if let Some(block) = &syntax.otherwise {
+            blocks.push(self.branch(block, goal, blocks.first()));
+        }
+        let ty = match goal {
+            _ if syntax.otherwise.is_some() && blocks.iter().all(|block| block.ty == Type::Never) => {
+                Type::Never
+            }
+            Goal::Effect => Type::Unit,
+            Goal::Value(hint) => self.meet(&mut blocks, hint, "the branches of this `if`"),
+        };
+        let mut chain = syntax.otherwise.as_ref().and_then(|_| blocks.pop());
+        for (condition, block) in conditions.into_iter().zip(blocks).rev() {
+            let kind = ExprKind::If(Box::new(condition), Box::new(block), chain.map(Box::new));
+            chain = Some(Expr::new(kind, ty.clone(), span));
+        }
+        chain.unwrap_or(Expr::error(span))
+    }
+
+    pub(super) fn while_loop(&mut self, condition: &ast::Condition, block: &ast::Block, span: Span) -> Expr {
+        let scope = self.locals.mark();
+        let condition = self.outside_loops(|body| body.condition(condition));
+        let (body, breaks) = self.loop_body(block);
+        self.locals.leave(scope, block.span);
+        let endless =
+            !breaks && matches!(condition, Condition::Bool(Expr { kind: ExprKind::Bool(true), .. }));
+        Expr::new(
+            ExprKind::While(Box::new(condition), Box::new(body)),
+            if endless { Type::Never } else { Type::Unit },
+            span,
+        )
+    }
+
+    pub(super) fn for_loop(&mut self, generator: &ast::Generator, block: &ast::Block, span: Span) -> Expr {
+        let items = self.value(&generator.items, None);
+        let scope = self.locals.mark();
+        let generator = self.generator(&generator.pattern, items);
+        let (body, _) = self.loop_body(block);
+        self.locals.leave(scope, block.span);
+        Expr::new(ExprKind::For(Box::new(generator), Box::new(body)), Type::Unit, span)
+    }
+
+    /// Declares the names of `pattern in items`.
+    pub(super) fn generator(&mut self, pattern: &ast::Pattern, items: Expr) -> Generator {
+        let item = self.item_type(&items);
+        Generator { pattern: self.pattern(pattern, &item, Form::inferred(LocalKind::Item)), items }
+    }
+
+    pub(super) fn with(&mut self, epoch: &ast::Expr, block: &ast::Block, goal: Goal, span: Span) -> Expr {
+        let epoch = self.value(epoch, None);
+        let ty = self.types.head(&epoch.ty);
+        let is_epoch = self.items.as_known(&ty, "Epoch").is_some();
+        if !is_epoch && ty != Type::Error {
+            let diagnostic =
+                Diagnostic::error("type", format!("`with` needs an epoch, not `{}`", self.text(&ty)))
+                    .label(epoch.span, "")
+                    .help(
+                        "a window gives one, as in `with win.fence() { … }` or `with win.lock(target) { … }`",
+                    );
+            self.report(diagnostic);
+        }
+        let methods = ["_open", "_close"]
+            .map(|name| is_epoch.then(|| self.known_method(&ty, name, epoch.span)).flatten());
+        let body = self.block(block, goal);
+        let [Some(open), Some(close)] = methods else { return body };
+        let ty = body.ty.clone();
+        Expr::new(ExprKind::With(Box::new(With { epoch, open, close, body })), ty, span)
+    }
+
+    /// `break` or `continue`.
+    pub(super) fn jump(&mut self, kind: ExprKind, span: Span) -> Expr {
+        let is_break = matches!(kind, ExprKind::Break);
+        if let Some(breaks) = self.flow.loops.last_mut() {
+            *breaks |= is_break;
+            return Expr::new(kind, Type::Never, span);
+        }
+        let word = if is_break { "break" } else { "continue" };
+        let diagnostic = Diagnostic::error("syntax", format!("`{word}` is not in the body of a loop"))
+            .label(span, "")
+            .note("it cannot reach a loop outside a closure, a comprehension, a loop's condition or a `lazy` argument");
+        self.fail(span, diagnostic)
+    }
+
+    pub(super) fn return_value(&mut self, value: Option<&ast::Expr>, span: Span) -> Expr {
+        let result = match self.flow.result.clone() {
+            Ok(result) => result,
+            Err(place) => {
+                value.map(|value| self.infer(value, None));
+                return self.fail(
+                    span,
+                    Diagnostic::error("syntax", format!("`return` cannot leave {place}")).label(span, ""),
+                );
+            }
+        };
+        let value = value.map(|value| Box::new(self.check(value, &result, Reason::Result(None))));
+        if value.is_none() && !self.types.unify(&result, &Type::Unit) {
+            let diagnostic =
+                Diagnostic::error("type", format!("this `return` has to give a `{}`", self.text(&result)));
+            self.report(diagnostic.label(span, "it gives nothing"));
+        }
+        Expr::new(ExprKind::Return(value), Type::Never, span)
+    }
+
+    /// Runs `check` where `return` gives `result`, or is not allowed, and no loop can be left.
+    pub(super) fn with_flow<T>(
+        &mut self,
+        result: Result<Type, &'static str>,
+        check: impl FnOnce(&mut Self) -> T,
+    ) -> T {
+        let outer = std::mem::replace(&mut self.flow, Flow { result, loops: Vec::new() });
+        let checked = check(self);
+        self.flow = outer;
+        checked
+    }
+
+    pub(super) fn outside_loops<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
+        self.with_flow(self.flow.result.clone(), check)
+    }
+
+    /// Without a hint of its own, a later branch is guided by the first.
+    fn branch(&mut self, block: &ast::Block, goal: Goal, first: Option<&Expr>) -> Expr {
+        match goal {
+            Goal::Value(None) => self.block(block, Goal::Value(first.map(|first| &first.ty))),
+            _ => self.block(block, goal),
+        }
+    }
+
+    fn condition(&mut self, syntax: &ast::Condition) -> Condition {
+        let (pattern, annotation, value) = match syntax {
+            ast::Condition::Bool(value) => {
+                return Condition::Bool(self.check(value, &Type::Bool, Reason::Condition));
+            }
+            ast::Condition::Let(pattern, annotation, value) => (pattern, annotation.as_deref(), value),
+        };
+        let written = annotation.map(|annotation| self.annotation(annotation));
+        let hint = written.clone().map(Type::optional);
+        let mut value = self.value(value, hint.as_ref());
+        let payload =
+            self.payload(&value, "`let` in a condition", "bind it with a plain `let`, before the condition");
+        if let (Some(annotation), Some(hint), false) = (annotation, hint, payload == Type::Error) {
+            value = self.coerce_exactly(value, &hint, Reason::Annotation(annotation.span));
+        }
+        let form = Form { annotated: annotation.is_some(), ..Form::inferred(LocalKind::Payload) };
+        Condition::Let(self.pattern(pattern, &written.unwrap_or(payload), form), value)
+    }
+
+    /// Gives the body, and whether a `break` leaves it.
+    fn loop_body(&mut self, block: &ast::Block) -> (Expr, bool) {
+        self.flow.loops.push(false);
+        let body = self.block(block, Goal::Effect);
+        (body, self.flow.loops.pop() == Some(true))
+    }
+
+    fn item_type(&mut self, items: &Expr) -> Type {
+        let Some(ty) = self.known_type(items, "to loop over it") else { return Type::Error };
+        if self.items.as_known(&ty, "Range").is_some() {
+            return Type::INT;
+        }
+        if let Some(entry) = self.items.as_known(&ty, "Map") {
+            return Type::Tuple(entry.into());
+        }
+        let help = match &ty {
+            Type::Array(element, dimensions) if self.types.unify(dimensions, &Type::Dimensions(1)) => {
+                return Type::clone(element);
+            }
+            Type::Array(..) => "loop over its indexes, as in `for i in 0..a.rows`, or over `a.flatten()`",
+            Type::Str => "loop over its `.chars()`, `.words()` or `.lines()`",
+            Type::Optional(_) => OPTIONAL_HELP,
+            &Type::INT => "to count up to it, write `0..n`",
+            _ if self.items.as_known(&ty, "Segment").is_some() => "load its elements first, with `[..]`",
+            _ => "`for` takes a range, a one-dimensional array or a map",
+        };
+        let diagnostic = Diagnostic::error("type", format!("cannot loop over `{}`", self.text(&ty)));
+        self.report(diagnostic.label(items.span, "").help(help));
+        Type::Error
+    }
+}

@@ -1,0 +1,259 @@
+//! Ends the checking of a body: fills in its types, reports those left unknown, and notes what it refers to.
+
+use spmd_abi::Number;
+use spmd_syntax::{Diagnostic, Span};
+
+use super::Body;
+use crate::dependencies::Use;
+use crate::index::{LocalKind, LocalRecord, Receiver};
+use crate::items::too_large;
+use crate::tree::{self, ArgumentValue, Expr, ExprKind, Instance, LocalId, Parameter, Place, Step, Target};
+use crate::types::Type;
+
+/// The last walk over a body's tree.
+struct Finisher<'f, 'a> {
+    body: &'f mut Body<'a>,
+    uses: Vec<Use>,
+    in_default: bool,
+    /// Once one type is too large, many others are that hold it.
+    reported_size: bool,
+}
+
+impl Body<'_> {
+    /// Stores the function in the program, and gives its result type.
+    pub(super) fn finish(
+        mut self,
+        mut parameters: Vec<Parameter>,
+        result: Type,
+        mut code: tree::Body,
+    ) -> Type {
+        for ty in std::mem::take(&mut self.valueless) {
+            if self.types.is_open(&ty) {
+                self.types.unify(&ty, &Type::Unit);
+            }
+        }
+        self.review_requirements();
+        let mut finisher =
+            Finisher { body: &mut self, uses: Vec::new(), in_default: true, reported_size: false };
+        finisher.locals();
+        parameters
+            .iter_mut()
+            .flat_map(|parameter| &mut parameter.default)
+            .for_each(|default| finisher.expression(default));
+        finisher.in_default = false;
+        if let tree::Body::Code(code) = &mut code {
+            finisher.expression(code);
+        }
+        let uses = finisher.uses;
+        self.record();
+
+        let result = self.final_type(&result);
+        let locals = self.locals.all.into_iter().map(|(local, _)| local).collect();
+        let function = &mut self.output.program.functions[self.function.0 as usize];
+        (function.parameters, function.result, function.locals, function.body) =
+            (parameters, result.clone(), locals, code);
+        self.output.uses.push((self.function, uses));
+        result
+    }
+
+    /// The type with `Error` for all that is unknown. An entry's result is a tuple that has no limit on its size.
+    fn final_type(&mut self, ty: &Type) -> Type {
+        if let Type::Tuple(_) = ty {
+            return ty.map_parts(|part| self.final_type(part));
+        }
+        self.types.poison(ty);
+        self.types.resolve(ty)
+    }
+
+    fn record(&mut self) {
+        for (span, ty) in std::mem::take(&mut self.seen_types) {
+            let record = (span, self.final_type(&ty), self.function);
+            self.output.findings.records.types.push(record);
+        }
+        for (span, mut receiver) in std::mem::take(&mut self.seen_receivers) {
+            if let Receiver::Value(ty, _) = &mut receiver {
+                *ty = self.final_type(ty);
+            }
+            self.output.findings.records.receivers.push((span, receiver));
+        }
+        for (local, details) in &self.locals.all {
+            let keyword = match details.form.kind {
+                _ if !self.indexes(local.span) => continue,
+                LocalKind::Temporary => continue,
+                LocalKind::Variable if local.mutable => "var ",
+                LocalKind::Variable | LocalKind::Payload => "let ",
+                LocalKind::Parameter if local.mutable => "inout ",
+                LocalKind::LazyParameter => "lazy ",
+                _ => "",
+            };
+            let text = self.text(&local.ty);
+            let declaration = format!("{keyword}{}: {text}", local.name);
+            let inferred = Some(text).filter(|_| !details.form.annotated && local.ty != Type::Error);
+            let record = LocalRecord {
+                name: local.name.clone(),
+                kind: details.form.kind,
+                declaration,
+                inferred,
+                visible: details.visible,
+            };
+            self.output.findings.records.locals.insert(local.span, record);
+        }
+    }
+}
+
+impl Finisher<'_, '_> {
+    /// Variables go first, since one of them is the best place to write a type that is missing.
+    fn locals(&mut self) {
+        for temporaries in [false, true] {
+            for id in (0..self.body.locals.all.len() as u32).map(LocalId) {
+                let (local, details) = self.body.locals.get(id);
+                let (mut ty, span) = (local.ty.clone(), local.span);
+                let is_temporary = details.form.kind == LocalKind::Temporary;
+                if is_temporary == temporaries {
+                    let stand_in = self.body.locals.read(id, span);
+                    self.fill(&mut ty, span, |body| {
+                        if is_temporary {
+                            body.undetermined(&stand_in, "")
+                        } else {
+                            body.undetermined_local(id)
+                        }
+                    });
+                    self.body.locals.all[id.0 as usize].0.ty = ty;
+                }
+            }
+        }
+    }
+
+    fn expression(&mut self, expr: &mut Expr) {
+        expr.for_each_child_mut(&mut |child| self.expression(child));
+        let span = expr.span;
+        match &mut expr.kind {
+            ExprKind::Construct(_) if matches!(expr.ty, Type::Tuple(_)) => {
+                expr.ty = self.body.final_type(&expr.ty)
+            }
+            ExprKind::Block(all)
+                if expr.ty != Type::Unit && all.last().is_some_and(|last| last.ty != Type::Never) =>
+            {
+                expr.ty = self.body.final_type(&expr.ty);
+            }
+            _ => self.value_type(&mut expr.ty, span),
+        }
+        match &mut expr.kind {
+            ExprKind::Integer(value) => self.integer(*value, &expr.ty, span),
+            ExprKind::Float(value)
+                if expr.ty == Type::Number(Number::F32) && (*value as f32).is_infinite() =>
+            {
+                self.body.report(
+                    Diagnostic::error("type", "this number is too large for `f32`")
+                        .label(span, "the largest is about 3.4e38"),
+                );
+            }
+            ExprKind::Constant(id) => {
+                let function = self.body.output.program.constants[id.0 as usize].value;
+                self.uses.push(Use {
+                    instance: Instance { function, types: Vec::new() },
+                    span,
+                    default_in_default: false,
+                });
+            }
+            ExprKind::Function(instance) => self.instance(instance, span, false),
+            ExprKind::Call(instance, arguments) => {
+                let uses_defaults =
+                    arguments.len() < self.body.items.signature(instance.function).parameters.len();
+                self.instance(instance, span, uses_defaults);
+                for argument in arguments {
+                    if let ArgumentValue::Place(place) = &mut argument.value {
+                        self.place(place);
+                    }
+                }
+            }
+            ExprKind::With(with) => {
+                self.instance(&mut with.open, span, false);
+                self.instance(&mut with.close, span, false);
+            }
+            ExprKind::Assign(target, _) => self.target(target),
+            ExprKind::Update(place, ..) => self.place(place),
+            ExprKind::Convert(inner) => {
+                let is_fractional =
+                    matches!(expr.ty, Type::Number(Number::Float | Number::F32) | Type::Complex);
+                let is_literal = matches!((&inner.kind, &inner.ty), (ExprKind::Integer(_), &Type::INT));
+                if inner.ty == expr.ty || (is_fractional && is_literal) {
+                    expr.kind = std::mem::replace(&mut inner.kind, ExprKind::Error);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn integer(&mut self, value: i64, ty: &Type, span: Span) {
+        let (name, range) = match ty {
+            Type::Number(Number::I32) => ("i32", i32::MIN.into()..=i32::MAX.into()),
+            Type::Number(Number::U8) => ("u8", 0..=u8::MAX.into()),
+            _ => return,
+        };
+        if !range.contains(&value) {
+            let label = format!("`{name}` goes from {} to {}", range.start(), range.end());
+            self.body.report(
+                Diagnostic::error("type", format!("{value} does not fit in `{name}`")).label(span, label),
+            );
+        }
+    }
+
+    fn target(&mut self, target: &mut Target) {
+        match target {
+            Target::Place(place) => self.place(place),
+            Target::Tuple(parts) => parts.iter_mut().for_each(|part| self.target(part)),
+            Target::Ignore => {}
+        }
+    }
+
+    fn place(&mut self, place: &mut Place) {
+        self.value_type(&mut place.ty, place.span);
+        for step in &mut place.steps {
+            if let Step::Key { position, set, .. } = step {
+                self.instance(position, place.span, false);
+                self.instance(set, place.span, false);
+            }
+        }
+    }
+
+    fn instance(&mut self, instance: &mut Instance, span: Span, uses_defaults: bool) {
+        let signature = self.body.items.signature(instance.function);
+        for (ty, generic) in instance.types.iter_mut().zip(&signature.generics) {
+            self.fill(ty, span, |_| {
+                Diagnostic::error(
+                    "type",
+                    format!("cannot tell the `{}` of `{}`", generic.name, signature.name()),
+                )
+                .label(span, "neither the arguments nor the result fix it")
+            });
+        }
+        self.body.output.reach(instance.function);
+        self.uses.push(Use {
+            instance: instance.clone(),
+            span,
+            default_in_default: self.in_default && uses_defaults,
+        });
+    }
+
+    fn value_type(&mut self, ty: &mut Type, span: Span) {
+        let stand_in = Expr::new(ExprKind::Error, ty.clone(), span);
+        self.fill(ty, span, |body| body.undetermined(&stand_in, "nothing here fixes it"));
+    }
+
+    fn fill(&mut self, ty: &mut Type, span: Span, report: impl FnOnce(&Body) -> Diagnostic) {
+        let body = &mut *self.body;
+        if body.types.is_too_large(ty) && !std::mem::replace(&mut self.reported_size, true) {
+            body.report(too_large(span));
+        }
+        let resolved = body.types.resolve(ty);
+        if !resolved.contains(&|part| matches!(part, Type::Unknown(_))) {
+            *ty = resolved;
+            return;
+        }
+        if !body.incomplete {
+            body.report(report(body));
+        }
+        *ty = body.final_type(&resolved);
+    }
+}

@@ -1,0 +1,105 @@
+//! Indexes and slices of arrays, segments, remote arrays and maps.
+
+use spmd_abi::MAX_DIMENSIONS;
+use spmd_syntax::{Diagnostic, Span, ast};
+
+use super::Body;
+use super::mismatch::{OPTIONAL_HELP, Reason};
+use crate::tree::{Argument, ArgumentValue, Expr, ExprKind, Index};
+use crate::types::Type;
+use crate::wording;
+
+impl Body<'_> {
+    pub(super) fn index(&mut self, base: &ast::Expr, indexes: &[ast::Expr], span: Span) -> Expr {
+        let base = self.value(base, None);
+        let ty = self.known_type(&base, "to index it").unwrap_or(Type::Error);
+        if let (Some([key, value]), [only]) = (self.items.as_known(&ty, "Map"), indexes) {
+            let key = self.check(only, key, Reason::Key);
+            let Some(read) = self.known_method(&ty, "_value", span) else { return Expr::error(span) };
+            let arguments = [base, key].into_iter().enumerate();
+            let arguments = arguments
+                .map(|(parameter, value)| Argument { parameter, value: ArgumentValue::Value(value) });
+            return Expr::new(ExprKind::Call(read, arguments.collect()), value.clone(), span);
+        }
+        let indexes: Vec<_> = indexes.iter().map(|index| self.one_index(index, &ty)).collect();
+        let is_remote = self.items.as_known(&ty, "Remote").is_some();
+        let array = match self.items.as_known(&ty, "Segment").or(self.items.as_known(&ty, "Remote")) {
+            Some([array]) => self.types.head(array),
+            _ => ty.clone(),
+        };
+        let element = match &array {
+            Type::Error => return Expr::error(span),
+            Type::Array(element, dimensions)
+                if indexes.len() <= MAX_DIMENSIONS
+                    && self.types.unify(dimensions, &Type::Dimensions(indexes.len() as u8)) =>
+            {
+                Type::clone(element)
+            }
+            _ => return self.fail(span, self.cannot_index(&base, &array, indexes.len(), span)),
+        };
+        let part = match indexes.iter().filter(|index| !matches!(index, Index::At(_))).count() {
+            0 => element,
+            kept => Type::array(element, kept as u8),
+        };
+        let part = if is_remote { ty.map_parts(|_| part.clone()) } else { part };
+        Expr::new(ExprKind::Index(Box::new(base), indexes), part, span)
+    }
+
+    fn one_index(&mut self, syntax: &ast::Expr, base: &Type) -> Index {
+        if let ast::ExprKind::Range { start, end, inclusive } = &syntax.kind
+            && (start.is_none() || end.is_none())
+        {
+            let (start, end) = self.range_ends(start.as_deref(), end.as_deref(), *inclusive);
+            return Index::Open(start, end);
+        }
+        let index = self.infer(syntax, Some(&Type::INT));
+        match self.types.head(&index.ty) {
+            ty if self.items.as_known(&ty, "Range").is_some() => Index::Range(index),
+            _ if *base == Type::Error || self.items.as_known(base, "Map").is_some() => Index::At(index),
+            _ => Index::At(self.coerce(index, &Type::INT, Reason::Index)),
+        }
+    }
+
+    fn cannot_index(&self, base: &Expr, array: &Type, count: usize, span: Span) -> Diagnostic {
+        let text = self.text(&base.ty);
+        if let Type::Array(element, dimensions) = self.types.presume(array) {
+            let (needed, help) = match (&*element, &*dimensions) {
+                (Type::Array(..), &Type::Dimensions(1)) => {
+                    (1, Some("an array of arrays is indexed one step at a time: `a[i][j]`"))
+                }
+                (_, &Type::Dimensions(needed)) if usize::from(needed) > count => (
+                    needed,
+                    Some(
+                        "all indexes stand in one pair of brackets: `a[i, j]` is an element, and `a[i, ..]` a row",
+                    ),
+                ),
+                (_, &Type::Dimensions(needed)) => (needed, None),
+                _ => {
+                    return Diagnostic::error("type", format!("cannot tell how many indexes `{text}` takes"))
+                        .label(span, "");
+                }
+            };
+            let diagnostic = Diagnostic::error(
+                "type",
+                format!("`{text}` takes {}", wording::count(needed.into(), "index")),
+            )
+            .label(span, format!("this has {}", wording::count(count, "index")));
+            return Diagnostic { help: help.map(String::from), ..diagnostic };
+        }
+        let is = |name| self.items.as_known(array, name).is_some();
+        let help = match array {
+            Type::Str => Some("index its `.chars()` or `.bytes()`"),
+            Type::Tuple(_) => Some("the parts of a tuple are `t.0`, `t.1` and so on"),
+            Type::Optional(_) => Some(OPTIONAL_HELP),
+            _ if is("Map") => Some("a map has one key; for a tuple, write `m[(a, b)]`"),
+            _ if is("Range") => Some("call `.to_array()` first"),
+            _ if is("Window") => {
+                Some("index this rank's part, `win.local[i]`, or another's, `win.at(target)[i]`")
+            }
+            _ => None,
+        };
+        let diagnostic =
+            Diagnostic::error("type", format!("`{text}` cannot be indexed like this")).label(span, "");
+        Diagnostic { help: help.map(String::from), ..diagnostic }
+    }
+}

@@ -1,0 +1,261 @@
+//! Variables: which are in scope, which closures capture them, and the patterns that declare them.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spmd_syntax::{Diagnostic, Span, ast};
+
+use super::Body;
+use crate::index::{LocalKind, Symbol};
+use crate::tree::{Expr, ExprKind, Local, LocalId, Pattern};
+use crate::types::Type;
+use crate::{Variable, wording};
+
+#[derive(Default)]
+pub(super) struct Locals<'a> {
+    pub all: Vec<(Local, Details)>,
+    visible: FxHashMap<String, LocalId>,
+    /// The locals of the open scopes, in order, each with the one that it shadows.
+    stack: Vec<(LocalId, Option<LocalId>)>,
+    /// For each open closure, outermost first.
+    closures: Vec<Captures>,
+    /// The locals that the open statements have mentioned.
+    pub mentioned: Vec<LocalId>,
+    pub in_default: bool,
+    /// The names of the comprehensions whose ranges are being checked, which those cannot use.
+    pub not_yet: Vec<String>,
+    /// At the prompt: the variables of earlier entries, and the locals that stand for those mentioned so far.
+    pub earlier: Option<&'a FxHashMap<String, Variable>>,
+    pub inputs: Vec<(LocalId, Variable)>,
+}
+
+pub(super) struct Details {
+    pub form: Form,
+    pub used: bool,
+    pub visible: Span,
+    /// How many closures were open where it was declared.
+    depth: usize,
+}
+
+/// How a variable is declared.
+#[derive(Clone, Copy)]
+pub(super) struct Form {
+    pub kind: LocalKind,
+    pub mutable: bool,
+    /// Whether its type is written.
+    pub annotated: bool,
+    /// Its `let` or `var` statement, after which it is visible.
+    pub statement: Option<Span>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Mark(usize);
+
+#[derive(Default)]
+struct Captures {
+    order: Vec<LocalId>,
+    seen: FxHashSet<LocalId>,
+}
+
+impl Form {
+    pub fn written(kind: LocalKind, mutable: bool) -> Form {
+        Form { kind, mutable, annotated: true, statement: None }
+    }
+
+    pub fn inferred(kind: LocalKind) -> Form {
+        Form { kind, mutable: false, annotated: false, statement: None }
+    }
+}
+
+impl Locals<'_> {
+    pub fn get(&self, id: LocalId) -> &(Local, Details) {
+        &self.all[id.0 as usize]
+    }
+
+    pub fn ty(&self, id: LocalId) -> Type {
+        self.get(id).0.ty.clone()
+    }
+
+    pub fn read(&self, id: LocalId, span: Span) -> Expr {
+        Expr::new(ExprKind::Local(id), self.ty(id), span)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.visible.contains_key(name) || self.earlier.is_some_and(|earlier| earlier.contains_key(name))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.visible.keys().chain(self.earlier.into_iter().flat_map(FxHashMap::keys)).map(String::as_str)
+    }
+
+    /// The variables of the open scopes that are not shadowed, in order.
+    pub fn declared(&self) -> Vec<LocalId> {
+        let ids = self.stack.iter().map(|(id, _)| *id);
+        ids.filter(|id| self.visible.get(&self.get(*id).0.name) == Some(id)).collect()
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.stack.len())
+    }
+
+    /// Ends the scope that began at `mark` and covers `span`.
+    pub fn leave(&mut self, mark: Mark, span: Span) {
+        for (id, shadowed) in self.stack.drain(mark.0..).rev() {
+            let (local, details) = &mut self.all[id.0 as usize];
+            details.visible =
+                Span { start: details.form.statement.map_or(span.start, |statement| statement.end), ..span };
+            match shadowed {
+                Some(shadowed) => self.visible.insert(local.name.clone(), shadowed),
+                None => self.visible.remove(&local.name),
+            };
+        }
+    }
+
+    pub fn enter_closure(&mut self) {
+        self.closures.push(Captures::default());
+    }
+
+    /// Gives what the closure captures.
+    pub fn leave_closure(&mut self) -> Vec<LocalId> {
+        self.closures.pop().unwrap_or_default().order
+    }
+
+    pub fn is_captured_here(&self, id: LocalId) -> bool {
+        self.get(id).1.depth < self.closures.len()
+    }
+
+    /// A local that no name refers to.
+    pub fn temporary(&mut self, ty: Type, span: Span) -> LocalId {
+        self.add(
+            Local { name: "temporary".into(), span, ty, mutable: false },
+            Form::inferred(LocalKind::Temporary),
+        )
+    }
+
+    /// Finds a variable, and notes that it is used here.
+    pub fn mention(&mut self, name: &str) -> Option<LocalId> {
+        let id = self.visible.get(name).copied().or_else(|| self.import(name))?;
+        let details = &mut self.all[id.0 as usize].1;
+        details.used = true;
+        for closure in self.closures[details.depth..].iter_mut().rev() {
+            if !closure.seen.insert(id) {
+                break;
+            }
+            closure.order.push(id);
+        }
+        self.mentioned.push(id);
+        Some(id)
+    }
+
+    /// Makes a local for a variable of an earlier entry. It is in no scope, so that none ends it.
+    fn import(&mut self, name: &str) -> Option<LocalId> {
+        let variable = self.earlier?.get(name)?;
+        let Variable { span, mutable, .. } = *variable;
+        let local = Local { name: name.into(), span, ty: variable.ty.clone(), mutable };
+        let id = self.add(local, Form::written(LocalKind::Variable, mutable));
+        self.all[id.0 as usize].1.depth = 0;
+        self.visible.insert(name.into(), id);
+        self.inputs.push((id, variable.clone()));
+        Some(id)
+    }
+
+    fn add(&mut self, local: Local, form: Form) -> LocalId {
+        let details = Details { form, used: false, visible: local.span, depth: self.closures.len() };
+        self.all.push((local, details));
+        LocalId(self.all.len() as u32 - 1)
+    }
+}
+
+impl Body<'_> {
+    pub(super) fn declare(&mut self, name: &str, span: Span, ty: Type, mut form: Form) -> LocalId {
+        // A variable is no literal: how it is used later does not change what it holds.
+        self.types.settle(&ty);
+        if self.synthetic {
+            form.kind = LocalKind::Temporary;
+        }
+        self.refer(span, Symbol::Local(span));
+        let id = self.locals.add(Local { name: name.into(), span, ty, mutable: form.mutable }, form);
+        if name != "_" {
+            let shadowed = self.locals.visible.insert(name.into(), id);
+            self.locals.stack.push((id, shadowed));
+        }
+        id
+    }
+
+    /// Declares the names of a pattern that takes apart a value of type `ty`.
+    pub(super) fn pattern(&mut self, syntax: &ast::Pattern, ty: &Type, form: Form) -> Pattern {
+        let first = LocalId(self.locals.all.len() as u32);
+        self.subpattern(syntax, ty, form, first)
+    }
+
+    /// Reports `name` if one of the locals from `first` on has it already.
+    pub(super) fn refuse_repeated(&mut self, name: &str, span: Span, first: LocalId) {
+        if let Some(&other) = self.locals.visible.get(name).filter(|&&other| other >= first) {
+            let diagnostic = Diagnostic::error("name", format!("`{name}` is declared twice"))
+                .label(span, "declared again here")
+                .label(self.locals.get(other).0.span, "first declared here")
+                .help("give one of them another name, or write `_`");
+            self.report(diagnostic);
+        }
+    }
+
+    fn subpattern(&mut self, syntax: &ast::Pattern, ty: &Type, form: Form, first: LocalId) -> Pattern {
+        match &syntax.kind {
+            ast::PatternKind::Name(name) => {
+                self.refuse_repeated(name, syntax.span, first);
+                Pattern::Bind(self.declare(name, syntax.span, ty.clone(), form))
+            }
+            ast::PatternKind::Ignore => Pattern::Ignore,
+            ast::PatternKind::Error => {
+                self.incomplete = true;
+                Pattern::Ignore
+            }
+            ast::PatternKind::Tuple(parts) if parts.is_empty() => {
+                self.take_apart(syntax.span, ty, &Type::Unit, "`()`");
+                Pattern::Ignore
+            }
+            ast::PatternKind::Tuple(parts) => {
+                let types: Vec<_> = parts.iter().map(|_| self.unknown()).collect();
+                let what = format!("a tuple of {}", wording::count(parts.len(), "part"));
+                self.take_apart(syntax.span, ty, &Type::Tuple(types.as_slice().into()), &what);
+                Pattern::Tuple(
+                    parts
+                        .iter()
+                        .zip(&types)
+                        .map(|(part, ty)| self.subpattern(part, ty, form, first))
+                        .collect(),
+                )
+            }
+            ast::PatternKind::Array(items) => {
+                let element = self.unknown();
+                self.take_apart(syntax.span, ty, &Type::array(element.clone(), 1), "a one-dimensional array");
+                Pattern::Array(
+                    items.iter().map(|item| self.subpattern(item, &element, form, first)).collect(),
+                    syntax.span,
+                )
+            }
+        }
+    }
+
+    fn take_apart(&mut self, span: Span, found: &Type, wanted: &Type, what: &str) {
+        if self.types.unify(found, wanted) {
+            return;
+        }
+        let mut diagnostic =
+            Diagnostic::error("type", format!("this pattern does not fit `{}`", self.text(found)))
+                .label(span, format!("this takes apart {what}"));
+        diagnostic.help = match (self.types.head(found), wanted) {
+            (Type::Optional(_), _) => Some(super::mismatch::OPTIONAL_HELP.into()),
+            (Type::Array(..), Type::Tuple(_)) => {
+                Some("an array is taken apart with square brackets: `[a, b]`".into())
+            }
+            (Type::Tuple(_), Type::Array(..)) => {
+                Some("a tuple is taken apart with round brackets: `(a, b)`".into())
+            }
+            (Type::Tuple(parts), _) => {
+                Some(format!("write {}, with `_` for any to ignore", wording::count(parts.len(), "part")))
+            }
+            _ => None,
+        };
+        self.report(diagnostic);
+        self.types.poison(wanted);
+    }
+}

@@ -1,0 +1,67 @@
+//! Calls of the `@elementwise` functions, which are typed as operators are.
+
+use spmd_syntax::Diagnostic;
+
+use super::Body;
+use super::arguments::{Callee, Site};
+use super::requirement::Operand;
+use crate::bounds::Bound;
+use crate::tree::{Expr, ExprKind, Math, Pattern};
+use crate::types::Type;
+
+impl Body<'_> {
+    pub(super) fn math(&mut self, math: Math, callee: &Callee, site: Site) -> Expr {
+        let name = math.name();
+        if let (Math::Min | Math::Max, [only]) = (math, site.arguments) {
+            self.skip_arguments(site);
+            let diagnostic =
+                Diagnostic::error("type", format!("`{name}` takes 2 arguments, but this call has 1"))
+                    .label(only.span, "")
+                    .help(format!("for the elements of an array, write `a.{name}()`"));
+            return self.fail(site.span, diagnostic);
+        }
+        let Some((positions, mut operands)) = self.untyped_arguments(callee, site) else {
+            return Expr::error(site.span);
+        };
+        let first = self.element(&operands[0]);
+        let takes = match math {
+            Math::Abs if first == Type::Complex => Operand::Elements(Bound::Arithmetic),
+            Math::Abs => Operand::Elements(Bound::Number),
+            // Whatever number a type parameter stands for, it is a NaN exactly when its `float` is.
+            Math::IsNan
+                if matches!(first, Type::Parameter(_))
+                    && self.items.meets(&first, Bound::Number, self.types.generics()) =>
+            {
+                let ty = self.with_element(&operands[0], Type::FLOAT);
+                operands =
+                    operands.into_iter().map(|only| only.inside(ExprKind::Convert, ty.clone())).collect();
+                Operand::Elements(Bound::Real)
+            }
+            Math::Sqrt | Math::Exp => Operand::Fractional,
+            Math::Min | Math::Max => Operand::Extreme,
+            Math::WrappingAdd | Math::WrappingMul => Operand::Elements(Bound::Integer),
+            _ => Operand::Elements(Bound::Real),
+        };
+        let Some(mut ty) = self.elementwise(&mut operands, takes, name, site.span) else {
+            return Expr::error(site.span);
+        };
+        if math == Math::IsNan {
+            ty = self.with_element(&operands[0], Type::Bool);
+        } else if math == Math::Abs && first == Type::Complex {
+            ty = self.with_element(&operands[0], Type::FLOAT);
+        }
+        if positions.is_sorted() {
+            return Expr::new(ExprKind::Math(math, operands), ty, site.span);
+        }
+        // Two arguments were named in the other order, which is the one they are evaluated in.
+        let early = operands.remove(0);
+        let local = self.locals.temporary(early.ty.clone(), early.span);
+        operands.push(self.locals.read(local, early.span));
+        let keep = Expr::new(ExprKind::Let(Pattern::Bind(local), Box::new(early)), Type::Unit, site.span);
+        Expr::new(
+            ExprKind::Block(vec![keep, Expr::new(ExprKind::Math(math, operands), ty.clone(), site.span)]),
+            ty,
+            site.span,
+        )
+    }
+}

@@ -1,0 +1,222 @@
+//! What follows a dot: fields, parts of tuples, getters and methods.
+
+use spmd_syntax::{Diagnostic, Span, ast};
+
+use super::Body;
+use super::arguments::Site;
+use super::mismatch::OPTIONAL_HELP;
+use crate::index::{Receiver, Symbol};
+use crate::items::Namespace;
+use crate::tree::{Expr, ExprKind, FunctionId, Instance};
+use crate::types::Type;
+use crate::{foreign, wording};
+
+/// What `receiver.name` is.
+enum Member {
+    /// A field, or what a getter gives.
+    Value(Expr),
+    Method(Expr, FunctionId),
+}
+
+impl<'a> Body<'a> {
+    pub(super) fn member(
+        &mut self,
+        base: &ast::Expr,
+        name: &ast::Name,
+        hint: Option<&Type>,
+        syntax: &ast::Expr,
+    ) -> Expr {
+        let span = syntax.span;
+        if let Some(item) = self.module_item(base, name) {
+            return item.map_or(Expr::error(span), |symbol| self.item(symbol, hint, syntax));
+        }
+        let id = match self.select(base, name) {
+            Member::Value(value) => return value,
+            Member::Method(_, id) => id,
+        };
+        let signature = self.items.signature(id);
+        let diagnostic = Diagnostic::error("type", format!("the method `{}` has to be called", name.text))
+            .label(name.span, "");
+        let diagnostic = if matches!(self.within_optionals(hint), Some(Type::Function(..))) {
+            diagnostic.help(format!("to pass it on, call it in a closure: `fn(x) {{ ….{}(x) }}`", name.text))
+        } else if signature.syntax().parameters[1..].iter().all(|parameter| parameter.default.is_some()) {
+            diagnostic.help(format!("write `{}()`", name.text)).fix(name.span, format!("{}()", name.text))
+        } else {
+            diagnostic.note(format!("it is declared as `{}`", self.items.signature_text(signature)))
+        };
+        self.fail(span, diagnostic)
+    }
+
+    pub(super) fn method(&mut self, base: &ast::Expr, name: &ast::Name, site: Site) -> Expr {
+        match self.select(base, name) {
+            Member::Value(value) => self.call_value(value, site),
+            Member::Method(receiver, id) => self.call_function(id, Some(receiver), site),
+        }
+    }
+
+    /// `base.0`, with the number at `at`.
+    pub(super) fn part(&mut self, base: &ast::Expr, position: usize, at: Span, span: Span) -> Expr {
+        let base = self.value(base, None);
+        let Some(ty) = self.known_type(&base, "to take a part of it") else { return Expr::error(span) };
+        let help = match &ty {
+            Type::Tuple(parts) => match parts.get(position) {
+                Some(part) => {
+                    return Expr::new(ExprKind::Field(Box::new(base), position), part.clone(), span);
+                }
+                None => format!("its parts are `.0` to `.{}`", parts.len() - 1),
+            },
+            Type::Array(..) => format!("an array is indexed with square brackets: `[{position}]`"),
+            Type::Optional(_) => OPTIONAL_HELP.into(),
+            _ => "only a tuple has numbered parts".into(),
+        };
+        self.fail(
+            span,
+            Diagnostic::error("name", format!("`{}` has no part `{position}`", self.text(&ty)))
+                .label(at, "")
+                .help(help),
+        )
+    }
+
+    /// A method of the library, without type parameters of its own, that the compiler calls by name.
+    pub(super) fn known_method(&mut self, receiver: &Type, name: &str, span: Span) -> Option<Instance> {
+        let candidates = self.items.candidates(receiver, name, self.types.generics(), true);
+        let Some(function) = self.items.choose(&candidates, receiver, &mut self.types) else {
+            let message = format!("the prelude gives `{}` no method `{name}`", self.text(receiver));
+            self.report(Diagnostic::error("name", message).label(span, "which this needs"));
+            return None;
+        };
+        let signature = self.items.signature(function);
+        let types = self.types.instantiate(&signature.generics);
+        self.types.unify(receiver, &signature.parameters[0].substitute(&types));
+        Some(Instance { function, types })
+    }
+
+    fn select(&mut self, base: &ast::Expr, name: &ast::Name) -> Member {
+        let span = base.span.to(name.span);
+        let receiver = self.value(base, None);
+        if self.indexes(span) {
+            self.seen_receivers.push((name.span, Receiver::Value(receiver.ty.clone(), self.function)));
+        }
+        self.incomplete |= name.is_missing();
+        let ty = self
+            .known_type(&receiver, &format!("to find its `{}`", name.text))
+            .filter(|_| !name.is_missing());
+        let Some(ty) = ty else { return Member::Value(Expr::error(span)) };
+        if let Some((position, field)) = self.field(&ty, name) {
+            return Member::Value(Expr::new(ExprKind::Field(Box::new(receiver), position), field, span));
+        }
+        let candidates = self.items.candidates(&ty, &name.text, self.types.generics(), self.in_library());
+        if candidates.len() > 1 {
+            // Otherwise `[1, 2]` would fit whichever comes first, even one for floats.
+            self.types.settle(&ty);
+        }
+        let Some(id) = self.items.choose(&candidates, &ty, &mut self.types) else {
+            let diagnostic = self.no_member(&ty, name, &candidates);
+            return Member::Value(self.fail(span, diagnostic));
+        };
+        self.refer(name.span, Symbol::Function(id));
+        if self.items.signature(id).syntax().getter {
+            return Member::Value(self.call_function(
+                id,
+                Some(receiver),
+                Site { arguments: &[], brackets: name.span, span },
+            ));
+        }
+        Member::Method(receiver, id)
+    }
+
+    fn field(&mut self, ty: &Type, name: &ast::Name) -> Option<(usize, Type)> {
+        match ty {
+            Type::Complex => Some((["re", "im"].iter().position(|part| *part == name.text)?, Type::FLOAT)),
+            Type::Named(id, arguments) => {
+                let (position, field) = self
+                    .items
+                    .visible_fields(*id, self.in_library())
+                    .find(|(_, field)| field.name == name.text)?;
+                self.refer(name.span, Symbol::Field(*id, position));
+                Some((position, field.ty.substitute(arguments)))
+            }
+            _ => None,
+        }
+    }
+
+    /// The names of a type's fields, getters and methods.
+    fn member_names(&mut self, ty: &Type) -> Vec<(&'a str, Option<FunctionId>)> {
+        let (items, from_library) = (self.items, self.in_library());
+        let mut names = match ty {
+            Type::Complex => vec![("re", None), ("im", None)],
+            Type::Named(id, _) => items
+                .visible_fields(*id, from_library)
+                .map(|(_, field)| (field.name.as_str(), None))
+                .collect(),
+            _ => Vec::new(),
+        };
+        names.extend(
+            items.methods(ty, &mut self.types, from_library).into_iter().map(|(name, id)| (name, Some(id))),
+        );
+        names
+    }
+
+    fn no_member(&mut self, ty: &Type, name: &ast::Name, candidates: &[FunctionId]) -> Diagnostic {
+        let ast::Name { text, span } = name;
+        let diagnostic =
+            Diagnostic::error("name", format!("`{}` has no member `{text}`", self.text(ty))).label(*span, "");
+        if let Some(help) = self.elsewhere(ty, text, candidates) {
+            return diagnostic.help(help);
+        }
+        let members = self.member_names(ty);
+        if let Some(ours) = foreign::member_name(self.items, text, &members) {
+            let is_method = members.iter().any(|&(each, id)| {
+                each == ours && id.is_some_and(|id| !self.items.signature(id).syntax().getter)
+            });
+            let help = if is_method {
+                format!("here that is `.{ours}(…)`")
+            } else {
+                format!("here that is `.{ours}`, without brackets")
+            };
+            return diagnostic.help(help).fix(*span, ours);
+        }
+        let mut diagnostic =
+            self.output.findings.suggest(diagnostic, (text, *span), members.iter().map(|(name, _)| *name));
+        if diagnostic.help.is_none() && (1..=8).contains(&members.len()) {
+            diagnostic =
+                diagnostic.help(format!("it has {}", wording::list(members.iter().map(|(name, _)| *name))));
+        }
+        diagnostic
+    }
+
+    /// Where a member that the type lacks is to be found instead.
+    fn elsewhere(&mut self, ty: &Type, name: &str, candidates: &[FunctionId]) -> Option<String> {
+        let inner = |known| self.items.as_known(ty, known).and_then(<[Type]>::first).cloned();
+        let (related, help) = match ty {
+            Type::Optional(_) => return Some(OPTIONAL_HELP.into()),
+            _ if self.items.as_known(ty, "Range").is_some() => {
+                (Some(Type::array(Type::INT, 1)), "an array has one: call `.to_array()` first")
+            }
+            _ if inner("Request").is_some() => (inner("Request"), "its value has one: call `.wait()` first"),
+            _ if inner("Remote").is_some() => (inner("Remote"), "its value has one: call `.get()` first"),
+            _ => (inner("Segment"), "an array has one: load the elements first, with `[..]`"),
+        };
+        if related.is_some_and(|related| {
+            self.member_names(&self.types.head(&related)).iter().any(|(each, _)| *each == name)
+        }) {
+            return Some(help.into());
+        }
+        if let Some(signature) = candidates.first().map(|&id| self.items.signature(id)) {
+            return Some(format!(
+                "it is a member of `{}`",
+                self.items.type_text(signature.owner()?, &signature.generics)
+            ));
+        }
+        // A `Comm` may have been meant to be one of the handles that extend it.
+        if let Some(handle) = self.items.extension_with(ty, name) {
+            return Some(format!("a `{handle}` has one; `spmd doc {handle}` says what gives that"));
+        }
+        match self.items.lookup(self.scope, Namespace::Values, name)? {
+            Symbol::Function(id) if !self.items.signature(id).parameters.is_empty() => {
+                Some(format!("`{name}` is a function: write `{name}(x)`"))
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! Words the report for a value of the wrong type, and for one whose type nothing fixes.
+
+use spmd_syntax::{Diagnostic, Span};
+
+use super::Body;
+use crate::bounds::Bound;
+use crate::index::LocalKind;
+use crate::tree::{BinaryOp, Expr, ExprKind, LocalId};
+use crate::types::Type;
+
+pub(super) const OPTIONAL_HELP: &str = "it may be `none`: test it with `if let x = … { }`, give a fallback with `??`, or insist on a value with `!`";
+
+/// Why a type is expected.
+#[derive(Clone, Copy)]
+pub(super) enum Reason<'a> {
+    Plain,
+    Annotation(Span),
+    /// With where the function's result type is written.
+    Result(Option<Span>),
+    Argument {
+        callee: &'a str,
+        parameter: &'a str,
+    },
+    /// To a place in this variable.
+    Assignment(Option<LocalId>),
+    Condition,
+    Index,
+    Key,
+    RangeEnd,
+    Fallback,
+}
+
+impl Body<'_> {
+    /// Reports that `expr` is not an `expected`, and gives what stands for it.
+    pub(super) fn mismatch(&mut self, expr: &Expr, expected: &Type, reason: Reason) -> Expr {
+        let (wanted, found) = (self.text(expected), self.text(&expr.ty));
+        let tail = expr.tail();
+        let label = match reason {
+            Reason::Plain | Reason::Annotation(_) => format!("this is `{found}`"),
+            Reason::Result(_) => format!("the result has to be `{wanted}`"),
+            Reason::Argument { callee, parameter } => {
+                format!("the `{parameter}` of `{callee}` has to be `{wanted}`")
+            }
+            Reason::Assignment(_) => format!("this is assigned to a place of type `{wanted}`"),
+            Reason::Condition => "a condition has to be `bool`".into(),
+            Reason::Index => "an index is an `int` or a range".into(),
+            Reason::Key => format!("the keys of this map are `{wanted}`"),
+            Reason::RangeEnd => "the ends of a range are `int`".into(),
+            Reason::Fallback => format!("the optional before `??` holds `{wanted}`"),
+        };
+        let mut diagnostic = Diagnostic::error("type", format!("expected `{wanted}`, found `{found}`"))
+            .label(tail.span, label);
+        diagnostic.help = self.conversion_help(expr, expected);
+        match reason {
+            Reason::Annotation(span) | Reason::Result(Some(span)) => {
+                diagnostic = diagnostic.label(span, "expected because of this")
+            }
+            Reason::Assignment(Some(local)) => {
+                diagnostic = self.point_at_declaration(diagnostic, local, &expr.ty)
+            }
+            Reason::Result(None) if self.types.head(expected) == Type::Unit => {
+                diagnostic.help =
+                    Some(format!("a function that gives a value declares its type: `-> {found}`"));
+            }
+            _ => {}
+        }
+        if wanted == found {
+            diagnostic = diagnostic.note("these are different types with the same name");
+        }
+        self.fail(expr.span, diagnostic)
+    }
+
+    /// For a variable that cannot take a value of type `found`.
+    pub(super) fn point_at_declaration(
+        &self,
+        mut diagnostic: Diagnostic,
+        local: LocalId,
+        found: &Type,
+    ) -> Diagnostic {
+        let (local, details) = self.locals.get(local);
+        let is_float = self.types.presume(found) == Type::FLOAT;
+        if self.types.head(&local.ty) == Type::INT && is_float && !details.form.annotated {
+            let otherwise = diagnostic.help.map(|help| format!("; or {help}")).unwrap_or_default();
+            diagnostic.help = Some(format!(
+                "to hold floats, `{}` has to start as one, such as `0.0`{otherwise}",
+                local.name
+            ));
+        }
+        diagnostic.label(local.span, format!("`{}` is `{}` from here on", local.name, self.text(&local.ty)))
+    }
+
+    /// How to get an `expected` from `expr`, if there is a usual way.
+    pub(super) fn conversion_help(&mut self, expr: &Expr, expected: &Type) -> Option<String> {
+        let found = self.types.presume(&expr.ty);
+        let tail = expr.tail();
+        let inner = |name| self.items.as_known(&found, name).and_then(<[Type]>::first);
+        let (held, advice) = match &found {
+            Type::Optional(payload) => (Some(&**payload), OPTIONAL_HELP),
+            Type::Function(_, result) => (Some(&**result), "call it, with brackets: `f()`"),
+            _ if inner("Request").is_some() => (inner("Request"), "a request gives its value with `.wait()`"),
+            _ if inner("Remote").is_some() => (inner("Remote"), "fetch its value with `.get()`"),
+            _ => (inner("Segment"), "load its elements with `[..]`"),
+        };
+        if !matches!(tail.kind, ExprKind::None) && held.is_some_and(|held| self.would_convert(held, expected))
+        {
+            return Some(advice.into());
+        }
+        let expected = self.within_optionals(Some(&self.types.presume(expected)))?;
+        let is_number = |ty: &Type| {
+            !matches!(ty, Type::Unknown(_) | Type::Error)
+                && self.items.meets(ty, Bound::Number, self.types.generics())
+        };
+        let help = match (&found, &expected) {
+            (Type::Optional(_), _) if matches!(tail.kind, ExprKind::None) => {
+                return Some(format!("only an optional, such as `{}?`, can be `none`", self.text(&expected)));
+            }
+            (Type::Unit, _) if matches!(tail.kind, ExprKind::If(..)) => {
+                "an `if` gives a value only when it has an `else`"
+            }
+            (Type::Unit, _) if matches!(expr.kind, ExprKind::Block(_)) => {
+                "a block's value is its last expression, and this one ends without one"
+            }
+            (&Type::FLOAT, &Type::INT) if matches!(tail.kind, ExprKind::Binary(BinaryOp::Divide, ..)) => {
+                "`/` always gives a float; `//` divides integers and rounds down"
+            }
+            (_, Type::Bool) if is_number(&found) => "compare it, as in `x != 0`",
+            (Type::Optional(_), Type::Bool) => "test it with `if let x = …`, or compare it with `none`",
+            (Type::Array(..) | Type::Str, Type::Bool) => "compare its length, as in `a.len > 0`",
+            (Type::Number(_) | Type::Bool, Type::Str) => {
+                "convert it with `str(…)`, or insert it in a string: `\"{x}\"`"
+            }
+            (Type::Complex, Type::Number(_)) => "take its `.re`, `.im` or `abs(…)`",
+            (_, Type::Number(to)) if is_number(&found) || matches!(found, Type::Bool | Type::Str) => {
+                return Some(format!("convert it with `{}(…)`", to.name()));
+            }
+            (Type::Array(from, a), Type::Array(to, b)) => match (&**from, &**to) {
+                (Type::Number(_), Type::Number(to)) if a == b => {
+                    return Some(format!("convert the whole array with `{}(…)`", to.name()));
+                }
+                (Type::Array(..), _) if **b == Type::Dimensions(2) => "stack the rows with `matrix(…)`",
+                _ => return None,
+            },
+            _ => return None,
+        };
+        Some(help.into())
+    }
+
+    /// The report for an expression whose type is not known.
+    pub(super) fn undetermined(&self, expr: &Expr, label: &str) -> Diagnostic {
+        match expr.kind {
+            ExprKind::Local(local) if self.locals.get(local).1.form.kind != LocalKind::Temporary => {
+                self.undetermined_local(local).label(expr.span, label)
+            }
+            _ => Diagnostic::error("type", "cannot tell the type of this value")
+                .label(expr.span, label)
+                .help(format!("name it first, with its type, as in `let x: {} = …`", self.example(&expr.ty))),
+        }
+    }
+
+    pub(super) fn undetermined_local(&self, id: LocalId) -> Diagnostic {
+        let (local, details) = self.locals.get(id);
+        let (name, example) = (&local.name, self.example(&local.ty));
+        let help = match details.form.kind {
+            LocalKind::ClosureParameter => format!("write it, as in `fn({name}: {example}) {{ … }}`"),
+            LocalKind::Item => "write the type of what it goes over".into(),
+            _ => format!(
+                "write it, as in `{} {name}: {example} = …`",
+                if local.mutable { "var" } else { "let" }
+            ),
+        };
+        let label = if self.types.is_open(&local.ty) {
+            String::new()
+        } else {
+            format!("only `{}` is known", self.text(&local.ty))
+        };
+        Diagnostic::error("type", format!("cannot tell the type of `{name}`"))
+            .label(local.span, label)
+            .help(help)
+    }
+
+    /// A type that `ty` could turn out to be.
+    fn example(&self, ty: &Type) -> String {
+        fn filled(ty: &Type, in_key: bool) -> Type {
+            match ty {
+                Type::Unknown(_) if in_key => Type::Str,
+                Type::Unknown(_) => Type::FLOAT,
+                Type::Array(element, dimensions) if matches!(**dimensions, Type::Unknown(_)) => {
+                    Type::array(filled(element, in_key), 1)
+                }
+                // The one library type with two arguments is `Map`, whose first cannot be a float.
+                Type::Named(id, arguments) if arguments.len() == 2 => {
+                    Type::Named(*id, [filled(&arguments[0], true), filled(&arguments[1], in_key)].into())
+                }
+                _ => ty.map_parts(|part| filled(part, in_key)),
+            }
+        }
+        self.text(&filled(&self.types.presume(ty), false))
+    }
+}

@@ -1,0 +1,300 @@
+//! Checks one function, constant, test or top level, and builds its typed tree in a single pass.
+//!
+//! Expressions are inferred from the inside out. A *hint* is the type that the surroundings would like; it guides
+//! closures and the items of literals, and is never the cause of an error. [`Body::coerce`] is what insists on a
+//! type. What is still unknown when a node is built is filled in by `finish`.
+
+mod arguments;
+mod builtin;
+mod call;
+mod closure;
+mod collection;
+mod control;
+mod conversion;
+mod expression;
+mod finish;
+mod indexing;
+mod locals;
+mod math;
+mod member;
+mod mismatch;
+mod name;
+mod operator;
+mod place;
+mod requirement;
+mod statement;
+
+use rustc_hash::FxHashMap;
+use spmd_syntax::{Diagnostic, Span, ast};
+
+use self::locals::Locals;
+use self::mismatch::Reason;
+use self::requirement::Requirement;
+use self::statement::Goal;
+use crate::checker::Output;
+use crate::index::{LocalKind, Receiver};
+use crate::items::{Annotations, Items, ScopeId, Signature};
+use crate::tree::{self, ConstantId, Expr, ExprKind, FunctionId, LocalId, Mode, Parameter};
+use crate::types::Type;
+use crate::unify::{Kind, Unifier};
+use crate::{Module, Variable};
+
+pub(crate) struct Body<'a> {
+    items: &'a Items,
+    output: &'a mut Output,
+    scope: ScopeId,
+    function: FunctionId,
+    types: Unifier<'a>,
+    locals: Locals<'a>,
+    flow: Flow,
+    /// The types of the number literals of the statements that are open, which settle as each one ends.
+    literals: Vec<Type>,
+    /// The types that an expression without a value has stood for. They are `()` if nothing else fixes them.
+    valueless: Vec<Type>,
+    /// What can only be judged once the types are known.
+    requirements: Vec<Requirement>,
+    /// Whether the current statement has an error, which excuses the types that it leaves unknown.
+    failed: bool,
+    /// Whether the parser has lost some of the text, which might have fixed any type.
+    incomplete: bool,
+    /// Whether the syntax being checked was made up by the checker, and so is kept out of the index.
+    synthetic: bool,
+    seen_types: Vec<(Span, Type)>,
+    seen_receivers: Vec<(Span, Receiver)>,
+}
+
+/// Where `return`, `break` and `continue` lead from here.
+struct Flow {
+    /// What `return` gives, or else the kind of place that it cannot leave.
+    result: Result<Type, &'static str>,
+    /// For each enclosing loop, whether a `break` leaves it.
+    loops: Vec<bool>,
+}
+
+impl<'a> Body<'a> {
+    pub fn new(items: &'a Items, output: &'a mut Output, scope: ScopeId, function: FunctionId) -> Body<'a> {
+        Body {
+            items,
+            output,
+            scope,
+            function,
+            types: Unifier::new(items.generics(function)),
+            locals: Locals::default(),
+            flow: Flow { result: Ok(Type::Unit), loops: Vec::new() },
+            literals: Vec::new(),
+            valueless: Vec::new(),
+            requirements: Vec::new(),
+            failed: false,
+            incomplete: false,
+            synthetic: false,
+            seen_types: Vec::new(),
+            seen_receivers: Vec::new(),
+        }
+    }
+
+    /// Checks a named function.
+    pub fn function(mut self) {
+        let signature = self.items.signature(self.function);
+        let syntax = signature.syntax();
+        let scope = self.locals.mark();
+        let parameters = self.parameters(signature);
+        self.flow.result = Ok(signature.result.clone());
+        let body = match &syntax.body {
+            ast::Body::Block(block) => {
+                let reason = Reason::Result(syntax.result.as_ref().map(|result| result.span));
+                tree::Body::Code(
+                    self.as_statement(|body| body.function_block(block, &signature.result, reason)),
+                )
+            }
+            ast::Body::Native => tree::Body::Native,
+            ast::Body::Intrinsic => tree::Body::Intrinsic,
+        };
+        self.locals.leave(scope, syntax.span);
+        self.finish(parameters, signature.result.clone(), body);
+    }
+
+    /// Checks the value of a constant, unless that has been begun already.
+    pub fn constant(items: &Items, output: &mut Output, id: ConstantId) {
+        let function = output.program.constants[id.0 as usize].value;
+        if !output.claim(function) {
+            return;
+        }
+        let constant = items.constant(id);
+        let syntax = constant.syntax();
+        let mut body = Body::new(items, output, constant.origin.scope, function);
+        body.flow.result = Err("the value of a constant");
+        let value = body.as_statement(|body| body.initial_value(&syntax.value, syntax.ty.as_ref()));
+        body.finish(Vec::new(), value.ty.clone(), tree::Body::Code(value));
+        output.constants.push(id);
+    }
+
+    pub fn test(mut self, block: &ast::Block) {
+        let body = self.block(block, Goal::Effect);
+        self.finish(Vec::new(), Type::Unit, tree::Body::Code(body));
+    }
+
+    /// Checks the statements of the main file.
+    pub fn top_level(mut self, module: &Module) {
+        let statements: Vec<_> = module.ast.statements().collect();
+        let scope = self.locals.mark();
+        let body = self.statements(&statements, Goal::Effect, extent(module, &statements));
+        self.locals.leave(scope, Span { file: module.file, start: 0, end: u32::MAX });
+        self.finish(Vec::new(), Type::Unit, tree::Body::Code(body));
+    }
+
+    /// Checks an entry at the prompt. Gives the variables that it mentions, those that it declares, and its type.
+    pub fn entry(
+        mut self,
+        module: &Module,
+        earlier: &'a FxHashMap<String, Variable>,
+    ) -> (Vec<Variable>, Vec<LocalId>, Type) {
+        self.locals.earlier = Some(earlier);
+        self.flow.result = Err("an entry at the prompt");
+        let statements: Vec<_> = module.ast.statements().collect();
+        let span = extent(module, &statements);
+        let mut body = self.as_statement(|body| body.statements(&statements, Goal::Value(None), span));
+        let outputs = self.locals.declared();
+        let value = if body.ty == Type::Never { Type::Unit } else { body.ty.clone() };
+        let mut result = value.clone();
+        if !outputs.is_empty() {
+            let types = outputs.iter().map(|&local| self.locals.ty(local));
+            result = Type::Tuple(std::iter::once(value.clone()).chain(types).collect());
+        }
+        if let (ExprKind::Block(all), false) = (&mut body.kind, outputs.is_empty() || body.ty == Type::Never)
+        {
+            let last =
+                all.pop_if(|_| value != Type::Unit).unwrap_or(Expr::new(ExprKind::Unit, Type::Unit, span));
+            let reads = outputs.iter().map(|&local| self.locals.read(local, span));
+            let fields = std::iter::once(last).chain(reads).enumerate().collect();
+            all.push(Expr::new(ExprKind::Construct(fields), result.clone(), span));
+            body.ty = result.clone();
+        }
+        let (locals, inputs): (Vec<LocalId>, Vec<Variable>) =
+            std::mem::take(&mut self.locals.inputs).into_iter().unzip();
+        let mode = |variable: &Variable| if variable.mutable { Mode::Inout } else { Mode::Value };
+        let parameters = locals.into_iter().zip(&inputs).map(|(local, input)| Parameter {
+            local,
+            mode: mode(input),
+            default: None,
+        });
+        let result = self.finish(parameters.collect(), result, tree::Body::Code(body));
+        let value = match (&result, outputs.is_empty()) {
+            (Type::Tuple(parts), false) => parts[0].clone(),
+            _ => result,
+        };
+        (inputs, outputs, value)
+    }
+
+    fn parameters(&mut self, signature: &Signature) -> Vec<Parameter> {
+        self.flow.result = Err("a parameter's default");
+        let mut parameters = Vec::new();
+        for (syntax, ty) in signature.syntax().parameters.iter().zip(&signature.parameters) {
+            self.locals.in_default = true;
+            let reason = Reason::Annotation(syntax.ty.as_ref().map_or(syntax.span, |ty| ty.span));
+            let default =
+                syntax.default.as_ref().map(|value| self.as_statement(|body| body.check(value, ty, reason)));
+            self.locals.in_default = false;
+            let (mode, kind) = match syntax.mode {
+                ast::Mode::Value => (Mode::Value, LocalKind::Parameter),
+                ast::Mode::Inout => (Mode::Inout, LocalKind::Parameter),
+                ast::Mode::Owned => (Mode::Owned, LocalKind::Parameter),
+                ast::Mode::Lazy => (Mode::Lazy, LocalKind::LazyParameter),
+            };
+            let ty = if syntax.rest && *ty != Type::Str { arguments::extents_type() } else { ty.clone() };
+            let local = self.declare(
+                &syntax.name.text,
+                syntax.name.span,
+                ty,
+                locals::Form::written(kind, mode == Mode::Inout),
+            );
+            parameters.push(Parameter { local, mode, default });
+        }
+        parameters
+    }
+
+    /// The block of a function or closure. Without a result, its last expression counts as a statement.
+    fn function_block(&mut self, block: &ast::Block, result: &Type, reason: Reason) -> Expr {
+        if self.types.head(result) == Type::Unit {
+            return self.block(block, Goal::Effect);
+        }
+        let body = self.block(block, Goal::Value(Some(result)));
+        self.coerce(body, result, reason)
+    }
+
+    fn in_library(&self) -> bool {
+        self.items.scope(self.scope).in_library
+    }
+
+    fn indexes(&self, span: Span) -> bool {
+        !self.synthetic && self.output.findings.indexes(span.file)
+    }
+
+    fn annotations(&mut self) -> Annotations<'_> {
+        let owner = self.items.try_signature(self.function).and_then(Signature::owner);
+        let findings = &mut self.output.findings;
+        Annotations { items: self.items, findings, scope: self.scope, generics: self.types.generics(), owner }
+    }
+
+    fn annotation(&mut self, syntax: &ast::Type) -> Type {
+        self.annotations().resolve(syntax)
+    }
+
+    fn unknown(&mut self) -> Type {
+        self.types.fresh(Kind::Any)
+    }
+
+    fn literal(&mut self, kind: Kind) -> Type {
+        let ty = self.types.fresh(kind);
+        self.literals.push(ty.clone());
+        ty
+    }
+
+    /// A type as reports write it, without quotes.
+    fn text(&self, ty: &Type) -> String {
+        self.items.type_text(&self.types.presume(ty), self.types.generics())
+    }
+
+    fn report(&mut self, diagnostic: Diagnostic) {
+        self.failed = true;
+        self.output.findings.report(diagnostic);
+    }
+
+    /// Reports an error, and gives what stands for the expression at `span`.
+    fn fail(&mut self, span: Span, diagnostic: Diagnostic) -> Expr {
+        self.report(diagnostic);
+        Expr::error(span)
+    }
+}
+
+impl Expr {
+    pub(crate) fn new(kind: ExprKind, ty: Type, span: Span) -> Expr {
+        Expr { kind, ty, span }
+    }
+
+    fn error(span: Span) -> Expr {
+        Expr::new(ExprKind::Error, Type::Error, span)
+    }
+
+    /// Puts this expression inside another of the same span.
+    fn inside(self, kind: fn(Box<Expr>) -> ExprKind, ty: Type) -> Expr {
+        let span = self.span;
+        Expr::new(kind(Box::new(self)), ty, span)
+    }
+
+    /// Lets an expression that gives no value have a type.
+    fn standing_for(self, ty: Type) -> Expr {
+        self.inside(|only| ExprKind::Block(vec![*only]), ty)
+    }
+
+    /// What gives this expression its value, looking through blocks.
+    fn tail(&self) -> &Expr {
+        match &self.kind {
+            ExprKind::Block(all) => all.last().map_or(self, Expr::tail),
+            _ => self,
+        }
+    }
+}
+
+fn extent(module: &Module, statements: &[&ast::Stmt]) -> Span {
+    Span { file: module.file, start: 0, end: statements.last().map_or(0, |last| last.span.end) }
+}

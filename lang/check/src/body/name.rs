@@ -1,0 +1,214 @@
+//! What a name means, and what to say when it means nothing.
+
+use spmd_syntax::{Diagnostic, Span, ast};
+
+use super::Body;
+use super::arguments::Site;
+use super::builtin::builtin_arity;
+use super::locals::Form;
+use crate::dependencies::used_before_set;
+use crate::display::brief;
+use crate::foreign;
+use crate::index::{LocalKind, Receiver, Symbol};
+use crate::items::{BUILTIN_TYPES, Namespace, ScopeId};
+use crate::tree::{self, ConstantId, Expr, ExprKind};
+use crate::types::Type;
+
+impl Body<'_> {
+    pub(super) fn name(&mut self, name: &str, hint: Option<&Type>, syntax: &ast::Expr) -> Expr {
+        let span = syntax.span;
+        if let Some(id) = self.locals.mention(name) {
+            let (local, details) = self.locals.get(id);
+            let (declared, is_lazy) = (local.span, details.form.kind == LocalKind::LazyParameter);
+            self.refer(span, Symbol::Local(declared));
+            if is_lazy && self.locals.in_default {
+                let diagnostic =
+                    Diagnostic::error("name", format!("a default cannot read the `lazy` parameter `{name}`"));
+                return self.fail(span, diagnostic.label(span, ""));
+            }
+            return self.locals.read(id, span);
+        }
+        if let Some(symbol) = self.items.lookup(self.scope, Namespace::Values, name) {
+            self.refer(span, symbol);
+            return self.item(symbol, hint, syntax);
+        }
+        match builtin_arity(name) {
+            Some(arity) => self.wrapped(syntax, arity, hint),
+            None => self.fail(span, self.unknown_name(name, span, None)),
+        }
+    }
+
+    /// The item that `syntax` refers to, as a value.
+    pub(super) fn item(&mut self, symbol: Symbol, hint: Option<&Type>, syntax: &ast::Expr) -> Expr {
+        let span = syntax.span;
+        let name = brief(syntax);
+        let (what, help) = match symbol {
+            Symbol::Function(id) if self.items.signature(id).syntax().getter => {
+                return self.call_function(id, None, Site { arguments: &[], brackets: span, span });
+            }
+            Symbol::Function(id) => return self.function_value(id, hint, syntax),
+            Symbol::Constant(id) => return self.read_constant(id, span),
+            Symbol::Definition(_) if matches!(self.within_optionals(hint), Some(Type::Function(..))) => {
+                return self.wrapped(syntax, 0, hint);
+            }
+            Symbol::Definition(id) => (
+                "a type",
+                self.items.definition(id).fields.as_ref().map(|_| format!("build one with `{name}(…)`")),
+            ),
+            Symbol::Module(Some(_)) => ("a module", Some(format!("name one of its items: `{name}.item`"))),
+            Symbol::Module(None) | Symbol::Field(..) | Symbol::Local(_) => return Expr::error(span),
+        };
+        let diagnostic =
+            Diagnostic::error("name", format!("`{name}` is {what}, not a value")).label(span, "");
+        self.fail(span, Diagnostic { help, ..diagnostic })
+    }
+
+    /// `None` if `base` is not a module. Otherwise its item, unless that has been reported.
+    pub(super) fn module_item(&mut self, base: &ast::Expr, name: &ast::Name) -> Option<Option<Symbol>> {
+        let ast::ExprKind::Name(module) = &base.kind else { return None };
+        if self.locals.has(module) {
+            return None;
+        }
+        match self.items.lookup(self.scope, Namespace::Values, module) {
+            Some(symbol @ Symbol::Module(scope)) => {
+                self.refer(base.span, symbol);
+                if let Some(scope) = scope.filter(|_| self.indexes(name.span)) {
+                    self.seen_receivers.push((name.span, Receiver::Module(scope)));
+                }
+                Some(scope.and_then(|scope| self.annotations().export(scope, Namespace::Values, name)))
+            }
+            None if module == "MPI" => {
+                let span = base.span.to(name.span);
+                let diagnostic =
+                    Diagnostic::error("name", format!("`MPI.{}` is not defined", name.text)).label(span, "");
+                self.report(
+                    foreign::mpi4py_name(self.items, &name.text)
+                        .into_iter()
+                        .fold(diagnostic, |all, advice| advice.apply(all, span)),
+                );
+                Some(None)
+            }
+            _ => None,
+        }
+    }
+
+    /// Reports a call of a name that means nothing. The first argument may have a member of that name: `len(a)`.
+    pub(super) fn unknown_function(&mut self, name: &str, span: Span, site: Site) -> Expr {
+        // What is wrong inside a call that was written for C, such as `MPI_INT`, goes with the call.
+        if name.starts_with("MPI_") {
+            self.incomplete = true;
+            return self.fail(site.span, self.unknown_name(name, span, None));
+        }
+        let mut as_member = None;
+        if let Some((first, rest)) = site.arguments.split_first() {
+            let receiver = self.infer(&first.value, Some(&Type::Error));
+            let receiver = self.types.presume(&receiver.ty);
+            let candidates = self.items.candidates(&receiver, name, self.types.generics(), self.in_library());
+            as_member = candidates.first().map(|&id| {
+                let brackets = match (self.items.signature(id).syntax().getter, rest) {
+                    (true, _) => "",
+                    (false, []) => "()",
+                    (false, _) => "(…)",
+                };
+                format!("{}.{name}{brackets}", brief(&first.value))
+            });
+            self.skip_arguments(Site { arguments: rest, ..site });
+        }
+        let mut diagnostic = self.unknown_name(name, span, as_member.as_deref());
+        if let Some(written) = as_member.filter(|written| !written.contains('…')) {
+            diagnostic = diagnostic.fix(site.span, written);
+        }
+        self.fail(site.span, diagnostic)
+    }
+
+    /// Reports `name = …` where there is no such variable, and declares one so that its uses are not reported too.
+    pub(super) fn undeclared_target(&mut self, name: &str, span: Span) {
+        let mut diagnostic = self.unknown_name(name, span, None);
+        let is_misspelt = diagnostic.fix.as_ref().is_some_and(|fix| self.locals.has(&fix.replacement));
+        if !is_misspelt && diagnostic.labels.len() == 1 {
+            diagnostic =
+                diagnostic.help(format!("declare it: `let {name} = …`, or `var {name} = …` if it changes"));
+            diagnostic.fix = None;
+        }
+        self.report(diagnostic);
+        self.declare(name, span, Type::Error, Form::written(LocalKind::Temporary, true));
+    }
+
+    fn read_constant(&mut self, id: ConstantId, span: Span) -> Expr {
+        let value = self.output.program.constants[id.0 as usize].value;
+        // The user's constants have been checked in order, so one that is still unchecked comes later.
+        if self.output.function(value).in_library {
+            Body::constant(self.items, self.output, id);
+        }
+        let function = self.output.function(value);
+        if matches!(function.body, tree::Body::Unchecked) {
+            return self.fail(span, used_before_set(function, self.output.function(self.function), span));
+        }
+        Expr::new(ExprKind::Constant(id), function.result.clone(), span)
+    }
+
+    fn unknown_name(&self, name: &str, span: Span, as_member: Option<&str>) -> Diagnostic {
+        let diagnostic = Diagnostic::error("name", format!("`{name}` is not defined")).label(span, "");
+        if let Some(&variable) = self.items.scope(self.scope).variables.get(name) {
+            let function = self.output.function(self.function);
+            if self.function != self.output.program.main && self.locals.earlier.is_none() {
+                return Diagnostic::error(
+                    "name",
+                    format!("`{name}` is a variable of the top level, which `{}` cannot see", function.name),
+                )
+                .label(span, "")
+                .label(variable, "declared here")
+                .help(match self.items.try_signature(self.function) {
+                    Some(_) => "pass it as an argument, or declare it with `const`",
+                    None => "declare it with `const`",
+                });
+            }
+            if variable.file == span.file && variable.start > span.start {
+                return diagnostic
+                    .label(variable, "it is only declared here")
+                    .help("move the declaration before its first use");
+            }
+        }
+        let help = match (name, as_member) {
+            (_, Some(written)) => format!("write `{written}`"),
+            ("_", _) => "`_` drops a value, and holds none".into(),
+            ("self", _) => "only a method has `self`, as its first parameter".into(),
+            _ if self.locals.not_yet.iter().any(|later| later == name) => {
+                "the ranges of a comprehension cannot depend on each other; for rows of different lengths, nest two".into()
+            }
+            _ => return self.guess(diagnostic, name, span),
+        };
+        diagnostic.help(help)
+    }
+
+    fn guess(&self, diagnostic: Diagnostic, name: &str, span: Span) -> Diagnostic {
+        // The few latest are the likely ones, and looking at all for every error would be quadratic.
+        let mut recent = self
+            .locals
+            .all
+            .iter()
+            .rev()
+            .take(50)
+            .filter(|(_, details)| details.form.kind != LocalKind::Temporary);
+        if let Some((ended, _)) = recent.find(|(local, _)| local.name == name) {
+            return diagnostic
+                .label(ended.span, "this one ends with its block")
+                .help("declare it with `var` before the block");
+        }
+        let mut modules = self.items.scopes().filter(|&(id, _)| id != self.scope && id != ScopeId::PRELUDE);
+        if let Some((_, module)) =
+            modules.find(|(_, scope)| scope.values.get(name).is_some_and(|binding| binding.public))
+        {
+            let qualified = format!("{}.{name}", module.name.strip_prefix("std.").unwrap_or(&module.name));
+            return diagnostic
+                .help(format!("the module `{}` has one: write `{qualified}`", module.name))
+                .fix(span, qualified);
+        }
+        if let Some(advice) = foreign::value_name(self.items, name) {
+            return advice.apply(diagnostic, span);
+        }
+        let items = self.items.visible(self.scope, Namespace::Values).map(|(name, _)| name);
+        let candidates = self.locals.names().chain(items).chain(BUILTIN_TYPES.map(|(name, _)| name));
+        self.output.findings.suggest(diagnostic, (name, span), candidates)
+    }
+}

@@ -1,0 +1,335 @@
+//! Arithmetic, bit operators and comparisons.
+
+use std::sync::Arc;
+
+use spmd_syntax::{Diagnostic, Span, ast};
+
+use super::Body;
+use super::mismatch::{OPTIONAL_HELP, Reason};
+use super::requirement::{Need, Operand, element_of};
+use crate::bounds::Bound;
+use crate::tree::{BinaryOp, Comparison, Expr, ExprKind, UnaryOp};
+use crate::types::Type;
+use crate::unify::Kind;
+
+impl Body<'_> {
+    pub(super) fn unary(&mut self, operator: ast::UnaryOp, operand: &ast::Expr, span: Span) -> Expr {
+        let (kind, takes) = match operator {
+            ast::UnaryOp::Negate => (UnaryOp::Negate, Operand::Elements(Bound::Arithmetic)),
+            ast::UnaryOp::Invert => (UnaryOp::Invert, Operand::Whole(Bound::Integer)),
+            ast::UnaryOp::Not => {
+                let operand = self.check(operand, &Type::Bool, Reason::Condition);
+                return Expr::new(ExprKind::Unary(UnaryOp::Not, Box::new(operand)), Type::Bool, span);
+            }
+        };
+        let operand = self.value(operand, None);
+        let ty = operand.ty.clone();
+        if !self.require(&ty, Need::Operand(takes, operator.symbol()), span) {
+            return Expr::error(span);
+        }
+        Expr::new(ExprKind::Unary(kind, Box::new(operand)), ty, span)
+    }
+
+    pub(super) fn binary(
+        &mut self,
+        operator: ast::BinaryOp,
+        operands: [&ast::Expr; 2],
+        hint: Option<&Type>,
+        span: Span,
+    ) -> Expr {
+        let operands = [self.value(operands[0], None), self.value(operands[1], None)];
+        // In `let half: float = world.recv(0) / 2` the statement asks for floats, though `/` would give one anyway.
+        if operator == ast::BinaryOp::Divide
+            && let Some(hint @ Type::Number(number)) = &hint.map(|hint| self.types.head(hint))
+            && number.is_float()
+            && operands
+                .iter()
+                .all(|operand| matches!(self.types.kind(&operand.ty), Some(Kind::Any | Kind::Numeral)))
+        {
+            for operand in &operands {
+                if self.types.is_open(&operand.ty) {
+                    self.types.unify(&operand.ty, hint);
+                }
+            }
+        }
+        self.arithmetic(operator, operands, span)
+    }
+
+    pub(super) fn arithmetic(
+        &mut self,
+        operator: ast::BinaryOp,
+        mut operands: [Expr; 2],
+        span: Span,
+    ) -> Expr {
+        use ast::BinaryOp as Written;
+        let numbers = Operand::Elements(Bound::Number);
+        let integers = Operand::Whole(Bound::Integer);
+        let (kind, takes) = match operator {
+            Written::Add => (BinaryOp::Add, Operand::Addable),
+            Written::Subtract => (BinaryOp::Subtract, Operand::Elements(Bound::Arithmetic)),
+            Written::Multiply => (BinaryOp::Multiply, Operand::Elements(Bound::Arithmetic)),
+            Written::Divide => (BinaryOp::Divide, Operand::Fractional),
+            Written::FloorDivide => (BinaryOp::FloorDivide, numbers),
+            Written::Remainder => (BinaryOp::Remainder, numbers),
+            Written::Power => (BinaryOp::Power, numbers),
+            Written::MatrixProduct => (BinaryOp::MatrixProduct, numbers),
+            Written::BitAnd => (BinaryOp::BitAnd, integers),
+            Written::BitOr => (BinaryOp::BitOr, integers),
+            Written::BitXor => (BinaryOp::BitXor, integers),
+            Written::ShiftLeft => (BinaryOp::ShiftLeft, integers),
+            Written::ShiftRight => (BinaryOp::ShiftRight, integers),
+        };
+        let ty = match kind {
+            BinaryOp::MatrixProduct => self.matrix_product(&mut operands, span),
+            _ => self.elementwise(&mut operands, takes, operator.symbol(), span),
+        };
+        let Some(ty) = ty else { return Expr::error(span) };
+        if matches!(kind, BinaryOp::FloorDivide | BinaryOp::Remainder) {
+            // `(2 ** 62 + 1) % 10` is exact even where a float is wanted.
+            self.types.narrow(&ty, Kind::Whole);
+        }
+        let [left, right] = operands.map(Box::new);
+        Expr::new(ExprKind::Binary(kind, left, right), ty, span)
+    }
+
+    pub(super) fn compare(
+        &mut self,
+        comparison: ast::Comparison,
+        left: &ast::Expr,
+        right: &ast::Expr,
+        span: Span,
+    ) -> Expr {
+        let (kind, bound) = match comparison {
+            ast::Comparison::Equal => (Comparison::Equal, Bound::Data),
+            ast::Comparison::NotEqual => (Comparison::NotEqual, Bound::Data),
+            ast::Comparison::Less => (Comparison::Less, Bound::Ordered),
+            ast::Comparison::LessOrEqual => (Comparison::LessOrEqual, Bound::Ordered),
+            ast::Comparison::Greater => (Comparison::Greater, Bound::Ordered),
+            ast::Comparison::GreaterOrEqual => (Comparison::GreaterOrEqual, Bound::Ordered),
+        };
+        let left = self.value(left, None);
+        let right = self.value(right, Some(&left.ty));
+        let mut operands = [left, right];
+        let none = operands.iter().rposition(|operand| matches!(operand.kind, ExprKind::None));
+        let checked = match none.filter(|_| bound == Bound::Data) {
+            Some(position) => {
+                let [left, right] = operands;
+                let optional = if position == 0 { right } else { left };
+                self.payload(&optional, "comparing with `none`", "leave out the test");
+                let test = Expr::new(ExprKind::IsNone(Box::new(optional)), Type::Bool, span);
+                return if kind == Comparison::Equal {
+                    test
+                } else {
+                    test.inside(|test| ExprKind::Unary(UnaryOp::Not, test), Type::Bool)
+                };
+            }
+            None => self.whole(&mut operands, Operand::Whole(bound), comparison.symbol(), span),
+        };
+        let [left, right] = operands.map(Box::new);
+        Expr::new(
+            if checked.is_some() { ExprKind::Compare(kind, left, right) } else { ExprKind::Error },
+            Type::Bool,
+            span,
+        )
+    }
+
+    /// Converts operands that are taken as a whole to the wider of their types, and gives that.
+    pub(super) fn whole(
+        &mut self,
+        operands: &mut [Expr],
+        takes: Operand,
+        name: &'static str,
+        span: Span,
+    ) -> Option<Type> {
+        let types: Vec<_> = operands.iter().map(|operand| operand.ty.clone()).collect();
+        let Some(ty) = self.widest_of(&types) else { return self.clash(operands, name) };
+        if !self.require(&ty, Need::Operand(takes, name), self.blame(operands, span)) {
+            return None;
+        }
+        for operand in operands {
+            *operand = self.coerce(std::mem::replace(operand, Expr::error(span)), &ty, Reason::Plain);
+        }
+        Some(ty)
+    }
+
+    /// Gives operands, any of which may be arrays, one type of element, and gives the type of the result.
+    pub(super) fn elementwise(
+        &mut self,
+        operands: &mut [Expr],
+        takes: Operand,
+        name: &'static str,
+        span: Span,
+    ) -> Option<Type> {
+        if let [left, right] = &*operands {
+            if self.types.is_open(&left.ty) || self.types.is_open(&right.ty) {
+                self.types.unify(&left.ty, &right.ty);
+            }
+            if let (Some(a), Some(b)) = (self.dimensions(left), self.dimensions(right))
+                && !self.types.unify(&a, &b)
+            {
+                return self.clash(operands, name);
+            }
+        }
+        let dimensions = operands.iter().find_map(|operand| self.dimensions(operand));
+        let element = self.common_element(operands, takes, name, span)?;
+        let ty = dimensions
+            .map_or(element.clone(), |dimensions| Type::Array(Arc::new(element), Arc::new(dimensions)));
+        self.require(&ty, Need::Operand(takes, name), self.blame(operands, span)).then_some(ty)
+    }
+
+    /// The type of `expr` with `element` in the place of its own, or of its elements'.
+    pub(super) fn with_element(&self, expr: &Expr, element: Type) -> Type {
+        match self.dimensions(expr) {
+            Some(dimensions) => Type::Array(Arc::new(element), Arc::new(dimensions)),
+            None => element,
+        }
+    }
+
+    pub(super) fn element(&self, expr: &Expr) -> Type {
+        self.types.head(element_of(&self.types.head(&expr.ty)))
+    }
+
+    pub(super) fn dimensions(&self, expr: &Expr) -> Option<Type> {
+        match self.types.head(&expr.ty) {
+            Type::Array(_, dimensions) => Some(self.types.head(&dimensions)),
+            _ => None,
+        }
+    }
+
+    fn common_element(
+        &mut self,
+        operands: &mut [Expr],
+        takes: Operand,
+        name: &'static str,
+        span: Span,
+    ) -> Option<Type> {
+        let elements: Vec<_> = operands.iter().map(|operand| self.element(operand)).collect();
+        if elements.contains(&Type::Error) {
+            return None;
+        }
+        // Only numbers widen here: an optional or a range is no operand, whatever stands beside it.
+        let widens = |element: &Type| !matches!(element, Type::Optional(_) | Type::Named(..));
+        let common = match elements.iter().position(|element| !widens(element)) {
+            Some(odd) => {
+                return self
+                    .require(&operands[odd].ty, Need::Operand(takes, name), operands[odd].span)
+                    .then_some(Type::Error);
+            }
+            None => self.widest_of(&elements),
+        };
+        let Some(mut common) = common else { return self.clash(operands, name) };
+        if matches!(takes, Operand::Fractional | Operand::Elements(Bound::Real)) {
+            common = self.fractional(common);
+        }
+        for (operand, element) in operands.iter_mut().zip(&elements) {
+            if self.types.head(element) != self.types.head(&common) {
+                let ty = self.with_element(operand, common.clone());
+                *operand = std::mem::replace(operand, Expr::error(span)).inside(ExprKind::Convert, ty);
+            }
+        }
+        Some(common)
+    }
+
+    /// What numbers of this type become where floats are needed.
+    fn fractional(&mut self, element: Type) -> Type {
+        let head = self.types.head(&element);
+        match self.types.kind(&head) {
+            Some(Kind::Numeral | Kind::Whole) => self.literal(Kind::Fraction),
+            Some(Kind::Fraction) => element,
+            Some(Kind::Any) => {
+                self.types.unify(&element, &Type::FLOAT);
+                element
+            }
+            None if self.items.meets(&head, Bound::Integer, self.types.generics()) => Type::FLOAT,
+            None => element,
+        }
+    }
+
+    fn widest_of(&mut self, types: &[Type]) -> Option<Type> {
+        let (first, rest) = types.split_first()?;
+        rest.iter().try_fold(first.clone(), |widest, ty| self.wider(&widest, ty))
+    }
+
+    fn matrix_product(&mut self, operands: &mut [Expr; 2], span: Span) -> Option<Type> {
+        let [left, right] = &*operands;
+        if self.types.is_open(&left.ty) || self.types.is_open(&right.ty) {
+            self.types.unify(&left.ty, &right.ty);
+        }
+        self.known_type(left, "for `@`")?;
+        self.known_type(right, "for `@`")?;
+        let matrix = Type::Dimensions(2);
+        let fits = match (self.dimensions(left), self.dimensions(right)) {
+            (Some(a), Some(b)) => {
+                self.types.unify(&a, &matrix) && (b == Type::Dimensions(1) || self.types.unify(&b, &matrix))
+            }
+            _ => false,
+        };
+        if !fits {
+            let both_vectors =
+                operands.iter().all(|operand| self.dimensions(operand) == Some(Type::Dimensions(1)));
+            let mut diagnostic = self.labelled(
+                Diagnostic::error("type", "`@` takes a matrix, and then a matrix or a vector"),
+                operands,
+            );
+            diagnostic.help = both_vectors.then(|| "the product of two vectors is `dot(a, b)`".into());
+            self.report(diagnostic);
+            return None;
+        }
+        let takes = Operand::Elements(Bound::Number);
+        let element = self.common_element(operands, takes, "@", span)?;
+        let ty = self.with_element(&operands[1], element);
+        self.require(&ty, Need::Operand(takes, "@"), span).then_some(ty)
+    }
+
+    /// Where to report operands that the operation does not take: at an optional, which is the likely cause.
+    fn blame(&self, operands: &[Expr], whole: Span) -> Span {
+        let optional =
+            operands.iter().find(|operand| matches!(self.types.head(&operand.ty), Type::Optional(_)));
+        optional.map_or(whole, |operand| operand.span)
+    }
+
+    /// Reports operands that have no type in common.
+    fn clash(&mut self, operands: &[Expr], name: &str) -> Option<Type> {
+        let [left, right] = operands else { return None };
+        let message =
+            format!("`{name}` cannot take `{}` and `{}` together", self.text(&left.ty), self.text(&right.ty));
+        let mut diagnostic = self.labelled(Diagnostic::error("type", message), operands);
+        let elements = [left, right].map(|operand| self.types.presume(&self.element(operand)));
+        let is_number = |ty| self.items.meets(ty, Bound::Number, self.types.generics());
+        let help = match &elements {
+            [Type::Str, _] if name == "*" => Some("repeat a string with `.repeat(n)`"),
+            [Type::Str, _] | [_, Type::Str] if name == "+" => {
+                Some("insert the value in the string, as in `\"x is {x}\"`, or convert it with `str(…)`")
+            }
+            [Type::Str, _] if name == "%" => {
+                Some("a string inserts what stands in braces: `\"x is {x:.2f}\"`")
+            }
+            [Type::Optional(_), _] | [_, Type::Optional(_)] => Some(OPTIONAL_HELP),
+            [a, b] if a == b && self.dimensions(left).is_some() && self.dimensions(right).is_some() => {
+                Some("arrays need the same number of dimensions here; take a slice, or `.reshape(…)` one")
+            }
+            [a, b] if a == b => Some(
+                "a comparison takes an array as a whole: go through it with `.map(f)` or a comprehension",
+            ),
+            [a @ Type::Parameter(_), b] | [b, a @ Type::Parameter(_)] if is_number(a) && is_number(b) => {
+                Some("a type parameter mixes only with itself and with integer literals: write `float(x)`")
+            }
+            [a, b] if is_number(a) && is_number(b) => {
+                Some("convert one of them, as in `float(x)` or `int(x)`")
+            }
+            _ => None,
+        };
+        diagnostic.help = help
+            .map(String::from)
+            .or_else(|| self.conversion_help(right, &left.ty))
+            .or_else(|| self.conversion_help(left, &right.ty));
+        self.report(diagnostic);
+        None
+    }
+
+    fn labelled(&self, diagnostic: Diagnostic, operands: &[Expr]) -> Diagnostic {
+        operands.iter().fold(diagnostic, |diagnostic, operand| {
+            diagnostic.label(operand.span, format!("this is `{}`", self.text(&operand.ty)))
+        })
+    }
+}

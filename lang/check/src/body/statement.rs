@@ -1,0 +1,155 @@
+//! Blocks and statements.
+
+use spmd_syntax::{Diagnostic, Span, ast};
+
+use super::Body;
+use super::locals::Form;
+use super::mismatch::Reason;
+use super::requirement::Need;
+use crate::index::LocalKind;
+use crate::tree::{ArgumentValue, Expr, ExprKind};
+use crate::types::Type;
+
+/// What a block, an `if` or a `with` is there for.
+#[derive(Clone, Copy)]
+pub(super) enum Goal<'t> {
+    /// Its last expression counts as a statement.
+    Effect,
+    /// With a hint.
+    Value(Option<&'t Type>),
+}
+
+impl Body<'_> {
+    pub(super) fn block(&mut self, block: &ast::Block, goal: Goal) -> Expr {
+        let scope = self.locals.mark();
+        let checked = self.statements(&block.statements.iter().collect::<Vec<_>>(), goal, block.span);
+        self.locals.leave(scope, block.span);
+        checked
+    }
+
+    /// Statements that cannot be reached are checked, and then left out.
+    pub(super) fn statements(&mut self, statements: &[&ast::Stmt], goal: Goal, span: Span) -> Expr {
+        let mut all: Vec<Expr> = Vec::with_capacity(statements.len());
+        let mut ty = Type::Unit;
+        for (position, statement) in statements.iter().enumerate() {
+            let (checked, is_value) = match (&statement.kind, goal) {
+                (ast::StmtKind::Expr(value), Goal::Value(hint)) if position + 1 == statements.len() => {
+                    (self.infer(value, hint), true)
+                }
+                _ => (self.as_statement(|body| body.statement(statement)), false),
+            };
+            if ty == Type::Never {
+                continue;
+            }
+            if is_value || checked.ty == Type::Never {
+                ty = checked.ty.clone();
+            }
+            all.push(checked);
+        }
+        if let (Some(exit), [first, ..], Some(last)) =
+            (all.last(), &statements[all.len()..], statements.last())
+            && self.output.findings.warns(span.file)
+        {
+            let warning = Diagnostic::warning("unreachable", "this code never runs")
+                .label(first.span.to(last.span), "")
+                .label(exit.span, "nothing goes on past here");
+            self.output.findings.report(warning);
+        }
+        Expr::new(ExprKind::Block(all), ty, span)
+    }
+
+    /// Runs `check` as one statement, at whose end its number literals have their types.
+    pub(super) fn as_statement(&mut self, check: impl FnOnce(&mut Self) -> Expr) -> Expr {
+        let (literals, mentioned, unknowns) =
+            (self.literals.len(), self.locals.mentioned.len(), self.types.count());
+        let outer_failed = std::mem::take(&mut self.failed);
+        let checked = check(self);
+        for literal in self.literals.drain(literals..) {
+            self.types.settle(&literal);
+        }
+        let mentioned = self.locals.mentioned.split_off(mentioned);
+        if std::mem::replace(&mut self.failed, outer_failed) {
+            let created = (unknowns..self.types.count()).map(Type::Unknown);
+            for ty in created.chain(mentioned.into_iter().map(|local| self.locals.ty(local))) {
+                self.types.poison(&ty);
+            }
+        }
+        checked
+    }
+
+    /// The value of a `let`, a `var` or a `const`, with the type that the name gets.
+    pub(super) fn initial_value(&mut self, value: &ast::Expr, annotation: Option<&ast::Type>) -> Expr {
+        let Some(annotation) = annotation else { return self.value(value, None) };
+        let ty = self.annotation(annotation);
+        let value = self.check(value, &ty, Reason::Annotation(annotation.span));
+        if value.ty == Type::Never { value.standing_for(ty) } else { Expr { ty, ..value } }
+    }
+
+    fn statement(&mut self, statement: &ast::Stmt) -> Expr {
+        let span = statement.span;
+        match &statement.kind {
+            ast::StmtKind::Let { mutable, pattern, ty, value } => {
+                let value = self.initial_value(value, ty.as_deref());
+                let form = Form {
+                    kind: LocalKind::Variable,
+                    mutable: *mutable,
+                    annotated: ty.is_some(),
+                    statement: Some(span),
+                };
+                let pattern = self.pattern(pattern, &value.ty, form);
+                Expr::new(ExprKind::Let(pattern, Box::new(value)), Type::Unit, span)
+            }
+            ast::StmtKind::Assign { target, operator: None, value } => self.assign(target, value, span),
+            ast::StmtKind::Assign { target, operator: Some(operator), value } => {
+                self.update(target, *operator, value, span)
+            }
+            ast::StmtKind::While(condition, block) => self.while_loop(condition, block, span),
+            ast::StmtKind::For(generator, block) => self.for_loop(generator, block, span),
+            ast::StmtKind::Expr(expr) => match &expr.kind {
+                ast::ExprKind::If(syntax) => self.if_else(syntax, Goal::Effect, span),
+                ast::ExprKind::With(epoch, block) => self.with(epoch, block, Goal::Effect, span),
+                _ => self.dropped(expr),
+            },
+        }
+    }
+
+    fn dropped(&mut self, syntax: &ast::Expr) -> Expr {
+        let expr = self.infer(syntax, None);
+        if !matches!(expr.ty, Type::Unit | Type::Never) && !self.failed {
+            let help = self.unused_help(syntax, &expr);
+            self.require(&expr.ty, Need::Droppable(help), expr.span);
+        }
+        expr
+    }
+
+    /// What the writer of a statement that only gives a value may have meant.
+    fn unused_help(&self, syntax: &ast::Expr, expr: &Expr) -> Option<String> {
+        match (&syntax.kind, &expr.kind) {
+            (ast::ExprKind::Compare(ast::Comparison::Equal, ..), _) => {
+                Some("`==` compares; to assign, write `=`".into())
+            }
+            (_, ExprKind::Function(_) | ExprKind::Closure(_)) => {
+                Some("to call it, add brackets: `f()`".into())
+            }
+            _ if self.items.as_known(&self.types.head(&expr.ty), "Epoch").is_some() => {
+                Some("an epoch is opened by `with`, as in `with win.fence() { … }`".into())
+            }
+            _ if self.items.as_known(&self.types.head(&expr.ty), "Request").is_some() => {
+                Some("keep the request, and `.wait()` for its value".into())
+            }
+            (ast::ExprKind::Call(..), ExprKind::Call(_, arguments)) => {
+                arguments.iter().find_map(|argument| {
+                    let ArgumentValue::Value(Expr { kind: ExprKind::Local(local), ty, .. }) = &argument.value
+                    else {
+                        return None;
+                    };
+                    let name = &self.locals.get(*local).0.name;
+                    (self.types.presume(ty) == self.types.presume(&expr.ty)).then(|| {
+                        format!("this gives a new value and leaves `{name}` as it is: write `{name} = …`")
+                    })
+                })
+            }
+            _ => None,
+        }
+    }
+}

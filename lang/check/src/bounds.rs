@@ -1,0 +1,127 @@
+//! The bounds on type parameters, and which types meet them.
+
+use spmd_syntax::Span;
+
+use crate::items::Items;
+use crate::types::Type;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Bound {
+    Data,
+    Ordered,
+    Number,
+    Integer,
+    Real,
+    Arithmetic,
+    Key,
+    Summable,
+    Comparable,
+    Bits,
+    Located,
+    Numeric,
+    Dimensions,
+}
+
+/// A type parameter.
+#[derive(Clone, Debug)]
+pub(crate) struct Generic {
+    pub name: String,
+    pub span: Span,
+    pub bounds: Vec<Bound>,
+    /// Only for `Self`: the handle that it is or extends.
+    pub extends: Option<Type>,
+}
+
+impl Generic {
+    pub fn has(&self, bound: Bound) -> bool {
+        self.bounds.iter().any(|own| own.implies(bound))
+    }
+}
+
+impl Bound {
+    /// Each bound with its name and the types that meet it.
+    const TABLE: [(Bound, &str, &str); 13] = [
+        (Bound::Data, "Data", "data, with no handle or function in it"),
+        (Bound::Ordered, "Ordered", "a number, a string or a tuple of those"),
+        (Bound::Number, "Number", "a number"),
+        (Bound::Integer, "Integer", "an integer"),
+        (Bound::Real, "Real", "a `float` or an `f32`"),
+        (Bound::Arithmetic, "Arithmetic", "a number or a `complex`"),
+        (Bound::Key, "Key", "data without floats"),
+        (Bound::Summable, "Summable", "a number, or an array or tuple of numbers"),
+        (Bound::Comparable, "Comparable", "a number, a string, a tuple of those, or an array of any of them"),
+        (Bound::Bits, "Bits", "a `bool`, an integer or an array of those"),
+        (Bound::Located, "Located", "a pair `(value, int)` or an array of such pairs"),
+        (Bound::Numeric, "Numeric", "a number or an array of numbers"),
+        (Bound::Dimensions, "Dimensions", "a number of dimensions"),
+    ];
+
+    pub fn named(name: &str) -> Option<Bound> {
+        Self::TABLE.iter().find(|row| row.1 == name).map(|row| row.0)
+    }
+
+    pub fn name(self) -> &'static str {
+        Self::TABLE[self as usize].1
+    }
+
+    /// What a type has to be, to follow "needs".
+    pub fn meaning(self) -> &'static str {
+        Self::TABLE[self as usize].2
+    }
+
+    /// Whether every type that meets this bound meets the other.
+    pub fn implies(self, other: Bound) -> bool {
+        use Bound::*;
+        let next: &[Bound] = match self {
+            Data | Dimensions => &[],
+            Ordered | Located => &[Comparable],
+            Number => &[Ordered, Arithmetic, Numeric],
+            Integer => &[Number, Bits],
+            Real => &[Number],
+            Arithmetic => &[Summable],
+            Key | Summable | Comparable => &[Data],
+            Bits => &[Key],
+            Numeric => &[Summable, Comparable],
+        };
+        self == other || next.iter().any(|bound| bound.implies(other))
+    }
+}
+
+impl Items {
+    /// Whether `ty`, whose parameters are `generics`, meets the bound. What is still unknown may yet.
+    pub fn meets(&self, ty: &Type, bound: Bound, generics: &[Generic]) -> bool {
+        use Bound::*;
+        let meets = |part: &Type, bound| self.meets(part, bound, generics);
+        match ty {
+            Type::Unknown(_) | Type::Error | Type::Never => true,
+            Type::Parameter(position) => generics[*position as usize].has(bound),
+            Type::Dimensions(_) => bound == Dimensions,
+            Type::Function(..) => false,
+            Type::Unit => Key.implies(bound),
+            Type::Bool => Bits.implies(bound),
+            Type::Number(number) => if number.is_float() { Real } else { Integer }.implies(bound),
+            Type::Complex => Arithmetic.implies(bound),
+            Type::Str => Ordered.implies(bound) || bound == Key,
+            Type::Optional(payload) => Key.implies(bound) && meets(payload, bound),
+            Type::Array(element, _) => match bound {
+                Data | Key | Summable | Comparable | Bits | Located => meets(element, bound),
+                Numeric => meets(element, Number),
+                _ => false,
+            },
+            Type::Tuple(parts) => match bound {
+                Data | Key | Summable | Ordered => parts.iter().all(|part| meets(part, bound)),
+                Comparable => meets(ty, Ordered),
+                Located => {
+                    matches!(&**parts, [value, Type::INT | Type::Unknown(_) | Type::Error] if meets(value, Ordered))
+                }
+                _ => false,
+            },
+            Type::Named(id, arguments) => {
+                self.definition(*id).at_best.is_some_and(|best| best.implies(bound))
+                    && arguments
+                        .iter()
+                        .all(|argument| matches!(argument, Type::Dimensions(_)) || meets(argument, bound))
+            }
+        }
+    }
+}

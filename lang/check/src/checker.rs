@@ -1,0 +1,177 @@
+//! Takes modules through the stages of checking, and visits only the library bodies that they reach.
+
+use spmd_syntax::{Diagnostic, Span, ast};
+
+use crate::body::Body;
+use crate::dependencies::{Dependencies, Use};
+use crate::findings::Findings;
+use crate::items::{Declared, Items, Scope, ScopeId};
+use crate::tree::{self, ConstantId, FunctionId, Known, Program, Test};
+use crate::types::{DefinitionId, Type};
+use crate::{Module, ModuleKind, Options};
+
+pub(crate) struct Checker {
+    pub items: Items,
+    pub output: Output,
+}
+
+/// What checking a body adds to. Declarations stay as they are meanwhile.
+pub(crate) struct Output {
+    pub program: Program,
+    pub findings: Findings,
+    /// Whether each function has been checked or is about to be.
+    claimed: Vec<bool>,
+    queue: Vec<FunctionId>,
+    /// The functions checked since the last [`Checker::complete`], with what each refers to.
+    pub uses: Vec<(FunctionId, Vec<Use>)>,
+    /// The constants checked since then. The user's are in the order in which they are set.
+    pub constants: Vec<ConstantId>,
+}
+
+impl Checker {
+    pub fn new(options: Options) -> Checker {
+        let id = DefinitionId(0);
+        let program = Program {
+            definitions: Vec::new(),
+            functions: Vec::new(),
+            constants: Vec::new(),
+            initialisation: Vec::new(),
+            main: FunctionId(0),
+            tests: Vec::new(),
+            known: Known { range: id, map: id, segment: id, remote: id, view: id },
+        };
+        let findings = Findings::new(options);
+        let mut output = Output {
+            program,
+            findings,
+            claimed: Vec::new(),
+            queue: Vec::new(),
+            uses: Vec::new(),
+            constants: Vec::new(),
+        };
+        output.program.main = output.add_function("main", Span::default(), false);
+        Checker { items: Items::new(), output }
+    }
+
+    /// Declares the modules that are new, and checks those that someone is working on.
+    pub fn load(&mut self, modules: &[Module]) {
+        let is_new = |module: &&Module| !self.items.files.contains_key(&module.file);
+        let (prelude, others): (Vec<_>, Vec<_>) =
+            modules.iter().filter(is_new).partition(|module| module.kind == ModuleKind::Prelude);
+        if !prelude.is_empty() {
+            self.declare(ScopeId::PRELUDE, &prelude);
+            self.find_known();
+        }
+        for module in others {
+            let in_library = module.kind != ModuleKind::User;
+            let scope =
+                Scope { name: module.name.clone(), file: module.file, in_library, ..Scope::default() };
+            let scope = self.items.add_scope(scope);
+            self.declare(scope, &[module]);
+        }
+    }
+
+    pub fn declare(&mut self, scope: ScopeId, modules: &[&Module]) {
+        for module in modules.iter().filter(|module| module.kind == ModuleKind::User) {
+            self.output.findings.attend(module.file);
+        }
+        let Declared { functions, constants } = self.items.declare(scope, modules, &mut self.output);
+        let Options { all_bodies, index, .. } = self.output.findings.options;
+        for id in constants {
+            // The index shows the type of every constant, used or not.
+            let file = self.output.program.constants[id.0 as usize].span.file;
+            if all_bodies || index || self.output.findings.attends(file) {
+                Body::constant(&self.items, &mut self.output, id);
+            }
+        }
+        for id in functions {
+            if all_bodies || self.output.findings.attends(self.output.function(id).span.file) {
+                self.output.reach(id);
+            }
+        }
+    }
+
+    /// Checks the statements and the tests of the main file.
+    pub fn main(&mut self, module: &Module) {
+        let scope = self.items.files[&module.file];
+        let id = self.output.program.main;
+        self.output.program.functions[id.0 as usize].span.file = module.file;
+        Body::new(&self.items, &mut self.output, scope, id).top_level(module);
+        self.output.program.tests = self.tests(scope, module);
+    }
+
+    pub fn tests(&mut self, scope: ScopeId, module: &Module) -> Vec<Test> {
+        let blocks = module.ast.items().filter_map(|item| match &item.kind {
+            ast::ItemKind::Test(test) => Some(test),
+            _ => None,
+        });
+        let check = |test: &ast::Test| {
+            let ast::Name { text, span } = &test.name;
+            let function = self.output.add_function(text, *span, false);
+            Body::new(&self.items, &mut self.output, scope, function).test(&test.body);
+            Test { name: text.clone(), span: *span, function }
+        };
+        blocks.map(check).collect()
+    }
+
+    /// Checks all that has been reached, and gives the new constants in the order in which to set them.
+    pub fn complete(&mut self) -> Vec<ConstantId> {
+        while let Some(id) = self.output.queue.pop() {
+            let scope = self.items.signature(id).origin.scope;
+            Body::new(&self.items, &mut self.output, scope, id).function();
+        }
+        let uses = std::mem::take(&mut self.output.uses);
+        let constants = std::mem::take(&mut self.output.constants);
+        let Output { program, findings, .. } = &mut self.output;
+        let dependencies = Dependencies::new(&self.items, program, &uses);
+        dependencies.refuse_endless_expansion(findings);
+        dependencies.initialisation(&constants, findings)
+    }
+
+    fn find_known(&mut self) {
+        let mut find = |name| {
+            self.items.known(name).unwrap_or_else(|| {
+                self.output
+                    .findings
+                    .report(Diagnostic::error("name", format!("the prelude has no type `{name}`")));
+                DefinitionId(0)
+            })
+        };
+        let [range, map, segment, remote, view] =
+            ["Range", "Map", "Segment", "Remote", "_View"].map(&mut find);
+        self.output.program.known = Known { range, map, segment, remote, view };
+    }
+}
+
+impl Output {
+    pub fn function(&self, id: FunctionId) -> &tree::Function {
+        &self.program.functions[id.0 as usize]
+    }
+
+    pub fn add_function(&mut self, name: &str, span: Span, in_library: bool) -> FunctionId {
+        self.claimed.push(false);
+        self.program.functions.push(tree::Function {
+            name: name.into(),
+            span,
+            in_library,
+            op: None,
+            parameters: Vec::new(),
+            result: Type::Unit,
+            locals: Vec::new(),
+            body: tree::Body::Unchecked,
+        });
+        FunctionId(self.program.functions.len() as u32 - 1)
+    }
+
+    /// Gives true the first time: it is then up to the caller to check the function.
+    pub fn claim(&mut self, id: FunctionId) -> bool {
+        !std::mem::replace(&mut self.claimed[id.0 as usize], true)
+    }
+
+    /// Sees to it that a named function is checked.
+    pub fn reach(&mut self, id: FunctionId) {
+        if self.claim(id) {
+            self.queue.push(id);
+        }
+    }
+}

@@ -1,0 +1,130 @@
+//! Writes types and declarations as a programmer would.
+
+use spmd_syntax::ast;
+
+use crate::bounds::Generic;
+use crate::items::{Items, Signature, is_hidden};
+use crate::types::{DefinitionId, Type};
+
+impl Items {
+    /// What is not known is written `_`.
+    pub fn type_text(&self, ty: &Type, generics: &[Generic]) -> String {
+        let text = |part: &Type| self.type_text(part, generics);
+        let list = |parts: &[Type]| parts.iter().map(text).collect::<Vec<_>>().join(", ");
+        let before_suffix = |part: &Type| match part {
+            Type::Function(..) => format!("({})", text(part)),
+            _ => text(part),
+        };
+        match ty {
+            Type::Unit => "()".into(),
+            Type::Never => "never".into(),
+            Type::Bool => "bool".into(),
+            Type::Number(number) => number.name().into(),
+            Type::Complex => "complex".into(),
+            Type::Str => "str".into(),
+            Type::Array(element, dimensions) => match **dimensions {
+                Type::Unknown(_) | Type::Error => format!("{}[]", before_suffix(element)),
+                _ => format!("{}[{}]", before_suffix(element), text(dimensions)),
+            },
+            Type::Dimensions(count) => ",".repeat(usize::from(*count) - 1),
+            Type::Tuple(parts) => format!("({})", list(parts)),
+            Type::Optional(payload) => format!("{}?", before_suffix(payload)),
+            Type::Function(parameters, result) => {
+                format!("fn({}){}", list(parameters), self.result_text(result, generics))
+            }
+            Type::Named(id, arguments) if arguments.is_empty() => self.definition(*id).name.clone(),
+            Type::Named(id, arguments) => format!("{}<{}>", self.definition(*id).name, list(arguments)),
+            Type::Parameter(position) => generics[*position as usize].name.clone(),
+            Type::Unknown(_) | Type::Error => "_".into(),
+        }
+    }
+
+    /// `fn send<T: Data>(self, value: T, tag: int = 0)`, or `len: int` for a getter.
+    pub fn signature_text(&self, signature: &Signature) -> String {
+        let syntax = signature.syntax();
+        let name = &syntax.name.text;
+        if syntax.getter {
+            return format!("{name}: {}", self.type_text(&signature.result, &signature.generics));
+        }
+        let own = &signature.generics[signature.generics.len() - syntax.generics.len()..];
+        let parameters = self.parameter_texts(signature).join(", ");
+        let result = self.result_text(&signature.result, &signature.generics);
+        format!("fn {name}{}({parameters}){result}", generics_text(own))
+    }
+
+    /// Each parameter as it is declared.
+    pub fn parameter_texts(&self, signature: &Signature) -> Vec<String> {
+        let declared = signature.syntax().parameters.iter().zip(&signature.parameters);
+        declared
+            .map(|(parameter, ty)| {
+                let name = &parameter.name.text;
+                let mode = match parameter.mode {
+                    ast::Mode::Inout => "inout ",
+                    ast::Mode::Lazy => "lazy ",
+                    ast::Mode::Value | ast::Mode::Owned => "",
+                };
+                let ty = match ty {
+                    _ if parameter.is_self() => return format!("{mode}self"),
+                    Type::Str if parameter.rest => return format!("{name}..."),
+                    _ if parameter.rest => "...int".into(),
+                    _ => self.type_text(ty, &signature.generics),
+                };
+                let default = parameter.default.as_ref().map(|value| format!(" = {}", brief(value)));
+                format!("{mode}{name}: {ty}{}", default.unwrap_or_default())
+            })
+            .collect()
+    }
+
+    /// `struct Pair<T> { first: T, second: T }`, without what is hidden.
+    pub fn definition_text(&self, id: DefinitionId) -> String {
+        let definition = self.definition(id);
+        let head = format!("{}{}", definition.name, generics_text(&definition.generics));
+        let text = |ty| self.type_text(ty, &definition.generics);
+        let fields: Vec<_> = self
+            .visible_fields(id, false)
+            .map(|(_, field)| format!("{}: {}", field.name, text(&field.ty)))
+            .collect();
+        match (&definition.fields, &definition.parent) {
+            (None, Some(parent)) if !is_hidden(&text(parent)) => format!("handle {head}: {}", text(parent)),
+            (None, _) => format!("handle {head}"),
+            (Some(_), _) if fields.is_empty() => format!("struct {head}"),
+            (Some(_), _) => format!("struct {head} {{ {} }}", fields.join(", ")),
+        }
+    }
+
+    fn result_text(&self, result: &Type, generics: &[Generic]) -> String {
+        if *result == Type::Unit {
+            String::new()
+        } else {
+            format!(" -> {}", self.type_text(result, generics))
+        }
+    }
+}
+
+/// `T: A + B`.
+pub(crate) fn generic_text(generic: &Generic) -> String {
+    let bounds: Vec<_> = generic.bounds.iter().map(|bound| bound.name()).collect();
+    if bounds.is_empty() { generic.name.clone() } else { format!("{}: {}", generic.name, bounds.join(" + ")) }
+}
+
+/// A short expression as it was written, and `…` for any other.
+pub(crate) fn brief(expr: &ast::Expr) -> String {
+    match &expr.kind {
+        ast::ExprKind::Bool(value) => value.to_string(),
+        ast::ExprKind::Integer(value) => value.to_string(),
+        ast::ExprKind::Float(value) => format!("{value:?}"),
+        ast::ExprKind::None => "none".into(),
+        ast::ExprKind::Text(parts) if parts.is_empty() => "\"\"".into(),
+        ast::ExprKind::Array(items) if items.is_empty() => "[]".into(),
+        ast::ExprKind::Name(name) if !is_hidden(name) => name.clone(),
+        ast::ExprKind::Member(base, name) if !is_hidden(&name.text) => {
+            format!("{}.{}", brief(base), name.text)
+        }
+        _ => "…".into(),
+    }
+}
+
+fn generics_text(generics: &[Generic]) -> String {
+    let texts: Vec<_> = generics.iter().map(generic_text).collect();
+    if texts.is_empty() { String::new() } else { format!("<{}>", texts.join(", ")) }
+}

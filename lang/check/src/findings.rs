@@ -1,0 +1,76 @@
+//! Collects what checking finds besides the tree: diagnostics, and the records behind the index.
+
+use rustc_hash::FxHashSet;
+use spmd_syntax::{Diagnostic, FileId, Span};
+
+use crate::Options;
+use crate::index::{Records, Symbol};
+use crate::wording;
+
+/// A suggestion compares a name with all others in scope, so making one for every error would be quadratic.
+const MAX_SUGGESTIONS: usize = 100;
+
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub options: Options,
+    pub records: Records,
+    diagnostics: Vec<Diagnostic>,
+    /// The files that someone is working on: the user's, and the main file wherever it is.
+    attended: FxHashSet<FileId>,
+}
+
+impl Findings {
+    pub fn new(options: Options) -> Findings {
+        Findings { options, ..Findings::default() }
+    }
+
+    pub fn attend(&mut self, file: FileId) {
+        self.attended.insert(file);
+    }
+
+    pub fn attends(&self, file: FileId) -> bool {
+        self.attended.contains(&file)
+    }
+
+    pub fn indexes(&self, file: FileId) -> bool {
+        self.options.index && self.attends(file)
+    }
+
+    pub fn warns(&self, file: FileId) -> bool {
+        self.options.warnings && self.attends(file)
+    }
+
+    pub fn report(&mut self, diagnostic: Diagnostic) {
+        self.diagnostics.push(diagnostic);
+    }
+
+    pub fn refer(&mut self, span: Span, symbol: Symbol) {
+        if self.indexes(span.file) {
+            self.records.references.push((span, symbol));
+        }
+    }
+
+    /// Offers the nearest of the `candidates` in place of the `name` at `span`, unless there is help already.
+    pub fn suggest<'a>(
+        &self,
+        diagnostic: Diagnostic,
+        (name, span): (&str, Span),
+        candidates: impl IntoIterator<Item = &'a str>,
+    ) -> Diagnostic {
+        if diagnostic.help.is_some() || self.diagnostics.len() >= MAX_SUGGESTIONS {
+            return diagnostic;
+        }
+        match wording::nearest(name, candidates) {
+            Some(nearest) => diagnostic.help(format!("did you mean `{nearest}`?")).fix(span, nearest),
+            None => diagnostic,
+        }
+    }
+
+    /// In the order of the text.
+    pub fn take_diagnostics(&mut self) -> Vec<Diagnostic> {
+        let mut diagnostics = std::mem::take(&mut self.diagnostics);
+        diagnostics.sort_by_key(|each| each.labels.first().map(|label| (label.span.file, label.span.start)));
+        diagnostics.dedup();
+        diagnostics
+    }
+}

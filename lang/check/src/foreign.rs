@@ -1,0 +1,204 @@
+//! What to write in place of a name from MPI, mpi4py, NumPy, Python or C.
+
+use spmd_syntax::{Diagnostic, Span};
+
+use crate::items::{Items, Namespace, ScopeId, is_hidden};
+use crate::tree::FunctionId;
+
+pub(crate) enum Advice {
+    /// The same thing has this name here.
+    Replace(String),
+    Explain(String),
+}
+
+const VALUES: &[(&[&str], &str)] = &[
+    (&["True", "TRUE"], "true"),
+    (&["False", "FALSE"], "false"),
+    (&["None", "null", "NULL", "nil", "nullptr", "MPI_PROC_NULL", "MPI_COMM_NULL"], "none"),
+    (&["println", "puts", "echo"], "print"),
+    (&["exit", "quit"], "abort"),
+    (&["panic", "raise"], "fail"),
+    (&["fabs"], "abs"),
+    (&["fmin"], "min"),
+    (&["fmax"], "max"),
+    (&["ln"], "log"),
+    (&["isnan"], "is_nan"),
+    (&["M_PI"], "PI"),
+    (&["INFINITY"], "INF"),
+    (&["rand"], "random"),
+    (&["atoi"], "int"),
+    (&["atof", "double"], "float"),
+    (&["argv"], "args"),
+    (&["full"], "fill"),
+    (&["dict", "HashMap"], "Map"),
+    (&["this"], "self"),
+    (&["comm", "MPI_COMM_WORLD"], "world"),
+    (&["MPI_COMM_SELF"], "comm_self"),
+    (&["MPI_ANY_SOURCE", "MPI_ANY_TAG"], "ANY"),
+];
+
+const IDIOMS: &[(&[&str], &str)] = &[
+    (&["range", "arange", "xrange"], "a range is written `0..n`, and one with a step `(a..b).by(step)`"),
+    (&["printf", "fprintf"], "write `print(\"x is {x:.2f}\")`: a string inserts what stands in braces"),
+    (&["format", "sprintf"], "a string inserts what stands in braces: `\"x is {x:.2f}\"`"),
+    (&["pow"], "write `x ** y`"),
+    (&["ones"], "write `fill(1.0, n)`"),
+    (&["malloc", "calloc"], "make an array with `zeros(n)` or `fill(value, n)`; it frees itself"),
+    (
+        &["list", "array", "vec"],
+        "an array is written `[1, 2, 3]`, and a range becomes one with `.to_array()`",
+    ),
+    (&["Some"], "write the value alone: it becomes an optional by itself"),
+    (&["bool"], "compare the value, as in `x != 0`"),
+    (&["pass"], "a block can be empty: `{ }`"),
+    (&["np", "numpy", "math"], "arrays and the math functions are always in scope: `zeros(n, m)`, `sqrt(x)`"),
+    (&["MPI", "mpi4py"], "MPI is built in: `world` is `MPI.COMM_WORLD`, and ops are `SUM`, `MAX` and so on"),
+    (&["MPI_Init", "MPI_Init_thread", "MPI_Finalize"], "leave it out: every rank starts and ends by itself"),
+    (&["MPI_IN_PLACE"], "a collective gives its result: `x = world.allreduce(x, SUM)`"),
+    (&["MPI_STATUS_IGNORE"], "leave it out: `recv` gives only the value, and `recv_status` its status too"),
+    (&["MPI_INT", "MPI_LONG", "MPI_FLOAT", "MPI_DOUBLE", "MPI_CHAR", "MPI_BYTE"], DATATYPES),
+];
+
+const DATATYPES: &str = "leave it out: any data is a message, and it carries its own type and shape";
+
+const TYPES: &[(&[&str], &str)] = &[
+    (&["double", "f64", "float64", "real"], "float"),
+    (&["long", "i64", "int64", "usize", "size_t", "integer"], "int"),
+    (&["int32"], "i32"),
+    (&["float32"], "f32"),
+    (&["byte", "uint8"], "u8"),
+    (&["string", "String", "char"], "str"),
+    (&["boolean"], "bool"),
+    (&["void"], "()"),
+    (&["dict", "HashMap"], "Map"),
+    (&["MPI_Win", "Win"], "Window"),
+];
+
+const TYPE_IDIOMS: &[(&[&str], &str)] = &[
+    (
+        &["list", "List", "Vec", "vector", "Array", "array", "ndarray"],
+        "an array type is written `int[]` or `float[,]`",
+    ),
+    (&["Option", "Optional"], "an optional type is written `int?`"),
+    (&["tuple", "Tuple"], "a tuple type is written `(int, float)`"),
+    (&["MPI_Datatype"], DATATYPES),
+];
+
+/// The first name on the right that the type has is the one offered.
+const MEMBERS: &[(&[&str], &[&str])] = &[
+    (&["append", "push_back", "add"], &["push"]),
+    (&["length", "size", "count"], &["len", "size"]),
+    (&["index", "find"], &["index_of"]),
+    (&["includes", "has", "has_key", "contains_key"], &["contains"]),
+    (&["reverse"], &["reversed"]),
+    (&["step_by"], &["by"]),
+    (&["strip"], &["trim"]),
+    (&["splitlines"], &["lines"]),
+    (&["to_lowercase"], &["lower"]),
+    (&["to_uppercase"], &["upper"]),
+    (&["ravel"], &["flatten"]),
+    (&["T"], &["transpose"]),
+    (&["tolist", "collect"], &["to_array"]),
+    (&["real"], &["re"]),
+    (&["imag"], &["im"]),
+];
+
+impl Advice {
+    pub fn apply(self, diagnostic: Diagnostic, span: Span) -> Diagnostic {
+        match self {
+            Advice::Replace(name) => diagnostic.help(format!("here that is `{name}`")).fix(span, name),
+            Advice::Explain(text) => diagnostic.help(text),
+        }
+    }
+}
+
+/// For a name used as a value or called.
+pub(crate) fn value_name(items: &Items, name: &str) -> Option<Advice> {
+    listed(VALUES, IDIOMS, name).or_else(|| {
+        let rest = name.strip_prefix("MPI_")?;
+        let by_name = || items.lookup(ScopeId::PRELUDE, Namespace::Values, rest).filter(|_| !is_hidden(rest));
+        let advice = match mpi_function(items, |mpi| mpi.eq_ignore_ascii_case(name)).first() {
+            Some(&id) if items.signature(id).has_attribute("op") => {
+                Advice::Replace(items.signature(id).name().into())
+            }
+            Some(&id) => Advice::Explain(format!("here that is {}", usage(items, id))),
+            None if by_name().is_some() => Advice::Replace(rest.into()),
+            None if rest.starts_with("Type_") => Advice::Explain(DATATYPES.into()),
+            None => Advice::Explain(format!("`spmd doc {name}` says what to use in its place")),
+        };
+        Some(advice)
+    })
+}
+
+/// For `MPI.name`, as mpi4py has it.
+pub(crate) fn mpi4py_name(items: &Items, name: &str) -> Option<Advice> {
+    value_name(items, &format!("MPI_{name}"))
+}
+
+pub(crate) fn type_name(items: &Items, name: &str) -> Option<Advice> {
+    listed(TYPES, TYPE_IDIOMS, name).or_else(|| {
+        let rest = name.strip_prefix("MPI_").filter(|rest| !is_hidden(rest))?;
+        items.known(rest).map(|_| Advice::Replace(rest.into()))
+    })
+}
+
+/// Which of a type's `members` is meant by `name`. Fields have no function.
+pub(crate) fn member_name<'a>(
+    items: &Items,
+    name: &str,
+    members: &[(&'a str, Option<FunctionId>)],
+) -> Option<&'a str> {
+    let find = |wanted: &str| {
+        members.iter().find(|(each, _)| each.eq_ignore_ascii_case(wanted)).map(|(each, _)| *each)
+    };
+    let synonyms = MEMBERS.iter().filter(|(foreign, _)| foreign.contains(&name)).flat_map(|(_, ours)| *ours);
+    // mpi4py drops the `MPI_` and the kind of object, and may turn the words round: `Create_cart`.
+    let plain =
+        name.strip_prefix("MPI_").or(name.strip_prefix("Get_")).or(name.strip_prefix("get_")).unwrap_or(name);
+    let stands_for = mpi_function(items, |mpi| words(mpi) == words(plain));
+    let by_attribute = || {
+        members.iter().find(|(_, id)| id.is_some_and(|id| stands_for.contains(&id))).map(|(each, _)| *each)
+    };
+    synonyms.copied().find_map(find).or_else(|| find(plain)).or_else(by_attribute)
+}
+
+fn listed(replacements: &[(&[&str], &str)], idioms: &[(&[&str], &str)], name: &str) -> Option<Advice> {
+    let find = |table: &[(&[&str], &str)]| {
+        table.iter().find(|(names, _)| names.contains(&name)).map(|row| row.1.to_owned())
+    };
+    find(replacements).map(Advice::Replace).or_else(|| find(idioms).map(Advice::Explain))
+}
+
+fn mpi_function(items: &Items, matches: impl Fn(&str) -> bool) -> Vec<FunctionId> {
+    items.mpi_names().into_iter().filter(|(_, mpi)| matches(mpi)).map(|(id, _)| id).collect()
+}
+
+/// The words of a name that say what it does, sorted.
+fn words(name: &str) -> Vec<String> {
+    let all = name.split('_').map(str::to_ascii_lowercase);
+    let mut words: Vec<_> =
+        all.filter(|word| !["mpi", "comm", "win", "group", "get"].contains(&word.as_str())).collect();
+    words.sort_unstable();
+    if words.is_empty() { vec![name.into()] } else { words }
+}
+
+/// How a use of a library function looks: `` `world.send(value, dest, tag)` ``.
+fn usage(items: &Items, id: FunctionId) -> String {
+    let signature = items.signature(id);
+    let syntax = signature.syntax();
+    let parameters = syntax.parameters.iter().filter(|parameter| !parameter.is_self());
+    let parameters: Vec<_> = parameters.map(|parameter| parameter.name.text.as_str()).collect();
+    let brackets = if syntax.getter { String::new() } else { format!("({})", parameters.join(", ")) };
+    let call = format!("{}{brackets}", signature.name());
+    let world = match items.lookup(ScopeId::PRELUDE, Namespace::Values, "world") {
+        Some(crate::index::Symbol::Function(world)) => Some(&items.signature(world).result),
+        _ => None,
+    };
+    match signature.owner() {
+        None => format!("`{call}`"),
+        Some(owner) if world.is_some_and(|world| items.lineage(world, &[]).any(|ty| ty == *owner)) => {
+            format!("`world.{call}`")
+        }
+        Some(owner) => format!("`.{call}` on a `{}`", items.type_text(owner, &signature.generics)),
+    }
+}

@@ -1,0 +1,209 @@
+//! Enters a module's items into its scope, so that any of them can be used before its definition.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use spmd_syntax::{Diagnostic, Span, ast};
+
+use super::{Annotations, Binding, Change, Constant, Items, Namespace, Origin, ScopeId};
+use crate::Module;
+use crate::bounds::{Bound, Generic};
+use crate::checker::Output;
+use crate::display::generic_text;
+use crate::index::{LocalKind, LocalRecord, Symbol};
+use crate::tree::{self, ConstantId, FunctionId};
+use crate::types::Type;
+
+/// Parameters, fields and type parameters are searched one by one, which this keeps from becoming quadratic.
+const MAX_NAMES: usize = 1000;
+
+/// The items whose bodies have yet to be checked, in the order written.
+#[derive(Default)]
+pub(crate) struct Declared {
+    pub functions: Vec<FunctionId>,
+    pub constants: Vec<ConstantId>,
+}
+
+pub(super) struct Declarer<'a> {
+    pub items: &'a mut Items,
+    pub output: &'a mut Output,
+    pub scope: ScopeId,
+    pub declared: Declared,
+}
+
+impl Items {
+    /// Declares the `modules`, which see one another, in one scope.
+    pub fn declare(&mut self, scope: ScopeId, modules: &[&Module], output: &mut Output) -> Declared {
+        let mut declarer = Declarer { items: self, output, scope, declared: Declared::default() };
+        let mut all = Vec::new();
+        for module in modules {
+            declarer.items.files.insert(module.file, scope);
+            declarer.imports(module);
+            for (entry, syntax) in module.ast.entries.iter().enumerate() {
+                match syntax {
+                    ast::Entry::Item(item) => {
+                        all.push((Origin { scope, module: Arc::clone(&module.ast), entry }, &**item))
+                    }
+                    ast::Entry::Statement(ast::Stmt { kind: ast::StmtKind::Let { pattern, .. }, .. }) => {
+                        declarer.variables(pattern);
+                    }
+                    ast::Entry::Statement(_) => {}
+                }
+            }
+        }
+        declarer.definitions(&all);
+        for (origin, item) in all {
+            match &item.kind {
+                ast::ItemKind::Function(function) => declarer.function(origin, function, item.public),
+                ast::ItemKind::Impl(block) => declarer.methods(&origin, block),
+                ast::ItemKind::Constant(constant) => declarer.constant(origin, constant, item.public),
+                _ => {}
+            }
+        }
+        declarer.declared
+    }
+}
+
+impl Declarer<'_> {
+    pub fn in_library(&self) -> bool {
+        self.items.scope(self.scope).in_library
+    }
+
+    pub fn report(&mut self, diagnostic: Diagnostic) {
+        self.output.findings.report(diagnostic);
+    }
+
+    pub fn annotations<'a>(
+        &'a mut self,
+        generics: &'a [Generic],
+        owner: Option<&'a Type>,
+    ) -> Annotations<'a> {
+        Annotations {
+            items: self.items,
+            findings: &mut self.output.findings,
+            scope: self.scope,
+            generics,
+            owner,
+        }
+    }
+
+    pub fn bind(&mut self, namespace: Namespace, name: &ast::Name, symbol: Symbol, public: bool) {
+        if name.is_missing() {
+            return;
+        }
+        let scope = &mut self.items.scopes[self.scope.0];
+        let before = scope.names(namespace).get(&name.text).copied();
+        if let Some(first) = before {
+            let replaces_constructor = scope.in_library
+                && matches!((first.symbol, symbol), (Symbol::Definition(_), Symbol::Function(_)));
+            let from_earlier_entry = scope.interactive && first.span.file != name.span.file;
+            if !replaces_constructor && !from_earlier_entry {
+                // A struct is in both namespaces, and one report is enough.
+                if namespace == Namespace::Values {
+                    self.report(declared_twice(name, first.span));
+                }
+                return;
+            }
+        }
+        scope.names_mut(namespace).insert(name.text.clone(), Binding { symbol, public, span: name.span });
+        if scope.interactive {
+            self.items.changes.push(Change::Name(self.scope, namespace, name.text.clone(), before));
+        }
+    }
+
+    /// Reports a name that is in the list twice, and a list that is too long.
+    pub fn distinct<'n>(&mut self, names: impl Iterator<Item = &'n ast::Name> + Clone, what: &str) {
+        let mut seen = FxHashSet::default();
+        for (position, name) in names.clone().enumerate() {
+            if position == MAX_NAMES {
+                let message = format!("there are more than {MAX_NAMES} {what} here");
+                return self
+                    .report(Diagnostic::error("type", message).label(name.span, "").help("use an array"));
+            }
+            if !name.is_missing() && name.text != "_" && !seen.insert(&name.text) {
+                let first =
+                    names.clone().find(|other| other.text == name.text).map_or(name.span, |first| first.span);
+                self.report(declared_twice(name, first));
+            }
+        }
+    }
+
+    /// The type parameters of the item at `within`.
+    pub fn generics(&mut self, syntax: &[ast::Generic], within: Span) -> Vec<Generic> {
+        self.distinct(syntax.iter().map(|generic| &generic.name), "type parameters");
+        syntax.iter().map(|generic| self.generic(generic, within)).collect()
+    }
+
+    fn generic(&mut self, syntax: &ast::Generic, within: Span) -> Generic {
+        let bounds = syntax.bounds.iter().filter_map(|name| self.bound(name)).collect();
+        let span = syntax.name.span;
+        let generic = Generic { name: syntax.name.text.clone(), span, bounds, extends: None };
+        let findings = &mut self.output.findings;
+        if findings.indexes(span.file) {
+            findings.refer(span, Symbol::Local(span));
+            let (name, declaration) = (generic.name.clone(), generic_text(&generic));
+            let record = LocalRecord {
+                name,
+                kind: LocalKind::TypeParameter,
+                declaration,
+                inferred: None,
+                visible: within,
+            };
+            findings.records.locals.insert(span, record);
+        }
+        generic
+    }
+
+    fn bound(&mut self, name: &ast::Name) -> Option<Bound> {
+        let bound = Bound::named(&name.text).filter(|&bound| bound != Bound::Dimensions || self.in_library());
+        if bound.is_some() || name.is_missing() {
+            return bound;
+        }
+        let diagnostic = Diagnostic::error("name", format!("there is no bound `{}`", name.text))
+            .label(name.span, "")
+            .note("the bounds are `Data`, `Ordered` and `Number`");
+        let candidates = [Bound::Data, Bound::Ordered, Bound::Number].map(Bound::name);
+        self.report(self.output.findings.suggest(diagnostic, (&name.text, name.span), candidates));
+        // The strongest of them, so that the body is not blamed as well.
+        Some(Bound::Number)
+    }
+
+    fn imports(&mut self, module: &Module) {
+        for (position, import) in module.ast.imports().enumerate() {
+            let file = module.imports.get(position).copied().flatten();
+            let symbol = Symbol::Module(file.and_then(|file| self.items.files.get(&file).copied()));
+            self.output.findings.refer(import.name.span, symbol);
+            self.bind(Namespace::Values, &import.name, symbol, false);
+        }
+    }
+
+    fn variables(&mut self, pattern: &ast::Pattern) {
+        match &pattern.kind {
+            ast::PatternKind::Name(name) => {
+                self.items.scopes[self.scope.0].variables.entry(name.clone()).or_insert(pattern.span);
+            }
+            ast::PatternKind::Tuple(parts) | ast::PatternKind::Array(parts) => {
+                parts.iter().for_each(|part| self.variables(part));
+            }
+            ast::PatternKind::Ignore | ast::PatternKind::Error => {}
+        }
+    }
+
+    fn constant(&mut self, origin: Origin, syntax: &ast::Constant, public: bool) {
+        let id = ConstantId(self.items.constants.len() as u32);
+        let ast::Name { text, span } = &syntax.name;
+        let value = self.output.add_function(text, *span, self.in_library());
+        self.output.program.constants.push(tree::Constant { name: text.clone(), span: *span, value });
+        self.items.constants.push(Constant { origin });
+        self.output.findings.refer(*span, Symbol::Constant(id));
+        self.bind(Namespace::Values, &syntax.name, Symbol::Constant(id), public);
+        self.declared.constants.push(id);
+    }
+}
+
+pub(super) fn declared_twice(name: &ast::Name, other: Span) -> Diagnostic {
+    Diagnostic::error("name", format!("`{}` is declared twice", name.text))
+        .label(name.span.max(other), "declared again here")
+        .label(name.span.min(other), "first declared here")
+        .help("give one of them another name")
+}

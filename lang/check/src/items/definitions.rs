@@ -1,0 +1,245 @@
+//! Declares structs and handles, and refuses those that would have no end.
+
+use spmd_syntax::{Diagnostic, Span, ast};
+
+use super::declare::Declarer;
+use super::{Annotations, Definition, Namespace, Origin};
+use crate::bounds::Bound;
+use crate::dependencies::{Application, first_growing};
+use crate::graph::{Components, search};
+use crate::index::Symbol;
+use crate::tree::{self, Field};
+use crate::types::{DefinitionId, Type};
+
+impl Declarer<'_> {
+    pub fn definitions(&mut self, all: &[(Origin, &ast::Item)]) {
+        let first = self.items.definitions.len();
+        let mut added = Vec::new();
+        for (origin, item) in all {
+            let (name, generics) = match &item.kind {
+                ast::ItemKind::Struct(syntax) => (&syntax.name, &syntax.generics),
+                ast::ItemKind::Handle(syntax) => (&syntax.name, &syntax.generics),
+                _ => continue,
+            };
+            added.push((self.add(origin, item, name, generics), &item.kind));
+        }
+        // Whether a field's `Map<K, V>` is allowed depends on the fields of `K`, so they are read once in silence.
+        let findings = std::mem::take(&mut self.output.findings);
+        for (id, syntax) in &added {
+            if let ast::ItemKind::Struct(syntax) = syntax {
+                self.fields(*id, syntax);
+            }
+        }
+        self.output.findings = findings;
+        self.classify(first);
+        for (id, syntax) in &added {
+            match syntax {
+                ast::ItemKind::Struct(syntax) => {
+                    self.distinct(syntax.fields.iter().map(|field| &field.name), "fields");
+                    self.fields(*id, syntax);
+                }
+                ast::ItemKind::Handle(ast::Handle { parent: Some(parent), .. }) => self.parent(*id, parent),
+                _ => {}
+            }
+        }
+        self.refuse_containing_itself(first);
+        self.refuse_growing(first);
+        let definitions = self.items.definitions[first..].iter();
+        self.output.program.definitions.extend(definitions.map(|definition| tree::Definition {
+            name: definition.name.clone(),
+            span: definition.span,
+            fields: definition.fields.clone(),
+        }));
+    }
+
+    fn add(
+        &mut self,
+        origin: &Origin,
+        item: &ast::Item,
+        name: &ast::Name,
+        generics: &[ast::Generic],
+    ) -> DefinitionId {
+        let id = DefinitionId(self.items.definitions.len() as u32);
+        let is_struct = matches!(item.kind, ast::ItemKind::Struct(_));
+        let generics = self.generics(generics, item.span);
+        self.items.definitions.push(Definition {
+            name: name.text.clone(),
+            span: name.span,
+            origin: origin.clone(),
+            inline: vec![false; generics.len()],
+            generics,
+            fields: is_struct.then(Vec::new),
+            parent: None,
+            at_best: is_struct.then_some(Bound::Key),
+        });
+        self.output.findings.refer(name.span, Symbol::Definition(id));
+        for namespace in [Namespace::Types, Namespace::Values] {
+            self.bind(namespace, name, Symbol::Definition(id), item.public);
+        }
+        id
+    }
+
+    fn within(&mut self, id: DefinitionId) -> Annotations<'_> {
+        let findings = &mut self.output.findings;
+        let generics = &self.items.definition(id).generics;
+        Annotations { items: self.items, findings, scope: self.scope, generics, owner: None }
+    }
+
+    fn fields(&mut self, id: DefinitionId, syntax: &ast::Struct) {
+        let mut annotations = self.within(id);
+        let fields = syntax.fields.iter().enumerate().map(|(position, field)| {
+            annotations.findings.refer(field.name.span, Symbol::Field(id, position));
+            Field { name: field.name.text.clone(), span: field.name.span, ty: annotations.resolve(&field.ty) }
+        });
+        self.items.definitions[id.0 as usize].fields = Some(fields.collect());
+    }
+
+    fn parent(&mut self, id: DefinitionId, syntax: &ast::Type) {
+        let parent = self.within(id).resolve(syntax);
+        let is_other_handle = |ty| matches!(ty, Type::Named(other, _) if other != id && self.items.definition(other).fields.is_none());
+        if matches!(parent, Type::Named(..)) && self.items.lineage(&parent, &[]).all(is_other_handle) {
+            self.items.definitions[id.0 as usize].parent = Some(parent);
+        } else if parent != Type::Error {
+            self.report(
+                Diagnostic::error("type", "a handle can only extend another handle").label(syntax.span, ""),
+            );
+        }
+    }
+
+    /// The fields of the definitions from `first` on, each with its definition's number counted from there.
+    fn fields_from(&self, first: usize) -> impl Iterator<Item = (usize, &Field)> {
+        let definitions = self.items.definitions[first..].iter().enumerate();
+        definitions
+            .flat_map(|(node, definition)| definition.fields.iter().flatten().map(move |field| (node, field)))
+    }
+
+    /// For each new definition, the new structs whose fields mention it.
+    fn holders(&self, first: usize) -> Vec<Vec<usize>> {
+        let mut holders = vec![Vec::new(); self.items.definitions.len() - first];
+        for (node, field) in self.fields_from(first) {
+            field.ty.visit(&mut |part| {
+                if let Some(held) = node_of(part, first) {
+                    holders[held].push(node);
+                }
+            });
+        }
+        holders.iter_mut().for_each(Vec::dedup);
+        holders
+    }
+
+    /// Works out which of the new structs are data, and which have no floats either.
+    fn classify(&mut self, first: usize) {
+        let holders = self.holders(first);
+        for (bound, fallback) in [(Bound::Key, Some(Bound::Data)), (Bound::Data, None)] {
+            let breaks = |part: &Type| match part {
+                Type::Number(_) | Type::Complex | Type::Function(..) => !self.items.meets(part, bound, &[]),
+                Type::Named(id, _) => {
+                    !self.items.definition(*id).at_best.is_some_and(|best| best.implies(bound))
+                }
+                _ => false,
+            };
+            let culprits: Vec<_> = self
+                .fields_from(first)
+                .filter(|(_, field)| field.ty.contains(&breaks))
+                .map(|(node, _)| node)
+                .collect();
+            let mut seen = vec![false; holders.len()];
+            for culprit in culprits {
+                search(&holders, culprit, &mut seen, |node| {
+                    self.items.definitions[first + node].at_best = fallback
+                });
+            }
+        }
+    }
+
+    fn refuse_containing_itself(&mut self, first: usize) {
+        self.mark_inline_parameters(first);
+        let mut edges: Vec<(usize, usize, Span)> = Vec::new();
+        for (node, field) in self.fields_from(first) {
+            self.held_inline(&field.ty, &mut |part| {
+                edges.extend(node_of(part, first).map(|held| (node, held, field.span)))
+            });
+        }
+        let count = self.items.definitions.len() - first;
+        let components = Components::new(count, edges.iter().map(|&(from, to, _)| (from, to)));
+        let mut reported = vec![false; count];
+        for (from, to, span) in edges {
+            if components.on_cycle(from, to)
+                && !std::mem::replace(&mut reported[components.number(from)], true)
+            {
+                let [outer, inner] = [from, to].map(|node| &self.items.definitions[first + node].name);
+                let diagnostic = Diagnostic::error("type", format!("the struct `{outer}` contains itself"))
+                    .label(span, "through this field, so it would have no end")
+                    .help(format!("hold it in an array, which can be empty: `{inner}[]`"));
+                self.report(diagnostic);
+            }
+        }
+    }
+
+    /// Finds the type parameters that each new struct holds directly, looking again at those that mention it.
+    fn mark_inline_parameters(&mut self, first: usize) {
+        let holders = self.holders(first);
+        let mut pending: Vec<usize> = (0..holders.len()).collect();
+        while let Some(node) = pending.pop() {
+            let definition = &self.items.definitions[first + node];
+            let mut inline = definition.inline.clone();
+            for field in definition.fields.iter().flatten().filter(|_| !definition.generics.is_empty()) {
+                self.held_inline(&field.ty, &mut |part| {
+                    if let Type::Parameter(position) = part {
+                        inline[*position as usize] = true;
+                    }
+                });
+            }
+            if inline != definition.inline {
+                self.items.definitions[first + node].inline = inline;
+                pending.extend(&holders[node]);
+            }
+        }
+    }
+
+    /// Visits the parts of a value of this type that are not behind an array, a function or a handle.
+    fn held_inline(&self, ty: &Type, visit: &mut impl FnMut(&Type)) {
+        visit(ty);
+        match ty {
+            Type::Array(..) | Type::Function(..) => {}
+            Type::Named(id, arguments) => {
+                let held =
+                    arguments.iter().zip(&self.items.definition(*id).inline).filter(|(_, inline)| **inline);
+                held.for_each(|(argument, _)| self.held_inline(argument, visit));
+            }
+            _ => ty.parts().for_each(|part| self.held_inline(part, visit)),
+        }
+    }
+
+    fn refuse_growing(&mut self, first: usize) {
+        let mut applications = Vec::new();
+        for (from, field) in self.fields_from(first) {
+            field.ty.visit(&mut |part| {
+                if let (Some(to), Type::Named(_, arguments)) = (node_of(part, first), part) {
+                    applications.push(Application {
+                        from,
+                        to,
+                        arguments: arguments.to_vec(),
+                        span: field.span,
+                    });
+                }
+            });
+        }
+        if let Some(application) = first_growing(&applications) {
+            let name = &self.items.definitions[first + application.from].name;
+            let diagnostic =
+                Diagnostic::error("type", format!("the struct `{name}` holds ever larger types of itself"))
+                    .label(application.span, "each level wraps the type arguments once more")
+                    .help("pass the type parameters on unchanged");
+            self.report(diagnostic);
+        }
+    }
+}
+
+/// The number, counted from `first`, of the definition that the type names.
+fn node_of(ty: &Type, first: usize) -> Option<usize> {
+    match ty {
+        Type::Named(id, _) => (id.0 as usize).checked_sub(first),
+        _ => None,
+    }
+}

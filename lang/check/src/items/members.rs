@@ -1,0 +1,153 @@
+//! Finds the fields, methods and getters of a type.
+
+use spmd_abi::Number;
+
+use super::{Items, is_hidden};
+use crate::bounds::Generic;
+use crate::tree::{Field, FunctionId};
+use crate::types::{DefinitionId, Type};
+use crate::unify::Unifier;
+
+/// The outermost layer of a type, under which its members are filed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Head {
+    Bool,
+    Number(Number),
+    Complex,
+    Str,
+    Array,
+    Tuple,
+    Optional,
+    Named(DefinitionId),
+}
+
+/// How a receiver compares with the pattern of an `impl`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fit {
+    Exact,
+    /// It has the right form, but misses a bound.
+    FormOnly,
+    No,
+}
+
+impl Head {
+    pub fn of(ty: &Type) -> Option<Head> {
+        Some(match ty {
+            Type::Bool => Head::Bool,
+            Type::Number(number) => Head::Number(*number),
+            Type::Complex => Head::Complex,
+            Type::Str => Head::Str,
+            Type::Array(..) => Head::Array,
+            Type::Tuple(_) => Head::Tuple,
+            Type::Optional(_) => Head::Optional,
+            Type::Named(id, _) => Head::Named(*id),
+            _ => return None,
+        })
+    }
+}
+
+impl Items {
+    /// The type itself, and then the handles that it extends, nearest first.
+    pub fn lineage<'a>(&'a self, ty: &Type, generics: &'a [Generic]) -> impl Iterator<Item = Type> + use<'a> {
+        std::iter::successors(Some(ty.clone()), |ty| match ty {
+            Type::Named(id, arguments) => Some(self.definition(*id).parent.as_ref()?.substitute(arguments)),
+            Type::Parameter(position) => generics[*position as usize].extends.clone(),
+            _ => None,
+        })
+    }
+
+    pub fn visible_fields(
+        &self,
+        id: DefinitionId,
+        from_library: bool,
+    ) -> impl Iterator<Item = (usize, &Field)> {
+        let definition = self.definition(id);
+        let hides = self.in_library(&definition.origin) && !from_library;
+        definition
+            .fields
+            .iter()
+            .flatten()
+            .enumerate()
+            .filter(move |(_, field)| !(hides && is_hidden(&field.name)))
+    }
+
+    /// The members of this name that some type of the receiver's kind has, in the order in which they are tried.
+    pub fn candidates(
+        &self,
+        receiver: &Type,
+        name: &str,
+        generics: &[Generic],
+        from_library: bool,
+    ) -> Vec<FunctionId> {
+        let tables = self.lineage(receiver, generics).filter_map(|ty| self.members.get(&Head::of(&ty)?));
+        let all = tables.filter_map(|table| table.get(name)).flatten().copied();
+        all.filter(|&id| from_library || !is_hidden(name) || !self.in_library(&self.signature(id).origin))
+            .collect()
+    }
+
+    /// The first candidate that fits. Failing that, the first that only misses a bound, so that the call can say which.
+    pub fn choose(
+        &self,
+        candidates: &[FunctionId],
+        receiver: &Type,
+        types: &mut Unifier,
+    ) -> Option<FunctionId> {
+        [Fit::Exact, Fit::FormOnly]
+            .into_iter()
+            .find_map(|wanted| candidates.iter().copied().find(|&id| self.fit(id, receiver, types) == wanted))
+    }
+
+    /// Every method and getter that the receiver has, sorted by name.
+    pub fn methods(
+        &self,
+        receiver: &Type,
+        types: &mut Unifier,
+        from_library: bool,
+    ) -> Vec<(&str, FunctionId)> {
+        let generics = types.generics();
+        let tables = self.lineage(receiver, generics).filter_map(|ty| self.members.get(&Head::of(&ty)?));
+        let mut names: Vec<&str> = tables.flat_map(|table| table.keys().map(String::as_str)).collect();
+        names.sort_unstable();
+        names.dedup();
+        let first_fit = |name| {
+            let mut candidates = self.candidates(receiver, name, generics, from_library).into_iter();
+            Some((name, candidates.find(|&id| self.fit(id, receiver, types) == Fit::Exact)?))
+        };
+        names.into_iter().filter_map(first_fit).collect()
+    }
+
+    /// The name of a handle that extends `ty` and has a member that users can name.
+    pub fn extension_with(&self, ty: &Type, name: &str) -> Option<&str> {
+        let mut extensions =
+            self.definitions.iter().zip(0..).filter(|(definition, _)| definition.parent.as_ref() == Some(ty));
+        let has_member = |id| {
+            self.members.get(&Head::Named(DefinitionId(id))).is_some_and(|table| table.contains_key(name))
+        };
+        let (definition, _) =
+            extensions.find(|&(definition, id)| has_member(id) && !is_hidden(&definition.name))?;
+        (!is_hidden(name)).then_some(&definition.name)
+    }
+
+    fn fit(&self, id: FunctionId, receiver: &Type, types: &mut Unifier) -> Fit {
+        let signature = self.signature(id);
+        let Some(owner) = signature.owner() else { return Fit::No };
+        let snapshot = types.snapshot();
+        let arguments = types.instantiate(&signature.generics);
+        let pattern = owner.substitute(&arguments);
+        let generics = types.generics();
+        let fit = if self.lineage(receiver, generics).any(|ty| types.unify(&ty, &pattern)) {
+            let meets_bounds = |(generic, argument): (&Generic, &Type)| {
+                generic.bounds.iter().all(|&bound| self.meets(&types.resolve(argument), bound, generics))
+            };
+            if signature.generics.iter().zip(&arguments).all(meets_bounds) {
+                Fit::Exact
+            } else {
+                Fit::FormOnly
+            }
+        } else {
+            Fit::No
+        };
+        types.roll_back(snapshot);
+        fit
+    }
+}

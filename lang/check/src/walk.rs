@@ -1,0 +1,167 @@
+//! Visits the expressions directly inside an expression of the typed tree.
+
+use crate::tree::{ArgumentValue, Condition, Expr, ExprKind, Index, Place, Root, Step, Target, TextPart};
+
+/// One walk, for shared or for unique references.
+macro_rules! walk {
+    ($children:ident, $helpers:ident $(, $mut:tt)?) => {
+        impl Expr {
+            /// Visits each expression directly inside this one, in the order of evaluation.
+            pub fn $children(&$($mut)? self, visit: &mut dyn FnMut(&$($mut)? Expr)) {
+                $helpers::expression(self, visit);
+            }
+        }
+
+        mod $helpers {
+            use super::*;
+
+            type Visit<'a> = &'a mut dyn FnMut(&$($mut)? Expr);
+
+            pub(super) fn expression(expr: &$($mut)? Expr, visit: Visit) {
+                match &$($mut)? expr.kind {
+                    ExprKind::Unit
+                    | ExprKind::Bool(_)
+                    | ExprKind::Integer(_)
+                    | ExprKind::Float(_)
+                    | ExprKind::None
+                    | ExprKind::Local(_)
+                    | ExprKind::Constant(_)
+                    | ExprKind::Function(_)
+                    | ExprKind::Break
+                    | ExprKind::Continue
+                    | ExprKind::Return(None)
+                    | ExprKind::Error => {}
+                    ExprKind::Field(only, _)
+                    | ExprKind::Wrap(only)
+                    | ExprKind::Unwrap(only)
+                    | ExprKind::IsNone(only)
+                    | ExprKind::Convert(only)
+                    | ExprKind::Unary(_, only)
+                    | ExprKind::Let(_, only)
+                    | ExprKind::Return(Some(only)) => visit(only),
+                    ExprKind::Coalesce(left, right)
+                    | ExprKind::Binary(_, left, right)
+                    | ExprKind::Compare(_, left, right)
+                    | ExprKind::And(left, right)
+                    | ExprKind::Or(left, right) => {
+                        visit(left);
+                        visit(right);
+                    }
+                    ExprKind::Array(all) | ExprKind::Math(_, all) | ExprKind::Block(all) => each(all, visit),
+                    ExprKind::Text(parts) => {
+                        for part in parts {
+                            if let TextPart::Value(value, _) = part {
+                                visit(value);
+                            }
+                        }
+                    }
+                    ExprKind::Closure(closure) => visit(&$($mut)? closure.body),
+                    ExprKind::Construct(fields) => {
+                        for (_, value) in fields {
+                            visit(value);
+                        }
+                    }
+                    ExprKind::Comprehension(comprehension) => {
+                        for generator in &$($mut)? comprehension.generators {
+                            visit(&$($mut)? generator.items);
+                        }
+                        each(&$($mut)? comprehension.filter, visit);
+                        visit(&$($mut)? comprehension.element);
+                    }
+                    ExprKind::Index(base, all) => {
+                        visit(base);
+                        indexes(all, visit);
+                    }
+                    ExprKind::Call(_, arguments) => {
+                        for argument in arguments {
+                            match &$($mut)? argument.value {
+                                ArgumentValue::Value(value) => visit(value),
+                                ArgumentValue::Place(inner) => place(inner, visit),
+                            }
+                        }
+                    }
+                    ExprKind::CallValue(callee, arguments) => {
+                        visit(callee);
+                        each(arguments, visit);
+                    }
+                    ExprKind::If(test, then, otherwise) => {
+                        condition(test, visit);
+                        visit(then);
+                        if let Some(otherwise) = otherwise {
+                            visit(otherwise);
+                        }
+                    }
+                    ExprKind::While(test, body) => {
+                        condition(test, visit);
+                        visit(body);
+                    }
+                    ExprKind::For(generator, body) => {
+                        visit(&$($mut)? generator.items);
+                        visit(body);
+                    }
+                    ExprKind::With(with) => {
+                        visit(&$($mut)? with.epoch);
+                        visit(&$($mut)? with.body);
+                    }
+                    ExprKind::Assign(left, value) => {
+                        target(left, visit);
+                        visit(value);
+                    }
+                    ExprKind::Update(left, _, value) => {
+                        place(left, visit);
+                        visit(value);
+                    }
+                }
+            }
+
+            fn each<'a>(all: impl IntoIterator<Item = &'a $($mut)? Expr>, visit: Visit) {
+                all.into_iter().for_each(visit);
+            }
+
+            fn condition(condition: &$($mut)? Condition, visit: Visit) {
+                let (Condition::Bool(value) | Condition::Let(_, value)) = condition;
+                visit(value);
+            }
+
+            fn indexes(all: &$($mut)? [Index], visit: Visit) {
+                for index in all {
+                    match index {
+                        Index::At(value) | Index::Range(value) => visit(value),
+                        Index::Open(start, end) => {
+                            each(start, visit);
+                            each(end, visit);
+                        }
+                    }
+                }
+            }
+
+            fn target(left: &$($mut)? Target, visit: Visit) {
+                match left {
+                    Target::Place(inner) => place(inner, visit),
+                    Target::Tuple(parts) => {
+                        for part in parts {
+                            target(part, visit);
+                        }
+                    }
+                    Target::Ignore => {}
+                }
+            }
+
+            fn place(place: &$($mut)? Place, visit: Visit) {
+                if let Root::Segment(segment) = &$($mut)? place.root {
+                    visit(segment);
+                }
+                for step in &$($mut)? place.steps {
+                    match step {
+                        Step::Field(_) => {}
+                        Step::Index(all) => indexes(all, visit),
+                        Step::Key { key, .. } => visit(key),
+                    }
+                }
+            }
+        }
+    };
+}
+
+walk!(for_each_child, shared);
+walk!(for_each_child_mut, unique, mut);
