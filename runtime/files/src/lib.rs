@@ -4,7 +4,17 @@
 #![forbid(unsafe_code)]
 
 mod failure;
+pub mod npy;
+pub mod plot;
 mod replace;
+mod table;
 mod text;
 
+pub use replace::discard_drafts;
+pub use table::{read_matrix, read_numbers, write_matrix};
 pub use text::{read_text, write_text};
+
+/// In lower case, and empty if there is none.
+fn extension(path: &str) -> String {
+    std::path::Path::new(path).extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}

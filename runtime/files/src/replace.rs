@@ -1,12 +1,13 @@
 //! Replaces a file whole or not at all, by writing a draft beside it and renaming that.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use spmd_value::Result;
-use tempfile::NamedTempFile;
 
 use crate::failure::writing;
 
@@ -19,21 +20,29 @@ pub fn replace(path: &str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>)
     let outcome = if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         OpenOptions::new().append(true).open(path).and_then(|device| write_to(&device))
     } else {
-        Draft::new(path).and_then(|draft| write_to(draft.file()).and_then(|()| draft.commit()))
+        Draft::new(path).and_then(|draft| draft.commit(write_to))
     };
     outcome.map_err(|error| writing(path, error))
 }
 
-/// The next contents of a file. Dropping it leaves the file as it was.
+/// Removes the drafts that a run left unfinished.
+pub fn discard_drafts() {
+    for path in std::mem::take(&mut *unfinished()) {
+        // It is only litter, and another process of the run may have removed it already.
+        let _ = fs::remove_file(path);
+    }
+}
+
+/// The next contents of a file, which several ranks may write. It lasts until it is committed or discarded.
 pub struct Draft {
-    temporary: NamedTempFile,
+    pub file: File,
+    path: PathBuf,
     target: PathBuf,
 }
 
 impl Draft {
     pub fn new(path: &str) -> io::Result<Draft> {
-        // A link is followed, so that it still leads to the new contents.
-        let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let target = resolve(path)?;
         if fs::metadata(&target).is_ok_and(|found| !found.is_file()) {
             return Err(io::Error::other("it is not an ordinary file"));
         }
@@ -50,17 +59,44 @@ impl Draft {
         if let Some(permissions) = old {
             temporary.as_file().set_permissions(permissions)?;
         }
-        Ok(Draft { temporary, target })
+        let (file, path) = temporary.keep()?;
+        unfinished().insert(path.clone());
+        Ok(Draft { file, path, target })
     }
 
-    pub fn file(&self) -> &File {
-        self.temporary.as_file()
+    /// Opens the draft of `path` that has this [name](Draft::name).
+    pub fn open(path: &str, name: &str) -> io::Result<Draft> {
+        let target = resolve(path)?;
+        let path = target.with_file_name(name);
+        let file = OpenOptions::new().read(true).write(true).open(&path)?;
+        unfinished().insert(path.clone());
+        Ok(Draft { file, path, target })
     }
 
-    pub fn commit(self) -> io::Result<()> {
-        // Without this, a crash could leave the new name on contents that never reached the disk.
-        self.file().sync_data()?;
-        self.temporary.persist(self.target)?;
-        Ok(())
+    pub fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
+
+    /// Fills the draft by calling `write`, and puts it in the file's place. On an error it is discarded.
+    pub fn commit(self, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
+        // Without the sync, a crash could leave the new name on contents that never reached the disk.
+        let outcome = write(&self.file)
+            .and_then(|()| self.file.sync_data())
+            .and_then(|()| fs::rename(&self.path, &self.target));
+        if outcome.is_err() {
+            let _ = fs::remove_file(&self.path);
+        }
+        unfinished().remove(&self.path);
+        outcome
+    }
+}
+
+/// A link is followed, so that it still leads to the new contents.
+fn resolve(path: &str) -> io::Result<PathBuf> {
+    fs::canonicalize(path).or_else(|_| std::path::absolute(path))
+}
+
+fn unfinished() -> MutexGuard<'static, BTreeSet<PathBuf>> {
+    static DRAFTS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+    DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
 }

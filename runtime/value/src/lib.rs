@@ -33,8 +33,8 @@ pub use function::Function;
 pub use handle::Handle;
 pub use hash::{hash, scramble};
 pub use kernels::{
-    Kernel, SharedReduction, dot, matrix_product, position_of_extreme, reduce, reduce_all, reduce_into, sort,
-    sort_by_keys, sum,
+    Kernel, SharedReduction, dot, exact_total, matrix_product, position_of_extreme, reduce, reduce_all,
+    reduce_into, round_total, sort, sort_by_keys, sum,
 };
 pub use memory::{live_objects, reserve};
 pub use print::{Sink, print, print_float, quote, quote_text};

@@ -23,6 +23,8 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     move_to_end,
     sum = spmd_value::sum,
     dot = spmd_value::dot,
+    exact_total,
+    round_total,
     argmin,
     argmax,
     sort,
@@ -92,6 +94,14 @@ fn insert(array: &mut Array, index: i64, item: Value) -> Result<()> {
 /// The first half of `remove`, which then pops the item.
 fn move_to_end(array: &mut Array, index: i64) -> Result<()> {
     array.shift(position(index, array.len(), array, "remove")?, array.len() - 1)
+}
+
+fn exact_total(ResultType(ty): ResultType, terms: &[f64]) -> Result<Array> {
+    Array::from_slice(ty, &spmd_value::exact_total(terms))
+}
+
+fn round_total(total: &[i64]) -> f64 {
+    spmd_value::round_total(total.try_into().expect("it is a sum of exact totals"))
 }
 
 fn argmin(array: &Array) -> Result<usize> {

@@ -11,11 +11,16 @@ use crate::primitives;
 pub const PRIMITIVES: &[Primitive] = primitives![
     equal = spmd_value::equal,
     hash_value = spmd_value::hash,
+    sorts_before,
     complex_sqrt,
     apply_op,
     new_map,
     missing_key
 ];
+
+fn sorts_before(left: ValueRef<'_>, right: ValueRef<'_>) -> bool {
+    spmd_value::order(left, right).is_lt()
+}
 
 fn apply_op(op: &Function, left: Value, right: Value) -> Result<Value> {
     match op.op().expect("the function is a built-in op") {

@@ -1,11 +1,27 @@
-//! Reads and writes files, on the worker's stack.
+//! Reads and writes files. The formats' libraries may need more stack than a rank has.
 
 use spmd_abi::Primitive;
-use spmd_value::{Result, Text};
+use spmd_files::{npy, plot};
+use spmd_value::{Array, Result, Shape, Text};
 
+use super::ranges::block_bounds;
+use crate::bind::ResultType;
 use crate::{Rank, primitives};
 
-pub const PRIMITIVES: &[Primitive] = primitives![read_text, write_text];
+pub const PRIMITIVES: &[Primitive] = primitives![
+    read_text,
+    write_text,
+    read_matrix,
+    read_numbers,
+    write_matrix,
+    load_block,
+    save,
+    begin_blocks,
+    write_block,
+    finish_blocks,
+    heatmap,
+    lines,
+];
 
 fn read_text(rank: &Rank, path: &str) -> Result<Text> {
     rank.on_worker_stack(|| spmd_files::read_text(path))
@@ -13,4 +29,56 @@ fn read_text(rank: &Rank, path: &str) -> Result<Text> {
 
 fn write_text(rank: &Rank, path: &str, text: &str) -> Result<()> {
     rank.on_worker_stack(|| spmd_files::write_text(path, text))
+}
+
+fn read_matrix(rank: &Rank, path: &str) -> Result<Array> {
+    rank.on_worker_stack(|| spmd_files::read_matrix(path))
+}
+
+fn read_numbers(rank: &Rank, path: &str) -> Result<Array> {
+    rank.on_worker_stack(|| spmd_files::read_numbers(path))
+}
+
+fn write_matrix(rank: &Rank, path: &str, matrix: &Array) -> Result<()> {
+    rank.on_worker_stack(|| spmd_files::write_matrix(path, matrix))
+}
+
+fn load_block(
+    rank: &Rank,
+    ResultType(ty): ResultType,
+    path: &str,
+    axis: i64,
+    parts: i64,
+    index: i64,
+) -> Result<Array> {
+    let select =
+        |extent| block_bounds(extent as i64, parts, index).map(|(start, end)| start as usize..end as usize);
+    rank.on_worker_stack(|| npy::load(path, ty, axis, select))
+}
+
+fn save(rank: &Rank, path: &str, array: &Array) -> Result<()> {
+    rank.on_worker_stack(|| npy::save(path, array))
+}
+
+/// `own` is the caller's part, and `shapes` are everyone's, with as many dimensions.
+fn begin_blocks(rank: &Rank, path: &str, own: &Array, shapes: Vec<&[i64]>, axis: i64) -> Result<String> {
+    let shapes = shapes.into_iter().map(Shape::from_ints).collect::<Result<Vec<_>>>()?;
+    let whole = Shape::joined(shapes, own.shape().axis(axis)?, "rank")?;
+    rank.on_worker_stack(|| npy::begin_blocks(path, own.element(), whole))
+}
+
+fn write_block(rank: &Rank, path: &str, draft: &str, part: &Array, axis: i64, start: i64) -> Result<()> {
+    rank.on_worker_stack(|| npy::write_block(path, draft, part, axis as usize, start as usize))
+}
+
+fn finish_blocks(rank: &Rank, path: &str, draft: &str) -> Result<()> {
+    rank.on_worker_stack(|| npy::finish_blocks(path, draft))
+}
+
+fn heatmap(rank: &Rank, path: &str, cells: &[f64], rows: i64, columns: i64) -> Result<()> {
+    rank.on_worker_stack(|| plot::heatmap(path, cells, rows as usize, columns as usize))
+}
+
+fn lines(rank: &Rank, path: &str, x: &[f64], ys: Vec<&[f64]>, labels: Vec<&str>) -> Result<()> {
+    rank.on_worker_stack(|| plot::lines(path, x, &ys, &labels))
 }

@@ -7,7 +7,7 @@ use crate::primitives;
 
 pub const PRIMITIVES: &[Primitive] = primitives![block_bounds, block_owner];
 
-fn block_bounds(n: i64, parts: i64, index: i64) -> Result<(i64, i64)> {
+pub(super) fn block_bounds(n: i64, parts: i64, index: i64) -> Result<(i64, i64)> {
     check(n, parts)?;
     if !(0..parts).contains(&index) {
         return Err(

@@ -1,5 +1,6 @@
 //! Loops over whole arrays, at the full vector width of the processor that runs them.
 
+mod exact;
 mod extreme;
 mod matrix;
 mod operators;
@@ -8,6 +9,7 @@ mod shared;
 mod sort;
 mod sum;
 
+pub use exact::{exact_total, round_total};
 pub use extreme::position_of_extreme;
 pub use matrix::matrix_product;
 pub use operators::Kernel;

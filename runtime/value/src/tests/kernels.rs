@@ -7,8 +7,8 @@ use spmd_abi::{ErrorCode, Op};
 use super::{counting, floats, shaped, vector};
 use crate::descriptors::{float, int, ints, text, tuple};
 use crate::{
-    Array, SharedReduction, Value, dot, matrix_product, position_of_extreme, reduce, reduce_all, sort,
-    sort_by_keys, sum,
+    Array, SharedReduction, Value, dot, exact_total, matrix_product, position_of_extreme, reduce, reduce_all,
+    round_total, sort, sort_by_keys, sum,
 };
 
 fn reduced(op: Op, left: impl Into<Value>, right: impl Into<Value>) -> String {
@@ -111,6 +111,26 @@ fn float_totals_take_in_every_term() {
         assert_eq!(sum(&terms).unwrap().get(), Some(n * (n + 1.0) / 2.0));
         assert_eq!(dot(&terms, &terms).unwrap().get(), Some(n * (n + 1.0) * (2.0 * n + 1.0) / 6.0));
     }
+}
+
+#[test]
+fn an_exact_total_is_rounded_once() {
+    let total = |terms: &[f64]| round_total(exact_total(terms));
+    // The processor rounds the sum of two floats correctly, so it is the model.
+    let mut random = fastrand::Rng::with_seed(3);
+    for _ in 0..if cfg!(miri) { 3 } else { 2000 } {
+        let bits = random.u64(..);
+        let [a, b] = [bits, bits ^ random.u64(..) & 0x83ff_ffff_ffff_ffff].map(f64::from_bits);
+        let (exact, model) = (total(&[1e300, a, -1e300, b]), a + b);
+        assert!(exact == model || (exact.is_nan() && model.is_nan()), "{a:e} + {b:e}");
+    }
+    let large = 2f64.powi(53);
+    assert_eq!([total(&[large, 0.5, 0.5]), total(&[large, 1.0, 5e-324])], [large, large + 2.0]);
+    assert_eq!(
+        [total(&[f64::MAX, f64::MAX, f64::MIN]), total(&[f64::MIN; 2])],
+        [f64::MAX, f64::NEG_INFINITY]
+    );
+    assert!(total(&[f64::INFINITY, f64::NEG_INFINITY]).is_nan());
 }
 
 #[test]

@@ -1,0 +1,29 @@
+//! Heat maps and line charts. Each is laid out once, as a [`Scene`], and then written as PNG or SVG.
+
+mod axis;
+mod heatmap;
+mod lines;
+mod raster;
+mod scene;
+mod svg;
+
+use spmd_abi::ErrorCode;
+use spmd_value::{Error, Result};
+
+pub use self::heatmap::heatmap;
+pub use self::lines::lines;
+use self::scene::Scene;
+use crate::failure::shown;
+use crate::replace::replace;
+
+fn write(path: &str, scene: &Scene) -> Result<()> {
+    match crate::extension(path).as_str() {
+        "png" => replace(path, |file| file.write_all(&raster::render(scene).encode_png()?)),
+        "svg" => replace(path, |file| svg::write(scene, file)),
+        _ => Err(Error::new(ErrorCode::InvalidArgument, format!("{} names no picture format", shown(path)))
+            .with_help("end the name in `.png` or `.svg`")),
+    }
+}
+
+#[cfg(test)]
+mod tests;
