@@ -1,6 +1,7 @@
 //! Tests of the `spmd` command from the outside, with a module for each topic.
 
 mod command_line;
+mod editors;
 mod formatting;
 mod harness;
 mod loading;

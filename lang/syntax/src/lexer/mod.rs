@@ -5,7 +5,7 @@ mod habits;
 mod scanner;
 mod token;
 
-pub use token::{KEYWORDS, Kind, Token};
+pub use token::{CONTEXTUAL_WORDS, KEYWORDS, Kind, Token};
 
 use crate::reports::Reports;
 use crate::{FileId, Span};

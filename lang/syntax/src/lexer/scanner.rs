@@ -181,22 +181,20 @@ impl<'a> Scanner<'a> {
     /// Two words in a row are never an expression, so the first can be a keyword there and a name elsewhere.
     fn before_word(&mut self, next: Kind) {
         let Some(&previous @ Token { kind: Kind::Name, .. }) = self.tokens.last() else { return };
-        let kind = match (self.text_of(previous), next) {
-            ("native", _) => Kind::Native,
-            ("intrinsic", _) => Kind::Intrinsic,
-            ("get", Kind::Fn) => Kind::Get,
-            ("handle", Kind::Name) => Kind::Handle,
-            ("owned", Kind::Name | Kind::SelfValue) => Kind::Owned,
-            (_, Kind::Name) => return self.foreign_declaration(previous),
-            _ => return,
-        };
-        self.retag(kind);
+        match (Kind::contextual(self.text_of(previous)), next) {
+            (Some(kind @ (Kind::Native | Kind::Intrinsic)), _)
+            | (Some(kind @ Kind::Get), Kind::Fn)
+            | (Some(kind @ Kind::Handle), Kind::Name)
+            | (Some(kind @ Kind::Owned), Kind::Name | Kind::SelfValue) => self.retag(kind),
+            (_, Kind::Name) => self.foreign_declaration(previous),
+            _ => {}
+        }
     }
 
     fn before_string(&mut self, start: usize) {
         let Some(&previous @ Token { kind: Kind::Name, .. }) = self.tokens.last() else { return };
         match self.text_of(previous) {
-            "test" => self.retag(Kind::Test),
+            word if Kind::contextual(word) == Some(Kind::Test) => self.retag(Kind::Test),
             "f" if previous.end as usize == start && !self.in_string() => self.string_prefix(previous),
             _ => {}
         }

@@ -17,22 +17,35 @@ pub struct Token {
     pub end: u32,
 }
 
-/// Declares the tokens together with the list of keywords, so that the two cannot drift apart.
+/// Declares the tokens together with the lists of keywords, so that they cannot drift apart.
 macro_rules! tokens {
-    (keywords { $($keyword:ident = $word:literal,)* } $($others:tt)*) => {
+    (
+        keywords { $($keyword:ident = $word:literal,)* }
+        contextual { $($contextual:ident = $name:literal,)* }
+        $($others:tt)*
+    ) => {
         /// The reserved words.
         pub const KEYWORDS: &[&str] = &[$($word,)*];
+
+        /// The words that are keywords only before certain tokens on their line, and names elsewhere.
+        pub const CONTEXTUAL_WORDS: &[&str] = &[$($name,)*];
 
         #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
         #[logos(skip r"[ \t\r]+")]
         pub enum Kind {
             $(#[token($word)] $keyword,)*
+            $($contextual,)*
             $($others)*
         }
 
         impl Kind {
             pub fn is_keyword(self) -> bool {
                 matches!(self, $(Kind::$keyword)|*)
+            }
+
+            /// What a name is where it counts as a keyword.
+            pub fn contextual(name: &str) -> Option<Kind> {
+                match name { $($name => Some(Kind::$contextual),)* _ => Option::None }
             }
         }
     };
@@ -68,13 +81,14 @@ tokens! {
         With = "with",
     }
 
-    // Names that are keywords only before certain tokens.
-    Test,
-    Native,
-    Intrinsic,
-    Get,
-    Handle,
-    Owned,
+    contextual {
+        Test = "test",
+        Native = "native",
+        Intrinsic = "intrinsic",
+        Get = "get",
+        Handle = "handle",
+        Owned = "owned",
+    }
 
     /// The scanner extends it over letters of other scripts.
     #[regex("[A-Za-z_][A-Za-z0-9_]*")]
