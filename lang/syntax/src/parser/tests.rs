@@ -198,6 +198,12 @@ fn depth_is_limited_in_every_direction() {
 }
 
 #[test]
+fn a_token_may_be_of_any_length() {
+    let [text, name, zeros, spaces] = ["é\\n{{", "aé", "0_", " "].map(|piece| piece.repeat(50_000));
+    valid(&format!("\"{text}\" + {name} + 1.{zeros}{spaces}"));
+}
+
+#[test]
 fn any_text_gives_a_tree_and_reports_that_point_into_it() {
     let others = r#"( ) [ ] { } ( ) { } " " {{ \ \u{ ' “ é x y f 1 1. .5 0x 9223372036854775808 . .. ..= ... , , : :: ; = += >>= >= >> < > ?? ? ! - -- ++ // /* */ && & @ -> # ## test get native handle owned def elif mut std $"#;
     let pieces: Vec<_> = others
