@@ -31,20 +31,23 @@ impl Array {
     ///
     /// # Safety
     /// No element is read before it has been written, for instance through [`Array::data`].
-    #[inline]
+    #[inline(always)]
     pub unsafe fn uninitialised(ty: &'static Type, shape: Shape) -> Result<Array> {
-        if element_of(ty).counted.is_empty() {
-            // SAFETY: the caller's promise.
-            unsafe { Array::allocate(ty, shape, shape.count()) }
-        } else {
-            Array::zeroed(ty, shape)
+        // SAFETY: the caller's promise, and pointers are written at once.
+        unsafe {
+            let array = Array::allocate(ty, shape, shape.count())?;
+            if !array.is_flat() {
+                array.data().write_bytes(0, array.byte_length());
+            }
+            Ok(array)
         }
     }
 
     /// An empty 1-D array.
+    #[inline]
     pub fn with_capacity(ty: &'static Type, capacity: usize) -> Result<Array> {
         // SAFETY: there are no elements.
-        unsafe { Array::allocate(ty, Shape::new(&[0])?, Shape::new(&[capacity])?.count()) }
+        unsafe { Array::allocate(ty, Shape::trusted([0, 1, 1, 1], 1), Shape::new(&[capacity])?.count()) }
     }
 
     /// A 1-D array.
@@ -270,7 +273,7 @@ impl Array {
     /// # Safety
     /// The elements are written before they are read, and those with pointers before the array is dropped.
     /// `capacity` is at least their number and at most `MAX_EXTENT`.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn allocate(ty: &'static Type, shape: Shape, capacity: usize) -> Result<Array> {
         assert_eq!(dimensions_of(ty), shape.len());
         let block = memory::allocate(block_size(element_of(ty), capacity))?;

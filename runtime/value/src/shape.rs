@@ -17,22 +17,22 @@ pub struct Shape {
 impl Shape {
     #[inline]
     pub fn new(extents: &[usize]) -> Result<Shape> {
-        let mut padded = [1; MAX_DIMENSIONS];
-        padded[..extents.len()].copy_from_slice(extents);
-        let shape = Shape::trusted(padded, extents.len());
-        // An extent of zero must not hide the others: strides are products of those alone.
-        let product = padded.iter().fold(1usize, |product, &extent| product.saturating_mul(extent.max(1)));
-        if product <= MAX_EXTENT as usize { Ok(shape) } else { Err(shape.too_large()) }
+        let shape = Shape::trusted(pad(extents), extents.len());
+        if shape.is_possible() { Ok(shape) } else { Err(too_large(extents)) }
     }
 
     /// From extents that a program computed.
     #[inline]
     pub fn from_ints(extents: &[i64]) -> Result<Shape> {
-        let mut sizes = [1; MAX_DIMENSIONS];
-        for (size, &extent) in sizes.iter_mut().zip(extents) {
-            *size = usize::try_from(extent).map_err(|_| negative(extent))?;
-        }
-        Shape::new(&sizes[..extents.len()])
+        Shape::with_ints(extents, Ok)
+    }
+
+    /// [`Shape::from_ints`] for hot paths: a shape that never enters a `Result` stays in registers.
+    #[inline(always)]
+    pub fn with_ints<T>(extents: &[i64], then: impl FnOnce(Shape) -> Result<T>) -> Result<T> {
+        // A negative extent becomes one that is too large.
+        let shape = Shape::trusted(pad(extents).map(|extent| extent as usize), extents.len());
+        if shape.is_possible() { then(shape) } else { Err(refusal(extents)) }
     }
 
     /// The shape of a part that has this many dimensions.
@@ -91,10 +91,11 @@ impl Shape {
         Shape { extents, dimensions }
     }
 
-    #[cold]
-    fn too_large(self) -> Error {
-        Error::new(ErrorCode::OutOfMemory, format!("an array of shape {self} is too large for any memory"))
-            .with_help("check how the extents are computed")
+    /// An extent of zero must not hide the others: strides are products of those alone.
+    #[inline(always)]
+    fn is_possible(&self) -> bool {
+        let [a, b, c, d] = self.extents.map(|extent| extent.max(1));
+        a.saturating_mul(b).saturating_mul(c.saturating_mul(d)) <= MAX_EXTENT as usize
     }
 }
 
@@ -119,7 +120,25 @@ impl fmt::Debug for Shape {
     }
 }
 
+#[inline(always)]
+fn pad<N: Copy + From<u8>>(extents: &[N]) -> [N; MAX_DIMENSIONS] {
+    assert!((1..=MAX_DIMENSIONS).contains(&extents.len()));
+    std::array::from_fn(|axis| extents.get(axis).copied().unwrap_or(1.into()))
+}
+
 #[cold]
-fn negative(extent: i64) -> Error {
-    Error::new(ErrorCode::InvalidArgument, format!("an array cannot have the negative extent {extent}"))
+fn refusal(extents: &[i64]) -> Error {
+    match extents.iter().find(|&&extent| extent < 0) {
+        Some(extent) => Error::new(
+            ErrorCode::InvalidArgument,
+            format!("an array cannot have the negative extent {extent}"),
+        ),
+        None => too_large(extents),
+    }
+}
+
+#[cold]
+fn too_large(extents: &[impl fmt::Debug]) -> Error {
+    Error::new(ErrorCode::OutOfMemory, format!("an array of shape {extents:?} is too large for any memory"))
+        .with_help("check how the extents are computed")
 }

@@ -12,11 +12,15 @@ pub struct Text(Array);
 
 impl Text {
     pub fn new(contents: &str) -> Result<Text> {
-        Array::from_slice(descriptors::text(), contents.as_bytes()).map(Text)
+        let mut text = Text::with_capacity(contents.len())?;
+        text.push_str(contents)?;
+        Ok(text)
     }
 
+    #[inline]
     pub fn with_capacity(bytes: usize) -> Result<Text> {
-        Array::with_capacity(descriptors::text(), bytes).map(Text)
+        // The allocator rounds up anyway, and a short string is often appended to.
+        Array::with_capacity(descriptors::text(), bytes | 15).map(Text)
     }
 
     /// Appends, in place if the string is unshared.

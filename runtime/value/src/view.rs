@@ -7,6 +7,7 @@ use std::slice;
 use spmd_abi::{ErrorCode, MAX_DIMENSIONS, Type, View};
 
 use crate::object::{release_values, retain_copies, retain_values};
+use crate::value::copy_bytes;
 use crate::{Array, Error, Result, Shape, ValueRef};
 
 /// A view that does not lie inside its array is the caller's mistake, and panics.
@@ -48,14 +49,13 @@ impl Array {
     }
 
     /// An array of type `ty` whose every element is `element`.
+    #[inline(always)]
     pub fn filled(ty: &'static Type, shape: Shape, element: ValueRef<'_>) -> Result<Array> {
         assert_eq!(ty.as_array().map(|(element, _)| element), Some(element.ty()));
-        let whole = shape.view();
-        let repeated = View { strides: [0; MAX_DIMENSIONS], ..whole };
         // SAFETY: every element is written, and gets references of its own.
         unsafe {
             let array = Array::allocate(ty, shape, shape.count())?;
-            copy_view(element.ty().size, element.data(), &repeated, array.data(), &whole);
+            repeat(element.ty().size, element.data(), array.data(), shape.count());
             retain_copies(element.ty(), element.data(), shape.count());
             Ok(array)
         }
@@ -187,30 +187,38 @@ pub unsafe fn copy_view(size: usize, source: *const u8, from: &View, target: *mu
             _ if (inner.from, inner.to) == (1, 1) => {
                 walk.rows(|from, to| copy(from, to, size, inner.extent as usize))
             }
-            1 => copy_sized::<1>(&walk, source, target),
-            4 => copy_sized::<4>(&walk, source, target),
-            8 => copy_sized::<8>(&walk, source, target),
-            16 => copy_sized::<16>(&walk, source, target),
+            _ if (inner.from, inner.to) == (0, 1) => walk.rows(|from, to| {
+                let step = size as isize;
+                repeat(size, source.offset(from * step), target.offset(to * step), inner.extent as usize);
+            }),
+            // Naming the size lets the compiler move an element without a call.
+            1 => walk.elements(|from, to| copy(from, to, 1, 1)),
+            4 => walk.elements(|from, to| copy(from, to, 4, 1)),
+            8 => walk.elements(|from, to| copy(from, to, 8, 1)),
+            16 => walk.elements(|from, to| copy(from, to, 16, 1)),
             _ => walk.elements(|from, to| copy(from, to, size, 1)),
         }
     }
 }
 
-/// [`copy_view`] for a size that the compiler can move without a call.
+/// Writes `count` copies of an element's `size` bytes.
 ///
 /// # Safety
-/// As for that.
-unsafe fn copy_sized<const SIZE: usize>(walk: &Walk, source: *const u8, target: *mut u8) {
-    let (source, target) =
-        (source.cast::<MaybeUninit<[u8; SIZE]>>(), target.cast::<MaybeUninit<[u8; SIZE]>>());
-    let inner = walk.axes[MAX_DIMENSIONS - 1];
+/// `target` has room for them, and does not overlap the element.
+unsafe fn repeat(size: usize, element: *const u8, target: *mut u8, count: usize) {
+    unsafe fn sized<N: Copy>(element: *const u8, target: *mut u8, count: usize) {
+        // SAFETY: the outer function's promise; `N` is bytes of the element's size.
+        unsafe { slice::from_raw_parts_mut(target.cast(), count).fill(*element.cast::<MaybeUninit<N>>()) }
+    }
+
     // SAFETY: the caller's promise.
     unsafe {
-        if (inner.from, inner.to) == (0, 1) {
-            let row = |to| slice::from_raw_parts_mut(target.offset(to), inner.extent as usize);
-            walk.rows(|from, to| row(to).fill(*source.offset(from)));
-        } else {
-            walk.elements(|from, to| *target.offset(to) = *source.offset(from));
+        match size {
+            0 => {}
+            1 => sized::<u8>(element, target, count),
+            4 => sized::<[u8; 4]>(element, target, count),
+            8 => sized::<[u8; 8]>(element, target, count),
+            _ => (0..count).for_each(|index| copy_bytes(element, target.add(index * size), size)),
         }
     }
 }

@@ -50,11 +50,11 @@ fn matrix_product(rank: &Rank, left: &Array, right: &Array) -> Result<Array> {
 }
 
 fn fill(ResultType(ty): ResultType, element: ValueRef<'_>, extents: Extents) -> Result<Array> {
-    Array::filled(ty, shape(ty, extents)?, element)
+    with_shape(ty, extents, |shape| Array::filled(ty, shape, element))
 }
 
 fn reshape(ResultType(ty): ResultType, array: Array, extents: Extents) -> Result<Array> {
-    let shape = shape(ty, extents)?;
+    let shape = with_shape(ty, extents, Ok)?;
     if shape.count() != array.count() {
         let (old, new) = (array.count(), shape.count());
         let message = format!("cannot reshape {old} elements to {shape}, which holds {new}");
@@ -69,7 +69,7 @@ fn transpose(array: &Array, axes: Option<&[i64]>) -> Result<Array> {
 }
 
 fn concat(ResultType(ty): ResultType, arrays: Vec<&Array>, axis: i64) -> Result<Array> {
-    let nothing = shape(ty, (0, 0, 0, 0))?;
+    let nothing = with_shape(ty, (0, 0, 0, 0), Ok)?;
     let axis = nothing.axis(axis)?;
     if arrays.is_empty() { Array::zeroed(ty, nothing) } else { Array::join(&arrays, axis, "array") }
 }
@@ -120,10 +120,10 @@ fn sort_by_keys(rank: &Rank, array: &mut Array, keys: &Array) -> Result<()> {
     rank.on_worker_stack(|| spmd_value::sort_by_keys(array, keys))
 }
 
-#[inline]
-fn shape(ty: &Type, extents: Extents) -> Result<Shape> {
+#[inline(always)]
+fn with_shape<T>(ty: &Type, extents: Extents, then: impl FnOnce(Shape) -> Result<T>) -> Result<T> {
     let (_, dimensions) = ty.as_array().expect("the result is an array");
-    Shape::from_ints(&<[i64; 4]>::from(extents)[..dimensions])
+    Shape::with_ints(&<[i64; 4]>::from(extents)[..dimensions], then)
 }
 
 fn position(index: i64, end: usize, array: &Array, action: &str) -> Result<usize> {

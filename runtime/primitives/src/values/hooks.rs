@@ -24,8 +24,8 @@ pub unsafe extern "C" fn allocate(
     unsafe {
         Rank::serve(context, |_| {
             let (_, dimensions) = ty.as_array().expect("only arrays are allocated");
-            let shape = Shape::from_ints(&[first, second, third, fourth][..dimensions])?;
-            Ok(Array::uninitialised(ty, shape)?.into_raw())
+            let extents = &[first, second, third, fourth][..dimensions];
+            Ok(Shape::with_ints(extents, |shape| Array::uninitialised(ty, shape))?.into_raw())
         })
     }
 }

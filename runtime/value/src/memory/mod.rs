@@ -34,7 +34,7 @@ pub fn reserve<T>(vector: &mut Vec<T>, additional: usize) -> Result<()> {
 }
 
 /// Uninitialised bytes, at least one, aligned to 16, and to a cache line unless they are few.
-#[inline]
+#[inline(always)]
 pub(crate) fn allocate(bytes: usize) -> Result<NonNull<u8>> {
     let block = if bytes >= large::THRESHOLD {
         large::allocate(bytes)

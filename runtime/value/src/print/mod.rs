@@ -17,6 +17,10 @@ pub trait Sink {
 
 /// Appends what `print` shows. A format applies to each number, string and `bool` inside a container.
 pub fn print(value: ValueRef<'_>, format: Format, sink: &mut dyn Sink) -> Result<()> {
+    // The commonest case by far needs none of the machinery.
+    if let (Some(int), true) = (value.get::<i64>(), format == Format::default()) {
+        return sink.put(itoa::Buffer::new().format(int));
+    }
     let mut printer = Printer { sink, format, open: SmallVec::new() };
     printer.begin(value)?;
     while !printer.open.is_empty() {

@@ -83,6 +83,9 @@ fn string(mut text: &str, format: Format, nested: bool, sink: &mut dyn Sink) -> 
 }
 
 fn pad(text: &str, format: Format, natural: u8, sink: &mut dyn Sink) -> Result<()> {
+    if format.width == 0 {
+        return sink.put(text);
+    }
     let width = usize::from(format.width);
     let missing = width - text.chars().take(width).count();
     let before = match format.align.unwrap_or(natural) {
