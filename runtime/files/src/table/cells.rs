@@ -100,3 +100,12 @@ pub fn is_mistyped_number(cell: &str) -> bool {
     let digits = cell.bytes().filter(u8::is_ascii_digit).count();
     digits > 1 && !named && strays.count() <= 1
 }
+
+/// Whether a row's first cell is what a spreadsheet saves for a failed formula, in any language: `#DIV/0!`,
+/// `#NAME?`, `#N/A`. Such a row is no comment.
+pub fn starts_with_spreadsheet_error(row: &str) -> bool {
+    let cell = row.trim_start().split([' ', '\t', ';', ',']).next().unwrap_or_default();
+    let Some(name) = cell.strip_prefix('#') else { return false };
+    let marked = name.ends_with(['!', '?']) || name.contains('/') || name == "NV";
+    marked && name.contains(char::is_uppercase) && !name.contains(char::is_lowercase)
+}

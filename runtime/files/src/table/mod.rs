@@ -131,7 +131,7 @@ impl Table<'_> {
         let mistyped = (!self.even || width == self.last_width)
             && cells::is_mistyped_number(first)
             && cells().skip(1).all(cells::is_number);
-        if mistyped || cells::is_only_numbers(row) {
+        if mistyped || cells::starts_with_spreadsheet_error(row) || cells::is_only_numbers(row) {
             return false;
         }
         !cells().any(cells::is_number) || (first.starts_with(char::is_alphabetic) && width != self.last_width)
@@ -148,7 +148,7 @@ impl Table<'_> {
                 self.separator
             )
         } else {
-            "correct the cell, or start the line with `#` to skip it".into()
+            "correct the cell, or put `# ` before the line to skip it".into()
         };
         unreadable(self.path, format_args!("{place} is {}, which is not a number", quote_text(cell)))
             .with_help(help)

@@ -6,6 +6,7 @@ use std::io::{BufRead, BufReader, Read, Seek};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use spmd_value::{Result, reserve};
 
+use super::cells::starts_with_spreadsheet_error;
 use crate::failure::reading;
 use crate::text::read_all;
 
@@ -58,7 +59,7 @@ impl Source<'_> {
 
 fn is_skipped(row: &str) -> bool {
     let is_filler = |character: char| character.is_whitespace() || matches!(character, ',' | ';' | '"');
-    row.trim_start().starts_with('#') || row.chars().all(is_filler)
+    (row.trim_start().starts_with('#') && !starts_with_spreadsheet_error(row)) || row.chars().all(is_filler)
 }
 
 /// A line ends in LF, CRLF or CR.

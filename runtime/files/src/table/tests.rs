@@ -44,6 +44,8 @@ fn doubtful_tables_are_refused() {
         ("1;2\n3,4\n", "line 1, cell 1 is \"1;2\", which is not a number"),
         ("1.000,5;2.000,5\n3;4\n", "line 1, cell 1 is \"1.000,5\", which is not a number"),
         ("1 2\ntotal 3\n", "line 2, cell 1 is \"total\", which is not a number"),
+        ("1,2\n#DIV/0!,4\n", "line 2, cell 1 is \"#DIV/0!\", which is not a number"),
+        ("#N/A\n1\n", "line 1, cell 1 is \"#N/A\", which is not a number"),
         ("1 1e999\n", "line 1, cell 2 is \"1e999\", which is not a number"),
         ("1,5;2.5\n", "line 1, cell 1 (\"1,5\") has a comma, but line 1, cell 2 (\"2.5\") has a point"),
         (

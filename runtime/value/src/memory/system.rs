@@ -20,9 +20,6 @@ pub struct Reservation {
 
 /// `None` where the system does not say.
 pub fn usage() -> Option<Usage> {
-    if cfg!(miri) {
-        return None;
-    }
     let machine = fs::read_to_string("/proc/meminfo").ok()?;
     let resident = entry(&fs::read_to_string("/proc/self/status").ok()?, "VmRSS:")? << 10;
     let free = (entry(&machine, "MemAvailable:")? + entry(&machine, "SwapFree:")?) << 10;
@@ -32,7 +29,7 @@ pub fn usage() -> Option<Usage> {
 /// Fresh pages, which are huge where they can be. `length` is a multiple of the page size.
 pub fn map(length: usize) -> Option<NonNull<u8>> {
     const HUGE_PAGE: usize = 2 << 20;
-    if length < HUGE_PAGE || cfg!(miri) {
+    if length < HUGE_PAGE {
         return anonymous(length, libc::PROT_READ | libc::PROT_WRITE);
     }
     let padded = anonymous(length + HUGE_PAGE, libc::PROT_READ | libc::PROT_WRITE)?;

@@ -62,7 +62,7 @@ fn a_handle_is_read_only_as_what_it_wraps() {
 fn an_array_keeps_its_elements_as_it_grows_into_mappings() {
     let mut array = Array::with_capacity(ints(), 0).unwrap();
     let block: Vec<i64> = (0..1000).collect();
-    for _ in 0..if cfg!(miri) { 3 } else { 1500 } {
+    for _ in 0..1500 {
         array.extend_from_slice(&block).unwrap();
         assert_eq!(array.data().addr() % 64, 0);
     }

@@ -49,7 +49,7 @@ fn zeros_are_equal_and_a_nan_is_not_even_equal_to_itself() {
 
 #[test]
 fn deep_nesting_needs_no_stack() {
-    let depth = if cfg!(miri) { 50 } else { 20_000 };
+    let depth = 20_000;
     let walk = move || {
         let deep = chain(depth, 7);
         let copy = round_trip(&deep);

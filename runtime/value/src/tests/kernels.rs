@@ -72,7 +72,7 @@ fn both_reductions_follow_the_fixed_tree() {
     }
 
     let mut random = fastrand::Rng::with_seed(2);
-    for (ranks, length) in [(2, 0), (3, 5), (5, if cfg!(miri) { 600 } else { 20_000 }), (8, 9), (13, 40)] {
+    for (ranks, length) in [(2, 0), (3, 5), (5, 20_000), (8, 9), (13, 40)] {
         let rows: Vec<Vec<f64>> =
             (0..ranks).map(|_| (0..length).map(|_| random.f64().powi(9)).collect()).collect();
         let expected: Vec<f64> =
@@ -118,7 +118,7 @@ fn an_exact_total_is_rounded_once() {
     let total = |terms: &[f64]| round_total(exact_total(terms));
     // The processor rounds the sum of two floats correctly, so it is the model.
     let mut random = fastrand::Rng::with_seed(3);
-    for _ in 0..if cfg!(miri) { 3 } else { 2000 } {
+    for _ in 0..2000 {
         let bits = random.u64(..);
         let [a, b] = [bits, bits ^ random.u64(..) & 0x83ff_ffff_ffff_ffff].map(f64::from_bits);
         let (exact, model) = (total(&[1e300, a, -1e300, b]), a + b);
