@@ -340,8 +340,13 @@ impl Array {
         // The first cache line of elements comes at once, which spares short arrays most of their moves.
         let least = (64 / self.element().size.max(1)).max(4);
         let ample = (2 * self.len()).max(least).clamp(needed, MAX_EXTENT as usize);
-        // Near the end of memory a smaller step may still fit.
-        self.set_capacity(ample).or_else(|_| self.set_capacity((self.len() / 8 * 9).clamp(needed, ample)))
+        match self.set_capacity(ample) {
+            // Near the end of memory a smaller step may still fit.
+            Err(_) if memory::is_large(self.byte_length()) => {
+                self.set_capacity((self.len() / 8 * 9).clamp(needed, ample))
+            }
+            outcome => outcome,
+        }
     }
 
     fn set_capacity(&mut self, capacity: usize) -> Result<()> {

@@ -36,7 +36,7 @@ pub fn reserve<T>(vector: &mut Vec<T>, additional: usize) -> Result<()> {
 /// Uninitialised bytes, at least one, aligned to 16, and to a cache line unless they are few.
 #[inline(always)]
 pub(crate) fn allocate(bytes: usize) -> Result<NonNull<u8>> {
-    let block = if bytes >= large::THRESHOLD {
+    let block = if is_large(bytes) {
         large::allocate(bytes)
     } else if pressure::admits(bytes) {
         // SAFETY: the layout's size is not zero.
@@ -54,7 +54,7 @@ pub(crate) fn allocate(bytes: usize) -> Result<NonNull<u8>> {
 #[inline]
 pub(crate) unsafe fn free(block: NonNull<u8>, bytes: usize) {
     count(-1);
-    if bytes >= large::THRESHOLD {
+    if is_large(bytes) {
         // SAFETY: the size says where the block came from.
         unsafe { large::free(block, bytes) }
     } else {
@@ -73,7 +73,7 @@ pub(crate) unsafe fn enlarge(
     used: usize,
     larger: usize,
 ) -> Result<NonNull<u8>> {
-    if bytes >= large::THRESHOLD
+    if is_large(bytes)
         // SAFETY: the size says where the block came from.
         && let Some(moved) = unsafe { large::enlarge(block, bytes, larger) }
     {
@@ -86,6 +86,12 @@ pub(crate) unsafe fn enlarge(
         free(block, bytes);
     }
     Ok(moved)
+}
+
+/// Whether a block of this size has a mapping of its own.
+#[inline]
+pub(crate) fn is_large(bytes: usize) -> bool {
+    bytes >= large::THRESHOLD
 }
 
 /// Adds to [`live_objects`].
@@ -107,10 +113,10 @@ fn layout(bytes: usize) -> Layout {
 
 #[cold]
 fn exhausted(bytes: usize) -> Error {
-    pressure::give_up_reserve();
-    let message = if bytes >= large::THRESHOLD {
+    let message = if is_large(bytes) {
         format!("there is not enough memory for {} more", in_units(bytes))
     } else {
+        pressure::give_up_reserve();
         "the program has used up the memory that it may have".into()
     };
     Error::new(ErrorCode::OutOfMemory, message).with_help(

@@ -4,7 +4,7 @@
 //! thread asks what is really left whenever it has allocated another [`INTERVAL`] bytes.
 
 use std::cell::Cell;
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use super::{large, system};
 
@@ -21,9 +21,9 @@ pub fn admits(bytes: usize) -> bool {
     }
 }
 
-/// Frees the address space that was set aside so that a report can be made under `ulimit -v`.
+/// Frees the part of the heap that was set aside so that a report can be made under `ulimit -v`.
 pub fn give_up_reserve() {
-    *RESERVE.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    *RESERVE.lock().unwrap_or_else(PoisonError::into_inner) = Vec::new();
 }
 
 /// Asking takes some tens of microseconds, and touching this much takes milliseconds.
@@ -35,14 +35,12 @@ thread_local! {
     static ALLOWANCE: Cell<usize> = const { Cell::new(INTERVAL) };
 }
 
-static RESERVE: Mutex<Option<system::Reservation>> = Mutex::new(None);
+static RESERVE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 
 #[cold]
 fn renew(bytes: usize) -> bool {
-    static SET_ASIDE: Once = Once::new();
-    SET_ASIDE.call_once(|| {
-        *RESERVE.lock().unwrap_or_else(PoisonError::into_inner) = system::Reservation::new(2 * INTERVAL);
-    });
+    // It is never touched, so it costs only address space. Without it a program can still run.
+    let _ = RESERVE.lock().unwrap_or_else(PoisonError::into_inner).try_reserve(INTERVAL / 4);
     ALLOWANCE.set(INTERVAL);
     fits(bytes) || (large::flush() && fits(bytes))
 }

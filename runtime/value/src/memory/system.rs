@@ -12,12 +12,6 @@ pub struct Usage {
     pub available: usize,
 }
 
-/// Address space that nothing may use until this is dropped.
-pub struct Reservation {
-    start: NonNull<u8>,
-    length: usize,
-}
-
 /// `None` where the system does not say.
 pub fn usage() -> Option<Usage> {
     let machine = fs::read_to_string("/proc/meminfo").ok()?;
@@ -30,9 +24,9 @@ pub fn usage() -> Option<Usage> {
 pub fn map(length: usize) -> Option<NonNull<u8>> {
     const HUGE_PAGE: usize = 2 << 20;
     if length < HUGE_PAGE {
-        return anonymous(length, libc::PROT_READ | libc::PROT_WRITE);
+        return anonymous(length);
     }
-    let padded = anonymous(length + HUGE_PAGE, libc::PROT_READ | libc::PROT_WRITE)?;
+    let padded = anonymous(length + HUGE_PAGE)?;
     let before = padded.align_offset(HUGE_PAGE);
     // SAFETY: all three ranges are whole pages of the new mapping, and the advice changes no contents.
     unsafe {
@@ -75,23 +69,8 @@ pub unsafe fn unmap(start: NonNull<u8>, length: usize) {
     }
 }
 
-impl Reservation {
-    pub fn new(length: usize) -> Option<Reservation> {
-        anonymous(length, libc::PROT_NONE).map(|start| Reservation { start, length })
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        // SAFETY: nothing has a pointer into the range.
-        unsafe { unmap(self.start, self.length) }
-    }
-}
-
-// SAFETY: a mapping belongs to no thread.
-unsafe impl Send for Reservation {}
-
-fn anonymous(length: usize, protection: libc::c_int) -> Option<NonNull<u8>> {
+fn anonymous(length: usize) -> Option<NonNull<u8>> {
+    let protection = libc::PROT_READ | libc::PROT_WRITE;
     // SAFETY: a new private mapping, placed by the kernel, affects nothing else.
     mapped(unsafe {
         libc::mmap(ptr::null_mut(), length, protection, libc::MAP_PRIVATE | libc::MAP_ANON, -1, 0)
