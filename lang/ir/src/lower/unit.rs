@@ -34,9 +34,12 @@ pub struct Unit<'p> {
     jobs: Vec<Job<'p>>,
     instances: FxHashMap<Instance, FunctionId>,
     static_ids: FxHashMap<Static, StaticId>,
-    primitive_ids: FxHashMap<(String, Vec<(u64, Passing)>, u64), PrimitiveId>,
+    primitive_ids: FxHashMap<PrimitiveKey, PrimitiveId>,
     pub(super) function_values: FxHashMap<Instance, Operand>,
 }
+
+/// A primitive's name, and the fingerprints of its parameters and its result.
+type PrimitiveKey = (String, Vec<(u64, Passing)>, u64);
 
 /// What a function is made from.
 #[derive(Clone)]
