@@ -1,1 +1,33 @@
-//! Communicators, messages, collectives and windows for spmd.
+//! Communication between ranks: messages, collectives, groups, communicators, topologies and windows.
+//!
+//! Each rank owns an [`Endpoint`], and every operation is a method of [`Caller`], which joins it to the running
+//! fiber and the user's line. Everything here is written once, over the seam in [`transport`]; no two ranks
+//! share any state above it. What goes wrong is plain data, in [`report`].
+
+mod census;
+mod collective;
+mod communicator;
+mod endpoint;
+mod error;
+mod group;
+mod mailbox;
+mod message;
+mod pacing;
+mod point_to_point;
+pub mod report;
+mod request;
+mod topology;
+pub mod transport;
+mod window;
+
+pub use census::Census;
+pub use collective::{Collective, Cuts, Operator, ROOT, Reduction};
+pub use communicator::Communicator;
+pub use endpoint::{Caller, Endpoint};
+pub use error::{Error, Result};
+pub use group::{Group, Likeness, WorldRank};
+pub use message::{Context, Envelope, Lane, Message};
+pub use point_to_point::{ANY, Mode, Status};
+pub use request::Request;
+pub use topology::{Cart, Edges, Graph, Neighborhood, dims_create};
+pub use window::{Cells, Epoch, Remote, Segment, Window};

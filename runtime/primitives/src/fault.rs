@@ -1,16 +1,40 @@
 //! Why a rank cannot go on, as plain data.
 
 use spmd_abi::{CHECK_VALUES, Check, ErrorCode};
+use spmd_comm::report::{Call, Wait, WrongType};
 
 /// What a primitive or hook gives instead of a result. The driver words it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Fault {
     /// An error that is already worded. `help` may be empty.
-    General { code: ErrorCode, message: String, help: String },
+    General {
+        code: ErrorCode,
+        message: String,
+        help: String,
+    },
     /// A check in compiled code failed. Each kind of [`Check`] says what the values are.
-    Check { check: Check, values: [i64; CHECK_VALUES] },
+    Check {
+        check: Check,
+        values: [i64; CHECK_VALUES],
+    },
+    /// A receive matched a message of another type.
+    WrongType(Box<WrongType>),
+    StackOverflow,
     /// A bug of ours: the message of a panic in the runtime.
     Internal(String),
+    /// No error of this rank's own. An [`Outcome`](crate::Outcome) never holds it.
+    Exit(Box<Exit>),
+}
+
+/// The ways in which a rank ends early without having failed.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Exit {
+    /// The run was stopped while the rank waited, or with `None` while it computed.
+    Stopped(Option<Wait>),
+    /// It found that the members disagree on this collective.
+    Mismatch(Call),
+    Abort(u8),
+    ClosedPipe,
 }
 
 impl Fault {
@@ -30,5 +54,23 @@ impl Fault {
 impl From<spmd_value::Error> for Fault {
     fn from(spmd_value::Error { code, message, help }: spmd_value::Error) -> Fault {
         Fault::General { code, message, help }
+    }
+}
+
+impl From<Exit> for Fault {
+    fn from(exit: Exit) -> Fault {
+        Fault::Exit(Box::new(exit))
+    }
+}
+
+impl From<Box<spmd_comm::Error>> for Fault {
+    #[cold]
+    fn from(error: Box<spmd_comm::Error>) -> Fault {
+        match *error {
+            spmd_comm::Error::Worded(error) => error.into(),
+            spmd_comm::Error::WrongType(wrong) => Fault::WrongType(Box::new(wrong)),
+            spmd_comm::Error::Mismatch(call) => Exit::Mismatch(call).into(),
+            spmd_comm::Error::Stopped(wait) => Exit::Stopped(Some(wait)).into(),
+        }
     }
 }

@@ -1,9 +1,23 @@
 //! The primitives that compiled spmd programs call, and the start of a run.
+//!
+//! The compiler is given [`hooks`] and [`primitive`]. What it makes goes to [`run`], or to a [`World`] that runs
+//! one program after another. The [`Outcome`] is plain data, for the driver to word.
 
 pub mod bind;
+mod communication;
+mod console;
 mod fault;
+mod linkage;
+mod outcome;
+mod process;
 mod rank;
-pub mod values;
+mod values;
+mod world;
 
-pub use fault::Fault;
+pub use fault::{Exit, Fault};
+pub use linkage::{hooks, primitive};
+pub use outcome::{Outcome, Position, RankState, Snapshot};
 pub use rank::Rank;
+pub use spmd_comm::{Census, Context, Group, WorldRank, report};
+pub use spmd_sched::{Choice, Policy, Seeded, cores};
+pub use world::{MAX_RANKS, Options, World, run};

@@ -1,18 +1,36 @@
 //! The runtime's record of one rank, and how a call from compiled code finds and ends it.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
+use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
-use spmd_abi::{Context, Site};
+use spmd_abi::{Context, Program, Site};
+use spmd_comm::{Caller, Communicator, Endpoint};
+use spmd_sched::Fiber;
+use spmd_value::Handle;
 
-use crate::Fault;
+use crate::world::Surroundings;
+use crate::{Exit, Fault, Position, RankState};
 
 /// Everything that belongs to one rank. Only that rank's fiber uses it.
-#[repr(C)]
+#[repr(C, align(128))]
 pub struct Rank {
-    context: Context,
+    /// Compiled code writes it.
+    context: UnsafeCell<Context>,
+    /// Valid while a program is running.
+    fiber: Cell<*const Fiber<'static>>,
+    on_worker_stack: Cell<bool>,
     /// The state of `random`, which is all zeros until its first use.
     pub random: Cell<[u64; 4]>,
+    pub(crate) endpoint: RefCell<Endpoint>,
+    pub(crate) surroundings: Arc<Surroundings>,
+    pub(crate) state: Cell<RankState>,
+    world: ManuallyDrop<Handle<Communicator>>,
+    alone: OnceCell<Handle<Communicator>>,
+    globals: Vec<u64>,
 }
 
 impl Rank {
@@ -25,35 +43,145 @@ impl Rank {
     pub unsafe fn serve<T>(context: *mut Context, body: impl FnOnce(&Rank) -> Result<T, Fault>) -> T {
         // SAFETY: the context is the first field of a `Rank`, which outlives its fiber.
         let rank = unsafe { &*context.cast::<Rank>() };
-        match catch_unwind(AssertUnwindSafe(|| body(rank))) {
-            Ok(Ok(result)) => result,
-            Ok(Err(fault)) => rank.end(fault),
+        let fault = match catch_unwind(AssertUnwindSafe(|| body(rank))) {
+            Ok(Ok(result)) => return result,
+            Ok(Err(fault)) => fault,
             Err(panic) => {
                 let text = panic.downcast_ref::<String>().map(String::as_str);
-                let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default().to_owned();
-                drop(panic);
-                rank.end(Fault::Internal(text))
+                Fault::Internal(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default().to_owned())
             }
-        }
+        };
+        // SAFETY: the body's frames are gone, and the caller answers for the rest.
+        unsafe { rank.end(fault) }
     }
 
     /// The rank in the world.
     pub fn index(&self) -> usize {
-        self.context.rank as usize
+        self.context().rank as usize
     }
 
     /// The user's line that the running primitive serves.
+    #[inline]
     pub fn site(&self) -> Site {
-        self.context.site
+        self.context().site
     }
 
     /// Runs a large kernel on the worker's stack, since a rank's own may be small. It must not communicate.
     pub fn on_worker_stack<T>(&self, kernel: impl FnOnce() -> T) -> T {
-        kernel()
+        if self.on_worker_stack.replace(true) {
+            return kernel();
+        }
+        let result = self.fiber().on_worker_stack(kernel);
+        self.on_worker_stack.set(false);
+        result
     }
 
+    /// Carries out one operation of communication, for the user's line.
+    #[inline(always)]
+    pub(crate) fn communicate<T>(&self, operation: impl FnOnce(&mut Caller) -> T) -> T {
+        operation(&mut self.endpoint.borrow_mut().caller(self.fiber(), self.site()))
+    }
+
+    #[inline]
+    pub(crate) fn fiber(&self) -> &Fiber<'_> {
+        // SAFETY: only hooks and primitives come here, and they run within `Rank::run`.
+        unsafe { &*self.fiber.get() }
+    }
+
+    pub(crate) fn new(index: usize, endpoint: Endpoint, surroundings: Arc<Surroundings>) -> Rank {
+        let world = ManuallyDrop::new(Handle::uncounted(endpoint.world()));
+        let context = Context {
+            limit: AtomicUsize::new(0),
+            site: Site::INHERITED,
+            frame: 0,
+            outermost_frame: 0,
+            globals: ptr::null_mut(),
+            rank: index as i64,
+            world: world.as_raw(),
+        };
+        Rank {
+            context: UnsafeCell::new(context),
+            fiber: Cell::new(ptr::null()),
+            on_worker_stack: Cell::new(false),
+            random: Cell::default(),
+            endpoint: RefCell::new(endpoint),
+            surroundings,
+            state: Cell::default(),
+            world,
+            alone: OnceCell::new(),
+            globals: Vec::new(),
+        }
+    }
+
+    pub(crate) fn comm_self(&self) -> Handle<Communicator> {
+        self.alone.get_or_init(|| Handle::new(self.endpoint.borrow().alone())).clone()
+    }
+
+    /// The globals that earlier programs set are kept.
+    pub(crate) fn prepare(&mut self, program: &Program) {
+        self.globals.resize(self.globals.len().max(program.globals_size.div_ceil(8)), 0);
+        self.context.get_mut().globals = self.globals.as_mut_ptr().cast();
+        self.on_worker_stack.set(false);
+        self.endpoint.get_mut().begin_program();
+    }
+
+    /// # Safety
+    /// The rank has been prepared for this program, which keeps to the ABI, and `fiber` is the running one.
+    pub(crate) unsafe fn run(&self, program: &Program, fiber: &Fiber) {
+        self.fiber.set(ptr::from_ref(fiber).cast());
+        // SAFETY: the caller's promise. The pointer is to the whole rank, as `serve` needs.
+        unsafe { (program.entry)(ptr::from_ref(self).cast_mut().cast()) };
+        self.state.set(RankState::Finished);
+        self.communicate(|caller| caller.linger());
+    }
+
+    /// Any thread may use it.
+    pub(crate) fn limit(&self) -> &AtomicUsize {
+        // SAFETY: it borrows the atomic alone, and none of the fields that the rank's own code writes.
+        unsafe { &(*self.context.get()).limit }
+    }
+
+    #[inline]
+    fn context(&self) -> &Context {
+        // SAFETY: compiled code is not running while a hook or primitive is.
+        unsafe { &*self.context.get() }
+    }
+
+    /// # Safety
+    /// No frame on the fiber's stack owns anything that has to be dropped.
     #[cold]
-    fn end(&self, fault: Fault) -> ! {
-        panic!("{fault:?}")
+    unsafe fn end(&self, fault: Fault) -> ! {
+        let fiber = self.fiber();
+        match &fault {
+            Fault::Exit(exit) if matches!(**exit, Exit::Stopped(_)) => {}
+            Fault::Exit(exit) if **exit == Exit::ClosedPipe => fiber.halt(),
+            _ => fiber.wind_down(),
+        }
+        self.state.set(RankState::Failed(self.position(), Box::new(fault)));
+        // SAFETY: the caller's promise.
+        unsafe { fiber.exit() }
+    }
+
+    fn position(&self) -> Position {
+        let Context { site, frame, outermost_frame, .. } = *self.context();
+        let frames = || {
+            // SAFETY: each compiled frame starts with its caller's frame pointer and the return address, and
+            // the chain climbs this fiber's stack to the outermost frame.
+            let read = |frame: usize| {
+                (frame != 0 && frame < outermost_frame).then(|| unsafe { *(frame as *const [usize; 2]) })
+            };
+            std::iter::successors(read(frame), move |&[caller, _]| read(caller)).map(|[_, address]| address)
+        };
+        let omitted = frames().count().saturating_sub(2 * Position::INNERMOST);
+        let calls =
+            frames().take(Position::INNERMOST).chain(frames().skip(Position::INNERMOST + omitted)).collect();
+        Position { site, calls, omitted }
+    }
+}
+
+impl Drop for Rank {
+    fn drop(&mut self) {
+        // SAFETY: only this rank's programs had copies, and none of them runs again.
+        unsafe { ManuallyDrop::take(&mut self.world).free_uncounted() }
     }
 }

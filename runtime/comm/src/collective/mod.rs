@@ -1,0 +1,134 @@
+//! Collectives. Each is first described, as a [`Collective`], and then either run or started.
+
+mod conclusion;
+mod fold;
+mod inter;
+mod moving;
+mod pieces;
+mod reducing;
+
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::FxBuildHasher;
+use spmd_abi::Type;
+use spmd_value::{Array, Value, descriptors};
+
+pub(crate) use self::conclusion::Conclusion;
+pub(crate) use self::fold::{Fold, check_shapes};
+pub use self::inter::ROOT;
+pub use self::pieces::{Cuts, Piece, Slab};
+pub(crate) use self::pieces::{block, one_for_each};
+pub use self::reducing::{Operator, Reduction};
+use crate::error::stopped;
+use crate::report::{Call, Signature, Wait};
+use crate::transport::{Failure, Payload, Plan};
+use crate::{Caller, Communicator, Error, Request, Result};
+
+/// One member's part in a collective, with its arguments checked.
+pub struct Collective {
+    pub(crate) signature: Signature,
+    pub(crate) plan: Plan,
+    pub(crate) payload: Payload,
+    pub(crate) conclusion: Conclusion,
+}
+
+impl Caller<'_> {
+    /// Waits for all members. The result is a `ty`: an optional one is `none` where nothing is delivered.
+    #[inline]
+    pub fn run(&mut self, comm: &Communicator, collective: Collective, ty: &'static Type) -> Result<Value> {
+        let Collective { signature, plan, payload, conclusion } = collective;
+        Ok(fit(conclusion.apply(self.meet(comm, signature, plan, payload)?)?, ty))
+    }
+
+    /// Waits for nobody.
+    pub fn start(&mut self, comm: &Communicator, collective: Collective) -> Result<Request> {
+        let Collective { signature, plan, payload, conclusion } = collective;
+        let signature = Signature { nonblocking: true, ..signature };
+        let sequence = self.enter(comm)?;
+        let flight =
+            comm.team(self.transport).start(self.fiber, digest((sequence, signature)), plan, payload);
+        let call = self.call(comm, sequence, signature);
+        match flight {
+            Ok(flight) => Ok(self.start_flight(call, flight, conclusion)),
+            Err(failure) => Err(explain(failure, call)),
+        }
+    }
+
+    /// A blocking collective, as the transport sees it.
+    #[inline]
+    pub(crate) fn meet(
+        &mut self,
+        comm: &Communicator,
+        signature: Signature,
+        plan: Plan,
+        payload: Payload,
+    ) -> Result<Payload> {
+        let sequence = self.enter(comm)?;
+        let team = comm.team(self.transport);
+        self.with_waiter(|waiter| team.run(waiter, digest((sequence, signature)), plan, payload))
+            .map_err(|failure| explain(failure, self.call(comm, sequence, signature)))
+    }
+
+    /// A barrier, which also checks that all members are in the same call.
+    #[inline]
+    pub(crate) fn agree(&mut self, comm: &Communicator, signature: Signature) -> Result<()> {
+        self.meet(comm, signature, Plan::Barrier, Payload::Empty).map(drop)
+    }
+
+    /// Takes the next place in the order of the communicator's collectives.
+    #[inline]
+    pub(crate) fn enter(&mut self, comm: &Communicator) -> Result<u64> {
+        self.begin_on(comm)?;
+        Ok(comm.next_sequence(self.state.recoveries))
+    }
+
+    pub(crate) fn call(&self, comm: &Communicator, sequence: u64, signature: Signature) -> Call {
+        let (label, members) = (self.state.label(comm.context), comm.members().clone());
+        Call { comm: label, members, sequence, site: self.site, signature, neighbors: Vec::new() }
+    }
+}
+
+impl Signature {
+    #[inline]
+    pub(crate) fn of(operation: &'static str) -> Signature {
+        Signature { operation, ..Signature::default() }
+    }
+
+    #[inline]
+    pub(crate) fn typed(operation: &'static str, ty: &'static Type) -> Signature {
+        Signature { ty: Some(ty), ..Signature::of(operation) }
+    }
+
+    /// Adds arguments that have to be equal on all members.
+    pub(crate) fn with(self, names: &'static str, arguments: impl Hash) -> Signature {
+        Signature { arguments: Some((names, digest(arguments))), ..self }
+    }
+}
+
+/// A result as a value of type `ty`, which is optional or `()` wherever there may be none.
+#[inline]
+pub(crate) fn fit(result: Option<Value>, ty: &'static Type) -> Value {
+    let Some(value) = result else { return Value::zeroed(ty) };
+    // Only a handle is of another type, for the runtime does not know what the library calls it.
+    value.wrap_as(ty).unwrap_or_else(|handle| handle)
+}
+
+/// An `int[]`: how the runtime's own data travels.
+pub(crate) fn ints(ints: &[i64]) -> Result<Value> {
+    Ok(Array::from_slice(descriptors::ints(), ints)?.into())
+}
+
+/// The same in every process of one build.
+#[inline]
+fn digest(data: impl Hash) -> u64 {
+    FxBuildHasher.hash_one(data)
+}
+
+#[cold]
+fn explain(failure: Failure, call: Call) -> Box<Error> {
+    match failure {
+        Failure::Stopped => stopped(Wait::Collective(call)),
+        Failure::Mismatch => Box::new(Error::Mismatch(call)),
+        Failure::Error(error) => error,
+    }
+}

@@ -1,0 +1,162 @@
+//! The collectives that move data without combining it.
+//!
+//! A root is optional because an inter-communicator's may be `none`. What only the root gives is `None` elsewhere.
+
+use spmd_abi::{ErrorCode, Type};
+use spmd_value::{Array, Value};
+
+use super::{Collective, Conclusion, Cuts, Fold, Piece, one_for_each};
+use crate::error::fail;
+use crate::report::Signature;
+use crate::transport::{Payload, Plan};
+use crate::{Caller, Communicator, Result, WorldRank};
+
+impl Communicator {
+    #[inline]
+    pub fn barrier(&self) -> Collective {
+        Collective::plain(Signature::of("barrier"), Plan::Barrier, Payload::Empty)
+    }
+
+    #[inline]
+    pub fn bcast(&self, value: Option<Value>, ty: &'static Type, root: Option<i64>) -> Result<Collective> {
+        let signature = Signature::typed("bcast", ty);
+        if self.is_inter() {
+            return self.spread_across(signature, value.into_iter().map(Piece::from).collect(), root);
+        }
+        let root = self.check_root(root)?;
+        let payload = value.map_or(Payload::Empty, Payload::Value);
+        Ok(Collective::plain(
+            Signature { root: Some(root), ..signature },
+            Plan::Broadcast { root, ty },
+            payload,
+        ))
+    }
+
+    pub fn gather(&self, value: Value, root: Option<i64>) -> Result<Collective> {
+        self.fold(Signature::of("gather"), value, Fold::List, Some(root))
+    }
+
+    pub fn allgather(&self, value: Value) -> Result<Collective> {
+        self.fold(Signature::of("allgather"), value, Fold::List, None)
+    }
+
+    pub fn gatherv(&self, part: Array, root: Option<i64>, axis: i64) -> Result<Collective> {
+        self.join("gatherv", part, axis, Some(root))
+    }
+
+    pub fn allgatherv(&self, part: Array, axis: i64) -> Result<Collective> {
+        self.join("allgatherv", part, axis, None)
+    }
+
+    /// `ty` is the type of the array of items.
+    pub fn scatter(&self, items: Option<Array>, ty: &'static Type, root: Option<i64>) -> Result<Collective> {
+        let pieces = items.map(|items| self.items(items, "scatter")).transpose()?;
+        self.deal(Signature::typed("scatter", ty), pieces, root)
+    }
+
+    pub fn scatterv(
+        &self,
+        whole: Option<Array>,
+        ty: &'static Type,
+        root: Option<i64>,
+        axis: i64,
+        cuts: Cuts,
+    ) -> Result<Collective> {
+        let axis = check_axis(ty, axis)?;
+        let pieces = whole.map(|whole| cuts.pieces(whole, axis, self.peers().size())).transpose()?;
+        self.deal(Signature { axis: Some(axis), ..Signature::typed("scatterv", ty) }, pieces, root)
+    }
+
+    pub fn alltoall(&self, items: Array) -> Result<Collective> {
+        let ty = items.ty();
+        let conclusion = Conclusion::List { members: self.peer_indexes(), ty };
+        Ok(self.exchange(Signature::typed("alltoall", ty), self.items(items, "alltoall")?, conclusion))
+    }
+
+    pub fn alltoallv(&self, whole: Array, cuts: Cuts, axis: i64, join_axis: i64) -> Result<Collective> {
+        let ty = whole.ty();
+        let (axis, join_axis) = (check_axis(ty, axis)?, check_axis(ty, join_axis)?);
+        let signature =
+            Signature { axis: Some(axis), join_axis: Some(join_axis), ..Signature::typed("alltoallv", ty) };
+        let conclusion = Conclusion::Join { members: self.peer_indexes(), axis: join_axis };
+        Ok(self.exchange(signature, cuts.pieces(whole, axis, self.peers().size())?, conclusion))
+    }
+
+    /// Hands each rank one of the root's pieces.
+    pub(crate) fn deal(
+        &self,
+        signature: Signature,
+        pieces: Option<Vec<Piece>>,
+        root: Option<i64>,
+    ) -> Result<Collective> {
+        if self.is_inter() {
+            return self.spread_across(signature, pieces.unwrap_or_default(), root);
+        }
+        let root = self.check_root(root)?;
+        let payload = pieces.map_or(Payload::Empty, Payload::Pieces);
+        Ok(Collective::plain(Signature { root: Some(root), ..signature }, Plan::Scatter { root }, payload))
+    }
+
+    fn join(
+        &self,
+        operation: &'static str,
+        part: Array,
+        axis: i64,
+        rooted: Option<Option<i64>>,
+    ) -> Result<Collective> {
+        let axis = check_axis(part.ty(), axis)?;
+        self.fold(
+            Signature { axis: Some(axis), ..Signature::of(operation) },
+            part.into(),
+            Fold::Join(axis),
+            rooted,
+        )
+    }
+
+    fn items(&self, items: Array, operation: &str) -> Result<Vec<Piece>> {
+        Ok(one_for_each(items, self.peers().size(), operation, "rank")?.map(Piece::from).collect())
+    }
+
+    /// There is a piece for each peer. The members on this side of an inter-communicator get `()`.
+    fn exchange(&self, signature: Signature, mut pieces: Vec<Piece>, conclusion: Conclusion) -> Collective {
+        pieces.resize_with(self.members().size(), || Value::unit().into());
+        pieces.rotate_right(self.peer_indexes().start);
+        Collective { signature, plan: Plan::AllToAll, payload: Payload::Pieces(pieces), conclusion }
+    }
+}
+
+impl Caller<'_> {
+    /// Has rank 0 `print` each member's line in rank order, before any member goes on.
+    pub fn print_ordered<E: From<Box<crate::Error>>>(
+        &mut self,
+        comm: &Communicator,
+        line: Value,
+        mut print: impl FnMut(WorldRank, &str) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let gather = comm.fold(Signature::of("print_ordered"), line, Fold::List, Some(Some(0)))?;
+        if let Payload::Value(lines) = self.meet(comm, gather.signature, gather.plan, gather.payload)? {
+            let lines: Vec<&str> = lines.get().unwrap_or_default();
+            comm.local.iter().zip(lines).try_for_each(|(rank, line)| print(rank, line))?;
+        }
+        Ok(self.agree(comm, gather.signature)?)
+    }
+}
+
+impl Collective {
+    #[inline]
+    pub(crate) fn plain(signature: Signature, plan: Plan, payload: Payload) -> Collective {
+        Collective { signature, plan, payload, conclusion: Conclusion::Take }
+    }
+}
+
+fn check_axis(array: &Type, axis: i64) -> Result<usize> {
+    let dimensions = array.as_array().map_or(0, |(_, dimensions)| dimensions);
+    if (0..dimensions as i64).contains(&axis) {
+        return Ok(axis as usize);
+    }
+    fail(
+        ErrorCode::InvalidArgument,
+        format!("a {dimensions}-D array has no axis {axis}"),
+        "axes count from 0",
+    )
+}

@@ -1,0 +1,89 @@
+//! Makes an inter-communicator between two groups, whose leaders introduce them to each other.
+
+use std::sync::Arc;
+
+use spmd_abi::ErrorCode;
+
+use super::OtherSide;
+use crate::collective::ints;
+use crate::error::fail;
+use crate::point_to_point::check_tag;
+use crate::report::Signature;
+use crate::transport::{Payload, Plan};
+use crate::{Caller, Communicator, Context, Group, Lane, Result, WorldRank};
+
+const OPERATION: &str = "intercomm_create";
+
+impl Caller<'_> {
+    /// `peer`, `remote_leader` and `tag` matter only on the local leader.
+    pub fn intercomm_create(
+        &mut self,
+        comm: &Communicator,
+        local_leader: i64,
+        peer: &Communicator,
+        remote_leader: i64,
+        tag: i64,
+    ) -> Result<Communicator> {
+        let leader = comm.check()?.check_peer(local_leader, "local leader")?;
+        let signature = Signature::of(OPERATION).with("local_leader", leader);
+        // Members that disagree on the leader find out here, before one of them waits for a stranger.
+        self.agree(comm, signature)?;
+        let payload = if comm.rank == leader {
+            self.introduce(comm, peer, remote_leader, tag)?
+        } else {
+            Payload::Empty
+        };
+        let local = comm.local.clone();
+        let finish = move |all: Vec<Payload>| {
+            let (context, members) = all[leader].ints().split_at(3);
+            let group: Group = members.iter().map(|&member| WorldRank(member as u32)).collect();
+            let comes_first = group.member(0) < local.member(0);
+            let union = if comes_first { group.union(&local) } else { local.union(&group) };
+            Ok(Payload::Built(Arc::new((
+                Context::from_ints(context),
+                OtherSide { group, union, comes_first },
+            ))))
+        };
+        let plan = Plan::Gather { root: None, finish: Box::new(finish) };
+        let (context, other_side) =
+            &*self.meet(comm, signature, plan, payload)?.built::<(Context, OtherSide)>();
+        let mut made = Communicator::new(*context, comm.local.clone(), comm.rank);
+        made.remote = Some(Box::new(other_side.clone()));
+        Ok(made)
+    }
+
+    /// Gives the context that the leaders agree on, followed by the other side's members.
+    fn introduce(
+        &mut self,
+        comm: &Communicator,
+        peer: &Communicator,
+        remote_leader: i64,
+        tag: i64,
+    ) -> Result<Payload> {
+        let (remote_leader, tag) =
+            (peer.check()?.check_peer(remote_leader, "remote leader")?, check_tag(tag)?);
+        check_disjoint(comm, peer.peers().member(remote_leader))?;
+        let context = self.new_context();
+        let own: Vec<i64> =
+            context.to_ints().into_iter().chain(comm.local.iter().map(|member| member.0.into())).collect();
+        self.post(peer, remote_leader, Lane::Bridge, tag, false, ints(&own)?);
+        let message = self.receive_step(peer, remote_leader, (Lane::Bridge, tag), OPERATION)?;
+        let mut theirs = message.value.get::<&[i64]>().unwrap_or_default().to_vec();
+        theirs[3..].iter().try_for_each(|&member| check_disjoint(comm, WorldRank(member as u32)))?;
+        let agreed = context.min(Context::from_ints(&theirs));
+        theirs[..3].copy_from_slice(&agreed.to_ints());
+        Payload::from_ints(&theirs)
+    }
+}
+
+fn check_disjoint(comm: &Communicator, other: WorldRank) -> Result<()> {
+    if !comm.local.contains(other) {
+        return Ok(());
+    }
+    let message = format!("world rank {} would be on both sides of the inter-communicator", other.0);
+    fail(
+        ErrorCode::InvalidArgument,
+        message,
+        "`remote_leader` is the rank, in `peer`, of the other side's leader",
+    )
+}

@@ -1,0 +1,228 @@
+//! One member's view of a communicator.
+
+mod bridge;
+mod split;
+
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use spmd_abi::ErrorCode;
+use spmd_value::{Handle, Value, descriptors};
+
+use crate::collective::Conclusion;
+use crate::error::{check_rank, fail};
+use crate::report::{Peer, Signature};
+use crate::topology::Topology;
+use crate::transport::{Payload, Plan, Team, Transport};
+use crate::{Caller, Collective, Context, Group, Likeness, Result};
+
+/// Only its own rank uses it. The atomics are there because that rank moves between threads.
+pub struct Communicator {
+    pub(crate) context: Context,
+    pub(crate) local: Group,
+    pub(crate) rank: usize,
+    pub(crate) topology: Topology,
+    remote: Option<Box<OtherSide>>,
+    freed: AtomicBool,
+    /// How many collectives this member has begun since the endpoint's `recoveries` were last different.
+    sequence: AtomicU64,
+    recoveries: AtomicU32,
+    team: OnceLock<Box<dyn Team>>,
+}
+
+#[derive(Clone)]
+struct OtherSide {
+    group: Group,
+    /// Both sides, in the order that both agree on.
+    union: Group,
+    comes_first: bool,
+}
+
+impl Communicator {
+    /// Fails if it has been freed.
+    #[inline]
+    pub fn check(&self) -> Result<&Communicator> {
+        if self.freed.load(Relaxed) {
+            let help = "every copy of a handle names the same communicator; `free` is optional";
+            return fail(ErrorCode::UseAfterFree, "this communicator has been freed", help);
+        }
+        Ok(self)
+    }
+
+    #[inline]
+    pub fn rank(&self) -> usize {
+        self.rank
+    }
+
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.local.size()
+    }
+
+    #[inline]
+    pub fn is_inter(&self) -> bool {
+        self.remote.is_some()
+    }
+
+    pub fn group(&self) -> &Group {
+        &self.local
+    }
+
+    /// The ranks that messages go to and come from: in an inter-communicator, the other side.
+    #[inline]
+    pub fn peers(&self) -> &Group {
+        self.remote.as_ref().map_or(&self.local, |remote| &remote.group)
+    }
+
+    pub fn compare(&self, other: &Communicator) -> Likeness {
+        if self.context == other.context {
+            return Likeness::Identical;
+        }
+        if self.is_inter() != other.is_inter() {
+            return Likeness::Unequal;
+        }
+        self.local.compare(&other.local).max(self.peers().compare(other.peers())).max(Likeness::Congruent)
+    }
+
+    /// Operations that are under way go on.
+    pub fn free(&self) -> Result<()> {
+        if self.check()?.context.serial <= Context::SELF {
+            return fail(ErrorCode::InvalidArgument, "`world` and `comm_self` cannot be freed", "");
+        }
+        self.freed.store(true, Relaxed);
+        Ok(())
+    }
+
+    pub(crate) fn new(context: Context, local: Group, rank: usize) -> Communicator {
+        let (freed, sequence, recoveries, team) = Default::default();
+        Communicator {
+            context,
+            local,
+            rank,
+            topology: Topology::None,
+            remote: None,
+            freed,
+            sequence,
+            recoveries,
+            team,
+        }
+    }
+
+    /// Everyone who takes part in its collectives.
+    #[inline]
+    pub(crate) fn members(&self) -> &Group {
+        self.remote.as_ref().map_or(&self.local, |remote| &remote.union)
+    }
+
+    /// Where the peers are among the members.
+    pub(crate) fn peer_indexes(&self) -> Range<usize> {
+        let [first, second] = self.sides();
+        if self.remote.as_ref().is_some_and(|remote| !remote.comes_first) { second } else { first }
+    }
+
+    /// Where each side is among the members. Only an inter-communicator has anyone on the second.
+    pub(crate) fn sides(&self) -> [Range<usize>; 2] {
+        let first = self
+            .remote
+            .as_ref()
+            .filter(|remote| remote.comes_first)
+            .map_or(&self.local, |remote| &remote.group);
+        [0..first.size(), first.size()..self.members().size()]
+    }
+
+    #[inline]
+    pub(crate) fn peer(&self, rank: usize) -> Peer {
+        Peer { rank, world: self.peers().member(rank) }
+    }
+
+    #[inline]
+    pub(crate) fn check_peer(&self, rank: i64, role: &str) -> Result<usize> {
+        let whole = match self.context {
+            Context::WORLD => "`world`",
+            _ if self.is_inter() => "the other side",
+            _ => "the communicator",
+        };
+        check_rank(rank, self.peers().size(), role, whole)
+    }
+
+    /// For a communicator that has one side.
+    #[inline]
+    pub(crate) fn check_root(&self, root: Option<i64>) -> Result<usize> {
+        match root {
+            None | Some(crate::ROOT) => fail(
+                ErrorCode::InvalidRank,
+                "`ROOT` is only for inter-communicators",
+                "give the root's rank, on every rank",
+            ),
+            Some(root) => self.check_peer(root, "root"),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn next_sequence(&self, recoveries: u32) -> u64 {
+        let sequence =
+            if self.recoveries.load(Relaxed) == recoveries { self.sequence.load(Relaxed) } else { 0 };
+        self.recoveries.store(recoveries, Relaxed);
+        self.sequence.store(sequence + 1, Relaxed);
+        sequence
+    }
+
+    #[inline]
+    pub(crate) fn team(&self, transport: &dyn Transport) -> &dyn Team {
+        &**self.team.get_or_init(|| transport.team(self.context, self.members(), self.index()))
+    }
+
+    /// This rank's place among the members.
+    fn index(&self) -> usize {
+        self.rank
+            + self.remote.as_ref().filter(|remote| remote.comes_first).map_or(0, |remote| remote.group.size())
+    }
+}
+
+impl Caller<'_> {
+    /// Empty if it has none.
+    pub fn name(&self, comm: &Communicator) -> Result<String> {
+        Ok(self.state.label(comm.check()?.context).name.unwrap_or_default())
+    }
+
+    pub fn set_name(&mut self, comm: &Communicator, name: &str) -> Result<()> {
+        self.state.names.insert(comm.check()?.context, name.to_owned());
+        Ok(())
+    }
+
+    /// Its result is a handle on a communicator with the same members and topology, and traffic of its own.
+    pub fn dup(&mut self, comm: &Communicator) -> Result<Collective> {
+        let mut copy = Communicator::new(comm.context, comm.local.clone(), comm.rank);
+        (copy.remote, copy.topology) = (comm.remote.clone(), comm.topology.clone());
+        let build = move |answer: Payload| {
+            copy.context = Context::from_ints(answer.ints());
+            Value::new(descriptors::handle(), Handle::new(copy)).expect("a handle is already allocated")
+        };
+        let (plan, payload) = self.offer_context(comm)?;
+        Ok(Collective {
+            signature: Signature::of("dup"),
+            plan,
+            payload,
+            conclusion: Conclusion::Build(Box::new(build)),
+        })
+    }
+
+    /// A communicator with the same members and no topology, made as a step of another collective.
+    pub(crate) fn copy(&mut self, comm: &Communicator, signature: Signature) -> Result<Communicator> {
+        let (plan, payload) = self.offer_context(comm)?;
+        let context = Context::from_ints(self.meet(comm, signature, plan, payload)?.ints());
+        Ok(Communicator::new(context, comm.local.clone(), comm.rank))
+    }
+
+    /// The broadcast of a new context from the first member.
+    fn offer_context(&mut self, comm: &Communicator) -> Result<(Plan, Payload)> {
+        let payload = if comm.index() == 0 {
+            Payload::from_ints(&self.new_context().to_ints())?
+        } else {
+            Payload::Empty
+        };
+        Ok((Plan::Broadcast { root: 0, ty: descriptors::ints() }, payload))
+    }
+}

@@ -1,0 +1,357 @@
+//! One rank's side of all communication, and the steps that every operation is made of.
+
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use spmd_abi::{ErrorCode, Site, Type};
+use spmd_sched::{Choice, Fiber, Stopped};
+use spmd_value::Value;
+
+use crate::error::{fail, stopped};
+use crate::mailbox::Mailbox;
+use crate::message::Pattern;
+use crate::pacing::Pace;
+use crate::report::{Label, Peer, Sent, Wait, WrongType};
+use crate::request::Requests;
+use crate::transport::{Transport, Waiter};
+use crate::window::Windows;
+use crate::{Communicator, Context, Envelope, Error, Group, Lane, Message, Result, WorldRank};
+
+/// All that one rank knows of communication. It outlasts a program, so that the next can go on with it.
+pub struct Endpoint {
+    pub(crate) transport: Box<dyn Transport>,
+    pub(crate) state: State,
+}
+
+/// A rank in the act of communicating, for one line of the user's program.
+pub struct Caller<'a> {
+    pub(crate) fiber: &'a Fiber<'a>,
+    pub(crate) transport: &'a dyn Transport,
+    pub(crate) state: &'a mut State,
+    pub(crate) site: Site,
+}
+
+pub(crate) struct State {
+    pub rank: WorldRank,
+    pub size: usize,
+    pub mailbox: Mailbox,
+    pub requests: Requests,
+    pub windows: Windows,
+    pub pace: Pace,
+    /// Whether every send of the program's is synchronous.
+    pub unbuffered: bool,
+    /// How many programs have failed. The order of each communicator's collectives begins again with it.
+    pub recoveries: u32,
+    pub names: FxHashMap<Context, String>,
+    /// Synchronous messages that have been matched, and whose senders have yet to be told.
+    owed: Vec<Envelope>,
+    /// How many user-defined ops are being applied.
+    ops: usize,
+    last_serial: u32,
+}
+
+impl Endpoint {
+    pub fn new(transport: Box<dyn Transport>, rank: WorldRank, size: usize, unbuffered: bool) -> Endpoint {
+        let (mailbox, requests, windows, names, owed) = Default::default();
+        let state = State {
+            rank,
+            size,
+            mailbox,
+            requests,
+            windows,
+            pace: Pace::new(size),
+            unbuffered,
+            recoveries: 0,
+            names,
+            owed,
+            ops: 0,
+            last_serial: Context::SELF,
+        };
+        Endpoint { transport, state }
+    }
+
+    #[inline]
+    pub fn caller<'a>(&'a mut self, fiber: &'a Fiber<'a>, site: Site) -> Caller<'a> {
+        Caller { fiber, transport: &*self.transport, state: &mut self.state, site }
+    }
+
+    /// This rank's `world`. There must be only one.
+    pub fn world(&self) -> Communicator {
+        Communicator::new(Context::WORLD, Group::span(WorldRank(0), self.state.size), self.state.rank.index())
+    }
+
+    /// This rank's `comm_self`. There must be only one.
+    pub fn alone(&self) -> Communicator {
+        let context = Context { maker: self.state.rank, serial: Context::SELF, ..Context::WORLD };
+        Communicator::new(context, Group::span(self.state.rank, 1), 0)
+    }
+
+    /// Marks what [`recover`](Self::recover) goes back to.
+    pub fn begin_program(&mut self) {
+        self.settle();
+        self.state.mailbox.begin_program();
+        self.state.requests.begin_program();
+    }
+
+    /// Withdraws the messages, requests and epochs that a failed program left, and every collective that is
+    /// not complete. All ranks do so together, while none is running.
+    pub fn recover(&mut self) {
+        self.settle();
+        let state = &mut self.state;
+        state.mailbox.withdraw_program();
+        state.requests.withdraw_program(&mut state.mailbox);
+        state.windows.close_epochs();
+        state.recoveries += 1;
+        state.ops = 0;
+        self.transport.set_held(state.mailbox.weight());
+    }
+
+    /// Takes in all that has been sent, while no rank is running.
+    pub(crate) fn settle(&mut self) {
+        self.state.take_in(&*self.transport, true);
+    }
+
+    pub(crate) fn unreceived(&self) -> Vec<Sent> {
+        let mut positions = FxHashMap::default();
+        let mut all: Vec<Sent> = Vec::new();
+        for message in self.state.mailbox.messages().filter(|message| message.envelope.lane != Lane::Receipt)
+        {
+            let position = *positions.entry((message.envelope, message.value.ty())).or_insert(all.len());
+            match all.get_mut(position) {
+                Some(alike) => alike.count += 1,
+                None => all.push(self.state.describe(&message.envelope, message.value.ty())),
+            }
+        }
+        all
+    }
+}
+
+impl<'a> Caller<'a> {
+    /// Matches what has arrived. A rank that computes does so at each poll, since senders may wait for it.
+    #[inline]
+    pub fn progress(&mut self) {
+        self.state.progress(self.transport, self.fiber, false);
+    }
+
+    pub fn sleep(&mut self, time: Duration) -> Result<()> {
+        self.pause(time).map_err(|Stopped| stopped(Wait::Sleep))
+    }
+
+    /// Brackets the application of a user-defined op, inside which nothing may communicate.
+    pub fn set_in_op(&mut self, entering: bool) {
+        self.state.ops = if entering { self.state.ops + 1 } else { self.state.ops.saturating_sub(1) };
+    }
+
+    /// The first step of every operation that other ranks can observe.
+    #[inline]
+    pub(crate) fn begin(&self) -> Result<()> {
+        if self.state.ops > 0 {
+            let help =
+                "an op may depend only on its two arguments; communicate before or after the reduction";
+            return fail(ErrorCode::InvalidArgument, "a reduction's op communicates", help);
+        }
+        self.fiber.offer_turn();
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn begin_on(&self, comm: &Communicator) -> Result<()> {
+        comm.check()?;
+        self.begin()
+    }
+
+    /// Sends to a rank of the communicator that has been checked.
+    #[inline]
+    pub(crate) fn post(
+        &self,
+        comm: &Communicator,
+        dest: usize,
+        lane: Lane,
+        tag: u16,
+        synchronous: bool,
+        value: Value,
+    ) {
+        let (context, sender, source) = (comm.context, self.state.rank, comm.rank as u32);
+        let envelope = Envelope { context, sender, source, site: self.site, tag, lane, synchronous };
+        self.transport.send(self.fiber, comm.peers().member(dest), Message { envelope, value });
+    }
+
+    /// Waits for a message that no posted receive wants.
+    #[inline]
+    pub(crate) fn receive(&mut self, pattern: &Pattern) -> std::result::Result<Message, Stopped> {
+        let fiber = self.fiber;
+        let message = self.wait(|state| state.take(pattern, fiber))?;
+        self.state.settle_up(self.transport, fiber);
+        Ok(message)
+    }
+
+    /// Waits for the message that one member sends as its step of `operation`.
+    pub(crate) fn receive_step(
+        &mut self,
+        comm: &Communicator,
+        source: usize,
+        (lane, tag): (Lane, u16),
+        operation: &'static str,
+    ) -> Result<Message> {
+        let peer = comm.peer(source);
+        let pattern = Pattern { context: comm.context, lane, sender: Some(peer.world), tag: Some(tag) };
+        self.receive(&pattern).map_err(|Stopped| {
+            stopped(Wait::Partner { operation, comm: self.state.label(comm.context), peer })
+        })
+    }
+
+    /// Waits, matching messages meanwhile, until `ready` gives something.
+    #[inline]
+    pub(crate) fn wait<T>(
+        &mut self,
+        mut ready: impl FnMut(&mut State) -> Option<T>,
+    ) -> std::result::Result<T, Stopped> {
+        let Caller { fiber, transport, ref mut state, .. } = *self;
+        // A policy chooses among all that has been sent, and not only what was taken in earlier.
+        let mut result = if fiber.is_scripted() { None } else { ready(state) };
+        if result.is_none() {
+            transport.wait(fiber, &mut || {
+                state.progress(transport, fiber, false);
+                result = ready(state);
+                result.is_some()
+            })?;
+        }
+        result.ok_or(Stopped)
+    }
+
+    /// Tests without waiting. A failed test gives others a turn, so that a loop of tests makes progress.
+    pub(crate) fn poll<T>(&mut self, ready: impl FnOnce(&mut State) -> Option<T>) -> Result<Option<T>> {
+        self.state.progress(self.transport, self.fiber, true);
+        let result = ready(self.state);
+        if result.is_none() {
+            self.give_turn()?;
+        }
+        Ok(result)
+    }
+
+    pub(crate) fn give_turn(&self) -> Result<()> {
+        self.fiber.yield_now().map_err(|Stopped| stopped(Wait::Turn))
+    }
+
+    pub(crate) fn pause(&mut self, time: Duration) -> std::result::Result<(), Stopped> {
+        let fiber = self.fiber;
+        let never = || {
+            self.progress();
+            None::<()>
+        };
+        fiber.wait_for(time, never).map(drop)
+    }
+
+    /// Lets the transport wait.
+    #[inline]
+    pub(crate) fn with_waiter<T>(&mut self, call: impl FnOnce(&mut Waiter) -> T) -> T {
+        call(&mut Waiter { fiber: self.fiber, progress: &mut || self.progress() })
+    }
+
+    /// A context that no rank has used.
+    pub(crate) fn new_context(&mut self) -> Context {
+        self.state.last_serial = self.state.last_serial.checked_add(1).unwrap_or(Context::SELF + 1);
+        Context { site: self.site, maker: self.state.rank, serial: self.state.last_serial }
+    }
+}
+
+impl State {
+    #[inline]
+    pub fn progress(&mut self, transport: &dyn Transport, fiber: &Fiber, thorough: bool) {
+        if self.take_in(transport, thorough) || !self.owed.is_empty() {
+            self.settle_up(transport, fiber);
+        }
+    }
+
+    /// Sends the receipts that are owed, and says how full the mailbox is.
+    #[inline]
+    pub fn settle_up(&mut self, transport: &dyn Transport, fiber: &Fiber) {
+        for matched in self.owed.drain(..) {
+            let envelope = Envelope { sender: self.rank, lane: Lane::Receipt, synchronous: false, ..matched };
+            transport.send(fiber, matched.sender, Message { envelope, value: Value::unit() });
+        }
+        transport.set_held(self.mailbox.weight());
+    }
+
+    /// The waiting message that a receive or a probe is to match.
+    #[inline]
+    pub fn find(&mut self, pattern: &Pattern, fiber: &Fiber, choice: Choice) -> Option<usize> {
+        let oldest = self.mailbox.find(pattern)?;
+        if pattern.sender.is_some() || !fiber.is_scripted() {
+            return Some(oldest);
+        }
+        let tickets = self.mailbox.candidates(pattern);
+        let senders: Vec<_> =
+            tickets.iter().map(|&ticket| self.mailbox.get(ticket).envelope.sender.index()).collect();
+        Some(tickets[fiber.choose(choice, &senders)])
+    }
+
+    /// Matches a waiting message. The caller has to `settle_up`.
+    #[inline]
+    pub fn take(&mut self, pattern: &Pattern, fiber: &Fiber) -> Option<Message> {
+        let ticket = self.find(pattern, fiber, Choice::Receive)?;
+        let message = self.mailbox.take(ticket);
+        self.accept(&message.envelope);
+        Some(message)
+    }
+
+    /// The message's value as a `ty`. `site` began the receive.
+    #[inline]
+    pub fn open(&self, message: Message, ty: &'static Type, site: Site) -> Result<Value> {
+        let Message { envelope, value } = message;
+        value.wrap_as(ty).map_err(|value| {
+            Box::new(Error::WrongType(WrongType {
+                message: self.describe(&envelope, value.ty()),
+                expected: ty,
+                site,
+            }))
+        })
+    }
+
+    pub fn label(&self, context: Context) -> Label {
+        let built_in = match context.serial {
+            0 => Some("world"),
+            Context::SELF => Some("comm_self"),
+            _ => None,
+        };
+        Label { context, name: self.names.get(&context).map(String::as_str).or(built_in).map(str::to_owned) }
+    }
+
+    /// Whether anything arrived.
+    #[inline]
+    fn take_in(&mut self, transport: &dyn Transport, thorough: bool) -> bool {
+        let mut arrived = false;
+        transport.receive(thorough, &mut |message| {
+            arrived = true;
+            if let Some((request, message)) = self.mailbox.deliver(message) {
+                self.accept(&message.envelope);
+                self.requests.fulfil(request, message);
+            }
+        });
+        arrived
+    }
+
+    /// Every message passes here at the moment when it is matched.
+    #[inline]
+    fn accept(&mut self, envelope: &Envelope) {
+        if envelope.synchronous {
+            self.owed.push(*envelope);
+        }
+    }
+
+    #[cold]
+    fn describe(&self, envelope: &Envelope, ty: &'static Type) -> Sent {
+        let Envelope { context, sender, source, site, tag, lane, .. } = *envelope;
+        let source = Peer { rank: source as usize, world: sender };
+        Sent {
+            comm: self.label(context),
+            source,
+            dest: self.rank,
+            tag,
+            ty,
+            site,
+            count: 1,
+            operation: lane.operation(),
+        }
+    }
+}

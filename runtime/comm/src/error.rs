@@ -1,0 +1,70 @@
+//! Why an operation gave no result.
+
+use spmd_abi::ErrorCode;
+
+use crate::report::{Call, Wait, WrongType};
+
+/// Boxed, so that a result is no larger than its value.
+pub type Result<T> = std::result::Result<T, Box<Error>>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Error {
+    /// A mistake that the caller can explain alone.
+    Worded(spmd_value::Error),
+    WrongType(WrongType),
+    /// The members disagree on this collective. A [`Census`](crate::Census) finds the other sides.
+    Mismatch(Call),
+    /// The run was stopped while the rank waited for this.
+    Stopped(Wait),
+}
+
+impl From<spmd_value::Error> for Box<Error> {
+    #[cold]
+    fn from(error: spmd_value::Error) -> Box<Error> {
+        Box::new(Error::Worded(error))
+    }
+}
+
+/// `help` may be empty.
+#[cold]
+pub(crate) fn fail<T>(code: ErrorCode, message: impl Into<String>, help: impl Into<String>) -> Result<T> {
+    Err(spmd_value::Error::new(code, message).with_help(help).into())
+}
+
+#[cold]
+pub(crate) fn stopped(wait: Wait) -> Box<Error> {
+    Box::new(Error::Stopped(wait))
+}
+
+/// Checks that `rank` is one of `size`. `role` is what the program calls it, and `whole` what it is a rank of.
+#[inline]
+pub(crate) fn check_rank(rank: i64, size: usize, role: &str, whole: &str) -> Result<usize> {
+    if (0..size as i64).contains(&rank) { Ok(rank as usize) } else { no_such_rank(rank, size, role, whole) }
+}
+
+#[cold]
+fn no_such_rank(rank: i64, size: usize, role: &str, whole: &str) -> Result<usize> {
+    if rank == crate::ANY {
+        return fail(
+            ErrorCode::InvalidRank,
+            format!("the {role} cannot be `ANY`"),
+            "only a receive can leave its source open",
+        );
+    }
+    let ranks = match size {
+        0 => "has no ranks".to_owned(),
+        1 => "has only rank 0".to_owned(),
+        _ => format!("has ranks 0 to {}", size - 1),
+    };
+    let help = match (rank, role) {
+        (1.., _) if size == 1 => "check that there are enough ranks; `-n` sets their number",
+        (-1, "source" | "destination" | "target") => {
+            "rank 0 has no rank before it: test `rank > 0`, or wrap around with `(rank - 1) % size`"
+        }
+        (_, "source" | "destination" | "target") if rank == size as i64 => {
+            "the last rank is `size - 1`: test `rank + 1 < size`, or wrap around with `(rank + 1) % size`"
+        }
+        _ => "",
+    };
+    fail(ErrorCode::InvalidRank, format!("the {role} is {rank}, but {whole} {ranks}"), help)
+}

@@ -1,0 +1,134 @@
+//! Matches arriving messages to posted receives, in MPI's order.
+//!
+//! Only its own rank touches a mailbox, so it needs no lock, and it is the same for every transport.
+
+mod queue;
+
+use rustc_hash::FxHashSet;
+
+use self::queue::{Indexed, Queue, Ticket};
+use crate::Message;
+use crate::message::Pattern;
+use crate::request::RequestId;
+
+#[derive(Default)]
+pub struct Mailbox {
+    /// Messages that no posted receive accepts.
+    unexpected: Queue<Held>,
+    /// Receives that accept none of those.
+    posted: Queue<Posted>,
+    weight: usize,
+    /// Counts the programs that have run, so that the messages of one can be withdrawn.
+    program: u32,
+}
+
+struct Held {
+    message: Message,
+    program: u32,
+}
+
+struct Posted {
+    pattern: Pattern,
+    request: RequestId,
+}
+
+impl Mailbox {
+    /// Gives the message back with the oldest receive that accepts it, or else keeps it.
+    #[inline]
+    pub fn deliver(&mut self, message: Message) -> Option<(RequestId, Message)> {
+        if !self.posted.is_empty() {
+            let posted =
+                (0..Pattern::KINDS).filter_map(|kind| self.posted.find(0, &message.envelope.pattern(kind)));
+            if let Some(ticket) = posted.min() {
+                return Some((self.posted.remove(ticket).request, message));
+            }
+        }
+        self.weight += message.weight();
+        self.unexpected.push(Held { message, program: self.program });
+        None
+    }
+
+    /// The oldest message that `pattern` accepts.
+    ///
+    /// Oldest first is what keeps two messages from one sender from overtaking each other.
+    #[inline]
+    pub fn find(&mut self, pattern: &Pattern) -> Option<Ticket> {
+        self.unexpected.find(pattern.kind(), pattern)
+    }
+
+    /// Each sender's oldest message that `pattern` accepts: all that a receive is free to take.
+    pub fn candidates(&self, pattern: &Pattern) -> Vec<Ticket> {
+        let mut senders = FxHashSet::default();
+        let accepted = self.unexpected.iter().filter(|(_, held)| held.pattern(pattern.kind()) == *pattern);
+        accepted
+            .filter(|(_, held)| senders.insert(held.message.envelope.sender))
+            .map(|(ticket, _)| ticket)
+            .collect()
+    }
+
+    pub fn get(&self, ticket: Ticket) -> &Message {
+        &self.unexpected.get(ticket).message
+    }
+
+    #[inline]
+    pub fn take(&mut self, ticket: Ticket) -> Message {
+        let message = self.unexpected.remove(ticket).message;
+        self.weight -= message.weight();
+        message
+    }
+
+    /// No message that is kept may match `pattern`.
+    pub fn post(&mut self, pattern: Pattern, request: RequestId) {
+        self.posted.push(Posted { pattern, request });
+    }
+
+    pub fn has_posted(&self) -> bool {
+        !self.posted.is_empty()
+    }
+
+    /// Withdraws the receives that are not to be kept.
+    pub fn retain_posted(&mut self, keep: impl Fn(RequestId) -> bool) {
+        self.posted.retain(|posted| keep(posted.request));
+    }
+
+    /// Withdraws a receive that is posted.
+    pub fn cancel(&mut self, pattern: &Pattern, request: RequestId) {
+        match self.posted.find(0, pattern) {
+            Some(ticket) if self.posted.get(ticket).request == request => _ = self.posted.remove(ticket),
+            _ => self.retain_posted(|other| other != request),
+        }
+    }
+
+    /// The sum of [`Message::weight`] over the messages that are kept.
+    pub fn weight(&self) -> usize {
+        self.weight
+    }
+
+    pub fn messages(&self) -> impl Iterator<Item = &Message> {
+        self.unexpected.iter().map(|(_, held)| &held.message)
+    }
+
+    pub fn begin_program(&mut self) {
+        self.program += 1;
+    }
+
+    /// Drops the messages that have arrived since `begin_program`.
+    pub fn withdraw_program(&mut self) {
+        self.unexpected.retain(|held| held.program != self.program);
+        self.weight = self.messages().map(Message::weight).sum();
+    }
+}
+
+impl Indexed for Held {
+    #[inline]
+    fn pattern(&self, kind: usize) -> Pattern {
+        self.message.envelope.pattern(kind)
+    }
+}
+
+impl Indexed for Posted {
+    #[inline]
+    fn pattern(&self, _: usize) -> Pattern {
+        self.pattern
+    }
+}

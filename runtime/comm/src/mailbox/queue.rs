@@ -1,0 +1,111 @@
+//! A queue from which the oldest item that has a given pattern can be taken, in amortised constant time.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+
+use crate::message::Pattern;
+
+/// How many slots are searched before an index is used. Programs nearly always take the first.
+const SCAN: usize = 8;
+
+/// An item has one pattern for each index.
+pub trait Indexed {
+    fn pattern(&self, index: usize) -> Pattern;
+}
+
+/// An item's place in the order. It is valid until something is removed.
+pub type Ticket = usize;
+
+pub struct Queue<T> {
+    /// The first is never empty.
+    slots: VecDeque<Option<T>>,
+    /// The ticket of the first slot.
+    first: Ticket,
+    len: usize,
+    /// Since the slots were last packed. Gaps and stale index entries are at most this many.
+    removed: usize,
+    /// Made, and brought up to date, only by a search that needs them.
+    indexes: Option<Box<[Index; Pattern::KINDS]>>,
+}
+
+#[derive(Default)]
+struct Index {
+    tickets: FxHashMap<Pattern, VecDeque<Ticket>>,
+    end: Ticket,
+}
+
+impl<T: Indexed> Queue<T> {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    pub fn push(&mut self, item: T) {
+        self.slots.push_back(Some(item));
+        self.len += 1;
+    }
+
+    /// The oldest item whose pattern for `index` is `pattern`.
+    #[inline]
+    pub fn find(&mut self, index: usize, pattern: &Pattern) -> Option<Ticket> {
+        let fits = |slot: &Option<T>| slot.as_ref().is_some_and(|item| item.pattern(index) == *pattern);
+        match self.slots.iter().take(SCAN).position(fits) {
+            Some(position) => Some(self.first + position),
+            None if self.slots.len() <= SCAN => None,
+            None => self.look_up(index, pattern),
+        }
+    }
+
+    pub fn get(&self, ticket: Ticket) -> &T {
+        self.slots[ticket - self.first].as_ref().expect("the ticket is valid")
+    }
+
+    #[inline]
+    pub fn remove(&mut self, ticket: Ticket) -> T {
+        let item = self.slots[ticket - self.first].take().expect("the ticket is valid");
+        while self.slots.front().is_some_and(Option::is_none) {
+            self.slots.pop_front();
+            self.first += 1;
+        }
+        self.len -= 1;
+        self.removed += 1;
+        if self.removed > self.len + 4 * SCAN {
+            self.retain(|_| true);
+        }
+        item
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
+        self.slots.retain(|slot| slot.as_ref().is_some_and(&mut keep));
+        (self.len, self.removed, self.indexes) = (self.slots.len(), 0, None);
+    }
+
+    /// Oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = (Ticket, &T)> {
+        (self.first..).zip(&self.slots).filter_map(|(ticket, slot)| Some((ticket, slot.as_ref()?)))
+    }
+
+    fn look_up(&mut self, index: usize, pattern: &Pattern) -> Option<Ticket> {
+        let Index { tickets, end } = &mut self.indexes.get_or_insert_default()[index];
+        let item = |ticket: Ticket| self.slots[ticket.checked_sub(self.first)?].as_ref();
+        for ticket in self.first.max(*end)..self.first + self.slots.len() {
+            if let Some(item) = item(ticket) {
+                tickets.entry(item.pattern(index)).or_default().push_back(ticket);
+            }
+        }
+        *end = self.first + self.slots.len();
+        let tickets = tickets.get_mut(pattern)?;
+        while item(*tickets.front()?).is_none() {
+            tickets.pop_front();
+        }
+        tickets.front().copied()
+    }
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Queue<T> {
+        Queue { slots: VecDeque::new(), first: 0, len: 0, removed: 0, indexes: None }
+    }
+}

@@ -1,0 +1,226 @@
+//! Sends, receives and probes.
+
+use spmd_abi::{ErrorCode, Type};
+use spmd_sched::{Choice, Stopped};
+use spmd_value::{Array, Value};
+
+use crate::endpoint::State;
+use crate::error::{fail, stopped};
+use crate::message::Pattern;
+use crate::report::{Peer, Wait};
+use crate::{Caller, Communicator, Lane, Message, Request, Result};
+
+/// Any source, or any tag. No arithmetic slip on a rank gives it.
+pub const ANY: i64 = i32::MIN as i64;
+
+/// The largest tag that every MPI library has to support.
+const LAST_TAG: i64 = 32767;
+
+/// Whether a send waits until a receive has matched its message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Only in a run that is unbuffered.
+    Standard,
+    Buffered,
+    Synchronous,
+}
+
+/// What a receive or a probe learns of a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Status {
+    pub source: usize,
+    pub tag: u16,
+    /// An array's elements, else 1.
+    pub count: usize,
+}
+
+/// A receive or a probe whose arguments have been checked, or the receipt that a send waits for.
+#[derive(Clone, Copy)]
+pub(crate) struct Expectation {
+    pub pattern: Pattern,
+    pub peer: Option<Peer>,
+    pub ty: Option<&'static Type>,
+    /// In a receipt: whether the program asked for an ordinary send.
+    unbuffered: bool,
+}
+
+impl Caller<'_> {
+    #[inline]
+    pub fn send(
+        &mut self,
+        comm: &Communicator,
+        value: Value,
+        dest: Option<i64>,
+        tag: i64,
+        mode: Mode,
+    ) -> Result<()> {
+        let Some(receipt) = self.dispatch(comm, value, dest, tag, mode)? else { return Ok(()) };
+        self.expect(&receipt).map(drop)
+    }
+
+    pub fn isend(
+        &mut self,
+        comm: &Communicator,
+        value: Value,
+        dest: Option<i64>,
+        tag: i64,
+        mode: Mode,
+    ) -> Result<Request> {
+        Ok(match self.dispatch(comm, value, dest, tag, mode)? {
+            Some(receipt) => self.start_receipt(receipt),
+            None => Request::ready(Value::unit()),
+        })
+    }
+
+    #[inline]
+    pub fn recv(
+        &mut self,
+        comm: &Communicator,
+        source: i64,
+        tag: i64,
+        ty: &'static Type,
+    ) -> Result<(Value, Status)> {
+        self.begin_on(comm)?;
+        let message = self.expect(&Expectation::new(comm, source, tag, Some(ty))?)?;
+        let status = Status::of(&message);
+        Ok((self.state.open(message, ty, self.site)?, status))
+    }
+
+    pub fn irecv(
+        &mut self,
+        comm: &Communicator,
+        source: i64,
+        tag: i64,
+        ty: &'static Type,
+    ) -> Result<Request> {
+        self.begin_on(comm)?;
+        Ok(self.start_receive(Expectation::new(comm, source, tag, Some(ty))?))
+    }
+
+    /// Sends and then receives, in a way that cannot deadlock on itself even where sends are not buffered.
+    #[inline]
+    pub fn sendrecv(
+        &mut self,
+        comm: &Communicator,
+        value: Value,
+        (dest, source): (Option<i64>, Option<i64>),
+        tag: i64,
+        ty: &'static Type,
+    ) -> Result<Option<Value>> {
+        let receipt = self.dispatch(comm, value, dest, tag, Mode::Standard)?;
+        let received = source.map(|source| self.recv(comm, source, tag, ty)).transpose()?;
+        if let Some(receipt) = receipt {
+            self.expect(&receipt)?;
+        }
+        Ok(received.map(|(value, _)| value))
+    }
+
+    pub fn probe(&mut self, comm: &Communicator, source: i64, tag: i64) -> Result<Status> {
+        self.begin_on(comm)?;
+        let (expected, fiber) = (Expectation::new(comm, source, tag, None)?, self.fiber);
+        self.wait(|state| state.peek(&expected.pattern, fiber))
+            .map_err(|Stopped| stopped(expected.describe(self.state)))
+    }
+
+    pub fn iprobe(&mut self, comm: &Communicator, source: i64, tag: i64) -> Result<Option<Status>> {
+        self.begin_on(comm)?;
+        let (expected, fiber) = (Expectation::new(comm, source, tag, None)?, self.fiber);
+        self.poll(|state| state.peek(&expected.pattern, fiber))
+    }
+
+    /// Sends, and gives the receipt to wait for if there is one.
+    #[inline]
+    fn dispatch(
+        &mut self,
+        comm: &Communicator,
+        value: Value,
+        dest: Option<i64>,
+        tag: i64,
+        mode: Mode,
+    ) -> Result<Option<Expectation>> {
+        self.begin_on(comm)?;
+        let tag = check_tag(tag)?;
+        let Some(dest) = dest else { return Ok(None) };
+        let peer = comm.peer(comm.check_peer(dest, "destination")?);
+        let unbuffered = mode == Mode::Standard && self.state.unbuffered;
+        let (weight, wants_receipt) = (Message::weight_of(&value), mode == Mode::Synchronous || unbuffered);
+        self.post(comm, peer.rank, Lane::Program, tag, wants_receipt, value);
+        if !wants_receipt {
+            return self.keep_pace(peer.world, weight).map(|()| None);
+        }
+        Ok(Some(Expectation {
+            unbuffered,
+            ..Expectation::exactly(comm, Lane::Receipt, peer.rank, tag, None)
+        }))
+    }
+
+    #[inline]
+    fn expect(&mut self, expected: &Expectation) -> Result<Message> {
+        self.receive(&expected.pattern).map_err(|Stopped| stopped(expected.describe(self.state)))
+    }
+}
+
+impl Status {
+    #[inline]
+    pub(crate) fn of(Message { envelope, value }: &Message) -> Status {
+        Status {
+            source: envelope.source as usize,
+            tag: envelope.tag,
+            count: value.as_array().map_or(1, Array::count),
+        }
+    }
+}
+
+impl Expectation {
+    #[inline]
+    fn new(comm: &Communicator, source: i64, tag: i64, ty: Option<&'static Type>) -> Result<Expectation> {
+        let peer = if source == ANY { None } else { Some(comm.peer(comm.check_peer(source, "source")?)) };
+        let tag = if tag == ANY { None } else { Some(check_tag(tag)?) };
+        let pattern =
+            Pattern { context: comm.context, lane: Lane::Program, sender: peer.map(|peer| peer.world), tag };
+        Ok(Expectation { pattern, peer, ty, unbuffered: false })
+    }
+
+    /// From a rank that has been checked.
+    pub fn exactly(
+        comm: &Communicator,
+        lane: Lane,
+        source: usize,
+        tag: u16,
+        ty: Option<&'static Type>,
+    ) -> Expectation {
+        let peer = comm.peer(source);
+        let pattern = Pattern { context: comm.context, lane, sender: Some(peer.world), tag: Some(tag) };
+        Expectation { pattern, peer: Some(peer), ty, unbuffered: false }
+    }
+
+    #[cold]
+    pub fn describe(&self, state: &State) -> Wait {
+        let Expectation { pattern: Pattern { context, lane, tag, .. }, peer, ty, unbuffered } = *self;
+        let comm = state.label(context);
+        match (lane, peer, tag) {
+            (Lane::Receipt, Some(dest), Some(tag)) => Wait::Send { comm, dest, tag, unbuffered },
+            _ => Wait::Receive { comm, source: peer, tag, ty },
+        }
+    }
+}
+
+impl State {
+    fn peek(&mut self, pattern: &Pattern, fiber: &spmd_sched::Fiber) -> Option<Status> {
+        let ticket = self.find(pattern, fiber, Choice::Probe)?;
+        Some(Status::of(self.mailbox.get(ticket)))
+    }
+}
+
+#[inline]
+pub(crate) fn check_tag(tag: i64) -> Result<u16> {
+    match tag {
+        0..=LAST_TAG => Ok(tag as u16),
+        ANY => fail(
+            ErrorCode::InvalidArgument,
+            "a message cannot be sent with the tag `ANY`",
+            "only a receive can leave the tag open",
+        ),
+        _ => fail(ErrorCode::InvalidArgument, format!("the tag is {tag}, but a tag is 0 to {LAST_TAG}"), ""),
+    }
+}

@@ -1,0 +1,159 @@
+//! What a report can say about communication, as plain data.
+
+use spmd_abi::{ErrorCode, Site, Type};
+
+use crate::{Context, Group, WorldRank};
+
+/// A communicator or a window.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Label {
+    /// The same on every member. Its site is the line that made it; `world` and `comm_self` have none.
+    pub context: Context,
+    /// `world`, `comm_self`, or what `set_name` gave it on this rank.
+    pub name: Option<String>,
+}
+
+/// Another rank, as the program named it and as the run knows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Peer {
+    /// In the communicator or window.
+    pub rank: usize,
+    pub world: WorldRank,
+}
+
+/// What a rank waits for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait {
+    /// `None` stands for `ANY`. A probe expects no type.
+    Receive {
+        comm: Label,
+        source: Option<Peer>,
+        tag: Option<u16>,
+        ty: Option<&'static Type>,
+    },
+    /// The receive that matches a synchronous send. `unbuffered` if only `--unbuffered` made it one.
+    Send {
+        comm: Label,
+        dest: Peer,
+        tag: u16,
+        unbuffered: bool,
+    },
+    Collective(Call),
+    /// A message from one member, as a step of this operation, such as `intercomm_create`. In a window's
+    /// epochs, `start` waits for the peer's `post`, and `post` for the end of the peer's `start` block.
+    Partner {
+        operation: &'static str,
+        comm: Label,
+        peer: Peer,
+    },
+    /// No target stands for `lock_all`.
+    Lock {
+        window: Label,
+        target: Option<Peer>,
+        exclusive: bool,
+        holders: Vec<Holder>,
+    },
+    /// Any one of these requests.
+    Requests(Vec<Unfinished>),
+    Sleep,
+    Input,
+    /// Nothing: the rank was stopped as it gave others a turn.
+    Turn,
+}
+
+/// A rank that has a lock, and the line that took it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Holder {
+    pub rank: WorldRank,
+    pub site: Site,
+    pub exclusive: bool,
+}
+
+/// A request that has not been waited for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Unfinished {
+    pub rank: WorldRank,
+    /// The line that began it.
+    pub site: Site,
+    pub wait: Wait,
+    /// Whether `wait` would have returned.
+    pub ready: bool,
+}
+
+/// One member's call of a collective.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub comm: Label,
+    /// Who has to make it: both sides of an inter-communicator.
+    pub members: Group,
+    /// How many collectives this member has called on the communicator before.
+    pub sequence: u64,
+    pub site: Site,
+    pub signature: Signature,
+    /// In a halo or neighbourhood operation, those that it has yet to hear from; else empty.
+    pub neighbors: Vec<Peer>,
+}
+
+/// All that the members of a collective have to agree on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    /// The blocking method's name, such as `bcast`.
+    pub operation: &'static str,
+    /// Whether it is the twin with an `i` in front.
+    pub nonblocking: bool,
+    pub ty: Option<&'static Type>,
+    pub root: Option<usize>,
+    /// The function's name, or `a closure`.
+    pub op: Option<&'static str>,
+    pub axis: Option<usize>,
+    pub join_axis: Option<usize>,
+    /// What any other arguments that have to be equal are called, and a hash of them.
+    pub arguments: Option<(&'static str, u64)>,
+}
+
+/// A collective that some members have called, and that has not finished.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Gathering {
+    /// In the order of the world's ranks; never empty.
+    pub calls: Vec<(WorldRank, Call)>,
+    /// The members that are not in it.
+    pub absent: Vec<WorldRank>,
+}
+
+/// Messages that were sent, and are alike in all this.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sent {
+    pub comm: Label,
+    pub source: Peer,
+    pub dest: WorldRank,
+    pub tag: u16,
+    pub ty: &'static Type,
+    /// The line that sent them.
+    pub site: Site,
+    pub count: usize,
+    /// The operation whose own message it is, such as `exchange_halo`; none if the program sent it.
+    pub operation: Option<&'static str>,
+}
+
+/// A receive matched a message of another type.
+#[derive(Clone, Debug, PartialEq)]
+pub struct WrongType {
+    pub message: Sent,
+    pub expected: &'static Type,
+    /// The line that began the receive, which for a request is not the line that waited.
+    pub site: Site,
+}
+
+impl WrongType {
+    pub fn code(&self) -> ErrorCode {
+        if self.message.operation.is_some() { ErrorCode::CollectiveMismatch } else { ErrorCode::MessageType }
+    }
+}
+
+impl Gathering {
+    /// Whether its members called different things, or the same thing at different places in their order.
+    pub fn is_mismatch(&self) -> bool {
+        let key = |(_, call): &(WorldRank, Call)| (call.sequence, call.signature);
+        self.calls.iter().any(|call| key(call) != key(&self.calls[0]))
+    }
+}

@@ -1,0 +1,354 @@
+//! Operations that have begun and not finished, and the ways to wait for them.
+
+use std::mem;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+use spmd_abi::{ErrorCode, Site, Type};
+use spmd_sched::{Choice, Stopped};
+use spmd_value::Value;
+
+use crate::collective::{Conclusion, fit};
+use crate::endpoint::State;
+use crate::error::{fail, stopped};
+use crate::mailbox::Mailbox;
+use crate::point_to_point::Expectation;
+use crate::report::{Call, Unfinished, Wait};
+use crate::topology::list_arrivals;
+use crate::transport::Flight;
+use crate::{Caller, Endpoint, Lane, Message, Result, Status};
+
+/// What a program holds. The operation itself stays with the endpoint, and goes on if this is dropped.
+pub struct Request(Mutex<Stage>);
+
+pub(crate) type RequestId = u64;
+
+/// The operations of one rank that are under way.
+#[derive(Default)]
+pub(crate) struct Requests {
+    operations: FxHashMap<RequestId, Operation>,
+    next: RequestId,
+    first_of_program: RequestId,
+}
+
+enum Stage {
+    /// It finished at the call.
+    Ready(Value),
+    /// It is complete once its operation is gone, so a send that nobody waits for leaves nothing behind.
+    Sending(RequestId),
+    Pending(RequestId),
+    /// With the status of a receive.
+    Waited(Option<Status>),
+    Cancelled,
+}
+
+enum Operation {
+    Receive(Receive),
+    Collective {
+        call: Call,
+        flight: Box<dyn Flight>,
+        conclusion: Conclusion,
+    },
+    /// Made of a receive for each slot that has a neighbour.
+    Neighbors {
+        call: Call,
+        slots: Vec<Option<RequestId>>,
+    },
+}
+
+struct Receive {
+    expected: Expectation,
+    site: Site,
+    message: Option<Message>,
+}
+
+impl Request {
+    pub fn ready(value: Value) -> Request {
+        Request(Mutex::new(Stage::Ready(value)))
+    }
+
+    /// Of a receive that has been waited for.
+    pub fn status(&self) -> Result<Status> {
+        let (message, help) = match *self.stage() {
+            Stage::Waited(Some(status)) => return Ok(status),
+            Stage::Pending(_) => ("this request has no status yet", "call `wait` first"),
+            Stage::Cancelled => ("this receive was cancelled, so it has no status", ""),
+            _ => ("this request is not a receive, so it has no status", ""),
+        };
+        fail(ErrorCode::InvalidArgument, message, help)
+    }
+
+    fn stage(&self) -> MutexGuard<'_, Stage> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `None` once it has been waited for.
+    fn is_ready(&self, requests: &Requests) -> Option<bool> {
+        match *self.stage() {
+            Stage::Ready(_) => Some(true),
+            Stage::Sending(id) | Stage::Pending(id) => Some(requests.is_ready(id)),
+            Stage::Waited(_) | Stage::Cancelled => None,
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        let (message, help) = match *self.stage() {
+            Stage::Waited(_) => {
+                let help = "a request gives its value once; `wait_all`, `wait_any`, `wait_some` and `test_any` also wait";
+                ("this request has already been waited for", help)
+            }
+            Stage::Cancelled => {
+                ("this request has been cancelled", "after `cancel` gives true there is nothing to wait for")
+            }
+            _ => return Ok(()),
+        };
+        fail(ErrorCode::UseAfterFree, message, help)
+    }
+}
+
+impl Caller<'_> {
+    /// Gives the result as a `ty`.
+    pub fn wait_for(&mut self, request: &Request, ty: &'static Type) -> Result<Value> {
+        self.begin()?;
+        request.check()?;
+        self.wait(|state| request.is_ready(&state.requests)?.then_some(()))
+            .map_err(|Stopped| self.stuck_on(&[request]))?;
+        let stage = mem::replace(&mut *request.stage(), Stage::Waited(None));
+        let id = match stage {
+            Stage::Ready(value) => return Ok(value),
+            Stage::Pending(id) => id,
+            _ => return Ok(Value::unit()),
+        };
+        match self.state.requests.operations.remove(&id) {
+            Some(Operation::Receive(receive)) => {
+                *request.stage() = Stage::Waited(receive.message.as_ref().map(Status::of));
+                receive.open(self.state)
+            }
+            Some(Operation::Collective { flight, conclusion, .. }) => {
+                Ok(fit(conclusion.apply(flight.finish()?)?, ty))
+            }
+            Some(Operation::Neighbors { slots, .. }) => {
+                let mut arrival = |id| match self.state.requests.operations.remove(&id) {
+                    Some(Operation::Receive(receive)) => receive.open(self.state),
+                    _ => withdrawn(),
+                };
+                list_arrivals(
+                    slots
+                        .into_iter()
+                        .map(|slot| slot.map(&mut arrival).transpose())
+                        .collect::<Result<_>>()?,
+                    ty,
+                )
+            }
+            None => withdrawn(),
+        }
+    }
+
+    /// Whether waiting would not block.
+    pub fn test(&mut self, request: &Request) -> Result<bool> {
+        request.check()?;
+        self.test_all(&[request])
+    }
+
+    /// Whether waiting would not block for any of those not yet waited for.
+    pub fn test_all(&mut self, requests: &[&Request]) -> Result<bool> {
+        self.begin()?;
+        let all = |state: &mut State| {
+            requests.iter().all(|each| each.is_ready(&state.requests) != Some(false)).then_some(())
+        };
+        Ok(self.poll(all)?.is_some())
+    }
+
+    /// The indexes of those that are ready and not yet waited for: all of them, or just one if not `many`.
+    /// With `block` it waits until there is one, unless none is left.
+    pub fn find_ready(&mut self, requests: &[&Request], block: bool, many: bool) -> Result<Vec<usize>> {
+        self.begin()?;
+        let limit = if many || self.fiber.is_scripted() { usize::MAX } else { 1 };
+        let look = |state: &mut State| {
+            let mut any_left = false;
+            let is_ready = |&index: &usize| {
+                let ready = requests[index].is_ready(&state.requests);
+                any_left |= ready.is_some();
+                ready == Some(true)
+            };
+            let ready: Vec<_> = (0..requests.len()).filter(is_ready).take(limit).collect();
+            (!ready.is_empty() || !any_left).then_some(ready)
+        };
+        let ready = if block {
+            self.progress();
+            self.wait(look).map_err(|Stopped| self.stuck_on(requests))?
+        } else {
+            self.poll(look)?.unwrap_or_default()
+        };
+        Ok(if many || ready.len() < 2 {
+            ready
+        } else {
+            vec![ready[self.fiber.choose(Choice::Request, &ready)]]
+        })
+    }
+
+    /// Withdraws a receive that has matched nothing yet, and says whether it did.
+    pub fn cancel(&mut self, request: &Request) -> Result<bool> {
+        self.begin()?;
+        request.check()?;
+        self.state.progress(self.transport, self.fiber, true);
+        let mut stage = request.stage();
+        let State { requests, mailbox, .. } = self.state;
+        if let Stage::Pending(id) = *stage
+            && let Some(Operation::Receive(receive)) = requests.operations.get(&id)
+        {
+            let unmatched = receive.message.is_none();
+            if unmatched {
+                mailbox.cancel(&receive.expected.pattern, id);
+                requests.operations.remove(&id);
+                *stage = Stage::Cancelled;
+            }
+            return Ok(unmatched);
+        }
+        fail(ErrorCode::InvalidArgument, "only a receive can be cancelled", "wait for this request instead")
+    }
+
+    /// Follows the end of a rank's program. While a receive is posted, a synchronous send may be waiting for it to
+    /// match, so the rank goes on matching until that is done or the run is over.
+    pub fn linger(&mut self) {
+        let _ = self.wait(|state| (!state.mailbox.has_posted()).then_some(()));
+    }
+
+    pub(crate) fn start_receive(&mut self, expected: Expectation) -> Request {
+        Request(Mutex::new(Stage::Pending(self.post_receive(expected))))
+    }
+
+    pub(crate) fn start_receipt(&mut self, receipt: Expectation) -> Request {
+        Request(Mutex::new(Stage::Sending(self.post_receive(receipt))))
+    }
+
+    pub(crate) fn start_flight(
+        &mut self,
+        call: Call,
+        flight: Box<dyn Flight>,
+        conclusion: Conclusion,
+    ) -> Request {
+        Request(Mutex::new(Stage::Pending(self.state.requests.add(Operation::Collective {
+            call,
+            flight,
+            conclusion,
+        }))))
+    }
+
+    pub(crate) fn start_neighbors(&mut self, call: Call, slots: Vec<Option<Expectation>>) -> Request {
+        let slots = slots.into_iter().map(|slot| slot.map(|expected| self.post_receive(expected))).collect();
+        Request(Mutex::new(Stage::Pending(self.state.requests.add(Operation::Neighbors { call, slots }))))
+    }
+
+    fn post_receive(&mut self, expected: Expectation) -> RequestId {
+        self.progress();
+        let id =
+            self.state.requests.add(Operation::Receive(Receive { expected, site: self.site, message: None }));
+        match self.state.take(&expected.pattern, self.fiber) {
+            Some(message) => {
+                self.state.requests.fulfil(id, message);
+                self.state.settle_up(self.transport, self.fiber);
+            }
+            None => self.state.mailbox.post(expected.pattern, id),
+        }
+        id
+    }
+
+    #[cold]
+    fn stuck_on(&self, requests: &[&Request]) -> Box<crate::Error> {
+        let describe = |request: &&Request| match *request.stage() {
+            Stage::Sending(id) | Stage::Pending(id) => self.state.describe_request(id),
+            _ => None,
+        };
+        stopped(Wait::Requests(requests.iter().filter_map(describe).collect()))
+    }
+}
+
+impl Requests {
+    /// Hands a posted receive its message.
+    pub fn fulfil(&mut self, id: RequestId, message: Message) {
+        if message.envelope.lane == Lane::Receipt {
+            self.operations.remove(&id);
+        } else if let Some(Operation::Receive(receive)) = self.operations.get_mut(&id) {
+            receive.message = Some(message);
+        }
+    }
+
+    pub fn begin_program(&mut self) {
+        self.first_of_program = self.next;
+    }
+
+    /// Drops what was begun since `begin_program`, and any older collective that is not complete.
+    pub fn withdraw_program(&mut self, mailbox: &mut Mailbox) {
+        self.operations.retain(|&id, operation| match operation {
+            Operation::Collective { flight, .. } if !flight.is_done() => false,
+            _ => id < self.first_of_program,
+        });
+        mailbox.retain_posted(|id| id < self.first_of_program);
+    }
+
+    fn add(&mut self, operation: Operation) -> RequestId {
+        self.operations.insert(self.next, operation);
+        self.next += 1;
+        self.next - 1
+    }
+
+    fn is_ready(&self, id: RequestId) -> bool {
+        match self.operations.get(&id) {
+            Some(Operation::Receive(receive)) => receive.message.is_some(),
+            Some(Operation::Collective { flight, .. }) => flight.is_done(),
+            Some(Operation::Neighbors { slots, .. }) => slots.iter().flatten().all(|&id| self.is_ready(id)),
+            None => true,
+        }
+    }
+}
+
+impl Receive {
+    /// It has its message.
+    fn open(self, state: &State) -> Result<Value> {
+        let (Some(message), Some(ty)) = (self.message, self.expected.ty) else { return withdrawn() };
+        state.open(message, ty, self.site)
+    }
+}
+
+impl State {
+    fn describe_request(&self, id: RequestId) -> Option<Unfinished> {
+        let Requests { operations, .. } = &self.requests;
+        let (site, wait) = match operations.get(&id)? {
+            Operation::Receive(receive) => (receive.site, receive.expected.describe(self)),
+            Operation::Collective { call, .. } => (call.site, Wait::Collective(call.clone())),
+            Operation::Neighbors { call, slots } => {
+                let silent = |id| match operations.get(id)? {
+                    Operation::Receive(Receive { message: None, expected, .. }) => expected.peer,
+                    _ => None,
+                };
+                let neighbors = slots.iter().flatten().filter_map(silent).collect();
+                (call.site, Wait::Collective(Call { neighbors, ..call.clone() }))
+            }
+        };
+        Some(Unfinished { rank: self.rank, site, wait, ready: self.requests.is_ready(id) })
+    }
+}
+
+impl Endpoint {
+    /// The receives and collectives that the program began and did not wait for, oldest first.
+    pub(crate) fn unfinished(&self) -> impl Iterator<Item = Unfinished> {
+        let is_the_programs = |operation: &Operation| match operation {
+            Operation::Receive(receive) => receive.expected.pattern.lane == Lane::Program,
+            _ => true,
+        };
+        let operations = self.state.requests.operations.iter();
+        let mut ids: Vec<_> =
+            operations.filter(|(_, operation)| is_the_programs(operation)).map(|(&id, _)| id).collect();
+        ids.sort_unstable();
+        ids.into_iter().filter_map(|id| self.state.describe_request(id))
+    }
+}
+
+fn withdrawn<T>() -> Result<T> {
+    fail(
+        ErrorCode::UseAfterFree,
+        "this request was withdrawn when an earlier entry failed",
+        "begin the operation again",
+    )
+}

@@ -1,0 +1,48 @@
+//! Grids and graphs over a communicator's ranks, and the operations between neighbours.
+
+mod cart;
+mod dims;
+mod graph;
+mod neighbors;
+mod tiles;
+
+use std::sync::Arc;
+
+pub use self::cart::Cart;
+pub use self::dims::dims_create;
+pub use self::graph::{Edges, Graph};
+pub use self::neighbors::Neighborhood;
+pub(crate) use self::neighbors::list_arrivals;
+use crate::{Communicator, Result};
+
+#[derive(Clone)]
+pub(crate) enum Topology {
+    None,
+    Cart(Arc<Cart>),
+    Graph(Arc<Graph>),
+}
+
+/// The library's types say which topology a communicator has.
+impl Communicator {
+    pub fn cart(&self) -> Result<&Cart> {
+        let Topology::Cart(cart) = &self.check()?.topology else { panic!("the communicator is not a grid") };
+        Ok(cart)
+    }
+
+    pub fn graph(&self) -> Result<&Graph> {
+        let Topology::Graph(graph) = &self.check()?.topology else {
+            panic!("the communicator is not a graph")
+        };
+        Ok(graph)
+    }
+
+    fn with_cart(mut self, cart: Cart) -> Communicator {
+        self.topology = Topology::Cart(Arc::new(cart));
+        self
+    }
+
+    fn with_graph(mut self, graph: Graph) -> Communicator {
+        self.topology = Topology::Graph(Arc::new(graph));
+        self
+    }
+}

@@ -1,0 +1,194 @@
+//! Halo exchange and the neighbourhood collectives. They are made of messages, so only neighbours wait.
+
+use spmd_abi::{ErrorCode, Type};
+use spmd_sched::Stopped;
+use spmd_value::{Array, Value};
+
+use super::Topology;
+use crate::collective::{fit, one_for_each};
+use crate::error::{fail, stopped};
+use crate::point_to_point::Expectation;
+use crate::report::{Call, Signature, Wait};
+use crate::{Caller, Communicator, Lane, Request, Result};
+
+/// What a rank gives its neighbours.
+pub enum Neighborhood {
+    /// The same to each.
+    Allgather(Value),
+    /// One item to each.
+    Alltoall(Array),
+}
+
+/// A neighbour, if the slot has one, and the tag of the messages that use the slot.
+type Slot = Option<(usize, u16)>;
+
+/// A call whose messages have been sent.
+struct Exchange {
+    sequence: u64,
+    signature: Signature,
+    expected: Vec<Option<Expectation>>,
+}
+
+impl Caller<'_> {
+    /// Gives an array of type `ty`, with an item for each source.
+    pub fn neighbors(
+        &mut self,
+        comm: &Communicator,
+        given: Neighborhood,
+        ty: &'static Type,
+    ) -> Result<Value> {
+        let Exchange { sequence, signature, expected } = self.send_to_neighbors(comm, given)?;
+        let mut hear = |expected: Expectation| self.hear(comm, &expected, sequence, signature);
+        list_arrivals(
+            expected.into_iter().map(|slot| slot.map(&mut hear).transpose()).collect::<Result<_>>()?,
+            ty,
+        )
+    }
+
+    pub fn start_neighbors_exchange(&mut self, comm: &Communicator, given: Neighborhood) -> Result<Request> {
+        let Exchange { sequence, signature, expected } = self.send_to_neighbors(comm, given)?;
+        Ok(self.start_neighbors(
+            self.call(comm, sequence, Signature { nonblocking: true, ..signature }),
+            expected,
+        ))
+    }
+
+    /// Fills the outer `width` layers of `array` from the neighbours' inner layers, one axis after another.
+    pub fn exchange_halo(&mut self, comm: &Communicator, array: &mut Array, width: i64) -> Result<()> {
+        let (cart, shape, ty) = (comm.cart()?, array.shape(), array.ty());
+        cart.check_axes(shape.len())?;
+        let Ok(width) = usize::try_from(width) else {
+            return fail(ErrorCode::InvalidArgument, format!("a halo cannot have a width of {width}"), "");
+        };
+        let signature = Signature::typed("exchange_halo", ty).with("width", width);
+        let sequence = self.enter(comm)?;
+        for axis in 0..cart.dims.len() {
+            let sides = [2 * axis, 2 * axis + 1].map(|slot| Some((slot, cart.slot(comm.rank, slot)?)));
+            let extent = shape[axis];
+            if sides.iter().any(Option::is_some) && extent / 3 < width {
+                let message = format!("axis {axis} has {extent} layers, too few for a halo of width {width}");
+                return fail(
+                    ErrorCode::Shape,
+                    message,
+                    "it needs a halo on each side, and at least as many layers between them",
+                );
+            }
+            // The layers at a distance from the edge that a slot is on.
+            let layers = |slot: usize, distance| {
+                shape.slab(
+                    axis,
+                    if slot.is_multiple_of(2) { distance } else { extent - distance - width },
+                    width,
+                )
+            };
+            for (slot, neighbor) in sides.into_iter().flatten() {
+                self.post(
+                    comm,
+                    neighbor,
+                    Lane::Halo,
+                    slot as u16 ^ 1,
+                    false,
+                    array.slice(&layers(slot, width), ty)?.into(),
+                );
+            }
+            for (slot, neighbor) in sides.into_iter().flatten() {
+                let expected = Expectation::exactly(comm, Lane::Halo, neighbor, slot as u16, Some(ty));
+                let halo = self
+                    .hear(comm, &expected, sequence, signature)?
+                    .into_array()
+                    .expect("it has the array's type");
+                let own = shape.with_extent(axis, width)?;
+                if halo.shape() != own {
+                    let message = format!(
+                        "the halo along axis {axis} has shape {own} here, but {} on rank {neighbor}",
+                        halo.shape()
+                    );
+                    return fail(
+                        ErrorCode::Shape,
+                        message,
+                        "neighbours need the same width, and equal extents along the edge they share",
+                    );
+                }
+                array.assign(&layers(slot, 0), &halo)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn send_to_neighbors(&mut self, comm: &Communicator, given: Neighborhood) -> Result<Exchange> {
+        let [sources, destinations] = slots(comm)?;
+        let (lane, ty, items): (_, _, Vec<_>) = match given {
+            Neighborhood::Allgather(value) => {
+                (Lane::NeighborAllgather, value.ty(), vec![value; destinations.len()])
+            }
+            Neighborhood::Alltoall(items) => {
+                let ty = items.element();
+                (
+                    Lane::NeighborAlltoall,
+                    ty,
+                    one_for_each(items, destinations.len(), "neighbor_alltoall", "neighbour")?.collect(),
+                )
+            }
+        };
+        let sequence = self.enter(comm)?;
+        for (slot, item) in destinations.into_iter().zip(items) {
+            if let Some((dest, tag)) = slot {
+                self.post(comm, dest, lane, tag, false, item);
+            }
+        }
+        let expect = |(source, tag)| Expectation::exactly(comm, lane, source, tag, Some(ty));
+        let signature = Signature::typed(lane.operation().unwrap_or_default(), ty);
+        Ok(Exchange {
+            sequence,
+            signature,
+            expected: sources.into_iter().map(|slot| slot.map(expect)).collect(),
+        })
+    }
+
+    fn hear(
+        &mut self,
+        comm: &Communicator,
+        expected: &Expectation,
+        sequence: u64,
+        signature: Signature,
+    ) -> Result<Value> {
+        let message = self.receive(&expected.pattern).map_err(|Stopped| {
+            stopped(Wait::Collective(Call {
+                neighbors: Vec::from_iter(expected.peer),
+                ..self.call(comm, sequence, signature)
+            }))
+        })?;
+        self.state.open(message, expected.ty.expect("a neighbour's message has a type"), self.site)
+    }
+}
+
+/// An array of type `ty`, whose items are optional if a slot can be empty.
+pub(crate) fn list_arrivals(arrivals: Vec<Option<Value>>, ty: &'static Type) -> Result<Value> {
+    let (item, _) = ty.as_array().expect("the result is an array");
+    Ok(Array::collect(ty, arrivals.into_iter().map(|arrival| fit(arrival, item)))?.into())
+}
+
+/// The sources and the destinations.
+fn slots(comm: &Communicator) -> Result<[Vec<Slot>; 2]> {
+    if let Topology::Cart(cart) = &comm.check()?.topology {
+        // A message is tagged with the slot that it arrives in, since both sides may be the same rank.
+        let side = |flip| {
+            (0..2 * cart.dims.len())
+                .map(|slot| Some((cart.slot(comm.rank, slot)?, slot as u16 ^ flip)))
+                .collect()
+        };
+        return Ok([side(0), side(1)]);
+    }
+    let graph = comm.graph()?;
+    if let Some(other) = graph.one_way {
+        let message =
+            format!("ranks {} and {other} do not list each other equally often as neighbours", comm.rank);
+        return fail(
+            ErrorCode::InvalidArgument,
+            message,
+            "for edges that run one way, use `dist_graph_create`",
+        );
+    }
+    Ok([&graph.incoming, &graph.outgoing]
+        .map(|edges| edges.ranks.iter().map(|&rank| Some((rank, 0))).collect()))
+}

@@ -1,0 +1,106 @@
+//! Cuts an array into one tile for each rank of a grid, and puts tiles together again.
+
+use std::ops::Range;
+
+use spmd_abi::{ErrorCode, Type, View};
+use spmd_value::{Array, Shape, Value};
+
+use super::Cart;
+use crate::collective::{Piece, block};
+use crate::error::fail;
+use crate::report::Signature;
+use crate::transport::{Payload, Plan};
+use crate::{Collective, Communicator, Result};
+
+impl Cart {
+    /// A rank's block of each extent. Axes beyond the grid's stay whole.
+    pub fn tile(&self, rank: usize, extents: &[usize]) -> Result<Vec<Range<usize>>> {
+        self.check_axes(extents.len())?;
+        let range = |(axis, &extent): (usize, &usize)| match self.dims.get(axis) {
+            Some(&parts) => block(extent, parts, self.coordinate(rank, axis)),
+            None => 0..extent,
+        };
+        Ok(extents.iter().enumerate().map(range).collect())
+    }
+
+    pub(super) fn check_axes(&self, axes: usize) -> Result<()> {
+        if axes >= self.dims.len() {
+            return Ok(());
+        }
+        let message = format!("a {axes}-D array cannot be spread over a {}-D grid", self.dims.len());
+        fail(ErrorCode::Shape, message, "the array needs an axis for each dimension of the grid")
+    }
+
+    /// Tiles may have any extents, as long as they line up.
+    fn assemble(&self, tiles: &[Array]) -> Result<Array> {
+        let first = tiles[0].shape();
+        // Along each axis, where the tiles on that edge of the grid begin, and then where the last one ends.
+        let edges = |axis: usize| -> Vec<usize> {
+            let (parts, stride) = self.dims.get(axis).map_or((1, 0), |&parts| (parts, self.stride(axis)));
+            let ends = (0..parts).scan(0usize, |end, part| {
+                *end = end.saturating_add(tiles[part * stride].shape()[axis]);
+                Some(*end)
+            });
+            [0].into_iter().chain(ends).collect()
+        };
+        let edges: Vec<_> = (0..first.len()).map(edges).collect();
+        let shape = Shape::new(&edges.iter().map(|edges| edges[edges.len() - 1]).collect::<Vec<_>>())?;
+        let mut whole = Array::zeroed(tiles[0].ty(), shape)?;
+        for (rank, tile) in tiles.iter().enumerate() {
+            let range = |(axis, edges): (usize, &Vec<usize>)| {
+                let part = if axis < self.dims.len() { self.coordinate(rank, axis) } else { 0 };
+                edges[part]..edges[part + 1]
+            };
+            let ranges: Vec<_> = edges.iter().enumerate().map(range).collect();
+            let expected: Vec<_> = ranges.iter().map(Range::len).collect();
+            if *tile.shape() != *expected {
+                let message = format!(
+                    "rank {rank} has a tile of shape {}, where its row and column of the grid need {expected:?}",
+                    tile.shape()
+                );
+                return fail(ErrorCode::Shape, message, "the tiles have to line up; leave out any halo");
+            }
+            whole.assign(&view(shape, &ranges), tile)?;
+        }
+        Ok(whole)
+    }
+}
+
+impl Communicator {
+    /// Only the root has the whole, which is a `ty`.
+    pub fn scatter_tiles(&self, whole: Option<&Array>, ty: &'static Type, root: i64) -> Result<Collective> {
+        let cart = self.cart()?;
+        let cut = |whole: &Array| -> Result<Vec<Piece>> {
+            let tile = |rank| {
+                Ok(Value::from(whole.slice(&view(whole.shape(), &cart.tile(rank, &whole.shape())?), ty)?)
+                    .into())
+            };
+            (0..self.size()).map(tile).collect()
+        };
+        self.deal(Signature::typed("scatter_tiles", ty), whole.map(cut).transpose()?, Some(root))
+    }
+
+    pub fn gather_tiles(&self, tile: Array, root: i64) -> Result<Collective> {
+        let (cart, root) = (self.cart()?.clone(), Some(self.check_root(Some(root))?));
+        cart.check_axes(tile.shape().len())?;
+        let finish = move |all: Vec<Payload>| {
+            let tiles: Vec<_> = all.into_iter().filter_map(|tile| tile.into_value().into_array()).collect();
+            Ok(Payload::Value(cart.assemble(&tiles)?.into()))
+        };
+        let signature = Signature { root, ..Signature::typed("gather_tiles", tile.ty()) };
+        Ok(Collective::plain(
+            signature,
+            Plan::Gather { root, finish: Box::new(finish) },
+            Payload::Value(tile.into()),
+        ))
+    }
+}
+
+fn view(shape: Shape, ranges: &[Range<usize>]) -> View {
+    let mut view = shape.view();
+    for (axis, range) in ranges.iter().enumerate() {
+        view.offset += range.start as i64 * view.strides[axis];
+        view.extents[axis] = range.len() as i64;
+    }
+    view
+}

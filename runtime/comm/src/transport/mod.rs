@@ -1,0 +1,252 @@
+//! The seam between what is written once and what depends on where the other ranks are.
+//!
+//! | Trait | One for each | Carries |
+//! |---|---|---|
+//! | [`Transport`] | rank | messages, and the way to wait |
+//! | [`Team`] | member of a communicator | collectives |
+//! | [`Memory`] | member of a window | remote access and locks |
+//!
+//! Above the seam are matching, receipts, requests, groups, contexts, cutting, topologies, epochs and every
+//! check of arguments. That code shares nothing between ranks: all that crosses is a [`Message`] or a
+//! [`Payload`] of owned values, so a transport may encode them. It is driven by its own rank alone, from each
+//! wait and from the poll at the end of each time slice.
+//!
+//! Each kind of event passes one place on its way to the seam, which is where to observe it: `Caller::post` and
+//! `State::accept` for messages, `Caller::meet` and `start` for collectives, and `Caller::access`, `open` and `close` for windows.
+//! Messages with equal envelopes are accepted in the order that they were sent, so whatever is to travel with
+//! one (a clock, a flow's id) can wait in a queue beside the transport and need not widen the message.
+
+pub mod threads;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use spmd_abi::{Op, Site, Type, View};
+use spmd_sched::{Fiber, Stopped};
+use spmd_value::{Array, Value, ValueRef};
+
+pub use crate::collective::{Piece, Slab};
+use crate::report::Holder;
+use crate::{Cells, Context, Group, Message, Result, WorldRank};
+
+/// One rank's connection to the others.
+pub trait Transport: Send {
+    /// Never waits. Messages from one rank to another arrive in the order that they were sent.
+    fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message);
+
+    /// Makes progress, and hands over what has arrived.
+    ///
+    /// With `thorough`, it spares no cost to include what is known to have been sent. Without, it is called in
+    /// a tight loop and may leave some for the next call.
+    fn receive(&self, thorough: bool, deliver: &mut dyn FnMut(Message));
+
+    /// Returns once `ready` is true. Only `ready` calls [`receive`](Self::receive), and it is asked again
+    /// whenever a message has arrived, a collective has finished or a lock has been granted.
+    fn wait(&self, fiber: &Fiber, ready: &mut dyn FnMut() -> bool) -> std::result::Result<(), Stopped>;
+
+    /// The weight of the messages that wait for `dest`, as far as this rank can tell. Senders slow down by it.
+    fn backlog(&self, dest: WorldRank) -> usize;
+
+    /// Tells the transport the weight of the messages in this rank's mailbox.
+    fn set_held(&self, weight: usize);
+
+    /// Whether `rank` is known to be waiting and not computing.
+    fn is_waiting(&self, fiber: &Fiber, rank: WorldRank) -> bool;
+
+    /// Equal exactly on ranks that can share memory.
+    fn node(&self) -> i64;
+
+    /// This rank's place as member `index` in the collectives of a communicator.
+    ///
+    /// It is asked for at the member's first collective, which may be non-blocking, so it must not wait. The
+    /// members drop their teams at unrelated times.
+    fn team(&self, context: Context, members: &Group, index: usize) -> Box<dyn Team>;
+
+    /// Makes this member's part of a window, with a copy of `initial`. All members call it, between two
+    /// collectives, so it may wait for them, and nobody accesses a part that is not there yet.
+    fn allocate(&self, waiter: &mut Waiter, layout: Layout, initial: &Array) -> Result<Arc<dyn Memory>>;
+}
+
+/// One member's side of a communicator's collectives, which all members begin in one order.
+///
+/// `digest` is a hash of the call's place in that order and of all that the members must agree on. Where digests
+/// differ, a team either says so or leaves the call unfinished; it never combines the payloads.
+pub trait Team: Send + Sync {
+    /// Gives this member's result.
+    fn run(&self, waiter: &mut Waiter, digest: u64, plan: Plan, payload: Payload) -> Outcome<Payload>;
+
+    /// Begins a collective without waiting for anyone.
+    fn start(&self, fiber: &Fiber, digest: u64, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>>;
+}
+
+/// A collective under way. It may outlive its team.
+pub trait Flight: Send {
+    fn is_done(&self) -> bool;
+
+    /// The result, once it is done.
+    fn finish(self: Box<Self>) -> Result<Payload>;
+}
+
+/// One member's access to all the parts of a window. Targets are ranks in the window, and views lie inside.
+///
+/// Every method may be used at any time: epochs are checked above the seam, and built from `flush`, locks,
+/// barriers and messages. It is dropped by the collective `free`, or when the run ends.
+pub trait Memory: Send + Sync {
+    /// A part that this rank can load and store directly: its own, and in a shared window any.
+    fn cells(&self, target: usize) -> Option<Cells>;
+
+    /// A value of type `ty`, a number or an array. It is there when this returns.
+    fn read(&self, target: usize, part: &View, ty: &'static Type) -> Result<Value>;
+
+    /// The value has the part's shape. It need not be there before the next `flush`.
+    fn write(&self, target: usize, part: &View, value: ValueRef<'_>);
+
+    /// Combines `value` into the part, atomically for each element, and with `fetch` gives what was there.
+    fn update(
+        &self,
+        target: usize,
+        part: &View,
+        op: Op,
+        value: ValueRef<'_>,
+        fetch: bool,
+    ) -> Result<Option<Value>>;
+
+    /// On one integer; gives what was there.
+    fn compare_and_swap(
+        &self,
+        target: usize,
+        position: usize,
+        expected: ValueRef<'_>,
+        new: ValueRef<'_>,
+    ) -> Value;
+
+    /// Completes this rank's accesses to one target or all, and orders its own loads and stores with them.
+    fn flush(&self, target: Option<usize>);
+
+    /// Returns with the lock held. If the run is stopped first, it says who was in the way, if it knows.
+    fn lock(&self, waiter: &mut Waiter, lock: Lock, site: Site) -> std::result::Result<(), Vec<Holder>>;
+
+    /// Releases a lock that this member holds.
+    fn unlock(&self, fiber: &Fiber, lock: Lock);
+}
+
+/// How data flows in a collective. Roots are indexes in the team.
+pub enum Plan {
+    /// Nothing goes in or comes out.
+    Barrier,
+    /// The root gives a `Value` of this type, and all get it.
+    Broadcast { root: usize, ty: &'static Type },
+    /// The root, or everyone, gets `finish` of all the payloads. Where ranks share memory it runs only once,
+    /// which is what keeps `split` and `allgatherv` linear.
+    Gather { root: Option<usize>, finish: Finish<Payload> },
+    /// As a gather to everyone, but each member gets only its own item of the result.
+    Route { finish: Finish<Vec<Payload>> },
+    /// The root gives `Pieces`, one for each member, which gets it as a `Value` or as `Pieces` of one.
+    Scatter { root: usize },
+    /// Each member gives `Pieces`, one for each member, and gets `Pieces`, one from each.
+    AllToAll,
+    /// Each gives a `Value`. The root, or everyone, gets them combined in the language's fixed tree.
+    Reduce { root: Option<usize>, op: Op },
+    /// Each gives a `Value`, and gets that reduction of those up to its own, or before its own.
+    Scan { op: Op, exclusive: bool },
+}
+
+/// Every member brings an equivalent one, so any may be run, anywhere. Its error is every member's.
+pub type Finish<T> = Box<dyn Fn(Vec<Payload>) -> Result<T> + Send>;
+
+/// What a member gives to a collective or gets from it.
+#[derive(Clone, Default)]
+pub enum Payload {
+    #[default]
+    Empty,
+    Value(Value),
+    Pieces(Vec<Piece>),
+    /// Only ever the result of a [`Finish`], so it never has to travel.
+    Built(Arc<dyn Any + Send + Sync>),
+}
+
+pub type Outcome<T> = std::result::Result<T, Failure>;
+
+/// Why a collective gave no result.
+pub enum Failure {
+    Stopped,
+    /// Another member's digest differs.
+    Mismatch,
+    /// The payloads could not be combined.
+    Error(Box<crate::Error>),
+}
+
+/// Who makes a window together.
+#[derive(Clone, Copy)]
+pub struct Layout<'a> {
+    pub context: Context,
+    pub members: &'a Group,
+    pub index: usize,
+    /// Whether the members, which are all on one node, have to reach each other's parts directly.
+    pub shared: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lock {
+    Exclusive(usize),
+    Shared(usize),
+    /// A shared lock on every target.
+    All,
+}
+
+/// Lets a transport wait while the rank goes on matching messages, so that a synchronous send to a rank that
+/// has posted its receive completes whatever that rank is waiting for.
+pub struct Waiter<'a> {
+    pub fiber: &'a Fiber<'a>,
+    /// To be called on each turn of a wait.
+    pub progress: &'a mut dyn FnMut(),
+}
+
+impl Lock {
+    pub fn target(self) -> Option<usize> {
+        match self {
+            Lock::Exclusive(target) | Lock::Shared(target) => Some(target),
+            Lock::All => None,
+        }
+    }
+}
+
+impl From<Stopped> for Failure {
+    fn from(_: Stopped) -> Failure {
+        Failure::Stopped
+    }
+}
+
+impl From<Box<crate::Error>> for Failure {
+    fn from(error: Box<crate::Error>) -> Failure {
+        Failure::Error(error)
+    }
+}
+
+impl Payload {
+    /// The plan says that there is one.
+    pub fn into_value(self) -> Value {
+        let Payload::Value(value) = self else { panic!("the payload is not one value") };
+        value
+    }
+
+    /// The plan says that there are some.
+    pub fn into_pieces(self) -> Vec<Piece> {
+        let Payload::Pieces(pieces) = self else { panic!("the payload is not in pieces") };
+        pieces
+    }
+
+    pub(crate) fn from_ints(ints: &[i64]) -> Result<Payload> {
+        Ok(Payload::Value(crate::collective::ints(ints)?))
+    }
+
+    /// Empty unless it came from `from_ints`.
+    pub(crate) fn ints(&self) -> &[i64] {
+        if let Payload::Value(value) = self { value.get().unwrap_or_default() } else { &[] }
+    }
+
+    pub(crate) fn built<T: Any + Send + Sync>(self) -> Arc<T> {
+        let Payload::Built(built) = self else { panic!("the payload was not built") };
+        built.downcast().expect("the payload was built as this type")
+    }
+}

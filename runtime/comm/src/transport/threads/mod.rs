@@ -1,0 +1,118 @@
+//! The transport for ranks that are fibers of one process. It passes values without copying them.
+
+mod board;
+mod combine;
+mod inbox;
+mod locks;
+mod memory;
+#[cfg(test)]
+mod model;
+mod registry;
+mod round;
+mod sync;
+mod team;
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use spmd_sched::{Fiber, Stopped};
+use spmd_value::Array;
+
+use self::inbox::{Inbox, Reader};
+use self::memory::Region;
+use self::registry::Registry;
+use self::team::Rendezvous;
+use super::{Layout, Memory, Team, Transport, Waiter};
+use crate::{Context, Group, Message, Result, WorldRank};
+
+/// A message this heavy is counted in the backlog at once, which costs nothing beside making it.
+const HEAVY: usize = 1 << 20;
+
+/// What all the ranks of a process share. Rank r has to run as fiber r.
+pub struct Threads {
+    inboxes: Box<[Inbox<Message>]>,
+    rendezvous: Registry<Rendezvous>,
+    regions: Registry<Region>,
+}
+
+struct Port {
+    threads: Arc<Threads>,
+    rank: WorldRank,
+    reader: RefCell<Reader>,
+}
+
+impl Threads {
+    /// Also gives each rank's transport.
+    pub fn new(size: usize) -> (Arc<Threads>, impl Iterator<Item = Box<dyn Transport>>) {
+        // Enough for a burst among few ranks; among very many, memory counts for more.
+        let capacity = (4096 / size.next_power_of_two()).clamp(2, 64);
+        let (inboxes, readers): (Vec<_>, Vec<_>) = (0..size).map(|_| Inbox::new(capacity)).unzip();
+        let (rendezvous, regions) = Default::default();
+        let threads = Arc::new(Threads { inboxes: inboxes.into(), rendezvous, regions });
+        let shared = Arc::clone(&threads);
+        let port = move |(reader, rank)| -> Box<dyn Transport> {
+            Box::new(Port {
+                threads: Arc::clone(&shared),
+                rank: WorldRank(rank),
+                reader: RefCell::new(reader),
+            })
+        };
+        (threads, readers.into_iter().zip(0..).map(port))
+    }
+
+    /// Forgets the collectives and locks that a stopped run left half done. No rank may be running.
+    pub fn recover(&self) {
+        self.rendezvous.for_each(Rendezvous::reset);
+        self.regions.for_each(Region::reset);
+    }
+}
+
+impl Port {
+    fn inbox(&self) -> &Inbox<Message> {
+        &self.threads.inboxes[self.rank.index()]
+    }
+}
+
+impl Transport for Port {
+    fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message) {
+        let (inbox, weight) = (&self.threads.inboxes[dest.index()], message.weight());
+        let unsent = if weight < HEAVY { inbox.try_push(message).err() } else { Some(message) };
+        if let Some(message) = unsent {
+            inbox.spill(message, weight);
+        }
+        fiber.wake([dest.index()]);
+    }
+
+    fn receive(&self, thorough: bool, deliver: &mut dyn FnMut(Message)) {
+        self.inbox().drain(&mut self.reader.borrow_mut(), thorough, deliver);
+    }
+
+    fn wait(&self, fiber: &Fiber, ready: &mut dyn FnMut() -> bool) -> std::result::Result<(), Stopped> {
+        fiber.wait(|| ready().then_some(()))
+    }
+
+    fn backlog(&self, dest: WorldRank) -> usize {
+        self.threads.inboxes[dest.index()].backlog()
+    }
+
+    fn set_held(&self, weight: usize) {
+        self.inbox().set_held(weight);
+    }
+
+    fn is_waiting(&self, fiber: &Fiber, rank: WorldRank) -> bool {
+        fiber.is_parked(rank.index())
+    }
+
+    fn node(&self) -> i64 {
+        0
+    }
+
+    fn team(&self, context: Context, members: &Group, index: usize) -> Box<dyn Team> {
+        Box::new(self.threads.rendezvous.join(context, || Rendezvous::new(members)).member(index))
+    }
+
+    fn allocate(&self, _: &mut Waiter, layout: Layout, initial: &Array) -> Result<Arc<dyn Memory>> {
+        let region = self.threads.regions.join(layout.context, || Region::new(layout.members.size()));
+        Ok(Arc::new(region.member(layout.index, self.rank, initial)?))
+    }
+}

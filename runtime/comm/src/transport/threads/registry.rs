@@ -1,0 +1,46 @@
+//! Lets the members of a communicator or window find the one object that they share.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use crossbeam_utils::CachePadded;
+use rustc_hash::FxHashMap;
+
+use crate::Context;
+
+/// Each member comes here once. Whoever is first has to keep the object alive until all have come.
+pub struct Registry<T>([CachePadded<Mutex<Shard<T>>>; 32]);
+
+type Shard<T> = FxHashMap<Context, Weak<T>>;
+
+impl<T> Registry<T> {
+    pub fn join(&self, context: Context, make: impl FnOnce() -> T) -> Arc<T> {
+        let mut shard = self.lock(context.maker.index() % self.0.len());
+        if let Some(object) = shard.get(&context).and_then(Weak::upgrade) {
+            return object;
+        }
+        if shard.len() == shard.capacity() {
+            shard.retain(|_, object| object.strong_count() > 0);
+            let live = shard.len();
+            shard.reserve(live);
+        }
+        let object = Arc::new(make());
+        shard.insert(context, Arc::downgrade(&object));
+        object
+    }
+
+    pub fn for_each(&self, visit: impl Fn(&T)) {
+        for shard in 0..self.0.len() {
+            self.lock(shard).values().filter_map(Weak::upgrade).for_each(|object| visit(&object));
+        }
+    }
+
+    fn lock(&self, shard: usize) -> MutexGuard<'_, Shard<T>> {
+        self.0[shard].lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl<T> Default for Registry<T> {
+    fn default() -> Registry<T> {
+        Registry(std::array::from_fn(|_| CachePadded::default()))
+    }
+}

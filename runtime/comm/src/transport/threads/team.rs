@@ -1,0 +1,225 @@
+//! Collectives among fibers: where the members meet, and who wakes whom.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use spmd_abi::Type;
+use spmd_sched::{Fiber, Stopped};
+use spmd_value::{SharedReduction, Value, reduce_all};
+
+use super::board::{Board, Words};
+use super::combine::{Entry, combine};
+use super::round::{FAN, Round};
+use crate::transport::{Failure, Flight, Outcome, Payload, Plan, Team, Waiter};
+use crate::{Group, Result};
+
+/// The most members that use a board. Each reads every other's line, so the work grows as the square.
+const BOARD: usize = 8;
+
+/// What the members of one communicator share.
+///
+/// Members that disagree on a call may go to different places here. They then wait for ever, and the census of
+/// that deadlock shows the mismatch.
+pub struct Rendezvous {
+    members: Group,
+    board: Option<Board>,
+    /// For every blocking collective that the board does not serve.
+    round: Round<Entry>,
+    flights: Mutex<Flights>,
+}
+
+pub struct Member {
+    rendezvous: Arc<Rendezvous>,
+    index: usize,
+}
+
+/// The non-blocking collectives that some members have begun and others have not.
+#[derive(Default)]
+struct Flights {
+    /// Each with the number of members that have joined it.
+    open: VecDeque<(Arc<Round<Entry>>, usize)>,
+    closed: usize,
+    /// How many each member has begun.
+    begun: Vec<usize>,
+}
+
+struct Passenger {
+    round: Arc<Round<Entry>>,
+    /// Keeps the rendezvous where the members that are yet to come will look for it.
+    member: Member,
+}
+
+impl Rendezvous {
+    pub fn new(members: &Group) -> Rendezvous {
+        let size = members.size();
+        let board = (size <= BOARD).then(|| Board::new(size));
+        Rendezvous { members: members.clone(), board, round: Round::new(size), flights: Mutex::default() }
+    }
+
+    pub fn member(self: Arc<Self>, index: usize) -> Member {
+        Member { rendezvous: self, index }
+    }
+
+    pub fn reset(&self) {
+        self.board.iter().for_each(Board::reset);
+        self.round.reset();
+        *self.flights() = Flights::default();
+    }
+
+    fn flights(&self) -> MutexGuard<'_, Flights> {
+        self.flights.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn wake(&self, fiber: &Fiber, members: impl Iterator<Item = usize>) {
+        fiber.wake(members.map(|member| self.members.member(member).index()));
+    }
+
+    fn wake_all(&self, fiber: &Fiber) {
+        self.wake(fiber, 0..self.members.size());
+    }
+
+    /// Wakes the members below `member` in a tree over the indexes, so that most are woken by their own worker.
+    fn wake_children(&self, fiber: &Fiber, member: usize) {
+        let size = self.members.size();
+        let strides = std::iter::successors(Some(1), |stride| Some(stride * FAN));
+        let strides = strides.take_while(|&stride| stride < size && member.is_multiple_of(stride * FAN));
+        let children = strides.flat_map(|stride| (1..FAN).map(move |step| member + step * stride));
+        self.wake(fiber, children.filter(|&child| child < size));
+    }
+}
+
+impl Team for Member {
+    fn run(&self, waiter: &mut Waiter, digest: u64, plan: Plan, payload: Payload) -> Outcome<Payload> {
+        if let Some(board) = &self.rendezvous.board
+            && fits_board(&plan, &payload)
+        {
+            return self.meet_at_board(board, waiter, digest, &plan, payload);
+        }
+        let answer = self.meet(waiter, digest, &plan, payload)?;
+        let (Plan::Reduce { .. }, Payload::Built(_)) = (&plan, &answer) else { return Ok(answer) };
+        // The reduction is large, so all members work on it and then meet again for its result.
+        let work = answer.built::<SharedReduction>();
+        work.help();
+        self.meet(waiter, digest, &plan, Payload::Built(work))
+    }
+
+    fn start(&self, fiber: &Fiber, digest: u64, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>> {
+        let round = self.rendezvous.flights().join(self.index, self.rendezvous.members.size());
+        if let Some(chair) = round.arrive(self.index, Entry::Given(digest, payload)) {
+            combine(chair, digest, &plan, false)?;
+            self.rendezvous.wake_all(fiber);
+        }
+        Ok(Box::new(Passenger { round, member: Arc::clone(&self.rendezvous).member(self.index) }))
+    }
+}
+
+impl Member {
+    fn meet(&self, waiter: &mut Waiter, digest: u64, plan: &Plan, payload: Payload) -> Outcome<Payload> {
+        let Rendezvous { round, members, .. } = &*self.rendezvous;
+        if let Some(chair) = round.arrive(self.index, Entry::Given(digest, payload)) {
+            combine(chair, digest, plan, true)?;
+            // Member 0 is the root of the tree, but going through it would cost a hop.
+            waiter.fiber.wake([members.member(0).index()]);
+            self.rendezvous.wake_children(waiter.fiber, 0);
+        } else {
+            wait(waiter, || round.is_answered(self.index))?;
+        }
+        if self.index != 0 && self.index.is_multiple_of(FAN) {
+            self.rendezvous.wake_children(waiter.fiber, self.index);
+        }
+        Ok(round.take_answer(self.index).into_answer()?)
+    }
+
+    fn meet_at_board(
+        &self,
+        board: &Board,
+        waiter: &mut Waiter,
+        digest: u64,
+        plan: &Plan,
+        payload: Payload,
+    ) -> Outcome<Payload> {
+        let mut words = Words::default();
+        let mut own_type = None;
+        if let Payload::Value(value) = payload {
+            own_type = Some(value.ty());
+            // SAFETY: the value fits the board, so it is no larger than the words.
+            unsafe { value.move_to(words.as_mut_ptr().cast()) };
+        }
+        let turn = board.post(self.index, digest, words);
+        if board.is_full(turn) {
+            self.rendezvous.wake_all(waiter.fiber);
+        } else {
+            wait(waiter, || board.is_full(turn))?;
+        }
+        if !board.all_have(turn, digest) {
+            return Err(Failure::Mismatch);
+        }
+        // SAFETY: the type holds no pointers and is no larger than the words, where a member with our digest put one.
+        let value = |member, ty| unsafe { Value::move_from(ty, board.words(member, turn).as_ptr().cast()) };
+        let (op, count) = match *plan {
+            Plan::Broadcast { root, ty } => return Ok(Payload::Value(value(root, ty))),
+            Plan::Reduce { root, op } if root.is_none_or(|root| root == self.index) => {
+                (op, self.rendezvous.members.size())
+            }
+            Plan::Scan { op, exclusive } => (op, self.index + usize::from(!exclusive)),
+            _ => return Ok(Payload::Empty),
+        };
+        let Some(ty) = own_type.filter(|_| count > 0) else { return Ok(Payload::Empty) };
+        let result = reduce_all(op, (0..count).map(|member| value(member, ty)));
+        result.map(Payload::Value).map_err(|error| Failure::Error(error.into()))
+    }
+}
+
+impl Flights {
+    fn join(&mut self, member: usize, size: usize) -> Arc<Round<Entry>> {
+        self.begun.resize(size, 0);
+        let position = self.begun[member] - self.closed;
+        self.begun[member] += 1;
+        if position == self.open.len() {
+            self.open.push_back((Arc::new(Round::new(size)), 0));
+        }
+        let (round, joined) = &mut self.open[position];
+        let round = Arc::clone(round);
+        *joined += 1;
+        // Each member joins them in order, so the oldest is full first.
+        if *joined == size {
+            self.open.pop_front();
+            self.closed += 1;
+        }
+        round
+    }
+}
+
+impl Flight for Passenger {
+    fn is_done(&self) -> bool {
+        self.round.is_answered(self.member.index)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Payload> {
+        self.round.take_answer(self.member.index).into_answer()
+    }
+}
+
+/// The same on all members that agree on the call.
+fn fits_board(plan: &Plan, payload: &Payload) -> bool {
+    let is_small = |ty: &Type| ty.size <= size_of::<Words>() && ty.counted.is_empty();
+    match (plan, payload) {
+        (Plan::Barrier, Payload::Empty) => true,
+        (Plan::Broadcast { ty, .. }, Payload::Empty) => is_small(ty),
+        (Plan::Broadcast { .. } | Plan::Reduce { .. } | Plan::Scan { .. }, Payload::Value(value)) => {
+            is_small(value.ty())
+        }
+        _ => false,
+    }
+}
+
+#[inline]
+pub fn wait(waiter: &mut Waiter, ready: impl Fn() -> bool) -> std::result::Result<(), Stopped> {
+    waiter.fiber.wait(|| {
+        if ready() {
+            return Some(());
+        }
+        (waiter.progress)();
+        None
+    })
+}

@@ -1,0 +1,110 @@
+//! Remote reads, writes and atomics.
+
+use spmd_abi::{ErrorCode, Op, Type, View};
+use spmd_value::{Shape, Value, ValueRef};
+
+use crate::error::fail;
+use crate::transport::Memory;
+use crate::{Caller, Operator, Result, Window};
+
+/// Some elements of one member's part of a window.
+#[derive(Clone, Copy)]
+pub struct Remote<'a> {
+    pub window: &'a Window,
+    pub target: i64,
+    /// It lies inside the target's part.
+    pub part: &'a View,
+}
+
+impl Caller<'_> {
+    #[inline]
+    pub fn put(&mut self, remote: Remote, value: ValueRef<'_>) -> Result<()> {
+        let (memory, target) = self.access(remote.window, remote.target)?;
+        check_shape(remote.part, value)?;
+        memory.write(target, remote.part, value);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn get(&mut self, remote: Remote, ty: &'static Type) -> Result<Value> {
+        let (memory, target) = self.access(remote.window, remote.target)?;
+        memory.read(target, remote.part, ty)
+    }
+
+    pub fn accumulate(&mut self, remote: Remote, value: ValueRef<'_>, operator: Operator) -> Result<()> {
+        self.update(remote, value, operator, false).map(drop)
+    }
+
+    /// Gives the old value, and then gives others a turn, since programs poll with it.
+    pub fn get_accumulate(
+        &mut self,
+        remote: Remote,
+        value: ValueRef<'_>,
+        operator: Operator,
+    ) -> Result<Value> {
+        let old = self.update(remote, value, operator, true)?.expect("it was fetched");
+        self.give_turn()?;
+        Ok(old)
+    }
+
+    /// As `get_accumulate`, on one integer.
+    pub fn compare_and_swap(
+        &mut self,
+        remote: Remote,
+        expected: ValueRef<'_>,
+        new: ValueRef<'_>,
+    ) -> Result<Value> {
+        let (memory, target) = self.access(remote.window, remote.target)?;
+        let old = memory.compare_and_swap(target, remote.part.offset as usize, expected, new);
+        self.give_turn()?;
+        Ok(old)
+    }
+
+    fn update(
+        &mut self,
+        remote: Remote,
+        value: ValueRef<'_>,
+        operator: Operator,
+        fetch: bool,
+    ) -> Result<Option<Value>> {
+        let op = match operator {
+            Operator::BuiltIn(Op::NoOp) if !fetch => {
+                let help = "it is for `fetch_and_op` and `get_accumulate`, which give the old value";
+                return fail(ErrorCode::InvalidArgument, "accumulating with NO_OP would do nothing", help);
+            }
+            Operator::BuiltIn(op) => op,
+            Operator::User(_) => {
+                let help = "for any other update, take `lock(target)` and use `get` and `put`";
+                return fail(
+                    ErrorCode::InvalidArgument,
+                    "a window takes only built-in ops, such as SUM",
+                    help,
+                );
+            }
+        };
+        let (memory, target) = self.access(remote.window, remote.target)?;
+        check_shape(remote.part, value)?;
+        memory.update(target, remote.part, op, value, fetch)
+    }
+
+    /// Every remote access passes here.
+    #[inline]
+    fn access(&mut self, window: &Window, target: i64) -> Result<(&dyn Memory, usize)> {
+        self.begin()?;
+        let open = self.state.windows.get(window)?;
+        let target = window.check_target(target)?;
+        open.epochs.check_access(window, target)?;
+        Ok((&*open.memory, target))
+    }
+}
+
+#[inline]
+fn check_shape(part: &View, value: ValueRef<'_>) -> Result<()> {
+    let Some(given) = value.as_array().map(|array| array.shape()) else { return Ok(()) };
+    let wanted = Shape::of_view(part, given.len())?;
+    if given == wanted {
+        return Ok(());
+    }
+    let message = format!("an array of shape {given} does not fit a part of the window of shape {wanted}");
+    fail(ErrorCode::Shape, message, "slice the remote part to the value's shape, as in `win.at(r)[0..n]`")
+}

@@ -1,0 +1,229 @@
+//! Opens and closes epochs, which are built from flushes, locks, barriers and messages.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use spmd_abi::ErrorCode;
+use spmd_value::Value;
+
+use crate::error::{fail, stopped};
+use crate::report::{Signature, Wait};
+use crate::transport::Lock;
+use crate::{Caller, Group, Lane, Result, Window};
+
+/// A kind of `with` block.
+#[derive(Clone, Copy)]
+pub enum Epoch<'a> {
+    Fence,
+    Lock(i64),
+    LockShared(i64),
+    LockAll,
+    Start(&'a Group),
+    Post(&'a Group),
+}
+
+/// The blocks that one rank has open on one window.
+#[derive(Default)]
+pub(super) struct Epochs {
+    access: Access,
+    exposed: bool,
+}
+
+/// Which targets may be accessed.
+#[derive(Default)]
+enum Access {
+    #[default]
+    None,
+    Fence,
+    /// Never empty.
+    Locks(FxHashSet<usize>),
+    LockAll,
+    Start(Group),
+}
+
+impl Caller<'_> {
+    pub fn open(&mut self, window: &Window, epoch: Epoch) -> Result<()> {
+        self.begin()?;
+        let lock = epoch.lock(window)?;
+        let open = self.state.windows.get(window)?;
+        open.epochs.open(epoch, lock)?;
+        open.memory.flush(lock.and_then(Lock::target));
+        match (epoch, lock) {
+            (Epoch::Post(origins), _) => self.signal(window, origins, Lane::Post),
+            (Epoch::Start(targets), _) => self.await_signals(window, targets, Lane::Post, "start"),
+            (_, Some(lock)) => {
+                let (memory, site) = (Arc::clone(&open.memory), self.site);
+                self.with_waiter(|waiter| memory.lock(waiter, lock, site)).map_err(|holders| {
+                    let (label, target) = (
+                        self.state.label(window.comm.context),
+                        lock.target().map(|rank| window.comm.peer(rank)),
+                    );
+                    stopped(Wait::Lock {
+                        window: label,
+                        target,
+                        exclusive: matches!(lock, Lock::Exclusive(_)),
+                        holders,
+                    })
+                })
+            }
+            _ => self.agree(&window.comm, Signature::of("fence")),
+        }
+    }
+
+    /// The epoch is the one that was opened last on this window.
+    pub fn close(&mut self, window: &Window, epoch: Epoch) -> Result<()> {
+        self.begin()?;
+        let lock = epoch.lock(window)?;
+        let open = self.state.windows.get(window)?;
+        open.epochs.close(epoch, lock);
+        open.memory.flush(lock.and_then(Lock::target));
+        match (epoch, lock) {
+            (Epoch::Post(origins), _) => self.await_signals(window, origins, Lane::Complete, "post"),
+            (Epoch::Start(targets), _) => self.signal(window, targets, Lane::Complete),
+            (_, Some(lock)) => {
+                open.memory.unlock(self.fiber, lock);
+                // Programs poll by locking, reading and unlocking.
+                self.give_turn()
+            }
+            _ => self.agree(&window.comm, Signature::of("fence")),
+        }
+    }
+
+    /// Completes this rank's accesses to one target, or to all, inside a lock.
+    pub fn flush(&mut self, window: &Window, target: Option<i64>) -> Result<()> {
+        self.begin()?;
+        let open = self.state.windows.get(window)?;
+        let target = target.map(|target| window.check_target(target)).transpose()?;
+        if !matches!(open.epochs.access, Access::Locks(_) | Access::LockAll) {
+            let help =
+                "it belongs inside `lock`, `lock_shared` or `lock_all`; other epochs complete when they end";
+            return fail(ErrorCode::Epoch, "this rank holds no lock on the window, so it cannot flush", help);
+        }
+        target.map_or(Ok(()), |target| open.epochs.check_access(window, target))?;
+        open.memory.flush(target);
+        self.give_turn()
+    }
+
+    fn signal(&mut self, window: &Window, group: &Group, lane: Lane) -> Result<()> {
+        for rank in ranks_in(window, group) {
+            self.post(&window.comm, rank?, lane, 0, false, Value::unit());
+        }
+        Ok(())
+    }
+
+    fn await_signals(
+        &mut self,
+        window: &Window,
+        group: &Group,
+        lane: Lane,
+        operation: &'static str,
+    ) -> Result<()> {
+        let ranks = ranks_in(window, group).collect::<Result<Vec<_>>>()?;
+        ranks
+            .into_iter()
+            .try_for_each(|rank| self.receive_step(&window.comm, rank, (lane, 0), operation).map(drop))
+    }
+}
+
+impl Epoch<'_> {
+    fn name(self) -> &'static str {
+        match self {
+            Epoch::Fence => "fence",
+            Epoch::Lock(_) => "lock",
+            Epoch::LockShared(_) => "lock_shared",
+            Epoch::LockAll => "lock_all",
+            Epoch::Start(_) => "start",
+            Epoch::Post(_) => "post",
+        }
+    }
+
+    fn lock(self, window: &Window) -> Result<Option<Lock>> {
+        Ok(match self {
+            Epoch::Lock(target) => Some(Lock::Exclusive(window.check_target(target)?)),
+            Epoch::LockShared(target) => Some(Lock::Shared(window.check_target(target)?)),
+            Epoch::LockAll => Some(Lock::All),
+            _ => None,
+        })
+    }
+}
+
+impl Epochs {
+    /// The name of the block that was opened last.
+    pub fn innermost(&self) -> Option<&'static str> {
+        match self.access {
+            Access::None => self.exposed.then_some("post"),
+            Access::Fence => Some("fence"),
+            Access::Locks(_) => Some("lock"),
+            Access::LockAll => Some("lock_all"),
+            Access::Start(_) => Some("start"),
+        }
+    }
+
+    #[inline]
+    pub fn check_access(&self, window: &Window, target: usize) -> Result<()> {
+        let (reason, help) = match &self.access {
+            Access::Fence | Access::LockAll => return Ok(()),
+            Access::Locks(targets) if targets.contains(&target) => return Ok(()),
+            Access::Start(group) if group.contains(window.comm.local.member(target)) => return Ok(()),
+            Access::Locks(_) => {
+                ("the locks that are held are on other ranks", "lock this target too, or use `lock_all`")
+            }
+            Access::Start(_) => ("it is not in the group that was given to `start`", ""),
+            Access::None if self.exposed => ("`post` only lets others in", "put a `start` block inside it"),
+            Access::None => (
+                "no epoch is open",
+                "put it inside `with win.fence() { … }` or `with win.lock(target) { … }`",
+            ),
+        };
+        fail(ErrorCode::Epoch, format!("cannot access rank {target} of the window: {reason}"), help)
+    }
+
+    fn open(&mut self, epoch: Epoch, lock: Option<Lock>) -> Result<()> {
+        let (outer, target) = (self.innermost(), lock.and_then(Lock::target));
+        match (&mut self.access, epoch, target) {
+            (Access::Locks(targets), _, Some(target)) => {
+                if !targets.insert(target) {
+                    let message = format!("this rank already holds a lock on rank {target} of the window");
+                    return fail(ErrorCode::Epoch, message, "locks nest only on different targets");
+                }
+            }
+            (access @ Access::None, Epoch::Start(group), _) => *access = Access::Start(group.clone()),
+            _ if outer.is_some() => {
+                let message = format!(
+                    "`{}` cannot open inside `{}` on the same window",
+                    epoch.name(),
+                    outer.unwrap_or_default()
+                );
+                return fail(
+                    ErrorCode::Epoch,
+                    message,
+                    "only locks on different targets, and `start` inside `post`, nest",
+                );
+            }
+            (access, _, Some(target)) => *access = Access::Locks([target].into_iter().collect()),
+            (_, Epoch::Post(_), _) => self.exposed = true,
+            (access, Epoch::LockAll, _) => *access = Access::LockAll,
+            (access, ..) => *access = Access::Fence,
+        }
+        Ok(())
+    }
+
+    fn close(&mut self, epoch: Epoch, lock: Option<Lock>) {
+        match (&mut self.access, epoch, lock.and_then(Lock::target)) {
+            (Access::Locks(targets), _, Some(target)) if targets.len() > 1 => _ = targets.remove(&target),
+            (_, Epoch::Post(_), _) => self.exposed = false,
+            (access, ..) => *access = Access::None,
+        }
+    }
+}
+
+fn ranks_in(window: &Window, group: &Group) -> impl Iterator<Item = Result<usize>> {
+    group.iter().map(|member| match window.comm.local.rank_of(member) {
+        Some(rank) => Ok(rank),
+        None => fail(
+            ErrorCode::InvalidArgument,
+            format!("the group has world rank {}, which is not in the window", member.0),
+            "",
+        ),
+    })
+}

@@ -1,0 +1,139 @@
+//! Windows: memory that the members of a communicator open to each other.
+
+mod access;
+mod cells;
+mod epoch;
+mod segment;
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use spmd_abi::{ErrorCode, View};
+use spmd_value::{Array, Handle, Shape};
+
+pub use self::access::Remote;
+pub use self::cells::Cells;
+pub use self::epoch::Epoch;
+use self::epoch::Epochs;
+pub use self::segment::Segment;
+use crate::error::{check_rank, fail};
+use crate::report::Signature;
+use crate::transport::{Layout, Memory, Payload, Plan};
+use crate::{Caller, Communicator, Context, Result};
+
+/// What a program holds. The memory stays with the endpoint until `free`, whatever becomes of this.
+pub struct Window {
+    /// Its own, so that fences and epochs do not disturb the communicator that it was made on.
+    comm: Communicator,
+    /// Of every member's part; stored once for all.
+    shapes: Arc<Vec<Shape>>,
+    shared: bool,
+}
+
+/// One rank's windows that have not been freed.
+#[derive(Default)]
+pub(crate) struct Windows(FxHashMap<Context, Open>);
+
+struct Open {
+    memory: Arc<dyn Memory>,
+    epochs: Epochs,
+    /// Those that the program has been given, by rank.
+    segments: FxHashMap<usize, Handle<Segment>>,
+}
+
+impl Caller<'_> {
+    /// `initial` is an array of numbers. A `shared` window needs members that share memory.
+    pub fn win_create(
+        &mut self,
+        comm: &Communicator,
+        initial: &Array,
+        shared: bool,
+    ) -> Result<Handle<Window>> {
+        let signature =
+            Signature::typed(if shared { "win_allocate_shared" } else { "win_create" }, initial.ty());
+        let own = self.copy(comm, signature)?;
+        let finish = move |all: Vec<Payload>| {
+            if shared && all.iter().any(|offer| offer.ints()[0] != all[0].ints()[0]) {
+                let help = "make the window on the result of `split_shared()`";
+                return fail(ErrorCode::InvalidArgument, "these ranks do not all share memory", help);
+            }
+            let shapes = all.iter().map(|offer| Shape::from_ints(&offer.ints()[1..]));
+            Ok(Payload::Built(Arc::new(shapes.collect::<spmd_value::Result<Vec<_>>>()?)))
+        };
+        let shape = initial.shape();
+        let offer: Vec<_> =
+            [self.transport.node()].into_iter().chain(shape.iter().map(|&extent| extent as i64)).collect();
+        let plan = Plan::Gather { root: None, finish: Box::new(finish) };
+        let shapes = self.meet(&own, signature, plan, Payload::from_ints(&offer)?)?.built();
+        let (transport, layout) =
+            (self.transport, Layout { context: own.context, members: &own.local, index: own.rank, shared });
+        let memory = self.with_waiter(|waiter| transport.allocate(waiter, layout, initial))?;
+        self.agree(&own, signature)?;
+        let window = Handle::new(Window { comm: own, shapes, shared });
+        let open = Open { memory, epochs: Epochs::default(), segments: FxHashMap::default() };
+        self.state.windows.0.insert(window.comm.context, open);
+        Ok(window)
+    }
+
+    pub fn win_free(&mut self, window: &Window) -> Result<()> {
+        if let Some(epoch) = self.state.windows.get(window)?.epochs.innermost() {
+            let message = format!("a window cannot be freed inside its `{epoch}` block");
+            return fail(ErrorCode::Epoch, message, "call `free` after the block");
+        }
+        self.agree(&window.comm, Signature::of("free"))?;
+        self.state.windows.0.remove(&window.comm.context);
+        Ok(())
+    }
+
+    /// This rank's part, or in a shared window another's.
+    pub fn segment(&mut self, window: &Window, rank: Option<i64>) -> Result<Handle<Segment>> {
+        let open = self.state.windows.get(window)?;
+        let target = rank.map_or(Ok(window.comm.rank), |rank| window.check_target(rank))?;
+        let Some(cells) = open.memory.cells(target).filter(|_| window.shared || rank.is_none()) else {
+            let help = "make it with `win_allocate_shared`, or reach other ranks through `at`";
+            return fail(ErrorCode::InvalidArgument, "this window is not shared", help);
+        };
+        // SAFETY: `Open` revokes its segments before it lets go of the memory.
+        let make = || unsafe { Segment::new(cells, window.shapes[target]) };
+        Ok(open.segments.entry(target).or_insert_with(make).clone())
+    }
+
+    /// All of a target's part. It needs no epoch.
+    #[inline]
+    pub fn whole_part(&mut self, window: &Window, target: i64) -> Result<View> {
+        self.state.windows.get(window)?;
+        Ok(window.shapes[window.check_target(target)?].view())
+    }
+}
+
+impl Window {
+    #[inline]
+    fn check_target(&self, target: i64) -> Result<usize> {
+        check_rank(target, self.comm.size(), "target", "the window")
+    }
+}
+
+impl Windows {
+    pub fn close_epochs(&mut self) {
+        self.0.values_mut().for_each(|open| open.epochs = Epochs::default());
+    }
+
+    #[inline]
+    fn get(&mut self, window: &Window) -> Result<&mut Open> {
+        self.0.get_mut(&window.comm.context).map_or_else(freed, Ok)
+    }
+}
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.segments.values().for_each(Segment::revoke);
+    }
+}
+
+fn freed<T>() -> Result<T> {
+    fail(
+        ErrorCode::UseAfterFree,
+        "this window has been freed",
+        "copy what you need, as in `win.local[..]`, before `free`",
+    )
+}

@@ -1,0 +1,201 @@
+//! Collectives. Each primitive serves a blocking operation and its twin: it starts one if its result is a request.
+//!
+//! What only the root gives comes as an optional, which elsewhere still tells the type.
+
+use spmd_abi::{Kind, Primitive};
+use spmd_comm::{Collective, Cuts, Operator, Reduction, Result};
+use spmd_value::{Array, Function, Handle, Value, ValueRef};
+
+use super::{Comm, operator};
+use crate::bind::ResultType;
+use crate::{Fault, Rank, primitives};
+
+pub const PRIMITIVES: &[Primitive] = primitives![
+    barrier,
+    bcast,
+    gather,
+    allgather,
+    gatherv,
+    allgatherv,
+    scatter,
+    scatterv,
+    alltoall,
+    alltoallv,
+    print_ordered,
+    reduction,
+    operands,
+    begin_reduction,
+    share,
+    send_operand,
+    receive_operand,
+    set_in_op,
+    check_op
+];
+
+type Ints<'a> = Option<&'a [i64]>;
+
+#[inline]
+pub fn carry_out(
+    rank: &Rank,
+    ResultType(ty): ResultType,
+    comm: &Comm,
+    collective: Collective,
+) -> Result<Value> {
+    rank.communicate(|caller| match ty.kind {
+        Kind::Handle => Ok(Value::new(ty, Handle::new(caller.start(comm, collective)?))?),
+        _ => caller.run(comm, collective, ty),
+    })
+}
+
+/// The array in an optional.
+pub fn roots_array(optional: ValueRef<'_>) -> Option<&Array> {
+    optional.payload()?.as_array()
+}
+
+fn barrier(rank: &Rank, result: ResultType, comm: &Comm) -> Result<Value> {
+    carry_out(rank, result, comm, comm.barrier())
+}
+
+fn bcast(rank: &Rank, result: ResultType, comm: &Comm, value: ValueRef, root: Option<i64>) -> Result<Value> {
+    carry_out(
+        rank,
+        result,
+        comm,
+        comm.bcast(value.payload().map(ValueRef::to_owned), value.field(0).ty(), root)?,
+    )
+}
+
+fn gather(rank: &Rank, result: ResultType, comm: &Comm, value: Value, root: Option<i64>) -> Result<Value> {
+    carry_out(rank, result, comm, comm.gather(value, root)?)
+}
+
+fn allgather(rank: &Rank, result: ResultType, comm: &Comm, value: Value) -> Result<Value> {
+    carry_out(rank, result, comm, comm.allgather(value)?)
+}
+
+fn gatherv(
+    rank: &Rank,
+    result: ResultType,
+    comm: &Comm,
+    part: Array,
+    root: Option<i64>,
+    axis: i64,
+) -> Result<Value> {
+    carry_out(rank, result, comm, comm.gatherv(part, root, axis)?)
+}
+
+fn allgatherv(rank: &Rank, result: ResultType, comm: &Comm, part: Array, axis: i64) -> Result<Value> {
+    carry_out(rank, result, comm, comm.allgatherv(part, axis)?)
+}
+
+fn scatter(
+    rank: &Rank,
+    result: ResultType,
+    comm: &Comm,
+    items: ValueRef,
+    root: Option<i64>,
+) -> Result<Value> {
+    carry_out(rank, result, comm, comm.scatter(roots_array(items).cloned(), items.field(0).ty(), root)?)
+}
+
+fn scatterv(
+    rank: &Rank,
+    result: ResultType,
+    comm: &Comm,
+    whole: ValueRef,
+    root: Option<i64>,
+    axis: i64,
+    (counts, displacements): (Ints, Ints),
+) -> Result<Value> {
+    let cuts = Cuts { counts, displacements };
+    carry_out(
+        rank,
+        result,
+        comm,
+        comm.scatterv(roots_array(whole).cloned(), whole.field(0).ty(), root, axis, cuts)?,
+    )
+}
+
+fn alltoall(rank: &Rank, result: ResultType, comm: &Comm, items: Array) -> Result<Value> {
+    carry_out(rank, result, comm, comm.alltoall(items)?)
+}
+
+fn alltoallv(
+    rank: &Rank,
+    result: ResultType,
+    comm: &Comm,
+    whole: Array,
+    (counts, displacements): (Ints, Ints),
+    axis: i64,
+    join_axis: i64,
+) -> Result<Value> {
+    carry_out(rank, result, comm, comm.alltoallv(whole, Cuts { counts, displacements }, axis, join_axis)?)
+}
+
+fn print_ordered(rank: &Rank, comm: &Comm, line: Value) -> std::result::Result<(), Fault> {
+    let output = &rank.surroundings.output;
+    rank.communicate(|caller| {
+        caller.print_ordered(comm, line, |member, line| output.print(member.index(), line))
+    })
+}
+
+/// The library's `_Reduction`: the operation's name, its root and its counts.
+type Named<'a> = (&'a str, Option<i64>, Ints<'a>);
+
+fn reduction(
+    rank: &Rank,
+    result: ResultType,
+    comm: &Comm,
+    named: Named,
+    value: Value,
+    code: i64,
+) -> Result<Value> {
+    carry_out(rank, result, comm, comm.reduction(kind(named), value, operator(code))?)
+}
+
+fn operands(
+    rank: &Rank,
+    result: ResultType,
+    comm: &Comm,
+    named: Named,
+    value: Value,
+    op: &Function,
+) -> Result<Value> {
+    carry_out(rank, result, comm, comm.reduction(kind(named), value, Operator::User(op.name()))?)
+}
+
+fn begin_reduction(rank: &Rank, comm: &Comm, named: Named, value: Value, op: &Function) -> Result<()> {
+    rank.communicate(|caller| caller.begin_reduction(comm, kind(named), &value, Operator::User(op.name())))
+}
+
+fn share(comm: &Comm, named: Named, whole: Value) -> Result<(usize, usize)> {
+    let part = comm.share(kind(named), &whole)?.unwrap_or_default();
+    Ok((part.start, part.end))
+}
+
+fn send_operand(rank: &Rank, comm: &Comm, value: Value, dest: i64) -> Result<()> {
+    rank.communicate(|caller| caller.send_operand(comm, value, dest))
+}
+
+fn receive_operand(rank: &Rank, ResultType(ty): ResultType, comm: &Comm, source: i64) -> Result<Value> {
+    rank.communicate(|caller| caller.receive_operand(comm, source, ty))
+}
+
+fn set_in_op(rank: &Rank, entering: bool) {
+    rank.communicate(|caller| caller.set_in_op(entering));
+}
+
+fn check_op(code: i64) -> Result<()> {
+    operator(code).name().map(drop)
+}
+
+#[inline]
+fn kind((operation, root, counts): Named<'_>) -> Reduction<'_> {
+    match operation {
+        "allreduce" => Reduction::Allreduce,
+        "reduce" => Reduction::Reduce(root),
+        "scan" => Reduction::Scan,
+        "exscan" => Reduction::Exscan,
+        _ => counts.map_or(Reduction::ReduceScatterBlock, Reduction::ReduceScatter),
+    }
+}

@@ -1,0 +1,127 @@
+//! Point to point, and requests.
+
+use spmd_abi::Primitive;
+use spmd_comm::{Mode, Request, Result};
+use spmd_value::{Handle, Value, ValueRef};
+
+use super::Comm;
+use crate::bind::ResultType;
+use crate::{Rank, primitives};
+
+pub const PRIMITIVES: &[Primitive] = primitives![
+    send,
+    bsend,
+    ssend,
+    isend,
+    issend,
+    recv,
+    recv_status,
+    irecv,
+    sendrecv,
+    probe,
+    iprobe,
+    wait,
+    test,
+    test_all,
+    find_ready,
+    cancel,
+    status
+];
+
+/// The library's `Status`.
+type Status = (usize, i64, usize);
+
+/// The library's `Request<T>[]`, whose items start with their handles.
+type Requests<'a> = Vec<(&'a Handle<Request>, ValueRef<'a>)>;
+
+fn send(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<()> {
+    rank.communicate(|caller| caller.send(comm, value, dest, tag, Mode::Standard))
+}
+
+fn bsend(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<()> {
+    rank.communicate(|caller| caller.send(comm, value, dest, tag, Mode::Buffered))
+}
+
+fn ssend(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<()> {
+    rank.communicate(|caller| caller.send(comm, value, dest, tag, Mode::Synchronous))
+}
+
+fn isend(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<Handle<Request>> {
+    rank.communicate(|caller| caller.isend(comm, value, dest, tag, Mode::Standard)).map(Handle::new)
+}
+
+fn issend(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<Handle<Request>> {
+    rank.communicate(|caller| caller.isend(comm, value, dest, tag, Mode::Synchronous)).map(Handle::new)
+}
+
+fn recv(rank: &Rank, ResultType(ty): ResultType, comm: &Comm, source: i64, tag: i64) -> Result<Value> {
+    Ok(rank.communicate(|caller| caller.recv(comm, source, tag, ty))?.0)
+}
+
+fn recv_status(
+    rank: &Rank,
+    ResultType(pair): ResultType,
+    comm: &Comm,
+    source: i64,
+    tag: i64,
+) -> Result<(Value, Status)> {
+    let (value, status) = rank.communicate(|caller| caller.recv(comm, source, tag, pair.fields()[0].ty))?;
+    Ok((value, fields(status)))
+}
+
+/// `like` is an optional of the type to receive.
+fn irecv(rank: &Rank, comm: &Comm, source: i64, tag: i64, like: ValueRef) -> Result<Handle<Request>> {
+    rank.communicate(|caller| caller.irecv(comm, source, tag, like.field(0).ty())).map(Handle::new)
+}
+
+fn sendrecv(
+    rank: &Rank,
+    ResultType(optional): ResultType,
+    comm: &Comm,
+    value: Value,
+    dest: Option<i64>,
+    source: Option<i64>,
+    tag: i64,
+) -> Result<Option<Value>> {
+    rank.communicate(|caller| caller.sendrecv(comm, value, (dest, source), tag, optional.fields()[0].ty))
+}
+
+fn probe(rank: &Rank, comm: &Comm, source: i64, tag: i64) -> Result<Status> {
+    rank.communicate(|caller| caller.probe(comm, source, tag)).map(fields)
+}
+
+fn iprobe(rank: &Rank, comm: &Comm, source: i64, tag: i64) -> Result<Option<Status>> {
+    Ok(rank.communicate(|caller| caller.iprobe(comm, source, tag))?.map(fields))
+}
+
+fn wait(rank: &Rank, ResultType(ty): ResultType, request: &Handle<Request>) -> Result<Value> {
+    rank.communicate(|caller| caller.wait_for(request, ty))
+}
+
+fn test(rank: &Rank, request: &Handle<Request>) -> Result<bool> {
+    rank.communicate(|caller| caller.test(request))
+}
+
+fn test_all(rank: &Rank, requests: Requests) -> Result<bool> {
+    rank.communicate(|caller| caller.test_all(&handles(requests)))
+}
+
+fn find_ready(rank: &Rank, requests: Requests, block: bool, many: bool) -> Result<Vec<usize>> {
+    rank.communicate(|caller| caller.find_ready(&handles(requests), block, many))
+}
+
+fn cancel(rank: &Rank, request: &Handle<Request>) -> Result<bool> {
+    rank.communicate(|caller| caller.cancel(request))
+}
+
+fn status(request: &Handle<Request>) -> Result<Status> {
+    request.status().map(fields)
+}
+
+fn fields(status: spmd_comm::Status) -> Status {
+    (status.source, status.tag.into(), status.count)
+}
+
+fn handles(requests: Requests<'_>) -> Vec<&Request> {
+    requests.into_iter().map(|(handle, _)| &**handle).collect()
+}

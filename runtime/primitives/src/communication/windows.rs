@@ -1,0 +1,125 @@
+//! Windows, their epochs, remote access and segments.
+
+use spmd_abi::{Primitive, View};
+use spmd_comm::{Epoch, Group, Remote, Request, Result, Segment, Window};
+use spmd_value::{Array, Handle, Value, ValueRef};
+
+use super::{Comm, operator};
+use crate::bind::ResultType;
+use crate::{Rank, primitives};
+
+pub const PRIMITIVES: &[Primitive] = primitives![
+    win_create,
+    win_free,
+    segment,
+    whole_part,
+    open_epoch,
+    close_epoch,
+    flush,
+    put,
+    remote_get,
+    accumulate,
+    get_accumulate,
+    compare_and_swap,
+    finished,
+    view_shape,
+    segment_extent,
+    segment_slice,
+    segment_assign = segment_store,
+    segment_fill = segment_store
+];
+
+/// The library's `Remote<V>`.
+type RemoteFields<'a> = (&'a Handle<Window>, i64, View);
+
+/// The library's `Epoch`: its window, the name of the method that made it, and that method's argument.
+type EpochFields<'a> = (&'a Handle<Window>, &'a str, i64, Option<&'a Handle<Group>>);
+
+fn win_create(rank: &Rank, comm: &Comm, initial: &Array, shared: bool) -> Result<Handle<Window>> {
+    rank.communicate(|caller| caller.win_create(comm, initial, shared))
+}
+
+fn win_free(rank: &Rank, window: &Handle<Window>) -> Result<()> {
+    rank.communicate(|caller| caller.win_free(window))
+}
+
+fn segment(rank: &Rank, window: &Handle<Window>, owner: Option<i64>) -> Result<Handle<Segment>> {
+    rank.communicate(|caller| caller.segment(window, owner))
+}
+
+fn whole_part(rank: &Rank, window: &Handle<Window>, target: i64) -> Result<View> {
+    rank.communicate(|caller| caller.whole_part(window, target))
+}
+
+fn open_epoch(rank: &Rank, fields: EpochFields) -> Result<()> {
+    rank.communicate(|caller| caller.open(fields.0, epoch(fields)))
+}
+
+fn close_epoch(rank: &Rank, fields: EpochFields) -> Result<()> {
+    rank.communicate(|caller| caller.close(fields.0, epoch(fields)))
+}
+
+fn flush(rank: &Rank, window: &Handle<Window>, target: Option<i64>) -> Result<()> {
+    rank.communicate(|caller| caller.flush(window, target))
+}
+
+fn put(rank: &Rank, fields: RemoteFields, value: ValueRef) -> Result<()> {
+    rank.communicate(|caller| caller.put(remote(&fields), value))
+}
+
+fn remote_get(rank: &Rank, ResultType(ty): ResultType, fields: RemoteFields) -> Result<Value> {
+    rank.communicate(|caller| caller.get(remote(&fields), ty))
+}
+
+fn accumulate(rank: &Rank, fields: RemoteFields, value: ValueRef, code: i64) -> Result<()> {
+    rank.communicate(|caller| caller.accumulate(remote(&fields), value, operator(code)))
+}
+
+fn get_accumulate(rank: &Rank, fields: RemoteFields, value: ValueRef, code: i64) -> Result<Value> {
+    rank.communicate(|caller| caller.get_accumulate(remote(&fields), value, operator(code)))
+}
+
+fn compare_and_swap(rank: &Rank, fields: RemoteFields, expected: ValueRef, new: ValueRef) -> Result<Value> {
+    rank.communicate(|caller| caller.compare_and_swap(remote(&fields), expected, new))
+}
+
+fn finished(result: Value) -> Handle<Request> {
+    Handle::new(Request::ready(result))
+}
+
+/// `like` is an optional of the array type that the view is of.
+fn view_shape(view: View, like: ValueRef) -> Vec<i64> {
+    view.extents[..like.field(0).ty().as_array().map_or(0, |(_, dimensions)| dimensions)].to_vec()
+}
+
+fn segment_extent(segment: &Handle<Segment>, axis: i64) -> Result<Option<usize>> {
+    Ok(segment.shape()?.get(axis as usize).copied())
+}
+
+fn segment_slice(ResultType(ty): ResultType, segment: &Handle<Segment>, part: View) -> Result<Value> {
+    segment.with_cells(|cells| cells.read(&part, ty))
+}
+
+fn segment_store(segment: &Handle<Segment>, part: View, value: ValueRef) -> Result<()> {
+    segment.with_cells(|cells| {
+        cells.write(&part, value);
+        Ok(())
+    })
+}
+
+#[inline]
+fn remote<'a>((window, target, part): &'a RemoteFields) -> Remote<'a> {
+    Remote { window, target: *target, part }
+}
+
+#[inline]
+fn epoch((_, method, target, group): EpochFields<'_>) -> Epoch<'_> {
+    match (method, group) {
+        ("fence", _) => Epoch::Fence,
+        ("lock", _) => Epoch::Lock(target),
+        ("lock_shared", _) => Epoch::LockShared(target),
+        ("start", Some(group)) => Epoch::Start(group),
+        ("post", Some(group)) => Epoch::Post(group),
+        _ => Epoch::LockAll,
+    }
+}

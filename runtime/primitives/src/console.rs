@@ -1,0 +1,172 @@
+//! Standard input and output, as all ranks share them.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io::{self, BufRead, Read, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use spmd_abi::ErrorCode;
+use spmd_comm::report::Wait;
+use spmd_sched::{Fiber, Stopped};
+
+use crate::{Exit, Fault};
+
+/// The size of one read or write: what a pipe holds.
+const CHUNK: usize = 64 << 10;
+
+/// All lines pass through one lock and one buffer, which is what keeps them whole and in causal order. The buffer
+/// is written when it is full and every few milliseconds, so a pipe is fast and a terminal is prompt.
+pub struct Output {
+    label: bool,
+    ordered: bool,
+    streams: Mutex<Streams>,
+}
+
+pub struct Input {
+    source: Mutex<Box<dyn Read + Send>>,
+    unread: Mutex<VecDeque<u8>>,
+}
+
+struct Streams {
+    stdout: Box<dyn Write + Send>,
+    stderr: Box<dyn Write + Send>,
+    pending: Vec<u8>,
+    /// By rank, when the output is ordered.
+    held: BTreeMap<usize, Vec<u8>>,
+    /// A failure to write, which the next rank to print is told of.
+    failure: Option<Fault>,
+}
+
+impl Output {
+    pub fn new(
+        stdout: Box<dyn Write + Send>,
+        stderr: Box<dyn Write + Send>,
+        label: bool,
+        ordered: bool,
+    ) -> Output {
+        let streams = Streams { stdout, stderr, pending: Vec::new(), held: BTreeMap::new(), failure: None };
+        Output { label, ordered, streams: Mutex::new(streams) }
+    }
+
+    pub fn print(&self, rank: usize, line: &str) -> Result<(), Fault> {
+        let streams = &mut *lock(&self.streams);
+        self.append(
+            if self.ordered { streams.held.entry(rank).or_default() } else { &mut streams.pending },
+            rank,
+            line,
+        )?;
+        if streams.pending.len() >= CHUNK {
+            streams.flush();
+        }
+        streams.failure.clone().map_or(Ok(()), Err)
+    }
+
+    pub fn eprint(&self, rank: usize, line: &str) -> Result<(), Fault> {
+        let mut bytes = Vec::new();
+        self.append(&mut bytes, rank, line)?;
+        let streams = &mut *lock(&self.streams);
+        // Both may lead to one terminal or file.
+        streams.flush();
+        write(&mut streams.stderr, &bytes, "standard error")
+    }
+
+    /// Writes what is pending, unless a rank is printing.
+    pub fn tick(&self) {
+        if let Ok(mut streams) = self.streams.try_lock() {
+            streams.flush();
+        }
+    }
+
+    pub fn flush(&self) {
+        lock(&self.streams).flush();
+    }
+
+    /// Writes all that a program printed, and says whether any of it was lost.
+    pub fn finish(&self) -> Result<(), Fault> {
+        let streams = &mut *lock(&self.streams);
+        for mut lines in std::mem::take(&mut streams.held).into_values() {
+            if lines.len() >= CHUNK || streams.pending.len() >= CHUNK {
+                streams.flush();
+                streams.pending = lines;
+            } else {
+                streams.pending.append(&mut lines);
+            }
+        }
+        streams.flush();
+        streams.failure.take().map_or(Ok(()), Err)
+    }
+
+    fn append(&self, buffer: &mut Vec<u8>, rank: usize, text: &str) -> Result<(), Fault> {
+        let label = if self.label { format!("[{rank}] ") } else { String::new() };
+        for line in text.split('\n') {
+            spmd_value::reserve(buffer, label.len() + line.len() + 1)?;
+            buffer.extend_from_slice(label.as_bytes());
+            buffer.extend_from_slice(line.as_bytes());
+            buffer.push(b'\n');
+        }
+        Ok(())
+    }
+}
+
+impl Streams {
+    fn flush(&mut self) {
+        if !self.pending.is_empty() && self.failure.is_none() {
+            self.failure = write(&mut self.stdout, &self.pending, "standard output").err();
+        }
+        self.pending.clear();
+    }
+}
+
+impl Input {
+    pub fn new(source: Box<dyn Read + Send>) -> Input {
+        Input { source: Mutex::new(source), unread: Mutex::default() }
+    }
+
+    /// The next line without its end, or `None` at the end of the input. `meanwhile` is called while it waits.
+    pub fn line(
+        self: &Arc<Self>,
+        fiber: &Fiber,
+        mut meanwhile: impl FnMut(),
+    ) -> Result<Option<String>, Fault> {
+        let unreadable = |error: &dyn std::error::Error| {
+            Fault::new(ErrorCode::Io, format!("cannot read standard input: {error}"))
+        };
+        let mut line = Vec::new();
+        loop {
+            lock(&self.unread).read_until(b'\n', &mut line).map_err(|error| unreadable(&error))?;
+            if line.pop_if(|byte| *byte == b'\n').is_some() {
+                line.pop_if(|byte| *byte == b'\r');
+                break;
+            }
+            spmd_value::reserve(&mut line, CHUNK)?;
+            let input = Arc::clone(self);
+            let read = fiber.unblock(move || input.refill(), &mut meanwhile);
+            match read
+                .map_err(|Stopped| Exit::Stopped(Some(Wait::Input)))?
+                .map_err(|error| unreadable(&error))?
+            {
+                0 if line.is_empty() => return Ok(None),
+                0 => break,
+                _ => {}
+            }
+        }
+        String::from_utf8(line).map(Some).map_err(|error| unreadable(&error))
+    }
+
+    fn refill(&self) -> io::Result<usize> {
+        let mut chunk = vec![0; CHUNK];
+        let count = lock(&self.source).read(&mut chunk)?;
+        lock(&self.unread).extend(&chunk[..count]);
+        Ok(count)
+    }
+}
+
+fn write(stream: &mut dyn Write, bytes: &[u8], name: &str) -> Result<(), Fault> {
+    stream.write_all(bytes).and_then(|()| stream.flush()).map_err(|error| match error.kind() {
+        io::ErrorKind::BrokenPipe => Exit::ClosedPipe.into(),
+        _ => Fault::new(ErrorCode::Io, format!("cannot write to {name}: {error}")),
+    })
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,122 @@
+//! How a run ended, as plain data.
+
+use spmd_abi::Site;
+use spmd_comm::report::Wait;
+use spmd_comm::{Census, WorldRank};
+use spmd_sched::Cause;
+
+use crate::{Exit, Fault};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Success,
+    /// The program called `abort` with this exit status.
+    Abort(u8),
+    /// Nobody reads the output any more.
+    ClosedPipe,
+    /// At least one rank has [failed](Snapshot::failures).
+    Fault(Snapshot),
+    /// The members of a collective disagree; [`Census::mismatch`] has all sides.
+    Mismatch(Snapshot),
+    /// Every rank has finished or is waiting.
+    Deadlock(Snapshot),
+    Timeout(Snapshot),
+    Interrupt(Snapshot),
+    /// All ranks finished, and the census has requests. Only [`run`](crate::run) gives this and the next.
+    UnfinishedRequests(Census),
+    /// All ranks finished, and the census has messages.
+    UnreceivedMessages(Census),
+    /// The system refused something that no line of the program is to blame for. It is a [`Fault::General`].
+    Refused(Fault),
+}
+
+/// Where everything stood when a run was stopped.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Snapshot {
+    /// By rank in the world.
+    pub ranks: Vec<RankState>,
+    pub census: Census,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum RankState {
+    #[default]
+    NotStarted,
+    Finished,
+    Running(Position),
+    Waiting(Position, Box<Wait>),
+    Failed(Position, Box<Fault>),
+}
+
+/// Where a rank is in its program.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Position {
+    /// The context's site.
+    pub site: Site,
+    /// The return addresses of the compiled frames, innermost first.
+    pub calls: Vec<usize>,
+    /// How many are left out after the first [`Position::INNERMOST`], in a very long chain.
+    pub omitted: usize,
+}
+
+impl Position {
+    /// How many calls of a very long chain are kept from its inner end, and as many from its outer end.
+    pub const INNERMOST: usize = 32;
+}
+
+impl Snapshot {
+    /// The ranks that failed, lowest first.
+    pub fn failures(&self) -> impl Iterator<Item = (usize, &Position, &Fault)> {
+        self.ranks.iter().enumerate().filter_map(|(rank, state)| match state {
+            RankState::Failed(position, fault) => Some((rank, position, &**fault)),
+            _ => None,
+        })
+    }
+}
+
+impl Outcome {
+    /// `ranks` still has each [`Exit`] as a failure. `census` gets the collectives that ranks were in.
+    pub(crate) fn judge(
+        cause: Option<Cause>,
+        mut ranks: Vec<RankState>,
+        census: impl FnOnce(Vec<(WorldRank, spmd_comm::report::Call)>) -> Census,
+    ) -> Outcome {
+        if ranks.iter().all(|state| *state == RankState::Finished) {
+            return Outcome::Success;
+        }
+        let (mut asked_for, mut blocked) = (None, Vec::new());
+        for (rank, state) in (0..).zip(&mut ranks) {
+            let RankState::Failed(position, fault) = state else { continue };
+            let Fault::Exit(exit) = &**fault else { continue };
+            let wait = match &**exit {
+                Exit::Stopped(wait) => wait.clone().filter(|wait| *wait != Wait::Turn),
+                Exit::Mismatch(call) => Some(Wait::Collective(call.clone())),
+                Exit::Abort(status) => {
+                    asked_for.get_or_insert(Outcome::Abort(*status));
+                    None
+                }
+                Exit::ClosedPipe => {
+                    asked_for.get_or_insert(Outcome::ClosedPipe);
+                    None
+                }
+            };
+            if let Some(Wait::Collective(call)) = &wait {
+                blocked.push((WorldRank(rank), call.clone()));
+            }
+            let position = std::mem::take(position);
+            *state = match wait {
+                Some(wait) => RankState::Waiting(position, Box::new(wait)),
+                None => RankState::Running(position),
+            };
+        }
+        let snapshot = Snapshot { ranks, census: census(blocked) };
+        match (cause, asked_for) {
+            (Some(Cause::Timeout), _) => Outcome::Timeout(snapshot),
+            (Some(Cause::Interrupt), _) => Outcome::Interrupt(snapshot),
+            _ if snapshot.failures().next().is_some() => Outcome::Fault(snapshot),
+            (_, Some(outcome)) => outcome,
+            _ if snapshot.census.mismatch().is_some() => Outcome::Mismatch(snapshot),
+            _ => Outcome::Deadlock(snapshot),
+        }
+    }
+}

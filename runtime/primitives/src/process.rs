@@ -1,0 +1,66 @@
+//! The primitives about the run itself: its streams, arguments, clock and end.
+
+use std::convert::Infallible;
+use std::ffi::CStr;
+use std::time::Duration;
+
+use spmd_abi::{ErrorCode, Primitive};
+
+use crate::{Exit, Fault, Rank, primitives};
+
+pub const PRIMITIVES: &[Primitive] =
+    primitives![print, eprint, input, args, wtime, processor_name, sleep, abort, fault];
+
+fn print(rank: &Rank, line: &str) -> Result<(), Fault> {
+    rank.surroundings.output.print(rank.index(), line)
+}
+
+fn eprint(rank: &Rank, line: &str) -> Result<(), Fault> {
+    rank.surroundings.output.eprint(rank.index(), line)
+}
+
+fn input(rank: &Rank) -> Result<Option<String>, Fault> {
+    if rank.index() != 0 {
+        let help = "read it on rank 0 and share it: `world.bcast(input())`";
+        return Err(Fault::new(ErrorCode::Io, "only rank 0 can read standard input").with_help(help));
+    }
+    let prompt_and_progress = || {
+        rank.surroundings.output.flush();
+        rank.communicate(|caller| caller.progress());
+    };
+    rank.surroundings.input.line(rank.fiber(), prompt_and_progress)
+}
+
+fn args(rank: &Rank) -> Vec<&str> {
+    rank.surroundings.args.iter().map(String::as_str).collect()
+}
+
+fn wtime(rank: &Rank) -> f64 {
+    rank.surroundings.began.elapsed().as_secs_f64()
+}
+
+fn processor_name() -> String {
+    let mut name = [0u8; 256];
+    // SAFETY: it writes no more than it is told to, which leaves the last byte zero.
+    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn sleep(rank: &Rank, seconds: f64) -> Result<(), Fault> {
+    if seconds.is_nan() || seconds < 0.0 {
+        return Err(Fault::new(ErrorCode::InvalidArgument, format!("cannot sleep for {seconds} seconds")));
+    }
+    let time = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
+    Ok(rank.communicate(|caller| caller.sleep(time))?)
+}
+
+fn abort(code: i64) -> Result<Infallible, Fault> {
+    let message = || format!("cannot abort with the code {code}: an exit status is 0 to 255");
+    Err(u8::try_from(code)
+        .map_or_else(|_| Fault::new(ErrorCode::InvalidArgument, message()), |code| Exit::Abort(code).into()))
+}
+
+fn fault(code: &str, message: &str, help: &str) -> Result<Infallible, Fault> {
+    Err(Fault::new(ErrorCode::from_name(code).expect("the library uses the error codes"), message)
+        .with_help(help))
+}

@@ -1,0 +1,197 @@
+//! The ranks of a run, which outlast any one program.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use spmd_abi::{ErrorCode, Program};
+use spmd_comm::report::Call;
+use spmd_comm::transport::threads::Threads;
+use spmd_comm::{Census, Endpoint, WorldRank};
+use spmd_sched::{Config, Fiber, Policy, Tasks};
+
+use crate::console::{Input, Output};
+use crate::{Fault, Outcome, Rank};
+
+/// The most ranks of one process. Each takes about 8 KiB.
+pub const MAX_RANKS: usize = 1 << 20;
+
+/// How to run. The default is one rank for each core, on the standard streams.
+pub struct Options {
+    /// From 1 to [`MAX_RANKS`].
+    pub ranks: usize,
+    pub workers: usize,
+    pub args: Vec<String>,
+    /// Whether each line of output starts with its rank.
+    pub label: bool,
+    /// Whether standard output is held to the end of the program, and then written rank by rank.
+    pub ordered: bool,
+    /// Whether every send waits for its receive.
+    pub unbuffered: bool,
+    /// For each program.
+    pub timeout: Option<Duration>,
+    /// Makes every free choice, on one worker. `--schedule S` is [`Seeded::new(S)`](crate::Seeded).
+    pub policy: Option<Box<dyn Policy>>,
+    /// Setting it stops the running program. Whoever sets it also clears it.
+    pub interrupt: Arc<AtomicBool>,
+    pub stdin: Box<dyn Read + Send>,
+    pub stdout: Box<dyn Write + Send>,
+    pub stderr: Box<dyn Write + Send>,
+}
+
+/// Runs programs one after another, with the same communicators, windows, pending messages and globals.
+pub struct World {
+    ranks: Box<[Rank]>,
+    threads: Arc<Threads>,
+    surroundings: Arc<Surroundings>,
+    workers: usize,
+    timeout: Option<Duration>,
+    policy: Option<Box<dyn Policy>>,
+    interrupt: Arc<AtomicBool>,
+}
+
+/// What all ranks have in common.
+pub(crate) struct Surroundings {
+    pub args: Vec<String>,
+    pub input: Arc<Input>,
+    pub output: Output,
+    pub began: Instant,
+}
+
+struct Job<'a> {
+    ranks: &'a [Rank],
+    program: &'a Program,
+    output: &'a Output,
+}
+
+// SAFETY: each rank is used by its own fiber alone, apart from its limit, which is atomic.
+unsafe impl Sync for Job<'_> {}
+
+/// Runs one program in a world of its own. Messages and requests that it leaves behind are errors.
+///
+/// The program's code has to stay in place until this returns.
+pub fn run(program: Program, options: Options) -> Outcome {
+    let mut world = World::new(options);
+    match world.run(program) {
+        Outcome::Success => match world.census() {
+            census if !census.requests.is_empty() => Outcome::UnfinishedRequests(census),
+            census if !census.messages.is_empty() => Outcome::UnreceivedMessages(census),
+            _ => Outcome::Success,
+        },
+        other => other,
+    }
+}
+
+impl World {
+    pub fn new(options: Options) -> World {
+        let Options {
+            ranks: size,
+            workers,
+            args,
+            label,
+            ordered,
+            unbuffered,
+            timeout,
+            policy,
+            interrupt,
+            ..
+        } = options;
+        assert!((1..=MAX_RANKS).contains(&size), "the number of ranks has been checked");
+        let output = Output::new(options.stdout, options.stderr, label, ordered);
+        let input = Arc::new(Input::new(options.stdin));
+        let surroundings = Arc::new(Surroundings { args, input, output, began: Instant::now() });
+        let (threads, transports) = Threads::new(size);
+        let rank = |(index, transport)| {
+            let endpoint = Endpoint::new(transport, WorldRank(index as u32), size, unbuffered);
+            Rank::new(index, endpoint, Arc::clone(&surroundings))
+        };
+        let mut ranks = Vec::with_capacity(size);
+        ranks.extend(transports.enumerate().map(rank));
+        World { ranks: ranks.into(), threads, surroundings, workers, timeout, policy, interrupt }
+    }
+
+    /// Runs a program on every rank. Its globals start as the last program left them, with zeros beyond.
+    ///
+    /// If it does not succeed, the messages that it sent and nobody received, its requests, its open epochs and
+    /// every incomplete collective are withdrawn, so that the next program can use all communicators and windows.
+    pub fn run(&mut self, program: Program) -> Outcome {
+        self.ranks.iter_mut().for_each(|rank| rank.prepare(&program));
+        let output = &self.surroundings.output;
+        let config = Config {
+            fibers: self.ranks.len(),
+            workers: self.workers,
+            largest_frame: program.largest_frame,
+            timeout: self.timeout,
+            interrupt: Some(&self.interrupt),
+            policy: self.policy.as_mut(),
+        };
+        let cause = match spmd_sched::run(config, &Job { ranks: &self.ranks, program: &program, output }) {
+            Ok(cause) => cause,
+            Err(error) => return Outcome::Refused(no_room(self.ranks.len(), &error)),
+        };
+        let written = output.finish();
+        let states = self.ranks.iter().map(|rank| rank.state.take()).collect();
+        match (Outcome::judge(cause, states, |blocked| self.take_census(blocked)), written) {
+            (Outcome::Success, Ok(())) => Outcome::Success,
+            (Outcome::Success, Err(Fault::Exit(_))) => Outcome::ClosedPipe,
+            (Outcome::Success, Err(fault)) => Outcome::Refused(fault),
+            (failure, _) => {
+                self.ranks.iter_mut().for_each(|rank| rank.endpoint.get_mut().recover());
+                self.threads.recover();
+                failure
+            }
+        }
+    }
+
+    /// The messages and requests that are in flight between programs.
+    pub fn census(&mut self) -> Census {
+        self.take_census(Vec::new())
+    }
+
+    fn take_census(&mut self, blocked: Vec<(WorldRank, Call)>) -> Census {
+        Census::take(self.ranks.iter_mut().map(|rank| rank.endpoint.get_mut()), blocked)
+    }
+}
+
+impl Tasks for Job<'_> {
+    fn run(&self, fiber: &Fiber) {
+        // SAFETY: `World::run` has prepared the rank, and a `Program` is made only by the compiler.
+        unsafe { self.ranks[fiber.index()].run(self.program, fiber) }
+    }
+
+    fn limit(&self, index: usize) -> &AtomicUsize {
+        self.ranks[index].limit()
+    }
+
+    fn tick(&self) {
+        self.output.tick();
+    }
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            ranks: spmd_sched::cores(),
+            workers: spmd_sched::cores(),
+            args: Vec::new(),
+            label: false,
+            ordered: false,
+            unbuffered: false,
+            timeout: None,
+            policy: None,
+            interrupt: Arc::default(),
+            stdin: Box::new(io::stdin()),
+            stdout: Box::new(io::stdout()),
+            stderr: Box::new(io::stderr()),
+        }
+    }
+}
+
+fn no_room(ranks: usize, error: &io::Error) -> Fault {
+    Fault::new(
+        ErrorCode::OutOfMemory,
+        format!("there is no room for the stacks and threads of {ranks} ranks: {error}"),
+    )
+    .with_help("use fewer ranks or workers, or raise `ulimit -v`")
+}
