@@ -59,7 +59,9 @@ fn lines(sources: &Sources, labels: &[Label], accent: Option<Color>) -> String {
 
 /// A label's message, with its ranks in front unless it names them itself.
 fn caption(label: &Label) -> String {
-    let Some(ranks) = &label.ranks else { return label.message.clone() };
+    let Some(ranks) = &label.ranks else {
+        return if label.message.is_empty() { "here" } else { &label.message }.into();
+    };
     let noun = if ranks.bytes().all(|byte| byte.is_ascii_digit()) { "rank" } else { "ranks" };
     match label.message.as_str() {
         "" => format!("{noun} {ranks}"),
