@@ -3,6 +3,7 @@
 mod check;
 mod completions;
 mod fmt;
+mod interrupt;
 mod report;
 mod run;
 mod status;

@@ -7,11 +7,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{CommandFactory, ValueHint};
-use spmd_driver::{Options, Overlay};
+use spmd_check::tree::Program;
+use spmd_driver::{Compiler, Options, Overlay, report};
+use spmd_ir::Entry;
+use spmd_runtime::{MAX_RANKS, Outcome, Policy, Seeded};
 use spmd_syntax::Diagnostic;
 
 use crate::report::Reporter;
-use crate::{Cli, status};
+use crate::{Cli, interrupt, status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,7 +28,7 @@ Examples:
 #[command(after_help = EXAMPLES, override_usage = "spmd run [-n N] [OPTIONS] FILE [ARGS]...")]
 pub struct Arguments {
     /// How many ranks to run, also written -np [default: one for each core]
-    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = count, allow_negative_numbers = true)]
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = ranks, allow_negative_numbers = true)]
     ranks: Option<NonZeroUsize>,
 
     /// Start each line of output with the rank that it came from
@@ -70,20 +73,48 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
-    let reporter = arguments.reporter;
-    let (file, program_arguments) = arguments.program.split_first().expect("clap requires a file");
+    let (file, _) = arguments.program.split_first().expect("clap requires a file");
     let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), Options::default());
-    reporter.report(&analysis.sources, &analysis.diagnostics);
-    let Some(_program) = analysis.runnable() else { return status::REFUSED.into() };
-    let _program_arguments = match texts(program_arguments) {
-        Ok(texts) => texts,
-        Err(report) => {
-            reporter.report(&analysis.sources, &[*report]);
-            return status::REFUSED.into();
+    arguments.reporter.report(&analysis.sources, &analysis.diagnostics);
+    let Some(program) = analysis.runnable() else { return status::REFUSED.into() };
+    match arguments.execute(program) {
+        Ok((outcome, compiler)) => {
+            arguments
+                .reporter
+                .report(&analysis.sources, &report::explain(&outcome, &compiler, &analysis.sources));
+            status::of(&outcome).into()
         }
-    };
-    reporter.report(&analysis.sources, &[Diagnostic::error("io", "this build has no code generator")]);
-    status::FAILED.into()
+        Err(refusal) => {
+            arguments.reporter.report(&analysis.sources, &[*refusal]);
+            status::REFUSED.into()
+        }
+    }
+}
+
+impl Arguments {
+    fn execute(&self, program: &Program) -> Result<(Outcome, Compiler), Box<Diagnostic>> {
+        let options = spmd_runtime::Options {
+            ranks: self.ranks.map_or_else(spmd_runtime::cores, NonZeroUsize::get),
+            workers: self.workers.map_or_else(spmd_runtime::cores, NonZeroUsize::get),
+            args: texts(&self.program[1..])?,
+            label: self.label,
+            ordered: self.ordered,
+            unbuffered: self.unbuffered,
+            timeout: self.timeout,
+            policy: self.schedule.map(|seed| Box::new(Seeded::new(seed)) as Box<dyn Policy>),
+            ..spmd_runtime::Options::default()
+        };
+        let settings =
+            spmd_ir::Options { ranks: options.ranks, optimises: !self.no_optimise, finds_races: false };
+        let mut compiler = Compiler::new()?;
+        let code = compiler.compile(program, Entry { function: program.main }, settings, |ir| {
+            if self.print_ir {
+                eprintln!("{ir}");
+            }
+        })?;
+        interrupt::on_ctrl_c(&options.interrupt);
+        Ok((spmd_runtime::run(code, options), compiler))
+    }
 }
 
 /// Rewrites mpirun's `-np`, which clap would read as `-n p`. What follows the file is the program's, and stays.
@@ -118,6 +149,15 @@ pub fn accept_np(mut words: Vec<OsString>) -> Vec<OsString> {
 
 fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.parse().map_err(|_| "it has to be a whole number, 1 or more")
+}
+
+fn ranks(text: &str) -> Result<NonZeroUsize, String> {
+    let ranks = count(text)?;
+    if ranks.get() <= MAX_RANKS {
+        Ok(ranks)
+    } else {
+        Err(format!("one process runs at most {MAX_RANKS} ranks"))
+    }
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

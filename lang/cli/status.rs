@@ -1,7 +1,25 @@
 //! The exit statuses that the commands share.
 
+use spmd_runtime::Outcome;
+
 /// An error at run time, or a finding.
 pub const FAILED: u8 = 1;
 
 /// Bad usage, or a program that does not compile.
 pub const REFUSED: u8 = 2;
+
+/// As `timeout` exits.
+const TIMED_OUT: u8 = 124;
+
+/// As a shell reports a process that Ctrl-C has ended.
+pub const INTERRUPTED: u8 = 130;
+
+pub fn of(outcome: &Outcome) -> u8 {
+    match outcome {
+        Outcome::Success | Outcome::ClosedPipe => 0,
+        Outcome::Abort(status) => *status,
+        Outcome::Timeout(_) => TIMED_OUT,
+        Outcome::Interrupt(_) => INTERRUPTED,
+        _ => FAILED,
+    }
+}

@@ -1,11 +1,14 @@
 //! Loads, checks, compiles and runs spmd programs.
 
 mod analysis;
+mod compile;
 mod loader;
+pub mod report;
 mod sources;
 mod text;
 
 pub use analysis::{Analysis, analyse, on_large_stack};
+pub use compile::Compiler;
 pub use loader::Overlay;
 pub use sources::{Position, Source, Sources};
 pub use spmd_check::Options;

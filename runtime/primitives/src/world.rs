@@ -72,15 +72,22 @@ unsafe impl Sync for Job<'_> {}
 ///
 /// The program's code has to stay in place until this returns.
 pub fn run(program: Program, options: Options) -> Outcome {
+    let live_before = spmd_value::live_objects();
     let mut world = World::new(options);
-    match world.run(program) {
+    let outcome = match world.run(program) {
         Outcome::Success => match world.census() {
             census if !census.requests.is_empty() => Outcome::UnfinishedRequests(census),
             census if !census.messages.is_empty() => Outcome::UnreceivedMessages(census),
             _ => Outcome::Success,
         },
         other => other,
+    };
+    drop(world);
+    // Objects are counted only with debug assertions. The count is the process's, and unit tests share one.
+    if outcome == Outcome::Success && !cfg!(test) {
+        assert_eq!(spmd_value::live_objects(), live_before, "a successful run frees all that it allocated");
     }
+    outcome
 }
 
 impl World {
