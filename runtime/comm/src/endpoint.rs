@@ -116,7 +116,8 @@ impl Endpoint {
         let mut all: Vec<Sent> = Vec::new();
         for message in self.state.mailbox.messages().filter(|message| message.envelope.lane != Lane::Receipt)
         {
-            let position = *positions.entry((message.envelope, message.value.ty())).or_insert(all.len());
+            let position =
+                *positions.entry((message.envelope, message.value.ty().fingerprint)).or_insert(all.len());
             match all.get_mut(position) {
                 Some(alike) => alike.count += 1,
                 None => all.push(self.state.describe(&message.envelope, message.value.ty())),

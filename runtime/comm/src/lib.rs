@@ -16,6 +16,8 @@ mod pacing;
 mod point_to_point;
 pub mod report;
 mod request;
+#[cfg(test)]
+mod tests;
 mod topology;
 pub mod transport;
 mod window;

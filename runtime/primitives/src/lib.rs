@@ -11,6 +11,8 @@ mod linkage;
 mod outcome;
 mod process;
 mod rank;
+#[cfg(test)]
+mod tests;
 mod values;
 mod world;
 

@@ -164,14 +164,13 @@ impl Rank {
 
     fn position(&self) -> Position {
         let Context { site, frame, outermost_frame, .. } = *self.context();
-        let frames = || {
+        let read = |frame: usize| {
             // SAFETY: each compiled frame starts with its caller's frame pointer and the return address, and
             // the chain climbs this fiber's stack to the outermost frame.
-            let read = |frame: usize| {
-                (frame != 0 && frame < outermost_frame).then(|| unsafe { *(frame as *const [usize; 2]) })
-            };
-            std::iter::successors(read(frame), move |&[caller, _]| read(caller)).map(|[_, address]| address)
+            (1..outermost_frame).contains(&frame).then(|| unsafe { *(frame as *const [usize; 2]) })
         };
+        let frames =
+            || std::iter::successors(read(frame), |&[caller, _]| read(caller)).map(|[_, address]| address);
         let omitted = frames().count().saturating_sub(2 * Position::INNERMOST);
         let calls =
             frames().take(Position::INNERMOST).chain(frames().skip(Position::INNERMOST + omitted)).collect();
