@@ -1,22 +1,49 @@
-//! Words the outcome of a run.
+//! Words what went wrong in a run, from the runtime's plain data.
+//!
+//! Every rank that a report names is a rank of the world. Its length does not depend on how many there are,
+//! and the time to write it is linear in that number.
+
+mod check;
+mod crowd;
+mod deadlock;
+mod draft;
+mod fault;
+mod hint;
+mod leftover;
+mod mismatch;
+mod peers;
+mod ranks;
+mod scene;
+mod stopped;
+mod whereabouts;
+mod words;
+mod wrong_type;
 
 use spmd_runtime::Outcome;
 use spmd_syntax::Diagnostic;
 
+pub use self::ranks::Ranks;
+use self::scene::Scene;
 use crate::{Compiler, Sources};
 
-/// The reports on a run: none for success, `abort` or a closed pipe.
-pub fn explain(outcome: &Outcome, compiler: &Compiler, _sources: &Sources) -> Vec<Diagnostic> {
-    match outcome {
-        Outcome::Success | Outcome::Abort(_) | Outcome::ClosedPipe => Vec::new(),
-        Outcome::Fault(snapshot) => {
-            let reports = snapshot.failures().take(1).map(|(_, position, fault)| {
-                let report = Diagnostic::error("run", format!("{fault:?}"));
-                let calls = compiler.calls(position.site, &position.calls);
-                calls.iter().fold(report, |report, call| report.label(call.span, "here"))
-            });
-            reports.collect()
+/// The report on a run of a program that `compiler` made. There is none for success, `abort` or a closed pipe.
+pub fn explain(outcome: &Outcome, compiler: &Compiler, sources: &Sources) -> Vec<Diagnostic> {
+    let scene = Scene { compiler, sources };
+    Vec::from_iter(match outcome {
+        Outcome::Success | Outcome::Abort(_) | Outcome::ClosedPipe => None,
+        Outcome::Fault(snapshot) => fault::report(scene, snapshot),
+        Outcome::Refused(fault) => Some(fault::refusal(fault)),
+        Outcome::Mismatch(snapshot) => {
+            snapshot.census.mismatch().and_then(|gathering| mismatch::report(scene, gathering))
         }
-        _ => vec![Diagnostic::error("run", format!("{outcome:?}"))],
-    }
+        Outcome::Deadlock(snapshot) => Some(deadlock::report(scene, snapshot)),
+        Outcome::Timeout(snapshot) => {
+            Some(stopped::report(scene, snapshot, "timeout", "the time that `--timeout` allows is up"))
+        }
+        Outcome::Interrupt(snapshot) => {
+            Some(stopped::report(scene, snapshot, "interrupt", "the run was interrupted"))
+        }
+        Outcome::UnfinishedRequests(census) => leftover::requests(scene, census),
+        Outcome::UnreceivedMessages(census) => leftover::messages(scene, census),
+    })
 }

@@ -1,0 +1,87 @@
+//! Turns the runtime's sites and contexts into places and names in the user's source.
+
+use spmd_abi::Site;
+use spmd_ir::Location;
+use spmd_runtime::Position;
+use spmd_runtime::report::Label;
+use spmd_syntax::Span;
+
+use crate::{Compiler, Sources};
+
+#[derive(Clone, Copy)]
+pub(super) struct Scene<'a> {
+    pub compiler: &'a Compiler,
+    pub sources: &'a Sources,
+}
+
+/// Where a rank is, as far as a report on many ranks tells places apart.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Place {
+    pub span: Option<Span>,
+    /// The outermost call, if `span` is in a function.
+    pub caller: Option<Span>,
+}
+
+/// All that a report says of a communicator. Those that one `split` makes are alike in it, and so they fold.
+pub(super) type Origin<'a> = (Site, Option<&'a str>);
+
+pub(super) fn origin(label: &Label) -> Origin<'_> {
+    (label.context.site, label.name.as_deref())
+}
+
+/// Whether it is `world`, whose ranks are the ones that reports use.
+pub(super) fn is_world(label: &Label) -> bool {
+    label.context.serial == 0
+}
+
+impl<'a> Scene<'a> {
+    /// Innermost first.
+    pub fn calls(self, position: &Position) -> Vec<&'a Location> {
+        self.compiler.calls(position.site, &position.calls)
+    }
+
+    pub fn place(self, position: &Position) -> Place {
+        let calls = self.calls(position);
+        let caller = calls.iter().skip(1).next_back().map(|call| call.span);
+        Place { span: calls.first().map(|call| call.span), caller }
+    }
+
+    pub fn span(self, site: Site) -> Option<Span> {
+        self.compiler.calls(site, &[]).first().map(|call| call.span)
+    }
+
+    /// `line 3`, with the file's name if that is not the one that `from` is in.
+    pub fn line(self, span: Span, from: Option<Span>) -> String {
+        let source = &self.sources[span.file];
+        let line = source.line(span.start);
+        match from {
+            Some(from) if from.file != span.file => format!("line {line} of {}", source.name),
+            _ => format!("line {line}"),
+        }
+    }
+
+    /// What follows a sentence on a place inside a function.
+    pub fn called_from(self, place: Place) -> String {
+        let phrase = |caller| format!(" (called from {})", self.line(caller, place.span));
+        place.caller.map(phrase).unwrap_or_default()
+    }
+
+    /// The name of a communicator or, with that `noun`, a window, for a sentence at `from`.
+    pub fn name(self, label: &Label, noun: &str, from: Option<Span>) -> String {
+        match (&label.name, self.span(label.context.site)) {
+            (Some(name), _) if !name.is_empty() => format!("`{name}`"),
+            (_, Some(span)) => format!("the {noun} made on {}", self.line(span, from)),
+            (_, None) => format!("the {noun}"),
+        }
+    }
+
+    /// `` on `rows` ``, or nothing for `world`, which goes without saying.
+    pub fn on(self, label: &Label, noun: &str, from: Option<Span>) -> String {
+        if is_world(label) { String::new() } else { format!(" on {}", self.name(label, noun, from)) }
+    }
+}
+
+/// What a collective operation is a method of.
+pub(super) fn owner(operation: &str) -> &'static str {
+    if matches!(operation, "fence" | "free" | "start" | "post") { "window" } else { "communicator" }
+}
