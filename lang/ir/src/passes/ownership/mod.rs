@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_abi::Passing;
 
 use crate::program::{Argument, Callee, Function, FunctionId, Statement};
-use crate::value::{Class, Var};
+use crate::value::{Class, Value, Var};
 use crate::visit::{self, Use};
 
 /// The functions come with callees before their callers.
@@ -26,6 +26,7 @@ pub fn run(functions: &mut [(FunctionId, Function)]) {
     for (_, function) in functions {
         // Only now is that known of the callees in a cycle.
         pass_as_callees_ask(function, &modes);
+        separate_aliased_arguments(function);
         let borrows = borrow::find(function);
         count::run(function, &borrows);
     }
@@ -46,6 +47,35 @@ fn take_over_kept_parameters(function: &mut Function) {
             *passing = Passing::Owned;
         }
     }
+}
+
+/// Once copies have been propagated, `a.extend(a)` passes one variable both `inout` and borrowed. The borrowed
+/// argument needs a reference of its own, or the callee would take the array for unshared.
+fn separate_aliased_arguments(function: &mut Function) {
+    fn separate(body: &mut Vec<Statement>, function: &mut Function) {
+        for mut statement in std::mem::take(body) {
+            statement.bodies_mut().for_each(|inner| separate(inner, function));
+            if let Statement::Call(call) = &mut statement {
+                for position in 0..call.arguments.len() {
+                    if let Argument::Borrowed(operand) = call.arguments[position]
+                        && call
+                            .arguments
+                            .iter()
+                            .any(|other| matches!(*other, Argument::Inout(var) if operand.var() == Some(var)))
+                    {
+                        let copy = function.variable(function.class(operand));
+                        body.push(Statement::Let(copy, Value::Copy(operand)));
+                        call.arguments[position] = Argument::Borrowed(copy.into());
+                    }
+                }
+            }
+            body.push(statement);
+        }
+    }
+
+    let mut body = std::mem::take(&mut function.body);
+    separate(&mut body, function);
+    function.body = body;
 }
 
 fn pass_as_callees_ask(function: &mut Function, modes: &FxHashMap<FunctionId, Vec<Passing>>) {
