@@ -1,9 +1,9 @@
-//! Ctrl-C.
+//! Signals: Ctrl-C, and the one for a file that grows past its limit.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use signal_hook::consts::SIGINT;
+use signal_hook::consts::{SIGINT, SIGXFSZ};
 use signal_hook::flag;
 
 use crate::status;
@@ -13,4 +13,9 @@ pub fn on_ctrl_c(is_interrupted: &Arc<AtomicBool>) {
     flag::register_conditional_shutdown(SIGINT, status::INTERRUPTED.into(), Arc::clone(is_interrupted))
         .and_then(|_| flag::register(SIGINT, Arc::clone(is_interrupted)))
         .expect("SIGINT is a signal that can be caught");
+}
+
+/// Makes a write past `ulimit -f` an error that can be reported, instead of the end of the process.
+pub fn survive_file_size_limit() {
+    flag::register(SIGXFSZ, Arc::default()).expect("SIGXFSZ is a signal that can be caught");
 }

@@ -43,6 +43,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    interrupt::survive_file_size_limit();
     match Cli::parse_from(run::accept_np(env::args_os().collect())).command {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),

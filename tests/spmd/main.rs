@@ -4,5 +4,7 @@ mod command_line;
 mod editors;
 mod formatting;
 mod harness;
+mod library;
 mod loading;
+mod showcase;
 mod syntax;

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufWriter, ErrorKind, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -17,10 +18,16 @@ pub fn replace(path: &str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>)
         let mut buffered = BufWriter::with_capacity(1 << 16, file);
         write(&mut buffered).and_then(|()| buffered.flush())
     };
-    let outcome = if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
-        OpenOptions::new().append(true).open(path).and_then(|device| write_to(&device))
-    } else {
-        Draft::new(path).and_then(|draft| draft.commit(write_to))
+    // Where these are redirected to a file, replacing it would lose all that the program prints.
+    let stream = match path {
+        "/dev/stdout" => Some(io::stdout().as_fd().try_clone_to_owned().map(File::from)),
+        "/dev/stderr" => Some(io::stderr().as_fd().try_clone_to_owned().map(File::from)),
+        _ if is_special(Path::new(path)) => Some(OpenOptions::new().append(true).open(path)),
+        _ => None,
+    };
+    let outcome = match stream {
+        Some(stream) => stream.and_then(|stream| write_to(&stream)),
+        None => Draft::new(path).and_then(|draft| draft.commit(write_to)),
     };
     outcome.map_err(|error| writing(path, error))
 }
@@ -43,7 +50,7 @@ pub struct Draft {
 impl Draft {
     pub fn new(path: &str) -> io::Result<Draft> {
         let target = resolve(path)?;
-        if fs::metadata(&target).is_ok_and(|found| !found.is_file()) {
+        if is_special(&target) {
             return Err(io::Error::other("it is not an ordinary file"));
         }
         // Renaming would succeed even over a file that we may not write.
@@ -89,6 +96,10 @@ impl Draft {
         unfinished().remove(&self.path);
         outcome
     }
+}
+
+fn is_special(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_file())
 }
 
 /// A link is followed, so that it still leads to the new contents.

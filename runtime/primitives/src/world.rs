@@ -144,6 +144,7 @@ impl World {
             (Outcome::Success, Err(Fault::Exit(_))) => Outcome::ClosedPipe,
             (Outcome::Success, Err(fault)) => Outcome::Refused(fault),
             (failure, _) => {
+                spmd_files::discard_drafts();
                 self.ranks.iter_mut().for_each(|rank| rank.endpoint.get_mut().recover());
                 self.threads.recover();
                 failure

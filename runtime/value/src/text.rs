@@ -19,8 +19,8 @@ impl Text {
 
     #[inline]
     pub fn with_capacity(bytes: usize) -> Result<Text> {
-        // The allocator rounds up anyway, and a short string is often appended to.
-        Array::with_capacity(descriptors::text(), bytes | 15).map(Text)
+        // A short string is often appended to.
+        Array::with_capacity(descriptors::text(), bytes.max(16)).map(Text)
     }
 
     /// Appends, in place if the string is unshared.

@@ -68,7 +68,7 @@ const GRID: Color = Color { r: 230, g: 230, b: 230 };
 
 fn check(x: &[f64], ys: &[&[f64]], labels: &[&str]) -> Result<()> {
     let message = if let Some(index) = ys.iter().position(|y| y.len() != x.len()) {
-        format!("`x` has {} values, but `ys[{index}]` has {}", x.len(), ys[index].len())
+        format!("`x` has length {}, but `ys[{index}]` has length {}", x.len(), ys[index].len())
     } else if !labels.is_empty() && labels.len() != ys.len() {
         format!("`ys` has length {}, but `labels` has length {}", ys.len(), labels.len())
     } else {

@@ -135,7 +135,12 @@ fn text_repeat(text: &str, times: i64) -> Result<Text> {
         return Err(Error::new(ErrorCode::InvalidArgument, format!("cannot repeat a string {times} times")));
     };
     let length = text.len().saturating_mul(times);
-    let mut repeated = Text::with_capacity(length)?;
+    let mut repeated = Text::with_capacity(length).map_err(|_| {
+        Error::new(
+            ErrorCode::OutOfMemory,
+            format!("there is not enough memory to repeat a string {times} times"),
+        )
+    })?;
     let run = text.repeat(times.min(4096 / text.len().max(1)).max(1));
     while repeated.len() < length {
         repeated.push_str(&run[..run.len().min(length - repeated.len())])?;
