@@ -8,7 +8,7 @@ use crate::findings::Findings;
 use crate::items::{Declared, Items, Scope, ScopeId};
 use crate::tree::{self, ConstantId, FunctionId, Known, Program, Test};
 use crate::types::{DefinitionId, Type};
-use crate::{Module, ModuleKind, Options};
+use crate::{Module, ModuleKind, Options, warnings};
 
 pub(crate) struct Checker {
     pub items: Items,
@@ -125,7 +125,11 @@ impl Checker {
         let Output { program, findings, .. } = &mut self.output;
         let dependencies = Dependencies::new(&self.items, program, &uses);
         dependencies.refuse_endless_expansion(findings);
-        dependencies.initialisation(&constants, findings)
+        let initialisation = dependencies.initialisation(&constants, findings);
+        if findings.options.warnings && findings.is_sound() {
+            warnings::warn(&self.items, program, &dependencies.callees_first(), findings);
+        }
+        initialisation
     }
 
     fn find_known(&mut self) {

@@ -76,6 +76,13 @@ impl<'a> Dependencies<'a> {
         Dependencies { items, program, functions, nodes, successors, components }
     }
 
+    /// Each after those that it refers to, cycles apart.
+    pub fn callees_first(&self) -> Vec<FunctionId> {
+        let mut functions = self.functions.clone();
+        functions.sort_by_key(|id| self.components.number(self.nodes[id]));
+        functions
+    }
+
     /// Lowering copies lazy functions, defaults and generic functions to where they are used, which has to end.
     pub fn refuse_endless_expansion(&self, findings: &mut Findings) {
         let mut reported = vec![false; self.functions.len()];

@@ -32,7 +32,7 @@ impl Items {
             Type::Function(parameters, result) => {
                 format!("fn({}){}", list(parameters), self.result_text(result, generics))
             }
-            Type::Named(id, arguments) if arguments.is_empty() => self.definition(*id).name.clone(),
+            Type::Named(id, arguments) if arguments.is_empty() => self.shown_name(*id).into(),
             Type::Named(id, arguments) => format!("{}<{}>", self.definition(*id).name, list(arguments)),
             Type::Parameter(position) => generics[*position as usize].name.clone(),
             Type::Unknown(_) | Type::Error => "_".into(),
@@ -85,7 +85,9 @@ impl Items {
             .map(|(_, field)| format!("{}: {}", field.name, text(&field.ty)))
             .collect();
         match (&definition.fields, &definition.parent) {
-            (None, Some(parent)) if !is_hidden(&text(parent)) => format!("handle {head}: {}", text(parent)),
+            (None, Some(parent)) if !self.is_hidden_type(parent) => {
+                format!("handle {head}: {}", text(parent))
+            }
             (None, _) => format!("handle {head}"),
             (Some(_), _) if fields.is_empty() => format!("struct {head}"),
             (Some(_), _) => format!("struct {head} {{ {} }}", fields.join(", ")),

@@ -15,6 +15,8 @@ pub(crate) struct Findings {
     pub options: Options,
     pub records: Records,
     diagnostics: Vec<Diagnostic>,
+    /// Whether the parser has lost some of the text.
+    pub incomplete: bool,
     /// The files that someone is working on: the user's, and the main file wherever it is.
     attended: FxHashSet<FileId>,
 }
@@ -38,6 +40,11 @@ impl Findings {
 
     pub fn warns(&self, file: FileId) -> bool {
         self.options.warnings && self.attends(file)
+    }
+
+    /// Whether the tree is the program that was written, with nothing in it left out or guessed.
+    pub fn is_sound(&self) -> bool {
+        !self.incomplete && !self.diagnostics.iter().any(Diagnostic::is_error)
     }
 
     pub fn report(&mut self, diagnostic: Diagnostic) {
@@ -69,6 +76,11 @@ impl Findings {
     /// In the order of the text.
     pub fn take_diagnostics(&mut self) -> Vec<Diagnostic> {
         let mut diagnostics = std::mem::take(&mut self.diagnostics);
+        self.incomplete = false;
+        // That a variable is unused is no news beside another report that points at it.
+        let others = diagnostics.iter().filter(|each| each.code != "unused");
+        let explained: FxHashSet<_> = others.flat_map(|each| &each.labels).map(|label| label.span).collect();
+        diagnostics.retain(|each| each.code != "unused" || !explained.contains(&each.labels[0].span));
         diagnostics.sort_by_key(|each| each.labels.first().map(|label| (label.span.file, label.span.start)));
         diagnostics.dedup();
         diagnostics

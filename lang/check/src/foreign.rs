@@ -2,6 +2,7 @@
 
 use spmd_syntax::{Diagnostic, Span};
 
+use crate::index::Symbol;
 use crate::items::{Items, Namespace, ScopeId, is_hidden};
 use crate::tree::FunctionId;
 
@@ -191,7 +192,7 @@ fn usage(items: &Items, id: FunctionId) -> String {
     let brackets = if syntax.getter { String::new() } else { format!("({})", parameters.join(", ")) };
     let call = format!("{}{brackets}", signature.name());
     let world = match items.lookup(ScopeId::PRELUDE, Namespace::Values, "world") {
-        Some(crate::index::Symbol::Function(world)) => Some(&items.signature(world).result),
+        Some(Symbol::Function(world)) => Some(&items.signature(world).result),
         _ => None,
     };
     match signature.owner() {

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
 use spmd_syntax::{FileId, Span, ast};
 
 use crate::bounds::{Bound, Generic};
 pub use crate::items::ScopeId;
 use crate::items::{BUILTIN_TYPES, Items, Namespace};
-use crate::tree::{ConstantId, FunctionId, Program};
+use crate::tree::{Body, ConstantId, FunctionId, Program};
 use crate::types::{DefinitionId, Type};
 use crate::unify::Unifier;
 
@@ -64,6 +65,13 @@ pub struct Description {
     pub in_library: bool,
 }
 
+pub struct Call {
+    pub callee: Symbol,
+    pub brackets: Span,
+    /// Each with its name, if it is given by one.
+    pub arguments: Vec<(Span, Option<String>)>,
+}
+
 /// What was seen in the files that someone is working on.
 #[derive(Default)]
 pub(crate) struct Records {
@@ -73,9 +81,10 @@ pub(crate) struct Records {
     pub types: Vec<(Span, Type, FunctionId)>,
     /// What stands before the dot, by the span of the name after it.
     pub receivers: Vec<(Span, Receiver)>,
-    /// What is called, by the span of the brackets.
-    pub calls: Vec<(Span, Symbol)>,
+    pub calls: Vec<Call>,
     pub locals: BTreeMap<Span, LocalRecord>,
+    /// The declarations, inside which the variables of the top level are not seen.
+    pub items: Vec<Span>,
 }
 
 pub(crate) enum Receiver {
@@ -203,21 +212,30 @@ impl<'a> Index<'a> {
 
     /// The variables and type parameters that a position sees, the latest first.
     pub fn locals_at(&self, file: FileId, offset: u32) -> Vec<Description> {
-        let visible =
-            self.records.locals.iter().rev().filter(|(_, local)| touches(local.visible, file, offset));
-        let mut seen = rustc_hash::FxHashSet::default();
+        let item = self.records.items.iter().find(|item| touches(**item, file, offset));
+        let locals = self
+            .records
+            .locals
+            .iter()
+            .rev()
+            .filter(|(span, _)| item.is_none_or(|item| touches(*item, span.file, span.start)));
+        let visible = locals.filter(|(_, local)| touches(local.visible, file, offset));
+        let mut seen = FxHashSet::default();
         self.describe_all(
             visible.filter(|(_, local)| seen.insert(&local.name)).map(|(span, _)| Symbol::Local(*span)),
         )
     }
 
-    /// What is called by the call with these brackets.
-    pub fn callee(&self, brackets: Span) -> Option<Symbol> {
-        self.records.calls.iter().find(|(span, _)| *span == brackets).map(|(_, symbol)| *symbol)
+    /// The calls of named functions and structs whose brackets touch a position, the innermost first.
+    pub fn calls_at(&self, file: FileId, offset: u32) -> Vec<&'a Call> {
+        let mut calls: Vec<_> =
+            self.records.calls.iter().filter(|call| touches(call.brackets, file, offset)).collect();
+        calls.sort_by_key(|call| call.brackets.range().len());
+        calls
     }
 
     /// The name and the type of each variable in a file whose type is not written, in order.
-    pub fn inferred_types(&self, file: FileId) -> impl Iterator<Item = (Span, &'a str)> {
+    pub fn inferred_types(&self, file: FileId) -> impl Iterator<Item = (Span, &'a str)> + use<'a> {
         let locals = self.records.locals.iter().filter(move |(span, _)| span.file == file);
         locals.filter_map(|(span, local)| Some((*span, local.inferred.as_deref()?)))
     }
@@ -304,7 +322,7 @@ impl<'a> Index<'a> {
         let syntax = self.items.constant(id).syntax();
         let value = &self.program.functions[self.program.constants[id.0 as usize].value.0 as usize];
         let declaration = match value.body {
-            crate::tree::Body::Unchecked => format!("const {}", value.name),
+            Body::Unchecked => format!("const {}", value.name),
             _ => format!("const {}: {}", value.name, self.type_text(&value.result)),
         };
         let description = Description::new(&value.name, SymbolKind::Constant, Some(value.span), declaration);

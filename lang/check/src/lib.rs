@@ -20,8 +20,11 @@ mod foreign;
 mod graph;
 mod items;
 mod session;
+#[cfg(test)]
+mod tests;
 mod unify;
 mod walk;
+mod warnings;
 mod wording;
 
 use std::sync::Arc;

@@ -5,7 +5,7 @@ use spmd_syntax::{Diagnostic, Span, ast};
 
 use super::Body;
 use super::mismatch::Reason;
-use crate::index::Symbol;
+use crate::index::{Call, Symbol};
 use crate::tree::{Argument, ArgumentValue, Expr, ExprKind, Place, TextPart};
 use crate::types::Type;
 use crate::wording;
@@ -134,7 +134,12 @@ impl Body<'_> {
 
     fn groups<'s>(&mut self, callee: &Callee, site: Site<'s>) -> Option<Vec<Group<'s>>> {
         if let Some(symbol) = callee.symbol.filter(|_| self.indexes(site.span)) {
-            self.output.findings.records.calls.push((site.brackets, symbol));
+            let arguments = site
+                .arguments
+                .iter()
+                .map(|each| (each.span, each.name.as_ref().map(|name| name.text.clone())));
+            let call = Call { callee: symbol, brackets: site.brackets, arguments: arguments.collect() };
+            self.output.findings.records.calls.push(call);
         }
         self.try_groups(callee, site)
             .map_err(|mut diagnostic| {

@@ -205,6 +205,16 @@ impl Body<'_> {
         let diagnostic = Diagnostic::error("type", format!("a value of type `{text}` cannot be called"))
             .label(callee.span, "this is not a function");
         match (&callee.kind, self.items.lookup(self.scope, Namespace::Values, name)) {
+            (ExprKind::Call(getter, _), _)
+                if self.items.signature(getter.function).syntax().getter && site.arguments.is_empty() =>
+            {
+                let message =
+                    format!("`{}` is used without brackets", self.items.signature(getter.function).name());
+                Diagnostic::error("type", message)
+                    .label(site.brackets, format!("it is already `{text}`"))
+                    .help("leave them out")
+                    .fix(site.brackets, "")
+            }
             (ExprKind::Local(local), Some(Symbol::Function(id)))
                 if !self.items.signature(id).syntax().getter =>
             {

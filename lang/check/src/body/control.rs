@@ -12,7 +12,9 @@ use crate::types::Type;
 
 impl Body<'_> {
     pub(super) fn if_else(&mut self, syntax: &ast::If, goal: Goal, span: Span) -> Expr {
-        let goal = if syntax.otherwise.is_some() { goal } else { Goal::Effect };
+        // Where a value is wanted the missing `else` is the mistake, and not that the branches have values.
+        let wants_value = matches!(goal, Goal::Value(Some(hint)) if !self.would_convert(&Type::Unit, hint));
+        let goal = if syntax.otherwise.is_some() || wants_value { goal } else { Goal::Effect };
         let mut conditions = Vec::new();
         let mut blocks: Vec<Expr> = Vec::new();
         for (condition, block) in &syntax.branches {
@@ -25,9 +27,8 @@ impl Body<'_> {
             blocks.push(self.branch(block, goal, blocks.first()));
         }
         let ty = match goal {
-            _ if syntax.otherwise.is_some() && blocks.iter().all(|block| block.ty == Type::Never) => {
-                Type::Never
-            }
+            _ if syntax.otherwise.is_none() => Type::Unit,
+            _ if blocks.iter().all(|block| block.ty == Type::Never) => Type::Never,
             Goal::Effect => Type::Unit,
             Goal::Value(hint) => self.meet(&mut blocks, hint, "the branches of this `if`"),
         };
@@ -117,7 +118,7 @@ impl Body<'_> {
         let value = value.map(|value| Box::new(self.check(value, &result, Reason::Result(None))));
         if value.is_none() && !self.types.unify(&result, &Type::Unit) {
             let diagnostic =
-                Diagnostic::error("type", format!("this `return` has to give a `{}`", self.text(&result)));
+                Diagnostic::error("type", format!("this `return` has to give `{}`", self.text(&result)));
             self.report(diagnostic.label(span, "it gives nothing"));
         }
         Expr::new(ExprKind::Return(value), Type::Never, span)

@@ -4,7 +4,7 @@ use spmd_syntax::Diagnostic;
 
 use super::Body;
 use super::mismatch::Reason;
-use crate::items::is_hidden;
+
 use crate::tree::{Argument, ArgumentValue, Expr, ExprKind};
 use crate::types::Type;
 use crate::unify::Kind;
@@ -61,7 +61,7 @@ impl Body<'_> {
         }
         let mut ancestors = self.items.lineage(&self.types.head(a), self.types.generics()).skip(1);
         ancestors.find(|ancestor| {
-            (self.in_library() || !is_hidden(&self.text(ancestor))) && self.converts(b, ancestor)
+            (self.in_library() || !self.items.is_hidden_type(ancestor)) && self.converts(b, ancestor)
         })
     }
 

@@ -7,7 +7,7 @@ use super::mismatch::Reason;
 use super::requirement::Need;
 use super::statement::Goal;
 use crate::index::Symbol;
-use crate::items::too_large;
+
 use crate::tree::{Condition, Expr, ExprKind, Pattern, TextPart};
 use crate::types::Type;
 use crate::unify::Kind;
@@ -33,8 +33,8 @@ impl Body<'_> {
     pub(super) fn infer(&mut self, syntax: &ast::Expr, hint: Option<&Type>) -> Expr {
         let span = syntax.span;
         let mut expr = self.dispatch(syntax, hint);
-        if self.types.is_too_large(&expr.ty) {
-            expr = self.fail(span, too_large(span));
+        if self.is_too_large(&expr.ty, span) {
+            expr = Expr::error(span);
         }
         self.failed |= self.types.head(&expr.ty) == Type::Error;
         if self.indexes(span) {
@@ -57,9 +57,11 @@ impl Body<'_> {
         match self.types.head(&expr.ty) {
             Type::Error => {}
             Type::Unknown(_) if self.incomplete => {}
-            Type::Unknown(_) => {
-                self.report(self.undetermined(expr, &format!("its type is needed here, {purpose}")))
-            }
+            Type::Unknown(_) => self.report(self.undetermined(
+                expr,
+                &Type::array(Type::FLOAT, 1),
+                &format!("its type is needed here, {purpose}"),
+            )),
             known => return Some(known),
         }
         self.failed = true;

@@ -6,7 +6,7 @@ use spmd_syntax::{Diagnostic, Span};
 use super::Body;
 use crate::dependencies::Use;
 use crate::index::{LocalKind, LocalRecord, Receiver};
-use crate::items::too_large;
+
 use crate::tree::{self, ArgumentValue, Expr, ExprKind, Instance, LocalId, Parameter, Place, Step, Target};
 use crate::types::Type;
 
@@ -15,8 +15,6 @@ struct Finisher<'f, 'a> {
     body: &'f mut Body<'a>,
     uses: Vec<Use>,
     in_default: bool,
-    /// Once one type is too large, many others are that hold it.
-    reported_size: bool,
 }
 
 impl Body<'_> {
@@ -33,8 +31,7 @@ impl Body<'_> {
             }
         }
         self.review_requirements();
-        let mut finisher =
-            Finisher { body: &mut self, uses: Vec::new(), in_default: true, reported_size: false };
+        let mut finisher = Finisher { body: &mut self, uses: Vec::new(), in_default: true };
         finisher.locals();
         parameters
             .iter_mut()
@@ -46,6 +43,11 @@ impl Body<'_> {
         }
         let uses = finisher.uses;
         self.record();
+        self.output.findings.incomplete |= self.incomplete;
+        // A later entry at the prompt may yet use a variable.
+        if !self.incomplete && self.locals.earlier.is_none() {
+            self.warn_of_unused();
+        }
 
         let result = self.final_type(&result);
         let locals = self.locals.all.into_iter().map(|(local, _)| local).collect();
@@ -63,6 +65,26 @@ impl Body<'_> {
         }
         self.types.poison(ty);
         self.types.resolve(ty)
+    }
+
+    fn warn_of_unused(&mut self) {
+        for (local, _) in self
+            .locals
+            .all
+            .iter()
+            .filter(|(_, details)| details.form.kind == LocalKind::Variable && !details.used)
+        {
+            if self.output.findings.warns(local.span.file)
+                && !local.name.starts_with('_')
+                && local.ty != Type::Error
+            {
+                let warning = Diagnostic::warning("unused", format!("`{}` is never used", local.name))
+                    .label(local.span, "")
+                    .help("remove it, or write `_` in its place")
+                    .fix(local.span, "_");
+                self.output.findings.report(warning);
+            }
+        }
     }
 
     fn record(&mut self) {
@@ -113,9 +135,9 @@ impl Finisher<'_, '_> {
                     let stand_in = self.body.locals.read(id, span);
                     self.fill(&mut ty, span, |body| {
                         if is_temporary {
-                            body.undetermined(&stand_in, "")
+                            body.undetermined(&stand_in, &stand_in.ty, "")
                         } else {
-                            body.undetermined_local(id)
+                            body.undetermined_local(id, &stand_in.ty)
                         }
                     });
                     self.body.locals.all[id.0 as usize].0.ty = ty;
@@ -238,15 +260,12 @@ impl Finisher<'_, '_> {
 
     fn value_type(&mut self, ty: &mut Type, span: Span) {
         let stand_in = Expr::new(ExprKind::Error, ty.clone(), span);
-        self.fill(ty, span, |body| body.undetermined(&stand_in, "nothing here fixes it"));
+        self.fill(ty, span, |body| body.undetermined(&stand_in, &stand_in.ty, "nothing here fixes it"));
     }
 
     fn fill(&mut self, ty: &mut Type, span: Span, report: impl FnOnce(&Body) -> Diagnostic) {
         let body = &mut *self.body;
-        if body.types.is_too_large(ty) && !std::mem::replace(&mut self.reported_size, true) {
-            body.report(too_large(span));
-        }
-        let resolved = body.types.resolve(ty);
+        let resolved = if body.is_too_large(ty, span) { Type::Error } else { body.types.resolve(ty) };
         if !resolved.contains(&|part| matches!(part, Type::Unknown(_))) {
             *ty = resolved;
             return;

@@ -30,7 +30,7 @@ impl<'a> Body<'a> {
         if let Some(item) = self.module_item(base, name) {
             return item.map_or(Expr::error(span), |symbol| self.item(symbol, hint, syntax));
         }
-        let id = match self.select(base, name) {
+        let id = match self.select(base, name, None) {
             Member::Value(value) => return value,
             Member::Method(_, id) => id,
         };
@@ -48,7 +48,7 @@ impl<'a> Body<'a> {
     }
 
     pub(super) fn method(&mut self, base: &ast::Expr, name: &ast::Name, site: Site) -> Expr {
-        match self.select(base, name) {
+        match self.select(base, name, Some(site)) {
             Member::Value(value) => self.call_value(value, site),
             Member::Method(receiver, id) => self.call_function(id, Some(receiver), site),
         }
@@ -91,7 +91,7 @@ impl<'a> Body<'a> {
         Some(Instance { function, types })
     }
 
-    fn select(&mut self, base: &ast::Expr, name: &ast::Name) -> Member {
+    fn select(&mut self, base: &ast::Expr, name: &ast::Name, call: Option<Site>) -> Member {
         let span = base.span.to(name.span);
         let receiver = self.value(base, None);
         if self.indexes(span) {
@@ -111,7 +111,7 @@ impl<'a> Body<'a> {
             self.types.settle(&ty);
         }
         let Some(id) = self.items.choose(&candidates, &ty, &mut self.types) else {
-            let diagnostic = self.no_member(&ty, name, &candidates);
+            let diagnostic = self.no_member(&ty, name, &candidates, call);
             return Member::Value(self.fail(span, diagnostic));
         };
         self.refer(name.span, Symbol::Function(id));
@@ -157,7 +157,13 @@ impl<'a> Body<'a> {
         names
     }
 
-    fn no_member(&mut self, ty: &Type, name: &ast::Name, candidates: &[FunctionId]) -> Diagnostic {
+    fn no_member(
+        &mut self,
+        ty: &Type,
+        name: &ast::Name,
+        candidates: &[FunctionId],
+        call: Option<Site>,
+    ) -> Diagnostic {
         let ast::Name { text, span } = name;
         let diagnostic =
             Diagnostic::error("name", format!("`{}` has no member `{text}`", self.text(ty))).label(*span, "");
@@ -174,7 +180,10 @@ impl<'a> Body<'a> {
             } else {
                 format!("here that is `.{ours}`, without brackets")
             };
-            return diagnostic.help(help).fix(*span, ours);
+            let spare_brackets = call.filter(|call| call.arguments.is_empty() && !is_method);
+            return diagnostic
+                .help(help)
+                .fix(spare_brackets.map_or(*span, |call| span.to(call.brackets)), ours);
         }
         let mut diagnostic =
             self.output.findings.suggest(diagnostic, (text, *span), members.iter().map(|(name, _)| *name));

@@ -33,8 +33,9 @@ pub(super) enum Reason<'a> {
 impl Body<'_> {
     /// Reports that `expr` is not an `expected`, and gives what stands for it.
     pub(super) fn mismatch(&mut self, expr: &Expr, expected: &Type, reason: Reason) -> Expr {
-        let (wanted, found) = (self.text(expected), self.text(&expr.ty));
         let tail = expr.tail();
+        let wanted = self.text(expected);
+        let found = if matches!(tail.kind, ExprKind::None) { "none".into() } else { self.text(&expr.ty) };
         let label = match reason {
             Reason::Plain | Reason::Annotation(_) => format!("this is `{found}`"),
             Reason::Result(_) => format!("the result has to be `{wanted}`"),
@@ -96,7 +97,9 @@ impl Body<'_> {
         let inner = |name| self.items.as_known(&found, name).and_then(<[Type]>::first);
         let (held, advice) = match &found {
             Type::Optional(payload) => (Some(&**payload), OPTIONAL_HELP),
-            Type::Function(_, result) => (Some(&**result), "call it, with brackets: `f()`"),
+            Type::Function(_, result) if !matches!(self.types.head(expected), Type::Function(..)) => {
+                (Some(&**result), "call it, with brackets: `f()`")
+            }
             _ if inner("Request").is_some() => (inner("Request"), "a request gives its value with `.wait()`"),
             _ if inner("Remote").is_some() => (inner("Remote"), "fetch its value with `.get()`"),
             _ => (inner("Segment"), "load its elements with `[..]`"),
@@ -145,21 +148,21 @@ impl Body<'_> {
         Some(help.into())
     }
 
-    /// The report for an expression whose type is not known.
-    pub(super) fn undetermined(&self, expr: &Expr, label: &str) -> Diagnostic {
+    /// The report for an expression whose type is not known, and might be `likely`.
+    pub(super) fn undetermined(&self, expr: &Expr, likely: &Type, label: &str) -> Diagnostic {
         match expr.kind {
             ExprKind::Local(local) if self.locals.get(local).1.form.kind != LocalKind::Temporary => {
-                self.undetermined_local(local).label(expr.span, label)
+                self.undetermined_local(local, likely).label(expr.span, label)
             }
             _ => Diagnostic::error("type", "cannot tell the type of this value")
                 .label(expr.span, label)
-                .help(format!("name it first, with its type, as in `let x: {} = …`", self.example(&expr.ty))),
+                .help(format!("name it first, with its type, as in `let x: {} = …`", self.example(likely))),
         }
     }
 
-    pub(super) fn undetermined_local(&self, id: LocalId) -> Diagnostic {
+    pub(super) fn undetermined_local(&self, id: LocalId, likely: &Type) -> Diagnostic {
         let (local, details) = self.locals.get(id);
-        let (name, example) = (&local.name, self.example(&local.ty));
+        let (name, example) = (&local.name, self.example(likely));
         let help = match details.form.kind {
             LocalKind::ClosureParameter => format!("write it, as in `fn({name}: {example}) {{ … }}`"),
             LocalKind::Item => "write the type of what it goes over".into(),

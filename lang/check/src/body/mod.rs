@@ -33,7 +33,7 @@ use self::requirement::Requirement;
 use self::statement::Goal;
 use crate::checker::Output;
 use crate::index::{LocalKind, Receiver};
-use crate::items::{Annotations, Items, ScopeId, Signature};
+use crate::items::{Annotations, Items, ScopeId, Signature, too_large};
 use crate::tree::{self, ConstantId, Expr, ExprKind, FunctionId, LocalId, Mode, Parameter};
 use crate::types::Type;
 use crate::unify::{Kind, Unifier};
@@ -59,6 +59,8 @@ pub(crate) struct Body<'a> {
     incomplete: bool,
     /// Whether the syntax being checked was made up by the checker, and so is kept out of the index.
     synthetic: bool,
+    /// Once one type is too large, many others are that hold it.
+    reported_size: bool,
     seen_types: Vec<(Span, Type)>,
     seen_receivers: Vec<(Span, Receiver)>,
 }
@@ -87,6 +89,7 @@ impl<'a> Body<'a> {
             failed: false,
             incomplete: false,
             synthetic: false,
+            reported_size: false,
             seen_types: Vec::new(),
             seen_receivers: Vec::new(),
         }
@@ -257,6 +260,15 @@ impl<'a> Body<'a> {
     fn report(&mut self, diagnostic: Diagnostic) {
         self.failed = true;
         self.output.findings.report(diagnostic);
+    }
+
+    /// Whether the type is past the limit on its size, which is then reported.
+    fn is_too_large(&mut self, ty: &Type, span: Span) -> bool {
+        let is_too_large = self.types.is_too_large(ty);
+        if is_too_large && !std::mem::replace(&mut self.reported_size, true) {
+            self.report(too_large(span));
+        }
+        is_too_large
     }
 
     /// Reports an error, and gives what stands for the expression at `span`.

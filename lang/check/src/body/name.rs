@@ -34,7 +34,10 @@ impl Body<'_> {
         }
         match builtin_arity(name) {
             Some(arity) => self.wrapped(syntax, arity, hint),
-            None => self.fail(span, self.unknown_name(name, span, None)),
+            None => {
+                let diagnostic = self.unknown_name(name, span, None);
+                self.fail(span, diagnostic)
+            }
         }
     }
 
@@ -97,7 +100,8 @@ impl Body<'_> {
         // What is wrong inside a call that was written for C, such as `MPI_INT`, goes with the call.
         if name.starts_with("MPI_") {
             self.incomplete = true;
-            return self.fail(site.span, self.unknown_name(name, span, None));
+            let diagnostic = self.unknown_name(name, span, None);
+            return self.fail(site.span, diagnostic);
         }
         let mut as_member = None;
         if let Some((first, rest)) = site.arguments.split_first() {
@@ -147,7 +151,14 @@ impl Body<'_> {
         Expr::new(ExprKind::Constant(id), function.result.clone(), span)
     }
 
-    fn unknown_name(&self, name: &str, span: Span, as_member: Option<&str>) -> Diagnostic {
+    fn unknown_name(&mut self, name: &str, span: Span, as_member: Option<&str>) -> Diagnostic {
+        let diagnostic = self.explain_unknown(name, span, as_member);
+        // A variable whose name was misspelt is not also unused.
+        diagnostic.fix.as_ref().inspect(|fix| _ = self.locals.mention(&fix.replacement));
+        diagnostic
+    }
+
+    fn explain_unknown(&self, name: &str, span: Span, as_member: Option<&str>) -> Diagnostic {
         let diagnostic = Diagnostic::error("name", format!("`{name}` is not defined")).label(span, "");
         if let Some(&variable) = self.items.scope(self.scope).variables.get(name) {
             let function = self.output.function(self.function);

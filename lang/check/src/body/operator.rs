@@ -308,9 +308,11 @@ impl Body<'_> {
             [a, b] if a == b && self.dimensions(left).is_some() && self.dimensions(right).is_some() => {
                 Some("arrays need the same number of dimensions here; take a slice, or `.reshape(…)` one")
             }
-            [a, b] if a == b => Some(
-                "a comparison takes an array as a whole: go through it with `.map(f)` or a comprehension",
-            ),
+            [a, b] if a == b || (self.dimensions(left).is_some() && *a == Type::FLOAT && *b == Type::INT) => {
+                Some(
+                    "a comparison takes an array as a whole: go through it with `.map(f)` or a comprehension",
+                )
+            }
             [a @ Type::Parameter(_), b] | [b, a @ Type::Parameter(_)] if is_number(a) && is_number(b) => {
                 Some("a type parameter mixes only with itself and with integer literals: write `float(x)`")
             }

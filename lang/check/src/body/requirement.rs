@@ -120,11 +120,16 @@ impl Body<'_> {
         let text = self.text(&ty);
         let (message, bound) = match need {
             Need::Droppable(help) => {
-                let label = if text == "_" { String::new() } else { format!("this gives `{text}`") };
-                let help = help.as_deref().unwrap_or("give it a name with `let x = …`");
-                return Diagnostic::error("type", "this value is not used")
-                    .label(span, label)
-                    .help(format!("{help}; to drop it on purpose, write `let _ = …`"));
+                let (label, annotation) = if text == "_" {
+                    (String::new(), ": float")
+                } else {
+                    (format!("this gives `{text}`"), "")
+                };
+                let diagnostic = Diagnostic::error("type", "this value is not used").label(span, label);
+                let on_purpose = format!("`let _{annotation} = …` drops a value on purpose");
+                return diagnostic
+                    .note(on_purpose)
+                    .help(help.clone().unwrap_or(format!("give it a name with `let x{annotation} = …`")));
             }
             Need::Format(format) => {
                 let kind = char::from(format.kind.unwrap_or(b'?'));
@@ -229,7 +234,7 @@ impl Body<'_> {
                     .map(|(_, field)| (&field.name, field.ty.substitute(arguments)));
                 match fields.find(|(_, ty)| !self.items.meets(ty, bound, generics)) {
                     Some((name, ty)) => {
-                        format!("the field `{name}` of `{text}` is a `{}`, which is not data", self.text(&ty))
+                        format!("the field `{name}` of `{text}` is `{}`, which is not data", self.text(&ty))
                     }
                     None if self.items.as_known(&culprit, "Request").is_some() => {
                         "a request gives its value with `.wait()`".into()
@@ -240,7 +245,7 @@ impl Body<'_> {
                     None if self.items.as_known(&culprit, "Segment").is_some() => {
                         "load its elements with `[..]`".into()
                     }
-                    None => format!("a `{text}` is a handle: it names something that only this rank has"),
+                    None => format!("`{text}` is a handle: it names something that only this rank has"),
                 }
             }
             _ => "a function is not data; to call it, add brackets".into(),

@@ -53,6 +53,9 @@ impl Items {
         }
         declarer.definitions(&all);
         for (origin, item) in all {
+            if declarer.output.findings.indexes(item.span.file) {
+                declarer.output.findings.records.items.push(item.span);
+            }
             match &item.kind {
                 ast::ItemKind::Function(function) => declarer.function(origin, function, item.public),
                 ast::ItemKind::Impl(block) => declarer.methods(&origin, block),

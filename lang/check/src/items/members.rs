@@ -116,6 +116,18 @@ impl Items {
         names.into_iter().filter_map(first_fit).collect()
     }
 
+    pub fn is_hidden_type(&self, ty: &Type) -> bool {
+        matches!(ty, Type::Named(id, _) if is_hidden(&self.definition(*id).name) && self.in_library(&self.definition(*id).origin))
+    }
+
+    /// A hidden handle goes by the name of the first that extends it and that users know.
+    pub fn shown_name(&self, id: DefinitionId) -> &str {
+        let ty = Type::Named(id, [].into());
+        let mut extensions = self.definitions.iter().take_while(|_| self.is_hidden_type(&ty));
+        let known = extensions.find(|each| each.parent.as_ref() == Some(&ty) && !is_hidden(&each.name));
+        &known.unwrap_or(self.definition(id)).name
+    }
+
     /// The name of a handle that extends `ty` and has a member that users can name.
     pub fn extension_with(&self, ty: &Type, name: &str) -> Option<&str> {
         let mut extensions =

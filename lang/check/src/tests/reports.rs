@@ -1,0 +1,304 @@
+//! A snapshot of every kind of error, with its source.
+
+#[test]
+fn names() {
+    assert_reports!(
+        r#"
+let steps = 10
+fn width() -> float { 1 / steps }
+let next = stpes + zeroes(3).len
+---
+let early = late
+let late = 1
+---
+if rank == 0 { let inner = 1 }
+let outer = inner
+---
+total = 0
+total += 1
+---
+let triangle = [i + j for i in 0..3, j in 0..i]
+---
+fn f(a: int, a: int) { }
+const f = 1
+let (x, x) = (1, 2)
+---
+struct Body { mass: float }
+let body: Boddy = Body(mas = 1)
+let heavy = Body(1).weight > Body
+---
+let hidden = _extent([1], 0) + (0..3)._step
+let range = Range(0, 3, 1)
+---
+fn f<T: Numbr>(x: T, y: Number) -> Map<str> { self }
+---
+pub fn area() -> int { 1 }
+fn secret() -> int { 2 }
+=== shapes
+import shapes
+let a = shapes.aera() + shapes.secret() + area() + shapes
+"#
+    );
+}
+
+#[test]
+fn habits_from_elsewhere() {
+    assert_reports!(
+        r#"
+var a = [1]
+for i in range(len(a)) { a.append(i) }
+let done = True
+let nothing = None
+printf("%d\n", a.len())
+let x: double = pow(2, a.sum)
+let top = max(a)
+---
+MPI_Init()
+MPI_Send(1, 1, MPI_INT, 0, 0, MPI_COMM_WORLD)
+MPI_Cart_shift(0, 1)
+let comm = MPI_COMM_WORLD
+let op = MPI_SUM
+---
+let comm = MPI.COMM_WORLD
+let me = world.Get_rank()
+let x = world.Bcast(1)
+let grid = world.Create_cart([2])
+let sum = world.allreduce(1, op = MPI.SUM)
+let place = world.coords()
+"#
+    );
+}
+
+#[test]
+fn mismatches() {
+    assert_reports!(
+        r#"
+let middle = [1, 2][size / 2]
+let small: i32 = rank
+let text: str = 1
+if size { }
+let column: float[] = (0..3).to_array()
+let dense: int[,] = [[1], [2]]
+let absent: int = none
+let byte: u8 = 256
+---
+var sum = 0
+sum += 0.5
+sum /= 2
+sum = wtime()
+---
+fn f() -> int { if rank == 0 { 1 } }
+fn g() -> int { let x = 1 }
+fn h() { return 1 }
+fn i() -> int { return }
+---
+let mixed = [1, "a"]
+let branch = if rank == 0 { 1.5 } else { true }
+---
+let (a, b) = [1, 2]
+let (c, d) = (1, 2, 3)
+if let e = 1 { }
+---
+struct Range { low: int }
+let range: Range = 0..3
+---
+for i in 10 { }
+for row in zeros(2, 2) { }
+with 1 { }
+let grid = [x + y for x in [1], y in 0..2]
+"#
+    );
+}
+
+#[test]
+fn optionals() {
+    assert_reports!(
+        r#"
+let found = [1].index_of(1)
+let a = found + 1
+let b = [1][found]
+let c = found < 2
+let d = sqrt(found)
+let e = found.len
+let f = found ?? "none"
+let g = rank! + (size ?? 1)
+let h = rank == none
+"#
+    );
+}
+
+#[test]
+fn operators() {
+    assert_reports!(
+        r#"
+let a = "x" + 1
+let b = i32(1) + rank
+let c = 2.0 ^ 3
+let d = true & false
+let e = ["a"] + ["b"]
+let f = zeros(2) + zeros(2, 2)
+let g = zeros(2) @ zeros(2)
+let h = zeros(2) > 0
+let i = -"a"
+let j = complex(1, 1) ** 2
+let k = "{0.5:d} {"a":.2f}"
+let l = int((1, 2))
+---
+let grid = zeros(2, 2)
+let a = grid[0][1]
+let b = [[1]][0, 0]
+let c = "abc"[0]
+let d = (1, 2).2
+let e = zeros(2).rows
+let f = (0..3).sum()
+"#
+    );
+}
+
+#[test]
+fn calls() {
+    assert_reports!(
+        r#"
+fn relax(inout u: float[], weight: float = 0.5) { }
+var u = zeros(2)
+relax(u)
+relax(&u, &u[0])
+relax()
+relax(&u, 1, 2)
+relax(&u, wieght = 1)
+relax(&u, 1, weight = 2)
+relax(&u, "heavy")
+let f = relax
+---
+let max = 1
+let a = max(2, 3)
+let b = rank()
+let c = zeros(1, 2, 3, 4, 5)
+let d = fn(x: int) { x }
+let e = d(1, 2) + d(x = 1)
+let f = [1].map(fn(a, b) { a })
+"#
+    );
+}
+
+#[test]
+fn bounds() {
+    assert_reports!(
+        r#"
+fn half<T: Number>(x: T) -> T { x / 2 }
+fn scaled<T: Number>(x: T) -> T { x * 0.5 }
+fn larger<T>(a: T, b: T) -> bool { a > b }
+fn show<T>(items: T[]) -> str { "{items}" }
+let a = half("a")
+let b = ["a"].sum()
+let c: Map<float, int> = Map()
+let d = MAXLOC(1, 2)
+---
+struct Team { comm: Comm, id: int }
+world.send(Team(world, 1), 1)
+print(world, fn() { })
+print(world.iallreduce(1, SUM))
+print(world.allreduce("a", SUM))
+"#
+    );
+}
+
+#[test]
+fn unknown_types() {
+    assert_reports!(
+        r#"
+var parts = []
+var table = Map()
+let same = fn(x) { x }
+let count = fn(items) { items.len }
+let shown = "{none}"
+---
+var parts = []
+parts.push(typo)
+---
+let token = world.recv(0)
+print(world.recv(0)[0])
+world.recv(0)
+"#
+    );
+}
+
+#[test]
+fn unused_values() {
+    assert_reports!(
+        r#"
+var order = [3, 1]
+order.sorted()
+rank == 0
+fn f() { 1 }
+for i in 0..3 { i + 1 }
+---
+var steps = 0
+world.bcast(steps)
+world.win_create([0]).fence()
+"#
+    );
+}
+
+#[test]
+fn mutability() {
+    assert_reports!(
+        r#"
+let a = [1]
+a[0] = 2
+for x in a { x += 1 }
+var count = 0
+let bump = fn() { count += 1 }
+const LIMIT = 1
+LIMIT = 2
+rank = 1
+zeros(2).push(1)
+var maybe: int[]? = [1]
+maybe!.push(2)
+---
+struct Body { mass: float }
+impl Body { fn grow(self, by: float) { by *= 2; self.mass += by } }
+---
+fn exchange(inout a: int, inout b: int) { }
+var cells = [1, 2]
+exchange(&cells[0], &cells[1])
+---
+let win = world.win_create([0])
+win.at(0)[0] = 1
+"#
+    );
+}
+
+#[test]
+fn declarations() {
+    assert_reports!(
+        r#"
+const A = B + 1
+const B = width()
+const C = C
+const D = 4
+fn width() -> int { inner() }
+fn inner() -> int { D }
+---
+struct Node { next: Node? }
+struct Cell<T> { value: T }
+struct Ring { cell: Cell<(int, Ring)> }
+struct Nest<T> { inner: Nest<(T, T)>[] }
+---
+fn again(lazy x: int) -> int { again(x) }
+fn deeper<T>(x: T) { deeper([x]) }
+fn own(a: int = own()) -> int { a }
+fn early(lazy a: int, b: int = a, inout c: int = 0) { }
+---
+struct Body { mass: float }
+impl Body { fn new() { }; fn mass(self) { } }
+impl str { fn shout(self) { } }
+---
+fn pick(lazy x: int) { }
+for i in 0..3 {
+    pick(if i == 0 { return } else { i })
+    let skip = fn() { continue }
+}
+"#
+    );
+}
