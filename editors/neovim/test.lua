@@ -26,3 +26,23 @@ expect(capture(1, "Opens"), "comment")
 expect(capture(2, ">5"), "string.special")
 expect(capture(2, " on"), "string")
 expect(capture(2, "rank"), "variable.builtin")
+
+-- The language server, started by the same set-up.
+local function eventually(what, condition)
+  assert(vim.wait(60000, condition, 10), "there was no " .. what)
+end
+eventually("language server", function() return #vim.lsp.get_clients({ bufnr = 0, name = "spmd" }) == 1 end)
+
+local line = 'print("größe", wrold.size, world.allgather(rank))'
+vim.api.nvim_buf_set_lines(0, 0, -1, true, { line })
+local function misspelling()
+  return vim.iter(vim.diagnostic.get(0)):find(function(each) return each.message:find("did you mean `world`") end)
+end
+eventually("diagnostic", function() return misspelling() ~= nil end)
+expect(line:sub(misspelling().col + 1, misspelling().end_col), "wrold")
+
+vim.api.nvim_win_set_cursor(0, { 1, (line:find("allgather")) })
+vim.lsp.buf.hover()
+eventually("hover", function() return vim.b.lsp_floating_preview ~= nil end)
+local shown = table.concat(vim.api.nvim_buf_get_lines(vim.api.nvim_win_get_buf(vim.b.lsp_floating_preview), 0, -1, true), "\n")
+assert(shown:find("fn allgather") and shown:find("MPI_Allgather"), shown)

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{panic, thread};
 
 use spmd_check::tree::Program;
-use spmd_check::{Module, Options};
+use spmd_check::{Checked, Module, Options};
 use spmd_syntax::{Diagnostic, STACK_SIZE};
 
 use crate::loader::{self, Loaded, Overlay};
@@ -19,19 +19,26 @@ pub struct Analysis {
     /// File by file, in the order of the text.
     pub diagnostics: Vec<Diagnostic>,
     /// There is one, even with errors, unless the main file could not be read.
-    pub program: Option<Program>,
+    pub checked: Option<Checked>,
 }
 
 impl Analysis {
     /// The program, if it has no errors.
     pub fn runnable(&self) -> Option<&Program> {
-        self.program.as_ref().filter(|_| !self.diagnostics.iter().any(Diagnostic::is_error))
+        self.checked
+            .as_ref()
+            .map(|checked| &checked.program)
+            .filter(|_| !self.diagnostics.iter().any(Diagnostic::is_error))
     }
 }
 
 pub fn analyse(main: &Path, overlay: &Overlay, options: Options) -> Analysis {
-    on_large_stack(|| check(loader::load(main, overlay), options))
-        .unwrap_or_else(|report| Analysis { diagnostics: vec![*report], ..Analysis::default() })
+    load_and_check(|| loader::load(main, overlay), options)
+}
+
+/// Checks a file of the standard library that is open in an editor, with `text` in place of the embedded one.
+pub fn analyse_library(file: &spmd_stdlib::File, path: &Path, text: String, options: Options) -> Analysis {
+    load_and_check(|| loader::load_library(file, path, text), options)
 }
 
 /// Runs a pass that recurses over a program, on a thread whose stack holds the deepest that the parser lets through.
@@ -46,18 +53,23 @@ pub fn on_large_stack<T: Send>(pass: impl FnOnce() -> T + Send) -> Result<T, Box
     })
 }
 
+fn load_and_check(load: impl FnOnce() -> Loaded + Send, options: Options) -> Analysis {
+    on_large_stack(|| check(load(), options))
+        .unwrap_or_else(|report| Analysis { diagnostics: vec![*report], ..Analysis::default() })
+}
+
 fn check(Loaded { sources, modules, mut diagnostics }: Loaded, options: Options) -> Analysis {
     if modules.is_empty() {
-        return Analysis { sources, modules, diagnostics, program: None };
+        return Analysis { sources, modules, diagnostics, checked: None };
     }
-    let checked = spmd_check::check(&modules, options);
+    let mut checked = spmd_check::check(&modules, options);
     let line = |report: &Diagnostic| {
         report.labels.first().map(|label| (label.span.file, sources[label.span.file].line(label.span.start)))
     };
     // The tree of a line with a syntax error is a guess, so what the checker says of it would mislead.
     let guessed: HashSet<_> = diagnostics.iter().filter_map(line).collect();
     let is_sound = |report: &Diagnostic| line(report).is_none_or(|line| !guessed.contains(&line));
-    diagnostics.extend(checked.diagnostics.into_iter().filter(is_sound));
+    diagnostics.extend(checked.diagnostics.drain(..).filter(is_sound));
     diagnostics.sort_by_key(|report| report.labels.first().map(|label| (label.span.file, label.span.start)));
-    Analysis { sources, modules, diagnostics, program: Some(checked.program) }
+    Analysis { sources, modules, diagnostics, checked: Some(checked) }
 }

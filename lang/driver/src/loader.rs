@@ -49,6 +49,21 @@ pub fn load(main: &Path, overlay: &Overlay) -> Loaded {
     loader.loaded
 }
 
+/// The library, with `text` in the place of one of its files, which is the main file.
+pub fn load_library(embedded: &spmd_stdlib::File, path: &Path, text: String) -> Loaded {
+    let overlay = &Overlay::default();
+    let mut loader = Loader { overlay, loaded: Loaded::default(), seen: HashMap::new(), chain: Vec::new() };
+    loader.prelude();
+    let file = loader.loaded.sources.add(embedded.path.into(), Some(path.into()), FileText::new(text).text);
+    loader.module(format!("std.{}", embedded.name), Origin::Standard(embedded.name), file);
+    let mut loaded = loader.loaded;
+    if let Some(position) = PRELUDE.iter().position(|each| each.path == embedded.path) {
+        loaded.modules.remove(position);
+        loaded.modules.last_mut().into_iter().for_each(|main| main.kind = ModuleKind::Prelude);
+    }
+    loaded
+}
+
 struct Loader<'a> {
     overlay: &'a Overlay,
     loaded: Loaded,

@@ -1,0 +1,98 @@
+//! Offers what could be typed at the cursor.
+
+use std::collections::HashSet;
+
+use lsp_types::{CompletionItem, CompletionItemKind, CompletionParams, CompletionResponse, Documentation};
+use spmd_check::index::{Description, SymbolKind};
+use spmd_syntax::{Dialect, KEYWORDS};
+
+use crate::hover::{OpenCall, documentation};
+use crate::workspace::{Cursor, Workspace};
+
+pub fn complete(workspace: &mut Workspace, params: CompletionParams) -> Option<CompletionResponse> {
+    let cursor = workspace.cursor(&params.text_document_position)?;
+    let mut items = if is_in_prose(&cursor) { Vec::new() } else { candidates(&cursor) };
+    // Editors sort by this, and the nearest candidates were found first.
+    items.iter_mut().enumerate().for_each(|(position, item)| item.sort_text = Some(format!("{position:06}")));
+    Some(items.into())
+}
+
+fn candidates(cursor: &Cursor) -> Vec<CompletionItem> {
+    let (index, file) = (cursor.view.index(), cursor.file());
+    let before_word = cursor.before().trim_end_matches(|each: char| each.is_alphanumeric() || each == '_');
+    if before_word.ends_with("import std.") {
+        return spmd_stdlib::STANDARD
+            .iter()
+            .map(|module| plain(module.name, CompletionItemKind::MODULE))
+            .collect();
+    }
+    if before_word.ends_with('.') && !before_word.ends_with("..") {
+        return index
+            .members_at(file, cursor.offset)
+            .unwrap_or_default()
+            .into_iter()
+            .map(described)
+            .collect();
+    }
+
+    let mut items = Vec::new();
+    if let Some(call) = OpenCall::at(cursor).filter(|_| before_word.trim_end().ends_with(['(', ','])) {
+        items.extend(call.nameable().map(|(name, written)| CompletionItem {
+            detail: Some(written.clone()),
+            insert_text: Some(format!("{name} = ")),
+            filter_text: Some(name.clone()),
+            ..plain(&format!("{name} ="), CompletionItemKind::PROPERTY)
+        }));
+    }
+    let mut names = index.locals_at(file, cursor.offset);
+    let mut global = index.scope(file).map(|scope| index.names(scope)).unwrap_or_default();
+    let shadowed: HashSet<_> = names.iter().map(|local| &local.name).collect();
+    global.retain(|item| !shadowed.contains(&item.name));
+    global.sort_by_key(|item| item.in_library);
+    names.extend(global);
+    items.extend(names.into_iter().map(described));
+    items.extend(KEYWORDS.iter().map(|keyword| plain(keyword, CompletionItemKind::KEYWORD)));
+    items
+}
+
+/// Whether the cursor is in a comment, or in a string and outside its braces.
+fn is_in_prose(cursor: &Cursor) -> bool {
+    let (text, offset) = (cursor.view.text(), cursor.offset);
+    let line = cursor.before().rsplit('\n').next().unwrap_or_default();
+    let in_comment = || {
+        let comments = spmd_syntax::parse(cursor.file(), text, Dialect::Library).comments;
+        comments.iter().any(|comment| comment.start < offset && offset <= comment.end)
+    };
+    let in_string = || {
+        let around = cursor.view.index().type_at(cursor.file(), offset).map(|(span, _)| span);
+        around.is_some_and(|span| {
+            span.start < offset
+                && text[span.range()].starts_with('"')
+                && !line.ends_with('{')
+                && !line.ends_with('.')
+        })
+    };
+    (line.contains('#') && in_comment()) || in_string()
+}
+
+fn described(description: Description) -> CompletionItem {
+    let kind = match description.kind {
+        SymbolKind::Function => CompletionItemKind::FUNCTION,
+        SymbolKind::Method => CompletionItemKind::METHOD,
+        SymbolKind::Field => CompletionItemKind::FIELD,
+        SymbolKind::Constant => CompletionItemKind::CONSTANT,
+        SymbolKind::Type => CompletionItemKind::STRUCT,
+        SymbolKind::Module => CompletionItemKind::MODULE,
+        SymbolKind::Variable => CompletionItemKind::VARIABLE,
+        SymbolKind::TypeParameter => CompletionItemKind::TYPE_PARAMETER,
+    };
+    CompletionItem {
+        documentation: documentation(&description).map(Documentation::MarkupContent),
+        detail: Some(description.declaration),
+        ..plain(&description.name, kind)
+    }
+}
+
+fn plain(label: &str, kind: CompletionItemKind) -> CompletionItem {
+    CompletionItem { label: label.into(), kind: Some(kind), ..CompletionItem::default() }
+}

@@ -1,0 +1,141 @@
+//! Shows errors and warnings, and offers their fixes.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use lsp_types::{
+    CodeAction, CodeActionKind, CodeActionParams, CodeActionResponse, DiagnosticRelatedInformation,
+    DiagnosticSeverity, DiagnosticTag, Location, NumberOrString, PublishDiagnosticsParams, TextEdit, Uri,
+    WorkspaceEdit,
+};
+use spmd_syntax::{Diagnostic, FileId, Span};
+
+use crate::lines::Lines;
+use crate::uri;
+use crate::workspace::{View, Workspace};
+
+/// Remembers what the editor shows, so as to tell it only of changes.
+#[derive(Default)]
+pub struct Publisher {
+    shown: BTreeMap<PathBuf, PublishDiagnosticsParams>,
+}
+
+/// The files of one view that a report can point into.
+struct Files<'v> {
+    main: FileId,
+    all: HashMap<FileId, (Uri, Lines<'v>)>,
+}
+
+impl Publisher {
+    /// An open file's reports come from checking it as a main file, and another's from a file that imports it.
+    pub fn updates(&mut self, workspace: &mut Workspace) -> Vec<PublishDiagnosticsParams> {
+        let mut current = BTreeMap::new();
+        for path in workspace.open_paths() {
+            let Some(view) = workspace.view(&path) else { continue };
+            let files = Files::new(workspace, &view);
+            for (file, path) in view
+                .own_files()
+                .filter(|&(file, path)| file == files.main || workspace.document(path).is_none())
+            {
+                let reports = view.diagnostics.iter().filter(|report| files.place(report).file == file);
+                let diagnostics: Vec<_> = reports.map(|report| files.convert(report)).collect();
+                let version = workspace.document(path).map(|document| document.version);
+                if let Some(uri) =
+                    workspace.uri(path).filter(|_| file == files.main || !diagnostics.is_empty())
+                {
+                    current.insert(path.to_owned(), PublishDiagnosticsParams { uri, diagnostics, version });
+                }
+            }
+        }
+        let gone = self.shown.iter().filter(|(path, _)| !current.contains_key(*path));
+        let cleared =
+            gone.map(|(_, shown)| PublishDiagnosticsParams::new(shown.uri.clone(), Vec::new(), None));
+        let changed = current
+            .iter()
+            .filter(|&(path, now)| self.shown.get(path) != Some(now))
+            .map(|(_, now)| now.clone());
+        let updates = cleared.chain(changed).collect();
+        self.shown = current;
+        updates
+    }
+}
+
+pub fn fixes(workspace: &mut Workspace, params: CodeActionParams) -> Option<CodeActionResponse> {
+    let view = workspace.view(&uri::to_path(&params.text_document.uri))?;
+    let files = Files::new(workspace, &view);
+    let (_, lines) = files.all.get(&files.main)?;
+    let (start, end) = (lines.offset(params.range.start), lines.offset(params.range.end));
+    let action = |report: &Diagnostic| {
+        let place = files.place(report);
+        let fix = report
+            .fix
+            .as_ref()
+            .filter(|_| place.file == files.main && place.start <= end && start <= place.end)?;
+        let Location { uri, range } = files.locate(fix.span)?;
+        let title = match (&view.sources[fix.span.file].text[fix.span.range()], fix.replacement.as_str()) {
+            ("", new) => format!("Insert `{new}`"),
+            (old, "") => format!("Remove `{old}`"),
+            (old, new) => format!("Change `{old}` to `{new}`"),
+        };
+        let action = CodeAction {
+            title,
+            kind: Some(CodeActionKind::QUICKFIX),
+            diagnostics: Some(vec![files.convert(report)]),
+            edit: Some(WorkspaceEdit::new(
+                [(uri, vec![TextEdit::new(range, fix.replacement.clone())])].into(),
+            )),
+            is_preferred: Some(report.is_error()),
+            ..CodeAction::default()
+        };
+        Some(action.into())
+    };
+    Some(view.diagnostics.iter().filter_map(action).collect())
+}
+
+impl<'v> Files<'v> {
+    fn new(workspace: &Workspace, view: &'v View) -> Files<'v> {
+        let describe = |(file, path)| Some((file, (workspace.uri(path)?, workspace.lines(view, file))));
+        Files { main: view.main().file, all: view.own_files().filter_map(describe).collect() }
+    }
+
+    /// A report with no place in these files is shown at the start of the main one.
+    fn place(&self, report: &Diagnostic) -> Span {
+        let first =
+            report.labels.first().map(|label| label.span).filter(|span| self.all.contains_key(&span.file));
+        first.unwrap_or(Span { file: self.main, start: 0, end: 0 })
+    }
+
+    fn locate(&self, span: Span) -> Option<Location> {
+        let (uri, lines) = self.all.get(&span.file)?;
+        Some(Location::new(uri.clone(), lines.range(span)))
+    }
+
+    fn convert(&self, report: &Diagnostic) -> lsp_types::Diagnostic {
+        let label =
+            report.labels.first().map(|label| label.message.clone()).filter(|message| !message.is_empty());
+        let notes = report.notes.iter().map(|note| format!("note: {note}"));
+        let help = report.help.iter().map(|help| format!("help: {help}"));
+        let message: Vec<_> =
+            std::iter::once(report.message.clone()).chain(label).chain(notes).chain(help).collect();
+        let related = report.labels.iter().skip(1).filter_map(|label| {
+            Some(DiagnosticRelatedInformation {
+                location: self.locate(label.span)?,
+                message: label.message.clone(),
+            })
+        });
+        lsp_types::Diagnostic {
+            range: self.locate(self.place(report)).map(|location| location.range).unwrap_or_default(),
+            severity: Some(if report.is_error() {
+                DiagnosticSeverity::ERROR
+            } else {
+                DiagnosticSeverity::WARNING
+            }),
+            code: Some(NumberOrString::String(report.code.into())),
+            source: Some("spmd".into()),
+            message: message.join("\n"),
+            related_information: Some(related.collect()).filter(|related: &Vec<_>| !related.is_empty()),
+            tags: matches!(report.code, "unused" | "unreachable").then(|| vec![DiagnosticTag::UNNECESSARY]),
+            ..lsp_types::Diagnostic::default()
+        }
+    }
+}

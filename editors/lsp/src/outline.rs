@@ -1,0 +1,102 @@
+//! The answers that need only a file's syntax: its outline, and its tidy form.
+
+use lsp_types::{
+    DocumentFormattingParams, DocumentSymbol, DocumentSymbolParams, DocumentSymbolResponse, SymbolKind,
+    TextEdit,
+};
+use spmd_syntax::{Span, ast};
+
+use crate::lines::Lines;
+use crate::uri;
+use crate::workspace::{View, Workspace};
+
+struct Outline<'v> {
+    view: &'v View,
+    lines: Lines<'v>,
+}
+
+pub fn symbols(workspace: &mut Workspace, params: DocumentSymbolParams) -> Option<DocumentSymbolResponse> {
+    let view = workspace.view(&uri::to_path(&params.text_document.uri))?;
+    let outline = Outline { view: &view, lines: workspace.lines(&view, view.main().file) };
+    let mut symbols = Vec::new();
+    for entry in &view.main().ast.entries {
+        match entry {
+            ast::Entry::Item(item) => symbols.extend(outline.item(item)),
+            ast::Entry::Statement(ast::Stmt { kind: ast::StmtKind::Let { pattern, .. }, span }) => {
+                outline.variables(pattern, *span, &mut symbols)
+            }
+            ast::Entry::Statement(_) => {}
+        }
+    }
+    Some(symbols.into())
+}
+
+/// A text that does not parse is left as it is.
+pub fn format(workspace: &mut Workspace, params: DocumentFormattingParams) -> Option<Vec<TextEdit>> {
+    let view = workspace.view(&uri::to_path(&params.text_document.uri))?;
+    let (file, text) = (view.main().file, view.text());
+    let tidy = spmd_syntax::format(file, text).ok()?;
+    let whole = workspace.lines(&view, file).range(Span { file, start: 0, end: text.len() as u32 });
+    Some((tidy != text).then(|| TextEdit::new(whole, tidy)).into_iter().collect())
+}
+
+impl Outline<'_> {
+    fn item(&self, item: &ast::Item) -> Option<DocumentSymbol> {
+        let (name, kind, children): (Span, _, Vec<_>) = match &item.kind {
+            ast::ItemKind::Import(_) => return None,
+            ast::ItemKind::Constant(constant) => (constant.name.span, SymbolKind::CONSTANT, Vec::new()),
+            ast::ItemKind::Function(function) => return self.function(function, SymbolKind::FUNCTION),
+            ast::ItemKind::Handle(handle) => (handle.name.span, SymbolKind::CLASS, Vec::new()),
+            ast::ItemKind::Test(test) => (test.name.span, SymbolKind::EVENT, Vec::new()),
+            ast::ItemKind::Struct(syntax) => {
+                let field = |field: &ast::Field| {
+                    self.symbol(field.name.span, SymbolKind::FIELD, field.name.span.to(field.ty.span))
+                };
+                (syntax.name.span, SymbolKind::STRUCT, syntax.fields.iter().filter_map(field).collect())
+            }
+            ast::ItemKind::Impl(block) => {
+                let methods =
+                    block.methods.iter().filter_map(|method| self.function(method, SymbolKind::METHOD));
+                (block.target.span, SymbolKind::OBJECT, methods.collect())
+            }
+        };
+        Some(DocumentSymbol { children: Some(children), ..self.symbol(name, kind, item.span)? })
+    }
+
+    fn function(&self, function: &ast::Function, kind: SymbolKind) -> Option<DocumentSymbol> {
+        let signature =
+            self.view.text()[function.signature.range()].split_whitespace().collect::<Vec<_>>().join(" ");
+        Some(DocumentSymbol {
+            detail: Some(signature),
+            ..self.symbol(function.name.span, kind, function.span)?
+        })
+    }
+
+    fn variables(&self, pattern: &ast::Pattern, statement: Span, symbols: &mut Vec<DocumentSymbol>) {
+        match &pattern.kind {
+            ast::PatternKind::Name(_) => {
+                symbols.extend(self.symbol(pattern.span, SymbolKind::VARIABLE, statement))
+            }
+            ast::PatternKind::Tuple(parts) | ast::PatternKind::Array(parts) => {
+                parts.iter().for_each(|part| self.variables(part, statement, symbols));
+            }
+            ast::PatternKind::Ignore | ast::PatternKind::Error => {}
+        }
+    }
+
+    /// Editors refuse a symbol without a name, and one whose name lies outside it.
+    #[expect(deprecated, reason = "the field has to be filled in")]
+    fn symbol(&self, name: Span, kind: SymbolKind, whole: Span) -> Option<DocumentSymbol> {
+        let whole = Span { start: whole.start.min(name.start), end: whole.end.max(name.end), ..whole };
+        Some(DocumentSymbol {
+            name: Some(self.view.text()[name.range()].trim()).filter(|name| !name.is_empty())?.into(),
+            detail: None,
+            kind,
+            tags: None,
+            deprecated: None,
+            range: self.lines.range(whole),
+            selection_range: self.lines.range(name),
+            children: None,
+        })
+    }
+}
