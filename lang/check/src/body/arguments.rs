@@ -122,12 +122,12 @@ impl Body<'_> {
 
     pub(super) fn refuse_ampersand(&mut self, argument: &ast::Argument, callee: &str) {
         if argument.inout {
-            let ampersand = ampersand_of(argument);
+            let name = argument.name.as_ref().map(|name| format!("{} = ", name.text));
             let diagnostic =
                 Diagnostic::error("mutability", format!("`{callee}` does not change this argument"))
                     .label(argument.span, "`&` is for `inout` parameters")
                     .help("leave out the `&`")
-                    .fix(ampersand.0, ampersand.1);
+                    .fix(Span { end: argument.value.span.start, ..argument.span }, name.unwrap_or_default());
             self.report(diagnostic);
         }
     }
@@ -140,6 +140,11 @@ impl Body<'_> {
                 .map(|each| (each.span, each.name.as_ref().map(|name| name.text.clone())));
             let call = Call { callee: symbol, brackets: site.brackets, arguments: arguments.collect() };
             self.output.findings.records.calls.push(call);
+        }
+        // The parser has reported an argument by position after one by name, as while a second name is being typed.
+        if !site.arguments.is_sorted_by_key(|argument| argument.name.is_some()) {
+            self.skip_arguments(site);
+            return None;
         }
         self.try_groups(callee, site)
             .map_err(|mut diagnostic| {
@@ -178,8 +183,9 @@ impl Body<'_> {
                 .label(first.span.to(last.span), "too many")
                 .into());
         }
-        for argument in named {
-            let parameter = self.named_parameter(callee, argument)?;
+        for (argument, name) in named.iter().filter_map(|argument| Some((argument, argument.name.as_ref()?)))
+        {
+            let parameter = self.named_parameter(callee, name)?;
             if let Some(earlier) = groups
                 .iter()
                 .find(|group| group.parameter == parameter)
@@ -209,16 +215,7 @@ impl Body<'_> {
         }
     }
 
-    fn named_parameter(
-        &mut self,
-        callee: &Callee,
-        argument: &ast::Argument,
-    ) -> Result<usize, Box<Diagnostic>> {
-        let Some(name) = &argument.name else {
-            return Err(Diagnostic::error("syntax", "this argument needs a name")
-                .label(argument.span, "")
-                .into());
-        };
+    fn named_parameter(&mut self, callee: &Callee, name: &ast::Name) -> Result<usize, Box<Diagnostic>> {
         let nameable =
             || callee.parameters.iter().enumerate().skip(callee.given).filter(|(_, slot)| !slot.rest);
         if let Some((position, slot)) = nameable().find(|(_, slot)| slot.name == name.text) {
@@ -322,10 +319,4 @@ impl Body<'_> {
         extents.resize(MAX_DIMENSIONS, Expr::new(ExprKind::Integer(1), Type::INT, span));
         Expr::new(ExprKind::Construct(extents.into_iter().enumerate().collect()), extents_type(), span)
     }
-}
-
-/// The edit that takes the `&` out of an argument: all that is before its value, and what to put there.
-fn ampersand_of(argument: &ast::Argument) -> (Span, String) {
-    let name = argument.name.as_ref().map(|name| format!("{} = ", name.text));
-    (Span { end: argument.value.span.start, ..argument.span }, name.unwrap_or_default())
 }

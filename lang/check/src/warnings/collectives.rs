@@ -138,7 +138,7 @@ impl Suspect<'_> {
             .fold(reached, |all, &lanes| all | lanes);
         // `if rank == 5 { return }` says nothing about the sizes that have no rank 5.
         let tells = |&size: &Lanes| {
-            !(reached & size).is_empty() && !(chosen.partial().is_empty() && reached & size == size)
+            !(reached & size).is_empty() && (reached & size != size || !chosen.partial().is_empty())
         };
         let missing: Vec<_> =
             Lanes::sizes().filter(tells).map(|size| (size.count(), size & !calling)).collect();

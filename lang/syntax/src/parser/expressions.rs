@@ -280,15 +280,14 @@ impl Suffix {
                 // No tuple has so many parts that the checker would not refuse this in its turn.
                 ExprKind::Part(operand, state.text[number.range()].parse().unwrap_or(usize::MAX), number)
             }
-            Suffix::Call(arguments, brackets) => match misplaced(&arguments) {
-                Some(late) => {
+            Suffix::Call(arguments, brackets) => {
+                if let Some(late) = misplaced(&arguments) {
                     let report = error("an argument by position comes after one by name")
                         .label(late, "this has no name");
                     state.report(report.help("move it to the front, or give it its name too"));
-                    ExprKind::Error
                 }
-                None => ExprKind::Call(operand, arguments, brackets),
-            },
+                ExprKind::Call(operand, arguments, brackets)
+            }
             Suffix::Index(indexes) if indexes.is_empty() => ExprKind::Error,
             Suffix::Index(indexes) => ExprKind::Index(operand, indexes),
             Suffix::Unwrap => ExprKind::Unwrap(operand),
