@@ -7,8 +7,8 @@ pub mod report;
 mod sources;
 mod text;
 
-pub use compile::Compiler;
 pub use analysis::{Analysis, analyse, analyse_library, on_large_stack};
+pub use compile::Compiler;
 pub use loader::Overlay;
 pub use sources::{Position, Source, Sources};
 pub use spmd_check::Options;
