@@ -6,5 +6,6 @@ mod formatting;
 mod harness;
 mod library;
 mod loading;
+mod reports;
 mod showcase;
 mod syntax;

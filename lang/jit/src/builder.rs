@@ -39,6 +39,8 @@ impl<'a> Builder<'a> {
     pub fn new(module: &'a mut JITModule, signature: ir::Signature) -> (Builder<'a>, Vec<Value>) {
         let types: Vec<ir::Type> = signature.params.iter().map(|parameter| parameter.value_type).collect();
         let mut func = crate::empty_function(signature);
+        // Locations are stored relative to the first that is set, and all are lost if that is the default one.
+        func.params.ensure_base_srcloc(SourceLoc::new(0));
         let block = func.dfg.make_block();
         func.layout.append_block(block);
         let parameters = types.into_iter().map(|ty| func.dfg.append_block_param(block, ty)).collect();

@@ -56,15 +56,26 @@ fn no_such_rank(rank: i64, size: usize, role: &str, whole: &str) -> Result<usize
         1 => "has only rank 0".to_owned(),
         _ => format!("has ranks 0 to {}", size - 1),
     };
-    let help = match (rank, role) {
-        (1.., _) if size == 1 => "check that there are enough ranks; `-n` sets their number",
-        (-1, "source" | "destination" | "target") => {
+    let is_peer =
+        matches!(role, "source" | "destination" | "target" | "edge's source" | "edge's destination");
+    let help = match (rank, whole) {
+        (1.., "`world`") if size == 1 => "run it on more ranks: `-n` sets their number",
+        (-1, _) if is_peer => {
             "rank 0 has no rank before it: test `rank > 0`, or wrap around with `(rank - 1) % size`"
         }
-        (_, "source" | "destination" | "target") if rank == size as i64 => {
+        (_, "the other side") => {
+            "an inter-communicator counts the ranks of the other side, from 0 to `.remote_size - 1`"
+        }
+        (0.., "the communicator") => {
+            "each communicator numbers its own ranks from 0: use its `.rank` and `.size`, not the world's"
+        }
+        _ if is_peer && rank == size as i64 => {
             "the last rank is `size - 1`: test `rank + 1 < size`, or wrap around with `(rank + 1) % size`"
         }
-        _ => "",
+        _ if role == "destination" => {
+            "check the order of the arguments: the value comes first, then the destination"
+        }
+        _ => "ranks count from 0, so the last one is `size - 1`",
     };
     fail(ErrorCode::InvalidRank, format!("the {role} is {rank}, but {whole} {ranks}"), help)
 }

@@ -221,6 +221,13 @@ pub(crate) fn check_tag(tag: i64) -> Result<u16> {
             "a message cannot be sent with the tag `ANY`",
             "only a receive can leave the tag open",
         ),
-        _ => fail(ErrorCode::InvalidArgument, format!("the tag is {tag}, but a tag is 0 to {LAST_TAG}"), ""),
+        _ => {
+            let help = if tag < 0 {
+                "to receive with any tag, leave `tag` out"
+            } else {
+                "put a larger number in the message itself, as in `(index, value)`"
+            };
+            fail(ErrorCode::InvalidArgument, format!("the tag is {tag}, but a tag is 0 to {LAST_TAG}"), help)
+        }
     }
 }

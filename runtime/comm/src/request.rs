@@ -72,8 +72,12 @@ impl Request {
         let (message, help) = match *self.stage() {
             Stage::Waited(Some(status)) => return Ok(status),
             Stage::Pending(_) => ("this request has no status yet", "call `wait` first"),
-            Stage::Cancelled => ("this receive was cancelled, so it has no status", ""),
-            _ => ("this request is not a receive, so it has no status", ""),
+            Stage::Cancelled => {
+                ("this receive was cancelled, so it has no status", "read it only if `cancel` gave `false`")
+            }
+            _ => {
+                ("this request is not a receive, so it has no status", "only a request from `irecv` has one")
+            }
         };
         fail(ErrorCode::InvalidArgument, message, help)
     }

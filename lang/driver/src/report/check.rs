@@ -11,14 +11,15 @@ pub(super) struct Worded {
     pub help: String,
 }
 
-pub(super) fn word(check: Check, values: [i64; CHECK_VALUES]) -> Worded {
+/// `array` is what to call the array that was indexed.
+pub(super) fn word(check: Check, values: [i64; CHECK_VALUES], array: &str) -> Worded {
     let [a, b, c, d, ..] = values;
     let (code, (message, help)) = match check {
         Check::Index { axis, dimensions, .. } => {
-            (ErrorCode::Index, index(a, Axis { axis, dimensions, extent: b }))
+            (ErrorCode::Index, index(a, Axis { array, axis, dimensions, extent: b }))
         }
         Check::Slice { axis, dimensions, .. } => {
-            (ErrorCode::Index, slice([a, b, c], Axis { axis, dimensions, extent: d }))
+            (ErrorCode::Index, slice([a, b, c], Axis { array, axis, dimensions, extent: d }))
         }
         Check::Shapes { dimensions, assigning } => {
             (ErrorCode::Shape, shapes(values, dimensions.into(), assigning))
@@ -50,13 +51,14 @@ pub(super) fn word(check: Check, values: [i64; CHECK_VALUES]) -> Worded {
 }
 
 #[derive(Clone, Copy)]
-struct Axis {
+struct Axis<'a> {
+    array: &'a str,
     axis: u8,
     dimensions: u8,
     extent: i64,
 }
 
-impl Axis {
+impl Axis<'_> {
     /// What an index has to lie in.
     fn whole(self) -> String {
         match (self.dimensions, self.axis, self.extent) {
@@ -68,13 +70,14 @@ impl Axis {
         }
     }
 
-    /// The member of the array that gives the extent.
+    /// The expression that gives the extent.
     fn getter(self) -> String {
+        let array = self.array;
         match (self.dimensions, self.axis) {
-            (1, _) => "len".into(),
-            (2, 0) => "rows".into(),
-            (2, _) => "cols".into(),
-            (_, axis) => format!("shape[{axis}]"),
+            (1, _) => format!("{array}.len"),
+            (2, 0) => format!("{array}.rows"),
+            (2, _) => format!("{array}.cols"),
+            (_, axis) => format!("{array}.shape[{axis}]"),
         }
     }
 }
@@ -86,15 +89,12 @@ fn index(index: i64, axis: Axis) -> (String, String) {
             "assigning does not make an array longer: use `push`, or start from `zeros(n)` or `fill(x, n)`"
                 .into()
         }
-        _ if extent == 0 => format!("test that `a.{getter}` is not 0 first"),
+        _ if extent == 0 => format!("test that `{getter}` is not 0 first"),
         ..0 => {
-            format!("a negative index does not count from the end: the last index of `a` is `a.{getter} - 1`")
+            format!("a negative index does not count from the end: the last index is `{getter} - 1`")
         }
         _ if index == extent => {
-            format!(
-                "indexes start at 0, so the last is {}; `0..a.{getter}` goes over all of them",
-                extent - 1
-            )
+            format!("indexes start at 0, so the last is {}; `0..{getter}` goes over all of them", extent - 1)
         }
         _ => format!("the indexes are 0 to {}", extent - 1),
     };
@@ -109,9 +109,9 @@ fn slice([start, end, step]: [i64; 3], axis: Axis) -> (String, String) {
         _ => format!("the reversed range that starts at {start}"),
     };
     let help = if start < 0 {
-        format!("a negative index does not count from the end: the last `k` of `a` are `a.{getter} - k..`")
+        format!("a negative index does not count from the end: the last `k` are `{getter} - k..`")
     } else {
-        format!("a range is never cut to fit: end it at `min(end, a.{getter})`")
+        format!("a range is never cut to fit: end it at `min(end, {getter})`")
     };
     (format!("{range} reaches outside {}", axis.whole()), help)
 }

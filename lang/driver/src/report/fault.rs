@@ -10,7 +10,7 @@ use spmd_syntax::{Diagnostic, Span};
 use super::check::{self, Worded};
 use super::crowd::Crowd;
 use super::draft::Draft;
-use super::hint::hint;
+use super::hint::{self, hint};
 use super::scene::Scene;
 use super::words::{distinct, list};
 use super::{Ranks, wrong_type};
@@ -36,7 +36,9 @@ struct Words {
 
 pub(super) fn report(scene: Scene, snapshot: &Snapshot) -> Option<Diagnostic> {
     let failures = snapshot.failures().map(|(rank, position, fault)| {
-        (rank, Failure { span: scene.span(position.site), position, fault, words: word(fault) })
+        let span = scene.span(position.site);
+        let source = span.map_or("", |span| scene.text(span));
+        (rank, Failure { span, position, fault, words: word(fault, source) })
     });
     let crowds = Crowd::gather(failures, |failure| (failure.span, failure.words.code));
     let (crowd, others) = crowds.split_first()?;
@@ -65,16 +67,17 @@ pub(super) fn report(scene: Scene, snapshot: &Snapshot) -> Option<Diagnostic> {
 
 /// For a fault that no line is to blame for.
 pub(super) fn refusal(fault: &Fault) -> Diagnostic {
-    let Words { code, message, help } = word(fault);
+    let Words { code, message, help } = word(fault, "");
     Draft::new(code, message).finish(help)
 }
 
-fn word(fault: &Fault) -> Words {
+/// `source` is the text of the expression that failed.
+fn word(fault: &Fault, source: &str) -> Words {
     let Worded { code, message, help } = match fault {
         Fault::General { code, message, help } => {
             Worded { code: *code, message: message.clone(), help: help.clone() }
         }
-        Fault::Check { check, values } => check::word(*check, *values),
+        Fault::Check { check, values } => check::word(*check, *values, hint::indexed(source)),
         Fault::WrongType(wrong) => wrong_type::word(wrong),
         Fault::StackOverflow => Worded {
             code: ErrorCode::StackOverflow,
@@ -136,7 +139,7 @@ fn note_variants(draft: &mut Draft, crowd: &Crowd<Failure>) {
         return;
     }
     let (shown, rest) = others.split_at(others.len().min(MOST_VARIANTS));
-    let mut lines = vec![format!("the first line is about {}", first.ranks)];
+    let mut lines = vec![format!("the error above is that of {}", first.ranks)];
     lines.extend(shown.iter().map(|variant| format!("on {}: {}", variant.ranks, variant.first())));
     if !rest.is_empty() {
         let ranks: Ranks = rest.iter().flat_map(|variant| &variant.members).map(|(rank, _)| *rank).collect();

@@ -20,12 +20,20 @@ pub(super) fn hint(
     let (before, code) = text[..span.end as usize].split_at(span.start as usize);
     let [index, extent, ..] = values;
     match check {
-        Check::NoValue => derivation(before, code).flat_map(calls).find_map(why_none).map(str::to_owned),
-        Check::Index { .. } if code.starts_with("args[") || before.ends_with("args[") => {
+        Check::NoValue => {
+            // A name has the value that it was bound to, and a request that of the call that began it.
+            let passes_on = |code: &&str| words(code).eq([code.trim()]) || last_call(code) == Some("wait");
+            let source = derivation(before, code.trim_end_matches('!')).find(|code| !passes_on(code))?;
+            why_none(last_call(source)?).map(str::to_owned)
+        }
+        Check::Index { .. } if indexed(code) == "args" => {
             Some("`args` has the words after the file's name, from index 0: `spmd run FILE ARGS…`".into())
         }
+        Check::Index { segment, .. } if extent == 0 && (segment || code.contains(".at(")) => {
+            Some("each rank's part of a window has the shape of the array that this rank made it with".into())
+        }
         Check::Index { .. } if rank > 0 && index >= extent => {
-            let over_block = |line: &str| calls(line).any(|call| matches!(call, "block" | "tile"));
+            let over_block = |code| matches!(last_call(code), Some("block" | "tile"));
             let subscript = code.split_once('[').map_or(code, |(_, subscript)| subscript);
             let help = "a `block` counts through the whole, but each rank's own part starts at index 0: \
                         subtract the block's `.start`";
@@ -35,12 +43,20 @@ pub(super) fn hint(
     }
 }
 
+/// The variable or field that `code` indexes, or `a` if it is anything longer.
+pub(super) fn indexed(code: &str) -> &str {
+    let is_path = |path: &&str| !path.is_empty() && path.split('.').all(|name| words(name).eq([name]));
+    let path = code.rsplit_once('[').map(|(path, _)| path);
+    path.filter(is_path).unwrap_or("a")
+}
+
 /// The code, then the line that bound the name that it starts with, and so on.
 fn derivation<'a>(before: &'a str, code: &'a str) -> impl Iterator<Item = &'a str> {
     let mut lines = before.lines().rev();
     let step = move |code: &&'a str| {
         let name = words(code).next()?;
         lines.find_map(|line| {
+            let line = line.split(['#', '{']).next()?;
             let (pattern, value) = line.split_once(" = ").or_else(|| line.split_once(" in "))?;
             let binds = words(pattern).any(|word| matches!(word, "let" | "var" | "for"));
             (binds && words(pattern).any(|word| word == name)).then_some(value)
@@ -54,11 +70,15 @@ fn words(code: &str) -> impl DoubleEndedIterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
-/// The names of the functions and methods that the code calls.
-fn calls(code: &str) -> impl Iterator<Item = &str> {
-    code.split_inclusive('(')
-        .filter(|piece| piece.ends_with('('))
-        .filter_map(|piece| words(piece).next_back())
+/// The name of the function or method whose result the code ends with.
+fn last_call(code: &str) -> Option<&str> {
+    let code = code.trim_end();
+    let mut depth = 0;
+    let opening = code.strip_suffix(')')?.rfind(|character| {
+        depth += i32::from(character == ')') - i32::from(character == '(');
+        depth < 0
+    })?;
+    words(&code[..opening]).next_back()
 }
 
 fn why_none(call: &str) -> Option<&'static str> {

@@ -55,7 +55,8 @@ pub(super) fn report(scene: Scene, gathering: &Gathering) -> Option<Diagnostic> 
             (Aspect::Arguments, [value]) if *value == variants[0] => {
                 format!(" with one value of {}", arguments(call))
             }
-            (Aspect::Arguments, [_]) => " with another".into(),
+            (Aspect::Arguments, [value]) if variants.get(1) == Some(value) => " with another".into(),
+            (Aspect::Arguments, [_]) => " with yet another".into(),
             (Aspect::Arguments, _) => {
                 format!(" with {} different values of {}", values.len(), arguments(call))
             }
@@ -96,9 +97,9 @@ impl Aspect {
     fn headline(self, call: &Call, on: &str) -> String {
         let operation = words::operation(&call.signature);
         let what = match self {
-            Aspect::Operation => return format!("ranks call different collectives{on} at the same point"),
+            Aspect::Operation => return format!("ranks call different collectives at the same point{on}"),
             Aspect::Order => {
-                return format!("ranks reach {operation}{on} after different numbers of collectives");
+                return format!("ranks reach {operation} after different numbers of collectives{on}");
             }
             Aspect::Root => "roots".into(),
             Aspect::Op => "ops".into(),
@@ -106,7 +107,7 @@ impl Aspect {
             Aspect::Type => "types".into(),
             Aspect::Arguments => format!("values of {}", arguments(call)),
         };
-        format!("ranks call {operation}{on} with different {what}")
+        format!("ranks call {operation} with different {what}{on}")
     }
 
     fn help(self, call: &Call, operations: &[&str]) -> String {

@@ -1,13 +1,16 @@
 //! Says in a few words whom each rank of a crowd talks to.
 
+use std::collections::HashSet;
+
 use super::Ranks;
 use super::words::{distinct, list};
 
 /// `pairs` has world ranks, each with a peer. `size` is the world's, if it is known.
 ///
-/// It gives `rank 3`, `the rank before each`, and the like.
+/// It gives `rank 3`, `the previous rank`, and the like.
 pub(super) fn describe(pairs: impl IntoIterator<Item = (usize, usize)>, size: Option<usize>) -> String {
-    let pairs = distinct(pairs);
+    let mut pairs = distinct(pairs);
+    pairs.sort_unstable();
     let ranks: Ranks = pairs.iter().map(|&(rank, _)| rank).collect();
     let peers: Ranks = pairs.iter().map(|&(_, peer)| peer).collect();
     if pairs.iter().all(|(rank, peer)| rank == peer) {
@@ -31,8 +34,14 @@ pub(super) fn describe(pairs: impl IntoIterator<Item = (usize, usize)>, size: Op
             (_, behind) => format!("the rank {behind} places back"),
         };
     }
-    let examples: Vec<_> = pairs.iter().map(|(rank, peer)| format!("{rank}: {peer}")).collect();
-    format!("one rank each ({})", list(&examples))
+    let known: HashSet<_> = pairs.iter().copied().collect();
+    if pairs.iter().all(|&(rank, peer)| known.contains(&(peer, rank))) {
+        let couples =
+            pairs.iter().filter(|(rank, peer)| rank <= peer).map(|(rank, peer)| format!("{rank} ↔ {peer}"));
+        return format!("their partners ({})", list(&Vec::from_iter(couples)));
+    }
+    let examples: Vec<_> = pairs.iter().map(|(rank, peer)| format!("{rank} → {peer}")).collect();
+    format!("other ranks ({})", list(&examples))
 }
 
 #[cfg(test)]
@@ -48,6 +57,7 @@ mod tests {
         assert_eq!(of(2, |rank| 1 - rank), "each other");
         assert_eq!(of(9, |rank| (rank + 8) % 9), "the previous rank");
         assert_eq!(of(9, |rank| (rank + 3) % 9), "the rank 3 places on");
-        assert_eq!(of(8, |rank| rank ^ 1), "one rank each (0: 1, 1: 0, 2: 3 and 5 more)");
+        assert_eq!(of(8, |rank| rank ^ 1), "their partners (0 ↔ 1, 2 ↔ 3, 4 ↔ 5 and 6 ↔ 7)");
+        assert_eq!(of(8, |rank| rank / 2), "other ranks (0 → 0, 1 → 0, 2 → 1 and 5 more)");
     }
 }

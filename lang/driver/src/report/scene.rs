@@ -29,11 +29,6 @@ pub(super) fn origin(label: &Label) -> Origin<'_> {
     (label.context.site, label.name.as_deref())
 }
 
-/// Whether it is `world`, whose ranks are the ones that reports use.
-pub(super) fn is_world(label: &Label) -> bool {
-    label.context.serial == 0
-}
-
 impl<'a> Scene<'a> {
     /// Innermost first.
     pub fn calls(self, position: &Position) -> Vec<&'a Location> {
@@ -48,6 +43,10 @@ impl<'a> Scene<'a> {
 
     pub fn span(self, site: Site) -> Option<Span> {
         self.compiler.calls(site, &[]).first().map(|call| call.span)
+    }
+
+    pub fn text(self, span: Span) -> &'a str {
+        &self.sources[span.file].text[span.start as usize..span.end as usize]
     }
 
     /// `line 3`, with the file's name if that is not the one that `from` is in.
@@ -75,13 +74,14 @@ impl<'a> Scene<'a> {
         }
     }
 
-    /// `` on `rows` ``, or nothing for `world`, which goes without saying.
+    /// The end of a sentence, such as ``, on `rows` ``, or nothing for `world`, which goes without saying.
     pub fn on(self, label: &Label, noun: &str, from: Option<Span>) -> String {
-        if is_world(label) { String::new() } else { format!(" on {}", self.name(label, noun, from)) }
+        let is_world = label.context.serial == 0;
+        if is_world { String::new() } else { format!(", on {}", self.name(label, noun, from)) }
     }
 }
 
-/// What a collective operation is a method of.
+/// What an operation is a method of.
 pub(super) fn owner(operation: &str) -> &'static str {
-    if matches!(operation, "fence" | "free" | "start" | "post") { "window" } else { "communicator" }
+    if matches!(operation, "fence" | "free" | "lock" | "start" | "post") { "window" } else { "communicator" }
 }

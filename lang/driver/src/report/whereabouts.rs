@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 
-use spmd_runtime::report::{Gathering, Label, Peer, Wait};
+use spmd_runtime::report::{Call, Gathering, Label, Peer, Wait};
 use spmd_runtime::{Context, RankState, Snapshot};
 use spmd_syntax::Span;
 
 use super::crowd::Crowd;
 use super::draft::Draft;
-use super::scene::{Origin, Place, Scene, is_world, origin, owner};
+use super::scene::{Origin, Place, Scene, origin, owner};
 use super::words::{self, distinct};
 use super::{Ranks, peers};
 
@@ -72,7 +72,7 @@ impl<'a> Whereabouts<'a> {
             let Stand { place, request, .. } = *crowd.first();
             let request = match request {
                 Some((_, others @ 1..)) => format!(", or for {}", words::count(others, "other request")),
-                Some((Some(span), _)) => format!(", as requested on {}", self.scene.line(span, place.span)),
+                Some((Some(span), _)) => format!(" (begun on {})", self.scene.line(span, place.span)),
                 _ => String::new(),
             };
             (place.span, format!("{}{request}{}", self.sentence(crowd), self.scene.called_from(place)))
@@ -105,25 +105,19 @@ impl<'a> Whereabouts<'a> {
             Some(Wait::Sleep) => return ranks.subject("sleeps here", "sleep here"),
             Some(Wait::Input) => "for a line of standard input".into(),
             Some(Wait::Receive { comm, source, tag, .. }) => {
-                let tags = tag.map(|_| format!(" with {}", words::tags(waits().filter_map(tag_of))));
-                let source = source.map_or("any rank".into(), |_| self.peers(crowd, comm));
-                format!("for a message{} from {source}{}", tags.unwrap_or_default(), on(comm, ""))
+                let (source, on) =
+                    source.map_or_else(|| ("any rank".into(), on(comm, "")), |_| self.peers(crowd, comm, ""));
+                let tags = tag.map(|_| format!(", with {}", words::tags(waits().filter_map(tag_of))));
+                format!("for a message from {source}{}{on}", tags.unwrap_or_default())
             }
             Some(Wait::Send { comm, .. }) => {
-                format!("for {} to receive{}", self.peers(crowd, comm), on(comm, ""))
+                let (dest, on) = self.peers(crowd, comm, "");
+                format!("for {dest} to receive{on}")
             }
-            Some(Wait::Collective(call)) => {
-                let missing = if call.neighbors.is_empty() {
-                    self.absent(crowd)
-                } else {
-                    Some(self.peers(crowd, &call.comm))
-                };
-                let missing = missing.map(|ranks| format!(" for {ranks}")).unwrap_or_default();
-                format!(
-                    "in {}{}{missing}",
-                    words::operation(&call.signature),
-                    on(&call.comm, call.signature.operation)
-                )
+            Some(Wait::Collective(Call { comm, signature, .. })) => {
+                let missing = self.missing(crowd);
+                let missing = if missing.is_empty() { String::new() } else { format!(" for {missing}") };
+                format!("in {}{missing}{}", words::operation(signature), on(comm, signature.operation))
             }
             Some(Wait::Partner { operation, comm, .. }) => {
                 let step = match *operation {
@@ -131,39 +125,53 @@ impl<'a> Whereabouts<'a> {
                     "post" => "finish a `start` block".into(),
                     operation => format!("call `{operation}`"),
                 };
-                format!("for {} to {step}{}", self.peers(crowd, comm), on(comm, operation))
+                let (partner, on) = self.peers(crowd, comm, operation);
+                format!("for {partner} to {step}{on}")
             }
             Some(Wait::Lock { window, target, .. }) => {
-                let target = target.map_or("every rank".into(), |_| self.peers(crowd, window));
-                format!("to lock {target} of {}", scene.name(window, "window", here))
+                let (target, on) = target.map_or_else(
+                    || ("every rank".into(), on(window, "lock")),
+                    |_| self.peers(crowd, window, "lock"),
+                );
+                format!("to lock {target}{on}")
             }
         };
         format!("{} {what}", ranks.subject("waits", "wait"))
     }
 
-    /// Whom a crowd waits for, as world ranks, and also as the program numbers them if that differs.
-    fn peers(&self, crowd: &Crowd<Stand>, comm: &Label) -> String {
+    /// Whom a crowd waits for, and the end of the sentence, which names the communicator if the first part does not.
+    fn peers(&self, crowd: &Crowd<Stand>, comm: &Label, operation: &str) -> (String, String) {
+        let (noun, here) = (owner(operation), crowd.first().place.span);
         let pairs = || {
             let waits = crowd.members.iter().filter_map(|(rank, stand)| Some((*rank, stand.wait?)));
             waits.flat_map(|(rank, wait)| peers_of(wait).iter().map(move |peer| (rank, *peer)))
         };
-        let world = pairs().map(|(rank, peer)| (rank, peer.world.index()));
-        let described = peers::describe(world, Some(self.snapshot.ranks.len()));
         match distinct(pairs().map(|(_, peer)| peer.rank))[..] {
-            [local] if !is_world(comm) && pairs().any(|(_, peer)| peer.world.index() != local) => {
-                format!("{described}, which is rank {local}")
+            // The program calls the peer by another number than the report does, so both are given.
+            [local] if pairs().any(|(_, peer)| peer.world.index() != local) => {
+                let world: Ranks = pairs().map(|(_, peer)| peer.world.index()).collect();
+                (
+                    format!("rank {local} of {} (world {world})", self.scene.name(comm, noun, here)),
+                    String::new(),
+                )
             }
-            _ => described,
+            _ => {
+                let world = pairs().map(|(rank, peer)| (rank, peer.world.index()));
+                (peers::describe(world, Some(self.snapshot.ranks.len())), self.scene.on(comm, noun, here))
+            }
         }
     }
 
-    /// Those that have yet to join the collectives that a crowd is in.
-    fn absent(&self, crowd: &Crowd<Stand>) -> Option<String> {
-        let contexts = distinct(crowd.items().filter_map(|stand| Some(comm_of(stand.wait?)?.context)));
+    /// Those that have yet to join the collectives that a crowd is in, or to answer as neighbours.
+    fn missing(&self, crowd: &Crowd<Stand>) -> Ranks {
+        let waits = || crowd.items().filter_map(|stand| stand.wait);
+        let neighbors: Ranks = waits().flat_map(peers_of).map(|peer| peer.world.index()).collect();
+        if !neighbors.is_empty() {
+            return neighbors;
+        }
+        let contexts = distinct(waits().filter_map(comm_of).map(|comm| comm.context));
         let gatherings = contexts.iter().filter_map(|context| self.gatherings.get(context));
-        let absent: Ranks =
-            gatherings.flat_map(|gathering| &gathering.absent).map(|rank| rank.index()).collect();
-        (!absent.is_empty()).then(|| absent.to_string())
+        gatherings.flat_map(|gathering| &gathering.absent).map(|rank| rank.index()).collect()
     }
 }
 

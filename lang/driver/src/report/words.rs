@@ -31,7 +31,8 @@ pub(super) fn list(items: &[impl Display]) -> String {
 
 /// `tag 1`, `tags 1 and 2`.
 pub(super) fn tags(tags: impl IntoIterator<Item = u16>) -> String {
-    let tags = distinct(tags);
+    let mut tags = distinct(tags);
+    tags.sort_unstable();
     format!("{} {}", if tags.len() == 1 { "tag" } else { "tags" }, list(&tags))
 }
 

@@ -78,7 +78,11 @@ impl Cuts<'_> {
             let total: i128 = counts.iter().map(|&count| i128::from(count)).sum();
             if total != extent as i128 {
                 let message = format!("the counts add up to {total}, but there are {extent} to share out");
-                return fail(ErrorCode::Shape, message, "");
+                return fail(
+                    ErrorCode::Shape,
+                    message,
+                    "`block(n, size, r).len` is a count for rank `r` that leaves no remainder",
+                );
             }
             let next = |start: &mut usize, &count: &i64| {
                 Some(std::mem::replace(start, *start + count as usize)..*start)
@@ -92,7 +96,11 @@ impl Cuts<'_> {
             end => {
                 let message =
                     format!("the part for rank {rank} is {start}..{end}, but the extent is only {extent}");
-                fail(ErrorCode::Shape, message, "")
+                fail(
+                    ErrorCode::Shape,
+                    message,
+                    "rank `r` gets `displs[r]..displs[r] + counts[r]`, and indexes start at 0",
+                )
             }
         };
         counts.iter().zip(displacements).enumerate().map(range).collect()
@@ -127,7 +135,8 @@ pub(crate) fn one_for_each(
         let help = if noun == "rank" {
             format!("`{operation}v` cuts an array of any length")
         } else {
-            String::new()
+            "a grid has two slots for each dimension, even at an open edge; a graph has one for each edge"
+                .into()
         };
         return fail(ErrorCode::Shape, message, help);
     }
@@ -156,13 +165,17 @@ fn check_numbers(name: &str, numbers: &[i64], parts: usize) -> Result<()> {
             "`{name}` needs one number for each rank, which makes {parts}, but has {}",
             numbers.len()
         );
-        return fail(ErrorCode::Shape, message, "");
+        return fail(
+            ErrorCode::Shape,
+            message,
+            "give one for every rank, the root included; a count may be 0",
+        );
     }
     match numbers.iter().position(|&number| number < 0) {
         Some(at) => fail(
             ErrorCode::InvalidArgument,
             format!("`{name}[{at}]` is {}, which is negative", numbers[at]),
-            "",
+            "a rank that is to get nothing has the count 0",
         ),
         None => Ok(()),
     }

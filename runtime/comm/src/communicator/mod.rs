@@ -89,7 +89,11 @@ impl Communicator {
     /// Operations that are under way go on.
     pub fn free(&self) -> Result<()> {
         if self.check()?.context.serial <= Context::SELF {
-            return fail(ErrorCode::InvalidArgument, "`world` and `comm_self` cannot be freed", "");
+            return fail(
+                ErrorCode::InvalidArgument,
+                "`world` and `comm_self` cannot be freed",
+                "they last as long as the run, so leave this call out",
+            );
         }
         self.freed.store(true, Relaxed);
         Ok(())

@@ -93,6 +93,23 @@ impl Caller<'_> {
 
     /// Joins the two sides of an inter-communicator.
     pub fn merge(&mut self, comm: &Communicator, high: bool) -> Result<Communicator> {
+        let sides = comm.sides();
+        let finish = move |all: Vec<Payload>| {
+            if sides
+                .iter()
+                .all(|side| all[side.clone()].windows(2).all(|pair| pair[0].ints() == pair[1].ints()))
+            {
+                return Ok(Payload::Empty);
+            }
+            let help = "`high` says whether a whole side comes last, so all ranks of a side give the same";
+            fail(
+                ErrorCode::CollectiveMismatch,
+                "ranks of one side call `merge` with different values of `high`",
+                help,
+            )
+        };
+        let plan = Plan::Gather { root: None, finish: Box::new(finish) };
+        self.meet(comm, Signature::of("merge"), plan, Payload::from_ints(&[high.into()])?)?;
         let key = 2 * i64::from(high) + i64::from(comm.local.member(0) > comm.peers().member(0));
         self.split_all(comm, Signature::of("merge"), 0, key)
     }

@@ -49,7 +49,11 @@ pub(super) fn fixed_product(dims: &[i64]) -> Result<usize> {
         return fail(ErrorCode::InvalidArgument, message, "");
     }
     if let Some(extent) = dims.iter().find(|&&extent| extent < 0) {
-        return fail(ErrorCode::InvalidArgument, format!("a grid cannot have an extent of {extent}"), "");
+        return fail(
+            ErrorCode::InvalidArgument,
+            format!("a grid cannot have an extent of {extent}"),
+            "give 0 for an extent to be filled in",
+        );
     }
     Ok(dims.iter().fold(1, |product, &extent| product.saturating_mul(extent.max(1) as usize)))
 }

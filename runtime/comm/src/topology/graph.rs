@@ -166,12 +166,18 @@ fn check_weights(name: &str, weights: Option<&[i64]>, edges: usize) -> Result<()
             "`{name}` needs one number for each edge, which makes {edges}, but has {}",
             weights.len()
         );
-        return fail(ErrorCode::Shape, message, "");
+        return fail(
+            ErrorCode::Shape,
+            message,
+            "give the weights in the order of the edges, or leave them out",
+        );
     }
     match weights.iter().find(|&&weight| weight < 0) {
-        Some(weight) => {
-            fail(ErrorCode::InvalidArgument, format!("an edge cannot have a weight of {weight}"), "")
-        }
+        Some(weight) => fail(
+            ErrorCode::InvalidArgument,
+            format!("an edge cannot have a weight of {weight}"),
+            "a weight is 0 or more",
+        ),
         None => Ok(()),
     }
 }

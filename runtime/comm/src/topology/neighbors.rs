@@ -58,7 +58,11 @@ impl Caller<'_> {
         let (cart, shape, ty) = (comm.cart()?, array.shape(), array.ty());
         cart.check_axes(shape.len())?;
         let Ok(width) = usize::try_from(width) else {
-            return fail(ErrorCode::InvalidArgument, format!("a halo cannot have a width of {width}"), "");
+            return fail(
+                ErrorCode::InvalidArgument,
+                format!("a halo cannot have a width of {width}"),
+                "`width` is the number of layers on each side",
+            );
         };
         let signature = Signature::typed("exchange_halo", ty).with("width", width);
         let sequence = self.enter(comm)?;

@@ -168,7 +168,10 @@ impl Epochs {
             Access::Locks(_) => {
                 ("the locks that are held are on other ranks", "lock this target too, or use `lock_all`")
             }
-            Access::Start(_) => ("it is not in the group that was given to `start`", ""),
+            Access::Start(_) => (
+                "it is not in the group that was given to `start`",
+                "add it to that group, and have it `post` to this rank",
+            ),
             Access::None if self.exposed => ("`post` only lets others in", "put a `start` block inside it"),
             Access::None => (
                 "no epoch is open",
@@ -223,7 +226,7 @@ fn ranks_in(window: &Window, group: &Group) -> impl Iterator<Item = Result<usize
         None => fail(
             ErrorCode::InvalidArgument,
             format!("the group has world rank {}, which is not in the window", member.0),
-            "",
+            "make the group from the `group()` of the window's communicator",
         ),
     })
 }

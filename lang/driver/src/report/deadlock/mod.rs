@@ -2,20 +2,21 @@
 
 mod graph;
 mod near_miss;
+mod remedy;
 
 use spmd_abi::ErrorCode;
 use spmd_runtime::report::Wait;
 use spmd_runtime::{RankState, Snapshot};
-use spmd_syntax::Diagnostic;
+use spmd_syntax::{Diagnostic, Span};
 
 use self::graph::Graph;
 use self::near_miss::{Difference, Mail, Miss};
-use super::Ranks;
+
 use super::crowd::Crowd;
 use super::draft::Draft;
 use super::scene::Scene;
 use super::whereabouts::{Whereabouts, awaited};
-use super::words::{self, count};
+use super::words::count;
 
 /// How many labels the holders of locks may take.
 const MOST_HOLDERS: usize = 2;
@@ -32,11 +33,14 @@ struct Deadlock<'a> {
 pub(super) fn report(scene: Scene, snapshot: &Snapshot) -> Diagnostic {
     let whereabouts = Whereabouts::new(scene, snapshot);
     let deadlock = Deadlock { graph: Graph::new(&whereabouts), states: &snapshot.ranks, whereabouts };
-    let misses = deadlock.misses();
+    let (misses, holders) = (deadlock.misses(), deadlock.holders());
 
     let mut draft = Draft::new(ErrorCode::Deadlock.name(), deadlock.headline());
-    deadlock.whereabouts.label(&mut draft, near_miss::MOST_LABELS + MOST_HOLDERS);
-    deadlock.label_holders(&mut draft);
+    deadlock.whereabouts.label(&mut draft, misses.len().min(near_miss::MOST_LABELS) + holders.len());
+    for crowd in &holders {
+        let sentence = format!("{} the lock, taken here", crowd.ranks.subject("holds", "hold"));
+        draft.label(*crowd.first(), &crowd.ranks, sentence);
+    }
     let remedy = near_miss::label(&deadlock.whereabouts, &mut draft, &misses);
     deadlock.note_finished(&mut draft);
     deadlock.note_cycles(&mut draft);
@@ -69,23 +73,22 @@ impl<'a> Deadlock<'a> {
         for cycle in &self.graph.cycles {
             let found: Vec<_> = cycle.iter().filter_map(|&rank| mail.miss(rank)).collect();
             // A message from another rank may just be early, unless the whole cycle listens the wrong way.
-            let everywhere = found.len() == cycle.len();
-            misses.extend(found.into_iter().filter(|miss| everywhere || miss.fault < Difference::Source));
+            let everywhere = found.len() == cycle.len() && cycle.len() > 1;
+            misses
+                .extend(found.into_iter().filter(|miss| everywhere || miss.difference < Difference::Source));
         }
         misses
     }
 
-    fn label_holders(&self, draft: &mut Draft) {
+    /// The ranks that hold the locks that others wait for, by the line that took them.
+    fn holders(&self) -> Vec<Crowd<Option<Span>>> {
         let scene = self.whereabouts.scene;
         let holders = self.states.iter().filter_map(awaited).flat_map(|wait| match wait {
             Wait::Lock { holders, .. } => &holders[..],
             _ => &[],
         });
         let holders = holders.map(|holder| (holder.rank.index(), scene.span(holder.site)));
-        for crowd in Crowd::gather(holders, |span| *span).iter().take(MOST_HOLDERS) {
-            let sentence = format!("{} the lock, taken here", crowd.ranks.subject("holds", "hold"));
-            draft.label(*crowd.first(), &crowd.ranks, sentence);
-        }
+        Crowd::gather(holders, |span| *span).into_iter().take(MOST_HOLDERS).collect()
     }
 
     fn note_finished(&self, draft: &mut Draft) {
@@ -115,101 +118,16 @@ impl<'a> Deadlock<'a> {
 
     /// The fix where no message was a near miss.
     fn remedy(&self) -> String {
-        // A rank that listens to all is more often the victim than the cause.
-        let stranded = self.stranded().min_by_key(|&(rank, _)| self.graph.blockers[rank].is_none());
-        match (stranded, self.graph.cycles.first()) {
-            (Some((rank, wait)), _) if self.graph.blockers[rank].is_some() => {
-                self.remedy_for_stranded(rank, wait)
-            }
-            (_, Some(cycle)) => remedy_for_cycle(&Vec::from_iter(
-                cycle.iter().filter_map(|&rank| awaited(&self.states[rank])),
-            )),
-            (Some((rank, wait)), None) => self.remedy_for_stranded(rank, wait),
-            (None, None) => String::new(),
+        let abandoned =
+            self.stranded().find_map(|(rank, wait)| Some((rank, wait, self.graph.blockers[rank]?)));
+        if let Some((rank, wait, finished)) = abandoned {
+            return remedy::for_abandoned(rank, wait, finished);
         }
-    }
-
-    fn remedy_for_stranded(&self, rank: usize, wait: &Wait) -> String {
-        let Some(other) = self.graph.blockers[rank] else {
-            return "no rank is left to send: each receive needs one send, so compare how often the two sides run".into();
+        // Without a cycle, all waits lead to ranks that would take a message from anyone.
+        let waits: Vec<_> = match self.graph.cycles.first() {
+            Some(cycle) => cycle.iter().filter_map(|&rank| awaited(&self.states[rank])).collect(),
+            None => return remedy::for_listeners(self.states.iter().filter_map(awaited)),
         };
-        let other = Ranks::from_iter([other]);
-        match wait {
-            Wait::Collective(call) => format!(
-                "every rank of the communicator has to call {}, equally often: look for an `if`, a `return` or a \
-                 shorter loop that lets {other} skip it",
-                words::operation(&call.signature)
-            ),
-            Wait::Send { .. } => {
-                format!("{other} never receives this message: add the receive, or check the destination")
-            }
-            Wait::Partner { operation: "start", .. } => {
-                format!("{other} has to open `with win.post(group) {{ … }}`, with rank {rank} in the group")
-            }
-            Wait::Partner { operation: "post", .. } => {
-                format!("{other} has to open `with win.start(group) {{ … }}`, with rank {rank} in the group")
-            }
-            Wait::Partner { operation, .. } => {
-                format!("{other} has to call `{operation}` too, with the same `tag`")
-            }
-            _ => format!(
-                "{other} never sends this message: each receive needs one send, so compare how often the two sides run"
-            ),
-        }
+        remedy::for_cycle(&waits)
     }
-}
-
-fn remedy_for_cycle(waits: &[&Wait]) -> String {
-    let any = |test: fn(&Wait) -> bool| waits.iter().any(|wait| test(wait));
-    let all = |test: fn(&Wait) -> bool| waits.iter().all(|wait| test(wait));
-    let collective = waits.iter().find_map(|wait| match wait {
-        Wait::Collective(call) => Some(words::operation(&call.signature)),
-        _ => None,
-    });
-    let remedy = match waits {
-        [Wait::Receive { .. }] => {
-            "a rank cannot receive from itself before it has sent: check the source, or send first"
-        }
-        [Wait::Send { .. }] => {
-            "a rank cannot receive while it waits in its own send: use `sendrecv`, or `isend` and wait later"
-        }
-        _ if any(|wait| matches!(wait, Wait::Send { unbuffered: true, .. })) => {
-            "with `--unbuffered` a send waits for its receive, as it may in MPI: use `sendrecv` or `isend`, \
-             or let one side receive first"
-        }
-        _ if all(|wait| matches!(wait, Wait::Lock { .. })) => {
-            "take locks in the same order on every rank, such as lowest target first"
-        }
-        _ if any(|wait| matches!(wait, Wait::Lock { .. })) => {
-            "leave the lock's `with` block before waiting for another rank"
-        }
-        _ if all(|wait| matches!(wait, Wait::Receive { .. })) => {
-            "one rank has to send first, or all can use `sendrecv`"
-        }
-        _ if all(|wait| matches!(wait, Wait::Send { .. })) => {
-            "a synchronous send waits for its receive: one rank has to receive first, or all can use `sendrecv`"
-        }
-        _ if all(|wait| matches!(wait, Wait::Partner { operation: "start", .. })) => {
-            "`start` waits for the other side's `post`: open `post` first, and put `start` inside it"
-        }
-        _ if all(|wait| matches!(wait, Wait::Partner { operation: "post", .. })) => {
-            "`post` ends only after the other side's `start` block: put `start` inside `post`, not after it"
-        }
-        _ if all(|wait| matches!(wait, Wait::Partner { operation: "intercomm_create", .. })) => {
-            "the two leaders have to name each other as `remote_leader`, with the same `peer` and `tag`"
-        }
-        _ if all(|wait| matches!(wait, Wait::Collective(_))) => {
-            "these collectives do not match, and each holds up the other: call them in the same order on every rank"
-        }
-        _ => match collective {
-            Some(operation) => {
-                return format!(
-                    "every rank has to call {operation} itself, and no receive matches it: \
-                     finish the sends and receives before it, or begin them after it"
-                );
-            }
-            None => "one of these ranks has to do first what the next one is waiting for",
-        },
-    };
-    remedy.into()
 }

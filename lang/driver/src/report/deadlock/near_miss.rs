@@ -7,9 +7,9 @@ use spmd_runtime::report::{Label, Peer, Sent, Wait};
 
 use crate::report::crowd::Crowd;
 use crate::report::draft::Draft;
+use crate::report::peers;
 use crate::report::scene::origin;
 use crate::report::whereabouts::{Whereabouts, awaited};
-use crate::report::{peers, words};
 
 /// How many labels the misses may take.
 pub(super) const MOST_LABELS: usize = 2;
@@ -17,7 +17,7 @@ pub(super) const MOST_LABELS: usize = 2;
 /// A message, and the receive that it nearly matches.
 #[derive(Clone, Copy)]
 pub(super) struct Miss<'a> {
-    pub fault: Difference,
+    pub difference: Difference,
     sent: &'a Sent,
     comm: &'a Label,
     tag: Option<u16>,
@@ -73,30 +73,37 @@ impl<'a> Mail<'a> {
         let stray = source.and_then(|source| self.stray.get(&source.world.index()));
         let stray =
             stray.filter(|sent| agrees(sent) == [true; 3]).map(|&sent| (Difference::Destination, sent));
-        let (fault, sent) = arrived.chain(stray).min_by_key(|(fault, sent)| (*fault, sent.source.world))?;
-        Some(Miss { fault, sent, comm, tag: *tag })
+        let (difference, sent) =
+            arrived.chain(stray).min_by_key(|(difference, sent)| (*difference, sent.source.world))?;
+        Some(Miss { difference, sent, comm, tag: *tag })
     }
 }
 
 /// Labels the sends of the misses that are of the surest kind, and gives the fix for those.
 pub(super) fn label(whereabouts: &Whereabouts, draft: &mut Draft, misses: &[Miss]) -> Option<&'static str> {
     let (scene, size) = (whereabouts.scene, whereabouts.snapshot.ranks.len());
-    let fault = misses.iter().map(|miss| miss.fault).min()?;
-    let misses =
-        misses.iter().filter(|miss| miss.fault == fault).map(|miss| (miss.sent.source.world.index(), miss));
+    let difference = misses.iter().map(|miss| miss.difference).min()?;
+    let misses = misses
+        .iter()
+        .filter(|miss| miss.difference == difference)
+        .map(|miss| (miss.sent.source.world.index(), miss));
     let crowds = Crowd::gather(misses, |&miss| {
         (scene.span(miss.sent.site), origin(&miss.sent.comm), origin(miss.comm))
     });
     for crowd in crowds.iter().take(MOST_LABELS) {
-        let (Miss { sent, comm, .. }, span) = (crowd.first(), scene.span(crowd.first().sent.site));
+        let (Miss { sent, comm, tag, .. }, span) = (crowd.first(), scene.span(crowd.first().sent.site));
         let dests = peers::describe(
             crowd.members.iter().map(|(rank, miss)| (*rank, miss.sent.dest.index())),
             Some(size),
         );
-        let but = match fault {
+        let but = match difference {
             Difference::Tag => {
-                let sent = words::tags(crowd.items().map(|miss| miss.sent.tag));
-                format!("but with {sent}, not {}", words::tags(crowd.items().filter_map(|miss| miss.tag)))
+                let (dest, sent, wanted) = (sent.dest, sent.tag, tag.unwrap_or_default());
+                if crowd.items().all(|miss| (miss.sent.tag, miss.tag) == (sent, *tag)) {
+                    format!("but with tag {sent}, not {wanted}")
+                } else {
+                    format!("but with the wrong tags: rank {} got tag {sent}, not {wanted}", dest.0)
+                }
             }
             Difference::Communicator => {
                 let [used, wanted] = [&sent.comm, comm].map(|comm| scene.name(comm, "communicator", span));
@@ -111,7 +118,7 @@ pub(super) fn label(whereabouts: &Whereabouts, draft: &mut Draft, misses: &[Miss
         };
         draft.label(span, &crowd.ranks, format!("{} sent a message to {dests} here, {but}", crowd.ranks));
     }
-    Some(match fault {
+    Some(match difference {
         Difference::Tag => "give the send and the receive the same `tag`; a receive without one accepts any",
         Difference::Communicator => {
             "send and receive on the same communicator: a message never crosses to another"
