@@ -26,3 +26,12 @@ pub const PRELUDE: &[File] = include!(concat!(env!("OUT_DIR"), "/prelude.rs"));
 
 /// What `import std.NAME` can name, in the order of the names.
 pub const STANDARD: &[File] = include!(concat!(env!("OUT_DIR"), "/std.rs"));
+
+/// What `spmd doc` says of each error code.
+pub const ERROR_NOTES: &str = include_str!("manual/errors.md");
+
+/// What it says of keywords, operators and built-in types.
+pub const LANGUAGE_NOTES: &str = include_str!("manual/language.md");
+
+/// What it says of the MPI names that are in no `@mpi(…)`.
+pub const MPI_NOTES: &str = include_str!("manual/mpi.md");

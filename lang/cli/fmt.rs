@@ -55,7 +55,7 @@ pub fn run(Arguments { check, reporter, paths }: Arguments) -> ExitCode {
 }
 
 /// The path itself, or the source files in and below it. Hidden entries and links in a folder are passed over.
-fn files(path: &Path) -> Vec<Result<PathBuf, Box<Diagnostic>>> {
+pub fn files(path: &Path) -> Vec<Result<PathBuf, Box<Diagnostic>>> {
     if path == STANDARD_INPUT || !path.is_dir() {
         return vec![Ok(path.into())];
     }

@@ -2,12 +2,16 @@
 
 mod check;
 mod completions;
+mod doc;
 mod fmt;
 mod interrupt;
 mod lsp;
+mod output;
+mod repl;
 mod report;
 mod run;
 mod status;
+mod test;
 
 use std::env;
 use std::process::ExitCode;
@@ -23,6 +27,9 @@ Examples:
   spmd run -n 4 ring.spmd          Run a program on 4 ranks
   spmd run -n 8 heat.spmd 512      Pass it arguments
   spmd check heat.spmd             Look for mistakes without running
+  spmd test heat.spmd              Run its `test` blocks on 1, 2, 3 and 8 ranks
+  spmd                             Try things out at one prompt for 4 ranks
+  spmd doc MPI_Cart_shift          Look up a name, an MPI function or an error code
   spmd fmt .                       Tidy every .spmd file in and below this folder
 
 Exit status: 0 for success, 1 for an error at run time, 2 for bad usage or a program that does not compile.";
@@ -32,24 +39,31 @@ Exit status: 0 for success, 1 for an error at run time, 2 for bad usage or a pro
 #[command(name = "spmd", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
 enum Command {
     Run(run::Arguments),
     Check(check::Arguments),
+    Test(test::Arguments),
+    Repl(repl::Arguments),
     Fmt(fmt::Arguments),
+    Doc(doc::Arguments),
     Lsp(lsp::Arguments),
     Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {
     interrupt::survive_file_size_limit();
-    match Cli::parse_from(run::accept_np(env::args_os().collect())).command {
+    let Cli { command } = Cli::parse_from(run::accept_np(env::args_os().collect()));
+    match command.unwrap_or_else(|| Command::Repl(repl::Arguments::default())) {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
+        Command::Test(arguments) => test::run(arguments),
+        Command::Repl(arguments) => repl::run(arguments),
         Command::Fmt(arguments) => fmt::run(arguments),
+        Command::Doc(arguments) => doc::run(arguments),
         Command::Lsp(arguments) => lsp::run(arguments),
         Command::Completions(arguments) => completions::run(arguments),
     }

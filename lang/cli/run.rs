@@ -151,7 +151,7 @@ fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.parse().map_err(|_| "it has to be a whole number, 1 or more")
 }
 
-fn ranks(text: &str) -> Result<NonZeroUsize, String> {
+pub fn ranks(text: &str) -> Result<NonZeroUsize, String> {
     let ranks = count(text)?;
     if ranks.get() <= MAX_RANKS {
         Ok(ranks)
@@ -160,7 +160,7 @@ fn ranks(text: &str) -> Result<NonZeroUsize, String> {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("it has to be a number of seconds, more than 0")
 }
@@ -184,7 +184,7 @@ mod tests {
 
     fn parse(line: &str) -> Arguments {
         match Cli::parse_from(accept_np(line.split(' ').map(OsString::from).collect())).command {
-            Command::Run(arguments) => arguments,
+            Some(Command::Run(arguments)) => arguments,
             _ => panic!("{line} is not a run"),
         }
     }

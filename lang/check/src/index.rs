@@ -7,7 +7,7 @@ use spmd_syntax::{FileId, Span, ast};
 
 use crate::bounds::{Bound, Generic};
 pub use crate::items::ScopeId;
-use crate::items::{BUILTIN_TYPES, Items, Namespace};
+use crate::items::{BUILTIN_TYPES, Items, Namespace, is_hidden};
 use crate::tree::{Body, ConstantId, FunctionId, Program};
 use crate::types::{DefinitionId, Type};
 use crate::unify::Unifier;
@@ -62,6 +62,8 @@ pub struct Description {
     pub doc: Option<String>,
     /// The MPI functions that it stands for.
     pub mpi: Vec<String>,
+    /// Whether the library says that every member has to call it.
+    pub is_collective: bool,
     pub in_library: bool,
 }
 
@@ -147,6 +149,27 @@ impl<'a> Index<'a> {
             self.describe_all(self.items.exported(module, Namespace::Values).map(|(_, symbol)| symbol));
         exports.sort_by(|a, b| a.name.cmp(&b.name));
         exports
+    }
+
+    /// The types, constants, functions and methods that a file of the library offers to users, in order.
+    pub fn declarations(&self, file: FileId) -> Vec<(Symbol, Description)> {
+        let Some(scope) = self.scope(file) else { return Vec::new() };
+        let names = |namespace| match scope {
+            ScopeId::PRELUDE => Vec::from_iter(self.items.visible(scope, namespace)),
+            _ => Vec::from_iter(self.items.exported(scope, namespace)),
+        };
+        let methods = (0..self.program.functions.len() as u32).map(FunctionId).filter(|&id| {
+            let signature = self.items.try_signature(id);
+            signature.is_some_and(|each| each.owner().is_some() && each.syntax().name.span.file == file)
+        });
+        let named =
+            [Namespace::Types, Namespace::Values].into_iter().flat_map(names).map(|(_, symbol)| symbol);
+        let symbols = named.chain(methods.map(Symbol::Function));
+        let mut found: Vec<_> = symbols.filter_map(|symbol| Some((symbol, self.describe(symbol)?))).collect();
+        found.retain(|(_, each)| each.span.is_some_and(|span| span.file == file) && !is_hidden(&each.name));
+        found.sort_by_key(|(_, each)| each.span);
+        found.dedup_by_key(|(symbol, _)| *symbol);
+        found
     }
 
     /// The fields, and then the getters and methods, of a type without type parameters.
@@ -308,6 +331,7 @@ impl<'a> Index<'a> {
                 .collect(),
             doc: syntax.doc.clone(),
             mpi: signature.mpi().map(String::from).collect(),
+            is_collective: signature.has_attribute("collective"),
             in_library: self.items.in_library(&signature.origin),
             ..Description::new(
                 &syntax.name.text,
@@ -394,6 +418,7 @@ impl Description {
             parameters,
             doc: None,
             mpi,
+            is_collective: false,
             in_library: true,
         }
     }

@@ -4,8 +4,7 @@ mod excerpt;
 mod human;
 mod json;
 
-use std::env;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 
 use spmd_driver::Sources;
 use spmd_syntax::Diagnostic;
@@ -41,9 +40,7 @@ impl Reporter {
 }
 
 fn for_people(sources: &Sources, diagnostics: &[Diagnostic]) -> String {
-    let colour = io::stderr().is_terminal()
-        && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-        && env::var_os("TERM").is_none_or(|terminal| terminal != "dumb");
+    let colour = crate::output::shows_colour(&io::stderr());
     // Warnings give way to errors where not all can be shown.
     let errors = diagnostics.iter().filter(|report| report.is_error()).count();
     let mut room_for_warnings = 0..MOST_SHOWN.saturating_sub(errors);

@@ -3,22 +3,25 @@
 use spmd_abi::{self as abi, Site};
 use spmd_check::tree;
 use spmd_ir::{Entry, Location};
-use spmd_jit::Jit;
+use spmd_jit::{ARENA_BYTES, Error, Jit};
 use spmd_syntax::Diagnostic;
 
 use crate::analysis::on_large_stack;
 
 /// Compiles programs, and remembers what the sites and return addresses in their code stand for.
 pub struct Compiler {
-    ir: spmd_ir::Compiler,
+    pub(crate) ir: spmd_ir::Compiler,
     jit: Jit,
+    /// Whether the memory for code has run out.
+    is_full: bool,
 }
 
 impl Compiler {
     pub fn new() -> Result<Compiler, Box<Diagnostic>> {
         Ok(Compiler {
             ir: spmd_ir::Compiler::default(),
-            jit: Jit::new(spmd_runtime::hooks()).map_err(internal)?,
+            jit: Jit::new(spmd_runtime::hooks()).map_err(refusal)?,
+            is_full: false,
         })
     }
 
@@ -33,8 +36,31 @@ impl Compiler {
         on_large_stack(|| {
             let ir = self.ir.compile(program, entry, options)?;
             inspect(&ir);
-            self.jit.compile(ir, spmd_runtime::primitive).map_err(internal)
+            self.translate(ir)
         })?
+    }
+
+    /// Makes it ready for an unrelated program. Code is never freed, so this saves taking a second arena.
+    pub fn restart(&mut self) -> Result<(), Box<Diagnostic>> {
+        if self.is_full {
+            *self = Compiler::new()?;
+        }
+        self.ir = spmd_ir::Compiler::default();
+        Ok(())
+    }
+
+    /// The thread needs a stack of [`spmd_syntax::STACK_SIZE`].
+    pub(crate) fn compile_step(
+        &mut self,
+        program: &tree::Program,
+        step: spmd_ir::Step,
+        options: spmd_ir::Options,
+    ) -> Result<abi::Program, Box<Diagnostic>> {
+        let ir = self.ir.compile_step(program, step, options)?;
+        self.translate(ir).map_err(|report| match self.is_full {
+            true => report.help(format!("`:ranks {}` starts again with nothing", options.ranks)).into(),
+            false => report,
+        })
     }
 
     /// A rank's chain of calls in the user's source, innermost first.
@@ -42,10 +68,23 @@ impl Compiler {
         let sites = self.jit.call_sites().chain(site, return_addresses);
         sites.into_iter().flat_map(|site| self.ir.sites.chain(site)).collect()
     }
+
+    fn translate(&mut self, ir: spmd_ir::program::Program) -> Result<abi::Program, Box<Diagnostic>> {
+        let code =
+            if self.is_full { Err(Error::Full) } else { self.jit.compile(ir, spmd_runtime::primitive) };
+        self.is_full = matches!(code, Err(Error::Full));
+        code.map_err(refusal)
+    }
 }
 
-fn internal(error: spmd_jit::Error) -> Box<Diagnostic> {
-    Diagnostic::error("internal", "machine code could not be made for this program")
-        .note(error.to_string())
-        .into()
+fn refusal(error: Error) -> Box<Diagnostic> {
+    Box::new(match error {
+        Error::Full => Diagnostic::error(
+            "out-of-memory",
+            format!("the {} MiB for machine code are used up", ARENA_BYTES >> 20),
+        ),
+        Error::Internal(cause) => {
+            Diagnostic::error("internal", "machine code could not be made for this program").note(cause)
+        }
+    })
 }

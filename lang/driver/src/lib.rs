@@ -3,6 +3,8 @@
 mod analysis;
 mod compile;
 mod loader;
+pub mod manual;
+pub mod prompt;
 pub mod report;
 mod sources;
 mod text;

@@ -36,6 +36,73 @@ pub struct Loaded {
     pub diagnostics: Vec<Diagnostic>,
 }
 
+/// Loads one entry after another, with what each imports. A module is read again once its file has changed.
+pub struct Incremental {
+    loaded: Loaded,
+    seen: HashMap<Origin, FileId>,
+    /// The user's modules in later files than this one came with the latest entry.
+    latest: FileId,
+}
+
+impl Incremental {
+    pub fn new() -> Incremental {
+        let mut this = Incremental { loaded: Loaded::default(), seen: HashMap::new(), latest: FileId(0) };
+        this.with(|loader| loader.prelude());
+        this
+    }
+
+    /// The entry's module, and what is wrong with its syntax or its imports.
+    pub fn entry(&mut self, name: String, path: Option<PathBuf>, text: String) -> (Module, Vec<Diagnostic>) {
+        let file = self.loaded.sources.add(name.clone(), path, text);
+        let parsed = spmd_syntax::parse(file, &self.loaded.sources[file].text, Dialect::User);
+        self.loaded.diagnostics.extend(parsed.diagnostics);
+        self.latest = file;
+        if parsed.module.imports().any(|import| !import.standard) && self.has_stale_module() {
+            self.forget_after(FileId(0));
+        }
+        let imports =
+            self.with(|loader| parsed.module.imports().map(|each| loader.import(each, file)).collect());
+        let module = Module { name, file, kind: ModuleKind::User, ast: Arc::new(parsed.module), imports };
+        (module, std::mem::take(&mut self.loaded.diagnostics))
+    }
+
+    /// Forgets the user's modules that came with the latest entry.
+    pub fn undo(&mut self) {
+        self.forget_after(self.latest);
+    }
+
+    /// The prelude and all that has been imported, each after its own imports.
+    pub fn modules(&self) -> &[Module] {
+        &self.loaded.modules
+    }
+
+    pub fn sources(&self) -> &Sources {
+        &self.loaded.sources
+    }
+
+    fn has_stale_module(&self) -> bool {
+        self.seen.iter().any(|(origin, &file)| match origin {
+            Origin::File(path) => {
+                !text::read(path).is_ok_and(|now| now.text == self.loaded.sources[file].text)
+            }
+            Origin::Standard(_) => false,
+        })
+    }
+
+    fn forget_after(&mut self, last: FileId) {
+        self.seen.retain(|origin, file| matches!(origin, Origin::Standard(_)) || *file <= last);
+        self.loaded.modules.retain(|module| module.kind != ModuleKind::User || module.file <= last);
+    }
+
+    fn with<T>(&mut self, load: impl FnOnce(&mut Loader) -> T) -> T {
+        let (loaded, seen) = (std::mem::take(&mut self.loaded), std::mem::take(&mut self.seen));
+        let mut loader = Loader { overlay: &Overlay::default(), loaded, seen, chain: Vec::new() };
+        let result = load(&mut loader);
+        (self.loaded, self.seen) = (loader.loaded, loader.seen);
+        result
+    }
+}
+
 pub fn load(main: &Path, overlay: &Overlay) -> Loaded {
     let mut loader = Loader { overlay, loaded: Loaded::default(), seen: HashMap::new(), chain: Vec::new() };
     match loader.text(main) {

@@ -35,6 +35,17 @@ pub struct Layouts {
     unlinked: Vec<(&'static abi::Type, Type)>,
 }
 
+impl TooLarge {
+    pub const MESSAGE: &str = "a type is too large to compile";
+
+    pub fn help() -> String {
+        format!(
+            "a value holds at most {MAX_LEAVES} numbers outside its arrays, and a type has at most {MAX_TYPE_SIZE} \
+             parts; a generic function or struct that uses itself at an ever larger type passes that"
+        )
+    }
+}
+
 impl Layouts {
     pub fn of(&mut self, program: &Program, ty: &Type) -> Result<Layout, TooLarge> {
         let layout = self.shallow(program, ty).and_then(|layout| {

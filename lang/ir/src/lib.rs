@@ -16,8 +16,10 @@ mod verify;
 pub mod visit;
 
 use spmd_check::tree;
+use spmd_check::types::Type;
 use spmd_syntax::Diagnostic;
 
+pub use globals::Slot;
 pub use sites::{Location, Sites};
 
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +39,24 @@ pub struct Entry {
     pub function: tree::FunctionId,
 }
 
+/// What one entry at a prompt runs. It leaves its constants set, and overwrites no variable.
+#[derive(Clone)]
+pub struct Step {
+    pub function: tree::FunctionId,
+    /// Those to set first, in order.
+    pub constants: Vec<tree::ConstantId>,
+    pub arguments: Vec<StepArgument>,
+    /// Where the function's result goes: to one slot, or a tuple's parts to one each. They are empty until then.
+    pub results: Vec<Slot>,
+}
+
+#[derive(Clone)]
+pub struct StepArgument {
+    pub before: Slot,
+    /// For an `inout` parameter, the empty slot that gets its last value.
+    pub after: Option<Slot>,
+}
+
 /// What outlasts one program: the prompt compiles each entry with the same one.
 #[derive(Default)]
 pub struct Compiler {
@@ -53,6 +73,40 @@ impl Compiler {
         entry: Entry,
         options: Options,
     ) -> Result<program::Program, Box<Diagnostic>> {
-        passes::run(lower::Unit::new(tree, self, options), entry)
+        let mut unit = lower::Unit::new(tree, self, options);
+        unit.outermost = entry.function;
+        passes::run(unit, lower::Job::Entry(entry), &tree.initialisation)
+    }
+
+    /// As [`Compiler::compile`], for a program that runs in the globals that earlier steps have left.
+    pub fn compile_step(
+        &mut self,
+        tree: &tree::Program,
+        step: Step,
+        options: Options,
+    ) -> Result<program::Program, Box<Diagnostic>> {
+        let (mut unit, constants) = (lower::Unit::new(tree, self, options), step.constants.clone());
+        unit.outermost = step.function;
+        passes::run(unit, lower::Job::Step(step), &constants)
+    }
+
+    pub fn allocate(&mut self, tree: &tree::Program, ty: &Type) -> Result<Slot, Box<Diagnostic>> {
+        let refusal = |_| Diagnostic::error("type", layout::TooLarge::MESSAGE).help(layout::TooLarge::help());
+        Ok(self.globals.allocate(self.layouts.of(tree, ty).map_err(refusal)?))
+    }
+
+    /// Lets another value have the slot, which has been emptied.
+    pub fn free(&mut self, slot: Slot) {
+        self.globals.free(slot);
+    }
+
+    pub fn constant(&self, constant: tree::ConstantId) -> Option<&Slot> {
+        self.globals.constants.get(&constant)
+    }
+
+    /// Takes back a constant whose step failed, and gives its slot if it had one.
+    pub fn forget_constant(&mut self, constant: tree::ConstantId) -> Option<Slot> {
+        self.globals.numbers.remove(&constant);
+        self.globals.constants.remove(&constant)
     }
 }

@@ -15,7 +15,7 @@ use cranelift_codegen::ir::{self, UserFuncName};
 use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
-use cranelift_module::{FuncId, Module};
+use cranelift_module::{FuncId, Module, ModuleError};
 use rustc_hash::FxHashMap;
 use spmd_abi::{self as abi, Hooks, Primitive, Site};
 use spmd_ir::program::{FunctionId, Program};
@@ -25,7 +25,7 @@ use crate::thunks::Thunks;
 use crate::translate::Linked;
 
 /// Address space for code. One arena keeps every call within the reach of a 32-bit offset.
-const ARENA_BYTES: usize = 256 << 20;
+pub const ARENA_BYTES: usize = 256 << 20;
 
 /// Covers the frames of the thunks, which do not test the stack limit.
 const THUNK_FRAMES: usize = 1024;
@@ -43,9 +43,13 @@ pub struct Jit {
 #[derive(Default)]
 pub struct CallSites(FxHashMap<usize, Site>);
 
-/// The machine is not supported, the code does not fit, or the library and the runtime disagree.
 #[derive(Debug)]
-pub struct Error(String);
+pub enum Error {
+    /// The code does not fit in what is left of [`ARENA_BYTES`]. The `Jit` is of no more use.
+    Full,
+    /// The machine is not supported, or the library and the runtime disagree.
+    Internal(String),
+}
 
 impl Jit {
     pub fn new(hooks: Hooks) -> Result<Jit, Error> {
@@ -82,7 +86,10 @@ impl Jit {
         for wanted in &program.primitives {
             let found = primitive(&wanted.name).filter(|found| (found.accepts)(wanted.signature));
             let mismatch = || {
-                Error(format!("the runtime has no primitive `{}` for {:?}", wanted.name, wanted.signature))
+                Error::Internal(format!(
+                    "the runtime has no primitive `{}` for {:?}",
+                    wanted.name, wanted.signature
+                ))
             };
             primitives.push((wanted, found.ok_or_else(mismatch)?));
         }
@@ -102,7 +109,7 @@ impl Jit {
         let (mut context, mut calls) = (self.module.make_context(), Vec::new());
         for (id, function) in &mut program.functions {
             context.func = translate::function(function, &linked, &mut self.module);
-            self.module.define_function(functions[id], &mut context).map_err(Error::from)?;
+            self.module.define_function(functions[id], &mut context).map_err(Error::defining)?;
             let code = &context.compiled_code().expect("it has just been compiled").buffer;
             let frame = code.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset as usize);
             self.largest_frame = self.largest_frame.max(frame);
@@ -151,13 +158,11 @@ impl CallSites {
 
 impl Error {
     fn from(cause: impl fmt::Debug) -> Error {
-        Error(format!("{cause:?}"))
+        Error::Internal(format!("{cause:?}"))
     }
-}
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+    fn defining(cause: ModuleError) -> Error {
+        if matches!(cause, ModuleError::Allocation { .. }) { Error::Full } else { Error::from(cause) }
     }
 }
 

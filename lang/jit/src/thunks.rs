@@ -114,6 +114,6 @@ fn define(
     body(&mut builder, &parameters);
     ins!(builder, return_(&[]));
     context.func = builder.func;
-    module.define_function(id, &mut context).map_err(Error::from)?;
+    module.define_function(id, &mut context).map_err(Error::defining)?;
     Ok(id)
 }

@@ -17,7 +17,7 @@ mod span;
 
 pub use diagnostic::{Diagnostic, Fix, Label, Severity};
 pub use format::format;
-pub use lexer::{CONTEXTUAL_WORDS, KEYWORDS};
+pub use lexer::{CONTEXTUAL_WORDS, Highlight, KEYWORDS, Sketch, sketch};
 pub use span::{FileId, Span};
 
 use reports::Reports;

@@ -76,8 +76,11 @@ impl Output {
         }
     }
 
+    /// Writes all that can be written, since rank 0 waits for an answer to it. Its lines come first in any order.
     pub fn flush(&self) {
-        lock(&self.streams).flush();
+        let streams = &mut *lock(&self.streams);
+        streams.pending.extend(streams.held.remove(&0).unwrap_or_default());
+        streams.flush();
     }
 
     /// Writes all that a program printed, and says whether any of it was lost.

@@ -30,7 +30,7 @@ pub struct Rank {
     pub(crate) state: Cell<RankState>,
     world: ManuallyDrop<Handle<Communicator>>,
     alone: OnceCell<Handle<Communicator>>,
-    globals: Vec<u64>,
+    pub(crate) globals: Vec<u64>,
 }
 
 impl Rank {

@@ -42,7 +42,7 @@ pub struct Options {
 
 /// Runs programs one after another, with the same communicators, windows, pending messages and globals.
 pub struct World {
-    ranks: Box<[Rank]>,
+    pub(crate) ranks: Box<[Rank]>,
     threads: Arc<Threads>,
     surroundings: Arc<Surroundings>,
     workers: usize,

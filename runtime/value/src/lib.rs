@@ -37,7 +37,7 @@ pub use kernels::{
     reduce_into, round_total, sort, sort_by_keys, sum,
 };
 pub use memory::{live_objects, reserve};
-pub use print::{Sink, print, print_float, quote, quote_text};
+pub use print::{Sink, print, print_float, print_quoted, quote, quote_text};
 pub use scalar::{Complex, Element, Range};
 pub use shape::Shape;
 pub use text::Text;

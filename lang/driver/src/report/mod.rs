@@ -12,6 +12,7 @@ mod hint;
 mod leftover;
 mod mismatch;
 mod peers;
+mod pending;
 mod ranks;
 mod scene;
 mod stopped;
@@ -22,6 +23,7 @@ mod wrong_type;
 use spmd_runtime::Outcome;
 use spmd_syntax::Diagnostic;
 
+pub use self::pending::pending;
 pub use self::ranks::Ranks;
 use self::scene::Scene;
 use crate::{Compiler, Sources};

@@ -182,7 +182,9 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     fn constant(&mut self, constant: ConstantId, ty: &Type) -> Lowered {
-        if let Some(leaves) = self.unit.folded.get(&constant) {
+        if let Some(leaves) =
+            self.unit.folded.get(&constant).or(self.unit.compiler.globals.numbers.get(&constant))
+        {
             return Ok(leaves.clone());
         }
         let layout = self.layout(ty)?;

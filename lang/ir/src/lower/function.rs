@@ -1,4 +1,4 @@
-//! Whole functions: instances, closures, the adapters behind function values, and the entry.
+//! Whole functions: instances, closures, and the adapters behind function values.
 
 use spmd_abi::{self as abi, Passing, Site};
 use spmd_check::tree::{self, Body, Expr, Instance, LocalId, Mode};
@@ -7,9 +7,8 @@ use spmd_syntax::Span;
 
 use super::emit::operands;
 use super::{Binding, Job, Leaves, Lowered, Lowerer, Unit};
-use crate::Entry;
 use crate::program::{Argument, Callee, Closure, Code, Function, FunctionId, Leaf, Statement, Static};
-use crate::value::{Cell, Class, Operand, Value, Var};
+use crate::value::{Class, Value, Var};
 
 impl<'u, 'p> Lowerer<'u, 'p> {
     pub(super) fn run(unit: &'u mut Unit<'p>, job: Job<'p>) -> Function {
@@ -27,6 +26,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
             Job::Closure(instance, closure, ty, span) => this.closure_body(instance, closure, &ty, span),
             Job::Adapter { direct, captures, ty } => this.adapter_body(direct, &captures, &ty),
             Job::Entry(entry) => this.entry_body(&entry),
+            Job::Step(step) => this.step_body(&step),
         };
         if let Ok(mut value) = value {
             value.truncate(this.function.results.len());
@@ -128,33 +128,6 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         }
         let arguments = leaves.into_iter().map(Argument::Borrowed).collect();
         self.emit_call(Callee::Function(direct), arguments, result, Site::INHERITED)
-    }
-
-    /// Sets the constants, runs the program's statements, and releases the constants.
-    fn entry_body(&mut self, entry: &Entry) -> Lowered {
-        self.function.name = "entry".into();
-        let tree = self.unit.tree;
-        let mut held = Vec::new();
-        for &constant in &tree.initialisation {
-            if self.unit.folded.contains_key(&constant) {
-                continue;
-            }
-            let function = tree.constants[constant.0 as usize].value;
-            let value = self.invoke(Instance { function, types: Vec::new() }, Vec::new(), Site::INHERITED)?;
-            let layout = self.layout(&self.unit.function(function).result)?;
-            for (leaf, operand) in
-                self.unit.compiler.globals.constant(constant, &layout).into_iter().zip(value)
-            {
-                self.emit(Statement::SetGlobal(leaf, operand));
-                held.push(leaf);
-            }
-        }
-        self.invoke(Instance { function: entry.function, types: Vec::new() }, Vec::new(), Site::INHERITED)?;
-        for leaf in held.into_iter().filter(|leaf| leaf.cell == Cell::Object) {
-            let dropped = self.function.variable(Class::Object);
-            self.emit(Statement::TakeGlobal(dropped, leaf));
-        }
-        Ok(Vec::<Operand>::new())
     }
 
     fn declare_result(&mut self, ty: &Type) -> Lowered<()> {

@@ -12,6 +12,7 @@ mod control;
 mod convert;
 mod elementwise;
 mod emit;
+mod entry;
 mod expression;
 mod function;
 mod index;
@@ -29,7 +30,7 @@ use spmd_syntax::{Diagnostic, Span};
 
 pub use unit::{Job, Unit};
 
-use crate::layout::{self, Layout, MAX_LEAVES, MAX_TYPE_SIZE};
+use crate::layout::{self, Layout, TooLarge};
 use crate::program::{Function, Label, Statement};
 use crate::sites::Location;
 use crate::value::{Operand, Var};
@@ -119,10 +120,8 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     fn push_frame(&mut self, instance: Instance, call: Site) -> usize {
-        let tree = self.unit.tree;
         let function = self.unit.function(instance.function);
-        let is_named =
-            instance.function != tree.main && !tree.tests.iter().any(|t| t.function == instance.function);
+        let is_named = instance.function != self.unit.outermost;
         let name = (is_named && !function.in_library).then(|| function.name.as_str().into());
         self.frames.push(Frame {
             instance,
@@ -166,11 +165,7 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     fn refuse_type(&mut self) -> Diverges {
-        let help = format!(
-            "a value holds at most {MAX_LEAVES} numbers outside its arrays, and a type has at most {MAX_TYPE_SIZE} \
-             parts; a generic function or struct that uses itself at an ever larger type passes that"
-        );
-        self.refuse("a type is too large to compile", help)
+        self.refuse(TooLarge::MESSAGE, TooLarge::help())
     }
 
     /// Gives up on a program that is past a limit.

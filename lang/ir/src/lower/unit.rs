@@ -30,6 +30,8 @@ pub struct Unit<'p> {
     pub folded: FxHashMap<ConstantId, Leaves>,
     /// The first limit that the program passed.
     pub refusal: Option<Diagnostic>,
+    /// The top-level statements, test or entry, which no chain of calls names.
+    pub outermost: tree::FunctionId,
     pub(super) expressions: usize,
     jobs: Vec<Job<'p>>,
     instances: FxHashMap<Instance, FunctionId>,
@@ -54,6 +56,7 @@ pub enum Job<'p> {
         ty: Type,
     },
     Entry(crate::Entry),
+    Step(crate::Step),
 }
 
 impl<'p> Unit<'p> {
@@ -66,6 +69,7 @@ impl<'p> Unit<'p> {
             primitives: Vec::new(),
             folded: FxHashMap::default(),
             refusal: None,
+            outermost: tree.main,
             expressions: 0,
             jobs: Vec::new(),
             instances: FxHashMap::default(),

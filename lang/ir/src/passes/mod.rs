@@ -12,13 +12,13 @@ mod ownership;
 mod simplify;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spmd_check::tree::Instance;
+use spmd_check::tree::{ConstantId, Instance};
 use spmd_syntax::Diagnostic;
 
 use crate::lower::{Job, Unit};
 use crate::program::{Callee, Function, FunctionId, Program, Statement, Static};
 use crate::value::Operand;
-use crate::{Entry, verify, visit};
+use crate::{verify, visit};
 
 /// Inlining a function that takes a closure reveals a new direct call, which the next round can inline.
 const INLINING_ROUNDS: usize = 3;
@@ -32,12 +32,13 @@ struct Pipeline<'p> {
     functions: FxHashMap<FunctionId, Option<Function>>,
 }
 
-pub fn run(unit: Unit<'_>, entry: Entry) -> Result<Program, Box<Diagnostic>> {
+/// `entry` sets the `constants`, and then calls the unit's outermost function.
+pub fn run<'p>(unit: Unit<'p>, entry: Job<'p>, constants: &[ConstantId]) -> Result<Program, Box<Diagnostic>> {
     let mut pipeline = Pipeline { unit, functions: FxHashMap::default() };
     if pipeline.unit.options.optimises {
-        pipeline.fold_constants();
+        pipeline.fold_constants(constants);
     }
-    let entry = pipeline.unit.declare(Job::Entry(entry));
+    let entry = pipeline.unit.declare(entry);
     let mut functions = pipeline.reachable(entry);
     let unit = pipeline.unit;
     if let Some(refusal) = unit.refusal {
@@ -62,9 +63,9 @@ fn tidy(function: &mut Function, statics: &[Static]) {
 
 impl Pipeline<'_> {
     /// Finds the constants whose initialisers come down to literals. None reads a later one.
-    fn fold_constants(&mut self) {
+    fn fold_constants(&mut self, constants: &[ConstantId]) {
         let tree = self.unit.tree;
-        for &constant in &tree.initialisation {
+        for &constant in constants {
             let id = self.unit.instance(Instance {
                 function: tree.constants[constant.0 as usize].value,
                 types: Vec::new(),
@@ -73,6 +74,9 @@ impl Pipeline<'_> {
             if let Some(Function { body, .. }) = &self.functions[&id]
                 && let [Statement::Return(leaves)] = &body[..]
             {
+                if !leaves.iter().any(|leaf| matches!(leaf, Operand::Static(_))) {
+                    self.unit.compiler.globals.numbers.insert(constant, leaves.clone());
+                }
                 self.unit.folded.insert(constant, leaves.clone());
             }
         }

@@ -3,8 +3,10 @@
 mod brackets;
 mod habits;
 mod scanner;
+mod sketch;
 mod token;
 
+pub use sketch::{Highlight, Sketch, sketch};
 pub use token::{CONTEXTUAL_WORDS, KEYWORDS, Kind, Token};
 
 use crate::reports::Reports;

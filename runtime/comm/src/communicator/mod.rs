@@ -66,6 +66,10 @@ impl Communicator {
         self.remote.is_some()
     }
 
+    pub fn context(&self) -> Context {
+        self.context
+    }
+
     pub fn group(&self) -> &Group {
         &self.local
     }

@@ -46,6 +46,11 @@ pub fn quote_text(text: &str) -> String {
     excerpt.finish(outcome)
 }
 
+/// Appends a string as it shows inside a container.
+pub fn print_quoted(text: &str, sink: &mut dyn Sink) -> Result<()> {
+    scalar::quoted(text, sink)
+}
+
 /// Appends the shortest digits that read back as this float.
 pub fn print_float(float: f64, sink: &mut dyn Sink) -> Result<()> {
     print(Value::from(float).as_ref(), Format::default(), sink)

@@ -1,0 +1,183 @@
+//! Reads entries at a terminal, with editing, history, colours and completion.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use rustyline::completion::{Completer, FilenameCompleter, Pair};
+use rustyline::error::ReadlineError;
+use rustyline::highlight::{CmdKind, Highlighter};
+use rustyline::hint::Hinter;
+use rustyline::history::FileHistory;
+use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::{
+    Cmd, CompletionType, ConditionalEventHandler, Config, Context, Event, EventContext, EventHandler,
+    KeyCode, KeyEvent, Modifiers, RepeatCount,
+};
+use spmd_driver::manual::Manual;
+use spmd_driver::prompt::{Completions, Prompt};
+use spmd_syntax::Diagnostic;
+
+use super::commands::{self, Argument, COMMANDS};
+use super::input::is_unfinished;
+use crate::output;
+
+const PROMPT: &str = "spmd> ";
+const HISTORY_LENGTH: usize = 10_000;
+const INDENT: &str = "    ";
+
+pub struct Editor<'a> {
+    editor: rustyline::Editor<Assistant<'a>, FileHistory>,
+    history: Option<PathBuf>,
+}
+
+struct Assistant<'a> {
+    prompt: &'a RefCell<Prompt>,
+}
+
+/// Tab indents where there is nothing to complete.
+struct Indenter;
+
+impl<'a> Editor<'a> {
+    pub fn new(prompt: &'a RefCell<Prompt>) -> Result<Editor<'a>, Box<Diagnostic>> {
+        let config = Config::builder().max_history_size(HISTORY_LENGTH).map_err(unusable)?;
+        let config =
+            config.completion_type(CompletionType::List).completion_show_all_if_ambiguous(true).build();
+        let mut editor = rustyline::Editor::with_config(config).map_err(unusable)?;
+        editor.set_helper(Some(Assistant { prompt }));
+        editor.bind_sequence(
+            KeyEvent(KeyCode::Tab, Modifiers::NONE),
+            EventHandler::Conditional(Box::new(Indenter)),
+        );
+        editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
+        let history = history_file();
+        if let Some(path) = &history {
+            // There is none the first time, and the prompt is as useful without.
+            let _ = editor.load_history(path);
+        }
+        Ok(Editor { editor, history })
+    }
+
+    /// The next entry or command, or `None` after Ctrl-D. Ctrl-C gives an empty one.
+    pub fn entry(&mut self) -> Result<Option<String>, Box<Diagnostic>> {
+        let text = match self.editor.readline(PROMPT) {
+            Ok(text) => text,
+            Err(ReadlineError::Interrupted) => String::new(),
+            Err(ReadlineError::Eof) => return Ok(None),
+            Err(error) => return Err(unusable(error)),
+        };
+        if self.editor.add_history_entry(text.trim_end()).map_err(unusable)?
+            && let Some(path) = &self.history
+            && let Err(error) = self.editor.append_history(path)
+        {
+            let warning = Diagnostic::warning(
+                "io",
+                format!("cannot keep the history in `{}`: {error}", path.display()),
+            );
+            crate::report::Reporter::default().report(&Default::default(), &[warning]);
+            self.history = None;
+        }
+        Ok(Some(text))
+    }
+}
+
+impl Completer for Assistant<'_> {
+    type Candidate = Pair;
+
+    fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
+        let before = &line[..cursor];
+        let pairs = |words: Vec<String>| {
+            let pair =
+                |word: String| Pair { display: word.trim_end_matches(['(', ' ']).into(), replacement: word };
+            words.into_iter().map(pair).collect()
+        };
+        let ending = |typed: &str, mut words: Vec<String>| {
+            words.retain(|word| word.starts_with(typed));
+            (cursor - typed.len(), pairs(words))
+        };
+        if before.starts_with(':') && !before.contains(char::is_whitespace) {
+            let spell =
+                |each: &commands::Command| format!(":{}{}", each.name, each.argument.map_or("", |_| " "));
+            return Ok(ending(before, COMMANDS.iter().map(spell).collect()));
+        }
+        Ok(
+            match (
+                commands::code(before),
+                commands::parse(before).map(|(command, rest)| (command.argument, rest)),
+            ) {
+                (Some(code), _) => {
+                    let Completions { start, words } = self.prompt.borrow_mut().complete(code);
+                    (cursor - code.len() + start, pairs(words))
+                }
+                (_, Some((Some(Argument::File), _))) => {
+                    FilenameCompleter::new().complete_path(line, cursor)?
+                }
+                (_, Some((Some(Argument::Name), typed))) => {
+                    let Completions { start, words } = self.prompt.borrow_mut().complete(typed);
+                    let mut names = Manual::new().names();
+                    names.extend(
+                        words.iter().map(|word| format!("{}{}", &typed[..start], word.trim_end_matches('('))),
+                    );
+                    names.sort_unstable();
+                    names.dedup();
+                    ending(typed, names)
+                }
+                _ => (cursor, Vec::new()),
+            },
+        )
+    }
+}
+
+impl Highlighter for Assistant<'_> {
+    fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
+        match commands::code(line).filter(|_| output::has_colour()) {
+            Some(code) => format!("{}{}", &line[..line.len() - code.len()], output::highlight(code)).into(),
+            None => line.into(),
+        }
+    }
+
+    /// Any edit can change the colours of the whole entry.
+    fn highlight_char(&self, _: &str, _: usize, kind: CmdKind) -> bool {
+        kind != CmdKind::MoveCursor && output::has_colour()
+    }
+}
+
+impl Validator for Assistant<'_> {
+    fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
+        Ok(if is_unfinished(context.input()) {
+            ValidationResult::Incomplete
+        } else {
+            ValidationResult::Valid(None)
+        })
+    }
+}
+
+impl Hinter for Assistant<'_> {
+    type Hint = String;
+}
+
+impl rustyline::Helper for Assistant<'_> {}
+
+impl ConditionalEventHandler for Indenter {
+    fn handle(&self, _: &Event, _: RepeatCount, _: bool, context: &EventContext) -> Option<Cmd> {
+        let (_, line) = context.line()[..context.pos()].rsplit_once('\n')?;
+        line.trim().is_empty().then(|| Cmd::Insert(1, INDENT.into()))
+    }
+}
+
+/// `$SPMD_HISTORY`, which may be empty for none, or else `spmd/history` in the user's folder for such state.
+fn history_file() -> Option<PathBuf> {
+    if let Some(chosen) = env::var_os("SPMD_HISTORY") {
+        return (!chosen.is_empty()).then(|| chosen.into());
+    }
+    let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+    let folder = state.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("spmd");
+    // If this fails, so does the first write, which is reported.
+    let _ = fs::create_dir_all(&folder);
+    Some(folder.join("history"))
+}
+
+fn unusable(error: ReadlineError) -> Box<Diagnostic> {
+    Diagnostic::error("io", format!("cannot use the terminal: {error}")).into()
+}

@@ -1,0 +1,147 @@
+//! `spmd repl`: one prompt for all ranks.
+
+mod commands;
+mod editor;
+mod input;
+
+use std::cell::RefCell;
+use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use spmd_driver::Sources;
+use spmd_driver::prompt::{Answer, Failure, Prompt, Style};
+use spmd_syntax::Diagnostic;
+
+use self::editor::Editor;
+use self::input::Input;
+use crate::output::{self, Closed};
+use crate::report::Reporter;
+use crate::{interrupt, run, status};
+
+const EXAMPLES: &str = "\
+Examples:
+  spmd                              A prompt for 4 ranks
+  spmd repl -n 12                   For 12
+  echo 'rank // 2' | spmd repl      Without a terminal there is no banner or prompt
+
+At the prompt, `:help` lists the commands.";
+
+const DEFAULT_RANKS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+
+/// Open one prompt for all ranks; `spmd` alone does the same
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// How many ranks to run, also written -np
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = run::ranks)]
+    #[arg(default_value_t = DEFAULT_RANKS, allow_negative_numbers = true)]
+    ranks: NonZeroUsize,
+}
+
+/// The prompt, and what connects it to the process.
+struct Repl {
+    /// The editor borrows it too, to complete names.
+    prompt: RefCell<Prompt>,
+    input: Input,
+    is_interrupted: Arc<AtomicBool>,
+}
+
+impl Default for Arguments {
+    fn default() -> Arguments {
+        Arguments { ranks: DEFAULT_RANKS }
+    }
+}
+
+pub fn run(Arguments { ranks }: Arguments) -> ExitCode {
+    let ended = spmd_driver::on_large_stack(|| {
+        let repl = Repl::new(ranks.get())?;
+        if io::stdin().is_terminal() { repl.converse() } else { repl.follow() }
+    });
+    match ended.flatten() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(report) => {
+            Reporter::default().report(&Sources::default(), &[*report]);
+            status::FAILED.into()
+        }
+    }
+}
+
+impl Repl {
+    fn new(ranks: usize) -> Result<Repl, Box<Diagnostic>> {
+        let (input, is_interrupted) = (Input::new(), Arc::default());
+        interrupt::on_ctrl_c(&is_interrupted);
+        let style = if io::stdout().is_terminal() { Style::Terminal } else { Style::Exact };
+        let prompt = Prompt::new(options(ranks, &input, &is_interrupted), style)?.into();
+        Ok(Repl { prompt, input, is_interrupted })
+    }
+
+    /// Reads entries from someone at a terminal.
+    fn converse(&self) -> Result<(), Box<Diagnostic>> {
+        let mut editor = Editor::new(&self.prompt)?;
+        let ranks = output::count(self.prompt.borrow().ranks(), "rank");
+        let version = env!("CARGO_PKG_VERSION");
+        let mut state = output::write(&format!(
+            "spmd {version} on {ranks}. `:help` lists the commands, and Ctrl-D leaves.\n"
+        ));
+        while state.is_ok()
+            && let Some(text) = editor.entry()?
+        {
+            state = self.handle(&text);
+        }
+        Ok(())
+    }
+
+    /// Reads entries from a pipe or a file.
+    fn follow(&self) -> Result<(), Box<Diagnostic>> {
+        loop {
+            // With the flag set, a Ctrl-C between entries ends the process, as it does any other filter.
+            self.is_interrupted.store(true, Ordering::SeqCst);
+            let state = match self.input.entry()? {
+                Some(bytes) => match spmd_driver::read_from(&bytes[..], "standard input".as_ref()) {
+                    Ok(entry) => self.handle(&entry.text),
+                    Err(report) => self.conclude(Err(report.into())),
+                },
+                None => Err(Closed),
+            };
+            if state.is_err() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Answers an entry or a command.
+    fn handle(&self, text: &str) -> Result<(), Closed> {
+        if text.trim().is_empty() {
+            return Ok(());
+        }
+        self.is_interrupted.store(false, Ordering::SeqCst);
+        let reply = self.input.lend(|| match text.trim().strip_prefix(':') {
+            Some(command) => commands::obey(self, command),
+            None => Some(self.prompt.borrow_mut().enter(text).map(|Answer { text, .. }| text)),
+        });
+        if self.is_interrupted.swap(false, Ordering::SeqCst) && io::stdin().is_terminal() {
+            // The terminal has echoed `^C`.
+            output::write("\n")?;
+        }
+        self.conclude(reply.ok_or(Closed)?)
+    }
+
+    fn conclude(&self, reply: Result<String, Failure>) -> Result<(), Closed> {
+        match reply {
+            Ok(text) => output::write(&text),
+            Err(Failure::ClosedPipe) => Err(Closed),
+            Err(Failure::Reports(reports)) => {
+                Reporter::default().report(self.prompt.borrow().sources(), &reports);
+                Ok(())
+            }
+        }
+    }
+}
+
+fn options(ranks: usize, input: &Input, is_interrupted: &Arc<AtomicBool>) -> spmd_runtime::Options {
+    let (stdin, interrupt) = (Box::new(input.clone()), Arc::clone(is_interrupted));
+    spmd_runtime::Options { ranks, stdin, interrupt, ..spmd_runtime::Options::default() }
+}

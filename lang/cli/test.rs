@@ -1,0 +1,226 @@
+//! `spmd test`: runs `test` blocks, each at several rank counts.
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use spmd_check::tree::{Program, Test};
+use spmd_driver::{Compiler, Options, Overlay, Sources, report};
+use spmd_ir::Entry;
+use spmd_runtime::Outcome;
+use spmd_syntax::Diagnostic;
+
+use crate::output::{self, Closed, count};
+use crate::report::Reporter;
+use crate::{fmt, interrupt, run, status};
+
+const EXAMPLES: &str = "\
+Examples:
+  spmd test heat.spmd               Its tests on 1, 2, 3 and 8 ranks
+  spmd test -n 4,64 .               Those of every .spmd file in and below this folder
+  spmd test --only halo heat.spmd   Those with \"halo\" in their names
+
+A test is a block such as `test \"sums agree\" { assert(world.allreduce(1, SUM) == size) }`.
+What it prints is shown only if it fails. A file's top-level statements are not run.";
+
+/// How much of what a failed test printed is kept, in bytes. The end is what matters.
+const MOST_OUTPUT: usize = 16 << 10;
+
+/// Run the `test` blocks at each rank count
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The rank counts, with commas between them
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N,…", value_parser = run::ranks)]
+    #[arg(value_delimiter = ',', default_value = "1,2,3,8", allow_negative_numbers = true)]
+    ranks: Vec<NonZeroUsize>,
+
+    /// Run only the tests whose names contain this
+    #[arg(long, value_name = "TEXT")]
+    only: Option<String>,
+
+    /// Make every send wait for its receive, as MPI is allowed to
+    #[arg(long)]
+    unbuffered: bool,
+
+    /// Fail a test that runs for longer than this at one rank count
+    #[arg(long, value_name = "SECONDS", value_parser = run::seconds, allow_negative_numbers = true)]
+    timeout: Option<Duration>,
+
+    #[command(flatten)]
+    reporter: Reporter,
+
+    /// Files, and folders to look for .spmd files in
+    #[arg(value_name = "PATH", default_value = ".")]
+    paths: Vec<PathBuf>,
+}
+
+struct Runner<'a> {
+    arguments: &'a Arguments,
+    compiler: Compiler,
+    is_interrupted: Arc<AtomicBool>,
+    passed: usize,
+    failed: usize,
+    /// Files that could not be read or compiled.
+    refused: usize,
+}
+
+/// Why the remaining tests are not run.
+enum Stop {
+    Interrupted,
+    Closed,
+}
+
+/// Keeps the end of what a test prints.
+#[derive(Clone, Default)]
+struct Captured(Arc<Mutex<Vec<u8>>>);
+
+pub fn run(arguments: Arguments) -> ExitCode {
+    let compiler = match Compiler::new() {
+        Ok(compiler) => compiler,
+        Err(report) => {
+            arguments.reporter.report(&Sources::default(), &[*report]);
+            return status::FAILED.into();
+        }
+    };
+    let is_interrupted = Arc::default();
+    interrupt::on_ctrl_c(&is_interrupted);
+    let mut runner =
+        Runner { arguments: &arguments, compiler, is_interrupted, passed: 0, failed: 0, refused: 0 };
+    match (runner.all(), &runner) {
+        (Err(Stop::Interrupted), _) => status::INTERRUPTED.into(),
+        (_, Runner { refused: 1.., .. }) => status::REFUSED.into(),
+        (_, Runner { failed: 1.., .. }) => status::FAILED.into(),
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+impl Runner<'_> {
+    fn all(&mut self) -> Result<(), Stop> {
+        for file in self.arguments.paths.iter().flat_map(|path| fmt::files(path)) {
+            match file.and_then(|path| self.compiler.restart().map(|()| path)) {
+                Ok(path) => self.file(&path)?,
+                Err(report) => self.refuse(&Sources::default(), &[*report]),
+            }
+        }
+        let mut summary = match (self.passed, self.failed) {
+            (0, 0) => "no tests were found".into(),
+            (passed, failed) => format!("{passed} passed, {failed} failed"),
+        };
+        if self.refused > 0 {
+            summary += &format!(", and {} could not be tested", count(self.refused, "file"));
+        }
+        Ok(output::write(&(summary + "\n"))?)
+    }
+
+    fn file(&mut self, path: &Path) -> Result<(), Stop> {
+        let analysis = spmd_driver::analyse(path, &Overlay::default(), Options::default());
+        let Some(program) = analysis.runnable() else {
+            self.refuse(&analysis.sources, &analysis.diagnostics);
+            return Ok(());
+        };
+        let only = self.arguments.only.as_deref().unwrap_or_default();
+        let mut chosen = program.tests.iter().filter(|test| test.name.contains(only));
+        chosen.try_for_each(|test| self.test(test, program, &analysis.sources))
+    }
+
+    fn test(&mut self, test: &Test, program: &Program, sources: &Sources) -> Result<(), Stop> {
+        let source = &sources[test.span.file];
+        let title = format!("{}:{} {:?}", source.name, source.line(test.span.start), test.name);
+        let mut has_failed = false;
+        for ranks in &self.arguments.ranks {
+            let printed = Captured::default();
+            let outcome = self.once(test, program, ranks.get(), &printed);
+            let mut reports = match &outcome {
+                Ok(Outcome::Success) => continue,
+                Ok(Outcome::Abort(code)) => {
+                    vec![Diagnostic::error("abort", format!("the test called `abort({code})`"))]
+                }
+                Ok(outcome) => report::explain(outcome, &self.compiler, sources),
+                Err(refusal) => vec![Diagnostic::clone(refusal)],
+            };
+            self.failed += usize::from(!std::mem::replace(&mut has_failed, true));
+            let ranks = count(ranks.get(), "rank");
+            for report in &mut reports {
+                report.message = format!("test {:?} on {ranks}: {}", test.name, report.message);
+                if report.labels.is_empty() {
+                    *report = report.clone().label(test.span, "in this test");
+                }
+            }
+            output::write(&format!("FAIL {title} on {ranks}\n{}", printed.text()))?;
+            self.arguments.reporter.report(sources, &reports);
+            if let Ok(Outcome::Interrupt(_)) = outcome {
+                return Err(Stop::Interrupted);
+            }
+        }
+        if !has_failed {
+            self.passed += 1;
+            output::write(&format!("ok   {title}\n"))?;
+        }
+        Ok(())
+    }
+
+    /// Each run has a world of its own, and is compiled for its size.
+    fn once(
+        &mut self,
+        test: &Test,
+        program: &Program,
+        ranks: usize,
+        printed: &Captured,
+    ) -> Result<Outcome, Box<Diagnostic>> {
+        let settings = spmd_ir::Options { ranks, optimises: true, finds_races: false };
+        let code = self.compiler.compile(program, Entry { function: test.function }, settings, |_| {})?;
+        let options = spmd_runtime::Options {
+            ranks,
+            label: true,
+            unbuffered: self.arguments.unbuffered,
+            timeout: self.arguments.timeout,
+            interrupt: Arc::clone(&self.is_interrupted),
+            stdin: Box::new(io::empty()),
+            stdout: Box::new(printed.clone()),
+            stderr: Box::new(printed.clone()),
+            ..spmd_runtime::Options::default()
+        };
+        Ok(spmd_runtime::run(code, options))
+    }
+
+    fn refuse(&mut self, sources: &Sources, reports: &[Diagnostic]) {
+        self.refused += 1;
+        self.arguments.reporter.report(sources, reports);
+    }
+}
+
+impl From<Closed> for Stop {
+    fn from(_: Closed) -> Stop {
+        Stop::Closed
+    }
+}
+
+impl Captured {
+    /// Whole lines, indented.
+    fn text(&self) -> String {
+        let bytes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_cut = bytes.len() > MOST_OUTPUT;
+        let text = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(MOST_OUTPUT)..]);
+        let lines = is_cut.then_some("…").into_iter().chain(text.lines().skip(is_cut.into()));
+        lines.map(|line| format!("     {line}\n")).collect()
+    }
+}
+
+impl Write for Captured {
+    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
+        let mut bytes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        bytes.extend_from_slice(more);
+        let surplus = bytes.len().saturating_sub(2 * MOST_OUTPUT);
+        bytes.drain(..surplus);
+        Ok(more.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

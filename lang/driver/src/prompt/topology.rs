@@ -1,0 +1,172 @@
+//! Draws communicators: a grid's ranks in their places, a graph's edges, and the members of any other.
+
+use std::collections::HashMap;
+
+use spmd_check::tree::Program;
+use spmd_check::types::Type;
+use spmd_runtime::{Cart, Communicator, Context};
+use spmd_value::{Handle, ValueRef};
+
+use super::display::{Style, present};
+
+/// How much of each dimension, and how many lines or pictures, a terminal is shown.
+const LONGEST_AXIS: usize = 16;
+const MOST_LINES: usize = 32;
+
+#[derive(Clone, Copy)]
+pub enum Form {
+    Plain,
+    Inter,
+    Grid,
+    Graph,
+}
+
+impl Form {
+    /// `None` for what is neither a communicator nor an optional one.
+    pub fn of(ty: &Type, program: &Program) -> Option<Form> {
+        match ty {
+            Type::Optional(payload) => Form::of(payload, program),
+            Type::Named(id, _) => {
+                let definition = &program.definitions[id.0 as usize];
+                Form::named(&definition.name).filter(|_| definition.fields.is_none())
+            }
+            _ => None,
+        }
+    }
+
+    fn named(name: &str) -> Option<Form> {
+        match name {
+            "Comm" => Some(Form::Plain),
+            "InterComm" => Some(Form::Inter),
+            "Cart" => Some(Form::Grid),
+            "Graph" | "DistGraph" => Some(Form::Graph),
+            _ => None,
+        }
+    }
+}
+
+pub fn communicator(value: ValueRef<'_>) -> Option<&Communicator> {
+    present(value)?.get::<&Handle<Communicator>>().map(|handle| &**handle)
+}
+
+/// `values` has one for each rank, and they may name different communicators. Each is drawn once.
+pub fn draw(form: Form, values: &[ValueRef], style: Style) -> String {
+    let mut positions: HashMap<(Context, usize), usize> = HashMap::new();
+    let (mut views, mut outside, mut freed) = (Vec::<Vec<&Communicator>>::new(), Vec::new(), Vec::new());
+    for (rank, &value) in values.iter().enumerate() {
+        match communicator(value).map(Communicator::check) {
+            None => outside.push(rank),
+            Some(Err(_)) => freed.push(rank),
+            Some(Ok(comm)) => {
+                let identity = (comm.context(), comm.group().member(0).index());
+                let position = *positions.entry(identity).or_insert(views.len());
+                views.resize_with(views.len().max(position + 1), Vec::new);
+                views[position].push(comm);
+            }
+        }
+    }
+    let mut text = lines(style.positions(views.len(), LONGEST_AXIS), |at| picture(form, &views[at], style));
+    for (ranks, state) in [(outside, "none"), (freed, "freed")] {
+        if !ranks.is_empty() {
+            text += &format!("[{}] {state}\n", style.ranks(ranks));
+        }
+    }
+    text
+}
+
+/// `views` has the handles of one communicator's members.
+fn picture(form: Form, views: &[&Communicator], style: Style) -> String {
+    let comm = views[0];
+    let members = |group: &spmd_runtime::Group| style.ranks(group.iter().map(|member| member.index()));
+    let (headline, drawing) = match (form, comm) {
+        (Form::Grid, _) if let Ok(cart) = comm.cart() => (describe_grid(cart), grid(cart, style)),
+        (Form::Graph, _) => ("a graph".into(), edges(views, style)),
+        (Form::Inter, _) => {
+            (format!("one side of an inter-communicator, facing [{}]", members(comm.peers())), String::new())
+        }
+        _ => (format!("a communicator of size {}", comm.size()), String::new()),
+    };
+    let mut text = format!("[{}] {headline}\n{drawing}", members(comm.group()));
+    if comm.group().iter().enumerate().any(|(rank, member)| member.index() != rank) {
+        let pair = |rank: Option<usize>| {
+            rank.map_or("…".into(), |rank| format!("{rank} is {}", comm.group().member(rank).index()))
+        };
+        let pairs: Vec<String> =
+            style.positions(comm.size(), LONGEST_AXIS / 2).into_iter().map(pair).collect();
+        text += &format!("  in world: {}\n", pairs.join(", "));
+    }
+    text
+}
+
+fn describe_grid(cart: &Cart) -> String {
+    if cart.dims.is_empty() {
+        return "a grid of no dimensions".into();
+    }
+    let dims: Vec<_> = cart.dims.iter().map(usize::to_string).collect();
+    let wrapped: Vec<_> =
+        (0..dims.len()).filter(|&dim| cart.periods[dim]).map(|dim| dim.to_string()).collect();
+    let periods = match &wrapped[..] {
+        [] => String::new(),
+        [dim] => format!(", periodic in dimension {dim}"),
+        _ => format!(", periodic in dimensions {}", wrapped.join(", ")),
+    };
+    format!("a grid of {}{periods}", dims.join(" × "))
+}
+
+/// A table for each plane of the last two dimensions, with the coordinates along its edges.
+fn grid(cart: &Cart, style: Style) -> String {
+    let (outer, rows, columns) = match cart.dims[..] {
+        [] => return String::new(),
+        [columns] => (&[][..], 1, columns),
+        [ref outer @ .., rows, columns] => (outer, rows, columns),
+    };
+    let [width, margin] = [cart.size(), rows].map(|count| (count - 1).to_string().len());
+    let row = |first: usize| -> String {
+        let cell = |column: Option<usize>| column.map_or("…".into(), |column| (first + column).to_string());
+        style
+            .positions(columns, LONGEST_AXIS)
+            .into_iter()
+            .map(|column| format!(" {:>width$}", cell(column)))
+            .collect()
+    };
+    let plane = |plane: usize| {
+        let first = plane * rows * columns;
+        let coords = cart.coords(first as i64).unwrap_or_default();
+        let fixed: String = coords.iter().take(outer.len()).map(|coord| format!("{coord}, ")).collect();
+        let title = if outer.is_empty() { String::new() } else { format!("  [{fixed}.., ..]\n") };
+        let top = row(0);
+        let rule = "─".repeat(top.chars().count());
+        let body = lines(style.positions(rows, LONGEST_AXIS), |at| {
+            let coord = if cart.dims.len() > 1 { at.to_string() } else { String::new() };
+            format!("  {coord:>margin$} │{}\n", row(first + at * columns))
+        });
+        format!("{title}  {0:margin$}  {top}\n  {0:margin$} ┌{rule}\n{body}", "")
+    };
+    lines(style.positions(outer.iter().product(), 4), plane)
+}
+
+fn edges(views: &[&Communicator], style: Style) -> String {
+    let mut views = views.to_vec();
+    views.sort_by_key(|comm| comm.rank());
+    lines(style.positions(views.len(), MOST_LINES), |at| {
+        let Ok(graph) = views[at].graph() else { return String::new() };
+        let edge = |edge: Option<usize>| match (edge, &graph.outgoing.weights) {
+            (None, _) => "…".into(),
+            (Some(edge), None) => graph.outgoing.ranks[edge].to_string(),
+            (Some(edge), Some(weights)) => {
+                format!("{} (weight {})", graph.outgoing.ranks[edge], weights[edge])
+            }
+        };
+        let ends: Vec<_> =
+            style.positions(graph.outgoing.ranks.len(), LONGEST_AXIS).into_iter().map(edge).collect();
+        format!(
+            "  {} → {}\n",
+            views[at].rank(),
+            if ends.is_empty() { "nobody".into() } else { ends.join(", ") }
+        )
+    })
+}
+
+fn lines(positions: Vec<Option<usize>>, line: impl Fn(usize) -> String) -> String {
+    positions.into_iter().map(|position| position.map_or("  …\n".into(), &line)).collect()
+}

@@ -1,0 +1,75 @@
+//! The function that a rank starts in: of a whole program, or of one step at a prompt.
+
+use spmd_abi::Site;
+use spmd_check::tree::{ConstantId, FunctionId, Instance};
+
+use super::emit::{Passed, operands};
+use super::{Leaves, Lowered, Lowerer};
+use crate::program::{Leaf, Statement};
+use crate::value::{Cell, Class, Value};
+use crate::{Entry, Slot, Step};
+
+impl Lowerer<'_, '_> {
+    /// Sets the constants, runs the program's statements, and releases the constants.
+    pub(super) fn entry_body(&mut self, entry: &Entry) -> Lowered {
+        self.function.name = "entry".into();
+        let mut held = Vec::new();
+        for &constant in &self.unit.tree.initialisation {
+            if !self.unit.folded.contains_key(&constant) {
+                held.extend(self.set_constant(constant)?);
+            }
+        }
+        self.invoke(plain(entry.function), Vec::new(), Site::INHERITED)?;
+        for leaf in held.into_iter().filter(|leaf| leaf.cell == Cell::Object) {
+            let dropped = self.function.variable(Class::Object);
+            self.emit(Statement::TakeGlobal(dropped, leaf));
+        }
+        Ok(Vec::new())
+    }
+
+    /// Even a folded constant is set, since the statics that it folds to belong to this program alone.
+    pub(super) fn step_body(&mut self, step: &Step) -> Lowered {
+        self.function.name = "entry".into();
+        for &constant in &step.constants {
+            self.set_constant(constant)?;
+        }
+        let instance = plain(step.function);
+        let (mut passed, mut changed) = (Vec::new(), Vec::new());
+        for (position, argument) in step.arguments.iter().enumerate() {
+            let ty = self.parameter_type(&instance, position);
+            let value: Leaves =
+                argument.before.leaves().map(|leaf| self.compute(Value::Global(leaf))).collect();
+            passed.push(match &argument.after {
+                None => Passed::Borrowed(ty, value),
+                Some(after) => {
+                    let vars = self.copies(&value);
+                    changed.push((after, operands(&vars)));
+                    Passed::Inout(ty, vars)
+                }
+            });
+        }
+        let result = self.invoke(instance, passed, Site::INHERITED)?;
+        self.set_globals(step.results.iter().flat_map(Slot::leaves), result);
+        for (slot, value) in changed {
+            self.set_globals(slot.leaves(), value);
+        }
+        Ok(Vec::new())
+    }
+
+    fn set_constant(&mut self, constant: ConstantId) -> Lowered<Vec<Leaf>> {
+        let function = self.unit.tree.constants[constant.0 as usize].value;
+        let value = self.invoke(plain(function), Vec::new(), Site::INHERITED)?;
+        let layout = self.layout(&self.unit.function(function).result)?;
+        let leaves = self.unit.compiler.globals.constant(constant, &layout);
+        self.set_globals(leaves.iter().copied(), value);
+        Ok(leaves)
+    }
+
+    fn set_globals(&mut self, leaves: impl Iterator<Item = Leaf>, value: Leaves) {
+        leaves.zip(value).for_each(|(leaf, operand)| self.emit(Statement::SetGlobal(leaf, operand)));
+    }
+}
+
+fn plain(function: FunctionId) -> Instance {
+    Instance { function, types: Vec::new() }
+}
