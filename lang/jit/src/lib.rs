@@ -116,8 +116,9 @@ impl Jit {
             let places = code.get_srclocs_sorted();
             for call in code.call_sites() {
                 let place = places.get(places.partition_point(|place| place.end < call.ret_addr));
-                let site =
-                    place.filter(|place| place.start < call.ret_addr).map(|place| Site(place.loc.bits()));
+                let site = place
+                    .filter(|place| place.start < call.ret_addr && !place.loc.is_default())
+                    .map(|place| Site(place.loc.bits()));
                 calls.extend(site.map(|site| (functions[id], call.ret_addr as usize, site)));
             }
             context.clear();

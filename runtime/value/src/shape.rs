@@ -132,7 +132,8 @@ fn refusal(extents: &[i64]) -> Error {
         Some(extent) => Error::new(
             ErrorCode::InvalidArgument,
             format!("an array cannot have the negative extent {extent}"),
-        ),
+        )
+        .with_help("check how the extents are computed"),
         None => too_large(extents),
     }
 }

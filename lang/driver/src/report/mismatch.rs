@@ -2,7 +2,7 @@
 
 use spmd_abi::ErrorCode;
 use spmd_runtime::report::{Call, Gathering};
-use spmd_syntax::Diagnostic;
+use spmd_syntax::{Diagnostic, Span};
 
 use super::crowd::Crowd;
 use super::draft::Draft;
@@ -69,6 +69,15 @@ pub(super) fn report(scene: Scene, gathering: &Gathering) -> Option<Diagnostic> 
         )
     });
     let operations = distinct(calls().map(|(_, call)| call.signature.operation));
+    let spans: Vec<_> = distinct(sides.iter().filter_map(|side| scene.span(side.first().site)));
+    let encloses = |outer: &Span, inner: &Span| {
+        outer.file == inner.file && outer.start < inner.start && inner.end <= outer.end
+    };
+    if aspect == Aspect::Operation && matches!(&spans[..], [a, b] if encloses(a, b) || encloses(b, a)) {
+        let help = "only the root evaluates what it gives to a broadcast or a scatter: \
+                    call the inner collective first, in a `let` of its own";
+        return Some(draft.finish(help));
+    }
     Some(draft.finish(aspect.help(first, &operations)))
 }
 

@@ -21,15 +21,11 @@ pub(super) fn report(scene: Scene, snapshot: &Snapshot, code: &'static str, head
     let running = whereabouts.ranks(|state| {
         matches!(state, RankState::Running(_) | RankState::Waiting(..)) && awaited(state).is_none()
     });
-    let help = if snapshot.ranks.iter().any(|state| awaited(state) == Some(&Wait::Input)) {
-        "type a line, or give the program its input with `< FILE`".into()
-    } else if running.is_empty() {
-        String::new()
-    } else {
-        format!(
-            "if it should have ended by now, look for a loop that {} never leaves",
-            running.agree(&running.to_string(), "a running rank")
-        )
+    let reads = snapshot.ranks.iter().any(|state| awaited(state) == Some(&Wait::Input));
+    let help = match running.len() {
+        _ if reads => "type a line, or give the program its input with `< FILE`".into(),
+        1 => format!("if it should have ended by now, look for a loop that {running} never leaves"),
+        _ => "if it should have ended by now, look for a loop that never ends".to_owned(),
     };
     draft.finish(help)
 }

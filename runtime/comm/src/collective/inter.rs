@@ -7,7 +7,7 @@ use std::ops::Range;
 use spmd_abi::ErrorCode;
 use spmd_value::Value;
 
-use super::{Collective, Fold, Piece};
+use super::{Collective, Fold, Piece, digest};
 use crate::error::fail;
 use crate::report::Signature;
 use crate::transport::{Payload, Plan};
@@ -54,6 +54,23 @@ impl Communicator {
         })
     }
 
+    /// Checks, as part of a collective from [`fold_across`](Self::fold_across), that each side agrees on `counts`.
+    pub(super) fn with_counts_by_side(&self, mut collective: Collective, counts: &[i64]) -> Collective {
+        let (Plan::Route { finish }, Payload::Value(value)) = (collective.plan, collective.payload) else {
+            unreachable!("it is a fold across the sides, without a root");
+        };
+        let (sides, operation) = (self.sides(), collective.signature.operation);
+        let finish = move |all: Vec<Payload>| {
+            let mut given: Vec<_> = all.into_iter().map(Payload::into_pieces).collect();
+            let digests: Vec<i64> = given.iter_mut().filter_map(|pieces| pieces.pop()?.value.get()).collect();
+            check_sides_agree(&sides, &digests, operation, "counts")?;
+            finish(given.into_iter().flatten().map(Payload::from).collect())
+        };
+        collective.plan = Plan::Route { finish: Box::new(finish) };
+        collective.payload = Payload::Pieces(vec![value.into(), Value::from(digest(counts) as i64).into()]);
+        collective
+    }
+
     /// The other side gets the root's pieces: one each, or all the same one.
     pub(super) fn spread_across(
         &self,
@@ -96,6 +113,16 @@ impl Communicator {
         };
         Ok(Collective::plain(signature, Plan::Route { finish: Box::new(finish) }, Payload::Pieces(pieces)))
     }
+}
+
+/// `given` has each member's value of an argument that may differ between the sides, but not within one.
+pub(crate) fn check_sides_agree(sides: &Sides, given: &[i64], operation: &str, argument: &str) -> Result<()> {
+    if sides.iter().all(|side| given[side.clone()].windows(2).all(|pair| pair[0] == pair[1])) {
+        return Ok(());
+    }
+    let message = format!("ranks of one side call `{operation}` with different values of `{argument}`");
+    let help = format!("`{argument}` is about a whole side, so all ranks of that side have to give the same");
+    fail(ErrorCode::CollectiveMismatch, message, help)
 }
 
 fn find_root(claims: &[i64], sides: &Sides) -> Result<(usize, Range<usize>)> {

@@ -16,6 +16,7 @@ use spmd_value::{Array, Value, descriptors};
 pub(crate) use self::conclusion::Conclusion;
 pub(crate) use self::fold::{Fold, check_shapes};
 pub use self::inter::ROOT;
+pub(crate) use self::inter::check_sides_agree;
 pub use self::pieces::{Cuts, Piece, Slab};
 pub(crate) use self::pieces::{block, one_for_each};
 pub use self::reducing::{Operator, Reduction};

@@ -38,15 +38,28 @@ impl Communicator {
     /// With a user's op, the result is the list of operands on every rank that gets a result.
     #[inline]
     pub fn reduction(&self, reduction: Reduction, value: Value, operator: Operator) -> Result<Collective> {
-        let signature = self.reduction_signature(reduction, value.ty(), operator)?;
+        let mut signature = self.reduction_signature(reduction, value.ty(), operator)?;
         let rooted = if let Reduction::Reduce(root) = reduction { Some(root) } else { None };
         let share = self.share(reduction, &value)?;
-        let Operator::BuiltIn(op) = operator else { return self.fold(signature, value, Fold::List, rooted) };
+        if share.is_some() && self.is_inter() {
+            // The share is worked out from this side's length, and cut from the other side's result.
+            signature = signature.with("whole.len", value.as_array().map(|array| array.len()));
+        }
+        let fold = |value, fold| -> Result<Collective> {
+            let collective = self.fold(signature, value, fold, rooted)?;
+            Ok(match reduction {
+                Reduction::ReduceScatter(counts) if self.is_inter() => {
+                    self.with_counts_by_side(collective, counts)
+                }
+                _ => collective,
+            })
+        };
+        let Operator::BuiltIn(op) = operator else { return fold(value, Fold::List) };
         if let Reduction::Scan | Reduction::Exscan = reduction {
             let plan = Plan::Scan { op, exclusive: matches!(reduction, Reduction::Exscan) };
             return Ok(Collective::plain(signature, plan, Payload::Value(value)));
         }
-        let mut collective = self.fold(signature, value, Fold::Reduce(op), rooted)?;
+        let mut collective = fold(value, Fold::Reduce(op))?;
         collective.conclusion = share.map_or(Conclusion::Take, Conclusion::Cut);
         Ok(collective)
     }

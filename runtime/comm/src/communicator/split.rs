@@ -5,7 +5,7 @@ use std::sync::Arc;
 use spmd_abi::ErrorCode;
 
 use super::OtherSide;
-use crate::collective::ints;
+use crate::collective::{check_sides_agree, ints};
 use crate::error::fail;
 use crate::point_to_point::check_tag;
 use crate::report::Signature;
@@ -95,18 +95,8 @@ impl Caller<'_> {
     pub fn merge(&mut self, comm: &Communicator, high: bool) -> Result<Communicator> {
         let sides = comm.sides();
         let finish = move |all: Vec<Payload>| {
-            if sides
-                .iter()
-                .all(|side| all[side.clone()].windows(2).all(|pair| pair[0].ints() == pair[1].ints()))
-            {
-                return Ok(Payload::Empty);
-            }
-            let help = "`high` says whether a whole side comes last, so all ranks of a side give the same";
-            fail(
-                ErrorCode::CollectiveMismatch,
-                "ranks of one side call `merge` with different values of `high`",
-                help,
-            )
+            let flags: Vec<i64> = all.iter().flat_map(Payload::ints).copied().collect();
+            check_sides_agree(&sides, &flags, "merge", "high").map(|()| Payload::Empty)
         };
         let plan = Plan::Gather { root: None, finish: Box::new(finish) };
         self.meet(comm, Signature::of("merge"), plan, Payload::from_ints(&[high.into()])?)?;

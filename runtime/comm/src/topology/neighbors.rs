@@ -19,7 +19,7 @@ pub enum Neighborhood {
     Alltoall(Array),
 }
 
-/// A neighbour, if the slot has one, and the tag of the messages that use the slot.
+/// A neighbour, if the slot has one, and the number that tells the messages of this slot from others.
 type Slot = Option<(usize, u16)>;
 
 /// A call whose messages have been sent.
@@ -37,7 +37,7 @@ impl Caller<'_> {
         given: Neighborhood,
         ty: &'static Type,
     ) -> Result<Value> {
-        let Exchange { sequence, signature, expected } = self.send_to_neighbors(comm, given)?;
+        let Exchange { sequence, signature, expected } = self.send_to_neighbors(comm, given, false)?;
         let mut hear = |expected: Expectation| self.hear(comm, &expected, sequence, signature);
         list_arrivals(
             expected.into_iter().map(|slot| slot.map(&mut hear).transpose()).collect::<Result<_>>()?,
@@ -46,11 +46,8 @@ impl Caller<'_> {
     }
 
     pub fn start_neighbors_exchange(&mut self, comm: &Communicator, given: Neighborhood) -> Result<Request> {
-        let Exchange { sequence, signature, expected } = self.send_to_neighbors(comm, given)?;
-        Ok(self.start_neighbors(
-            self.call(comm, sequence, Signature { nonblocking: true, ..signature }),
-            expected,
-        ))
+        let Exchange { sequence, signature, expected } = self.send_to_neighbors(comm, given, true)?;
+        Ok(self.start_neighbors(self.call(comm, sequence, signature), expected))
     }
 
     /// Fills the outer `width` layers of `array` from the neighbours' inner layers, one axis after another.
@@ -119,7 +116,14 @@ impl Caller<'_> {
         Ok(())
     }
 
-    fn send_to_neighbors(&mut self, comm: &Communicator, given: Neighborhood) -> Result<Exchange> {
+    fn send_to_neighbors(
+        &mut self,
+        comm: &Communicator,
+        given: Neighborhood,
+        nonblocking: bool,
+    ) -> Result<Exchange> {
+        // A blocking collective must not match its non-blocking twin, so their messages have different tags.
+        let tag = |slot: u16| 2 * slot + u16::from(nonblocking);
         let [sources, destinations] = slots(comm)?;
         let (lane, ty, items): (_, _, Vec<_>) = match given {
             Neighborhood::Allgather(value) => {
@@ -136,12 +140,13 @@ impl Caller<'_> {
         };
         let sequence = self.enter(comm)?;
         for (slot, item) in destinations.into_iter().zip(items) {
-            if let Some((dest, tag)) = slot {
-                self.post(comm, dest, lane, tag, false, item);
+            if let Some((dest, slot)) = slot {
+                self.post(comm, dest, lane, tag(slot), false, item);
             }
         }
-        let expect = |(source, tag)| Expectation::exactly(comm, lane, source, tag, Some(ty));
-        let signature = Signature::typed(lane.operation().unwrap_or_default(), ty);
+        let expect = |(source, slot)| Expectation::exactly(comm, lane, source, tag(slot), Some(ty));
+        let signature =
+            Signature { nonblocking, ..Signature::typed(lane.operation().unwrap_or_default(), ty) };
         Ok(Exchange {
             sequence,
             signature,

@@ -58,7 +58,8 @@ fn reshape(ResultType(ty): ResultType, array: Array, extents: Extents) -> Result
     if shape.count() != array.count() {
         let (old, new) = (array.count(), shape.count());
         let message = format!("cannot reshape {old} elements to {shape}, which holds {new}");
-        return Err(Error::new(ErrorCode::Shape, message));
+        return Err(Error::new(ErrorCode::Shape, message)
+            .with_help("the new extents have to multiply to the number of elements"));
     }
     array.reshape(ty, shape)
 }
@@ -132,6 +133,7 @@ fn position(index: i64, end: usize, array: &Array, action: &str) -> Result<usize
             ErrorCode::Index,
             format!("cannot {action} index {index} of an array of length {}", array.len()),
         )
+        .with_help("indexes count from 0, and never from the end")
     })
 }
 

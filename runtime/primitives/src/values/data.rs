@@ -26,7 +26,8 @@ fn apply_op(op: &Function, left: Value, right: Value) -> Result<Value> {
     match op.op().expect("the function is a built-in op") {
         op @ (Op::Replace | Op::NoOp) => {
             let message = format!("`{}` is only for updating a window", op.name());
-            Err(Error::new(ErrorCode::InvalidArgument, message))
+            Err(Error::new(ErrorCode::InvalidArgument, message)
+                .with_help("give it as the op of `fetch_and_op`, and do not call it"))
         }
         op => spmd_value::reduce(op, left, right),
     }

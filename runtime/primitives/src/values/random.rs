@@ -17,7 +17,8 @@ fn random_int(rank: &Rank, range: Range) -> Result<i64> {
         return Err(Error::new(
             ErrorCode::InvalidArgument,
             format!("cannot draw from the empty range {range}"),
-        ));
+        )
+        .with_help("`a..b` leaves out `b`, and `a..=b` includes it"));
     }
     // Lemire's method: the upper half of the product is uniform once a few lower halves are rejected.
     loop {

@@ -21,7 +21,8 @@ pub(super) fn block_bounds(n: i64, parts: i64, index: i64) -> Result<(i64, i64)>
 fn block_owner(n: i64, parts: i64, index: i64) -> Result<i64> {
     check(n, parts)?;
     if !(0..n).contains(&index) {
-        return Err(invalid(format!("no block holds index {index}, which is outside 0..{n}")));
+        return Err(invalid(format!("no block holds index {index}, which is outside 0..{n}"))
+            .with_help("indexes count from 0"));
     }
     Ok(((parts as u128 * (index as u128 + 1) - 1) / n as u128) as i64)
 }

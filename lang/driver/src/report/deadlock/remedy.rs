@@ -71,7 +71,7 @@ pub(super) fn for_cycle(waits: &[&Wait]) -> String {
         _ if all(|wait| matches!(wait, Wait::Partner { operation: "post", .. })) => {
             "`post` ends only after the other side's `start` block: put `start` inside `post`, not after it"
         }
-        _ if all(|wait| matches!(wait, Wait::Partner { operation: "intercomm_create", .. })) => {
+        _ if any(|wait| matches!(wait, Wait::Partner { operation: "intercomm_create", .. })) => {
             "the two leaders have to name each other as `remote_leader`, with the same `peer` and `tag`"
         }
         _ if all(|wait| matches!(wait, Wait::Collective(_))) => {
