@@ -7,6 +7,7 @@ pub const CHECK_VALUES: usize = 8;
 
 /// What was being checked. Integers are passed widened to `i64`, and floats as the bits of an `f64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Check {
     /// The index and the extent. If `segment`, then the segment's address: its window may have been freed.
     Index { axis: u8, dimensions: u8, segment: bool },
@@ -30,6 +31,7 @@ pub enum Check {
 
 /// An integer operation that can fail.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Arithmetic {
     Add,
     Subtract,

@@ -7,6 +7,7 @@ use crate::Object;
 /// A place in the user's program. The runtime only stores and compares it; the driver knows its line.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct Site(pub u32);
 
 /// One for each rank. The runtime puts it at the start of its own record of the rank.

@@ -63,6 +63,7 @@ pub struct ClosureHeader {
 /// checked that all of it lies inside; the offset of an empty part means nothing.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub struct View {
     pub offset: i64,
     pub extents: [i64; MAX_DIMENSIONS],

@@ -2,10 +2,11 @@
 //!
 //! Descriptors are leaked, so that an object can point at its own. Whoever makes many keeps a cache.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use crate::ClosureHeader;
 
@@ -59,6 +60,7 @@ pub enum Kind {
 
 /// The types that have arithmetic and an order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Number {
     Int,
     Float,
@@ -80,7 +82,15 @@ pub struct Link(OnceLock<&'static Type>);
 
 const POINTER: usize = size_of::<usize>();
 
+/// Every descriptor that has been made, by its fingerprint.
+static PUBLISHED: Mutex<BTreeMap<u64, &'static Type>> = Mutex::new(BTreeMap::new());
+
 impl Type {
+    /// The type that another process of the same program means by this fingerprint.
+    pub fn find(fingerprint: u64) -> Option<&'static Type> {
+        PUBLISHED.lock().unwrap_or_else(PoisonError::into_inner).get(&fingerprint).copied()
+    }
+
     pub fn unit() -> &'static Type {
         Self::plain("()", 0, 1, Kind::Unit)
     }
@@ -143,14 +153,15 @@ impl Type {
 
     pub fn optional(payload: &'static Type) -> &'static Type {
         let offset = payload.align;
-        Box::leak(Box::new(Type {
+        Type {
             fingerprint: Self::optional_fingerprint(payload.fingerprint),
             size: offset + payload.size,
             align: payload.align,
             counted: payload.counted.iter().map(|at| at + offset).collect(),
             kind: Kind::Optional(Field { name: String::new(), offset, ty: payload }),
             name: format!("{}?", payload.name),
-        }))
+        }
+        .publish()
     }
 
     /// A struct, such as `Pair<int>`. The caller's fingerprint tells apart structs of one name.
@@ -204,13 +215,19 @@ impl Type {
         }
     }
 
+    fn publish(self) -> &'static Type {
+        let ty = Box::leak(Box::new(self));
+        PUBLISHED.lock().unwrap_or_else(PoisonError::into_inner).entry(ty.fingerprint).or_insert(ty);
+        ty
+    }
+
     fn plain(name: &str, size: usize, align: usize, kind: Kind) -> &'static Type {
         let fingerprint = fingerprint(name);
-        Box::leak(Box::new(Type { fingerprint, size, align, counted: Vec::new(), kind, name: name.into() }))
+        Type { fingerprint, size, align, counted: Vec::new(), kind, name: name.into() }.publish()
     }
 
     fn pointer(name: String, fingerprint: u64, kind: Kind) -> &'static Type {
-        Box::leak(Box::new(Type { fingerprint, size: POINTER, align: POINTER, counted: vec![0], kind, name }))
+        Type { fingerprint, size: POINTER, align: POINTER, counted: vec![0], kind, name }.publish()
     }
 
     fn record(
@@ -230,7 +247,7 @@ impl Type {
             align = align.max(ty.align);
         }
         let size = end.next_multiple_of(align);
-        Box::leak(Box::new(Type { fingerprint, size, align, counted, kind: kind(fields), name }))
+        Type { fingerprint, size, align, counted, kind: kind(fields), name }.publish()
     }
 }
 
@@ -289,6 +306,20 @@ impl Hash for Type {
 impl fmt::Debug for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.name)
+    }
+}
+
+#[cfg(feature = "serde")]
+impl serde::Serialize for Type {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.fingerprint.serialize(serializer)
+    }
+}
+
+#[cfg(feature = "serde")]
+impl<'de> serde::Deserialize<'de> for &'static Type {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<&'static Type, D::Error> {
+        Type::find(u64::deserialize(deserializer)?).ok_or_else(|| serde::de::Error::custom("unknown type"))
     }
 }
 

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use crate::report::{Call, Gathering, Sent, Unfinished, Wait};
 use crate::{Context, Endpoint, WorldRank};
 
 /// Everything in flight, in the order of the ranks.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Census {
     /// Messages that no receive has matched.
     pub messages: Vec<Sent>,
@@ -22,7 +23,7 @@ impl Census {
     /// `blocked` has the blocking collectives that ranks were in, and those that they found to mismatch.
     pub fn take<'a>(
         endpoints: impl Iterator<Item = &'a mut Endpoint>,
-        mut blocked: Vec<(WorldRank, Call)>,
+        blocked: Vec<(WorldRank, Call)>,
     ) -> Census {
         let mut census = Census::default();
         for endpoint in endpoints {
@@ -30,7 +31,13 @@ impl Census {
             census.messages.extend(endpoint.unreceived());
             census.requests.extend(endpoint.unfinished());
         }
-        blocked.extend(census.requests.iter().filter_map(|request| match &request.wait {
+        census.gather_collectives(blocked);
+        census
+    }
+
+    /// Works out `collectives` from the requests and from these calls, which may repeat them or each other.
+    pub fn gather_collectives(&mut self, mut blocked: Vec<(WorldRank, Call)>) {
+        blocked.extend(self.requests.iter().filter_map(|request| match &request.wait {
             Wait::Collective(call) if !request.ready => Some((request.rank, call.clone())),
             _ => None,
         }));
@@ -38,8 +45,7 @@ impl Census {
         for (rank, call) in blocked {
             by_communicator.entry(call.comm.context).or_default().push((rank, call));
         }
-        census.collectives = by_communicator.into_values().map(earliest).collect();
-        census
+        self.collectives = by_communicator.into_values().map(earliest).collect();
     }
 
     /// A collective whose members disagree, which is then the cause of whatever else is stuck.
@@ -51,6 +57,7 @@ impl Census {
 /// The first collective on which the calls disagree, or else the first of all.
 fn earliest(mut calls: Vec<(WorldRank, Call)>) -> Gathering {
     calls.sort_by_key(|(rank, call)| (call.sequence, *rank));
+    calls.dedup_by_key(|(rank, call)| (call.sequence, *rank));
     let rounds = || calls.chunk_by(|(_, a), (_, b)| a.sequence == b.sequence);
     let disagrees =
         |round: &&[(_, Call)]| round.iter().any(|(_, call)| call.signature != round[0].1.signature);

@@ -7,6 +7,7 @@ use spmd_abi::{ErrorCode, Site, Type};
 use spmd_sched::{Choice, Fiber, Stopped};
 use spmd_value::Value;
 
+use crate::collective::History;
 use crate::error::{fail, stopped};
 use crate::mailbox::Mailbox;
 use crate::message::Pattern;
@@ -43,6 +44,8 @@ pub(crate) struct State {
     /// How many programs have failed. The order of each communicator's collectives begins again with it.
     pub recoveries: u32,
     pub names: FxHashMap<Context, String>,
+    /// Only where members run ahead of each other.
+    pub history: Option<Box<History>>,
     /// Synchronous messages that have been matched, and whose senders have yet to be told.
     owed: Vec<Envelope>,
     /// How many user-defined ops are being applied.
@@ -63,6 +66,7 @@ impl Endpoint {
             unbuffered,
             recoveries: 0,
             names,
+            history: transport.runs_ahead().then(Box::default),
             owed,
             ops: 0,
             last_serial: Context::SELF,
@@ -231,6 +235,7 @@ impl<'a> Caller<'a> {
     }
 
     pub(crate) fn give_turn(&self) -> Result<()> {
+        self.transport.relax();
         self.fiber.yield_now().map_err(|Stopped| stopped(Wait::Turn))
     }
 

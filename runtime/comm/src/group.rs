@@ -5,13 +5,14 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 use spmd_abi::ErrorCode;
 
 use crate::Result;
 use crate::error::{check_rank, fail};
 
 /// A rank in the world. A rank in any other group is a `usize`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct WorldRank(pub u32);
 
 /// Distinct ranks in an order. Cloning it copies no members.
@@ -171,6 +172,28 @@ impl PartialEq for Group {
             (Members::Listed(a), Members::Listed(b)) => Arc::ptr_eq(a, b) || a.ranks == b.ranks,
             _ => false,
         }
+    }
+}
+
+/// As runs of consecutive ranks, so that `world` is short however many it has.
+impl Serialize for Group {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let runs: Vec<(u32, u32)> = match &self.0 {
+            Members::Span { first, size } => vec![(*first, *size)],
+            Members::Listed(list) => {
+                list.ranks.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| (run[0].0, run.len() as u32)).collect()
+            }
+        };
+        runs.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Group {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Group, D::Error> {
+        Ok(match Vec::<(u32, u32)>::deserialize(deserializer)?[..] {
+            [(first, size)] => Group::span(WorldRank(first), size as usize),
+            ref runs => runs.iter().flat_map(|&(first, size)| first..first + size).map(WorldRank).collect(),
+        })
     }
 }
 

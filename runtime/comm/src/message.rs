@@ -1,5 +1,6 @@
 //! Messages, and the patterns that receives match them with.
 
+use serde::{Deserialize, Serialize};
 use spmd_abi::Site;
 use spmd_value::{Value, ValueRef};
 
@@ -8,7 +9,7 @@ use crate::WorldRank;
 /// Keeps the traffic of one communicator or window apart from all other.
 ///
 /// One member makes it up and a collective tells the others, so no counter is shared between ranks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Context {
     /// The line that made the communicator. A message thus names it after its last handle is gone.
     pub site: Site,
@@ -17,7 +18,7 @@ pub struct Context {
 }
 
 /// Keeps the program's messages apart from those that operations are built from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Lane {
     Program,
     /// Says that a synchronous message was matched. It needs no more identity than that message's context and
@@ -33,7 +34,7 @@ pub enum Lane {
     Complete,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Envelope {
     pub context: Context,
     pub sender: WorldRank,

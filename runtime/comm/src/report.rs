@@ -1,11 +1,15 @@
 //! What a report can say about communication, as plain data.
 
+use serde::{Deserialize, Deserializer, Serialize};
 use spmd_abi::{ErrorCode, Site, Type};
 
 use crate::{Context, Group, WorldRank};
 
+/// A name from the runtime or the compiled program. Behind an alias, serde does not try to borrow it.
+type Word = &'static str;
+
 /// A communicator or a window.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Label {
     /// The same on every member. Its site is the line that made it; `world` and `comm_self` have none.
     pub context: Context,
@@ -14,7 +18,7 @@ pub struct Label {
 }
 
 /// Another rank, as the program named it and as the run knows it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Peer {
     /// In the communicator or window.
     pub rank: usize,
@@ -22,7 +26,7 @@ pub struct Peer {
 }
 
 /// What a rank waits for.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Wait {
     /// `None` stands for `ANY`. A probe expects no type.
     Receive {
@@ -42,7 +46,8 @@ pub enum Wait {
     /// A message from one member, as a step of this operation, such as `intercomm_create`. In a window's
     /// epochs, `start` waits for the peer's `post`, and `post` for the end of the peer's `start` block.
     Partner {
-        operation: &'static str,
+        #[serde(deserialize_with = "word")]
+        operation: Word,
         comm: Label,
         peer: Peer,
     },
@@ -62,7 +67,7 @@ pub enum Wait {
 }
 
 /// A rank that has a lock, and the line that took it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Holder {
     pub rank: WorldRank,
     pub site: Site,
@@ -70,7 +75,7 @@ pub struct Holder {
 }
 
 /// A request that has not been waited for.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Unfinished {
     pub rank: WorldRank,
     /// The line that began it.
@@ -81,7 +86,7 @@ pub struct Unfinished {
 }
 
 /// One member's call of a collective.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Call {
     pub comm: Label,
     /// Who has to make it: both sides of an inter-communicator.
@@ -95,24 +100,27 @@ pub struct Call {
 }
 
 /// All that the members of a collective have to agree on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature {
     /// The blocking method's name, such as `bcast`.
-    pub operation: &'static str,
+    #[serde(deserialize_with = "word")]
+    pub operation: Word,
     /// Whether it is the twin with an `i` in front.
     pub nonblocking: bool,
     pub ty: Option<&'static Type>,
     pub root: Option<usize>,
     /// The function's name, or `a closure`.
-    pub op: Option<&'static str>,
+    #[serde(deserialize_with = "optional_word")]
+    pub op: Option<Word>,
     pub axis: Option<usize>,
     pub join_axis: Option<usize>,
     /// What any other arguments that have to be equal are called, and a hash of them.
-    pub arguments: Option<(&'static str, u64)>,
+    #[serde(deserialize_with = "optional_word_and_hash")]
+    pub arguments: Option<(Word, u64)>,
 }
 
 /// A collective that some members have called, and that has not finished.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gathering {
     /// In the order of the world's ranks; never empty.
     pub calls: Vec<(WorldRank, Call)>,
@@ -121,7 +129,7 @@ pub struct Gathering {
 }
 
 /// Messages that were sent, and are alike in all this.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sent {
     pub comm: Label,
     pub source: Peer,
@@ -132,11 +140,12 @@ pub struct Sent {
     pub site: Site,
     pub count: usize,
     /// The operation whose own message it is, such as `exchange_halo`; none if the program sent it.
-    pub operation: Option<&'static str>,
+    #[serde(deserialize_with = "optional_word")]
+    pub operation: Option<Word>,
 }
 
 /// A receive matched a message of another type.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WrongType {
     pub message: Sent,
     pub expected: &'static Type,
@@ -156,4 +165,19 @@ impl Gathering {
         let key = |(_, call): &(WorldRank, Call)| (call.sequence, call.signature);
         self.calls.iter().any(|call| key(call) != key(&self.calls[0]))
     }
+}
+
+/// Words from another process are leaked, which happens only for the report that ends a job.
+fn word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Word, D::Error> {
+    Ok(String::deserialize(deserializer)?.leak())
+}
+
+fn optional_word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Word>, D::Error> {
+    Ok(Option::<String>::deserialize(deserializer)?.map(|word| &*word.leak()))
+}
+
+fn optional_word_and_hash<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<(Word, u64)>, D::Error> {
+    Ok(Option::<(String, u64)>::deserialize(deserializer)?.map(|(word, hash)| (&*word.leak(), hash)))
 }

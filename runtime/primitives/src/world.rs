@@ -9,7 +9,7 @@ use spmd_abi::{ErrorCode, Program};
 use spmd_comm::report::Call;
 use spmd_comm::transport::threads::Threads;
 use spmd_comm::{Census, Endpoint, WorldRank};
-use spmd_sched::{Config, Fiber, Policy, Tasks};
+use spmd_sched::{Config, Fiber, Policy, Tasks, Tick};
 
 use crate::console::{Input, Output};
 use crate::{Fault, Outcome, Rank};
@@ -172,8 +172,9 @@ impl Tasks for Job<'_> {
         self.ranks[index].limit()
     }
 
-    fn tick(&self) {
+    fn tick(&self) -> Tick {
         self.output.tick();
+        Tick::Quiet
     }
 }
 

@@ -21,7 +21,7 @@ mod worker;
 
 pub use fiber::{Fiber, Interruption, Stopped};
 pub use policy::{Choice, Policy, Seeded};
-pub use run::{Cause, Config, Tasks, cores, run};
+pub use run::{Cause, Config, Tasks, Tick, cores, run};
 
 /// What the model-checked modules synchronise with. `model` compiles them again with loom's twins.
 mod sync {

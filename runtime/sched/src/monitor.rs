@@ -8,7 +8,7 @@ use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use crate::pool::{NOBODY, Phase, Pool};
-use crate::{Cause, Tasks};
+use crate::{Cause, Tasks, Tick};
 
 /// Long enough to make switching and refilling the cache negligible, and too short for a person to notice.
 const SLICE: Duration = Duration::from_millis(4);
@@ -35,8 +35,9 @@ pub fn watch(pool: &Pool, tasks: &dyn Tasks, timeout: Option<Duration>, interrup
     let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let mut next_tick = Instant::now() + SLICE;
     let mut grace_ends = None;
+    let mut news = tasks.tick();
     while !pool.is_over() {
-        let dozing = pool.idle.sleepers() == pool.stations.len();
+        let dozing = news == Tick::Quiet && pool.idle.sleepers() == pool.stations.len();
         pool.wake(pool.alarms.wait(if dozing { next_tick + DOZE } else { next_tick }));
         let now = Instant::now();
         if interrupt.is_some_and(|flag| flag.load(Relaxed)) {
@@ -49,7 +50,12 @@ pub fn watch(pool: &Pool, tasks: &dyn Tasks, timeout: Option<Duration>, interrup
         if now >= next_tick || pool.has_reached(Phase::Halted) {
             next_tick = now + SLICE;
             end_slices(pool, tasks);
-            tasks.tick();
+            news = tasks.tick();
+            match news {
+                Tick::Quiet => {}
+                Tick::Wake => pool.wake(0..pool.parking.len()),
+                Tick::WindDown => pool.stop(Cause::Asked, Phase::WindingDown),
+            }
         }
     }
 }

@@ -24,7 +24,20 @@ pub trait Tasks: Sync {
     fn limit(&self, index: usize) -> &AtomicUsize;
 
     /// Called every few milliseconds, on the thread that called [`run`].
-    fn tick(&self) {}
+    fn tick(&self) -> Tick {
+        Tick::Quiet
+    }
+}
+
+/// What [`Tasks::tick`] knows of the world outside the process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tick {
+    /// Nothing there concerns the fibers, so ticks may be rare while they all sleep.
+    Quiet,
+    /// Every fiber has to test its condition again.
+    Wake,
+    /// As [`Fiber::wind_down`].
+    WindDown,
 }
 
 /// How to run the fibers.

@@ -1,7 +1,7 @@
 //! The ways in which one value from each member becomes one result.
 
 use spmd_abi::{ErrorCode, Op};
-use spmd_value::{Array, Value, descriptors, reduce_all};
+use spmd_value::{Array, Shape, Value, descriptors, reduce_all};
 
 use super::{Collective, Conclusion};
 use crate::error::fail;
@@ -69,8 +69,13 @@ pub fn check_shapes(op: Op, values: &[Value]) -> Result<()> {
     let mut shapes = values.iter().map_while(|value| Some(value.as_array()?.shape())).enumerate();
     let Some((_, first)) = shapes.next() else { return Ok(()) };
     let Some((rank, other)) = shapes.find(|(_, shape)| *shape != first) else { return Ok(()) };
+    unlike_shapes(op, (0, first), (rank, other))
+}
+
+/// The error for two ranks whose arrays differ in shape.
+pub fn unlike_shapes<T>(op: Op, (lower, first): (usize, Shape), (rank, other): (usize, Shape)) -> Result<T> {
     let message = format!(
-        "{} cannot combine these arrays: rank 0 has shape {first}, but rank {rank} has {other}",
+        "{} cannot combine these arrays: rank {lower} has shape {first}, but rank {rank} has {other}",
         op.name()
     );
     fail(

@@ -2,6 +2,7 @@
 
 mod conclusion;
 mod fold;
+mod history;
 mod inter;
 mod moving;
 mod pieces;
@@ -14,7 +15,9 @@ use spmd_abi::Type;
 use spmd_value::{Array, Value, descriptors};
 
 pub(crate) use self::conclusion::Conclusion;
+pub use self::fold::unlike_shapes;
 pub(crate) use self::fold::{Fold, check_shapes};
+pub(crate) use self::history::History;
 pub use self::inter::ROOT;
 pub(crate) use self::inter::check_sides_agree;
 pub use self::pieces::{Cuts, Piece, Slab};
@@ -22,7 +25,7 @@ pub(crate) use self::pieces::{block, one_for_each};
 pub use self::reducing::{Operator, Reduction};
 use crate::error::stopped;
 use crate::report::{Call, Signature, Wait};
-use crate::transport::{Failure, Payload, Plan};
+use crate::transport::{Failure, Payload, Plan, Stamp};
 use crate::{Caller, Communicator, Error, Request, Result};
 
 /// One member's part in a collective, with its arguments checked.
@@ -46,8 +49,8 @@ impl Caller<'_> {
         let Collective { signature, plan, payload, conclusion } = collective;
         let signature = Signature { nonblocking: true, ..signature };
         let sequence = self.enter(comm)?;
-        let flight =
-            comm.team(self.transport).start(self.fiber, digest((sequence, signature)), plan, payload);
+        let stamp = self.stamp(comm, sequence, signature);
+        let flight = comm.team(self.transport).start(self.fiber, stamp, plan, payload);
         let call = self.call(comm, sequence, signature);
         match flight {
             Ok(flight) => Ok(self.start_flight(call, flight, conclusion)),
@@ -65,8 +68,8 @@ impl Caller<'_> {
         payload: Payload,
     ) -> Result<Payload> {
         let sequence = self.enter(comm)?;
-        let team = comm.team(self.transport);
-        self.with_waiter(|waiter| team.run(waiter, digest((sequence, signature)), plan, payload))
+        let (team, stamp) = (comm.team(self.transport), self.stamp(comm, sequence, signature));
+        self.with_waiter(|waiter| team.run(waiter, stamp, plan, payload))
             .map_err(|failure| explain(failure, self.call(comm, sequence, signature)))
     }
 
@@ -81,6 +84,14 @@ impl Caller<'_> {
     pub(crate) fn enter(&mut self, comm: &Communicator) -> Result<u64> {
         self.begin_on(comm)?;
         Ok(comm.next_sequence(self.state.recoveries))
+    }
+
+    #[inline]
+    fn stamp(&mut self, comm: &Communicator, sequence: u64, signature: Signature) -> Stamp {
+        if let Some(history) = &mut self.state.history {
+            history.record(comm, sequence, self.site, signature);
+        }
+        Stamp { sequence, digest: digest((sequence, signature)) }
     }
 
     pub(crate) fn call(&self, comm: &Communicator, sequence: u64, signature: Signature) -> Call {

@@ -25,7 +25,7 @@ use spmd_abi::{Op, Site, Type, View};
 use spmd_sched::{Fiber, Stopped};
 use spmd_value::{Array, Value, ValueRef};
 
-pub use crate::collective::{Piece, Slab};
+pub use crate::collective::{Piece, Slab, unlike_shapes};
 use crate::report::Holder;
 use crate::{Cells, Context, Group, Message, Result, WorldRank};
 
@@ -53,6 +53,14 @@ pub trait Transport: Send {
     /// Whether `rank` is known to be waiting and not computing.
     fn is_waiting(&self, fiber: &Fiber, rank: WorldRank) -> bool;
 
+    /// Called on each turn of a loop in which the program polls for what another rank will do.
+    fn relax(&self) {}
+
+    /// Whether a member may leave a blocking collective before all have entered it.
+    fn runs_ahead(&self) -> bool {
+        false
+    }
+
     /// Equal exactly on ranks that can share memory.
     fn node(&self) -> i64;
 
@@ -69,14 +77,14 @@ pub trait Transport: Send {
 
 /// One member's side of a communicator's collectives, which all members begin in one order.
 ///
-/// `digest` is a hash of the call's place in that order and of all that the members must agree on. Where digests
-/// differ, a team either says so or leaves the call unfinished; it never combines the payloads.
+/// Where the members' digests differ, a team either says so or leaves the call unfinished; it never combines the
+/// payloads.
 pub trait Team: Send + Sync {
     /// Gives this member's result.
-    fn run(&self, waiter: &mut Waiter, digest: u64, plan: Plan, payload: Payload) -> Outcome<Payload>;
+    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Payload>;
 
     /// Begins a collective without waiting for anyone.
-    fn start(&self, fiber: &Fiber, digest: u64, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>>;
+    fn start(&self, fiber: &Fiber, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>>;
 }
 
 /// A collective under way. It may outlive its team.
@@ -121,13 +129,26 @@ pub trait Memory: Send + Sync {
     ) -> Value;
 
     /// Completes this rank's accesses to one target or all, and orders its own loads and stores with them.
-    fn flush(&self, target: Option<usize>);
+    /// It fails if an `update` that did not fetch has failed at its target since.
+    fn flush(&self, target: Option<usize>) -> Result<()>;
 
     /// Returns with the lock held. If the run is stopped first, it says who was in the way, if it knows.
     fn lock(&self, waiter: &mut Waiter, lock: Lock, site: Site) -> std::result::Result<(), Vec<Holder>>;
 
     /// Releases a lock that this member holds.
     fn unlock(&self, fiber: &Fiber, lock: Lock);
+
+    /// Comes last in the collective `free`, so it may wait for the other members.
+    fn free(&self, _: &mut Waiter) {}
+}
+
+/// Identifies one member's call of a collective.
+#[derive(Clone, Copy)]
+pub struct Stamp {
+    /// Its place in the order of the communicator's collectives.
+    pub sequence: u64,
+    /// A hash of that place and of all that the members must agree on.
+    pub digest: u64,
 }
 
 /// How data flows in a collective. Roots are indexes in the team.

@@ -47,7 +47,7 @@ impl Caller<'_> {
         let lock = epoch.lock(window)?;
         let open = self.state.windows.get(window)?;
         open.epochs.open(epoch, lock)?;
-        open.memory.flush(lock.and_then(Lock::target));
+        open.memory.flush(lock.and_then(Lock::target))?;
         match (epoch, lock) {
             (Epoch::Post(origins), _) => self.signal(window, origins, Lane::Post),
             (Epoch::Start(targets), _) => self.await_signals(window, targets, Lane::Post, "start"),
@@ -76,7 +76,7 @@ impl Caller<'_> {
         let lock = epoch.lock(window)?;
         let open = self.state.windows.get(window)?;
         open.epochs.close(epoch, lock);
-        open.memory.flush(lock.and_then(Lock::target));
+        open.memory.flush(lock.and_then(Lock::target))?;
         match (epoch, lock) {
             (Epoch::Post(origins), _) => self.await_signals(window, origins, Lane::Complete, "post"),
             (Epoch::Start(targets), _) => self.signal(window, targets, Lane::Complete),
@@ -100,7 +100,7 @@ impl Caller<'_> {
             return fail(ErrorCode::Epoch, "this rank holds no lock on the window, so it cannot flush", help);
         }
         target.map_or(Ok(()), |target| open.epochs.check_access(window, target))?;
-        open.memory.flush(target);
+        open.memory.flush(target)?;
         self.give_turn()
     }
 

@@ -81,7 +81,9 @@ impl Caller<'_> {
             return fail(ErrorCode::Epoch, message, "call `free` after the block");
         }
         self.agree(&window.comm, Signature::of("free"))?;
-        self.state.windows.0.remove(&window.comm.context);
+        // The segments are revoked before their memory goes.
+        let memory = self.state.windows.0.remove(&window.comm.context).map(|open| Arc::clone(&open.memory));
+        self.with_waiter(|waiter| memory.map(|memory| memory.free(waiter)));
         Ok(())
     }
 

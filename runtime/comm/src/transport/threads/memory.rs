@@ -111,8 +111,9 @@ impl Memory for Member {
         self.part(target).compare_and_swap(position, expected, new)
     }
 
-    fn flush(&self, _: Option<usize>) {
+    fn flush(&self, _: Option<usize>) -> Result<()> {
         fence(SeqCst);
+        Ok(())
     }
 
     fn lock(&self, waiter: &mut Waiter, lock: Lock, site: Site) -> std::result::Result<(), Vec<Holder>> {

@@ -10,7 +10,7 @@ use spmd_value::{SharedReduction, Value, reduce_all};
 use super::board::{Board, Words};
 use super::combine::{Entry, combine};
 use super::round::{FAN, Round};
-use crate::transport::{Failure, Flight, Outcome, Payload, Plan, Team, Waiter};
+use crate::transport::{Failure, Flight, Outcome, Payload, Plan, Stamp, Team, Waiter};
 use crate::{Group, Result};
 
 /// The most members that use a board. Each reads every other's line, so the work grows as the square.
@@ -89,7 +89,8 @@ impl Rendezvous {
 }
 
 impl Team for Member {
-    fn run(&self, waiter: &mut Waiter, digest: u64, plan: Plan, payload: Payload) -> Outcome<Payload> {
+    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Payload> {
+        let digest = stamp.digest;
         if let Some(board) = &self.rendezvous.board
             && fits_board(&plan, &payload)
         {
@@ -103,7 +104,8 @@ impl Team for Member {
         self.meet(waiter, digest, &plan, Payload::Built(work))
     }
 
-    fn start(&self, fiber: &Fiber, digest: u64, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>> {
+    fn start(&self, fiber: &Fiber, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>> {
+        let digest = stamp.digest;
         let round = self.rendezvous.flights().join(self.index, self.rendezvous.members.size());
         if let Some(chair) = round.arrive(self.index, Entry::Given(digest, payload)) {
             combine(chair, digest, &plan, false)?;
