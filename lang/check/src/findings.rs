@@ -57,6 +57,11 @@ impl Findings {
         }
     }
 
+    /// Whether a report may still search the program for what was meant.
+    pub fn may_suggest(&self) -> bool {
+        self.diagnostics.len() < MAX_SUGGESTIONS
+    }
+
     /// Offers the nearest of the `candidates` in place of the `name` at `span`, unless there is help already.
     pub fn suggest<'a>(
         &self,
@@ -64,7 +69,7 @@ impl Findings {
         (name, span): (&str, Span),
         candidates: impl IntoIterator<Item = &'a str>,
     ) -> Diagnostic {
-        if diagnostic.help.is_some() || self.diagnostics.len() >= MAX_SUGGESTIONS {
+        if diagnostic.help.is_some() || !self.may_suggest() {
             return diagnostic;
         }
         match wording::nearest(name, candidates) {

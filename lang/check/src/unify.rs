@@ -207,11 +207,12 @@ impl<'a> Unifier<'a> {
             return false;
         }
         *parts -= 1;
-        let ty = self.follow(ty);
-        if let Type::Unknown(id) = ty {
-            visit(*id);
+        match self.follow(ty) {
+            Type::Unknown(id) => visit(*id),
+            Type::Unit | Type::Bool | Type::Number(_) | Type::Str | Type::Dimensions(_) => {}
+            ty => return ty.parts().all(|part| self.visit_within(part, nesting - 1, parts, visit)),
         }
-        ty.parts().all(|part| self.visit_within(part, nesting - 1, parts, visit))
+        true
     }
 
     fn equate(&mut self, left: &Type, right: &Type, parts: &mut usize) -> bool {

@@ -13,7 +13,9 @@ impl Body<'_> {
     pub(super) fn index(&mut self, base: &ast::Expr, indexes: &[ast::Expr], span: Span) -> Expr {
         let base = self.value(base, None);
         let ty = self.known_type(&base, "to index it").unwrap_or(Type::Error);
-        if let (Some([key, value]), [only]) = (self.items.as_known(&ty, "Map"), indexes) {
+        if let (Some([key, value]), [only]) = (self.items.as_known(&ty, "Map"), indexes)
+            && !is_open_range(only)
+        {
             let key = self.check(only, key, Reason::Key);
             let Some(read) = self.known_method(&ty, "_value", span) else { return Expr::error(span) };
             let arguments = [base, key].into_iter().enumerate();
@@ -47,7 +49,7 @@ impl Body<'_> {
 
     fn one_index(&mut self, syntax: &ast::Expr, base: &Type) -> Index {
         if let ast::ExprKind::Range { start, end, inclusive } = &syntax.kind
-            && (start.is_none() || end.is_none())
+            && is_open_range(syntax)
         {
             let (start, end) = self.range_ends(start.as_deref(), end.as_deref(), *inclusive);
             return Index::Open(start, end);
@@ -91,7 +93,7 @@ impl Body<'_> {
             Type::Str => Some("index its `.chars()` or `.bytes()`"),
             Type::Tuple(_) => Some("the parts of a tuple are `t.0`, `t.1` and so on"),
             Type::Optional(_) => Some(OPTIONAL_HELP),
-            _ if is("Map") => Some("a map has one key; for a tuple, write `m[(a, b)]`"),
+            _ if is("Map") => Some("a map takes one key and has no slices; for a tuple, write `m[(a, b)]`"),
             _ if is("Range") => Some("call `.to_array()` first"),
             _ if is("Window") => {
                 Some("index this rank's part, `win.local[i]`, or another's, `win.at(target)[i]`")
@@ -102,4 +104,8 @@ impl Body<'_> {
             Diagnostic::error("type", format!("`{text}` cannot be indexed like this")).label(span, "");
         Diagnostic { help: help.map(String::from), ..diagnostic }
     }
+}
+
+fn is_open_range(index: &ast::Expr) -> bool {
+    matches!(&index.kind, ast::ExprKind::Range { start, end, .. } if start.is_none() || end.is_none())
 }

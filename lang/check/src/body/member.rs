@@ -167,6 +167,9 @@ impl<'a> Body<'a> {
         let ast::Name { text, span } = name;
         let diagnostic =
             Diagnostic::error("name", format!("`{}` has no member `{text}`", self.text(ty))).label(*span, "");
+        if !self.output.findings.may_suggest() {
+            return diagnostic;
+        }
         if let Some(help) = self.elsewhere(ty, text, candidates) {
             return diagnostic.help(help);
         }

@@ -85,7 +85,11 @@ impl Body<'_> {
                 let diagnostic =
                     Diagnostic::error("name", format!("`MPI.{}` is not defined", name.text)).label(span, "");
                 self.report(
-                    foreign::mpi4py_name(self.items, &name.text)
+                    self.output
+                        .findings
+                        .may_suggest()
+                        .then(|| foreign::mpi4py_name(self.items, &name.text))
+                        .flatten()
                         .into_iter()
                         .fold(diagnostic, |all, advice| advice.apply(all, span)),
                 );
@@ -187,7 +191,8 @@ impl Body<'_> {
             _ if self.locals.not_yet.iter().any(|later| later == name) => {
                 "the ranges of a comprehension cannot depend on each other; for rows of different lengths, nest two".into()
             }
-            _ => return self.guess(diagnostic, name, span),
+            _ if self.output.findings.may_suggest() => return self.guess(diagnostic, name, span),
+_ => return diagnostic,
         };
         diagnostic.help(help)
     }

@@ -94,8 +94,12 @@ impl Annotations<'_> {
                 let what = if namespace == Namespace::Types { "type" } else { "item" };
                 let diagnostic =
                     Diagnostic::error("name", format!("the module `{}` has no {what} `{text}`", scope.name));
-                let mut names: Vec<_> =
-                    self.items.exported(module, namespace).map(|(name, _)| name).collect();
+                let mut names: Vec<_> = self
+                    .items
+                    .exported(module, namespace)
+                    .take_while(|_| self.findings.may_suggest())
+                    .map(|(name, _)| name)
+                    .collect();
                 names.sort_unstable();
                 let mut diagnostic = self.findings.suggest(
                     diagnostic.label(name.span, ""),

@@ -13,6 +13,7 @@ macro_rules! assert_reports {
 mod accepted;
 mod invariants;
 mod limits;
+mod mutations;
 mod reports;
 mod session;
 mod warnings;

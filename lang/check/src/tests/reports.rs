@@ -151,6 +151,8 @@ let c = "abc"[0]
 let d = (1, 2).2
 let e = zeros(2).rows
 let f = (0..3).sum()
+let table: Map<int, int> = Map()
+let g = table[2..]
 "#
     );
 }
