@@ -59,19 +59,21 @@ impl Folder {
         command
     }
 
-    /// Runs the command, which must end by itself and without a panic.
     pub fn spmd(&self, arguments: &[&str]) -> Outcome {
-        let output = self.command(arguments).output().unwrap();
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        assert!(!stderr.contains("panicked at"), "spmd {arguments:?} panicked:\n{stderr}");
-        let Some(status) = output.status.code() else {
-            panic!("spmd {arguments:?}: {}\n{stderr}", output.status)
-        };
-        Outcome { status, stdout, stderr }
+        Outcome::of(&mut self.command(arguments))
     }
 }
 
 impl Outcome {
+    /// Runs a command, which must end by itself and without a panic.
+    pub fn of(command: &mut Command) -> Outcome {
+        let output = command.output().unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(!stderr.contains("panicked at"), "{command:?} panicked:\n{stderr}");
+        let Some(status) = output.status.code() else { panic!("{command:?}: {}\n{stderr}", output.status) };
+        Outcome { status, stdout, stderr }
+    }
+
     /// What `--error-format json` has written.
     pub fn reports(&self) -> Vec<Value> {
         self.stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect()

@@ -6,6 +6,8 @@ mod formatting;
 mod harness;
 mod library;
 mod loading;
+mod optimiser;
+mod programs;
 mod reports;
 mod showcase;
 mod syntax;

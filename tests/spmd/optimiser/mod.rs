@@ -1,0 +1,31 @@
+//! The optimiser changes nothing that a program can see, and does the work that the docs promise.
+
+mod generator;
+mod shapes;
+
+use crate::harness::spmd;
+
+/// `SPMD_TEST_SEEDS=1000..9000` tries other programs.
+fn seeds() -> std::ops::Range<u64> {
+    let chosen = std::env::var("SPMD_TEST_SEEDS").unwrap_or("0..60".into());
+    let (start, end) = chosen.split_once("..").unwrap();
+    start.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn generated_programs_print_and_fail_alike_with_the_passes_off() {
+    let mut statuses = [0; 2];
+    for seed in seeds() {
+        let source = generator::program(seed);
+        let plain = spmd(&["run", "-n", "1", "--no-optimise"], &source);
+        let optimised = spmd(&["run", "-n", "1"], &source);
+        assert!(plain.status < 2, "seed {seed}:\n{source}\n{}", plain.stderr);
+        assert_eq!(
+            (optimised.status, &optimised.stderr, &optimised.stdout),
+            (plain.status, &plain.stderr, &plain.stdout),
+            "seed {seed}:\n{source}"
+        );
+        statuses[plain.status as usize] += 1;
+    }
+    assert!(statuses.iter().all(|&count| count > 0), "runs that succeed and runs that fail: {statuses:?}");
+}
