@@ -66,6 +66,10 @@ pub struct Arguments {
     #[arg(long, hide = true)]
     no_optimise: bool,
 
+    /// Use only the vectors that every machine has
+    #[arg(long, hide = true)]
+    portable: bool,
+
     /// The program, and then its arguments: everything after FILE goes to the program
     // These are one list because clap stops looking for options only once a trailing list has begun.
     #[arg(value_name = "FILE", required = true, trailing_var_arg = true, value_hint = ValueHint::FilePath)]
@@ -107,6 +111,9 @@ impl Arguments {
         let settings =
             spmd_ir::Options { ranks: options.ranks, optimises: !self.no_optimise, finds_races: false };
         let mut compiler = Compiler::new()?;
+        if self.portable {
+            compiler.use_no_kernels();
+        }
         let code = compiler.compile(program, Entry { function: program.main }, settings, |ir| {
             if self.print_ir {
                 eprintln!("{ir}");

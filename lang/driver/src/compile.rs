@@ -18,11 +18,14 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn new() -> Result<Compiler, Box<Diagnostic>> {
-        Ok(Compiler {
-            ir: spmd_ir::Compiler::default(),
-            jit: Jit::new(spmd_runtime::hooks()).map_err(refusal)?,
-            is_full: false,
-        })
+        let mut ir = spmd_ir::Compiler::default();
+        ir.has_kernels = spmd_jit::has_kernels();
+        Ok(Compiler { ir, jit: Jit::new(spmd_runtime::hooks()).map_err(refusal)?, is_full: false })
+    }
+
+    /// Leaves all code to Cranelift, as on a machine for which there are no kernels.
+    pub fn use_no_kernels(&mut self) {
+        self.ir.has_kernels = false;
     }
 
     /// `inspect` is shown the finished IR.

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod globals;
+pub mod kernel;
 mod layout;
 mod lower;
 mod passes;
@@ -61,6 +62,8 @@ pub struct StepArgument {
 #[derive(Default)]
 pub struct Compiler {
     pub sites: Sites,
+    /// Whether the back end can assemble a [`kernel::Kernel`].
+    pub has_kernels: bool,
     layouts: layout::Layouts,
     globals: globals::Globals,
 }

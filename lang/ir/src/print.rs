@@ -93,6 +93,14 @@ impl Display for Statement {
                 }
                 write!(f, "({})", list(&call.arguments))
             }
+            Statement::Kernel(kernel) => {
+                let streams = list(kernel.streams.iter().map(|stream| stream.origin));
+                write!(
+                    f,
+                    "kernel of {} turns from {} on {streams}: {:?}",
+                    kernel.turns, kernel.start, kernel.steps
+                )
+            }
             Statement::Poll(_) => write!(f, "poll"),
             Statement::If(condition, ..) => write!(f, "if {condition}"),
             Statement::Block(label, _) => write!(f, "block b{}", label.0),

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use spmd_abi::{Check, Op, Passing, Signature, Site, Type};
 
+use crate::kernel::Kernel;
 use crate::value::{Address, Cell, Class, Operand, Value, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -117,6 +118,7 @@ pub enum Statement {
     /// Moves an object out of the rank's globals.
     TakeGlobal(Var, Leaf),
     Call(Box<Call>),
+    Kernel(Box<Kernel>),
     /// Lets the runtime interrupt the rank.
     Poll(Site),
     If(Operand, Vec<Statement>, Vec<Statement>),

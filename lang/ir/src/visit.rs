@@ -95,6 +95,18 @@ impl Statement {
                 }
                 call.results.iter_mut().for_each(|var| variable(var, Use::Define, visit));
             }
+            Statement::Kernel(kernel) => {
+                let scalars = [&mut kernel.start, &mut kernel.turns].into_iter().chain(&mut kernel.inputs);
+                scalars.for_each(|scalar| visit(scalar, Use::Inspect));
+                for stream in &mut kernel.streams {
+                    visit(&mut stream.origin.base, Use::Inspect);
+                    visit(
+                        &mut stream.origin.array,
+                        if stream.is_written { Use::Write } else { Use::Inspect },
+                    );
+                }
+                kernel.totals.iter_mut().for_each(|(total, _)| variable(total, Use::Replace, visit));
+            }
             Statement::If(condition, ..) | Statement::Retain(condition) => visit(condition, Use::Inspect),
             Statement::For(counted) => {
                 for bound in [&mut counted.start, &mut counted.end, &mut counted.step] {

@@ -21,6 +21,8 @@ pub struct Builder<'a> {
     pub block: Block,
     /// What the next instructions are attributed to.
     pub location: SourceLoc,
+    /// Functions that have been declared for machine code that was made without Cranelift.
+    pub assembled: Vec<(FuncId, Vec<u8>)>,
     module: &'a mut JITModule,
     callees: FxHashMap<FuncId, FuncRef>,
     signatures: FxHashMap<ir::Signature, SigRef>,
@@ -44,8 +46,11 @@ impl<'a> Builder<'a> {
         let block = func.dfg.make_block();
         func.layout.append_block(block);
         let parameters = types.into_iter().map(|ty| func.dfg.append_block_param(block, ty)).collect();
-        let (callees, signatures) = Default::default();
-        (Builder { func, block, location: SourceLoc::default(), module, callees, signatures }, parameters)
+        let (assembled, callees, signatures) = Default::default();
+        (
+            Builder { func, block, location: SourceLoc::default(), assembled, module, callees, signatures },
+            parameters,
+        )
     }
 
     pub fn cursor(&mut self) -> FuncCursor<'_> {
@@ -167,6 +172,14 @@ impl<'a> Builder<'a> {
             .or_insert_with_key(|key| self.func.import_signature(key.clone()));
         let call = self.cursor().ins().call_indirect(signature, code, arguments);
         self.func.dfg.inst_results(call).to_vec()
+    }
+
+    /// Calls machine code that takes one pointer, as a C function does.
+    pub fn call_assembled(&mut self, code: Vec<u8>, argument: Value) {
+        let signature = crate::signature(self.module.isa().default_call_conv(), &[I64], &[]);
+        let id = self.module.declare_anonymous_function(&signature).expect("it has no name to clash");
+        self.assembled.push((id, code));
+        self.call(id, &[argument]);
     }
 
     /// Calls an `extern "C"` function of Rust.

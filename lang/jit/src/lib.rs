@@ -3,6 +3,7 @@
 //! Compiled code keeps the rank's [`Context`](spmd_abi::Context) in Cranelift's pinned register. It never traps:
 //! every check branches to a cold call of the runtime.
 
+mod avx;
 mod builder;
 mod math;
 mod statics;
@@ -20,6 +21,7 @@ use rustc_hash::FxHashMap;
 use spmd_abi::{self as abi, Hooks, Primitive, Site};
 use spmd_ir::program::{FunctionId, Program};
 
+pub use crate::avx::is_available as has_kernels;
 use crate::statics::Statics;
 use crate::thunks::Thunks;
 use crate::translate::Linked;
@@ -108,7 +110,11 @@ impl Jit {
         };
         let (mut context, mut calls) = (self.module.make_context(), Vec::new());
         for (id, function) in &mut program.functions {
-            context.func = translate::function(function, &linked, &mut self.module);
+            let (translated, assembled) = translate::function(function, &linked, &mut self.module);
+            for (id, code) in assembled {
+                self.module.define_function_bytes(id, 32, &code, &[]).map_err(Error::from)?;
+            }
+            context.func = translated;
             self.module.define_function(functions[id], &mut context).map_err(Error::defining)?;
             let code = &context.compiled_code().expect("it has just been compiled").buffer;
             let frame = code.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset as usize);

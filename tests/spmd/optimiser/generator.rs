@@ -57,7 +57,7 @@ struct Generator {
 pub fn program(seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
     // With `args` in it, the size is unknown to the compiler.
-    let size = format!("let n = {}{}", rng.usize(8..24), if rng.bool() { " + args.len" } else { "" });
+    let size = format!("let n = {}{}", rng.usize(8..48), if rng.bool() { " + args.len" } else { "" });
     let caution = if rng.bool() { 60 } else { u32::MAX };
     let mut generator = Generator { rng, counters: Vec::new(), caution, is_plain: false };
     let statements: Vec<String> = (0..10).map(|_| format!("{}\n{SUMMARY}", generator.statement(3))).collect();
@@ -101,6 +101,10 @@ impl Generator {
             "$g[$i, $i] -= $f",
             "x += $f",
             "y = $f",
+            "y = max(y, $f)",
+            "x = min($f, x) - $f",
+            "x -= floor($f) / (1 + abs($f))",
+            "singles[$i] = max(singles[$i], -singles[$i]) / 3",
             "cells[$i].x = $f",
         ];
         const OTHER: &[&str] = &[

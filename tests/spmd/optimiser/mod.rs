@@ -7,7 +7,7 @@ use crate::harness::spmd;
 
 /// `SPMD_TEST_SEEDS=1000..9000` tries other programs.
 fn seeds() -> std::ops::Range<u64> {
-    let chosen = std::env::var("SPMD_TEST_SEEDS").unwrap_or("0..60".into());
+    let chosen = std::env::var("SPMD_TEST_SEEDS").unwrap_or("0..40".into());
     let (start, end) = chosen.split_once("..").unwrap();
     start.parse().unwrap()..end.parse().unwrap()
 }
@@ -18,13 +18,15 @@ fn generated_programs_print_and_fail_alike_with_the_passes_off() {
     for seed in seeds() {
         let source = generator::program(seed);
         let plain = spmd(&["run", "-n", "1", "--no-optimise"], &source);
-        let optimised = spmd(&["run", "-n", "1"], &source);
         assert!(plain.status < 2, "seed {seed}:\n{source}\n{}", plain.stderr);
-        assert_eq!(
-            (optimised.status, &optimised.stderr, &optimised.stdout),
-            (plain.status, &plain.stderr, &plain.stdout),
-            "seed {seed}:\n{source}"
-        );
+        for options in [&["run", "-n", "1"][..], &["run", "-n", "1", "--portable"]] {
+            let optimised = spmd(options, &source);
+            assert_eq!(
+                (optimised.status, &optimised.stderr, &optimised.stdout),
+                (plain.status, &plain.stderr, &plain.stdout),
+                "seed {seed} with {options:?}:\n{source}"
+            );
+        }
         statuses[plain.status as usize] += 1;
     }
     assert!(statuses.iter().all(|&count| count > 0), "runs that succeed and runs that fail: {statuses:?}");

@@ -4,7 +4,8 @@ use crate::harness::spmd;
 
 /// The statements of the first innermost loop in `main`. The checked copy of a loop comes after the fast one.
 fn fast_loop(source: &str) -> Vec<String> {
-    let outcome = spmd(&["run", "-n", "1", "--print-ir"], &format!("let n = 20 + args.len\n{source}"));
+    let outcome =
+        spmd(&["run", "-n", "1", "--print-ir", "--portable"], &format!("let n = 20 + args.len\n{source}"));
     assert_eq!(outcome.status, 0, "{}", outcome.stderr);
     let lines: Vec<&str> = outcome.stderr.lines().skip_while(|line| !line.ends_with("fn main()")).collect();
     let lines = &lines;

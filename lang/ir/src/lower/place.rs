@@ -194,16 +194,16 @@ impl<'p> Lowerer<'_, 'p> {
 
     /// Moves these leaves of an element of an unshared array into new variables.
     pub(super) fn take(&mut self, element: Element, leaves: &[Leaf]) -> Vec<Var> {
-        let take = |&leaf: &Leaf| {
-            let (var, address) = (self.function.variable(leaf.cell.class()), element.address(leaf));
-            if leaf.cell == Cell::Object {
-                self.emit(Statement::Take(var, address));
-            } else {
-                self.emit(Statement::Let(var, Value::Load(address)));
+        let take = |&leaf: &Leaf| match element.address(leaf) {
+            address if leaf.cell == Cell::Object => {
+                let object = self.function.variable(Class::Object);
+                self.emit(Statement::Take(object, address));
+                object.into()
             }
-            var
+            address => self.compute(Value::Load(address)),
         };
-        leaves.iter().map(take).collect()
+        let value: Leaves = leaves.iter().map(take).collect();
+        self.copies(&value)
     }
 
     fn open_steps(

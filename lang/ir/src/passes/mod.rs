@@ -45,7 +45,9 @@ pub fn run<'p>(unit: Unit<'p>, entry: Job<'p>, constants: &[ConstantId]) -> Resu
         return Err(Box::new(refusal));
     }
     if unit.options.optimises {
-        functions.iter_mut().for_each(|(_, function)| loops::run(function, &unit.statics));
+        functions
+            .iter_mut()
+            .for_each(|(_, function)| loops::run(function, &unit.statics, unit.compiler.has_kernels));
     }
     ownership::run(&mut functions);
     if cfg!(debug_assertions) {

@@ -34,6 +34,15 @@ impl Translator<'_> {
         self.b.call_rust(hook, &[&[context], arguments].concat(), &[I64])[0]
     }
 
+    /// The address of the shared frame, which grows to at least this size.
+    pub(super) fn frame(&mut self, size: usize) -> ir::Value {
+        let empty = StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3);
+        let slot = *self.frame.get_or_insert_with(|| self.b.func.create_sized_stack_slot(empty));
+        let reserved = &mut self.b.func.sized_stack_slots[slot].size;
+        *reserved = (*reserved).max(size as u32);
+        ins!(self.b, stack_addr(I64, slot, 0))
+    }
+
     fn call_value(&mut self, callee: Operand, call: &Call) -> Vec<ir::Value> {
         // The callee may be the user's and set the site, which library code needs to stay as it was.
         let saved = self.function.is_library().then(|| self.b.load_context(I32, offset_of!(Context, site)));
@@ -49,11 +58,7 @@ impl Translator<'_> {
 
     fn call_primitive(&mut self, id: PrimitiveId, call: &Call) {
         let (primitive, found) = self.linked.primitives[id.0 as usize];
-        let empty = StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3);
-        let slot = *self.frame.get_or_insert_with(|| self.b.func.create_sized_stack_slot(empty));
-        let size = &mut self.b.func.sized_stack_slots[slot].size;
-        *size = (*size).max(primitive.signature.frame_size as u32);
-        let frame = ins!(self.b, stack_addr(I64, slot, 0));
+        let frame = self.frame(primitive.signature.frame_size);
         for (argument, &leaf) in call.arguments.iter().zip(&primitive.arguments) {
             self.store_leaf(frame, leaf, argument.operand());
         }

@@ -70,8 +70,11 @@ impl Translator<'_> {
     pub(super) fn allocate(&mut self, allocation: &Allocation) {
         let done = self.b.new_block();
         for &(var, source) in &allocation.recycled {
-            let (array, reuse) = (self.operand(source), self.b.new_block());
+            let array = self.operand(source);
             self.variables.set(var, array);
+        }
+        for &(var, _) in &allocation.recycled {
+            let (array, reuse) = (self.variables.get(var), self.b.new_block());
             let is_unshared = self.is_unshared(array);
             self.b.leave_if(is_unshared, true, reuse, &[]);
             let next = std::mem::replace(&mut self.b.block, reuse);
@@ -101,7 +104,7 @@ impl Translator<'_> {
     }
 
     /// The base is added first, so that Cranelift hoists that sum and folds the rest into the access.
-    fn locate(&mut self, address: &Address) -> (ir::Value, i32) {
+    pub(super) fn locate(&mut self, address: &Address) -> (ir::Value, i32) {
         let mut element = self.operand(address.array);
         for part in [address.base, address.index].into_iter().filter(|&part| part != Operand::Int(0)) {
             let part = self.operand(part);

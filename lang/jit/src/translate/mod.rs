@@ -2,6 +2,7 @@
 
 mod call;
 mod control;
+mod kernel;
 mod memory;
 mod value;
 mod variables;
@@ -37,7 +38,7 @@ struct Translator<'a> {
     variables: Variables,
     /// For each enclosing block, the mark at which it began and the edges that have left it.
     exits: FxHashMap<Label, (usize, Vec<Edge>)>,
-    /// The one frame that all calls of primitives share.
+    /// The one frame that all calls of primitives and kernels share.
     frame: Option<StackSlot>,
     /// The arithmetic that the statement before this one checked, with its result.
     checked: Option<(Binary, Operand, Operand, ir::Value)>,
@@ -58,7 +59,12 @@ pub fn signature(function: &Function) -> ir::Signature {
     crate::signature(crate::INTERNAL, &parameters, &results.map(register).collect::<Vec<_>>())
 }
 
-pub fn function(function: &mut Function, linked: &Linked<'_>, module: &mut JITModule) -> ir::Function {
+/// Gives the function, and the machine code of the kernels that it calls.
+pub fn function(
+    function: &mut Function,
+    linked: &Linked<'_>,
+    module: &mut JITModule,
+) -> (ir::Function, Vec<(FuncId, Vec<u8>)>) {
     let variables = Variables::new(function);
     let mut body = std::mem::take(&mut function.body);
     let (b, parameters) = Builder::new(module, signature(function));
@@ -80,7 +86,7 @@ pub fn function(function: &mut Function, linked: &Linked<'_>, module: &mut JITMo
         this.poll(function.site);
     }
     this.body(&mut body);
-    this.b.func
+    (this.b.func, this.b.assembled)
 }
 
 fn inouts(function: &Function) -> impl Iterator<Item = Var> {
@@ -136,6 +142,7 @@ impl Translator<'_> {
                 self.variables.set(*var, object);
             }
             Statement::Call(call) => self.call(call),
+            Statement::Kernel(kernel) => self.kernel(kernel),
             Statement::Poll(site) => self.poll(*site),
             Statement::Retain(object) => self.count(self.linked.thunks.retain, *object),
             Statement::Release(var) => self.count(self.linked.thunks.release, (*var).into()),

@@ -103,6 +103,7 @@ fn assigned_in(body: &mut [Statement], mut visit: impl FnMut(Var)) {
     visit::walk(body, &mut |statement| match statement {
         Statement::Store(..) | Statement::SetLength(..) => {}
         Statement::Take(var, _) => visit(*var),
+        Statement::Kernel(kernel) => kernel.totals.iter().for_each(|&(total, _)| visit(total)),
         _ => statement.variables(|var, usage| {
             if usage.changes() {
                 visit(var);

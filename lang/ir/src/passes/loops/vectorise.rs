@@ -1,39 +1,22 @@
-//! Runs neighbouring turns of a float loop in the lanes of a vector, and unrolls the result.
+//! Runs neighbouring turns of a float loop in the lanes of one of Cranelift's vectors, and unrolls the result.
 //!
-//! No operation is reordered within a turn, and whatever is carried from turn to turn, such as a sum, is still
-//! computed one turn after another. The results are therefore the same to the last bit. The loop as it was
-//! takes the turns that are left over, or all of them if its accesses turn out to overlap.
+//! What a vector cannot do is done lane by lane, so this serves any machine and more loops than a kernel does.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::dependence::{self, walks};
-use crate::passes::effects::{Census, Effects};
+use super::plan::{Plan, SLOW_OPERATION};
 use crate::program::{For, Function, Statement};
 use crate::value::{Address, Binary, Cell, Class, Operand, Unary, Value, Var};
-
-const MAX_BODY: usize = 200;
 
 /// The statements of a vector loop after unrolling: enough to hide the loop's own, few enough to compile quickly.
 const UNROLLED_BODY: usize = 64;
 const MAX_UNROLL: usize = 4;
 
-/// What a division or a square root saves, beside the 1 of any other operation.
-const SLOW_OPERATION: i32 = 6;
-
-struct Plan<'a> {
-    counted: &'a For,
-    effects: Effects,
-    /// The variables that one turn has to itself.
-    private: FxHashSet<Var>,
-    /// The float class that the vectors hold.
-    scalar: Class,
-    cell: Cell,
-    lanes: usize,
-}
-
 /// Writes the code of one vector's worth of turns.
 struct Group<'a> {
     plan: &'a Plan<'a>,
+    cell: Cell,
+    lanes: usize,
     function: &'a mut Function,
     out: &'a mut Vec<Statement>,
     /// How many turns come before this group in the unrolled body.
@@ -44,83 +27,30 @@ struct Group<'a> {
     gain: i32,
 }
 
-pub fn rewrite(function: &mut Function, census: &Census, counted: For, out: &mut Vec<Statement>) {
-    let mut whole = Statement::For(Box::new(counted.clone()));
-    if let Some(plan) = Plan::new(function, census, &counted, &mut whole)
-        && let Some(rest) = plan.emit(function, out)
-        && let Statement::For(remainder) = &mut whole
-    {
-        remainder.start = rest;
+/// Appends the vector loop if it is possible and pays, and gives the turn at which it stops.
+pub fn emit(plan: &Plan<'_>, function: &mut Function, out: &mut Vec<Statement>) -> Option<Operand> {
+    let (cell, lanes) = if plan.scalar == Class::F64 { (Cell::F64x2, 2) } else { (Cell::F32x4, 4) };
+    let unroll = (UNROLLED_BODY / plan.counted.body.len().max(1)).clamp(1, MAX_UNROLL);
+    let width = lanes << unroll.ilog2();
+    if plan.is_shorter_than(width as i64) {
+        return None;
     }
-    out.push(whole);
-}
-
-impl<'a> Plan<'a> {
-    fn new(
-        function: &Function,
-        census: &Census,
-        counted: &'a For,
-        whole: &mut Statement,
-    ) -> Option<Plan<'a>> {
-        if counted.body.len() > MAX_BODY || !matches!(counted.step, Operand::Int(1) | Operand::Var(_)) {
-            return None;
-        }
-        let mut classes = FxHashSet::default();
-        for statement in &counted.body {
-            match *statement {
-                Statement::Let(var, _) => drop(classes.insert(function.class(var))),
-                Statement::Store(address, _) => drop(classes.insert(address.cell.class())),
-                Statement::Poll(_) => {}
-                _ => return None,
-            }
-        }
-        let (scalar, cell, lanes) =
-            match [Class::Object, Class::F64, Class::F32].map(|class| classes.contains(&class)) {
-                [false, true, _] => (Class::F64, Cell::F64x2, 2),
-                [false, false, true] => (Class::F32, Cell::F32x4, 4),
-                _ => return None,
-            };
-        let whole = std::slice::from_mut(whole);
-        let private = census.local_to(whole).into_iter().filter(|&var| census.is_fixed(var)).collect();
-        Some(Plan { counted, effects: Effects::of(whole), private, scalar, cell, lanes })
+    let (variable, mut body) = (function.variable(Class::Int), plan.polls());
+    for first in (0..width).step_by(lanes) {
+        let (vectors, scalars) = Default::default();
+        Group { plan, cell, lanes, function, out: &mut body, first, vectors, scalars, gain: 0 }
+            .emit(variable)?;
     }
-
-    /// Appends the vector loop if it is possible and pays, and gives the turn at which it stops.
-    fn emit(&self, function: &mut Function, out: &mut Vec<Statement>) -> Option<Operand> {
-        let For { start, end, step, ref body, .. } = *self.counted;
-        let conditions = dependence::conditions(self.counted, &self.effects)?;
-        let unroll = (UNROLLED_BODY / body.len().max(1)).clamp(1, MAX_UNROLL);
-        let width = (self.lanes << unroll.ilog2()) as i64;
-        if matches!((start, end), (Operand::Int(start), Operand::Int(end)) if end.saturating_sub(start) < width)
-        {
-            return None;
-        }
-        let variable = function.variable(Class::Int);
-        let mut unrolled: Vec<Statement> =
-            body.iter().filter(|s| matches!(s, Statement::Poll(_))).cloned().collect();
-        for first in (0..width as usize).step_by(self.lanes) {
-            let (vectors, scalars) = Default::default();
-            Group { plan: self, function, out: &mut unrolled, first, vectors, scalars, gain: 0 }
-                .emit(variable)?;
-        }
-        let turns = function.compute(out, Value::TripCount(start, end, 1.into()));
-        let mut is_safe = function.compute(out, Value::Binary(Binary::Equal, step, 1.into()));
-        for condition in conditions {
-            let holds = condition.test(function, out, start, turns, self.lanes as i64);
-            is_safe = function.compute(out, Value::Binary(Binary::And, is_safe, holds));
-        }
-        let whole_vectors = function.compute(out, Value::Binary(Binary::And, turns, (-width).into()));
-        let taken = function.compute(out, Value::Select(is_safe, whole_vectors, 0.into()));
-        let end = function.compute(out, Value::Binary(Binary::WrappingAdd, start, taken));
-        out.push(Statement::For(Box::new(For { variable, start, end, step: width.into(), body: unrolled })));
-        Some(end)
-    }
+    let (start, taken) = (plan.counted.start, plan.turns_taken(function, out, lanes, width as i64));
+    let end = function.compute(out, Value::Binary(Binary::WrappingAdd, start, taken));
+    out.push(Statement::For(Box::new(For { variable, start, end, step: (width as i64).into(), body })));
+    Some(end)
 }
 
 impl Group<'_> {
     fn emit(mut self, variable: Var) -> Option<()> {
         let plan = self.plan;
-        for lane in 0..plan.lanes {
+        for lane in 0..self.lanes {
             let turn = self.compute(Value::Binary(
                 Binary::Add,
                 variable.into(),
@@ -151,7 +81,7 @@ impl Group<'_> {
                 _ => return None,
             }
         }
-        for lane in 0..plan.lanes {
+        for lane in 0..self.lanes {
             for &(var, value) in &serial {
                 let value = value.map(|operand| self.scalar(operand, lane));
                 if plan.private.contains(&var) {
@@ -179,9 +109,9 @@ impl Group<'_> {
             _ => 0,
         };
         if saving == 0 {
-            for lane in 0..plan.lanes {
+            for lane in 0..self.lanes {
                 let value = match value {
-                    Value::Load(address) if walks(plan.counted, &plan.effects, &address) => {
+                    Value::Load(address) if plan.walks(&address) => {
                         Value::Load(self.turned(address, variable, lane))
                     }
                     _ => value.map(|operand| self.scalar(operand, lane)),
@@ -191,10 +121,10 @@ impl Group<'_> {
             }
             return;
         }
-        self.gain += saving * (plan.lanes as i32 - 1);
+        self.gain += saving * (self.lanes as i32 - 1);
         let value = match value {
             Value::Load(address) => {
-                Value::Load(Address { cell: plan.cell, ..self.turned(address, variable, 0) })
+                Value::Load(Address { cell: self.cell, ..self.turned(address, variable, 0) })
             }
             _ => value.map(|operand| self.vector(operand)),
         };
@@ -204,12 +134,12 @@ impl Group<'_> {
 
     fn store(&mut self, address: Address, value: Operand, variable: Var) {
         if self.is_contiguous(&address) {
-            let address = Address { cell: self.plan.cell, ..self.turned(address, variable, 0) };
+            let address = Address { cell: self.cell, ..self.turned(address, variable, 0) };
             let vector = self.vector(value);
-            self.gain += self.plan.lanes as i32 - 1;
+            self.gain += self.lanes as i32 - 1;
             return self.out.push(Statement::Store(address, vector));
         }
-        for lane in 0..self.plan.lanes {
+        for lane in 0..self.lanes {
             let scalar = self.scalar(value, lane);
             self.out.push(Statement::Store(self.turned(address, variable, lane), scalar));
         }
@@ -217,9 +147,9 @@ impl Group<'_> {
 
     fn is_contiguous(&self, address: &Address) -> bool {
         let plan = self.plan;
-        walks(plan.counted, &plan.effects, address)
+        plan.walks(address)
             && address.cell.class() == plan.scalar
-            && address.stride as usize * plan.lanes == 16
+            && address.stride as usize * self.lanes == 16
     }
 
     /// Where a walking address is in one lane.
@@ -252,7 +182,7 @@ impl Group<'_> {
         }
         let first = self.scalar(operand, 0);
         let mut vector = self.compute(Value::Unary(Unary::Splat, first));
-        for lane in (1..self.plan.lanes).filter(|_| first != operand) {
+        for lane in (1..self.lanes).filter(|_| first != operand) {
             let scalar = self.scalar(operand, lane);
             vector = self.compute(Value::WithLane(vector, lane as u8, scalar));
             self.gain -= 1;

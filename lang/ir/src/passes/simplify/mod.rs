@@ -116,6 +116,11 @@ impl Simplifier<'_> {
                     }
                 });
             }
+            Statement::Kernel(_) => statement.variables(|var, usage| match usage {
+                Use::Write => drop(self.written(var)),
+                Use::Replace => self.known.hold(var, None),
+                _ => {}
+            }),
             Statement::TakeGlobal(var, _) => self.known.hold(*var, None),
             Statement::Break(label) => drop(self.left.insert(*label)),
             _ => {}
