@@ -242,4 +242,15 @@ impl Statement {
     pub fn break_unless(condition: Operand, label: Label) -> Statement {
         Statement::If(condition, Vec::new(), vec![Statement::Break(label)])
     }
+
+    pub fn as_break_unless(&self) -> Option<(Operand, Label)> {
+        match self {
+            Statement::If(condition, then, otherwise)
+                if let ([], [Statement::Break(label)]) = (&then[..], &otherwise[..]) =>
+            {
+                Some((*condition, *label))
+            }
+            _ => None,
+        }
+    }
 }

@@ -23,6 +23,7 @@ const MAX_UNROLL: usize = 4;
 pub struct Frame {
     /// The address of each stream's first element.
     pub streams: usize,
+    /// An `f32` fills its word by being there twice.
     pub inputs: usize,
     /// Read at the start, and written at the end.
     pub totals: usize,
@@ -213,11 +214,7 @@ impl Assembler<'_> {
     }
 
     fn broadcast(&mut self, vector: u8, offset: i32) {
-        if self.kernel.cell == Cell::F64 {
-            asm!(self; vbroadcastsd Ry(vector), QWORD [rdi + offset]);
-        } else {
-            asm!(self; vbroadcastss Ry(vector), DWORD [rdi + offset]);
-        }
+        asm!(self; vbroadcastsd Ry(vector), QWORD [rdi + offset]);
     }
 
     fn unary(&mut self, op: Unary, result: u8, a: u8) {

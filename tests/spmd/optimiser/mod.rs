@@ -21,11 +21,12 @@ fn generated_programs_print_and_fail_alike_with_the_passes_off() {
         assert!(plain.status < 2, "seed {seed}:\n{source}\n{}", plain.stderr);
         for options in [&["run", "-n", "1"][..], &["run", "-n", "1", "--portable"]] {
             let optimised = spmd(options, &source);
-            assert_eq!(
-                (optimised.status, &optimised.stderr, &optimised.stdout),
-                (plain.status, &plain.stderr, &plain.stdout),
-                "seed {seed} with {options:?}:\n{source}"
-            );
+            let context = format!("{source}\nseed {seed} with {options:?}");
+            for (line, (fast, slow)) in (1..).zip(optimised.stdout.lines().zip(plain.stdout.lines())) {
+                assert_eq!(fast, slow, "{context}, line {line}");
+            }
+            assert_eq!((optimised.status, &optimised.stderr), (plain.status, &plain.stderr), "{context}");
+            assert_eq!(optimised.stdout.len(), plain.stdout.len(), "{context}");
         }
         statuses[plain.status as usize] += 1;
     }

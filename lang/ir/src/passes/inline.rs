@@ -81,7 +81,7 @@ impl Inliner<'_, '_> {
         let limit = match () {
             _ if self.growth > CALLER => SMALL,
             _ if call.arguments.iter().any(is_known) => WITH_KNOWN_FUNCTION,
-            _ if in_loop => IN_LOOP,
+            _ if in_loop && !has_nested_loops(callee) => IN_LOOP,
             _ => SMALL,
         };
         visit::size(&callee.body) <= limit
@@ -120,6 +120,14 @@ impl Inliner<'_, '_> {
         self.growth += visit::size(&body);
         into.push(Statement::Block(exit, body));
     }
+}
+
+/// Beside such loops a call costs nothing, and they are better off with the registers to themselves.
+fn has_nested_loops(function: &Function) -> bool {
+    let nests = |outer: &Statement| {
+        outer.is_loop() && outer.bodies().any(|body| visit::any(body, &Statement::is_loop))
+    };
+    visit::any(&function.body, &nests)
 }
 
 fn replace_returns(body: &mut Vec<Statement>, results: &[Var], exit: Label) {

@@ -116,12 +116,17 @@ impl Translator<'_> {
         self.b.block = next;
     }
 
-    pub(super) fn poll(&mut self, site: Site) {
+    /// Only a prologue can find the stack full. Elsewhere it is enough to see whether the limit has been raised.
+    pub(super) fn poll(&mut self, site: Site, is_prologue: bool) {
         const { assert!(offset_of!(Context, limit) == 0) };
         let context = self.b.context();
         let limit = ins!(self.b, atomic_load(I64, MEMORY, context));
-        let stack = ins!(self.b, get_stack_pointer(I64));
-        let is_below = ins!(self.b, icmp(IntCC::UnsignedLessThan, stack, limit));
+        let is_below = if is_prologue {
+            let stack = ins!(self.b, get_stack_pointer(I64));
+            ins!(self.b, icmp(IntCC::UnsignedLessThan, stack, limit))
+        } else {
+            ins!(self.b, icmp_imm_s(IntCC::SignedLessThan, limit, 0))
+        };
         let slow = self.b.cold_block();
         self.b.leave_if(is_below, true, slow, &[]);
         let next = std::mem::replace(&mut self.b.block, slow);

@@ -22,7 +22,9 @@ impl Translator<'_> {
             kernel.inputs.iter().copied().chain(kernel.totals.iter().map(|&(total, _)| total.into()));
         for (position, float) in floats.enumerate() {
             let float = self.operand(float);
-            self.b.store(float, frame, layout.inputs + 8 * position);
+            for part in (0..8).step_by(kernel.cell_size()) {
+                self.b.store(float, frame, layout.inputs + 8 * position + part);
+            }
         }
         for lane in (0..kernel.lanes()).filter(|_| kernel.counts_turns()) {
             let start = self.operand(kernel.start);

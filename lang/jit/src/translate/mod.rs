@@ -83,7 +83,7 @@ pub fn function(
     // A function that calls no compiled code adds one frame at most, for which the runtime leaves room.
     let calls = |statement: &Statement| matches!(statement, Statement::Call(call) if !matches!(call.callee, Callee::Primitive(_)));
     if visit::any(&body, &calls) {
-        this.poll(function.site);
+        this.poll(function.site, true);
     }
     this.body(&mut body);
     (this.b.func, this.b.assembled)
@@ -143,7 +143,7 @@ impl Translator<'_> {
             }
             Statement::Call(call) => self.call(call),
             Statement::Kernel(kernel) => self.kernel(kernel),
-            Statement::Poll(site) => self.poll(*site),
+            Statement::Poll(site) => self.poll(*site, false),
             Statement::Retain(object) => self.count(self.linked.thunks.retain, *object),
             Statement::Release(var) => self.count(self.linked.thunks.release, (*var).into()),
             Statement::If(condition, then, otherwise) => {

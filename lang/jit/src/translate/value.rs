@@ -63,8 +63,14 @@ impl Translator<'_> {
 
     /// The wrapped sum, difference or product, and whether it overflowed.
     pub(super) fn overflowing(&mut self, op: Binary, a: Operand, b: Operand) -> (ir::Value, ir::Value) {
-        let [a, b] = [a, b].map(|operand| self.operand(operand));
+        let (constant, [a, b]) = (b, [a, b].map(|operand| self.operand(operand)));
         match op {
+            // Cranelift fuses a comparison with its branch, and merges and hoists it. It does none of that with a flag.
+            Binary::AddFits if let Operand::Int(added) = constant => {
+                let sum = ins!(self.b, iadd(a, b));
+                let wrapped = if added < 0 { IntCC::SignedGreaterThan } else { IntCC::SignedLessThan };
+                (sum, ins!(self.b, icmp(wrapped, sum, a)))
+            }
             Binary::AddFits => ins!(self.b, sadd_overflow(a, b)),
             Binary::SubtractFits => ins!(self.b, ssub_overflow(a, b)),
             _ => ins!(self.b, smul_overflow(a, b)),
@@ -182,20 +188,10 @@ impl Translator<'_> {
     }
 
     fn test(&mut self, op: Binary, a: Operand, b: Operand) -> ir::Value {
-        let (op, a, b) = match (op, b) {
-            // Cranelift merges and hoists a comparison, but not an instruction that tests for overflow.
-            (Binary::AddFits, Operand::Int(added @ 0..)) => {
-                (Binary::LessOrEqual, a, Operand::Int(i64::MAX - added))
-            }
-            (Binary::AddFits, Operand::Int(added)) => {
-                (Binary::LessOrEqual, Operand::Int(i64::MIN - added), a)
-            }
-            _ if op.family().is_some() => {
-                let (_, overflows) = self.overflowing(op, a, b);
-                return ins!(self.b, icmp_imm_s(IntCC::Equal, overflows, 0));
-            }
-            _ => (op, a, b),
-        };
+        if op.family().is_some() {
+            let (_, overflows) = self.overflowing(op, a, b);
+            return ins!(self.b, icmp_imm_s(IntCC::Equal, overflows, 0));
+        }
         let [x, y] = [a, b].map(|operand| self.operand(operand));
         let b = &mut self.b;
         match op {

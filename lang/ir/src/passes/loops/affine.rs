@@ -41,6 +41,21 @@ impl Motions {
         self.moving.get(&operand.var()?).map(|&(_, op, a, b)| (op, a, b))
     }
 
+    /// Whether it is the loop's variable plus something still.
+    pub fn rises(&self, effects: &Effects, operand: Operand) -> bool {
+        match self.definition(operand).map(|(op, a, b)| (op.family(), a, b)) {
+            Some((Some((Binary::Add, ..)), still, moving)) if effects.leaves_alone(still) => {
+                self.rises(effects, moving)
+            }
+            Some((Some((Binary::Add | Binary::Subtract, ..)), moving, still))
+                if effects.leaves_alone(still) =>
+            {
+                self.rises(effects, moving)
+            }
+            _ => operand == self.variable.into(),
+        }
+    }
+
     /// Whether a test holds on every turn if it holds on the first and the last.
     pub fn is_convex(&self, effects: &Effects, op: Binary, a: Operand, b: Operand) -> bool {
         let motions = (self.of(effects, a), self.of(effects, b));

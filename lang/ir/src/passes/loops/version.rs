@@ -33,6 +33,7 @@ struct Guard<'a> {
     motions: Motions,
     statements: Vec<Statement>,
     checked: Label,
+    counts_up: bool,
     /// The values of moving integers on the first and the last turn.
     ends: FxHashMap<Operand, [Operand; 2]>,
     /// Whether a test that stays in the loop may be all that makes a later load safe.
@@ -52,6 +53,7 @@ pub fn rewrite(function: &mut Function, census: &Census, counted: For, out: &mut
         motions: Motions::new(counted.variable),
         statements: Vec::new(),
         checked,
+        counts_up: matches!(counted.step, Operand::Int(1..)),
         ends: FxHashMap::default(),
         loads_are_guarded: false,
     };
@@ -193,6 +195,16 @@ impl Guard<'_> {
     fn absorb_check(&mut self, condition: Value) -> bool {
         match condition {
             _ if self.effects.is_invariant(&condition) => self.require(condition),
+            // The commonest case: the test of the first index is then the same for every array, and often proved.
+            Value::Binary(Binary::Below, index, extent)
+                if self.counts_up
+                    && self.motions.rises(&self.effects, index)
+                    && self.effects.leaves_alone(extent) =>
+            {
+                let [first, last] = self.ends_of(index);
+                self.require(Value::Binary(Binary::LessOrEqual, 0.into(), first));
+                self.require(Value::Binary(Binary::Below, last, extent));
+            }
             Value::Binary(op, a, b) if self.motions.is_convex(&self.effects, op, a, b) => {
                 for (a, b) in self.ends_of(a).into_iter().zip(self.ends_of(b)) {
                     self.require(Value::Binary(op, a, b));

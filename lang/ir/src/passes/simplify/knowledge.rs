@@ -96,7 +96,7 @@ impl Knowledge {
             term
         });
         if self.spell(term).is_none() {
-            self.update(term, |facts| facts.home = Some(var));
+            self.rehome(term, var);
         }
         self.narrowed(term)
     }
@@ -114,6 +114,10 @@ impl Knowledge {
         }
     }
 
+    pub fn rehome(&mut self, term: Term, var: Var) {
+        self.update(term, |facts| facts.home = Some(var));
+    }
+
     pub fn held(&self, var: Var) -> Option<Term> {
         self.held[var.index()]
     }
@@ -121,7 +125,7 @@ impl Knowledge {
     pub fn hold(&mut self, var: Var, term: Option<Term>) {
         self.log.push(Change::Held(var, std::mem::replace(&mut self.held[var.index()], term)));
         if let Some(term) = term.filter(|&term| self.spell(term).is_none()) {
-            self.update(term, |facts| facts.home = Some(var));
+            self.rehome(term, var);
         }
     }
 

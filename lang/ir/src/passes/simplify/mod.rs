@@ -10,13 +10,16 @@ use rustc_hash::FxHashSet;
 
 use self::knowledge::{Knowledge, Term};
 use self::range::Range;
+use super::effects::Census;
 use crate::program::{Allocation, Argument, Call, Callee, Function, Label, Statement, Static};
-use crate::value::{Address, Cell, Operand, Value, Var};
+use crate::value::{Address, Cell, Class, Operand, Value, Var};
 use crate::visit::Use;
 
 struct Simplifier<'a> {
     known: Knowledge,
     statics: &'a [Static],
+    census: Census,
+    classes: &'a [Class],
     /// The blocks that some remaining `Break` leaves.
     left: FxHashSet<Label>,
     /// The reads of segments' headers since the last call, which may have freed a window.
@@ -32,7 +35,9 @@ enum Flow {
 
 pub fn run(function: &mut Function, statics: &[Static]) {
     let known = Knowledge::new(function.variables.len());
-    let mut simplifier = Simplifier { known, statics, left: FxHashSet::default(), segment_reads: Vec::new() };
+    let (census, classes) = (Census::of(function), &function.variables);
+    let mut simplifier =
+        Simplifier { known, statics, census, classes, left: FxHashSet::default(), segment_reads: Vec::new() };
     for &(parameter, _) in &function.parameters {
         simplifier.known.term(parameter.into());
     }
@@ -53,6 +58,12 @@ impl Simplifier<'_> {
     }
 
     fn statement(&mut self, mut statement: Statement, out: &mut Vec<Statement>) -> Flow {
+        // This is a question about the variable, not about its value.
+        if let Statement::Let(var, Value::IsUnshared(_)) = statement {
+            self.known.hold(var, None);
+            out.push(statement);
+            return Flow::Continues;
+        }
         self.respell(&mut statement);
         match &mut statement {
             Statement::If(..) | Statement::Block(..) | Statement::Loop(_) | Statement::For(_) => {
@@ -63,7 +74,19 @@ impl Simplifier<'_> {
                 if self.known.held(*var) == Some(term) {
                     return Flow::Continues;
                 }
+                let was_held_by_temporary = self
+                    .known
+                    .spell(term)
+                    .and_then(Operand::var)
+                    .is_some_and(|home| self.census.is_fixed(home));
                 self.known.hold(*var, Some(term));
+                // Going on through the temporary would keep a second reference, and the next write would copy.
+                if was_held_by_temporary
+                    && self.classes[var.index()] == Class::Object
+                    && !self.census.is_fixed(*var)
+                {
+                    self.known.rehome(term, *var);
+                }
             }
             Statement::Check(condition, _) => {
                 let mut simplified = *condition;
@@ -149,7 +172,7 @@ impl Simplifier<'_> {
         let folded = fold::fold(&self.known, self.statics, over_terms);
         let term = match folded {
             Value::Copy(term) => term,
-            Value::IsUnshared(_) | Value::Load(Address { in_window: true, .. }) => self.known.fresh(),
+            Value::Load(Address { in_window: true, .. }) => self.known.fresh(),
             Value::Extent(array, axis) => self.known.intern(Value::Extent(self.known.shape(array), axis)),
             Value::SegmentExtent(..) | Value::SegmentMemory(_) => {
                 self.segment_reads.push(folded);
