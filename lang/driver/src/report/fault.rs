@@ -8,9 +8,10 @@ use spmd_runtime::{Fault, Position, Snapshot};
 use spmd_syntax::{Diagnostic, Span};
 
 use super::check::{self, Worded};
+use super::code::indexed;
 use super::crowd::Crowd;
 use super::draft::Draft;
-use super::hint::{self, hint};
+use super::hint::hint;
 use super::scene::Scene;
 use super::words::{distinct, list};
 use super::{Ranks, wrong_type};
@@ -77,7 +78,7 @@ fn word(fault: &Fault, source: &str) -> Words {
         Fault::General { code, message, help } => {
             Worded { code: *code, message: message.clone(), help: help.clone() }
         }
-        Fault::Check { check, values } => check::word(*check, *values, hint::indexed(source)),
+        Fault::Check { check, values } => check::word(*check, *values, indexed(source)),
         Fault::WrongType(wrong) => wrong_type::word(wrong),
         Fault::StackOverflow => Worded {
             code: ErrorCode::StackOverflow,

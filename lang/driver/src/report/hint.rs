@@ -3,6 +3,7 @@
 use spmd_abi::{CHECK_VALUES, Check};
 use spmd_syntax::Span;
 
+use super::code::{indexed, last_call, words};
 use super::scene::Scene;
 
 /// How many `let`s a value is followed back through.
@@ -43,13 +44,6 @@ pub(super) fn hint(
     }
 }
 
-/// The variable or field that `code` indexes, or `a` if it is anything longer.
-pub(super) fn indexed(code: &str) -> &str {
-    let is_path = |path: &&str| !path.is_empty() && path.split('.').all(|name| words(name).eq([name]));
-    let path = code.rsplit_once('[').map(|(path, _)| path);
-    path.filter(is_path).unwrap_or("a")
-}
-
 /// The code, then the line that bound the name that it starts with, and so on.
 fn derivation<'a>(before: &'a str, code: &'a str) -> impl Iterator<Item = &'a str> {
     let mut lines = before.lines().rev();
@@ -63,22 +57,6 @@ fn derivation<'a>(before: &'a str, code: &'a str) -> impl Iterator<Item = &'a st
         })
     };
     std::iter::successors(Some(code), step).take(1 + MOST_STEPS)
-}
-
-fn words(code: &str) -> impl DoubleEndedIterator<Item = &str> {
-    code.split(|character: char| !character.is_alphanumeric() && character != '_')
-        .filter(|word| !word.is_empty())
-}
-
-/// The name of the function or method whose result the code ends with.
-fn last_call(code: &str) -> Option<&str> {
-    let code = code.trim_end();
-    let mut depth = 0;
-    let opening = code.strip_suffix(')')?.rfind(|character| {
-        depth += i32::from(character == ')') - i32::from(character == '(');
-        depth < 0
-    })?;
-    words(&code[..opening]).next_back()
 }
 
 fn why_none(call: &str) -> Option<&'static str> {

@@ -57,9 +57,9 @@ pub(super) fn requests(scene: Scene, census: &Census) -> Option<Diagnostic> {
     draft.crowds(&crowds, 0, |crowd| {
         let request = crowd.first();
         let what = match (&request.wait, request.ready) {
-            (Wait::Collective(call), true) => format!("{} here", words::operation(&call.signature)),
+            (Wait::Collective(call), true) => format!("{} here", scene.operation(call)),
             (Wait::Collective(call), false) => {
-                format!("{} here, which some other ranks never called", words::operation(&call.signature))
+                format!("{} here, which some other ranks never called", scene.operation(call))
             }
             (_, true) => "a receive here, and its message has arrived".into(),
             (_, false) => "a receive here, and no message came for it".into(),

@@ -62,11 +62,14 @@ pub(super) fn report(scene: Scene, gathering: &Gathering) -> Option<Diagnostic> 
             }
             _ => format!(" with {}", list(&values)),
         };
-        let operations = distinct(side.items().map(|call| words::operation(&call.signature)));
-        (
-            scene.span(call.site),
-            format!("{} {}{detail}", side.ranks.subject("calls", "call"), list(&operations)),
-        )
+        let (written, steps) =
+            (scene.operation(call), distinct(side.items().map(|call| words::operation(&call.signature))));
+        let operations = if steps.contains(&written) {
+            list(&steps)
+        } else {
+            format!("{written}, and in it {}", list(&steps))
+        };
+        (scene.span(call.site), format!("{} {operations}{detail}", side.ranks.subject("calls", "call")))
     });
     let operations = distinct(calls().map(|(_, call)| call.signature.operation));
     let spans: Vec<_> = distinct(sides.iter().filter_map(|side| scene.span(side.first().site)));

@@ -4,6 +4,7 @@
 //! and the time to write it is linear in that number.
 
 mod check;
+mod code;
 mod crowd;
 mod deadlock;
 mod draft;

@@ -3,9 +3,11 @@
 use spmd_abi::Site;
 use spmd_ir::Location;
 use spmd_runtime::Position;
-use spmd_runtime::report::Label;
+use spmd_runtime::report::{Call, Label};
 use spmd_syntax::Span;
 
+use super::code::last_call;
+use super::words;
 use crate::{Compiler, Sources};
 
 #[derive(Clone, Copy)]
@@ -47,6 +49,12 @@ impl<'a> Scene<'a> {
 
     pub fn text(self, span: Span) -> &'a str {
         &self.sources[span.file].text[span.start as usize..span.end as usize]
+    }
+
+    /// The function that the program called, in backquotes. The collective may be only a step of it.
+    pub fn operation(self, call: &Call) -> String {
+        let written = self.span(call.site).and_then(|span| last_call(self.text(span)));
+        written.map_or_else(|| words::operation(&call.signature), |name| format!("`{name}`"))
     }
 
     /// `line 3`, with the file's name if that is not the one that `from` is in.

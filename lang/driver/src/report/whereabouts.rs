@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 
-use spmd_runtime::report::{Call, Gathering, Label, Peer, Wait};
+use spmd_runtime::report::{Gathering, Label, Peer, Wait};
 use spmd_runtime::{Context, RankState, Snapshot};
 use spmd_syntax::Span;
 
@@ -114,10 +114,10 @@ impl<'a> Whereabouts<'a> {
                 let (dest, on) = self.peers(crowd, comm, "");
                 format!("for {dest} to receive{on}")
             }
-            Some(Wait::Collective(Call { comm, signature, .. })) => {
+            Some(Wait::Collective(call)) => {
                 let missing = self.missing(crowd);
                 let missing = if missing.is_empty() { String::new() } else { format!(" for {missing}") };
-                format!("in {}{missing}{}", words::operation(signature), on(comm, signature.operation))
+                format!("in {}{missing}{}", scene.operation(call), on(&call.comm, call.signature.operation))
             }
             Some(Wait::Partner { operation, comm, .. }) => {
                 let step = match *operation {

@@ -118,16 +118,17 @@ impl<'a> Deadlock<'a> {
 
     /// The fix where no message was a near miss.
     fn remedy(&self) -> String {
+        let scene = self.whereabouts.scene;
         let abandoned =
             self.stranded().find_map(|(rank, wait)| Some((rank, wait, self.graph.blockers[rank]?)));
         if let Some((rank, wait, finished)) = abandoned {
-            return remedy::for_abandoned(rank, wait, finished);
+            return remedy::for_abandoned(scene, rank, wait, finished);
         }
         // Without a cycle, all waits lead to ranks that would take a message from anyone.
         let waits: Vec<_> = match self.graph.cycles.first() {
             Some(cycle) => cycle.iter().filter_map(|&rank| awaited(&self.states[rank])).collect(),
-            None => return remedy::for_listeners(self.states.iter().filter_map(awaited)),
+            None => return remedy::for_listeners(scene, self.states.iter().filter_map(awaited)),
         };
-        remedy::for_cycle(&waits)
+        remedy::for_cycle(scene, &waits)
     }
 }

@@ -2,13 +2,12 @@
 
 use spmd_runtime::report::Wait;
 
-use crate::report::scene::owner;
-use crate::report::words;
+use crate::report::scene::{Scene, owner};
 
 const BALANCE: &str = "each receive needs one send, so compare how often the two sides run";
 
 /// `rank` waits for one that has `finished`.
-pub(super) fn for_abandoned(rank: usize, wait: &Wait, finished: usize) -> String {
+pub(super) fn for_abandoned(scene: Scene, rank: usize, wait: &Wait, finished: usize) -> String {
     let opening = |block| {
         format!(
             "rank {finished} has to open `with win.{block}(group) {{ … }}`, with rank {rank} in the group"
@@ -19,7 +18,7 @@ pub(super) fn for_abandoned(rank: usize, wait: &Wait, finished: usize) -> String
             "every rank of the {} has to call {}, equally often: look for an `if`, a `return` or a shorter \
              loop that lets rank {finished} skip it",
             owner(call.signature.operation),
-            words::operation(&call.signature)
+            scene.operation(call)
         ),
         Wait::Send { .. } => {
             format!("rank {finished} never receives this message: add the receive, or check the destination")
@@ -34,12 +33,12 @@ pub(super) fn for_abandoned(rank: usize, wait: &Wait, finished: usize) -> String
 }
 
 /// Some of the waits are receives from any rank, and the others are held up by those.
-pub(super) fn for_listeners<'a>(waits: impl Iterator<Item = &'a Wait>) -> String {
-    for_collective_among(waits).unwrap_or_else(|| format!("no rank is left to send: {BALANCE}"))
+pub(super) fn for_listeners<'a>(scene: Scene, waits: impl Iterator<Item = &'a Wait>) -> String {
+    for_collective_among(scene, waits).unwrap_or_else(|| format!("no rank is left to send: {BALANCE}"))
 }
 
 /// Each of the waits is for the rank of the next.
-pub(super) fn for_cycle(waits: &[&Wait]) -> String {
+pub(super) fn for_cycle(scene: Scene, waits: &[&Wait]) -> String {
     let any = |test: fn(&Wait) -> bool| waits.iter().any(|wait| test(wait));
     let all = |test: fn(&Wait) -> bool| waits.iter().all(|wait| test(wait));
     let remedy = match waits {
@@ -77,7 +76,7 @@ pub(super) fn for_cycle(waits: &[&Wait]) -> String {
         _ if all(|wait| matches!(wait, Wait::Collective(_))) => {
             "these collectives do not match, and each holds up the other: call them in the same order on every rank"
         }
-        _ => match for_collective_among(waits.iter().copied()) {
+        _ => match for_collective_among(scene, waits.iter().copied()) {
             Some(remedy) => return remedy,
             None => "one of these ranks has to do first what another is waiting for",
         },
@@ -86,9 +85,9 @@ pub(super) fn for_cycle(waits: &[&Wait]) -> String {
 }
 
 /// For a collective and a message that hold each other up.
-fn for_collective_among<'a>(mut waits: impl Iterator<Item = &'a Wait>) -> Option<String> {
+fn for_collective_among<'a>(scene: Scene, mut waits: impl Iterator<Item = &'a Wait>) -> Option<String> {
     let call = waits.find_map(|wait| if let Wait::Collective(call) = wait { Some(call) } else { None })?;
-    let operation = words::operation(&call.signature);
+    let operation = scene.operation(call);
     Some(match call.signature.operation {
         "bcast" | "scatter" | "scatterv" | "gather" | "gatherv" | "reduce" => {
             format!(

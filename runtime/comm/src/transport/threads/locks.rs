@@ -77,14 +77,17 @@ impl Locks {
         granted
     }
 
-    /// The holders that keep a lock from being granted.
+    /// Some of the holders that keep a lock from being granted.
     pub fn obstacles(&self, lock: Lock) -> Vec<Holder> {
+        // Every applicant asks, so listing all of many readers would take quadratic time and memory.
+        const MOST: usize = 64;
         let on = |target| self.holders.get(&target).into_iter().flat_map(FxHashMap::values).copied();
+        let exclusive = |holder: &Holder| holder.exclusive;
         let mut holders: Vec<_> = match lock {
-            Lock::Exclusive(target) => on(Some(target)).chain(on(None)).collect(),
-            Lock::Shared(target) => on(Some(target)).filter(|holder| holder.exclusive).collect(),
+            Lock::Exclusive(target) => on(Some(target)).chain(on(None)).take(MOST).collect(),
+            Lock::Shared(target) => on(Some(target)).filter(exclusive).collect(),
             Lock::All => {
-                self.holders.keys().flat_map(|&target| on(target)).filter(|holder| holder.exclusive).collect()
+                self.holders.keys().flat_map(|&target| on(target)).filter(exclusive).take(MOST).collect()
             }
         };
         holders.sort_by_key(|holder| holder.rank);
