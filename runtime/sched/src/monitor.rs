@@ -31,7 +31,16 @@ struct State {
 }
 
 /// Returns when the last fiber has ended.
-pub fn watch(pool: &Pool, tasks: &dyn Tasks, timeout: Option<Duration>, interrupt: Option<&AtomicBool>) {
+///
+/// A `scripted` run winds down without a time limit, so that it ends the same way every time. Each of its fibers
+/// stops at its next turn.
+pub fn watch(
+    pool: &Pool,
+    tasks: &dyn Tasks,
+    timeout: Option<Duration>,
+    interrupt: Option<&AtomicBool>,
+    scripted: bool,
+) {
     let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let mut next_tick = Instant::now() + SLICE;
     let mut grace_ends = None;
@@ -44,7 +53,10 @@ pub fn watch(pool: &Pool, tasks: &dyn Tasks, timeout: Option<Duration>, interrup
             pool.stop(Cause::Interrupt, Phase::Halted);
         } else if deadline.is_some_and(|deadline| now >= deadline) {
             pool.stop(Cause::Timeout, Phase::Halted);
-        } else if pool.has_reached(Phase::WindingDown) && now >= *grace_ends.get_or_insert(now + GRACE) {
+        } else if !scripted
+            && pool.has_reached(Phase::WindingDown)
+            && now >= *grace_ends.get_or_insert(now + GRACE)
+        {
             pool.stop(Cause::Asked, Phase::Halted);
         }
         if now >= next_tick || pool.has_reached(Phase::Halted) {

@@ -76,7 +76,8 @@ pub fn cores() -> usize {
 /// It fails if the system has no room for the stacks or the threads. A fiber's panic is passed on.
 pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
     let Config { fibers, workers, largest_frame, timeout, interrupt, mut policy } = config;
-    let workers = if policy.is_some() { 1 } else { workers.clamp(1, fibers) };
+    let scripted = policy.is_some();
+    let workers = if scripted { 1 } else { workers.clamp(1, fibers) };
     let stacks = Stacks::new(fibers, largest_frame)?;
     let (pool, queues) = Pool::new(fibers, workers);
     let pool = Arc::new(pool);
@@ -90,7 +91,7 @@ pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
             builder.spawn_scoped(scope, move || crew.work(index, queue, policy))?;
         }
         Crew::open_gate(gate);
-        monitor::watch(&pool, tasks, timeout, interrupt);
+        monitor::watch(&pool, tasks, timeout, interrupt, scripted);
         io::Result::Ok(())
     })?;
     if let Some(payload) = crew.into_panic() {
