@@ -133,6 +133,11 @@ fn library() {
 }
 
 #[test]
+fn models() {
+    check_all("tests/programs/models", &[]);
+}
+
+#[test]
 fn course_examples() {
     check_all("examples/course", &[]);
 }
