@@ -1,13 +1,18 @@
 //! Tests of the `spmd` command from the outside, with a module for each topic.
 
 mod command_line;
+mod documents;
 mod editors;
 mod formatting;
 mod harness;
 mod library;
 mod loading;
+mod lookup;
 mod optimiser;
 mod programs;
+mod prompt;
 mod reports;
 mod showcase;
 mod syntax;
+mod terminal;
+mod testing;

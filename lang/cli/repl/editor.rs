@@ -5,10 +5,11 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::{env, fs};
 
+use ariadne::{Color, Fmt};
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::error::ReadlineError;
 use rustyline::highlight::{CmdKind, Highlighter};
-use rustyline::hint::Hinter;
+use rustyline::hint::{Hint, Hinter};
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{
@@ -35,6 +36,9 @@ pub struct Editor<'a> {
 struct Assistant<'a> {
     prompt: &'a RefCell<Prompt>,
 }
+
+/// Stands on an empty line, in place of a second prompt, while an entry is unfinished.
+struct Unfinished;
 
 /// Tab indents where there is nothing to complete.
 struct Indenter;
@@ -137,6 +141,10 @@ impl Highlighter for Assistant<'_> {
         }
     }
 
+    fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
+        hint.fg(output::has_colour().then_some(Color::BrightBlack)).to_string().into()
+    }
+
     /// Any edit can change the colours of the whole entry.
     fn highlight_char(&self, _: &str, _: usize, kind: CmdKind) -> bool {
         kind != CmdKind::MoveCursor && output::has_colour()
@@ -154,7 +162,21 @@ impl Validator for Assistant<'_> {
 }
 
 impl Hinter for Assistant<'_> {
-    type Hint = String;
+    type Hint = Unfinished;
+
+    fn hint(&self, line: &str, cursor: usize, _: &Context) -> Option<Unfinished> {
+        (cursor == line.len() && line.ends_with('\n') && is_unfinished(line)).then_some(Unfinished)
+    }
+}
+
+impl Hint for Unfinished {
+    fn display(&self) -> &str {
+        "… go on, or press Ctrl-C to drop this entry"
+    }
+
+    fn completion(&self) -> Option<&str> {
+        None
+    }
 }
 
 impl rustyline::Helper for Assistant<'_> {}

@@ -158,6 +158,9 @@ impl Manual {
         let names = self.names();
         let mut near: Vec<_> = names.iter().filter_map(|each| Some((distance(each)?, each))).collect();
         near.sort_unstable();
+        // A name that is one slip away needs no company from further off.
+        let furthest = if let [(1, _), ..] = near[..] { 1 } else { usize::MAX };
+        near.retain(|(edits, _)| *edits <= furthest);
         let near: Vec<_> = near.iter().take(MOST_SUGGESTIONS).map(|(_, each)| format!("`{each}`")).collect();
         report.help(match &near[..] {
             [] => "`spmd doc` alone lists every name".into(),

@@ -91,8 +91,10 @@ impl Prompt {
         let ty = self.entries.type_text(&entry.value);
         let Some(form) = topology::Form::of(&entry.value, self.entries.program()) else {
             self.entries.undo();
-            let report =
-                Diagnostic::error("type", format!("`:show` draws a communicator, and this is a `{ty}`"));
+            let report = Diagnostic::error(
+                "type",
+                format!("`:show` draws a communicator, and this is of type `{ty}`"),
+            );
             return Err(Failure::Reports(vec![report.help("enter it by itself to see its value")]));
         };
         self.run(&entry, began, |this, slot| topology::draw(form, &this.store.values(slot), this.style))

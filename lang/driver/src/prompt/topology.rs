@@ -99,9 +99,6 @@ fn picture(form: Form, views: &[&Communicator], style: Style) -> String {
 }
 
 fn describe_grid(cart: &Cart) -> String {
-    if cart.dims.is_empty() {
-        return "a grid of no dimensions".into();
-    }
     let dims: Vec<_> = cart.dims.iter().map(usize::to_string).collect();
     let wrapped: Vec<_> =
         (0..dims.len()).filter(|&dim| cart.periods[dim]).map(|dim| dim.to_string()).collect();
@@ -110,25 +107,22 @@ fn describe_grid(cart: &Cart) -> String {
         [dim] => format!(", periodic in dimension {dim}"),
         _ => format!(", periodic in dimensions {}", wrapped.join(", ")),
     };
-    format!("a grid of {}{periods}", dims.join(" × "))
+    match &dims[..] {
+        [] => "a grid of no dimensions".into(),
+        [length] => format!("a line of {length}{periods}"),
+        _ => format!("a {} grid{periods}", dims.join(" × ")),
+    }
 }
 
 /// A table for each plane of the last two dimensions, with the coordinates along its edges.
 fn grid(cart: &Cart, style: Style) -> String {
     let (outer, rows, columns) = match cart.dims[..] {
         [] => return String::new(),
-        [columns] => (&[][..], 1, columns),
+        [length] => return format!(" {}\n", row(0, length, style, 0)),
         [ref outer @ .., rows, columns] => (outer, rows, columns),
     };
     let [width, margin] = [cart.size(), rows].map(|count| (count - 1).to_string().len());
-    let row = |first: usize| -> String {
-        let cell = |column: Option<usize>| column.map_or("…".into(), |column| (first + column).to_string());
-        style
-            .positions(columns, LONGEST_AXIS)
-            .into_iter()
-            .map(|column| format!(" {:>width$}", cell(column)))
-            .collect()
-    };
+    let row = |first| row(first, columns, style, width);
     let plane = |plane: usize| {
         let first = plane * rows * columns;
         let coords = cart.coords(first as i64).unwrap_or_default();
@@ -137,12 +131,21 @@ fn grid(cart: &Cart, style: Style) -> String {
         let top = row(0);
         let rule = "─".repeat(top.chars().count());
         let body = lines(style.positions(rows, LONGEST_AXIS), |at| {
-            let coord = if cart.dims.len() > 1 { at.to_string() } else { String::new() };
-            format!("  {coord:>margin$} │{}\n", row(first + at * columns))
+            format!("  {at:>margin$} │{}\n", row(first + at * columns))
         });
         format!("{title}  {0:margin$}  {top}\n  {0:margin$} ┌{rule}\n{body}", "")
     };
     lines(style.positions(outer.iter().product(), 4), plane)
+}
+
+/// Consecutive numbers, each after a space.
+fn row(first: usize, length: usize, style: Style, width: usize) -> String {
+    let cell = |column: Option<usize>| column.map_or("…".into(), |column| (first + column).to_string());
+    style
+        .positions(length, LONGEST_AXIS)
+        .into_iter()
+        .map(|column| format!(" {:>width$}", cell(column)))
+        .collect()
 }
 
 fn edges(views: &[&Communicator], style: Style) -> String {

@@ -1,0 +1,229 @@
+//! The prompt, with its entries coming from a file.
+
+use std::fmt::Write;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write as _};
+use std::process::Stdio;
+
+use crate::documents::both_streams;
+use crate::harness::Folder;
+
+/// What `spmd repl` writes on both streams.
+fn answers(ranks: &str, entries: &str) -> String {
+    both_streams(&Folder::new(), &["repl", "-n", ranks], entries)
+}
+
+/// Each line of `entries` with what it is answered, for a snapshot that can be read alone.
+fn dialogue(folder: &Folder, ranks: &str, entries: &str) -> String {
+    const MARK: &str = "(int, bool, str)\n";
+    let entries: Vec<_> = entries.trim().lines().map(str::trim).collect();
+    let input: String = entries.iter().map(|entry| format!("{entry}\n:type (0, true, \"\")\n")).collect();
+    let written = both_streams(folder, &["repl", "-n", ranks], &input);
+    entries
+        .iter()
+        .zip(written.split(MARK))
+        .map(|(entry, answer)| format!("spmd> {entry}\n{answer}"))
+        .collect()
+}
+
+macro_rules! assert_dialogue {
+    ($ranks:literal, $entries:literal) => {
+        insta::assert_snapshot!(dialogue(&Folder::new(), $ranks, $entries))
+    };
+}
+
+#[test]
+fn values_fold_by_rank() {
+    assert_dialogue!(
+        "4",
+        r#"
+        world.allreduce(rank, SUM)
+        rank // 2 * 2
+        if rank % 2 == 0 { "even" } else { "odd\n" }
+        world.reduce([1.5, 0.0 / 0.0], SUM)
+        [i * j for i in 0..2, j in 0..20]
+        var m = Map(); m["a"] = (1, "b"); m
+        print("a\nb", 3 - rank); ()
+        (world.split(rank % 2), sqrt(complex(-4, 0)), 0..3)
+        [world.group().incl([])]
+        world.win_create([1])
+        fn(x: int) { x }
+        "#
+    );
+}
+
+#[test]
+fn a_failed_entry_changes_nothing() {
+    assert_dialogue!(
+        "3",
+        r#"
+        var a = [[rank]]; let pair = world.split(rank // 2); fn f() -> int { 1 }
+        a[0].push(7); let pair = 0; fn f() -> int { 2 }; const C = [f()]; assert(rank != 1)
+        a[0][0] = 9; if rank == 0 { world.send(1, 1); world.barrier() }
+        a = []; if rank == 0 { print(pair.bcast(1)) } else { pair.barrier() }
+        a = []; abort(3)
+        a = []; return
+        a = "text"
+        (a, f(), pair.allreduce(1, SUM))
+        C
+        :pending
+        "#
+    );
+}
+
+#[test]
+fn declarations_last_and_can_be_made_again() {
+    assert_dialogue!(
+        "2",
+        r#"
+        const N = 3; const WORDS = ["a", "b"]; const MINE = "rank {rank}"; const TWICE = twice
+        fn twice(x: int) -> int { 2 * x }; const N = 3; const WORDS = ["a", "b"]; const TWICE = twice
+        fn word(i: int) -> str { WORDS[i].repeat(TWICE(N)) }
+        var factor = [10]; let scale = fn(x: int) { factor[0] * x + N }
+        const N = 100; const WORDS = 0; factor[0] = 0
+        (word(1), scale(rank), N)
+        struct P { x: int }; let old = P(1); world.send(old, rank)
+        struct P { x: str }; impl P { fn loud(self) -> str { self.x.upper() } }
+        (old.x, P("new").loud())
+        [old, P("new")]
+        let got: P = world.recv(rank)
+        fn scale() -> str { "now a function" }
+        scale()
+        let factor = factor.len + 0.5
+        :vars
+        "#
+    );
+}
+
+#[test]
+fn communication_lasts_between_entries() {
+    assert_dialogue!(
+        "4",
+        r#"
+        world.send([rank], (rank + 1) % size, tag = 5)
+        let later: Request<str> = world.irecv(0, tag = 1); let total = world.iallreduce(rank, SUM)
+        :pending
+        let stuck: int = world.recv(tag = 9)
+        if rank == 0 { for dest in 0..size { world.send("hi", dest, tag = 1) } }
+        let got: int[] = world.recv(tag = 5); (got, later.wait(), total.wait())
+        :pending
+        let win = world.win_create([0])
+        with win.lock(0) { win.at(0)[0].accumulate(1, SUM); win.flush(0); assert(rank < 0) }
+        with win.fence() { win.at(rank)[0].put(5) }; with win.lock(0) { win.at(0)[0].get() }
+        "#
+    );
+}
+
+#[test]
+fn communicators_are_drawn() {
+    assert_dialogue!(
+        "12",
+        r#"
+        :show world.cart_create([3, 0], periods = [false, true])
+        :show world.cart_create([2, 2, 2])
+        :show world.cart_create([2, 6])!.sub([false, true])
+        :show world.graph_create([[1, 2], [0], [0], []])
+        :show world.split_if(rank < 3)!
+        :show world.dist_graph_create(if rank == 0 { [(0, 1), (1, 0)] } else { [] }, if rank == 0 { [4, 2] } else { [] })
+        :show world.split(rank // 8, key = -rank).intercomm_create(0, world, if rank < 8 { 11 } else { 7 })
+        let gone = world.dup(); gone.free(); gone
+        :show gone
+        :show 1
+        "#
+    );
+}
+
+#[test]
+fn commands_answer_or_say_what_is_wrong() {
+    let folder = Folder::new()
+        .with("lib/setup.spmd", "import helper\nlet base = helper.VALUE + rank\nprint(\"loaded\")\n")
+        .with("lib/helper.spmd", "pub const VALUE = 40\n");
+    let entries = r#"
+        :load lib/setup.spmd
+        :load absent.spmd
+        :type let lost = world.gather(base); lost
+        lost
+        :doc base
+        :doc helper.VALUE
+        :doc wtick
+        :doc nonesuch
+        :t base / 2
+        :type
+        :vars now
+        :frobnicate
+        :ranks 0
+        :ranks 3
+        :vars
+        size
+        :help"#;
+    insta::assert_snapshot!(dialogue(&folder, "2", entries));
+    assert!(answers("2", ":time 6 * 7\n").starts_with("[0-1] 42\nran in "));
+}
+
+#[test]
+fn entries_go_on_until_they_are_finished_and_share_their_input() {
+    let long = format!("[\r\n{}].len\r\n", "1,\r\n".repeat(5000));
+    let entries =
+        "## Doubles.\nfn f(x: int) -> int {\n\n  x *\n  2\n}\n:doc f\nworld.bcast(input())\nsome text\n";
+    let expected = "f\n  fn f(x: int) -> int\n\n  Doubles.\n[0-1] \"some text\"\n[0-1] 5000\n[0-1] 8\n";
+    assert_eq!(answers("2", &format!("{entries}{long}f(4)\n:quit\nf(5)\n")), expected);
+    assert!(answers("2", "print(1,\n").starts_with("error[syntax]: this `(` is never closed"));
+}
+
+#[test]
+fn values_go_to_standard_output_and_reports_to_standard_error() {
+    let folder = Folder::new().with("entries", b"1 // 0\n\xff\nsize\n");
+    let output = folder.command(&[]).stdin(File::open(folder.path("entries")).unwrap()).output().unwrap();
+    assert_eq!((output.status.code(), &output.stdout[..]), (Some(0), &b"[0-3] 4\n"[..]));
+    let reports = String::from_utf8(output.stderr).unwrap();
+    assert!(reports.starts_with("error[division-by-zero]") && reports.contains("not UTF-8"), "{reports}");
+}
+
+#[test]
+fn importing_a_module_again_reads_what_has_changed() {
+    let folder = Folder::new().with("grid.spmd", "pub const N = missing");
+    let mut child = folder
+        .command(&["repl", "-n", "1"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let (mut stdin, mut lines) =
+        (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let mut ask = |entries: &str| {
+        writeln!(stdin, "{entries}").unwrap();
+        lines.next().unwrap().unwrap()
+    };
+    assert_eq!(ask("import grid\n0"), "[0] 0");
+    for value in [1, 2] {
+        fs::write(folder.path("grid.spmd"), format!("pub const N = [{value}]")).unwrap();
+        assert_eq!(ask("import grid\ngrid.N"), format!("[0] [{value}]"));
+    }
+    drop(stdin);
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn a_thousand_ranks_take_as_few_lines_as_four() {
+    let entries = "let grid = world.cart_create([0, 0])!\ngrid.allreduce(1, SUM)\nrank // 500\n";
+    assert_eq!(answers("1000", entries), "[0-999] 1000\n[0-499] 0\n[500-999] 1\n");
+}
+
+/// A hundred arrays of 64 MiB would not fit in the address space that the shell allows.
+#[test]
+fn old_values_are_released() {
+    let mut entries = String::from("var a = [0.0]\n");
+    for _ in 0..25 {
+        entries += "let b = zeros(1 << 23)\na = zeros(1 << 23)\nzeros(1 << 23)[0] + a[0] + b[0]\n";
+        writeln!(entries, "const C = zeros(1 << 23); fail(\"no\")").unwrap();
+    }
+    let folder = Folder::new().with("entries", entries);
+    let script = "ulimit -v 3000000 && exec \"$0\" repl -n 1 < entries";
+    let mut shell = std::process::Command::new("sh");
+    let output =
+        shell.args(["-c", script, env!("CARGO_BIN_EXE_spmd")]).current_dir(folder.path("")).output().unwrap();
+    let reports = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(reports.matches("error[assertion]").count(), 25, "{reports}");
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), "[0] 0.0\n".repeat(25), "{reports}");
+}
