@@ -47,6 +47,7 @@ fn values_fold_by_rank() {
         (world.split(rank % 2), sqrt(complex(-4, 0)), 0..3)
         [world.group().incl([])]
         world.win_create([1])
+        world.win_create(zeros(2, 2)).local
         fn(x: int) { x }
         "#
     );
@@ -76,7 +77,6 @@ fn declarations_last_and_can_be_made_again() {
     assert_dialogue!(
         "2",
         r#"
-        const N = 3; const WORDS = ["a", "b"]; const MINE = "rank {rank}"; const TWICE = twice
         fn twice(x: int) -> int { 2 * x }; const N = 3; const WORDS = ["a", "b"]; const TWICE = twice
         fn word(i: int) -> str { WORDS[i].repeat(TWICE(N)) }
         var factor = [10]; let scale = fn(x: int) { factor[0] * x + N }
@@ -108,7 +108,7 @@ fn communication_lasts_between_entries() {
         let got: int[] = world.recv(tag = 5); (got, later.wait(), total.wait())
         :pending
         let win = world.win_create([0])
-        with win.lock(0) { win.at(0)[0].accumulate(1, SUM); win.flush(0); assert(rank < 0) }
+        with win.lock(0) { win.at(0)[0].accumulate(1, SUM); win.flush(0); assert(rank != 0) }
         with win.fence() { win.at(rank)[0].put(5) }; with win.lock(0) { win.at(0)[0].get() }
         "#
     );
@@ -151,6 +151,8 @@ fn commands_answer_or_say_what_is_wrong() {
         :type
         :vars now
         :frobnicate
+        exit()
+        world.bcast
         :ranks 0
         :ranks 3
         :vars

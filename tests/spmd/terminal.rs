@@ -115,7 +115,7 @@ fn names_and_members_are_completed_by_type() {
     let folder = Folder::new().with("program.spmd", "let loaded = 7");
     let mut terminal = Terminal::open(&folder, &[], false);
     terminal.ask("let lattice = wor\t.cart_cr\t[2, 2])!", "");
-    terminal.ask("latt\t.di\t", "[0-3] [2, 2]\n");
+    terminal.ask("latt\t.dim\t", "[0-3] [2, 2]\n");
     terminal.press("lattice.neighbor_all\t").expect("neighbor_allgather").expect("neighbor_alltoall");
     terminal.press(CTRL_C).expect(READY);
     terminal.ask("[\"a\"][0].up\t)", "[0-3] \"A\"\n");

@@ -122,6 +122,20 @@ pub fn code(text: &str) -> Option<&str> {
         .map(|(_, code)| code)
 }
 
+/// Advice for an entry that failed with this error code, if it reads like the wish for a command.
+pub fn meant(entry: &str, code: &str) -> Option<String> {
+    let entry = entry.trim();
+    let is_name = entry.chars().all(|each| each.is_alphanumeric() || "_.".contains(each));
+    match (entry.strip_suffix("()").unwrap_or(entry), code) {
+        ("exit" | "quit" | "q", "name") => Some("`:quit` or Ctrl-D leaves the prompt".into()),
+        ("help" | "?", _) => Some("`:help` lists the commands, and `:doc NAME` explains a name".into()),
+        (_, "type") if is_name => {
+            Some(format!("a call needs brackets; `:doc {entry}` shows what goes in them"))
+        }
+        _ => None,
+    }
+}
+
 impl Command {
     fn usage(&self) -> String {
         let argument = match self.argument {

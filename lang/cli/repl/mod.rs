@@ -120,13 +120,24 @@ impl Repl {
         self.is_interrupted.store(false, Ordering::SeqCst);
         let reply = self.input.lend(|| match text.trim().strip_prefix(':') {
             Some(command) => commands::obey(self, command),
-            None => Some(self.prompt.borrow_mut().enter(text).map(|Answer { text, .. }| text)),
+            None => Some(self.enter(text)),
         });
         if self.is_interrupted.swap(false, Ordering::SeqCst) && io::stdin().is_terminal() {
             // The terminal has echoed `^C`.
             output::write("\n")?;
         }
         self.conclude(reply.ok_or(Closed)?)
+    }
+
+    fn enter(&self, text: &str) -> Result<String, Failure> {
+        let mut reply = self.prompt.borrow_mut().enter(text).map(|Answer { text, .. }| text);
+        if let Err(Failure::Reports(reports)) = &mut reply
+            && let [report] = &mut reports[..]
+            && let Some(command) = commands::meant(text, report.code)
+        {
+            report.help = Some(command);
+        }
+        reply
     }
 
     fn conclude(&self, reply: Result<String, Failure>) -> Result<(), Closed> {

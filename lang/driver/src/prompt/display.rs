@@ -92,6 +92,11 @@ impl Writer {
             Some(array) if style == Style::Terminal => writer.whole_array(array),
             _ => writer.value(value, 0),
         }
+        let name = &value.ty().name;
+        if matches!(value.ty().kind, Kind::Handle) && name.starts_with("Segment<") {
+            writer.text +=
+                &format!("  # add [..{}] to see what it holds", ", ..".repeat(name.matches(',').count()));
+        }
         writer
     }
 

@@ -67,7 +67,9 @@ fn remedy(sent: &Type, expected: &Type) -> String {
     let dimensions = |ty: &Type| ty.as_array().map(|(_, dimensions)| dimensions);
     let receive = format!("receive it with `let x: {} = …`", sent.name);
     match &sent.kind {
-        _ if sent.name == expected.name => "these are two types of one name, from different modules".into(),
+        _ if sent.name == expected.name => {
+            "these are two types of one name, from different modules or entries".into()
+        }
         _ if is_numeric(sent) && is_numeric(expected) && dimensions(sent) == dimensions(expected) => {
             let number = &element(expected).unwrap_or(expected).name;
             format!("a message is never converted: send `{number}(…)`, or {receive}")
