@@ -133,9 +133,10 @@ impl Fiber<'_> {
         self.check(if self.scripted { Phase::WindingDown } else { Phase::Halted })
     }
 
-    /// Under a policy, lets it run another fiber first. It goes before each step that others can observe.
+    /// Goes before each step that others can observe: counts it and, under a policy, lets another fiber run first.
     #[inline]
     pub fn offer_turn(&self) {
+        self.worker().count_operation();
         if self.scripted {
             self.switch(Switch::Yield);
         }

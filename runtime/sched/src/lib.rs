@@ -5,6 +5,7 @@
 //! run is stopped, by a deadlock or otherwise, each wait returns [`Stopped`] and its caller says what it was.
 
 mod fiber;
+mod huddle;
 mod idle;
 #[cfg(test)]
 mod model;

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU8, AtomicUsize, fence};
 use crossbeam_deque::{Injector, Stealer, Worker as Queue};
 use crossbeam_utils::CachePadded;
 
+use crate::huddle::Huddle;
 use crate::idle::Idle;
 use crate::monitor::Alarms;
 use crate::park::Parking;
@@ -20,6 +21,7 @@ pub struct Pool {
     pub stations: Box<[Station]>,
     pub idle: Idle,
     pub alarms: Alarms,
+    pub huddle: Huddle,
     /// Whether a fiber that waits should expect another core to answer soon.
     pub spins: bool,
     /// The workers that are awake and looking for work.
@@ -37,6 +39,8 @@ pub struct Station {
     pub inbox: Injector<usize>,
     pub stealer: Stealer<usize>,
     pub running: CachePadded<AtomicUsize>,
+    /// How many steps that others can observe its fibers have taken.
+    pub operations: CachePadded<AtomicUsize>,
 }
 
 /// How far a run is from its end. It only ever advances.
@@ -57,12 +61,14 @@ impl Pool {
             inbox: Injector::new(),
             stealer: queue.stealer(),
             running: AtomicUsize::new(NOBODY).into(),
+            operations: CachePadded::default(),
         };
         let pool = Pool {
             parking: (0..fibers).map(|_| CachePadded::default()).collect(),
             stations: queues.iter().map(station).collect(),
             idle: Idle::new(workers),
             alarms: Alarms::default(),
+            huddle: Huddle::default(),
             spins: (2..=cores()).contains(&workers),
             searching: CachePadded::default(),
             expectant: CachePadded::default(),
@@ -76,7 +82,11 @@ impl Pool {
 
     /// The worker that a fiber starts on and returns to when woken, so that neighbours stay together.
     pub fn home(&self, fiber: usize) -> usize {
-        fiber * self.stations.len() / self.parking.len()
+        if self.huddle.is_on() { 0 } else { fiber * self.stations.len() / self.parking.len() }
+    }
+
+    pub fn operations(&self) -> usize {
+        self.stations.iter().map(|station| station.operations.load(Relaxed)).sum()
     }
 
     /// Wakes fibers from any thread.

@@ -1,7 +1,7 @@
 //! The loop of a worker thread: find a fiber, run it until it switches back, and file it.
 
 use std::any::Any;
-use std::cell::{RefCell, UnsafeCell};
+use std::cell::{Cell, RefCell, UnsafeCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -12,6 +12,7 @@ use corosensei::{Coroutine, CoroutineResult};
 use crossbeam_deque::{Steal, Worker as Queue};
 use crossbeam_utils::CachePadded;
 
+use crate::huddle::{MOST_FIBERS, OPERATIONS_PER_LOOK, Referee};
 use crate::idle::Waking;
 use crate::pool::{NOBODY, Phase, Pool};
 use crate::stacks::{Stack, Stacks};
@@ -40,6 +41,10 @@ pub struct Worker<'a> {
     pool: &'a Pool,
     queue: Queue<usize>,
     script: Option<RefCell<Script<'a>>>,
+    /// Only the first worker has one, and only where a huddle may pay.
+    referee: Option<RefCell<Referee>>,
+    /// The huddle's moves that this worker's queue has followed.
+    moves: Cell<usize>,
 }
 
 /// Why a fiber switches back to its worker.
@@ -88,7 +93,9 @@ impl<'a> Crew<'a> {
         }
         let script =
             policy.map(|policy| RefCell::new(Script { policy: &mut **policy, runnable: Vec::new() }));
-        let worker = Worker { index, pool: self.pool, queue, script };
+        let judges = index == 0 && self.pool.spins && self.pool.parking.len() <= MOST_FIBERS;
+        let referee = judges.then(|| RefCell::new(Referee::new(Instant::now())));
+        let worker = Worker { index, pool: self.pool, queue, script, referee, moves: Cell::new(0) };
         let running = &self.pool.stations[index].running;
         while let Some(fiber) = worker.next() {
             running.store(fiber, Relaxed);
@@ -148,9 +155,20 @@ impl Worker<'_> {
         if self.pool.home(fiber) == self.index { self.enqueue(fiber) } else { self.pool.send_home(fiber) }
     }
 
-    /// Roughly how many fibers wait for this worker. It is 0 only if none does.
+    /// Roughly how many fibers wait for this worker. It is 0 only if none does, and the running one may stay.
     pub fn rivals(&self) -> usize {
-        self.queue.len() + usize::from(!self.pool.stations[self.index].inbox.is_empty())
+        self.queue.len() + usize::from(!self.pool.stations[self.index].inbox.is_empty() || self.has_to_move())
+    }
+
+    #[inline]
+    pub fn count_operation(&self) {
+        let operations = &self.pool.stations[self.index].operations;
+        let count = operations.load(Relaxed) + 1;
+        operations.store(count, Relaxed);
+        if let Some(referee) = self.referee.as_ref().filter(|_| count.is_multiple_of(OPERATIONS_PER_LOOK)) {
+            let huddle = &self.pool.huddle;
+            huddle.set(referee.borrow_mut().judge(Instant::now(), huddle.is_on(), || self.pool.operations()));
+        }
     }
 
     pub fn is_scripted(&self) -> bool {
@@ -171,7 +189,11 @@ impl Worker<'_> {
             if let Some(fiber) = self.take_own().or_else(|| self.search()) {
                 return Some(fiber);
             }
-            let has_work = || !self.pool.stations[self.index].inbox.is_empty();
+            if self.is_left_out() && self.pool.searching.load(Relaxed) == 0 && !self.pool.is_over() {
+                // The huddle began during the search, and somebody has to watch it.
+                continue;
+            }
+            let has_work = || !self.queue.is_empty() || !self.pool.stations[self.index].inbox.is_empty();
             match self.pool.idle.sleep(self.index, has_work, || self.pool.expectant.load(Relaxed) > 0) {
                 Waking::Roused => {}
                 Waking::Stalled => self.pool.stop(Cause::Deadlock, Phase::Halted),
@@ -182,10 +204,25 @@ impl Worker<'_> {
 
     fn take_own(&self) -> Option<usize> {
         self.empty_inbox();
+        if self.has_to_move() {
+            self.moves.set(self.pool.huddle.moves());
+            (0..self.queue.len()).filter_map(|_| self.queue.pop()).for_each(|fiber| self.admit(fiber));
+        }
         let Some(script) = &self.script else { return self.queue.pop() };
         let Script { policy, runnable } = &mut *script.borrow_mut();
         runnable.extend(iter::from_fn(|| self.queue.pop()));
         (!runnable.is_empty()).then(|| runnable.swap_remove(ask(*policy, Choice::Rank, runnable)))
+    }
+
+    /// Whether a huddle has begun or ended since this worker sent its fibers home, or is on without it.
+    #[inline]
+    fn has_to_move(&self) -> bool {
+        self.pool.huddle.moves() != self.moves.get() || self.is_left_out()
+    }
+
+    #[inline]
+    fn is_left_out(&self) -> bool {
+        self.index != 0 && self.pool.huddle.is_on()
     }
 
     fn empty_inbox(&self) {
@@ -199,7 +236,14 @@ impl Worker<'_> {
         if self.pool.stations.len() == 1 {
             return None;
         }
-        self.pool.searching.fetch_add(1, Relaxed);
+        let is_only_searcher = self.pool.searching.fetch_add(1, Relaxed) == 0;
+        while is_only_searcher && self.is_left_out() && !self.pool.is_over() {
+            self.pool.huddle.watch(|| self.pool.stations[0].operations.load(Relaxed));
+            // A fiber may have been sent here just as the huddle began.
+            if let Some(fiber) = self.take_own() {
+                self.admit(fiber);
+            }
+        }
         let found = if self.pool.spins { self.search_patiently() } else { self.steal() };
         self.pool.searching.fetch_sub(1, Relaxed);
         if found.is_some() && !self.queue.is_empty() {
@@ -210,7 +254,7 @@ impl Worker<'_> {
 
     fn search_patiently(&self) -> Option<usize> {
         let began = Instant::now();
-        while began.elapsed() < SEARCH && !self.pool.is_over() {
+        while began.elapsed() < SEARCH && !self.pool.is_over() && !self.is_left_out() {
             let look = |_| {
                 hint::spin_loop();
                 self.take_own()

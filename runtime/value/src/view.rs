@@ -2,6 +2,7 @@
 
 use std::borrow::Borrow;
 use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::slice;
 
 use spmd_abi::{ErrorCode, MAX_DIMENSIONS, Type, View};
@@ -77,6 +78,10 @@ impl Array {
         if parts.len() == 1 {
             return Ok(first.clone());
         }
+        let rows = parts.iter().map(|part| (part.borrow(), 0..part.borrow().len()));
+        if let Some(whole) = (axis == 0).then(|| Array::join_rows(rows)).flatten() {
+            return whole;
+        }
         let shape = Shape::joined(parts.iter().map(|part| part.borrow().shape()), axis, noun)?;
         // SAFETY: the parts cover the whole.
         let mut whole = unsafe { Array::uninitialised(first.ty(), shape)? };
@@ -87,6 +92,32 @@ impl Array {
             start += length;
         }
         Ok(whole)
+    }
+
+    /// Joins runs of rows of one or more arrays of one type, each of which is a single copy. It gives `None` if
+    /// their rows differ in shape.
+    pub fn join_rows<'a>(
+        parts: impl Iterator<Item = (&'a Array, Range<usize>)> + Clone,
+    ) -> Option<Result<Array>> {
+        let (first, _) = parts.clone().next()?;
+        let (ty, shape, mut rows) = (first.ty(), first.shape(), 0_usize);
+        let [_, row @ ..] = shape.padded();
+        for (part, range) in parts.clone() {
+            assert!(part.ty() == ty && range.start <= range.end && range.end <= part.len());
+            rows = (part.shape().padded()[1..] == row).then(|| rows.saturating_add(range.len()))?;
+        }
+        let row_size = row.iter().product::<usize>() * first.element().size;
+        // SAFETY: each run lies inside its array, together they cover the whole, and the copies get references.
+        Some(shape.with_extent(0, rows).and_then(|shape| unsafe {
+            let whole = Array::allocate(ty, shape, shape.count())?;
+            let mut end = whole.data();
+            for (part, range) in parts {
+                end.copy_from_nonoverlapping(part.data().add(range.start * row_size), range.len() * row_size);
+                end = end.add(range.len() * row_size);
+            }
+            retain_values(whole.element(), whole.data(), whole.count());
+            Ok(whole)
+        }))
     }
 
     /// Axis `i` of the result is axis `axes[i]` of this array.

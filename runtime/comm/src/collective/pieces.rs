@@ -116,7 +116,8 @@ impl Cuts<'_> {
 
 /// The language's `block`.
 pub(crate) fn block(extent: usize, parts: usize, part: usize) -> Range<usize> {
-    let edge = |part: usize| (extent as u128 * part as u128 / parts as u128) as usize;
+    // This is `extent * part / parts`, without a product that could overflow.
+    let edge = |part: usize| extent / parts * part + extent % parts * part / parts;
     edge(part)..edge(part + 1)
 }
 
@@ -145,6 +146,16 @@ pub(crate) fn one_for_each(
 
 /// One or more pieces of arrays of one type, joined along an axis that has been checked.
 pub(super) fn join(pieces: &[Piece], axis: usize) -> Result<Array> {
+    let rows = pieces.iter().map(|piece| {
+        (
+            piece.array(),
+            piece.slab.map_or(0..piece.array().len(), |slab| slab.start..slab.start + slab.length),
+        )
+    });
+    let are_rows = axis == 0 && pieces.iter().all(|piece| piece.slab.is_none_or(|slab| slab.axis == 0));
+    if let Some(whole) = are_rows.then(|| Array::join_rows(rows)).flatten() {
+        return Ok(whole?);
+    }
     let first = pieces[0].array();
     let shape_of = |piece: &Piece| Shape::of_view(&piece.view(), first.shape().len());
     let shapes = pieces.iter().map(shape_of).collect::<spmd_value::Result<Vec<_>>>()?;

@@ -73,6 +73,31 @@ pub fn reduce_all(op: Op, values: impl IntoIterator<Item = Value>) -> Result<Val
     subtrees.into_iter().try_rfold(last, |right, left| reduce(op, left, right))
 }
 
+impl Kernel {
+    /// As [`reduce_all`], for single values that lie in memory, which it overwrites.
+    ///
+    /// # Safety
+    /// Each operand starts with a value of this kernel's type.
+    #[inline]
+    pub unsafe fn reduce_all<T: Copy>(&self, operands: &mut [T]) -> Result<T> {
+        let (first, count) = (operands.as_mut_ptr(), operands.len());
+        for width in (0..).map(|level| 1 << level).take_while(|&width| width < count) {
+            for left in (0..count - width).step_by(2 * width) {
+                // SAFETY: both lie in the slice, and the caller vouches for their type.
+                unsafe {
+                    self.apply(
+                        first.add(left).cast(),
+                        first.add(left).cast(),
+                        first.add(left + width).cast(),
+                        1,
+                    )?
+                };
+            }
+        }
+        Ok(operands[0])
+    }
+}
+
 pub(super) fn same_shape(op: Op, left: &Array, right: &Array) -> Result<()> {
     if left.shape() == right.shape() {
         return Ok(());

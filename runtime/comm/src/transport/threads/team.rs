@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use spmd_abi::Type;
 use spmd_sched::{Fiber, Stopped};
-use spmd_value::{SharedReduction, Value, reduce_all};
+use spmd_value::{Kernel, SharedReduction, Value, reduce_all};
 
 use super::board::{Board, Words};
 use super::combine::{Entry, combine};
@@ -167,7 +167,19 @@ impl Member {
             _ => return Ok(Payload::Empty),
         };
         let Some(ty) = own_type.filter(|_| count > 0) else { return Ok(Payload::Empty) };
-        let result = reduce_all(op, (0..count).map(|member| value(member, ty)));
+        let result = match Kernel::new(op, ty) {
+            Some(kernel) => {
+                let mut operands = [Words::default(); BOARD];
+                (0..count).for_each(|member| operands[member] = board.words(member, turn));
+                // SAFETY: each operand starts with a value of the kernel's type, as above, and so does the result.
+                unsafe {
+                    kernel
+                        .reduce_all(&mut operands[..count])
+                        .map(|words| Value::move_from(ty, words.as_ptr().cast()))
+                }
+            }
+            None => reduce_all(op, (0..count).map(|member| value(member, ty))),
+        };
         result.map(Payload::Value).map_err(|error| Failure::Error(error.into()))
     }
 }
