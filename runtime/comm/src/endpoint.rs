@@ -182,10 +182,15 @@ impl<'a> Caller<'a> {
     }
 
     /// Waits for a message that no posted receive wants.
-    #[inline]
+    ///
+    /// It waits for a ticket and is always inlined, since each move of a message through an `Option` is a stall.
+    #[inline(always)]
     pub(crate) fn receive(&mut self, pattern: &Pattern) -> std::result::Result<Message, Stopped> {
         let fiber = self.fiber;
-        let message = self.wait(|state| state.take(pattern, fiber))?;
+        let ticket = self.wait(|state| state.find(pattern, fiber, Choice::Receive))?;
+        let envelope = self.state.mailbox.get(ticket).envelope;
+        self.state.accept(&envelope);
+        let message = self.state.mailbox.take(ticket);
         self.state.settle_up(self.transport, fiber);
         Ok(message)
     }
@@ -272,11 +277,18 @@ impl State {
     /// Sends the receipts that are owed, and says how full the mailbox is.
     #[inline]
     pub fn settle_up(&mut self, transport: &dyn Transport, fiber: &Fiber) {
+        if !self.owed.is_empty() {
+            self.send_receipts(transport, fiber);
+        }
+        transport.set_held(self.mailbox.weight());
+    }
+
+    #[cold]
+    fn send_receipts(&mut self, transport: &dyn Transport, fiber: &Fiber) {
         for matched in self.owed.drain(..) {
             let envelope = Envelope { sender: self.rank, lane: Lane::Receipt, synchronous: false, ..matched };
             transport.send(fiber, matched.sender, Message { envelope, value: Value::unit() });
         }
-        transport.set_held(self.mailbox.weight());
     }
 
     /// The waiting message that a receive or a probe is to match.
@@ -302,7 +314,7 @@ impl State {
     }
 
     /// The message's value as a `ty`. `site` began the receive.
-    #[inline]
+    #[inline(always)]
     pub fn open(&self, message: Message, ty: &'static Type, site: Site) -> Result<Value> {
         let Message { envelope, value } = message;
         value.wrap_as(ty).map_err(|value| {

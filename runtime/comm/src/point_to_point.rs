@@ -45,7 +45,7 @@ pub(crate) struct Expectation {
 }
 
 impl Caller<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn send(
         &mut self,
         comm: &Communicator,
@@ -72,7 +72,7 @@ impl Caller<'_> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn recv(
         &mut self,
         comm: &Communicator,
@@ -98,7 +98,7 @@ impl Caller<'_> {
     }
 
     /// Sends and then receives, in a way that cannot deadlock on itself even where sends are not buffered.
-    #[inline]
+    #[inline(always)]
     pub fn sendrecv(
         &mut self,
         comm: &Communicator,
@@ -129,7 +129,7 @@ impl Caller<'_> {
     }
 
     /// Sends, and gives the receipt to wait for if there is one.
-    #[inline]
+    #[inline(always)]
     fn dispatch(
         &mut self,
         comm: &Communicator,
@@ -154,7 +154,7 @@ impl Caller<'_> {
         }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn expect(&mut self, expected: &Expectation) -> Result<Message> {
         self.receive(&expected.pattern).map_err(|Stopped| stopped(expected.describe(self.state)))
     }

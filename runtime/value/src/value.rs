@@ -60,7 +60,7 @@ impl Value {
     #[inline]
     pub fn zeroed(ty: &'static Type) -> Value {
         if ty.size <= Self::INLINE {
-            return Value { ty, storage: Storage { inline: MaybeUninit::zeroed() } };
+            return Value { ty, storage: Storage { words: [MaybeUninit::new(0); 2] } };
         }
         memory::count(1);
         let words: Box<[u64]> = vec![0; ty.size.div_ceil(8)].into();
@@ -124,11 +124,12 @@ impl Value {
     }
 
     /// This value as a `ty`, which is its own type inside any number of optionals; else it is given back.
-    #[inline]
+    #[inline(always)]
     pub fn wrap_as(self, ty: &'static Type) -> std::result::Result<Value, Value> {
-        if self.ty == ty {
-            return Ok(self);
-        }
+        if self.ty == ty { Ok(self) } else { self.wrap_once(ty) }
+    }
+
+    fn wrap_once(self, ty: &'static Type) -> std::result::Result<Value, Value> {
         let Kind::Optional(payload) = &ty.kind else { return Err(self) };
         Ok(Value::new(ty, Some(self.wrap_as(payload.ty)?)).expect("moving a value allocates no object"))
     }
@@ -139,6 +140,12 @@ impl Value {
     /// `data` points at a value of type `ty`, whose references the caller gives up.
     #[inline]
     pub unsafe fn move_from(ty: &'static Type, data: *const u8) -> Value {
+        if ty.size == 8 {
+            // A number or a pointer stays in a register. Writing it over zeros would stall the next move.
+            // SAFETY: the value is one word, some of which may be padding.
+            let word = unsafe { data.cast::<MaybeUninit<u64>>().read_unaligned() };
+            return Value { ty, storage: Storage { words: [word, MaybeUninit::new(0)] } };
+        }
         let mut value = Value::zeroed(ty);
         // SAFETY: both have `ty.size` bytes.
         unsafe { copy_bytes(data, value.data_mut(), ty.size) };
@@ -361,7 +368,7 @@ from_rust! {
 }
 
 union Storage {
-    inline: MaybeUninit<[u64; Value::INLINE / 8]>,
+    words: [MaybeUninit<u64>; Value::INLINE / 8],
     boxed: *mut u8,
 }
 

@@ -104,7 +104,8 @@ impl Array {
         let [_, row @ ..] = shape.padded();
         for (part, range) in parts.clone() {
             assert!(part.ty() == ty && range.start <= range.end && range.end <= part.len());
-            rows = (part.shape().padded()[1..] == row).then(|| rows.saturating_add(range.len()))?;
+            let fits = shape.len() == 1 || part.shape().padded()[1..] == row;
+            rows = fits.then(|| rows.saturating_add(range.len()))?;
         }
         let row_size = row.iter().product::<usize>() * first.element().size;
         // SAFETY: each run lies inside its array, together they cover the whole, and the copies get references.

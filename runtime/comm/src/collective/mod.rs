@@ -38,7 +38,7 @@ pub struct Collective {
 
 impl Caller<'_> {
     /// Waits for all members. The result is a `ty`: an optional one is `none` where nothing is delivered.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, comm: &Communicator, collective: Collective, ty: &'static Type) -> Result<Value> {
         let Collective { signature, plan, payload, conclusion } = collective;
         Ok(fit(conclusion.apply(self.meet(comm, signature, plan, payload)?)?, ty))
@@ -59,7 +59,7 @@ impl Caller<'_> {
     }
 
     /// A blocking collective, as the transport sees it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn meet(
         &mut self,
         comm: &Communicator,
@@ -86,7 +86,7 @@ impl Caller<'_> {
         Ok(comm.next_sequence(self.state.recoveries))
     }
 
-    #[inline]
+    #[inline(always)]
     fn stamp(&mut self, comm: &Communicator, sequence: u64, signature: Signature) -> Stamp {
         if let Some(history) = &mut self.state.history {
             history.record(comm, sequence, self.site, signature);
@@ -118,7 +118,7 @@ impl Signature {
 }
 
 /// A result as a value of type `ty`, which is optional or `()` wherever there may be none.
-#[inline]
+#[inline(always)]
 pub(crate) fn fit(result: Option<Value>, ty: &'static Type) -> Value {
     let Some(value) = result else { return Value::zeroed(ty) };
     // Only a handle is of another type, for the runtime does not know what the library calls it.
@@ -131,7 +131,7 @@ pub(crate) fn ints(ints: &[i64]) -> Result<Value> {
 }
 
 /// The same in every process of one build.
-#[inline]
+#[inline(always)]
 fn digest(data: impl Hash) -> u64 {
     FxBuildHasher.hash_one(data)
 }

@@ -110,14 +110,19 @@ impl Cuts<'_> {
     pub(crate) fn pieces(self, whole: Array, axis: usize, parts: usize) -> Result<Vec<Piece>> {
         let ranges = self.ranges(whole.shape()[axis], parts)?;
         let slab = |range: Range<usize>| Some(Slab { axis, start: range.start, length: range.len() });
-        Ok(ranges.into_iter().map(|range| Piece { value: whole.clone().into(), slab: slab(range) }).collect())
+        let wholes = std::iter::repeat_n(whole, parts);
+        Ok(wholes
+            .zip(ranges)
+            .map(|(whole, range)| Piece { value: whole.into(), slab: slab(range) })
+            .collect())
     }
 }
 
 /// The language's `block`.
 pub(crate) fn block(extent: usize, parts: usize, part: usize) -> Range<usize> {
     // This is `extent * part / parts`, without a product that could overflow.
-    let edge = |part: usize| extent / parts * part + extent % parts * part / parts;
+    let (each, over) = (extent / parts, extent % parts);
+    let edge = |part: usize| each * part + if over == 0 { 0 } else { over * part / parts };
     edge(part)..edge(part + 1)
 }
 

@@ -36,7 +36,7 @@ pub enum Operator {
 
 impl Communicator {
     /// With a user's op, the result is the list of operands on every rank that gets a result.
-    #[inline]
+    #[inline(always)]
     pub fn reduction(&self, reduction: Reduction, value: Value, operator: Operator) -> Result<Collective> {
         let mut signature = self.reduction_signature(reduction, value.ty(), operator)?;
         let rooted = if let Reduction::Reduce(root) = reduction { Some(root) } else { None };
@@ -85,7 +85,7 @@ impl Communicator {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn reduction_signature(
         &self,
         reduction: Reduction,

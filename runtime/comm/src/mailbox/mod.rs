@@ -34,7 +34,7 @@ struct Posted {
 
 impl Mailbox {
     /// Gives the message back with the oldest receive that accepts it, or else keeps it.
-    #[inline]
+    #[inline(always)]
     pub fn deliver(&mut self, message: Message) -> Option<(RequestId, Message)> {
         if !self.posted.is_empty() {
             let posted =
@@ -70,7 +70,7 @@ impl Mailbox {
         &self.unexpected.get(ticket).message
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, ticket: Ticket) -> Message {
         let message = self.unexpected.remove(ticket).message;
         self.weight -= message.weight();

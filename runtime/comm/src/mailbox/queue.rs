@@ -41,7 +41,7 @@ impl<T: Indexed> Queue<T> {
         self.len == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, item: T) {
         self.slots.push_back(Some(item));
         self.len += 1;
@@ -62,7 +62,7 @@ impl<T: Indexed> Queue<T> {
         self.slots[ticket - self.first].as_ref().expect("the ticket is valid")
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, ticket: Ticket) -> T {
         let item = self.slots[ticket - self.first].take().expect("the ticket is valid");
         while self.slots.front().is_some_and(Option::is_none) {

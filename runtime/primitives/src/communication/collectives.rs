@@ -34,17 +34,20 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 
 type Ints<'a> = Option<&'a [i64]>;
 
-#[inline]
+#[inline(always)]
 pub fn carry_out(
     rank: &Rank,
     ResultType(ty): ResultType,
     comm: &Comm,
     collective: Collective,
 ) -> Result<Value> {
-    rank.communicate(|caller| match ty.kind {
-        Kind::Handle => Ok(Value::new(ty, Handle::new(caller.start(comm, collective)?))?),
-        _ => caller.run(comm, collective, ty),
-    })
+    rank.communicate(
+        #[inline(always)]
+        |caller| match ty.kind {
+            Kind::Handle => Ok(Value::new(ty, Handle::new(caller.start(comm, collective)?))?),
+            _ => caller.run(comm, collective, ty),
+        },
+    )
 }
 
 /// The array in an optional.
