@@ -5,6 +5,7 @@
 
 mod avx;
 mod builder;
+mod generate;
 mod math;
 mod statics;
 mod thunks;
@@ -108,26 +109,20 @@ impl Jit {
             statics: &statics,
             primitives,
         };
-        let (mut context, mut calls) = (self.module.make_context(), Vec::new());
+        let (mut translated, mut calls) = (Vec::new(), Vec::new());
         for (id, function) in &mut program.functions {
-            let (translated, assembled) = translate::function(function, &linked, &mut self.module);
+            let (function, assembled) = translate::function(function, &linked, &mut self.module);
             for (id, code) in assembled {
-                self.module.define_function_bytes(id, 32, &code, &[]).map_err(Error::from)?;
+                self.module.define_function_bytes(id, 32, &code, &[]).map_err(Error::defining)?;
             }
-            context.func = translated;
-            self.module.define_function(functions[id], &mut context).map_err(Error::defining)?;
-            let code = &context.compiled_code().expect("it has just been compiled").buffer;
-            let frame = code.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset as usize);
-            self.largest_frame = self.largest_frame.max(frame);
-            let places = code.get_srclocs_sorted();
-            for call in code.call_sites() {
-                let place = places.get(places.partition_point(|place| place.end < call.ret_addr));
-                let site = place
-                    .filter(|place| place.start < call.ret_addr && !place.loc.is_default())
-                    .map(|place| Site(place.loc.bits()));
-                calls.extend(site.map(|site| (functions[id], call.ret_addr as usize, site)));
-            }
-            context.clear();
+            translated.push((functions[id], function));
+        }
+        for code in generate::all(self.module.isa(), translated)? {
+            self.module
+                .define_function_bytes(code.id, code.alignment, &code.bytes, &code.relocations)
+                .map_err(Error::defining)?;
+            self.largest_frame = self.largest_frame.max(code.frame_size);
+            calls.extend(code.calls.into_iter().map(|(offset, site)| (code.id, offset, site)));
         }
         let entry = thunks::entry(&mut self.module, functions[&program.entry])?;
         self.module.finalize_definitions().map_err(Error::from)?;

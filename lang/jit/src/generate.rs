@@ -1,0 +1,81 @@
+//! Runs Cranelift on translated functions: on every core, if there is enough to do.
+
+use std::sync::Mutex;
+use std::thread;
+
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_codegen::{Context, ir};
+use cranelift_module::{FuncId, ModuleReloc};
+use spmd_abi::Site;
+
+use crate::Error;
+
+/// A thread is started for each this many instructions, which take Cranelift some milliseconds.
+const INSTRUCTIONS_PER_THREAD: usize = 4000;
+
+pub struct MachineCode {
+    pub id: FuncId,
+    pub bytes: Vec<u8>,
+    pub alignment: u64,
+    pub relocations: Vec<ModuleReloc>,
+    pub frame_size: usize,
+    /// The offset of each return address whose call has a site.
+    pub calls: Vec<(usize, Site)>,
+}
+
+/// The results come in no particular order.
+pub fn all(
+    isa: &dyn TargetIsa,
+    mut functions: Vec<(FuncId, ir::Function)>,
+) -> Result<Vec<MachineCode>, Error> {
+    // The largest is taken first, so that no thread is left alone with it at the end.
+    functions.sort_by_key(|(_, function)| function.dfg.num_insts());
+    let instructions: usize = functions.iter().map(|(_, function)| function.dfg.num_insts()).sum();
+    let threads = match (instructions / INSTRUCTIONS_PER_THREAD).min(functions.len()) {
+        ..2 => 1,
+        useful => useful.min(thread::available_parallelism().map_or(1, usize::from)),
+    };
+    let (waiting, done) = (Mutex::new(functions), Mutex::new(Vec::new()));
+    let work = || {
+        let mut context = Context::new();
+        let next = || waiting.lock().expect(POISONED).pop();
+        while let Some((id, function)) = next() {
+            context.func = function;
+            let code = one(isa, id, &mut context);
+            done.lock().expect(POISONED).push(code);
+            context.clear();
+        }
+    };
+    thread::scope(|scope| {
+        // If a thread cannot be started, the others do its share.
+        (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
+        work();
+    });
+    done.into_inner().expect(POISONED).into_iter().collect()
+}
+
+const POISONED: &str = "the lists are locked only to move a function";
+
+fn one(isa: &dyn TargetIsa, id: FuncId, context: &mut Context) -> Result<MachineCode, Error> {
+    context.compile(isa, &mut ControlPlane::default()).map_err(|error| Error::from(error.inner))?;
+    let code = &context.compiled_code().expect("it has just been compiled").buffer;
+    let places = code.get_srclocs_sorted();
+    let calls = code.call_sites().filter_map(|call| {
+        let place = places.get(places.partition_point(|place| place.end < call.ret_addr))?;
+        (place.start < call.ret_addr && !place.loc.is_default())
+            .then(|| (call.ret_addr as usize, Site(place.loc.bits())))
+    });
+    Ok(MachineCode {
+        id,
+        bytes: code.data().to_vec(),
+        alignment: code.alignment.into(),
+        relocations: code
+            .relocs()
+            .iter()
+            .map(|each| ModuleReloc::from_mach_reloc(each, &context.func, id))
+            .collect(),
+        frame_size: code.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset as usize),
+        calls: calls.collect(),
+    })
+}
