@@ -5,6 +5,7 @@ use spmd_syntax::{Diagnostic, Span};
 use crate::index::Symbol;
 use crate::items::{Items, Namespace, ScopeId, is_hidden};
 use crate::tree::FunctionId;
+use crate::types::Type;
 
 pub(crate) enum Advice {
     /// The same thing has this name here.
@@ -12,7 +13,10 @@ pub(crate) enum Advice {
     Explain(String),
 }
 
-const VALUES: &[(&[&str], &str)] = &[
+/// Foreign names, and what is said of each.
+type Table = &'static [(&'static [&'static str], &'static str)];
+
+const VALUES: Table = &[
     (&["True", "TRUE"], "true"),
     (&["False", "FALSE"], "false"),
     (&["None", "null", "NULL", "nil", "nullptr", "MPI_PROC_NULL", "MPI_COMM_NULL"], "none"),
@@ -38,11 +42,18 @@ const VALUES: &[(&[&str], &str)] = &[
     (&["MPI_ANY_SOURCE", "MPI_ANY_TAG"], "ANY"),
 ];
 
-const IDIOMS: &[(&[&str], &str)] = &[
+const IDIOMS: Table = &[
     (&["range", "arange", "xrange"], "a range is written `0..n`, and one with a step `(a..b).by(step)`"),
     (&["printf", "fprintf"], "write `print(\"x is {x:.2f}\")`: a string inserts what stands in braces"),
     (&["format", "sprintf"], "a string inserts what stands in braces: `\"x is {x:.2f}\"`"),
     (&["pow"], "write `x ** y`"),
+    (&["atan", "arctan"], "write `atan2(x, 1)`"),
+    (&["asin", "arcsin"], "write `atan2(x, sqrt(1 - x * x))`"),
+    (&["acos", "arccos"], "write `atan2(sqrt(1 - x * x), x)`"),
+    (&["log10"], "write `log(x) / log(10)`"),
+    (&["hypot"], "write `abs(complex(x, y))`"),
+    (&["randint", "randrange"], "write `random_int(a..b)`"),
+    (&["swap"], "write `(a, b) = (b, a)`"),
     (&["ones"], "write `fill(1.0, n)`"),
     (&["malloc", "calloc"], "make an array with `zeros(n)` or `fill(value, n)`; it frees itself"),
     (
@@ -62,7 +73,7 @@ const IDIOMS: &[(&[&str], &str)] = &[
 
 const DATATYPES: &str = "leave it out: any data is a message, and it carries its own type and shape";
 
-const TYPES: &[(&[&str], &str)] = &[
+const TYPES: Table = &[
     (&["double", "f64", "float64", "real"], "float"),
     (&["long", "i64", "int64", "usize", "size_t", "integer"], "int"),
     (&["int32"], "i32"),
@@ -75,7 +86,7 @@ const TYPES: &[(&[&str], &str)] = &[
     (&["MPI_Win", "Win"], "Window"),
 ];
 
-const TYPE_IDIOMS: &[(&[&str], &str)] = &[
+const TYPE_IDIOMS: Table = &[
     (
         &["list", "List", "Vec", "vector", "Array", "array", "ndarray"],
         "an array type is written `int[]` or `float[,]`",
@@ -102,6 +113,17 @@ const MEMBERS: &[(&[&str], &[&str])] = &[
     (&["tolist", "collect"], &["to_array"]),
     (&["real"], &["re"]),
     (&["imag"], &["im"]),
+];
+
+const ARRAY_IDIOMS: Table = &[
+    (&["filter"], "write `[x for x in a if …]`"),
+    (&["any"], "of an array of `bool`, write `a.contains(true)`"),
+    (&["all"], "of an array of `bool`, write `not a.contains(false)`"),
+    (&["mean"], "write `a.sum() / a.len`"),
+    (&["first", "last"], "write `a[0]` or `a[a.len - 1]`"),
+    (&["is_empty", "empty"], "write `a.len == 0`"),
+    (&["copy", "clone"], "leave it out: an assignment is a copy"),
+    (&["swap"], "write `(a[i], a[j]) = (a[j], a[i])`"),
 ];
 
 impl Advice {
@@ -143,6 +165,24 @@ pub(crate) fn type_name(items: &Items, name: &str) -> Option<Advice> {
     })
 }
 
+/// What to write for a member that `ty` has under no name.
+pub(crate) fn member_idiom(
+    items: &Items,
+    ty: &Type,
+    name: &str,
+    has_arguments: bool,
+) -> Option<&'static str> {
+    match (ty, name) {
+        (Type::Array(..), "count") if has_arguments => Some("write `[x for x in a if x == wanted].len`"),
+        (Type::Array(..), _) => look_up(ARRAY_IDIOMS, name),
+        (Type::Str, "join") => Some("the array comes first: `items.join(separator)`"),
+        (_, "items" | "entries") => {
+            items.as_known(ty, "Map").map(|_| "loop over the map itself: `for (key, value) in m`")
+        }
+        _ => None,
+    }
+}
+
 /// Which of a type's `members` is meant by `name`. Fields have no function.
 pub(crate) fn member_name<'a>(
     items: &Items,
@@ -163,11 +203,13 @@ pub(crate) fn member_name<'a>(
     synonyms.copied().find_map(find).or_else(|| find(plain)).or_else(by_attribute)
 }
 
-fn listed(replacements: &[(&[&str], &str)], idioms: &[(&[&str], &str)], name: &str) -> Option<Advice> {
-    let find = |table: &[(&[&str], &str)]| {
-        table.iter().find(|(names, _)| names.contains(&name)).map(|row| row.1.to_owned())
-    };
+fn listed(replacements: Table, idioms: Table, name: &str) -> Option<Advice> {
+    let find = |table| look_up(table, name).map(String::from);
     find(replacements).map(Advice::Replace).or_else(|| find(idioms).map(Advice::Explain))
+}
+
+fn look_up(table: Table, name: &str) -> Option<&'static str> {
+    table.iter().find(|(names, _)| names.contains(&name)).map(|row| row.1)
 }
 
 fn mpi_function(items: &Items, matches: impl Fn(&str) -> bool) -> Vec<FunctionId> {

@@ -128,7 +128,8 @@ impl Body<'_> {
             _ => None,
         });
         let outer = self.locals.not_yet.len();
-        self.locals.not_yet.extend(names);
+        let help = "the ranges of a comprehension cannot depend on each other; for rows of different lengths, nest two";
+        self.locals.not_yet.extend(names.into_iter().map(|name| (name, help)));
         let items = self.value(syntax, None);
         self.locals.not_yet.truncate(outer);
         if self.types.unify(&items.ty, &self.range_type()) {

@@ -13,7 +13,7 @@ use crate::types::Type;
 impl Body<'_> {
     pub(super) fn if_else(&mut self, syntax: &ast::If, goal: Goal, span: Span) -> Expr {
         // Where a value is wanted the missing `else` is the mistake, and not that the branches have values.
-        let wants_value = matches!(goal, Goal::Value(Some(hint)) if !self.would_convert(&Type::Unit, hint));
+        let wants_value = matches!(goal, Goal::Value(Some(hint)) if *hint == Type::Error || !self.would_convert(&Type::Unit, hint));
         let goal = if syntax.otherwise.is_some() || wants_value { goal } else { Goal::Effect };
         let mut conditions = Vec::new();
         let mut blocks: Vec<Expr> = Vec::new();
@@ -155,6 +155,7 @@ impl Body<'_> {
             }
             ast::Condition::Let(pattern, annotation, value) => (pattern, annotation.as_deref(), value),
         };
+        let value = self.without_further_tests(value);
         let written = annotation.map(|annotation| self.annotation(annotation));
         let hint = written.clone().map(Type::optional);
         let mut value = self.value(value, hint.as_ref());
@@ -165,6 +166,20 @@ impl Body<'_> {
         }
         let form = Form { annotated: annotation.is_some(), ..Form::inferred(LocalKind::Payload) };
         Condition::Let(self.pattern(pattern, &written.unwrap_or(payload), form), value)
+    }
+
+    /// The `optional` of `if let x = optional and …`, where the `and` is an error.
+    fn without_further_tests<'e>(&mut self, value: &'e ast::Expr) -> &'e ast::Expr {
+        let ast::ExprKind::And(optional, test) = &value.kind else { return value };
+        if matches!(optional.kind, ast::ExprKind::And(..)) {
+            return self.without_further_tests(optional);
+        }
+        let diagnostic = Diagnostic::error("syntax", "`let` in a condition cannot be joined with `and`")
+            .label(test.span, "a second condition")
+            .help("test it with another `if`, inside the block");
+        self.report(diagnostic);
+        self.incomplete = true;
+        optional
     }
 
     /// Gives the body, and whether a `break` leaves it.

@@ -20,8 +20,8 @@ pub(super) struct Locals<'a> {
     /// The locals that the open statements have mentioned.
     pub mentioned: Vec<LocalId>,
     pub in_default: bool,
-    /// The names of the comprehensions whose ranges are being checked, which those cannot use.
-    pub not_yet: Vec<String>,
+    /// Names that cannot be used yet, each with the reason: a comprehension's in its ranges, a closure's in itself.
+    pub not_yet: Vec<(String, &'static str)>,
     /// At the prompt: the variables of earlier entries, and the locals that stand for those mentioned so far.
     pub earlier: Option<&'a FxHashMap<String, Variable>>,
     pub inputs: Vec<(LocalId, Variable)>,

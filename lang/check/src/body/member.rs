@@ -173,6 +173,10 @@ impl<'a> Body<'a> {
         if let Some(help) = self.elsewhere(ty, text, candidates) {
             return diagnostic.help(help);
         }
+        let has_arguments = call.is_some_and(|call| !call.arguments.is_empty());
+        if let Some(help) = foreign::member_idiom(self.items, ty, text, has_arguments) {
+            return diagnostic.help(help);
+        }
         let members = self.member_names(ty);
         if let Some(ours) = foreign::member_name(self.items, text, &members) {
             let is_method = members.iter().any(|&(each, id)| {

@@ -184,15 +184,15 @@ impl Body<'_> {
                     .help("move the declaration before its first use");
             }
         }
+        if let Some(&(_, help)) = self.locals.not_yet.iter().rfind(|(later, _)| later == name) {
+            return diagnostic.help(help);
+        }
         let help = match (name, as_member) {
             (_, Some(written)) => format!("write `{written}`"),
             ("_", _) => "`_` drops a value, and holds none".into(),
             ("self", _) => "only a method has `self`, as its first parameter".into(),
-            _ if self.locals.not_yet.iter().any(|later| later == name) => {
-                "the ranges of a comprehension cannot depend on each other; for rows of different lengths, nest two".into()
-            }
             _ if self.output.findings.may_suggest() => return self.guess(diagnostic, name, span),
-_ => return diagnostic,
+            _ => return diagnostic,
         };
         diagnostic.help(help)
     }

@@ -204,7 +204,8 @@ impl Body<'_> {
             }
             LocalKind::Item => (
                 "it is a copy of the item",
-                "to change an array, go over its indexes: `for i in 0..a.len`".into(),
+                "to change an array, go over its indexes: `for i in 0..a.len`; to count by hand, use `while`"
+                    .into(),
             ),
             _ => ("it can only be read", copy),
         };

@@ -147,6 +147,14 @@ impl Body<'_> {
                 format!("`{name}` takes a number, a `bool`, a string or an array of those, not `{text}`"),
                 Some(Bound::Number),
             ),
+            Need::Bound(Bound::Key, _)
+                if self.bound_help(&ty, Bound::Key).is_none()
+                    && self.items.meets(&ty, Bound::Data, self.types.generics()) =>
+            {
+                return Diagnostic::error("type", format!("the keys of a map cannot be `{text}`"))
+                    .label(span, "")
+                    .help("a key holds no floats, since they are rounded: make it an `int`, as in `int(round(x * 1000))`");
+            }
             Need::Bound(bound, name) => {
                 (format!("`{name}` needs {}, not `{text}`", bound.meaning()), Some(*bound))
             }

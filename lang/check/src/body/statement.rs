@@ -89,7 +89,7 @@ impl Body<'_> {
         let span = statement.span;
         match &statement.kind {
             ast::StmtKind::Let { mutable, pattern, ty, value } => {
-                let value = self.initial_value(value, ty.as_deref());
+                let value = self.variable_value(pattern, value, ty.as_deref());
                 let form = Form {
                     kind: LocalKind::Variable,
                     mutable: *mutable,
@@ -113,6 +113,35 @@ impl Body<'_> {
         }
     }
 
+    /// The value of a `let` or a `var`.
+    fn variable_value(
+        &mut self,
+        pattern: &ast::Pattern,
+        value: &ast::Expr,
+        annotation: Option<&ast::Type>,
+    ) -> Expr {
+        match (&pattern.kind, &value.kind) {
+            (ast::PatternKind::Name(name), ast::ExprKind::If(syntax))
+                if syntax.otherwise.is_none() && annotation.is_none() =>
+            {
+                self.infer(value, Some(&Type::Error));
+                let diagnostic =
+                    Diagnostic::error("type", format!("`{name}` gets no value if the condition is false"))
+                        .label(value.span, "this `if` has no `else`")
+                        .help("add one; `else { none }` makes the value an optional");
+                self.fail(value.span, diagnostic)
+            }
+            (ast::PatternKind::Name(name), ast::ExprKind::Closure(_)) => {
+                let help = "a closure cannot call itself: declare a named function, at top level";
+                self.locals.not_yet.push((name.clone(), help));
+                let closure = self.initial_value(value, annotation);
+                self.locals.not_yet.pop();
+                closure
+            }
+            _ => self.initial_value(value, annotation),
+        }
+    }
+
     fn dropped(&mut self, syntax: &ast::Expr) -> Expr {
         let expr = self.infer(syntax, None);
         if !matches!(expr.ty, Type::Unit | Type::Never) && !self.failed {
@@ -127,6 +156,9 @@ impl Body<'_> {
         match (&syntax.kind, &expr.kind) {
             (ast::ExprKind::Compare(ast::Comparison::Equal, ..), _) => {
                 Some("`==` compares; to assign, write `=`".into())
+            }
+            _ if starts_with_minus(syntax) => {
+                Some("to continue a statement, put the `-` at the end of the line before".into())
             }
             (_, ExprKind::Function(_) | ExprKind::Closure(_)) => {
                 Some("to call it, add brackets: `f()`".into())
@@ -151,5 +183,13 @@ impl Body<'_> {
             }
             _ => None,
         }
+    }
+}
+
+fn starts_with_minus(expr: &ast::Expr) -> bool {
+    match &expr.kind {
+        ast::ExprKind::Binary(_, left, _) => starts_with_minus(left),
+        ast::ExprKind::Integer(value) => *value < 0,
+        kind => matches!(kind, ast::ExprKind::Unary(ast::UnaryOp::Negate, _)),
     }
 }

@@ -304,3 +304,30 @@ for i in 0..3 {
 "#
     );
 }
+
+#[test]
+fn first_programs() {
+    assert_reports!(
+        r#"
+let data = if rank == 0 { [1, 2] }
+print(world.bcast(data))
+---
+let factorial = fn(n: int) -> int { if n == 0 { 1 } else { n * factorial(n - 1) } }
+---
+let limit = 3
+if let job = [1].index_of(1) and job > 0 and job < limit { print(job) }
+---
+let change = 2 * rank
+    - size * 3
+---
+var seen = Map()
+seen[0.5] = true
+---
+let a = [1, 2]
+print(a.filter(fn(x) { x > 1 }), a.count(2), a.count(), ",".join(a), 4 * atan(1.0))
+---
+let counts: Map<str, int> = Map()
+for (word, count) in counts.items() { }
+"#
+    );
+}
