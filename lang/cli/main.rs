@@ -1,5 +1,6 @@
 //! The `spmd` command: reads the command line and hands over to one of the commands.
 
+mod allocator;
 mod check;
 mod completions;
 mod doc;
@@ -17,10 +18,6 @@ use std::env;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-
-/// A message is often freed on another thread than the one that made it, where glibc's allocator is four times slower.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -16,6 +16,9 @@ use spmd_syntax::Diagnostic;
 use crate::report::Reporter;
 use crate::{Cli, interrupt, status};
 
+/// Far more than any machine has cores, and few enough for the system to start them all.
+const MAX_WORKERS: usize = 4096;
+
 const EXAMPLES: &str = "\
 Examples:
   spmd run ring.spmd                          One rank for each core
@@ -44,7 +47,7 @@ pub struct Arguments {
     unbuffered: bool,
 
     /// How many threads run the ranks [default: one for each core]
-    #[arg(long, value_name = "W", value_parser = count, allow_negative_numbers = true)]
+    #[arg(long, value_name = "W", value_parser = workers, allow_negative_numbers = true)]
     workers: Option<NonZeroUsize>,
 
     /// Use one worker and the pseudo-random schedule that this number fixes
@@ -77,6 +80,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
+    crate::allocator::prepare_report(arguments.reporter);
     let (file, _) = arguments.program.split_first().expect("clap requires a file");
     let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), Options::default());
     arguments.reporter.report(&analysis.sources, &analysis.diagnostics);
@@ -170,6 +174,15 @@ pub fn ranks(text: &str) -> Result<NonZeroUsize, String> {
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     duration.filter(|duration| !duration.is_zero()).ok_or("it has to be a number of seconds, more than 0")
+}
+
+fn workers(text: &str) -> Result<NonZeroUsize, String> {
+    let workers = count(text)?;
+    if workers.get() <= MAX_WORKERS {
+        Ok(workers)
+    } else {
+        Err(format!("there can be at most {MAX_WORKERS} workers"))
+    }
 }
 
 fn texts(arguments: &[OsString]) -> Result<Vec<String>, Box<Diagnostic>> {

@@ -6,6 +6,7 @@ mod editors;
 mod formatting;
 mod harness;
 mod library;
+mod limits;
 mod loading;
 mod lookup;
 mod optimiser;

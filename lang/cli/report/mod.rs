@@ -30,12 +30,15 @@ enum Format {
 
 impl Reporter {
     pub fn report(self, sources: &Sources, diagnostics: &[Diagnostic]) {
-        let text: String = match self.format {
+        // If standard error cannot be written to, there is nowhere to say so.
+        let _ = io::stderr().write_all(self.render(sources, diagnostics).as_bytes());
+    }
+
+    pub fn render(self, sources: &Sources, diagnostics: &[Diagnostic]) -> String {
+        match self.format {
             Format::Human => for_people(sources, diagnostics),
             Format::Json => diagnostics.iter().map(|report| json::render(sources, report) + "\n").collect(),
-        };
-        // If standard error cannot be written to, there is nowhere to say so.
-        let _ = io::stderr().write_all(text.as_bytes());
+        }
     }
 }
 

@@ -23,4 +23,5 @@ pub use outcome::{Outcome, Position, RankState, Snapshot};
 pub use rank::Rank;
 pub use spmd_comm::{Cart, Census, Communicator, Context, Group, WorldRank, report};
 pub use spmd_sched::{Choice, Policy, Seeded, cores};
+pub use spmd_value::handles_exhaustion;
 pub use world::{MAX_RANKS, Options, World, run};

@@ -64,7 +64,10 @@ impl<'p> Lowerer<'_, 'p> {
         let mut extents = [1.into(); MAX_DIMENSIONS];
         for (extent, axis) in extents.iter_mut().zip(&axes) {
             let bounds = self.bounds(axis);
-            *extent = self.trip_count(bounds);
+            // A range can have more turns than an int holds.
+            let turns = self.trip_count(bounds);
+            let is_huge = self.binary(Binary::Less, turns, 0);
+            *extent = self.compute(Value::Select(is_huge, i64::MAX.into(), turns));
         }
         let array = self.allocate(ty, extents, Vec::new(), site)?;
         self.fill_grid(&Grid { comprehension, axes: &axes, extents, array, element, site }, 0, 0.into());

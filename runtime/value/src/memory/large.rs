@@ -137,10 +137,8 @@ fn obtain(more: usize, map: impl Fn() -> Option<NonNull<u8>>) -> Option<NonNull<
         let peak = pool.peak.max(pool.live + more);
         while pool.live + more + pool.cached > peak + peak / 4 + (32 << 20) && pool.evict_oldest() {}
     }
-    if !pressure::admits(more) {
-        return None;
-    }
-    let start = map().or_else(|| flush().then(&map)?)?;
+    let start =
+        pressure::attempt(more, &map).or_else(|| flush().then(|| pressure::attempt(more, &map))?)?;
     let mut pool = pool();
     pool.live += more;
     pool.peak = pool.peak.max(pool.live);

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use spmd_abi::ErrorCode;
 
+pub use self::pressure::handles_exhaustion;
 use crate::{Error, Result};
 
 /// How many blocks the values of this process hold, so that a test can see that a run freed all of its own.
@@ -26,11 +27,12 @@ pub fn reserve<T>(vector: &mut Vec<T>, additional: usize) -> Result<()> {
         return Ok(());
     }
     let bytes = additional.max(vector.len()).saturating_mul(size_of::<T>());
-    if pressure::admits(bytes) && vector.try_reserve(additional).is_ok() {
-        Ok(())
-    } else {
-        Err(exhausted(bytes))
-    }
+    pressure::attempt(bytes, || vector.try_reserve(additional).ok()).ok_or_else(|| exhausted(bytes))
+}
+
+/// Fails if the machine is nearly out of memory, whoever in the process has taken it.
+pub fn check_memory() -> Result<()> {
+    if pressure::is_bearable() { Ok(()) } else { Err(exhausted(0)) }
 }
 
 /// Uninitialised bytes, at least one, aligned to 16, and to a cache line unless they are few.
@@ -38,11 +40,9 @@ pub fn reserve<T>(vector: &mut Vec<T>, additional: usize) -> Result<()> {
 pub(crate) fn allocate(bytes: usize) -> Result<NonNull<u8>> {
     let block = if is_large(bytes) {
         large::allocate(bytes)
-    } else if pressure::admits(bytes) {
-        // SAFETY: the layout's size is not zero.
-        NonNull::new(unsafe { alloc::alloc(layout(bytes)) })
     } else {
-        None
+        // SAFETY: the layout's size is not zero.
+        pressure::attempt(bytes, || NonNull::new(unsafe { alloc::alloc(layout(bytes)) }))
     };
     let block = block.ok_or_else(|| exhausted(bytes))?;
     count(1);

@@ -5,20 +5,36 @@
 
 use std::cell::Cell;
 use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use super::{large, system};
 
-/// Whether `bytes` more may be allocated.
+/// Makes an allocation of `bytes` whose failure the caller handles, unless the machine has no room for it.
 // A fiber may move to another thread, so the address of a thread-local must not outlive this call.
 #[inline(never)]
-pub fn admits(bytes: usize) -> bool {
+pub fn attempt<T>(bytes: usize, allocate: impl FnOnce() -> Option<T>) -> Option<T> {
     match ALLOWANCE.get().checked_sub(bytes) {
-        Some(left) => {
-            ALLOWANCE.set(left);
-            true
-        }
-        None => renew(bytes),
+        Some(left) => ALLOWANCE.set(left),
+        None => renew(bytes).then_some(())?,
     }
+    handled(allocate)
+}
+
+/// Whether the allocation that this thread is making may fail. Any other has to succeed, or end the process.
+pub fn handles_exhaustion() -> bool {
+    IS_HANDLED.get()
+}
+
+/// Whether the process still fits, counting what the runtime holds for the program: messages, requests, handles.
+/// It really asks only now and then.
+pub fn is_bearable() -> bool {
+    static ASKED: Mutex<Option<Instant>> = Mutex::new(None);
+    let Ok(mut asked) = ASKED.try_lock() else { return true };
+    if asked.get_or_insert_with(Instant::now).elapsed() < PERIOD {
+        return true;
+    }
+    *asked = Some(Instant::now());
+    has_room(0)
 }
 
 /// Frees the part of the heap that was set aside so that a report can be made under `ulimit -v`.
@@ -31,7 +47,11 @@ const INTERVAL: usize = 64 << 20;
 /// What is left to the rest of the machine, and to what other threads allocate before they next ask.
 const MARGIN: usize = 4 * INTERVAL;
 
+/// No process takes much of the margin in this time.
+const PERIOD: Duration = Duration::from_millis(100);
+
 thread_local! {
+    static IS_HANDLED: Cell<bool> = const { Cell::new(false) };
     static ALLOWANCE: Cell<usize> = const { Cell::new(INTERVAL) };
 }
 
@@ -40,8 +60,20 @@ static RESERVE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 #[cold]
 fn renew(bytes: usize) -> bool {
     // It is never touched, so it costs only address space. Without it a program can still run.
-    let _ = RESERVE.lock().unwrap_or_else(PoisonError::into_inner).try_reserve(INTERVAL / 4);
+    let _ = handled(|| RESERVE.lock().unwrap_or_else(PoisonError::into_inner).try_reserve(INTERVAL / 4));
     ALLOWANCE.set(INTERVAL);
+    has_room(bytes)
+}
+
+#[inline(always)]
+fn handled<T>(allocate: impl FnOnce() -> T) -> T {
+    IS_HANDLED.set(true);
+    let result = allocate();
+    IS_HANDLED.set(false);
+    result
+}
+
+fn has_room(bytes: usize) -> bool {
     fits(bytes) || (large::flush() && fits(bytes))
 }
 

@@ -1,0 +1,78 @@
+//! The global allocator, and what happens when it runs out where nobody can take an error.
+
+use std::alloc::{GlobalAlloc, Layout};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use mimalloc::MiMalloc;
+use spmd_driver::Sources;
+use spmd_syntax::Diagnostic;
+
+use crate::report::Reporter;
+use crate::status;
+
+/// A message is often freed on another thread than the one that made it, where glibc's allocator is four times slower.
+struct Allocator(MiMalloc);
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator(MiMalloc);
+
+static LAST_REPORT: OnceLock<String> = OnceLock::new();
+
+/// Words the report now, since there will be no memory to do so when it is needed.
+pub fn prepare_report(reporter: Reporter) {
+    let report = Diagnostic::error("out-of-memory", "the run has used up the memory that it may have").help(
+        "look for something that grows without end, such as messages that nobody receives, or raise `ulimit -v`",
+    );
+    LAST_REPORT.get_or_init(|| reporter.render(&Sources::default(), &[report]));
+}
+
+// SAFETY: every call goes to mimalloc as it is.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        checked(unsafe { self.0.alloc(layout) })
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        checked(unsafe { self.0.alloc_zeroed(layout) })
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        checked(unsafe { self.0.realloc(block, layout, size) })
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { self.0.dealloc(block, layout) }
+    }
+}
+
+#[inline]
+fn checked(block: *mut u8) -> *mut u8 {
+    if block.is_null() && !spmd_runtime::handles_exhaustion() {
+        give_up();
+    }
+    block
+}
+
+/// Rust would abort with a signal.
+#[cold]
+fn give_up() -> ! {
+    static IS_GIVING_UP: AtomicBool = AtomicBool::new(false);
+    let report = LAST_REPORT.get().map_or("error[out-of-memory]: there is no memory left\n", String::as_str);
+    // SAFETY: the text is borrowed for the write. None of these calls allocates or takes a lock.
+    unsafe {
+        while IS_GIVING_UP.swap(true, Ordering::Relaxed) {
+            libc::pause();
+        }
+        libc::write(libc::STDERR_FILENO, report.as_ptr().cast(), report.len());
+        libc::_exit(status::FAILED.into())
+    }
+}
