@@ -53,8 +53,13 @@ enum Command {
 
 fn main() -> ExitCode {
     interrupt::survive_file_size_limit();
-    let Cli { command } = Cli::parse_from(run::accept_np(env::args_os().collect()));
-    match command.unwrap_or_else(|| Command::Repl(repl::Arguments::default())) {
+    let parsed = Cli::try_parse_from(run::accept_np(env::args_os().collect()));
+    let command = parsed.map(|cli| cli.command.unwrap_or_else(|| Command::Repl(repl::Arguments::default())));
+    run::cluster::intercept(command).unwrap_or_else(|command| carry_out(*command))
+}
+
+fn carry_out(command: Command) -> ExitCode {
+    match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Test(arguments) => test::run(arguments),

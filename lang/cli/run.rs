@@ -1,5 +1,7 @@
 //! `spmd run`: compiles a program and runs it on some ranks.
 
+pub mod cluster;
+
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -24,7 +26,8 @@ Examples:
   spmd run ring.spmd                          One rank for each core
   spmd run -n 1000 ring.spmd                  Any number of ranks works on any machine
   spmd run -n 4 --ordered --label ring.spmd   The same output every time, marked by rank
-  spmd run -n 8 heat.spmd 512 out.npy         The program's `args` are [\"512\", \"out.npy\"]";
+  spmd run -n 8 heat.spmd 512 out.npy         The program's `args` are [\"512\", \"out.npy\"]
+  mpiexec -n 64 spmd run heat.spmd            On a cluster, through its MPI library";
 
 /// Compile a program and run it on some ranks
 #[derive(clap::Args)]
@@ -101,7 +104,14 @@ pub fn run(arguments: Arguments) -> ExitCode {
 
 impl Arguments {
     fn execute(&self, program: &Program) -> Result<(Outcome, Compiler), Box<Diagnostic>> {
-        let options = spmd_runtime::Options {
+        let options = self.options()?;
+        let (code, compiler) = self.compile(program, &options)?;
+        interrupt::on_ctrl_c(&options.interrupt);
+        Ok((spmd_runtime::run(code, options), compiler))
+    }
+
+    fn options(&self) -> Result<spmd_runtime::Options, Box<Diagnostic>> {
+        Ok(spmd_runtime::Options {
             ranks: self.ranks.map_or_else(spmd_runtime::cores, NonZeroUsize::get),
             workers: self.workers.map_or_else(spmd_runtime::cores, NonZeroUsize::get),
             args: texts(&self.program[1..])?,
@@ -111,7 +121,14 @@ impl Arguments {
             timeout: self.timeout,
             policy: self.schedule.map(|seed| Box::new(Seeded::new(seed)) as Box<dyn Policy>),
             ..spmd_runtime::Options::default()
-        };
+        })
+    }
+
+    fn compile(
+        &self,
+        program: &Program,
+        options: &spmd_runtime::Options,
+    ) -> Result<(spmd_runtime::Program, Compiler), Box<Diagnostic>> {
         let settings =
             spmd_ir::Options { ranks: options.ranks, optimises: !self.no_optimise, finds_races: false };
         let mut compiler = Compiler::new()?;
@@ -123,8 +140,7 @@ impl Arguments {
                 eprintln!("{ir}");
             }
         })?;
-        interrupt::on_ctrl_c(&options.interrupt);
-        Ok((spmd_runtime::run(code, options), compiler))
+        Ok((code, compiler))
     }
 }
 

@@ -66,6 +66,11 @@ impl Compiler {
         })
     }
 
+    /// Each return address in the compiled code, with its site.
+    pub fn call_sites(&self) -> impl Iterator<Item = (usize, Site)> {
+        self.jit.call_sites().iter()
+    }
+
     /// A rank's chain of calls in the user's source, innermost first.
     pub fn calls(&self, site: Site, return_addresses: &[usize]) -> Vec<&Location> {
         let sites = self.jit.call_sites().chain(site, return_addresses);

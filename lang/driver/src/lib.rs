@@ -1,6 +1,7 @@
 //! Loads, checks, compiles and runs spmd programs.
 
 mod analysis;
+pub mod cluster;
 mod compile;
 mod loader;
 pub mod manual;

@@ -32,6 +32,10 @@ pub struct Position {
 }
 
 impl Sources {
+    pub fn iter(&self) -> impl Iterator<Item = &Source> {
+        self.files.iter()
+    }
+
     pub fn add(&mut self, name: String, path: Option<PathBuf>, text: impl Into<Cow<'static, str>>) -> FileId {
         self.files.push(Source { name, path, text: text.into(), line_starts: OnceLock::new() });
         FileId(self.files.len() as u32 - 1)

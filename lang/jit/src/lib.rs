@@ -148,6 +148,11 @@ impl Jit {
 }
 
 impl CallSites {
+    /// Each return address, with its site.
+    pub fn iter(&self) -> impl Iterator<Item = (usize, Site)> {
+        self.0.iter().map(|(&address, &site)| (address, site))
+    }
+
     /// The sites of a rank's chain of calls, innermost first, from its context's site and its return addresses.
     pub fn chain(&self, site: Site, return_addresses: &[usize]) -> Vec<Site> {
         let callers = return_addresses.iter().filter_map(|address| self.0.get(address).copied());

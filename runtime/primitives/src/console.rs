@@ -69,6 +69,18 @@ impl Output {
         write(&mut streams.stderr, &bytes, "standard error")
     }
 
+    /// Writes lines that another process has printed, and says whether it could.
+    pub fn relay(&self, lines: &[u8]) -> bool {
+        let streams = &mut *lock(&self.streams);
+        streams.pending.extend_from_slice(lines);
+        streams.flush();
+        streams.failure.is_none()
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.ordered
+    }
+
     /// Writes what is pending, unless a rank is printing.
     pub fn tick(&self) {
         if let Ok(mut streams) = self.streams.try_lock() {

@@ -1,10 +1,11 @@
 //! Why a rank cannot go on, as plain data.
 
+use serde::{Deserialize, Serialize};
 use spmd_abi::{CHECK_VALUES, Check, ErrorCode};
 use spmd_comm::report::{Call, Wait, WrongType};
 
 /// What a primitive or hook gives instead of a result. The driver words it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Fault {
     /// An error that is already worded. `help` may be empty.
     General {
@@ -27,7 +28,7 @@ pub enum Fault {
 }
 
 /// The ways in which a rank ends early without having failed.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Exit {
     /// The run was stopped while the rank waited, or with `None` while it computed.
     Stopped(Option<Wait>),

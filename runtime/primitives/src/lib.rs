@@ -4,6 +4,7 @@
 //! one program after another. The [`Outcome`] is plain data, for the driver to word.
 
 pub mod bind;
+pub mod cluster;
 mod communication;
 mod console;
 mod fault;
@@ -21,7 +22,8 @@ pub use fault::{Exit, Fault};
 pub use linkage::{hooks, primitive};
 pub use outcome::{Outcome, Position, RankState, Snapshot};
 pub use rank::Rank;
+pub use spmd_abi::Program;
 pub use spmd_comm::{Cart, Census, Communicator, Context, Group, WorldRank, report};
 pub use spmd_sched::{Choice, Policy, Seeded, cores};
-pub use spmd_value::handles_exhaustion;
+pub use spmd_value::{Error, handles_exhaustion};
 pub use world::{MAX_RANKS, Options, World, run};

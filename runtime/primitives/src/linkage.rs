@@ -27,7 +27,7 @@ fn all() -> impl Iterator<Item = &'static Primitive> {
 
 unsafe extern "C" fn poll(context: *mut Context, stack_pointer: usize) {
     let body = |rank: &Rank| {
-        rank.communicate(|caller| caller.progress());
+        rank.progress();
         spmd_value::check_memory()?;
         rank.fiber().poll(stack_pointer).map_err(|interruption| match interruption {
             Interruption::StackOverflow => Fault::StackOverflow,

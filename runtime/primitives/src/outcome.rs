@@ -1,5 +1,6 @@
 //! How a run ended, as plain data.
 
+use serde::{Deserialize, Serialize};
 use spmd_abi::Site;
 use spmd_comm::report::Wait;
 use spmd_comm::{Census, WorldRank};
@@ -38,7 +39,7 @@ pub struct Snapshot {
     pub census: Census,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum RankState {
     #[default]
     NotStarted,
@@ -49,7 +50,7 @@ pub enum RankState {
 }
 
 /// Where a rank is in its program.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Position {
     /// The context's site.
     pub site: Site,
@@ -75,6 +76,15 @@ impl Snapshot {
 }
 
 impl Outcome {
+    /// Of a run in which all ranks finished.
+    pub(crate) fn of_leftovers(census: Census) -> Outcome {
+        match census {
+            census if !census.requests.is_empty() => Outcome::UnfinishedRequests(census),
+            census if !census.messages.is_empty() => Outcome::UnreceivedMessages(census),
+            _ => Outcome::Success,
+        }
+    }
+
     /// `ranks` still has each [`Exit`] as a failure. `census` gets the collectives that ranks were in.
     pub(crate) fn judge(
         cause: Option<Cause>,

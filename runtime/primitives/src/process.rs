@@ -12,7 +12,7 @@ pub const PRIMITIVES: &[Primitive] =
     primitives![print, eprint, input, args, wtime, processor_name, sleep, abort, fault];
 
 fn print(rank: &Rank, line: &str) -> Result<(), Fault> {
-    rank.surroundings.output.print(rank.index(), line)
+    rank.print(rank.index(), line)
 }
 
 fn eprint(rank: &Rank, line: &str) -> Result<(), Fault> {
@@ -26,7 +26,7 @@ fn input(rank: &Rank) -> Result<Option<String>, Fault> {
     }
     let prompt_and_progress = || {
         rank.surroundings.output.flush();
-        rank.communicate(|caller| caller.progress());
+        rank.progress();
     };
     rank.surroundings.input.line(rank.fiber(), prompt_and_progress)
 }

@@ -23,6 +23,8 @@ pub struct Rank {
     /// Valid while a program is running.
     fiber: Cell<*const Fiber<'static>>,
     on_worker_stack: Cell<bool>,
+    /// Whether lines that it has printed may still be on their way to another process.
+    has_unpublished: Cell<bool>,
     /// The state of `random`, which is all zeros until its first use.
     pub random: Cell<[u64; 4]>,
     pub(crate) endpoint: RefCell<Endpoint>,
@@ -79,7 +81,32 @@ impl Rank {
     /// Carries out one operation of communication, for the user's line.
     #[inline(always)]
     pub(crate) fn communicate<T>(&self, operation: impl FnOnce(&mut Caller) -> T) -> T {
+        if self.has_unpublished.get() {
+            self.publish();
+        }
         operation(&mut self.endpoint.borrow_mut().caller(self.fiber(), self.site()))
+    }
+
+    /// Matches what has arrived, which no other rank's printing can follow from.
+    #[inline]
+    pub(crate) fn progress(&self) {
+        self.endpoint.borrow_mut().caller(self.fiber(), self.site()).progress();
+    }
+
+    /// Prints a line that came from the rank `author`.
+    pub(crate) fn print(&self, author: usize, line: &str) -> Result<(), Fault> {
+        self.has_unpublished.set(self.surroundings.relay.is_some());
+        self.surroundings.output.print(author, line)
+    }
+
+    /// Waits until its lines are written, so that they come before all that follows from its next message.
+    #[cold]
+    pub(crate) fn publish(&self) {
+        if let Some(job) = &self.surroundings.relay {
+            self.surroundings.output.flush();
+            job.await_printing();
+        }
+        self.has_unpublished.set(false);
     }
 
     #[inline]
@@ -103,6 +130,7 @@ impl Rank {
             context: UnsafeCell::new(context),
             fiber: Cell::new(ptr::null()),
             on_worker_stack: Cell::new(false),
+            has_unpublished: Cell::new(false),
             random: Cell::default(),
             endpoint: RefCell::new(endpoint),
             surroundings,

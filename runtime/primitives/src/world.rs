@@ -57,6 +57,8 @@ pub(crate) struct Surroundings {
     pub input: Arc<Input>,
     pub output: Output,
     pub began: Instant,
+    /// The job, if output goes through another process of it.
+    pub relay: Option<Arc<spmd_mpi::Job>>,
 }
 
 struct Job<'a> {
@@ -75,11 +77,7 @@ pub fn run(program: Program, options: Options) -> Outcome {
     let live_before = spmd_value::live_objects();
     let mut world = World::new(options);
     let outcome = match world.run(program) {
-        Outcome::Success => match world.census() {
-            census if !census.requests.is_empty() => Outcome::UnfinishedRequests(census),
-            census if !census.messages.is_empty() => Outcome::UnreceivedMessages(census),
-            _ => Outcome::Success,
-        },
+        Outcome::Success => Outcome::of_leftovers(world.census()),
         other => other,
     };
     drop(world);
@@ -107,7 +105,7 @@ impl World {
         assert!((1..=MAX_RANKS).contains(&size), "the number of ranks has been checked");
         let output = Output::new(options.stdout, options.stderr, label, ordered);
         let input = Arc::new(Input::new(options.stdin));
-        let surroundings = Arc::new(Surroundings { args, input, output, began: Instant::now() });
+        let surroundings = Arc::new(Surroundings { args, input, output, began: Instant::now(), relay: None });
         let (threads, transports) = Threads::new(size);
         let rank = |(index, transport)| {
             let endpoint = Endpoint::new(transport, WorldRank(index as u32), size, unbuffered);
@@ -197,7 +195,7 @@ impl Default for Options {
     }
 }
 
-fn no_room(ranks: usize, error: &io::Error) -> Fault {
+pub(crate) fn no_room(ranks: usize, error: &io::Error) -> Fault {
     Fault::new(
         ErrorCode::OutOfMemory,
         format!("there is no room for the stacks and threads of {ranks} ranks: {error}"),

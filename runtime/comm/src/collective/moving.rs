@@ -131,12 +131,12 @@ impl Caller<'_> {
         &mut self,
         comm: &Communicator,
         line: Value,
-        mut print: impl FnMut(WorldRank, &str) -> std::result::Result<(), E>,
+        print: impl FnOnce(&mut dyn Iterator<Item = (WorldRank, &str)>) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
         let gather = comm.fold(Signature::of("print_ordered"), line, Fold::List, Some(Some(0)))?;
         if let Payload::Value(lines) = self.meet(comm, gather.signature, gather.plan, gather.payload)? {
             let lines: Vec<&str> = lines.get().unwrap_or_default();
-            comm.local.iter().zip(lines).try_for_each(|(rank, line)| print(rank, line))?;
+            print(&mut comm.local.iter().zip(lines))?;
         }
         Ok(self.agree(comm, gather.signature)?)
     }

@@ -136,10 +136,19 @@ fn alltoallv(
 }
 
 fn print_ordered(rank: &Rank, comm: &Comm, line: Value) -> std::result::Result<(), Fault> {
-    let output = &rank.surroundings.output;
-    rank.communicate(|caller| {
-        caller.print_ordered(comm, line, |member, line| output.print(member.index(), line))
-    })
+    // Output that is held to the end is held where it comes from, which may be another process.
+    let is_held = rank.surroundings.output.is_ordered();
+    if is_held {
+        comm.check()?;
+        rank.print(rank.index(), line.get().unwrap_or_default())?;
+    }
+    let print = |lines: &mut dyn Iterator<Item = (spmd_comm::WorldRank, &str)>| {
+        let printed =
+            lines.filter(|_| !is_held).try_for_each(|(member, line)| rank.print(member.index(), line));
+        rank.publish();
+        printed
+    };
+    rank.communicate(|caller| caller.print_ordered(comm, line, print))
 }
 
 /// The library's `_Reduction`: the operation's name, its root and its counts.

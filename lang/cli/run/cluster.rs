@@ -1,0 +1,130 @@
+//! `spmd` under an MPI launcher, where this process is one rank and one of them speaks for all.
+
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use spmd_driver::{Options, Overlay, Sources, cluster, report};
+use spmd_runtime::cluster::{Job, Launcher};
+use spmd_syntax::Diagnostic;
+
+use super::Arguments;
+use crate::report::Reporter;
+use crate::{Command, interrupt, status};
+
+/// How long the other ranks outlast rank 0's refusal. A launcher kills the job at the first exit that fails.
+const DEFERENCE: Duration = Duration::from_secs(2);
+
+/// Takes over if a launcher started this process, and else gives the command back.
+pub fn intercept(parsed: Result<Command, clap::Error>) -> Result<ExitCode, Box<Command>> {
+    let launcher = match Launcher::detect() {
+        Ok(Some(launcher)) => launcher,
+        Ok(None) => return Err(Box::new(parsed.unwrap_or_else(|error| error.exit()))),
+        Err(refusal) => return Ok(refuse(Reporter::default(), cluster::explain(refusal))),
+    };
+    let is_first = launcher.rank.is_none_or(|rank| rank == 0);
+    match parsed {
+        Ok(Command::Run(arguments)) => Ok(run(&arguments, &launcher)),
+        Ok(command) if launcher.size == Some(1) || launcher.rank.is_none() => Err(Box::new(command)),
+        Ok(_) if is_first => {
+            let message =
+                format!("{} started this command, but only `spmd run` works on a cluster", launcher.name);
+            let help =
+                "start it without a launcher: the other commands run their ranks as threads, `-n` of them";
+            Ok(refuse(Reporter::default(), Diagnostic::error("launch", message).help(help)))
+        }
+        Err(error) if is_first => error.exit(),
+        Err(error) if !error.use_stderr() => Ok(ExitCode::SUCCESS),
+        _ => {
+            thread::sleep(DEFERENCE);
+            Ok(status::REFUSED.into())
+        }
+    }
+}
+
+fn run(arguments: &Arguments, launcher: &Launcher) -> ExitCode {
+    let reporter = arguments.reporter;
+    crate::allocator::prepare_report(reporter);
+    let fatal = move |error: spmd_runtime::Error| {
+        let help = Some(error.help).filter(|help| !help.is_empty());
+        refuse(reporter, Diagnostic { help, ..Diagnostic::error(error.code.name(), error.message) });
+    };
+    match Job::join(launcher, Box::new(fatal)) {
+        Ok(job) => {
+            let job = Arc::new(job);
+            let own = take_part(arguments, &job);
+            // Whoever reports has done so before any rank exits.
+            let status = job.confer(&own, |all| all[0]);
+            job.leave();
+            status.into()
+        }
+        Err(refusal) => {
+            if launcher.rank.is_some_and(|rank| rank != 0) {
+                thread::sleep(DEFERENCE);
+                // The job is still there, so the trouble may be this host's alone.
+                if launcher.local_rank != Some(0) {
+                    return status::REFUSED.into();
+                }
+            }
+            refuse(reporter, cluster::explain(refusal))
+        }
+    }
+}
+
+/// Gives the job's exit status, on rank 0.
+fn take_part(arguments: &Arguments, job: &Arc<Job>) -> u8 {
+    let (file, _) = arguments.program.split_first().expect("clap requires a file");
+    let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), Options::default());
+    let prepare = |program| {
+        let options = spmd_runtime::Options { ranks: job.size(), ..arguments.options()? };
+        Ok((arguments.compile(program, &options)?, options))
+    };
+    let prepared = match objection(arguments, job.size()) {
+        Some(objection) => Some(Err(Box::new(objection))),
+        None => analysis.runnable().map(prepare),
+    };
+    let mut reports = analysis.diagnostics.clone();
+    let prepared = prepared.and_then(|prepared| prepared.map_err(|refusal| reports.push(*refusal)).ok());
+    let options = (arguments.label, arguments.ordered, arguments.unbuffered, arguments.no_optimise);
+    let agreement = cluster::agree(job, &analysis.sources, options, reports);
+    arguments.reporter.report(&analysis.sources, &agreement.reports);
+    let Some(((code, compiler), options)) = prepared.filter(|_| agreement.can_run) else {
+        return status::REFUSED;
+    };
+    interrupt::on_launchers_signal(&options.interrupt);
+    let Some(outcome) = spmd_runtime::cluster::run(job, code, &compiler.call_sites().collect(), options)
+    else {
+        return 0;
+    };
+    arguments.reporter.report(&analysis.sources, &report::explain(&outcome, &compiler, &analysis.sources));
+    status::of(&outcome)
+}
+
+/// What is wrong with these options in a job of this size.
+fn objection(arguments: &Arguments, size: usize) -> Option<Diagnostic> {
+    if let Some(ranks) = arguments.ranks.filter(|ranks| ranks.get() != size) {
+        let message = format!(
+            "`-n` asks for {}, but the launcher started {size}",
+            crate::output::count(ranks.get(), "rank")
+        );
+        return Some(
+            Diagnostic::error("launch", message)
+                .help("leave `-n` out: on a cluster the launcher sets the number"),
+        );
+    }
+    let options = [("--workers", arguments.workers.is_some()), ("--schedule", arguments.schedule.is_some())];
+    let (option, _) = options.into_iter().find(|(_, is_given)| *is_given)?;
+    let help =
+        format!("run without the launcher, as `spmd run -n {size} {option} …`, or leave the option out");
+    Some(
+        Diagnostic::error("launch", format!("`{option}` needs the ranks to be threads of one process"))
+            .help(help),
+    )
+}
+
+fn refuse(reporter: Reporter, report: Diagnostic) -> ExitCode {
+    reporter.report(&Sources::default(), &[report]);
+    status::REFUSED.into()
+}

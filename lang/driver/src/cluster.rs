@@ -1,0 +1,73 @@
+//! Has the ranks of an MPI job make sure that all of them can run, and that it is one program that they will run.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{env, fs};
+
+use spmd_runtime::cluster::{Job, Refusal};
+use spmd_syntax::Diagnostic;
+
+use crate::Sources;
+use crate::report::Ranks;
+
+/// What all ranks have agreed on. Of all that they have to say, one rank's `reports` have it.
+pub struct Agreement {
+    pub can_run: bool,
+    pub reports: Vec<Diagnostic>,
+}
+
+/// What may differ, and how to put it right.
+const ASPECTS: [(&str, &str); 3] = [
+    ("builds of spmd", "install the same `spmd` on every node"),
+    ("programs", "every rank has to read the same file and modules: keep them where all nodes see one copy"),
+    ("options", "give every rank the same options; a program tells its ranks apart by `rank`"),
+];
+
+/// All ranks call it. `reports` are this rank's on the program, and `options` those that have to be the same.
+pub fn agree(job: &Job, sources: &Sources, options: impl Hash, mut reports: Vec<Diagnostic>) -> Agreement {
+    let length = env::current_exe().and_then(fs::metadata).map_or(0, |binary| binary.len());
+    let texts: Vec<_> = sources.iter().map(|source| &source.text).collect();
+    let digests = [digest((env!("CARGO_PKG_VERSION"), length)), digest(texts), digest(options)];
+    let own = (reports.iter().any(Diagnostic::is_error), digests);
+    let mut difference = None;
+    let (can_run, speaker, note) = job.confer(&own, |all| {
+        let refusing = || (0..all.len()).filter(|&rank| all[rank].0);
+        let Some(first) = refusing().next() else {
+            difference = find_difference(&all.iter().map(|(_, digests)| *digests).collect::<Vec<_>>());
+            return (difference.is_none(), 0, None);
+        };
+        let only =
+            || format!("this is what rank {first} found; {} no error", others(&all).subject("finds", "find"));
+        (false, first, (refusing().count() < all.len()).then(only))
+    });
+    if job.rank().index() != speaker {
+        reports.clear();
+    }
+    if let Some(last) = reports.iter_mut().rfind(|report| report.is_error()) {
+        last.notes.extend(note);
+    }
+    Agreement { can_run, reports: difference.map_or(reports, |report| vec![report]) }
+}
+
+/// The report on a process that cannot join its job.
+pub fn explain(Refusal { message, notes, help }: Refusal) -> Diagnostic {
+    Diagnostic { notes, ..Diagnostic::error("launch", message).help(help) }
+}
+
+fn others<T>(all: &[(bool, T)]) -> Ranks {
+    (0..all.len()).filter(|&rank| !all[rank].0).collect()
+}
+
+fn find_difference(all: &[[u64; ASPECTS.len()]]) -> Option<Diagnostic> {
+    ASPECTS.iter().enumerate().find_map(|(aspect, (what, help))| {
+        let odd: Ranks = (0..all.len()).filter(|&rank| all[rank][aspect] != all[0][aspect]).collect();
+        let report = Diagnostic::error("launch", format!("the ranks were given different {what}"));
+        (!odd.is_empty())
+            .then(|| report.note(format!("{} from rank 0", odd.subject("differs", "differ"))).help(*help))
+    })
+}
+
+fn digest(data: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    data.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,95 @@
+//! The non-blocking collectives that are under way, each of which goes on when a parcel arrives for it.
+
+use std::mem;
+use std::pin::Pin;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustc_hash::FxHashMap;
+use spmd_comm::Context;
+use spmd_comm::transport::{Failure, Flight, Outcome, Payload};
+
+use super::poll;
+use crate::hub::Hub;
+use crate::link::Link;
+
+/// By communicator and place in its order. Only the rank itself uses it, and not the timekeeper.
+#[derive(Default)]
+pub struct Flights(Mutex<FxHashMap<(Context, u64), Airborne>>);
+
+struct Airborne {
+    future: Pin<Box<dyn Future<Output = Outcome<Payload>> + Send>>,
+    landing: Landing,
+}
+
+#[derive(Clone, Default)]
+struct Landing(Arc<Mutex<Option<spmd_comm::Result<Payload>>>>);
+
+impl Flights {
+    pub(super) fn launch(
+        &self,
+        hub: &Hub,
+        call: (Context, u64),
+        future: impl Future<Output = Outcome<Payload>> + Send + 'static,
+    ) -> Outcome<Box<dyn Flight>> {
+        hub.link().parcels.is_watched = true;
+        let landing = Landing::default();
+        let mut flight = Airborne { future: Box::pin(future), landing: landing.clone() };
+        if !flight.advance()? {
+            lock(&self.0).insert(call, flight);
+        }
+        Ok(Box::new(landing))
+    }
+
+    /// Follows a pump of the link, and lets go of it.
+    #[inline]
+    pub fn advance(&self, mut link: MutexGuard<Link>) {
+        if link.parcels.stirred.is_empty() {
+            return;
+        }
+        let stirred = mem::take(&mut link.parcels.stirred);
+        let mut flights = lock(&self.0);
+        link.parcels.is_watched = !flights.is_empty();
+        drop(link);
+        for call in stirred {
+            // One whose members disagree never lands, and the census of the stalled job shows why.
+            if flights.get_mut(&call).is_some_and(|flight| flight.advance().unwrap_or(true)) {
+                flights.remove(&call);
+            }
+        }
+    }
+
+    /// Drops those that will never land.
+    pub fn abandon(&self, link: &mut Link) {
+        link.parcels.is_watched = false;
+        link.parcels.stirred.clear();
+        lock(&self.0).clear();
+    }
+}
+
+impl Airborne {
+    /// Whether it has landed.
+    fn advance(&mut self) -> Outcome<bool> {
+        let result = match poll(self.future.as_mut()) {
+            None => return Ok(false),
+            Some(Ok(payload)) => Ok(payload),
+            Some(Err(Failure::Error(error))) => Err(error),
+            Some(Err(failure)) => return Err(failure),
+        };
+        *lock(&self.landing.0) = Some(result);
+        Ok(true)
+    }
+}
+
+impl Flight for Landing {
+    fn is_done(&self) -> bool {
+        lock(&self.0).is_some()
+    }
+
+    fn finish(self: Box<Self>) -> spmd_comm::Result<Payload> {
+        lock(&self.0).take().expect("the flight is done")
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,231 @@
+//! Collectives as exchanges of parcels.
+//!
+//! MPI's own would need a communicator for each of ours, sizes that are known beforehand, and any order of
+//! reduction that the library likes. Each algorithm here is a future, which a blocking call polls on its own
+//! stack and a non-blocking one leaves among the [`Flights`].
+
+mod flights;
+mod moving;
+mod reducing;
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::task::{self, Poll, Waker};
+
+use spmd_comm::transport::{Flight, Outcome, Payload, Plan, Stamp, Team, Waiter};
+use spmd_comm::{Context, Group};
+use spmd_sched::{Fiber, Stopped};
+
+pub use self::flights::Flights;
+use crate::hub::{Hub, Patience};
+use crate::link::{Address, BARE, Head, Load, Region};
+
+/// A barrier goes before one blocking collective in so many, or a root that only sends would run ahead without end.
+const STRIDE: u64 = 256;
+
+/// One member of a communicator. The atomics are there only because a team has to be `Sync`.
+pub struct Member {
+    circle: Circle,
+    runs: AtomicU64,
+    /// They count down from the top, where no program's collectives reach.
+    conversations: AtomicU64,
+}
+
+#[derive(Clone)]
+struct Circle {
+    hub: Arc<Hub>,
+    context: Context,
+    members: Group,
+    index: usize,
+}
+
+/// One member's part in one collective. Other members are named by their indexes.
+pub struct Call<'a> {
+    pub index: usize,
+    pub size: usize,
+    circle: &'a Circle,
+    stamp: Stamp,
+    phases: AtomicU8,
+    /// Whether it has sent bodies.
+    is_heavy: AtomicBool,
+}
+
+impl Member {
+    pub fn new(hub: Arc<Hub>, context: Context, members: Group, index: usize) -> Member {
+        let circle = Circle { hub, context, members, index };
+        Member { circle, runs: AtomicU64::new(0), conversations: AtomicU64::new(u64::MAX) }
+    }
+
+    /// A blocking collective of the transport's own, which all members begin in one order.
+    pub fn converse<T>(
+        &self,
+        patience: Patience,
+        progress: &mut dyn FnMut(),
+        talk: impl AsyncFnOnce(&Call) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let call = self.circle.call(Stamp { sequence: self.conversations.fetch_sub(1, Relaxed), digest: 0 });
+        call.drive(patience, progress, talk(&call))
+    }
+}
+
+impl Team for Member {
+    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Payload> {
+        let (call, runs) = (self.circle.call(stamp), self.runs.load(Relaxed) + 1);
+        self.runs.store(runs, Relaxed);
+        let patience = Patience::Blocked(waiter.fiber);
+        if runs % STRIDE == 0 {
+            call.drive(patience, waiter.progress, call.barrier())?;
+        }
+        call.drive(patience, waiter.progress, call.carry_out(plan, payload))
+    }
+
+    fn start(&self, _: &Fiber, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>> {
+        let (circle, Circle { hub, context, .. }) = (self.circle.clone(), &self.circle);
+        hub.flights.launch(hub, (*context, stamp.sequence), async move {
+            circle.call(stamp).carry_out(plan, payload).await
+        })
+    }
+}
+
+impl Circle {
+    #[inline]
+    fn call(&self, stamp: Stamp) -> Call<'_> {
+        let (phases, is_heavy) = Default::default();
+        Call { index: self.index, size: self.members.size(), circle: self, stamp, phases, is_heavy }
+    }
+}
+
+impl Call<'_> {
+    /// All members go through the same phases.
+    #[inline]
+    pub fn next_phase(&self) -> Address {
+        let phase = self.phases.load(Relaxed);
+        self.phases.store(phase + 1, Relaxed);
+        Address { context: self.circle.context, sequence: self.stamp.sequence, phase }
+    }
+
+    #[inline]
+    pub fn send(&self, address: Address, member: usize, load: &[Payload]) {
+        let (dest, link) = (self.circle.members.member(member), &mut self.circle.hub.link());
+        link.send(dest, &Head::Parcel { address, digest: self.stamp.digest }, load);
+        if link.outbox.bytes_for(dest) > 0 {
+            self.is_heavy.store(true, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub fn receive(&self, address: Address, member: usize) -> impl Future<Output = Outcome<Load>> {
+        // SAFETY: there is no region.
+        unsafe { self.take(address, member, None) }
+    }
+
+    #[inline]
+    async fn receive_one(&self, address: Address, member: usize) -> Outcome<Payload> {
+        Ok(self.receive(address, member).await?.pop().unwrap_or_default())
+    }
+
+    /// A phase for regions, whose lengths both sides know.
+    fn next_bare_phase(&self) -> Address {
+        let address = self.next_phase();
+        Address { phase: address.phase + BARE, ..address }
+    }
+
+    fn send_region(&self, address: Address, member: usize, region: Region) {
+        self.is_heavy.store(true, Relaxed);
+        self.circle.hub.link().send_region(
+            self.circle.members.member(member),
+            address,
+            self.stamp.digest,
+            region,
+        );
+    }
+
+    /// # Safety
+    /// Nobody uses the region's bytes until the future has given the load.
+    #[inline]
+    unsafe fn take(
+        &self,
+        address: Address,
+        member: usize,
+        region: Option<Region>,
+    ) -> impl Future<Output = Outcome<Load>> {
+        let key = (address, self.circle.members.member(member));
+        poll_fn(move |_| {
+            // SAFETY: the caller's promise.
+            let taken =
+                unsafe { self.circle.hub.link().take_parcel(key, self.stamp.digest, region.as_ref()) };
+            taken.map_or(Poll::Pending, Poll::Ready)
+        })
+    }
+
+    /// It waits for its bodies to be taken, too: that holds a root back, and leaves its arrays unshared again.
+    #[inline]
+    fn drive<T>(
+        &self,
+        patience: Patience,
+        progress: &mut dyn FnMut(),
+        future: impl Future<Output = Outcome<T>>,
+    ) -> Outcome<T> {
+        let (hub, mut future) = (&self.circle.hub, pin!(future));
+        let mut result = poll(future.as_mut());
+        if result.is_none() {
+            hub.wait(patience, &mut || {
+                progress();
+                result = poll(future.as_mut());
+                result.is_some()
+            })?;
+        }
+        let result = result.ok_or(Stopped)??;
+        if self.is_heavy.load(Relaxed) {
+            hub.wait(patience, &mut || {
+                progress();
+                !hub.link().outbox.is_delivering(self.circle.context, self.stamp.sequence)
+            })?;
+        }
+        Ok(result)
+    }
+
+    async fn carry_out(&self, plan: Plan, payload: Payload) -> Outcome<Payload> {
+        Ok(match plan {
+            Plan::Barrier => self.barrier().await.map(|()| Payload::Empty)?,
+            Plan::Broadcast { root, .. } => self.broadcast(root, payload).await?,
+            Plan::Gather { root: None, finish } => {
+                let all = self.allgather(payload).await?;
+                finish(all)?
+            }
+            Plan::Gather { root: Some(root), finish } => {
+                self.gather(root, payload).await?.map(finish).transpose()?.unwrap_or_default()
+            }
+            Plan::Route { finish } => {
+                let answers = self.gather(0, payload).await?.map(finish).transpose()?;
+                self.scatter(0, answers).await?
+            }
+            Plan::Scatter { root } => {
+                let pieces = (self.index == root)
+                    .then(|| payload.into_pieces().into_iter().map(Payload::from).collect());
+                self.scatter(root, pieces).await?
+            }
+            Plan::AllToAll => Payload::Pieces(self.alltoall(payload.into_pieces()).await?),
+            Plan::Reduce { root, op } => self.reduce(root, op, payload.into_value()).await?,
+            Plan::Scan { op, exclusive } => self.scan(op, exclusive, payload.into_value()).await?,
+        })
+    }
+
+    /// The powers of two below the size.
+    #[inline]
+    fn widths(&self) -> impl DoubleEndedIterator<Item = usize> + use<> {
+        (0..self.size.next_power_of_two().ilog2()).map(|level| 1 << level)
+    }
+}
+
+/// Nothing wakes these futures: whoever has pumped the link polls them.
+#[inline]
+fn poll<T>(future: std::pin::Pin<&mut (impl Future<Output = T> + ?Sized)>) -> Option<T> {
+    match future.poll(&mut task::Context::from_waker(Waker::noop())) {
+        Poll::Ready(result) => Some(result),
+        Poll::Pending => None,
+    }
+}

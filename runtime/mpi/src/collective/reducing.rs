@@ -1,0 +1,206 @@
+//! Reductions and scans, in the language's fixed tree.
+//!
+//! That tree is the binomial one over the members' indexes: at each width, a block of that many members is the
+//! left operand and the next block, which may be shorter, the right.
+
+use std::slice;
+
+use spmd_abi::Op;
+use spmd_comm::transport::{Outcome, Payload, unlike_shapes};
+use spmd_value::{Array, Kernel, Shape, Value, descriptors, reduce};
+
+use super::Call;
+use super::moving::parent;
+use crate::link::Region;
+
+/// The bytes for each member from which an array is reduced in slices.
+const LEAST_SLICE: usize = 16 << 10;
+
+impl Call<'_> {
+    pub async fn reduce(&self, root: Option<usize>, op: Op, value: Value) -> Outcome<Payload> {
+        let Some(kernel) = value.as_array().and_then(|array| self.slicing_kernel(op, array)) else {
+            return self.reduce_whole(root, op, Payload::Value(value)).await;
+        };
+        let array = value.into_array().expect("only arrays are sliced");
+        // The shape goes first, the way that a member with a small array would send that, so a difference is found.
+        self.reduce_whole(root, op, outline(array.shape())).await?;
+        self.reduce_slices(root, kernel, array).await
+    }
+
+    /// Recursive doubling: a member has its own prefix within its block, and the block's total if others need it.
+    pub async fn scan(&self, op: Op, exclusive: bool, value: Value) -> Outcome<Payload> {
+        let (phase, index, count) = (self.next_phase(), self.index, self.size - usize::from(exclusive));
+        let mut prefix = Payload::Value(value);
+        let (mut total, own_shape) = (prefix.clone(), shape(&prefix));
+        for width in self.widths().filter(|width| index.max(index ^ width) < count) {
+            let (partner, start) = (index ^ width, index & !(2 * width - 1));
+            let (is_needed, owners) = (start + 2 * width < count, [start, start + width]);
+            if index < partner || is_needed {
+                self.send(phase, partner, slice::from_ref(&total));
+            }
+            if index > partner {
+                let left = self.receive_one(phase, partner).await?;
+                if is_needed {
+                    total = combine(op, owners, left.clone(), total)?;
+                }
+                prefix = combine(op, owners, left, prefix)?;
+            } else if is_needed {
+                total = combine(op, owners, total, self.receive_one(phase, partner).await?)?;
+            }
+        }
+        if !exclusive {
+            return Ok(prefix);
+        }
+        let phase = self.next_phase();
+        if index < count {
+            self.send(phase, index + 1, &[prefix]);
+        }
+        let Some(previous) = index.checked_sub(1) else { return Ok(Payload::Empty) };
+        let result = self.receive_one(phase, previous).await?;
+        check_shapes(op, [previous, index], [shape(&result), own_shape])?;
+        Ok(result)
+    }
+
+    async fn reduce_whole(&self, root: Option<usize>, op: Op, mut total: Payload) -> Outcome<Payload> {
+        let (phase, index) = (self.next_phase(), self.index);
+        if root.is_none() && self.size.is_power_of_two() {
+            for width in self.widths() {
+                self.send(phase, index ^ width, slice::from_ref(&total));
+                let (theirs, start) =
+                    (self.receive_one(phase, index ^ width).await?, index & !(2 * width - 1));
+                let (left, right) = if index & width == 0 { (total, theirs) } else { (theirs, total) };
+                total = combine(op, [start, start + width], left, right)?;
+            }
+            return Ok(total);
+        }
+        for width in self.child_offsets(index) {
+            total =
+                combine(op, [index, index + width], total, self.receive_one(phase, index + width).await?)?;
+        }
+        if let Some(parent) = parent(index) {
+            self.send(phase, parent, &[std::mem::take(&mut total)]);
+        }
+        let Some(root) = root else { return self.broadcast(0, total).await };
+        let phase = self.next_phase();
+        if root != 0 && index == 0 {
+            self.send(phase, root, &[std::mem::take(&mut total)]);
+        }
+        if root != 0 && index == root { self.receive_one(phase, 0).await } else { Ok(total) }
+    }
+
+    fn slicing_kernel(&self, op: Op, array: &Array) -> Option<Kernel> {
+        let is_large =
+            self.size > 1 && array.byte_length() / self.size >= LEAST_SLICE && Array::is_plain(array.ty());
+        is_large.then(|| Kernel::new(op, array.element()))?
+    }
+
+    /// Each member reduces one slice of all the arrays, so each sends and computes no more than one array's worth.
+    async fn reduce_slices(&self, root: Option<usize>, kernel: Kernel, array: Array) -> Outcome<Payload> {
+        let (count, width) = (array.count(), array.element().size);
+        let edge = |member: usize| (count as u128 * member as u128 / self.size as u128) as usize * width;
+        let slice =
+            |array: &Array, member| Region { array: array.clone(), bytes: edge(member)..edge(member + 1) };
+        let (inward, outward) = (self.next_bare_phase(), self.next_bare_phase());
+        self.others().rev().for_each(|member| self.send_region(inward, member, slice(&array, member)));
+        // SAFETY: a member that returns it has filled every slice, and the others read only their own.
+        let result = unsafe { Array::uninitialised(array.ty(), array.shape()).map_err(Box::from)? };
+        let (own, mut operands) = (slice(&result, self.index), vec![slice(&array, self.index); self.size]);
+        // The others' operands arrive in the result's own slice, and in one more array if there are several.
+        let (length, extra) = (own.bytes.len(), own.bytes.len() / width * (self.size - 2));
+        let flat = descriptors::array(array.element(), 1);
+        // SAFETY: the operands fill it before they are read.
+        let spare = Shape::new(&[extra])
+            .and_then(|shape| unsafe { Array::uninitialised(flat, shape) })
+            .map_err(Box::from)?;
+        let rooms =
+            (0..).map(|room| Region { array: spare.clone(), bytes: room * length..(room + 1) * length });
+        let first_other = usize::from(self.index == 0);
+        operands[first_other] = own.clone();
+        for (member, room) in
+            (0..self.size).filter(|&member| member != first_other && member != self.index).zip(rooms)
+        {
+            operands[member] = room;
+        }
+        for member in self.others() {
+            // SAFETY: the room is this operand's alone, and is read only after the loop.
+            unsafe { self.take(inward, member, Some(operands[member].clone())) }.await?;
+        }
+        // SAFETY: the operands are apart, and all but this member's own are in arrays that were made here.
+        unsafe { fold_regions(kernel, &operands, self.index, length / width) }.map_err(Box::from)?;
+        let is_wanted_by = |member: &usize| root.is_none_or(|root| root == *member);
+        self.others()
+            .rev()
+            .filter(is_wanted_by)
+            .for_each(|member| self.send_region(outward, member, own.clone()));
+        if !is_wanted_by(&self.index) {
+            return Ok(Payload::Empty);
+        }
+        for member in self.others() {
+            // SAFETY: nobody else has the result yet, and only its own slice is being sent.
+            unsafe { self.take(outward, member, Some(slice(&result, member))) }.await?;
+        }
+        Ok(Payload::Value(result.into()))
+    }
+}
+
+/// Combines two or more operands of `count` elements in the fixed tree, into the first that is not `kept`.
+///
+/// # Safety
+/// They hold the kernel's type and do not overlap. Nobody writes the one that is `kept`, or uses the others.
+unsafe fn fold_regions(
+    kernel: Kernel,
+    operands: &[Region],
+    kept: usize,
+    count: usize,
+) -> spmd_value::Result<()> {
+    let mut starts: Vec<*mut u8> =
+        operands.iter().map(|operand| operand.memory(operand.bytes.clone()).cast()).collect();
+    let (kept, size) = (starts[kept], starts.len());
+    for width in (0..size.next_power_of_two().ilog2()).map(|level| 1 << level) {
+        for block in (0..size - width).step_by(2 * width) {
+            let (left, right) = (starts[block], starts[block + width]);
+            starts[block] = if left == kept { right } else { left };
+            // SAFETY: the caller's promise.
+            unsafe { kernel.apply(starts[block], left, right, count)? };
+        }
+    }
+    Ok(())
+}
+
+/// `owners` are the first members of the two blocks. Outlines are only compared.
+#[inline]
+fn combine(op: Op, owners: [usize; 2], left: Payload, right: Payload) -> Outcome<Payload> {
+    check_shapes(op, owners, [shape(&left), shape(&right)])?;
+    Ok(match (left, right) {
+        (Payload::Value(left), Payload::Value(right)) => {
+            Payload::Value(reduce(op, left, right).map_err(Box::from)?)
+        }
+        (outline, _) => outline,
+    })
+}
+
+#[inline]
+fn check_shapes(op: Op, owners: [usize; 2], shapes: [Option<Shape>; 2]) -> spmd_comm::Result<()> {
+    match shapes {
+        [Some(left), Some(right)] if left != right => {
+            unlike_shapes(op, (owners[0], left), (owners[1], right))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Stands for an array that is reduced in slices: its extents, as pieces, which an operand never is.
+fn outline(shape: Shape) -> Payload {
+    Payload::Pieces(shape.iter().map(|&extent| Value::from(extent as i64).into()).collect())
+}
+
+#[inline]
+fn shape(operand: &Payload) -> Option<Shape> {
+    match operand {
+        Payload::Value(value) => value.as_array().map(Array::shape),
+        Payload::Pieces(extents) => {
+            Shape::from_ints(&extents.iter().filter_map(|extent| extent.value.get()).collect::<Vec<_>>()).ok()
+        }
+        _ => None,
+    }
+}

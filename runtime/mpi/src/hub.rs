@@ -1,0 +1,160 @@
+//! Shares the link between the rank and the thread that keeps time for it, and holds the one way to wait.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use spmd_comm::WorldRank;
+use spmd_sched::{Fiber, Stopped};
+
+use crate::collective::Flights;
+use crate::library::Mpi;
+use crate::link::{Link, Verdict};
+
+/// The turns of a wait, some tens of microseconds in all, before it starts to offer the core to others.
+const SPINS: usize = 512;
+/// Where ranks outnumber cores: how long nothing happens before a wait naps, and for how long at least and most.
+const DROWSY: Duration = Duration::from_millis(1);
+const NAPS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(2));
+/// How long a rank waits with nothing happening before it helps to look for a deadlock.
+const SUSPICIOUS: Duration = Duration::from_millis(200);
+/// How long the timekeeper stays after a frame, since the next often follows, and how long in all.
+const LINGER: Duration = Duration::from_micros(150);
+const STINT: Duration = Duration::from_millis(3);
+
+pub struct Hub {
+    pub rank: WorldRank,
+    pub size: usize,
+    /// The lowest rank that shares this one's memory.
+    pub node: WorldRank,
+    pub flights: Flights,
+    /// Whether the node has more ranks than cores.
+    is_crowded: bool,
+    link: Mutex<Link>,
+}
+
+/// What ends a wait whose condition does not come true.
+#[derive(Clone, Copy)]
+pub enum Patience<'a> {
+    /// The end of the run, or a deadlock.
+    Blocked(&'a Fiber<'a>),
+    /// Only a deadlock, which is how a rank learns that another has been stopped and will not come.
+    Committed,
+    /// Nothing: the other side answers whatever its program is doing.
+    Certain,
+    /// Nothing, and this rank's program has ended.
+    Ended,
+}
+
+impl Hub {
+    pub fn new(mpi: Mpi) -> Hub {
+        let node = mpi.node();
+        // SAFETY: it only reads. The cores that this process may use would not do, since launchers bind ranks.
+        let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+        Hub {
+            rank: mpi.rank,
+            size: mpi.size,
+            node: node.first,
+            flights: Flights::default(),
+            is_crowded: node.size > cores.max(1) as usize,
+            link: Mutex::new(Link::new(mpi)),
+        }
+    }
+
+    #[inline]
+    pub fn link(&self) -> MutexGuard<'_, Link> {
+        self.link.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns once `ready`, which has to pump the link, is true.
+    #[inline]
+    pub fn wait(&self, patience: Patience, ready: &mut dyn FnMut() -> bool) -> Result<(), Stopped> {
+        if (0..if self.is_crowded { 2 } else { SPINS }).any(|_| ready()) {
+            Ok(())
+        } else {
+            self.wait_long(patience, ready)
+        }
+    }
+
+    /// Pumps the link until `ready` gives something, which it is certain to.
+    pub fn until<T>(&self, mut ready: impl FnMut(&mut Link) -> Option<T>) -> T {
+        let mut result = ready(&mut self.link());
+        if result.is_none() {
+            let _ = self.wait(Patience::Certain, &mut || {
+                let link = &mut self.link();
+                link.pump();
+                result = ready(link);
+                result.is_some()
+            });
+        }
+        result.expect("nothing else ends the wait")
+    }
+
+    /// For a program that polls.
+    pub fn relax(&self) {
+        if self.size > 1 && !self.link().pump() && self.is_crowded {
+            thread::yield_now();
+        }
+    }
+
+    /// Stands in for a rank that is computing or sleeping, so that transfers and remote accesses go on.
+    /// Says whether the job is stopping.
+    pub fn attend(&self) -> bool {
+        let began = Instant::now();
+        let mut leaves = began;
+        loop {
+            let Ok(mut link) = self.link.try_lock() else { return false };
+            let (pumps, arrivals) = (std::mem::take(&mut link.pumps), link.arrivals);
+            // A rank that computes pumps once in each time slice.
+            if pumps > 2 {
+                return link.is_stopping;
+            }
+            link.drain();
+            link.pumps = 0;
+            let now = Instant::now();
+            if link.arrivals != arrivals || leaves == began && link.is_moving() {
+                leaves = now + LINGER;
+            }
+            if now >= leaves.min(began + STINT) {
+                return link.is_stopping;
+            }
+        }
+    }
+
+    fn wait_long(&self, patience: Patience, ready: &mut dyn FnMut() -> bool) -> Result<(), Stopped> {
+        let (mut before, mut arrivals) = (None, 0);
+        let (mut idle_since, mut quiet_since) = (Instant::now(), Instant::now());
+        while !ready() {
+            let (mut link, now) = (self.link(), Instant::now());
+            // The count was the same before `ready` was asked, so it has seen all that the count stands for.
+            let is_idle = before.replace(link.waves.activity()) == before;
+            if !is_idle {
+                idle_since = now;
+            }
+            if std::mem::replace(&mut arrivals, link.arrivals) != arrivals || !is_idle {
+                quiet_since = now;
+            }
+            match patience {
+                Patience::Blocked(_) | Patience::Committed if link.waves.verdict != Verdict::Busy => {
+                    return Err(Stopped);
+                }
+                Patience::Blocked(_) | Patience::Committed if now - idle_since > SUSPICIOUS => {
+                    link.join_wave(true)
+                }
+                Patience::Ended if is_idle && link.waves.verdict != Verdict::Over => link.join_wave(false),
+                _ => {}
+            }
+            let may_nap = self.is_crowded && !link.is_moving() && now - quiet_since > DROWSY;
+            drop(link);
+            if let Patience::Blocked(fiber) = patience {
+                fiber.yield_now()?;
+            }
+            if may_nap {
+                thread::sleep(((now - quiet_since) / 16).clamp(NAPS.0, NAPS.1))
+            } else {
+                thread::yield_now()
+            }
+        }
+        Ok(())
+    }
+}

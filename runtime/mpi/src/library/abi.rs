@@ -1,0 +1,103 @@
+//! The three binary interfaces of MPI libraries, and the value of each constant that we use in each of them.
+
+use std::ffi::{c_int, c_void};
+
+/// A way of passing handles, together with the values of the constants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Abi {
+    /// Handles are the addresses of the library's variables.
+    OpenMpi,
+    /// Handles are `int`s. Intel's, Cray's and MVAPICH have it too.
+    Mpich,
+    /// MPI 5's: handles are pointers, and the predefined ones small numbers.
+    Standard,
+}
+
+/// A communicator, group, datatype, op, request, window or error handler.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub union Handle {
+    pub narrow: c_int,
+    pub wide: usize,
+}
+
+/// Room for the longest text that any of them writes.
+pub const LONGEST_TEXT: usize = 8192;
+
+macro_rules! constants {
+    (
+        handles { $($handle:ident: $handle_name:ident = $symbol:ident, $narrow:literal, $wide:literal;)* }
+        integers { $($integer:ident: $integer_name:ident = $open_mpi:literal, $mpich:literal, $standard:literal;)* }
+    ) => {
+        pub struct Constants {
+            $(pub $handle: Handle,)*
+            $(pub $integer: c_int,)*
+        }
+
+        impl Constants {
+            /// `address` finds a variable of the library's.
+            pub fn new<E>(abi: Abi, address: impl Fn(&str) -> Result<*mut c_void, E>) -> Result<Constants, E> {
+                Ok(Constants {
+                    $($handle: match abi {
+                        Abi::OpenMpi => Handle { wide: address(stringify!($symbol))? as usize },
+                        Abi::Mpich => Handle { narrow: $narrow },
+                        Abi::Standard => Handle { wide: $wide },
+                    },)*
+                    $($integer: [$open_mpi, $mpich, $standard][abi as usize],)*
+                })
+            }
+        }
+
+        impl Abi {
+            /// The name of each constant, and what it is taken to be, in C.
+            fn constants(self) -> Vec<(&'static str, String)> {
+                vec![
+                    $((stringify!($handle_name), match self {
+                        Abi::OpenMpi => concat!("&", stringify!($symbol)).into(),
+                        Abi::Mpich => stringify!($narrow).into(),
+                        Abi::Standard => stringify!($wide).into(),
+                    }),)*
+                    $((stringify!($integer_name), [$open_mpi, $mpich, $standard][self as usize].to_string()),)*
+                ]
+            }
+        }
+    };
+}
+
+constants! {
+    handles {
+        comm_world: MPI_COMM_WORLD = ompi_mpi_comm_world, 0x44000000, 0x101;
+        info_null: MPI_INFO_NULL = ompi_mpi_info_null, 0x1c000000, 0x130;
+        errors_return: MPI_ERRORS_RETURN = ompi_mpi_errors_return, 0x54000001, 0x143;
+        byte: MPI_BYTE = ompi_mpi_byte, 0x4c00010d, 0x247;
+    }
+    integers {
+        any_source: MPI_ANY_SOURCE = -1, -2, -1;
+        status_ignore: MPI_STATUS_IGNORE = 0, 1, 0;
+        thread_serialized: MPI_THREAD_SERIALIZED = 2, 2, 2048;
+        comm_type_shared: MPI_COMM_TYPE_SHARED = 0, 1, 221;
+        mode_nocheck: MPI_MODE_NOCHECK = 1, 1024, 1024;
+        success: MPI_SUCCESS = 0, 0, 0;
+    }
+}
+
+impl Abi {
+    /// Conditions in C, which hold after `#include <mpi.h>` if all that we take this ABI to be is true of it.
+    pub fn assumptions(self) -> Vec<String> {
+        let width = if self == Abi::Mpich { size_of::<c_int>() } else { size_of::<usize>() };
+        let handles = ["Comm", "Group", "Datatype", "Info", "Request", "Win", "Errhandler"];
+        let equal = |(name, value)| format!("(intptr_t) {name} == (intptr_t) {value}");
+        let mut all: Vec<_> = self.constants().into_iter().map(equal).collect();
+        all.extend(handles.map(|handle| format!("sizeof(MPI_{handle}) == {width}")));
+        all.push(format!("sizeof(MPI_Aint) == {}", size_of::<isize>()));
+        all.extend(
+            ["ERROR", "LIBRARY_VERSION"].map(|text| format!("MPI_MAX_{text}_STRING <= {LONGEST_TEXT}")),
+        );
+        all
+    }
+}
+
+impl Handle {
+    /// For the library to overwrite.
+    pub const UNSET: Handle = Handle { wide: 0 };
+}

@@ -1,0 +1,127 @@
+//! The functions of the library, each declared once and called in the way that its ABI passes handles.
+
+#![allow(non_snake_case, clippy::too_many_arguments)]
+
+use std::ffi::{c_char, c_int, c_void};
+use std::mem::transmute;
+
+use super::abi::{Abi, Handle};
+
+/// What a function returned.
+#[must_use]
+pub struct Code {
+    pub function: &'static str,
+    pub value: c_int,
+}
+
+/// A parameter, and what it is in C where handles are `int`s and where they are pointers.
+trait Parameter {
+    type Narrow;
+    type Wide;
+    fn narrow(self) -> Self::Narrow;
+    fn wide(self) -> Self::Wide;
+}
+
+impl Parameter for Handle {
+    type Narrow = c_int;
+    type Wide = usize;
+
+    fn narrow(self) -> c_int {
+        // SAFETY: both fields start with an `int` that has been written.
+        unsafe { self.narrow }
+    }
+
+    fn wide(self) -> usize {
+        // SAFETY: where handles are pointers, this is the only field that is ever written.
+        unsafe { self.wide }
+    }
+}
+
+macro_rules! unchanged {
+    ($([$($generic:ident)?] $type:ty),*) => {$(
+        impl<$($generic)?> Parameter for $type {
+            type Narrow = Self;
+            type Wide = Self;
+
+            fn narrow(self) -> Self {
+                self
+            }
+
+            fn wide(self) -> Self {
+                self
+            }
+        }
+    )*};
+}
+
+unchanged!([] c_int, [] isize, [T] *const T, [T] *mut T);
+
+macro_rules! functions {
+    ($(fn $name:ident($($parameter:ident: $type:ty),*);)*) => {
+        pub struct Functions {
+            is_narrow: bool,
+            $($name: *mut c_void,)*
+        }
+
+        impl Functions {
+            pub fn new<E>(abi: Abi, address: impl Fn(&str) -> Result<*mut c_void, E>) -> Result<Functions, E> {
+                Ok(Functions { is_narrow: abi == Abi::Mpich, $($name: address(stringify!($name))?,)* })
+            }
+
+            $(
+                /// # Safety
+                /// The arguments are what the MPI standard asks for.
+                #[inline]
+                pub unsafe fn $name(&self, $($parameter: $type),*) -> Code {
+                    type Narrow = unsafe extern "C" fn($(<$type as Parameter>::Narrow),*) -> c_int;
+                    type Wide = unsafe extern "C" fn($(<$type as Parameter>::Wide),*) -> c_int;
+                    // SAFETY: the address is of the function of this name, in a library of this ABI.
+                    let value = unsafe {
+                        match self.is_narrow {
+                            true => transmute::<*mut c_void, Narrow>(self.$name)($($parameter.narrow()),*),
+                            false => transmute::<*mut c_void, Wide>(self.$name)($($parameter.wide()),*),
+                        }
+                    };
+                    Code { function: stringify!($name), value }
+                }
+            )*
+        }
+    };
+}
+
+functions! {
+    fn MPI_Init_thread(argc: *mut c_int, argv: *mut c_void, required: c_int, provided: *mut c_int);
+    fn MPI_Finalize();
+    fn MPI_Abort(comm: Handle, status: c_int);
+    fn MPI_Error_string(code: c_int, text: *mut c_char, length: *mut c_int);
+
+    fn MPI_Comm_rank(comm: Handle, rank: *mut c_int);
+    fn MPI_Comm_size(comm: Handle, size: *mut c_int);
+    fn MPI_Comm_set_errhandler(comm: Handle, handler: Handle);
+    fn MPI_Comm_dup(comm: Handle, copy: *mut Handle);
+    fn MPI_Comm_split_type(comm: Handle, kind: c_int, key: c_int, info: Handle, part: *mut Handle);
+    fn MPI_Comm_create_group(comm: Handle, group: Handle, tag: c_int, made: *mut Handle);
+    fn MPI_Comm_free(comm: *mut Handle);
+    fn MPI_Comm_group(comm: Handle, group: *mut Handle);
+    fn MPI_Group_incl(group: Handle, count: c_int, ranks: *const c_int, made: *mut Handle);
+    fn MPI_Group_translate_ranks(from: Handle, count: c_int, ranks: *const c_int, to: Handle, found: *mut c_int);
+    fn MPI_Group_free(group: *mut Handle);
+
+    fn MPI_Isend(data: *const u8, count: c_int, ty: Handle, dest: c_int, tag: c_int, comm: Handle, request: *mut Handle);
+    fn MPI_Issend(data: *const u8, count: c_int, ty: Handle, dest: c_int, tag: c_int, comm: Handle, request: *mut Handle);
+    fn MPI_Irecv(data: *mut u8, count: c_int, ty: Handle, source: c_int, tag: c_int, comm: Handle, request: *mut Handle);
+    fn MPI_Test(request: *mut Handle, done: *mut c_int, status: *mut c_void);
+    fn MPI_Cancel(request: *mut Handle);
+
+    fn MPI_Win_allocate_shared(size: isize, unit: c_int, info: Handle, comm: Handle, base: *mut *mut u8, window: *mut Handle);
+    fn MPI_Win_shared_query(window: Handle, rank: c_int, size: *mut isize, unit: *mut c_int, base: *mut *mut u8);
+    fn MPI_Win_create(base: *mut u8, size: isize, unit: c_int, info: Handle, comm: Handle, window: *mut Handle);
+    fn MPI_Win_set_errhandler(window: Handle, handler: Handle);
+    fn MPI_Win_free(window: *mut Handle);
+    fn MPI_Win_lock_all(assertion: c_int, window: Handle);
+    fn MPI_Win_unlock_all(window: Handle);
+    fn MPI_Win_flush(rank: c_int, window: Handle);
+    fn MPI_Win_sync(window: Handle);
+    fn MPI_Put(data: *const u8, count: c_int, ty: Handle, rank: c_int, at: isize, room: c_int, their_ty: Handle, window: Handle);
+    fn MPI_Get(data: *mut u8, count: c_int, ty: Handle, rank: c_int, at: isize, room: c_int, their_ty: Handle, window: Handle);
+}

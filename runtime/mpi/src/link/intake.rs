@@ -1,0 +1,167 @@
+//! Receives frames, and the bodies that they announce.
+
+use std::collections::VecDeque;
+
+use spmd_comm::WorldRank;
+use spmd_value::{Array, Result, Shape, descriptors};
+
+use super::frame::{Head, LONGEST, Load, Manifest, Region, Types, damaged, unpack};
+use crate::library::{Mpi, Request, pieces};
+
+/// How many receives for frames are kept posted. A longer burst waits in the library.
+const SLOTS: usize = 8;
+
+type Slot = Box<[u8]>;
+
+pub struct Intake {
+    /// They match in this order, so taking only the first keeps each sender's frames in order.
+    posted: VecDeque<(Request, Slot)>,
+    /// Posted again when there is time, and not while a rank waits for what came in them.
+    used: Vec<Slot>,
+    pub types: Types,
+}
+
+/// A frame's load.
+pub enum Cargo {
+    Here(Load),
+    Coming(Box<Reception>),
+}
+
+/// A load that has bodies.
+pub struct Reception {
+    manifest: Manifest,
+    stage: Stage,
+    requests: Vec<Request>,
+    /// What the requests write.
+    regions: Vec<Region>,
+}
+
+enum Stage {
+    /// Nothing is posted. The bytes are those that followed the manifest.
+    Announced(Vec<u8>),
+    /// The first body is on its way, and has the packed load.
+    Packed,
+    /// The last bodies are on their way.
+    Filling(Load),
+}
+
+impl Intake {
+    pub fn new() -> Intake {
+        Intake {
+            posted: VecDeque::new(),
+            used: vec![vec![0; LONGEST].into(); SLOTS],
+            types: Types::default(),
+        }
+    }
+
+    /// The next frame, if one has arrived.
+    #[inline]
+    pub fn next(&mut self, mpi: &Mpi) -> Result<Option<(WorldRank, Head, Cargo)>> {
+        if self.posted.is_empty() {
+            self.post(mpi);
+        }
+        let Some((_, slot)) = self.posted.pop_front_if(|(request, _)| mpi.is_done(request)) else {
+            self.post(mpi);
+            return Ok(None);
+        };
+        let ((head, manifest), rest) =
+            postcard::take_from_bytes::<(Head, Manifest)>(&slot).map_err(|_| damaged())?;
+        let cargo = if manifest.tag == 0 {
+            Cargo::Here(unpack(rest, &mut self.types, &mut Vec::new())?)
+        } else {
+            let stage = Stage::Announced(if manifest.apart.is_some() { Vec::new() } else { rest.to_vec() });
+            Cargo::Coming(Box::new(Reception { manifest, stage, requests: Vec::new(), regions: Vec::new() }))
+        };
+        self.used.push(slot);
+        Ok(Some((manifest.sender, head, cargo)))
+    }
+
+    /// No frame is on its way.
+    pub fn close(&mut self, mpi: &Mpi) {
+        self.posted.drain(..).for_each(|(request, _slot)| mpi.cancel(request));
+    }
+
+    #[inline]
+    pub fn post(&mut self, mpi: &Mpi) {
+        while let Some(mut slot) = self.used.pop() {
+            // SAFETY: the slot is kept, untouched, for as long as the request is.
+            self.posted.push_back((unsafe { mpi.receive(&mut *slot, None, 0) }, slot));
+        }
+    }
+}
+
+impl Cargo {
+    /// Posts the receives that can be posted, and says whether all is here. It must not be dropped before then.
+    pub fn advance(&mut self, mpi: &Mpi, types: &mut Types) -> Result<bool> {
+        while let Cargo::Coming(reception) = self {
+            if !mpi.are_done(&mut reception.requests) {
+                return Ok(false);
+            }
+            let (filled, mut bodies) = (std::mem::take(&mut reception.regions), Vec::new());
+            reception.stage = match (&mut reception.stage, reception.manifest.apart) {
+                (Stage::Announced(_), Some(length)) => {
+                    bodies.push(blank(length)?);
+                    Stage::Packed
+                }
+                (Stage::Announced(packed), None) => Stage::Filling(unpack(packed, types, &mut bodies)?),
+                (Stage::Packed, _) => Stage::Filling(unpack(
+                    filled[0].array.as_bytes().unwrap_or_default(),
+                    types,
+                    &mut bodies,
+                )?),
+                (Stage::Filling(load), _) => {
+                    *self = Cargo::Here(std::mem::take(load));
+                    break;
+                }
+            };
+            // SAFETY: the arrays are new, and nobody sees them before they are filled.
+            unsafe { reception.fill(mpi, bodies) };
+        }
+        Ok(true)
+    }
+
+    /// Has bare bytes arrive in `region`, or where there is none in memory that is then dropped.
+    ///
+    /// # Safety
+    /// Nobody uses the region's bytes until the cargo is here.
+    pub unsafe fn place(&mut self, mpi: &Mpi, region: Option<Region>) -> Result<()> {
+        let Cargo::Coming(reception) = self else { return Err(damaged()) };
+        let length = reception.manifest.apart.ok_or_else(damaged)?;
+        let region = region.map_or_else(|| blank(length), Ok)?;
+        if region.bytes.len() != length {
+            return Err(damaged());
+        }
+        reception.stage = Stage::Filling(Load::new());
+        // SAFETY: the caller's promise.
+        unsafe { reception.fill(mpi, vec![region]) };
+        Ok(())
+    }
+
+    /// It is here.
+    #[inline]
+    pub fn into_load(self) -> Load {
+        let Cargo::Here(load) = self else { unreachable!("the cargo has arrived") };
+        load
+    }
+}
+
+impl Reception {
+    /// # Safety
+    /// Nobody uses the regions' bytes until the requests are done.
+    unsafe fn fill(&mut self, mpi: &Mpi, regions: Vec<Region>) {
+        let Manifest { sender, tag, .. } = self.manifest;
+        for region in &regions {
+            // SAFETY: the caller's promise, and the regions are kept for as long as the requests are.
+            let receive = |piece| unsafe { mpi.receive(region.memory(piece), Some(sender), tag) };
+            self.requests.extend(pieces(region.bytes.clone()).map(receive));
+        }
+        self.regions = regions;
+    }
+}
+
+fn blank(length: usize) -> Result<Region> {
+    // SAFETY: a body fills it before it is read.
+    let array =
+        unsafe { Array::uninitialised(descriptors::array(descriptors::byte(), 1), Shape::new(&[length])?)? };
+    Ok(Region { array, bytes: 0..length })
+}

@@ -1,0 +1,258 @@
+//! This process's end of the job: sends frames, and acts on those that arrive. Nothing here waits.
+
+mod frame;
+mod intake;
+mod outbox;
+mod parcels;
+mod pressure;
+mod waves;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::mem;
+
+use spmd_comm::transport::Payload;
+use spmd_comm::{Context, Message, WorldRank};
+use spmd_value::Error;
+
+pub use self::frame::{Address, Head, Load, Region};
+use self::intake::{Cargo, Intake};
+use self::outbox::Outbox;
+pub use self::parcels::BARE;
+use self::parcels::Parcels;
+pub use self::pressure::LIGHT;
+use self::pressure::Pressure;
+pub use self::waves::Verdict;
+use self::waves::Waves;
+use crate::Printer;
+use crate::library::Mpi;
+use crate::window::Exposure;
+
+pub struct Link {
+    pub mpi: Mpi,
+    pub outbox: Outbox,
+    pub parcels: Parcels,
+    pub pressure: Pressure,
+    pub waves: Waves,
+    /// In the order in which all members free those that are left at the end.
+    pub windows: BTreeMap<Context, Exposure>,
+    /// The answers to accesses, with who gave them.
+    pub answers: Vec<(WorldRank, Load)>,
+    /// The first access that has failed at its target.
+    pub failure: Option<Error>,
+    /// On rank 0.
+    pub printer: Option<Printer>,
+    /// How many frames of output rank 0 has yet to take.
+    pub unwritten: usize,
+    pub is_stopping: bool,
+    /// How often it has been pumped, and how many frames have arrived.
+    pub pumps: u64,
+    pub arrivals: u64,
+    intake: Intake,
+    /// For each sender whose next frame waits for its bodies: that frame, and those that must not overtake it.
+    lines: Vec<(WorldRank, VecDeque<(Head, Cargo)>)>,
+    messages: VecDeque<Message>,
+}
+
+impl Link {
+    pub fn new(mpi: Mpi) -> Link {
+        let (outbox, parcels, pressure, waves, windows, answers, lines, messages) = Default::default();
+        Link {
+            mpi,
+            outbox,
+            parcels,
+            pressure,
+            waves,
+            windows,
+            answers,
+            failure: None,
+            printer: None,
+            unwritten: 0,
+            is_stopping: false,
+            pumps: 0,
+            arrivals: 0,
+            intake: Intake::new(),
+            lines,
+            messages,
+        }
+    }
+
+    /// To another rank.
+    #[inline]
+    pub fn send(&mut self, dest: WorldRank, head: &Head, load: &[Payload]) {
+        self.waves.caused += u64::from(head.is_counted());
+        let sent = self.outbox.send(&self.mpi, dest, head, load);
+        self.insist(sent);
+    }
+
+    #[inline]
+    pub fn send_message(&mut self, dest: WorldRank, message: Message) {
+        if dest == self.mpi.rank {
+            self.note_event();
+            self.messages.push_back(message);
+        } else {
+            self.send(dest, &Head::Message(message.envelope), &[Payload::Value(message.value)]);
+        }
+    }
+
+    /// Makes progress, and says whether a frame arrived. It takes at most one, since a rank may be waiting for it.
+    #[inline]
+    pub fn pump(&mut self) -> bool {
+        self.pumps += 1;
+        self.waves.seen += self.outbox.reap(&self.mpi);
+        let next = self.intake.next(&self.mpi);
+        let arrived =
+            self.insist(next).map(|(sender, head, cargo)| self.admit(sender, head, cargo)).is_some();
+        if !self.lines.is_empty() {
+            self.advance_lines();
+        }
+        self.advance_parcels();
+        arrived
+    }
+
+    /// Takes all that has arrived, unless it keeps coming.
+    pub fn drain(&mut self) {
+        const MOST: usize = 4096;
+        (0..MOST).take_while(|_| self.pump()).for_each(drop);
+    }
+
+    #[inline]
+    pub fn deliver(&mut self, deliver: &mut dyn FnMut(Message)) {
+        if !self.messages.is_empty() {
+            self.pressure.held += mem::take(&mut self.pressure.arrived);
+            self.messages.drain(..).for_each(deliver);
+        }
+    }
+
+    /// Whether bodies are on their way to or from this rank, or frames from it.
+    pub fn is_moving(&self) -> bool {
+        !self.outbox.is_empty() || !self.lines.is_empty() || self.parcels.are_moving()
+    }
+
+    /// Something that no frame brought has let this rank go on.
+    pub fn note_event(&mut self) {
+        self.waves.caused += 1;
+        self.waves.seen += 1;
+    }
+
+    #[inline]
+    pub fn tell_pressure(&mut self, sender: Option<WorldRank>) {
+        if let Some((weight, audience)) = self.pressure.news(sender) {
+            audience.into_iter().for_each(|rank| self.send(rank, &Head::Held(weight), &[]));
+        }
+    }
+
+    /// Has all ranks stop their programs. The word spreads along the tree, however many start it.
+    pub fn stop(&mut self) {
+        if !mem::replace(&mut self.is_stopping, true) {
+            for neighbor in waves::children(self.mpi.rank, self.mpi.size).chain(waves::parent(self.mpi.rank))
+            {
+                self.send(neighbor, &Head::Stop, &[]);
+            }
+        }
+    }
+
+    /// The rank is idle: it has looked at what it waits for since the last change of [`Waves::activity`].
+    pub fn join_wave(&mut self, is_waiting: bool) {
+        let children = waves::children(self.mpi.rank, self.mpi.size).len();
+        let Some(tally) = self.waves.join(children, is_waiting) else { return };
+        match waves::parent(self.mpi.rank) {
+            Some(parent) => self.send(parent, &Head::Tally(tally), &[]),
+            None => {
+                let verdict = self.waves.judge(tally);
+                self.finish_wave(verdict);
+            }
+        }
+    }
+
+    /// Nothing is on its way any more, on any rank.
+    pub fn close(&mut self) {
+        mem::take(&mut self.windows).into_values().for_each(|window| window.free(&self.mpi));
+        self.intake.close(&self.mpi);
+        self.mpi.finalize();
+    }
+
+    /// A frame that cannot be sent or received leaves its other side waiting, so the job cannot end in order.
+    #[inline]
+    fn insist<T>(&self, result: spmd_value::Result<T>) -> T {
+        result.unwrap_or_else(|error| self.mpi.abort(error))
+    }
+
+    #[inline]
+    fn admit(&mut self, sender: WorldRank, head: Head, mut cargo: Cargo) {
+        self.arrivals += 1;
+        let line = self.lines.iter().position(|(rank, _)| *rank == sender);
+        let is_ready = self.is_ready(&head, &mut cargo);
+        match line {
+            Some(line) => self.lines[line].1.push_back((head, cargo)),
+            None if is_ready => self.act(sender, head, cargo),
+            None => self.lines.push((sender, [(head, cargo)].into())),
+        }
+    }
+
+    #[inline]
+    fn is_ready(&mut self, head: &Head, cargo: &mut Cargo) -> bool {
+        matches!(cargo, Cargo::Here(_)) || matches!(head, Head::Parcel { .. }) || {
+            let is_here = cargo.advance(&self.mpi, &mut self.intake.types);
+            self.insist(is_here)
+        }
+    }
+
+    fn advance_lines(&mut self) {
+        let mut lines = mem::take(&mut self.lines);
+        lines.retain_mut(|(sender, line)| {
+            while let Some((head, cargo)) = line.pop_front_if(|(head, cargo)| self.is_ready(head, cargo)) {
+                self.act(*sender, head, cargo);
+            }
+            !line.is_empty()
+        });
+        self.lines = lines;
+    }
+
+    #[inline]
+    fn act(&mut self, sender: WorldRank, head: Head, cargo: Cargo) {
+        self.waves.seen += u64::from(head.is_counted());
+        match head {
+            Head::Message(envelope) => {
+                let message = Message { envelope, value: cargo.into_load().swap_remove(0).into_value() };
+                self.pressure.arrived += message.weight();
+                self.messages.push_back(message);
+                self.tell_pressure(Some(sender));
+            }
+            Head::Parcel { address, digest } => self.parcels.store((address, sender), digest, cargo),
+            Head::Held(weight) => self.pressure.hear(sender, weight),
+            Head::Access { window, access, answer } => {
+                // An unlock may arrive after the window has been freed.
+                let served =
+                    self.windows.get(&window).map(|window| window.part.serve(access, &cargo.into_load()));
+                let result = served.unwrap_or(Ok(None)).unwrap_or_else(|Error { code, message, help }| {
+                    self.send(sender, &Head::Failure(code, message, help), &[]);
+                    None
+                });
+                if answer {
+                    self.send(sender, &Head::Answer, result.map(Payload::Value).as_slice());
+                }
+            }
+            Head::Answer => self.answers.push((sender, cargo.into_load())),
+            Head::Failure(code, message, help) => {
+                _ = self.failure.get_or_insert(Error { code, message, help })
+            }
+            Head::Output => {
+                let text = cargo.into_load().swap_remove(0).into_value();
+                if self.printer.as_ref().is_some_and(|print| !print(text.get().unwrap_or_default())) {
+                    self.stop();
+                }
+                self.send(sender, &Head::Written, &[]);
+            }
+            Head::Written => self.unwritten -= 1,
+            Head::Stop => self.stop(),
+            Head::Tally(tally) => self.waves.hear(tally),
+            Head::Verdict(verdict) => self.finish_wave(verdict),
+        }
+    }
+
+    fn finish_wave(&mut self, verdict: Verdict) {
+        self.waves.finish(verdict);
+        waves::children(self.mpi.rank, self.mpi.size)
+            .for_each(|child| self.send(child, &Head::Verdict(verdict), &[]));
+    }
+}

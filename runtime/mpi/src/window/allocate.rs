@@ -1,0 +1,142 @@
+//! Makes and frees the memory of a window.
+//!
+//! MPI's calls for that are collective and cannot be interrupted. So each follows a conference that only a deadlock
+//! ends early: either all members come out of it and make the call, or none does.
+
+use std::ptr;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use spmd_abi::ErrorCode;
+use spmd_comm::report::Wait;
+use spmd_comm::transport::{Layout, Payload, Waiter};
+use spmd_comm::{Result, WorldRank};
+use spmd_value::{Array, Error, Shape, descriptors};
+
+use super::part::{HEADER, Part};
+use super::{Pending, View};
+use crate::collective::Member;
+use crate::hub::{Hub, Patience};
+use crate::library::{Mpi, Window};
+
+/// This member's part, and all that holds it. It lasts until the window is freed or the job ends.
+pub struct Exposure {
+    pub part: Part,
+    /// Reaches the members on other nodes, where the library can.
+    pub(super) remote: Option<Window>,
+    pub(super) pending: Pending,
+    backing: Backing,
+}
+
+enum Backing {
+    /// No other member is on this node.
+    Private {
+        _memory: Array,
+    },
+    Shared(Window),
+}
+
+pub fn allocate(hub: &Arc<Hub>, waiter: &mut Waiter, layout: Layout, initial: &Array) -> Result<View> {
+    let Layout { context, members, index, .. } = layout;
+    let team = Member::new(Arc::clone(hub), context, members.clone(), index);
+    let offers = confer(&team, waiter, [hub.node.0 as usize, initial.count(), free_shared_memory()])?;
+    let neighbors: Vec<usize> =
+        (0..offers.len()).filter(|&member| offers[member][0] == offers[index][0]).collect();
+    let element = initial.element();
+    let bytes = |member: usize| HEADER + (offers[member][1] * element.size).next_multiple_of(HEADER);
+    let (backing, bases) = if neighbors.len() == 1 {
+        let memory = Array::zeroed(descriptors::ints(), Shape::new(&[bytes(index) / 8])?)?;
+        let bases = vec![memory.data()];
+        (Backing::Private { _memory: memory }, bases)
+    } else {
+        let room = neighbors.iter().map(|&member| offers[member][2]).min().unwrap_or_default();
+        check_room(neighbors.iter().map(|&member| bytes(member)).sum(), room)?;
+        let ranks: Vec<_> = neighbors.iter().map(|&member| members.member(member)).collect();
+        let (window, bases) = hub.link().mpi.share(&ranks, bytes(index)).map_err(refused)?;
+        (Backing::Shared(window), bases)
+    };
+    let own_base = bases[neighbors.partition_point(|&member| member < index)];
+    // SAFETY: each base is of that member's bytes, which are a multiple of the header's, and the exposure keeps them.
+    let part =
+        |(&member, base): (&usize, _)| (member, unsafe { Part::new(base, offers[member][1], element) });
+    let near: FxHashMap<_, _> = neighbors.iter().zip(bases).map(part).collect();
+    let part = near[&index];
+    part.clear_lock();
+    part.cells.write(&initial.shape().view(), initial.as_value());
+    hub.link().windows.insert(context, Exposure { part, remote: None, pending: Pending::default(), backing });
+    if near.len() < members.size() {
+        confer(&team, waiter, [])?;
+        let (ranks, memory): (Vec<WorldRank>, _) =
+            (members.iter().collect(), ptr::slice_from_raw_parts_mut(own_base, bytes(index)));
+        // SAFETY: the exposure frees this window before its backing.
+        let remote = unsafe { hub.link().mpi.expose(&ranks, memory) }.ok();
+        if confer(&team, waiter, [remote.is_some().into()])?.iter().all(|&[has_one]| has_one == 1) {
+            hub.link().windows.entry(context).and_modify(|exposure| exposure.remote = remote);
+        }
+    }
+    Ok(View { hub: Arc::clone(hub), team, context, members: members.clone(), near, width: element.size })
+}
+
+impl View {
+    pub(super) fn release(&self, waiter: &mut Waiter) {
+        if confer(&self.team, waiter, []).is_ok() {
+            let link = &mut *self.hub.link();
+            link.windows.remove(&self.context).into_iter().for_each(|exposure| exposure.free(&link.mpi));
+        }
+    }
+}
+
+impl Exposure {
+    /// All members call it.
+    pub fn free(self, mpi: &Mpi) {
+        self.remote.into_iter().for_each(|window| mpi.free(window));
+        if let Backing::Shared(window) = self.backing {
+            mpi.free(window);
+        }
+    }
+}
+
+/// Gives every member's numbers.
+fn confer<const N: usize>(
+    team: &Member,
+    waiter: &mut Waiter,
+    numbers: [usize; N],
+) -> Result<Vec<[usize; N]>> {
+    let own =
+        Payload::Value(Array::from_slice(descriptors::ints(), &numbers.map(|number| number as i64))?.into());
+    let all = team.converse(Patience::Committed, waiter.progress, async |call| call.allgather(own).await);
+    let read = |offer: Payload| {
+        let offer = offer.into_value();
+        std::array::from_fn(|position| offer.get::<&[i64]>().unwrap_or_default()[position] as usize)
+    };
+    Ok(all.map_err(|_| spmd_comm::Error::Stopped(Wait::Turn))?.into_iter().map(read).collect())
+}
+
+/// Libraries keep shared memory in files there, and touching more than fits is a bus error.
+fn free_shared_memory() -> usize {
+    // SAFETY: the path is a C string, and zero bits are a `statvfs`, which it only fills in.
+    unsafe {
+        let mut status: libc::statvfs = std::mem::zeroed();
+        match libc::statvfs(c"/dev/shm".as_ptr(), &mut status) {
+            0 if status.f_blocks > 0 => status.f_bavail as usize * status.f_frsize as usize,
+            _ => isize::MAX as usize,
+        }
+    }
+}
+
+fn check_room(needed: usize, room: usize) -> spmd_value::Result<()> {
+    if needed <= room {
+        return Ok(());
+    }
+    let (needed, room) = (needed.div_ceil(1 << 20), room >> 20);
+    let message =
+        format!("this window needs {needed} MiB of a node's shared memory, but only {room} MiB are free");
+    Err(Error::new(ErrorCode::OutOfMemory, message).with_help("make `/dev/shm` larger, or use more nodes"))
+}
+
+fn refused(error: Error) -> Error {
+    Error::new(ErrorCode::OutOfMemory, format!("the MPI library cannot make this window: {}", error.message))
+        .with_help(
+            "a library has room for only so many windows at once: `free` those that are no longer needed",
+        )
+}

@@ -1,0 +1,234 @@
+//! Windows over MPI's memory.
+//!
+//! The parts on this node are in shared memory, and are accessed as they are on threads. On another node, a run of
+//! elements is read and written with `MPI_Get` and `MPI_Put` where the library has them for the network. All else
+//! is a frame that the target serves: MPI's atomics would not be atomic with the processor's, nor notice an overflow.
+
+mod allocate;
+mod locks;
+mod part;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
+use std::{mem, ptr};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spmd_abi::{self as abi, Op, Site, Type};
+use spmd_comm::report::Holder;
+use spmd_comm::transport::{Lock, Memory, Payload, Waiter};
+use spmd_comm::{Cells, Context, Group, Result};
+use spmd_sched::Fiber;
+use spmd_value::{Array, Shape, Value, ValueRef};
+
+pub use self::allocate::{Exposure, allocate};
+pub use self::part::Access;
+use self::part::{HEADER, Part};
+use crate::collective::Member;
+use crate::hub::Hub;
+use crate::link::{Head, Link};
+
+/// How many values may wait for their `MPI_Put` to one target.
+const MOST_PUTS: usize = 1024;
+
+/// One member's view of all the parts.
+pub struct View {
+    hub: Arc<Hub>,
+    team: Member,
+    context: Context,
+    members: Group,
+    /// The parts on this node, by member.
+    near: FxHashMap<usize, Part>,
+    /// Of an element, in bytes.
+    width: usize,
+}
+
+/// The accesses to other nodes that have not been flushed, by target.
+#[derive(Default)]
+struct Pending {
+    framed: FxHashSet<usize>,
+    /// Each is boxed, because a number lies inside its `Value` and MPI has its address.
+    #[allow(clippy::vec_box)]
+    puts: FxHashMap<usize, Vec<Box<Value>>>,
+}
+
+impl Memory for View {
+    fn cells(&self, target: usize) -> Option<Cells> {
+        self.near.get(&target).map(|part| part.cells)
+    }
+
+    fn read(&self, target: usize, part: &abi::View, ty: &'static Type) -> Result<Value> {
+        if let Some(near) = self.near.get(&target) {
+            return near.cells.read(part, ty);
+        }
+        if let (Some(offset), link) = (self.run_offset(part), &*self.hub.link())
+            && let Some(window) = &link.windows[&self.context].remote
+        {
+            let mut value = match ty.as_array() {
+                Some((_, dimensions)) => Array::zeroed(ty, Shape::of_view(part, dimensions)?)?.into(),
+                None => Value::zeroed(ty),
+            };
+            let room = numbers(&mut value);
+            // SAFETY: the part lies inside, and the value is new and of its size.
+            unsafe { link.mpi.get(window, target, offset, room) };
+            return Ok(value);
+        }
+        self.fetch(target, Access::Read(*part, ty), &[])
+    }
+
+    fn write(&self, target: usize, part: &abi::View, value: ValueRef<'_>) {
+        if let Some(near) = self.near.get(&target) {
+            return near.cells.write(part, value);
+        }
+        if let (Some(offset), Link { mpi, windows, .. }) = (self.run_offset(part), &mut *self.hub.link())
+            && let Some(Exposure { remote: Some(window), pending, .. }) = windows.get_mut(&self.context)
+        {
+            let puts = pending.puts.entry(target).or_default();
+            // SAFETY: the value has the part's shape, which lies inside, and is kept until the flush.
+            unsafe { mpi.put(window, target, offset, numbers(puts.push_mut(Box::new(value.to_owned())))) };
+            if puts.len() == MOST_PUTS {
+                mpi.flush(window, target);
+                puts.clear();
+            }
+            return;
+        }
+        self.tell(target, Access::Write(*part), &[Payload::Value(value.to_owned())]);
+    }
+
+    fn update(
+        &self,
+        target: usize,
+        part: &abi::View,
+        op: Op,
+        value: ValueRef<'_>,
+        fetch: bool,
+    ) -> Result<Option<Value>> {
+        if let Some(near) = self.near.get(&target) {
+            return near.cells.update(part, op, value, fetch);
+        }
+        let (access, operand) =
+            (Access::Update { part: *part, op, fetch }, [Payload::Value(value.to_owned())]);
+        if fetch {
+            return self.fetch(target, access, &operand).map(Some);
+        }
+        self.tell(target, access, &operand);
+        Ok(None)
+    }
+
+    fn compare_and_swap(
+        &self,
+        target: usize,
+        position: usize,
+        expected: ValueRef<'_>,
+        new: ValueRef<'_>,
+    ) -> Value {
+        let operands = [expected, new].map(|operand| Payload::Value(operand.to_owned()));
+        self.ask(&[target], Access::CompareAndSwap(position), &operands)
+            .remove(0)
+            .expect("a swap cannot fail")
+    }
+
+    fn flush(&self, target: Option<usize>) -> Result<()> {
+        fence(SeqCst);
+        if self.near.len() == self.members.size() {
+            return Ok(());
+        }
+        let is_meant = |each: &usize| target.is_none_or(|target| target == *each);
+        let mut link = self.hub.link();
+        let Link { mpi, windows, .. } = &mut *link;
+        let Exposure { remote, pending, .. } =
+            windows.get_mut(&self.context).expect("the window is not freed");
+        if let Some(window) = remote {
+            pending
+                .puts
+                .extract_if(|each, _| is_meant(each))
+                .for_each(|(each, _values)| mpi.flush(window, each));
+            mpi.sync(window);
+        }
+        let framed: Vec<_> = pending.framed.extract_if(is_meant).collect();
+        drop(link);
+        self.ask(&framed, Access::Flush, &[]);
+        self.failure()
+    }
+
+    fn lock(&self, waiter: &mut Waiter, lock: Lock, _: Site) -> std::result::Result<(), Vec<Holder>> {
+        self.acquire(waiter, lock).map_err(|_| Vec::new())
+    }
+
+    fn unlock(&self, _: &Fiber, lock: Lock) {
+        self.let_go(lock.target().map_or(0..self.members.size(), |target| target..target + 1), lock);
+    }
+
+    fn free(&self, waiter: &mut Waiter) {
+        self.release(waiter);
+    }
+}
+
+impl View {
+    /// Makes one access at each of these targets, which differ, and gives their results in order.
+    fn ask(&self, targets: &[usize], access: Access, operands: &[Payload]) -> Vec<Option<Value>> {
+        let head = Head::Access { window: self.context, access, answer: true };
+        let far = targets.iter().filter(|target| !self.near.contains_key(target));
+        let asked =
+            far.map(|&target| self.hub.link().send(self.members.member(target), &head, operands)).count();
+        let mut answers = FxHashMap::default();
+        if asked > 0 {
+            answers.extend(
+                self.hub.until(|link| (link.answers.len() == asked).then(|| mem::take(&mut link.answers))),
+            );
+        }
+        let result = |target: &usize| match self.near.get(target) {
+            Some(near) => near.serve(access, operands).ok()?,
+            None => answers.remove(&self.members.member(*target))?.pop().map(Payload::into_value),
+        };
+        targets.iter().map(result).collect()
+    }
+
+    /// From another node.
+    fn fetch(&self, target: usize, access: Access, operands: &[Payload]) -> Result<Value> {
+        let result = self.ask(&[target], access, operands).remove(0);
+        self.failure()?;
+        Ok(result.expect("an access that fetches gives a value or fails"))
+    }
+
+    /// An access to another node that is complete at the next flush.
+    fn tell(&self, target: usize, access: Access, operands: &[Payload]) {
+        self.hub.until(|link| {
+            if link.outbox.is_crowded() {
+                return None;
+            }
+            link.send(
+                self.members.member(target),
+                &Head::Access { window: self.context, access, answer: false },
+                operands,
+            );
+            if !matches!(access, Access::Unlock { .. }) {
+                link.windows
+                    .entry(self.context)
+                    .and_modify(|exposure| _ = exposure.pending.framed.insert(target));
+            }
+            Some(())
+        });
+    }
+
+    fn failure(&self) -> Result<()> {
+        self.hub.link().failure.take().map_or(Ok(()), |error| Err(error.into()))
+    }
+
+    /// Where a part starts in its target's memory, if it is one run of elements.
+    fn run_offset(&self, part: &abi::View) -> Option<usize> {
+        let mut axes = part.extents.iter().zip(&part.strides).rev();
+        let count = axes.try_fold(1, |count, (&extent, &stride)| {
+            (extent == 1 || stride == count).then_some(count * extent)
+        })?;
+        (count > 0).then(|| HEADER + part.offset as usize * self.width)
+    }
+}
+
+/// The bytes of a number, or of an array's numbers.
+fn numbers(value: &mut Value) -> *mut [u8] {
+    match value.as_array() {
+        Some(array) => ptr::slice_from_raw_parts_mut(array.data(), array.byte_length()),
+        None => ptr::slice_from_raw_parts_mut(value.as_mut().data(), value.ty().size),
+    }
+}

@@ -1,0 +1,240 @@
+//! Runs a program as one rank of an MPI job, and pieces the outcome together on rank 0.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::time::Instant;
+
+use serde::{Deserialize, Serialize};
+use spmd_abi::{Program, Site};
+use spmd_comm::report::{Call, Wait};
+use spmd_comm::{Census, Context, Endpoint};
+pub use spmd_mpi::{Abi, Fatal, Job, Launcher, Refusal};
+use spmd_sched::{Cause, Config, Fiber, Tasks, Tick};
+
+use crate::console::{Input, Output};
+use crate::world::{Surroundings, no_room};
+use crate::{Exit, Fault, Options, Outcome, Position, Rank, RankState};
+
+/// What one rank knows of how the run ended.
+#[derive(Serialize, Deserialize)]
+struct Testimony {
+    /// Its chain of calls has sites in place of addresses, which differ from process to process.
+    state: RankState,
+    timed_out: bool,
+    interrupted: bool,
+    /// What the system refused.
+    refusal: Option<Fault>,
+    census: Census,
+    /// Its own calls of the collectives that some rank has not finished.
+    recalled: Vec<Call>,
+}
+
+struct Process<'a> {
+    rank: &'a Rank,
+    program: &'a Program,
+    output: &'a Output,
+    job: &'a Job,
+}
+
+/// Standard output on the ranks other than 0, which writes for all so that lines stay whole and in order.
+struct Relay(Arc<Job>);
+
+// SAFETY: the rank is used by its own fiber alone, apart from its limit, which is atomic.
+unsafe impl Sync for Process<'_> {}
+
+/// All ranks call it, with the same program. Only rank 0 gets the outcome, which is as [`run`](crate::run)'s.
+///
+/// `call_sites` has each return address in the program's code. The options that are about threads are ignored.
+pub fn run(
+    job: &Arc<Job>,
+    program: Program,
+    call_sites: &HashMap<usize, Site>,
+    options: Options,
+) -> Option<Outcome> {
+    let Options { args, label, ordered, unbuffered, timeout, interrupt, stdin, stdout, stderr, .. } = options;
+    let relay = (job.rank().0 != 0).then(|| Arc::clone(job));
+    let stdout = relay.clone().map_or(stdout, |job| Box::new(Relay(job)));
+    let (input, output) = (Arc::new(Input::new(stdin)), Output::new(stdout, stderr, label, ordered));
+    let surroundings = Arc::new(Surroundings { args, input, output, began: Instant::now(), relay });
+    let (output, shared) = (&surroundings.output, Arc::clone(&surroundings));
+    job.set_printer(Box::new(move |lines| shared.output.relay(lines)));
+    // Nobody prints before rank 0 has its printer, and the time-outs start together.
+    job.confer(&(), drop);
+
+    let endpoint = Endpoint::new(job.transport(), job.rank(), job.size(), unbuffered);
+    let mut rank = Rank::new(job.rank().index(), endpoint, Arc::clone(&surroundings));
+    rank.prepare(&program);
+    let (largest_frame, interrupt) = (program.largest_frame, Some(&*interrupt));
+    let config = Config { fibers: 1, workers: 1, largest_frame, timeout, interrupt, policy: None };
+    let cause = spmd_sched::run(config, &Process { rank: &rank, program: &program, output, job });
+    let mut state = rank.state.take();
+    if state != RankState::Finished {
+        spmd_files::discard_drafts();
+        job.stop();
+    }
+    output.tick();
+    job.await_printing();
+    let untaken = job.quiesce();
+
+    let mut written = Ok(());
+    if ordered {
+        job.in_turn(|| {
+            written = output.finish();
+            job.await_printing();
+        });
+    }
+    let written = written.and(output.finish());
+    let endpoint = rank.endpoint.get_mut();
+    let census = Census::take([&mut *endpoint].into_iter(), Vec::new());
+    let disputes = job
+        .confer(&[untaken, unfinished(&state, &census)].concat(), |all| earliest(all.into_iter().flatten()));
+    translate_calls(&mut state, |address| call_sites.get(&address).map_or(0, |site| site.0 as usize));
+    let testimony = Testimony {
+        state,
+        timed_out: matches!(cause, Ok(Some(Cause::Timeout))),
+        interrupted: matches!(cause, Ok(Some(Cause::Interrupt))),
+        refusal: cause.err().map(|error| no_room(1, &error)).or(written.err()),
+        census: Census { collectives: Vec::new(), ..census },
+        recalled: disputes
+            .into_iter()
+            .filter_map(|(context, sequence)| endpoint.recall(context, sequence))
+            .collect(),
+    };
+    let mut outcome = None;
+    job.confer(&testimony, |all| outcome = Some(judge(all, call_sites)));
+    outcome
+}
+
+/// The collectives that a rank was in when it ended.
+fn unfinished(state: &RankState, census: &Census) -> Vec<(Context, u64)> {
+    let started = census.collectives.iter().flat_map(|gathering| &gathering.calls).map(|(_, call)| call);
+    started.chain(blocked_in(state)).map(place).collect()
+}
+
+/// The first on each communicator, since it is the cause of the others.
+fn earliest(calls: impl Iterator<Item = (Context, u64)>) -> BTreeMap<Context, u64> {
+    let mut first = BTreeMap::new();
+    for (context, sequence) in calls {
+        first.entry(context).and_modify(|least| *least = sequence.min(*least)).or_insert(sequence);
+    }
+    first
+}
+
+fn judge(mut all: Vec<Testimony>, call_sites: &HashMap<usize, Site>) -> Outcome {
+    let addresses: HashMap<_, _> =
+        call_sites.iter().map(|(&address, site)| (site.0 as usize, address)).collect();
+    for testimony in &mut all {
+        translate_calls(&mut testimony.state, |site| addresses.get(&site).copied().unwrap_or(0));
+    }
+    let interrupt = all.iter().any(|each| each.interrupted).then_some(Cause::Interrupt);
+    let cause = interrupt.or(all.iter().any(|each| each.timed_out).then_some(Cause::Timeout));
+    if cause.is_none() && !all.iter().any(|each| has_failed(&each.state)) {
+        match all.iter_mut().find_map(|each| each.refusal.take()) {
+            Some(Fault::Exit(_)) => return Outcome::ClosedPipe,
+            Some(fault) => return Outcome::Refused(fault),
+            None => rewind(&mut all),
+        }
+    }
+    let (mut census, mut states) = (Census::default(), Vec::new());
+    for testimony in all {
+        census.messages.extend(testimony.census.messages);
+        census.requests.extend(testimony.census.requests);
+        states.push(testimony.state);
+    }
+    let outcome = Outcome::judge(cause, states, |blocked| {
+        census.gather_collectives(blocked);
+        std::mem::take(&mut census)
+    });
+    if outcome != Outcome::Success {
+        return outcome;
+    }
+    census.gather_collectives(Vec::new());
+    Outcome::of_leftovers(census)
+}
+
+/// Puts the ranks that have gone on from a collective back in it, if its members disagree or some never called it.
+/// That is where they would be on threads.
+fn rewind(all: &mut [Testimony]) {
+    let mut rounds: BTreeMap<_, Vec<Call>> = BTreeMap::new();
+    for call in all.iter().flat_map(|each| &each.recalled) {
+        rounds.entry(place(call)).or_default().push(call.clone());
+    }
+    // Disagreement comes first, and a round that all have called alike is left out.
+    let urgency = |calls: &Vec<Call>| {
+        let agree = calls.iter().all(|call| call.signature == calls[0].signature);
+        (!agree || calls.len() < calls[0].members.size()).then_some(agree)
+    };
+    let broken: BTreeMap<_, _> =
+        rounds.iter().filter_map(|(place, calls)| Some((*place, urgency(calls)?))).collect();
+    for Testimony { state, census, recalled, .. } in all {
+        let is_requested = |call: &Call| {
+            let is_it = |wait: &Wait| matches!(wait, Wait::Collective(other) if place(other) == place(call));
+            census.requests.iter().any(|request| !request.ready && is_it(&request.wait))
+        };
+        let calls = recalled.iter().filter(|call| broken.contains_key(&place(call)) && !is_requested(call));
+        if let Some(call) = calls.min_by_key(|call| broken[&place(call)])
+            && blocked_in(state).is_none_or(|other| place(other) != place(call))
+        {
+            let exit = Exit::Stopped(Some(Wait::Collective(call.clone())));
+            *state =
+                RankState::Failed(Position { site: call.site, ..Position::default() }, Box::new(exit.into()));
+        }
+    }
+}
+
+fn place(call: &Call) -> (Context, u64) {
+    (call.comm.context, call.sequence)
+}
+
+fn exit_of(state: &RankState) -> Option<&Exit> {
+    let RankState::Failed(_, fault) = state else { return None };
+    if let Fault::Exit(exit) = &**fault { Some(exit) } else { None }
+}
+
+fn blocked_in(state: &RankState) -> Option<&Call> {
+    match exit_of(state)? {
+        Exit::Stopped(Some(Wait::Collective(call))) | Exit::Mismatch(call) => Some(call),
+        _ => None,
+    }
+}
+
+/// Whether the rank ended the run for a reason of its own.
+fn has_failed(state: &RankState) -> bool {
+    matches!(state, RankState::Failed(..))
+        && !matches!(exit_of(state), Some(Exit::Stopped(_) | Exit::Mismatch(_)))
+}
+
+fn translate_calls(state: &mut RankState, translate: impl Fn(usize) -> usize) {
+    if let RankState::Failed(position, _) = state {
+        position.calls.iter_mut().for_each(|call| *call = translate(*call));
+    }
+}
+
+impl Tasks for Process<'_> {
+    fn run(&self, fiber: &Fiber) {
+        // SAFETY: `run` has prepared the rank, and a `Program` is made only by the compiler.
+        unsafe { self.rank.run(self.program, fiber) }
+    }
+
+    fn limit(&self, _: usize) -> &AtomicUsize {
+        self.rank.limit()
+    }
+
+    fn tick(&self) -> Tick {
+        self.output.tick();
+        if self.job.attend() { Tick::WindDown } else { Tick::Wake }
+    }
+}
+
+impl Write for Relay {
+    fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
+        self.0.print(lines);
+        Ok(lines.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,66 @@
+//! The streams of a job, and the ways in which it ends early.
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Command, Stdio};
+
+use spmd_runtime::cluster::Abi;
+
+use super::{Mpi, assert_one_error, works};
+use crate::harness::{Folder, Outcome, spmd};
+
+#[test]
+fn reports_are_those_of_threads() {
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    for source in [
+        "fn share(n: int) -> int { 6 // n }\nif rank == 2 { print(share(rank - 2)) }\nworld.barrier()",
+        "if rank == 2 { world.send(1.5, 1) }\nif rank == 1 {\n    let n: int = world.recv(2)\n    print(n)\n}",
+        "if rank == 2 { world.send(zeros(100000), 1) }",
+        "let _ = world.bcast(zeros(100000), root = rank)",
+        "if rank == 0 { let _ = world.bcast(1) }",
+        "let n: int = world.recv((rank + 1) % size)\nprint(n)",
+    ] {
+        let (threads, cluster) = (spmd(&["run", "-n", "3"], source), mpi.run("3", &[], source));
+        assert_eq!((cluster.status, cluster.stderr), (1, threads.stderr), "{source}");
+    }
+}
+
+#[test]
+fn lines_are_whole_and_in_causal_order() {
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    let source = "for turn in 0..300 {
+    if turn % size == rank { print(turn, \"-\".repeat(turn * 40)) }
+    world.barrier()
+}
+world.split(0, key = -rank).print_ordered(rank)";
+    assert!(mpi.run("3", &["--label"], source).stdout == spmd(&["run", "-n", "3", "--label"], source).stdout);
+}
+
+#[test]
+fn input_and_abort() {
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    let source = "let line = world.bcast(input())!\nif rank == 1 {\n    print(line)\n    abort(7)\n}\nwhile true {}";
+    let folder = Folder::new().with("main.spmd", source).with("input", "hello\n");
+    let input = std::fs::File::open(folder.path("input")).unwrap();
+    let outcome = Outcome::of(mpi.command("3", &["--ordered", "--label"], &folder).stdin(input));
+    assert_eq!((outcome.status, outcome.stdout.as_str()), (7, "[1] hello\n"));
+}
+
+#[test]
+fn a_time_out_shows_every_rank() {
+    let Some(mpi) = Mpi::find(Abi::Mpich) else { return };
+    let outcome = mpi.run("3", &["--timeout", "1"], "while rank == 1 {}\nif rank == 2 { sleep(1000.0) }\nworld.barrier()");
+    assert_one_error(&outcome, 124, "error[timeout]");
+    assert!(["rank 0", "rank 1", "rank 2"].iter().all(|rank| outcome.stderr.contains(rank)), "{}", outcome.stderr);
+}
+
+#[test]
+fn ctrl_c_gives_one_report() {
+    let Some(mpi) = Mpi::find(Abi::Mpich) else { return };
+    let folder = Folder::new().with("main.spmd", "world.barrier()\nif rank == 1 { print(1) }\nwhile true {}");
+    let mut job = mpi.command("2", &[], &folder).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let (mut output, mut stdout, mut stderr) = (BufReader::new(job.stdout.take().unwrap()), String::new(), String::new());
+    output.read_line(&mut stdout).unwrap();
+    assert!(works(Command::new("sh").args(["-c", &format!("kill -INT {}", job.id())])));
+    job.stderr.take().unwrap().read_to_string(&mut stderr).unwrap();
+    assert_one_error(&Outcome { status: job.wait().unwrap().code().unwrap(), stdout, stderr }, 130, "error[interrupt]");
+}
