@@ -1,5 +1,6 @@
 //! Tests of the `spmd` command from the outside, with a module for each topic.
 
+mod cluster;
 mod command_line;
 mod documents;
 mod editors;

@@ -45,22 +45,24 @@ impl Case {
 
     /// Runs it at each rank count. `start` makes the command, up to its options, from its name and the count.
     pub fn check(&self, start: impl Fn(&str, &str) -> Command) {
+        self.header("ranks").unwrap().split(',').for_each(|ranks| self.check_on(ranks.trim(), &start));
+    }
+
+    pub fn check_on(&self, ranks: &str, start: impl Fn(&str, &str) -> Command) {
         let name = self.header("command").unwrap_or("run");
-        for ranks in self.header("ranks").unwrap().split(',') {
-            let mut command = start(name, ranks.trim());
-            command.args(if name == "run" { &["--ordered", "--label"][..] } else { &[] });
-            command.args(self.words("flags")).args(["--error-format", "json"]);
-            command.arg(self.path.file_name().unwrap()).args(self.words("args"));
-            let outcome = Outcome::of(command.current_dir(self.path.parent().unwrap()).stdin(Stdio::null()));
-            let context = format!("{} on {ranks} ranks:\n{}", self.path.display(), outcome.stderr);
-            match self.header("error") {
-                Some(codes) => self.check_failure(codes, &outcome, &context),
-                None => {
-                    assert_eq!(outcome.status, 0, "{context}");
-                    if name == "run" {
-                        let expected = fs::read_to_string(self.path.with_extension("out")).unwrap();
-                        assert_eq!(outcome.stdout, expected, "{context}");
-                    }
+        let mut command = start(name, ranks);
+        command.args(if name == "run" { &["--ordered", "--label"][..] } else { &[] });
+        command.args(self.words("flags")).args(["--error-format", "json"]);
+        command.arg(self.path.file_name().unwrap()).args(self.words("args"));
+        let outcome = Outcome::of(command.current_dir(self.path.parent().unwrap()).stdin(Stdio::null()));
+        let context = format!("{} on {ranks} ranks:\n{}", self.path.display(), outcome.stderr);
+        match self.header("error") {
+            Some(codes) => self.check_failure(codes, &outcome, &context),
+            None => {
+                assert_eq!(outcome.status, 0, "{context}");
+                if name == "run" {
+                    let expected = fs::read_to_string(self.path.with_extension("out")).unwrap();
+                    assert_eq!(outcome.stdout, expected, "{context}");
                 }
             }
         }
@@ -120,6 +122,11 @@ fn corners_on_one_worker() {
 #[test]
 fn corners_on_more_workers_than_cores() {
     check_all("tests/programs/corners", &["--workers", "8"]);
+}
+
+#[test]
+fn cluster_programs_on_threads() {
+    check_all("tests/programs/cluster", &[]);
 }
 
 #[test]

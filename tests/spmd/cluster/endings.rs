@@ -38,7 +38,8 @@ world.split(0, key = -rank).print_ordered(rank)";
 #[test]
 fn input_and_abort() {
     let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
-    let source = "let line = world.bcast(input())!\nif rank == 1 {\n    print(line)\n    abort(7)\n}\nwhile true {}";
+    let source =
+        "let line = world.bcast(input())!\nif rank == 1 {\n    print(line)\n    abort(7)\n}\nwhile true {}";
     let folder = Folder::new().with("main.spmd", source).with("input", "hello\n");
     let input = std::fs::File::open(folder.path("input")).unwrap();
     let outcome = Outcome::of(mpi.command("3", &["--ordered", "--label"], &folder).stdin(input));
@@ -48,19 +49,33 @@ fn input_and_abort() {
 #[test]
 fn a_time_out_shows_every_rank() {
     let Some(mpi) = Mpi::find(Abi::Mpich) else { return };
-    let outcome = mpi.run("3", &["--timeout", "1"], "while rank == 1 {}\nif rank == 2 { sleep(1000.0) }\nworld.barrier()");
+    let outcome = mpi.run(
+        "3",
+        &["--timeout", "1"],
+        "while rank == 1 {}\nif rank == 2 { sleep(1000.0) }\nworld.barrier()",
+    );
     assert_one_error(&outcome, 124, "error[timeout]");
-    assert!(["rank 0", "rank 1", "rank 2"].iter().all(|rank| outcome.stderr.contains(rank)), "{}", outcome.stderr);
+    assert!(
+        ["rank 0", "rank 1", "rank 2"].iter().all(|rank| outcome.stderr.contains(rank)),
+        "{}",
+        outcome.stderr
+    );
 }
 
 #[test]
 fn ctrl_c_gives_one_report() {
     let Some(mpi) = Mpi::find(Abi::Mpich) else { return };
     let folder = Folder::new().with("main.spmd", "world.barrier()\nif rank == 1 { print(1) }\nwhile true {}");
-    let mut job = mpi.command("2", &[], &folder).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let (mut output, mut stdout, mut stderr) = (BufReader::new(job.stdout.take().unwrap()), String::new(), String::new());
+    let mut job =
+        mpi.command("2", &[], &folder).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let (mut output, mut stdout, mut stderr) =
+        (BufReader::new(job.stdout.take().unwrap()), String::new(), String::new());
     output.read_line(&mut stdout).unwrap();
     assert!(works(Command::new("sh").args(["-c", &format!("kill -INT {}", job.id())])));
     job.stderr.take().unwrap().read_to_string(&mut stderr).unwrap();
-    assert_one_error(&Outcome { status: job.wait().unwrap().code().unwrap(), stdout, stderr }, 130, "error[interrupt]");
+    assert_one_error(
+        &Outcome { status: job.wait().unwrap().code().unwrap(), stdout, stderr },
+        130,
+        "error[interrupt]",
+    );
 }

@@ -36,14 +36,27 @@ impl Mpi {
         let (launcher, compiler, library) = match abi {
             Abi::OpenMpi => ("mpiexec.openmpi".into(), "mpicc.openmpi".into(), None),
             Abi::Mpich => ("mpiexec.mpich".into(), "mpicc.mpich".into(), None),
-            Abi::Standard => {
-                (prefix.join("bin/mpiexec"), prefix.join("bin/mpicc_abi"), Some(prefix.join("lib/libmpi_abi.so.1")))
-            }
+            Abi::Standard => (
+                prefix.join("bin/mpiexec"),
+                prefix.join("bin/mpicc_abi"),
+                Some(prefix.join("lib/libmpi_abi.so.1")),
+            ),
         };
-        let lack = if library.is_some() { "`SPMD_TEST_MPI_ABI`".into() } else { format!("{launcher:?} and {compiler:?}") };
-        let is_there = works(Command::new(&launcher).arg("--version")) && works(Command::new(&compiler).arg("-show"));
+        let lack = if library.is_some() {
+            "`SPMD_TEST_MPI_ABI`".into()
+        } else {
+            format!("{launcher:?} and {compiler:?}")
+        };
+        let is_there =
+            works(Command::new(&launcher).arg("--version")) && works(Command::new(&compiler).arg("-show"));
         require(is_there, &lack)?;
-        Some(Mpi { abi, launcher, compiler, library, _turn: TURN.lock().unwrap_or_else(PoisonError::into_inner) })
+        Some(Mpi {
+            abi,
+            launcher,
+            compiler,
+            library,
+            _turn: TURN.lock().unwrap_or_else(PoisonError::into_inner),
+        })
     }
 
     /// The launcher, up to the command that it is to start.
@@ -63,7 +76,11 @@ impl Mpi {
         } else {
             command.args(["-iface", "lo"]);
         }
-        command.envs([("MPIR_CVAR_CH4_NETMOD", "ucx"), ("UCX_TLS", "self,sm,tcp"), ("UCX_NET_DEVICES", "lo")]);
+        command.envs([
+            ("MPIR_CVAR_CH4_NETMOD", "ucx"),
+            ("UCX_TLS", "self,sm,tcp"),
+            ("UCX_NET_DEVICES", "lo"),
+        ]);
         command.envs(self.library.iter().map(|library| ("SPMD_MPI_LIBRARY", library)));
         command.env("MPIEXEC_TIMEOUT", "300").args(["-n", ranks]).stdin(Stdio::null());
         command
@@ -89,7 +106,8 @@ fn require(is_there: bool, what: &str) -> Option<()> {
     if !is_there {
         assert!(env::var_os("SPMD_TEST_ALL").is_none(), "this test needs {what}");
         // The harness would hide what `eprintln` writes in a test that passes.
-        let line = format!("left out: {}, which needs {what}\n", thread::current().name().unwrap_or_default());
+        let line =
+            format!("left out: {}, which needs {what}\n", thread::current().name().unwrap_or_default());
         io::stderr().write_all(line.as_bytes()).unwrap();
     }
     is_there.then_some(())
@@ -98,5 +116,8 @@ fn require(is_there: bool, what: &str) -> Option<()> {
 #[track_caller]
 fn assert_one_error(outcome: &Outcome, status: i32, words: &str) {
     let errors = outcome.stderr.lines().filter(|line| line.starts_with("error")).count();
-    assert!(errors == 1 && outcome.status == status && outcome.stderr.contains(words), "{words}: {outcome:#?}");
+    assert!(
+        errors == 1 && outcome.status == status && outcome.stderr.contains(words),
+        "{words}: {outcome:#?}"
+    );
 }

@@ -20,8 +20,10 @@ fn check(abi: Abi, folder: &str, stride: usize) {
     let Some(mpi) = Mpi::find(abi) else { return };
     let is_thorough = env::var_os("SPMD_TEST_EVERY_PROGRAM").is_some();
     for case in cases(folder).into_iter().step_by(if is_thorough { 1 } else { stride }) {
-        let counts = case.header("ranks").unwrap().split(',').map(|count| count.trim().parse::<usize>().unwrap());
-        let mut counts: Vec<_> = counts.filter(|&count| count <= if is_thorough { 64 } else { MOST_RANKS }).collect();
+        let counts =
+            case.header("ranks").unwrap().split(',').map(|count| count.trim().parse::<usize>().unwrap());
+        let mut counts: Vec<_> =
+            counts.filter(|&count| count <= if is_thorough { 64 } else { MOST_RANKS }).collect();
         if !is_thorough {
             // Five is the least at which a library's own order of reduction differs from the language's.
             counts.sort_by_key(|count| count.abs_diff(5));
@@ -97,7 +99,8 @@ if rank == 0 {
 #[test]
 fn two_hosts_over_tcp() {
     let Some(_mpi) = Mpi::find(Abi::OpenMpi) else { return };
-    let has_namespaces = works(Command::new("unshare").args(["--map-root-user", "--net", "--mount", "ip", "link"]));
+    let has_namespaces =
+        works(Command::new("unshare").args(["--map-root-user", "--net", "--mount", "ip", "link"]));
     let Some(()) = require(has_namespaces, "`ip`, and the right to make namespaces") else { return };
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/two_hosts/run");
     let outcome = Outcome::of(Command::new(script).arg(SPMD));

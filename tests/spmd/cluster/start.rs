@@ -13,10 +13,13 @@ fn check_header(abi: Abi) {
     let Some(mpi) = Mpi::find(abi) else { return };
     let test = |condition: &String| format!("if (!({condition})) puts(\"{condition}\");\n");
     let tests: String = abi.assumptions().iter().map(test).collect();
-    let source = format!("#include <mpi.h>\n#include <stdint.h>\n#include <stdio.h>\nint main(void) {{\n{tests}}}\n");
+    let source =
+        format!("#include <mpi.h>\n#include <stdint.h>\n#include <stdio.h>\nint main(void) {{\n{tests}}}\n");
     let folder = Folder::new().with("header.c", source);
     let mut compile = Command::new(&mpi.compiler);
-    let built = Outcome::of(compile.env("MPICH_CC", "cc").args(["header.c", "-o", "header"]).current_dir(folder.path("")));
+    let built = Outcome::of(
+        compile.env("MPICH_CC", "cc").args(["header.c", "-o", "header"]).current_dir(folder.path("")),
+    );
     assert_eq!(built.status, 0, "{}", built.stderr);
     let untrue = Outcome::of(&mut Command::new(folder.path("header")));
     assert_eq!((untrue.status, untrue.stdout.as_str()), (0, ""));
@@ -45,9 +48,15 @@ fn a_library_that_is_missing_or_is_not_mpi() {
         &[("SLURM_PROCID", "0"), ("SLURM_STEP_NUM_TASKS", "4")],
         &[("ACME_MPI_RANK", "0")],
     ] {
-        for (library, words) in [("/nonexistent/libmpi.so", "can be loaded"), ("libc.so.6", "is no MPI 3 library")] {
+        for (library, words) in
+            [("/nonexistent/libmpi.so", "can be loaded"), ("libc.so.6", "is no MPI 3 library")]
+        {
             let mut command = folder.command(&["run", "main.spmd"]);
-            assert_one_error(&Outcome::of(command.envs(launcher.iter().copied()).env("SPMD_MPI_LIBRARY", library)), 2, words);
+            assert_one_error(
+                &Outcome::of(command.envs(launcher.iter().copied()).env("SPMD_MPI_LIBRARY", library)),
+                2,
+                words,
+            );
         }
     }
 }
@@ -76,7 +85,10 @@ fn a_launcher_that_leaves_each_process_alone() {
         (&[("ACME_MPI_RANK", "0")], "finds no other rank"),
     ] {
         let mut command = folder.command(&["run", "main.spmd"]);
-        command.envs(launcher.iter().copied()).env("UCX_TLS", "self,sm").env("SPMD_MPI_LIBRARY", "libmpich.so.12");
+        command
+            .envs(launcher.iter().copied())
+            .env("UCX_TLS", "self,sm")
+            .env("SPMD_MPI_LIBRARY", "libmpich.so.12");
         assert_one_error(&Outcome::of(&mut command), 2, words);
     }
 }
@@ -84,8 +96,16 @@ fn a_launcher_that_leaves_each_process_alone() {
 #[test]
 fn mistakes_on_the_command_line_are_reported_once() {
     let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
-    assert_one_error(&mpi.run("3", &["-n", "4"], HELLO), 2, "`-n` asks for 4 ranks, but the launcher started 3");
-    assert_one_error(&mpi.run("3", &["--schedule", "1"], HELLO), 2, "`--schedule` needs the ranks to be threads");
+    assert_one_error(
+        &mpi.run("3", &["-n", "4"], HELLO),
+        2,
+        "`-n` asks for 4 ranks, but the launcher started 3",
+    );
+    assert_one_error(
+        &mpi.run("3", &["--schedule", "1"], HELLO),
+        2,
+        "`--schedule` needs the ranks to be threads",
+    );
     assert_one_error(&mpi.run("3", &["--no-such"], HELLO), 2, "--no-such");
     assert_one_error(&mpi.run("3", &[], "print(nothing)"), 2, "error[name]");
     assert_one_error(&Outcome::of(mpi.launch("3").args([SPMD, "test", "main.spmd"])), 2, "only `spmd run`");
@@ -101,7 +121,8 @@ fn ranks_that_are_given_different_things() {
         ("different options", &["--ordered", "main.spmd"]),
         ("this is what rank 2 found", &["missing.spmd"]),
     ] {
-        let outcome = Outcome::of(mpi.command("2", &[], &folder).args([":", "-n", "1", SPMD, "run"]).args(arguments));
+        let outcome =
+            Outcome::of(mpi.command("2", &[], &folder).args([":", "-n", "1", SPMD, "run"]).args(arguments));
         assert_one_error(&outcome, 2, words);
         assert_eq!(outcome.stdout, "");
     }

@@ -24,6 +24,9 @@ impl Call<'_> {
         let array = value.into_array().expect("only arrays are sliced");
         // The shape goes first, the way that a member with a small array would send that, so a difference is found.
         self.reduce_whole(root, op, outline(array.shape())).await?;
+        if let Some(root) = root {
+            self.broadcast(root, Payload::Empty).await?;
+        }
         self.reduce_slices(root, kernel, array).await
     }
 
