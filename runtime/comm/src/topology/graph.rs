@@ -1,7 +1,5 @@
 //! Graphs that every rank knows whole, and distributed graphs, of which each knows its own edges.
 
-use std::sync::Arc;
-
 use spmd_abi::ErrorCode;
 use spmd_value::{Array, Value};
 
@@ -78,7 +76,7 @@ impl Caller<'_> {
             Plan::Route { finish: Box::new(distribute) },
             Payload::from_ints(&ints)?,
         )?;
-        Ok(self.copy(comm, signature)?.with_graph(Arc::unwrap_or_clone(answer.built())))
+        Ok(self.copy(comm, signature)?.with_graph(own_graph(comm.rank, answer.ints())))
     }
 
     /// Each rank gives its sources and its destinations, each with or without weights.
@@ -101,7 +99,8 @@ impl Caller<'_> {
     }
 }
 
-/// Each payload is whether it has weights, and then a source, a destination and a weight for each edge.
+/// Each payload is whether it has weights, and then a source, a destination and a weight for each edge. So is each
+/// answer, with the edges that touch its rank, in order.
 fn distribute(all: Vec<Payload>) -> Result<Vec<Payload>> {
     let has_weights = |payload: &Payload| payload.ints()[0] == 1;
     let weighted = all.iter().any(has_weights);
@@ -117,17 +116,24 @@ fn distribute(all: Vec<Payload>) -> Result<Vec<Payload>> {
     }
     let mut edges: Vec<_> = all.iter().flat_map(|payload| payload.ints()[1..].chunks(3)).collect();
     edges.sort_by_key(|edge| (edge[0], edge[1]));
-    let none = Edges { ranks: Vec::new(), weights: weighted.then(Vec::new) };
-    let mut graphs = vec![Graph { incoming: none.clone(), outgoing: none, ..Graph::default() }; all.len()];
+    let mut answers = vec![vec![i64::from(weighted)]; all.len()];
     for edge in edges {
-        let add = |edges: &mut Edges, other: i64| {
-            edges.ranks.push(other as usize);
-            edges.weights.iter_mut().for_each(|weights| weights.push(edge[2]));
-        };
-        add(&mut graphs[edge[0] as usize].outgoing, edge[1]);
-        add(&mut graphs[edge[1] as usize].incoming, edge[0]);
+        answers[edge[0] as usize].extend(edge);
+        if edge[1] != edge[0] {
+            answers[edge[1] as usize].extend(edge);
+        }
     }
-    Ok(graphs.into_iter().map(|graph| Payload::Built(Arc::new(graph))).collect())
+    answers.iter().map(|ints| Payload::from_ints(ints)).collect()
+}
+
+/// From what `distribute` gave this rank.
+fn own_graph(rank: usize, ints: &[i64]) -> Graph {
+    let side = |own: usize, other: usize| {
+        let edges = || ints[1..].chunks(3).filter(|edge| edge[own] == rank as i64);
+        let weights = (ints[0] == 1).then(|| edges().map(|edge| edge[2]).collect());
+        Edges { ranks: edges().map(|edge| edge[other] as usize).collect(), weights }
+    };
+    Graph { incoming: side(1, 0), outgoing: side(0, 1), ..Graph::default() }
 }
 
 /// Each payload is the number of sources, the sources and the destinations.

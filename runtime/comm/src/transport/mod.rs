@@ -182,7 +182,7 @@ pub enum Payload {
     Empty,
     Value(Value),
     Pieces(Vec<Piece>),
-    /// Only ever the result of a [`Finish`], so it never has to travel.
+    /// Only ever the result of a gather, so it never has to travel.
     Built(Arc<dyn Any + Send + Sync>),
 }
 

@@ -79,9 +79,9 @@ impl Link {
     /// To another rank.
     #[inline]
     pub fn send(&mut self, dest: WorldRank, head: &Head, load: &[Payload]) {
-        self.waves.caused += u64::from(head.is_counted());
         let sent = self.outbox.send(&self.mpi, dest, head, load);
         self.insist(sent);
+        self.waves.caused += u64::from(head.is_counted());
     }
 
     #[inline]
