@@ -2,6 +2,8 @@
 //!
 //! The code is a System V function of one pointer, to a frame of 8-byte words that [`Frame`] lays out.
 
+#![allow(clippy::useless_conversion, reason = "dynasm converts each register that is chosen at run time")]
+
 use dynasmrt::x64::X64Relocation;
 use dynasmrt::{DynasmApi, DynasmLabelApi, VecAssembler, dynasm};
 use spmd_ir::kernel::{Kernel, MAX_STREAMS, MAX_VECTORS, Step};
