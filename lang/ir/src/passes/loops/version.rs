@@ -72,7 +72,8 @@ pub fn rewrite(function: &mut Function, census: &Census, counted: For, out: &mut
             guard.split(address);
         }
     });
-    if !guard.effects.calls && is_bounded(&fast) {
+    let copies = visit::any(&fast.body, &|statement| matches!(statement, Statement::Unshare(..)));
+    if !guard.effects.calls && !copies && is_bounded(&fast) {
         fast.body.retain(|statement| !matches!(statement, Statement::Poll(_)));
     }
     let (mut statements, fast) = (guard.statements, Statement::For(Box::new(fast)));
@@ -180,8 +181,9 @@ impl Guard<'_> {
                 Statement::Block(_, inner) => self.absorb(inner, scratch),
                 _ => {}
             }
-            let fails = |inner: &Statement| matches!(inner, Statement::Unreachable);
-            self.loads_are_guarded |= visit::any(std::slice::from_ref(&statement), &fails);
+            // What both arms of a branch check is known after it.
+            let fails = |inner: &Statement| matches!(inner, Statement::Check(..) | Statement::Unreachable);
+            self.loads_are_guarded |= statement.bodies().any(|inner| visit::any(inner, &fails));
             scratch.clear();
             let is_last = leaves(&statement, scratch);
             body.push(statement);
