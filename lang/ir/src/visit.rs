@@ -203,3 +203,9 @@ pub fn any(body: &[Statement], test: &impl Fn(&Statement) -> bool) -> bool {
 pub fn size(body: &[Statement]) -> usize {
     body.iter().map(|statement| 1 + statement.bodies().map(|inner| size(inner)).sum::<usize>()).sum()
 }
+
+/// Whether [`size`] is at most `limit`, which takes no more than that many steps to find.
+pub fn is_within(body: &[Statement], limit: usize) -> bool {
+    let seen = std::cell::Cell::new(0);
+    !any(body, &|_| seen.replace(seen.get() + 1) == limit)
+}

@@ -78,13 +78,13 @@ impl Inliner<'_, '_> {
             Operand::Static(id) => matches!(self.statics[id.0 as usize], Static::Function { .. }),
             _ => false,
         };
-        let limit = match () {
-            _ if self.growth > CALLER => SMALL,
-            _ if call.arguments.iter().any(is_known) => WITH_KNOWN_FUNCTION,
-            _ if in_loop && !has_nested_loops(callee) => IN_LOOP,
-            _ => SMALL,
-        };
-        visit::size(&callee.body) <= limit
+        let fits = |limit| visit::is_within(&callee.body, limit);
+        match () {
+            _ if fits(SMALL) => true,
+            _ if self.growth > CALLER => false,
+            _ if call.arguments.iter().any(is_known) => fits(WITH_KNOWN_FUNCTION),
+            _ => in_loop && fits(IN_LOOP) && !has_nested_loops(callee),
+        }
     }
 
     fn expand(&mut self, call: &Call, callee: &Function, into: &mut Vec<Statement>) {
