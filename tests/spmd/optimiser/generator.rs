@@ -19,6 +19,7 @@ fn first_above(ks: int[], limit: int) -> int? {
     none
 }
 fn pick(first: bool, lazy a: float[], lazy b: float[]) -> float[] { if first { a } else { b } }
+fn put(inout u: float[], at: int, lazy z: float) { if at > 3 { u[at] = z } }
 fn twice(f: fn(float) -> float, x: float) -> float { f(f(x)) }
 
 var a = [0.5 * i - 3 for i in 0..n]
@@ -113,6 +114,9 @@ impl Generator {
             "m += $n % 50",
             "rows[$i][$i] += $f",
             "rows[$i] = $v",
+            "rows[1..3] = $v",
+            "put(&rows[$i], $i, $f)",
+            "put(&$a, $i, $f)",
             "$a = $v",
             "$a -= $v",
             "(a, b) = (b, a)",

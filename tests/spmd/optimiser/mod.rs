@@ -1,6 +1,7 @@
 //! The optimiser changes nothing that a program can see, and does the work that the docs promise.
 
 mod generator;
+mod limits;
 mod shapes;
 
 use crate::harness::spmd;

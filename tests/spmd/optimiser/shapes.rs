@@ -79,3 +79,24 @@ fn structs_methods_and_closures_leave_no_trace() {
     );
     assert_lacks(&statements, &["call", "closure", "check", "retain", "unshare"]);
 }
+
+#[test]
+fn a_loop_that_may_copy_an_array_on_each_turn_can_be_interrupted() {
+    let statements = fast_loop(
+        "var (a, old) = (zeros(n), zeros(n))
+        for i in 0..n { old = a; a[i] = 1 }
+        print(a, old)",
+    );
+    assert!(statements.iter().any(|line| line.contains("poll")), "{}", statements.join("\n"));
+}
+
+#[test]
+fn an_element_is_lent_to_a_function_with_a_lazy_parameter_without_a_copy() {
+    let statements = fast_loop(
+        "fn put(inout row: int[], at: int, lazy value: int) { row[at] = value }
+        var rows = fill(fill(0, n), 2)
+        for i in 0..n { put(&rows[1], i, i + 1) }
+        print(rows)",
+    );
+    assert!(statements.iter().any(|line| line.contains("take")), "{}", statements.join("\n"));
+}

@@ -111,18 +111,25 @@ impl<'p> Lowerer<'_, 'p> {
             });
         }
         let result = self.invoke(self.frame().instance.clone(), passed, self.frame().call)?;
+        // The callee may have freed a window. Reading the place again makes its checks again.
+        for parameter in &self.frame().function.parameters {
+            if let Binding::Place(place) = &self.frame().bindings[&parameter.local]
+                && place.is_in_window()
+            {
+                self.read_place(&place.clone())?;
+            }
+        }
         self.close(opened)?;
         Ok(result)
     }
 
     /// Lowers the current frame's body in place, where its lazy arguments can see their own variables.
     fn expand(&mut self, body: &'p Expr) -> Lowered {
-        // A lazy argument may read what an `inout` one names, so such a place is copied and not emptied.
         let mut places = Vec::new();
         for parameter in &self.frame().function.parameters {
             if let Binding::Place(place) = self.frame().bindings[&parameter.local].clone() {
-                let value = self.read_place(&place)?;
-                let vars = self.copies(&value);
+                let layout = self.layout(&place.ty)?;
+                let vars = self.variables(&layout);
                 self.bind(parameter.local, Binding::Mutable(vars.clone()));
                 places.push((place, vars));
             }
@@ -138,12 +145,28 @@ impl<'p> Lowerer<'_, 'p> {
         crate::visit::walk(&mut statements, &mut |s| {
             returns |= matches!(s, Statement::Break(to) if *to == label)
         });
+        let mut lent = Vec::new();
+        for (place, vars) in &places {
+            // A place that a lazy argument may look at is copied, and not emptied.
+            let mut opened = Vec::new();
+            let is_seen = place.is_in_window() || place.is_named_in(&mut statements, |_| true);
+            let held = if is_seen { None } else { Some(self.open(place, &mut opened)?) };
+            let value = held.as_ref().map_or_else(|| self.read_place(place), |held| Ok(operands(held)))?;
+            self.assign(vars, &value);
+            lent.push(held.map(|held| (held, opened)));
+        }
         self.emit(Statement::Block(label, statements));
         if !returns {
             return Err(self.jump(Statement::Unreachable));
         }
-        for (place, vars) in places {
-            self.write_place(&place, &place.ty, &operands(&vars))?;
+        for ((place, vars), lent) in places.iter().zip(lent) {
+            match lent {
+                Some((held, opened)) => {
+                    self.assign(&held, &operands(vars));
+                    self.close(opened)?;
+                }
+                None => self.write_place(place, &place.ty, &operands(vars))?,
+            }
         }
         Ok(operands(&results))
     }

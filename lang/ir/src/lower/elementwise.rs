@@ -3,7 +3,7 @@
 //! An expression over arrays is first gathered into a tree whose leaves have been evaluated and whose shapes
 //! have been checked. The tree then becomes one loop, with no array for any result in between.
 
-use spmd_abi::{Check, Site, Support};
+use spmd_abi::{Check, Number, Site, Support};
 use spmd_check::tree::{BinaryOp, Expr, ExprKind, LocalId, Math, UnaryOp};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
@@ -11,9 +11,9 @@ use spmd_syntax::Span;
 use super::emit::{Bounds, Passed, operands};
 use super::index::{Container, Element, Extents, View, kept_dimensions};
 use super::{Leaves, Lowered, Lowerer};
-use crate::layout;
 use crate::program::Statement;
 use crate::value::{Binary, Class, Operand, Var};
+use crate::{layout, visit};
 
 pub struct Tree {
     pub ty: Type,
@@ -54,6 +54,17 @@ impl Tree {
         }
     }
 
+    /// Whether an operation that has been put off has a check on its elements.
+    fn may_fail(&self) -> bool {
+        let Node::Apply(operation, operands, _) = &self.node else { return false };
+        let is_checked = match (operation, layout::element(&operands[0].ty), layout::element(&self.ty)) {
+            (Operation::Convert, Type::Str, _)
+            | (Operation::Convert, Type::Number(Number::Float), Type::Number(Number::F32)) => true,
+            (.., result) => matches!(result, Type::Number(number) if !number.is_float()),
+        };
+        is_checked || operands.iter().any(Tree::may_fail)
+    }
+
     fn arrays(&mut self, visit: &mut impl FnMut(&mut Container, &mut Option<Box<View>>)) {
         match &mut self.node {
             Node::Scalar(_) => {}
@@ -66,15 +77,24 @@ impl Tree {
 impl<'p> Lowerer<'_, 'p> {
     /// Evaluates any expression as far as its operations on arrays.
     pub(super) fn operation(&mut self, expr: &'p Expr) -> Lowered<Tree> {
+        self.deeper(|this| this.gather(expr))
+    }
+
+    fn gather(&mut self, expr: &'p Expr) -> Lowered<Tree> {
         let ty = self.concrete(&expr.ty);
         let (operation, operands) = match &expr.kind {
             ExprKind::Binary(op, left, right) => {
-                let (left, right) = (self.operation(left)?, self.operation(right)?);
+                let (left, right) = self.operand_pair(left, right)?;
                 return self.combine_binary(*op, left, right, ty, expr.span);
             }
-            ExprKind::Convert(operand) => (Operation::Convert, std::slice::from_ref(&**operand)),
-            ExprKind::Unary(op, operand) => (Operation::Unary(*op), std::slice::from_ref(&**operand)),
-            ExprKind::Math(math, operands) => (Operation::Math(*math), &operands[..]),
+            ExprKind::Convert(operand) => (Operation::Convert, vec![self.operation(operand)?]),
+            ExprKind::Unary(op, operand) => (Operation::Unary(*op), vec![self.operation(operand)?]),
+            ExprKind::Math(math, operands) => match &operands[..] {
+                [left, right] => {
+                    (Operation::Math(*math), <[Tree; 2]>::from(self.operand_pair(left, right)?).into())
+                }
+                only => (Operation::Math(*math), vec![self.operation(&only[0])?]),
+            },
             ExprKind::Index(whole, indexes) if matches!(self.concrete(&whole.ty), Type::Array(..)) => {
                 let whole = Container::new(self.scalar(whole)?, &self.concrete(&whole.ty));
                 let (subscripts, site) = (self.subscripts(indexes)?, self.site(expr.span));
@@ -91,7 +111,6 @@ impl<'p> Lowerer<'_, 'p> {
                 return Ok(self.leaf(leaves, ty, origin(expr)));
             }
         };
-        let operands = operands.iter().map(|operand| self.operation(operand)).collect::<Lowered<_>>()?;
         let site = self.site(expr.span);
         self.combine(operation, operands, ty, site)
     }
@@ -179,6 +198,21 @@ impl<'p> Lowerer<'_, 'p> {
         self.emit(Statement::Unshare(array, site));
         self.fill_view(array, view, tree, site);
         Ok(())
+    }
+
+    /// An operation on arrays that may fail is not put off past an operand that calls or jumps.
+    fn operand_pair(&mut self, left: &'p Expr, right: &'p Expr) -> Lowered<(Tree, Tree)> {
+        let mut first = self.operation(left)?;
+        if !first.may_fail() {
+            return Ok((first, self.operation(right)?));
+        }
+        let (mut code, second) = self.nested(|this| this.operation(right));
+        if visit::any(&code, &|statement| statement.is_jump() || matches!(statement, Statement::Call(_))) {
+            let (ty, leaves) = (first.ty.clone(), self.materialise(first, left.span)?);
+            first = self.leaf(leaves, ty, None);
+        }
+        self.body.append(&mut code);
+        Ok((first, second?))
     }
 
     fn combine(&mut self, operation: Operation, operands: Vec<Tree>, ty: Type, site: Site) -> Lowered<Tree> {

@@ -180,6 +180,7 @@ impl Lowerer<'_, '_> {
         result: &Type,
         site: Site,
     ) -> Lowered {
+        self.limit_arguments(arguments.len())?;
         let layout = self.layout(result)?;
         let results = self.variables(&layout);
         let leaves = operands(&results);

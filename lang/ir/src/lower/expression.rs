@@ -5,23 +5,14 @@ use spmd_check::tree::{ConstantId, Expr, ExprKind, LocalId, TextPart};
 use spmd_check::types::Type;
 
 use super::emit::{Passed, operands};
-use super::unit::{MAX_EXPRESSIONS, MAX_INSTANCES};
 use super::{Binding, Leaves, Lowered, Lowerer};
 use crate::program::Statement;
 use crate::value::{Operand, Value, Var};
 
 impl<'p> Lowerer<'_, 'p> {
     pub(super) fn expression(&mut self, expr: &'p Expr) -> Lowered {
-        self.unit.expressions += 1;
-        if self.unit.is_too_large() {
-            let help = format!(
-                "the limits are {MAX_INSTANCES} functions and {MAX_EXPRESSIONS} expressions, counting a generic \
-                 function once for each set of types and a lazy argument once for each read"
-            );
-            return Err(self.refuse("the program is too large to compile", help));
-        }
         let ty = self.concrete(&expr.ty);
-        let leaves = self.by_kind(expr, &ty)?;
+        let leaves = self.deeper(|this| this.by_kind(expr, &ty))?;
         if ty == Type::Never { Err(self.jump(Statement::Unreachable)) } else { Ok(leaves) }
     }
 

@@ -20,6 +20,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
             current: 0,
             loops: Vec::new(),
             epochs: Vec::new(),
+            depth: 0,
         };
         let value = match job {
             Job::Instance(instance) => this.instance_body(instance),
@@ -137,6 +138,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
 
     fn declare_parameter(&mut self, ty: &Type, passing: Passing) -> Lowered<Vec<Var>> {
         let layout = self.layout(ty)?;
+        self.limit_arguments(self.function.parameters.len() + layout.leaves.len())?;
         let vars = self.variables(&layout);
         self.function.parameters.extend(vars.iter().map(|&var| (var, passing)));
         Ok(vars)

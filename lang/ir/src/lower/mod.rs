@@ -17,6 +17,7 @@ mod expression;
 mod function;
 mod index;
 mod intrinsic;
+mod limits;
 mod place;
 mod unit;
 
@@ -26,11 +27,11 @@ use rustc_hash::FxHashMap;
 use spmd_abi::Site;
 use spmd_check::tree::{self, Expr, Instance, LocalId};
 use spmd_check::types::Type;
-use spmd_syntax::{Diagnostic, Span};
+use spmd_syntax::Span;
 
 pub use unit::{Job, Unit};
 
-use crate::layout::{self, Layout, TooLarge};
+use crate::layout::{self, Layout};
 use crate::program::{Function, Label, Statement};
 use crate::sites::Location;
 use crate::value::{Operand, Var};
@@ -54,6 +55,8 @@ struct Lowerer<'u, 'p> {
     loops: Vec<Exits>,
     /// The `with` blocks that are open, which a jump has to close.
     epochs: Vec<OpenEpoch>,
+    /// How many expressions are being lowered, one inside another.
+    depth: usize,
 }
 
 struct Frame<'p> {
@@ -162,21 +165,5 @@ impl<'p> Lowerer<'_, 'p> {
             return frame.call;
         }
         self.unit.compiler.sites.add(Location { span, function: frame.name.clone() }, frame.call)
-    }
-
-    fn refuse_type(&mut self) -> Diverges {
-        self.refuse(TooLarge::MESSAGE, TooLarge::help())
-    }
-
-    /// Gives up on a program that is past a limit.
-    fn refuse(&mut self, message: &str, help: String) -> Diverges {
-        if self.unit.refusal.is_none() {
-            let mut refusal = Diagnostic::error("type", message).help(help);
-            if let Some(frame) = self.frames.iter().rev().find(|frame| !frame.function.in_library) {
-                refusal = refusal.label(frame.function.span, "while compiling this");
-            }
-            self.unit.refusal = Some(refusal);
-        }
-        self.jump(Statement::Unreachable)
     }
 }

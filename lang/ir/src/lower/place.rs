@@ -13,7 +13,8 @@ use super::emit::{Passed, operands};
 use super::index::{Container, Element, Subscript, View, kept_dimensions};
 use super::{Binding, Leaves, Lowered, Lowerer};
 use crate::program::{Leaf, Statement};
-use crate::value::{Cell, Class, Operand, Value, Var};
+use crate::value::{Address, Cell, Class, Operand, Value, Var};
+use crate::visit::Use;
 use crate::{layout, visit};
 
 /// A place whose indexes and keys have been evaluated, but not yet checked.
@@ -53,7 +54,8 @@ impl<'p> Lowerer<'_, 'p> {
             && place.is_slice()
         {
             let tree = self.operation(value)?;
-            if tree.is_computed_array() {
+            // An array of the element's type is one element to repeat.
+            if tree.is_computed_array() && tree.ty == place.ty {
                 return self.write_elementwise(place, tree, None, value.span);
             }
             let leaves = self.materialise(tree, value.span)?;
@@ -72,10 +74,10 @@ impl<'p> Lowerer<'_, 'p> {
     ) -> Lowered<()> {
         let place = self.place(place)?;
         let (mut operand_code, operand) = self.nested(|this| this.operation(value));
-        let mut changes_place = false;
-        visit::walk_variables(&mut operand_code, |var, usage| {
-            changes_place |= usage.changes() && place.root.contains(&var)
-        });
+        let changes_place = match place.is_in_window() {
+            true => visit::any(&operand_code, &may_write_a_window),
+            false => place.is_named_in(&mut operand_code, Use::changes),
+        };
         // The place is read first. If the operand leaves it alone, reading it later is the same and saves a copy.
         let before = if changes_place { Some(self.read_place(&place)?) } else { None };
         self.body.append(&mut operand_code);
@@ -320,7 +322,7 @@ impl<'p> Lowerer<'_, 'p> {
         let Some((Step::Index(subscripts), outer)) = place.steps.split_last() else {
             unreachable!("it is a slice")
         };
-        if place.local.is_none() {
+        if place.is_in_window() {
             let value = match op {
                 Some(op) => {
                     self.read_place(place).and_then(|before| self.updated(place, before, op, tree, span))?
@@ -381,6 +383,17 @@ impl<'p> Lowerer<'_, 'p> {
 const ENTRY_VALUE: usize = 2;
 
 impl Place {
+    pub fn is_in_window(&self) -> bool {
+        self.local.is_none()
+    }
+
+    /// Whether the statements use the variable that the place is a part of in this way.
+    pub fn is_named_in(&self, body: &mut [Statement], counts: impl Fn(Use) -> bool) -> bool {
+        let mut is_named = false;
+        visit::walk_variables(body, |var, usage| is_named |= counts(usage) && self.root.contains(&var));
+        is_named
+    }
+
     fn is_slice(&self) -> bool {
         matches!(self.steps.last(), Some(Step::Index(subscripts)) if kept_dimensions(subscripts) > 0)
     }
@@ -393,4 +406,8 @@ impl Step {
             _ => None,
         }
     }
+}
+
+fn may_write_a_window(statement: &Statement) -> bool {
+    matches!(statement, Statement::Call(_) | Statement::Store(Address { in_window: true, .. }, _))
 }

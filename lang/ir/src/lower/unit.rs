@@ -14,12 +14,6 @@ use crate::program::{Function, FunctionId, Leaf, Primitive, PrimitiveId, Static,
 use crate::value::Operand;
 use crate::{Compiler, Options};
 
-/// The most functions that a program may have, counting a generic one once for each use at other types.
-pub const MAX_INSTANCES: usize = 100_000;
-
-/// The most expressions that are lowered, counting generic functions and lazy arguments at each use.
-pub const MAX_EXPRESSIONS: usize = 5_000_000;
-
 pub struct Unit<'p> {
     pub tree: &'p tree::Program,
     pub compiler: &'p mut Compiler,
@@ -98,8 +92,8 @@ impl<'p> Unit<'p> {
         Lowerer::run(self, job)
     }
 
-    pub(super) fn is_too_large(&self) -> bool {
-        self.jobs.len() > MAX_INSTANCES || self.expressions > MAX_EXPRESSIONS
+    pub(super) fn function_count(&self) -> usize {
+        self.jobs.len()
     }
 
     pub(super) fn function(&self, id: tree::FunctionId) -> &'p tree::Function {

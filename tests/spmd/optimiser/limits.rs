@@ -1,0 +1,41 @@
+//! Short programs that are huge once they are written out are refused, with the limit that they pass.
+
+use crate::harness::spmd;
+
+#[track_caller]
+fn assert_refused(source: &str, limit: &str) {
+    let outcome = spmd(&["run", "-n", "1"], source);
+    assert_eq!(outcome.status, 2, "{}", outcome.stderr);
+    assert!(outcome.stderr.contains(limit), "{}", outcome.stderr);
+}
+
+fn lines(count: usize, line: impl Fn(usize, usize) -> String) -> String {
+    (0..count).map(|this| line(this, this + 1) + "\n").collect()
+}
+
+/// Declares `S9`, which has 1,024 leaves, and `v9` of that type.
+fn largest_struct() -> String {
+    let doubled = lines(9, |a, b| format!("struct S{b} {{ x: S{a}, y: S{a} }}\nlet v{b} = S{b}(v{a}, v{a})"));
+    format!("struct S0 {{ x: int, y: int }}\nlet v0 = S0(1, 2)\n{doubled}")
+}
+
+#[test]
+fn a_lazy_argument_that_doubles_at_each_call() {
+    let chain =
+        lines(40, |a, b| format!("fn f{a}(lazy s: S9) -> S9 {{ f{b}(if rank > 0 {{ s }} else {{ s }}) }}"));
+    let source = format!("{}{chain}fn f40(lazy s: S9) -> S9 {{ s }}\nprint(f0(v9))", largest_struct());
+    assert_refused(&source, "values in one function");
+}
+
+#[test]
+fn defaults_that_nest_deeper_than_any_source_may() {
+    let chain = lines(120, |a, b| format!("fn f{a}(x: int = {}f{b}()) -> int {{ x }}", "~".repeat(100)));
+    assert_refused(&format!("{chain}fn f120() -> int {{ 1 }}\nprint(f0())"), "levels of nesting");
+}
+
+#[test]
+fn more_arguments_than_a_call_can_pass() {
+    let parameters = lines(70, |position, _| format!("p{position}: S9,"));
+    let source = format!("{}fn f({parameters}) {{ print(p0) }}\nf({})", largest_struct(), "v9, ".repeat(70));
+    assert_refused(&source, "takes or captures at most");
+}
