@@ -7,11 +7,12 @@ use super::sync::{Condvar, Mutex};
 /// Which workers sleep.
 ///
 /// Whoever queues a fiber for a worker marks that worker awake before going on. So when the last worker
-/// comes to sleep, every queue is empty.
+/// comes to sleep, and no other thread is [visiting](Self::visit), every queue is empty.
 pub struct Idle {
-    /// Whether the run is over. Holding it is the right to write `sleepers` and `asleep`.
+    /// Whether the run is over. Holding it is the right to write `sleepers`, `visitors` and `asleep`.
     over: Mutex<bool>,
     sleepers: AtomicUsize,
+    visitors: AtomicUsize,
     beds: Box<[Bed]>,
 }
 
@@ -36,7 +37,7 @@ const POISONED: &str = "nothing panics while it holds the workers' lock";
 impl Idle {
     pub fn new(workers: usize) -> Idle {
         let beds = (0..workers).map(|_| Bed::default()).collect();
-        Idle { over: Mutex::new(false), sleepers: AtomicUsize::new(0), beds }
+        Idle { over: Mutex::new(false), sleepers: AtomicUsize::new(0), visitors: AtomicUsize::new(0), beds }
     }
 
     /// Sleeps, unless the worker `has_work`. `expects_event` says whether a fiber waits for a timer or input.
@@ -51,7 +52,7 @@ impl Idle {
         bed.asleep.store(true, Relaxed);
         // Pairs with the fence in `notify`: either we see the queued fiber, or its waker sees us asleep.
         fence(SeqCst);
-        let last = self.sleepers.load(Relaxed) + 1 == self.beds.len();
+        let last = self.sleepers.load(Relaxed) + 1 == self.beds.len() && self.visitors.load(Relaxed) == 0;
         let early = match () {
             () if *over => Some(Waking::Over),
             () if has_work() => Some(Waking::Roused),
@@ -73,6 +74,25 @@ impl Idle {
     pub fn notify(&self, worker: usize) -> bool {
         fence(SeqCst);
         self.beds[worker].asleep.load(Relaxed) && self.rouse(worker..worker + 1)
+    }
+
+    /// Lets a thread that need not be a worker wake fibers, with no stall declared meanwhile.
+    ///
+    /// A fiber that it has unparked and not yet queued is in no queue, and looks awake to a sender. Nor need the
+    /// fiber expect an event: an alarm may ring after its wait has ended.
+    pub fn visit(&self, wake: impl FnOnce()) {
+        let guard = self.over.lock().expect(POISONED);
+        self.visitors.fetch_add(1, Relaxed);
+        drop(guard);
+        wake();
+        let guard = self.over.lock().expect(POISONED);
+        self.visitors.fetch_sub(1, Relaxed);
+        let all_sleep = self.sleepers() == self.beds.len();
+        drop(guard);
+        // The last of them may have had a stall to declare.
+        if all_sleep {
+            self.recruit();
+        }
     }
 
     /// Wakes a worker, if one sleeps, so that it steals.

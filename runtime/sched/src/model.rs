@@ -70,3 +70,29 @@ fn workers_stall_only_after_all_work_is_done() {
         assert_ne!(work(&shared, 0), other.join().unwrap());
     });
 }
+
+#[test]
+fn a_late_alarm_neither_fakes_a_stall_nor_hides_one() {
+    loom::model(|| {
+        let shared = Arc::new((Idle::new(1), Parking::default(), AtomicBool::new(false)));
+        let (idle, parking, queued) = &*shared;
+        parking.prepare();
+        assert!(parking.commit());
+        let theirs = shared.clone();
+        let monitor = thread::spawn(move || {
+            let (idle, parking, queued) = &*theirs;
+            idle.visit(|| {
+                if parking.wake() {
+                    queued.store(true, Relaxed);
+                    idle.notify(0);
+                }
+            });
+        });
+        let mut has_run = parking.wake();
+        while idle.sleep(0, || queued.load(Relaxed), || false) == Waking::Roused {
+            has_run |= queued.swap(false, Relaxed);
+        }
+        assert!(has_run, "a deadlock was declared with a fiber on its way to a queue");
+        monitor.join().unwrap();
+    });
+}

@@ -91,11 +91,13 @@ impl Pool {
 
     /// Wakes fibers from any thread.
     pub fn wake(&self, fibers: impl IntoIterator<Item = usize>) {
-        fence(SeqCst);
-        fibers
-            .into_iter()
-            .filter(|&fiber| self.parking[fiber].wake())
-            .for_each(|fiber| self.send_home(fiber));
+        let mut fibers = fibers.into_iter().peekable();
+        if fibers.peek().is_some() {
+            self.idle.visit(|| {
+                fence(SeqCst);
+                fibers.filter(|&fiber| self.parking[fiber].wake()).for_each(|fiber| self.send_home(fiber));
+            });
+        }
     }
 
     /// Queues a fiber that the caller has just taken out of the parked state.
