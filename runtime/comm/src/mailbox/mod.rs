@@ -32,13 +32,17 @@ struct Posted {
     request: RequestId,
 }
 
+/// The indexes of the posted receives.
+const BY_PATTERN: usize = 0;
+const BY_REQUEST: usize = 1;
+
 impl Mailbox {
     /// Gives the message back with the oldest receive that accepts it, or else keeps it.
     #[inline(always)]
     pub fn deliver(&mut self, message: Message) -> Option<(RequestId, Message)> {
         if !self.posted.is_empty() {
-            let posted =
-                (0..Pattern::KINDS).filter_map(|kind| self.posted.find(0, &message.envelope.pattern(kind)));
+            let posted = (0..Pattern::KINDS)
+                .filter_map(|kind| self.posted.find(BY_PATTERN, &(message.envelope.pattern(kind), None)));
             if let Some(ticket) = posted.min() {
                 return Some((self.posted.remove(ticket).request, message));
             }
@@ -59,7 +63,7 @@ impl Mailbox {
     /// Each sender's oldest message that `pattern` accepts: all that a receive is free to take.
     pub fn candidates(&self, pattern: &Pattern) -> Vec<Ticket> {
         let mut senders = FxHashSet::default();
-        let accepted = self.unexpected.iter().filter(|(_, held)| held.pattern(pattern.kind()) == *pattern);
+        let accepted = self.unexpected.iter().filter(|(_, held)| held.key(pattern.kind()) == *pattern);
         accepted
             .filter(|(_, held)| senders.insert(held.message.envelope.sender))
             .map(|(ticket, _)| ticket)
@@ -93,9 +97,8 @@ impl Mailbox {
 
     /// Withdraws a receive that is posted.
     pub fn cancel(&mut self, pattern: &Pattern, request: RequestId) {
-        match self.posted.find(0, pattern) {
-            Some(ticket) if self.posted.get(ticket).request == request => _ = self.posted.remove(ticket),
-            _ => self.retain_posted(|other| other != request),
+        if let Some(ticket) = self.posted.find(BY_REQUEST, &(*pattern, Some(request))) {
+            self.posted.remove(ticket);
         }
     }
 
@@ -120,15 +123,19 @@ impl Mailbox {
 }
 
 impl Indexed for Held {
+    type Key = Pattern;
+
     #[inline]
-    fn pattern(&self, kind: usize) -> Pattern {
+    fn key(&self, kind: usize) -> Pattern {
         self.message.envelope.pattern(kind)
     }
 }
 
 impl Indexed for Posted {
+    type Key = (Pattern, Option<RequestId>);
+
     #[inline]
-    fn pattern(&self, _: usize) -> Pattern {
-        self.pattern
+    fn key(&self, index: usize) -> Self::Key {
+        (self.pattern, (index == BY_REQUEST).then_some(self.request))
     }
 }

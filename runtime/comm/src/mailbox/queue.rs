@@ -1,6 +1,7 @@
-//! A queue from which the oldest item that has a given pattern can be taken, in amortised constant time.
+//! A queue from which the oldest item that has a given key can be taken, in amortised constant time.
 
 use std::collections::VecDeque;
+use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
@@ -9,15 +10,17 @@ use crate::message::Pattern;
 /// How many slots are searched before an index is used. Programs nearly always take the first.
 const SCAN: usize = 8;
 
-/// An item has one pattern for each index.
+/// An item has one key for each index.
 pub trait Indexed {
-    fn pattern(&self, index: usize) -> Pattern;
+    type Key: Eq + Hash;
+
+    fn key(&self, index: usize) -> Self::Key;
 }
 
 /// An item's place in the order. It is valid until something is removed.
 pub type Ticket = usize;
 
-pub struct Queue<T> {
+pub struct Queue<T: Indexed> {
     /// The first is never empty.
     slots: VecDeque<Option<T>>,
     /// The ticket of the first slot.
@@ -26,12 +29,11 @@ pub struct Queue<T> {
     /// Since the slots were last packed. Gaps and stale index entries are at most this many.
     removed: usize,
     /// Made, and brought up to date, only by a search that needs them.
-    indexes: Option<Box<[Index; Pattern::KINDS]>>,
+    indexes: Option<Box<[Index<T::Key>; Pattern::KINDS]>>,
 }
 
-#[derive(Default)]
-struct Index {
-    tickets: FxHashMap<Pattern, VecDeque<Ticket>>,
+struct Index<K> {
+    tickets: FxHashMap<K, VecDeque<Ticket>>,
     end: Ticket,
 }
 
@@ -47,14 +49,14 @@ impl<T: Indexed> Queue<T> {
         self.len += 1;
     }
 
-    /// The oldest item whose pattern for `index` is `pattern`.
+    /// The oldest item whose key for `index` is `key`.
     #[inline]
-    pub fn find(&mut self, index: usize, pattern: &Pattern) -> Option<Ticket> {
-        let fits = |slot: &Option<T>| slot.as_ref().is_some_and(|item| item.pattern(index) == *pattern);
+    pub fn find(&mut self, index: usize, key: &T::Key) -> Option<Ticket> {
+        let fits = |slot: &Option<T>| slot.as_ref().is_some_and(|item| item.key(index) == *key);
         match self.slots.iter().take(SCAN).position(fits) {
             Some(position) => Some(self.first + position),
             None if self.slots.len() <= SCAN => None,
-            None => self.look_up(index, pattern),
+            None => self.look_up(index, key),
         }
     }
 
@@ -87,16 +89,16 @@ impl<T: Indexed> Queue<T> {
         (self.first..).zip(&self.slots).filter_map(|(ticket, slot)| Some((ticket, slot.as_ref()?)))
     }
 
-    fn look_up(&mut self, index: usize, pattern: &Pattern) -> Option<Ticket> {
+    fn look_up(&mut self, index: usize, key: &T::Key) -> Option<Ticket> {
         let Index { tickets, end } = &mut self.indexes.get_or_insert_default()[index];
         let item = |ticket: Ticket| self.slots[ticket.checked_sub(self.first)?].as_ref();
         for ticket in self.first.max(*end)..self.first + self.slots.len() {
             if let Some(item) = item(ticket) {
-                tickets.entry(item.pattern(index)).or_default().push_back(ticket);
+                tickets.entry(item.key(index)).or_default().push_back(ticket);
             }
         }
         *end = self.first + self.slots.len();
-        let tickets = tickets.get_mut(pattern)?;
+        let tickets = tickets.get_mut(key)?;
         while item(*tickets.front()?).is_none() {
             tickets.pop_front();
         }
@@ -104,8 +106,14 @@ impl<T: Indexed> Queue<T> {
     }
 }
 
-impl<T> Default for Queue<T> {
+impl<T: Indexed> Default for Queue<T> {
     fn default() -> Queue<T> {
         Queue { slots: VecDeque::new(), first: 0, len: 0, removed: 0, indexes: None }
+    }
+}
+
+impl<K> Default for Index<K> {
+    fn default() -> Index<K> {
+        Index { tickets: FxHashMap::default(), end: 0 }
     }
 }

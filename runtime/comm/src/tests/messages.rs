@@ -30,6 +30,9 @@ fn a_mailbox_matches_the_oldest() {
                 expected
             );
             held.extend(expected.is_none().then_some((envelope, step)));
+        } else if !posted.is_empty() && rng.u8(..8) == 0 {
+            let (pattern, request) = posted.remove(rng.usize(..posted.len()));
+            mailbox.cancel(&pattern, request);
         } else {
             let pattern = envelope.pattern(rng.usize(..12).saturating_sub(8));
             let expected =
