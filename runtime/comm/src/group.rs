@@ -37,7 +37,8 @@ enum Members {
 
 struct List {
     ranks: Vec<WorldRank>,
-    positions: OnceLock<FxHashMap<WorldRank, u32>>,
+    /// `None` if the ranks ascend. Every rank may make such a list, and a table is several times its size.
+    positions: OnceLock<Option<FxHashMap<WorldRank, u32>>>,
     digest: OnceLock<u64>,
 }
 
@@ -73,8 +74,12 @@ impl Group {
         let position = match &self.0 {
             Members::Span { first, size } => member.0.checked_sub(*first).filter(|offset| offset < size),
             Members::Listed(list) => {
-                let positions = list.positions.get_or_init(|| list.ranks.iter().copied().zip(0..).collect());
-                positions.get(&member).copied()
+                let table =
+                    || (!list.ranks.is_sorted()).then(|| list.ranks.iter().copied().zip(0..).collect());
+                match list.positions.get_or_init(table) {
+                    Some(positions) => positions.get(&member).copied(),
+                    None => list.ranks.binary_search(&member).ok().map(|position| position as u32),
+                }
             }
         };
         position.map(|position| position as usize)

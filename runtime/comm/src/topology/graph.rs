@@ -40,19 +40,11 @@ impl Caller<'_> {
             check_rank(neighbor, lists.len(), "neighbour", "the graph")?;
         }
         let signature = Signature::of("graph_create").with("neighbors", &lists);
-        let Some(made) = self.first_ranks(comm, signature, lists.len())? else { return Ok(None) };
-        let edges =
-            Edges { ranks: lists[made.rank].iter().map(|&rank| rank as usize).collect(), weights: None };
-        let mut balance = vec![0; lists.len()];
-        edges.ranks.iter().for_each(|&neighbor| balance[neighbor] += 1);
-        let returned = |node: usize| lists[node].iter().filter(|&&rank| rank as usize == made.rank).count();
-        let one_way = (0..lists.len()).find(|&node| balance[node] != returned(node));
-        Ok(Some(made.with_graph(Graph {
-            incoming: edges.clone(),
-            outgoing: edges,
-            adjacency: Some(adjacency),
-            one_way,
-        })))
+        let nodes = lists.len();
+        let graph = (comm.rank < nodes).then(|| Graph::around(comm.rank, &lists, adjacency));
+        // Kept through the meeting, every rank's lists would be in memory at once.
+        drop(lists);
+        Ok(self.first_ranks(comm, signature, nodes)?.zip(graph).map(|(made, graph)| made.with_graph(graph)))
     }
 
     /// Any rank gives any edges, as (source, destination).
@@ -96,6 +88,18 @@ impl Caller<'_> {
         let signature = Signature::of("dist_graph_create_adjacent");
         self.meet(comm, signature, Plan::Gather { root: None, finish: Box::new(check_both_ends) }, payload)?;
         Ok(self.copy(comm, signature)?.with_graph(Graph { incoming, outgoing, ..Graph::default() }))
+    }
+}
+
+impl Graph {
+    /// One node's view of a whole graph. `lists` are those of `adjacency`, and have been checked.
+    fn around(own: usize, lists: &[&[i64]], adjacency: Array) -> Graph {
+        let edges = Edges { ranks: lists[own].iter().map(|&rank| rank as usize).collect(), weights: None };
+        let mut balance = vec![0; lists.len()];
+        edges.ranks.iter().for_each(|&neighbor| balance[neighbor] += 1);
+        let returned = |node: usize| lists[node].iter().filter(|&&rank| rank as usize == own).count();
+        let one_way = (0..lists.len()).find(|&node| balance[node] != returned(node));
+        Graph { incoming: edges.clone(), outgoing: edges, adjacency: Some(adjacency), one_way }
     }
 }
 
