@@ -76,7 +76,7 @@ impl Team for Member {
         let (call, runs) = (self.circle.call(stamp), self.runs.load(Relaxed) + 1);
         self.runs.store(runs, Relaxed);
         let patience = Patience::Blocked(waiter.fiber);
-        if runs % STRIDE == 0 {
+        if runs.is_multiple_of(STRIDE) {
             call.drive(patience, waiter.progress, call.barrier())?;
         }
         call.drive(patience, waiter.progress, call.carry_out(plan, payload))

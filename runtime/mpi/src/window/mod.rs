@@ -168,9 +168,11 @@ impl View {
     /// Makes one access at each of these targets, which differ, and gives their results in order.
     fn ask(&self, targets: &[usize], access: Access, operands: &[Payload]) -> Vec<Option<Value>> {
         let head = Head::Access { window: self.context, access, answer: true };
-        let far = targets.iter().filter(|target| !self.near.contains_key(target));
-        let asked =
-            far.map(|&target| self.hub.link().send(self.members.member(target), &head, operands)).count();
+        let mut asked = 0;
+        for &target in targets.iter().filter(|target| !self.near.contains_key(target)) {
+            self.hub.link().send(self.members.member(target), &head, operands);
+            asked += 1;
+        }
         let mut answers = FxHashMap::default();
         if asked > 0 {
             answers.extend(
