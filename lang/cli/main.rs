@@ -13,6 +13,7 @@ mod report;
 mod run;
 mod status;
 mod test;
+mod verify;
 
 use std::env;
 use std::process::ExitCode;
@@ -24,6 +25,7 @@ Examples:
   spmd run -n 4 ring.spmd          Run a program on 4 ranks
   spmd run -n 8 heat.spmd 512      Pass it arguments
   spmd check heat.spmd             Look for mistakes without running
+  spmd verify -n 4 heat.spmd       Look for races, and for schedules in which it fails
   spmd test heat.spmd              Run its `test` blocks on 1, 2, 3 and 8 ranks
   spmd                             Try things out at one prompt for 4 ranks
   spmd doc MPI_Cart_shift          Look up a name, an MPI function or an error code
@@ -43,6 +45,7 @@ struct Cli {
 enum Command {
     Run(run::Arguments),
     Check(check::Arguments),
+    Verify(verify::Arguments),
     Test(test::Arguments),
     Repl(repl::Arguments),
     Fmt(fmt::Arguments),
@@ -62,6 +65,7 @@ fn carry_out(command: Command) -> ExitCode {
     match command {
         Command::Run(arguments) => run::run(arguments),
         Command::Check(arguments) => check::run(arguments),
+        Command::Verify(arguments) => verify::run(arguments),
         Command::Test(arguments) => test::run(arguments),
         Command::Repl(arguments) => repl::run(arguments),
         Command::Fmt(arguments) => fmt::run(arguments),

@@ -1,8 +1,9 @@
 //! `spmd run`: compiles a program and runs it on some ranks.
 
 pub mod cluster;
+mod timing;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
@@ -10,9 +11,10 @@ use std::time::Duration;
 
 use clap::{CommandFactory, ValueHint};
 use spmd_check::tree::Program;
-use spmd_driver::{Compiler, Options, Overlay, report};
+use spmd_driver::{Compiler, Options, Overlay, Run, Sources, report};
 use spmd_ir::Entry;
-use spmd_runtime::{MAX_RANKS, Outcome, Policy, Seeded};
+use spmd_observe::Schedule;
+use spmd_runtime::MAX_RANKS;
 use spmd_syntax::Diagnostic;
 
 use crate::report::Reporter;
@@ -53,13 +55,16 @@ pub struct Arguments {
     #[arg(long, value_name = "W", value_parser = workers, allow_negative_numbers = true)]
     workers: Option<NonZeroUsize>,
 
-    /// Use one worker and the pseudo-random schedule that this number fixes
+    /// Use one worker and the schedule that this number fixes, and look for races
     #[arg(long, value_name = "S", conflicts_with = "workers")]
-    schedule: Option<u64>,
+    schedule: Option<Schedule>,
 
     /// Stop after this long, show where every rank is, and exit with 124
     #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
     timeout: Option<Duration>,
+
+    #[command(flatten)]
+    timing: timing::Timing,
 
     #[command(flatten)]
     reporter: Reporter,
@@ -88,26 +93,36 @@ pub fn run(arguments: Arguments) -> ExitCode {
     let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), Options::default());
     arguments.reporter.report(&analysis.sources, &analysis.diagnostics);
     let Some(program) = analysis.runnable() else { return status::REFUSED.into() };
-    match arguments.execute(program) {
-        Ok((outcome, compiler)) => {
-            arguments
-                .reporter
-                .report(&analysis.sources, &report::explain(&outcome, &compiler, &analysis.sources));
-            status::of(&outcome).into()
-        }
-        Err(refusal) => {
-            arguments.reporter.report(&analysis.sources, &[*refusal]);
-            status::REFUSED.into()
-        }
-    }
+    let status = arguments.execute(program, &analysis.sources).unwrap_or_else(|refusal| {
+        arguments.reporter.report(&analysis.sources, &[*refusal]);
+        status::REFUSED
+    });
+    status.into()
 }
 
 impl Arguments {
-    fn execute(&self, program: &Program) -> Result<(Outcome, Compiler), Box<Diagnostic>> {
-        let options = self.options()?;
+    fn execute(&self, program: &Program, sources: &Sources) -> Result<u8, Box<Diagnostic>> {
+        let mut options = self.options()?;
+        let recorder = self.timing.prepare(&mut options)?;
         let (code, compiler) = self.compile(program, &options)?;
         interrupt::on_ctrl_c(&options.interrupt);
-        Ok((spmd_runtime::run(code, options), compiler))
+        let run = match &self.schedule {
+            Some(schedule) => spmd_driver::run_scheduled(code, options, schedule),
+            None => Run { outcome: spmd_runtime::run(code, options), race: None },
+        };
+        let reports = report::explain_run(&run, &compiler, sources);
+        self.reporter.report(sources, &reports);
+        let status = if run.race.is_some() { status::FAILED } else { status::of(&run.outcome) };
+        let Some(recorder) = recorder else { return Ok(status) };
+        let title = self.program.join(OsStr::new(" ")).display().to_string();
+        let remark =
+            self.timing.present(recorder, title, (&run.outcome, reports.first()), (&compiler, sources));
+        self.reporter.report(sources, remark.as_slice());
+        Ok(if status == 0 && remark.is_some_and(|remark| remark.is_error()) {
+            status::FAILED
+        } else {
+            status
+        })
     }
 
     fn options(&self) -> Result<spmd_runtime::Options, Box<Diagnostic>> {
@@ -119,7 +134,6 @@ impl Arguments {
             ordered: self.ordered,
             unbuffered: self.unbuffered,
             timeout: self.timeout,
-            policy: self.schedule.map(|seed| Box::new(Seeded::new(seed)) as Box<dyn Policy>),
             ..spmd_runtime::Options::default()
         })
     }
@@ -129,8 +143,11 @@ impl Arguments {
         program: &Program,
         options: &spmd_runtime::Options,
     ) -> Result<(spmd_runtime::Program, Compiler), Box<Diagnostic>> {
-        let settings =
-            spmd_ir::Options { ranks: options.ranks, optimises: !self.no_optimise, finds_races: false };
+        let settings = spmd_ir::Options {
+            ranks: options.ranks,
+            optimises: !self.no_optimise,
+            finds_races: self.schedule.is_some(),
+        };
         let mut compiler = Compiler::new()?;
         if self.portable {
             compiler.use_no_kernels();
@@ -174,7 +191,7 @@ pub fn accept_np(mut words: Vec<OsString>) -> Vec<OsString> {
     words
 }
 
-fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
+pub fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.parse().map_err(|_| "it has to be a whole number, 1 or more")
 }
 
@@ -201,7 +218,7 @@ fn workers(text: &str) -> Result<NonZeroUsize, String> {
     }
 }
 
-fn texts(arguments: &[OsString]) -> Result<Vec<String>, Box<Diagnostic>> {
+pub fn texts(arguments: &[OsString]) -> Result<Vec<String>, Box<Diagnostic>> {
     let text = |argument: &OsString| {
         argument.clone().into_string().map_err(|argument| {
             let message = format!("the argument `{}` is not UTF-8 text", argument.display());

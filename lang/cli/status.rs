@@ -9,7 +9,7 @@ pub const FAILED: u8 = 1;
 pub const REFUSED: u8 = 2;
 
 /// As `timeout` exits.
-const TIMED_OUT: u8 = 124;
+pub const TIMED_OUT: u8 = 124;
 
 /// As a shell reports a process that Ctrl-C has ended.
 pub const INTERRUPTED: u8 = 130;

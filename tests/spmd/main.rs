@@ -18,3 +18,5 @@ mod showcase;
 mod syntax;
 mod terminal;
 mod testing;
+mod timing;
+mod verify;

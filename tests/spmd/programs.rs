@@ -144,6 +144,12 @@ fn models() {
     check_all("tests/programs/models", &[]);
 }
 
+/// The budget is in runs, so that a lock that spins does not take all the time that it is allowed.
+#[test]
+fn verify() {
+    check_all("tests/programs/verify", &["--runs", "200"]);
+}
+
 #[test]
 fn course_examples() {
     check_all("examples/course", &[]);

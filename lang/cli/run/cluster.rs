@@ -114,7 +114,12 @@ fn objection(arguments: &Arguments, size: usize) -> Option<Diagnostic> {
                 .help("leave `-n` out: on a cluster the launcher sets the number"),
         );
     }
-    let options = [("--workers", arguments.workers.is_some()), ("--schedule", arguments.schedule.is_some())];
+    let options = [
+        ("--workers", arguments.workers.is_some()),
+        ("--schedule", arguments.schedule.is_some()),
+        ("--stats", arguments.timing.stats),
+        ("--trace", arguments.timing.trace.is_some()),
+    ];
     let (option, _) = options.into_iter().find(|(_, is_given)| *is_given)?;
     let help =
         format!("run without the launcher, as `spmd run -n {size} {option} …`, or leave the option out");

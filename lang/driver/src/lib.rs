@@ -7,12 +7,15 @@ mod loader;
 pub mod manual;
 pub mod prompt;
 pub mod report;
+mod schedule;
 mod sources;
 mod text;
+pub mod verify;
 
 pub use analysis::{Analysis, analyse, analyse_library, on_large_stack};
 pub use compile::Compiler;
 pub use loader::Overlay;
+pub use schedule::{Run, run_scheduled};
 pub use sources::{Position, Source, Sources};
 pub use spmd_check::Options;
 pub use text::{FileText, read, read_from};

@@ -88,7 +88,7 @@ impl Display for Statement {
                 }
                 match call.callee {
                     Callee::Function(id) => write!(f, "call f{}", id.0)?,
-                    Callee::Primitive(id) => write!(f, "call p{}", id.0)?,
+                    Callee::Primitive(id) | Callee::Announcement(id) => write!(f, "call p{}", id.0)?,
                     Callee::Value(callee) => write!(f, "call {callee}")?,
                 }
                 write!(f, "({})", list(&call.arguments))

@@ -174,6 +174,9 @@ pub struct Call {
 pub enum Callee {
     Function(FunctionId),
     Primitive(PrimitiveId),
+    /// [`Support::SegmentAccess`](spmd_abi::Support). It changes nothing and never fails or waits, so to the
+    /// optimiser it is no call.
+    Announcement(PrimitiveId),
     Value(Operand),
 }
 

@@ -108,8 +108,8 @@ pub enum Support {
     SegmentAssign,
     /// `(segment: Segment<T[D]>, part: _View, element: T)`.
     SegmentFill,
-    /// `(segment: Segment<T[D]>, first: int, stride: int, count: int, writes: bool)`: compiled code is about
-    /// to load or store these elements. It is called only in a program compiled for finding races.
+    /// `(segment: Segment<T[D]>, first: int, last: int, count: int, writes: bool)`: compiled code is about to load
+    /// or store one or more evenly spaced elements. It is called only in a program compiled for finding races.
     SegmentAccess,
 }
 

@@ -5,15 +5,16 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use spmd_abi::{ErrorCode, Site, Type};
 use spmd_sched::{Choice, Fiber, Stopped};
-use spmd_value::Value;
+use spmd_value::{Value, data_size};
 
 use crate::collective::History;
 use crate::error::{fail, stopped};
 use crate::mailbox::Mailbox;
 use crate::message::Pattern;
+use crate::observer::{Event, Observer};
 use crate::pacing::Pace;
 use crate::report::{Label, Peer, Sent, Wait, WrongType};
-use crate::request::Requests;
+use crate::request::{RequestId, Requests};
 use crate::transport::{Transport, Waiter};
 use crate::window::Windows;
 use crate::{Communicator, Context, Envelope, Error, Group, Lane, Message, Result, WorldRank};
@@ -46,6 +47,7 @@ pub(crate) struct State {
     pub names: FxHashMap<Context, String>,
     /// Only where members run ahead of each other.
     pub history: Option<Box<History>>,
+    pub observers: Vec<Box<dyn Observer>>,
     /// Synchronous messages that have been matched, and whose senders have yet to be told.
     owed: Vec<Envelope>,
     /// How many user-defined ops are being applied.
@@ -67,6 +69,7 @@ impl Endpoint {
             recoveries: 0,
             names,
             history: transport.runs_ahead().then(Box::default),
+            observers: Vec::new(),
             owed,
             ops: 0,
             last_serial: Context::SELF,
@@ -139,6 +142,7 @@ impl<'a> Caller<'a> {
     }
 
     pub fn sleep(&mut self, time: Duration) -> Result<()> {
+        self.note(|| Event::Began("sleep"));
         self.pause(time).map_err(|Stopped| stopped(Wait::Sleep))
     }
 
@@ -149,26 +153,36 @@ impl<'a> Caller<'a> {
 
     /// The first step of every operation that other ranks can observe.
     #[inline]
-    pub(crate) fn begin(&self) -> Result<()> {
+    pub(crate) fn begin(&mut self, operation: &'static str) -> Result<()> {
+        // One branch serves all three.
+        if (self.state.ops > 0) | self.fiber.is_scripted() | self.state.is_observed() {
+            return self.begin_with_care(operation);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn begin_with_care(&mut self, operation: &'static str) -> Result<()> {
         if self.state.ops > 0 {
             let help =
                 "an op may depend only on its two arguments; communicate before or after the reduction";
             return fail(ErrorCode::InvalidArgument, "a reduction's op communicates", help);
         }
+        self.tell(&Event::Began(operation));
         self.fiber.offer_turn();
         Ok(())
     }
 
     #[inline]
-    pub(crate) fn begin_on(&self, comm: &Communicator) -> Result<()> {
+    pub(crate) fn begin_on(&mut self, comm: &Communicator, operation: &'static str) -> Result<()> {
         comm.check()?;
-        self.begin()
+        self.begin(operation)
     }
 
     /// Sends to a rank of the communicator that has been checked.
     #[inline]
     pub(crate) fn post(
-        &self,
+        &mut self,
         comm: &Communicator,
         dest: usize,
         lane: Lane,
@@ -178,14 +192,30 @@ impl<'a> Caller<'a> {
     ) {
         let (context, sender, source) = (comm.context, self.state.rank, comm.rank as u32);
         let envelope = Envelope { context, sender, source, site: self.site, tag, lane, synchronous };
-        self.transport.send(self.fiber, comm.peers().member(dest), Message { envelope, value });
+        let dest = comm.peers().member(dest);
+        self.note(|| Event::Sending { envelope: &envelope, dest, bytes: data_size(value.as_ref()) });
+        self.transport.send(self.fiber, dest, Message { envelope, value });
     }
 
     /// Waits for a message that no posted receive wants.
-    ///
-    /// It waits for a ticket and is always inlined, since each move of a message through an `Option` is a stall.
     #[inline(always)]
     pub(crate) fn receive(&mut self, pattern: &Pattern) -> std::result::Result<Message, Stopped> {
+        if self.state.is_observed() { self.receive_observed(pattern) } else { self.take_message(pattern) }
+    }
+
+    #[cold]
+    fn receive_observed(&mut self, pattern: &Pattern) -> std::result::Result<Message, Stopped> {
+        self.await_choice(pattern)?;
+        let message = self.take_message(pattern)?;
+        if pattern.lane != Lane::Receipt {
+            self.tell(&Event::Received(&message.envelope));
+        }
+        Ok(message)
+    }
+
+    /// It waits for a ticket and is always inlined, since each move of a message through an `Option` is a stall.
+    #[inline(always)]
+    fn take_message(&mut self, pattern: &Pattern) -> std::result::Result<Message, Stopped> {
         let fiber = self.fiber;
         let ticket = self.wait(|state| state.find(pattern, fiber, Choice::Receive))?;
         let envelope = self.state.mailbox.get(ticket).envelope;
@@ -193,6 +223,15 @@ impl<'a> Caller<'a> {
         let message = self.state.mailbox.take(ticket);
         self.state.settle_up(self.transport, fiber);
         Ok(message)
+    }
+
+    /// Waits until a pattern of any source has a message, and then lets observers hold the rank back for more.
+    pub(crate) fn await_choice(&mut self, pattern: &Pattern) -> std::result::Result<(), Stopped> {
+        if pattern.sender.is_none() && self.state.is_observed() {
+            self.wait(|state| state.mailbox.find(pattern))?;
+            self.tell(&Event::ChoosingSender { context: pattern.context, tag: pattern.tag });
+        }
+        Ok(())
     }
 
     /// Waits for the message that one member sends as its step of `operation`.
@@ -343,10 +382,19 @@ impl State {
             arrived = true;
             if let Some((request, message)) = self.mailbox.deliver(message) {
                 self.accept(&message.envelope);
-                self.requests.fulfil(request, message);
+                self.fulfil(request, message);
             }
         });
         arrived
+    }
+
+    /// Hands a posted receive its message.
+    #[inline]
+    pub fn fulfil(&mut self, request: RequestId, message: Message) {
+        if self.is_observed() && message.envelope.lane != Lane::Receipt {
+            self.observers.iter_mut().for_each(|observer| observer.matched(&message.envelope, request));
+        }
+        self.requests.fulfil(request, message);
     }
 
     /// Every message passes here at the moment when it is matched.

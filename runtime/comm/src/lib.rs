@@ -12,6 +12,7 @@ mod error;
 mod group;
 mod mailbox;
 mod message;
+pub mod observer;
 mod pacing;
 mod point_to_point;
 pub mod report;

@@ -7,8 +7,9 @@ use spmd_value::{Array, Value};
 use crate::endpoint::State;
 use crate::error::{fail, stopped};
 use crate::message::Pattern;
+use crate::observer::{Event, Subject};
 use crate::report::{Peer, Wait};
-use crate::{Caller, Communicator, Lane, Message, Request, Result};
+use crate::{Caller, Communicator, Envelope, Lane, Message, Request, Result};
 
 /// Any source, or any tag. No arithmetic slip on a rank gives it.
 pub const ANY: i64 = i32::MIN as i64;
@@ -54,6 +55,7 @@ impl Caller<'_> {
         tag: i64,
         mode: Mode,
     ) -> Result<()> {
+        self.begin_on(comm, if mode == Mode::Synchronous { "ssend" } else { "send" })?;
         let Some(receipt) = self.dispatch(comm, value, dest, tag, mode)? else { return Ok(()) };
         self.expect(&receipt).map(drop)
     }
@@ -66,6 +68,7 @@ impl Caller<'_> {
         tag: i64,
         mode: Mode,
     ) -> Result<Request> {
+        self.begin_on(comm, if mode == Mode::Synchronous { "issend" } else { "isend" })?;
         Ok(match self.dispatch(comm, value, dest, tag, mode)? {
             Some(receipt) => self.start_receipt(receipt),
             None => Request::ready(Value::unit()),
@@ -80,7 +83,7 @@ impl Caller<'_> {
         tag: i64,
         ty: &'static Type,
     ) -> Result<(Value, Status)> {
-        self.begin_on(comm)?;
+        self.begin_on(comm, "recv")?;
         let message = self.expect(&Expectation::new(comm, source, tag, Some(ty))?)?;
         let status = Status::of(&message);
         Ok((self.state.open(message, ty, self.site)?, status))
@@ -93,7 +96,10 @@ impl Caller<'_> {
         tag: i64,
         ty: &'static Type,
     ) -> Result<Request> {
-        self.begin_on(comm)?;
+        self.begin_on(comm, "irecv")?;
+        if source == ANY {
+            self.note(|| Event::PostingWildcard);
+        }
         Ok(self.start_receive(Expectation::new(comm, source, tag, Some(ty))?))
     }
 
@@ -107,6 +113,7 @@ impl Caller<'_> {
         tag: i64,
         ty: &'static Type,
     ) -> Result<Option<Value>> {
+        self.begin_on(comm, "sendrecv")?;
         let receipt = self.dispatch(comm, value, dest, tag, Mode::Standard)?;
         let received = source.map(|source| self.recv(comm, source, tag, ty)).transpose()?;
         if let Some(receipt) = receipt {
@@ -116,16 +123,24 @@ impl Caller<'_> {
     }
 
     pub fn probe(&mut self, comm: &Communicator, source: i64, tag: i64) -> Result<Status> {
-        self.begin_on(comm)?;
+        self.begin_on(comm, "probe")?;
         let (expected, fiber) = (Expectation::new(comm, source, tag, None)?, self.fiber);
-        self.wait(|state| state.peek(&expected.pattern, fiber))
-            .map_err(|Stopped| stopped(expected.describe(self.state)))
+        let (status, envelope) = (self.await_choice(&expected.pattern))
+            .and_then(|()| self.wait(|state| state.peek(&expected.pattern, fiber)))
+            .map_err(|Stopped| stopped(expected.describe(self.state)))?;
+        self.note(|| Event::Probed(&envelope));
+        Ok(status)
     }
 
     pub fn iprobe(&mut self, comm: &Communicator, source: i64, tag: i64) -> Result<Option<Status>> {
-        self.begin_on(comm)?;
+        self.begin_on(comm, "iprobe")?;
         let (expected, fiber) = (Expectation::new(comm, source, tag, None)?, self.fiber);
-        self.poll(|state| state.peek(&expected.pattern, fiber))
+        self.note(|| Event::Polling(Subject::Messages));
+        let found = self.poll(|state| state.peek(&expected.pattern, fiber))?;
+        Ok(found.map(|(status, envelope)| {
+            self.note(|| Event::Probed(&envelope));
+            status
+        }))
     }
 
     /// Sends, and gives the receipt to wait for if there is one.
@@ -138,7 +153,6 @@ impl Caller<'_> {
         tag: i64,
         mode: Mode,
     ) -> Result<Option<Expectation>> {
-        self.begin_on(comm)?;
         let tag = check_tag(tag)?;
         let Some(dest) = dest else { return Ok(None) };
         let peer = comm.peer(comm.check_peer(dest, "destination")?);
@@ -206,9 +220,10 @@ impl Expectation {
 }
 
 impl State {
-    fn peek(&mut self, pattern: &Pattern, fiber: &spmd_sched::Fiber) -> Option<Status> {
+    fn peek(&mut self, pattern: &Pattern, fiber: &spmd_sched::Fiber) -> Option<(Status, Envelope)> {
         let ticket = self.find(pattern, fiber, Choice::Probe)?;
-        Some(Status::of(self.mailbox.get(ticket)))
+        let message = self.mailbox.get(ticket);
+        Some((Status::of(message), message.envelope))
     }
 }
 

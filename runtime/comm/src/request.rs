@@ -12,6 +12,7 @@ use crate::collective::{Conclusion, fit};
 use crate::endpoint::State;
 use crate::error::{fail, stopped};
 use crate::mailbox::Mailbox;
+use crate::observer::{Event, Meeting, Subject};
 use crate::point_to_point::Expectation;
 use crate::report::{Call, Unfinished, Wait};
 use crate::topology::list_arrivals;
@@ -113,10 +114,11 @@ impl Request {
 impl Caller<'_> {
     /// Gives the result as a `ty`.
     pub fn wait_for(&mut self, request: &Request, ty: &'static Type) -> Result<Value> {
-        self.begin()?;
+        self.begin("wait")?;
         request.check()?;
         self.wait(|state| request.is_ready(&state.requests)?.then_some(()))
             .map_err(|Stopped| self.stuck_on(&[request]))?;
+        self.note_completion(&[request]);
         let stage = mem::replace(&mut *request.stage(), Stage::Waited(None));
         let id = match stage {
             Stage::Ready(value) => return Ok(value),
@@ -156,17 +158,26 @@ impl Caller<'_> {
 
     /// Whether waiting would not block for any of those not yet waited for.
     pub fn test_all(&mut self, requests: &[&Request]) -> Result<bool> {
-        self.begin()?;
+        self.begin("test")?;
+        self.note_look(requests, Event::Polling);
         let all = |state: &mut State| {
             requests.iter().all(|each| each.is_ready(&state.requests) != Some(false)).then_some(())
         };
-        Ok(self.poll(all)?.is_some())
+        let are_ready = self.poll(all)?.is_some();
+        if are_ready {
+            self.note_completion(requests);
+        }
+        Ok(are_ready)
     }
 
     /// The indexes of those that are ready and not yet waited for: all of them, or just one if not `many`.
     /// With `block` it waits until there is one, unless none is left.
     pub fn find_ready(&mut self, requests: &[&Request], block: bool, many: bool) -> Result<Vec<usize>> {
-        self.begin()?;
+        self.begin(match (block, many) {
+            (true, true) => "wait_some",
+            (true, false) => "wait_any",
+            (false, _) => "test_any",
+        })?;
         let limit = if many || self.fiber.is_scripted() { usize::MAX } else { 1 };
         let look = |state: &mut State| {
             let mut any_left = false;
@@ -178,6 +189,12 @@ impl Caller<'_> {
             let ready: Vec<_> = (0..requests.len()).filter(is_ready).take(limit).collect();
             (!ready.is_empty() || !any_left).then_some(ready)
         };
+        if self.state.is_observed() {
+            if block {
+                self.wait(look).map_err(|Stopped| self.stuck_on(requests))?;
+            }
+            self.note_look(requests, if block && !many { Event::ChoosingRequest } else { Event::Polling });
+        }
         let ready = if block {
             self.progress();
             self.wait(look).map_err(|Stopped| self.stuck_on(requests))?
@@ -193,8 +210,9 @@ impl Caller<'_> {
 
     /// Withdraws a receive that has matched nothing yet, and says whether it did.
     pub fn cancel(&mut self, request: &Request) -> Result<bool> {
-        self.begin()?;
+        self.begin("cancel")?;
         request.check()?;
+        self.note_look(&[request], Event::Polling);
         self.state.progress(self.transport, self.fiber, true);
         let mut stage = request.stage();
         let State { requests, mailbox, .. } = self.state;
@@ -250,12 +268,49 @@ impl Caller<'_> {
             self.state.requests.add(Operation::Receive(Receive { expected, site: self.site, message: None }));
         match self.state.take(&expected.pattern, self.fiber) {
             Some(message) => {
-                self.state.requests.fulfil(id, message);
+                self.state.fulfil(id, message);
                 self.state.settle_up(self.transport, self.fiber);
             }
             None => self.state.mailbox.post(expected.pattern, id),
         }
         id
+    }
+
+    /// Tells observers that the rank is about to look which of these requests are ready.
+    #[inline]
+    fn note_look(&mut self, requests: &[&Request], event: fn(Subject) -> Event<'static>) {
+        if !self.state.is_observed() {
+            return;
+        }
+        let is_message = |request: &&Request| match *request.stage() {
+            Stage::Sending(_) => false,
+            Stage::Pending(id) => {
+                matches!(self.state.requests.operations.get(&id), Some(Operation::Receive(_)))
+            }
+            _ => true,
+        };
+        let subject = if requests.iter().all(is_message) { Subject::Messages } else { Subject::Operations };
+        self.tell(&event(subject));
+    }
+
+    /// Tells observers that the program knows these requests to be ready.
+    #[inline]
+    fn note_completion(&mut self, requests: &[&Request]) {
+        if !self.state.is_observed() {
+            return;
+        }
+        for request in requests {
+            let Stage::Pending(id) = *request.stage() else { continue };
+            match self.state.requests.operations.get(&id) {
+                Some(Operation::Collective { call, .. }) => {
+                    self.tell(&Event::Left(Meeting { context: call.comm.context, sequence: call.sequence }));
+                }
+                Some(Operation::Neighbors { slots, .. }) => {
+                    slots.clone().into_iter().flatten().for_each(|id| self.tell(&Event::Completed(id)));
+                }
+                _ => self.tell(&Event::Completed(id)),
+            }
+        }
     }
 
     #[cold]

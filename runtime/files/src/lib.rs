@@ -10,7 +10,7 @@ mod replace;
 mod table;
 mod text;
 
-pub use replace::discard_drafts;
+pub use replace::{check_writable, discard_drafts};
 pub use table::{read_matrix, read_numbers, write_matrix};
 pub use text::{read_text, write_text};
 

@@ -32,6 +32,15 @@ pub fn replace(path: &str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>)
     outcome.map_err(|error| writing(path, error))
 }
 
+/// Fails unless an ordinary file can be put at `path`. It changes nothing.
+pub fn check_writable(path: &str) -> Result<()> {
+    let discard = |draft: Draft| {
+        unfinished().remove(&draft.path);
+        fs::remove_file(draft.path)
+    };
+    Draft::new(path).and_then(discard).map_err(|error| writing(path, error))
+}
+
 /// Removes the drafts that a run left unfinished.
 pub fn discard_drafts() {
     for path in std::mem::take(&mut *unfinished()) {

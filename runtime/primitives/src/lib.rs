@@ -26,4 +26,4 @@ pub use spmd_abi::Program;
 pub use spmd_comm::{Cart, Census, Communicator, Context, Group, WorldRank, report};
 pub use spmd_sched::{Choice, Policy, Seeded, cores};
 pub use spmd_value::{Error, handles_exhaustion};
-pub use world::{MAX_RANKS, Options, World, run};
+pub use world::{MAX_RANKS, Options, Watcher, World, run};

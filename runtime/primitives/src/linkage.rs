@@ -2,6 +2,7 @@
 
 use spmd_abi::{CHECK_VALUES, Check, Context, Hooks, Primitive};
 use spmd_comm::Segment;
+use spmd_comm::observer::Event;
 use spmd_sched::Interruption;
 use spmd_value::{Handle, ValueRef, descriptors};
 
@@ -27,9 +28,17 @@ fn all() -> impl Iterator<Item = &'static Primitive> {
 
 unsafe extern "C" fn poll(context: *mut Context, stack_pointer: usize) {
     let body = |rank: &Rank| {
-        rank.progress();
         spmd_value::check_memory()?;
-        rank.fiber().poll(stack_pointer).map_err(|interruption| match interruption {
+        let mut has_paused = false;
+        let outcome = rank.fiber().poll(stack_pointer, || {
+            has_paused = true;
+            rank.progress();
+            rank.note(|| Event::Paused);
+        });
+        if has_paused {
+            rank.note(|| Event::Ended);
+        }
+        outcome.map_err(|interruption| match interruption {
             Interruption::StackOverflow => Fault::StackOverflow,
             Interruption::Stopped => Exit::Stopped(None).into(),
         })

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::time::Duration;
 
 use spmd_abi::{ErrorCode, Primitive};
+use spmd_comm::observer::Event;
 
 use crate::{Exit, Fault, Rank, primitives};
 
@@ -24,11 +25,14 @@ fn input(rank: &Rank) -> Result<Option<String>, Fault> {
         let help = "read it on rank 0 and share it: `world.bcast(input())`";
         return Err(Fault::new(ErrorCode::Io, "only rank 0 can read standard input").with_help(help));
     }
+    rank.note(|| Event::Began("input"));
     let prompt_and_progress = || {
         rank.surroundings.output.flush();
         rank.progress();
     };
-    rank.surroundings.input.line(rank.fiber(), prompt_and_progress)
+    let line = rank.surroundings.input.line(rank.fiber(), prompt_and_progress);
+    rank.note(|| Event::Ended);
+    line
 }
 
 fn args(rank: &Rank) -> Vec<&str> {

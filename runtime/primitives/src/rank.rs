@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use spmd_abi::{Context, Program, Site};
+use spmd_comm::observer::Event;
 use spmd_comm::{Caller, Communicator, Endpoint};
 use spmd_sched::Fiber;
 use spmd_value::Handle;
@@ -84,7 +85,17 @@ impl Rank {
         if self.has_unpublished.get() {
             self.publish();
         }
-        operation(&mut self.endpoint.borrow_mut().caller(self.fiber(), self.site()))
+        let mut endpoint = self.endpoint.borrow_mut();
+        let mut caller = endpoint.caller(self.fiber(), self.site());
+        let result = operation(&mut caller);
+        caller.note(|| Event::Ended);
+        result
+    }
+
+    /// Tells observers of something that is no operation of communication.
+    #[inline(always)]
+    pub(crate) fn note<'e>(&self, event: impl FnOnce() -> Event<'e>) {
+        self.endpoint.borrow_mut().caller(self.fiber(), self.site()).note(event);
     }
 
     /// Matches what has arrived, which no other rank's printing can follow from.
@@ -157,9 +168,11 @@ impl Rank {
     /// The rank has been prepared for this program, which keeps to the ABI, and `fiber` is the running one.
     pub(crate) unsafe fn run(&self, program: &Program, fiber: &Fiber) {
         self.fiber.set(ptr::from_ref(fiber).cast());
+        self.note(|| Event::Started);
         // SAFETY: the caller's promise. The pointer is to the whole rank, as `serve` needs.
         unsafe { (program.entry)(ptr::from_ref(self).cast_mut().cast()) };
         self.state.set(RankState::Finished);
+        self.note(|| Event::Exited);
         self.communicate(|caller| caller.linger());
     }
 
@@ -180,6 +193,7 @@ impl Rank {
     #[cold]
     unsafe fn end(&self, fault: Fault) -> ! {
         let fiber = self.fiber();
+        self.note(|| Event::Exited);
         match &fault {
             Fault::Exit(exit) if matches!(**exit, Exit::Stopped(_)) => {}
             Fault::Exit(exit) if **exit == Exit::ClosedPipe => fiber.halt(),

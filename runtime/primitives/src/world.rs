@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use spmd_abi::{ErrorCode, Program};
+use spmd_comm::observer::Observer;
 use spmd_comm::report::Call;
 use spmd_comm::transport::threads::Threads;
 use spmd_comm::{Census, Endpoint, WorldRank};
@@ -33,12 +34,16 @@ pub struct Options {
     pub timeout: Option<Duration>,
     /// Makes every free choice, on one worker. `--schedule S` is [`Seeded::new(S)`](crate::Seeded).
     pub policy: Option<Box<dyn Policy>>,
+    /// Each makes an observer for every rank.
+    pub watchers: Vec<Watcher>,
     /// Setting it stops the running program. Whoever sets it also clears it.
     pub interrupt: Arc<AtomicBool>,
     pub stdin: Box<dyn Read + Send>,
     pub stdout: Box<dyn Write + Send>,
     pub stderr: Box<dyn Write + Send>,
 }
+
+pub type Watcher = Box<dyn Fn(WorldRank) -> Box<dyn Observer> + Send>;
 
 /// Runs programs one after another, with the same communicators, windows, pending messages and globals.
 pub struct World {
@@ -108,7 +113,9 @@ impl World {
         let surroundings = Arc::new(Surroundings { args, input, output, began: Instant::now(), relay: None });
         let (threads, transports) = Threads::new(size);
         let rank = |(index, transport)| {
-            let endpoint = Endpoint::new(transport, WorldRank(index as u32), size, unbuffered);
+            let rank = WorldRank(index as u32);
+            let mut endpoint = Endpoint::new(transport, rank, size, unbuffered);
+            options.watchers.iter().for_each(|watcher| endpoint.add_observer(watcher(rank)));
             Rank::new(index, endpoint, Arc::clone(&surroundings))
         };
         let mut ranks = Vec::with_capacity(size);
@@ -187,6 +194,7 @@ impl Default for Options {
             unbuffered: false,
             timeout: None,
             policy: None,
+            watchers: Vec::new(),
             interrupt: Arc::default(),
             stdin: Box::new(io::stdin()),
             stdout: Box::new(io::stdout()),

@@ -80,7 +80,9 @@ impl Fiber<'_> {
     ) -> Result<Option<T>, Stopped> {
         let deadline = Instant::now().checked_add(time);
         let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        if let Some(deadline) = deadline.filter(|_| !self.scripted) {
+        if self.scripted {
+            self.yield_now()?;
+        } else if let Some(deadline) = deadline {
             self.pool.alarms.set(deadline, self.index);
         }
         self.wait_for_event(|| ready().map(Some).or_else(|| is_late().then_some(None)))
@@ -88,15 +90,17 @@ impl Fiber<'_> {
 
     /// Runs a call that may block on a thread of its own, and calls `meanwhile` whenever this fiber is woken.
     /// If the run is stopped, the call goes on unattended.
+    ///
+    /// Under a policy the fiber keeps the worker and is not woken, so the call leaves no mark on the schedule.
     pub fn unblock<T: Send + 'static>(
         &self,
         call: impl FnOnce() -> io::Result<T> + Send + 'static,
         mut meanwhile: impl FnMut(),
     ) -> Result<io::Result<T>, Stopped> {
         let (sender, receiver) = mpsc::sync_channel(1);
-        let (pool, index) = (Arc::clone(self.pool), self.index);
+        let (pool, index, scripted) = (Arc::clone(self.pool), self.index, self.scripted);
         let job = move || {
-            if sender.send(call()).is_ok() {
+            if sender.send(call()).is_ok() && !scripted {
                 pool.wake([index]);
             }
         };
@@ -154,7 +158,9 @@ impl Fiber<'_> {
     }
 
     /// Answers a stack pointer below the limit: an overflow, the end of a time slice, or the end of the run.
-    pub fn poll(&self, stack_pointer: usize) -> Result<(), Interruption> {
+    /// Unless it is an overflow or a counted poll within a slice, `pause` is called before others get their turn.
+    #[inline]
+    pub fn poll(&self, stack_pointer: usize, pause: impl FnOnce()) -> Result<(), Interruption> {
         if stack_pointer < self.stack_limit {
             return Err(Interruption::StackOverflow);
         }
@@ -166,6 +172,7 @@ impl Fiber<'_> {
         } else {
             self.limit.store(self.stack_limit, SeqCst);
         }
+        pause();
         self.yield_now().map_err(|Stopped| Interruption::Stopped)
     }
 
@@ -233,7 +240,6 @@ impl Fiber<'_> {
     /// Waits for something that no fiber brings about, so that the wait is no part of a deadlock.
     fn wait_for_event<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
         if self.scripted {
-            self.yield_now()?;
             loop {
                 if let Some(result) = ready() {
                     return Ok(result);

@@ -32,7 +32,7 @@ fn launch(config: Config, body: impl Fn(&Fiber, &AtomicUsize) + Sync) -> Option<
 fn poll(fiber: &Fiber, limit: &AtomicUsize) -> Result<(), Interruption> {
     let marker = 0;
     let stack_pointer = std::ptr::from_ref(std::hint::black_box(&marker)) as usize;
-    if stack_pointer < limit.load(SeqCst) { fiber.poll(stack_pointer) } else { Ok(()) }
+    if stack_pointer < limit.load(SeqCst) { fiber.poll(stack_pointer, || ()) } else { Ok(()) }
 }
 
 #[test]

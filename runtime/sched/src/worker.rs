@@ -40,7 +40,7 @@ pub struct Worker<'a> {
     index: usize,
     pool: &'a Pool,
     queue: Queue<usize>,
-    script: Option<RefCell<Script<'a>>>,
+    policy: Option<RefCell<&'a mut dyn Policy>>,
     /// Only the first worker has one, and only where a huddle may pay.
     referee: Option<RefCell<Referee>>,
     /// The huddle's moves that this worker's queue has followed.
@@ -57,12 +57,6 @@ pub enum Switch {
 
 /// A fiber is told at each resumption which worker it is on.
 pub type Resumption = *const Worker<'static>;
-
-/// A policy, and the runnable fibers that it chooses from.
-struct Script<'a> {
-    policy: &'a mut dyn Policy,
-    runnable: Vec<usize>,
-}
 
 #[derive(Default)]
 struct Seat(UnsafeCell<Option<Coroutine<Resumption, Switch, (), Stack>>>);
@@ -91,11 +85,10 @@ impl<'a> Crew<'a> {
         if !self.gate.lock().is_ok_and(|open| *open) {
             return;
         }
-        let script =
-            policy.map(|policy| RefCell::new(Script { policy: &mut **policy, runnable: Vec::new() }));
+        let policy = policy.map(|policy| RefCell::new(&mut **policy as &mut dyn Policy));
         let judges = index == 0 && self.pool.spins && self.pool.parking.len() <= MOST_FIBERS;
         let referee = judges.then(|| RefCell::new(Referee::new(Instant::now())));
-        let worker = Worker { index, pool: self.pool, queue, script, referee, moves: Cell::new(0) };
+        let worker = Worker { index, pool: self.pool, queue, policy, referee, moves: Cell::new(0) };
         let running = &self.pool.stations[index].running;
         while let Some(fiber) = worker.next() {
             running.store(fiber, Relaxed);
@@ -172,11 +165,12 @@ impl Worker<'_> {
     }
 
     pub fn is_scripted(&self) -> bool {
-        self.script.is_some()
+        self.policy.is_some()
     }
 
     pub fn choose(&self, choice: Choice, candidates: &[usize]) -> usize {
-        self.script.as_ref().map_or(0, |script| ask(script.borrow_mut().policy, choice, candidates))
+        let policy = self.policy.as_ref().filter(|_| candidates.len() > 1);
+        policy.map_or(0, |policy| policy.borrow_mut().choose(choice, candidates).min(candidates.len() - 1))
     }
 
     fn enqueue(&self, fiber: usize) {
@@ -208,10 +202,10 @@ impl Worker<'_> {
             self.moves.set(self.pool.huddle.moves());
             (0..self.queue.len()).filter_map(|_| self.queue.pop()).for_each(|fiber| self.admit(fiber));
         }
-        let Some(script) = &self.script else { return self.queue.pop() };
-        let Script { policy, runnable } = &mut *script.borrow_mut();
-        runnable.extend(iter::from_fn(|| self.queue.pop()));
-        (!runnable.is_empty()).then(|| runnable.swap_remove(ask(*policy, Choice::Rank, runnable)))
+        let Some(policy) = &self.policy else { return self.queue.pop() };
+        let mut policy = policy.borrow_mut();
+        iter::from_fn(|| self.queue.pop()).for_each(|fiber| policy.admit(fiber));
+        policy.next()
     }
 
     /// Whether a huddle has begun or ended since this worker sent its fibers home, or is on without it.
@@ -280,8 +274,4 @@ impl Worker<'_> {
             iter::repeat_with(attempt).find(|steal| !steal.is_retry()).and_then(Steal::success)
         })
     }
-}
-
-fn ask(policy: &mut dyn Policy, choice: Choice, candidates: &[usize]) -> usize {
-    if candidates.len() < 2 { 0 } else { policy.choose(choice, candidates).min(candidates.len() - 1) }
 }

@@ -47,6 +47,22 @@ pub fn encode(value: ValueRef<'_>, bytes: &mut Vec<u8>) -> Result<()> {
     Ok(())
 }
 
+/// The bytes of the numbers and text in a value, without its shapes and flags.
+pub fn data_size(value: ValueRef<'_>) -> usize {
+    let (mut walk, mut size) = (Walk::new(value), 0);
+    while let Some(part) = walk.next() {
+        match (&part.ty().kind, part.as_array()) {
+            (_, Some(array)) if array.element().counted.is_empty() => size += array.byte_length(),
+            (_, Some(array)) => walk.enter_elements(array),
+            (Kind::Tuple(_) | Kind::Struct { .. } | Kind::Map(_), _) => walk.enter_fields(part),
+            (Kind::Optional(_), _) => part.payload().into_iter().for_each(|payload| walk.enter(payload)),
+            (Kind::Str, _) => size += part.get::<&str>().map_or(0, str::len),
+            _ => size += part.ty().size,
+        }
+    }
+    size
+}
+
 /// Takes a value of type `ty` from the front of `bytes`.
 pub fn decode(ty: &'static Type, bytes: &mut &[u8]) -> Result<Value> {
     let mut value = Value::zeroed(ty);

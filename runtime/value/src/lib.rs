@@ -27,7 +27,7 @@ mod walk;
 pub use array::Array;
 pub use compare::{equal, order};
 pub use convert::{FromValue, IntoValue};
-pub use encode::{decode, encode};
+pub use encode::{data_size, decode, encode};
 pub use error::{Error, Result};
 pub use function::Function;
 pub use handle::Handle;

@@ -106,6 +106,7 @@ fn mistakes_on_the_command_line_are_reported_once() {
         2,
         "`--schedule` needs the ranks to be threads",
     );
+    assert_one_error(&mpi.run("3", &["--stats"], HELLO), 2, "`--stats` needs the ranks to be threads");
     assert_one_error(&mpi.run("3", &["--no-such"], HELLO), 2, "--no-such");
     assert_one_error(&mpi.run("3", &[], "print(nothing)"), 2, "error[name]");
     assert_one_error(&Outcome::of(mpi.launch("3").args([SPMD, "test", "main.spmd"])), 2, "only `spmd run`");

@@ -14,9 +14,12 @@ mod leftover;
 mod mismatch;
 mod peers;
 mod pending;
+mod race;
 mod ranks;
 mod scene;
+mod stats;
 mod stopped;
+mod trace;
 mod whereabouts;
 mod words;
 mod wrong_type;
@@ -27,7 +30,17 @@ use spmd_syntax::Diagnostic;
 pub use self::pending::pending;
 pub use self::ranks::Ranks;
 use self::scene::Scene;
-use crate::{Compiler, Sources};
+pub use self::stats::stats;
+pub use self::trace::trace;
+use crate::{Compiler, Run, Sources};
+
+/// The report on a run's race, or else on its outcome.
+pub fn explain_run(run: &Run, compiler: &Compiler, sources: &Sources) -> Vec<Diagnostic> {
+    match &run.race {
+        Some(race) => vec![race::report(Scene { compiler, sources }, race)],
+        None => explain(&run.outcome, compiler, sources),
+    }
+}
 
 /// The report on a run of a program that `compiler` made. There is none for success, `abort` or a closed pipe.
 pub fn explain(outcome: &Outcome, compiler: &Compiler, sources: &Sources) -> Vec<Diagnostic> {

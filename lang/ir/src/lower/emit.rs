@@ -199,8 +199,9 @@ impl Lowerer<'_, '_> {
         }
         let layout = self.layout(result)?;
         let id = self.unit.primitive(name, &parameters, &layout);
+        let announces = name == Support::SegmentAccess.name();
         self.emit_call(
-            Callee::Primitive(id),
+            if announces { Callee::Announcement(id) } else { Callee::Primitive(id) },
             passed.iter().flat_map(Passed::arguments).collect(),
             result,
             site,

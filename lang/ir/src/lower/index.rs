@@ -194,7 +194,7 @@ impl<'p> Lowerer<'_, 'p> {
                 let first = self.binary(Binary::WrappingAdd, base, index);
                 let segment = Passed::Borrowed(whole.ty.clone(), vec![whole.object]);
                 let writes = Passed::Borrowed(Type::Bool, vec![i64::from(writes).into()]);
-                let passed = [segment, int(first), int(1.into()), int(1.into()), writes];
+                let passed = [segment, int(first), int(first), int(1.into()), writes];
                 self.support(Support::SegmentAccess, &passed, &Type::Unit, site)?;
             }
             element = Element {

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::program::{Function, Statement};
+use crate::program::{Callee, Function, Statement};
 use crate::value::{Operand, Value, Var};
 use crate::visit::{self, Use};
 
@@ -26,7 +26,8 @@ impl Effects {
     pub fn of(body: &mut [Statement]) -> Effects {
         let mut effects = Effects::default();
         visit::walk(body, &mut |statement| {
-            effects.calls |= matches!(statement, Statement::Call(_));
+            effects.calls |=
+                matches!(statement, Statement::Call(call) if !matches!(call.callee, Callee::Announcement(_)));
             statement.variables(|var, usage| match usage {
                 Use::Inspect => {}
                 Use::Lend | Use::Consume => drop(effects.escaping.insert(var)),

@@ -15,7 +15,7 @@ impl Translator<'_> {
     pub(super) fn call(&mut self, call: &Call) {
         self.set_site(call.site);
         let results = match call.callee {
-            Callee::Primitive(id) => return self.call_primitive(id, call),
+            Callee::Primitive(id) | Callee::Announcement(id) => return self.call_primitive(id, call),
             Callee::Function(id) => {
                 let arguments = self.arguments(None, call);
                 self.at(call.site, |this| this.b.call(this.linked.functions[&id], &arguments))

@@ -81,7 +81,7 @@ pub fn function(
         this.variables.set(var, value);
     }
     // A function that calls no compiled code adds one frame at most, for which the runtime leaves room.
-    let calls = |statement: &Statement| matches!(statement, Statement::Call(call) if !matches!(call.callee, Callee::Primitive(_)));
+    let calls = |statement: &Statement| matches!(statement, Statement::Call(call) if !matches!(call.callee, Callee::Primitive(_) | Callee::Announcement(_)));
     if visit::any(&body, &calls) {
         this.poll(function.site, true);
     }

@@ -1,6 +1,7 @@
 //! Collectives. Each is first described, as a [`Collective`], and then either run or started.
 
 mod conclusion;
+mod flow;
 mod fold;
 mod history;
 mod inter;
@@ -24,6 +25,7 @@ pub use self::pieces::{Cuts, Piece, Slab};
 pub(crate) use self::pieces::{block, one_for_each};
 pub use self::reducing::{Operator, Reduction};
 use crate::error::stopped;
+use crate::observer::{Event, Meeting};
 use crate::report::{Call, Signature, Wait};
 use crate::transport::{Failure, Payload, Plan, Stamp};
 use crate::{Caller, Communicator, Error, Request, Result};
@@ -48,7 +50,10 @@ impl Caller<'_> {
     pub fn start(&mut self, comm: &Communicator, collective: Collective) -> Result<Request> {
         let Collective { signature, plan, payload, conclusion } = collective;
         let signature = Signature { nonblocking: true, ..signature };
-        let sequence = self.enter(comm)?;
+        let sequence = self.enter(comm, signature.operation)?;
+        if self.state.is_observed() {
+            self.tell_entry(comm, sequence, signature, &plan, &payload);
+        }
         let stamp = self.stamp(comm, sequence, signature);
         let flight = comm.team(self.transport).start(self.fiber, stamp, plan, payload);
         let call = self.call(comm, sequence, signature);
@@ -67,10 +72,17 @@ impl Caller<'_> {
         plan: Plan,
         payload: Payload,
     ) -> Result<Payload> {
-        let sequence = self.enter(comm)?;
+        let sequence = self.enter(comm, signature.operation)?;
+        let is_observed = self.state.is_observed();
+        if is_observed {
+            self.tell_entry(comm, sequence, signature, &plan, &payload);
+        }
         let (team, stamp) = (comm.team(self.transport), self.stamp(comm, sequence, signature));
-        self.with_waiter(|waiter| team.run(waiter, stamp, plan, payload))
-            .map_err(|failure| explain(failure, self.call(comm, sequence, signature)))
+        let answer = self.with_waiter(|waiter| team.run(waiter, stamp, plan, payload));
+        if is_observed && answer.is_ok() {
+            self.tell(&Event::Left(Meeting { context: comm.context, sequence }));
+        }
+        answer.map_err(|failure| explain(failure, self.call(comm, sequence, signature)))
     }
 
     /// A barrier, which also checks that all members are in the same call.
@@ -81,8 +93,8 @@ impl Caller<'_> {
 
     /// Takes the next place in the order of the communicator's collectives.
     #[inline]
-    pub(crate) fn enter(&mut self, comm: &Communicator) -> Result<u64> {
-        self.begin_on(comm)?;
+    pub(crate) fn enter(&mut self, comm: &Communicator, operation: &'static str) -> Result<u64> {
+        self.begin_on(comm, operation)?;
         Ok(comm.next_sequence(self.state.recoveries))
     }
 

@@ -38,6 +38,12 @@ impl Piece {
         Ok(self.array().cut(axis, start, length)?.into())
     }
 
+    /// A slab is taken to have its share of the whole.
+    pub(crate) fn data_size(&self) -> usize {
+        let whole = spmd_value::data_size(self.value.as_ref());
+        self.slab.map_or(whole, |slab| whole / self.array().shape()[slab.axis].max(1) * slab.length)
+    }
+
     fn array(&self) -> &Array {
         self.value.as_array().expect("only arrays are cut and joined")
     }

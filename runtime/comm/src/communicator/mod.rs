@@ -183,7 +183,7 @@ impl Communicator {
     }
 
     /// This rank's place among the members.
-    fn index(&self) -> usize {
+    pub(crate) fn index(&self) -> usize {
         self.rank
             + self.remote.as_ref().filter(|remote| remote.comes_first).map_or(0, |remote| remote.group.size())
     }

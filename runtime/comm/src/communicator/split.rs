@@ -63,7 +63,7 @@ impl Caller<'_> {
         group: &Group,
         tag: i64,
     ) -> Result<Option<Communicator>> {
-        self.begin_on(comm)?;
+        self.begin_on(comm, "create_group")?;
         let tag = check_tag(tag)?;
         let Some(rank) = group.rank_of(self.state.rank) else {
             return check_subset(comm, group).map(|()| None);

@@ -62,7 +62,7 @@ impl Caller<'_> {
             );
         };
         let signature = Signature::typed("exchange_halo", ty).with("width", width);
-        let sequence = self.enter(comm)?;
+        let sequence = self.enter(comm, signature.operation)?;
         for axis in 0..cart.dims.len() {
             let sides = [2 * axis, 2 * axis + 1].map(|slot| Some((slot, cart.slot(comm.rank, slot)?)));
             let extent = shape[axis];
@@ -138,7 +138,7 @@ impl Caller<'_> {
                 )
             }
         };
-        let sequence = self.enter(comm)?;
+        let sequence = self.enter(comm, lane.operation().unwrap_or_default())?;
         for (slot, item) in destinations.into_iter().zip(items) {
             if let Some((dest, slot)) = slot {
                 self.post(comm, dest, lane, tag(slot), false, item);

@@ -11,10 +11,8 @@
 //! [`Payload`] of owned values, so a transport may encode them. It is driven by its own rank alone, from each
 //! wait and from the poll at the end of each time slice.
 //!
-//! Each kind of event passes one place on its way to the seam, which is where to observe it: `Caller::post` and
-//! `State::accept` for messages, `Caller::meet` and `start` for collectives, and `Caller::access`, `open` and `close` for windows.
-//! Messages with equal envelopes are accepted in the order that they were sent, so whatever is to travel with
-//! one (a clock, a flow's id) can wait in a queue beside the transport and need not widen the message.
+//! Messages with equal envelopes are matched in the order that they were sent, so whatever an
+//! [observer](crate::observer) has travel with one can wait in a queue beside the transport.
 
 pub mod threads;
 

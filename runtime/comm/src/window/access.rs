@@ -1,9 +1,11 @@
 //! Remote reads, writes and atomics.
 
 use spmd_abi::{ErrorCode, Op, Type, View};
-use spmd_value::{Shape, Value, ValueRef};
+use spmd_value::{Shape, Value, ValueRef, equal};
 
+use crate::endpoint::State;
 use crate::error::fail;
+use crate::observer::{AccessKind, Event};
 use crate::transport::Memory;
 use crate::{Caller, Operator, Result, Window};
 
@@ -19,15 +21,14 @@ pub struct Remote<'a> {
 impl Caller<'_> {
     #[inline]
     pub fn put(&mut self, remote: Remote, value: ValueRef<'_>) -> Result<()> {
-        let (memory, target) = self.access(remote.window, remote.target)?;
-        check_shape(remote.part, value)?;
+        let (memory, target) = self.access(remote, AccessKind::Put, Some(value))?;
         memory.write(target, remote.part, value);
         Ok(())
     }
 
     #[inline]
     pub fn get(&mut self, remote: Remote, ty: &'static Type) -> Result<Value> {
-        let (memory, target) = self.access(remote.window, remote.target)?;
+        let (memory, target) = self.access(remote, AccessKind::Get, None)?;
         memory.read(target, remote.part, ty)
     }
 
@@ -54,8 +55,11 @@ impl Caller<'_> {
         expected: ValueRef<'_>,
         new: ValueRef<'_>,
     ) -> Result<Value> {
-        let (memory, target) = self.access(remote.window, remote.target)?;
+        let (memory, target) = self.access(remote, AccessKind::CompareAndSwap, None)?;
         let old = memory.compare_and_swap(target, remote.part.offset as usize, expected, new);
+        if self.state.is_observed() && equal(old.as_ref(), expected) {
+            self.tell(&Event::Swapped(&remote.window.part(target), remote.part.offset as usize));
+        }
         self.give_turn()?;
         Ok(old)
     }
@@ -82,18 +86,44 @@ impl Caller<'_> {
                 );
             }
         };
-        let (memory, target) = self.access(remote.window, remote.target)?;
-        check_shape(remote.part, value)?;
+        let kind = match (op, fetch) {
+            (Op::NoOp, _) => AccessKind::Fetch,
+            (_, true) => AccessKind::FetchAndOp,
+            (Op::Replace, false) => AccessKind::Replace,
+            (_, false) => AccessKind::Accumulate,
+        };
+        let (memory, target) = self.access(remote, kind, Some(value))?;
         memory.update(target, remote.part, op, value, fetch)
     }
 
     /// Every remote access passes here.
     #[inline]
-    fn access(&mut self, window: &Window, target: i64) -> Result<(&dyn Memory, usize)> {
-        self.begin()?;
-        let open = self.state.windows.get(window)?;
+    fn access(
+        &mut self,
+        remote: Remote,
+        kind: AccessKind,
+        value: Option<ValueRef<'_>>,
+    ) -> Result<(&dyn Memory, usize)> {
+        let Remote { window, target, part: elements } = remote;
+        self.begin(match kind {
+            AccessKind::Put => "put",
+            AccessKind::Get => "get",
+            AccessKind::Accumulate | AccessKind::Replace => "accumulate",
+            AccessKind::CompareAndSwap => "compare_and_swap",
+            _ => "get_accumulate",
+        })?;
+        let State { windows, observers, .. } = &mut *self.state;
+        let open = windows.get(window)?;
         let target = window.check_target(target)?;
         open.epochs.check_access(window, target)?;
+        value.map_or(Ok(()), |value| check_shape(elements, value))?;
+        for observer in observers {
+            observer.observe(
+                &Event::Accessing { part: &window.part(target), elements, kind },
+                self.site,
+                self.fiber,
+            );
+        }
         Ok((&*open.memory, target))
     }
 }

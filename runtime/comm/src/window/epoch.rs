@@ -7,6 +7,7 @@ use spmd_abi::ErrorCode;
 use spmd_value::Value;
 
 use crate::error::{fail, stopped};
+use crate::observer::Event;
 use crate::report::{Signature, Wait};
 use crate::transport::Lock;
 use crate::{Caller, Group, Lane, Result, Window};
@@ -43,7 +44,7 @@ enum Access {
 
 impl Caller<'_> {
     pub fn open(&mut self, window: &Window, epoch: Epoch) -> Result<()> {
-        self.begin()?;
+        self.begin(epoch.name())?;
         let lock = epoch.lock(window)?;
         let open = self.state.windows.get(window)?;
         open.epochs.open(epoch, lock)?;
@@ -53,6 +54,7 @@ impl Caller<'_> {
             (Epoch::Start(targets), _) => self.await_signals(window, targets, Lane::Post, "start"),
             (_, Some(lock)) => {
                 let (memory, site) = (Arc::clone(&open.memory), self.site);
+                self.note(|| Event::Locking(window.comm.context, lock));
                 self.with_waiter(|waiter| memory.lock(waiter, lock, site)).map_err(|holders| {
                     let (label, target) = (
                         self.state.label(window.comm.context),
@@ -64,7 +66,9 @@ impl Caller<'_> {
                         exclusive: matches!(lock, Lock::Exclusive(_)),
                         holders,
                     })
-                })
+                })?;
+                self.note(|| Event::Locked(window.comm.context, lock));
+                Ok(())
             }
             _ => self.agree(&window.comm, Signature::of("fence")),
         }
@@ -72,16 +76,25 @@ impl Caller<'_> {
 
     /// The epoch is the one that was opened last on this window.
     pub fn close(&mut self, window: &Window, epoch: Epoch) -> Result<()> {
-        self.begin()?;
+        self.begin(match epoch {
+            Epoch::Fence => "fence",
+            Epoch::Start(_) => "end of start",
+            Epoch::Post(_) => "end of post",
+            _ => "unlock",
+        })?;
         let lock = epoch.lock(window)?;
         let open = self.state.windows.get(window)?;
         open.epochs.close(epoch, lock);
         open.memory.flush(lock.and_then(Lock::target))?;
+        if !matches!(epoch, Epoch::Post(_)) {
+            self.note(|| Event::Flushed(window.comm.context, lock.and_then(Lock::target)));
+        }
         match (epoch, lock) {
             (Epoch::Post(origins), _) => self.await_signals(window, origins, Lane::Complete, "post"),
             (Epoch::Start(targets), _) => self.signal(window, targets, Lane::Complete),
             (_, Some(lock)) => {
-                open.memory.unlock(self.fiber, lock);
+                self.note(|| Event::Unlocking(window.comm.context, lock));
+                self.state.windows.get(window)?.memory.unlock(self.fiber, lock);
                 // Programs poll by locking, reading and unlocking.
                 self.give_turn()
             }
@@ -91,7 +104,7 @@ impl Caller<'_> {
 
     /// Completes this rank's accesses to one target, or to all, inside a lock.
     pub fn flush(&mut self, window: &Window, target: Option<i64>) -> Result<()> {
-        self.begin()?;
+        self.begin("flush")?;
         let open = self.state.windows.get(window)?;
         let target = target.map(|target| window.check_target(target)).transpose()?;
         if !matches!(open.epochs.access, Access::Locks(_) | Access::LockAll) {
@@ -101,6 +114,7 @@ impl Caller<'_> {
         }
         target.map_or(Ok(()), |target| open.epochs.check_access(window, target))?;
         open.memory.flush(target)?;
+        self.note(|| Event::Flushed(window.comm.context, target));
         self.give_turn()
     }
 

@@ -17,6 +17,7 @@ pub use self::epoch::Epoch;
 use self::epoch::Epochs;
 pub use self::segment::Segment;
 use crate::error::{check_rank, fail};
+use crate::observer::{Event, Part};
 use crate::report::Signature;
 use crate::transport::{Layout, Memory, Payload, Plan};
 use crate::{Caller, Communicator, Context, Result};
@@ -27,6 +28,7 @@ pub struct Window {
     comm: Communicator,
     /// Of every member's part; stored once for all.
     shapes: Arc<Vec<Shape>>,
+    element_size: usize,
     shared: bool,
 }
 
@@ -69,7 +71,7 @@ impl Caller<'_> {
             (self.transport, Layout { context: own.context, members: &own.local, index: own.rank, shared });
         let memory = self.with_waiter(|waiter| transport.allocate(waiter, layout, initial))?;
         self.agree(&own, signature)?;
-        let window = Handle::new(Window { comm: own, shapes, shared });
+        let window = Handle::new(Window { comm: own, shapes, element_size: initial.element().size, shared });
         let open = Open { memory, epochs: Epochs::default(), segments: FxHashMap::default() };
         self.state.windows.0.insert(window.comm.context, open);
         Ok(window)
@@ -81,6 +83,7 @@ impl Caller<'_> {
             return fail(ErrorCode::Epoch, message, "call `free` after the block");
         }
         self.agree(&window.comm, Signature::of("free"))?;
+        self.note(|| Event::Freed(window.comm.context));
         // The segments are revoked before their memory goes.
         let memory = self.state.windows.0.remove(&window.comm.context).map(|open| Arc::clone(&open.memory));
         self.with_waiter(|waiter| memory.map(|memory| memory.free(waiter)));
@@ -96,7 +99,7 @@ impl Caller<'_> {
             return fail(ErrorCode::InvalidArgument, "this window is not shared", help);
         };
         // SAFETY: `Open` revokes its segments before it lets go of the memory.
-        let make = || unsafe { Segment::new(cells, window.shapes[target]) };
+        let make = || unsafe { Segment::new(cells, window.part(target)) };
         Ok(open.segments.entry(target).or_insert_with(make).clone())
     }
 
@@ -109,6 +112,11 @@ impl Caller<'_> {
 }
 
 impl Window {
+    fn part(&self, target: usize) -> Part {
+        let (window, owner) = (self.comm.context, self.comm.peer(target));
+        Part { window, owner, shape: self.shapes[target], element_size: self.element_size }
+    }
+
     #[inline]
     fn check_target(&self, target: i64) -> Result<usize> {
         check_rank(target, self.comm.size(), "target", "the window")

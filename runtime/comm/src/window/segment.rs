@@ -7,17 +7,22 @@ use spmd_value::{Handle, Shape};
 
 use super::{Cells, freed};
 use crate::Result;
+use crate::observer::Part;
 
 pub struct Segment {
     cells: Cells,
-    shape: Shape,
+    part: Part,
     revoked: AtomicBool,
 }
 
 impl Segment {
     /// Fails if the window has been freed.
     pub fn shape(&self) -> Result<Shape> {
-        if self.revoked.load(Relaxed) { freed() } else { Ok(self.shape) }
+        if self.revoked.load(Relaxed) { freed() } else { Ok(self.part.shape) }
+    }
+
+    pub fn part(&self) -> &Part {
+        &self.part
     }
 
     /// Lends the elements, unless the window has been freed.
@@ -27,11 +32,15 @@ impl Segment {
     }
 
     /// # Safety
-    /// The cells have this shape, and stay valid until the segment is revoked.
-    pub(super) unsafe fn new(cells: Cells, shape: Shape) -> Handle<Segment> {
+    /// The cells have the part's shape, and stay valid until the segment is revoked.
+    pub(super) unsafe fn new(cells: Cells, part: Part) -> Handle<Segment> {
         // SAFETY: revoking clears the extents, after which compiled code touches no element.
         unsafe {
-            Handle::segment(Segment { cells, shape, revoked: AtomicBool::new(false) }, shape, cells.address())
+            Handle::segment(
+                Segment { cells, part, revoked: AtomicBool::new(false) },
+                part.shape,
+                cells.address(),
+            )
         }
     }
 

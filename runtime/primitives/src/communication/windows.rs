@@ -1,6 +1,7 @@
 //! Windows, their epochs, remote access and segments.
 
 use spmd_abi::{Primitive, View};
+use spmd_comm::observer::{AccessKind, Event};
 use spmd_comm::{Epoch, Group, Remote, Request, Result, Segment, Window};
 use spmd_value::{Array, Handle, Value, ValueRef};
 
@@ -24,6 +25,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     finished,
     view_shape,
     segment_extent,
+    segment_access,
     segment_slice,
     segment_assign = segment_store,
     segment_fill = segment_store
@@ -96,15 +98,35 @@ fn segment_extent(segment: &Handle<Segment>, axis: i64) -> Result<Option<usize>>
     Ok(segment.shape()?.get(axis as usize).copied())
 }
 
-fn segment_slice(ResultType(ty): ResultType, segment: &Handle<Segment>, part: View) -> Result<Value> {
-    segment.with_cells(|cells| cells.read(&part, ty))
+fn segment_access(rank: &Rank, segment: &Handle<Segment>, first: i64, last: i64, count: i64, writes: bool) {
+    let stride = if last - first == count - 1 { 1 } else { (last - first) / (count - 1) };
+    let elements = View { offset: first, extents: [count, 1, 1, 1], strides: [stride, 0, 0, 0] };
+    announce(rank, segment, &elements, if writes { AccessKind::Store } else { AccessKind::Load });
 }
 
-fn segment_store(segment: &Handle<Segment>, part: View, value: ValueRef) -> Result<()> {
+fn segment_slice(
+    rank: &Rank,
+    ResultType(ty): ResultType,
+    segment: &Handle<Segment>,
+    part: View,
+) -> Result<Value> {
     segment.with_cells(|cells| {
+        announce(rank, segment, &part, AccessKind::Load);
+        cells.read(&part, ty)
+    })
+}
+
+fn segment_store(rank: &Rank, segment: &Handle<Segment>, part: View, value: ValueRef) -> Result<()> {
+    segment.with_cells(|cells| {
+        announce(rank, segment, &part, AccessKind::Store);
         cells.write(&part, value);
         Ok(())
     })
+}
+
+#[inline]
+fn announce(rank: &Rank, segment: &Segment, elements: &View, kind: AccessKind) {
+    rank.note(|| Event::Accessing { part: segment.part(), elements, kind });
 }
 
 #[inline]

@@ -71,6 +71,11 @@ impl Motions {
         }
     }
 
+    /// Whether it changes by the same amount on every turn.
+    pub fn is_even(&self, effects: &Effects, operand: Operand) -> bool {
+        matches!(self.of(effects, operand), Some(Motion::Still | Motion::Affine))
+    }
+
     fn of(&self, effects: &Effects, operand: Operand) -> Option<Motion> {
         match operand.var() {
             Some(var) if var == self.variable => Some(Motion::Affine),

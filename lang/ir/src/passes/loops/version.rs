@@ -16,7 +16,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::affine::Motions;
 use crate::passes::effects::{Census, Effects, rename};
-use crate::program::{For, Function, Label, Statement};
+use crate::program::{Argument, Call, Callee, For, Function, Label, Statement};
 use crate::value::{Address, Binary, Operand, Value, Var};
 use crate::visit;
 
@@ -38,6 +38,9 @@ struct Guard<'a> {
     ends: FxHashMap<Operand, [Operand; 2]>,
     /// Whether a test that stays in the loop may be all that makes a later load safe.
     loads_are_guarded: bool,
+    /// The accesses to windows that are announced once for all turns. `None` if the loop may end early or
+    /// communicate, and so each has to be announced when it is made.
+    announcements: Option<Vec<Call>>,
 }
 
 pub fn rewrite(function: &mut Function, census: &Census, counted: For, out: &mut Vec<Statement>) {
@@ -56,12 +59,17 @@ pub fn rewrite(function: &mut Function, census: &Census, counted: For, out: &mut
         counts_up: matches!(counted.step, Operand::Int(1..)),
         ends: FxHashMap::default(),
         loads_are_guarded: false,
+        announcements: None,
     };
     let mut fast = counted;
+    if !guard.effects.calls && !fast.body.iter().any(|statement| leaves(statement, &mut Vec::new())) {
+        guard.announcements = Some(Vec::new());
+    }
     guard.enter(&fast, done);
     let preamble = guard.statements.len();
     guard.absorb(&mut fast.body, &mut Vec::new());
     guard.require_unshared(&mut fast.body);
+    guard.announce(&fast);
     let can_fail =
         guard.statements[preamble..].iter().any(|statement| matches!(statement, Statement::If(..)));
     visit::walk(&mut fast.body, &mut |statement| {
@@ -178,6 +186,11 @@ impl Guard<'_> {
                         _ => true,
                     };
                 }
+                Statement::Call(call) if matches!(call.callee, Callee::Announcement(_)) => {
+                    if self.absorb_announcement(call) {
+                        continue;
+                    }
+                }
                 Statement::Block(_, inner) => self.absorb(inner, scratch),
                 _ => {}
             }
@@ -215,6 +228,31 @@ impl Guard<'_> {
             _ => return false,
         }
         true
+    }
+
+    fn absorb_announcement(&mut self, call: &Call) -> bool {
+        let [segment, element] = [0, 1].map(|position| call.arguments[position].operand());
+        // Beyond a test that stays in the loop, the elements may not exist.
+        if self.announcements.is_none()
+            || self.loads_are_guarded
+            || !self.effects.leaves_alone(segment)
+            || !self.motions.is_even(&self.effects, element)
+        {
+            return false;
+        }
+        let mut call = call.clone();
+        call.arguments[1..3].copy_from_slice(&self.ends_of(element).map(Argument::Borrowed));
+        self.announcements.get_or_insert_default().push(call);
+        true
+    }
+
+    /// It follows the last requirement, since the loop as it was makes its own announcements.
+    fn announce(&mut self, counted: &For) {
+        for mut call in self.announcements.take().unwrap_or_default() {
+            let turns = self.compute(Value::TripCount(counted.start, counted.end, counted.step));
+            call.arguments[3] = Argument::Borrowed(turns);
+            self.statements.push(Statement::Call(Box::new(call)));
+        }
     }
 
     fn ends_of(&mut self, operand: Operand) -> [Operand; 2] {

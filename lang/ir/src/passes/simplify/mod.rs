@@ -130,7 +130,7 @@ impl Simplifier<'_> {
                 self.known.update(term, |facts| facts.closure = Some((closure.code, captured)));
                 self.known.hold(closure.result, Some(term));
             }
-            Statement::Call(call) => {
+            Statement::Call(call) if !matches!(call.callee, Callee::Announcement(_)) => {
                 self.devirtualise(call);
                 self.forget_segments();
                 statement.variables(|var, usage| {

@@ -1,0 +1,73 @@
+//! `--stats` and `--trace`: the options of `run` that record where the time goes.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use clap::ValueHint;
+use spmd_driver::{Compiler, Sources, report};
+use spmd_observe::Recorder;
+use spmd_runtime::{Options, Outcome};
+use spmd_syntax::Diagnostic;
+
+#[derive(clap::Args)]
+pub struct Timing {
+    /// Print the compute time, waiting time, messages and bytes, by rank and by line
+    #[arg(long)]
+    pub stats: bool,
+
+    /// Write a timeline: a page if FILE ends in .html, or for Perfetto if in .json
+    #[arg(long, value_name = "FILE", value_parser = trace_file, value_hint = ValueHint::FilePath)]
+    pub trace: Option<TraceFile>,
+}
+
+#[derive(Clone)]
+pub struct TraceFile {
+    path: String,
+    is_page: bool,
+}
+
+impl Timing {
+    /// Has the run recorded, if anything is asked for. A trace that could not be written is refused now.
+    pub fn prepare(&self, options: &mut Options) -> Result<Option<Recorder>, Box<Diagnostic>> {
+        if let Some(file) = &self.trace {
+            spmd_files::check_writable(&file.path).map_err(|error| Diagnostic::error("io", error.message))?;
+        }
+        let recorder =
+            (self.stats || self.trace.is_some()).then(|| Recorder::new(options.ranks, self.trace.is_some()));
+        if let Some(recorder) = recorder.clone() {
+            options.watchers.push(Box::new(move |rank| recorder.observer(rank)));
+        }
+        Ok(recorder)
+    }
+
+    /// Prints the tables and writes the trace. It gives a report if that fails or leaves something out.
+    pub fn present(
+        &self,
+        recorder: Recorder,
+        title: String,
+        ending: (&Outcome, Option<&Diagnostic>),
+        (compiler, sources): (&Compiler, &Sources),
+    ) -> Option<Diagnostic> {
+        let recording = recorder.finish();
+        if self.stats {
+            // If standard error cannot be written to, there is nowhere to say so.
+            let _ = io::stderr().write_all(report::stats(&recording, compiler, sources).as_bytes());
+        }
+        let TraceFile { path, is_page } = self.trace.as_ref()?;
+        report::trace(&recording, title, ending, (compiler, sources), |trace| {
+            match spmd_files::write_text(path, &if *is_page { trace.to_html() } else { trace.to_json() }) {
+                Ok(()) => trace.omission().map(|omission| Diagnostic::warning("trace", omission)),
+                Err(error) => Some(Diagnostic::error("io", error.message)),
+            }
+        })
+    }
+}
+
+fn trace_file(path: &str) -> Result<TraceFile, &'static str> {
+    match Path::new(path).extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some(extension @ ("html" | "json")) => {
+            Ok(TraceFile { path: path.into(), is_page: extension == "html" })
+        }
+        _ => Err("its name has to end in .html, for a page, or in .json, for Perfetto"),
+    }
+}

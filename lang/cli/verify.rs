@@ -1,0 +1,158 @@
+//! `spmd verify`: runs a program under many schedules, and says what was found or how much was checked.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::ValueHint;
+use spmd_check::tree::Program;
+use spmd_driver::verify::{Budget, Conclusion, Finding, Verdict};
+use spmd_driver::{Compiler, Options, Overlay, Sources, report};
+use spmd_ir::Entry;
+use spmd_runtime::Outcome;
+use spmd_syntax::Diagnostic;
+
+use crate::output::{self, count};
+use crate::report::Reporter;
+use crate::{interrupt, run, status};
+
+const EXAMPLES: &str = "\
+Examples:
+  spmd verify -n 4 queue.spmd                Look for races, and for orders in which it fails
+  spmd verify -n 4 --unbuffered ring.spmd    Also for the deadlocks that it would risk in C
+  spmd verify -n 8 --runs 1 heat.spmd 512    One run, checked for races
+
+Exit status: 0 if nothing is found, 1 for a finding, 124 for a run that does not end.";
+
+/// Run a program under many schedules, looking for races and for failures that depend on timing
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, override_usage = "spmd verify [-n N] [OPTIONS] FILE [ARGS]...")]
+pub struct Arguments {
+    /// How many ranks to run, also written -np [default: one for each core]
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = run::ranks, allow_negative_numbers = true)]
+    ranks: Option<NonZeroUsize>,
+
+    /// Make every send wait for its receive, as MPI is allowed to
+    #[arg(long)]
+    unbuffered: bool,
+
+    /// Make at most this many runs
+    #[arg(long, value_name = "N", value_parser = run::count, allow_negative_numbers = true)]
+    runs: Option<NonZeroUsize>,
+
+    /// The time for all runs together [default: 10; with --runs, 10 for each]
+    #[arg(long, value_name = "SECONDS", value_parser = run::seconds, allow_negative_numbers = true)]
+    timeout: Option<Duration>,
+
+    #[command(flatten)]
+    reporter: Reporter,
+
+    /// The program, and then its arguments: everything after FILE goes to the program
+    #[arg(value_name = "FILE", required = true, trailing_var_arg = true, value_hint = ValueHint::FilePath)]
+    program: Vec<OsString>,
+}
+
+pub fn run(arguments: Arguments) -> ExitCode {
+    crate::allocator::prepare_report(arguments.reporter);
+    let analysis =
+        spmd_driver::analyse(Path::new(&arguments.program[0]), &Overlay::default(), Options::default());
+    arguments.reporter.report(&analysis.sources, &analysis.diagnostics);
+    let Some(program) = analysis.runnable() else { return status::REFUSED.into() };
+    let status = arguments.verify(program, &analysis.sources).unwrap_or_else(|refusal| {
+        arguments.reporter.report(&analysis.sources, &[*refusal]);
+        status::REFUSED
+    });
+    status.into()
+}
+
+impl Arguments {
+    fn verify(&self, program: &Program, sources: &Sources) -> Result<u8, Box<Diagnostic>> {
+        let (ranks, args) = (self.ranks(), run::texts(&self.program[1..])?);
+        let options =
+            spmd_runtime::Options { ranks, args, unbuffered: self.unbuffered, ..Default::default() };
+        let settings = spmd_ir::Options { ranks, optimises: true, finds_races: true };
+        let mut compiler = Compiler::new()?;
+        let code = compiler.compile(program, Entry { function: program.main }, settings, |_| ())?;
+        interrupt::on_ctrl_c(&options.interrupt);
+        let budget = Budget { runs: self.runs.map(|runs| runs.get() as u64), time: self.timeout };
+        let verdict = spmd_driver::verify::verify(code, options, budget);
+        let (extent, status) = match &verdict.conclusion {
+            Conclusion::Found(finding) => {
+                self.reporter.report(sources, &[self.explain(finding, &verdict, &compiler, sources)]);
+                let is_endless =
+                    finding.run.race.is_none() && matches!(finding.run.outcome, Outcome::Timeout(_));
+                return Ok(if is_endless { status::TIMED_OUT } else { status::FAILED });
+            }
+            Conclusion::Exhausted => {
+                ("That is all of them: every order of messages, locks and atomics that can matter.", 0)
+            }
+            Conclusion::Spent { cut_short: false } => {
+                ("Other schedules were not tried; `--runs` and `--timeout` set the budget.", 0)
+            }
+            Conclusion::Spent { cut_short: true } => (
+                "One more did not end in the time left, and others were not tried; `--timeout` allows more.",
+                0,
+            ),
+            Conclusion::Interrupted => ("It was interrupted before the others.", status::INTERRUPTED),
+        };
+        let (runs, ranks) = (count(verdict.runs as usize, "run"), count(ranks, "rank"));
+        // A reader that has gone changes nothing about the result.
+        let _ = output::write(&format!("No race or failure in {runs} on {ranks}. {extent}\n"));
+        Ok(status)
+    }
+
+    fn explain(
+        &self,
+        finding: &Finding,
+        verdict: &Verdict,
+        compiler: &Compiler,
+        sources: &Sources,
+    ) -> Diagnostic {
+        let mut report = report::explain_run(&finding.run, compiler, sources).pop().unwrap_or_else(|| {
+            Diagnostic::error(
+                "abort",
+                format!("the program calls `abort({})`", status::of(&finding.run.outcome)),
+            )
+        });
+        if report.code == "timeout" {
+            report.message =
+                format!("a run did not end in {:.1} s, so it is not verified", finding.limit.as_secs_f64());
+        }
+        if verdict.runs > 0 {
+            report.notes.push(format!("this was run {}; nothing went wrong before it", verdict.runs + 1));
+        }
+        if finding.is_erratic {
+            report.notes.push(
+                "the same schedule then went otherwise, so it also depends on the clock or a file".into(),
+            );
+        }
+        let input = if verdict.reads_input { ", with the same input" } else { "" };
+        let advice = report.help.map(|help| help + "\n").unwrap_or_default();
+        report.help = Some(format!("{advice}to repeat this run{input}: {}", self.command(finding)));
+        report
+    }
+
+    fn command(&self, finding: &Finding) -> String {
+        let mut command = format!("spmd run --schedule {} -n {}", finding.schedule, self.ranks());
+        if self.unbuffered {
+            command += " --unbuffered";
+        }
+        if let Outcome::Timeout(_) = finding.run.outcome {
+            command += &format!(" --timeout {}", finding.limit.as_secs_f64().ceil());
+        }
+        if self.program[0].as_encoded_bytes().starts_with(b"-") {
+            command += " --";
+        }
+        for word in &self.program {
+            let word = word.to_string_lossy();
+            command += &format!(" {}", shlex::try_quote(&word).expect("an argument has no zero byte"));
+        }
+        command
+    }
+
+    fn ranks(&self) -> usize {
+        self.ranks.map_or_else(spmd_runtime::cores, NonZeroUsize::get)
+    }
+}

@@ -1,0 +1,157 @@
+//! Runs a program under many schedules, until one fails, none is left or the budget is spent.
+
+use std::io::{self, Read};
+use std::mem::discriminant;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use spmd_abi::Program;
+use spmd_observe::{Schedule, Search};
+use spmd_runtime::{Options, Outcome};
+
+use crate::schedule::{Run, run_scheduled, run_steered};
+
+const DEFAULT_TIME: Duration = Duration::from_secs(10);
+
+/// The search varies the end of a run first. After so many runs, or a quarter of the budget, it is not about to
+/// finish, and every other run is a random one, which varies the whole.
+const FEW_RUNS: u64 = 128;
+
+/// A run that is cut short after this many times the longest of the others is taken not to end.
+const ENDLESS: u32 = 20;
+
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub runs: Option<u64>,
+    pub time: Option<Duration>,
+}
+
+pub struct Verdict {
+    /// The runs that ended well.
+    pub runs: u64,
+    pub reads_input: bool,
+    pub conclusion: Conclusion,
+}
+
+pub enum Conclusion {
+    /// The runs stand for all schedules.
+    Exhausted,
+    /// The budget is spent. `cut_short` says that one more run had begun.
+    Spent {
+        cut_short: bool,
+    },
+    Interrupted,
+    Found(Box<Finding>),
+}
+
+/// A run that failed, had a race or did not end.
+pub struct Finding {
+    pub schedule: Schedule,
+    pub run: Run,
+    /// How long it was allowed to take.
+    pub limit: Duration,
+    /// Whether it was seen to go otherwise when its schedule was repeated.
+    pub is_erratic: bool,
+}
+
+/// Standard input as one run reads it: first what earlier runs have read, and only then more.
+struct Replay {
+    input: Arc<Mutex<Input>>,
+    position: usize,
+}
+
+struct Input {
+    source: Box<dyn Read + Send>,
+    read: Vec<u8>,
+    has_ended: bool,
+}
+
+/// The program has been compiled for finding races. Its output is dropped.
+pub fn verify(program: Program, options: Options, budget: Budget) -> Verdict {
+    let Options { ranks, args, unbuffered, interrupt, stdin, .. } = options;
+    let input = Arc::new(Mutex::new(Input { source: stdin, read: Vec::new(), has_ended: false }));
+    let options = |limit| Options {
+        ranks,
+        args: args.clone(),
+        unbuffered,
+        timeout: Some(limit),
+        interrupt: Arc::clone(&interrupt),
+        stdin: Box::new(Replay { input: Arc::clone(&input), position: 0 }),
+        stdout: Box::new(io::sink()),
+        stderr: Box::new(io::sink()),
+        ..Options::default()
+    };
+    let (began, mut search) = (Instant::now(), Search::new(ranks));
+    let (mut runs, mut seed, mut longest) = (0u64, 0, Duration::ZERO);
+    let conclusion = loop {
+        if search.is_exhausted() {
+            break Conclusion::Exhausted;
+        }
+        if interrupt.load(Relaxed) {
+            break Conclusion::Interrupted;
+        }
+        let (started, spent) = (Instant::now(), if runs == 0 { Duration::ZERO } else { began.elapsed() });
+        let Some(limit) = budget.allowance(runs, spent) else { break Conclusion::Spent { cut_short: false } };
+        let is_searching =
+            runs.is_multiple_of(2) || (runs < FEW_RUNS && budget.allowance(4 * runs, 4 * spent).is_some());
+        let (schedule, run) = match is_searching.then(|| search.explorer()).flatten() {
+            Some(explorer) => {
+                let run = run_steered(program, options(limit), explorer.clone());
+                search.learn(&explorer, run.outcome == Outcome::Success);
+                (explorer.schedule(), run)
+            }
+            None => {
+                seed += 1;
+                (Schedule::Seeded(seed), run_scheduled(program, options(limit), &Schedule::Seeded(seed)))
+            }
+        };
+        let is_erratic = match (&run.race, &run.outcome) {
+            (None, Outcome::Success | Outcome::Abort(0)) => {
+                (runs, longest) = (runs + 1, longest.max(started.elapsed()));
+                continue;
+            }
+            (None, Outcome::Interrupt(_)) => break Conclusion::Interrupted,
+            (None, Outcome::Timeout(_)) if runs > 0 && limit < (ENDLESS * longest).max(spent) => {
+                break Conclusion::Spent { cut_short: true };
+            }
+            (_, Outcome::Timeout(_)) => false,
+            _ => {
+                let again = run_scheduled(program, options(limit), &schedule);
+                let is_over = !matches!(again.outcome, Outcome::Timeout(_) | Outcome::Interrupt(_));
+                is_over
+                    && (again.race != run.race || discriminant(&again.outcome) != discriminant(&run.outcome))
+            }
+        };
+        break Conclusion::Found(Box::new(Finding { schedule, run, limit, is_erratic }));
+    };
+    // A read that is still waiting holds the lock.
+    let reads_input = input.try_lock().map_or(true, |input| !input.read.is_empty());
+    Verdict { runs, reads_input, conclusion }
+}
+
+impl Budget {
+    /// How long the next run may take, if there is to be one. With only a number of runs, each has the default time.
+    fn allowance(self, runs: u64, spent: Duration) -> Option<Duration> {
+        match (self.runs, self.time) {
+            (Some(most), _) if runs >= most => None,
+            (Some(_), None) => Some(DEFAULT_TIME),
+            (_, time) => time.unwrap_or(DEFAULT_TIME).checked_sub(spent),
+        }
+    }
+}
+
+impl Read for Replay {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let input = &mut *self.input.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.position == input.read.len() && !input.has_ended {
+            let count = input.source.read(buffer)?;
+            input.read.try_reserve(count)?;
+            input.read.extend_from_slice(&buffer[..count]);
+            input.has_ended = count == 0;
+        }
+        let count = (&input.read[self.position..]).read(buffer)?;
+        self.position += count;
+        Ok(count)
+    }
+}

@@ -1,0 +1,157 @@
+//! Vector clocks that share what they have in common.
+//!
+//! A clock is a persistent tree over the ranks, with no node for those that it has not heard of. A copy costs one
+//! count, and a change one path, so the clocks of p ranks after a barrier take room for p entries and not p².
+
+use std::array;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+use spmd_comm::WorldRank;
+
+/// Counts the steps of one rank, from 1.
+pub type Time = u64;
+
+const BITS: u32 = 3;
+const FAN: usize = 1 << BITS;
+
+#[derive(Clone, Default)]
+pub struct Clock(Option<Arc<Node>>);
+
+enum Node {
+    Leaf([Time; FAN]),
+    /// With the number of a rank's low bits that its children decide. It is the same throughout a run.
+    Branch(u32, [Clock; FAN]),
+}
+
+impl Clock {
+    pub fn get(&self, rank: WorldRank) -> Time {
+        match self.0.as_deref() {
+            None => 0,
+            Some(Node::Leaf(times)) => times[rank.index() % FAN],
+            Some(Node::Branch(shift, children)) => children[(rank.index() >> shift) % FAN].get(rank),
+        }
+    }
+
+    /// `size` is the number of ranks in the world.
+    pub fn set(&mut self, rank: WorldRank, time: Time, size: usize) {
+        *self = self.with(rank, time, (size - 1).max(1).ilog2() / BITS * BITS);
+    }
+
+    pub fn join(&mut self, other: &Clock) {
+        match (self.0.as_deref(), other.0.as_deref()) {
+            (None, _) => *self = other.clone(),
+            (Some(own), Some(theirs)) if !self.is(other) => {
+                let joined = Node::join(&[own, theirs]);
+                // Keeping a node that is equal to the result is what lets later joins skip it.
+                if joined.is_like(theirs) {
+                    *self = other.clone();
+                } else if !joined.is_like(own) {
+                    *self = joined.into();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// It visits each distinct node once, where joining one after another would visit all for each clock.
+    pub fn join_all<'a>(clocks: impl Iterator<Item = &'a Clock>) -> Clock {
+        let mut seen = FxHashSet::default();
+        let distinct: Vec<_> = clocks
+            .filter_map(|clock| clock.0.as_ref())
+            .filter(|node| seen.insert(Arc::as_ptr(node)))
+            .collect();
+        match distinct[..] {
+            [] => Clock::default(),
+            [only] => Clock(Some(Arc::clone(only))),
+            _ => Node::join(&Vec::from_iter(distinct.iter().map(|node| &***node))).into(),
+        }
+    }
+
+    /// Whether one is a copy of the other. Equal clocks need not be.
+    pub fn is(&self, other: &Clock) -> bool {
+        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+
+    fn with(&self, rank: WorldRank, time: Time, shift: u32) -> Clock {
+        let (node, position) = (self.0.as_deref(), (rank.index() >> shift) % FAN);
+        if shift == 0 {
+            let mut times = if let Some(Node::Leaf(times)) = node { *times } else { [0; FAN] };
+            times[position] = time;
+            return Node::Leaf(times).into();
+        }
+        let mut children: [Clock; FAN] =
+            if let Some(Node::Branch(_, children)) = node { children.clone() } else { Default::default() };
+        children[position] = children[position].with(rank, time, shift - BITS);
+        Node::Branch(shift, children).into()
+    }
+}
+
+impl Node {
+    /// Two or more of one height.
+    fn join(nodes: &[&Node]) -> Node {
+        let Node::Branch(shift, _) = nodes[0] else {
+            let latest = |at| nodes.iter().map(|node| node.time(at)).max().unwrap_or(0);
+            return Node::Leaf(array::from_fn(latest));
+        };
+        let child = |at| {
+            let children = nodes.iter().filter_map(|node| node.child(at));
+            if nodes.len() > 2 {
+                return Clock::join_all(children);
+            }
+            let mut joined = Clock::default();
+            children.for_each(|child| joined.join(child));
+            joined
+        };
+        Node::Branch(*shift, array::from_fn(child))
+    }
+
+    fn time(&self, position: usize) -> Time {
+        if let Node::Leaf(times) = self { times[position] } else { 0 }
+    }
+
+    fn child(&self, position: usize) -> Option<&Clock> {
+        if let Node::Branch(_, children) = self { Some(&children[position]) } else { None }
+    }
+
+    fn is_like(&self, other: &Node) -> bool {
+        match (self, other) {
+            (Node::Leaf(own), Node::Leaf(theirs)) => own == theirs,
+            (Node::Branch(_, own), Node::Branch(_, theirs)) => own.iter().zip(theirs).all(|(a, b)| a.is(b)),
+            _ => false,
+        }
+    }
+}
+
+impl From<Node> for Clock {
+    fn from(node: Node) -> Clock {
+        Clock(Some(Arc::new(node)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn clocks_agree_with_plain_vectors() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for size in [1, 8, 9, 65, 600] {
+            let (mut clocks, mut vectors) = (vec![Clock::default(); 5], vec![vec![0; size]; 5]);
+            for time in 1..200 {
+                let (to, from, rank) = (random.usize(..5), random.usize(..5), random.usize(..size));
+                clocks[from].set(WorldRank(rank as u32), time, size);
+                vectors[from][rank] = time;
+                let sources = if time % 20 == 0 { Vec::from_iter(0..5) } else { vec![to, from] };
+                let source = clocks[from].clone();
+                match sources.len() {
+                    2 => clocks[to].join(&source),
+                    _ => clocks[to] = Clock::join_all(clocks.iter()),
+                }
+                let latest = |rank| sources.iter().map(|&source| vectors[source][rank]).max().unwrap();
+                vectors[to] = (0..size).map(|rank: usize| latest(rank)).collect();
+                assert!((0..size).all(|rank| clocks[to].get(WorldRank(rank as u32)) == vectors[to][rank]));
+            }
+        }
+    }
+}

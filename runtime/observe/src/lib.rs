@@ -1,0 +1,25 @@
+//! Watches a run on threads, through the events of [`spmd_comm::observer`].
+//!
+//! [`Detector`] finds races on windows, [`Search`] goes through the schedules that matter, and [`Recorder`] keeps
+//! the times for statistics and for a [`trace`]. Their results are plain data, in which a line is a site.
+
+#![forbid(unsafe_code)]
+
+mod clock;
+mod order;
+mod race;
+mod search;
+mod timeline;
+pub mod trace;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use race::{Access, Detector, Race};
+pub use search::{Explorer, Schedule, Search};
+pub use spmd_comm::observer::AccessKind;
+pub use timeline::{MOST_EVENTS, Recorder, Recording, Totals};
+
+/// A panic has already ended the run, with a report of its own.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

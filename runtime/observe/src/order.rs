@@ -1,0 +1,176 @@
+//! Carries vector clocks along messages, collectives and locks.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use spmd_comm::observer::{Event, Meeting};
+use spmd_comm::transport::Lock;
+use spmd_comm::{Context, Envelope, Lane, WorldRank};
+
+use crate::clock::Clock;
+
+/// The clocks that are on their way from one rank to another.
+#[derive(Default)]
+pub struct Order {
+    /// Whether a collective orders all its members, as it does on threads, and not only along its flow of data.
+    collectives_synchronise: bool,
+    /// No queue is empty.
+    messages: FxHashMap<Channel, VecDeque<Clock>>,
+    /// The messages that posted receives have, by rank and request.
+    matched: FxHashMap<(WorldRank, u64), Clock>,
+    meetings: FxHashMap<Meeting, Gathering>,
+    /// For each member that has yet to leave: its index, and those of the members that it hears from.
+    seats: FxHashMap<(WorldRank, Meeting), (usize, Range<usize>)>,
+    locks: FxHashMap<Context, Releases>,
+}
+
+/// Messages that agree in this are matched in the order in which they were sent.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Channel {
+    context: Context,
+    lane: Lane,
+    tag: u16,
+    sender: WorldRank,
+    dest: WorldRank,
+}
+
+struct Gathering {
+    /// What each member came with. On threads, none leaves before all have come.
+    clocks: Vec<Clock>,
+    /// Of the ranges that members have asked for, apart from the prefixes.
+    joins: FxHashMap<Range<usize>, Clock>,
+    /// Entry i is the join of the members up to i, as far as a scan has needed them.
+    prefixes: Vec<Clock>,
+    remaining: usize,
+}
+
+/// What the holders of one window's locks knew when they let go.
+#[derive(Default)]
+struct Releases {
+    /// `None` stands for any target.
+    exclusive: FxHashMap<Option<usize>, Clock>,
+    /// `None` stands for `lock_all`.
+    shared: FxHashMap<Option<usize>, Clock>,
+}
+
+impl Order {
+    pub fn with_synchronising_collectives() -> Order {
+        Order { collectives_synchronise: true, ..Order::default() }
+    }
+
+    /// Whether the event hands the rank's clock to others.
+    pub fn releases(event: &Event) -> bool {
+        matches!(event, Event::Sending { .. } | Event::Entering { .. } | Event::Unlocking(..))
+    }
+
+    /// Passes on the rank's clock, or adds to it what the event tells the rank.
+    pub fn follow(&mut self, rank: WorldRank, clock: &mut Clock, event: &Event) {
+        match *event {
+            Event::Sending { envelope, dest, .. } => {
+                self.messages.entry(Channel::new(envelope, dest)).or_default().push_back(clock.clone());
+            }
+            Event::Received(envelope) => clock.join(&self.take(envelope, rank)),
+            Event::Probed(envelope) => {
+                let queue = self.messages.get(&Channel::new(envelope, rank));
+                queue.and_then(VecDeque::front).into_iter().for_each(|sent| clock.join(sent));
+            }
+            Event::Completed(request) => {
+                clock.join(&self.matched.remove(&(rank, request)).unwrap_or_default())
+            }
+            Event::Entering { meeting, members, index, ref sources, .. } => {
+                let size = members.size();
+                let gathering = self.meetings.entry(meeting).or_insert_with(|| Gathering::new(size));
+                gathering.clocks[index] = clock.clone();
+                let sources = if self.collectives_synchronise { 0..size } else { sources.clone() };
+                self.seats.insert((rank, meeting), (index, sources));
+            }
+            Event::Left(meeting) => self.leave(rank, clock, meeting),
+            Event::Locked(window, lock) => self.locks.entry(window).or_default().acquire(lock, clock),
+            Event::Unlocking(window, lock) => self.locks.entry(window).or_default().release(lock, clock),
+            Event::Freed(window) => _ = self.locks.remove(&window),
+            _ => {}
+        }
+    }
+
+    pub fn matched(&mut self, rank: WorldRank, envelope: &Envelope, request: u64) {
+        let sent = self.take(envelope, rank);
+        self.matched.insert((rank, request), sent);
+    }
+
+    fn take(&mut self, envelope: &Envelope, dest: WorldRank) -> Clock {
+        let Entry::Occupied(mut queue) = self.messages.entry(Channel::new(envelope, dest)) else {
+            return Clock::default();
+        };
+        let sent = queue.get_mut().pop_front().unwrap_or_default();
+        if queue.get().is_empty() {
+            queue.remove();
+        }
+        sent
+    }
+
+    fn leave(&mut self, rank: WorldRank, clock: &mut Clock, meeting: Meeting) {
+        let Some((index, sources)) = self.seats.remove(&(rank, meeting)) else { return };
+        let Entry::Occupied(mut entry) = self.meetings.entry(meeting) else { return };
+        let gathering = entry.get_mut();
+        let is_included = sources.contains(&index) && clock.is(&gathering.clocks[index]);
+        let heard = gathering.join(sources);
+        // A join would find the same, but only after comparing all entries, on every member.
+        if is_included {
+            *clock = heard
+        } else {
+            clock.join(&heard)
+        }
+        gathering.remaining -= 1;
+        if gathering.remaining == 0 {
+            entry.remove();
+        }
+    }
+}
+
+impl Channel {
+    pub fn new(&Envelope { context, lane, tag, sender, .. }: &Envelope, dest: WorldRank) -> Channel {
+        Channel { context, lane, tag, sender, dest }
+    }
+}
+
+impl Gathering {
+    fn new(size: usize) -> Gathering {
+        let (joins, prefixes) = Default::default();
+        Gathering { clocks: vec![Clock::default(); size], joins, prefixes, remaining: size }
+    }
+
+    fn join(&mut self, members: Range<usize>) -> Clock {
+        if members.start > 0 || members.is_empty() || members.end == self.clocks.len() {
+            let clocks = self.clocks[members.clone()].iter();
+            return self.joins.entry(members).or_insert_with(|| Clock::join_all(clocks)).clone();
+        }
+        for member in self.prefixes.len()..members.end {
+            let mut prefix = self.prefixes.last().cloned().unwrap_or_default();
+            prefix.join(&self.clocks[member]);
+            self.prefixes.push(prefix);
+        }
+        self.prefixes[members.end - 1].clone()
+    }
+}
+
+impl Releases {
+    fn acquire(&self, lock: Lock, clock: &mut Clock) {
+        self.exclusive.get(&lock.target()).into_iter().for_each(|earlier| clock.join(earlier));
+        if let Lock::Exclusive(target) = lock {
+            let readers = [Some(target), None].into_iter().filter_map(|target| self.shared.get(&target));
+            readers.for_each(|earlier| clock.join(earlier));
+        }
+    }
+
+    fn release(&mut self, lock: Lock, clock: &Clock) {
+        if let Lock::Exclusive(target) = lock {
+            // The holder has heard from all before it.
+            self.exclusive.insert(Some(target), clock.clone());
+            self.exclusive.entry(None).or_default().join(clock);
+        } else {
+            self.shared.entry(lock.target()).or_default().join(clock);
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Records where each rank's time goes: totals for every line, and for a trace each call and message.
+
+mod recording;
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+use spmd_abi::Site;
+use spmd_comm::observer::{AccessKind, Event, Observer};
+use spmd_comm::{Envelope, Lane, WorldRank};
+use spmd_sched::Fiber;
+
+use self::recording::{Call, Departure, Operation, Ticket, Track};
+pub use self::recording::{Recording, Totals};
+use crate::lock;
+use crate::order::Channel;
+
+/// How many calls and messages a trace holds. The totals go on beyond it.
+pub const MOST_EVENTS: usize = 400_000;
+
+/// A shorter pause is only the look whether another rank wants the core.
+const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
+
+/// The turns of a polling loop are one call if less than this lies between them.
+const POLLING_GAP: Duration = Duration::from_micros(20);
+
+/// Watches one run.
+#[derive(Clone)]
+pub struct Recorder(Arc<Shared>);
+
+struct Shared {
+    /// When the first rank started.
+    began: OnceLock<Instant>,
+    traces: bool,
+    events: AtomicUsize,
+    /// When the trace became full.
+    cut: OnceLock<Duration>,
+    tracks: Mutex<Vec<Track>>,
+}
+
+struct RankRecorder {
+    shared: Arc<Shared>,
+    rank: WorldRank,
+    track: Track,
+    open: Option<Call>,
+    /// When the rank last went back to its program, and what it has computed since its last call before that.
+    resumed: Duration,
+    computed: Duration,
+    /// The numbers of messages sent and matched.
+    sent: FxHashMap<Channel, u32>,
+    matched: FxHashMap<Channel, u32>,
+    /// The messages that posted receives have.
+    requests: FxHashMap<u64, Ticket>,
+}
+
+impl Recorder {
+    /// For a world of this size. Unless it `traces`, it keeps only totals.
+    pub fn new(size: usize, traces: bool) -> Recorder {
+        let (began, events, cut) = Default::default();
+        let tracks = Mutex::new((0..size).map(|_| Track::default()).collect());
+        Recorder(Arc::new(Shared { began, traces, events, cut, tracks }))
+    }
+
+    pub fn observer(&self, rank: WorldRank) -> Box<dyn Observer> {
+        let (track, open, resumed, computed, sent, matched, requests) = Default::default();
+        let shared = Arc::clone(&self.0);
+        Box::new(RankRecorder { shared, rank, track, open, resumed, computed, sent, matched, requests })
+    }
+
+    /// Once the run is over.
+    pub fn finish(self) -> Recording {
+        let tracks = std::mem::take(&mut *lock(&self.0.tracks));
+        Recording { tracks, cut: self.0.cut.get().copied() }
+    }
+}
+
+impl Observer for RankRecorder {
+    fn observe(&mut self, event: &Event, site: Site, _: &Fiber) {
+        match *event {
+            Event::Started => (self.track.start, self.resumed) = (self.now(), self.now()),
+            Event::Began(name) => self.begin(Operation { name, nonblocking: false }, site),
+            Event::Paused => self.begin(Operation::PAUSE, Site::INHERITED),
+            Event::Ended => self.end(),
+            Event::Exited => {
+                self.end();
+                self.track.end = self.now();
+                let compute = self.computed + self.track.end.saturating_sub(self.resumed);
+                self.track.sites.entry(Site::INHERITED).or_default().compute += compute;
+                lock(&self.shared.tracks)[self.rank.index()] = std::mem::take(&mut self.track);
+            }
+            Event::Sending { envelope, dest, bytes } if carries_data(envelope) => {
+                self.count(site, Some(dest), bytes);
+                if self.shared.has_room() {
+                    let (ticket, time) = (ticket(&mut self.sent, envelope, dest), self.now());
+                    self.track.departures.push(Departure {
+                        ticket,
+                        time,
+                        dest,
+                        tag: envelope.tag,
+                        site,
+                        bytes,
+                    });
+                } else {
+                    self.track.messages_left_out += 1;
+                }
+            }
+            Event::Received(envelope) if self.shared.is_tracing() => {
+                let ticket = ticket(&mut self.matched, envelope, self.rank);
+                self.track.arrivals.push((ticket, self.now()));
+            }
+            Event::Completed(request) => {
+                let arrival = self.requests.remove(&request).map(|ticket| (ticket, self.now()));
+                self.track.arrivals.extend(arrival);
+            }
+            Event::Entering { nonblocking, bytes, .. } => {
+                self.open.iter_mut().for_each(|call| call.operation.nonblocking = nonblocking);
+                self.count(site, None, bytes);
+            }
+            Event::Accessing { part, elements, kind } if !kind.is_local() => {
+                let bytes = elements.extents.iter().product::<i64>() as usize * part.element_size;
+                self.count(site, None, bytes);
+                if self.shared.traces {
+                    let pair = match kind {
+                        AccessKind::Get | AccessKind::Fetch => (part.owner.world, self.rank),
+                        _ => (self.rank, part.owner.world),
+                    };
+                    self.track.add_traffic(pair, bytes);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn matched(&mut self, envelope: &Envelope, request: u64) {
+        if self.shared.is_tracing() {
+            self.requests.insert(request, ticket(&mut self.matched, envelope, self.rank));
+        }
+    }
+}
+
+impl RankRecorder {
+    fn now(&self) -> Duration {
+        self.shared.now()
+    }
+
+    fn begin(&mut self, operation: Operation, site: Site) {
+        if self.open.is_none() {
+            let start = self.now();
+            self.computed += start.saturating_sub(self.resumed);
+            self.open = Some(Call { operation, site, start, end: start, bytes: 0, repeats: 1 });
+        }
+    }
+
+    fn end(&mut self) {
+        let Some(mut call) = self.open.take() else { return };
+        call.end = self.now();
+        self.resumed = call.end;
+        let time = call.end - call.start;
+        if call.operation != Operation::PAUSE {
+            let totals = self.track.sites.entry(call.site).or_default();
+            totals.compute += std::mem::take(&mut self.computed);
+            totals.waiting += time;
+            totals.calls += 1;
+        } else if time < SHORTEST_PAUSE {
+            self.computed += time;
+            return;
+        }
+        if self.shared.traces {
+            self.keep(call);
+        }
+    }
+
+    fn keep(&mut self, call: Call) {
+        let track = &mut self.track;
+        if let Some(last) = track.calls.last_mut()
+            && call.operation.is_poll()
+            && (last.operation, last.site) == (call.operation, call.site)
+            && call.start - last.end < POLLING_GAP
+        {
+            (last.end, last.repeats) = (call.end, last.repeats + 1);
+            return;
+        }
+        // Past the limit the latest call takes the place of the one before, for it may be where the rank is stuck.
+        if !self.shared.has_room() && std::mem::replace(&mut track.is_cut, true) {
+            track.calls_left_out += track.calls.pop().map_or(0, |dropped| dropped.repeats);
+        }
+        track.calls.push(call);
+    }
+
+    /// Counts the data that a call sends; with a destination, as a message.
+    fn count(&mut self, site: Site, dest: Option<WorldRank>, bytes: usize) {
+        let totals = self.track.sites.entry(site).or_default();
+        totals.messages += u64::from(dest.is_some());
+        totals.bytes += bytes as u64;
+        self.open.iter_mut().for_each(|call| call.bytes += bytes);
+        if let Some(dest) = dest.filter(|_| self.shared.traces) {
+            self.track.add_traffic((self.rank, dest), bytes);
+        }
+    }
+}
+
+impl Shared {
+    fn now(&self) -> Duration {
+        self.began.get_or_init(Instant::now).elapsed()
+    }
+
+    fn is_tracing(&self) -> bool {
+        self.traces && self.cut.get().is_none()
+    }
+
+    /// Takes the room for one event.
+    fn has_room(&self) -> bool {
+        if self.is_tracing() && self.events.fetch_add(1, Relaxed) >= MOST_EVENTS {
+            self.cut.get_or_init(|| self.now());
+        }
+        self.is_tracing()
+    }
+}
+
+/// The others are signals that operations are built from.
+fn carries_data(envelope: &Envelope) -> bool {
+    !matches!(envelope.lane, Lane::CreateGroup | Lane::Bridge | Lane::Post | Lane::Complete)
+}
+
+fn ticket(counts: &mut FxHashMap<Channel, u32>, envelope: &Envelope, dest: WorldRank) -> Ticket {
+    let channel = Channel::new(envelope, dest);
+    let count = counts.entry(channel).or_default();
+    *count += 1;
+    (channel, *count)
+}

@@ -1,0 +1,170 @@
+//! What is known of a run's times once it is over.
+
+use std::fmt;
+use std::ops::AddAssign;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use spmd_abi::Site;
+use spmd_comm::WorldRank;
+
+use crate::order::Channel;
+
+/// Times count from the start of the first rank.
+pub struct Recording {
+    /// By rank.
+    pub(crate) tracks: Vec<Track>,
+    /// When the trace became full.
+    pub(crate) cut: Option<Duration>,
+}
+
+/// What a rank did at one site. [`Site::INHERITED`] has what it computed after its last call.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Totals {
+    /// The time on a core between the call before and this one.
+    pub compute: Duration,
+    /// The time inside the calls.
+    pub waiting: Duration,
+    pub calls: u64,
+    pub messages: u64,
+    /// In messages, in what is given to collectives, and in remote accesses.
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Track {
+    pub start: Duration,
+    pub end: Duration,
+    pub calls: Vec<Call>,
+    /// The number and the bytes of this rank's messages and remote accesses, by where the data went from and to.
+    pub traffic: FxHashMap<(WorldRank, WorldRank), (u64, u64)>,
+    /// Whether the last call comes after the trace became full.
+    pub is_cut: bool,
+    pub calls_left_out: u64,
+    pub messages_left_out: u64,
+    pub(super) sites: FxHashMap<Site, Totals>,
+    pub(super) departures: Vec<Departure>,
+    pub(super) arrivals: Vec<(Ticket, Duration)>,
+}
+
+pub struct Call {
+    pub operation: Operation,
+    pub site: Site,
+    pub start: Duration,
+    pub end: Duration,
+    pub bytes: usize,
+    /// How many turns of a polling loop it stands for.
+    pub repeats: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Operation {
+    pub name: &'static str,
+    /// Whether it is a collective's twin with an `i` in front.
+    pub nonblocking: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Category {
+    Send,
+    Receive,
+    Collective,
+    Window,
+    Idle,
+}
+
+pub struct Departure {
+    pub ticket: Ticket,
+    pub time: Duration,
+    pub dest: WorldRank,
+    pub tag: u16,
+    pub site: Site,
+    pub bytes: usize,
+}
+
+/// A message's place in its channel, which the sender and the receiver each find by counting.
+pub type Ticket = (Channel, u32);
+
+impl Recording {
+    pub fn ranks(&self) -> usize {
+        self.tracks.len()
+    }
+
+    /// Until the last rank ended.
+    pub fn duration(&self) -> Duration {
+        self.tracks.iter().map(|track| track.end).max().unwrap_or_default()
+    }
+
+    pub fn totals(&self, rank: usize) -> impl Iterator<Item = (Site, Totals)> {
+        self.tracks[rank].sites.iter().map(|(&site, &totals)| (site, totals))
+    }
+
+    /// Each message with its sender and, if the program got it within the trace, the time of that.
+    pub(crate) fn messages(&self) -> impl Iterator<Item = (usize, &Departure, Option<Duration>)> {
+        let arrivals: FxHashMap<_, _> =
+            self.tracks.iter().flat_map(|track| &track.arrivals).copied().collect();
+        let tracks = self.tracks.iter().enumerate();
+        tracks
+            .flat_map(|(rank, track)| track.departures.iter().map(move |departure| (rank, departure)))
+            .map(move |(rank, departure)| (rank, departure, arrivals.get(&departure.ticket).copied()))
+    }
+}
+
+impl AddAssign for Totals {
+    fn add_assign(&mut self, other: Totals) {
+        self.compute += other.compute;
+        self.waiting += other.waiting;
+        self.calls += other.calls;
+        self.messages += other.messages;
+        self.bytes += other.bytes;
+    }
+}
+
+impl Track {
+    pub(super) fn add_traffic(&mut self, pair: (WorldRank, WorldRank), bytes: usize) {
+        let (count, total) = self.traffic.entry(pair).or_default();
+        *count += 1;
+        *total += bytes as u64;
+    }
+}
+
+impl Operation {
+    /// The rank could go on, but another has the core.
+    pub const PAUSE: Operation = Operation { name: "off the core", nonblocking: false };
+
+    pub fn is_poll(self) -> bool {
+        matches!(self.name, "iprobe" | "test" | "test_any")
+    }
+
+    pub fn category(self) -> Category {
+        match self.name {
+            "send" | "ssend" | "isend" | "issend" => Category::Send,
+            "recv" | "irecv" | "sendrecv" | "probe" | "iprobe" | "wait" | "wait_any" | "wait_some"
+            | "test" | "test_any" | "cancel" => Category::Receive,
+            "put" | "get" | "accumulate" | "get_accumulate" | "compare_and_swap" | "flush" | "lock"
+            | "lock_shared" | "lock_all" | "unlock" | "start" | "post" | "end of start" | "end of post" => {
+                Category::Window
+            }
+            name if name == Operation::PAUSE.name || matches!(name, "sleep" | "input") => Category::Idle,
+            _ => Category::Collective,
+        }
+    }
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}{}", if self.nonblocking { "i" } else { "" }, self.name)
+    }
+}
+
+impl Category {
+    pub fn name(self) -> &'static str {
+        match self {
+            Category::Send => "send",
+            Category::Receive => "receive",
+            Category::Collective => "collective",
+            Category::Window => "window",
+            Category::Idle => "idle",
+        }
+    }
+}

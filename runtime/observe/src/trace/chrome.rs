@@ -1,0 +1,82 @@
+//! The Chrome trace format: a thread for each rank, a slice for each call, and a flow for each message.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use spmd_abi::Site;
+
+use super::{Ending, Lines, Trace, nanoseconds};
+
+impl Trace<'_> {
+    pub fn to_json(&self) -> String {
+        let mut text = String::from("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n");
+        text +=
+            &json!({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": self.title}}).to_string();
+        // Thread 0 has a meaning of its own to viewers.
+        let mut emit = |rank: usize, mut event: Value| {
+            (event["pid"], event["tid"]) = (1.into(), (rank + 2).into());
+            text += ",\n";
+            text += &event.to_string();
+        };
+        let mut lines = Lines::new(self);
+        let mut source = |site: Site| {
+            lines.get(site).map_or_else(|| json!({}), |line| json!({"line": line.place, "source": line.text}))
+        };
+        for (rank, track) in self.recording.tracks.iter().enumerate() {
+            emit(rank, json!({"ph": "M", "name": "thread_name", "args": {"name": format!("rank {rank}")}}));
+            emit(rank, json!({"ph": "M", "name": "thread_sort_index", "args": {"sort_index": rank}}));
+            let mut resumed = track.start;
+            for (index, call) in track.calls.iter().enumerate() {
+                let follows_cut = track.is_cut && index + 1 == track.calls.len();
+                emit(
+                    rank,
+                    slice(if follows_cut { "left out" } else { "compute" }, "compute", resumed, call.start),
+                );
+                let name =
+                    format!("{}{}", if self.is_stuck(rank, index) { "stuck: " } else { "" }, call.operation);
+                let mut event = slice(&name, call.operation.category().name(), call.start, call.end);
+                event["args"] = source(call.site);
+                (event["args"]["bytes"], event["args"]["calls"]) = (call.bytes.into(), call.repeats.into());
+                emit(rank, event);
+                resumed = call.end;
+            }
+            if self.endings[rank] != Ending::Stuck {
+                emit(rank, slice("compute", "compute", resumed, track.end));
+            }
+            let (name, site) = match self.endings[rank] {
+                Ending::Failed(site) => ("failed", site),
+                Ending::Stopped => ("stopped", Site::INHERITED),
+                Ending::Quiet | Ending::Stuck => continue,
+            };
+            emit(
+                rank,
+                json!({"ph": "i", "s": "t", "name": name, "ts": microseconds(track.end), "args": source(site)}),
+            );
+        }
+        for (id, (sender, message, arrival)) in (1u64..).zip(self.recording.messages()) {
+            let Some(arrival) = arrival else { continue };
+            for (phase, rank, time) in [("s", sender, message.time), ("f", message.dest.index(), arrival)] {
+                let time = microseconds(time);
+                emit(
+                    rank,
+                    json!({"ph": phase, "bp": "e", "id": id, "cat": "message", "name": "message", "ts": time}),
+                );
+            }
+        }
+        let notes =
+            [(self.omission(), self.recording.cut), (self.failure.clone(), Some(self.recording.duration()))];
+        for (note, time) in notes.into_iter().filter_map(|(note, time)| note.zip(time)) {
+            emit(0, json!({"ph": "i", "s": "g", "name": note, "ts": microseconds(time)}));
+        }
+        text + "\n]}\n"
+    }
+}
+
+fn slice(name: &str, category: &str, start: Duration, end: Duration) -> Value {
+    let length = microseconds(end.saturating_sub(start));
+    json!({"ph": "X", "name": name, "cat": category, "ts": microseconds(start), "dur": length})
+}
+
+fn microseconds(time: Duration) -> f64 {
+    nanoseconds(time) as f64 / 1000.0
+}

@@ -1,0 +1,86 @@
+//! Writes a recording as a timeline: for Perfetto, or as a page of its own.
+
+mod chrome;
+mod page;
+
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use spmd_abi::Site;
+
+use crate::{MOST_EVENTS, Recording};
+
+/// A recording, with what only the compiler and the run's outcome can say of it.
+pub struct Trace<'a> {
+    pub recording: &'a Recording,
+    pub title: String,
+    /// The headline of the report on the run, if there is one.
+    pub failure: Option<String>,
+    /// By rank.
+    pub endings: Vec<Ending>,
+    pub lines: &'a dyn Fn(Site) -> Option<Line>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    /// It finished, or never started.
+    Quiet,
+    /// It was waiting in its last call.
+    Stuck,
+    /// It was computing when the run was stopped.
+    Stopped,
+    Failed(Site),
+}
+
+pub struct Line {
+    /// Such as `ring.spmd:3`.
+    pub place: String,
+    pub text: String,
+}
+
+/// The lines that a trace refers to, each looked up once.
+struct Lines<'a> {
+    trace: &'a Trace<'a>,
+    positions: FxHashMap<Site, Option<usize>>,
+    all: Vec<Line>,
+}
+
+impl Trace<'_> {
+    /// What the trace has left out, if anything.
+    pub fn omission(&self) -> Option<String> {
+        let (cut, tracks) = (self.recording.cut?, &self.recording.tracks);
+        let calls: u64 = tracks.iter().map(|track| track.calls_left_out).sum();
+        let messages: u64 = tracks.iter().map(|track| track.messages_left_out).sum();
+        Some(format!(
+            "a trace holds {MOST_EVENTS} calls and messages, so after {:.3} s it shows only each rank's last call; \
+             {calls} calls and {messages} messages are left out",
+            cut.as_secs_f64()
+        ))
+    }
+
+    /// Whether this is the call that the rank never came back from.
+    fn is_stuck(&self, rank: usize, call: usize) -> bool {
+        self.endings[rank] == Ending::Stuck && call + 1 == self.recording.tracks[rank].calls.len()
+    }
+}
+
+impl<'a> Lines<'a> {
+    fn new(trace: &'a Trace<'a>) -> Lines<'a> {
+        Lines { trace, positions: FxHashMap::default(), all: Vec::new() }
+    }
+
+    fn position(&mut self, site: Site) -> Option<usize> {
+        *self.positions.entry(site).or_insert_with(|| {
+            self.all.push((self.trace.lines)(site)?);
+            Some(self.all.len() - 1)
+        })
+    }
+
+    fn get(&mut self, site: Site) -> Option<&Line> {
+        self.position(site).map(|position| &self.all[position])
+    }
+}
+
+fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos() as u64
+}

@@ -1,0 +1,88 @@
+//! The page: one file with its style, its script and the data that `page.js` describes.
+
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+use super::{Ending, Lines, Trace, nanoseconds};
+
+/// The most rows and columns of the matrix. More ranks are put in groups.
+const MOST_GROUPS: usize = 64;
+
+impl Trace<'_> {
+    pub fn to_html(&self) -> String {
+        // With no `<` in it, nothing in the data can end its element or open a comment.
+        let data = self.page_data().replace('<', "\\u003c");
+        format!(
+            include_str!("page.html"),
+            style = include_str!("page.css"),
+            script = include_str!("page.js"),
+            data = data
+        )
+    }
+
+    fn page_data(&self) -> String {
+        let (recording, mut lines) = (self.recording, Lines::new(self));
+        let mut line = |site| lines.position(site).map_or(-1, |position| position as i64);
+        let time = |time| nanoseconds(time) as i64;
+        let (mut positions, mut operations, mut tracks) = (FxHashMap::default(), Vec::new(), Vec::new());
+        let group = recording.ranks().div_ceil(MOST_GROUPS);
+        let groups = recording.ranks().div_ceil(group);
+        let (mut counts, mut bytes) = (vec![0; groups * groups], vec![0; groups * groups]);
+        for (track, ending) in recording.tracks.iter().zip(&self.endings) {
+            let mut calls = Vec::new();
+            for call in &track.calls {
+                let operation = *positions.entry(call.operation).or_insert_with(|| {
+                    operations.push([call.operation.to_string(), call.operation.category().name().into()]);
+                    operations.len() as i64 - 1
+                });
+                let (bytes, repeats) = (call.bytes as i64, call.repeats as i64);
+                calls.extend([
+                    time(call.start),
+                    time(call.end - call.start),
+                    operation,
+                    line(call.site),
+                    bytes,
+                    repeats,
+                ]);
+            }
+            let (ending, last_line) = match *ending {
+                Ending::Quiet => ("", -1),
+                Ending::Stuck => ("stuck", -1),
+                Ending::Stopped => ("stopped", -1),
+                Ending::Failed(site) => ("failed", line(site)),
+            };
+            let (start, end) = (time(track.start), time(track.end));
+            tracks.push(
+                json!({"start": start, "end": end, "calls": calls, "ending": ending, "line": last_line}),
+            );
+            for (&(from, to), &(count, total)) in &track.traffic {
+                let cell = from.index() / group * groups + to.index() / group;
+                counts[cell] += count;
+                bytes[cell] += total;
+            }
+        }
+        let mut messages = Vec::new();
+        for (sender, message, arrival) in recording.messages() {
+            messages.extend([
+                sender as i64,
+                message.dest.0.into(),
+                time(message.time),
+                arrival.map_or(-1, time),
+            ]);
+            messages.extend([message.tag.into(), message.bytes as i64, line(message.site)]);
+        }
+        let data = json!({
+            "title": self.title,
+            "failure": self.failure,
+            "omission": self.omission(),
+            "cut": recording.cut.map(time),
+            "duration": time(recording.duration()),
+            "operations": operations,
+            "lines": Vec::from_iter(lines.all.iter().map(|line| [&line.place, &line.text])),
+            "tracks": tracks,
+            "messages": messages,
+            "matrix": {"group": group, "size": groups, "counts": counts, "bytes": bytes},
+        });
+        data.to_string()
+    }
+}

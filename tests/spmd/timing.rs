@@ -1,0 +1,116 @@
+//! `--stats` and `--trace`.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Folder, Outcome, spmd};
+
+const RING: &str = "\
+for _ in 0..5 {
+    world.send(zeros(10), (rank + 1) % size)
+    let _: float[] = world.recv((rank - 1) % size)
+}
+print(world.allreduce(rank, SUM))
+";
+
+fn trace(file: &str, options: &[&str], source: &str) -> (Outcome, String) {
+    let folder = Folder::new().with("main.spmd", source);
+    let outcome = folder.spmd(&[&["run", "--trace", file], options, &["main.spmd"]].concat());
+    (outcome, fs::read_to_string(folder.path(file)).unwrap())
+}
+
+fn events(options: &[&str], source: &str) -> Vec<Value> {
+    let mut all: Value = serde_json::from_str(&trace("out.json", options, source).1).unwrap();
+    serde_json::from_value(all["traceEvents"].take()).unwrap()
+}
+
+fn page_data(page: &str) -> Value {
+    let (_, rest) = page.split_once("type=\"application/json\">").unwrap();
+    serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
+}
+
+/// The calls, messages and bytes of the row whose name starts so.
+fn counts<'a>(tables: &'a str, name: &str) -> Vec<&'a str> {
+    let rows = tables.lines().map(|row| Vec::from_iter(row.split_whitespace()));
+    let row = rows.into_iter().find(|row| row.get(8) == Some(&name));
+    row.unwrap_or_else(|| panic!("no row {name} in\n{tables}"))[4..8].to_vec()
+}
+
+#[test]
+fn stats_count_by_rank_and_by_line() {
+    let Outcome { stdout, stderr, .. } = spmd(&["run", "-n", "3", "--stats"], RING);
+    assert_eq!(stdout, "3\n3\n3\n");
+    assert_eq!(counts(&stderr, "2"), ["11", "5", "408", "B"]);
+    assert_eq!(counts(&stderr, "main.spmd:2"), ["15", "15", "1200", "B"]);
+    assert_eq!(counts(&stderr, "main.spmd:5"), ["3", "0", "24", "B"]);
+    assert!(
+        stderr.contains("\nLoad imbalance: ") && stderr.contains("\nMost waiting: main.spmd:"),
+        "{stderr}"
+    );
+}
+
+#[test]
+fn stats_are_short_for_many_ranks() {
+    let tables = spmd(&["run", "-n", "500", "--stats"], RING).stderr;
+    assert!(tables.contains("500 ranks in ") && tables.lines().count() < 24, "{tables}");
+}
+
+#[test]
+fn every_message_is_a_flow_from_a_send_to_a_receive() {
+    let events = events(&["-n", "3"], RING);
+    let of = |phase: &'static str| events.iter().filter(move |event| event["ph"] == phase);
+    assert_eq!(of("M").filter(|event| event["name"] == "thread_name").count(), 3);
+    assert_eq!((of("s").count(), of("f").count()), (15, 15));
+    for (flow, call) in of("s").map(|flow| (flow, "send")).chain(of("f").map(|flow| (flow, "recv"))) {
+        let number = |event: &Value, field| event[field].as_f64().unwrap();
+        let encloses = |slice: &Value| {
+            (0.0..=number(slice, "dur")).contains(&(number(flow, "ts") - number(slice, "ts")))
+        };
+        assert!(
+            of("X").any(|slice| slice["tid"] == flow["tid"] && slice["name"] == call && encloses(slice)),
+            "{flow}"
+        );
+    }
+}
+
+#[test]
+fn a_run_that_goes_wrong_has_a_trace_with_its_ends_marked() {
+    let names = |options: &[&str], source| {
+        Vec::from_iter(events(options, source).iter().map(|event| event["name"].clone()))
+    };
+    let deadlock = names(&["-n", "2"], "if rank == 0 { world.barrier() } else { world.ssend(1, 0) }");
+    assert!(deadlock.contains(&json!("stuck: barrier")) && deadlock.contains(&json!("stuck: ssend")));
+    assert!(names(&["-n", "1"], "assert(rank > 0)").contains(&json!("failed")));
+    assert!(names(&["-n", "1", "--timeout", "0.5"], "while true { }").contains(&json!("stopped")));
+}
+
+#[test]
+fn source_text_stays_text_in_the_page() {
+    let line = "print(world.bcast(\"</script><!--<img src=x onerror=alert(1)>\"))";
+    let (_, page) = trace("out.html", &["-n", "2"], line);
+    assert!(!page.contains("<img") && !page.contains("<!--"));
+    assert_eq!(page_data(&page)["lines"], json!([["main.spmd:1", line]]));
+}
+
+#[test]
+fn a_full_trace_says_what_it_left_out_and_keeps_the_stuck_call() {
+    let source = "for _ in 0..400100 { world.send(0, none) }\nprint(world.recv() + 0)";
+    let (outcome, page) = trace("out.html", &["-n", "1"], source);
+    let data = page_data(&page);
+    assert!(outcome.stderr.contains(data["omission"].as_str().unwrap()), "{}", outcome.stderr);
+    let last = data["tracks"][0]["calls"].as_array().unwrap().last_chunk::<6>().unwrap();
+    assert_eq!(data["operations"][last[2].as_u64().unwrap() as usize][0], "recv");
+    assert_eq!(data["tracks"][0]["ending"], "stuck");
+}
+
+#[test]
+fn a_trace_that_cannot_be_written_is_refused_before_the_run() {
+    for (path, cause) in
+        [("missing/out.html", "its folder does not exist"), ("out.txt", "has to end in .html")]
+    {
+        let outcome = spmd(&["run", "--trace", path], "print(1)");
+        assert_eq!((outcome.status, outcome.stdout.as_str()), (2, ""));
+        assert!(outcome.stderr.contains(cause), "{}", outcome.stderr);
+    }
+}
