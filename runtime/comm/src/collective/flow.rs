@@ -10,6 +10,10 @@ use crate::report::Signature;
 use crate::transport::{Payload, Plan};
 use crate::{Caller, Communicator};
 
+/// The collectives that have a root on an inter-communicator, by whether the data leaves it or comes to it.
+const SPREADS: [&str; 3] = ["bcast", "scatter", "scatterv"];
+const COLLECTS: [&str; 3] = ["gather", "gatherv", "reduce"];
+
 impl Caller<'_> {
     #[cold]
     pub(super) fn tell_entry(
@@ -20,7 +24,8 @@ impl Caller<'_> {
         plan: &Plan,
         payload: &Payload,
     ) {
-        let is_claimed = comm.is_inter() && matches!(plan, Plan::Route { .. });
+        let is_claimed = comm.is_inter()
+            && (SPREADS.contains(&signature.operation) || COLLECTS.contains(&signature.operation));
         let (sources, bytes) = match payload {
             Payload::Pieces(pieces) if is_claimed => {
                 let claim = pieces[0].value.get().expect("the pieces start with the root that was given");
@@ -62,7 +67,7 @@ impl Communicator {
     /// For a rooted collective of an inter-communicator, in which this member gave `claim` as the root.
     fn sources_across(&self, signature: Signature, claim: i64) -> Range<usize> {
         let peers = self.peer_indexes();
-        let spreads = matches!(signature.operation, "bcast" | "scatter" | "scatterv");
+        let spreads = SPREADS.contains(&signature.operation);
         match usize::try_from(claim) {
             Ok(root) if spreads => peers.start + root..peers.start + root + 1,
             _ if claim == ROOT && !spreads => peers,
