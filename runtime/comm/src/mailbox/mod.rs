@@ -4,12 +4,10 @@
 
 mod queue;
 
-use rustc_hash::FxHashSet;
-
 use self::queue::{Indexed, Queue, Ticket};
-use crate::Message;
 use crate::message::Pattern;
 use crate::request::RequestId;
+use crate::{Message, WorldRank};
 
 #[derive(Default)]
 pub struct Mailbox {
@@ -60,14 +58,10 @@ impl Mailbox {
         self.unexpected.find(pattern.kind(), pattern)
     }
 
-    /// Each sender's oldest message that `pattern` accepts: all that a receive is free to take.
-    pub fn candidates(&self, pattern: &Pattern) -> Vec<Ticket> {
-        let mut senders = FxHashSet::default();
-        let accepted = self.unexpected.iter().filter(|(_, held)| held.key(pattern.kind()) == *pattern);
-        accepted
-            .filter(|(_, held)| senders.insert(held.message.envelope.sender))
-            .map(|(ticket, _)| ticket)
-            .collect()
+    /// Each sender's oldest message that a `pattern` with any sender accepts: all that a receive is free to take.
+    pub fn candidates(&mut self, pattern: &Pattern) -> Vec<Ticket> {
+        let by_sender = Pattern { sender: Some(WorldRank(0)), ..*pattern }.kind();
+        self.unexpected.find_each(by_sender, |key| Pattern { sender: None, ..*key } == *pattern)
     }
 
     pub fn get(&self, ticket: Ticket) -> &Message {

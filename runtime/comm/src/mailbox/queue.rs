@@ -12,7 +12,7 @@ const SCAN: usize = 8;
 
 /// An item has one key for each index.
 pub trait Indexed {
-    type Key: Eq + Hash;
+    type Key: Copy + Eq + Hash;
 
     fn key(&self, index: usize) -> Self::Key;
 }
@@ -60,6 +60,14 @@ impl<T: Indexed> Queue<T> {
         }
     }
 
+    /// For each key that is `wanted`, the oldest item that has it; oldest first.
+    pub fn find_each(&mut self, index: usize, wanted: impl Fn(&T::Key) -> bool) -> Vec<Ticket> {
+        let keys: Vec<_> = self.update(index).tickets.keys().copied().filter(wanted).collect();
+        let mut tickets: Vec<_> = keys.iter().filter_map(|key| self.look_up(index, key)).collect();
+        tickets.sort_unstable();
+        tickets
+    }
+
     pub fn get(&self, ticket: Ticket) -> &T {
         self.slots[ticket - self.first].as_ref().expect("the ticket is valid")
     }
@@ -90,19 +98,25 @@ impl<T: Indexed> Queue<T> {
     }
 
     fn look_up(&mut self, index: usize, key: &T::Key) -> Option<Ticket> {
-        let Index { tickets, end } = &mut self.indexes.get_or_insert_default()[index];
-        let item = |ticket: Ticket| self.slots[ticket.checked_sub(self.first)?].as_ref();
-        for ticket in self.first.max(*end)..self.first + self.slots.len() {
-            if let Some(item) = item(ticket) {
-                tickets.entry(item.key(index)).or_default().push_back(ticket);
-            }
-        }
-        *end = self.first + self.slots.len();
-        let tickets = tickets.get_mut(key)?;
-        while item(*tickets.front()?).is_none() {
+        self.update(index);
+        let tickets = self.indexes.as_mut()?[index].tickets.get_mut(key)?;
+        let is_gone = |ticket: Ticket| ticket < self.first || self.slots[ticket - self.first].is_none();
+        while is_gone(*tickets.front()?) {
             tickets.pop_front();
         }
         tickets.front().copied()
+    }
+
+    /// Enters the items that have come since the index was last used.
+    fn update(&mut self, index: usize) -> &Index<T::Key> {
+        let entries = &mut self.indexes.get_or_insert_default()[index];
+        for ticket in self.first.max(entries.end)..self.first + self.slots.len() {
+            if let Some(item) = &self.slots[ticket - self.first] {
+                entries.tickets.entry(item.key(index)).or_default().push_back(ticket);
+            }
+        }
+        entries.end = self.first + self.slots.len();
+        entries
     }
 }
 

@@ -1,5 +1,7 @@
 //! Matching, against lists that are searched from the front.
 
+use std::collections::HashSet;
+
 use fastrand::Rng;
 use spmd_abi::Site;
 use spmd_value::descriptors::int;
@@ -35,6 +37,16 @@ fn a_mailbox_matches_the_oldest() {
             mailbox.cancel(&pattern, request);
         } else {
             let pattern = envelope.pattern(rng.usize(..12).saturating_sub(8));
+            if pattern.sender.is_none() {
+                let mut senders = HashSet::new();
+                let is_free = |(envelope, _): &&(Envelope, i64)| {
+                    accepts(&pattern, envelope) && senders.insert(envelope.sender)
+                };
+                let oldest: Vec<_> = held.iter().filter(is_free).map(|&(_, step)| Some(step)).collect();
+                let found =
+                    mailbox.candidates(&pattern).into_iter().map(|ticket| mailbox.get(ticket).value.get());
+                assert_eq!(found.collect::<Vec<_>>(), oldest);
+            }
             let expected =
                 held.iter().position(|(envelope, _)| accepts(&pattern, envelope)).map(|at| held.remove(at).1);
             assert_eq!(

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use spmd_value::descriptors::{self, int, optional};
-use spmd_value::{Array, Shape};
+use spmd_value::{Array, Shape, Value};
 
 use super::{array, ints, on_many_worlds};
 use crate::{Cart, Group, Likeness, Neighborhood, WorldRank, dims_create};
@@ -139,6 +139,23 @@ fn a_distributed_graph_carries_an_item_along_each_edge() {
             ints(&caller.neighbors(&graph, items, descriptors::ints())?),
             on_edges(&|_, dest| dest == me)
         );
+        Ok(())
+    });
+}
+
+#[test]
+fn a_whole_graph_leaves_out_the_ranks_beyond_it() {
+    on_many_worlds(|caller, world, _| {
+        let nodes = world.size().div_ceil(2) as i64;
+        let around = |node: i64| [(node + 1) % nodes, (node + nodes - 1) % nodes];
+        let lists: Vec<Value> = (0..nodes).map(|node| array(&around(node)).into()).collect();
+        let adjacency = Array::collect(descriptors::array(descriptors::ints(), 1), lists)?;
+        let (me, graph) = (world.rank() as i64, caller.graph_create(world, adjacency)?);
+        assert_eq!(graph.is_some(), me < nodes);
+        if let Some(graph) = graph {
+            let heard = caller.neighbors(&graph, Neighborhood::Allgather(me.into()), descriptors::ints())?;
+            assert_eq!(ints(&heard), around(me));
+        }
         Ok(())
     });
 }
