@@ -100,3 +100,13 @@ fn an_element_is_lent_to_a_function_with_a_lazy_parameter_without_a_copy() {
     );
     assert!(statements.iter().any(|line| line.contains("take")), "{}", statements.join("\n"));
 }
+
+#[test]
+fn the_message_of_an_assertion_is_built_only_when_it_fails() {
+    let statements = fast_loop("let a = zeros(n)\nfor i in 0..n { assert(a[i] == 0, \"{a} at {i + 1}\") }");
+    let position = |start: &str| statements.iter().position(|line| line.starts_with(start)).unwrap();
+    assert!(position("if ") < position("call "), "{}", statements.join("\n"));
+    let failure =
+        spmd(&["run", "-n", "1"], "var k = 0\nfor i in 0..9 { k += i; assert(k < 6, \"{k} at {i + 1}\") }");
+    assert!(failure.stderr.contains("6 at 4"), "{}", failure.stderr);
+}

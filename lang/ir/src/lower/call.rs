@@ -141,10 +141,11 @@ impl<'p> Lowerer<'_, 'p> {
             Some(Exit { label, results: results.clone(), epochs: self.epochs.len() });
         let (mut statements, value) =
             self.nested(|this| this.expression(body).map(|v| this.assign(&results, &v)));
-        let mut returns = value.is_ok();
-        crate::visit::walk(&mut statements, &mut |s| {
-            returns |= matches!(s, Statement::Break(to) if *to == label)
-        });
+        if self.unit.refusal.is_some() {
+            return Err(self.jump(Statement::Unreachable));
+        }
+        let exits = |statement: &Statement| matches!(statement, Statement::Break(to) if *to == label);
+        let returns = value.is_ok() || crate::visit::any(&statements, &exits);
         let mut lent = Vec::new();
         for (place, vars) in &places {
             // A place that a lazy argument may look at is copied, and not emptied.

@@ -10,6 +10,7 @@ mod inline;
 mod loops;
 mod ownership;
 mod simplify;
+mod sink;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_check::tree::{ConstantId, Instance};
@@ -45,9 +46,10 @@ pub fn run<'p>(unit: Unit<'p>, entry: Job<'p>, constants: &[ConstantId]) -> Resu
         return Err(Box::new(refusal));
     }
     if unit.options.optimises {
-        functions
-            .iter_mut()
-            .for_each(|(_, function)| loops::run(function, &unit.statics, unit.compiler.has_kernels));
+        functions.iter_mut().for_each(|(_, function)| {
+            sink::run(function, &unit.primitives);
+            loops::run(function, &unit.statics, unit.compiler.has_kernels);
+        });
     }
     ownership::run(&mut functions);
     if cfg!(debug_assertions) {
