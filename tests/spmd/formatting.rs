@@ -75,3 +75,11 @@ fn the_deepest_tree_can_be_formatted() {
         (0, 0)
     );
 }
+
+/// The test programs are left out, since some are about untidy text.
+#[test]
+fn the_repository_is_tidy() {
+    let mut command = Folder::new().command(&["fmt", "--check", "stdlib", "examples", "benches"]);
+    let outcome = crate::harness::Outcome::of(command.current_dir(env!("CARGO_MANIFEST_DIR")));
+    assert_eq!(outcome.status, 0, "{}{}", outcome.stdout, outcome.stderr);
+}

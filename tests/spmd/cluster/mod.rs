@@ -103,8 +103,13 @@ fn works(command: &mut Command) -> bool {
 }
 
 fn require(is_there: bool, what: &str) -> Option<()> {
+    assert!(is_there || env::var_os("SPMD_TEST_ALL").is_none(), "this test needs {what}");
+    wish_for(is_there, what)
+}
+
+/// As [`require`], for what no installation can provide.
+fn wish_for(is_there: bool, what: &str) -> Option<()> {
     if !is_there {
-        assert!(env::var_os("SPMD_TEST_ALL").is_none(), "this test needs {what}");
         // The harness would hide what `eprintln` writes in a test that passes.
         let line =
             format!("left out: {}, which needs {what}\n", thread::current().name().unwrap_or_default());

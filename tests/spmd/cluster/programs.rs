@@ -8,7 +8,7 @@ use std::process::Command;
 
 use spmd_runtime::cluster::Abi;
 
-use super::{Mpi, SPMD, require, works};
+use super::{Mpi, SPMD, works};
 use crate::harness::Outcome;
 use crate::programs::cases;
 
@@ -101,7 +101,7 @@ fn two_hosts_over_tcp() {
     let Some(_mpi) = Mpi::find(Abi::OpenMpi) else { return };
     let has_namespaces =
         works(Command::new("unshare").args(["--map-root-user", "--net", "--mount", "ip", "link"]));
-    let Some(()) = require(has_namespaces, "`ip`, and the right to make namespaces") else { return };
+    let Some(()) = super::wish_for(has_namespaces, "`ip`, and the right to make namespaces") else { return };
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/two_hosts/run");
     let outcome = Outcome::of(Command::new(script).arg(SPMD));
     assert_eq!(outcome.status, 0, "{}{}", outcome.stdout, outcome.stderr);
