@@ -9,7 +9,7 @@ mod moving;
 mod reducing;
 
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
@@ -67,7 +67,7 @@ impl Member {
         talk: impl AsyncFnOnce(&Call) -> Outcome<T>,
     ) -> Outcome<T> {
         let call = self.circle.call(Stamp { sequence: self.conversations.fetch_sub(1, Relaxed), digest: 0 });
-        call.drive(patience, progress, talk(&call))
+        call.drive(patience, progress, pin!(talk(&call)))
     }
 }
 
@@ -77,9 +77,18 @@ impl Team for Member {
         self.runs.store(runs, Relaxed);
         let patience = Patience::Blocked(waiter.fiber);
         if runs.is_multiple_of(STRIDE) {
-            call.drive(patience, waiter.progress, call.barrier())?;
+            call.drive(patience, waiter.progress, pin!(call.barrier()))?;
         }
-        call.drive(patience, waiter.progress, call.carry_out(plan, payload))
+        // The future of `carry_out` has room for every algorithm, and is slow to make for the shortest of them.
+        match plan {
+            Plan::Barrier => {
+                call.drive(patience, waiter.progress, pin!(call.barrier())).map(|()| Payload::Empty)
+            }
+            Plan::Broadcast { root, .. } => {
+                call.drive(patience, waiter.progress, pin!(call.broadcast(root, payload)))
+            }
+            _ => call.drive(patience, waiter.progress, pin!(call.carry_out(plan, payload))),
+        }
     }
 
     fn start(&self, _: &Fiber, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>> {
@@ -167,9 +176,9 @@ impl Call<'_> {
         &self,
         patience: Patience,
         progress: &mut dyn FnMut(),
-        future: impl Future<Output = Outcome<T>>,
+        mut future: Pin<&mut impl Future<Output = Outcome<T>>>,
     ) -> Outcome<T> {
-        let (hub, mut future) = (&self.circle.hub, pin!(future));
+        let hub = &self.circle.hub;
         let mut result = poll(future.as_mut());
         if result.is_none() {
             hub.wait(patience, &mut || {
@@ -223,7 +232,7 @@ impl Call<'_> {
 
 /// Nothing wakes these futures: whoever has pumped the link polls them.
 #[inline]
-fn poll<T>(future: std::pin::Pin<&mut (impl Future<Output = T> + ?Sized)>) -> Option<T> {
+fn poll<T>(future: Pin<&mut (impl Future<Output = T> + ?Sized)>) -> Option<T> {
     match future.poll(&mut task::Context::from_waker(Waker::noop())) {
         Poll::Ready(result) => Some(result),
         Poll::Pending => None,

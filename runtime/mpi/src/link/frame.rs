@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use spmd_abi::{ErrorCode, MAX_DIMENSIONS, Type};
+use spmd_abi::{ErrorCode, Kind, MAX_DIMENSIONS, Type};
 use spmd_comm::transport::{Payload, Piece, Slab};
 use spmd_comm::{Context, Envelope, WorldRank};
 use spmd_value::{Array, Error, Result, Shape, Value, decode, descriptors, encode};
@@ -35,12 +35,13 @@ pub enum Head {
     /// With `answer`, the sender waits for one.
     Access {
         window: Context,
-        access: Access,
+        /// This and the failure are boxed to keep every head small.
+        access: Box<Access>,
         answer: bool,
     },
     Answer,
     /// An access has failed. It comes before the answer, if there is to be one.
-    Failure(ErrorCode, String, String),
+    Failure(Box<(ErrorCode, String, String)>),
     /// For rank 0 to write to standard output.
     Output,
     Written,
@@ -129,6 +130,7 @@ pub fn pack(load: &[Payload], bytes: &mut Vec<u8>, bodies: &mut Vec<Region>) -> 
 }
 
 /// The load that `pack` wrote. Its arrays that are also in `bodies` have yet to be filled.
+#[inline(always)]
 pub fn unpack(mut bytes: &[u8], types: &mut Types, bodies: &mut Vec<Region>) -> Result<Load> {
     let (bytes, mut load) = (&mut bytes, Load::new());
     for _ in 0..u32::from_ne_bytes(take(bytes)?) {
@@ -156,6 +158,12 @@ fn pack_value(
     bytes: &mut Vec<u8>,
     bodies: &mut Vec<Region>,
 ) -> Result<()> {
+    if let Kind::Number(_) = value.ty().kind {
+        bytes.extend(value.ty().fingerprint.to_ne_bytes());
+        // SAFETY: a number has no padding.
+        bytes.extend(unsafe { std::slice::from_raw_parts(value.as_ref().data(), value.ty().size) });
+        return Ok(());
+    }
     let body = value.as_array().and_then(|array| large_run(array, slab));
     if let (None, Some(array), Some(Slab { axis, start, length })) = (&body, value.as_array(), slab) {
         return pack_value(&array.cut(axis, start, length)?.into(), None, bytes, bodies);
@@ -189,6 +197,11 @@ fn large_run(array: &Array, slab: Option<Slab>) -> Option<(Region, [usize; MAX_D
 
 fn unpack_value(bytes: &mut &[u8], types: &mut Types, bodies: &mut Vec<Region>) -> Result<Value> {
     let ty = types.find(u64::from_ne_bytes(take(bytes)?))?;
+    if let Kind::Number(_) = ty.kind {
+        let number = bytes.split_off(..ty.size).ok_or_else(damaged)?;
+        // SAFETY: any bytes of its size are a number.
+        return Ok(unsafe { Value::move_from(ty, number.as_ptr()) });
+    }
     if take(bytes)? == [ENCODED] {
         return decode(ty, bytes);
     }

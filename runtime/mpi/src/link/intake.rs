@@ -55,7 +55,7 @@ impl Intake {
     }
 
     /// The next frame, if one has arrived.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, mpi: &Mpi) -> Result<Option<(WorldRank, Head, Cargo)>> {
         if self.posted.is_empty() {
             self.post(mpi);
@@ -138,7 +138,7 @@ impl Cargo {
     }
 
     /// It is here.
-    #[inline]
+    #[inline(always)]
     pub fn into_load(self) -> Load {
         let Cargo::Here(load) = self else { unreachable!("the cargo has arrived") };
         load

@@ -100,8 +100,13 @@ impl Link {
         self.pumps += 1;
         self.waves.seen += self.outbox.reap(&self.mpi);
         let next = self.intake.next(&self.mpi);
-        let arrived =
-            self.insist(next).map(|(sender, head, cargo)| self.admit(sender, head, cargo)).is_some();
+        let arrived = match self.insist(next) {
+            Some((sender, head, cargo)) => {
+                self.admit(sender, head, cargo);
+                true
+            }
+            None => false,
+        };
         if !self.lines.is_empty() {
             self.advance_lines();
         }
@@ -172,12 +177,12 @@ impl Link {
     }
 
     /// A frame that cannot be sent or received leaves its other side waiting, so the job cannot end in order.
-    #[inline]
+    #[inline(always)]
     fn insist<T>(&self, result: spmd_value::Result<T>) -> T {
         result.unwrap_or_else(|error| self.mpi.abort(error))
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, sender: WorldRank, head: Head, mut cargo: Cargo) {
         self.arrivals += 1;
         let line = self.lines.iter().position(|(rank, _)| *rank == sender);
@@ -189,7 +194,7 @@ impl Link {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_ready(&mut self, head: &Head, cargo: &mut Cargo) -> bool {
         matches!(cargo, Cargo::Here(_)) || matches!(head, Head::Parcel { .. }) || {
             let is_here = cargo.advance(&self.mpi, &mut self.intake.types);
@@ -208,7 +213,7 @@ impl Link {
         self.lines = lines;
     }
 
-    #[inline]
+    #[inline(always)]
     fn act(&mut self, sender: WorldRank, head: Head, cargo: Cargo) {
         self.waves.seen += u64::from(head.is_counted());
         match head {
@@ -223,9 +228,9 @@ impl Link {
             Head::Access { window, access, answer } => {
                 // An unlock may arrive after the window has been freed.
                 let served =
-                    self.windows.get(&window).map(|window| window.part.serve(access, &cargo.into_load()));
+                    self.windows.get(&window).map(|window| window.part.serve(*access, &cargo.into_load()));
                 let result = served.unwrap_or(Ok(None)).unwrap_or_else(|Error { code, message, help }| {
-                    self.send(sender, &Head::Failure(code, message, help), &[]);
+                    self.send(sender, &Head::Failure(Box::new((code, message, help))), &[]);
                     None
                 });
                 if answer {
@@ -233,8 +238,9 @@ impl Link {
                 }
             }
             Head::Answer => self.answers.push((sender, cargo.into_load())),
-            Head::Failure(code, message, help) => {
-                _ = self.failure.get_or_insert(Error { code, message, help })
+            Head::Failure(failure) => {
+                let (code, message, help) = *failure;
+                self.failure.get_or_insert(Error { code, message, help });
             }
             Head::Output => {
                 let text = cargo.into_load().swap_remove(0).into_value();

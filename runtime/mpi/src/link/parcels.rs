@@ -32,7 +32,7 @@ struct Parcel {
 pub const BARE: u8 = 128;
 
 impl Parcels {
-    #[inline]
+    #[inline(always)]
     pub fn store(&mut self, key: Key, digest: u64, cargo: Cargo) {
         self.all.insert(key, Parcel { digest, cargo, is_claimed: false });
         self.stir(key);
@@ -67,7 +67,7 @@ impl Link {
     ///
     /// # Safety
     /// Nobody uses the region's bytes until this has given the load.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn take_parcel(
         &mut self,
         key: Key,

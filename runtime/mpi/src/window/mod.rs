@@ -167,7 +167,7 @@ impl Memory for View {
 impl View {
     /// Makes one access at each of these targets, which differ, and gives their results in order.
     fn ask(&self, targets: &[usize], access: Access, operands: &[Payload]) -> Vec<Option<Value>> {
-        let head = Head::Access { window: self.context, access, answer: true };
+        let head = Head::Access { window: self.context, access: access.into(), answer: true };
         let mut asked = 0;
         for &target in targets.iter().filter(|target| !self.near.contains_key(target)) {
             self.hub.link().send(self.members.member(target), &head, operands);
@@ -201,7 +201,7 @@ impl View {
             }
             link.send(
                 self.members.member(target),
-                &Head::Access { window: self.context, access, answer: false },
+                &Head::Access { window: self.context, access: access.into(), answer: false },
                 operands,
             );
             if !matches!(access, Access::Unlock { .. }) {
