@@ -154,6 +154,7 @@ impl<'a> Caller<'a> {
     /// The first step of every operation that other ranks can observe.
     #[inline]
     pub(crate) fn begin(&mut self, operation: &'static str) -> Result<()> {
+        self.fiber.count_operation();
         // One branch serves all three.
         if (self.state.ops > 0) | self.fiber.is_scripted() | self.state.is_observed() {
             return self.begin_with_care(operation);
@@ -180,7 +181,7 @@ impl<'a> Caller<'a> {
     }
 
     /// Sends to a rank of the communicator that has been checked.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn post(
         &mut self,
         comm: &Communicator,
@@ -193,7 +194,10 @@ impl<'a> Caller<'a> {
         let (context, sender, source) = (comm.context, self.state.rank, comm.rank as u32);
         let envelope = Envelope { context, sender, source, site: self.site, tag, lane, synchronous };
         let dest = comm.peers().member(dest);
-        self.note(|| Event::Sending { envelope: &envelope, dest, bytes: data_size(value.as_ref()) });
+        if self.state.is_observed() {
+            // Lending a copy keeps the envelope itself in registers.
+            self.tell(&Event::Sending { envelope: &{ envelope }, dest, bytes: data_size(value.as_ref()) });
+        }
         self.transport.send(self.fiber, dest, Message { envelope, value });
     }
 

@@ -186,7 +186,7 @@ impl Status {
 }
 
 impl Expectation {
-    #[inline]
+    #[inline(always)]
     fn new(comm: &Communicator, source: i64, tag: i64, ty: Option<&'static Type>) -> Result<Expectation> {
         let peer = if source == ANY { None } else { Some(comm.peer(comm.check_peer(source, "source")?)) };
         let tag = if tag == ANY { None } else { Some(check_tag(tag)?) };

@@ -137,10 +137,15 @@ impl Fiber<'_> {
         self.check(if self.scripted { Phase::WindingDown } else { Phase::Halted })
     }
 
-    /// Goes before each step that others can observe: counts it and, under a policy, lets another fiber run first.
+    /// Goes before each step that others can observe. The rate of these decides whether the fibers share a worker.
+    #[inline]
+    pub fn count_operation(&self) {
+        self.worker().count_operation();
+    }
+
+    /// Under a policy, lets it run another fiber first. It too goes before each such step.
     #[inline]
     pub fn offer_turn(&self) {
-        self.worker().count_operation();
         if self.scripted {
             self.switch(Switch::Yield);
         }

@@ -64,6 +64,7 @@ impl Mailbox {
         self.unexpected.find_each(by_sender, |key| Pattern { sender: None, ..*key } == *pattern)
     }
 
+    #[inline]
     pub fn get(&self, ticket: Ticket) -> &Message {
         &self.unexpected.get(ticket).message
     }
