@@ -186,10 +186,10 @@ impl Guard<'_> {
                         _ => true,
                     };
                 }
-                Statement::Call(call) if matches!(call.callee, Callee::Announcement(_)) => {
-                    if self.absorb_announcement(call) {
-                        continue;
-                    }
+                Statement::Call(call)
+                    if matches!(call.callee, Callee::Announcement(_)) && self.absorb_announcement(call) =>
+                {
+                    continue;
                 }
                 Statement::Block(_, inner) => self.absorb(inner, scratch),
                 _ => {}
