@@ -114,13 +114,15 @@ impl Cuts<'_> {
 
     /// `axis` has been checked.
     pub(crate) fn pieces(self, whole: Array, axis: usize, parts: usize) -> Result<Vec<Piece>> {
-        let ranges = self.ranges(whole.shape()[axis], parts)?;
-        let slab = |range: Range<usize>| Some(Slab { axis, start: range.start, length: range.len() });
-        let wholes = std::iter::repeat_n(whole, parts);
-        Ok(wholes
-            .zip(ranges)
-            .map(|(whole, range)| Piece { value: whole.into(), slab: slab(range) })
-            .collect())
+        let extent = whole.shape()[axis];
+        let given = self.counts.or(self.displacements).map(|_| self.ranges(extent, parts)).transpose()?;
+        let whole = Value::from(whole);
+        let piece = |part: usize| {
+            let range =
+                given.as_ref().map_or_else(|| block(extent, parts, part), |given| given[part].clone());
+            Piece { value: whole.clone(), slab: Some(Slab { axis, start: range.start, length: range.len() }) }
+        };
+        Ok((0..parts).map(piece).collect())
     }
 }
 
