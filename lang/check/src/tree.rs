@@ -5,6 +5,7 @@
 
 use spmd_abi::{Format, Op};
 use spmd_syntax::Span;
+pub use spmd_syntax::ast::{BinaryOp, Comparison, UnaryOp};
 
 use crate::types::{DefinitionId, Type};
 
@@ -330,42 +331,6 @@ pub enum Step {
         position: Instance,
         set: Instance,
     },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum UnaryOp {
-    Negate,
-    Not,
-    /// `~`.
-    Invert,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BinaryOp {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    FloorDivide,
-    Remainder,
-    Power,
-    /// `@`.
-    MatrixProduct,
-    BitAnd,
-    BitOr,
-    BitXor,
-    ShiftLeft,
-    ShiftRight,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
 }
 
 /// The `@elementwise` functions. `Abs`, `Sqrt` and `Exp` also take `complex`. Without arrays, `Min` and `Max`

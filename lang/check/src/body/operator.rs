@@ -13,11 +13,11 @@ use crate::types::Type;
 use crate::unify::Kind;
 
 impl Body<'_> {
-    pub(super) fn unary(&mut self, operator: ast::UnaryOp, operand: &ast::Expr, span: Span) -> Expr {
-        let (kind, takes) = match operator {
-            ast::UnaryOp::Negate => (UnaryOp::Negate, Operand::Elements(Bound::Arithmetic)),
-            ast::UnaryOp::Invert => (UnaryOp::Invert, Operand::Whole(Bound::Integer)),
-            ast::UnaryOp::Not => {
+    pub(super) fn unary(&mut self, operator: UnaryOp, operand: &ast::Expr, span: Span) -> Expr {
+        let takes = match operator {
+            UnaryOp::Negate => Operand::Elements(Bound::Arithmetic),
+            UnaryOp::Invert => Operand::Whole(Bound::Integer),
+            UnaryOp::Not => {
                 let operand = self.check(operand, &Type::Bool, Reason::Condition);
                 return Expr::new(ExprKind::Unary(UnaryOp::Not, Box::new(operand)), Type::Bool, span);
             }
@@ -27,19 +27,19 @@ impl Body<'_> {
         if !self.require(&ty, Need::Operand(takes, operator.symbol()), span) {
             return Expr::error(span);
         }
-        Expr::new(ExprKind::Unary(kind, Box::new(operand)), ty, span)
+        Expr::new(ExprKind::Unary(operator, Box::new(operand)), ty, span)
     }
 
     pub(super) fn binary(
         &mut self,
-        operator: ast::BinaryOp,
+        operator: BinaryOp,
         operands: [&ast::Expr; 2],
         hint: Option<&Type>,
         span: Span,
     ) -> Expr {
         let operands = [self.value(operands[0], None), self.value(operands[1], None)];
         // In `let half: float = world.recv(0) / 2` the statement asks for floats, though `/` would give one anyway.
-        if operator == ast::BinaryOp::Divide
+        if operator == BinaryOp::Divide
             && let Some(hint @ Type::Number(number)) = &hint.map(|hint| self.types.head(hint))
             && number.is_float()
             && operands
@@ -57,67 +57,51 @@ impl Body<'_> {
 
     pub(super) fn arithmetic(
         &mut self,
-        operator: ast::BinaryOp,
+        operator: BinaryOp,
         mut operands: [Expr; 2],
         span: Span,
     ) -> Expr {
-        use ast::BinaryOp as Written;
-        let numbers = Operand::Elements(Bound::Number);
-        let integers = Operand::Whole(Bound::Integer);
-        let (kind, takes) = match operator {
-            Written::Add => (BinaryOp::Add, Operand::Addable),
-            Written::Subtract => (BinaryOp::Subtract, Operand::Elements(Bound::Arithmetic)),
-            Written::Multiply => (BinaryOp::Multiply, Operand::Elements(Bound::Arithmetic)),
-            Written::Divide => (BinaryOp::Divide, Operand::Fractional),
-            Written::FloorDivide => (BinaryOp::FloorDivide, numbers),
-            Written::Remainder => (BinaryOp::Remainder, numbers),
-            Written::Power => (BinaryOp::Power, numbers),
-            Written::MatrixProduct => (BinaryOp::MatrixProduct, numbers),
-            Written::BitAnd => (BinaryOp::BitAnd, integers),
-            Written::BitOr => (BinaryOp::BitOr, integers),
-            Written::BitXor => (BinaryOp::BitXor, integers),
-            Written::ShiftLeft => (BinaryOp::ShiftLeft, integers),
-            Written::ShiftRight => (BinaryOp::ShiftRight, integers),
+        use BinaryOp::*;
+        let takes = match operator {
+            Add => Operand::Addable,
+            Subtract | Multiply => Operand::Elements(Bound::Arithmetic),
+            Divide => Operand::Fractional,
+            FloorDivide | Remainder | Power | MatrixProduct => Operand::Elements(Bound::Number),
+            BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight => Operand::Whole(Bound::Integer),
         };
-        let ty = match kind {
-            BinaryOp::MatrixProduct => self.matrix_product(&mut operands, span),
+        let ty = match operator {
+            MatrixProduct => self.matrix_product(&mut operands, span),
             _ => self.elementwise(&mut operands, takes, operator.symbol(), span),
         };
         let Some(ty) = ty else { return Expr::error(span) };
-        if matches!(kind, BinaryOp::FloorDivide | BinaryOp::Remainder) {
+        if matches!(operator, FloorDivide | Remainder) {
             // `(2 ** 62 + 1) % 10` is exact even where a float is wanted.
             self.types.narrow(&ty, Kind::Whole);
         }
         let [left, right] = operands.map(Box::new);
-        Expr::new(ExprKind::Binary(kind, left, right), ty, span)
+        Expr::new(ExprKind::Binary(operator, left, right), ty, span)
     }
 
     pub(super) fn compare(
         &mut self,
-        comparison: ast::Comparison,
+        comparison: Comparison,
         left: &ast::Expr,
         right: &ast::Expr,
         span: Span,
     ) -> Expr {
-        let (kind, bound) = match comparison {
-            ast::Comparison::Equal => (Comparison::Equal, Bound::Data),
-            ast::Comparison::NotEqual => (Comparison::NotEqual, Bound::Data),
-            ast::Comparison::Less => (Comparison::Less, Bound::Ordered),
-            ast::Comparison::LessOrEqual => (Comparison::LessOrEqual, Bound::Ordered),
-            ast::Comparison::Greater => (Comparison::Greater, Bound::Ordered),
-            ast::Comparison::GreaterOrEqual => (Comparison::GreaterOrEqual, Bound::Ordered),
-        };
+        let is_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
+        let bound = if is_equality { Bound::Data } else { Bound::Ordered };
         let left = self.value(left, None);
         let right = self.value(right, Some(&left.ty));
         let mut operands = [left, right];
         let none = operands.iter().rposition(|operand| matches!(operand.kind, ExprKind::None));
-        let checked = match none.filter(|_| bound == Bound::Data) {
+        let checked = match none.filter(|_| is_equality) {
             Some(position) => {
                 let [left, right] = operands;
                 let optional = if position == 0 { right } else { left };
                 self.payload(&optional, "comparing with `none`", "leave out the test");
                 let test = Expr::new(ExprKind::IsNone(Box::new(optional)), Type::Bool, span);
-                return if kind == Comparison::Equal {
+                return if comparison == Comparison::Equal {
                     test
                 } else {
                     test.inside(|test| ExprKind::Unary(UnaryOp::Not, test), Type::Bool)
@@ -127,7 +111,7 @@ impl Body<'_> {
         };
         let [left, right] = operands.map(Box::new);
         Expr::new(
-            if checked.is_some() { ExprKind::Compare(kind, left, right) } else { ExprKind::Error },
+            if checked.is_some() { ExprKind::Compare(comparison, left, right) } else { ExprKind::Error },
             Type::Bool,
             span,
         )
