@@ -80,7 +80,8 @@ impl Scanner<'_> {
             Span { file: self.file, start: at as u32, end: at as u32 + 1 },
             "this does not end the line",
         );
-        self.reports.understood(report.help("save the file with LF or CRLF line ends"));
+        let line = self.text[..at].matches('\n').count() as u32;
+        self.reports.confused(line, || report.help("save the file with LF or CRLF line ends"));
     }
 
     /// Drops the `f` of `f"…"`.

@@ -161,6 +161,14 @@ fn an_unfinished_text_is_told_from_a_wrong_one() {
 }
 
 #[test]
+fn carriage_returns_for_line_ends_are_one_mistake() {
+    for text in ["# a\rf(1)\r", "let x = 1\rif x > 0 {\r    f(x)\r}\rf(\"a\")\r", "f(1)\nif a { # b\r}\r"] {
+        let messages: Vec<_> = parse(text).diagnostics.into_iter().map(|error| error.message).collect();
+        assert_eq!(messages, ["a carriage return that no line feed follows"], "{text:?}");
+    }
+}
+
+#[test]
 fn depth_is_limited_in_every_direction() {
     let shapes = [
         ("", "(", "1", ")"),
