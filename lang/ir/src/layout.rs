@@ -17,7 +17,10 @@ pub const MAX_LEAVES: usize = 1024;
 /// The most names and brackets that a type may be written with. It ends generic types that grow for ever.
 pub const MAX_TYPE_SIZE: usize = 512;
 
-/// A type is past [`MAX_LEAVES`] or [`MAX_TYPE_SIZE`].
+/// In one program. A struct with two fields of generic structs doubles their number.
+const MAX_TYPES: usize = 250_000;
+
+/// A type is past [`MAX_LEAVES`], [`MAX_TYPE_SIZE`] or [`MAX_TYPES`].
 #[derive(Debug)]
 pub struct TooLarge;
 
@@ -40,8 +43,9 @@ impl TooLarge {
 
     pub fn help() -> String {
         format!(
-            "a value holds at most {MAX_LEAVES} numbers outside its arrays, and a type has at most {MAX_TYPE_SIZE} \
-             parts; a generic function or struct that uses itself at an ever larger type passes that"
+            "a value holds at most {MAX_LEAVES} numbers outside its arrays, a type has at most {MAX_TYPE_SIZE} \
+             parts, and a program at most {MAX_TYPES} types; a generic function or struct that uses itself at an \
+             ever larger type passes that"
         )
     }
 }
@@ -66,6 +70,9 @@ impl Layouts {
             return Ok(layout.clone());
         }
         check_size(ty)?;
+        if self.known.len() >= MAX_TYPES {
+            return Err(TooLarge);
+        }
         let parts: Vec<Layout> =
             parts(program, ty).iter().map(|part| self.shallow(program, part)).collect::<Result<_, _>>()?;
         if parts.iter().map(|part| part.leaves.len()).sum::<usize>() > MAX_LEAVES {
