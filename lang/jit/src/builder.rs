@@ -5,7 +5,8 @@ use std::mem::offset_of;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{
-    self, Block, BlockArg, FuncRef, InstBuilder, MemFlagsData, SigRef, SourceLoc, TrapCode, Value,
+    self, Block, BlockArg, FuncRef, InstBuilder, MemFlagsData, SigRef, SourceLoc, StackSlot, StackSlotData,
+    StackSlotKind, TrapCode, Value,
 };
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
@@ -14,6 +15,10 @@ use spmd_abi::{Context, Site};
 
 /// No access faults, but a vector in an array is aligned only as its elements are.
 pub const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
+
+/// Cranelift numbers a block's parameters with 16 bits. Those beyond this many go through the stack, where nearly
+/// all of them would lie anyway.
+const MAX_PARAMETERS: usize = 4096;
 
 pub struct Builder<'a> {
     pub func: ir::Function,
@@ -26,6 +31,8 @@ pub struct Builder<'a> {
     module: &'a mut JITModule,
     callees: FxHashMap<FuncId, FuncRef>,
     signatures: FxHashMap<ir::Signature, SigRef>,
+    /// Holds the arguments beyond [`MAX_PARAMETERS`]. One serves all blocks, since each reads it first of all.
+    overflow: Option<StackSlot>,
 }
 
 /// Evaluates to the result of one instruction, appended to a [`Builder`].
@@ -46,9 +53,18 @@ impl<'a> Builder<'a> {
         let block = func.dfg.make_block();
         func.layout.append_block(block);
         let parameters = types.into_iter().map(|ty| func.dfg.append_block_param(block, ty)).collect();
-        let (assembled, callees, signatures) = Default::default();
+        let (assembled, callees, signatures, overflow) = Default::default();
         (
-            Builder { func, block, location: SourceLoc::default(), assembled, module, callees, signatures },
+            Builder {
+                func,
+                block,
+                location: SourceLoc::default(),
+                assembled,
+                module,
+                callees,
+                signatures,
+                overflow,
+            },
             parameters,
         )
     }
@@ -73,10 +89,28 @@ impl<'a> Builder<'a> {
         self.func.dfg.value_type(value)
     }
 
-    /// Gives a block one more parameter, of the type of this value.
-    pub fn parameter_like(&mut self, block: Block, value: Value) -> Value {
-        let ty = self.type_of(value);
-        self.func.dfg.append_block_param(block, ty)
+    /// Goes on in an empty block that is jumped to with arguments like these, and gives its parameters.
+    pub fn enter(&mut self, block: Block, like: &[Value]) -> Vec<Value> {
+        self.block = block;
+        let (direct, rest) = like.split_at(like.len().min(MAX_PARAMETERS));
+        let mut parameters = Vec::new();
+        for &value in direct {
+            let ty = self.type_of(value);
+            parameters.push(self.func.dfg.append_block_param(block, ty));
+        }
+        self.in_overflow(rest, |b, value, address, offset| {
+            parameters.push(b.load(b.type_of(value), address, offset));
+        });
+        parameters
+    }
+
+    /// The address of a slot, which is made when it is first needed and grows to at least this size.
+    pub fn reserve(&mut self, slot: &mut Option<StackSlot>, size: usize) -> Value {
+        let empty = StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3);
+        let slot = *slot.get_or_insert_with(|| self.func.create_sized_stack_slot(empty));
+        let reserved = &mut self.func.sized_stack_slots[slot].size;
+        *reserved = (*reserved).max(size as u32);
+        self.cursor().ins().stack_addr(I64, slot, 0)
     }
 
     pub fn int(&mut self, value: i64) -> Value {
@@ -88,24 +122,20 @@ impl<'a> Builder<'a> {
     }
 
     pub fn jump(&mut self, target: Block, arguments: &[Value]) {
-        self.cursor().ins().jump(target, &block_arguments(arguments));
+        let arguments = self.block_arguments(arguments);
+        self.cursor().ins().jump(target, &arguments);
     }
 
-    pub fn branch(&mut self, condition: Value, then: (Block, &[Value]), otherwise: (Block, &[Value])) {
-        self.cursor().ins().brif(
-            condition,
-            then.0,
-            &block_arguments(then.1),
-            otherwise.0,
-            &block_arguments(otherwise.1),
-        );
+    pub fn branch(&mut self, condition: Value, then: Block, otherwise: Block) {
+        self.cursor().ins().brif(condition, then, &[], otherwise, &[]);
     }
 
     /// Goes to `target` if the condition has this answer, and on in a new block if not.
     pub fn leave_if(&mut self, condition: Value, answer: bool, target: Block, arguments: &[Value]) {
-        let (leave, stay) = ((target, arguments), (self.new_block(), &[][..]));
+        let arguments = self.block_arguments(arguments);
+        let (leave, stay) = ((target, &arguments[..]), (self.new_block(), &[][..]));
         let (then, otherwise) = if answer { (leave, stay) } else { (stay, leave) };
-        self.branch(condition, then, otherwise);
+        self.cursor().ins().brif(condition, then.0, then.1, otherwise.0, otherwise.1);
         self.block = stay.0;
     }
 
@@ -192,8 +222,21 @@ impl<'a> Builder<'a> {
         let code = self.address_of(function);
         self.call_address(self.module.isa().default_call_conv(), code, arguments, results)
     }
-}
 
-fn block_arguments(values: &[Value]) -> Vec<BlockArg> {
-    values.iter().copied().map(BlockArg::Value).collect()
+    fn block_arguments(&mut self, values: &[Value]) -> Vec<BlockArg> {
+        let (direct, rest) = values.split_at(values.len().min(MAX_PARAMETERS));
+        self.in_overflow(rest, Builder::store);
+        direct.iter().copied().map(BlockArg::Value).collect()
+    }
+
+    /// Visits each value with its address and offset in the overflow slot.
+    fn in_overflow(&mut self, values: &[Value], mut visit: impl FnMut(&mut Self, Value, Value, usize)) {
+        let Some(stride) = values.iter().map(|&value| self.type_of(value).bytes() as usize).max() else {
+            return;
+        };
+        let mut slot = self.overflow;
+        let address = self.reserve(&mut slot, stride * values.len());
+        self.overflow = slot;
+        values.iter().zip(0..).for_each(|(&value, position)| visit(self, value, address, stride * position));
+    }
 }

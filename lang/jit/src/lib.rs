@@ -173,8 +173,11 @@ impl Error {
     }
 }
 
-/// Between compiled functions. It returns more values in registers than C's convention does.
-const INTERNAL: CallConv = CallConv::Tail;
+/// Between compiled functions. `Tail` returns more values in registers than C's convention does, but its callee
+/// pops the arguments, and x86-64 can pop less than 64 KiB.
+fn convention(parameters: usize) -> CallConv {
+    if parameters * size_of::<u128>() < 1 << 16 { CallConv::Tail } else { CallConv::SystemV }
+}
 
 fn signature(convention: CallConv, parameters: &[ir::Type], results: &[ir::Type]) -> ir::Signature {
     let list = |types: &[ir::Type]| types.iter().copied().map(ir::AbiParam::new).collect();

@@ -11,7 +11,7 @@ use cranelift_module::{FuncId, Module};
 use spmd_abi::{CHECK_VALUES, Context, Hooks, Object};
 
 use crate::builder::{Builder, MEMORY, ins};
-use crate::{Error, INTERNAL, signature};
+use crate::{Error, signature};
 
 /// How many values the usual failure has: an index and its extent, or two operands.
 pub const FEW_VALUES: usize = 2;
@@ -40,7 +40,7 @@ impl Thunks {
                 ins!(b, atomic_rmw(I64, MEMORY, AtomicRmwOp::Add, object[0], one));
             });
         })?;
-        let release = define(module, INTERNAL, &[I64], |b, object| {
+        let release = define(module, CallConv::Tail, &[I64], |b, object| {
             if_counted(b, object[0], |b| {
                 let context = b.context();
                 b.call_rust(hooks.release as *const (), &[context, object[0]], &[]);
@@ -67,7 +67,7 @@ pub fn entry(module: &mut JITModule, program: FuncId) -> Result<FuncId, Error> {
 
 fn fail(module: &mut JITModule, hooks: &Hooks, values: usize) -> Result<FuncId, Error> {
     let parameters = [vec![I32, I64], vec![I64; values]].concat();
-    define(module, INTERNAL, &parameters, |b, parameters| {
+    define(module, CallConv::Tail, &parameters, |b, parameters| {
         let slot = b.func.create_sized_stack_slot(StackSlotData::new(
             StackSlotKind::ExplicitSlot,
             8 * CHECK_VALUES as u32,

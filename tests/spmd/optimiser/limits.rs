@@ -1,4 +1,4 @@
-//! Short programs that are huge once they are written out are refused, with the limit that they pass.
+//! Short programs that are huge once they are written out either run or are refused, with the limit that they pass.
 
 use crate::harness::spmd;
 
@@ -38,4 +38,38 @@ fn more_arguments_than_a_call_can_pass() {
     let parameters = lines(70, |position, _| format!("p{position}: S9,"));
     let source = format!("{}fn f({parameters}) {{ print(p0) }}\nf({})", largest_struct(), "v9, ".repeat(70));
     assert_refused(&source, "takes or captures at most");
+}
+
+#[test]
+fn generic_structs_that_double_their_number_at_each_level() {
+    let chain = lines(40, |a, b| format!("struct S{b}<T> {{ a: S{a}<T?>[], b: S{a}<T[]>[] }}"));
+    assert_refused(&format!("struct S0<T> {{ a: T[] }}\n{chain}let all: S40<int>[] = []"), "types;");
+}
+
+/// Declares `w0`, `w1` and so on of type `S9`, each with its number in its last leaf.
+fn large_variables(count: usize) -> String {
+    let variables = lines(count, |n, _| format!("var w{n} = v9\nw{n}{LAST} = {n} + args.len"));
+    largest_struct() + &variables
+}
+
+const LAST: &str = ".y.y.y.y.y.y.y.y.y.y";
+
+#[test]
+fn a_call_passes_more_than_its_callee_could_pop() {
+    let (parameters, arguments) = (lines(9, |n, _| format!("p{n}: S9,")), lines(9, |n, _| format!("w{n},")));
+    let source = format!(
+        "{}fn f({parameters}) -> int {{ p8{LAST} }}\nprint(f({arguments}), [f][args.len]({arguments}))",
+        large_variables(9)
+    );
+    assert_eq!(spmd(&["run", "-n", "1", "--no-optimise"], &source).stdout, "8 8\n");
+}
+
+#[test]
+fn a_branch_in_a_loop_changes_more_than_a_block_takes() {
+    let source = format!(
+        "{}for i in 0..3 {{ if i > 0 {{ let old = w0; w0 = w1; w1 = w2; w2 = w3; w3 = w4; w4 = old }} }}
+        print(w0{LAST}, w3{LAST}, w4{LAST})",
+        large_variables(5)
+    );
+    assert_eq!(spmd(&["run", "-n", "1", "--no-optimise"], &source).stdout, "2 0 1\n");
 }

@@ -3,13 +3,12 @@
 use std::mem::offset_of;
 
 use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{self, SourceLoc, StackSlotData, StackSlotKind};
+use cranelift_codegen::ir::{self, SourceLoc};
 use spmd_abi::{ClosureHeader, Context, Site};
 use spmd_ir::program::{Argument, Call, Callee, PrimitiveId};
 use spmd_ir::value::{Operand, Var};
 
 use super::{Translator, register};
-use crate::builder::ins;
 
 impl Translator<'_> {
     pub(super) fn call(&mut self, call: &Call) {
@@ -36,11 +35,7 @@ impl Translator<'_> {
 
     /// The address of the shared frame, which grows to at least this size.
     pub(super) fn frame(&mut self, size: usize) -> ir::Value {
-        let empty = StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3);
-        let slot = *self.frame.get_or_insert_with(|| self.b.func.create_sized_stack_slot(empty));
-        let reserved = &mut self.b.func.sized_stack_slots[slot].size;
-        *reserved = (*reserved).max(size as u32);
-        ins!(self.b, stack_addr(I64, slot, 0))
+        self.b.reserve(&mut self.frame, size)
     }
 
     fn call_value(&mut self, callee: Operand, call: &Call) -> Vec<ir::Value> {
@@ -50,8 +45,8 @@ impl Translator<'_> {
         let code = self.b.load(I64, arguments[0], offset_of!(ClosureHeader, code));
         let types: Vec<ir::Type> =
             call.results.iter().map(|&var| register(self.function.class(var))).collect();
-        let results =
-            self.at(call.site, |this| this.b.call_address(crate::INTERNAL, code, &arguments, &types));
+        let convention = crate::convention(arguments.len());
+        let results = self.at(call.site, |this| this.b.call_address(convention, code, &arguments, &types));
         saved.into_iter().for_each(|site| self.b.set_site(site));
         results
     }

@@ -26,7 +26,7 @@ impl Translator<'_> {
             Some(Statement::Unreachable) => self.b.cold_block(),
             _ => self.b.new_block(),
         });
-        self.b.branch(condition, (blocks[0], &[]), (blocks[1], &[]));
+        self.b.branch(condition, blocks[0], blocks[1]);
         let (mark, mut edges) = (self.variables.mark(), Vec::new());
         for (block, arm) in blocks.into_iter().zip([then, otherwise]) {
             self.b.block = block;
@@ -147,9 +147,7 @@ impl Translator<'_> {
     fn loop_head(&mut self, carried: &[Var]) -> Block {
         let (head, values) = (self.b.new_block(), self.values(carried));
         self.b.jump(head, &values);
-        self.b.block = head;
-        for (&var, value) in carried.iter().zip(values) {
-            let parameter = self.b.parameter_like(head, value);
+        for (&var, parameter) in carried.iter().zip(self.b.enter(head, &values)) {
             self.variables.set(var, parameter);
         }
         head

@@ -57,8 +57,7 @@ impl Translator<'_> {
         let hook = if needs_room { self.linked.hooks.grow } else { self.linked.hooks.unshare };
         let copy = self.call_hook(hook as *const (), &[array], site);
         self.b.jump(done, &[copy]);
-        self.b.block = done;
-        let array = self.b.parameter_like(done, array);
+        let array = self.b.enter(done, &[array])[0];
         self.variables.set(var, array);
     }
 
@@ -88,8 +87,7 @@ impl Translator<'_> {
         arguments.extend(allocation.extents.map(|extent| self.operand(extent)));
         let array = self.call_hook(self.linked.hooks.allocate as *const (), &arguments, allocation.site);
         self.b.jump(done, &[array]);
-        self.b.block = done;
-        let array = self.b.parameter_like(done, array);
+        let array = self.b.enter(done, &[array])[0];
         self.variables.set(allocation.result, array);
     }
 

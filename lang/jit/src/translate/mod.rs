@@ -56,7 +56,11 @@ pub fn signature(function: &Function) -> ir::Signature {
     let parameters: Vec<ir::Type> =
         function.parameters.iter().map(|&(var, _)| register(function.class(var))).collect();
     let results = function.results.iter().copied().chain(inouts(function).map(|var| function.class(var)));
-    crate::signature(crate::INTERNAL, &parameters, &results.map(register).collect::<Vec<_>>())
+    crate::signature(
+        crate::convention(parameters.len()),
+        &parameters,
+        &results.map(register).collect::<Vec<_>>(),
+    )
 }
 
 /// Gives the function, and the machine code of the kernels that it calls.

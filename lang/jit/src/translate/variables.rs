@@ -4,7 +4,7 @@
 //! Here a variable that is assigned once is just its value, and the others are logged, so that a branch can be
 //! undone and a join knows which of them differ.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_codegen::ir::{Block, Value};
 use spmd_ir::program::{Function, Statement};
@@ -66,26 +66,25 @@ impl Variables {
             return;
         }
         let join = b.new_block();
-        let mut arguments = vec![Vec::new(); edges.len()];
-        let vars: std::collections::BTreeSet<Var> =
-            edges.iter().flat_map(|edge| edge.assigned.keys().copied()).collect();
+        let (mut differing, mut arguments) = (Vec::new(), vec![Vec::new(); edges.len()]);
+        let vars: BTreeSet<Var> = edges.iter().flat_map(|edge| edge.assigned.keys().copied()).collect();
         for var in vars {
             let incoming =
                 edges.iter().map(|edge| edge.assigned.get(&var).copied().or(self.values[var.index()]));
             // One that has no value on some path is not read again.
             let Some(incoming) = incoming.collect::<Option<Vec<Value>>>() else { continue };
-            let mut value = incoming[0];
-            if incoming.iter().any(|&other| other != value) {
-                value = b.parameter_like(join, value);
+            if incoming.iter().all(|&value| value == incoming[0]) {
+                self.set(var, incoming[0]);
+            } else {
+                differing.push(var);
                 arguments.iter_mut().zip(incoming).for_each(|(list, argument)| list.push(argument));
             }
-            self.set(var, value);
         }
-        for (edge, arguments) in edges.iter().zip(arguments) {
+        for (edge, arguments) in edges.iter().zip(&arguments) {
             b.block = edge.block;
-            b.jump(join, &arguments);
+            b.jump(join, arguments);
         }
-        b.block = join;
+        differing.into_iter().zip(b.enter(join, &arguments[0])).for_each(|(var, value)| self.set(var, value));
     }
 
     /// The variables that carry a value from one turn of a loop to the next.
