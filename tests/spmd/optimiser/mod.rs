@@ -1,6 +1,7 @@
 //! The optimiser changes nothing that a program can see, and does the work that the docs promise.
 
 mod generator;
+mod integers;
 mod limits;
 mod shapes;
 
@@ -32,4 +33,19 @@ fn generated_programs_print_and_fail_alike_with_the_passes_off() {
         statuses[plain.status as usize] += 1;
     }
     assert!(statuses.iter().all(|&count| count > 0), "runs that succeed and runs that fail: {statuses:?}");
+}
+
+#[test]
+fn generated_arithmetic_prints_and_fails_as_its_model_does() {
+    for seed in seeds() {
+        let (source, printed, error) = integers::program(seed);
+        for options in [&[][..], &["--no-optimise"]] {
+            let outcome = spmd(&[&["run", "-n", "1", "--error-format", "json"], options].concat(), &source);
+            let context = format!("{source}\nseed {seed} with {options:?}\n{}", outcome.stderr);
+            let reports = outcome.reports();
+            let reported = reports.iter().find(|report| report["severity"] == "error");
+            assert_eq!(reported.and_then(|report| report["code"].as_str()), error, "{context}");
+            assert_eq!(outcome.stdout, printed, "{context}");
+        }
+    }
 }
