@@ -3,6 +3,7 @@
 mod generator;
 mod integers;
 mod limits;
+mod order;
 mod shapes;
 
 use crate::harness::spmd;

@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod array;
+mod assignment;
 mod call;
 mod compare;
 mod complex;

@@ -1,10 +1,10 @@
-//! Places: assignment, updating in place, and lending to an `inout` parameter.
+//! Places: reading one, writing one, and opening one to be changed where it lies.
 //!
 //! To change something inside an array, its leaves are moved out into variables, changed there, and put back.
 //! An inner array thus keeps its count of one, and no pointer into an array ever exists.
 
 use spmd_abi::{Check, Site, Support};
-use spmd_check::tree::{self, BinaryOp, Expr, Instance, LocalId, Root, Target};
+use spmd_check::tree::{self, BinaryOp, Instance, LocalId, Root};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
@@ -13,7 +13,7 @@ use super::emit::{Passed, operands};
 use super::index::{Container, Element, Subscript, View, kept_dimensions};
 use super::{Binding, Leaves, Lowered, Lowerer};
 use crate::program::{Leaf, Statement};
-use crate::value::{Address, Cell, Class, Operand, Value, Var};
+use crate::value::{Cell, Class, Operand, Value, Var};
 use crate::visit::Use;
 use crate::{layout, visit};
 
@@ -41,61 +41,7 @@ pub enum WriteBack {
     Slice(Container, Box<View>, Var, Site),
 }
 
-/// The left side of an assignment, evaluated.
-enum Targets {
-    Place(Place),
-    Tuple(Vec<Targets>),
-}
-
 impl<'p> Lowerer<'_, 'p> {
-    pub(super) fn assignment(&mut self, target: &'p Target, value: &'p Expr) -> Lowered<()> {
-        let targets = self.targets(target)?;
-        if let Some(Targets::Place(place)) = &targets
-            && place.is_slice()
-        {
-            let tree = self.operation(value)?;
-            // An array of the element's type is one element to repeat.
-            if tree.is_computed_array() && tree.ty == place.ty {
-                return self.write_elementwise(place, tree, None, value.span);
-            }
-            let leaves = self.materialise(tree, value.span)?;
-            return self.write_place(place, &self.concrete(&value.ty), &leaves);
-        }
-        let leaves = self.expression(value)?;
-        targets.map_or(Ok(()), |targets| self.write_targets(&targets, &self.concrete(&value.ty), &leaves))
-    }
-
-    pub(super) fn update(
-        &mut self,
-        place: &'p tree::Place,
-        op: BinaryOp,
-        value: &'p Expr,
-        span: Span,
-    ) -> Lowered<()> {
-        let place = self.place(place)?;
-        let (mut operand_code, operand) = self.nested(|this| this.operation(value));
-        let changes_place = match place.is_in_window() {
-            true => visit::any(&operand_code, &may_write_a_window),
-            false => place.is_named_in(&mut operand_code, Use::changes),
-        };
-        // The place is read first. If the operand leaves it alone, reading it later is the same and saves a copy.
-        let before = if changes_place { Some(self.read_place(&place)?) } else { None };
-        self.body.append(&mut operand_code);
-        let operand = operand?;
-        if let Some(before) = before {
-            let result = self.updated(&place, before, op, operand, span)?;
-            return self.write_place(&place, &place.ty, &result);
-        }
-        if place.is_slice() && op != BinaryOp::MatrixProduct {
-            return self.write_elementwise(&place, operand, Some(op), span);
-        }
-        let mut opened = Vec::new();
-        let vars = self.open(&place, &mut opened)?;
-        let result = self.updated(&place, operands(&vars), op, operand, span)?;
-        self.assign(&vars, &result);
-        self.close(opened)
-    }
-
     pub(super) fn place(&mut self, place: &'p tree::Place) -> Lowered<Place> {
         let (local, root, root_type) = match &place.root {
             Root::Local(local) => match &self.frame().bindings[local] {
@@ -123,6 +69,32 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     pub(super) fn read_place(&mut self, place: &Place) -> Lowered {
+        Ok(self.read_steps(place)?.0)
+    }
+
+    /// Fails if reading the place would. Each key gives way to its entry's position, so that it is found only once.
+    pub(super) fn check_place(&mut self, place: &mut Place) -> Lowered<()> {
+        for step in std::mem::take(&mut place.steps) {
+            match &step {
+                Step::Field(_) => {}
+                Step::Index(subscripts) => {
+                    let (whole, ty) = self.read_steps(place)?;
+                    self.slice(&Container::new(whole[0], &ty), subscripts, place.site);
+                }
+                Step::Key { key, position, .. } => {
+                    let (map, ty) = self.read_steps(place)?;
+                    let (_, at) = self.find_key(&map, &ty, key, position.clone(), place.site)?;
+                    let entry = Step::Index(vec![Subscript::At(at)]);
+                    place.steps.extend([Step::Field(MAP_ENTRIES), entry, Step::Field(ENTRY_VALUE)]);
+                    continue;
+                }
+            }
+            place.steps.push(step);
+        }
+        Ok(())
+    }
+
+    fn read_steps(&mut self, place: &Place) -> Lowered<(Leaves, Type)> {
         let (mut leaves, mut ty) = (self.snapshot(&place.root), place.root_type.clone());
         for step in self.without_keys_for_reading(place) {
             (leaves, ty) = match step {
@@ -140,7 +112,7 @@ impl<'p> Lowerer<'_, 'p> {
                 }
             };
         }
-        Ok(leaves)
+        Ok((leaves, ty))
     }
 
     /// Assigns a value of the place's type, or one element to repeat over a slice.
@@ -277,7 +249,7 @@ impl<'p> Lowerer<'_, 'p> {
     ) -> Lowered<(Type, Operand)> {
         let key = Passed::Borrowed(self.parameter_type(&find, 1), key.to_vec());
         let at = self.invoke(find, vec![Passed::Borrowed(ty.clone(), map.to_vec()), key], site)?[0];
-        Ok((self.field_type(ty, 0), at))
+        Ok((self.field_type(ty, MAP_ENTRIES), at))
     }
 
     fn write_view(
@@ -312,7 +284,7 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// `slice = tree` or `slice op= tree`, computed straight into the array.
-    fn write_elementwise(
+    pub(super) fn write_elementwise(
         &mut self,
         place: &Place,
         mut tree: Tree,
@@ -345,41 +317,13 @@ impl<'p> Lowerer<'_, 'p> {
         self.close(opened)
     }
 
-    fn updated(&mut self, place: &Place, before: Leaves, op: BinaryOp, operand: Tree, span: Span) -> Lowered {
-        let before = self.leaf(before, place.ty.clone(), None);
-        let tree = self.combine_binary(op, before, operand, place.ty.clone(), span)?;
-        self.materialise(tree, span)
-    }
-
-    /// Gives `None` for a target that is `_`.
-    fn targets(&mut self, target: &'p Target) -> Lowered<Option<Targets>> {
-        Ok(match target {
-            Target::Ignore => None,
-            Target::Place(place) => Some(Targets::Place(self.place(place)?)),
-            Target::Tuple(parts) => {
-                let part =
-                    |this: &mut Self, part| Ok(this.targets(part)?.unwrap_or(Targets::Tuple(Vec::new())));
-                Some(Targets::Tuple(parts.iter().map(|each| part(self, each)).collect::<Lowered<_>>()?))
-            }
-        })
-    }
-
-    fn write_targets(&mut self, targets: &Targets, ty: &Type, value: &[Operand]) -> Lowered<()> {
-        match targets {
-            Targets::Place(place) => self.write_place(place, ty, value),
-            Targets::Tuple(parts) => parts.iter().enumerate().try_for_each(|(position, part)| {
-                let leaves = &value[self.layout(ty)?.field(position)];
-                self.write_targets(part, &self.field_type(ty, position), leaves)
-            }),
-        }
-    }
-
-    fn field_type(&self, ty: &Type, position: usize) -> Type {
+    pub(super) fn field_type(&self, ty: &Type, position: usize) -> Type {
         layout::parts(self.unit.tree, ty).swap_remove(position)
     }
 }
 
-/// The position of the value in a map's `(hash, key, value)` entry.
+/// The position of a map's array of `(hash, key, value)` entries, and that of the value in one.
+const MAP_ENTRIES: usize = 0;
 const ENTRY_VALUE: usize = 2;
 
 impl Place {
@@ -394,7 +338,7 @@ impl Place {
         is_named
     }
 
-    fn is_slice(&self) -> bool {
+    pub fn is_slice(&self) -> bool {
         matches!(self.steps.last(), Some(Step::Index(subscripts)) if kept_dimensions(subscripts) > 0)
     }
 }
@@ -406,8 +350,4 @@ impl Step {
             _ => None,
         }
     }
-}
-
-fn may_write_a_window(statement: &Statement) -> bool {
-    matches!(statement, Statement::Call(_) | Statement::Store(Address { in_window: true, .. }, _))
 }
