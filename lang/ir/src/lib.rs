@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod assigned;
 mod globals;
 pub mod kernel;
 mod layout;
