@@ -194,9 +194,38 @@ pub fn walk_variables(body: &mut [Statement], mut visit: impl FnMut(Var, Use)) {
     walk(body, &mut |statement| statement.variables(&mut visit));
 }
 
+/// Replaces every variable in these statements.
+pub fn rename(body: &mut [Statement], mut replace: impl FnMut(Var) -> Var) {
+    walk(body, &mut |statement| {
+        statement.operands_mut(&mut |operand, _| {
+            if let Operand::Var(var) = operand {
+                *var = replace(*var);
+            }
+        });
+    });
+}
+
 /// Whether any statement, at any depth, passes the test.
 pub fn any(body: &[Statement], test: &impl Fn(&Statement) -> bool) -> bool {
     body.iter().any(|statement| test(statement) || statement.bodies().any(|inner| any(inner, test)))
+}
+
+/// Whether a statement may return, or break out of a block that lies around it.
+pub fn leaves(statement: &Statement) -> bool {
+    fn beyond(statement: &Statement, open: &mut Vec<Label>) -> bool {
+        match statement {
+            Statement::Return(_) => true,
+            Statement::Break(label) => !open.contains(label),
+            Statement::Block(label, body) => {
+                open.push(*label);
+                let leaves = body.iter().any(|inner| beyond(inner, open));
+                open.pop();
+                leaves
+            }
+            _ => statement.bodies().flatten().any(|inner| beyond(inner, open)),
+        }
+    }
+    beyond(statement, &mut Vec::new())
 }
 
 /// The number of statements, at any depth.

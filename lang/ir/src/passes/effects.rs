@@ -1,4 +1,4 @@
-//! What a body does to variables, and copying a body under new names.
+//! What a body does to variables.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -88,15 +88,4 @@ impl Census {
             .map(|(var, _)| var)
             .collect()
     }
-}
-
-/// Replaces every variable in these statements.
-pub fn rename(body: &mut [Statement], mut replace: impl FnMut(Var) -> Var) {
-    visit::walk(body, &mut |statement| {
-        statement.operands_mut(&mut |operand, _| {
-            if let Operand::Var(var) = operand {
-                *var = replace(*var);
-            }
-        });
-    });
 }

@@ -3,7 +3,6 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_abi::Site;
 
-use super::effects::rename;
 use crate::program::{Argument, Call, Callee, Function, FunctionId, Label, Statement, Static};
 use crate::sites::Sites;
 use crate::value::{Operand, Value, Var};
@@ -101,7 +100,7 @@ impl Inliner<'_, '_> {
             names.insert(parameter, var);
         }
         let mut body = callee.body.clone();
-        rename(&mut body, |var| {
+        visit::rename(&mut body, |var| {
             *names.entry(var).or_insert_with(|| self.function.variable(callee.class(var)))
         });
         let first_label = self.function.labels;

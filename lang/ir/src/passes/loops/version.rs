@@ -15,7 +15,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::affine::Motions;
-use crate::passes::effects::{Census, Effects, rename};
+use crate::passes::effects::{Census, Effects};
 use crate::program::{Argument, Call, Callee, For, Function, Label, Statement};
 use crate::value::{Address, Binary, Operand, Value, Var};
 use crate::visit;
@@ -62,12 +62,12 @@ pub fn rewrite(function: &mut Function, census: &Census, counted: For, out: &mut
         announcements: None,
     };
     let mut fast = counted;
-    if !guard.effects.calls && !fast.body.iter().any(|statement| leaves(statement, &mut Vec::new())) {
+    if !guard.effects.calls && !fast.body.iter().any(visit::leaves) {
         guard.announcements = Some(Vec::new());
     }
     guard.enter(&fast, done);
     let preamble = guard.statements.len();
-    guard.absorb(&mut fast.body, &mut Vec::new());
+    guard.absorb(&mut fast.body);
     guard.require_unshared(&mut fast.body);
     guard.announce(&fast);
     let can_fail =
@@ -95,7 +95,7 @@ pub fn rewrite(function: &mut Function, census: &Census, counted: For, out: &mut
         let mut names: FxHashMap<Var, Var> = FxHashMap::default();
         let mut renamed =
             |var: Var| *names.entry(var).or_insert_with(|| function.variable(function.class(var)));
-        rename(&mut original, |var| if local.contains(&var) { renamed(var) } else { var });
+        visit::rename(&mut original, |var| if local.contains(&var) { renamed(var) } else { var });
         statements = [Statement::Block(checked, statements)].into_iter().chain(original).collect();
     }
     out.push(Statement::Block(done, statements));
@@ -110,21 +110,7 @@ fn is_bounded(counted: &For) -> bool {
         _ => false,
     };
     matches!((counted.start, counted.end), (Operand::Int(start), Operand::Int(end)) if end.abs_diff(start) <= SHORT_LOOP as u64)
-        || counted.body.iter().take_while(|statement| !leaves(statement, &mut Vec::new())).any(walks)
-}
-
-/// Whether a statement may jump to somewhere other than the end of these blocks or one of its own.
-fn leaves(statement: &Statement, inside: &mut Vec<Label>) -> bool {
-    match statement {
-        Statement::Return(_) => true,
-        Statement::Break(label) => !inside.contains(label),
-        _ => {
-            if let Statement::Block(label, _) = statement {
-                inside.push(*label);
-            }
-            statement.bodies().flatten().any(|inner| leaves(inner, inside))
-        }
-    }
+        || counted.body.iter().take_while(|statement| !visit::leaves(statement)).any(walks)
 }
 
 impl Guard<'_> {
@@ -163,7 +149,7 @@ impl Guard<'_> {
     /// Takes what it can from the statements that every turn begins with.
     ///
     /// It stops at the first jump: what follows one is often safe only because of it, as in `i > 0 and a[i - 1] > 0`.
-    fn absorb(&mut self, body: &mut Vec<Statement>, scratch: &mut Vec<Label>) {
+    fn absorb(&mut self, body: &mut Vec<Statement>) {
         let mut statements = std::mem::take(body).into_iter();
         for mut statement in statements.by_ref() {
             match &mut statement {
@@ -191,14 +177,13 @@ impl Guard<'_> {
                 {
                     continue;
                 }
-                Statement::Block(_, inner) => self.absorb(inner, scratch),
+                Statement::Block(_, inner) => self.absorb(inner),
                 _ => {}
             }
             // What both arms of a branch check is known after it.
             let fails = |inner: &Statement| matches!(inner, Statement::Check(..) | Statement::Unreachable);
             self.loads_are_guarded |= statement.bodies().any(|inner| visit::any(inner, &fails));
-            scratch.clear();
-            let is_last = leaves(&statement, scratch);
+            let is_last = visit::leaves(&statement);
             body.push(statement);
             if is_last {
                 break;
