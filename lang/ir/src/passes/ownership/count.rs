@@ -13,6 +13,9 @@ use crate::visit::{self, Use};
 
 type Live = BTreeSet<Var>;
 
+/// So many are sooner copied than sorted into those that a statement mentions and the rest.
+const FEW_OWNERS: usize = 8;
+
 struct Counter<'a> {
     classes: &'a [Class],
     borrows: &'a Borrows,
@@ -58,6 +61,7 @@ impl Counter<'_> {
     fn body(&mut self, body: &mut Vec<Statement>, live: &mut Live) {
         let mut reversed = Vec::with_capacity(body.len());
         while let Some(mut statement) = body.pop() {
+            let outside = self.set_aside(&mut statement, live);
             match &mut statement {
                 Statement::If(_, then, otherwise) => {
                     let mut other_live = live.clone();
@@ -71,6 +75,7 @@ impl Counter<'_> {
                 Statement::Block(label, inner) => {
                     self.targets.insert(*label, live.clone());
                     self.body(inner, live);
+                    self.targets.remove(label);
                 }
                 Statement::Loop(_) | Statement::For(_) => {
                     let after = live.clone();
@@ -97,9 +102,26 @@ impl Counter<'_> {
                 }
             }
             reversed.push(statement);
+            if let Some(outside) = outside {
+                let inside = std::mem::replace(live, outside);
+                live.extend(inside);
+            }
         }
         reversed.reverse();
         *body = reversed;
+    }
+
+    /// Takes out the owners that merely stay live across a branch or a loop, or each would copy them all.
+    fn set_aside(&self, statement: &mut Statement, live: &mut Live) -> Option<Live> {
+        if live.len() <= FEW_OWNERS || statement.bodies().next().is_none() || visit::leaves(statement) {
+            return None;
+        }
+        let mut outside = std::mem::take(live);
+        visit::walk(std::slice::from_mut(statement), &mut |inner| {
+            let Demands { defined, needed, kept } = self.demands(inner);
+            live.extend(defined.into_iter().chain(needed).chain(kept).filter(|var| outside.remove(var)));
+        });
+        Some(outside)
     }
 
     fn simple(&self, mut statement: Statement, live: &mut Live, reversed: &mut Vec<Statement>) {
