@@ -3,7 +3,7 @@
 //! Every value of the language is flattened into scalars, its *leaves*, so a struct lives in registers. Variables
 //! may be assigned many times, and each has value semantics: a write to an array changes the one variable that
 //! it names. That leaves the optimiser nothing to ask about aliases. Reference counting is absent until the
-//! last pass, which inserts [`Statement::Retain`] and [`Statement::Release`].
+//! `ownership` pass, which inserts [`Statement::Retain`] and [`Statement::Release`].
 
 use std::sync::Arc;
 

@@ -110,3 +110,25 @@ fn the_message_of_an_assertion_is_built_only_when_it_fails() {
         spmd(&["run", "-n", "1"], "var k = 0\nfor i in 0..9 { k += i; assert(k < 6, \"{k} at {i + 1}\") }");
     assert!(failure.stderr.contains("6 at 4"), "{}", failure.stderr);
 }
+
+#[test]
+fn a_long_function_is_cut_into_pieces_that_no_report_shows() {
+    let part =
+        "if a[k % 2] > 0 { a.push(k); x *= 0.5 } else { text += \"{k}\" }\nk += a.len % 3\n".repeat(150);
+    let source = format!(
+        "fn long(inout a: int[]) -> int {{
+            var (k, x, text) = (args.len, 1.5, \"\")
+            {part}if k < 0 {{ return 0 }}
+            {part}print(a.sum(), k, x, text)
+            {part}let missing = a[-k]
+            {part}missing
+        }}
+        var a = [1, 0]
+        print(long(&a))"
+    );
+    let ir = spmd(&["run", "-n", "1", "--print-ir"], &source).stderr;
+    assert!(ir.matches("fn long(").count() > 3);
+    let [cut, whole] =
+        [&["run", "-n", "1"][..], &["run", "-n", "1", "--no-optimise"]].map(|how| spmd(how, &source));
+    assert_eq!((cut.status, cut.stdout, cut.stderr), (1, whole.stdout, whole.stderr));
+}

@@ -92,7 +92,7 @@ impl<'p> Unit<'p> {
         Lowerer::run(self, job)
     }
 
-    pub(super) fn function_count(&self) -> usize {
+    pub fn function_count(&self) -> usize {
         self.jobs.len()
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Starting from the entry, each function is lowered, simplified, and has its small callees inlined, so a call
 //! that folds away costs nothing further. The functions that remain reachable then get their loops optimised,
-//! and last their references counted.
+//! then their references counted, and last the long ones are cut into pieces.
 
 mod dead;
 mod effects;
@@ -11,6 +11,7 @@ mod loops;
 mod ownership;
 mod simplify;
 mod sink;
+mod split;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_check::tree::{ConstantId, Instance};
@@ -52,8 +53,11 @@ pub fn run<'p>(unit: Unit<'p>, entry: Job<'p>, constants: &[ConstantId]) -> Resu
         });
     }
     ownership::run(&mut functions);
+    if unit.options.optimises {
+        split::run(&mut functions, FunctionId(unit.function_count() as u32));
+    }
     if cfg!(debug_assertions) {
-        functions.iter_mut().for_each(|(_, function)| verify::function(function));
+        functions.iter().for_each(|(_, function)| verify::function(function));
     }
     let globals_size = unit.compiler.globals.size;
     Ok(Program { functions, entry, statics: unit.statics, primitives: unit.primitives, globals_size })

@@ -1,4 +1,4 @@
-//! Counts references: the last pass, and the only one that always runs.
+//! Counts references: the only pass that always runs.
 //!
 //! A variable owns one reference to its object while it is live. A last use that keeps the object moves that
 //! reference, any other use that keeps it takes a new one, and a variable that dies otherwise is released on the

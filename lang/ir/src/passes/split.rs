@@ -1,0 +1,89 @@
+//! Cuts a long function into pieces that it calls one after another.
+//!
+//! Cranelift takes more than linear time and memory for one function, and can use only one core for it. References
+//! have been counted by now, so a piece takes and gives plain scalars. Its call has no site, and shows in no report.
+
+use rustc_hash::FxHashMap;
+use spmd_abi::{Passing, Site};
+
+use super::effects::{Census, Effects};
+use crate::assigned::Assigned;
+use crate::program::{Argument, Call, Callee, Function, FunctionId, Statement};
+use crate::value::{Operand, Var};
+use crate::visit;
+
+/// The statements in a piece. Beside so many, a call that is in no loop costs nothing.
+const PIECE: usize = 1500;
+
+/// Statements that share more variables than this with the rest stay where they are.
+const MAX_SHARED: usize = 1000;
+
+/// The pieces get the numbers from `first_id` on, and come before their callers.
+pub fn run(functions: &mut Vec<(FunctionId, Function)>, first_id: FunctionId) {
+    let mut ids = (first_id.0..).map(FunctionId);
+    for (id, mut function) in std::mem::take(functions) {
+        if !visit::is_within(&function.body, 2 * PIECE) {
+            split(&mut function, &mut |piece| {
+                let id = ids.next().expect("there are fewer pieces than statements");
+                functions.push((id, piece));
+                id
+            });
+        }
+        functions.push((id, function));
+    }
+}
+
+fn split(function: &mut Function, define: &mut impl FnMut(Function) -> FunctionId) {
+    let (census, mut assigned) = (Census::of(function), Assigned::new(function));
+    let mut rest = std::mem::take(&mut function.body).into_iter().peekable();
+    let returns = |statement: &Statement| {
+        visit::any(std::slice::from_ref(statement), &|inner| matches!(inner, Statement::Return(_)))
+    };
+    while rest.peek().is_some() {
+        let (mut run, mut size) = (Vec::new(), 0);
+        while size < PIECE
+            && let Some(statement) = rest.next_if(|statement| !returns(statement))
+        {
+            size += visit::size(std::slice::from_ref(&statement));
+            run.push(statement);
+        }
+        if size < PIECE {
+            run.extend(rest.next());
+        }
+        let mut inputs = Vec::new();
+        visit::walk_variables(&mut run, |var, _| inputs.extend(assigned.contains(var).then_some(var)));
+        inputs.sort_unstable();
+        inputs.dedup();
+        if !assigned.pass(&mut run, &mut |_, _| {}) {
+            return function.body.append(&mut run);
+        }
+        let local = census.local_to(&mut run);
+        let mut outputs: Vec<Var> = Effects::of(&mut run).changed.into_keys().collect();
+        outputs.retain(|&var| assigned.contains(var) && !local.contains(&var));
+        outputs.sort_unstable();
+        if size < PIECE || inputs.len() + outputs.len() > MAX_SHARED {
+            function.body.append(&mut run);
+            continue;
+        }
+        let callee = Callee::Function(define(piece(function, run, &inputs, &outputs)));
+        let arguments = inputs.into_iter().map(|var| Argument::Borrowed(var.into())).collect();
+        let call = Call { callee, arguments, results: outputs, site: Site::INHERITED };
+        function.body.push(Statement::Call(Box::new(call)));
+    }
+}
+
+fn piece(whole: &Function, mut body: Vec<Statement>, inputs: &[Var], outputs: &[Var]) -> Function {
+    let mut piece = Function {
+        name: whole.name.clone(),
+        site: whole.site,
+        results: outputs.iter().map(|&var| whole.class(var)).collect(),
+        labels: whole.labels,
+        ..Function::default()
+    };
+    let mut names: FxHashMap<Var, Var> = FxHashMap::default();
+    let mut renamed = |var: Var| *names.entry(var).or_insert_with(|| piece.variable(whole.class(var)));
+    let parameters = inputs.iter().map(|&var| (renamed(var), Passing::Borrowed)).collect();
+    body.push(Statement::Return(outputs.iter().copied().map(Operand::Var).collect()));
+    visit::rename(&mut body, renamed);
+    Function { parameters, body, ..piece }
+}
