@@ -39,6 +39,10 @@ impl Generic {
 }
 
 impl Bound {
+    /// Those that the language reference offers. The rest are for the library's signatures.
+    pub const DOCUMENTED: [Bound; 6] =
+        [Bound::Data, Bound::Key, Bound::Ordered, Bound::Number, Bound::Integer, Bound::Real];
+
     /// Each bound with its name and the types that meet it.
     const TABLE: [(Bound, &str, &str); 13] = [
         (Bound::Data, "Data", "data, with no handle or function in it"),

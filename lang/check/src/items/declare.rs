@@ -13,6 +13,7 @@ use crate::display::generic_text;
 use crate::index::{LocalKind, LocalRecord, Symbol};
 use crate::tree::{self, ConstantId, FunctionId};
 use crate::types::Type;
+use crate::wording;
 
 /// Parameters, fields and type parameters are searched one by one, which this keeps from becoming quadratic.
 const MAX_NAMES: usize = 1000;
@@ -162,12 +163,12 @@ impl Declarer<'_> {
         if bound.is_some() || name.is_missing() {
             return bound;
         }
+        let candidates = Bound::DOCUMENTED.map(Bound::name);
         let diagnostic = Diagnostic::error("name", format!("there is no bound `{}`", name.text))
             .label(name.span, "")
-            .note("the bounds are `Data`, `Ordered` and `Number`");
-        let candidates = [Bound::Data, Bound::Ordered, Bound::Number].map(Bound::name);
+            .note(format!("the bounds are {}", wording::list(candidates)));
         self.report(self.output.findings.suggest(diagnostic, (&name.text, name.span), candidates));
-        // The strongest of them, so that the body is not blamed as well.
+        // A strong one, so that the body is not blamed as well.
         Some(Bound::Number)
     }
 
