@@ -5,7 +5,7 @@
 
 use spmd_abi::{Format, Op};
 use spmd_syntax::Span;
-pub use spmd_syntax::ast::{BinaryOp, Comparison, UnaryOp};
+pub use spmd_syntax::ast::{BinaryOp, Comparison, Mode, UnaryOp};
 
 use crate::types::{DefinitionId, Type};
 
@@ -106,19 +106,11 @@ pub enum Body {
 #[derive(Clone, Debug)]
 pub struct Parameter {
     pub local: LocalId,
+    /// A `Lazy` argument holds no `return`, nor a `break` or `continue` that leaves it. `Owned` is only on a native
+    /// function, which takes over the argument's references.
     pub mode: Mode,
     /// Evaluated at the call, after the given arguments. It may read earlier parameters that are not lazy.
     pub default: Option<Expr>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
-    Value,
-    Inout,
-    /// The argument holds no `return`, nor a `break` or `continue` that leaves it.
-    Lazy,
-    /// Only on a native function: it takes over the argument's references.
-    Owned,
 }
 
 #[derive(Clone, Debug)]

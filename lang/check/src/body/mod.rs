@@ -197,12 +197,8 @@ impl<'a> Body<'a> {
             let default =
                 syntax.default.as_ref().map(|value| self.as_statement(|body| body.check(value, ty, reason)));
             self.locals.in_default = false;
-            let (mode, kind) = match syntax.mode {
-                ast::Mode::Value => (Mode::Value, LocalKind::Parameter),
-                ast::Mode::Inout => (Mode::Inout, LocalKind::Parameter),
-                ast::Mode::Owned => (Mode::Owned, LocalKind::Parameter),
-                ast::Mode::Lazy => (Mode::Lazy, LocalKind::LazyParameter),
-            };
+            let mode = syntax.mode;
+            let kind = if mode == Mode::Lazy { LocalKind::LazyParameter } else { LocalKind::Parameter };
             let ty = if syntax.rest && *ty != Type::Str { arguments::extents_type() } else { ty.clone() };
             let local = self.declare(
                 &syntax.name.text,

@@ -55,12 +55,7 @@ impl Body<'_> {
         self.arithmetic(operator, operands, span)
     }
 
-    pub(super) fn arithmetic(
-        &mut self,
-        operator: BinaryOp,
-        mut operands: [Expr; 2],
-        span: Span,
-    ) -> Expr {
+    pub(super) fn arithmetic(&mut self, operator: BinaryOp, mut operands: [Expr; 2], span: Span) -> Expr {
         use BinaryOp::*;
         let takes = match operator {
             Add => Operand::Addable,
