@@ -10,12 +10,14 @@ use crate::tree::{self, ConstantId, FunctionId, Known, Program, Test};
 use crate::types::{DefinitionId, Type};
 use crate::{Module, ModuleKind, Options, warnings};
 
+#[derive(Clone)]
 pub(crate) struct Checker {
     pub items: Items,
     pub output: Output,
 }
 
 /// What checking a body adds to. Declarations stay as they are meanwhile.
+#[derive(Clone)]
 pub(crate) struct Output {
     pub program: Program,
     pub findings: Findings,

@@ -13,6 +13,7 @@ use crate::types::Type;
 use crate::wording;
 
 /// A mention of a function, or of a constant and so of the function that is its value.
+#[derive(Clone)]
 pub(crate) struct Use {
     pub instance: Instance,
     pub span: Span,

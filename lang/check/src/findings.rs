@@ -10,7 +10,7 @@ use crate::wording;
 /// A suggestion compares a name with all others in scope, so making one for every error would be quadratic.
 const MAX_SUGGESTIONS: usize = 100;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Findings {
     pub options: Options,
     pub records: Records,

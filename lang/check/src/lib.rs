@@ -87,7 +87,26 @@ impl Checked {
 
 /// Checks a program. Every module comes after those that it imports, and the last is the main file.
 pub fn check(modules: &[Module], options: Options) -> Checked {
-    let mut checker = Checker::new(options);
+    finish(Checker::new(options), modules)
+}
+
+/// The prelude, declared once for many programs. Declaring it is most of the work of checking a short one.
+pub struct Prelude(Checker);
+
+impl Prelude {
+    pub fn new(modules: &[Module], options: Options) -> Prelude {
+        let mut checker = Checker::new(options);
+        checker.load(modules);
+        Prelude(checker)
+    }
+
+    /// As [`check`], for the modules that follow the prelude.
+    pub fn check(&self, modules: &[Module]) -> Checked {
+        finish(self.0.clone(), modules)
+    }
+}
+
+fn finish(mut checker: Checker, modules: &[Module]) -> Checked {
     if let Some(main) = modules.last() {
         checker.output.findings.attend(main.file);
         checker.load(modules);

@@ -23,6 +23,7 @@ use crate::types::{DefinitionId, Type};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ScopeId(usize);
 
+#[derive(Clone)]
 pub(crate) struct Items {
     scopes: Vec<Scope>,
     /// The scope of each text that has been declared.
@@ -36,7 +37,7 @@ pub(crate) struct Items {
     changes: Vec<Change>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Scope {
     pub name: String,
     /// The first text that it holds.
@@ -58,6 +59,7 @@ pub(crate) struct Binding {
 }
 
 /// A struct or a handle.
+#[derive(Clone)]
 pub(crate) struct Definition {
     pub name: String,
     pub span: Span,
@@ -72,6 +74,7 @@ pub(crate) struct Definition {
     inline: Vec<bool>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Signature {
     pub origin: Origin,
     /// Its position in an `impl`, and the type that this is for.
@@ -85,6 +88,7 @@ pub(crate) struct Signature {
     pub math: Option<Math>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Constant {
     pub origin: Origin,
 }
@@ -103,6 +107,7 @@ pub(crate) enum Namespace {
     Types,
 }
 
+#[derive(Clone)]
 enum Change {
     Name(ScopeId, Namespace, String, Option<Binding>),
     /// A method was put before the others of its name.
