@@ -4,33 +4,56 @@
 
 use std::sync::{Arc, LazyLock};
 
-use spmd_check::{Module, ModuleKind, Options, check};
+use spmd_check::{Module, ModuleKind, Options, Prelude};
 use spmd_ir::{Compiler, Entry};
-use spmd_syntax::{Diagnostic, Dialect, FileId, parse};
+use spmd_stdlib::{PRELUDE, STANDARD};
+use spmd_syntax::{Diagnostic, Dialect, FileId, ast, parse};
 
-static PRELUDE: LazyLock<Vec<Module>> = LazyLock::new(|| {
-    (1..)
-        .zip(spmd_stdlib::PRELUDE)
-        .map(|(id, file)| module(FileId(id), file.text, ModuleKind::Prelude).0)
-        .collect()
+const MAIN: FileId = FileId(0);
+
+static LIBRARY: LazyLock<Vec<Module>> = LazyLock::new(|| {
+    let prelude = PRELUDE.iter().map(|file| (file, ModuleKind::Prelude));
+    let files = prelude.chain(STANDARD.iter().map(|file| (file, ModuleKind::Standard)));
+    let module = |(id, (source, kind)): (u32, (&spmd_stdlib::File, _))| {
+        let ast = Arc::new(parse(FileId(id), source.text, Dialect::Library).module);
+        Module { name: source.name.into(), file: FileId(id), kind, ast, imports: Vec::new() }
+    };
+    (1..).zip(files).map(module).collect()
 });
 
-/// Also says whether the text is whole: it parses, and imports nothing.
-fn module(file: FileId, text: &str, kind: ModuleKind) -> (Module, bool) {
-    let parsed = parse(file, text, if kind == ModuleKind::User { Dialect::User } else { Dialect::Library });
-    let imports = vec![None; parsed.module.imports().count()];
-    let is_whole = parsed.diagnostics.is_empty() && imports.is_empty();
-    (Module { name: "main".into(), file, kind, ast: Arc::new(parsed.module), imports }, is_whole)
+static DECLARED: LazyLock<Prelude> = LazyLock::new(|| {
+    Prelude::new(&LIBRARY[..PRELUDE.len()], Options { warnings: true, index: true, all_bodies: false })
+});
+
+fn standard(import: &ast::Import) -> Option<FileId> {
+    let found = LIBRARY[PRELUDE.len()..].iter().find(|module| module.name == import.name.text);
+    found.filter(|_| import.standard).map(|module| module.file)
 }
 
+spmd_fuzz::mutate_trees!();
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let (main, is_whole) = module(FileId(0), text, ModuleKind::User);
-    let checked =
-        check(&[&PRELUDE[..], &[main]].concat(), Options { warnings: true, index: true, all_bodies: false });
+    let parsed = parse(MAIN, text, Dialect::User);
+    let imports: Vec<_> = parsed.module.imports().map(standard).collect();
+    let is_whole = parsed.diagnostics.is_empty() && !imports.contains(&None);
+    let is_imported = |module: &&Module| imports.contains(&Some(module.file));
+    let mut modules: Vec<_> = LIBRARY.iter().filter(is_imported).cloned().collect();
+    let ast = Arc::new(parsed.module);
+    modules.push(Module { name: "main".into(), file: MAIN, kind: ModuleKind::User, ast, imports });
+
+    let checked = DECLARED.check(&modules);
+    for report in &checked.diagnostics {
+        let spans = report.labels.iter().map(|label| label.span).chain(report.fix.iter().map(|fix| fix.span));
+        let mut ours = spans.filter(|span| span.file == MAIN);
+        assert!(ours.all(|span| text.get(span.range()).is_some()), "{report:?}");
+    }
     if is_whole && !checked.diagnostics.iter().any(Diagnostic::is_error) {
-        let mut compiler = Compiler::default();
-        compiler.has_kernels = true;
-        let options = spmd_ir::Options { ranks: 3, optimises: true, finds_races: false };
-        drop(compiler.compile(&checked.program, Entry { function: checked.program.main }, options));
+        let program = &checked.program;
+        for function in program.tests.iter().map(|test| test.function).chain([program.main]) {
+            let mut compiler = Compiler::default();
+            compiler.has_kernels = true;
+            let options = spmd_ir::Options { ranks: 3, optimises: true, finds_races: false };
+            drop(compiler.compile(program, Entry { function }, options));
+        }
     }
 });

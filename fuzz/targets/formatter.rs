@@ -4,6 +4,8 @@
 
 use spmd_syntax::{Dialect, FileId, format, parse};
 
+spmd_fuzz::mutate_trees!();
+
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(tidy) = format(FileId(0), text) else { return };
     let comments = |text| parse(FileId(0), text, Dialect::Library).comments.len();
