@@ -114,6 +114,8 @@ impl Generator {
             "m += $n % 50",
             "rows[$i][$i] += $f",
             "rows[$i] = $v",
+            "rows[$i] -= $v",
+            "names[0][0] ^= $n",
             "rows[1..3] = $v",
             "put(&rows[$i], $i, $f)",
             "put(&$a, $i, $f)",

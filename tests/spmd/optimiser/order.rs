@@ -31,6 +31,8 @@ fn an_update_reads_its_place_before_it_evaluates_its_operand() {
         "a[0..2] += one()",
         "rows[0][1] += one()",
         "rows[1][0] += one()",
+        "rows[0][1] += rows[0][0] // args.len",
+        "rows[0][1] += if a.len > 0 { return } else { 1 }",
         "pairs[1].0 += one()",
         "m[1][0] += one()",
         "m[0][1] += one()",

@@ -51,8 +51,16 @@ impl<'p> Lowerer<'_, 'p> {
         };
         // The place is read first. If the operand leaves it alone, only the checks have to be, which saves a copy.
         let before = if changes_place { Some(self.read_place(&place)?) } else { None };
+        let (mut opened, mut held) = (Vec::new(), None);
         if !changes_place && visit::any(&operand_code, &has_effect) {
-            self.check_place(&mut place)?;
+            // The checks of an inner array would be made again when it is opened, so it is opened at once if it can be.
+            let can_stay_open =
+                !operand_code.iter().any(visit::leaves) && !place.is_named_in(&mut operand_code, |_| true);
+            if place.is_in_inner_array() && !place.is_slice() && can_stay_open {
+                held = Some(self.open(&place, &mut opened)?);
+            } else {
+                self.check_place(&mut place)?;
+            }
         }
         self.body.append(&mut operand_code);
         let operand = operand?;
@@ -63,8 +71,7 @@ impl<'p> Lowerer<'_, 'p> {
         if place.is_slice() && op != BinaryOp::MatrixProduct {
             return self.write_elementwise(&place, operand, Some(op), span);
         }
-        let mut opened = Vec::new();
-        let vars = self.open(&place, &mut opened)?;
+        let vars = held.map_or_else(|| self.open(&place, &mut opened), Ok)?;
         let result = self.updated(&place, operands(&vars), op, operand, span)?;
         self.assign(&vars, &result);
         self.close(opened)

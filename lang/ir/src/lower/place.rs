@@ -338,6 +338,10 @@ impl Place {
         is_named
     }
 
+    pub fn is_in_inner_array(&self) -> bool {
+        !self.is_in_window() && self.steps.iter().filter(|step| step.field().is_none()).count() > 1
+    }
+
     pub fn is_slice(&self) -> bool {
         matches!(self.steps.last(), Some(Step::Index(subscripts)) if kept_dimensions(subscripts) > 0)
     }
