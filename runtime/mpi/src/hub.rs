@@ -47,17 +47,17 @@ pub enum Patience<'a> {
 }
 
 impl Hub {
-    pub fn new(mpi: Mpi) -> Hub {
+    pub fn new(mpi: Mpi, wants_ring: bool) -> Hub {
         let node = mpi.node();
         // SAFETY: it only reads. The cores that this process may use would not do, since launchers bind ranks.
         let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
         Hub {
             rank: mpi.rank,
             size: mpi.size,
-            node: node.first,
+            node: node[0],
             flights: Flights::default(),
-            is_crowded: node.size > cores.max(1) as usize,
-            link: Mutex::new(Link::new(mpi)),
+            is_crowded: node.len() > cores.max(1) as usize,
+            link: Mutex::new(Link::new(mpi, &node, wants_ring)),
         }
     }
 

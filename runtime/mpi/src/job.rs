@@ -31,7 +31,7 @@ pub struct Job {
 impl Job {
     /// A process does so at most once.
     pub fn join(launcher: &Launcher, fatal: Fatal) -> Result<Job, Refusal> {
-        let hub = Arc::new(Hub::new(Mpi::start(launcher, fatal)?));
+        let hub = Arc::new(Hub::new(Mpi::start(launcher, fatal)?, launcher.wants_ring));
         let everyone =
             Member::new(Arc::clone(&hub), CONTEXT, Group::span(WorldRank(0), hub.size), hub.rank.index());
         Ok(Job { hub, everyone })

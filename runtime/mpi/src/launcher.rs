@@ -16,6 +16,8 @@ pub struct Launcher {
     pub(crate) libraries: Vec<String>,
     /// Whether it cannot start Open MPI.
     pub(crate) is_hydra: bool,
+    /// Whether frames from the ranks of this node may pass the library by.
+    pub(crate) wants_ring: bool,
 }
 
 /// Why this process cannot be a rank of the job.
@@ -28,6 +30,7 @@ pub struct Refusal {
 
 pub(crate) const LIBRARY: &str = "SPMD_MPI_LIBRARY";
 const BACKEND: &str = "SPMD_BACKEND";
+const WITHIN_NODE: &str = "SPMD_WITHIN_NODE";
 
 const OPEN_MPI: &[&str] = &["libmpi.so.40"];
 const MPICH: &[&str] = &["libmpi.so.12", "libmpich.so.12", "libmpi_cray.so.12"];
@@ -113,7 +116,15 @@ impl Launcher {
         let libraries = get(LIBRARY).map_or_else(|| families.concat(), |library| vec![library]);
         let local_rank = LOCAL_RANKS.iter().find_map(|name| number(name));
         let libraries = libraries.into_iter().map(str::to_owned).collect();
-        Ok(Some(Launcher { name, rank, size, local_rank, libraries, is_hydra }))
+        let wants_ring = match get(WITHIN_NODE) {
+            None | Some("memory") => true,
+            Some("mpi") => false,
+            Some(other) => {
+                let message = format!("`{WITHIN_NODE}` is `{other}`, which is no way to send a message");
+                return Err(Refusal::new(message, "set it to `memory` or `mpi`, or leave it out"));
+            }
+        };
+        Ok(Some(Launcher { name, rank, size, local_rank, libraries, is_hydra, wants_ring }))
     }
 }
 

@@ -49,7 +49,7 @@ pub struct Call<'a> {
     circle: &'a Circle,
     stamp: Stamp,
     phases: AtomicU8,
-    /// Whether it has sent bodies.
+    /// Whether some of what it has sent may not have left.
     is_heavy: AtomicBool,
 }
 
@@ -120,7 +120,7 @@ impl Call<'_> {
     pub fn send(&self, address: Address, member: usize, load: &[Payload]) {
         let (dest, link) = (self.circle.members.member(member), &mut self.circle.hub.link());
         link.send(dest, &Head::Parcel { address, digest: self.stamp.digest }, load);
-        if link.outbox.bytes_for(dest) > 0 {
+        if link.outbox.may_be_delivering() {
             self.is_heavy.store(true, Relaxed);
         }
     }
@@ -170,7 +170,8 @@ impl Call<'_> {
         })
     }
 
-    /// It waits for its bodies to be taken, too: that holds a root back, and leaves its arrays unshared again.
+    /// It waits for all that it has sent to leave, too. That holds a root back and leaves its arrays unshared again,
+    /// and no member is left waiting for a frame of one that has gone on into a blocking call of the library's.
     #[inline]
     fn drive<T>(
         &self,
@@ -191,7 +192,7 @@ impl Call<'_> {
         if self.is_heavy.load(Relaxed) {
             hub.wait(patience, &mut || {
                 progress();
-                !hub.link().outbox.is_delivering(self.circle.context, self.stamp.sequence)
+                !hub.link().outbox.is_delivering((self.circle.context, self.stamp.sequence))
             })?;
         }
         Ok(result)

@@ -7,6 +7,8 @@ mod memory;
 
 use std::ffi::{CStr, c_int};
 use std::ops::Range;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
 use std::{process, ptr};
 
 use spmd_comm::WorldRank;
@@ -16,7 +18,7 @@ pub use self::abi::Abi;
 use self::abi::{Constants, Handle, LONGEST_TEXT};
 use self::functions::{Code, Functions};
 use self::load::Loaded;
-pub use self::memory::Window;
+pub use self::memory::{Window, free_shared_memory};
 use crate::launcher::LIBRARY;
 use crate::{Launcher, Refusal};
 
@@ -39,12 +41,6 @@ pub struct Mpi {
 
 /// A send or a receive under way.
 pub struct Request(Handle);
-
-/// The ranks that share this one's memory.
-pub struct Node {
-    pub first: WorldRank,
-    pub size: usize,
-}
 
 // SAFETY: the library has agreed to be called from any thread, one at a time.
 unsafe impl Send for Mpi {}
@@ -100,10 +96,10 @@ impl Mpi {
         Err(refusal)
     }
 
-    /// All ranks call it together.
-    pub fn node(&self) -> Node {
+    /// The ranks that share this one's memory, in order. All ranks call it together.
+    pub fn node(&self) -> Vec<WorldRank> {
         let Constants { comm_world, comm_type_shared, info_null, .. } = self.constants;
-        let ([mut node, mut members, mut all], mut size, mut first) = ([Handle::UNSET; 3], 0, 0);
+        let ([mut node, mut members, mut all], mut size) = ([Handle::UNSET; 3], 0);
         // SAFETY: each handle is made before it is used, and each result has a place.
         unsafe {
             self.check(self.functions.MPI_Comm_split_type(
@@ -116,12 +112,22 @@ impl Mpi {
             self.check(self.functions.MPI_Comm_size(node, &mut size));
             self.check(self.functions.MPI_Comm_group(node, &mut members));
             self.check(self.functions.MPI_Comm_group(comm_world, &mut all));
-            self.check(self.functions.MPI_Group_translate_ranks(members, 1, &0, all, &mut first));
+            let (near, mut ranks) = (Vec::from_iter(0..size), vec![0; size as usize]);
+            let (from, to) = (near.as_ptr(), ranks.as_mut_ptr());
+            self.check(self.functions.MPI_Group_translate_ranks(members, size, from, all, to));
             self.check(self.functions.MPI_Group_free(&mut members));
             self.check(self.functions.MPI_Group_free(&mut all));
             self.check(self.functions.MPI_Comm_free(&mut node));
+            ranks.into_iter().map(|rank| WorldRank(rank as u32)).collect()
         }
-        Node { first: WorldRank(first as u32), size: size as usize }
+    }
+
+    /// All ranks call it together, before any frame is sent. What each has stored is seen by all afterwards.
+    pub fn barrier(&self) {
+        fence(SeqCst);
+        // SAFETY: the communicator is live.
+        self.check(unsafe { self.functions.MPI_Barrier(self.wire) });
+        fence(SeqCst);
     }
 
     /// A `synchronous` send is done only once it has been matched.

@@ -1,6 +1,6 @@
 //! What one process sends another: a head that says what to do, and a load of values.
 //!
-//! A frame is one small MPI message. What does not fit in it follows in bodies, under a tag that the frame
+//! A frame is one small MPI message, or one entry in a ring. What does not fit in it follows in bodies, under a tag that the frame
 //! names: first the rest of the load, if that is long, and then the elements of each large array, which leave
 //! straight from the sender's array and arrive straight in the receiver's.
 
@@ -88,6 +88,12 @@ const ENCODED: u8 = 3;
 const IN_BODY: u8 = 4;
 
 impl Head {
+    /// The collective that it is a step of.
+    #[inline]
+    pub fn call(&self) -> Option<(Context, u64)> {
+        if let Head::Parcel { address, .. } = self { Some((address.context, address.sequence)) } else { None }
+    }
+
     /// Whether it can end a wait of the program's. The others are over before their sender can be idle.
     pub fn is_counted(&self) -> bool {
         matches!(self, Head::Message(_) | Head::Parcel { .. } | Head::Held(_) | Head::Stop)

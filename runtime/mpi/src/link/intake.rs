@@ -6,14 +6,25 @@ use spmd_comm::WorldRank;
 use spmd_value::{Array, Result, Shape, descriptors};
 
 use super::frame::{Head, LONGEST, Load, Manifest, Region, Types, damaged, unpack};
+use super::ring::Reader;
 use crate::library::{Mpi, Request, pieces};
 
 /// How many receives for frames are kept posted. A longer burst waits in the library.
 const SLOTS: usize = 8;
+/// Where the library has little or nothing to bring, one look in so many still goes to it. It may have frames that
+/// a busy ring must not starve, and acknowledgements to send for bodies that are here.
+const STRIDE: u32 = 64;
 
 type Slot = Box<[u8]>;
+/// A frame, and who sent it.
+type Arrival = (WorldRank, Head, Cargo);
 
 pub struct Intake {
+    ring: Option<Reader>,
+    /// Whether all frames come through the ring.
+    is_secluded: bool,
+    /// The looks that are left before the library's turn.
+    countdown: u32,
     /// They match in this order, so taking only the first keeps each sender's frames in order.
     posted: VecDeque<(Request, Slot)>,
     /// Posted again when there is time, and not while a rank waits for what came in them.
@@ -46,8 +57,11 @@ enum Stage {
 }
 
 impl Intake {
-    pub fn new() -> Intake {
+    pub fn new(ring: Option<Reader>, is_one_node: bool) -> Intake {
         Intake {
+            is_secluded: is_one_node && ring.is_some(),
+            ring,
+            countdown: 0,
             posted: VecDeque::new(),
             used: vec![vec![0; LONGEST].into(); SLOTS],
             types: Types::default(),
@@ -56,7 +70,33 @@ impl Intake {
 
     /// The next frame, if one has arrived.
     #[inline(always)]
-    pub fn next(&mut self, mpi: &Mpi) -> Result<Option<(WorldRank, Head, Cargo)>> {
+    pub fn next(&mut self, mpi: &Mpi) -> Result<Option<Arrival>> {
+        if self.countdown == 0 {
+            self.countdown = STRIDE;
+            if let Some(arrival) = self.next_from_library(mpi)? {
+                return Ok(Some(arrival));
+            }
+        }
+        self.countdown -= 1;
+        match self.ring.as_mut().and_then(|ring| ring.take(|frame| open(frame, &mut self.types))) {
+            Some(arrival) => arrival.map(Some),
+            None if self.is_secluded => Ok(None),
+            None => self.next_from_library(mpi),
+        }
+    }
+
+    /// Makes the next look the library's turn.
+    pub fn remember_library(&mut self) {
+        self.countdown = 0;
+    }
+
+    /// No frame is on its way.
+    pub fn close(&mut self, mpi: &Mpi) {
+        self.ring = None;
+        self.posted.drain(..).for_each(|(request, _slot)| mpi.cancel(request));
+    }
+
+    fn next_from_library(&mut self, mpi: &Mpi) -> Result<Option<Arrival>> {
         if self.posted.is_empty() {
             self.post(mpi);
         }
@@ -64,25 +104,13 @@ impl Intake {
             self.post(mpi);
             return Ok(None);
         };
-        let ((head, manifest), rest) =
-            postcard::take_from_bytes::<(Head, Manifest)>(&slot).map_err(|_| damaged())?;
-        let cargo = if manifest.tag == 0 {
-            Cargo::Here(unpack(rest, &mut self.types, &mut Vec::new())?)
-        } else {
-            let stage = Stage::Announced(if manifest.apart.is_some() { Vec::new() } else { rest.to_vec() });
-            Cargo::Coming(Box::new(Reception { manifest, stage, requests: Vec::new(), regions: Vec::new() }))
-        };
+        let arrival = open(&slot, &mut self.types);
         self.used.push(slot);
-        Ok(Some((manifest.sender, head, cargo)))
-    }
-
-    /// No frame is on its way.
-    pub fn close(&mut self, mpi: &Mpi) {
-        self.posted.drain(..).for_each(|(request, _slot)| mpi.cancel(request));
+        arrival.map(Some)
     }
 
     #[inline]
-    pub fn post(&mut self, mpi: &Mpi) {
+    fn post(&mut self, mpi: &Mpi) {
         while let Some(mut slot) = self.used.pop() {
             // SAFETY: the slot is kept, untouched, for as long as the request is.
             self.posted.push_back((unsafe { mpi.receive(&mut *slot, None, 0) }, slot));
@@ -157,6 +185,20 @@ impl Reception {
         }
         self.regions = regions;
     }
+}
+
+/// Other bytes may follow the frame's.
+#[inline(always)]
+fn open(frame: &[u8], types: &mut Types) -> Result<Arrival> {
+    let ((head, manifest), rest) =
+        postcard::take_from_bytes::<(Head, Manifest)>(frame).map_err(|_| damaged())?;
+    let cargo = if manifest.tag == 0 {
+        Cargo::Here(unpack(rest, types, &mut Vec::new())?)
+    } else {
+        let stage = Stage::Announced(if manifest.apart.is_some() { Vec::new() } else { rest.to_vec() });
+        Cargo::Coming(Box::new(Reception { manifest, stage, requests: Vec::new(), regions: Vec::new() }))
+    };
+    Ok((manifest.sender, head, cargo))
 }
 
 fn blank(length: usize) -> Result<Region> {

@@ -2,9 +2,11 @@
 
 mod frame;
 mod intake;
+mod neighbors;
 mod outbox;
 mod parcels;
 mod pressure;
+mod ring;
 mod waves;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -16,6 +18,7 @@ use spmd_value::Error;
 
 pub use self::frame::{Address, Head, Load, Region};
 use self::intake::{Cargo, Intake};
+use self::neighbors::Neighbors;
 use self::outbox::Outbox;
 pub use self::parcels::BARE;
 use self::parcels::Parcels;
@@ -54,11 +57,14 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(mpi: Mpi) -> Link {
-        let (outbox, parcels, pressure, waves, windows, answers, lines, messages) = Default::default();
+    /// All ranks call it together, each with those of its `node`.
+    pub fn new(mpi: Mpi, node: &[WorldRank], wants_ring: bool) -> Link {
+        let (neighbors, ring) = Neighbors::meet(&mpi, node, wants_ring);
+        let intake = Intake::new(ring, node.len() == mpi.size);
+        let (parcels, pressure, waves, windows, answers, lines, messages) = Default::default();
         Link {
             mpi,
-            outbox,
+            outbox: Outbox::new(neighbors),
             parcels,
             pressure,
             waves,
@@ -70,7 +76,7 @@ impl Link {
             is_stopping: false,
             pumps: 0,
             arrivals: 0,
-            intake: Intake::new(),
+            intake,
             lines,
             messages,
         }
@@ -117,6 +123,7 @@ impl Link {
     /// Takes all that has arrived, unless it keeps coming.
     pub fn drain(&mut self) {
         const MOST: usize = 4096;
+        self.intake.remember_library();
         (0..MOST).take_while(|_| self.pump()).for_each(drop);
     }
 
@@ -173,6 +180,7 @@ impl Link {
     pub fn close(&mut self) {
         mem::take(&mut self.windows).into_values().for_each(|window| window.free(&self.mpi));
         self.intake.close(&self.mpi);
+        self.outbox.neighbors.close(&self.mpi);
         self.mpi.finalize();
     }
 

@@ -9,6 +9,7 @@ use spmd_comm::{Context, WorldRank};
 use spmd_value::{Error, Result};
 
 use super::frame::{Head, LONGEST, Manifest, Region, pack};
+use super::neighbors::Neighbors;
 use crate::library::{Mpi, Request, pieces};
 
 /// The largest tag that every library has.
@@ -20,6 +21,8 @@ const CROWD: usize = 1024;
 
 #[derive(Default)]
 pub struct Outbox {
+    pub neighbors: Neighbors,
+    /// Those that the library is sending.
     frames: VecDeque<(Request, Vec<u8>)>,
     spare: Vec<Vec<u8>>,
     /// Where a load is packed.
@@ -50,6 +53,10 @@ struct Peer {
 }
 
 impl Outbox {
+    pub fn new(neighbors: Neighbors) -> Outbox {
+        Outbox { neighbors, ..Outbox::default() }
+    }
+
     #[inline]
     pub fn send(&mut self, mpi: &Mpi, dest: WorldRank, head: &Head, load: &[Payload]) -> Result<()> {
         let (mut bodies, mut apart) = (Vec::new(), None);
@@ -71,22 +78,30 @@ impl Outbox {
     /// Lets go of some of what has been sent, and says how many parcels were among it.
     #[inline]
     pub fn reap(&mut self, mpi: &Mpi) -> u64 {
+        self.neighbors.catch_up();
         self.reap_frames(mpi);
         if self.transfers.is_empty() { 0 } else { self.reap_transfers(mpi) }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.frames.is_empty() && self.transfers.is_empty()
+        self.frames.is_empty() && self.transfers.is_empty() && self.neighbors.held() == 0
     }
 
     /// It counts only what the receivers take whatever they are doing, so it passes.
     pub fn is_crowded(&self) -> bool {
-        self.frames.len() + self.transfers.len() - self.parcels >= CROWD
+        self.frames.len() + self.neighbors.held() + self.transfers.len() - self.parcels >= CROWD
     }
 
-    /// Whether bodies of this collective have yet to be taken.
-    pub fn is_delivering(&self, context: Context, sequence: u64) -> bool {
-        self.transfers.iter().any(|transfer| transfer.call == Some((context, sequence)))
+    /// Whether some of this collective has yet to leave: its bodies, or frames that only a pump sends.
+    pub fn is_delivering(&self, call: (Context, u64)) -> bool {
+        self.transfers.iter().any(|transfer| transfer.call == Some(call))
+            || self.neighbors.holds_part_of(call)
+    }
+
+    /// Whether any collective [is delivering](Self::is_delivering), as far as a glance tells.
+    #[inline]
+    pub fn may_be_delivering(&self) -> bool {
+        self.parcels + self.neighbors.held() > 0
     }
 
     /// The bytes of the bodies on their way to `dest`.
@@ -110,9 +125,13 @@ impl Outbox {
             postcard::to_slice(&(head, manifest), &mut frame[..LONGEST_HEAD]).expect("a head is short").len();
         let end = start + self.scratch.len();
         frame[start..end].copy_from_slice(&self.scratch);
-        // SAFETY: the frame is kept, untouched, for as long as the request is.
-        let request = unsafe { mpi.send(&frame[..end], dest, 0, false) };
-        self.frames.push_back((request, frame));
+        if self.neighbors.send(dest, &frame[..end], head.call()) {
+            self.spare.push(frame);
+        } else {
+            // SAFETY: the frame is kept, untouched, for as long as the request is.
+            let request = unsafe { mpi.send(&frame[..end], dest, 0, false) };
+            self.frames.push_back((request, frame));
+        }
         if tag != 0 {
             self.transfer(mpi, dest, head, tag, bodies);
         }
@@ -126,11 +145,7 @@ impl Outbox {
             let send = |piece| unsafe { mpi.send(body.memory(piece), dest, tag, true) };
             requests.extend(pieces(body.bytes.clone()).map(send));
         }
-        let call = if let Head::Parcel { address, .. } = head {
-            Some((address.context, address.sequence))
-        } else {
-            None
-        };
+        let call = head.call();
         let transfer = Transfer { dest, tag, call, requests, bodies };
         self.parcels += usize::from(call.is_some());
         self.peers.entry(dest).or_default().bytes += transfer.bytes();

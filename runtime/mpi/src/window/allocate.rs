@@ -17,7 +17,7 @@ use super::part::{HEADER, Part};
 use super::{Pending, View};
 use crate::collective::Member;
 use crate::hub::{Hub, Patience};
-use crate::library::{Mpi, Window};
+use crate::library::{Mpi, Window, free_shared_memory};
 
 /// This member's part, and all that holds it. It lasts until the window is freed or the job ends.
 pub struct Exposure {
@@ -52,8 +52,8 @@ pub fn allocate(hub: &Arc<Hub>, waiter: &mut Waiter, layout: Layout, initial: &A
         let room = neighbors.iter().map(|&member| offers[member][2]).min().unwrap_or_default();
         check_room(neighbors.iter().map(|&member| bytes(member)).sum(), room)?;
         let ranks: Vec<_> = neighbors.iter().map(|&member| members.member(member)).collect();
-        let (window, bases) = hub.link().mpi.share(&ranks, bytes(index)).map_err(refused)?;
-        (Backing::Shared(window), bases)
+        let (window, parts) = hub.link().mpi.share(&ranks, bytes(index)).map_err(refused)?;
+        (Backing::Shared(window), parts.into_iter().map(<*mut [u8]>::cast).collect())
     };
     let own_base = bases[neighbors.partition_point(|&member| member < index)];
     // SAFETY: each base is of that member's bytes, which are a multiple of the header's, and the exposure keeps them.
@@ -110,18 +110,6 @@ fn confer<const N: usize>(
         std::array::from_fn(|position| offer.get::<&[i64]>().unwrap_or_default()[position] as usize)
     };
     Ok(all.map_err(|_| spmd_comm::Error::Stopped(Wait::Turn))?.into_iter().map(read).collect())
-}
-
-/// Libraries keep shared memory in files there, and touching more than fits is a bus error.
-fn free_shared_memory() -> usize {
-    // SAFETY: the path is a C string, and zero bits are a `statvfs`, which it only fills in.
-    unsafe {
-        let mut status: libc::statvfs = std::mem::zeroed();
-        match libc::statvfs(c"/dev/shm".as_ptr(), &mut status) {
-            0 if status.f_blocks > 0 => status.f_bavail as usize * status.f_frsize as usize,
-            _ => isize::MAX as usize,
-        }
-    }
 }
 
 fn check_room(needed: usize, room: usize) -> spmd_value::Result<()> {

@@ -1,0 +1,105 @@
+//! The way for frames between the ranks of one node: each rank's ring, in memory that MPI shares among them.
+//!
+//! A library would match each frame by its own rules before we match it by ours, under the locks that it takes for
+//! `MPI_THREAD_SERIALIZED`. That is most of the cost of a short message, where no network is in the way.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use spmd_comm::{Context, WorldRank};
+
+use super::ring::{self, Reader, Writer};
+use crate::library::{Mpi, Window, free_shared_memory};
+
+/// The rings that this rank writes.
+#[derive(Default)]
+pub struct Neighbors {
+    rings: FxHashMap<WorldRank, Writer>,
+    /// For each ring that was found full: the frames that wait for it, in order. None of the queues is empty.
+    held: FxHashMap<WorldRank, VecDeque<Held>>,
+    held_count: usize,
+    memory: Option<Window>,
+}
+
+struct Held {
+    frame: Box<[u8]>,
+    /// The collective that it belongs to.
+    call: Option<(Context, u64)>,
+}
+
+impl Neighbors {
+    /// All ranks call it together, each with those of its `node`. One that gets no ring is sent all its frames through
+    /// the library: it does not want one, or there is no room, or the library cannot share memory.
+    pub fn meet(mpi: &Mpi, node: &[WorldRank], wants_ring: bool) -> (Neighbors, Option<Reader>) {
+        // Most of the room is left to the library and to the program's windows.
+        let has_room = free_shared_memory() / 4 >= node.len() * ring::BYTES;
+        let bytes = if wants_ring && has_room { ring::BYTES } else { 0 };
+        let (memory, parts) = (node.len() > 1).then(|| mpi.share(node, bytes).ok()).flatten().unzip();
+        let (mut neighbors, mut own) = (Neighbors { memory, ..Neighbors::default() }, None);
+        for (&rank, part) in node.iter().zip(parts.unwrap_or_default()) {
+            // SAFETY: the part is for its rank's ring alone, and is mapped by whole pages until `close`. Nobody
+            // writes a frame before the barrier, by when all the rings have been made.
+            unsafe {
+                match part.len() >= ring::BYTES {
+                    true if rank == mpi.rank => own = Some(Reader::new(part.cast())),
+                    true => drop(neighbors.rings.insert(rank, Writer::new(part.cast()))),
+                    false => {}
+                }
+            }
+        }
+        mpi.barrier();
+        (neighbors, own)
+    }
+
+    /// Says whether the frame goes this way.
+    #[inline]
+    pub fn send(&mut self, dest: WorldRank, frame: &[u8], call: Option<(Context, u64)>) -> bool {
+        let Some(ring) = self.rings.get_mut(&dest) else { return false };
+        if self.held.contains_key(&dest) || !ring.offer(frame) {
+            self.hold(dest, frame, call);
+        }
+        true
+    }
+
+    /// Writes the frames for which there is room by now.
+    #[inline]
+    pub fn catch_up(&mut self) {
+        if self.held_count > 0 {
+            self.release();
+        }
+    }
+
+    /// How many frames wait for room.
+    #[inline]
+    pub fn held(&self) -> usize {
+        self.held_count
+    }
+
+    pub fn holds_part_of(&self, call: (Context, u64)) -> bool {
+        self.held.values().flatten().any(|held| held.call == Some(call))
+    }
+
+    /// All ranks call it together, and none reads its ring afterwards.
+    pub fn close(&mut self, mpi: &Mpi) {
+        self.rings.clear();
+        self.memory.take().into_iter().for_each(|memory| mpi.free(memory));
+    }
+
+    #[cold]
+    fn hold(&mut self, dest: WorldRank, frame: &[u8], call: Option<(Context, u64)>) {
+        self.held.entry(dest).or_default().push_back(Held { frame: frame.into(), call });
+        self.held_count += 1;
+        self.release();
+    }
+
+    #[cold]
+    fn release(&mut self) {
+        self.held.retain(|dest, frames| {
+            let ring = self.rings.get_mut(dest).expect("frames are held only for a ring");
+            while frames.pop_front_if(|held| ring.offer(&held.frame)).is_some() {
+                self.held_count -= 1;
+            }
+            !frames.is_empty()
+        });
+    }
+}
