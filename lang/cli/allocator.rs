@@ -2,7 +2,6 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use mimalloc::MiMalloc;
 use spmd_driver::Sources;
@@ -65,14 +64,6 @@ fn checked(block: *mut u8) -> *mut u8 {
 /// Rust would abort with a signal.
 #[cold]
 fn give_up() -> ! {
-    static IS_GIVING_UP: AtomicBool = AtomicBool::new(false);
     let report = LAST_REPORT.get().map_or("error[out-of-memory]: there is no memory left\n", String::as_str);
-    // SAFETY: the text is borrowed for the write. None of these calls allocates or takes a lock.
-    unsafe {
-        while IS_GIVING_UP.swap(true, Ordering::Relaxed) {
-            libc::pause();
-        }
-        libc::write(libc::STDERR_FILENO, report.as_ptr().cast(), report.len());
-        libc::_exit(status::FAILED.into())
-    }
+    spmd_os::exit_at_once(report, status::FAILED)
 }

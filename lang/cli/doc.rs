@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use spmd_driver::Sources;
 use spmd_driver::manual::{Manual, Topic};
+use textwrap::WordSplitter;
 
 use crate::report::Reporter;
 use crate::{output, status};
@@ -89,20 +90,12 @@ fn topic(Topic { title, declaration, text }: &Topic) -> String {
 
 /// Fills the lines of a paragraph, or of each item of a list.
 fn prose(paragraph: &str) -> String {
-    let (mut text, mut column, mut indent) = (String::new(), 0, 2);
-    for line in paragraph.lines() {
-        if line.starts_with("- ") {
-            (text, column, indent) = (text + if column > 0 { "\n " } else { " " }, 1, 4);
-        }
-        for word in line.split_whitespace() {
-            let length = word.chars().count();
-            if column == 0 || (column > indent && column + 1 + length > WIDTH) {
-                text += &format!("{}{}", if column > 0 { "\n" } else { "" }, " ".repeat(indent - 1));
-                column = indent - 1;
-            }
-            text += &format!(" {word}");
-            column += 1 + length;
-        }
-    }
-    text + "\n"
+    let fill = |(position, item): (usize, &str)| {
+        let is_listed = position > 0 || item.starts_with("- ");
+        let words = item.trim_start_matches("- ").split_whitespace().collect::<Vec<_>>().join(" ");
+        let (first, later) = if is_listed { ("  - ", "    ") } else { ("  ", "  ") };
+        let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(later);
+        textwrap::fill(&words, options.break_words(false).word_splitter(WordSplitter::NoHyphenation)) + "\n"
+    };
+    paragraph.trim_matches('\n').split("\n- ").enumerate().map(fill).collect()
 }

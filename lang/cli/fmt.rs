@@ -1,19 +1,15 @@
 //! `spmd fmt`: rewrites source files in the one style.
 
-use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use spmd_driver::{FileText, Sources};
 use spmd_syntax::Diagnostic;
-use tempfile::NamedTempFile;
-use walkdir::{DirEntry, WalkDir};
 
-use crate::report::Reporter;
+use crate::arguments::{STANDARD_INPUT, files};
+use crate::report::{Reporter, harmless};
 use crate::status;
-
-const STANDARD_INPUT: &str = "-";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,25 +50,6 @@ pub fn run(Arguments { check, reporter, paths }: Arguments) -> ExitCode {
     worst.into()
 }
 
-/// The path itself, or the source files in and below it. Hidden entries and links in a folder are passed over.
-pub fn files(path: &Path) -> Vec<Result<PathBuf, Box<Diagnostic>>> {
-    if path == STANDARD_INPUT || !path.is_dir() {
-        return vec![Ok(path.into())];
-    }
-    let is_visible =
-        |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let is_source = |entry: &DirEntry| {
-        entry.file_type().is_file() && entry.path().extension().is_some_and(|extension| extension == "spmd")
-    };
-    let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible);
-    entries
-        .filter(|entry| entry.as_ref().map_or(true, is_source))
-        .map(|entry| {
-            entry.map(DirEntry::into_path).map_err(|error| Diagnostic::error("io", error.to_string()).into())
-        })
-        .collect()
-}
-
 /// Formats one file, and gives the exit status that it calls for.
 fn format(path: &Path, check: bool, sources: &mut Sources) -> Result<u8, Vec<Diagnostic>> {
     let is_piped = path == STANDARD_INPUT;
@@ -86,12 +63,12 @@ fn format(path: &Path, check: bool, sources: &mut Sources) -> Result<u8, Vec<Dia
     let is_untidy = tidy != *text;
     let contents = FileText { text: tidy, has_byte_order_mark }.contents();
     let printed = match (check, is_piped) {
-        (true, _) if is_untidy => writeln!(io::stdout(), "{}", name.display()),
+        (true, _) if is_untidy => writeln!(io::stdout(), "{}", harmless(&name.to_string_lossy())),
         (false, true) => io::stdout().write_all(contents.as_bytes()),
         (false, false) if is_untidy => {
-            return replace(path, &contents).map(|()| 0).map_err(|error| {
-                vec![Diagnostic::error("io", format!("cannot replace `{}`: {error}", path.display()))]
-            });
+            return replace(path, &contents)
+                .map(|()| 0)
+                .map_err(|message| vec![Diagnostic::error("io", message)]);
         }
         _ => Ok(()),
     };
@@ -103,20 +80,10 @@ fn format(path: &Path, check: bool, sources: &mut Sources) -> Result<u8, Vec<Dia
     }
 }
 
-/// Replaces a file whole or not at all. It keeps its permissions, and a link to it stays a link.
-fn replace(path: &Path, contents: &str) -> io::Result<()> {
-    let target = path.canonicalize()?;
-    let metadata = fs::metadata(&target)?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
+fn replace(path: &Path, contents: &str) -> Result<(), String> {
+    // The system lets root write any file, but a folder is formatted without a look at each.
+    if path.metadata().is_ok_and(|file| file.permissions().readonly()) {
+        return Err(format!("cannot replace `{}`: it is read-only", path.display()));
     }
-    if metadata.permissions().readonly() {
-        return Err(io::Error::other("it is read-only"));
-    }
-    let mut new = NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-    new.write_all(contents.as_bytes())?;
-    new.as_file().set_permissions(metadata.permissions())?;
-    new.as_file().sync_data()?;
-    new.persist(&target)?;
-    Ok(())
+    spmd_files::replace_file(path, contents).map_err(|error| error.message)
 }

@@ -1,14 +1,19 @@
-//! Signals: Ctrl-C, and the one for a file that grows past its limit.
+//! Ends a run from outside, on a signal or after its time-out.
 
+use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGINT, SIGXFSZ};
 use signal_hook::flag;
+use spmd_driver::Sources;
+use spmd_runtime::GiveUp;
+use spmd_syntax::Diagnostic;
 
+use crate::report::Reporter;
 use crate::status;
 
 /// Makes Ctrl-C set the flag. One that finds it still set ends the process, in case a rank is deep in a long kernel.
@@ -18,22 +23,36 @@ pub fn on_ctrl_c(is_interrupted: &Arc<AtomicBool>) {
         .expect("SIGINT is a signal that can be caught");
 }
 
-/// Launchers pass Ctrl-C on as either signal, sometimes twice, and also send one when a rank has died. That rank
-/// would be waited for in vain, so the process ends a while after the flag is set.
-pub fn on_launchers_signal(is_interrupted: &Arc<AtomicBool>) {
+/// Makes these signals set the flag, and end the process a while later if it is still there. They may come twice, and a
+/// launcher also sends one when a rank has died, which would be waited for in vain.
+pub fn on_termination(signals: &[c_int], is_interrupted: &Arc<AtomicBool>) {
     const GRACE: Duration = Duration::from_secs(10);
-    for signal in [SIGINT, SIGTERM] {
-        flag::register(signal, Arc::clone(is_interrupted)).expect("it is a signal that can be caught");
+    let has_come = Arc::new(AtomicBool::new(false));
+    for &signal in signals {
+        flag::register(signal, Arc::clone(is_interrupted))
+            .and_then(|_| flag::register(signal, Arc::clone(&has_come)))
+            .expect("it is a signal that can be caught");
     }
-    let is_interrupted = Arc::clone(is_interrupted);
     // If no thread can be had, the run itself is about to say so.
-    let _ = thread::Builder::new().spawn(move || {
-        while !is_interrupted.load(Relaxed) {
+    let _ = thread::Builder::new().stack_size(64 << 10).spawn(move || {
+        while !has_come.load(Relaxed) {
             thread::sleep(GRACE / 10);
         }
         thread::sleep(GRACE);
-        signal_hook::low_level::exit(status::INTERRUPTED.into())
+        spmd_os::exit_at_once("", status::INTERRUPTED)
     });
+}
+
+/// Ends a run that its time-out could not stop.
+pub fn after_timeout(reporter: Reporter) -> GiveUp {
+    Box::new(move || {
+        let report = Diagnostic::error(
+            "timeout",
+            "the time is up, but the run is in a call that cannot be interrupted",
+        )
+        .help("look for a pipe that is read or written as a file, or for output that nobody reads");
+        spmd_os::exit_at_once(&reporter.render(&Sources::default(), &[report]), status::TIMED_OUT)
+    })
 }
 
 /// Makes a write past `ulimit -f` an error that can be reported, instead of the end of the process.

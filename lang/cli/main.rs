@@ -1,6 +1,7 @@
 //! The `spmd` command: reads the command line and hands over to one of the commands.
 
 mod allocator;
+mod arguments;
 mod check;
 mod completions;
 mod doc;
@@ -56,7 +57,7 @@ enum Command {
 
 fn main() -> ExitCode {
     interrupt::survive_file_size_limit();
-    let parsed = Cli::try_parse_from(run::accept_np(env::args_os().collect()));
+    let parsed = arguments::parse(env::args_os().collect());
     let command = parsed.map(|cli| cli.command.unwrap_or_else(|| Command::Repl(repl::Arguments::default())));
     run::cluster::intercept(command).unwrap_or_else(|command| carry_out(*command))
 }

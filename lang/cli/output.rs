@@ -53,8 +53,3 @@ pub fn highlight(code: &str) -> String {
     }
     painted + &code[end..]
 }
-
-/// `1 rank`, `2 ranks`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}

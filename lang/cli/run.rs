@@ -9,19 +9,17 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{CommandFactory, ValueHint};
+use clap::ValueHint;
+use signal_hook::consts::SIGTERM;
 use spmd_check::tree::Program;
 use spmd_driver::{Compiler, Options, Overlay, Run, Sources, report};
 use spmd_ir::Entry;
 use spmd_observe::Schedule;
-use spmd_runtime::MAX_RANKS;
 use spmd_syntax::Diagnostic;
 
+use crate::arguments::{misplaced_option, ranks, seconds, texts, workers};
 use crate::report::Reporter;
-use crate::{Cli, interrupt, status};
-
-/// Far more than any machine has cores, and few enough for the system to start them all.
-const MAX_WORKERS: usize = 4096;
+use crate::{interrupt, status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -105,7 +103,11 @@ impl Arguments {
         let mut options = self.options()?;
         let recorder = self.timing.prepare(&mut options)?;
         let (code, compiler) = self.compile(program, &options)?;
+        if !options.args.is_empty() && !compiler.reads_args() {
+            self.reporter.report(sources, misplaced_option("run", &options.args).as_slice());
+        }
         interrupt::on_ctrl_c(&options.interrupt);
+        interrupt::on_termination(&[SIGTERM], &options.interrupt);
         let run = match &self.schedule {
             Some(schedule) => spmd_driver::run_scheduled(code, options, schedule),
             None => Run { outcome: spmd_runtime::run(code, options), race: None },
@@ -134,6 +136,7 @@ impl Arguments {
             ordered: self.ordered,
             unbuffered: self.unbuffered,
             timeout: self.timeout,
+            give_up: Some(interrupt::after_timeout(self.reporter)),
             ..spmd_runtime::Options::default()
         })
     }
@@ -161,82 +164,13 @@ impl Arguments {
     }
 }
 
-/// Rewrites mpirun's `-np`, which clap would read as `-n p`. What follows the file is the program's, and stays.
-pub fn accept_np(mut words: Vec<OsString>) -> Vec<OsString> {
-    if !words.iter().any(|word| word == "-np") {
-        return words;
-    }
-    let cli = Cli::command();
-    let Some(command) = words.get(1).and_then(|name| cli.find_subcommand(name)) else { return words };
-    let takes_value = |word: &str| {
-        command.get_arguments().filter(|option| option.get_action().takes_values()).any(|option| {
-            let long = option.get_long().into_iter().chain(option.get_all_aliases().unwrap_or_default());
-            let mut spellings = long
-                .map(|long| format!("--{long}"))
-                .chain(option.get_short().map(|short| format!("-{short}")));
-            spellings.any(|spelling| spelling == word)
-        })
-    };
-    let mut rest = words.iter_mut().skip(2);
-    while let Some(word) = rest.next() {
-        if word == "-np" && takes_value("-n") {
-            *word = "-n".into();
-        }
-        match word.to_str() {
-            Some(option) if takes_value(option) => drop(rest.next()),
-            Some(option) if option.starts_with('-') && option != "--" => {}
-            _ => break,
-        }
-    }
-    words
-}
-
-pub fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
-    text.parse().map_err(|_| "it has to be a whole number, 1 or more")
-}
-
-pub fn ranks(text: &str) -> Result<NonZeroUsize, String> {
-    let ranks = count(text)?;
-    if ranks.get() <= MAX_RANKS {
-        Ok(ranks)
-    } else {
-        Err(format!("one process runs at most {MAX_RANKS} ranks"))
-    }
-}
-
-pub fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("it has to be a number of seconds, more than 0")
-}
-
-fn workers(text: &str) -> Result<NonZeroUsize, String> {
-    let workers = count(text)?;
-    if workers.get() <= MAX_WORKERS {
-        Ok(workers)
-    } else {
-        Err(format!("there can be at most {MAX_WORKERS} workers"))
-    }
-}
-
-pub fn texts(arguments: &[OsString]) -> Result<Vec<String>, Box<Diagnostic>> {
-    let text = |argument: &OsString| {
-        argument.clone().into_string().map_err(|argument| {
-            let message = format!("the argument `{}` is not UTF-8 text", argument.display());
-            Diagnostic::error("invalid-argument", message).into()
-        })
-    };
-    arguments.iter().map(text).collect()
-}
-
 #[cfg(test)]
 mod tests {
-    use clap::Parser;
-
     use super::*;
     use crate::Command;
 
     fn parse(line: &str) -> Arguments {
-        match Cli::parse_from(accept_np(line.split(' ').map(OsString::from).collect())).command {
+        match crate::arguments::parse(line.split(' ').map(OsString::from).collect()).unwrap().command {
             Some(Command::Run(arguments)) => arguments,
             _ => panic!("{line} is not a run"),
         }

@@ -4,19 +4,20 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use spmd_check::tree::{Program, Test};
+use spmd_driver::report::count;
 use spmd_driver::{Compiler, Options, Overlay, Sources, report};
 use spmd_ir::Entry;
 use spmd_runtime::Outcome;
 use spmd_syntax::Diagnostic;
 
-use crate::output::{self, Closed, count};
-use crate::report::Reporter;
-use crate::{fmt, interrupt, run, status};
+use crate::output::{self, Closed};
+use crate::report::{Reporter, harmless};
+use crate::{arguments, interrupt, status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,7 +36,7 @@ const MOST_OUTPUT: usize = 16 << 10;
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// The rank counts, with commas between them
-    #[arg(short = 'n', long, visible_alias = "np", value_name = "N,…", value_parser = run::ranks)]
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N,…", value_parser = arguments::ranks)]
     #[arg(value_delimiter = ',', default_value = "1,2,3,8", allow_negative_numbers = true)]
     ranks: Vec<NonZeroUsize>,
 
@@ -48,7 +49,7 @@ pub struct Arguments {
     unbuffered: bool,
 
     /// Fail a test that runs for longer than this at one rank count
-    #[arg(long, value_name = "SECONDS", value_parser = run::seconds, allow_negative_numbers = true)]
+    #[arg(long, value_name = "SECONDS", value_parser = arguments::seconds, allow_negative_numbers = true)]
     timeout: Option<Duration>,
 
     #[command(flatten)]
@@ -101,7 +102,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
 
 impl Runner<'_> {
     fn all(&mut self) -> Result<(), Stop> {
-        for file in self.arguments.paths.iter().flat_map(|path| fmt::files(path)) {
+        for file in self.arguments.paths.iter().flat_map(|path| arguments::files(path)) {
             match file.and_then(|path| self.compiler.restart().map(|()| path)) {
                 Ok(path) => self.file(&path)?,
                 Err(report) => self.refuse(&Sources::default(), &[*report]),
@@ -130,9 +131,13 @@ impl Runner<'_> {
 
     fn test(&mut self, test: &Test, program: &Program, sources: &Sources) -> Result<(), Stop> {
         let source = &sources[test.span.file];
-        let title = format!("{}:{} {:?}", source.name, source.line(test.span.start), test.name);
+        let title = format!("{}:{} {:?}", harmless(&source.name), source.line(test.span.start), test.name);
         let mut has_failed = false;
         for ranks in &self.arguments.ranks {
+            // A short run ends before it looks at the flag.
+            if self.is_interrupted.load(Ordering::Relaxed) {
+                return Err(Stop::Interrupted);
+            }
             let printed = Captured::default();
             let outcome = self.once(test, program, ranks.get(), &printed);
             let mut reports = match &outcome {
@@ -179,6 +184,7 @@ impl Runner<'_> {
             label: true,
             unbuffered: self.arguments.unbuffered,
             timeout: self.arguments.timeout,
+            give_up: Some(interrupt::after_timeout(self.arguments.reporter)),
             interrupt: Arc::clone(&self.is_interrupted),
             stdin: Box::new(io::empty()),
             stdout: Box::new(printed.clone()),

@@ -8,15 +8,16 @@ use std::time::Duration;
 
 use clap::ValueHint;
 use spmd_check::tree::Program;
+use spmd_driver::report::count;
 use spmd_driver::verify::{Budget, Conclusion, Finding, Verdict};
 use spmd_driver::{Compiler, Options, Overlay, Sources, report};
 use spmd_ir::Entry;
 use spmd_runtime::Outcome;
 use spmd_syntax::Diagnostic;
 
-use crate::output::{self, count};
+use crate::output;
 use crate::report::Reporter;
-use crate::{interrupt, run, status};
+use crate::{arguments, interrupt, status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,7 +32,7 @@ Exit status: 0 if nothing is found, 1 for a finding, 124 for a run that does not
 #[command(after_help = EXAMPLES, override_usage = "spmd verify [-n N] [OPTIONS] FILE [ARGS]...")]
 pub struct Arguments {
     /// How many ranks to run, also written -np [default: one for each core]
-    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = run::ranks, allow_negative_numbers = true)]
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = arguments::ranks, allow_negative_numbers = true)]
     ranks: Option<NonZeroUsize>,
 
     /// Make every send wait for its receive, as MPI is allowed to
@@ -39,11 +40,11 @@ pub struct Arguments {
     unbuffered: bool,
 
     /// Make at most this many runs
-    #[arg(long, value_name = "N", value_parser = run::count, allow_negative_numbers = true)]
+    #[arg(long, value_name = "N", value_parser = arguments::count, allow_negative_numbers = true)]
     runs: Option<NonZeroUsize>,
 
     /// The time for all runs together [default: 10; with --runs, 10 for each]
-    #[arg(long, value_name = "SECONDS", value_parser = run::seconds, allow_negative_numbers = true)]
+    #[arg(long, value_name = "SECONDS", value_parser = arguments::seconds, allow_negative_numbers = true)]
     timeout: Option<Duration>,
 
     #[command(flatten)]
@@ -69,12 +70,15 @@ pub fn run(arguments: Arguments) -> ExitCode {
 
 impl Arguments {
     fn verify(&self, program: &Program, sources: &Sources) -> Result<u8, Box<Diagnostic>> {
-        let (ranks, args) = (self.ranks(), run::texts(&self.program[1..])?);
+        let (ranks, args) = (self.ranks(), arguments::texts(&self.program[1..])?);
         let options =
             spmd_runtime::Options { ranks, args, unbuffered: self.unbuffered, ..Default::default() };
         let settings = spmd_ir::Options { ranks, optimises: true, finds_races: true };
         let mut compiler = Compiler::new()?;
         let code = compiler.compile(program, Entry { function: program.main }, settings, |_| ())?;
+        if !compiler.reads_args() {
+            self.reporter.report(sources, arguments::misplaced_option("verify", &options.args).as_slice());
+        }
         interrupt::on_ctrl_c(&options.interrupt);
         let budget = Budget { runs: self.runs.map(|runs| runs.get() as u64), time: self.timeout };
         let verdict = spmd_driver::verify::verify(code, options, budget);

@@ -37,6 +37,21 @@ fn bad_usage_is_refused_with_its_cause() {
 }
 
 #[test]
+fn words_in_the_wrong_place_are_pointed_out() {
+    let folder = Folder::new().with("deaf.spmd", "").with("echo.spmd", "print(args)");
+    let stderr = |arguments: &[&str]| folder.spmd(arguments).stderr;
+    assert!(
+        stderr(&["run", "deaf.spmd", "-n", "3"]).starts_with("warning[unused]: `-n` comes after the file")
+    );
+    assert_eq!(stderr(&["run", "echo.spmd", "-n", "3"]), "");
+    assert!(stderr(&["deaf.spmd"]).contains("'run'"));
+    let long = "x".repeat(100_000);
+    for arguments in [&["run", "-n", &long][..], &[&long], &["run", &format!("--{long}")], &["run", &long]] {
+        assert!(stderr(arguments).len() < 3000);
+    }
+}
+
+#[test]
 fn json_counts_lines_and_characters_from_one() {
     let outcome = spmd(&["run", "--error-format", "json"], "\u{feff}print(1)\r\nlet é = true && false\r\n");
     let wanted = json!({

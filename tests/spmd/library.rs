@@ -5,7 +5,7 @@ use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
-use crate::harness::{Folder, spmd};
+use crate::harness::{Folder, Outcome, spmd};
 
 /// Each line of `programs` with its report, which has to point at that line.
 fn failures(ranks: &str, imports: &str, programs: &str) -> String {
@@ -121,12 +121,28 @@ fn a_write_keeps_links_and_permissions() {
 }
 
 #[test]
-fn writing_to_redirected_output_keeps_what_is_printed() {
-    let folder =
-        Folder::new().with("main.spmd", r#"write_text("/dev/stdout", "written\n"); print("printed")"#);
-    let log = File::create(folder.path("log")).unwrap();
-    assert!(folder.command(&["run", "-n", "1", "main.spmd"]).stdout(log).status().unwrap().success());
-    assert_eq!(fs::read_to_string(folder.path("log")).unwrap(), "written\nprinted\n");
+fn a_link_may_lead_to_a_new_file() {
+    let folder = Folder::new().with("far/other", "").with("main.spmd", r#"write_text("link.txt", "new")"#);
+    symlink("far/a.txt", folder.path("link.txt")).unwrap();
+    assert_eq!(folder.spmd(&["run", "-n", "1", "main.spmd"]).status, 0);
+    assert!(folder.path("link.txt").is_symlink());
+    assert_eq!(fs::read(folder.path("far/a.txt")).unwrap(), b"new");
+}
+
+#[test]
+fn what_is_written_to_redirected_output_takes_its_place_among_the_lines() {
+    for (write, status, expected) in [
+        (r#"write_text("/dev/stdout", "b\n")"#, 0, "a\nb\nc\n"),
+        (r#"write_text("/dev/fd/1", "b\n")"#, 0, "a\nb\nc\n"),
+        (r#"io.write_matrix("log", matrix([[1, 2]]))"#, 0, "a\n1 2\nc\n"),
+        (r#"io.save_blocks(world, "log", [1])"#, 1, "a\n"),
+    ] {
+        let folder =
+            Folder::new().with("main.spmd", format!("import std.io\nprint(\"a\")\n{write}\nprint(\"c\")"));
+        let log = File::create(folder.path("log")).unwrap();
+        assert_eq!(Outcome::of(folder.command(&["run", "-n", "1", "main.spmd"]).stdout(log)).status, status);
+        assert_eq!(fs::read_to_string(folder.path("log")).unwrap(), expected, "{write}");
+    }
 }
 
 #[cfg(target_os = "linux")]

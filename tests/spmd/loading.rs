@@ -19,18 +19,23 @@ fn a_file_that_cannot_be_read_says_why() {
     let folder = Folder::new()
         .with("folder/a.spmd", "")
         .with("wide.spmd", b"\xff\xfe1\0")
+        .with("unmarked.spmd", b"1\0+\x002\0")
+        .with("a.out", [&b"\x7fELF"[..], &[0; 12]].concat())
         .with("latin.spmd", b"print(1)\n# caf\xe9\n")
         .with("huge.spmd", vec![b'\n'; spmd_syntax::MAX_SOURCE + 1]);
     for (file, wanted) in [
         ("absent.spmd", "io there is no file `absent.spmd`"),
         ("folder", "io `folder` is a folder, not a source file"),
         ("wide.spmd", "syntax `wide.spmd` is UTF-16 text, and a source file has to be UTF-8"),
+        ("unmarked.spmd", "syntax `unmarked.spmd` is UTF-16 text, and a source file has to be UTF-8"),
+        ("a.out", "syntax `a.out` is a binary file, not text"),
         ("latin.spmd", "syntax `latin.spmd` is not UTF-8 text: line 2 holds the byte 0xE9"),
         ("huge.spmd", "syntax `huge.spmd` is larger than 8 MiB, the limit for a source file"),
     ] {
         assert_eq!(refusals(&folder, file), [wanted]);
     }
     assert!(folder.spmd(&["run", "wide"]).stderr.contains("did you mean `wide.spmd`?"));
+    assert!(folder.spmd(&["run", "–n", "4", "wide.spmd"]).stderr.contains("its dash has been typeset"));
 }
 
 #[test]

@@ -15,6 +15,7 @@ mod programs;
 mod prompt;
 mod reports;
 mod showcase;
+mod stopping;
 mod syntax;
 mod terminal;
 mod testing;

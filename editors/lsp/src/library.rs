@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use spmd_stdlib::{File, PRELUDE, STANDARD};
 use tempfile::TempDir;
 
+const PREFIX: &str = "spmd-";
+
 /// Read-only copies, made when first needed and removed when the server ends.
 #[derive(Default)]
 pub struct Copies {
@@ -14,7 +16,12 @@ pub struct Copies {
 
 /// The library's file that is at `path`, whether that is a copy or in a clone of spmd itself.
 pub fn file_at(path: &Path) -> Option<&'static File> {
-    PRELUDE.iter().chain(STANDARD).find(|file| path.ends_with(Path::new("stdlib").join(file.path)))
+    let file =
+        PRELUDE.iter().chain(STANDARD).find(|file| path.ends_with(Path::new("stdlib").join(file.path)))?;
+    let root = path.ancestors().nth(Path::new(file.path).components().count())?;
+    let is_copy =
+        root.parent()?.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()));
+    (is_copy || root.join("Cargo.toml").exists()).then_some(file)
 }
 
 impl Copies {
@@ -22,7 +29,7 @@ impl Copies {
     pub fn path(&mut self, name: &str, text: &str) -> io::Result<PathBuf> {
         let folder = match &mut self.folder {
             Some(folder) => folder,
-            empty => empty.insert(TempDir::with_prefix("spmd-")?),
+            empty => empty.insert(TempDir::with_prefix(PREFIX)?),
         };
         let path = folder.path().join("stdlib").join(name);
         if !path.exists() {

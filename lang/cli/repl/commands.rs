@@ -8,7 +8,7 @@ use spmd_driver::prompt::{Answer, Failure, Prompt};
 use spmd_syntax::Diagnostic;
 
 use super::Repl;
-use crate::{doc, output, run};
+use crate::{arguments, doc, output};
 
 pub struct Command {
     pub name: &'static str,
@@ -58,7 +58,9 @@ pub const COMMANDS: &[Command] = &[
         name: "load",
         argument: Some(Argument::File),
         summary: "Run a file as one entry, and keep what it declares",
-        action: Some(|repl, path| Ok(repl.prompt.borrow_mut().load(Path::new(path))?.text)),
+        action: Some(|repl, path| {
+            Ok(repl.prompt.borrow_mut().load(Path::new(path.trim_matches(['"', '\''])))?.text)
+        }),
     },
     Command {
         name: "time",
@@ -180,10 +182,10 @@ fn time(repl: &Repl, entry: &str) -> Reply {
 
 fn restart(repl: &Repl, count: &str) -> Reply {
     let refuse = |cause| usage(format!("`{count}` is no number of ranks"), cause);
-    let ranks = run::ranks(count).map_err(refuse)?.get();
+    let ranks = arguments::ranks(count).map_err(refuse)?.get();
     repl.prompt.borrow_mut().restart(super::options(ranks, &repl.input, &repl.is_interrupted))?;
     Ok(if output::is_interactive() {
-        format!("started again on {}\n", output::count(ranks, "rank"))
+        format!("started again on {}\n", spmd_driver::report::count(ranks, "rank"))
     } else {
         String::new()
     })

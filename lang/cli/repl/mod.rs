@@ -19,7 +19,7 @@ use self::editor::Editor;
 use self::input::Input;
 use crate::output::{self, Closed};
 use crate::report::Reporter;
-use crate::{interrupt, run, status};
+use crate::{arguments, interrupt, status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,7 +36,7 @@ const DEFAULT_RANKS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
     /// How many ranks to run, also written -np
-    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = run::ranks)]
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = arguments::ranks)]
     #[arg(default_value_t = DEFAULT_RANKS, allow_negative_numbers = true)]
     ranks: NonZeroUsize,
 }
@@ -81,7 +81,7 @@ impl Repl {
     /// Reads entries from someone at a terminal.
     fn converse(&self) -> Result<(), Box<Diagnostic>> {
         let mut editor = Editor::new(&self.prompt)?;
-        let ranks = output::count(self.prompt.borrow().ranks(), "rank");
+        let ranks = spmd_driver::report::count(self.prompt.borrow().ranks(), "rank");
         let version = env!("CARGO_PKG_VERSION");
         let mut state = output::write(&format!(
             "spmd {version} on {ranks}. `:help` lists the commands, and Ctrl-D leaves.\n"

@@ -4,7 +4,8 @@ use ariadne::{Color, Config, Fmt, Report, ReportKind};
 use spmd_driver::Sources;
 use spmd_syntax::{Diagnostic, Label};
 
-use super::excerpt::{Excerpt, harmless};
+use super::excerpt::Excerpt;
+use super::harmless;
 
 /// A message can quote a value or a name, and those can be of any length.
 const LONGEST_MESSAGE: usize = 2000;
@@ -74,8 +75,7 @@ fn caption(label: &Label) -> String {
 fn message(text: &str, line_break: &str) -> String {
     let (kept, cut) =
         text.split_at(text.char_indices().nth(LONGEST_MESSAGE).map_or(text.len(), |(at, _)| at));
-    let lines: Vec<String> = kept.split('\n').map(|line| line.chars().map(harmless).collect()).collect();
-    lines.join(line_break) + if cut.is_empty() { "" } else { "…" }
+    harmless(kept).replace('\n', line_break) + if cut.is_empty() { "" } else { "…" }
 }
 
 #[cfg(test)]

@@ -42,6 +42,13 @@ impl Reporter {
     }
 }
 
+/// Text that cannot steer a terminal, with its lines kept.
+pub fn harmless(text: &str) -> String {
+    text.chars()
+        .map(|character| if character == '\n' { character } else { excerpt::harmless(character) })
+        .collect()
+}
+
 fn for_people(sources: &Sources, diagnostics: &[Diagnostic]) -> String {
     let colour = crate::output::shows_colour(&io::stderr());
     // Warnings give way to errors where not all can be shown.

@@ -3,9 +3,10 @@
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
+use std::{panic, thread};
 
+use signal_hook::consts::{SIGINT, SIGTERM};
 use spmd_driver::{Options, Overlay, Sources, cluster, report};
 use spmd_runtime::cluster::{Job, Launcher};
 use spmd_syntax::Diagnostic;
@@ -47,6 +48,11 @@ pub fn intercept(parsed: Result<Command, clap::Error>) -> Result<ExitCode, Box<C
 fn run(arguments: &Arguments, launcher: &Launcher) -> ExitCode {
     let reporter = arguments.reporter;
     crate::allocator::prepare_report(reporter);
+    // A panic may leave the link in any state, so the others would wait in vain. The launcher ends them.
+    panic::set_hook(Box::new(move |panic| {
+        let report = reporter.render(&Sources::default(), &[report::internal_error(&panic.to_string())]);
+        spmd_os::exit_at_once(&report, status::FAILED)
+    }));
     let fatal = move |error: spmd_runtime::Error| {
         let help = Some(error.help).filter(|help| !help.is_empty());
         refuse(reporter, Diagnostic { help, ..Diagnostic::error(error.code.name(), error.message) });
@@ -93,7 +99,8 @@ fn take_part(arguments: &Arguments, job: &Arc<Job>) -> u8 {
     let Some(((code, compiler), options)) = prepared.filter(|_| agreement.can_run) else {
         return status::REFUSED;
     };
-    interrupt::on_launchers_signal(&options.interrupt);
+    // Launchers pass Ctrl-C on as either.
+    interrupt::on_termination(&[SIGINT, SIGTERM], &options.interrupt);
     let Some(outcome) = spmd_runtime::cluster::run(job, code, &compiler.call_sites().collect(), options)
     else {
         return 0;
@@ -105,10 +112,8 @@ fn take_part(arguments: &Arguments, job: &Arc<Job>) -> u8 {
 /// What is wrong with these options in a job of this size.
 fn objection(arguments: &Arguments, size: usize) -> Option<Diagnostic> {
     if let Some(ranks) = arguments.ranks.filter(|ranks| ranks.get() != size) {
-        let message = format!(
-            "`-n` asks for {}, but the launcher started {size}",
-            crate::output::count(ranks.get(), "rank")
-        );
+        let message =
+            format!("`-n` asks for {}, but the launcher started {size}", report::count(ranks.get(), "rank"));
         return Some(
             Diagnostic::error("launch", message)
                 .help("leave `-n` out: on a cluster the launcher sets the number"),

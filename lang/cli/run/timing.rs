@@ -9,6 +9,8 @@ use spmd_observe::Recorder;
 use spmd_runtime::{Options, Outcome};
 use spmd_syntax::Diagnostic;
 
+use crate::report::harmless;
+
 #[derive(clap::Args)]
 pub struct Timing {
     /// Print the compute time, waiting time, messages and bytes, by rank and by line
@@ -51,14 +53,16 @@ impl Timing {
         let recording = recorder.finish();
         if self.stats {
             // If standard error cannot be written to, there is nowhere to say so.
-            let _ = io::stderr().write_all(report::stats(&recording, compiler, sources).as_bytes());
+            let _ =
+                io::stderr().write_all(harmless(&report::stats(&recording, compiler, sources)).as_bytes());
         }
         let TraceFile { path, is_page } = self.trace.as_ref()?;
-        report::trace(&recording, title, ending, (compiler, sources), |trace| {
-            match spmd_files::write_text(path, &if *is_page { trace.to_html() } else { trace.to_json() }) {
-                Ok(()) => trace.omission().map(|omission| Diagnostic::warning("trace", omission)),
-                Err(error) => Some(Diagnostic::error("io", error.message)),
-            }
+        report::trace(&recording, title, ending, (compiler, sources), |trace| match spmd_files::replace_file(
+            Path::new(path),
+            &if *is_page { trace.to_html() } else { trace.to_json() },
+        ) {
+            Ok(()) => trace.omission().map(|omission| Diagnostic::warning("trace", omission)),
+            Err(error) => Some(Diagnostic::error("io", error.message)),
         })
     }
 }

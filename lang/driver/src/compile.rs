@@ -1,5 +1,7 @@
 //! Runs the back end: from a checked program to machine code.
 
+use std::cell::Cell;
+
 use spmd_abi::{self as abi, Site};
 use spmd_check::tree;
 use spmd_ir::{Entry, Location};
@@ -14,13 +16,19 @@ pub struct Compiler {
     jit: Jit,
     /// Whether the memory for code has run out.
     is_full: bool,
+    reads_args: bool,
 }
 
 impl Compiler {
     pub fn new() -> Result<Compiler, Box<Diagnostic>> {
         let mut ir = spmd_ir::Compiler::default();
         ir.has_kernels = spmd_jit::has_kernels();
-        Ok(Compiler { ir, jit: Jit::new(spmd_runtime::hooks()).map_err(refusal)?, is_full: false })
+        Ok(Compiler {
+            ir,
+            jit: Jit::new(spmd_runtime::hooks()).map_err(refusal)?,
+            is_full: false,
+            reads_args: false,
+        })
     }
 
     /// Leaves all code to Cranelift, as on a machine for which there are no kernels.
@@ -66,6 +74,11 @@ impl Compiler {
         })
     }
 
+    /// Whether the last program looks at its arguments.
+    pub fn reads_args(&self) -> bool {
+        self.reads_args
+    }
+
     /// Each return address in the compiled code, with its site.
     pub fn call_sites(&self) -> impl Iterator<Item = (usize, Site)> {
         self.jit.call_sites().iter()
@@ -78,8 +91,13 @@ impl Compiler {
     }
 
     fn translate(&mut self, ir: spmd_ir::program::Program) -> Result<abi::Program, Box<Diagnostic>> {
-        let code =
-            if self.is_full { Err(Error::Full) } else { self.jit.compile(ir, spmd_runtime::primitive) };
+        let reads_args = Cell::new(false);
+        let link = |name: &str| {
+            reads_args.set(reads_args.get() || name == "args");
+            spmd_runtime::primitive(name)
+        };
+        let code = if self.is_full { Err(Error::Full) } else { self.jit.compile(ir, link) };
+        self.reads_args = reads_args.get();
         self.is_full = matches!(code, Err(Error::Full));
         code.map_err(refusal)
     }

@@ -45,16 +45,22 @@ pub fn read_from(input: impl Read, path: &Path) -> Result<FileText, Box<Diagnost
         let help = "keep data in a file of its own, and read it with `std.io`";
         return Err(Diagnostic::error("syntax", message).help(help).into());
     }
+    // A stray zero is reported where it stands. The UTF-16 of Latin letters has one in every other byte, and no runs.
+    let is_wide = bytes.iter().filter(|&&byte| byte == 0).count() > 1 + bytes.len() / 16;
+    if is_wide && bytes.windows(8).any(|run| run == [0; 8]) {
+        let message = format!("`{name}` is a binary file, not text");
+        return Err(Diagnostic::error("syntax", message).help("name the program's `.spmd` file").into());
+    }
+    let wrong_encoding = |message| {
+        Box::new(Diagnostic::error("syntax", message).help("save the file again, with UTF-8 as its encoding"))
+    };
+    if is_wide || matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+        return Err(wrong_encoding(format!("`{name}` is UTF-16 text, and a source file has to be UTF-8")));
+    }
     String::from_utf8(bytes).map(FileText::new).map_err(|error| {
-        let bytes = error.as_bytes();
-        let message = if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = bytes {
-            format!("`{name}` is UTF-16 text, and a source file has to be UTF-8")
-        } else {
-            let (valid, rest) = bytes.split_at(error.utf8_error().valid_up_to());
-            let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
-            format!("`{name}` is not UTF-8 text: line {line} holds the byte 0x{:02X}", rest[0])
-        };
-        Diagnostic::error("syntax", message).help("save the file again, with UTF-8 as its encoding").into()
+        let (valid, rest) = error.as_bytes().split_at(error.utf8_error().valid_up_to());
+        let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
+        wrong_encoding(format!("`{name}` is not UTF-8 text: line {line} holds the byte 0x{:02X}", rest[0]))
     })
 }
 
@@ -65,6 +71,9 @@ fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
             let report = Diagnostic::error("io", format!("there is no file `{name}`"));
             match path.with_added_extension("spmd") {
                 meant if meant.is_file() => report.help(format!("did you mean `{}`?", meant.display())),
+                _ if path.to_string_lossy().starts_with(['–', '—', '−']) => {
+                    report.help("if this is an option, its dash has been typeset: type `-` in its place")
+                }
                 _ => report,
             }
         }

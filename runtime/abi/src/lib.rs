@@ -1,7 +1,7 @@
 //! What compiled code and the runtime agree on: value layouts, type descriptors, the rank context,
 //! op and error codes, and how each side calls the other.
 //!
-//! This crate has no dependencies and no behaviour beyond computing layouts.
+//! It depends on nothing else of spmd, and does no more than compute layouts and keep one descriptor for each type.
 
 mod call;
 mod check;

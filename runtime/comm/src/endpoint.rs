@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spmd_abi::{ErrorCode, Site, Type};
-use spmd_sched::{Choice, Fiber, Stopped};
+use spmd_sched::{Fiber, Stopped};
 use spmd_value::{Value, data_size};
 
 use crate::collective::History;
@@ -221,7 +221,7 @@ impl<'a> Caller<'a> {
     #[inline(always)]
     fn take_message(&mut self, pattern: &Pattern) -> std::result::Result<Message, Stopped> {
         let fiber = self.fiber;
-        let ticket = self.wait(|state| state.find(pattern, fiber, Choice::Receive))?;
+        let ticket = self.wait(|state| state.find(pattern, fiber))?;
         let envelope = self.state.mailbox.get(ticket).envelope;
         self.state.accept(&envelope);
         let message = self.state.mailbox.take(ticket);
@@ -336,7 +336,7 @@ impl State {
 
     /// The waiting message that a receive or a probe is to match.
     #[inline]
-    pub fn find(&mut self, pattern: &Pattern, fiber: &Fiber, choice: Choice) -> Option<usize> {
+    pub fn find(&mut self, pattern: &Pattern, fiber: &Fiber) -> Option<usize> {
         let oldest = self.mailbox.find(pattern)?;
         if pattern.sender.is_some() || !fiber.is_scripted() {
             return Some(oldest);
@@ -344,13 +344,13 @@ impl State {
         let tickets = self.mailbox.candidates(pattern);
         let senders: Vec<_> =
             tickets.iter().map(|&ticket| self.mailbox.get(ticket).envelope.sender.index()).collect();
-        Some(tickets[fiber.choose(choice, &senders)])
+        Some(tickets[fiber.choose(crate::choice::SENDER, &senders)])
     }
 
     /// Matches a waiting message. The caller has to `settle_up`.
     #[inline]
     pub fn take(&mut self, pattern: &Pattern, fiber: &Fiber) -> Option<Message> {
-        let ticket = self.find(pattern, fiber, Choice::Receive)?;
+        let ticket = self.find(pattern, fiber)?;
         let message = self.mailbox.take(ticket);
         self.accept(&message.envelope);
         Some(message)

@@ -5,6 +5,7 @@
 //! share any state above it. What goes wrong is plain data, in [`report`].
 
 mod census;
+pub mod choice;
 mod collective;
 mod communicator;
 mod endpoint;
@@ -24,7 +25,7 @@ pub mod transport;
 mod window;
 
 pub use census::Census;
-pub use collective::{Collective, Cuts, Operator, ROOT, Reduction};
+pub use collective::{Collective, Cuts, Operator, ROOT, Reduction, block};
 pub use communicator::Communicator;
 pub use endpoint::{Caller, Endpoint};
 pub use error::{Error, Result};

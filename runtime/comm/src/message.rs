@@ -70,6 +70,10 @@ impl Context {
     /// The serial of each rank's `comm_self`.
     pub(crate) const SELF: u32 = 1;
 
+    pub fn is_world(self) -> bool {
+        self == Context::WORLD
+    }
+
     pub(crate) fn to_ints(self) -> [i64; 3] {
         [self.site.0.into(), self.maker.0.into(), self.serial.into()]
     }

@@ -1,7 +1,7 @@
 //! Sends, receives and probes.
 
 use spmd_abi::{ErrorCode, Type};
-use spmd_sched::{Choice, Stopped};
+use spmd_sched::Stopped;
 use spmd_value::{Array, Value};
 
 use crate::endpoint::State;
@@ -221,7 +221,7 @@ impl Expectation {
 
 impl State {
     fn peek(&mut self, pattern: &Pattern, fiber: &spmd_sched::Fiber) -> Option<(Status, Envelope)> {
-        let ticket = self.find(pattern, fiber, Choice::Probe)?;
+        let ticket = self.find(pattern, fiber)?;
         let message = self.mailbox.get(ticket);
         Some((Status::of(message), message.envelope))
     }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 use spmd_abi::{ErrorCode, Site, Type};
-use spmd_sched::{Choice, Stopped};
+use spmd_sched::Stopped;
 use spmd_value::Value;
 
 use crate::collective::{Conclusion, fit};
@@ -204,7 +204,7 @@ impl Caller<'_> {
         Ok(if many || ready.len() < 2 {
             ready
         } else {
-            vec![ready[self.fiber.choose(Choice::Request, &ready)]]
+            vec![ready[self.fiber.choose(crate::choice::REQUEST, &ready)]]
         })
     }
 

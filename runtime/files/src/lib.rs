@@ -10,7 +10,8 @@ mod replace;
 mod table;
 mod text;
 
-pub use replace::{check_writable, discard_drafts};
+pub use failure::writing;
+pub use replace::{Stream, Written, check_writable, discard_drafts, replace_file};
 pub use table::{read_matrix, read_numbers, write_matrix};
 pub use text::{read_text, write_text};
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -12,24 +12,39 @@ use spmd_value::Result;
 
 use crate::failure::writing;
 
+/// What a write leaves to its caller: the contents, if the path is a name of one of the process's own streams.
+/// They belong among the rest of its output, which replacing a file that the stream leads to would lose.
+pub type Written = Result<Option<(Stream, Vec<u8>)>>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Output,
+    Error,
+}
+
 /// Makes what `write` writes the contents of `path`. A device or a pipe is written directly.
-pub fn replace(path: &str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn replace(path: &str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Written {
+    if let Some(stream) = Stream::at(Path::new(path)) {
+        let mut contents = Vec::new();
+        return write(&mut contents).map(|()| Some((stream, contents))).map_err(|error| writing(path, error));
+    }
     let write_to = |file: &File| {
         let mut buffered = BufWriter::with_capacity(1 << 16, file);
         write(&mut buffered).and_then(|()| buffered.flush())
     };
-    // Where these are redirected to a file, replacing it would lose all that the program prints.
-    let stream = match path {
-        "/dev/stdout" => Some(io::stdout().as_fd().try_clone_to_owned().map(File::from)),
-        "/dev/stderr" => Some(io::stderr().as_fd().try_clone_to_owned().map(File::from)),
-        _ if is_special(Path::new(path)) => Some(OpenOptions::new().append(true).open(path)),
-        _ => None,
+    let outcome = match is_special(Path::new(path)) {
+        true => OpenOptions::new().append(true).open(path).and_then(|device| write_to(&device)),
+        false => Draft::new(path).and_then(|draft| draft.commit(write_to)),
     };
-    let outcome = match stream {
-        Some(stream) => stream.and_then(|stream| write_to(&stream)),
-        None => Draft::new(path).and_then(|draft| draft.commit(write_to)),
-    };
-    outcome.map_err(|error| writing(path, error))
+    outcome.map(|()| None).map_err(|error| writing(path, error))
+}
+
+/// Replaces an ordinary file.
+pub fn replace_file(path: &Path, contents: &str) -> Result<()> {
+    let write = |mut file: &File| file.write_all(contents.as_bytes());
+    Draft::new(path)
+        .and_then(|draft| draft.commit(write))
+        .map_err(|error| writing(&path.to_string_lossy(), error))
 }
 
 /// Fails unless an ordinary file can be put at `path`. It changes nothing.
@@ -57,11 +72,14 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn new(path: &str) -> io::Result<Draft> {
-        let target = resolve(path)?;
-        if is_special(&target) {
+    pub fn new(path: impl AsRef<Path>) -> io::Result<Draft> {
+        if is_special(path.as_ref()) {
             return Err(io::Error::other("it is not an ordinary file"));
         }
+        if Stream::at(path.as_ref()).is_some() {
+            return Err(io::Error::other("the output of spmd is being written to it"));
+        }
+        let target = resolve(path.as_ref())?;
         // Renaming would succeed even over a file that we may not write.
         let old = match OpenOptions::new().write(true).open(&target) {
             Ok(file) => Some(file.metadata()?.permissions()),
@@ -82,7 +100,7 @@ impl Draft {
 
     /// Opens the draft of `path` that has this [name](Draft::name).
     pub fn open(path: &str, name: &str) -> io::Result<Draft> {
-        let target = resolve(path)?;
+        let target = resolve(Path::new(path))?;
         let path = target.with_file_name(name);
         let file = OpenOptions::new().read(true).write(true).open(&path)?;
         unfinished().insert(path.clone());
@@ -107,13 +125,33 @@ impl Draft {
     }
 }
 
+impl Stream {
+    fn at(path: &Path) -> Option<Stream> {
+        // It is not opened to compare it, since opening a pipe waits for the other end.
+        let file = fs::metadata(path).ok()?;
+        let is = |stream: BorrowedFd| {
+            let open = stream.try_clone_to_owned().and_then(|stream| File::from(stream).metadata());
+            open.is_ok_and(|open| (open.dev(), open.ino()) == (file.dev(), file.ino()))
+        };
+        match (is(io::stdout().as_fd()), is(io::stderr().as_fd())) {
+            (true, true) if path == "/dev/stderr" => Some(Stream::Error),
+            (true, _) => Some(Stream::Output),
+            (false, is_error) => is_error.then_some(Stream::Error),
+        }
+    }
+}
+
 fn is_special(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|found| !found.is_file())
 }
 
-/// A link is followed, so that it still leads to the new contents.
-fn resolve(path: &str) -> io::Result<PathBuf> {
-    fs::canonicalize(path).or_else(|_| std::path::absolute(path))
+/// Symbolic links are followed, also to a file that is not there yet, so that they lead to the new contents.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    /// As many as Linux follows. Opening what is left reports a loop.
+    const MOST_LINKS: usize = 40;
+    let follow = |link: &PathBuf| Some(link.parent()?.join(fs::read_link(link).ok()?));
+    let start = std::path::absolute(path)?;
+    Ok(std::iter::successors(Some(start), follow).take(MOST_LINKS + 1).last().unwrap_or_default())
 }
 
 fn unfinished() -> MutexGuard<'static, BTreeSet<PathBuf>> {

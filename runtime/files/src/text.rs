@@ -6,7 +6,7 @@ use std::io::Read;
 use spmd_value::{Result, Text, reserve};
 
 use crate::failure::{reading, unreadable};
-use crate::replace::replace;
+use crate::replace::{Written, replace};
 
 /// The file is UTF-8; a byte-order mark is dropped.
 pub fn read_text(path: &str) -> Result<Text> {
@@ -18,7 +18,7 @@ pub fn read_text(path: &str) -> Result<Text> {
     Text::new(text.strip_prefix('\u{feff}').unwrap_or(text))
 }
 
-pub fn write_text(path: &str, text: &str) -> Result<()> {
+pub fn write_text(path: &str, text: &str) -> Written {
     replace(path, |file| file.write_all(text.as_bytes()))
 }
 

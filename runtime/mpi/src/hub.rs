@@ -9,7 +9,7 @@ use spmd_sched::{Fiber, Stopped};
 
 use crate::collective::Flights;
 use crate::library::Mpi;
-use crate::link::{Link, Verdict};
+use crate::link::{Link, Neighbors, Verdict};
 
 /// The turns of a wait, some tens of microseconds in all, before it starts to offer the core to others.
 const SPINS: usize = 512;
@@ -48,16 +48,16 @@ pub enum Patience<'a> {
 
 impl Hub {
     pub fn new(mpi: Mpi, wants_ring: bool) -> Hub {
-        let node = mpi.node();
-        // SAFETY: it only reads. The cores that this process may use would not do, since launchers bind ranks.
-        let cores = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) };
+        let node = mpi.node(|ranks| wants_ring && Neighbors::have_room(ranks));
+        let sharers = Vec::from_iter(node.iter().filter_map(|&(rank, shares)| shares.then_some(rank)));
         Hub {
             rank: mpi.rank,
             size: mpi.size,
-            node: node[0],
+            node: node[0].0,
             flights: Flights::default(),
-            is_crowded: node.len() > cores.max(1) as usize,
-            link: Mutex::new(Link::new(mpi, &node, wants_ring)),
+            // The cores that this process may use would not do, since launchers bind ranks.
+            is_crowded: node.len() > spmd_os::online_cores(),
+            link: Mutex::new(Link::new(mpi, &sharers)),
         }
     }
 
@@ -104,13 +104,13 @@ impl Hub {
         let mut leaves = began;
         loop {
             let Ok(mut link) = self.link.try_lock() else { return false };
-            let (pumps, arrivals) = (std::mem::take(&mut link.pumps), link.arrivals);
-            // A rank that computes pumps once in each time slice.
-            if pumps > 2 {
+            let (misses, arrivals) = (std::mem::take(&mut link.misses), link.arrivals);
+            // The rank keeps up by itself. One that computes looks only once in each time slice.
+            if misses > 2 {
                 return link.is_stopping;
             }
             link.drain();
-            link.pumps = 0;
+            link.misses = 0;
             let now = Instant::now();
             if link.arrivals != arrivals || leaves == began && link.is_moving() {
                 leaves = now + LINGER;

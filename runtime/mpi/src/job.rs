@@ -11,7 +11,7 @@ use spmd_comm::{Context, Group, WorldRank};
 use crate::collective::Member;
 use crate::hub::{Hub, Patience};
 use crate::library::Mpi;
-use crate::link::{Head, Load, Region, Verdict};
+use crate::link::{Head, Load, Verdict};
 use crate::port::Port;
 use crate::{Fatal, Launcher, Refusal};
 
@@ -31,7 +31,8 @@ pub struct Job {
 impl Job {
     /// A process does so at most once.
     pub fn join(launcher: &Launcher, fatal: Fatal) -> Result<Job, Refusal> {
-        let hub = Arc::new(Hub::new(Mpi::start(launcher, fatal)?, launcher.wants_ring));
+        let wants_ring = launcher.wants_ring()?;
+        let hub = Arc::new(Hub::new(Mpi::start(launcher, fatal)?, wants_ring));
         let everyone =
             Member::new(Arc::clone(&hub), CONTEXT, Group::span(WorldRank(0), hub.size), hub.rank.index());
         Ok(Job { hub, everyone })
@@ -99,7 +100,8 @@ impl Job {
     /// Sends whole lines to rank 0's printer, from another rank.
     pub fn print(&self, lines: &[u8]) {
         self.hub.until(|link| (link.unwritten < MOST_UNWRITTEN).then_some(()));
-        let (lines, link) = (self.bytes(lines), &mut self.hub.link());
+        let link = &mut self.hub.link();
+        let lines = link.bytes(lines);
         link.unwritten += 1;
         link.send(WorldRank(0), &Head::Output, &[lines]);
     }
@@ -134,12 +136,7 @@ impl Job {
     }
 
     fn encode(&self, item: &impl Serialize) -> Payload {
-        self.bytes(&postcard::to_allocvec(item).expect("plain data can be encoded"))
-    }
-
-    fn bytes(&self, bytes: &[u8]) -> Payload {
-        let region = Region::copy_of(bytes).unwrap_or_else(|error| self.hub.link().mpi.abort(error));
-        Payload::Value(region.array.into())
+        self.hub.link().bytes(&postcard::to_allocvec(item).expect("plain data can be encoded"))
     }
 }
 

@@ -16,8 +16,7 @@ pub struct Launcher {
     pub(crate) libraries: Vec<String>,
     /// Whether it cannot start Open MPI.
     pub(crate) is_hydra: bool,
-    /// Whether frames from the ranks of this node may pass the library by.
-    pub(crate) wants_ring: bool,
+    within_node: Option<String>,
 }
 
 /// Why this process cannot be a rank of the job.
@@ -116,15 +115,20 @@ impl Launcher {
         let libraries = get(LIBRARY).map_or_else(|| families.concat(), |library| vec![library]);
         let local_rank = LOCAL_RANKS.iter().find_map(|name| number(name));
         let libraries = libraries.into_iter().map(str::to_owned).collect();
-        let wants_ring = match get(WITHIN_NODE) {
-            None | Some("memory") => true,
-            Some("mpi") => false,
+        let within_node = get(WITHIN_NODE).map(str::to_owned);
+        Ok(Some(Launcher { name, rank, size, local_rank, libraries, is_hydra, within_node }))
+    }
+
+    /// Whether frames between the ranks of this node may pass the library by.
+    pub(crate) fn wants_ring(&self) -> Result<bool, Refusal> {
+        match self.within_node.as_deref() {
+            None | Some("memory") => Ok(true),
+            Some("mpi") => Ok(false),
             Some(other) => {
                 let message = format!("`{WITHIN_NODE}` is `{other}`, which is no way to send a message");
-                return Err(Refusal::new(message, "set it to `memory` or `mpi`, or leave it out"));
+                Err(Refusal::new(message, "set it to `memory` or `mpi`, or leave it out"))
             }
-        };
-        Ok(Some(Launcher { name, rank, size, local_rank, libraries, is_hydra, wants_ring }))
+        }
     }
 }
 

@@ -2,7 +2,8 @@
 //!
 //! A [`Launcher`] is recognised by its environment, and [`Job::join`] loads the library that goes with it. MPI
 //! launches, moves bytes, and shares and exposes memory. Matching, the order of reductions, locks and the end of
-//! the job are done here, in frames on one MPI communicator, so that they mean what they do on threads.
+//! the job are done here, in frames, so that they mean what they do on threads. Frames travel on one MPI
+//! communicator, or within a node through rings in memory that MPI shares.
 //!
 //! | Module | Job |
 //! |---|---|

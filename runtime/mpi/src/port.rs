@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 
 use spmd_comm::transport::{Layout, Memory, Team, Transport, Waiter};
-use spmd_comm::{Context, Group, Message, Result, WorldRank};
+use spmd_comm::{Context, Group, Lane, Message, Result, WorldRank};
 use spmd_sched::{Fiber, Stopped};
 use spmd_value::Array;
 
@@ -28,8 +28,11 @@ impl Port {
 impl Transport for Port {
     fn send(&self, _: &Fiber, dest: WorldRank, message: Message) {
         let mut link = self.hub.link();
+        // A receipt may be sent from within a collective, when its receiver has gone on into a blocking call of the
+        // library's and takes nothing. There are no more of them than that rank has sends.
+        let may_wait = message.envelope.lane != Lane::Receipt;
         link.send_message(dest, message);
-        if link.outbox.is_crowded() {
+        if may_wait && link.outbox.is_crowded() {
             drop(link);
             self.hub.until(|link| (!link.outbox.is_crowded()).then_some(()));
         }

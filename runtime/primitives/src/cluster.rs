@@ -34,7 +34,7 @@ struct Testimony {
 struct Process<'a> {
     rank: &'a Rank,
     program: &'a Program,
-    output: &'a Output,
+    surroundings: &'a Surroundings,
     job: &'a Job,
 }
 
@@ -57,7 +57,14 @@ pub fn run(
     let relay = (job.rank().0 != 0).then(|| Arc::clone(job));
     let stdout = relay.clone().map_or(stdout, |job| Box::new(Relay(job)));
     let (input, output) = (Arc::new(Input::new(stdin)), Output::new(stdout, stderr, label, ordered));
-    let surroundings = Arc::new(Surroundings { args, input, output, began: Instant::now(), relay });
+    let surroundings = Arc::new(Surroundings {
+        args,
+        input,
+        output,
+        began: Instant::now(),
+        relay,
+        give_up: options.give_up,
+    });
     let (output, shared) = (&surroundings.output, Arc::clone(&surroundings));
     job.set_printer(Box::new(move |lines| shared.output.relay(lines)));
     // Nobody prints before rank 0 has its printer, and the time-outs start together.
@@ -68,7 +75,10 @@ pub fn run(
     rank.prepare(&program);
     let (largest_frame, interrupt) = (program.largest_frame, Some(&*interrupt));
     let config = Config { fibers: 1, workers: 1, largest_frame, timeout, interrupt, policy: None };
-    let cause = spmd_sched::run(config, &Process { rank: &rank, program: &program, output, job });
+    let cause = spmd_sched::run(
+        config,
+        &Process { rank: &rank, program: &program, surroundings: &surroundings, job },
+    );
     let mut state = rank.state.take();
     if state != RankState::Finished {
         spmd_files::discard_drafts();
@@ -223,8 +233,12 @@ impl Tasks for Process<'_> {
     }
 
     fn tick(&self) -> Tick {
-        self.output.tick();
+        self.surroundings.output.tick();
         if self.job.attend() { Tick::WindDown } else { Tick::Wake }
+    }
+
+    fn overdue(&self) {
+        self.surroundings.overdue();
     }
 }
 

@@ -48,25 +48,29 @@ impl Output {
     }
 
     pub fn print(&self, rank: usize, line: &str) -> Result<(), Fault> {
-        let streams = &mut *lock(&self.streams);
-        self.append(
-            if self.ordered { streams.held.entry(rank).or_default() } else { &mut streams.pending },
-            rank,
-            line,
-        )?;
-        if streams.pending.len() >= CHUNK {
-            streams.flush();
-        }
-        streams.failure.clone().map_or(Ok(()), Err)
+        self.add(rank, |buffer| self.append(buffer, rank, line))
+    }
+
+    /// They get no label.
+    pub fn print_bytes(&self, rank: usize, bytes: &[u8]) -> Result<(), Fault> {
+        self.add(rank, |buffer| {
+            spmd_value::reserve(buffer, bytes.len())?;
+            buffer.extend_from_slice(bytes);
+            Ok(())
+        })
     }
 
     pub fn eprint(&self, rank: usize, line: &str) -> Result<(), Fault> {
         let mut bytes = Vec::new();
         self.append(&mut bytes, rank, line)?;
+        self.eprint_bytes(&bytes)
+    }
+
+    pub fn eprint_bytes(&self, bytes: &[u8]) -> Result<(), Fault> {
         let streams = &mut *lock(&self.streams);
         // Both may lead to one terminal or file.
         streams.flush();
-        write(&mut streams.stderr, &bytes, "standard error")
+        write(&mut streams.stderr, bytes, "standard error")
     }
 
     /// Writes lines that another process has printed, and says whether it could.
@@ -108,6 +112,15 @@ impl Output {
         }
         streams.flush();
         streams.failure.take().map_or(Ok(()), Err)
+    }
+
+    fn add(&self, rank: usize, fill: impl FnOnce(&mut Vec<u8>) -> Result<(), Fault>) -> Result<(), Fault> {
+        let streams = &mut *lock(&self.streams);
+        fill(if self.ordered { streams.held.entry(rank).or_default() } else { &mut streams.pending })?;
+        if streams.pending.len() >= CHUNK {
+            streams.flush();
+        }
+        streams.failure.clone().map_or(Ok(()), Err)
     }
 
     fn append(&self, buffer: &mut Vec<u8>, rank: usize, text: &str) -> Result<(), Fault> {

@@ -27,6 +27,8 @@ pub enum Fault {
     Exit(Box<Exit>),
 }
 
+pub(crate) type Fallible<T> = Result<T, Fault>;
+
 /// The ways in which a rank ends early without having failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Exit {

@@ -24,6 +24,6 @@ pub use outcome::{Outcome, Position, RankState, Snapshot};
 pub use rank::Rank;
 pub use spmd_abi::Program;
 pub use spmd_comm::{Cart, Census, Communicator, Context, Group, WorldRank, report};
-pub use spmd_sched::{Choice, Policy, Seeded, cores};
+pub use spmd_sched::{Seeded, cores};
 pub use spmd_value::{Error, handles_exhaustion};
-pub use world::{MAX_RANKS, Options, Watcher, World, run};
+pub use world::{GiveUp, MAX_RANKS, Options, Watcher, World, run};

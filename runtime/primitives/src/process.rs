@@ -1,7 +1,6 @@
 //! The primitives about the run itself: its streams, arguments, clock and end.
 
 use std::convert::Infallible;
-use std::ffi::CStr;
 use std::time::Duration;
 
 use spmd_abi::{ErrorCode, Primitive};
@@ -44,10 +43,7 @@ fn wtime(rank: &Rank) -> f64 {
 }
 
 fn processor_name() -> String {
-    let mut name = [0u8; 256];
-    // SAFETY: it writes no more than it is told to, which leaves the last byte zero.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned()
+    spmd_os::host_name()
 }
 
 fn sleep(rank: &Rank, seconds: f64) -> Result<(), Fault> {

@@ -79,6 +79,17 @@ impl Rank {
         result
     }
 
+    /// Runs work that may be long, and that gives up when the function that it is handed says no.
+    #[inline]
+    pub(crate) fn stoppable<T>(
+        &self,
+        work: impl FnOnce(&dyn Fn() -> bool) -> spmd_value::Result<T>,
+    ) -> Result<T, Fault> {
+        let has_refused = Cell::new(false);
+        let result = work(&|| self.fiber().go_on().inspect_err(|_| has_refused.set(true)).is_ok());
+        if has_refused.get() { Err(Exit::Stopped(None).into()) } else { Ok(result?) }
+    }
+
     /// Carries out one operation of communication, for the user's line.
     #[inline(always)]
     pub(crate) fn communicate<T>(&self, operation: impl FnOnce(&mut Caller) -> T) -> T {
@@ -98,7 +109,7 @@ impl Rank {
         self.endpoint.borrow_mut().caller(self.fiber(), self.site()).note(event);
     }
 
-    /// Matches what has arrived, which no other rank's printing can follow from.
+    /// Matches what has arrived. It sends nothing of the program's, so it need not wait for printed lines.
     #[inline]
     pub(crate) fn progress(&self) {
         self.endpoint.borrow_mut().caller(self.fiber(), self.site()).progress();
@@ -108,6 +119,12 @@ impl Rank {
     pub(crate) fn print(&self, author: usize, line: &str) -> Result<(), Fault> {
         self.has_unpublished.set(self.surroundings.relay.is_some());
         self.surroundings.output.print(author, line)
+    }
+
+    /// Prints what a program has written to standard output as to a file.
+    pub(crate) fn print_bytes(&self, bytes: &[u8]) -> Result<(), Fault> {
+        self.has_unpublished.set(self.surroundings.relay.is_some());
+        self.surroundings.output.print_bytes(self.index(), bytes)
     }
 
     /// Waits until its lines are written, so that they come before all that follows from its next message.

@@ -32,6 +32,8 @@ pub struct Options {
     pub unbuffered: bool,
     /// For each program.
     pub timeout: Option<Duration>,
+    /// Ends the process, if ranks are in calls that the time-out cannot stop. Without it they are waited for.
+    pub give_up: Option<GiveUp>,
     /// Makes every free choice, on one worker. `--schedule S` is [`Seeded::new(S)`](crate::Seeded).
     pub policy: Option<Box<dyn Policy>>,
     /// Each makes an observer for every rank.
@@ -43,6 +45,7 @@ pub struct Options {
     pub stderr: Box<dyn Write + Send>,
 }
 
+pub type GiveUp = Box<dyn Fn() + Send + Sync>;
 pub type Watcher = Box<dyn Fn(WorldRank) -> Box<dyn Observer> + Send>;
 
 /// Runs programs one after another, with the same communicators, windows, pending messages and globals.
@@ -64,12 +67,13 @@ pub(crate) struct Surroundings {
     pub began: Instant,
     /// The job, if output goes through another process of it.
     pub relay: Option<Arc<spmd_mpi::Job>>,
+    pub give_up: Option<GiveUp>,
 }
 
 struct Job<'a> {
     ranks: &'a [Rank],
     program: &'a Program,
-    output: &'a Output,
+    surroundings: &'a Surroundings,
 }
 
 // SAFETY: each rank is used by its own fiber alone, apart from its limit, which is atomic.
@@ -110,7 +114,14 @@ impl World {
         assert!((1..=MAX_RANKS).contains(&size), "the number of ranks has been checked");
         let output = Output::new(options.stdout, options.stderr, label, ordered);
         let input = Arc::new(Input::new(options.stdin));
-        let surroundings = Arc::new(Surroundings { args, input, output, began: Instant::now(), relay: None });
+        let surroundings = Arc::new(Surroundings {
+            args,
+            input,
+            output,
+            began: Instant::now(),
+            relay: None,
+            give_up: options.give_up,
+        });
         let (threads, transports) = Threads::new(size);
         let rank = |(index, transport)| {
             let rank = WorldRank(index as u32);
@@ -129,7 +140,7 @@ impl World {
     /// every incomplete collective are withdrawn, so that the next program can use all communicators and windows.
     pub fn run(&mut self, program: Program) -> Outcome {
         self.ranks.iter_mut().for_each(|rank| rank.prepare(&program));
-        let output = &self.surroundings.output;
+        let surroundings = &*self.surroundings;
         let config = Config {
             fibers: self.ranks.len(),
             workers: self.workers,
@@ -138,11 +149,12 @@ impl World {
             interrupt: Some(&self.interrupt),
             policy: self.policy.as_mut(),
         };
-        let cause = match spmd_sched::run(config, &Job { ranks: &self.ranks, program: &program, output }) {
-            Ok(cause) => cause,
-            Err(error) => return Outcome::Refused(no_room(self.ranks.len(), &error)),
-        };
-        let written = output.finish();
+        let cause =
+            match spmd_sched::run(config, &Job { ranks: &self.ranks, program: &program, surroundings }) {
+                Ok(cause) => cause,
+                Err(error) => return Outcome::Refused(no_room(self.ranks.len(), &error)),
+            };
+        let written = surroundings.output.finish();
         let states = self.ranks.iter().map(|rank| rank.state.take()).collect();
         match (Outcome::judge(cause, states, |blocked| self.take_census(blocked)), written) {
             (Outcome::Success, Ok(())) => Outcome::Success,
@@ -151,7 +163,8 @@ impl World {
             (failure, _) => {
                 spmd_files::discard_drafts();
                 self.ranks.iter_mut().for_each(|rank| rank.endpoint.get_mut().recover());
-                self.threads.recover();
+                // SAFETY: every fiber has ended.
+                unsafe { self.threads.recover() };
                 failure
             }
         }
@@ -178,8 +191,24 @@ impl Tasks for Job<'_> {
     }
 
     fn tick(&self) -> Tick {
-        self.output.tick();
+        self.surroundings.output.tick();
         Tick::Quiet
+    }
+
+    fn overdue(&self) {
+        self.surroundings.overdue();
+    }
+}
+
+impl Surroundings {
+    pub fn overdue(&self) {
+        let Some(give_up) = &self.give_up else { return };
+        // Held lines cannot be relayed without the help of ranks that may be stuck.
+        if self.output.is_ordered() && self.relay.is_none() {
+            let _ = self.output.finish();
+        }
+        spmd_files::discard_drafts();
+        give_up();
     }
 }
 
@@ -193,6 +222,7 @@ impl Default for Options {
             ordered: false,
             unbuffered: false,
             timeout: None,
+            give_up: None,
             policy: None,
             watchers: Vec::new(),
             interrupt: Arc::default(),

@@ -187,6 +187,12 @@ impl Fiber<'_> {
         self.pool.stop(Cause::Asked, Phase::WindingDown);
     }
 
+    /// For a long call that cannot poll: fails once the run is to stop at once, and from then on.
+    #[inline]
+    pub fn go_on(&self) -> Result<(), Stopped> {
+        self.check(Phase::Halted)
+    }
+
     /// Stops the run at once.
     pub fn halt(&self) {
         self.pool.stop(Cause::Asked, Phase::Halted);

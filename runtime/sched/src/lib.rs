@@ -10,7 +10,6 @@ mod idle;
 #[cfg(test)]
 mod model;
 mod monitor;
-mod os;
 mod park;
 mod policy;
 mod pool;

@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::convert::Infallible;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
@@ -16,6 +18,8 @@ const SLICE: Duration = Duration::from_millis(4);
 const DOZE: Duration = Duration::from_millis(50);
 /// How long fibers may still compute in a run that is winding down.
 const GRACE: Duration = Duration::from_millis(50);
+/// How long a run may stand still after its time-out.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 /// When the monitor has to wake which fiber.
 #[derive(Default)]
@@ -69,6 +73,18 @@ pub fn watch(
                 Tick::WindDown => pool.stop(Cause::Asked, Phase::WindingDown),
             }
         }
+    }
+}
+
+/// Stands behind [`watch`], whose ticks can block too, until `watched` is closed.
+pub fn back_up(pool: &Pool, tasks: &dyn Tasks, timeout: Duration, watched: &Receiver<Infallible>) {
+    let outlasts = |time| watched.recv_timeout(time) == Err(RecvTimeoutError::Timeout);
+    let (mut wait, mut before) = (timeout, None);
+    while outlasts(wait) && !pool.is_over() {
+        if before.replace(pool.unfinished()) == before {
+            return tasks.overdue();
+        }
+        wait = PATIENCE;
     }
 }
 

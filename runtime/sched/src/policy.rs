@@ -1,17 +1,8 @@
 //! The object that makes every free choice in a run with a fixed schedule.
 
-/// What is being chosen, and what the candidates are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Choice {
-    /// Which sender's message a receive from any source takes.
-    Receive,
-    /// Which sender's message a probe of any source reports.
-    Probe,
-    /// Which finished request, by its index, `wait_any` or `test_any` gives.
-    Request,
-    /// Which waiting rank gets a lock.
-    Lock,
-}
+/// What is being chosen. Its values mean something only to whoever asks, and to a policy that knows them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Choice(pub u8);
 
 /// Decides everything that timing would decide in an ordinary run.
 ///

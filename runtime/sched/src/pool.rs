@@ -144,7 +144,11 @@ impl Pool {
     }
 
     pub fn is_over(&self) -> bool {
-        self.unfinished.load(Relaxed) == 0
+        self.unfinished() == 0
+    }
+
+    pub fn unfinished(&self) -> usize {
+        self.unfinished.load(Relaxed)
     }
 }
 

@@ -1,8 +1,8 @@
 //! Starts the workers, and watches them until every fiber has ended.
 
 use std::num::NonZero;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{io, panic, thread};
 
@@ -27,6 +27,10 @@ pub trait Tasks: Sync {
     fn tick(&self) -> Tick {
         Tick::Quiet
     }
+
+    /// The time-out has passed, and for seconds no fiber has ended: some are in calls that do not poll. Only the end of
+    /// the process stops those.
+    fn overdue(&self) {}
 }
 
 /// What [`Tasks::tick`] knows of the world outside the process.
@@ -89,6 +93,12 @@ pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
             let (crew, policy) = (&crew, policy.take());
             let builder = thread::Builder::new().name(format!("worker {index}")).stack_size(WORKER_STACK);
             builder.spawn_scoped(scope, move || crew.work(index, queue, policy))?;
+        }
+        let (_watching, watched) = mpsc::channel();
+        if let Some(timeout) = timeout {
+            let pool = &pool;
+            let builder = thread::Builder::new().name("time-out".into());
+            builder.spawn_scoped(scope, move || monitor::back_up(pool, tasks, timeout, &watched))?;
         }
         Crew::open_gate(gate);
         monitor::watch(&pool, tasks, timeout, interrupt, scripted);

@@ -3,8 +3,7 @@
 use std::io;
 
 use corosensei::stack::StackPointer;
-
-use crate::os::{self, Mapping};
+use spmd_os::{Reservation, pages, room};
 
 const LARGEST: usize = 8 << 20;
 /// The least that a stack gets while address space is plentiful.
@@ -19,7 +18,7 @@ const BUDGET: usize = 16 << 30;
 const MOST_SPLIT_GUARDS: usize = 16_384;
 
 pub struct Stacks {
-    mapping: Mapping,
+    mapping: Reservation,
     each: usize,
     /// The guard page, the headroom and the largest frame.
     reserved: usize,
@@ -37,14 +36,14 @@ pub struct Stack {
 impl Stacks {
     /// Takes at most half of the address space that the process may have, unless the smallest stacks need more.
     pub fn new(count: usize, largest_frame: usize) -> io::Result<Stacks> {
-        let page = os::page_size();
+        let page = pages::size();
         let reserved = (page + HEADROOM + largest_frame).next_multiple_of(page);
         let least = reserved + LEAST_USABLE.max(2 * largest_frame);
         let wanted = (BUDGET / count).clamp(SMALL, LARGEST);
-        let mut each = wanted.min(os::address_space_limit() / 2 / count);
+        let mut each = wanted.min(room::address_space() / 2 / count);
         loop {
             each = each.max(least).next_multiple_of(page);
-            match Mapping::new(each.checked_mul(count).ok_or(io::ErrorKind::OutOfMemory)?) {
+            match Reservation::new(each.checked_mul(count).ok_or(io::ErrorKind::OutOfMemory)?) {
                 Ok(mapping) => return Ok(Stacks { mapping, each, reserved, count }),
                 Err(error) if each < least + 2 * page => return Err(error),
                 Err(_) => each /= 2,

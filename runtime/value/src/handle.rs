@@ -65,10 +65,6 @@ impl<T: Send + Sync + 'static> Handle<T> {
         self.as_raw() == other.as_raw()
     }
 
-    pub fn is_unique(&self) -> bool {
-        self.0.is_unique()
-    }
-
     /// # Safety
     /// `reference` is to a handle.
     #[inline]

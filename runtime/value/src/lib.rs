@@ -34,7 +34,7 @@ pub use handle::Handle;
 pub use hash::{hash, scramble};
 pub use kernels::{
     Kernel, SharedReduction, dot, exact_total, matrix_product, position_of_extreme, reduce, reduce_all,
-    reduce_into, round_total, sort, sort_by_keys, sum,
+    round_total, sort, sort_by_keys, sum,
 };
 pub use memory::{check_memory, handles_exhaustion, live_objects, reserve};
 pub use print::{Sink, print, print_float, print_quoted, quote, quote_text};
@@ -42,7 +42,7 @@ pub use scalar::{Complex, Element, Range};
 pub use shape::Shape;
 pub use text::Text;
 pub use value::{Value, ValueMut, ValueRef};
-pub use view::{copy_view, lies_inside};
+pub use view::lies_inside;
 
 #[cfg(test)]
 mod tests;

@@ -60,8 +60,13 @@ impl Shape {
 
     /// Checks an axis that a program gave.
     pub fn axis(&self, axis: i64) -> Result<usize> {
-        usize::try_from(axis).ok().filter(|&axis| axis < self.dimensions).ok_or_else(|| {
-            let message = format!("a {}-D array has no axis {axis}", self.dimensions);
+        Shape::axis_among(self.dimensions, axis)
+    }
+
+    /// As [`axis`](Shape::axis), for any shape of so many dimensions.
+    pub fn axis_among(dimensions: usize, axis: i64) -> Result<usize> {
+        usize::try_from(axis).ok().filter(|&axis| axis < dimensions).ok_or_else(|| {
+            let message = format!("a {dimensions}-D array has no axis {axis}");
             Error::new(ErrorCode::InvalidArgument, message).with_help("axes count from 0")
         })
     }

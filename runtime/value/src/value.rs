@@ -118,11 +118,6 @@ impl Value {
         }
     }
 
-    /// The parts of a tuple or a struct.
-    pub fn into_fields(mut self) -> impl ExactSizeIterator<Item = Value> {
-        (0..self.ty.fields().len()).map(move |index| self.as_mut().field(index).take())
-    }
-
     /// This value as a `ty`, which is its own type inside any number of optionals; else it is given back.
     #[inline(always)]
     pub fn wrap_as(self, ty: &'static Type) -> std::result::Result<Value, Value> {

@@ -203,7 +203,7 @@ pub fn lies_inside(view: &View, count: usize) -> bool {
 ///
 /// # Safety
 /// Each view lies inside the memory that it comes with, and the two do not overlap.
-pub unsafe fn copy_view(size: usize, source: *const u8, from: &View, target: *mut u8, to: &View) {
+unsafe fn copy_view(size: usize, source: *const u8, from: &View, target: *mut u8, to: &View) {
     if size == 0 || from.extents.contains(&0) {
         return;
     }

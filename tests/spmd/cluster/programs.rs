@@ -9,7 +9,7 @@ use std::process::Command;
 use spmd_runtime::cluster::Abi;
 
 use super::{Mpi, SPMD, works};
-use crate::harness::Outcome;
+use crate::harness::{Folder, Outcome};
 use crate::programs::cases;
 
 /// Each process compiles the program for itself.
@@ -17,6 +17,11 @@ const MOST_RANKS: usize = 8;
 
 /// Takes one program in `stride`.
 fn check(abi: Abi, folder: &str, stride: usize) {
+    check_with(abi, folder, stride, "memory");
+}
+
+/// With `mpi` for `within_node`, frames travel as they do between nodes.
+fn check_with(abi: Abi, folder: &str, stride: usize, within_node: &str) {
     let Some(mpi) = Mpi::find(abi) else { return };
     let is_thorough = env::var_os("SPMD_TEST_EVERY_PROGRAM").is_some();
     for case in cases(folder).into_iter().step_by(if is_thorough { 1 } else { stride }) {
@@ -32,7 +37,7 @@ fn check(abi: Abi, folder: &str, stride: usize) {
         for ranks in counts {
             case.check_on(&ranks.to_string(), |name, ranks| {
                 let mut command = mpi.launch(ranks);
-                command.args([SPMD, name]);
+                command.args([SPMD, name]).env("SPMD_WITHIN_NODE", within_node);
                 command
             });
         }
@@ -80,6 +85,24 @@ fn the_standard_abi_runs_the_course() {
 }
 
 #[test]
+fn each_library_carries_the_frames() {
+    for abi in [Abi::OpenMpi, Abi::Mpich, Abi::Standard] {
+        check_with(abi, "tests/programs/cluster", 1, "mpi");
+    }
+    check_with(Abi::OpenMpi, "tests/programs/corners", 5, "mpi");
+}
+
+#[test]
+fn only_some_ranks_have_rings() {
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    let program = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/cluster/bursts.spmd");
+    let mut command = mpi.launch("2");
+    command.args([SPMD, "run", program, ":", "-n", "1", "env", "SPMD_WITHIN_NODE=mpi", SPMD, "run", program]);
+    let outcome = Outcome::of(&mut command);
+    assert_eq!((outcome.status, outcome.stdout.as_str()), (0, "ok\n"), "{}", outcome.stderr);
+}
+
+#[test]
 fn a_message_of_over_2_gib() {
     let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
     let source = "const N = 2 ** 28 + 5
@@ -105,4 +128,31 @@ fn two_hosts_over_tcp() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/two_hosts/run");
     let outcome = Outcome::of(Command::new(script).arg(SPMD));
     assert_eq!(outcome.status, 0, "{}{}", outcome.stdout, outcome.stderr);
+}
+
+#[test]
+fn receipts_do_not_wait_for_a_rank_that_frees_a_window() {
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    // The array holds the small messages back until the window is being freed, if its sender has to copy it.
+    let source = "const N = 4000
+let win = world.win_create([0])
+let receives: Request<int>[] = [world.irecv(1, tag = 1) for _ in 0..N if rank == 0]
+world.barrier()
+if rank == 1 {
+    let sends = [world.isend(zeros(40_000_000), 0)]
+    let small = [world.issend(1, 0, tag = 1) for _ in 0..N]
+    win.free()
+    wait_all(sends)
+    wait_all(small)
+} else {
+    win.free()
+}
+if rank == 0 {
+    let array: float[] = world.recv(1, tag = 0)
+    print(wait_all(receives).sum(), array.len)
+}";
+    let folder = Folder::new().with("main.spmd", source);
+    let mut command = mpi.command("4", &[], &folder);
+    command.env("OMPI_MCA_btl_vader_single_copy_mechanism", "none");
+    assert_eq!(Outcome::of(&mut command).stdout, "4000 40000000\n");
 }

@@ -108,6 +108,12 @@ fn mistakes_on_the_command_line_are_reported_once() {
     );
     assert_one_error(&mpi.run("3", &["--stats"], HELLO), 2, "`--stats` needs the ranks to be threads");
     assert_one_error(&mpi.run("3", &["--no-such"], HELLO), 2, "--no-such");
+    let folder = Folder::new().with("main.spmd", HELLO);
+    assert_one_error(
+        &Outcome::of(mpi.command("3", &[], &folder).env("SPMD_WITHIN_NODE", "x")),
+        2,
+        "no way to send",
+    );
     assert_one_error(&mpi.run("3", &[], "print(nothing)"), 2, "error[name]");
     assert_one_error(&Outcome::of(mpi.launch("3").args([SPMD, "test", "main.spmd"])), 2, "only `spmd run`");
     assert_eq!(mpi.run("2", &["-n", "2", "--ordered"], HELLO).stdout, "0 2\n1 2\n");

@@ -92,6 +92,12 @@ fn word(fault: &Fault, source: &str) -> Words {
     Words { code: code.name(), message, help }
 }
 
+/// The report on a fault of the runtime's own, with no place in the program.
+pub fn internal_error(cause: &str) -> Diagnostic {
+    let Words { code, message, help } = internal(cause);
+    Diagnostic::error(code, message).help(help)
+}
+
 fn internal(message: &str) -> Words {
     let help = "this is a bug in spmd, not in the program; please report it, with the program".into();
     Words { code: "internal", message: format!("the runtime failed: {message}"), help }

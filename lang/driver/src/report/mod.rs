@@ -27,11 +27,13 @@ mod wrong_type;
 use spmd_runtime::Outcome;
 use spmd_syntax::Diagnostic;
 
+pub use self::fault::internal_error;
 pub use self::pending::pending;
 pub use self::ranks::Ranks;
 use self::scene::Scene;
 pub use self::stats::stats;
 pub use self::trace::trace;
+pub use self::words::count;
 use crate::{Compiler, Run, Sources};
 
 /// The report on a run's race, or else on its outcome.

@@ -13,7 +13,7 @@ pub(super) fn report(scene: Scene, race: &Race) -> Diagnostic {
     let window = scene.name(&Label { context: race.window, name: None }, "window", scene.span(later.site));
     let (index, owner_rank) = (&race.index, owner.world.index());
     let headline = format!("two accesses to element {index:?} of rank {owner_rank}'s part of {window} race");
-    let mut draft = Draft::new("race", headline);
+    let mut draft = Draft::new(spmd_abi::ErrorCode::Race.name(), headline);
     let mut accesses = [(earlier, !race.is_complete), (later, false)];
     accesses.sort_by_key(|(access, _)| (scene.span(access.site).map(|span| span.start), access.rank));
     for (access, is_pending) in accesses {

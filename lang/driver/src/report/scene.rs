@@ -84,8 +84,11 @@ impl<'a> Scene<'a> {
 
     /// The end of a sentence, such as ``, on `rows` ``, or nothing for `world`, which goes without saying.
     pub fn on(self, label: &Label, noun: &str, from: Option<Span>) -> String {
-        let is_world = label.context.serial == 0;
-        if is_world { String::new() } else { format!(", on {}", self.name(label, noun, from)) }
+        if label.context.is_world() {
+            String::new()
+        } else {
+            format!(", on {}", self.name(label, noun, from))
+        }
     }
 }
 

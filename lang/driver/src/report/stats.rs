@@ -119,9 +119,9 @@ fn size(bytes: u64) -> String {
     }
 }
 
-/// Short enough for a row, and harmless to a terminal.
+/// Short enough for a row.
 fn excerpt(source: &str) -> String {
     const LONGEST: usize = 48;
-    let shown = source.chars().take(LONGEST).map(|letter| if letter.is_control() { ' ' } else { letter });
+    let shown = source.chars().take(LONGEST);
     shown.chain(source.chars().nth(LONGEST).map(|_| '…')).collect()
 }

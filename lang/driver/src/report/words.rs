@@ -7,7 +7,7 @@ use std::hash::Hash;
 use spmd_runtime::report::Signature;
 
 /// `1 message`, `2 messages`.
-pub(super) fn count(number: impl Display, noun: &str) -> String {
+pub fn count(number: impl Display, noun: &str) -> String {
     let number = number.to_string();
     format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }

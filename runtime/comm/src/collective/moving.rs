@@ -2,11 +2,10 @@
 //!
 //! A root is optional because an inter-communicator's may be `none`. What only the root gives is `None` elsewhere.
 
-use spmd_abi::{ErrorCode, Type};
-use spmd_value::{Array, Value};
+use spmd_abi::Type;
+use spmd_value::{Array, Shape, Value};
 
 use super::{Collective, Conclusion, Cuts, Fold, Piece, one_for_each};
-use crate::error::fail;
 use crate::report::Signature;
 use crate::transport::{Payload, Plan};
 use crate::{Caller, Communicator, Result, WorldRank};
@@ -150,13 +149,5 @@ impl Collective {
 }
 
 fn check_axis(array: &Type, axis: i64) -> Result<usize> {
-    let dimensions = array.as_array().map_or(0, |(_, dimensions)| dimensions);
-    if (0..dimensions as i64).contains(&axis) {
-        return Ok(axis as usize);
-    }
-    fail(
-        ErrorCode::InvalidArgument,
-        format!("a {dimensions}-D array has no axis {axis}"),
-        "axes count from 0",
-    )
+    Ok(Shape::axis_among(array.as_array().map_or(0, |(_, dimensions)| dimensions), axis)?)
 }

@@ -127,10 +127,12 @@ impl Cuts<'_> {
 }
 
 /// The language's `block`.
-pub(crate) fn block(extent: usize, parts: usize, part: usize) -> Range<usize> {
+pub fn block(extent: usize, parts: usize, part: usize) -> Range<usize> {
     // This is `extent * part / parts`, without a product that could overflow.
     let (each, over) = (extent / parts, extent % parts);
-    let edge = |part: usize| each * part + if over == 0 { 0 } else { over * part / parts };
+    let edge = |part: usize| {
+        each * part + if over == 0 { 0 } else { (over as u128 * part as u128 / parts as u128) as usize }
+    };
     edge(part)..edge(part + 1)
 }
 

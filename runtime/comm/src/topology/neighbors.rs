@@ -68,11 +68,11 @@ impl Caller<'_> {
             let extent = shape[axis];
             if sides.iter().any(Option::is_some) && extent / 3 < width {
                 let message = format!("axis {axis} has {extent} layers, too few for a halo of width {width}");
-                return fail(
-                    ErrorCode::Shape,
-                    message,
-                    "it needs a halo on each side, and at least as many layers between them",
-                );
+                let help = match extent == width.saturating_mul(2) {
+                    true => "this rank's tile is empty along that axis: use fewer ranks, or a larger grid",
+                    false => "it needs a halo on each side, and at least as many layers between them",
+                };
+                return fail(ErrorCode::Shape, message, help);
             }
             // The layers at a distance from the edge that a slot is on.
             let layers = |slot: usize, distance| {

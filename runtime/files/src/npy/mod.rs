@@ -3,7 +3,7 @@
 mod header;
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
@@ -12,7 +12,17 @@ use spmd_value::{Array, Error, Result, Shape};
 
 use self::header::Header;
 use crate::failure::{reading, shown, unreadable, writing};
-use crate::replace::{Draft, replace};
+use crate::replace::{Draft, Written, replace};
+
+/// Why a part was not written to a draft.
+#[derive(Debug)]
+pub enum Refusal {
+    /// The draft is not there for this writer.
+    Unseen,
+    /// The draft holds elements of this other type.
+    Element(&'static str),
+    Failure(Error),
+}
 
 /// Reads an array of type `ty`: the indexes along `axis` that `select` picks, given their number.
 pub fn load(
@@ -46,14 +56,14 @@ pub fn load(
     if header.fortran_order { part.transpose(&reversed) } else { Ok(part) }
 }
 
-pub fn save(path: &str, array: &Array) -> Result<()> {
+pub fn save(path: &str, array: &Array) -> Written {
     replace(path, |file| {
         file.write_all(&Header::encode(array.element(), &array.shape()))?;
         file.write_all(bytes_of(array))
     })
 }
 
-/// Starts a draft that ranks fill with [`write_block`], and gives its name.
+/// Starts a draft that several writers fill with [`write_block`], and gives its name.
 pub fn begin_blocks(path: &str, element: &Type, whole: Shape) -> Result<String> {
     let begin = || {
         let mut draft = Draft::new(path)?;
@@ -65,29 +75,27 @@ pub fn begin_blocks(path: &str, element: &Type, whole: Shape) -> Result<String> 
 }
 
 /// Writes a part that starts at index `start` along an axis. Its shape fits the draft's.
-pub fn write_block(path: &str, draft: &str, part: &Array, axis: usize, start: usize) -> Result<()> {
+pub fn write_block(
+    path: &str,
+    draft: &str,
+    part: &Array,
+    axis: usize,
+    start: usize,
+) -> std::result::Result<(), Refusal> {
     let draft = Draft::open(path, draft).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => {
-            writing(path, io::Error::other("this rank does not see the folder that the first rank does"))
-                .with_help("save to a file system that all nodes share")
-        }
-        _ => writing(path, error),
+        ErrorKind::NotFound => Refusal::Unseen,
+        _ => Refusal::Failure(writing(path, error)),
     })?;
-    let header = Header::read(path, &draft.file)?;
+    let header = Header::read(path, &draft.file).map_err(Refusal::Failure)?;
     if !header.holds(part.element()) {
-        let first = header.element_name().unwrap_or_default();
-        let message = format!(
-            "this rank saves elements of type `{}`, but the first saves `{first}`",
-            part.element().name
-        );
-        return Err(Error::new(ErrorCode::CollectiveMismatch, message));
+        return Err(Refusal::Element(header.element_name().unwrap_or_default()));
     }
     let indexes = start..start + part.shape()[axis];
-    runs(Shape::new(&header.extents)?, axis, indexes, part.element().size)
+    runs(Shape::new(&header.extents).map_err(Refusal::Failure)?, axis, indexes, part.element().size)
         .try_for_each(|(at, run)| draft.file.write_all_at(&bytes_of(part)[run], header.offset + at))
         // A network file system may report a full disk only now.
         .and_then(|()| if part.is_empty() { Ok(()) } else { draft.file.sync_data() })
-        .map_err(|error| writing(path, error))
+        .map_err(|error| Refusal::Failure(writing(path, error)))
 }
 
 /// Puts a draft whose blocks have all been written in the file's place.

@@ -4,14 +4,14 @@ use std::ops::Range;
 
 use colorous::Color;
 use spmd_abi::ErrorCode;
-use spmd_value::{Error, Result};
+use spmd_value::Error;
 use tiny_skia::{ColorU8, Pixmap};
 
 use super::axis::{Scale, Side, TICK_ROOM};
 use super::scene::{Frame, Mark, Scene};
 
 /// Draws row-major `cells`, with row 0 at the top as a matrix prints.
-pub fn heatmap(path: &str, cells: &[f64], rows: usize, columns: usize) -> Result<()> {
+pub fn heatmap(path: &str, cells: &[f64], rows: usize, columns: usize) -> crate::Written {
     if cells.is_empty() {
         return Err(Error::new(
             ErrorCode::Shape,

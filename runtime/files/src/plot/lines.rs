@@ -8,7 +8,7 @@ use super::axis::{Scale, Side, TICK_ROOM};
 use super::scene::{Frame, Mark, Point, Scene, text_width};
 
 /// Draws each of `ys` against `x`. A point that is not finite leaves a gap. Without labels there is no legend.
-pub fn lines(path: &str, x: &[f64], ys: &[&[f64]], labels: &[&str]) -> Result<()> {
+pub fn lines(path: &str, x: &[f64], ys: &[&[f64]], labels: &[&str]) -> crate::Written {
     check(x, ys, labels)?;
     let across = Scale::spanning(x.iter().copied(), 0.02);
     let up = Scale::spanning(ys.iter().copied().flatten().copied(), 0.04);

@@ -8,15 +8,15 @@ mod scene;
 mod svg;
 
 use spmd_abi::ErrorCode;
-use spmd_value::{Error, Result};
+use spmd_value::Error;
 
 pub use self::heatmap::heatmap;
 pub use self::lines::lines;
 use self::scene::Scene;
 use crate::failure::shown;
-use crate::replace::replace;
+use crate::replace::{Written, replace};
 
-fn write(path: &str, scene: &Scene) -> Result<()> {
+fn write(path: &str, scene: &Scene) -> Written {
     match crate::extension(path).as_str() {
         "png" => replace(path, |file| file.write_all(&raster::render(scene).encode_png()?)),
         "svg" => replace(path, |file| svg::write(scene, file)),

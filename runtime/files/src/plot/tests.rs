@@ -5,7 +5,7 @@ use tiny_skia::Pixmap;
 use super::axis::Scale;
 use super::{heatmap, lines};
 
-fn drawn(name: &str, draw: impl FnOnce(&str) -> spmd_value::Result<()>) -> Vec<u8> {
+fn drawn(name: &str, draw: impl FnOnce(&str) -> crate::Written) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     draw(path.to_str().unwrap()).unwrap();

@@ -72,7 +72,7 @@ pub fn number(cell: &str) -> Option<f64> {
     let plain = |character| match character {
         ',' => '.',
         'D' | 'd' => 'e',
-        '\u{2212}' => '-',
+        '\u{2212}' | '\u{2013}' => '-',
         other => other,
     };
     let number: f64 = cell.parse().or_else(|_| cell.chars().map(plain).collect::<String>().parse()).ok()?;
@@ -99,6 +99,19 @@ pub fn is_mistyped_number(cell: &str) -> bool {
     let named = cell.starts_with(|first: char| first.is_alphabetic() && !"OolI".contains(first));
     let digits = cell.bytes().filter(u8::is_ascii_digit).count();
     digits > 1 && !named && strays.count() <= 1
+}
+
+/// Whether a cell stands for a value rather than names a column: a missing one, or a number with a sign or a unit
+/// around it, as in `NA`, `$5`, `(1.5)` and `2 kg`.
+pub fn stands_for_number(cell: &str) -> bool {
+    const MISSING: [&str; 9] = ["", "na", "n/a", "null", "none", "missing", "-", "--", "?"];
+    let core = cell
+        .trim_start_matches(|character: char| !character.is_alphanumeric())
+        .trim_end_matches(|character: char| !character.is_numeric());
+    let is_foreign = core.chars().all(|character| character.is_numeric() || character == '.');
+    MISSING.iter().any(|mark| mark.eq_ignore_ascii_case(cell))
+        || is_number(core)
+        || (!core.is_empty() && is_foreign)
 }
 
 /// Whether a row's first cell is what a spreadsheet saves for a failed formula, in any language: `#DIV/0!`,

@@ -12,7 +12,7 @@ use spmd_value::{Array, Error, Result, Shape, descriptors, print_float, quote_te
 use self::cells::Separator;
 use self::rows::Source;
 use crate::failure::unreadable;
-use crate::replace::replace;
+use crate::replace::{Written, replace};
 
 /// A `float[,]`.
 pub fn read_matrix(path: &str) -> Result<Array> {
@@ -27,7 +27,7 @@ pub fn read_numbers(path: &str) -> Result<Array> {
 }
 
 /// Writes a 2-D array of numbers, with digits that read back exactly.
-pub fn write_matrix(path: &str, matrix: &Array) -> Result<()> {
+pub fn write_matrix(path: &str, matrix: &Array) -> Written {
     let separator = if crate::extension(path) == "csv" { ',' } else { ' ' };
     let width = matrix.shape()[1];
     replace(path, |file| {
@@ -52,8 +52,16 @@ fn read(path: &str, even: bool) -> Result<(Array, usize)> {
     let source = Source::open(path)?;
     let (separator, last_width) = survey(&source)?;
     let numbers = Array::with_capacity(descriptors::array(descriptors::float(), 1), 0)?;
-    let mut table =
-        Table { path, separator, last_width, even, numbers, first: None, commas: Commas::default() };
+    let mut table = Table {
+        path,
+        separator,
+        last_width,
+        even,
+        has_header: false,
+        numbers,
+        first: None,
+        commas: Commas::default(),
+    };
     source.for_each_row(|line, row| table.add(line, row))?;
     table.finish()
 }
@@ -62,6 +70,19 @@ fn read(path: &str, even: bool) -> Result<(Array, usize)> {
 fn survey(source: &Source<'_>) -> Result<(Separator, usize)> {
     let last = source.for_each_row(|_, _| Ok(()))?;
     let mut separator = Separator::of(&last);
+    let trails =
+        matches!(separator, Separator::Tab | Separator::Semicolon) && separator.split(&last).nth(1).is_none();
+    if trails && !separates(separator, source)? {
+        let cell = separator.split(&last).next().unwrap_or_default();
+        if Separator::of(&last.replace(['\t', ';'], " ")) == Separator::Comma && cells::is_number(cell) {
+            let cause =
+                format!("the comma in {} could be a decimal point or could separate cells", quote_text(cell));
+            return Err(unreadable(source.path, cause).with_help(format!(
+                "to have it separate cells, remove the {separator} from the ends of the rows; else write decimal points"
+            )));
+        }
+        separator = Separator::of(last.trim_end());
+    }
     let width = separator.split(&last).count();
     if separator == Separator::Spaces && width == 1 {
         // A lone number says nothing about the rows above it, which may plainly be lists.
@@ -77,12 +98,24 @@ fn survey(source: &Source<'_>) -> Result<(Separator, usize)> {
     Ok((separator, width))
 }
 
+/// Whether it stands between two cells of any row, and not only after the last.
+fn separates(separator: Separator, source: &Source<'_>) -> Result<bool> {
+    let mut found = false;
+    source.for_each_row(|_, row| {
+        found = found || separator.split(row).nth(1).is_some();
+        Ok(())
+    })?;
+    Ok(found)
+}
+
 struct Table<'a> {
     path: &'a str,
     separator: Separator,
     last_width: usize,
     /// Whether all rows need one width.
     even: bool,
+    /// Whether a heading has been as wide as the last row.
+    has_header: bool,
     numbers: Array,
     /// The line and the width of the first row of numbers.
     first: Option<(usize, usize)>,
@@ -102,7 +135,12 @@ struct Commas {
 
 impl Table<'_> {
     fn add(&mut self, line: usize, row: &str) -> Result<()> {
+        // This is how a missing value is saved in a table of one column.
+        if row.trim() == "\"\"" {
+            return Err(self.bad_cell(&format!("line {line}, cell 1"), ""));
+        }
         if self.first.is_none() && self.is_heading(row) {
+            self.has_header |= self.separator.split(row).count() == self.last_width;
             return Ok(());
         }
         let start = self.numbers.len();
@@ -131,7 +169,9 @@ impl Table<'_> {
         let mistyped = (!self.even || width == self.last_width)
             && cells::is_mistyped_number(first)
             && cells().skip(1).all(cells::is_number);
-        if mistyped || cells::starts_with_spreadsheet_error(row) || cells::is_only_numbers(row) {
+        let is_data =
+            self.has_header && cells().all(|cell| cells::is_number(cell) || cells::stands_for_number(cell));
+        if mistyped || is_data || cells::starts_with_spreadsheet_error(row) || cells::is_only_numbers(row) {
             return false;
         }
         !cells().any(cells::is_number) || (first.starts_with(char::is_alphabetic) && width != self.last_width)
@@ -148,7 +188,7 @@ impl Table<'_> {
                 self.separator
             )
         } else {
-            "correct the cell, or put `# ` before the line to skip it".into()
+            "correct the cell, or put `# ` before the line to skip it; for columns of text, use `read_text` and `split`".into()
         };
         unreadable(self.path, format_args!("{place} is {}, which is not a number", quote_text(cell)))
             .with_help(help)
@@ -156,8 +196,11 @@ impl Table<'_> {
 
     fn finish(self) -> Result<(Array, usize)> {
         let Some((_, width)) = self.first else {
-            return Err(unreadable(self.path, "it holds no row of numbers")
-                .with_help("a table is text, such as a sheet saved as CSV; `load` reads .npy files"));
+            let help = match crate::extension(self.path).as_str() {
+                "csv" | "tsv" | "txt" => "rows without a number are taken for a title or a header",
+                _ => "a table is text, such as a sheet saved as CSV; `load` reads .npy files",
+            };
+            return Err(unreadable(self.path, "it holds no row of numbers").with_help(help));
         };
         let cause = match self.commas {
             Commas { first: Some(comma), point: Some(point), .. } => {

@@ -11,7 +11,7 @@ use crate::failure::reading;
 use crate::text::read_all;
 
 pub struct Source<'a> {
-    path: &'a str,
+    pub path: &'a str,
     contents: Contents,
 }
 
@@ -59,7 +59,8 @@ impl Source<'_> {
 
 fn is_skipped(row: &str) -> bool {
     let is_filler = |character: char| character.is_whitespace() || matches!(character, ',' | ';' | '"');
-    (row.trim_start().starts_with('#') && !starts_with_spreadsheet_error(row)) || row.chars().all(is_filler)
+    (row.trim_start().starts_with('#') && !starts_with_spreadsheet_error(row))
+        || (row.chars().all(is_filler) && row.trim() != "\"\"")
 }
 
 /// A line ends in LF, CRLF or CR.

@@ -17,6 +17,9 @@ fn tables_are_read_as_people_save_them() {
     for form in [
         "1.5,-2\n30,0.25",
         "\u{feff}1.5, -2,\r\n\r\n,,\r\n30, .25,\r\n",
+        "1.5,-2\n30,0.25\t\n",
+        "1.5 -2\t\n30 0.25\t\n",
+        "x,y\n(m2),1/s or less\n1.5,\u{2013}2\n30,0.25\n",
         "1.5\t-2\r30\t0.25\r",
         "sep=;\nLänge;Höhe\n1,5;\u{2212}2\n30;0,25\n",
         "# saved\n  1.5D+00   -2\n  3d1  25E-2  \n  # end\n",
@@ -29,6 +32,7 @@ fn tables_are_read_as_people_save_them() {
     let wide = "\u{feff}1.5\t-2\r\n30\t0.25\r\n".encode_utf16();
     assert_eq!(outcome(read_matrix, wide.flat_map(u16::to_be_bytes).collect::<Vec<u8>>()), CLEAN);
     assert_eq!(outcome(read_matrix, b"L\xe4nge,b\n1.5,-2\n30,0.25\n"), CLEAN);
+    assert_eq!(outcome(read_numbers, "1,5;2\n3,5;\n"), "[1.5, 2.0, 3.5]");
     assert_eq!(outcome(read_numbers, "x1\n1,2,3\n4,5\n6\n"), "[1.0, 2.0, 3.0, 4.0, 5.0, 6.0]");
 }
 
@@ -46,6 +50,15 @@ fn doubtful_tables_are_refused() {
         ("1 2\ntotal 3\n", "line 2, cell 1 is \"total\", which is not a number"),
         ("1,2\n#DIV/0!,4\n", "line 2, cell 1 is \"#DIV/0!\", which is not a number"),
         ("#N/A\n1\n", "line 1, cell 1 is \"#N/A\", which is not a number"),
+        ("1,2\n3,4\t\n", "the comma in \"3,4\" could be a decimal point or could separate cells"),
+        ("1,2;\n3,4;\n", "the comma in \"3,4\" could be a decimal point or could separate cells"),
+        ("v\nn/a\n2\n", "line 2, cell 1 is \"n/a\", which is not a number"),
+        ("v\n(1.5)\n2\n", "line 2, cell 1 is \"(1.5)\", which is not a number"),
+        ("v\n１２\n2\n", "line 2, cell 1 is \"１２\", which is not a number"),
+        ("x,y\n1 kg,$2\n2,3\n", "line 2, cell 1 is \"1 kg\", which is not a number"),
+        ("x,y,z\nNA,2\n4,5,6\n", "line 2, cell 1 is \"NA\", which is not a number"),
+        ("v\n1.5\n\"\"\n3\n", "line 3, cell 1 is empty"),
+        ("\"\"\n", "line 1, cell 1 is empty"),
         ("1 1e999\n", "line 1, cell 2 is \"1e999\", which is not a number"),
         ("1,5;2.5\n", "line 1, cell 1 (\"1,5\") has a comma, but line 1, cell 2 (\"2.5\") has a point"),
         (

@@ -14,22 +14,21 @@ pub struct Window(Handle);
 
 impl Mpi {
     /// Gives each of these ranks, which all call it, at least so many `bytes`, and says where each one's are.
-    pub fn share(&self, ranks: &[WorldRank], bytes: usize) -> Result<(Window, Vec<*mut [u8]>)> {
+    pub fn share(&self, ranks: &[WorldRank], bytes: usize) -> Result<(Window, Vec<*mut u8>)> {
         let (info, mut base) = (self.constants.info_null, ptr::null_mut());
         // SAFETY: `make` gives a communicator and a place for the window.
         let window = self.make(ranks, |comm, window| unsafe {
             self.functions.MPI_Win_allocate_shared(bytes as isize, 1, info, comm, &mut base, window)
         })?;
         let locate = |rank| {
-            let mut length = 0;
             // SAFETY: the window is shared, and has this rank.
             self.check(unsafe {
-                self.functions.MPI_Win_shared_query(window.0, rank, &mut length, &mut 0, &mut base)
+                self.functions.MPI_Win_shared_query(window.0, rank, &mut 0, &mut 0, &mut base)
             });
-            ptr::slice_from_raw_parts_mut(base, length as usize)
+            base
         };
-        let parts = (0..ranks.len() as c_int).map(locate).collect();
-        Ok((window, parts))
+        let bases = (0..ranks.len() as c_int).map(locate).collect();
+        Ok((window, bases))
     }
 
     /// Opens memory to these ranks, which all call it. A library may be unable to, on some networks.
@@ -119,17 +118,5 @@ impl Mpi {
             self.check(self.functions.MPI_Win_lock_all(self.constants.mode_nocheck, window));
         }
         Ok(Window(window))
-    }
-}
-
-/// Libraries keep shared memory in files there, and touching more than fits is a bus error.
-pub fn free_shared_memory() -> usize {
-    // SAFETY: the path is a C string, and zero bits are a `statvfs`, which it only fills in.
-    unsafe {
-        let mut status: libc::statvfs = std::mem::zeroed();
-        match libc::statvfs(c"/dev/shm".as_ptr(), &mut status) {
-            0 if status.f_blocks > 0 => status.f_bavail as usize * status.f_frsize as usize,
-            _ => isize::MAX as usize,
-        }
     }
 }

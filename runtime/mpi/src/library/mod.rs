@@ -18,7 +18,7 @@ pub use self::abi::Abi;
 use self::abi::{Constants, Handle, LONGEST_TEXT};
 use self::functions::{Code, Functions};
 use self::load::Loaded;
-pub use self::memory::{Window, free_shared_memory};
+pub use self::memory::Window;
 use crate::launcher::LIBRARY;
 use crate::{Launcher, Refusal};
 
@@ -96,9 +96,10 @@ impl Mpi {
         Err(refusal)
     }
 
-    /// The ranks that share this one's memory, in order. All ranks call it together.
-    pub fn node(&self) -> Vec<WorldRank> {
-        let Constants { comm_world, comm_type_shared, info_null, .. } = self.constants;
+    /// The ranks that share this one's memory, in order, each with the `flag` that it has made of their number. All
+    /// ranks call it together.
+    pub fn node(&self, flag: impl FnOnce(usize) -> bool) -> Vec<(WorldRank, bool)> {
+        let Constants { comm_world, comm_type_shared, info_null, byte, .. } = self.constants;
         let ([mut node, mut members, mut all], mut size) = ([Handle::UNSET; 3], 0);
         // SAFETY: each handle is made before it is used, and each result has a place.
         unsafe {
@@ -117,8 +118,18 @@ impl Mpi {
             self.check(self.functions.MPI_Group_translate_ranks(members, size, from, all, to));
             self.check(self.functions.MPI_Group_free(&mut members));
             self.check(self.functions.MPI_Group_free(&mut all));
+            let (flag, mut flags) = (flag(size as usize), vec![0; size as usize]);
+            self.check(self.functions.MPI_Allgather(
+                &flag.into(),
+                1,
+                byte,
+                flags.as_mut_ptr(),
+                1,
+                byte,
+                node,
+            ));
             self.check(self.functions.MPI_Comm_free(&mut node));
-            ranks.into_iter().map(|rank| WorldRank(rank as u32)).collect()
+            ranks.into_iter().zip(flags).map(|(rank, flag)| (WorldRank(rank as u32), flag == 1)).collect()
         }
     }
 

@@ -1,8 +1,8 @@
 //! What one process sends another: a head that says what to do, and a load of values.
 //!
-//! A frame is one small MPI message, or one entry in a ring. What does not fit in it follows in bodies, under a tag that the frame
-//! names: first the rest of the load, if that is long, and then the elements of each large array, which leave
-//! straight from the sender's array and arrive straight in the receiver's.
+//! A frame is one small MPI message, or one entry in a ring. What does not fit in it follows in bodies, under a tag
+//! that the frame names: first the rest of the load, if that is long, and then the elements of each large array, which
+//! leave straight from the sender's array and arrive straight in the receiver's.
 
 use std::ops::Range;
 
@@ -41,7 +41,7 @@ pub enum Head {
     },
     Answer,
     /// An access has failed. It comes before the answer, if there is to be one.
-    Failure(Box<(ErrorCode, String, String)>),
+    Failure(ErrorCode),
     /// For rank 0 to write to standard output.
     Output,
     Written,

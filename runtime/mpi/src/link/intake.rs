@@ -57,9 +57,9 @@ enum Stage {
 }
 
 impl Intake {
-    pub fn new(ring: Option<Reader>, is_one_node: bool) -> Intake {
+    pub fn new(ring: Option<Reader>, all_share: bool) -> Intake {
         Intake {
-            is_secluded: is_one_node && ring.is_some(),
+            is_secluded: all_share && ring.is_some(),
             ring,
             countdown: 0,
             posted: VecDeque::new(),

@@ -18,7 +18,7 @@ use spmd_value::Error;
 
 pub use self::frame::{Address, Head, Load, Region};
 use self::intake::{Cargo, Intake};
-use self::neighbors::Neighbors;
+pub use self::neighbors::Neighbors;
 use self::outbox::Outbox;
 pub use self::parcels::BARE;
 use self::parcels::Parcels;
@@ -47,8 +47,8 @@ pub struct Link {
     /// How many frames of output rank 0 has yet to take.
     pub unwritten: usize,
     pub is_stopping: bool,
-    /// How often it has been pumped, and how many frames have arrived.
-    pub pumps: u64,
+    /// How often a pump has found no frame, and how often it has found one.
+    pub misses: u64,
     pub arrivals: u64,
     intake: Intake,
     /// For each sender whose next frame waits for its bodies: that frame, and those that must not overtake it.
@@ -57,10 +57,10 @@ pub struct Link {
 }
 
 impl Link {
-    /// All ranks call it together, each with those of its `node`.
-    pub fn new(mpi: Mpi, node: &[WorldRank], wants_ring: bool) -> Link {
-        let (neighbors, ring) = Neighbors::meet(&mpi, node, wants_ring);
-        let intake = Intake::new(ring, node.len() == mpi.size);
+    /// All ranks call it together, each with those of its node that are to have rings.
+    pub fn new(mpi: Mpi, sharers: &[WorldRank]) -> Link {
+        let (neighbors, ring) = Neighbors::meet(&mpi, sharers);
+        let intake = Intake::new(ring, sharers.len() == mpi.size);
         let (parcels, pressure, waves, windows, answers, lines, messages) = Default::default();
         Link {
             mpi,
@@ -74,7 +74,7 @@ impl Link {
             printer: None,
             unwritten: 0,
             is_stopping: false,
-            pumps: 0,
+            misses: 0,
             arrivals: 0,
             intake,
             lines,
@@ -100,10 +100,14 @@ impl Link {
         }
     }
 
+    /// A load for a frame of our own.
+    pub fn bytes(&self, bytes: &[u8]) -> Payload {
+        Payload::Value(self.insist(Region::copy_of(bytes)).array.into())
+    }
+
     /// Makes progress, and says whether a frame arrived. It takes at most one, since a rank may be waiting for it.
     #[inline]
     pub fn pump(&mut self) -> bool {
-        self.pumps += 1;
         self.waves.seen += self.outbox.reap(&self.mpi);
         let next = self.intake.next(&self.mpi);
         let arrived = match self.insist(next) {
@@ -113,6 +117,7 @@ impl Link {
             }
             None => false,
         };
+        self.misses += u64::from(!arrived);
         if !self.lines.is_empty() {
             self.advance_lines();
         }
@@ -238,7 +243,8 @@ impl Link {
                 let served =
                     self.windows.get(&window).map(|window| window.part.serve(*access, &cargo.into_load()));
                 let result = served.unwrap_or(Ok(None)).unwrap_or_else(|Error { code, message, help }| {
-                    self.send(sender, &Head::Failure(Box::new((code, message, help))), &[]);
+                    let words = [message, help].map(|text| self.bytes(text.as_bytes()));
+                    self.send(sender, &Head::Failure(code), &words);
                     None
                 });
                 if answer {
@@ -246,8 +252,12 @@ impl Link {
                 }
             }
             Head::Answer => self.answers.push((sender, cargo.into_load())),
-            Head::Failure(failure) => {
-                let (code, message, help) = *failure;
+            Head::Failure(code) => {
+                let text = |words: Payload| {
+                    String::from_utf8_lossy(words.into_value().get().unwrap_or_default()).into()
+                };
+                let mut texts = cargo.into_load().into_iter().map(text);
+                let [message, help] = std::array::from_fn(|_| texts.next().unwrap_or_default());
                 self.failure.get_or_insert(Error { code, message, help });
             }
             Head::Output => {

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use spmd_comm::{Context, WorldRank};
 
 use super::ring::{self, Reader, Writer};
-use crate::library::{Mpi, Window, free_shared_memory};
+use crate::library::{Mpi, Window};
 
 /// The rings that this rank writes.
 #[derive(Default)]
@@ -28,22 +28,25 @@ struct Held {
 }
 
 impl Neighbors {
-    /// All ranks call it together, each with those of its `node`. One that gets no ring is sent all its frames through
-    /// the library: it does not want one, or there is no room, or the library cannot share memory.
-    pub fn meet(mpi: &Mpi, node: &[WorldRank], wants_ring: bool) -> (Neighbors, Option<Reader>) {
-        // Most of the room is left to the library and to the program's windows.
-        let has_room = free_shared_memory() / 4 >= node.len() * ring::BYTES;
-        let bytes = if wants_ring && has_room { ring::BYTES } else { 0 };
-        let (memory, parts) = (node.len() > 1).then(|| mpi.share(node, bytes).ok()).flatten().unzip();
+    /// Whether so many ranks could have rings. Most of the room is left to the library and to the program's windows.
+    pub fn have_room(ranks: usize) -> bool {
+        spmd_os::room::shared_memory() / 4 >= ranks * ring::BYTES
+    }
+
+    /// All ranks call it together, each with those of its node that are to have rings. The others send and receive
+    /// all their frames through the library, and so do all if it cannot share memory.
+    pub fn meet(mpi: &Mpi, sharers: &[WorldRank]) -> (Neighbors, Option<Reader>) {
+        let shares = sharers.len() > 1 && sharers.contains(&mpi.rank);
+        let (memory, parts) = shares.then(|| mpi.share(sharers, ring::BYTES).ok()).flatten().unzip();
         let (mut neighbors, mut own) = (Neighbors { memory, ..Neighbors::default() }, None);
-        for (&rank, part) in node.iter().zip(parts.unwrap_or_default()) {
+        for (&rank, part) in sharers.iter().zip(parts.unwrap_or_default()) {
             // SAFETY: the part is for its rank's ring alone, and is mapped by whole pages until `close`. Nobody
             // writes a frame before the barrier, by when all the rings have been made.
             unsafe {
-                match part.len() >= ring::BYTES {
-                    true if rank == mpi.rank => own = Some(Reader::new(part.cast())),
-                    true => drop(neighbors.rings.insert(rank, Writer::new(part.cast()))),
-                    false => {}
+                if rank == mpi.rank {
+                    own = Some(Reader::new(part));
+                } else {
+                    neighbors.rings.insert(rank, Writer::new(part));
                 }
             }
         }

@@ -87,7 +87,7 @@ impl Outbox {
         self.frames.is_empty() && self.transfers.is_empty() && self.neighbors.held() == 0
     }
 
-    /// It counts only what the receivers take whatever they are doing, so it passes.
+    /// It counts only what the receivers take whatever their programs are doing, so it passes.
     pub fn is_crowded(&self) -> bool {
         self.frames.len() + self.neighbors.held() + self.transfers.len() - self.parcels >= CROWD
     }

@@ -1,5 +1,6 @@
 //! Keeps the steps of collectives from when they arrive until their collective takes them.
 
+use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
@@ -16,7 +17,7 @@ type Key = (Address, WorldRank);
 pub struct Parcels {
     all: FxHashMap<Key, Parcel>,
     /// Those whose bodies are on their way. They stay here, where they are safe, even if their collective is given up.
-    claimed: Vec<Key>,
+    claimed: VecDeque<Key>,
     /// The collectives for which something has arrived, while `is_watched`.
     pub stirred: Vec<(Context, u64)>,
     pub is_watched: bool,
@@ -94,16 +95,19 @@ impl Link {
         keys.into_iter().for_each(|key| unsafe { self.claim(key, None) });
     }
 
+    /// They take turns, so that a call is quick however many are on their way.
     #[inline]
     pub(super) fn advance_parcels(&mut self) {
-        for position in (0..self.parcels.claimed.len()).rev() {
-            let key = self.parcels.claimed[position];
+        const MOST: usize = 16;
+        for _ in 0..self.parcels.claimed.len().min(MOST) {
+            let Some(key) = self.parcels.claimed.pop_front() else { return };
             let parcel = self.parcels.all.get_mut(&key).expect("a claimed parcel stays until it is here");
             let is_here = parcel.cargo.advance(&self.mpi, &mut self.intake.types);
             if self.insist(is_here) {
-                self.parcels.claimed.swap_remove(position);
                 self.parcels.stir(key);
                 self.waves.seen += 1;
+            } else {
+                self.parcels.claimed.push_back(key);
             }
         }
     }
@@ -118,7 +122,7 @@ impl Link {
             let placed = unsafe { parcel.cargo.place(&self.mpi, region) };
             self.insist(placed);
         }
-        self.parcels.claimed.push(key);
+        self.parcels.claimed.push_back(key);
         // The end of the transfer is an event for each side.
         self.waves.caused += 2;
     }

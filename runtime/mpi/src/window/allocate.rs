@@ -17,7 +17,7 @@ use super::part::{HEADER, Part};
 use super::{Pending, View};
 use crate::collective::Member;
 use crate::hub::{Hub, Patience};
-use crate::library::{Mpi, Window, free_shared_memory};
+use crate::library::{Mpi, Window};
 
 /// This member's part, and all that holds it. It lasts until the window is freed or the job ends.
 pub struct Exposure {
@@ -39,7 +39,8 @@ enum Backing {
 pub fn allocate(hub: &Arc<Hub>, waiter: &mut Waiter, layout: Layout, initial: &Array) -> Result<View> {
     let Layout { context, members, index, .. } = layout;
     let team = Member::new(Arc::clone(hub), context, members.clone(), index);
-    let offers = confer(&team, waiter, [hub.node.0 as usize, initial.count(), free_shared_memory()])?;
+    let offers =
+        confer(&team, waiter, [hub.node.0 as usize, initial.count(), spmd_os::room::shared_memory()])?;
     let neighbors: Vec<usize> =
         (0..offers.len()).filter(|&member| offers[member][0] == offers[index][0]).collect();
     let element = initial.element();
@@ -52,8 +53,8 @@ pub fn allocate(hub: &Arc<Hub>, waiter: &mut Waiter, layout: Layout, initial: &A
         let room = neighbors.iter().map(|&member| offers[member][2]).min().unwrap_or_default();
         check_room(neighbors.iter().map(|&member| bytes(member)).sum(), room)?;
         let ranks: Vec<_> = neighbors.iter().map(|&member| members.member(member)).collect();
-        let (window, parts) = hub.link().mpi.share(&ranks, bytes(index)).map_err(refused)?;
-        (Backing::Shared(window), parts.into_iter().map(<*mut [u8]>::cast).collect())
+        let (window, bases) = hub.link().mpi.share(&ranks, bytes(index)).map_err(refused)?;
+        (Backing::Shared(window), bases)
     };
     let own_base = bases[neighbors.partition_point(|&member| member < index)];
     // SAFETY: each base is of that member's bytes, which are a multiple of the header's, and the exposure keeps them.

@@ -154,7 +154,7 @@ impl Policy for Explorer {
 
     fn choose(&mut self, choice: Choice, candidates: &[usize]) -> usize {
         let run = &mut *lock(&self.0);
-        if matches!(choice, Choice::Receive | Choice::Probe) && run.is_recording {
+        if choice == spmd_comm::choice::SENDER && run.is_recording {
             run.history.offer(candidates);
         }
         let planned = run.planned(|position| position < candidates.len());

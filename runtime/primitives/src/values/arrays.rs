@@ -6,6 +6,7 @@ use spmd_abi::{ErrorCode, Primitive, Type, View};
 use spmd_value::{Array, Error, Result, Shape, Value, ValueRef};
 
 use crate::bind::ResultType;
+use crate::fault::Fallible;
 use crate::{Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![
@@ -45,8 +46,8 @@ fn fill_slice(whole: &mut Array, part: View, element: ValueRef<'_>) -> Result<()
     whole.fill(&part, element)
 }
 
-fn matrix_product(rank: &Rank, left: &Array, right: &Array) -> Result<Array> {
-    rank.on_worker_stack(|| spmd_value::matrix_product(left, right))
+fn matrix_product(rank: &Rank, left: &Array, right: &Array) -> Fallible<Array> {
+    rank.stoppable(|go_on| rank.on_worker_stack(|| spmd_value::matrix_product(left, right, go_on)))
 }
 
 fn fill(ResultType(ty): ResultType, element: ValueRef<'_>, extents: Extents) -> Result<Array> {

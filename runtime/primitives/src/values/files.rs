@@ -1,11 +1,14 @@
 //! Reads and writes files. The formats' libraries may need more stack than a rank has.
 
-use spmd_abi::Primitive;
-use spmd_files::{npy, plot};
-use spmd_value::{Array, Result, Shape, Text};
+use std::io;
+
+use spmd_abi::{ErrorCode, Primitive};
+use spmd_files::{Stream, Written, npy, plot};
+use spmd_value::{Array, Error, Result, Shape, Text};
 
 use super::ranges::block_bounds;
 use crate::bind::ResultType;
+use crate::fault::Fallible;
 use crate::{Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![
@@ -27,8 +30,8 @@ fn read_text(rank: &Rank, path: &str) -> Result<Text> {
     rank.on_worker_stack(|| spmd_files::read_text(path))
 }
 
-fn write_text(rank: &Rank, path: &str, text: &str) -> Result<()> {
-    rank.on_worker_stack(|| spmd_files::write_text(path, text))
+fn write_text(rank: &Rank, path: &str, text: &str) -> Fallible<()> {
+    write(rank, || spmd_files::write_text(path, text))
 }
 
 fn read_matrix(rank: &Rank, path: &str) -> Result<Array> {
@@ -39,8 +42,8 @@ fn read_numbers(rank: &Rank, path: &str) -> Result<Array> {
     rank.on_worker_stack(|| spmd_files::read_numbers(path))
 }
 
-fn write_matrix(rank: &Rank, path: &str, matrix: &Array) -> Result<()> {
-    rank.on_worker_stack(|| spmd_files::write_matrix(path, matrix))
+fn write_matrix(rank: &Rank, path: &str, matrix: &Array) -> Fallible<()> {
+    write(rank, || spmd_files::write_matrix(path, matrix))
 }
 
 fn load_block(
@@ -56,8 +59,8 @@ fn load_block(
     rank.on_worker_stack(|| npy::load(path, ty, axis, select))
 }
 
-fn save(rank: &Rank, path: &str, array: &Array) -> Result<()> {
-    rank.on_worker_stack(|| npy::save(path, array))
+fn save(rank: &Rank, path: &str, array: &Array) -> Fallible<()> {
+    write(rank, || npy::save(path, array))
 }
 
 /// `own` is the caller's part, and `shapes` are everyone's, with as many dimensions.
@@ -68,17 +71,37 @@ fn begin_blocks(rank: &Rank, path: &str, own: &Array, shapes: Vec<&[i64]>, axis:
 }
 
 fn write_block(rank: &Rank, path: &str, draft: &str, part: &Array, axis: i64, start: i64) -> Result<()> {
-    rank.on_worker_stack(|| npy::write_block(path, draft, part, axis as usize, start as usize))
+    let written = rank.on_worker_stack(|| npy::write_block(path, draft, part, axis as usize, start as usize));
+    written.map_err(|refusal| match refusal {
+        npy::Refusal::Unseen => {
+            let cause = io::Error::other("this rank does not see the folder that the first rank does");
+            spmd_files::writing(path, cause).with_help("save to a file system that all nodes share")
+        }
+        npy::Refusal::Element(first) => {
+            let own = &part.element().name;
+            let message = format!("this rank saves elements of type `{own}`, but the first saves `{first}`");
+            Error::new(ErrorCode::CollectiveMismatch, message)
+        }
+        npy::Refusal::Failure(error) => error,
+    })
 }
 
 fn finish_blocks(rank: &Rank, path: &str, draft: &str) -> Result<()> {
     rank.on_worker_stack(|| npy::finish_blocks(path, draft))
 }
 
-fn heatmap(rank: &Rank, path: &str, cells: &[f64], rows: i64, columns: i64) -> Result<()> {
-    rank.on_worker_stack(|| plot::heatmap(path, cells, rows as usize, columns as usize))
+fn heatmap(rank: &Rank, path: &str, cells: &[f64], rows: i64, columns: i64) -> Fallible<()> {
+    write(rank, || plot::heatmap(path, cells, rows as usize, columns as usize))
 }
 
-fn lines(rank: &Rank, path: &str, x: &[f64], ys: Vec<&[f64]>, labels: Vec<&str>) -> Result<()> {
-    rank.on_worker_stack(|| plot::lines(path, x, &ys, &labels))
+fn lines(rank: &Rank, path: &str, x: &[f64], ys: Vec<&[f64]>, labels: Vec<&str>) -> Fallible<()> {
+    write(rank, || plot::lines(path, x, &ys, &labels))
+}
+
+fn write(rank: &Rank, write: impl FnOnce() -> Written) -> Fallible<()> {
+    match rank.on_worker_stack(write)? {
+        Some((Stream::Output, bytes)) => rank.print_bytes(&bytes),
+        Some((Stream::Error, bytes)) => rank.surroundings.output.eprint_bytes(&bytes),
+        None => Ok(()),
+    }
 }

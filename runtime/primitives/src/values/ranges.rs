@@ -14,8 +14,8 @@ pub(super) fn block_bounds(n: i64, parts: i64, index: i64) -> Result<(i64, i64)>
             invalid(format!("there is no block {index} among {parts}")).with_help("blocks count from 0")
         );
     }
-    let bound = |index: i64| (n as u128 * index as u128 / parts as u128) as i64;
-    Ok((bound(index), bound(index + 1)))
+    let block = spmd_comm::block(n as usize, parts as usize, index as usize);
+    Ok((block.start as i64, block.end as i64))
 }
 
 fn block_owner(n: i64, parts: i64, index: i64) -> Result<i64> {

@@ -4,10 +4,11 @@ use std::num::IntErrorKind;
 use std::str::FromStr;
 
 use spmd_abi::{ErrorCode, Format, Kind, Number, Primitive};
-use spmd_value::{Array, Error, Result, Text, Value, ValueRef, print, quote_text};
+use spmd_value::{Array, Error, Result, Sink, Text, Value, ValueRef, print, quote_text};
 
 use crate::bind::ResultType;
-use crate::primitives;
+use crate::fault::Fallible;
+use crate::{Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![
     append,
@@ -33,15 +34,31 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     text_repeat,
 ];
 
-fn append(text: &mut Text, value: ValueRef<'_>) -> Result<()> {
-    match value.get() {
-        Some(more) => text.push_str(more),
-        None => print(value, Format::default(), text),
+/// Appends to a text for as long as the run goes on. An array that holds another many times can print for hours.
+struct Stoppable<'a> {
+    text: &'a mut Text,
+    go_on: &'a dyn Fn() -> bool,
+}
+
+impl Sink for Stoppable<'_> {
+    fn put(&mut self, more: &str) -> Result<()> {
+        if (self.go_on)() {
+            self.text.push_str(more)
+        } else {
+            Err(Error::new(ErrorCode::Io, "the run has been stopped"))
+        }
     }
 }
 
-fn append_formatted(text: &mut Text, value: ValueRef<'_>, format: i64) -> Result<()> {
-    print(value, Format::unpack(format), text)
+fn append(rank: &Rank, text: &mut Text, value: ValueRef<'_>) -> Fallible<()> {
+    match value.get() {
+        Some(more) => Ok(text.push_str(more)?),
+        None => append_formatted(rank, text, value, Format::default().pack()),
+    }
+}
+
+fn append_formatted(rank: &Rank, text: &mut Text, value: ValueRef<'_>, format: i64) -> Fallible<()> {
+    rank.stoppable(|go_on| print(value, Format::unpack(format), &mut Stoppable { text, go_on }))
 }
 
 fn compare_text(left: &str, right: &str) -> i64 {
@@ -68,11 +85,11 @@ fn parse_float(text: &str) -> Option<f64> {
     float(text).ok()
 }
 
-fn text_join(items: &Array, separator: &str) -> Result<Text> {
+fn text_join(rank: &Rank, items: &Array, separator: &str) -> Fallible<Text> {
     let mut text = Text::new("")?;
     for (index, item) in items.iter().enumerate() {
         text.push_str(if index == 0 { "" } else { separator })?;
-        append(&mut text, item)?;
+        append(rank, &mut text, item)?;
     }
     Ok(text)
 }

@@ -8,7 +8,9 @@ use super::vectorised;
 use crate::{Array, Complex, Error, Result, Shape};
 
 /// `left @ right`, for a matrix and a matrix or vector of one number type or `complex`.
-pub fn matrix_product(left: &Array, right: &Array) -> Result<Array> {
+///
+/// It asks `go_on` as it works, and leaves the product unfinished once that says no.
+pub fn matrix_product(left: &Array, right: &Array, go_on: &dyn Fn() -> bool) -> Result<Array> {
     let ([rows, inner, ..], [height, columns, ..]) = (left.shape().padded(), right.shape().padded());
     assert_eq!(left.shape().len(), 2);
     if inner != height {
@@ -19,7 +21,7 @@ pub fn matrix_product(left: &Array, right: &Array) -> Result<Array> {
     let shape = Shape::new(&[rows, columns][..right.shape().len()])?;
     let mut product = Array::zeroed(right.ty(), shape)?;
     if !product.is_empty() && inner > 0 {
-        let job = Job { left, right, product: &mut product, rows, inner, columns };
+        let job = Job { left, right, product: &mut product, rows, inner, columns, go_on };
         match left.element().kind {
             Kind::Number(Number::Int) => job.exact::<i64>(i64::MAX as u64),
             Kind::Number(Number::I32) => job.exact::<i32>(i32::MAX as u64),
@@ -40,6 +42,7 @@ struct Job<'a> {
     rows: usize,
     inner: usize,
     columns: usize,
+    go_on: &'a dyn Fn() -> bool,
 }
 
 impl Job<'_> {
@@ -52,9 +55,14 @@ impl Job<'_> {
         if rows < 3 || rows.saturating_mul(inner * columns) <= 512 {
             return self.by_rows::<N>();
         }
-        let (left, right) = (elements::<N>(self.left).as_ptr(), elements::<N>(self.right).as_ptr());
-        // SAFETY: the three matrices have these extents, and the product is unshared.
-        unsafe { N::gemm([rows, inner, columns], left, right, self.product.as_mut_slice()?.as_mut_ptr()) };
+        // Each band copies the right matrix again, which is little beside so many rows and operations.
+        let band = ((1 << 31) / (inner * columns)).max(512).min(rows);
+        let (right, product) = (elements::<N>(self.right).as_ptr(), self.product.as_mut_slice::<N>()?);
+        let bands = elements::<N>(self.left).chunks(band * inner).take_while(|_| (self.go_on)());
+        for (left, out) in bands.zip(product.chunks_mut(band * columns)) {
+            // SAFETY: the three matrices have these extents, and the product is unshared.
+            unsafe { N::gemm([left.len() / inner, inner, columns], left.as_ptr(), right, out.as_mut_ptr()) };
+        }
         Ok(())
     }
 
@@ -69,7 +77,12 @@ impl Job<'_> {
     fn by_dots<N: Total>(self) -> Result<()> {
         let turned = if self.columns == 1 { self.right.clone() } else { self.right.transpose(&[1, 0])? };
         let rows = elements::<N>(self.left).chunks_exact(self.inner);
-        for (out, row) in self.product.as_mut_slice::<N>()?.chunks_exact_mut(self.columns).zip(rows) {
+        for (out, row) in self
+            .product
+            .as_mut_slice::<N>()?
+            .chunks_exact_mut(self.columns)
+            .zip(rows.take_while(|_| (self.go_on)()))
+        {
             for (cell, column) in out.iter_mut().zip(elements::<N>(&turned).chunks_exact(self.inner)) {
                 *cell = N::dot(row, column)?;
             }
@@ -81,13 +94,13 @@ impl Job<'_> {
     fn by_rows<N: Total>(self) -> Result<()> {
         /// This many rows of the right matrix stay in the cache while every row of the left one passes.
         const PANEL: usize = 32;
-        let Job { inner, columns, .. } = self;
+        let Job { inner, columns, go_on, .. } = self;
         let (left, right, product) =
             (elements::<N>(self.left), elements::<N>(self.right), self.product.as_mut_slice::<N>()?);
         vectorised(
             #[inline(always)]
             || {
-                for (index, panel) in right.chunks(PANEL * columns).enumerate() {
+                for (index, panel) in right.chunks(PANEL * columns).take_while(|_| go_on()).enumerate() {
                     for (out, factors) in product.chunks_exact_mut(columns).zip(left.chunks_exact(inner)) {
                         for (&factor, row) in factors[index * PANEL..].iter().zip(panel.chunks_exact(columns))
                         {

@@ -27,7 +27,7 @@ pub fn reduce(op: Op, mut left: Value, mut right: Value) -> Result<Value> {
 }
 
 /// `left = left op right`. The op is defined on their type.
-pub fn reduce_into(op: Op, mut left: ValueMut<'_>, right: ValueRef<'_>) -> Result<()> {
+fn reduce_into(op: Op, mut left: ValueMut<'_>, right: ValueRef<'_>) -> Result<()> {
     let ty = left.ty();
     assert_eq!(ty, right.ty());
     if let Some(kernel) = Kernel::new(op, ty) {

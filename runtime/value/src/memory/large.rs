@@ -6,7 +6,9 @@ use std::collections::VecDeque;
 use std::ptr::NonNull;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::{pressure, system};
+use spmd_os::pages;
+
+use super::pressure;
 
 pub const THRESHOLD: usize = 1 << 20;
 
@@ -20,7 +22,7 @@ pub fn allocate(bytes: usize) -> Option<NonNull<u8>> {
         Some(start) => start,
         None => {
             drop(pool);
-            obtain(length, || system::map(length))?
+            obtain(length, || pages::map(length))?
         }
     };
     // SAFETY: the mapping is a page longer than the block.
@@ -54,7 +56,7 @@ pub unsafe fn enlarge(block: NonNull<u8>, bytes: usize, larger: usize) -> Option
         return None;
     }
     // SAFETY: nothing else uses the mapping.
-    let start = obtain(length - old.length, || unsafe { system::remap(old.start, old.length, length) })?;
+    let start = obtain(length - old.length, || unsafe { pages::remap(old.start, old.length, length) })?;
     // SAFETY: the block keeps its place in the mapping.
     Some(unsafe { start.add(block.addr().get() % PAGE) })
 }
@@ -118,7 +120,7 @@ impl Pool {
         let Some(mapping) = self.cache.pop_front() else { return false };
         self.cached -= mapping.length;
         // SAFETY: no value uses a cached mapping.
-        unsafe { system::unmap(mapping.start, mapping.length) };
+        unsafe { pages::unmap(mapping.start, mapping.length) };
         true
     }
 }

@@ -4,7 +4,6 @@
 
 mod large;
 mod pressure;
-mod system;
 
 use std::alloc::{self, Layout};
 use std::ptr::NonNull;

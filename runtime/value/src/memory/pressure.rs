@@ -4,18 +4,23 @@
 //! thread asks what is really left whenever it has allocated another [`INTERVAL`] bytes.
 
 use std::cell::Cell;
+use std::hint;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::{large, system};
+use spmd_os::room;
+
+use super::large;
 
 /// Makes an allocation of `bytes` whose failure the caller handles, unless the machine has no room for it.
 // A fiber may move to another thread, so the address of a thread-local must not outlive this call.
 #[inline(never)]
 pub fn attempt<T>(bytes: usize, allocate: impl FnOnce() -> Option<T>) -> Option<T> {
     match ALLOWANCE.get().checked_sub(bytes) {
-        Some(left) => ALLOWANCE.set(left),
-        None => renew(bytes).then_some(())?,
+        Some(left) if !IS_ON_RESERVE.load(Relaxed) => ALLOWANCE.set(left),
+        _ => renew(bytes).then_some(())?,
     }
     handled(allocate)
 }
@@ -39,6 +44,7 @@ pub fn is_bearable() -> bool {
 
 /// Frees the part of the heap that was set aside so that a report can be made under `ulimit -v`.
 pub fn give_up_reserve() {
+    IS_ON_RESERVE.store(true, Relaxed);
     *RESERVE.lock().unwrap_or_else(PoisonError::into_inner) = Vec::new();
 }
 
@@ -56,9 +62,19 @@ thread_local! {
 }
 
 static RESERVE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+/// Whether the reserve has been given up, and is not for the other ranks to take.
+static IS_ON_RESERVE: AtomicBool = AtomicBool::new(false);
 
 #[cold]
 fn renew(bytes: usize) -> bool {
+    if IS_ON_RESERVE.load(Relaxed) {
+        let mut probe = Vec::<u8>::new();
+        if handled(|| probe.try_reserve(INTERVAL)).is_err() {
+            return false;
+        }
+        drop(hint::black_box(probe));
+        IS_ON_RESERVE.store(false, Relaxed);
+    }
     // It is never touched, so it costs only address space. Without it a program can still run.
     let _ = handled(|| RESERVE.lock().unwrap_or_else(PoisonError::into_inner).try_reserve(INTERVAL / 4));
     ALLOWANCE.set(INTERVAL);
@@ -78,7 +94,7 @@ fn has_room(bytes: usize) -> bool {
 }
 
 fn fits(bytes: usize) -> bool {
-    let Some(system::Usage { resident, available }) = system::usage() else { return true };
+    let Some(room::Usage { resident, available }) = room::usage() else { return true };
     let untouched = large::live_bytes().saturating_sub(resident);
     let needed = bytes.saturating_add(untouched);
     // A process that stays small is not to blame for a crowded machine.

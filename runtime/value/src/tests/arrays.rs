@@ -44,7 +44,8 @@ fn every_operation_releases_what_it_retains() {
         let joined = Array::join(&[row.cut(0, 1, 3).unwrap(), kept], 0, "part").unwrap();
         let wide = Value::new(tuple(&[handle(), int(), joined.ty()]), (item, 1i64, joined)).unwrap();
         let wrapped = wide.clone().wrap_as(optional(optional(wide.ty()))).unwrap();
-        assert_eq!(row.into_values().take(3).count() + wide.into_fields().take(1).count(), 4);
+        assert_eq!(row.into_values().take(3).count(), 3);
+        drop(wide);
         assert_eq!(Arc::strong_count(&witness), 2);
         drop(wrapped);
     }

@@ -140,16 +140,17 @@ fn matrix_products_agree_with_three_loops() {
             (0..inner).map(|k| (at / columns * inner + k) * (k * columns + at % columns)).sum::<usize>()
         };
         let expected = || (0..rows * columns).map(cell);
-        let exact = matrix_product(&counting(&[rows, inner]), &counting(&[inner, columns])).unwrap();
+        let exact =
+            matrix_product(&counting(&[rows, inner]), &counting(&[inner, columns]), &|| true).unwrap();
         assert!(exact.as_slice::<i64>().unwrap().iter().map(|&cell| cell as usize).eq(expected()));
 
         let real = |m: usize, n: usize| shaped(vector(float(), (0..m * n).map(|at| at as f64)), &[m, n]);
-        let rounded = matrix_product(&real(rows, inner), &real(inner, columns)).unwrap();
+        let rounded = matrix_product(&real(rows, inner), &real(inner, columns), &|| true).unwrap();
         assert!(rounded.as_slice::<f64>().unwrap().iter().map(|&cell| cell as usize).eq(expected()));
     }
     let huge = shaped(vector(int(), [1i64 << 32; 4]), &[2, 2]);
-    assert_eq!(matrix_product(&huge, &huge).unwrap_err().code, ErrorCode::Overflow);
-    assert_eq!(matrix_product(&huge, &counting(&[3])).unwrap_err().code, ErrorCode::Shape);
+    assert_eq!(matrix_product(&huge, &huge, &|| true).unwrap_err().code, ErrorCode::Overflow);
+    assert_eq!(matrix_product(&huge, &counting(&[3]), &|| true).unwrap_err().code, ErrorCode::Shape);
 }
 
 #[test]

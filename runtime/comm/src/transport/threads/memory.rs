@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use spmd_abi::{Op, Site, Type, View};
-use spmd_sched::{Choice, Fiber, Stopped};
+use spmd_sched::{Fiber, Stopped};
 use spmd_value::{Array, Value, ValueRef};
 
 use super::locks::Locks;
@@ -121,7 +121,7 @@ impl Memory for Member {
     }
 
     fn unlock(&self, fiber: &Fiber, lock: Lock) {
-        let choose = |ranks: &[usize]| fiber.choose(Choice::Lock, ranks);
+        let choose = |ranks: &[usize]| fiber.choose(crate::choice::LOCK, ranks);
         let chooser = fiber.is_scripted().then_some(&choose as &dyn Fn(&[usize]) -> usize);
         let granted = self.region.locks().release(lock, self.rank, chooser);
         fiber.wake(granted.into_iter().map(WorldRank::index));

@@ -60,9 +60,13 @@ impl Threads {
         (threads, readers.into_iter().zip(0..).map(port))
     }
 
-    /// Forgets the collectives and locks that a stopped run left half done. No rank may be running.
-    pub fn recover(&self) {
-        self.rendezvous.for_each(Rendezvous::reset);
+    /// Forgets the collectives and locks that a stopped run left half done.
+    ///
+    /// # Safety
+    /// No rank is running.
+    pub unsafe fn recover(&self) {
+        // SAFETY: the caller's promise.
+        self.rendezvous.for_each(|rendezvous| unsafe { rendezvous.reset() });
         self.regions.for_each(Region::reset);
     }
 }

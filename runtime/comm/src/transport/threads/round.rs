@@ -78,11 +78,12 @@ impl<T: Default> Round<T> {
         seat.contents.with_mut(|place| unsafe { mem::take(&mut *place) })
     }
 
-    /// No member may be active.
-    pub fn reset(&self) {
+    /// # Safety
+    /// No member is active.
+    pub unsafe fn reset(&self) {
         for seat in &self.seats {
             seat.state.store(VACANT, Relaxed);
-            // SAFETY: nobody else is here.
+            // SAFETY: the caller's promise.
             seat.contents.with_mut(|place| unsafe { *place = T::default() });
         }
         self.counters.iter().for_each(|Counter(counter)| counter.store(0, Relaxed));

@@ -60,9 +60,12 @@ impl Rendezvous {
         Member { rendezvous: self, index }
     }
 
-    pub fn reset(&self) {
+    /// # Safety
+    /// No member is active.
+    pub unsafe fn reset(&self) {
         self.board.iter().for_each(Board::reset);
-        self.round.reset();
+        // SAFETY: the caller's promise.
+        unsafe { self.round.reset() };
         *self.flights() = Flights::default();
     }
 

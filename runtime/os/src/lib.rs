@@ -1,0 +1,9 @@
+//! All of the runtime that is particular to Linux or to x86-64, each part with a path for any other Unix beside it.
+
+mod machine;
+pub mod pages;
+mod reservation;
+pub mod room;
+
+pub use machine::{exit_at_once, host_name, online_cores, vectorised};
+pub use reservation::Reservation;

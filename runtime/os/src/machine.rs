@@ -1,0 +1,55 @@
+//! The processor, the host and the process.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// All the machine's, whichever of them this process is bound to.
+pub fn online_cores() -> usize {
+    // SAFETY: `sysconf` only reads.
+    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
+}
+
+pub fn host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Writes to standard error and ends the process, without memory or a lock. Only the first thread to call it writes.
+pub fn exit_at_once(report: &str, status: u8) -> ! {
+    static IS_EXITING: AtomicBool = AtomicBool::new(false);
+    while IS_EXITING.swap(true, Ordering::Relaxed) {
+        // SAFETY: it only waits.
+        unsafe { libc::pause() };
+    }
+    // If standard error cannot be written to, there is nowhere to say so.
+    let _ = nix::unistd::write(std::io::stderr(), report.as_bytes());
+    // SAFETY: it runs none of our code.
+    unsafe { libc::_exit(status.into()) }
+}
+
+/// Runs `kernel`, compiled for the widest vectors that this processor has. It has to be `#[inline(always)]`,
+/// and so does all that its loops call. Rust never fuses float operations, so the results are the same.
+#[inline(always)]
+pub fn vectorised<R>(kernel: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
+        fn avx512<R>(kernel: impl FnOnce() -> R) -> R {
+            kernel()
+        }
+
+        #[target_feature(enable = "avx2")]
+        fn avx2<R>(kernel: impl FnOnce() -> R) -> R {
+            kernel()
+        }
+
+        use std::is_x86_feature_detected as has;
+        if has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl") {
+            // SAFETY: the processor has these features.
+            return unsafe { avx512(kernel) };
+        }
+        if has!("avx2") {
+            // SAFETY: the processor has this feature.
+            return unsafe { avx2(kernel) };
+        }
+    }
+    kernel()
+}
