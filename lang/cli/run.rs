@@ -26,7 +26,7 @@ Examples:
   spmd run ring.spmd                          One rank for each core
   spmd run -n 1000 ring.spmd                  Any number of ranks works on any machine
   spmd run -n 4 --ordered --label ring.spmd   The same output every time, marked by rank
-  spmd run -n 8 heat.spmd 512 out.npy         The program's `args` are [\"512\", \"out.npy\"]
+  spmd run -n 8 heat.spmd 512 2000            The program's `args` are [\"512\", \"2000\"]
   mpiexec -n 64 spmd run heat.spmd            On a cluster, through its MPI library";
 
 /// Compile a program and run it on some ranks
