@@ -20,7 +20,7 @@ reports! {
     counted_loop_of_c: "for (int i = 0; i < 3; i += 1) { print(1) }\ndouble x = 1.0\nif true\n{\n    print(1)\n}",
     words_of_python: "def sign(x: int) -> int {\n    if x < 0 { -1 } elif x > 0 { 1 } else { 0 }\n}\nprint(f\"{sign(2)}\", 'done')",
     forms_of_python: "let a = [1, 2, 3]\nif rank == 0:\n    print(a[1:2])\nlet b = 1 if a.len > 0 else 2\nprint \"b\"",
-    copied_from_a_slide: "print(“hello”)\nlet\u{a0}x = 3 − 1",
+    copied_from_a_slide: "print(“hello”)\nlet\u{a0}x = 3 − 1\nprint(\"hi”)",
     numbers: "print(1.)\nprint(.5)\nprint(2x)\nprint(9223372036854775808, -9223372036854775808)\nprint(0xffffffffffffffff)\nprint(1e999)",
     unclosed_string: "print(\"hello)\nprint(\"a { b\")\nprint(\"{[\\\"a\\\"]}\")\nprint(1)",
     inside_strings: "print(\"C:\\data\")\nprint(\"a } b\")\nprint(\"{}\")\nprint(\"\\u{d800}\")",

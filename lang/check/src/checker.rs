@@ -100,6 +100,25 @@ impl Checker {
         self.output.program.functions[id.0 as usize].span.file = module.file;
         Body::new(&self.items, &mut self.output, scope, id).top_level(module);
         self.output.program.tests = self.tests(scope, module);
+        self.warn_of_idle_main(module);
+    }
+
+    /// It is said even before a run, which would otherwise do nothing without a word.
+    fn warn_of_idle_main(&mut self, module: &Module) {
+        let main = module.ast.items().find_map(|item| match &item.kind {
+            ast::ItemKind::Function(function) if function.name.text == "main" => Some(function.name.span),
+            _ => None,
+        });
+        if let Some(span) =
+            main.filter(|_| module.ast.statements().next().is_none() && self.output.program.tests.is_empty())
+        {
+            let report = Diagnostic::warning("unused", "`main` is never called").label(span, "");
+            self.output.findings.report(
+                report.help(
+                    "a program is the statements at the top level of its file: add `main()` at the end",
+                ),
+            );
+        }
     }
 
     pub fn tests(&mut self, scope: ScopeId, module: &Module) -> Vec<Test> {

@@ -3,7 +3,7 @@
 use spmd_syntax::{Diagnostic, Span};
 
 use crate::index::Symbol;
-use crate::items::{Items, Namespace, ScopeId, is_hidden};
+use crate::items::{Items, Namespace, ScopeId, Signature, is_hidden};
 use crate::tree::FunctionId;
 use crate::types::Type;
 
@@ -62,6 +62,10 @@ const IDIOMS: Table = &[
     ),
     (&["Some"], "write the value alone: it becomes an optional by itself"),
     (&["bool"], "compare the value, as in `x != 0`"),
+    (&["io"], "import it first: `import std.io`"),
+    (&["linalg"], "import it first: `import std.linalg`"),
+    (&["parallel"], "import it first: `import std.parallel`"),
+    (&["plot", "plt"], "import it first: `import std.plot`"),
     (&["pass"], "a block can be empty: `{ }`"),
     (&["np", "numpy", "math"], "arrays and the math functions are always in scope: `zeros(n, m)`, `sqrt(x)`"),
     (&["MPI", "mpi4py"], "MPI is built in: `world` is `MPI.COMM_WORLD`, and ops are `SUM`, `MAX` and so on"),
@@ -151,6 +155,19 @@ pub(crate) fn value_name(items: &Items, name: &str) -> Option<Advice> {
         };
         Some(advice)
     })
+}
+
+/// For the name of a method that stands for an MPI function, used without its receiver.
+pub(crate) fn bare_method(items: &Items, name: &str) -> Option<Advice> {
+    let methods = items.mpi_names().into_iter().filter(|&(id, _)| items.signature(id).name() == name);
+    let usage = methods.map(|(id, _)| usage(items, id)).find(|usage| usage.starts_with("`world."))?;
+    Some(Advice::Explain(format!("it is a method of communicators: {usage}")))
+}
+
+/// The library's twin of a function that gives a value, which fills a place instead and takes optional ranks.
+pub(crate) fn filling_twin<'a>(items: &'a Items, name: &str) -> Option<&'a Signature> {
+    let mut twins = items.mpi_names().into_iter().map(|(id, _)| items.signature(id));
+    twins.find(|twin| twin.name().strip_suffix("_into") == Some(name))
 }
 
 /// For `MPI.name`, as mpi4py has it.

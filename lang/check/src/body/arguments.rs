@@ -8,7 +8,7 @@ use super::mismatch::Reason;
 use crate::index::{Call, Symbol};
 use crate::tree::{Argument, ArgumentValue, Expr, ExprKind, Place, TextPart};
 use crate::types::Type;
-use crate::wording;
+use crate::{foreign, wording};
 
 /// A call as written.
 #[derive(Clone, Copy)]
@@ -125,10 +125,14 @@ impl Body<'_> {
             let name = argument.name.as_ref().map(|name| format!("{} = ", name.text));
             let diagnostic =
                 Diagnostic::error("mutability", format!("`{callee}` does not change this argument"))
-                    .label(argument.span, "`&` is for `inout` parameters")
+                    .label(argument.span, "`&` is for `inout` parameters");
+            self.report(match foreign::filling_twin(self.items, callee) {
+                Some(twin) => diagnostic
+                    .help(format!("`{callee}` gives its value as a result; `{}` fills a place", twin.name())),
+                None => diagnostic
                     .help("leave out the `&`")
-                    .fix(Span { end: argument.value.span.start, ..argument.span }, name.unwrap_or_default());
-            self.report(diagnostic);
+                    .fix(Span { end: argument.value.span.start, ..argument.span }, name.unwrap_or_default()),
+            });
         }
     }
 
@@ -243,7 +247,11 @@ impl Body<'_> {
 
     fn group(&mut self, callee: &Callee, group: &Group, site: Site) -> ArgumentValue {
         let slot = &callee.parameters[group.parameter];
-        let reason = Reason::Argument { callee: callee.name, parameter: slot.name };
+        let reason = Reason::Argument {
+            callee: callee.name,
+            parameter: slot.name,
+            is_lazy: slot.mode == ast::Mode::Lazy,
+        };
         if slot.mode != ast::Mode::Inout {
             group.arguments.iter().for_each(|argument| self.refuse_ampersand(argument, callee.name));
         }
@@ -262,7 +270,11 @@ impl Body<'_> {
     fn inout_argument(&mut self, argument: &ast::Argument, slot: &Slot, callee: &str) -> ArgumentValue {
         let value = self.value(&argument.value, None);
         let span = value.span;
-        let value = self.coerce_exactly(value, &slot.ty, Reason::Argument { callee, parameter: slot.name });
+        let value = self.coerce_exactly(
+            value,
+            &slot.ty,
+            Reason::Argument { callee, parameter: slot.name, is_lazy: false },
+        );
         let Some(place) = self.place(value, &format!("`{callee}` changes")) else {
             return ArgumentValue::Value(Expr::error(span));
         };
@@ -300,7 +312,7 @@ impl Body<'_> {
 
     /// The arguments of `...D`.
     fn extents(&mut self, arguments: &[ast::Argument], dimensions: &Type, callee: &str, span: Span) -> Expr {
-        let reason = Reason::Argument { callee, parameter: "extent" };
+        let reason = Reason::Argument { callee, parameter: "extent", is_lazy: false };
         let mut extents: Vec<_> =
             arguments.iter().map(|argument| self.check(&argument.value, &Type::INT, reason)).collect();
         let count = extents.len();

@@ -109,7 +109,11 @@ impl Body<'_> {
                 self.report(diagnostic.label(name.span, "its type has no names for them"));
             }
             self.refuse_ampersand(argument, &name);
-            self.check(&argument.value, ty, Reason::Argument { callee: &name, parameter: "argument" })
+            self.check(
+                &argument.value,
+                ty,
+                Reason::Argument { callee: &name, parameter: "argument", is_lazy: false },
+            )
         });
         let arguments = arguments.collect();
         Expr::new(ExprKind::CallValue(Box::new(callee), arguments), Type::clone(&result), site.span)

@@ -4,6 +4,7 @@ use spmd_syntax::{Diagnostic, Span};
 
 use super::Body;
 use crate::bounds::Bound;
+use crate::foreign;
 use crate::index::LocalKind;
 use crate::tree::{BinaryOp, Expr, ExprKind, LocalId};
 use crate::types::Type;
@@ -20,6 +21,7 @@ pub(super) enum Reason<'a> {
     Argument {
         callee: &'a str,
         parameter: &'a str,
+        is_lazy: bool,
     },
     /// To a place in this variable.
     Assignment(Option<LocalId>),
@@ -39,7 +41,7 @@ impl Body<'_> {
         let label = match reason {
             Reason::Plain | Reason::Annotation(_) => format!("this is `{found}`"),
             Reason::Result(_) => format!("the result has to be `{wanted}`"),
-            Reason::Argument { callee, parameter } => {
+            Reason::Argument { callee, parameter, .. } => {
                 format!("the `{parameter}` of `{callee}` has to be `{wanted}`")
             }
             Reason::Assignment(_) => format!("this is assigned to a place of type `{wanted}`"),
@@ -63,12 +65,33 @@ impl Body<'_> {
                 diagnostic.help =
                     Some(format!("a function that gives a value declares its type: `-> {found}`"));
             }
+            Reason::Argument { callee, parameter, is_lazy }
+                if diagnostic.help.as_deref() == Some(OPTIONAL_HELP) =>
+            {
+                diagnostic.help = self.optional_argument_help(callee, parameter, is_lazy).or(diagnostic.help);
+            }
             _ => {}
         }
         if wanted == found {
             diagnostic = diagnostic.note("these are different types with the same name");
         }
         self.fail(expr.span, diagnostic)
+    }
+
+    /// Where testing an optional around the call would keep some ranks out of it.
+    fn optional_argument_help(&self, callee: &str, parameter: &str, is_lazy: bool) -> Option<String> {
+        if is_lazy {
+            return Some(format!(
+                "write `!` after it: `{callee}` evaluates `{parameter}` only where it needs it"
+            ));
+        }
+        let twin = foreign::filling_twin(self.items, callee)?;
+        let names = twin.syntax().parameters.iter().map(|each| &each.name.text);
+        let takes_none = names
+            .zip(&twin.parameters)
+            .any(|(name, ty)| name == parameter && matches!(ty, Type::Optional(_)));
+        takes_none
+            .then(|| format!("`{}` takes `none` there, and then leaves its place as it is", twin.name()))
     }
 
     /// For a variable that cannot take a value of type `found`.
@@ -135,6 +158,10 @@ impl Body<'_> {
             (Type::Complex, Type::Number(_)) => "take its `.re`, `.im` or `abs(…)`",
             (_, Type::Number(to)) if is_number(&found) || matches!(found, Type::Bool | Type::Str) => {
                 return Some(format!("convert it with `{}(…)`", to.name()));
+            }
+            (Type::Number(_), Type::Array(..)) => "an array of one element is written `[x]`",
+            (&Type::INT, _) if self.items.as_known(&expected, "Range").is_some() => {
+                "the range from 0 up to `n` is written `0..n`"
             }
             (Type::Array(from, a), Type::Array(to, b)) => match (&**from, &**to) {
                 (Type::Number(_), Type::Number(to)) if a == b => {

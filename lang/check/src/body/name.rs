@@ -220,7 +220,9 @@ impl Body<'_> {
                 .help(format!("the module `{}` has one: write `{qualified}`", module.name))
                 .fix(span, qualified);
         }
-        if let Some(advice) = foreign::value_name(self.items, name) {
+        if let Some(advice) =
+            foreign::value_name(self.items, name).or_else(|| foreign::bare_method(self.items, name))
+        {
             return advice.apply(diagnostic, span);
         }
         let items = self.items.visible(self.scope, Namespace::Values).map(|(name, _)| name);

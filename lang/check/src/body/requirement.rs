@@ -173,6 +173,9 @@ impl Body<'_> {
     }
 
     fn operand_help(&self, ty: &Type, need: &Need) -> Option<String> {
+        if let (Need::Convertible { .. }, Type::Optional(payload)) = (need, ty) {
+            return matches!(element_of(payload), Type::Str | Type::Bool).then(|| OPTIONAL_HELP.into());
+        }
         let Need::Operand(operand, name) = need else { return None };
         let element = element_of(ty);
         let help = match (element, operand, *name) {

@@ -65,6 +65,18 @@ let x = world.Bcast(1)
 let grid = world.Create_cart([2])
 let sum = world.allreduce(1, op = MPI.SUM)
 let place = world.coords()
+---
+fn main() { print("hello") }
+---
+barrier()
+print(io.read_matrix("a.csv"), random_int(10), int(input()), world.gatherv(rank))
+---
+var x = 0
+x = world.recv(&x)
+let left = if rank > 0 { rank - 1 } else { none }
+x = world.recv(left)
+let data = if rank == 0 { [1, 2, 3, 4] } else { none }
+print(world.scatterv(data))
 "#
     );
 }

@@ -266,6 +266,13 @@ impl<'a> Scanner<'a> {
             [_, Mode::Insert { opener, .. }, ..] => error("a `{` in this string is never closed")
                 .label(self.span_of(self.tokens[opener]), "this starts an inserted value")
                 .help("end the value with `}`, or write `{{` for the brace itself"),
+            [Mode::String { opener, .. }]
+                if self.text[self.tokens[opener].start as usize..self.position].contains(['“', '”']) =>
+            {
+                error("this string is never closed, since a curly quote does not end it")
+                    .label(self.span_of(self.tokens[opener]), "it starts here")
+                    .help("type a straight `\"` in its place")
+            }
             [Mode::String { opener, .. }] => error("this string is never closed")
                 .label(self.span_of(self.tokens[opener]), "it starts here")
                 .help(
