@@ -69,7 +69,10 @@ impl Jit {
         ] {
             flags.set(name, value).map_err(Error::from)?;
         }
-        let isa = cranelift_native::builder().map_err(Error::from)?.finish(settings::Flags::new(flags));
+        let mut isa = cranelift_native::builder().map_err(Error::from)?;
+        // Reports look return addresses up, which Apple's processors would sign. The others lack the setting.
+        let _ = isa.set("sign_return_address", "false");
+        let isa = isa.finish(settings::Flags::new(flags));
         let mut builder =
             JITBuilder::with_isa(isa.map_err(Error::from)?, cranelift_module::default_libcall_names());
         builder
@@ -135,11 +138,8 @@ impl Jit {
         let entry = unsafe {
             std::mem::transmute::<*const u8, unsafe extern "C" fn(*mut abi::Context)>(address(entry))
         };
-        Ok(abi::Program {
-            entry,
-            globals_size: program.globals_size,
-            largest_frame: self.largest_frame + THUNK_FRAMES,
-        })
+        // SAFETY: the code was translated for this ABI, and the module's memory is never freed.
+        Ok(unsafe { abi::Program::new(entry, program.globals_size, self.largest_frame + THUNK_FRAMES) })
     }
 
     pub fn call_sites(&self) -> &CallSites {

@@ -7,13 +7,13 @@ use crate::{ArrayHeader, CHECK_VALUES, Check, ClosureHeader, Context, Object, Ty
 /// A compiled program, as the runtime sees it.
 #[derive(Clone, Copy)]
 pub struct Program {
-    /// Runs one rank to its end, and releases everything that the rank's variables and constants hold.
-    pub entry: unsafe extern "C" fn(*mut Context),
-    pub globals_size: usize,
-    /// A function tests the stack limit after it has made its frame, so this many bytes have to be free
-    /// below the limit, besides what primitives need.
-    pub largest_frame: usize,
+    entry: Entry,
+    globals_size: usize,
+    largest_frame: usize,
 }
+
+/// Runs one rank to its end, and releases everything that the rank's variables and constants hold.
+type Entry = unsafe extern "C" fn(*mut Context);
 
 /// The calls that are too frequent or too basic to be primitives. Their arguments travel in registers.
 #[derive(Clone, Copy)]
@@ -111,6 +111,28 @@ pub enum Support {
     /// `(segment: Segment<T[D]>, first: int, last: int, count: int, writes: bool)`: compiled code is about to load
     /// or store one or more evenly spaced elements. It is called only in a program compiled for finding races.
     SegmentAccess,
+}
+
+impl Program {
+    /// # Safety
+    /// The code keeps to this ABI and to these sizes, and stays in place for as long as the program may be run.
+    pub unsafe fn new(entry: Entry, globals_size: usize, largest_frame: usize) -> Program {
+        Program { entry, globals_size, largest_frame }
+    }
+
+    pub fn entry(&self) -> Entry {
+        self.entry
+    }
+
+    pub fn globals_size(&self) -> usize {
+        self.globals_size
+    }
+
+    /// A function tests the stack limit after it has made its frame, so this many bytes have to be free
+    /// below the limit, besides what primitives need.
+    pub fn largest_frame(&self) -> usize {
+        self.largest_frame
+    }
 }
 
 impl Signature {

@@ -73,7 +73,7 @@ pub fn run(
     let endpoint = Endpoint::new(job.transport(), job.rank(), job.size(), unbuffered);
     let mut rank = Rank::new(job.rank().index(), endpoint, Arc::clone(&surroundings));
     rank.prepare(&program);
-    let (largest_frame, interrupt) = (program.largest_frame, Some(&*interrupt));
+    let (largest_frame, interrupt) = (program.largest_frame(), Some(&*interrupt));
     let config = Config { fibers: 1, workers: 1, largest_frame, timeout, interrupt, policy: None };
     let cause = spmd_sched::run(
         config,
@@ -224,7 +224,7 @@ fn translate_calls(state: &mut RankState, translate: impl Fn(usize) -> usize) {
 
 impl Tasks for Process<'_> {
     fn run(&self, fiber: &Fiber) {
-        // SAFETY: `run` has prepared the rank, and a `Program` is made only by the compiler.
+        // SAFETY: `run` has prepared the rank for this program.
         unsafe { self.rank.run(self.program, fiber) }
     }
 

@@ -175,7 +175,7 @@ impl Rank {
 
     /// The globals that earlier programs set are kept.
     pub(crate) fn prepare(&mut self, program: &Program) {
-        self.globals.resize(self.globals.len().max(program.globals_size.div_ceil(8)), 0);
+        self.globals.resize(self.globals.len().max(program.globals_size().div_ceil(8)), 0);
         self.context.get_mut().globals = self.globals.as_mut_ptr().cast();
         self.on_worker_stack.set(false);
         self.endpoint.get_mut().begin_program();
@@ -187,7 +187,7 @@ impl Rank {
         self.fiber.set(ptr::from_ref(fiber).cast());
         self.note(|| Event::Started);
         // SAFETY: the caller's promise. The pointer is to the whole rank, as `serve` needs.
-        unsafe { (program.entry)(ptr::from_ref(self).cast_mut().cast()) };
+        unsafe { program.entry()(ptr::from_ref(self).cast_mut().cast()) };
         self.state.set(RankState::Finished);
         self.note(|| Event::Exited);
         self.communicate(|caller| caller.linger());

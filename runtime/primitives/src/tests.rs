@@ -21,7 +21,8 @@ macro_rules! program {
                 Rank::serve(context, |rank| body(rank, world.get::<&Handle<Communicator>>().unwrap()))
             }
         }
-        Program { entry, globals_size: 0, largest_frame: 0 }
+        // SAFETY: the entry only calls hooks and primitives, and has no globals.
+        unsafe { Program::new(entry, 0, 0) }
     }};
 }
 

@@ -80,8 +80,6 @@ struct Job<'a> {
 unsafe impl Sync for Job<'_> {}
 
 /// Runs one program in a world of its own. Messages and requests that it leaves behind are errors.
-///
-/// The program's code has to stay in place until this returns.
 pub fn run(program: Program, options: Options) -> Outcome {
     let live_before = spmd_value::live_objects();
     let mut world = World::new(options);
@@ -144,7 +142,7 @@ impl World {
         let config = Config {
             fibers: self.ranks.len(),
             workers: self.workers,
-            largest_frame: program.largest_frame,
+            largest_frame: program.largest_frame(),
             timeout: self.timeout,
             interrupt: Some(&self.interrupt),
             policy: self.policy.as_mut(),
@@ -182,7 +180,7 @@ impl World {
 
 impl Tasks for Job<'_> {
     fn run(&self, fiber: &Fiber) {
-        // SAFETY: `World::run` has prepared the rank, and a `Program` is made only by the compiler.
+        // SAFETY: `World::run` has prepared the rank for this program.
         unsafe { self.ranks[fiber.index()].run(self.program, fiber) }
     }
 
