@@ -16,7 +16,9 @@ const COMPARISONS: [&str; 6] = ["==", "!=", "<", "<=", ">", ">="];
 type Outcome<T = i64> = Result<T, &'static str>;
 
 /// Some source, and what running it does.
-struct Piece<T = i64>(String, Box<dyn Fn(&mut State) -> Outcome<T>>);
+struct Piece<T = i64>(String, Run<T>);
+
+type Run<T> = Box<dyn Fn(&mut State) -> Outcome<T>>;
 
 #[derive(Clone, Default)]
 struct State {
