@@ -1,9 +1,13 @@
 //! Any tree is checked, and any program that passes is lowered and optimised to IR that its verifier accepts.
+//!
+//! Most of the corpus soon has errors. With `SPMD_FUZZ_VALID=1` only programs that pass are kept, and the time goes
+//! to the IR.
 
 #![no_main]
 
 use std::sync::{Arc, LazyLock};
 
+use libfuzzer_sys::Corpus;
 use spmd_check::{Module, ModuleKind, Options, Prelude};
 use spmd_ir::{Compiler, Entry};
 use spmd_stdlib::{PRELUDE, STANDARD};
@@ -25,6 +29,8 @@ static DECLARED: LazyLock<Prelude> = LazyLock::new(|| {
     Prelude::new(&LIBRARY[..PRELUDE.len()], Options { warnings: true, index: true, all_bodies: false })
 });
 
+static ONLY_VALID: LazyLock<bool> = LazyLock::new(|| std::env::var_os("SPMD_FUZZ_VALID").is_some());
+
 fn standard(import: &ast::Import) -> Option<FileId> {
     let found = LIBRARY[PRELUDE.len()..].iter().find(|module| module.name == import.name.text);
     found.filter(|_| import.standard).map(|module| module.file)
@@ -32,7 +38,7 @@ fn standard(import: &ast::Import) -> Option<FileId> {
 
 spmd_fuzz::mutate_trees!();
 
-libfuzzer_sys::fuzz_target!(|text: &str| {
+libfuzzer_sys::fuzz_target!(|text: &str| -> Corpus {
     let parsed = parse(MAIN, text, Dialect::User);
     let imports: Vec<_> = parsed.module.imports().map(standard).collect();
     let is_whole = parsed.diagnostics.is_empty() && !imports.contains(&None);
@@ -47,13 +53,15 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         let mut ours = spans.filter(|span| span.file == MAIN);
         assert!(ours.all(|span| text.get(span.range()).is_some()), "{report:?}");
     }
-    if is_whole && !checked.diagnostics.iter().any(Diagnostic::is_error) {
-        let program = &checked.program;
-        for function in program.tests.iter().map(|test| test.function).chain([program.main]) {
-            let mut compiler = Compiler::default();
-            compiler.has_kernels = true;
-            let options = spmd_ir::Options { ranks: 3, optimises: true, finds_races: false };
-            drop(compiler.compile(program, Entry { function }, options));
-        }
+    if !is_whole || checked.diagnostics.iter().any(Diagnostic::is_error) {
+        return if *ONLY_VALID { Corpus::Reject } else { Corpus::Keep };
     }
+    let program = &checked.program;
+    for function in program.tests.iter().map(|test| test.function).chain([program.main]) {
+        let mut compiler = Compiler::default();
+        compiler.has_kernels = true;
+        let options = spmd_ir::Options { ranks: 3, optimises: true, finds_races: false };
+        drop(compiler.compile(program, Entry { function }, options));
+    }
+    Corpus::Keep
 });
