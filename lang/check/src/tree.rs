@@ -386,3 +386,10 @@ impl Math {
         }
     }
 }
+
+impl Argument {
+    /// What it lends with `&`.
+    pub fn place(&self) -> Option<&Place> {
+        if let ArgumentValue::Place(place) = &self.value { Some(place) } else { None }
+    }
+}

@@ -79,11 +79,15 @@ impl Body<'_> {
             .map(|(position, value)| Argument { parameter: groups[position].parameter, value });
         let all: Vec<_> =
             receiver.map(|value| Argument { parameter: 0, value }).into_iter().chain(written).collect();
-        let places = all.iter().filter_map(|argument| match &argument.value {
-            ArgumentValue::Place(place) => Some(place),
-            ArgumentValue::Value(_) => None,
-        });
-        self.refuse_overlap(&places.collect::<Vec<&Place>>());
+        let places: Vec<&Place> = all.iter().filter_map(Argument::place).collect();
+        self.refuse_overlap(&places);
+        for argument in all.iter().filter(|_| !places.is_empty()) {
+            if let (ArgumentValue::Value(value), ast::Mode::Lazy) =
+                (&argument.value, callee.parameters[argument.parameter].mode)
+            {
+                self.refuse_changes(value, &places);
+            }
+        }
         Some(all)
     }
 

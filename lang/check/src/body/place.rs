@@ -125,6 +125,21 @@ impl Body<'_> {
         }
     }
 
+    /// A `lazy` argument is evaluated while the callee has the `lent` places, whose return would undo a change to them.
+    pub(super) fn refuse_changes(&mut self, expr: &Expr, lent: &[&Place]) {
+        for changed in changed_by(expr).into_iter().filter(|place| matches!(place.root, Root::Local(_))) {
+            if let Some(first) = lent.iter().find(|first| overlap(first, changed)) {
+                let diagnostic =
+                    Diagnostic::error("mutability", "a `lazy` argument changes what the call is changing")
+                        .label(changed.span, "this is changed during the call")
+                        .label(first.span, "which has been given this")
+                        .help("evaluate the argument first, with `let`");
+                self.report(diagnostic);
+            }
+        }
+        expr.for_each_child(&mut |child| self.refuse_changes(child, lent));
+    }
+
     fn target(&mut self, syntax: &ast::Expr) -> (Target, Type) {
         match &syntax.unparenthesised().kind {
             ast::ExprKind::Name(name) if name == "_" => {
@@ -266,6 +281,23 @@ fn whole_variable(place: &Place) -> Option<LocalId> {
     match place.root {
         Root::Local(local) if place.steps.is_empty() => Some(local),
         _ => None,
+    }
+}
+
+/// The places that the expression itself writes, leaving its operands aside.
+fn changed_by(expr: &Expr) -> Vec<&Place> {
+    fn places(target: &Target) -> Vec<&Place> {
+        match target {
+            Target::Place(place) => vec![place],
+            Target::Tuple(parts) => parts.iter().flat_map(places).collect(),
+            Target::Ignore => Vec::new(),
+        }
+    }
+    match &expr.kind {
+        ExprKind::Assign(target, _) => places(target),
+        ExprKind::Update(place, ..) => vec![place],
+        ExprKind::Call(_, arguments) => arguments.iter().filter_map(Argument::place).collect(),
+        _ => Vec::new(),
     }
 }
 
