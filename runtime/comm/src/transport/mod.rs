@@ -244,6 +244,7 @@ impl From<Box<crate::Error>> for Failure {
 
 impl Payload {
     /// The plan says that there is one.
+    #[inline]
     pub fn into_value(self) -> Value {
         let Payload::Value(value) = self else { panic!("the payload is not one value") };
         value

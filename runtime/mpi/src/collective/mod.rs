@@ -87,6 +87,9 @@ impl Team for Member {
             Plan::Broadcast { root, .. } => {
                 call.drive(patience, waiter.progress, pin!(call.broadcast(root, payload)))
             }
+            Plan::Reduce { root, op } if matches!(&payload, Payload::Value(value) if value.as_array().is_none()) => {
+                call.drive(patience, waiter.progress, pin!(call.reduce_whole(root, op, payload)))
+            }
             _ => call.drive(patience, waiter.progress, pin!(call.carry_out(plan, payload))),
         }
     }
@@ -132,8 +135,9 @@ impl Call<'_> {
     }
 
     #[inline]
-    async fn receive_one(&self, address: Address, member: usize) -> Outcome<Payload> {
-        Ok(self.receive(address, member).await?.pop().unwrap_or_default())
+    fn receive_one(&self, address: Address, member: usize) -> impl Future<Output = Outcome<Payload>> {
+        // SAFETY: there is no region.
+        unsafe { self.take_as(address, member, None, |mut load| load.pop().unwrap_or_default()) }
     }
 
     /// A phase for regions, whose lengths both sides know.
@@ -161,12 +165,28 @@ impl Call<'_> {
         member: usize,
         region: Option<Region>,
     ) -> impl Future<Output = Outcome<Load>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.take_as(address, member, region, |load| load) }
+    }
+
+    /// `open` runs inside the one future, since a second around it would move the load once more.
+    ///
+    /// # Safety
+    /// As for [`take`](Self::take).
+    #[inline]
+    unsafe fn take_as<T>(
+        &self,
+        address: Address,
+        member: usize,
+        region: Option<Region>,
+        open: impl Fn(Load) -> T,
+    ) -> impl Future<Output = Outcome<T>> {
         let key = (address, self.circle.members.member(member));
         poll_fn(move |_| {
             // SAFETY: the caller's promise.
             let taken =
                 unsafe { self.circle.hub.link().take_parcel(key, self.stamp.digest, region.as_ref()) };
-            taken.map_or(Poll::Pending, Poll::Ready)
+            taken.map_or(Poll::Pending, |taken| Poll::Ready(taken.map(&open)))
         })
     }
 

@@ -64,7 +64,7 @@ impl Call<'_> {
         Ok(result)
     }
 
-    async fn reduce_whole(&self, root: Option<usize>, op: Op, mut total: Payload) -> Outcome<Payload> {
+    pub async fn reduce_whole(&self, root: Option<usize>, op: Op, mut total: Payload) -> Outcome<Payload> {
         let (phase, index) = (self.next_phase(), self.index);
         if root.is_none() && self.size.is_power_of_two() {
             for width in self.widths() {

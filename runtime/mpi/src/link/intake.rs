@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use spmd_comm::WorldRank;
-use spmd_value::{Array, Result, Shape, descriptors};
+use spmd_value::{Array, Result, Shape, Value, descriptors};
 
 use super::frame::{Head, LONGEST, Load, Manifest, Region, Types, damaged, unpack};
 use super::ring::Reader;
@@ -163,6 +163,12 @@ impl Cargo {
         // SAFETY: the caller's promise.
         unsafe { reception.fill(mpi, vec![region]) };
         Ok(())
+    }
+
+    /// It is here, and is one value.
+    #[inline(always)]
+    pub fn into_value(self) -> Value {
+        self.into_load().pop().unwrap_or_default().into_value()
     }
 
     /// It is here.

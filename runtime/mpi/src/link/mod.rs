@@ -231,7 +231,7 @@ impl Link {
         self.waves.seen += u64::from(head.is_counted());
         match head {
             Head::Message(envelope) => {
-                let message = Message { envelope, value: cargo.into_load().swap_remove(0).into_value() };
+                let message = Message { envelope, value: cargo.into_value() };
                 self.pressure.arrived += message.weight();
                 self.messages.push_back(message);
                 self.tell_pressure(Some(sender));
@@ -261,7 +261,7 @@ impl Link {
                 self.failure.get_or_insert(Error { code, message, help });
             }
             Head::Output => {
-                let text = cargo.into_load().swap_remove(0).into_value();
+                let text = cargo.into_value();
                 if self.printer.as_ref().is_some_and(|print| !print(text.get().unwrap_or_default())) {
                     self.stop();
                 }

@@ -15,6 +15,8 @@ type Key = (Address, WorldRank);
 
 #[derive(Default)]
 pub struct Parcels {
+    /// One that is all here, with its digest. Most are taken before the next arrives, and need no table.
+    front: Option<(Key, u64, Load)>,
     all: FxHashMap<Key, Parcel>,
     /// Those whose bodies are on their way. They stay here, where they are safe, even if their collective is given up.
     claimed: VecDeque<Key>,
@@ -35,13 +37,19 @@ pub const BARE: u8 = 128;
 impl Parcels {
     #[inline(always)]
     pub fn store(&mut self, key: Key, digest: u64, cargo: Cargo) {
-        self.all.insert(key, Parcel { digest, cargo, is_claimed: false });
+        match cargo {
+            Cargo::Here(load) if self.front.is_none() => self.front = Some((key, digest, load)),
+            cargo => _ = self.all.insert(key, Parcel { digest, cargo, is_claimed: false }),
+        }
         self.stir(key);
     }
 
     /// The collectives that others are in or have been in, and that this rank has not finished with them.
     pub fn calls(&self) -> impl Iterator<Item = (Context, u64)> {
-        self.all.keys().map(|(address, _)| (address.context, address.sequence))
+        self.all
+            .keys()
+            .chain(self.front.iter().map(|(key, ..)| key))
+            .map(|(address, _)| (address.context, address.sequence))
     }
 
     pub fn are_moving(&self) -> bool {
@@ -70,6 +78,23 @@ impl Link {
     /// Nobody uses the region's bytes until this has given the load.
     #[inline(always)]
     pub unsafe fn take_parcel(
+        &mut self,
+        key: Key,
+        digest: u64,
+        region: Option<&Region>,
+    ) -> Option<Outcome<Load>> {
+        match self.parcels.front {
+            Some((front, other, _)) if front == key && other != digest => Some(Err(Failure::Mismatch)),
+            Some((front, ..)) if front == key => self.parcels.front.take().map(|(.., load)| Ok(load)),
+            _ if self.parcels.all.is_empty() => None,
+            // SAFETY: the caller's promise.
+            _ => unsafe { self.take_from_table(key, digest, region) },
+        }
+    }
+
+    /// # Safety
+    /// As for [`take_parcel`](Self::take_parcel).
+    unsafe fn take_from_table(
         &mut self,
         key: Key,
         digest: u64,
