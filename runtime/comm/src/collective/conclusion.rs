@@ -27,7 +27,7 @@ pub enum Conclusion {
 }
 
 impl Conclusion {
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, answer: Payload) -> Result<Option<Value>> {
         match (self, answer) {
             (_, Payload::Empty) => Ok(None),

@@ -37,7 +37,7 @@ impl Fold {
 
 impl Communicator {
     /// Folds the members' values for everyone, or if it is `rooted` for that root alone.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fold(
         &self,
         mut signature: Signature,

@@ -9,9 +9,9 @@ mod moving;
 mod pieces;
 mod reducing;
 
-use std::hash::{BuildHasher, Hash};
+use std::hash::{Hash, Hasher};
 
-use rustc_hash::FxBuildHasher;
+use rustc_hash::FxHasher;
 use spmd_abi::Type;
 use spmd_value::{Array, Value, descriptors};
 
@@ -145,7 +145,9 @@ pub(crate) fn ints(ints: &[i64]) -> Result<Value> {
 /// The same in every process of one build.
 #[inline(always)]
 fn digest(data: impl Hash) -> u64 {
-    FxBuildHasher.hash_one(data)
+    let mut hasher = FxHasher::default();
+    data.hash(&mut hasher);
+    hasher.finish()
 }
 
 #[cold]

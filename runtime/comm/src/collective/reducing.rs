@@ -45,27 +45,28 @@ impl Communicator {
             // The share is worked out from this side's length, and cut from the other side's result.
             signature = signature.with("whole.len", value.as_array().map(|array| array.len()));
         }
-        let fold = |value, fold| -> Result<Collective> {
-            let collective = self.fold(signature, value, fold, rooted)?;
-            Ok(match reduction {
-                Reduction::ReduceScatter(counts) if self.is_inter() => {
-                    self.with_counts_by_side(collective, counts)
-                }
-                _ => collective,
-            })
+        let fold = match (operator, reduction) {
+            (Operator::User(_), _) => Fold::List,
+            (Operator::BuiltIn(op), Reduction::Scan | Reduction::Exscan) => {
+                let plan = Plan::Scan { op, exclusive: matches!(reduction, Reduction::Exscan) };
+                return Ok(Collective::plain(signature, plan, Payload::Value(value)));
+            }
+            (Operator::BuiltIn(op), _) => Fold::Reduce(op),
         };
-        let Operator::BuiltIn(op) = operator else { return fold(value, Fold::List) };
-        if let Reduction::Scan | Reduction::Exscan = reduction {
-            let plan = Plan::Scan { op, exclusive: matches!(reduction, Reduction::Exscan) };
-            return Ok(Collective::plain(signature, plan, Payload::Value(value)));
+        let mut collective = self.fold(signature, value, fold, rooted)?;
+        if let Reduction::ReduceScatter(counts) = reduction
+            && self.is_inter()
+        {
+            collective = self.with_counts_by_side(collective, counts);
         }
-        let mut collective = fold(value, Fold::Reduce(op))?;
-        collective.conclusion = share.map_or(Conclusion::Take, Conclusion::Cut);
+        if let (Fold::Reduce(_), Some(share)) = (fold, share) {
+            collective.conclusion = Conclusion::Cut(share);
+        }
         Ok(collective)
     }
 
     /// The part of the reduced array that this rank keeps, if the reduction is scattered.
-    #[inline]
+    #[inline(always)]
     pub fn share(&self, reduction: Reduction, whole: &Value) -> Result<Option<Range<usize>>> {
         let (length, size) = (|| whole.as_array().map_or(0, |array| array.len()), self.size());
         match reduction {

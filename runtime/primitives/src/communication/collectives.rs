@@ -22,6 +22,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     alltoall,
     alltoallv,
     print_ordered,
+    allreduce,
     reduction,
     operands,
     begin_reduction,
@@ -153,6 +154,11 @@ fn print_ordered(rank: &Rank, comm: &Comm, line: Value) -> std::result::Result<(
 
 /// The library's `_Reduction`: the operation's name, its root and its counts.
 type Named<'a> = (&'a str, Option<i64>, Ints<'a>);
+
+/// The commonest reduction by far, whose code is much shorter for knowing its kind.
+fn allreduce(rank: &Rank, result: ResultType, comm: &Comm, value: Value, code: i64) -> Result<Value> {
+    carry_out(rank, result, comm, comm.reduction(Reduction::Allreduce, value, operator(code))?)
+}
 
 fn reduction(
     rank: &Rank,
