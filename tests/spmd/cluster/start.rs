@@ -120,6 +120,20 @@ fn mistakes_on_the_command_line_are_reported_once() {
 }
 
 #[test]
+fn a_library_that_cannot_share_memory() {
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    let folder = Folder::new().with("main.spmd", HELLO);
+    // Only the first rank fails, and the library never lets the other go.
+    let mut command = mpi.command("2", &[], &folder);
+    command.env("OMPI_MCA_osc_sm_backing_directory", "/nonexistent");
+    assert_one_error(&Outcome::of(&mut command), 1, "a writable folder");
+    // Both fail, and do without.
+    let mut command = mpi.launch("2");
+    command.args(["env", "OMPI_MCA_osc=pt2pt", SPMD, "run", "--ordered", "main.spmd"]);
+    assert_eq!(Outcome::of(command.current_dir(folder.path(""))).stdout, "0 2\n1 2\n");
+}
+
+#[test]
 fn ranks_that_are_given_different_things() {
     let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
     let folder = Folder::new().with("main.spmd", HELLO).with("other.spmd", "print(size, rank)");

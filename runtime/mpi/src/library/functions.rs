@@ -113,6 +113,7 @@ functions! {
     fn MPI_Test(request: *mut Handle, done: *mut c_int, status: *mut c_void);
     fn MPI_Cancel(request: *mut Handle);
     fn MPI_Barrier(comm: Handle);
+    fn MPI_Ibarrier(comm: Handle, request: *mut Handle);
     fn MPI_Allgather(own: *const u8, count: c_int, ty: Handle, all: *mut u8, each: c_int, each_ty: Handle, comm: Handle);
 
     fn MPI_Win_allocate_shared(size: isize, unit: c_int, info: Handle, comm: Handle, base: *mut *mut u8, window: *mut Handle);

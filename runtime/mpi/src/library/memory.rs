@@ -1,24 +1,32 @@
 //! MPI's windows: memory that a node's ranks share, and memory that other nodes read and write.
 
 use std::ffi::c_int;
-use std::ptr;
+use std::time::{Duration, Instant};
+use std::{ptr, thread};
 
 use spmd_comm::WorldRank;
-use spmd_value::Result;
+use spmd_value::{Error, Result};
 
 use super::abi::Handle;
-use super::{Mpi, pieces};
+use super::{Mpi, Request, pieces};
+
+/// How long after one rank all the others may take to fail in a call that they entered together.
+const STRAGGLING: Duration = Duration::from_secs(5);
 
 /// It is in one `lock_all` for all its life. Targets are positions among the ranks that made it.
 pub struct Window(Handle);
 
 impl Mpi {
     /// Gives each of these ranks, which all call it, at least so many `bytes`, and says where each one's are.
+    /// If one gets an error, all do.
     pub fn share(&self, ranks: &[WorldRank], bytes: usize) -> Result<(Window, Vec<*mut u8>)> {
         let (info, mut base) = (self.constants.info_null, ptr::null_mut());
-        // SAFETY: `make` gives a communicator and a place for the window.
-        let window = self.make(ranks, |comm, window| unsafe {
-            self.functions.MPI_Win_allocate_shared(bytes as isize, 1, info, comm, &mut base, window)
+        let window = self.make(ranks, |comm, window| {
+            // SAFETY: `make` gives a communicator and a place for the window.
+            let code = unsafe {
+                self.functions.MPI_Win_allocate_shared(bytes as isize, 1, info, comm, &mut base, window)
+            };
+            self.attempt(code).map_err(|error| self.fail_together(comm, error))
         })?;
         let locate = |rank| {
             // SAFETY: the window is shared, and has this rank.
@@ -39,7 +47,7 @@ impl Mpi {
         let (info, bytes) = (self.constants.info_null, memory.len() as isize);
         // SAFETY: the caller's promise, and `make` gives a communicator and a place for the window.
         self.make(ranks, |comm, window| unsafe {
-            self.functions.MPI_Win_create(memory.cast(), bytes, 1, info, comm, window)
+            self.attempt(self.functions.MPI_Win_create(memory.cast(), bytes, 1, info, comm, window))
         })
     }
 
@@ -94,10 +102,29 @@ impl Mpi {
         self.check(unsafe { self.functions.MPI_Win_sync(window.0) });
     }
 
+    /// Gives the error back once all of `comm` have one, or else ends the job. When Open MPI cannot create the file
+    /// behind shared memory, it fails on the rank that tried, and keeps the others in the call for ever.
+    #[cold]
+    fn fail_together(&self, comm: Handle, error: Error) -> Error {
+        let (start, mut all_failed) = (Instant::now(), Request(Handle::UNSET));
+        // SAFETY: the communicator is live, and the request has a place.
+        self.check(unsafe { self.functions.MPI_Ibarrier(comm, &mut all_failed.0) });
+        while !self.is_done(&mut all_failed) {
+            if start.elapsed() > STRAGGLING {
+                self.abort(error.with_help(
+                    "the library needs a writable folder with room for shared memory: `/dev/shm`, or Open MPI's \
+                     `osc_sm_backing_directory`",
+                ));
+            }
+            thread::yield_now();
+        }
+        error
+    }
+
     fn make(
         &self,
         ranks: &[WorldRank],
-        create: impl FnOnce(Handle, &mut Handle) -> super::Code,
+        create: impl FnOnce(Handle, &mut Handle) -> Result<()>,
     ) -> Result<Window> {
         let ranks: Vec<_> = ranks.iter().map(|rank| rank.0 as c_int).collect();
         let (world, [mut all, mut group, mut comm, mut window]) =
@@ -111,7 +138,7 @@ impl Mpi {
             self.check(self.functions.MPI_Group_free(&mut all));
             made?;
             self.check(self.functions.MPI_Comm_set_errhandler(comm, self.constants.errors_return));
-            let made = self.attempt(create(comm, &mut window));
+            let made = create(comm, &mut window);
             self.check(self.functions.MPI_Comm_free(&mut comm));
             made?;
             self.check(self.functions.MPI_Win_set_errhandler(window, self.constants.errors_return));
