@@ -7,6 +7,7 @@ use fastrand::Rng;
 
 const PREAMBLE: &str = r#"
 struct Cell { x: float, k: int, tags: int[] }
+struct Job { id: int, data: float[]?, note: (str, str?) }
 
 fn blend(a: float, b: float) -> float { if a < b { a - 0.5 * b } else { b + 0.25 } }
 fn smooth(inout u: float[], from: float[], shift: int) {
@@ -20,6 +21,11 @@ fn first_above(ks: int[], limit: int) -> int? {
 }
 fn pick(first: bool, lazy a: float[], lazy b: float[]) -> float[] { if first { a } else { b } }
 fn put(inout u: float[], at: int, lazy z: float) { if at > 3 { u[at] = z } }
+fn length(lazy first: float[]?, second: float[]?) -> int {
+    var total = if first == none { 0 } else { 1 }
+    for _ in 0..3 { if let data = second { total += data.len } }
+    total
+}
 fn twice(f: fn(float) -> float, x: float) -> float { f(f(x)) }
 
 var a = [0.5 * i - 3 for i in 0..n]
@@ -35,11 +41,19 @@ var rows = fill(b, n)
 var cells = [Cell(i, i, [i]) for i in 0..n]
 var names = Map()
 var spare: float[]? = none
+var job = Job(1, if args.len > 0 { a } else { none }, ("", none))
+var maybe: Job? = job
+var nested: float[]?? = job.data
+var jobs = Map()
+jobs[0] = job
+var zs = [complex(0.25 * i, 1 - i) for i in 0..n]
+var z = complex(1, -0.5)
 var (x, y, k, m, text) = (0.5, -1.25, 3, 0, "")
 names[0] = [0]
 "#;
 
 const SUMMARY: &str = "print(a, b, c, ks, ms, singles, bytes, x, y, k, m, text, spare, names)
+print(maybe, nested, zs, z, a.sorted(), hash(x), hash((y, z)), hash(a[3]), hash(singles[3]))
 print(hash(g), hash(h), hash(rows), hash(cells))";
 
 /// How far from a loop's variable an index may be, and so how far inside the arrays a loop stays.
@@ -53,6 +67,8 @@ struct Generator {
     caution: u32,
     /// Whether to keep to what a vector loop can do.
     is_plain: bool,
+    /// NaNs spread, and would hide wrong numbers if every program had them.
+    has_nans: bool,
 }
 
 pub fn program(seed: u64) -> String {
@@ -60,7 +76,8 @@ pub fn program(seed: u64) -> String {
     // With `args` in it, the size is unknown to the compiler.
     let size = format!("let n = {}{}", rng.usize(8..48), if rng.bool() { " + args.len" } else { "" });
     let caution = if rng.bool() { 60 } else { u32::MAX };
-    let mut generator = Generator { rng, counters: Vec::new(), caution, is_plain: false };
+    let has_nans = rng.u32(..4) == 0;
+    let mut generator = Generator { rng, counters: Vec::new(), caution, is_plain: false, has_nans };
     let statements: Vec<String> = (0..10).map(|_| format!("{}\n{SUMMARY}", generator.statement(3))).collect();
     format!("{size}{PREAMBLE}{}\n", statements.join("\n"))
 }
@@ -81,6 +98,8 @@ impl Generator {
                 b'f' => self.float(depth),
                 b'n' => self.int(depth),
                 b'v' => self.vector(depth),
+                b'z' => self.complex(depth),
+                b'o' => self.optional(depth),
                 b'c' => self.condition(depth),
                 b's' => self.body(depth),
                 other => panic!("no rule for ${}", other as char),
@@ -107,6 +126,8 @@ impl Generator {
             "x -= floor($f) / (1 + abs($f))",
             "singles[$i] = max(singles[$i], -singles[$i]) / 3",
             "cells[$i].x = $f",
+            "zs[$i] = $z",
+            "z += $z",
         ];
         const OTHER: &[&str] = &[
             "$k[$i] = $n % n",
@@ -143,6 +164,15 @@ impl Generator {
             "text = \"{$n % 10}\" + text.replace(\"1\", \"\")",
             "spare = if $c { $v } else { none }",
             "if let held = spare { $a[$i] = held[$i]; spare = held + $a }",
+            "job.data = $o",
+            "maybe = if $c { Job($n, $o, (text, job.note.1)) } else { none }",
+            "nested = if $c { $o } else { none }",
+            "if let inner = nested { if let held = inner { m += held.len } }",
+            "if let one = maybe { m += one.id % 3; if let held = one.data { m += held.len } }",
+            "if let held = $o { m += held.len }",
+            "for (_, one) in jobs { if let note = one.note.1 { m += note.bytes().len } }",
+            "m += length($o, $o)",
+            "zs = zs * $z - $a",
             "if $c { let old = $a; $a[$i] = $f; y = old[$i] }",
             "if $c { let row = rows[$i]; rows[$i][$i] = $f; y = row[$i] }",
         ];
@@ -212,17 +242,37 @@ impl Generator {
             "rows[$i][$i]",
             "blend($f, $f)",
             "sin($f)",
+            "($z).re",
+            "abs($z)",
             "float($n)",
             "(if $c { $f } else { $f })",
             "(spare ?? $a)[$i]",
             "($v).sum()",
             "twice(fn(z: float) { z * 0.5 + $a[$i] }, $f)",
         ];
+        // NaNs of both signs, and infinities, which make more of them.
+        const UNDEFINED: &[&str] =
+            &["sqrt(-1 - abs($f))", "abs(0 * $f / 0)", "max($f, x * 0 / 0)", "($f / 0)"];
         match self.rng.u32(..4) {
+            _ if self.has_nans && self.rng.u32(..30) == 0 => self.one_of(UNDEFINED, depth),
             _ if depth == 0 => self.one_of(LEAVES, 0),
             0 if !self.is_plain => self.one_of(OTHER, depth),
             _ => self.one_of(PLAIN, depth),
         }
+    }
+
+    fn complex(&mut self, depth: u32) -> String {
+        const LEAVES: &[&str] = &["zs[$i]", "zs[$i]", "z", "complex($f, $f)"];
+        const OTHER: &[&str] =
+            &["($z + $z)", "($z * $z * 0.0$d)", "($z / complex($d, $f))", "($z).conj()", "(-$z)"];
+        self.one_of(if depth == 0 { LEAVES } else { OTHER }, depth)
+    }
+
+    /// A `float[]?`, often from inside another optional.
+    fn optional(&mut self, depth: u32) -> String {
+        const ALL: &[&str] =
+            &["spare", "job.data", "job.data", "(maybe ?? job).data", "(nested ?? spare)", "jobs[0].data"];
+        self.one_of(ALL, depth)
     }
 
     fn int(&mut self, depth: u32) -> String {

@@ -6,7 +6,7 @@ use spmd_check::types::Type;
 
 use super::emit::Passed;
 use super::{Lowered, Lowerer};
-use crate::value::{Binary, Class, Operand, Unary};
+use crate::value::{Binary, Class, Operand, Unary, Value};
 
 /// 2⁶⁴ divided by the golden ratio: an odd number whose bits have no pattern.
 const HASH_MULTIPLIER: i64 = 0x9e37_79b9_7f4a_7c15_u64 as i64;
@@ -110,7 +110,10 @@ impl Lowerer<'_, '_> {
         };
         // Adding zero turns -0.0 into 0.0, which it equals.
         let float = self.binary(Binary::FloatAdd, float, Operand::f64(0.0));
-        self.unary(Unary::Bits, float)
+        // The sign and payload of a NaN depend on the instructions that made it.
+        let (is_number, bits) =
+            (self.binary(Binary::FloatEqual, float, float), self.unary(Unary::Bits, float));
+        self.compute(Value::Select(is_number, bits, (-1).into()))
     }
 
     fn mix(&mut self, bits: Operand) -> Operand {

@@ -143,7 +143,7 @@ impl<'p> Lowerer<'_, 'p> {
                 let entry = this.load_element(*entries, entry, at)?;
                 let is_live = this.binary(Binary::LessOrEqual, 0, entry[0]);
                 this.when(is_live, |this| {
-                    let item = this.present(&entry[1..]);
+                    let item = this.present(&entry[1..], pair)?;
                     this.destructure(pattern, pair, &item)?;
                     body(this, at)
                 });
@@ -278,7 +278,7 @@ impl<'p> Lowerer<'_, 'p> {
 
     fn bind_payload(&mut self, test: &Test<'p>) -> Lowered<()> {
         let Some((pattern, ty, leaves)) = &test.payload else { return Ok(()) };
-        let leaves = self.present(leaves);
+        let leaves = self.present(leaves, ty)?;
         self.destructure(pattern, ty, &leaves)
     }
 }

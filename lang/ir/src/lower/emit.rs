@@ -4,7 +4,7 @@ use spmd_abi::{Check, Passing, Site, Support};
 use spmd_check::types::Type;
 
 use super::{Diverges, Leaves, Lowered, Lowerer};
-use crate::layout::Layout;
+use crate::layout::{self, Layout};
 use crate::program::{Argument, Call, Callee, Failure, For, Statement, Static};
 use crate::value::{Binary, Class, Operand, Unary, Value, Var};
 
@@ -111,13 +111,20 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    /// The leaves of a value that a test has just shown to be there.
-    pub(super) fn present(&mut self, leaves: &[Operand]) -> Leaves {
-        let pin = |this: &mut Self, leaf| match this.function.class(leaf) {
-            Class::Object => this.compute(Value::Present(leaf)),
-            _ => leaf,
-        };
-        leaves.iter().map(|&leaf| pin(self, leaf)).collect()
+    /// The leaves of a value that a test has just shown to be there. An optional inside it may still be `none`.
+    pub(super) fn present(&mut self, leaves: &[Operand], ty: &Type) -> Lowered {
+        let parts = layout::parts(self.unit.tree, ty);
+        match leaves {
+            _ if matches!(ty, Type::Optional(_)) || self.layout(ty)?.is_flat() => Ok(leaves.to_vec()),
+            &[object] if parts.is_empty() => Ok(vec![self.compute(Value::Present(object))]),
+            _ => {
+                let (whole, mut pinned) = (self.layout(ty)?, Vec::new());
+                for (position, part) in parts.iter().enumerate() {
+                    pinned.extend(self.present(&leaves[whole.field(position)], part)?);
+                }
+                Ok(pinned)
+            }
+        }
     }
 
     /// Collects what `lower` emits as a body of its own.

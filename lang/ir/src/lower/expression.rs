@@ -61,7 +61,7 @@ impl<'p> Lowerer<'_, 'p> {
                 let leaves = self.expression(optional)?;
                 let site = self.site(span);
                 self.check(Value::Copy(leaves[0]), Check::NoValue, &[], site);
-                Ok(self.present(&leaves[1..]))
+                self.present(&leaves[1..], ty)
             }
             ExprKind::Coalesce(optional, fallback) => {
                 let leaves = self.expression(optional)?;
@@ -70,7 +70,7 @@ impl<'p> Lowerer<'_, 'p> {
                 self.branch(
                     leaves[0],
                     &layout,
-                    |this| Ok(this.present(kept)),
+                    |this| this.present(kept, ty),
                     |this| this.expression(fallback),
                 )
             }
@@ -152,7 +152,7 @@ impl<'p> Lowerer<'_, 'p> {
                     Ok(())
                 });
                 let value = self.snapshot(&cache);
-                Ok(self.present(&value))
+                self.present(&value, &self.local_type(local))
             }
         }
     }
