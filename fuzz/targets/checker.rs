@@ -59,8 +59,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| -> Corpus {
     let program = &checked.program;
     for function in program.tests.iter().map(|test| test.function).chain([program.main]) {
         let mut compiler = Compiler::default();
-        compiler.has_kernels = true;
-        let options = spmd_ir::Options { ranks: 3, optimises: true, finds_races: false };
+        let options = spmd_ir::Options { ranks: 3, optimises: true, finds_races: false, has_kernels: true, keeps_roots: true };
         drop(compiler.compile(program, Entry { function }, options));
     }
     Corpus::Keep

@@ -146,15 +146,11 @@ impl Arguments {
         program: &Program,
         options: &spmd_runtime::Options,
     ) -> Result<(spmd_runtime::Program, Compiler), Box<Diagnostic>> {
-        let settings = spmd_ir::Options {
-            ranks: options.ranks,
-            optimises: !self.no_optimise,
-            finds_races: self.schedule.is_some(),
-        };
+        let mut settings = spmd_driver::compile_options(options.ranks);
+        settings.optimises = !self.no_optimise;
+        settings.finds_races = self.schedule.is_some();
+        settings.has_kernels &= !self.portable;
         let mut compiler = Compiler::new()?;
-        if self.portable {
-            compiler.use_no_kernels();
-        }
         let code = compiler.compile(program, Entry { function: program.main }, settings, |ir| {
             if self.print_ir {
                 eprintln!("{ir}");

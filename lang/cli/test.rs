@@ -177,7 +177,7 @@ impl Runner<'_> {
         ranks: usize,
         printed: &Captured,
     ) -> Result<Outcome, Box<Diagnostic>> {
-        let settings = spmd_ir::Options { ranks, optimises: true, finds_races: false };
+        let settings = spmd_ir::Options { keeps_roots: true, ..spmd_driver::compile_options(ranks) };
         let code = self.compiler.compile(program, Entry { function: test.function }, settings, |_| {})?;
         let options = spmd_runtime::Options {
             ranks,

@@ -73,7 +73,7 @@ impl Arguments {
         let (ranks, args) = (self.ranks(), arguments::texts(&self.program[1..])?);
         let options =
             spmd_runtime::Options { ranks, args, unbuffered: self.unbuffered, ..Default::default() };
-        let settings = spmd_ir::Options { ranks, optimises: true, finds_races: true };
+        let settings = spmd_ir::Options { finds_races: true, ..spmd_driver::compile_options(ranks) };
         let mut compiler = Compiler::new()?;
         let code = compiler.compile(program, Entry { function: program.main }, settings, |_| ())?;
         if !compiler.reads_args() {

@@ -229,3 +229,40 @@ fn old_values_are_released() {
     assert_eq!(reports.matches("error[assertion]").count(), 25, "{reports}");
     assert_eq!(String::from_utf8(output.stdout).unwrap(), "[0] 0.0\n".repeat(25), "{reports}");
 }
+
+/// A build with debug assertions checks at `:ranks` that no object is left.
+#[test]
+fn a_failed_entry_leaves_no_object_behind() {
+    let entries = r#"
+        var rows = [fill(1.0, 9), fill(2.0, 9)]
+        fn change(inout row: float[], at: int) { row.push(0); row[at] = 1 }
+        fn down(held: int[]) -> int { down(held + 1) + held[0] }
+        let b = fill(1.0, 99); b[b.len]
+        change(&rows[1], 50)
+        rows[0][0] = 2; rows[0] = rows[0] + zeros(3)
+        var text = "a{rank}"; let kept = [text]; fail("{kept}")
+        var got = [rank]; world.recv_into(&got, (rank + 1) % size)
+        let r = world.iallreduce([rank], SUM); let part = world.split(rank); if rank == 0 { world.barrier() }
+        let step = [rank]; [1, 0].map(fn(x) { [step[0] // x] })
+        down([rank])
+        const MADE = [fill(rank, 3), fill(0, -size)]
+        rows[1].len
+        :ranks 1
+        "still here""#;
+    let written = answers("3", entries);
+    assert_eq!(written.matches("error[").count(), 9, "{written}");
+    assert!(written.contains("[0-2] 9\n") && written.ends_with("\"still here\"\n"), "{written}");
+}
+
+#[test]
+fn a_window_lasts_while_any_rank_can_reach_it() {
+    let entries = "
+        let win = world.win_create([rank + 5])
+        let part = win.local
+        var kept = [win for _ in 0..rank]
+        let win = 0
+        if rank == 1 { with kept[0].lock(0) { print(kept[0].at(0)[0].get()) } }
+        kept = []
+        part[0]";
+    assert_eq!(answers("2", entries), "[1] 5\n[0] 5\n[1] 6\n");
+}

@@ -49,3 +49,15 @@ fn a_file_that_does_not_compile_does_not_stop_the_others() {
     assert_eq!(outcome.status, 2);
     assert_eq!(spmd(&["test"], "print(1)").stdout, "no tests were found\n");
 }
+
+#[test]
+fn constants_are_worked_out_anew_at_each_rank_count() {
+    let source = r#"
+        const LAST = size - 1
+        const RANKS = [LAST, size]
+        test "right" { assert(LAST == world.allreduce(rank, MAX) and RANKS == [size - 1, size]) }
+        test "wrong beyond one rank" { assert(LAST == 0) }"#;
+    let outcome = spmd(&["test", "-n", "1,2,3"], source);
+    assert!(outcome.stdout.ends_with("1 passed, 1 failed\n"), "{}", outcome.stdout);
+    assert!(outcome.stdout.contains("ok   main.spmd:4"), "{}", outcome.stdout);
+}

@@ -19,21 +19,20 @@ pub struct Compiler {
     reads_args: bool,
 }
 
+/// The usual options, on this machine.
+pub fn compile_options(ranks: usize) -> spmd_ir::Options {
+    let has_kernels = spmd_jit::has_kernels();
+    spmd_ir::Options { ranks, optimises: true, finds_races: false, has_kernels, keeps_roots: false }
+}
+
 impl Compiler {
     pub fn new() -> Result<Compiler, Box<Diagnostic>> {
-        let mut ir = spmd_ir::Compiler::default();
-        ir.has_kernels = spmd_jit::has_kernels();
         Ok(Compiler {
-            ir,
+            ir: spmd_ir::Compiler::default(),
             jit: Jit::new(spmd_runtime::hooks()).map_err(refusal)?,
             is_full: false,
             reads_args: false,
         })
-    }
-
-    /// Leaves all code to Cranelift, as on a machine for which there are no kernels.
-    pub fn use_no_kernels(&mut self) {
-        self.ir.has_kernels = false;
     }
 
     /// `inspect` is shown the finished IR.

@@ -13,7 +13,7 @@ mod text;
 pub mod verify;
 
 pub use analysis::{Analysis, analyse, analyse_library, on_large_stack};
-pub use compile::Compiler;
+pub use compile::{Compiler, compile_options};
 pub use loader::Overlay;
 pub use schedule::{Run, run_scheduled};
 pub use sources::{Position, Source, Sources};

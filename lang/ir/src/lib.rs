@@ -32,6 +32,11 @@ pub struct Options {
     pub optimises: bool,
     /// Whether to tell the runtime of every load and store of a window's memory.
     pub finds_races: bool,
+    /// Whether the back end can assemble a [`kernel::Kernel`].
+    pub has_kernels: bool,
+    /// Whether to keep a shadow stack of owned objects, which the runtime releases if a rank fails. A process that
+    /// ends with its run has no need of one.
+    pub keeps_roots: bool,
 }
 
 /// What a program runs after it has set its constants.
@@ -63,20 +68,20 @@ pub struct StepArgument {
 #[derive(Default)]
 pub struct Compiler {
     pub sites: Sites,
-    /// Whether the back end can assemble a [`kernel::Kernel`].
-    pub has_kernels: bool,
     layouts: layout::Layouts,
     globals: globals::Globals,
 }
 
 impl Compiler {
-    /// Compiles a program that has no errors. It is refused only if it is past a limit of size.
+    /// Compiles a program that has no errors, and forgets all earlier ones. It is refused only if it is past a limit
+    /// of size.
     pub fn compile(
         &mut self,
         tree: &tree::Program,
         entry: Entry,
         options: Options,
     ) -> Result<program::Program, Box<Diagnostic>> {
+        *self = Compiler::default();
         let mut unit = lower::Unit::new(tree, self, options);
         unit.outermost = entry.function;
         passes::run(unit, lower::Job::Entry(entry), &tree.initialisation)

@@ -81,7 +81,6 @@ impl Display for Statement {
                 )
             }
             Statement::SetGlobal(leaf, value) => write!(f, "global {} = {value}", leaf.offset),
-            Statement::TakeGlobal(var, leaf) => write!(f, "{var} = take global {}", leaf.offset),
             Statement::Call(call) => {
                 if !call.results.is_empty() {
                     write!(f, "{} = ", list(&call.results))?;
@@ -113,6 +112,7 @@ impl Display for Statement {
             Statement::Unreachable => write!(f, "unreachable"),
             Statement::Retain(object) => write!(f, "retain {object}"),
             Statement::Release(var) => write!(f, "release {var}"),
+            Statement::Root(slot, object) => write!(f, "root {slot} = {object}"),
         }
     }
 }

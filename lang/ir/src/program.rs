@@ -32,6 +32,8 @@ pub struct Program {
     pub statics: Vec<Static>,
     pub primitives: Vec<Primitive>,
     pub globals_size: usize,
+    /// The offsets in the globals of the objects that the runtime releases when the program ends.
+    pub constant_objects: Vec<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -46,6 +48,8 @@ pub struct Function {
     pub is_adapter: bool,
     pub variables: Vec<Class>,
     pub labels: u32,
+    /// The slots in its frame of the shadow stack. Without any it pushes no frame.
+    pub roots: u32,
     /// Control never reaches its end.
     pub body: Vec<Statement>,
 }
@@ -115,8 +119,6 @@ pub enum Statement {
     SetLength(Var, Operand),
     Closure(Box<Closure>),
     SetGlobal(Leaf, Operand),
-    /// Moves an object out of the rank's globals.
-    TakeGlobal(Var, Leaf),
     Call(Box<Call>),
     Kernel(Box<Kernel>),
     /// Lets the runtime interrupt the rank.
@@ -133,6 +135,8 @@ pub enum Statement {
     Unreachable,
     Retain(Operand),
     Release(Var),
+    /// Sets a slot of the innermost frame of the shadow stack to an object that a variable owns, or to null.
+    Root(u32, Operand),
 }
 
 #[derive(Clone, Debug)]

@@ -81,7 +81,6 @@ impl Statement {
                 variable(&mut closure.result, Use::Define, visit);
             }
             Statement::SetGlobal(_, value) => visit(value, Use::Consume),
-            Statement::TakeGlobal(var, _) => variable(var, Use::Define, visit),
             Statement::Call(call) => {
                 if let Callee::Value(callee) = &mut call.callee {
                     visit(callee, Use::Lend);
@@ -107,7 +106,9 @@ impl Statement {
                 }
                 kernel.totals.iter_mut().for_each(|(total, _)| variable(total, Use::Replace, visit));
             }
-            Statement::If(condition, ..) | Statement::Retain(condition) => visit(condition, Use::Inspect),
+            Statement::If(operand, ..) | Statement::Retain(operand) | Statement::Root(_, operand) => {
+                visit(operand, Use::Inspect)
+            }
             Statement::For(counted) => {
                 for bound in [&mut counted.start, &mut counted.end, &mut counted.step] {
                     visit(bound, Use::Inspect);

@@ -138,8 +138,9 @@ impl Jit {
         let entry = unsafe {
             std::mem::transmute::<*const u8, unsafe extern "C" fn(*mut abi::Context)>(address(entry))
         };
+        let (constants, frame) = (program.constant_objects.leak(), self.largest_frame + THUNK_FRAMES);
         // SAFETY: the code was translated for this ABI, and the module's memory is never freed.
-        Ok(unsafe { abi::Program::new(entry, program.globals_size, self.largest_frame + THUNK_FRAMES) })
+        Ok(unsafe { abi::Program::new(entry, program.globals_size, constants, frame) })
     }
 
     pub fn call_sites(&self) -> &CallSites {

@@ -9,10 +9,11 @@ use crate::{ArrayHeader, CHECK_VALUES, Check, ClosureHeader, Context, Object, Ty
 pub struct Program {
     entry: Entry,
     globals_size: usize,
+    constant_objects: &'static [usize],
     largest_frame: usize,
 }
 
-/// Runs one rank to its end, and releases everything that the rank's variables and constants hold.
+/// Runs one rank to its end, and releases everything that the rank's variables hold.
 type Entry = unsafe extern "C" fn(*mut Context);
 
 /// The calls that are too frequent or too basic to be primitives. Their arguments travel in registers.
@@ -116,8 +117,13 @@ pub enum Support {
 impl Program {
     /// # Safety
     /// The code keeps to this ABI and to these sizes, and stays in place for as long as the program may be run.
-    pub unsafe fn new(entry: Entry, globals_size: usize, largest_frame: usize) -> Program {
-        Program { entry, globals_size, largest_frame }
+    pub unsafe fn new(
+        entry: Entry,
+        globals_size: usize,
+        constant_objects: &'static [usize],
+        largest_frame: usize,
+    ) -> Program {
+        Program { entry, globals_size, constant_objects, largest_frame }
     }
 
     pub fn entry(&self) -> Entry {
@@ -126,6 +132,11 @@ impl Program {
 
     pub fn globals_size(&self) -> usize {
         self.globals_size
+    }
+
+    /// The offsets in the globals of the objects, or nulls, that the runtime releases however the program ends.
+    pub fn constant_objects(&self) -> &'static [usize] {
+        self.constant_objects
     }
 
     /// A function tests the stack limit after it has made its frame, so this many bytes have to be free

@@ -31,6 +31,15 @@ pub struct Context {
     pub rank: i64,
     /// This rank's uncounted handle for `world`.
     pub world: *mut Object,
+    /// The top of the shadow stack, or null. Only code that was compiled to keep one pushes frames.
+    pub roots: *const RootFrame,
+}
+
+/// A frame of the shadow stack. `length` pointers follow it: each is a reference that the function owns, or null.
+#[repr(C)]
+pub struct RootFrame {
+    pub parent: *const RootFrame,
+    pub length: usize,
 }
 
 impl Site {

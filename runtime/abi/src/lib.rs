@@ -14,7 +14,7 @@ mod types;
 pub use call::{Hooks, Passing, Primitive, Program, Signature, Slot, Support};
 pub use check::{Arithmetic, CHECK_VALUES, Check};
 pub use codes::{ErrorCode, Op};
-pub use context::{Context, Site};
+pub use context::{Context, RootFrame, Site};
 pub use format::Format;
 pub use object::{ArrayHeader, ClosureHeader, MAX_DIMENSIONS, MAX_EXTENT, Object, UNCOUNTED, View};
 pub use types::{Field, Kind, Link, Number, Type};

@@ -113,6 +113,12 @@ impl Endpoint {
         self.transport.set_held(state.mailbox.weight());
     }
 
+    /// Lets go of the windows to which this rank has no handle or segment. A window's memory goes with the last
+    /// member that does. No rank may be running.
+    pub fn forget_unreachable_windows(&mut self) {
+        self.state.windows.forget_unreachable();
+    }
+
     /// Takes in all that has been sent, while no rank is running.
     pub(crate) fn settle(&mut self) {
         self.state.take_in(&*self.transport, true);

@@ -109,7 +109,21 @@ pub unsafe fn serve(
     body: impl for<'a> FnOnce(&'a Call<'a>) -> Result<(), Fault>,
 ) {
     // SAFETY: the caller's promise.
-    unsafe { Rank::serve(context, |rank| body(&Call { rank, frame, signature })) }
+    unsafe {
+        Rank::serve(context, |rank| {
+            body(&Call { rank, frame, signature }).inspect_err(|_| drop_inouts(frame, signature))
+        })
+    }
+}
+
+/// # Safety
+/// Each `inout` slot of the frame holds a value, which compiled code will not read back.
+#[cold]
+unsafe fn drop_inouts(frame: *mut u8, signature: &Signature) {
+    for slot in signature.parameters.iter().filter(|slot| slot.passing == Passing::Inout) {
+        // SAFETY: the caller's promise.
+        drop(unsafe { Value::move_from(slot.ty, frame.add(slot.offset)) });
+    }
 }
 
 impl Call<'_> {

@@ -7,11 +7,11 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use spmd_abi::{Context, Program, Site};
+use spmd_abi::{Context, Object, Program, RootFrame, Site};
 use spmd_comm::observer::Event;
 use spmd_comm::{Caller, Communicator, Endpoint};
 use spmd_sched::Fiber;
-use spmd_value::Handle;
+use spmd_value::{Handle, raw};
 
 use crate::world::Surroundings;
 use crate::{Exit, Fault, Position, RankState};
@@ -34,6 +34,8 @@ pub struct Rank {
     world: ManuallyDrop<Handle<Communicator>>,
     alone: OnceCell<Handle<Communicator>>,
     pub(crate) globals: Vec<u64>,
+    /// The references that the rank's frames owned when it failed.
+    abandoned: Cell<Vec<*mut Object>>,
 }
 
 impl Rank {
@@ -153,6 +155,7 @@ impl Rank {
             globals: ptr::null_mut(),
             rank: index as i64,
             world: world.as_raw(),
+            roots: ptr::null(),
         };
         Rank {
             context: UnsafeCell::new(context),
@@ -166,6 +169,7 @@ impl Rank {
             world,
             alone: OnceCell::new(),
             globals: Vec::new(),
+            abandoned: Cell::default(),
         }
     }
 
@@ -177,6 +181,7 @@ impl Rank {
     pub(crate) fn prepare(&mut self, program: &Program) {
         self.globals.resize(self.globals.len().max(program.globals_size().div_ceil(8)), 0);
         self.context.get_mut().globals = self.globals.as_mut_ptr().cast();
+        self.context.get_mut().roots = ptr::null();
         self.on_worker_stack.set(false);
         self.endpoint.get_mut().begin_program();
     }
@@ -188,9 +193,26 @@ impl Rank {
         self.note(|| Event::Started);
         // SAFETY: the caller's promise. The pointer is to the whole rank, as `serve` needs.
         unsafe { program.entry()(ptr::from_ref(self).cast_mut().cast()) };
+        // SAFETY: the program has ended.
+        unsafe { self.release_leftovers(program) };
         self.state.set(RankState::Finished);
         self.note(|| Event::Exited);
         self.communicate(|caller| caller.linger());
+    }
+
+    /// Releases the program's constants, and what the rank's frames owned if it failed.
+    ///
+    /// # Safety
+    /// The rank has been prepared for this program, and no longer runs it.
+    pub(crate) unsafe fn release_leftovers(&self, program: &Program) {
+        let constants = program.constant_objects().iter().map(|&offset| {
+            // SAFETY: the program has said that an object or null lies there.
+            unsafe { self.context().globals.add(offset).cast::<*mut Object>().replace(ptr::null_mut()) }
+        });
+        for object in constants.chain(self.abandoned.take()).filter(|object| !object.is_null()) {
+            // SAFETY: each is a reference that nothing else will drop.
+            unsafe { raw::release(object) }
+        }
     }
 
     /// Any thread may use it.
@@ -216,9 +238,24 @@ impl Rank {
             Fault::Exit(exit) if **exit == Exit::ClosedPipe => fiber.halt(),
             _ => fiber.wind_down(),
         }
+        // They are released only after the census, which has to see the requests and communicators among them.
+        self.abandoned.set(self.roots());
         self.state.set(RankState::Failed(self.position(), Box::new(fault)));
         // SAFETY: the caller's promise.
         unsafe { fiber.exit() }
+    }
+
+    fn roots(&self) -> Vec<*mut Object> {
+        let (mut roots, mut frame) = (Vec::new(), self.context().roots);
+        while !frame.is_null() {
+            // SAFETY: the frames of the shadow stack lie on this fiber's stack, each with its slots after it.
+            unsafe {
+                let RootFrame { parent, length } = frame.read();
+                roots.extend_from_slice(std::slice::from_raw_parts(frame.add(1).cast(), length));
+                frame = parent;
+            }
+        }
+        roots
     }
 
     fn position(&self) -> Position {

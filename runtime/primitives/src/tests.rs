@@ -22,7 +22,7 @@ macro_rules! program {
             }
         }
         // SAFETY: the entry only calls hooks and primitives, and has no globals.
-        unsafe { Program::new(entry, 0, 0) }
+        unsafe { Program::new(entry, 0, &[], 0) }
     }};
 }
 

@@ -162,10 +162,18 @@ impl World {
                 spmd_files::discard_drafts();
                 self.ranks.iter_mut().for_each(|rank| rank.endpoint.get_mut().recover());
                 // SAFETY: every fiber has ended.
-                unsafe { self.threads.recover() };
+                unsafe {
+                    self.threads.recover();
+                    self.ranks.iter().for_each(|rank| rank.release_leftovers(&program));
+                }
                 failure
             }
         }
+    }
+
+    /// Frees each window that no program can reach any more. It takes no collective, since no rank is running.
+    pub fn free_unreachable_windows(&mut self) {
+        self.ranks.iter_mut().for_each(|rank| rank.endpoint.get_mut().forget_unreachable_windows());
     }
 
     /// The messages and requests that are in flight between programs.

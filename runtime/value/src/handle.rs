@@ -60,6 +60,11 @@ impl<T: Send + Sync + 'static> Handle<T> {
         self.0.pointer().as_ptr()
     }
 
+    /// Whether nothing else holds the object.
+    pub fn is_unique(&self) -> bool {
+        self.0.is_unique()
+    }
+
     /// Whether both name one object.
     pub fn is(&self, other: &Handle<T>) -> bool {
         self.as_raw() == other.as_raw()

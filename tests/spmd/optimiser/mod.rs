@@ -6,7 +6,9 @@ mod limits;
 mod order;
 mod shapes;
 
-use crate::harness::spmd;
+use std::fs::File;
+
+use crate::harness::{Folder, Outcome, spmd};
 
 /// `SPMD_TEST_SEEDS=1000..9000` tries other programs.
 fn seeds() -> std::ops::Range<u64> {
@@ -34,6 +36,19 @@ fn generated_programs_print_and_fail_alike_with_the_passes_off() {
         statuses[plain.status as usize] += 1;
     }
     assert!(statuses.iter().all(|&count| count > 0), "runs that succeed and runs that fail: {statuses:?}");
+}
+
+/// A build with debug assertions checks at `:ranks` that no object is left.
+#[test]
+fn generated_programs_run_alike_at_the_prompt_and_leave_nothing_behind() {
+    for seed in seeds().step_by(3) {
+        let source = generator::program(seed);
+        let folder = Folder::new().with("main.spmd", &source).with("entries", ":load main.spmd\n:ranks 1\n");
+        let whole = folder.spmd(&["run", "-n", "1", "--label", "--no-optimise", "main.spmd"]);
+        let entries = File::open(folder.path("entries")).unwrap();
+        let loaded = Outcome::of(folder.command(&["repl", "-n", "1"]).stdin(entries));
+        assert!(loaded.stdout.starts_with(&whole.stdout), "{source}\nseed {seed}\n{}", loaded.stderr);
+    }
 }
 
 #[test]

@@ -40,7 +40,7 @@ fn an_exhausted_search_has_seen_every_outcome() {
     let folder = Folder::new().with("main.spmd", INTERPRETER);
     let analysis = spmd_driver::analyse(&folder.path("main.spmd"), &Overlay::default(), Default::default());
     let program = analysis.runnable().unwrap_or_else(|| panic!("{:?}", analysis.diagnostics));
-    let settings = spmd_ir::Options { ranks: RANKS, optimises: true, finds_races: true };
+    let settings = spmd_ir::Options { finds_races: true, ..spmd_driver::compile_options(RANKS) };
     let mut compiler = Compiler::new().unwrap();
     let code = compiler.compile(program, Entry { function: program.main }, settings, |_| ()).unwrap();
     let mut varied = 0;

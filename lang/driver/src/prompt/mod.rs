@@ -59,6 +59,11 @@ impl Prompt {
         self.compiler.restart()?;
         (self.ranks, self.entries) = (options.ranks, Entries::new());
         self.store = Store::new(options);
+        debug_assert_eq!(
+            spmd_value::live_objects(),
+            Some(0),
+            "entries leave nothing behind, even if they fail"
+        );
         Ok(())
     }
 
@@ -146,7 +151,7 @@ impl Prompt {
     ) -> Result<Answer, Failure> {
         let step = self.store.plan(entry, self.entries.program(), &mut self.compiler);
         let step = step.inspect_err(|_| self.entries.undo())?;
-        let options = spmd_ir::Options { ranks: self.ranks, optimises: true, finds_races: false };
+        let options = spmd_ir::Options { keeps_roots: true, ..crate::compile_options(self.ranks) };
         let code = self.compiler.compile_step(self.entries.program(), step.clone(), options);
         let compiling = began.elapsed();
         let outcome = code.map(|code| self.store.run(code));

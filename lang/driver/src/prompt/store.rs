@@ -90,6 +90,7 @@ impl Store {
             release(&mut self.world, &slot);
             compiler.ir.free(slot);
         }
+        self.world.free_unreachable_windows();
     }
 }
 

@@ -6,24 +6,21 @@ use spmd_check::tree::{ConstantId, FunctionId, Instance};
 use super::emit::{Passed, operands};
 use super::{Leaves, Lowered, Lowerer};
 use crate::program::{Leaf, Statement};
-use crate::value::{Cell, Class, Value};
+use crate::value::{Cell, Value};
 use crate::{Entry, Slot, Step};
 
 impl Lowerer<'_, '_> {
-    /// Sets the constants, runs the program's statements, and releases the constants.
+    /// Sets the constants, and runs the program's statements.
     pub(super) fn entry_body(&mut self, entry: &Entry) -> Lowered {
         self.function.name = "entry".into();
-        let mut held = Vec::new();
         for &constant in &self.unit.tree.initialisation {
             if !self.unit.folded.contains_key(&constant) {
-                held.extend(self.set_constant(constant)?);
+                let objects =
+                    self.set_constant(constant)?.into_iter().filter(|leaf| leaf.cell == Cell::Object);
+                self.unit.constant_objects.extend(objects.map(|leaf| leaf.offset as usize));
             }
         }
         self.invoke(plain(entry.function), Vec::new(), Site::INHERITED)?;
-        for leaf in held.into_iter().filter(|leaf| leaf.cell == Cell::Object) {
-            let dropped = self.function.variable(Class::Object);
-            self.emit(Statement::TakeGlobal(dropped, leaf));
-        }
         Ok(Vec::new())
     }
 

@@ -22,6 +22,7 @@ pub struct Unit<'p> {
     pub primitives: Vec<Primitive>,
     /// The constants whose values the optimiser has worked out.
     pub folded: FxHashMap<ConstantId, Leaves>,
+    pub constant_objects: Vec<usize>,
     /// The first limit that the program passed.
     pub refusal: Option<Diagnostic>,
     /// The top-level statements, test or entry, which no chain of calls names.
@@ -62,6 +63,7 @@ impl<'p> Unit<'p> {
             statics: Vec::new(),
             primitives: Vec::new(),
             folded: FxHashMap::default(),
+            constant_objects: Vec::new(),
             refusal: None,
             outermost: tree.main,
             expressions: 0,

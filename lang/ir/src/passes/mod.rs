@@ -49,10 +49,10 @@ pub fn run<'p>(unit: Unit<'p>, entry: Job<'p>, constants: &[ConstantId]) -> Resu
     if unit.options.optimises {
         functions.iter_mut().for_each(|(_, function)| {
             sink::run(function, &unit.primitives);
-            loops::run(function, &unit.statics, unit.compiler.has_kernels);
+            loops::run(function, &unit.statics, unit.options.has_kernels);
         });
     }
-    ownership::run(&mut functions);
+    ownership::run(&mut functions, unit.options.keeps_roots);
     if unit.options.optimises {
         split::run(&mut functions, FunctionId(unit.function_count() as u32));
     }
@@ -60,7 +60,8 @@ pub fn run<'p>(unit: Unit<'p>, entry: Job<'p>, constants: &[ConstantId]) -> Resu
         functions.iter().for_each(|(_, function)| verify::function(function));
     }
     let globals_size = unit.compiler.globals.size;
-    Ok(Program { functions, entry, statics: unit.statics, primitives: unit.primitives, globals_size })
+    let Unit { statics, primitives, constant_objects, .. } = unit;
+    Ok(Program { functions, entry, statics, primitives, globals_size, constant_objects })
 }
 
 /// Simplifies a function, and removes what that leaves unused.

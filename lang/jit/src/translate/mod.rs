@@ -4,6 +4,7 @@ mod call;
 mod control;
 mod kernel;
 mod memory;
+mod roots;
 mod value;
 mod variables;
 
@@ -84,12 +85,16 @@ pub fn function(
     for (&(var, _), value) in function.parameters.iter().zip(parameters) {
         this.variables.set(var, value);
     }
+    // The owned parameters are rooted before the first poll can end the rank.
+    let rooting = body.iter().take_while(|statement| matches!(statement, Statement::Root(..))).count();
+    this.push_roots();
+    this.body(&mut body[..rooting]);
     // A function that calls no compiled code adds one frame at most, for which the runtime leaves room.
     let calls = |statement: &Statement| matches!(statement, Statement::Call(call) if !matches!(call.callee, Callee::Primitive(_) | Callee::Announcement(_)));
     if visit::any(&body, &calls) {
         this.poll(function.site, true);
     }
-    this.body(&mut body);
+    this.body(&mut body[rooting..]);
     (this.b.func, this.b.assembled)
 }
 
@@ -140,11 +145,7 @@ impl Translator<'_> {
                 let globals = self.globals();
                 self.store_leaf(globals, *leaf, *value);
             }
-            Statement::TakeGlobal(var, leaf) => {
-                let globals = self.globals();
-                let object = self.load_leaf(globals, *leaf);
-                self.variables.set(*var, object);
-            }
+            Statement::Root(slot, object) => self.root(*slot, *object),
             Statement::Call(call) => self.call(call),
             Statement::Kernel(kernel) => self.kernel(kernel),
             Statement::Poll(site) => self.poll(*site, false),
@@ -160,6 +161,7 @@ impl Translator<'_> {
             Statement::Return(values) => {
                 let all = values.iter().copied().chain(inouts(self.function).map(Operand::Var));
                 let values: Vec<ir::Value> = all.map(|value| self.operand(value)).collect();
+                self.pop_roots();
                 ins!(self.b, return_(&values));
             }
             Statement::Unreachable => self.b.unreachable(),

@@ -37,6 +37,7 @@ pub struct Window {
 pub(crate) struct Windows(FxHashMap<Context, Open>);
 
 struct Open {
+    window: Handle<Window>,
     memory: Arc<dyn Memory>,
     epochs: Epochs,
     /// Those that the program has been given, by rank.
@@ -72,7 +73,12 @@ impl Caller<'_> {
         let memory = self.with_waiter(|waiter| transport.allocate(waiter, layout, initial))?;
         self.agree(&own, signature)?;
         let window = Handle::new(Window { comm: own, shapes, element_size: initial.element().size, shared });
-        let open = Open { memory, epochs: Epochs::default(), segments: FxHashMap::default() };
+        let open = Open {
+            window: window.clone(),
+            memory,
+            epochs: Epochs::default(),
+            segments: FxHashMap::default(),
+        };
         self.state.windows.0.insert(window.comm.context, open);
         Ok(window)
     }
@@ -124,6 +130,10 @@ impl Window {
 }
 
 impl Windows {
+    pub fn forget_unreachable(&mut self) {
+        self.0.retain(|_, open| !(open.window.is_unique() && open.segments.values().all(Handle::is_unique)));
+    }
+
     pub fn close_epochs(&mut self) {
         self.0.values_mut().for_each(|open| open.epochs = Epochs::default());
     }

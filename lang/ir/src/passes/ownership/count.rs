@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use spmd_abi::Passing;
 
 use super::borrow::Borrows;
+use super::roots;
 use crate::program::{Function, Label, Statement};
 use crate::value::{Class, Value, Var};
 use crate::visit::{self, Use};
@@ -19,6 +20,7 @@ const FEW_OWNERS: usize = 8;
 struct Counter<'a> {
     classes: &'a [Class],
     borrows: &'a Borrows,
+    keeps_roots: bool,
     /// The `inout` parameters that hold objects, which every return hands back.
     returned: Vec<Var>,
     /// What is live after each enclosing block.
@@ -35,28 +37,36 @@ struct Demands {
     kept: SmallVec<[Var; 4]>,
 }
 
-pub fn run(function: &mut Function, borrows: &Borrows) {
+pub fn run(function: &mut Function, borrows: &Borrows, keeps_roots: bool) {
     let objects =
         function.parameters.iter().filter(|(var, _)| function.variables[var.index()] == Class::Object);
     let returned =
         objects.clone().filter(|(_, passing)| *passing == Passing::Inout).map(|&(var, _)| var).collect();
     let owned = objects.filter(|(_, passing)| *passing != Passing::Borrowed).map(|&(var, _)| var).collect();
-    let mut counter =
-        Counter { classes: &function.variables, borrows, returned, targets: FxHashMap::default() };
+    let mut counter = Counter {
+        classes: &function.variables,
+        borrows,
+        keeps_roots,
+        returned,
+        targets: FxHashMap::default(),
+    };
     let mut live = Live::new();
     counter.body(&mut function.body, &mut live);
-    release_on_entry(&mut function.body, &owned, &live);
-}
-
-/// Releases what is live on the way into a body but not needed by it. A body that ends the run need not bother.
-fn release_on_entry(body: &mut Vec<Statement>, held: &Live, needed: &Live) {
-    let escapes = |statement: &Statement| matches!(statement, Statement::Break(_) | Statement::Return(_));
-    if !matches!(body.last(), Some(Statement::Unreachable)) || visit::any(body, &escapes) {
-        body.splice(..0, held.difference(needed).map(|&var| Statement::Release(var)));
-    }
+    counter.release_on_entry(&mut function.body, &owned, &live);
 }
 
 impl Counter<'_> {
+    /// Releases what is live on the way into a body but not needed by it. A body that ends the process need not.
+    fn release_on_entry(&self, body: &mut Vec<Statement>, held: &Live, needed: &Live) {
+        let escapes = |statement: &Statement| matches!(statement, Statement::Break(_) | Statement::Return(_));
+        if self.keeps_roots
+            || !matches!(body.last(), Some(Statement::Unreachable))
+            || visit::any(body, &escapes)
+        {
+            body.splice(..0, held.difference(needed).map(|&var| Statement::Release(var)));
+        }
+    }
+
     /// Turns what is live after the body into what is live before it.
     fn body(&mut self, body: &mut Vec<Statement>, live: &mut Live) {
         let mut reversed = Vec::with_capacity(body.len());
@@ -68,8 +78,8 @@ impl Counter<'_> {
                     self.body(then, live);
                     self.body(otherwise, &mut other_live);
                     let either = &*live | &other_live;
-                    release_on_entry(then, &either, live);
-                    release_on_entry(otherwise, &either, &other_live);
+                    self.release_on_entry(then, &either, live);
+                    self.release_on_entry(otherwise, &either, &other_live);
                     *live = either;
                 }
                 Statement::Block(label, inner) => {
@@ -86,7 +96,7 @@ impl Counter<'_> {
                     for inner in statement.bodies_mut() {
                         let mut inner_live = live.clone();
                         self.body(inner, &mut inner_live);
-                        release_on_entry(inner, live, &inner_live);
+                        self.release_on_entry(inner, live, &inner_live);
                     }
                 }
                 Statement::Break(label) => live.clone_from(&self.targets[label]),
@@ -132,14 +142,19 @@ impl Counter<'_> {
         let mut released: Live = defined.iter().copied().filter(|var| !live.remove(var)).collect();
         released.extend(needed.iter().filter(|&&var| live.insert(var)));
         // An owner that is not needed again moves into one of the places that keep it.
-        let retained: Vec<Var> =
-            kept.into_iter().filter(|&var| !self.is_owner(var) || !live.insert(var)).collect();
+        let (retained, moved): (Vec<Var>, Vec<Var>) =
+            kept.into_iter().partition(|&var| !self.is_owner(var) || !live.insert(var));
         if let Statement::Return(_) = statement {
             // Nothing runs after a return, and all that it hands out has its own reference by then.
             reversed.push(statement);
             reversed.extend(released.into_iter().map(Statement::Release));
         } else {
             reversed.extend(released.into_iter().map(Statement::Release));
+            let (before, after) = match self.keeps_roots {
+                true => roots::around(&statement, &moved, &defined, self.classes),
+                false => Default::default(),
+            };
+            reversed.extend(after);
             if let Statement::Let(var, value) = statement
                 && self.is_owner(var)
                 && !matches!(value, Value::Copy(_) | Value::Present(_))
@@ -147,6 +162,7 @@ impl Counter<'_> {
                 reversed.push(Statement::Retain(var.into()));
             }
             reversed.push(statement);
+            reversed.extend(before.into_iter().rev());
         }
         reversed.extend(retained.into_iter().map(|var| Statement::Retain(var.into())));
     }

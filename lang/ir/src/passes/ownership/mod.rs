@@ -7,6 +7,7 @@
 
 mod borrow;
 mod count;
+mod roots;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_abi::Passing;
@@ -16,7 +17,7 @@ use crate::value::{Class, Value, Var};
 use crate::visit::{self, Use};
 
 /// The functions come with callees before their callers.
-pub fn run(functions: &mut [(FunctionId, Function)]) {
+pub fn run(functions: &mut [(FunctionId, Function)], keeps_roots: bool) {
     let mut modes: FxHashMap<FunctionId, Vec<Passing>> = FxHashMap::default();
     for (id, function) in functions.iter_mut() {
         pass_as_callees_ask(function, &modes);
@@ -28,7 +29,10 @@ pub fn run(functions: &mut [(FunctionId, Function)]) {
         pass_as_callees_ask(function, &modes);
         separate_aliased_arguments(function);
         let borrows = borrow::find(function);
-        count::run(function, &borrows);
+        count::run(function, &borrows, keeps_roots);
+        if keeps_roots {
+            roots::finish(function);
+        }
     }
 }
 

@@ -144,7 +144,6 @@ impl Simplifier<'_> {
                 Use::Replace => self.known.hold(var, None),
                 _ => {}
             }),
-            Statement::TakeGlobal(var, _) => self.known.hold(*var, None),
             Statement::Break(label) => drop(self.left.insert(*label)),
             _ => {}
         }
