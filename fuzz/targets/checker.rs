@@ -26,7 +26,7 @@ static LIBRARY: LazyLock<Vec<Module>> = LazyLock::new(|| {
 });
 
 static DECLARED: LazyLock<Prelude> = LazyLock::new(|| {
-    Prelude::new(&LIBRARY[..PRELUDE.len()], Options { warnings: true, index: true, all_bodies: false })
+    Prelude::new(&LIBRARY[..PRELUDE.len()], Options { warnings: true, index: true, ..Options::default() })
 });
 
 static ONLY_VALID: LazyLock<bool> = LazyLock::new(|| std::env::var_os("SPMD_FUZZ_VALID").is_some());

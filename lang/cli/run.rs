@@ -88,7 +88,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> ExitCode {
     crate::allocator::prepare_report(arguments.reporter);
     let (file, _) = arguments.program.split_first().expect("clap requires a file");
-    let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), Options::default());
+    let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), Options::RUN);
     arguments.reporter.report(&analysis.sources, &analysis.diagnostics);
     let Some(program) = analysis.runnable() else { return status::REFUSED.into() };
     let status = arguments.execute(program, &analysis.sources).unwrap_or_else(|refusal| {

@@ -52,6 +52,19 @@ fn words_in_the_wrong_place_are_pointed_out() {
 }
 
 #[test]
+fn run_warns_as_check_does_but_not_of_unused_variables() {
+    let source = "let spare = 1\nprint(\"ran\")\nreturn\nprint(\"late\")";
+    for (command, stdout, codes) in
+        [("check", "", &["unused", "unreachable"][..]), ("run", "ran\n", &["unreachable"])]
+    {
+        let ranks: &[&str] = if command == "run" { &["-n", "1"] } else { &[] };
+        let outcome = spmd(&[&[command, "--error-format", "json"], ranks].concat(), source);
+        assert_eq!((outcome.status, outcome.stdout.as_str()), (0, stdout));
+        assert_eq!(outcome.reports().iter().map(|report| report["code"].clone()).collect::<Vec<_>>(), codes);
+    }
+}
+
+#[test]
 fn json_counts_lines_and_characters_from_one() {
     let outcome = spmd(&["run", "--error-format", "json"], "\u{feff}print(1)\r\nlet é = true && false\r\n");
     let wanted = json!({

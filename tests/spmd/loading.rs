@@ -21,6 +21,10 @@ fn a_file_that_cannot_be_read_says_why() {
         .with("wide.spmd", b"\xff\xfe1\0")
         .with("unmarked.spmd", b"1\0+\x002\0")
         .with("a.out", [&b"\x7fELF"[..], &[0; 12]].concat())
+        .with("wider.spmd", b"\xff\xfe\0\x001\0\0\0")
+        .with("a.gz", b"\x1f\x8b\x08\x08 and then bytes that happen to be letters, of which there are many")
+        .with("a.mp3", b"\xff\xfe\x90\x44\x03\0\xd2\xc1")
+        .with("a.i16", b"\x01\0\x02\0\x03\0")
         .with("latin.spmd", b"print(1)\n# caf\xe9\n")
         .with("huge.spmd", vec![b'\n'; spmd_syntax::MAX_SOURCE + 1]);
     for (file, wanted) in [
@@ -29,6 +33,10 @@ fn a_file_that_cannot_be_read_says_why() {
         ("wide.spmd", "syntax `wide.spmd` is UTF-16 text, and a source file has to be UTF-8"),
         ("unmarked.spmd", "syntax `unmarked.spmd` is UTF-16 text, and a source file has to be UTF-8"),
         ("a.out", "syntax `a.out` is a binary file, not text"),
+        ("wider.spmd", "syntax `wider.spmd` is UTF-32 text, and a source file has to be UTF-8"),
+        ("a.gz", "syntax `a.gz` is a binary file, not text"),
+        ("a.mp3", "syntax `a.mp3` is a binary file, not text"),
+        ("a.i16", "syntax `a.i16` is a binary file, not text"),
         ("latin.spmd", "syntax `latin.spmd` is not UTF-8 text: line 2 holds the byte 0xE9"),
         ("huge.spmd", "syntax `huge.spmd` is larger than 8 MiB, the limit for a source file"),
     ] {

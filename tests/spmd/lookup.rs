@@ -48,7 +48,8 @@ fn every_name_keyword_and_error_code_has_its_text() {
                 assert!(topic.text.contains("```"), "{} has no example", topic.title);
             }
         }
-        let static_codes = ["syntax", "name", "type", "mutability", "unused", "unreachable", "timeout"];
+        let static_codes =
+            ["syntax", "name", "type", "mutability", "unused", "unreachable", "habit", "timeout"];
         for code in ErrorCode::ALL.iter().map(|code| code.name()).chain(static_codes) {
             let text = &manual.find(code).unwrap()[0].text;
             assert!(text.contains("Wrong:\n```spmd") && text.contains("Right:\n```spmd\n"), "{code}");

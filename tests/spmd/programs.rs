@@ -70,6 +70,7 @@ impl Case {
 
     fn check_failure(&self, codes: &str, outcome: &Outcome, context: &str) {
         let mut reports = outcome.reports();
+        reports.retain(|report| report["severity"] == "error");
         reports.retain(|report| codes.split('|').any(|code| report["code"] == code));
         let first = reports.first().unwrap_or_else(|| panic!("no {codes} report from {context}"));
         let is_static = COMPILE_CODES.iter().any(|&code| first["code"] == code);

@@ -30,5 +30,9 @@ reports! {
     half_typed_lines: "let a = world.\nlet b = 1 +\nlet c\nprint(max(1, \nprint(1 2)",
     declarations: "fn f(x) -> int { 1 }\nif true {\n    fn g() {}\n}\nlet with = 1\nlet t: int[3] = [1, 2, 3]\nprint(max(a = 1, 2))",
     comprehensions: "let a = [i for i in 0..2, j in 0..2 if i < j]\nlet b = [i for i in 0..2 for j in 0..2]\nlet c = [1..]",
+    continued_lines: "fn f(x: float) -> float {\n    return 3 * x * x\n        - 2 * x\n}\nfn g(x: float) -> float {\n    x * x\n    - 1\n}\nlet row = [[1]]\n    [0]\nprint(f(1), g(1), row)",
+    pasted_c: "#include <mpi.h>\nint main(int argc, char **argv) {\n    MPI_Init(&argc, &argv);\n    return 0;\n}",
+    pasted_python: "from mpi4py import MPI\ncomm = MPI.COMM_WORLD\nif comm.Get_rank() == 0:\n    print('root')",
+    half_translated_c: "#include <mpi.h>\nlet n = 4;\nint i = n;",
     library_only_forms: "@collective\nfn f(values: ...str) {}\nhandle File\nget fn now() -> int { 1 }",
 }

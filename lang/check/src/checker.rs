@@ -1,5 +1,6 @@
 //! Takes modules through the stages of checking, and visits only the library bodies that they reach.
 
+use rustc_hash::FxHashMap;
 use spmd_syntax::{Diagnostic, Span, ast};
 
 use crate::body::Body;
@@ -28,6 +29,8 @@ pub(crate) struct Output {
     pub uses: Vec<(FunctionId, Vec<Use>)>,
     /// The constants checked since then. The user's are in the order in which they are set.
     pub constants: Vec<ConstantId>,
+    /// For a constant that is a float only because of a `/` of integers, that division.
+    pub quotients: FxHashMap<ConstantId, Span>,
 }
 
 impl Checker {
@@ -49,6 +52,7 @@ impl Checker {
             claimed: Vec::new(),
             queue: Vec::new(),
             uses: Vec::new(),
+            quotients: FxHashMap::default(),
             constants: Vec::new(),
         };
         output.program.main = output.add_function("main", Span::default(), false);
@@ -103,7 +107,7 @@ impl Checker {
         self.warn_of_idle_main(module);
     }
 
-    /// It is said even before a run, which would otherwise do nothing without a word.
+    /// It is said even without [`Options::warnings`], since a run would otherwise do nothing without a word.
     fn warn_of_idle_main(&mut self, module: &Module) {
         let main = module.ast.items().find_map(|item| match &item.kind {
             ast::ItemKind::Function(function) if function.name.text == "main" => Some(function.name.span),

@@ -126,6 +126,16 @@ pub(crate) fn brief(expr: &ast::Expr) -> String {
     }
 }
 
+pub(crate) fn pattern_text(pattern: &ast::Pattern) -> String {
+    let list = |parts: &[ast::Pattern]| parts.iter().map(pattern_text).collect::<Vec<_>>().join(", ");
+    match &pattern.kind {
+        ast::PatternKind::Name(name) => name.clone(),
+        ast::PatternKind::Ignore | ast::PatternKind::Error => "_".into(),
+        ast::PatternKind::Tuple(parts) => format!("({})", list(parts)),
+        ast::PatternKind::Array(items) => format!("[{}]", list(items)),
+    }
+}
+
 fn generics_text(generics: &[Generic]) -> String {
     let texts: Vec<_> = generics.iter().map(generic_text).collect();
     if texts.is_empty() { String::new() } else { format!("<{}>", texts.join(", ")) }

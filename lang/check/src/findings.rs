@@ -5,7 +5,7 @@ use spmd_syntax::{Diagnostic, FileId, Span};
 
 use crate::Options;
 use crate::index::{Records, Symbol};
-use crate::wording;
+use crate::spelling;
 
 /// A suggestion compares a name with all others in scope, so making one for every error would be quadratic.
 const MAX_SUGGESTIONS: usize = 100;
@@ -72,7 +72,11 @@ impl Findings {
         if diagnostic.help.is_some() || !self.may_suggest() {
             return diagnostic;
         }
-        match wording::nearest(name, candidates) {
+        let candidates: Vec<_> = candidates.into_iter().collect();
+        if let Some((twin, help)) = spelling::twin(name, &candidates) {
+            return diagnostic.help(help).fix(span, twin);
+        }
+        match spelling::nearest(name, &candidates) {
             Some(nearest) => diagnostic.help(format!("did you mean `{nearest}`?")).fix(span, nearest),
             None => diagnostic,
         }

@@ -1,6 +1,6 @@
 //! What to write in place of a name from MPI, mpi4py, NumPy, Python or C.
 
-use spmd_syntax::{Diagnostic, Span};
+use spmd_syntax::{Diagnostic, Span, ast};
 
 use crate::index::Symbol;
 use crate::items::{Items, Namespace, ScopeId, Signature, is_hidden};
@@ -21,20 +21,19 @@ const VALUES: Table = &[
     (&["False", "FALSE"], "false"),
     (&["None", "null", "NULL", "nil", "nullptr", "MPI_PROC_NULL", "MPI_COMM_NULL"], "none"),
     (&["println", "puts", "echo"], "print"),
-    (&["exit", "quit"], "abort"),
     (&["panic", "raise"], "fail"),
     (&["fabs"], "abs"),
     (&["fmin"], "min"),
     (&["fmax"], "max"),
+    (&["arctan2"], "atan2"),
     (&["ln"], "log"),
     (&["isnan"], "is_nan"),
     (&["M_PI"], "PI"),
     (&["INFINITY"], "INF"),
-    (&["rand"], "random"),
-    (&["atoi"], "int"),
-    (&["atof", "double"], "float"),
-    (&["argv"], "args"),
-    (&["full"], "fill"),
+    (&["atoi", "int64"], "int"),
+    (&["atof", "double", "float64"], "float"),
+    (&["int32"], "i32"),
+    (&["float32"], "f32"),
     (&["dict", "HashMap"], "Map"),
     (&["this"], "self"),
     (&["comm", "MPI_COMM_WORLD"], "world"),
@@ -48,11 +47,18 @@ const IDIOMS: Table = &[
     (&["format", "sprintf"], "a string inserts what stands in braces: `\"x is {x:.2f}\"`"),
     (&["pow"], "write `x ** y`"),
     (&["atan", "arctan"], "write `atan2(x, 1)`"),
-    (&["asin", "arcsin"], "write `atan2(x, sqrt(1 - x * x))`"),
-    (&["acos", "arccos"], "write `atan2(sqrt(1 - x * x), x)`"),
-    (&["log10"], "write `log(x) / log(10)`"),
+    (&["asin", "arcsin"], "write `atan2(x, sqrt((1 - x) * (1 + x)))`"),
+    (&["acos", "arccos"], "write `atan2(sqrt((1 - x) * (1 + x)), x)`"),
     (&["hypot"], "write `abs(complex(x, y))`"),
-    (&["randint", "randrange"], "write `random_int(a..b)`"),
+    (&["prod"], "multiply in a loop; `PROD` is the op that multiplies in a reduction"),
+    (&["rand"], "`random()` gives a float from 0 up to 1, and `random_int(0..n)` an integer"),
+    (&["randint", "randrange"], "write `random_int(a..b)`, which leaves out `b`, or `random_int(a..=b)`"),
+    (&["exit", "quit"], "`return` at top level ends this rank, and `abort(status)` ends every rank at once"),
+    (
+        &["argv", "argc"],
+        "`args` leaves out the program's name: `argv[1]` is `args[0]`, and `argc` is `args.len + 1`",
+    ),
+    (&["full"], "write `fill(value, n)`, with the value first"),
     (&["swap"], "write `(a, b) = (b, a)`"),
     (&["ones"], "write `fill(1.0, n)`"),
     (&["malloc", "calloc"], "make an array with `zeros(n)` or `fill(value, n)`; it frees itself"),
@@ -106,7 +112,6 @@ const MEMBERS: &[(&[&str], &[&str])] = &[
     (&["length", "size", "count"], &["len", "size"]),
     (&["index", "find"], &["index_of"]),
     (&["includes", "has", "has_key", "contains_key"], &["contains"]),
-    (&["reverse"], &["reversed"]),
     (&["step_by"], &["by"]),
     (&["strip"], &["trim"]),
     (&["splitlines"], &["lines"]),
@@ -125,6 +130,7 @@ const ARRAY_IDIOMS: Table = &[
     (&["all"], "of an array of `bool`, write `not a.contains(false)`"),
     (&["mean"], "write `a.sum() / a.len`"),
     (&["first", "last"], "write `a[0]` or `a[a.len - 1]`"),
+    (&["reverse"], "write `a = a.reversed()`"),
     (&["is_empty", "empty"], "write `a.len == 0`"),
     (&["copy", "clone"], "leave it out: an assignment is a copy"),
     (&["swap"], "write `(a[i], a[j]) = (a[j], a[i])`"),
@@ -170,6 +176,38 @@ pub(crate) fn filling_twin<'a>(items: &'a Items, name: &str) -> Option<&'a Signa
     twins.find(|twin| twin.name().strip_suffix("_into") == Some(name))
 }
 
+/// How to get the value of a library function that MPI gives a buffer to fill, which is named `buffer` here.
+pub(crate) fn without_buffer(items: &Items, id: FunctionId, buffer: &str) -> Option<String> {
+    let signature = items.signature(id);
+    let request = items.as_known(&signature.result, "Request").and_then(<[Type]>::first);
+    let value = request.unwrap_or(&signature.result);
+    let fills = signature.syntax().parameters.iter().any(|parameter| parameter.mode == ast::Mode::Inout);
+    if signature.mpi().next().is_none() || *value == Type::Unit || fills || signature.has_attribute("op") {
+        return None;
+    }
+    let keep = |source: &str| match value {
+        Type::Parameter(_) => format!("`{buffer} = {source}`"),
+        Type::Optional(_) => format!("`if let result = {source} {{ … }}`"),
+        _ => format!("`let result = {source}`"),
+    };
+    let (name, call) = (signature.name(), call_text(items, id));
+    let call = if is_on_world(items, id) {
+        format!("world.{call}")
+    } else if signature.owner().is_some() {
+        format!("….{call}")
+    } else {
+        call
+    };
+    let twin = filling_twin(items, name).map(|twin| format!("; `{}` fills a place", twin.name()));
+    Some(match request {
+        Some(_) => format!(
+            "its request gives the value: `let request = {call}`, and later {}",
+            keep("request.wait()")
+        ),
+        None => format!("it gives its value as a result: {}{}", keep(&call), twin.unwrap_or_default()),
+    })
+}
+
 /// For `MPI.name`, as mpi4py has it.
 pub(crate) fn mpi4py_name(items: &Items, name: &str) -> Option<Advice> {
     value_name(items, &format!("MPI_{name}"))
@@ -192,6 +230,7 @@ pub(crate) fn member_idiom(
     match (ty, name) {
         (Type::Array(..), "count") if has_arguments => Some("write `[x for x in a if x == wanted].len`"),
         (Type::Array(..), _) => look_up(ARRAY_IDIOMS, name),
+        (Type::Str, "count") if has_arguments => Some("write `text.split(part).len - 1`"),
         (Type::Str, "join") => Some("the array comes first: `items.join(separator)`"),
         (_, "items" | "entries") => {
             items.as_known(ty, "Map").map(|_| "loop over the map itself: `for (key, value) in m`")
@@ -244,21 +283,33 @@ fn words(name: &str) -> Vec<String> {
 
 /// How a use of a library function looks: `` `world.send(value, dest, tag)` ``.
 fn usage(items: &Items, id: FunctionId) -> String {
-    let signature = items.signature(id);
-    let syntax = signature.syntax();
-    let parameters = syntax.parameters.iter().filter(|parameter| !parameter.is_self());
-    let parameters: Vec<_> = parameters.map(|parameter| parameter.name.text.as_str()).collect();
-    let brackets = if syntax.getter { String::new() } else { format!("({})", parameters.join(", ")) };
-    let call = format!("{}{brackets}", signature.name());
-    let world = match items.lookup(ScopeId::PRELUDE, Namespace::Values, "world") {
-        Some(Symbol::Function(world)) => Some(&items.signature(world).result),
-        _ => None,
-    };
+    let (signature, call) = (items.signature(id), call_text(items, id));
     match signature.owner() {
         None => format!("`{call}`"),
-        Some(owner) if world.is_some_and(|world| items.lineage(world, &[]).any(|ty| ty == *owner)) => {
-            format!("`world.{call}`")
-        }
+        Some(_) if is_on_world(items, id) => format!("`world.{call}`"),
         Some(owner) => format!("`.{call}` on a `{}`", items.type_text(owner, &signature.generics)),
     }
+}
+
+/// `send(value, dest, tag)`, or `rank` for a getter.
+pub(crate) fn call_text(items: &Items, id: FunctionId) -> String {
+    let syntax = items.signature(id).syntax();
+    let parameters = syntax.parameters.iter().filter(|parameter| !parameter.is_self()).map(|parameter| {
+        let sign = if parameter.mode == ast::Mode::Inout { "&" } else { "" };
+        format!("{sign}{}", parameter.name.text)
+    });
+    let brackets = if syntax.getter {
+        String::new()
+    } else {
+        format!("({})", parameters.collect::<Vec<_>>().join(", "))
+    };
+    format!("{}{brackets}", syntax.name.text)
+}
+
+fn is_on_world(items: &Items, id: FunctionId) -> bool {
+    let Some(Symbol::Function(world)) = items.lookup(ScopeId::PRELUDE, Namespace::Values, "world") else {
+        return false;
+    };
+    let owner = items.signature(id).owner();
+    items.lineage(&items.signature(world).result, &[]).any(|ty| Some(&ty) == owner)
 }

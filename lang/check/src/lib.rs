@@ -20,6 +20,7 @@ mod foreign;
 mod graph;
 mod items;
 mod session;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod unify;
@@ -59,15 +60,22 @@ pub enum ModuleKind {
     User,
 }
 
-/// The default is what a run needs.
+/// The default is the least that gives a program to run.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
     /// Check the library's bodies even where the program does not reach them.
     pub all_bodies: bool,
     /// Report warnings as well as errors.
     pub warnings: bool,
+    /// Leave the warnings of unused variables out of those.
+    pub allow_unused: bool,
     /// Record what an editor asks about: references, types and scopes.
     pub index: bool,
+}
+
+impl Options {
+    /// What `spmd run` asks for. An unused variable is normal in a program that is still being written.
+    pub const RUN: Options = Options { all_bodies: false, warnings: true, allow_unused: true, index: false };
 }
 
 pub struct Checked {

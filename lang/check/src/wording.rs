@@ -21,22 +21,3 @@ pub(crate) fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     };
     if quoted.is_empty() { last } else { format!("{} and {last}", quoted.join(", ")) }
 }
-
-/// The candidate that `name` is most likely a misspelling of.
-pub(crate) fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    // Edit distance is quadratic, and nobody types a name this long.
-    if name.len() > 200 {
-        return None;
-    }
-    let lower = name.to_lowercase();
-    let length = lower.chars().count();
-    // One edit turns most short names into other short names.
-    let allowed = length / 3;
-    candidates
-        .into_iter()
-        .filter(|&candidate| candidate != name && candidate.chars().count().abs_diff(length) <= allowed)
-        .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate))
-        .filter(|&(distance, _)| distance <= allowed)
-        .min_by_key(|&(distance, candidate)| (distance, strsim::osa_distance(name, candidate), candidate))
-        .map(|(_, candidate)| candidate)
-}

@@ -82,7 +82,7 @@ fn run(arguments: &Arguments, launcher: &Launcher) -> ExitCode {
 /// Gives the job's exit status, on rank 0.
 fn take_part(arguments: &Arguments, job: &Arc<Job>) -> u8 {
     let (file, _) = arguments.program.split_first().expect("clap requires a file");
-    let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), Options::default());
+    let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), Options::RUN);
     let prepare = |program| {
         let options = spmd_runtime::Options { ranks: job.size(), ..arguments.options()? };
         Ok((arguments.compile(program, &options)?, options))

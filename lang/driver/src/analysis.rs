@@ -6,7 +6,7 @@ use std::{panic, thread};
 
 use spmd_check::tree::Program;
 use spmd_check::{Checked, Module, Options};
-use spmd_syntax::{Diagnostic, STACK_SIZE};
+use spmd_syntax::{Diagnostic, Label, STACK_SIZE};
 
 use crate::loader::{self, Loaded, Overlay};
 use crate::sources::Sources;
@@ -63,12 +63,12 @@ fn check(Loaded { sources, modules, mut diagnostics }: Loaded, options: Options)
         return Analysis { sources, modules, diagnostics, checked: None };
     }
     let mut checked = spmd_check::check(&modules, options);
-    let line = |report: &Diagnostic| {
-        report.labels.first().map(|label| (label.span.file, sources[label.span.file].line(label.span.start)))
-    };
+    let line = |label: &Label| (label.span.file, sources[label.span.file].line(label.span.start));
     // The tree of a line with a syntax error is a guess, so what the checker says of it would mislead.
-    let guessed: HashSet<_> = diagnostics.iter().filter_map(line).collect();
-    let is_sound = |report: &Diagnostic| line(report).is_none_or(|line| !guessed.contains(&line));
+    let places = diagnostics.iter().flat_map(|report| &report.labels);
+    let guessed: HashSet<_> = places.map(line).collect();
+    let is_sound =
+        |report: &Diagnostic| report.labels.first().is_none_or(|label| !guessed.contains(&line(label)));
     diagnostics.extend(checked.diagnostics.drain(..).filter(is_sound));
     diagnostics.sort_by_key(|report| report.labels.first().map(|label| (label.span.file, label.span.start)));
     Analysis { sources, modules, diagnostics, checked: Some(checked) }

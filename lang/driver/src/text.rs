@@ -45,23 +45,57 @@ pub fn read_from(input: impl Read, path: &Path) -> Result<FileText, Box<Diagnost
         let help = "keep data in a file of its own, and read it with `std.io`";
         return Err(Diagnostic::error("syntax", message).help(help).into());
     }
-    // A stray zero is reported where it stands. The UTF-16 of Latin letters has one in every other byte, and no runs.
-    let is_wide = bytes.iter().filter(|&&byte| byte == 0).count() > 1 + bytes.len() / 16;
-    if is_wide && bytes.windows(8).any(|run| run == [0; 8]) {
-        let message = format!("`{name}` is a binary file, not text");
-        return Err(Diagnostic::error("syntax", message).help("name the program's `.spmd` file").into());
-    }
     let wrong_encoding = |message| {
         Box::new(Diagnostic::error("syntax", message).help("save the file again, with UTF-8 as its encoding"))
     };
-    if is_wide || matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
-        return Err(wrong_encoding(format!("`{name}` is UTF-16 text, and a source file has to be UTF-8")));
+    let binary = || {
+        let message = format!("`{name}` is a binary file, not text");
+        Box::new(Diagnostic::error("syntax", message).help("name the program's `.spmd` file"))
+    };
+    let controls = bytes.iter().filter(|&&byte| is_control(byte.into())).count();
+    // A stray control character is reported where it stands.
+    let has_many_controls = controls > 1 + bytes.len() / 16;
+    let (bytes, valid) = match String::from_utf8(bytes) {
+        Ok(text) if !has_many_controls => return Ok(FileText::new(text)),
+        Ok(text) => (text.into_bytes(), None),
+        Err(error) => {
+            let valid = error.utf8_error().valid_up_to();
+            (error.into_bytes(), Some(valid))
+        }
+    };
+    if let Some(encoding) = wide_encoding(&bytes) {
+        return Err(wrong_encoding(format!(
+            "`{name}` is {encoding} text, and a source file has to be UTF-8"
+        )));
     }
-    String::from_utf8(bytes).map(FileText::new).map_err(|error| {
-        let (valid, rest) = error.as_bytes().split_at(error.utf8_error().valid_up_to());
-        let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
-        wrong_encoding(format!("`{name}` is not UTF-8 text: line {line} holds the byte 0x{:02X}", rest[0]))
-    })
+    let Some(valid) = valid.filter(|_| controls == 0 && bytes.iter().any(u8::is_ascii)) else {
+        return Err(binary());
+    };
+    let line = bytes[..valid].iter().filter(|&&byte| byte == b'\n').count() + 1;
+    Err(wrong_encoding(format!(
+        "`{name}` is not UTF-8 text: line {line} holds the byte 0x{:02X}",
+        bytes[valid]
+    )))
+}
+
+/// The encoding in which the bytes read as a program, which is mostly ASCII. It serves only to word a refusal.
+fn wide_encoding(bytes: &[u8]) -> Option<&'static str> {
+    let reads = |width: usize, big_endian: bool| {
+        let append = |unit: u32, &byte: &u8| unit << 8 | u32::from(byte);
+        let units = bytes
+            .chunks_exact(width)
+            .map(|unit| if big_endian { unit.iter().fold(0, append) } else { unit.iter().rfold(0, append) });
+        let is_marked = units.clone().next() == Some(0xfeff);
+        let ascii = units.clone().filter(|&unit| unit < 0x80).count();
+        !units.clone().any(is_control) && ascii > if is_marked { 0 } else { units.len() / 2 }
+    };
+    let mut encodings = [("UTF-32", 4), ("UTF-16", 2)].into_iter();
+    encodings.find(|&(_, width)| reads(width, false) || reads(width, true)).map(|(name, _)| name)
+}
+
+/// Whether no text would hold this character. Tabs, line and page ends, and escapes for a terminal do occur.
+fn is_control(character: u32) -> bool {
+    matches!(character, 0..=0x08 | 0x0e..=0x19 | 0x1c..=0x1f)
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {

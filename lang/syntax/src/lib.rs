@@ -10,14 +10,17 @@ mod display;
 mod format;
 mod lexer;
 mod literal;
+mod look_alike;
 mod operator;
 mod parser;
+mod pasted;
 mod reports;
 mod span;
 
 pub use diagnostic::{Diagnostic, Fix, Label, Severity};
 pub use format::format;
 pub use lexer::{CONTEXTUAL_WORDS, Highlight, KEYWORDS, Sketch, sketch};
+pub use look_alike::look_alike;
 pub use span::{FileId, Span};
 
 use reports::Reports;
@@ -62,5 +65,10 @@ pub fn parse(file: FileId, text: &str, dialect: Dialect) -> Parsed {
     let lexed = lexer::lex(file, text, &mut reports);
     let (module, wants_operand) = parser::parse(file, text, dialect, &lexed, &mut reports);
     let unfinished = !lexed.malformed && (lexed.left_open || wants_operand);
+    if !reports.is_empty()
+        && let Some(report) = pasted::report(file, text)
+    {
+        return Parsed { diagnostics: vec![report], unfinished, ..Parsed::default() };
+    }
     Parsed { module, comments: lexed.comments, diagnostics: reports.finish(), unfinished }
 }

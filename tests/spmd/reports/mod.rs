@@ -69,5 +69,5 @@ fn ctrl_c_shows_where_every_rank_is() {
 fn json_has_every_rank_of_a_label() {
     let outcome =
         spmd(&["run", "-n", "12", "--error-format", "json"], "if rank % 2 == 0 { world.barrier() }");
-    assert_eq!(outcome.reports()[0]["labels"][0]["ranks"], "0,2,4,6,8,10");
+    assert_eq!(outcome.reports().last().unwrap()["labels"][0]["ranks"], "0,2,4,6,8,10");
 }

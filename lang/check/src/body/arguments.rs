@@ -8,7 +8,7 @@ use super::mismatch::Reason;
 use crate::index::{Call, Symbol};
 use crate::tree::{Argument, ArgumentValue, Expr, ExprKind, Place, TextPart};
 use crate::types::Type;
-use crate::{foreign, wording};
+use crate::wording;
 
 /// A call as written.
 #[derive(Clone, Copy)]
@@ -130,13 +130,8 @@ impl Body<'_> {
             let diagnostic =
                 Diagnostic::error("mutability", format!("`{callee}` does not change this argument"))
                     .label(argument.span, "`&` is for `inout` parameters");
-            self.report(match foreign::filling_twin(self.items, callee) {
-                Some(twin) => diagnostic
-                    .help(format!("`{callee}` gives its value as a result; `{}` fills a place", twin.name())),
-                None => diagnostic
-                    .help("leave out the `&`")
-                    .fix(Span { end: argument.value.span.start, ..argument.span }, name.unwrap_or_default()),
-            });
+            let sign = Span { end: argument.value.span.start, ..argument.span };
+            self.report(diagnostic.help("leave out the `&`").fix(sign, name.unwrap_or_default()));
         }
     }
 

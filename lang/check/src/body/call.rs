@@ -63,6 +63,11 @@ impl Body<'_> {
         let given = usize::from(receiver.is_some());
         let symbol = Some(Symbol::Function(id)).filter(|_| !syntax.getter);
         let callee = Callee { name, symbol, parameters: slots.collect(), given };
+        if let Some(diagnostic) = self.buffer_given(id, site) {
+            self.report(diagnostic);
+            return self.skip_arguments(site);
+        }
+        self.warn_of_placeholders(id, site);
         if let Some(math) = signature.math {
             return self.math(math, &callee, site);
         }

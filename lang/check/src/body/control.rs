@@ -190,7 +190,9 @@ impl Body<'_> {
     }
 
     fn item_type(&mut self, items: &Expr) -> Type {
-        let Some(ty) = self.known_type(items, "to loop over it") else { return Type::Error };
+        let Some(ty) = self.known_type(items, "to loop over it", |_| Type::array(Type::FLOAT, 1)) else {
+            return Type::Error;
+        };
         if self.items.as_known(&ty, "Range").is_some() {
             return Type::INT;
         }

@@ -49,8 +49,14 @@ impl Body<'_> {
         }
     }
 
-    /// The outermost layer of a value's type, where what follows cannot be checked without it.
-    pub(super) fn known_type(&mut self, expr: &Expr, purpose: &str) -> Option<Type> {
+    /// The outermost layer of a value's type, where what follows cannot be checked without it. `likely` gives a
+    /// type that would do, for the report if there is none yet.
+    pub(super) fn known_type(
+        &mut self,
+        expr: &Expr,
+        purpose: &str,
+        likely: impl FnOnce(&Self) -> Type,
+    ) -> Option<Type> {
         if self.types.is_literal(&expr.ty) {
             self.types.settle(&expr.ty);
         }
@@ -59,7 +65,7 @@ impl Body<'_> {
             Type::Unknown(_) if self.incomplete => {}
             Type::Unknown(_) => self.report(self.undetermined(
                 expr,
-                &Type::array(Type::FLOAT, 1),
+                &if self.output.findings.may_suggest() { likely(self) } else { Type::array(Type::FLOAT, 1) },
                 &format!("its type is needed here, {purpose}"),
             )),
             known => return Some(known),

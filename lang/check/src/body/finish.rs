@@ -45,7 +45,7 @@ impl Body<'_> {
         self.record();
         self.output.findings.incomplete |= self.incomplete;
         // A later entry at the prompt may yet use a variable.
-        if !self.incomplete && self.locals.earlier.is_none() {
+        if !self.incomplete && self.locals.earlier.is_none() && !self.output.findings.options.allow_unused {
             self.warn_of_unused();
         }
 

@@ -12,7 +12,8 @@ use crate::wording;
 impl Body<'_> {
     pub(super) fn index(&mut self, base: &ast::Expr, indexes: &[ast::Expr], span: Span) -> Expr {
         let base = self.value(base, None);
-        let ty = self.known_type(&base, "to index it").unwrap_or(Type::Error);
+        let array = |_: &Self| Type::array(Type::FLOAT, indexes.len().clamp(1, MAX_DIMENSIONS) as u8);
+        let ty = self.known_type(&base, "to index it", array).unwrap_or(Type::Error);
         if let (Some([key, value]), [only]) = (self.items.as_known(&ty, "Map"), indexes)
             && !is_open_range(only)
         {

@@ -1,5 +1,7 @@
 //! Variables: which are in scope, which closures capture them, and the patterns that declare them.
 
+use std::rc::Rc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_syntax::{Diagnostic, Span, ast};
 
@@ -31,6 +33,10 @@ pub(super) struct Details {
     pub form: Form,
     pub used: bool,
     pub visible: Span,
+    /// The pattern that it is one name of, with the type of all that it takes apart.
+    pub within: Option<Rc<(ast::Pattern, Type)>>,
+    /// The `/` of integers but for which its first value would be an integer.
+    pub quotient: Option<Span>,
     /// How many closures were open where it was declared.
     depth: usize,
 }
@@ -80,6 +86,11 @@ impl Locals<'_> {
 
     pub fn has(&self, name: &str) -> bool {
         self.visible.contains_key(name) || self.earlier.is_some_and(|earlier| earlier.contains_key(name))
+    }
+
+    pub fn type_of(&self, name: &str) -> Option<Type> {
+        let earlier = || Some(self.earlier?.get(name)?.ty.clone());
+        self.visible.get(name).map(|&id| self.ty(id)).or_else(earlier)
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
@@ -158,7 +169,14 @@ impl Locals<'_> {
     }
 
     fn add(&mut self, local: Local, form: Form) -> LocalId {
-        let details = Details { form, used: false, visible: local.span, depth: self.closures.len() };
+        let details = Details {
+            form,
+            used: false,
+            visible: local.span,
+            within: None,
+            quotient: None,
+            depth: self.closures.len(),
+        };
         self.all.push((local, details));
         LocalId(self.all.len() as u32 - 1)
     }
@@ -183,7 +201,14 @@ impl Body<'_> {
     /// Declares the names of a pattern that takes apart a value of type `ty`.
     pub(super) fn pattern(&mut self, syntax: &ast::Pattern, ty: &Type, form: Form) -> Pattern {
         let first = LocalId(self.locals.all.len() as u32);
-        self.subpattern(syntax, ty, form, first)
+        let pattern = self.subpattern(syntax, ty, form, first);
+        if matches!(pattern, Pattern::Tuple(_) | Pattern::Array(..)) {
+            let whole = Rc::new((syntax.clone(), ty.clone()));
+            for (_, details) in &mut self.locals.all[first.0 as usize..] {
+                details.within = Some(Rc::clone(&whole));
+            }
+        }
+        pattern
     }
 
     /// Reports `name` if one of the locals from `first` on has it already.

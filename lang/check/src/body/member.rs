@@ -11,6 +11,8 @@ use crate::tree::{Expr, ExprKind, FunctionId, Instance};
 use crate::types::Type;
 use crate::{foreign, wording};
 
+const COMPLEX_PARTS: [&str; 2] = ["re", "im"];
+
 /// What `receiver.name` is.
 enum Member {
     /// A field, or what a getter gives.
@@ -57,7 +59,10 @@ impl<'a> Body<'a> {
     /// `base.0`, with the number at `at`.
     pub(super) fn part(&mut self, base: &ast::Expr, position: usize, at: Span, span: Span) -> Expr {
         let base = self.value(base, None);
-        let Some(ty) = self.known_type(&base, "to take a part of it") else { return Expr::error(span) };
+        let tuple = |_: &Self| Type::Tuple(vec![Type::FLOAT; position.clamp(1, 8) + 1].into());
+        let Some(ty) = self.known_type(&base, "to take a part of it", tuple) else {
+            return Expr::error(span);
+        };
         let help = match &ty {
             Type::Tuple(parts) => match parts.get(position) {
                 Some(part) => {
@@ -99,7 +104,7 @@ impl<'a> Body<'a> {
         }
         self.incomplete |= name.is_missing();
         let ty = self
-            .known_type(&receiver, &format!("to find its `{}`", name.text))
+            .known_type(&receiver, &format!("to find its `{}`", name.text), |body| body.type_with(&name.text))
             .filter(|_| !name.is_missing());
         let Some(ty) = ty else { return Member::Value(Expr::error(span)) };
         if let Some((position, field)) = self.field(&ty, name) {
@@ -127,7 +132,7 @@ impl<'a> Body<'a> {
 
     fn field(&mut self, ty: &Type, name: &ast::Name) -> Option<(usize, Type)> {
         match ty {
-            Type::Complex => Some((["re", "im"].iter().position(|part| *part == name.text)?, Type::FLOAT)),
+            Type::Complex => Some((COMPLEX_PARTS.iter().position(|part| *part == name.text)?, Type::FLOAT)),
             Type::Named(id, arguments) => {
                 let (position, field) = self
                     .items
@@ -144,7 +149,7 @@ impl<'a> Body<'a> {
     fn member_names(&mut self, ty: &Type) -> Vec<(&'a str, Option<FunctionId>)> {
         let (items, from_library) = (self.items, self.in_library());
         let mut names = match ty {
-            Type::Complex => vec![("re", None), ("im", None)],
+            Type::Complex => COMPLEX_PARTS.map(|part| (part, None)).into(),
             Type::Named(id, _) => items
                 .visible_fields(*id, from_library)
                 .map(|(_, field)| (field.name.as_str(), None))
@@ -179,18 +184,15 @@ impl<'a> Body<'a> {
         }
         let members = self.member_names(ty);
         if let Some(ours) = foreign::member_name(self.items, text, &members) {
-            let is_method = members.iter().any(|&(each, id)| {
-                each == ours && id.is_some_and(|id| !self.items.signature(id).syntax().getter)
-            });
-            let help = if is_method {
-                format!("here that is `.{ours}(…)`")
-            } else {
-                format!("here that is `.{ours}`, without brackets")
+            let function = members.iter().find(|(each, _)| *each == ours).and_then(|(_, id)| *id);
+            return match function.filter(|&id| !self.items.signature(id).syntax().getter) {
+                Some(method) => self.renamed_method(diagnostic, name, method, call),
+                // A name that was given arguments does something else than this one, which takes none.
+                None if has_arguments => diagnostic,
+                None => diagnostic
+                    .help(format!("here that is `.{ours}`, without brackets"))
+                    .fix(call.map_or(*span, |call| span.to(call.brackets)), ours),
             };
-            let spare_brackets = call.filter(|call| call.arguments.is_empty() && !is_method);
-            return diagnostic
-                .help(help)
-                .fix(spare_brackets.map_or(*span, |call| span.to(call.brackets)), ours);
         }
         let mut diagnostic =
             self.output.findings.suggest(diagnostic, (text, *span), members.iter().map(|(name, _)| *name));
@@ -199,6 +201,62 @@ impl<'a> Body<'a> {
                 diagnostic.help(format!("it has {}", wording::list(members.iter().map(|(name, _)| *name))));
         }
         diagnostic
+    }
+
+    /// Offers the `method` that `name` stands for elsewhere, as an edit too if the call can stay as it is.
+    fn renamed_method(
+        &self,
+        diagnostic: Diagnostic,
+        name: &ast::Name,
+        method: FunctionId,
+        call: Option<Site>,
+    ) -> Diagnostic {
+        let signature = self.items.signature(method);
+        let parameters = &signature.syntax().parameters[1..];
+        let arguments = call.map_or(&[][..], |call| call.arguments);
+        // mpi4py's capitalised methods fill a buffer.
+        let gives_data = signature.result.contains(&|part| matches!(part, Type::Parameter(_)));
+        if name.text.starts_with(char::is_uppercase)
+            && gives_data
+            && let Some(help) = foreign::without_buffer(self.items, method, "x")
+        {
+            return diagnostic.help(format!("here that is `{}`, and {help}", signature.name()));
+        }
+        let diagnostic =
+            diagnostic.help(format!("here that is `.{}`", foreign::call_text(self.items, method)));
+        let required = parameters.iter().filter(|parameter| parameter.default.is_none()).count();
+        if !(required..=parameters.len()).contains(&arguments.len()) {
+            return diagnostic;
+        }
+        diagnostic.fix(name.span, format!("{}{}", signature.name(), if call.is_some() { "" } else { "()" }))
+    }
+
+    /// A type that has this member, as an example for an annotation.
+    fn type_with(&self, member: &str) -> Type {
+        let own = self.items.visible(self.scope, Namespace::Types).filter_map(|(_, symbol)| match symbol {
+            Symbol::Definition(id) if self.items.definition(id).generics.is_empty() => Some(id),
+            _ => None,
+        });
+        let mut own: Vec<_> = own.collect();
+        // The user's are declared last.
+        own.sort_unstable_by_key(|id| std::cmp::Reverse(id.0));
+        let usual = [Type::array(Type::FLOAT, 1), Type::Str, Type::array(Type::FLOAT, 2), Type::Complex];
+        let has_member = |ty: &Type| {
+            let has_field = match ty {
+                Type::Complex => COMPLEX_PARTS.contains(&member),
+                Type::Named(id, _) => {
+                    self.items.visible_fields(*id, false).any(|(_, field)| field.name == member)
+                }
+                _ => false,
+            };
+            let fits = |&id: &FunctionId| {
+                let owner = self.items.signature(id).owner();
+                !matches!((owner, ty), (Some(Type::Array(_, a)), Type::Array(_, b)) if matches!(**a, Type::Dimensions(_)) && a != b)
+            };
+            has_field || self.items.candidates(ty, member, self.types.generics(), false).iter().any(fits)
+        };
+        let mut types = usual.into_iter().chain(own.into_iter().map(|id| Type::Named(id, [].into())));
+        types.find(has_member).unwrap_or(Type::array(Type::FLOAT, 1))
     }
 
     /// Where a member that the type lacks is to be found instead.

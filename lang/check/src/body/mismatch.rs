@@ -3,10 +3,12 @@
 use spmd_syntax::{Diagnostic, Span};
 
 use super::Body;
+use super::quotient::QUOTIENT_HELP;
 use crate::bounds::Bound;
+use crate::display::pattern_text;
 use crate::foreign;
 use crate::index::LocalKind;
-use crate::tree::{BinaryOp, Expr, ExprKind, LocalId};
+use crate::tree::{Expr, ExprKind, LocalId};
 use crate::types::Type;
 
 pub(super) const OPTIONAL_HELP: &str = "it may be `none`: test it with `if let x = … { }`, give a fallback with `??`, or insist on a value with `!`";
@@ -54,6 +56,9 @@ impl Body<'_> {
         let mut diagnostic = Diagnostic::error("type", format!("expected `{wanted}`, found `{found}`"))
             .label(tail.span, label);
         diagnostic.help = self.conversion_help(expr, expected);
+        if diagnostic.help.as_deref() == Some(QUOTIENT_HELP) {
+            diagnostic = self.blame_quotient(diagnostic, expr);
+        }
         match reason {
             Reason::Annotation(span) | Reason::Result(Some(span)) => {
                 diagnostic = diagnostic.label(span, "expected because of this")
@@ -104,11 +109,12 @@ impl Body<'_> {
         let (local, details) = self.locals.get(local);
         let is_float = self.types.presume(found) == Type::FLOAT;
         if self.types.head(&local.ty) == Type::INT && is_float && !details.form.annotated {
-            let otherwise = diagnostic.help.map(|help| format!("; or {help}")).unwrap_or_default();
-            diagnostic.help = Some(format!(
-                "to hold floats, `{}` has to start as one, such as `0.0`{otherwise}",
-                local.name
-            ));
+            let start = format!("to hold floats, `{}` has to start as one, such as `0.0`", local.name);
+            diagnostic.help = Some(match diagnostic.help {
+                Some(help) if help.contains("`//") => format!("{help}; or, {start}"),
+                Some(help) => format!("{start}; or {help}"),
+                None => start,
+            });
         }
         diagnostic.label(local.span, format!("`{}` is `{}` from here on", local.name, self.text(&local.ty)))
     }
@@ -146,8 +152,11 @@ impl Body<'_> {
             (Type::Unit, _) if matches!(expr.kind, ExprKind::Block(_)) => {
                 "a block's value is its last expression, and this one ends without one"
             }
-            (&Type::FLOAT, &Type::INT) if matches!(tail.kind, ExprKind::Binary(BinaryOp::Divide, ..)) => {
-                "`/` always gives a float; `//` divides integers and rounds down"
+            _ if self.is_integer(&expected)
+                && self.quotient(expr).is_some()
+                && self.dimensions(expr).is_some() == matches!(expected, Type::Array(..)) =>
+            {
+                QUOTIENT_HELP
             }
             (_, Type::Bool) if is_number(&found) => "compare it, as in `x != 0`",
             (Type::Optional(_), Type::Bool) => "test it with `if let x = …`, or compare it with `none`",
@@ -157,7 +166,9 @@ impl Body<'_> {
             }
             (Type::Complex, Type::Number(_)) => "take its `.re`, `.im` or `abs(…)`",
             (_, Type::Number(to)) if is_number(&found) || matches!(found, Type::Bool | Type::Str) => {
-                return Some(format!("convert it with `{}(…)`", to.name()));
+                let rounds = self.is_integer(&expected) && is_number(&found) && !self.is_integer(&found);
+                let rounding = if rounds { ", which rounds toward zero" } else { "" };
+                return Some(format!("convert it with `{}(…)`{rounding}", to.name()));
             }
             (Type::Number(_), Type::Array(..)) => "an array of one element is written `[x]`",
             (&Type::INT, _) if self.items.as_known(&expected, "Range").is_some() => {
@@ -189,12 +200,20 @@ impl Body<'_> {
 
     pub(super) fn undetermined_local(&self, id: LocalId, likely: &Type) -> Diagnostic {
         let (local, details) = self.locals.get(id);
-        let (name, example) = (&local.name, self.example(likely));
+        let name = &local.name;
+        let (pattern, example) = match details.within.as_deref() {
+            Some((pattern, whole)) => {
+                let whole = replaced(&self.types.presume(whole), &self.types.presume(&local.ty), likely);
+                (pattern_text(pattern), self.example(&whole))
+            }
+            None => (name.clone(), self.example(likely)),
+        };
         let help = match details.form.kind {
             LocalKind::ClosureParameter => format!("write it, as in `fn({name}: {example}) {{ … }}`"),
             LocalKind::Item => "write the type of what it goes over".into(),
+            LocalKind::Payload => format!("write it, as in `let {pattern}: {example} = …`, without a `?`"),
             _ => format!(
-                "write it, as in `{} {name}: {example} = …`",
+                "write it, as in `{} {pattern}: {example} = …`",
                 if local.mutable { "var" } else { "let" }
             ),
         };
@@ -209,7 +228,7 @@ impl Body<'_> {
     }
 
     /// A type that `ty` could turn out to be.
-    fn example(&self, ty: &Type) -> String {
+    pub(super) fn example(&self, ty: &Type) -> String {
         fn filled(ty: &Type, in_key: bool) -> Type {
             match ty {
                 Type::Unknown(_) if in_key => Type::Str,
@@ -226,4 +245,9 @@ impl Body<'_> {
         }
         self.text(&filled(&self.types.presume(ty), false))
     }
+}
+
+/// `ty` with `new` in the place of each `old`.
+fn replaced(ty: &Type, old: &Type, new: &Type) -> Type {
+    if ty == old { new.clone() } else { ty.map_parts(|part| replaced(part, old, new)) }
 }

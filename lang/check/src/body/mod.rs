@@ -13,6 +13,7 @@ mod control;
 mod conversion;
 mod expression;
 mod finish;
+mod habits;
 mod indexing;
 mod locals;
 mod math;
@@ -21,6 +22,7 @@ mod mismatch;
 mod name;
 mod operator;
 mod place;
+mod quotient;
 mod requirement;
 mod statement;
 
@@ -127,6 +129,8 @@ impl<'a> Body<'a> {
         let mut body = Body::new(items, output, constant.origin.scope, function);
         body.flow.result = Err("the value of a constant");
         let value = body.as_statement(|body| body.initial_value(&syntax.value, syntax.ty.as_ref()));
+        let quotient = body.quotient(&value);
+        body.output.quotients.extend(quotient.map(|division| (id, division)));
         body.finish(Vec::new(), value.ty.clone(), tree::Body::Code(value));
         output.constants.push(id);
     }

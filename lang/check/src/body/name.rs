@@ -1,6 +1,6 @@
 //! What a name means, and what to say when it means nothing.
 
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Diagnostic, KEYWORDS, Span, ast};
 
 use super::Body;
 use super::arguments::Site;
@@ -8,11 +8,11 @@ use super::builtin::builtin_arity;
 use super::locals::Form;
 use crate::dependencies::used_before_set;
 use crate::display::brief;
-use crate::foreign;
 use crate::index::{LocalKind, Receiver, Symbol};
 use crate::items::{BUILTIN_TYPES, Namespace, ScopeId};
 use crate::tree::{self, ConstantId, Expr, ExprKind};
 use crate::types::Type;
+use crate::{foreign, spelling};
 
 impl Body<'_> {
     pub(super) fn name(&mut self, name: &str, hint: Option<&Type>, syntax: &ast::Expr) -> Expr {
@@ -220,13 +220,21 @@ impl Body<'_> {
                 .help(format!("the module `{}` has one: write `{qualified}`", module.name))
                 .fix(span, qualified);
         }
+        let items = self.items.visible(self.scope, Namespace::Values).map(|(name, _)| name);
+        let candidates: Vec<_> =
+            self.locals.names().chain(items).chain(BUILTIN_TYPES.map(|(name, _)| name)).collect();
+        if let Some((twin, help)) = spelling::twin(name, &[&candidates, KEYWORDS].concat()) {
+            return diagnostic.help(help).fix(span, twin);
+        }
         if let Some(advice) =
             foreign::value_name(self.items, name).or_else(|| foreign::bare_method(self.items, name))
         {
             return advice.apply(diagnostic, span);
         }
-        let items = self.items.visible(self.scope, Namespace::Values).map(|(name, _)| name);
-        let candidates = self.locals.names().chain(items).chain(BUILTIN_TYPES.map(|(name, _)| name));
-        self.output.findings.suggest(diagnostic, (name, span), candidates)
+        let diagnostic = self.output.findings.suggest(diagnostic, (name, span), candidates);
+        if diagnostic.help.is_none() && spelling::is_mathematical(name) {
+            return diagnostic.help("the library has nothing of this name; `spmd doc` lists what it has");
+        }
+        diagnostic
     }
 }

@@ -38,6 +38,9 @@ impl Body<'_> {
         span: Span,
     ) -> Expr {
         let operands = [self.value(operands[0], None), self.value(operands[1], None)];
+        if operator == BinaryOp::Multiply && self.refuse_repetition(&operands, span) {
+            return Expr::error(span);
+        }
         // In `let half: float = world.recv(0) / 2` the statement asks for floats, though `/` would give one anyway.
         if operator == BinaryOp::Divide
             && let Some(hint @ Type::Number(number)) = &hint.map(|hint| self.types.head(hint))
@@ -64,6 +67,16 @@ impl Body<'_> {
             FloorDivide | Remainder | Power | MatrixProduct => Operand::Elements(Bound::Number),
             BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight => Operand::Whole(Bound::Integer),
         };
+        // A `^` beside a float was meant as a power, and has advice of its own.
+        if matches!(operator, BitAnd | BitOr | ShiftLeft | ShiftRight)
+            && let Some(float) = operands.iter().find(|each| self.quotient(each).is_some())
+        {
+            let diagnostic = Diagnostic::error(
+                "type",
+                format!("`{}` does not work on `{}`", operator.symbol(), self.text(&float.ty)),
+            );
+            return self.fail(span, self.blame_quotient(diagnostic.label(float.span, ""), float));
+        }
         let ty = match operator {
             MatrixProduct => self.matrix_product(&mut operands, span),
             _ => self.elementwise(&mut operands, takes, operator.symbol(), span),
@@ -234,8 +247,8 @@ impl Body<'_> {
         if self.types.is_open(&left.ty) || self.types.is_open(&right.ty) {
             self.types.unify(&left.ty, &right.ty);
         }
-        self.known_type(left, "for `@`")?;
-        self.known_type(right, "for `@`")?;
+        self.known_type(left, "for `@`", |_| Type::array(Type::FLOAT, 2))?;
+        self.known_type(right, "for `@`", |_| Type::array(Type::FLOAT, 2))?;
         let matrix = Type::Dimensions(2);
         let fits = match (self.dimensions(left), self.dimensions(right)) {
             (Some(a), Some(b)) => {
@@ -276,7 +289,7 @@ impl Body<'_> {
         let elements = [left, right].map(|operand| self.types.presume(&self.element(operand)));
         let is_number = |ty| self.items.meets(ty, Bound::Number, self.types.generics());
         let help = match &elements {
-            [Type::Str, _] if name == "*" => Some("repeat a string with `.repeat(n)`"),
+            [Type::Str, _] | [_, Type::Str] if name == "*" => Some("repeat a string with `.repeat(n)`"),
             [Type::Str, _] | [_, Type::Str] if name == "+" => {
                 Some("insert the value in the string, as in `\"x is {x}\"`, or convert it with `str(…)`")
             }
@@ -295,9 +308,11 @@ impl Body<'_> {
             [a @ Type::Parameter(_), b] | [b, a @ Type::Parameter(_)] if is_number(a) && is_number(b) => {
                 Some("a type parameter mixes only with itself and with integer literals: write `float(x)`")
             }
-            [a, b] if is_number(a) && is_number(b) => {
-                Some("convert one of them, as in `float(x)` or `int(x)`")
-            }
+            [a, b] if is_number(a) && is_number(b) => Some(if self.is_integer(a) && self.is_integer(b) {
+                "compact numbers mix with no other type: convert each with `int(…)`"
+            } else {
+                "compact numbers mix with no other type: convert each with `float(…)`"
+            }),
             _ => None,
         };
         diagnostic.help = help

@@ -57,9 +57,12 @@ impl Body<'_> {
                 format!("`{symbol}=` gives `{found}` here, which a place of type `{own}` cannot hold"),
             )
             .label(span, "");
-            if operator == ast::BinaryOp::Divide {
-                diagnostic = diagnostic.help("write `//=` to divide integers and round down");
-            }
+            diagnostic = match self.quotient(&result) {
+                Some(division) if division == span => {
+                    diagnostic.help("write `//=` to divide integers and round down")
+                }
+                _ => self.blame_quotient(diagnostic, &result),
+            };
             if let Some(local) = whole_variable(&place) {
                 diagnostic = self.point_at_declaration(diagnostic, local, &result.ty);
             }
@@ -214,9 +217,10 @@ impl Body<'_> {
             LocalKind::Parameter if name == "self" => {
                 ("the method can only read it", "declare it as `inout self`".into())
             }
-            LocalKind::Parameter => {
-                ("a parameter can only be read", format!("declare it as `inout {name}`, or {copy}"))
-            }
+            LocalKind::Parameter => (
+                "a parameter can only be read",
+                format!("declare it as `inout {name}` and pass it with `&`, or {copy}"),
+            ),
             LocalKind::Item => (
                 "it is a copy of the item",
                 "to change an array, go over its indexes: `for i in 0..a.len`; to count by hand, use `while`"

@@ -120,11 +120,9 @@ impl Body<'_> {
         let text = self.text(&ty);
         let (message, bound) = match need {
             Need::Droppable(help) => {
-                let (label, annotation) = if text == "_" {
-                    (String::new(), ": float")
-                } else {
-                    (format!("this gives `{text}`"), "")
-                };
+                let label = if text == "_" { String::new() } else { format!("this gives `{text}`") };
+                let is_open = ty.contains(&|part| matches!(part, Type::Unknown(_)));
+                let annotation = if is_open { format!(": {}", self.example(&ty)) } else { String::new() };
                 let diagnostic = Diagnostic::error("type", "this value is not used").label(span, label);
                 let on_purpose = format!("`let _{annotation} = …` drops a value on purpose");
                 return diagnostic

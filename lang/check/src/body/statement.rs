@@ -7,7 +7,7 @@ use super::locals::Form;
 use super::mismatch::Reason;
 use super::requirement::Need;
 use crate::index::LocalKind;
-use crate::tree::{ArgumentValue, Expr, ExprKind};
+use crate::tree::{ArgumentValue, Expr, ExprKind, Local};
 use crate::types::Type;
 
 /// What a block, an `if` or a `with` is there for.
@@ -36,7 +36,10 @@ impl Body<'_> {
                 (ast::StmtKind::Expr(value), Goal::Value(hint)) if position + 1 == statements.len() => {
                     (self.infer(value, hint), true)
                 }
-                _ => (self.as_statement(|body| body.statement(statement)), false),
+                _ => {
+                    let next = statements.get(position + 1).copied();
+                    (self.as_statement(|body| body.statement(statement, next)), false)
+                }
             };
             if ty == Type::Never {
                 continue;
@@ -46,16 +49,22 @@ impl Body<'_> {
             }
             all.push(checked);
         }
-        if let (Some(exit), [first, ..], Some(last)) =
-            (all.last(), &statements[all.len()..], statements.last())
-            && self.output.findings.warns(span.file)
-        {
+        if let Some(exit) = all.last() {
+            self.report_unreachable(exit, &statements[all.len()..]);
+        }
+        Expr::new(ExprKind::Block(all), ty, span)
+    }
+
+    fn report_unreachable(&mut self, exit: &Expr, statements: &[&ast::Stmt]) {
+        let (Some(first), Some(last)) = (statements.first(), statements.last()) else { return };
+        if let (ExprKind::Return(_), Some(sign)) = (&exit.kind, statement_sign(first)) {
+            self.report(not_continued(first.span, sign).label(exit.span, "and this returns without it"));
+        } else if self.output.findings.warns(first.span.file) {
             let warning = Diagnostic::warning("unreachable", "this code never runs")
                 .label(first.span.to(last.span), "")
                 .label(exit.span, "nothing goes on past here");
             self.output.findings.report(warning);
         }
-        Expr::new(ExprKind::Block(all), ty, span)
     }
 
     /// Runs `check` as one statement, at whose end its number literals have their types.
@@ -85,7 +94,7 @@ impl Body<'_> {
         if value.ty == Type::Never { value.standing_for(ty) } else { Expr { ty, ..value } }
     }
 
-    fn statement(&mut self, statement: &ast::Stmt) -> Expr {
+    fn statement(&mut self, statement: &ast::Stmt, next: Option<&ast::Stmt>) -> Expr {
         let span = statement.span;
         match &statement.kind {
             ast::StmtKind::Let { mutable, pattern, ty, value } => {
@@ -97,6 +106,9 @@ impl Body<'_> {
                     statement: Some(span),
                 };
                 let pattern = self.pattern(pattern, &value.ty, form);
+                if ty.is_none() {
+                    self.note_quotients(&pattern, &value);
+                }
                 Expr::new(ExprKind::Let(pattern, Box::new(value)), Type::Unit, span)
             }
             ast::StmtKind::Assign { target, operator: None, value } => self.assign(target, value, span),
@@ -108,7 +120,7 @@ impl Body<'_> {
             ast::StmtKind::Expr(expr) => match &expr.kind {
                 ast::ExprKind::If(syntax) => self.if_else(syntax, Goal::Effect, span),
                 ast::ExprKind::With(epoch, block) => self.with(epoch, block, Goal::Effect, span),
-                _ => self.dropped(expr),
+                _ => self.dropped(expr, next),
             },
         }
     }
@@ -142,13 +154,32 @@ impl Body<'_> {
         }
     }
 
-    fn dropped(&mut self, syntax: &ast::Expr) -> Expr {
+    fn dropped(&mut self, syntax: &ast::Expr, next: Option<&ast::Stmt>) -> Expr {
         let expr = self.infer(syntax, None);
-        if !matches!(expr.ty, Type::Unit | Type::Never) && !self.failed {
-            let help = self.unused_help(syntax, &expr);
-            self.require(&expr.ty, Need::Droppable(help), expr.span);
+        if matches!(expr.ty, Type::Unit | Type::Never) || self.failed {
+            return expr;
         }
+        if let Some(next) = next
+            && let Some(sign) = statement_sign(next).filter(|&sign| self.takes(&expr.ty, sign))
+        {
+            self.report(not_continued(next.span, sign).label(expr.span, "and so this value is not used"));
+            return expr;
+        }
+        let help = self.unused_help(syntax, &expr);
+        self.require(&expr.ty, Need::Droppable(help), expr.span);
         expr
+    }
+
+    /// Whether a value of this type could be followed by `-`, `(` or `[`, and could not be dropped.
+    fn takes(&self, ty: &Type, sign: char) -> bool {
+        match self.types.presume(ty) {
+            Type::Number(_) | Type::Complex => sign == '-',
+            Type::Array(element, _) => {
+                sign != '(' && !matches!(*element, Type::Unit | Type::Unknown(_) | Type::Error)
+            }
+            Type::Function(..) => sign == '(',
+            _ => false,
+        }
     }
 
     /// What the writer of a statement that only gives a value may have meant.
@@ -157,9 +188,7 @@ impl Body<'_> {
             (ast::ExprKind::Compare(ast::Comparison::Equal, ..), _) => {
                 Some("`==` compares; to assign, write `=`".into())
             }
-            _ if starts_with_minus(syntax) => {
-                Some("to continue a statement, put the `-` at the end of the line before".into())
-            }
+            _ if leading_sign(syntax) == Some('-') => Some(continuation_help('-')),
             (_, ExprKind::Function(_) | ExprKind::Closure(_)) => {
                 Some("to call it, add brackets: `f()`".into())
             }
@@ -175,9 +204,12 @@ impl Body<'_> {
                     else {
                         return None;
                     };
-                    let name = &self.locals.get(*local).0.name;
+                    let Local { name, mutable, .. } = &self.locals.get(*local).0;
+                    let first = if *mutable { "" } else { "make it a `var`, and " };
                     (self.types.presume(ty) == self.types.presume(&expr.ty)).then(|| {
-                        format!("this gives a new value and leaves `{name}` as it is: write `{name} = …`")
+                        format!(
+                            "this gives a new value and leaves `{name}` as it is: {first}write `{name} = …`"
+                        )
                     })
                 })
             }
@@ -186,10 +218,40 @@ impl Body<'_> {
     }
 }
 
-fn starts_with_minus(expr: &ast::Expr) -> bool {
+fn statement_sign(statement: &ast::Stmt) -> Option<char> {
+    let ast::StmtKind::Expr(expr) = &statement.kind else { return None };
+    leading_sign(expr)
+}
+
+/// The sign that an expression starts with, if that could also have continued the line before.
+fn leading_sign(expr: &ast::Expr) -> Option<char> {
+    use ast::ExprKind::*;
     match &expr.kind {
-        ast::ExprKind::Binary(_, left, _) => starts_with_minus(left),
-        ast::ExprKind::Integer(value) => *value < 0,
-        kind => matches!(kind, ast::ExprKind::Unary(ast::UnaryOp::Negate, _)),
+        Binary(_, first, _)
+        | Compare(_, first, _)
+        | And(first, _)
+        | Or(first, _)
+        | Coalesce(first, _)
+        | Range { start: Some(first), .. }
+        | Member(first, _)
+        | Part(first, ..)
+        | Call(first, ..)
+        | Index(first, _)
+        | Unwrap(first) => leading_sign(first),
+        Integer(..0) | Unary(ast::UnaryOp::Negate, _) => Some('-'),
+        Parenthesised(_) | Tuple(_) => Some('('),
+        Array(_) | Comprehension(_) => Some('['),
+        _ => Option::None,
     }
+}
+
+/// For a line whose layout has not already shown the parser that it is meant to continue the one before.
+fn not_continued(line: Span, sign: char) -> Diagnostic {
+    Diagnostic::error("type", "this line does not continue the one before")
+        .label(line, "this is a statement of its own")
+        .help(continuation_help(sign))
+}
+
+fn continuation_help(sign: char) -> String {
+    format!("to continue a statement, put the `{sign}` at the end of the line before")
 }

@@ -11,6 +11,7 @@ macro_rules! assert_reports {
 }
 
 mod accepted;
+mod advice;
 mod invariants;
 mod limits;
 mod mutations;

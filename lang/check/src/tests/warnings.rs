@@ -3,7 +3,7 @@
 use super::{check, snippets};
 use crate::Options;
 
-const OPTIONS: Options = Options { all_bodies: false, warnings: true, index: false };
+const OPTIONS: Options = Options { allow_unused: false, ..Options::RUN };
 
 #[test]
 fn collectives() {

@@ -33,6 +33,12 @@ pub(super) fn hint(
         Check::Index { segment, .. } if extent == 0 && (segment || code.contains(".at(")) => {
             Some("each rank's part of a window has the shape of the array that this rank made it with".into())
         }
+        Check::Index { .. } | Check::Slice { .. } if derivation(before, code).any(multiplies_one_element) => {
+            Some(
+                "`*` multiplies each element, and does not repeat an array: `n` zeros are `fill(0, n)`"
+                    .into(),
+            )
+        }
         Check::Index { .. } if rank > 0 && index >= extent => {
             let over_block = |code| matches!(last_call(code), Some("block" | "tile"));
             let subscript = code.split_once('[').map_or(code, |(_, subscript)| subscript);
@@ -57,6 +63,12 @@ fn derivation<'a>(before: &'a str, code: &'a str) -> impl Iterator<Item = &'a st
         })
     };
     std::iter::successors(Some(code), step).take(1 + MOST_STEPS)
+}
+
+/// Whether the code starts as `[0] * n` does.
+fn multiplies_one_element(code: &str) -> bool {
+    let literal = code.trim_start().strip_prefix('[').and_then(|rest| rest.split_once(']'));
+    literal.is_some_and(|(item, rest)| !item.contains([',', ' ']) && rest.trim_start().starts_with('*'))
 }
 
 fn why_none(call: &str) -> Option<&'static str> {

@@ -131,6 +131,8 @@ impl Writer {
                 "NL" => self.new_line(),
                 "BREAK" if self.random.u8(..5) == 0 => self.new_line(),
                 "BREAK" => {}
+                // With a space after it, this would be refused as the rest of the line before.
+                "-" if !in_list && self.text.ends_with('\n') => self.text.push('-'),
                 word => self.text.extend([word, " "]),
             }
             return;

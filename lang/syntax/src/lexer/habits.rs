@@ -18,10 +18,7 @@ impl Scanner<'_> {
         match kind {
             Kind::Foreign => self.foreign_operator(start),
             Kind::Bang if !self.follows_operand() => self.respell(start, Kind::Not, "not "),
-            Kind::Binary(BinaryOp::FloorDivide) if self.starts_comment() => {
-                self.reports.understood(foreign_comment(self.span(start)).fix(self.span(start), "#"));
-                self.skip_line();
-            }
+            Kind::Binary(BinaryOp::FloorDivide) if self.starts_comment() => self.line_comment(start),
             Kind::MINUS if self.is_decrement() => {
                 self.position += 1;
                 self.step(start, "-= 1");
@@ -160,6 +157,18 @@ impl Scanner<'_> {
         self.push(Kind::Number, start);
     }
 
+    /// Reports a `//` that has nothing to divide. The line before may have, and a `#` would then drop the division.
+    fn line_comment(&mut self, start: usize) {
+        let span = self.span(start);
+        let follows_value = matches!(self.tokens[..], [.., last, Token { kind: Kind::Newline, .. }] if last.kind.ends_operand());
+        self.reports.understood(if follows_value && !self.prose_follows() {
+            foreign_comment(span).help("to divide, put the `//` at the end of the line before")
+        } else {
+            foreign_comment(span).fix(span, "#")
+        });
+        self.skip_line();
+    }
+
     fn block_comment(&mut self, start: usize) {
         self.reports.understood(foreign_comment(self.span(start)));
         if self.in_string() {
@@ -227,10 +236,13 @@ impl Scanner<'_> {
         previous.is_some_and(|token| token.kind.ends_operand())
     }
 
-    /// Whether a `//` has nothing to divide, or is followed by two plain words, as prose is and code is not.
     fn starts_comment(&self) -> bool {
-        let is_prose = after_plain_word(self.rest()).and_then(after_plain_word).is_some();
-        !self.in_string() && (!self.follows_operand() || is_prose)
+        !self.in_string() && (!self.follows_operand() || self.prose_follows())
+    }
+
+    /// Whether two plain words come next, as in prose and never in code.
+    fn prose_follows(&self) -> bool {
+        after_plain_word(self.rest()).and_then(after_plain_word).is_some()
     }
 
     fn is_decrement(&self) -> bool {

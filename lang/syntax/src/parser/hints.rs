@@ -1,9 +1,9 @@
 //! Words the report for a token that the grammar did not want, with a guess at what was meant.
 
-use crate::lexer::{Kind, Token};
+use crate::lexer::{KEYWORDS, Kind, Token};
 use crate::operator::BinaryOp;
 use crate::reports::{error, quoted};
-use crate::{Diagnostic, FileId, Span};
+use crate::{Diagnostic, FileId, Span, look_alike};
 
 /// What the grammar wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -98,6 +98,9 @@ impl Place<'_> {
             None => error(format!("expected {}, found {}", what.words(), self.describe(found)))
                 .label(self.span(found), "unexpected here"),
         };
+        if let Some((span, keyword, help)) = self.look_alike_keyword() {
+            return report.help(help).fix(span, keyword);
+        }
         match self.foreign_statement().or_else(|| self.help(what)) {
             Some(help) => report.help(help),
             None => report,
@@ -128,6 +131,16 @@ impl Place<'_> {
             report(&format!("`{}` stands at top level", self.text(declaration)))
                 .help("move it out of this block"),
         )
+    }
+
+    /// A name on this line that only looks like a keyword.
+    fn look_alike_keyword(&self) -> Option<(Span, &'static str, String)> {
+        let line = self.tokens[self.at].line;
+        let before = self.tokens[..=self.at].iter().rev().take_while(|token| token.line == line);
+        before.filter(|token| token.kind == Kind::Name).find_map(|&name| {
+            let advise = |&keyword| Some((self.span(name), keyword, look_alike(self.text(name), keyword)?));
+            KEYWORDS.iter().find_map(advise)
+        })
     }
 
     /// Advice for a line that starts as a statement of another language does.

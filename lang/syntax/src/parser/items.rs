@@ -5,7 +5,7 @@ use chumsky::prelude::*;
 use super::combinators::*;
 use super::hints::Expected;
 use super::signatures::{self, Owner};
-use super::{expressions, statements, types};
+use super::{continuation, expressions, statements, types};
 use crate::Span;
 use crate::ast::*;
 use crate::lexer::Kind;
@@ -37,7 +37,10 @@ pub fn module<'a>(
     let unreadable = |span| Some(Entry::Statement(statements::placeholder(span)));
     lines(entry, Kind::Semicolon, Expected::Statement, unreadable)
         .then_ignore(any().repeated())
-        .map(|entries| Module { entries })
+        .map_with(|mut entries, matched| {
+            continuation::check_module(&mut entries, matched.state());
+            Module { entries }
+        })
         .boxed()
 }
 

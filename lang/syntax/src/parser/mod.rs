@@ -5,6 +5,7 @@
 //! twice, chumsky's own errors need carry nothing, and every text gives a tree.
 
 mod combinators;
+mod continuation;
 mod expressions;
 mod hints;
 mod items;

@@ -4,7 +4,7 @@ use chumsky::prelude::*;
 
 use super::combinators::*;
 use super::hints::Expected;
-use super::{expressions, types};
+use super::{continuation, expressions, types};
 use crate::Span;
 use crate::ast::*;
 use crate::lexer::Kind;
@@ -54,7 +54,10 @@ pub fn placeholder(span: Span) -> Stmt {
 pub fn block<'a>(statement: Rule<'a, Stmt>) -> Rule<'a, Block> {
     let statements = lines(statement, Kind::Semicolon, Expected::Statement, |span| Some(placeholder(span)));
     let unreadable = |span| Block { statements: vec![placeholder(span)], span };
-    let written = braced(statements, Expected::Block).map(|(statements, span)| Block { statements, span });
+    let written = braced(statements, Expected::Block).map_with(|(mut statements, span), matched| {
+        continuation::check_block(&mut statements, matched.state());
+        Block { statements, span }
+    });
     nested(1, written.boxed(), unreadable).or(missing(Expected::Block).map(unreadable)).boxed()
 }
 

@@ -91,6 +91,58 @@ fn a_newline_ends_a_statement_unless_it_plainly_goes_on() {
 }
 
 #[test]
+fn a_line_that_is_meant_to_continue_the_last_is_refused() {
+    for lines in [
+        "return a\n    - b",
+        "return a\n- b",
+        "return a # first\n\n# second\n  -1",
+        "return f\n  (a)",
+        "return a\r\n  [0] + 1",
+        "return a\n    not b",
+        "return \"a\"\n  \"b\"",
+        "return\n    a",
+        "let y = a\n    -b",
+        "let y = a\n- b",
+        "let y = rows\n\t[1].index_of(3)",
+        "let y = if c { 1 } else { 2 }\n  - b",
+        "let x = 1; var y = f\n    ()",
+        "y = a\n    - y",
+        "y[i] += a\n- i",
+        "a * b\n- c",
+        "f\n  (a)",
+    ] {
+        for text in [lines.to_owned(), format!("fn f() {{\n{lines}\n}}"), format!("g(fn() {{\n{lines} }})")] {
+            let messages: Vec<_> = parse(&text).diagnostics.into_iter().map(|each| each.message).collect();
+            assert_eq!(messages, ["this line does not continue the one before"], "{text}");
+        }
+    }
+    assert_eq!(parse("const A = 1\n    - 2\n    - 3\nprint(A)").diagnostics.len(), 2);
+}
+
+#[test]
+fn a_value_may_stand_on_a_line_of_its_own() {
+    for lines in [
+        "let y = a\n-b",
+        "let y = a\n(a, b)",
+        "let y = a\n[a, b]",
+        "let y = a\n    - y",
+        "let y = a +\n    b\n-c",
+        "let y = a;\n    - b",
+        "let y = a ?? return 0\n-b",
+        "y += a\n- y",
+        "y = a\n    (a, b) = (b, a)",
+        "if a { return 1 }\n    -1",
+        "for i in a { }\n    [b]",
+        "print(a)\n    - b",
+        "return a\nprint(b)",
+        "\tlet y = a\n        -b",
+        "if c { let y = a\n       -b }",
+    ] {
+        valid(&format!("fn f() {{\n{lines}\n}}"));
+    }
+}
+
+#[test]
 fn a_type_may_end_inside_an_operator() {
     valid("let a: Map<int, Map<int, int>>= b\nlet c: int??= d\nlet e: P<int>= f\ng >>= 1");
     valid("struct S {\n a: int??\n b: P<P<int>>\n c: (fn(int) -> int)[,]?, d: m.T,\n}");
