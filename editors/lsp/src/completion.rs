@@ -2,22 +2,23 @@
 
 use std::collections::HashSet;
 
-use lsp_types::{CompletionItem, CompletionItemKind, CompletionParams, CompletionResponse, Documentation};
+use lsp_types::{CompletionItem, CompletionItemKind, CompletionParams, CompletionResponse};
 use spmd_check::index::{Description, SymbolKind};
 use spmd_syntax::{Dialect, KEYWORDS};
 
+use crate::client::Client;
 use crate::hover::{OpenCall, documentation};
 use crate::workspace::{Cursor, Workspace};
 
 pub fn complete(workspace: &mut Workspace, params: CompletionParams) -> Option<CompletionResponse> {
     let cursor = workspace.cursor(&params.text_document_position)?;
-    let mut items = if is_in_prose(&cursor) { Vec::new() } else { candidates(&cursor) };
+    let mut items = if is_in_prose(&cursor) { Vec::new() } else { candidates(&cursor, &workspace.client) };
     // Editors sort by this, and the nearest candidates were found first.
     items.iter_mut().enumerate().for_each(|(position, item)| item.sort_text = Some(format!("{position:06}")));
     Some(items.into())
 }
 
-fn candidates(cursor: &Cursor) -> Vec<CompletionItem> {
+fn candidates(cursor: &Cursor, client: &Client) -> Vec<CompletionItem> {
     let (index, file) = (cursor.view.index(), cursor.file());
     let before_word = cursor.before().trim_end_matches(|each: char| each.is_alphanumeric() || each == '_');
     if before_word.ends_with("import std.") {
@@ -31,7 +32,7 @@ fn candidates(cursor: &Cursor) -> Vec<CompletionItem> {
             .members_at(file, cursor.offset)
             .unwrap_or_default()
             .into_iter()
-            .map(described)
+            .map(|each| described(each, client))
             .collect();
     }
 
@@ -50,7 +51,7 @@ fn candidates(cursor: &Cursor) -> Vec<CompletionItem> {
     global.retain(|item| !shadowed.contains(&item.name));
     global.sort_by_key(|item| item.in_library);
     names.extend(global);
-    items.extend(names.into_iter().map(described));
+    items.extend(names.into_iter().map(|each| described(each, client)));
     items.extend(KEYWORDS.iter().map(|keyword| plain(keyword, CompletionItemKind::KEYWORD)));
     items
 }
@@ -75,7 +76,7 @@ fn is_in_prose(cursor: &Cursor) -> bool {
     (line.contains('#') && in_comment()) || in_string()
 }
 
-fn described(description: Description) -> CompletionItem {
+fn described(description: Description, client: &Client) -> CompletionItem {
     let kind = match description.kind {
         SymbolKind::Function => CompletionItemKind::FUNCTION,
         SymbolKind::Method => CompletionItemKind::METHOD,
@@ -87,9 +88,9 @@ fn described(description: Description) -> CompletionItem {
         SymbolKind::TypeParameter => CompletionItemKind::TYPE_PARAMETER,
     };
     CompletionItem {
-        documentation: documentation(&description).map(Documentation::MarkupContent),
+        documentation: documentation(&description, client.completion_markup()),
         detail: Some(description.declaration),
-        ..plain(&description.name, kind)
+        ..plain(&description.name, client.completion_kind(kind))
     }
 }
 

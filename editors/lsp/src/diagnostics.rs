@@ -10,6 +10,7 @@ use lsp_types::{
 };
 use spmd_syntax::{Diagnostic, FileId, Span};
 
+use crate::client::Client;
 use crate::lines::Lines;
 use crate::uri;
 use crate::workspace::{View, Workspace};
@@ -38,7 +39,8 @@ impl Publisher {
                 .filter(|&(file, path)| file == files.main || workspace.document(path).is_none())
             {
                 let reports = view.diagnostics.iter().filter(|report| files.place(report).file == file);
-                let diagnostics: Vec<_> = reports.map(|report| files.convert(report)).collect();
+                let diagnostics: Vec<_> =
+                    reports.map(|report| files.convert(report, &workspace.client)).collect();
                 let version = workspace.document(path).map(|document| document.version);
                 if let Some(uri) =
                     workspace.uri(path).filter(|_| file == files.main || !diagnostics.is_empty())
@@ -50,10 +52,13 @@ impl Publisher {
         let gone = self.shown.iter().filter(|(path, _)| !current.contains_key(*path));
         let cleared =
             gone.map(|(_, shown)| PublishDiagnosticsParams::new(shown.uri.clone(), Vec::new(), None));
-        let changed = current
-            .iter()
-            .filter(|&(path, now)| self.shown.get(path) != Some(now))
-            .map(|(_, now)| now.clone());
+        let changed =
+            current.iter().filter(|&(path, now)| self.shown.get(path) != Some(now)).map(|(_, now)| {
+                PublishDiagnosticsParams {
+                    version: now.version.filter(|_| workspace.client.takes_diagnostic_versions()),
+                    ..now.clone()
+                }
+            });
         let updates = cleared.chain(changed).collect();
         self.shown = current;
         updates
@@ -61,6 +66,12 @@ impl Publisher {
 }
 
 pub fn fixes(workspace: &mut Workspace, params: CodeActionParams) -> Option<CodeActionResponse> {
+    let covers_fixes =
+        |kind: &CodeActionKind| [CodeActionKind::EMPTY, CodeActionKind::QUICKFIX].contains(kind);
+    let is_wanted = params.context.only.is_none_or(|kinds| kinds.iter().any(covers_fixes));
+    if !is_wanted || !workspace.client.takes_code_actions() {
+        return Some(Vec::new());
+    }
     let view = workspace.view(&uri::to_path(&params.text_document.uri))?;
     let files = Files::new(workspace, &view);
     let (_, lines) = files.all.get(&files.main)?;
@@ -73,6 +84,7 @@ pub fn fixes(workspace: &mut Workspace, params: CodeActionParams) -> Option<Code
             .filter(|_| place.file == files.main && place.start <= end && start <= place.end)?;
         let Location { uri, range } = files.locate(fix.span)?;
         let title = match (&view.sources[fix.span.file].text[fix.span.range()], fix.replacement.as_str()) {
+            (old, _) if old.contains('\n') => report.help.clone()?,
             ("", new) => format!("Insert `{new}`"),
             (old, "") => format!("Remove `{old}`"),
             (old, new) => format!("Change `{old}` to `{new}`"),
@@ -80,11 +92,11 @@ pub fn fixes(workspace: &mut Workspace, params: CodeActionParams) -> Option<Code
         let action = CodeAction {
             title,
             kind: Some(CodeActionKind::QUICKFIX),
-            diagnostics: Some(vec![files.convert(report)]),
+            diagnostics: Some(vec![files.convert(report, &workspace.client)]),
             edit: Some(WorkspaceEdit::new(
                 [(uri, vec![TextEdit::new(range, fix.replacement.clone())])].into(),
             )),
-            is_preferred: Some(report.is_error()),
+            is_preferred: workspace.client.takes_preferred_actions().then(|| report.is_error()),
             ..CodeAction::default()
         };
         Some(action.into())
@@ -110,19 +122,35 @@ impl<'v> Files<'v> {
         Some(Location::new(uri.clone(), lines.range(span)))
     }
 
-    fn convert(&self, report: &Diagnostic) -> lsp_types::Diagnostic {
-        let label =
-            report.labels.first().map(|label| label.message.clone()).filter(|message| !message.is_empty());
-        let notes = report.notes.iter().map(|note| format!("note: {note}"));
-        let help = report.help.iter().map(|help| format!("help: {help}"));
-        let message: Vec<_> =
-            std::iter::once(report.message.clone()).chain(label).chain(notes).chain(help).collect();
+    fn convert(&self, report: &Diagnostic, client: &Client) -> lsp_types::Diagnostic {
         let related = report.labels.iter().skip(1).filter_map(|label| {
             Some(DiagnosticRelatedInformation {
                 location: self.locate(label.span)?,
                 message: label.message.clone(),
             })
         });
+        let (related, in_message): (Vec<_>, Vec<_>) =
+            related.partition(|_| client.takes_related_information());
+        let in_message = in_message.into_iter().map(|DiagnosticRelatedInformation { location, message }| {
+            let path = uri::to_path(&location.uri);
+            format!(
+                "{}:{}: {message}",
+                path.file_name().unwrap_or_default().display(),
+                location.range.start.line + 1
+            )
+        });
+        let label =
+            report.labels.first().map(|label| label.message.clone()).filter(|message| !message.is_empty());
+        let notes = report.notes.iter().map(|note| format!("note: {note}"));
+        let help = report.help.iter().map(|help| format!("help: {help}"));
+        let message: Vec<_> = std::iter::once(report.message.clone())
+            .chain(label)
+            .chain(in_message)
+            .chain(notes)
+            .chain(help)
+            .collect();
+        let is_faded =
+            matches!(report.code, "unused" | "unreachable") && client.takes_tag(DiagnosticTag::UNNECESSARY);
         lsp_types::Diagnostic {
             range: self.locate(self.place(report)).map(|location| location.range).unwrap_or_default(),
             severity: Some(if report.is_error() {
@@ -133,8 +161,8 @@ impl<'v> Files<'v> {
             code: Some(NumberOrString::String(report.code.into())),
             source: Some("spmd".into()),
             message: message.join("\n"),
-            related_information: Some(related.collect()).filter(|related: &Vec<_>| !related.is_empty()),
-            tags: matches!(report.code, "unused" | "unreachable").then(|| vec![DiagnosticTag::UNNECESSARY]),
+            related_information: Some(related).filter(|related| !related.is_empty()),
+            tags: is_faded.then(|| vec![DiagnosticTag::UNNECESSARY]),
             ..lsp_types::Diagnostic::default()
         }
     }

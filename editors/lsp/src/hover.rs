@@ -20,13 +20,17 @@ pub struct OpenCall<'v> {
 
 pub fn hover(workspace: &mut Workspace, params: HoverParams) -> Option<Hover> {
     let cursor = workspace.cursor(&params.text_document_position_params)?;
-    let index = cursor.view.index();
-    let (span, text) = match cursor.symbol().and_then(|(span, symbol)| Some((span, index.describe(symbol)?)))
+    let (index, kind) = (cursor.view.index(), workspace.client.hover_markup());
+    let code = |text: &str| match kind {
+        MarkupKind::Markdown => format!("```spmd\n{text}\n```\n"),
+        MarkupKind::PlainText => format!("{text}\n"),
+    };
+    let (span, value) = match cursor.symbol().and_then(|(span, symbol)| Some((span, index.describe(symbol)?)))
     {
         Some((span, description)) => {
             let owner = description.owner.iter().map(|owner| format!("# On {owner}\n"));
             let mut text = code(&owner.chain([description.declaration.clone()]).collect::<String>());
-            text.extend(documentation(&description).map(|prose| format!("\n{}", prose.value)));
+            text.extend(prose(&description, &kind).map(|prose| format!("\n{prose}")));
             (span, text)
         }
         None => index
@@ -35,26 +39,29 @@ pub fn hover(workspace: &mut Workspace, params: HoverParams) -> Option<Hover> {
             .map(|(span, ty)| (span, code(&ty)))?,
     };
     let range = workspace.lines(&cursor.view, cursor.file()).range(span);
-    Some(Hover { contents: HoverContents::Markup(markdown(text)), range: Some(range) })
+    Some(Hover { contents: HoverContents::Markup(MarkupContent { kind, value }), range: Some(range) })
 }
 
 pub fn signature(workspace: &mut Workspace, params: SignatureHelpParams) -> Option<SignatureHelp> {
     let cursor = workspace.cursor(&params.text_document_position_params)?;
     let call = OpenCall::at(&cursor)?;
     let Description { declaration, parameters, .. } = &call.callee;
+    // The protocol has these offsets in UTF-16, whatever the encoding of positions.
     let units = |end: usize| declaration[..end].encode_utf16().count() as u32;
     let mut end = declaration.find(['(', '{']).unwrap_or(0);
     let labels = parameters.iter().filter_map(|(_, written)| {
         let start = end + declaration[end..].find(written)?;
         end = start + written.len();
-        Some(ParameterInformation {
-            label: ParameterLabel::LabelOffsets([units(start), units(end)]),
-            documentation: None,
-        })
+        let label = if workspace.client.takes_label_offsets() {
+            ParameterLabel::LabelOffsets([units(start), units(end)])
+        } else {
+            ParameterLabel::Simple(written.clone())
+        };
+        Some(ParameterInformation { label, documentation: None })
     });
     let signature = SignatureInformation {
         label: declaration.clone(),
-        documentation: documentation(&call.callee).map(Documentation::MarkupContent),
+        documentation: documentation(&call.callee, workspace.client.signature_markup()),
         parameters: Some(labels.collect()),
         active_parameter: None,
     };
@@ -84,18 +91,32 @@ pub fn hints(workspace: &mut Workspace, params: InlayHintParams) -> Option<Vec<I
     Some(hints.collect())
 }
 
+pub fn documentation(description: &Description, kind: MarkupKind) -> Option<Documentation> {
+    let value = prose(description, &kind)?;
+    Some(match kind {
+        MarkupKind::Markdown => Documentation::MarkupContent(MarkupContent { kind, value }),
+        MarkupKind::PlainText => Documentation::String(value),
+    })
+}
+
 /// The doc comment and the MPI names.
-pub fn documentation(description: &Description) -> Option<MarkupContent> {
+fn prose(description: &Description, kind: &MarkupKind) -> Option<String> {
     let mut in_example = false;
-    let lines = description.doc.iter().flat_map(|doc| doc.lines()).map(|line| {
-        in_example ^= line.starts_with("```");
-        if in_example && line == "```" { "```spmd" } else { line }
+    let lines = description.doc.iter().flat_map(|doc| doc.lines()).filter_map(|line| {
+        let is_fence = line.starts_with("```");
+        in_example ^= is_fence;
+        match kind {
+            MarkupKind::Markdown if in_example && line == "```" => Some("```spmd".into()),
+            MarkupKind::PlainText if is_fence => None,
+            MarkupKind::PlainText if in_example => Some(format!("    {line}")),
+            _ => Some(line.into()),
+        }
     });
-    let mut text = lines.collect::<Vec<_>>().join("\n");
+    let mut text = lines.collect::<Vec<String>>().join("\n");
     if !description.mpi.is_empty() {
         text += &format!("\n\nIn MPI: `{}`", description.mpi.join("`, `"));
     }
-    (!text.is_empty()).then(|| markdown(text))
+    (!text.is_empty()).then_some(text)
 }
 
 impl<'v> OpenCall<'v> {
@@ -148,12 +169,4 @@ impl<'v> OpenCall<'v> {
 
 fn is_rest(parameter: &str) -> bool {
     parameter.contains("...")
-}
-
-fn code(text: &str) -> String {
-    format!("```spmd\n{text}\n```\n")
-}
-
-fn markdown(value: String) -> MarkupContent {
-    MarkupContent { kind: MarkupKind::Markdown, value }
 }

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod client;
 mod completion;
 mod diagnostics;
 mod hover;

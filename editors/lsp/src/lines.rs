@@ -1,39 +1,77 @@
-//! Between byte offsets and the protocol's positions, which count UTF-16 units and also end a line at a lone CR.
+//! Between byte offsets and the protocol's positions, which count the units of an encoding and also end a line at a lone CR.
 
 use lsp_types::{Position, Range};
 use spmd_syntax::Span;
 
 pub struct Lines<'a> {
     text: &'a str,
+    encoding: Encoding,
     /// The start of each line, and further places within long ones, so that no search goes far.
     marks: Vec<(usize, Position)>,
 }
 
+/// What the column of a position counts.
+#[derive(Clone, Copy)]
+pub enum Encoding {
+    Utf8,
+    Utf16,
+    Utf32,
+}
+
 const MARK_DISTANCE: usize = 256;
 
+impl Encoding {
+    pub const ALL: [Encoding; 3] = [Encoding::Utf8, Encoding::Utf16, Encoding::Utf32];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Encoding::Utf8 => "utf-8",
+            Encoding::Utf16 => "utf-16",
+            Encoding::Utf32 => "utf-32",
+        }
+    }
+
+    fn units(self, character: char) -> u32 {
+        match self {
+            Encoding::Utf8 => character.len_utf8() as u32,
+            Encoding::Utf16 => character.len_utf16() as u32,
+            Encoding::Utf32 => 1,
+        }
+    }
+}
+
 impl<'a> Lines<'a> {
-    /// `hidden` is how many units the editor counts before the text: 1 for a byte-order mark.
-    pub fn new(text: &'a str, hidden: u32) -> Lines<'a> {
+    /// `is_marked` says that the editor counts a byte-order mark before the text.
+    pub fn new(text: &'a str, encoding: Encoding, is_marked: bool) -> Lines<'a> {
+        let hidden = if is_marked { encoding.units('\u{feff}') } else { 0 };
         let mut marks = vec![(0, Position::new(0, hidden))];
-        for (offset, position) in places(text, marks[0]) {
+        for (offset, position) in places(text, encoding, marks[0]) {
             let (last_offset, last) = marks[marks.len() - 1];
             if position.line != last.line || offset - last_offset >= MARK_DISTANCE {
                 marks.push((offset, position));
             }
         }
-        Lines { text, marks }
+        Lines { text, encoding, marks }
     }
 
     /// The nearest place at or before a position, which may be past the end of its line or of the text.
     pub fn offset(&self, position: Position) -> u32 {
         let mark = self.marks[self.marks.partition_point(|(_, each)| *each <= position).saturating_sub(1)];
-        places(self.text, mark).take_while(|(_, each)| *each <= position).last().unwrap_or(mark).0 as u32
+        places(self.text, self.encoding, mark)
+            .take_while(|(_, each)| *each <= position)
+            .last()
+            .unwrap_or(mark)
+            .0 as u32
     }
 
     pub fn position(&self, offset: u32) -> Position {
         let offset = offset as usize;
         let mark = self.marks[self.marks.partition_point(|(each, _)| *each <= offset) - 1];
-        places(self.text, mark).take_while(|(each, _)| *each <= offset).last().unwrap_or(mark).1
+        places(self.text, self.encoding, mark)
+            .take_while(|(each, _)| *each <= offset)
+            .last()
+            .unwrap_or(mark)
+            .1
     }
 
     pub fn range(&self, span: Span) -> Range {
@@ -42,14 +80,18 @@ impl<'a> Lines<'a> {
 }
 
 /// The places after `from` at which a cursor can stand, which leaves out the middle of a CRLF.
-fn places(text: &str, from: (usize, Position)) -> impl Iterator<Item = (usize, Position)> {
+fn places(
+    text: &str,
+    encoding: Encoding,
+    from: (usize, Position),
+) -> impl Iterator<Item = (usize, Position)> {
     let (start, mut position) = from;
     text[start..].char_indices().filter_map(move |(offset, character)| {
         let end = start + offset + character.len_utf8();
         match character {
             '\r' if text[end..].starts_with('\n') => return None,
             '\r' | '\n' => position = Position::new(position.line + 1, 0),
-            _ => position.character += character.len_utf16() as u32,
+            _ => position.character += encoding.units(character),
         }
         Some((end, position))
     })
@@ -61,7 +103,7 @@ mod tests {
 
     #[test]
     fn positions_count_utf16_units_and_are_clamped() {
-        let lines = Lines::new("é😀x\r\nab\rc", 0);
+        let lines = Lines::new("é😀x\r\nab\rc", Encoding::Utf16, false);
         let at = |line, character| lines.offset(Position::new(line, character));
         assert_eq!(
             [at(0, 1), at(0, 2), at(0, 3), at(0, 99), at(1, 0), at(2, 0), at(9, 9)],
@@ -76,7 +118,7 @@ mod tests {
     #[test]
     fn every_place_of_a_long_line_goes_there_and_back() {
         let text = "aé😀".repeat(300);
-        let lines = Lines::new(&text, 1);
+        let lines = Lines::new(&text, Encoding::Utf16, true);
         assert!(
             text.char_indices()
                 .all(|(offset, _)| lines.offset(lines.position(offset as u32)) == offset as u32)

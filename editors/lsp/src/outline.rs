@@ -1,23 +1,26 @@
 //! The answers that need only a file's syntax: its outline, and its tidy form.
 
 use lsp_types::{
-    DocumentFormattingParams, DocumentSymbol, DocumentSymbolParams, DocumentSymbolResponse, SymbolKind,
-    TextEdit,
+    DocumentFormattingParams, DocumentSymbol, DocumentSymbolParams, DocumentSymbolResponse, Location,
+    SymbolInformation, SymbolKind, TextEdit, Uri,
 };
 use spmd_syntax::{Span, ast};
 
+use crate::client::Client;
 use crate::lines::Lines;
 use crate::uri;
 use crate::workspace::{View, Workspace};
 
 struct Outline<'v> {
+    client: &'v Client,
     view: &'v View,
     lines: Lines<'v>,
 }
 
 pub fn symbols(workspace: &mut Workspace, params: DocumentSymbolParams) -> Option<DocumentSymbolResponse> {
     let view = workspace.view(&uri::to_path(&params.text_document.uri))?;
-    let outline = Outline { view: &view, lines: workspace.lines(&view, view.main().file) };
+    let outline =
+        Outline { client: &workspace.client, view: &view, lines: workspace.lines(&view, view.main().file) };
     let mut symbols = Vec::new();
     for entry in &view.main().ast.entries {
         match entry {
@@ -28,7 +31,27 @@ pub fn symbols(workspace: &mut Workspace, params: DocumentSymbolParams) -> Optio
             ast::Entry::Statement(_) => {}
         }
     }
-    Some(symbols.into())
+    if workspace.client.takes_nested_symbols() {
+        return Some(symbols.into());
+    }
+    Some(flatten(&symbols, None, &params.text_document.uri).into())
+}
+
+#[expect(deprecated, reason = "the field has to be filled in")]
+fn flatten(symbols: &[DocumentSymbol], container: Option<&str>, uri: &Uri) -> Vec<SymbolInformation> {
+    let mut flat = Vec::new();
+    for DocumentSymbol { name, kind, range, children, .. } in symbols {
+        flat.push(SymbolInformation {
+            name: name.clone(),
+            kind: *kind,
+            tags: None,
+            deprecated: None,
+            location: Location::new(uri.clone(), *range),
+            container_name: container.map(String::from),
+        });
+        flat.extend(flatten(children.as_deref().unwrap_or_default(), Some(name), uri));
+    }
+    flat
 }
 
 /// A text that does not parse is left as it is.
@@ -91,7 +114,7 @@ impl Outline<'_> {
         Some(DocumentSymbol {
             name: Some(self.view.text()[name.range()].trim()).filter(|name| !name.is_empty())?.into(),
             detail: None,
-            kind,
+            kind: self.client.symbol_kind(kind),
             tags: None,
             deprecated: None,
             range: self.lines.range(whole),

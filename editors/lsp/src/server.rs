@@ -4,11 +4,14 @@ use std::error::Error;
 use std::panic::{self, AssertUnwindSafe};
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
+use lsp_types::CodeActionKind;
 use lsp_types::notification::{self as told, Notification as _};
 use lsp_types::request::{self as asked, Request as _};
 use serde_json::{Value, json};
 
+use crate::client::Client;
 use crate::diagnostics::{self, Publisher};
+use crate::uri::Spellings;
 use crate::workspace::Workspace;
 use crate::{completion, hover, navigation, outline};
 
@@ -18,27 +21,35 @@ pub type Refusal = String;
 type Answer = Result<Value, (ErrorCode, String)>;
 
 pub fn run(connection: Connection) -> Result<(), Box<dyn Error + Send + Sync>> {
-    let (id, _) = connection.initialize_start()?;
+    let (id, mut params) = connection.initialize_start()?;
+    let client = Client::new(params.get_mut("capabilities").map(Value::take).unwrap_or_default());
     let server = json!({ "name": "spmd", "version": env!("CARGO_PKG_VERSION") });
-    connection.initialize_finish(id, json!({ "capabilities": capabilities(), "serverInfo": server }))?;
-    let (mut workspace, mut publisher) = (Workspace::default(), Publisher::default());
+    connection
+        .initialize_finish(id, json!({ "capabilities": capabilities(&client), "serverInfo": server }))?;
+    let (mut workspace, mut publisher) = (Workspace::new(client), Publisher::default());
+    let mut spellings = Spellings::default();
     let mut is_stale = false;
     for message in &connection.receiver {
         match message {
-            Message::Request(request) if connection.handle_shutdown(&request)? => return Ok(()),
-            Message::Request(Request { id, method, params }) => {
+            Message::Request(request) if request.method == asked::Shutdown::METHOD => {
+                connection.sender.send(Response::new_ok(request.id, ()).into())?;
+                return await_exit(&connection);
+            }
+            Message::Request(Request { id, method, mut params }) => {
+                spellings.escape(&mut params);
                 let failed = || {
                     Err((ErrorCode::InternalError, format!("spmd failed on `{method}`; this is a bug in it")))
                 };
                 let response =
                     match guarded(|| answer(&mut workspace, &method, params)).unwrap_or_else(failed) {
-                        Ok(result) => Response::new_ok(id, result),
+                        Ok(result) => Response::new_ok(id, spellings.restore(result)),
                         Err((code, message)) => Response::new_err(id, code as i32, message),
                     };
                 connection.sender.send(response.into())?;
             }
             Message::Notification(notification) if notification.method == told::Exit::METHOD => break,
-            Message::Notification(notification) => {
+            Message::Notification(mut notification) => {
+                spellings.escape(&mut notification.params);
                 is_stale |= take_note(&mut workspace, notification).is_some()
             }
             Message::Response(_) => {}
@@ -47,17 +58,44 @@ pub fn run(connection: Connection) -> Result<(), Box<dyn Error + Send + Sync>> {
         if is_stale && connection.receiver.is_empty() {
             is_stale = false;
             for update in guarded(|| publisher.updates(&mut workspace)).unwrap_or_default() {
+                let params = spellings.restore(json!(update));
                 connection
                     .sender
-                    .send(Notification::new(told::PublishDiagnostics::METHOD.into(), update).into())?;
+                    .send(Notification::new(told::PublishDiagnostics::METHOD.into(), params).into())?;
             }
         }
     }
     Err("the editor left without asking for a shutdown".into())
 }
 
-fn capabilities() -> Value {
+/// After a `shutdown` the protocol has every request refused, and every notification but `exit` ignored.
+fn await_exit(connection: &Connection) -> Result<(), Box<dyn Error + Send + Sync>> {
+    for message in &connection.receiver {
+        match message {
+            Message::Request(Request { id, .. }) => {
+                let refusal = Response::new_err(
+                    id,
+                    ErrorCode::InvalidRequest as i32,
+                    "the server has been shut down".into(),
+                );
+                connection.sender.send(refusal.into())?;
+            }
+            Message::Notification(notification) if notification.method == told::Exit::METHOD => break,
+            Message::Notification(_) | Message::Response(_) => {}
+        }
+    }
+    Ok(())
+}
+
+fn capabilities(client: &Client) -> Value {
+    let rename = if client.prepares_renames() { json!({ "prepareProvider": true }) } else { json!(true) };
+    let actions = if client.takes_code_actions() {
+        json!({ "codeActionKinds": [CodeActionKind::QUICKFIX] })
+    } else {
+        json!(false)
+    };
     json!({
+        "positionEncoding": client.encoding().name(),
         "textDocumentSync": { "openClose": true, "change": lsp_types::TextDocumentSyncKind::FULL, "save": true },
         "hoverProvider": true,
         "completionProvider": { "triggerCharacters": ["."] },
@@ -65,11 +103,11 @@ fn capabilities() -> Value {
         "definitionProvider": true,
         "referencesProvider": true,
         "documentHighlightProvider": true,
-        "renameProvider": { "prepareProvider": true },
+        "renameProvider": rename,
         "documentSymbolProvider": true,
         "inlayHintProvider": true,
         "documentFormattingProvider": true,
-        "codeActionProvider": { "codeActionKinds": [lsp_types::CodeActionKind::QUICKFIX] },
+        "codeActionProvider": actions,
     })
 }
 
@@ -117,6 +155,9 @@ fn answer(workspace: &mut Workspace, method: &str, params: Value) -> Answer {
         }
         asked::CodeActionRequest::METHOD => {
             call::<asked::CodeActionRequest>(params, |params| Ok(diagnostics::fixes(workspace, params)))
+        }
+        asked::Initialize::METHOD => {
+            Err((ErrorCode::InvalidRequest, "the server has been initialised".into()))
         }
         _ => Err((ErrorCode::MethodNotFound, format!("spmd does not answer `{method}`"))),
     }

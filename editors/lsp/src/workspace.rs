@@ -10,11 +10,12 @@ use spmd_check::{Checked, Module, ModuleKind};
 use spmd_driver::{Analysis, Options, Overlay, Sources};
 use spmd_syntax::{Diagnostic, FileId, Span};
 
+use crate::client::Client;
 use crate::lines::Lines;
 use crate::{library, uri};
 
-#[derive(Default)]
 pub struct Workspace {
+    pub client: Client,
     documents: BTreeMap<PathBuf, Document>,
     overlay: Overlay,
     pub library: library::Copies,
@@ -42,6 +43,15 @@ pub struct Cursor {
 }
 
 impl Workspace {
+    pub fn new(client: Client) -> Workspace {
+        Workspace {
+            client,
+            documents: BTreeMap::new(),
+            overlay: Overlay::default(),
+            library: library::Copies::default(),
+        }
+    }
+
     /// Also for a change to a document that is open.
     pub fn open(&mut self, uri: Uri, version: i32, text: String) {
         let path = uri::to_path(&uri);
@@ -100,10 +110,8 @@ impl Workspace {
     pub fn lines<'v>(&self, view: &'v View, file: FileId) -> Lines<'v> {
         let source = &view.sources[file];
         let document = source.path.as_ref().and_then(|path| self.documents.get(path));
-        Lines::new(
-            &source.text,
-            document.is_some_and(|document| document.text.starts_with('\u{feff}')).into(),
-        )
+        let is_marked = document.is_some_and(|document| document.text.starts_with('\u{feff}'));
+        Lines::new(&source.text, self.client.encoding(), is_marked)
     }
 
     fn check(&self, path: &Path, overlay: &Overlay) -> Option<View> {

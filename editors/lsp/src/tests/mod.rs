@@ -1,5 +1,6 @@
 //! Tests of the server through the protocol, over a connection in memory.
 
+mod protocol;
 mod requests;
 
 use std::collections::BTreeMap;
@@ -10,7 +11,7 @@ use lsp_server::{Connection, Message, Notification, Request};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::lines::Lines;
+use crate::lines::{Encoding, Lines};
 use crate::uri;
 
 /// Marks the cursor in a text.
@@ -21,6 +22,8 @@ struct Editor {
     connection: Connection,
     server: JoinHandle<bool>,
     folder: TempDir,
+    /// The server's capabilities.
+    offered: Value,
     requests: i32,
     texts: BTreeMap<String, String>,
     /// The latest diagnostics of each file.
@@ -28,7 +31,23 @@ struct Editor {
 }
 
 impl Editor {
+    /// One that takes all that the server can send.
     fn new() -> Editor {
+        let (markdown, kinds) =
+            (json!(["markdown", "plaintext"]), json!({ "valueSet": Vec::from_iter(1..=26) }));
+        let signature = json!({ "documentationFormat": markdown, "parameterInformation": { "labelOffsetSupport": true } });
+        Editor::with(json!({ "textDocument": {
+            "hover": { "contentFormat": markdown },
+            "completion": { "completionItem": { "documentationFormat": markdown }, "completionItemKind": kinds },
+            "signatureHelp": { "signatureInformation": signature },
+            "documentSymbol": { "hierarchicalDocumentSymbolSupport": true, "symbolKind": kinds },
+            "publishDiagnostics": { "relatedInformation": true, "tagSupport": { "valueSet": [1, 2] } },
+            "codeAction": { "codeActionLiteralSupport": { "codeActionKind": { "valueSet": ["quickfix"] } } },
+            "rename": { "prepareSupport": true },
+        } }))
+    }
+
+    fn with(capabilities: Value) -> Editor {
         let (connection, other_end) = Connection::memory();
         let server = thread::spawn(|| crate::serve(other_end).is_ok());
         let folder = TempDir::with_prefix("a földer #").unwrap();
@@ -36,14 +55,14 @@ impl Editor {
             connection,
             server,
             folder,
+            offered: Value::Null,
             requests: 0,
             texts: BTreeMap::new(),
             shown: BTreeMap::new(),
         };
-        assert_eq!(
-            editor.request("initialize", json!({ "capabilities": {} })).unwrap()["serverInfo"]["name"],
-            "spmd"
-        );
+        let answer = editor.request("initialize", json!({ "capabilities": capabilities })).unwrap();
+        assert_eq!(answer["serverInfo"]["name"], "spmd");
+        editor.offered = answer["capabilities"].clone();
         editor.notify("initialized", json!({}));
         editor
     }
@@ -74,7 +93,8 @@ impl Editor {
     /// Opens a file with this text, and gives the parameters of a request at its cursor.
     fn open(&mut self, name: &str, marked: &str) -> Value {
         let (uri, text) = (self.uri(name), marked.replace(CURSOR, ""));
-        let position = Lines::new(&text, 0).position(marked.find(CURSOR).unwrap_or(0) as u32);
+        let position =
+            Lines::new(&text, Encoding::Utf16, false).position(marked.find(CURSOR).unwrap_or(0) as u32);
         self.notify(
             "textDocument/didOpen",
             json!({ "textDocument": { "uri": uri, "languageId": "spmd", "version": 1, "text": text } }),
@@ -147,7 +167,8 @@ impl Editor {
     fn edited(&self, name: &str, edits: &Value) -> String {
         let text = &self.texts[&self.uri(name)];
         let offset = |position: &Value| {
-            Lines::new(text, 0).offset(serde_json::from_value(position.clone()).unwrap()) as usize
+            Lines::new(text, Encoding::Utf16, false).offset(serde_json::from_value(position.clone()).unwrap())
+                as usize
         };
         let mut edited = text.clone();
         for edit in items(edits).rev() {
