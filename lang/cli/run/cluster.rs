@@ -25,24 +25,35 @@ pub fn intercept(parsed: Result<Command, clap::Error>) -> Result<ExitCode, Box<C
         Ok(None) => return Err(Box::new(parsed.unwrap_or_else(|error| error.exit()))),
         Err(refusal) => return Ok(refuse(Reporter::default(), cluster::explain(refusal))),
     };
-    let is_first = launcher.rank.is_none_or(|rank| rank == 0);
     match parsed {
         Ok(Command::Run(arguments)) => Ok(run(&arguments, &launcher)),
-        Ok(command) if launcher.size == Some(1) || launcher.rank.is_none() => Err(Box::new(command)),
-        Ok(_) if is_first => {
+        Ok(command) if launcher.is_alone() || launcher.rank.is_none() => Err(Box::new(command)),
+        Err(help) if !help.use_stderr() && !is_first(&launcher) => Ok(ExitCode::SUCCESS),
+        Err(help) if !help.use_stderr() => help.exit(),
+        _ if !await_turn_to_refuse(&launcher) => Ok(status::REFUSED.into()),
+        Err(error) => error.exit(),
+        Ok(_) => {
             let message =
                 format!("{} started this command, but only `spmd run` works on a cluster", launcher.name);
-            let help =
-                "start it without a launcher: the other commands run their ranks as threads, `-n` of them";
+            let help = "start it without a launcher, or set `SPMD_BACKEND=threads`: \
+                        the other commands run their ranks as threads, `-n` of them";
             Ok(refuse(Reporter::default(), Diagnostic::error("launch", message).help(help)))
         }
-        Err(error) if is_first => error.exit(),
-        Err(error) if !error.use_stderr() => Ok(ExitCode::SUCCESS),
-        _ => {
-            thread::sleep(DEFERENCE);
-            Ok(status::REFUSED.into())
-        }
     }
+}
+
+fn is_first(launcher: &Launcher) -> bool {
+    launcher.rank.is_none_or(|rank| rank == 0)
+}
+
+/// Whether this process is to report what keeps it from joining the job. Rank 0 goes first. If the job outlasts
+/// that, the trouble may be one host's alone, or there may be no rank 0, so the first rank of each host follows.
+fn await_turn_to_refuse(launcher: &Launcher) -> bool {
+    if is_first(launcher) {
+        return true;
+    }
+    thread::sleep(DEFERENCE);
+    launcher.local_rank.is_none_or(|rank| rank == 0)
 }
 
 fn run(arguments: &Arguments, launcher: &Launcher) -> ExitCode {
@@ -66,16 +77,8 @@ fn run(arguments: &Arguments, launcher: &Launcher) -> ExitCode {
             job.leave();
             status.into()
         }
-        Err(refusal) => {
-            if launcher.rank.is_some_and(|rank| rank != 0) {
-                thread::sleep(DEFERENCE);
-                // The job is still there, so the trouble may be this host's alone.
-                if launcher.local_rank != Some(0) {
-                    return status::REFUSED.into();
-                }
-            }
-            refuse(reporter, cluster::explain(refusal))
-        }
+        Err(refusal) if await_turn_to_refuse(launcher) => refuse(reporter, cluster::explain(refusal)),
+        Err(_) => status::REFUSED.into(),
     }
 }
 

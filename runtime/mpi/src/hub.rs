@@ -28,7 +28,7 @@ pub struct Hub {
     /// The lowest rank that shares this one's memory.
     pub node: WorldRank,
     pub flights: Flights,
-    /// Whether the node has more ranks than cores.
+    /// Whether this rank has to take turns on its cores with others of the node.
     is_crowded: bool,
     link: Mutex<Link>,
 }
@@ -49,14 +49,15 @@ pub enum Patience<'a> {
 impl Hub {
     pub fn new(mpi: Mpi, wants_ring: bool) -> Hub {
         let node = mpi.node(|ranks| wants_ring && Neighbors::have_room(ranks));
-        let sharers = Vec::from_iter(node.iter().filter_map(|&(rank, shares)| shares.then_some(rank)));
+        let sharers = Vec::from_iter(node.iter().filter(|process| process.flag).map(|process| process.rank));
+        let affinities = Vec::from_iter(node.iter().map(|process| process.affinity));
+        spmd_value::share_memory_among(node.len());
         Hub {
             rank: mpi.rank,
             size: mpi.size,
-            node: node[0].0,
+            node: node[0].rank,
             flights: Flights::default(),
-            // The cores that this process may use would not do, since launchers bind ranks.
-            is_crowded: node.len() > spmd_os::online_cores(),
+            is_crowded: spmd_os::cores::is_oversubscribed(&affinities),
             link: Mutex::new(Link::new(mpi, &sharers)),
         }
     }

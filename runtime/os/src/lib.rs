@@ -1,9 +1,12 @@
 //! All of the runtime that is particular to Linux or to x86-64, each part with a path for any other Unix beside it.
 
+mod cgroup;
+pub mod cores;
 mod machine;
 pub mod pages;
+pub mod process;
 mod reservation;
 pub mod room;
 
-pub use machine::{exit_at_once, host_name, online_cores, vectorised};
+pub use machine::{exit_at_once, host_name, vectorised};
 pub use reservation::Reservation;

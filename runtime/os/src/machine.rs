@@ -2,12 +2,6 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// All the machine's, whichever of them this process is bound to.
-pub fn online_cores() -> usize {
-    // SAFETY: `sysconf` only reads.
-    unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize
-}
-
 pub fn host_name() -> String {
     nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -26,6 +26,17 @@ pub fn map(length: usize) -> Option<NonNull<u8>> {
     }
 }
 
+/// Makes the kernel back these pages with memory now, and so count them as taken.
+///
+/// # Safety
+/// The range is whole pages of a mapping, whose contents nobody needs.
+pub unsafe fn populate(start: NonNull<u8>, length: usize) {
+    for offset in (0..length).step_by(size()) {
+        // SAFETY: the caller's promise.
+        unsafe { start.add(offset).write_volatile(0) };
+    }
+}
+
 /// Lengthens a mapping, which may move. On failure it stays as it is.
 ///
 /// # Safety

@@ -36,7 +36,7 @@ pub use kernels::{
     Kernel, SharedReduction, dot, exact_total, matrix_product, position_of_extreme, reduce, reduce_all,
     round_total, sort, sort_by_keys, sum,
 };
-pub use memory::{check_memory, handles_exhaustion, live_objects, reserve};
+pub use memory::{check_memory, handles_exhaustion, live_objects, reserve, share_memory_among};
 pub use print::{Sink, print, print_float, print_quoted, quote, quote_text};
 pub use scalar::{Complex, Element, Range};
 pub use shape::Shape;

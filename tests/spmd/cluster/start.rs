@@ -1,10 +1,11 @@
 //! The libraries' headers, and each mistake in starting a job.
 
+use std::fs;
 use std::process::Command;
 
 use spmd_runtime::cluster::Abi;
 
-use super::{Mpi, SPMD, assert_one_error};
+use super::{Mpi, SPMD, assert_one_error, require, works};
 use crate::harness::{Folder, Outcome};
 
 const HELLO: &str = "print(rank, size)";
@@ -46,7 +47,7 @@ fn a_library_that_is_missing_or_is_not_mpi() {
     for launcher in [
         &[("OMPI_COMM_WORLD_RANK", "0"), ("OMPI_COMM_WORLD_SIZE", "4")][..],
         &[("SLURM_PROCID", "0"), ("SLURM_STEP_NUM_TASKS", "4")],
-        &[("ACME_MPI_RANK", "0")],
+        &[("PALS_RANKID", "0")],
     ] {
         for (library, words) in
             [("/nonexistent/libmpi.so", "can be loaded"), ("libc.so.6", "is no MPI 3 library")]
@@ -65,7 +66,7 @@ fn a_library_that_is_missing_or_is_not_mpi() {
 fn a_library_that_does_not_go_with_the_launcher() {
     let folder = Folder::new().with("main.spmd", HELLO);
     for (abi, library, words) in [
-        (Abi::OpenMpi, "libmpich.so.12", "started 3 ranks, but `libmpich.so.12` finds 1"),
+        (Abi::OpenMpi, "libmpich.so.12", "/libmpich.so.12` finds 1"),
         (Abi::Mpich, "libmpi.so.40", "which is Open MPI's"),
     ] {
         let other = if abi == Abi::OpenMpi { Abi::Mpich } else { Abi::OpenMpi };
@@ -82,7 +83,7 @@ fn a_launcher_that_leaves_each_process_alone() {
     let folder = Folder::new().with("main.spmd", HELLO);
     for (launcher, words) in [
         (&[("SLURM_PROCID", "0"), ("SLURM_STEP_NUM_TASKS", "4")][..], "`--mpi=pmix`"),
-        (&[("ACME_MPI_RANK", "0")], "finds no other rank"),
+        (&[("PALS_RANKID", "0")], "finds no other rank"),
     ] {
         let mut command = folder.command(&["run", "main.spmd"]);
         command
@@ -91,6 +92,64 @@ fn a_launcher_that_leaves_each_process_alone() {
             .env("SPMD_MPI_LIBRARY", "libmpich.so.12");
         assert_one_error(&Outcome::of(&mut command), 2, words);
     }
+}
+
+/// Builds a library that does nothing but call itself `version`. `more` is further C.
+fn build_mock(folder: &Folder, file: &str, version: &str, more: &str) -> Option<()> {
+    require(works(Command::new("cc").arg("--version")), "a C compiler")?;
+    let source = format!(
+        "#include <string.h>\n{more}\n\
+         int MPI_Get_library_version(char *text, int *length) {{ strcpy(text, \"{version}\"); return 0; }}\n"
+    );
+    fs::write(folder.path("mock.c"), source).unwrap();
+    let arguments = ["-shared", "-fPIC", "mock.c", "-o", file];
+    assert!(works(Command::new("cc").args(arguments).current_dir(folder.path(""))));
+    Some(())
+}
+
+#[test]
+fn the_draft_of_the_standard_abi_is_refused() {
+    let folder = Folder::new().with("main.spmd", HELLO);
+    for (file, more, words) in [
+        ("./libmpi_abi.so.12", "", "has a draft of the standard ABI"),
+        ("./renamed.so", "", "has a draft of the standard ABI"),
+        ("./libmpi.so.12", "int *MPI_UNWEIGHTED;", "it lacks `MPI_Init_thread`"),
+    ] {
+        let Some(()) = build_mock(&folder, file, "MPICH Version:      4.3.2", more) else { return };
+        let mut command = folder.command(&["run", "main.spmd"]);
+        command.envs([("SPMD_BACKEND", "mpi"), ("SPMD_MPI_LIBRARY", file)]);
+        assert_one_error(&Outcome::of(&mut command), 2, words);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_library_beside_the_launcher_is_the_only_one_tried() {
+    let launcher = "PMI_RANK=0 PMI_SIZE=2 MPI_LOCALNRANKS=2 \"$@\"\nexit $?";
+    let folder = Folder::new().with("main.spmd", HELLO).with("mpi/bin/mpiexec", launcher);
+    let folder = folder.with("mpi/lib/libmpi.so.12", "broken");
+    let library = folder.path("mpi/lib/libmpi.so.12").canonicalize().unwrap().display().to_string();
+    let mut command = Command::new("sh");
+    command.args(["mpi/bin/mpiexec", SPMD, "run", "main.spmd"]).current_dir(folder.path(""));
+    assert_one_error(&Outcome::of(&mut command), 2, &format!("note: {library}"));
+    let Some(()) = build_mock(&folder, &library, "Acme MPI", "") else { return };
+    assert_one_error(&Outcome::of(&mut command), 2, &format!("`{library}` has an unknown ABI"));
+}
+
+#[test]
+fn one_rank_whose_launcher_gives_no_size() {
+    let Some(mpi) = Mpi::find(Abi::Mpich) else { return };
+    let folder = Folder::new().with("main.spmd", HELLO);
+    let mut command = mpi.launch("1");
+    command.args(["-pmi-port", SPMD, "run", "main.spmd"]);
+    let outcome = Outcome::of(command.current_dir(folder.path("")));
+    assert_eq!((outcome.status, outcome.stdout.as_str()), (0, "0 1\n"), "{}", outcome.stderr);
+}
+
+#[test]
+fn a_later_rank_without_a_job_says_why_it_stops() {
+    let outcome = Outcome::of(Folder::new().command(&["doc"]).env("PMIX_RANK", "3"));
+    assert_one_error(&outcome, 2, "the launcher that set `PMIX_RANK`");
 }
 
 #[test]

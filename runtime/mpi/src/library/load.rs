@@ -1,16 +1,20 @@
 //! Opens an MPI library, and finds out which ABI it has.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::path::Path;
 
-use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW, Symbol};
+use spmd_os::process::library_at;
 
 use super::abi::{Abi, Constants, LONGEST_TEXT};
 use super::functions::Functions;
+use super::search;
 use crate::launcher::LIBRARY;
 use crate::{Launcher, Refusal};
 
 /// A library that stays loaded for good, and has not been started.
 pub struct Loaded {
+    /// With its folder, since a machine may have several libraries of one name.
     pub file: String,
     pub abi: Abi,
     pub functions: Functions,
@@ -20,7 +24,7 @@ pub struct Loaded {
 /// The first of the launcher's libraries that can be opened.
 pub fn load(launcher: &Launcher) -> Result<Loaded, Refusal> {
     let mut notes = Vec::new();
-    for file in &launcher.libraries {
+    for file in &search::candidates(launcher) {
         // SAFETY: whoever installs or names an MPI library vouches for its initialisers. It has to be global
         // because Open MPI's plug-ins look for its symbols there.
         match unsafe { Library::open(Some(file), RTLD_NOW | RTLD_GLOBAL) } {
@@ -33,31 +37,42 @@ pub fn load(launcher: &Launcher) -> Result<Loaded, Refusal> {
     Err(Refusal { notes, ..Refusal::new(message, help) })
 }
 
-fn bind(library: &Library, file: &str) -> Result<Loaded, Refusal> {
+fn bind(library: &Library, name: &Path) -> Result<Loaded, Refusal> {
+    // SAFETY: only the symbol's address is taken.
+    let find = |name: &str| unsafe { library.get::<*mut c_void>(name.as_bytes()) }.ok().map(Symbol::into_raw);
+    let path = find("MPI_Get_library_version").and_then(|function| library_at(function as usize));
+    let path = path.as_deref().unwrap_or(name);
+    let file = path.display().to_string();
     let unfit = |reason: String| {
         let help = format!("set `{LIBRARY}` to a library that has Open MPI's, MPICH's or MPI 5's ABI");
         Refusal::new(format!("`{file}` {reason}"), help)
     };
-    let address = |name: &str| {
-        // SAFETY: only the symbol's address is taken.
-        let symbol = unsafe { library.get::<*mut c_void>(name.as_bytes()) };
-        symbol
-            .map(|symbol| symbol.into_raw())
-            .map_err(|_| unfit(format!("is no MPI 3 library: it lacks `{name}`")))
-    };
+    let address =
+        |name: &str| find(name).ok_or_else(|| unfit(format!("is no MPI 3 library: it lacks `{name}`")));
     let version = version(address("MPI_Get_library_version")?);
-    let is_standard = address("MPI_Abi_get_version").is_ok_and(|function| abi_version(function) == 1);
+    let is_standard = find("MPI_Abi_get_version").is_some_and(|function| abi_version(function) == 1);
+    // The draft in MPICH 4.2 and 4.3 has no `MPI_Abi_get_version`, and calls itself what the library with MPICH's
+    // own ABI does. Its file's name gives it away, and so does `MPI_UNWEIGHTED`, which only there is no variable.
+    let is_draft = if version.starts_with("MPICH Version: 4.") {
+        is_standard || has_standard_name(path) || find("MPI_UNWEIGHTED").is_none()
+    } else {
+        has_standard_name(path) && !is_standard
+    };
     let abi = match () {
-        _ if is_standard && version.starts_with("MPICH Version: 4.") => {
+        _ if is_draft => {
             return Err(unfit("has a draft of the standard ABI, whose constants have since changed".into()));
         }
         _ if is_standard => Abi::Standard,
-        _ if address("ompi_mpi_comm_world").is_ok() => Abi::OpenMpi,
+        _ if find("ompi_mpi_comm_world").is_some() => Abi::OpenMpi,
         _ if ["MPICH", "MVAPICH", "Intel(R) MPI"].iter().any(|name| version.contains(name)) => Abi::Mpich,
         _ => return Err(unfit(format!("has an unknown ABI: it calls itself `{version}`"))),
     };
     let (functions, constants) = (Functions::new(abi, address)?, Constants::new(abi, address)?);
-    Ok(Loaded { file: file.to_owned(), abi, functions, constants })
+    Ok(Loaded { file, abi, functions, constants })
+}
+
+fn has_standard_name(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"libmpi_abi."))
 }
 
 /// The first line of the library's account of itself.

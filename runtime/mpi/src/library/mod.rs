@@ -4,6 +4,7 @@ mod abi;
 mod functions;
 mod load;
 mod memory;
+mod search;
 
 use std::ffi::{CStr, c_int};
 use std::ops::Range;
@@ -12,6 +13,7 @@ use std::sync::atomic::fence;
 use std::{process, ptr};
 
 use spmd_comm::WorldRank;
+use spmd_os::cores::{self, Affinity};
 use spmd_value::Error;
 
 pub use self::abi::Abi;
@@ -39,6 +41,13 @@ pub struct Mpi {
     fatal: Fatal,
 }
 
+/// A rank of this one's node.
+pub struct NodeRank {
+    pub rank: WorldRank,
+    pub flag: bool,
+    pub affinity: Affinity,
+}
+
 /// A send or a receive under way.
 pub struct Request(Handle);
 
@@ -52,7 +61,7 @@ impl Mpi {
         let help = format!(
             "use the launcher that came with this library, or name the launcher's own in `{LIBRARY}`"
         );
-        if launcher.is_hydra && abi == Abi::OpenMpi {
+        if abi == Abi::OpenMpi && !launcher.abis.contains(&abi) {
             return Err(Refusal::new(
                 format!("{} cannot start `{file}`, which is Open MPI's", launcher.name),
                 help,
@@ -82,7 +91,7 @@ impl Mpi {
                     help
                 },
             ),
-            None if size == 1 => Refusal::new(
+            None if size == 1 && !launcher.is_alone() => Refusal::new(
                 format!("`{file}` finds no other rank, and {name} does not say how many it started"),
                 format!("{help}; one rank needs no launcher"),
             ),
@@ -98,7 +107,7 @@ impl Mpi {
 
     /// The ranks that share this one's memory, in order, each with the `flag` that it has made of their number. All
     /// ranks call it together.
-    pub fn node(&self, flag: impl FnOnce(usize) -> bool) -> Vec<(WorldRank, bool)> {
+    pub fn node(&self, flag: impl FnOnce(usize) -> bool) -> Vec<NodeRank> {
         let Constants { comm_world, comm_type_shared, info_null, byte, .. } = self.constants;
         let ([mut node, mut members, mut all], mut size) = ([Handle::UNSET; 3], 0);
         // SAFETY: each handle is made before it is used, and each result has a place.
@@ -118,18 +127,17 @@ impl Mpi {
             self.check(self.functions.MPI_Group_translate_ranks(members, size, from, all, to));
             self.check(self.functions.MPI_Group_free(&mut members));
             self.check(self.functions.MPI_Group_free(&mut all));
-            let (flag, mut flags) = (flag(size as usize), vec![0; size as usize]);
-            self.check(self.functions.MPI_Allgather(
-                &flag.into(),
-                1,
-                byte,
-                flags.as_mut_ptr(),
-                1,
-                byte,
-                node,
-            ));
+            let own = [&[flag(size as usize).into()], &cores::affinity()[..]].concat();
+            let (length, mut records) = (own.len() as c_int, vec![0; own.len() * size as usize]);
+            let (from, to) = (own.as_ptr(), records.as_mut_ptr());
+            self.check(self.functions.MPI_Allgather(from, length, byte, to, length, byte, node));
             self.check(self.functions.MPI_Comm_free(&mut node));
-            ranks.into_iter().zip(flags).map(|(rank, flag)| (WorldRank(rank as u32), flag == 1)).collect()
+            let read = |(rank, record): (c_int, &[u8])| NodeRank {
+                rank: WorldRank(rank as u32),
+                flag: record[0] == 1,
+                affinity: record[1..].try_into().expect("all ranks send records of one length"),
+            };
+            ranks.into_iter().zip(records.chunks(own.len())).map(read).collect()
         }
     }
 

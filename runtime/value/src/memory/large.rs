@@ -22,7 +22,7 @@ pub fn allocate(bytes: usize) -> Option<NonNull<u8>> {
         Some(start) => start,
         None => {
             drop(pool);
-            obtain(length, || pages::map(length))?
+            map(length)?
         }
     };
     // SAFETY: the mapping is a page longer than the block.
@@ -53,6 +53,10 @@ pub unsafe fn enlarge(block: NonNull<u8>, bytes: usize, larger: usize) -> Option
     let length = mapping_length(larger)?;
     // A cached mapping has its pages already, which is worth more than the copy costs.
     if pool().cache.iter().any(|mapping| mapping.length == length) {
+        return None;
+    }
+    // A mapping that has moved cannot be given up if its new pages turn out not to fit.
+    if pressure::is_contested(length - old.length) {
         return None;
     }
     // SAFETY: nothing else uses the mapping.
@@ -129,6 +133,19 @@ fn pool() -> MutexGuard<'static, Pool> {
     static POOL: Mutex<Pool> =
         Mutex::new(Pool { cache: VecDeque::new(), cached: 0, live: 0, peak: 0, offset: 0 });
     POOL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A new mapping that there is room for, even if the job's other processes make theirs at the same moment.
+fn map(length: usize) -> Option<NonNull<u8>> {
+    let start = obtain(length, || pages::map(length))?;
+    // SAFETY: the mapping is new, and `obtain` has counted it.
+    if pressure::is_contested(length) && !unsafe { pressure::populate(start, length) } {
+        pool().live -= length;
+        // SAFETY: nobody has been given the mapping.
+        unsafe { pages::unmap(start, length) };
+        return None;
+    }
+    Some(start)
 }
 
 /// Takes `more` bytes from the kernel by calling `map`.

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use spmd_abi::ErrorCode;
 
-pub use self::pressure::handles_exhaustion;
+pub use self::pressure::{handles_exhaustion, share_memory_among};
 use crate::{Error, Result};
 
 /// How many blocks the values of this process hold, so that a test can see that a run freed all of its own.

@@ -1,16 +1,17 @@
 //! Refuses allocations shortly before the machine runs out.
 //!
 //! The kernel promises more memory than it has, and kills the process that takes it at its word. So each
-//! thread asks what is really left whenever it has allocated another [`INTERVAL`] bytes.
+//! thread asks what is really left whenever it has allocated another [`INTERVAL`] bytes, and more often when little is.
 
 use std::cell::Cell;
 use std::hint;
-use std::sync::atomic::AtomicBool;
+use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use spmd_os::room;
+use spmd_os::{pages, room};
 
 use super::large;
 
@@ -23,6 +24,36 @@ pub fn attempt<T>(bytes: usize, allocate: impl FnOnce() -> Option<T>) -> Option<
         _ => renew(bytes).then_some(())?,
     }
     handled(allocate)
+}
+
+/// Says how many processes of one job, this one included, draw on the machine's memory.
+pub fn share_memory_among(processes: usize) {
+    PROCESSES.store(processes, Relaxed);
+}
+
+/// Whether the job's other processes could be promised the room that a new mapping of `bytes` needs. They see only
+/// what has been touched, so such a mapping has to be [populated](populate).
+pub fn is_contested(bytes: usize) -> bool {
+    PROCESSES.load(Relaxed) > 1
+        && bytes > LEAST_INTERVAL
+        && room::usage().is_some_and(|usage| bytes > fair_share(usage.available))
+}
+
+/// Touches a new mapping in steps, and gives up as soon as the rest of it no longer fits.
+///
+/// # Safety
+/// The range is a whole mapping that counts among the [`large::live_bytes`], and whose contents nobody needs.
+// A fiber may move to another thread, so the address of a thread-local must not outlive this call.
+#[inline(never)]
+pub unsafe fn populate(start: NonNull<u8>, length: usize) -> bool {
+    let mut done = 0;
+    while done < length && has_room(0) {
+        let step = ALLOWANCE.get().next_multiple_of(LEAST_INTERVAL).min(length - done);
+        // SAFETY: the caller's promise. Each step is whole pages.
+        unsafe { pages::populate(start.add(done), step) };
+        done += step;
+    }
+    done == length
 }
 
 /// Whether the allocation that this thread is making may fail. Any other has to succeed, or end the process.
@@ -50,17 +81,20 @@ pub fn give_up_reserve() {
 
 /// Asking takes some tens of microseconds, and touching this much takes milliseconds.
 const INTERVAL: usize = 64 << 20;
-/// What is left to the rest of the machine, and to what other threads allocate before they next ask.
-const MARGIN: usize = 4 * INTERVAL;
+/// What a thread may allocate before it first asks, and between two questions however little is left.
+const LEAST_INTERVAL: usize = 2 << 20;
+/// For how many others' intervals room is left at least: those of other threads, and the rest of the machine.
+const LEAST_RIVALS: usize = 4;
 
 /// No process takes much of the margin in this time.
 const PERIOD: Duration = Duration::from_millis(100);
 
 thread_local! {
     static IS_HANDLED: Cell<bool> = const { Cell::new(false) };
-    static ALLOWANCE: Cell<usize> = const { Cell::new(INTERVAL) };
+    static ALLOWANCE: Cell<usize> = const { Cell::new(LEAST_INTERVAL) };
 }
 
+static PROCESSES: AtomicUsize = AtomicUsize::new(1);
 static RESERVE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 /// Whether the reserve has been given up, and is not for the other ranks to take.
 static IS_ON_RESERVE: AtomicBool = AtomicBool::new(false);
@@ -77,7 +111,6 @@ fn renew(bytes: usize) -> bool {
     }
     // It is never touched, so it costs only address space. Without it a program can still run.
     let _ = handled(|| RESERVE.lock().unwrap_or_else(PoisonError::into_inner).try_reserve(INTERVAL / 4));
-    ALLOWANCE.set(INTERVAL);
     has_room(bytes)
 }
 
@@ -93,11 +126,25 @@ fn has_room(bytes: usize) -> bool {
     fits(bytes) || (large::flush() && fits(bytes))
 }
 
+/// It also sets how much this thread may allocate before it asks again.
+#[inline(never)]
 fn fits(bytes: usize) -> bool {
-    let Some(room::Usage { resident, available }) = room::usage() else { return true };
+    ALLOWANCE.set(INTERVAL);
+    let Some(room::Usage { resident, available, uncommitted }) = room::usage() else { return true };
     let untouched = large::live_bytes().saturating_sub(resident);
     let needed = bytes.saturating_add(untouched);
+    // The margin is for what the others allocate before they next ask.
+    let margin = (PROCESSES.load(Relaxed).max(LEAST_RIVALS) * INTERVAL).max((available + resident) / 16);
     // A process that stays small is not to blame for a crowded machine.
-    let margin = MARGIN.max((available + resident) / 16).min(resident.saturating_add(needed));
-    needed.saturating_add(margin) <= available
+    let margin = margin.min(resident.saturating_add(needed));
+    // A kernel that does not overcommit has counted the untouched pages already.
+    let usable = available.min(uncommitted.map_or(usize::MAX, |left| left + untouched));
+    let left = usable.checked_sub(needed.saturating_add(margin));
+    ALLOWANCE.set(fair_share(left.unwrap_or(0)).clamp(LEAST_INTERVAL, INTERVAL));
+    left.is_some()
+}
+
+/// What every process of the job could take at once, and leave half of this room.
+fn fair_share(room: usize) -> usize {
+    room / (2 * PROCESSES.load(Relaxed))
 }
