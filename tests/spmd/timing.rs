@@ -1,6 +1,8 @@
 //! `--stats` and `--trace`.
 
-use std::fs;
+use std::process::Command;
+use std::time::Duration;
+use std::{fs, thread};
 
 use serde_json::{Value, json};
 
@@ -30,11 +32,15 @@ fn page_data(page: &str) -> Value {
     serde_json::from_str(rest.split_once("</script>").unwrap().0).unwrap()
 }
 
-/// The calls, messages and bytes of the row whose name starts so.
+/// The words of the row whose name starts so.
+fn row<'a>(tables: &'a str, name: &str) -> Vec<&'a str> {
+    let mut rows = tables.lines().map(|row| Vec::from_iter(row.split_whitespace()));
+    rows.find(|row| row.get(10) == Some(&name)).unwrap_or_else(|| panic!("no row {name} in\n{tables}"))
+}
+
+/// The calls, messages and bytes of a row.
 fn counts<'a>(tables: &'a str, name: &str) -> Vec<&'a str> {
-    let rows = tables.lines().map(|row| Vec::from_iter(row.split_whitespace()));
-    let row = rows.into_iter().find(|row| row.get(8) == Some(&name));
-    row.unwrap_or_else(|| panic!("no row {name} in\n{tables}"))[4..8].to_vec()
+    row(tables, name)[6..10].to_vec()
 }
 
 #[test]
@@ -48,6 +54,42 @@ fn stats_count_by_rank_and_by_line() {
         stderr.contains("\nLoad imbalance: ") && stderr.contains("\nMost waiting: main.spmd:"),
         "{stderr}"
     );
+}
+
+/// The compute, waiting and off-core times of a row, in seconds.
+fn times(tables: &str, name: &str) -> [f64; 3] {
+    let row = row(tables, name);
+    [0, 2, 4].map(|column| {
+        let scale = ["s", "ms", "µs"].iter().position(|unit| *unit == row[column + 1]).unwrap();
+        row[column].parse::<f64>().unwrap() / 1000f64.powi(scale as i32)
+    })
+}
+
+#[test]
+fn time_without_a_core_is_not_compute() {
+    // The system holds rank 0 for as long as nobody writes to the pipe, and with it the only worker.
+    let source = "if rank == 0 {\n    print(read_text(\"pipe\"))\n}";
+    let folder = Folder::new().with("main.spmd", source);
+    assert!(Command::new("mkfifo").arg(folder.path("pipe")).status().unwrap().success());
+    let pipe = folder.path("pipe");
+    let writer = thread::spawn(move || {
+        let _open = fs::File::create(pipe).unwrap();
+        thread::sleep(Duration::from_millis(300));
+    });
+    let tables = folder.spmd(&["run", "-n", "2", "--workers", "1", "--stats", "main.spmd"]).stderr;
+    writer.join().unwrap();
+    let [compute, _, off_core] = times(&tables, "0");
+    assert!(off_core > 0.25 && compute < off_core / 2.0, "{tables}");
+}
+
+#[test]
+fn the_wait_for_a_worker_is_shown() {
+    let source = "var s = 0.0\nfor i in 0..300_000 { s += sin(float(i)) }\nprint(s)";
+    let tables = spmd(&["run", "-n", "4", "--workers", "1", "--stats"], source).stderr;
+    let ranks = ["0", "1", "2", "3"].map(|rank| times(&tables, rank));
+    let all_compute: f64 = ranks.iter().map(|[compute, ..]| compute).sum();
+    // Whichever rank ends last has sat through all that the others computed.
+    assert!(ranks.iter().any(|[compute, _, off_core]| compute + off_core > 0.9 * all_compute), "{tables}");
 }
 
 #[test]
@@ -71,6 +113,29 @@ fn every_message_is_a_flow_from_a_send_to_a_receive() {
             of("X").any(|slice| slice["tid"] == flow["tid"] && slice["name"] == call && encloses(slice)),
             "{flow}"
         );
+    }
+}
+
+#[test]
+fn a_flow_ends_at_an_instant_so_that_it_runs_forwards() {
+    let source =
+        "if rank == 0 {\n    sleep(0.01)\n    world.send(1, 1)\n} else {\n    assert(world.recv(0) == 1)\n}";
+    let events = events(&["-n", "2"], source);
+    let position = |key: &str, value: &str| events.iter().position(|event| event[key] == value).unwrap();
+    let (instant, end) = (position("name", "received"), position("ph", "f"));
+    let place = |at: usize| (events[at]["tid"].clone(), events[at]["ts"].as_f64());
+    assert!(instant < end && place(instant) == place(end));
+    assert!(place(position("name", "send")).1 <= place(instant).1);
+}
+
+#[test]
+fn a_stuck_call_lasts_to_the_end_of_the_page() {
+    let (_, page) = trace("out.html", &["-n", "3"], "sleep(0.01 * rank)\nprint(world.recv() + 0)");
+    let data = page_data(&page);
+    for track in data["tracks"].as_array().unwrap() {
+        let [start, length, ..] = track["calls"].as_array().unwrap().last_chunk::<6>().unwrap();
+        let end = json!(start.as_u64().unwrap() + length.as_u64().unwrap());
+        assert_eq!((&track["ending"], &track["end"], &data["duration"]), (&json!("stuck"), &end, &end));
     }
 }
 

@@ -16,7 +16,7 @@ const MOST_ROWS: usize = 16;
 const BANDS: u32 = 6;
 const MOST_LINES: usize = 12;
 
-const HEADINGS: &str = "   compute    waiting      calls   messages      bytes";
+const HEADINGS: &str = "   compute    waiting   off core      calls   messages      bytes";
 
 pub fn stats(recording: &Recording, compiler: &Compiler, sources: &Sources) -> String {
     let scene = Scene { compiler, sources };
@@ -36,7 +36,7 @@ pub fn stats(recording: &Recording, compiler: &Compiler, sources: &Sources) -> S
 
     let mut text = format!("\n{} in {}\n\n", count(ranks.len(), "rank"), time(recording.duration()));
     text += &by_rank(&ranks);
-    text += &format!("\n{HEADINGS}  line (all ranks together; compute is what leads up to it)\n");
+    text += &format!("\n{HEADINGS}  line (all ranks together; compute and off core lead up to it)\n");
     for (line, totals) in lines.iter().take(MOST_LINES) {
         let name = line.as_ref().map(|(place, source)| format!("{place}  {}", excerpt(source)));
         text += &row(*totals, 1, name.as_deref().unwrap_or("the end of the program"));
@@ -85,10 +85,14 @@ fn imbalance(ranks: &[Totals]) -> String {
 
 /// The mean of so many ranks that have these totals together.
 fn row(totals: Totals, ranks: usize, name: &str) -> String {
-    let [compute, waiting] = [totals.compute, totals.waiting].map(|total| time(total / ranks as u32));
+    let [compute, waiting, off_core] =
+        [totals.compute, totals.waiting, totals.off_core].map(|total| time(total / ranks as u32));
     let [calls, messages, bytes] =
         [totals.calls, totals.messages, totals.bytes].map(|total| (total + ranks as u64 / 2) / ranks as u64);
-    format!("{compute:>10} {waiting:>10} {calls:>10} {messages:>10} {:>10}  {name}\n", size(bytes))
+    format!(
+        "{compute:>10} {waiting:>10} {off_core:>10} {calls:>10} {messages:>10} {:>10}  {name}\n",
+        size(bytes)
+    )
 }
 
 fn sum(all: impl Iterator<Item = Totals>) -> Totals {

@@ -1,5 +1,6 @@
 //! Records where each rank's time goes: totals for every line, and for a trace each call and message.
 
+mod lost;
 mod recording;
 
 use std::sync::atomic::AtomicUsize;
@@ -13,6 +14,7 @@ use spmd_comm::observer::{AccessKind, Event, Observer};
 use spmd_comm::{Envelope, Lane, WorldRank};
 use spmd_sched::Fiber;
 
+use self::lost::time_lost;
 use self::recording::{Call, Departure, Operation, Ticket, Track};
 pub use self::recording::{Recording, Totals};
 use crate::lock;
@@ -21,7 +23,7 @@ use crate::order::Channel;
 /// How many calls and messages a trace holds. The totals go on beyond it.
 pub const MOST_EVENTS: usize = 400_000;
 
-/// A shorter pause is only the look whether another rank wants the core.
+/// A shorter pause, such as the look whether another rank wants the core, is not worth a place in a trace.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
 
 /// The turns of a polling loop are one call if less than this lies between them.
@@ -46,14 +48,22 @@ struct RankRecorder {
     rank: WorldRank,
     track: Track,
     open: Option<Call>,
-    /// When the rank last went back to its program, and what it has computed since its last call before that.
-    resumed: Duration,
-    computed: Duration,
+    /// When the rank last went back to its program. It stays on one thread from then until its next call or pause.
+    resumed: Moment,
+    /// How it has spent the time since its last call.
+    pending: Totals,
     /// The numbers of messages sent and matched.
     sent: FxHashMap<Channel, u32>,
     matched: FxHashMap<Channel, u32>,
     /// The messages that posted receives have.
     requests: FxHashMap<u64, Ticket>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Moment {
+    time: Duration,
+    /// The thread's [`time_lost`].
+    lost: Duration,
 }
 
 impl Recorder {
@@ -65,9 +75,9 @@ impl Recorder {
     }
 
     pub fn observer(&self, rank: WorldRank) -> Box<dyn Observer> {
-        let (track, open, resumed, computed, sent, matched, requests) = Default::default();
+        let (track, open, resumed, pending, sent, matched, requests) = Default::default();
         let shared = Arc::clone(&self.0);
-        Box::new(RankRecorder { shared, rank, track, open, resumed, computed, sent, matched, requests })
+        Box::new(RankRecorder { shared, rank, track, open, resumed, pending, sent, matched, requests })
     }
 
     /// Once the run is over.
@@ -80,15 +90,17 @@ impl Recorder {
 impl Observer for RankRecorder {
     fn observe(&mut self, event: &Event, site: Site, _: &Fiber) {
         match *event {
-            Event::Started => (self.track.start, self.resumed) = (self.now(), self.now()),
+            Event::Started => {
+                self.resumed = self.shared.moment();
+                (self.track.start, self.pending.off_core) = (self.resumed.time, self.resumed.time);
+            }
             Event::Began(name) => self.begin(Operation { name, nonblocking: false }, site),
             Event::Paused => self.begin(Operation::PAUSE, Site::INHERITED),
             Event::Ended => self.end(),
             Event::Exited => {
                 self.end();
-                self.track.end = self.now();
-                let compute = self.computed + self.track.end.saturating_sub(self.resumed);
-                self.track.sites.entry(Site::INHERITED).or_default().compute += compute;
+                (self.track.end, _) = self.stop_computing();
+                *self.track.sites.entry(Site::INHERITED).or_default() += self.pending;
                 lock(&self.shared.tracks)[self.rank.index()] = std::mem::take(&mut self.track);
             }
             Event::Sending { envelope, dest, bytes } if carries_data(envelope) => {
@@ -146,34 +158,46 @@ impl RankRecorder {
         self.shared.now()
     }
 
+    /// Accounts for the time since the rank resumed. It gives the present, and how much of that time was lost.
+    fn stop_computing(&mut self) -> (Duration, Duration) {
+        let now = self.shared.moment();
+        let elapsed = now.time.saturating_sub(self.resumed.time);
+        let lost = now.lost.saturating_sub(self.resumed.lost).min(elapsed);
+        self.pending.compute += elapsed - lost;
+        self.pending.off_core += lost;
+        (now.time, lost)
+    }
+
     fn begin(&mut self, operation: Operation, site: Site) {
-        if self.open.is_none() {
-            let start = self.now();
-            self.computed += start.saturating_sub(self.resumed);
-            self.open = Some(Call { operation, site, start, end: start, bytes: 0, repeats: 1 });
+        if self.open.is_some() {
+            return;
         }
+        let (start, lost) = self.stop_computing();
+        let call = Call { operation, site, start, end: start, bytes: 0, repeats: 1 };
+        // Nothing says when the core was lost. The end of the stretch is off by a time slice at most.
+        self.keep(Call { operation: Operation::PAUSE, site: Site::INHERITED, start: start - lost, ..call });
+        self.open = Some(call);
     }
 
     fn end(&mut self) {
         let Some(mut call) = self.open.take() else { return };
-        call.end = self.now();
-        self.resumed = call.end;
+        self.resumed = self.shared.moment();
+        call.end = self.resumed.time;
         let time = call.end - call.start;
-        if call.operation != Operation::PAUSE {
-            let totals = self.track.sites.entry(call.site).or_default();
-            totals.compute += std::mem::take(&mut self.computed);
-            totals.waiting += time;
-            totals.calls += 1;
-        } else if time < SHORTEST_PAUSE {
-            self.computed += time;
-            return;
+        if call.operation == Operation::PAUSE {
+            self.pending.off_core += time;
+        } else {
+            let totals = Totals { waiting: time, calls: 1, ..std::mem::take(&mut self.pending) };
+            *self.track.sites.entry(call.site).or_default() += totals;
         }
-        if self.shared.traces {
-            self.keep(call);
-        }
+        self.keep(call);
     }
 
     fn keep(&mut self, call: Call) {
+        if !self.shared.traces || call.operation == Operation::PAUSE && call.end - call.start < SHORTEST_PAUSE
+        {
+            return;
+        }
         let track = &mut self.track;
         if let Some(last) = track.calls.last_mut()
             && call.operation.is_poll()
@@ -205,6 +229,11 @@ impl RankRecorder {
 impl Shared {
     fn now(&self) -> Duration {
         self.began.get_or_init(Instant::now).elapsed()
+    }
+
+    fn moment(&self) -> Moment {
+        let (began, now) = (*self.began.get_or_init(Instant::now), Instant::now());
+        Moment { time: now - began, lost: time_lost(now) }
     }
 
     fn is_tracing(&self) -> bool {

@@ -21,8 +21,10 @@ pub struct Recording {
 /// What a rank did at one site. [`Site::INHERITED`] has what it computed after its last call.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Totals {
-    /// The time on a core between the call before and this one.
+    /// The processor time between the call before and this one.
     pub compute: Duration,
+    /// The rest of the time between them, in which another rank, another process or the system had the core.
+    pub off_core: Duration,
     /// The time inside the calls.
     pub waiting: Duration,
     pub calls: u64,
@@ -113,6 +115,7 @@ impl Recording {
 impl AddAssign for Totals {
     fn add_assign(&mut self, other: Totals) {
         self.compute += other.compute;
+        self.off_core += other.off_core;
         self.waiting += other.waiting;
         self.calls += other.calls;
         self.messages += other.messages;

@@ -28,13 +28,14 @@ impl Trace<'_> {
             let mut resumed = track.start;
             for (index, call) in track.calls.iter().enumerate() {
                 let follows_cut = track.is_cut && index + 1 == track.calls.len();
-                emit(
-                    rank,
-                    slice(if follows_cut { "left out" } else { "compute" }, "compute", resumed, call.start),
-                );
+                if resumed < call.start {
+                    let name = if follows_cut { "left out" } else { "compute" };
+                    emit(rank, slice(name, "compute", resumed, call.start));
+                }
                 let name =
                     format!("{}{}", if self.is_stuck(rank, index) { "stuck: " } else { "" }, call.operation);
-                let mut event = slice(&name, call.operation.category().name(), call.start, call.end);
+                let mut event =
+                    slice(&name, call.operation.category().name(), call.start, self.end_of_call(rank, index));
                 event["args"] = source(call.site);
                 (event["args"]["bytes"], event["args"]["calls"]) = (call.bytes.into(), call.repeats.into());
                 emit(rank, event);
@@ -55,6 +56,10 @@ impl Trace<'_> {
         }
         for (id, (sender, message, arrival)) in (1u64..).zip(self.recording.messages()) {
             let Some(arrival) = arrival else { continue };
+            // Perfetto draws a flow from whichever of its slices begins first, and a receive often begins before the
+            // send. So the end is bound to an instant, which has to come first among the events of its time.
+            let instant = json!({"ph": "i", "s": "t", "cat": "message", "name": "received", "ts": microseconds(arrival)});
+            emit(message.dest.index(), instant);
             for (phase, rank, time) in [("s", sender, message.time), ("f", message.dest.index(), arrival)] {
                 let time = microseconds(time);
                 emit(

@@ -58,6 +58,20 @@ impl Trace<'_> {
         ))
     }
 
+    /// When a rank's timeline ends. A stuck rank stays so to the end of the run: what it did after it was
+    /// stopped is none of its program.
+    fn end(&self, rank: usize) -> Duration {
+        if self.endings[rank] == Ending::Stuck {
+            self.recording.duration()
+        } else {
+            self.recording.tracks[rank].end
+        }
+    }
+
+    fn end_of_call(&self, rank: usize, call: usize) -> Duration {
+        if self.is_stuck(rank, call) { self.end(rank) } else { self.recording.tracks[rank].calls[call].end }
+    }
+
     /// Whether this is the call that the rank never came back from.
     fn is_stuck(&self, rank: usize, call: usize) -> bool {
         self.endings[rank] == Ending::Stuck && call + 1 == self.recording.tracks[rank].calls.len()

@@ -28,9 +28,9 @@ impl Trace<'_> {
         let group = recording.ranks().div_ceil(MOST_GROUPS);
         let groups = recording.ranks().div_ceil(group);
         let (mut counts, mut bytes) = (vec![0; groups * groups], vec![0; groups * groups]);
-        for (track, ending) in recording.tracks.iter().zip(&self.endings) {
+        for (rank, track) in recording.tracks.iter().enumerate() {
             let mut calls = Vec::new();
-            for call in &track.calls {
+            for (index, call) in track.calls.iter().enumerate() {
                 let operation = *positions.entry(call.operation).or_insert_with(|| {
                     operations.push([call.operation.to_string(), call.operation.category().name().into()]);
                     operations.len() as i64 - 1
@@ -38,20 +38,20 @@ impl Trace<'_> {
                 let (bytes, repeats) = (call.bytes as i64, call.repeats as i64);
                 calls.extend([
                     time(call.start),
-                    time(call.end - call.start),
+                    time(self.end_of_call(rank, index) - call.start),
                     operation,
                     line(call.site),
                     bytes,
                     repeats,
                 ]);
             }
-            let (ending, last_line) = match *ending {
+            let (ending, last_line) = match self.endings[rank] {
                 Ending::Quiet => ("", -1),
                 Ending::Stuck => ("stuck", -1),
                 Ending::Stopped => ("stopped", -1),
                 Ending::Failed(site) => ("failed", line(site)),
             };
-            let (start, end) = (time(track.start), time(track.end));
+            let (start, end) = (time(track.start), time(self.end(rank)));
             tracks.push(
                 json!({"start": start, "end": end, "calls": calls, "ending": ending, "line": last_line}),
             );
