@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::report::{Call, Gathering, Sent, Unfinished, Wait};
+use crate::report::{Call, Gathering, Membership, Sent, Unfinished, Wait};
 use crate::{Context, Endpoint, WorldRank};
 
 /// Everything in flight, in the order of the ranks.
@@ -17,6 +17,8 @@ pub struct Census {
     pub requests: Vec<Unfinished>,
     /// For each communicator that has one, its earliest unfinished collective.
     pub collectives: Vec<Gathering>,
+    /// The sub-communicators that could have carried these.
+    pub memberships: Vec<Membership>,
 }
 
 impl Census {
@@ -30,6 +32,7 @@ impl Census {
             endpoint.settle();
             census.messages.extend(endpoint.unreceived());
             census.requests.extend(endpoint.unfinished());
+            census.memberships.extend(endpoint.memberships());
         }
         census.gather_collectives(blocked);
         census

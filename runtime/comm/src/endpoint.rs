@@ -8,6 +8,7 @@ use spmd_sched::{Fiber, Stopped};
 use spmd_value::{Value, data_size};
 
 use crate::collective::History;
+use crate::communicator::Joined;
 use crate::error::{fail, stopped};
 use crate::mailbox::Mailbox;
 use crate::message::Pattern;
@@ -45,6 +46,7 @@ pub(crate) struct State {
     /// How many programs have failed. The order of each communicator's collectives begins again with it.
     pub recoveries: u32,
     pub names: FxHashMap<Context, String>,
+    pub joined: Vec<Joined>,
     /// Only where members run ahead of each other.
     pub history: Option<Box<History>>,
     pub observers: Vec<Box<dyn Observer>>,
@@ -68,6 +70,7 @@ impl Endpoint {
             unbuffered,
             recoveries: 0,
             names,
+            joined: Vec::new(),
             history: transport.runs_ahead().then(Box::default),
             observers: Vec::new(),
             owed,
@@ -416,7 +419,7 @@ impl State {
     }
 
     #[cold]
-    fn describe(&self, envelope: &Envelope, ty: &'static Type) -> Sent {
+    pub fn describe(&self, envelope: &Envelope, ty: &'static Type) -> Sent {
         let Envelope { context, sender, source, site, tag, lane, .. } = *envelope;
         let source = Peer { rank: source as usize, world: sender };
         Sent {

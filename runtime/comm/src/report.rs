@@ -83,6 +83,16 @@ pub struct Unfinished {
     pub wait: Wait,
     /// Whether `wait` would have returned.
     pub ready: bool,
+    /// What a receive has matched.
+    pub message: Option<Sent>,
+}
+
+/// One rank's place in a communicator that has only some of the world.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Membership {
+    pub comm: Label,
+    pub member: Peer,
+    pub size: usize,
 }
 
 /// One member's call of a collective.

@@ -385,7 +385,13 @@ impl State {
                 (call.site, Wait::Collective(Call { neighbors, ..call.clone() }))
             }
         };
-        Some(Unfinished { rank: self.rank, site, wait, ready: self.requests.is_ready(id) })
+        let message = match &operations[&id] {
+            Operation::Receive(Receive { message: Some(message), .. }) => {
+                Some(self.describe(&message.envelope, message.value.ty()))
+            }
+            _ => None,
+        };
+        Some(Unfinished { rank: self.rank, site, wait, ready: self.requests.is_ready(id), message })
     }
 }
 

@@ -151,6 +151,7 @@ fn judge(mut all: Vec<Testimony>, call_sites: &HashMap<usize, Site>) -> Outcome 
     for testimony in all {
         census.messages.extend(testimony.census.messages);
         census.requests.extend(testimony.census.requests);
+        census.memberships.extend(testimony.census.memberships);
         states.push(testimony.state);
     }
     let outcome = Outcome::judge(cause, states, |blocked| {

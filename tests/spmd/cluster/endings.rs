@@ -18,6 +18,9 @@ fn reports_are_those_of_threads() {
         "let _ = world.bcast(zeros(100000), root = rank)",
         "if rank == 0 { let _ = world.bcast(1) }",
         "let n: int = world.recv((rank + 1) % size)\nprint(n)",
+        "let early: Request<int> = world.irecv()\nprint(world.sendrecv(rank, (rank + 1) % size), early.wait())",
+        "let team = world.split(rank // 2)\nif rank < 2 { let _ = world.bcast(team.size) }",
+        "let team = world.split(rank // 2)\nlet _ = (if rank == 0 { world } else { team }).allreduce(1, SUM)",
     ] {
         let (threads, cluster) = (spmd(&["run", "-n", "3"], source), mpi.run("3", &[], source));
         assert_eq!((cluster.status, cluster.stderr), (1, threads.stderr), "{source}");

@@ -1,12 +1,14 @@
 //! The report on members that disagree about a collective: what each side called, and where.
 
 use spmd_abi::ErrorCode;
-use spmd_runtime::report::{Call, Gathering};
+use spmd_runtime::Census;
+use spmd_runtime::report::Call;
 use spmd_syntax::{Diagnostic, Span};
 
 use super::crowd::Crowd;
 use super::draft::Draft;
 use super::scene::{Scene, owner};
+use super::subcomms::Subcomms;
 use super::words::{self, count, distinct, list};
 
 /// With more sides than this, those on one line share a label.
@@ -25,7 +27,8 @@ enum Aspect {
     Arguments,
 }
 
-pub(super) fn report(scene: Scene, gathering: &Gathering) -> Option<Diagnostic> {
+pub(super) fn report(scene: Scene, census: &Census) -> Option<Diagnostic> {
+    let gathering = census.mismatch()?;
     let calls = || gathering.calls.iter().map(|(rank, call)| (rank.index(), call));
     let (_, first) = calls().next()?;
     let aspect = Aspect::ALL.into_iter().find(|aspect| {
@@ -81,7 +84,29 @@ pub(super) fn report(scene: Scene, gathering: &Gathering) -> Option<Diagnostic> 
                     call the inner collective first, in a `let` of its own";
         return Some(draft.finish(help));
     }
-    Some(draft.finish(aspect.help(first, &operations)))
+    let mut help = aspect.help(first, &operations);
+    // The two sides of an inter-communicator are parts too, and often differ in their other arguments.
+    if aspect != Aspect::Arguments && owner(first.signature.operation) == "communicator" {
+        help.extend(note_parts(scene, census, &sides, &mut draft));
+    }
+    Some(draft.finish(help))
+}
+
+/// Notes the sides that are sub-communicators. If there are any, it gives a further line of help.
+fn note_parts(scene: Scene, census: &Census, sides: &[Crowd<&Call>], draft: &mut Draft) -> Option<String> {
+    let (subcomms, call) = (Subcomms::new(census), sides[0].first());
+    let here = scene.span(call.site);
+    let describe = |side: &Crowd<&Call>| {
+        subcomms.describe(scene, &Vec::from_iter(side.members.iter().map(|(rank, _)| *rank)), here)
+    };
+    let parts = sides.iter().take(MOST_SIDES).filter(|side| side.members.len() < call.members.size());
+    let parts = Vec::from_iter(parts.filter_map(describe));
+    if parts.is_empty() {
+        return None;
+    }
+    draft.note(parts.join("; "));
+    let used = scene.name(&call.comm, "communicator", here);
+    Some(format!("\nif a call is meant for one part alone, make it there in place of {used}"))
 }
 
 impl Aspect {

@@ -19,6 +19,7 @@ mod ranks;
 mod scene;
 mod stats;
 mod stopped;
+mod subcomms;
 mod trace;
 mod whereabouts;
 mod words;
@@ -51,9 +52,7 @@ pub fn explain(outcome: &Outcome, compiler: &Compiler, sources: &Sources) -> Vec
         Outcome::Success | Outcome::Abort(_) | Outcome::ClosedPipe => None,
         Outcome::Fault(snapshot) => fault::report(scene, snapshot),
         Outcome::Refused(fault) => Some(fault::refusal(fault)),
-        Outcome::Mismatch(snapshot) => {
-            snapshot.census.mismatch().and_then(|gathering| mismatch::report(scene, gathering))
-        }
+        Outcome::Mismatch(snapshot) => mismatch::report(scene, &snapshot.census),
         Outcome::Deadlock(snapshot) => Some(deadlock::report(scene, snapshot)),
         Outcome::Timeout(snapshot) => {
             Some(stopped::report(scene, snapshot, "timeout", "the time that `--timeout` allows is up"))

@@ -1,6 +1,7 @@
 //! One member's view of a communicator.
 
 mod bridge;
+mod memberships;
 mod split;
 
 use std::ops::Range;
@@ -11,6 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use spmd_abi::ErrorCode;
 use spmd_value::{Handle, Value, descriptors};
 
+pub(crate) use self::memberships::Joined;
 use crate::collective::Conclusion;
 use crate::error::{check_rank, fail};
 use crate::report::{Peer, Signature};

@@ -88,6 +88,7 @@ impl Caller<'_> {
         };
         let made = Communicator::new(context, group.clone(), rank);
         self.agree(&made, Signature::of("create_group"))?;
+        self.remember(&made);
         Ok(Some(made))
     }
 
@@ -143,6 +144,7 @@ impl Caller<'_> {
             let group = sides[1 - side].clone();
             made.remote = Some(Box::new(OtherSide { group, union: union.clone(), comes_first: side == 1 }));
         }
+        self.remember(&made);
         Ok(Some(made).filter(|made| made.peers().size() > 0))
     }
 }

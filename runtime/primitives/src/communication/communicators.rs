@@ -66,8 +66,8 @@ fn set_name(rank: &Rank, comm: &Comm, name: &str) -> Result<()> {
     rank.communicate(|caller| caller.set_name(comm, name))
 }
 
-fn comm_free(comm: &Comm) -> Result<()> {
-    comm.free()
+fn comm_free(rank: &Rank, comm: &Comm) -> Result<()> {
+    comm.free().map(|()| rank.communicate(|caller| caller.forget(comm)))
 }
 
 fn dup(rank: &Rank, ResultType(ty): ResultType, comm: &Comm) -> Result<Value> {

@@ -1,11 +1,13 @@
-//! The report on a deadlock: where the ranks wait, the cycle or the rank that never arrives, and the near miss.
+//! The report on a deadlock: where the ranks wait, the cycle or the rank that never arrives, and the likely slip.
 
 mod graph;
 mod near_miss;
 mod remedy;
+mod taken;
+mod wrong_comm;
 
 use spmd_abi::ErrorCode;
-use spmd_runtime::report::Wait;
+use spmd_runtime::report::{Unfinished, Wait};
 use spmd_runtime::{RankState, Snapshot};
 use spmd_syntax::{Diagnostic, Span};
 
@@ -15,6 +17,7 @@ use self::near_miss::{Difference, Mail, Miss};
 use super::crowd::Crowd;
 use super::draft::Draft;
 use super::scene::Scene;
+use super::subcomms::Subcomms;
 use super::whereabouts::{Whereabouts, awaited};
 use super::words::count;
 
@@ -28,23 +31,35 @@ struct Deadlock<'a> {
     whereabouts: Whereabouts<'a>,
     states: &'a [RankState],
     graph: Graph,
+    subcomms: Subcomms<'a>,
 }
 
 pub(super) fn report(scene: Scene, snapshot: &Snapshot) -> Diagnostic {
     let whereabouts = Whereabouts::new(scene, snapshot);
-    let deadlock = Deadlock { graph: Graph::new(&whereabouts), states: &snapshot.ranks, whereabouts };
-    let (misses, holders) = (deadlock.misses(), deadlock.holders());
+    let (graph, subcomms) = (Graph::new(&whereabouts), Subcomms::new(&snapshot.census));
+    let deadlock = Deadlock { whereabouts, states: &snapshot.ranks, graph, subcomms };
+    let takers = taken::find(&deadlock.whereabouts, deadlock.causes());
+    let (misses, holders) = (deadlock.misses(&takers), deadlock.holders());
 
     let mut draft = Draft::new(ErrorCode::Deadlock.name(), deadlock.headline());
-    deadlock.whereabouts.label(&mut draft, misses.len().min(near_miss::MOST_LABELS) + holders.len());
+    let spare =
+        takers.len().min(taken::MOST_LABELS) + misses.len().min(near_miss::MOST_LABELS) + holders.len();
+    deadlock.whereabouts.label(&mut draft, spare);
     for crowd in &holders {
         let sentence = format!("{} the lock, taken here", crowd.ranks.subject("holds", "hold"));
         draft.label(*crowd.first(), &crowd.ranks, sentence);
     }
-    let remedy = near_miss::label(&deadlock.whereabouts, &mut draft, &misses);
+    let remedies = [
+        taken::label(&deadlock.whereabouts, &mut draft, &takers),
+        near_miss::label(&deadlock.whereabouts, &mut draft, &misses),
+    ];
     deadlock.note_finished(&mut draft);
     deadlock.note_cycles(&mut draft);
-    draft.finish(remedy.map_or_else(|| deadlock.remedy(), str::to_owned))
+    let remedy = match remedies {
+        [None, None] => deadlock.blame_communicator(&mut draft).unwrap_or_else(|| deadlock.remedy()),
+        _ => Vec::from_iter(remedies.into_iter().flatten()).join("\n"),
+    };
+    draft.finish(remedy)
 }
 
 impl<'a> Deadlock<'a> {
@@ -66,9 +81,14 @@ impl<'a> Deadlock<'a> {
         })
     }
 
+    /// The ranks that cause the deadlock, and are not merely held up by it.
+    fn causes(&self) -> impl Iterator<Item = usize> {
+        self.stranded().map(|(rank, _)| rank).chain(self.graph.cycles.iter().flatten().copied())
+    }
+
     /// Only those of the ranks that cause the deadlock: it is normal for messages to queue at the others.
-    fn misses(&self) -> Vec<Miss<'a>> {
-        let mail = Mail::new(&self.whereabouts);
+    fn misses(&self, takers: &[(usize, &'a Unfinished)]) -> Vec<Miss<'a>> {
+        let mail = Mail::new(&self.whereabouts, &self.subcomms, takers);
         let mut misses: Vec<_> = self.stranded().filter_map(|(rank, _)| mail.miss(rank)).collect();
         for cycle in &self.graph.cycles {
             let found: Vec<_> = cycle.iter().filter_map(|&rank| mail.miss(rank)).collect();
@@ -114,6 +134,20 @@ impl<'a> Deadlock<'a> {
             format!(", and {}", count(others.len(), "more such cycle"))
         };
         draft.note(format!("they wait for each other in a cycle: {}{others}", steps.join(" → ")));
+    }
+
+    /// If a collective seems to be on the wrong communicator, notes that and gives the fix.
+    fn blame_communicator(&self, draft: &mut Draft) -> Option<String> {
+        if let Some((note, remedy)) = wrong_comm::crossed(&self.whereabouts) {
+            draft.note(note);
+            return Some(remedy);
+        }
+        // A receive from any rank may be waiting for one that is in any collective.
+        let has_listener = self.stranded().any(|(rank, _)| self.graph.blockers[rank].is_none());
+        let suspects = self.causes().chain(0..if has_listener { self.states.len() } else { 0 });
+        let (note, remedy) = wrong_comm::too_wide(&self.whereabouts, &self.subcomms, suspects)?;
+        draft.note(note);
+        Some(format!("{remedy}\notherwise {}", self.remedy()))
     }
 
     /// The fix where no message was a near miss.
