@@ -1,9 +1,11 @@
 //! `spmd run`: compiles a program and runs it on some ranks.
 
 pub mod cluster;
+pub mod test_choice;
 mod timing;
 
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
@@ -57,6 +59,10 @@ pub struct Arguments {
     #[arg(long, value_name = "S", conflicts_with = "workers")]
     schedule: Option<Schedule>,
 
+    /// Run the `test` block with this name, or on this line, in place of the top-level statements
+    #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
+    test: Option<String>,
+
     /// Stop after this long, show where every rank is, and exit with 124
     #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
     timeout: Option<Duration>,
@@ -102,7 +108,7 @@ impl Arguments {
     fn execute(&self, program: &Program, sources: &Sources) -> Result<u8, Box<Diagnostic>> {
         let mut options = self.options()?;
         let recorder = self.timing.prepare(&mut options)?;
-        let (code, compiler) = self.compile(program, &options)?;
+        let (code, compiler) = self.compile(program, sources, &options)?;
         if !options.args.is_empty() && !compiler.reads_args() {
             self.reporter.report(sources, misplaced_option("run", &options.args).as_slice());
         }
@@ -137,6 +143,7 @@ impl Arguments {
             unbuffered: self.unbuffered,
             timeout: self.timeout,
             give_up: Some(interrupt::after_timeout(self.reporter)),
+            stdin: if self.test.is_some() { Box::new(io::empty()) } else { Box::new(io::stdin()) },
             ..spmd_runtime::Options::default()
         })
     }
@@ -144,14 +151,19 @@ impl Arguments {
     fn compile(
         &self,
         program: &Program,
+        sources: &Sources,
         options: &spmd_runtime::Options,
     ) -> Result<(spmd_runtime::Program, Compiler), Box<Diagnostic>> {
         let mut settings = spmd_driver::compile_options(options.ranks);
         settings.optimises = !self.no_optimise;
         settings.finds_races = self.schedule.is_some();
         settings.has_kernels &= !self.portable;
+        let function = match &self.test {
+            Some(choice) => test_choice::find(choice, program, sources)?.function,
+            None => program.main,
+        };
         let mut compiler = Compiler::new()?;
-        let code = compiler.compile(program, Entry { function: program.main }, settings, |ir| {
+        let code = compiler.compile(program, Entry { function }, settings, |ir| {
             if self.print_ir {
                 eprintln!("{ir}");
             }

@@ -1,13 +1,16 @@
-//! `spmd verify`: runs a program under many schedules, and says what was found or how much was checked.
+//! `spmd verify`: runs a program and its tests under many schedules, and says what was found or how much was checked.
 
 use std::ffi::OsString;
+use std::io;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use clap::ValueHint;
-use spmd_check::tree::Program;
+use spmd_check::tree::{Body, ExprKind, Program, Test};
 use spmd_driver::report::count;
 use spmd_driver::verify::{Budget, Conclusion, Finding, Verdict};
 use spmd_driver::{Compiler, Options, Overlay, Sources, report};
@@ -17,6 +20,7 @@ use spmd_syntax::Diagnostic;
 
 use crate::output;
 use crate::report::Reporter;
+use crate::run::test_choice;
 use crate::{arguments, interrupt, status};
 
 const EXAMPLES: &str = "\
@@ -25,9 +29,11 @@ Examples:
   spmd verify -n 4 --unbuffered ring.spmd    Also for the deadlocks that it would risk in C
   spmd verify -n 8 --runs 1 heat.spmd 512    One run, checked for races
 
+The file's `test` blocks are verified after its top-level statements, each with a budget of its own.
+
 Exit status: 0 if nothing is found, 1 for a finding, 124 for a run that does not end.";
 
-/// Run a program under many schedules, looking for races and for failures that depend on timing
+/// Run a program and its tests under many schedules, looking for races and for failures that depend on timing
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "spmd verify [-n N] [OPTIONS] FILE [ARGS]...")]
 pub struct Arguments {
@@ -43,7 +49,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", value_parser = arguments::count, allow_negative_numbers = true)]
     runs: Option<NonZeroUsize>,
 
-    /// The time for all runs together [default: 10; with --runs, 10 for each]
+    /// The time for all runs of the program, or of one test [default: 10; with --runs, 10 for each]
     #[arg(long, value_name = "SECONDS", value_parser = arguments::seconds, allow_negative_numbers = true)]
     timeout: Option<Duration>,
 
@@ -68,26 +74,76 @@ pub fn run(arguments: Arguments) -> ExitCode {
     status.into()
 }
 
+/// Verifies one file.
+struct Verifier<'a> {
+    arguments: &'a Arguments,
+    program: &'a Program,
+    sources: &'a Sources,
+    compiler: Compiler,
+    args: Vec<String>,
+    is_interrupted: Arc<AtomicBool>,
+}
+
 impl Arguments {
     fn verify(&self, program: &Program, sources: &Sources) -> Result<u8, Box<Diagnostic>> {
-        let (ranks, args) = (self.ranks(), arguments::texts(&self.program[1..])?);
-        let options =
-            spmd_runtime::Options { ranks, args, unbuffered: self.unbuffered, ..Default::default() };
-        let settings = spmd_ir::Options { finds_races: true, ..spmd_driver::compile_options(ranks) };
-        let mut compiler = Compiler::new()?;
-        let code = compiler.compile(program, Entry { function: program.main }, settings, |_| ())?;
-        if !compiler.reads_args() {
-            self.reporter.report(sources, arguments::misplaced_option("verify", &options.args).as_slice());
+        // `None` stands for the top-level statements.
+        let top_level = has_statements(program).then_some(None);
+        let subjects = Vec::from_iter(top_level.into_iter().chain(program.tests.iter().map(Some)));
+        if subjects.is_empty() {
+            let message =
+                "there is nothing to verify: the file has no top-level statement and no `test` block";
+            let help = "verify a program that imports this file, or add a `test` that calls its functions";
+            return Err(Diagnostic::error("invalid-argument", message).help(help).into());
         }
-        interrupt::on_ctrl_c(&options.interrupt);
-        let budget = Budget { runs: self.runs.map(|runs| runs.get() as u64), time: self.timeout };
+        let (compiler, args) = (Compiler::new()?, arguments::texts(&self.program[1..])?);
+        let is_interrupted = Arc::default();
+        let mut verifier = Verifier { arguments: self, program, sources, compiler, args, is_interrupted };
+        for (position, test) in subjects.into_iter().enumerate() {
+            let code = verifier.compile(test)?;
+            if position == 0 {
+                if !verifier.compiler.reads_args() {
+                    self.reporter
+                        .report(sources, arguments::misplaced_option("verify", &verifier.args).as_slice());
+                }
+                interrupt::on_ctrl_c(&verifier.is_interrupted);
+            }
+            if let status @ 1.. = verifier.search(code, test) {
+                return Ok(status);
+            }
+        }
+        Ok(0)
+    }
+
+    fn ranks(&self) -> usize {
+        self.ranks.map_or_else(spmd_runtime::cores, NonZeroUsize::get)
+    }
+}
+
+impl Verifier<'_> {
+    fn compile(&mut self, test: Option<&Test>) -> Result<spmd_runtime::Program, Box<Diagnostic>> {
+        let settings =
+            spmd_ir::Options { finds_races: true, ..spmd_driver::compile_options(self.arguments.ranks()) };
+        let entry = Entry { function: test.map_or(self.program.main, |test| test.function) };
+        self.compiler.compile(self.program, entry, settings, |_| ())
+    }
+
+    /// Says what was found, and gives the exit status.
+    fn search(&self, code: spmd_runtime::Program, test: Option<&Test>) -> u8 {
+        let Arguments { unbuffered, runs, timeout, reporter, .. } = *self.arguments;
+        let (ranks, args, interrupt) =
+            (self.arguments.ranks(), self.args.clone(), Arc::clone(&self.is_interrupted));
+        let mut options = spmd_runtime::Options { ranks, args, unbuffered, interrupt, ..Default::default() };
+        if test.is_some() {
+            options.stdin = Box::new(io::empty());
+        }
+        let budget = Budget { runs: runs.map(|runs| runs.get() as u64), time: timeout };
         let verdict = spmd_driver::verify::verify(code, options, budget);
         let (extent, status) = match &verdict.conclusion {
             Conclusion::Found(finding) => {
-                self.reporter.report(sources, &[self.explain(finding, &verdict, &compiler, sources)]);
+                reporter.report(self.sources, &[self.explain(finding, &verdict, test)]);
                 let is_endless =
                     finding.run.race.is_none() && matches!(finding.run.outcome, Outcome::Timeout(_));
-                return Ok(if is_endless { status::TIMED_OUT } else { status::FAILED });
+                return if is_endless { status::TIMED_OUT } else { status::FAILED };
             }
             Conclusion::Exhausted => {
                 ("That is all of them: every order of messages, locks and atomics that can matter.", 0)
@@ -102,27 +158,27 @@ impl Arguments {
             Conclusion::Interrupted => ("It was interrupted before the others.", status::INTERRUPTED),
         };
         let (runs, ranks) = (count(verdict.runs as usize, "run"), count(ranks, "rank"));
+        let of = test.map(|test| format!(" of test {:?}", test.name)).unwrap_or_default();
         // A reader that has gone changes nothing about the result.
-        let _ = output::write(&format!("No race or failure in {runs} on {ranks}. {extent}\n"));
-        Ok(status)
+        let _ = output::write(&format!("No race or failure in {runs}{of} on {ranks}. {extent}\n"));
+        status
     }
 
-    fn explain(
-        &self,
-        finding: &Finding,
-        verdict: &Verdict,
-        compiler: &Compiler,
-        sources: &Sources,
-    ) -> Diagnostic {
-        let mut report = report::explain_run(&finding.run, compiler, sources).pop().unwrap_or_else(|| {
-            Diagnostic::error(
-                "abort",
-                format!("the program calls `abort({})`", status::of(&finding.run.outcome)),
-            )
-        });
+    fn explain(&self, finding: &Finding, verdict: &Verdict, test: Option<&Test>) -> Diagnostic {
+        let mut report =
+            report::explain_run(&finding.run, &self.compiler, self.sources).pop().unwrap_or_else(|| {
+                Diagnostic::error(
+                    "abort",
+                    format!("the program calls `abort({})`", status::of(&finding.run.outcome)),
+                )
+            });
         if report.code == "timeout" {
             report.message =
                 format!("a run did not end in {:.1} s, so it is not verified", finding.limit.as_secs_f64());
+        }
+        if let Some(test) = test {
+            let line = self.sources[test.span.file].line(test.span.start);
+            report.notes.push(format!("this is in test {:?}, on line {line}", test.name));
         }
         if verdict.runs > 0 {
             report.notes.push(format!("this was run {}; nothing went wrong before it", verdict.runs + 1));
@@ -134,29 +190,37 @@ impl Arguments {
         }
         let input = if verdict.reads_input { ", with the same input" } else { "" };
         let advice = report.help.map(|help| help + "\n").unwrap_or_default();
-        report.help = Some(format!("{advice}to repeat this run{input}: {}", self.command(finding)));
+        report.help = Some(format!("{advice}to repeat this run{input}: {}", self.command(finding, test)));
         report
     }
 
-    fn command(&self, finding: &Finding) -> String {
-        let mut command = format!("spmd run --schedule {} -n {}", finding.schedule, self.ranks());
-        if self.unbuffered {
+    fn command(&self, finding: &Finding, test: Option<&Test>) -> String {
+        let Arguments { unbuffered, program: words, .. } = self.arguments;
+        let mut command = format!("spmd run --schedule {} -n {}", finding.schedule, self.arguments.ranks());
+        if let Some(test) = test {
+            command += &format!(" --test {}", quote(&test_choice::name(test, self.program, self.sources)));
+        }
+        if *unbuffered {
             command += " --unbuffered";
         }
         if let Outcome::Timeout(_) = finding.run.outcome {
             command += &format!(" --timeout {}", finding.limit.as_secs_f64().ceil());
         }
-        if self.program[0].as_encoded_bytes().starts_with(b"-") {
+        if words[0].as_encoded_bytes().starts_with(b"-") {
             command += " --";
         }
-        for word in &self.program {
-            let word = word.to_string_lossy();
-            command += &format!(" {}", shlex::try_quote(&word).expect("an argument has no zero byte"));
+        for word in words {
+            command += &format!(" {}", quote(&word.to_string_lossy()));
         }
         command
     }
+}
 
-    fn ranks(&self) -> usize {
-        self.ranks.map_or_else(spmd_runtime::cores, NonZeroUsize::get)
-    }
+fn has_statements(program: &Program) -> bool {
+    let Body::Code(body) = &program.functions[program.main.0 as usize].body else { return false };
+    !matches!(&body.kind, ExprKind::Block(statements) if statements.is_empty())
+}
+
+fn quote(word: &str) -> String {
+    shlex::try_quote(word).expect("an argument has no zero byte").into_owned()
 }

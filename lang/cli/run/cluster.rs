@@ -88,7 +88,7 @@ fn take_part(arguments: &Arguments, job: &Arc<Job>) -> u8 {
     let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), Options::RUN);
     let prepare = |program| {
         let options = spmd_runtime::Options { ranks: job.size(), ..arguments.options()? };
-        Ok((arguments.compile(program, &options)?, options))
+        Ok((arguments.compile(program, &analysis.sources, &options)?, options))
     };
     let prepared = match objection(arguments, job.size()) {
         Some(objection) => Some(Err(Box::new(objection))),
@@ -96,7 +96,8 @@ fn take_part(arguments: &Arguments, job: &Arc<Job>) -> u8 {
     };
     let mut reports = analysis.diagnostics.clone();
     let prepared = prepared.and_then(|prepared| prepared.map_err(|refusal| reports.push(*refusal)).ok());
-    let options = (arguments.label, arguments.ordered, arguments.unbuffered, arguments.no_optimise);
+    let options =
+        (arguments.label, arguments.ordered, arguments.unbuffered, arguments.no_optimise, &arguments.test);
     let agreement = cluster::agree(job, &analysis.sources, options, reports);
     arguments.reporter.report(&analysis.sources, &agreement.reports);
     let Some(((code, compiler), options)) = prepared.filter(|_| agreement.can_run) else {

@@ -114,3 +114,25 @@ fn every_run_reads_the_same_input() {
         Outcome::of(folder.command(&["verify", "-n", "3", "--runs", "9", "main.spmd"]).stdin(input));
     assert!(outcome.stdout.starts_with("No race or failure in 2 runs"), "{outcome:?}");
 }
+
+#[test]
+fn tests_are_verified_after_the_statements() {
+    let gather = GATHER.replace("!= 9", "== 1");
+    let source = format!("print(1)\ntest \"sound\" {{ world.barrier() }}\ntest \"in order\" {{\n{gather}}}");
+    insta::assert_snapshot!(
+        [&source, "test \"alone\" { world.barrier() }", "fn unused() { }"]
+            .map(|source| transcript(&["verify", "-n", "3"], source))
+            .join("\n")
+    );
+}
+
+#[test]
+fn a_finding_in_a_test_is_repeated_whatever_its_name() {
+    let race = "let win = world.win_create([0])\nwith win.fence() { win.at(0)[0].put(rank) }";
+    for name in ["it's $HOME", "-n", "sound", "1", "", "two\\nlines"] {
+        let source = format!("test \"sound\" {{ }}\ntest \"{name}\" {{\n{race}\n}}");
+        assert_eq!(verify(&["-n", "2"], &source).as_deref(), Some("race"), "{name}");
+    }
+    let missing = spmd(&["run", "--test", "other"], "test \"sound\" { }");
+    assert!(missing.status == 2 && missing.stderr.contains("no test \"other\""), "{missing:?}");
+}
