@@ -28,7 +28,9 @@ fn language(line: &str, has_semicolons: bool) -> Option<&'static str> {
     if starts(&["int main(", "int main ("]) || calls_mpi || (starts(&["#include"]) && has_semicolons) {
         return Some("C");
     }
-    if starts(&["from mpi4py", "import mpi4py", "if __name__"]) || code.contains("MPI.COMM_WORLD") {
+    if starts(&["from mpi4py", "import mpi4py", "import numpy as", "if __name__"])
+        || code.contains("MPI.COMM_WORLD")
+    {
         return Some("Python");
     }
     let words = code.to_ascii_lowercase();

@@ -63,11 +63,14 @@ impl Body<'_> {
         match self.types.head(&expr.ty) {
             Type::Error => {}
             Type::Unknown(_) if self.incomplete => {}
-            Type::Unknown(_) => self.report(self.undetermined(
-                expr,
-                &if self.output.findings.may_suggest() { likely(self) } else { Type::array(Type::FLOAT, 1) },
-                &format!("its type is needed here, {purpose}"),
-            )),
+            Type::Unknown(_) => {
+                let may_search = self.output.findings.may_suggest();
+                let likely = if may_search { likely(self) } else { Type::array(Type::FLOAT, 1) };
+                self.report(self.undetermined(expr, &likely, &format!("its type is needed here, {purpose}")));
+                if let ExprKind::Local(local) = expr.kind {
+                    self.excuse_pattern(local);
+                }
+            }
             known => return Some(known),
         }
         self.failed = true;

@@ -140,6 +140,9 @@ impl Finisher<'_, '_> {
                             body.undetermined_local(id, &stand_in.ty)
                         }
                     });
+                    if ty.contains(&|part| *part == Type::Error) {
+                        self.body.excuse_pattern(id);
+                    }
                     self.body.locals.all[id.0 as usize].0.ty = ty;
                 }
             }

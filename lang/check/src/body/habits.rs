@@ -25,10 +25,17 @@ impl Body<'_> {
         let starts_with_source =
             signature.syntax().parameters.get(1).is_some_and(|first| first.name.text == "source");
         let is_no_rank = |first: &&ast::Argument| {
-            starts_with_source
-                && first.name.is_none()
-                && matches!(&first.value.kind, ast::ExprKind::Name(name)
-                    if self.locals.type_of(name).is_some_and(|ty| matches!(self.types.head(&ty), Type::Array(..))))
+            let ast::ExprKind::Name(name) = &first.value.kind else { return false };
+            let Some(ty) = self.locals.type_of(name).filter(|_| starts_with_source && first.name.is_none())
+            else {
+                return false;
+            };
+            match self.types.head(&ty) {
+                Type::Array(..) | Type::Str | Type::Complex | Type::Tuple(_) | Type::Named(..) => true,
+                // Alone, a float is more likely a rank that has been worked out.
+                Type::FLOAT => site.arguments.len() > 1 && !self.locals.is_quotient(name),
+                _ => false,
+            }
         };
         // Where C has two buffers, the one that it fills is the second.
         let buffer = site

@@ -93,6 +93,10 @@ impl Locals<'_> {
         self.visible.get(name).map(|&id| self.ty(id)).or_else(earlier)
     }
 
+    pub fn is_quotient(&self, name: &str) -> bool {
+        self.visible.get(name).is_some_and(|&id| self.get(id).1.quotient.is_some())
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.visible.keys().chain(self.earlier.into_iter().flat_map(FxHashMap::keys)).map(String::as_str)
     }
@@ -209,6 +213,13 @@ impl Body<'_> {
             }
         }
         pattern
+    }
+
+    /// One annotation serves all the names of a pattern, so after a report on one the others get none.
+    pub(super) fn excuse_pattern(&mut self, id: LocalId) {
+        if let Some(within) = &self.locals.get(id).1.within {
+            self.types.poison(&within.1);
+        }
     }
 
     /// Reports `name` if one of the locals from `first` on has it already.

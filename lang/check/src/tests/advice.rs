@@ -91,6 +91,7 @@ fn suggested_annotations_fit() {
         ("let (v, st)", "world.recv_status()\nprint(v, st.source)"),
         ("var (v, _)", "world.recv_status()\nprint(v[0, 1])"),
         ("let ((a, b), st)", "world.recv_status()\nprint(a, b, st)"),
+        ("let (a, b)", "world.recv()\nprint(a.len)\nprint(b)"),
         ("let [a, b]", "world.recv()\nprint(a, b)"),
         ("let v", "world.recv()\nprint(v.2)"),
         ("let v", "world.recv()\nprint(v.rows)"),
@@ -98,7 +99,8 @@ fn suggested_annotations_fit() {
         ("let v", "world.recv()\nprint(v.mass)\nstruct Body { mass: float }"),
         ("let (i, v)", "wait_any([world.irecv()])!\nprint(i, v)"),
     ] {
-        let help = help(&format!("{declaration} = {rest}"));
+        let reports = check(&format!("{declaration} = {rest}"), Options::RUN).diagnostics;
+        let [Diagnostic { help: Some(help), .. }] = &reports[..] else { panic!("{reports:#?}") };
         assert_clean(&help.split('`').nth(1).unwrap().replace('…', rest));
     }
     let rest = "wait_any([world.irecv()]) { print(i, v) }";
@@ -145,6 +147,8 @@ world.bcast(&count, 0)
 world.reduce(&count, &buffer, SUM, 0)
 world.send(&count, 1)
 world.Recv(buffer, source = 0)
+var height = 0.0
+world.recv(height, 0)
 ---
 let x = 0.5
 print("%d of %-3ld: %6.2f%% {{%8s}}\n", rank, size, x, args[0])
@@ -159,7 +163,7 @@ let scaled = [1, 2] * size
 ---
 fn f(x: float) -> float {
     sqrt(x)
-        - 1
+    - 1
 }
 fn g(a: int[]) -> int {
     return a.len

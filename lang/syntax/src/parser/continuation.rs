@@ -35,7 +35,9 @@ enum Form {
     Assignment(Span),
     /// An expression such as `a * b`, which is of no use as a statement.
     Value,
-    /// What ends in a block, or is a call, which only its type could show to be unfinished.
+    /// Such as a call, which may be there for its effect.
+    Effect,
+    /// A loop, an `if` without `else` or a declaration other than a constant's, which no operator could follow.
     Complete,
 }
 
@@ -68,7 +70,7 @@ fn check(statement: &mut Stmt, head: &mut Option<Head>, state: &mut State<'_>) {
         if continues(statement, *head, state) {
             state.report(refusal(span, *head, state));
             *statement = placeholder(span);
-            head.span = head.span.to(span);
+            (head.form, head.span) = (Form::Value, head.span.to(span));
             return;
         }
         if first_token(head.span, state).line == first_token(span, state).line {
@@ -83,7 +85,7 @@ fn form(statement: &Stmt) -> Form {
         StmtKind::Let { pattern, .. } => Form::Declaration(pattern.span),
         StmtKind::Assign { target, .. } => Form::Assignment(target.span),
         StmtKind::While(..) | StmtKind::For(..) => Form::Complete,
-        StmtKind::Expr(value) => match value.unparenthesised().kind {
+        StmtKind::Expr(value) => match &value.unparenthesised().kind {
             ExprKind::Return(_) => Form::Return,
             ExprKind::Binary(..)
             | ExprKind::Unary(..)
@@ -96,7 +98,8 @@ fn form(statement: &Stmt) -> Form {
             | ExprKind::Integer(_)
             | ExprKind::Float(_)
             | ExprKind::Text(_) => Form::Value,
-            _ => Form::Complete,
+            ExprKind::If(choice) if choice.otherwise.is_none() => Form::Complete,
+            _ => Form::Effect,
         },
     }
 }
@@ -117,6 +120,9 @@ fn continues(statement: &Stmt, head: Head, state: &State<'_>) -> bool {
     let is_indented = || is_deeper(state.text, first.start, head.margin);
     let subtracts = first.kind == Kind::MINUS && state.tokens[at + 1].start > first.end;
     match head.form {
+        Form::Complete => false,
+        _ if subtracts && is_indented() => true,
+        Form::Effect => false,
         Form::Return => subtracts || is_indented(),
         Form::Value => could_follow && (subtracts || is_indented()),
         // A value cannot use the name that it is being given.
@@ -127,7 +133,6 @@ fn continues(statement: &Stmt, head: Head, state: &State<'_>) -> bool {
             let variable = Span { end: first_token(target, state).end, ..target };
             could_follow && (is_indented() || (subtracts && !share_a_name(variable, statement.span, state)))
         }
-        Form::Complete => false,
     }
 }
 
@@ -161,11 +166,16 @@ fn refusal(line: Span, head: Head, state: &State<'_>) -> Diagnostic {
 
 /// Whether `offset` lies further right than `margin`, at both of the usual widths of a tab.
 fn is_deeper(text: &str, offset: u32, margin: u32) -> bool {
-    let column = |offset: u32, tab: usize| {
-        let line = text[..offset as usize].rsplit('\n').next().unwrap_or_default();
-        line.chars().fold(0, |column, each| if each == '\t' { (column / tab + 1) * tab } else { column + 1 })
+    let line_before = |offset: u32| text[..offset as usize].chars().rev().take_while(|&each| each != '\n');
+    let indent: Vec<_> = line_before(offset).collect();
+    // The margin may lie far along a line, and what is longer than this is not less deep.
+    let margin: Vec<_> = line_before(margin).take(8 * indent.len()).collect();
+    let width = |reversed: &[char], tab: usize| {
+        reversed
+            .iter()
+            .rfold(0, |width, &each| if each == '\t' { (width / tab + 1) * tab } else { width + 1 })
     };
-    [4, 8].into_iter().all(|tab| column(offset, tab) > column(margin, tab))
+    [4, 8].into_iter().all(|tab| width(&indent, tab) > width(&margin, tab))
 }
 
 fn share_a_name(first: Span, second: Span, state: &State<'_>) -> bool {
