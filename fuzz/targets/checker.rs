@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 use libfuzzer_sys::Corpus;
 use spmd_check::{Module, ModuleKind, Options, Prelude};
-use spmd_ir::{Compiler, Entry};
+use spmd_ir::Target;
 use spmd_stdlib::{PRELUDE, STANDARD};
 use spmd_syntax::{Diagnostic, Dialect, FileId, ast, parse};
 
@@ -58,9 +58,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| -> Corpus {
     }
     let program = &checked.program;
     for function in program.tests.iter().map(|test| test.function).chain([program.main]) {
-        let mut compiler = Compiler::default();
-        let options = spmd_ir::Options { ranks: 3, optimises: true, finds_races: false, has_kernels: true, keeps_roots: true };
-        drop(compiler.compile(program, Entry { function }, options));
+        let options = spmd_ir::Options { keeps_roots: true, ..spmd_ir::Options::new(Target::Avx2, 3) };
+        drop(spmd_ir::compile(program, function, options));
     }
     Corpus::Keep
 });

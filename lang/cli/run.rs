@@ -15,7 +15,6 @@ use clap::ValueHint;
 use signal_hook::consts::SIGTERM;
 use spmd_check::tree::Program;
 use spmd_driver::{Compiler, Options, Overlay, Run, Sources, report};
-use spmd_ir::Entry;
 use spmd_observe::Schedule;
 use spmd_syntax::Diagnostic;
 
@@ -157,13 +156,15 @@ impl Arguments {
         let mut settings = spmd_driver::compile_options(options.ranks);
         settings.optimises = !self.no_optimise;
         settings.finds_races = self.schedule.is_some();
-        settings.has_kernels &= !self.portable;
+        if self.portable {
+            settings.target = spmd_ir::Target::Portable;
+        }
         let function = match &self.test {
             Some(choice) => test_choice::find(choice, program, sources)?.function,
             None => program.main,
         };
         let mut compiler = Compiler::new()?;
-        let code = compiler.compile(program, Entry { function }, settings, |ir| {
+        let code = compiler.compile(program, function, settings, |ir| {
             if self.print_ir {
                 eprintln!("{ir}");
             }

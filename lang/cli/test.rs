@@ -11,7 +11,6 @@ use std::time::Duration;
 use spmd_check::tree::{Program, Test};
 use spmd_driver::report::count;
 use spmd_driver::{Compiler, Options, Overlay, Sources, report};
-use spmd_ir::Entry;
 use spmd_runtime::Outcome;
 use spmd_syntax::Diagnostic;
 
@@ -178,7 +177,7 @@ impl Runner<'_> {
         printed: &Captured,
     ) -> Result<Outcome, Box<Diagnostic>> {
         let settings = spmd_ir::Options { keeps_roots: true, ..spmd_driver::compile_options(ranks) };
-        let code = self.compiler.compile(program, Entry { function: test.function }, settings, |_| {})?;
+        let code = self.compiler.compile(program, test.function, settings, |_| {})?;
         let options = spmd_runtime::Options {
             ranks,
             label: true,

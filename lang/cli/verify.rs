@@ -14,7 +14,6 @@ use spmd_check::tree::{Body, ExprKind, Program, Test};
 use spmd_driver::report::count;
 use spmd_driver::verify::{Budget, Conclusion, Finding, Verdict};
 use spmd_driver::{Compiler, Options, Overlay, Sources, report};
-use spmd_ir::Entry;
 use spmd_runtime::Outcome;
 use spmd_syntax::Diagnostic;
 
@@ -123,7 +122,7 @@ impl Verifier<'_> {
     fn compile(&mut self, test: Option<&Test>) -> Result<spmd_runtime::Program, Box<Diagnostic>> {
         let settings =
             spmd_ir::Options { finds_races: true, ..spmd_driver::compile_options(self.arguments.ranks()) };
-        let entry = Entry { function: test.map_or(self.program.main, |test| test.function) };
+        let entry = test.map_or(self.program.main, |test| test.function);
         self.compiler.compile(self.program, entry, settings, |_| ())
     }
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use spmd_abi::{self as abi, Site};
 use spmd_check::tree;
-use spmd_ir::{Entry, Location};
+use spmd_ir::Location;
 use spmd_jit::{ARENA_BYTES, Error, Jit};
 use spmd_syntax::Diagnostic;
 
@@ -12,7 +12,9 @@ use crate::analysis::on_large_stack;
 
 /// Compiles programs, and remembers what the sites and return addresses in their code stand for.
 pub struct Compiler {
-    pub(crate) ir: spmd_ir::Compiler,
+    pub(crate) ir: spmd_ir::IrSession,
+    /// Those of the last whole program.
+    sites: Option<spmd_ir::Sites>,
     jit: Jit,
     /// Whether the memory for code has run out.
     is_full: bool,
@@ -21,14 +23,14 @@ pub struct Compiler {
 
 /// The usual options, on this machine.
 pub fn compile_options(ranks: usize) -> spmd_ir::Options {
-    let has_kernels = spmd_jit::has_kernels();
-    spmd_ir::Options { ranks, optimises: true, finds_races: false, has_kernels, keeps_roots: false }
+    spmd_ir::Options::new(spmd_jit::host_target(), ranks)
 }
 
 impl Compiler {
     pub fn new() -> Result<Compiler, Box<Diagnostic>> {
         Ok(Compiler {
-            ir: spmd_ir::Compiler::default(),
+            ir: spmd_ir::IrSession::new(compile_options(1)),
+            sites: None,
             jit: Jit::new(spmd_runtime::hooks()).map_err(refusal)?,
             is_full: false,
             reads_args: false,
@@ -39,12 +41,13 @@ impl Compiler {
     pub fn compile(
         &mut self,
         program: &tree::Program,
-        entry: Entry,
+        entry: tree::FunctionId,
         options: spmd_ir::Options,
         inspect: impl FnOnce(&spmd_ir::program::Program) + Send,
     ) -> Result<abi::Program, Box<Diagnostic>> {
         on_large_stack(|| {
-            let ir = self.ir.compile(program, entry, options)?;
+            let (ir, sites) = spmd_ir::compile(program, entry, options)?;
+            self.sites = Some(sites);
             inspect(&ir);
             self.translate(ir)
         })?
@@ -55,7 +58,6 @@ impl Compiler {
         if self.is_full {
             *self = Compiler::new()?;
         }
-        self.ir = spmd_ir::Compiler::default();
         Ok(())
     }
 
@@ -63,12 +65,12 @@ impl Compiler {
     pub(crate) fn compile_step(
         &mut self,
         program: &tree::Program,
-        step: spmd_ir::Step,
-        options: spmd_ir::Options,
+        step: spmd_ir::PromptEntry,
+        ranks: usize,
     ) -> Result<abi::Program, Box<Diagnostic>> {
-        let ir = self.ir.compile_step(program, step, options)?;
+        let ir = self.ir.compile(program, step)?;
         self.translate(ir).map_err(|report| match self.is_full {
-            true => report.help(format!("`:ranks {}` starts again with nothing", options.ranks)).into(),
+            true => report.help(format!("`:ranks {ranks}` starts again with nothing")).into(),
             false => report,
         })
     }
@@ -86,7 +88,10 @@ impl Compiler {
     /// A rank's chain of calls in the user's source, innermost first.
     pub fn calls(&self, site: Site, return_addresses: &[usize]) -> Vec<&Location> {
         let sites = self.jit.call_sites().chain(site, return_addresses);
-        sites.into_iter().flat_map(|site| self.ir.sites.chain(site)).collect()
+        sites
+            .into_iter()
+            .flat_map(|site| self.sites.as_ref().unwrap_or(self.ir.sites()).chain(site))
+            .collect()
     }
 
     fn translate(&mut self, ir: spmd_ir::program::Program) -> Result<abi::Program, Box<Diagnostic>> {

@@ -1,16 +1,17 @@
 //! Follows every path through a function with the set of variables that have a value.
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use crate::program::{Function, Label, Statement};
+use crate::program::{BlockId, Function, Statement};
 use crate::value::Var;
 
 pub struct Assigned {
-    has_value: Vec<bool>,
+    has_value: SecondaryMap<Var, bool>,
     /// The variables that have a value, in the order in which they got it, so that a branch can be undone.
     log: Vec<Var>,
     /// For each enclosing block, the length of the log at its start and what every way out of it has added.
-    exits: FxHashMap<Label, (usize, Common)>,
+    exits: FxHashMap<BlockId, (usize, Common)>,
 }
 
 /// What all the paths to a join have assigned. `None` until the first arrives.
@@ -19,26 +20,22 @@ type Common = Option<Vec<Var>>;
 impl Assigned {
     /// At the start of a function.
     pub fn new(function: &Function) -> Assigned {
-        let has_value = vec![false; function.variables.len()];
+        let has_value = SecondaryMap::new();
         let mut assigned = Assigned { has_value, log: Vec::new(), exits: FxHashMap::default() };
         function.parameters.iter().for_each(|&(var, _)| assigned.insert(var));
         assigned
     }
 
     pub fn contains(&self, var: Var) -> bool {
-        self.has_value[var.index()]
+        self.has_value[var]
     }
 
     /// Goes past some statements, and says whether control can. `inspect` sees each that is reached, just before it.
-    pub fn pass(&mut self, body: &mut [Statement], inspect: &mut impl FnMut(&mut Statement, &Self)) -> bool {
-        body.iter_mut().all(|statement| self.statement(statement, inspect))
+    pub fn pass(&mut self, body: &[Statement], inspect: &mut impl FnMut(&Statement, &Self)) -> bool {
+        body.iter().all(|statement| self.statement(statement, inspect))
     }
 
-    fn statement(
-        &mut self,
-        statement: &mut Statement,
-        inspect: &mut impl FnMut(&mut Statement, &Self),
-    ) -> bool {
+    fn statement(&mut self, statement: &Statement, inspect: &mut impl FnMut(&Statement, &Self)) -> bool {
         inspect(statement, self);
         let mark = self.log.len();
         statement.variables(|var, _| self.insert(var));
@@ -64,7 +61,7 @@ impl Assigned {
                 self.join(common)
             }
             Statement::For(counted) => {
-                self.pass(&mut counted.body, inspect);
+                self.pass(&counted.body, inspect);
                 self.undo(mark);
                 true
             }
@@ -83,13 +80,13 @@ impl Assigned {
     }
 
     fn insert(&mut self, var: Var) {
-        if !std::mem::replace(&mut self.has_value[var.index()], true) {
+        if !std::mem::replace(&mut self.has_value[var], true) {
             self.log.push(var);
         }
     }
 
     fn undo(&mut self, mark: usize) {
-        self.log.drain(mark..).for_each(|var| self.has_value[var.index()] = false);
+        self.log.drain(mark..).for_each(|var| self.has_value[var] = false);
     }
 
     fn arrive(&self, mark: usize, common: &mut Common) {

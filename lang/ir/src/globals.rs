@@ -10,7 +10,7 @@ use crate::value::Operand;
 
 /// Room for one value, at the same place on every rank.
 #[derive(Clone)]
-pub struct Slot {
+pub struct GlobalSlot {
     offset: usize,
     layout: Layout,
 }
@@ -18,14 +18,14 @@ pub struct Slot {
 #[derive(Default)]
 pub struct Globals {
     pub size: usize,
-    pub constants: FxHashMap<ConstantId, Slot>,
+    pub constants: FxHashMap<ConstantId, GlobalSlot>,
     /// The constants that earlier programs found to be plain numbers.
     pub numbers: FxHashMap<ConstantId, Vec<Operand>>,
     /// The offsets that can be used again, by their size.
     vacant: FxHashMap<usize, Vec<usize>>,
 }
 
-impl Slot {
+impl GlobalSlot {
     /// In bytes, and a multiple of 8.
     pub fn offset(&self) -> usize {
         self.offset
@@ -49,16 +49,16 @@ impl Globals {
         self.constants[&constant].leaves().collect()
     }
 
-    pub fn allocate(&mut self, layout: Layout) -> Slot {
+    pub fn allocate(&mut self, layout: Layout) -> GlobalSlot {
         let size = layout.descriptor.size.next_multiple_of(8);
         let offset = self.vacant.get_mut(&size).and_then(Vec::pop).unwrap_or_else(|| {
             self.size += size;
             self.size - size
         });
-        Slot { offset, layout }
+        GlobalSlot { offset, layout }
     }
 
-    pub fn free(&mut self, slot: Slot) {
+    pub fn free(&mut self, slot: GlobalSlot) {
         self.vacant.entry(slot.ty().size.next_multiple_of(8)).or_default().push(slot.offset);
     }
 }

@@ -5,30 +5,30 @@ use crate::value::{Address, Binary, Cell, Operand, Unary, Var};
 /// The width of a kernel's vectors.
 pub const VECTOR_BYTES: usize = 32;
 
-/// How many vectors a kernel may hold at once, counting its totals.
+/// How many vectors a kernel may hold at once, counting its reductions.
 pub const MAX_VECTORS: usize = 14;
 
 pub const MAX_STREAMS: usize = 13;
 
-/// Runs some turns of a loop, a vector's worth at a time.
+/// Runs some iterations of a loop, a vector's worth at a time.
 #[derive(Clone, Debug)]
 pub struct Kernel {
-    /// `F64` or `F32`. Only the first has totals, turns, and streams with gaps.
+    /// `F64` or `F32`. Only the first has reductions, iterations, and streams with gaps.
     pub cell: Cell,
-    /// The loop's variable on the first turn.
+    /// The loop's variable on the first iteration.
     pub start: Operand,
     /// A positive multiple of the number of lanes.
-    pub turns: Operand,
+    pub iterations: Operand,
     pub streams: Vec<Stream>,
-    /// Floats that are the same on every turn.
+    /// Floats that are the same on every iteration.
     pub inputs: Vec<Operand>,
-    /// Variables that gather a value from each turn, and the operation with which each does.
-    pub totals: Vec<(Var, Binary)>,
+    /// Variables that gather a value from each iteration, and the operation with which each does.
+    pub reductions: Vec<(Var, Binary)>,
     /// A step names an earlier one's result by its position.
     pub steps: Vec<Step>,
 }
 
-/// A walk along an array, one element for each turn.
+/// A walk along an array, one element for each iteration.
 #[derive(Clone, Copy, Debug)]
 pub struct Stream {
     /// The element at which the loop's variable is 0.
@@ -40,7 +40,7 @@ pub struct Stream {
 pub enum Step {
     Input(usize),
     /// The loop's variable as a float, which is exact. The operand is the number of lanes.
-    Turn(usize),
+    Induction(usize),
     Load {
         stream: usize,
         offset: i32,
@@ -55,8 +55,8 @@ pub enum Step {
     /// Float arithmetic, `FloatMin` or `FloatMax`; or `And` or `Xor` on the bits.
     Binary(Binary, usize, usize),
     /// Sums take their lanes in order. For `FloatMin` and `FloatMax` the order makes no difference.
-    Gather {
-        total: usize,
+    Reduce {
+        reduction: usize,
         value: usize,
     },
 }
@@ -84,12 +84,12 @@ impl Kernel {
         let last = self.last_uses();
         let live = |at: usize| 1 + last[..at].iter().filter(|&&end| end > at).count();
         (0..self.steps.len()).map(live).max().unwrap_or(0)
-            + self.totals.len()
-            + usize::from(self.counts_turns())
+            + self.reductions.len()
+            + usize::from(self.uses_induction())
     }
 
-    pub fn counts_turns(&self) -> bool {
-        self.steps.iter().any(|step| matches!(step, Step::Turn(_)))
+    pub fn uses_induction(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Induction(_)))
     }
 }
 
@@ -97,10 +97,10 @@ impl Step {
     pub fn operands(self) -> impl Iterator<Item = usize> {
         let operands = match self {
             Step::Input(_) | Step::Load { .. } => [None, None],
-            Step::Turn(a)
+            Step::Induction(a)
             | Step::Unary(_, a)
             | Step::Store { value: a, .. }
-            | Step::Gather { value: a, .. } => [Some(a), None],
+            | Step::Reduce { value: a, .. } => [Some(a), None],
             Step::Binary(_, a, b) => [Some(a), Some(b)],
         };
         operands.into_iter().flatten()

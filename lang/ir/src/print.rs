@@ -5,28 +5,22 @@ use std::fmt::{self, Display, Formatter};
 use spmd_abi::Passing;
 
 use crate::program::{Argument, Callee, Function, Program, Statement, Static};
-use crate::value::{Address, Operand, Value, Var};
+use crate::value::{Address, Operand, Rvalue};
 
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for (number, object) in self.statics.iter().enumerate() {
+        for (id, object) in self.statics.iter() {
             match object {
-                Static::Array { ty, values, .. } => {
-                    writeln!(f, "s{number}: {} = [{}]", ty.name, list(values))?
-                }
-                Static::Text { text, .. } => writeln!(f, "s{number}: str = {text:?}")?,
-                Static::Function { code, .. } => writeln!(f, "s{number}: fn = f{}", code.adapter.0)?,
+                Static::Array { ty, values, .. } => writeln!(f, "{id}: {} = [{}]", ty.name, list(values))?,
+                Static::Text { text, .. } => writeln!(f, "{id}: str = {text:?}")?,
+                Static::Function { code, .. } => writeln!(f, "{id}: fn = {}", code.adapter)?,
             }
         }
-        for (number, primitive) in self.primitives.iter().enumerate() {
+        for (id, primitive) in self.primitives.iter() {
             let parameters = list(primitive.signature.parameters.iter().map(|slot| &slot.ty.name));
-            writeln!(
-                f,
-                "p{number}: {}({parameters}) -> {}",
-                primitive.name, primitive.signature.result.ty.name
-            )?;
+            writeln!(f, "{id}: {}({parameters}) -> {}", primitive.name, primitive.signature.result.ty.name)?;
         }
-        self.functions.iter().try_for_each(|(id, function)| write!(f, "\nf{}: {function}", id.0))
+        self.functions.iter().try_for_each(|(id, function)| write!(f, "\n{id}: {function}"))
     }
 }
 
@@ -74,9 +68,9 @@ impl Display for Statement {
             Statement::Closure(new) => {
                 write!(
                     f,
-                    "{} = closure f{}({})",
+                    "{} = closure {}({})",
                     new.result,
-                    new.code.adapter.0,
+                    new.code.adapter,
                     list(new.captures.iter().map(|c| c.1))
                 )
             }
@@ -86,8 +80,8 @@ impl Display for Statement {
                     write!(f, "{} = ", list(&call.results))?;
                 }
                 match call.callee {
-                    Callee::Function(id) => write!(f, "call f{}", id.0)?,
-                    Callee::Primitive(id) | Callee::Announcement(id) => write!(f, "call p{}", id.0)?,
+                    Callee::Function(id) => write!(f, "call {id}")?,
+                    Callee::Primitive(id) | Callee::Announcement(id) => write!(f, "call {id}")?,
                     Callee::Value(callee) => write!(f, "call {callee}")?,
                 }
                 write!(f, "({})", list(&call.arguments))
@@ -96,18 +90,18 @@ impl Display for Statement {
                 let streams = list(kernel.streams.iter().map(|stream| stream.origin));
                 write!(
                     f,
-                    "kernel of {} turns from {} on {streams}: {:?}",
-                    kernel.turns, kernel.start, kernel.steps
+                    "kernel of {} iterations from {} on {streams}: {:?}",
+                    kernel.iterations, kernel.start, kernel.steps
                 )
             }
             Statement::Poll(_) => write!(f, "poll"),
             Statement::If(condition, ..) => write!(f, "if {condition}"),
-            Statement::Block(label, _) => write!(f, "block b{}", label.0),
+            Statement::Block(label, _) => write!(f, "block {label}"),
             Statement::Loop(_) => write!(f, "loop"),
             Statement::For(each) => {
                 write!(f, "for {} in {}..{} by {}", each.variable, each.start, each.end, each.step)
             }
-            Statement::Break(label) => write!(f, "break b{}", label.0),
+            Statement::Break(label) => write!(f, "break {label}"),
             Statement::Return(values) => write!(f, "return {}", list(values)),
             Statement::Unreachable => write!(f, "unreachable"),
             Statement::Retain(object) => write!(f, "retain {object}"),
@@ -117,26 +111,26 @@ impl Display for Statement {
     }
 }
 
-impl Display for Value {
+impl Display for Rvalue {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
-            Value::Copy(a) => write!(f, "{a}"),
-            Value::Present(a) => write!(f, "Present({a})"),
-            Value::Unary(op, a) => write!(f, "{op:?}({a})"),
-            Value::Binary(op, a, b) => write!(f, "{op:?}({a}, {b})"),
-            Value::Select(condition, a, b) => write!(f, "Select({condition}, {a}, {b})"),
-            Value::TripCount(start, end, step) => write!(f, "TripCount({start}, {end}, {step})"),
-            Value::Load(address) => write!(f, "{address}"),
-            Value::Extent(array, axis) => write!(f, "Extent({array}, {axis})"),
-            Value::IsUnshared(array) => write!(f, "IsUnshared({array})"),
-            Value::SegmentExtent(segment, axis) => write!(f, "SegmentExtent({segment}, {axis})"),
-            Value::SegmentMemory(segment) => write!(f, "SegmentMemory({segment})"),
-            Value::Capture(closure, leaf) => write!(f, "Capture({closure}, {})", leaf.offset),
-            Value::OpCode(function) => write!(f, "OpCode({function})"),
-            Value::Global(leaf) => write!(f, "global {}", leaf.offset),
-            Value::Rank => write!(f, "rank"),
-            Value::World => write!(f, "world"),
-            Value::WithLane(vector, lane, a) => write!(f, "WithLane({vector}, {lane}, {a})"),
+            Rvalue::Copy(a) => write!(f, "{a}"),
+            Rvalue::Present(a) => write!(f, "Present({a})"),
+            Rvalue::Unary(op, a) => write!(f, "{op:?}({a})"),
+            Rvalue::Binary(op, a, b) => write!(f, "{op:?}({a}, {b})"),
+            Rvalue::Select(condition, a, b) => write!(f, "Select({condition}, {a}, {b})"),
+            Rvalue::TripCount(start, end, step) => write!(f, "TripCount({start}, {end}, {step})"),
+            Rvalue::Load(address) => write!(f, "{address}"),
+            Rvalue::Extent(array, axis) => write!(f, "Extent({array}, {axis})"),
+            Rvalue::IsUnshared(array) => write!(f, "IsUnshared({array})"),
+            Rvalue::SegmentExtent(segment, axis) => write!(f, "SegmentExtent({segment}, {axis})"),
+            Rvalue::SegmentMemory(segment) => write!(f, "SegmentMemory({segment})"),
+            Rvalue::Capture(closure, leaf) => write!(f, "Capture({closure}, {})", leaf.offset),
+            Rvalue::OpCode(function) => write!(f, "OpCode({function})"),
+            Rvalue::Global(leaf) => write!(f, "global {}", leaf.offset),
+            Rvalue::Rank => write!(f, "rank"),
+            Rvalue::World => write!(f, "world"),
+            Rvalue::WithLane(vector, lane, a) => write!(f, "WithLane({vector}, {lane}, {a})"),
         }
     }
 }
@@ -165,14 +159,8 @@ impl Display for Operand {
             Operand::F64(bits) => write!(f, "{:?}", f64::from_bits(bits)),
             Operand::F32(bits) => write!(f, "{:?}f", f32::from_bits(bits)),
             Operand::Null => write!(f, "null"),
-            Operand::Static(id) => write!(f, "s{}", id.0),
+            Operand::Static(id) => write!(f, "{id}"),
         }
-    }
-}
-
-impl Display for Var {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "v{}", self.0)
     }
 }
 

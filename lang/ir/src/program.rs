@@ -7,30 +7,38 @@
 
 use std::sync::Arc;
 
+use cranelift_entity::{PrimaryMap, entity_impl};
 use spmd_abi::{Check, Op, Passing, Signature, Site, Type};
 
 use crate::kernel::Kernel;
-use crate::value::{Address, Cell, Class, Operand, Value, Var};
+use crate::value::{Address, Cell, Class, Operand, Rvalue, Var};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct FunctionId(pub u32);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct FunctionId(u32);
+entity_impl!(FunctionId, "f");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct StaticId(pub u32);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct StaticId(u32);
+entity_impl!(StaticId, "s");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct PrimitiveId(pub u32);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct PrimitiveId(u32);
+entity_impl!(PrimitiveId, "p");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Label(pub u32);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct BlockId(u32);
+entity_impl!(BlockId, "b");
+
+pub type Statics = PrimaryMap<StaticId, Static>;
+pub type Primitives = PrimaryMap<PrimitiveId, PrimitiveInstance>;
 
 pub struct Program {
     /// The functions that the entry can reach, callees before their callers.
     pub functions: Vec<(FunctionId, Function)>,
     /// It takes and gives nothing.
     pub entry: FunctionId,
-    pub statics: Vec<Static>,
-    pub primitives: Vec<Primitive>,
+    pub statics: Statics,
+    pub primitives: Primitives,
     pub globals_size: usize,
     /// The offsets in the globals of the objects that the runtime releases when the program ends.
     pub constant_objects: Vec<usize>,
@@ -46,7 +54,7 @@ pub struct Function {
     pub results: Vec<Class>,
     /// Whether it is the code of a function value, whose callers borrow to it whatever it does.
     pub is_adapter: bool,
-    pub variables: Vec<Class>,
+    pub variables: PrimaryMap<Var, Class>,
     pub labels: u32,
     /// The slots in its frame of the shadow stack. Without any it pushes no frame.
     pub roots: u32,
@@ -70,7 +78,7 @@ pub enum Static {
     },
     Function {
         ty: &'static Type,
-        code: Code,
+        code: EntryPoints,
         op: Option<Op>,
         name: Option<String>,
     },
@@ -78,7 +86,7 @@ pub enum Static {
 
 /// The two ways into a function value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Code {
+pub struct EntryPoints {
     /// Takes the closure object, then the arguments.
     pub adapter: FunctionId,
     /// Takes the captured leaves, then the arguments. It serves calls whose callee is known.
@@ -87,7 +95,7 @@ pub struct Code {
 
 /// A primitive of the runtime at one signature.
 #[derive(Debug)]
-pub struct Primitive {
+pub struct PrimitiveInstance {
     pub name: String,
     pub signature: &'static Signature,
     /// Where each leaf of the arguments and of the result lies in the frame.
@@ -104,9 +112,9 @@ pub struct Leaf {
 
 #[derive(Clone, Debug)]
 pub enum Statement {
-    Let(Var, Value),
+    Let(Var, Rvalue),
     /// Ends the run unless the condition holds.
-    Check(Value, Box<Failure>),
+    Check(Rvalue, Box<CheckFailure>),
     /// Initialises a cell of an unshared array, or writes a window's. An old object there has been taken.
     Store(Address, Operand),
     /// Moves an object out of an unshared array, which must not be read or released until a store refills it.
@@ -124,12 +132,12 @@ pub enum Statement {
     /// Lets the runtime interrupt the rank.
     Poll(Site),
     If(Operand, Vec<Statement>, Vec<Statement>),
-    Block(Label, Vec<Statement>),
+    Block(BlockId, Vec<Statement>),
     /// Repeats until a `Break` leaves it.
     Loop(Vec<Statement>),
     For(Box<For>),
     /// Goes to the end of an enclosing block.
-    Break(Label),
+    Break(BlockId),
     Return(Vec<Operand>),
     /// Follows a call that does not return.
     Unreachable,
@@ -140,7 +148,7 @@ pub enum Statement {
 }
 
 #[derive(Clone, Debug)]
-pub struct Failure {
+pub struct CheckFailure {
     pub check: Check,
     pub values: Vec<Operand>,
     pub site: Site,
@@ -161,7 +169,7 @@ pub struct Allocation {
 pub struct Closure {
     pub result: Var,
     pub ty: &'static Type,
-    pub code: Code,
+    pub code: EntryPoints,
     pub captures: Vec<(Leaf, Operand)>,
     pub site: Site,
 }
@@ -202,32 +210,31 @@ pub struct For {
     pub body: Vec<Statement>,
 }
 
+/// Whether control can get to the end of some statements.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    Continues,
+    Jumps,
+}
+
 impl Function {
     pub fn variable(&mut self, class: Class) -> Var {
-        self.variables.push(class);
-        Var(self.variables.len() as u32 - 1)
+        self.variables.push(class)
     }
 
-    pub fn label(&mut self) -> Label {
+    pub fn label(&mut self) -> BlockId {
         self.labels += 1;
-        Label(self.labels - 1)
+        BlockId(self.labels - 1)
     }
 
     pub fn class(&self, operand: impl Into<Operand>) -> Class {
         match operand.into() {
-            Operand::Var(var) => self.variables[var.index()],
+            Operand::Var(var) => self.variables[var],
             Operand::Int(_) => Class::Int,
             Operand::F64(_) => Class::F64,
             Operand::F32(_) => Class::F32,
             Operand::Null | Operand::Static(_) => Class::Object,
         }
-    }
-
-    /// Appends the computation of a value into a new variable.
-    pub fn compute(&mut self, body: &mut Vec<Statement>, value: Value) -> Operand {
-        let var = self.variable(value.class(|operand| self.class(operand)));
-        body.push(Statement::Let(var, value));
-        var.into()
     }
 
     pub fn is_library(&self) -> bool {
@@ -246,11 +253,11 @@ impl Argument {
 
 impl Statement {
     /// Leaves the block unless the condition holds.
-    pub fn break_unless(condition: Operand, label: Label) -> Statement {
+    pub fn break_unless(condition: Operand, label: BlockId) -> Statement {
         Statement::If(condition, Vec::new(), vec![Statement::Break(label)])
     }
 
-    pub fn as_break_unless(&self) -> Option<(Operand, Label)> {
+    pub fn as_break_unless(&self) -> Option<(Operand, BlockId)> {
         match self {
             Statement::If(condition, then, otherwise)
                 if let ([], [Statement::Break(label)]) = (&then[..], &otherwise[..]) =>

@@ -1,9 +1,12 @@
 //! The operands of the IR, and the computations on them that have no effect.
 
+use cranelift_entity::entity_impl;
+
 use crate::program::{Leaf, StaticId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Var(pub u32);
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Var(u32);
+entity_impl!(Var, "v");
 
 /// What a variable holds. `bool`, `u8` and `i32` are widened to `Int`, so one analysis serves all integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,7 +61,7 @@ pub struct Address {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Value {
+pub enum Rvalue {
     Copy(Operand),
     /// A copy of an object that is known not to be null only from here on, so that reads of its header stay
     /// below the test.
@@ -67,7 +70,7 @@ pub enum Value {
     Binary(Binary, Operand, Operand),
     /// Not of objects.
     Select(Operand, Operand, Operand),
-    /// How many turns a loop over this start, end and step makes, as an unsigned number.
+    /// How many iterations a loop over this start, end and step makes, as an unsigned number.
     TripCount(Operand, Operand, Operand),
     Load(Address),
     Extent(Operand, u8),
@@ -162,12 +165,6 @@ pub enum Binary {
     Hypot,
 }
 
-impl Var {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
 impl Cell {
     pub fn class(self) -> Class {
         match self {
@@ -245,13 +242,13 @@ impl Binary {
     }
 }
 
-impl Value {
+impl Rvalue {
     pub fn class(&self, class_of: impl Fn(Operand) -> Class) -> Class {
         match *self {
-            Value::Copy(a) | Value::Present(a) | Value::Select(_, a, _) | Value::WithLane(a, ..) => {
+            Rvalue::Copy(a) | Rvalue::Present(a) | Rvalue::Select(_, a, _) | Rvalue::WithLane(a, ..) => {
                 class_of(a)
             }
-            Value::Unary(op, a) => match (op, class_of(a)) {
+            Rvalue::Unary(op, a) => match (op, class_of(a)) {
                 (Unary::WrapToI32 | Unary::FloatToInt | Unary::Bits, _) => Class::Int,
                 (Unary::IntToF64 | Unary::Promote, _) | (Unary::Lane(_), Class::F64x2) => Class::F64,
                 (Unary::IntToF32 | Unary::Demote | Unary::Lane(_), _) => Class::F32,
@@ -259,53 +256,57 @@ impl Value {
                 (Unary::Splat, _) => Class::F32x4,
                 (_, class) => class,
             },
-            Value::Binary(op, a, _) if !op.is_test() => class_of(a),
-            Value::Load(Address { cell, .. }) | Value::Capture(_, Leaf { cell, .. }) => cell.class(),
-            Value::Global(leaf) => leaf.cell.class(),
-            Value::World => Class::Object,
+            Rvalue::Binary(op, a, _) if !op.is_test() => class_of(a),
+            Rvalue::Load(Address { cell, .. }) | Rvalue::Capture(_, Leaf { cell, .. }) => cell.class(),
+            Rvalue::Global(leaf) => leaf.cell.class(),
+            Rvalue::World => Class::Object,
             _ => Class::Int,
         }
     }
 
     pub fn operands_mut(&mut self, mut visit: impl FnMut(&mut Operand)) {
         match self {
-            Value::Global(_) | Value::Rank | Value::World => {}
-            Value::Copy(a)
-            | Value::Present(a)
-            | Value::Unary(_, a)
-            | Value::Extent(a, _)
-            | Value::IsUnshared(a)
-            | Value::SegmentExtent(a, _)
-            | Value::SegmentMemory(a)
-            | Value::Capture(a, _)
-            | Value::OpCode(a) => visit(a),
-            Value::Binary(_, a, b) | Value::WithLane(a, _, b) => [a, b].into_iter().for_each(visit),
-            Value::Select(a, b, c)
-            | Value::TripCount(a, b, c)
-            | Value::Load(Address { array: a, base: b, index: c, .. }) => {
+            Rvalue::Global(_) | Rvalue::Rank | Rvalue::World => {}
+            Rvalue::Copy(a)
+            | Rvalue::Present(a)
+            | Rvalue::Unary(_, a)
+            | Rvalue::Extent(a, _)
+            | Rvalue::IsUnshared(a)
+            | Rvalue::SegmentExtent(a, _)
+            | Rvalue::SegmentMemory(a)
+            | Rvalue::Capture(a, _)
+            | Rvalue::OpCode(a) => visit(a),
+            Rvalue::Binary(_, a, b) | Rvalue::WithLane(a, _, b) => [a, b].into_iter().for_each(visit),
+            Rvalue::Select(a, b, c)
+            | Rvalue::TripCount(a, b, c)
+            | Rvalue::Load(Address { array: a, base: b, index: c, .. }) => {
                 [a, b, c].into_iter().for_each(visit)
             }
         }
     }
 
-    pub fn map(mut self, mut replace: impl FnMut(Operand) -> Operand) -> Value {
+    pub fn operands(mut self, mut visit: impl FnMut(Operand)) {
+        self.operands_mut(|operand| visit(*operand));
+    }
+
+    pub fn map(mut self, mut replace: impl FnMut(Operand) -> Operand) -> Rvalue {
         self.operands_mut(|operand| *operand = replace(*operand));
         self
     }
 
-    pub fn all_operands(mut self, mut test: impl FnMut(Operand) -> bool) -> bool {
+    pub fn all_operands(self, mut test: impl FnMut(Operand) -> bool) -> bool {
         let mut all = true;
-        self.operands_mut(|operand| all &= test(*operand));
+        self.operands(|operand| all &= test(operand));
         all
     }
 
     /// Whether it can be computed before the checks and tests that precede it.
     pub fn is_speculable(&self) -> bool {
         match *self {
-            Value::Load(_) | Value::Present(_) | Value::IsUnshared(_) => false,
-            Value::Binary(op, _, divisor) if op.is_division() => matches!(divisor, Operand::Int(1..)),
+            Rvalue::Load(_) | Rvalue::Present(_) | Rvalue::IsUnshared(_) => false,
+            Rvalue::Binary(op, _, divisor) if op.is_division() => matches!(divisor, Operand::Int(1..)),
             // A step that is yet to be checked may be 0.
-            Value::TripCount(_, _, step) => matches!(step, Operand::Int(1..)),
+            Rvalue::TripCount(_, _, step) => matches!(step, Operand::Int(1..)),
             _ => true,
         }
     }

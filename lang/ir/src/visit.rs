@@ -2,8 +2,9 @@
 
 use spmd_abi::Site;
 
-use crate::program::{Argument, Callee, Label, Statement};
-use crate::value::{Address, Operand, Value, Var};
+use crate::kernel::{Kernel, Stream};
+use crate::program::{Argument, BlockId, Callee, For, Statement};
+use crate::value::{Address, Operand, Rvalue, Var};
 
 /// How a statement treats one of its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,103 +33,161 @@ impl Use {
     }
 }
 
-impl Statement {
-    /// Visits this statement's own operands, not those of the bodies inside it: first all that it reads, then
-    /// those that it defines. Whatever it changes is a variable and has to stay one.
-    pub fn operands_mut(&mut self, visit: &mut impl FnMut(&mut Operand, Use)) {
-        fn variable(var: &mut Var, usage: Use, visit: &mut impl FnMut(&mut Operand, Use)) {
-            let mut operand = Operand::Var(*var);
-            visit(&mut operand, usage);
-            *var = operand.var().expect("a variable that is changed stays a variable");
-        }
-        fn written(address: &mut Address, visit: &mut impl FnMut(&mut Operand, Use)) {
-            visit(&mut address.base, Use::Inspect);
-            visit(&mut address.index, Use::Inspect);
-            visit(&mut address.array, if address.in_window { Use::Inspect } else { Use::Write });
-        }
-        match self {
+/// Shows each operand of a statement to a [`Reader`], or with `mut` to a [`Writer`].
+macro_rules! visit_operands {
+    ($statement:expr, $visitor:expr $(, $mutable:tt)?) => {{
+        let mut visitor = $visitor;
+        match $statement {
             Statement::Let(var, value) => {
-                let copies = matches!(value, Value::Copy(_) | Value::Present(_));
-                value
-                    .operands_mut(|operand| visit(operand, if copies { Use::Consume } else { Use::Inspect }));
-                variable(var, Use::Define, visit);
+                let copies = matches!(value, Rvalue::Copy(_) | Rvalue::Present(_));
+                visitor.rvalue(value, if copies { Use::Consume } else { Use::Inspect });
+                visitor.variable(var, Use::Define);
             }
             Statement::Check(condition, failure) => {
-                condition.operands_mut(|operand| visit(operand, Use::Inspect));
-                failure.values.iter_mut().for_each(|operand| visit(operand, Use::Inspect));
+                visitor.rvalue(condition, Use::Inspect);
+                for value in &$($mutable)? failure.values {
+                    visitor.operand(value, Use::Inspect);
+                }
             }
-            Statement::Store(address, value) => {
-                visit(value, Use::Consume);
-                written(address, visit);
+            Statement::Store(Address { array, base, index, in_window, .. }, value) => {
+                visitor.operand(value, Use::Consume);
+                visitor.operand(base, Use::Inspect);
+                visitor.operand(index, Use::Inspect);
+                visitor.operand(array, if *in_window { Use::Inspect } else { Use::Write });
             }
-            Statement::Take(var, address) => {
-                written(address, visit);
-                variable(var, Use::Define, visit);
+            Statement::Take(var, Address { array, base, index, .. }) => {
+                visitor.operand(base, Use::Inspect);
+                visitor.operand(index, Use::Inspect);
+                visitor.operand(array, Use::Write);
+                visitor.variable(var, Use::Define);
             }
             Statement::Allocate(allocation) => {
-                allocation.extents.iter_mut().for_each(|extent| visit(extent, Use::Inspect));
-                allocation.recycled.iter_mut().for_each(|(_, source)| visit(source, Use::Consume));
-                allocation.recycled.iter_mut().for_each(|(var, _)| variable(var, Use::Define, visit));
-                variable(&mut allocation.result, Use::Define, visit);
+                for extent in &$($mutable)? allocation.extents {
+                    visitor.operand(extent, Use::Inspect);
+                }
+                for (_, source) in &$($mutable)? allocation.recycled {
+                    visitor.operand(source, Use::Consume);
+                }
+                for (var, _) in &$($mutable)? allocation.recycled {
+                    visitor.variable(var, Use::Define);
+                }
+                visitor.variable(&$($mutable)? allocation.result, Use::Define);
             }
-            Statement::Unshare(var, _) | Statement::Grow(var, _) => variable(var, Use::Write, visit),
+            Statement::Unshare(var, _) | Statement::Grow(var, _) => visitor.variable(var, Use::Write),
             Statement::SetLength(var, length) => {
-                visit(length, Use::Inspect);
-                variable(var, Use::Replace, visit);
+                visitor.operand(length, Use::Inspect);
+                visitor.variable(var, Use::Replace);
             }
             Statement::Closure(closure) => {
-                closure.captures.iter_mut().for_each(|(_, operand)| visit(operand, Use::Consume));
-                variable(&mut closure.result, Use::Define, visit);
-            }
-            Statement::SetGlobal(_, value) => visit(value, Use::Consume),
-            Statement::Call(call) => {
-                if let Callee::Value(callee) = &mut call.callee {
-                    visit(callee, Use::Lend);
+                for (_, capture) in &$($mutable)? closure.captures {
+                    visitor.operand(capture, Use::Consume);
                 }
-                for argument in &mut call.arguments {
+                visitor.variable(&$($mutable)? closure.result, Use::Define);
+            }
+            Statement::SetGlobal(_, value) => visitor.operand(value, Use::Consume),
+            Statement::Call(call) => {
+                if let Callee::Value(callee) = &$($mutable)? call.callee {
+                    visitor.operand(callee, Use::Lend);
+                }
+                for argument in &$($mutable)? call.arguments {
                     match argument {
-                        Argument::Borrowed(operand) => visit(operand, Use::Lend),
-                        Argument::Owned(operand) => visit(operand, Use::Consume),
-                        Argument::Inout(var) => variable(var, Use::Replace, visit),
+                        Argument::Borrowed(operand) => visitor.operand(operand, Use::Lend),
+                        Argument::Owned(operand) => visitor.operand(operand, Use::Consume),
+                        Argument::Inout(var) => visitor.variable(var, Use::Replace),
                     }
                 }
-                call.results.iter_mut().for_each(|var| variable(var, Use::Define, visit));
+                for result in &$($mutable)? call.results {
+                    visitor.variable(result, Use::Define);
+                }
             }
             Statement::Kernel(kernel) => {
-                let scalars = [&mut kernel.start, &mut kernel.turns].into_iter().chain(&mut kernel.inputs);
-                scalars.for_each(|scalar| visit(scalar, Use::Inspect));
-                for stream in &mut kernel.streams {
-                    visit(&mut stream.origin.base, Use::Inspect);
-                    visit(
-                        &mut stream.origin.array,
-                        if stream.is_written { Use::Write } else { Use::Inspect },
-                    );
+                let Kernel { start, iterations, inputs, streams, reductions, .. } = &$($mutable)? **kernel;
+                for scalar in [start, iterations].into_iter().chain(inputs) {
+                    visitor.operand(scalar, Use::Inspect);
                 }
-                kernel.totals.iter_mut().for_each(|(total, _)| variable(total, Use::Replace, visit));
+                for Stream { origin: Address { array, base, .. }, is_written } in streams {
+                    visitor.operand(base, Use::Inspect);
+                    visitor.operand(array, if *is_written { Use::Write } else { Use::Inspect });
+                }
+                for (reduction, _) in reductions {
+                    visitor.variable(reduction, Use::Replace);
+                }
             }
             Statement::If(operand, ..) | Statement::Retain(operand) | Statement::Root(_, operand) => {
-                visit(operand, Use::Inspect)
+                visitor.operand(operand, Use::Inspect)
             }
             Statement::For(counted) => {
-                for bound in [&mut counted.start, &mut counted.end, &mut counted.step] {
-                    visit(bound, Use::Inspect);
+                let For { variable, start, end, step, .. } = &$($mutable)? **counted;
+                for bound in [start, end, step] {
+                    visitor.operand(bound, Use::Inspect);
                 }
-                variable(&mut counted.variable, Use::Define, visit);
+                visitor.variable(variable, Use::Define);
             }
-            Statement::Return(values) => values.iter_mut().for_each(|value| visit(value, Use::Consume)),
-            Statement::Release(var) => variable(var, Use::Consume, visit),
+            Statement::Return(values) => {
+                for value in values {
+                    visitor.operand(value, Use::Consume);
+                }
+            }
+            Statement::Release(var) => visitor.variable(var, Use::Consume),
             Statement::Poll(_)
             | Statement::Block(..)
             | Statement::Loop(_)
             | Statement::Break(_)
             | Statement::Unreachable => {}
         }
+    }};
+}
+
+struct Reader<F>(F);
+
+struct Writer<F>(F);
+
+impl<F: FnMut(Operand, Use)> Reader<F> {
+    fn operand(&mut self, operand: &Operand, usage: Use) {
+        self.0(*operand, usage);
     }
 
-    /// As [`Statement::operands_mut`], for the operands that are variables.
-    pub fn variables(&mut self, mut visit: impl FnMut(Var, Use)) {
-        self.operands_mut(&mut |operand, usage| {
-            if let Operand::Var(var) = *operand {
+    fn variable(&mut self, var: &Var, usage: Use) {
+        self.0((*var).into(), usage);
+    }
+
+    fn rvalue(&mut self, value: &Rvalue, usage: Use) {
+        value.operands(|operand| self.0(operand, usage));
+    }
+}
+
+impl<F: FnMut(&mut Operand, Use)> Writer<F> {
+    fn operand(&mut self, operand: &mut Operand, usage: Use) {
+        self.0(operand, usage);
+    }
+
+    fn variable(&mut self, var: &mut Var, usage: Use) {
+        let mut operand = Operand::Var(*var);
+        self.0(&mut operand, usage);
+        *var = operand.var().expect("a variable that is changed stays a variable");
+    }
+
+    fn rvalue(&mut self, value: &mut Rvalue, usage: Use) {
+        value.operands_mut(|operand| self.0(operand, usage));
+    }
+}
+
+impl Statement {
+    /// Visits this statement's own operands, not those of the bodies inside it: first all that it reads, then
+    /// those that it defines.
+    pub fn operands(&self, visit: impl FnMut(Operand, Use)) {
+        visit_operands!(self, Reader(visit))
+    }
+
+    /// As [`Statement::operands`]. An operand that the statement changes has to stay a variable.
+    pub fn operands_mut(&mut self, visit: impl FnMut(&mut Operand, Use)) {
+        visit_operands!(self, Writer(visit), mut)
+    }
+
+    /// As [`Statement::operands`], for those that are variables.
+    pub fn variables(&self, mut visit: impl FnMut(Var, Use)) {
+        self.operands(|operand, usage| {
+            if let Operand::Var(var) = operand {
                 visit(var, usage);
             }
         });
@@ -165,7 +224,7 @@ impl Statement {
         }
     }
 
-    pub fn label_mut(&mut self) -> Option<&mut Label> {
+    pub fn label_mut(&mut self) -> Option<&mut BlockId> {
         match self {
             Statement::Block(label, _) | Statement::Break(label) => Some(label),
             _ => None,
@@ -183,22 +242,37 @@ impl Statement {
 }
 
 /// Visits every statement, each before those inside it.
-pub fn walk(body: &mut [Statement], visit: &mut impl FnMut(&mut Statement)) {
+pub fn walk<'a>(body: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
     for statement in body {
         visit(statement);
-        statement.bodies_mut().for_each(|inner| walk(inner, visit));
+        statement.bodies().for_each(|inner| walk(inner, visit));
+    }
+}
+
+pub fn walk_mut(body: &mut [Statement], visit: &mut impl FnMut(&mut Statement)) {
+    for statement in body {
+        visit(statement);
+        statement.bodies_mut().for_each(|inner| walk_mut(inner, visit));
     }
 }
 
 /// Visits every mention of a variable, at any depth.
-pub fn walk_variables(body: &mut [Statement], mut visit: impl FnMut(Var, Use)) {
+pub fn walk_variables(body: &[Statement], mut visit: impl FnMut(Var, Use)) {
     walk(body, &mut |statement| statement.variables(&mut visit));
+}
+
+/// Keeps the statements, at any depth, that pass the test. It sees each after those inside it.
+pub fn retain(body: &mut Vec<Statement>, keeps: &mut impl FnMut(&Statement) -> bool) {
+    body.retain_mut(|statement| {
+        statement.bodies_mut().for_each(|inner| retain(inner, keeps));
+        keeps(statement)
+    });
 }
 
 /// Replaces every variable in these statements.
 pub fn rename(body: &mut [Statement], mut replace: impl FnMut(Var) -> Var) {
-    walk(body, &mut |statement| {
-        statement.operands_mut(&mut |operand, _| {
+    walk_mut(body, &mut |statement| {
+        statement.operands_mut(|operand, _| {
             if let Operand::Var(var) = operand {
                 *var = replace(*var);
             }
@@ -213,7 +287,7 @@ pub fn any(body: &[Statement], test: &impl Fn(&Statement) -> bool) -> bool {
 
 /// Whether a statement may return, or break out of a block that lies around it.
 pub fn leaves(statement: &Statement) -> bool {
-    fn beyond(statement: &Statement, open: &mut Vec<Label>) -> bool {
+    fn beyond(statement: &Statement, open: &mut Vec<BlockId>) -> bool {
         match statement {
             Statement::Return(_) => true,
             Statement::Break(label) => !open.contains(label),

@@ -1,6 +1,6 @@
 //! Assembles a [`Kernel`] with 256-bit AVX, for x86-64. Every other machine uses Cranelift's own vectors.
 //!
-//! The code is a System V function of one pointer, to a frame of 8-byte words that [`Frame`] lays out.
+//! The code is a System V function of one pointer, to a frame of 8-byte words that [`Arguments`] lays out.
 
 #![allow(clippy::useless_conversion, reason = "dynasm converts each register that is chosen at run time")]
 
@@ -9,7 +9,7 @@ use dynasmrt::{DynasmApi, DynasmLabelApi, VecAssembler, dynasm};
 use spmd_ir::kernel::{Kernel, MAX_STREAMS, MAX_VECTORS, Step};
 use spmd_ir::value::{Binary, Cell, Unary};
 
-/// The general registers that hold the streams' addresses. `rax` counts turns, and `rdi` points at the frame.
+/// The general registers that hold the streams' addresses. `rax` counts iterations, and `rdi` points at the frame.
 const POINTERS: [u8; MAX_STREAMS] = [1, 2, 6, 8, 9, 10, 11, 3, 5, 12, 13, 14, 15];
 const CALLER_SAVED_POINTERS: usize = 7;
 
@@ -21,24 +21,24 @@ const OTHER_SCRATCH: u8 = SCRATCH + 1;
 const UNROLLED_STEPS: usize = 48;
 const MAX_UNROLL: usize = 4;
 
-/// The offsets of a kernel's arguments. The number of turns comes first.
-pub struct Frame {
+/// The offsets of a kernel's arguments. The number of iterations comes first.
+pub struct Arguments {
     /// The address of each stream's first element.
     pub streams: usize,
     /// An `f32` fills its word by being there twice.
     pub inputs: usize,
     /// Read at the start, and written at the end.
-    pub totals: usize,
+    pub reductions: usize,
     /// The loop's variable in each lane of the first vector, as floats.
-    pub first_turns: usize,
+    pub first_inductions: usize,
     pub size: usize,
 }
 
 struct Assembler<'a> {
     code: VecAssembler<X64Relocation>,
     kernel: &'a Kernel,
-    frame: Frame,
-    /// The totals come first among the vectors, then the turns, then the inputs that there is room for.
+    frame: Arguments,
+    /// The reductions come first among the vectors, then the iterations, then the inputs that there is room for.
     first_input: u8,
     first_free: u8,
 }
@@ -66,9 +66,9 @@ pub fn is_available() -> bool {
 }
 
 pub fn assemble(kernel: &Kernel) -> Vec<u8> {
-    let first_input = kernel.totals.len() + usize::from(kernel.counts_turns());
+    let first_input = kernel.reductions.len() + usize::from(kernel.uses_induction());
     let first_free = first_input + kernel.inputs.len().min(MAX_VECTORS - kernel.vectors());
-    let (code, frame) = (VecAssembler::new(0), Frame::of(kernel));
+    let (code, frame) = (VecAssembler::new(0), Arguments::of(kernel));
     let mut assembler =
         Assembler { code, kernel, frame, first_input: first_input as u8, first_free: first_free as u8 };
     assembler.enter();
@@ -81,13 +81,19 @@ pub fn assemble(kernel: &Kernel) -> Vec<u8> {
     assembler.code.finalize().expect("every label is placed, and near")
 }
 
-impl Frame {
-    pub fn of(kernel: &Kernel) -> Frame {
+impl Arguments {
+    pub fn of(kernel: &Kernel) -> Arguments {
         let streams = 8;
         let inputs = streams + 8 * kernel.streams.len();
-        let totals = inputs + 8 * kernel.inputs.len();
-        let first_turns = totals + 8 * kernel.totals.len();
-        Frame { streams, inputs, totals, first_turns, size: first_turns + 8 * kernel.lanes() }
+        let reductions = inputs + 8 * kernel.inputs.len();
+        let first_inductions = reductions + 8 * kernel.reductions.len();
+        Arguments {
+            streams,
+            inputs,
+            reductions,
+            first_inductions,
+            size: first_inductions + 8 * kernel.lanes(),
+        }
     }
 }
 
@@ -104,11 +110,11 @@ impl Assembler<'_> {
         for (stream, &pointer) in POINTERS[..self.kernel.streams.len()].iter().enumerate() {
             asm!(self; mov Rq(pointer), [rdi + word(self.frame.streams, stream)]);
         }
-        for total in 0..self.kernel.totals.len() {
-            self.broadcast(total as u8, word(self.frame.totals, total));
+        for reduction in 0..self.kernel.reductions.len() {
+            self.broadcast(reduction as u8, word(self.frame.reductions, reduction));
         }
-        if self.kernel.counts_turns() {
-            asm!(self; vmovupd Ry(self.first_input - 1), [rdi + word(self.frame.first_turns, 0)]);
+        if self.kernel.uses_induction() {
+            asm!(self; vmovupd Ry(self.first_input - 1), [rdi + word(self.frame.first_inductions, 0)]);
         }
         for (input, vector) in (self.first_input..self.first_free).enumerate() {
             self.broadcast(vector, word(self.frame.inputs, input));
@@ -116,16 +122,16 @@ impl Assembler<'_> {
     }
 
     fn leave(&mut self) {
-        for (total, &(_, op)) in (0..).zip(&self.kernel.totals) {
+        for (reduction, &(_, op)) in (0..).zip(&self.kernel.reductions) {
             if matches!(op, Binary::FloatMin | Binary::FloatMax) {
-                // The loop is over, so any vector but the totals is free.
-                let other = self.kernel.totals.len() as u8;
-                asm!(self; vperm2f128 Ry(other), Ry(total), Ry(total), 1);
-                self.binary(op, total, total, other);
-                asm!(self; vpermilpd Ry(other), Ry(total), 0b0101);
-                self.binary(op, total, total, other);
+                // The loop is over, so any vector but the reductions is free.
+                let other = self.kernel.reductions.len() as u8;
+                asm!(self; vperm2f128 Ry(other), Ry(reduction), Ry(reduction), 1);
+                self.binary(op, reduction, reduction, other);
+                asm!(self; vpermilpd Ry(other), Ry(reduction), 0b0101);
+                self.binary(op, reduction, reduction, other);
             }
-            asm!(self; vmovsd QWORD [rdi + word(self.frame.totals, total.into())], Rx(total));
+            asm!(self; vmovsd QWORD [rdi + word(self.frame.reductions, reduction.into())], Rx(reduction));
         }
         for pointer in self.saved().rev() {
             asm!(self; pop Rq(pointer));
@@ -133,18 +139,18 @@ impl Assembler<'_> {
         asm!(self; vzeroupper; ret);
     }
 
-    /// A loop that runs while this many vectors' worth of turns are left.
+    /// A loop that runs while this many vectors' worth of iterations are left.
     fn repeat(&mut self, unroll: usize) {
         let lanes = self.kernel.lanes() as i32;
-        let turns = lanes * unroll as i32;
-        asm!(self; sub rax, turns; jb >done; .align 32; again:);
-        for first in (0..turns).step_by(lanes as usize) {
+        let iterations = lanes * unroll as i32;
+        asm!(self; sub rax, iterations; jb >done; .align 32; again:);
+        for first in (0..iterations).step_by(lanes as usize) {
             self.body(first);
         }
         for (stream, pointer) in self.kernel.streams.iter().zip(POINTERS) {
-            asm!(self; add Rq(pointer), turns * stream.origin.stride as i32);
+            asm!(self; add Rq(pointer), iterations * stream.origin.stride as i32);
         }
-        asm!(self; sub rax, turns; jae <again; done:; add rax, turns);
+        asm!(self; sub rax, iterations; jae <again; done:; add rax, iterations);
     }
 
     fn body(&mut self, first: i32) {
@@ -168,9 +174,9 @@ impl Assembler<'_> {
             held.push(result);
             match step {
                 Step::Input(input) => self.broadcast(result, word(self.frame.inputs, input)),
-                Step::Turn(lanes) => {
-                    let turns = self.first_input - 1;
-                    asm!(self; vmovapd Ry(SCRATCH), Ry(turns); vaddpd Ry(turns), Ry(turns), Ry(held[lanes]));
+                Step::Induction(lanes) => {
+                    let iterations = self.first_input - 1;
+                    asm!(self; vmovapd Ry(SCRATCH), Ry(iterations); vaddpd Ry(iterations), Ry(iterations), Ry(held[lanes]));
                     asm!(self; vmovapd Ry(result), Ry(SCRATCH));
                 }
                 Step::Load { stream, offset } => {
@@ -181,8 +187,8 @@ impl Assembler<'_> {
                 }
                 Step::Unary(op, a) => self.unary(op, result, held[a]),
                 Step::Binary(op, a, b) => self.binary(op, result, held[a], held[b]),
-                Step::Gather { total, value } => {
-                    self.gather(kernel.totals[total].1, total as u8, held[value])
+                Step::Reduce { reduction, value } => {
+                    self.gather(kernel.reductions[reduction].1, reduction as u8, held[value])
                 }
             }
         }
@@ -255,17 +261,17 @@ impl Assembler<'_> {
         }
     }
 
-    fn gather(&mut self, op: Binary, total: u8, value: u8) {
+    fn gather(&mut self, op: Binary, reduction: u8, value: u8) {
         if matches!(op, Binary::FloatMin | Binary::FloatMax) {
-            return self.binary(op, total, total, value);
+            return self.binary(op, reduction, reduction, value);
         }
         asm!(self; vextractf128 Rx(SCRATCH), Ry(value), 1);
         for half in [value, SCRATCH] {
             asm!(self; vunpckhpd Rx(OTHER_SCRATCH), Rx(half), Rx(half));
             for lane in [half, OTHER_SCRATCH] {
                 match op {
-                    Binary::FloatAdd => asm!(self; vaddsd Rx(total), Rx(total), Rx(lane)),
-                    _ => asm!(self; vsubsd Rx(total), Rx(total), Rx(lane)),
+                    Binary::FloatAdd => asm!(self; vaddsd Rx(reduction), Rx(reduction), Rx(lane)),
+                    _ => asm!(self; vsubsd Rx(reduction), Rx(reduction), Rx(lane)),
                 }
             }
         }

@@ -13,6 +13,7 @@ mod translate;
 
 use std::fmt;
 
+use cranelift_codegen::entity::PrimaryMap;
 use cranelift_codegen::ir::{self, UserFuncName};
 use cranelift_codegen::isa::CallConv;
 use cranelift_codegen::settings::{self, Configurable};
@@ -20,10 +21,10 @@ use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError};
 use rustc_hash::FxHashMap;
 use spmd_abi::{self as abi, Hooks, Primitive, Site};
+use spmd_ir::Target;
 use spmd_ir::program::{FunctionId, Program};
 
-pub use crate::avx::is_available as has_kernels;
-use crate::statics::Statics;
+use crate::statics::StaticObjects;
 use crate::thunks::Thunks;
 use crate::translate::Linked;
 
@@ -52,6 +53,11 @@ pub enum Error {
     Full,
     /// The machine is not supported, or the library and the runtime disagree.
     Internal(String),
+}
+
+/// The widest vectors that this machine has.
+pub fn host_target() -> Target {
+    if avx::is_available() { Target::Avx2 } else { Target::Portable }
 }
 
 impl Jit {
@@ -85,11 +91,11 @@ impl Jit {
     /// `primitive` finds the runtime's function of a name.
     pub fn compile(
         &mut self,
-        mut program: Program,
+        program: Program,
         primitive: impl Fn(&str) -> Option<Primitive>,
     ) -> Result<abi::Program, Error> {
-        let mut primitives = Vec::new();
-        for wanted in &program.primitives {
+        let mut primitives = PrimaryMap::new();
+        for wanted in program.primitives.values() {
             let found = primitive(&wanted.name).filter(|found| (found.accepts)(wanted.signature));
             let mismatch = || {
                 Error::Internal(format!(
@@ -104,7 +110,7 @@ impl Jit {
             let declared = self.module.declare_anonymous_function(&translate::signature(function));
             functions.insert(*id, declared.map_err(Error::from)?);
         }
-        let statics = Statics::new(&program.statics);
+        let statics = StaticObjects::new(&program.statics);
         let linked = Linked {
             hooks: &self.hooks,
             thunks: &self.thunks,
@@ -113,7 +119,7 @@ impl Jit {
             primitives,
         };
         let (mut translated, mut calls) = (Vec::new(), Vec::new());
-        for (id, function) in &mut program.functions {
+        for (id, function) in &program.functions {
             let (function, assembled) = translate::function(function, &linked, &mut self.module);
             for (id, code) in assembled {
                 self.module.define_function_bytes(id, 32, &code, &[]).map_err(Error::defining)?;

@@ -2,17 +2,18 @@
 
 use std::sync::atomic::AtomicIsize;
 
+use cranelift_codegen::entity::PrimaryMap;
 use spmd_abi::{ArrayHeader, ClosureHeader, Object, Type, UNCOUNTED};
-use spmd_ir::program::{FunctionId, Static, StaticId};
+use spmd_ir::program::{FunctionId, Static, StaticId, Statics};
 use spmd_ir::value::{Cell, Operand};
 
-pub struct Statics(Vec<*mut u8>);
+pub struct StaticObjects(PrimaryMap<StaticId, *mut u8>);
 
-impl Statics {
-    /// An object refers only to earlier ones. Functions lack their code until [`Statics::link`].
-    pub fn new(objects: &[Static]) -> Statics {
-        let mut statics = Statics(Vec::new());
-        for object in objects {
+impl StaticObjects {
+    /// An object refers only to earlier ones. Functions lack their code until [`StaticObjects::link`].
+    pub fn new(objects: &Statics) -> StaticObjects {
+        let mut statics = StaticObjects(PrimaryMap::new());
+        for object in objects.values() {
             let address = statics.build(object);
             statics.0.push(address);
         }
@@ -20,12 +21,12 @@ impl Statics {
     }
 
     pub fn address(&self, id: StaticId) -> *const u8 {
-        self.0[id.0 as usize]
+        self.0[id]
     }
 
     /// `code` gives nothing for a function whose every use was optimised away.
-    pub fn link(&self, objects: &[Static], code: impl Fn(FunctionId) -> Option<*const u8>) {
-        for (object, &address) in objects.iter().zip(&self.0) {
+    pub fn link(&self, objects: &Statics, code: impl Fn(FunctionId) -> Option<*const u8>) {
+        for (object, &address) in objects.values().zip(self.0.values()) {
             if let Static::Function { code: entries, .. } = object
                 && let Some(code) = code(entries.adapter)
             {

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 
 use spmd_driver::{Compiler, Overlay};
-use spmd_ir::Entry;
 use spmd_observe::Search;
 use spmd_runtime::{Options, Outcome, Seeded};
 
@@ -42,7 +41,7 @@ fn an_exhausted_search_has_seen_every_outcome() {
     let program = analysis.runnable().unwrap_or_else(|| panic!("{:?}", analysis.diagnostics));
     let settings = spmd_ir::Options { finds_races: true, ..spmd_driver::compile_options(RANKS) };
     let mut compiler = Compiler::new().unwrap();
-    let code = compiler.compile(program, Entry { function: program.main }, settings, |_| ()).unwrap();
+    let code = compiler.compile(program, program.main, settings, |_| ()).unwrap();
     let mut varied = 0;
     for seed in 0..30 {
         let args = scripts(&mut fastrand::Rng::with_seed(seed));

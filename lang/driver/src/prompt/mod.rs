@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use spmd_check::index::Description;
 use spmd_check::types::Type;
 use spmd_check::{Entry, Variable};
-use spmd_ir::Slot;
+use spmd_ir::GlobalSlot;
 use spmd_runtime::Outcome;
 use spmd_syntax::Diagnostic;
 
@@ -50,13 +50,15 @@ pub enum Failure {
 impl Prompt {
     /// What ranks print is always labelled and in rank order.
     pub fn new(options: spmd_runtime::Options, style: Style) -> Result<Prompt, Box<Diagnostic>> {
-        let (ranks, compiler) = (options.ranks, Compiler::new()?);
+        let (ranks, mut compiler) = (options.ranks, Compiler::new()?);
+        compiler.ir = session(ranks);
         Ok(Prompt { entries: Entries::new(), compiler, store: Store::new(options), ranks, style })
     }
 
     /// Forgets everything, and starts again with new ranks.
     pub fn restart(&mut self, options: spmd_runtime::Options) -> Result<(), Box<Diagnostic>> {
         self.compiler.restart()?;
+        self.compiler.ir = session(options.ranks);
         (self.ranks, self.entries) = (options.ranks, Entries::new());
         self.store = Store::new(options);
         debug_assert_eq!(
@@ -138,7 +140,7 @@ impl Prompt {
         self.entries.describe(name)
     }
 
-    fn value(&self, slot: &Slot) -> String {
+    fn value(&self, slot: &GlobalSlot) -> String {
         display::by_rank(&self.store.values(slot), self.style)
     }
 
@@ -147,12 +149,11 @@ impl Prompt {
         &mut self,
         entry: &Entry,
         began: Instant,
-        present: impl FnOnce(&Prompt, &Slot) -> String,
+        present: impl FnOnce(&Prompt, &GlobalSlot) -> String,
     ) -> Result<Answer, Failure> {
         let step = self.store.plan(entry, self.entries.program(), &mut self.compiler);
         let step = step.inspect_err(|_| self.entries.undo())?;
-        let options = spmd_ir::Options { keeps_roots: true, ..crate::compile_options(self.ranks) };
-        let code = self.compiler.compile_step(self.entries.program(), step.clone(), options);
+        let code = self.compiler.compile_step(self.entries.program(), step.clone(), self.ranks);
         let compiling = began.elapsed();
         let outcome = code.map(|code| self.store.run(code));
         let running = began.elapsed() - compiling;
@@ -178,6 +179,10 @@ impl From<Box<Diagnostic>> for Failure {
     fn from(report: Box<Diagnostic>) -> Failure {
         Failure::Reports(vec![*report])
     }
+}
+
+fn session(ranks: usize) -> spmd_ir::IrSession {
+    spmd_ir::IrSession::new(spmd_ir::Options { keeps_roots: true, ..crate::compile_options(ranks) })
 }
 
 fn aborted(status: u8) -> Box<Diagnostic> {

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use spmd_check::tree::Program;
 use spmd_check::{Entry, Variable, VariableId};
-use spmd_ir::{Slot, Step, StepArgument};
+use spmd_ir::{GlobalSlot, PromptArgument, PromptEntry};
 use spmd_runtime::{Census, Options, Outcome, World};
 use spmd_syntax::Diagnostic;
 use spmd_value::ValueRef;
@@ -16,9 +16,9 @@ use crate::Compiler;
 
 pub struct Store {
     world: World,
-    variables: HashMap<VariableId, Slot>,
+    variables: HashMap<VariableId, GlobalSlot>,
     /// Functions that were declared earlier may read a constant whose name has been used again, so all are kept.
-    constants: Vec<Slot>,
+    constants: Vec<GlobalSlot>,
 }
 
 impl Store {
@@ -33,16 +33,21 @@ impl Store {
         entry: &Entry,
         program: &Program,
         compiler: &mut Compiler,
-    ) -> Result<Step, Box<Diagnostic>> {
+    ) -> Result<PromptEntry, Box<Diagnostic>> {
         let mut fresh = |ty| compiler.ir.allocate(program, ty);
         let types = std::iter::once(&entry.value).chain(entry.outputs.iter().map(|variable| &variable.ty));
         let results = types.map(&mut fresh).collect::<Result<_, _>>()?;
         let mut arguments = Vec::new();
         for Variable { id, ty, mutable, .. } in &entry.inputs {
             let after = mutable.then(|| fresh(ty)).transpose()?;
-            arguments.push(StepArgument { before: self.slot(*id).clone(), after });
+            arguments.push(PromptArgument { before: self.slot(*id).clone(), after });
         }
-        Ok(Step { function: entry.function, constants: entry.initialisation.clone(), arguments, results })
+        Ok(PromptEntry {
+            function: entry.function,
+            constants: entry.initialisation.clone(),
+            arguments,
+            results,
+        })
     }
 
     pub fn run(&mut self, code: spmd_abi::Program) -> Outcome {
@@ -50,7 +55,7 @@ impl Store {
     }
 
     /// Makes what every rank has written the new state.
-    pub fn commit(&mut self, entry: &Entry, step: Step, compiler: &mut Compiler) {
+    pub fn commit(&mut self, entry: &Entry, step: PromptEntry, compiler: &mut Compiler) {
         self.constants.extend(step.constants.iter().filter_map(|&id| compiler.ir.constant(id).cloned()));
         let mut results = step.results.into_iter();
         let mut spent = Vec::from_iter(results.next());
@@ -64,19 +69,19 @@ impl Store {
     }
 
     /// Drops what some ranks may have written before another failed.
-    pub fn abandon(&mut self, step: Step, compiler: &mut Compiler) {
+    pub fn abandon(&mut self, step: PromptEntry, compiler: &mut Compiler) {
         let mut spent = step.results;
         spent.extend(step.arguments.into_iter().filter_map(|argument| argument.after));
         spent.extend(step.constants.iter().filter_map(|&id| compiler.ir.forget_constant(id)));
         self.vacate(spent, compiler);
     }
 
-    pub fn slot(&self, variable: VariableId) -> &Slot {
+    pub fn slot(&self, variable: VariableId) -> &GlobalSlot {
         &self.variables[&variable]
     }
 
     /// By rank. The slot is a variable's, or a result of the step that has just succeeded.
-    pub(super) fn values(&self, slot: &Slot) -> Vec<ValueRef<'_>> {
+    pub(super) fn values(&self, slot: &GlobalSlot) -> Vec<ValueRef<'_>> {
         // SAFETY: every rank has got through the step that writes such a slot.
         unsafe { self.world.globals(slot.offset(), slot.ty()) }.collect()
     }
@@ -85,7 +90,7 @@ impl Store {
         self.world.census()
     }
 
-    fn vacate(&mut self, slots: Vec<Slot>, compiler: &mut Compiler) {
+    fn vacate(&mut self, slots: Vec<GlobalSlot>, compiler: &mut Compiler) {
         for slot in slots {
             release(&mut self.world, &slot);
             compiler.ir.free(slot);
@@ -100,7 +105,7 @@ impl Drop for Store {
     }
 }
 
-fn release(world: &mut World, slot: &Slot) {
+fn release(world: &mut World, slot: &GlobalSlot) {
     // SAFETY: the module's invariant.
     unsafe { world.release_globals(slot.offset(), slot.ty()) }
 }

@@ -5,8 +5,9 @@ use spmd_check::tree::{BinaryOp, Comparison, Math, UnaryOp};
 use spmd_check::types::Type;
 
 use super::{Leaves, Lowered, Lowerer};
+use crate::build::Emit;
 use crate::program::Statement;
-use crate::value::{Binary, Operand, Unary, Value};
+use crate::value::{Binary, Operand, Rvalue, Unary};
 
 /// What to report if an integer operation overflows.
 #[derive(Clone, Copy)]
@@ -77,7 +78,7 @@ impl Lowerer<'_, '_> {
                     return Ok(vec![a]);
                 }
                 let negated = self.exact(Binary::Subtract, 0.into(), a, blame);
-                Value::Binary(Binary::Max, a, negated)
+                Rvalue::Binary(Binary::Max, a, negated)
             }
             Math::WrappingAdd | Math::WrappingMul => {
                 let op =
@@ -85,33 +86,33 @@ impl Lowerer<'_, '_> {
                 let wide = self.binary(op, a, b);
                 return Ok(vec![self.wrap(wide, number)]);
             }
-            Math::Min => Value::Binary(if number.is_float() { Binary::FloatMin } else { Binary::Min }, a, b),
-            Math::Max => Value::Binary(if number.is_float() { Binary::FloatMax } else { Binary::Max }, a, b),
-            Math::IsNan => Value::Binary(Binary::FloatNotEqual, a, a),
-            Math::Atan2 => Value::Binary(Binary::Atan2, a, b),
-            Math::Abs => Value::Unary(Unary::Abs, a),
-            Math::Sqrt => Value::Unary(Unary::Sqrt, a),
-            Math::Exp => Value::Unary(Unary::Exp, a),
-            Math::Log => Value::Unary(Unary::Log, a),
-            Math::Log2 => Value::Unary(Unary::Log2, a),
-            Math::Sin => Value::Unary(Unary::Sin, a),
-            Math::Cos => Value::Unary(Unary::Cos, a),
-            Math::Tan => Value::Unary(Unary::Tan, a),
-            Math::Floor => Value::Unary(Unary::Floor, a),
-            Math::Ceil => Value::Unary(Unary::Ceil, a),
-            Math::Round => Value::Unary(Unary::Round, a),
+            Math::Min => Rvalue::Binary(if number.is_float() { Binary::FloatMin } else { Binary::Min }, a, b),
+            Math::Max => Rvalue::Binary(if number.is_float() { Binary::FloatMax } else { Binary::Max }, a, b),
+            Math::IsNan => Rvalue::Binary(Binary::FloatNotEqual, a, a),
+            Math::Atan2 => Rvalue::Binary(Binary::Atan2, a, b),
+            Math::Abs => Rvalue::Unary(Unary::Abs, a),
+            Math::Sqrt => Rvalue::Unary(Unary::Sqrt, a),
+            Math::Exp => Rvalue::Unary(Unary::Exp, a),
+            Math::Log => Rvalue::Unary(Unary::Log, a),
+            Math::Log2 => Rvalue::Unary(Unary::Log2, a),
+            Math::Sin => Rvalue::Unary(Unary::Sin, a),
+            Math::Cos => Rvalue::Unary(Unary::Cos, a),
+            Math::Tan => Rvalue::Unary(Unary::Tan, a),
+            Math::Floor => Rvalue::Unary(Unary::Floor, a),
+            Math::Ceil => Rvalue::Unary(Unary::Ceil, a),
+            Math::Round => Rvalue::Unary(Unary::Round, a),
         };
         Ok(vec![self.compute(op)])
     }
 
     /// The condition that an `int` lies in the range of a compact integer type.
-    pub(super) fn fits(&mut self, value: Operand, number: Number) -> Value {
+    pub(super) fn fits(&mut self, value: Operand, number: Number) -> Rvalue {
         match number {
             Number::I32 => {
                 let shifted = self.binary(Binary::WrappingAdd, value, 1 << 31);
-                Value::Binary(Binary::Below, shifted, (1 << 32).into())
+                Rvalue::Binary(Binary::Below, shifted, (1 << 32).into())
             }
-            _ => Value::Binary(Binary::Below, value, 256.into()),
+            _ => Rvalue::Binary(Binary::Below, value, 256.into()),
         }
     }
 
@@ -159,7 +160,7 @@ impl Lowerer<'_, '_> {
                 let least = if number == Number::I32 { i32::MIN.into() } else { i64::MIN };
                 let (a_is_other, b_is_other) =
                     (self.binary(Binary::NotEqual, a, least), self.binary(Binary::NotEqual, b, -1));
-                let fits = Value::Binary(Binary::Or, a_is_other, b_is_other);
+                let fits = Rvalue::Binary(Binary::Or, a_is_other, b_is_other);
                 self.check(fits, blame(Arithmetic::FloorDivide).check(), &operands, site);
                 self.binary(Binary::FloorDivide, a, b)
             }
@@ -169,7 +170,12 @@ impl Lowerer<'_, '_> {
                     _ => (Arithmetic::ShiftRight, Binary::ShiftRight),
                 };
                 let width = Operand::Int(8 * number.size() as i64);
-                self.check(Value::Binary(Binary::Below, b, width), blame(operation).check(), &operands, site);
+                self.check(
+                    Rvalue::Binary(Binary::Below, b, width),
+                    blame(operation).check(),
+                    &operands,
+                    site,
+                );
                 let shifted = self.binary(op, a, b);
                 self.wrap(shifted, number)
             }
@@ -183,7 +189,7 @@ impl Lowerer<'_, '_> {
     fn exact(&mut self, op: Binary, a: Operand, b: Operand, blame: Blame<'_>) -> Operand {
         if blame.number == Number::Int {
             let (_, _, fits) = op.family().expect("it is arithmetic");
-            self.check(Value::Binary(fits, a, b), blame.check(), blame.operands, blame.site);
+            self.check(Rvalue::Binary(fits, a, b), blame.check(), blame.operands, blame.site);
             return self.binary(op, a, b);
         }
         let wide = self.binary(op, a, b);
@@ -202,7 +208,7 @@ impl Lowerer<'_, '_> {
 
     fn check_divisor(&mut self, a: Operand, b: Operand, operation: Arithmetic, site: Site) {
         self.check(
-            Value::Binary(Binary::NotEqual, b, 0.into()),
+            Rvalue::Binary(Binary::NotEqual, b, 0.into()),
             Check::DivisionByZero(operation),
             &[a],
             site,
@@ -214,12 +220,12 @@ impl Lowerer<'_, '_> {
         if let Operand::Int(small @ 1..=4) = exponent {
             return (1..small).fold(base, |product, _| self.exact(Binary::Multiply, product, base, blame));
         }
-        let is_natural = Value::Binary(Binary::LessOrEqual, 0.into(), exponent);
+        let is_natural = Rvalue::Binary(Binary::LessOrEqual, 0.into(), exponent);
         self.check(is_natural, Check::NegativePower, blame.operands, blame.site);
         let state = self.copies(&[1.into(), base, exponent]);
         let (result, square, bits) = (state[0], state[1], state[2]);
         let done = self.function.label();
-        let (turn, _) = self.nested(|this| {
+        let (iteration, ()) = self.nested(|this| {
             let is_odd = this.binary(Binary::And, bits, 1);
             this.when(is_odd, |this| {
                 let product = this.exact(Binary::Multiply, result.into(), square.into(), blame);
@@ -228,12 +234,11 @@ impl Lowerer<'_, '_> {
             });
             let rest = this.binary(Binary::ShiftRight, bits, 1);
             let goes_on = this.binary(Binary::NotEqual, rest, 0);
-            this.emit(Statement::break_unless(goes_on, done));
+            this.break_unless(goes_on, done);
             let squared = this.exact(Binary::Multiply, square.into(), square.into(), blame);
             this.assign(&[square, bits], &[squared, rest]);
-            Ok(())
         });
-        self.emit(Statement::Block(done, vec![Statement::Loop(turn)]));
+        self.emit(Statement::Block(done, vec![Statement::Loop(iteration)]));
         result.into()
     }
 }

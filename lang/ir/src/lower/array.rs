@@ -5,18 +5,19 @@ use spmd_check::tree::{Comprehension, Expr};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
-use super::control::Items;
+use super::control::Iterable;
 use super::emit::Bounds;
 use super::index::{Element, Extents};
 use super::{Leaves, Lowered, Lowerer};
+use crate::build::Emit;
 use crate::layout;
 use crate::program::{Allocation, Statement, Static};
-use crate::value::{Binary, Class, Operand, Value, Var};
+use crate::value::{Binary, Class, Operand, Rvalue, Var};
 
 /// A comprehension whose shape is known before its first element.
 struct Grid<'a, 'p> {
     comprehension: &'p Comprehension,
-    axes: &'a [Items],
+    axes: &'a [Iterable],
     extents: Extents,
     array: Var,
     element: &'a Type,
@@ -47,7 +48,7 @@ impl<'p> Lowerer<'_, 'p> {
         let axes =
             generators.iter().map(|generator| self.items(&generator.items)).collect::<Lowered<Vec<_>>>()?;
         let (element, site) = (layout::element(ty), self.site(span));
-        if comprehension.filter.is_some() || matches!(axes[0], Items::Map { .. }) {
+        if comprehension.filter.is_some() || matches!(axes[0], Iterable::Map { .. }) {
             let empty = self.constant_array(&[], ty)?;
             let array = self.copies(&[empty])[0];
             self.each(&axes[0], &generators[0].pattern, site, |this, _| {
@@ -64,10 +65,10 @@ impl<'p> Lowerer<'_, 'p> {
         let mut extents = [1.into(); MAX_DIMENSIONS];
         for (extent, axis) in extents.iter_mut().zip(&axes) {
             let bounds = self.bounds(axis);
-            // A range can have more turns than an int holds.
-            let turns = self.trip_count(bounds);
-            let is_huge = self.binary(Binary::Less, turns, 0);
-            *extent = self.compute(Value::Select(is_huge, i64::MAX.into(), turns));
+            // A range can have more iterations than an int holds.
+            let iterations = self.trip_count(bounds);
+            let is_huge = self.binary(Binary::Less, iterations, 0);
+            *extent = self.select(is_huge, i64::MAX, iterations);
         }
         let array = self.allocate(ty, extents, Vec::new(), site)?;
         self.fill_grid(&Grid { comprehension, axes: &axes, extents, array, element, site }, 0, 0.into());
@@ -88,7 +89,7 @@ impl<'p> Lowerer<'_, 'p> {
 
     pub(super) fn push(&mut self, array: Var, element: &Type, item: &[Operand], site: Site) -> Lowered<()> {
         self.emit(Statement::Grow(array, site));
-        let length = self.compute(Value::Extent(array.into(), 0));
+        let length = self.compute(Rvalue::Extent(array.into(), 0));
         self.initialise(array, element, 0.into(), length, item)?;
         let longer = self.binary(Binary::Add, length, 1);
         self.emit(Statement::SetLength(array, longer));

@@ -4,10 +4,11 @@ use spmd_check::tree::{self, BinaryOp, Expr, Target};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
-use super::elementwise::Tree;
+use super::elementwise::Fused;
 use super::emit::operands;
 use super::place::Place;
 use super::{Leaves, Lowered, Lowerer};
+use crate::build::Emit;
 use crate::program::Statement;
 use crate::value::{Address, Operand};
 use crate::visit::{self, Use};
@@ -47,7 +48,7 @@ impl<'p> Lowerer<'_, 'p> {
         let (mut operand_code, operand) = self.nested(|this| this.operation(value));
         let changes_place = match place.is_in_window() {
             true => visit::any(&operand_code, &may_write_a_window),
-            false => place.is_named_in(&mut operand_code, Use::changes),
+            false => place.is_named_in(&operand_code, Use::changes),
         };
         // The place is read first. If the operand leaves it alone, only the checks have to be, which saves a copy.
         let before = if changes_place { Some(self.read_place(&place)?) } else { None };
@@ -55,7 +56,7 @@ impl<'p> Lowerer<'_, 'p> {
         if !changes_place && visit::any(&operand_code, &has_effect) {
             // The checks of an inner array would be made again when it is opened, so it is opened at once if it can be.
             let can_stay_open =
-                !operand_code.iter().any(visit::leaves) && !place.is_named_in(&mut operand_code, |_| true);
+                !operand_code.iter().any(visit::leaves) && !place.is_named_in(&operand_code, |_| true);
             if place.is_in_inner_array() && !place.is_slice() && can_stay_open {
                 held = Some(self.open(&place, &mut opened)?);
             } else {
@@ -82,7 +83,7 @@ impl<'p> Lowerer<'_, 'p> {
         place: &Place,
         before: Leaves,
         op: BinaryOp,
-        operand: Tree,
+        operand: Fused,
         span: Span,
     ) -> Lowered {
         let before = self.leaf(before, place.ty.clone(), None);

@@ -6,7 +6,8 @@ use spmd_check::types::Type;
 use spmd_syntax::Span;
 
 use super::emit::{Passed, operands};
-use super::{Binding, Exit, Leaves, Lowered, Lowerer};
+use super::{Binding, Leaves, Lowered, Lowerer, ReturnTarget};
+use crate::build::Emit;
 use crate::program::{Argument, Callee, Statement};
 use crate::value::Operand;
 
@@ -138,8 +139,8 @@ impl<'p> Lowerer<'_, 'p> {
         let layout = self.layout(&result)?;
         let (label, results) = (self.function.label(), self.variables(&layout));
         self.frames[self.current].exit =
-            Some(Exit { label, results: results.clone(), epochs: self.epochs.len() });
-        let (mut statements, value) =
+            Some(ReturnTarget { label, results: results.clone(), epochs: self.epochs.len() });
+        let (statements, value) =
             self.nested(|this| this.expression(body).map(|v| this.assign(&results, &v)));
         if self.unit.refusal.is_some() {
             return Err(self.jump(Statement::Unreachable));
@@ -150,7 +151,7 @@ impl<'p> Lowerer<'_, 'p> {
         for (place, vars) in &places {
             // A place that a lazy argument may look at is copied, and not emptied.
             let mut opened = Vec::new();
-            let is_seen = place.is_in_window() || place.is_named_in(&mut statements, |_| true);
+            let is_seen = place.is_in_window() || place.is_named_in(&statements, |_| true);
             let held = if is_seen { None } else { Some(self.open(place, &mut opened)?) };
             let value = held.as_ref().map_or_else(|| self.read_place(place), |held| Ok(operands(held)))?;
             self.assign(vars, &value);

@@ -6,7 +6,8 @@ use spmd_check::types::Type;
 
 use super::emit::Passed;
 use super::{Lowered, Lowerer};
-use crate::value::{Binary, Class, Operand, Unary, Value};
+use crate::build::Emit;
+use crate::value::{Binary, Class, Operand, Unary};
 
 /// 2⁶⁴ divided by the golden ratio: an odd number whose bits have no pattern.
 const HASH_MULTIPLIER: i64 = 0x9e37_79b9_7f4a_7c15_u64 as i64;
@@ -113,7 +114,7 @@ impl Lowerer<'_, '_> {
         // The sign and payload of a NaN depend on the instructions that made it.
         let (is_number, bits) =
             (self.binary(Binary::FloatEqual, float, float), self.unary(Unary::Bits, float));
-        self.compute(Value::Select(is_number, bits, (-1).into()))
+        self.select(is_number, bits, -1)
     }
 
     fn mix(&mut self, bits: Operand) -> Operand {

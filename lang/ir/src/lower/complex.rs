@@ -6,15 +6,16 @@ use spmd_check::types::Type;
 
 use super::emit::Passed;
 use super::{Lowered, Lowerer};
+use crate::build::Emit;
 use crate::value::Binary::{
     FloatAdd, FloatDivide, FloatEqual, FloatLess, FloatMultiply, FloatSubtract, Hypot,
 };
-use crate::value::{Operand, Unary, Value};
+use crate::value::{Operand, Unary};
 
-type Pair = [Operand; 2];
+type Parts = [Operand; 2];
 
 impl Lowerer<'_, '_> {
-    pub(super) fn complex_binary(&mut self, op: BinaryOp, [a, b]: Pair, [c, d]: Pair) -> Pair {
+    pub(super) fn complex_binary(&mut self, op: BinaryOp, [a, b]: Parts, [c, d]: Parts) -> Parts {
         match op {
             BinaryOp::Add => [self.binary(FloatAdd, a, c), self.binary(FloatAdd, b, d)],
             BinaryOp::Subtract => [self.binary(FloatSubtract, a, c), self.binary(FloatSubtract, b, d)],
@@ -28,7 +29,7 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    pub(super) fn complex_math(&mut self, math: Math, [re, im]: Pair, site: Site) -> Lowered {
+    pub(super) fn complex_math(&mut self, math: Math, [re, im]: Parts, site: Site) -> Lowered {
         match math {
             Math::Abs => Ok(vec![self.binary(Hypot, re, im)]),
             Math::Sqrt => self.support(
@@ -45,20 +46,20 @@ impl Lowerer<'_, '_> {
                 });
                 // A real argument gives a real result, also where its length is infinite.
                 let is_real = self.binary(FloatEqual, im, Operand::f64(0.0));
-                Ok(vec![x, self.compute(Value::Select(is_real, im, y))])
+                Ok(vec![x, self.select(is_real, im, y)])
             }
             _ => unreachable!("the checker does not allow {math:?} on complex numbers"),
         }
     }
 
     /// Smith's method: scaling by the larger part of the divisor keeps its square from overflowing.
-    fn complex_divide(&mut self, [a, b]: Pair, [c, d]: Pair) -> Pair {
+    fn complex_divide(&mut self, [a, b]: Parts, [c, d]: Parts) -> Parts {
         let [c_size, d_size] = [c, d].map(|part| self.unary(Unary::Abs, part));
-        let turns = self.binary(FloatLess, c_size, d_size);
+        let swaps = self.binary(FloatLess, c_size, d_size);
         // Dividing both numbers by i swaps the parts, and so puts the larger one first.
         let [minus_a, minus_c] = [a, c].map(|part| self.unary(Unary::Negate, part));
         let [a, b, c, d] = [(b, a), (minus_a, b), (d, c), (minus_c, d)]
-            .map(|(turned, plain)| self.compute(Value::Select(turns, turned, plain)));
+            .map(|(swapped, plain)| self.select(swaps, swapped, plain));
         let ratio = self.binary(FloatDivide, d, c);
         let [a_scaled, b_scaled, d_scaled] = [a, b, d].map(|part| self.binary(FloatMultiply, part, ratio));
         let divisor = self.binary(FloatAdd, c, d_scaled);

@@ -6,13 +6,14 @@ use spmd_check::types::Type;
 use spmd_syntax::Span;
 
 use super::emit::{Bounds, Passed, operands};
-use super::{Binding, Exits, Leaves, Lowered, Lowerer, OpenEpoch};
+use super::{Binding, Leaves, LoopTargets, Lowered, Lowerer, OpenEpoch};
+use crate::build::Emit;
 use crate::layout;
-use crate::program::{Label, Statement};
-use crate::value::{Binary, Operand, Value};
+use crate::program::{BlockId, Statement};
+use crate::value::{Binary, Operand, Rvalue};
 
 /// What a `for` goes over, once it has been evaluated.
-pub enum Items {
+pub enum Iterable {
     Range(Bounds),
     Array {
         array: Operand,
@@ -27,7 +28,7 @@ pub enum Items {
 }
 
 /// An evaluated condition, with the names that it binds if it holds.
-struct Test<'p> {
+struct Tested<'p> {
     holds: Operand,
     payload: Option<(&'p Pattern, Type, Leaves)>,
 }
@@ -69,19 +70,19 @@ impl<'p> Lowerer<'_, 'p> {
 
     pub(super) fn while_loop(&mut self, condition: &'p Condition, body: &'p Expr, span: Span) -> Lowered<()> {
         let (after, site) = (self.function.label(), self.site(span));
-        let (turn, _) = self.nested(|this| {
+        let (iteration, _) = self.nested(|this| -> Lowered<()> {
             this.emit(Statement::Poll(site));
             if let Condition::Bool(condition) = condition {
                 this.break_if(condition, false, after)?;
             } else {
                 let test = this.test(condition)?;
-                this.emit(Statement::break_unless(test.holds, after));
+                this.break_unless(test.holds, after);
                 this.bind_payload(&test)?;
             }
             this.loop_body(after, body);
             Ok(())
         });
-        self.emit(Statement::Block(after, vec![Statement::Loop(turn)]));
+        self.emit(Statement::Block(after, vec![Statement::Loop(iteration)]));
         Ok(())
     }
 
@@ -98,24 +99,24 @@ impl<'p> Lowerer<'_, 'p> {
         Ok(())
     }
 
-    pub(super) fn items(&mut self, expr: &'p Expr) -> Lowered<Items> {
+    pub(super) fn items(&mut self, expr: &'p Expr) -> Lowered<Iterable> {
         let leaves = self.expression(expr)?;
         let ty = self.concrete(&expr.ty);
         Ok(match &ty {
-            Type::Array(element, _) => Items::Array { array: leaves[0], element: Type::clone(element) },
+            Type::Array(element, _) => Iterable::Array { array: leaves[0], element: Type::clone(element) },
             Type::Named(id, pair) if *id == self.unit.tree.known.map => {
                 let entry = layout::element(&layout::parts(self.unit.tree, &ty)[0]).clone();
-                Items::Map { entries: leaves[0], entry, pair: Type::Tuple(pair.clone()) }
+                Iterable::Map { entries: leaves[0], entry, pair: Type::Tuple(pair.clone()) }
             }
-            _ => Items::Range(Bounds::of(&leaves)),
+            _ => Iterable::Range(Bounds::of(&leaves)),
         })
     }
 
-    pub(super) fn bounds(&mut self, items: &Items) -> Bounds {
+    pub(super) fn bounds(&mut self, items: &Iterable) -> Bounds {
         match *items {
-            Items::Range(bounds) => bounds,
-            Items::Array { array, .. } | Items::Map { entries: array, .. } => {
-                Bounds::up_to(self.compute(Value::Extent(array, 0)))
+            Iterable::Range(bounds) => bounds,
+            Iterable::Array { array, .. } | Iterable::Map { entries: array, .. } => {
+                Bounds::up_to(self.compute(Rvalue::Extent(array, 0)))
             }
         }
     }
@@ -123,23 +124,23 @@ impl<'p> Lowerer<'_, 'p> {
     /// Emits a loop that binds the pattern to each item. The body is given the loop's variable.
     pub(super) fn each(
         &mut self,
-        items: &Items,
+        items: &Iterable,
         pattern: &Pattern,
         site: Site,
         body: impl FnOnce(&mut Self, Operand) -> Lowered<()>,
     ) {
         let bounds = self.bounds(items);
         self.counted(bounds, site, |this, at| match items {
-            Items::Range(_) => {
+            Iterable::Range(_) => {
                 this.destructure(pattern, &Type::INT, &[at])?;
                 body(this, at)
             }
-            Items::Array { array, element } => {
+            Iterable::Array { array, element } => {
                 let item = this.load_element(*array, element, at)?;
                 this.destructure(pattern, element, &item)?;
                 body(this, at)
             }
-            Items::Map { entries, entry, pair } => {
+            Iterable::Map { entries, entry, pair } => {
                 let entry = this.load_element(*entries, entry, at)?;
                 let is_live = this.binary(Binary::LessOrEqual, 0, entry[0]);
                 this.when(is_live, |this| {
@@ -170,9 +171,9 @@ impl<'p> Lowerer<'_, 'p> {
             }
             Pattern::Array(patterns, span) => {
                 let (wanted, site) = (Operand::Int(patterns.len() as i64), self.site(*span));
-                let length = self.compute(Value::Extent(leaves[0], 0));
+                let length = self.compute(Rvalue::Extent(leaves[0], 0));
                 self.check(
-                    Value::Binary(Binary::Equal, length, wanted),
+                    Rvalue::Binary(Binary::Equal, length, wanted),
                     Check::PatternLength,
                     &[wanted, length],
                     site,
@@ -198,7 +199,7 @@ impl<'p> Lowerer<'_, 'p> {
         value
     }
 
-    pub(super) fn leave_loop(&mut self, target: impl FnOnce(Exits) -> Label) -> Lowered {
+    pub(super) fn leave_loop(&mut self, target: impl FnOnce(LoopTargets) -> BlockId) -> Lowered {
         let exits = *self.loops.last().expect("the checker allows `break` and `continue` only in loops");
         self.close_epochs(exits.epochs)?;
         Err(self.jump(Statement::Break(target(exits))))
@@ -226,20 +227,20 @@ impl<'p> Lowerer<'_, 'p> {
         Ok(())
     }
 
-    fn loop_body(&mut self, after: Label, body: &'p Expr) {
+    fn loop_body(&mut self, after: BlockId, body: &'p Expr) {
         let next = self.function.label();
-        self.loops.push(Exits { after, next, epochs: self.epochs.len() });
+        self.loops.push(LoopTargets { after, next, epochs: self.epochs.len() });
         self.block(next, |this| this.expression(body).map(drop));
         self.loops.pop();
     }
 
-    fn block(&mut self, label: Label, body: impl FnOnce(&mut Self) -> Lowered<()>) {
+    fn block(&mut self, label: BlockId, body: impl FnOnce(&mut Self) -> Lowered<()>) {
         let (body, _) = self.nested(body);
         self.emit(Statement::Block(label, body));
     }
 
     /// Leaves a block if the condition has this value. `and` and `or` become jumps, and never a `bool`.
-    fn break_if(&mut self, condition: &'p Expr, value: bool, label: Label) -> Lowered<()> {
+    fn break_if(&mut self, condition: &'p Expr, value: bool, label: BlockId) -> Lowered<()> {
         match (&condition.kind, value) {
             (ExprKind::Unary(UnaryOp::Not, inner), _) => self.break_if(inner, !value, label)?,
             (ExprKind::And(left, right), false) | (ExprKind::Or(left, right), true) => {
@@ -259,24 +260,24 @@ impl<'p> Lowerer<'_, 'p> {
             }
             (_, false) => {
                 let holds = self.scalar(condition)?;
-                self.emit(Statement::break_unless(holds, label));
+                self.break_unless(holds, label);
             }
         }
         Ok(())
     }
 
-    fn test(&mut self, condition: &'p Condition) -> Lowered<Test<'p>> {
+    fn test(&mut self, condition: &'p Condition) -> Lowered<Tested<'p>> {
         Ok(match condition {
-            Condition::Bool(expr) => Test { holds: self.scalar(expr)?, payload: None },
+            Condition::Bool(expr) => Tested { holds: self.scalar(expr)?, payload: None },
             Condition::Let(pattern, optional) => {
                 let leaves = self.expression(optional)?;
                 let ty = layout::parts(self.unit.tree, &self.concrete(&optional.ty)).remove(0);
-                Test { holds: leaves[0], payload: Some((pattern, ty, leaves[1..].to_vec())) }
+                Tested { holds: leaves[0], payload: Some((pattern, ty, leaves[1..].to_vec())) }
             }
         })
     }
 
-    fn bind_payload(&mut self, test: &Test<'p>) -> Lowered<()> {
+    fn bind_payload(&mut self, test: &Tested<'p>) -> Lowered<()> {
         let Some((pattern, ty, leaves)) = &test.payload else { return Ok(()) };
         let leaves = self.present(leaves, ty)?;
         self.destructure(pattern, ty, &leaves)

@@ -5,7 +5,8 @@ use spmd_check::types::Type;
 
 use super::emit::Passed;
 use super::{Lowered, Lowerer};
-use crate::value::{Binary, Operand, Unary, Value};
+use crate::build::Emit;
+use crate::value::{Binary, Operand, Rvalue, Unary};
 
 impl Lowerer<'_, '_> {
     pub(super) fn convert(&mut self, from: &Type, to: &Type, value: &[Operand], site: Site) -> Lowered {
@@ -35,7 +36,7 @@ impl Lowerer<'_, '_> {
                 let [before, after] = [value, narrow].map(|x| self.unary(Unary::Abs, x));
                 let was_infinite = self.binary(Binary::FloatEqual, before, Operand::f64(f64::INFINITY));
                 let is_infinite = self.binary(Binary::FloatEqual, after, Operand::f32(f32::INFINITY));
-                self.check(Value::Binary(Binary::Equal, was_infinite, is_infinite), check, &[value], site);
+                self.check(Rvalue::Binary(Binary::Equal, was_infinite, is_infinite), check, &[value], site);
                 narrow
             }
             (Number::Float, _) => self.truncate(value, to, check, site),
@@ -58,7 +59,7 @@ impl Lowerer<'_, '_> {
             _ => ((i64::MIN as f64).next_down(), -(i64::MIN as f64)),
         };
         for (low, high) in [(Operand::f64(below), value), (value, Operand::f64(above))] {
-            self.check(Value::Binary(Binary::FloatLess, low, high), check, &[value], site);
+            self.check(Rvalue::Binary(Binary::FloatLess, low, high), check, &[value], site);
         }
         self.unary(Unary::FloatToInt, value)
     }

@@ -9,102 +9,103 @@ use spmd_check::types::Type;
 use spmd_syntax::Span;
 
 use super::emit::{Bounds, Passed, operands};
-use super::index::{Container, Element, Extents, View, kept_dimensions};
+use super::index::{Element, Extents, Indexed, View, kept_dimensions};
 use super::{Leaves, Lowered, Lowerer};
+use crate::build::Emit;
 use crate::program::Statement;
 use crate::value::{Binary, Class, Operand, Var};
 use crate::{layout, visit};
 
-pub struct Tree {
+pub struct Fused {
     pub ty: Type,
     /// The shape, if it is an array.
     extents: Option<Extents>,
-    node: Node,
+    node: FusedNode,
 }
 
-enum Node {
+enum FusedNode {
     Scalar(Leaves),
     /// All of an array or a view of it, and the variable that it was read from.
     Array {
-        whole: Container,
+        whole: Indexed,
         view: Option<Box<View>>,
         origin: Option<LocalId>,
     },
-    Apply(Operation, Vec<Tree>, Site),
+    Apply(ElementOp, Vec<Fused>, Site),
 }
 
 #[derive(Clone, Copy)]
-enum Operation {
+enum ElementOp {
     Convert,
     Unary(UnaryOp),
     Binary(BinaryOp),
     Math(Math),
 }
 
-impl Tree {
+impl Fused {
     pub fn is_computed_array(&self) -> bool {
-        matches!(self.node, Node::Apply(..))
+        matches!(self.node, FusedNode::Apply(..))
     }
 
     pub fn reads(&self, local: Option<LocalId>) -> bool {
         match &self.node {
-            Node::Scalar(_) => false,
-            Node::Array { origin, .. } => *origin == local,
-            Node::Apply(_, operands, _) => operands.iter().any(|operand| operand.reads(local)),
+            FusedNode::Scalar(_) => false,
+            FusedNode::Array { origin, .. } => *origin == local,
+            FusedNode::Apply(_, operands, _) => operands.iter().any(|operand| operand.reads(local)),
         }
     }
 
     /// Whether an operation that has been put off has a check on its elements.
     fn may_fail(&self) -> bool {
-        let Node::Apply(operation, operands, _) = &self.node else { return false };
+        let FusedNode::Apply(operation, operands, _) = &self.node else { return false };
         let is_checked = match (operation, layout::element(&operands[0].ty), layout::element(&self.ty)) {
-            (Operation::Convert, Type::Str, _)
-            | (Operation::Convert, Type::Number(Number::Float), Type::Number(Number::F32)) => true,
+            (ElementOp::Convert, Type::Str, _)
+            | (ElementOp::Convert, Type::Number(Number::Float), Type::Number(Number::F32)) => true,
             (.., result) => matches!(result, Type::Number(number) if !number.is_float()),
         };
-        is_checked || operands.iter().any(Tree::may_fail)
+        is_checked || operands.iter().any(Fused::may_fail)
     }
 
-    fn arrays(&mut self, visit: &mut impl FnMut(&mut Container, &mut Option<Box<View>>)) {
+    fn arrays(&mut self, visit: &mut impl FnMut(&mut Indexed, &mut Option<Box<View>>)) {
         match &mut self.node {
-            Node::Scalar(_) => {}
-            Node::Array { whole, view, .. } => visit(whole, view),
-            Node::Apply(_, operands, _) => operands.iter_mut().for_each(|operand| operand.arrays(visit)),
+            FusedNode::Scalar(_) => {}
+            FusedNode::Array { whole, view, .. } => visit(whole, view),
+            FusedNode::Apply(_, operands, _) => operands.iter_mut().for_each(|operand| operand.arrays(visit)),
         }
     }
 }
 
 impl<'p> Lowerer<'_, 'p> {
     /// Evaluates any expression as far as its operations on arrays.
-    pub(super) fn operation(&mut self, expr: &'p Expr) -> Lowered<Tree> {
+    pub(super) fn operation(&mut self, expr: &'p Expr) -> Lowered<Fused> {
         self.deeper(|this| this.gather(expr))
     }
 
-    fn gather(&mut self, expr: &'p Expr) -> Lowered<Tree> {
+    fn gather(&mut self, expr: &'p Expr) -> Lowered<Fused> {
         let ty = self.concrete(&expr.ty);
         let (operation, operands) = match &expr.kind {
             ExprKind::Binary(op, left, right) => {
                 let (left, right) = self.operand_pair(left, right)?;
                 return self.combine_binary(*op, left, right, ty, expr.span);
             }
-            ExprKind::Convert(operand) => (Operation::Convert, vec![self.operation(operand)?]),
-            ExprKind::Unary(op, operand) => (Operation::Unary(*op), vec![self.operation(operand)?]),
+            ExprKind::Convert(operand) => (ElementOp::Convert, vec![self.operation(operand)?]),
+            ExprKind::Unary(op, operand) => (ElementOp::Unary(*op), vec![self.operation(operand)?]),
             ExprKind::Math(math, operands) => match &operands[..] {
                 [left, right] => {
-                    (Operation::Math(*math), <[Tree; 2]>::from(self.operand_pair(left, right)?).into())
+                    (ElementOp::Math(*math), <[Fused; 2]>::from(self.operand_pair(left, right)?).into())
                 }
-                only => (Operation::Math(*math), vec![self.operation(&only[0])?]),
+                only => (ElementOp::Math(*math), vec![self.operation(&only[0])?]),
             },
             ExprKind::Index(whole, indexes) if matches!(self.concrete(&whole.ty), Type::Array(..)) => {
-                let whole = Container::new(self.scalar(whole)?, &self.concrete(&whole.ty));
+                let whole = Indexed::new(self.scalar(whole)?, &self.concrete(&whole.ty));
                 let (subscripts, site) = (self.subscripts(indexes)?, self.site(expr.span));
                 if kept_dimensions(&subscripts) == 0 {
                     let leaves = self.read_part(&whole, &subscripts, site)?;
                     return Ok(self.leaf(leaves, ty, origin(expr)));
                 }
                 let view = self.slice(&whole, &subscripts, site);
-                let node = Node::Array { whole, view: Some(Box::new(view)), origin: origin(expr) };
-                return Ok(Tree { ty, extents: Some(view.extents), node });
+                let node = FusedNode::Array { whole, view: Some(Box::new(view)), origin: origin(expr) };
+                return Ok(Fused { ty, extents: Some(view.extents), node });
             }
             _ => {
                 let leaves = self.expression(expr)?;
@@ -115,25 +116,29 @@ impl<'p> Lowerer<'_, 'p> {
         self.combine(operation, operands, ty, site)
     }
 
-    pub(super) fn leaf(&mut self, leaves: Leaves, ty: Type, origin: Option<LocalId>) -> Tree {
+    pub(super) fn leaf(&mut self, leaves: Leaves, ty: Type, origin: Option<LocalId>) -> Fused {
         if !matches!(ty, Type::Array(..)) {
-            return Tree { ty, extents: None, node: Node::Scalar(leaves) };
+            return Fused { ty, extents: None, node: FusedNode::Scalar(leaves) };
         }
-        let whole = Container::new(leaves[0], &ty);
-        Tree { ty, extents: Some(self.extents(&whole)), node: Node::Array { whole, view: None, origin } }
+        let whole = Indexed::new(leaves[0], &ty);
+        Fused {
+            ty,
+            extents: Some(self.extents(&whole)),
+            node: FusedNode::Array { whole, view: None, origin },
+        }
     }
 
     pub(super) fn combine_binary(
         &mut self,
         op: BinaryOp,
-        left: Tree,
-        right: Tree,
+        left: Fused,
+        right: Fused,
         ty: Type,
         span: Span,
-    ) -> Lowered<Tree> {
+    ) -> Lowered<Fused> {
         let site = self.site(span);
         if op != BinaryOp::MatrixProduct {
-            return self.combine(Operation::Binary(op), vec![left, right], ty, site);
+            return self.combine(ElementOp::Binary(op), vec![left, right], ty, site);
         }
         let left = Passed::Borrowed(left.ty.clone(), self.materialise(left, span)?);
         let right = Passed::Borrowed(right.ty.clone(), self.materialise(right, span)?);
@@ -142,15 +147,15 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// The value of a tree.
-    pub(super) fn materialise(&mut self, mut tree: Tree, span: Span) -> Lowered {
+    pub(super) fn materialise(&mut self, mut tree: Fused, span: Span) -> Lowered {
         let site = match tree.node {
-            Node::Scalar(leaves) => return Ok(leaves),
-            Node::Array { whole, view: None, .. } => return Ok(vec![whole.object]),
-            Node::Array { whole, view: Some(view), .. } => {
+            FusedNode::Scalar(leaves) => return Ok(leaves),
+            FusedNode::Array { whole, view: None, .. } => return Ok(vec![whole.object]),
+            FusedNode::Array { whole, view: Some(view), .. } => {
                 let site = self.site(span);
                 return self.copy_view(&whole, &view, site);
             }
-            Node::Apply(_, _, site) => site,
+            FusedNode::Apply(_, _, site) => site,
         };
         let (ty, extents) = (tree.ty.clone(), tree.extents.expect("only operations on arrays are put off"));
         let (mut recycled, mut is_strided) = (Vec::new(), false);
@@ -179,18 +184,18 @@ impl<'p> Lowerer<'_, 'p> {
         array: Var,
         view: View,
         ty: &Type,
-        mut tree: Tree,
+        mut tree: Fused,
         op: Option<BinaryOp>,
         site: Site,
     ) -> Lowered<()> {
         if let Some(op) = op {
-            let node = Node::Array {
-                whole: Container::new(array.into(), ty),
+            let node = FusedNode::Array {
+                whole: Indexed::new(array.into(), ty),
                 view: Some(Box::new(view)),
                 origin: None,
             };
-            let before = Tree { ty: ty.clone(), extents: Some(view.extents), node };
-            tree = self.combine(Operation::Binary(op), vec![before, tree], ty.clone(), site)?;
+            let before = Fused { ty: ty.clone(), extents: Some(view.extents), node };
+            tree = self.combine(ElementOp::Binary(op), vec![before, tree], ty.clone(), site)?;
         } else if let Some(extents) = tree.extents {
             let check = Check::Shapes { dimensions: view.dimensions as u8, assigning: true };
             self.check_shapes(&view.extents, &extents, check, site);
@@ -201,7 +206,7 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// An operation on arrays that may fail is not put off past an operand that calls or jumps.
-    fn operand_pair(&mut self, left: &'p Expr, right: &'p Expr) -> Lowered<(Tree, Tree)> {
+    fn operand_pair(&mut self, left: &'p Expr, right: &'p Expr) -> Lowered<(Fused, Fused)> {
         let mut first = self.operation(left)?;
         if !first.may_fail() {
             return Ok((first, self.operation(right)?));
@@ -215,7 +220,13 @@ impl<'p> Lowerer<'_, 'p> {
         Ok((first, second?))
     }
 
-    fn combine(&mut self, operation: Operation, operands: Vec<Tree>, ty: Type, site: Site) -> Lowered<Tree> {
+    fn combine(
+        &mut self,
+        operation: ElementOp,
+        operands: Vec<Fused>,
+        ty: Type,
+        site: Site,
+    ) -> Lowered<Fused> {
         let mut shapes = operands.iter().filter_map(|operand| operand.extents);
         let extents = shapes.next();
         if let (Some(left), Some(right)) = (extents, shapes.next()) {
@@ -226,21 +237,21 @@ impl<'p> Lowerer<'_, 'p> {
                 site,
             );
         }
-        let tree = Tree { ty: ty.clone(), extents, node: Node::Apply(operation, operands, site) };
+        let tree = Fused { ty: ty.clone(), extents, node: FusedNode::Apply(operation, operands, site) };
         match extents {
             Some(_) => Ok(tree),
-            None => Ok(Tree { ty, extents, node: Node::Scalar(self.evaluate(&tree, &[])?) }),
+            None => Ok(Fused { ty, extents, node: FusedNode::Scalar(self.evaluate(&tree, &[])?) }),
         }
     }
 
     /// Emits the loops that compute each element of the view. Arrays without a view of their own are dense.
-    fn fill_view(&mut self, array: Var, view: View, mut tree: Tree, site: Site) {
+    fn fill_view(&mut self, array: Var, view: View, mut tree: Fused, site: Site) {
         let dense = self.dense_view(view.dimensions, view.extents);
         tree.arrays(&mut |_, view| *view = view.take().or_else(|| Some(Box::new(dense))));
         self.fill_axis(array, &view, &tree, &[], site);
     }
 
-    fn fill_axis(&mut self, array: Var, view: &View, tree: &Tree, outer: &[Operand], site: Site) {
+    fn fill_axis(&mut self, array: Var, view: &View, tree: &Fused, outer: &[Operand], site: Site) {
         self.counted(Bounds::up_to(view.extents[outer.len()]), site, |this, at| {
             let position = [outer, &[at]].concat();
             if position.len() < view.dimensions {
@@ -271,28 +282,28 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// The tree's element at one position.
-    fn evaluate(&mut self, tree: &Tree, position: &[Operand]) -> Lowered {
+    fn evaluate(&mut self, tree: &Fused, position: &[Operand]) -> Lowered {
         let (operation, trees, site) = match &tree.node {
-            Node::Scalar(leaves) => return Ok(leaves.clone()),
-            Node::Array { whole, view, .. } => {
+            FusedNode::Scalar(leaves) => return Ok(leaves.clone()),
+            FusedNode::Array { whole, view, .. } => {
                 let view = view.as_ref().expect("every array has been given a view");
                 let element = self.element_of_view(whole.object, whole.element(), view, position)?;
                 return self.load(element, whole.element());
             }
-            Node::Apply(operation, trees, site) => (*operation, trees, *site),
+            FusedNode::Apply(operation, trees, site) => (*operation, trees, *site),
         };
         let values = trees.iter().map(|tree| self.evaluate(tree, position)).collect::<Lowered<Vec<_>>>()?;
         let ty = layout::element(&trees[0].ty);
         match operation {
-            Operation::Convert => self.convert(ty, layout::element(&tree.ty), &values[0], site),
-            Operation::Binary(_) if *ty == Type::Str => {
+            ElementOp::Convert => self.convert(ty, layout::element(&tree.ty), &values[0], site),
+            ElementOp::Binary(_) if *ty == Type::Str => {
                 let text = self.copies(&values[0]);
                 self.append(text[0], Passed::Borrowed(Type::Str, values[1].clone()), site)?;
                 Ok(operands(&text))
             }
-            Operation::Unary(op) => Ok(self.apply_unary(op, ty, &values[0], site)),
-            Operation::Binary(op) => Ok(self.apply_binary(op, ty, &values[0], &values[1], site)),
-            Operation::Math(math) => self.apply_math(math, ty, &values, site),
+            ElementOp::Unary(op) => Ok(self.apply_unary(op, ty, &values[0], site)),
+            ElementOp::Binary(op) => Ok(self.apply_binary(op, ty, &values[0], &values[1], site)),
+            ElementOp::Math(math) => self.apply_math(math, ty, &values, site),
         }
     }
 }

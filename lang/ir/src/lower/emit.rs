@@ -1,12 +1,13 @@
-//! Small builders for statements.
+//! Emits the statements that take types and sites: checks, branches with values, counted loops and calls.
 
 use spmd_abi::{Check, Passing, Site, Support};
 use spmd_check::types::Type;
 
 use super::{Diverges, Leaves, Lowered, Lowerer};
+use crate::build::Emit;
 use crate::layout::{self, Layout};
-use crate::program::{Argument, Call, Callee, Failure, For, Statement, Static};
-use crate::value::{Binary, Class, Operand, Unary, Value, Var};
+use crate::program::{Argument, Call, Callee, CheckFailure, For, Function, Statement, Static};
+use crate::value::{Class, Operand, Rvalue, Var};
 
 /// The leaves of a `Range`.
 #[derive(Clone, Copy)]
@@ -47,44 +48,27 @@ pub fn operands(vars: &[Var]) -> Leaves {
     vars.iter().copied().map(Operand::Var).collect()
 }
 
-impl Lowerer<'_, '_> {
-    pub(super) fn emit(&mut self, statement: Statement) {
-        self.body.push(statement);
+impl Emit for Lowerer<'_, '_> {
+    fn cursor(&mut self) -> (&mut Function, &mut Vec<Statement>) {
+        (&mut self.function, &mut self.body)
     }
+}
 
+impl Lowerer<'_, '_> {
     pub(super) fn jump(&mut self, statement: Statement) -> Diverges {
         self.emit(statement);
         Diverges
     }
 
-    pub(super) fn compute(&mut self, value: Value) -> Operand {
-        self.function.compute(&mut self.body, value)
-    }
-
-    pub(super) fn unary(&mut self, op: Unary, a: Operand) -> Operand {
-        self.compute(Value::Unary(op, a))
-    }
-
-    pub(super) fn binary(&mut self, op: Binary, a: impl Into<Operand>, b: impl Into<Operand>) -> Operand {
-        match (op, a.into(), b.into()) {
-            // Most of the arithmetic on positions is of these kinds.
-            (Binary::WrappingMultiply, x, Operand::Int(1))
-            | (Binary::WrappingMultiply, Operand::Int(1), x)
-            | (Binary::WrappingAdd, Operand::Int(0), x) => x,
-            (op, a, b) => self.compute(Value::Binary(op, a, b)),
-        }
-    }
-
-    pub(super) fn not(&mut self, condition: Operand) -> Operand {
-        self.binary(Binary::Equal, condition, 0)
-    }
-
     pub(super) fn trip_count(&mut self, bounds: Bounds) -> Operand {
-        self.compute(Value::TripCount(bounds.start, bounds.end, bounds.step))
+        self.compute(Rvalue::TripCount(bounds.start, bounds.end, bounds.step))
     }
 
-    pub(super) fn check(&mut self, condition: Value, check: Check, values: &[Operand], site: Site) {
-        self.emit(Statement::Check(condition, Box::new(Failure { check, values: values.to_vec(), site })));
+    pub(super) fn check(&mut self, condition: Rvalue, check: Check, values: &[Operand], site: Site) {
+        self.emit(Statement::Check(
+            condition,
+            Box::new(CheckFailure { check, values: values.to_vec(), site }),
+        ));
     }
 
     /// New variables for a value, which have yet to be assigned.
@@ -105,18 +89,12 @@ impl Lowerer<'_, '_> {
         operands(&self.copies(&operands(vars)))
     }
 
-    pub(super) fn assign(&mut self, vars: &[Var], leaves: &[Operand]) {
-        for (&var, &leaf) in vars.iter().zip(leaves) {
-            self.emit(Statement::Let(var, Value::Copy(leaf)));
-        }
-    }
-
     /// The leaves of a value that a test has just shown to be there. An optional inside it may still be `none`.
     pub(super) fn present(&mut self, leaves: &[Operand], ty: &Type) -> Lowered {
         let parts = layout::parts(self.unit.tree, ty);
         match leaves {
             _ if matches!(ty, Type::Optional(_)) || self.layout(ty)?.is_flat() => Ok(leaves.to_vec()),
-            &[object] if parts.is_empty() => Ok(vec![self.compute(Value::Present(object))]),
+            &[object] if parts.is_empty() => Ok(vec![self.compute(Rvalue::Present(object))]),
             _ => {
                 let (whole, mut pinned) = (self.layout(ty)?, Vec::new());
                 for (position, part) in parts.iter().enumerate() {
@@ -125,16 +103,6 @@ impl Lowerer<'_, '_> {
                 Ok(pinned)
             }
         }
-    }
-
-    /// Collects what `lower` emits as a body of its own.
-    pub(super) fn nested<T>(
-        &mut self,
-        lower: impl FnOnce(&mut Self) -> Lowered<T>,
-    ) -> (Vec<Statement>, Lowered<T>) {
-        let outer = std::mem::take(&mut self.body);
-        let result = lower(self);
-        (std::mem::replace(&mut self.body, outer), result)
     }
 
     /// Emits an `If` whose arms each give a value with this layout.

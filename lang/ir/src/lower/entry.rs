@@ -1,17 +1,18 @@
-//! The function that a rank starts in: of a whole program, or of one step at a prompt.
+//! The function that a rank starts in: of a whole program, or of one entry at a prompt.
 
 use spmd_abi::Site;
 use spmd_check::tree::{ConstantId, FunctionId, Instance};
 
 use super::emit::{Passed, operands};
 use super::{Leaves, Lowered, Lowerer};
+use crate::build::Emit;
 use crate::program::{Leaf, Statement};
-use crate::value::{Cell, Value};
-use crate::{Entry, Slot, Step};
+use crate::value::{Cell, Rvalue};
+use crate::{GlobalSlot, PromptEntry};
 
 impl Lowerer<'_, '_> {
     /// Sets the constants, and runs the program's statements.
-    pub(super) fn entry_body(&mut self, entry: &Entry) -> Lowered {
+    pub(super) fn entry_body(&mut self, entry: FunctionId) -> Lowered {
         self.function.name = "entry".into();
         for &constant in &self.unit.tree.initialisation {
             if !self.unit.folded.contains_key(&constant) {
@@ -20,22 +21,22 @@ impl Lowerer<'_, '_> {
                 self.unit.constant_objects.extend(objects.map(|leaf| leaf.offset as usize));
             }
         }
-        self.invoke(plain(entry.function), Vec::new(), Site::INHERITED)?;
+        self.invoke(plain(entry), Vec::new(), Site::INHERITED)?;
         Ok(Vec::new())
     }
 
     /// Even a folded constant is set, since the statics that it folds to belong to this program alone.
-    pub(super) fn step_body(&mut self, step: &Step) -> Lowered {
+    pub(super) fn prompt_body(&mut self, entry: &PromptEntry) -> Lowered {
         self.function.name = "entry".into();
-        for &constant in &step.constants {
+        for &constant in &entry.constants {
             self.set_constant(constant)?;
         }
-        let instance = plain(step.function);
+        let instance = plain(entry.function);
         let (mut passed, mut changed) = (Vec::new(), Vec::new());
-        for (position, argument) in step.arguments.iter().enumerate() {
+        for (position, argument) in entry.arguments.iter().enumerate() {
             let ty = self.parameter_type(&instance, position);
             let value: Leaves =
-                argument.before.leaves().map(|leaf| self.compute(Value::Global(leaf))).collect();
+                argument.before.leaves().map(|leaf| self.compute(Rvalue::Global(leaf))).collect();
             passed.push(match &argument.after {
                 None => Passed::Borrowed(ty, value),
                 Some(after) => {
@@ -46,7 +47,7 @@ impl Lowerer<'_, '_> {
             });
         }
         let result = self.invoke(instance, passed, Site::INHERITED)?;
-        self.set_globals(step.results.iter().flat_map(Slot::leaves), result);
+        self.set_globals(entry.results.iter().flat_map(GlobalSlot::leaves), result);
         for (slot, value) in changed {
             self.set_globals(slot.leaves(), value);
         }
@@ -57,7 +58,7 @@ impl Lowerer<'_, '_> {
         let function = self.unit.tree.constants[constant.0 as usize].value;
         let value = self.invoke(plain(function), Vec::new(), Site::INHERITED)?;
         let layout = self.layout(&self.unit.function(function).result)?;
-        let leaves = self.unit.compiler.globals.constant(constant, &layout);
+        let leaves = self.unit.tables.globals.constant(constant, &layout);
         self.set_globals(leaves.iter().copied(), value);
         Ok(leaves)
     }

@@ -6,8 +6,9 @@ use spmd_check::types::Type;
 
 use super::emit::{Passed, operands};
 use super::{Binding, Leaves, Lowered, Lowerer};
+use crate::build::Emit;
 use crate::program::Statement;
-use crate::value::{Operand, Value, Var};
+use crate::value::{Operand, Rvalue, Var};
 
 impl<'p> Lowerer<'_, 'p> {
     pub(super) fn expression(&mut self, expr: &'p Expr) -> Lowered {
@@ -60,7 +61,7 @@ impl<'p> Lowerer<'_, 'p> {
             ExprKind::Unwrap(optional) => {
                 let leaves = self.expression(optional)?;
                 let site = self.site(span);
-                self.check(Value::Copy(leaves[0]), Check::NoValue, &[], site);
+                self.check(Rvalue::Copy(leaves[0]), Check::NoValue, &[], site);
                 self.present(&leaves[1..], ty)
             }
             ExprKind::Coalesce(optional, fallback) => {
@@ -174,13 +175,13 @@ impl<'p> Lowerer<'_, 'p> {
 
     fn constant(&mut self, constant: ConstantId, ty: &Type) -> Lowered {
         if let Some(leaves) =
-            self.unit.folded.get(&constant).or(self.unit.compiler.globals.numbers.get(&constant))
+            self.unit.folded.get(&constant).or(self.unit.tables.globals.numbers.get(&constant))
         {
             return Ok(leaves.clone());
         }
         let layout = self.layout(ty)?;
-        let leaves = self.unit.compiler.globals.constant(constant, &layout);
-        Ok(leaves.into_iter().map(|leaf| self.compute(Value::Global(leaf))).collect())
+        let leaves = self.unit.tables.globals.constant(constant, &layout);
+        Ok(leaves.into_iter().map(|leaf| self.compute(Rvalue::Global(leaf))).collect())
     }
 
     fn interpolate(&mut self, parts: &'p [TextPart], expr: &Expr) -> Lowered {

@@ -6,12 +6,13 @@ use spmd_check::types::Type;
 use spmd_syntax::Span;
 
 use super::emit::operands;
-use super::{Binding, Job, Leaves, Lowered, Lowerer, Unit};
-use crate::program::{Argument, Callee, Closure, Code, Function, FunctionId, Leaf, Statement, Static};
-use crate::value::{Class, Value, Var};
+use super::{Binding, Leaves, Lowered, Lowerer, MonoItem, Unit};
+use crate::build::Emit;
+use crate::program::{Argument, Callee, Closure, EntryPoints, Function, FunctionId, Leaf, Statement, Static};
+use crate::value::{Class, Rvalue, Var};
 
 impl<'u, 'p> Lowerer<'u, 'p> {
-    pub(super) fn run(unit: &'u mut Unit<'p>, job: Job<'p>) -> Function {
+    pub(super) fn run(unit: &'u mut Unit<'p>, item: MonoItem<'p>) -> Function {
         let mut this = Lowerer {
             unit,
             function: Function::default(),
@@ -22,12 +23,12 @@ impl<'u, 'p> Lowerer<'u, 'p> {
             epochs: Vec::new(),
             depth: 0,
         };
-        let value = match job {
-            Job::Instance(instance) => this.instance_body(instance),
-            Job::Closure(instance, closure, ty, span) => this.closure_body(instance, closure, &ty, span),
-            Job::Adapter { direct, captures, ty } => this.adapter_body(direct, &captures, &ty),
-            Job::Entry(entry) => this.entry_body(&entry),
-            Job::Step(step) => this.step_body(&step),
+        let value = match item {
+            MonoItem::Instance(instance) => this.instance_body(instance),
+            MonoItem::Closure(instance, closure, ty, span) => this.closure_body(instance, closure, &ty, span),
+            MonoItem::Adapter { direct, captures, ty } => this.adapter_body(direct, &captures, &ty),
+            MonoItem::Entry(entry) => this.entry_body(entry),
+            MonoItem::Prompt(entry) => this.prompt_body(&entry),
         };
         if let Ok(mut value) = value {
             value.truncate(this.function.results.len());
@@ -62,7 +63,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
             .flat_map(|(layout, field)| layout.leaves.iter().map(|leaf| leaf.shifted(field.offset)))
             .collect();
         let direct =
-            self.unit.declare(Job::Closure(self.frame().instance.clone(), closure, ty.clone(), span));
+            self.unit.declare(MonoItem::Closure(self.frame().instance.clone(), closure, ty.clone(), span));
         let code = self.code(direct, leaves.clone(), ty);
         if leaves.is_empty() {
             return Ok(vec![self.unit.add_static(Static::Function {
@@ -78,8 +79,11 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         Ok(vec![result.into()])
     }
 
-    fn code(&mut self, direct: FunctionId, captures: Vec<Leaf>, ty: &Type) -> Code {
-        Code { direct, adapter: self.unit.declare(Job::Adapter { direct, captures, ty: ty.clone() }) }
+    fn code(&mut self, direct: FunctionId, captures: Vec<Leaf>, ty: &Type) -> EntryPoints {
+        EntryPoints {
+            direct,
+            adapter: self.unit.declare(MonoItem::Adapter { direct, captures, ty: ty.clone() }),
+        }
     }
 
     fn instance_body(&mut self, instance: Instance) -> Lowered {
@@ -123,7 +127,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         self.declare_result(result)?;
         let object = self.declare_parameter(ty, Passing::Borrowed)?[0];
         let mut leaves: Leaves =
-            captures.iter().map(|&leaf| self.compute(Value::Capture(object.into(), leaf))).collect();
+            captures.iter().map(|&leaf| self.compute(Rvalue::Capture(object.into(), leaf))).collect();
         for parameter in parameters {
             leaves.extend(operands(&self.declare_parameter(parameter, Passing::Borrowed)?));
         }

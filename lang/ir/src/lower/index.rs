@@ -7,9 +7,10 @@ use spmd_syntax::Span;
 
 use super::emit::{Bounds, Passed};
 use super::{Leaves, Lowered, Lowerer};
+use crate::build::Emit;
 use crate::layout;
 use crate::program::Leaf;
-use crate::value::{Address, Binary, Operand, Value};
+use crate::value::{Address, Binary, Operand, Rvalue};
 
 pub type Extents = [Operand; MAX_DIMENSIONS];
 
@@ -24,7 +25,7 @@ pub enum Subscript {
 
 /// An array or a segment.
 #[derive(Clone)]
-pub struct Container {
+pub struct Indexed {
     pub object: Operand,
     /// Its own type, and that of the array that it is or stands for.
     pub ty: Type,
@@ -50,13 +51,13 @@ pub struct Element {
     pub in_window: bool,
 }
 
-impl Container {
-    pub fn new(object: Operand, ty: &Type) -> Container {
+impl Indexed {
+    pub fn new(object: Operand, ty: &Type) -> Indexed {
         let array = match ty {
             Type::Named(_, arguments) => arguments[0].clone(),
             _ => ty.clone(),
         };
-        Container { object, ty: ty.clone(), array }
+        Indexed { object, ty: ty.clone(), array }
     }
 
     pub fn is_segment(&self) -> bool {
@@ -102,7 +103,7 @@ impl<'p> Lowerer<'_, 'p> {
             Type::Named(id, _) if *id == self.unit.tree.known.remote => {
                 self.narrow_remote(leaves, &ty, &subscripts, site)
             }
-            _ => self.read_part(&Container::new(leaves[0], &ty), &subscripts, site),
+            _ => self.read_part(&Indexed::new(leaves[0], &ty), &subscripts, site),
         }
     }
 
@@ -124,7 +125,7 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// An element, or a copy of a slice.
-    pub(super) fn read_part(&mut self, whole: &Container, subscripts: &[Subscript], site: Site) -> Lowered {
+    pub(super) fn read_part(&mut self, whole: &Indexed, subscripts: &[Subscript], site: Site) -> Lowered {
         if kept_dimensions(subscripts) == 0 {
             let element = self.locate(whole, subscripts, false, site)?;
             return self.load(element, whole.element());
@@ -133,7 +134,7 @@ impl<'p> Lowerer<'_, 'p> {
         self.copy_view(whole, &view, site)
     }
 
-    pub(super) fn copy_view(&mut self, whole: &Container, view: &View, site: Site) -> Lowered {
+    pub(super) fn copy_view(&mut self, whole: &Indexed, view: &View, site: Site) -> Lowered {
         let support = if whole.is_segment() { Support::SegmentSlice } else { Support::Slice };
         let passed = [Passed::Borrowed(whole.ty.clone(), vec![whole.object]), self.pass_view(view)];
         self.support(support, &passed, &Type::array(whole.element().clone(), view.dimensions as u8), site)
@@ -148,7 +149,7 @@ impl<'p> Lowerer<'_, 'p> {
             .layout(ty)?
             .leaves
             .iter()
-            .map(|&leaf| self.compute(Value::Load(element.address(leaf))))
+            .map(|&leaf| self.compute(Rvalue::Load(element.address(leaf))))
             .collect())
     }
 
@@ -165,7 +166,7 @@ impl<'p> Lowerer<'_, 'p> {
     /// Checks subscripts that are all plain, and finds their element.
     pub(super) fn locate(
         &mut self,
-        whole: &Container,
+        whole: &Indexed,
         subscripts: &[Subscript],
         writes: bool,
         site: Site,
@@ -198,7 +199,7 @@ impl<'p> Lowerer<'_, 'p> {
                 self.support(Support::SegmentAccess, &passed, &Type::Unit, site)?;
             }
             element = Element {
-                array: self.compute(Value::SegmentMemory(whole.object)),
+                array: self.compute(Rvalue::SegmentMemory(whole.object)),
                 in_window: true,
                 ..element
             };
@@ -206,11 +207,11 @@ impl<'p> Lowerer<'_, 'p> {
         Ok(element)
     }
 
-    pub(super) fn extents(&mut self, whole: &Container) -> Extents {
+    pub(super) fn extents(&mut self, whole: &Indexed) -> Extents {
         let dimensions = layout::dimensions(&whole.array);
         std::array::from_fn(|axis| match axis < dimensions {
-            true if whole.is_segment() => self.compute(Value::SegmentExtent(whole.object, axis as u8)),
-            true => self.compute(Value::Extent(whole.object, axis as u8)),
+            true if whole.is_segment() => self.compute(Rvalue::SegmentExtent(whole.object, axis as u8)),
+            true => self.compute(Rvalue::Extent(whole.object, axis as u8)),
             false => 1.into(),
         })
     }
@@ -230,7 +231,7 @@ impl<'p> Lowerer<'_, 'p> {
         View { dimensions, offset: 0.into(), extents, strides }
     }
 
-    pub(super) fn slice(&mut self, whole: &Container, subscripts: &[Subscript], site: Site) -> View {
+    pub(super) fn slice(&mut self, whole: &Indexed, subscripts: &[Subscript], site: Site) -> View {
         let extents = self.extents(whole);
         let all = self.dense_view(subscripts.len(), extents);
         self.narrow(&all, subscripts, whole.is_segment().then_some(whole.object), site)
@@ -238,7 +239,7 @@ impl<'p> Lowerer<'_, 'p> {
 
     pub(super) fn check_shapes(&mut self, left: &Extents, right: &Extents, check: Check, site: Site) {
         for (&a, &b) in left.iter().zip(right).filter(|(a, b)| a != b) {
-            self.check(Value::Binary(Binary::Equal, a, b), check, &[*left, *right].concat(), site);
+            self.check(Rvalue::Binary(Binary::Equal, a, b), check, &[*left, *right].concat(), site);
         }
     }
 
@@ -307,7 +308,7 @@ impl<'p> Lowerer<'_, 'p> {
         let check =
             Check::Index { axis: axis as u8, dimensions: dimensions as u8, segment: segment.is_some() };
         let values: Leaves = [at, extent].into_iter().chain(segment).collect();
-        self.check(Value::Binary(Binary::Below, at, extent), check, &values, site);
+        self.check(Rvalue::Binary(Binary::Below, at, extent), check, &values, site);
     }
 
     /// Checks that a range is empty or lies inside, and gives its length.
@@ -334,7 +335,7 @@ impl<'p> Lowerer<'_, 'p> {
             Check::Slice { axis: axis as u8, dimensions: dimensions as u8, segment: segment.is_some() };
         let values: Leaves =
             [bounds.start, bounds.end, bounds.step, extent].into_iter().chain(segment).collect();
-        self.check(Value::Binary(Binary::Or, is_empty, inside), check, &values, site);
+        self.check(Rvalue::Binary(Binary::Or, is_empty, inside), check, &values, site);
         length
     }
 }

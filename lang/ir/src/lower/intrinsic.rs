@@ -3,35 +3,36 @@
 use spmd_abi::Site;
 
 use super::emit::{Passed, operands};
-use super::index::Container;
+use super::index::Indexed;
 use super::{Leaves, Lowered, Lowerer};
+use crate::build::Emit;
 use crate::layout;
 use crate::program::Statement;
-use crate::value::{Binary, Operand, Value};
+use crate::value::{Binary, Operand, Rvalue};
 
 impl Lowerer<'_, '_> {
     pub(super) fn intrinsic(&mut self, name: &str, passed: &[Passed], site: Site) -> Lowered {
         use Passed::{Borrowed, Inout};
         let value = match (name, passed) {
-            ("_rank", []) => self.compute(Value::Rank),
+            ("_rank", []) => self.compute(Rvalue::Rank),
             ("_size", []) => Operand::Int(self.unit.options.ranks as i64),
-            ("_world", []) => self.compute(Value::World),
-            ("_op_code", [Borrowed(_, op)]) => self.compute(Value::OpCode(op[0])),
+            ("_world", []) => self.compute(Rvalue::World),
+            ("_op_code", [Borrowed(_, op)]) => self.compute(Rvalue::OpCode(op[0])),
             ("_hash", [Borrowed(ty, value)]) => self.hash(ty, value, site)?,
             ("_dimensions", [Borrowed(ty, _)]) => Operand::Int(layout::dimensions(ty) as i64),
             ("_extent", [Borrowed(ty, array), Borrowed(_, axis)]) => {
-                let extents = self.extents(&Container::new(array[0], ty));
+                let extents = self.extents(&Indexed::new(array[0], ty));
                 match axis[0] {
                     Operand::Int(axis @ 0..4) => extents[axis as usize],
                     axis => (0..).zip(extents).fold(1.into(), |other, (each, extent)| {
                         let is_it = self.binary(Binary::Equal, axis, each);
-                        self.compute(Value::Select(is_it, extent, other))
+                        self.select(is_it, extent, other)
                     }),
                 }
             }
-            ("_count", [Borrowed(ty, array)]) => self.count(&Container::new(array[0], ty)),
+            ("_count", [Borrowed(ty, array)]) => self.count(&Indexed::new(array[0], ty)),
             ("_at", [Borrowed(ty, array), Borrowed(_, position)]) => {
-                let count = self.count(&Container::new(array[0], ty));
+                let count = self.count(&Indexed::new(array[0], ty));
                 self.check_index(position[0], count, (0, 1), None, site);
                 return self.load_element(array[0], layout::element(ty), position[0]);
             }
@@ -39,7 +40,7 @@ impl Lowerer<'_, '_> {
                 return self.push(array[0], layout::element(ty), item, site).map(|()| Vec::new());
             }
             ("_pop", [Inout(ty, array)]) => {
-                let length = self.compute(Value::Extent(array[0].into(), 0));
+                let length = self.compute(Rvalue::Extent(array[0].into(), 0));
                 let last = self.binary(Binary::Subtract, length, 1);
                 self.check_index(last, length, (0, 1), None, site);
                 self.emit(Statement::Unshare(array[0], site));
@@ -60,7 +61,7 @@ impl Lowerer<'_, '_> {
         Ok(vec![value])
     }
 
-    fn count(&mut self, array: &Container) -> Operand {
+    fn count(&mut self, array: &Indexed) -> Operand {
         let extents = self.extents(array);
         self.product(&extents)
     }

@@ -30,10 +30,10 @@ use spmd_check::tree::{self, Expr, Instance, LocalId};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
-pub use unit::{Job, Unit};
+pub use unit::{MonoItem, Tables, Unit};
 
 use crate::layout::{self, Layout};
-use crate::program::{Function, Label, Statement};
+use crate::program::{BlockId, Function, Statement};
 use crate::sites::Location;
 use crate::value::{Operand, Var};
 
@@ -50,17 +50,17 @@ struct Lowerer<'u, 'p> {
     /// The statements of the innermost body that is being written.
     body: Vec<Statement>,
     /// The function itself, then the calls in progress whose defaults or bodies are lowered in place.
-    frames: Vec<Frame<'p>>,
+    frames: Vec<InlineFrame<'p>>,
     /// The frame whose names the expression at hand uses. In a lazy argument it is not the last.
     current: usize,
-    loops: Vec<Exits>,
+    loops: Vec<LoopTargets>,
     /// The `with` blocks that are open, which a jump has to close.
     epochs: Vec<OpenEpoch>,
     /// How many expressions are being lowered, one inside another.
     depth: usize,
 }
 
-struct Frame<'p> {
+struct InlineFrame<'p> {
     instance: Instance,
     function: &'p tree::Function,
     name: Option<Arc<str>>,
@@ -68,7 +68,7 @@ struct Frame<'p> {
     /// The call that this frame stands in for, or `INHERITED` for the function itself.
     call: Site,
     /// Where `return` goes in a body that is lowered in place.
-    exit: Option<Exit>,
+    exit: Option<ReturnTarget>,
 }
 
 #[derive(Clone)]
@@ -86,16 +86,16 @@ enum Binding<'p> {
 }
 
 #[derive(Clone)]
-struct Exit {
-    label: Label,
+struct ReturnTarget {
+    label: BlockId,
     results: Vec<Var>,
     epochs: usize,
 }
 
 #[derive(Clone, Copy)]
-struct Exits {
-    after: Label,
-    next: Label,
+struct LoopTargets {
+    after: BlockId,
+    next: BlockId,
     epochs: usize,
 }
 
@@ -107,7 +107,7 @@ struct OpenEpoch {
 }
 
 impl<'p> Lowerer<'_, 'p> {
-    fn frame(&self) -> &Frame<'p> {
+    fn frame(&self) -> &InlineFrame<'p> {
         &self.frames[self.current]
     }
 
@@ -127,7 +127,7 @@ impl<'p> Lowerer<'_, 'p> {
         let function = self.unit.function(instance.function);
         let is_named = instance.function != self.unit.outermost;
         let name = (is_named && !function.in_library).then(|| function.name.as_str().into());
-        self.frames.push(Frame {
+        self.frames.push(InlineFrame {
             instance,
             function,
             name,
@@ -157,7 +157,7 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     fn layout(&mut self, ty: &Type) -> Lowered<Layout> {
-        self.unit.compiler.layouts.of(self.unit.tree, ty).map_err(|_| self.refuse_type())
+        self.unit.tables.layouts.of(self.unit.tree, ty).map_err(|_| self.refuse_type())
     }
 
     fn site(&mut self, span: Span) -> Site {
@@ -165,6 +165,6 @@ impl<'p> Lowerer<'_, 'p> {
         if frame.function.in_library {
             return frame.call;
         }
-        self.unit.compiler.sites.add(Location { span, function: frame.name.clone() }, frame.call)
+        self.unit.tables.sites.add(Location { span, function: frame.name.clone() }, frame.call)
     }
 }

@@ -8,12 +8,13 @@ use spmd_check::tree::{self, BinaryOp, Instance, LocalId, Root};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
-use super::elementwise::Tree;
+use super::elementwise::Fused;
 use super::emit::{Passed, operands};
-use super::index::{Container, Element, Subscript, View, kept_dimensions};
+use super::index::{Element, Indexed, Subscript, View, kept_dimensions};
 use super::{Binding, Leaves, Lowered, Lowerer};
+use crate::build::Emit;
 use crate::program::{Leaf, Statement};
-use crate::value::{Cell, Class, Operand, Value, Var};
+use crate::value::{Cell, Class, Operand, Rvalue, Var};
 use crate::visit::Use;
 use crate::{layout, visit};
 
@@ -38,7 +39,7 @@ enum Step {
 /// What has to be put back after a place was opened.
 pub enum WriteBack {
     Element(Element, Vec<Leaf>, Vec<Var>),
-    Slice(Container, Box<View>, Var, Site),
+    Slice(Indexed, Box<View>, Var, Site),
 }
 
 impl<'p> Lowerer<'_, 'p> {
@@ -79,7 +80,7 @@ impl<'p> Lowerer<'_, 'p> {
                 Step::Field(_) => {}
                 Step::Index(subscripts) => {
                     let (whole, ty) = self.read_steps(place)?;
-                    self.slice(&Container::new(whole[0], &ty), subscripts, place.site);
+                    self.slice(&Indexed::new(whole[0], &ty), subscripts, place.site);
                 }
                 Step::Key { key, position, .. } => {
                     let (map, ty) = self.read_steps(place)?;
@@ -102,7 +103,7 @@ impl<'p> Lowerer<'_, 'p> {
                     (leaves[self.layout(&ty)?.field(position)].to_vec(), self.field_type(&ty, position))
                 }
                 Step::Index(subscripts) => {
-                    let whole = Container::new(leaves[0], &ty);
+                    let whole = Indexed::new(leaves[0], &ty);
                     (self.read_part(&whole, &subscripts, place.site)?, whole.part(&subscripts))
                 }
                 Step::Key { key, position, .. } => {
@@ -131,7 +132,7 @@ impl<'p> Lowerer<'_, 'p> {
             }
             Some((Step::Index(subscripts), outer)) if place.is_slice() => {
                 let (whole, whole_type) = self.open_steps(place, outer, &mut opened)?;
-                let whole = Container::new(whole[0].into(), &whole_type);
+                let whole = Indexed::new(whole[0].into(), &whole_type);
                 let view = self.slice(&whole, subscripts, place.site);
                 self.write_view(&whole, &view, *ty != place.ty, value, place.site)?;
             }
@@ -174,7 +175,7 @@ impl<'p> Lowerer<'_, 'p> {
                 self.emit(Statement::Take(object, address));
                 object.into()
             }
-            address => self.compute(Value::Load(address)),
+            address => self.compute(Rvalue::Load(address)),
         };
         let value: Leaves = leaves.iter().map(take).collect();
         self.copies(&value)
@@ -196,7 +197,7 @@ impl<'p> Lowerer<'_, 'p> {
                     continue;
                 }
                 Step::Index(subscripts) => {
-                    let whole = Container::new(vars[0].into(), &ty);
+                    let whole = Indexed::new(vars[0].into(), &ty);
                     ty = whole.part(subscripts);
                     if kept_dimensions(subscripts) > 0 {
                         let view = self.slice(&whole, subscripts, place.site);
@@ -254,7 +255,7 @@ impl<'p> Lowerer<'_, 'p> {
 
     fn write_view(
         &mut self,
-        whole: &Container,
+        whole: &Indexed,
         view: &View,
         repeats: bool,
         value: &[Operand],
@@ -265,7 +266,7 @@ impl<'p> Lowerer<'_, 'p> {
             false => Type::array(whole.element().clone(), view.dimensions as u8),
         };
         if !repeats {
-            let extents = self.extents(&Container::new(value[0], &source));
+            let extents = self.extents(&Indexed::new(value[0], &source));
             let check = Check::Shapes { dimensions: view.dimensions as u8, assigning: true };
             self.check_shapes(&view.extents, &extents, check, site);
         }
@@ -275,9 +276,9 @@ impl<'p> Lowerer<'_, 'p> {
             (true, false) => Support::SegmentAssign,
             (true, true) => Support::SegmentFill,
         };
-        let target = match whole.object.var().filter(|_| !whole.is_segment()) {
-            Some(var) => Passed::Inout(whole.ty.clone(), vec![var]),
-            None => Passed::Borrowed(whole.ty.clone(), vec![whole.object]),
+        let target = match whole.object {
+            Operand::Var(var) if !whole.is_segment() => Passed::Inout(whole.ty.clone(), vec![var]),
+            _ => Passed::Borrowed(whole.ty.clone(), vec![whole.object]),
         };
         let passed = [target, self.pass_view(view), Passed::Borrowed(source, value.to_vec())];
         self.support(support, &passed, &Type::Unit, site).map(drop)
@@ -287,7 +288,7 @@ impl<'p> Lowerer<'_, 'p> {
     pub(super) fn write_elementwise(
         &mut self,
         place: &Place,
-        mut tree: Tree,
+        mut tree: Fused,
         op: Option<BinaryOp>,
         span: Span,
     ) -> Lowered<()> {
@@ -312,7 +313,7 @@ impl<'p> Lowerer<'_, 'p> {
         let mut opened = Vec::new();
         let (whole, whole_type) = self.open_steps(place, outer, &mut opened)?;
         debug_assert_eq!(self.function.class(whole[0]), Class::Object);
-        let view = self.slice(&Container::new(whole[0].into(), &whole_type), subscripts, place.site);
+        let view = self.slice(&Indexed::new(whole[0].into(), &whole_type), subscripts, place.site);
         self.store_elementwise(whole[0], view, &place.ty, tree, op, place.site)?;
         self.close(opened)
     }
@@ -332,7 +333,7 @@ impl Place {
     }
 
     /// Whether the statements use the variable that the place is a part of in this way.
-    pub fn is_named_in(&self, body: &mut [Statement], counts: impl Fn(Use) -> bool) -> bool {
+    pub fn is_named_in(&self, body: &[Statement], counts: impl Fn(Use) -> bool) -> bool {
         let mut is_named = false;
         visit::walk_variables(body, |var, usage| is_named |= counts(usage) && self.root.contains(&var));
         is_named

@@ -2,6 +2,7 @@
 //!
 //! A function gets its id when it is first named, and is lowered only if the optimiser asks for it.
 
+use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use spmd_abi::{Passing, Signature};
 use spmd_check::tree::{self, ConstantId, Instance};
@@ -9,17 +10,20 @@ use spmd_check::types::Type;
 use spmd_syntax::{Diagnostic, Span};
 
 use super::{Leaves, Lowerer};
-use crate::layout::Layout;
-use crate::program::{Function, FunctionId, Leaf, Primitive, PrimitiveId, Static, StaticId};
+use crate::globals::Globals;
+use crate::layout::{Layout, Layouts};
+use crate::program::{
+    Function, FunctionId, Leaf, PrimitiveId, PrimitiveInstance, Primitives, Static, StaticId, Statics,
+};
 use crate::value::Operand;
-use crate::{Compiler, Options};
+use crate::{Options, PromptEntry, Sites};
 
 pub struct Unit<'p> {
     pub tree: &'p tree::Program,
-    pub compiler: &'p mut Compiler,
+    pub tables: &'p mut Tables,
     pub options: Options,
-    pub statics: Vec<Static>,
-    pub primitives: Vec<Primitive>,
+    pub statics: Statics,
+    pub primitives: Primitives,
     /// The constants whose values the optimiser has worked out.
     pub folded: FxHashMap<ConstantId, Leaves>,
     pub constant_objects: Vec<usize>,
@@ -28,11 +32,19 @@ pub struct Unit<'p> {
     /// The top-level statements, test or entry, which no chain of calls names.
     pub outermost: tree::FunctionId,
     pub(super) expressions: usize,
-    jobs: Vec<Job<'p>>,
+    items: PrimaryMap<FunctionId, MonoItem<'p>>,
     instances: FxHashMap<Instance, FunctionId>,
     static_ids: FxHashMap<Static, StaticId>,
     primitive_ids: FxHashMap<PrimitiveKey, PrimitiveId>,
     pub(super) function_values: FxHashMap<Instance, Operand>,
+}
+
+/// What a prompt's programs share, and what a whole program has to itself.
+#[derive(Default)]
+pub struct Tables {
+    pub sites: Sites,
+    pub layouts: Layouts,
+    pub globals: Globals,
 }
 
 /// A primitive's name, and the fingerprints of its parameters and its result.
@@ -40,7 +52,7 @@ type PrimitiveKey = (String, Vec<(u64, Passing)>, u64);
 
 /// What a function is made from.
 #[derive(Clone)]
-pub enum Job<'p> {
+pub enum MonoItem<'p> {
     Instance(Instance),
     /// The closure of this type in the body of an instance.
     Closure(Instance, &'p tree::Closure, Type, Span),
@@ -50,24 +62,29 @@ pub enum Job<'p> {
         captures: Vec<Leaf>,
         ty: Type,
     },
-    Entry(crate::Entry),
-    Step(crate::Step),
+    Entry(tree::FunctionId),
+    Prompt(PromptEntry),
 }
 
 impl<'p> Unit<'p> {
-    pub fn new(tree: &'p tree::Program, compiler: &'p mut Compiler, options: Options) -> Unit<'p> {
+    pub fn new(
+        tree: &'p tree::Program,
+        outermost: tree::FunctionId,
+        tables: &'p mut Tables,
+        options: Options,
+    ) -> Unit<'p> {
         Unit {
             tree,
-            compiler,
+            tables,
             options,
-            statics: Vec::new(),
-            primitives: Vec::new(),
+            statics: PrimaryMap::new(),
+            primitives: PrimaryMap::new(),
             folded: FxHashMap::default(),
             constant_objects: Vec::new(),
             refusal: None,
-            outermost: tree.main,
+            outermost,
             expressions: 0,
-            jobs: Vec::new(),
+            items: PrimaryMap::new(),
             instances: FxHashMap::default(),
             static_ids: FxHashMap::default(),
             primitive_ids: FxHashMap::default(),
@@ -75,27 +92,26 @@ impl<'p> Unit<'p> {
         }
     }
 
-    pub fn declare(&mut self, job: Job<'p>) -> FunctionId {
-        self.jobs.push(job);
-        FunctionId(self.jobs.len() as u32 - 1)
+    pub fn declare(&mut self, item: MonoItem<'p>) -> FunctionId {
+        self.items.push(item)
     }
 
     pub fn instance(&mut self, instance: Instance) -> FunctionId {
         if let Some(&id) = self.instances.get(&instance) {
             return id;
         }
-        let id = self.declare(Job::Instance(instance.clone()));
+        let id = self.declare(MonoItem::Instance(instance.clone()));
         self.instances.insert(instance, id);
         id
     }
 
     pub fn lower(&mut self, id: FunctionId) -> Function {
-        let job = self.jobs[id.0 as usize].clone();
-        Lowerer::run(self, job)
+        let item = self.items[id].clone();
+        Lowerer::run(self, item)
     }
 
     pub fn function_count(&self) -> usize {
-        self.jobs.len()
+        self.items.len()
     }
 
     pub(super) fn function(&self, id: tree::FunctionId) -> &'p tree::Function {
@@ -103,12 +119,9 @@ impl<'p> Unit<'p> {
     }
 
     pub(super) fn add_static(&mut self, object: Static) -> Operand {
-        let next = StaticId(self.statics.len() as u32);
-        let id = *self.static_ids.entry(object.clone()).or_insert(next);
-        if id == next {
-            self.statics.push(object);
-        }
-        Operand::Static(id)
+        Operand::Static(
+            *self.static_ids.entry(object).or_insert_with_key(|object| self.statics.push(object.clone())),
+        )
     }
 
     pub(super) fn primitive(
@@ -129,8 +142,7 @@ impl<'p> Unit<'p> {
             let slots = parameters.iter().zip(&signature.parameters);
             let arguments = slots.flat_map(|((layout, _), slot)| placed(layout, slot.offset)).collect();
             let results = placed(result, signature.result.offset);
-            self.primitives.push(Primitive { name: name.to_owned(), signature, arguments, results });
-            PrimitiveId(self.primitives.len() as u32 - 1)
+            self.primitives.push(PrimitiveInstance { name: name.to_owned(), signature, arguments, results })
         })
     }
 }

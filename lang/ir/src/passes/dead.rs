@@ -1,5 +1,7 @@
 //! Removes computations whose results nothing needs. Checks always stay: a failure is an effect.
 
+use cranelift_entity::SecondaryMap;
+
 use crate::program::{Function, Statement};
 use crate::value::Var;
 use crate::visit;
@@ -7,7 +9,7 @@ use crate::visit;
 pub fn run(function: &mut Function) {
     let mut needs: Vec<(Var, Var)> = Vec::new();
     let mut work: Vec<Var> = function.parameters.iter().map(|&(var, _)| var).collect();
-    visit::walk(&mut function.body, &mut |statement| {
+    visit::walk(&function.body, &mut |statement| {
         let result = removable_result(statement);
         statement.variables(|var, usage| match result {
             _ if !usage.reads() => {}
@@ -16,16 +18,19 @@ pub fn run(function: &mut Function) {
         });
     });
     needs.sort_unstable();
-    let mut is_needed = vec![false; function.variables.len()];
+    let mut is_needed = SecondaryMap::<Var, bool>::new();
     while let Some(var) = work.pop() {
-        if !std::mem::replace(&mut is_needed[var.index()], true) {
+        if !std::mem::replace(&mut is_needed[var], true) {
             let first = needs.partition_point(|&(result, _)| result < var);
             work.extend(
                 needs[first..].iter().take_while(|(result, _)| *result == var).map(|&(_, operand)| operand),
             );
         }
     }
-    sweep(&mut function.body, &is_needed);
+    visit::retain(&mut function.body, &mut |statement| match statement {
+        Statement::If(_, then, otherwise) => !(then.is_empty() && otherwise.is_empty()),
+        _ => removable_result(statement).is_none_or(|var| is_needed[var]),
+    });
 }
 
 fn removable_result(statement: &Statement) -> Option<Var> {
@@ -34,14 +39,4 @@ fn removable_result(statement: &Statement) -> Option<Var> {
         Statement::Closure(closure) => Some(closure.result),
         _ => None,
     }
-}
-
-fn sweep(body: &mut Vec<Statement>, is_needed: &[bool]) {
-    body.retain_mut(|statement| {
-        statement.bodies_mut().for_each(|inner| sweep(inner, is_needed));
-        match statement {
-            Statement::If(_, then, otherwise) => !(then.is_empty() && otherwise.is_empty()),
-            _ => removable_result(statement).is_none_or(|var| is_needed[var.index()]),
-        }
-    });
 }

@@ -1,9 +1,10 @@
 //! What a body does to variables.
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::program::{Callee, Function, Statement};
-use crate::value::{Operand, Value, Var};
+use crate::value::{Operand, Rvalue, Var};
 use crate::visit::{self, Use};
 
 /// The sum of what some statements do.
@@ -17,13 +18,13 @@ pub struct Effects {
 }
 
 /// How often each variable of a function is changed and mentioned. Being a parameter counts as both.
-pub struct Census {
-    changes: Vec<u32>,
-    mentions: Vec<u32>,
+pub struct UseCounts {
+    changes: SecondaryMap<Var, u32>,
+    mentions: SecondaryMap<Var, u32>,
 }
 
 impl Effects {
-    pub fn of(body: &mut [Statement]) -> Effects {
+    pub fn of(body: &[Statement]) -> Effects {
         let mut effects = Effects::default();
         visit::walk(body, &mut |statement| {
             effects.calls |=
@@ -39,18 +40,19 @@ impl Effects {
         effects
     }
 
-    pub fn leaves_alone(&self, operand: Operand) -> bool {
+    /// Whether the statements leave the operand as it is.
+    pub fn keeps(&self, operand: Operand) -> bool {
         operand.var().is_none_or(|var| !self.changed.contains_key(&var))
     }
 
     /// Whether a value is the same wherever in these statements it is computed.
-    pub fn is_invariant(&self, value: &Value) -> bool {
+    pub fn is_invariant(&self, value: &Rvalue) -> bool {
         match *value {
-            Value::Extent(Operand::Var(array), _) => self.changed.get(&array) != Some(&true),
-            Value::SegmentExtent(..) | Value::SegmentMemory(_) if self.calls => false,
-            Value::Load(address) if address.in_window => false,
-            Value::IsUnshared(_) => false,
-            _ => value.all_operands(|operand| self.leaves_alone(operand)),
+            Rvalue::Extent(Operand::Var(array), _) => self.changed.get(&array) != Some(&true),
+            Rvalue::SegmentExtent(..) | Rvalue::SegmentMemory(_) if self.calls => false,
+            Rvalue::Load(address) if address.in_window => false,
+            Rvalue::IsUnshared(_) => false,
+            _ => value.all_operands(|operand| self.keeps(operand)),
         }
     }
 
@@ -60,32 +62,27 @@ impl Effects {
     }
 }
 
-impl Census {
-    pub fn of(function: &mut Function) -> Census {
-        let none = vec![0; function.variables.len()];
-        let mut census = Census { changes: none.clone(), mentions: none };
+impl UseCounts {
+    pub fn of(function: &Function) -> UseCounts {
+        let mut uses = UseCounts { changes: SecondaryMap::new(), mentions: SecondaryMap::new() };
         let mut count = |var: Var, usage: Use| {
-            census.changes[var.index()] += u32::from(usage.changes());
-            census.mentions[var.index()] += 1;
+            uses.changes[var] += u32::from(usage.changes());
+            uses.mentions[var] += 1;
         };
         function.parameters.iter().for_each(|&(var, _)| count(var, Use::Define));
-        visit::walk_variables(&mut function.body, count);
-        census
+        visit::walk_variables(&function.body, count);
+        uses
     }
 
-    /// Whether the variable has one value for all its life. One that was made after the census has.
+    /// Whether the variable has one value for all its life. A variable that is newer than these counts has.
     pub fn is_fixed(&self, var: Var) -> bool {
-        self.changes.get(var.index()).is_none_or(|&changes| changes <= 1)
+        self.changes[var] <= 1
     }
 
     /// The variables that these statements mention and nothing else does.
-    pub fn local_to(&self, body: &mut [Statement]) -> FxHashSet<Var> {
+    pub fn local_to(&self, body: &[Statement]) -> FxHashSet<Var> {
         let mut mentions: FxHashMap<Var, u32> = FxHashMap::default();
         visit::walk_variables(body, |var, _| *mentions.entry(var).or_default() += 1);
-        mentions
-            .into_iter()
-            .filter(|(var, count)| self.mentions.get(var.index()) == Some(count))
-            .map(|(var, _)| var)
-            .collect()
+        mentions.into_iter().filter(|&(var, count)| self.mentions[var] == count).map(|(var, _)| var).collect()
     }
 }

@@ -13,12 +13,13 @@ mod simplify;
 mod sink;
 mod split;
 
+use cranelift_entity::EntityRef;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_check::tree::{ConstantId, Instance};
 use spmd_syntax::Diagnostic;
 
-use crate::lower::{Job, Unit};
-use crate::program::{Callee, Function, FunctionId, Program, Statement, Static};
+use crate::lower::{MonoItem, Unit};
+use crate::program::{Callee, Function, FunctionId, Program, Statement, Static, Statics};
 use crate::value::Operand;
 use crate::{verify, visit};
 
@@ -35,7 +36,11 @@ struct Pipeline<'p> {
 }
 
 /// `entry` sets the `constants`, and then calls the unit's outermost function.
-pub fn run<'p>(unit: Unit<'p>, entry: Job<'p>, constants: &[ConstantId]) -> Result<Program, Box<Diagnostic>> {
+pub fn run<'p>(
+    unit: Unit<'p>,
+    entry: MonoItem<'p>,
+    constants: &[ConstantId],
+) -> Result<Program, Box<Diagnostic>> {
     let mut pipeline = Pipeline { unit, functions: FxHashMap::default() };
     if pipeline.unit.options.optimises {
         pipeline.fold_constants(constants);
@@ -48,26 +53,30 @@ pub fn run<'p>(unit: Unit<'p>, entry: Job<'p>, constants: &[ConstantId]) -> Resu
     }
     if unit.options.optimises {
         functions.iter_mut().for_each(|(_, function)| {
-            sink::run(function, &unit.primitives);
-            loops::run(function, &unit.statics, unit.options.has_kernels);
+            apply(function, "sink", |function| sink::run(function, &unit.primitives));
+            loops::run(function, &unit.statics, unit.options.target);
         });
     }
     ownership::run(&mut functions, unit.options.keeps_roots);
     if unit.options.optimises {
-        split::run(&mut functions, FunctionId(unit.function_count() as u32));
+        split::run(&mut functions, FunctionId::new(unit.function_count()));
     }
-    if cfg!(debug_assertions) {
-        functions.iter().for_each(|(_, function)| verify::function(function));
-    }
-    let globals_size = unit.compiler.globals.size;
+    let globals_size = unit.tables.globals.size;
     let Unit { statics, primitives, constant_objects, .. } = unit;
     Ok(Program { functions, entry, statics, primitives, globals_size, constant_objects })
 }
 
+/// Runs one pass, and in a debug build verifies what it has made.
+fn apply<T>(function: &mut Function, name: &str, pass: impl FnOnce(&mut Function) -> T) -> T {
+    let result = pass(function);
+    verify::after(name, function);
+    result
+}
+
 /// Simplifies a function, and removes what that leaves unused.
-fn tidy(function: &mut Function, statics: &[Static]) {
-    simplify::run(function, statics);
-    dead::run(function);
+fn tidy(function: &mut Function, statics: &Statics) {
+    apply(function, "simplify", |function| simplify::run(function, statics));
+    apply(function, "dead", dead::run);
 }
 
 impl Pipeline<'_> {
@@ -84,7 +93,7 @@ impl Pipeline<'_> {
                 && let [Statement::Return(leaves)] = &body[..]
             {
                 if !leaves.iter().any(|leaf| matches!(leaf, Operand::Static(_))) {
-                    self.unit.compiler.globals.numbers.insert(constant, leaves.clone());
+                    self.unit.tables.globals.numbers.insert(constant, leaves.clone());
                 }
                 self.unit.folded.insert(constant, leaves.clone());
             }
@@ -97,14 +106,20 @@ impl Pipeline<'_> {
         }
         self.functions.insert(id, None);
         let mut function = self.unit.lower(id);
+        if self.unit.refusal.is_none() {
+            verify::after("lower", &function);
+        }
         if self.unit.options.optimises && self.unit.refusal.is_none() {
             tidy(&mut function, &self.unit.statics);
             for _ in 0..INLINING_ROUNDS {
-                for callee in callees(&mut function) {
+                for callee in callees(&function) {
                     self.prepare(callee, depth + 1);
                 }
                 let prepared = |id: FunctionId| self.functions.get(&id)?.as_ref();
-                if !inline::run(&mut function, &prepared, &self.unit.statics, &mut self.unit.compiler.sites) {
+                let (statics, sites) = (&self.unit.statics, &mut self.unit.tables.sites);
+                if !apply(&mut function, "inline", |function| {
+                    inline::run(function, &prepared, statics, sites)
+                }) {
                     break;
                 }
                 tidy(&mut function, &self.unit.statics);
@@ -123,8 +138,7 @@ impl Pipeline<'_> {
             } else if seen.insert(id) && self.unit.refusal.is_none() {
                 self.prepare(id, 0);
                 stack.push((id, true));
-                let function =
-                    self.functions.get_mut(&id).and_then(Option::as_mut).expect("it has been prepared");
+                let function = self.functions[&id].as_ref().expect("it has been prepared");
                 let named = callees(function).into_iter().chain(adapters(function, &self.unit.statics));
                 stack.extend(named.map(|id| (id, false)));
             }
@@ -133,9 +147,9 @@ impl Pipeline<'_> {
     }
 }
 
-fn callees(function: &mut Function) -> Vec<FunctionId> {
+fn callees(function: &Function) -> Vec<FunctionId> {
     let mut callees = Vec::new();
-    visit::walk(&mut function.body, &mut |statement| {
+    visit::walk(&function.body, &mut |statement| {
         if let Statement::Call(call) = statement
             && let Callee::Function(id) = call.callee
         {
@@ -146,18 +160,18 @@ fn callees(function: &mut Function) -> Vec<FunctionId> {
 }
 
 /// The code of the function values that a function makes or names, also inside constant arrays.
-fn adapters(function: &mut Function, statics: &[Static]) -> Vec<FunctionId> {
+fn adapters(function: &Function, statics: &Statics) -> Vec<FunctionId> {
     let (mut adapters, mut named) = (Vec::new(), Vec::new());
-    visit::walk(&mut function.body, &mut |statement| {
+    visit::walk(&function.body, &mut |statement| {
         if let Statement::Closure(closure) = statement {
             adapters.push(closure.code.adapter);
         }
-        statement.operands_mut(&mut |operand, _| named.push(*operand));
+        statement.operands(|operand, _| named.push(operand));
     });
     let mut seen = FxHashSet::default();
     while let Some(operand) = named.pop() {
         let Operand::Static(id) = operand else { continue };
-        match &statics[id.0 as usize] {
+        match &statics[id] {
             Static::Function { code, .. } => adapters.push(code.adapter),
             Static::Array { values, .. } if seen.insert(id) => named.extend(values),
             _ => {}

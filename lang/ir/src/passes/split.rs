@@ -6,11 +6,11 @@
 use rustc_hash::FxHashMap;
 use spmd_abi::{Passing, Site};
 
-use super::effects::{Census, Effects};
+use super::effects::{Effects, UseCounts};
 use crate::assigned::Assigned;
 use crate::program::{Argument, Call, Callee, Function, FunctionId, Statement};
 use crate::value::{Operand, Var};
-use crate::visit;
+use crate::{verify, visit};
 
 /// The statements in a piece. Beside so many, a call that is in no loop costs nothing.
 const PIECE: usize = 1500;
@@ -20,21 +20,23 @@ const MAX_SHARED: usize = 1000;
 
 /// The pieces get the numbers from `first_id` on, and come before their callers.
 pub fn run(functions: &mut Vec<(FunctionId, Function)>, first_id: FunctionId) {
-    let mut ids = (first_id.0..).map(FunctionId);
+    let mut ids = (first_id.as_u32()..).map(FunctionId::from_u32);
     for (id, mut function) in std::mem::take(functions) {
         if !visit::is_within(&function.body, 2 * PIECE) {
             split(&mut function, &mut |piece| {
+                verify::after("split", &piece);
                 let id = ids.next().expect("there are fewer pieces than statements");
                 functions.push((id, piece));
                 id
             });
+            verify::after("split", &function);
         }
         functions.push((id, function));
     }
 }
 
 fn split(function: &mut Function, define: &mut impl FnMut(Function) -> FunctionId) {
-    let (census, mut assigned) = (Census::of(function), Assigned::new(function));
+    let (uses, mut assigned) = (UseCounts::of(function), Assigned::new(function));
     let mut rest = std::mem::take(&mut function.body).into_iter().peekable();
     let returns = |statement: &Statement| {
         visit::any(std::slice::from_ref(statement), &|inner| matches!(inner, Statement::Return(_)))
@@ -51,14 +53,14 @@ fn split(function: &mut Function, define: &mut impl FnMut(Function) -> FunctionI
             run.extend(rest.next());
         }
         let mut inputs = Vec::new();
-        visit::walk_variables(&mut run, |var, _| inputs.extend(assigned.contains(var).then_some(var)));
+        visit::walk_variables(&run, |var, _| inputs.extend(assigned.contains(var).then_some(var)));
         inputs.sort_unstable();
         inputs.dedup();
-        if !assigned.pass(&mut run, &mut |_, _| {}) {
+        if !assigned.pass(&run, &mut |_, _| {}) {
             return function.body.append(&mut run);
         }
-        let local = census.local_to(&mut run);
-        let mut outputs: Vec<Var> = Effects::of(&mut run).changed.into_keys().collect();
+        let local = uses.local_to(&run);
+        let mut outputs: Vec<Var> = Effects::of(&run).changed.into_keys().collect();
         outputs.retain(|&var| assigned.contains(var) && !local.contains(&var));
         outputs.sort_unstable();
         if size < PIECE || inputs.len() + outputs.len() > MAX_SHARED {

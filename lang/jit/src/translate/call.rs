@@ -52,7 +52,7 @@ impl Translator<'_> {
     }
 
     fn call_primitive(&mut self, id: PrimitiveId, call: &Call) {
-        let (primitive, found) = self.linked.primitives[id.0 as usize];
+        let (primitive, found) = self.linked.primitives[id];
         let frame = self.frame(primitive.signature.frame_size);
         for (argument, &leaf) in call.arguments.iter().zip(&primitive.arguments) {
             self.store_leaf(frame, leaf, argument.operand());

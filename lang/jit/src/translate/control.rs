@@ -6,8 +6,8 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, F64, I64};
 use cranelift_codegen::ir::{self, Block};
 use spmd_abi::{CHECK_VALUES, Context, Site};
-use spmd_ir::program::{Failure, For, Label, Statement};
-use spmd_ir::value::{Operand, Value, Var};
+use spmd_ir::program::{BlockId, CheckFailure, For, Statement};
+use spmd_ir::value::{Operand, Rvalue, Var};
 
 use super::variables::Edge;
 use super::{Flow, Translator};
@@ -18,8 +18,8 @@ impl Translator<'_> {
     pub(super) fn conditional(
         &mut self,
         condition: Operand,
-        then: &mut [Statement],
-        otherwise: &mut [Statement],
+        then: &[Statement],
+        otherwise: &[Statement],
     ) -> Flow {
         let condition = self.operand(condition);
         let blocks = [&then, &otherwise].map(|arm| match arm.last() {
@@ -38,7 +38,7 @@ impl Translator<'_> {
         self.join(mark, &edges)
     }
 
-    pub(super) fn block(&mut self, label: Label, body: &mut [Statement]) -> Flow {
+    pub(super) fn block(&mut self, label: BlockId, body: &[Statement]) -> Flow {
         self.exits.insert(label, (self.variables.mark(), Vec::new()));
         if self.body(body) == Flow::Continues {
             self.leave(label);
@@ -47,12 +47,12 @@ impl Translator<'_> {
         self.join(mark, &edges)
     }
 
-    pub(super) fn leave(&mut self, label: Label) {
+    pub(super) fn leave(&mut self, label: BlockId) {
         let (mark, edges) = self.exits.get_mut(&label).expect("a break lies inside its block");
         edges.push(self.variables.edge(self.b.block, *mark));
     }
 
-    pub(super) fn repeat(&mut self, body: &mut [Statement]) {
+    pub(super) fn repeat(&mut self, body: &[Statement]) {
         let carried = self.variables.carried(body);
         let head = self.loop_head(&carried);
         if self.body(body) == Flow::Continues {
@@ -62,23 +62,23 @@ impl Translator<'_> {
     }
 
     /// The test is at the bottom, and compares with the first value that the variable does not take.
-    pub(super) fn counted(&mut self, counted: &mut For) {
+    pub(super) fn counted(&mut self, counted: &For) {
         let [start, end, step] = [counted.start, counted.end, counted.step].map(|bound| self.operand(bound));
         let (runs, stop) = if counted.step == Operand::Int(1) {
             (ins!(self.b, icmp(IntCC::SignedLessThan, start, end)), end)
         } else {
-            let turns = self.trip_count(counted.start, counted.end, counted.step);
-            let distance = ins!(self.b, imul(turns, step));
-            (turns, ins!(self.b, iadd(start, distance)))
+            let iterations = self.trip_count(counted.start, counted.end, counted.step);
+            let distance = ins!(self.b, imul(iterations, step));
+            (iterations, ins!(self.b, iadd(start, distance)))
         };
         let (mark, skipped) = (self.variables.mark(), self.b.new_block());
         self.b.leave_if(runs, false, skipped, &[]);
         let mut edges = vec![self.variables.edge(skipped, mark)];
-        let mut carried = self.variables.carried(&mut counted.body);
+        let mut carried = self.variables.carried(&counted.body);
         carried.push(counted.variable);
         self.variables.set(counted.variable, start);
         let head = self.loop_head(&carried);
-        if self.body(&mut counted.body) == Flow::Continues {
+        if self.body(&counted.body) == Flow::Continues {
             let next = ins!(self.b, iadd(self.variables.get(counted.variable), step));
             let goes_on = ins!(self.b, icmp(IntCC::NotEqual, next, stop));
             let mut values = self.values(&carried[..carried.len() - 1]);
@@ -89,9 +89,9 @@ impl Translator<'_> {
         self.join(mark, &edges);
     }
 
-    pub(super) fn check(&mut self, condition: &Value, failure: &Failure) {
+    pub(super) fn check(&mut self, condition: &Rvalue, failure: &CheckFailure) {
         let fails = self.b.cold_block();
-        if let Value::Binary(op, a, b) = *condition
+        if let Rvalue::Binary(op, a, b) = *condition
             && let Some((exact, ..)) = op.family()
         {
             let (result, overflows) = self.overflowing(op, a, b);

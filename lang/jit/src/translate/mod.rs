@@ -8,19 +8,22 @@ mod roots;
 mod value;
 mod variables;
 
+use cranelift_codegen::entity::PrimaryMap;
 use cranelift_codegen::ir::types::{F32, F32X4, F64, F64X2, I64};
 use cranelift_codegen::ir::{self, StackSlot};
 use cranelift_jit::JITModule;
 use cranelift_module::FuncId;
 use rustc_hash::FxHashMap;
 use spmd_abi::{self as abi, Hooks, Passing};
-use spmd_ir::program::{Callee, Function, FunctionId, Label, Primitive, Statement};
-use spmd_ir::value::{Binary, Class, Operand, Var};
+use spmd_ir::program::{
+    BlockId, Callee, Flow, Function, FunctionId, PrimitiveId, PrimitiveInstance, Statement,
+};
+use spmd_ir::value::{Binary, Class, Operand, Rvalue, Var};
 use spmd_ir::visit;
 
 use self::variables::{Edge, Variables};
 use crate::builder::{Builder, ins};
-use crate::statics::Statics;
+use crate::statics::StaticObjects;
 use crate::thunks::Thunks;
 
 /// All that a function may refer to.
@@ -28,8 +31,8 @@ pub struct Linked<'a> {
     pub hooks: &'a Hooks,
     pub thunks: &'a Thunks,
     pub functions: &'a FxHashMap<FunctionId, FuncId>,
-    pub statics: &'a Statics,
-    pub primitives: Vec<(&'a Primitive, abi::Primitive)>,
+    pub statics: &'a StaticObjects,
+    pub primitives: PrimaryMap<PrimitiveId, (&'a PrimitiveInstance, abi::Primitive)>,
 }
 
 struct Translator<'a> {
@@ -38,18 +41,11 @@ struct Translator<'a> {
     linked: &'a Linked<'a>,
     variables: Variables,
     /// For each enclosing block, the mark at which it began and the edges that have left it.
-    exits: FxHashMap<Label, (usize, Vec<Edge>)>,
+    exits: FxHashMap<BlockId, (usize, Vec<Edge>)>,
     /// The one frame that all calls of primitives and kernels share.
     frame: Option<StackSlot>,
     /// The arithmetic that the statement before this one checked, with its result.
     checked: Option<(Binary, Operand, Operand, ir::Value)>,
-}
-
-/// Whether control gets past what was translated. If not, the current block has been ended or set aside.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Flow {
-    Continues,
-    Jumps,
 }
 
 /// A function returns its results, then its `inout` parameters.
@@ -66,12 +62,12 @@ pub fn signature(function: &Function) -> ir::Signature {
 
 /// Gives the function, and the machine code of the kernels that it calls.
 pub fn function(
-    function: &mut Function,
+    function: &Function,
     linked: &Linked<'_>,
     module: &mut JITModule,
 ) -> (ir::Function, Vec<(FuncId, Vec<u8>)>) {
     let variables = Variables::new(function);
-    let mut body = std::mem::take(&mut function.body);
+    let body = &function.body;
     let (b, parameters) = Builder::new(module, signature(function));
     let mut this = Translator {
         b,
@@ -86,15 +82,16 @@ pub fn function(
         this.variables.set(var, value);
     }
     // The owned parameters are rooted before the first poll can end the rank.
-    let rooting = body.iter().take_while(|statement| matches!(statement, Statement::Root(..))).count();
+    let rooting =
+        body.iter().take_while(|statement| matches!(statement, Statement::Root(_, Operand::Var(_)))).count();
     this.push_roots();
-    this.body(&mut body[..rooting]);
+    this.body(&body[..rooting]);
     // A function that calls no compiled code adds one frame at most, for which the runtime leaves room.
     let calls = |statement: &Statement| matches!(statement, Statement::Call(call) if !matches!(call.callee, Callee::Primitive(_) | Callee::Announcement(_)));
-    if visit::any(&body, &calls) {
+    if visit::any(body, &calls) {
         this.poll(function.site, true);
     }
-    this.body(&mut body[rooting..]);
+    this.body(&body[rooting..]);
     (this.b.func, this.b.assembled)
 }
 
@@ -113,19 +110,19 @@ fn register(class: Class) -> ir::Type {
 }
 
 impl Translator<'_> {
-    fn body(&mut self, body: &mut [Statement]) -> Flow {
+    fn body(&mut self, body: &[Statement]) -> Flow {
         self.checked = None;
-        let continues = body.iter_mut().all(|statement| self.statement(statement) == Flow::Continues);
+        let continues = body.iter().all(|statement| self.statement(statement) == Flow::Continues);
         self.checked = None;
         if continues { Flow::Continues } else { Flow::Jumps }
     }
 
-    fn statement(&mut self, statement: &mut Statement) -> Flow {
+    fn statement(&mut self, statement: &Statement) -> Flow {
         let checked = self.checked.take();
         match statement {
             Statement::Let(var, value) => {
                 let result = match checked {
-                    Some((op, a, b, result)) if *value == spmd_ir::value::Value::Binary(op, a, b) => result,
+                    Some((op, a, b, result)) if *value == Rvalue::Binary(op, a, b) => result,
                     _ => self.value(value),
                 };
                 self.variables.set(*var, result);

@@ -6,58 +6,58 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F32X4, F64, F64X2, I32, I64};
 use cranelift_codegen::ir::{self, MemFlagsData};
 use spmd_abi::{ArrayHeader, ClosureHeader, Context};
-use spmd_ir::value::{Binary, Operand, Unary, Value};
+use spmd_ir::value::{Binary, Operand, Rvalue, Unary};
 
 use super::Translator;
 use crate::builder::ins;
 use crate::math;
 
 impl Translator<'_> {
-    pub(super) fn value(&mut self, value: &Value) -> ir::Value {
+    pub(super) fn value(&mut self, value: &Rvalue) -> ir::Value {
         match *value {
-            Value::Copy(a) | Value::Present(a) => self.operand(a),
-            Value::Unary(op, a) => {
+            Rvalue::Copy(a) | Rvalue::Present(a) => self.operand(a),
+            Rvalue::Unary(op, a) => {
                 let a = self.operand(a);
                 self.unary(op, a)
             }
-            Value::Binary(op, a, b) if op.is_test() => {
+            Rvalue::Binary(op, a, b) if op.is_test() => {
                 let holds = self.test(op, a, b);
                 ins!(self.b, uextend(I64, holds))
             }
-            Value::Binary(op, a, b) => {
+            Rvalue::Binary(op, a, b) => {
                 let [a, b] = [a, b].map(|operand| self.operand(operand));
                 self.binary(op, a, b)
             }
-            Value::Select(condition, a, b) => {
+            Rvalue::Select(condition, a, b) => {
                 let [condition, a, b] = [condition, a, b].map(|operand| self.operand(operand));
                 ins!(self.b, select(condition, a, b))
             }
-            Value::WithLane(vector, lane, a) => {
+            Rvalue::WithLane(vector, lane, a) => {
                 let [vector, a] = [vector, a].map(|operand| self.operand(operand));
                 ins!(self.b, insertlane(vector, a, lane))
             }
-            Value::TripCount(start, end, step) => self.trip_count(start, end, step),
-            Value::Load(address) => self.load(&address),
-            Value::Extent(array, axis) | Value::SegmentExtent(array, axis) => {
+            Rvalue::TripCount(start, end, step) => self.trip_count(start, end, step),
+            Rvalue::Load(address) => self.load(&address),
+            Rvalue::Extent(array, axis) | Rvalue::SegmentExtent(array, axis) => {
                 self.field(array, offset_of!(ArrayHeader, extents) + 8 * usize::from(axis))
             }
-            Value::SegmentMemory(segment) => self.field(segment, offset_of!(ArrayHeader, memory)),
-            Value::OpCode(function) => self.field(function, offset_of!(ClosureHeader, op)),
-            Value::IsUnshared(array) => {
+            Rvalue::SegmentMemory(segment) => self.field(segment, offset_of!(ArrayHeader, memory)),
+            Rvalue::OpCode(function) => self.field(function, offset_of!(ClosureHeader, op)),
+            Rvalue::IsUnshared(array) => {
                 let array = self.operand(array);
                 let is_unshared = self.is_unshared(array);
                 ins!(self.b, uextend(I64, is_unshared))
             }
-            Value::Capture(closure, leaf) => {
+            Rvalue::Capture(closure, leaf) => {
                 let closure = self.operand(closure);
                 self.load_leaf(closure, leaf)
             }
-            Value::Global(leaf) => {
+            Rvalue::Global(leaf) => {
                 let globals = self.globals();
                 self.load_leaf(globals, leaf)
             }
-            Value::Rank => self.b.load_context(I64, offset_of!(Context, rank)),
-            Value::World => self.b.load_context(I64, offset_of!(Context, world)),
+            Rvalue::Rank => self.b.load_context(I64, offset_of!(Context, rank)),
+            Rvalue::World => self.b.load_context(I64, offset_of!(Context, world)),
         }
     }
 
@@ -85,14 +85,14 @@ impl Translator<'_> {
             stride = ins!(self.b, iabs(stride));
         }
         let runs = ins!(self.b, icmp(IntCC::SignedLessThan, low, high));
-        let mut turns = ins!(self.b, isub(high, low));
+        let mut iterations = ins!(self.b, isub(high, low));
         if step != Operand::Int(1) {
-            let to_last = ins!(self.b, iadd_imm_s(turns, -1));
+            let to_last = ins!(self.b, iadd_imm_s(iterations, -1));
             let steps = ins!(self.b, udiv(to_last, stride));
-            turns = ins!(self.b, iadd_imm_s(steps, 1));
+            iterations = ins!(self.b, iadd_imm_s(steps, 1));
         }
         let zero = self.b.int(0);
-        ins!(self.b, select(runs, turns, zero))
+        ins!(self.b, select(runs, iterations, zero))
     }
 
     pub(super) fn bits(&mut self, float: ir::Value) -> ir::Value {

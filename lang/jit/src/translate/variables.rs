@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use cranelift_codegen::entity::SecondaryMap;
 use cranelift_codegen::ir::{Block, Value};
 use spmd_ir::program::{Function, Statement};
 use spmd_ir::value::Var;
@@ -14,8 +15,8 @@ use spmd_ir::visit;
 use crate::builder::Builder;
 
 pub struct Variables {
-    values: Vec<Option<Value>>,
-    is_reassigned: Vec<bool>,
+    values: SecondaryMap<Var, Option<Value>>,
+    assignments: SecondaryMap<Var, u32>,
     log: Vec<(Var, Option<Value>)>,
 }
 
@@ -26,21 +27,20 @@ pub struct Edge {
 }
 
 impl Variables {
-    pub fn new(function: &mut Function) -> Variables {
-        let mut assignments = vec![0_u32; function.variables.len()];
-        function.parameters.iter().for_each(|(var, _)| assignments[var.index()] += 1);
-        assigned_in(&mut function.body, |var| assignments[var.index()] += 1);
-        let is_reassigned = assignments.iter().map(|&count| count > 1).collect();
-        Variables { values: vec![None; assignments.len()], is_reassigned, log: Vec::new() }
+    pub fn new(function: &Function) -> Variables {
+        let mut assignments = SecondaryMap::<Var, u32>::new();
+        function.parameters.iter().for_each(|&(var, _)| assignments[var] += 1);
+        assigned_in(&function.body, |var| assignments[var] += 1);
+        Variables { values: SecondaryMap::new(), assignments, log: Vec::new() }
     }
 
     pub fn get(&self, var: Var) -> Value {
-        self.values[var.index()].expect("the IR assigns a variable before it reads it")
+        self.values[var].expect("the IR assigns a variable before it reads it")
     }
 
     pub fn set(&mut self, var: Var, value: Value) {
-        let old = self.values[var.index()].replace(value);
-        if self.is_reassigned[var.index()] {
+        let old = self.values[var].replace(value);
+        if self.assignments[var] > 1 {
             self.log.push((var, old));
         }
     }
@@ -50,7 +50,7 @@ impl Variables {
     }
 
     pub fn undo(&mut self, mark: usize) {
-        self.log.drain(mark..).rev().for_each(|(var, old)| self.values[var.index()] = old);
+        self.log.drain(mark..).rev().for_each(|(var, old)| self.values[var] = old);
     }
 
     pub fn edge(&self, block: Block, mark: usize) -> Edge {
@@ -69,8 +69,7 @@ impl Variables {
         let (mut differing, mut arguments) = (Vec::new(), vec![Vec::new(); edges.len()]);
         let vars: BTreeSet<Var> = edges.iter().flat_map(|edge| edge.assigned.keys().copied()).collect();
         for var in vars {
-            let incoming =
-                edges.iter().map(|edge| edge.assigned.get(&var).copied().or(self.values[var.index()]));
+            let incoming = edges.iter().map(|edge| edge.assigned.get(&var).copied().or(self.values[var]));
             // One that has no value on some path is not read again.
             let Some(incoming) = incoming.collect::<Option<Vec<Value>>>() else { continue };
             if incoming.iter().all(|&value| value == incoming[0]) {
@@ -87,10 +86,10 @@ impl Variables {
         differing.into_iter().zip(b.enter(join, &arguments[0])).for_each(|(var, value)| self.set(var, value));
     }
 
-    /// The variables that carry a value from one turn of a loop to the next.
-    pub fn carried(&self, body: &mut [Statement]) -> Vec<Var> {
+    /// The variables that carry a value from one iteration of a loop to the next.
+    pub fn carried(&self, body: &[Statement]) -> Vec<Var> {
         let mut carried = Vec::new();
-        assigned_in(body, |var| carried.extend(self.values[var.index()].map(|_| var)));
+        assigned_in(body, |var| carried.extend(self.values[var].map(|_| var)));
         carried.sort_unstable();
         carried.dedup();
         carried
@@ -98,11 +97,11 @@ impl Variables {
 }
 
 /// Visits each assignment. Writing an array's elements or its length leaves the pointer to it as it is.
-fn assigned_in(body: &mut [Statement], mut visit: impl FnMut(Var)) {
+fn assigned_in(body: &[Statement], mut visit: impl FnMut(Var)) {
     visit::walk(body, &mut |statement| match statement {
         Statement::Store(..) | Statement::SetLength(..) => {}
         Statement::Take(var, _) => visit(*var),
-        Statement::Kernel(kernel) => kernel.totals.iter().for_each(|&(total, _)| visit(total)),
+        Statement::Kernel(kernel) => kernel.reductions.iter().for_each(|&(reduction, _)| visit(reduction)),
         _ => statement.variables(|var, usage| {
             if usage.changes() {
                 visit(var);

@@ -4,7 +4,7 @@
 //! done: {
 //!     checked: {
 //!         unless the loop runs at all, break done
-//!         unless each check holds on the first and on the last turn, break checked
+//!         unless each check holds on the first and on the last iteration, break checked
 //!         the loop without those checks; break done
 //!     }
 //!     the loop as it was
@@ -13,37 +13,41 @@
 //! A loop that is going to fail thus runs as written, and reports the very index at which it fails.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use spmd_abi::MAX_DIMENSIONS;
 
-use super::affine::Motions;
-use crate::passes::effects::{Census, Effects};
-use crate::program::{Argument, Call, Callee, For, Function, Label, Statement};
-use crate::value::{Address, Binary, Operand, Value, Var};
+use super::induction::Inductions;
+use crate::build::{Builder, Emit};
+use crate::passes::effects::{Effects, UseCounts};
+use crate::program::{Argument, BlockId, Call, Callee, For, Function, Statement};
+use crate::value::{Address, Binary, Operand, Rvalue, Var};
 use crate::visit;
 
 /// The checks of a larger body cost little beside its work, and a second copy of it is slow to compile.
 const MAX_BODY: usize = 600;
 
-/// A loop of at most this many turns is over before anybody would notice that it does not poll.
+/// A loop of at most this many iterations is over before anybody would notice that it does not poll.
 const SHORT_LOOP: i64 = 1024;
 
 struct Guard<'a> {
     function: &'a mut Function,
-    census: &'a Census,
+    uses: &'a UseCounts,
     effects: Effects,
-    motions: Motions,
+    inductions: Inductions,
     statements: Vec<Statement>,
-    checked: Label,
+    checked: BlockId,
     counts_up: bool,
-    /// The values of moving integers on the first and the last turn.
+    /// The values of varying integers on the first and the last iteration.
     ends: FxHashMap<Operand, [Operand; 2]>,
-    /// Whether a test that stays in the loop may be all that makes a later load safe.
-    loads_are_guarded: bool,
-    /// The accesses to windows that are announced once for all turns. `None` if the loop may end early or
+    /// Whether a check stays in the loop, before the statement at hand. The simplifier may have dropped the
+    /// statement's own check on the strength of that one, so nothing that can fault moves above it unguarded.
+    check_remains: bool,
+    /// The accesses to windows that are announced once for all iterations. `None` if the loop may end early or
     /// communicate, and so each has to be announced when it is made.
     announcements: Option<Vec<Call>>,
 }
 
-pub fn rewrite(function: &mut Function, census: &Census, counted: For, out: &mut Vec<Statement>) {
+pub fn rewrite(b: &mut Builder<'_>, uses: &UseCounts, counted: For) {
+    let (function, out) = b.cursor();
     let mut original = [Statement::For(Box::new(counted.clone()))];
     if visit::size(&counted.body) > MAX_BODY {
         return out.extend(original);
@@ -51,14 +55,14 @@ pub fn rewrite(function: &mut Function, census: &Census, counted: For, out: &mut
     let (done, checked) = (function.label(), function.label());
     let mut guard = Guard {
         function,
-        census,
-        effects: Effects::of(&mut original),
-        motions: Motions::new(counted.variable),
+        uses,
+        effects: Effects::of(&original),
+        inductions: Inductions::new(counted.variable),
         statements: Vec::new(),
         checked,
         counts_up: matches!(counted.step, Operand::Int(1..)),
         ends: FxHashMap::default(),
-        loads_are_guarded: false,
+        check_remains: false,
         announcements: None,
     };
     let mut fast = counted;
@@ -72,8 +76,8 @@ pub fn rewrite(function: &mut Function, census: &Census, counted: For, out: &mut
     guard.announce(&fast);
     let can_fail =
         guard.statements[preamble..].iter().any(|statement| matches!(statement, Statement::If(..)));
-    visit::walk(&mut fast.body, &mut |statement| {
-        if let Statement::Let(_, Value::Load(address))
+    visit::walk_mut(&mut fast.body, &mut |statement| {
+        if let Statement::Let(_, Rvalue::Load(address))
         | Statement::Store(address, _)
         | Statement::Take(_, address) = statement
         {
@@ -91,7 +95,7 @@ pub fn rewrite(function: &mut Function, census: &Census, counted: For, out: &mut
     statements.push(fast);
     if can_fail {
         statements.push(Statement::Break(done));
-        let local = census.local_to(&mut original);
+        let local = uses.local_to(&original);
         let mut names: FxHashMap<Var, Var> = FxHashMap::default();
         let mut renamed =
             |var: Var| *names.entry(var).or_insert_with(|| function.variable(function.class(var)));
@@ -104,7 +108,7 @@ pub fn rewrite(function: &mut Function, census: &Census, counted: For, out: &mut
 /// Whether the loop is short, or walks along an array and so ends within the time to read one.
 fn is_bounded(counted: &For) -> bool {
     let walks = |statement: &Statement| match statement {
-        Statement::Let(_, Value::Load(address)) | Statement::Store(address, _) => {
+        Statement::Let(_, Rvalue::Load(address)) | Statement::Store(address, _) => {
             address.index == counted.variable.into()
         }
         _ => false,
@@ -113,64 +117,57 @@ fn is_bounded(counted: &For) -> bool {
         || counted.body.iter().take_while(|statement| !visit::leaves(statement)).any(walks)
 }
 
+impl Emit for Guard<'_> {
+    fn cursor(&mut self) -> (&mut Function, &mut Vec<Statement>) {
+        (self.function, &mut self.statements)
+    }
+}
+
 impl Guard<'_> {
-    fn compute(&mut self, value: Value) -> Operand {
-        self.function.compute(&mut self.statements, value)
-    }
-
-    fn binary(&mut self, op: Binary, a: Operand, b: Operand) -> Operand {
-        self.compute(Value::Binary(op, a, b))
-    }
-
-    fn require(&mut self, condition: Value) {
+    fn require(&mut self, condition: Rvalue) {
         let holds = self.compute(condition);
-        self.statements.push(Statement::break_unless(holds, self.checked));
+        self.break_unless(holds, self.checked);
     }
 
-    /// Skips a loop that does not run, and finds its last turn.
-    fn enter(&mut self, counted: &For, done: Label) {
+    /// Skips a loop that does not run, and finds its last iteration.
+    fn enter(&mut self, counted: &For, done: BlockId) {
         let For { start, end, step, .. } = *counted;
         let (runs, last) = if step == Operand::Int(1) {
             (self.binary(Binary::Less, start, end), None)
         } else {
-            let turns = self.compute(Value::TripCount(start, end, step));
-            let steps = self.binary(Binary::WrappingSubtract, turns, 1.into());
+            let iterations = self.compute(Rvalue::TripCount(start, end, step));
+            let steps = self.binary(Binary::WrappingSubtract, iterations, 1);
             let distance = self.binary(Binary::WrappingMultiply, steps, step);
             (
-                self.binary(Binary::NotEqual, turns, 0.into()),
+                self.binary(Binary::NotEqual, iterations, 0),
                 Some(self.binary(Binary::WrappingAdd, start, distance)),
             )
         };
-        self.statements.push(Statement::break_unless(runs, done));
-        let last = last.unwrap_or_else(|| self.binary(Binary::Subtract, end, 1.into()));
+        self.break_unless(runs, done);
+        let last = last.unwrap_or_else(|| self.binary(Binary::Subtract, end, 1));
         self.ends.insert(counted.variable.into(), [start, last]);
     }
 
-    /// Takes what it can from the statements that every turn begins with.
+    /// Takes what it can from the statements that every iteration begins with.
     ///
     /// It stops at the first jump: what follows one is often safe only because of it, as in `i > 0 and a[i - 1] > 0`.
     fn absorb(&mut self, body: &mut Vec<Statement>) {
         let mut statements = std::mem::take(body).into_iter();
         for mut statement in statements.by_ref() {
             match &mut statement {
-                Statement::Let(var, value) if self.census.is_fixed(*var) => {
-                    if self.effects.is_invariant(value) && (value.is_speculable() || !self.loads_are_guarded)
-                    {
+                Statement::Let(var, value) if self.uses.is_fixed(*var) => {
+                    if self.effects.is_invariant(value) && self.make_safe(value) {
                         self.effects.changed.remove(var);
                         self.statements.push(statement);
                         continue;
                     }
-                    self.motions.learn(&self.effects, *var, value);
+                    self.inductions.learn(&self.effects, *var, value);
                 }
                 Statement::Check(condition, _) => {
                     if self.absorb_check(*condition) {
                         continue;
                     }
-                    self.loads_are_guarded |= match *condition {
-                        Value::Binary(Binary::Below, index, _) => self.effects.leaves_alone(index),
-                        Value::Binary(op, ..) => op.family().is_none(),
-                        _ => true,
-                    };
+                    self.check_remains = true;
                 }
                 Statement::Call(call)
                     if matches!(call.callee, Callee::Announcement(_)) && self.absorb_announcement(call) =>
@@ -182,7 +179,7 @@ impl Guard<'_> {
             }
             // What both arms of a branch check is known after it.
             let fails = |inner: &Statement| matches!(inner, Statement::Check(..) | Statement::Unreachable);
-            self.loads_are_guarded |= statement.bodies().any(|inner| visit::any(inner, &fails));
+            self.check_remains |= statement.bodies().any(|inner| visit::any(inner, &fails));
             let is_last = visit::leaves(&statement);
             body.push(statement);
             if is_last {
@@ -192,22 +189,41 @@ impl Guard<'_> {
         body.extend(statements);
     }
 
-    fn absorb_check(&mut self, condition: Value) -> bool {
+    /// Whether a value can be computed before the loop, if need be after a requirement of its own.
+    fn make_safe(&mut self, value: &Rvalue) -> bool {
+        match *value {
+            _ if value.is_speculable() || !self.check_remains => true,
+            Rvalue::Load(Address { array, base, index, stride, offset, .. }) => {
+                let count = (0..MAX_DIMENSIONS as u8).fold(1.into(), |count, axis| {
+                    let extent = self.compute(Rvalue::Extent(array, axis));
+                    self.binary(Binary::WrappingMultiply, extent, count)
+                });
+                let position = self.binary(Binary::WrappingAdd, base, index);
+                let position =
+                    self.binary(Binary::WrappingAdd, position, i64::from(offset.div_euclid(stride as i32)));
+                self.require(Rvalue::Binary(Binary::Below, position, count));
+                true
+            }
+            _ => false,
+        }
+    }
+
+    fn absorb_check(&mut self, condition: Rvalue) -> bool {
         match condition {
             _ if self.effects.is_invariant(&condition) => self.require(condition),
             // The commonest case: the test of the first index is then the same for every array, and often proved.
-            Value::Binary(Binary::Below, index, extent)
+            Rvalue::Binary(Binary::Below, index, extent)
                 if self.counts_up
-                    && self.motions.rises(&self.effects, index)
-                    && self.effects.leaves_alone(extent) =>
+                    && self.inductions.rises(&self.effects, index)
+                    && self.effects.keeps(extent) =>
             {
                 let [first, last] = self.ends_of(index);
-                self.require(Value::Binary(Binary::LessOrEqual, 0.into(), first));
-                self.require(Value::Binary(Binary::Below, last, extent));
+                self.require(Rvalue::Binary(Binary::LessOrEqual, 0.into(), first));
+                self.require(Rvalue::Binary(Binary::Below, last, extent));
             }
-            Value::Binary(op, a, b) if self.motions.is_convex(&self.effects, op, a, b) => {
+            Rvalue::Binary(op, a, b) if self.inductions.is_convex(&self.effects, op, a, b) => {
                 for (a, b) in self.ends_of(a).into_iter().zip(self.ends_of(b)) {
-                    self.require(Value::Binary(op, a, b));
+                    self.require(Rvalue::Binary(op, a, b));
                 }
             }
             _ => return false,
@@ -219,9 +235,9 @@ impl Guard<'_> {
         let [segment, element] = [0, 1].map(|position| call.arguments[position].operand());
         // Beyond a test that stays in the loop, the elements may not exist.
         if self.announcements.is_none()
-            || self.loads_are_guarded
-            || !self.effects.leaves_alone(segment)
-            || !self.motions.is_even(&self.effects, element)
+            || self.check_remains
+            || !self.effects.keeps(segment)
+            || !self.inductions.is_even(&self.effects, element)
         {
             return false;
         }
@@ -234,8 +250,8 @@ impl Guard<'_> {
     /// It follows the last requirement, since the loop as it was makes its own announcements.
     fn announce(&mut self, counted: &For) {
         for mut call in self.announcements.take().unwrap_or_default() {
-            let turns = self.compute(Value::TripCount(counted.start, counted.end, counted.step));
-            call.arguments[3] = Argument::Borrowed(turns);
+            let iterations = self.compute(Rvalue::TripCount(counted.start, counted.end, counted.step));
+            call.arguments[3] = Argument::Borrowed(iterations);
             self.statements.push(Statement::Call(Box::new(call)));
         }
     }
@@ -244,12 +260,12 @@ impl Guard<'_> {
         if let Some(&ends) = self.ends.get(&operand) {
             return ends;
         }
-        let Some((op, a, b)) = self.motions.definition(operand) else { return [operand; 2] };
+        let Some((op, a, b)) = self.inductions.definition(operand) else { return [operand; 2] };
         let (a, b) = (self.ends_of(a), self.ends_of(b));
         let ends = [0, 1].map(|end| match op.family() {
             // Only arithmetic that does not wrap is monotonic.
             Some((exact, _, fits)) => {
-                self.require(Value::Binary(fits, a[end], b[end]));
+                self.require(Rvalue::Binary(fits, a[end], b[end]));
                 self.binary(exact, a[end], b[end])
             }
             None => self.binary(op, a[end], b[end]),
@@ -261,39 +277,32 @@ impl Guard<'_> {
     /// Replaces the tests before writes that are made only sometimes with one test before the loop.
     fn require_unshared(&mut self, body: &mut Vec<Statement>) {
         let mut arrays = FxHashSet::default();
-        remove_unshares(body, &self.effects, &mut arrays);
-        arrays.into_iter().for_each(|array| self.require(Value::IsUnshared(array.into())));
-    }
-
-    /// Puts all that is still into the base, so that the index is the loop's variable where it can be.
-    fn split(&mut self, address: &mut Address) {
-        if self.effects.leaves_alone(address.index) {
-            std::mem::swap(&mut address.base, &mut address.index);
-        }
-        while self.effects.leaves_alone(address.base)
-            && let Some((op, a, b)) = self.motions.definition(address.index)
-        {
-            let (op, moving, still) = match op.family() {
-                Some((Binary::Add, wrapping, _)) if self.effects.leaves_alone(a) => (wrapping, b, a),
-                Some((Binary::Add | Binary::Subtract, wrapping, _)) if self.effects.leaves_alone(b) => {
-                    (wrapping, a, b)
-                }
-                _ => return,
-            };
-            (address.base, address.index) = (self.binary(op, address.base, still), moving);
-        }
-    }
-}
-
-fn remove_unshares(body: &mut Vec<Statement>, effects: &Effects, arrays: &mut FxHashSet<Var>) {
-    body.retain_mut(|statement| {
-        statement.bodies_mut().for_each(|inner| remove_unshares(inner, effects, arrays));
-        match *statement {
-            Statement::Unshare(array, _) if effects.keeps_unshared(array) => {
+        visit::retain(body, &mut |statement| match *statement {
+            Statement::Unshare(array, _) if self.effects.keeps_unshared(array) => {
                 arrays.insert(array);
                 false
             }
             _ => true,
+        });
+        arrays.into_iter().for_each(|array| self.require(Rvalue::IsUnshared(array.into())));
+    }
+
+    /// Puts all that is invariant into the base, so that the index is the loop's variable where it can be.
+    fn split(&mut self, address: &mut Address) {
+        if self.effects.keeps(address.index) {
+            std::mem::swap(&mut address.base, &mut address.index);
         }
-    });
+        while self.effects.keeps(address.base)
+            && let Some((op, a, b)) = self.inductions.definition(address.index)
+        {
+            let (op, varying, invariant) = match op.family() {
+                Some((Binary::Add, wrapping, _)) if self.effects.keeps(a) => (wrapping, b, a),
+                Some((Binary::Add | Binary::Subtract, wrapping, _)) if self.effects.keeps(b) => {
+                    (wrapping, a, b)
+                }
+                _ => return,
+            };
+            (address.base, address.index) = (self.binary(op, address.base, invariant), varying);
+        }
+    }
 }

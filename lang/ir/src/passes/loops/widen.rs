@@ -2,15 +2,16 @@
 
 use rustc_hash::FxHashMap;
 
-use super::plan::{Plan, SLOW_OPERATION};
+use super::candidate::{Candidate, SLOW_OPERATION};
+use crate::build::{Builder, Emit};
 use crate::kernel::{Kernel, MAX_STREAMS, MAX_VECTORS, Step, Stream};
-use crate::program::{For, Function, Statement};
-use crate::value::{Address, Binary, Cell, Class, Operand, Unary, Value, Var};
+use crate::program::{For, Statement};
+use crate::value::{Address, Binary, Cell, Class, Operand, Rvalue, Unary, Var};
 
-/// Fewer turns than this do not pay for the call.
-const FEWEST_TURNS: i64 = 8;
+/// Fewer iterations than this do not pay for the call.
+const FEWEST_ITERATIONS: i64 = 8;
 
-/// A loop that has to poll does so after this many turns.
+/// A loop that has to poll does so after this many iterations.
 const STRIP: i64 = 8192;
 
 /// Whole floats up to twice this are exact.
@@ -21,11 +22,10 @@ const GAPPED_ACCESS: i32 = 2;
 const ORDERED_SUM: i32 = 4;
 
 struct Widener<'a> {
-    plan: &'a Plan<'a>,
-    function: &'a mut Function,
+    candidate: &'a Candidate<'a>,
     kernel: Kernel,
-    /// Loads that are the same on every turn, once the accesses are known not to overlap.
-    preamble: Vec<Statement>,
+    /// Loads that are the same on every iteration, once the accesses are known not to overlap.
+    preamble: Builder<'a>,
     results: FxHashMap<Var, Meaning>,
     gain: i32,
 }
@@ -34,53 +34,63 @@ struct Widener<'a> {
 enum Meaning {
     Step(usize),
     Input(Operand),
-    /// The next value of a total, which may only be assigned to it.
-    Total(Var, Binary, usize),
+    /// The next value of a reduction, which may only be assigned to it.
+    Reduction(Var, Binary, usize),
 }
 
-/// Appends the kernel if it is possible and pays, and gives the turn at which it stops.
-pub fn emit(plan: &Plan<'_>, function: &mut Function, out: &mut Vec<Statement>) -> Option<Operand> {
-    let start = plan.counted.start;
-    let cell = if plan.scalar == Class::F64 { Cell::F64 } else { Cell::F32 };
-    let (streams, inputs, totals, steps) = Default::default();
-    let kernel = Kernel { cell, start, turns: 0.into(), streams, inputs, totals, steps };
-    let mut widener =
-        Widener { plan, function, kernel, preamble: Vec::new(), results: FxHashMap::default(), gain: 0 };
-    plan.counted.body.iter().try_for_each(|statement| widener.statement(statement))?;
-    let Widener { mut kernel, preamble: mut body, gain, .. } = widener;
+/// Appends the kernel if it is possible and pays, and gives the iteration at which it stops.
+pub fn emit(candidate: &Candidate<'_>, b: &mut Builder<'_>) -> Option<Operand> {
+    let start = candidate.counted.start;
+    let cell = if candidate.scalar == Class::F64 { Cell::F64 } else { Cell::F32 };
+    let (streams, inputs, reductions, steps) = Default::default();
+    let kernel = Kernel { cell, start, iterations: 0.into(), streams, inputs, reductions, steps };
+    let mut widener = Widener {
+        candidate,
+
+        kernel,
+        preamble: Builder { function: b.function, body: Vec::new() },
+        results: FxHashMap::default(),
+        gain: 0,
+    };
+    candidate.counted.body.iter().try_for_each(|statement| widener.statement(statement))?;
+    let Widener { mut kernel, preamble: Builder { mut body, .. }, gain, .. } = widener;
     if gain <= 0
         || kernel.streams.len() > MAX_STREAMS
         || kernel.vectors() > MAX_VECTORS
-        || plan.is_shorter_than(FEWEST_TURNS)
+        || candidate.is_shorter_than(FEWEST_ITERATIONS)
     {
         return None;
     }
-    let turns = plan.turns_taken(function, out, kernel.lanes(), kernel.lanes() as i64);
-    let mut binary = |op, a: Operand, b: Operand| function.compute(out, Value::Binary(op, a, b));
-    let mut runs = binary(Binary::LessOrEqual, FEWEST_TURNS.into(), turns);
-    if kernel.counts_turns() {
-        for (value, span) in [(binary(Binary::WrappingAdd, start, (EXACT / 2).into()), EXACT), (turns, EXACT)]
+    let iterations = candidate.vector_iterations(b, kernel.lanes(), kernel.lanes() as i64);
+    let mut binary = |op, x: Operand, y: Operand| b.binary(op, x, y);
+    let mut runs = binary(Binary::LessOrEqual, FEWEST_ITERATIONS.into(), iterations);
+    if kernel.uses_induction() {
+        for (value, span) in
+            [(binary(Binary::WrappingAdd, start, (EXACT / 2).into()), EXACT), (iterations, EXACT)]
         {
             let is_exact = binary(Binary::Below, value, span.into());
             runs = binary(Binary::And, runs, is_exact);
         }
     }
-    let taken = function.compute(out, Value::Select(runs, turns, 0.into()));
-    let end = function.compute(out, Value::Binary(Binary::WrappingAdd, start, taken));
-    let mut strip = plan.polls();
+    let taken = b.compute(Rvalue::Select(runs, iterations, 0.into()));
+    let end = b.binary(Binary::WrappingAdd, start, taken);
+    let mut strip = candidate.polls();
     if strip.is_empty() {
-        kernel.turns = turns;
+        kernel.iterations = iterations;
         body.push(Statement::Kernel(Box::new(kernel)));
     } else {
-        let variable = function.variable(Class::Int);
-        let left =
-            function.compute(&mut strip, Value::Binary(Binary::WrappingSubtract, end, variable.into()));
-        kernel.turns = function.compute(&mut strip, Value::Binary(Binary::Min, left, STRIP.into()));
+        let variable = b.function.variable(Class::Int);
+        let (count, iterations) = b.nested(|b| {
+            let left = b.binary(Binary::WrappingSubtract, end, variable);
+            b.binary(Binary::Min, left, STRIP)
+        });
+        strip.extend(count);
+        kernel.iterations = iterations;
         kernel.start = variable.into();
         strip.push(Statement::Kernel(Box::new(kernel)));
         body.push(Statement::For(Box::new(For { variable, start, end, step: STRIP.into(), body: strip })));
     }
-    out.push(Statement::If(runs, body, Vec::new()));
+    b.emit(Statement::If(runs, body, Vec::new()));
     Some(end)
 }
 
@@ -93,69 +103,70 @@ impl Widener<'_> {
                 self.push(Step::Store { stream, offset: address.offset, value });
             }
             Statement::Let(var, value)
-                if self.plan.private.contains(&var) && self.function.class(var) == self.plan.scalar =>
+                if self.candidate.private.contains(&var)
+                    && self.preamble.function.class(var) == self.candidate.scalar =>
             {
                 let meaning = self.value(value)?;
                 self.results.insert(var, meaning);
             }
-            Statement::Let(var, Value::Copy(Operand::Var(next))) => {
-                let Meaning::Total(total, op, value) = *self.results.get(&next)? else { return None };
-                if total != var || self.kernel.totals.iter().any(|&(other, _)| other == var) {
+            Statement::Let(var, Rvalue::Copy(Operand::Var(next))) => {
+                let Meaning::Reduction(reduction, op, value) = *self.results.get(&next)? else { return None };
+                if reduction != var || self.kernel.reductions.iter().any(|&(other, _)| other == var) {
                     return None;
                 }
                 self.gain += if matches!(op, Binary::FloatMin | Binary::FloatMax) { 1 } else { -ORDERED_SUM };
-                self.push(Step::Gather { total: self.kernel.totals.len(), value });
-                self.kernel.totals.push((total, op));
+                self.push(Step::Reduce { reduction: self.kernel.reductions.len(), value });
+                self.kernel.reductions.push((reduction, op));
             }
             _ => return None,
         }
         Some(())
     }
 
-    fn value(&mut self, value: Value) -> Option<Meaning> {
+    fn value(&mut self, value: Rvalue) -> Option<Meaning> {
         use Binary::{FloatAdd, FloatDivide, FloatMax, FloatMin, FloatMultiply, FloatSubtract};
-        let (plan, is_double) = (self.plan, self.kernel.cell == Cell::F64);
+        let (candidate, is_double) = (self.candidate, self.kernel.cell == Cell::F64);
         let (sign, magnitude) = match is_double {
             true => (Operand::f64(-0.0), Operand::F64(u64::MAX >> 1)),
             false => (Operand::f32(-0.0), Operand::F32(u32::MAX >> 1)),
         };
         let is_total =
-            |var: Var| is_double && !plan.private.contains(&var) && !plan.effects.leaves_alone(var.into());
+            |var: Var| is_double && !candidate.private.contains(&var) && !candidate.effects.keeps(var.into());
         let step = match value {
-            Value::Load(address)
-                if plan.effects.leaves_alone(address.base) && plan.effects.leaves_alone(address.index) =>
+            Rvalue::Load(address)
+                if candidate.effects.keeps(address.base) && candidate.effects.keeps(address.index) =>
             {
-                return Some(Meaning::Input(self.function.compute(&mut self.preamble, value)));
+                return Some(Meaning::Input(self.preamble.compute(value)));
             }
-            Value::Load(address) => {
+            Rvalue::Load(address) => {
                 let stream = self.stream(address, false)?;
                 return Some(Meaning::Step(self.push(Step::Load { stream, offset: address.offset })));
             }
-            Value::Binary(
+            Rvalue::Binary(
                 op @ (FloatAdd | FloatSubtract | FloatMin | FloatMax),
-                Operand::Var(total),
+                Operand::Var(reduction),
                 other,
             )
-            | Value::Binary(op @ (FloatAdd | FloatMin | FloatMax), other, Operand::Var(total))
-                if is_total(total) =>
+            | Rvalue::Binary(op @ (FloatAdd | FloatMin | FloatMax), other, Operand::Var(reduction))
+                if is_total(reduction) =>
             {
-                return Some(Meaning::Total(total, op, self.operand(other)?));
+                return Some(Meaning::Reduction(reduction, op, self.operand(other)?));
             }
-            Value::Unary(Unary::IntToF64, turn)
-                if turn == plan.counted.variable.into() && !self.kernel.counts_turns() =>
+            Rvalue::Unary(Unary::IntToF64, iteration)
+                if iteration == candidate.counted.variable.into() && !self.kernel.uses_induction() =>
             {
-                Step::Turn(self.operand(Operand::f64(self.kernel.lanes() as f64))?)
+                Step::Induction(self.operand(Operand::f64(self.kernel.lanes() as f64))?)
             }
-            Value::Unary(Unary::Negate, a) => {
+            Rvalue::Unary(Unary::Negate, a) => {
                 Step::Binary(Binary::Xor, self.operand(a)?, self.operand(sign)?)
             }
-            Value::Unary(Unary::Abs, a) => {
+            Rvalue::Unary(Unary::Abs, a) => {
                 Step::Binary(Binary::And, self.operand(a)?, self.operand(magnitude)?)
             }
-            Value::Unary(op @ (Unary::Sqrt | Unary::Floor | Unary::Ceil | Unary::Round), a) => {
+            Rvalue::Unary(op @ (Unary::Sqrt | Unary::Floor | Unary::Ceil | Unary::Round), a) => {
                 Step::Unary(op, self.operand(a)?)
             }
-            Value::Binary(
+            Rvalue::Binary(
                 op @ (FloatAdd | FloatSubtract | FloatMultiply | FloatDivide | FloatMin | FloatMax),
                 a,
                 b,
@@ -174,7 +185,7 @@ impl Widener<'_> {
         let input = match operand.var().and_then(|var| self.results.get(&var)) {
             Some(&Meaning::Step(step)) => return Some(step),
             Some(&Meaning::Input(input)) => input,
-            None if self.plan.effects.leaves_alone(operand) => operand,
+            None if self.candidate.effects.keeps(operand) => operand,
             _ => return None,
         };
         let position = position_of(&mut self.kernel.inputs, input, |&other| other == input);
@@ -183,7 +194,7 @@ impl Widener<'_> {
 
     fn stream(&mut self, address: Address, is_written: bool) -> Option<usize> {
         let has_gaps = address.stride as usize != self.kernel.cell_size();
-        if !self.plan.walks(&address)
+        if !self.candidate.walks(&address)
             || address.cell != self.kernel.cell
             || (has_gaps && address.cell != Cell::F64)
         {

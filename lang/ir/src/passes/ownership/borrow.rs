@@ -3,12 +3,13 @@
 //! In `rows[i][j]` the row is kept alive by `rows`, as long as nothing changes `rows` or gives it away before
 //! the row's last use. Counting it would cost two atomic operations for each element that is read.
 
+use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use spmd_abi::Passing;
 
-use crate::passes::effects::Census;
+use crate::passes::effects::UseCounts;
 use crate::program::{Function, Statement};
-use crate::value::{Class, Operand, Value, Var};
+use crate::value::{Class, Operand, Rvalue, Var};
 use crate::visit::Use;
 
 /// For each borrowing variable, the owner that has to outlive it; `None` if the caller or the rank holds it.
@@ -16,9 +17,9 @@ pub type Borrows = FxHashMap<Var, Option<Var>>;
 
 /// The statements of a function, numbered in the order of the text.
 #[derive(Default)]
-struct Timeline {
+struct Lifetimes {
     now: usize,
-    lives: FxHashMap<Var, Life>,
+    lives: FxHashMap<Var, Lifetime>,
     /// Variables that are read out of something, in order, each with its source and whether it is a plain copy.
     candidates: Vec<(Var, Option<Operand>, bool)>,
     /// The open loops: where each began, and the older variables that are read in it.
@@ -26,7 +27,7 @@ struct Timeline {
 }
 
 #[derive(Default)]
-struct Life {
+struct Lifetime {
     start: usize,
     end: usize,
     /// Where it is changed or given away, in order.
@@ -34,19 +35,19 @@ struct Life {
     is_kept: bool,
 }
 
-pub fn find(function: &mut Function) -> Borrows {
-    let census = Census::of(function);
-    let mut timeline = Timeline::default();
-    timeline.body(&mut function.body, &function.variables);
+pub fn find(function: &Function) -> Borrows {
+    let uses = UseCounts::of(function);
+    let mut lifetimes = Lifetimes::default();
+    lifetimes.body(&function.body, &function.variables);
     let lent = function.parameters.iter().filter(|(_, passing)| *passing == Passing::Borrowed);
     let mut borrows: Borrows = lent.map(|&(var, _)| (var, None)).collect();
-    for &(var, source, is_copy) in timeline.candidates.iter().filter(|(var, ..)| census.is_fixed(*var)) {
+    for &(var, source, is_copy) in lifetimes.candidates.iter().filter(|(var, ..)| uses.is_fixed(*var)) {
         let owner = source
             .and_then(Operand::var)
             .and_then(|source| borrows.get(&source).copied().unwrap_or(Some(source)));
-        let life = &timeline.lives[&var];
+        let life = &lifetimes.lives[&var];
         let is_safe = owner.is_none_or(|owner| {
-            let disturbances = &timeline.lives[&owner].disturbances;
+            let disturbances = &lifetimes.lives[&owner].disturbances;
             let next = disturbances.get(disturbances.partition_point(|&at| at <= life.start));
             // A copy that is kept had better be a move.
             next.is_none_or(|&at| at > life.end) && !(is_copy && life.is_kept)
@@ -60,32 +61,32 @@ pub fn find(function: &mut Function) -> Borrows {
 
 /// Whether the statement only marks an object as present. It keeps nothing unless its result is kept.
 pub fn is_pin(statement: &Statement) -> bool {
-    matches!(statement, Statement::Let(_, Value::Present(_)))
+    matches!(statement, Statement::Let(_, Rvalue::Present(_)))
 }
 
-impl Timeline {
-    fn body(&mut self, body: &mut [Statement], classes: &[Class]) {
+impl Lifetimes {
+    fn body(&mut self, body: &[Statement], classes: &PrimaryMap<Var, Class>) {
         for statement in body {
             self.now += 1;
             if let Statement::Let(var, value) = *statement
-                && classes[var.index()] == Class::Object
+                && classes[var] == Class::Object
             {
                 self.candidates.push(match value {
-                    Value::Copy(source) | Value::Present(source) => (var, Some(source), true),
-                    Value::Load(address) => (var, Some(address.array), false),
-                    Value::Capture(closure, _) => (var, Some(closure), false),
+                    Rvalue::Copy(source) | Rvalue::Present(source) => (var, Some(source), true),
+                    Rvalue::Load(address) => (var, Some(address.array), false),
+                    Rvalue::Capture(closure, _) => (var, Some(closure), false),
                     _ => (var, None, false),
                 });
             }
             statement.variables(|var, usage| {
-                if classes[var.index()] == Class::Object {
+                if classes[var] == Class::Object {
                     self.mention(var, usage);
                 }
             });
             if statement.is_loop() {
                 self.loops.push((self.now, Vec::new()));
             }
-            statement.bodies_mut().for_each(|inner| self.body(inner, classes));
+            statement.bodies().for_each(|inner| self.body(inner, classes));
             if let Some((_, read)) = self.loops.pop_if(|_| statement.is_loop()) {
                 read.into_iter().for_each(|var| self.lives.entry(var).or_default().end = self.now);
             }

@@ -2,14 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spmd_abi::Passing;
 
 use super::borrow::Borrows;
 use super::roots;
-use crate::program::{Function, Label, Statement};
-use crate::value::{Class, Value, Var};
+use crate::program::{BlockId, Function, Statement};
+use crate::value::{Class, Rvalue, Var};
 use crate::visit::{self, Use};
 
 type Live = BTreeSet<Var>;
@@ -17,14 +18,14 @@ type Live = BTreeSet<Var>;
 /// So many are sooner copied than sorted into those that a statement mentions and the rest.
 const FEW_OWNERS: usize = 8;
 
-struct Counter<'a> {
-    classes: &'a [Class],
+struct RefCounter<'a> {
+    classes: &'a PrimaryMap<Var, Class>,
     borrows: &'a Borrows,
     keeps_roots: bool,
     /// The `inout` parameters that hold objects, which every return hands back.
     returned: Vec<Var>,
     /// What is live after each enclosing block.
-    targets: FxHashMap<Label, Live>,
+    targets: FxHashMap<BlockId, Live>,
 }
 
 /// What one statement does with objects.
@@ -38,12 +39,11 @@ struct Demands {
 }
 
 pub fn run(function: &mut Function, borrows: &Borrows, keeps_roots: bool) {
-    let objects =
-        function.parameters.iter().filter(|(var, _)| function.variables[var.index()] == Class::Object);
+    let objects = function.parameters.iter().filter(|&&(var, _)| function.variables[var] == Class::Object);
     let returned =
         objects.clone().filter(|(_, passing)| *passing == Passing::Inout).map(|&(var, _)| var).collect();
     let owned = objects.filter(|(_, passing)| *passing != Passing::Borrowed).map(|&(var, _)| var).collect();
-    let mut counter = Counter {
+    let mut counter = RefCounter {
         classes: &function.variables,
         borrows,
         keeps_roots,
@@ -55,7 +55,7 @@ pub fn run(function: &mut Function, borrows: &Borrows, keeps_roots: bool) {
     counter.release_on_entry(&mut function.body, &owned, &live);
 }
 
-impl Counter<'_> {
+impl RefCounter<'_> {
     /// Releases what is live on the way into a body but not needed by it. A body that ends the process need not.
     fn release_on_entry(&self, body: &mut Vec<Statement>, held: &Live, needed: &Live) {
         let escapes = |statement: &Statement| matches!(statement, Statement::Break(_) | Statement::Return(_));
@@ -71,7 +71,7 @@ impl Counter<'_> {
     fn body(&mut self, body: &mut Vec<Statement>, live: &mut Live) {
         let mut reversed = Vec::with_capacity(body.len());
         while let Some(mut statement) = body.pop() {
-            let outside = self.set_aside(&mut statement, live);
+            let outside = self.set_aside(&statement, live);
             match &mut statement {
                 Statement::If(_, then, otherwise) => {
                     let mut other_live = live.clone();
@@ -89,7 +89,7 @@ impl Counter<'_> {
                 }
                 Statement::Loop(_) | Statement::For(_) => {
                     let after = live.clone();
-                    self.flow(std::slice::from_mut(&mut statement), live);
+                    self.flow(std::slice::from_ref(&statement), live);
                     if matches!(statement, Statement::For(_)) {
                         reversed.extend(live.difference(&after).map(|&var| Statement::Release(var)));
                     }
@@ -102,7 +102,7 @@ impl Counter<'_> {
                 Statement::Break(label) => live.clone_from(&self.targets[label]),
                 Statement::Let(var, value)
                     if self.is_owner(*var)
-                        && (!live.contains(var) || *value == Value::Copy((*var).into())) =>
+                        && (!live.contains(var) || *value == Rvalue::Copy((*var).into())) =>
                 {
                     continue;
                 }
@@ -122,20 +122,20 @@ impl Counter<'_> {
     }
 
     /// Takes out the owners that merely stay live across a branch or a loop, or each would copy them all.
-    fn set_aside(&self, statement: &mut Statement, live: &mut Live) -> Option<Live> {
+    fn set_aside(&self, statement: &Statement, live: &mut Live) -> Option<Live> {
         if live.len() <= FEW_OWNERS || statement.bodies().next().is_none() || visit::leaves(statement) {
             return None;
         }
         let mut outside = std::mem::take(live);
-        visit::walk(std::slice::from_mut(statement), &mut |inner| {
+        visit::walk(std::slice::from_ref(statement), &mut |inner| {
             let Demands { defined, needed, kept } = self.demands(inner);
             live.extend(defined.into_iter().chain(needed).chain(kept).filter(|var| outside.remove(var)));
         });
         Some(outside)
     }
 
-    fn simple(&self, mut statement: Statement, live: &mut Live, reversed: &mut Vec<Statement>) {
-        let Demands { defined, needed, kept } = self.demands(&mut statement);
+    fn simple(&self, statement: Statement, live: &mut Live, reversed: &mut Vec<Statement>) {
+        let Demands { defined, needed, kept } = self.demands(&statement);
         if statement.is_jump() {
             live.clear();
         }
@@ -157,7 +157,7 @@ impl Counter<'_> {
             reversed.extend(after);
             if let Statement::Let(var, value) = statement
                 && self.is_owner(var)
-                && !matches!(value, Value::Copy(_) | Value::Present(_))
+                && !matches!(value, Rvalue::Copy(_) | Rvalue::Present(_))
             {
                 reversed.push(Statement::Retain(var.into()));
             }
@@ -167,9 +167,9 @@ impl Counter<'_> {
         reversed.extend(retained.into_iter().map(|var| Statement::Retain(var.into())));
     }
 
-    /// Liveness alone. One pass over a loop is enough: a second turn reads nothing that the first does not.
-    fn flow(&mut self, body: &mut [Statement], live: &mut Live) {
-        for statement in body.iter_mut().rev() {
+    /// Liveness alone. One pass over a loop is enough: a second iteration reads nothing that the first does not.
+    fn flow(&mut self, body: &[Statement], live: &mut Live) {
+        for statement in body.iter().rev() {
             match statement {
                 Statement::If(_, then, otherwise) => {
                     let mut other_live = live.clone();
@@ -186,9 +186,9 @@ impl Counter<'_> {
                     self.flow(inner, live);
                 }
                 Statement::For(counted) => {
-                    let mut turn = Live::new();
-                    self.flow(&mut counted.body, &mut turn);
-                    live.extend(turn);
+                    let mut iteration = Live::new();
+                    self.flow(&counted.body, &mut iteration);
+                    live.extend(iteration);
                 }
                 Statement::Break(label) => live.clone_from(&self.targets[label]),
                 _ => {
@@ -205,11 +205,11 @@ impl Counter<'_> {
         }
     }
 
-    fn demands(&self, statement: &mut Statement) -> Demands {
+    fn demands(&self, statement: &Statement) -> Demands {
         let mut demands = Demands::default();
         let is_borrowing = matches!(*statement, Statement::Let(var, _) if self.borrows.contains_key(&var));
         statement.variables(|var, usage| {
-            if self.classes[var.index()] != Class::Object {
+            if self.classes[var] != Class::Object {
                 return;
             }
             let is_kept = usage == Use::Consume && !is_borrowing;
@@ -230,6 +230,6 @@ impl Counter<'_> {
     }
 
     fn is_owner(&self, var: Var) -> bool {
-        self.classes[var.index()] == Class::Object && !self.borrows.contains_key(&var)
+        self.classes[var] == Class::Object && !self.borrows.contains_key(&var)
     }
 }

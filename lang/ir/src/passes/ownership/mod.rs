@@ -12,8 +12,10 @@ mod roots;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_abi::Passing;
 
+use super::apply;
+use crate::build::Emit;
 use crate::program::{Argument, Callee, Function, FunctionId, Statement};
-use crate::value::{Class, Value, Var};
+use crate::value::{Class, Operand, Rvalue, Var};
 use crate::visit::{self, Use};
 
 /// The functions come with callees before their callers.
@@ -29,9 +31,9 @@ pub fn run(functions: &mut [(FunctionId, Function)], keeps_roots: bool) {
         pass_as_callees_ask(function, &modes);
         separate_aliased_arguments(function);
         let borrows = borrow::find(function);
-        count::run(function, &borrows, keeps_roots);
+        apply(function, "ownership", |function| count::run(function, &borrows, keeps_roots));
         if keeps_roots {
-            roots::finish(function);
+            apply(function, "roots", roots::finish);
         }
     }
 }
@@ -40,13 +42,13 @@ pub fn run(functions: &mut [(FunctionId, Function)], keeps_roots: bool) {
 /// the way in and `a = step(a)` copies nothing.
 fn take_over_kept_parameters(function: &mut Function) {
     let mut kept: FxHashSet<Var> = FxHashSet::default();
-    visit::walk(&mut function.body, &mut |statement| {
+    visit::walk(&function.body, &mut |statement| {
         if !borrow::is_pin(statement) {
             statement.variables(|var, usage| kept.extend((usage == Use::Consume).then_some(var)));
         }
     });
     for (var, passing) in &mut function.parameters {
-        let is_object = function.variables[var.index()] == Class::Object;
+        let is_object = function.variables[*var] == Class::Object;
         if *passing == Passing::Borrowed && is_object && kept.contains(var) && !function.is_adapter {
             *passing = Passing::Owned;
         }
@@ -56,34 +58,25 @@ fn take_over_kept_parameters(function: &mut Function) {
 /// Once copies have been propagated, `a.extend(a)` passes one variable both `inout` and borrowed. The borrowed
 /// argument needs a reference of its own, or the callee would take the array for unshared.
 fn separate_aliased_arguments(function: &mut Function) {
-    fn separate(body: &mut Vec<Statement>, function: &mut Function) {
-        for mut statement in std::mem::take(body) {
-            statement.bodies_mut().for_each(|inner| separate(inner, function));
-            if let Statement::Call(call) = &mut statement {
-                for position in 0..call.arguments.len() {
-                    if let Argument::Borrowed(operand) = call.arguments[position]
-                        && call
-                            .arguments
-                            .iter()
-                            .any(|other| matches!(*other, Argument::Inout(var) if operand.var() == Some(var)))
-                    {
-                        let copy = function.variable(function.class(operand));
-                        body.push(Statement::Let(copy, Value::Copy(operand)));
-                        call.arguments[position] = Argument::Borrowed(copy.into());
-                    }
+    function.rewrite(|b, mut statement| {
+        if let Statement::Call(call) = &mut statement {
+            let is_lent = |var, arguments: &[Argument]| {
+                arguments.iter().any(|other| matches!(*other, Argument::Inout(lent) if lent == var))
+            };
+            for position in 0..call.arguments.len() {
+                if let Argument::Borrowed(Operand::Var(var)) = call.arguments[position]
+                    && is_lent(var, &call.arguments)
+                {
+                    call.arguments[position] = Argument::Borrowed(b.compute(Rvalue::Copy(var.into())));
                 }
             }
-            body.push(statement);
         }
-    }
-
-    let mut body = std::mem::take(&mut function.body);
-    separate(&mut body, function);
-    function.body = body;
+        b.emit(statement);
+    });
 }
 
 fn pass_as_callees_ask(function: &mut Function, modes: &FxHashMap<FunctionId, Vec<Passing>>) {
-    visit::walk(&mut function.body, &mut |statement| {
+    visit::walk_mut(&mut function.body, &mut |statement| {
         if let Statement::Call(call) = statement
             && let Callee::Function(id) = call.callee
         {

@@ -9,9 +9,11 @@
 //! ```
 //! Wherever a rank can fail, each reference is in exactly one place: a slot, an object, or the runtime's hands.
 
+use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use spmd_abi::Passing;
 
+use crate::build::Emit;
 use crate::program::{Argument, Function, Statement};
 use crate::value::{Class, Operand, Var};
 
@@ -20,7 +22,7 @@ pub fn around(
     statement: &Statement,
     moved: &[Var],
     defined: &[Var],
-    classes: &[Class],
+    classes: &PrimaryMap<Var, Class>,
 ) -> (Vec<Statement>, Vec<Statement>) {
     let mut before: Vec<Statement> = moved.iter().map(|&var| root(var, Operand::Null)).collect();
     let mut after: Vec<Statement> = defined.iter().map(|&var| root(var, var.into())).collect();
@@ -33,7 +35,7 @@ pub fn around(
         Statement::Call(call) => {
             for argument in &call.arguments {
                 if let Argument::Inout(var) = *argument
-                    && classes[var.index()] == Class::Object
+                    && classes[var] == Class::Object
                 {
                     lend(var);
                 }
@@ -51,32 +53,28 @@ pub fn around(
 
 /// Adds the roots of parameters and releases, and numbers the slots from 0.
 pub fn finish(function: &mut Function) {
-    let owned = function.parameters.iter().filter(|&&(var, passing)| {
-        passing != Passing::Borrowed && function.variables[var.index()] == Class::Object
-    });
+    let owned = function
+        .parameters
+        .iter()
+        .filter(|&&(var, passing)| passing != Passing::Borrowed && function.variables[var] == Class::Object);
     function.body.splice(..0, owned.map(|&(var, _)| root(var, var.into())));
     let mut slots = FxHashMap::default();
-    number(&mut function.body, &mut slots);
+    let mut slot = |number: u32| {
+        let next = slots.len() as u32;
+        *slots.entry(number).or_insert(next)
+    };
+    function.rewrite(|b, mut statement| {
+        match &mut statement {
+            Statement::Root(number, _) => *number = slot(*number),
+            Statement::Release(var) => b.emit(Statement::Root(slot(var.as_u32()), Operand::Null)),
+            _ => {}
+        }
+        b.emit(statement);
+    });
     function.roots = slots.len() as u32;
 }
 
 /// Until [`finish`], a variable's number stands for its slot.
 fn root(var: Var, object: Operand) -> Statement {
-    Statement::Root(var.0, object)
-}
-
-fn number(body: &mut Vec<Statement>, slots: &mut FxHashMap<u32, u32>) {
-    for mut statement in std::mem::take(body) {
-        statement.bodies_mut().for_each(|inner| number(inner, slots));
-        let mut slot = |number: u32| {
-            let next = slots.len() as u32;
-            *slots.entry(number).or_insert(next)
-        };
-        match &mut statement {
-            Statement::Root(number, _) => *number = slot(*number),
-            Statement::Release(var) => body.push(Statement::Root(slot(var.0), Operand::Null)),
-            _ => {}
-        }
-        body.push(statement);
-    }
+    Statement::Root(var.as_u32(), object)
 }

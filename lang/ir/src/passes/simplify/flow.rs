@@ -2,20 +2,20 @@
 
 use rustc_hash::FxHashMap;
 
-use super::knowledge::{Change, Term};
-use super::range::Range;
-use super::{Flow, Simplifier};
+use super::Simplifier;
+use super::interval::Interval;
+use super::knowledge::{LogEntry, Term};
 use crate::passes::effects::Effects;
-use crate::program::{For, Label, Statement};
+use crate::program::{BlockId, Flow, For, Statement};
 use crate::value::{Binary, Operand, Var};
 use crate::visit;
 
 /// What one arm of an `If` did.
 struct Arm {
     flow: Flow,
-    changes: Vec<Change>,
+    changes: Vec<LogEntry>,
     /// The last term of each variable that it set, with its range there.
-    held: FxHashMap<Var, Option<(Term, Range)>>,
+    held: FxHashMap<Var, Option<(Term, Interval)>>,
 }
 
 impl Simplifier<'_> {
@@ -92,8 +92,8 @@ impl Simplifier<'_> {
         let (mut held, mut ranges) = (FxHashMap::default(), FxHashMap::default());
         for &change in &changes {
             match change {
-                Change::Held(var, term) => drop(held.insert(var, term)),
-                Change::Range(number, range) => drop(ranges.insert(Operand::Var(number), range)),
+                LogEntry::Held(var, term) => drop(held.insert(var, term)),
+                LogEntry::Range(number, range) => drop(ranges.insert(Operand::Var(number), range)),
             }
         }
         let with_range =
@@ -102,7 +102,7 @@ impl Simplifier<'_> {
         Arm { flow, changes, held }
     }
 
-    fn merge(&mut self, (a, a_range): (Term, Range), (b, b_range): (Term, Range)) -> Term {
+    fn merge(&mut self, (a, a_range): (Term, Interval), (b, b_range): (Term, Interval)) -> Term {
         let term = match a == b {
             true => a,
             false if self.known.shape(a) == self.known.shape(b) => self.known.same_shape(a),
@@ -120,7 +120,7 @@ impl Simplifier<'_> {
         if step.low > 0 && self.known.knows(Binary::LessOrEqual, end, start, true) {
             return false;
         }
-        self.forget_changes(&mut counted.body);
+        self.forget_changes(&counted.body);
         let (mark, variable) = (self.known.mark(), self.known.fresh());
         self.known.hold(counted.variable, Some(variable));
         if step.low > 0 {
@@ -138,7 +138,7 @@ impl Simplifier<'_> {
     }
 
     /// Forgets what these statements may change. An array that is only written keeps its shape.
-    fn forget_changes(&mut self, body: &mut [Statement]) {
+    fn forget_changes(&mut self, body: &[Statement]) {
         let effects = Effects::of(body);
         for (var, is_replaced) in effects.changed {
             let term = (!is_replaced).then(|| {
@@ -154,7 +154,7 @@ impl Simplifier<'_> {
 }
 
 /// Removes each `Break` that goes where control would go anyway.
-fn remove_final_breaks(body: &mut Vec<Statement>, label: Label) {
+fn remove_final_breaks(body: &mut Vec<Statement>, label: BlockId) {
     body.pop_if(|last| matches!(last, Statement::Break(to) if *to == label));
     if let Some(last @ (Statement::If(..) | Statement::Block(..))) = body.last_mut() {
         last.bodies_mut().for_each(|inner| remove_final_breaks(inner, label));

@@ -4,55 +4,48 @@
 //! the function's variables. A value never changes, so a fact about a term holds wherever the test that showed it
 //! dominates. Every change is logged, so that leaving a branch can undo it.
 
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
-use super::range::Range;
-use crate::program::Code;
-use crate::value::{Binary, Operand, Value, Var};
+use super::interval::Interval;
+use crate::program::EntryPoints;
+use crate::value::{Binary, Operand, Rvalue, Var};
 
 pub type Term = Operand;
 
+#[derive(Default)]
 pub struct Knowledge {
     /// The term that each variable holds, if it has been looked at since it last became unknown.
-    held: Vec<Option<Term>>,
-    terms: Vec<Facts>,
-    computed: FxHashMap<Value, Term>,
-    log: Vec<Change>,
+    held: SecondaryMap<Var, Option<Term>>,
+    terms: PrimaryMap<Var, Facts>,
+    computed: FxHashMap<Rvalue, Term>,
+    log: Vec<LogEntry>,
 }
 
 pub struct Facts {
-    /// A variable that held it. It still does if `held` agrees.
-    home: Option<Var>,
-    range: Range,
-    pub definition: Option<Value>,
+    /// The variable that stands for the term, for as long as `held` says that it holds it.
+    leader: Option<Var>,
+    range: Interval,
+    pub definition: Option<Rvalue>,
     /// An earlier state of the same array, whose extents are this one's.
     pub shape: Term,
     /// Whether it is an array that nothing else has had a chance to hold.
     pub is_unshared: bool,
-    pub closure: Option<(Code, Vec<Term>)>,
+    pub closure: Option<(EntryPoints, Vec<Term>)>,
 }
 
 #[derive(Clone, Copy)]
-pub enum Change {
+pub enum LogEntry {
     Held(Var, Option<Term>),
-    Range(Var, Range),
+    Range(Var, Interval),
 }
 
 impl Knowledge {
-    pub fn new(variables: usize) -> Knowledge {
-        Knowledge {
-            held: vec![None; variables],
-            terms: Vec::new(),
-            computed: FxHashMap::default(),
-            log: Vec::new(),
-        }
-    }
-
     pub fn fresh(&mut self) -> Term {
-        let term = Operand::Var(Var(self.terms.len() as u32));
-        let range = Range::FULL;
+        let term = Operand::Var(self.terms.next_key());
+        let range = Interval::FULL;
         self.terms.push(Facts {
-            home: None,
+            leader: None,
             range,
             definition: None,
             shape: term,
@@ -74,29 +67,29 @@ impl Knowledge {
     }
 
     pub fn facts(&self, term: Term) -> Option<&Facts> {
-        term.var().map(|number| &self.terms[number.index()])
+        term.var().map(|number| &self.terms[number])
     }
 
     pub fn update(&mut self, term: Term, change: impl FnOnce(&mut Facts)) {
         if let Operand::Var(number) = term {
-            change(&mut self.terms[number.index()]);
+            change(&mut self.terms[number]);
         }
     }
 
-    pub fn definition(&self, term: Term) -> Option<Value> {
+    pub fn definition(&self, term: Term) -> Option<Rvalue> {
         self.facts(term)?.definition
     }
 
     /// The term that an operand holds now.
     pub fn term(&mut self, operand: Operand) -> Term {
         let Operand::Var(var) = operand else { return operand };
-        let term = self.held[var.index()].unwrap_or_else(|| {
+        let term = self.held[var].unwrap_or_else(|| {
             let term = self.fresh();
             self.hold(var, Some(term));
             term
         });
-        if self.spell(term).is_none() {
-            self.rehome(term, var);
+        if self.leader(term).is_none() {
+            self.set_leader(term, var);
         }
         self.narrowed(term)
     }
@@ -107,30 +100,30 @@ impl Knowledge {
     }
 
     /// An operand that holds the term here, if there is one.
-    pub fn spell(&self, term: Term) -> Option<Operand> {
+    pub fn leader(&self, term: Term) -> Option<Operand> {
         match self.facts(term) {
             None => Some(term),
-            Some(facts) => facts.home.filter(|home| self.held[home.index()] == Some(term)).map(Operand::Var),
+            Some(facts) => facts.leader.filter(|&leader| self.held[leader] == Some(term)).map(Operand::Var),
         }
     }
 
-    pub fn rehome(&mut self, term: Term, var: Var) {
-        self.update(term, |facts| facts.home = Some(var));
+    pub fn set_leader(&mut self, term: Term, var: Var) {
+        self.update(term, |facts| facts.leader = Some(var));
     }
 
     pub fn held(&self, var: Var) -> Option<Term> {
-        self.held[var.index()]
+        self.held[var]
     }
 
     pub fn hold(&mut self, var: Var, term: Option<Term>) {
-        self.log.push(Change::Held(var, std::mem::replace(&mut self.held[var.index()], term)));
-        if let Some(term) = term.filter(|&term| self.spell(term).is_none()) {
-            self.rehome(term, var);
+        self.log.push(LogEntry::Held(var, std::mem::replace(&mut self.held[var], term)));
+        if let Some(term) = term.filter(|&term| self.leader(term).is_none()) {
+            self.set_leader(term, var);
         }
     }
 
     /// The term of a value over terms. Equal values get the same one.
-    pub fn intern(&mut self, value: Value) -> Term {
+    pub fn intern(&mut self, value: Rvalue) -> Term {
         if let Some(&term) = self.computed.get(&value) {
             return term;
         }
@@ -140,55 +133,54 @@ impl Knowledge {
         term
     }
 
-    pub fn equate(&mut self, value: Value, term: Term) {
+    pub fn equate(&mut self, value: Rvalue, term: Term) {
         self.computed.insert(value, term);
     }
 
-    pub fn forget(&mut self, value: &Value) {
+    pub fn forget(&mut self, value: &Rvalue) {
         self.computed.remove(value);
     }
 
-    pub fn range(&self, term: Term) -> Range {
+    pub fn range(&self, term: Term) -> Interval {
         match term {
-            Operand::Int(value) => Range::point(value),
-            _ => self.facts(term).map_or(Range::FULL, |facts| facts.range),
+            Operand::Int(value) => Interval::point(value),
+            _ => self.facts(term).map_or(Interval::FULL, |facts| facts.range),
         }
     }
 
-    pub fn narrow(&mut self, term: Term, to: Range) {
+    pub fn narrow(&mut self, term: Term, to: Interval) {
         let (Operand::Var(number), old) = (term, self.range(term)) else { return };
         if let Some(range) = old.intersection(to).filter(|&range| range != old) {
-            self.log.push(Change::Range(number, old));
-            self.terms[number.index()].range = range;
+            self.log.push(LogEntry::Range(number, old));
+            self.terms[number].range = range;
         }
     }
 
     /// Whether a test is known to give this answer.
     pub fn knows(&self, op: Binary, a: Term, b: Term, answer: bool) -> bool {
-        let answer = Range::point(answer.into());
-        Range::of_binary(op, self.range(a), self.range(b)) == answer
-            || self.computed.get(&Value::Binary(op, a, b)).is_some_and(|&term| self.range(term) == answer)
+        let answer = Interval::point(answer.into());
+        Interval::of_binary(op, self.range(a), self.range(b)) == answer
+            || self.computed.get(&Rvalue::Binary(op, a, b)).is_some_and(|&term| self.range(term) == answer)
     }
 
     /// Records the answer of a condition, and what follows from it.
     pub fn assume(&mut self, condition: Term, answer: bool) {
         use Binary::*;
         let Some(definition) = self.definition(condition) else {
-            return self.narrow(condition, Range::point(answer.into()));
+            return self.narrow(condition, Interval::point(answer.into()));
         };
-        self.narrow(condition, Range::point(answer.into()));
-        let Value::Binary(op, a, b) = definition else { return };
+        self.narrow(condition, Interval::point(answer.into()));
+        let Rvalue::Binary(op, a, b) = definition else { return };
         match (op, answer) {
             (Less, true) => self.assume_order(a, b, true),
             (Less, false) => self.assume_order(b, a, false),
             (LessOrEqual, true) => self.assume_order(a, b, false),
             (LessOrEqual, false) => self.assume_order(b, a, true),
-            // The bound is deliberately loose: `loops::version` moves loads above checks of other indexes.
-            (Below, true) => self.narrow(
-                a,
-                if b.var().is_some() { Range::EXTENT } else { Range::new(0, self.range(b).high - 1) },
-            ),
-            (Equal, _) if b == Operand::Int(0) && Range::BOOL.contains(self.range(a)) => {
+            (Below, true) => {
+                self.narrow(a, Interval::NATURAL);
+                self.assume_order(a, b, true);
+            }
+            (Equal, _) if b == Operand::Int(0) && Interval::BOOL.contains(self.range(a)) => {
                 self.assume(a, !answer)
             }
             (Equal, true) | (NotEqual, false) if b.var().is_none() => self.narrow(a, self.range(b)),
@@ -199,11 +191,11 @@ impl Knowledge {
     /// Records `a < b`, or `a <= b`.
     pub fn assume_order(&mut self, a: Term, b: Term, is_strict: bool) {
         let gap = i64::from(is_strict);
-        self.narrow(a, Range::new(i64::MIN, self.range(b).high.saturating_sub(gap)));
-        self.narrow(b, Range::new(self.range(a).low.saturating_add(gap), i64::MAX));
+        self.narrow(a, Interval::new(i64::MIN, self.range(b).high.saturating_sub(gap)));
+        self.narrow(b, Interval::new(self.range(a).low.saturating_add(gap), i64::MAX));
         for op in if is_strict { &[Binary::Less, Binary::LessOrEqual][..] } else { &[Binary::LessOrEqual] } {
-            let test = self.intern(Value::Binary(*op, a, b));
-            self.narrow(test, Range::point(1));
+            let test = self.intern(Rvalue::Binary(*op, a, b));
+            self.narrow(test, Interval::point(1));
         }
     }
 
@@ -212,22 +204,22 @@ impl Knowledge {
     }
 
     /// Undoes everything since the mark, and gives the changes that would do it again, in order.
-    pub fn undo(&mut self, mark: usize) -> Vec<Change> {
-        let mut redo: Vec<Change> = self.log.split_off(mark);
+    pub fn undo(&mut self, mark: usize) -> Vec<LogEntry> {
+        let mut redo: Vec<LogEntry> = self.log.split_off(mark);
         for change in redo.iter_mut().rev() {
             match change {
-                Change::Held(var, term) => std::mem::swap(&mut self.held[var.index()], term),
-                Change::Range(number, range) => std::mem::swap(&mut self.terms[number.index()].range, range),
+                LogEntry::Held(var, term) => std::mem::swap(&mut self.held[*var], term),
+                LogEntry::Range(number, range) => std::mem::swap(&mut self.terms[*number].range, range),
             }
         }
         redo
     }
 
-    pub fn redo(&mut self, changes: &[Change]) {
+    pub fn redo(&mut self, changes: &[LogEntry]) {
         for &change in changes {
             match change {
-                Change::Held(var, term) => self.hold(var, term),
-                Change::Range(number, range) => self.narrow(number.into(), range),
+                LogEntry::Held(var, term) => self.hold(var, term),
+                LogEntry::Range(number, range) => self.narrow(number.into(), range),
             }
         }
     }

@@ -1,43 +1,47 @@
 //! One forward walk that propagates copies and constants, merges equal computations, removes the checks that
 //! ranges prove, drops branches that cannot be taken, and turns calls of known function values into direct ones.
+//!
+//! ```text
+//! v1 = And(v0, 7)           v1 = And(v0, 7)
+//! v2 = v1
+//! check Below(v2, 8)
+//! v3 = Add(v2, 0)
+//! return v3                 return v1
+//! ```
 
 mod flow;
 mod fold;
+mod interval;
 mod knowledge;
-mod range;
 
+use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashSet;
 
+use self::interval::Interval;
 use self::knowledge::{Knowledge, Term};
-use self::range::Range;
-use super::effects::Census;
-use crate::program::{Allocation, Argument, Call, Callee, Function, Label, Statement, Static};
-use crate::value::{Address, Cell, Class, Operand, Value, Var};
+use super::effects::UseCounts;
+use crate::program::{
+    Allocation, Argument, BlockId, Call, Callee, Flow, Function, Statement, Static, Statics,
+};
+use crate::value::{Address, Cell, Class, Operand, Rvalue, Var};
 use crate::visit::Use;
 
 struct Simplifier<'a> {
     known: Knowledge,
-    statics: &'a [Static],
-    census: Census,
-    classes: &'a [Class],
+    statics: &'a Statics,
+    uses: UseCounts,
+    classes: &'a PrimaryMap<Var, Class>,
     /// The blocks that some remaining `Break` leaves.
-    left: FxHashSet<Label>,
+    left: FxHashSet<BlockId>,
     /// The reads of segments' headers since the last call, which may have freed a window.
-    segment_reads: Vec<Value>,
+    segment_reads: Vec<Rvalue>,
 }
 
-/// Whether control can get to the end of some statements.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Flow {
-    Continues,
-    Jumps,
-}
-
-pub fn run(function: &mut Function, statics: &[Static]) {
-    let known = Knowledge::new(function.variables.len());
-    let (census, classes) = (Census::of(function), &function.variables);
+pub fn run(function: &mut Function, statics: &Statics) {
+    let known = Knowledge::default();
+    let (uses, classes) = (UseCounts::of(function), &function.variables);
     let mut simplifier =
-        Simplifier { known, statics, census, classes, left: FxHashSet::default(), segment_reads: Vec::new() };
+        Simplifier { known, statics, uses, classes, left: FxHashSet::default(), segment_reads: Vec::new() };
     for &(parameter, _) in &function.parameters {
         simplifier.known.term(parameter.into());
     }
@@ -59,12 +63,12 @@ impl Simplifier<'_> {
 
     fn statement(&mut self, mut statement: Statement, out: &mut Vec<Statement>) -> Flow {
         // This is a question about the variable, not about its value.
-        if let Statement::Let(var, Value::IsUnshared(_)) = statement {
+        if let Statement::Let(var, Rvalue::IsUnshared(_)) = statement {
             self.known.hold(var, None);
             out.push(statement);
             return Flow::Continues;
         }
-        self.respell(&mut statement);
+        self.substitute_leaders(&mut statement);
         match &mut statement {
             Statement::If(..) | Statement::Block(..) | Statement::Loop(_) | Statement::For(_) => {
                 return self.compound(statement, out);
@@ -76,16 +80,13 @@ impl Simplifier<'_> {
                 }
                 let was_held_by_temporary = self
                     .known
-                    .spell(term)
+                    .leader(term)
                     .and_then(Operand::var)
-                    .is_some_and(|home| self.census.is_fixed(home));
+                    .is_some_and(|leader| self.uses.is_fixed(leader));
                 self.known.hold(*var, Some(term));
                 // Going on through the temporary would keep a second reference, and the next write would copy.
-                if was_held_by_temporary
-                    && self.classes[var.index()] == Class::Object
-                    && !self.census.is_fixed(*var)
-                {
-                    self.known.rehome(term, *var);
+                if was_held_by_temporary && self.classes[*var] == Class::Object && !self.uses.is_fixed(*var) {
+                    self.known.set_leader(term, *var);
                 }
             }
             Statement::Check(condition, _) => {
@@ -100,7 +101,7 @@ impl Simplifier<'_> {
                     term => self.known.assume(term, true),
                 }
                 // A test that is made again is cheaper than its answer kept in a register.
-                if !matches!(simplified, Value::Copy(_)) {
+                if !matches!(simplified, Rvalue::Copy(_)) {
                     *condition = simplified;
                 }
             }
@@ -153,11 +154,11 @@ impl Simplifier<'_> {
     }
 
     /// Replaces each operand that is only read with the first variable that holds the same, or a constant.
-    fn respell(&mut self, statement: &mut Statement) {
-        statement.operands_mut(&mut |operand, usage| {
+    fn substitute_leaders(&mut self, statement: &mut Statement) {
+        statement.operands_mut(|operand, usage| {
             if !usage.changes() {
                 let term = self.known.term(*operand);
-                *operand = self.known.spell(term).unwrap_or(*operand);
+                *operand = self.known.leader(term).unwrap_or(*operand);
                 if usage != Use::Inspect {
                     self.known.update(term, |facts| facts.is_unshared = false);
                 }
@@ -166,14 +167,14 @@ impl Simplifier<'_> {
     }
 
     /// Simplifies a value in place, and gives its term.
-    fn evaluate(&mut self, value: &mut Value) -> Term {
+    fn evaluate(&mut self, value: &mut Rvalue) -> Term {
         let over_terms = value.map(|operand| self.known.term(operand));
         let folded = fold::fold(&self.known, self.statics, over_terms);
         let term = match folded {
-            Value::Copy(term) => term,
-            Value::Load(Address { in_window: true, .. }) => self.known.fresh(),
-            Value::Extent(array, axis) => self.known.intern(Value::Extent(self.known.shape(array), axis)),
-            Value::SegmentExtent(..) | Value::SegmentMemory(_) => {
+            Rvalue::Copy(term) => term,
+            Rvalue::Load(Address { in_window: true, .. }) => self.known.fresh(),
+            Rvalue::Extent(array, axis) => self.known.intern(Rvalue::Extent(self.known.shape(array), axis)),
+            Rvalue::SegmentExtent(..) | Rvalue::SegmentMemory(_) => {
                 self.segment_reads.push(folded);
                 self.known.intern(folded)
             }
@@ -181,10 +182,10 @@ impl Simplifier<'_> {
         };
         self.known.narrow(term, fold::range(&self.known, &folded));
         let term = self.known.narrowed(term);
-        if let Some(operand) = self.known.spell(term) {
-            *value = Value::Copy(operand);
-        } else if folded.all_operands(|term| self.known.spell(term).is_some()) {
-            *value = folded.map(|term| self.known.spell(term).unwrap_or(term));
+        if let Some(operand) = self.known.leader(term) {
+            *value = Rvalue::Copy(operand);
+        } else if folded.all_operands(|term| self.known.leader(term).is_some()) {
+            *value = folded.map(|term| self.known.leader(term).unwrap_or(term));
         }
         term
     }
@@ -192,15 +193,17 @@ impl Simplifier<'_> {
     fn store(&mut self, address: &mut Address, value: Option<Operand>) {
         let (base, index) = (self.known.term(address.base), self.known.term(address.index));
         let folded = fold::address(&self.known, Address { base, index, ..*address });
-        if let (Some(base), Some(index)) = (self.known.spell(folded.base), self.known.spell(folded.index)) {
+        if let (Some(base), Some(index)) = (self.known.leader(folded.base), self.known.leader(folded.index)) {
             *address = Address { base, index, ..folded };
         }
-        let Some(var) = address.array.var().filter(|_| !address.in_window) else { return };
+        let Address { array: Operand::Var(var), in_window: false, .. } = *address else { return };
         let array = self.written(var);
         // An object that has been stored is not used again, since that would take another reference.
-        if let Some(value) = value.filter(|_| address.cell != Cell::Object) {
+        if let Some(value) = value
+            && address.cell != Cell::Object
+        {
             let stored = self.known.term(value);
-            self.known.equate(Value::Load(Address { array, ..folded }), stored);
+            self.known.equate(Rvalue::Load(Address { array, ..folded }), stored);
         }
     }
 
@@ -217,8 +220,8 @@ impl Simplifier<'_> {
         let array = self.known.fresh();
         for (axis, &extent) in (0..).zip(extents) {
             let extent = self.known.term(extent);
-            self.known.narrow(extent, Range::EXTENT);
-            self.known.equate(Value::Extent(array, axis), extent);
+            self.known.narrow(extent, Interval::EXTENT);
+            self.known.equate(Rvalue::Extent(array, axis), extent);
         }
         self.known.update(array, |facts| facts.is_unshared = true);
         self.known.hold(var, Some(array));
@@ -229,8 +232,8 @@ impl Simplifier<'_> {
         let mut aliases = Vec::new();
         for (var, source) in std::mem::take(&mut allocation.recycled) {
             match allocation.recycled.iter().find(|(_, earlier)| *earlier == source) {
-                Some(&(first, _)) => aliases.push(Statement::Let(var, Value::Copy(first.into()))),
-                None if source.var().is_none() => aliases.push(Statement::Let(var, Value::Copy(source))),
+                Some(&(first, _)) => aliases.push(Statement::Let(var, Rvalue::Copy(first.into()))),
+                None if source.var().is_none() => aliases.push(Statement::Let(var, Rvalue::Copy(source))),
                 None => allocation.recycled.push((var, source)),
             }
         }
@@ -243,14 +246,14 @@ impl Simplifier<'_> {
         let Callee::Value(callee) = call.callee else { return };
         let term = self.known.term(callee);
         let (code, captured) = match (term, self.known.facts(term).and_then(|facts| facts.closure.as_ref())) {
-            (Operand::Static(id), _) if let Static::Function { code, .. } = &self.statics[id.0 as usize] => {
+            (Operand::Static(id), _) if let Static::Function { code, .. } = &self.statics[id] => {
                 (*code, &[][..])
             }
             (_, Some((code, captured))) => (*code, &captured[..]),
             _ => return,
         };
-        let spelled = captured.iter().map(|&term| self.known.spell(term).map(Argument::Borrowed));
-        if let Some(captured) = spelled.collect::<Option<Vec<_>>>() {
+        let leaders = captured.iter().map(|&term| self.known.leader(term).map(Argument::Borrowed));
+        if let Some(captured) = leaders.collect::<Option<Vec<_>>>() {
             call.callee = Callee::Function(code.direct);
             call.arguments.splice(..0, captured);
         }

@@ -6,30 +6,30 @@ use crate::value::{Binary, Cell};
 
 /// The integers from `low` to `high`, inclusive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Range {
+pub struct Interval {
     pub low: i64,
     pub high: i64,
 }
 
-impl Range {
-    pub const FULL: Range = Range::new(i64::MIN, i64::MAX);
-    pub const NATURAL: Range = Range::new(0, i64::MAX);
-    pub const BOOL: Range = Range::new(0, 1);
-    pub const EXTENT: Range = Range::new(0, MAX_EXTENT);
+impl Interval {
+    pub const FULL: Interval = Interval::new(i64::MIN, i64::MAX);
+    pub const NATURAL: Interval = Interval::new(0, i64::MAX);
+    pub const BOOL: Interval = Interval::new(0, 1);
+    pub const EXTENT: Interval = Interval::new(0, MAX_EXTENT);
 
-    pub const fn new(low: i64, high: i64) -> Range {
-        Range { low, high }
+    pub const fn new(low: i64, high: i64) -> Interval {
+        Interval { low, high }
     }
 
-    pub const fn point(value: i64) -> Range {
-        Range::new(value, value)
+    pub const fn point(value: i64) -> Interval {
+        Interval::new(value, value)
     }
 
-    pub fn of_cell(cell: Cell) -> Range {
+    pub fn of_cell(cell: Cell) -> Interval {
         match cell {
-            Cell::U8 => Range::new(0, 255),
-            Cell::I32 => Range::new(i32::MIN.into(), i32::MAX.into()),
-            _ => Range::FULL,
+            Cell::U8 => Interval::new(0, 255),
+            Cell::I32 => Interval::new(i32::MIN.into(), i32::MAX.into()),
+            _ => Interval::FULL,
         }
     }
 
@@ -37,66 +37,70 @@ impl Range {
         (self.low == self.high).then_some(self.low)
     }
 
-    pub fn contains(self, other: Range) -> bool {
+    pub fn contains(self, other: Interval) -> bool {
         self.low <= other.low && other.high <= self.high
     }
 
-    pub fn union(self, other: Range) -> Range {
-        Range::new(self.low.min(other.low), self.high.max(other.high))
+    pub fn union(self, other: Interval) -> Interval {
+        Interval::new(self.low.min(other.low), self.high.max(other.high))
     }
 
     /// `None` if nothing is in both, which happens only in code that cannot be reached.
-    pub fn intersection(self, other: Range) -> Option<Range> {
-        let both = Range::new(self.low.max(other.low), self.high.min(other.high));
+    pub fn intersection(self, other: Interval) -> Option<Interval> {
+        let both = Interval::new(self.low.max(other.low), self.high.min(other.high));
         (both.low <= both.high).then_some(both)
     }
 
     /// Whether adding, subtracting or multiplying never overflows.
-    pub fn always_fits(op: Binary, a: Range, b: Range) -> bool {
+    pub fn always_fits(op: Binary, a: Interval, b: Interval) -> bool {
         let (low, high) = wide(op, a, b);
         i64::try_from(low).is_ok() && i64::try_from(high).is_ok()
     }
 
     /// The results of an integer operation. For two single values it is the one result.
-    pub fn of_binary(op: Binary, a: Range, b: Range) -> Range {
+    pub fn of_binary(op: Binary, a: Interval, b: Interval) -> Interval {
         use Binary::*;
         if let (Some(a), Some(b)) = (a.constant(), b.constant()) {
-            return evaluate(op, a, b).map_or(Range::FULL, Range::point);
+            return evaluate(op, a, b).map_or(Interval::FULL, Interval::point);
         }
-        let test = |always: bool, never: bool| Range::new(i64::from(always), i64::from(always || !never));
+        let test = |always: bool, never: bool| Interval::new(i64::from(always), i64::from(always || !never));
         let are_natural = a.low >= 0 && b.low >= 0;
         match op {
             Add | Subtract | Multiply => {
                 let (low, high) = wide(op, a, b);
-                Range::new(saturate(low), saturate(high))
+                Interval::new(saturate(low), saturate(high))
             }
-            AddFits | SubtractFits | MultiplyFits => test(Range::always_fits(op, a, b), false),
+            AddFits | SubtractFits | MultiplyFits => test(Interval::always_fits(op, a, b), false),
             FloorDivide | UnsignedDivide if b.low > 0 => {
-                corners(a, b, |x, y| Some(x.div_euclid(y))).unwrap_or(Range::FULL)
+                corners(a, b, |x, y| Some(x.div_euclid(y))).unwrap_or(Interval::FULL)
             }
-            Remainder | UnsignedRemainder if b.low > 0 && a.low >= 0 => Range::new(0, a.high.min(b.high - 1)),
-            Remainder | UnsignedRemainder if b.low > 0 => Range::new(0, b.high - 1),
-            And if are_natural => Range::new(0, a.high.min(b.high)),
-            And if b.low >= 0 => Range::new(0, b.high),
-            And if a.low >= 0 => Range::new(0, a.high),
-            Or if are_natural => Range::new(a.low.max(b.low), all_bits(a.high | b.high)),
-            Xor if are_natural => Range::new(0, all_bits(a.high | b.high)),
-            ShiftLeft if Range::new(0, 62).contains(b) => {
-                corners(a, b, |x, y| x.checked_mul(1 << y)).unwrap_or(Range::FULL)
+            Remainder | UnsignedRemainder if b.low > 0 && a.low >= 0 => {
+                Interval::new(0, a.high.min(b.high - 1))
             }
-            ShiftRight if Range::new(0, 63).contains(b) => {
-                corners(a, b, |x, y| Some(x >> y)).unwrap_or(Range::FULL)
+            Remainder | UnsignedRemainder if b.low > 0 => Interval::new(0, b.high - 1),
+            And if are_natural => Interval::new(0, a.high.min(b.high)),
+            And if b.low >= 0 => Interval::new(0, b.high),
+            And if a.low >= 0 => Interval::new(0, a.high),
+            Or if are_natural => Interval::new(a.low.max(b.low), all_bits(a.high | b.high)),
+            Xor if are_natural => Interval::new(0, all_bits(a.high | b.high)),
+            ShiftLeft if Interval::new(0, 62).contains(b) => {
+                corners(a, b, |x, y| x.checked_mul(1 << y)).unwrap_or(Interval::FULL)
             }
-            UnsignedShiftRight if Range::new(1, 63).contains(b) => Range::new(0, (u64::MAX >> b.low) as i64),
-            Min => Range::new(a.low.min(b.low), a.high.min(b.high)),
-            Max => Range::new(a.low.max(b.low), a.high.max(b.high)),
+            ShiftRight if Interval::new(0, 63).contains(b) => {
+                corners(a, b, |x, y| Some(x >> y)).unwrap_or(Interval::FULL)
+            }
+            UnsignedShiftRight if Interval::new(1, 63).contains(b) => {
+                Interval::new(0, (u64::MAX >> b.low) as i64)
+            }
+            Min => Interval::new(a.low.min(b.low), a.high.min(b.high)),
+            Max => Interval::new(a.low.max(b.low), a.high.max(b.high)),
             Equal => test(false, a.intersection(b).is_none()),
             NotEqual => test(a.intersection(b).is_none(), false),
             Less => test(a.high < b.low, a.low >= b.high),
             LessOrEqual => test(a.high <= b.low, a.low > b.high),
             Below => test(a.low >= 0 && a.high < b.low, false),
-            _ if op.is_test() => Range::BOOL,
-            _ => Range::FULL,
+            _ if op.is_test() => Interval::BOOL,
+            _ => Interval::FULL,
         }
     }
 }
@@ -112,7 +116,7 @@ fn evaluate(op: Binary, a: i64, b: i64) -> Option<i64> {
         Subtract | WrappingSubtract => Some(a.wrapping_sub(b)),
         Multiply | WrappingMultiply => Some(a.wrapping_mul(b)),
         AddFits | SubtractFits | MultiplyFits => {
-            Some(Range::always_fits(op, Range::point(a), Range::point(b)).into())
+            Some(Interval::always_fits(op, Interval::point(a), Interval::point(b)).into())
         }
         FloorDivide | UnsignedDivide => floor_divide(),
         Remainder | UnsignedRemainder => {
@@ -136,7 +140,7 @@ fn evaluate(op: Binary, a: i64, b: i64) -> Option<i64> {
 }
 
 /// The true least and greatest sum, difference or product.
-fn wide(op: Binary, a: Range, b: Range) -> (i128, i128) {
+fn wide(op: Binary, a: Interval, b: Interval) -> (i128, i128) {
     let [a_low, a_high, b_low, b_high] = [a.low, a.high, b.low, b.high].map(i128::from);
     match op.family() {
         Some((Binary::Add, ..)) => (a_low + b_low, a_high + b_high),
@@ -149,9 +153,9 @@ fn wide(op: Binary, a: Range, b: Range) -> (i128, i128) {
 }
 
 /// The range of a function that is monotonic in each operand.
-fn corners(a: Range, b: Range, apply: impl Fn(i64, i64) -> Option<i64>) -> Option<Range> {
+fn corners(a: Interval, b: Interval, apply: impl Fn(i64, i64) -> Option<i64>) -> Option<Interval> {
     let points = [(a.low, b.low), (a.low, b.high), (a.high, b.low), (a.high, b.high)];
-    points.into_iter().map(|(x, y)| apply(x, y).map(Range::point)).reduce(|a, b| Some(a?.union(b?)))?
+    points.into_iter().map(|(x, y)| apply(x, y).map(Interval::point)).reduce(|a, b| Some(a?.union(b?)))?
 }
 
 fn saturate(value: i128) -> i64 {
