@@ -59,7 +59,9 @@ try {
   const { point, line } = await read(`{
     const rank = trace.tracks.length >> 1, { calls } = trace.tracks[rank], box = timeline.getBoundingClientRect();
     let best = 0;
-    for (let at = 0; at < calls.length; at += CALL_FIELDS) if (calls[at + 3] >= 0 && calls[at + 1] > calls[best + 1]) best = at;
+    for (let at = 0; at < calls.length; at += CALL_FIELDS) {
+      if (calls[at + 3] >= 0 && (calls[best + 3] < 0 || calls[at + 1] > calls[best + 1])) best = at;
+    }
     const point = { x: box.left + xOf(calls[best] + calls[best + 1] / 2), y: box.top + yOf(rank + 0.7) };
     return { point, line: trace.lines[calls[best + 3]].join("   ") };
   }`);

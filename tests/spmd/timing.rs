@@ -72,12 +72,11 @@ fn time_without_a_core_is_not_compute() {
     let folder = Folder::new().with("main.spmd", source);
     assert!(Command::new("mkfifo").arg(folder.path("pipe")).status().unwrap().success());
     let pipe = folder.path("pipe");
-    let writer = thread::spawn(move || {
+    thread::spawn(move || {
         let _open = fs::File::create(pipe).unwrap();
         thread::sleep(Duration::from_millis(300));
     });
     let tables = folder.spmd(&["run", "-n", "2", "--workers", "1", "--stats", "main.spmd"]).stderr;
-    writer.join().unwrap();
     let [compute, _, off_core] = times(&tables, "0");
     assert!(off_core > 0.25 && compute < off_core / 2.0, "{tables}");
 }

@@ -28,16 +28,18 @@ fn all() -> impl Iterator<Item = &'static Primitive> {
 
 unsafe extern "C" fn poll(context: *mut Context, stack_pointer: usize) {
     let body = |rank: &Rank| {
-        spmd_value::check_memory()?;
-        let mut has_paused = false;
+        let (mut has_paused, mut memory) = (false, Ok(()));
         let outcome = rank.fiber().poll(stack_pointer, || {
             has_paused = true;
             rank.progress();
             rank.note(|| Event::Paused);
+            // Within the pause, since the look is for the whole process and is none of this rank's compute.
+            memory = spmd_value::check_memory();
         });
         if has_paused {
             rank.note(|| Event::Ended);
         }
+        memory?;
         outcome.map_err(|interruption| match interruption {
             Interruption::StackOverflow => Fault::StackOverflow,
             Interruption::Stopped => Exit::Stopped(None).into(),

@@ -26,8 +26,9 @@ pub fn attempt<T>(bytes: usize, allocate: impl FnOnce() -> Option<T>) -> Option<
     handled(allocate)
 }
 
-/// Says how many processes of one job, this one included, draw on the machine's memory.
+/// Says that this process is one rank of a job, and how many of its processes draw on the machine's memory.
 pub fn share_memory_among(processes: usize) {
+    IS_ONE_RANK.store(true, Relaxed);
     PROCESSES.store(processes, Relaxed);
 }
 
@@ -94,6 +95,7 @@ thread_local! {
     static ALLOWANCE: Cell<usize> = const { Cell::new(LEAST_INTERVAL) };
 }
 
+static IS_ONE_RANK: AtomicBool = AtomicBool::new(false);
 static PROCESSES: AtomicUsize = AtomicUsize::new(1);
 static RESERVE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
 /// Whether the reserve has been given up, and is not for the other ranks to take.
@@ -102,6 +104,10 @@ static IS_ON_RESERVE: AtomicBool = AtomicBool::new(false);
 #[cold]
 fn renew(bytes: usize) -> bool {
     if IS_ON_RESERVE.load(Relaxed) {
+        // The only rank has failed, so what is allocated now is for its report.
+        if IS_ONE_RANK.load(Relaxed) {
+            return true;
+        }
         let mut probe = Vec::<u8>::new();
         if handled(|| probe.try_reserve(INTERVAL)).is_err() {
             return false;
