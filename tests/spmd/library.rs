@@ -85,6 +85,7 @@ fn module_failures() {
         io.save_blocks(world, "part{rank}.npy", [1])
         if rank == 0 { io.save_blocks(world, "a.npy", [1]) } else { io.save_blocks(world, "a.npy", [1.0]) }
         io.save_blocks(world, "absent/a.npy", [1])
+        io.save_blocks(world.cart_create([1, 2])!, "a.npy", zeros(2, 2))
         print(linalg.solve([3.0 * i + j + 1 for i in 0..3, j in 0..3], [1.0, 2.0, 4.0]))
         print(linalg.solve(matrix([[INF]]), [1.0]))
         print(linalg.solve(zeros(2, 3), zeros(2)))

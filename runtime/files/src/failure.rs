@@ -34,7 +34,7 @@ pub fn shown(path: &str) -> String {
 }
 
 /// Without the error number, and the name of any temporary file after it.
-fn cause(error: &io::Error) -> String {
+pub fn cause(error: &io::Error) -> String {
     let text = error.to_string();
     text.split_once(" (os error").map_or(text.clone(), |(words, _)| words.to_lowercase())
 }

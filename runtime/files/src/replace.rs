@@ -1,16 +1,20 @@
 //! Replaces a file whole or not at all, by writing a draft beside it and renaming that.
+//!
+//! Where a rename would cut a file off from its other names or from its owner, the finished draft is copied into it.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, OpenOptions, Permissions};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use spmd_os::RangeLock;
 use spmd_value::Result;
 
-use crate::failure::writing;
+use crate::failure::{cause, writing};
 
 /// What a write leaves to its caller: the contents, if the path is a name of one of the process's own streams.
 /// They belong among the rest of its output, which replacing a file that the stream leads to would lose.
@@ -82,7 +86,7 @@ impl Draft {
         let target = resolve(path.as_ref())?;
         // Renaming would succeed even over a file that we may not write.
         let old = match OpenOptions::new().write(true).open(&target) {
-            Ok(file) => Some(file.metadata()?.permissions()),
+            Ok(file) => Some(file.metadata()?),
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
@@ -90,8 +94,10 @@ impl Draft {
             .prefix(".spmd-draft-")
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(target.parent().unwrap_or(Path::new("/")))?;
-        if let Some(permissions) = old {
-            temporary.as_file().set_permissions(permissions)?;
+        if let Some(old) = old {
+            // Few may give a file away, and `commit` sees whether it worked. It comes first, since it clears mode bits.
+            let _ = fchown(&temporary, Some(old.uid()), Some(old.gid()));
+            unless_unsupported(temporary.as_file().set_permissions(old.permissions()))?;
         }
         let (file, path) = temporary.keep()?;
         unfinished().insert(path.clone());
@@ -111,17 +117,98 @@ impl Draft {
         self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
-    /// Fills the draft by calling `write`, and puts it in the file's place. On an error it is discarded.
+    /// Calls `write` to change some of these bytes of the draft, while other machines change the rest.
+    ///
+    /// Linux's NFS client widens a write to a whole page, with zeros over what it has not seen of a neighbour's data.
+    /// It does not while the range is locked, which is what MPI libraries rely on, or if the write is synchronous.
+    pub fn write_part(
+        &self,
+        bytes: Range<u64>,
+        write: impl FnOnce(&File) -> io::Result<()>,
+    ) -> io::Result<()> {
+        match RangeLock::acquire(&self.file, bytes) {
+            Ok(_lock) => write(&self.file)?,
+            Err(_) => write(&OpenOptions::new().write(true).custom_flags(libc::O_DSYNC).open(&self.path)?)?,
+        }
+        // A network file system may report a full disk only now.
+        sync(&self.file)
+    }
+
+    /// Fills the draft by calling `write`, and puts it in the file's place. On an error it is discarded, unless the
+    /// file has been harmed.
     pub fn commit(self, write: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
         // Without the sync, a crash could leave the new name on contents that never reached the disk.
-        let outcome = write(&self.file)
-            .and_then(|()| self.file.sync_data())
-            .and_then(|()| fs::rename(&self.path, &self.target));
-        if outcome.is_err() {
-            let _ = fs::remove_file(&self.path);
-        }
+        let written = write(&self.file).and_then(|()| sync(&self.file));
+        // A run that is given up from here on must not take away what may be the only whole copy.
         unfinished().remove(&self.path);
-        outcome
+        match written.and_then(|()| self.rename()) {
+            Ok(true) => Ok(()),
+            Ok(false) => self.copy_into_target(),
+            Err(error) => Err(self.discard(error)),
+        }
+    }
+
+    /// Says whether the draft could stand in for the file.
+    fn rename(&self) -> io::Result<bool> {
+        let new = self.file.metadata()?;
+        let differs = |old: fs::Metadata| old.nlink() > 1 || (old.uid(), old.gid()) != (new.uid(), new.gid());
+        if fs::metadata(&self.target).is_ok_and(differs) {
+            return Ok(false);
+        }
+        match fs::rename(&self.path, &self.target) {
+            // The file is a mount point, as one that is lent to a container is.
+            Err(error) if error.kind() == ErrorKind::ResourceBusy => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
+    }
+
+    /// The file grows first, so that a full disk shows while its old contents are still whole.
+    fn copy_into_target(&self) -> io::Result<()> {
+        let target =
+            OpenOptions::new().write(true).open(&self.target).map_err(|error| self.discard(error))?;
+        // Ranks that all write one file take turns, where the file system has locks.
+        let _lock = RangeLock::acquire(&target, 0..u64::MAX);
+        let length =
+            |file: &File| file.metadata().map(|found| found.len()).map_err(|error| self.discard(error));
+        let (old, new) = (length(&target)?, length(&self.file)?);
+        let copy = |bytes: Range<u64>| {
+            (&self.file).seek(SeekFrom::Start(bytes.start))?;
+            (&target).seek(SeekFrom::Start(bytes.start))?;
+            io::copy(&mut (&self.file).take(bytes.end - bytes.start), &mut &target).map(drop)
+        };
+        if new > old
+            && let Err(error) = copy(old..new).and_then(|()| sync(&target))
+        {
+            let _ = target.set_len(old);
+            return Err(self.discard(error));
+        }
+        match copy(0..old.min(new)).and_then(|()| target.set_len(new)).and_then(|()| sync(&target)) {
+            Ok(()) => fs::remove_file(&self.path),
+            Err(error) => Err(io::Error::other(format!(
+                "{}; its new contents are beside it in {}",
+                cause(&error),
+                self.name()
+            ))),
+        }
+    }
+
+    fn discard(&self, cause: io::Error) -> io::Error {
+        let _ = fs::remove_file(&self.path);
+        cause
+    }
+}
+
+/// Waits until a file's contents are on the disk, if its file system can tell.
+pub fn sync(file: &File) -> io::Result<()> {
+    unless_unsupported(file.sync_data())
+}
+
+/// Some network and FUSE file systems lack calls that only add safety.
+fn unless_unsupported(outcome: io::Result<()>) -> io::Result<()> {
+    const UNSUPPORTED: [i32; 4] = [libc::ENOTSUP, libc::EOPNOTSUPP, libc::ENOSYS, libc::EINVAL];
+    match outcome {
+        Err(error) if error.raw_os_error().is_some_and(|code| UNSUPPORTED.contains(&code)) => Ok(()),
+        outcome => outcome,
     }
 }
 

@@ -5,8 +5,10 @@ pub mod cores;
 mod machine;
 pub mod pages;
 pub mod process;
+mod range_lock;
 mod reservation;
 pub mod room;
 
 pub use machine::{exit_at_once, host_name, vectorised};
+pub use range_lock::RangeLock;
 pub use reservation::Reservation;

@@ -1,16 +1,19 @@
 //! Standard input and output, as all ranks share them.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::io::{self, BufRead, Read, Write};
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::io::{self, Read, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use spmd_abi::ErrorCode;
 use spmd_comm::report::Wait;
+use spmd_files::{Decoder, Lines};
 use spmd_sched::{Fiber, Stopped};
 
 use crate::{Exit, Fault};
 
-/// The size of one read or write: what a pipe holds.
+/// The size of one write: what a pipe holds.
 const CHUNK: usize = 64 << 10;
 
 /// All lines pass through one lock and one buffer, which is what keeps them whole and in causal order. The buffer
@@ -21,9 +24,12 @@ pub struct Output {
     streams: Mutex<Streams>,
 }
 
+/// A read that a stopped rank leaves behind keeps `source` locked, so what has arrived has a lock of its own.
 pub struct Input {
-    source: Mutex<Box<dyn Read + Send>>,
-    unread: Mutex<VecDeque<u8>>,
+    source: Mutex<Decoder<Box<dyn Read + Send>>>,
+    unread: Mutex<Lines>,
+    /// Whether some bytes were not text, so that a U+FFFD in a line is not the input's own.
+    has_replaced: AtomicBool,
 }
 
 struct Streams {
@@ -146,7 +152,11 @@ impl Streams {
 
 impl Input {
     pub fn new(source: Box<dyn Read + Send>) -> Input {
-        Input { source: Mutex::new(source), unread: Mutex::default() }
+        Input {
+            source: Mutex::new(Decoder::new(source)),
+            unread: Mutex::default(),
+            has_replaced: false.into(),
+        }
     }
 
     /// The next line without its end, or `None` at the end of the input. `meanwhile` is called while it waits.
@@ -155,37 +165,43 @@ impl Input {
         fiber: &Fiber,
         mut meanwhile: impl FnMut(),
     ) -> Result<Option<String>, Fault> {
-        let unreadable = |error: &dyn std::error::Error| {
-            Fault::new(ErrorCode::Io, format!("cannot read standard input: {error}"))
-        };
-        let mut line = Vec::new();
+        let mut has_more = true;
         loop {
-            lock(&self.unread).read_until(b'\n', &mut line).map_err(|error| unreadable(&error))?;
-            if line.pop_if(|byte| *byte == b'\n').is_some() {
-                line.pop_if(|byte| *byte == b'\r');
-                break;
+            let line = self.arrived_line()?;
+            if line.is_some() || !has_more {
+                return Ok(line);
             }
-            spmd_value::reserve(&mut line, CHUNK)?;
             let input = Arc::clone(self);
-            let read = fiber.unblock(move || input.refill(), &mut meanwhile);
-            match read
-                .map_err(|Stopped| Exit::Stopped(Some(Wait::Input)))?
-                .map_err(|error| unreadable(&error))?
-            {
-                0 if line.is_empty() => return Ok(None),
-                0 => break,
-                _ => {}
-            }
+            let read = fiber.unblock(move || Ok(input.refill()), &mut meanwhile);
+            has_more = read.map_err(|Stopped| Exit::Stopped(Some(Wait::Input)))?.map_err(unreadable)??;
         }
-        String::from_utf8(line).map(Some).map_err(|error| unreadable(&error))
     }
 
-    fn refill(&self) -> io::Result<usize> {
-        let mut chunk = vec![0; CHUNK];
-        let count = lock(&self.source).read(&mut chunk)?;
-        lock(&self.unread).extend(&chunk[..count]);
-        Ok(count)
+    fn arrived_line(&self) -> Result<Option<String>, Fault> {
+        let mut lines = lock(&self.unread);
+        if !lines.advance() {
+            return Ok(None);
+        }
+        let line = lines.current();
+        if self.has_replaced.load(Ordering::Relaxed) && line.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(unreadable("a line is not UTF-8 text"));
+        }
+        Ok(Some(line.into()))
     }
+
+    /// Says whether the input goes on.
+    fn refill(&self) -> Result<bool, Fault> {
+        let mut source = lock(&self.source);
+        let more = source.read().map_err(unreadable)?;
+        let (has_more, mut lines) = (more.is_some(), lock(&self.unread));
+        lines.push(more)?;
+        self.has_replaced.store(source.has_replaced(), Ordering::Relaxed);
+        Ok(has_more)
+    }
+}
+
+fn unreadable(cause: impl Display) -> Fault {
+    Fault::new(ErrorCode::Io, format!("cannot read standard input: {cause}"))
 }
 
 fn write(stream: &mut dyn Write, bytes: &[u8], name: &str) -> Result<(), Fault> {

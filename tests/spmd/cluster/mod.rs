@@ -98,17 +98,17 @@ impl Mpi {
     }
 }
 
-fn works(command: &mut Command) -> bool {
+pub fn works(command: &mut Command) -> bool {
     command.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
 }
 
-fn require(is_there: bool, what: &str) -> Option<()> {
+pub fn require(is_there: bool, what: &str) -> Option<()> {
     assert!(is_there || env::var_os("SPMD_TEST_ALL").is_none(), "this test needs {what}");
     wish_for(is_there, what)
 }
 
 /// As [`require`], for what no installation can provide.
-fn wish_for(is_there: bool, what: &str) -> Option<()> {
+pub fn wish_for(is_there: bool, what: &str) -> Option<()> {
     if !is_there {
         // The harness would hide what `eprintln` writes in a test that passes.
         let line =

@@ -29,6 +29,10 @@ impl Communicator {
         Ok(cart)
     }
 
+    pub fn is_cart(&self) -> bool {
+        matches!(self.topology, Topology::Cart(_))
+    }
+
     pub fn graph(&self) -> Result<&Graph> {
         let Topology::Graph(graph) = &self.check()?.topology else {
             panic!("the communicator is not a graph")

@@ -12,7 +12,7 @@ use spmd_value::{Array, Error, Result, Shape};
 
 use self::header::Header;
 use crate::failure::{reading, shown, unreadable, writing};
-use crate::replace::{Draft, Written, replace};
+use crate::replace::{Draft, Written, replace, sync};
 
 /// Why a part was not written to a draft.
 #[derive(Debug)]
@@ -68,7 +68,7 @@ pub fn begin_blocks(path: &str, element: &Type, whole: Shape) -> Result<String> 
     let begin = || {
         let mut draft = Draft::new(path)?;
         draft.file.write_all(&Header::encode(element, &whole))?;
-        draft.file.sync_data()?;
+        sync(&draft.file)?;
         Ok(draft.name())
     };
     begin().map_err(|error| writing(path, error))
@@ -91,10 +91,13 @@ pub fn write_block(
         return Err(Refusal::Element(header.element_name().unwrap_or_default()));
     }
     let indexes = start..start + part.shape()[axis];
-    runs(Shape::new(&header.extents).map_err(Refusal::Failure)?, axis, indexes, part.element().size)
-        .try_for_each(|(at, run)| draft.file.write_all_at(&bytes_of(part)[run], header.offset + at))
-        // A network file system may report a full disk only now.
-        .and_then(|()| if part.is_empty() { Ok(()) } else { draft.file.sync_data() })
+    let whole = Shape::new(&header.extents).map_err(Refusal::Failure)?;
+    let mut runs = runs(whole, axis, indexes, part.element().size).map(|(at, run)| (header.offset + at, run));
+    let (first, last) = (runs.clone().next(), runs.clone().next_back());
+    let Some(((first, _), (last, run))) = first.zip(last).filter(|_| !part.is_empty()) else { return Ok(()) };
+    let write = |file: &File| runs.try_for_each(|(at, run)| file.write_all_at(&bytes_of(part)[run], at));
+    draft
+        .write_part(first..last + run.len() as u64, write)
         .map_err(|error| Refusal::Failure(writing(path, error)))
 }
 
@@ -139,7 +142,7 @@ fn runs(
     axis: usize,
     indexes: Range<usize>,
     size: usize,
-) -> impl Iterator<Item = (u64, Range<usize>)> {
+) -> impl DoubleEndedIterator<Item = (u64, Range<usize>)> + Clone {
     let layer = whole[axis + 1..].iter().product::<usize>() * size;
     let (mut count, mut length) = (whole[..axis].iter().product::<usize>(), indexes.len() * layer);
     if length == 0 || indexes.len() == whole[axis] {

@@ -2,10 +2,16 @@
 
 use super::*;
 
-fn outcome(read: fn(&str) -> Result<Array>, contents: impl AsRef<[u8]>) -> String {
+type Read = fn(&str, Layout) -> Result<Array>;
+
+fn attempt(read: Read, contents: impl AsRef<[u8]>, layout: Layout) -> Result<Array> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, contents).unwrap();
-    match read(file.path().to_str().unwrap()) {
+    read(file.path().to_str().unwrap(), layout)
+}
+
+fn outcome(read: Read, contents: impl AsRef<[u8]>) -> String {
+    match attempt(read, contents, Layout::default()) {
         Ok(numbers) => numbers.as_value().to_string(),
         Err(error) => error.message.split_once(": ").unwrap().1.into(),
     }
@@ -26,6 +32,20 @@ fn tables_are_read_as_people_save_them() {
         "Run 7 of 9\n\"x\n(m)\" y\n\"1.5\" -2\n30 0.25\n",
         "\"a;b\",\"c\"\n\"1,5\", \"-2\",\"\"\n\"30\",\"0,25\",\"\"\n",
         "2024-01-15\n25%,50%\n1.5,-2\n30,0.25\n",
+        "1.5 -2 # calm, dry\n30\t0.25 #wet; \"very\n",
+        "% run 12\n1.5,-2,  # calm\n#7,8\n#OLD\n30,0.25\n",
+        "##########\n#STEPS 100\n#X Y\n1.5 -2\n#PART 2 3\n30 0.25\n#END\n",
+        "x\t\ty\n1.5\t\t-2\n30.000000\t0.25\n",
+        "1.5  -2\n30\t  0.25\n",
+        "1.5,\t-2\n30,\t0.25\n",
+        "\"x\" \"y\"\n\"1\" 1.5 -2\n\"b c\" 30 0.25\n",
+        "\"x\",\"y\"\n\"1\",1.5,-2\n\"2\",30,0.25\n",
+        "\"in\n2023\",\"in\n2024\"\n1.5,-2\n30,0.25\n",
+        "Results, final\n1.5,-2\n30,0.25\n",
+        "Results,\n,\nSample #,NA\n-,nA\n1.5,-2\n30,0.25\n",
+        "Rate,2.5,Hz\nx,y\n1.5,-2\n30,0.25\n",
+        "*******\nResults\n*******\ntime (s)  mass (g)\n--------  --------\n1.5 -2\n30 0.25\n",
+        "15.01.2024\nOperator:\tAda\tLab B\n1.5\t-2\n30\t0.25\n",
     ] {
         assert_eq!(outcome(read_matrix, form), CLEAN, "{form:?}");
     }
@@ -45,18 +65,36 @@ fn doubtful_tables_are_refused() {
         ("1.5,2,3\n4\n", "line 2 has 1 cell, but line 1 has 3"),
         ("O.5,2\n3,4\n", "line 1, cell 1 is \"O.5\", which is not a number"),
         ("O.25\n3\n", "line 1, cell 1 is \"O.25\", which is not a number"),
-        ("1;2\n3,4\n", "line 1, cell 1 is \"1;2\", which is not a number"),
+        ("1;2\n3,4\n", "line 2 has 1 cell, but line 1 has 2"),
         ("1.000,5;2.000,5\n3;4\n", "line 1, cell 1 is \"1.000,5\", which is not a number"),
         ("1 2\ntotal 3\n", "line 2, cell 1 is \"total\", which is not a number"),
         ("1,2\n#DIV/0!,4\n", "line 2, cell 1 is \"#DIV/0!\", which is not a number"),
         ("#N/A\n1\n", "line 1, cell 1 is \"#N/A\", which is not a number"),
-        ("1,2\n3,4\t\n", "the comma in \"3,4\" could be a decimal point or could separate cells"),
-        ("1,2;\n3,4;\n", "the comma in \"3,4\" could be a decimal point or could separate cells"),
+        ("1,2\n3,4\t\n", "line 2 (\"3,4\") could be one number or several"),
+        ("1,2;\n3,4;\n", "line 1 (\"1,2\") could be one number or several"),
         ("v\nn/a\n2\n", "line 2, cell 1 is \"n/a\", which is not a number"),
         ("v\n(1.5)\n2\n", "line 2, cell 1 is \"(1.5)\", which is not a number"),
         ("v\n１２\n2\n", "line 2, cell 1 is \"１２\", which is not a number"),
         ("x,y\n1 kg,$2\n2,3\n", "line 2, cell 1 is \"1 kg\", which is not a number"),
-        ("x,y,z\nNA,2\n4,5,6\n", "line 2, cell 1 is \"NA\", which is not a number"),
+        ("x,y,z\nNA,2\n4,5,6\n", "line 3 has 3 cells, but line 2 has 2"),
+        ("x,y,z\n1,2,\n3,4,\n", "the header in line 1 has 3 cells, but line 2 has 2"),
+        ("Title,,\nx,y,z\n1,2,\n", "the header in line 2 has 3 cells, but line 3 has 2"),
+        ("x, y\n\n1,5,2,5\n", "the header in line 1 has 2 cells, but line 3 has 4"),
+        ("x,y\n1,5,2,5\n", "the header in line 1 has 2 cells, but line 2 has 4"),
+        ("x\ty\tz\n1\t\t3\n4\t\t6\n", "the header in line 1 has 3 cells, but line 2 has 2"),
+        ("1\t\t3\n4\t5\t\n", "line 1, cell 2 is empty"),
+        ("1\t2\t3\n4\t\t6\n", "line 2, cell 2 is empty"),
+        ("1 200\t7\n", "line 1, cell 1 is \"1 200\", which is not a number"),
+        (",0,1\n5,2,3\n", "line 1, cell 1 is empty"),
+        ("\"x\n1\n2\n", "line 1 opens a quote that is never closed"),
+        ("Preis\n1,5\n2,25\n", "line 2 (\"1,5\") could be one number or several"),
+        ("n\n950\n1,200\n", "line 3 (\"1,200\") could be one number or several"),
+        ("n\n1 200\n3 400\n", "line 2 (\"1 200\") could be one number or several"),
+        ("1,50\n2,05\n", "line 2 (\"2,05\") could be one number or several"),
+        (
+            "1;700\n2;8.000\n",
+            "the point in line 2, cell 2 (\"8.000\") could be a decimal point or could group thousands",
+        ),
         ("v\n1.5\n\"\"\n3\n", "line 3, cell 1 is empty"),
         ("\"\"\n", "line 1, cell 1 is empty"),
         ("1 1e999\n", "line 1, cell 2 is \"1e999\", which is not a number"),
@@ -67,6 +105,122 @@ fn doubtful_tables_are_refused() {
         ),
     ] {
         assert_eq!(outcome(read_matrix, form), report, "{form:?}");
+    }
+}
+
+#[test]
+fn headings_of_every_width_are_passed_over() {
+    for (form, numbers) in [
+        ("Run 7\nmass\n(kg)\n1\n2\n", "[[1.0], [2.0]]"),
+        ("Results (2024)\nmass\n1\n2\n", "[[1.0], [2.0]]"),
+        ("Results\nmass (kg)\n1\n2\n", "[[1.0], [2.0]]"),
+        ("Date: 2024-01-15\n1,5\n", "[[1.0, 5.0]]"),
+        ("error\n1\n2\n", "[[1.0], [2.0]]"),
+        ("My results\nstep error\n1 2\n", "[[1.0, 2.0]]"),
+        ("D1,E2\n1,2\n", "[[1.0, 2.0]]"),
+        ("O16,O18\n1,2\n", "[[1.0, 2.0]]"),
+        ("<18,18-65\n1,2\n", "[[1.0, 2.0]]"),
+        ("Results\n\nmass\n1\n2\n", "[[1.0], [2.0]]"),
+        ("Results, final\nMass in kg\n1\n2\n", "[[1.0], [2.0]]"),
+        ("#####\n#MASS\n1\n2\n", "[[1.0], [2.0]]"),
+        ("\"in\n2023\n\"\n1\n2\n", "[[1.0], [2.0]]"),
+        ("sep=;\n1,5\n2\n", "[[1.5], [2.0]]"),
+        ("Title\n\n1,5\n", "[[1.0, 5.0]]"),
+        ("Title\n1,5\n2.5,3\n", "[[1.0, 5.0], [2.5, 3.0]]"),
+        ("x y\n1,5 2\n3 4\n", "[[1.5, 2.0], [3.0, 4.0]]"),
+        (",0,1\n0,7,8\n", "[[0.0, 7.0, 8.0]]"),
+        ("\"\",\"x\"\n\"1\",7\n", "[[1.0, 7.0]]"),
+        ("NA,-nan(ind)\n1,2\n", "[[nan, nan], [1.0, 2.0]]"),
+    ] {
+        assert_eq!(outcome(read_matrix, form), numbers, "{form:?}");
+    }
+}
+
+#[test]
+fn no_line_that_could_be_data_is_skipped() {
+    for (form, line) in [
+        ("name,v\nada,1\nbo,2\n3\n", 2),
+        ("name v\nada 1\nbo 2\n3\n", 2),
+        ("ada,1,2\n3,4\n", 1),
+        ("ada 1 2\n3 4\n", 1),
+        ("x 2 # first\n3 4\n", 1),
+        ("about 1.5\n2\n", 1),
+        ("v\nabout 1\n2\n", 2),
+        ("v\ntrace\n2\n", 2),
+        ("Mass (g)\ntoo low\n2\n", 2),
+        ("n/a\n2\n", 1),
+        ("a,b\nerror,error\n1,2\n", 2),
+        ("v\ntrace\nlow (est.)\n2\n", 2),
+        ("5kg\n2\n", 1),
+        ("a,b\n<LOD,trace\n1,2\n", 2),
+        ("a,b\nErr:502,Err:502\n1,2\n", 2),
+        ("a,b,c\nlow,2\n1,2,3\n", 2),
+        ("$5,$6\n1,2\n", 1),
+        ("1.5kg,2.5kg\n1,2\n", 1),
+        ("?,?\n1,2\n", 1),
+        ("***** *****\n1 2\n", 1),
+        ("x y\n**********\n1 2\n", 2),
+        ("-11.25-12.50\n1 2\n", 1),
+        ("100.00200.00\n1 2\n", 1),
+        ("1.0-120 2.0-120\n1 2\n", 1),
+        ("1.#INF -1.#IND\n1 2\n", 1),
+        ("１．５\n2\n", 1),
+        ("#NB;4\n1;2\n", 1),
+        ("1;2\n#SAKNAS;#SAKNAS\n", 2),
+        ("1,2\n#####,4\n", 2),
+        ("1;2;3\n#NB;4;n/a\n", 2),
+        ("1\n#####\n2\n", 2),
+        ("1 2\n3 #N/A\n", 2),
+        ("1\t2\n3\t#####\n", 2),
+    ] {
+        for read in [read_matrix, read_numbers] {
+            let report = outcome(read, form);
+            assert!(report.starts_with(&format!("line {line}, cell ")), "{form:?}: {report}");
+        }
+    }
+}
+
+#[test]
+fn the_argument_that_an_error_names_settles_it() {
+    let skip = |lines| Layout { skip: Some(lines), separator: None };
+    let separator = |text| Layout { skip: None, separator: Some(text) };
+    for (form, advice, layout, numbers) in [
+        ("year,2020\n1,2\n", "`skip = 1`", skip(1), "[[1.0, 2.0]]"),
+        ("v\rpending\r\r7\r", "`skip = 3`", skip(3), "[[7.0]]"),
+        ("2\n1 2\n3 4\n", "`skip = 1`", skip(1), "[[1.0, 2.0], [3.0, 4.0]]"),
+        ("x,y\n1,2,3\n", "`skip = 1`", skip(1), "[[1.0, 2.0, 3.0]]"),
+        ("\"Title\n7\n", "`skip = 1`", skip(1), "[[7.0]]"),
+        ("Preis\n1,5\n", "`separator = \";\"`", separator(";"), "[[1.5]]"),
+        ("Edges\n1,5\n", "`separator = \",\"`", separator(","), "[[1.0, 5.0]]"),
+        ("1;8.125\n", "`separator = \";\"`", separator(";"), "[[1.0, 8.125]]"),
+        ("1\t\t3\n4\t5\t\n", "`separator = \" \"`", separator(" "), "[[1.0, 3.0], [4.0, 5.0]]"),
+        ("1,5 2,5\n", "`separator`", separator(" "), "[[1.5, 2.5]]"),
+        ("x|y\n1|2\n|\n", "`separator`", separator("|"), "[[1.0, 2.0]]"),
+    ] {
+        let help = attempt(read_matrix, form, Layout::default()).unwrap_err().help;
+        assert!(help.contains(advice), "{form:?}: {help}");
+        assert_eq!(attempt(read_matrix, form, layout).unwrap().as_value().to_string(), numbers);
+    }
+    for layout in [skip(-1), separator(""), separator(",,"), separator("."), separator("é")] {
+        assert_eq!(attempt(read_matrix, "1\n", layout).unwrap_err().code, ErrorCode::InvalidArgument);
+    }
+}
+
+#[test]
+fn any_mixture_of_pieces_is_read_or_refused_without_a_panic() {
+    const PIECES: [&str; 20] = [
+        "1", "0", "2.5", "é", "NA", ",", ";", "\t", " ", "\"", "\n", "\n", "\r", "#", "#NB", "%", "*", "-",
+        "\u{feff}", "\u{a0}",
+    ];
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..300 {
+        let form: String = (0..rng.usize(..12)).map(|_| PIECES[rng.usize(..PIECES.len())]).collect();
+        match attempt(read_matrix, &form, Layout::default()) {
+            Ok(matrix) => {
+                assert_eq!(outcome(read_numbers, &form).split(',').count(), matrix.count(), "{form:?}")
+            }
+            Err(error) => assert_eq!(error.code, ErrorCode::Io, "{form:?}"),
+        }
     }
 }
 
@@ -82,6 +236,9 @@ fn a_written_matrix_reads_back_exactly() {
             .unwrap();
         let path = folder.path().join(name).display().to_string();
         write_matrix(&path, &matrix).unwrap();
-        assert_eq!(read_matrix(&path).unwrap().as_value().to_string(), matrix.as_value().to_string());
+        assert_eq!(
+            read_matrix(&path, Layout::default()).unwrap().as_value().to_string(),
+            matrix.as_value().to_string()
+        );
     }
 }

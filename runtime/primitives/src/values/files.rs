@@ -3,8 +3,9 @@
 use std::io;
 
 use spmd_abi::{ErrorCode, Primitive};
-use spmd_files::{Stream, Written, npy, plot};
-use spmd_value::{Array, Error, Result, Shape, Text};
+use spmd_comm::Communicator;
+use spmd_files::{Layout, Stream, Written, npy, plot};
+use spmd_value::{Array, Error, Handle, Result, Shape, Text};
 
 use super::ranges::block_bounds;
 use crate::bind::ResultType;
@@ -19,6 +20,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     write_matrix,
     load_block,
     save,
+    grid_dims,
     begin_blocks,
     write_block,
     finish_blocks,
@@ -34,12 +36,12 @@ fn write_text(rank: &Rank, path: &str, text: &str) -> Fallible<()> {
     write(rank, || spmd_files::write_text(path, text))
 }
 
-fn read_matrix(rank: &Rank, path: &str) -> Result<Array> {
-    rank.on_worker_stack(|| spmd_files::read_matrix(path))
+fn read_matrix(rank: &Rank, path: &str, skip: Option<i64>, separator: Option<&str>) -> Result<Array> {
+    rank.on_worker_stack(|| spmd_files::read_matrix(path, Layout { skip, separator }))
 }
 
-fn read_numbers(rank: &Rank, path: &str) -> Result<Array> {
-    rank.on_worker_stack(|| spmd_files::read_numbers(path))
+fn read_numbers(rank: &Rank, path: &str, skip: Option<i64>, separator: Option<&str>) -> Result<Array> {
+    rank.on_worker_stack(|| spmd_files::read_numbers(path, Layout { skip, separator }))
 }
 
 fn write_matrix(rank: &Rank, path: &str, matrix: &Array) -> Fallible<()> {
@@ -61,6 +63,11 @@ fn load_block(
 
 fn save(rank: &Rank, path: &str, array: &Array) -> Fallible<()> {
     write(rank, || npy::save(path, array))
+}
+
+/// Empty unless the communicator is a Cartesian grid.
+fn grid_dims(comm: &Handle<Communicator>) -> Fallible<Vec<usize>> {
+    Ok(if comm.is_cart() { comm.cart()?.dims.clone() } else { Vec::new() })
 }
 
 /// `own` is the caller's part, and `shapes` are everyone's, with as many dimensions.

@@ -115,7 +115,11 @@ fn text_words(ResultType(ty): ResultType, text: &str) -> Result<Array> {
 }
 
 fn text_lines(ResultType(ty): ResultType, text: &str) -> Result<Array> {
-    Array::collect(ty, text.lines())
+    // `str::lines` does not end a line at a lone CR.
+    Array::collect(
+        ty,
+        text.split_terminator('\n').flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r')),
+    )
 }
 
 fn text_lower(text: &str) -> Result<Text> {
