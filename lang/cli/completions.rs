@@ -1,12 +1,11 @@
 //! `spmd completions`: prints a script that lets a shell complete spmd's commands and options.
 
-use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::{Cli, status};
+use crate::{Cli, output};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -25,11 +24,6 @@ pub fn run(Arguments { shell }: Arguments) -> ExitCode {
     // The generator panics if a write fails, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "spmd", &mut script);
-    match io::stdout().write_all(&script) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            let _ = writeln!(io::stderr(), "error[io]: cannot write the script: {error}");
-            status::FAILED.into()
-        }
-        _ => ExitCode::SUCCESS,
-    }
+    let (Ok(()) | Err(output::Closed)) = output::write(&String::from_utf8_lossy(&script));
+    ExitCode::SUCCESS
 }

@@ -1,6 +1,6 @@
 //! `spmd fmt`: rewrites source files in the one style.
 
-use std::io::{self, ErrorKind, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -9,7 +9,7 @@ use spmd_syntax::Diagnostic;
 
 use crate::arguments::{STANDARD_INPUT, files};
 use crate::report::{Reporter, harmless};
-use crate::status;
+use crate::{output, status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -63,8 +63,8 @@ fn format(path: &Path, check: bool, sources: &mut Sources) -> Result<u8, Vec<Dia
     let is_untidy = tidy != *text;
     let contents = FileText { text: tidy, has_byte_order_mark }.contents();
     let printed = match (check, is_piped) {
-        (true, _) if is_untidy => writeln!(io::stdout(), "{}", harmless(&name.to_string_lossy())),
-        (false, true) => io::stdout().write_all(contents.as_bytes()),
+        (true, _) if is_untidy => output::try_write(&(harmless(&name.to_string_lossy()) + "\n")),
+        (false, true) => output::try_write(&contents),
         (false, false) if is_untidy => {
             return replace(path, &contents)
                 .map(|()| 0)
@@ -73,7 +73,7 @@ fn format(path: &Path, check: bool, sources: &mut Sources) -> Result<u8, Vec<Dia
         _ => Ok(()),
     };
     match printed {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+        Err(error) if !output::is_closed_pipe(&error) => {
             Err(vec![Diagnostic::error("io", format!("cannot write to standard output: {error}"))])
         }
         _ => Ok(if check && is_untidy { status::FAILED } else { 0 }),

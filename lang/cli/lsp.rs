@@ -1,8 +1,12 @@
 //! `spmd lsp`: the language server.
 
+use std::io;
+use std::os::fd::AsFd;
 use std::process::ExitCode;
 
-use crate::status;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+use crate::{output, status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -20,9 +24,16 @@ pub struct Arguments {
 pub fn run(_: Arguments) -> ExitCode {
     match spmd_lsp::serve_standard_streams() {
         Ok(()) => ExitCode::SUCCESS,
+        Err(_) if editor_stopped_reading() => status::CLOSED_PIPE.into(),
         Err(error) => {
-            eprintln!("spmd lsp: {error}");
+            output::write_error(&format!("spmd lsp: {error}\n"));
             status::FAILED.into()
         }
     }
+}
+
+/// The server writes from a thread of its own, and learns only that the thread has gone.
+fn editor_stopped_reading() -> bool {
+    // With no events asked for, only an error or a hang-up is reported.
+    poll(&mut [PollFd::new(io::stdout().as_fd(), PollFlags::empty())], PollTimeout::ZERO) == Ok(1)
 }

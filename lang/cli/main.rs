@@ -59,7 +59,7 @@ fn main() -> ExitCode {
     interrupt::survive_file_size_limit();
     let parsed = arguments::parse(env::args_os().collect());
     let command = parsed.map(|cli| cli.command.unwrap_or_else(|| Command::Repl(repl::Arguments::default())));
-    run::cluster::intercept(command).unwrap_or_else(|command| carry_out(*command))
+    output::final_status(run::cluster::intercept(command).unwrap_or_else(|command| carry_out(*command)))
 }
 
 fn carry_out(command: Command) -> ExitCode {

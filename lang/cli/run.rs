@@ -166,7 +166,7 @@ impl Arguments {
         let mut compiler = Compiler::new()?;
         let code = compiler.compile(program, function, settings, |ir| {
             if self.print_ir {
-                eprintln!("{ir}");
+                crate::output::write_error(&format!("{ir}\n"));
             }
         })?;
         Ok((code, compiler))

@@ -14,9 +14,13 @@ pub const TIMED_OUT: u8 = 124;
 /// As a shell reports a process that Ctrl-C has ended.
 pub const INTERRUPTED: u8 = 130;
 
+/// As a shell reports a process that has written to a pipe without a reader.
+pub const CLOSED_PIPE: u8 = 141;
+
 pub fn of(outcome: &Outcome) -> u8 {
     match outcome {
-        Outcome::Success | Outcome::ClosedPipe => 0,
+        Outcome::Success => 0,
+        Outcome::ClosedPipe => CLOSED_PIPE,
         Outcome::Abort(status) => *status,
         Outcome::Timeout(_) => TIMED_OUT,
         Outcome::Interrupt(_) => INTERRUPTED,

@@ -158,7 +158,6 @@ impl Verifier<'_> {
         };
         let (runs, ranks) = (count(verdict.runs as usize, "run"), count(ranks, "rank"));
         let of = test.map(|test| format!(" of test {:?}", test.name)).unwrap_or_default();
-        // A reader that has gone changes nothing about the result.
         let _ = output::write(&format!("No race or failure in {runs}{of} on {ranks}. {extent}\n"));
         status
     }

@@ -12,6 +12,7 @@ mod limits;
 mod loading;
 mod lookup;
 mod optimiser;
+mod pipes;
 mod programs;
 mod prompt;
 mod reports;

@@ -143,7 +143,7 @@ impl Repl {
     fn conclude(&self, reply: Result<String, Failure>) -> Result<(), Closed> {
         match reply {
             Ok(text) => output::write(&text),
-            Err(Failure::ClosedPipe) => Err(Closed),
+            Err(Failure::ClosedPipe) => Err(output::cut_short()),
             Err(Failure::Reports(reports)) => {
                 Reporter::default().report(self.prompt.borrow().sources(), &reports);
                 Ok(())

@@ -4,7 +4,7 @@ mod excerpt;
 mod human;
 mod json;
 
-use std::io::{self, Write};
+use std::io;
 
 use spmd_driver::Sources;
 use spmd_syntax::Diagnostic;
@@ -30,8 +30,7 @@ enum Format {
 
 impl Reporter {
     pub fn report(self, sources: &Sources, diagnostics: &[Diagnostic]) {
-        // If standard error cannot be written to, there is nowhere to say so.
-        let _ = io::stderr().write_all(self.render(sources, diagnostics).as_bytes());
+        crate::output::write_error(&self.render(sources, diagnostics));
     }
 
     pub fn render(self, sources: &Sources, diagnostics: &[Diagnostic]) -> String {

@@ -13,7 +13,7 @@ use spmd_syntax::Diagnostic;
 
 use super::Arguments;
 use crate::report::Reporter;
-use crate::{Command, interrupt, status};
+use crate::{Command, interrupt, output, status};
 
 /// How long the other ranks outlast rank 0's refusal. A launcher kills the job at the first exit that fails.
 const DEFERENCE: Duration = Duration::from_secs(2);
@@ -22,16 +22,19 @@ const DEFERENCE: Duration = Duration::from_secs(2);
 pub fn intercept(parsed: Result<Command, clap::Error>) -> Result<ExitCode, Box<Command>> {
     let launcher = match Launcher::detect() {
         Ok(Some(launcher)) => launcher,
-        Ok(None) => return Err(Box::new(parsed.unwrap_or_else(|error| error.exit()))),
+        Ok(None) => {
+            return parsed
+                .map_or_else(|usage| Ok(output::write_usage(&usage)), |command| Err(Box::new(command)));
+        }
         Err(refusal) => return Ok(refuse(Reporter::default(), cluster::explain(refusal))),
     };
     match parsed {
         Ok(Command::Run(arguments)) => Ok(run(&arguments, &launcher)),
         Ok(command) if launcher.is_alone() || launcher.rank.is_none() => Err(Box::new(command)),
         Err(help) if !help.use_stderr() && !is_first(&launcher) => Ok(ExitCode::SUCCESS),
-        Err(help) if !help.use_stderr() => help.exit(),
+        Err(help) if !help.use_stderr() => Ok(output::write_usage(&help)),
         _ if !await_turn_to_refuse(&launcher) => Ok(status::REFUSED.into()),
-        Err(error) => error.exit(),
+        Err(error) => Ok(output::write_usage(&error)),
         Ok(_) => {
             let message =
                 format!("{} started this command, but only `spmd run` works on a cluster", launcher.name);

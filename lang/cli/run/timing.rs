@@ -1,6 +1,5 @@
 //! `--stats` and `--trace`: the options of `run` that record where the time goes.
 
-use std::io::{self, Write};
 use std::path::Path;
 
 use clap::ValueHint;
@@ -52,9 +51,7 @@ impl Timing {
     ) -> Option<Diagnostic> {
         let recording = recorder.finish();
         if self.stats {
-            // If standard error cannot be written to, there is nowhere to say so.
-            let _ =
-                io::stderr().write_all(harmless(&report::stats(&recording, compiler, sources)).as_bytes());
+            crate::output::write_error(&harmless(&report::stats(&recording, compiler, sources)));
         }
         let TraceFile { path, is_page } = self.trace.as_ref()?;
         report::trace(&recording, title, ending, (compiler, sources), |trace| match spmd_files::replace_file(
