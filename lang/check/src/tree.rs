@@ -220,6 +220,8 @@ pub struct Closure {
     /// The outer locals that the body, or a closure inside it, reads.
     pub captures: Vec<LocalId>,
     pub body: Expr,
+    /// Equal for closures that are written alike, wherever they stand.
+    pub fingerprint: u64,
 }
 
 /// With one generator, over anything that `for` takes, it gives a 1-D array. With more, each is over a

@@ -403,6 +403,8 @@ pub struct Closure {
     pub parameters: Vec<Parameter>,
     pub result: Option<Type>,
     pub body: Block,
+    /// Equal for closures that are written alike, wherever they stand.
+    pub fingerprint: u64,
 }
 
 /// `if a { … } else if b { … } else { … }`.

@@ -174,8 +174,15 @@ impl Type {
         Self::record(name, fingerprint, 0, fields, Kind::Map)
     }
 
-    pub fn captures(captured: &[&'static Type]) -> &'static Type {
-        Self::record("closure".into(), 0, size_of::<ClosureHeader>(), unnamed(captured), Kind::Captures)
+    /// `code` tells the function from others, and is the same in every process of one program.
+    pub fn captures(code: impl Hash, captured: &[&'static Type]) -> &'static Type {
+        Self::record(
+            "closure".into(),
+            fingerprint(("closure", code)),
+            size_of::<ClosureHeader>(),
+            unnamed(captured),
+            Kind::Captures,
+        )
     }
 
     /// The fingerprint of the type that has this name and no parts.

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::report::{Call, Gathering, Membership, Sent, Unfinished, Wait};
+use crate::report::{Call, Gathering, HeldLock, Holder, Membership, Sent, Unfinished, Wait};
 use crate::{Context, Endpoint, WorldRank};
 
 /// Everything in flight, in the order of the ranks.
@@ -19,6 +19,7 @@ pub struct Census {
     pub collectives: Vec<Gathering>,
     /// The sub-communicators that could have carried these.
     pub memberships: Vec<Membership>,
+    pub locks: Vec<HeldLock>,
 }
 
 impl Census {
@@ -33,6 +34,7 @@ impl Census {
             census.messages.extend(endpoint.unreceived());
             census.requests.extend(endpoint.unfinished());
             census.memberships.extend(endpoint.memberships());
+            census.locks.extend(endpoint.held_locks());
         }
         census.gather_collectives(blocked);
         census
@@ -49,6 +51,28 @@ impl Census {
             by_communicator.entry(call.comm.context).or_default().push((rank, call));
         }
         self.collectives = by_communicator.into_values().map(earliest).collect();
+    }
+
+    /// Tells each wait for a lock who is in its way.
+    pub fn name_holders<'a>(&self, waits: impl Iterator<Item = &'a mut Wait>) {
+        // Listing all of many readers for each of many writers would take quadratic time and memory.
+        const MOST: usize = 64;
+        let (mut by_target, mut writers) =
+            (FxHashMap::<_, Vec<_>>::default(), FxHashMap::<_, Vec<_>>::default());
+        for &HeldLock { window, target, holder } in &self.locks {
+            by_target.entry((window, target)).or_default().push(holder);
+            writers.entry(window).or_default().extend(holder.exclusive.then_some(holder));
+        }
+        for wait in waits {
+            let Wait::Lock { window, target, exclusive, holders } = wait else { continue };
+            let on = |target| by_target.get(&(window.context, target)).into_iter().flatten().take(MOST);
+            let is_in_the_way = |holder: &&Holder| *exclusive || holder.exclusive;
+            *holders = match target {
+                Some(peer) => on(Some(peer.rank)).chain(on(None)).filter(is_in_the_way).copied().collect(),
+                None => writers.get(&window.context).into_iter().flatten().take(MOST).copied().collect(),
+            };
+            holders.sort_by_key(|holder| holder.rank);
+        }
     }
 
     /// A collective whose members disagree, which is then the cause of whatever else is stuck.

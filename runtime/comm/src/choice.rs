@@ -6,5 +6,3 @@ use spmd_sched::Choice;
 pub const SENDER: Choice = Choice(0);
 /// Which finished request, by its index, `wait_any` or `test_any` gives.
 pub const REQUEST: Choice = Choice(1);
-/// Which waiting rank gets a lock.
-pub const LOCK: Choice = Choice(2);

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use spmd_abi::{ErrorCode, Site, Type};
-use spmd_sched::{Fiber, Stopped};
-use spmd_value::{Value, data_size};
+use spmd_sched::{Fiber, Stall, Stopped};
+use spmd_value::{Handle, Value, data_size};
 
 use crate::collective::History;
 use crate::communicator::Joined;
@@ -18,7 +18,7 @@ use crate::report::{Label, Peer, Sent, Wait, WrongType};
 use crate::request::{RequestId, Requests};
 use crate::transport::{Transport, Waiter};
 use crate::window::Windows;
-use crate::{Communicator, Context, Envelope, Error, Group, Lane, Message, Result, WorldRank};
+use crate::{Announcement, Communicator, Context, Envelope, Error, Group, Lane, Message, Result, WorldRank};
 
 /// All that one rank knows of communication. It outlasts a program, so that the next can go on with it.
 pub struct Endpoint {
@@ -50,11 +50,17 @@ pub(crate) struct State {
     /// Only where members run ahead of each other.
     pub history: Option<Box<History>>,
     pub observers: Vec<Box<dyn Observer>>,
-    /// Synchronous messages that have been matched, and whose senders have yet to be told.
-    owed: Vec<Envelope>,
+    /// What has yet to be done for messages that have been matched.
+    owed: Vec<Debt>,
     /// How many user-defined ops are being applied.
     ops: usize,
     last_serial: u32,
+}
+
+enum Debt {
+    /// A receipt or a credit, and whom it goes to.
+    Reply(WorldRank, Envelope),
+    Pull(Handle<Announcement>),
 }
 
 impl Endpoint {
@@ -113,7 +119,7 @@ impl Endpoint {
         state.windows.close_epochs();
         state.recoveries += 1;
         state.ops = 0;
-        self.transport.set_held(state.mailbox.weight());
+        state.pace = Pace::new(state.size);
     }
 
     /// Lets go of the windows to which this rank has no handle or segment. A window's memory goes with the last
@@ -132,11 +138,11 @@ impl Endpoint {
         let mut all: Vec<Sent> = Vec::new();
         for message in self.state.mailbox.messages().filter(|message| message.envelope.lane != Lane::Receipt)
         {
-            let position =
-                *positions.entry((message.envelope, message.value.ty().fingerprint)).or_insert(all.len());
+            let likeness = (Envelope { charge: 0, ..message.envelope }, message.ty().fingerprint);
+            let position = *positions.entry(likeness).or_insert(all.len());
             match all.get_mut(position) {
                 Some(alike) => alike.count += 1,
-                None => all.push(self.state.describe(&message.envelope, message.value.ty())),
+                None => all.push(self.state.describe(&message.envelope, message.ty())),
             }
         }
         all
@@ -150,9 +156,21 @@ impl<'a> Caller<'a> {
         self.state.progress(self.transport, self.fiber, false);
     }
 
+    /// Comes at the end of a time slice in which the rank has computed.
+    pub fn end_slice(&mut self) {
+        self.note_direct_access();
+        self.progress();
+    }
+
     pub fn sleep(&mut self, time: Duration) -> Result<()> {
         self.note(|| Event::Began("sleep"));
-        self.pause(time).map_err(|Stopped| stopped(Wait::Sleep))
+        self.note_direct_access();
+        let fiber = self.fiber;
+        let never = || {
+            self.progress();
+            None::<()>
+        };
+        fiber.wait_for(time, never).map(drop).map_err(|Stopped| stopped(Wait::Sleep))
     }
 
     /// Brackets the application of a user-defined op, inside which nothing may communicate.
@@ -200,9 +218,17 @@ impl<'a> Caller<'a> {
         synchronous: bool,
         value: Value,
     ) {
+        self.transmit(comm.peers().member(dest), self.envelope(comm, lane, tag, synchronous), value);
+    }
+
+    #[inline(always)]
+    pub(crate) fn envelope(&self, comm: &Communicator, lane: Lane, tag: u16, synchronous: bool) -> Envelope {
         let (context, sender, source) = (comm.context, self.state.rank, comm.rank as u32);
-        let envelope = Envelope { context, sender, source, site: self.site, tag, lane, synchronous };
-        let dest = comm.peers().member(dest);
+        Envelope { context, sender, source, site: self.site, tag, lane, synchronous, charge: 0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn transmit(&mut self, dest: WorldRank, envelope: Envelope, value: Value) {
         if self.state.is_observed() {
             // Lending a copy keeps the envelope itself in registers.
             self.tell(&Event::Sending { envelope: &{ envelope }, dest, bytes: data_size(value.as_ref()) });
@@ -231,10 +257,21 @@ impl<'a> Caller<'a> {
     fn take_message(&mut self, pattern: &Pattern) -> std::result::Result<Message, Stopped> {
         let fiber = self.fiber;
         let ticket = self.wait(|state| state.find(pattern, fiber))?;
-        let envelope = self.state.mailbox.get(ticket).envelope;
-        self.state.accept(&envelope);
-        let message = self.state.mailbox.take(ticket);
-        self.state.settle_up(self.transport, fiber);
+        accept(self.state.mailbox.get(ticket), self.state.rank, &mut self.state.owed);
+        if !self.state.owed.is_empty() {
+            return self.take_with_debts(ticket);
+        }
+        Ok(self.state.mailbox.take(ticket))
+    }
+
+    #[cold]
+    fn take_with_debts(&mut self, ticket: usize) -> std::result::Result<Message, Stopped> {
+        let mut message = self.state.mailbox.take(ticket);
+        self.state.settle_up(self.transport, self.fiber);
+        if !message.is_complete() {
+            self.wait(|_| message.is_complete().then_some(()))?;
+        }
+        message.complete();
         Ok(message)
     }
 
@@ -281,11 +318,24 @@ impl<'a> Caller<'a> {
         result.ok_or(Stopped)
     }
 
+    /// Waits, matching messages meanwhile, until `ready` is true. It is told of stalls, as in [`Fiber::wait_by_choice`].
+    pub(crate) fn wait_by_choice(
+        &mut self,
+        mut ready: impl FnMut(&mut State, Option<Stall>) -> bool,
+    ) -> std::result::Result<(), Stopped> {
+        let Caller { fiber, transport, ref mut state, .. } = *self;
+        transport.wait_by_choice(fiber, &mut |stall| {
+            state.progress(transport, fiber, false);
+            ready(state, stall)
+        })
+    }
+
     /// Tests without waiting. A failed test gives others a turn, so that a loop of tests makes progress.
     pub(crate) fn poll<T>(&mut self, ready: impl FnOnce(&mut State) -> Option<T>) -> Result<Option<T>> {
         self.state.progress(self.transport, self.fiber, true);
         let result = ready(self.state);
         if result.is_none() {
+            self.note_poll();
             self.give_turn()?;
         }
         Ok(result)
@@ -296,13 +346,17 @@ impl<'a> Caller<'a> {
         self.fiber.yield_now().map_err(|Stopped| stopped(Wait::Turn))
     }
 
-    pub(crate) fn pause(&mut self, time: Duration) -> std::result::Result<(), Stopped> {
-        let fiber = self.fiber;
-        let never = || {
-            self.progress();
-            None::<()>
-        };
-        fiber.wait_for(time, never).map(drop)
+    /// The program has looked for something that another rank may have yet to do.
+    #[inline]
+    pub(crate) fn note_poll(&self) {
+        self.transport.note_poll(self.fiber, Stall::Likely);
+    }
+
+    /// Compiled code loads from a window unseen, so any rank that has one may be polling it.
+    fn note_direct_access(&self) {
+        if !self.state.windows.is_empty() {
+            self.transport.note_poll(self.fiber, Stall::Possible);
+        }
     }
 
     /// Lets the transport wait.
@@ -321,25 +375,27 @@ impl<'a> Caller<'a> {
 impl State {
     #[inline]
     pub fn progress(&mut self, transport: &dyn Transport, fiber: &Fiber, thorough: bool) {
-        if self.take_in(transport, thorough) || !self.owed.is_empty() {
-            self.settle_up(transport, fiber);
-        }
+        self.take_in(transport, thorough);
+        self.settle_up(transport, fiber);
     }
 
-    /// Sends the receipts that are owed, and says how full the mailbox is.
+    /// Does what is owed for the messages that have been matched.
     #[inline]
     pub fn settle_up(&mut self, transport: &dyn Transport, fiber: &Fiber) {
         if !self.owed.is_empty() {
-            self.send_receipts(transport, fiber);
+            self.pay_debts(transport, fiber);
         }
-        transport.set_held(self.mailbox.weight());
     }
 
     #[cold]
-    fn send_receipts(&mut self, transport: &dyn Transport, fiber: &Fiber) {
-        for matched in self.owed.drain(..) {
-            let envelope = Envelope { sender: self.rank, lane: Lane::Receipt, synchronous: false, ..matched };
-            transport.send(fiber, matched.sender, Message { envelope, value: Value::unit() });
+    fn pay_debts(&mut self, transport: &dyn Transport, fiber: &Fiber) {
+        for debt in self.owed.drain(..) {
+            match debt {
+                Debt::Reply(dest, envelope) => {
+                    transport.send(fiber, dest, Message { envelope, value: Value::unit() })
+                }
+                Debt::Pull(announcement) => transport.pull(announcement),
+            }
         }
     }
 
@@ -361,7 +417,7 @@ impl State {
     pub fn take(&mut self, pattern: &Pattern, fiber: &Fiber) -> Option<Message> {
         let ticket = self.find(pattern, fiber)?;
         let message = self.mailbox.take(ticket);
-        self.accept(&message.envelope);
+        accept(&message, self.rank, &mut self.owed);
         Some(message)
     }
 
@@ -387,18 +443,16 @@ impl State {
         Label { context, name: self.names.get(&context).map(String::as_str).or(built_in).map(str::to_owned) }
     }
 
-    /// Whether anything arrived.
     #[inline]
-    fn take_in(&mut self, transport: &dyn Transport, thorough: bool) -> bool {
-        let mut arrived = false;
+    fn take_in(&mut self, transport: &dyn Transport, thorough: bool) {
         transport.receive(thorough, &mut |message| {
-            arrived = true;
-            if let Some((request, message)) = self.mailbox.deliver(message) {
-                self.accept(&message.envelope);
+            if message.envelope.lane == Lane::Credit {
+                self.pace.credit(message.envelope.sender, message.envelope.charge);
+            } else if let Some((request, message)) = self.mailbox.deliver(message) {
+                accept(&message, self.rank, &mut self.owed);
                 self.fulfil(request, message);
             }
         });
-        arrived
     }
 
     /// Hands a posted receive its message.
@@ -408,14 +462,6 @@ impl State {
             self.observers.iter_mut().for_each(|observer| observer.matched(&message.envelope, request));
         }
         self.requests.fulfil(request, message);
-    }
-
-    /// Every message passes here at the moment when it is matched.
-    #[inline]
-    fn accept(&mut self, envelope: &Envelope) {
-        if envelope.synchronous {
-            self.owed.push(*envelope);
-        }
     }
 
     #[cold]
@@ -432,5 +478,25 @@ impl State {
             count: 1,
             operation: lane.operation(),
         }
+    }
+}
+
+/// Every message passes here at the moment when `receiver` matches it.
+#[inline(always)]
+fn accept(message: &Message, receiver: WorldRank, owed: &mut Vec<Debt>) {
+    let matched = &message.envelope;
+    let reply = |lane, charge| {
+        Debt::Reply(
+            matched.sender,
+            Envelope { sender: receiver, lane, synchronous: false, charge, ..*matched },
+        )
+    };
+    if let Some(announcement) = message.announcement() {
+        owed.push(Debt::Pull(announcement.clone()));
+    }
+    if matched.synchronous {
+        owed.push(reply(Lane::Receipt, 0));
+    } else if matched.charge > 0 {
+        owed.push(reply(Lane::Credit, matched.charge));
     }
 }

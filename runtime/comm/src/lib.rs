@@ -18,6 +18,7 @@ mod pacing;
 mod point_to_point;
 pub mod report;
 mod request;
+mod suspicion;
 #[cfg(test)]
 mod tests;
 mod topology;
@@ -30,7 +31,7 @@ pub use communicator::Communicator;
 pub use endpoint::{Caller, Endpoint};
 pub use error::{Error, Result};
 pub use group::{Group, Likeness, WorldRank};
-pub use message::{Context, Envelope, Lane, Message};
+pub use message::{Announcement, Context, Envelope, Lane, Message};
 pub use point_to_point::{ANY, Mode, Status};
 pub use request::Request;
 pub use topology::{Cart, Edges, Graph, Neighborhood, dims_create};

@@ -1,8 +1,10 @@
 //! Messages, and the patterns that receives match them with.
 
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+
 use serde::{Deserialize, Serialize};
-use spmd_abi::Site;
-use spmd_value::{Value, ValueRef};
+use spmd_abi::{Kind, Site, Type};
+use spmd_value::{Array, Handle, Value, ValueRef};
 
 use crate::WorldRank;
 
@@ -24,6 +26,8 @@ pub enum Lane {
     /// Says that a synchronous message was matched. It needs no more identity than that message's context and
     /// tag, since messages that agree in those are matched in order.
     Receipt,
+    /// Gives a [charge](Envelope::charge) back. It is never matched.
+    Credit,
     Reduction,
     CreateGroup,
     Bridge,
@@ -46,12 +50,24 @@ pub struct Envelope {
     pub lane: Lane,
     /// Whether the sender wants a receipt.
     pub synchronous: bool,
+    /// The KiB that the sender wants to be credited with when the message is matched. Most messages have none.
+    pub charge: u32,
 }
 
 /// Seven words, so that it shares one cache line with the word that announces it.
 pub struct Message {
     pub envelope: Envelope,
+    /// No program sends a handle, so one here is of an [`Announcement`].
     pub value: Value,
+}
+
+/// Stands in for a large value that stays with its sender until the message is matched.
+pub struct Announcement {
+    ty: &'static Type,
+    count: usize,
+    /// What the transport knows it by.
+    pub id: u64,
+    value: Mutex<Option<Value>>,
 }
 
 /// What a receive accepts. `None` stands for any.
@@ -87,7 +103,7 @@ impl Lane {
     /// The operation that uses it, as a program writes it.
     pub fn operation(self) -> Option<&'static str> {
         Some(match self {
-            Lane::Program | Lane::Receipt => return None,
+            Lane::Program | Lane::Receipt | Lane::Credit => return None,
             Lane::Reduction => "reduce",
             Lane::CreateGroup => "create_group",
             Lane::Bridge => "intercomm_create",
@@ -101,15 +117,59 @@ impl Lane {
 }
 
 impl Message {
-    /// Roughly the bytes that it keeps alive while it waits.
+    /// Of the value, whether it is here or only announced.
+    pub(crate) fn ty(&self) -> &'static Type {
+        self.announcement().map_or(self.value.ty(), |announcement| announcement.ty)
+    }
+
+    /// An array's elements, else 1.
     #[inline]
-    pub fn weight(&self) -> usize {
-        Message::weight_of(&self.value)
+    pub fn count(&self) -> usize {
+        let announced = || self.announcement().map(|announcement| announcement.count);
+        self.value.as_array().map(Array::count).or_else(announced).unwrap_or(1)
     }
 
     #[inline]
+    pub(crate) fn announcement(&self) -> Option<&Handle<Announcement>> {
+        if matches!(self.value.ty().kind, Kind::Handle) { self.value.get() } else { None }
+    }
+
+    #[inline]
+    pub(crate) fn is_complete(&self) -> bool {
+        self.announcement().is_none_or(|announcement| announcement.value().is_some())
+    }
+
+    /// Puts an announced value that has arrived in its announcement's place.
+    #[inline]
+    pub(crate) fn complete(&mut self) {
+        if let Some(value) = self.announcement().and_then(|announcement| announcement.value().take()) {
+            self.value = value;
+        }
+    }
+
+    /// Roughly the bytes that a message of this value keeps alive while it waits.
+    #[inline]
     pub(crate) fn weight_of(value: &Value) -> usize {
-        64 + if value.ty().counted.is_empty() { 0 } else { weight_behind(value.as_ref()) }
+        const LEVELS: usize = 4;
+        let behind = if value.ty().counted.is_empty() { 0 } else { weight_behind(value.as_ref(), LEVELS) };
+        behind.saturating_add(64 + value.ty().size)
+    }
+}
+
+impl Announcement {
+    /// What a message holds in place of a value of type `ty` with this [count](Message::count).
+    pub fn stand_in(ty: &'static Type, count: usize, id: u64) -> spmd_value::Result<Value> {
+        static HANDLE: LazyLock<&Type> = LazyLock::new(|| Type::handle("announcement".into()));
+        Value::new(&HANDLE, Handle::new(Announcement { ty, count, id, value: Mutex::new(None) }))
+    }
+
+    /// The value has arrived.
+    pub fn fulfil(&self, value: Value) {
+        *self.value() = Some(value);
+    }
+
+    fn value(&self) -> MutexGuard<'_, Option<Value>> {
+        self.value.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -132,13 +192,28 @@ impl Pattern {
     }
 }
 
-/// Counts the arrays and strings that a value holds directly, and judges ragged arrays by their first item.
-fn weight_behind(value: ValueRef<'_>) -> usize {
-    let own = |value: ValueRef<'_>| match value.as_array() {
-        Some(array) => array.byte_length(),
-        None => value.get::<&str>().map_or(0, str::len),
-    };
-    let items =
-        value.as_array().filter(|array| !array.is_empty()).map_or(0, |all| all.count() * own(all.get(0)));
-    own(value) + items + (0..value.ty().fields().len()).map(|field| own(value.field(field))).sum::<usize>()
+/// Counts the arrays and strings in a value, through so many `levels` of arrays. A send takes constant time, so a ragged
+/// array is judged by its first, middle and last items.
+fn weight_behind(value: ValueRef<'_>, levels: usize) -> usize {
+    if value.ty().counted.is_empty() {
+        return 0;
+    }
+    match (&value.ty().kind, value.as_array()) {
+        (_, Some(array)) if array.is_empty() || array.element().counted.is_empty() || levels == 0 => {
+            array.byte_length()
+        }
+        (_, Some(array)) => {
+            let count = array.count();
+            let samples = &[0, count - 1, count / 2][..count.min(3)];
+            let weights = samples.iter().map(|&position| weight_behind(array.get(position), levels - 1));
+            let mean = weights.fold(0, usize::saturating_add) / samples.len();
+            mean.saturating_mul(count).saturating_add(array.byte_length())
+        }
+        (Kind::Str, _) => value.get::<&str>().map_or(0, str::len),
+        (Kind::Optional(_), _) => value.payload().map_or(0, |payload| weight_behind(payload, levels)),
+        _ => {
+            let fields = 0..value.ty().fields().len();
+            fields.map(|field| weight_behind(value.field(field), levels)).fold(0, usize::saturating_add)
+        }
+    }
 }

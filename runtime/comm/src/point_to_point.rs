@@ -2,7 +2,7 @@
 
 use spmd_abi::{ErrorCode, Type};
 use spmd_sched::Stopped;
-use spmd_value::{Array, Value};
+use spmd_value::Value;
 
 use crate::endpoint::State;
 use crate::error::{fail, stopped};
@@ -157,11 +157,10 @@ impl Caller<'_> {
         let Some(dest) = dest else { return Ok(None) };
         let peer = comm.peer(comm.check_peer(dest, "destination")?);
         let unbuffered = mode == Mode::Standard && self.state.unbuffered;
-        let (weight, wants_receipt) = (Message::weight_of(&value), mode == Mode::Synchronous || unbuffered);
-        self.post(comm, peer.rank, Lane::Program, tag, wants_receipt, value);
-        if !wants_receipt {
-            return self.keep_pace(peer.world, weight).map(|()| None);
+        if mode != Mode::Synchronous && !unbuffered {
+            return self.post_paced(comm, peer.rank, Lane::Program, tag, value).map(|()| None);
         }
+        self.post(comm, peer.rank, Lane::Program, tag, true, value);
         Ok(Some(Expectation {
             unbuffered,
             ..Expectation::exactly(comm, Lane::Receipt, peer.rank, tag, None)
@@ -176,12 +175,8 @@ impl Caller<'_> {
 
 impl Status {
     #[inline]
-    pub(crate) fn of(Message { envelope, value }: &Message) -> Status {
-        Status {
-            source: envelope.source as usize,
-            tag: envelope.tag,
-            count: value.as_array().map_or(1, Array::count),
-        }
+    pub(crate) fn of(message: &Message) -> Status {
+        Status { source: message.envelope.source as usize, tag: message.envelope.tag, count: message.count() }
     }
 }
 

@@ -56,6 +56,7 @@ pub enum Wait {
         window: Label,
         target: Option<Peer>,
         exclusive: bool,
+        /// Some of those in the way. Empty until [`Census::name_holders`](crate::Census::name_holders).
         holders: Vec<Holder>,
     },
     /// Any one of these requests.
@@ -72,6 +73,14 @@ pub struct Holder {
     pub rank: WorldRank,
     pub site: Site,
     pub exclusive: bool,
+}
+
+/// No target stands for `lock_all`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HeldLock {
+    pub window: Context,
+    pub target: Option<usize>,
+    pub holder: Holder,
 }
 
 /// A request that has not been waited for.
@@ -122,6 +131,8 @@ pub struct Signature {
     /// The function's name, or `a closure`.
     #[serde(deserialize_with = "optional_word")]
     pub op: Option<Word>,
+    /// Tells the program's own ops apart, and is 0 for any other.
+    pub op_fingerprint: u64,
     pub axis: Option<usize>,
     pub join_axis: Option<usize>,
     /// What any other arguments that have to be equal are called, and a hash of them.

@@ -354,7 +354,7 @@ impl Requests {
 
     fn is_ready(&self, id: RequestId) -> bool {
         match self.operations.get(&id) {
-            Some(Operation::Receive(receive)) => receive.message.is_some(),
+            Some(Operation::Receive(receive)) => receive.message.as_ref().is_some_and(Message::is_complete),
             Some(Operation::Collective { flight, .. }) => flight.is_done(),
             Some(Operation::Neighbors { slots, .. }) => slots.iter().flatten().all(|&id| self.is_ready(id)),
             None => true,
@@ -365,7 +365,8 @@ impl Requests {
 impl Receive {
     /// It has its message.
     fn open(self, state: &State) -> Result<Value> {
-        let (Some(message), Some(ty)) = (self.message, self.expected.ty) else { return withdrawn() };
+        let (Some(mut message), Some(ty)) = (self.message, self.expected.ty) else { return withdrawn() };
+        message.complete();
         state.open(message, ty, self.site)
     }
 }
@@ -387,7 +388,7 @@ impl State {
         };
         let message = match &operations[&id] {
             Operation::Receive(Receive { message: Some(message), .. }) => {
-                Some(self.describe(&message.envelope, message.value.ty()))
+                Some(self.describe(&message.envelope, message.ty()))
             }
             _ => None,
         };

@@ -1,23 +1,25 @@
 //! Shares the link between the rank and the thread that keeps time for it, and holds the one way to wait.
 
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use spmd_comm::WorldRank;
-use spmd_sched::{Fiber, Stopped};
+use spmd_sched::{BETWEEN_REMINDERS, BETWEEN_SUSPICIONS, Fiber, Stall, Stopped};
 
 use crate::collective::Flights;
 use crate::library::Mpi;
-use crate::link::{Link, Neighbors, Verdict};
+use crate::link::{Activity, Link, Neighbors, Verdict};
 
 /// The turns of a wait, some tens of microseconds in all, before it starts to offer the core to others.
 const SPINS: usize = 512;
 /// Where ranks outnumber cores: how long nothing happens before a wait naps, and for how long at least and most.
 const DROWSY: Duration = Duration::from_millis(1);
 const NAPS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(2));
-/// How long a rank waits with nothing happening before it helps to look for a deadlock.
-const SUSPICIOUS: Duration = Duration::from_millis(200);
+/// How long a rank waits with nothing happening before it helps to look for a stall.
+const SUSPICIOUS: Duration = Duration::from_millis(10);
 /// How long the timekeeper stays after a frame, since the next often follows, and how long in all.
 const LINGER: Duration = Duration::from_micros(150);
 const STINT: Duration = Duration::from_millis(3);
@@ -31,6 +33,8 @@ pub struct Hub {
     /// Whether this rank has to take turns on its cores with others of the node.
     is_crowded: bool,
     link: Mutex<Link>,
+    /// The number of the surest stall that the rank's polls are evidence of since it last joined a wave for them, or 0.
+    polls: AtomicU8,
 }
 
 /// What ends a wait whose condition does not come true.
@@ -38,6 +42,8 @@ pub struct Hub {
 pub enum Patience<'a> {
     /// The end of the run, or a deadlock.
     Blocked(&'a Fiber<'a>),
+    /// The same, but it hears of a stall first.
+    ByChoice(&'a Fiber<'a>),
     /// Only a deadlock, which is how a rank learns that another has been stopped and will not come.
     Committed,
     /// Nothing: the other side answers whatever its program is doing.
@@ -59,6 +65,7 @@ impl Hub {
             flights: Flights::default(),
             is_crowded: spmd_os::cores::is_oversubscribed(&affinities),
             link: Mutex::new(Link::new(mpi, &sharers)),
+            polls: AtomicU8::new(0),
         }
     }
 
@@ -74,6 +81,34 @@ impl Hub {
             Ok(())
         } else {
             self.wait_long(patience, ready)
+        }
+    }
+
+    /// As [`Fiber::wait_by_choice`], among all the ranks of the job.
+    pub fn wait_by_choice(
+        &self,
+        fiber: &Fiber,
+        ready: &mut dyn FnMut(Option<Stall>) -> bool,
+    ) -> Result<(), Stopped> {
+        self.link().waves.stall = None;
+        let mut reminded = Instant::now();
+        self.wait(Patience::ByChoice(fiber), &mut || {
+            let reminder = (reminded.elapsed() >= BETWEEN_REMINDERS).then_some(Stall::Conceivable);
+            let stall = self.link().waves.stall.take().or(reminder);
+            if stall.is_some() {
+                reminded = Instant::now();
+            }
+            ready(stall)
+        })?;
+        self.link().note_event();
+        Ok(())
+    }
+
+    /// The timekeeper passes it on, so that a poll costs no more than this.
+    #[inline]
+    pub fn note_poll(&self, evidence: Stall) {
+        if self.polls.load(Relaxed) < evidence as u8 {
+            self.polls.store(evidence as u8, Relaxed);
         }
     }
 
@@ -105,6 +140,7 @@ impl Hub {
         let mut leaves = began;
         loop {
             let Ok(mut link) = self.link.try_lock() else { return false };
+            self.report_polls(&mut link);
             let (misses, arrivals) = (std::mem::take(&mut link.misses), link.arrivals);
             // The rank keeps up by itself. One that computes looks only once in each time slice.
             if misses > 2 {
@@ -122,6 +158,15 @@ impl Hub {
         }
     }
 
+    fn report_polls(&self, link: &mut Link) {
+        if let Some(evidence) = Stall::from_code(self.polls.load(Relaxed))
+            && link.waves.has_rested(BETWEEN_SUSPICIONS)
+            && link.join_wave(Activity::Polling(evidence))
+        {
+            self.polls.store(0, Relaxed);
+        }
+    }
+
     fn wait_long(&self, patience: Patience, ready: &mut dyn FnMut() -> bool) -> Result<(), Stopped> {
         let (mut before, mut arrivals) = (None, 0);
         let (mut idle_since, mut quiet_since) = (Instant::now(), Instant::now());
@@ -135,19 +180,22 @@ impl Hub {
             if std::mem::replace(&mut arrivals, link.arrivals) != arrivals || !is_idle {
                 quiet_since = now;
             }
-            match patience {
-                Patience::Blocked(_) | Patience::Committed if link.waves.verdict != Verdict::Busy => {
-                    return Err(Stopped);
+            let activity = match patience {
+                Patience::Certain => None,
+                Patience::Ended => {
+                    (is_idle && link.waves.verdict != Verdict::Over).then_some(Activity::Ended)
                 }
-                Patience::Blocked(_) | Patience::Committed if now - idle_since > SUSPICIOUS => {
-                    link.join_wave(true)
-                }
-                Patience::Ended if is_idle && link.waves.verdict != Verdict::Over => link.join_wave(false),
-                _ => {}
+                _ if link.waves.verdict != Verdict::Busy => return Err(Stopped),
+                _ if now - idle_since <= SUSPICIOUS => None,
+                Patience::ByChoice(_) => Some(Activity::WaitingByChoice),
+                Patience::Blocked(_) | Patience::Committed => Some(Activity::Waiting),
+            };
+            if let Some(activity) = activity {
+                link.join_wave(activity);
             }
             let may_nap = self.is_crowded && !link.is_moving() && now - quiet_since > DROWSY;
             drop(link);
-            if let Patience::Blocked(fiber) = patience {
+            if let Patience::Blocked(fiber) | Patience::ByChoice(fiber) = patience {
                 fiber.yield_now()?;
             }
             if may_nap {

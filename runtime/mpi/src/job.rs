@@ -131,6 +131,7 @@ impl Job {
         // After this, every rank is past its last conference, whose parcels must not be claimed from under it.
         self.confer(&(), drop);
         self.hub.link().claim_all();
+        self.hub.link().announced.discard_unmatched();
         self.hub.until(|link| (!link.is_moving()).then_some(()));
         self.hub.link().close();
     }

@@ -1,36 +1,32 @@
 //! The rank's side of the seam.
 
-use std::cell::Cell;
 use std::sync::Arc;
 
 use spmd_comm::transport::{Layout, Memory, Team, Transport, Waiter};
-use spmd_comm::{Context, Group, Lane, Message, Result, WorldRank};
-use spmd_sched::{Fiber, Stopped};
-use spmd_value::Array;
+use spmd_comm::{Announcement, Context, Group, Lane, Message, Result, WorldRank};
+use spmd_sched::{Fiber, Stall, Stopped};
+use spmd_value::{Array, Handle};
 
 use crate::collective::Member;
 use crate::hub::{Hub, Patience};
-use crate::link::LIGHT;
 use crate::window;
 
 pub struct Port {
     hub: Arc<Hub>,
-    /// What the link takes the mailbox to weigh.
-    held: Cell<usize>,
 }
 
 impl Port {
     pub fn new(hub: Arc<Hub>) -> Port {
-        Port { hub, held: Cell::new(0) }
+        Port { hub }
     }
 }
 
 impl Transport for Port {
     fn send(&self, _: &Fiber, dest: WorldRank, message: Message) {
         let mut link = self.hub.link();
-        // A receipt may be sent from within a collective, when its receiver has gone on into a blocking call of the
+        // A receipt or a credit may be sent from within a collective, when its receiver has gone on into a blocking call of the
         // library's and takes nothing. There are no more of them than that rank has sends.
-        let may_wait = message.envelope.lane != Lane::Receipt;
+        let may_wait = !matches!(message.envelope.lane, Lane::Receipt | Lane::Credit);
         link.send_message(dest, message);
         if may_wait && link.outbox.is_crowded() {
             drop(link);
@@ -45,7 +41,6 @@ impl Transport for Port {
             false => _ = link.pump(),
         }
         link.deliver(deliver);
-        self.held.set(link.pressure.held);
         self.hub.flights.advance(link);
     }
 
@@ -53,24 +48,20 @@ impl Transport for Port {
         self.hub.wait(Patience::Blocked(fiber), ready)
     }
 
-    fn backlog(&self, dest: WorldRank) -> usize {
-        let mut link = self.hub.link();
-        link.drain();
-        link.pressure.at(dest) + link.outbox.bytes_for(dest)
+    fn wait_by_choice(
+        &self,
+        fiber: &Fiber,
+        ready: &mut dyn FnMut(Option<Stall>) -> bool,
+    ) -> std::result::Result<(), Stopped> {
+        self.hub.wait_by_choice(fiber, ready)
     }
 
-    fn set_held(&self, weight: usize) {
-        // A weight that is light either way is not worth the lock.
-        if weight.max(self.held.get()) >= LIGHT / 4 {
-            let mut link = self.hub.link();
-            link.pressure.held = weight;
-            link.tell_pressure(None);
-            self.held.set(weight);
-        }
+    fn note_poll(&self, _: &Fiber, evidence: Stall) {
+        self.hub.note_poll(evidence);
     }
 
-    fn is_waiting(&self, _: &Fiber, _: WorldRank) -> bool {
-        false
+    fn pull(&self, announcement: Handle<Announcement>) {
+        self.hub.link().pull(announcement);
     }
 
     fn relax(&self) {

@@ -1,13 +1,13 @@
 //! Runs a program as one rank of an MPI job, and pieces the outcome together on rank 0.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
-use spmd_abi::{Program, Site};
+use spmd_abi::{ErrorCode, Program, Site};
 use spmd_comm::report::{Call, Wait};
 use spmd_comm::{Census, Context, Endpoint};
 pub use spmd_mpi::{Abi, Fatal, Job, Launcher, Refusal};
@@ -15,7 +15,7 @@ use spmd_sched::{Cause, Config, Fiber, Tasks, Tick};
 
 use crate::console::{Input, Output};
 use crate::world::{Surroundings, no_room};
-use crate::{Exit, Fault, Options, Outcome, Position, Rank, RankState};
+use crate::{Exit, Fault, Options, Outcome, Position, Rank, RankState, Snapshot};
 
 /// What one rank knows of how the run ended.
 #[derive(Serialize, Deserialize)]
@@ -98,8 +98,8 @@ pub fn run(
     let written = written.and(output.finish());
     let endpoint = rank.endpoint.get_mut();
     let census = Census::take([&mut *endpoint].into_iter(), Vec::new());
-    let disputes = job
-        .confer(&[untaken, unfinished(&state, &census)].concat(), |all| earliest(all.into_iter().flatten()));
+    let disputes: BTreeSet<_> = job
+        .confer(&[untaken, unfinished(&state, &census)].concat(), |all| all.into_iter().flatten().collect());
     translate_calls(&mut state, |address| call_sites.get(&address).map_or(0, |site| site.0 as usize));
     let testimony = Testimony {
         state,
@@ -108,12 +108,12 @@ pub fn run(
         refusal: cause.err().map(|error| no_room(1, &error)).or(written.err()),
         census: Census { collectives: Vec::new(), ..census },
         recalled: disputes
-            .into_iter()
-            .filter_map(|(context, sequence)| endpoint.recall(context, sequence))
+            .iter()
+            .filter_map(|&(context, sequence)| endpoint.recall(context, sequence))
             .collect(),
     };
     let mut outcome = None;
-    job.confer(&testimony, |all| outcome = Some(judge(all, call_sites)));
+    job.confer(&testimony, |all| outcome = Some(judge(all, &disputes, call_sites)));
     outcome
 }
 
@@ -123,16 +123,12 @@ fn unfinished(state: &RankState, census: &Census) -> Vec<(Context, u64)> {
     started.chain(blocked_in(state)).map(place).collect()
 }
 
-/// The first on each communicator, since it is the cause of the others.
-fn earliest(calls: impl Iterator<Item = (Context, u64)>) -> BTreeMap<Context, u64> {
-    let mut first = BTreeMap::new();
-    for (context, sequence) in calls {
-        first.entry(context).and_modify(|least| *least = sequence.min(*least)).or_insert(sequence);
-    }
-    first
-}
-
-fn judge(mut all: Vec<Testimony>, call_sites: &HashMap<usize, Site>) -> Outcome {
+/// `disputes` has the collectives that some rank has not finished.
+fn judge(
+    mut all: Vec<Testimony>,
+    disputes: &BTreeSet<(Context, u64)>,
+    call_sites: &HashMap<usize, Site>,
+) -> Outcome {
     let addresses: HashMap<_, _> =
         call_sites.iter().map(|(&address, site)| (site.0 as usize, address)).collect();
     for testimony in &mut all {
@@ -152,6 +148,7 @@ fn judge(mut all: Vec<Testimony>, call_sites: &HashMap<usize, Site>) -> Outcome 
         census.messages.extend(testimony.census.messages);
         census.requests.extend(testimony.census.requests);
         census.memberships.extend(testimony.census.memberships);
+        census.locks.extend(testimony.census.locks);
         states.push(testimony.state);
     }
     let outcome = Outcome::judge(cause, states, |blocked| {
@@ -162,7 +159,20 @@ fn judge(mut all: Vec<Testimony>, call_sites: &HashMap<usize, Site>) -> Outcome 
         return outcome;
     }
     census.gather_collectives(Vec::new());
-    Outcome::of_leftovers(census)
+    match (Outcome::of_leftovers(census), disputes.first()) {
+        (Outcome::Success, Some(&(context, sequence))) => forgotten_mismatch(context, sequence),
+        (outcome, _) => outcome,
+    }
+}
+
+/// A step of a collective was sent and never taken, so its members disagreed, but none remembers its call.
+fn forgotten_mismatch(context: Context, sequence: u64) -> Outcome {
+    let which = if context.is_world() { "`world`" } else { "the communicator that is made here" };
+    let message = format!("ranks disagree about collective number {} on {which}", sequence + 1);
+    let fault = Fault::new(ErrorCode::CollectiveMismatch, message)
+        .with_help("run the program without the launcher, which shows what each rank calls");
+    let failed = RankState::Failed(Position { site: context.site, ..Position::default() }, Box::new(fault));
+    Outcome::Fault(Snapshot { ranks: vec![failed], census: Census::default() })
 }
 
 /// Puts the ranks that have gone on from a collective back in it, if its members disagree or some never called it.

@@ -31,7 +31,7 @@ unsafe extern "C" fn poll(context: *mut Context, stack_pointer: usize) {
         let (mut has_paused, mut memory) = (false, Ok(()));
         let outcome = rank.fiber().poll(stack_pointer, || {
             has_paused = true;
-            rank.progress();
+            rank.end_slice();
             rank.note(|| Event::Paused);
             // Within the pause, since the look is for the whole process and is none of this rank's compute.
             memory = spmd_value::check_memory();

@@ -119,7 +119,12 @@ impl Outcome {
                 None => RankState::Running(position),
             };
         }
-        let snapshot = Snapshot { ranks, census: census(blocked) };
+        let census = census(blocked);
+        census.name_holders(ranks.iter_mut().filter_map(|state| match state {
+            RankState::Waiting(_, wait) => Some(&mut **wait),
+            _ => None,
+        }));
+        let snapshot = Snapshot { ranks, census };
         match (cause, asked_for) {
             (Some(Cause::Timeout), _) => Outcome::Timeout(snapshot),
             (Some(Cause::Interrupt), _) => Outcome::Interrupt(snapshot),

@@ -117,6 +117,11 @@ impl Rank {
         self.endpoint.borrow_mut().caller(self.fiber(), self.site()).progress();
     }
 
+    /// As [`progress`](Self::progress), for a rank that is computing.
+    pub(crate) fn end_slice(&self) {
+        self.endpoint.borrow_mut().caller(self.fiber(), self.site()).end_slice();
+    }
+
     /// Prints a line that came from the rank `author`.
     pub(crate) fn print(&self, author: usize, line: &str) -> Result<(), Fault> {
         self.has_unpublished.set(self.surroundings.relay.is_some());

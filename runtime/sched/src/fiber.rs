@@ -11,7 +11,7 @@ use corosensei::Yielder;
 
 use crate::pool::{Phase, Pool};
 use crate::worker::{Resumption, Switch, Worker};
-use crate::{Cause, Choice, Tasks};
+use crate::{Cause, Choice, Stall, Tasks};
 
 /// How long a waiting fiber stays runnable before it parks, in pauses or switches of about 20 ns.
 ///
@@ -58,16 +58,29 @@ impl Fiber<'_> {
     /// Waits until `ready` gives something. Whoever makes it do so has to [`wake`](Self::wake) this fiber.
     #[inline]
     pub fn wait<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
-        let mut patience = if self.pool.spins { PATIENCE } else { 0 };
-        loop {
-            if let Some(result) = ready() {
-                return Ok(result);
-            }
-            let rivals = self.worker().rivals();
-            let Some(left) = patience.checked_sub(1 + rivals) else { return self.park_until(ready) };
-            patience = left;
-            if rivals == 0 { hint::spin_loop() } else { self.switch(Switch::Yield) }
+        match self.spin(&mut ready) {
+            Some(result) => Ok(result),
+            None => self.park_until(ready),
         }
+    }
+
+    /// As [`wait`](Self::wait), for a fiber that could also go on. `ready` is told whenever the run has stalled or seems
+    /// to have, and only if it still gives nothing after [`Stall::Final`] is this wait a part of a deadlock.
+    pub fn wait_by_choice<T>(&self, mut ready: impl FnMut(Option<Stall>) -> Option<T>) -> Result<T, Stopped> {
+        if let Some(result) = self.spin(|| ready(None)) {
+            return Ok(result);
+        }
+        let stalls = &self.pool.stalls;
+        stalls.listen(self.index);
+        let result = self.park_until(|| ready(stalls.hear(self.index)));
+        stalls.leave(self.index);
+        result
+    }
+
+    /// Says that the fiber may be in a loop that waits for another, which is evidence of this stall.
+    #[inline]
+    pub fn note_poll(&self, evidence: Stall) {
+        self.pool.stalls.note_poll(self.index, evidence);
     }
 
     /// As [`wait`](Self::wait), but gives `None` once `time` has passed.
@@ -122,11 +135,6 @@ impl Fiber<'_> {
                 self.worker().admit(fiber);
             }
         }
-    }
-
-    /// Whether another fiber has given up waiting actively. The answer may be stale.
-    pub fn is_parked(&self, fiber: usize) -> bool {
-        self.pool.parking[fiber].is_parked()
     }
 
     /// Lets the other fibers of this worker run, for a loop that polls for what they will do.
@@ -233,6 +241,20 @@ impl Fiber<'_> {
         tasks.run(&fiber);
     }
 
+    /// Waits for a moment without parking.
+    #[inline(always)]
+    fn spin<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
+        let mut patience = if self.pool.spins { PATIENCE } else { 0 };
+        loop {
+            if let Some(result) = ready() {
+                return Some(result);
+            }
+            let rivals = self.worker().rivals();
+            patience = patience.checked_sub(1 + rivals)?;
+            if rivals == 0 { hint::spin_loop() } else { self.switch(Switch::Yield) }
+        }
+    }
+
     fn park_until<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
         let parking = &self.pool.parking[self.index];
         loop {
@@ -260,7 +282,9 @@ impl Fiber<'_> {
             }
         }
         self.pool.expectant.fetch_add(1, Relaxed);
+        self.pool.expects_event[self.index].store(true, Relaxed);
         let result = self.park_until(ready);
+        self.pool.expects_event[self.index].store(false, Relaxed);
         self.pool.expectant.fetch_sub(1, Relaxed);
         result
     }

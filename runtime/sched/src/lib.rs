@@ -15,13 +15,16 @@ mod policy;
 mod pool;
 mod run;
 mod stacks;
+mod stall;
 #[cfg(test)]
 mod tests;
 mod worker;
 
 pub use fiber::{Fiber, Interruption, Stopped};
+pub use monitor::{BETWEEN_REMINDERS, BETWEEN_SUSPICIONS};
 pub use policy::{Choice, Policy, Seeded};
 pub use run::{Cause, Config, Tasks, Tick, cores, run};
+pub use stall::Stall;
 
 /// What the model-checked modules synchronise with. `model` compiles them again with loom's twins.
 mod sync {

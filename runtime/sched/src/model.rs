@@ -1,4 +1,4 @@
-//! Checks parking and sleeping under every interleaving, with loom.
+//! Checks parking, sleeping and stalls under every interleaving, with loom.
 
 #![allow(clippy::duplicate_mod, dead_code, reason = "the modules are compiled again, on loom's primitives")]
 
@@ -12,9 +12,12 @@ use loom::thread;
 mod idle;
 #[path = "park.rs"]
 mod park;
+#[path = "stall.rs"]
+mod stall;
 
 use idle::{Idle, Waking};
 use park::Parking;
+use stall::{Stall, Stalls};
 
 #[test]
 fn a_fiber_that_parks_is_queued_exactly_once() {
@@ -94,5 +97,32 @@ fn a_late_alarm_neither_fakes_a_stall_nor_hides_one() {
         }
         assert!(has_run, "a deadlock was declared with a fiber on its way to a queue");
         monitor.join().unwrap();
+    });
+}
+
+#[test]
+fn a_suspicion_neither_hides_a_certain_stall_nor_outlasts_the_wait() {
+    loom::model(|| {
+        let shared = Arc::new((Stalls::new(1), Parking::default()));
+        let (stalls, parking) = &*shared;
+        stalls.listen(0);
+        let theirs = shared.clone();
+        let monitor = thread::spawn(move || {
+            let listeners = theirs.0.announce(Stall::Likely);
+            fence(SeqCst);
+            !listeners.is_empty() && theirs.1.wake()
+        });
+        parking.prepare();
+        let parked = stalls.hear(0).is_none() && parking.commit();
+        for round in [Stall::Certain, Stall::Repeated, Stall::Final] {
+            assert_eq!(stalls.announce_next_round(), Some(vec![0]));
+            assert_eq!(stalls.hear(0), Some(round));
+        }
+        assert_eq!(stalls.announce_next_round(), None);
+        if !parked {
+            stalls.leave(0);
+        }
+        assert_eq!(monitor.join().unwrap(), parked, "a parked listener has to be woken");
+        assert_eq!(stalls.announce(Stall::Likely).is_empty(), !parked);
     });
 }

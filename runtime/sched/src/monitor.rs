@@ -10,7 +10,7 @@ use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use crate::pool::{NOBODY, Phase, Pool};
-use crate::{Cause, Tasks, Tick};
+use crate::{Cause, Stall, Tasks, Tick};
 
 /// Long enough to make switching and refilling the cache negligible, and too short for a person to notice.
 const SLICE: Duration = Duration::from_millis(4);
@@ -20,6 +20,12 @@ const DOZE: Duration = Duration::from_millis(50);
 const GRACE: Duration = Duration::from_millis(50);
 /// How long a run may stand still after its time-out.
 const PATIENCE: Duration = Duration::from_secs(3);
+/// The least time from one suspected [`Stall`] to the next.
+pub const BETWEEN_SUSPICIONS: Duration = Duration::from_millis(20);
+/// How often a fiber that waits by choice hears of [`Stall::Conceivable`].
+pub const BETWEEN_REMINDERS: Duration = Duration::from_secs(1);
+/// Added to both for each fiber, since all may have to be woken.
+const WAKING: Duration = Duration::from_micros(5);
 
 /// When the monitor has to wake which fiber.
 #[derive(Default)]
@@ -49,6 +55,8 @@ pub fn watch(
     let mut next_tick = Instant::now() + SLICE;
     let mut grace_ends = None;
     let mut news = tasks.tick();
+    let (mut suspected, mut reminded) = (Instant::now(), Instant::now());
+    let waking_all = WAKING * pool.parking.len() as u32;
     while !pool.is_over() {
         let dozing = news == Tick::Quiet && pool.idle.sleepers() == pool.stations.len();
         pool.wake(pool.alarms.wait(if dozing { next_tick + DOZE } else { next_tick }));
@@ -62,6 +70,14 @@ pub fn watch(
             && now >= *grace_ends.get_or_insert(now + GRACE)
         {
             pool.stop(Cause::Asked, Phase::Halted);
+        }
+        if !scripted && pool.stalls.has_listeners() && now - suspected >= BETWEEN_SUSPICIONS + waking_all {
+            suspected = now;
+            let reminder = (now - reminded >= BETWEEN_REMINDERS + waking_all).then_some(Stall::Conceivable);
+            if let Some(stall) = pool.stalls.suspect(|fiber| pool.is_idle(fiber)).or(reminder) {
+                reminded = now;
+                pool.wake(pool.stalls.announce(stall));
+            }
         }
         if now >= next_tick || pool.has_reached(Phase::Halted) {
             next_tick = now + SLICE;

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicUsize, fence};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
 
 use crossbeam_deque::{Injector, Stealer, Worker as Queue};
 use crossbeam_utils::CachePadded;
@@ -11,6 +11,7 @@ use crate::huddle::Huddle;
 use crate::idle::Idle;
 use crate::monitor::Alarms;
 use crate::park::Parking;
+use crate::stall::Stalls;
 use crate::{Cause, cores};
 
 /// The `running` of a worker that runs no fiber.
@@ -22,6 +23,10 @@ pub struct Pool {
     pub idle: Idle,
     pub alarms: Alarms,
     pub huddle: Huddle,
+    pub stalls: Stalls,
+    /// For each fiber, whether it is among the `expectant`, and whether it has ended.
+    pub expects_event: Box<[AtomicBool]>,
+    has_ended: Box<[AtomicBool]>,
     /// Whether a fiber that waits should expect another core to answer soon.
     pub spins: bool,
     /// The workers that are awake and looking for work.
@@ -63,12 +68,16 @@ impl Pool {
             running: AtomicUsize::new(NOBODY).into(),
             operations: CachePadded::default(),
         };
+        let flags = || (0..fibers).map(|_| AtomicBool::new(false)).collect();
         let pool = Pool {
             parking: (0..fibers).map(|_| CachePadded::default()).collect(),
             stations: queues.iter().map(station).collect(),
             idle: Idle::new(workers),
             alarms: Alarms::default(),
             huddle: Huddle::default(),
+            stalls: Stalls::new(fibers),
+            expects_event: flags(),
+            has_ended: flags(),
             spins: (2..=cores()).contains(&workers),
             searching: CachePadded::default(),
             expectant: CachePadded::default(),
@@ -136,11 +145,18 @@ impl Pool {
     }
 
     /// Counts a fiber that has ended.
-    pub fn retire(&self) {
+    pub fn retire(&self, fiber: usize) {
+        self.has_ended[fiber].store(true, Relaxed);
         if self.unfinished.fetch_sub(1, AcqRel) == 1 {
             self.idle.finish();
             self.alarms.ring();
         }
+    }
+
+    /// Whether a fiber has ended, or waits for another. The answer may be stale.
+    pub fn is_idle(&self, fiber: usize) -> bool {
+        self.has_ended[fiber].load(Relaxed)
+            || (self.parking[fiber].is_parked() && !self.expects_event[fiber].load(Relaxed))
     }
 
     pub fn is_over(&self) -> bool {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
-use crate::{Cause, Config, Fiber, Interruption, Policy, Seeded, Stopped, Tasks, run};
+use crate::{Cause, Config, Fiber, Interruption, Policy, Seeded, Stall, Stopped, Tasks, run};
 
 struct Closure<F>(Vec<AtomicUsize>, F);
 
@@ -60,6 +60,29 @@ fn a_deadlock_stops_every_waiter() {
             }
         });
         assert_eq!((cause, stopped.into_inner()), (Some(Cause::Deadlock), 4));
+    }
+}
+
+#[test]
+fn a_wait_by_choice_hears_of_each_round_before_a_deadlock() {
+    for (workers, gives_up_at) in [(1, Some(Stall::Certain)), (2, Some(Stall::Final)), (3, None)] {
+        let (heard, is_done) = (Mutex::new(Vec::new()), AtomicBool::new(false));
+        let cause = launch(config(3, workers), |fiber, _| {
+            if fiber.index() > 0 {
+                _ = fiber.wait(|| is_done.load(SeqCst).then_some(()));
+                return;
+            }
+            let result = fiber.wait_by_choice(|stall| {
+                heard.lock().unwrap().extend(stall.filter(|&stall| stall >= Stall::Certain));
+                stall.filter(|&stall| Some(stall) == gives_up_at)
+            });
+            is_done.store(result.is_ok(), SeqCst);
+            fiber.wake(1..3);
+        });
+        let mut rounds = vec![Stall::Certain, Stall::Repeated, Stall::Final];
+        rounds.retain(|&round| round <= gives_up_at.unwrap_or(Stall::Final));
+        assert_eq!(heard.into_inner().unwrap(), rounds);
+        assert_eq!(cause, gives_up_at.is_none().then_some(Cause::Deadlock));
     }
 }
 

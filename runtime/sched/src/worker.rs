@@ -16,12 +16,14 @@ use crate::huddle::{MOST_FIBERS, OPERATIONS_PER_LOOK, Referee};
 use crate::idle::Waking;
 use crate::pool::{NOBODY, Phase, Pool};
 use crate::stacks::{Stack, Stacks};
-use crate::{Cause, Choice, Fiber, Policy, Tasks};
+use crate::{Cause, Choice, Fiber, Policy, Stall, Tasks};
 
 /// How long a worker looks for work before it sleeps: several times what waking it again would take.
 const SEARCH: Duration = Duration::from_micros(300);
 /// How often it looks in its own inbox between attempts to steal, which disturb the other workers.
 const LOOKS: usize = 64;
+/// Under a policy, the turns for each fiber after which a wait by choice is first taken to have stalled the run.
+const TURNS_TO_STALL: usize = 64;
 
 /// What the workers of one run borrow.
 pub struct Crew<'a> {
@@ -45,6 +47,9 @@ pub struct Worker<'a> {
     referee: Option<RefCell<Referee>>,
     /// The huddle's moves that this worker's queue has followed.
     moves: Cell<usize>,
+    /// Under a policy: the turns for which some fiber has been waiting by choice, and the stalls that turns have announced.
+    turns: Cell<usize>,
+    stalls: Cell<usize>,
 }
 
 /// Why a fiber switches back to its worker.
@@ -88,14 +93,15 @@ impl<'a> Crew<'a> {
         let policy = policy.map(|policy| RefCell::new(&mut **policy as &mut dyn Policy));
         let judges = index == 0 && self.pool.spins && self.pool.parking.len() <= MOST_FIBERS;
         let referee = judges.then(|| RefCell::new(Referee::new(Instant::now())));
-        let worker = Worker { index, pool: self.pool, queue, policy, referee, moves: Cell::new(0) };
+        let (moves, turns, stalls) = Default::default();
+        let worker = Worker { index, pool: self.pool, queue, policy, referee, moves, turns, stalls };
         let running = &self.pool.stations[index].running;
         while let Some(fiber) = worker.next() {
             running.store(fiber, Relaxed);
             let switch = self.resume(fiber, &worker);
             running.store(NOBODY, Relaxed);
             match switch {
-                Switch::Exit => self.pool.retire(),
+                Switch::Exit => self.pool.retire(fiber),
                 Switch::Park if self.pool.parking[fiber].commit() => {}
                 Switch::Park => worker.queue.push(fiber),
                 Switch::Yield => {
@@ -190,7 +196,10 @@ impl Worker<'_> {
             let has_work = || !self.queue.is_empty() || !self.pool.stations[self.index].inbox.is_empty();
             match self.pool.idle.sleep(self.index, has_work, || self.pool.expectant.load(Relaxed) > 0) {
                 Waking::Roused => {}
-                Waking::Stalled => self.pool.stop(Cause::Deadlock, Phase::Halted),
+                Waking::Stalled => match self.pool.stalls.announce_next_round() {
+                    Some(listeners) => self.pool.wake(listeners),
+                    None => self.pool.stop(Cause::Deadlock, Phase::Halted),
+                },
                 Waking::Over => return None,
             }
         }
@@ -203,9 +212,23 @@ impl Worker<'_> {
             (0..self.queue.len()).filter_map(|_| self.queue.pop()).for_each(|fiber| self.admit(fiber));
         }
         let Some(policy) = &self.policy else { return self.queue.pop() };
+        self.count_turn();
         let mut policy = policy.borrow_mut();
         iter::from_fn(|| self.queue.pop()).for_each(|fiber| policy.admit(fiber));
         policy.next()
+    }
+
+    /// Under a policy time must not decide who runs, so turns stand in for it where the running fibers may be polling.
+    /// Each stall takes more turns than the last, so that in the end those who only compute are waited for.
+    fn count_turn(&self) {
+        let Pool { stalls, parking, .. } = self.pool;
+        self.turns.set(if stalls.has_listeners() { self.turns.get() + 1 } else { 0 });
+        if self.turns.get() > (self.stalls.get() + 1) * TURNS_TO_STALL * parking.len() {
+            self.turns.set(0);
+            self.stalls.set(self.stalls.get() + 1);
+            self.pool.wake(stalls.announce(Stall::Final));
+            self.empty_inbox();
+        }
     }
 
     /// Whether a huddle has begun or ended since this worker sent its fibers home, or is on without it.

@@ -17,6 +17,11 @@ fn reports_are_those_of_threads() {
         "if rank == 2 { world.send(zeros(100000), 1) }",
         "let _ = world.bcast(zeros(100000), root = rank)",
         "if rank == 0 { let _ = world.bcast(1) }",
+        "let _ = world.bcast(rank, root = rank)\nfor _ in 0..600 { world.barrier() }",
+        "let other = world.dup()\nlet _ = other.bcast(rank, root = rank)\nfor _ in 0..600 { world.barrier() }",
+        "let _ = world.allreduce(2, if rank == 0 { fn(a: int, b: int) { a + b } } else { fn(a: int, b: int) { a * b } })",
+        "if rank == 2 { world.send(zeros(100000), 1) }\nif rank == 1 { let _: int[] = world.recv(2) }",
+        "let win = world.win_create([0])\nwith win.lock(rank) {\n    world.barrier()\n    with win.lock((rank + 1) % size) {}\n}",
         "let n: int = world.recv((rank + 1) % size)\nprint(n)",
         "let early: Request<int> = world.irecv()\nprint(world.sendrecv(rank, (rank + 1) % size), early.wait())",
         "let team = world.split(rank // 2)\nif rank < 2 { let _ = world.bcast(team.size) }",
@@ -25,6 +30,13 @@ fn reports_are_those_of_threads() {
         let (threads, cluster) = (spmd(&["run", "-n", "3"], source), mpi.run("3", &[], source));
         assert_eq!((cluster.status, cluster.stderr), (1, threads.stderr), "{source}");
     }
+}
+
+#[test]
+fn a_mismatch_that_nobody_remembers_is_still_an_error() {
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    let source = "let _ = world.dup().bcast(rank, root = rank)\nfor _ in 0..300 { world.dup().barrier() }";
+    assert_one_error(&mpi.run("2", &[], source), 1, "error[collective-mismatch]");
 }
 
 #[test]

@@ -49,7 +49,8 @@ impl Body<'_> {
             self.with_flow(Ok(result.clone()), |body| body.function_block(&syntax.body, &result, reason));
         let captures = self.locals.leave_closure();
         self.locals.leave(scope, span);
-        Expr::new(ExprKind::Closure(Box::new(Closure { parameters, captures, body })), ty, span)
+        let closure = Closure { parameters, captures, body, fingerprint: syntax.fingerprint };
+        Expr::new(ExprKind::Closure(Box::new(closure)), ty, span)
     }
 
     /// The named function that `syntax` refers to.
@@ -102,8 +103,14 @@ impl Body<'_> {
             ast::Parameter { mode: ast::Mode::Value, name, rest: false, ty: None, default: None, span }
         };
         let body = ast::Block { statements: vec![ast::Stmt { kind: ast::StmtKind::Expr(call), span }], span };
-        let syntax =
-            ast::Closure { parameters: names.into_iter().map(parameter).collect(), result: None, body };
+        let fingerprint = match &callee.unparenthesised().kind {
+            ast::ExprKind::Name(name) | ast::ExprKind::Member(_, ast::Name { text: name, .. }) => {
+                spmd_abi::Type::named_fingerprint(name)
+            }
+            _ => 0,
+        };
+        let parameters = names.into_iter().map(parameter).collect();
+        let syntax = ast::Closure { parameters, result: None, body, fingerprint };
         let outer = std::mem::replace(&mut self.synthetic, true);
         let closure = self.closure(&syntax, hint, span);
         self.synthetic = outer;

@@ -24,6 +24,8 @@ enum Aspect {
     Axis,
     JoinAxis,
     Type,
+    /// Ops that go by one name, such as two closures.
+    Function,
     Arguments,
 }
 
@@ -55,11 +57,15 @@ pub(super) fn report(scene: Scene, census: &Census) -> Option<Diagnostic> {
             (Aspect::Order, [_]) => format!(", after {}", count(call.sequence, "earlier collective")),
             (Aspect::Order, _) => format!(", after {} earlier collectives", list(&values)),
             (Aspect::Root, [_, _, ..]) if each_its_own => ", each with itself as the root".into(),
+            (Aspect::Function, [value]) if *value == variants[0] => " with one function".into(),
+            (Aspect::Function, [_, _, ..]) => format!(" with {} different functions", values.len()),
             (Aspect::Arguments, [value]) if *value == variants[0] => {
                 format!(" with one value of {}", arguments(call))
             }
-            (Aspect::Arguments, [value]) if variants.get(1) == Some(value) => " with another".into(),
-            (Aspect::Arguments, [_]) => " with yet another".into(),
+            (Aspect::Function | Aspect::Arguments, [value]) if variants.get(1) == Some(value) => {
+                " with another".into()
+            }
+            (Aspect::Function | Aspect::Arguments, [_]) => " with yet another".into(),
             (Aspect::Arguments, _) => {
                 format!(" with {} different values of {}", values.len(), arguments(call))
             }
@@ -110,9 +116,9 @@ fn note_parts(scene: Scene, census: &Census, sides: &[Crowd<&Call>], draft: &mut
 }
 
 impl Aspect {
-    const ALL: [Aspect; 8] = {
+    const ALL: [Aspect; 9] = {
         use Aspect::*;
-        [Operation, Order, Root, Op, Axis, JoinAxis, Type, Arguments]
+        [Operation, Order, Root, Op, Axis, JoinAxis, Type, Function, Arguments]
     };
 
     /// What a call gave for it, in words.
@@ -126,6 +132,7 @@ impl Aspect {
             Aspect::Axis => signature.axis.map(|axis| format!("axis {axis}")),
             Aspect::JoinAxis => signature.join_axis.map(|axis| format!("`join_axis` {axis}")),
             Aspect::Type => signature.ty.map(|ty| format!("`{}`", ty.name)),
+            Aspect::Function => Some(signature.op_fingerprint.to_string()),
             Aspect::Arguments => signature.arguments.map(|(_, hash)| hash.to_string()),
         };
         words.unwrap_or_default()
@@ -139,7 +146,7 @@ impl Aspect {
                 return format!("ranks reach {operation} after different numbers of collectives{on}");
             }
             Aspect::Root => "roots".into(),
-            Aspect::Op => "ops".into(),
+            Aspect::Op | Aspect::Function => "ops".into(),
             Aspect::Axis | Aspect::JoinAxis => "axes".into(),
             Aspect::Type => "types".into(),
             Aspect::Arguments => format!("values of {}", arguments(call)),
@@ -160,6 +167,10 @@ impl Aspect {
                 "`root` names the one rank that gives or gets the data, so it has to be the same on every rank"
             }
             Aspect::Op => "every rank has to give the same op; for two results, make two reductions",
+            Aspect::Function => {
+                "every rank has to give the same op: one named function, or closures that are written alike \
+                 and capture equal values"
+            }
             Aspect::Axis | Aspect::JoinAxis => "every rank has to give the same axis",
             Aspect::Type => {
                 "every rank has to give the same type; nothing is converted, so `0` does not match `0.0`"

@@ -46,7 +46,8 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         let direct = self.unit.instance(instance.clone());
         let code = self.code(direct, Vec::new(), ty);
         let (op, name) = (function.op, Some(function.name.clone()));
-        let value = self.unit.add_static(Static::Function { ty: abi::Type::captures(&[]), code, op, name });
+        let ty = abi::Type::captures(function.span, &[]);
+        let value = self.unit.add_static(Static::Function { ty, code, op, name });
         self.unit.function_values.insert(instance, value);
         Ok(vec![value])
     }
@@ -57,7 +58,8 @@ impl<'u, 'p> Lowerer<'u, 'p> {
             layouts.push(self.layout(&self.local_type(local))?);
             values.extend(self.local(local)?);
         }
-        let object = abi::Type::captures(&layouts.iter().map(|layout| layout.descriptor).collect::<Vec<_>>());
+        let captured: Vec<_> = layouts.iter().map(|layout| layout.descriptor).collect();
+        let object = abi::Type::captures(closure.fingerprint, &captured);
         let placed = layouts.iter().zip(object.fields());
         let leaves: Vec<Leaf> = placed
             .flat_map(|(layout, field)| layout.leaves.iter().map(|leaf| leaf.shifted(field.offset)))

@@ -239,7 +239,11 @@ fn closure<'a>(
             types::result(ty),
             block.clone(),
         )))
-        .map(|(parameters, result, body)| ExprKind::Closure(Box::new(Closure { parameters, result, body })))
+        .map_with(|(parameters, result, body), matched| {
+            let tokens = matched.span();
+            let fingerprint = matched.state().fingerprint(tokens, &parameters);
+            ExprKind::Closure(Box::new(Closure { parameters, result, body, fingerprint }))
+        })
         .boxed()
 }
 

@@ -1,11 +1,13 @@
 //! What the rules share: the source, the reports, and the guard on the depth of the tree.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use chumsky::input::{Checkpoint, Cursor};
 use chumsky::inspector::Inspector;
 use chumsky::span::SimpleSpan;
 
 use super::hints::{self, Expected};
-use crate::ast::{Doc, Name};
+use crate::ast::{Doc, Name, Parameter};
 use crate::lexer::{Kind, Lexed, Token};
 use crate::reports::{Reports, error};
 use crate::{Diagnostic, Dialect, FileId, MAX_DEPTH, Span, literal};
@@ -62,6 +64,20 @@ impl<'a> State<'a> {
     /// The source that some tokens cover, which are at least one.
     pub fn span(&self, tokens: SimpleSpan) -> Span {
         Span { file: self.file, start: self.tokens[tokens.start].start, end: self.tokens[tokens.end - 1].end }
+    }
+
+    /// A hash of a closure's tokens, which its layout and the names of its `parameters` do not change.
+    pub fn fingerprint(&self, tokens: SimpleSpan, parameters: &[Parameter]) -> u64 {
+        let (mut hasher, mut previous) = (DefaultHasher::new(), Kind::Fn);
+        let is_layout = |token: &&Token| matches!(token.kind, Kind::Newline | Kind::Comma | Kind::Semicolon);
+        for token in self.tokens[tokens.into_range()].iter().filter(|token| !is_layout(token)) {
+            let text = &self.text[token.start as usize..token.end as usize];
+            let is_variable = token.kind == Kind::Name && previous != Kind::Dot;
+            let parameter = parameters.iter().position(|each| is_variable && each.name.text == text);
+            parameter.ok_or(text).hash(&mut hasher);
+            previous = token.kind;
+        }
+        hasher.finish()
     }
 
     pub fn span_of(&self, token: usize) -> Span {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use rustc_hash::FxHashMap;
 use spmd_abi::Site;
 
 use crate::report::{Call, Signature};
@@ -9,13 +10,22 @@ use crate::{Communicator, Context, Endpoint, Group};
 
 /// More than a transport lets a member of one communicator run ahead.
 const LENGTH: usize = 512;
+/// Beyond so many, the communicator that has been here longest is forgotten, since it may well be gone.
+const COMMUNICATORS: usize = 256;
 
+/// Each communicator has its own, so that the collectives of one do not push out those of another.
 #[derive(Default)]
-pub struct History(VecDeque<Entry>);
+pub struct History {
+    calls: FxHashMap<Context, Calls>,
+    order: VecDeque<Context>,
+}
+
+struct Calls {
+    members: Group,
+    entries: VecDeque<Entry>,
+}
 
 struct Entry {
-    context: Context,
-    members: Group,
     sequence: u64,
     site: Site,
     signature: Signature,
@@ -23,21 +33,28 @@ struct Entry {
 
 impl History {
     pub fn record(&mut self, comm: &Communicator, sequence: u64, site: Site, signature: Signature) {
-        if self.0.len() == LENGTH {
-            self.0.pop_front();
+        let Calls { entries, .. } = self.calls.entry(comm.context).or_insert_with(|| {
+            self.order.push_back(comm.context);
+            Calls { members: comm.members().clone(), entries: VecDeque::new() }
+        });
+        if entries.len() == LENGTH {
+            entries.pop_front();
         }
-        let (context, members) = (comm.context, comm.members().clone());
-        self.0.push_back(Entry { context, members, sequence, site, signature });
+        entries.push_back(Entry { sequence, site, signature });
+        if self.order.len() > COMMUNICATORS
+            && let Some(oldest) = self.order.pop_front()
+        {
+            self.calls.remove(&oldest);
+        }
     }
 }
 
 impl Endpoint {
     /// This rank's call at one place in the order of a communicator's collectives, if it made it lately.
     pub fn recall(&self, context: Context, sequence: u64) -> Option<Call> {
-        let mut entries = self.state.history.as_ref()?.0.iter();
-        let Entry { members, site, signature, .. } =
-            entries.rfind(|entry| entry.context == context && entry.sequence == sequence)?;
+        let Calls { members, entries } = self.state.history.as_ref()?.calls.get(&context)?;
+        let Entry { site, signature, .. } = *entries.iter().rfind(|entry| entry.sequence == sequence)?;
         let (comm, members) = (self.state.label(context), members.clone());
-        Some(Call { comm, members, sequence, site: *site, signature: *signature, neighbors: Vec::new() })
+        Some(Call { comm, members, sequence, site, signature, neighbors: Vec::new() })
     }
 }

@@ -30,8 +30,8 @@ pub enum Reduction<'a> {
 #[derive(Clone, Copy)]
 pub enum Operator {
     BuiltIn(Op),
-    /// With its name, unless it is a closure.
-    User(Option<&'static str>),
+    /// With its name, unless it is a closure, and its [fingerprint](spmd_value::Function::fingerprint).
+    User(Option<&'static str>, u64),
 }
 
 impl Communicator {
@@ -46,7 +46,7 @@ impl Communicator {
             signature = signature.with("whole.len", value.as_array().map(|array| array.len()));
         }
         let fold = match (operator, reduction) {
-            (Operator::User(_), _) => Fold::List,
+            (Operator::User(..), _) => Fold::List,
             (Operator::BuiltIn(op), Reduction::Scan | Reduction::Exscan) => {
                 let plan = Plan::Scan { op, exclusive: matches!(reduction, Reduction::Exscan) };
                 return Ok(Collective::plain(signature, plan, Payload::Value(value)));
@@ -95,7 +95,7 @@ impl Communicator {
     ) -> Result<Signature> {
         let op = Some(operator.name()?);
         let named = |operation| Signature { op, ..Signature::typed(operation, ty) };
-        Ok(match reduction {
+        let signature = match reduction {
             Reduction::Reduce(_) if self.is_inter() => named("reduce"),
             Reduction::Reduce(root) => Signature { root: Some(self.check_root(root)?), ..named("reduce") },
             Reduction::Allreduce => named("allreduce"),
@@ -104,7 +104,9 @@ impl Communicator {
             Reduction::ReduceScatterBlock => named("reduce_scatter_block"),
             Reduction::Scan => named("scan"),
             Reduction::Exscan => named("exscan"),
-        })
+        };
+        let Operator::User(_, fingerprint) = operator else { return Ok(signature) };
+        Ok(Signature { op_fingerprint: fingerprint, ..signature })
     }
 }
 
@@ -118,7 +120,7 @@ impl Operator {
                 fail(ErrorCode::InvalidArgument, format!("{} is not a reduction", op.name()), help)
             }
             Operator::BuiltIn(op) => Ok(op.name()),
-            Operator::User(name) => Ok(name.unwrap_or("a closure")),
+            Operator::User(name, _) => Ok(name.unwrap_or("a closure")),
         }
     }
 }

@@ -15,7 +15,6 @@ pub struct Mailbox {
     unexpected: Queue<Held>,
     /// Receives that accept none of those.
     posted: Queue<Posted>,
-    weight: usize,
     /// Counts the programs that have run, so that the messages of one can be withdrawn.
     program: u32,
 }
@@ -45,7 +44,6 @@ impl Mailbox {
                 return Some((self.posted.remove(ticket).request, message));
             }
         }
-        self.weight += message.weight();
         self.unexpected.push(Held { message, program: self.program });
         None
     }
@@ -71,9 +69,7 @@ impl Mailbox {
 
     #[inline(always)]
     pub fn take(&mut self, ticket: Ticket) -> Message {
-        let message = self.unexpected.remove(ticket).message;
-        self.weight -= message.weight();
-        message
+        self.unexpected.remove(ticket).message
     }
 
     /// No message that is kept may match `pattern`.
@@ -97,11 +93,6 @@ impl Mailbox {
         }
     }
 
-    /// The sum of [`Message::weight`] over the messages that are kept.
-    pub fn weight(&self) -> usize {
-        self.weight
-    }
-
     pub fn messages(&self) -> impl Iterator<Item = &Message> {
         self.unexpected.iter().map(|(_, held)| &held.message)
     }
@@ -113,7 +104,6 @@ impl Mailbox {
     /// Drops the messages that have arrived since `begin_program`.
     pub fn withdraw_program(&mut self) {
         self.unexpected.retain(|held| held.program != self.program);
-        self.weight = self.messages().map(Message::weight).sum();
     }
 }
 

@@ -17,7 +17,8 @@ fn a_mailbox_matches_the_oldest() {
     for step in 0..20_000 {
         let (sender, tag) = (WorldRank(rng.u32(..12)), rng.u16(..12));
         let (context, site, lane) = (Context::WORLD, Site(0), Lane::Program);
-        let envelope = Envelope { context, sender, source: 0, site, tag, lane, synchronous: false };
+        let envelope =
+            Envelope { context, sender, source: 0, site, tag, lane, synchronous: false, charge: 0 };
         let accepts = |pattern: &crate::message::Pattern, envelope: &Envelope| {
             envelope.pattern(pattern.kind()) == *pattern
         };

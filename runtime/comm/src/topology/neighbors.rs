@@ -141,7 +141,7 @@ impl Caller<'_> {
         let sequence = self.enter(comm, lane.operation().unwrap_or_default())?;
         for (slot, item) in destinations.into_iter().zip(items) {
             if let Some((dest, slot)) = slot {
-                self.post(comm, dest, lane, tag(slot), false, item);
+                self.post_paced(comm, dest, lane, tag(slot), item)?;
             }
         }
         let expect = |(source, slot)| Expectation::exactly(comm, lane, source, tag(slot), Some(ty));

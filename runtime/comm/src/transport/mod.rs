@@ -14,18 +14,19 @@
 //! Messages with equal envelopes are matched in the order that they were sent, so whatever an
 //! [observer](crate::observer) has travel with one can wait in a queue beside the transport.
 
+mod lock;
 pub mod threads;
 
 use std::any::Any;
 use std::sync::Arc;
 
-use spmd_abi::{Op, Site, Type, View};
-use spmd_sched::{Fiber, Stopped};
-use spmd_value::{Array, Value, ValueRef};
+use spmd_abi::{Op, Type, View};
+use spmd_sched::{Fiber, Stall, Stopped};
+use spmd_value::{Array, Handle, Value, ValueRef};
 
+pub use self::lock::{Lock, LockRequest};
 pub use crate::collective::{Piece, Slab, unlike_shapes};
-use crate::report::Holder;
-use crate::{Cells, Context, Group, Message, Result, WorldRank};
+use crate::{Announcement, Cells, Context, Group, Message, Result, WorldRank};
 
 /// One rank's connection to the others.
 pub trait Transport: Send {
@@ -39,17 +40,21 @@ pub trait Transport: Send {
     fn receive(&self, thorough: bool, deliver: &mut dyn FnMut(Message));
 
     /// Returns once `ready` is true. Only `ready` calls [`receive`](Self::receive), and it is asked again
-    /// whenever a message has arrived, a collective has finished or a lock has been granted.
+    /// whenever a message has arrived, a collective has finished, a lock has been granted or a value has been pulled.
     fn wait(&self, fiber: &Fiber, ready: &mut dyn FnMut() -> bool) -> std::result::Result<(), Stopped>;
 
-    /// The weight of the messages that wait for `dest`, as far as this rank can tell. Senders slow down by it.
-    fn backlog(&self, dest: WorldRank) -> usize;
+    /// As [`wait`](Self::wait), for a rank that could also go on: see [`Fiber::wait_by_choice`].
+    fn wait_by_choice(
+        &self,
+        fiber: &Fiber,
+        ready: &mut dyn FnMut(Option<Stall>) -> bool,
+    ) -> std::result::Result<(), Stopped>;
 
-    /// Tells the transport the weight of the messages in this rank's mailbox.
-    fn set_held(&self, weight: usize);
+    /// As [`Fiber::note_poll`].
+    fn note_poll(&self, fiber: &Fiber, evidence: Stall);
 
-    /// Whether `rank` is known to be waiting and not computing.
-    fn is_waiting(&self, fiber: &Fiber, rank: WorldRank) -> bool;
+    /// Begins to fetch a value that this transport has announced, and whose message has been matched.
+    fn pull(&self, _: Handle<Announcement>) {}
 
     /// Called on each turn of a loop in which the program polls for what another rank will do.
     fn relax(&self) {}
@@ -130,14 +135,32 @@ pub trait Memory: Send + Sync {
     /// It fails if an `update` that did not fetch has failed at its target since.
     fn flush(&self, target: Option<usize>) -> Result<()>;
 
-    /// Returns with the lock held. If the run is stopped first, it says who was in the way, if it knows.
-    fn lock(&self, waiter: &mut Waiter, lock: Lock, site: Site) -> std::result::Result<(), Vec<Holder>>;
+    /// Follows a synchronisation, and lets this rank's loads see the accesses that others have completed before it.
+    fn sync(&self) {}
+
+    /// Takes the lock, unless a holder or a waiting request is in its way.
+    fn try_lock(&self, lock: Lock) -> bool;
+
+    /// Joins the queue for a lock. `holds_exclusive` is as in [`LockRequest::ticket`].
+    fn queue(&self, lock: Lock, holds_exclusive: bool) -> Box<dyn QueuedLock + '_>;
 
     /// Releases a lock that this member holds.
     fn unlock(&self, fiber: &Fiber, lock: Lock);
 
     /// Comes last in the collective `free`, so it may wait for the other members.
     fn free(&self, _: &mut Waiter) {}
+}
+
+/// A request for a lock. Once either method has said that the lock is held, it has left the queue and is dropped.
+pub trait QueuedLock {
+    /// Whether the lock is held, because its turn has come.
+    fn is_granted(&mut self) -> bool;
+
+    /// Takes the lock out of turn, unless a holder is in its way.
+    fn overtake(&mut self) -> bool;
+
+    /// As [`LockRequest::first_ahead`].
+    fn first_ahead(&self) -> Option<LockRequest>;
 }
 
 /// Identifies one member's call of a collective.
@@ -205,29 +228,12 @@ pub struct Layout<'a> {
     pub shared: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Lock {
-    Exclusive(usize),
-    Shared(usize),
-    /// A shared lock on every target.
-    All,
-}
-
 /// Lets a transport wait while the rank goes on matching messages, so that a synchronous send to a rank that
 /// has posted its receive completes whatever that rank is waiting for.
 pub struct Waiter<'a> {
     pub fiber: &'a Fiber<'a>,
     /// To be called on each turn of a wait.
     pub progress: &'a mut dyn FnMut(),
-}
-
-impl Lock {
-    pub fn target(self) -> Option<usize> {
-        match self {
-            Lock::Exclusive(target) | Lock::Shared(target) => Some(target),
-            Lock::All => None,
-        }
-    }
 }
 
 impl From<Stopped> for Failure {

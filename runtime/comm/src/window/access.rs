@@ -77,7 +77,7 @@ impl Caller<'_> {
                 return fail(ErrorCode::InvalidArgument, "accumulating with NO_OP would do nothing", help);
             }
             Operator::BuiltIn(op) => op,
-            Operator::User(_) => {
+            Operator::User(..) => {
                 let help = "for any other update, take `lock(target)` and use `get` and `put`";
                 return fail(
                     ErrorCode::InvalidArgument,
@@ -112,6 +112,9 @@ impl Caller<'_> {
             AccessKind::CompareAndSwap => "compare_and_swap",
             _ => "get_accumulate",
         })?;
+        if kind.is_immediate() {
+            self.note_poll();
+        }
         let State { windows, observers, .. } = &mut *self.state;
         let open = windows.get(window)?;
         let target = window.check_target(target)?;

@@ -1,14 +1,12 @@
 //! Opens and closes epochs, which are built from flushes, locks, barriers and messages.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashSet;
 use spmd_abi::ErrorCode;
 use spmd_value::Value;
 
-use crate::error::{fail, stopped};
+use crate::error::fail;
 use crate::observer::Event;
-use crate::report::{Signature, Wait};
+use crate::report::Signature;
 use crate::transport::Lock;
 use crate::{Caller, Group, Lane, Result, Window};
 
@@ -50,28 +48,13 @@ impl Caller<'_> {
         open.epochs.open(epoch, lock)?;
         open.memory.flush(lock.and_then(Lock::target))?;
         match (epoch, lock) {
-            (Epoch::Post(origins), _) => self.signal(window, origins, Lane::Post),
-            (Epoch::Start(targets), _) => self.await_signals(window, targets, Lane::Post, "start"),
-            (_, Some(lock)) => {
-                let (memory, site) = (Arc::clone(&open.memory), self.site);
-                self.note(|| Event::Locking(window.comm.context, lock));
-                self.with_waiter(|waiter| memory.lock(waiter, lock, site)).map_err(|holders| {
-                    let (label, target) = (
-                        self.state.label(window.comm.context),
-                        lock.target().map(|rank| window.comm.peer(rank)),
-                    );
-                    stopped(Wait::Lock {
-                        window: label,
-                        target,
-                        exclusive: matches!(lock, Lock::Exclusive(_)),
-                        holders,
-                    })
-                })?;
-                self.note(|| Event::Locked(window.comm.context, lock));
-                Ok(())
-            }
-            _ => self.agree(&window.comm, Signature::of("fence")),
+            (Epoch::Post(origins), _) => return self.signal(window, origins, Lane::Post),
+            (Epoch::Start(targets), _) => self.await_signals(window, targets, Lane::Post, "start")?,
+            (_, Some(lock)) => self.lock(window, lock)?,
+            _ => self.agree(&window.comm, Signature::of("fence"))?,
         }
+        self.state.windows.get(window)?.memory.sync();
+        Ok(())
     }
 
     /// The epoch is the one that was opened last on this window.
@@ -90,16 +73,17 @@ impl Caller<'_> {
             self.note(|| Event::Flushed(window.comm.context, lock.and_then(Lock::target)));
         }
         match (epoch, lock) {
-            (Epoch::Post(origins), _) => self.await_signals(window, origins, Lane::Complete, "post"),
-            (Epoch::Start(targets), _) => self.signal(window, targets, Lane::Complete),
+            (Epoch::Post(origins), _) => self.await_signals(window, origins, Lane::Complete, "post")?,
+            (Epoch::Start(targets), _) => return self.signal(window, targets, Lane::Complete),
             (_, Some(lock)) => {
-                self.note(|| Event::Unlocking(window.comm.context, lock));
-                self.state.windows.get(window)?.memory.unlock(self.fiber, lock);
+                self.unlock(window, lock)?;
                 // Programs poll by locking, reading and unlocking.
-                self.give_turn()
+                return self.give_turn();
             }
-            _ => self.agree(&window.comm, Signature::of("fence")),
+            _ => self.agree(&window.comm, Signature::of("fence"))?,
         }
+        self.state.windows.get(window)?.memory.sync();
+        Ok(())
     }
 
     /// Completes this rank's accesses to one target, or to all, inside a lock.

@@ -3,6 +3,7 @@
 mod access;
 mod cells;
 mod epoch;
+mod locking;
 mod segment;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ pub use self::access::Remote;
 pub use self::cells::Cells;
 pub use self::epoch::Epoch;
 use self::epoch::Epochs;
+use self::locking::Locking;
 pub use self::segment::Segment;
 use crate::error::{check_rank, fail};
 use crate::observer::{Event, Part};
@@ -40,6 +42,7 @@ struct Open {
     window: Handle<Window>,
     memory: Arc<dyn Memory>,
     epochs: Epochs,
+    locking: Locking,
     /// Those that the program has been given, by rank.
     segments: FxHashMap<usize, Handle<Segment>>,
 }
@@ -73,12 +76,8 @@ impl Caller<'_> {
         let memory = self.with_waiter(|waiter| transport.allocate(waiter, layout, initial))?;
         self.agree(&own, signature)?;
         let window = Handle::new(Window { comm: own, shapes, element_size: initial.element().size, shared });
-        let open = Open {
-            window: window.clone(),
-            memory,
-            epochs: Epochs::default(),
-            segments: FxHashMap::default(),
-        };
+        let (epochs, locking, segments) = Default::default();
+        let open = Open { window: window.clone(), memory, epochs, locking, segments };
         self.state.windows.0.insert(window.comm.context, open);
         Ok(window)
     }
@@ -135,7 +134,11 @@ impl Windows {
     }
 
     pub fn close_epochs(&mut self) {
-        self.0.values_mut().for_each(|open| open.epochs = Epochs::default());
+        self.0.values_mut().for_each(|open| (open.epochs, open.locking) = Default::default());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     #[inline]

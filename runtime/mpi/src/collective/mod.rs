@@ -18,6 +18,7 @@ use std::task::{self, Poll, Waker};
 use spmd_comm::transport::{Flight, Outcome, Payload, Plan, Stamp, Team, Waiter};
 use spmd_comm::{Context, Group};
 use spmd_sched::{Fiber, Stopped};
+use spmd_value::scramble;
 
 pub use self::flights::Flights;
 use crate::hub::{Hub, Patience};
@@ -30,6 +31,9 @@ const STRIDE: u64 = 256;
 pub struct Member {
     circle: Circle,
     runs: AtomicU64,
+    /// The digest of all the program's collectives so far. Members that have disagreed on one without hearing from each
+    /// other, as two roots of a broadcast do, thus disagree on the next.
+    digest: AtomicU64,
     /// They count down from the top, where no program's collectives reach.
     conversations: AtomicU64,
 }
@@ -56,7 +60,8 @@ pub struct Call<'a> {
 impl Member {
     pub fn new(hub: Arc<Hub>, context: Context, members: Group, index: usize) -> Member {
         let circle = Circle { hub, context, members, index };
-        Member { circle, runs: AtomicU64::new(0), conversations: AtomicU64::new(u64::MAX) }
+        let (runs, digest) = Default::default();
+        Member { circle, runs, digest, conversations: AtomicU64::new(u64::MAX) }
     }
 
     /// A blocking collective of the transport's own, which all members begin in one order.
@@ -69,11 +74,18 @@ impl Member {
         let call = self.circle.call(Stamp { sequence: self.conversations.fetch_sub(1, Relaxed), digest: 0 });
         call.drive(patience, progress, pin!(talk(&call)))
     }
+
+    #[inline]
+    fn chain(&self, stamp: Stamp) -> Stamp {
+        let digest = scramble(self.digest.load(Relaxed) ^ stamp.digest);
+        self.digest.store(digest, Relaxed);
+        Stamp { digest, ..stamp }
+    }
 }
 
 impl Team for Member {
     fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Payload> {
-        let (call, runs) = (self.circle.call(stamp), self.runs.load(Relaxed) + 1);
+        let (call, runs) = (self.circle.call(self.chain(stamp)), self.runs.load(Relaxed) + 1);
         self.runs.store(runs, Relaxed);
         let patience = Patience::Blocked(waiter.fiber);
         if runs.is_multiple_of(STRIDE) {
@@ -96,6 +108,7 @@ impl Team for Member {
 
     fn start(&self, _: &Fiber, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>> {
         let (circle, Circle { hub, context, .. }) = (self.circle.clone(), &self.circle);
+        let stamp = self.chain(stamp);
         hub.flights.launch(hub, (*context, stamp.sequence), async move {
             circle.call(stamp).carry_out(plan, payload).await
         })

@@ -25,13 +25,13 @@ const INLINE: usize = LONGEST - 200;
 #[derive(Serialize, Deserialize)]
 pub enum Head {
     Message(Envelope),
+    /// A large message, with its value's type and count. Its bodies stay with the sender until it is matched.
+    Announcement(Envelope, &'static Type, usize),
     /// A step of a collective. Its bodies stay with the sender until the receiver is in that step.
     Parcel {
         address: Address,
         digest: u64,
     },
-    /// The weight of the messages that wait at the sender of this.
-    Held(usize),
     /// With `answer`, the sender waits for one.
     Access {
         window: Context,
@@ -40,8 +40,8 @@ pub enum Head {
         answer: bool,
     },
     Answer,
-    /// An access has failed. It comes before the answer, if there is to be one.
-    Failure(ErrorCode),
+    /// An access has failed: one to this window that had no answer, or else the one whose answer follows.
+    Failure(ErrorCode, Option<Context>),
     /// For rank 0 to write to standard output.
     Output,
     Written,
@@ -96,7 +96,7 @@ impl Head {
 
     /// Whether it can end a wait of the program's. The others are over before their sender can be idle.
     pub fn is_counted(&self) -> bool {
-        matches!(self, Head::Message(_) | Head::Parcel { .. } | Head::Held(_) | Head::Stop)
+        matches!(self, Head::Message(_) | Head::Announcement(..) | Head::Parcel { .. } | Head::Stop)
             || matches!(self, Head::Access { answer: false, .. } | Head::Failure(..))
     }
 }

@@ -1,31 +1,31 @@
 //! This process's end of the job: sends frames, and acts on those that arrive. Nothing here waits.
 
+mod announced;
 mod frame;
 mod intake;
 mod neighbors;
 mod outbox;
 mod parcels;
-mod pressure;
 mod ring;
 mod waves;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem;
 
+use rustc_hash::FxHashMap;
 use spmd_comm::transport::Payload;
 use spmd_comm::{Context, Message, WorldRank};
 use spmd_value::Error;
 
+use self::announced::Announced;
 pub use self::frame::{Address, Head, Load, Region};
 use self::intake::{Cargo, Intake};
 pub use self::neighbors::Neighbors;
 use self::outbox::Outbox;
 pub use self::parcels::BARE;
 use self::parcels::Parcels;
-pub use self::pressure::LIGHT;
-use self::pressure::Pressure;
-pub use self::waves::Verdict;
 use self::waves::Waves;
+pub use self::waves::{Activity, Verdict};
 use crate::Printer;
 use crate::library::Mpi;
 use crate::window::Exposure;
@@ -34,14 +34,16 @@ pub struct Link {
     pub mpi: Mpi,
     pub outbox: Outbox,
     pub parcels: Parcels,
-    pub pressure: Pressure,
+    pub announced: Announced,
     pub waves: Waves,
     /// In the order in which all members free those that are left at the end.
     pub windows: BTreeMap<Context, Exposure>,
+    /// Those that other nodes reach through the library.
+    pub exposed: BTreeSet<Context>,
     /// The answers to accesses, with who gave them.
     pub answers: Vec<(WorldRank, Load)>,
-    /// The first access that has failed at its target.
-    pub failure: Option<Error>,
+    /// The first access that has failed at each target, by the window that its [`Head::Failure`] names.
+    pub failures: FxHashMap<(Option<Context>, WorldRank), Error>,
     /// On rank 0.
     pub printer: Option<Printer>,
     /// How many frames of output rank 0 has yet to take.
@@ -61,16 +63,18 @@ impl Link {
     pub fn new(mpi: Mpi, sharers: &[WorldRank]) -> Link {
         let (neighbors, ring) = Neighbors::meet(&mpi, sharers);
         let intake = Intake::new(ring, sharers.len() == mpi.size);
-        let (parcels, pressure, waves, windows, answers, lines, messages) = Default::default();
+        let (parcels, announced, waves, windows, exposed, answers, failures, lines, messages) =
+            Default::default();
         Link {
             mpi,
             outbox: Outbox::new(neighbors),
             parcels,
-            pressure,
+            announced,
             waves,
             windows,
+            exposed,
             answers,
-            failure: None,
+            failures,
             printer: None,
             unwritten: 0,
             is_stopping: false,
@@ -85,6 +89,9 @@ impl Link {
     /// To another rank.
     #[inline]
     pub fn send(&mut self, dest: WorldRank, head: &Head, load: &[Payload]) {
+        if matches!(head, Head::Parcel { .. }) {
+            self.sync_exposed();
+        }
         let sent = self.outbox.send(&self.mpi, dest, head, load);
         self.insist(sent);
         self.waves.caused += u64::from(head.is_counted());
@@ -96,7 +103,10 @@ impl Link {
             self.note_event();
             self.messages.push_back(message);
         } else {
-            self.send(dest, &Head::Message(message.envelope), &[Payload::Value(message.value)]);
+            self.sync_exposed();
+            let sent = self.outbox.send_message(&self.mpi, dest, message);
+            self.insist(sent);
+            self.waves.caused += 1;
         }
     }
 
@@ -122,6 +132,7 @@ impl Link {
             self.advance_lines();
         }
         self.advance_parcels();
+        self.advance_pulls();
         arrived
     }
 
@@ -135,14 +146,17 @@ impl Link {
     #[inline]
     pub fn deliver(&mut self, deliver: &mut dyn FnMut(Message)) {
         if !self.messages.is_empty() {
-            self.pressure.held += mem::take(&mut self.pressure.arrived);
+            self.sync_exposed();
             self.messages.drain(..).for_each(deliver);
         }
     }
 
     /// Whether bodies are on their way to or from this rank, or frames from it.
     pub fn is_moving(&self) -> bool {
-        !self.outbox.is_empty() || !self.lines.is_empty() || self.parcels.are_moving()
+        !self.outbox.is_empty()
+            || !self.lines.is_empty()
+            || self.parcels.are_moving()
+            || self.announced.are_moving()
     }
 
     /// Something that no frame brought has let this rank go on.
@@ -151,10 +165,12 @@ impl Link {
         self.waves.seen += 1;
     }
 
+    /// Any message or collective may be what orders a direct load or store with another node's access. So the library
+    /// gets to synchronise such memory before each is sent and after each has arrived.
     #[inline]
-    pub fn tell_pressure(&mut self, sender: Option<WorldRank>) {
-        if let Some((weight, audience)) = self.pressure.news(sender) {
-            audience.into_iter().for_each(|rank| self.send(rank, &Head::Held(weight), &[]));
+    fn sync_exposed(&self) {
+        if !self.exposed.is_empty() {
+            self.exposed.iter().for_each(|window| self.windows[window].sync(&self.mpi));
         }
     }
 
@@ -168,10 +184,11 @@ impl Link {
         }
     }
 
-    /// The rank is idle: it has looked at what it waits for since the last change of [`Waves::activity`].
-    pub fn join_wave(&mut self, is_waiting: bool) {
+    /// Unless the rank polls, it has looked at what it waits for since the last change of [`Waves::activity`].
+    /// Says whether it has joined.
+    pub fn join_wave(&mut self, activity: Activity) -> bool {
         let children = waves::children(self.mpi.rank, self.mpi.size).len();
-        let Some(tally) = self.waves.join(children, is_waiting) else { return };
+        let Some(tally) = self.waves.join(children, activity) else { return false };
         match waves::parent(self.mpi.rank) {
             Some(parent) => self.send(parent, &Head::Tally(tally), &[]),
             None => {
@@ -179,10 +196,12 @@ impl Link {
                 self.finish_wave(verdict);
             }
         }
+        true
     }
 
     /// Nothing is on its way any more, on any rank.
     pub fn close(&mut self) {
+        self.exposed.clear();
         mem::take(&mut self.windows).into_values().for_each(|window| window.free(&self.mpi));
         self.intake.close(&self.mpi);
         self.outbox.neighbors.close(&self.mpi);
@@ -209,7 +228,7 @@ impl Link {
 
     #[inline(always)]
     fn is_ready(&mut self, head: &Head, cargo: &mut Cargo) -> bool {
-        matches!(cargo, Cargo::Here(_)) || matches!(head, Head::Parcel { .. }) || {
+        matches!(cargo, Cargo::Here(_)) || matches!(head, Head::Parcel { .. } | Head::Announcement(..)) || {
             let is_here = cargo.advance(&self.mpi, &mut self.intake.types);
             self.insist(is_here)
         }
@@ -231,20 +250,23 @@ impl Link {
         self.waves.seen += u64::from(head.is_counted());
         match head {
             Head::Message(envelope) => {
-                let message = Message { envelope, value: cargo.into_value() };
-                self.pressure.arrived += message.weight();
-                self.messages.push_back(message);
-                self.tell_pressure(Some(sender));
+                self.messages.push_back(Message { envelope, value: cargo.into_value() })
             }
-            Head::Parcel { address, digest } => self.parcels.store((address, sender), digest, cargo),
-            Head::Held(weight) => self.pressure.hear(sender, weight),
+            Head::Announcement(envelope, ty, count) => {
+                let value = self.announce(cargo, ty, count);
+                self.messages.push_back(Message { envelope, value });
+            }
+            Head::Parcel { address, digest } => {
+                self.sync_exposed();
+                self.parcels.store((address, sender), digest, cargo);
+            }
             Head::Access { window, access, answer } => {
                 // An unlock may arrive after the window has been freed.
                 let served =
                     self.windows.get(&window).map(|window| window.part.serve(*access, &cargo.into_load()));
                 let result = served.unwrap_or(Ok(None)).unwrap_or_else(|Error { code, message, help }| {
                     let words = [message, help].map(|text| self.bytes(text.as_bytes()));
-                    self.send(sender, &Head::Failure(code), &words);
+                    self.send(sender, &Head::Failure(code, (!answer).then_some(window)), &words);
                     None
                 });
                 if answer {
@@ -252,13 +274,13 @@ impl Link {
                 }
             }
             Head::Answer => self.answers.push((sender, cargo.into_load())),
-            Head::Failure(code) => {
+            Head::Failure(code, window) => {
                 let text = |words: Payload| {
                     String::from_utf8_lossy(words.into_value().get().unwrap_or_default()).into()
                 };
                 let mut texts = cargo.into_load().into_iter().map(text);
                 let [message, help] = std::array::from_fn(|_| texts.next().unwrap_or_default());
-                self.failure.get_or_insert(Error { code, message, help });
+                self.failures.entry((window, sender)).or_insert(Error { code, message, help });
             }
             Head::Output => {
                 let text = cargo.into_value();

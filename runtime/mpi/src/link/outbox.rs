@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use spmd_abi::ErrorCode;
 use spmd_comm::transport::Payload;
-use spmd_comm::{Context, WorldRank};
+use spmd_comm::{Context, Message, WorldRank};
 use spmd_value::{Error, Result};
 
 use super::frame::{Head, LONGEST, Manifest, Region, pack};
@@ -18,6 +18,10 @@ const LAST_TAG: u16 = 32767;
 const LONGEST_HEAD: usize = 160;
 /// With this many frames or transfers under way, a sender lets MPI catch up.
 const CROWD: usize = 1024;
+/// A message whose bodies have this many bytes is only announced. Libraries wait for the receiver from about here too.
+const LARGE: usize = 64 << 10;
+/// With this many transfers under way to one rank, messages are no longer announced: they would use up its tags.
+const MOST_ANNOUNCED: usize = 4096;
 
 #[derive(Default)]
 pub struct Outbox {
@@ -28,8 +32,9 @@ pub struct Outbox {
     /// Where a load is packed.
     scratch: Vec<u8>,
     transfers: VecDeque<Transfer>,
-    /// How many of them are parcels.
+    /// How many of them are parcels, and how many are of announced messages.
     parcels: usize,
+    announced: usize,
     /// Only for those to whom transfers are under way.
     peers: FxHashMap<WorldRank, Peer>,
 }
@@ -40,8 +45,10 @@ struct Transfer {
     tag: u16,
     /// The collective that they belong to.
     call: Option<(Context, u64)>,
+    is_announced: bool,
     requests: Vec<Request>,
-    bodies: Vec<Region>,
+    /// What the requests read.
+    _bodies: Vec<Region>,
 }
 
 #[derive(Default)]
@@ -49,7 +56,6 @@ struct Peer {
     /// The highest tag that it has been sent, and those up to that which are free again.
     last_tag: u16,
     free_tags: Vec<u16>,
-    bytes: usize,
 }
 
 impl Outbox {
@@ -59,14 +65,22 @@ impl Outbox {
 
     #[inline]
     pub fn send(&mut self, mpi: &Mpi, dest: WorldRank, head: &Head, load: &[Payload]) -> Result<()> {
-        let (mut bodies, mut apart) = (Vec::new(), None);
-        self.scratch.clear();
-        pack(load, &mut self.scratch, &mut bodies)?;
-        if self.scratch.len() > LONGEST - LONGEST_HEAD {
-            apart = Some(self.scratch.len());
-            bodies.insert(0, Region::copy_of(&std::mem::take(&mut self.scratch))?);
-        }
+        let (apart, bodies) = self.pack(load)?;
         self.dispatch(mpi, dest, head, apart, bodies)
+    }
+
+    #[inline]
+    pub fn send_message(&mut self, mpi: &Mpi, dest: WorldRank, message: Message) -> Result<()> {
+        let (count, Message { envelope, value }) = (message.count(), message);
+        let ty = value.ty();
+        let (apart, bodies) = self.pack(&[Payload::Value(value)])?;
+        let is_large = bodies.iter().map(|body| body.bytes.len()).sum::<usize>() >= LARGE;
+        let head = if is_large && self.peers.get(&dest).map_or(0, Peer::tags_in_use) < MOST_ANNOUNCED {
+            Head::Announcement(envelope, ty, count)
+        } else {
+            Head::Message(envelope)
+        };
+        self.dispatch(mpi, dest, &head, apart, bodies)
     }
 
     /// Sends bare bytes, to a receiver that knows where they go.
@@ -89,7 +103,8 @@ impl Outbox {
 
     /// It counts only what the receivers take whatever their programs are doing, so it passes.
     pub fn is_crowded(&self) -> bool {
-        self.frames.len() + self.neighbors.held() + self.transfers.len() - self.parcels >= CROWD
+        self.frames.len() + self.neighbors.held() + self.transfers.len() - self.parcels - self.announced
+            >= CROWD
     }
 
     /// Whether some of this collective has yet to leave: its bodies, or frames that only a pump sends.
@@ -104,9 +119,17 @@ impl Outbox {
         self.parcels + self.neighbors.held() > 0
     }
 
-    /// The bytes of the bodies on their way to `dest`.
-    pub fn bytes_for(&self, dest: WorldRank) -> usize {
-        self.peers.get(&dest).map_or(0, |peer| peer.bytes)
+    /// Leaves in `scratch` what goes in the frame. Gives the bodies, and the length of the first if it has the load.
+    #[inline]
+    fn pack(&mut self, load: &[Payload]) -> Result<(Option<usize>, Vec<Region>)> {
+        let (mut bodies, mut apart) = (Vec::new(), None);
+        self.scratch.clear();
+        pack(load, &mut self.scratch, &mut bodies)?;
+        if self.scratch.len() > LONGEST - LONGEST_HEAD {
+            apart = Some(self.scratch.len());
+            bodies.insert(0, Region::copy_of(&std::mem::take(&mut self.scratch))?);
+        }
+        Ok((apart, bodies))
     }
 
     #[inline]
@@ -145,11 +168,10 @@ impl Outbox {
             let send = |piece| unsafe { mpi.send(body.memory(piece), dest, tag, true) };
             requests.extend(pieces(body.bytes.clone()).map(send));
         }
-        let call = head.call();
-        let transfer = Transfer { dest, tag, call, requests, bodies };
+        let (call, is_announced) = (head.call(), matches!(head, Head::Announcement(..)));
         self.parcels += usize::from(call.is_some());
-        self.peers.entry(dest).or_default().bytes += transfer.bytes();
-        self.transfers.push_back(transfer);
+        self.announced += usize::from(is_announced);
+        self.transfers.push_back(Transfer { dest, tag, call, is_announced, requests, _bodies: bodies });
     }
 
     #[inline]
@@ -168,10 +190,10 @@ impl Outbox {
                 break;
             }
             parcels += usize::from(transfer.call.is_some());
+            self.announced -= usize::from(transfer.is_announced);
             let peer = self.peers.get_mut(&transfer.dest).expect("a transfer has a peer");
-            peer.bytes -= transfer.bytes();
             peer.free_tags.push(transfer.tag);
-            if peer.free_tags.len() == peer.last_tag.into() {
+            if peer.tags_in_use() == 0 {
                 self.peers.remove(&transfer.dest);
             }
         }
@@ -180,13 +202,11 @@ impl Outbox {
     }
 }
 
-impl Transfer {
-    fn bytes(&self) -> usize {
-        self.bodies.iter().map(|body| body.bytes.len()).sum()
-    }
-}
-
 impl Peer {
+    fn tags_in_use(&self) -> usize {
+        usize::from(self.last_tag) - self.free_tags.len()
+    }
+
     fn take_tag(&mut self) -> Result<u16> {
         if let Some(tag) = self.free_tags.pop() {
             return Ok(tag);

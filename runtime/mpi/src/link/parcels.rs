@@ -68,6 +68,7 @@ impl Link {
     /// Sends bare bytes, in a phase that is [`BARE`].
     pub fn send_region(&mut self, dest: WorldRank, address: Address, digest: u64, region: Region) {
         self.waves.caused += 1;
+        self.sync_exposed();
         let sent = self.outbox.send_region(&self.mpi, dest, &Head::Parcel { address, digest }, region);
         self.insist(sent);
     }

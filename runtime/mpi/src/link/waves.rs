@@ -3,9 +3,25 @@
 //! A wave adds up, along a tree, how many events each rank has caused and how many it has seen. A rank adds its
 //! counts only while it is idle, and only such an event makes it busy again. If all that had been caused by one
 //! wave had been seen by the wave before, every rank was idle between the two, and so will stay.
+//!
+//! Ranks that wait by choice are told of such a [`Stall`] before it counts as a deadlock. A rank that polls joins too,
+//! and then the wave proves nothing, but is evidence of a stall.
+
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use spmd_comm::WorldRank;
+use spmd_sched::Stall;
+
+/// What a rank is doing when it joins a wave.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Activity {
+    Ended,
+    Waiting,
+    WaitingByChoice,
+    /// It has polled since it last joined, which is evidence of this stall.
+    Polling(Stall),
+}
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Tally {
@@ -13,12 +29,18 @@ pub struct Tally {
     pub seen: u64,
     /// The ranks that are waiting in their programs.
     pub waiting: u64,
+    /// Whether any waits by choice.
+    pub has_choice: bool,
+    /// The number of the weakest evidence of a stall among the ranks that poll.
+    pub polling: Option<u8>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Verdict {
     #[default]
     Busy,
+    /// Busy, and those who wait by choice are to hear of the [`Stall`] with this number.
+    Announce(u8),
     /// Some ranks wait, for what will never happen.
     Stalled,
     /// All programs have ended.
@@ -29,15 +51,21 @@ pub enum Verdict {
 pub struct Waves {
     pub caused: u64,
     pub seen: u64,
-    /// The latest that was not `Busy`.
+    /// The latest that was `Stalled` or `Over`.
     pub verdict: Verdict,
+    /// The surest stall that the rank has yet to hear of.
+    pub stall: Option<Stall>,
+    /// How many waves have finished, and when the last did.
     finished: u64,
+    last_finish: Option<Instant>,
     /// The sum of the children that have reported in this wave, and their number.
     below: Tally,
     reported: usize,
     has_joined: bool,
     /// At the root.
     seen_before: Option<u64>,
+    /// At the root: the last certain stall that it announced, and how many events had been caused by then.
+    round: Option<(Stall, u64)>,
 }
 
 impl Waves {
@@ -46,35 +74,60 @@ impl Waves {
         self.caused + self.seen + self.finished
     }
 
+    /// Whether so much `time` has passed since the last wave.
+    pub fn has_rested(&self, time: Duration) -> bool {
+        self.last_finish.is_none_or(|finish| finish.elapsed() >= time)
+    }
+
     pub fn hear(&mut self, child: Tally) {
         self.below = self.below.plus(child);
         self.reported += 1;
     }
 
     /// The sum of this rank's subtree, once in each wave, when its `children` have all reported.
-    pub fn join(&mut self, children: usize, is_waiting: bool) -> Option<Tally> {
+    pub fn join(&mut self, children: usize, activity: Activity) -> Option<Tally> {
         if self.has_joined || self.reported < children {
             return None;
         }
         (self.has_joined, self.reported) = (true, 0);
-        let own = Tally { caused: self.caused, seen: self.seen, waiting: is_waiting.into() };
+        let own = Tally {
+            caused: self.caused,
+            seen: self.seen,
+            waiting: (activity != Activity::Ended).into(),
+            has_choice: activity == Activity::WaitingByChoice,
+            polling: if let Activity::Polling(evidence) = activity { Some(evidence as u8) } else { None },
+        };
         Some(std::mem::take(&mut self.below).plus(own))
     }
 
     /// At the root.
     pub fn judge(&mut self, total: Tally) -> Verdict {
-        match self.seen_before.replace(total.seen) {
-            Some(seen) if seen == total.caused && total.waiting == 0 => Verdict::Over,
-            Some(seen) if seen == total.caused => Verdict::Stalled,
-            _ => Verdict::Busy,
+        if let Some(evidence) = total.polling {
+            self.seen_before = None;
+            return if total.has_choice { Verdict::Announce(evidence) } else { Verdict::Busy };
         }
+        if self.seen_before.replace(total.seen) != Some(total.caused) {
+            return Verdict::Busy;
+        }
+        if total.waiting == 0 {
+            return Verdict::Over;
+        }
+        let unanswered = self.round.filter(|&(_, caused)| caused == total.caused).map(|(stall, _)| stall);
+        let Some(stall) = Stall::next_round(unanswered).filter(|_| total.has_choice) else {
+            return Verdict::Stalled;
+        };
+        self.round = Some((stall, total.caused));
+        Verdict::Announce(stall as u8)
     }
 
     pub fn finish(&mut self, verdict: Verdict) {
         self.has_joined = false;
         self.finished += 1;
-        if verdict != Verdict::Busy {
-            self.verdict = verdict;
+        self.last_finish = Some(Instant::now());
+        match verdict {
+            Verdict::Busy => {}
+            Verdict::Announce(code) => self.stall = self.stall.max(Stall::from_code(code)),
+            Verdict::Stalled | Verdict::Over => self.verdict = verdict,
         }
     }
 }
@@ -85,6 +138,8 @@ impl Tally {
             caused: self.caused + other.caused,
             seen: self.seen + other.seen,
             waiting: self.waiting + other.waiting,
+            has_choice: self.has_choice || other.has_choice,
+            polling: self.polling.into_iter().chain(other.polling).min(),
         }
     }
 }
@@ -119,8 +174,26 @@ mod tests {
     #[test]
     fn equal_counts_in_one_wave_prove_nothing() {
         let mut root = Waves::default();
-        let mut wave = |caused, seen, waiting| root.judge(Tally { caused, seen, waiting });
+        let mut wave =
+            |caused, seen, waiting| root.judge(Tally { caused, seen, waiting, ..Tally::default() });
         assert_eq!([wave(3, 3, 2), wave(4, 4, 2), wave(5, 4, 2), wave(5, 5, 2)], [Verdict::Busy; 4]);
         assert_eq!([wave(5, 5, 2), wave(5, 5, 0)], [Verdict::Stalled, Verdict::Over]);
+    }
+
+    #[test]
+    fn a_stall_is_a_deadlock_only_after_three_rounds_in_which_nothing_happens() {
+        use Stall::*;
+        let mut root = Waves::default();
+        let mut wave = |count, polling: Option<Stall>| {
+            let polling = polling.map(|stall| stall as u8);
+            root.judge(Tally { caused: count, seen: count, waiting: 2, has_choice: true, polling })
+        };
+        let [likely, certain, repeated, last] =
+            [Likely, Certain, Repeated, Final].map(|stall| Verdict::Announce(stall as u8));
+        assert_eq!([wave(3, Some(Likely)), wave(3, None), wave(3, None)], [likely, Verdict::Busy, certain]);
+        assert_eq!(
+            [4; 5].map(|count| wave(count, None)),
+            [Verdict::Busy, certain, repeated, last, Verdict::Stalled]
+        );
     }
 }

@@ -13,7 +13,7 @@ use spmd_comm::transport::{Layout, Payload, Waiter};
 use spmd_comm::{Result, WorldRank};
 use spmd_value::{Array, Error, Shape, descriptors};
 
-use super::part::{HEADER, Part};
+use super::part::{CACHE_LINE, Part};
 use super::{Pending, View};
 use crate::collective::Member;
 use crate::hub::{Hub, Patience};
@@ -44,7 +44,8 @@ pub fn allocate(hub: &Arc<Hub>, waiter: &mut Waiter, layout: Layout, initial: &A
     let neighbors: Vec<usize> =
         (0..offers.len()).filter(|&member| offers[member][0] == offers[index][0]).collect();
     let element = initial.element();
-    let bytes = |member: usize| HEADER + (offers[member][1] * element.size).next_multiple_of(HEADER);
+    let header = Part::header(members.size());
+    let bytes = |member: usize| header + (offers[member][1] * element.size).next_multiple_of(CACHE_LINE);
     let (backing, bases) = if neighbors.len() == 1 {
         let memory = Array::zeroed(descriptors::ints(), Shape::new(&[bytes(index) / 8])?)?;
         let bases = vec![memory.data()];
@@ -57,12 +58,13 @@ pub fn allocate(hub: &Arc<Hub>, waiter: &mut Waiter, layout: Layout, initial: &A
         (Backing::Shared(window), bases)
     };
     let own_base = bases[neighbors.partition_point(|&member| member < index)];
-    // SAFETY: each base is of that member's bytes, which are a multiple of the header's, and the exposure keeps them.
-    let part =
-        |(&member, base): (&usize, _)| (member, unsafe { Part::new(base, offers[member][1], element) });
+    let part = |(&member, base): (&usize, _)| {
+        // SAFETY: each base is of that member's bytes, which are whole cache lines, and the exposure keeps them.
+        (member, unsafe { Part::new(base, (member, members.size()), offers[member][1], element) })
+    };
     let near: FxHashMap<_, _> = neighbors.iter().zip(bases).map(part).collect();
     let part = near[&index];
-    part.clear_lock();
+    part.lock.clear();
     part.cells.write(&initial.shape().view(), initial.as_value());
     hub.link().windows.insert(context, Exposure { part, remote: None, pending: Pending::default(), backing });
     if near.len() < members.size() {
@@ -72,22 +74,38 @@ pub fn allocate(hub: &Arc<Hub>, waiter: &mut Waiter, layout: Layout, initial: &A
         // SAFETY: the exposure frees this window before its backing.
         let remote = unsafe { hub.link().mpi.expose(&ranks, memory) }.ok();
         if confer(&team, waiter, [remote.is_some().into()])?.iter().all(|&[has_one]| has_one == 1) {
-            hub.link().windows.entry(context).and_modify(|exposure| exposure.remote = remote);
+            let link = &mut *hub.link();
+            link.windows.entry(context).and_modify(|exposure| exposure.remote = remote);
+            link.exposed.insert(context);
         }
     }
-    Ok(View { hub: Arc::clone(hub), team, context, members: members.clone(), near, width: element.size })
+    Ok(View {
+        hub: Arc::clone(hub),
+        team,
+        context,
+        members: members.clone(),
+        index,
+        near,
+        width: element.size,
+    })
 }
 
 impl View {
     pub(super) fn release(&self, waiter: &mut Waiter) {
         if confer(&self.team, waiter, []).is_ok() {
             let link = &mut *self.hub.link();
+            link.exposed.remove(&self.context);
             link.windows.remove(&self.context).into_iter().for_each(|exposure| exposure.free(&link.mpi));
         }
     }
 }
 
 impl Exposure {
+    /// Orders this rank's loads and stores with the accesses that other nodes make through the library.
+    pub fn sync(&self, mpi: &Mpi) {
+        self.remote.iter().for_each(|window| mpi.sync(window));
+    }
+
     /// All members call it.
     pub fn free(self, mpi: &Mpi) {
         self.remote.into_iter().for_each(|window| mpi.free(window));

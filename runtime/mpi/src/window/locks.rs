@@ -1,62 +1,92 @@
-//! Takes the locks of a window by trying until they are free. Each is a word in its target's part.
+//! Takes the locks of a window, by steps at the [queue](super::queue) of each target that they cover.
 
-use std::time::{Duration, Instant};
+use std::ops::Range;
 
-use spmd_comm::transport::{Lock, Waiter};
-use spmd_sched::Stopped;
+use spmd_comm::transport::{Lock, LockRequest, QueuedLock};
 
+use super::queue::LockStep;
 use super::{Access, View};
-use crate::hub::Patience;
 
-/// How long a reader leaves a free lock to a writer. Not for ever: the writer may be waiting for this very reader.
-const POLITENESS: Duration = Duration::from_millis(20);
+pub struct Queued<'a> {
+    view: &'a View,
+    request: LockRequest,
+    /// The target that was last in the way.
+    obstacle: usize,
+}
 
 impl View {
-    pub(super) fn acquire(&self, waiter: &mut Waiter, lock: Lock) -> Result<(), Stopped> {
-        let mut obstacle = lock.target().unwrap_or(0);
-        if self.attempt(lock, &mut obstacle, true) {
-            return Ok(());
-        }
-        let began = Instant::now();
-        self.hub.wait(Patience::Blocked(waiter.fiber), &mut || {
-            (waiter.progress)();
-            self.attempt(lock, &mut obstacle, began.elapsed() < POLITENESS)
-        })?;
-        self.hub.link().note_event();
-        Ok(())
+    pub(super) fn join_queues(&self, lock: Lock, holds_exclusive: bool) -> Queued<'_> {
+        // One ticket serves at every target, so that all queues agree on who is ahead.
+        let targets = Vec::from_iter(self.covered_by(lock));
+        let tickets = self.ask_each(&targets, LockStep::Draw { holds_exclusive });
+        let ticket = tickets.into_iter().max().expect("a lock has a target");
+        let request = LockRequest { ticket, member: self.index, lock };
+        self.tell_each(self.covered_by(lock), LockStep::Join(request));
+        Queued { view: self, request, obstacle: targets[0] }
     }
 
-    pub(super) fn let_go(&self, targets: impl Iterator<Item = usize>, lock: Lock) {
-        let access = Access::Unlock { exclusive: matches!(lock, Lock::Exclusive(_)) };
+    /// `lock_all` gets all the locks or keeps none. It tries the `obstacle` first, and says which is the next.
+    pub(super) fn attempt(&self, request: LockRequest, overtakes: bool, obstacle: &mut usize) -> bool {
+        let take = LockStep::Take { request, overtakes };
+        let has_first = match self.near.get(obstacle) {
+            Some(near) => near.lock.step(take) == 1,
+            None => self.ask_each(&[*obstacle], take) == [1],
+        };
+        if !has_first || request.lock != Lock::All {
+            return has_first;
+        }
+        let others: Vec<_> = (0..self.members.size()).filter(|target| target != obstacle).collect();
+        let taken = self.ask_each(&others, take);
+        let Some(refused) = taken.iter().position(|&taken| taken == 0) else { return true };
+        let held = others.iter().zip(taken).filter(|&(_, taken)| taken == 1).map(|(&target, _)| target);
+        self.tell_each(held.chain([*obstacle]), LockStep::Release(Lock::All));
+        self.hub.link().note_event();
+        *obstacle = others[refused];
+        false
+    }
+
+    pub(super) fn covered_by(&self, lock: Lock) -> Range<usize> {
+        lock.target().map_or(0..self.members.size(), |target| target..target + 1)
+    }
+
+    pub(super) fn tell_each(&self, targets: impl Iterator<Item = usize>, step: LockStep) {
         for target in targets {
             match self.near.get(&target) {
-                Some(near) => drop(near.serve(access, &[])),
-                None => self.tell(target, access, &[]),
+                Some(near) => _ = near.lock.step(step),
+                None => self.tell(target, Access::Lock(step), &[]),
             }
         }
     }
 
-    /// `lock_all` gets all the locks or keeps none, so it holds up nobody while it waits. It tries the one that was
-    /// in its way first.
-    fn attempt(&self, lock: Lock, obstacle: &mut usize, polite: bool) -> bool {
-        let access = Access::TryLock { exclusive: matches!(lock, Lock::Exclusive(_)), polite };
-        let try_each = |targets: &[usize]| -> Vec<bool> {
-            self.ask(targets, access, &[])
-                .into_iter()
-                .map(|answer| answer.and_then(|had| had.get()) == Some(true))
-                .collect()
-        };
-        let has_first = try_each(&[*obstacle])[0];
-        if !has_first || lock != Lock::All {
-            return has_first;
+    fn ask_each(&self, targets: &[usize], step: LockStep) -> Vec<u64> {
+        let answers = self.ask(targets, Access::Lock(step), &[]).into_iter();
+        answers.map(|answer| answer.and_then(|number| number.get::<i64>()).unwrap_or(0) as u64).collect()
+    }
+}
+
+impl Queued<'_> {
+    fn attempt(&mut self, overtakes: bool) -> bool {
+        let Queued { view, request, .. } = *self;
+        let is_held = view.attempt(request, overtakes, &mut self.obstacle);
+        if is_held {
+            view.tell_each(view.covered_by(request.lock), LockStep::Leave(request));
         }
-        let others: Vec<_> = (0..self.members.size()).filter(|target| target != obstacle).collect();
-        let had = try_each(&others);
-        let Some(refused) = had.iter().position(|had| !had) else { return true };
-        let held = others.iter().zip(had).filter(|(_, had)| *had).map(|(&target, _)| target);
-        self.let_go(held.chain([*obstacle]), lock);
-        self.hub.link().note_event();
-        *obstacle = others[refused];
-        false
+        is_held
+    }
+}
+
+impl QueuedLock for Queued<'_> {
+    fn is_granted(&mut self) -> bool {
+        self.attempt(false)
+    }
+
+    fn overtake(&mut self) -> bool {
+        self.attempt(true)
+    }
+
+    fn first_ahead(&self) -> Option<LockRequest> {
+        let targets = Vec::from_iter(self.view.covered_by(self.request.lock));
+        let answers = self.view.ask(&targets, Access::FirstAhead(self.request), &[]).into_iter().flatten();
+        answers.filter_map(|bytes| postcard::from_bytes(bytes.get()?).ok()).min()
     }
 }

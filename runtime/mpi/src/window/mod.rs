@@ -6,7 +6,13 @@
 
 mod allocate;
 mod locks;
+#[cfg(test)]
+mod model;
 mod part;
+mod queue;
+
+/// What the model-checked module synchronises with. `model` compiles it again with loom's twins.
+use std::sync::atomic as sync;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -14,16 +20,16 @@ use std::sync::atomic::fence;
 use std::{mem, ptr};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spmd_abi::{self as abi, Op, Site, Type};
-use spmd_comm::report::Holder;
-use spmd_comm::transport::{Lock, Memory, Payload, Waiter};
-use spmd_comm::{Cells, Context, Group, Result};
+use spmd_abi::{self as abi, Op, Type};
+use spmd_comm::transport::{Lock, LockRequest, Memory, Payload, QueuedLock, Waiter};
+use spmd_comm::{Cells, Context, Group, Result, WorldRank};
 use spmd_sched::Fiber;
 use spmd_value::{Array, Shape, Value, ValueRef};
 
 pub use self::allocate::{Exposure, allocate};
 pub use self::part::Access;
-use self::part::{HEADER, Part};
+use self::part::Part;
+use self::queue::LockStep;
 use crate::collective::Member;
 use crate::hub::Hub;
 use crate::link::{Head, Link};
@@ -37,6 +43,7 @@ pub struct View {
     team: Member,
     context: Context,
     members: Group,
+    index: usize,
     /// The parts on this node, by member.
     near: FxHashMap<usize, Part>,
     /// Of an element, in bytes.
@@ -130,7 +137,7 @@ impl Memory for View {
 
     fn flush(&self, target: Option<usize>) -> Result<()> {
         fence(SeqCst);
-        if self.near.len() == self.members.size() {
+        if self.is_on_one_node() {
             return Ok(());
         }
         let is_meant = |each: &usize| target.is_none_or(|target| target == *each);
@@ -148,15 +155,26 @@ impl Memory for View {
         let framed: Vec<_> = pending.framed.extract_if(is_meant).collect();
         drop(link);
         self.ask(&framed, Access::Flush, &[]);
-        self.failure()
+        framed.iter().try_for_each(|&target| self.failure(Some(self.context), self.members.member(target)))
     }
 
-    fn lock(&self, waiter: &mut Waiter, lock: Lock, _: Site) -> std::result::Result<(), Vec<Holder>> {
-        self.acquire(waiter, lock).map_err(|_| Vec::new())
+    fn sync(&self) {
+        if !self.is_on_one_node() {
+            let link = self.hub.link();
+            link.windows[&self.context].sync(&link.mpi);
+        }
+    }
+
+    fn try_lock(&self, lock: Lock) -> bool {
+        self.attempt(LockRequest::newcomer(self.index, lock), false, &mut self.covered_by(lock).start)
+    }
+
+    fn queue(&self, lock: Lock, holds_exclusive: bool) -> Box<dyn QueuedLock + '_> {
+        Box::new(self.join_queues(lock, holds_exclusive))
     }
 
     fn unlock(&self, _: &Fiber, lock: Lock) {
-        self.let_go(lock.target().map_or(0..self.members.size(), |target| target..target + 1), lock);
+        self.tell_each(self.covered_by(lock), LockStep::Release(lock));
     }
 
     fn free(&self, waiter: &mut Waiter) {
@@ -165,6 +183,10 @@ impl Memory for View {
 }
 
 impl View {
+    fn is_on_one_node(&self) -> bool {
+        self.near.len() == self.members.size()
+    }
+
     /// Makes one access at each of these targets, which differ, and gives their results in order.
     fn ask(&self, targets: &[usize], access: Access, operands: &[Payload]) -> Vec<Option<Value>> {
         let head = Head::Access { window: self.context, access: access.into(), answer: true };
@@ -189,7 +211,7 @@ impl View {
     /// From another node.
     fn fetch(&self, target: usize, access: Access, operands: &[Payload]) -> Result<Value> {
         let result = self.ask(&[target], access, operands).remove(0);
-        self.failure()?;
+        self.failure(None, self.members.member(target))?;
         Ok(result.expect("an access that fetches gives a value or fails"))
     }
 
@@ -204,7 +226,7 @@ impl View {
                 &Head::Access { window: self.context, access: access.into(), answer: false },
                 operands,
             );
-            if !matches!(access, Access::Unlock { .. }) {
+            if !matches!(access, Access::Lock(_)) {
                 link.windows
                     .entry(self.context)
                     .and_modify(|exposure| _ = exposure.pending.framed.insert(target));
@@ -213,8 +235,9 @@ impl View {
         });
     }
 
-    fn failure(&self) -> Result<()> {
-        self.hub.link().failure.take().map_or(Ok(()), |error| Err(error.into()))
+    /// Fails if `target` has sent a [`Head::Failure`] that names `window`.
+    fn failure(&self, window: Option<Context>, target: WorldRank) -> Result<()> {
+        self.hub.link().failures.remove(&(window, target)).map_or(Ok(()), |error| Err(error.into()))
     }
 
     /// Where a part starts in its target's memory, if it is one run of elements.
@@ -223,7 +246,7 @@ impl View {
         let count = axes.try_fold(1, |count, (&extent, &stride)| {
             (extent == 1 || stride == count).then_some(count * extent)
         })?;
-        (count > 0).then(|| HEADER + part.offset as usize * self.width)
+        (count > 0).then(|| Part::header(self.members.size()) + part.offset as usize * self.width)
     }
 }
 

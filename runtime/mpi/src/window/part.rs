@@ -1,26 +1,24 @@
 //! One member's part of a window, and the accesses to it, which are the same from its node and from any other.
 
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::SeqCst;
 
 use serde::{Deserialize, Serialize};
 use spmd_abi::{Op, Type, View};
 use spmd_comm::Cells;
-use spmd_comm::transport::Payload;
+use spmd_comm::transport::{LockRequest, Payload};
 use spmd_value::{Result, Value};
 
-/// The bytes before the elements: a cache line for the lock.
-pub const HEADER: usize = 64;
+use super::queue::{LockQueue, LockStep};
+use crate::link::Region;
 
-/// The lock is one word: the number of readers, and these two.
-const WRITER: u64 = 1 << 62;
-const WANTED: u64 = 1 << 63;
+/// A part is a whole number of these, and its elements do not share one with its lock.
+pub const CACHE_LINE: usize = 64;
 
 /// Memory that this process can load and store.
 #[derive(Clone, Copy)]
 pub struct Part {
     pub cells: Cells,
-    lock: &'static AtomicU64,
+    pub lock: LockQueue<'static>,
 }
 
 /// Its operands are the frame's load.
@@ -36,32 +34,34 @@ pub enum Access {
     CompareAndSwap(usize),
     /// Does nothing, so its answer says that the accesses before it are complete.
     Flush,
-    /// Gives whether it has the lock. A `polite` reader leaves it to a writer that has asked.
-    TryLock {
-        exclusive: bool,
-        polite: bool,
-    },
-    Unlock {
-        exclusive: bool,
-    },
+    Lock(LockStep),
+    /// Gives the bytes of the earliest request that is ahead of this one, if there is any.
+    FirstAhead(LockRequest),
 }
 
 impl Part {
+    /// The bytes before the elements, in a window of so many members.
+    pub fn header(members: usize) -> usize {
+        (LockQueue::words(members) * size_of::<u64>()).next_multiple_of(CACHE_LINE)
+    }
+
     /// # Safety
     /// `base` is aligned to 8, and points at the header and then `count` numbers of type `element`. They stay there
     /// while this part or a copy is used, and nothing reaches them but parts and MPI.
-    pub unsafe fn new(base: *mut u8, count: usize, element: &'static Type) -> Part {
+    pub unsafe fn new(
+        base: *mut u8,
+        (target, members): (usize, usize),
+        count: usize,
+        element: &'static Type,
+    ) -> Part {
         // SAFETY: the caller's promise.
         unsafe {
+            let words = std::slice::from_raw_parts(base.cast::<AtomicU64>(), LockQueue::words(members));
             Part {
-                cells: Cells::new(base.add(HEADER), count, element),
-                lock: AtomicU64::from_ptr(base.cast()),
+                cells: Cells::new(base.add(Part::header(members)), count, element),
+                lock: LockQueue::new(words, target),
             }
         }
-    }
-
-    pub fn clear_lock(&self) {
-        self.lock.store(0, SeqCst);
     }
 
     pub fn serve(&self, access: Access, operands: &[Payload]) -> Result<Option<Value>> {
@@ -80,29 +80,16 @@ impl Part {
                 Ok(Some(self.cells.compare_and_swap(position, operand(0), operand(1))))
             }
             Access::Flush => Ok(None),
-            Access::TryLock { exclusive, polite } => Ok(Some(self.try_lock(exclusive, polite).into())),
-            Access::Unlock { exclusive } => {
-                self.lock.fetch_sub(if exclusive { WRITER } else { 1 }, SeqCst);
-                Ok(None)
+            Access::Lock(step) => Ok(Some((self.lock.step(step) as i64).into())),
+            Access::FirstAhead(request) => {
+                let Some(ahead) = self.lock.first_ahead(request) else { return Ok(None) };
+                let bytes = postcard::to_allocvec(&ahead).expect("plain data can be encoded");
+                Ok(Some(Region::copy_of(&bytes)?.array.into()))
             }
         };
         result.map_err(|error| match *error {
             spmd_comm::Error::Worded(error) => error,
             _ => unreachable!("cells know of no other rank"),
         })
-    }
-
-    fn try_lock(&self, exclusive: bool, polite: bool) -> bool {
-        let obstacles = match (exclusive, polite) {
-            (true, _) => !WANTED,
-            (false, true) => WRITER | WANTED,
-            (false, false) => WRITER,
-        };
-        let change = |word: u64| match (word & obstacles == 0, exclusive) {
-            (true, true) => Some(WRITER),
-            (true, false) => Some(word + 1),
-            (false, _) => (exclusive && word & WANTED == 0).then_some(word | WANTED),
-        };
-        self.lock.fetch_update(SeqCst, SeqCst, change).is_ok_and(|word| word & obstacles == 0)
     }
 }

@@ -179,11 +179,11 @@ fn operands(
     value: Value,
     op: &Function,
 ) -> Result<Value> {
-    carry_out(rank, result, comm, comm.reduction(kind(named), value, Operator::User(op.name()))?)
+    carry_out(rank, result, comm, comm.reduction(kind(named), value, users(op))?)
 }
 
 fn begin_reduction(rank: &Rank, comm: &Comm, named: Named, value: Value, op: &Function) -> Result<()> {
-    rank.communicate(|caller| caller.begin_reduction(comm, kind(named), &value, Operator::User(op.name())))
+    rank.communicate(|caller| caller.begin_reduction(comm, kind(named), &value, users(op)))
 }
 
 fn share(comm: &Comm, named: Named, whole: Value) -> Result<(usize, usize)> {
@@ -205,6 +205,10 @@ fn set_in_op(rank: &Rank, entering: bool) {
 
 fn check_op(code: i64) -> Result<()> {
     operator(code).name().map(drop)
+}
+
+fn users(op: &Function) -> Operator {
+    Operator::User(op.name(), op.fingerprint())
 }
 
 #[inline]

@@ -25,5 +25,5 @@ type Comm = Handle<Communicator>;
 /// From the library's `_op_code`.
 #[inline]
 fn operator(code: i64) -> Operator {
-    Op::from_code(code).map_or(Operator::User(None), Operator::BuiltIn)
+    Op::from_code(code).map_or(Operator::User(None, 0), Operator::BuiltIn)
 }

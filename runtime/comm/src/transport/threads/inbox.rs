@@ -37,8 +37,7 @@ struct Senders<T> {
     tail: AtomicUsize,
     /// Some earlier value of the head.
     known_head: AtomicUsize,
-    /// With the sum of its weights.
-    list: Mutex<(Vec<T>, usize)>,
+    list: Mutex<Vec<T>>,
 }
 
 #[repr(align(128))]
@@ -46,7 +45,6 @@ struct Receiver {
     /// The ticket of the next item to take.
     head: AtomicUsize,
     spilled: AtomicBool,
-    held: AtomicUsize,
 }
 
 // SAFETY: a cell's item belongs to the holder of its ticket until it is stamped, and then to the one reader.
@@ -61,8 +59,8 @@ impl<T> Inbox<T> {
         let cell = |_| Cell { stamp: zero(), item: UnsafeCell::new(MaybeUninit::uninit()) };
         let inbox = Inbox {
             cells: (0..capacity).map(cell).collect(),
-            senders: Senders { tail: zero(), known_head: zero(), list: Mutex::new((Vec::new(), 0)) },
-            receiver: Receiver { head: zero(), spilled: AtomicBool::new(false), held: zero() },
+            senders: Senders { tail: zero(), known_head: zero(), list: Mutex::new(Vec::new()) },
+            receiver: Receiver { head: zero(), spilled: AtomicBool::new(false) },
         };
         let reader = Reader { cells: inbox.cells.as_ptr() as usize };
         (inbox, reader)
@@ -93,14 +91,13 @@ impl<T> Inbox<T> {
         Ok(())
     }
 
-    pub fn spill(&self, item: T, weight: usize) {
+    pub fn spill(&self, item: T) {
         let mut list = self.senders.list.lock().expect(POISONED);
-        if list.0.is_empty() {
+        if list.is_empty() {
             self.senders.tail.fetch_or(SPILLING, Relaxed);
             self.receiver.spilled.store(true, Release);
         }
-        list.0.push(item);
-        list.1 += weight;
+        list.push(item);
     }
 
     /// Hands over items in order, at most a ring's worth and the list.
@@ -133,20 +130,10 @@ impl<T> Inbox<T> {
         }
     }
 
-    /// The weight of what is listed, and of what the receiver says that it holds.
-    pub fn backlog(&self) -> usize {
-        self.senders.list.lock().expect(POISONED).1 + self.receiver.held.load(Relaxed)
-    }
-
-    pub fn set_held(&self, weight: usize) {
-        self.receiver.held.store(weight, Relaxed);
-    }
-
     /// The ring is closed and empty.
     fn drain_list(&self, deliver: &mut dyn FnMut(T)) {
         let mut list = self.senders.list.lock().expect(POISONED);
-        let (items, weight) = mem::take(&mut *list);
-        self.receiver.held.fetch_add(weight, Relaxed);
+        let items = mem::take(&mut *list);
         self.receiver.spilled.store(false, Relaxed);
         self.senders.tail.fetch_and(!SPILLING, Relaxed);
         drop(list);

@@ -1,143 +1,135 @@
-//! Who holds and who waits for the locks of one window.
+//! How many hold and who waits for the locks of one window.
 //!
 //! `lock_all` is one entry and not one for each target, so that nothing is stored for each pair of ranks.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::SeqCst;
 
 use rustc_hash::FxHashMap;
 
+use super::sync::atomic::AtomicBool;
+use super::sync::atomic::Ordering::SeqCst;
 use crate::WorldRank;
-use crate::report::Holder;
-use crate::transport::Lock;
-
-/// Picks one of several waiting ranks. Without one, the first comer is served first.
-pub type Chooser<'a> = Option<&'a dyn Fn(&[usize]) -> usize>;
+use crate::transport::{Lock, LockRequest};
 
 #[derive(Default)]
 pub struct Locks {
-    /// By target, with `None` for `lock_all`. No entry is empty.
-    holders: FxHashMap<Option<usize>, FxHashMap<WorldRank, Holder>>,
-    /// Likewise.
-    queues: BTreeMap<Option<usize>, VecDeque<Applicant>>,
+    /// No count is 0.
+    holders: FxHashMap<Lock, usize>,
     /// How many targets are held exclusively.
     exclusive: usize,
+    /// The requests for each lock. No queue is empty.
+    queues: BTreeMap<Lock, BTreeMap<LockRequest, Applicant>>,
+    /// The requests for exclusive locks on all targets, which is what a `lock_all` is behind.
+    writers: BTreeSet<LockRequest>,
+    last_ticket: u64,
 }
 
-struct Applicant {
-    lock: Lock,
-    holder: Holder,
-    granted: Arc<AtomicBool>,
+/// Whom to tell that a lock is granted, and how.
+pub struct Applicant {
+    pub rank: WorldRank,
+    pub granted: Arc<AtomicBool>,
 }
 
 impl Locks {
-    /// Takes the lock, or else queues for it and gives the flag that will say when it is held.
-    pub fn request(&mut self, lock: Lock, holder: Holder) -> Option<Arc<AtomicBool>> {
-        if self.is_free(lock) {
-            self.take(lock, holder);
-            return None;
+    /// Takes the lock, unless a holder or an earlier request is in its way.
+    pub fn try_take(&mut self, request: LockRequest) -> bool {
+        let is_due = self.is_free(request.lock) && self.first_ahead(request).is_none();
+        if is_due {
+            self.take(request.lock);
         }
-        let granted = Arc::new(AtomicBool::new(false));
-        self.queues.entry(lock.target()).or_default().push_back(Applicant {
-            lock,
-            holder,
-            granted: granted.clone(),
-        });
-        Some(granted)
+        is_due
     }
 
-    /// Whether the lock is free, although another rank waits for one that it would keep out.
-    pub fn would_overtake(&self, lock: Lock) -> bool {
-        let rivals = match lock {
-            Lock::Exclusive(_) => self.queues.contains_key(&None),
-            Lock::Shared(target) => self.queues.contains_key(&Some(target)),
-            Lock::All => !self.queues.is_empty(),
-        };
-        rivals && self.is_free(lock)
+    /// Draws a ticket, and takes the lock or else queues for it.
+    pub fn join(&mut self, request: LockRequest, holds_exclusive: bool, applicant: Applicant) -> LockRequest {
+        let ticket = LockRequest::ticket(self.last_ticket, holds_exclusive, self.head(Lock::All).into_iter());
+        self.last_ticket += 2;
+        let request = LockRequest { ticket, ..request };
+        if self.try_take(request) {
+            applicant.granted.store(true, SeqCst);
+            return request;
+        }
+        self.queues.entry(request.lock).or_default().insert(request, applicant);
+        if request.lock.is_exclusive() {
+            self.writers.insert(request);
+        }
+        request
+    }
+
+    /// Grants a request out of turn, unless a holder is in its way or it has been granted already.
+    pub fn overtake(&mut self, request: LockRequest) {
+        if self.is_free(request.lock) {
+            self.grant(request);
+        }
+    }
+
+    pub fn first_ahead(&self, request: LockRequest) -> Option<LockRequest> {
+        if self.queues.is_empty() {
+            return None;
+        }
+        match request.lock.target() {
+            Some(target) => {
+                request.first_ahead(Lock::covering(target).into_iter().filter_map(|lock| self.head(lock)))
+            }
+            None => request.first_ahead(self.writers.first().copied().into_iter()),
+        }
     }
 
     /// Gives the ranks that hold a lock because of it.
-    pub fn release(&mut self, lock: Lock, rank: WorldRank, chooser: Chooser) -> Vec<WorldRank> {
+    ///
+    /// Only a release lets a request in: one that is granted goes on excluding those that it was ahead of.
+    pub fn release(&mut self, lock: Lock) -> Vec<WorldRank> {
         let mut granted = Vec::new();
-        let holders = self.holders.get_mut(&lock.target()).expect("the lock is held");
-        holders.remove(&rank);
-        if !holders.is_empty() {
+        let holders = self.holders.get_mut(&lock).expect("the lock is held");
+        *holders -= 1;
+        if *holders > 0 {
             return granted;
         }
-        self.holders.remove(&lock.target());
-        self.exclusive -= usize::from(matches!(lock, Lock::Exclusive(_)));
+        self.holders.remove(&lock);
+        self.exclusive -= usize::from(lock.is_exclusive());
         let affected = match lock.target() {
             _ if self.queues.is_empty() => return granted,
-            Some(target) => vec![None, Some(target)],
+            Some(target) => Lock::covering(target).to_vec(),
             None => self.queues.keys().copied().collect(),
         };
-        affected.into_iter().for_each(|target| self.serve(target, chooser, &mut granted));
+        for lock in affected {
+            while let Some(request) = self.head(lock)
+                && self.is_free(lock)
+                && self.first_ahead(request).is_none()
+            {
+                granted.extend(self.grant(request));
+            }
+        }
         granted
     }
 
-    /// Some of the holders that keep a lock from being granted.
-    pub fn obstacles(&self, lock: Lock) -> Vec<Holder> {
-        // Every applicant asks, so listing all of many readers would take quadratic time and memory.
-        const MOST: usize = 64;
-        let on = |target| self.holders.get(&target).into_iter().flat_map(FxHashMap::values).copied();
-        let exclusive = |holder: &Holder| holder.exclusive;
-        let mut holders: Vec<_> = match lock {
-            Lock::Exclusive(target) => on(Some(target)).chain(on(None)).take(MOST).collect(),
-            Lock::Shared(target) => on(Some(target)).filter(exclusive).collect(),
-            Lock::All => {
-                self.holders.keys().flat_map(|&target| on(target)).filter(exclusive).take(MOST).collect()
-            }
-        };
-        holders.sort_by_key(|holder| holder.rank);
-        holders
+    fn head(&self, lock: Lock) -> Option<LockRequest> {
+        self.queues.get(&lock)?.keys().next().copied()
     }
 
-    fn serve(&mut self, target: Option<usize>, chooser: Chooser, granted: &mut Vec<WorldRank>) {
-        let Some(mut queue) = self.queues.remove(&target) else { return };
-        if let Some(choose) = chooser {
-            let free: Vec<_> = (0..queue.len()).filter(|&at| self.is_free(queue[at].lock)).collect();
-            let ranks: Vec<_> = free.iter().map(|&at| queue[at].holder.rank.index()).collect();
-            if !free.is_empty() {
-                queue.swap(0, free[choose(&ranks)]);
-            }
+    /// Gives the rank that made the request, if it was still waiting.
+    fn grant(&mut self, request: LockRequest) -> Option<WorldRank> {
+        let queue = self.queues.get_mut(&request.lock)?;
+        let applicant = queue.remove(&request)?;
+        if queue.is_empty() {
+            self.queues.remove(&request.lock);
         }
-        // Once not even a reader could enter, the rest of the queue need not be looked at.
-        let reader = target.map_or(Lock::All, Lock::Shared);
-        let mut passed = Vec::new();
-        while self.is_free(reader)
-            && let Some(applicant) = queue.pop_front()
-        {
-            if self.is_free(applicant.lock) {
-                self.take(applicant.lock, applicant.holder);
-                applicant.granted.store(true, SeqCst);
-                granted.push(applicant.holder.rank);
-            } else {
-                passed.push(applicant);
-            }
-        }
-        passed.into_iter().rev().for_each(|applicant| queue.push_front(applicant));
-        if !queue.is_empty() {
-            self.queues.insert(target, queue);
-        }
+        self.writers.remove(&request);
+        self.take(request.lock);
+        applicant.granted.store(true, SeqCst);
+        Some(applicant.rank)
     }
 
     fn is_free(&self, lock: Lock) -> bool {
-        match lock {
-            Lock::Exclusive(target) => {
-                !self.holders.contains_key(&Some(target)) && !self.holders.contains_key(&None)
-            }
-            Lock::Shared(target) => {
-                let holders = self.holders.get(&Some(target));
-                holders.and_then(|holders| holders.values().next()).is_none_or(|holder| !holder.exclusive)
-            }
-            Lock::All => self.exclusive == 0,
-        }
+        let Some(target) = lock.target() else { return self.exclusive == 0 };
+        !Lock::covering(target)
+            .into_iter()
+            .any(|other| other.excludes(lock) && self.holders.contains_key(&other))
     }
 
-    fn take(&mut self, lock: Lock, holder: Holder) {
-        self.holders.entry(lock.target()).or_default().insert(holder.rank, holder);
-        self.exclusive += usize::from(holder.exclusive);
+    fn take(&mut self, lock: Lock) {
+        *self.holders.entry(lock).or_default() += 1;
+        self.exclusive += usize::from(lock.is_exclusive());
     }
 }

@@ -1,23 +1,16 @@
 //! Windows among fibers: every part is plain memory that any member reaches at once.
 
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::fence;
+use std::sync::atomic::{AtomicBool, fence};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::time::Duration;
 
-use spmd_abi::{Op, Site, Type, View};
-use spmd_sched::{Fiber, Stopped};
+use spmd_abi::{Op, Type, View};
+use spmd_sched::Fiber;
 use spmd_value::{Array, Value, ValueRef};
 
-use super::locks::Locks;
-use super::team::wait;
-use crate::report::Holder;
-use crate::transport::{Lock, Memory, Waiter};
+use super::locks::{Applicant, Locks};
+use crate::transport::{Lock, LockRequest, Memory, QueuedLock};
 use crate::{Cells, Result, WorldRank};
-
-/// How long a reader holds back for a writer that was there first. If readers never did, a few that poll could
-/// keep a writer out for ever; if they always did, programs that MPI may complete would deadlock.
-const COURTESY: Duration = Duration::from_millis(2);
 
 /// What the members of one window share.
 pub struct Region {
@@ -28,7 +21,14 @@ pub struct Region {
 
 pub struct Member {
     region: Arc<Region>,
+    index: usize,
     rank: WorldRank,
+}
+
+struct Queued<'a> {
+    region: &'a Region,
+    request: LockRequest,
+    granted: Arc<AtomicBool>,
 }
 
 impl Region {
@@ -43,7 +43,7 @@ impl Region {
         // uses any cells.
         let cells = unsafe { Cells::new(part.data(), part.count(), part.element()) };
         self.parts[index].get_or_init(|| (part, cells));
-        Ok(Member { region: self, rank })
+        Ok(Member { region: self, index, rank })
     }
 
     pub fn reset(&self) {
@@ -58,22 +58,6 @@ impl Region {
 impl Member {
     fn part(&self, target: usize) -> Cells {
         self.region.parts[target].get().expect("the window has been made").1
-    }
-
-    fn acquire(&self, waiter: &mut Waiter, lock: Lock, site: Site) -> std::result::Result<(), Stopped> {
-        let holder = Holder { rank: self.rank, site, exclusive: matches!(lock, Lock::Exclusive(_)) };
-        let mut locks = self.region.locks();
-        if locks.would_overtake(lock) && !waiter.fiber.is_scripted() {
-            drop(locks);
-            waiter.fiber.wait_for(COURTESY, || {
-                (waiter.progress)();
-                None::<()>
-            })?;
-            locks = self.region.locks();
-        }
-        let granted = locks.request(lock, holder);
-        drop(locks);
-        granted.map_or(Ok(()), |granted| wait(waiter, || granted.load(SeqCst)))
     }
 }
 
@@ -116,14 +100,35 @@ impl Memory for Member {
         Ok(())
     }
 
-    fn lock(&self, waiter: &mut Waiter, lock: Lock, site: Site) -> std::result::Result<(), Vec<Holder>> {
-        self.acquire(waiter, lock, site).map_err(|Stopped| self.region.locks().obstacles(lock))
+    fn try_lock(&self, lock: Lock) -> bool {
+        self.region.locks().try_take(LockRequest::newcomer(self.index, lock))
+    }
+
+    fn queue(&self, lock: Lock, holds_exclusive: bool) -> Box<dyn QueuedLock + '_> {
+        let granted = Arc::new(AtomicBool::new(false));
+        let applicant = Applicant { rank: self.rank, granted: Arc::clone(&granted) };
+        let request =
+            self.region.locks().join(LockRequest::newcomer(self.index, lock), holds_exclusive, applicant);
+        Box::new(Queued { region: &self.region, request, granted })
     }
 
     fn unlock(&self, fiber: &Fiber, lock: Lock) {
-        let choose = |ranks: &[usize]| fiber.choose(crate::choice::LOCK, ranks);
-        let chooser = fiber.is_scripted().then_some(&choose as &dyn Fn(&[usize]) -> usize);
-        let granted = self.region.locks().release(lock, self.rank, chooser);
+        let granted = self.region.locks().release(lock);
         fiber.wake(granted.into_iter().map(WorldRank::index));
+    }
+}
+
+impl QueuedLock for Queued<'_> {
+    fn is_granted(&mut self) -> bool {
+        self.granted.load(SeqCst)
+    }
+
+    fn overtake(&mut self) -> bool {
+        self.region.locks().overtake(self.request);
+        self.is_granted()
+    }
+
+    fn first_ahead(&self) -> Option<LockRequest> {
+        self.region.locks().first_ahead(self.request)
     }
 }

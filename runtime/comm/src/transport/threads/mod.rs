@@ -15,7 +15,7 @@ mod team;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use spmd_sched::{Fiber, Stopped};
+use spmd_sched::{Fiber, Stall, Stopped};
 use spmd_value::Array;
 
 use self::inbox::{Inbox, Reader};
@@ -24,9 +24,6 @@ use self::registry::Registry;
 use self::team::Rendezvous;
 use super::{Layout, Memory, Team, Transport, Waiter};
 use crate::{Context, Group, Message, Result, WorldRank};
-
-/// A message this heavy is counted in the backlog at once, which costs nothing beside making it.
-const HEAVY: usize = 1 << 20;
 
 /// What all the ranks of a process share. Rank r has to run as fiber r.
 pub struct Threads {
@@ -79,11 +76,8 @@ impl Port {
 
 impl Transport for Port {
     fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message) {
-        let (inbox, weight) = (&self.threads.inboxes[dest.index()], message.weight());
-        let unsent = if weight < HEAVY { inbox.try_push(message).err() } else { Some(message) };
-        if let Some(message) = unsent {
-            inbox.spill(message, weight);
-        }
+        let inbox = &self.threads.inboxes[dest.index()];
+        inbox.try_push(message).unwrap_or_else(|message| inbox.spill(message));
         fiber.wake([dest.index()]);
     }
 
@@ -95,16 +89,16 @@ impl Transport for Port {
         fiber.wait(|| ready().then_some(()))
     }
 
-    fn backlog(&self, dest: WorldRank) -> usize {
-        self.threads.inboxes[dest.index()].backlog()
+    fn wait_by_choice(
+        &self,
+        fiber: &Fiber,
+        ready: &mut dyn FnMut(Option<Stall>) -> bool,
+    ) -> std::result::Result<(), Stopped> {
+        fiber.wait_by_choice(|stall| ready(stall).then_some(()))
     }
 
-    fn set_held(&self, weight: usize) {
-        self.inbox().set_held(weight);
-    }
-
-    fn is_waiting(&self, fiber: &Fiber, rank: WorldRank) -> bool {
-        fiber.is_parked(rank.index())
+    fn note_poll(&self, fiber: &Fiber, evidence: Stall) {
+        fiber.note_poll(evidence);
     }
 
     fn node(&self) -> i64 {

@@ -1,14 +1,19 @@
-//! Checks the inbox and the two ways of meeting under every interleaving, with loom.
+//! Checks the inbox, the two ways of meeting and the locks under every interleaving, with loom.
 
 #![allow(clippy::duplicate_mod, dead_code, reason = "the modules are compiled again, on loom's primitives")]
 
 use loom::sync::Arc;
 use loom::thread;
 
+use crate::WorldRank;
+use crate::transport::{Lock, LockRequest};
+
 #[path = "board.rs"]
 mod board;
 #[path = "inbox.rs"]
 mod inbox;
+#[path = "locks.rs"]
+mod locks;
 #[path = "round.rs"]
 mod round;
 
@@ -39,7 +44,7 @@ fn an_inbox_loses_nothing_and_keeps_each_senders_order() {
         let inbox = Arc::new(inbox);
         let senders = [&[1, 2][..], &[10]].map(|items| {
             let inbox = inbox.clone();
-            let send = move |&item: &u32| inbox.try_push(item).unwrap_or_else(|item| inbox.spill(item, 1));
+            let send = move |&item: &u32| inbox.try_push(item).unwrap_or_else(|item| inbox.spill(item));
             thread::spawn(move || items.iter().for_each(send))
         });
         let mut received = Vec::new();
@@ -89,4 +94,60 @@ fn someone_sees_a_board_fill_and_nobody_overwrites_it_too_soon() {
         });
         assert!((0..3).all(|turn| saw_it_full[0][turn] || saw_it_full[1][turn]));
     });
+}
+
+#[test]
+fn locks_are_granted_in_the_order_of_their_requests() {
+    use Lock::*;
+    check(0, || {
+        let mut table = locks::Locks::default();
+        assert!(table.try_take(LockRequest::newcomer(0, Exclusive(0))));
+        let requests = [Shared(0), Shared(0), Exclusive(0), Shared(0), All, Exclusive(1)];
+        for (member, lock) in (1..).zip(requests) {
+            let applicant = locks::Applicant { rank: WorldRank(member as u32), granted: Default::default() };
+            table.join(LockRequest::newcomer(member, lock), false, applicant);
+        }
+        let releases = [Exclusive(0), Shared(0), Shared(0), Exclusive(0), All];
+        let granted = releases.map(|lock| Vec::from_iter(table.release(lock).iter().map(|rank| rank.0)));
+        assert_eq!(granted, [&[1, 2][..], &[], &[3], &[4, 5], &[6]]);
+    });
+}
+
+#[test]
+fn a_lock_is_granted_once_whether_in_turn_or_out_of_it() {
+    use sync::atomic::{AtomicBool, Ordering::SeqCst};
+    for reading in [Lock::Shared(0), Lock::All] {
+        check(2, move || {
+            let shared = Arc::new((sync::Mutex::new(locks::Locks::default()), sync::UnsafeCell::new(0)));
+            let hold = |member: usize, lock: Lock| {
+                let shared = shared.clone();
+                thread::spawn(move || {
+                    let (table, data) = (|| shared.0.lock().unwrap(), &shared.1);
+                    let granted = std::sync::Arc::new(AtomicBool::new(false));
+                    let applicant =
+                        locks::Applicant { rank: WorldRank(member as u32), granted: granted.clone() };
+                    let request = table().join(LockRequest::newcomer(member, lock), false, applicant);
+                    if !lock.is_exclusive() {
+                        table().overtake(request);
+                    }
+                    while !granted.load(SeqCst) {
+                        thread::yield_now();
+                    }
+                    // loom fails an access that is not ordered with every write.
+                    if lock.is_exclusive() {
+                        data.with_mut(drop)
+                    } else {
+                        data.with(drop)
+                    }
+                    table().release(lock);
+                })
+            };
+            assert!(shared.0.lock().unwrap().try_take(LockRequest::newcomer(0, reading)));
+            let others = [hold(1, Lock::Exclusive(0)), hold(2, reading)];
+            shared.1.with(drop);
+            shared.0.lock().unwrap().release(reading);
+            others.into_iter().for_each(|other| other.join().unwrap());
+            assert!(shared.0.lock().unwrap().try_take(LockRequest::newcomer(0, Lock::Exclusive(0))));
+        });
+    }
 }

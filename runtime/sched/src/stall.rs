@@ -1,0 +1,119 @@
+//! Tells the fibers that wait by choice when the run has stalled, or seems to have.
+//!
+//! A sender that is far ahead, or a reader that lets a writer go first, could go on at any time. Such a wait must never
+//! be the cause of a deadlock, nor of a loop of polls that does not end.
+
+use super::sync::atomic::Ordering::{Relaxed, SeqCst};
+use super::sync::atomic::{AtomicU8, AtomicUsize};
+
+/// How sure it is that a run cannot go on unless a fiber gives up a wait of its own choosing.
+///
+/// Nobody can know whether a loop that polls will end by itself, so the first three are only evidence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stall {
+    /// Some time has passed. Any loop may be waiting for something, such as a file.
+    Conceivable = 1,
+    /// Every fiber waits, polls, or runs code that may be polling memory.
+    Possible,
+    /// Every fiber waits or polls.
+    Likely,
+    /// Every fiber waits.
+    Certain,
+    /// No fiber has given up its wait for `Certain`. The three rounds let some kinds of wait end before others.
+    Repeated,
+    /// Nor for `Repeated`. If none does now, the run is deadlocked.
+    Final,
+}
+
+/// The fibers of a run that wait by choice, and what the others are doing.
+pub struct Stalls {
+    /// For each fiber: `ABSENT`, `LISTENING`, or the surest [`Stall`] that it has yet to hear of.
+    news: Box<[AtomicU8]>,
+    /// For each fiber: the surest stall that its polls are evidence of since the last suspicion, or 0.
+    polls: Box<[AtomicU8]>,
+    listeners: AtomicUsize,
+    /// The last certain stall that was announced, or 0 if a listener has left since.
+    round: AtomicU8,
+}
+
+const LISTENING: u8 = 0;
+const ABSENT: u8 = u8::MAX;
+
+impl Stall {
+    /// The stall whose number this is.
+    pub fn from_code(code: u8) -> Option<Stall> {
+        use Stall::*;
+        [Conceivable, Possible, Likely, Certain, Repeated, Final]
+            .into_iter()
+            .find(|&stall| stall as u8 == code)
+    }
+
+    /// What to announce when every fiber waits, if `unanswered` has ended no wait. `None` stands for a deadlock.
+    pub fn next_round(unanswered: Option<Stall>) -> Option<Stall> {
+        unanswered.map_or(Some(Stall::Certain), |stall| Stall::from_code(stall as u8 + 1))
+    }
+}
+
+impl Stalls {
+    pub fn new(fibers: usize) -> Stalls {
+        let each = |code| (0..fibers).map(|_| AtomicU8::new(code)).collect();
+        Stalls { news: each(ABSENT), polls: each(0), listeners: AtomicUsize::new(0), round: AtomicU8::new(0) }
+    }
+
+    /// The fiber begins a wait of its own choosing.
+    pub fn listen(&self, fiber: usize) {
+        self.news[fiber].store(LISTENING, SeqCst);
+        self.listeners.fetch_add(1, SeqCst);
+    }
+
+    pub fn leave(&self, fiber: usize) {
+        self.news[fiber].store(ABSENT, SeqCst);
+        self.listeners.fetch_sub(1, SeqCst);
+        self.round.store(0, SeqCst);
+    }
+
+    /// What has been announced to a listener since it last asked.
+    pub fn hear(&self, fiber: usize) -> Option<Stall> {
+        let news = &self.news[fiber];
+        if news.load(SeqCst) == LISTENING { None } else { Stall::from_code(news.swap(LISTENING, SeqCst)) }
+    }
+
+    pub fn has_listeners(&self) -> bool {
+        self.listeners.load(SeqCst) > 0
+    }
+
+    /// Gives the listeners, which the caller has to wake.
+    pub fn announce(&self, stall: Stall) -> Vec<usize> {
+        let tell =
+            |news: &AtomicU8| news.load(SeqCst) != ABSENT && news.fetch_max(stall as u8, SeqCst) != ABSENT;
+        (0..self.news.len()).filter(|&fiber| tell(&self.news[fiber])).collect()
+    }
+
+    /// Every fiber waits. Gives the listeners to wake, or `None` for a deadlock.
+    pub fn announce_next_round(&self) -> Option<Vec<usize>> {
+        if !self.has_listeners() {
+            return None;
+        }
+        let stall = Stall::next_round(Stall::from_code(self.round.load(SeqCst)))?;
+        self.round.store(stall as u8, SeqCst);
+        Some(self.announce(stall))
+    }
+
+    /// It writes only what is new, since fibers on different cores share the cache line.
+    #[inline]
+    pub fn note_poll(&self, fiber: usize, evidence: Stall) {
+        if self.polls[fiber].load(Relaxed) < evidence as u8 {
+            self.polls[fiber].store(evidence as u8, Relaxed);
+        }
+    }
+
+    /// The stall to suspect, if each fiber `is_idle` or has polled since the last suspicion.
+    pub fn suspect(&self, is_idle: impl Fn(usize) -> bool) -> Option<Stall> {
+        let mut weakest = Stall::Likely;
+        for fiber in (0..self.polls.len()).filter(|&fiber| !is_idle(fiber)) {
+            weakest = weakest.min(Stall::from_code(self.polls[fiber].load(Relaxed))?);
+        }
+        self.polls.iter().for_each(|polls| polls.store(0, Relaxed));
+        Some(weakest)
+    }
+}
