@@ -215,7 +215,7 @@ impl Verifier<'_> {
 }
 
 fn has_statements(program: &Program) -> bool {
-    let Body::Code(body) = &program.functions[program.main.0 as usize].body else { return false };
+    let Body::Code(body) = &program.functions[program.main].body else { return false };
     !matches!(&body.kind, ExprKind::Block(statements) if statements.is_empty())
 }
 

@@ -1,5 +1,6 @@
 //! Takes modules through the stages of checking, and visits only the library bodies that they reach.
 
+use cranelift_entity::{EntitySet, PrimaryMap};
 use rustc_hash::FxHashMap;
 use spmd_syntax::{Diagnostic, Span, ast};
 
@@ -7,8 +8,9 @@ use crate::body::Body;
 use crate::dependencies::{Dependencies, Use};
 use crate::findings::Findings;
 use crate::items::{Declared, Items, Scope, ScopeId};
-use crate::tree::{self, ConstantId, FunctionId, Known, Program, Test};
-use crate::types::{DefinitionId, Type};
+use crate::library::Attributes;
+use crate::tree::{self, ConstantId, FunctionId, Program, Test};
+use crate::types::Type;
 use crate::{Module, ModuleKind, Options, warnings};
 
 #[derive(Clone)]
@@ -18,12 +20,12 @@ pub(crate) struct Checker {
 }
 
 /// What checking a body adds to. Declarations stay as they are meanwhile.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Output {
     pub program: Program,
     pub findings: Findings,
-    /// Whether each function has been checked or is about to be.
-    claimed: Vec<bool>,
+    /// The functions that have been checked or are about to be.
+    claimed: EntitySet<FunctionId>,
     queue: Vec<FunctionId>,
     /// The functions checked since the last [`Checker::complete`], with what each refers to.
     pub uses: Vec<(FunctionId, Vec<Use>)>,
@@ -35,26 +37,7 @@ pub(crate) struct Output {
 
 impl Checker {
     pub fn new(options: Options) -> Checker {
-        let id = DefinitionId(0);
-        let program = Program {
-            definitions: Vec::new(),
-            functions: Vec::new(),
-            constants: Vec::new(),
-            initialisation: Vec::new(),
-            main: FunctionId(0),
-            tests: Vec::new(),
-            known: Known { range: id, map: id, segment: id, remote: id, view: id },
-        };
-        let findings = Findings::new(options);
-        let mut output = Output {
-            program,
-            findings,
-            claimed: Vec::new(),
-            queue: Vec::new(),
-            uses: Vec::new(),
-            quotients: FxHashMap::default(),
-            constants: Vec::new(),
-        };
+        let mut output = Output { findings: Findings::new(options), ..Output::default() };
         output.program.main = output.add_function("main", Span::default(), false);
         Checker { items: Items::new(), output }
     }
@@ -66,7 +49,8 @@ impl Checker {
             modules.iter().filter(is_new).partition(|module| module.kind == ModuleKind::Prelude);
         if !prelude.is_empty() {
             self.declare(ScopeId::PRELUDE, &prelude);
-            self.find_known();
+            self.items.find_lang_items(&mut self.output.findings);
+            self.output.program.lang = self.items.lang.clone();
         }
         for module in others {
             let in_library = module.kind != ModuleKind::User;
@@ -85,7 +69,7 @@ impl Checker {
         let Options { all_bodies, index, .. } = self.output.findings.options;
         for id in constants {
             // The index shows the type of every constant, used or not.
-            let file = self.output.program.constants[id.0 as usize].span.file;
+            let file = self.output.program.constants[id].span.file;
             if all_bodies || index || self.output.findings.attends(file) {
                 Body::constant(&self.items, &mut self.output, id);
             }
@@ -101,7 +85,7 @@ impl Checker {
     pub fn main(&mut self, module: &Module) {
         let scope = self.items.files[&module.file];
         let id = self.output.program.main;
-        self.output.program.functions[id.0 as usize].span.file = module.file;
+        self.output.program.functions[id].span.file = module.file;
         Body::new(&self.items, &mut self.output, scope, id).top_level(module);
         self.output.program.tests = self.tests(scope, module);
         self.warn_of_idle_main(module);
@@ -113,8 +97,9 @@ impl Checker {
             ast::ItemKind::Function(function) if function.name.text == "main" => Some(function.name.span),
             _ => None,
         });
-        if let Some(span) =
-            main.filter(|_| module.ast.statements().next().is_none() && self.output.program.tests.is_empty())
+        if let Some(span) = main
+            && module.ast.statements().next().is_none()
+            && self.output.program.tests.is_empty()
         {
             let report = Diagnostic::warning("unused", "`main` is never called").label(span, "");
             self.output.findings.report(
@@ -156,45 +141,29 @@ impl Checker {
         }
         initialisation
     }
-
-    fn find_known(&mut self) {
-        let mut find = |name| {
-            self.items.known(name).unwrap_or_else(|| {
-                self.output
-                    .findings
-                    .report(Diagnostic::error("name", format!("the prelude has no type `{name}`")));
-                DefinitionId(0)
-            })
-        };
-        let [range, map, segment, remote, view] =
-            ["Range", "Map", "Segment", "Remote", "_View"].map(&mut find);
-        self.output.program.known = Known { range, map, segment, remote, view };
-    }
 }
 
 impl Output {
     pub fn function(&self, id: FunctionId) -> &tree::Function {
-        &self.program.functions[id.0 as usize]
+        &self.program.functions[id]
     }
 
     pub fn add_function(&mut self, name: &str, span: Span, in_library: bool) -> FunctionId {
-        self.claimed.push(false);
         self.program.functions.push(tree::Function {
             name: name.into(),
             span,
             in_library,
-            op: None,
+            attributes: Attributes::default(),
             parameters: Vec::new(),
             result: Type::Unit,
-            locals: Vec::new(),
+            locals: PrimaryMap::new(),
             body: tree::Body::Unchecked,
-        });
-        FunctionId(self.program.functions.len() as u32 - 1)
+        })
     }
 
     /// Gives true the first time: it is then up to the caller to check the function.
     pub fn claim(&mut self, id: FunctionId) -> bool {
-        !std::mem::replace(&mut self.claimed[id.0 as usize], true)
+        self.claimed.insert(id)
     }
 
     /// Sees to it that a named function is checked.

@@ -131,7 +131,7 @@ impl<'a> Dependencies<'a> {
 
     /// The order in which to set the constants: the library's after what they need, then the user's as written.
     pub fn initialisation(&self, constants: &[ConstantId], findings: &mut Findings) -> Vec<ConstantId> {
-        let node = |id: ConstantId| self.nodes[&self.program.constants[id.0 as usize].value];
+        let node = |id: ConstantId| self.nodes[&self.program.constants[id].value];
         let (mut order, own): (Vec<_>, Vec<_>) =
             constants.iter().partition(|&&id| self.function(node(id)).in_library);
         order.sort_by_key(|&id| self.components.number(node(id)));
@@ -183,7 +183,7 @@ impl<'a> Dependencies<'a> {
     }
 
     fn function(&self, node: usize) -> &'a Function {
-        &self.program.functions[self.functions[node].0 as usize]
+        &self.program.functions[self.functions[node]]
     }
 }
 

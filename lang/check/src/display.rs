@@ -6,16 +6,16 @@ use crate::bounds::Generic;
 use crate::items::{Items, Signature, is_hidden};
 use crate::types::{DefinitionId, Type};
 
-impl Items {
-    /// What is not known is written `_`.
-    pub fn type_text(&self, ty: &Type, generics: &[Generic]) -> String {
-        let text = |part: &Type| self.type_text(part, generics);
+impl Type {
+    /// The type as a program writes it, with `_` for what is not known.
+    pub fn text<'a>(&self, name_of: &impl Fn(DefinitionId) -> &'a str, parameters: &[&str]) -> String {
+        let text = |part: &Type| part.text(name_of, parameters);
         let list = |parts: &[Type]| parts.iter().map(text).collect::<Vec<_>>().join(", ");
         let before_suffix = |part: &Type| match part {
             Type::Function(..) => format!("({})", text(part)),
             _ => text(part),
         };
-        match ty {
+        match self {
             Type::Unit => "()".into(),
             Type::Never => "never".into(),
             Type::Bool => "bool".into(),
@@ -29,14 +29,22 @@ impl Items {
             Type::Dimensions(count) => ",".repeat(usize::from(*count) - 1),
             Type::Tuple(parts) => format!("({})", list(parts)),
             Type::Optional(payload) => format!("{}?", before_suffix(payload)),
-            Type::Function(parameters, result) => {
-                format!("fn({}){}", list(parameters), self.result_text(result, generics))
+            Type::Function(parameters, result) if **result == Type::Unit => {
+                format!("fn({})", list(parameters))
             }
-            Type::Named(id, arguments) if arguments.is_empty() => self.shown_name(*id).into(),
-            Type::Named(id, arguments) => format!("{}<{}>", self.definition(*id).name, list(arguments)),
-            Type::Parameter(position) => generics[*position as usize].name.clone(),
+            Type::Function(parameters, result) => format!("fn({}) -> {}", list(parameters), text(result)),
+            Type::Named(id, arguments) if arguments.is_empty() => name_of(*id).into(),
+            Type::Named(id, arguments) => format!("{}<{}>", name_of(*id), list(arguments)),
+            Type::Parameter(position) => parameters[*position as usize].into(),
             Type::Unknown(_) | Type::Error => "_".into(),
         }
+    }
+}
+
+impl Items {
+    pub fn type_text(&self, ty: &Type, generics: &[Generic]) -> String {
+        let parameters: Vec<_> = generics.iter().map(|generic| generic.name.as_str()).collect();
+        ty.text(&|id| self.shown_name(id), &parameters)
     }
 
     /// `fn send<T: Data>(self, value: T, tag: int = 0)`, or `len: int` for a getter.
@@ -48,7 +56,10 @@ impl Items {
         }
         let own = &signature.generics[signature.generics.len() - syntax.generics.len()..];
         let parameters = self.parameter_texts(signature).join(", ");
-        let result = self.result_text(&signature.result, &signature.generics);
+        let result = match &signature.result {
+            Type::Unit => String::new(),
+            result => format!(" -> {}", self.type_text(result, &signature.generics)),
+        };
         format!("fn {name}{}({parameters}){result}", generics_text(own))
     }
 
@@ -91,14 +102,6 @@ impl Items {
             (None, _) => format!("handle {head}"),
             (Some(_), _) if fields.is_empty() => format!("struct {head}"),
             (Some(_), _) => format!("struct {head} {{ {} }}", fields.join(", ")),
-        }
-    }
-
-    fn result_text(&self, result: &Type, generics: &[Generic]) -> String {
-        if *result == Type::Unit {
-            String::new()
-        } else {
-            format!(" -> {}", self.type_text(result, generics))
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use spmd_syntax::{Diagnostic, Span, ast};
 
-use crate::index::Symbol;
 use crate::items::{Items, Namespace, ScopeId, Signature, is_hidden};
+use crate::library::LangItem;
 use crate::tree::FunctionId;
 use crate::types::Type;
 
@@ -149,13 +149,14 @@ impl Advice {
 pub(crate) fn value_name(items: &Items, name: &str) -> Option<Advice> {
     listed(VALUES, IDIOMS, name).or_else(|| {
         let rest = name.strip_prefix("MPI_")?;
-        let by_name = || items.lookup(ScopeId::PRELUDE, Namespace::Values, rest).filter(|_| !is_hidden(rest));
+        let by_name =
+            || !is_hidden(rest) && items.lookup(ScopeId::PRELUDE, Namespace::Values, rest).is_some();
         let advice = match mpi_function(items, |mpi| mpi.eq_ignore_ascii_case(name)).first() {
-            Some(&id) if items.signature(id).has_attribute("op") => {
+            Some(&id) if items.signature(id).attributes.op.is_some() => {
                 Advice::Replace(items.signature(id).name().into())
             }
             Some(&id) => Advice::Explain(format!("here that is {}", usage(items, id))),
-            None if by_name().is_some() => Advice::Replace(rest.into()),
+            None if by_name() => Advice::Replace(rest.into()),
             None if rest.starts_with("Type_") => Advice::Explain(DATATYPES.into()),
             None => Advice::Explain(format!("`spmd doc {name}` says what to use in its place")),
         };
@@ -179,10 +180,11 @@ pub(crate) fn filling_twin<'a>(items: &'a Items, name: &str) -> Option<&'a Signa
 /// How to get the value of a library function that MPI gives a buffer to fill, which is named `buffer` here.
 pub(crate) fn without_buffer(items: &Items, id: FunctionId, buffer: &str) -> Option<String> {
     let signature = items.signature(id);
-    let request = items.as_known(&signature.result, "Request").and_then(<[Type]>::first);
+    let request = items.lang.argument(&signature.result, LangItem::Request);
     let value = request.unwrap_or(&signature.result);
     let fills = signature.syntax().parameters.iter().any(|parameter| parameter.mode == ast::Mode::Inout);
-    if signature.mpi().next().is_none() || *value == Type::Unit || fills || signature.has_attribute("op") {
+    if signature.mpi().next().is_none() || *value == Type::Unit || fills || signature.attributes.op.is_some()
+    {
         return None;
     }
     let keep = |source: &str| match value {
@@ -216,7 +218,7 @@ pub(crate) fn mpi4py_name(items: &Items, name: &str) -> Option<Advice> {
 pub(crate) fn type_name(items: &Items, name: &str) -> Option<Advice> {
     listed(TYPES, TYPE_IDIOMS, name).or_else(|| {
         let rest = name.strip_prefix("MPI_").filter(|rest| !is_hidden(rest))?;
-        items.known(rest).map(|_| Advice::Replace(rest.into()))
+        items.lookup(ScopeId::PRELUDE, Namespace::Types, rest).map(|_| Advice::Replace(rest.into()))
     })
 }
 
@@ -232,9 +234,10 @@ pub(crate) fn member_idiom(
         (Type::Array(..), _) => look_up(ARRAY_IDIOMS, name),
         (Type::Str, "count") if has_arguments => Some("write `text.split(part).len - 1`"),
         (Type::Str, "join") => Some("the array comes first: `items.join(separator)`"),
-        (_, "items" | "entries") => {
-            items.as_known(ty, "Map").map(|_| "loop over the map itself: `for (key, value) in m`")
-        }
+        (_, "items" | "entries") => items
+            .lang
+            .arguments(ty, LangItem::Map)
+            .map(|_| "loop over the map itself: `for (key, value) in m`"),
         _ => None,
     }
 }
@@ -307,7 +310,7 @@ pub(crate) fn call_text(items: &Items, id: FunctionId) -> String {
 }
 
 fn is_on_world(items: &Items, id: FunctionId) -> bool {
-    let Some(Symbol::Function(world)) = items.lookup(ScopeId::PRELUDE, Namespace::Values, "world") else {
+    let Some(world) = items.lang.function(LangItem::World) else {
         return false;
     };
     let owner = items.signature(id).owner();

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 pub mod index;
+pub mod library;
 pub mod tree;
 pub mod types;
 

@@ -96,7 +96,7 @@ impl Session {
 
         let mut outputs = Vec::new();
         for local in locals {
-            let local = &checker.output.function(function).locals[local.0 as usize];
+            let local = &checker.output.function(function).locals[local];
             let (id, name, ty) = (VariableId(self.next_variable), local.name.clone(), local.ty.clone());
             self.next_variable += 1;
             let variable = Variable { id, name, span: local.span, ty, mutable: local.mutable };

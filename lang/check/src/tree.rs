@@ -3,27 +3,33 @@
 //! Generic functions are still generic. Only a program without errors is lowered, and the rules stated here
 //! hold only for such a program. Wherever a type is required, an expression of type `Never` may stand.
 
-use spmd_abi::{Format, Op};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use spmd_abi::Format;
 use spmd_syntax::Span;
 pub use spmd_syntax::ast::{BinaryOp, Comparison, Mode, UnaryOp};
 
+pub use crate::library::Math;
+use crate::library::{Attributes, Intrinsic, LangItems};
 use crate::types::{DefinitionId, Type};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct FunctionId(pub u32);
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FunctionId(u32);
+entity_impl!(FunctionId);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ConstantId(pub u32);
+pub struct ConstantId(u32);
+entity_impl!(ConstantId);
 
 /// Indexes the `locals` of the enclosing [`Function`]. Closures share their function's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct LocalId(pub u32);
+pub struct LocalId(u32);
+entity_impl!(LocalId);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Program {
-    pub definitions: Vec<Definition>,
-    pub functions: Vec<Function>,
-    pub constants: Vec<Constant>,
+    pub definitions: PrimaryMap<DefinitionId, Definition>,
+    pub functions: PrimaryMap<FunctionId, Function>,
+    pub constants: PrimaryMap<ConstantId, Constant>,
     /// The constants to set before the first statement, in order: all of the user's, and those of the library
     /// that are used. None is read before it is set.
     pub initialisation: Vec<ConstantId>,
@@ -31,17 +37,7 @@ pub struct Program {
     pub main: FunctionId,
     /// The main file's `test` blocks.
     pub tests: Vec<Test>,
-    pub known: Known,
-}
-
-/// The library's types that the compiler knows by name.
-#[derive(Clone, Copy, Debug)]
-pub struct Known {
-    pub range: DefinitionId,
-    pub map: DefinitionId,
-    pub segment: DefinitionId,
-    pub remote: DefinitionId,
-    pub view: DefinitionId,
+    pub lang: LangItems,
 }
 
 /// A struct or a handle.
@@ -82,12 +78,11 @@ pub struct Function {
     pub span: Span,
     /// Whether it is part of the standard library, into which no report points.
     pub in_library: bool,
-    /// The op code that it carries as a value.
-    pub op: Option<Op>,
+    pub attributes: Attributes,
     /// `self` is the first, where there is one.
     pub parameters: Vec<Parameter>,
     pub result: Type,
-    pub locals: Vec<Local>,
+    pub locals: PrimaryMap<LocalId, Local>,
     pub body: Body,
 }
 
@@ -97,8 +92,7 @@ pub enum Body {
     Code(Expr),
     /// A primitive of the runtime, whose name is the function's without the leading underscore.
     Native,
-    /// Lowering knows it by name.
-    Intrinsic,
+    Intrinsic(Intrinsic),
     /// A library function that the program does not reach.
     Unchecked,
 }
@@ -197,7 +191,7 @@ pub enum ExprKind {
     With(Box<With>),
     /// The value has the pattern's type.
     Let(Pattern, Box<Expr>),
-    Assign(Target, Box<Expr>),
+    Assign(Assignee, Box<Expr>),
     /// `place += value`. The operands are as for `Binary`, and the result has the place's type.
     Update(Box<Place>, BinaryOp, Box<Expr>),
     Break,
@@ -289,11 +283,11 @@ pub enum Pattern {
 
 /// The left side of `=`. Its indexes are evaluated first, then the value; then the places are written in order.
 #[derive(Clone, Debug)]
-pub enum Target {
+pub enum Assignee {
     /// The value has the place's type. For a slice it may instead have the element's, and is repeated.
     Place(Box<Place>),
     /// `(a, b) = …`.
-    Tuple(Vec<Target>),
+    Tuple(Vec<Assignee>),
     /// `_`.
     Ignore,
 }
@@ -325,68 +319,6 @@ pub enum Step {
         position: Instance,
         set: Instance,
     },
-}
-
-/// The `@elementwise` functions. `Abs`, `Sqrt` and `Exp` also take `complex`. Without arrays, `Min` and `Max`
-/// take anything ordered.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Math {
-    Abs,
-    Sqrt,
-    Exp,
-    Log,
-    Log2,
-    Sin,
-    Cos,
-    Tan,
-    Atan2,
-    Floor,
-    Ceil,
-    Round,
-    IsNan,
-    Min,
-    Max,
-    WrappingAdd,
-    WrappingMul,
-}
-
-impl Math {
-    /// In the order of the variants: each with its name in the library.
-    const NAMES: [(Math, &str); 17] = [
-        (Math::Abs, "abs"),
-        (Math::Sqrt, "sqrt"),
-        (Math::Exp, "exp"),
-        (Math::Log, "log"),
-        (Math::Log2, "log2"),
-        (Math::Sin, "sin"),
-        (Math::Cos, "cos"),
-        (Math::Tan, "tan"),
-        (Math::Atan2, "atan2"),
-        (Math::Floor, "floor"),
-        (Math::Ceil, "ceil"),
-        (Math::Round, "round"),
-        (Math::IsNan, "is_nan"),
-        (Math::Min, "min"),
-        (Math::Max, "max"),
-        (Math::WrappingAdd, "wrapping_add"),
-        (Math::WrappingMul, "wrapping_mul"),
-    ];
-
-    pub fn named(name: &str) -> Option<Math> {
-        Self::NAMES.iter().find(|row| row.1 == name).map(|row| row.0)
-    }
-
-    pub fn name(self) -> &'static str {
-        Self::NAMES[self as usize].1
-    }
-
-    /// How many operands it takes.
-    pub fn operands(self) -> usize {
-        match self {
-            Math::Atan2 | Math::Min | Math::Max | Math::WrappingAdd | Math::WrappingMul => 2,
-            _ => 1,
-        }
-    }
 }
 
 impl Argument {

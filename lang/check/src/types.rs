@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use cranelift_entity::entity_impl;
 use spmd_abi::Number;
 
 /// Indexes [`Program::definitions`](crate::tree::Program).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct DefinitionId(pub u32);
+pub struct DefinitionId(u32);
+entity_impl!(DefinitionId);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {

@@ -1,6 +1,6 @@
 //! Visits the expressions directly inside an expression of the typed tree.
 
-use crate::tree::{ArgumentValue, Condition, Expr, ExprKind, Index, Place, Root, Step, Target, TextPart};
+use crate::tree::{ArgumentValue, Assignee, Condition, Expr, ExprKind, Index, Place, Root, Step, TextPart};
 
 /// One walk, for shared or for unique references.
 macro_rules! walk {
@@ -135,15 +135,15 @@ macro_rules! walk {
                 }
             }
 
-            fn target(left: &$($mut)? Target, visit: Visit) {
+            fn target(left: &$($mut)? Assignee, visit: Visit) {
                 match left {
-                    Target::Place(inner) => place(inner, visit),
-                    Target::Tuple(parts) => {
+                    Assignee::Place(inner) => place(inner, visit),
+                    Assignee::Tuple(parts) => {
                         for part in parts {
                             target(part, visit);
                         }
                     }
-                    Target::Ignore => {}
+                    Assignee::Ignore => {}
                 }
             }
 

@@ -1,7 +1,5 @@
 //! Runs the back end: from a checked program to machine code.
 
-use std::cell::Cell;
-
 use spmd_abi::{self as abi, Site};
 use spmd_check::tree;
 use spmd_ir::Location;
@@ -95,13 +93,9 @@ impl Compiler {
     }
 
     fn translate(&mut self, ir: spmd_ir::program::Program) -> Result<abi::Program, Box<Diagnostic>> {
-        let reads_args = Cell::new(false);
-        let link = |name: &str| {
-            reads_args.set(reads_args.get() || name == "args");
-            spmd_runtime::primitive(name)
-        };
-        let code = if self.is_full { Err(Error::Full) } else { self.jit.compile(ir, link) };
-        self.reads_args = reads_args.get();
+        self.reads_args = ir.reads_args;
+        let code =
+            if self.is_full { Err(Error::Full) } else { self.jit.compile(ir, spmd_runtime::primitive) };
         self.is_full = matches!(code, Err(Error::Full));
         code.map_err(refusal)
     }

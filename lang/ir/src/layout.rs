@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use spmd_abi::{self as abi, Kind, Number};
+use spmd_check::library::LangItem;
 use spmd_check::tree::Program;
 use spmd_check::types::Type;
 
@@ -79,6 +80,7 @@ impl Layouts {
             return Err(TooLarge);
         }
         let descriptor = self.describe(program, ty, &parts);
+        debug_assert_eq!(descriptor.fingerprint, fingerprint(program, ty), "{descriptor:?}");
         let mut leaves = own_leaves(descriptor);
         for (field, part) in descriptor.fields().iter().zip(&parts) {
             leaves.extend(part.leaves.iter().map(|leaf| leaf.shifted(field.offset)));
@@ -104,13 +106,14 @@ impl Layouts {
                 self.unlinked.push((array, Type::clone(element)));
                 array
             }
-            Type::Named(id, _) if *id == program.known.range => abi::Type::range(),
+            _ if program.lang.is(ty, LangItem::Range) => abi::Type::range(),
             Type::Named(id, _) => {
-                let Some(fields) = &program.definitions[id.0 as usize].fields else {
+                let Some(fields) = &program.definitions[*id].fields else {
                     return abi::Type::handle(name(program, ty));
                 };
                 let fields = fields.iter().map(|field| field.name.clone()).zip(parts).collect();
-                let describe = if *id == program.known.map { abi::Type::map } else { abi::Type::structure };
+                let describe =
+                    if program.lang.is(ty, LangItem::Map) { abi::Type::map } else { abi::Type::structure };
                 describe(name(program, ty), fingerprint(program, ty), fields)
             }
             _ => abi::Type::unit(),
@@ -151,7 +154,7 @@ pub fn parts(program: &Program, ty: &Type) -> Vec<Type> {
         Type::Tuple(parts) => parts.to_vec(),
         Type::Optional(payload) => vec![Type::clone(payload)],
         Type::Named(id, arguments) => {
-            let fields = program.definitions[id.0 as usize].fields.iter().flatten();
+            let fields = program.definitions[*id].fields.iter().flatten();
             fields.map(|field| field.ty.substitute(arguments)).collect()
         }
         _ => Vec::new(),
@@ -208,7 +211,8 @@ fn own_leaves(descriptor: &abi::Type) -> Vec<Leaf> {
     cells.iter().zip((0..).step_by(8)).map(|(&cell, offset)| Leaf { cell, offset }).collect()
 }
 
-/// The fingerprint that the type's descriptor will have, found without laying it out.
+/// The fingerprint that the type's descriptor will have, found without laying it out, since a struct may contain
+/// itself. The formulas are `abi`'s.
 fn fingerprint(program: &Program, ty: &Type) -> u64 {
     let of = |ty| fingerprint(program, ty);
     match ty {
@@ -216,35 +220,15 @@ fn fingerprint(program: &Program, ty: &Type) -> u64 {
         Type::Tuple(parts) => abi::Type::tuple_fingerprint(parts.iter().map(of)),
         Type::Optional(payload) => abi::Type::optional_fingerprint(of(payload)),
         Type::Named(id, arguments)
-            if *id != program.known.range && program.definitions[id.0 as usize].fields.is_some() =>
+            if !program.lang.is(ty, LangItem::Range) && program.definitions[*id].fields.is_some() =>
         {
-            abi::Type::tuple_fingerprint(arguments.iter().map(of).chain([u64::from(id.0)]))
+            abi::Type::tuple_fingerprint(arguments.iter().map(of).chain([u64::from(id.as_u32())]))
         }
+        Type::Never => of(&Type::Unit),
         _ => abi::Type::named_fingerprint(&name(program, ty)),
     }
 }
 
 fn name(program: &Program, ty: &Type) -> String {
-    let list = |types: &[Type]| types.iter().map(|ty| name(program, ty)).collect::<Vec<_>>().join(", ");
-    let inner = |ty: &Type| match ty {
-        Type::Function(..) => format!("({})", name(program, ty)),
-        _ => name(program, ty),
-    };
-    match ty {
-        Type::Bool => "bool".into(),
-        Type::Number(number) => number.name().into(),
-        Type::Complex => "complex".into(),
-        Type::Str => "str".into(),
-        Type::Array(element, _) => format!("{}[{}]", inner(element), ",".repeat(dimensions(ty) - 1)),
-        Type::Tuple(parts) => format!("({})", list(parts)),
-        Type::Optional(payload) => format!("{}?", inner(payload)),
-        Type::Function(parameters, result) => {
-            format!("fn({}) -> {}", list(parameters), name(program, result))
-        }
-        Type::Named(id, arguments) if arguments.is_empty() => program.definitions[id.0 as usize].name.clone(),
-        Type::Named(id, arguments) => {
-            format!("{}<{}>", program.definitions[id.0 as usize].name, list(arguments))
-        }
-        _ => "()".into(),
-    }
+    ty.text(&|id| &program.definitions[id].name, &[])
 }

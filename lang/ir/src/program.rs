@@ -8,7 +8,7 @@
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use spmd_abi::{Check, Op, Passing, Signature, Site, Type};
+use spmd_abi::{Check, Op, Passing, PrimitiveEffects, Signature, Site, Type};
 
 use crate::kernel::Kernel;
 use crate::value::{Address, Cell, Class, Operand, Rvalue, Var};
@@ -42,6 +42,8 @@ pub struct Program {
     pub globals_size: usize,
     /// The offsets in the globals of the objects that the runtime releases when the program ends.
     pub constant_objects: Vec<usize>,
+    /// Whether the entry can reach `args`.
+    pub reads_args: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -97,6 +99,7 @@ pub struct EntryPoints {
 #[derive(Debug)]
 pub struct PrimitiveInstance {
     pub name: String,
+    pub effects: PrimitiveEffects,
     pub signature: &'static Signature,
     /// Where each leaf of the arguments and of the result lies in the frame.
     pub arguments: Vec<Leaf>,
@@ -186,8 +189,7 @@ pub struct Call {
 pub enum Callee {
     Function(FunctionId),
     Primitive(PrimitiveId),
-    /// [`Support::SegmentAccess`](spmd_abi::Support). It changes nothing and never fails or waits, so to the
-    /// optimiser it is no call.
+    /// A primitive that only [announces](PrimitiveEffects::Announces). To the optimiser it is no call.
     Announcement(PrimitiveId),
     Value(Operand),
 }

@@ -20,7 +20,7 @@ pub const MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
 /// all of them would lie anyway.
 const MAX_PARAMETERS: usize = 4096;
 
-pub struct Builder<'a> {
+pub struct ClifBuilder<'a> {
     pub func: ir::Function,
     /// The block that instructions are appended to.
     pub block: Block,
@@ -35,7 +35,7 @@ pub struct Builder<'a> {
     overflow: Option<StackSlot>,
 }
 
-/// Evaluates to the result of one instruction, appended to a [`Builder`].
+/// Evaluates to the result of one instruction, appended to a [`ClifBuilder`].
 macro_rules! ins {
     ($builder:expr, $name:ident($($argument:expr),*)) => {
         cranelift_codegen::ir::InstBuilder::$name($builder.cursor().ins(), $($argument),*)
@@ -43,9 +43,9 @@ macro_rules! ins {
 }
 pub(crate) use ins;
 
-impl<'a> Builder<'a> {
+impl<'a> ClifBuilder<'a> {
     /// Starts a function, and gives its parameters.
-    pub fn new(module: &'a mut JITModule, signature: ir::Signature) -> (Builder<'a>, Vec<Value>) {
+    pub fn new(module: &'a mut JITModule, signature: ir::Signature) -> (ClifBuilder<'a>, Vec<Value>) {
         let types: Vec<ir::Type> = signature.params.iter().map(|parameter| parameter.value_type).collect();
         let mut func = crate::empty_function(signature);
         // Locations are stored relative to the first that is set, and all are lost if that is the default one.
@@ -55,7 +55,7 @@ impl<'a> Builder<'a> {
         let parameters = types.into_iter().map(|ty| func.dfg.append_block_param(block, ty)).collect();
         let (assembled, callees, signatures, overflow) = Default::default();
         (
-            Builder {
+            ClifBuilder {
                 func,
                 block,
                 location: SourceLoc::default(),
@@ -225,7 +225,7 @@ impl<'a> Builder<'a> {
 
     fn block_arguments(&mut self, values: &[Value]) -> Vec<BlockArg> {
         let (direct, rest) = values.split_at(values.len().min(MAX_PARAMETERS));
-        self.in_overflow(rest, Builder::store);
+        self.in_overflow(rest, ClifBuilder::store);
         direct.iter().copied().map(BlockArg::Value).collect()
     }
 

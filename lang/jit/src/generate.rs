@@ -1,12 +1,12 @@
 //! Runs Cranelift on translated functions: on every core, if there is enough to do.
 
-use std::sync::Mutex;
 use std::thread;
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::TargetIsa;
 use cranelift_codegen::{Context, ir};
 use cranelift_module::{FuncId, ModuleReloc};
+use parking_lot::Mutex;
 use spmd_abi::Site;
 
 use crate::Error;
@@ -39,11 +39,11 @@ pub fn all(
     let (waiting, done) = (Mutex::new(functions), Mutex::new(Vec::new()));
     let work = || {
         let mut context = Context::new();
-        let next = || waiting.lock().expect(POISONED).pop();
+        let next = || waiting.lock().pop();
         while let Some((id, function)) = next() {
             context.func = function;
             let code = one(isa, id, &mut context);
-            done.lock().expect(POISONED).push(code);
+            done.lock().push(code);
             context.clear();
         }
     };
@@ -52,10 +52,8 @@ pub fn all(
         (1..threads).for_each(|_| drop(thread::Builder::new().spawn_scoped(scope, work)));
         work();
     });
-    done.into_inner().expect(POISONED).into_iter().collect()
+    done.into_inner().into_iter().collect()
 }
-
-const POISONED: &str = "the lists are locked only to move a function";
 
 fn one(isa: &dyn TargetIsa, id: FuncId, context: &mut Context) -> Result<MachineCode, Error> {
     context.compile(isa, &mut ControlPlane::default()).map_err(|error| Error::from(error.inner))?;

@@ -10,7 +10,7 @@ use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
 use spmd_abi::{CHECK_VALUES, Context, Hooks, Object};
 
-use crate::builder::{Builder, MEMORY, ins};
+use crate::builder::{ClifBuilder, MEMORY, ins};
 use crate::{Error, signature};
 
 /// How many values the usual failure has: an index and its extent, or two operands.
@@ -83,14 +83,14 @@ fn fail(module: &mut JITModule, hooks: &Hooks, values: usize) -> Result<FuncId, 
 }
 
 /// Sets the context's frame and, unless it is inherited, its site. Gives the context.
-fn enter(b: &mut Builder<'_>, site: Value) -> Value {
+fn enter(b: &mut ClifBuilder<'_>, site: Value) -> Value {
     let inherited = b.load_context(I32, offset_of!(Context, site));
     let site = ins!(b, select(site, site, inherited));
     b.set_site(site);
     b.set_frame()
 }
 
-fn if_counted(b: &mut Builder<'_>, object: Value, then: impl FnOnce(&mut Builder<'_>)) {
+fn if_counted(b: &mut ClifBuilder<'_>, object: Value, then: impl FnOnce(&mut ClifBuilder<'_>)) {
     let done = b.new_block();
     b.leave_if(object, false, done, &[]);
     let count = b.load(I64, object, offset_of!(Object, count));
@@ -105,12 +105,12 @@ fn define(
     module: &mut JITModule,
     convention: CallConv,
     parameters: &[ir::Type],
-    body: impl FnOnce(&mut Builder<'_>, &[Value]),
+    body: impl FnOnce(&mut ClifBuilder<'_>, &[Value]),
 ) -> Result<FuncId, Error> {
     let signature = signature(convention, parameters, &[]);
     let id = module.declare_anonymous_function(&signature).map_err(Error::from)?;
     let mut context = module.make_context();
-    let (mut builder, parameters) = Builder::new(module, signature);
+    let (mut builder, parameters) = ClifBuilder::new(module, signature);
     body(&mut builder, &parameters);
     ins!(builder, return_(&[]));
     context.func = builder.func;

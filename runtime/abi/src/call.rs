@@ -78,6 +78,17 @@ pub enum Passing {
     Inout,
 }
 
+/// What a call of a primitive may do besides giving its result and changing its `inout` arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PrimitiveEffects {
+    /// Nothing: it reads only its arguments, never waits, and fails only for lack of memory.
+    Pure,
+    /// It tells the race detector of an access. It changes nothing that a program sees, and never fails or waits.
+    Announces,
+    /// It may fail, wait, communicate, or touch a window or a file.
+    Any,
+}
+
 /// The primitives that the compiler calls by itself. The library declares all the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Support {
@@ -161,6 +172,16 @@ impl Signature {
 }
 
 impl Support {
+    pub fn effects(self) -> PrimitiveEffects {
+        use Support::*;
+        match self {
+            Append | AppendFormatted | Equal | CompareText | Hash | Slice | AssignSlice | FillSlice
+            | ComplexSqrt => PrimitiveEffects::Pure,
+            SegmentAccess => PrimitiveEffects::Announces,
+            ParseNumber | MatrixProduct | SegmentSlice | SegmentAssign | SegmentFill => PrimitiveEffects::Any,
+        }
+    }
+
     /// The [`Primitive::name`] that the runtime gives it.
     pub fn name(self) -> &'static str {
         match self {

@@ -11,7 +11,7 @@ mod format;
 mod object;
 mod types;
 
-pub use call::{Hooks, Passing, Primitive, Program, Signature, Slot, Support};
+pub use call::{Hooks, Passing, Primitive, PrimitiveEffects, Program, Signature, Slot, Support};
 pub use check::{Arithmetic, CHECK_VALUES, Check};
 pub use codes::{ErrorCode, Op};
 pub use context::{Context, RootFrame, Site};

@@ -11,6 +11,7 @@ use super::requirement::Need;
 use crate::bounds::Generic;
 use crate::index::Symbol;
 use crate::items::Namespace;
+use crate::library::{Intrinsic, LangItem};
 use crate::tree::{Argument, ArgumentValue, Expr, ExprKind, FunctionId, Instance};
 use crate::types::{DefinitionId, Type};
 use crate::wording;
@@ -68,7 +69,7 @@ impl Body<'_> {
             return self.skip_arguments(site);
         }
         self.warn_of_placeholders(id, site);
-        if let Some(math) = signature.math {
+        if let Some(Intrinsic::Elementwise(math)) = signature.attributes.intrinsic {
             return self.math(math, &callee, site);
         }
         let receiver = receiver.map(|receiver| {
@@ -163,9 +164,10 @@ impl Body<'_> {
         let name = definition.name.as_str();
         let visible = self.items.visible_fields(id, self.in_library()).count();
         let Some(fields) = definition.fields.as_ref().filter(|fields| fields.len() == visible) else {
-            let help = match name {
-                "Range" => "a range is written `a..b`".into(),
-                _ => format!("`spmd doc {name}` says what gives one"),
+            let help = if self.items.lang.definition(LangItem::Range) == Some(id) {
+                "a range is written `a..b`".into()
+            } else {
+                format!("`spmd doc {name}` says what gives one")
             };
             self.report(
                 Diagnostic::error("type", format!("a `{name}` cannot be built from its parts"))

@@ -10,7 +10,7 @@ use super::locals::Form;
 use super::mismatch::Reason;
 use crate::index::{LocalKind, Symbol};
 use crate::items::{Namespace, Signature};
-use crate::tree::{Closure, Expr, ExprKind, FunctionId, Instance, LocalId};
+use crate::tree::{Closure, Expr, ExprKind, FunctionId, Instance};
 use crate::types::Type;
 
 impl Body<'_> {
@@ -31,7 +31,7 @@ impl Body<'_> {
             _ => {}
         }
 
-        let (scope, first) = (self.locals.mark(), LocalId(self.locals.all.len() as u32));
+        let (scope, first) = (self.locals.mark(), self.locals.all.next_key());
         self.locals.enter_closure();
         let parameters = syntax.parameters.iter().zip(types).map(|(parameter, ty)| {
             let ast::Name { text, span } = &parameter.name;

@@ -4,6 +4,7 @@ use spmd_syntax::{Diagnostic, Span, ast};
 
 use super::Body;
 use super::mismatch::Reason;
+use crate::library::LangItem;
 use crate::tree::{BinaryOp, Comprehension, Expr, ExprKind};
 use crate::types::Type;
 
@@ -91,7 +92,7 @@ impl Body<'_> {
     }
 
     pub(super) fn range_type(&self) -> Type {
-        self.items.known("Range").map_or(Type::Error, |range| Type::Named(range, [].into()))
+        self.items.lang.ty(LangItem::Range)
     }
 
     /// What a literal is hinted to be, given that it is wrapped afterwards if need be.

@@ -7,6 +7,7 @@ use super::mismatch::{OPTIONAL_HELP, Reason};
 use super::statement::Goal;
 use super::{Body, Flow};
 use crate::index::LocalKind;
+use crate::library::LangItem;
 use crate::tree::{Condition, Expr, ExprKind, Generator, With};
 use crate::types::Type;
 
@@ -72,7 +73,7 @@ impl Body<'_> {
     pub(super) fn with(&mut self, epoch: &ast::Expr, block: &ast::Block, goal: Goal, span: Span) -> Expr {
         let epoch = self.value(epoch, None);
         let ty = self.types.head(&epoch.ty);
-        let is_epoch = self.items.as_known(&ty, "Epoch").is_some();
+        let is_epoch = self.items.lang.is(&ty, LangItem::Epoch);
         if !is_epoch && ty != Type::Error {
             let diagnostic =
                 Diagnostic::error("type", format!("`with` needs an epoch, not `{}`", self.text(&ty)))
@@ -82,9 +83,11 @@ impl Body<'_> {
                     );
             self.report(diagnostic);
         }
-        let methods = ["_open", "_close"]
-            .map(|name| is_epoch.then(|| self.known_method(&ty, name, epoch.span)).flatten());
         let body = self.block(block, goal);
+        if !is_epoch {
+            return body;
+        }
+        let methods = [LangItem::EpochOpen, LangItem::EpochClose].map(|item| self.lang_method(&ty, item));
         let [Some(open), Some(close)] = methods else { return body };
         let ty = body.ty.clone();
         Expr::new(ExprKind::With(Box::new(With { epoch, open, close, body })), ty, span)
@@ -193,10 +196,10 @@ impl Body<'_> {
         let Some(ty) = self.known_type(items, "to loop over it", |_| Type::array(Type::FLOAT, 1)) else {
             return Type::Error;
         };
-        if self.items.as_known(&ty, "Range").is_some() {
+        if self.items.lang.is(&ty, LangItem::Range) {
             return Type::INT;
         }
-        if let Some(entry) = self.items.as_known(&ty, "Map") {
+        if let Some(entry) = self.items.lang.arguments(&ty, LangItem::Map) {
             return Type::Tuple(entry.into());
         }
         let help = match &ty {
@@ -207,7 +210,7 @@ impl Body<'_> {
             Type::Str => "loop over its `.chars()`, `.words()` or `.lines()`",
             Type::Optional(_) => OPTIONAL_HELP,
             &Type::INT => "to count up to it, write `0..n`",
-            _ if self.items.as_known(&ty, "Segment").is_some() => "load its elements first, with `[..]`",
+            _ if self.items.lang.is(&ty, LangItem::Segment) => "load its elements first, with `[..]`",
             _ => "`for` takes a range, a one-dimensional array or a map",
         };
         let diagnostic = Diagnostic::error("type", format!("cannot loop over `{}`", self.text(&ty)));

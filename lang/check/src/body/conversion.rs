@@ -5,6 +5,7 @@ use spmd_syntax::Diagnostic;
 use super::Body;
 use super::mismatch::Reason;
 
+use crate::library::LangItem;
 use crate::tree::{Argument, ArgumentValue, Expr, ExprKind};
 use crate::types::Type;
 use crate::unify::Kind;
@@ -127,7 +128,7 @@ impl Body<'_> {
                     Type::clone(payload),
                 ));
             }
-            Type::Array(..) if self.items.as_known(&from, "Range").is_some() => {
+            Type::Array(..) if self.items.lang.is(&from, LangItem::Range) => {
                 return self.types.unify(&to, &Type::array(Type::INT, 1)).then_some(Conversion::RangeToArray);
             }
             Type::Complex => is_int || from == Type::FLOAT,
@@ -150,7 +151,7 @@ impl Body<'_> {
             }
             Conversion::RangeToArray => {
                 let span = expr.span;
-                let Some(to_array) = self.known_method(&self.range_type(), "to_array", span) else {
+                let Some(to_array) = self.lang_method(&self.range_type(), LangItem::RangeToArray) else {
                     return Expr::error(span);
                 };
                 let receiver = Argument { parameter: 0, value: ArgumentValue::Value(expr) };

@@ -7,7 +7,7 @@ use super::Body;
 use crate::dependencies::Use;
 use crate::index::{LocalKind, LocalRecord, Receiver};
 
-use crate::tree::{self, ArgumentValue, Expr, ExprKind, Instance, LocalId, Parameter, Place, Step, Target};
+use crate::tree::{self, ArgumentValue, Assignee, Expr, ExprKind, Instance, Parameter, Place, Step};
 use crate::types::Type;
 
 /// The last walk over a body's tree.
@@ -50,8 +50,8 @@ impl Body<'_> {
         }
 
         let result = self.final_type(&result);
-        let locals = self.locals.all.into_iter().map(|(local, _)| local).collect();
-        let function = &mut self.output.program.functions[self.function.0 as usize];
+        let locals = self.locals.all.into_iter().map(|(_, (local, _))| local).collect();
+        let function = &mut self.output.program.functions[self.function];
         (function.parameters, function.result, function.locals, function.body) =
             (parameters, result.clone(), locals, code);
         self.output.uses.push((self.function, uses));
@@ -71,7 +71,7 @@ impl Body<'_> {
         for (local, _) in self
             .locals
             .all
-            .iter()
+            .values()
             .filter(|(_, details)| details.form.kind == LocalKind::Variable && !details.used)
         {
             if self.output.findings.warns(local.span.file)
@@ -98,7 +98,7 @@ impl Body<'_> {
             }
             self.output.findings.records.receivers.push((span, receiver));
         }
-        for (local, details) in &self.locals.all {
+        for (local, details) in self.locals.all.values() {
             let keyword = match details.form.kind {
                 _ if !self.indexes(local.span) => continue,
                 LocalKind::Temporary => continue,
@@ -127,7 +127,7 @@ impl Finisher<'_, '_> {
     /// Variables go first, since one of them is the best place to write a type that is missing.
     fn locals(&mut self) {
         for temporaries in [false, true] {
-            for id in (0..self.body.locals.all.len() as u32).map(LocalId) {
+            for id in self.body.locals.all.keys() {
                 let (local, details) = self.body.locals.get(id);
                 let (mut ty, span) = (local.ty.clone(), local.span);
                 let is_temporary = details.form.kind == LocalKind::Temporary;
@@ -143,7 +143,7 @@ impl Finisher<'_, '_> {
                     if ty.contains(&|part| *part == Type::Error) {
                         self.body.excuse_pattern(id);
                     }
-                    self.body.locals.all[id.0 as usize].0.ty = ty;
+                    self.body.locals.all[id].0.ty = ty;
                 }
             }
         }
@@ -174,7 +174,7 @@ impl Finisher<'_, '_> {
                 );
             }
             ExprKind::Constant(id) => {
-                let function = self.body.output.program.constants[id.0 as usize].value;
+                let function = self.body.output.program.constants[*id].value;
                 self.uses.push(Use {
                     instance: Instance { function, types: Vec::new() },
                     span,
@@ -224,11 +224,11 @@ impl Finisher<'_, '_> {
         }
     }
 
-    fn target(&mut self, target: &mut Target) {
+    fn target(&mut self, target: &mut Assignee) {
         match target {
-            Target::Place(place) => self.place(place),
-            Target::Tuple(parts) => parts.iter_mut().for_each(|part| self.target(part)),
-            Target::Ignore => {}
+            Assignee::Place(place) => self.place(place),
+            Assignee::Tuple(parts) => parts.iter_mut().for_each(|part| self.target(part)),
+            Assignee::Ignore => {}
         }
     }
 

@@ -5,6 +5,7 @@ use spmd_syntax::{Diagnostic, Span, ast};
 
 use super::Body;
 use super::mismatch::{OPTIONAL_HELP, Reason};
+use crate::library::LangItem;
 use crate::tree::{Argument, ArgumentValue, Expr, ExprKind, Index};
 use crate::types::Type;
 use crate::wording;
@@ -14,19 +15,24 @@ impl Body<'_> {
         let base = self.value(base, None);
         let array = |_: &Self| Type::array(Type::FLOAT, indexes.len().clamp(1, MAX_DIMENSIONS) as u8);
         let ty = self.known_type(&base, "to index it", array).unwrap_or(Type::Error);
-        if let (Some([key, value]), [only]) = (self.items.as_known(&ty, "Map"), indexes)
+        if let (Some([key, value]), [only]) = (self.items.lang.arguments(&ty, LangItem::Map), indexes)
             && !is_open_range(only)
         {
             let key = self.check(only, key, Reason::Key);
-            let Some(read) = self.known_method(&ty, "_value", span) else { return Expr::error(span) };
+            let Some(read) = self.lang_method(&ty, LangItem::MapValue) else { return Expr::error(span) };
             let arguments = [base, key].into_iter().enumerate();
             let arguments = arguments
                 .map(|(parameter, value)| Argument { parameter, value: ArgumentValue::Value(value) });
             return Expr::new(ExprKind::Call(read, arguments.collect()), value.clone(), span);
         }
         let indexes: Vec<_> = indexes.iter().map(|index| self.one_index(index, &ty)).collect();
-        let is_remote = self.items.as_known(&ty, "Remote").is_some();
-        let array = match self.items.as_known(&ty, "Segment").or(self.items.as_known(&ty, "Remote")) {
+        let is_remote = self.items.lang.is(&ty, LangItem::Remote);
+        let array = match self
+            .items
+            .lang
+            .arguments(&ty, LangItem::Segment)
+            .or(self.items.lang.arguments(&ty, LangItem::Remote))
+        {
             Some([array]) => self.types.head(array),
             _ => ty.clone(),
         };
@@ -57,8 +63,8 @@ impl Body<'_> {
         }
         let index = self.infer(syntax, Some(&Type::INT));
         match self.types.head(&index.ty) {
-            ty if self.items.as_known(&ty, "Range").is_some() => Index::Range(index),
-            _ if *base == Type::Error || self.items.as_known(base, "Map").is_some() => Index::At(index),
+            ty if self.items.lang.is(&ty, LangItem::Range) => Index::Range(index),
+            _ if *base == Type::Error || self.items.lang.is(base, LangItem::Map) => Index::At(index),
             _ => Index::At(self.coerce(index, &Type::INT, Reason::Index)),
         }
     }
@@ -89,14 +95,16 @@ impl Body<'_> {
             .label(span, format!("this has {}", wording::count(count, "index")));
             return Diagnostic { help: help.map(String::from), ..diagnostic };
         }
-        let is = |name| self.items.as_known(array, name).is_some();
+        let is = |item| self.items.lang.is(array, item);
         let help = match array {
             Type::Str => Some("index its `.chars()` or `.bytes()`"),
             Type::Tuple(_) => Some("the parts of a tuple are `t.0`, `t.1` and so on"),
             Type::Optional(_) => Some(OPTIONAL_HELP),
-            _ if is("Map") => Some("a map takes one key and has no slices; for a tuple, write `m[(a, b)]`"),
-            _ if is("Range") => Some("call `.to_array()` first"),
-            _ if is("Window") => {
+            _ if is(LangItem::Map) => {
+                Some("a map takes one key and has no slices; for a tuple, write `m[(a, b)]`")
+            }
+            _ if is(LangItem::Range) => Some("call `.to_array()` first"),
+            _ if is(LangItem::Window) => {
                 Some("index this rank's part, `win.local[i]`, or another's, `win.at(target)[i]`")
             }
             _ => None,

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_syntax::{Diagnostic, Span, ast};
 
@@ -13,7 +14,7 @@ use crate::{Variable, wording};
 
 #[derive(Default)]
 pub(super) struct Locals<'a> {
-    pub all: Vec<(Local, Details)>,
+    pub all: PrimaryMap<LocalId, (Local, Details)>,
     visible: FxHashMap<String, LocalId>,
     /// The locals of the open scopes, in order, each with the one that it shadows.
     stack: Vec<(LocalId, Option<LocalId>)>,
@@ -73,7 +74,7 @@ impl Form {
 
 impl Locals<'_> {
     pub fn get(&self, id: LocalId) -> &(Local, Details) {
-        &self.all[id.0 as usize]
+        &self.all[id]
     }
 
     pub fn ty(&self, id: LocalId) -> Type {
@@ -114,7 +115,7 @@ impl Locals<'_> {
     /// Ends the scope that began at `mark` and covers `span`.
     pub fn leave(&mut self, mark: Mark, span: Span) {
         for (id, shadowed) in self.stack.drain(mark.0..).rev() {
-            let (local, details) = &mut self.all[id.0 as usize];
+            let (local, details) = &mut self.all[id];
             details.visible =
                 Span { start: details.form.statement.map_or(span.start, |statement| statement.end), ..span };
             match shadowed {
@@ -148,7 +149,7 @@ impl Locals<'_> {
     /// Finds a variable, and notes that it is used here.
     pub fn mention(&mut self, name: &str) -> Option<LocalId> {
         let id = self.visible.get(name).copied().or_else(|| self.import(name))?;
-        let details = &mut self.all[id.0 as usize].1;
+        let details = &mut self.all[id].1;
         details.used = true;
         for closure in self.closures[details.depth..].iter_mut().rev() {
             if !closure.seen.insert(id) {
@@ -166,7 +167,7 @@ impl Locals<'_> {
         let Variable { span, mutable, .. } = *variable;
         let local = Local { name: name.into(), span, ty: variable.ty.clone(), mutable };
         let id = self.add(local, Form::written(LocalKind::Variable, mutable));
-        self.all[id.0 as usize].1.depth = 0;
+        self.all[id].1.depth = 0;
         self.visible.insert(name.into(), id);
         self.inputs.push((id, variable.clone()));
         Some(id)
@@ -181,8 +182,7 @@ impl Locals<'_> {
             quotient: None,
             depth: self.closures.len(),
         };
-        self.all.push((local, details));
-        LocalId(self.all.len() as u32 - 1)
+        self.all.push((local, details))
     }
 }
 
@@ -204,11 +204,11 @@ impl Body<'_> {
 
     /// Declares the names of a pattern that takes apart a value of type `ty`.
     pub(super) fn pattern(&mut self, syntax: &ast::Pattern, ty: &Type, form: Form) -> Pattern {
-        let first = LocalId(self.locals.all.len() as u32);
+        let first = self.locals.all.next_key();
         let pattern = self.subpattern(syntax, ty, form, first);
         if matches!(pattern, Pattern::Tuple(_) | Pattern::Array(..)) {
             let whole = Rc::new((syntax.clone(), ty.clone()));
-            for (_, details) in &mut self.locals.all[first.0 as usize..] {
+            for (_, details) in &mut self.locals.all.values_mut().into_slice()[first.index()..] {
                 details.within = Some(Rc::clone(&whole));
             }
         }

@@ -7,6 +7,7 @@ use super::arguments::Site;
 use super::mismatch::OPTIONAL_HELP;
 use crate::index::{Receiver, Symbol};
 use crate::items::Namespace;
+use crate::library::LangItem;
 use crate::tree::{Expr, ExprKind, FunctionId, Instance};
 use crate::types::Type;
 use crate::{foreign, wording};
@@ -82,14 +83,9 @@ impl<'a> Body<'a> {
         )
     }
 
-    /// A method of the library, without type parameters of its own, that the compiler calls by name.
-    pub(super) fn known_method(&mut self, receiver: &Type, name: &str, span: Span) -> Option<Instance> {
-        let candidates = self.items.candidates(receiver, name, self.types.generics(), true);
-        let Some(function) = self.items.choose(&candidates, receiver, &mut self.types) else {
-            let message = format!("the prelude gives `{}` no method `{name}`", self.text(receiver));
-            self.report(Diagnostic::error("name", message).label(span, "which this needs"));
-            return None;
-        };
+    /// A method of the library, without type parameters of its own, that the compiler calls by itself.
+    pub(super) fn lang_method(&mut self, receiver: &Type, item: LangItem) -> Option<Instance> {
+        let function = self.items.lang.function(item)?;
         let signature = self.items.signature(function);
         let types = self.types.instantiate(&signature.generics);
         self.types.unify(receiver, &signature.parameters[0].substitute(&types));
@@ -239,7 +235,7 @@ impl<'a> Body<'a> {
         });
         let mut own: Vec<_> = own.collect();
         // The user's are declared last.
-        own.sort_unstable_by_key(|id| std::cmp::Reverse(id.0));
+        own.sort_unstable_by_key(|id| std::cmp::Reverse(*id));
         let usual = [Type::array(Type::FLOAT, 1), Type::Str, Type::array(Type::FLOAT, 2), Type::Complex];
         let has_member = |ty: &Type| {
             let has_field = match ty {
@@ -261,15 +257,19 @@ impl<'a> Body<'a> {
 
     /// Where a member that the type lacks is to be found instead.
     fn elsewhere(&mut self, ty: &Type, name: &str, candidates: &[FunctionId]) -> Option<String> {
-        let inner = |known| self.items.as_known(ty, known).and_then(<[Type]>::first).cloned();
+        let inner = |item| self.items.lang.argument(ty, item).cloned();
         let (related, help) = match ty {
             Type::Optional(_) => return Some(OPTIONAL_HELP.into()),
-            _ if self.items.as_known(ty, "Range").is_some() => {
+            _ if self.items.lang.is(ty, LangItem::Range) => {
                 (Some(Type::array(Type::INT, 1)), "an array has one: call `.to_array()` first")
             }
-            _ if inner("Request").is_some() => (inner("Request"), "its value has one: call `.wait()` first"),
-            _ if inner("Remote").is_some() => (inner("Remote"), "its value has one: call `.get()` first"),
-            _ => (inner("Segment"), "an array has one: load the elements first, with `[..]`"),
+            _ if inner(LangItem::Request).is_some() => {
+                (inner(LangItem::Request), "its value has one: call `.wait()` first")
+            }
+            _ if inner(LangItem::Remote).is_some() => {
+                (inner(LangItem::Remote), "its value has one: call `.get()` first")
+            }
+            _ => (inner(LangItem::Segment), "an array has one: load the elements first, with `[..]`"),
         };
         if related.is_some_and(|related| {
             self.member_names(&self.types.head(&related)).iter().any(|(each, _)| *each == name)

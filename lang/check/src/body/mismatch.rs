@@ -8,6 +8,7 @@ use crate::bounds::Bound;
 use crate::display::pattern_text;
 use crate::foreign;
 use crate::index::LocalKind;
+use crate::library::LangItem;
 use crate::tree::{Expr, ExprKind, LocalId};
 use crate::types::Type;
 
@@ -123,15 +124,19 @@ impl Body<'_> {
     pub(super) fn conversion_help(&mut self, expr: &Expr, expected: &Type) -> Option<String> {
         let found = self.types.presume(&expr.ty);
         let tail = expr.tail();
-        let inner = |name| self.items.as_known(&found, name).and_then(<[Type]>::first);
+        let inner = |item| self.items.lang.argument(&found, item);
         let (held, advice) = match &found {
             Type::Optional(payload) => (Some(&**payload), OPTIONAL_HELP),
             Type::Function(_, result) if !matches!(self.types.head(expected), Type::Function(..)) => {
                 (Some(&**result), "call it, with brackets: `f()`")
             }
-            _ if inner("Request").is_some() => (inner("Request"), "a request gives its value with `.wait()`"),
-            _ if inner("Remote").is_some() => (inner("Remote"), "fetch its value with `.get()`"),
-            _ => (inner("Segment"), "load its elements with `[..]`"),
+            _ if inner(LangItem::Request).is_some() => {
+                (inner(LangItem::Request), "a request gives its value with `.wait()`")
+            }
+            _ if inner(LangItem::Remote).is_some() => {
+                (inner(LangItem::Remote), "fetch its value with `.get()`")
+            }
+            _ => (inner(LangItem::Segment), "load its elements with `[..]`"),
         };
         if !matches!(tail.kind, ExprKind::None) && held.is_some_and(|held| self.would_convert(held, expected))
         {
@@ -171,7 +176,7 @@ impl Body<'_> {
                 return Some(format!("convert it with `{}(…)`{rounding}", to.name()));
             }
             (Type::Number(_), Type::Array(..)) => "an array of one element is written `[x]`",
-            (&Type::INT, _) if self.items.as_known(&expected, "Range").is_some() => {
+            (&Type::INT, _) if self.items.lang.is(&expected, LangItem::Range) => {
                 "the range from 0 up to `n` is written `0..n`"
             }
             (Type::Array(from, a), Type::Array(to, b)) => match (&**from, &**to) {

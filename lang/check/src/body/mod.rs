@@ -112,7 +112,9 @@ impl<'a> Body<'a> {
                 )
             }
             ast::Body::Native => tree::Body::Native,
-            ast::Body::Intrinsic => tree::Body::Intrinsic,
+            ast::Body::Intrinsic => {
+                signature.attributes.intrinsic.map_or(tree::Body::Unchecked, tree::Body::Intrinsic)
+            }
         };
         self.locals.leave(scope, syntax.span);
         self.finish(parameters, signature.result.clone(), body);
@@ -120,7 +122,7 @@ impl<'a> Body<'a> {
 
     /// Checks the value of a constant, unless that has been begun already.
     pub fn constant(items: &Items, output: &mut Output, id: ConstantId) {
-        let function = output.program.constants[id.0 as usize].value;
+        let function = output.program.constants[id].value;
         if !output.claim(function) {
             return;
         }

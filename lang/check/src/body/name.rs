@@ -143,7 +143,7 @@ impl Body<'_> {
     }
 
     fn read_constant(&mut self, id: ConstantId, span: Span) -> Expr {
-        let value = self.output.program.constants[id.0 as usize].value;
+        let value = self.output.program.constants[id].value;
         // The user's constants have been checked in order, so one that is still unchecked comes later.
         if self.output.function(value).in_library {
             Body::constant(self.items, self.output, id);
@@ -202,7 +202,7 @@ impl Body<'_> {
         let mut recent = self
             .locals
             .all
-            .iter()
+            .values()
             .rev()
             .take(50)
             .filter(|(_, details)| details.form.kind != LocalKind::Temporary);

@@ -8,8 +8,9 @@ use super::Body;
 use super::mismatch::Reason;
 use crate::index::LocalKind;
 use crate::items::Namespace;
+use crate::library::LangItem;
 use crate::tree::{
-    Argument, ArgumentValue, Expr, ExprKind, Index, Instance, LocalId, Place, Root, Step, Target,
+    Argument, ArgumentValue, Assignee, Expr, ExprKind, Index, Instance, LocalId, Place, Root, Step,
 };
 use crate::types::Type;
 
@@ -20,7 +21,7 @@ impl Body<'_> {
         let (target, ty) = self.target(target);
         let value = self.infer(value, Some(&ty));
         let place = match &target {
-            Target::Place(place) => Some(&**place),
+            Assignee::Place(place) => Some(&**place),
             _ => None,
         };
         let value = match self.try_coerce(value, &ty) {
@@ -90,10 +91,10 @@ impl Body<'_> {
                     *base
                 }
                 ExprKind::Index(base, indexes)
-                    if self.items.as_known(&self.types.head(&base.ty), "Remote").is_none() =>
+                    if !self.items.lang.is(&self.types.head(&base.ty), LangItem::Remote) =>
                 {
                     steps.push(Step::Index(indexes));
-                    if self.items.as_known(&self.types.head(&base.ty), "Segment").is_some() {
+                    if self.items.lang.is(&self.types.head(&base.ty), LangItem::Segment) {
                         break Root::Segment(*base);
                     }
                     *base
@@ -143,37 +144,35 @@ impl Body<'_> {
         expr.for_each_child(&mut |child| self.refuse_changes(child, lent));
     }
 
-    fn target(&mut self, syntax: &ast::Expr) -> (Target, Type) {
+    fn target(&mut self, syntax: &ast::Expr) -> (Assignee, Type) {
         match &syntax.unparenthesised().kind {
             ast::ExprKind::Name(name) if name == "_" => {
                 let ty = self.unknown();
-                (Target::Ignore, ty)
+                (Assignee::Ignore, ty)
             }
             ast::ExprKind::Name(name)
                 if !self.locals.has(name)
                     && self.items.lookup(self.scope, Namespace::Values, name).is_none() =>
             {
                 self.undeclared_target(name, syntax.span);
-                (Target::Ignore, Type::Error)
+                (Assignee::Ignore, Type::Error)
             }
             ast::ExprKind::Tuple(parts) if !parts.is_empty() => {
                 let (targets, types): (_, Vec<_>) = parts.iter().map(|part| self.target(part)).unzip();
-                (Target::Tuple(targets), Type::Tuple(types.into()))
+                (Assignee::Tuple(targets), Type::Tuple(types.into()))
             }
             _ => {
                 let current = self.value(syntax, None);
-                self.place(current, ASSIGNS).map_or((Target::Ignore, Type::Error), |place| {
+                self.place(current, ASSIGNS).map_or((Assignee::Ignore, Type::Error), |place| {
                     let ty = place.ty.clone();
-                    (Target::Place(Box::new(place)), ty)
+                    (Assignee::Place(Box::new(place)), ty)
                 })
             }
         }
     }
 
     fn reads_map(&self, instance: &Instance) -> bool {
-        let signature = self.items.signature(instance.function);
-        signature.name() == "_value"
-            && signature.owner().is_some_and(|owner| self.items.as_known(owner, "Map").is_some())
+        self.items.lang.function(LangItem::MapValue) == Some(instance.function)
     }
 
     /// Gives the map too.
@@ -184,7 +183,7 @@ impl Body<'_> {
         };
         let ty = self.types.head(&map.ty);
         let (position, set) =
-            (self.known_method(&ty, "_position", map.span)?, self.known_method(&ty, "_set", map.span)?);
+            (self.lang_method(&ty, LangItem::MapPosition)?, self.lang_method(&ty, LangItem::MapSet)?);
         Some((map, Step::Key { key, position, set }))
     }
 
@@ -194,7 +193,7 @@ impl Body<'_> {
         let Type::Named(id, _) = ty else { return true };
         let all = self.items.definition(id).fields.as_ref().map_or(0, Vec::len);
         let is_open = self.items.visible_fields(id, self.in_library()).count() == all
-            || self.items.as_known(&ty, "Range").is_some();
+            || self.items.lang.is(&ty, LangItem::Range);
         if !is_open {
             let message = format!("the fields of `{}` can only be read", self.text(&ty));
             self.report(Diagnostic::error("mutability", message).label(base.span, format!("{change} one")));
@@ -245,7 +244,7 @@ impl Body<'_> {
     fn not_a_place(&self, kind: &ExprKind, span: Span, change: &str) -> Diagnostic {
         let (message, help) = match kind {
             ExprKind::Constant(id) => {
-                let name = &self.output.program.constants[id.0 as usize].name;
+                let name = &self.output.program.constants[*id].name;
                 (
                     format!("the constant `{name}` cannot be changed"),
                     format!("work on a copy: `var copy = {name}`"),
@@ -290,11 +289,11 @@ fn whole_variable(place: &Place) -> Option<LocalId> {
 
 /// The places that the expression itself writes, leaving its operands aside.
 fn changed_by(expr: &Expr) -> Vec<&Place> {
-    fn places(target: &Target) -> Vec<&Place> {
+    fn places(target: &Assignee) -> Vec<&Place> {
         match target {
-            Target::Place(place) => vec![place],
-            Target::Tuple(parts) => parts.iter().flat_map(places).collect(),
-            Target::Ignore => Vec::new(),
+            Assignee::Place(place) => vec![place],
+            Assignee::Tuple(parts) => parts.iter().flat_map(places).collect(),
+            Assignee::Ignore => Vec::new(),
         }
     }
     match &expr.kind {

@@ -21,7 +21,7 @@ impl Body<'_> {
     /// Notes which of the variables that a `let` or `var` declares are quotients.
     pub(super) fn note_quotients(&mut self, pattern: &Pattern, value: &Expr) {
         match (pattern, &value.kind) {
-            (Pattern::Bind(local), _) => self.locals.all[local.0 as usize].1.quotient = self.quotient(value),
+            (Pattern::Bind(local), _) => self.locals.all[*local].1.quotient = self.quotient(value),
             (Pattern::Tuple(parts), ExprKind::Construct(values)) => {
                 parts.iter().zip(values).for_each(|(part, (_, value))| self.note_quotients(part, value));
             }

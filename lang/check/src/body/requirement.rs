@@ -6,6 +6,7 @@ use spmd_syntax::{Diagnostic, Span};
 use super::Body;
 use super::mismatch::OPTIONAL_HELP;
 use crate::bounds::Bound;
+use crate::library::LangItem;
 use crate::types::Type;
 use crate::unify::Kind;
 
@@ -108,7 +109,7 @@ impl Body<'_> {
                 Type::Unit | Type::Optional(_) => true,
                 Type::Array(inner, _) => matches!(**inner, Type::Unit | Type::Unknown(_) | Type::Error),
                 _ => matches!(
-                    self.items.as_known(ty, "Request"),
+                    self.items.lang.arguments(ty, LangItem::Request),
                     Some([Type::Unit | Type::Unknown(_) | Type::Error])
                 ),
             },
@@ -245,13 +246,13 @@ impl Body<'_> {
                     Some((name, ty)) => {
                         format!("the field `{name}` of `{text}` is `{}`, which is not data", self.text(&ty))
                     }
-                    None if self.items.as_known(&culprit, "Request").is_some() => {
+                    None if self.items.lang.is(&culprit, LangItem::Request) => {
                         "a request gives its value with `.wait()`".into()
                     }
-                    None if self.items.as_known(&culprit, "Remote").is_some() => {
+                    None if self.items.lang.is(&culprit, LangItem::Remote) => {
                         "fetch its value with `.get()`".into()
                     }
-                    None if self.items.as_known(&culprit, "Segment").is_some() => {
+                    None if self.items.lang.is(&culprit, LangItem::Segment) => {
                         "load its elements with `[..]`".into()
                     }
                     None => format!("`{text}` is a handle: it names something that only this rank has"),

@@ -7,6 +7,7 @@ use super::locals::Form;
 use super::mismatch::Reason;
 use super::requirement::Need;
 use crate::index::LocalKind;
+use crate::library::LangItem;
 use crate::tree::{ArgumentValue, Expr, ExprKind, Local};
 use crate::types::Type;
 
@@ -192,10 +193,10 @@ impl Body<'_> {
             (_, ExprKind::Function(_) | ExprKind::Closure(_)) => {
                 Some("to call it, add brackets: `f()`".into())
             }
-            _ if self.items.as_known(&self.types.head(&expr.ty), "Epoch").is_some() => {
+            _ if self.items.lang.is(&self.types.head(&expr.ty), LangItem::Epoch) => {
                 Some("an epoch is opened by `with`, as in `with win.fence() { … }`".into())
             }
-            _ if self.items.as_known(&self.types.head(&expr.ty), "Request").is_some() => {
+            _ if self.items.lang.is(&self.types.head(&expr.ty), LangItem::Request) => {
                 Some("keep the request, and `.wait()` for its value".into())
             }
             (ast::ExprKind::Call(..), ExprKind::Call(_, arguments)) => {

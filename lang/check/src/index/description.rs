@@ -89,7 +89,7 @@ impl Index<'_> {
                 .collect(),
             doc: syntax.doc.clone(),
             mpi: signature.mpi().map(String::from).collect(),
-            is_collective: signature.has_attribute("collective"),
+            is_collective: signature.attributes.is_collective,
             in_library: self.items.in_library(&signature.origin),
             ..Description::new(
                 &syntax.name.text,
@@ -102,7 +102,7 @@ impl Index<'_> {
 
     fn constant(&self, id: ConstantId) -> Description {
         let syntax = self.items.constant(id).syntax();
-        let value = &self.program.functions[self.program.constants[id.0 as usize].value.0 as usize];
+        let value = &self.program.functions[self.program.constants[id].value];
         let declaration = match value.body {
             Body::Unchecked => format!("const {}", value.name),
             _ => format!("const {}: {}", value.name, self.type_text(&value.result)),
@@ -148,8 +148,7 @@ impl Index<'_> {
 
     /// A parameter that an argument names, in a file that has no records of its own.
     fn library_parameter(&self, span: Span) -> Option<Description> {
-        let mut signatures = (0..self.program.functions.len() as u32)
-            .filter_map(|id| self.items.try_signature(FunctionId(id)));
+        let mut signatures = self.program.functions.keys().filter_map(|id| self.items.try_signature(id));
         signatures.find_map(|signature| {
             let parameters = &signature.syntax().parameters;
             let position = parameters.iter().position(|parameter| parameter.name.span == span)?;

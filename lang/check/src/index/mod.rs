@@ -82,7 +82,7 @@ impl<'a> Index<'a> {
             ScopeId::PRELUDE => Vec::from_iter(self.items.visible(scope, namespace)),
             _ => Vec::from_iter(self.items.exported(scope, namespace)),
         };
-        let methods = (0..self.program.functions.len() as u32).map(FunctionId).filter(|&id| {
+        let methods = self.program.functions.keys().filter(|&id| {
             let signature = self.items.try_signature(id);
             signature.is_some_and(|each| each.owner().is_some() && each.syntax().name.span.file == file)
         });

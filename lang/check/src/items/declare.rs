@@ -95,7 +95,7 @@ impl Declarer<'_> {
         if name.is_missing() {
             return;
         }
-        let scope = &mut self.items.scopes[self.scope.0];
+        let scope = &mut self.items.scopes[self.scope];
         let before = scope.names(namespace).get(&name.text).copied();
         if let Some(first) = before {
             let replaces_constructor = scope.in_library
@@ -184,7 +184,7 @@ impl Declarer<'_> {
     fn variables(&mut self, pattern: &ast::Pattern) {
         match &pattern.kind {
             ast::PatternKind::Name(name) => {
-                self.items.scopes[self.scope.0].variables.entry(name.clone()).or_insert(pattern.span);
+                self.items.scopes[self.scope].variables.entry(name.clone()).or_insert(pattern.span);
             }
             ast::PatternKind::Tuple(parts) | ast::PatternKind::Array(parts) => {
                 parts.iter().for_each(|part| self.variables(part));
@@ -194,7 +194,7 @@ impl Declarer<'_> {
     }
 
     fn constant(&mut self, origin: Origin, syntax: &ast::Constant, public: bool) {
-        let id = ConstantId(self.items.constants.len() as u32);
+        let id = self.items.constants.next_key();
         let ast::Name { text, span } = &syntax.name;
         let value = self.output.add_function(text, *span, self.in_library());
         self.output.program.constants.push(tree::Constant { name: text.clone(), span: *span, value });

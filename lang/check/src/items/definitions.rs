@@ -1,12 +1,13 @@
 //! Declares structs and handles, and refuses those that would have no end.
 
+use cranelift_entity::EntityRef;
 use spmd_syntax::{Diagnostic, Span, ast};
 
 use super::declare::Declarer;
 use super::{Annotations, Definition, Namespace, Origin};
 use crate::bounds::Bound;
 use crate::dependencies::{Application, first_growing};
-use crate::graph::{Components, search};
+use crate::graph::{Components, reachable};
 use crate::index::Symbol;
 use crate::tree::{self, Field};
 use crate::types::{DefinitionId, Type};
@@ -44,12 +45,10 @@ impl Declarer<'_> {
         }
         self.refuse_containing_itself(first);
         self.refuse_growing(first);
-        let definitions = self.items.definitions[first..].iter();
-        self.output.program.definitions.extend(definitions.map(|definition| tree::Definition {
-            name: definition.name.clone(),
-            span: definition.span,
-            fields: definition.fields.clone(),
-        }));
+        for Definition { name, span, fields, .. } in self.items.definitions.values().skip(first) {
+            let definition = tree::Definition { name: name.clone(), span: *span, fields: fields.clone() };
+            self.output.program.definitions.push(definition);
+        }
     }
 
     fn add(
@@ -59,7 +58,7 @@ impl Declarer<'_> {
         name: &ast::Name,
         generics: &[ast::Generic],
     ) -> DefinitionId {
-        let id = DefinitionId(self.items.definitions.len() as u32);
+        let id = self.items.definitions.next_key();
         let is_struct = matches!(item.kind, ast::ItemKind::Struct(_));
         let generics = self.generics(generics, item.span);
         self.items.definitions.push(Definition {
@@ -91,14 +90,14 @@ impl Declarer<'_> {
             annotations.findings.refer(field.name.span, Symbol::Field(id, position));
             Field { name: field.name.text.clone(), span: field.name.span, ty: annotations.resolve(&field.ty) }
         });
-        self.items.definitions[id.0 as usize].fields = Some(fields.collect());
+        self.items.definitions[id].fields = Some(fields.collect());
     }
 
     fn parent(&mut self, id: DefinitionId, syntax: &ast::Type) {
         let parent = self.within(id).resolve(syntax);
         let is_other_handle = |ty| matches!(ty, Type::Named(other, _) if other != id && self.items.definition(other).fields.is_none());
         if matches!(parent, Type::Named(..)) && self.items.lineage(&parent, &[]).all(is_other_handle) {
-            self.items.definitions[id.0 as usize].parent = Some(parent);
+            self.items.definitions[id].parent = Some(parent);
         } else if parent != Type::Error {
             self.report(
                 Diagnostic::error("type", "a handle can only extend another handle").label(syntax.span, ""),
@@ -108,7 +107,7 @@ impl Declarer<'_> {
 
     /// The fields of the definitions from `first` on, each with its definition's number counted from there.
     fn fields_from(&self, first: usize) -> impl Iterator<Item = (usize, &Field)> {
-        let definitions = self.items.definitions[first..].iter().enumerate();
+        let definitions = self.items.definitions.values().skip(first).enumerate();
         definitions
             .flat_map(|(node, definition)| definition.fields.iter().flatten().map(move |field| (node, field)))
     }
@@ -143,11 +142,8 @@ impl Declarer<'_> {
                 .filter(|(_, field)| field.ty.contains(&breaks))
                 .map(|(node, _)| node)
                 .collect();
-            let mut seen = vec![false; holders.len()];
-            for culprit in culprits {
-                search(&holders, culprit, &mut seen, |node| {
-                    self.items.definitions[first + node].at_best = fallback
-                });
+            for node in reachable(&holders, culprits) {
+                self.items.definitions[DefinitionId::new(first + node)].at_best = fallback;
             }
         }
     }
@@ -167,7 +163,8 @@ impl Declarer<'_> {
             if components.on_cycle(from, to)
                 && !std::mem::replace(&mut reported[components.number(from)], true)
             {
-                let [outer, inner] = [from, to].map(|node| &self.items.definitions[first + node].name);
+                let [outer, inner] =
+                    [from, to].map(|node| &self.items.definitions[DefinitionId::new(first + node)].name);
                 let diagnostic = Diagnostic::error("type", format!("the struct `{outer}` contains itself"))
                     .label(span, "through this field, so it would have no end")
                     .help(format!("hold it in an array, which can be empty: `{inner}[]`"));
@@ -181,9 +178,12 @@ impl Declarer<'_> {
         let holders = self.holders(first);
         let mut pending: Vec<usize> = (0..holders.len()).collect();
         while let Some(node) = pending.pop() {
-            let definition = &self.items.definitions[first + node];
+            let definition = &self.items.definitions[DefinitionId::new(first + node)];
+            if definition.generics.is_empty() {
+                continue;
+            }
             let mut inline = definition.inline.clone();
-            for field in definition.fields.iter().flatten().filter(|_| !definition.generics.is_empty()) {
+            for field in definition.fields.iter().flatten() {
                 self.held_inline(&field.ty, &mut |part| {
                     if let Type::Parameter(position) = part {
                         inline[*position as usize] = true;
@@ -191,7 +191,7 @@ impl Declarer<'_> {
                 });
             }
             if inline != definition.inline {
-                self.items.definitions[first + node].inline = inline;
+                self.items.definitions[DefinitionId::new(first + node)].inline = inline;
                 pending.extend(&holders[node]);
             }
         }
@@ -226,7 +226,7 @@ impl Declarer<'_> {
             });
         }
         if let Some(application) = first_growing(&applications) {
-            let name = &self.items.definitions[first + application.from].name;
+            let name = &self.items.definitions[DefinitionId::new(first + application.from)].name;
             let diagnostic =
                 Diagnostic::error("type", format!("the struct `{name}` holds ever larger types of itself"))
                     .label(application.span, "each level wraps the type arguments once more")
@@ -239,7 +239,7 @@ impl Declarer<'_> {
 /// The number, counted from `first`, of the definition that the type names.
 fn node_of(ty: &Type, first: usize) -> Option<usize> {
     match ty {
-        Type::Named(id, _) => (id.0 as usize).checked_sub(first),
+        Type::Named(id, _) => id.index().checked_sub(first),
         _ => None,
     }
 }

@@ -1,6 +1,5 @@
 //! Declares functions and methods.
 
-use spmd_abi::Op;
 use spmd_syntax::{Diagnostic, ast};
 
 use super::declare::{Declarer, declared_twice};
@@ -8,10 +7,8 @@ use super::members::Head;
 use super::{Change, Namespace, Origin, Signature};
 use crate::bounds::Generic;
 use crate::index::Symbol;
-use crate::tree::{FunctionId, Math};
+use crate::tree::FunctionId;
 use crate::types::Type;
-
-const ATTRIBUTES: [&str; 4] = ["mpi", "collective", "op", "elementwise"];
 
 impl Declarer<'_> {
     pub fn function(&mut self, origin: Origin, syntax: &ast::Function, public: bool) {
@@ -132,8 +129,11 @@ impl Declarer<'_> {
             .map(|(position, parameter)| self.parameter(position, parameter, &generics, receiver.as_ref()))
             .collect();
         let result = self.annotations(&generics, receiver.as_ref()).result(syntax.result.as_ref());
-        let math = self.attributes(id, syntax);
-        self.items.signatures.insert(id, Signature { origin, method, generics, parameters, result, math });
+        let attributes = self.attributes(syntax);
+        self.output.program.functions[id].attributes = attributes;
+        self.items
+            .signatures
+            .insert(id, Signature { origin, method, generics, parameters, result, attributes });
         id
     }
 
@@ -160,36 +160,6 @@ impl Declarer<'_> {
             (Some(ty), _) => self.annotations(generics, receiver).resolve(ty),
             (None, _) => Type::Error,
         }
-    }
-
-    /// Gives what an `@elementwise` function computes.
-    fn attributes(&mut self, id: FunctionId, syntax: &ast::Function) -> Option<Math> {
-        let name = syntax.name.text.as_str();
-        let mut math = None;
-        for attribute in &syntax.attributes {
-            let text = attribute.name.text.as_str();
-            let understood = match text {
-                "op" => Op::from_name(name)
-                    .inspect(|&op| self.output.program.functions[id.0 as usize].op = Some(op))
-                    .is_some(),
-                "elementwise" => {
-                    math = Math::named(name).filter(|math| math.operands() == syntax.parameters.len());
-                    math.is_some()
-                }
-                _ => ATTRIBUTES.contains(&text),
-            };
-            if !understood {
-                let diagnostic =
-                    Diagnostic::error("name", format!("the compiler knows no `@{text}` for `{name}`"));
-                let diagnostic = diagnostic.label(attribute.span, "");
-                self.report(self.output.findings.suggest(
-                    diagnostic,
-                    (text, attribute.name.span),
-                    ATTRIBUTES,
-                ));
-            }
-        }
-        math
     }
 }
 

@@ -2,7 +2,7 @@
 
 use spmd_abi::Number;
 
-use super::{Items, is_hidden};
+use super::{Definition, Items, is_hidden};
 use crate::bounds::Generic;
 use crate::tree::{Field, FunctionId};
 use crate::types::{DefinitionId, Type};
@@ -123,20 +123,19 @@ impl Items {
     /// A hidden handle goes by the name of the first that extends it and that users know.
     pub fn shown_name(&self, id: DefinitionId) -> &str {
         let ty = Type::Named(id, [].into());
-        let mut extensions = self.definitions.iter().take_while(|_| self.is_hidden_type(&ty));
-        let known = extensions.find(|each| each.parent.as_ref() == Some(&ty) && !is_hidden(&each.name));
-        &known.unwrap_or(self.definition(id)).name
+        let extends = |each: &&Definition| each.parent.as_ref() == Some(&ty) && !is_hidden(&each.name);
+        let shown = if self.is_hidden_type(&ty) { self.definitions.values().find(extends) } else { None };
+        &shown.unwrap_or(self.definition(id)).name
     }
 
     /// The name of a handle that extends `ty` and has a member that users can name.
     pub fn extension_with(&self, ty: &Type, name: &str) -> Option<&str> {
         let mut extensions =
-            self.definitions.iter().zip(0..).filter(|(definition, _)| definition.parent.as_ref() == Some(ty));
-        let has_member = |id| {
-            self.members.get(&Head::Named(DefinitionId(id))).is_some_and(|table| table.contains_key(name))
-        };
-        let (definition, _) =
-            extensions.find(|&(definition, id)| has_member(id) && !is_hidden(&definition.name))?;
+            self.definitions.iter().filter(|(_, definition)| definition.parent.as_ref() == Some(ty));
+        let has_member =
+            |id| self.members.get(&Head::Named(id)).is_some_and(|table| table.contains_key(name));
+        let (_, definition) =
+            extensions.find(|&(id, definition)| has_member(id) && !is_hidden(&definition.name))?;
         (!is_hidden(name)).then_some(&definition.name)
     }
 

@@ -1,6 +1,7 @@
 //! What modules declare: their scopes, and the signatures of their functions, structs and constants.
 
 mod annotation;
+mod attributes;
 mod declare;
 mod definitions;
 mod functions;
@@ -8,29 +9,34 @@ mod members;
 
 use std::sync::Arc;
 
+use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use spmd_syntax::{FileId, Span, ast};
 
 pub(crate) use self::annotation::{Annotations, BUILTIN_TYPES, builtin_type, too_large};
+use self::attributes::AttributeName;
 pub(crate) use self::declare::Declared;
 use self::members::Head;
 use crate::bounds::{Bound, Generic};
 use crate::index::Symbol;
-use crate::tree::{ConstantId, Field, FunctionId, Math};
+use crate::library::{Attributes, LangItems};
+use crate::tree::{ConstantId, Field, FunctionId};
 use crate::types::{DefinitionId, Type};
 
 /// A module, the whole prelude, or all that has been typed at a prompt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ScopeId(usize);
+pub struct ScopeId(u32);
+entity_impl!(ScopeId);
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Items {
-    scopes: Vec<Scope>,
+    pub lang: LangItems,
+    scopes: PrimaryMap<ScopeId, Scope>,
     /// The scope of each text that has been declared.
     pub files: FxHashMap<FileId, ScopeId>,
-    definitions: Vec<Definition>,
+    definitions: PrimaryMap<DefinitionId, Definition>,
     signatures: FxHashMap<FunctionId, Signature>,
-    constants: Vec<Constant>,
+    constants: PrimaryMap<ConstantId, Constant>,
     /// The methods and getters of each kind of type, by name, in the order in which they are tried.
     members: FxHashMap<Head, FxHashMap<String, Vec<FunctionId>>>,
     /// What the prompt's latest entry has replaced.
@@ -84,8 +90,7 @@ pub(crate) struct Signature {
     /// For `...D`, the `D`.
     pub parameters: Vec<Type>,
     pub result: Type,
-    /// What an `@elementwise` function computes.
-    pub math: Option<Math>,
+    pub attributes: Attributes,
 }
 
 #[derive(Clone)]
@@ -125,32 +130,25 @@ impl ScopeId {
 
 impl Items {
     pub fn new() -> Items {
-        Items {
-            scopes: vec![Scope { in_library: true, ..Scope::default() }],
-            files: FxHashMap::default(),
-            definitions: Vec::new(),
-            signatures: FxHashMap::default(),
-            constants: Vec::new(),
-            members: FxHashMap::default(),
-            changes: Vec::new(),
-        }
+        let mut items = Items::default();
+        items.add_scope(Scope { in_library: true, ..Scope::default() });
+        items
     }
 
     pub fn add_scope(&mut self, scope: Scope) -> ScopeId {
-        self.scopes.push(scope);
-        ScopeId(self.scopes.len() - 1)
+        self.scopes.push(scope)
     }
 
     pub fn scope(&self, id: ScopeId) -> &Scope {
-        &self.scopes[id.0]
+        &self.scopes[id]
     }
 
     pub fn scopes(&self) -> impl Iterator<Item = (ScopeId, &Scope)> {
-        self.scopes.iter().enumerate().map(|(position, scope)| (ScopeId(position), scope))
+        self.scopes.iter()
     }
 
     pub fn definition(&self, id: DefinitionId) -> &Definition {
-        &self.definitions[id.0 as usize]
+        &self.definitions[id]
     }
 
     /// Of a named function; the top level, a test and a constant's value have none.
@@ -167,7 +165,7 @@ impl Items {
     }
 
     pub fn constant(&self, id: ConstantId) -> &Constant {
-        &self.constants[id.0 as usize]
+        &self.constants[id]
     }
 
     pub fn in_library(&self, origin: &Origin) -> bool {
@@ -177,11 +175,11 @@ impl Items {
     /// What `name` means in a scope: its own item, or else the prelude's.
     pub fn lookup(&self, scope: ScopeId, namespace: Namespace, name: &str) -> Option<Symbol> {
         let scope = self.scope(scope);
-        let from_prelude = || {
-            let prelude = self.scope(ScopeId::PRELUDE).names(namespace);
-            prelude.get(name).filter(|_| scope.in_library || !is_hidden(name))
-        };
-        scope.names(namespace).get(name).or_else(from_prelude).map(|binding| binding.symbol)
+        let mut binding = scope.names(namespace).get(name);
+        if binding.is_none() && (scope.in_library || !is_hidden(name)) {
+            binding = self.scope(ScopeId::PRELUDE).names(namespace).get(name);
+        }
+        binding.map(|binding| binding.symbol)
     }
 
     /// Every name that `lookup` finds.
@@ -198,21 +196,6 @@ impl Items {
     pub fn exported(&self, id: ScopeId, namespace: Namespace) -> impl Iterator<Item = (&str, Symbol)> {
         let names = self.scope(id).names(namespace).iter();
         names.filter(|(_, binding)| binding.public).map(|(name, binding)| (name.as_str(), binding.symbol))
-    }
-
-    /// A type of the prelude that the compiler knows by name.
-    pub fn known(&self, name: &str) -> Option<DefinitionId> {
-        match self.lookup(ScopeId::PRELUDE, Namespace::Types, name) {
-            Some(Symbol::Definition(id)) => Some(id),
-            _ => None,
-        }
-    }
-
-    /// The type arguments of `ty`, if it is the prelude's type of this name.
-    pub fn as_known<'t>(&self, ty: &'t Type, name: &str) -> Option<&'t [Type]> {
-        let Type::Named(id, arguments) = ty else { return None };
-        let definition = self.definition(*id);
-        (definition.origin.scope == ScopeId::PRELUDE && definition.name == name).then_some(arguments)
     }
 
     /// The library's functions that stand for MPI functions, each with one such name, in the order declared.
@@ -242,7 +225,7 @@ impl Items {
         while let Some(change) = self.changes.pop() {
             match change {
                 Change::Name(scope, namespace, name, before) => {
-                    let names = self.scopes[scope.0].names_mut(namespace);
+                    let names = self.scopes[scope].names_mut(namespace);
                     match before {
                         Some(binding) => names.insert(name, binding),
                         None => names.remove(&name),
@@ -294,13 +277,13 @@ impl Signature {
         &self.syntax().name.text
     }
 
-    pub fn has_attribute(&self, name: &str) -> bool {
-        self.syntax().attributes.iter().any(|attribute| attribute.name.text == name)
-    }
-
     /// The MPI functions that it stands for.
     pub fn mpi(&self) -> impl Iterator<Item = &str> {
-        let attributes = self.syntax().attributes.iter().filter(|attribute| attribute.name.text == "mpi");
+        let attributes = self
+            .syntax()
+            .attributes
+            .iter()
+            .filter(|attribute| attribute.name.text.parse() == Ok(AttributeName::Mpi));
         attributes.flat_map(|attribute| &attribute.arguments).map(|name| name.text.as_str())
     }
 

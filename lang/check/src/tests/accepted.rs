@@ -33,14 +33,16 @@ fn accept(all: &str) {
 fn every_body_of_the_library() {
     let case = check("", Options { all_bodies: true, ..Options::default() });
     assert!(case.diagnostics.is_empty(), "{}", case.reports());
-    assert!(!case.checked.program.functions.iter().any(|function| matches!(function.body, Body::Unchecked)));
+    assert!(
+        !case.checked.program.functions.values().any(|function| matches!(function.body, Body::Unchecked))
+    );
 }
 
 #[test]
 fn a_run_checks_only_what_it_reaches() {
     let program = check("let area = PI * [2.0].sorted()[0]", Options::default()).checked.program;
     let is_checked = |name| {
-        program.functions.iter().any(|each| each.name == name && !matches!(each.body, Body::Unchecked))
+        program.functions.values().any(|each| each.name == name && !matches!(each.body, Body::Unchecked))
     };
     assert_eq!(["sorted", "_sort", "argmax", "INF"].map(is_checked), [true, true, false, false]);
     assert_eq!(program.initialisation.len(), 1);
@@ -50,7 +52,7 @@ fn a_run_checks_only_what_it_reaches() {
 fn constants_are_set_after_those_of_the_library_and_of_imports() {
     let source = "pub const SIDES = 4\n=== shapes\nimport shapes\nconst A = shapes.SIDES\nconst B = twice()\nfn twice() -> float { A * PI }";
     let program = check(source, Options::default()).checked.program;
-    let names = program.initialisation.iter().map(|id| &program.constants[id.0 as usize].name);
+    let names = program.initialisation.iter().map(|id| &program.constants[*id].name);
     assert!(names.eq(["PI", "SIDES", "A", "B"]));
 }
 
@@ -58,7 +60,7 @@ fn constants_are_set_after_those_of_the_library_and_of_imports() {
 fn a_closure_captures_what_it_and_its_closures_read() {
     let source = "let (a, b, c) = (1, 2, 3)\nlet f = fn(x: int) { let y = a; fn() { x + y + c + c } }";
     let program = check(source, Options::default()).checked.program;
-    let main = &program.functions[program.main.0 as usize];
+    let main = &program.functions[program.main];
     let Body::Code(body) = &main.body else { panic!("main is checked") };
     let mut all = Vec::new();
     fn collect(expr: &crate::tree::Expr, all: &mut Vec<Vec<crate::tree::LocalId>>) {
@@ -68,9 +70,9 @@ fn a_closure_captures_what_it_and_its_closures_read() {
         expr.for_each_child(&mut |child| collect(child, all));
     }
     collect(body, &mut all);
-    let names = all.iter().map(|captures| {
-        captures.iter().map(|id| main.locals[id.0 as usize].name.as_str()).collect::<String>()
-    });
+    let names = all
+        .iter()
+        .map(|captures| captures.iter().map(|id| main.locals[*id].name.as_str()).collect::<String>());
     assert!(names.eq(["ac", "xyc"]));
 }
 

@@ -76,8 +76,11 @@ fn what_only_resembles_a_name_is_not_replaced_by_it() {
 #[test]
 fn every_mathematical_function_is_known_to_be_one() {
     let case = check("", Options::default());
-    let ids = (0..case.checked.program.functions.len() as u32).map(crate::tree::FunctionId);
-    let math = ids.filter_map(|id| case.checked.items.try_signature(id)?.math);
+    let functions = case.checked.program.functions.values();
+    let math = functions.filter_map(|function| match function.attributes.intrinsic? {
+        crate::library::Intrinsic::Elementwise(math) => Some(math),
+        _ => None,
+    });
     let names: Vec<_> = math.map(|math| math.name()).collect();
     assert!(
         names.contains(&"sin") && names.iter().all(|name| crate::spelling::is_mathematical(name)),

@@ -11,9 +11,9 @@ struct Verifier<'a> {
 }
 
 pub(super) fn verify(program: &Program) {
-    for function in &program.functions {
+    for function in program.functions.values() {
         let mut verifier = Verifier { program, function, result: function.result.clone() };
-        function.locals.iter().for_each(|local| assert_complete(&local.ty));
+        function.locals.values().for_each(|local| assert_complete(&local.ty));
         for parameter in &function.parameters {
             parameter
                 .default
@@ -46,18 +46,16 @@ impl Verifier<'_> {
     }
 
     fn local(&self, id: LocalId) -> Type {
-        self.function.locals[id.0 as usize].ty.clone()
+        self.function.locals[id].ty.clone()
     }
 
     /// Gives the types of the parameters and the result.
     fn instance(&self, instance: &Instance) -> (Vec<Type>, Type) {
-        let function = &self.program.functions[instance.function.0 as usize];
+        let function = &self.program.functions[instance.function];
         assert!(!matches!(function.body, Body::Unchecked), "`{}` is reached", function.name);
         instance.types.iter().for_each(assert_complete);
-        let parameters = function
-            .parameters
-            .iter()
-            .map(|each| function.locals[each.local.0 as usize].ty.substitute(&instance.types));
+        let parameters =
+            function.parameters.iter().map(|each| function.locals[each.local].ty.substitute(&instance.types));
         (parameters.collect(), function.result.substitute(&instance.types))
     }
 
@@ -66,7 +64,7 @@ impl Verifier<'_> {
             Type::Tuple(parts) => parts.to_vec(),
             Type::Complex => vec![Type::FLOAT; 2],
             Type::Named(id, arguments) => {
-                let fields = self.program.definitions[id.0 as usize].fields.iter().flatten();
+                let fields = self.program.definitions[*id].fields.iter().flatten();
                 fields.map(|field| field.ty.substitute(arguments)).collect()
             }
             _ => panic!("{ty:?} has no fields"),
@@ -87,7 +85,7 @@ impl Verifier<'_> {
     fn place(&self, place: &Place) {
         assert_complete(&place.ty);
         if let Root::Local(local) = place.root {
-            assert!(self.function.locals[local.0 as usize].mutable);
+            assert!(self.function.locals[local].mutable);
         }
         for step in &place.steps {
             if let Step::Key { key, position, set } = step {
@@ -190,7 +188,7 @@ impl Verifier<'_> {
                 .iter()
                 .for_each(|each| self.expect(&with.epoch, &self.instance(each).0[0])),
             ExprKind::Let(pattern, value) => self.pattern(pattern, &value.ty),
-            ExprKind::Assign(Target::Place(place), value) => {
+            ExprKind::Assign(Assignee::Place(place), value) => {
                 assert!([&place.ty, element(&place.ty), &Type::Never].contains(&&value.ty));
                 self.place(place);
             }

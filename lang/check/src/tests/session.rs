@@ -50,7 +50,7 @@ impl Prompt {
 
     fn constants(&mut self, text: &str) -> Vec<String> {
         let ids = self.enter(text).initialisation;
-        ids.iter().map(|id| self.session.program().constants[id.0 as usize].name.clone()).collect()
+        ids.iter().map(|id| self.session.program().constants[*id].name.clone()).collect()
     }
 }
 
@@ -72,7 +72,7 @@ fn an_entry_takes_the_variables_it_mentions_and_gives_those_it_declares() {
     );
     assert_eq!(second.inputs[0].id, first.outputs[0].id);
     assert_ne!(second.outputs[0].id, first.outputs[0].id);
-    let function = &prompt.session.program().functions[second.function.0 as usize];
+    let function = &prompt.session.program().functions[second.function];
     assert!(function.parameters.iter().map(|parameter| parameter.mode).eq([Mode::Value, Mode::Inout]));
     assert_eq!(prompt.session.index().type_text(&function.result), "(int, str, fn() -> float[])");
     super::invariants::verify(prompt.session.program());

@@ -11,6 +11,7 @@ use super::first_argument;
 use super::lanes::{Lanes, Truth, Values};
 use crate::findings::Findings;
 use crate::items::Items;
+use crate::library::LangItem;
 use crate::tree::{
     Argument, ArgumentValue, Condition, Expr, ExprKind, FunctionId, LocalId, Pattern, Program, UnaryOp,
 };
@@ -291,7 +292,7 @@ impl<'w, 'a> Walk<'w, 'a> {
 
     fn call(&mut self, function: FunctionId, arguments: &[Argument], call: &Expr) {
         let signature = self.context.items.signature(function);
-        let is_collective = signature.has_attribute("collective");
+        let is_collective = signature.attributes.is_collective;
         let communicator = first_argument(arguments).and_then(|first| self.communicator(first));
         let is_lazy = |value: &Expr| {
             let mut lazy = arguments
@@ -364,7 +365,7 @@ impl<'w, 'a> Walk<'w, 'a> {
     }
 
     fn is_mutable(&self, local: LocalId) -> bool {
-        self.context.program.functions[self.function.0 as usize].locals[local.0 as usize].mutable
+        self.context.program.functions[self.function].locals[local].mutable
     }
 
     fn remember(&mut self, local: LocalId, value: &Expr) {
@@ -372,8 +373,8 @@ impl<'w, 'a> Walk<'w, 'a> {
             (&Type::INT, _) => self.numbers.extend(self.number(value).map(|values| (local, values))),
             (Type::Bool, _) => _ = self.truths.insert(local, self.truth(value)),
             (ty, ExprKind::Call(instance, arguments))
-                if self.context.items.as_known(ty, "Window").is_some()
-                    && self.context.items.signature(instance.function).has_attribute("collective") =>
+                if self.context.items.lang.is(ty, LangItem::Window)
+                    && self.context.items.signature(instance.function).attributes.is_collective =>
             {
                 let communicator = first_argument(arguments).and_then(|first| self.communicator(first));
                 self.windows.extend(communicator.map(|communicator| (local, communicator)));
@@ -387,15 +388,14 @@ impl<'w, 'a> Walk<'w, 'a> {
             ExprKind::Local(local) if !self.is_mutable(local) => {
                 Some(*self.windows.get(&local).unwrap_or(&Communicator::Local(local)))
             }
-            _ => matches!(self.getter(expr), Some(("world", None))).then_some(Communicator::World),
+            _ => matches!(self.lang_call(expr), Some((LangItem::World, _))).then_some(Communicator::World),
         }
     }
 
-    /// The name and the receiver of the getter that `expr` calls.
-    fn getter<'e>(&self, expr: &'e Expr) -> Option<(&'a str, Option<&'e Expr>)> {
+    /// The lang item that `expr` calls, and its receiver.
+    fn lang_call<'e>(&self, expr: &'e Expr) -> Option<(LangItem, Option<&'e Expr>)> {
         let ExprKind::Call(instance, arguments) = &expr.kind else { return None };
-        let signature = self.context.items.signature(instance.function);
-        signature.syntax().getter.then(|| (signature.name(), first_argument(arguments)))
+        Some((self.context.items.lang.of_function(instance.function)?, first_argument(arguments)))
     }
 
     fn number(&self, expr: &Expr) -> Option<Values> {
@@ -406,18 +406,18 @@ impl<'w, 'a> Walk<'w, 'a> {
             ExprKind::Constant(id) => self
                 .context
                 .constants
-                .get(&self.context.program.constants[id.0 as usize].value)
+                .get(&self.context.program.constants[*id].value)
                 .copied()
                 .map(Values::uniform),
             ExprKind::Binary(operator, left, right) => {
                 self.number(left)?.apply(*operator, &self.number(right)?)
             }
             _ => {
-                let (name, receiver) = self.getter(expr)?;
+                let (item, receiver) = self.lang_call(expr)?;
                 let of = receiver.map_or(Some(Communicator::World), |receiver| self.communicator(receiver));
-                match name {
-                    "rank" if of == Some(self.subject) => Some(Values::ranks()),
-                    "size" if of == Some(self.subject) => Some(Values::sizes()),
+                match item {
+                    LangItem::Rank | LangItem::CommRank if of == Some(self.subject) => Some(Values::ranks()),
+                    LangItem::Size | LangItem::CommSize if of == Some(self.subject) => Some(Values::sizes()),
                     _ => None,
                 }
             }

@@ -11,7 +11,7 @@ use crate::tree::{Argument, ArgumentValue, Body, Expr, ExprKind, FunctionId, Pro
 /// Looks at `functions`, which have no errors and come after those that they call.
 pub(crate) fn warn(items: &Items, program: &Program, functions: &[FunctionId], findings: &mut Findings) {
     let bodies = functions.iter().filter_map(|&id| {
-        let function = &program.functions[id.0 as usize];
+        let function = &program.functions[id];
         match &function.body {
             Body::Code(body) if findings.warns(function.span.file) => Some((id, body)),
             _ => None,
@@ -19,7 +19,7 @@ pub(crate) fn warn(items: &Items, program: &Program, functions: &[FunctionId], f
     });
     let bodies: Vec<_> = bodies.collect();
     for &(id, body) in &bodies {
-        requests::warn(items, &program.functions[id.0 as usize], body, findings);
+        requests::warn(items, &program.functions[id], body, findings);
     }
     collectives::warn(items, program, &bodies, findings);
 }

@@ -6,6 +6,7 @@ use spmd_syntax::{Diagnostic, Span};
 use super::first_argument;
 use crate::findings::Findings;
 use crate::items::Items;
+use crate::library::LangItem;
 use crate::tree::{ArgumentValue, Expr, ExprKind, Function, LocalId, Pattern, Place, Root};
 use crate::types::Type;
 
@@ -29,7 +30,7 @@ pub(super) fn warn(items: &Items, function: &Function, body: &Expr, findings: &m
                 .help("keep it in a variable, and call its `.wait()`"),
             Some(local) if search.handled.contains(&local) => continue,
             Some(local) => {
-                let local = &function.locals[local.0 as usize];
+                let local = &function.locals[local];
                 let help = match local.ty {
                     Type::Array(..) => format!("call `wait_all({})`", local.name),
                     _ => format!("call `{}.wait()`, also after a `test` that is true", local.name),
@@ -51,11 +52,9 @@ impl Search<'_> {
                 all[..statements].iter().for_each(|statement| self.store(statement, None));
             }
             ExprKind::Call(instance, arguments) => {
-                let signature = self.items.signature(instance.function);
-                let name = Some(signature.name()).filter(|_| self.items.in_library(&signature.origin));
                 let values: Vec<_> = arguments.iter().map(|argument| &argument.value).collect();
-                match (name, &values[..]) {
-                    (Some("test"), _)
+                match (self.items.lang.of_function(instance.function), &values[..]) {
+                    (Some(LangItem::RequestTest), _)
                         if matches!(
                             first_argument(arguments),
                             Some(Expr { kind: ExprKind::Local(_), .. })
@@ -64,7 +63,7 @@ impl Search<'_> {
                         return;
                     }
                     (
-                        Some("push"),
+                        Some(LangItem::ArrayPush),
                         [
                             ArgumentValue::Place(Place { root: Root::Local(local), .. }),
                             ArgumentValue::Value(item),
@@ -90,9 +89,9 @@ impl Search<'_> {
             ExprKind::Call(instance, _) => {
                 // A function that only passes a request on has a type parameter for its result, or is the user's.
                 let signature = self.items.signature(instance.function);
-                if let Some([result]) = self.items.as_known(&signature.result, "Request")
+                if let Some([result]) = self.items.lang.arguments(&signature.result, LangItem::Request)
                     && self.items.in_library(&signature.origin)
-                    && (*result != Type::Unit || signature.has_attribute("collective"))
+                    && (*result != Type::Unit || signature.attributes.is_collective)
                 {
                     self.begun.push((value.span, holder));
                 }

@@ -116,7 +116,7 @@ impl Entries {
         let mut remark = None;
         ty.visit(&mut |part| {
             let Type::Named(id, _) = part else { return };
-            let definition = &self.program().definitions[id.0 as usize];
+            let definition = &self.program().definitions[*id];
             if matches!(index.lookup(scope, &definition.name), Some(Symbol::Definition(now)) if now != *id) {
                 let source = &self.sources()[definition.span.file].name;
                 remark = Some(format!("the earlier `{}`, from {source}", definition.name));

@@ -27,7 +27,7 @@ impl Form {
         match ty {
             Type::Optional(payload) => Form::of(payload, program),
             Type::Named(id, _) => {
-                let definition = &program.definitions[id.0 as usize];
+                let definition = &program.definitions[*id];
                 Form::named(&definition.name).filter(|_| definition.fields.is_none())
             }
             _ => None,

@@ -1,6 +1,6 @@
 //! `=` and the assigning operators: the order in which their parts are evaluated, read and written.
 
-use spmd_check::tree::{self, BinaryOp, Expr, Target};
+use spmd_check::tree::{self, Assignee, BinaryOp, Expr};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
@@ -20,7 +20,7 @@ enum Targets {
 }
 
 impl<'p> Lowerer<'_, 'p> {
-    pub(super) fn assignment(&mut self, target: &'p Target, value: &'p Expr) -> Lowered<()> {
+    pub(super) fn assignment(&mut self, target: &'p Assignee, value: &'p Expr) -> Lowered<()> {
         let targets = self.targets(target)?;
         if let Some(Targets::Place(place)) = &targets
             && place.is_slice()
@@ -92,11 +92,11 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// Gives `None` for a target that is `_`.
-    fn targets(&mut self, target: &'p Target) -> Lowered<Option<Targets>> {
+    fn targets(&mut self, target: &'p Assignee) -> Lowered<Option<Targets>> {
         Ok(match target {
-            Target::Ignore => None,
-            Target::Place(place) => Some(Targets::Place(self.place(place)?)),
-            Target::Tuple(parts) => {
+            Assignee::Ignore => None,
+            Assignee::Place(place) => Some(Targets::Place(self.place(place)?)),
+            Assignee::Tuple(parts) => {
                 let part =
                     |this: &mut Self, part| Ok(this.targets(part)?.unwrap_or(Targets::Tuple(Vec::new())));
                 Some(Targets::Tuple(parts.iter().map(|each| part(self, each)).collect::<Lowered<_>>()?))

@@ -1,6 +1,7 @@
 //! Calls: arguments in their order, defaults, `inout` places, and lazy parameters.
 
-use spmd_abi::Site;
+use spmd_abi::{PrimitiveEffects, Site};
+use spmd_check::library::LangItem;
 use spmd_check::tree::{self, ArgumentValue, Body, Expr, Instance, Mode};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
@@ -65,9 +66,14 @@ impl<'p> Lowerer<'_, 'p> {
     pub(super) fn invoke(&mut self, instance: Instance, passed: Vec<Passed>, site: Site) -> Lowered {
         let function = self.unit.function(instance.function);
         let result = function.result.substitute(&instance.types);
+        self.unit.reads_args |= self.unit.tree.lang.function(LangItem::Args) == Some(instance.function);
         match function.body {
-            Body::Native => self.primitive(function.name.trim_start_matches('_'), &passed, &result, site),
-            Body::Intrinsic => self.intrinsic(&function.name, &passed, site),
+            Body::Native => {
+                let effects =
+                    if function.attributes.is_pure { PrimitiveEffects::Pure } else { PrimitiveEffects::Any };
+                self.primitive(function.name.trim_start_matches('_'), effects, &passed, &result, site)
+            }
+            Body::Intrinsic(intrinsic) => self.intrinsic(intrinsic, &passed, site),
             Body::Code(_) | Body::Unchecked => {
                 let callee = Callee::Function(self.unit.instance(instance));
                 self.emit_call(callee, passed.iter().flat_map(Passed::arguments).collect(), &result, site)
@@ -77,7 +83,7 @@ impl<'p> Lowerer<'_, 'p> {
 
     pub(super) fn parameter_type(&self, instance: &Instance, position: usize) -> Type {
         let function = self.unit.function(instance.function);
-        function.locals[function.parameters[position].local.0 as usize].ty.substitute(&instance.types)
+        function.locals[function.parameters[position].local].ty.substitute(&instance.types)
     }
 
     fn deferred(&mut self, argument: &'p Expr, frame: usize, ty: &Type) -> Lowered<Binding<'p>> {

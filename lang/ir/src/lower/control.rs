@@ -1,6 +1,7 @@
 //! Conditions, loops, patterns, `with`, and the jumps that leave them.
 
 use spmd_abi::{Check, Site};
+use spmd_check::library::LangItem;
 use spmd_check::tree::{Condition, Expr, ExprKind, Generator, Pattern, UnaryOp, With};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
@@ -104,9 +105,9 @@ impl<'p> Lowerer<'_, 'p> {
         let ty = self.concrete(&expr.ty);
         Ok(match &ty {
             Type::Array(element, _) => Iterable::Array { array: leaves[0], element: Type::clone(element) },
-            Type::Named(id, pair) if *id == self.unit.tree.known.map => {
+            ty if let Some(pair) = self.unit.tree.lang.arguments(ty, LangItem::Map) => {
                 let entry = layout::element(&layout::parts(self.unit.tree, &ty)[0]).clone();
-                Iterable::Map { entries: leaves[0], entry, pair: Type::Tuple(pair.clone()) }
+                Iterable::Map { entries: leaves[0], entry, pair: Type::Tuple(pair.into()) }
             }
             _ => Iterable::Range(Bounds::of(&leaves)),
         })
@@ -157,7 +158,7 @@ impl<'p> Lowerer<'_, 'p> {
         match pattern {
             Pattern::Ignore => {}
             Pattern::Bind(local) => {
-                let binding = match self.frame().function.locals[local.0 as usize].mutable {
+                let binding = match self.frame().function.locals[*local].mutable {
                     true => Binding::Mutable(self.copies(leaves)),
                     false => Binding::Fixed(leaves.to_vec()),
                 };

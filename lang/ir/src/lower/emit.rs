@@ -1,6 +1,6 @@
 //! Emits the statements that take types and sites: checks, branches with values, counted loops and calls.
 
-use spmd_abi::{Check, Passing, Site, Support};
+use spmd_abi::{Check, Passing, PrimitiveEffects, Site, Support};
 use spmd_check::types::Type;
 
 use super::{Diverges, Leaves, Lowered, Lowerer};
@@ -163,7 +163,14 @@ impl Lowerer<'_, '_> {
         if *result == Type::Never { Err(self.jump(Statement::Unreachable)) } else { Ok(leaves) }
     }
 
-    pub(super) fn primitive(&mut self, name: &str, passed: &[Passed], result: &Type, site: Site) -> Lowered {
+    pub(super) fn primitive(
+        &mut self,
+        name: &str,
+        effects: PrimitiveEffects,
+        passed: &[Passed],
+        result: &Type,
+        site: Site,
+    ) -> Lowered {
         let mut parameters = Vec::new();
         for argument in passed {
             parameters.push(match argument {
@@ -173,8 +180,8 @@ impl Lowerer<'_, '_> {
             });
         }
         let layout = self.layout(result)?;
-        let id = self.unit.primitive(name, &parameters, &layout);
-        let announces = name == Support::SegmentAccess.name();
+        let id = self.unit.primitive(name, effects, &parameters, &layout);
+        let announces = effects == PrimitiveEffects::Announces;
         self.emit_call(
             if announces { Callee::Announcement(id) } else { Callee::Primitive(id) },
             passed.iter().flat_map(Passed::arguments).collect(),
@@ -190,6 +197,6 @@ impl Lowerer<'_, '_> {
         result: &Type,
         site: Site,
     ) -> Lowered {
-        self.primitive(support.name(), passed, result, site)
+        self.primitive(support.name(), support.effects(), passed, result, site)
     }
 }

@@ -55,7 +55,7 @@ impl Lowerer<'_, '_> {
     }
 
     fn set_constant(&mut self, constant: ConstantId) -> Lowered<Vec<Leaf>> {
-        let function = self.unit.tree.constants[constant.0 as usize].value;
+        let function = self.unit.tree.constants[constant].value;
         let value = self.invoke(plain(function), Vec::new(), Site::INHERITED)?;
         let layout = self.layout(&self.unit.function(function).result)?;
         let leaves = self.unit.tables.globals.constant(constant, &layout);

@@ -45,7 +45,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         let function = self.unit.function(instance.function);
         let direct = self.unit.instance(instance.clone());
         let code = self.code(direct, Vec::new(), ty);
-        let (op, name) = (function.op, Some(function.name.clone()));
+        let (op, name) = (function.attributes.op, Some(function.name.clone()));
         let ty = abi::Type::captures(function.span, &[]);
         let value = self.unit.add_static(Static::Function { ty, code, op, name });
         self.unit.function_values.insert(instance, value);
@@ -99,7 +99,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         }
         match &function.body {
             Body::Code(body) => self.expression(body),
-            Body::Native | Body::Intrinsic => self.pass_arguments(),
+            Body::Native | Body::Intrinsic(_) => self.pass_arguments(),
             Body::Unchecked => unreachable!("the checker reaches every function that lowering does"),
         }
     }

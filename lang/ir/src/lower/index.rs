@@ -1,6 +1,7 @@
 //! Indexing and slicing of arrays, segments and remotes, with their checks.
 
 use spmd_abi::{Check, MAX_DIMENSIONS, Site, Support};
+use spmd_check::library::LangItem;
 use spmd_check::tree::{Expr, Index};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
@@ -100,7 +101,7 @@ impl<'p> Lowerer<'_, 'p> {
         let subscripts = self.subscripts(indexes)?;
         let (ty, site) = (self.concrete(&whole.ty), self.site(span));
         match &ty {
-            Type::Named(id, _) if *id == self.unit.tree.known.remote => {
+            ty if self.unit.tree.lang.is(ty, LangItem::Remote) => {
                 self.narrow_remote(leaves, &ty, &subscripts, site)
             }
             _ => self.read_part(&Indexed::new(leaves[0], &ty), &subscripts, site),
@@ -141,7 +142,7 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     pub(super) fn pass_view(&self, view: &View) -> Passed {
-        Passed::Borrowed(Type::Named(self.unit.tree.known.view, [].into()), view.leaves())
+        Passed::Borrowed(self.unit.tree.lang.ty(LangItem::View), view.leaves())
     }
 
     pub(super) fn load(&mut self, element: Element, ty: &Type) -> Lowered {
@@ -250,7 +251,7 @@ impl<'p> Lowerer<'_, 'p> {
         subscripts: &[Subscript],
         site: Site,
     ) -> Lowered {
-        let view = Type::Named(self.unit.tree.known.view, [].into());
+        let view = self.unit.tree.lang.ty(LangItem::View);
         let position = layout::parts(self.unit.tree, ty).iter().position(|field| *field == view);
         let field = self.layout(ty)?.field(position.expect("a remote has a view"));
         let old = &leaves[field.clone()];

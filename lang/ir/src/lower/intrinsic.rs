@@ -1,6 +1,7 @@
 //! The functions of `stdlib/prelude/intrinsics.spmd`.
 
 use spmd_abi::Site;
+use spmd_check::library::Intrinsic;
 
 use super::emit::{Passed, operands};
 use super::index::Indexed;
@@ -11,16 +12,16 @@ use crate::program::Statement;
 use crate::value::{Binary, Operand, Rvalue};
 
 impl Lowerer<'_, '_> {
-    pub(super) fn intrinsic(&mut self, name: &str, passed: &[Passed], site: Site) -> Lowered {
+    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, passed: &[Passed], site: Site) -> Lowered {
         use Passed::{Borrowed, Inout};
-        let value = match (name, passed) {
-            ("_rank", []) => self.compute(Rvalue::Rank),
-            ("_size", []) => Operand::Int(self.unit.options.ranks as i64),
-            ("_world", []) => self.compute(Rvalue::World),
-            ("_op_code", [Borrowed(_, op)]) => self.compute(Rvalue::OpCode(op[0])),
-            ("_hash", [Borrowed(ty, value)]) => self.hash(ty, value, site)?,
-            ("_dimensions", [Borrowed(ty, _)]) => Operand::Int(layout::dimensions(ty) as i64),
-            ("_extent", [Borrowed(ty, array), Borrowed(_, axis)]) => {
+        let value = match (intrinsic, passed) {
+            (Intrinsic::Rank, []) => self.compute(Rvalue::Rank),
+            (Intrinsic::Size, []) => Operand::Int(self.unit.options.ranks as i64),
+            (Intrinsic::World, []) => self.compute(Rvalue::World),
+            (Intrinsic::OpCode, [Borrowed(_, op)]) => self.compute(Rvalue::OpCode(op[0])),
+            (Intrinsic::Hash, [Borrowed(ty, value)]) => self.hash(ty, value, site)?,
+            (Intrinsic::Dimensions, [Borrowed(ty, _)]) => Operand::Int(layout::dimensions(ty) as i64),
+            (Intrinsic::Extent, [Borrowed(ty, array), Borrowed(_, axis)]) => {
                 let extents = self.extents(&Indexed::new(array[0], ty));
                 match axis[0] {
                     Operand::Int(axis @ 0..4) => extents[axis as usize],
@@ -30,16 +31,16 @@ impl Lowerer<'_, '_> {
                     }),
                 }
             }
-            ("_count", [Borrowed(ty, array)]) => self.count(&Indexed::new(array[0], ty)),
-            ("_at", [Borrowed(ty, array), Borrowed(_, position)]) => {
+            (Intrinsic::Count, [Borrowed(ty, array)]) => self.count(&Indexed::new(array[0], ty)),
+            (Intrinsic::At, [Borrowed(ty, array), Borrowed(_, position)]) => {
                 let count = self.count(&Indexed::new(array[0], ty));
                 self.check_index(position[0], count, (0, 1), None, site);
                 return self.load_element(array[0], layout::element(ty), position[0]);
             }
-            ("_push", [Inout(ty, array), Borrowed(_, item)]) => {
+            (Intrinsic::Push, [Inout(ty, array), Borrowed(_, item)]) => {
                 return self.push(array[0], layout::element(ty), item, site).map(|()| Vec::new());
             }
-            ("_pop", [Inout(ty, array)]) => {
+            (Intrinsic::Pop, [Inout(ty, array)]) => {
                 let length = self.compute(Rvalue::Extent(array[0].into(), 0));
                 let last = self.binary(Binary::Subtract, length, 1);
                 self.check_index(last, length, (0, 1), None, site);
@@ -50,13 +51,13 @@ impl Lowerer<'_, '_> {
                 self.emit(Statement::SetLength(array[0], last));
                 return Ok(operands(&item));
             }
-            ("_take", [Inout(ty, place)]) => {
+            (Intrinsic::Take, [Inout(ty, place)]) => {
                 let value = self.snapshot(place);
                 let zeros: Leaves = self.layout(ty)?.leaves.iter().map(|leaf| leaf.cell.zero()).collect();
                 self.assign(place, &zeros);
                 return Ok(value);
             }
-            _ => unreachable!("the library declares an intrinsic `{name}` that the compiler does not have"),
+            _ => unreachable!("the library declares {intrinsic:?} with other parameters"),
         };
         Ok(vec![value])
     }

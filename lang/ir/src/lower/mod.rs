@@ -145,7 +145,7 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     fn local_type(&self, local: LocalId) -> Type {
-        self.concrete(&self.frame().function.locals[local.0 as usize].ty)
+        self.concrete(&self.frame().function.locals[local].ty)
     }
 
     fn concrete_instance(&mut self, instance: &Instance) -> Lowered<Instance> {

@@ -4,7 +4,7 @@
 
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
-use spmd_abi::{Passing, Signature};
+use spmd_abi::{Passing, PrimitiveEffects, Signature};
 use spmd_check::tree::{self, ConstantId, Instance};
 use spmd_check::types::Type;
 use spmd_syntax::{Diagnostic, Span};
@@ -27,6 +27,7 @@ pub struct Unit<'p> {
     /// The constants whose values the optimiser has worked out.
     pub folded: FxHashMap<ConstantId, Leaves>,
     pub constant_objects: Vec<usize>,
+    pub reads_args: bool,
     /// The first limit that the program passed.
     pub refusal: Option<Diagnostic>,
     /// The top-level statements, test or entry, which no chain of calls names.
@@ -81,6 +82,7 @@ impl<'p> Unit<'p> {
             primitives: PrimaryMap::new(),
             folded: FxHashMap::default(),
             constant_objects: Vec::new(),
+            reads_args: false,
             refusal: None,
             outermost,
             expressions: 0,
@@ -115,7 +117,7 @@ impl<'p> Unit<'p> {
     }
 
     pub(super) fn function(&self, id: tree::FunctionId) -> &'p tree::Function {
-        &self.tree.functions[id.0 as usize]
+        &self.tree.functions[id]
     }
 
     pub(super) fn add_static(&mut self, object: Static) -> Operand {
@@ -127,6 +129,7 @@ impl<'p> Unit<'p> {
     pub(super) fn primitive(
         &mut self,
         name: &str,
+        effects: PrimitiveEffects,
         parameters: &[(Layout, Passing)],
         result: &Layout,
     ) -> PrimitiveId {
@@ -142,7 +145,13 @@ impl<'p> Unit<'p> {
             let slots = parameters.iter().zip(&signature.parameters);
             let arguments = slots.flat_map(|((layout, _), slot)| placed(layout, slot.offset)).collect();
             let results = placed(result, signature.result.offset);
-            self.primitives.push(PrimitiveInstance { name: name.to_owned(), signature, arguments, results })
+            self.primitives.push(PrimitiveInstance {
+                name: name.to_owned(),
+                effects,
+                signature,
+                arguments,
+                results,
+            })
         })
     }
 }

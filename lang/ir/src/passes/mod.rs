@@ -62,8 +62,8 @@ pub fn run<'p>(
         split::run(&mut functions, FunctionId::new(unit.function_count()));
     }
     let globals_size = unit.tables.globals.size;
-    let Unit { statics, primitives, constant_objects, .. } = unit;
-    Ok(Program { functions, entry, statics, primitives, globals_size, constant_objects })
+    let Unit { statics, primitives, constant_objects, reads_args, .. } = unit;
+    Ok(Program { functions, entry, statics, primitives, globals_size, constant_objects, reads_args })
 }
 
 /// Runs one pass, and in a debug build verifies what it has made.
@@ -84,10 +84,8 @@ impl Pipeline<'_> {
     fn fold_constants(&mut self, constants: &[ConstantId]) {
         let tree = self.unit.tree;
         for &constant in constants {
-            let id = self.unit.instance(Instance {
-                function: tree.constants[constant.0 as usize].value,
-                types: Vec::new(),
-            });
+            let id =
+                self.unit.instance(Instance { function: tree.constants[constant].value, types: Vec::new() });
             self.prepare(id, 0);
             if let Some(Function { body, .. }) = &self.functions[&id]
                 && let [Statement::Return(leaves)] = &body[..]

@@ -3,11 +3,12 @@
 //! The message of `assert(ok, "bad {a}")` is evaluated before the test. Appending to a text has no effect but its
 //! result, so it can wait, and a loop full of assertions allocates nothing.
 
+use spmd_abi::PrimitiveEffects;
+
 use super::effects::{Effects, UseCounts};
 use crate::build::Emit;
 use crate::program::{Argument, Callee, Function, Primitives, Statement};
 use crate::value::{Operand, Rvalue, Var};
-use spmd_abi::Support;
 
 /// How many statements before a failing branch are looked at.
 const REACH: usize = 32;
@@ -55,11 +56,14 @@ fn sink(
     Some(())
 }
 
+/// The one variable that a call of a pure primitive changes.
 fn appended_to(statement: &Statement, primitives: &Primitives) -> Option<Var> {
     let Statement::Call(call) = statement else { return None };
-    let (Callee::Primitive(id), Some(&Argument::Inout(text))) = (call.callee, call.arguments.first()) else {
+    let (Callee::Primitive(id), [Argument::Inout(text), rest @ ..]) = (call.callee, &call.arguments[..])
+    else {
         return None;
     };
-    let name = primitives[id].name.as_str();
-    [Support::Append, Support::AppendFormatted].map(Support::name).contains(&name).then_some(text)
+    let only_reads = rest.iter().all(|argument| matches!(argument, Argument::Borrowed(_)));
+    (primitives[id].effects == PrimitiveEffects::Pure && only_reads && call.results.is_empty())
+        .then_some(*text)
 }

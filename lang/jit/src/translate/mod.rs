@@ -22,7 +22,7 @@ use spmd_ir::value::{Binary, Class, Operand, Rvalue, Var};
 use spmd_ir::visit;
 
 use self::variables::{Edge, Variables};
-use crate::builder::{Builder, ins};
+use crate::builder::{ClifBuilder, ins};
 use crate::statics::StaticObjects;
 use crate::thunks::Thunks;
 
@@ -36,7 +36,7 @@ pub struct Linked<'a> {
 }
 
 struct Translator<'a> {
-    b: Builder<'a>,
+    b: ClifBuilder<'a>,
     function: &'a Function,
     linked: &'a Linked<'a>,
     variables: Variables,
@@ -68,7 +68,7 @@ pub fn function(
 ) -> (ir::Function, Vec<(FuncId, Vec<u8>)>) {
     let variables = Variables::new(function);
     let body = &function.body;
-    let (b, parameters) = Builder::new(module, signature(function));
+    let (b, parameters) = ClifBuilder::new(module, signature(function));
     let mut this = Translator {
         b,
         function,

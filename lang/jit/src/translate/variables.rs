@@ -12,7 +12,7 @@ use spmd_ir::program::{Function, Statement};
 use spmd_ir::value::Var;
 use spmd_ir::visit;
 
-use crate::builder::Builder;
+use crate::builder::ClifBuilder;
 
 pub struct Variables {
     values: SecondaryMap<Var, Option<Value>>,
@@ -58,7 +58,7 @@ impl Variables {
     }
 
     /// Goes on where the edges meet, with the variables as they were at the mark plus what the edges assigned.
-    pub fn join(&mut self, b: &mut Builder<'_>, mark: usize, edges: &[Edge]) {
+    pub fn join(&mut self, b: &mut ClifBuilder<'_>, mark: usize, edges: &[Edge]) {
         self.undo(mark);
         if let [only] = edges {
             only.assigned.iter().for_each(|(&var, &value)| self.set(var, value));

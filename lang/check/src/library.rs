@@ -1,0 +1,189 @@
+//! All that the compiler knows of the standard library: a few of its items, its intrinsics, and the attributes on its
+//! declarations. `stdlib/README.md` says what it relies on in each.
+
+use spmd_abi::Op;
+use strum::{EnumCount, EnumString, IntoStaticStr, VariantArray};
+
+use crate::index::Symbol;
+use crate::tree::FunctionId;
+use crate::types::{DefinitionId, Type};
+
+/// Declares [`LangItem`] from its table.
+macro_rules! lang_items {
+    ($($item:ident = $path:literal,)*) => {
+        /// A type or a function of the prelude that the compiler refers to.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, IntoStaticStr, VariantArray)]
+        pub enum LangItem {
+            $(#[strum(serialize = $path)] $item,)*
+        }
+    };
+}
+
+// Each with its path: `Type`, `function`, `Type.method`, or `[].method` for a method of 1-D arrays.
+lang_items! {
+    Epoch = "Epoch",
+    Map = "Map",
+    Range = "Range",
+    Remote = "Remote",
+    Request = "Request",
+    Segment = "Segment",
+    View = "_View",
+    Window = "Window",
+
+    Args = "args",
+    Block = "block",
+    Rank = "rank",
+    Size = "size",
+    World = "world",
+
+    ArrayPush = "[].push",
+    CartTile = "Cart.tile",
+    CommBlock = "Comm.block",
+    CommRank = "Comm.rank",
+    CommSize = "Comm.size",
+    EpochClose = "Epoch._close",
+    EpochOpen = "Epoch._open",
+    MapPosition = "Map._position",
+    MapSet = "Map._set",
+    MapValue = "Map._value",
+    RangeToArray = "Range.to_array",
+    RequestTest = "Request.test",
+    RequestWait = "Request.wait",
+    WindowAt = "Window.at",
+}
+
+/// What each [`LangItem`] is in one program. One that the prelude lacks has been reported.
+#[derive(Clone, Debug)]
+pub struct LangItems(pub(crate) [Option<Symbol>; LangItem::COUNT]);
+
+/// A function whose body the compiler supplies. `intrinsic fn _op_code` is `OpCode`, and so on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Intrinsic {
+    At,
+    Count,
+    Dimensions,
+    Extent,
+    Hash,
+    OpCode,
+    Pop,
+    Push,
+    Rank,
+    Size,
+    Take,
+    World,
+    /// Declared `@elementwise`. The checker turns each call of it into an `ExprKind::Math`.
+    #[strum(disabled)]
+    Elementwise(Math),
+}
+
+/// The `@elementwise` functions. `Abs`, `Sqrt` and `Exp` also take `complex`. Without arrays, `Min` and `Max`
+/// take anything ordered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Math {
+    Abs,
+    Sqrt,
+    Exp,
+    Log,
+    Log2,
+    Sin,
+    Cos,
+    Tan,
+    Atan2,
+    Floor,
+    Ceil,
+    Round,
+    IsNan,
+    Min,
+    Max,
+    WrappingAdd,
+    WrappingMul,
+}
+
+/// What a function's declaration says about it. `items/attributes.rs` reads each from the syntax.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Attributes {
+    /// `@collective`: every member of the communicator has to call it.
+    pub is_collective: bool,
+    /// `@pure`, on a `native fn`: see [`spmd_abi::PrimitiveEffects::Pure`].
+    pub is_pure: bool,
+    /// `@op`: the code that it carries as a value.
+    pub op: Option<Op>,
+    /// `@none_if(reason)`.
+    pub none_if: Option<NoneReason>,
+    pub intrinsic: Option<Intrinsic>,
+}
+
+/// When a function gives `none`, so that the report on a failed `!` can explain it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum NoneReason {
+    NotGatherRoot,
+    NotReduceRoot,
+    FirstRank,
+    BeyondTopology,
+    BeyondEdge,
+    NotMember,
+    NotNumber,
+    EndOfInput,
+    Empty,
+    NoMessage,
+}
+
+impl Default for LangItems {
+    fn default() -> LangItems {
+        LangItems([None; LangItem::COUNT])
+    }
+}
+
+impl LangItems {
+    pub fn definition(&self, item: LangItem) -> Option<DefinitionId> {
+        if let Some(Symbol::Definition(id)) = self.0[item as usize] { Some(id) } else { None }
+    }
+
+    pub fn function(&self, item: LangItem) -> Option<FunctionId> {
+        if let Some(Symbol::Function(id)) = self.0[item as usize] { Some(id) } else { None }
+    }
+
+    /// The item that a function is, if any.
+    pub fn of_function(&self, id: FunctionId) -> Option<LangItem> {
+        LangItem::VARIANTS.iter().copied().find(|&item| self.function(item) == Some(id))
+    }
+
+    /// An item that is a type without parameters.
+    pub fn ty(&self, item: LangItem) -> Type {
+        self.definition(item).map_or(Type::Error, |id| Type::Named(id, [].into()))
+    }
+
+    pub fn is(&self, ty: &Type, item: LangItem) -> bool {
+        self.arguments(ty, item).is_some()
+    }
+
+    /// The type arguments of `ty`, if it is this item.
+    pub fn arguments<'t>(&self, ty: &'t Type, item: LangItem) -> Option<&'t [Type]> {
+        match ty {
+            Type::Named(id, arguments) if self.definition(item) == Some(*id) => Some(arguments),
+            _ => None,
+        }
+    }
+
+    /// The `T` of a `Request<T>`, and likewise for the other items with one type parameter.
+    pub fn argument<'t>(&self, ty: &'t Type, item: LangItem) -> Option<&'t Type> {
+        self.arguments(ty, item)?.first()
+    }
+}
+
+impl Math {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// How many operands it takes.
+    pub fn operands(self) -> usize {
+        match self {
+            Math::Atan2 | Math::Min | Math::Max | Math::WrappingAdd | Math::WrappingMul => 2,
+            _ => 1,
+        }
+    }
+}
