@@ -29,7 +29,7 @@ impl Compiler {
         Ok(Compiler {
             ir: spmd_ir::IrSession::new(compile_options(1)),
             sites: None,
-            jit: Jit::new(spmd_runtime::hooks()).map_err(refusal)?,
+            jit: Jit::new(spmd_primitives::hooks()).map_err(refusal)?,
             is_full: false,
             reads_args: false,
         })
@@ -95,7 +95,7 @@ impl Compiler {
     fn translate(&mut self, ir: spmd_ir::program::Program) -> Result<abi::Program, Box<Diagnostic>> {
         self.reads_args = ir.reads_args;
         let code =
-            if self.is_full { Err(Error::Full) } else { self.jit.compile(ir, spmd_runtime::primitive) };
+            if self.is_full { Err(Error::Full) } else { self.jit.compile(ir, spmd_primitives::primitive) };
         self.is_full = matches!(code, Err(Error::Full));
         code.map_err(refusal)
     }

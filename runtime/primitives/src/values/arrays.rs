@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use spmd_abi::{ErrorCode, Primitive, Type, View};
 use spmd_value::{Array, Error, Result, Shape, Value, ValueRef};
 
+use crate::Fallible;
 use crate::bind::ResultType;
-use crate::fault::Fallible;
 use crate::{Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![

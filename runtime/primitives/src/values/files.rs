@@ -8,8 +8,8 @@ use spmd_files::{Layout, Stream, Written, npy, plot};
 use spmd_value::{Array, Error, Handle, Result, Shape, Text};
 
 use super::ranges::block_bounds;
+use crate::Fallible;
 use crate::bind::ResultType;
-use crate::fault::Fallible;
 use crate::{Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![

@@ -6,8 +6,8 @@ use std::str::FromStr;
 use spmd_abi::{ErrorCode, Format, Kind, Number, Primitive};
 use spmd_value::{Array, Error, Result, Sink, Text, Value, ValueRef, print, quote_text};
 
+use crate::Fallible;
 use crate::bind::ResultType;
-use crate::fault::Fallible;
 use crate::{Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![

@@ -60,7 +60,7 @@ pub struct World {
 }
 
 /// What all ranks have in common.
-pub(crate) struct Surroundings {
+pub struct Surroundings {
     pub args: Vec<String>,
     pub input: Arc<Input>,
     pub output: Output,

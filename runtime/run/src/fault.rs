@@ -27,7 +27,7 @@ pub enum Fault {
     Exit(Box<Exit>),
 }
 
-pub(crate) type Fallible<T> = Result<T, Fault>;
+pub type Fallible<T> = Result<T, Fault>;
 
 /// The ways in which a rank ends early without having failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

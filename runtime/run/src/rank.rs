@@ -29,7 +29,7 @@ pub struct Rank {
     /// The state of `random`, which is all zeros until its first use.
     pub random: Cell<[u64; 4]>,
     pub(crate) endpoint: RefCell<Endpoint>,
-    pub(crate) surroundings: Arc<Surroundings>,
+    pub surroundings: Arc<Surroundings>,
     pub(crate) state: Cell<RankState>,
     world: ManuallyDrop<Handle<Communicator>>,
     alone: OnceCell<Handle<Communicator>>,
@@ -61,6 +61,7 @@ impl Rank {
     }
 
     /// The rank in the world.
+    #[inline]
     pub fn index(&self) -> usize {
         self.context().rank as usize
     }
@@ -83,7 +84,7 @@ impl Rank {
 
     /// Runs work that may be long, and that gives up when the function that it is handed says no.
     #[inline]
-    pub(crate) fn stoppable<T>(
+    pub fn stoppable<T>(
         &self,
         work: impl FnOnce(&dyn Fn() -> bool) -> spmd_value::Result<T>,
     ) -> Result<T, Fault> {
@@ -94,7 +95,7 @@ impl Rank {
 
     /// Carries out one operation of communication, for the user's line.
     #[inline(always)]
-    pub(crate) fn communicate<T>(&self, operation: impl FnOnce(&mut Caller) -> T) -> T {
+    pub fn communicate<T>(&self, operation: impl FnOnce(&mut Caller) -> T) -> T {
         if self.has_unpublished.get() {
             self.publish();
         }
@@ -107,36 +108,37 @@ impl Rank {
 
     /// Tells observers of something that is no operation of communication.
     #[inline(always)]
-    pub(crate) fn note<'e>(&self, event: impl FnOnce() -> Event<'e>) {
+    pub fn note<'e>(&self, event: impl FnOnce() -> Event<'e>) {
         self.endpoint.borrow_mut().caller(self.fiber(), self.site()).note(event);
     }
 
     /// Matches what has arrived. It sends nothing of the program's, so it need not wait for printed lines.
     #[inline]
-    pub(crate) fn progress(&self) {
+    pub fn progress(&self) {
         self.endpoint.borrow_mut().caller(self.fiber(), self.site()).progress();
     }
 
     /// As [`progress`](Self::progress), for a rank that is computing.
-    pub(crate) fn end_slice(&self) {
+    #[inline]
+    pub fn end_slice(&self) {
         self.endpoint.borrow_mut().caller(self.fiber(), self.site()).end_slice();
     }
 
     /// Prints a line that came from the rank `author`.
-    pub(crate) fn print(&self, author: usize, line: &str) -> Result<(), Fault> {
+    pub fn print(&self, author: usize, line: &str) -> Result<(), Fault> {
         self.has_unpublished.set(self.surroundings.relay.is_some());
         self.surroundings.output.print(author, line)
     }
 
     /// Prints what a program has written to standard output as to a file.
-    pub(crate) fn print_bytes(&self, bytes: &[u8]) -> Result<(), Fault> {
+    pub fn print_bytes(&self, bytes: &[u8]) -> Result<(), Fault> {
         self.has_unpublished.set(self.surroundings.relay.is_some());
         self.surroundings.output.print_bytes(self.index(), bytes)
     }
 
     /// Waits until its lines are written, so that they come before all that follows from its next message.
     #[cold]
-    pub(crate) fn publish(&self) {
+    pub fn publish(&self) {
         if let Some(job) = &self.surroundings.relay {
             self.surroundings.output.flush();
             job.await_printing();
@@ -145,7 +147,7 @@ impl Rank {
     }
 
     #[inline]
-    pub(crate) fn fiber(&self) -> &Fiber<'_> {
+    pub fn fiber(&self) -> &Fiber<'_> {
         // SAFETY: only hooks and primitives come here, and they run within `Rank::run`.
         unsafe { &*self.fiber.get() }
     }
@@ -178,7 +180,7 @@ impl Rank {
         }
     }
 
-    pub(crate) fn comm_self(&self) -> Handle<Communicator> {
+    pub fn comm_self(&self) -> Handle<Communicator> {
         self.alone.get_or_init(|| Handle::new(self.endpoint.borrow().alone())).clone()
     }
 

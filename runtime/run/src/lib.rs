@@ -1,0 +1,23 @@
+//! Runs a compiled program on its ranks, and says how the run ended.
+//!
+//! A [`Program`] goes to [`run`], or to a [`World`] that runs one program after another. Its primitives find all that
+//! they need in their [`Rank`]. The [`Outcome`] is plain data, for reports to word.
+
+pub mod cluster;
+mod console;
+mod fault;
+mod globals;
+mod outcome;
+mod rank;
+#[cfg(test)]
+mod tests;
+mod world;
+
+pub use fault::{Exit, Fallible, Fault};
+pub use outcome::{Outcome, Position, RankState, Snapshot};
+pub use rank::Rank;
+pub use spmd_abi::Program;
+pub use spmd_comm::{Cart, Census, Communicator, Context, Group, WorldRank, report};
+pub use spmd_sched::{Seeded, cores};
+pub use spmd_value::{Error, handles_exhaustion};
+pub use world::{GiveUp, MAX_RANKS, Options, Watcher, World, run};
