@@ -8,7 +8,7 @@
 use std::sync::{Arc, LazyLock};
 
 use libfuzzer_sys::Corpus;
-use spmd_check::{Module, ModuleKind, Options, Prelude};
+use spmd_check::{CheckOptions, Module, ModuleKind, Prelude};
 use spmd_ir::Target;
 use spmd_stdlib::{PRELUDE, STANDARD};
 use spmd_syntax::{Diagnostic, Dialect, FileId, ast, parse};
@@ -26,7 +26,10 @@ static LIBRARY: LazyLock<Vec<Module>> = LazyLock::new(|| {
 });
 
 static DECLARED: LazyLock<Prelude> = LazyLock::new(|| {
-    Prelude::new(&LIBRARY[..PRELUDE.len()], Options { warnings: true, index: true, ..Options::default() })
+    Prelude::new(
+        &LIBRARY[..PRELUDE.len()],
+        CheckOptions { warnings: true, index: true, ..CheckOptions::default() },
+    )
 });
 
 static ONLY_VALID: LazyLock<bool> = LazyLock::new(|| std::env::var_os("SPMD_FUZZ_VALID").is_some());

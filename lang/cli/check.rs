@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use spmd_driver::{Options, Overlay};
+use spmd_driver::{CheckOptions, Overlay};
 
 use crate::report::Reporter;
 use crate::status;
@@ -28,7 +28,7 @@ pub struct Arguments {
 pub fn run(Arguments { reporter, files }: Arguments) -> ExitCode {
     let mut status = ExitCode::SUCCESS;
     for file in files {
-        let options = Options { warnings: true, ..Options::default() };
+        let options = CheckOptions { warnings: true, ..CheckOptions::default() };
         let analysis = spmd_driver::analyse(&file, &Overlay::default(), options);
         reporter.report(&analysis.sources, &analysis.diagnostics);
         if analysis.runnable().is_none() {

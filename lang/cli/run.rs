@@ -14,7 +14,7 @@ use std::time::Duration;
 use clap::ValueHint;
 use signal_hook::consts::SIGTERM;
 use spmd_check::tree::Program;
-use spmd_driver::{Compiler, Options, Overlay, Run, Sources, report};
+use spmd_driver::{CheckOptions, Compiler, Overlay, Run, Sources, report};
 use spmd_observe::Schedule;
 use spmd_syntax::Diagnostic;
 
@@ -93,7 +93,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> ExitCode {
     crate::allocator::prepare_report(arguments.reporter);
     let (file, _) = arguments.program.split_first().expect("clap requires a file");
-    let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), Options::RUN);
+    let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), CheckOptions::RUN);
     arguments.reporter.report(&analysis.sources, &analysis.diagnostics);
     let Some(program) = analysis.runnable() else { return status::REFUSED.into() };
     let status = arguments.execute(program, &analysis.sources).unwrap_or_else(|refusal| {

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use spmd_check::tree::{Program, Test};
 use spmd_driver::report::count;
-use spmd_driver::{Compiler, Options, Overlay, Sources, report};
+use spmd_driver::{CheckOptions, Compiler, Overlay, Sources, report};
 use spmd_runtime::Outcome;
 use spmd_syntax::Diagnostic;
 
@@ -118,7 +118,7 @@ impl Runner<'_> {
     }
 
     fn file(&mut self, path: &Path) -> Result<(), Stop> {
-        let analysis = spmd_driver::analyse(path, &Overlay::default(), Options::default());
+        let analysis = spmd_driver::analyse(path, &Overlay::default(), CheckOptions::default());
         let Some(program) = analysis.runnable() else {
             self.refuse(&analysis.sources, &analysis.diagnostics);
             return Ok(());

@@ -13,7 +13,7 @@ use clap::ValueHint;
 use spmd_check::tree::{Body, ExprKind, Program, Test};
 use spmd_driver::report::count;
 use spmd_driver::verify::{Budget, Conclusion, Finding, Verdict};
-use spmd_driver::{Compiler, Options, Overlay, Sources, report};
+use spmd_driver::{CheckOptions, Compiler, Overlay, Sources, report};
 use spmd_runtime::Outcome;
 use spmd_syntax::Diagnostic;
 
@@ -63,7 +63,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> ExitCode {
     crate::allocator::prepare_report(arguments.reporter);
     let analysis =
-        spmd_driver::analyse(Path::new(&arguments.program[0]), &Overlay::default(), Options::default());
+        spmd_driver::analyse(Path::new(&arguments.program[0]), &Overlay::default(), CheckOptions::default());
     arguments.reporter.report(&analysis.sources, &analysis.diagnostics);
     let Some(program) = analysis.runnable() else { return status::REFUSED.into() };
     let status = arguments.verify(program, &analysis.sources).unwrap_or_else(|refusal| {

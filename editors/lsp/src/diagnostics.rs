@@ -11,9 +11,9 @@ use lsp_types::{
 use spmd_syntax::{Diagnostic, FileId, Span};
 
 use crate::client::Client;
-use crate::lines::Lines;
+use crate::lines::LineIndex;
 use crate::uri;
-use crate::workspace::{View, Workspace};
+use crate::workspace::{CheckedFile, Workspace};
 
 /// Remembers what the editor shows, so as to tell it only of changes.
 #[derive(Default)]
@@ -24,7 +24,7 @@ pub struct Publisher {
 /// The files of one view that a report can point into.
 struct Files<'v> {
     main: FileId,
-    all: HashMap<FileId, (Uri, Lines<'v>)>,
+    all: HashMap<FileId, (Uri, LineIndex<'v>)>,
 }
 
 impl Publisher {
@@ -42,8 +42,8 @@ impl Publisher {
                 let diagnostics: Vec<_> =
                     reports.map(|report| files.convert(report, &workspace.client)).collect();
                 let version = workspace.document(path).map(|document| document.version);
-                if let Some(uri) =
-                    workspace.uri(path).filter(|_| file == files.main || !diagnostics.is_empty())
+                if let Some(uri) = workspace.uri(path)
+                    && (file == files.main || !diagnostics.is_empty())
                 {
                     current.insert(path.to_owned(), PublishDiagnosticsParams { uri, diagnostics, version });
                 }
@@ -55,7 +55,7 @@ impl Publisher {
         let changed =
             current.iter().filter(|&(path, now)| self.shown.get(path) != Some(now)).map(|(_, now)| {
                 PublishDiagnosticsParams {
-                    version: now.version.filter(|_| workspace.client.takes_diagnostic_versions()),
+                    version: if workspace.client.takes_diagnostic_versions() { now.version } else { None },
                     ..now.clone()
                 }
             });
@@ -77,11 +77,10 @@ pub fn fixes(workspace: &mut Workspace, params: CodeActionParams) -> Option<Code
     let (_, lines) = files.all.get(&files.main)?;
     let (start, end) = (lines.offset(params.range.start), lines.offset(params.range.end));
     let action = |report: &Diagnostic| {
-        let place = files.place(report);
-        let fix = report
-            .fix
-            .as_ref()
-            .filter(|_| place.file == files.main && place.start <= end && start <= place.end)?;
+        let (place, fix) = (files.place(report), report.fix.as_ref()?);
+        if place.file != files.main || end < place.start || place.end < start {
+            return None;
+        }
         let Location { uri, range } = files.locate(fix.span)?;
         let title = match (&view.sources[fix.span.file].text[fix.span.range()], fix.replacement.as_str()) {
             (old, _) if old.contains('\n') => report.help.clone()?,
@@ -105,7 +104,7 @@ pub fn fixes(workspace: &mut Workspace, params: CodeActionParams) -> Option<Code
 }
 
 impl<'v> Files<'v> {
-    fn new(workspace: &Workspace, view: &'v View) -> Files<'v> {
+    fn new(workspace: &Workspace, view: &'v CheckedFile) -> Files<'v> {
         let describe = |(file, path)| Some((file, (workspace.uri(path)?, workspace.lines(view, file))));
         Files { main: view.main().file, all: view.own_files().filter_map(describe).collect() }
     }

@@ -5,7 +5,7 @@ use lsp_types::{
     MarkupContent, MarkupKind, ParameterInformation, ParameterLabel, SignatureHelp, SignatureHelpParams,
     SignatureInformation,
 };
-use spmd_check::index::{Call, Description};
+use spmd_check::index::{CallRecord, Description};
 
 use crate::uri;
 use crate::workspace::{Cursor, Workspace};
@@ -13,7 +13,7 @@ use crate::workspace::{Cursor, Workspace};
 /// The call whose arguments are being typed.
 pub struct OpenCall<'v> {
     pub callee: Description,
-    call: &'v Call,
+    call: &'v CallRecord,
     /// The position of the argument at the cursor, which may not have been begun.
     argument: usize,
 }
@@ -124,7 +124,7 @@ impl<'v> OpenCall<'v> {
         // The brackets of a call that is not closed yet end with its last token.
         let before = cursor.before().trim_end();
         let (index, offset) = (cursor.view.index(), before.len() as u32);
-        let is_inside = |call: &&Call| {
+        let is_inside = |call: &&CallRecord| {
             let is_closed = offset == call.brackets.end
                 && before.ends_with(')')
                 && call.arguments.last().is_none_or(|(last, _)| last.end < offset);

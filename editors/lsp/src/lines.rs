@@ -3,7 +3,7 @@
 use lsp_types::{Position, Range};
 use spmd_syntax::Span;
 
-pub struct Lines<'a> {
+pub struct LineIndex<'a> {
     text: &'a str,
     encoding: Encoding,
     /// The start of each line, and further places within long ones, so that no search goes far.
@@ -40,9 +40,9 @@ impl Encoding {
     }
 }
 
-impl<'a> Lines<'a> {
+impl<'a> LineIndex<'a> {
     /// `is_marked` says that the editor counts a byte-order mark before the text.
-    pub fn new(text: &'a str, encoding: Encoding, is_marked: bool) -> Lines<'a> {
+    pub fn new(text: &'a str, encoding: Encoding, is_marked: bool) -> LineIndex<'a> {
         let hidden = if is_marked { encoding.units('\u{feff}') } else { 0 };
         let mut marks = vec![(0, Position::new(0, hidden))];
         for (offset, position) in places(text, encoding, marks[0]) {
@@ -51,7 +51,7 @@ impl<'a> Lines<'a> {
                 marks.push((offset, position));
             }
         }
-        Lines { text, encoding, marks }
+        LineIndex { text, encoding, marks }
     }
 
     /// The nearest place at or before a position, which may be past the end of its line or of the text.
@@ -103,7 +103,7 @@ mod tests {
 
     #[test]
     fn positions_count_utf16_units_and_are_clamped() {
-        let lines = Lines::new("é😀x\r\nab\rc", Encoding::Utf16, false);
+        let lines = LineIndex::new("é😀x\r\nab\rc", Encoding::Utf16, false);
         let at = |line, character| lines.offset(Position::new(line, character));
         assert_eq!(
             [at(0, 1), at(0, 2), at(0, 3), at(0, 99), at(1, 0), at(2, 0), at(9, 9)],
@@ -118,7 +118,7 @@ mod tests {
     #[test]
     fn every_place_of_a_long_line_goes_there_and_back() {
         let text = "aé😀".repeat(300);
-        let lines = Lines::new(&text, Encoding::Utf16, true);
+        let lines = LineIndex::new(&text, Encoding::Utf16, true);
         assert!(
             text.char_indices()
                 .all(|(offset, _)| lines.offset(lines.position(offset as u32)) == offset as u32)

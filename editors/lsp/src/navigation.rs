@@ -12,13 +12,12 @@ use lsp_types::{
 use spmd_check::index::{Description, Symbol, SymbolKind};
 use spmd_syntax::{Dialect, FileId, Span, ast};
 
-use crate::server::Refusal;
-use crate::workspace::{Cursor, View, Workspace};
+use crate::workspace::{CheckedFile, Cursor, Rejection, Workspace};
 
 /// The mentions of one symbol in the main file of one view.
 struct Mentions {
     path: PathBuf,
-    view: Rc<View>,
+    view: Rc<CheckedFile>,
     spans: Vec<Span>,
     /// The one of them that declares it.
     declaration: Option<Span>,
@@ -27,7 +26,7 @@ struct Mentions {
 pub fn definition(
     workspace: &mut Workspace,
     params: GotoDefinitionParams,
-) -> Result<Option<GotoDefinitionResponse>, Refusal> {
+) -> Result<Option<GotoDefinitionResponse>, Rejection> {
     let Some(cursor) = workspace.cursor(&params.text_document_position_params) else { return Ok(None) };
     let Some(span) = describe(&cursor).and_then(|description| description.span) else { return Ok(None) };
     let source = &cursor.view.sources[span.file];
@@ -65,14 +64,14 @@ pub fn highlights(
 pub fn prepare_rename(
     workspace: &mut Workspace,
     params: TextDocumentPositionParams,
-) -> Result<Option<PrepareRenameResponse>, Refusal> {
+) -> Result<Option<PrepareRenameResponse>, Rejection> {
     let Some(cursor) = workspace.cursor(&params) else { return Ok(None) };
     let span = renameable(&cursor)?;
     Ok(Some(PrepareRenameResponse::Range(workspace.lines(&cursor.view, cursor.file()).range(span))))
 }
 
 /// Refuses a new name that would change what any name in the files concerned means.
-pub fn rename(workspace: &mut Workspace, params: RenameParams) -> Result<Option<WorkspaceEdit>, Refusal> {
+pub fn rename(workspace: &mut Workspace, params: RenameParams) -> Result<Option<WorkspaceEdit>, Rejection> {
     let Some(cursor) = workspace.cursor(&params.text_document_position) else { return Ok(None) };
     renameable(&cursor)?;
     let name = params.new_name;
@@ -89,7 +88,9 @@ pub fn rename(workspace: &mut Workspace, params: RenameParams) -> Result<Option<
         }
         let lines = workspace.lines(view, view.main().file);
         let edits = spans.iter().map(|&span| TextEdit::new(lines.range(span), name.clone()));
-        changes.extend(workspace.uri(path).filter(|_| !spans.is_empty()).map(|uri| (uri, edits.collect())));
+        if !spans.is_empty() {
+            changes.extend(workspace.uri(path).map(|uri| (uri, edits.collect())));
+        }
     }
     Ok(Some(WorkspaceEdit::new(changes.into_iter().collect())))
 }
@@ -110,7 +111,7 @@ fn describe(cursor: &Cursor) -> Option<Description> {
 }
 
 /// The name at the cursor.
-fn renameable(cursor: &Cursor) -> Result<Span, Refusal> {
+fn renameable(cursor: &Cursor) -> Result<Span, Rejection> {
     match cursor.symbol().zip(describe(cursor)) {
         Some((_, Description { name, in_library: true, .. })) => {
             Err(format!("`{name}` is part of the standard library"))
@@ -134,11 +135,9 @@ fn is_name(text: &str) -> bool {
 fn mentions(workspace: &mut Workspace, cursor: &Cursor) -> Option<Vec<Mentions>> {
     let (_, symbol) = cursor.symbol()?;
     let description = describe(cursor)?;
-    let Some((declared, home)) = description
-        .span
-        .and_then(|span| Some((span, cursor.view.path(span.file)?)))
-        .filter(|_| !description.in_library && description.kind != SymbolKind::Module)
-    else {
+    let is_shared = !description.in_library && description.kind != SymbolKind::Module;
+    let home = description.span.and_then(|span| Some((span, cursor.view.path(span.file)?)));
+    let (Some((declared, home)), true) = (home, is_shared) else {
         let (path, spans) = (cursor.view.path(cursor.file())?.into(), spans_in_main(&cursor.view, symbol));
         return Some(vec![Mentions {
             path,
@@ -174,17 +173,17 @@ fn neighbours(workspace: &Workspace, home: &Path, name: &str) -> BTreeSet<PathBu
     saved.filter(has_name).chain(open).collect()
 }
 
-fn spans_in_main(view: &View, symbol: Symbol) -> Vec<Span> {
+fn spans_in_main(view: &CheckedFile, symbol: Symbol) -> Vec<Span> {
     view.index().references(symbol).into_iter().filter(|span| span.file == view.main().file).collect()
 }
 
 /// Whether the main files have the same names in the same order, paired up with their meanings in the same way.
-fn means_the_same(before: &View, after: &View) -> bool {
-    let pattern = |view: &View| {
+fn means_the_same(before: &CheckedFile, after: &CheckedFile) -> bool {
+    let pattern = |view: &CheckedFile| {
         let mut numbers = HashMap::new();
         let mentions = view.index().mentions(view.main().file).into_iter().enumerate();
         mentions.map(|(position, (_, symbol))| *numbers.entry(symbol).or_insert(position)).collect::<Vec<_>>()
     };
-    let errors = |view: &View| view.diagnostics.iter().filter(|report| report.is_error()).count();
+    let errors = |view: &CheckedFile| view.diagnostics.iter().filter(|report| report.is_error()).count();
     pattern(before) == pattern(after) && errors(after) <= errors(before)
 }

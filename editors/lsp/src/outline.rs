@@ -7,28 +7,28 @@ use lsp_types::{
 use spmd_syntax::{Span, ast};
 
 use crate::client::Client;
-use crate::lines::Lines;
+use crate::lines::LineIndex;
 use crate::uri;
-use crate::workspace::{View, Workspace};
+use crate::workspace::{CheckedFile, Workspace};
 
-struct Outline<'v> {
+struct Outliner<'v> {
     client: &'v Client,
-    view: &'v View,
-    lines: Lines<'v>,
+    view: &'v CheckedFile,
+    lines: LineIndex<'v>,
 }
 
 pub fn symbols(workspace: &mut Workspace, params: DocumentSymbolParams) -> Option<DocumentSymbolResponse> {
     let view = workspace.view(&uri::to_path(&params.text_document.uri))?;
     let outline =
-        Outline { client: &workspace.client, view: &view, lines: workspace.lines(&view, view.main().file) };
+        Outliner { client: &workspace.client, view: &view, lines: workspace.lines(&view, view.main().file) };
     let mut symbols = Vec::new();
     for entry in &view.main().ast.entries {
         match entry {
-            ast::Entry::Item(item) => symbols.extend(outline.item(item)),
-            ast::Entry::Statement(ast::Stmt { kind: ast::StmtKind::Let { pattern, .. }, span }) => {
+            ast::TopLevel::Item(item) => symbols.extend(outline.item(item)),
+            ast::TopLevel::Statement(ast::Stmt { kind: ast::StmtKind::Let { pattern, .. }, span }) => {
                 outline.variables(pattern, *span, &mut symbols)
             }
-            ast::Entry::Statement(_) => {}
+            ast::TopLevel::Statement(_) => {}
         }
     }
     if workspace.client.takes_nested_symbols() {
@@ -63,7 +63,7 @@ pub fn format(workspace: &mut Workspace, params: DocumentFormattingParams) -> Op
     Some((tidy != text).then(|| TextEdit::new(whole, tidy)).into_iter().collect())
 }
 
-impl Outline<'_> {
+impl Outliner<'_> {
     fn item(&self, item: &ast::Item) -> Option<DocumentSymbol> {
         let (name, kind, children): (Span, _, Vec<_>) = match &item.kind {
             ast::ItemKind::Import(_) => return None,

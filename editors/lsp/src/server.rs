@@ -12,13 +12,10 @@ use serde_json::{Value, json};
 use crate::client::Client;
 use crate::diagnostics::{self, Publisher};
 use crate::uri::Spellings;
-use crate::workspace::Workspace;
+use crate::workspace::{Rejection, Workspace};
 use crate::{completion, hover, navigation, outline};
 
-/// Why a request has no answer, in words for the user.
-pub type Refusal = String;
-
-type Answer = Result<Value, (ErrorCode, String)>;
+type RpcResult = Result<Value, (ErrorCode, String)>;
 
 pub fn run(connection: Connection) -> Result<(), Box<dyn Error + Send + Sync>> {
     let (id, mut params) = connection.initialize_start()?;
@@ -116,60 +113,51 @@ fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
     panic::catch_unwind(AssertUnwindSafe(work)).ok()
 }
 
-fn answer(workspace: &mut Workspace, method: &str, params: Value) -> Answer {
-    match method {
-        asked::HoverRequest::METHOD => {
-            call::<asked::HoverRequest>(params, |params| Ok(hover::hover(workspace, params)))
-        }
-        asked::SignatureHelpRequest::METHOD => {
-            call::<asked::SignatureHelpRequest>(params, |params| Ok(hover::signature(workspace, params)))
-        }
-        asked::InlayHintRequest::METHOD => {
-            call::<asked::InlayHintRequest>(params, |params| Ok(hover::hints(workspace, params)))
-        }
-        asked::Completion::METHOD => {
-            call::<asked::Completion>(params, |params| Ok(completion::complete(workspace, params)))
-        }
-        asked::GotoDefinition::METHOD => {
-            call::<asked::GotoDefinition>(params, |params| navigation::definition(workspace, params))
-        }
-        asked::References::METHOD => {
-            call::<asked::References>(params, |params| Ok(navigation::references(workspace, params)))
-        }
-        asked::DocumentHighlightRequest::METHOD => {
-            call::<asked::DocumentHighlightRequest>(params, |params| {
-                Ok(navigation::highlights(workspace, params))
-            })
-        }
-        asked::PrepareRenameRequest::METHOD => call::<asked::PrepareRenameRequest>(params, |params| {
-            navigation::prepare_rename(workspace, params)
-        }),
-        asked::Rename::METHOD => {
-            call::<asked::Rename>(params, |params| navigation::rename(workspace, params))
-        }
-        asked::DocumentSymbolRequest::METHOD => {
-            call::<asked::DocumentSymbolRequest>(params, |params| Ok(outline::symbols(workspace, params)))
-        }
-        asked::Formatting::METHOD => {
-            call::<asked::Formatting>(params, |params| Ok(outline::format(workspace, params)))
-        }
-        asked::CodeActionRequest::METHOD => {
-            call::<asked::CodeActionRequest>(params, |params| Ok(diagnostics::fixes(workspace, params)))
-        }
-        asked::Initialize::METHOD => {
-            Err((ErrorCode::InvalidRequest, "the server has been initialised".into()))
-        }
+fn answer(workspace: &mut Workspace, method: &str, params: Value) -> RpcResult {
+    /// Matches the method against each request that is listed, and then against the other arms.
+    macro_rules! dispatch {
+        ($($request:ident => $handler:expr,)* ; $($others:tt)*) => {
+            match method {
+                $(asked::$request::METHOD => call::<asked::$request>(workspace, params, $handler),)*
+                $($others)*
+            }
+        };
+    }
+    dispatch! {
+        HoverRequest => infallible(hover::hover),
+        SignatureHelpRequest => infallible(hover::signature),
+        InlayHintRequest => infallible(hover::hints),
+        Completion => infallible(completion::complete),
+        GotoDefinition => navigation::definition,
+        References => infallible(navigation::references),
+        DocumentHighlightRequest => infallible(navigation::highlights),
+        PrepareRenameRequest => navigation::prepare_rename,
+        Rename => navigation::rename,
+        DocumentSymbolRequest => infallible(outline::symbols),
+        Formatting => infallible(outline::format),
+        CodeActionRequest => infallible(diagnostics::fixes),
+        ;
+        asked::Initialize::METHOD => Err((ErrorCode::InvalidRequest, "the server has been initialised".into())),
         _ => Err((ErrorCode::MethodNotFound, format!("spmd does not answer `{method}`"))),
     }
 }
 
+fn infallible<P, R>(
+    handler: fn(&mut Workspace, P) -> R,
+) -> impl Fn(&mut Workspace, P) -> Result<R, Rejection> {
+    move |workspace, params| Ok(handler(workspace, params))
+}
+
 fn call<R: asked::Request>(
+    workspace: &mut Workspace,
     params: Value,
-    handler: impl FnOnce(R::Params) -> Result<R::Result, Refusal>,
-) -> Answer {
+    handler: impl FnOnce(&mut Workspace, R::Params) -> Result<R::Result, Rejection>,
+) -> RpcResult {
     let params =
         serde_json::from_value(params).map_err(|error| (ErrorCode::InvalidParams, error.to_string()))?;
-    handler(params).map(|result| json!(result)).map_err(|refusal| (ErrorCode::RequestFailed, refusal))
+    handler(workspace, params)
+        .map(|result| json!(result))
+        .map_err(|refusal| (ErrorCode::RequestFailed, refusal))
 }
 
 /// Gives `None` for a notification that changes nothing, or cannot be read.

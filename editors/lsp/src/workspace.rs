@@ -5,14 +5,17 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use lsp_types::{TextDocumentPositionParams, Uri};
-use spmd_check::index::{Index, Symbol};
+use spmd_check::index::{Symbol, SymbolIndex};
 use spmd_check::{Checked, Module, ModuleKind};
-use spmd_driver::{Analysis, Options, Overlay, Sources};
+use spmd_driver::{Analysis, CheckOptions, Overlay, Sources};
 use spmd_syntax::{Diagnostic, FileId, Span};
 
 use crate::client::Client;
-use crate::lines::Lines;
+use crate::lines::LineIndex;
 use crate::{library, uri};
+
+/// Why a request has no answer, in words for the user.
+pub type Rejection = String;
 
 pub struct Workspace {
     pub client: Client,
@@ -25,11 +28,11 @@ pub struct Document {
     pub uri: Uri,
     pub version: i32,
     text: String,
-    view: Option<Rc<View>>,
+    view: Option<Rc<CheckedFile>>,
 }
 
 /// One file checked as a main file.
-pub struct View {
+pub struct CheckedFile {
     pub sources: Sources,
     pub modules: Vec<Module>,
     pub diagnostics: Vec<Diagnostic>,
@@ -38,7 +41,7 @@ pub struct View {
 
 /// A place in a main file.
 pub struct Cursor {
-    pub view: Rc<View>,
+    pub view: Rc<CheckedFile>,
     pub offset: u32,
 }
 
@@ -85,7 +88,7 @@ impl Workspace {
     }
 
     /// A file that is not open is read from the disk. `None` if it cannot be.
-    pub fn view(&mut self, path: &Path) -> Option<Rc<View>> {
+    pub fn view(&mut self, path: &Path) -> Option<Rc<CheckedFile>> {
         if let Some(view) = self.documents.get(path).and_then(|document| document.view.clone()) {
             return Some(view);
         }
@@ -95,7 +98,7 @@ impl Workspace {
     }
 
     /// As `view`, if these files had these texts.
-    pub fn view_with(&self, path: &Path, texts: &BTreeMap<PathBuf, String>) -> Option<View> {
+    pub fn view_with(&self, path: &Path, texts: &BTreeMap<PathBuf, String>) -> Option<CheckedFile> {
         let mut overlay = self.overlay.clone();
         texts.iter().for_each(|(path, text)| overlay.insert(path, text.clone()));
         self.check(path, &overlay)
@@ -107,15 +110,15 @@ impl Workspace {
         Some(Cursor { view, offset })
     }
 
-    pub fn lines<'v>(&self, view: &'v View, file: FileId) -> Lines<'v> {
+    pub fn lines<'v>(&self, view: &'v CheckedFile, file: FileId) -> LineIndex<'v> {
         let source = &view.sources[file];
         let document = source.path.as_ref().and_then(|path| self.documents.get(path));
         let is_marked = document.is_some_and(|document| document.text.starts_with('\u{feff}'));
-        Lines::new(&source.text, self.client.encoding(), is_marked)
+        LineIndex::new(&source.text, self.client.encoding(), is_marked)
     }
 
-    fn check(&self, path: &Path, overlay: &Overlay) -> Option<View> {
-        let options = Options { warnings: true, index: true, ..Options::default() };
+    fn check(&self, path: &Path, overlay: &Overlay) -> Option<CheckedFile> {
+        let options = CheckOptions { warnings: true, index: true, ..CheckOptions::default() };
         let Analysis { sources, modules, diagnostics, checked } =
             match (library::file_at(path), self.documents.get(path)) {
                 (Some(file), Some(document)) => {
@@ -123,7 +126,7 @@ impl Workspace {
                 }
                 _ => spmd_driver::analyse(path, overlay, options),
             };
-        Some(View { sources, modules, diagnostics, checked: checked? })
+        Some(CheckedFile { sources, modules, diagnostics, checked: checked? })
     }
 
     /// Forgets the results that depend on another of the user's files, or on one being missing.
@@ -134,8 +137,8 @@ impl Workspace {
     }
 }
 
-impl View {
-    pub fn index(&self) -> Index<'_> {
+impl CheckedFile {
+    pub fn index(&self) -> SymbolIndex<'_> {
         self.checked.index()
     }
 

@@ -4,31 +4,31 @@ use cranelift_entity::{EntitySet, PrimaryMap};
 use rustc_hash::FxHashMap;
 use spmd_syntax::{Diagnostic, Span, ast};
 
-use crate::body::Body;
-use crate::dependencies::{Dependencies, Use};
+use crate::body::BodyChecker;
+use crate::dependencies::{Dependencies, Mention};
 use crate::findings::Findings;
 use crate::items::{Declared, Items, Scope, ScopeId};
 use crate::library::Attributes;
 use crate::tree::{self, ConstantId, FunctionId, Program, Test};
 use crate::types::Type;
-use crate::{Module, ModuleKind, Options, warnings};
+use crate::{CheckOptions, Module, ModuleKind, warnings};
 
 #[derive(Clone)]
 pub(crate) struct Checker {
     pub items: Items,
-    pub output: Output,
+    pub output: CheckOutput,
 }
 
 /// What checking a body adds to. Declarations stay as they are meanwhile.
 #[derive(Clone, Default)]
-pub(crate) struct Output {
+pub(crate) struct CheckOutput {
     pub program: Program,
     pub findings: Findings,
     /// The functions that have been checked or are about to be.
     claimed: EntitySet<FunctionId>,
     queue: Vec<FunctionId>,
     /// The functions checked since the last [`Checker::complete`], with what each refers to.
-    pub uses: Vec<(FunctionId, Vec<Use>)>,
+    pub uses: Vec<(FunctionId, Vec<Mention>)>,
     /// The constants checked since then. The user's are in the order in which they are set.
     pub constants: Vec<ConstantId>,
     /// For a constant that is a float only because of a `/` of integers, that division.
@@ -36,8 +36,8 @@ pub(crate) struct Output {
 }
 
 impl Checker {
-    pub fn new(options: Options) -> Checker {
-        let mut output = Output { findings: Findings::new(options), ..Output::default() };
+    pub fn new(options: CheckOptions) -> Checker {
+        let mut output = CheckOutput { findings: Findings::new(options), ..CheckOutput::default() };
         output.program.main = output.add_function("main", Span::default(), false);
         Checker { items: Items::new(), output }
     }
@@ -66,12 +66,12 @@ impl Checker {
             self.output.findings.attend(module.file);
         }
         let Declared { functions, constants } = self.items.declare(scope, modules, &mut self.output);
-        let Options { all_bodies, index, .. } = self.output.findings.options;
+        let CheckOptions { all_bodies, index, .. } = self.output.findings.options;
         for id in constants {
             // The index shows the type of every constant, used or not.
             let file = self.output.program.constants[id].span.file;
             if all_bodies || index || self.output.findings.attends(file) {
-                Body::constant(&self.items, &mut self.output, id);
+                BodyChecker::constant(&self.items, &mut self.output, id);
             }
         }
         for id in functions {
@@ -86,12 +86,12 @@ impl Checker {
         let scope = self.items.files[&module.file];
         let id = self.output.program.main;
         self.output.program.functions[id].span.file = module.file;
-        Body::new(&self.items, &mut self.output, scope, id).top_level(module);
+        BodyChecker::new(&self.items, &mut self.output, scope, id).top_level(module);
         self.output.program.tests = self.tests(scope, module);
         self.warn_of_idle_main(module);
     }
 
-    /// It is said even without [`Options::warnings`], since a run would otherwise do nothing without a word.
+    /// This warning is given even without [`CheckOptions::warnings`], since a run would otherwise do nothing without a word.
     fn warn_of_idle_main(&mut self, module: &Module) {
         let main = module.ast.items().find_map(|item| match &item.kind {
             ast::ItemKind::Function(function) if function.name.text == "main" => Some(function.name.span),
@@ -118,7 +118,7 @@ impl Checker {
         let check = |test: &ast::Test| {
             let ast::Name { text, span } = &test.name;
             let function = self.output.add_function(text, *span, false);
-            Body::new(&self.items, &mut self.output, scope, function).test(&test.body);
+            BodyChecker::new(&self.items, &mut self.output, scope, function).test(&test.body);
             Test { name: text.clone(), span: *span, function }
         };
         blocks.map(check).collect()
@@ -128,11 +128,11 @@ impl Checker {
     pub fn complete(&mut self) -> Vec<ConstantId> {
         while let Some(id) = self.output.queue.pop() {
             let scope = self.items.signature(id).origin.scope;
-            Body::new(&self.items, &mut self.output, scope, id).function();
+            BodyChecker::new(&self.items, &mut self.output, scope, id).function();
         }
         let uses = std::mem::take(&mut self.output.uses);
         let constants = std::mem::take(&mut self.output.constants);
-        let Output { program, findings, .. } = &mut self.output;
+        let CheckOutput { program, findings, .. } = &mut self.output;
         let dependencies = Dependencies::new(&self.items, program, &uses);
         dependencies.refuse_endless_expansion(findings);
         let initialisation = dependencies.initialisation(&constants, findings);
@@ -143,7 +143,7 @@ impl Checker {
     }
 }
 
-impl Output {
+impl CheckOutput {
     pub fn function(&self, id: FunctionId) -> &tree::Function {
         &self.program.functions[id]
     }

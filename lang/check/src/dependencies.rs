@@ -3,18 +3,17 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use spmd_syntax::{Diagnostic, Span};
+use spmd_syntax::{Diagnostic, Span, wording};
 
 use crate::findings::Findings;
 use crate::graph::Components;
 use crate::items::Items;
 use crate::tree::{ConstantId, Function, FunctionId, Instance, Mode, Program};
 use crate::types::Type;
-use crate::wording;
 
 /// A mention of a function, or of a constant and so of the function that is its value.
 #[derive(Clone)]
-pub(crate) struct Use {
+pub(crate) struct Mention {
     pub instance: Instance,
     pub span: Span,
     /// Whether it is a call, in a parameter's default, that relies on defaults itself.
@@ -35,7 +34,7 @@ pub(crate) struct Dependencies<'a> {
     program: &'a Program,
     functions: Vec<FunctionId>,
     nodes: FxHashMap<FunctionId, usize>,
-    successors: Vec<Vec<(usize, &'a Use)>>,
+    successors: Vec<Vec<(usize, &'a Mention)>>,
     components: Components,
 }
 
@@ -66,11 +65,11 @@ impl<'a> Dependencies<'a> {
     pub fn new(
         items: &'a Items,
         program: &'a Program,
-        uses: &'a [(FunctionId, Vec<Use>)],
+        uses: &'a [(FunctionId, Vec<Mention>)],
     ) -> Dependencies<'a> {
         let functions: Vec<_> = uses.iter().map(|(id, _)| *id).collect();
         let nodes: FxHashMap<_, _> = functions.iter().copied().zip(0..).collect();
-        let edge = |each: &'a Use| Some((*nodes.get(&each.instance.function)?, each));
+        let edge = |each: &'a Mention| Some((*nodes.get(&each.instance.function)?, each));
         let successors: Vec<Vec<_>> =
             uses.iter().map(|(_, all)| all.iter().filter_map(edge).collect()).collect();
         let components = Components::new(functions.len(), edges(&successors).map(|(from, to, _)| (from, to)));
@@ -111,7 +110,7 @@ impl<'a> Dependencies<'a> {
         }
 
         let cyclic = edges(&self.successors).filter(|&(from, to, _)| self.components.on_cycle(from, to));
-        let application = |(from, to, mention): (usize, usize, &Use)| Application {
+        let application = |(from, to, mention): (usize, usize, &Mention)| Application {
             from,
             to,
             arguments: mention.instance.types.clone(),
@@ -123,7 +122,7 @@ impl<'a> Dependencies<'a> {
                 growing.arguments.iter().map(|ty| self.items.type_text(ty, generics)).collect();
             let message = format!("`{}` calls itself with ever larger types", self.function(growing.to).name);
             let diagnostic = Diagnostic::error("type", message)
-                .label(growing.span, format!("here it is used with {}", wording::list(types.iter().map(String::as_str))))
+                .label(growing.span, format!("here it is used with {}", wording::names(types.iter().map(String::as_str))))
                 .help("a generic function is compiled once for each type, so a recursive call has to keep to the same ones");
             findings.report(diagnostic);
         }
@@ -163,7 +162,7 @@ impl<'a> Dependencies<'a> {
     fn too_early(
         &self,
         start: usize,
-        edge: (usize, usize, &Use),
+        edge: (usize, usize, &Mention),
         reached_from: &[Option<(usize, Span)>],
     ) -> Diagnostic {
         let (mut node, constant, mention) = edge;
@@ -204,8 +203,8 @@ pub(crate) fn used_before_set(constant: &Function, reader: &Function, span: Span
 }
 
 fn edges<'s, 'a>(
-    successors: &'s [Vec<(usize, &'a Use)>],
-) -> impl Iterator<Item = (usize, usize, &'a Use)> + 's {
+    successors: &'s [Vec<(usize, &'a Mention)>],
+) -> impl Iterator<Item = (usize, usize, &'a Mention)> + 's {
     successors
         .iter()
         .enumerate()

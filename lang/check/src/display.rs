@@ -3,7 +3,7 @@
 use spmd_syntax::ast;
 
 use crate::bounds::Generic;
-use crate::items::{Items, Signature, is_hidden};
+use crate::items::{FnSignature, Items, is_hidden};
 use crate::types::{DefinitionId, Type};
 
 impl Type {
@@ -48,7 +48,7 @@ impl Items {
     }
 
     /// `fn send<T: Data>(self, value: T, tag: int = 0)`, or `len: int` for a getter.
-    pub fn signature_text(&self, signature: &Signature) -> String {
+    pub fn signature_text(&self, signature: &FnSignature) -> String {
         let syntax = signature.syntax();
         let name = &syntax.name.text;
         if syntax.getter {
@@ -64,7 +64,7 @@ impl Items {
     }
 
     /// Each parameter as it is declared.
-    pub fn parameter_texts(&self, signature: &Signature) -> Vec<String> {
+    pub fn parameter_texts(&self, signature: &FnSignature) -> Vec<String> {
         let declared = signature.syntax().parameters.iter().zip(&signature.parameters);
         declared
             .map(|(parameter, ty)| {
@@ -126,16 +126,6 @@ pub(crate) fn brief(expr: &ast::Expr) -> String {
             format!("{}.{}", brief(base), name.text)
         }
         _ => "…".into(),
-    }
-}
-
-pub(crate) fn pattern_text(pattern: &ast::Pattern) -> String {
-    let list = |parts: &[ast::Pattern]| parts.iter().map(pattern_text).collect::<Vec<_>>().join(", ");
-    match &pattern.kind {
-        ast::PatternKind::Name(name) => name.clone(),
-        ast::PatternKind::Ignore | ast::PatternKind::Error => "_".into(),
-        ast::PatternKind::Tuple(parts) => format!("({})", list(parts)),
-        ast::PatternKind::Array(items) => format!("[{}]", list(items)),
     }
 }
 

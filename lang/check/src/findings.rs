@@ -3,8 +3,8 @@
 use rustc_hash::FxHashSet;
 use spmd_syntax::{Diagnostic, FileId, Span};
 
-use crate::Options;
-use crate::index::{Records, Symbol};
+use crate::CheckOptions;
+use crate::index::{IndexRecords, Symbol};
 use crate::spelling;
 
 /// A suggestion compares a name with all others in scope, so making one for every error would be quadratic.
@@ -12,8 +12,8 @@ const MAX_SUGGESTIONS: usize = 100;
 
 #[derive(Clone, Default)]
 pub(crate) struct Findings {
-    pub options: Options,
-    pub records: Records,
+    pub options: CheckOptions,
+    pub records: IndexRecords,
     diagnostics: Vec<Diagnostic>,
     /// Whether the parser has lost some of the text.
     pub incomplete: bool,
@@ -22,7 +22,7 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
-    pub fn new(options: Options) -> Findings {
+    pub fn new(options: CheckOptions) -> Findings {
         Findings { options, ..Findings::default() }
     }
 

@@ -2,7 +2,7 @@
 
 use spmd_syntax::{Diagnostic, Span, ast};
 
-use crate::items::{Items, Namespace, ScopeId, Signature, is_hidden};
+use crate::items::{FnSignature, Items, Namespace, ScopeId, is_hidden};
 use crate::library::LangItem;
 use crate::tree::FunctionId;
 use crate::types::Type;
@@ -14,9 +14,9 @@ pub(crate) enum Advice {
 }
 
 /// Foreign names, and what is said of each.
-type Table = &'static [(&'static [&'static str], &'static str)];
+type AdviceTable = &'static [(&'static [&'static str], &'static str)];
 
-const VALUES: Table = &[
+const VALUES: AdviceTable = &[
     (&["True", "TRUE"], "true"),
     (&["False", "FALSE"], "false"),
     (&["None", "null", "NULL", "nil", "nullptr", "MPI_PROC_NULL", "MPI_COMM_NULL"], "none"),
@@ -41,7 +41,7 @@ const VALUES: Table = &[
     (&["MPI_ANY_SOURCE", "MPI_ANY_TAG"], "ANY"),
 ];
 
-const IDIOMS: Table = &[
+const IDIOMS: AdviceTable = &[
     (&["range", "arange", "xrange"], "a range is written `0..n`, and one with a step `(a..b).by(step)`"),
     (&["printf", "fprintf"], "write `print(\"x is {x:.2f}\")`: a string inserts what stands in braces"),
     (&["format", "sprintf"], "a string inserts what stands in braces: `\"x is {x:.2f}\"`"),
@@ -83,7 +83,7 @@ const IDIOMS: Table = &[
 
 const DATATYPES: &str = "leave it out: any data is a message, and it carries its own type and shape";
 
-const TYPES: Table = &[
+const TYPES: AdviceTable = &[
     (&["double", "f64", "float64", "real"], "float"),
     (&["long", "i64", "int64", "usize", "size_t", "integer"], "int"),
     (&["int32"], "i32"),
@@ -96,7 +96,7 @@ const TYPES: Table = &[
     (&["MPI_Win", "Win"], "Window"),
 ];
 
-const TYPE_IDIOMS: Table = &[
+const TYPE_IDIOMS: AdviceTable = &[
     (
         &["list", "List", "Vec", "vector", "Array", "array", "ndarray"],
         "an array type is written `int[]` or `float[,]`",
@@ -124,7 +124,7 @@ const MEMBERS: &[(&[&str], &[&str])] = &[
     (&["imag"], &["im"]),
 ];
 
-const ARRAY_IDIOMS: Table = &[
+const ARRAY_IDIOMS: AdviceTable = &[
     (&["filter"], "write `[x for x in a if …]`"),
     (&["any"], "of an array of `bool`, write `a.contains(true)`"),
     (&["all"], "of an array of `bool`, write `not a.contains(false)`"),
@@ -172,7 +172,7 @@ pub(crate) fn bare_method(items: &Items, name: &str) -> Option<Advice> {
 }
 
 /// The library's twin of a function that gives a value, which fills a place instead and takes optional ranks.
-pub(crate) fn filling_twin<'a>(items: &'a Items, name: &str) -> Option<&'a Signature> {
+pub(crate) fn filling_twin<'a>(items: &'a Items, name: &str) -> Option<&'a FnSignature> {
     let mut twins = items.mpi_names().into_iter().map(|(id, _)| items.signature(id));
     twins.find(|twin| twin.name().strip_suffix("_into") == Some(name))
 }
@@ -262,12 +262,12 @@ pub(crate) fn member_name<'a>(
     synonyms.copied().find_map(find).or_else(|| find(plain)).or_else(by_attribute)
 }
 
-fn listed(replacements: Table, idioms: Table, name: &str) -> Option<Advice> {
+fn listed(replacements: AdviceTable, idioms: AdviceTable, name: &str) -> Option<Advice> {
     let find = |table| look_up(table, name).map(String::from);
     find(replacements).map(Advice::Replace).or_else(|| find(idioms).map(Advice::Explain))
 }
 
-fn look_up(table: Table, name: &str) -> Option<&'static str> {
+fn look_up(table: AdviceTable, name: &str) -> Option<&'static str> {
     table.iter().find(|(names, _)| names.contains(&name)).map(|row| row.1)
 }
 

@@ -8,6 +8,7 @@
 
 pub mod index;
 pub mod library;
+pub mod spelling;
 pub mod tree;
 pub mod types;
 
@@ -21,22 +22,20 @@ mod foreign;
 mod graph;
 mod items;
 mod session;
-mod spelling;
 #[cfg(test)]
 mod tests;
 mod unify;
 mod walk;
 mod warnings;
-mod wording;
 
 use std::sync::Arc;
 
 use spmd_syntax::{Diagnostic, FileId, ast};
 
 use crate::checker::Checker;
-use crate::index::{Index, Records};
+use crate::index::{IndexRecords, SymbolIndex};
 use crate::items::Items;
-pub use crate::session::{Entry, Session, Variable, VariableId};
+pub use crate::session::{CheckedEntry, Session, Variable, VariableId};
 use crate::tree::Program;
 
 /// One parsed source text.
@@ -63,7 +62,7 @@ pub enum ModuleKind {
 
 /// The default is the least that gives a program to run.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
+pub struct CheckOptions {
     /// Check the library's bodies even where the program does not reach them.
     pub all_bodies: bool,
     /// Report warnings as well as errors.
@@ -74,9 +73,10 @@ pub struct Options {
     pub index: bool,
 }
 
-impl Options {
+impl CheckOptions {
     /// What `spmd run` asks for. An unused variable is normal in a program that is still being written.
-    pub const RUN: Options = Options { all_bodies: false, warnings: true, allow_unused: true, index: false };
+    pub const RUN: CheckOptions =
+        CheckOptions { all_bodies: false, warnings: true, allow_unused: true, index: false };
 }
 
 pub struct Checked {
@@ -84,18 +84,18 @@ pub struct Checked {
     /// In the order of the text.
     pub diagnostics: Vec<Diagnostic>,
     items: Items,
-    records: Records,
+    records: IndexRecords,
 }
 
 impl Checked {
-    /// It knows about places in the text only if [`Options::index`] was set.
-    pub fn index(&self) -> Index<'_> {
-        Index::new(&self.items, &self.program, &self.records)
+    /// It knows about places in the text only if [`CheckOptions::index`] was set.
+    pub fn index(&self) -> SymbolIndex<'_> {
+        SymbolIndex::new(&self.items, &self.program, &self.records)
     }
 }
 
 /// Checks a program. Every module comes after those that it imports, and the last is the main file.
-pub fn check(modules: &[Module], options: Options) -> Checked {
+pub fn check(modules: &[Module], options: CheckOptions) -> Checked {
     finish(Checker::new(options), modules)
 }
 
@@ -103,7 +103,7 @@ pub fn check(modules: &[Module], options: Options) -> Checked {
 pub struct Prelude(Checker);
 
 impl Prelude {
-    pub fn new(modules: &[Module], options: Options) -> Prelude {
+    pub fn new(modules: &[Module], options: CheckOptions) -> Prelude {
         let mut checker = Checker::new(options);
         checker.load(modules);
         Prelude(checker)

@@ -3,13 +3,13 @@
 use rustc_hash::FxHashMap;
 use spmd_syntax::{Diagnostic, FileId, Span};
 
-use crate::body::Body;
+use crate::body::BodyChecker;
 use crate::checker::Checker;
-use crate::index::Index;
+use crate::index::SymbolIndex;
 use crate::items::{Scope, ScopeId};
 use crate::tree::{ConstantId, FunctionId, Program, Test};
 use crate::types::Type;
-use crate::{Module, ModuleKind, Options};
+use crate::{CheckOptions, Module, ModuleKind};
 
 /// An entry costs the same however many came before it. The program only grows, so its ids stay valid.
 pub struct Session {
@@ -37,7 +37,7 @@ pub struct Variable {
 }
 
 #[derive(Clone, Debug)]
-pub struct Entry {
+pub struct CheckedEntry {
     /// The entry's statements. It has a parameter for each of the `inputs`, `inout` for a `var`. Without `outputs`
     /// its result is the entry's value; with them it is a tuple of that value and then of theirs.
     pub function: FunctionId,
@@ -66,7 +66,7 @@ struct Latest {
 
 impl Session {
     /// Starts with the prelude. Anything wrong with that is reported with the first entry.
-    pub fn new(prelude: &[Module], options: Options) -> Session {
+    pub fn new(prelude: &[Module], options: CheckOptions) -> Session {
         let mut checker = Checker::new(options);
         checker.load(prelude);
         let scope = checker.items.add_scope(Scope { interactive: true, ..Scope::default() });
@@ -76,7 +76,7 @@ impl Session {
 
     /// Checks an entry, which has a file of its own. `imported` has the modules that it needs, each after its own
     /// imports; those whose files the session has seen are skipped. An entry with errors is undone at once.
-    pub fn enter(&mut self, imported: &[Module], entry: &Module) -> Entry {
+    pub fn enter(&mut self, imported: &[Module], entry: &Module) -> CheckedEntry {
         let checker = &mut self.checker;
         checker.items.keep_changes();
         let is_new = |module: &&Module| {
@@ -90,7 +90,7 @@ impl Session {
             checker.items.latest_names().filter_map(|name| self.variables.remove(name)).collect();
         let function =
             checker.output.add_function("main", Span { file: entry.file, start: 0, end: 0 }, false);
-        let body = Body::new(&checker.items, &mut checker.output, self.scope, function);
+        let body = BodyChecker::new(&checker.items, &mut checker.output, self.scope, function);
         let (inputs, locals, value) = body.entry(entry, &self.variables);
         let tests = checker.tests(self.scope, entry);
 
@@ -117,7 +117,7 @@ impl Session {
         if diagnostics.iter().any(Diagnostic::is_error) {
             self.undo();
         }
-        Entry { function, inputs, outputs, shadowed, value, initialisation, tests, diagnostics }
+        CheckedEntry { function, inputs, outputs, shadowed, value, initialisation, tests, diagnostics }
     }
 
     /// Forgets the latest entry, as when it failed to run. Doing so twice changes nothing more.
@@ -147,12 +147,12 @@ impl Session {
         variables
     }
 
-    /// The scope of the entries, for [`Index::names`].
+    /// The scope of the entries, for [`SymbolIndex::names`].
     pub fn scope(&self) -> ScopeId {
         self.scope
     }
 
-    pub fn index(&self) -> Index<'_> {
-        Index::new(&self.checker.items, self.program(), &self.checker.output.findings.records)
+    pub fn index(&self) -> SymbolIndex<'_> {
+        SymbolIndex::new(&self.checker.items, self.program(), &self.checker.output.findings.records)
     }
 }

@@ -23,17 +23,28 @@ pub(crate) fn nearest<'a>(name: &str, candidates: &[&'a str]) -> Option<&'a str>
     if name.len() > 200 {
         return None;
     }
-    let lower = name.to_lowercase();
-    let length = lower.chars().count();
     // One edit turns most short names into other short names.
-    let allowed = length / 3;
-    candidates
-        .iter()
-        .filter(|&&candidate| candidate != name && candidate.chars().count().abs_diff(length) <= allowed)
-        .map(|&candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate))
-        .filter(|&(distance, candidate)| distance <= allowed && could_mean(name, candidate))
-        .min_by_key(|&(distance, candidate)| (distance, strsim::osa_distance(name, candidate), candidate))
-        .map(|(_, candidate)| candidate)
+    let mut near = by_distance(name, candidates.iter().copied(), name.chars().count() / 3);
+    near.retain(|&(_, candidate)| candidate != name && could_mean(name, candidate));
+    let best =
+        near.into_iter().min_by_key(|&(edits, candidate)| (edits, strsim::osa_distance(name, candidate)));
+    best.map(|(_, candidate)| candidate)
+}
+
+/// The candidates within `most` edits of `name` if case is ignored, each with its edits, nearest first.
+pub fn by_distance<'a>(
+    name: &str,
+    candidates: impl Iterator<Item = &'a str>,
+    most: usize,
+) -> Vec<(usize, &'a str)> {
+    let (lower, length) = (name.to_lowercase(), name.chars().count());
+    let mut near: Vec<_> = candidates
+        .filter(|candidate| candidate.chars().count().abs_diff(length) <= most)
+        .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate))
+        .filter(|&(edits, _)| edits <= most)
+        .collect();
+    near.sort_unstable();
+    near
 }
 
 /// The candidate that looks the same as `name`, and advice that says how the two differ.

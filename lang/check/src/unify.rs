@@ -11,7 +11,7 @@ pub(crate) const MAX_NESTING: usize = 100;
 
 /// What an unknown type may become.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum UnknownKind {
     Any,
     /// The type of `1`: any number.
     Numeral,
@@ -23,36 +23,36 @@ pub(crate) enum Kind {
 
 pub(crate) struct Unifier<'a> {
     generics: &'a [Generic],
-    slots: Vec<Slot>,
+    slots: Vec<InferenceVar>,
     /// What each change replaced, so that an attempt can be taken back.
-    trail: Vec<(u32, Slot)>,
+    trail: Vec<(u32, InferenceVar)>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Snapshot(usize);
+pub(crate) struct UndoMark(usize);
 
 #[derive(Clone)]
-struct Slot {
+struct InferenceVar {
     value: Option<Type>,
-    kind: Kind,
+    kind: UnknownKind,
     /// Bounds the chains of unknowns that end here; linking the lower to the higher keeps them short.
     height: u8,
 }
 
-impl Kind {
+impl UnknownKind {
     /// What a literal becomes when nothing asks for another type.
     fn fallback(self) -> Option<Type> {
         match self {
-            Kind::Any => None,
-            Kind::Numeral | Kind::Whole => Some(Type::INT),
-            Kind::Fraction => Some(Type::FLOAT),
+            UnknownKind::Any => None,
+            UnknownKind::Numeral | UnknownKind::Whole => Some(Type::INT),
+            UnknownKind::Fraction => Some(Type::FLOAT),
         }
     }
 
-    fn common(self, other: Kind) -> Option<Kind> {
+    fn common(self, other: UnknownKind) -> Option<UnknownKind> {
         match (self, other) {
-            (Kind::Any, kind) | (kind, Kind::Any) => Some(kind),
-            (Kind::Numeral, kind) | (kind, Kind::Numeral) => Some(kind),
+            (UnknownKind::Any, kind) | (kind, UnknownKind::Any) => Some(kind),
+            (UnknownKind::Numeral, kind) | (kind, UnknownKind::Numeral) => Some(kind),
             _ => (self == other).then_some(self),
         }
     }
@@ -67,14 +67,14 @@ impl<'a> Unifier<'a> {
         self.generics
     }
 
-    pub fn fresh(&mut self, kind: Kind) -> Type {
-        self.slots.push(Slot { value: None, kind, height: 0 });
+    pub fn fresh(&mut self, kind: UnknownKind) -> Type {
+        self.slots.push(InferenceVar { value: None, kind, height: 0 });
         Type::Unknown(self.count() - 1)
     }
 
     /// A fresh unknown for each type parameter.
     pub fn instantiate(&mut self, generics: &[Generic]) -> Vec<Type> {
-        generics.iter().map(|_| self.fresh(Kind::Any)).collect()
+        generics.iter().map(|_| self.fresh(UnknownKind::Any)).collect()
     }
 
     /// How many unknowns have been made. They are numbered in order.
@@ -88,7 +88,7 @@ impl<'a> Unifier<'a> {
     }
 
     /// `None` unless the type is unknown as a whole.
-    pub fn kind(&self, ty: &Type) -> Option<Kind> {
+    pub fn kind(&self, ty: &Type) -> Option<UnknownKind> {
         match self.follow(ty) {
             Type::Unknown(id) => Some(self.slots[*id as usize].kind),
             _ => None,
@@ -97,12 +97,12 @@ impl<'a> Unifier<'a> {
 
     /// Whether nothing at all is known of the type.
     pub fn is_open(&self, ty: &Type) -> bool {
-        self.kind(ty) == Some(Kind::Any)
+        self.kind(ty) == Some(UnknownKind::Any)
     }
 
     /// Whether the type is that of a number literal, and not settled.
     pub fn is_literal(&self, ty: &Type) -> bool {
-        self.kind(ty).is_some_and(|kind| kind != Kind::Any)
+        self.kind(ty).is_some_and(|kind| kind != UnknownKind::Any)
     }
 
     pub fn is_too_large(&self, ty: &Type) -> bool {
@@ -135,9 +135,9 @@ impl<'a> Unifier<'a> {
     }
 
     /// Keeps the integer literals in `ty` from becoming anything but `kind`.
-    pub fn narrow(&mut self, ty: &Type, kind: Kind) {
+    pub fn narrow(&mut self, ty: &Type, kind: UnknownKind) {
         for id in self.unknowns(ty) {
-            if self.slots[id as usize].kind == Kind::Numeral {
+            if self.slots[id as usize].kind == UnknownKind::Numeral {
                 self.change(id).kind = kind;
             }
         }
@@ -160,11 +160,11 @@ impl<'a> Unifier<'a> {
         unified
     }
 
-    pub fn snapshot(&self) -> Snapshot {
-        Snapshot(self.trail.len())
+    pub fn snapshot(&self) -> UndoMark {
+        UndoMark(self.trail.len())
     }
 
-    pub fn roll_back(&mut self, snapshot: Snapshot) {
+    pub fn roll_back(&mut self, snapshot: UndoMark) {
         for (id, slot) in self.trail.drain(snapshot.0..).rev() {
             self.slots[id as usize] = slot;
         }
@@ -243,7 +243,7 @@ impl<'a> Unifier<'a> {
         let Some(kind) = first.kind.common(second.kind) else { return false };
         let (lower, higher) = if first.height < second.height { (a, b) } else { (b, a) };
         let height = first.height.max(second.height) + u8::from(first.height == second.height);
-        *self.change(higher) = Slot { value: None, kind, height };
+        *self.change(higher) = InferenceVar { value: None, kind, height };
         self.set(lower, Type::Unknown(higher));
         true
     }
@@ -252,16 +252,17 @@ impl<'a> Unifier<'a> {
         let fits = match (self.slots[id as usize].kind, ty) {
             (_, Type::Error) => true,
             (_, Type::Never) => false,
-            (Kind::Any, _) => {
+            (UnknownKind::Any, _) => {
                 let mut occurs = false;
                 self.visit_unknowns(ty, &mut |other| occurs |= other == id) && !occurs
             }
-            (Kind::Numeral, Type::Number(_)) | (Kind::Numeral | Kind::Fraction, Type::Complex) => true,
-            (Kind::Whole, Type::Number(number)) => !number.is_float(),
-            (Kind::Fraction, Type::Number(Number::Float | Number::F32)) => true,
+            (UnknownKind::Numeral, Type::Number(_))
+            | (UnknownKind::Numeral | UnknownKind::Fraction, Type::Complex) => true,
+            (UnknownKind::Whole, Type::Number(number)) => !number.is_float(),
+            (UnknownKind::Fraction, Type::Number(Number::Float | Number::F32)) => true,
             (kind, Type::Parameter(position)) => self.generics[*position as usize].has(match kind {
-                Kind::Whole => Bound::Integer,
-                Kind::Fraction => Bound::Real,
+                UnknownKind::Whole => Bound::Integer,
+                UnknownKind::Fraction => Bound::Real,
                 _ => Bound::Arithmetic,
             }),
             _ => false,
@@ -276,7 +277,7 @@ impl<'a> Unifier<'a> {
         self.change(id).value = Some(ty);
     }
 
-    fn change(&mut self, id: u32) -> &mut Slot {
+    fn change(&mut self, id: u32) -> &mut InferenceVar {
         let slot = &mut self.slots[id as usize];
         self.trail.push((id, slot.clone()));
         slot

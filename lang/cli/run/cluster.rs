@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{panic, thread};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
-use spmd_driver::{Options, Overlay, Sources, cluster, report};
+use spmd_driver::{CheckOptions, Overlay, Sources, cluster, report};
 use spmd_runtime::cluster::{Job, Launcher};
 use spmd_syntax::Diagnostic;
 
@@ -88,7 +88,7 @@ fn run(arguments: &Arguments, launcher: &Launcher) -> ExitCode {
 /// Gives the job's exit status, on rank 0.
 fn take_part(arguments: &Arguments, job: &Arc<Job>) -> u8 {
     let (file, _) = arguments.program.split_first().expect("clap requires a file");
-    let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), Options::RUN);
+    let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), CheckOptions::RUN);
     let prepare = |program| {
         let options = spmd_runtime::Options { ranks: job.size(), ..arguments.options()? };
         Ok((arguments.compile(program, &analysis.sources, &options)?, options))

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{panic, thread};
 
 use spmd_check::tree::Program;
-use spmd_check::{Checked, Module, Options};
+use spmd_check::{CheckOptions, Checked, Module};
 use spmd_syntax::{Diagnostic, Label, STACK_SIZE};
 
 use crate::loader::{self, Loaded, Overlay};
@@ -32,12 +32,17 @@ impl Analysis {
     }
 }
 
-pub fn analyse(main: &Path, overlay: &Overlay, options: Options) -> Analysis {
+pub fn analyse(main: &Path, overlay: &Overlay, options: CheckOptions) -> Analysis {
     load_and_check(|| loader::load(main, overlay), options)
 }
 
 /// Checks a file of the standard library that is open in an editor, with `text` in place of the embedded one.
-pub fn analyse_library(file: &spmd_stdlib::File, path: &Path, text: String, options: Options) -> Analysis {
+pub fn analyse_library(
+    file: &spmd_stdlib::File,
+    path: &Path,
+    text: String,
+    options: CheckOptions,
+) -> Analysis {
     load_and_check(|| loader::load_library(file, path, text), options)
 }
 
@@ -53,12 +58,12 @@ pub fn on_large_stack<T: Send>(pass: impl FnOnce() -> T + Send) -> Result<T, Box
     })
 }
 
-fn load_and_check(load: impl FnOnce() -> Loaded + Send, options: Options) -> Analysis {
+fn load_and_check(load: impl FnOnce() -> Loaded + Send, options: CheckOptions) -> Analysis {
     on_large_stack(|| check(load(), options))
         .unwrap_or_else(|report| Analysis { diagnostics: vec![*report], ..Analysis::default() })
 }
 
-fn check(Loaded { sources, modules, mut diagnostics }: Loaded, options: Options) -> Analysis {
+fn check(Loaded { sources, modules, mut diagnostics }: Loaded, options: CheckOptions) -> Analysis {
     if modules.is_empty() {
         return Analysis { sources, modules, diagnostics, checked: None };
     }

@@ -17,5 +17,5 @@ pub use compile::{Compiler, compile_options};
 pub use loader::Overlay;
 pub use schedule::{Run, run_scheduled};
 pub use sources::{Position, Source, Sources};
-pub use spmd_check::Options;
+pub use spmd_check::CheckOptions;
 pub use text::{FileText, read, read_from};

@@ -14,7 +14,7 @@ static PRELUDE: LazyLock<Prelude> = LazyLock::new(|| {
     let files = (1..).zip(spmd_stdlib::PRELUDE);
     let modules: Vec<_> =
         files.map(|(id, file)| module(FileId(id), file.name, file.text, ModuleKind::Prelude)).collect();
-    Prelude::new(&modules, spmd_check::Options::default())
+    Prelude::new(&modules, spmd_check::CheckOptions::default())
 });
 
 fn module(file: FileId, name: &str, text: &str, kind: ModuleKind) -> Module {

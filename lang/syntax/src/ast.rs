@@ -13,11 +13,11 @@ pub use crate::operator::{BinaryOp, Comparison, UnaryOp};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Module {
     /// In the order written.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<TopLevel>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Entry {
+pub enum TopLevel {
     Item(Box<Item>),
     Statement(Stmt),
 }
@@ -25,15 +25,15 @@ pub enum Entry {
 impl Module {
     pub fn items(&self) -> impl Iterator<Item = &Item> {
         self.entries.iter().filter_map(|entry| match entry {
-            Entry::Item(item) => Some(&**item),
-            Entry::Statement(_) => None,
+            TopLevel::Item(item) => Some(&**item),
+            TopLevel::Statement(_) => None,
         })
     }
 
     pub fn statements(&self) -> impl Iterator<Item = &Stmt> {
         self.entries.iter().filter_map(|entry| match entry {
-            Entry::Item(_) => None,
-            Entry::Statement(statement) => Some(statement),
+            TopLevel::Item(_) => None,
+            TopLevel::Statement(statement) => Some(statement),
         })
     }
 

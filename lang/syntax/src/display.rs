@@ -5,12 +5,12 @@ use std::fmt::{self, Display, Formatter};
 use crate::ast::{Dimensions, Generic, Name, Pattern, PatternKind, Type, TypeKind};
 
 /// Items with `, ` between them.
-pub struct Commas<'a, T>(pub &'a [T]);
+pub struct CommaList<'a, T>(pub &'a [T]);
 
 /// `<a, b>`, or nothing if there are no items.
 pub struct Angled<'a, T>(pub &'a [T]);
 
-impl<T: Display> Display for Commas<'_, T> {
+impl<T: Display> Display for CommaList<'_, T> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         let mut items = self.0.iter().enumerate();
         items.try_for_each(|(index, item)| write!(out, "{}{item}", if index > 0 { ", " } else { "" }))
@@ -19,7 +19,7 @@ impl<T: Display> Display for Commas<'_, T> {
 
 impl<T: Display> Display for Angled<'_, T> {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
-        if self.0.is_empty() { Ok(()) } else { write!(out, "<{}>", Commas(self.0)) }
+        if self.0.is_empty() { Ok(()) } else { write!(out, "<{}>", CommaList(self.0)) }
     }
 }
 
@@ -44,7 +44,7 @@ impl Display for Type {
                 write!(out, "{module}.{name}{}", Angled(arguments))
             }
             TypeKind::Named { module: None, name, arguments } => write!(out, "{name}{}", Angled(arguments)),
-            TypeKind::Tuple(parts) => write!(out, "({})", Commas(parts)),
+            TypeKind::Tuple(parts) => write!(out, "({})", CommaList(parts)),
             TypeKind::Parenthesised(inner) => write!(out, "({inner})"),
             TypeKind::Array(element, Dimensions::Count(count)) => {
                 write!(out, "{element}[{}]", ",".repeat(usize::from(count - 1)))
@@ -52,9 +52,9 @@ impl Display for Type {
             TypeKind::Array(element, Dimensions::Variable(name)) => write!(out, "{element}[{name}]"),
             TypeKind::Optional(payload) => write!(out, "{payload}?"),
             TypeKind::Function(parameters, Some(result)) => {
-                write!(out, "fn({}) -> {result}", Commas(parameters))
+                write!(out, "fn({}) -> {result}", CommaList(parameters))
             }
-            TypeKind::Function(parameters, None) => write!(out, "fn({})", Commas(parameters)),
+            TypeKind::Function(parameters, None) => write!(out, "fn({})", CommaList(parameters)),
             TypeKind::Error => out.write_str("…"),
         }
     }
@@ -65,8 +65,8 @@ impl Display for Pattern {
         match &self.kind {
             PatternKind::Name(name) => out.write_str(name),
             PatternKind::Ignore => out.write_str("_"),
-            PatternKind::Tuple(parts) => write!(out, "({})", Commas(parts)),
-            PatternKind::Array(items) => write!(out, "[{}]", Commas(items)),
+            PatternKind::Tuple(parts) => write!(out, "({})", CommaList(parts)),
+            PatternKind::Array(items) => write!(out, "[{}]", CommaList(items)),
             PatternKind::Error => out.write_str("…"),
         }
     }

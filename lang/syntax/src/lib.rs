@@ -16,6 +16,7 @@ mod parser;
 mod pasted;
 mod reports;
 mod span;
+pub mod wording;
 
 pub use diagnostic::{Diagnostic, Fix, Label, Severity};
 pub use format::format;

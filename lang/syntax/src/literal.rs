@@ -11,14 +11,14 @@ const MOST_COLUMNS: u16 = 10_000;
 const SPEC_HELP: &str =
     "a spec is `[<>^][+- ][0][width][.precision][d|f|e|g|x|b]`, as in `{x:8.3f}` or `{n:>5}`";
 
-pub enum Number {
+pub enum NumberLiteral {
     Integer(i64),
     /// 2⁶³, which is an `int` only with a `-` in front.
     NeedsMinus,
     Float(f64),
 }
 
-pub fn number(text: &str, span: Span) -> Result<Number, Box<Diagnostic>> {
+pub fn number(text: &str, span: Span) -> Result<NumberLiteral, Box<Diagnostic>> {
     let plain = text.replace('_', "");
     let (radix, digits) = match plain.split_at_checked(2) {
         Some(("0x", digits)) => (16, digits),
@@ -27,8 +27,8 @@ pub fn number(text: &str, span: Span) -> Result<Number, Box<Diagnostic>> {
     };
     if !digits.is_empty() && digits.chars().all(|digit| digit.is_digit(radix)) {
         return match u64::from_str_radix(digits, radix).map(u64::cast_signed) {
-            Ok(i64::MIN) => Ok(Number::NeedsMinus),
-            Ok(value @ 0..) => Ok(Number::Integer(value)),
+            Ok(i64::MIN) => Ok(NumberLiteral::NeedsMinus),
+            Ok(value @ 0..) => Ok(NumberLiteral::Integer(value)),
             Ok(bits) if radix != 10 => {
                 Err(too_large(span).help(format!("the `int` with these 64 bits is `{bits}`")).into())
             }
@@ -36,7 +36,7 @@ pub fn number(text: &str, span: Span) -> Result<Number, Box<Diagnostic>> {
         };
     }
     match plain.parse::<f64>() {
-        Ok(value) if value.is_finite() => Ok(Number::Float(value)),
+        Ok(value) if value.is_finite() => Ok(NumberLiteral::Float(value)),
         Ok(_) => Err(error("this number is too large for a `float`")
             .label(span, "the largest is about 1.8e308")
             .help("infinity is `INF`")
@@ -98,7 +98,7 @@ fn special(rest: &str) -> (usize, Option<char>) {
         [b'\\', b'u', b'{', after @ ..] => {
             let digits = after.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
             let closed = after.get(digits) == Some(&b'}');
-            let code = u32::from_str_radix(&rest[3..3 + digits], 16).ok().filter(|_| closed);
+            let code = if closed { u32::from_str_radix(&rest[3..3 + digits], 16).ok() } else { None };
             (3 + digits + usize::from(closed), code.and_then(char::from_u32))
         }
         [b'\\', ..] => (1 + rest[1..].chars().next().map_or(0, char::len_utf8), None),

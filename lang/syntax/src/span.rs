@@ -3,6 +3,7 @@
 /// One source text: a file, a module of the standard library or an entry at the prompt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FileId(pub u32);
+cranelift_entity::entity_impl!(FileId);
 
 /// The bytes `start..end` of a source text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -11,7 +11,7 @@ use lsp_server::{Connection, Message, Notification, Request};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::lines::{Encoding, Lines};
+use crate::lines::{Encoding, LineIndex};
 use crate::uri;
 
 /// Marks the cursor in a text.
@@ -94,7 +94,7 @@ impl Editor {
     fn open(&mut self, name: &str, marked: &str) -> Value {
         let (uri, text) = (self.uri(name), marked.replace(CURSOR, ""));
         let position =
-            Lines::new(&text, Encoding::Utf16, false).position(marked.find(CURSOR).unwrap_or(0) as u32);
+            LineIndex::new(&text, Encoding::Utf16, false).position(marked.find(CURSOR).unwrap_or(0) as u32);
         self.notify(
             "textDocument/didOpen",
             json!({ "textDocument": { "uri": uri, "languageId": "spmd", "version": 1, "text": text } }),
@@ -167,8 +167,8 @@ impl Editor {
     fn edited(&self, name: &str, edits: &Value) -> String {
         let text = &self.texts[&self.uri(name)];
         let offset = |position: &Value| {
-            Lines::new(text, Encoding::Utf16, false).offset(serde_json::from_value(position.clone()).unwrap())
-                as usize
+            LineIndex::new(text, Encoding::Utf16, false)
+                .offset(serde_json::from_value(position.clone()).unwrap()) as usize
         };
         let mut edited = text.clone();
         for edit in items(edits).rev() {

@@ -1,34 +1,33 @@
 //! Matches the arguments of a call with the parameters of what is called, and checks them.
 
 use spmd_abi::MAX_DIMENSIONS;
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Diagnostic, Span, ast, wording};
 
-use super::Body;
+use super::BodyChecker;
 use super::mismatch::Reason;
-use crate::index::{Call, Symbol};
+use crate::index::{CallRecord, Symbol};
 use crate::tree::{Argument, ArgumentValue, Expr, ExprKind, Place, TextPart};
 use crate::types::Type;
-use crate::wording;
 
 /// A call as written.
 #[derive(Clone, Copy)]
-pub(super) struct Site<'s> {
+pub(super) struct CallSyntax<'s> {
     pub arguments: &'s [ast::Argument],
     pub brackets: Span,
     pub span: Span,
 }
 
 /// A function, a struct or a conversion, as its callers see it.
-pub(super) struct Callee<'c> {
+pub(super) struct Callable<'c> {
     pub name: &'c str,
     pub symbol: Option<Symbol>,
     /// `self` is among them.
-    pub parameters: Vec<Slot<'c>>,
+    pub parameters: Vec<Formal<'c>>,
     /// 1 if the receiver gives the first parameter, and else 0.
     pub given: usize,
 }
 
-pub(super) struct Slot<'c> {
+pub(super) struct Formal<'c> {
     pub name: &'c str,
     /// What an argument that names it refers to.
     pub symbol: Option<Symbol>,
@@ -39,7 +38,7 @@ pub(super) struct Slot<'c> {
 }
 
 /// The arguments for one parameter: one, unless it takes the rest.
-struct Group<'s> {
+struct ArgumentGroup<'s> {
     parameter: usize,
     arguments: &'s [ast::Argument],
 }
@@ -49,19 +48,19 @@ pub(super) fn extents_type() -> Type {
     Type::Tuple(vec![Type::INT; MAX_DIMENSIONS].into())
 }
 
-impl<'c> Slot<'c> {
-    pub fn plain(name: &'c str, ty: Type) -> Slot<'c> {
-        Slot { name, symbol: None, ty, mode: ast::Mode::Value, has_default: false, rest: false }
+impl<'c> Formal<'c> {
+    pub fn plain(name: &'c str, ty: Type) -> Formal<'c> {
+        Formal { name, symbol: None, ty, mode: ast::Mode::Value, has_default: false, rest: false }
     }
 }
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     /// Checks the arguments, and gives them in the order written, after the receiver if there is one.
     pub(super) fn arguments(
         &mut self,
-        callee: &Callee,
+        callee: &Callable,
         receiver: Option<ArgumentValue>,
-        site: Site,
+        site: CallSyntax,
     ) -> Option<Vec<Argument>> {
         let groups = self.groups(callee, site)?;
         // A closure's parameters get their types from the other arguments, wherever those stand.
@@ -81,9 +80,10 @@ impl Body<'_> {
             receiver.map(|value| Argument { parameter: 0, value }).into_iter().chain(written).collect();
         let places: Vec<&Place> = all.iter().filter_map(Argument::place).collect();
         self.refuse_overlap(&places);
-        for argument in all.iter().filter(|_| !places.is_empty()) {
-            if let (ArgumentValue::Value(value), ast::Mode::Lazy) =
-                (&argument.value, callee.parameters[argument.parameter].mode)
+        for argument in &all {
+            if !places.is_empty()
+                && let (ArgumentValue::Value(value), ast::Mode::Lazy) =
+                    (&argument.value, callee.parameters[argument.parameter].mode)
             {
                 self.refuse_changes(value, &places);
             }
@@ -92,7 +92,11 @@ impl Body<'_> {
     }
 
     /// As `arguments`, for a callee that takes only values: each with the position of its parameter.
-    pub(super) fn value_arguments(&mut self, callee: &Callee, site: Site) -> Option<Vec<(usize, Expr)>> {
+    pub(super) fn value_arguments(
+        &mut self,
+        callee: &Callable,
+        site: CallSyntax,
+    ) -> Option<Vec<(usize, Expr)>> {
         let all = self.arguments(callee, None, site)?.into_iter();
         all.map(|argument| match argument.value {
             ArgumentValue::Value(value) => Some((argument.parameter, value)),
@@ -104,8 +108,8 @@ impl Body<'_> {
     /// For a callee with typing rules of its own: the position of each argument's parameter, and its value.
     pub(super) fn untyped_arguments(
         &mut self,
-        callee: &Callee,
-        site: Site,
+        callee: &Callable,
+        site: CallSyntax,
     ) -> Option<(Vec<usize>, Vec<Expr>)> {
         let positions = self.groups(callee, site)?.iter().map(|group| group.parameter).collect();
         let values = site.arguments.iter().map(|argument| {
@@ -116,7 +120,7 @@ impl Body<'_> {
     }
 
     /// Looks for errors inside the arguments of a call that cannot be made.
-    pub(super) fn skip_arguments(&mut self, site: Site) -> Expr {
+    pub(super) fn skip_arguments(&mut self, site: CallSyntax) -> Expr {
         for argument in site.arguments {
             self.infer(&argument.value, Some(&Type::Error));
         }
@@ -135,13 +139,15 @@ impl Body<'_> {
         }
     }
 
-    fn groups<'s>(&mut self, callee: &Callee, site: Site<'s>) -> Option<Vec<Group<'s>>> {
-        if let Some(symbol) = callee.symbol.filter(|_| self.indexes(site.span)) {
+    fn groups<'s>(&mut self, callee: &Callable, site: CallSyntax<'s>) -> Option<Vec<ArgumentGroup<'s>>> {
+        if let Some(symbol) = callee.symbol
+            && self.indexes(site.span)
+        {
             let arguments = site
                 .arguments
                 .iter()
                 .map(|each| (each.span, each.name.as_ref().map(|name| name.text.clone())));
-            let call = Call { callee: symbol, brackets: site.brackets, arguments: arguments.collect() };
+            let call = CallRecord { callee: symbol, brackets: site.brackets, arguments: arguments.collect() };
             self.output.findings.records.calls.push(call);
         }
         // The parser has reported an argument by position after one by name, as while a second name is being typed.
@@ -164,8 +170,12 @@ impl Body<'_> {
             .ok()
     }
 
-    fn try_groups<'s>(&mut self, callee: &Callee, site: Site<'s>) -> Result<Vec<Group<'s>>, Box<Diagnostic>> {
-        let Callee { name, parameters, given, .. } = callee;
+    fn try_groups<'s>(
+        &mut self,
+        callee: &Callable,
+        site: CallSyntax<'s>,
+    ) -> Result<Vec<ArgumentGroup<'s>>, Box<Diagnostic>> {
+        let Callable { name, parameters, given, .. } = callee;
         let mut positional =
             &site.arguments[..site.arguments.iter().take_while(|each| each.name.is_none()).count()];
         let named = &site.arguments[positional.len()..];
@@ -175,12 +185,12 @@ impl Body<'_> {
                 continue;
             }
             let (arguments, rest) = positional.split_at(if slot.rest { positional.len() } else { 1 });
-            groups.push(Group { parameter, arguments });
+            groups.push(ArgumentGroup { parameter, arguments });
             positional = rest;
         }
         if let (Some(first), Some(last)) = (positional.first(), positional.last()) {
             let most = if parameters.iter().any(|slot| slot.has_default) { "at most " } else { "" };
-            let takes = wording::count(parameters.len() - given, "argument");
+            let takes = wording::count_or_no(parameters.len() - given, "argument");
             let message = format!("`{name}` takes {most}{takes}, but this call has {}", site.arguments.len());
             return Err(Diagnostic::error("type", message)
                 .label(first.span.to(last.span), "too many")
@@ -201,7 +211,7 @@ impl Body<'_> {
                     .label(earlier.span, "first here")
                     .into());
             }
-            groups.push(Group { parameter, arguments: std::slice::from_ref(argument) });
+            groups.push(ArgumentGroup { parameter, arguments: std::slice::from_ref(argument) });
         }
         let mut is_given = vec![false; parameters.len()];
         groups.iter().for_each(|group| is_given[group.parameter] = true);
@@ -210,7 +220,7 @@ impl Body<'_> {
             .zip(is_given)
             .skip(*given)
             .filter(|(slot, is_given)| !is_given && !slot.has_default);
-        match wording::list(missing.map(|(slot, _)| slot.name)) {
+        match wording::names(missing.map(|(slot, _)| slot.name)) {
             missing if missing.is_empty() => Ok(groups),
             missing => Err(Diagnostic::error("type", format!("this call of `{name}` lacks {missing}"))
                 .label(site.span, "")
@@ -218,7 +228,7 @@ impl Body<'_> {
         }
     }
 
-    fn named_parameter(&mut self, callee: &Callee, name: &ast::Name) -> Result<usize, Box<Diagnostic>> {
+    fn named_parameter(&mut self, callee: &Callable, name: &ast::Name) -> Result<usize, Box<Diagnostic>> {
         let nameable =
             || callee.parameters.iter().enumerate().skip(callee.given).filter(|(_, slot)| !slot.rest);
         if let Some((position, slot)) = nameable().find(|(_, slot)| slot.name == name.text) {
@@ -236,7 +246,7 @@ impl Body<'_> {
             .into())
     }
 
-    fn declaration(&self, callee: &Callee) -> Option<String> {
+    fn declaration(&self, callee: &Callable) -> Option<String> {
         match callee.symbol? {
             Symbol::Function(id) => Some(self.items.signature_text(self.items.signature(id))),
             Symbol::Definition(id) => Some(self.items.definition_text(id)),
@@ -244,7 +254,7 @@ impl Body<'_> {
         }
     }
 
-    fn group(&mut self, callee: &Callee, group: &Group, site: Site) -> ArgumentValue {
+    fn group(&mut self, callee: &Callable, group: &ArgumentGroup, site: CallSyntax) -> ArgumentValue {
         let slot = &callee.parameters[group.parameter];
         let reason = Reason::Argument {
             callee: callee.name,
@@ -266,7 +276,7 @@ impl Body<'_> {
         }
     }
 
-    fn inout_argument(&mut self, argument: &ast::Argument, slot: &Slot, callee: &str) -> ArgumentValue {
+    fn inout_argument(&mut self, argument: &ast::Argument, slot: &Formal, callee: &str) -> ArgumentValue {
         let value = self.value(&argument.value, None);
         let span = value.span;
         let value = self.coerce_exactly(
@@ -324,7 +334,7 @@ impl Body<'_> {
             );
             return self.fail(
                 span,
-                diagnostic.label(span, format!("this call has {}", wording::count(count, "extent"))),
+                diagnostic.label(span, format!("this call has {}", wording::count_or_no(count, "extent"))),
             );
         }
         extents.resize(MAX_DIMENSIONS, Expr::new(ExprKind::Integer(1), Type::INT, span));

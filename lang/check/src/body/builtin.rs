@@ -2,8 +2,8 @@
 
 use spmd_syntax::Span;
 
-use super::Body;
-use super::arguments::{Callee, Site, Slot};
+use super::BodyChecker;
+use super::arguments::{CallSyntax, Callable, Formal};
 use super::requirement::Need;
 use crate::items::builtin_type;
 use crate::tree::{Expr, ExprKind, TextPart};
@@ -18,21 +18,21 @@ pub(super) fn builtin_arity(name: &str) -> Option<usize> {
     }
 }
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     /// A call of a name that no scope has.
-    pub(super) fn call_builtin(&mut self, name: &str, name_span: Span, site: Site) -> Expr {
-        let Some(ty) = builtin_type(name).filter(|_| builtin_arity(name).is_some()) else {
+    pub(super) fn call_builtin(&mut self, name: &str, name_span: Span, site: CallSyntax) -> Expr {
+        let (Some(ty), Some(_)) = (builtin_type(name), builtin_arity(name)) else {
             return self.unknown_function(name, name_span, site);
         };
-        let callee = |parameters| Callee { name, symbol: None, parameters, given: 0 };
+        let callee = |parameters| Callable { name, symbol: None, parameters, given: 0 };
         if ty == Type::Complex {
             let parts = self.value_arguments(
-                &callee(vec![Slot::plain("re", Type::FLOAT), Slot::plain("im", Type::FLOAT)]),
+                &callee(vec![Formal::plain("re", Type::FLOAT), Formal::plain("im", Type::FLOAT)]),
                 site,
             );
             return Expr::new(parts.map_or(ExprKind::Error, ExprKind::Construct), ty, site.span);
         }
-        let arguments = self.untyped_arguments(&callee(vec![Slot::plain("x", Type::Error)]), site);
+        let arguments = self.untyped_arguments(&callee(vec![Formal::plain("x", Type::Error)]), site);
         let Some(value) = arguments.and_then(|(_, mut values)| values.pop()) else {
             return Expr::error(site.span);
         };

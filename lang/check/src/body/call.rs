@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Diagnostic, Span, ast, wording};
 
-use super::Body;
-use super::arguments::{Callee, Site, Slot};
+use super::BodyChecker;
+use super::arguments::{CallSyntax, Callable, Formal};
 use super::mismatch::Reason;
 use super::requirement::Need;
 use crate::bounds::Generic;
@@ -14,9 +14,8 @@ use crate::items::Namespace;
 use crate::library::{Intrinsic, LangItem};
 use crate::tree::{Argument, ArgumentValue, Expr, ExprKind, FunctionId, Instance};
 use crate::types::{DefinitionId, Type};
-use crate::wording;
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     pub(super) fn call(
         &mut self,
         callee: &ast::Expr,
@@ -24,7 +23,7 @@ impl Body<'_> {
         brackets: Span,
         span: Span,
     ) -> Expr {
-        let site = Site { arguments, brackets, span };
+        let site = CallSyntax { arguments, brackets, span };
         match &callee.kind {
             ast::ExprKind::Name(name) if !self.locals.has(name) => {
                 match self.items.lookup(self.scope, Namespace::Values, name) {
@@ -48,12 +47,12 @@ impl Body<'_> {
     }
 
     /// A getter is called with a site that has no arguments.
-    pub(super) fn call_function(&mut self, id: FunctionId, receiver: Option<Expr>, site: Site) -> Expr {
+    pub(super) fn call_function(&mut self, id: FunctionId, receiver: Option<Expr>, site: CallSyntax) -> Expr {
         let signature = self.items.signature(id);
         let syntax = signature.syntax();
         let name = syntax.name.text.as_str();
         let types = self.types.instantiate(&signature.generics);
-        let slots = syntax.parameters.iter().zip(&signature.parameters).map(|(parameter, ty)| Slot {
+        let slots = syntax.parameters.iter().zip(&signature.parameters).map(|(parameter, ty)| Formal {
             name: &parameter.name.text,
             symbol: Some(Symbol::Local(parameter.name.span)),
             ty: ty.substitute(&types),
@@ -62,8 +61,8 @@ impl Body<'_> {
             rest: parameter.rest,
         });
         let given = usize::from(receiver.is_some());
-        let symbol = Some(Symbol::Function(id)).filter(|_| !syntax.getter);
-        let callee = Callee { name, symbol, parameters: slots.collect(), given };
+        let symbol = (!syntax.getter).then_some(Symbol::Function(id));
+        let callee = Callable { name, symbol, parameters: slots.collect(), given };
         if let Some(diagnostic) = self.buffer_given(id, site) {
             self.report(diagnostic);
             return self.skip_arguments(site);
@@ -86,7 +85,7 @@ impl Body<'_> {
         Expr::new(ExprKind::Call(Instance { function: id, types }, arguments), result, site.span)
     }
 
-    pub(super) fn call_value(&mut self, callee: Expr, site: Site) -> Expr {
+    pub(super) fn call_value(&mut self, callee: Expr, site: CallSyntax) -> Expr {
         if self.types.is_open(&callee.ty) {
             let ty = Type::Function(
                 site.arguments.iter().map(|_| self.unknown()).collect(),
@@ -146,7 +145,7 @@ impl Body<'_> {
         }
     }
 
-    fn call_item(&mut self, symbol: Symbol, callee: &ast::Expr, site: Site) -> Expr {
+    fn call_item(&mut self, symbol: Symbol, callee: &ast::Expr, site: CallSyntax) -> Expr {
         match symbol {
             Symbol::Function(id) if !self.items.signature(id).syntax().getter => {
                 self.call_function(id, None, site)
@@ -159,7 +158,7 @@ impl Body<'_> {
         }
     }
 
-    fn construct(&mut self, id: DefinitionId, site: Site) -> Expr {
+    fn construct(&mut self, id: DefinitionId, site: CallSyntax) -> Expr {
         let definition = self.items.definition(id);
         let name = definition.name.as_str();
         let visible = self.items.visible_fields(id, self.in_library()).count();
@@ -177,12 +176,12 @@ impl Body<'_> {
             return self.skip_arguments(site);
         };
         let types = self.types.instantiate(&definition.generics);
-        let slots = fields.iter().enumerate().map(|(position, field)| Slot {
+        let slots = fields.iter().enumerate().map(|(position, field)| Formal {
             symbol: Some(Symbol::Field(id, position)),
-            ..Slot::plain(&field.name, field.ty.substitute(&types))
+            ..Formal::plain(&field.name, field.ty.substitute(&types))
         });
         let callee =
-            Callee { name, symbol: Some(Symbol::Definition(id)), parameters: slots.collect(), given: 0 };
+            Callable { name, symbol: Some(Symbol::Definition(id)), parameters: slots.collect(), given: 0 };
         if let Some(values) = self.value_arguments(&callee, site) {
             let sources: Vec<_> =
                 values.iter().map(|(position, value)| (&fields[*position].ty, value.span)).collect();
@@ -192,7 +191,7 @@ impl Body<'_> {
         Expr::new(ExprKind::Error, Type::Named(id, types.into()), site.span)
     }
 
-    fn receiver(&mut self, receiver: Expr, callee: &Callee) -> ArgumentValue {
+    fn receiver(&mut self, receiver: Expr, callee: &Callable) -> ArgumentValue {
         let (slot, span) = (&callee.parameters[0], receiver.span);
         if slot.mode != ast::Mode::Inout {
             return ArgumentValue::Value(self.coerce(receiver, &slot.ty, Reason::Plain));
@@ -202,10 +201,10 @@ impl Body<'_> {
             .map_or(ArgumentValue::Value(Expr::error(span)), ArgumentValue::Place)
     }
 
-    fn not_callable(&self, callee: &Expr, ty: &Type, name: &str, site: Site) -> Diagnostic {
+    fn not_callable(&self, callee: &Expr, ty: &Type, name: &str, site: CallSyntax) -> Diagnostic {
         let text = self.text(ty);
         if let Type::Function(parameters, _) = ty {
-            let takes = wording::count(parameters.len(), "argument");
+            let takes = wording::count_or_no(parameters.len(), "argument");
             return Diagnostic::error(
                 "type",
                 format!("this function takes {takes}, but the call has {}", site.arguments.len()),

@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use spmd_syntax::{Diagnostic, Span, ast};
 
-use super::Body;
+use super::BodyChecker;
 use super::builtin::builtin_arity;
-use super::locals::Form;
+use super::locals::DeclaredAs;
 use super::mismatch::Reason;
 use crate::index::{LocalKind, Symbol};
-use crate::items::{Namespace, Signature};
+use crate::items::{FnSignature, Namespace};
 use crate::tree::{Closure, Expr, ExprKind, FunctionId, Instance};
 use crate::types::Type;
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     pub(super) fn closure(&mut self, syntax: &ast::Closure, hint: Option<&Type>, span: Span) -> Expr {
         let types: Vec<_> = syntax
             .parameters
@@ -40,7 +40,10 @@ impl Body<'_> {
                 text,
                 *span,
                 ty,
-                Form { annotated: parameter.ty.is_some(), ..Form::inferred(LocalKind::ClosureParameter) },
+                DeclaredAs {
+                    annotated: parameter.ty.is_some(),
+                    ..DeclaredAs::inferred(LocalKind::ClosureParameter)
+                },
             )
         });
         let parameters = parameters.collect();
@@ -150,7 +153,7 @@ impl Body<'_> {
 }
 
 /// Whether a function has no type of its own to be a value of.
-fn needs_wrapping(signature: &Signature) -> bool {
+fn needs_wrapping(signature: &FnSignature) -> bool {
     let syntax = signature.syntax();
     let is_special = |parameter: &ast::Parameter| parameter.rest || parameter.mode == ast::Mode::Owned;
     !syntax.getter

@@ -2,13 +2,13 @@
 
 use spmd_syntax::{Diagnostic, Span, ast};
 
-use super::Body;
+use super::BodyChecker;
 use super::mismatch::Reason;
 use crate::library::LangItem;
 use crate::tree::{BinaryOp, Comprehension, Expr, ExprKind};
 use crate::types::Type;
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     pub(super) fn tuple(&mut self, parts: &[ast::Expr], hint: Option<&Type>, span: Span) -> Expr {
         if parts.is_empty() {
             return Expr::new(ExprKind::Unit, Type::Unit, span);

@@ -2,16 +2,16 @@
 
 use spmd_syntax::{Diagnostic, Span, ast};
 
-use super::locals::Form;
+use super::locals::DeclaredAs;
 use super::mismatch::{OPTIONAL_HELP, Reason};
 use super::statement::Goal;
-use super::{Body, Flow};
+use super::{BodyChecker, JumpTargets};
 use crate::index::LocalKind;
 use crate::library::LangItem;
 use crate::tree::{Condition, Expr, ExprKind, Generator, With};
 use crate::types::Type;
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     pub(super) fn if_else(&mut self, syntax: &ast::If, goal: Goal, span: Span) -> Expr {
         // Where a value is wanted the missing `else` is the mistake, and not that the branches have values.
         let wants_value = matches!(goal, Goal::Value(Some(hint)) if *hint == Type::Error || !self.would_convert(&Type::Unit, hint));
@@ -67,7 +67,7 @@ impl Body<'_> {
     /// Declares the names of `pattern in items`.
     pub(super) fn generator(&mut self, pattern: &ast::Pattern, items: Expr) -> Generator {
         let item = self.item_type(&items);
-        Generator { pattern: self.pattern(pattern, &item, Form::inferred(LocalKind::Item)), items }
+        Generator { pattern: self.pattern(pattern, &item, DeclaredAs::inferred(LocalKind::Item)), items }
     }
 
     pub(super) fn with(&mut self, epoch: &ast::Expr, block: &ast::Block, goal: Goal, span: Span) -> Expr {
@@ -133,7 +133,7 @@ impl Body<'_> {
         result: Result<Type, &'static str>,
         check: impl FnOnce(&mut Self) -> T,
     ) -> T {
-        let outer = std::mem::replace(&mut self.flow, Flow { result, loops: Vec::new() });
+        let outer = std::mem::replace(&mut self.flow, JumpTargets { result, loops: Vec::new() });
         let checked = check(self);
         self.flow = outer;
         checked
@@ -167,7 +167,7 @@ impl Body<'_> {
         if let (Some(annotation), Some(hint), false) = (annotation, hint, payload == Type::Error) {
             value = self.coerce_exactly(value, &hint, Reason::Annotation(annotation.span));
         }
-        let form = Form { annotated: annotation.is_some(), ..Form::inferred(LocalKind::Payload) };
+        let form = DeclaredAs { annotated: annotation.is_some(), ..DeclaredAs::inferred(LocalKind::Payload) };
         Condition::Let(self.pattern(pattern, &written.unwrap_or(payload), form), value)
     }
 

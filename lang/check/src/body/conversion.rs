@@ -2,13 +2,13 @@
 
 use spmd_syntax::Diagnostic;
 
-use super::Body;
+use super::BodyChecker;
 use super::mismatch::Reason;
 
 use crate::library::LangItem;
 use crate::tree::{Argument, ArgumentValue, Expr, ExprKind};
 use crate::types::Type;
-use crate::unify::Kind;
+use crate::unify::UnknownKind;
 
 /// How a value gets from one type to another.
 enum Conversion {
@@ -20,7 +20,7 @@ enum Conversion {
     Wrap(Box<Conversion>, Type),
 }
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     pub(super) fn coerce(&mut self, expr: Expr, expected: &Type, reason: Reason) -> Expr {
         self.try_coerce(expr, expected).unwrap_or_else(|expr| self.mismatch(&expr, expected, reason))
     }
@@ -120,7 +120,7 @@ impl Body<'_> {
         if self.types.unify(&from, &to) {
             return Some(Conversion::Same);
         }
-        let is_int = from == Type::INT || self.types.kind(&from) == Some(Kind::Whole);
+        let is_int = from == Type::INT || self.types.kind(&from) == Some(UnknownKind::Whole);
         let widens = match &to {
             Type::Optional(payload) => {
                 return Some(Conversion::Wrap(

@@ -2,7 +2,7 @@
 
 use spmd_syntax::{Diagnostic, Span, ast};
 
-use super::Body;
+use super::BodyChecker;
 use super::mismatch::Reason;
 use super::requirement::Need;
 use super::statement::Goal;
@@ -10,9 +10,9 @@ use crate::index::Symbol;
 
 use crate::tree::{Condition, Expr, ExprKind, Pattern, TextPart};
 use crate::types::Type;
-use crate::unify::Kind;
+use crate::unify::UnknownKind;
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     /// An expression that has to have the type `expected`, or convert to it.
     pub(super) fn check(&mut self, syntax: &ast::Expr, expected: &Type, reason: Reason) -> Expr {
         let expr = self.infer(syntax, Some(expected));
@@ -102,10 +102,10 @@ impl Body<'_> {
         match &syntax.kind {
             ast::ExprKind::Bool(value) => Expr::new(ExprKind::Bool(*value), Type::Bool, span),
             ast::ExprKind::Integer(value) => {
-                Expr::new(ExprKind::Integer(*value), self.literal(Kind::Numeral), span)
+                Expr::new(ExprKind::Integer(*value), self.literal(UnknownKind::Numeral), span)
             }
             ast::ExprKind::Float(value) => {
-                Expr::new(ExprKind::Float(*value), self.literal(Kind::Fraction), span)
+                Expr::new(ExprKind::Float(*value), self.literal(UnknownKind::Fraction), span)
             }
             ast::ExprKind::None => Expr::new(ExprKind::None, Type::optional(self.unknown()), span),
             ast::ExprKind::Text(parts) => self.string(parts, span),

@@ -3,21 +3,21 @@
 use spmd_abi::Number;
 use spmd_syntax::{Diagnostic, Span};
 
-use super::Body;
-use crate::dependencies::Use;
-use crate::index::{LocalKind, LocalRecord, Receiver};
+use super::BodyChecker;
+use crate::dependencies::Mention;
+use crate::index::{DotBase, LocalKind, LocalRecord};
 
 use crate::tree::{self, ArgumentValue, Assignee, Expr, ExprKind, Instance, Parameter, Place, Step};
 use crate::types::Type;
 
 /// The last walk over a body's tree.
 struct Finisher<'f, 'a> {
-    body: &'f mut Body<'a>,
-    uses: Vec<Use>,
+    body: &'f mut BodyChecker<'a>,
+    uses: Vec<Mention>,
     in_default: bool,
 }
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     /// Stores the function in the program, and gives its result type.
     pub(super) fn finish(
         mut self,
@@ -93,7 +93,7 @@ impl Body<'_> {
             self.output.findings.records.types.push(record);
         }
         for (span, mut receiver) in std::mem::take(&mut self.seen_receivers) {
-            if let Receiver::Value(ty, _) = &mut receiver {
+            if let DotBase::Value(ty, _) = &mut receiver {
                 *ty = self.final_type(ty);
             }
             self.output.findings.records.receivers.push((span, receiver));
@@ -110,7 +110,7 @@ impl Body<'_> {
             };
             let text = self.text(&local.ty);
             let declaration = format!("{keyword}{}: {text}", local.name);
-            let inferred = Some(text).filter(|_| !details.form.annotated && local.ty != Type::Error);
+            let inferred = (!details.form.annotated && local.ty != Type::Error).then_some(text);
             let record = LocalRecord {
                 name: local.name.clone(),
                 kind: details.form.kind,
@@ -175,7 +175,7 @@ impl Finisher<'_, '_> {
             }
             ExprKind::Constant(id) => {
                 let function = self.body.output.program.constants[*id].value;
-                self.uses.push(Use {
+                self.uses.push(Mention {
                     instance: Instance { function, types: Vec::new() },
                     span,
                     default_in_default: false,
@@ -254,7 +254,7 @@ impl Finisher<'_, '_> {
             });
         }
         self.body.output.reach(instance.function);
-        self.uses.push(Use {
+        self.uses.push(Mention {
             instance: instance.clone(),
             span,
             default_in_default: self.in_default && uses_defaults,
@@ -266,7 +266,7 @@ impl Finisher<'_, '_> {
         self.fill(ty, span, |body| body.undetermined(&stand_in, &stand_in.ty, "nothing here fixes it"));
     }
 
-    fn fill(&mut self, ty: &mut Type, span: Span, report: impl FnOnce(&Body) -> Diagnostic) {
+    fn fill(&mut self, ty: &mut Type, span: Span, report: impl FnOnce(&BodyChecker) -> Diagnostic) {
         let body = &mut *self.body;
         let resolved = if body.is_too_large(ty, span) { Type::Error } else { body.types.resolve(ty) };
         if !resolved.contains(&|part| matches!(part, Type::Unknown(_))) {

@@ -3,8 +3,8 @@
 
 use spmd_syntax::{Diagnostic, Span, ast};
 
-use super::Body;
-use super::arguments::Site;
+use super::BodyChecker;
+use super::arguments::CallSyntax;
 use crate::display::brief;
 use crate::foreign;
 use crate::tree::{Expr, ExprKind, FunctionId};
@@ -18,16 +18,15 @@ struct Placeholder {
     spec: String,
 }
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     /// The report on a call such as `irecv(&buffer, source)`. Without its `&`, the buffer would become the source.
-    pub(super) fn buffer_given(&self, id: FunctionId, site: Site) -> Option<Diagnostic> {
+    pub(super) fn buffer_given(&self, id: FunctionId, site: CallSyntax) -> Option<Diagnostic> {
         let signature = self.items.signature(id);
         let starts_with_source =
             signature.syntax().parameters.get(1).is_some_and(|first| first.name.text == "source");
-        let is_no_rank = |first: &&ast::Argument| {
+        let is_no_rank = |first: &ast::Argument| {
             let ast::ExprKind::Name(name) = &first.value.kind else { return false };
-            let Some(ty) = self.locals.type_of(name).filter(|_| starts_with_source && first.name.is_none())
-            else {
+            let Some(ty) = self.locals.type_of(name) else {
                 return false;
             };
             match self.types.head(&ty) {
@@ -38,11 +37,10 @@ impl Body<'_> {
             }
         };
         // Where C has two buffers, the one that it fills is the second.
-        let buffer = site
+        let buffer = site.arguments.iter().rfind(|argument| argument.inout).or(site
             .arguments
-            .iter()
-            .rfind(|argument| argument.inout)
-            .or(site.arguments.first().filter(is_no_rank))?;
+            .first()
+            .filter(|first| starts_with_source && first.name.is_none() && is_no_rank(first)))?;
         let help = foreign::without_buffer(self.items, id, &brief(&buffer.value))?;
         let code = if buffer.inout { "mutability" } else { "type" };
         let diagnostic = Diagnostic::error(code, format!("`{}` takes no buffer to fill", signature.name()));
@@ -90,7 +88,7 @@ impl Body<'_> {
     }
 
     /// Warns of `print("%d", x)`.
-    pub(super) fn warn_of_placeholders(&mut self, id: FunctionId, site: Site) {
+    pub(super) fn warn_of_placeholders(&mut self, id: FunctionId, site: CallSyntax) {
         let signature = self.items.signature(id);
         let prints = signature.syntax().parameters.last().is_some_and(|last| last.rest)
             && signature.parameters.last() == Some(&Type::Str);
@@ -128,12 +126,12 @@ fn with_insertions(format: &str, values: &[ast::Argument]) -> Option<String> {
     while let Some((before, after)) = rest.split_once('%') {
         written += &literal(before);
         // The `%` of `50%done` is a unit.
-        match Placeholder::read(after).filter(|_| !before.ends_with(|last: char| last.is_ascii_digit())) {
-            Some(Placeholder { length, spec }) => {
+        match Placeholder::read(after) {
+            Some(Placeholder { length, spec }) if !before.ends_with(|last: char| last.is_ascii_digit()) => {
                 written += &format!("{{{}{spec}}}", values.next().unwrap_or("…".into()));
                 (rest, found) = (&after[length..], true);
             }
-            None => {
+            _ => {
                 written.push('%');
                 rest = after.strip_prefix('%').unwrap_or(after);
             }

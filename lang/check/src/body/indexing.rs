@@ -1,16 +1,15 @@
 //! Indexes and slices of arrays, segments, remote arrays and maps.
 
 use spmd_abi::MAX_DIMENSIONS;
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Diagnostic, Span, ast, wording};
 
-use super::Body;
+use super::BodyChecker;
 use super::mismatch::{OPTIONAL_HELP, Reason};
 use crate::library::LangItem;
 use crate::tree::{Argument, ArgumentValue, Expr, ExprKind, Index};
 use crate::types::Type;
-use crate::wording;
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     pub(super) fn index(&mut self, base: &ast::Expr, indexes: &[ast::Expr], span: Span) -> Expr {
         let base = self.value(base, None);
         let array = |_: &Self| Type::array(Type::FLOAT, indexes.len().clamp(1, MAX_DIMENSIONS) as u8);
@@ -90,9 +89,9 @@ impl Body<'_> {
             };
             let diagnostic = Diagnostic::error(
                 "type",
-                format!("`{text}` takes {}", wording::count(needed.into(), "index")),
+                format!("`{text}` takes {}", wording::count_or_no(needed.into(), "index")),
             )
-            .label(span, format!("this has {}", wording::count(count, "index")));
+            .label(span, format!("this has {}", wording::count_or_no(count, "index")));
             return Diagnostic { help: help.map(String::from), ..diagnostic };
         }
         let is = |item| self.items.lang.is(array, item);

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Diagnostic, Span, ast, wording};
 
-use super::Body;
+use super::BodyChecker;
+use crate::Variable;
 use crate::index::{LocalKind, Symbol};
 use crate::tree::{Expr, ExprKind, Local, LocalId, Pattern};
 use crate::types::Type;
-use crate::{Variable, wording};
 
 #[derive(Default)]
 pub(super) struct Locals<'a> {
@@ -31,7 +31,7 @@ pub(super) struct Locals<'a> {
 }
 
 pub(super) struct Details {
-    pub form: Form,
+    pub form: DeclaredAs,
     pub used: bool,
     pub visible: Span,
     /// The pattern that it is one name of, with the type of all that it takes apart.
@@ -44,7 +44,7 @@ pub(super) struct Details {
 
 /// How a variable is declared.
 #[derive(Clone, Copy)]
-pub(super) struct Form {
+pub(super) struct DeclaredAs {
     pub kind: LocalKind,
     pub mutable: bool,
     /// Whether its type is written.
@@ -54,7 +54,7 @@ pub(super) struct Form {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Mark(usize);
+pub(super) struct ScopeMark(usize);
 
 #[derive(Default)]
 struct Captures {
@@ -62,13 +62,13 @@ struct Captures {
     seen: FxHashSet<LocalId>,
 }
 
-impl Form {
-    pub fn written(kind: LocalKind, mutable: bool) -> Form {
-        Form { kind, mutable, annotated: true, statement: None }
+impl DeclaredAs {
+    pub fn written(kind: LocalKind, mutable: bool) -> DeclaredAs {
+        DeclaredAs { kind, mutable, annotated: true, statement: None }
     }
 
-    pub fn inferred(kind: LocalKind) -> Form {
-        Form { kind, mutable: false, annotated: false, statement: None }
+    pub fn inferred(kind: LocalKind) -> DeclaredAs {
+        DeclaredAs { kind, mutable: false, annotated: false, statement: None }
     }
 }
 
@@ -108,12 +108,12 @@ impl Locals<'_> {
         ids.filter(|id| self.visible.get(&self.get(*id).0.name) == Some(id)).collect()
     }
 
-    pub fn mark(&self) -> Mark {
-        Mark(self.stack.len())
+    pub fn mark(&self) -> ScopeMark {
+        ScopeMark(self.stack.len())
     }
 
     /// Ends the scope that began at `mark` and covers `span`.
-    pub fn leave(&mut self, mark: Mark, span: Span) {
+    pub fn leave(&mut self, mark: ScopeMark, span: Span) {
         for (id, shadowed) in self.stack.drain(mark.0..).rev() {
             let (local, details) = &mut self.all[id];
             details.visible =
@@ -142,7 +142,7 @@ impl Locals<'_> {
     pub fn temporary(&mut self, ty: Type, span: Span) -> LocalId {
         self.add(
             Local { name: "temporary".into(), span, ty, mutable: false },
-            Form::inferred(LocalKind::Temporary),
+            DeclaredAs::inferred(LocalKind::Temporary),
         )
     }
 
@@ -166,14 +166,14 @@ impl Locals<'_> {
         let variable = self.earlier?.get(name)?;
         let Variable { span, mutable, .. } = *variable;
         let local = Local { name: name.into(), span, ty: variable.ty.clone(), mutable };
-        let id = self.add(local, Form::written(LocalKind::Variable, mutable));
+        let id = self.add(local, DeclaredAs::written(LocalKind::Variable, mutable));
         self.all[id].1.depth = 0;
         self.visible.insert(name.into(), id);
         self.inputs.push((id, variable.clone()));
         Some(id)
     }
 
-    fn add(&mut self, local: Local, form: Form) -> LocalId {
+    fn add(&mut self, local: Local, form: DeclaredAs) -> LocalId {
         let details = Details {
             form,
             used: false,
@@ -186,8 +186,8 @@ impl Locals<'_> {
     }
 }
 
-impl Body<'_> {
-    pub(super) fn declare(&mut self, name: &str, span: Span, ty: Type, mut form: Form) -> LocalId {
+impl BodyChecker<'_> {
+    pub(super) fn declare(&mut self, name: &str, span: Span, ty: Type, mut form: DeclaredAs) -> LocalId {
         // A variable is no literal: how it is used later does not change what it holds.
         self.types.settle(&ty);
         if self.synthetic {
@@ -203,7 +203,7 @@ impl Body<'_> {
     }
 
     /// Declares the names of a pattern that takes apart a value of type `ty`.
-    pub(super) fn pattern(&mut self, syntax: &ast::Pattern, ty: &Type, form: Form) -> Pattern {
+    pub(super) fn pattern(&mut self, syntax: &ast::Pattern, ty: &Type, form: DeclaredAs) -> Pattern {
         let first = self.locals.all.next_key();
         let pattern = self.subpattern(syntax, ty, form, first);
         if matches!(pattern, Pattern::Tuple(_) | Pattern::Array(..)) {
@@ -233,7 +233,7 @@ impl Body<'_> {
         }
     }
 
-    fn subpattern(&mut self, syntax: &ast::Pattern, ty: &Type, form: Form, first: LocalId) -> Pattern {
+    fn subpattern(&mut self, syntax: &ast::Pattern, ty: &Type, form: DeclaredAs, first: LocalId) -> Pattern {
         match &syntax.kind {
             ast::PatternKind::Name(name) => {
                 self.refuse_repeated(name, syntax.span, first);
@@ -250,7 +250,7 @@ impl Body<'_> {
             }
             ast::PatternKind::Tuple(parts) => {
                 let types: Vec<_> = parts.iter().map(|_| self.unknown()).collect();
-                let what = format!("a tuple of {}", wording::count(parts.len(), "part"));
+                let what = format!("a tuple of {}", wording::count_or_no(parts.len(), "part"));
                 self.take_apart(syntax.span, ty, &Type::Tuple(types.as_slice().into()), &what);
                 Pattern::Tuple(
                     parts
@@ -286,9 +286,10 @@ impl Body<'_> {
             (Type::Tuple(_), Type::Array(..)) => {
                 Some("a tuple is taken apart with round brackets: `(a, b)`".into())
             }
-            (Type::Tuple(parts), _) => {
-                Some(format!("write {}, with `_` for any to ignore", wording::count(parts.len(), "part")))
-            }
+            (Type::Tuple(parts), _) => Some(format!(
+                "write {}, with `_` for any to ignore",
+                wording::count_or_no(parts.len(), "part")
+            )),
             _ => None,
         };
         self.report(diagnostic);

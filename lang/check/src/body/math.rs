@@ -2,15 +2,15 @@
 
 use spmd_syntax::Diagnostic;
 
-use super::Body;
-use super::arguments::{Callee, Site};
-use super::requirement::Operand;
+use super::BodyChecker;
+use super::arguments::{CallSyntax, Callable};
+use super::requirement::OperandClass;
 use crate::bounds::Bound;
 use crate::tree::{Expr, ExprKind, Math, Pattern};
 use crate::types::Type;
 
-impl Body<'_> {
-    pub(super) fn math(&mut self, math: Math, callee: &Callee, site: Site) -> Expr {
+impl BodyChecker<'_> {
+    pub(super) fn math(&mut self, math: Math, callee: &Callable, site: CallSyntax) -> Expr {
         let name = math.name();
         if let (Math::Min | Math::Max, [only]) = (math, site.arguments) {
             self.skip_arguments(site);
@@ -25,8 +25,8 @@ impl Body<'_> {
         };
         let first = self.element(&operands[0]);
         let takes = match math {
-            Math::Abs if first == Type::Complex => Operand::Elements(Bound::Arithmetic),
-            Math::Abs => Operand::Elements(Bound::Number),
+            Math::Abs if first == Type::Complex => OperandClass::Elements(Bound::Arithmetic),
+            Math::Abs => OperandClass::Elements(Bound::Number),
             // Whatever number a type parameter stands for, it is a NaN exactly when its `float` is.
             Math::IsNan
                 if matches!(first, Type::Parameter(_))
@@ -35,12 +35,12 @@ impl Body<'_> {
                 let ty = self.with_element(&operands[0], Type::FLOAT);
                 operands =
                     operands.into_iter().map(|only| only.inside(ExprKind::Convert, ty.clone())).collect();
-                Operand::Elements(Bound::Real)
+                OperandClass::Elements(Bound::Real)
             }
-            Math::Sqrt | Math::Exp => Operand::Fractional,
-            Math::Min | Math::Max => Operand::Extreme,
-            Math::WrappingAdd | Math::WrappingMul => Operand::Elements(Bound::Integer),
-            _ => Operand::Elements(Bound::Real),
+            Math::Sqrt | Math::Exp => OperandClass::Fractional,
+            Math::Min | Math::Max => OperandClass::Extreme,
+            Math::WrappingAdd | Math::WrappingMul => OperandClass::Elements(Bound::Integer),
+            _ => OperandClass::Elements(Bound::Real),
         };
         let Some(mut ty) = self.elementwise(&mut operands, takes, name, site.span) else {
             return Expr::error(site.span);

@@ -1,27 +1,27 @@
 //! What follows a dot: fields, parts of tuples, getters and methods.
 
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Diagnostic, Span, ast, wording};
 
-use super::Body;
-use super::arguments::Site;
+use super::BodyChecker;
+use super::arguments::CallSyntax;
 use super::mismatch::OPTIONAL_HELP;
-use crate::index::{Receiver, Symbol};
+use crate::foreign;
+use crate::index::{DotBase, Symbol};
 use crate::items::Namespace;
 use crate::library::LangItem;
 use crate::tree::{Expr, ExprKind, FunctionId, Instance};
 use crate::types::Type;
-use crate::{foreign, wording};
 
 const COMPLEX_PARTS: [&str; 2] = ["re", "im"];
 
 /// What `receiver.name` is.
-enum Member {
+enum Selection {
     /// A field, or what a getter gives.
     Value(Expr),
     Method(Expr, FunctionId),
 }
 
-impl<'a> Body<'a> {
+impl<'a> BodyChecker<'a> {
     pub(super) fn member(
         &mut self,
         base: &ast::Expr,
@@ -34,8 +34,8 @@ impl<'a> Body<'a> {
             return item.map_or(Expr::error(span), |symbol| self.item(symbol, hint, syntax));
         }
         let id = match self.select(base, name, None) {
-            Member::Value(value) => return value,
-            Member::Method(_, id) => id,
+            Selection::Value(value) => return value,
+            Selection::Method(_, id) => id,
         };
         let signature = self.items.signature(id);
         let diagnostic = Diagnostic::error("type", format!("the method `{}` has to be called", name.text))
@@ -50,10 +50,10 @@ impl<'a> Body<'a> {
         self.fail(span, diagnostic)
     }
 
-    pub(super) fn method(&mut self, base: &ast::Expr, name: &ast::Name, site: Site) -> Expr {
+    pub(super) fn method(&mut self, base: &ast::Expr, name: &ast::Name, site: CallSyntax) -> Expr {
         match self.select(base, name, Some(site)) {
-            Member::Value(value) => self.call_value(value, site),
-            Member::Method(receiver, id) => self.call_function(id, Some(receiver), site),
+            Selection::Value(value) => self.call_value(value, site),
+            Selection::Method(receiver, id) => self.call_function(id, Some(receiver), site),
         }
     }
 
@@ -92,19 +92,19 @@ impl<'a> Body<'a> {
         Some(Instance { function, types })
     }
 
-    fn select(&mut self, base: &ast::Expr, name: &ast::Name, call: Option<Site>) -> Member {
+    fn select(&mut self, base: &ast::Expr, name: &ast::Name, call: Option<CallSyntax>) -> Selection {
         let span = base.span.to(name.span);
         let receiver = self.value(base, None);
         if self.indexes(span) {
-            self.seen_receivers.push((name.span, Receiver::Value(receiver.ty.clone(), self.function)));
+            self.seen_receivers.push((name.span, DotBase::Value(receiver.ty.clone(), self.function)));
         }
         self.incomplete |= name.is_missing();
-        let ty = self
-            .known_type(&receiver, &format!("to find its `{}`", name.text), |body| body.type_with(&name.text))
-            .filter(|_| !name.is_missing());
-        let Some(ty) = ty else { return Member::Value(Expr::error(span)) };
+        let ty = self.known_type(&receiver, &format!("to find its `{}`", name.text), |body| {
+            body.type_with(&name.text)
+        });
+        let (Some(ty), false) = (ty, name.is_missing()) else { return Selection::Value(Expr::error(span)) };
         if let Some((position, field)) = self.field(&ty, name) {
-            return Member::Value(Expr::new(ExprKind::Field(Box::new(receiver), position), field, span));
+            return Selection::Value(Expr::new(ExprKind::Field(Box::new(receiver), position), field, span));
         }
         let candidates = self.items.candidates(&ty, &name.text, self.types.generics(), self.in_library());
         if candidates.len() > 1 {
@@ -113,17 +113,17 @@ impl<'a> Body<'a> {
         }
         let Some(id) = self.items.choose(&candidates, &ty, &mut self.types) else {
             let diagnostic = self.no_member(&ty, name, &candidates, call);
-            return Member::Value(self.fail(span, diagnostic));
+            return Selection::Value(self.fail(span, diagnostic));
         };
         self.refer(name.span, Symbol::Function(id));
         if self.items.signature(id).syntax().getter {
-            return Member::Value(self.call_function(
+            return Selection::Value(self.call_function(
                 id,
                 Some(receiver),
-                Site { arguments: &[], brackets: name.span, span },
+                CallSyntax { arguments: &[], brackets: name.span, span },
             ));
         }
-        Member::Method(receiver, id)
+        Selection::Method(receiver, id)
     }
 
     fn field(&mut self, ty: &Type, name: &ast::Name) -> Option<(usize, Type)> {
@@ -163,7 +163,7 @@ impl<'a> Body<'a> {
         ty: &Type,
         name: &ast::Name,
         candidates: &[FunctionId],
-        call: Option<Site>,
+        call: Option<CallSyntax>,
     ) -> Diagnostic {
         let ast::Name { text, span } = name;
         let diagnostic =
@@ -194,7 +194,7 @@ impl<'a> Body<'a> {
             self.output.findings.suggest(diagnostic, (text, *span), members.iter().map(|(name, _)| *name));
         if diagnostic.help.is_none() && (1..=8).contains(&members.len()) {
             diagnostic =
-                diagnostic.help(format!("it has {}", wording::list(members.iter().map(|(name, _)| *name))));
+                diagnostic.help(format!("it has {}", wording::names(members.iter().map(|(name, _)| *name))));
         }
         diagnostic
     }
@@ -205,7 +205,7 @@ impl<'a> Body<'a> {
         diagnostic: Diagnostic,
         name: &ast::Name,
         method: FunctionId,
-        call: Option<Site>,
+        call: Option<CallSyntax>,
     ) -> Diagnostic {
         let signature = self.items.signature(method);
         let parameters = &signature.syntax().parameters[1..];

@@ -2,10 +2,9 @@
 
 use spmd_syntax::{Diagnostic, Span};
 
-use super::Body;
+use super::BodyChecker;
 use super::quotient::QUOTIENT_HELP;
 use crate::bounds::Bound;
-use crate::display::pattern_text;
 use crate::foreign;
 use crate::index::LocalKind;
 use crate::library::LangItem;
@@ -35,7 +34,7 @@ pub(super) enum Reason<'a> {
     Fallback,
 }
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     /// Reports that `expr` is not an `expected`, and gives what stands for it.
     pub(super) fn mismatch(&mut self, expr: &Expr, expected: &Type, reason: Reason) -> Expr {
         let tail = expr.tail();
@@ -209,7 +208,7 @@ impl Body<'_> {
         let (pattern, example) = match details.within.as_deref() {
             Some((pattern, whole)) => {
                 let whole = replaced(&self.types.presume(whole), &self.types.presume(&local.ty), likely);
-                (pattern_text(pattern), self.example(&whole))
+                (pattern.to_string(), self.example(&whole))
             }
             None => (name.clone(), self.example(likely)),
         };

@@ -1,7 +1,7 @@
 //! Checks one function, constant, test or top level, and builds its typed tree in a single pass.
 //!
 //! Expressions are inferred from the inside out. A *hint* is the type that the surroundings would like; it guides
-//! closures and the items of literals, and is never the cause of an error. [`Body::coerce`] is what insists on a
+//! closures and the items of literals, and is never the cause of an error. [`BodyChecker::coerce`] is what insists on a
 //! type. What is still unknown when a node is built is filled in by `finish`.
 
 mod arguments;
@@ -33,22 +33,22 @@ use self::locals::Locals;
 use self::mismatch::Reason;
 use self::requirement::Requirement;
 use self::statement::Goal;
-use crate::checker::Output;
-use crate::index::{LocalKind, Receiver};
-use crate::items::{Annotations, Items, ScopeId, Signature, too_large};
+use crate::checker::CheckOutput;
+use crate::index::{DotBase, LocalKind};
+use crate::items::{Annotations, FnSignature, Items, ScopeId, too_large};
 use crate::tree::{self, ConstantId, Expr, ExprKind, FunctionId, LocalId, Mode, Parameter};
 use crate::types::Type;
-use crate::unify::{Kind, Unifier};
+use crate::unify::{Unifier, UnknownKind};
 use crate::{Module, Variable};
 
-pub(crate) struct Body<'a> {
+pub(crate) struct BodyChecker<'a> {
     items: &'a Items,
-    output: &'a mut Output,
+    output: &'a mut CheckOutput,
     scope: ScopeId,
     function: FunctionId,
     types: Unifier<'a>,
     locals: Locals<'a>,
-    flow: Flow,
+    flow: JumpTargets,
     /// The types of the number literals of the statements that are open, which settle as each one ends.
     literals: Vec<Type>,
     /// The types that an expression without a value has stood for. They are `()` if nothing else fixes them.
@@ -64,27 +64,32 @@ pub(crate) struct Body<'a> {
     /// Once one type is too large, many others are that hold it.
     reported_size: bool,
     seen_types: Vec<(Span, Type)>,
-    seen_receivers: Vec<(Span, Receiver)>,
+    seen_receivers: Vec<(Span, DotBase)>,
 }
 
 /// Where `return`, `break` and `continue` lead from here.
-struct Flow {
+struct JumpTargets {
     /// What `return` gives, or else the kind of place that it cannot leave.
     result: Result<Type, &'static str>,
     /// For each enclosing loop, whether a `break` leaves it.
     loops: Vec<bool>,
 }
 
-impl<'a> Body<'a> {
-    pub fn new(items: &'a Items, output: &'a mut Output, scope: ScopeId, function: FunctionId) -> Body<'a> {
-        Body {
+impl<'a> BodyChecker<'a> {
+    pub fn new(
+        items: &'a Items,
+        output: &'a mut CheckOutput,
+        scope: ScopeId,
+        function: FunctionId,
+    ) -> BodyChecker<'a> {
+        BodyChecker {
             items,
             output,
             scope,
             function,
             types: Unifier::new(items.generics(function)),
             locals: Locals::default(),
-            flow: Flow { result: Ok(Type::Unit), loops: Vec::new() },
+            flow: JumpTargets { result: Ok(Type::Unit), loops: Vec::new() },
             literals: Vec::new(),
             valueless: Vec::new(),
             requirements: Vec::new(),
@@ -121,14 +126,14 @@ impl<'a> Body<'a> {
     }
 
     /// Checks the value of a constant, unless that has been begun already.
-    pub fn constant(items: &Items, output: &mut Output, id: ConstantId) {
+    pub fn constant(items: &Items, output: &mut CheckOutput, id: ConstantId) {
         let function = output.program.constants[id].value;
         if !output.claim(function) {
             return;
         }
         let constant = items.constant(id);
         let syntax = constant.syntax();
-        let mut body = Body::new(items, output, constant.origin.scope, function);
+        let mut body = BodyChecker::new(items, output, constant.origin.scope, function);
         body.flow.result = Err("the value of a constant");
         let value = body.as_statement(|body| body.initial_value(&syntax.value, syntax.ty.as_ref()));
         let quotient = body.quotient(&value);
@@ -194,7 +199,7 @@ impl<'a> Body<'a> {
         (inputs, outputs, value)
     }
 
-    fn parameters(&mut self, signature: &Signature) -> Vec<Parameter> {
+    fn parameters(&mut self, signature: &FnSignature) -> Vec<Parameter> {
         self.flow.result = Err("a parameter's default");
         let mut parameters = Vec::new();
         for (syntax, ty) in signature.syntax().parameters.iter().zip(&signature.parameters) {
@@ -210,7 +215,7 @@ impl<'a> Body<'a> {
                 &syntax.name.text,
                 syntax.name.span,
                 ty,
-                locals::Form::written(kind, mode == Mode::Inout),
+                locals::DeclaredAs::written(kind, mode == Mode::Inout),
             );
             parameters.push(Parameter { local, mode, default });
         }
@@ -235,7 +240,7 @@ impl<'a> Body<'a> {
     }
 
     fn annotations(&mut self) -> Annotations<'_> {
-        let owner = self.items.try_signature(self.function).and_then(Signature::owner);
+        let owner = self.items.try_signature(self.function).and_then(FnSignature::owner);
         let findings = &mut self.output.findings;
         Annotations { items: self.items, findings, scope: self.scope, generics: self.types.generics(), owner }
     }
@@ -245,10 +250,10 @@ impl<'a> Body<'a> {
     }
 
     fn unknown(&mut self) -> Type {
-        self.types.fresh(Kind::Any)
+        self.types.fresh(UnknownKind::Any)
     }
 
-    fn literal(&mut self, kind: Kind) -> Type {
+    fn literal(&mut self, kind: UnknownKind) -> Type {
         let ty = self.types.fresh(kind);
         self.literals.push(ty.clone());
         ty

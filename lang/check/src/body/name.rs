@@ -2,19 +2,19 @@
 
 use spmd_syntax::{Diagnostic, KEYWORDS, Span, ast};
 
-use super::Body;
-use super::arguments::Site;
+use super::BodyChecker;
+use super::arguments::CallSyntax;
 use super::builtin::builtin_arity;
-use super::locals::Form;
+use super::locals::DeclaredAs;
 use crate::dependencies::used_before_set;
 use crate::display::brief;
-use crate::index::{LocalKind, Receiver, Symbol};
+use crate::index::{DotBase, LocalKind, Symbol};
 use crate::items::{BUILTIN_TYPES, Namespace, ScopeId};
 use crate::tree::{self, ConstantId, Expr, ExprKind};
 use crate::types::Type;
 use crate::{foreign, spelling};
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     pub(super) fn name(&mut self, name: &str, hint: Option<&Type>, syntax: &ast::Expr) -> Expr {
         let span = syntax.span;
         if let Some(id) = self.locals.mention(name) {
@@ -47,7 +47,7 @@ impl Body<'_> {
         let name = brief(syntax);
         let (what, help) = match symbol {
             Symbol::Function(id) if self.items.signature(id).syntax().getter => {
-                return self.call_function(id, None, Site { arguments: &[], brackets: span, span });
+                return self.call_function(id, None, CallSyntax { arguments: &[], brackets: span, span });
             }
             Symbol::Function(id) => return self.function_value(id, hint, syntax),
             Symbol::Constant(id) => return self.read_constant(id, span),
@@ -75,8 +75,10 @@ impl Body<'_> {
         match self.items.lookup(self.scope, Namespace::Values, module) {
             Some(symbol @ Symbol::Module(scope)) => {
                 self.refer(base.span, symbol);
-                if let Some(scope) = scope.filter(|_| self.indexes(name.span)) {
-                    self.seen_receivers.push((name.span, Receiver::Module(scope)));
+                if let Some(scope) = scope
+                    && self.indexes(name.span)
+                {
+                    self.seen_receivers.push((name.span, DotBase::Module(scope)));
                 }
                 Some(scope.and_then(|scope| self.annotations().export(scope, Namespace::Values, name)))
             }
@@ -100,7 +102,7 @@ impl Body<'_> {
     }
 
     /// Reports a call of a name that means nothing. The first argument may have a member of that name: `len(a)`.
-    pub(super) fn unknown_function(&mut self, name: &str, span: Span, site: Site) -> Expr {
+    pub(super) fn unknown_function(&mut self, name: &str, span: Span, site: CallSyntax) -> Expr {
         // What is wrong inside a call that was written for C, such as `MPI_INT`, goes with the call.
         if name.starts_with("MPI_") {
             self.incomplete = true;
@@ -120,7 +122,7 @@ impl Body<'_> {
                 };
                 format!("{}.{name}{brackets}", brief(&first.value))
             });
-            self.skip_arguments(Site { arguments: rest, ..site });
+            self.skip_arguments(CallSyntax { arguments: rest, ..site });
         }
         let mut diagnostic = self.unknown_name(name, span, as_member.as_deref());
         if let Some(written) = as_member.filter(|written| !written.contains('…')) {
@@ -139,14 +141,14 @@ impl Body<'_> {
             diagnostic.fix = None;
         }
         self.report(diagnostic);
-        self.declare(name, span, Type::Error, Form::written(LocalKind::Temporary, true));
+        self.declare(name, span, Type::Error, DeclaredAs::written(LocalKind::Temporary, true));
     }
 
     fn read_constant(&mut self, id: ConstantId, span: Span) -> Expr {
         let value = self.output.program.constants[id].value;
         // The user's constants have been checked in order, so one that is still unchecked comes later.
         if self.output.function(value).in_library {
-            Body::constant(self.items, self.output, id);
+            BodyChecker::constant(self.items, self.output, id);
         }
         let function = self.output.function(value);
         if matches!(function.body, tree::Body::Unchecked) {

@@ -4,19 +4,19 @@ use std::sync::Arc;
 
 use spmd_syntax::{Diagnostic, Span, ast};
 
-use super::Body;
+use super::BodyChecker;
 use super::mismatch::{OPTIONAL_HELP, Reason};
-use super::requirement::{Need, Operand, element_of};
+use super::requirement::{Need, OperandClass, element_of};
 use crate::bounds::Bound;
 use crate::tree::{BinaryOp, Comparison, Expr, ExprKind, UnaryOp};
 use crate::types::Type;
-use crate::unify::Kind;
+use crate::unify::UnknownKind;
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     pub(super) fn unary(&mut self, operator: UnaryOp, operand: &ast::Expr, span: Span) -> Expr {
         let takes = match operator {
-            UnaryOp::Negate => Operand::Elements(Bound::Arithmetic),
-            UnaryOp::Invert => Operand::Whole(Bound::Integer),
+            UnaryOp::Negate => OperandClass::Elements(Bound::Arithmetic),
+            UnaryOp::Invert => OperandClass::Whole(Bound::Integer),
             UnaryOp::Not => {
                 let operand = self.check(operand, &Type::Bool, Reason::Condition);
                 return Expr::new(ExprKind::Unary(UnaryOp::Not, Box::new(operand)), Type::Bool, span);
@@ -45,9 +45,9 @@ impl Body<'_> {
         if operator == BinaryOp::Divide
             && let Some(hint @ Type::Number(number)) = &hint.map(|hint| self.types.head(hint))
             && number.is_float()
-            && operands
-                .iter()
-                .all(|operand| matches!(self.types.kind(&operand.ty), Some(Kind::Any | Kind::Numeral)))
+            && operands.iter().all(|operand| {
+                matches!(self.types.kind(&operand.ty), Some(UnknownKind::Any | UnknownKind::Numeral))
+            })
         {
             for operand in &operands {
                 if self.types.is_open(&operand.ty) {
@@ -61,11 +61,11 @@ impl Body<'_> {
     pub(super) fn arithmetic(&mut self, operator: BinaryOp, mut operands: [Expr; 2], span: Span) -> Expr {
         use BinaryOp::*;
         let takes = match operator {
-            Add => Operand::Addable,
-            Subtract | Multiply => Operand::Elements(Bound::Arithmetic),
-            Divide => Operand::Fractional,
-            FloorDivide | Remainder | Power | MatrixProduct => Operand::Elements(Bound::Number),
-            BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight => Operand::Whole(Bound::Integer),
+            Add => OperandClass::Addable,
+            Subtract | Multiply => OperandClass::Elements(Bound::Arithmetic),
+            Divide => OperandClass::Fractional,
+            FloorDivide | Remainder | Power | MatrixProduct => OperandClass::Elements(Bound::Number),
+            BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight => OperandClass::Whole(Bound::Integer),
         };
         // A `^` beside a float was meant as a power, and has advice of its own.
         if matches!(operator, BitAnd | BitOr | ShiftLeft | ShiftRight)
@@ -84,7 +84,7 @@ impl Body<'_> {
         let Some(ty) = ty else { return Expr::error(span) };
         if matches!(operator, FloorDivide | Remainder) {
             // `(2 ** 62 + 1) % 10` is exact even where a float is wanted.
-            self.types.narrow(&ty, Kind::Whole);
+            self.types.narrow(&ty, UnknownKind::Whole);
         }
         let [left, right] = operands.map(Box::new);
         Expr::new(ExprKind::Binary(operator, left, right), ty, span)
@@ -103,8 +103,8 @@ impl Body<'_> {
         let right = self.value(right, Some(&left.ty));
         let mut operands = [left, right];
         let none = operands.iter().rposition(|operand| matches!(operand.kind, ExprKind::None));
-        let checked = match none.filter(|_| is_equality) {
-            Some(position) => {
+        let checked = match none {
+            Some(position) if is_equality => {
                 let [left, right] = operands;
                 let optional = if position == 0 { right } else { left };
                 self.payload(&optional, "comparing with `none`", "leave out the test");
@@ -115,7 +115,7 @@ impl Body<'_> {
                     test.inside(|test| ExprKind::Unary(UnaryOp::Not, test), Type::Bool)
                 };
             }
-            None => self.whole(&mut operands, Operand::Whole(bound), comparison.symbol(), span),
+            _ => self.whole(&mut operands, OperandClass::Whole(bound), comparison.symbol(), span),
         };
         let [left, right] = operands.map(Box::new);
         Expr::new(
@@ -129,7 +129,7 @@ impl Body<'_> {
     pub(super) fn whole(
         &mut self,
         operands: &mut [Expr],
-        takes: Operand,
+        takes: OperandClass,
         name: &'static str,
         span: Span,
     ) -> Option<Type> {
@@ -148,7 +148,7 @@ impl Body<'_> {
     pub(super) fn elementwise(
         &mut self,
         operands: &mut [Expr],
-        takes: Operand,
+        takes: OperandClass,
         name: &'static str,
         span: Span,
     ) -> Option<Type> {
@@ -191,7 +191,7 @@ impl Body<'_> {
     fn common_element(
         &mut self,
         operands: &mut [Expr],
-        takes: Operand,
+        takes: OperandClass,
         name: &'static str,
         span: Span,
     ) -> Option<Type> {
@@ -210,7 +210,7 @@ impl Body<'_> {
             None => self.widest_of(&elements),
         };
         let Some(mut common) = common else { return self.clash(operands, name) };
-        if matches!(takes, Operand::Fractional | Operand::Elements(Bound::Real)) {
+        if matches!(takes, OperandClass::Fractional | OperandClass::Elements(Bound::Real)) {
             common = self.fractional(common);
         }
         for (operand, element) in operands.iter_mut().zip(&elements) {
@@ -226,9 +226,9 @@ impl Body<'_> {
     fn fractional(&mut self, element: Type) -> Type {
         let head = self.types.head(&element);
         match self.types.kind(&head) {
-            Some(Kind::Numeral | Kind::Whole) => self.literal(Kind::Fraction),
-            Some(Kind::Fraction) => element,
-            Some(Kind::Any) => {
+            Some(UnknownKind::Numeral | UnknownKind::Whole) => self.literal(UnknownKind::Fraction),
+            Some(UnknownKind::Fraction) => element,
+            Some(UnknownKind::Any) => {
                 self.types.unify(&element, &Type::FLOAT);
                 element
             }
@@ -267,7 +267,7 @@ impl Body<'_> {
             self.report(diagnostic);
             return None;
         }
-        let takes = Operand::Elements(Bound::Number);
+        let takes = OperandClass::Elements(Bound::Number);
         let element = self.common_element(operands, takes, "@", span)?;
         let ty = self.with_element(&operands[1], element);
         self.require(&ty, Need::Operand(takes, "@"), span).then_some(ty)

@@ -4,7 +4,7 @@
 
 use spmd_syntax::{Diagnostic, Span, ast};
 
-use super::Body;
+use super::BodyChecker;
 use super::mismatch::Reason;
 use crate::index::LocalKind;
 use crate::items::Namespace;
@@ -16,7 +16,7 @@ use crate::types::Type;
 
 const ASSIGNS: &str = "this assignment changes";
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     pub(super) fn assign(&mut self, target: &ast::Expr, value: &ast::Expr, span: Span) -> Expr {
         let (target, ty) = self.target(target);
         let value = self.infer(value, Some(&ty));
@@ -231,8 +231,9 @@ impl Body<'_> {
             .label(span, format!("{change} it"))
             .label(local.span, "declared here")
             .help(help);
-        if let Some(statement) =
-            details.form.statement.filter(|_| !local.mutable && !self.locals.is_captured_here(id))
+        if let Some(statement) = details.form.statement
+            && !local.mutable
+            && !self.locals.is_captured_here(id)
         {
             diagnostic =
                 diagnostic.fix(Span { end: statement.start + "let".len() as u32, ..statement }, "var");

@@ -3,7 +3,7 @@
 
 use spmd_syntax::{Diagnostic, Span};
 
-use super::Body;
+use super::BodyChecker;
 use super::requirement::element_of;
 use crate::bounds::Bound;
 use crate::tree::{BinaryOp, Expr, ExprKind, Math, Pattern, UnaryOp};
@@ -11,7 +11,7 @@ use crate::types::Type;
 
 pub(super) const QUOTIENT_HELP: &str = "`/` always gives a float; `//` divides integers and rounds down";
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     /// The first `/` in or behind `expr`, if with `//` for each it would be an integer or an array of them.
     pub(super) fn quotient(&self, expr: &Expr) -> Option<Span> {
         let mut first = None;

@@ -3,12 +3,12 @@
 use spmd_abi::Format;
 use spmd_syntax::{Diagnostic, Span};
 
-use super::Body;
+use super::BodyChecker;
 use super::mismatch::OPTIONAL_HELP;
 use crate::bounds::Bound;
 use crate::library::LangItem;
 use crate::types::Type;
-use crate::unify::Kind;
+use crate::unify::UnknownKind;
 
 pub(super) struct Requirement {
     ty: Type,
@@ -20,7 +20,7 @@ pub(super) enum Need {
     /// The bound of a type parameter of what is named.
     Bound(Bound, String),
     /// Of the operands of the named operator or math function.
-    Operand(Operand, &'static str),
+    Operand(OperandClass, &'static str),
     Printable,
     Format(Format),
     /// By the conversion to the named number type, which may have been taken to give a single one.
@@ -34,7 +34,7 @@ pub(super) enum Need {
 
 /// The operands that an operation takes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Operand {
+pub(super) enum OperandClass {
     /// This, or an array of it.
     Elements(Bound),
     /// Only this.
@@ -47,17 +47,18 @@ pub(super) enum Operand {
     Extreme,
 }
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     /// Gives false if the type is already known to fall short, which is then reported.
     pub(super) fn require(&mut self, ty: &Type, need: Need, span: Span) -> bool {
         // A literal that has to be an integer stays one, even if its statement goes on to ask for a float.
         match need {
-            Need::Bound(bound, _) | Need::Operand(Operand::Elements(bound) | Operand::Whole(bound), _)
+            Need::Bound(bound, _)
+            | Need::Operand(OperandClass::Elements(bound) | OperandClass::Whole(bound), _)
                 if bound.implies(Bound::Key) =>
             {
-                self.types.narrow(ty, Kind::Whole);
+                self.types.narrow(ty, UnknownKind::Whole);
             }
-            Need::Bound(Bound::Real, _) => self.types.narrow(ty, Kind::Fraction),
+            Need::Bound(Bound::Real, _) => self.types.narrow(ty, UnknownKind::Fraction),
             _ => {}
         }
         let resolved = self.types.resolve(ty);
@@ -88,11 +89,15 @@ impl Body<'_> {
         let element = element_of(ty);
         match need {
             _ if matches!(ty, Type::Unknown(_) | Type::Error) => true,
-            Need::Bound(bound, _) | Need::Operand(Operand::Whole(bound), _) => meets(ty, *bound),
-            Need::Operand(Operand::Elements(bound), _) => meets(element, *bound),
-            Need::Operand(Operand::Addable, _) => *ty == Type::Str || meets(element, Bound::Arithmetic),
-            Need::Operand(Operand::Fractional, _) => *element == Type::Complex || meets(element, Bound::Real),
-            Need::Operand(Operand::Extreme, _) => meets(ty, Bound::Ordered) || meets(element, Bound::Number),
+            Need::Bound(bound, _) | Need::Operand(OperandClass::Whole(bound), _) => meets(ty, *bound),
+            Need::Operand(OperandClass::Elements(bound), _) => meets(element, *bound),
+            Need::Operand(OperandClass::Addable, _) => *ty == Type::Str || meets(element, Bound::Arithmetic),
+            Need::Operand(OperandClass::Fractional, _) => {
+                *element == Type::Complex || meets(element, Bound::Real)
+            }
+            Need::Operand(OperandClass::Extreme, _) => {
+                meets(ty, Bound::Ordered) || meets(element, Bound::Number)
+            }
             Need::Printable => meets(ty, Bound::Data),
             Need::Format(format) => match (ty, format.kind) {
                 (_, None) => true,
@@ -159,9 +164,9 @@ impl Body<'_> {
             }
             Need::Operand(operand, name) => {
                 let bound = match operand {
-                    Operand::Elements(bound) | Operand::Whole(bound) => *bound,
-                    Operand::Extreme => Bound::Ordered,
-                    Operand::Addable | Operand::Fractional => Bound::Number,
+                    OperandClass::Elements(bound) | OperandClass::Whole(bound) => *bound,
+                    OperandClass::Extreme => Bound::Ordered,
+                    OperandClass::Addable | OperandClass::Fractional => Bound::Number,
                 };
                 (format!("`{name}` does not work on `{text}`"), Some(bound))
             }
@@ -178,7 +183,7 @@ impl Body<'_> {
         let Need::Operand(operand, name) = need else { return None };
         let element = element_of(ty);
         let help = match (element, operand, *name) {
-            (Type::Parameter(_), Operand::Fractional | Operand::Elements(Bound::Real), _)
+            (Type::Parameter(_), OperandClass::Fractional | OperandClass::Elements(Bound::Real), _)
                 if self.items.meets(element, Bound::Number, self.types.generics()) =>
             {
                 return Some(format!(
@@ -187,16 +192,16 @@ impl Body<'_> {
                 ));
             }
             (Type::Bool, _, "&" | "|" | "^" | "~") => "on `bool`, write `and`, `or`, `!=` or `not`",
-            (Type::Bool, Operand::Addable | Operand::Elements(_), _) => {
+            (Type::Bool, OperandClass::Addable | OperandClass::Elements(_), _) => {
                 "count with `int(…)`, which gives 0 or 1"
             }
             (Type::Str, _, "*") => "repeat a string with `.repeat(n)`",
             (Type::Str, _, "%") => "a string inserts what stands in braces: `\"x is {x:.2f}\"`",
             (_, _, "^") if ty == element => "`^` is exclusive or, on integers; a power is `**`",
-            (_, Operand::Addable, _) if ty != element => {
+            (_, OperandClass::Addable, _) if ty != element => {
                 "`+` adds numbers element by element; `concat([a, b])` joins arrays"
             }
-            (_, Operand::Whole(Bound::Ordered | Bound::Integer), _) if ty != element => {
+            (_, OperandClass::Whole(Bound::Ordered | Bound::Integer), _) if ty != element => {
                 "it takes single values: go through the array with `.map(f)` or a comprehension"
             }
             _ => return None,

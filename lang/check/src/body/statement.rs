@@ -2,8 +2,8 @@
 
 use spmd_syntax::{Diagnostic, Span, ast};
 
-use super::Body;
-use super::locals::Form;
+use super::BodyChecker;
+use super::locals::DeclaredAs;
 use super::mismatch::Reason;
 use super::requirement::Need;
 use crate::index::LocalKind;
@@ -20,7 +20,7 @@ pub(super) enum Goal<'t> {
     Value(Option<&'t Type>),
 }
 
-impl Body<'_> {
+impl BodyChecker<'_> {
     pub(super) fn block(&mut self, block: &ast::Block, goal: Goal) -> Expr {
         let scope = self.locals.mark();
         let checked = self.statements(&block.statements.iter().collect::<Vec<_>>(), goal, block.span);
@@ -100,7 +100,7 @@ impl Body<'_> {
         match &statement.kind {
             ast::StmtKind::Let { mutable, pattern, ty, value } => {
                 let value = self.variable_value(pattern, value, ty.as_deref());
-                let form = Form {
+                let form = DeclaredAs {
                     kind: LocalKind::Variable,
                     mutable: *mutable,
                     annotated: ty.is_some(),

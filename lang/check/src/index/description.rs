@@ -2,7 +2,7 @@
 
 use spmd_syntax::{Span, ast};
 
-use super::{Index, LocalKind, Symbol};
+use super::{LocalKind, Symbol, SymbolIndex};
 use crate::tree::{Body, ConstantId, FunctionId};
 use crate::types::DefinitionId;
 
@@ -41,7 +41,7 @@ pub struct Description {
     pub in_library: bool,
 }
 
-impl Index<'_> {
+impl SymbolIndex<'_> {
     pub fn describe(&self, symbol: Symbol) -> Option<Description> {
         Some(match symbol {
             Symbol::Function(id) => self.function(id),

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use spmd_syntax::{FileId, Span};
 
 pub use self::description::{Description, SymbolKind};
-pub(crate) use self::records::{LocalKind, LocalRecord, Receiver, Records};
+pub(crate) use self::records::{DotBase, IndexRecords, LocalKind, LocalRecord};
 use crate::bounds::{Bound, Generic};
 pub use crate::items::ScopeId;
 use crate::items::{BUILTIN_TYPES, Items, Namespace, is_hidden};
@@ -16,10 +16,10 @@ use crate::types::{DefinitionId, Type};
 use crate::unify::Unifier;
 
 #[derive(Clone, Copy)]
-pub struct Index<'a> {
+pub struct SymbolIndex<'a> {
     items: &'a Items,
     program: &'a Program,
-    records: &'a Records,
+    records: &'a IndexRecords,
 }
 
 /// Anything that a name can mean.
@@ -36,16 +36,16 @@ pub enum Symbol {
 }
 
 #[derive(Clone)]
-pub struct Call {
+pub struct CallRecord {
     pub callee: Symbol,
     pub brackets: Span,
     /// Each with its name, if it is given by one.
     pub arguments: Vec<(Span, Option<String>)>,
 }
 
-impl<'a> Index<'a> {
-    pub(crate) fn new(items: &'a Items, program: &'a Program, records: &'a Records) -> Index<'a> {
-        Index { items, program, records }
+impl<'a> SymbolIndex<'a> {
+    pub(crate) fn new(items: &'a Items, program: &'a Program, records: &'a IndexRecords) -> SymbolIndex<'a> {
+        SymbolIndex { items, program, records }
     }
 
     pub fn scope(&self, file: FileId) -> Option<ScopeId> {
@@ -144,10 +144,10 @@ impl<'a> Index<'a> {
     pub fn members_at(&self, file: FileId, offset: u32) -> Option<Vec<Description>> {
         let from_library = self.items.scope(self.scope(file)?).in_library;
         Some(match &innermost(&self.records.receivers, file, offset, |record| record.0)?.1 {
-            Receiver::Value(ty, function) => {
+            DotBase::Value(ty, function) => {
                 self.members_within(ty, self.items.generics(*function), from_library)
             }
-            Receiver::Module(module) => self.exports(*module),
+            DotBase::Module(module) => self.exports(*module),
         })
     }
 
@@ -168,7 +168,7 @@ impl<'a> Index<'a> {
     }
 
     /// The calls of named functions and structs whose brackets touch a position, the innermost first.
-    pub fn calls_at(&self, file: FileId, offset: u32) -> Vec<&'a Call> {
+    pub fn calls_at(&self, file: FileId, offset: u32) -> Vec<&'a CallRecord> {
         let mut calls: Vec<_> =
             self.records.calls.iter().filter(|call| touches(call.brackets, file, offset)).collect();
         calls.sort_by_key(|call| call.brackets.range().len());

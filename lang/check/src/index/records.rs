@@ -4,26 +4,26 @@ use std::collections::BTreeMap;
 
 use spmd_syntax::Span;
 
-use super::{Call, ScopeId, Symbol};
+use super::{CallRecord, ScopeId, Symbol};
 use crate::tree::FunctionId;
 use crate::types::Type;
 
 #[derive(Clone, Default)]
-pub(crate) struct Records {
+pub(crate) struct IndexRecords {
     /// Every name that means something, declarations included.
     pub references: Vec<(Span, Symbol)>,
     /// The type of each expression, in terms of its function's type parameters.
     pub types: Vec<(Span, Type, FunctionId)>,
     /// What stands before the dot, by the span of the name after it.
-    pub receivers: Vec<(Span, Receiver)>,
-    pub calls: Vec<Call>,
+    pub receivers: Vec<(Span, DotBase)>,
+    pub calls: Vec<CallRecord>,
     pub locals: BTreeMap<Span, LocalRecord>,
     /// The declarations, inside which the variables of the top level are not seen.
     pub items: Vec<Span>,
 }
 
 #[derive(Clone)]
-pub(crate) enum Receiver {
+pub(crate) enum DotBase {
     Value(Type, FunctionId),
     Module(ScopeId),
 }

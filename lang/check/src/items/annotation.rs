@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use spmd_abi::Number;
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Diagnostic, Span, ast, wording};
 
 use super::{Items, Namespace, ScopeId};
 use crate::bounds::{Bound, Generic};
 use crate::findings::Findings;
+use crate::foreign;
 use crate::index::Symbol;
 use crate::types::{DefinitionId, Type};
 use crate::unify::{MAX_NESTING, MAX_PARTS, Unifier};
-use crate::{foreign, wording};
 
 /// The place where a type is written.
 pub(crate) struct Annotations<'a> {
@@ -94,12 +94,10 @@ impl Annotations<'_> {
                 let what = if namespace == Namespace::Types { "type" } else { "item" };
                 let diagnostic =
                     Diagnostic::error("name", format!("the module `{}` has no {what} `{text}`", scope.name));
-                let mut names: Vec<_> = self
-                    .items
-                    .exported(module, namespace)
-                    .take_while(|_| self.findings.may_suggest())
-                    .map(|(name, _)| name)
-                    .collect();
+                let mut names = Vec::new();
+                if self.findings.may_suggest() {
+                    names.extend(self.items.exported(module, namespace).map(|(name, _)| name));
+                }
                 names.sort_unstable();
                 let mut diagnostic = self.findings.suggest(
                     diagnostic.label(name.span, ""),
@@ -107,7 +105,7 @@ impl Annotations<'_> {
                     names.iter().copied(),
                 );
                 if diagnostic.help.is_none() && !names.is_empty() {
-                    diagnostic = diagnostic.help(format!("it has {}", wording::list(names)));
+                    diagnostic = diagnostic.help(format!("it has {}", wording::names(names)));
                 }
                 diagnostic
             }
@@ -171,8 +169,8 @@ impl Annotations<'_> {
         if let Some(Symbol::Definition(id)) = symbol {
             return self.apply(id, arguments, span);
         }
-        let owner = self.owner.filter(|_| name.text == "Self" && self.items.scope(self.scope).in_library);
-        match builtin_type(&name.text).or(owner.cloned()) {
+        let is_self = name.text == "Self" && self.items.scope(self.scope).in_library;
+        match if is_self { self.owner.cloned() } else { builtin_type(&name.text) } {
             Some(ty) => self.plain(ty, name, arguments, span),
             None => self.unknown(name),
         }
@@ -224,8 +222,8 @@ impl Annotations<'_> {
         if arguments.len() != generics.len() {
             let parameters = (0..generics.len() as u32).map(Type::Parameter).collect();
             let form = self.items.type_text(&Type::Named(id, parameters), generics);
-            let message = format!("`{name}` takes {}", wording::count(generics.len(), "type argument"));
-            let label = format!("this has {}", wording::count(arguments.len(), "type argument"));
+            let message = format!("`{name}` takes {}", wording::count_or_no(generics.len(), "type argument"));
+            let label = format!("this has {}", wording::count_or_no(arguments.len(), "type argument"));
             return self.fail(
                 Diagnostic::error("type", message).label(span, label).help(format!("its form is `{form}`")),
             );

@@ -3,17 +3,16 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Diagnostic, Span, ast, wording};
 
-use super::{Annotations, Binding, Change, Constant, Items, Namespace, Origin, ScopeId};
+use super::{Annotations, Change, Constant, ItemSyntax, Items, NameBinding, Namespace, ScopeId};
 use crate::Module;
 use crate::bounds::{Bound, Generic};
-use crate::checker::Output;
+use crate::checker::CheckOutput;
 use crate::display::generic_text;
 use crate::index::{LocalKind, LocalRecord, Symbol};
 use crate::tree::{self, ConstantId, FunctionId};
 use crate::types::Type;
-use crate::wording;
 
 /// Parameters, fields and type parameters are searched one by one, which this keeps from becoming quadratic.
 const MAX_NAMES: usize = 1000;
@@ -27,14 +26,14 @@ pub(crate) struct Declared {
 
 pub(super) struct Declarer<'a> {
     pub items: &'a mut Items,
-    pub output: &'a mut Output,
+    pub output: &'a mut CheckOutput,
     pub scope: ScopeId,
     pub declared: Declared,
 }
 
 impl Items {
     /// Declares the `modules`, which see one another, in one scope.
-    pub fn declare(&mut self, scope: ScopeId, modules: &[&Module], output: &mut Output) -> Declared {
+    pub fn declare(&mut self, scope: ScopeId, modules: &[&Module], output: &mut CheckOutput) -> Declared {
         let mut declarer = Declarer { items: self, output, scope, declared: Declared::default() };
         let mut all = Vec::new();
         for module in modules {
@@ -42,13 +41,15 @@ impl Items {
             declarer.imports(module);
             for (entry, syntax) in module.ast.entries.iter().enumerate() {
                 match syntax {
-                    ast::Entry::Item(item) => {
-                        all.push((Origin { scope, module: Arc::clone(&module.ast), entry }, &**item))
+                    ast::TopLevel::Item(item) => {
+                        all.push((ItemSyntax { scope, module: Arc::clone(&module.ast), entry }, &**item))
                     }
-                    ast::Entry::Statement(ast::Stmt { kind: ast::StmtKind::Let { pattern, .. }, .. }) => {
+                    ast::TopLevel::Statement(ast::Stmt {
+                        kind: ast::StmtKind::Let { pattern, .. }, ..
+                    }) => {
                         declarer.variables(pattern);
                     }
-                    ast::Entry::Statement(_) => {}
+                    ast::TopLevel::Statement(_) => {}
                 }
             }
         }
@@ -109,7 +110,7 @@ impl Declarer<'_> {
                 return;
             }
         }
-        scope.names_mut(namespace).insert(name.text.clone(), Binding { symbol, public, span: name.span });
+        scope.names_mut(namespace).insert(name.text.clone(), NameBinding { symbol, public, span: name.span });
         if scope.interactive {
             self.items.changes.push(Change::Name(self.scope, namespace, name.text.clone(), before));
         }
@@ -166,7 +167,7 @@ impl Declarer<'_> {
         let candidates = Bound::DOCUMENTED.map(Bound::name);
         let diagnostic = Diagnostic::error("name", format!("there is no bound `{}`", name.text))
             .label(name.span, "")
-            .note(format!("the bounds are {}", wording::list(candidates)));
+            .note(format!("the bounds are {}", wording::names(candidates)));
         self.report(self.output.findings.suggest(diagnostic, (&name.text, name.span), candidates));
         // A strong one, so that the body is not blamed as well.
         Some(Bound::Number)
@@ -193,7 +194,7 @@ impl Declarer<'_> {
         }
     }
 
-    fn constant(&mut self, origin: Origin, syntax: &ast::Constant, public: bool) {
+    fn constant(&mut self, origin: ItemSyntax, syntax: &ast::Constant, public: bool) {
         let id = self.items.constants.next_key();
         let ast::Name { text, span } = &syntax.name;
         let value = self.output.add_function(text, *span, self.in_library());

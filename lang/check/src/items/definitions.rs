@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use spmd_syntax::{Diagnostic, Span, ast};
 
 use super::declare::Declarer;
-use super::{Annotations, Definition, Namespace, Origin};
+use super::{Annotations, Definition, ItemSyntax, Namespace};
 use crate::bounds::Bound;
 use crate::dependencies::{Application, first_growing};
 use crate::graph::{Components, reachable};
@@ -13,7 +13,7 @@ use crate::tree::{self, Field};
 use crate::types::{DefinitionId, Type};
 
 impl Declarer<'_> {
-    pub fn definitions(&mut self, all: &[(Origin, &ast::Item)]) {
+    pub fn definitions(&mut self, all: &[(ItemSyntax, &ast::Item)]) {
         let first = self.items.definitions.len();
         let mut added = Vec::new();
         for (origin, item) in all {
@@ -53,7 +53,7 @@ impl Declarer<'_> {
 
     fn add(
         &mut self,
-        origin: &Origin,
+        origin: &ItemSyntax,
         item: &ast::Item,
         name: &ast::Name,
         generics: &[ast::Generic],

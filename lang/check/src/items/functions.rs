@@ -3,26 +3,26 @@
 use spmd_syntax::{Diagnostic, ast};
 
 use super::declare::{Declarer, declared_twice};
-use super::members::Head;
-use super::{Change, Namespace, Origin, Signature};
+use super::members::TypeHead;
+use super::{Change, FnSignature, ItemSyntax, Namespace};
 use crate::bounds::Generic;
 use crate::index::Symbol;
 use crate::tree::FunctionId;
 use crate::types::Type;
 
 impl Declarer<'_> {
-    pub fn function(&mut self, origin: Origin, syntax: &ast::Function, public: bool) {
+    pub fn function(&mut self, origin: ItemSyntax, syntax: &ast::Function, public: bool) {
         let id = self.signature(origin, syntax, Vec::new(), None);
         self.bind(Namespace::Values, &syntax.name, Symbol::Function(id), public);
     }
 
-    pub fn methods(&mut self, origin: &Origin, block: &ast::Impl) {
+    pub fn methods(&mut self, origin: &ItemSyntax, block: &ast::Impl) {
         let mut generics = self.generics(&block.generics, block.target.span.to(block.braces));
         self.inherit_bounds(&mut generics, &block.target);
         let mut owner = self.annotations(&generics, None).resolve(&block.target);
         let allowed = match &owner {
             Type::Error => true,
-            _ if self.in_library() => Head::of(&owner).is_some(),
+            _ if self.in_library() => TypeHead::of(&owner).is_some(),
             Type::Named(id, _) => self.items.definition(*id).origin.scope == self.scope,
             _ => false,
         };
@@ -45,7 +45,7 @@ impl Declarer<'_> {
                             "make `self` or `inout self` its first parameter, or move it out of the `impl`",
                         );
                 self.report(diagnostic);
-            } else if let Some(head) = Head::of(&owner) {
+            } else if let Some(head) = TypeHead::of(&owner) {
                 self.add_member(head, &owner, &syntax.name, id);
             }
         }
@@ -67,7 +67,7 @@ impl Declarer<'_> {
         }
     }
 
-    fn add_member(&mut self, head: Head, owner: &Type, name: &ast::Name, id: FunctionId) {
+    fn add_member(&mut self, head: TypeHead, owner: &Type, name: &ast::Name, id: FunctionId) {
         let interactive = self.items.scope(self.scope).interactive;
         let field = match owner {
             Type::Named(definition, _) => {
@@ -97,7 +97,7 @@ impl Declarer<'_> {
 
     fn signature(
         &mut self,
-        origin: Origin,
+        origin: ItemSyntax,
         syntax: &ast::Function,
         mut generics: Vec<Generic>,
         method: Option<(usize, Type)>,
@@ -133,7 +133,7 @@ impl Declarer<'_> {
         self.output.program.functions[id].attributes = attributes;
         self.items
             .signatures
-            .insert(id, Signature { origin, method, generics, parameters, result, attributes });
+            .insert(id, FnSignature { origin, method, generics, parameters, result, attributes });
         id
     }
 

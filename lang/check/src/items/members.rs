@@ -10,7 +10,7 @@ use crate::unify::Unifier;
 
 /// The outermost layer of a type, under which its members are filed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Head {
+pub(super) enum TypeHead {
     Bool,
     Number(Number),
     Complex,
@@ -25,22 +25,22 @@ pub(super) enum Head {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Fit {
     Exact,
-    /// It has the right form, but misses a bound.
+    /// The receiver has the right form, but misses a bound.
     FormOnly,
     No,
 }
 
-impl Head {
-    pub fn of(ty: &Type) -> Option<Head> {
+impl TypeHead {
+    pub fn of(ty: &Type) -> Option<TypeHead> {
         Some(match ty {
-            Type::Bool => Head::Bool,
-            Type::Number(number) => Head::Number(*number),
-            Type::Complex => Head::Complex,
-            Type::Str => Head::Str,
-            Type::Array(..) => Head::Array,
-            Type::Tuple(_) => Head::Tuple,
-            Type::Optional(_) => Head::Optional,
-            Type::Named(id, _) => Head::Named(*id),
+            Type::Bool => TypeHead::Bool,
+            Type::Number(number) => TypeHead::Number(*number),
+            Type::Complex => TypeHead::Complex,
+            Type::Str => TypeHead::Str,
+            Type::Array(..) => TypeHead::Array,
+            Type::Tuple(_) => TypeHead::Tuple,
+            Type::Optional(_) => TypeHead::Optional,
+            Type::Named(id, _) => TypeHead::Named(*id),
             _ => return None,
         })
     }
@@ -79,7 +79,7 @@ impl Items {
         generics: &[Generic],
         from_library: bool,
     ) -> Vec<FunctionId> {
-        let tables = self.lineage(receiver, generics).filter_map(|ty| self.members.get(&Head::of(&ty)?));
+        let tables = self.lineage(receiver, generics).filter_map(|ty| self.members.get(&TypeHead::of(&ty)?));
         let all = tables.filter_map(|table| table.get(name)).flatten().copied();
         all.filter(|&id| from_library || !is_hidden(name) || !self.in_library(&self.signature(id).origin))
             .collect()
@@ -105,7 +105,7 @@ impl Items {
         from_library: bool,
     ) -> Vec<(&str, FunctionId)> {
         let generics = types.generics();
-        let tables = self.lineage(receiver, generics).filter_map(|ty| self.members.get(&Head::of(&ty)?));
+        let tables = self.lineage(receiver, generics).filter_map(|ty| self.members.get(&TypeHead::of(&ty)?));
         let mut names: Vec<&str> = tables.flat_map(|table| table.keys().map(String::as_str)).collect();
         names.sort_unstable();
         names.dedup();
@@ -133,7 +133,7 @@ impl Items {
         let mut extensions =
             self.definitions.iter().filter(|(_, definition)| definition.parent.as_ref() == Some(ty));
         let has_member =
-            |id| self.members.get(&Head::Named(id)).is_some_and(|table| table.contains_key(name));
+            |id| self.members.get(&TypeHead::Named(id)).is_some_and(|table| table.contains_key(name));
         let (_, definition) =
             extensions.find(|&(id, definition)| has_member(id) && !is_hidden(&definition.name))?;
         (!is_hidden(name)).then_some(&definition.name)

@@ -16,7 +16,7 @@ use spmd_syntax::{FileId, Span, ast};
 pub(crate) use self::annotation::{Annotations, BUILTIN_TYPES, builtin_type, too_large};
 use self::attributes::AttributeName;
 pub(crate) use self::declare::Declared;
-use self::members::Head;
+use self::members::TypeHead;
 use crate::bounds::{Bound, Generic};
 use crate::index::Symbol;
 use crate::library::{Attributes, LangItems};
@@ -35,10 +35,10 @@ pub(crate) struct Items {
     /// The scope of each text that has been declared.
     pub files: FxHashMap<FileId, ScopeId>,
     definitions: PrimaryMap<DefinitionId, Definition>,
-    signatures: FxHashMap<FunctionId, Signature>,
+    signatures: FxHashMap<FunctionId, FnSignature>,
     constants: PrimaryMap<ConstantId, Constant>,
     /// The methods and getters of each kind of type, by name, in the order in which they are tried.
-    members: FxHashMap<Head, FxHashMap<String, Vec<FunctionId>>>,
+    members: FxHashMap<TypeHead, FxHashMap<String, Vec<FunctionId>>>,
     /// What the prompt's latest entry has replaced.
     changes: Vec<Change>,
 }
@@ -51,14 +51,14 @@ pub(crate) struct Scope {
     pub in_library: bool,
     /// Whether a later text may declare a name again.
     pub interactive: bool,
-    pub values: FxHashMap<String, Binding>,
-    pub types: FxHashMap<String, Binding>,
+    pub values: FxHashMap<String, NameBinding>,
+    pub types: FxHashMap<String, NameBinding>,
     /// The variables of the top level, which functions cannot see and reports can explain.
     pub variables: FxHashMap<String, Span>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Binding {
+pub(crate) struct NameBinding {
     pub symbol: Symbol,
     pub public: bool,
     pub span: Span,
@@ -69,7 +69,7 @@ pub(crate) struct Binding {
 pub(crate) struct Definition {
     pub name: String,
     pub span: Span,
-    pub origin: Origin,
+    pub origin: ItemSyntax,
     pub generics: Vec<Generic>,
     /// `None` for a handle.
     pub fields: Option<Vec<Field>>,
@@ -81,8 +81,8 @@ pub(crate) struct Definition {
 }
 
 #[derive(Clone)]
-pub(crate) struct Signature {
-    pub origin: Origin,
+pub(crate) struct FnSignature {
+    pub origin: ItemSyntax,
     /// Its position in an `impl`, and the type that this is for.
     pub method: Option<(usize, Type)>,
     /// The `impl`'s, then `Self` if the signature names it, then its own.
@@ -95,12 +95,12 @@ pub(crate) struct Signature {
 
 #[derive(Clone)]
 pub(crate) struct Constant {
-    pub origin: Origin,
+    pub origin: ItemSyntax,
 }
 
 /// Where the syntax of an item is.
 #[derive(Clone)]
-pub(crate) struct Origin {
+pub(crate) struct ItemSyntax {
     pub scope: ScopeId,
     module: Arc<ast::Module>,
     entry: usize,
@@ -114,9 +114,9 @@ pub(crate) enum Namespace {
 
 #[derive(Clone)]
 enum Change {
-    Name(ScopeId, Namespace, String, Option<Binding>),
+    Name(ScopeId, Namespace, String, Option<NameBinding>),
     /// A method was put before the others of its name.
-    Member(Head, String),
+    Member(TypeHead, String),
 }
 
 /// Whether a name of the library is kept from users.
@@ -152,11 +152,11 @@ impl Items {
     }
 
     /// Of a named function; the top level, a test and a constant's value have none.
-    pub fn signature(&self, id: FunctionId) -> &Signature {
+    pub fn signature(&self, id: FunctionId) -> &FnSignature {
         &self.signatures[&id]
     }
 
-    pub fn try_signature(&self, id: FunctionId) -> Option<&Signature> {
+    pub fn try_signature(&self, id: FunctionId) -> Option<&FnSignature> {
         self.signatures.get(&id)
     }
 
@@ -168,7 +168,7 @@ impl Items {
         &self.constants[id]
     }
 
-    pub fn in_library(&self, origin: &Origin) -> bool {
+    pub fn in_library(&self, origin: &ItemSyntax) -> bool {
         self.scope(origin.scope).in_library
     }
 
@@ -240,14 +240,14 @@ impl Items {
 }
 
 impl Scope {
-    pub fn names(&self, namespace: Namespace) -> &FxHashMap<String, Binding> {
+    pub fn names(&self, namespace: Namespace) -> &FxHashMap<String, NameBinding> {
         match namespace {
             Namespace::Values => &self.values,
             Namespace::Types => &self.types,
         }
     }
 
-    fn names_mut(&mut self, namespace: Namespace) -> &mut FxHashMap<String, Binding> {
+    fn names_mut(&mut self, namespace: Namespace) -> &mut FxHashMap<String, NameBinding> {
         match namespace {
             Namespace::Values => &mut self.values,
             Namespace::Types => &mut self.types,
@@ -255,16 +255,16 @@ impl Scope {
     }
 }
 
-impl Origin {
+impl ItemSyntax {
     pub fn item(&self) -> &ast::ItemKind {
         match &self.module.entries[self.entry] {
-            ast::Entry::Item(item) => &item.kind,
-            ast::Entry::Statement(_) => unreachable!("an origin is made from an item"),
+            ast::TopLevel::Item(item) => &item.kind,
+            ast::TopLevel::Statement(_) => unreachable!("an origin is made from an item"),
         }
     }
 }
 
-impl Signature {
+impl FnSignature {
     pub fn syntax(&self) -> &ast::Function {
         match (self.origin.item(), &self.method) {
             (ast::ItemKind::Function(function), _) => function,

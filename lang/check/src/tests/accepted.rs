@@ -3,14 +3,14 @@
 use spmd_syntax::FileId;
 
 use super::{LIBRARY, check, snippets};
-use crate::Options;
+use crate::CheckOptions;
 use crate::tree::{Body, ExprKind};
 
 /// Each snippet has no error, and each variable on a line that ends in `# TYPE` has that type.
 #[track_caller]
 fn accept(all: &str) {
     for snippet in snippets(all) {
-        let case = check(snippet, Options { index: true, ..Options::default() });
+        let case = check(snippet, CheckOptions { index: true, ..CheckOptions::default() });
         assert!(case.diagnostics.is_empty(), "{snippet}\n{}", case.reports());
         let text = &case.files[case.files.len() - 1].1;
         let file = FileId((LIBRARY.len() + case.files.len() - 1) as u32);
@@ -31,7 +31,7 @@ fn accept(all: &str) {
 
 #[test]
 fn every_body_of_the_library() {
-    let case = check("", Options { all_bodies: true, ..Options::default() });
+    let case = check("", CheckOptions { all_bodies: true, ..CheckOptions::default() });
     assert!(case.diagnostics.is_empty(), "{}", case.reports());
     assert!(
         !case.checked.program.functions.values().any(|function| matches!(function.body, Body::Unchecked))
@@ -40,7 +40,7 @@ fn every_body_of_the_library() {
 
 #[test]
 fn a_run_checks_only_what_it_reaches() {
-    let program = check("let area = PI * [2.0].sorted()[0]", Options::default()).checked.program;
+    let program = check("let area = PI * [2.0].sorted()[0]", CheckOptions::default()).checked.program;
     let is_checked = |name| {
         program.functions.values().any(|each| each.name == name && !matches!(each.body, Body::Unchecked))
     };
@@ -51,7 +51,7 @@ fn a_run_checks_only_what_it_reaches() {
 #[test]
 fn constants_are_set_after_those_of_the_library_and_of_imports() {
     let source = "pub const SIDES = 4\n=== shapes\nimport shapes\nconst A = shapes.SIDES\nconst B = twice()\nfn twice() -> float { A * PI }";
-    let program = check(source, Options::default()).checked.program;
+    let program = check(source, CheckOptions::default()).checked.program;
     let names = program.initialisation.iter().map(|id| &program.constants[*id].name);
     assert!(names.eq(["PI", "SIDES", "A", "B"]));
 }
@@ -59,7 +59,7 @@ fn constants_are_set_after_those_of_the_library_and_of_imports() {
 #[test]
 fn a_closure_captures_what_it_and_its_closures_read() {
     let source = "let (a, b, c) = (1, 2, 3)\nlet f = fn(x: int) { let y = a; fn() { x + y + c + c } }";
-    let program = check(source, Options::default()).checked.program;
+    let program = check(source, CheckOptions::default()).checked.program;
     let main = &program.functions[program.main];
     let Body::Code(body) = &main.body else { panic!("main is checked") };
     let mut all = Vec::new();

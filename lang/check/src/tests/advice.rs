@@ -3,10 +3,10 @@
 use spmd_syntax::Diagnostic;
 
 use super::check;
-use crate::Options;
+use crate::CheckOptions;
 
 fn first_report(source: &str) -> Diagnostic {
-    let reports = check(source, Options::RUN).diagnostics;
+    let reports = check(source, CheckOptions::RUN).diagnostics;
     reports.into_iter().next().unwrap_or_else(|| panic!("nothing is reported for:\n{source}"))
 }
 
@@ -15,7 +15,7 @@ fn help(source: &str) -> String {
 }
 
 fn assert_clean(source: &str) {
-    assert_eq!(check(source, Options::RUN).reports(), "", "{source}");
+    assert_eq!(check(source, CheckOptions::RUN).reports(), "", "{source}");
 }
 
 #[test]
@@ -63,7 +63,7 @@ fn what_only_resembles_a_name_is_not_replaced_by_it() {
     ];
     for source in calls.chain(others.map(String::from)) {
         // A name may since have joined the library.
-        for Diagnostic { help, fix, .. } in check(&source, Options::RUN).diagnostics {
+        for Diagnostic { help, fix, .. } in check(&source, CheckOptions::RUN).diagnostics {
             let help = help.unwrap_or_default();
             assert!(
                 fix.is_none() && !help.contains("did you mean") && !help.contains("log("),
@@ -75,7 +75,7 @@ fn what_only_resembles_a_name_is_not_replaced_by_it() {
 
 #[test]
 fn every_mathematical_function_is_known_to_be_one() {
-    let case = check("", Options::default());
+    let case = check("", CheckOptions::default());
     let functions = case.checked.program.functions.values();
     let math = functions.filter_map(|function| match function.attributes.intrinsic? {
         crate::library::Intrinsic::Elementwise(math) => Some(math),
@@ -102,7 +102,7 @@ fn suggested_annotations_fit() {
         ("let v", "world.recv()\nprint(v.mass)\nstruct Body { mass: float }"),
         ("let (i, v)", "wait_any([world.irecv()])!\nprint(i, v)"),
     ] {
-        let reports = check(&format!("{declaration} = {rest}"), Options::RUN).diagnostics;
+        let reports = check(&format!("{declaration} = {rest}"), CheckOptions::RUN).diagnostics;
         let [Diagnostic { help: Some(help), .. }] = &reports[..] else { panic!("{reports:#?}") };
         assert_clean(&help.split('`').nth(1).unwrap().replace('…', rest));
     }
@@ -141,7 +141,7 @@ fn a_quotient_of_integers_is_traced_to_its_division() {
 #[test]
 fn habits_that_would_do_something_else() {
     assert_reports!(
-        Options::RUN,
+        CheckOptions::RUN,
         r#"
 var (count, buffer) = (0, zeros(4))
 let first = world.irecv(&count, 0)

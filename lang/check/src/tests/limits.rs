@@ -1,10 +1,10 @@
 //! Programs that are very large in one way, which have to be checked or refused without blowing up.
 
 use super::check;
-use crate::Options;
+use crate::CheckOptions;
 
 fn messages(source: &str) -> Vec<String> {
-    let case = check(source, Options { warnings: true, index: true, ..Options::default() });
+    let case = check(source, CheckOptions { warnings: true, index: true, ..CheckOptions::default() });
     case.diagnostics.into_iter().filter(|each| each.is_error()).map(|each| each.message).collect()
 }
 

@@ -6,7 +6,7 @@ macro_rules! assert_reports {
         insta::with_settings!({ omit_expression => true }, { insta::assert_snapshot!(super::transcript($snippets, $options)) })
     };
     ($snippets:expr) => {
-        assert_reports!(crate::Options::default(), $snippets)
+        assert_reports!(crate::CheckOptions::default(), $snippets)
     };
 }
 
@@ -25,7 +25,7 @@ use std::sync::{Arc, LazyLock};
 use spmd_stdlib::{PRELUDE, STANDARD};
 use spmd_syntax::{Diagnostic, Dialect, FileId, Severity, Span};
 
-use crate::{Checked, Module, ModuleKind, Options};
+use crate::{CheckOptions, Checked, Module, ModuleKind};
 
 /// The prelude, and then the standard modules. Their files are numbered in this order.
 static LIBRARY: LazyLock<Vec<Module>> = LazyLock::new(|| {
@@ -82,7 +82,7 @@ fn parse(
 }
 
 /// Checks a snippet. Before it may stand modules, each ending in a line `=== NAME`.
-fn check(source: &str, options: Options) -> Case {
+fn check(source: &str, options: CheckOptions) -> Case {
     let mut files = Vec::new();
     let mut rest = source;
     while let Some((text, (name, after))) =
@@ -124,7 +124,7 @@ fn snippets(all: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Each snippet followed by its reports, of which it has to have some, for a snapshot that can be read alone.
-fn transcript(all: &str, options: Options) -> String {
+fn transcript(all: &str, options: CheckOptions) -> String {
     let one = |snippet| {
         let case = check(snippet, options);
         assert!(!case.diagnostics.is_empty(), "nothing is reported for:\n{snippet}");

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use super::check;
-use crate::Options;
+use crate::CheckOptions;
 
 const ROUNDS: u64 = 200;
 
@@ -63,7 +63,7 @@ fn mutated_programs() {
             };
         }
         let source = pieces.concat();
-        let options = Options { warnings: true, index: true, ..Options::default() };
+        let options = CheckOptions { warnings: true, index: true, ..CheckOptions::default() };
         let case = std::panic::catch_unwind(|| check(&source, options))
             .unwrap_or_else(|_| panic!("seed {seed}:\n{source}"));
         accepted += u64::from(!case.diagnostics.iter().any(|each| each.is_error()));

@@ -4,7 +4,7 @@ use spmd_syntax::FileId;
 
 use super::{LIBRARY, parse};
 use crate::tree::Mode;
-use crate::{Entry, Module, ModuleKind, Options, Session, Variable};
+use crate::{CheckOptions, CheckedEntry, Module, ModuleKind, Session, Variable};
 
 struct Prompt {
     session: Session,
@@ -17,7 +17,7 @@ impl Prompt {
         let prelude: Vec<_> =
             LIBRARY.iter().filter(|module| module.kind == ModuleKind::Prelude).cloned().collect();
         Prompt {
-            session: Session::new(&prelude, Options::default()),
+            session: Session::new(&prelude, CheckOptions::default()),
             modules: LIBRARY.clone(),
             next_file: LIBRARY.len() as u32,
         }
@@ -30,7 +30,7 @@ impl Prompt {
         module
     }
 
-    fn enter(&mut self, text: &str) -> Entry {
+    fn enter(&mut self, text: &str) -> CheckedEntry {
         let entry = self.parse("entry", text);
         let imported: Vec<_> = self
             .modules

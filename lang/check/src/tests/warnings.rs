@@ -1,9 +1,9 @@
 //! Warnings, and programs near them that must get none.
 
 use super::{check, snippets};
-use crate::Options;
+use crate::CheckOptions;
 
-const OPTIONS: Options = Options { allow_unused: false, ..Options::RUN };
+const OPTIONS: CheckOptions = CheckOptions { allow_unused: false, ..CheckOptions::RUN };
 
 #[test]
 fn collectives() {

@@ -22,7 +22,7 @@ const MAX_COMMUNICATORS: usize = 16;
 const MAX_SUSPECTS: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Communicator {
+enum CommExpr {
     World,
     /// One in a variable that cannot change.
     Local(LocalId),
@@ -42,12 +42,12 @@ struct Suspect<'a> {
     through: Option<&'a str>,
     span: Span,
     cause: Span,
-    here: Position,
+    here: Reach,
 }
 
 /// How a point in a body is reached.
 #[derive(Clone, Copy)]
-struct Position {
+struct Reach {
     reached: Lanes,
     /// The lanes that would reach it if none had left by `return`, `break` or `continue`.
     chosen: Lanes,
@@ -56,14 +56,14 @@ struct Position {
     /// The latest condition or exit that only some ranks pass.
     cause: Option<Span>,
     /// The communicator and the name of the collective whose `lazy` argument this is in.
-    lazy: Option<(Option<Communicator>, FunctionId)>,
+    lazy: Option<(Option<CommExpr>, FunctionId)>,
 }
 
 /// For each operation, the lanes that call it somewhere that others do not. `None` stands for any operation.
 type Partial<'a> = FxHashMap<Option<&'a str>, Lanes>;
 
 /// What is known of the whole program.
-struct Context<'a> {
+struct ProgramFacts<'a> {
     items: &'a Items,
     program: &'a Program,
     summaries: FxHashMap<FunctionId, Summary<'a>>,
@@ -71,23 +71,23 @@ struct Context<'a> {
     constants: FxHashMap<FunctionId, i64>,
 }
 
-struct Walk<'w, 'a> {
-    context: &'w Context<'a>,
+struct CollectiveWalk<'w, 'a> {
+    context: &'w ProgramFacts<'a>,
     function: FunctionId,
-    subject: Communicator,
-    here: Position,
+    subject: CommExpr,
+    here: Reach,
     /// The region that each lies in. The body as a whole is region 0.
     parents: Vec<usize>,
     numbers: FxHashMap<LocalId, Values>,
     truths: FxHashMap<LocalId, Truth>,
     /// The windows, each with the communicator that it was made on.
-    windows: FxHashMap<LocalId, Communicator>,
+    windows: FxHashMap<LocalId, CommExpr>,
     suspects: Vec<Suspect<'a>>,
     partial: Partial<'a>,
     /// For each operation, the regions in which any rank may call it.
     regions: FxHashMap<&'a str, FxHashSet<usize>>,
     summary: Summary<'a>,
-    others: Vec<Communicator>,
+    others: Vec<CommExpr>,
     in_lazy: Vec<Diagnostic>,
 }
 
@@ -98,12 +98,12 @@ pub(super) fn warn(
     findings: &mut Findings,
 ) {
     let mut context =
-        Context { items, program, summaries: FxHashMap::default(), constants: FxHashMap::default() };
+        ProgramFacts { items, program, summaries: FxHashMap::default(), constants: FxHashMap::default() };
     let (mut suspects, mut partial) = (Vec::new(), Partial::default());
     for &(function, body) in bodies {
-        let mut world = Walk::new(&context, function, Communicator::World, body);
+        let mut world = CollectiveWalk::new(&context, function, CommExpr::World, body);
         for &subject in &world.others {
-            let mut walk = Walk::new(&context, function, subject, body);
+            let mut walk = CollectiveWalk::new(&context, function, subject, body);
             walk.take_suspects()
                 .iter()
                 .filter_map(|suspect| suspect.warning(&walk.partial))
@@ -132,7 +132,7 @@ fn add<'a>(partial: &mut Partial<'a>, operation: Option<&'a str>, lanes: Lanes) 
 
 impl Suspect<'_> {
     fn warning(&self, partial: &Partial) -> Option<Diagnostic> {
-        let Position { reached, chosen, .. } = self.here;
+        let Reach { reached, chosen, .. } = self.here;
         let calling = [Some(self.operation), None]
             .iter()
             .filter_map(|key| partial.get(key))
@@ -143,7 +143,10 @@ impl Suspect<'_> {
         };
         let missing: Vec<_> =
             Lanes::sizes().filter(tells).map(|size| (size.count(), size & !calling)).collect();
-        let (size, first) = missing.first().filter(|_| missing.iter().all(|(_, lanes)| !lanes.is_empty()))?;
+        if missing.iter().any(|(_, lanes)| lanes.is_empty()) {
+            return None;
+        }
+        let (size, first) = missing.first()?;
         let through = self.through.map(|function| format!("`{function}` calls it; ")).unwrap_or_default();
         let warning = Diagnostic::warning(
             "collective-mismatch",
@@ -156,18 +159,18 @@ impl Suspect<'_> {
     }
 }
 
-impl<'w, 'a> Walk<'w, 'a> {
+impl<'w, 'a> CollectiveWalk<'w, 'a> {
     fn new(
-        context: &'w Context<'a>,
+        context: &'w ProgramFacts<'a>,
         function: FunctionId,
-        subject: Communicator,
+        subject: CommExpr,
         body: &Expr,
-    ) -> Walk<'w, 'a> {
-        let mut walk = Walk {
+    ) -> CollectiveWalk<'w, 'a> {
+        let mut walk = CollectiveWalk {
             context,
             function,
             subject,
-            here: Position { reached: Lanes::ALL, chosen: Lanes::ALL, region: 0, cause: None, lazy: None },
+            here: Reach { reached: Lanes::ALL, chosen: Lanes::ALL, region: 0, cause: None, lazy: None },
             parents: vec![0],
             numbers: FxHashMap::default(),
             truths: FxHashMap::default(),
@@ -218,9 +221,9 @@ impl<'w, 'a> Walk<'w, 'a> {
             }
             ExprKind::While(..) | ExprKind::Comprehension(_) => self.uncertain(|walk| walk.children(expr)),
             ExprKind::Closure(closure) => {
-                // It may be called from anywhere, and leaving it leaves nothing else.
+                // A closure may be called from anywhere, and leaving it leaves nothing else.
                 let outer = self.here;
-                self.here = Position {
+                self.here = Reach {
                     reached: Lanes::ALL,
                     chosen: Lanes::ALL,
                     region: self.region(),
@@ -272,11 +275,11 @@ impl<'w, 'a> Walk<'w, 'a> {
 
     fn branch(&mut self, truth: Truth, test: Span, branches: [Option<&Expr>; 2]) {
         let outer = self.here;
-        let mut after = Position { reached: Lanes::default(), ..outer };
+        let mut after = Reach { reached: Lanes::default(), ..outer };
         for (lanes, branch) in [truth.yes, truth.no].into_iter().zip(branches) {
             let cause = if lanes.partial().is_empty() { outer.cause } else { Some(test) };
             self.here =
-                Position { reached: outer.reached & lanes, chosen: outer.chosen & lanes, cause, ..after };
+                Reach { reached: outer.reached & lanes, chosen: outer.chosen & lanes, cause, ..after };
             match branch {
                 Some(branch) if truth.is_known() => self.expression(branch),
                 Some(branch) => self.uncertain(|walk| walk.expression(branch)),
@@ -313,42 +316,37 @@ impl<'w, 'a> Walk<'w, 'a> {
             return self.collective(signature.name(), communicator, None, call.span);
         }
         let Some(summary) = self.context.summaries.get(&function) else {
-            // It is on a cycle with this function, so what it does is not known yet.
+            // The callee is on a cycle with this function, so what it does is not known yet.
             if !self.context.items.in_library(&signature.origin) {
                 add(&mut self.partial, None, self.here.reached.partial());
             }
             return;
         };
         for operation in &summary.always {
-            self.collective(operation, Some(Communicator::World), Some(signature.name()), call.span);
+            self.collective(operation, Some(CommExpr::World), Some(signature.name()), call.span);
         }
         for operation in &summary.sometimes {
             self.uncertain(|walk| walk.collective(operation, None, None, call.span));
         }
     }
 
-    fn collective(
-        &mut self,
-        operation: &'a str,
-        on: Option<Communicator>,
-        through: Option<&'a str>,
-        span: Span,
-    ) {
+    fn collective(&mut self, operation: &'a str, on: Option<CommExpr>, through: Option<&'a str>, span: Span) {
         let here = self.here;
         let partial = here.reached.partial();
         add(&mut self.partial, Some(operation), partial);
         if partial != here.reached {
             self.regions.entry(operation).or_default().insert(here.region);
         }
-        let always = on == Some(Communicator::World) && here.reached == Lanes::ALL && here.region == 0;
+        let always = on == Some(CommExpr::World) && here.reached == Lanes::ALL && here.region == 0;
         if always { &mut self.summary.always } else { &mut self.summary.sometimes }.insert(operation);
         let Some(on) = on else { return };
         if on != self.subject {
             if self.others.len() < MAX_COMMUNICATORS && !self.others.contains(&on) {
                 self.others.push(on);
             }
-        } else if let Some(cause) =
-            here.cause.filter(|_| !partial.is_empty() && self.suspects.len() < MAX_SUSPECTS)
+        } else if let Some(cause) = here.cause
+            && !partial.is_empty()
+            && self.suspects.len() < MAX_SUSPECTS
         {
             self.suspects.push(Suspect { operation, through, span, cause, here });
         }
@@ -383,12 +381,12 @@ impl<'w, 'a> Walk<'w, 'a> {
         }
     }
 
-    fn communicator(&self, expr: &Expr) -> Option<Communicator> {
+    fn communicator(&self, expr: &Expr) -> Option<CommExpr> {
         match expr.kind {
             ExprKind::Local(local) if !self.is_mutable(local) => {
-                Some(*self.windows.get(&local).unwrap_or(&Communicator::Local(local)))
+                Some(*self.windows.get(&local).unwrap_or(&CommExpr::Local(local)))
             }
-            _ => matches!(self.lang_call(expr), Some((LangItem::World, _))).then_some(Communicator::World),
+            _ => matches!(self.lang_call(expr), Some((LangItem::World, _))).then_some(CommExpr::World),
         }
     }
 
@@ -414,7 +412,7 @@ impl<'w, 'a> Walk<'w, 'a> {
             }
             _ => {
                 let (item, receiver) = self.lang_call(expr)?;
-                let of = receiver.map_or(Some(Communicator::World), |receiver| self.communicator(receiver));
+                let of = receiver.map_or(Some(CommExpr::World), |receiver| self.communicator(receiver));
                 match item {
                     LangItem::Rank | LangItem::CommRank if of == Some(self.subject) => Some(Values::ranks()),
                     LangItem::Size | LangItem::CommSize if of == Some(self.subject) => Some(Values::sizes()),

@@ -10,7 +10,7 @@ use crate::library::LangItem;
 use crate::tree::{ArgumentValue, Expr, ExprKind, Function, LocalId, Pattern, Place, Root};
 use crate::types::Type;
 
-struct Search<'a> {
+struct RequestSearch<'a> {
     items: &'a Items,
     /// Each call that begins a request, with the variable that it goes into, if any.
     begun: Vec<(Span, Option<LocalId>)>,
@@ -19,7 +19,7 @@ struct Search<'a> {
 }
 
 pub(super) fn warn(items: &Items, function: &Function, body: &Expr, findings: &mut Findings) {
-    let mut search = Search { items, begun: Vec::new(), handled: FxHashSet::default() };
+    let mut search = RequestSearch { items, begun: Vec::new(), handled: FxHashSet::default() };
     search.handled.extend(function.parameters.iter().map(|parameter| parameter.local));
     search.expression(body);
     for (span, holder) in search.begun {
@@ -41,7 +41,7 @@ pub(super) fn warn(items: &Items, function: &Function, body: &Expr, findings: &m
     }
 }
 
-impl Search<'_> {
+impl RequestSearch<'_> {
     fn expression(&mut self, expr: &Expr) {
         match &expr.kind {
             ExprKind::Local(local) => _ = self.handled.insert(*local),

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use spmd_check::index::{Description, Index, Symbol, SymbolKind};
+use spmd_check::index::{Description, Symbol, SymbolIndex, SymbolKind};
 use spmd_check::types::Type;
-use spmd_check::{Module, ModuleKind, Options, Session};
+use spmd_check::{CheckOptions, Module, ModuleKind, Session};
 use spmd_stdlib::STANDARD;
 use spmd_syntax::Span;
 
@@ -28,7 +28,7 @@ pub struct Item {
 
 pub fn sections() -> Vec<Section> {
     let mut loader = Incremental::new();
-    let mut session = Session::new(loader.modules(), Options { index: true, ..Options::default() });
+    let mut session = Session::new(loader.modules(), CheckOptions { index: true, ..CheckOptions::default() });
     let imports = STANDARD.iter().map(|module| format!("import std.{}\n", module.name)).collect();
     let (entry, _) = loader.entry(String::new(), None, imports);
     session.enter(loader.modules(), &entry);
@@ -119,7 +119,7 @@ impl Item {
 }
 
 /// For each member of a handle, by its span, the handles that declare or inherit it.
-fn heirs(index: Index, modules: &[Module]) -> HashMap<Span, Vec<String>> {
+fn heirs(index: SymbolIndex, modules: &[Module]) -> HashMap<Span, Vec<String>> {
     let mut heirs = HashMap::<Span, Vec<String>>::new();
     let mut declared: Vec<_> = modules.iter().flat_map(|module| index.declarations(module.file)).collect();
     declared.retain(|(_, each)| each.declaration.starts_with("handle") && !each.declaration.contains('<'));

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use spmd_check::index::{Description, Index, ScopeId, Symbol};
+use spmd_check::index::{Description, ScopeId, Symbol, SymbolIndex};
 use spmd_check::tree::Program;
 use spmd_check::types::Type;
-use spmd_check::{Entry, Options, Session, Variable};
+use spmd_check::{CheckOptions, CheckedEntry, Session, Variable};
 use spmd_syntax::{Diagnostic, FileId};
 
 use super::Failure;
@@ -21,21 +21,21 @@ pub struct Entries {
 impl Entries {
     pub fn new() -> Entries {
         let loader = Incremental::new();
-        let session = Session::new(loader.modules(), Options { index: true, ..Options::default() });
+        let session = Session::new(loader.modules(), CheckOptions { index: true, ..CheckOptions::default() });
         Entries { loader, session, typed: 0 }
     }
 
-    pub fn typed(&mut self, text: &str) -> Result<Entry, Failure> {
+    pub fn typed(&mut self, text: &str) -> Result<CheckedEntry, Failure> {
         self.typed += 1;
         self.check(format!("entry {}", self.typed), None, text.into())
     }
 
-    pub fn file(&mut self, path: &Path) -> Result<Entry, Failure> {
+    pub fn file(&mut self, path: &Path) -> Result<CheckedEntry, Failure> {
         self.check(path.display().to_string(), Some(path.into()), crate::read(path)?.text)
     }
 
     /// Checks a text that may be half written, to ask the index about it. It declares nothing.
-    pub fn probe<T>(&mut self, text: &str, ask: impl FnOnce(Index, FileId) -> T) -> T {
+    pub fn probe<T>(&mut self, text: &str, ask: impl FnOnce(SymbolIndex, FileId) -> T) -> T {
         let (module, _) = self.loader.entry(String::new(), None, text.into());
         self.session.enter(self.loader.modules(), &module);
         let answer = ask(self.session.index(), module.file);
@@ -68,7 +68,7 @@ impl Entries {
         self.session.program()
     }
 
-    pub fn index(&self) -> (Index<'_>, ScopeId) {
+    pub fn index(&self) -> (SymbolIndex<'_>, ScopeId) {
         (self.session.index(), self.session.scope())
     }
 
@@ -90,7 +90,7 @@ impl Entries {
         }
     }
 
-    fn check(&mut self, name: String, path: Option<PathBuf>, text: String) -> Result<Entry, Failure> {
+    fn check(&mut self, name: String, path: Option<PathBuf>, text: String) -> Result<CheckedEntry, Failure> {
         let (module, mut reports) = self.loader.entry(name, path, text);
         if reports.is_empty() {
             let mut entry = self.session.enter(self.loader.modules(), &module);

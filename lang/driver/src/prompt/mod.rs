@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use spmd_check::index::Description;
 use spmd_check::types::Type;
-use spmd_check::{Entry, Variable};
+use spmd_check::{CheckedEntry, Variable};
 use spmd_ir::GlobalSlot;
 use spmd_runtime::Outcome;
 use spmd_syntax::Diagnostic;
@@ -147,7 +147,7 @@ impl Prompt {
     /// `present` words the entry's value, unless that is `()`.
     fn run(
         &mut self,
-        entry: &Entry,
+        entry: &CheckedEntry,
         began: Instant,
         present: impl FnOnce(&Prompt, &GlobalSlot) -> String,
     ) -> Result<Answer, Failure> {

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use spmd_check::tree::Program;
-use spmd_check::{Entry, Variable, VariableId};
+use spmd_check::{CheckedEntry, Variable, VariableId};
 use spmd_ir::{GlobalSlot, PromptArgument, PromptEntry};
 use spmd_runtime::{Census, Options, Outcome, World};
 use spmd_syntax::Diagnostic;
@@ -30,7 +30,7 @@ impl Store {
     /// Finds the entry's inputs, and room for all that it leaves. The first of the results is its value.
     pub fn plan(
         &self,
-        entry: &Entry,
+        entry: &CheckedEntry,
         program: &Program,
         compiler: &mut Compiler,
     ) -> Result<PromptEntry, Box<Diagnostic>> {
@@ -55,7 +55,7 @@ impl Store {
     }
 
     /// Makes what every rank has written the new state.
-    pub fn commit(&mut self, entry: &Entry, step: PromptEntry, compiler: &mut Compiler) {
+    pub fn commit(&mut self, entry: &CheckedEntry, step: PromptEntry, compiler: &mut Compiler) {
         self.constants.extend(step.constants.iter().filter_map(|&id| compiler.ir.constant(id).cloned()));
         let mut results = step.results.into_iter();
         let mut spent = Vec::from_iter(results.next());

@@ -2,13 +2,13 @@
 
 use pretty::DocAllocator;
 
-use super::layout::{Doc, INDENT, Printer, Separator, WIDTH};
+use super::layout::{INDENT, ItemSeparator, PrettyDoc, TreePrinter, WIDTH};
 use crate::Span;
 use crate::ast::*;
 use crate::operator::Precedence;
 
-impl<'a> Printer<'a> {
-    pub fn expression(&mut self, expr: &'a Expr) -> Doc<'a> {
+impl<'a> TreePrinter<'a> {
+    pub fn expression(&mut self, expr: &'a Expr) -> PrettyDoc<'a> {
         let start = |item: &Expr| item.span.start;
         match &expr.kind {
             ExprKind::Integer(_) => self.integer(expr.span),
@@ -25,7 +25,7 @@ impl<'a> Printer<'a> {
             ExprKind::Parenthesised(inner) => self.expression(inner).parens(),
             ExprKind::Array(items) if !items.is_empty() && items.iter().all(is_number) => {
                 let broken = self.starts_line(items[0].span.start);
-                self.sequence(items, expr.span.end, Separator::Filled, broken, start, Self::expression)
+                self.sequence(items, expr.span.end, ItemSeparator::Filled, broken, start, Self::expression)
                     .group()
                     .brackets()
             }
@@ -60,7 +60,7 @@ impl<'a> Printer<'a> {
     }
 
     /// A run of operators of one precedence, which breaks after all of them or none.
-    pub fn infix(&mut self, expr: &'a Expr, indent: isize) -> Doc<'a> {
+    pub fn infix(&mut self, expr: &'a Expr, indent: isize) -> PrettyDoc<'a> {
         let mut operands = Vec::new();
         flatten(expr, infix_parts(expr).map(|parts| parts.precedence), "", &mut operands);
         let first = self.expression(operands[0].1);
@@ -73,7 +73,7 @@ impl<'a> Printer<'a> {
     }
 
     /// The digits as written. There may have been space, or even a comment, between a `-` and them.
-    fn integer(&self, span: Span) -> Doc<'a> {
+    fn integer(&self, span: Span) -> PrettyDoc<'a> {
         let written = &self.source[span.range()];
         let digits =
             &written[written.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '_').len()..];
@@ -81,7 +81,7 @@ impl<'a> Printer<'a> {
     }
 
     /// An operand with its suffixes: what is on its first line, and what follows the first break before a `.`.
-    fn suffixed(&mut self, expr: &'a Expr) -> (Doc<'a>, Option<Doc<'a>>) {
+    fn suffixed(&mut self, expr: &'a Expr) -> (PrettyDoc<'a>, Option<PrettyDoc<'a>>) {
         let (ExprKind::Member(operand, _)
         | ExprKind::Part(operand, ..)
         | ExprKind::Call(operand, ..)
@@ -115,7 +115,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn arguments(&mut self, arguments: &'a [Argument], end: u32) -> Doc<'a> {
+    fn arguments(&mut self, arguments: &'a [Argument], end: u32) -> PrettyDoc<'a> {
         let may_hug = arguments.first().is_some_and(|first| !self.starts_line(first.span.start));
         match arguments {
             [
@@ -140,7 +140,7 @@ impl<'a> Printer<'a> {
         leading: &'a [Argument],
         last: &'a Argument,
         closure: &'a Closure,
-    ) -> Doc<'a> {
+    ) -> PrettyDoc<'a> {
         let arena = self.arena;
         let mut heads: Vec<_> = leading.iter().map(|argument| self.argument(argument)).collect();
         heads.push(self.label(last) + self.closure_head(closure));
@@ -155,18 +155,18 @@ impl<'a> Printer<'a> {
         arena.column(move |column| if column + width < WIDTH { hugging } else { broken })
     }
 
-    fn argument(&mut self, argument: &'a Argument) -> Doc<'a> {
+    fn argument(&mut self, argument: &'a Argument) -> PrettyDoc<'a> {
         self.label(argument) + self.expression(&argument.value)
     }
 
     /// What comes before an argument's value.
-    fn label(&self, argument: &Argument) -> Doc<'a> {
+    fn label(&self, argument: &Argument) -> PrettyDoc<'a> {
         self.arena.nil()
             + argument.name.as_ref().map(|name| format!("{name} = "))
             + argument.inout.then_some("&")
     }
 
-    fn closure_head(&mut self, closure: &'a Closure) -> Doc<'a> {
+    fn closure_head(&mut self, closure: &'a Closure) -> PrettyDoc<'a> {
         self.text("fn")
             + self.signature(&closure.parameters, closure.result.as_ref(), closure.body.span.start)
             + " "
@@ -176,7 +176,7 @@ impl<'a> Printer<'a> {
         &mut self,
         Comprehension { element, generators, filter }: &'a Comprehension,
         end: u32,
-    ) -> Doc<'a> {
+    ) -> PrettyDoc<'a> {
         let arena = self.arena;
         let first = if self.starts_line(element.span.start) { arena.hardline() } else { arena.line_() };
         let mut lines = self.break_before(element.span.start, first) + self.expression(element);
@@ -200,14 +200,14 @@ pub fn is_infix(expr: &Expr) -> bool {
     infix_parts(expr).is_some()
 }
 
-struct Infix<'a> {
+struct InfixParts<'a> {
     precedence: Precedence,
     symbol: &'static str,
     left: &'a Expr,
     right: &'a Expr,
 }
 
-fn infix_parts(expr: &Expr) -> Option<Infix<'_>> {
+fn infix_parts(expr: &Expr) -> Option<InfixParts<'_>> {
     let (precedence, symbol, left, right) = match &expr.kind {
         ExprKind::Binary(operator, left, right) => (operator.precedence(), operator.symbol(), left, right),
         ExprKind::Compare(comparison, left, right) => {
@@ -218,7 +218,7 @@ fn infix_parts(expr: &Expr) -> Option<Infix<'_>> {
         ExprKind::Coalesce(left, right) => (Precedence::Coalesce, "??", left, right),
         _ => return None,
     };
-    Some(Infix { precedence, symbol, left, right })
+    Some(InfixParts { precedence, symbol, left, right })
 }
 
 /// Lists the operands of a run of operators of one precedence, each with the operator `before` it.

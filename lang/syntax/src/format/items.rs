@@ -2,29 +2,34 @@
 
 use pretty::DocAllocator;
 
-use super::layout::{Doc, Printer, Separator};
+use super::layout::{ItemSeparator, PrettyDoc, TreePrinter};
 use crate::ast::*;
 use crate::display::Angled;
 
-impl<'a> Printer<'a> {
-    pub fn module(&mut self, module: &'a Module) -> Doc<'a> {
-        let start = |entry: &Entry| match entry {
-            Entry::Item(item) => item.span.start,
-            Entry::Statement(statement) => statement.span.start,
+impl<'a> TreePrinter<'a> {
+    pub fn module(&mut self, module: &'a Module) -> PrettyDoc<'a> {
+        let start = |entry: &TopLevel| match entry {
+            TopLevel::Item(item) => item.span.start,
+            TopLevel::Statement(statement) => statement.span.start,
         };
         self.top_level(&module.entries, start, |printer, entry| match entry {
-            Entry::Item(item) => printer.item(item),
-            Entry::Statement(statement) => printer.statement(statement),
+            TopLevel::Item(item) => printer.item(item),
+            TopLevel::Statement(statement) => printer.statement(statement),
         })
     }
 
     /// `(parameters) -> result`. The comments up to `end` belong to the parameters.
-    pub fn signature(&mut self, parameters: &'a [Parameter], result: Option<&Type>, end: u32) -> Doc<'a> {
+    pub fn signature(
+        &mut self,
+        parameters: &'a [Parameter],
+        result: Option<&Type>,
+        end: u32,
+    ) -> PrettyDoc<'a> {
         let list = self.list(parameters, end, |parameter| parameter.span.start, Self::parameter);
         list.parens() + result.map(|result| format!(" -> {result}"))
     }
 
-    fn item(&mut self, item: &'a Item) -> Doc<'a> {
+    fn item(&mut self, item: &'a Item) -> PrettyDoc<'a> {
         let visibility = if item.public { "pub " } else { "" };
         let declaration = match &item.kind {
             ItemKind::Function(function) => return self.function(function, visibility),
@@ -35,7 +40,7 @@ impl<'a> Printer<'a> {
                 self.binding("const", name, ty.as_ref(), value)
             }
             ItemKind::Struct(Struct { name, generics, fields, braces, .. }) => {
-                let (separator, broken) = (Separator::Line(", "), !self.is_one_line(*braces));
+                let (separator, broken) = (ItemSeparator::Line(", "), !self.is_one_line(*braces));
                 let start = |field: &Field| field.name.span.start;
                 let fields = self.sequence(fields, braces.end, separator, broken, start, |printer, field| {
                     printer.text(format!("{}: {}", field.name, field.ty))
@@ -47,7 +52,7 @@ impl<'a> Printer<'a> {
                     + parent.as_ref().map(|parent| format!(": {parent}"))
             }
             ItemKind::Impl(Impl { generics, target, methods, braces }) => {
-                let (separator, broken) = (Separator::Line("; "), !self.is_one_line(*braces));
+                let (separator, broken) = (ItemSeparator::Line("; "), !self.is_one_line(*braces));
                 let start = |method: &Function| method.span.start;
                 let methods =
                     self.sequence(methods, braces.end, separator, broken, start, |printer, method| {
@@ -62,7 +67,7 @@ impl<'a> Printer<'a> {
         self.text(visibility) + declaration
     }
 
-    fn function(&mut self, function: &'a Function, visibility: &str) -> Doc<'a> {
+    fn function(&mut self, function: &'a Function, visibility: &str) -> PrettyDoc<'a> {
         let Function { attributes, name, generics, parameters, result, signature, .. } = function;
         let mut lines = self.arena.nil();
         for (index, attribute) in attributes.iter().enumerate() {
@@ -93,7 +98,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn parameter(&mut self, parameter: &'a Parameter) -> Doc<'a> {
+    fn parameter(&mut self, parameter: &'a Parameter) -> PrettyDoc<'a> {
         let mode = match parameter.mode {
             Mode::Value => "",
             Mode::Inout => "inout ",

@@ -9,10 +9,10 @@ use crate::Span;
 pub const WIDTH: usize = 100;
 pub const INDENT: isize = 4;
 
-pub type Doc<'a> = DocBuilder<'a, Arena<'a>>;
+pub type PrettyDoc<'a> = DocBuilder<'a, Arena<'a>>;
 
-/// It has to visit the tree in the order of the text, since it hands out each comment once, at the first break after it.
-pub struct Printer<'a> {
+/// The printer has to visit the tree in the order of the text, since it hands out each comment once, at the first break after it.
+pub struct TreePrinter<'a> {
     pub arena: &'a Arena<'a>,
     pub source: &'a str,
     /// Those not yet handed out.
@@ -21,7 +21,7 @@ pub struct Printer<'a> {
 
 /// What stands between two items of a sequence.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Separator {
+pub enum ItemSeparator {
     /// A new line, or this much if all are on one.
     Line(&'static str),
     Comma,
@@ -29,16 +29,16 @@ pub enum Separator {
     Filled,
 }
 
-impl<'a> Printer<'a> {
+impl<'a> TreePrinter<'a> {
     pub fn new(arena: &'a Arena<'a>, source: &'a str, comments: &'a [Span]) -> Self {
-        Printer { arena, source, comments }
+        TreePrinter { arena, source, comments }
     }
 
-    pub fn text(&self, text: impl Into<Cow<'a, str>>) -> Doc<'a> {
+    pub fn text(&self, text: impl Into<Cow<'a, str>>) -> PrettyDoc<'a> {
         self.arena.text(text)
     }
 
-    pub fn verbatim(&self, span: Span) -> Doc<'a> {
+    pub fn verbatim(&self, span: Span) -> PrettyDoc<'a> {
         self.text(&self.source[span.range()])
     }
 
@@ -57,7 +57,7 @@ impl<'a> Printer<'a> {
     }
 
     /// The comments before `next` and a new line, or, if there are none, `otherwise`.
-    pub fn break_before(&mut self, next: u32, otherwise: Doc<'a>) -> Doc<'a> {
+    pub fn break_before(&mut self, next: u32, otherwise: PrettyDoc<'a>) -> PrettyDoc<'a> {
         if self.has_comments_before(next) {
             self.comments_before(next, false) + self.arena.hardline()
         } else {
@@ -70,8 +70,8 @@ impl<'a> Printer<'a> {
         &mut self,
         items: &'a [T],
         start: fn(&T) -> u32,
-        print: fn(&mut Self, &'a T) -> Doc<'a>,
-    ) -> Doc<'a> {
+        print: fn(&mut Self, &'a T) -> PrettyDoc<'a>,
+    ) -> PrettyDoc<'a> {
         let end = self.source.len() as u32;
         let first = items.first().map_or(end, start);
         let mut lines = self.arena.nil();
@@ -98,22 +98,22 @@ impl<'a> Printer<'a> {
         &mut self,
         items: &'a [T],
         end: u32,
-        separator: Separator,
+        separator: ItemSeparator,
         broken: bool,
         start: fn(&T) -> u32,
-        print: fn(&mut Self, &'a T) -> Doc<'a>,
-    ) -> Doc<'a> {
+        print: fn(&mut Self, &'a T) -> PrettyDoc<'a>,
+    ) -> PrettyDoc<'a> {
         let arena = self.arena;
         let (edge, between, comma) = match separator {
-            Separator::Line(inline) => (arena.line(), arena.hardline().flat_alt(inline), ""),
-            Separator::Comma | Separator::Filled => (arena.line_(), arena.line(), ","),
+            ItemSeparator::Line(inline) => (arena.line(), arena.hardline().flat_alt(inline), ""),
+            ItemSeparator::Comma | ItemSeparator::Filled => (arena.line_(), arena.line(), ","),
         };
         let mut inside = arena.nil();
         for (index, item) in items.iter().enumerate() {
             let (position, is_first) = (start(item), index == 0);
             let is_commented = self.has_comments_before(position);
             let keeps_break = match separator {
-                Separator::Filled if !is_first => self.starts_line(position),
+                ItemSeparator::Filled if !is_first => self.starts_line(position),
                 _ => broken,
             };
             inside += if is_first { "" } else { comma };
@@ -121,7 +121,7 @@ impl<'a> Printer<'a> {
                 inside += self.comments_before(position, !is_first)
                     + self.new_line(position, is_commented || !is_first);
                 inside += print(self, item);
-            } else if separator == Separator::Filled && !is_first {
+            } else if separator == ItemSeparator::Filled && !is_first {
                 inside += (arena.line() + print(self, item)).group();
             } else {
                 inside += if is_first { edge.clone() } else { between.clone() } + print(self, item);
@@ -144,15 +144,15 @@ impl<'a> Printer<'a> {
         items: &'a [T],
         end: u32,
         start: fn(&T) -> u32,
-        print: fn(&mut Self, &'a T) -> Doc<'a>,
-    ) -> Doc<'a> {
+        print: fn(&mut Self, &'a T) -> PrettyDoc<'a>,
+    ) -> PrettyDoc<'a> {
         let broken = items.first().is_some_and(|first| self.starts_line(start(first)));
-        self.sequence(items, end, Separator::Comma, broken, start, print).group()
+        self.sequence(items, end, ItemSeparator::Comma, broken, start, print).group()
     }
 
     /// Hands out the comments before a position. One that followed code stays on the current line, and each other gets
     /// a line of its own. A new line has to come next.
-    pub fn comments_before(&mut self, position: u32, mut may_skip_line: bool) -> Doc<'a> {
+    pub fn comments_before(&mut self, position: u32, mut may_skip_line: bool) -> PrettyDoc<'a> {
         let mut comments = self.arena.nil();
         let mut line_is_free = true;
         while let [comment, rest @ ..] = self.comments
@@ -170,7 +170,7 @@ impl<'a> Printer<'a> {
     }
 
     /// A comment at the end of a line, as far from the code as it was. It has no width, so it never breaks the code.
-    fn trailing(&self, comment: Span) -> Doc<'a> {
+    fn trailing(&self, comment: Span) -> PrettyDoc<'a> {
         let before = &self.source[..comment.start as usize];
         let spaces = " ".repeat((before.len() - before.trim_end_matches([' ', '\t']).len()).max(1));
         let text = self.arena.alloc(pretty::Doc::OwnedText((spaces + &self.source[comment.range()]).into()));
@@ -178,7 +178,7 @@ impl<'a> Printer<'a> {
     }
 
     /// A new line for what is at `position`, after a blank one if it had that.
-    fn new_line(&self, position: u32, may_skip_line: bool) -> Doc<'a> {
+    fn new_line(&self, position: u32, may_skip_line: bool) -> PrettyDoc<'a> {
         let before = &self.source[..position as usize];
         let space = &before[before.trim_end_matches([' ', '\t', '\r', '\n']).len()..];
         let skips_line = may_skip_line && space.matches('\n').nth(1).is_some();

@@ -14,7 +14,7 @@ mod tests;
 use pretty::Arena;
 
 use crate::{Diagnostic, Dialect, FileId, MAX_SOURCE, Span, parse, reports};
-use layout::{Printer, WIDTH};
+use layout::{TreePrinter, WIDTH};
 
 /// Gives the tidy form of a text in either dialect, with the line ends of its first line, or else its syntax errors.
 /// The thread needs a stack of [`STACK_SIZE`](crate::STACK_SIZE).
@@ -24,10 +24,10 @@ pub fn format(file: FileId, text: &str) -> Result<String, Vec<Diagnostic>> {
         return Err(parsed.diagnostics);
     }
     let arena = Arena::new();
-    let document = Printer::new(&arena, text, &parsed.comments).module(&parsed.module);
+    let document = TreePrinter::new(&arena, text, &parsed.comments).module(&parsed.module);
     let line_end =
         if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" };
-    let mut output = Output { text: String::with_capacity(text.len()), line_end };
+    let mut output = BoundedText { text: String::with_capacity(text.len()), line_end };
     document.render_fmt(WIDTH, &mut output).map_err(|_| {
         let message = format!("formatted, this would be more than {} MiB long", MAX_SOURCE >> 20);
         vec![reports::error(message).label(Span { file, start: 0, end: 0 }, "the limit for a source text")]
@@ -36,12 +36,12 @@ pub fn format(file: FileId, text: &str) -> Result<String, Vec<Diagnostic>> {
 }
 
 /// Takes the rendered text, leaves out the indentation of blank lines, and refuses to outgrow a source text.
-struct Output {
+struct BoundedText {
     text: String,
     line_end: &'static str,
 }
 
-impl std::fmt::Write for Output {
+impl std::fmt::Write for BoundedText {
     fn write_str(&mut self, piece: &str) -> std::fmt::Result {
         if piece == "\n" {
             self.text.truncate(self.text.trim_end_matches([' ', '\t']).len());

@@ -2,15 +2,15 @@
 
 use pretty::DocAllocator;
 
-use super::layout::{Doc, INDENT, Printer, Separator};
+use super::layout::{INDENT, ItemSeparator, PrettyDoc, TreePrinter};
 use crate::ast::*;
 
-impl<'a> Printer<'a> {
-    pub fn block(&mut self, block: &'a Block) -> Doc<'a> {
+impl<'a> TreePrinter<'a> {
+    pub fn block(&mut self, block: &'a Block) -> PrettyDoc<'a> {
         self.open_block(block).group()
     }
 
-    pub fn statement(&mut self, statement: &'a Stmt) -> Doc<'a> {
+    pub fn statement(&mut self, statement: &'a Stmt) -> PrettyDoc<'a> {
         match &statement.kind {
             StmtKind::Let { mutable, pattern, ty, value } => {
                 self.binding(if *mutable { "var" } else { "let" }, pattern, ty.as_deref(), value)
@@ -36,16 +36,16 @@ impl<'a> Printer<'a> {
         name: &dyn std::fmt::Display,
         ty: Option<&Type>,
         value: &'a Expr,
-    ) -> Doc<'a> {
+    ) -> PrettyDoc<'a> {
         let annotation = ty.map(|ty| format!(": {ty}")).unwrap_or_default();
         self.text(format!("{keyword} {name}{annotation} =")) + self.value(value)
     }
 
-    pub fn generator(&mut self, Generator { pattern, items }: &'a Generator) -> Doc<'a> {
+    pub fn generator(&mut self, Generator { pattern, items }: &'a Generator) -> PrettyDoc<'a> {
         self.text(format!("{pattern} in ")) + self.expression(items)
     }
 
-    pub fn conditional(&mut self, conditional: &'a If, is_one_line: bool) -> Doc<'a> {
+    pub fn conditional(&mut self, conditional: &'a If, is_one_line: bool) -> PrettyDoc<'a> {
         // The blocks of an `if` that was written on one line share a group, so that they break all together.
         let block = if is_one_line { Self::open_block } else { Self::block };
         let mut chain = self.arena.nil();
@@ -66,7 +66,7 @@ impl<'a> Printer<'a> {
     }
 
     /// `else`, which keeps a line of its own only after a block that is on one line.
-    fn otherwise(&mut self, previous: &Block, next: u32) -> Doc<'a> {
+    fn otherwise(&mut self, previous: &Block, next: u32) -> PrettyDoc<'a> {
         let arena = self.arena;
         let after = self.source[previous.span.end as usize..].trim_start_matches([' ', '\t', '\r']);
         let space = if after.starts_with('\n') {
@@ -82,7 +82,7 @@ impl<'a> Printer<'a> {
         self.break_before(next, space) + "else "
     }
 
-    fn condition(&mut self, condition: &'a Condition) -> Doc<'a> {
+    fn condition(&mut self, condition: &'a Condition) -> PrettyDoc<'a> {
         match condition {
             // Continued lines go deeper than the block's, so that the two can be told apart.
             Condition::Bool(test) if super::expressions::is_infix(test) => self.infix(test, 2 * INDENT),
@@ -92,15 +92,16 @@ impl<'a> Printer<'a> {
     }
 
     /// What follows a `=`.
-    fn value(&mut self, value: &'a Expr) -> Doc<'a> {
+    fn value(&mut self, value: &'a Expr) -> PrettyDoc<'a> {
         let indent = if self.has_comments_before(value.span.start) { INDENT } else { 0 };
         (self.break_before(value.span.start, self.arena.space()) + self.expression(value)).nest(indent)
     }
 
     /// A block that is not yet a group.
-    fn open_block(&mut self, block: &'a Block) -> Doc<'a> {
+    fn open_block(&mut self, block: &'a Block) -> PrettyDoc<'a> {
         let (end, broken) = (block.span.end, !self.is_one_line(block.span));
         let start = |statement: &Stmt| statement.span.start;
-        self.sequence(&block.statements, end, Separator::Line("; "), broken, start, Self::statement).braces()
+        self.sequence(&block.statements, end, ItemSeparator::Line("; "), broken, start, Self::statement)
+            .braces()
     }
 }

@@ -1,16 +1,16 @@
 //! Balances brackets before parsing, so that one missing `)` does not swallow the rest of the text.
 
-use super::token::{Kind, Token};
+use super::token::{Token, TokenKind};
 use crate::reports::{Reports, error};
 use crate::{FileId, Span};
 
 /// The closing token of each pair, and how the two are written.
-const PAIRS: [(Kind, char, char); 5] = [
-    (Kind::CloseRound, '(', ')'),
-    (Kind::CloseSquare, '[', ']'),
-    (Kind::CloseCurly, '{', '}'),
-    (Kind::CloseInsert, '{', '}'),
-    (Kind::CloseString, '"', '"'),
+const PAIRS: [(TokenKind, char, char); 5] = [
+    (TokenKind::CloseRound, '(', ')'),
+    (TokenKind::CloseSquare, '[', ']'),
+    (TokenKind::CloseCurly, '{', '}'),
+    (TokenKind::CloseInsert, '{', '}'),
+    (TokenKind::CloseString, '"', '"'),
 ];
 
 /// The pairs from here on in [`PAIRS`] are those of strings, which the scanner has balanced.
@@ -49,7 +49,7 @@ pub fn repair(file: FileId, text: &str, tokens: &[Token], reports: &mut Reports)
     let mut indent = indentation(text, 0);
     let mut newline = None;
     for &token in tokens {
-        if token.kind == Kind::Newline {
+        if token.kind == TokenKind::Newline {
             indent = indentation(text, token.end);
             newline.get_or_insert(token);
             continue;
@@ -66,14 +66,14 @@ pub fn repair(file: FileId, text: &str, tokens: &[Token], reports: &mut Reports)
 struct Repair<'a> {
     file: FileId,
     reports: &'a mut Reports,
-    open: Vec<Open>,
+    open: Vec<OpenBracket>,
     /// For each pair, how many more opening brackets there are than closing ones, in all that is not yet mended.
     missing: [isize; PAIRS.len()],
     repaired: Repaired,
 }
 
 #[derive(Clone, Copy)]
-struct Open {
+struct OpenBracket {
     token: Token,
     pair: usize,
     /// That of its line.
@@ -83,10 +83,10 @@ struct Open {
 impl Repair<'_> {
     fn token(&mut self, token: Token, indent: usize) {
         if token.kind.opens() {
-            self.open.push(Open { token, pair: pair(token.kind), indent });
+            self.open.push(OpenBracket { token, pair: pair(token.kind), indent });
         } else if token.kind.closes() {
             return self.closer(token);
-        } else if token.kind == Kind::End {
+        } else if token.kind == TokenKind::End {
             while !self.open.is_empty() {
                 self.close_innermost(token);
             }
@@ -136,7 +136,7 @@ impl Repair<'_> {
     }
 
     /// Takes a closing bracket of the wrong shape for the right one.
-    fn replace(&mut self, open: Open, token: Token) {
+    fn replace(&mut self, open: OpenBracket, token: Token) {
         let (kind, opener, closer) = PAIRS[open.pair];
         let (wrong, span, opened) = (pair(token.kind), self.span(token), self.span(open.token));
         self.reports.confused(token.line, || {
@@ -169,12 +169,12 @@ impl Repair<'_> {
 }
 
 /// The index in [`PAIRS`] of an opening or closing token.
-fn pair(kind: Kind) -> usize {
+fn pair(kind: TokenKind) -> usize {
     match kind {
-        Kind::OpenRound | Kind::CloseRound => 0,
-        Kind::OpenSquare | Kind::CloseSquare => 1,
-        Kind::OpenCurly | Kind::CloseCurly => 2,
-        Kind::OpenInsert | Kind::CloseInsert => 3,
+        TokenKind::OpenRound | TokenKind::CloseRound => 0,
+        TokenKind::OpenSquare | TokenKind::CloseSquare => 1,
+        TokenKind::OpenCurly | TokenKind::CloseCurly => 2,
+        TokenKind::OpenInsert | TokenKind::CloseInsert => 3,
         _ => 4,
     }
 }

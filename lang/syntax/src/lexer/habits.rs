@@ -4,7 +4,7 @@
 use unicode_ident::{is_xid_continue, is_xid_start};
 
 use super::scanner::Scanner;
-use super::token::{KEYWORDS, Kind, Token};
+use super::token::{KEYWORDS, Token, TokenKind};
 use crate::operator::{BinaryOp, Comparison};
 use crate::reports::{error, quoted};
 use crate::{Diagnostic, Span};
@@ -14,19 +14,19 @@ const LONGEST_MISQUOTED: usize = 500;
 
 impl Scanner<'_> {
     /// Handles a symbol or a number if it is foreign, and says whether it was.
-    pub fn foreign(&mut self, kind: Kind, start: usize) -> bool {
+    pub fn foreign(&mut self, kind: TokenKind, start: usize) -> bool {
         match kind {
-            Kind::Foreign => self.foreign_operator(start),
-            Kind::Bang if !self.follows_operand() => self.respell(start, Kind::Not, "not "),
-            Kind::Binary(BinaryOp::FloorDivide) if self.starts_comment() => self.line_comment(start),
-            Kind::MINUS if self.is_decrement() => {
+            TokenKind::Foreign => self.foreign_operator(start),
+            TokenKind::Bang if !self.follows_operand() => self.respell(start, TokenKind::Not, "not "),
+            TokenKind::Binary(BinaryOp::FloorDivide) if self.starts_comment() => self.line_comment(start),
+            TokenKind::MINUS if self.is_decrement() => {
                 self.position += 1;
                 self.step(start, "-= 1");
             }
-            Kind::Part if !self.follows_operand() && (self.in_list() || !self.at_line_start()) => {
+            TokenKind::Part if !self.follows_operand() && (self.in_list() || !self.at_line_start()) => {
                 self.bare_point(start, format!("0{}", &self.text[start..self.position]));
             }
-            Kind::Number if self.ends_in_point(start) => {
+            TokenKind::Number if self.ends_in_point(start) => {
                 self.position += 1;
                 self.bare_point(start, format!("{}0", &self.text[start..self.position]));
             }
@@ -40,8 +40,8 @@ impl Scanner<'_> {
         if !matches!(&self.text[start..self.position], "elif" | "elsif" | "elseif") {
             return false;
         }
-        let previous = self.tokens.iter().rev().find(|token| token.kind != Kind::Newline);
-        let after_block = previous.is_some_and(|token| token.kind == Kind::CloseCurly);
+        let previous = self.tokens.iter().rev().find(|token| token.kind != TokenKind::Newline);
+        let after_block = previous.is_some_and(|token| token.kind == TokenKind::CloseCurly);
         let starts_condition = self
             .rest()
             .strip_prefix(' ')
@@ -49,8 +49,8 @@ impl Scanner<'_> {
         if !after_block || (self.at_line_start() && !(starts_condition && self.line_opens_block())) {
             return false;
         }
-        self.respell(start, Kind::Else, "else if");
-        self.push(Kind::If, start);
+        self.respell(start, TokenKind::Else, "else if");
+        self.push(TokenKind::If, start);
         true
     }
 
@@ -58,10 +58,10 @@ impl Scanner<'_> {
     pub fn foreign_declaration(&mut self, word: Token) {
         let before = self.tokens.len().checked_sub(2).map(|index| self.tokens[index]);
         let (span, kind, right) = match (self.text_of(word), before) {
-            ("def" | "func" | "fun" | "function", _) => (self.span_of(word), Kind::Fn, "fn"),
-            ("mut", Some(before @ Token { kind: Kind::Let, .. })) => {
+            ("def" | "func" | "fun" | "function", _) => (self.span_of(word), TokenKind::Fn, "fn"),
+            ("mut", Some(before @ Token { kind: TokenKind::Let, .. })) => {
                 self.tokens.pop();
-                (self.span_of(before).to(self.span_of(word)), Kind::Var, "var")
+                (self.span_of(before).to(self.span_of(word)), TokenKind::Var, "var")
             }
             _ => return,
         };
@@ -94,18 +94,18 @@ impl Scanner<'_> {
         let span = self.span(start);
         match character {
             '\'' | '`' | '‘' | '’' | '“' | '”' | '„' | '«' => self.misquoted(character, start),
-            '−' | '–' | '—' => self.respell(start, Kind::MINUS, "-"),
-            '×' | '·' | '∗' => self.respell(start, Kind::Binary(BinaryOp::Multiply), "*"),
-            '÷' => self.respell(start, Kind::Binary(BinaryOp::Divide), "/"),
-            '≤' => self.respell(start, Kind::Compare(Comparison::LessOrEqual), "<="),
-            '≥' => self.respell(start, Kind::Compare(Comparison::GreaterOrEqual), ">="),
-            '≠' => self.respell(start, Kind::Compare(Comparison::NotEqual), "!="),
-            '→' => self.respell(start, Kind::Arrow, "->"),
-            '，' => self.respell(start, Kind::Comma, ","),
-            '；' | '\u{37e}' => self.respell(start, Kind::Semicolon, ";"),
-            '：' => self.respell(start, Kind::Colon, ":"),
-            '（' => self.respell(start, Kind::OpenRound, "("),
-            '）' => self.respell(start, Kind::CloseRound, ")"),
+            '−' | '–' | '—' => self.respell(start, TokenKind::MINUS, "-"),
+            '×' | '·' | '∗' => self.respell(start, TokenKind::Binary(BinaryOp::Multiply), "*"),
+            '÷' => self.respell(start, TokenKind::Binary(BinaryOp::Divide), "/"),
+            '≤' => self.respell(start, TokenKind::Compare(Comparison::LessOrEqual), "<="),
+            '≥' => self.respell(start, TokenKind::Compare(Comparison::GreaterOrEqual), ">="),
+            '≠' => self.respell(start, TokenKind::Compare(Comparison::NotEqual), "!="),
+            '→' => self.respell(start, TokenKind::Arrow, "->"),
+            '，' => self.respell(start, TokenKind::Comma, ","),
+            '；' | '\u{37e}' => self.respell(start, TokenKind::Semicolon, ";"),
+            '：' => self.respell(start, TokenKind::Colon, ":"),
+            '（' => self.respell(start, TokenKind::OpenRound, "("),
+            '）' => self.respell(start, TokenKind::CloseRound, ")"),
             '\\' if self.in_string() && self.rest().starts_with('"') => self.abandon_string(
                 error("a backslash inside the `{…}` of a string")
                     .label(span, "this is code, not text")
@@ -116,25 +116,27 @@ impl Scanner<'_> {
             }
             _ => {
                 self.reports.confused(self.line, || unexpected(character, span));
-                self.push(Kind::Error, start);
+                self.push(TokenKind::Error, start);
             }
         }
     }
 
     fn foreign_operator(&mut self, start: usize) {
         match &self.text[start..self.position] {
-            "&&" => self.respell(start, Kind::And, "and"),
-            "||" => self.respell(start, Kind::Or, "or"),
-            "===" => self.respell(start, Kind::Compare(Comparison::Equal), "=="),
-            "!==" | "<>" => self.respell(start, Kind::Compare(Comparison::NotEqual), "!="),
-            "::" if self.brackets.last() != Some(&Kind::OpenSquare) => self.respell(start, Kind::Dot, "."),
-            "::" => self.push(Kind::Colon, start),
+            "&&" => self.respell(start, TokenKind::And, "and"),
+            "||" => self.respell(start, TokenKind::Or, "or"),
+            "===" => self.respell(start, TokenKind::Compare(Comparison::Equal), "=="),
+            "!==" | "<>" => self.respell(start, TokenKind::Compare(Comparison::NotEqual), "!="),
+            "::" if self.brackets.last() != Some(&TokenKind::OpenSquare) => {
+                self.respell(start, TokenKind::Dot, ".")
+            }
+            "::" => self.push(TokenKind::Colon, start),
             "++" => self.step(start, "+= 1"),
             _ => self.block_comment(start),
         }
     }
 
-    fn respell(&mut self, start: usize, kind: Kind, right: &str) {
+    fn respell(&mut self, start: usize, kind: TokenKind, right: &str) {
         let span = self.span(start);
         self.reports.understood(respelling(&self.text[span.range()], span, right));
         self.push(kind, start);
@@ -147,20 +149,20 @@ impl Scanner<'_> {
             .label(span, format!("write `{update}` after the variable"));
         let report = if self.follows_operand() { report.fix(span, format!(" {update}")) } else { report };
         self.reports.confused(self.line, || report);
-        self.push(Kind::Error, start);
+        self.push(TokenKind::Error, start);
     }
 
     fn bare_point(&mut self, start: usize, right: String) {
         let span = self.span(start);
         let report = error("a float has digits on both sides of its point");
         self.reports.understood(report.label(span, format!("write {}", quoted(&right))).fix(span, right));
-        self.push(Kind::Number, start);
+        self.push(TokenKind::Number, start);
     }
 
     /// Reports a `//` that has nothing to divide. The line before may have, and a `#` would then drop the division.
     fn line_comment(&mut self, start: usize) {
         let span = self.span(start);
-        let follows_value = matches!(self.tokens[..], [.., last, Token { kind: Kind::Newline, .. }] if last.kind.ends_operand());
+        let follows_value = matches!(self.tokens[..], [.., last, Token { kind: TokenKind::Newline, .. }] if last.kind.ends_operand());
         self.reports.understood(if follows_value && !self.prose_follows() {
             foreign_comment(span).help("to divide, put the `//` at the end of the line before")
         } else {
@@ -191,7 +193,7 @@ impl Scanner<'_> {
         let Some((length, closer)) = line.find(|(_, next)| closers.contains(next)) else {
             let span = self.span(start);
             self.reports.confused(self.line, || unexpected(quote, span));
-            return self.push(Kind::Error, start);
+            return self.push(TokenKind::Error, start);
         };
         self.position += length + closer.len_utf8();
         let span = self.span(start);
@@ -200,7 +202,7 @@ impl Scanner<'_> {
             .fix(span, format!("\"{}\"", self.text[inside..inside + length].replace('"', "\\\"")));
         let curly = "curly quotes come with text that is copied from a document or a slide";
         self.reports.understood(if quote.is_ascii() { report } else { report.note(curly) });
-        self.push(Kind::Error, start);
+        self.push(TokenKind::Error, start);
     }
 
     fn odd_space(&mut self, character: char, start: usize) {
@@ -218,7 +220,7 @@ impl Scanner<'_> {
     }
 
     fn at_line_start(&self) -> bool {
-        self.tokens.last().is_none_or(|last| last.kind == Kind::Newline)
+        self.tokens.last().is_none_or(|last| last.kind == TokenKind::Newline)
     }
 
     fn line_opens_block(&self) -> bool {
@@ -226,13 +228,13 @@ impl Scanner<'_> {
     }
 
     fn in_list(&self) -> bool {
-        matches!(self.brackets.last(), Some(Kind::OpenRound | Kind::OpenSquare))
+        matches!(self.brackets.last(), Some(TokenKind::OpenRound | TokenKind::OpenSquare))
     }
 
     /// Whether an operator could come here, looking past a newline where that ends no statement.
     fn follows_operand(&self) -> bool {
         let previous =
-            self.tokens.iter().rev().find(|token| !(token.kind == Kind::Newline && self.in_list()));
+            self.tokens.iter().rev().find(|token| !(token.kind == TokenKind::Newline && self.in_list()));
         previous.is_some_and(|token| token.kind.ends_operand())
     }
 

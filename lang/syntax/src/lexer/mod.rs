@@ -7,13 +7,13 @@ mod sketch;
 mod token;
 
 pub use sketch::{Highlight, Sketch, sketch};
-pub use token::{CONTEXTUAL_WORDS, KEYWORDS, Kind, Token};
+pub use token::{CONTEXTUAL_WORDS, KEYWORDS, Token, TokenKind};
 
 use crate::reports::Reports;
 use crate::{FileId, Span};
 
 pub struct Lexed {
-    /// The last is [`Kind::End`].
+    /// The last is [`TokenKind::End`].
     pub tokens: Vec<Token>,
     pub comments: Vec<Span>,
     /// Whether there is a mistake that no further text could mend.
@@ -43,14 +43,16 @@ fn join_lines(tokens: &[Token]) -> Vec<Token> {
     let mut newline = None;
     for &token in tokens {
         match token.kind {
-            Kind::Newline => {
-                let in_block = matches!(open.last(), None | Some(Kind::OpenCurly));
-                if in_block && !matches!(joined.last(), Some(Token { kind: Kind::Comma, .. })) {
+            TokenKind::Newline => {
+                let in_block = matches!(open.last(), None | Some(TokenKind::OpenCurly));
+                if in_block && !matches!(joined.last(), Some(Token { kind: TokenKind::Comma, .. })) {
                     newline.get_or_insert(token);
                 }
                 continue;
             }
-            Kind::Dot | Kind::Part | Kind::Until | Kind::Through | Kind::Else => newline = None,
+            TokenKind::Dot | TokenKind::Part | TokenKind::Until | TokenKind::Through | TokenKind::Else => {
+                newline = None
+            }
             kind if kind.opens() => open.push(kind),
             kind if kind.closes() => drop(open.pop()),
             _ => {}

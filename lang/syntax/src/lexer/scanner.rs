@@ -3,7 +3,7 @@
 use logos::Logos;
 use unicode_ident::{is_xid_continue, is_xid_start};
 
-use super::token::{Kind, StringPiece, Token};
+use super::token::{StringPiece, Token, TokenKind};
 use crate::operator::{BinaryOp, Comparison};
 use crate::reports::{Reports, error};
 use crate::{Diagnostic, FileId, Span};
@@ -23,13 +23,13 @@ pub fn scan(file: FileId, text: &str, reports: &mut Reports) -> (Vec<Token>, Vec
     };
     scanner.lone_carriage_return();
     loop {
-        if let Some(Mode::String { .. }) = scanner.modes.last() {
+        if let Some(StringMode::String { .. }) = scanner.modes.last() {
             scanner.string();
         } else if !scanner.code() {
             break;
         }
     }
-    scanner.push(Kind::End, text.len());
+    scanner.push(TokenKind::End, text.len());
     (scanner.tokens, scanner.comments)
 }
 
@@ -41,23 +41,23 @@ pub struct Scanner<'a> {
     pub position: usize,
     pub line: u32,
     /// Empty outside strings.
-    modes: Vec<Mode>,
+    modes: Vec<StringMode>,
     /// The open brackets, as well as they can be known before they are balanced.
-    pub brackets: Vec<Kind>,
+    pub brackets: Vec<TokenKind>,
     pub tokens: Vec<Token>,
     comments: Vec<Span>,
 }
 
 /// Each holds the index of its opening token, and how many brackets were open there.
 #[derive(Clone, Copy)]
-enum Mode {
+enum StringMode {
     String { opener: usize, brackets: usize },
     Insert { opener: usize, brackets: usize },
 }
 
 impl<'a> Scanner<'a> {
     /// Adds the token from `start` to the position.
-    pub fn push(&mut self, kind: Kind, start: usize) {
+    pub fn push(&mut self, kind: TokenKind, start: usize) {
         let (start, end) = (start as u32, self.position as u32);
         self.tokens.push(Token { kind, tail: false, line: self.line, start, end });
     }
@@ -90,21 +90,21 @@ impl<'a> Scanner<'a> {
 
     /// Reports a string whose end cannot be found, and makes the rest of its line one `Error` token.
     pub fn abandon_string(&mut self, report: Diagnostic) {
-        let Some(&Mode::String { opener, brackets }) = self.modes.first() else { return };
+        let Some(&StringMode::String { opener, brackets }) = self.modes.first() else { return };
         let start = self.tokens[opener].start as usize;
         self.reports.confused(self.line, || report);
         self.modes.clear();
         self.brackets.truncate(brackets);
         self.tokens.truncate(opener);
         self.skip_line();
-        self.push(Kind::Error, start);
+        self.push(TokenKind::Error, start);
     }
 
     /// Reads one token of code, unless the text is at its end.
     fn code(&mut self) -> bool {
-        let mut lexer = Kind::lexer(self.rest());
+        let mut lexer = TokenKind::lexer(self.rest());
         let next = lexer.next();
-        if self.in_string() && matches!(next, None | Some(Ok(Kind::Newline | Kind::Comment))) {
+        if self.in_string() && matches!(next, None | Some(Ok(TokenKind::Newline | TokenKind::Comment))) {
             self.unclosed_string();
             return true;
         }
@@ -122,35 +122,38 @@ impl<'a> Scanner<'a> {
         true
     }
 
-    fn token(&mut self, kind: Kind, start: usize) {
+    fn token(&mut self, kind: TokenKind, start: usize) {
         match kind {
-            _ if matches!(kind, Kind::Name) || kind.is_keyword() => self.word(kind, start),
-            Kind::Newline => {
+            _ if matches!(kind, TokenKind::Name) || kind.is_keyword() => self.word(kind, start),
+            TokenKind::Newline => {
                 match self.tokens.last_mut() {
-                    Some(Token { kind: Kind::Newline, end, .. }) => *end = self.position as u32,
+                    Some(Token { kind: TokenKind::Newline, end, .. }) => *end = self.position as u32,
                     _ => self.push(kind, start),
                 }
                 self.line += 1;
             }
-            Kind::Comment => {
+            TokenKind::Comment => {
                 self.skip_line();
                 self.comments.push(self.span(start));
             }
-            Kind::OpenString => {
+            TokenKind::OpenString => {
                 self.before_string(start);
-                self.modes.push(Mode::String { opener: self.tokens.len(), brackets: self.brackets.len() });
+                self.modes
+                    .push(StringMode::String { opener: self.tokens.len(), brackets: self.brackets.len() });
                 self.push(kind, start);
             }
-            Kind::OpenRound | Kind::OpenSquare | Kind::OpenCurly => {
+            TokenKind::OpenRound | TokenKind::OpenSquare | TokenKind::OpenCurly => {
                 self.brackets.push(kind);
                 self.push(kind, start);
             }
-            Kind::CloseRound | Kind::CloseSquare | Kind::CloseCurly => self.close(kind, start),
-            Kind::Colon if self.inner_brackets() == Some(0) => self.spec(start),
-            Kind::Binary(BinaryOp::ShiftRight) => self.split(start, &[kind, Kind::GREATER]),
-            Kind::Update(BinaryOp::ShiftRight) => self.split(start, &[kind, Kind::GREATER, Kind::Assign]),
-            Kind::Compare(Comparison::GreaterOrEqual) => self.split(start, &[kind, Kind::Assign]),
-            Kind::Coalesce => self.split(start, &[kind, Kind::Question]),
+            TokenKind::CloseRound | TokenKind::CloseSquare | TokenKind::CloseCurly => self.close(kind, start),
+            TokenKind::Colon if self.inner_brackets() == Some(0) => self.spec(start),
+            TokenKind::Binary(BinaryOp::ShiftRight) => self.split(start, &[kind, TokenKind::GREATER]),
+            TokenKind::Update(BinaryOp::ShiftRight) => {
+                self.split(start, &[kind, TokenKind::GREATER, TokenKind::Assign])
+            }
+            TokenKind::Compare(Comparison::GreaterOrEqual) => self.split(start, &[kind, TokenKind::Assign]),
+            TokenKind::Coalesce => self.split(start, &[kind, TokenKind::Question]),
             _ if self.foreign(kind, start) => {}
             _ => self.push(kind, start),
         }
@@ -159,55 +162,55 @@ impl<'a> Scanner<'a> {
     fn unmatched(&mut self, start: usize) {
         let character = self.text[start..].chars().next().expect("an unmatched token is not empty");
         self.position = start + character.len_utf8();
-        if is_xid_start(character) { self.word(Kind::Name, start) } else { self.stray(character, start) }
+        if is_xid_start(character) { self.word(TokenKind::Name, start) } else { self.stray(character, start) }
     }
 
-    fn word(&mut self, mut kind: Kind, start: usize) {
+    fn word(&mut self, mut kind: TokenKind, start: usize) {
         let bytes = self.text.as_bytes();
         if !bytes[start].is_ascii() || (self.position < bytes.len() && !bytes[self.position].is_ascii()) {
             let rest = self.rest();
             let more = rest.len() - rest.trim_start_matches(is_xid_continue).len();
             self.position += more;
-            kind = if more > 0 { Kind::Name } else { kind };
+            kind = if more > 0 { TokenKind::Name } else { kind };
         }
-        if matches!(kind, Kind::Name | Kind::Fn | Kind::SelfValue) {
+        if matches!(kind, TokenKind::Name | TokenKind::Fn | TokenKind::SelfValue) {
             self.before_word(kind);
         }
-        if !(matches!(kind, Kind::Name) && self.foreign_word(start)) {
+        if !(matches!(kind, TokenKind::Name) && self.foreign_word(start)) {
             self.push(kind, start);
         }
     }
 
     /// Two words in a row are never an expression, so the first can be a keyword there and a name elsewhere.
-    fn before_word(&mut self, next: Kind) {
-        let Some(&previous @ Token { kind: Kind::Name, .. }) = self.tokens.last() else { return };
-        match (Kind::contextual(self.text_of(previous)), next) {
-            (Some(kind @ (Kind::Native | Kind::Intrinsic)), _)
-            | (Some(kind @ Kind::Get), Kind::Fn)
-            | (Some(kind @ Kind::Handle), Kind::Name)
-            | (Some(kind @ Kind::Owned), Kind::Name | Kind::SelfValue) => self.retag(kind),
-            (_, Kind::Name) => self.foreign_declaration(previous),
+    fn before_word(&mut self, next: TokenKind) {
+        let Some(&previous @ Token { kind: TokenKind::Name, .. }) = self.tokens.last() else { return };
+        match (TokenKind::contextual(self.text_of(previous)), next) {
+            (Some(kind @ (TokenKind::Native | TokenKind::Intrinsic)), _)
+            | (Some(kind @ TokenKind::Get), TokenKind::Fn)
+            | (Some(kind @ TokenKind::Handle), TokenKind::Name)
+            | (Some(kind @ TokenKind::Owned), TokenKind::Name | TokenKind::SelfValue) => self.retag(kind),
+            (_, TokenKind::Name) => self.foreign_declaration(previous),
             _ => {}
         }
     }
 
     fn before_string(&mut self, start: usize) {
-        let Some(&previous @ Token { kind: Kind::Name, .. }) = self.tokens.last() else { return };
+        let Some(&previous @ Token { kind: TokenKind::Name, .. }) = self.tokens.last() else { return };
         match self.text_of(previous) {
-            word if Kind::contextual(word) == Some(Kind::Test) => self.retag(Kind::Test),
+            word if TokenKind::contextual(word) == Some(TokenKind::Test) => self.retag(TokenKind::Test),
             "f" if previous.end as usize == start && !self.in_string() => self.string_prefix(previous),
             _ => {}
         }
     }
 
     /// Changes the kind of the last token.
-    pub fn retag(&mut self, kind: Kind) {
+    pub fn retag(&mut self, kind: TokenKind) {
         if let Some(last) = self.tokens.last_mut() {
             last.kind = kind;
         }
     }
 
-    fn split(&mut self, start: usize, kinds: &[Kind]) {
+    fn split(&mut self, start: usize, kinds: &[TokenKind]) {
         for (start, (index, &kind)) in (start as u32..).zip(kinds.iter().enumerate()) {
             self.tokens.push(Token { kind, tail: index > 0, line: self.line, start, end: start + 1 });
         }
@@ -216,18 +219,18 @@ impl<'a> Scanner<'a> {
     /// How many brackets are open within the inserted value that is being read, if one is.
     fn inner_brackets(&self) -> Option<usize> {
         match self.modes.last() {
-            Some(Mode::Insert { brackets, .. }) => Some(self.brackets.len() - brackets),
+            Some(StringMode::Insert { brackets, .. }) => Some(self.brackets.len() - brackets),
             _ => None,
         }
     }
 
-    fn close(&mut self, kind: Kind, start: usize) {
+    fn close(&mut self, kind: TokenKind, start: usize) {
         let inner = self.inner_brackets();
-        let ends_block = inner != Some(0) && matches!(self.brackets.last(), Some(Kind::OpenCurly));
-        if let (Kind::CloseCurly, Some(inner), false) = (kind, inner, ends_block) {
+        let ends_block = inner != Some(0) && matches!(self.brackets.last(), Some(TokenKind::OpenCurly));
+        if let (TokenKind::CloseCurly, Some(inner), false) = (kind, inner, ends_block) {
             self.brackets.truncate(self.brackets.len() - inner);
             self.modes.pop();
-            return self.push(Kind::CloseInsert, start);
+            return self.push(TokenKind::CloseInsert, start);
         }
         if inner != Some(0) {
             self.brackets.pop();
@@ -238,7 +241,7 @@ impl<'a> Scanner<'a> {
     fn spec(&mut self, start: usize) {
         let rest = self.rest();
         self.position += rest.find(['}', '"', '\n']).unwrap_or(rest.len());
-        if self.rest().starts_with('}') { self.push(Kind::Spec, start) } else { self.unclosed_string() }
+        if self.rest().starts_with('}') { self.push(TokenKind::Spec, start) } else { self.unclosed_string() }
     }
 
     /// Reads one piece of a string.
@@ -248,14 +251,15 @@ impl<'a> Scanner<'a> {
         let Some(Ok(piece)) = lexer.next() else { return self.unclosed_string() };
         self.position += lexer.span().end;
         let kind = match piece {
-            StringPiece::Text => Kind::Text,
+            StringPiece::Text => TokenKind::Text,
             StringPiece::OpenInsert => {
-                self.modes.push(Mode::Insert { opener: self.tokens.len(), brackets: self.brackets.len() });
-                Kind::OpenInsert
+                self.modes
+                    .push(StringMode::Insert { opener: self.tokens.len(), brackets: self.brackets.len() });
+                TokenKind::OpenInsert
             }
             StringPiece::Close => {
                 self.modes.pop();
-                Kind::CloseString
+                TokenKind::CloseString
             }
         };
         self.push(kind, start);
@@ -263,17 +267,17 @@ impl<'a> Scanner<'a> {
 
     fn unclosed_string(&mut self) {
         let report = match self.modes[..] {
-            [_, Mode::Insert { opener, .. }, ..] => error("a `{` in this string is never closed")
+            [_, StringMode::Insert { opener, .. }, ..] => error("a `{` in this string is never closed")
                 .label(self.span_of(self.tokens[opener]), "this starts an inserted value")
                 .help("end the value with `}`, or write `{{` for the brace itself"),
-            [Mode::String { opener, .. }]
+            [StringMode::String { opener, .. }]
                 if self.text[self.tokens[opener].start as usize..self.position].contains(['“', '”']) =>
             {
                 error("this string is never closed, since a curly quote does not end it")
                     .label(self.span_of(self.tokens[opener]), "it starts here")
                     .help("type a straight `\"` in its place")
             }
-            [Mode::String { opener, .. }] => error("this string is never closed")
+            [StringMode::String { opener, .. }] => error("this string is never closed")
                 .label(self.span_of(self.tokens[opener]), "it starts here")
                 .help(
                     "a string ends with `\"` on the line where it starts; write `\\n` for a line break in it",

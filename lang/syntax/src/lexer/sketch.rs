@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Kind, scanner};
+use super::{TokenKind, scanner};
 use crate::FileId;
 use crate::reports::Reports;
 
@@ -24,9 +24,11 @@ pub struct Sketch {
 /// Takes any text, and time in proportion to its length.
 pub fn sketch(text: &str) -> Sketch {
     let (tokens, comments) = scanner::scan(FileId(0), text, &mut Reports::default());
-    let highlight = |kind: Kind| match kind {
-        Kind::Number | Kind::True | Kind::False | Kind::None => Some(Highlight::Literal),
-        Kind::OpenString | Kind::Text | Kind::Spec | Kind::CloseString => Some(Highlight::Text),
+    let highlight = |kind: TokenKind| match kind {
+        TokenKind::Number | TokenKind::True | TokenKind::False | TokenKind::None => Some(Highlight::Literal),
+        TokenKind::OpenString | TokenKind::Text | TokenKind::Spec | TokenKind::CloseString => {
+            Some(Highlight::Text)
+        }
         _ => kind.is_keyword().then_some(Highlight::Keyword),
     };
     let words = tokens

@@ -6,7 +6,7 @@ use crate::operator::{BinaryOp, Comparison};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
-    pub kind: Kind,
+    pub kind: TokenKind,
     /// Whether this is a later character of `>>`, `>=`, `>>=` or `??`. Those come as one token for each
     /// character, since a type may end in the middle of them. The first has the kind of the whole.
     pub tail: bool,
@@ -32,20 +32,20 @@ macro_rules! tokens {
 
         #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
         #[logos(skip r"[ \t\r]+")]
-        pub enum Kind {
+        pub enum TokenKind {
             $(#[token($word)] $keyword,)*
             $($contextual,)*
             $($others)*
         }
 
-        impl Kind {
+        impl TokenKind {
             pub fn is_keyword(self) -> bool {
-                matches!(self, $(Kind::$keyword)|*)
+                matches!(self, $(TokenKind::$keyword)|*)
             }
 
             /// What a name is where it counts as a keyword.
-            pub fn contextual(name: &str) -> Option<Kind> {
-                match name { $($name => Some(Kind::$contextual),)* _ => Option::None }
+            pub fn contextual(name: &str) -> Option<TokenKind> {
+                match name { $($name => Some(TokenKind::$contextual),)* _ => Option::None }
             }
         }
     };
@@ -224,27 +224,27 @@ pub enum StringPiece {
     Close,
 }
 
-impl Kind {
-    pub const MINUS: Kind = Kind::Binary(BinaryOp::Subtract);
-    pub const PLUS: Kind = Kind::Binary(BinaryOp::Add);
-    pub const AT: Kind = Kind::Binary(BinaryOp::MatrixProduct);
-    pub const AMPERSAND: Kind = Kind::Binary(BinaryOp::BitAnd);
-    pub const LESS: Kind = Kind::Compare(Comparison::Less);
-    pub const GREATER: Kind = Kind::Compare(Comparison::Greater);
+impl TokenKind {
+    pub const MINUS: TokenKind = TokenKind::Binary(BinaryOp::Subtract);
+    pub const PLUS: TokenKind = TokenKind::Binary(BinaryOp::Add);
+    pub const AT: TokenKind = TokenKind::Binary(BinaryOp::MatrixProduct);
+    pub const AMPERSAND: TokenKind = TokenKind::Binary(BinaryOp::BitAnd);
+    pub const LESS: TokenKind = TokenKind::Compare(Comparison::Less);
+    pub const GREATER: TokenKind = TokenKind::Compare(Comparison::Greater);
 
     pub fn opens(self) -> bool {
-        use Kind::*;
+        use TokenKind::*;
         matches!(self, OpenRound | OpenSquare | OpenCurly | OpenString | OpenInsert)
     }
 
     pub fn closes(self) -> bool {
-        use Kind::*;
+        use TokenKind::*;
         matches!(self, CloseRound | CloseSquare | CloseCurly | CloseString | CloseInsert)
     }
 
     /// Whether an operand can end in this token.
     pub fn ends_operand(self) -> bool {
-        use Kind::*;
+        use TokenKind::*;
         matches!(self, Name | Number | Part | True | False | None | SelfValue | Bang | Error) || self.closes()
     }
 }

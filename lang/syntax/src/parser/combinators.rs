@@ -4,13 +4,13 @@ use chumsky::input::{InputRef, MapExtra};
 use chumsky::prelude::*;
 
 use super::hints::Expected;
-use super::state::State;
+use super::state::ParserState;
 use crate::Span;
 use crate::ast::Name;
-use crate::lexer::{Kind, Token};
+use crate::lexer::{Token, TokenKind};
 
-type Extra<'a> = extra::Full<EmptyErr, State<'a>, ()>;
-type Input<'a, 'parse> = InputRef<'a, 'parse, &'a [Token], Extra<'a>>;
+type Extra<'a> = extra::Full<EmptyErr, ParserState<'a>, ()>;
+type TokenInput<'a, 'parse> = InputRef<'a, 'parse, &'a [Token], Extra<'a>>;
 
 /// A named rule. Boxing keeps the types small, and with them the time to compile.
 pub type Rule<'a, O> = Boxed<'a, 'a, &'a [Token], O, Extra<'a>>;
@@ -29,11 +29,11 @@ pub fn span(matched: &mut Matched<'_, '_>) -> Span {
 }
 
 /// Takes the next token if `accept` makes something of its kind and that of the one after.
-pub fn pick<'a, O: 'a>(accept: fn(Kind, Kind) -> Option<O>) -> impl Grammar<'a, (O, Span)> {
-    custom(move |input: &mut Input<'a, '_>| {
+pub fn pick<'a, O: 'a>(accept: fn(TokenKind, TokenKind) -> Option<O>) -> impl Grammar<'a, (O, Span)> {
+    custom(move |input: &mut TokenInput<'a, '_>| {
         let at = position(input);
         let tokens = input.state().tokens;
-        let after = if at + 1 < tokens.len() { tokens[at + 1].kind } else { Kind::End };
+        let after = if at + 1 < tokens.len() { tokens[at + 1].kind } else { TokenKind::End };
         match accept(tokens[at].kind, after) {
             Some(output) => Ok((output, advance(input))),
             None => Err(EmptyErr::default()),
@@ -41,9 +41,9 @@ pub fn pick<'a, O: 'a>(accept: fn(Kind, Kind) -> Option<O>) -> impl Grammar<'a, 
     })
 }
 
-pub fn token<'a>(kind: Kind) -> impl Grammar<'a, Span> {
+pub fn token<'a>(kind: TokenKind) -> impl Grammar<'a, Span> {
     custom(
-        move |input: &mut Input<'a, '_>| {
+        move |input: &mut TokenInput<'a, '_>| {
             if peek(input).kind == kind { Ok(advance(input)) } else { Err(EmptyErr::default()) }
         },
     )
@@ -51,29 +51,29 @@ pub fn token<'a>(kind: Kind) -> impl Grammar<'a, Span> {
 
 /// Reports that something is missing, and gives the empty span where it belongs.
 pub fn missing<'a>(what: Expected) -> impl Grammar<'a, Span> {
-    custom(move |input: &mut Input<'a, '_>| {
+    custom(move |input: &mut TokenInput<'a, '_>| {
         let at = position(input);
         input.state().expected(what, at);
         Ok(input.state().gap(at))
     })
 }
 
-pub fn required_token<'a>(kind: Kind, what: Expected) -> impl Grammar<'a, Span> {
+pub fn required_token<'a>(kind: TokenKind, what: Expected) -> impl Grammar<'a, Span> {
     token(kind).or(missing(what))
 }
 
 pub fn name<'a>() -> Rule<'a, Name> {
-    token(Kind::Name).map_with(|span, matched| matched.state().name(span)).boxed()
+    token(TokenKind::Name).map_with(|span, matched| matched.state().name(span)).boxed()
 }
 
 pub fn required_name<'a>(what: Expected) -> Rule<'a, Name> {
-    required_token(Kind::Name, what).map_with(|span, matched| matched.state().name(span)).boxed()
+    required_token(TokenKind::Name, what).map_with(|span, matched| matched.state().name(span)).boxed()
 }
 
 /// What may follow an operator: the rest of its characters, and a new line.
 pub fn operator_end<'a>() -> impl Grammar<'a, ()> {
-    custom(|input: &mut Input<'a, '_>| {
-        while let Token { tail: true, .. } | Token { kind: Kind::Newline, .. } = peek(input) {
+    custom(|input: &mut TokenInput<'a, '_>| {
+        while let Token { tail: true, .. } | Token { kind: TokenKind::Newline, .. } = peek(input) {
             input.skip();
         }
         Ok(())
@@ -82,7 +82,7 @@ pub fn operator_end<'a>() -> impl Grammar<'a, ()> {
 
 /// The bracket that closes the innermost open one. Whatever comes before it is reported and skipped.
 pub fn closer<'a>(what: Expected) -> impl Grammar<'a, Span> {
-    custom(move |input: &mut Input<'a, '_>| {
+    custom(move |input: &mut TokenInput<'a, '_>| {
         if !peek(input).kind.closes() {
             let at = position(input);
             input.state().expected(what, at);
@@ -95,41 +95,41 @@ pub fn closer<'a>(what: Expected) -> impl Grammar<'a, Span> {
 
 /// Items with commas between them and perhaps after, up to and with the closing bracket.
 pub fn listed<'a, O: 'a>(item: Rule<'a, O>, what: Expected) -> Rule<'a, Vec<O>> {
-    item.separated_by(token(Kind::Comma)).allow_trailing().collect().then_ignore(closer(what)).boxed()
+    item.separated_by(token(TokenKind::Comma)).allow_trailing().collect().then_ignore(closer(what)).boxed()
 }
 
 /// What stands in round brackets.
-pub enum Round<O> {
+pub enum InRound<O> {
     One(O),
     /// None, or two or more.
     Tuple(Vec<O>),
 }
 
-pub fn round<'a, O: 'a>(item: Rule<'a, O>, what: Expected) -> Rule<'a, Round<O>> {
+pub fn round<'a, O: 'a>(item: Rule<'a, O>, what: Expected) -> Rule<'a, InRound<O>> {
     let decide = |mut parts: Vec<O>, matched: &mut Matched<'a, '_>| {
         if parts.len() != 1 {
-            return Round::Tuple(parts);
+            return InRound::Tuple(parts);
         }
         let last = matched.span().end - 2;
-        if matched.state().tokens[last].kind == Kind::Comma {
+        if matched.state().tokens[last].kind == TokenKind::Comma {
             matched.state().expected(Expected::SecondPart, last + 1);
         }
-        Round::One(parts.remove(0))
+        InRound::One(parts.remove(0))
     };
-    token(Kind::OpenRound).ignore_then(listed(item, what)).map_with(decide).boxed()
+    token(TokenKind::OpenRound).ignore_then(listed(item, what)).map_with(decide).boxed()
 }
 
 /// Items that each end at a newline or a `separator`, up to a closing bracket or the end of the text. A line that
 /// holds no item is reported and skipped, and `unreadable` may give something in its place.
 pub fn lines<'a, O: 'a>(
     item: Rule<'a, O>,
-    separator: Kind,
+    separator: TokenKind,
     what: Expected,
     unreadable: fn(Span) -> Option<O>,
 ) -> Rule<'a, Vec<O>> {
-    let separates = move |kind| matches!(kind, Kind::Newline) || kind == separator;
-    let ends = |kind: Kind| kind.closes() || matches!(kind, Kind::End);
-    custom(move |input: &mut Input<'a, '_>| {
+    let separates = move |kind| matches!(kind, TokenKind::Newline) || kind == separator;
+    let ends = |kind: TokenKind| kind.closes() || matches!(kind, TokenKind::End);
+    custom(move |input: &mut TokenInput<'a, '_>| {
         let mut items = Vec::new();
         loop {
             while separates(peek(input).kind) {
@@ -145,7 +145,7 @@ pub fn lines<'a, O: 'a>(
             }
             let (at, next) = (position(input), peek(input).kind);
             // An operator without its operand has taken the newline with it.
-            let has_ended = at > start && matches!(input.state().tokens[at - 1].kind, Kind::Newline);
+            let has_ended = at > start && matches!(input.state().tokens[at - 1].kind, TokenKind::Newline);
             if !(separates(next) || ends(next) || has_ended) {
                 input.state().expected(if at > start { what.after() } else { what }, at);
                 skip_until(input, separates);
@@ -163,7 +163,7 @@ pub fn followed_by<'a, A: 'a, B: 'a>(
     second: Rule<'a, B>,
     slot: fn(&mut A) -> Option<&mut B>,
 ) -> Rule<'a, A> {
-    custom(move |input: &mut Input<'a, '_>| {
+    custom(move |input: &mut TokenInput<'a, '_>| {
         let mut output = input.parse(&first)?;
         if let Some(slot) = slot(&mut output) {
             *slot = input.parse(&second)?;
@@ -175,17 +175,17 @@ pub fn followed_by<'a, A: 'a, B: 'a>(
 
 /// Runs a rule as `levels` more levels of the tree. Past the limit it skips all the rest and gives a `placeholder`.
 pub fn nested<'a, O: 'a>(levels: usize, rule: Rule<'a, O>, placeholder: fn(Span) -> O) -> Rule<'a, O> {
-    custom(move |input: &mut Input<'a, '_>| {
+    custom(move |input: &mut TokenInput<'a, '_>| {
         let at = position(input);
         let state = input.state();
         let siblings = std::mem::take(&mut state.height);
         state.depth += levels;
         let output = if state.grow(0, state.span_of(at)) {
             input.parse(&rule)
-        } else if matches!(peek(input).kind, Kind::End) {
+        } else if matches!(peek(input).kind, TokenKind::End) {
             Err(EmptyErr::default())
         } else {
-            while !matches!(peek(input).kind, Kind::End) {
+            while !matches!(peek(input).kind, TokenKind::End) {
                 input.skip();
             }
             Ok(placeholder(input.state().gap(at)))
@@ -198,28 +198,28 @@ pub fn nested<'a, O: 'a>(levels: usize, rule: Rule<'a, O>, placeholder: fn(Span)
     .boxed()
 }
 
-fn position(input: &Input<'_, '_>) -> usize {
+fn position(input: &TokenInput<'_, '_>) -> usize {
     *input.cursor().inner()
 }
 
 /// Only the rule for a module takes the last token, so there always is a next one.
-fn peek(input: &mut Input<'_, '_>) -> Token {
+fn peek(input: &mut TokenInput<'_, '_>) -> Token {
     let at = position(input);
     input.state().tokens[at]
 }
 
-fn advance(input: &mut Input<'_, '_>) -> Span {
+fn advance(input: &mut TokenInput<'_, '_>) -> Span {
     let at = position(input);
     input.skip();
     input.state().span_of(at)
 }
 
 /// Skips tokens and whole bracketed groups, up to one that `stops`, a closing bracket or the end.
-fn skip_until(input: &mut Input<'_, '_>, stops: impl Fn(Kind) -> bool) {
+fn skip_until(input: &mut TokenInput<'_, '_>, stops: impl Fn(TokenKind) -> bool) {
     let mut open = 0_usize;
     loop {
         let kind = peek(input).kind;
-        if kind == Kind::End || (open == 0 && (kind.closes() || stops(kind))) {
+        if kind == TokenKind::End || (open == 0 && (kind.closes() || stops(kind))) {
             return;
         }
         open = open + usize::from(kind.opens()) - usize::from(kind.closes());

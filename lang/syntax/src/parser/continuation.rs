@@ -10,24 +10,24 @@
 
 use std::collections::HashSet;
 
-use super::state::State;
+use super::state::ParserState;
 use super::statements::placeholder;
-use crate::ast::{Entry, ExprKind, ItemKind, Stmt, StmtKind};
-use crate::lexer::{Kind, Token};
+use crate::ast::{ExprKind, ItemKind, Stmt, StmtKind, TopLevel};
+use crate::lexer::{Token, TokenKind};
 use crate::reports::error;
 use crate::{Diagnostic, Span};
 
 /// What a later line might have been meant to continue.
 #[derive(Clone, Copy)]
-struct Head {
-    form: Form,
+struct EarlierLine {
+    form: LineForm,
     span: Span,
     /// The start of the block's first statement on the line where this one starts.
     margin: u32,
 }
 
 #[derive(Clone, Copy)]
-enum Form {
+enum LineForm {
     Return,
     /// A `let`, `var` or `const`, with the span of its pattern.
     Declaration(Span),
@@ -41,52 +41,52 @@ enum Form {
     Complete,
 }
 
-pub fn check_block(statements: &mut [Stmt], state: &mut State<'_>) {
+pub fn check_block(statements: &mut [Stmt], state: &mut ParserState<'_>) {
     let mut head = None;
     statements.iter_mut().for_each(|statement| check(statement, &mut head, state));
 }
 
-pub fn check_module(entries: &mut [Entry], state: &mut State<'_>) {
+pub fn check_module(entries: &mut [TopLevel], state: &mut ParserState<'_>) {
     let mut head = None;
     for entry in entries {
         match entry {
-            Entry::Statement(statement) => check(statement, &mut head, state),
-            Entry::Item(item) => {
+            TopLevel::Statement(statement) => check(statement, &mut head, state),
+            TopLevel::Item(item) => {
                 let form = match &item.kind {
-                    ItemKind::Constant(constant) => Form::Declaration(constant.name.span),
-                    _ => Form::Complete,
+                    ItemKind::Constant(constant) => LineForm::Declaration(constant.name.span),
+                    _ => LineForm::Complete,
                 };
-                head = Some(Head { form, span: item.span, margin: item.span.start });
+                head = Some(EarlierLine { form, span: item.span, margin: item.span.start });
             }
         }
     }
 }
 
 /// Makes `statement` a placeholder that is part of the `head` if it continues that, and otherwise the new head.
-fn check(statement: &mut Stmt, head: &mut Option<Head>, state: &mut State<'_>) {
+fn check(statement: &mut Stmt, head: &mut Option<EarlierLine>, state: &mut ParserState<'_>) {
     let span = statement.span;
     let mut margin = span.start;
     if let Some(head) = head {
         if continues(statement, *head, state) {
             state.report(refusal(span, *head, state));
             *statement = placeholder(span);
-            (head.form, head.span) = (Form::Value, head.span.to(span));
+            (head.form, head.span) = (LineForm::Value, head.span.to(span));
             return;
         }
         if first_token(head.span, state).line == first_token(span, state).line {
             margin = head.margin;
         }
     }
-    *head = Some(Head { form: form(statement), span, margin });
+    *head = Some(EarlierLine { form: form(statement), span, margin });
 }
 
-fn form(statement: &Stmt) -> Form {
+fn form(statement: &Stmt) -> LineForm {
     match &statement.kind {
-        StmtKind::Let { pattern, .. } => Form::Declaration(pattern.span),
-        StmtKind::Assign { target, .. } => Form::Assignment(target.span),
-        StmtKind::While(..) | StmtKind::For(..) => Form::Complete,
+        StmtKind::Let { pattern, .. } => LineForm::Declaration(pattern.span),
+        StmtKind::Assign { target, .. } => LineForm::Assignment(target.span),
+        StmtKind::While(..) | StmtKind::For(..) => LineForm::Complete,
         StmtKind::Expr(value) => match &value.unparenthesised().kind {
-            ExprKind::Return(_) => Form::Return,
+            ExprKind::Return(_) => LineForm::Return,
             ExprKind::Binary(..)
             | ExprKind::Unary(..)
             | ExprKind::Compare(..)
@@ -97,46 +97,46 @@ fn form(statement: &Stmt) -> Form {
             | ExprKind::Index(..)
             | ExprKind::Integer(_)
             | ExprKind::Float(_)
-            | ExprKind::Text(_) => Form::Value,
-            ExprKind::If(choice) if choice.otherwise.is_none() => Form::Complete,
-            _ => Form::Effect,
+            | ExprKind::Text(_) => LineForm::Value,
+            ExprKind::If(choice) if choice.otherwise.is_none() => LineForm::Complete,
+            _ => LineForm::Effect,
         },
     }
 }
 
-fn continues(statement: &Stmt, head: Head, state: &State<'_>) -> bool {
+fn continues(statement: &Stmt, head: EarlierLine, state: &ParserState<'_>) -> bool {
     let StmtKind::Expr(value) = &statement.kind else { return false };
     let at = token_at(statement.span.start, state);
-    let [.., last, Token { kind: Kind::Newline, .. }] = state.tokens[..at] else { return false };
+    let [.., last, Token { kind: TokenKind::Newline, .. }] = state.tokens[..at] else { return false };
     if last.end != head.span.end || value.kind == ExprKind::Error {
         return false;
     }
     let first = state.tokens[at];
     let could_follow = match first.kind {
-        Kind::MINUS | Kind::OpenRound | Kind::OpenSquare => true,
-        Kind::OpenString => last.kind == Kind::CloseString,
+        TokenKind::MINUS | TokenKind::OpenRound | TokenKind::OpenSquare => true,
+        TokenKind::OpenString => last.kind == TokenKind::CloseString,
         _ => false,
     };
     let is_indented = || is_deeper(state.text, first.start, head.margin);
-    let subtracts = first.kind == Kind::MINUS && state.tokens[at + 1].start > first.end;
+    let subtracts = first.kind == TokenKind::MINUS && state.tokens[at + 1].start > first.end;
     match head.form {
-        Form::Complete => false,
+        LineForm::Complete => false,
         _ if subtracts && is_indented() => true,
-        Form::Effect => false,
-        Form::Return => subtracts || is_indented(),
-        Form::Value => could_follow && (subtracts || is_indented()),
+        LineForm::Effect => false,
+        LineForm::Return => subtracts || is_indented(),
+        LineForm::Value => could_follow && (subtracts || is_indented()),
         // A value cannot use the name that it is being given.
-        Form::Declaration(pattern) => {
+        LineForm::Declaration(pattern) => {
             could_follow && (subtracts || is_indented()) && !share_a_name(pattern, statement.span, state)
         }
-        Form::Assignment(target) => {
+        LineForm::Assignment(target) => {
             let variable = Span { end: first_token(target, state).end, ..target };
             could_follow && (is_indented() || (subtracts && !share_a_name(variable, statement.span, state)))
         }
     }
 }
 
-fn refusal(line: Span, head: Head, state: &State<'_>) -> Diagnostic {
+fn refusal(line: Span, head: EarlierLine, state: &ParserState<'_>) -> Diagnostic {
     let at = token_at(line.start, state);
     let (first, last) = (state.tokens[at], state.tokens[at - 2]);
     let report = error("this line does not continue the one before")
@@ -145,21 +145,27 @@ fn refusal(line: Span, head: Head, state: &State<'_>) -> Diagnostic {
     let gap = Span { start: last.end, end: first.start, ..line };
     let between = &state.text[gap.range()];
     let report = match first.kind {
-        _ if last.kind == Kind::Return => report.help("start the value on the line of its `return`"),
-        Kind::MINUS => report
+        _ if last.kind == TokenKind::Return => report.help("start the value on the line of its `return`"),
+        TokenKind::MINUS => report
             .help("to subtract, put the `-` at the end of the line before")
             .fix(Span { end: state.tokens[at + 1].start, ..gap }, format!(" -{between}")),
-        Kind::OpenString if last.kind == Kind::CloseString => {
+        TokenKind::OpenString if last.kind == TokenKind::CloseString => {
             report.help("to join strings, end the line before with `+`").fix(gap, format!(" +{between}"))
         }
-        Kind::OpenRound => report.help("end the line before with an operator, or for a call with the `(`"),
-        Kind::OpenSquare => report.help("end the line before with an operator, or for an index with the `[`"),
+        TokenKind::OpenRound => {
+            report.help("end the line before with an operator, or for a call with the `(`")
+        }
+        TokenKind::OpenSquare => {
+            report.help("end the line before with an operator, or for an index with the `[`")
+        }
         _ => report.help("to continue a statement, end the line before with an operator"),
     };
     let margin = "a line that is meant to stand alone is indented no further than the one before";
     match head.form {
-        Form::Return | Form::Value => report,
-        _ if first.kind == Kind::MINUS => report.note(format!("{margin}, and has no space after its `-`")),
+        LineForm::Return | LineForm::Value => report,
+        _ if first.kind == TokenKind::MINUS => {
+            report.note(format!("{margin}, and has no space after its `-`"))
+        }
         _ => report.note(margin),
     }
 }
@@ -178,10 +184,11 @@ fn is_deeper(text: &str, offset: u32, margin: u32) -> bool {
     [4, 8].into_iter().all(|tab| width(&indent, tab) > width(&margin, tab))
 }
 
-fn share_a_name(first: Span, second: Span, state: &State<'_>) -> bool {
+fn share_a_name(first: Span, second: Span, state: &ParserState<'_>) -> bool {
     let names = |span: Span| {
         let tokens = token_at(span.start, state)..token_at(span.end, state);
-        let names = tokens.filter(|&at| matches!(state.tokens[at].kind, Kind::Name | Kind::SelfValue));
+        let names =
+            tokens.filter(|&at| matches!(state.tokens[at].kind, TokenKind::Name | TokenKind::SelfValue));
         names.map(|at| &state.text[state.span_of(at).range()])
     };
     let declared: HashSet<_> = names(first).collect();
@@ -189,10 +196,10 @@ fn share_a_name(first: Span, second: Span, state: &State<'_>) -> bool {
 }
 
 /// The index of the first token that starts at or after `offset`, or else of the last of all.
-fn token_at(offset: u32, state: &State<'_>) -> usize {
+fn token_at(offset: u32, state: &ParserState<'_>) -> usize {
     state.tokens.partition_point(|token| token.start < offset).min(state.tokens.len() - 1)
 }
 
-fn first_token(span: Span, state: &State<'_>) -> Token {
+fn first_token(span: Span, state: &ParserState<'_>) -> Token {
     state.tokens[token_at(span.start, state)]
 }

@@ -6,11 +6,11 @@ use super::combinators::*;
 use super::hints::Expected;
 use super::precedence::{self, Infix};
 use super::signatures::{self, Owner};
-use super::state::State;
+use super::state::ParserState;
 use super::{statements, types};
 use crate::ast::*;
-use crate::lexer::Kind;
-use crate::literal::{self, Number};
+use crate::lexer::TokenKind;
+use crate::literal::{self, NumberLiteral};
 use crate::reports::error;
 use crate::{MAX_DEPTH, Span};
 
@@ -23,15 +23,15 @@ pub fn expression<'a>(
     pattern: &Rule<'a, Pattern>,
 ) -> Rule<'a, Expr> {
     let bracketed = round(expression.clone(), Expected::CloseRound).map(|inside| match inside {
-        Round::One(inner) => ExprKind::Parenthesised(Box::new(inner)),
-        Round::Tuple(parts) => ExprKind::Tuple(parts),
+        InRound::One(inner) => ExprKind::Parenthesised(Box::new(inner)),
+        InRound::Tuple(parts) => ExprKind::Tuple(parts),
     });
-    let with = token(Kind::With)
+    let with = token(TokenKind::With)
         .ignore_then(required(expression))
         .then(block.clone())
         .map(|(epoch, body)| ExprKind::With(Box::new(epoch), body));
     let leave =
-        token(Kind::Return).ignore_then(expression.clone().map(Box::new).or_not()).map(ExprKind::Return);
+        token(TokenKind::Return).ignore_then(expression.clone().map(Box::new).or_not()).map(ExprKind::Return);
     let atom = choice((
         word(),
         string(expression).map(ExprKind::Text),
@@ -48,9 +48,9 @@ pub fn expression<'a>(
         nested(0, atom.foldl_with(suffix(expression).repeated(), Suffix::apply).boxed(), placeholder);
 
     let prefix = pick(|kind, _| match kind {
-        Kind::MINUS => Some(UnaryOp::Negate),
-        Kind::Not => Some(UnaryOp::Not),
-        Kind::Tilde => Some(UnaryOp::Invert),
+        TokenKind::MINUS => Some(UnaryOp::Negate),
+        TokenKind::Not => Some(UnaryOp::Not),
+        TokenKind::Tilde => Some(UnaryOp::Invert),
         _ => None,
     });
     let absent = missing(Expected::Operand).map(placeholder);
@@ -84,21 +84,21 @@ pub fn operand_of<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Expr> {
 }
 
 pub fn string<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Vec<TextPart>> {
-    let text = token(Kind::Text).map_with(|span, matched| {
+    let text = token(TokenKind::Text).map_with(|span, matched| {
         let state = matched.state();
         TextPart::Literal(literal::text(&state.text[span.range()], span, |report| state.report(report)))
     });
-    let spec = token(Kind::Spec).map_with(|with_colon, matched| {
+    let spec = token(TokenKind::Spec).map_with(|with_colon, matched| {
         let (span, state) = (Span { start: with_colon.start + 1, ..with_colon }, matched.state());
         let format = literal::format(&state.text[span.range()], span).map_err(|report| state.report(*report));
-        format.ok().filter(|_| span.start < span.end).map(|format| (format, span))
+        if span.start < span.end { Some((format.ok()?, span)) } else { None }
     });
-    let value = token(Kind::OpenInsert)
+    let value = token(TokenKind::OpenInsert)
         .ignore_then(required(expression))
         .then(spec.or_not())
         .then_ignore(closer(Expected::CloseInsert))
         .map(|(value, spec)| TextPart::Value(value, spec.flatten()));
-    token(Kind::OpenString)
+    token(TokenKind::OpenString)
         .ignore_then(text.or(value).repeated().collect())
         .then_ignore(closer(Expected::CloseInsert))
         .boxed()
@@ -106,7 +106,7 @@ pub fn string<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Vec<TextPart>> {
 
 /// An expression of one token.
 fn word<'a>() -> Rule<'a, ExprKind> {
-    use Kind as K;
+    use TokenKind as K;
     let is_word = |kind, _| {
         matches!(
             kind,
@@ -136,11 +136,11 @@ fn word<'a>() -> Rule<'a, ExprKind> {
         .boxed()
 }
 
-fn number(span: Span, state: &mut State<'_>) -> ExprKind {
+fn number(span: Span, state: &mut ParserState<'_>) -> ExprKind {
     match literal::number(&state.text[span.range()], span) {
-        Ok(Number::Integer(value)) => ExprKind::Integer(value),
-        Ok(Number::Float(value)) => ExprKind::Float(value),
-        Ok(Number::NeedsMinus) => {
+        Ok(NumberLiteral::Integer(value)) => ExprKind::Integer(value),
+        Ok(NumberLiteral::Float(value)) => ExprKind::Float(value),
+        Ok(NumberLiteral::NeedsMinus) => {
             state.awaiting_minus.push(span);
             ExprKind::Integer(i64::MIN)
         }
@@ -153,8 +153,8 @@ fn number(span: Span, state: &mut State<'_>) -> ExprKind {
 
 /// A literal or a comprehension. They start alike, so the items are read first and a `for` decides.
 fn array<'a>(expression: &Rule<'a, Expr>, pattern: &Rule<'a, Pattern>) -> Rule<'a, ExprKind> {
-    let items = expression.clone().separated_by(token(Kind::Comma)).allow_trailing().collect::<Vec<_>>();
-    let second_for = token(Kind::For).map_with(|span, matched| {
+    let items = expression.clone().separated_by(token(TokenKind::Comma)).allow_trailing().collect::<Vec<_>>();
+    let second_for = token(TokenKind::For).map_with(|span, matched| {
         let report = error("a comprehension has one `for`").label(span, "a second one");
         let help =
             "`[… for i in 0..n, j in 0..m]` is an n × m array, and `.flatten()` gives it one dimension";
@@ -162,17 +162,18 @@ fn array<'a>(expression: &Rule<'a, Expr>, pattern: &Rule<'a, Pattern>) -> Rule<'
     });
     let later = statements::generator(expression, pattern.clone());
     let required = statements::generator(expression, statements::required(pattern));
-    let next =
-        token(Kind::Comma).ignore_then(later).or(second_for.then(required.clone()).map(|(_, next)| next));
-    let clauses = token(Kind::For)
+    let next = token(TokenKind::Comma)
+        .ignore_then(later)
+        .or(second_for.then(required.clone()).map(|(_, next)| next));
+    let clauses = token(TokenKind::For)
         .then(required.map(|first| vec![first]).foldl(next.repeated(), |mut generators, next| {
             generators.push(next);
             generators
         }))
-        .then(token(Kind::If).ignore_then(self::required(expression)).or_not())
-        .then_ignore(token(Kind::Comma).or_not())
+        .then(token(TokenKind::If).ignore_then(self::required(expression)).or_not())
+        .then_ignore(token(TokenKind::Comma).or_not())
         .boxed();
-    token(Kind::OpenSquare)
+    token(TokenKind::OpenSquare)
         .ignore_then(items)
         .then(clauses.or_not())
         .then_ignore(closer(Expected::CloseSquare))
@@ -190,7 +191,7 @@ fn comprehension(
     keyword: Span,
     generators: Vec<Generator>,
     filter: Option<Expr>,
-    state: &mut State<'_>,
+    state: &mut ParserState<'_>,
 ) -> ExprKind {
     let report = match (<[Expr; 1]>::try_from(items), generators.get(MOST_GENERATORS), filter) {
         (Err(_), ..) => error("a comprehension has one value before its `for`")
@@ -212,12 +213,12 @@ fn comprehension(
 }
 
 fn conditional<'a>(condition: Rule<'a, Condition>, block: &Rule<'a, Block>) -> Rule<'a, ExprKind> {
-    token(Kind::If)
+    token(TokenKind::If)
         .ignore_then(condition.then(block.clone()))
-        .separated_by(token(Kind::Else))
+        .separated_by(token(TokenKind::Else))
         .at_least(1)
         .collect::<Vec<_>>()
-        .then(token(Kind::Else).ignore_then(block.clone()).or_not())
+        .then(token(TokenKind::Else).ignore_then(block.clone()).or_not())
         .map_with(|(branches, otherwise), matched| {
             let span = span(matched);
             if !matched.state().grow(branches.len() - 1, span) {
@@ -233,7 +234,7 @@ fn closure<'a>(
     block: &Rule<'a, Block>,
     ty: &Rule<'a, Type>,
 ) -> Rule<'a, ExprKind> {
-    pick(|kind, after| (kind == Kind::Fn && after != Kind::Name).then_some(()))
+    pick(|kind, after| (kind == TokenKind::Fn && after != TokenKind::Name).then_some(()))
         .ignore_then(group((
             signatures::parameters(Owner::Closure, expression, ty),
             types::result(ty),
@@ -256,17 +257,17 @@ enum Suffix {
 }
 
 fn suffix<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Suffix> {
-    let member = token(Kind::Dot).ignore_then(required_name(Expected::Member)).map(Suffix::Member);
-    let call = token(Kind::OpenRound)
+    let member = token(TokenKind::Dot).ignore_then(required_name(Expected::Member)).map(Suffix::Member);
+    let call = token(TokenKind::OpenRound)
         .ignore_then(listed(argument(expression), Expected::CloseRound))
         .map_with(|arguments, matched| Suffix::Call(arguments, span(matched)));
     let none_yet =
-        token(Kind::CloseSquare).rewind().ignore_then(missing(Expected::Expression)).map(placeholder);
-    let indexes = token(Kind::OpenSquare)
+        token(TokenKind::CloseSquare).rewind().ignore_then(missing(Expected::Expression)).map(placeholder);
+    let indexes = token(TokenKind::OpenSquare)
         .ignore_then(none_yet.or_not())
         .then(listed(index(expression), Expected::CloseIndex))
         .map(|(absent, indexes)| Suffix::Index(absent.map_or(indexes, |absent| vec![absent])));
-    let others = token(Kind::Part).map(Suffix::Part).or(token(Kind::Bang).map(|_| Suffix::Unwrap));
+    let others = token(TokenKind::Part).map(Suffix::Part).or(token(TokenKind::Bang).map(|_| Suffix::Unwrap));
     choice((call.boxed(), member.boxed(), indexes.boxed(), others)).boxed()
 }
 
@@ -307,10 +308,11 @@ fn misplaced(arguments: &[Argument]) -> Option<Span> {
 }
 
 fn argument<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Argument> {
-    let label = pick(|kind, after| matches!((kind, after), (Kind::Name, Kind::Assign)).then_some(()))
-        .map_with(|(_, span), matched| matched.state().name(span))
-        .then_ignore(token(Kind::Assign));
-    let place = token(Kind::AMPERSAND).ignore_then(operand_of(expression)).map(|place| (true, place));
+    let label =
+        pick(|kind, after| matches!((kind, after), (TokenKind::Name, TokenKind::Assign)).then_some(()))
+            .map_with(|(_, span), matched| matched.state().name(span))
+            .then_ignore(token(TokenKind::Assign));
+    let place = token(TokenKind::AMPERSAND).ignore_then(operand_of(expression)).map(|place| (true, place));
     let by_value = |value| (false, value);
     let named = label.map(Some).then(place.clone().or(operand_of(expression).map(by_value)));
     let positional = expression.clone().map(by_value).or(place).map(|value| (None, value));
@@ -322,13 +324,13 @@ fn argument<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Argument> {
 
 /// An expression, or a range that leaves out an end.
 fn index<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Expr> {
-    let until = token(Kind::Until).ignore_then(expression.clone().or_not()).map(|end| (end, false));
-    let through = token(Kind::Through).ignore_then(operand_of(expression)).map(|end| (Some(end), true));
+    let until = token(TokenKind::Until).ignore_then(expression.clone().or_not()).map(|end| (end, false));
+    let through = token(TokenKind::Through).ignore_then(operand_of(expression)).map(|end| (Some(end), true));
     let from_start = until.or(through).map_with(|(end, inclusive), matched| Expr {
         kind: ExprKind::Range { start: None, end: end.map(Box::new), inclusive },
         span: span(matched),
     });
-    let other = expression.clone().then(token(Kind::Until).or_not()).map(|(start, dots)| match dots {
+    let other = expression.clone().then(token(TokenKind::Until).or_not()).map(|(start, dots)| match dots {
         Some(dots) => Expr {
             span: start.span.to(dots),
             kind: ExprKind::Range { start: Some(Box::new(start)), end: None, inclusive: false },

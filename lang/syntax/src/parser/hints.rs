@@ -1,6 +1,6 @@
 //! Words the report for a token that the grammar did not want, with a guess at what was meant.
 
-use crate::lexer::{KEYWORDS, Kind, Token};
+use crate::lexer::{KEYWORDS, Token, TokenKind};
 use crate::operator::BinaryOp;
 use crate::reports::{error, quoted};
 use crate::{Diagnostic, FileId, Span, look_alike};
@@ -76,7 +76,7 @@ impl Expected {
 }
 
 /// A token that was not wanted.
-pub struct Place<'a> {
+pub struct Unexpected<'a> {
     pub file: FileId,
     pub text: &'a str,
     pub tokens: &'a [Token],
@@ -85,17 +85,19 @@ pub struct Place<'a> {
     pub is_cut_short: bool,
 }
 
-impl Place<'_> {
+impl Unexpected<'_> {
     pub fn report(&self, what: Expected) -> Diagnostic {
         let found = self.tokens[self.at];
         if let Some(report) = self.misplaced(what) {
             return report;
         }
-        let last = self.tokens[..self.at].iter().rev().find(|token| token.kind != Kind::Newline);
-        let report = match last.filter(|_| self.is_cut_short) {
-            Some(&last) => error(format!("expected {} after {}", what.words(), quoted(self.text(last))))
-                .label(self.span(last), "the line ends here"),
-            None => error(format!("expected {}, found {}", what.words(), self.describe(found)))
+        let last = self.tokens[..self.at].iter().rev().find(|token| token.kind != TokenKind::Newline);
+        let report = match last {
+            Some(&last) if self.is_cut_short => {
+                error(format!("expected {} after {}", what.words(), quoted(self.text(last))))
+                    .label(self.span(last), "the line ends here")
+            }
+            _ => error(format!("expected {}, found {}", what.words(), self.describe(found)))
                 .label(self.span(found), "unexpected here"),
         };
         if let Some((span, keyword, help)) = self.look_alike_keyword() {
@@ -112,19 +114,22 @@ impl Place<'_> {
         let found = self.tokens[self.at];
         let report = |message: &str| error(message).label(self.span(found), "not allowed here");
         let declaration = match (what, found.kind) {
-            (Expected::Statement | Expected::StatementEnd, Kind::Else) => {
+            (Expected::Statement | Expected::StatementEnd, TokenKind::Else) => {
                 return Some(
                     report("this `else` follows no `if`").help("it comes right after the `}` of an `if`"),
                 );
             }
-            (Expected::Statement, Kind::Fn) => {
+            (Expected::Statement, TokenKind::Fn) => {
                 let help = "move it out, or make it a closure: `let name = fn(x) { … }`";
                 return Some(report("a named function stands at top level").help(help));
             }
-            (Expected::Statement, Kind::Const) => {
+            (Expected::Statement, TokenKind::Const) => {
                 return Some(report("a `const` stands at top level").help("inside a block, use `let`"));
             }
-            (Expected::Statement, Kind::Struct | Kind::Impl | Kind::Import | Kind::Test | Kind::Pub) => found,
+            (
+                Expected::Statement,
+                TokenKind::Struct | TokenKind::Impl | TokenKind::Import | TokenKind::Test | TokenKind::Pub,
+            ) => found,
             _ => return None,
         };
         Some(
@@ -137,7 +142,7 @@ impl Place<'_> {
     fn look_alike_keyword(&self) -> Option<(Span, &'static str, String)> {
         let line = self.tokens[self.at].line;
         let before = self.tokens[..=self.at].iter().rev().take_while(|token| token.line == line);
-        before.filter(|token| token.kind == Kind::Name).find_map(|&name| {
+        before.filter(|token| token.kind == TokenKind::Name).find_map(|&name| {
             let advise = |&keyword| Some((self.span(name), keyword, look_alike(self.text(name), keyword)?));
             KEYWORDS.iter().find_map(advise)
         })
@@ -151,19 +156,22 @@ impl Place<'_> {
         let (first, second) = (first?, second?);
         let is_unread = self.at == start + 1;
         Some(match (self.text(first), second.kind) {
-            ("for", Kind::OpenRound) if self.rest_of_line().any(|kind| kind == Kind::Semicolon) => {
+            ("for", TokenKind::OpenRound) if self.rest_of_line().any(|kind| kind == TokenKind::Semicolon) => {
                 "a counted loop is written `for i in 0..n { … }`"
             }
             ("from" | "use" | "using" | "include", _) if is_unread => {
                 "write `import grid` for `grid.spmd` beside this file, or `import std.linalg` for a standard module"
             }
             ("import", _) => "write `import grid` or `import std.linalg`; then its items are `grid.name`",
-            ("class", Kind::Name) => "declare a `struct`, and its methods in an `impl`",
-            ("int" | "float" | "double" | "long" | "bool" | "char" | "str" | "auto" | "void", Kind::Name) => {
+            ("class", TokenKind::Name) => "declare a `struct`, and its methods in an `impl`",
+            (
+                "int" | "float" | "double" | "long" | "bool" | "char" | "str" | "auto" | "void",
+                TokenKind::Name,
+            ) => {
                 "a variable is declared as `var x = 0` or `let x: float = 0`, and a function as `fn f(x: int) -> int`"
             }
             ("match" | "switch", _) => "choose with `if … { … } else if … { … } else { … }`",
-            ("loop" | "do", Kind::OpenCurly) => "write `while true { … }`, and leave it with `break`",
+            ("loop" | "do", TokenKind::OpenCurly) => "write `while true { … }`, and leave it with `break`",
             ("print" | "eprint" | "assert", _) if is_unread => "the arguments of a call go in round brackets",
             _ => return None,
         })
@@ -174,80 +182,97 @@ impl Place<'_> {
         let found = self.tokens[self.at];
         let before = self.at.checked_sub(1).map(|index| self.tokens[index].kind);
         let after = self.tokens.get(self.at + 1).map(|token| token.kind);
-        let follows_value = before.is_some_and(Kind::ends_operand);
+        let follows_value = before.is_some_and(TokenKind::ends_operand);
         Some(match (what, found.kind) {
             (E::Pattern | E::Name | E::Member | E::Field, kind)
                 if kind.is_keyword() && !self.is_cut_short =>
             {
                 "a keyword cannot be a name"
             }
-            (E::Block | E::Members, Kind::Colon) if after == Some(Kind::Newline) => {
+            (E::Block | E::Members, TokenKind::Colon) if after == Some(TokenKind::Newline) => {
                 "a block goes in braces, with no colon: `if ready { … }`"
             }
-            (E::Block, Kind::Colon) => {
+            (E::Block, TokenKind::Colon) => {
                 "a block goes in braces, and a function's result type comes after `->`"
             }
-            (E::Block | E::Members, Kind::Newline) if after == Some(Kind::OpenCurly) => {
+            (E::Block | E::Members, TokenKind::Newline) if after == Some(TokenKind::OpenCurly) => {
                 "move the `{` up to the end of this line"
             }
-            (E::Value, Kind::Newline | Kind::End | Kind::Semicolon) => {
+            (E::Value, TokenKind::Newline | TokenKind::End | TokenKind::Semicolon) => {
                 "a name gets its value where it is declared"
             }
-            (E::Value | E::In, Kind::Comma) => "several names go in round brackets: `(a, b)`",
-            (E::StatementEnd, Kind::Comma) => "a tuple goes in round brackets: `(a, b) = (b, a)`",
+            (E::Value | E::In, TokenKind::Comma) => "several names go in round brackets: `(a, b)`",
+            (E::StatementEnd, TokenKind::Comma) => "a tuple goes in round brackets: `(a, b) = (b, a)`",
             (E::SecondPart, _) => "a tuple has two or more parts; remove the comma",
-            (E::Type, Kind::OpenSquare) => "an array's type is written `int[]`",
-            (E::Type | E::CloseRound, Kind::AMPERSAND) => {
+            (E::Type, TokenKind::OpenSquare) => "an array's type is written `int[]`",
+            (E::Type | E::CloseRound, TokenKind::AMPERSAND) => {
                 "a parameter that is changed is declared `inout x: T`, and its argument is written `&x`"
             }
             (E::CloseDimensions, _) => {
                 "a type gives no lengths: `float[]` has one dimension and `float[,]` two"
             }
-            (E::CloseIndex | E::Expression, Kind::Colon) => {
+            (E::CloseIndex | E::Expression, TokenKind::Colon) => {
                 "a slice is written `a[1..4]`, `a[1..]` or `a[..]`"
             }
-            (E::CloseRound, Kind::Colon) => "an argument is given by name as `name = value`",
-            (E::CloseRound, Kind::For) => "a comprehension goes in square brackets: `[x * x for x in items]`",
-            (E::StatementEnd, Kind::Colon) => "a variable is declared with `let` or `var`: `let x: int = 1`",
-            (E::StatementEnd, Kind::Assign) => "an assignment has no value, so each needs its own statement",
-            (E::StatementEnd | E::CloseRound, Kind::OpenCurly) if before == Some(Kind::Name) => {
+            (E::CloseRound, TokenKind::Colon) => "an argument is given by name as `name = value`",
+            (E::CloseRound, TokenKind::For) => {
+                "a comprehension goes in square brackets: `[x * x for x in items]`"
+            }
+            (E::StatementEnd, TokenKind::Colon) => {
+                "a variable is declared with `let` or `var`: `let x: int = 1`"
+            }
+            (E::StatementEnd, TokenKind::Assign) => {
+                "an assignment has no value, so each needs its own statement"
+            }
+            (E::StatementEnd | E::CloseRound, TokenKind::OpenCurly) if before == Some(TokenKind::Name) => {
                 "a struct is built as a call: `Body(mass = 1.0, at = [0, 0])`"
             }
-            (E::CloseInsert | E::Expression, Kind::CloseInsert | Kind::Spec) => {
+            (E::CloseInsert | E::Expression, TokenKind::CloseInsert | TokenKind::Spec) => {
                 "the value goes inside the braces, as in `\"{x}\"`; a brace itself is written `{{` or `}}`"
             }
-            (E::Operand, _) if matches!(before, Some(Kind::Until)) => OPEN_RANGE,
-            (_, Kind::Until) => OPEN_RANGE,
-            (_, Kind::Ellipsis) => "a range is `a..b`, which leaves out `b`, or `a..=b`",
-            (E::Operand | E::CloseRound | E::CloseSquare, Kind::OpenCurly) => {
+            (E::Operand, _) if matches!(before, Some(TokenKind::Until)) => OPEN_RANGE,
+            (_, TokenKind::Until) => OPEN_RANGE,
+            (_, TokenKind::Ellipsis) => "a range is `a..b`, which leaves out `b`, or `a..=b`",
+            (E::Operand | E::CloseRound | E::CloseSquare, TokenKind::OpenCurly) => {
                 "an array is written `[1, 2]`, and a map starts as `Map()`"
             }
-            (E::Operand, Kind::GREATER) if before == Some(Kind::Assign) => CLOSURE,
-            (E::CloseRound | E::Operand, Kind::Binary(BinaryOp::BitOr)) => CLOSURE,
-            (E::Statement, Kind::OpenCurly) => {
+            (E::Operand, TokenKind::GREATER) if before == Some(TokenKind::Assign) => CLOSURE,
+            (E::CloseRound | E::Operand, TokenKind::Binary(BinaryOp::BitOr)) => CLOSURE,
+            (E::Statement, TokenKind::OpenCurly) => {
                 "a block follows `if`, `for`, `while`, `with` or `fn` on the same line"
             }
-            (E::Statement, Kind::Binary(_) | Kind::Compare(_) | Kind::And | Kind::Or | Kind::Coalesce) => {
-                "to continue a statement, put the operator at the end of the line before"
+            (
+                E::Statement,
+                TokenKind::Binary(_)
+                | TokenKind::Compare(_)
+                | TokenKind::And
+                | TokenKind::Or
+                | TokenKind::Coalesce,
+            ) => "to continue a statement, put the operator at the end of the line before",
+            (_, TokenKind::If | TokenKind::Question) if follows_value => {
+                "choose a value with `if c { a } else { b }`"
             }
-            (_, Kind::If | Kind::Question) if follows_value => "choose a value with `if c { a } else { b }`",
-            (_, Kind::In | Kind::Not) if follows_value => "to look for a value, write `items.contains(x)`",
-            (_, Kind::Name) if follows_value && self.text(found) == "is" => "compare with `==` or `!=`",
-            (_, Kind::Name) if follows_value && self.text(found) == "as" => "convert with a call: `float(x)`",
-            (_, Kind::Name) if self.at > 0 && self.text(self.tokens[self.at - 1]) == "lambda" => CLOSURE,
+            (_, TokenKind::In | TokenKind::Not) if follows_value => {
+                "to look for a value, write `items.contains(x)`"
+            }
+            (_, TokenKind::Name) if follows_value && self.text(found) == "is" => "compare with `==` or `!=`",
+            (_, TokenKind::Name) if follows_value && self.text(found) == "as" => {
+                "convert with a call: `float(x)`"
+            }
+            (_, TokenKind::Name) if self.at > 0 && self.text(self.tokens[self.at - 1]) == "lambda" => CLOSURE,
             _ => return None,
         })
     }
 
-    fn rest_of_line(&self) -> impl Iterator<Item = Kind> {
+    fn rest_of_line(&self) -> impl Iterator<Item = TokenKind> {
         let line = self.tokens[self.at].line;
         self.tokens[self.at..].iter().take_while(move |token| token.line == line).map(|token| token.kind)
     }
 
     fn describe(&self, token: Token) -> String {
         match token.kind {
-            Kind::OpenString => "a string".into(),
-            Kind::Newline | Kind::End => "the end of the line".into(),
+            TokenKind::OpenString => "a string".into(),
+            TokenKind::Newline | TokenKind::End => "the end of the line".into(),
             _ => quoted(self.text(token)),
         }
     }

@@ -23,7 +23,7 @@ use crate::ast::Module;
 use crate::lexer::Lexed;
 use crate::reports::Reports;
 use crate::{Dialect, FileId};
-use state::State;
+use state::ParserState;
 
 /// Also says whether the text ends where an operator wants its operand.
 pub fn parse<'a>(
@@ -33,7 +33,7 @@ pub fn parse<'a>(
     lexed: &'a Lexed,
     reports: &'a mut Reports,
 ) -> (Module, bool) {
-    let mut state = State::new(file, text, dialect, lexed, reports);
+    let mut state = ParserState::new(file, text, dialect, lexed, reports);
     let ty = types::ty();
     let pattern = statements::pattern();
     let expression = recursive(|expression| {

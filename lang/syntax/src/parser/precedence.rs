@@ -1,10 +1,10 @@
 //! Groups a flat run of operators and operands into a tree, with a stack of operators and no recursion.
 
 use super::expressions::placeholder;
-use super::state::State;
+use super::state::ParserState;
 use crate::Span;
 use crate::ast::{BinaryOp, Comparison, Expr, ExprKind, UnaryOp};
-use crate::lexer::Kind;
+use crate::lexer::TokenKind;
 use crate::operator::Precedence;
 use crate::reports::{error, quoted};
 
@@ -19,21 +19,21 @@ pub enum Infix {
 }
 
 /// An operand, with the operators in front of it.
-pub type Operand = (Vec<(UnaryOp, Span)>, Expr);
+pub type PrefixedOperand = (Vec<(UnaryOp, Span)>, Expr);
 
 impl Infix {
     /// The operator that a token is. A `..` that ends an index is none, since it has no right side.
-    pub fn of(kind: Kind, after: Kind) -> Option<Infix> {
+    pub fn of(kind: TokenKind, after: TokenKind) -> Option<Infix> {
         Some(match kind {
-            Kind::Binary(operator) => Infix::Binary(operator),
-            Kind::Compare(comparison) => Infix::Compare(comparison),
-            Kind::Or => Infix::Or,
-            Kind::And => Infix::And,
-            Kind::Coalesce => Infix::Coalesce,
-            Kind::Until if !matches!(after, Kind::Comma | Kind::CloseSquare) => {
+            TokenKind::Binary(operator) => Infix::Binary(operator),
+            TokenKind::Compare(comparison) => Infix::Compare(comparison),
+            TokenKind::Or => Infix::Or,
+            TokenKind::And => Infix::And,
+            TokenKind::Coalesce => Infix::Coalesce,
+            TokenKind::Until if !matches!(after, TokenKind::Comma | TokenKind::CloseSquare) => {
                 Infix::Range { inclusive: false }
             }
-            Kind::Through => Infix::Range { inclusive: true },
+            TokenKind::Through => Infix::Range { inclusive: true },
             _ => return None,
         })
     }
@@ -50,12 +50,17 @@ impl Infix {
     }
 }
 
-pub fn group(first: Operand, rest: Vec<((Infix, Span), Operand)>, span: Span, state: &mut State<'_>) -> Expr {
+pub fn group(
+    first: PrefixedOperand,
+    rest: Vec<((Infix, Span), PrefixedOperand)>,
+    span: Span,
+    state: &mut ParserState<'_>,
+) -> Expr {
     let prefixes = first.0.len() + rest.iter().map(|(_, operand)| operand.0.len()).sum::<usize>();
     if !state.grow(prefixes + rest.len(), span) {
         return placeholder(span);
     }
-    let mut stack = Stack { waiting: Vec::new(), state };
+    let mut stack = OperatorStack { waiting: Vec::new(), state };
     let mut current = stack.enter(first);
     for ((operator, sign), operand) in rest {
         current = stack.reduce(current, Some((operator, sign)));
@@ -71,13 +76,13 @@ enum Waiting {
     Infix(Expr, Infix, Span),
 }
 
-struct Stack<'s, 'a> {
+struct OperatorStack<'s, 'a> {
     waiting: Vec<Waiting>,
-    state: &'s mut State<'a>,
+    state: &'s mut ParserState<'a>,
 }
 
-impl Stack<'_, '_> {
-    fn enter(&mut self, (prefixes, operand): Operand) -> Expr {
+impl OperatorStack<'_, '_> {
+    fn enter(&mut self, (prefixes, operand): PrefixedOperand) -> Expr {
         self.waiting.extend(prefixes.into_iter().map(|(operator, sign)| Waiting::Prefix(operator, sign)));
         operand
     }

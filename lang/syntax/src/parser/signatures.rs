@@ -4,10 +4,10 @@ use chumsky::prelude::*;
 
 use super::combinators::*;
 use super::hints::Expected;
-use super::state::State;
+use super::state::ParserState;
 use super::{expressions, types};
 use crate::ast::{Expr, Generic, Mode, Parameter, Type};
-use crate::lexer::Kind;
+use crate::lexer::TokenKind;
 use crate::reports::{error, quoted};
 
 /// What a list of parameters belongs to.
@@ -20,9 +20,9 @@ pub enum Owner {
 
 /// `<T, U: Data>`, or nothing.
 pub fn generics<'a>() -> Rule<'a, Vec<Generic>> {
-    let bounds = required_name(Expected::Name).separated_by(token(Kind::PLUS)).collect();
+    let bounds = required_name(Expected::Name).separated_by(token(TokenKind::PLUS)).collect();
     let generic = name()
-        .then(token(Kind::Colon).ignore_then(bounds).or_not())
+        .then(token(TokenKind::Colon).ignore_then(bounds).or_not())
         .map(|(name, bounds)| Generic { name, bounds: bounds.unwrap_or_default() });
     types::angled(generic.boxed())
 }
@@ -33,19 +33,20 @@ pub fn parameters<'a>(
     ty: &Rule<'a, Type>,
 ) -> Rule<'a, Vec<Parameter>> {
     let mode = pick(|kind, _| match kind {
-        Kind::Inout => Some(Mode::Inout),
-        Kind::Lazy => Some(Mode::Lazy),
-        Kind::Owned => Some(Mode::Owned),
+        TokenKind::Inout => Some(Mode::Inout),
+        TokenKind::Lazy => Some(Mode::Lazy),
+        TokenKind::Owned => Some(Mode::Owned),
         _ => None,
     });
-    let word =
-        pick(|kind, _| matches!(kind, Kind::Name | Kind::SelfValue).then_some(())).map(|(_, span)| span);
+    let word = pick(|kind, _| matches!(kind, TokenKind::Name | TokenKind::SelfValue).then_some(()))
+        .map(|(_, span)| span);
     let head = choice((
         word.clone().map(|span| (Mode::Value, span)),
         mode.map(|(mode, _)| mode).then(word.or(missing(Expected::Name))),
     ));
-    let declared = token(Kind::Colon).ignore_then(token(Kind::Ellipsis).or_not()).then(types::required(ty));
-    let default = token(Kind::Assign).ignore_then(expressions::operand_of(expression));
+    let declared =
+        token(TokenKind::Colon).ignore_then(token(TokenKind::Ellipsis).or_not()).then(types::required(ty));
+    let default = token(TokenKind::Assign).ignore_then(expressions::operand_of(expression));
     let parameter = head.boxed().then(declared.or_not()).then(default.or_not()).map_with(
         |(((mode, name), declared), default), matched| {
             let (rest, ty) = declared.unzip();
@@ -64,7 +65,7 @@ pub fn parameters<'a>(
 }
 
 /// Reports what a parameter may not have or lack where it stands, and leaves it as the tree promises.
-fn validate(parameter: &mut Parameter, owner: Owner, is_first: bool, state: &mut State<'_>) {
+fn validate(parameter: &mut Parameter, owner: Owner, is_first: bool, state: &mut ParserState<'_>) {
     let span = parameter.span;
     if parameter.mode == Mode::Owned {
         state.library_only("`owned`", span, "passing a value costs no copy; remove `owned`");

@@ -8,11 +8,11 @@ use chumsky::span::SimpleSpan;
 
 use super::hints::{self, Expected};
 use crate::ast::{Doc, Name, Parameter};
-use crate::lexer::{Kind, Lexed, Token};
+use crate::lexer::{Lexed, Token, TokenKind};
 use crate::reports::{Reports, error};
 use crate::{Diagnostic, Dialect, FileId, MAX_DEPTH, Span, literal};
 
-pub struct State<'a> {
+pub struct ParserState<'a> {
     file: FileId,
     pub text: &'a str,
     dialect: Dialect,
@@ -30,7 +30,7 @@ pub struct State<'a> {
     wants_operand: bool,
 }
 
-impl<'a> State<'a> {
+impl<'a> ParserState<'a> {
     pub fn new(
         file: FileId,
         text: &'a str,
@@ -38,7 +38,7 @@ impl<'a> State<'a> {
         lexed: &'a Lexed,
         reports: &'a mut Reports,
     ) -> Self {
-        State {
+        ParserState {
             file,
             text,
             dialect,
@@ -68,11 +68,13 @@ impl<'a> State<'a> {
 
     /// A hash of a closure's tokens, which its layout and the names of its `parameters` do not change.
     pub fn fingerprint(&self, tokens: SimpleSpan, parameters: &[Parameter]) -> u64 {
-        let (mut hasher, mut previous) = (DefaultHasher::new(), Kind::Fn);
-        let is_layout = |token: &&Token| matches!(token.kind, Kind::Newline | Kind::Comma | Kind::Semicolon);
+        let (mut hasher, mut previous) = (DefaultHasher::new(), TokenKind::Fn);
+        let is_layout = |token: &&Token| {
+            matches!(token.kind, TokenKind::Newline | TokenKind::Comma | TokenKind::Semicolon)
+        };
         for token in self.tokens[tokens.into_range()].iter().filter(|token| !is_layout(token)) {
             let text = &self.text[token.start as usize..token.end as usize];
-            let is_variable = token.kind == Kind::Name && previous != Kind::Dot;
+            let is_variable = token.kind == TokenKind::Name && previous != TokenKind::Dot;
             let parameter = parameters.iter().position(|each| is_variable && each.name.text == text);
             parameter.ok_or(text).hash(&mut hasher);
             previous = token.kind;
@@ -87,7 +89,7 @@ impl<'a> State<'a> {
 
     /// The empty span where something is missing in front of a token: right after the token before.
     pub fn gap(&self, token: usize) -> Span {
-        let before = self.tokens[..token].iter().rev().find(|token| token.kind != Kind::Newline);
+        let before = self.tokens[..token].iter().rev().find(|token| token.kind != TokenKind::Newline);
         let end = before.map_or(0, |token| token.end);
         Span { file: self.file, start: end, end }
     }
@@ -105,18 +107,19 @@ impl<'a> State<'a> {
     /// Reports that a token is not what the grammar wants.
     pub fn expected(&mut self, what: Expected, at: usize) {
         let found = self.tokens[at];
-        let is_reported = found.kind == Kind::Error || (found.kind.closes() && found.start == found.end);
+        let is_reported = found.kind == TokenKind::Error || (found.kind.closes() && found.start == found.end);
         if is_reported || self.gave_up {
             return;
         }
-        let before = self.tokens[..at].iter().rev().find(|token| token.kind != Kind::Newline);
-        let is_cut_short = matches!(found.kind, Kind::Newline | Kind::End)
+        let before = self.tokens[..at].iter().rev().find(|token| token.kind != TokenKind::Newline);
+        let is_cut_short = matches!(found.kind, TokenKind::Newline | TokenKind::End)
             || (what.is_part_of_a_statement() && before.is_some_and(|token| token.line < found.line));
-        let line = before.filter(|_| is_cut_short).map_or(found.line, |token| token.line);
-        if what == Expected::Operand && found.kind == Kind::End {
+        let line = if is_cut_short { before.map_or(found.line, |token| token.line) } else { found.line };
+        if what == Expected::Operand && found.kind == TokenKind::End {
             self.wants_operand = true;
         }
-        let place = hints::Place { file: self.file, text: self.text, tokens: self.tokens, at, is_cut_short };
+        let place =
+            hints::Unexpected { file: self.file, text: self.text, tokens: self.tokens, at, is_cut_short };
         self.reports.confused(line, || place.report(what));
     }
 
@@ -175,7 +178,7 @@ fn line_start(text: &[u8], mut position: usize) -> Option<usize> {
 }
 
 /// No rule changes the state and then fails, so there is nothing to undo.
-impl<'a> Inspector<'a, &'a [Token]> for State<'a> {
+impl<'a> Inspector<'a, &'a [Token]> for ParserState<'a> {
     type Checkpoint = ();
 
     #[inline(always)]

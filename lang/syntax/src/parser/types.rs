@@ -6,7 +6,7 @@ use super::combinators::*;
 use super::hints::Expected;
 use crate::Span;
 use crate::ast::{BinaryOp, Comparison, Dimensions, Type, TypeKind};
-use crate::lexer::Kind;
+use crate::lexer::TokenKind;
 use crate::reports::error;
 
 const MOST_DIMENSIONS: usize = 4;
@@ -15,7 +15,7 @@ pub fn ty<'a>() -> Rule<'a, Type> {
     recursive(|ty| {
         let ty = ty.boxed();
         let named = name()
-            .then(token(Kind::Dot).ignore_then(required_name(Expected::Type)).or_not())
+            .then(token(TokenKind::Dot).ignore_then(required_name(Expected::Type)).or_not())
             .then(angled(ty.clone()))
             .map(|((first, second), arguments)| match second {
                 Some(name) => TypeKind::Named { module: Some(first), name, arguments },
@@ -23,10 +23,10 @@ pub fn ty<'a>() -> Rule<'a, Type> {
             })
             .boxed();
         let bracketed = round(ty.clone(), Expected::CloseRound).map(|inside| match inside {
-            Round::One(inner) => TypeKind::Parenthesised(Box::new(inner)),
-            Round::Tuple(parts) => TypeKind::Tuple(parts),
+            InRound::One(inner) => TypeKind::Parenthesised(Box::new(inner)),
+            InRound::Tuple(parts) => TypeKind::Tuple(parts),
         });
-        let function = token(Kind::Fn)
+        let function = token(TokenKind::Fn)
             .ignore_then(parameter_list(ty.clone()))
             .then(result(&ty))
             .map(|(parameters, result)| TypeKind::Function(parameters, result.map(Box::new)))
@@ -57,17 +57,17 @@ pub fn required<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Type> {
 
 /// `: type`, if it is there.
 pub fn annotation<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Option<Type>> {
-    token(Kind::Colon).ignore_then(required(ty)).or_not().boxed()
+    token(TokenKind::Colon).ignore_then(required(ty)).or_not().boxed()
 }
 
 /// `-> type`, if it is there.
 pub fn result<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Option<Type>> {
-    token(Kind::Arrow).ignore_then(required(ty)).or_not().boxed()
+    token(TokenKind::Arrow).ignore_then(required(ty)).or_not().boxed()
 }
 
 /// `(a, b)`, which has to be there.
 pub fn parameter_list<'a, O: 'a>(item: Rule<'a, O>) -> Rule<'a, Vec<O>> {
-    let list = token(Kind::OpenRound).ignore_then(listed(item, Expected::CloseRound));
+    let list = token(TokenKind::OpenRound).ignore_then(listed(item, Expected::CloseRound));
     list.or(missing(Expected::Parameters).map(|_| Vec::new())).boxed()
 }
 
@@ -76,14 +76,14 @@ pub fn angled<'a, O: 'a>(item: Rule<'a, O>) -> Rule<'a, Vec<O>> {
     let close = pick(|kind, _| {
         let starts_with_angle = matches!(
             kind,
-            Kind::Compare(Comparison::Greater | Comparison::GreaterOrEqual)
-                | Kind::Binary(BinaryOp::ShiftRight)
-                | Kind::Update(BinaryOp::ShiftRight)
+            TokenKind::Compare(Comparison::Greater | Comparison::GreaterOrEqual)
+                | TokenKind::Binary(BinaryOp::ShiftRight)
+                | TokenKind::Update(BinaryOp::ShiftRight)
         );
         starts_with_angle.then_some(())
     });
-    token(Kind::LESS)
-        .ignore_then(item.separated_by(token(Kind::Comma)).allow_trailing().collect())
+    token(TokenKind::LESS)
+        .ignore_then(item.separated_by(token(TokenKind::Comma)).allow_trailing().collect())
         .then_ignore(close.ignored().or(missing(Expected::CloseAngle).ignored()))
         .or_not()
         .map(Option::unwrap_or_default)
@@ -97,7 +97,7 @@ fn suffix<'a>() -> Rule<'a, Option<Dimensions>> {
         matched.state().library_only("a name between the brackets of a type", name.span, instead);
         Dimensions::Variable(name)
     });
-    let commas = token(Kind::Comma).repeated().count().map_with(|commas, matched| {
+    let commas = token(TokenKind::Comma).repeated().count().map_with(|commas, matched| {
         if commas >= MOST_DIMENSIONS {
             let report = error(format!("an array has at most {MOST_DIMENSIONS} dimensions"))
                 .label(span(matched), format!("this makes {}", commas + 1));
@@ -105,9 +105,9 @@ fn suffix<'a>() -> Rule<'a, Option<Dimensions>> {
         }
         Dimensions::Count((commas + 1).min(MOST_DIMENSIONS) as u8)
     });
-    let array = token(Kind::OpenSquare)
+    let array = token(TokenKind::OpenSquare)
         .ignore_then(variable.or(commas))
         .then_ignore(closer(Expected::CloseDimensions));
-    let optional = pick(|kind, _| matches!(kind, Kind::Question | Kind::Coalesce).then_some(()));
+    let optional = pick(|kind, _| matches!(kind, TokenKind::Question | TokenKind::Coalesce).then_some(()));
     array.map(Some).or(optional.map(|_| None)).boxed()
 }
