@@ -4,10 +4,10 @@ use std::alloc::{GlobalAlloc, Layout};
 use std::sync::OnceLock;
 
 use mimalloc::MiMalloc;
-use spmd_driver::Sources;
+use spmd_project::Sources;
 use spmd_syntax::Diagnostic;
 
-use crate::report::Reporter;
+use crate::reporter::Reporter;
 use crate::status;
 
 /// A message is often freed on another thread than the one that made it, where glibc's allocator is four times slower.
@@ -55,7 +55,7 @@ unsafe impl GlobalAlloc for Allocator {
 
 #[inline]
 fn checked(block: *mut u8) -> *mut u8 {
-    if block.is_null() && !spmd_runtime::handles_exhaustion() {
+    if block.is_null() && !spmd_run::handles_exhaustion() {
         give_up();
     }
     block

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, CommandFactory, Parser};
-use spmd_runtime::MAX_RANKS;
 use spmd_syntax::Diagnostic;
 use walkdir::{DirEntry, WalkDir};
 
@@ -84,15 +83,6 @@ fn accept_np(mut words: Vec<OsString>) -> Vec<OsString> {
 
 pub fn count(text: &str) -> Result<NonZeroUsize, &'static str> {
     text.parse().map_err(|_| "it has to be a whole number, 1 or more")
-}
-
-pub fn ranks(text: &str) -> Result<NonZeroUsize, String> {
-    let ranks = count(text)?;
-    if ranks.get() <= MAX_RANKS {
-        Ok(ranks)
-    } else {
-        Err(format!("one process runs at most {MAX_RANKS} ranks"))
-    }
 }
 
 pub fn seconds(text: &str) -> Result<Duration, &'static str> {

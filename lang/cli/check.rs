@@ -3,10 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use spmd_driver::{CheckOptions, Overlay};
+use spmd_check::CheckOptions;
 
-use crate::report::Reporter;
-use crate::status;
+use crate::reporter::Reporter;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -16,7 +15,7 @@ Examples:
 /// Report errors and warnings without running
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Arguments {
+pub struct CheckArgs {
     #[command(flatten)]
     reporter: Reporter,
 
@@ -25,15 +24,8 @@ pub struct Arguments {
     files: Vec<PathBuf>,
 }
 
-pub fn run(Arguments { reporter, files }: Arguments) -> ExitCode {
-    let mut status = ExitCode::SUCCESS;
-    for file in files {
-        let options = CheckOptions { warnings: true, ..CheckOptions::default() };
-        let analysis = spmd_driver::analyse(&file, &Overlay::default(), options);
-        reporter.report(&analysis.sources, &analysis.diagnostics);
-        if analysis.runnable().is_none() {
-            status = status::REFUSED.into();
-        }
-    }
-    status
+pub fn run(CheckArgs { reporter, files }: CheckArgs) -> ExitCode {
+    let options = CheckOptions { warnings: true, ..CheckOptions::default() };
+    let statuses = files.iter().map(|file| reporter.with_program(file, options, |_| Ok(0)));
+    statuses.max().unwrap_or(0).into()
 }

@@ -16,11 +16,11 @@ Examples:
 /// Print a script that completes spmd's commands in a shell
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Arguments {
+pub struct CompletionsArgs {
     shell: Shell,
 }
 
-pub fn run(Arguments { shell }: Arguments) -> ExitCode {
+pub fn run(CompletionsArgs { shell }: CompletionsArgs) -> ExitCode {
     // The generator panics if a write fails, so it writes to memory.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "spmd", &mut script);

@@ -4,11 +4,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use spmd_driver::{FileText, Sources};
+use spmd_project::{FileText, Sources};
+use spmd_report::render::harmless;
 use spmd_syntax::Diagnostic;
 
 use crate::arguments::{STANDARD_INPUT, files};
-use crate::report::{Reporter, harmless};
+use crate::reporter::Reporter;
 use crate::{output, status};
 
 const EXAMPLES: &str = "\
@@ -22,7 +23,7 @@ Exit status: 0 for success, 1 if --check finds an untidy file, 2 if a file canno
 /// Format source files in place
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Arguments {
+pub struct FmtArgs {
     /// Change nothing, and list the files that would change
     #[arg(long)]
     check: bool,
@@ -35,7 +36,7 @@ pub struct Arguments {
     paths: Vec<PathBuf>,
 }
 
-pub fn run(Arguments { check, reporter, paths }: Arguments) -> ExitCode {
+pub fn run(FmtArgs { check, reporter, paths }: FmtArgs) -> ExitCode {
     let mut worst = 0;
     for file in paths.iter().flat_map(|path| files(path)) {
         let mut sources = Sources::default();
@@ -54,12 +55,12 @@ pub fn run(Arguments { check, reporter, paths }: Arguments) -> ExitCode {
 fn format(path: &Path, check: bool, sources: &mut Sources) -> Result<u8, Vec<Diagnostic>> {
     let is_piped = path == STANDARD_INPUT;
     let name = if is_piped { Path::new("standard input") } else { path };
-    let read = if is_piped { spmd_driver::read_from(io::stdin(), name) } else { spmd_driver::read(path) };
+    let read = if is_piped { spmd_project::read_from(io::stdin(), name) } else { spmd_project::read(path) };
     let FileText { text, has_byte_order_mark } = read.map_err(|report| vec![*report])?;
     let file = sources.add(name.display().to_string(), None, text);
     let text = &sources[file].text;
-    let tidy =
-        spmd_driver::on_large_stack(|| spmd_syntax::format(file, text)).map_err(|report| vec![*report])??;
+    let tidy = spmd_project::on_large_stack(|| spmd_syntax::format(file, text))
+        .map_err(|report| vec![*report])??;
     let is_untidy = tidy != *text;
     let contents = FileText { text: tidy, has_byte_order_mark }.contents();
     let printed = match (check, is_piped) {
@@ -73,9 +74,7 @@ fn format(path: &Path, check: bool, sources: &mut Sources) -> Result<u8, Vec<Dia
         _ => Ok(()),
     };
     match printed {
-        Err(error) if !output::is_closed_pipe(&error) => {
-            Err(vec![Diagnostic::error("io", format!("cannot write to standard output: {error}"))])
-        }
+        Err(error) if !output::is_closed_pipe(&error) => Err(vec![output::unwritable(&error)]),
         _ => Ok(if check && is_untidy { status::FAILED } else { 0 }),
     }
 }

@@ -9,11 +9,11 @@ use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGXFSZ};
 use signal_hook::flag;
-use spmd_driver::Sources;
-use spmd_runtime::GiveUp;
+use spmd_project::Sources;
+use spmd_run::GiveUp;
 use spmd_syntax::Diagnostic;
 
-use crate::report::Reporter;
+use crate::reporter::Reporter;
 use crate::status;
 
 /// Makes Ctrl-C set the flag. One that finds it still set ends the process, in case a rank is deep in a long kernel.

@@ -15,13 +15,13 @@ Examples:
 /// Run the language server on standard input and output
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Arguments {
+pub struct LspArgs {
     /// Some editors pass this to ask for what is the only way anyway
     #[arg(long, hide = true)]
     stdio: bool,
 }
 
-pub fn run(_: Arguments) -> ExitCode {
+pub fn run(_: LspArgs) -> ExitCode {
     match spmd_lsp::serve_standard_streams() {
         Ok(()) => ExitCode::SUCCESS,
         Err(_) if editor_stopped_reading() => status::CLOSED_PIPE.into(),

@@ -10,7 +10,7 @@ mod interrupt;
 mod lsp;
 mod output;
 mod repl;
-mod report;
+mod reporter;
 mod run;
 mod status;
 mod test;
@@ -44,21 +44,21 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Run(run::Arguments),
-    Check(check::Arguments),
-    Verify(verify::Arguments),
-    Test(test::Arguments),
-    Repl(repl::Arguments),
-    Fmt(fmt::Arguments),
-    Doc(doc::Arguments),
-    Lsp(lsp::Arguments),
-    Completions(completions::Arguments),
+    Run(run::RunArgs),
+    Check(check::CheckArgs),
+    Verify(verify::VerifyArgs),
+    Test(test::TestArgs),
+    Repl(repl::ReplArgs),
+    Fmt(fmt::FmtArgs),
+    Doc(doc::DocArgs),
+    Lsp(lsp::LspArgs),
+    Completions(completions::CompletionsArgs),
 }
 
 fn main() -> ExitCode {
     interrupt::survive_file_size_limit();
     let parsed = arguments::parse(env::args_os().collect());
-    let command = parsed.map(|cli| cli.command.unwrap_or_else(|| Command::Repl(repl::Arguments::default())));
+    let command = parsed.map(|cli| cli.command.unwrap_or_else(|| Command::Repl(repl::ReplArgs::default())));
     output::final_status(run::cluster::intercept(command).unwrap_or_else(|command| carry_out(*command)))
 }
 

@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ariadne::{Color, Fmt};
-use spmd_syntax::Highlight;
+use spmd_project::Sources;
+use spmd_syntax::Diagnostic;
 
 /// Nothing more can be written, as when the reader of a pipe has had enough.
 pub struct Closed;
@@ -18,13 +18,20 @@ static IS_CUT_SHORT: AtomicBool = AtomicBool::new(false);
 pub fn write(text: &str) -> Result<(), Closed> {
     try_write(text).map_err(|error| {
         if !is_closed_pipe(&error) {
-            let report =
-                spmd_syntax::Diagnostic::error("io", format!("cannot write to standard output: {error}"));
-            crate::report::Reporter::default().report(&Default::default(), &[report]);
+            write_error(&for_people(&Sources::default(), &[unwritable(&error)]));
             std::process::exit(crate::status::FAILED.into());
         }
         Closed
     })
+}
+
+pub fn unwritable(error: &io::Error) -> Diagnostic {
+    Diagnostic::error("io", format!("cannot write to standard output: {error}"))
+}
+
+/// Reports as standard error shows them.
+pub fn for_people(sources: &Sources, diagnostics: &[Diagnostic]) -> String {
+    spmd_report::render::for_people(sources, diagnostics, shows_colour(&io::stderr()))
 }
 
 pub fn try_write(text: &str) -> io::Result<()> {
@@ -64,33 +71,12 @@ fn note(error: &io::Error) {
     }
 }
 
-/// Whether someone is typing and reading.
-pub fn is_interactive() -> bool {
-    io::stdin().is_terminal() && io::stdout().is_terminal()
-}
-
 pub fn has_colour() -> bool {
     shows_colour(&io::stdout())
 }
 
-pub fn shows_colour(stream: &impl IsTerminal) -> bool {
+fn shows_colour(stream: &impl IsTerminal) -> bool {
     stream.is_terminal()
         && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
         && env::var_os("TERM").is_none_or(|terminal| terminal != "dumb")
-}
-
-/// Source text in colour.
-pub fn highlight(code: &str) -> String {
-    let (mut painted, mut end) = (String::new(), 0);
-    for (range, highlight) in spmd_syntax::sketch(code).highlights {
-        let colour = match highlight {
-            Highlight::Keyword => Color::Magenta,
-            Highlight::Literal => Color::Cyan,
-            Highlight::Text => Color::Green,
-            Highlight::Comment => Color::BrightBlack,
-        };
-        painted += &format!("{}{}", &code[end..range.start], (&code[range.clone()]).fg(colour));
-        end = range.end;
-    }
-    painted + &code[end..]
 }

@@ -5,7 +5,6 @@ pub mod test_choice;
 mod timing;
 
 use std::ffi::{OsStr, OsString};
-use std::io;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
@@ -13,13 +12,14 @@ use std::time::Duration;
 
 use clap::ValueHint;
 use signal_hook::consts::SIGTERM;
-use spmd_check::tree::Program;
-use spmd_driver::{CheckOptions, Compiler, Overlay, Run, Sources, report};
+use spmd_check::CheckOptions;
+use spmd_driver::{Executable, Purpose};
 use spmd_observe::Schedule;
+use spmd_project::Runnable;
 use spmd_syntax::Diagnostic;
 
-use crate::arguments::{misplaced_option, ranks, seconds, texts, workers};
-use crate::report::Reporter;
+use crate::arguments::{misplaced_option, seconds, texts, workers};
+use crate::reporter::Reporter;
 use crate::{interrupt, status};
 
 const EXAMPLES: &str = "\
@@ -33,9 +33,9 @@ Examples:
 /// Compile a program and run it on some ranks
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "spmd run [-n N] [OPTIONS] FILE [ARGS]...")]
-pub struct Arguments {
+pub struct RunArgs {
     /// How many ranks to run, also written -np [default: one for each core]
-    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = ranks, allow_negative_numbers = true)]
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = spmd_driver::parse_ranks, allow_negative_numbers = true)]
     ranks: Option<NonZeroUsize>,
 
     /// Start each line of output with the rank that it came from
@@ -90,41 +90,31 @@ pub struct Arguments {
     program: Vec<OsString>,
 }
 
-pub fn run(arguments: Arguments) -> ExitCode {
+pub fn run(arguments: RunArgs) -> ExitCode {
     crate::allocator::prepare_report(arguments.reporter);
-    let (file, _) = arguments.program.split_first().expect("clap requires a file");
-    let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), CheckOptions::RUN);
-    arguments.reporter.report(&analysis.sources, &analysis.diagnostics);
-    let Some(program) = analysis.runnable() else { return status::REFUSED.into() };
-    let status = arguments.execute(program, &analysis.sources).unwrap_or_else(|refusal| {
-        arguments.reporter.report(&analysis.sources, &[*refusal]);
-        status::REFUSED
-    });
-    status.into()
+    let file = Path::new(&arguments.program[0]);
+    arguments.reporter.with_program(file, CheckOptions::RUN, |source| arguments.execute(source)).into()
 }
 
-impl Arguments {
-    fn execute(&self, program: &Program, sources: &Sources) -> Result<u8, Box<Diagnostic>> {
+impl RunArgs {
+    fn execute(&self, source: Runnable) -> Result<u8, Box<Diagnostic>> {
+        let report = |report: &Option<Diagnostic>| self.reporter.report(source.sources, report.as_slice());
         let mut options = self.options()?;
         let recorder = self.timing.prepare(&mut options)?;
-        let (code, compiler) = self.compile(program, sources, &options)?;
-        if !options.args.is_empty() && !compiler.reads_args() {
-            self.reporter.report(sources, misplaced_option("run", &options.args).as_slice());
+        let executable = self.compile(source, options.ranks)?;
+        if !options.args.is_empty() && !executable.reads_args {
+            report(&misplaced_option("run", &options.args));
         }
         interrupt::on_ctrl_c(&options.interrupt);
         interrupt::on_termination(&[SIGTERM], &options.interrupt);
-        let run = match &self.schedule {
-            Some(schedule) => spmd_driver::run_scheduled(code, options, schedule),
-            None => Run { outcome: spmd_runtime::run(code, options), race: None },
-        };
-        let reports = report::explain_run(&run, &compiler, sources);
-        self.reporter.report(sources, &reports);
-        let status = if run.race.is_some() { status::FAILED } else { status::of(&run.outcome) };
+        let execution = executable.run(options, self.schedule.as_ref());
+        let (failure, status) = (executable.explain(&execution), status::of(&execution));
+        report(&failure);
         let Some(recorder) = recorder else { return Ok(status) };
-        let title = self.program.join(OsStr::new(" ")).display().to_string();
+        let (title, ending) = (self.program.join(OsStr::new(" ")), (&execution.outcome, failure.as_ref()));
         let remark =
-            self.timing.present(recorder, title, (&run.outcome, reports.first()), (&compiler, sources));
-        self.reporter.report(sources, remark.as_slice());
+            self.timing.present(executable.source_map(), recorder, title.display().to_string(), ending);
+        report(&remark);
         Ok(if status == 0 && remark.is_some_and(|remark| remark.is_error()) {
             status::FAILED
         } else {
@@ -132,44 +122,33 @@ impl Arguments {
         })
     }
 
-    fn options(&self) -> Result<spmd_runtime::Options, Box<Diagnostic>> {
-        Ok(spmd_runtime::Options {
-            ranks: self.ranks.map_or_else(spmd_runtime::cores, NonZeroUsize::get),
-            workers: self.workers.map_or_else(spmd_runtime::cores, NonZeroUsize::get),
+    fn options(&self) -> Result<spmd_run::Options, Box<Diagnostic>> {
+        Ok(spmd_run::Options {
+            ranks: self.ranks.map_or_else(spmd_run::cores, NonZeroUsize::get),
+            workers: self.workers.map_or_else(spmd_run::cores, NonZeroUsize::get),
             args: texts(&self.program[1..])?,
             label: self.label,
             ordered: self.ordered,
             unbuffered: self.unbuffered,
             timeout: self.timeout,
             give_up: Some(interrupt::after_timeout(self.reporter)),
-            stdin: if self.test.is_some() { Box::new(io::empty()) } else { Box::new(io::stdin()) },
-            ..spmd_runtime::Options::default()
+            ..spmd_run::Options::default()
         })
     }
 
-    fn compile(
-        &self,
-        program: &Program,
-        sources: &Sources,
-        options: &spmd_runtime::Options,
-    ) -> Result<(spmd_runtime::Program, Compiler), Box<Diagnostic>> {
-        let mut settings = spmd_driver::compile_options(options.ranks);
-        settings.optimises = !self.no_optimise;
-        settings.finds_races = self.schedule.is_some();
+    fn compile<'a>(&self, source: Runnable<'a>, ranks: usize) -> Result<Executable<'a>, Box<Diagnostic>> {
+        let purpose = if self.schedule.is_some() { Purpose::FindRaces } else { Purpose::Run };
+        let mut options = spmd_driver::compile_options(ranks, purpose);
+        options.optimises = !self.no_optimise;
         if self.portable {
-            settings.target = spmd_ir::Target::Portable;
+            options.target = spmd_ir::Target::Portable;
         }
-        let function = match &self.test {
-            Some(choice) => test_choice::find(choice, program, sources)?.function,
-            None => program.main,
-        };
-        let mut compiler = Compiler::new()?;
-        let code = compiler.compile(program, function, settings, |ir| {
+        let test = self.test.as_ref().map(|choice| test_choice::find(choice, source)).transpose()?;
+        spmd_driver::compile(source, test, options, |ir| {
             if self.print_ir {
                 crate::output::write_error(&format!("{ir}\n"));
             }
-        })?;
-        Ok((code, compiler))
+        })
     }
 }
 
@@ -178,7 +157,7 @@ mod tests {
     use super::*;
     use crate::Command;
 
-    fn parse(line: &str) -> Arguments {
+    fn parse(line: &str) -> RunArgs {
         match crate::arguments::parse(line.split(' ').map(OsString::from).collect()).unwrap().command {
             Some(Command::Run(arguments)) => arguments,
             _ => panic!("{line} is not a run"),

@@ -1,6 +1,7 @@
 //! The exit statuses that the commands share.
 
-use spmd_runtime::Outcome;
+use spmd_driver::Execution;
+use spmd_run::Outcome;
 
 /// An error at run time, or a finding.
 pub const FAILED: u8 = 1;
@@ -17,8 +18,9 @@ pub const INTERRUPTED: u8 = 130;
 /// As a shell reports a process that has written to a pipe without a reader.
 pub const CLOSED_PIPE: u8 = 141;
 
-pub fn of(outcome: &Outcome) -> u8 {
+pub fn of(Execution { outcome, race }: &Execution) -> u8 {
     match outcome {
+        _ if race.is_some() => FAILED,
         Outcome::Success => 0,
         Outcome::ClosedPipe => CLOSED_PIPE,
         Outcome::Abort(status) => *status,

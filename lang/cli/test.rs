@@ -4,18 +4,22 @@ use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use spmd_check::tree::{Program, Test};
-use spmd_driver::report::count;
-use spmd_driver::{CheckOptions, Compiler, Overlay, Sources, report};
-use spmd_runtime::Outcome;
+use parking_lot::Mutex;
+use spmd_check::CheckOptions;
+use spmd_check::tree::Test;
+use spmd_driver::Purpose;
+use spmd_project::{Overlay, Runnable, Sources};
+use spmd_report::render::harmless;
+use spmd_run::Outcome;
 use spmd_syntax::Diagnostic;
+use spmd_syntax::wording::count;
 
 use crate::output::{self, Closed};
-use crate::report::{Reporter, harmless};
+use crate::reporter::Reporter;
 use crate::{arguments, interrupt, status};
 
 const EXAMPLES: &str = "\
@@ -33,9 +37,9 @@ const MOST_OUTPUT: usize = 16 << 10;
 /// Run the `test` blocks at each rank count
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Arguments {
+pub struct TestArgs {
     /// The rank counts, with commas between them
-    #[arg(short = 'n', long, visible_alias = "np", value_name = "N,…", value_parser = arguments::ranks)]
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N,…", value_parser = spmd_driver::parse_ranks)]
     #[arg(value_delimiter = ',', default_value = "1,2,3,8", allow_negative_numbers = true)]
     ranks: Vec<NonZeroUsize>,
 
@@ -60,8 +64,7 @@ pub struct Arguments {
 }
 
 struct Runner<'a> {
-    arguments: &'a Arguments,
-    compiler: Compiler,
+    arguments: &'a TestArgs,
     is_interrupted: Arc<AtomicBool>,
     passed: usize,
     failed: usize,
@@ -79,18 +82,10 @@ enum Stop {
 #[derive(Clone, Default)]
 struct Captured(Arc<Mutex<Vec<u8>>>);
 
-pub fn run(arguments: Arguments) -> ExitCode {
-    let compiler = match Compiler::new() {
-        Ok(compiler) => compiler,
-        Err(report) => {
-            arguments.reporter.report(&Sources::default(), &[*report]);
-            return status::FAILED.into();
-        }
-    };
+pub fn run(arguments: TestArgs) -> ExitCode {
     let is_interrupted = Arc::default();
     interrupt::on_ctrl_c(&is_interrupted);
-    let mut runner =
-        Runner { arguments: &arguments, compiler, is_interrupted, passed: 0, failed: 0, refused: 0 };
+    let mut runner = Runner { arguments: &arguments, is_interrupted, passed: 0, failed: 0, refused: 0 };
     match (runner.all(), &runner) {
         (Err(Stop::Interrupted), _) => status::INTERRUPTED.into(),
         (_, Runner { refused: 1.., .. }) => status::REFUSED.into(),
@@ -102,7 +97,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
 impl Runner<'_> {
     fn all(&mut self) -> Result<(), Stop> {
         for file in self.arguments.paths.iter().flat_map(|path| arguments::files(path)) {
-            match file.and_then(|path| self.compiler.restart().map(|()| path)) {
+            match file {
                 Ok(path) => self.file(&path)?,
                 Err(report) => self.refuse(&Sources::default(), &[*report]),
             }
@@ -118,19 +113,23 @@ impl Runner<'_> {
     }
 
     fn file(&mut self, path: &Path) -> Result<(), Stop> {
-        let analysis = spmd_driver::analyse(path, &Overlay::default(), CheckOptions::default());
-        let Some(program) = analysis.runnable() else {
+        let analysis = spmd_project::analyse(path, &Overlay::default(), CheckOptions::default());
+        let Some(source) = analysis.runnable() else {
             self.refuse(&analysis.sources, &analysis.diagnostics);
             return Ok(());
         };
         let only = self.arguments.only.as_deref().unwrap_or_default();
-        let mut chosen = program.tests.iter().filter(|test| test.name.contains(only));
-        chosen.try_for_each(|test| self.test(test, program, &analysis.sources))
+        let mut chosen = source.program.tests.iter().filter(|test| test.name.contains(only));
+        chosen.try_for_each(|test| self.test(test, source))
     }
 
-    fn test(&mut self, test: &Test, program: &Program, sources: &Sources) -> Result<(), Stop> {
-        let source = &sources[test.span.file];
-        let title = format!("{}:{} {:?}", harmless(&source.name), source.line(test.span.start), test.name);
+    fn test(&mut self, test: &Test, source @ Runnable { sources, .. }: Runnable) -> Result<(), Stop> {
+        let title = format!(
+            "{}:{} {:?}",
+            harmless(&sources[test.span.file].name),
+            sources.line(test.span),
+            test.name
+        );
         let mut has_failed = false;
         for ranks in &self.arguments.ranks {
             // A short run ends before it looks at the flag.
@@ -138,26 +137,23 @@ impl Runner<'_> {
                 return Err(Stop::Interrupted);
             }
             let printed = Captured::default();
-            let outcome = self.once(test, program, ranks.get(), &printed);
-            let mut reports = match &outcome {
-                Ok(Outcome::Success) => continue,
-                Ok(Outcome::Abort(code)) => {
-                    vec![Diagnostic::error("abort", format!("the test called `abort({code})`"))]
+            let (mut report, was_interrupted) = match self.once(test, source, ranks.get(), &printed) {
+                Ok((Outcome::Abort(code), _)) => {
+                    (Diagnostic::error("abort", format!("the test called `abort({code})`")), false)
                 }
-                Ok(outcome) => report::explain(outcome, &self.compiler, sources),
-                Err(refusal) => vec![Diagnostic::clone(refusal)],
+                Ok((_, None)) => continue,
+                Ok((outcome, Some(report))) => (report, matches!(outcome, Outcome::Interrupt(_))),
+                Err(refusal) => (*refusal, false),
             };
             self.failed += usize::from(!std::mem::replace(&mut has_failed, true));
             let ranks = count(ranks.get(), "rank");
-            for report in &mut reports {
-                report.message = format!("test {:?} on {ranks}: {}", test.name, report.message);
-                if report.labels.is_empty() {
-                    *report = report.clone().label(test.span, "in this test");
-                }
+            report.message = format!("test {:?} on {ranks}: {}", test.name, report.message);
+            if report.labels.is_empty() {
+                report = report.label(test.span, "in this test");
             }
             output::write(&format!("FAIL {title} on {ranks}\n{}", printed.text()))?;
-            self.arguments.reporter.report(sources, &reports);
-            if let Ok(Outcome::Interrupt(_)) = outcome {
+            self.arguments.reporter.report(sources, &[report]);
+            if was_interrupted {
                 return Err(Stop::Interrupted);
             }
         }
@@ -170,27 +166,27 @@ impl Runner<'_> {
 
     /// Each run has a world of its own, and is compiled for its size.
     fn once(
-        &mut self,
+        &self,
         test: &Test,
-        program: &Program,
+        source: Runnable,
         ranks: usize,
         printed: &Captured,
-    ) -> Result<Outcome, Box<Diagnostic>> {
-        let settings = spmd_ir::Options { keeps_roots: true, ..spmd_driver::compile_options(ranks) };
-        let code = self.compiler.compile(program, test.function, settings, |_| {})?;
-        let options = spmd_runtime::Options {
-            ranks,
+    ) -> Result<(Outcome, Option<Diagnostic>), Box<Diagnostic>> {
+        let options = spmd_driver::compile_options(ranks, Purpose::Recover);
+        let executable = spmd_driver::compile(source, Some(test), options, |_| ())?;
+        let options = spmd_run::Options {
             label: true,
             unbuffered: self.arguments.unbuffered,
             timeout: self.arguments.timeout,
             give_up: Some(interrupt::after_timeout(self.arguments.reporter)),
             interrupt: Arc::clone(&self.is_interrupted),
-            stdin: Box::new(io::empty()),
             stdout: Box::new(printed.clone()),
             stderr: Box::new(printed.clone()),
-            ..spmd_runtime::Options::default()
+            ..spmd_run::Options::default()
         };
-        Ok(spmd_runtime::run(code, options))
+        let execution = executable.run(options, None);
+        let report = executable.explain(&execution);
+        Ok((execution.outcome, report))
     }
 
     fn refuse(&mut self, sources: &Sources, reports: &[Diagnostic]) {
@@ -208,7 +204,7 @@ impl From<Closed> for Stop {
 impl Captured {
     /// Whole lines, indented.
     fn text(&self) -> String {
-        let bytes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let bytes = self.0.lock();
         let is_cut = bytes.len() > MOST_OUTPUT;
         let text = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(MOST_OUTPUT)..]);
         let lines = is_cut.then_some("…").into_iter().chain(text.lines().skip(is_cut.into()));
@@ -218,7 +214,7 @@ impl Captured {
 
 impl Write for Captured {
     fn write(&mut self, more: &[u8]) -> io::Result<usize> {
-        let mut bytes = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut bytes = self.0.lock();
         bytes.extend_from_slice(more);
         let surplus = bytes.len().saturating_sub(2 * MOST_OUTPUT);
         bytes.drain(..surplus);

@@ -1,7 +1,6 @@
 //! `spmd verify`: runs a program and its tests under many schedules, and says what was found or how much was checked.
 
 use std::ffi::OsString;
-use std::io;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
@@ -10,17 +9,18 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use clap::ValueHint;
+use spmd_check::CheckOptions;
 use spmd_check::tree::{Body, ExprKind, Program, Test};
-use spmd_driver::report::count;
-use spmd_driver::verify::{Budget, Conclusion, Finding, Verdict};
-use spmd_driver::{CheckOptions, Compiler, Overlay, Sources, report};
-use spmd_runtime::Outcome;
+use spmd_driver::verify::{Budget, Finding, SearchEnd, Verification};
+use spmd_driver::{Executable, Purpose};
+use spmd_project::Runnable;
+use spmd_run::Outcome;
 use spmd_syntax::Diagnostic;
+use spmd_syntax::wording::count;
 
-use crate::output;
-use crate::report::Reporter;
+use crate::reporter::Reporter;
 use crate::run::test_choice;
-use crate::{arguments, interrupt, status};
+use crate::{arguments, interrupt, output, status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -35,9 +35,9 @@ Exit status: 0 if nothing is found, 1 for a finding, 124 for a run that does not
 /// Run a program and its tests under many schedules, looking for races and for failures that depend on timing
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "spmd verify [-n N] [OPTIONS] FILE [ARGS]...")]
-pub struct Arguments {
+pub struct VerifyArgs {
     /// How many ranks to run, also written -np [default: one for each core]
-    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = arguments::ranks, allow_negative_numbers = true)]
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = spmd_driver::parse_ranks, allow_negative_numbers = true)]
     ranks: Option<NonZeroUsize>,
 
     /// Make every send wait for its receive, as MPI is allowed to
@@ -60,31 +60,22 @@ pub struct Arguments {
     program: Vec<OsString>,
 }
 
-pub fn run(arguments: Arguments) -> ExitCode {
+pub fn run(arguments: VerifyArgs) -> ExitCode {
     crate::allocator::prepare_report(arguments.reporter);
-    let analysis =
-        spmd_driver::analyse(Path::new(&arguments.program[0]), &Overlay::default(), CheckOptions::default());
-    arguments.reporter.report(&analysis.sources, &analysis.diagnostics);
-    let Some(program) = analysis.runnable() else { return status::REFUSED.into() };
-    let status = arguments.verify(program, &analysis.sources).unwrap_or_else(|refusal| {
-        arguments.reporter.report(&analysis.sources, &[*refusal]);
-        status::REFUSED
-    });
-    status.into()
+    let file = Path::new(&arguments.program[0]);
+    arguments.reporter.with_program(file, CheckOptions::default(), |source| arguments.verify(source)).into()
 }
 
-/// Verifies one file.
+/// Verifies the top-level statements, or one test.
 struct Verifier<'a> {
-    arguments: &'a Arguments,
-    program: &'a Program,
-    sources: &'a Sources,
-    compiler: Compiler,
-    args: Vec<String>,
-    is_interrupted: Arc<AtomicBool>,
+    arguments: &'a VerifyArgs,
+    source: Runnable<'a>,
+    test: Option<&'a Test>,
+    executable: Executable<'a>,
 }
 
-impl Arguments {
-    fn verify(&self, program: &Program, sources: &Sources) -> Result<u8, Box<Diagnostic>> {
+impl VerifyArgs {
+    fn verify(&self, source @ Runnable { program, sources }: Runnable) -> Result<u8, Box<Diagnostic>> {
         // `None` stands for the top-level statements.
         let top_level = has_statements(program).then_some(None);
         let subjects = Vec::from_iter(top_level.into_iter().chain(program.tests.iter().map(Some)));
@@ -94,19 +85,18 @@ impl Arguments {
             let help = "verify a program that imports this file, or add a `test` that calls its functions";
             return Err(Diagnostic::error("invalid-argument", message).help(help).into());
         }
-        let (compiler, args) = (Compiler::new()?, arguments::texts(&self.program[1..])?);
-        let is_interrupted = Arc::default();
-        let mut verifier = Verifier { arguments: self, program, sources, compiler, args, is_interrupted };
+        let (args, is_interrupted) = (arguments::texts(&self.program[1..])?, Arc::default());
+        let options = spmd_driver::compile_options(self.ranks(), Purpose::FindRaces);
         for (position, test) in subjects.into_iter().enumerate() {
-            let code = verifier.compile(test)?;
+            let executable = spmd_driver::compile(source, test, options, |_| ())?;
             if position == 0 {
-                if !verifier.compiler.reads_args() {
-                    self.reporter
-                        .report(sources, arguments::misplaced_option("verify", &verifier.args).as_slice());
+                if !executable.reads_args {
+                    self.reporter.report(sources, arguments::misplaced_option("verify", &args).as_slice());
                 }
-                interrupt::on_ctrl_c(&verifier.is_interrupted);
+                interrupt::on_ctrl_c(&is_interrupted);
             }
-            if let status @ 1.. = verifier.search(code, test) {
+            let verifier = Verifier { arguments: self, source, test, executable };
+            if let status @ 1.. = verifier.search(args.clone(), Arc::clone(&is_interrupted)) {
                 return Ok(status);
             }
         }
@@ -114,68 +104,52 @@ impl Arguments {
     }
 
     fn ranks(&self) -> usize {
-        self.ranks.map_or_else(spmd_runtime::cores, NonZeroUsize::get)
+        self.ranks.map_or_else(spmd_run::cores, NonZeroUsize::get)
     }
 }
 
 impl Verifier<'_> {
-    fn compile(&mut self, test: Option<&Test>) -> Result<spmd_runtime::Program, Box<Diagnostic>> {
-        let settings =
-            spmd_ir::Options { finds_races: true, ..spmd_driver::compile_options(self.arguments.ranks()) };
-        let entry = test.map_or(self.program.main, |test| test.function);
-        self.compiler.compile(self.program, entry, settings, |_| ())
-    }
-
     /// Says what was found, and gives the exit status.
-    fn search(&self, code: spmd_runtime::Program, test: Option<&Test>) -> u8 {
-        let Arguments { unbuffered, runs, timeout, reporter, .. } = *self.arguments;
-        let (ranks, args, interrupt) =
-            (self.arguments.ranks(), self.args.clone(), Arc::clone(&self.is_interrupted));
-        let mut options = spmd_runtime::Options { ranks, args, unbuffered, interrupt, ..Default::default() };
-        if test.is_some() {
-            options.stdin = Box::new(io::empty());
-        }
+    fn search(&self, args: Vec<String>, interrupt: Arc<AtomicBool>) -> u8 {
+        let VerifyArgs { unbuffered, runs, timeout, reporter, .. } = *self.arguments;
+        let options = spmd_run::Options { args, unbuffered, interrupt, ..Default::default() };
         let budget = Budget { runs: runs.map(|runs| runs.get() as u64), time: timeout };
-        let verdict = spmd_driver::verify::verify(code, options, budget);
+        let verdict = spmd_driver::verify::verify(&self.executable, options, budget);
         let (extent, status) = match &verdict.conclusion {
-            Conclusion::Found(finding) => {
-                reporter.report(self.sources, &[self.explain(finding, &verdict, test)]);
+            SearchEnd::Found(finding) => {
+                reporter.report(self.source.sources, &[self.explain(finding, &verdict)]);
                 let is_endless =
                     finding.run.race.is_none() && matches!(finding.run.outcome, Outcome::Timeout(_));
                 return if is_endless { status::TIMED_OUT } else { status::FAILED };
             }
-            Conclusion::Exhausted => {
+            SearchEnd::Exhausted => {
                 ("That is all of them: every order of messages, locks and atomics that can matter.", 0)
             }
-            Conclusion::Spent { cut_short: false } => {
+            SearchEnd::Spent { cut_short: false } => {
                 ("Other schedules were not tried; `--runs` and `--timeout` set the budget.", 0)
             }
-            Conclusion::Spent { cut_short: true } => (
+            SearchEnd::Spent { cut_short: true } => (
                 "One more did not end in the time left, and others were not tried; `--timeout` allows more.",
                 0,
             ),
-            Conclusion::Interrupted => ("It was interrupted before the others.", status::INTERRUPTED),
+            SearchEnd::Interrupted => ("It was interrupted before the others.", status::INTERRUPTED),
         };
-        let (runs, ranks) = (count(verdict.runs as usize, "run"), count(ranks, "rank"));
-        let of = test.map(|test| format!(" of test {:?}", test.name)).unwrap_or_default();
+        let (runs, ranks) = (count(verdict.runs, "run"), count(self.arguments.ranks(), "rank"));
+        let of = self.test.map(|test| format!(" of test {:?}", test.name)).unwrap_or_default();
         let _ = output::write(&format!("No race or failure in {runs}{of} on {ranks}. {extent}\n"));
         status
     }
 
-    fn explain(&self, finding: &Finding, verdict: &Verdict, test: Option<&Test>) -> Diagnostic {
+    fn explain(&self, finding: &Finding, verdict: &Verification) -> Diagnostic {
+        let aborted = || format!("the program calls `abort({})`", status::of(&finding.run));
         let mut report =
-            report::explain_run(&finding.run, &self.compiler, self.sources).pop().unwrap_or_else(|| {
-                Diagnostic::error(
-                    "abort",
-                    format!("the program calls `abort({})`", status::of(&finding.run.outcome)),
-                )
-            });
+            self.executable.explain(&finding.run).unwrap_or_else(|| Diagnostic::error("abort", aborted()));
         if report.code == "timeout" {
             report.message =
                 format!("a run did not end in {:.1} s, so it is not verified", finding.limit.as_secs_f64());
         }
-        if let Some(test) = test {
-            let line = self.sources[test.span.file].line(test.span.start);
+        if let Some(test) = self.test {
+            let line = self.source.sources.line(test.span);
             report.notes.push(format!("this is in test {:?}, on line {line}", test.name));
         }
         if verdict.runs > 0 {
@@ -188,15 +162,15 @@ impl Verifier<'_> {
         }
         let input = if verdict.reads_input { ", with the same input" } else { "" };
         let advice = report.help.map(|help| help + "\n").unwrap_or_default();
-        report.help = Some(format!("{advice}to repeat this run{input}: {}", self.command(finding, test)));
+        report.help = Some(format!("{advice}to repeat this run{input}: {}", self.command(finding)));
         report
     }
 
-    fn command(&self, finding: &Finding, test: Option<&Test>) -> String {
-        let Arguments { unbuffered, program: words, .. } = self.arguments;
+    fn command(&self, finding: &Finding) -> String {
+        let VerifyArgs { unbuffered, program: words, .. } = self.arguments;
         let mut command = format!("spmd run --schedule {} -n {}", finding.schedule, self.arguments.ranks());
-        if let Some(test) = test {
-            command += &format!(" --test {}", quote(&test_choice::name(test, self.program, self.sources)));
+        if let Some(test) = self.test {
+            command += &format!(" --test {}", quote(&test_choice::name(test, self.source)));
         }
         if *unbuffered {
             command += " --unbuffered";

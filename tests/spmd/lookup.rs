@@ -1,14 +1,14 @@
 //! `spmd doc`. That its examples run is tested in `documents`.
 
 use spmd_abi::ErrorCode;
-use spmd_driver::manual::Manual;
+use spmd_manual::Manual;
 use spmd_syntax::KEYWORDS;
 
 use crate::documents::both_streams;
 use crate::harness::Folder;
 
 fn with_manual(test: impl FnOnce(&Manual) + Send) {
-    spmd_driver::on_large_stack(|| test(&Manual::new())).unwrap();
+    spmd_project::on_large_stack(|| test(&Manual::new())).unwrap();
 }
 
 #[test]

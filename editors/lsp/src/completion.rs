@@ -1,10 +1,9 @@
 //! Offers what could be typed at the cursor.
 
-use std::collections::HashSet;
-
 use lsp_types::{CompletionItem, CompletionItemKind, CompletionParams, CompletionResponse};
 use spmd_check::index::{Description, SymbolKind};
-use spmd_syntax::{Dialect, KEYWORDS};
+use spmd_project::completion::{self, Completion};
+use spmd_syntax::Dialect;
 
 use crate::client::Client;
 use crate::hover::{OpenCall, documentation};
@@ -19,25 +18,10 @@ pub fn complete(workspace: &mut Workspace, params: CompletionParams) -> Option<C
 }
 
 fn candidates(cursor: &Cursor, client: &Client) -> Vec<CompletionItem> {
-    let (index, file) = (cursor.view.index(), cursor.file());
-    let before_word = cursor.before().trim_end_matches(|each: char| each.is_alphanumeric() || each == '_');
-    if before_word.ends_with("import std.") {
-        return spmd_stdlib::STANDARD
-            .iter()
-            .map(|module| plain(module.name, CompletionItemKind::MODULE))
-            .collect();
-    }
-    if before_word.ends_with('.') && !before_word.ends_with("..") {
-        return index
-            .members_at(file, cursor.offset)
-            .unwrap_or_default()
-            .into_iter()
-            .map(|each| described(each, client))
-            .collect();
-    }
-
     let mut items = Vec::new();
-    if let Some(call) = OpenCall::at(cursor).filter(|_| before_word.trim_end().ends_with(['(', ','])) {
+    if completion::before_word(cursor.before()).trim_end().ends_with(['(', ','])
+        && let Some(call) = OpenCall::at(cursor)
+    {
         items.extend(call.nameable().map(|(name, written)| CompletionItem {
             detail: Some(written.clone()),
             insert_text: Some(format!("{name} = ")),
@@ -45,14 +29,12 @@ fn candidates(cursor: &Cursor, client: &Client) -> Vec<CompletionItem> {
             ..plain(&format!("{name} ="), CompletionItemKind::PROPERTY)
         }));
     }
-    let mut names = index.locals_at(file, cursor.offset);
-    let mut global = index.scope(file).map(|scope| index.names(scope)).unwrap_or_default();
-    let shadowed: HashSet<_> = names.iter().map(|local| &local.name).collect();
-    global.retain(|item| !shadowed.contains(&item.name));
-    global.sort_by_key(|item| item.in_library);
-    names.extend(global);
-    items.extend(names.into_iter().map(|each| described(each, client)));
-    items.extend(KEYWORDS.iter().map(|keyword| plain(keyword, CompletionItemKind::KEYWORD)));
+    let found = completion::candidates(cursor.view.index(), cursor.file(), cursor.before(), Vec::new());
+    items.extend(found.into_iter().map(|each| match each {
+        Completion::Symbol(description) => described(*description, client),
+        Completion::Module(name) => plain(name, CompletionItemKind::MODULE),
+        Completion::Keyword(word) => plain(word, CompletionItemKind::KEYWORD),
+    }));
     items
 }
 

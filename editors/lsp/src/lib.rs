@@ -32,5 +32,5 @@ pub fn serve_standard_streams() -> Result<(), Box<dyn Error + Send + Sync>> {
 
 fn serve(connection: Connection) -> Result<(), Box<dyn Error + Send + Sync>> {
     // Formatting a tree, and dropping one, recurse as deep as it is.
-    spmd_driver::on_large_stack(|| server::run(connection)).map_err(|report| report.message)?
+    spmd_project::on_large_stack(|| server::run(connection)).map_err(|report| report.message)?
 }

@@ -167,7 +167,7 @@ fn neighbours(workspace: &Workspace, home: &Path, name: &str) -> BTreeSet<PathBu
         .map(|entry| entry.path());
     let has_name = |path: &PathBuf| {
         let is_source = path.extension().is_some_and(|extension| extension == "spmd") && path.is_file();
-        is_source && spmd_driver::read(path).is_ok_and(|file| file.text.contains(name))
+        is_source && spmd_project::read(path).is_ok_and(|file| file.text.contains(name))
     };
     let open = workspace.open_paths().into_iter().filter(|path| path.parent() == home.parent());
     saved.filter(has_name).chain(open).collect()

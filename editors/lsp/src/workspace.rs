@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use lsp_types::{TextDocumentPositionParams, Uri};
 use spmd_check::index::{Symbol, SymbolIndex};
-use spmd_check::{Checked, Module, ModuleKind};
-use spmd_driver::{Analysis, CheckOptions, Overlay, Sources};
+use spmd_check::{CheckOptions, Checked, Module, ModuleKind};
+use spmd_project::{Analysis, Overlay, Sources};
 use spmd_syntax::{Diagnostic, FileId, Span};
 
 use crate::client::Client;
@@ -122,9 +122,9 @@ impl Workspace {
         let Analysis { sources, modules, diagnostics, checked } =
             match (library::file_at(path), self.documents.get(path)) {
                 (Some(file), Some(document)) => {
-                    spmd_driver::analyse_library(file, path, document.text.clone(), options)
+                    spmd_project::analyse_library(file, path, document.text.clone(), options)
                 }
-                _ => spmd_driver::analyse(path, overlay, options),
+                _ => spmd_project::analyse(path, overlay, options),
             };
         Some(CheckedFile { sources, modules, diagnostics, checked: checked? })
     }

@@ -21,7 +21,12 @@ macro_rules! lang_items {
 
 // Each with its path: `Type`, `function`, `Type.method`, or `[].method` for a method of 1-D arrays.
 lang_items! {
+    Cart = "Cart",
+    Comm = "Comm",
+    DistGraph = "DistGraph",
     Epoch = "Epoch",
+    Graph = "Graph",
+    InterComm = "InterComm",
     Map = "Map",
     Range = "Range",
     Remote = "Remote",

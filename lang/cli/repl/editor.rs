@@ -16,12 +16,10 @@ use rustyline::{
     Cmd, CompletionType, ConditionalEventHandler, Config, Context, Event, EventContext, EventHandler,
     KeyCode, KeyEvent, Modifiers, RepeatCount,
 };
-use spmd_driver::manual::Manual;
-use spmd_driver::prompt::{Completions, Prompt};
+use spmd_prompt::Prompt;
+use spmd_prompt::commands::{self, Completions, is_unfinished};
 use spmd_syntax::Diagnostic;
 
-use super::commands::{self, Argument, COMMANDS};
-use super::input::is_unfinished;
 use crate::output;
 
 const PROMPT: &str = "spmd> ";
@@ -38,7 +36,7 @@ struct Assistant<'a> {
 }
 
 /// Stands on an empty line, in place of a second prompt, while an entry is unfinished.
-struct Unfinished;
+struct GoOnHint;
 
 /// Tab indents where there is nothing to complete.
 struct Indenter;
@@ -79,7 +77,7 @@ impl<'a> Editor<'a> {
                 "io",
                 format!("cannot keep the history in `{}`: {error}", path.display()),
             );
-            crate::report::Reporter::default().report(&Default::default(), &[warning]);
+            crate::reporter::Reporter::default().report(&Default::default(), &[warning]);
             self.history = None;
         }
         Ok(Some(text))
@@ -90,54 +88,22 @@ impl Completer for Assistant<'_> {
     type Candidate = Pair;
 
     fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
-        let before = &line[..cursor];
-        let pairs = |words: Vec<String>| {
-            let pair =
-                |word: String| Pair { display: word.trim_end_matches(['(', ' ']).into(), replacement: word };
-            words.into_iter().map(pair).collect()
-        };
-        let ending = |typed: &str, mut words: Vec<String>| {
-            words.retain(|word| word.starts_with(typed));
-            (cursor - typed.len(), pairs(words))
-        };
-        if before.starts_with(':') && !before.contains(char::is_whitespace) {
-            let spell =
-                |each: &commands::Command| format!(":{}{}", each.name, each.argument.map_or("", |_| " "));
-            return Ok(ending(before, COMMANDS.iter().map(spell).collect()));
+        let pair =
+            |word: String| Pair { display: word.trim_end_matches(['(', ' ']).into(), replacement: word };
+        match self.prompt.borrow_mut().complete(&line[..cursor]) {
+            Completions::Words { start, words } => Ok((start, words.into_iter().map(pair).collect())),
+            Completions::File => FilenameCompleter::new().complete_path(line, cursor),
         }
-        Ok(
-            match (
-                commands::code(before),
-                commands::parse(before).map(|(command, rest)| (command.argument, rest)),
-            ) {
-                (Some(code), _) => {
-                    let Completions { start, words } = self.prompt.borrow_mut().complete(code);
-                    (cursor - code.len() + start, pairs(words))
-                }
-                (_, Some((Some(Argument::File), _))) => {
-                    FilenameCompleter::new().complete_path(line, cursor)?
-                }
-                (_, Some((Some(Argument::Name), typed))) => {
-                    let Completions { start, words } = self.prompt.borrow_mut().complete(typed);
-                    let mut names = Manual::new().names();
-                    names.extend(
-                        words.iter().map(|word| format!("{}{}", &typed[..start], word.trim_end_matches('('))),
-                    );
-                    names.sort_unstable();
-                    names.dedup();
-                    ending(typed, names)
-                }
-                _ => (cursor, Vec::new()),
-            },
-        )
     }
 }
 
 impl Highlighter for Assistant<'_> {
     fn highlight<'l>(&self, line: &'l str, _: usize) -> Cow<'l, str> {
-        match commands::code(line).filter(|_| output::has_colour()) {
-            Some(code) => format!("{}{}", &line[..line.len() - code.len()], output::highlight(code)).into(),
-            None => line.into(),
+        match commands::code(line) {
+            Some(code) if output::has_colour() => {
+                format!("{}{}", &line[..line.len() - code.len()], spmd_manual::highlight(code)).into()
+            }
+            _ => line.into(),
         }
     }
 
@@ -162,14 +128,14 @@ impl Validator for Assistant<'_> {
 }
 
 impl Hinter for Assistant<'_> {
-    type Hint = Unfinished;
+    type Hint = GoOnHint;
 
-    fn hint(&self, line: &str, cursor: usize, _: &Context) -> Option<Unfinished> {
-        (cursor == line.len() && line.ends_with('\n') && is_unfinished(line)).then_some(Unfinished)
+    fn hint(&self, line: &str, cursor: usize, _: &Context) -> Option<GoOnHint> {
+        (cursor == line.len() && line.ends_with('\n') && is_unfinished(line)).then_some(GoOnHint)
     }
 }
 
-impl Hint for Unfinished {
+impl Hint for GoOnHint {
     fn display(&self) -> &str {
         "… go on, or press Ctrl-C to drop this entry"
     }

@@ -2,14 +2,14 @@
 
 use std::io::{self, BufRead, BufReader, Read, Stdin};
 use std::os::fd::AsFd;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
-use spmd_syntax::{Diagnostic, Dialect, FileId, MAX_SOURCE};
-
-use super::commands;
+use parking_lot::Mutex;
+use spmd_prompt::commands::is_unfinished;
+use spmd_syntax::{Diagnostic, MAX_SOURCE};
 
 /// No smaller than the buffer of `Stdin`, which then stays empty, so that `poll` tells the truth.
 const BUFFER: usize = 64 << 10;
@@ -21,31 +21,21 @@ const PATIENCE: u8 = 20;
 const SHORT_ENTRY: usize = 64;
 
 #[derive(Clone)]
-pub struct Input(Arc<Shared>);
-
-struct Shared {
-    reader: Mutex<BufReader<Stdin>>,
-    is_lent: AtomicBool,
+pub struct SharedStdin {
+    reader: Arc<Mutex<BufReader<Stdin>>>,
+    is_lent: Arc<AtomicBool>,
 }
 
-/// Whether an entry or a command goes on in the next line.
-pub fn is_unfinished(text: &str) -> bool {
-    let Some(code) = commands::code(text) else { return false };
-    let awaits_declaration = code.lines().next_back().is_some_and(|line| line.trim_start().starts_with("##"));
-    let parsed = spmd_syntax::parse(FileId(0), code, Dialect::User);
-    parsed.unfinished || (awaits_declaration && parsed.diagnostics.is_empty())
-}
-
-impl Input {
-    pub fn new() -> Input {
+impl SharedStdin {
+    pub fn new() -> SharedStdin {
         let reader = Mutex::new(BufReader::with_capacity(BUFFER, io::stdin()));
-        Input(Arc::new(Shared { reader, is_lent: AtomicBool::new(false) }))
+        SharedStdin { reader: Arc::new(reader), is_lent: Arc::default() }
     }
 
     /// The lines of the next entry, or `None` at the end of the input.
     pub fn entry(&self) -> Result<Option<Vec<u8>>, Box<Diagnostic>> {
         let unreadable = |error| Diagnostic::error("io", format!("cannot read standard input: {error}"));
-        let (mut reader, mut bytes, mut depth) = (self.reader(), Vec::new(), 0);
+        let (mut reader, mut bytes, mut depth) = (self.reader.lock(), Vec::new(), 0);
         for lines in 1.. {
             let start = bytes.len();
             let mut limited = reader.by_ref().take((MAX_SOURCE + 1 - start) as u64);
@@ -66,25 +56,21 @@ impl Input {
 
     /// Lets `input()` read while `run` does.
     pub fn lend<T>(&self, run: impl FnOnce() -> T) -> T {
-        self.0.is_lent.store(true, Ordering::SeqCst);
+        self.is_lent.store(true, Ordering::SeqCst);
         let result = run();
-        self.0.is_lent.store(false, Ordering::SeqCst);
+        self.is_lent.store(false, Ordering::SeqCst);
         // A read that the entry left behind has given up by the time that the lock is free.
-        drop(self.reader());
+        drop(self.reader.lock());
         result
-    }
-
-    fn reader(&self) -> MutexGuard<'_, BufReader<Stdin>> {
-        self.0.reader.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-/// It gives at most one line, and nothing once the entry has ended, so what follows is left for the prompt.
-impl Read for Input {
+/// A read gives at most one line, and nothing once the entry has ended, so what follows is left for the prompt.
+impl Read for SharedStdin {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut reader = self.reader();
+        let mut reader = self.reader.lock();
         let mut is_ready = !reader.buffer().is_empty();
-        while self.0.is_lent.load(Ordering::SeqCst) {
+        while self.is_lent.load(Ordering::SeqCst) {
             if is_ready {
                 let mut line =
                     reader.fill_buf()?.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();

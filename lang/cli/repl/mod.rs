@@ -1,6 +1,5 @@
 //! `spmd repl`: one prompt for all ranks.
 
-mod commands;
 mod editor;
 mod input;
 
@@ -11,15 +10,15 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use spmd_driver::Sources;
-use spmd_driver::prompt::{Answer, Failure, Prompt, Style};
+use spmd_prompt::commands::Reply;
+use spmd_prompt::{EntryFailure, Frontend, Prompt, Style};
 use spmd_syntax::Diagnostic;
 
 use self::editor::Editor;
-use self::input::Input;
+use self::input::SharedStdin;
 use crate::output::{self, Closed};
-use crate::report::Reporter;
-use crate::{arguments, interrupt, status};
+use crate::reporter::Reporter;
+use crate::{interrupt, status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,9 +33,9 @@ const DEFAULT_RANKS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 /// Open one prompt for all ranks; `spmd` alone does the same
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Arguments {
+pub struct ReplArgs {
     /// How many ranks to run, also written -np
-    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = arguments::ranks)]
+    #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = spmd_driver::parse_ranks)]
     #[arg(default_value_t = DEFAULT_RANKS, allow_negative_numbers = true)]
     ranks: NonZeroUsize,
 }
@@ -45,43 +44,49 @@ pub struct Arguments {
 struct Repl {
     /// The editor borrows it too, to complete names.
     prompt: RefCell<Prompt>,
-    input: Input,
+    input: SharedStdin,
     is_interrupted: Arc<AtomicBool>,
 }
 
-impl Default for Arguments {
-    fn default() -> Arguments {
-        Arguments { ranks: DEFAULT_RANKS }
+impl Default for ReplArgs {
+    fn default() -> ReplArgs {
+        ReplArgs { ranks: DEFAULT_RANKS }
     }
 }
 
-pub fn run(Arguments { ranks }: Arguments) -> ExitCode {
-    let ended = spmd_driver::on_large_stack(|| {
-        let repl = Repl::new(ranks.get())?;
+pub fn run(ReplArgs { ranks }: ReplArgs) -> ExitCode {
+    let ended = spmd_project::on_large_stack(|| {
+        let repl = Repl::new(ranks.get());
         if io::stdin().is_terminal() { repl.converse() } else { repl.follow() }
     });
     match ended.flatten() {
         Ok(()) => ExitCode::SUCCESS,
-        Err(report) => {
-            Reporter::default().report(&Sources::default(), &[*report]);
-            status::FAILED.into()
-        }
+        Err(report) => Reporter::default().fail(*report, status::FAILED),
     }
 }
 
 impl Repl {
-    fn new(ranks: usize) -> Result<Repl, Box<Diagnostic>> {
-        let (input, is_interrupted) = (Input::new(), Arc::default());
+    fn new(ranks: usize) -> Repl {
+        let (input, is_interrupted) = (SharedStdin::new(), Arc::default());
         interrupt::on_ctrl_c(&is_interrupted);
-        let style = if io::stdout().is_terminal() { Style::Terminal } else { Style::Exact };
-        let prompt = Prompt::new(options(ranks, &input, &is_interrupted), style)?.into();
-        Ok(Repl { prompt, input, is_interrupted })
+        let (stdin, interrupt) = (input.clone(), Arc::clone(&is_interrupted));
+        let frontend = Frontend {
+            style: if io::stdout().is_terminal() { Style::Terminal } else { Style::Exact },
+            has_colour: output::has_colour(),
+            is_interactive: io::stdin().is_terminal() && io::stdout().is_terminal(),
+            options: Box::new(move || spmd_run::Options {
+                stdin: Box::new(stdin.clone()),
+                interrupt: Arc::clone(&interrupt),
+                ..Default::default()
+            }),
+        };
+        Repl { prompt: Prompt::new(ranks, frontend).into(), input, is_interrupted }
     }
 
     /// Reads entries from someone at a terminal.
     fn converse(&self) -> Result<(), Box<Diagnostic>> {
         let mut editor = Editor::new(&self.prompt)?;
-        let ranks = spmd_driver::report::count(self.prompt.borrow().ranks(), "rank");
+        let ranks = spmd_syntax::wording::count(self.prompt.borrow().ranks(), "rank");
         let version = env!("CARGO_PKG_VERSION");
         let mut state = output::write(&format!(
             "spmd {version} on {ranks}. `:help` lists the commands, and Ctrl-D leaves.\n"
@@ -100,7 +105,7 @@ impl Repl {
             // With the flag set, a Ctrl-C between entries ends the process, as it does any other filter.
             self.is_interrupted.store(true, Ordering::SeqCst);
             let state = match self.input.entry()? {
-                Some(bytes) => match spmd_driver::read_from(&bytes[..], "standard input".as_ref()) {
+                Some(bytes) => match spmd_project::read_from(&bytes[..], "standard input".as_ref()) {
                     Ok(entry) => self.handle(&entry.text),
                     Err(report) => self.conclude(Err(report.into())),
                 },
@@ -118,10 +123,7 @@ impl Repl {
             return Ok(());
         }
         self.is_interrupted.store(false, Ordering::SeqCst);
-        let reply = self.input.lend(|| match text.trim().strip_prefix(':') {
-            Some(command) => commands::obey(self, command),
-            None => Some(self.enter(text)),
-        });
+        let reply = self.input.lend(|| self.prompt.borrow_mut().respond(text));
         if self.is_interrupted.swap(false, Ordering::SeqCst) && io::stdin().is_terminal() {
             // The terminal has echoed `^C`.
             output::write("\n")?;
@@ -129,30 +131,14 @@ impl Repl {
         self.conclude(reply.ok_or(Closed)?)
     }
 
-    fn enter(&self, text: &str) -> Result<String, Failure> {
-        let mut reply = self.prompt.borrow_mut().enter(text).map(|Answer { text, .. }| text);
-        if let Err(Failure::Reports(reports)) = &mut reply
-            && let [report] = &mut reports[..]
-            && let Some(command) = commands::meant(text, report.code)
-        {
-            report.help = Some(command);
-        }
-        reply
-    }
-
-    fn conclude(&self, reply: Result<String, Failure>) -> Result<(), Closed> {
+    fn conclude(&self, reply: Reply) -> Result<(), Closed> {
         match reply {
             Ok(text) => output::write(&text),
-            Err(Failure::ClosedPipe) => Err(output::cut_short()),
-            Err(Failure::Reports(reports)) => {
+            Err(EntryFailure::ClosedPipe) => Err(output::cut_short()),
+            Err(EntryFailure::Reports(reports)) => {
                 Reporter::default().report(self.prompt.borrow().sources(), &reports);
                 Ok(())
             }
         }
     }
-}
-
-fn options(ranks: usize, input: &Input, is_interrupted: &Arc<AtomicBool>) -> spmd_runtime::Options {
-    let (stdin, interrupt) = (Box::new(input.clone()), Arc::clone(is_interrupted));
-    spmd_runtime::Options { ranks, stdin, interrupt, ..spmd_runtime::Options::default() }
 }

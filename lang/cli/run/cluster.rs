@@ -7,12 +7,14 @@ use std::time::Duration;
 use std::{panic, thread};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
-use spmd_driver::{CheckOptions, Overlay, Sources, cluster, report};
-use spmd_runtime::cluster::{Job, Launcher};
-use spmd_syntax::Diagnostic;
+use spmd_check::CheckOptions;
+use spmd_driver::cluster;
+use spmd_project::{Overlay, Sources};
+use spmd_run::cluster::{Job, Launcher};
+use spmd_syntax::{Diagnostic, wording};
 
-use super::Arguments;
-use crate::report::Reporter;
+use super::RunArgs;
+use crate::reporter::Reporter;
 use crate::{Command, interrupt, output, status};
 
 /// How long the other ranks outlast rank 0's refusal. A launcher kills the job at the first exit that fails.
@@ -59,15 +61,15 @@ fn await_turn_to_refuse(launcher: &Launcher) -> bool {
     launcher.local_rank.is_none_or(|rank| rank == 0)
 }
 
-fn run(arguments: &Arguments, launcher: &Launcher) -> ExitCode {
+fn run(arguments: &RunArgs, launcher: &Launcher) -> ExitCode {
     let reporter = arguments.reporter;
     crate::allocator::prepare_report(reporter);
     // A panic may leave the link in any state, so the others would wait in vain. The launcher ends them.
     panic::set_hook(Box::new(move |panic| {
-        let report = reporter.render(&Sources::default(), &[report::internal_error(&panic.to_string())]);
+        let report = reporter.render(&Sources::default(), &[spmd_report::internal_error(&panic.to_string())]);
         spmd_os::exit_at_once(&report, status::FAILED)
     }));
-    let fatal = move |error: spmd_runtime::Error| {
+    let fatal = move |error: spmd_run::Error| {
         let help = Some(error.help).filter(|help| !help.is_empty());
         refuse(reporter, Diagnostic { help, ..Diagnostic::error(error.code.name(), error.message) });
     };
@@ -86,13 +88,10 @@ fn run(arguments: &Arguments, launcher: &Launcher) -> ExitCode {
 }
 
 /// Gives the job's exit status, on rank 0.
-fn take_part(arguments: &Arguments, job: &Arc<Job>) -> u8 {
-    let (file, _) = arguments.program.split_first().expect("clap requires a file");
-    let analysis = spmd_driver::analyse(Path::new(file), &Overlay::default(), CheckOptions::RUN);
-    let prepare = |program| {
-        let options = spmd_runtime::Options { ranks: job.size(), ..arguments.options()? };
-        Ok((arguments.compile(program, &analysis.sources, &options)?, options))
-    };
+fn take_part(arguments: &RunArgs, job: &Arc<Job>) -> u8 {
+    let analysis =
+        spmd_project::analyse(Path::new(&arguments.program[0]), &Overlay::default(), CheckOptions::RUN);
+    let prepare = |source| Ok((arguments.options()?, arguments.compile(source, job.size())?));
     let prepared = match objection(arguments, job.size()) {
         Some(objection) => Some(Err(Box::new(objection))),
         None => analysis.runnable().map(prepare),
@@ -103,24 +102,21 @@ fn take_part(arguments: &Arguments, job: &Arc<Job>) -> u8 {
         (arguments.label, arguments.ordered, arguments.unbuffered, arguments.no_optimise, &arguments.test);
     let agreement = cluster::agree(job, &analysis.sources, options, reports);
     arguments.reporter.report(&analysis.sources, &agreement.reports);
-    let Some(((code, compiler), options)) = prepared.filter(|_| agreement.can_run) else {
+    let (Some((options, executable)), true) = (prepared, agreement.can_run) else {
         return status::REFUSED;
     };
     // Launchers pass Ctrl-C on as either.
     interrupt::on_termination(&[SIGINT, SIGTERM], &options.interrupt);
-    let Some(outcome) = spmd_runtime::cluster::run(job, code, &compiler.call_sites().collect(), options)
-    else {
-        return 0;
-    };
-    arguments.reporter.report(&analysis.sources, &report::explain(&outcome, &compiler, &analysis.sources));
-    status::of(&outcome)
+    let Some(execution) = executable.run_in(job, options) else { return 0 };
+    arguments.reporter.report(&analysis.sources, executable.explain(&execution).as_slice());
+    status::of(&execution)
 }
 
 /// What is wrong with these options in a job of this size.
-fn objection(arguments: &Arguments, size: usize) -> Option<Diagnostic> {
+fn objection(arguments: &RunArgs, size: usize) -> Option<Diagnostic> {
     if let Some(ranks) = arguments.ranks.filter(|ranks| ranks.get() != size) {
         let message =
-            format!("`-n` asks for {}, but the launcher started {size}", report::count(ranks.get(), "rank"));
+            format!("`-n` asks for {}, but the launcher started {size}", wording::count(ranks.get(), "rank"));
         return Some(
             Diagnostic::error("launch", message)
                 .help("leave `-n` out: on a cluster the launcher sets the number"),
@@ -142,6 +138,5 @@ fn objection(arguments: &Arguments, size: usize) -> Option<Diagnostic> {
 }
 
 fn refuse(reporter: Reporter, report: Diagnostic) -> ExitCode {
-    reporter.report(&Sources::default(), &[report]);
-    status::REFUSED.into()
+    reporter.fail(report, status::REFUSED)
 }

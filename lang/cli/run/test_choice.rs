@@ -1,13 +1,16 @@
 //! `--test`: which of a file's `test` blocks a run is of, by its name or its line.
 
-use spmd_check::tree::{Program, Test};
-use spmd_driver::Sources;
+use spmd_check::tree::Test;
+use spmd_project::Runnable;
 use spmd_syntax::Diagnostic;
 
-pub fn find<'a>(choice: &str, program: &'a Program, sources: &Sources) -> Result<&'a Test, Box<Diagnostic>> {
+pub fn find<'a>(
+    choice: &str,
+    Runnable { program, sources }: Runnable<'a>,
+) -> Result<&'a Test, Box<Diagnostic>> {
     let mut found = Vec::from_iter(program.tests.iter().filter(|test| test.name == choice));
     if found.is_empty() {
-        found.extend(program.tests.iter().filter(|test| line(test, sources) == choice));
+        found.extend(program.tests.iter().filter(|test| sources.line(test.span).to_string() == choice));
     }
     let message = match found[..] {
         [only] => return Ok(only),
@@ -20,14 +23,10 @@ pub fn find<'a>(choice: &str, program: &'a Program, sources: &Sources) -> Result
 }
 
 /// What to give `--test` for this test: its name, if that is its own and can be typed.
-pub fn name(test: &Test, program: &Program, sources: &Sources) -> String {
-    if test.name.contains(char::is_control) || find(&test.name, program, sources).is_err() {
-        line(test, sources)
+pub fn name(test: &Test, source: Runnable) -> String {
+    if test.name.contains(char::is_control) || find(&test.name, source).is_err() {
+        source.sources.line(test.span).to_string()
     } else {
         test.name.clone()
     }
-}
-
-fn line(test: &Test, sources: &Sources) -> String {
-    sources[test.span.file].line(test.span.start).to_string()
 }

@@ -3,12 +3,11 @@
 use std::path::Path;
 
 use clap::ValueHint;
-use spmd_driver::{Compiler, Sources, report};
 use spmd_observe::Recorder;
-use spmd_runtime::{Options, Outcome};
+use spmd_report::Scene;
+use spmd_report::render::harmless;
+use spmd_run::{Options, Outcome};
 use spmd_syntax::Diagnostic;
-
-use crate::report::harmless;
 
 #[derive(clap::Args)]
 pub struct Timing {
@@ -44,22 +43,22 @@ impl Timing {
     /// Prints the tables and writes the trace. It gives a report if that fails or leaves something out.
     pub fn present(
         &self,
+        scene: Scene,
         recorder: Recorder,
         title: String,
         ending: (&Outcome, Option<&Diagnostic>),
-        (compiler, sources): (&Compiler, &Sources),
     ) -> Option<Diagnostic> {
         let recording = recorder.finish();
         if self.stats {
-            crate::output::write_error(&harmless(&report::stats(&recording, compiler, sources)));
+            crate::output::write_error(&harmless(&spmd_report::stats(scene, &recording)));
         }
         let TraceFile { path, is_page } = self.trace.as_ref()?;
-        report::trace(&recording, title, ending, (compiler, sources), |trace| match spmd_files::replace_file(
-            Path::new(path),
-            &if *is_page { trace.to_html() } else { trace.to_json() },
-        ) {
-            Ok(()) => trace.omission().map(|omission| Diagnostic::warning("trace", omission)),
-            Err(error) => Some(Diagnostic::error("io", error.message)),
+        spmd_report::trace(scene, &recording, title, ending, |trace| {
+            let text = if *is_page { trace.to_html() } else { trace.to_json() };
+            match spmd_files::replace_file(Path::new(path), &text) {
+                Ok(()) => trace.omission().map(|omission| Diagnostic::warning("trace", omission)),
+                Err(error) => Some(Diagnostic::error("io", error.message)),
+            }
         })
     }
 }

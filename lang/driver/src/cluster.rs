@@ -3,11 +3,10 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::{env, fs};
 
-use spmd_runtime::cluster::{Job, Refusal};
+use spmd_project::Sources;
+use spmd_report::Ranks;
+use spmd_run::cluster::{Job, Refusal};
 use spmd_syntax::Diagnostic;
-
-use crate::Sources;
-use crate::report::Ranks;
 
 /// What all ranks have agreed on. Of all that they have to say, one rank's `reports` have it.
 pub struct Agreement {

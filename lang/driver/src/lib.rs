@@ -1,21 +1,13 @@
-//! Loads, checks, compiles and runs spmd programs.
+//! Compiles a checked program and runs it: once, under a schedule, under many, or as one rank of an MPI job.
 
-mod analysis;
+#![forbid(unsafe_code)]
+
+mod arena;
 pub mod cluster;
-mod compile;
-mod loader;
-pub mod manual;
-pub mod prompt;
-pub mod report;
+mod executable;
 mod schedule;
-mod sources;
-mod text;
 pub mod verify;
 
-pub use analysis::{Analysis, analyse, analyse_library, on_large_stack};
-pub use compile::{Compiler, compile_options};
-pub use loader::Overlay;
-pub use schedule::{Run, run_scheduled};
-pub use sources::{Position, Source, Sources};
-pub use spmd_check::CheckOptions;
-pub use text::{FileText, read, read_from};
+pub use arena::CodeArena;
+pub use executable::{Executable, Purpose, compile, compile_options, parse_ranks};
+pub use schedule::Execution;

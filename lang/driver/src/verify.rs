@@ -2,15 +2,16 @@
 
 use std::io::{self, Read};
 use std::mem::discriminant;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use spmd_abi::Program;
+use parking_lot::Mutex;
 use spmd_observe::{Schedule, Search};
-use spmd_runtime::{Options, Outcome};
+use spmd_run::{Options, Outcome};
 
-use crate::schedule::{Run, run_scheduled, run_steered};
+use crate::Executable;
+use crate::schedule::{Execution, run_scheduled, run_steered};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(10);
 
@@ -27,14 +28,14 @@ pub struct Budget {
     pub time: Option<Duration>,
 }
 
-pub struct Verdict {
+pub struct Verification {
     /// The runs that ended well.
     pub runs: u64,
     pub reads_input: bool,
-    pub conclusion: Conclusion,
+    pub conclusion: SearchEnd,
 }
 
-pub enum Conclusion {
+pub enum SearchEnd {
     /// The runs stand for all schedules.
     Exhausted,
     /// The budget is spent. `cut_short` says that one more run had begun.
@@ -48,7 +49,7 @@ pub enum Conclusion {
 /// A run that failed, had a race or did not end.
 pub struct Finding {
     pub schedule: Schedule,
-    pub run: Run,
+    pub run: Execution,
     /// How long it was allowed to take.
     pub limit: Duration,
     /// Whether it was seen to go otherwise when its schedule was repeated.
@@ -57,20 +58,21 @@ pub struct Finding {
 
 /// Standard input as one run reads it: first what earlier runs have read, and only then more.
 struct Replay {
-    input: Arc<Mutex<Input>>,
+    input: Arc<Mutex<RecordedInput>>,
     position: usize,
 }
 
-struct Input {
+struct RecordedInput {
     source: Box<dyn Read + Send>,
     read: Vec<u8>,
     has_ended: bool,
 }
 
 /// The program has been compiled for finding races. Its output is dropped.
-pub fn verify(program: Program, options: Options, budget: Budget) -> Verdict {
-    let Options { ranks, args, unbuffered, interrupt, stdin, .. } = options;
-    let input = Arc::new(Mutex::new(Input { source: stdin, read: Vec::new(), has_ended: false }));
+pub fn verify(executable: &Executable, options: Options, budget: Budget) -> Verification {
+    let Options { ranks, args, unbuffered, interrupt, stdin, .. } = executable.fit(options);
+    let program = executable.code;
+    let input = Arc::new(Mutex::new(RecordedInput { source: stdin, read: Vec::new(), has_ended: false }));
     let options = |limit| Options {
         ranks,
         args: args.clone(),
@@ -86,13 +88,13 @@ pub fn verify(program: Program, options: Options, budget: Budget) -> Verdict {
     let (mut runs, mut seed, mut longest) = (0u64, 0, Duration::ZERO);
     let conclusion = loop {
         if search.is_exhausted() {
-            break Conclusion::Exhausted;
+            break SearchEnd::Exhausted;
         }
         if interrupt.load(Relaxed) {
-            break Conclusion::Interrupted;
+            break SearchEnd::Interrupted;
         }
         let (started, spent) = (Instant::now(), if runs == 0 { Duration::ZERO } else { began.elapsed() });
-        let Some(limit) = budget.allowance(runs, spent) else { break Conclusion::Spent { cut_short: false } };
+        let Some(limit) = budget.allowance(runs, spent) else { break SearchEnd::Spent { cut_short: false } };
         let is_searching =
             runs.is_multiple_of(2) || (runs < FEW_RUNS && budget.allowance(4 * runs, 4 * spent).is_some());
         let (schedule, run) = match is_searching.then(|| search.explorer()).flatten() {
@@ -111,9 +113,9 @@ pub fn verify(program: Program, options: Options, budget: Budget) -> Verdict {
                 (runs, longest) = (runs + 1, longest.max(started.elapsed()));
                 continue;
             }
-            (None, Outcome::Interrupt(_)) => break Conclusion::Interrupted,
+            (None, Outcome::Interrupt(_)) => break SearchEnd::Interrupted,
             (None, Outcome::Timeout(_)) if runs > 0 && limit < (ENDLESS * longest).max(spent) => {
-                break Conclusion::Spent { cut_short: true };
+                break SearchEnd::Spent { cut_short: true };
             }
             (_, Outcome::Timeout(_)) => false,
             _ => {
@@ -123,11 +125,11 @@ pub fn verify(program: Program, options: Options, budget: Budget) -> Verdict {
                     && (again.race != run.race || discriminant(&again.outcome) != discriminant(&run.outcome))
             }
         };
-        break Conclusion::Found(Box::new(Finding { schedule, run, limit, is_erratic }));
+        break SearchEnd::Found(Box::new(Finding { schedule, run, limit, is_erratic }));
     };
     // A read that is still waiting holds the lock.
-    let reads_input = input.try_lock().map_or(true, |input| !input.read.is_empty());
-    Verdict { runs, reads_input, conclusion }
+    let reads_input = input.try_lock().is_none_or(|input| !input.read.is_empty());
+    Verification { runs, reads_input, conclusion }
 }
 
 impl Budget {
@@ -143,7 +145,7 @@ impl Budget {
 
 impl Read for Replay {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let input = &mut *self.input.lock().unwrap_or_else(PoisonError::into_inner);
+        let input = &mut *self.input.lock();
         if self.position == input.read.len() && !input.has_ended {
             let count = input.source.read(buffer)?;
             input.read.try_reserve(count)?;

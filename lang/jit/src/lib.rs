@@ -39,7 +39,6 @@ pub struct Jit {
     module: JITModule,
     hooks: Hooks,
     thunks: Thunks,
-    calls: CallSites,
     largest_frame: usize,
 }
 
@@ -85,14 +84,15 @@ impl Jit {
             .memory_provider(Box::new(ArenaMemoryProvider::new_with_size(ARENA_BYTES).map_err(Error::from)?));
         let mut module = JITModule::new(builder);
         let thunks = Thunks::define(&mut module, &hooks)?;
-        Ok(Jit { module, hooks, thunks, calls: CallSites::default(), largest_frame: 0 })
+        Ok(Jit { module, hooks, thunks, largest_frame: 0 })
     }
 
-    /// `primitive` finds the runtime's function of a name.
+    /// `primitive` finds the runtime's function of a name. The program's calls are added to `call_sites`.
     pub fn compile(
         &mut self,
         program: Program,
         primitive: impl Fn(&str) -> Option<Primitive>,
+        call_sites: &mut CallSites,
     ) -> Result<abi::Program, Error> {
         let mut primitives = PrimaryMap::new();
         for wanted in program.primitives.values() {
@@ -137,7 +137,7 @@ impl Jit {
         self.module.finalize_definitions().map_err(Error::from)?;
         let address = |id| self.module.get_finalized_function(id);
         statics.link(&program.statics, |id| functions.get(&id).copied().map(address));
-        self.calls
+        call_sites
             .0
             .extend(calls.into_iter().map(|(id, offset, site)| (address(id) as usize + offset, site)));
         // SAFETY: `thunks::entry` made this function with the C calling convention and one pointer parameter.
@@ -147,10 +147,6 @@ impl Jit {
         let (constants, frame) = (program.constant_objects.leak(), self.largest_frame + THUNK_FRAMES);
         // SAFETY: the code was translated for this ABI, and the module's memory is never freed.
         Ok(unsafe { abi::Program::new(entry, program.globals_size, constants, frame) })
-    }
-
-    pub fn call_sites(&self) -> &CallSites {
-        &self.calls
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Command, Stdio};
 
-use spmd_runtime::cluster::Abi;
+use spmd_run::cluster::Abi;
 
 use super::{Mpi, assert_one_error, works};
 use crate::harness::{Folder, Outcome, spmd};

@@ -13,7 +13,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, thread};
 
-use spmd_runtime::cluster::Abi;
+use spmd_run::cluster::Abi;
 
 use crate::harness::{Folder, Outcome};
 

@@ -6,7 +6,7 @@
 use std::env;
 use std::process::Command;
 
-use spmd_runtime::cluster::Abi;
+use spmd_run::cluster::Abi;
 
 use super::{Mpi, SPMD, works};
 use crate::harness::{Folder, Outcome};

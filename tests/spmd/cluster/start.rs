@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use spmd_runtime::cluster::Abi;
+use spmd_run::cluster::Abi;
 
 use super::{Mpi, SPMD, assert_one_error, require, works};
 use crate::harness::{Folder, Outcome};

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 
-use spmd_driver::{Compiler, Overlay};
+use spmd_driver::Purpose;
 use spmd_observe::Search;
-use spmd_runtime::{Options, Outcome, Seeded};
+use spmd_project::Overlay;
+use spmd_run::{Options, Outcome, Seeded};
 
 use crate::harness::Folder;
 
@@ -37,18 +38,17 @@ print(win.local[..])
 #[test]
 fn an_exhausted_search_has_seen_every_outcome() {
     let folder = Folder::new().with("main.spmd", INTERPRETER);
-    let analysis = spmd_driver::analyse(&folder.path("main.spmd"), &Overlay::default(), Default::default());
+    let analysis = spmd_project::analyse(&folder.path("main.spmd"), &Overlay::default(), Default::default());
     let program = analysis.runnable().unwrap_or_else(|| panic!("{:?}", analysis.diagnostics));
-    let settings = spmd_ir::Options { finds_races: true, ..spmd_driver::compile_options(RANKS) };
-    let mut compiler = Compiler::new().unwrap();
-    let code = compiler.compile(program, program.main, settings, |_| ()).unwrap();
+    let options = spmd_driver::compile_options(RANKS, Purpose::FindRaces);
+    let code = spmd_driver::compile(program, None, options, |_| ()).unwrap().code;
     let mut varied = 0;
     for seed in 0..30 {
         let args = scripts(&mut fastrand::Rng::with_seed(seed));
         let run = |options: Options| {
             let stdout = Box::new(File::create(folder.path("output")).unwrap());
             let options = Options { ranks: RANKS, args: args.clone(), ordered: true, stdout, ..options };
-            let succeeds = spmd_runtime::run(code, options) == Outcome::Success;
+            let succeeds = spmd_run::run(code, options) == Outcome::Success;
             // The search goes no further than a failure, so all failures count as one.
             succeeds.then(|| fs::read_to_string(folder.path("output")).unwrap())
         };

@@ -164,7 +164,7 @@ impl SymbolIndex<'_> {
 }
 
 impl Description {
-    pub(super) fn new(name: &str, kind: SymbolKind, span: Option<Span>, declaration: String) -> Description {
+    pub fn new(name: &str, kind: SymbolKind, span: Option<Span>, declaration: String) -> Description {
         let (parameters, mpi) = (Vec::new(), Vec::new());
         Description {
             name: name.into(),

@@ -1,0 +1,122 @@
+//! Compiles a whole program, and runs it with the options that it was compiled for.
+
+use std::io;
+use std::num::NonZeroUsize;
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+use spmd_check::tree::Test;
+use spmd_ir::Sites;
+use spmd_jit::CallSites;
+use spmd_observe::Schedule;
+use spmd_project::{Runnable, on_large_stack};
+use spmd_report::Scene;
+use spmd_run::cluster::Job;
+use spmd_run::{MAX_RANKS, Options};
+use spmd_syntax::Diagnostic;
+
+use crate::CodeArena;
+use crate::schedule::{Execution, run_scheduled};
+
+/// Like the heap, one arena serves the whole process, and no program depends on what else is in it.
+static ARENA: LazyLock<Mutex<CodeArena>> = LazyLock::new(Mutex::default);
+
+/// What code is compiled for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// One run, with which the process ends.
+    Run,
+    /// Runs under a schedule, which are watched for races.
+    FindRaces,
+    /// A run that the process outlasts, so a rank that fails has to release what it holds.
+    Recover,
+}
+
+/// A compiled program, with all that is needed to run it and to report on a run.
+pub struct Executable<'a> {
+    pub code: spmd_abi::Program,
+    /// Whether the program can reach `args`.
+    pub reads_args: bool,
+    source: Runnable<'a>,
+    is_test: bool,
+    ranks: usize,
+    sites: Sites,
+    call_sites: CallSites,
+}
+
+/// The usual options, on this machine.
+pub fn compile_options(ranks: usize, purpose: Purpose) -> spmd_ir::Options {
+    let (finds_races, keeps_roots) = (purpose == Purpose::FindRaces, purpose == Purpose::Recover);
+    spmd_ir::Options { finds_races, keeps_roots, ..spmd_ir::Options::new(spmd_jit::host_target(), ranks) }
+}
+
+/// A number of ranks, as a user types it.
+pub fn parse_ranks(text: &str) -> Result<NonZeroUsize, String> {
+    match text.parse::<NonZeroUsize>() {
+        Ok(ranks) if ranks.get() <= MAX_RANKS => Ok(ranks),
+        Ok(_) => Err(format!("one process runs at most {MAX_RANKS} ranks")),
+        Err(_) => Err("it has to be a whole number, 1 or more".into()),
+    }
+}
+
+/// Compiles a test, or else the top-level statements. Any thread may call it. `inspect` is shown the finished IR.
+pub fn compile<'a>(
+    source: Runnable<'a>,
+    test: Option<&Test>,
+    options: spmd_ir::Options,
+    inspect: impl FnOnce(&spmd_ir::program::Program) + Send,
+) -> Result<Executable<'a>, Box<Diagnostic>> {
+    on_large_stack(|| {
+        let entry = test.map_or(source.program.main, |test| test.function);
+        let (ir, sites) = spmd_ir::compile(source.program, entry, options)?;
+        inspect(&ir);
+        let (reads_args, mut call_sites, mut arena) = (ir.reads_args, CallSites::default(), ARENA.lock());
+        arena.renew_if_full();
+        let code = arena.load(ir, &mut call_sites)?;
+        Ok(Executable {
+            code,
+            reads_args,
+            source,
+            is_test: test.is_some(),
+            ranks: options.ranks,
+            sites,
+            call_sites,
+        })
+    })?
+}
+
+impl Executable<'_> {
+    /// Runs on threads. A schedule needs code that was compiled to [find races](Purpose::FindRaces).
+    pub fn run(&self, options: Options, schedule: Option<&Schedule>) -> Execution {
+        match schedule {
+            Some(schedule) => run_scheduled(self.code, self.fit(options), schedule),
+            None => Execution { outcome: spmd_run::run(self.code, self.fit(options)), race: None },
+        }
+    }
+
+    /// Runs as this process's part of a job. Only rank 0 learns how that ended.
+    pub fn run_in(&self, job: &Arc<Job>, options: Options) -> Option<Execution> {
+        let outcome =
+            spmd_run::cluster::run(job, self.code, &self.call_sites.iter().collect(), self.fit(options))?;
+        Some(Execution { outcome, race: None })
+    }
+
+    /// The report on a run's race, or else on its outcome. There is none for success, `abort` or a closed pipe.
+    pub fn explain(&self, execution: &Execution) -> Option<Diagnostic> {
+        match &execution.race {
+            Some(race) => Some(spmd_report::race(self.source_map(), race)),
+            None => spmd_report::explain(self.source_map(), &execution.outcome),
+        }
+    }
+
+    pub fn source_map(&self) -> Scene<'_> {
+        let Runnable { program, sources } = self.source;
+        Scene { program, sources, sites: &self.sites, call_sites: &self.call_sites }
+    }
+
+    /// The number of ranks is a constant in the code, and a test has no standard input.
+    pub(crate) fn fit(&self, options: Options) -> Options {
+        let stdin = if self.is_test { Box::new(io::empty()) } else { options.stdin };
+        Options { ranks: self.ranks, stdin, ..options }
+    }
+}

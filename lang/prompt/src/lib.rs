@@ -1,0 +1,170 @@
+//! One prompt for all ranks: each entry is checked, compiled and run, and counts only if every rank gets through it.
+//!
+//! It knows no terminal. A [`Frontend`] hands it texts and shows the replies.
+
+pub mod commands;
+mod display;
+mod entries;
+mod store;
+mod style;
+mod topology;
+
+use std::time::{Duration, Instant};
+
+use spmd_check::CheckedEntry;
+use spmd_check::types::Type;
+use spmd_driver::{CodeArena, Purpose};
+use spmd_ir::{GlobalSlot, IrSession};
+use spmd_jit::CallSites;
+use spmd_project::Sources;
+use spmd_report::Scene;
+use spmd_run::Outcome;
+use spmd_syntax::Diagnostic;
+
+use self::entries::Entries;
+use self::store::Store;
+pub use self::style::Style;
+
+/// The thread that uses it needs a stack of [`spmd_syntax::STACK_SIZE`].
+pub struct Prompt {
+    frontend: Frontend,
+    entries: Entries,
+    ir: IrSession,
+    /// A function value may be called by any later entry, so all entries' code is kept together.
+    arena: CodeArena,
+    call_sites: CallSites,
+    store: Store,
+    ranks: usize,
+}
+
+/// What a terminal or a notebook tells its prompt.
+pub struct Frontend {
+    pub style: Style,
+    pub has_colour: bool,
+    /// Whether someone is typing and reading.
+    pub is_interactive: bool,
+    /// Gives the streams and the other options of each new world. What ranks print is always labelled and in order.
+    pub options: Box<dyn Fn() -> spmd_run::Options>,
+}
+
+/// What came of an entry that every rank got through.
+struct Answer {
+    /// Whole lines, or nothing.
+    text: String,
+    /// When it had been compiled.
+    started: Instant,
+    running: Duration,
+}
+
+/// Why an entry was taken back.
+pub enum EntryFailure {
+    Reports(Vec<Diagnostic>),
+    /// Nobody reads the output any more.
+    ClosedPipe,
+}
+
+impl Prompt {
+    pub fn new(ranks: usize, frontend: Frontend) -> Prompt {
+        let (entries, (ir, store)) = (Entries::new(), start(ranks, &frontend));
+        Prompt {
+            frontend,
+            entries,
+            ir,
+            arena: CodeArena::default(),
+            call_sites: CallSites::default(),
+            store,
+            ranks,
+        }
+    }
+
+    /// Forgets everything, and starts again with new ranks.
+    fn restart(&mut self, ranks: usize) {
+        self.arena.renew_if_full();
+        (self.ranks, self.entries, self.call_sites) = (ranks, Entries::new(), CallSites::default());
+        (self.ir, self.store) = start(ranks, &self.frontend);
+        debug_assert_eq!(
+            spmd_value::live_objects(),
+            Some(0),
+            "entries leave nothing behind, even if they fail"
+        );
+    }
+
+    pub fn ranks(&self) -> usize {
+        self.ranks
+    }
+
+    /// What the reports point into.
+    pub fn sources(&self) -> &Sources {
+        self.entries.sources()
+    }
+
+    fn enter(&mut self, text: &str) -> Result<Answer, EntryFailure> {
+        let entry = self.entries.typed(text)?;
+        self.run(&entry, Prompt::value)
+    }
+
+    fn source_map(&self) -> Scene<'_> {
+        Scene {
+            program: self.entries.program(),
+            sources: self.sources(),
+            sites: self.ir.sites(),
+            call_sites: &self.call_sites,
+        }
+    }
+
+    fn value(&self, slot: &GlobalSlot) -> String {
+        display::by_rank(&self.store.values(slot), self.frontend.style)
+    }
+
+    /// `present` words the entry's value, unless that is `()`.
+    fn run(
+        &mut self,
+        entry: &CheckedEntry,
+        present: impl FnOnce(&Prompt, &GlobalSlot) -> String,
+    ) -> Result<Answer, EntryFailure> {
+        let step = self.store.plan(entry, self.entries.program(), &mut self.ir);
+        let step = step.inspect_err(|_| self.entries.undo())?;
+        let ir = self.ir.compile(self.entries.program(), step.clone());
+        let code = ir.and_then(|ir| self.arena.load(ir, &mut self.call_sites));
+        let started = Instant::now();
+        let outcome = code.map(|code| self.store.run(code));
+        let running = started.elapsed();
+        let failure = match outcome {
+            Ok(Outcome::Success) => {
+                let text =
+                    if entry.value == Type::Unit { String::new() } else { present(self, &step.results[0]) };
+                self.store.commit(entry, step, &mut self.ir);
+                return Ok(Answer { text, started, running });
+            }
+            Ok(Outcome::ClosedPipe) => EntryFailure::ClosedPipe,
+            Ok(Outcome::Abort(status)) => aborted(status).into(),
+            Ok(outcome) => {
+                EntryFailure::Reports(Vec::from_iter(spmd_report::explain(self.source_map(), &outcome)))
+            }
+            Err(refusal) if self.arena.is_full() => EntryFailure::Reports(vec![
+                refusal.help(format!("`:ranks {}` starts again with nothing", self.ranks)),
+            ]),
+            Err(refusal) => refusal.into(),
+        };
+        self.store.abandon(step, &mut self.ir);
+        self.entries.undo();
+        Err(failure)
+    }
+}
+
+impl From<Box<Diagnostic>> for EntryFailure {
+    fn from(report: Box<Diagnostic>) -> EntryFailure {
+        EntryFailure::Reports(vec![*report])
+    }
+}
+
+fn start(ranks: usize, frontend: &Frontend) -> (IrSession, Store) {
+    let store = Store::new(spmd_run::Options { ranks, ..(frontend.options)() });
+    (IrSession::new(spmd_driver::compile_options(ranks, Purpose::Recover)), store)
+}
+
+fn aborted(status: u8) -> Box<Diagnostic> {
+    Diagnostic::error("abort", format!("the entry called `abort({status})`, and is taken back"))
+        .help("`:quit` leaves the prompt")
+        .into()
+}

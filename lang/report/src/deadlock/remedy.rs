@@ -1,0 +1,102 @@
+//! The likely fix for a deadlock in which no message was a near miss.
+
+use spmd_run::report::Wait;
+
+use crate::scene::{Scene, owner};
+
+const BALANCE: &str = "each receive needs one send, so compare how often the two sides run";
+
+/// `rank` waits for one that has `finished`.
+pub(crate) fn for_abandoned(scene: Scene, rank: usize, wait: &Wait, finished: usize) -> String {
+    let opening = |block| {
+        format!(
+            "rank {finished} has to open `with win.{block}(group) {{ … }}`, with rank {rank} in the group"
+        )
+    };
+    match wait {
+        Wait::Collective(call) => format!(
+            "every rank of the {} has to call {}, equally often: look for an `if`, a `return` or a shorter \
+             loop that lets rank {finished} skip it",
+            owner(call.signature.operation),
+            scene.operation(call)
+        ),
+        Wait::Send { .. } => {
+            format!("rank {finished} never receives this message: add the receive, or check the destination")
+        }
+        Wait::Partner { operation: "start", .. } => opening("post"),
+        Wait::Partner { operation: "post", .. } => opening("start"),
+        Wait::Partner { operation, .. } => {
+            format!("rank {finished} has to call `{operation}` too, with the same `tag`")
+        }
+        _ => format!("rank {finished} never sends this message: {BALANCE}"),
+    }
+}
+
+/// Some of the waits are receives from any rank, and the others are held up by those.
+pub(crate) fn for_listeners<'a>(scene: Scene, waits: impl Iterator<Item = &'a Wait>) -> String {
+    for_collective_among(scene, waits).unwrap_or_else(|| format!("no rank is left to send: {BALANCE}"))
+}
+
+/// Each of the waits is for the rank of the next.
+pub(crate) fn for_cycle(scene: Scene, waits: &[&Wait]) -> String {
+    let any = |test: fn(&Wait) -> bool| waits.iter().any(|wait| test(wait));
+    let all = |test: fn(&Wait) -> bool| waits.iter().all(|wait| test(wait));
+    let remedy = match waits {
+        [Wait::Receive { .. }] => {
+            "a rank cannot receive from itself before it has sent: send first, or leave its own rank out, as in `for source in 1..size`"
+        }
+        [Wait::Send { .. }] => {
+            "a rank cannot receive while it waits in its own send: use `sendrecv`, or `isend` and wait later"
+        }
+        _ if any(|wait| matches!(wait, Wait::Send { unbuffered: true, .. })) => {
+            "with `--unbuffered` a send waits for its receive, as it may in MPI: use `sendrecv` or `isend`, \
+             or let one side receive first"
+        }
+        _ if all(|wait| matches!(wait, Wait::Lock { .. })) => {
+            "take locks in the same order on every rank, such as lowest target first"
+        }
+        _ if any(|wait| matches!(wait, Wait::Lock { .. })) => {
+            "leave the lock's `with` block before waiting for another rank"
+        }
+        _ if all(|wait| matches!(wait, Wait::Receive { .. })) => {
+            "one rank has to send first, or all can use `sendrecv`"
+        }
+        _ if all(|wait| matches!(wait, Wait::Send { .. })) => {
+            "a synchronous send waits for its receive: one rank has to receive first, or all can use `sendrecv`"
+        }
+        _ if all(|wait| matches!(wait, Wait::Partner { operation: "start", .. })) => {
+            "`start` waits for the other side's `post`: open `post` first, and put `start` inside it"
+        }
+        _ if all(|wait| matches!(wait, Wait::Partner { operation: "post", .. })) => {
+            "`post` ends only after the other side's `start` block: put `start` inside `post`, not after it"
+        }
+        _ if any(|wait| matches!(wait, Wait::Partner { operation: "intercomm_create", .. })) => {
+            "the two leaders have to name each other as `remote_leader`, with the same `peer` and `tag`"
+        }
+        _ if all(|wait| matches!(wait, Wait::Collective(_))) => {
+            "these collectives do not match, and each holds up the other: call them in the same order on every rank"
+        }
+        _ => match for_collective_among(scene, waits.iter().copied()) {
+            Some(remedy) => return remedy,
+            None => "one of these ranks has to do first what another is waiting for",
+        },
+    };
+    remedy.into()
+}
+
+/// For a collective and a message that hold each other up.
+fn for_collective_among<'a>(scene: Scene, mut waits: impl Iterator<Item = &'a Wait>) -> Option<String> {
+    let call = waits.find_map(|wait| if let Wait::Collective(call) = wait { Some(call) } else { None })?;
+    let operation = scene.operation(call);
+    Some(match call.signature.operation {
+        "bcast" | "scatter" | "scatterv" | "gather" | "gatherv" | "reduce" => {
+            format!(
+                "a send or a receive never matches {operation}: the root and all other ranks call {operation} alike"
+            )
+        }
+        _ => format!(
+            "a rank in {operation} neither sends nor receives until all have arrived: \
+             put a send and its receive both before it, or both after it"
+        ),
+    })
+}

@@ -1,0 +1,76 @@
+//! Finds collectives that were probably called on the wrong communicator.
+
+use spmd_run::report::{Call, Gathering, Wait};
+
+use crate::Ranks;
+use crate::scene::owner;
+use crate::subcomms::Subcomms;
+use crate::whereabouts::{Whereabouts, awaited};
+use crate::words::distinct;
+
+/// Ranks that hold each other up in one operation, but on two communicators. It gives a note and the fix.
+pub(crate) fn crossed(whereabouts: &Whereabouts) -> Option<(String, String)> {
+    let scene = whereabouts.scene;
+    let (gathering, other) = whereabouts.snapshot.census.collectives.iter().find_map(|gathering| {
+        let (present, call) = &gathering.calls[0];
+        let is_waiting = |rank: usize| collective(whereabouts, rank);
+        is_waiting(present.index()).filter(|own| own.comm.context == call.comm.context)?;
+        let other = gathering.absent.iter().filter_map(|rank| is_waiting(rank.index())).find(|other| {
+            other.comm.context != call.comm.context
+                && other.signature.operation == call.signature.operation
+                && other.members.contains(*present)
+        })?;
+        Some((gathering, whereabouts.gathering(&other.comm)?))
+    })?;
+    let (call, here) = (&gathering.calls[0].1, scene.span(gathering.calls[0].1.site));
+    // Of all that wait in a collective, only those that the other side misses are in its way.
+    let [first, second] = [(gathering, other), (other, gathering)].map(|(own, rival)| {
+        let ranks = callers(own)
+            .filter(|&rank| rival.absent.binary_search_by_key(&rank, |absent| absent.index()).is_ok());
+        (Ranks::from_iter(ranks), scene.name(&own.calls[0].1.comm, "communicator", here))
+    });
+    if first.0.is_empty() || second.0.is_empty() {
+        return None;
+    }
+    let second_name = if first.1 == second.1 { "another of that name" } else { &second.1 };
+    let note = format!(
+        "{} {} on {}, where {} it on {second_name}",
+        first.0.subject("calls", "call"),
+        scene.operation(call),
+        first.1,
+        second.0.subject("calls", "call"),
+    );
+    let remedy = "a collective matches only on its own communicator: use the same one on these ranks, \
+                  or, if both calls are meant, make them in the same order on every rank";
+    Some((note, remedy.into()))
+}
+
+/// The first of these ranks' collectives whose callers make up a sub-communicator. It gives a note and the fix.
+pub(crate) fn too_wide(
+    whereabouts: &Whereabouts,
+    subcomms: &Subcomms,
+    ranks: impl Iterator<Item = usize>,
+) -> Option<(String, String)> {
+    let scene = whereabouts.scene;
+    let comms = distinct(ranks.filter_map(|rank| Some(&collective(whereabouts, rank)?.comm)));
+    comms.into_iter().find_map(|comm| {
+        let gathering = whereabouts.gathering(comm).filter(|gathering| !gathering.absent.is_empty())?;
+        let (call, here) = (&gathering.calls[0].1, scene.span(gathering.calls[0].1.site));
+        let members = subcomms.describe(scene, &Vec::from_iter(callers(gathering)), here)?;
+        let (operation, used) = (scene.operation(call), scene.name(&call.comm, "communicator", here));
+        Some((
+            format!("{members}, but this {operation} is on {used}"),
+            format!("if {operation} is meant for that part alone, call it there in place of {used}"),
+        ))
+    })
+}
+
+/// The collective of a whole communicator that a rank waits in.
+fn collective<'a>(whereabouts: &Whereabouts<'a>, rank: usize) -> Option<&'a Call> {
+    let Wait::Collective(call) = awaited(&whereabouts.snapshot.ranks[rank])? else { return None };
+    (call.neighbors.is_empty() && owner(call.signature.operation) == "communicator").then_some(call)
+}
+
+fn callers(gathering: &Gathering) -> impl Iterator<Item = usize> {
+    gathering.calls.iter().map(|(rank, _)| rank.index())
+}

@@ -1,0 +1,59 @@
+//! Words what went wrong in a run, from the runtime's plain data, and [`render`]s any report.
+//!
+//! Every rank that a report names is a rank of the world. Its length does not depend on how many there are,
+//! and the time to write it is linear in that number.
+
+#![forbid(unsafe_code)]
+
+mod check;
+mod code;
+mod crowd;
+mod deadlock;
+mod draft;
+mod fault;
+mod hint;
+mod leftover;
+mod mismatch;
+mod peers;
+mod pending;
+mod race;
+mod ranks;
+pub mod render;
+mod scene;
+mod stats;
+mod stopped;
+mod subcomms;
+mod trace;
+mod whereabouts;
+mod words;
+mod wrong_type;
+
+use spmd_run::Outcome;
+use spmd_syntax::Diagnostic;
+
+pub use self::fault::internal_error;
+pub use self::pending::pending;
+pub use self::race::race;
+pub use self::ranks::Ranks;
+pub use self::scene::Scene;
+pub use self::stats::stats;
+pub use self::trace::trace;
+
+/// The report on how a run ended. There is none for success, `abort` or a closed pipe.
+pub fn explain(scene: Scene, outcome: &Outcome) -> Option<Diagnostic> {
+    match outcome {
+        Outcome::Success | Outcome::Abort(_) | Outcome::ClosedPipe => None,
+        Outcome::Fault(snapshot) => fault::report(scene, snapshot),
+        Outcome::Refused(fault) => Some(fault::refusal(fault)),
+        Outcome::Mismatch(snapshot) => mismatch::report(scene, &snapshot.census),
+        Outcome::Deadlock(snapshot) => Some(deadlock::report(scene, snapshot)),
+        Outcome::Timeout(snapshot) => {
+            Some(stopped::report(scene, snapshot, "timeout", "the time that `--timeout` allows is up"))
+        }
+        Outcome::Interrupt(snapshot) => {
+            Some(stopped::report(scene, snapshot, "interrupt", "the run was interrupted"))
+        }
+        Outcome::UnfinishedRequests(census) => leftover::requests(scene, census),
+        Outcome::UnreceivedMessages(census) => leftover::messages(scene, census),
+    }
+}

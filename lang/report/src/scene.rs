@@ -1,0 +1,104 @@
+//! Turns the runtime's sites and contexts into places and names in the user's source.
+
+use spmd_abi::Site;
+use spmd_check::tree::Program;
+use spmd_ir::{Location, Sites};
+use spmd_jit::CallSites;
+use spmd_project::Sources;
+use spmd_run::Position;
+use spmd_run::report::{Call, Label};
+use spmd_syntax::Span;
+
+use super::code::last_call;
+use super::words;
+
+/// What the sites and return addresses in one program's code stand for.
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub program: &'a Program,
+    pub sources: &'a Sources,
+    pub sites: &'a Sites,
+    pub call_sites: &'a CallSites,
+}
+
+/// Where a rank is, as far as a report on many ranks tells places apart.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Place {
+    pub span: Option<Span>,
+    /// The outermost call, if `span` is in a function.
+    pub caller: Option<Span>,
+}
+
+/// All that a report says of a communicator. Those that one `split` makes are alike in it, and so they fold.
+pub(crate) type Origin<'a> = (Site, Option<&'a str>);
+
+pub(crate) fn origin(label: &Label) -> Origin<'_> {
+    (label.context.site, label.name.as_deref())
+}
+
+impl<'a> Scene<'a> {
+    /// Innermost first.
+    pub(crate) fn calls(self, position: &Position) -> Vec<&'a Location> {
+        let sites = self.call_sites.chain(position.site, &position.calls);
+        sites.into_iter().flat_map(|site| self.sites.chain(site)).collect()
+    }
+
+    pub(crate) fn place(self, position: &Position) -> Place {
+        let calls = self.calls(position);
+        let caller = calls.iter().skip(1).next_back().map(|call| call.span);
+        Place { span: calls.first().map(|call| call.span), caller }
+    }
+
+    pub(crate) fn span(self, site: Site) -> Option<Span> {
+        self.sites.chain(site).next().map(|call| call.span)
+    }
+
+    pub(crate) fn text(self, span: Span) -> &'a str {
+        &self.sources[span.file].text[span.range()]
+    }
+
+    /// The function that the program called, in backquotes. The collective may be only a step of it.
+    pub(crate) fn operation(self, call: &Call) -> String {
+        let written = self.span(call.site).and_then(|span| last_call(self.text(span)));
+        written.map_or_else(|| words::operation(&call.signature), |name| format!("`{name}`"))
+    }
+
+    /// `line 3`, with the file's name if that is not the one that `from` is in.
+    pub(crate) fn line(self, span: Span, from: Option<Span>) -> String {
+        let source = &self.sources[span.file];
+        let line = source.line(span.start);
+        match from {
+            Some(from) if from.file != span.file => format!("line {line} of {}", source.name),
+            _ => format!("line {line}"),
+        }
+    }
+
+    /// What follows a sentence on a place inside a function.
+    pub(crate) fn called_from(self, place: Place) -> String {
+        let phrase = |caller| format!(" (called from {})", self.line(caller, place.span));
+        place.caller.map(phrase).unwrap_or_default()
+    }
+
+    /// The name of a communicator or, with that `noun`, a window, for a sentence at `from`.
+    pub(crate) fn name(self, label: &Label, noun: &str, from: Option<Span>) -> String {
+        match (&label.name, self.span(label.context.site)) {
+            (Some(name), _) if !name.is_empty() => format!("`{name}`"),
+            (_, Some(span)) => format!("the {noun} made on {}", self.line(span, from)),
+            (_, None) => format!("the {noun}"),
+        }
+    }
+
+    /// The end of a sentence, such as ``, on `rows` ``, or nothing for `world`, which goes without saying.
+    pub(crate) fn on(self, label: &Label, noun: &str, from: Option<Span>) -> String {
+        if label.context.is_world() {
+            String::new()
+        } else {
+            format!(", on {}", self.name(label, noun, from))
+        }
+    }
+}
+
+/// What an operation is a method of.
+pub(crate) fn owner(operation: &str) -> &'static str {
+    if matches!(operation, "fence" | "free" | "lock" | "start" | "post") { "window" } else { "communicator" }
+}

@@ -1,0 +1,70 @@
+//! Finds the sub-communicator that ranks may have meant where they used another, usually `world`.
+
+use std::collections::HashMap;
+
+use spmd_run::report::{Label, Membership};
+use spmd_run::{Census, Context};
+use spmd_syntax::Span;
+
+use super::Ranks;
+use super::crowd::Crowd;
+use super::scene::Scene;
+use super::words::{distinct, list};
+
+/// A census's memberships, ready for look-ups.
+pub(crate) struct Subcomms<'a> {
+    /// By world rank, oldest first.
+    by_rank: HashMap<usize, Vec<&'a Membership>>,
+    /// The world rank that has each rank in each communicator.
+    members: HashMap<(Context, usize), usize>,
+}
+
+impl<'a> Subcomms<'a> {
+    pub fn new(census: &'a Census) -> Subcomms<'a> {
+        let mut subcomms = Subcomms { by_rank: HashMap::new(), members: HashMap::new() };
+        for membership @ Membership { comm, member, .. } in &census.memberships {
+            subcomms.by_rank.entry(member.world.index()).or_default().push(membership);
+            subcomms.members.insert((comm.context, member.rank), member.world.index());
+        }
+        subcomms
+    }
+
+    /// Those that a rank of the world is in, newest first.
+    pub fn of(&self, rank: usize) -> impl Iterator<Item = &'a Membership> {
+        self.by_rank.get(&rank).into_iter().flatten().rev().copied()
+    }
+
+    /// The world rank of a member.
+    pub fn member(&self, comm: &Label, rank: usize) -> Option<usize> {
+        self.members.get(&(comm.context, rank)).copied()
+    }
+
+    /// Says so if these distinct ranks are exactly the members of a sub-communicator, or of several that one line
+    /// made. The sentence is for a report at `from`.
+    pub fn describe(&self, scene: Scene, ranks: &[usize], from: Option<Span>) -> Option<String> {
+        let memberships = ranks.iter().flat_map(|&rank| self.of(rank).map(move |each| (rank, each)));
+        let mut whole = Crowd::gather(memberships, |membership| membership.comm.context);
+        // Any ranks at all would be covered by communicators of one member each.
+        whole.retain(|comm| {
+            comm.members.len() == comm.first().size && comm.members.len() >= ranks.len().min(2)
+        });
+        // A name is the best sign of what the program thinks in.
+        whole.sort_by_key(|comm| comm.first().comm.name.is_none());
+        let name = |comm: &Crowd<&Membership>| scene.name(&comm.first().comm, "communicator", from);
+        let subject =
+            Ranks::from_iter(ranks.iter().copied()).subject("is the only member", "are exactly the members");
+        if let Some(comm) = whole.iter().find(|comm| comm.members.len() == ranks.len()) {
+            return Some(format!("{subject} of {}", name(comm)));
+        }
+        let sites = distinct(whole.iter().map(|comm| comm.first().comm.context.site));
+        sites.into_iter().find_map(|site| {
+            let siblings = || whole.iter().filter(|comm| comm.first().comm.context.site == site);
+            let covered: Ranks = siblings().flat_map(|comm| &comm.members).map(|(rank, _)| *rank).collect();
+            let names = match &distinct(siblings().map(name))[..] {
+                [shared] => shared.replacen("the communicator made", "some of the communicators made", 1),
+                names => list(names),
+            };
+            (covered.len() == ranks.len()).then(|| format!("{subject} of {names}"))
+        })
+    }
+}

@@ -1,0 +1,49 @@
+//! Gives a trace what the runtime does not know: the lines of the source, and how each rank ended.
+
+use spmd_abi::Site;
+use spmd_observe::Recording;
+use spmd_observe::trace::{Ending, Line, Trace};
+use spmd_run::{Outcome, RankState};
+use spmd_syntax::Diagnostic;
+use spmd_syntax::wording::clip;
+
+use super::scene::Scene;
+
+/// A line can be of any length, and a trace repeats it for every call.
+const LONGEST_LINE: usize = 200;
+
+/// Shows `write` the trace of a run that had this outcome, and this report on it.
+pub fn trace<T>(
+    scene: Scene,
+    recording: &Recording,
+    title: String,
+    (outcome, report): (&Outcome, Option<&Diagnostic>),
+    write: impl FnOnce(&Trace) -> T,
+) -> T {
+    let ending = |state: &RankState| match state {
+        RankState::NotStarted | RankState::Finished => Ending::Quiet,
+        RankState::Running(_) => Ending::Stopped,
+        RankState::Waiting(..) => Ending::Stuck,
+        RankState::Failed(position, _) => Ending::Failed(position.site),
+    };
+    let endings = match outcome {
+        Outcome::Fault(snapshot)
+        | Outcome::Mismatch(snapshot)
+        | Outcome::Deadlock(snapshot)
+        | Outcome::Timeout(snapshot)
+        | Outcome::Interrupt(snapshot) => snapshot.ranks.iter().map(ending).collect(),
+        _ => vec![Ending::Quiet; recording.ranks()],
+    };
+    let failure = report.map(|report| format!("{}: {}", report.code, clip(&report.message, LONGEST_LINE)));
+    write(&Trace { recording, title, failure, endings, lines: &|site| line(scene, site) })
+}
+
+pub(crate) fn line(scene: Scene, site: Site) -> Option<Line> {
+    let span = scene.span(site)?;
+    let source = &scene.sources[span.file];
+    let number = source.line(span.start);
+    Some(Line {
+        place: format!("{}:{number}", source.name),
+        text: clip(source.text[source.line_range(number)].trim(), LONGEST_LINE),
+    })
+}

@@ -1,0 +1,213 @@
+//! Says where every rank is and what it waits for, in a deadlock or when a run is stopped from outside.
+
+use std::collections::HashMap;
+use std::mem::{Discriminant, discriminant};
+
+use spmd_run::report::{Gathering, Label, Peer, Wait};
+use spmd_run::{Context, RankState, Snapshot};
+use spmd_syntax::Span;
+
+use super::crowd::Crowd;
+use super::draft::Draft;
+use super::scene::{Origin, Place, Scene, origin, owner};
+use super::words::{self, distinct};
+use super::{Ranks, peers};
+
+/// A snapshot, ready for look-ups.
+pub(crate) struct Whereabouts<'a> {
+    pub scene: Scene<'a>,
+    pub snapshot: &'a Snapshot,
+    gatherings: HashMap<Context, &'a Gathering>,
+}
+
+/// A rank that has begun and not ended. It is running if it waits for nothing.
+struct Stand<'a> {
+    place: Place,
+    wait: Option<&'a Wait>,
+    /// The line that began the request that it waits for, and how many others would do as well.
+    request: Option<(Option<Span>, usize)>,
+}
+
+/// What is said of a wait that cannot be said of several at once.
+type Likeness<'a> = (Discriminant<Wait>, Option<Origin<'a>>, &'static str, [bool; 2]);
+
+/// What a rank waits for. For requests it is what the first one waits for.
+pub(crate) fn awaited(state: &RankState) -> Option<&Wait> {
+    let RankState::Waiting(_, wait) = state else { return None };
+    match &**wait {
+        Wait::Requests(requests) => requests.first().map(|request| &request.wait),
+        Wait::Turn => None,
+        wait => Some(wait),
+    }
+}
+
+impl<'a> Whereabouts<'a> {
+    pub fn new(scene: Scene<'a>, snapshot: &'a Snapshot) -> Whereabouts<'a> {
+        let gatherings = snapshot.census.collectives.iter();
+        let gatherings = gatherings.map(|gathering| (gathering.calls[0].1.comm.context, gathering)).collect();
+        Whereabouts { scene, snapshot, gatherings }
+    }
+
+    /// The earliest collective on a communicator that is not complete.
+    pub fn gathering(&self, comm: &Label) -> Option<&'a Gathering> {
+        self.gatherings.get(&comm.context).copied()
+    }
+
+    pub fn ranks(&self, keep: impl Fn(&RankState) -> bool) -> Ranks {
+        self.snapshot
+            .ranks
+            .iter()
+            .enumerate()
+            .filter(|(_, state)| keep(state))
+            .map(|(rank, _)| rank)
+            .collect()
+    }
+
+    /// Labels the ranks that have a position, and leaves room for `spare` more labels.
+    pub fn label(&self, draft: &mut Draft, spare: usize) {
+        let stands = self.snapshot.ranks.iter().enumerate();
+        let stands = stands.filter_map(|(rank, state)| Some((rank, self.stand(state)?)));
+        let crowds = Crowd::gather(stands, |stand| (stand.place, stand.request, stand.wait.map(likeness)));
+        draft.crowds(&crowds, spare, |crowd| {
+            let Stand { place, request, .. } = *crowd.first();
+            let request = match request {
+                Some((_, others @ 1..)) => format!(", or for {}", words::count(others, "other request")),
+                Some((Some(span), _)) => format!(" (begun on {})", self.scene.line(span, place.span)),
+                _ => String::new(),
+            };
+            (place.span, format!("{}{request}{}", self.sentence(crowd), self.scene.called_from(place)))
+        });
+    }
+
+    fn stand(&self, state: &'a RankState) -> Option<Stand<'a>> {
+        let (position, request) = match state {
+            RankState::NotStarted | RankState::Finished => return None,
+            RankState::Running(position) | RankState::Failed(position, _) => (position, None),
+            RankState::Waiting(position, wait) => match &**wait {
+                Wait::Requests(requests) => (
+                    position,
+                    requests.first().map(|first| (self.scene.span(first.site), requests.len() - 1)),
+                ),
+                _ => (position, None),
+            },
+        };
+        Some(Stand { place: self.scene.place(position), wait: awaited(state), request })
+    }
+
+    fn sentence(&self, crowd: &Crowd<Stand>) -> String {
+        let (scene, ranks, here) = (self.scene, &crowd.ranks, crowd.first().place.span);
+        let waits = || crowd.items().filter_map(|stand| stand.wait);
+        let on = |comm, operation| scene.on(comm, owner(operation), here);
+        let what = match crowd.first().wait {
+            None | Some(Wait::Turn | Wait::Requests(_)) => {
+                return ranks.subject("is running here", "are running here");
+            }
+            Some(Wait::Sleep) => return ranks.subject("sleeps here", "sleep here"),
+            Some(Wait::Input) => "for a line of standard input".into(),
+            Some(Wait::Receive { comm, source, tag, .. }) => {
+                let (source, on) =
+                    source.map_or_else(|| ("any rank".into(), on(comm, "")), |_| self.peers(crowd, comm, ""));
+                let tags = tag.map(|_| format!(", with {}", words::tags(waits().filter_map(tag_of))));
+                format!("for a message from {source}{}{on}", tags.unwrap_or_default())
+            }
+            Some(Wait::Send { comm, .. }) => {
+                let (dest, on) = self.peers(crowd, comm, "");
+                format!("for {dest} to receive{on}")
+            }
+            Some(Wait::Collective(call)) => {
+                let missing = self.missing(crowd);
+                let missing = if missing.is_empty() { String::new() } else { format!(" for {missing}") };
+                format!("in {}{missing}{}", scene.operation(call), on(&call.comm, call.signature.operation))
+            }
+            Some(Wait::Partner { operation, comm, .. }) => {
+                let step = match *operation {
+                    "start" => "open a `post` block".into(),
+                    "post" => "finish a `start` block".into(),
+                    operation => format!("call `{operation}`"),
+                };
+                let (partner, on) = self.peers(crowd, comm, operation);
+                format!("for {partner} to {step}{on}")
+            }
+            Some(Wait::Lock { window, target, .. }) => {
+                let (target, on) = target.map_or_else(
+                    || ("every rank".into(), on(window, "lock")),
+                    |_| self.peers(crowd, window, "lock"),
+                );
+                format!("to lock {target}{on}")
+            }
+        };
+        format!("{} {what}", ranks.subject("waits", "wait"))
+    }
+
+    /// Whom a crowd waits for, and the end of the sentence, which names the communicator if the first part does not.
+    fn peers(&self, crowd: &Crowd<Stand>, comm: &Label, operation: &str) -> (String, String) {
+        let (noun, here) = (owner(operation), crowd.first().place.span);
+        let pairs = || {
+            let waits = crowd.members.iter().filter_map(|(rank, stand)| Some((*rank, stand.wait?)));
+            waits.flat_map(|(rank, wait)| peers_of(wait).iter().map(move |peer| (rank, *peer)))
+        };
+        match distinct(pairs().map(|(_, peer)| peer.rank))[..] {
+            // The program calls the peer by another number than the report does, so both are given.
+            [local] if pairs().any(|(_, peer)| peer.world.index() != local) => {
+                let world: Ranks = pairs().map(|(_, peer)| peer.world.index()).collect();
+                (
+                    format!("rank {local} of {} (world {world})", self.scene.name(comm, noun, here)),
+                    String::new(),
+                )
+            }
+            _ => {
+                let world = pairs().map(|(rank, peer)| (rank, peer.world.index()));
+                (peers::describe(world, Some(self.snapshot.ranks.len())), self.scene.on(comm, noun, here))
+            }
+        }
+    }
+
+    /// Those that have yet to join the collectives that a crowd is in, or to answer as neighbours.
+    fn missing(&self, crowd: &Crowd<Stand>) -> Ranks {
+        let waits = || crowd.items().filter_map(|stand| stand.wait);
+        let neighbors: Ranks = waits().flat_map(peers_of).map(|peer| peer.world.index()).collect();
+        if !neighbors.is_empty() {
+            return neighbors;
+        }
+        let contexts = distinct(waits().filter_map(comm_of).map(|comm| comm.context));
+        let gatherings = contexts.iter().filter_map(|context| self.gatherings.get(context));
+        gatherings.flat_map(|gathering| &gathering.absent).map(|rank| rank.index()).collect()
+    }
+}
+
+/// The ranks that a wait names.
+pub(crate) fn peers_of(wait: &Wait) -> &[Peer] {
+    match wait {
+        Wait::Receive { source: peer, .. } | Wait::Lock { target: peer, .. } => peer.as_slice(),
+        Wait::Send { dest: peer, .. } | Wait::Partner { peer, .. } => std::slice::from_ref(peer),
+        Wait::Collective(call) => &call.neighbors,
+        Wait::Requests(_) | Wait::Sleep | Wait::Input | Wait::Turn => &[],
+    }
+}
+
+fn comm_of(wait: &Wait) -> Option<&Label> {
+    match wait {
+        Wait::Receive { comm, .. } | Wait::Send { comm, .. } | Wait::Partner { comm, .. } => Some(comm),
+        Wait::Lock { window, .. } => Some(window),
+        Wait::Collective(call) => Some(&call.comm),
+        Wait::Requests(_) | Wait::Sleep | Wait::Input | Wait::Turn => None,
+    }
+}
+
+fn tag_of(wait: &Wait) -> Option<u16> {
+    if let Wait::Receive { tag, .. } = wait { *tag } else { None }
+}
+
+fn likeness(wait: &Wait) -> Likeness<'_> {
+    let operation = match wait {
+        Wait::Collective(call) => call.signature.operation,
+        Wait::Partner { operation, .. } => operation,
+        _ => "",
+    };
+    (
+        discriminant(wait),
+        comm_of(wait).map(origin),
+        operation,
+        [peers_of(wait).is_empty(), tag_of(wait).is_none()],
+    )
+}

@@ -1,0 +1,25 @@
+//! Small pieces of English that reports about a run share.
+
+use std::collections::HashSet;
+use std::hash::Hash;
+
+use spmd_run::report::Signature;
+pub(crate) use spmd_syntax::wording::{clip, count, list};
+
+/// The values in the order in which they first appear.
+pub(crate) fn distinct<T: Clone + Eq + Hash>(values: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut seen = HashSet::new();
+    values.into_iter().filter(|value| seen.insert(value.clone())).collect()
+}
+
+/// `tag 1`, `tags 1 and 2`.
+pub(crate) fn tags(tags: impl IntoIterator<Item = u16>) -> String {
+    let mut tags = distinct(tags);
+    tags.sort_unstable();
+    format!("{} {}", if tags.len() == 1 { "tag" } else { "tags" }, list(&tags))
+}
+
+/// A collective as the program calls it, in backquotes.
+pub(crate) fn operation(signature: &Signature) -> String {
+    format!("`{}{}`", if signature.nonblocking { "i" } else { "" }, signature.operation)
+}

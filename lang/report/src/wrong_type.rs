@@ -1,0 +1,86 @@
+//! The report on a receive that matched a message of another type: both lines, and how to make them agree.
+
+use spmd_abi::{Kind, Type};
+use spmd_run::Fault;
+use spmd_run::report::WrongType;
+
+use super::check::Worded;
+use super::crowd::Crowd;
+use super::draft::Draft;
+use super::fault::Failure;
+use super::scene::Scene;
+use super::{peers, words};
+
+pub(crate) fn word(wrong: &WrongType) -> Worded {
+    let (sent, expected) = (&wrong.message.ty.name, &wrong.expected.name);
+    let (message, help) = match wrong.message.operation {
+        Some(operation) => (
+            format!("ranks call `{operation}` with different types: `{sent}` and `{expected}`"),
+            "every rank has to give it the same type".into(),
+        ),
+        None => (
+            format!("the message is of type `{sent}`, but its receive expects `{expected}`"),
+            remedy(wrong.message.ty, wrong.expected),
+        ),
+    };
+    Worded { code: wrong.code(), message, help }
+}
+
+/// Labels the receive, the sends, and the wait if that is elsewhere. `size` is the world's.
+pub(crate) fn label(scene: Scene, draft: &mut Draft, crowd: &Crowd<Failure>, size: usize) {
+    let wrongs = || {
+        crowd.members.iter().filter_map(|(rank, failure)| match failure.fault {
+            Fault::WrongType(wrong) => Some((*rank, &**wrong)),
+            _ => None,
+        })
+    };
+    let receives = Crowd::gather(wrongs(), |wrong| (scene.span(wrong.site), wrong.expected));
+    draft.crowds(&receives, 8, |receive| {
+        let WrongType { site, expected, .. } = receive.first();
+        (
+            scene.span(*site),
+            format!("{} `{}` here", receive.ranks.subject("expects", "expect"), expected.name),
+        )
+    });
+    let messages = wrongs().map(|(_, wrong)| (wrong.message.source.world.index(), &wrong.message));
+    let sends = Crowd::gather(messages, |message| (scene.span(message.site), message.ty));
+    draft.crowds(&sends, 6, |send| {
+        let (message, span) = (send.first(), scene.span(send.first().site));
+        let dests =
+            peers::describe(send.members.iter().map(|(rank, sent)| (*rank, sent.dest.index())), Some(size));
+        let tags = match message.operation {
+            Some(_) => String::new(),
+            None => format!(", with {}", words::tags(send.items().map(|sent| sent.tag))),
+        };
+        let on = scene.on(&message.comm, "communicator", span);
+        (span, format!("{} sent `{}` to {dests} here{tags}{on}", send.ranks, message.ty.name))
+    });
+    let waited = crowd.first().span;
+    if receives.iter().all(|receive| scene.span(receive.first().site) != waited) {
+        draft.label(waited, &crowd.ranks, format!("{} for it here", crowd.ranks.subject("waits", "wait")));
+    }
+}
+
+fn remedy(sent: &Type, expected: &Type) -> String {
+    let element = |ty: &Type| ty.as_array().map(|(element, _)| element);
+    let is_numeric = |ty: &Type| matches!(element(ty).unwrap_or(ty).kind, Kind::Number(_));
+    let dimensions = |ty: &Type| ty.as_array().map(|(_, dimensions)| dimensions);
+    let receive = format!("receive it with `let x: {} = …`", sent.name);
+    match &sent.kind {
+        _ if sent.name == expected.name => {
+            "these are two types of one name, from different modules or entries".into()
+        }
+        _ if is_numeric(sent) && is_numeric(expected) && dimensions(sent) == dimensions(expected) => {
+            let number = &element(expected).unwrap_or(expected).name;
+            format!("a message is never converted: send `{number}(…)`, or {receive}")
+        }
+        Kind::Optional(payload) if payload.ty == expected => {
+            format!("send the value inside, with `!` or `??`, or {receive}")
+        }
+        Kind::Range if element(expected).is_some() => format!("send the range's `.to_array()`, or {receive}"),
+        _ if element(sent) == Some(expected) => format!("an array arrives whole, as one message: {receive}"),
+        _ => format!(
+            "{receive}; or, if it was meant for another receive, give each kind of message its own `tag`"
+        ),
+    }
+}
