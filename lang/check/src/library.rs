@@ -54,7 +54,6 @@ lang_items! {
     RangeToArray = "Range.to_array",
     RequestTest = "Request.test",
     RequestWait = "Request.wait",
-    WindowAt = "Window.at",
 }
 
 /// What each [`LangItem`] is in one program. One that the prelude lacks has been reported.

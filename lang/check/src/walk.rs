@@ -7,7 +7,7 @@ macro_rules! walk {
     ($children:ident, $helpers:ident $(, $mut:tt)?) => {
         impl Expr {
             /// Visits each expression directly inside this one, in the order of evaluation.
-            pub fn $children(&$($mut)? self, visit: &mut dyn FnMut(&$($mut)? Expr)) {
+            pub fn $children<'e>(&'e $($mut)? self, visit: &mut dyn FnMut(&'e $($mut)? Expr)) {
                 $helpers::expression(self, visit);
             }
         }
@@ -15,9 +15,9 @@ macro_rules! walk {
         mod $helpers {
             use super::*;
 
-            type Visit<'a> = &'a mut dyn FnMut(&$($mut)? Expr);
+            type Visit<'a, 'e> = &'a mut dyn FnMut(&'e $($mut)? Expr);
 
-            pub(super) fn expression(expr: &$($mut)? Expr, visit: Visit) {
+            pub(super) fn expression<'e>(expr: &'e $($mut)? Expr, visit: Visit<'_, 'e>) {
                 match &$($mut)? expr.kind {
                     ExprKind::Unit
                     | ExprKind::Bool(_)
@@ -114,16 +114,16 @@ macro_rules! walk {
                 }
             }
 
-            fn each<'a>(all: impl IntoIterator<Item = &'a $($mut)? Expr>, visit: Visit) {
+            fn each<'e>(all: impl IntoIterator<Item = &'e $($mut)? Expr>, visit: Visit<'_, 'e>) {
                 all.into_iter().for_each(visit);
             }
 
-            fn condition(condition: &$($mut)? Condition, visit: Visit) {
+            fn condition<'e>(condition: &'e $($mut)? Condition, visit: Visit<'_, 'e>) {
                 let (Condition::Bool(value) | Condition::Let(_, value)) = condition;
                 visit(value);
             }
 
-            fn indexes(all: &$($mut)? [Index], visit: Visit) {
+            fn indexes<'e>(all: &'e $($mut)? [Index], visit: Visit<'_, 'e>) {
                 for index in all {
                     match index {
                         Index::At(value) | Index::Range(value) => visit(value),
@@ -135,7 +135,7 @@ macro_rules! walk {
                 }
             }
 
-            fn target(left: &$($mut)? Assignee, visit: Visit) {
+            fn target<'e>(left: &'e $($mut)? Assignee, visit: Visit<'_, 'e>) {
                 match left {
                     Assignee::Place(inner) => place(inner, visit),
                     Assignee::Tuple(parts) => {
@@ -147,7 +147,7 @@ macro_rules! walk {
                 }
             }
 
-            fn place(place: &$($mut)? Place, visit: Visit) {
+            fn place<'e>(place: &'e $($mut)? Place, visit: Visit<'_, 'e>) {
                 if let Root::Segment(segment) = &$($mut)? place.root {
                     visit(segment);
                 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::ValueHint;
 use spmd_observe::Recorder;
-use spmd_report::Scene;
+use spmd_report::SourceMap;
 use spmd_report::render::harmless;
 use spmd_run::{Options, Outcome};
 use spmd_syntax::Diagnostic;
@@ -43,17 +43,17 @@ impl Timing {
     /// Prints the tables and writes the trace. It gives a report if that fails or leaves something out.
     pub fn present(
         &self,
-        scene: Scene,
+        map: SourceMap,
         recorder: Recorder,
         title: String,
         ending: (&Outcome, Option<&Diagnostic>),
     ) -> Option<Diagnostic> {
         let recording = recorder.finish();
         if self.stats {
-            crate::output::write_error(&harmless(&spmd_report::stats(scene, &recording)));
+            crate::output::write_error(&harmless(&spmd_report::stats(map, &recording)));
         }
         let TraceFile { path, is_page } = self.trace.as_ref()?;
-        spmd_report::trace(scene, &recording, title, ending, |trace| {
+        spmd_report::trace(map, &recording, title, ending, |trace| {
             let text = if *is_page { trace.to_html() } else { trace.to_json() };
             match spmd_files::replace_file(Path::new(path), &text) {
                 Ok(()) => trace.omission().map(|omission| Diagnostic::warning("trace", omission)),

@@ -10,7 +10,7 @@ use spmd_ir::Sites;
 use spmd_jit::CallSites;
 use spmd_observe::Schedule;
 use spmd_project::{Runnable, on_large_stack};
-use spmd_report::Scene;
+use spmd_report::SourceMap;
 use spmd_run::cluster::Job;
 use spmd_run::{MAX_RANKS, Options};
 use spmd_syntax::Diagnostic;
@@ -109,9 +109,9 @@ impl Executable<'_> {
         }
     }
 
-    pub fn source_map(&self) -> Scene<'_> {
+    pub fn source_map(&self) -> SourceMap<'_> {
         let Runnable { program, sources } = self.source;
-        Scene { program, sources, sites: &self.sites, call_sites: &self.call_sites }
+        SourceMap { program, sources, sites: &self.sites, call_sites: &self.call_sites }
     }
 
     /// The number of ranks is a constant in the code, and a test has no standard input.

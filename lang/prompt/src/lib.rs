@@ -17,7 +17,7 @@ use spmd_driver::{CodeArena, Purpose};
 use spmd_ir::{GlobalSlot, IrSession};
 use spmd_jit::CallSites;
 use spmd_project::Sources;
-use spmd_report::Scene;
+use spmd_report::SourceMap;
 use spmd_run::Outcome;
 use spmd_syntax::Diagnostic;
 
@@ -103,8 +103,8 @@ impl Prompt {
         self.run(&entry, Prompt::value)
     }
 
-    fn source_map(&self) -> Scene<'_> {
-        Scene {
+    fn source_map(&self) -> SourceMap<'_> {
+        SourceMap {
             program: self.entries.program(),
             sources: self.sources(),
             sites: self.ir.sites(),

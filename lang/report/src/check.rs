@@ -2,24 +2,22 @@
 
 use spmd_abi::{Arithmetic, CHECK_VALUES, Check, ErrorCode, MAX_DIMENSIONS, Number};
 
-use super::words::count;
+use super::words::{Wording, count};
 
-/// An error in words. `help` may be empty.
-pub(crate) struct Worded {
-    pub code: ErrorCode,
-    pub message: String,
-    pub help: String,
-}
-
-/// `array` is what to call the array that was indexed.
-pub(crate) fn word(check: Check, values: [i64; CHECK_VALUES], array: &str) -> Worded {
+/// `source` is the text of the expression that failed.
+pub(crate) fn word(check: Check, values: [i64; CHECK_VALUES], source: &str) -> Wording {
+    // Help quotes the variable or field that was indexed, and calls anything longer `a`.
+    let is_path = |path: &&str| {
+        !path.is_empty() && path.chars().all(|each| each.is_alphanumeric() || "_.".contains(each))
+    };
+    let array = source.rsplit_once('[').map(|(path, _)| path).filter(is_path).unwrap_or("a");
     let [a, b, c, d, ..] = values;
     let (code, (message, help)) = match check {
         Check::Index { axis, dimensions, .. } => {
-            (ErrorCode::Index, index(a, Axis { array, axis, dimensions, extent: b }))
+            (ErrorCode::Index, index(a, IndexedAxis { array, axis, dimensions, extent: b }))
         }
         Check::Slice { axis, dimensions, .. } => {
-            (ErrorCode::Index, slice([a, b, c], Axis { array, axis, dimensions, extent: d }))
+            (ErrorCode::Index, slice([a, b, c], IndexedAxis { array, axis, dimensions, extent: d }))
         }
         Check::Shapes { dimensions, assigning } => {
             (ErrorCode::Shape, shapes(values, dimensions.into(), assigning))
@@ -47,18 +45,18 @@ pub(crate) fn word(check: Check, values: [i64; CHECK_VALUES], array: &str) -> Wo
             (ErrorCode::None, ("`!` needs a value, but found `none`".into(), help.into()))
         }
     };
-    Worded { code, message, help }
+    Wording { code: code.name(), message, help }
 }
 
 #[derive(Clone, Copy)]
-struct Axis<'a> {
+struct IndexedAxis<'a> {
     array: &'a str,
     axis: u8,
     dimensions: u8,
     extent: i64,
 }
 
-impl Axis<'_> {
+impl IndexedAxis<'_> {
     /// What an index has to lie in.
     fn whole(self) -> String {
         match (self.dimensions, self.axis, self.extent) {
@@ -82,7 +80,7 @@ impl Axis<'_> {
     }
 }
 
-fn index(index: i64, axis: Axis) -> (String, String) {
+fn index(index: i64, axis: IndexedAxis) -> (String, String) {
     let (extent, getter) = (axis.extent, axis.getter());
     let help = match index {
         _ if extent == 0 && axis.dimensions == 1 => {
@@ -101,7 +99,7 @@ fn index(index: i64, axis: Axis) -> (String, String) {
     (format!("index {index} is outside {}", axis.whole()), help)
 }
 
-fn slice([start, end, step]: [i64; 3], axis: Axis) -> (String, String) {
+fn slice([start, end, step]: [i64; 3], axis: IndexedAxis) -> (String, String) {
     let getter = axis.getter();
     let range = match step {
         1 => format!("the range {start}..{end}"),

@@ -7,14 +7,12 @@ use spmd_ir::Location;
 use spmd_run::{Fault, Position, Snapshot};
 use spmd_syntax::{Diagnostic, Span};
 
-use super::check::{self, Worded};
-use super::code::indexed;
-use super::crowd::Crowd;
-use super::draft::Draft;
+use super::builder::ReportBuilder;
 use super::hint::hint;
-use super::scene::Scene;
-use super::words::{distinct, list};
-use super::{Ranks, wrong_type};
+use super::rank_class::RankClass;
+use super::source_map::SourceMap;
+use super::words::{Wording, distinct, list};
+use super::{Ranks, check, wrong_type};
 
 /// How many calls get a label of their own.
 const MOST_CALLS: usize = 4;
@@ -22,90 +20,86 @@ const MOST_CALLS: usize = 4;
 /// How many more ranks have their own values shown.
 const MOST_VARIANTS: usize = 2;
 
-pub(crate) struct Failure<'a> {
-    pub span: Option<Span>,
-    pub position: &'a Position,
-    pub fault: &'a Fault,
-    words: Words,
+struct RankFault<'a> {
+    span: Option<Span>,
+    position: &'a Position,
+    fault: &'a Fault,
+    words: Wording,
 }
 
-struct Words {
-    code: &'static str,
-    message: String,
-    help: String,
-}
-
-pub(crate) fn report(scene: Scene, snapshot: &Snapshot) -> Option<Diagnostic> {
+pub(crate) fn report(map: SourceMap, snapshot: &Snapshot) -> Option<Diagnostic> {
     let failures = snapshot.failures().map(|(rank, position, fault)| {
-        let span = scene.span(position.site);
-        let source = span.map_or("", |span| scene.text(span));
-        (rank, Failure { span, position, fault, words: word(fault, source) })
+        let span = map.span(position.site);
+        let source = span.map_or("", |span| map.text(span));
+        (rank, RankFault { span, position, fault, words: word(fault, source) })
     });
-    let crowds = Crowd::gather(failures, |failure| (failure.span, failure.words.code));
-    let (crowd, others) = crowds.split_first()?;
-    let (rank, Failure { span, position, fault, words }) = &crowd.members[0];
+    let classes = RankClass::by(failures, |failure| (failure.span, failure.words.code));
+    let (class, others) = classes.split_first()?;
+    let (rank, RankFault { span, position, fault, words }) = &class.members[0];
 
-    let mut draft = Draft::new(words.code, &words.message);
+    let mut report = ReportBuilder::new(words.code, &words.message);
     if matches!(fault, Fault::WrongType(_)) {
-        wrong_type::label(scene, &mut draft, crowd, snapshot.ranks.len());
+        let wrongs = class.members.iter().filter_map(|(rank, failure)| match failure.fault {
+            Fault::WrongType(wrong) => Some((*rank, &**wrong)),
+            _ => None,
+        });
+        wrong_type::label(map, &mut report, &Vec::from_iter(wrongs), *span, snapshot.ranks.len());
     } else {
-        let function = scene.calls(position).first().and_then(|call| call.function.clone());
+        let function = map.calls(position).first().and_then(|call| call.function.clone());
         let within = function.map(|name| format!(", in `{name}`")).unwrap_or_default();
-        draft.label(*span, &crowd.ranks, format!("{} here{within}", crowd.ranks.subject("fails", "fail")));
+        report.label(*span, &class.ranks, format!("{} here{within}", class.ranks.subject("fails", "fail")));
     }
-    label_calls(scene, &mut draft, position);
-    note_variants(&mut draft, crowd);
-    draft.crowds(others, 0, |other| {
-        let Failure { span, words, .. } = other.first();
+    label_calls(map, &mut report, position);
+    note_variants(&mut report, class);
+    report.classes(others, 0, |other| {
+        let RankFault { span, words, .. } = other.first();
         (*span, format!("{} here too: {}", other.ranks.subject("fails", "fail"), words.message))
     });
     let hint = match (fault, span) {
-        (Fault::Check { check, values }, Some(span)) => hint(scene, *span, *rank, *check, *values),
+        (Fault::Check { check, values }, Some(span)) => hint(map.program, *span, *rank, *check, *values),
         _ => None,
     };
-    Some(draft.finish(hint.unwrap_or_else(|| words.help.clone())))
+    Some(report.finish(hint.unwrap_or(&words.help)))
 }
 
 /// For a fault that no line is to blame for.
 pub(crate) fn refusal(fault: &Fault) -> Diagnostic {
-    let Words { code, message, help } = word(fault, "");
-    Draft::new(code, message).finish(help)
+    let Wording { code, message, help } = word(fault, "");
+    ReportBuilder::new(code, message).finish(help)
 }
 
 /// `source` is the text of the expression that failed.
-fn word(fault: &Fault, source: &str) -> Words {
-    let Worded { code, message, help } = match fault {
+fn word(fault: &Fault, source: &str) -> Wording {
+    match fault {
         Fault::General { code, message, help } => {
-            Worded { code: *code, message: message.clone(), help: help.clone() }
+            Wording { code: code.name(), message: message.clone(), help: help.clone() }
         }
-        Fault::Check { check, values } => check::word(*check, *values, indexed(source)),
+        Fault::Check { check, values } => check::word(*check, *values, source),
         Fault::WrongType(wrong) => wrong_type::word(wrong),
-        Fault::StackOverflow => Worded {
-            code: ErrorCode::StackOverflow,
+        Fault::StackOverflow => Wording {
+            code: ErrorCode::StackOverflow.name(),
             message: "calls are nested too deeply for the rank's stack".into(),
             help: "check that the recursion reaches a case that ends it; if it does, write it as a loop"
                 .into(),
         },
-        Fault::Internal(message) => return internal(message),
-        Fault::Exit(exit) => return internal(&format!("{exit:?}")),
-    };
-    Words { code: code.name(), message, help }
+        Fault::Internal(message) => internal(message),
+        Fault::Exit(exit) => internal(&format!("{exit:?}")),
+    }
 }
 
 /// The report on a fault of the runtime's own, with no place in the program.
 pub fn internal_error(cause: &str) -> Diagnostic {
-    let Words { code, message, help } = internal(cause);
-    Diagnostic::error(code, message).help(help)
+    refusal(&Fault::Internal(cause.into()))
 }
 
-fn internal(message: &str) -> Words {
+fn internal(message: &str) -> Wording {
     let help = "this is a bug in spmd, not in the program; please report it, with the program".into();
-    Words { code: "internal", message: format!("the runtime failed: {message}"), help }
+    Wording { code: "internal", message: format!("the runtime failed: {message}"), help }
 }
 
 /// Shows each call on the way once, however often recursion has passed through it.
-fn label_calls(scene: Scene, draft: &mut Draft, position: &Position) {
-    let chain = scene.calls(position);
+fn label_calls(map: SourceMap, report: &mut ReportBuilder, position: &Position) {
+    let chain = map.calls(position);
     let mut times: HashMap<Span, usize> = HashMap::new();
     let mut calls: Vec<(&Location, Span)> = Vec::new();
     for (callee, call) in chain.iter().zip(chain.iter().skip(1)) {
@@ -123,23 +117,23 @@ fn label_calls(scene: Scene, draft: &mut Draft, position: &Position) {
             _ if position.omitted > 0 => ", over and over".into(),
             times => format!(", {times} times"),
         };
-        draft.aside(span, format!("{callee} was called here{often}"));
+        report.aside(span, format!("{callee} was called here{often}"));
     }
     if let Some(skipped) = skipped {
-        let lines = distinct(skipped.iter().map(|(_, span)| scene.line(*span, Some(chain[0].span))));
-        draft.note(format!("the calls in between are on {}", list(&lines)));
+        let lines = distinct(skipped.iter().map(|(_, span)| map.line(*span, Some(chain[0].span))));
+        report.note(format!("the calls in between are on {}", list(&lines)));
     }
     if position.omitted > 0 {
         // The exact depth depends on the sizes of frames and on what was inlined.
         let depth = 10_usize.pow((position.omitted + position.calls.len()).ilog10());
-        draft.note(format!("the calls are at least {depth} deep"));
+        report.note(format!("the calls are at least {depth} deep"));
     }
 }
 
-/// The headline has the values of the crowd's first rank. This gives those of some others.
-fn note_variants(draft: &mut Draft, crowd: &Crowd<Failure>) {
-    let messages = crowd.members.iter().map(|(rank, failure)| (*rank, failure.words.message.as_str()));
-    let mut variants = Crowd::gather(messages, |message| *message);
+/// The headline has the values of the class's first rank. This gives those of some others.
+fn note_variants(report: &mut ReportBuilder, class: &RankClass<RankFault>) {
+    let messages = class.members.iter().map(|(rank, failure)| (*rank, failure.words.message.as_str()));
+    let mut variants = RankClass::by(messages, |message| *message);
     variants.sort_by_key(|variant| variant.members[0].0);
     let [first, others @ ..] = &variants[..] else { return };
     if others.is_empty() {
@@ -152,5 +146,5 @@ fn note_variants(draft: &mut Draft, crowd: &Crowd<Failure>) {
         let ranks: Ranks = rest.iter().flat_map(|variant| &variant.members).map(|(rank, _)| *rank).collect();
         lines.push(format!("and likewise on {ranks}"));
     }
-    draft.note(lines.join("\n"));
+    report.note(lines.join("\n"));
 }

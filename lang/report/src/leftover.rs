@@ -5,32 +5,32 @@ use spmd_run::Census;
 use spmd_run::report::{Sent, Wait};
 use spmd_syntax::Diagnostic;
 
-use super::crowd::Crowd;
-use super::draft::Draft;
-use super::scene::{Scene, origin, owner};
+use super::builder::ReportBuilder;
+use super::rank_class::RankClass;
+use super::source_map::{SourceMap, comm_key, owner};
 use super::words::{self, count};
 use super::{Ranks, peers};
 
-pub(crate) fn messages(scene: Scene, census: &Census) -> Option<Diagnostic> {
+pub(crate) fn messages(map: SourceMap, census: &Census) -> Option<Diagnostic> {
     let messages = census.messages.iter().map(|sent| (sent.source.world.index(), sent));
-    let crowds = Crowd::gather(messages, |&sent| (scene.span(sent.site), origin(&sent.comm), sent.ty));
-    let first = *crowds.first()?.first();
+    let classes = RankClass::by(messages, |&sent| (map.span(sent.site), comm_key(&sent.comm), sent.ty));
+    let first = *classes.first()?.first();
     let dests: Ranks = census.messages.iter().map(|sent| sent.dest.index()).collect();
     let total = count(census.messages.iter().map(|sent| sent.count).sum::<usize>(), "message");
     let headline = match first.operation {
         None => format!("{dests} finished without receiving {total}"),
         Some(operation) => format!("{dests} finished without answering a call of `{operation}`"),
     };
-    let mut draft = Draft::new(ErrorCode::UnreceivedMessage.name(), headline);
-    draft.crowds(&crowds, 0, |crowd| {
-        let (sent, span) = (crowd.first(), scene.span(crowd.first().site));
+    let mut report = ReportBuilder::new(ErrorCode::UnreceivedMessage.name(), headline);
+    report.classes(&classes, 0, |class| {
+        let (sent, span) = (class.first(), map.span(class.first().site));
         let dests =
-            peers::describe(crowd.members.iter().map(|(rank, sent)| (*rank, sent.dest.index())), None);
+            peers::describe(class.members.iter().map(|(rank, sent)| (*rank, sent.dest.index())), None);
         let what = match sent.operation {
             Some(operation) => format!("called `{operation}` here, for {dests}"),
             None => {
-                let total = count(crowd.items().map(|sent| sent.count).sum::<usize>(), "message");
-                let tags = words::tags(crowd.items().map(|sent| sent.tag));
+                let total = count(class.items().map(|sent| sent.count).sum::<usize>(), "message");
+                let tags = words::tags(class.items().map(|sent| sent.tag));
                 format!("sent {total} to {dests} here (`{}`, {tags})", sent.ty.name)
             }
         };
@@ -38,35 +38,35 @@ pub(crate) fn messages(scene: Scene, census: &Census) -> Option<Diagnostic> {
             span,
             format!(
                 "{} {what}{}",
-                crowd.ranks,
-                scene.on(&sent.comm, owner(sent.operation.unwrap_or("")), span)
+                class.ranks,
+                map.on(&sent.comm, owner(sent.operation.unwrap_or("")), span)
             ),
         )
     });
-    Some(draft.finish(remedy(first)))
+    Some(report.finish(remedy(first)))
 }
 
-pub(crate) fn requests(scene: Scene, census: &Census) -> Option<Diagnostic> {
+pub(crate) fn requests(map: SourceMap, census: &Census) -> Option<Diagnostic> {
     let requests = census.requests.iter().map(|request| (request.rank.index(), request));
-    let crowds = Crowd::gather(requests, |request| (scene.span(request.site), request.ready));
-    let first = *crowds.first()?.first();
+    let classes = RankClass::by(requests, |request| (map.span(request.site), request.ready));
+    let first = *classes.first()?.first();
     let ranks: Ranks = census.requests.iter().map(|request| request.rank.index()).collect();
     let headline =
         format!("{ranks} finished without waiting for {}", count(census.requests.len(), "request"));
-    let mut draft = Draft::new(ErrorCode::UnfinishedRequest.name(), headline);
-    draft.crowds(&crowds, 0, |crowd| {
-        let request = crowd.first();
+    let mut report = ReportBuilder::new(ErrorCode::UnfinishedRequest.name(), headline);
+    report.classes(&classes, 0, |class| {
+        let request = class.first();
         let what = match (&request.wait, request.ready) {
-            (Wait::Collective(call), true) => format!("{} here", scene.operation(call)),
+            (Wait::Collective(call), true) => format!("{} here", map.operation(call)),
             (Wait::Collective(call), false) => {
-                format!("{} here, which some other ranks never called", scene.operation(call))
+                format!("{} here, which some other ranks never called", map.operation(call))
             }
             (_, true) => "a receive here, and its message has arrived".into(),
             (_, false) => "a receive here, and no message came for it".into(),
         };
-        (scene.span(request.site), format!("{} began {what}", crowd.ranks))
+        (map.span(request.site), format!("{} began {what}", class.ranks))
     });
-    Some(draft.finish(match (&first.wait, first.ready) {
+    Some(report.finish(match (&first.wait, first.ready) {
         (_, true) => "call `.wait()` on each request, even after `.test()` gave `true`; `wait_all` takes an array of them",
         (Wait::Collective(_), false) => "every rank of the communicator has to begin it, and then call `.wait()` on the request",
         (_, false) => "send it a message and call `.wait()`, or withdraw the receive with `.cancel()`",

@@ -5,11 +5,10 @@
 
 #![forbid(unsafe_code)]
 
+mod builder;
 mod check;
-mod code;
-mod crowd;
 mod deadlock;
-mod draft;
+mod expressions;
 mod fault;
 mod hint;
 mod leftover;
@@ -17,14 +16,15 @@ mod mismatch;
 mod peers;
 mod pending;
 mod race;
+mod rank_class;
 mod ranks;
 pub mod render;
-mod scene;
+mod source_map;
 mod stats;
 mod stopped;
 mod subcomms;
 mod trace;
-mod whereabouts;
+mod wait_table;
 mod words;
 mod wrong_type;
 
@@ -35,25 +35,25 @@ pub use self::fault::internal_error;
 pub use self::pending::pending;
 pub use self::race::race;
 pub use self::ranks::Ranks;
-pub use self::scene::Scene;
+pub use self::source_map::SourceMap;
 pub use self::stats::stats;
 pub use self::trace::trace;
 
 /// The report on how a run ended. There is none for success, `abort` or a closed pipe.
-pub fn explain(scene: Scene, outcome: &Outcome) -> Option<Diagnostic> {
+pub fn explain(map: SourceMap, outcome: &Outcome) -> Option<Diagnostic> {
     match outcome {
         Outcome::Success | Outcome::Abort(_) | Outcome::ClosedPipe => None,
-        Outcome::Fault(snapshot) => fault::report(scene, snapshot),
+        Outcome::Fault(snapshot) => fault::report(map, snapshot),
         Outcome::Refused(fault) => Some(fault::refusal(fault)),
-        Outcome::Mismatch(snapshot) => mismatch::report(scene, &snapshot.census),
-        Outcome::Deadlock(snapshot) => Some(deadlock::report(scene, snapshot)),
+        Outcome::Mismatch(snapshot) => mismatch::report(map, &snapshot.census),
+        Outcome::Deadlock(snapshot) => Some(deadlock::report(map, snapshot)),
         Outcome::Timeout(snapshot) => {
-            Some(stopped::report(scene, snapshot, "timeout", "the time that `--timeout` allows is up"))
+            Some(stopped::report(map, snapshot, "timeout", "the time that `--timeout` allows is up"))
         }
         Outcome::Interrupt(snapshot) => {
-            Some(stopped::report(scene, snapshot, "interrupt", "the run was interrupted"))
+            Some(stopped::report(map, snapshot, "interrupt", "the run was interrupted"))
         }
-        Outcome::UnfinishedRequests(census) => leftover::requests(scene, census),
-        Outcome::UnreceivedMessages(census) => leftover::messages(scene, census),
+        Outcome::UnfinishedRequests(census) => leftover::requests(map, census),
+        Outcome::UnreceivedMessages(census) => leftover::messages(map, census),
     }
 }

@@ -5,9 +5,9 @@ use spmd_run::Census;
 use spmd_run::report::Call;
 use spmd_syntax::{Diagnostic, Span};
 
-use super::crowd::Crowd;
-use super::draft::Draft;
-use super::scene::{Scene, owner};
+use super::builder::ReportBuilder;
+use super::rank_class::RankClass;
+use super::source_map::{SourceMap, owner};
 use super::subcomms::Subcomms;
 use super::words::{self, count, distinct, list};
 
@@ -29,7 +29,7 @@ enum Aspect {
     Arguments,
 }
 
-pub(crate) fn report(scene: Scene, census: &Census) -> Option<Diagnostic> {
+pub(crate) fn report(map: SourceMap, census: &Census) -> Option<Diagnostic> {
     let gathering = census.mismatch()?;
     let calls = || gathering.calls.iter().map(|(rank, call)| (rank.index(), call));
     let (_, first) = calls().next()?;
@@ -42,15 +42,15 @@ pub(crate) fn report(scene: Scene, census: &Census) -> Option<Diagnostic> {
 
     let names_itself = |(rank, call): &(_, Call)| call.members.rank_of(*rank) == call.signature.root;
     let each_its_own = aspect == Aspect::Root && gathering.calls.iter().all(names_itself);
-    let mut sides = Crowd::gather(calls(), |call| (scene.span(call.site), aspect.of(call)));
+    let mut sides = RankClass::by(calls(), |call| (map.span(call.site), aspect.of(call)));
     if sides.len() > MOST_SIDES || each_its_own {
-        sides = Crowd::gather(calls(), |call| scene.span(call.site));
+        sides = RankClass::by(calls(), |call| map.span(call.site));
     }
 
-    let on = scene.on(&first.comm, owner(first.signature.operation), scene.span(sides[0].first().site));
-    let mut draft = Draft::new(ErrorCode::CollectiveMismatch.name(), aspect.headline(first, &on));
+    let on = map.on(&first.comm, owner(first.signature.operation), map.span(sides[0].first().site));
+    let mut report = ReportBuilder::new(ErrorCode::CollectiveMismatch.name(), aspect.headline(first, &on));
     let variants = distinct(sides.iter().map(|side| aspect.of(side.first())));
-    draft.crowds(&sides, 0, |side| {
+    report.classes(&sides, 0, |side| {
         let (call, values) = (side.first(), distinct(side.items().map(|call| aspect.of(call))));
         let detail = match (aspect, &values[..]) {
             (Aspect::Operation, _) => String::new(),
@@ -72,46 +72,49 @@ pub(crate) fn report(scene: Scene, census: &Census) -> Option<Diagnostic> {
             _ => format!(" with {}", list(&values)),
         };
         let (written, steps) =
-            (scene.operation(call), distinct(side.items().map(|call| words::operation(&call.signature))));
+            (map.operation(call), distinct(side.items().map(|call| words::operation(&call.signature))));
         let operations = if steps.contains(&written) {
             list(&steps)
         } else {
             format!("{written}, and in it {}", list(&steps))
         };
-        (scene.span(call.site), format!("{} {operations}{detail}", side.ranks.subject("calls", "call")))
+        (map.span(call.site), format!("{} {operations}{detail}", side.ranks.subject("calls", "call")))
     });
     let operations = distinct(calls().map(|(_, call)| call.signature.operation));
-    let spans: Vec<_> = distinct(sides.iter().filter_map(|side| scene.span(side.first().site)));
-    let encloses = |outer: &Span, inner: &Span| {
-        outer.file == inner.file && outer.start < inner.start && inner.end <= outer.end
-    };
+    let spans: Vec<_> = distinct(sides.iter().filter_map(|side| map.span(side.first().site)));
+    let encloses = |outer: &Span, inner: &Span| outer.contains(*inner) && outer.start < inner.start;
     if aspect == Aspect::Operation && matches!(&spans[..], [a, b] if encloses(a, b) || encloses(b, a)) {
         let help = "only the root evaluates what it gives to a broadcast or a scatter: \
                     call the inner collective first, in a `let` of its own";
-        return Some(draft.finish(help));
+        return Some(report.finish(help));
     }
     let mut help = aspect.help(first, &operations);
     // The two sides of an inter-communicator are parts too, and often differ in their other arguments.
     if aspect != Aspect::Arguments && owner(first.signature.operation) == "communicator" {
-        help.extend(note_parts(scene, census, &sides, &mut draft));
+        help.extend(note_parts(map, census, &sides, &mut report));
     }
-    Some(draft.finish(help))
+    Some(report.finish(help))
 }
 
 /// Notes the sides that are sub-communicators. If there are any, it gives a further line of help.
-fn note_parts(scene: Scene, census: &Census, sides: &[Crowd<&Call>], draft: &mut Draft) -> Option<String> {
+fn note_parts(
+    map: SourceMap,
+    census: &Census,
+    sides: &[RankClass<&Call>],
+    report: &mut ReportBuilder,
+) -> Option<String> {
     let (subcomms, call) = (Subcomms::new(census), sides[0].first());
-    let here = scene.span(call.site);
-    let describe = |side: &Crowd<&Call>| {
-        subcomms.describe(scene, &Vec::from_iter(side.members.iter().map(|(rank, _)| *rank)), here)
+    let here = map.span(call.site);
+    let describe = |side: &RankClass<&Call>| {
+        subcomms.describe(map, &Vec::from_iter(side.members.iter().map(|(rank, _)| *rank)), here)
     };
     let parts = sides.iter().take(MOST_SIDES).filter(|side| side.members.len() < call.members.size());
     let parts = Vec::from_iter(parts.filter_map(describe));
     if parts.is_empty() {
         return None;
     }
-    draft.note(parts.join("; "));
-    let used = scene.name(&call.comm, "communicator", here);
+    report.note(parts.join("; "));
+    let used = map.name(&call.comm, "communicator", here);
     Some(format!("\nif a call is meant for one part alone, make it there in place of {used}"))
 }
 

@@ -1,4 +1,4 @@
-//! Says in a few words whom each rank of a crowd talks to.
+//! Says in a few words whom each rank of a class talks to.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use super::words::{distinct, list};
 
 /// `pairs` has world ranks, each with a peer. `size` is the world's, if it is known.
 ///
-/// It gives `rank 3`, `the previous rank`, and the like.
+/// The result is `rank 3`, `the previous rank`, and the like.
 pub(crate) fn describe(pairs: impl IntoIterator<Item = (usize, usize)>, size: Option<usize>) -> String {
     let mut pairs = distinct(pairs);
     pairs.sort_unstable();

@@ -5,32 +5,32 @@ use spmd_run::report::Label;
 use spmd_syntax::Diagnostic;
 
 use super::Ranks;
-use super::draft::Draft;
-use super::scene::Scene;
+use super::builder::ReportBuilder;
+use super::source_map::SourceMap;
 
-pub fn race(scene: Scene, race: &Race) -> Diagnostic {
+pub fn race(map: SourceMap, race: &Race) -> Diagnostic {
     let Race { earlier, later, owner, .. } = *race;
-    let window = scene.name(&Label { context: race.window, name: None }, "window", scene.span(later.site));
+    let window = map.name(&Label { context: race.window, name: None }, "window", map.span(later.site));
     let (index, owner_rank) = (&race.index, owner.world.index());
     let headline = format!("two accesses to element {index:?} of rank {owner_rank}'s part of {window} race");
-    let mut draft = Draft::new(spmd_abi::ErrorCode::Race.name(), headline);
+    let mut report = ReportBuilder::new(spmd_abi::ErrorCode::Race.name(), headline);
     let mut accesses = [(earlier, !race.is_complete), (later, false)];
-    accesses.sort_by_key(|(access, _)| (scene.span(access.site).map(|span| span.start), access.rank));
+    accesses.sort_by_key(|(access, _)| (map.span(access.site).map(|span| span.start), access.rank));
     for (access, is_pending) in accesses {
         let ranks = Ranks::from_iter([access.rank.index()]);
         let remark = if is_pending { ", and that is not yet complete" } else { "" };
-        draft.label(scene.span(access.site), &ranks, format!("{ranks} {}{remark}", deed(access.kind)));
+        report.label(map.span(access.site), &ranks, format!("{ranks} {}{remark}", verb(access.kind)));
     }
     if owner.rank != owner_rank {
-        draft.note(format!("rank {owner_rank} is rank {} of the window", owner.rank));
+        report.note(format!("rank {owner_rank} is rank {} of the window", owner.rank));
     }
     if earlier.rank != later.rank {
-        draft.note("nothing orders them; a collective orders ranks only along its flow of data".into());
+        report.note("nothing orders them; a collective orders ranks only along its flow of data".into());
     }
-    draft.finish(remedy(earlier, later))
+    report.finish(remedy(earlier, later))
 }
 
-fn deed(kind: AccessKind) -> &'static str {
+fn verb(kind: AccessKind) -> &'static str {
     match kind {
         AccessKind::Load => "loads it",
         AccessKind::Store => "stores to it",

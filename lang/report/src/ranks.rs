@@ -10,11 +10,11 @@ const FEWEST_REPEATS: usize = 5;
 
 /// It shows as `rank 3`, `ranks 0-2, 4-1023` or `ranks 0, 2, …, 1022`, and is cut short if it has no pattern.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Ranks(Vec<Run>);
+pub struct Ranks(Vec<RankRange>);
 
 /// Consecutive ranks. Between two runs there is a gap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Run {
+struct RankRange {
     first: usize,
     len: usize,
 }
@@ -30,7 +30,7 @@ impl Ranks {
 
     /// Every rank, for programs to read: `0-2,4`.
     pub fn exact(&self) -> String {
-        self.0.iter().map(Run::to_string).collect::<Vec<_>>().join(",")
+        self.0.iter().map(RankRange::to_string).collect::<Vec<_>>().join(",")
     }
 
     /// What it shows as, without the noun: `0-2, 4`.
@@ -68,7 +68,7 @@ impl FromIterator<usize> for Ranks {
         ranks.sort_unstable();
         ranks.dedup();
         let runs = ranks.chunk_by(|rank, next| rank + 1 == *next);
-        Ranks(runs.map(|run| Run { first: run[0], len: run.len() }).collect())
+        Ranks(runs.map(|run| RankRange { first: run[0], len: run.len() }).collect())
     }
 }
 
@@ -78,20 +78,22 @@ impl fmt::Display for Ranks {
     }
 }
 
-impl fmt::Display for Run {
+impl fmt::Display for RankRange {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Run { first, len: 1 } => write!(formatter, "{first}"),
-            Run { first, len } => write!(formatter, "{first}-{}", first + len - 1),
+            RankRange { first, len: 1 } => write!(formatter, "{first}"),
+            RankRange { first, len } => write!(formatter, "{first}-{}", first + len - 1),
         }
     }
 }
 
 /// How many of the first runs are equally long and equally far apart, or 1 if that is too few.
-fn repeats(runs: &[Run]) -> usize {
+fn repeats(runs: &[RankRange]) -> usize {
     let [first, second, ..] = runs else { return 1 };
     let stride = second.first - first.first;
-    let fits = |&(index, run): &(usize, &Run)| *run == Run { first: first.first + index * stride, ..*first };
+    let fits = |&(index, run): &(usize, &RankRange)| {
+        *run == RankRange { first: first.first + index * stride, ..*first }
+    };
     let repeats = runs.iter().enumerate().take_while(fits).count();
     if repeats < FEWEST_REPEATS { 1 } else { repeats }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use spmd_observe::{Recording, Totals};
 
 use super::Ranks;
-use super::scene::Scene;
+use super::source_map::SourceMap;
 use super::trace::line;
 use super::words::{clip, count};
 
@@ -18,7 +18,7 @@ const LONGEST_SOURCE: usize = 48;
 
 const HEADINGS: &str = "   compute    waiting   off core      calls   messages      bytes";
 
-pub fn stats(scene: Scene, recording: &Recording) -> String {
+pub fn stats(map: SourceMap, recording: &Recording) -> String {
     let (mut ranks, mut sites) = (vec![Totals::default(); recording.ranks()], HashMap::<_, Totals>::new());
     for (rank, sum) in ranks.iter_mut().enumerate() {
         for (site, totals) in recording.totals(rank) {
@@ -28,7 +28,7 @@ pub fn stats(scene: Scene, recording: &Recording) -> String {
     }
     let mut lines: BTreeMap<Option<(String, String)>, Totals> = BTreeMap::new();
     for (site, totals) in sites {
-        *lines.entry(line(scene, site).map(|line| (line.place, line.text))).or_default() += totals;
+        *lines.entry(line(map, site).map(|line| (line.place, line.text))).or_default() += totals;
     }
     let mut lines = Vec::from_iter(lines);
     lines.sort_by_key(|(_, totals)| std::cmp::Reverse(totals.compute + totals.waiting));

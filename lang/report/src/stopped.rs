@@ -4,21 +4,21 @@ use spmd_run::report::Wait;
 use spmd_run::{RankState, Snapshot};
 use spmd_syntax::Diagnostic;
 
-use super::draft::Draft;
-use super::scene::Scene;
-use super::whereabouts::{Whereabouts, awaited};
+use super::builder::ReportBuilder;
+use super::source_map::SourceMap;
+use super::wait_table::{WaitTable, awaited};
 
-pub(crate) fn report(scene: Scene, snapshot: &Snapshot, code: &'static str, headline: &str) -> Diagnostic {
-    let whereabouts = Whereabouts::new(scene, snapshot);
-    let mut draft = Draft::new(code, headline);
-    whereabouts.label(&mut draft, 0);
+pub(crate) fn report(map: SourceMap, snapshot: &Snapshot, code: &'static str, headline: &str) -> Diagnostic {
+    let table = WaitTable::new(map, snapshot);
+    let mut report = ReportBuilder::new(code, headline);
+    table.label(&mut report, 0);
     for (state, what) in [(RankState::NotStarted, "not started"), (RankState::Finished, "finished")] {
-        let ranks = whereabouts.ranks(|other| *other == state);
+        let ranks = table.ranks(|other| *other == state);
         if !ranks.is_empty() {
-            draft.note(format!("{} {what}", ranks.subject("has", "have")));
+            report.note(format!("{} {what}", ranks.subject("has", "have")));
         }
     }
-    let running = whereabouts.ranks(|state| {
+    let running = table.ranks(|state| {
         matches!(state, RankState::Running(_) | RankState::Waiting(..)) && awaited(state).is_none()
     });
     let reads = snapshot.ranks.iter().any(|state| awaited(state) == Some(&Wait::Input));
@@ -27,5 +27,5 @@ pub(crate) fn report(scene: Scene, snapshot: &Snapshot, code: &'static str, head
         1 => format!("if it should have ended by now, look for a loop that {running} never leaves"),
         _ => "if it should have ended by now, look for a loop that never ends".to_owned(),
     };
-    draft.finish(help)
+    report.finish(help)
 }

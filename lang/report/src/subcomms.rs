@@ -7,8 +7,8 @@ use spmd_run::{Census, Context};
 use spmd_syntax::Span;
 
 use super::Ranks;
-use super::crowd::Crowd;
-use super::scene::Scene;
+use super::rank_class::RankClass;
+use super::source_map::SourceMap;
 use super::words::{distinct, list};
 
 /// A census's memberships, ready for look-ups.
@@ -41,16 +41,16 @@ impl<'a> Subcomms<'a> {
 
     /// Says so if these distinct ranks are exactly the members of a sub-communicator, or of several that one line
     /// made. The sentence is for a report at `from`.
-    pub fn describe(&self, scene: Scene, ranks: &[usize], from: Option<Span>) -> Option<String> {
+    pub fn describe(&self, map: SourceMap, ranks: &[usize], from: Option<Span>) -> Option<String> {
         let memberships = ranks.iter().flat_map(|&rank| self.of(rank).map(move |each| (rank, each)));
-        let mut whole = Crowd::gather(memberships, |membership| membership.comm.context);
+        let mut whole = RankClass::by(memberships, |membership| membership.comm.context);
         // Any ranks at all would be covered by communicators of one member each.
         whole.retain(|comm| {
             comm.members.len() == comm.first().size && comm.members.len() >= ranks.len().min(2)
         });
         // A name is the best sign of what the program thinks in.
         whole.sort_by_key(|comm| comm.first().comm.name.is_none());
-        let name = |comm: &Crowd<&Membership>| scene.name(&comm.first().comm, "communicator", from);
+        let name = |comm: &RankClass<&Membership>| map.name(&comm.first().comm, "communicator", from);
         let subject =
             Ranks::from_iter(ranks.iter().copied()).subject("is the only member", "are exactly the members");
         if let Some(comm) = whole.iter().find(|comm| comm.members.len() == ranks.len()) {

@@ -7,14 +7,14 @@ use spmd_run::{Outcome, RankState};
 use spmd_syntax::Diagnostic;
 use spmd_syntax::wording::clip;
 
-use super::scene::Scene;
+use super::source_map::SourceMap;
 
 /// A line can be of any length, and a trace repeats it for every call.
 const LONGEST_LINE: usize = 200;
 
 /// Shows `write` the trace of a run that had this outcome, and this report on it.
 pub fn trace<T>(
-    scene: Scene,
+    map: SourceMap,
     recording: &Recording,
     title: String,
     (outcome, report): (&Outcome, Option<&Diagnostic>),
@@ -35,12 +35,12 @@ pub fn trace<T>(
         _ => vec![Ending::Quiet; recording.ranks()],
     };
     let failure = report.map(|report| format!("{}: {}", report.code, clip(&report.message, LONGEST_LINE)));
-    write(&Trace { recording, title, failure, endings, lines: &|site| line(scene, site) })
+    write(&Trace { recording, title, failure, endings, lines: &|site| line(map, site) })
 }
 
-pub(crate) fn line(scene: Scene, site: Site) -> Option<Line> {
-    let span = scene.span(site)?;
-    let source = &scene.sources[span.file];
+pub(crate) fn line(map: SourceMap, site: Site) -> Option<Line> {
+    let span = map.span(site)?;
+    let source = &map.sources[span.file];
     let number = source.line(span.start);
     Some(Line {
         place: format!("{}:{number}", source.name),

@@ -6,6 +6,13 @@ use std::hash::Hash;
 use spmd_run::report::Signature;
 pub(crate) use spmd_syntax::wording::{clip, count, list};
 
+/// A fault in words. `help` may be empty.
+pub(crate) struct Wording {
+    pub code: &'static str,
+    pub message: String,
+    pub help: String,
+}
+
 /// The values in the order in which they first appear.
 pub(crate) fn distinct<T: Clone + Eq + Hash>(values: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut seen = HashSet::new();

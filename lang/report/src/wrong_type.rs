@@ -1,17 +1,16 @@
 //! The report on a receive that matched a message of another type: both lines, and how to make them agree.
 
 use spmd_abi::{Kind, Type};
-use spmd_run::Fault;
 use spmd_run::report::WrongType;
+use spmd_syntax::Span;
 
-use super::check::Worded;
-use super::crowd::Crowd;
-use super::draft::Draft;
-use super::fault::Failure;
-use super::scene::Scene;
-use super::{peers, words};
+use super::builder::ReportBuilder;
+use super::rank_class::RankClass;
+use super::source_map::SourceMap;
+use super::words::{self, Wording};
+use super::{Ranks, peers};
 
-pub(crate) fn word(wrong: &WrongType) -> Worded {
+pub(crate) fn word(wrong: &WrongType) -> Wording {
     let (sent, expected) = (&wrong.message.ty.name, &wrong.expected.name);
     let (message, help) = match wrong.message.operation {
         Some(operation) => (
@@ -23,41 +22,39 @@ pub(crate) fn word(wrong: &WrongType) -> Worded {
             remedy(wrong.message.ty, wrong.expected),
         ),
     };
-    Worded { code: wrong.code(), message, help }
+    Wording { code: wrong.code().name(), message, help }
 }
 
-/// Labels the receive, the sends, and the wait if that is elsewhere. `size` is the world's.
-pub(crate) fn label(scene: Scene, draft: &mut Draft, crowd: &Crowd<Failure>, size: usize) {
-    let wrongs = || {
-        crowd.members.iter().filter_map(|(rank, failure)| match failure.fault {
-            Fault::WrongType(wrong) => Some((*rank, &**wrong)),
-            _ => None,
-        })
-    };
-    let receives = Crowd::gather(wrongs(), |wrong| (scene.span(wrong.site), wrong.expected));
-    draft.crowds(&receives, 8, |receive| {
+/// Labels the receive, the sends, and the place where the ranks `waited` if that is elsewhere. `size` is the world's.
+pub(crate) fn label(
+    map: SourceMap,
+    report: &mut ReportBuilder,
+    wrongs: &[(usize, &WrongType)],
+    waited: Option<Span>,
+    size: usize,
+) {
+    let receives = RankClass::by(wrongs.iter().copied(), |wrong| (map.span(wrong.site), wrong.expected));
+    report.classes(&receives, 8, |receive| {
         let WrongType { site, expected, .. } = receive.first();
-        (
-            scene.span(*site),
-            format!("{} `{}` here", receive.ranks.subject("expects", "expect"), expected.name),
-        )
+        (map.span(*site), format!("{} `{}` here", receive.ranks.subject("expects", "expect"), expected.name))
     });
-    let messages = wrongs().map(|(_, wrong)| (wrong.message.source.world.index(), &wrong.message));
-    let sends = Crowd::gather(messages, |message| (scene.span(message.site), message.ty));
-    draft.crowds(&sends, 6, |send| {
-        let (message, span) = (send.first(), scene.span(send.first().site));
+    let messages =
+        wrongs.iter().copied().map(|(_, wrong)| (wrong.message.source.world.index(), &wrong.message));
+    let sends = RankClass::by(messages, |message| (map.span(message.site), message.ty));
+    report.classes(&sends, 6, |send| {
+        let (message, span) = (send.first(), map.span(send.first().site));
         let dests =
             peers::describe(send.members.iter().map(|(rank, sent)| (*rank, sent.dest.index())), Some(size));
         let tags = match message.operation {
             Some(_) => String::new(),
             None => format!(", with {}", words::tags(send.items().map(|sent| sent.tag))),
         };
-        let on = scene.on(&message.comm, "communicator", span);
+        let on = map.on(&message.comm, "communicator", span);
         (span, format!("{} sent `{}` to {dests} here{tags}{on}", send.ranks, message.ty.name))
     });
-    let waited = crowd.first().span;
-    if receives.iter().all(|receive| scene.span(receive.first().site) != waited) {
-        draft.label(waited, &crowd.ranks, format!("{} for it here", crowd.ranks.subject("waits", "wait")));
+    if receives.iter().all(|receive| map.span(receive.first().site) != waited) {
+        let ranks: Ranks = wrongs.iter().map(|(rank, _)| *rank).collect();
+        report.label(waited, &ranks, format!("{} for it here", ranks.subject("waits", "wait")));
     }
 }
 

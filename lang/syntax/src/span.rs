@@ -14,6 +14,10 @@ pub struct Span {
 }
 
 impl Span {
+    pub fn contains(self, other: Span) -> bool {
+        self.file == other.file && self.start <= other.start && other.end <= self.end
+    }
+
     /// From the start of this span to the end of a later one.
     pub fn to(self, last: Span) -> Span {
         Span { end: last.end, ..self }

@@ -5,20 +5,20 @@ use std::collections::HashMap;
 use spmd_run::report::Wait;
 use spmd_run::{RankState, WorldRank};
 
-use crate::whereabouts::{Whereabouts, awaited, peers_of};
+use crate::wait_table::{WaitTable, awaited, peers_of};
 
 /// Each waiting rank has one edge, to a rank that would have to act first. One is enough to lead to a cause,
 /// and it keeps the work linear where thousands wait for thousands.
-pub(crate) struct Graph {
+pub(crate) struct WaitForGraph {
     /// By world rank. A receive from any rank has none.
     pub blockers: Vec<Option<usize>>,
     /// Each starts at its lowest rank, and the lowest comes first.
     pub cycles: Vec<Vec<usize>>,
 }
 
-impl Graph {
-    pub fn new(whereabouts: &Whereabouts) -> Graph {
-        let states = &whereabouts.snapshot.ranks;
+impl WaitForGraph {
+    pub fn new(table: &WaitTable) -> WaitForGraph {
+        let states = &table.snapshot.ranks;
         // A rank that has finished is a cause for certain, so it is preferred.
         let choose = |ranks: &mut dyn Iterator<Item = WorldRank>| {
             ranks.map(WorldRank::index).min_by_key(|&rank| states[rank] != RankState::Finished)
@@ -26,14 +26,14 @@ impl Graph {
         let mut absentees = HashMap::new();
         let blocker = |state| match awaited(state)? {
             Wait::Collective(call) if call.neighbors.is_empty() => {
-                let absent = &whereabouts.gathering(&call.comm)?.absent;
+                let absent = &table.gathering(&call.comm)?.absent;
                 *absentees.entry(call.comm.context).or_insert_with(|| choose(&mut absent.iter().copied()))
             }
             Wait::Lock { holders, .. } => holders.first().map(|holder| holder.rank.index()),
             wait => choose(&mut peers_of(wait).iter().map(|peer| peer.world)),
         };
         let blockers: Vec<_> = states.iter().map(blocker).collect();
-        Graph { cycles: cycles(&blockers), blockers }
+        WaitForGraph { cycles: cycles(&blockers), blockers }
     }
 }
 

@@ -11,14 +11,14 @@ use spmd_run::report::{Unfinished, Wait};
 use spmd_run::{RankState, Snapshot};
 use spmd_syntax::{Diagnostic, Span};
 
-use self::graph::Graph;
-use self::near_miss::{Difference, Mail, Miss};
+use self::graph::WaitForGraph;
+use self::near_miss::{Difference, Miss, Unmatched};
 
-use super::crowd::Crowd;
-use super::draft::Draft;
-use super::scene::Scene;
+use super::builder::ReportBuilder;
+use super::rank_class::RankClass;
+use super::source_map::SourceMap;
 use super::subcomms::Subcomms;
-use super::whereabouts::{Whereabouts, awaited};
+use super::wait_table::{WaitTable, awaited};
 use super::words::count;
 
 /// How many labels the holders of locks may take.
@@ -28,43 +28,43 @@ const MOST_HOLDERS: usize = 2;
 const LONGEST_CYCLE: usize = 8;
 
 struct Deadlock<'a> {
-    whereabouts: Whereabouts<'a>,
+    table: WaitTable<'a>,
     states: &'a [RankState],
-    graph: Graph,
+    graph: WaitForGraph,
     subcomms: Subcomms<'a>,
 }
 
-pub(crate) fn report(scene: Scene, snapshot: &Snapshot) -> Diagnostic {
-    let whereabouts = Whereabouts::new(scene, snapshot);
-    let (graph, subcomms) = (Graph::new(&whereabouts), Subcomms::new(&snapshot.census));
-    let deadlock = Deadlock { whereabouts, states: &snapshot.ranks, graph, subcomms };
-    let takers = taken::find(&deadlock.whereabouts, deadlock.causes());
+pub(crate) fn report(map: SourceMap, snapshot: &Snapshot) -> Diagnostic {
+    let table = WaitTable::new(map, snapshot);
+    let (graph, subcomms) = (WaitForGraph::new(&table), Subcomms::new(&snapshot.census));
+    let deadlock = Deadlock { table, states: &snapshot.ranks, graph, subcomms };
+    let takers = taken::find(&deadlock.table, deadlock.causes());
     let (misses, holders) = (deadlock.misses(&takers), deadlock.holders());
 
-    let mut draft = Draft::new(ErrorCode::Deadlock.name(), deadlock.headline());
+    let mut report = ReportBuilder::new(ErrorCode::Deadlock.name(), deadlock.headline());
     let spare =
         takers.len().min(taken::MOST_LABELS) + misses.len().min(near_miss::MOST_LABELS) + holders.len();
-    deadlock.whereabouts.label(&mut draft, spare);
-    for crowd in &holders {
-        let sentence = format!("{} the lock, taken here", crowd.ranks.subject("holds", "hold"));
-        draft.label(*crowd.first(), &crowd.ranks, sentence);
+    deadlock.table.label(&mut report, spare);
+    for class in &holders {
+        let sentence = format!("{} the lock, taken here", class.ranks.subject("holds", "hold"));
+        report.label(*class.first(), &class.ranks, sentence);
     }
     let remedies = [
-        taken::label(&deadlock.whereabouts, &mut draft, &takers),
-        near_miss::label(&deadlock.whereabouts, &mut draft, &misses),
+        taken::label(&deadlock.table, &mut report, &takers),
+        near_miss::label(&deadlock.table, &mut report, &misses),
     ];
-    deadlock.note_finished(&mut draft);
-    deadlock.note_cycles(&mut draft);
+    deadlock.note_finished(&mut report);
+    deadlock.note_cycles(&mut report);
     let remedy = match remedies {
-        [None, None] => deadlock.blame_communicator(&mut draft).unwrap_or_else(|| deadlock.remedy()),
+        [None, None] => deadlock.blame_communicator(&mut report).unwrap_or_else(|| deadlock.remedy()),
         _ => Vec::from_iter(remedies.into_iter().flatten()).join("\n"),
     };
-    draft.finish(remedy)
+    report.finish(remedy)
 }
 
 impl<'a> Deadlock<'a> {
     fn headline(&self) -> String {
-        let waiting = self.whereabouts.ranks(|state| *state != RankState::Finished);
+        let waiting = self.table.ranks(|state| *state != RankState::Finished);
         match (waiting.len(), self.states.len()) {
             (1, _) => format!("{waiting} is waiting, and can never go on"),
             (2, 2) => "both ranks are waiting, and neither can go on".into(),
@@ -88,10 +88,10 @@ impl<'a> Deadlock<'a> {
 
     /// Only those of the ranks that cause the deadlock: it is normal for messages to queue at the others.
     fn misses(&self, takers: &[(usize, &'a Unfinished)]) -> Vec<Miss<'a>> {
-        let mail = Mail::new(&self.whereabouts, &self.subcomms, takers);
-        let mut misses: Vec<_> = self.stranded().filter_map(|(rank, _)| mail.miss(rank)).collect();
+        let unmatched = Unmatched::new(&self.table, &self.subcomms, takers);
+        let mut misses: Vec<_> = self.stranded().filter_map(|(rank, _)| unmatched.miss(rank)).collect();
         for cycle in &self.graph.cycles {
-            let found: Vec<_> = cycle.iter().filter_map(|&rank| mail.miss(rank)).collect();
+            let found: Vec<_> = cycle.iter().filter_map(|&rank| unmatched.miss(rank)).collect();
             // A message from another rank may just be early, unless the whole cycle listens the wrong way.
             let everywhere = found.len() == cycle.len() && cycle.len() > 1;
             misses
@@ -101,24 +101,24 @@ impl<'a> Deadlock<'a> {
     }
 
     /// The ranks that hold the locks that others wait for, by the line that took them.
-    fn holders(&self) -> Vec<Crowd<Option<Span>>> {
-        let scene = self.whereabouts.scene;
+    fn holders(&self) -> Vec<RankClass<Option<Span>>> {
+        let map = self.table.map;
         let holders = self.states.iter().filter_map(awaited).flat_map(|wait| match wait {
             Wait::Lock { holders, .. } => &holders[..],
             _ => &[],
         });
-        let holders = holders.map(|holder| (holder.rank.index(), scene.span(holder.site)));
-        Crowd::gather(holders, |span| *span).into_iter().take(MOST_HOLDERS).collect()
+        let holders = holders.map(|holder| (holder.rank.index(), map.span(holder.site)));
+        RankClass::by(holders, |span| *span).into_iter().take(MOST_HOLDERS).collect()
     }
 
-    fn note_finished(&self, draft: &mut Draft) {
-        let finished = self.whereabouts.ranks(|state| *state == RankState::Finished);
+    fn note_finished(&self, report: &mut ReportBuilder) {
+        let finished = self.table.ranks(|state| *state == RankState::Finished);
         if !finished.is_empty() {
-            draft.note(format!("{} already finished", finished.subject("has", "have")));
+            report.note(format!("{} already finished", finished.subject("has", "have")));
         }
     }
 
-    fn note_cycles(&self, draft: &mut Draft) {
+    fn note_cycles(&self, report: &mut ReportBuilder) {
         let Some((cycle @ [first, _, ..], others)) =
             self.graph.cycles.split_first().map(|(cycle, others)| (&cycle[..], others))
         else {
@@ -133,36 +133,36 @@ impl<'a> Deadlock<'a> {
         } else {
             format!(", and {}", count(others.len(), "more such cycle"))
         };
-        draft.note(format!("they wait for each other in a cycle: {}{others}", steps.join(" → ")));
+        report.note(format!("they wait for each other in a cycle: {}{others}", steps.join(" → ")));
     }
 
     /// If a collective seems to be on the wrong communicator, notes that and gives the fix.
-    fn blame_communicator(&self, draft: &mut Draft) -> Option<String> {
-        if let Some((note, remedy)) = wrong_comm::crossed(&self.whereabouts) {
-            draft.note(note);
+    fn blame_communicator(&self, report: &mut ReportBuilder) -> Option<String> {
+        if let Some((note, remedy)) = wrong_comm::crossed(&self.table) {
+            report.note(note);
             return Some(remedy);
         }
         // A receive from any rank may be waiting for one that is in any collective.
         let has_listener = self.stranded().any(|(rank, _)| self.graph.blockers[rank].is_none());
         let suspects = self.causes().chain(0..if has_listener { self.states.len() } else { 0 });
-        let (note, remedy) = wrong_comm::too_wide(&self.whereabouts, &self.subcomms, suspects)?;
-        draft.note(note);
+        let (note, remedy) = wrong_comm::too_wide(&self.table, &self.subcomms, suspects)?;
+        report.note(note);
         Some(format!("{remedy}\notherwise {}", self.remedy()))
     }
 
     /// The fix where no message was a near miss.
     fn remedy(&self) -> String {
-        let scene = self.whereabouts.scene;
+        let map = self.table.map;
         let abandoned =
             self.stranded().find_map(|(rank, wait)| Some((rank, wait, self.graph.blockers[rank]?)));
         if let Some((rank, wait, finished)) = abandoned {
-            return remedy::for_abandoned(scene, rank, wait, finished);
+            return remedy::for_abandoned(map, rank, wait, finished);
         }
         // Without a cycle, all waits lead to ranks that would take a message from anyone.
         let waits: Vec<_> = match self.graph.cycles.first() {
             Some(cycle) => cycle.iter().filter_map(|&rank| awaited(&self.states[rank])).collect(),
-            None => return remedy::for_listeners(scene, self.states.iter().filter_map(awaited)),
+            None => return remedy::for_listeners(map, self.states.iter().filter_map(awaited)),
         };
-        remedy::for_cycle(scene, &waits)
+        remedy::for_cycle(map, &waits)
     }
 }

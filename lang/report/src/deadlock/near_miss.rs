@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use spmd_run::report::{Label, Peer, Sent, Unfinished, Wait};
 use spmd_run::{Context, RankState};
 
-use crate::crowd::Crowd;
-use crate::draft::Draft;
+use crate::builder::ReportBuilder;
 use crate::peers;
-use crate::scene::origin;
+use crate::rank_class::RankClass;
+use crate::source_map::comm_key;
 use crate::subcomms::Subcomms;
-use crate::whereabouts::{Whereabouts, awaited};
+use crate::wait_table::{WaitTable, awaited};
 
 /// How many labels the misses may take.
 pub(crate) const MOST_LABELS: usize = 2;
@@ -37,7 +37,7 @@ pub(crate) enum Difference {
 }
 
 /// The program's unmatched messages.
-pub(crate) struct Mail<'a, 's> {
+pub(crate) struct Unmatched<'a, 's> {
     states: &'a [RankState],
     subcomms: &'s Subcomms<'a>,
     by_dest: HashMap<usize, Vec<&'a Sent>>,
@@ -47,28 +47,28 @@ pub(crate) struct Mail<'a, 's> {
     stray: HashMap<usize, &'a Sent>,
 }
 
-impl<'a, 's> Mail<'a, 's> {
+impl<'a, 's> Unmatched<'a, 's> {
     /// It leaves out what a rank's entry in `takers` would have accepted, since that was probably meant for it.
     pub fn new(
-        whereabouts: &Whereabouts<'a>,
+        table: &WaitTable<'a>,
         subcomms: &'s Subcomms<'a>,
         takers: &[(usize, &Unfinished)],
-    ) -> Mail<'a, 's> {
-        let (states, takers) = (&whereabouts.snapshot.ranks[..], HashMap::<_, _>::from_iter(takers.to_vec()));
+    ) -> Unmatched<'a, 's> {
+        let (states, takers) = (&table.snapshot.ranks[..], HashMap::<_, _>::from_iter(takers.to_vec()));
         let (by_dest, by_route, stray) = Default::default();
-        let mut mail = Mail { states, subcomms, by_dest, by_route, stray };
-        for sent in whereabouts.snapshot.census.messages.iter().filter(|sent| sent.operation.is_none()) {
+        let mut unmatched = Unmatched { states, subcomms, by_dest, by_route, stray };
+        for sent in table.snapshot.census.messages.iter().filter(|sent| sent.operation.is_none()) {
             let (sender, dest) = (sent.source.world.index(), sent.dest.index());
             if takers.get(&dest).is_some_and(|taker| agreement(&taker.wait, sent) == [true; 3]) {
                 continue;
             }
-            mail.by_dest.entry(dest).or_default().push(sent);
-            mail.by_route.entry((unless_world(&sent.comm), sender, dest)).or_default().push(sent);
+            unmatched.by_dest.entry(dest).or_default().push(sent);
+            unmatched.by_route.entry((unless_world(&sent.comm), sender, dest)).or_default().push(sent);
             if states[dest] == RankState::Finished || dest == sender {
-                mail.stray.entry(sender).or_insert(sent);
+                unmatched.stray.entry(sender).or_insert(sent);
             }
         }
-        mail
+        unmatched
     }
 
     /// The message that comes nearest to what a rank is receiving.
@@ -122,33 +122,33 @@ fn unless_world(comm: &Label) -> Option<Context> {
 }
 
 /// Labels the sends of the misses that are of the surest kind, and gives the fix for those.
-pub(crate) fn label(whereabouts: &Whereabouts, draft: &mut Draft, misses: &[Miss]) -> Option<&'static str> {
-    let (scene, size) = (whereabouts.scene, whereabouts.snapshot.ranks.len());
+pub(crate) fn label(table: &WaitTable, report: &mut ReportBuilder, misses: &[Miss]) -> Option<&'static str> {
+    let (map, size) = (table.map, table.snapshot.ranks.len());
     let difference = misses.iter().map(|miss| miss.difference).min()?;
     let misses = misses
         .iter()
         .filter(|miss| miss.difference == difference)
         .map(|miss| (miss.sent.source.world.index(), miss));
-    let crowds = Crowd::gather(misses, |&miss| {
-        (scene.span(miss.sent.site), origin(&miss.sent.comm), origin(miss.comm))
+    let classes = RankClass::by(misses, |&miss| {
+        (map.span(miss.sent.site), comm_key(&miss.sent.comm), comm_key(miss.comm))
     });
-    for crowd in crowds.iter().take(MOST_LABELS) {
-        let (Miss { sent, comm, tag, .. }, span) = (crowd.first(), scene.span(crowd.first().sent.site));
+    for class in classes.iter().take(MOST_LABELS) {
+        let (Miss { sent, comm, tag, .. }, span) = (class.first(), map.span(class.first().sent.site));
         let dests = peers::describe(
-            crowd.members.iter().map(|(rank, miss)| (*rank, miss.sent.dest.index())),
+            class.members.iter().map(|(rank, miss)| (*rank, miss.sent.dest.index())),
             Some(size),
         );
         let but = match difference {
             Difference::Tag => {
                 let (dest, sent, wanted) = (sent.dest, sent.tag, tag.unwrap_or_default());
-                if crowd.items().all(|miss| (miss.sent.tag, miss.tag) == (sent, *tag)) {
+                if class.items().all(|miss| (miss.sent.tag, miss.tag) == (sent, *tag)) {
                     format!("but with tag {sent}, not {wanted}")
                 } else {
                     format!("but with the wrong tags: rank {} got tag {sent}, not {wanted}", dest.0)
                 }
             }
             Difference::Communicator => {
-                let [used, wanted] = [&sent.comm, comm].map(|comm| scene.name(comm, "communicator", span));
+                let [used, wanted] = [&sent.comm, comm].map(|comm| map.name(comm, "communicator", span));
                 if used == wanted {
                     "but on another communicator".into()
                 } else {
@@ -156,12 +156,12 @@ pub(crate) fn label(whereabouts: &Whereabouts, draft: &mut Draft, misses: &[Miss
                 }
             }
             Difference::Numbering => {
-                format!("which would match if both sides used {}", scene.name(comm, "communicator", span))
+                format!("which would match if both sides used {}", map.name(comm, "communicator", span))
             }
             Difference::Source => "but the receive names another source".into(),
             Difference::Destination => "where nothing receives it".into(),
         };
-        draft.label(span, &crowd.ranks, format!("{} sent a message to {dests} here, {but}", crowd.ranks));
+        report.label(span, &class.ranks, format!("{} sent a message to {dests} here, {but}", class.ranks));
     }
     Some(match difference {
         Difference::Tag => "give the send and the receive the same `tag`; a receive without one accepts any",

@@ -2,12 +2,12 @@
 
 use spmd_run::report::Wait;
 
-use crate::scene::{Scene, owner};
+use crate::source_map::{SourceMap, owner};
 
 const BALANCE: &str = "each receive needs one send, so compare how often the two sides run";
 
 /// `rank` waits for one that has `finished`.
-pub(crate) fn for_abandoned(scene: Scene, rank: usize, wait: &Wait, finished: usize) -> String {
+pub(crate) fn for_abandoned(map: SourceMap, rank: usize, wait: &Wait, finished: usize) -> String {
     let opening = |block| {
         format!(
             "rank {finished} has to open `with win.{block}(group) {{ … }}`, with rank {rank} in the group"
@@ -18,7 +18,7 @@ pub(crate) fn for_abandoned(scene: Scene, rank: usize, wait: &Wait, finished: us
             "every rank of the {} has to call {}, equally often: look for an `if`, a `return` or a shorter \
              loop that lets rank {finished} skip it",
             owner(call.signature.operation),
-            scene.operation(call)
+            map.operation(call)
         ),
         Wait::Send { .. } => {
             format!("rank {finished} never receives this message: add the receive, or check the destination")
@@ -33,12 +33,12 @@ pub(crate) fn for_abandoned(scene: Scene, rank: usize, wait: &Wait, finished: us
 }
 
 /// Some of the waits are receives from any rank, and the others are held up by those.
-pub(crate) fn for_listeners<'a>(scene: Scene, waits: impl Iterator<Item = &'a Wait>) -> String {
-    for_collective_among(scene, waits).unwrap_or_else(|| format!("no rank is left to send: {BALANCE}"))
+pub(crate) fn for_listeners<'a>(map: SourceMap, waits: impl Iterator<Item = &'a Wait>) -> String {
+    for_collective_among(map, waits).unwrap_or_else(|| format!("no rank is left to send: {BALANCE}"))
 }
 
 /// Each of the waits is for the rank of the next.
-pub(crate) fn for_cycle(scene: Scene, waits: &[&Wait]) -> String {
+pub(crate) fn for_cycle(map: SourceMap, waits: &[&Wait]) -> String {
     let any = |test: fn(&Wait) -> bool| waits.iter().any(|wait| test(wait));
     let all = |test: fn(&Wait) -> bool| waits.iter().all(|wait| test(wait));
     let remedy = match waits {
@@ -76,7 +76,7 @@ pub(crate) fn for_cycle(scene: Scene, waits: &[&Wait]) -> String {
         _ if all(|wait| matches!(wait, Wait::Collective(_))) => {
             "these collectives do not match, and each holds up the other: call them in the same order on every rank"
         }
-        _ => match for_collective_among(scene, waits.iter().copied()) {
+        _ => match for_collective_among(map, waits.iter().copied()) {
             Some(remedy) => return remedy,
             None => "one of these ranks has to do first what another is waiting for",
         },
@@ -85,9 +85,9 @@ pub(crate) fn for_cycle(scene: Scene, waits: &[&Wait]) -> String {
 }
 
 /// For a collective and a message that hold each other up.
-fn for_collective_among<'a>(scene: Scene, mut waits: impl Iterator<Item = &'a Wait>) -> Option<String> {
+fn for_collective_among<'a>(map: SourceMap, mut waits: impl Iterator<Item = &'a Wait>) -> Option<String> {
     let call = waits.find_map(|wait| if let Wait::Collective(call) = wait { Some(call) } else { None })?;
-    let operation = scene.operation(call);
+    let operation = map.operation(call);
     Some(match call.signature.operation {
         "bcast" | "scatter" | "scatterv" | "gather" | "gatherv" | "reduce" => {
             format!(

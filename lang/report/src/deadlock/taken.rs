@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use spmd_run::RankState;
 use spmd_run::report::{Sent, Unfinished, Wait};
 
-use crate::crowd::Crowd;
-use crate::draft::Draft;
+use crate::builder::ReportBuilder;
 use crate::peers;
-use crate::whereabouts::Whereabouts;
+use crate::rank_class::RankClass;
+use crate::wait_table::WaitTable;
 
 /// How many labels these receives may take.
 pub(crate) const MOST_LABELS: usize = 2;
@@ -18,12 +18,12 @@ const REMEDY: &str = "a message goes to the first receive that accepts it, even 
 
 /// For each of these waiting ranks that has one, the request that holds a message which its wait would accept.
 pub(crate) fn find<'a>(
-    whereabouts: &Whereabouts<'a>,
+    table: &WaitTable<'a>,
     ranks: impl Iterator<Item = usize>,
 ) -> Vec<(usize, &'a Unfinished)> {
     // By rank, and by each pattern that accepts the message. The latest receive is the likeliest to be one too many.
     let mut holders = HashMap::new();
-    for request in &whereabouts.snapshot.census.requests {
+    for request in &table.snapshot.census.requests {
         let Some(Sent { comm, source, tag, .. }) = &request.message else { continue };
         for source in [None, Some(source.world)] {
             for tag in [None, Some(*tag)] {
@@ -37,7 +37,7 @@ pub(crate) fn find<'a>(
     };
     ranks
         .filter_map(|rank| {
-            let RankState::Waiting(_, wait) = &whereabouts.snapshot.ranks[rank] else { return None };
+            let RankState::Waiting(_, wait) = &table.snapshot.ranks[rank] else { return None };
             match &**wait {
                 Wait::Requests(requests) => requests.iter().find_map(|request| holder(rank, &request.wait)),
                 wait => holder(rank, wait),
@@ -48,24 +48,24 @@ pub(crate) fn find<'a>(
 
 /// Labels the receives, and gives the fix if there are any.
 pub(crate) fn label(
-    whereabouts: &Whereabouts,
-    draft: &mut Draft,
+    table: &WaitTable,
+    report: &mut ReportBuilder,
     takers: &[(usize, &Unfinished)],
 ) -> Option<&'static str> {
-    let (scene, size) = (whereabouts.scene, whereabouts.snapshot.ranks.len());
+    let (map, size) = (table.map, table.snapshot.ranks.len());
     let messages =
         takers.iter().filter_map(|&(rank, request)| Some((rank, (request.site, request.message.as_ref()?))));
-    let crowds = Crowd::gather(messages, |(site, sent)| (scene.span(*site), scene.span(sent.site)));
-    for crowd in crowds.iter().take(MOST_LABELS) {
-        let (here, sent) = (scene.span(crowd.first().0), scene.span(crowd.first().1.site));
-        let pairs = crowd.members.iter().map(|(rank, (_, sent))| (*rank, sent.source.world.index()));
-        let line = sent.map(|sent| format!(" (sent on {})", scene.line(sent, here))).unwrap_or_default();
+    let classes = RankClass::by(messages, |(site, sent)| (map.span(*site), map.span(sent.site)));
+    for class in classes.iter().take(MOST_LABELS) {
+        let (here, sent) = (map.span(class.first().0), map.span(class.first().1.site));
+        let pairs = class.members.iter().map(|(rank, (_, sent))| (*rank, sent.source.world.index()));
+        let line = sent.map(|sent| format!(" (sent on {})", map.line(sent, here))).unwrap_or_default();
         let sentence = format!(
             "{} began this `irecv` earlier, and it took the message from {}{line}",
-            crowd.ranks,
+            class.ranks,
             peers::describe(pairs, Some(size))
         );
-        draft.label(here, &crowd.ranks, sentence);
+        report.label(here, &class.ranks, sentence);
     }
-    (!crowds.is_empty()).then_some(REMEDY)
+    (!classes.is_empty()).then_some(REMEDY)
 }

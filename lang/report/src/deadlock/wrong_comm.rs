@@ -3,31 +3,31 @@
 use spmd_run::report::{Call, Gathering, Wait};
 
 use crate::Ranks;
-use crate::scene::owner;
+use crate::source_map::owner;
 use crate::subcomms::Subcomms;
-use crate::whereabouts::{Whereabouts, awaited};
+use crate::wait_table::{WaitTable, awaited};
 use crate::words::distinct;
 
 /// Ranks that hold each other up in one operation, but on two communicators. It gives a note and the fix.
-pub(crate) fn crossed(whereabouts: &Whereabouts) -> Option<(String, String)> {
-    let scene = whereabouts.scene;
-    let (gathering, other) = whereabouts.snapshot.census.collectives.iter().find_map(|gathering| {
+pub(crate) fn crossed(table: &WaitTable) -> Option<(String, String)> {
+    let map = table.map;
+    let (gathering, other) = table.snapshot.census.collectives.iter().find_map(|gathering| {
         let (present, call) = &gathering.calls[0];
-        let is_waiting = |rank: usize| collective(whereabouts, rank);
+        let is_waiting = |rank: usize| collective(table, rank);
         is_waiting(present.index()).filter(|own| own.comm.context == call.comm.context)?;
         let other = gathering.absent.iter().filter_map(|rank| is_waiting(rank.index())).find(|other| {
             other.comm.context != call.comm.context
                 && other.signature.operation == call.signature.operation
                 && other.members.contains(*present)
         })?;
-        Some((gathering, whereabouts.gathering(&other.comm)?))
+        Some((gathering, table.gathering(&other.comm)?))
     })?;
-    let (call, here) = (&gathering.calls[0].1, scene.span(gathering.calls[0].1.site));
+    let (call, here) = (&gathering.calls[0].1, map.span(gathering.calls[0].1.site));
     // Of all that wait in a collective, only those that the other side misses are in its way.
     let [first, second] = [(gathering, other), (other, gathering)].map(|(own, rival)| {
         let ranks = callers(own)
             .filter(|&rank| rival.absent.binary_search_by_key(&rank, |absent| absent.index()).is_ok());
-        (Ranks::from_iter(ranks), scene.name(&own.calls[0].1.comm, "communicator", here))
+        (Ranks::from_iter(ranks), map.name(&own.calls[0].1.comm, "communicator", here))
     });
     if first.0.is_empty() || second.0.is_empty() {
         return None;
@@ -36,7 +36,7 @@ pub(crate) fn crossed(whereabouts: &Whereabouts) -> Option<(String, String)> {
     let note = format!(
         "{} {} on {}, where {} it on {second_name}",
         first.0.subject("calls", "call"),
-        scene.operation(call),
+        map.operation(call),
         first.1,
         second.0.subject("calls", "call"),
     );
@@ -47,17 +47,17 @@ pub(crate) fn crossed(whereabouts: &Whereabouts) -> Option<(String, String)> {
 
 /// The first of these ranks' collectives whose callers make up a sub-communicator. It gives a note and the fix.
 pub(crate) fn too_wide(
-    whereabouts: &Whereabouts,
+    table: &WaitTable,
     subcomms: &Subcomms,
     ranks: impl Iterator<Item = usize>,
 ) -> Option<(String, String)> {
-    let scene = whereabouts.scene;
-    let comms = distinct(ranks.filter_map(|rank| Some(&collective(whereabouts, rank)?.comm)));
+    let map = table.map;
+    let comms = distinct(ranks.filter_map(|rank| Some(&collective(table, rank)?.comm)));
     comms.into_iter().find_map(|comm| {
-        let gathering = whereabouts.gathering(comm).filter(|gathering| !gathering.absent.is_empty())?;
-        let (call, here) = (&gathering.calls[0].1, scene.span(gathering.calls[0].1.site));
-        let members = subcomms.describe(scene, &Vec::from_iter(callers(gathering)), here)?;
-        let (operation, used) = (scene.operation(call), scene.name(&call.comm, "communicator", here));
+        let gathering = table.gathering(comm).filter(|gathering| !gathering.absent.is_empty())?;
+        let (call, here) = (&gathering.calls[0].1, map.span(gathering.calls[0].1.site));
+        let members = subcomms.describe(map, &Vec::from_iter(callers(gathering)), here)?;
+        let (operation, used) = (map.operation(call), map.name(&call.comm, "communicator", here));
         Some((
             format!("{members}, but this {operation} is on {used}"),
             format!("if {operation} is meant for that part alone, call it there in place of {used}"),
@@ -66,8 +66,8 @@ pub(crate) fn too_wide(
 }
 
 /// The collective of a whole communicator that a rank waits in.
-fn collective<'a>(whereabouts: &Whereabouts<'a>, rank: usize) -> Option<&'a Call> {
-    let Wait::Collective(call) = awaited(&whereabouts.snapshot.ranks[rank])? else { return None };
+fn collective<'a>(table: &WaitTable<'a>, rank: usize) -> Option<&'a Call> {
+    let Wait::Collective(call) = awaited(&table.snapshot.ranks[rank])? else { return None };
     (call.neighbors.is_empty() && owner(call.signature.operation) == "communicator").then_some(call)
 }
 

@@ -9,12 +9,12 @@ use spmd_run::Position;
 use spmd_run::report::{Call, Label};
 use spmd_syntax::Span;
 
-use super::code::last_call;
+use super::expressions::{Expressions, callee};
 use super::words;
 
 /// What the sites and return addresses in one program's code stand for.
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub struct SourceMap<'a> {
     pub program: &'a Program,
     pub sources: &'a Sources,
     pub sites: &'a Sites,
@@ -23,30 +23,30 @@ pub struct Scene<'a> {
 
 /// Where a rank is, as far as a report on many ranks tells places apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Place {
+pub(crate) struct RankPlace {
     pub span: Option<Span>,
     /// The outermost call, if `span` is in a function.
     pub caller: Option<Span>,
 }
 
 /// All that a report says of a communicator. Those that one `split` makes are alike in it, and so they fold.
-pub(crate) type Origin<'a> = (Site, Option<&'a str>);
+pub(crate) type CommKey<'a> = (Site, Option<&'a str>);
 
-pub(crate) fn origin(label: &Label) -> Origin<'_> {
+pub(crate) fn comm_key(label: &Label) -> CommKey<'_> {
     (label.context.site, label.name.as_deref())
 }
 
-impl<'a> Scene<'a> {
+impl<'a> SourceMap<'a> {
     /// Innermost first.
     pub(crate) fn calls(self, position: &Position) -> Vec<&'a Location> {
         let sites = self.call_sites.chain(position.site, &position.calls);
         sites.into_iter().flat_map(|site| self.sites.chain(site)).collect()
     }
 
-    pub(crate) fn place(self, position: &Position) -> Place {
+    pub(crate) fn place(self, position: &Position) -> RankPlace {
         let calls = self.calls(position);
         let caller = calls.iter().skip(1).next_back().map(|call| call.span);
-        Place { span: calls.first().map(|call| call.span), caller }
+        RankPlace { span: calls.first().map(|call| call.span), caller }
     }
 
     pub(crate) fn span(self, site: Site) -> Option<Span> {
@@ -59,22 +59,28 @@ impl<'a> Scene<'a> {
 
     /// The function that the program called, in backquotes. The collective may be only a step of it.
     pub(crate) fn operation(self, call: &Call) -> String {
-        let written = self.span(call.site).and_then(|span| last_call(self.text(span)));
-        written.map_or_else(|| words::operation(&call.signature), |name| format!("`{name}`"))
+        let written = self
+            .span(call.site)
+            .and_then(|span| Expressions::around(self.program, span).at(span).find_map(callee));
+        written.map_or_else(
+            || words::operation(&call.signature),
+            |id| format!("`{}`", self.program.functions[id].name),
+        )
     }
 
     /// `line 3`, with the file's name if that is not the one that `from` is in.
     pub(crate) fn line(self, span: Span, from: Option<Span>) -> String {
-        let source = &self.sources[span.file];
-        let line = source.line(span.start);
+        let line = self.sources.line(span);
         match from {
-            Some(from) if from.file != span.file => format!("line {line} of {}", source.name),
+            Some(from) if from.file != span.file => {
+                format!("line {line} of {}", self.sources[span.file].name)
+            }
             _ => format!("line {line}"),
         }
     }
 
     /// What follows a sentence on a place inside a function.
-    pub(crate) fn called_from(self, place: Place) -> String {
+    pub(crate) fn called_from(self, place: RankPlace) -> String {
         let phrase = |caller| format!(" (called from {})", self.line(caller, place.span));
         place.caller.map(phrase).unwrap_or_default()
     }

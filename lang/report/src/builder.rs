@@ -3,23 +3,25 @@
 use spmd_syntax::{Diagnostic, Label, Span};
 
 use super::Ranks;
-use super::crowd::Crowd;
+use super::rank_class::RankClass;
 
 /// As many as fit on a screen.
 const MOST_LABELS: usize = 12;
 
-pub(crate) struct Draft(Diagnostic);
+pub(crate) struct ReportBuilder(Diagnostic);
 
-impl Draft {
-    pub fn new(code: &'static str, message: impl Into<String>) -> Draft {
-        Draft(Diagnostic::error(code, message))
+impl ReportBuilder {
+    pub fn new(code: &'static str, message: impl Into<String>) -> ReportBuilder {
+        ReportBuilder(Diagnostic::error(code, message))
     }
 
     /// `sentence` starts with the ranks, so it can be a note if there is no line or no room for it.
     pub fn label(&mut self, span: Option<Span>, ranks: &Ranks, sentence: String) {
-        match span.filter(|_| self.room() > 0) {
-            Some(span) => self.0.labels.push(Label { span, ranks: Some(ranks.exact()), message: sentence }),
-            None => self.note(sentence),
+        match span {
+            Some(span) if self.room() > 0 => {
+                self.0.labels.push(Label { span, ranks: Some(ranks.exact()), message: sentence })
+            }
+            _ => self.note(sentence),
         }
     }
 
@@ -30,23 +32,23 @@ impl Draft {
         }
     }
 
-    /// Labels each crowd, but leaves room for `spare` more labels. Of too many, the first ones and the last,
+    /// Labels each class, but leaves room for `spare` more labels. Of too many, the first ones and the last,
     /// which is the largest, are kept.
-    pub fn crowds<T>(
+    pub fn classes<T>(
         &mut self,
-        crowds: &[Crowd<T>],
+        classes: &[RankClass<T>],
         spare: usize,
-        mut describe: impl FnMut(&Crowd<T>) -> (Option<Span>, String),
+        mut describe: impl FnMut(&RankClass<T>) -> (Option<Span>, String),
     ) {
-        let Some((largest, others)) = crowds.split_last() else { return };
+        let Some((largest, others)) = classes.split_last() else { return };
         let (shown, left_out) = others.split_at(others.len().min(self.room().saturating_sub(spare + 1)));
-        for crowd in shown.iter().chain([largest]) {
-            let (span, sentence) = describe(crowd);
-            self.label(span, &crowd.ranks, sentence);
+        for class in shown.iter().chain([largest]) {
+            let (span, sentence) = describe(class);
+            self.label(span, &class.ranks, sentence);
         }
         if !left_out.is_empty() {
             let ranks: Ranks =
-                left_out.iter().flat_map(|crowd| &crowd.members).map(|(rank, _)| *rank).collect();
+                left_out.iter().flat_map(|class| &class.members).map(|(rank, _)| *rank).collect();
             self.note(format!("for lack of room, what concerns {ranks} is left out"));
         }
     }

@@ -7,29 +7,29 @@ use spmd_run::report::{Gathering, Label, Peer, Wait};
 use spmd_run::{Context, RankState, Snapshot};
 use spmd_syntax::Span;
 
-use super::crowd::Crowd;
-use super::draft::Draft;
-use super::scene::{Origin, Place, Scene, origin, owner};
+use super::builder::ReportBuilder;
+use super::rank_class::RankClass;
+use super::source_map::{CommKey, RankPlace, SourceMap, comm_key, owner};
 use super::words::{self, distinct};
 use super::{Ranks, peers};
 
 /// A snapshot, ready for look-ups.
-pub(crate) struct Whereabouts<'a> {
-    pub scene: Scene<'a>,
+pub(crate) struct WaitTable<'a> {
+    pub map: SourceMap<'a>,
     pub snapshot: &'a Snapshot,
     gatherings: HashMap<Context, &'a Gathering>,
 }
 
 /// A rank that has begun and not ended. It is running if it waits for nothing.
-struct Stand<'a> {
-    place: Place,
+struct ActiveRank<'a> {
+    place: RankPlace,
     wait: Option<&'a Wait>,
     /// The line that began the request that it waits for, and how many others would do as well.
     request: Option<(Option<Span>, usize)>,
 }
 
 /// What is said of a wait that cannot be said of several at once.
-type Likeness<'a> = (Discriminant<Wait>, Option<Origin<'a>>, &'static str, [bool; 2]);
+type WaitKey<'a> = (Discriminant<Wait>, Option<CommKey<'a>>, &'static str, [bool; 2]);
 
 /// What a rank waits for. For requests it is what the first one waits for.
 pub(crate) fn awaited(state: &RankState) -> Option<&Wait> {
@@ -41,11 +41,11 @@ pub(crate) fn awaited(state: &RankState) -> Option<&Wait> {
     }
 }
 
-impl<'a> Whereabouts<'a> {
-    pub fn new(scene: Scene<'a>, snapshot: &'a Snapshot) -> Whereabouts<'a> {
+impl<'a> WaitTable<'a> {
+    pub fn new(map: SourceMap<'a>, snapshot: &'a Snapshot) -> WaitTable<'a> {
         let gatherings = snapshot.census.collectives.iter();
         let gatherings = gatherings.map(|gathering| (gathering.calls[0].1.comm.context, gathering)).collect();
-        Whereabouts { scene, snapshot, gatherings }
+        WaitTable { map, snapshot, gatherings }
     }
 
     /// The earliest collective on a communicator that is not complete.
@@ -64,41 +64,41 @@ impl<'a> Whereabouts<'a> {
     }
 
     /// Labels the ranks that have a position, and leaves room for `spare` more labels.
-    pub fn label(&self, draft: &mut Draft, spare: usize) {
-        let stands = self.snapshot.ranks.iter().enumerate();
-        let stands = stands.filter_map(|(rank, state)| Some((rank, self.stand(state)?)));
-        let crowds = Crowd::gather(stands, |stand| (stand.place, stand.request, stand.wait.map(likeness)));
-        draft.crowds(&crowds, spare, |crowd| {
-            let Stand { place, request, .. } = *crowd.first();
+    pub fn label(&self, report: &mut ReportBuilder, spare: usize) {
+        let actives = self.snapshot.ranks.iter().enumerate();
+        let actives = actives.filter_map(|(rank, state)| Some((rank, self.active(state)?)));
+        let classes =
+            RankClass::by(actives, |active| (active.place, active.request, active.wait.map(wait_key)));
+        report.classes(&classes, spare, |class| {
+            let ActiveRank { place, request, .. } = *class.first();
             let request = match request {
                 Some((_, others @ 1..)) => format!(", or for {}", words::count(others, "other request")),
-                Some((Some(span), _)) => format!(" (begun on {})", self.scene.line(span, place.span)),
+                Some((Some(span), _)) => format!(" (begun on {})", self.map.line(span, place.span)),
                 _ => String::new(),
             };
-            (place.span, format!("{}{request}{}", self.sentence(crowd), self.scene.called_from(place)))
+            (place.span, format!("{}{request}{}", self.sentence(class), self.map.called_from(place)))
         });
     }
 
-    fn stand(&self, state: &'a RankState) -> Option<Stand<'a>> {
+    fn active(&self, state: &'a RankState) -> Option<ActiveRank<'a>> {
         let (position, request) = match state {
             RankState::NotStarted | RankState::Finished => return None,
             RankState::Running(position) | RankState::Failed(position, _) => (position, None),
             RankState::Waiting(position, wait) => match &**wait {
-                Wait::Requests(requests) => (
-                    position,
-                    requests.first().map(|first| (self.scene.span(first.site), requests.len() - 1)),
-                ),
+                Wait::Requests(requests) => {
+                    (position, requests.first().map(|first| (self.map.span(first.site), requests.len() - 1)))
+                }
                 _ => (position, None),
             },
         };
-        Some(Stand { place: self.scene.place(position), wait: awaited(state), request })
+        Some(ActiveRank { place: self.map.place(position), wait: awaited(state), request })
     }
 
-    fn sentence(&self, crowd: &Crowd<Stand>) -> String {
-        let (scene, ranks, here) = (self.scene, &crowd.ranks, crowd.first().place.span);
-        let waits = || crowd.items().filter_map(|stand| stand.wait);
-        let on = |comm, operation| scene.on(comm, owner(operation), here);
-        let what = match crowd.first().wait {
+    fn sentence(&self, class: &RankClass<ActiveRank>) -> String {
+        let (map, ranks, here) = (self.map, &class.ranks, class.first().place.span);
+        let waits = || class.items().filter_map(|active| active.wait);
+        let on = |comm, operation| map.on(comm, owner(operation), here);
+        let what = match class.first().wait {
             None | Some(Wait::Turn | Wait::Requests(_)) => {
                 return ranks.subject("is running here", "are running here");
             }
@@ -106,18 +106,18 @@ impl<'a> Whereabouts<'a> {
             Some(Wait::Input) => "for a line of standard input".into(),
             Some(Wait::Receive { comm, source, tag, .. }) => {
                 let (source, on) =
-                    source.map_or_else(|| ("any rank".into(), on(comm, "")), |_| self.peers(crowd, comm, ""));
+                    source.map_or_else(|| ("any rank".into(), on(comm, "")), |_| self.peers(class, comm, ""));
                 let tags = tag.map(|_| format!(", with {}", words::tags(waits().filter_map(tag_of))));
                 format!("for a message from {source}{}{on}", tags.unwrap_or_default())
             }
             Some(Wait::Send { comm, .. }) => {
-                let (dest, on) = self.peers(crowd, comm, "");
+                let (dest, on) = self.peers(class, comm, "");
                 format!("for {dest} to receive{on}")
             }
             Some(Wait::Collective(call)) => {
-                let missing = self.missing(crowd);
+                let missing = self.missing(class);
                 let missing = if missing.is_empty() { String::new() } else { format!(" for {missing}") };
-                format!("in {}{missing}{}", scene.operation(call), on(&call.comm, call.signature.operation))
+                format!("in {}{missing}{}", map.operation(call), on(&call.comm, call.signature.operation))
             }
             Some(Wait::Partner { operation, comm, .. }) => {
                 let step = match *operation {
@@ -125,13 +125,13 @@ impl<'a> Whereabouts<'a> {
                     "post" => "finish a `start` block".into(),
                     operation => format!("call `{operation}`"),
                 };
-                let (partner, on) = self.peers(crowd, comm, operation);
+                let (partner, on) = self.peers(class, comm, operation);
                 format!("for {partner} to {step}{on}")
             }
             Some(Wait::Lock { window, target, .. }) => {
                 let (target, on) = target.map_or_else(
                     || ("every rank".into(), on(window, "lock")),
-                    |_| self.peers(crowd, window, "lock"),
+                    |_| self.peers(class, window, "lock"),
                 );
                 format!("to lock {target}{on}")
             }
@@ -139,11 +139,11 @@ impl<'a> Whereabouts<'a> {
         format!("{} {what}", ranks.subject("waits", "wait"))
     }
 
-    /// Whom a crowd waits for, and the end of the sentence, which names the communicator if the first part does not.
-    fn peers(&self, crowd: &Crowd<Stand>, comm: &Label, operation: &str) -> (String, String) {
-        let (noun, here) = (owner(operation), crowd.first().place.span);
+    /// Whom a class waits for, and the end of the sentence, which names the communicator if the first part does not.
+    fn peers(&self, class: &RankClass<ActiveRank>, comm: &Label, operation: &str) -> (String, String) {
+        let (noun, here) = (owner(operation), class.first().place.span);
         let pairs = || {
-            let waits = crowd.members.iter().filter_map(|(rank, stand)| Some((*rank, stand.wait?)));
+            let waits = class.members.iter().filter_map(|(rank, active)| Some((*rank, active.wait?)));
             waits.flat_map(|(rank, wait)| peers_of(wait).iter().map(move |peer| (rank, *peer)))
         };
         match distinct(pairs().map(|(_, peer)| peer.rank))[..] {
@@ -151,20 +151,20 @@ impl<'a> Whereabouts<'a> {
             [local] if pairs().any(|(_, peer)| peer.world.index() != local) => {
                 let world: Ranks = pairs().map(|(_, peer)| peer.world.index()).collect();
                 (
-                    format!("rank {local} of {} (world {world})", self.scene.name(comm, noun, here)),
+                    format!("rank {local} of {} (world {world})", self.map.name(comm, noun, here)),
                     String::new(),
                 )
             }
             _ => {
                 let world = pairs().map(|(rank, peer)| (rank, peer.world.index()));
-                (peers::describe(world, Some(self.snapshot.ranks.len())), self.scene.on(comm, noun, here))
+                (peers::describe(world, Some(self.snapshot.ranks.len())), self.map.on(comm, noun, here))
             }
         }
     }
 
-    /// Those that have yet to join the collectives that a crowd is in, or to answer as neighbours.
-    fn missing(&self, crowd: &Crowd<Stand>) -> Ranks {
-        let waits = || crowd.items().filter_map(|stand| stand.wait);
+    /// Those that have yet to join the collectives that a class is in, or to answer as neighbours.
+    fn missing(&self, class: &RankClass<ActiveRank>) -> Ranks {
+        let waits = || class.items().filter_map(|active| active.wait);
         let neighbors: Ranks = waits().flat_map(peers_of).map(|peer| peer.world.index()).collect();
         if !neighbors.is_empty() {
             return neighbors;
@@ -198,7 +198,7 @@ fn tag_of(wait: &Wait) -> Option<u16> {
     if let Wait::Receive { tag, .. } = wait { *tag } else { None }
 }
 
-fn likeness(wait: &Wait) -> Likeness<'_> {
+fn wait_key(wait: &Wait) -> WaitKey<'_> {
     let operation = match wait {
         Wait::Collective(call) => call.signature.operation,
         Wait::Partner { operation, .. } => operation,
@@ -206,7 +206,7 @@ fn likeness(wait: &Wait) -> Likeness<'_> {
     };
     (
         discriminant(wait),
-        comm_of(wait).map(origin),
+        comm_of(wait).map(comm_key),
         operation,
         [peers_of(wait).is_empty(), tag_of(wait).is_none()],
     )
