@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use mimalloc::MiMalloc;
 use spmd_project::Sources;
-use spmd_syntax::Diagnostic;
+use spmd_syntax::error;
 
 use crate::reporter::Reporter;
 use crate::status;
@@ -20,7 +20,7 @@ static LAST_REPORT: OnceLock<String> = OnceLock::new();
 
 /// Words the report now, since there will be no memory to do so when it is needed.
 pub fn prepare_report(reporter: Reporter) {
-    let report = Diagnostic::error("out-of-memory", "the run has used up the memory that it may have").help(
+    let report = error!("out-of-memory", "the run has used up the memory that it may have").help(
         "look for something that grows without end, such as messages that nobody receives, or raise `ulimit -v`",
     );
     LAST_REPORT.get_or_init(|| reporter.render(&Sources::default(), &[report]));

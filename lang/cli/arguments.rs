@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, CommandFactory, Parser};
-use spmd_syntax::Diagnostic;
+use spmd_syntax::{Diagnostic, error};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::Cli;
@@ -46,10 +46,8 @@ pub fn misplaced_option(command: &str, args: &[String]) -> Option<Diagnostic> {
     let option = args.iter().find(|word| options.contains(word) || *word == "-np")?;
     let message =
         format!("`{option}` comes after the file, so it goes to the program, which does not read `args`");
-    Some(
-        Diagnostic::warning("unused", message)
-            .help(format!("put it before the file: `spmd {command} {option} …`")),
-    )
+    let help = format!("put it before the file: `spmd {command} {option} …`");
+    Some(Diagnostic::warning("unused", message).help(help))
 }
 
 fn spellings(option: &Arg) -> impl Iterator<Item = String> {
@@ -102,8 +100,7 @@ pub fn workers(text: &str) -> Result<NonZeroUsize, String> {
 pub fn texts(arguments: &[OsString]) -> Result<Vec<String>, Box<Diagnostic>> {
     let text = |argument: &OsString| {
         argument.clone().into_string().map_err(|argument| {
-            let message = format!("the argument `{}` is not UTF-8 text", argument.display());
-            Diagnostic::error("invalid-argument", message).into()
+            error!("invalid-argument", "the argument `{}` is not UTF-8 text", argument.display()).into()
         })
     };
     arguments.iter().map(text).collect()
@@ -120,10 +117,6 @@ pub fn files(path: &Path) -> Vec<Result<PathBuf, Box<Diagnostic>>> {
         entry.file_type().is_file() && entry.path().extension().is_some_and(|extension| extension == "spmd")
     };
     let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible);
-    entries
-        .filter(|entry| entry.as_ref().map_or(true, is_source))
-        .map(|entry| {
-            entry.map(DirEntry::into_path).map_err(|error| Diagnostic::error("io", error.to_string()).into())
-        })
-        .collect()
+    let sources = entries.filter(|entry| entry.as_ref().map_or(true, is_source));
+    sources.map(|entry| Ok(entry.map_err(|cause| error!("io", "{cause}"))?.into_path())).collect()
 }

@@ -11,7 +11,7 @@ use signal_hook::consts::{SIGINT, SIGXFSZ};
 use signal_hook::flag;
 use spmd_project::Sources;
 use spmd_run::GiveUp;
-use spmd_syntax::Diagnostic;
+use spmd_syntax::error;
 
 use crate::reporter::Reporter;
 use crate::status;
@@ -46,11 +46,8 @@ pub fn on_termination(signals: &[c_int], is_interrupted: &Arc<AtomicBool>) {
 /// Ends a run that its time-out could not stop.
 pub fn after_timeout(reporter: Reporter) -> GiveUp {
     Box::new(move || {
-        let report = Diagnostic::error(
-            "timeout",
-            "the time is up, but the run is in a call that cannot be interrupted",
-        )
-        .help("look for a pipe that is read or written as a file, or for output that nobody reads");
+        let report = error!("timeout", "the time is up, but the run is in a call that cannot be interrupted")
+            .help("look for a pipe that is read or written as a file, or for output that nobody reads");
         spmd_os::exit_at_once(&reporter.render(&Sources::default(), &[report]), status::TIMED_OUT)
     })
 }

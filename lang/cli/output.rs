@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use spmd_project::Sources;
-use spmd_syntax::Diagnostic;
+use spmd_syntax::{Diagnostic, error};
 
 /// Nothing more can be written, as when the reader of a pipe has had enough.
 pub struct Closed;
@@ -26,7 +26,7 @@ pub fn write(text: &str) -> Result<(), Closed> {
 }
 
 pub fn unwritable(error: &io::Error) -> Diagnostic {
-    Diagnostic::error("io", format!("cannot write to standard output: {error}"))
+    error!("io", "cannot write to standard output: {error}")
 }
 
 /// Reports as standard error shows them.

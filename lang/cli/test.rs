@@ -15,8 +15,8 @@ use spmd_driver::Purpose;
 use spmd_project::{Overlay, Runnable, Sources};
 use spmd_report::render::harmless;
 use spmd_run::Outcome;
-use spmd_syntax::Diagnostic;
 use spmd_syntax::wording::count;
+use spmd_syntax::{Diagnostic, error};
 
 use crate::output::{self, Closed};
 use crate::reporter::Reporter;
@@ -124,12 +124,8 @@ impl Runner<'_> {
     }
 
     fn test(&mut self, test: &Test, source @ Runnable { sources, .. }: Runnable) -> Result<(), Stop> {
-        let title = format!(
-            "{}:{} {:?}",
-            harmless(&sources[test.span.file].name),
-            sources.line(test.span),
-            test.name
-        );
+        let file = harmless(&sources[test.span.file].name);
+        let title = format!("{file}:{} {:?}", sources.line(test.span), test.name);
         let mut has_failed = false;
         for ranks in &self.arguments.ranks {
             // A short run ends before it looks at the flag.
@@ -138,9 +134,7 @@ impl Runner<'_> {
             }
             let printed = Captured::default();
             let (mut report, was_interrupted) = match self.once(test, source, ranks.get(), &printed) {
-                Ok((Outcome::Abort(code), _)) => {
-                    (Diagnostic::error("abort", format!("the test called `abort({code})`")), false)
-                }
+                Ok((Outcome::Abort(code), _)) => (error!("abort", "the test called `abort({code})`"), false),
                 Ok((_, None)) => continue,
                 Ok((outcome, Some(report))) => (report, matches!(outcome, Outcome::Interrupt(_))),
                 Err(refusal) => (*refusal, false),

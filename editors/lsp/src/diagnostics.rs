@@ -132,22 +132,15 @@ impl<'v> Files<'v> {
             related.partition(|_| client.takes_related_information());
         let in_message = in_message.into_iter().map(|DiagnosticRelatedInformation { location, message }| {
             let path = uri::to_path(&location.uri);
-            format!(
-                "{}:{}: {message}",
-                path.file_name().unwrap_or_default().display(),
-                location.range.start.line + 1
-            )
+            let file = path.file_name().unwrap_or_default().display();
+            format!("{file}:{}: {message}", location.range.start.line + 1)
         });
         let label =
             report.labels.first().map(|label| label.message.clone()).filter(|message| !message.is_empty());
         let notes = report.notes.iter().map(|note| format!("note: {note}"));
         let help = report.help.iter().map(|help| format!("help: {help}"));
-        let message: Vec<_> = std::iter::once(report.message.clone())
-            .chain(label)
-            .chain(in_message)
-            .chain(notes)
-            .chain(help)
-            .collect();
+        let mut message = vec![report.message.clone()];
+        message.extend(label.into_iter().chain(in_message).chain(notes).chain(help));
         let is_faded =
             matches!(report.code, "unused" | "unreachable") && client.takes_tag(DiagnosticTag::UNNECESSARY);
         lsp_types::Diagnostic {

@@ -57,21 +57,15 @@ impl<'a> LineIndex<'a> {
     /// The nearest place at or before a position, which may be past the end of its line or of the text.
     pub fn offset(&self, position: Position) -> u32 {
         let mark = self.marks[self.marks.partition_point(|(_, each)| *each <= position).saturating_sub(1)];
-        places(self.text, self.encoding, mark)
-            .take_while(|(_, each)| *each <= position)
-            .last()
-            .unwrap_or(mark)
-            .0 as u32
+        let before = places(self.text, self.encoding, mark).take_while(|(_, each)| *each <= position);
+        before.last().unwrap_or(mark).0 as u32
     }
 
     pub fn position(&self, offset: u32) -> Position {
         let offset = offset as usize;
         let mark = self.marks[self.marks.partition_point(|(each, _)| *each <= offset) - 1];
-        places(self.text, self.encoding, mark)
-            .take_while(|(each, _)| *each <= offset)
-            .last()
-            .unwrap_or(mark)
-            .1
+        let before = places(self.text, self.encoding, mark).take_while(|(each, _)| *each <= offset);
+        before.last().unwrap_or(mark).1
     }
 
     pub fn range(&self, span: Span) -> Range {

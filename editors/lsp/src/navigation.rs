@@ -158,13 +158,8 @@ fn mentions(workspace: &mut Workspace, cursor: &Cursor) -> Option<Vec<Mentions>>
 
 /// The source files in the folder of `home` that are open or have `name` in their text.
 fn neighbours(workspace: &Workspace, home: &Path, name: &str) -> BTreeSet<PathBuf> {
-    let saved = home
-        .parent()
-        .and_then(|folder| folder.read_dir().ok())
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
+    let entries = home.parent().and_then(|folder| folder.read_dir().ok());
+    let saved = entries.into_iter().flatten().flatten().map(|entry| entry.path());
     let has_name = |path: &PathBuf| {
         let is_source = path.extension().is_some_and(|extension| extension == "spmd") && path.is_file();
         is_source && spmd_project::read(path).is_ok_and(|file| file.text.contains(name))

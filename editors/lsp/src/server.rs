@@ -70,11 +70,8 @@ fn await_exit(connection: &Connection) -> Result<(), Box<dyn Error + Send + Sync
     for message in &connection.receiver {
         match message {
             Message::Request(Request { id, .. }) => {
-                let refusal = Response::new_err(
-                    id,
-                    ErrorCode::InvalidRequest as i32,
-                    "the server has been shut down".into(),
-                );
+                let message = "the server has been shut down".into();
+                let refusal = Response::new_err(id, ErrorCode::InvalidRequest as i32, message);
                 connection.sender.send(refusal.into())?;
             }
             Message::Notification(notification) if notification.method == told::Exit::METHOD => break,

@@ -157,10 +157,8 @@ impl CheckedFile {
 
     /// The main file and the user's modules that it imports.
     pub fn own_files(&self) -> impl Iterator<Item = (FileId, &Path)> {
-        let own = self
-            .modules
-            .iter()
-            .filter(|module| module.kind == ModuleKind::User || module.file == self.main().file);
+        let is_own = |module: &&Module| module.kind == ModuleKind::User || module.file == self.main().file;
+        let own = self.modules.iter().filter(is_own);
         own.filter_map(|module| Some((module.file, self.path(module.file)?)))
     }
 }

@@ -101,12 +101,9 @@ impl Checker {
             && module.ast.statements().next().is_none()
             && self.output.program.tests.is_empty()
         {
-            let report = Diagnostic::warning("unused", "`main` is never called").label(span, "");
-            self.output.findings.report(
-                report.help(
-                    "a program is the statements at the top level of its file: add `main()` at the end",
-                ),
-            );
+            let report = Diagnostic::warning("unused", "`main` is never called").at(span);
+            let help = "a program is the statements at the top level of its file: add `main()` at the end";
+            self.output.findings.report(report.help(help));
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use spmd_syntax::{Diagnostic, Span, wording};
+use spmd_syntax::{Diagnostic, Span, error, wording};
 
 use crate::findings::Findings;
 use crate::graph::Components;
@@ -94,19 +94,17 @@ impl<'a> Dependencies<'a> {
                 let message =
                     format!("`{}` has a `lazy` parameter, so it cannot be recursive", function.name);
                 let help = "take a function in its place, as in `value: fn() -> int`";
-                findings.report(
-                    Diagnostic::error("type", message)
-                        .label(mention.span, "this call leads back here")
-                        .help(help),
-                );
+                let diagnostic =
+                    Diagnostic::error("type", message).label(mention.span, "this call leads back here");
+                findings.report(diagnostic.help(help));
             }
         }
 
         let defaults = || edges(&self.successors).filter(|(.., mention)| mention.default_in_default);
         let components = Components::new(self.functions.len(), defaults().map(|(from, to, _)| (from, to)));
         if let Some((.., mention)) = defaults().find(|&(from, to, _)| components.on_cycle(from, to)) {
-            let diagnostic = Diagnostic::error("name", "this default needs itself");
-            findings.report(diagnostic.label(mention.span, "").help("give this call all of its arguments"));
+            let diagnostic = error!("name", "this default needs itself");
+            findings.report(diagnostic.at(mention.span).help("give this call all of its arguments"));
         }
 
         let cyclic = edges(&self.successors).filter(|&(from, to, _)| self.components.on_cycle(from, to));
@@ -120,8 +118,7 @@ impl<'a> Dependencies<'a> {
             let generics = self.items.generics(self.functions[growing.from]);
             let types: Vec<_> =
                 growing.arguments.iter().map(|ty| self.items.type_text(ty, generics)).collect();
-            let message = format!("`{}` calls itself with ever larger types", self.function(growing.to).name);
-            let diagnostic = Diagnostic::error("type", message)
+            let diagnostic = error!("type", "`{}` calls itself with ever larger types", self.function(growing.to).name)
                 .label(growing.span, format!("here it is used with {}", wording::names(types.iter().map(String::as_str))))
                 .help("a generic function is compiled once for each type, so a recursive call has to keep to the same ones");
             findings.report(diagnostic);
@@ -188,25 +185,20 @@ impl<'a> Dependencies<'a> {
 
 /// The report for reading `constant` at `span` while `reader` is being set. Both are given by their values.
 pub(crate) fn used_before_set(constant: &Function, reader: &Function, span: Span) -> Diagnostic {
-    let diagnostic =
-        Diagnostic::error("name", format!("the constant `{}` is used before it is set", constant.name));
+    let diagnostic = error!("name", "the constant `{}` is used before it is set", constant.name);
     if constant.span == reader.span {
         return diagnostic.label(span, "its own value needs it here");
     }
+    let (name, reader) = (&constant.name, &reader.name);
     diagnostic
-        .label(span, format!("read here, for the value of `{}`", reader.name))
+        .label(span, format!("read here, for the value of `{reader}`"))
         .label(constant.span, "set only here")
-        .help(format!(
-            "constants are set in the order written: move `{}` above `{}`",
-            constant.name, reader.name
-        ))
+        .help(format!("constants are set in the order written: move `{name}` above `{reader}`"))
 }
 
 fn edges<'s, 'a>(
     successors: &'s [Vec<(usize, &'a Mention)>],
 ) -> impl Iterator<Item = (usize, usize, &'a Mention)> + 's {
-    successors
-        .iter()
-        .enumerate()
-        .flat_map(|(from, all)| all.iter().map(move |&(to, mention)| (from, to, mention)))
+    let numbered = successors.iter().enumerate();
+    numbered.flat_map(|(from, all)| all.iter().map(move |&(to, mention)| (from, to, mention)))
 }

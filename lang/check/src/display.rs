@@ -91,10 +91,8 @@ impl Items {
         let definition = self.definition(id);
         let head = format!("{}{}", definition.name, generics_text(&definition.generics));
         let text = |ty| self.type_text(ty, &definition.generics);
-        let fields: Vec<_> = self
-            .visible_fields(id, false)
-            .map(|(_, field)| format!("{}: {}", field.name, text(&field.ty)))
-            .collect();
+        let fields = self.visible_fields(id, false);
+        let fields = Vec::from_iter(fields.map(|(_, field)| format!("{}: {}", field.name, text(&field.ty))));
         match (&definition.fields, &definition.parent) {
             (None, Some(parent)) if !self.is_hidden_type(parent) => {
                 format!("handle {head}: {}", text(parent))

@@ -234,10 +234,9 @@ pub(crate) fn member_idiom(
         (Type::Array(..), _) => look_up(ARRAY_IDIOMS, name),
         (Type::Str, "count") if has_arguments => Some("write `text.split(part).len - 1`"),
         (Type::Str, "join") => Some("the array comes first: `items.join(separator)`"),
-        (_, "items" | "entries") => items
-            .lang
-            .arguments(ty, LangItem::Map)
-            .map(|_| "loop over the map itself: `for (key, value) in m`"),
+        (_, "items" | "entries") if items.lang.is(ty, LangItem::Map) => {
+            Some("loop over the map itself: `for (key, value) in m`")
+        }
         _ => None,
     }
 }

@@ -18,7 +18,7 @@ use rustyline::{
 };
 use spmd_prompt::Prompt;
 use spmd_prompt::commands::{self, Completions, is_unfinished};
-use spmd_syntax::Diagnostic;
+use spmd_syntax::{Diagnostic, error};
 
 use crate::output;
 
@@ -48,10 +48,8 @@ impl<'a> Editor<'a> {
             config.completion_type(CompletionType::List).completion_show_all_if_ambiguous(true).build();
         let mut editor = rustyline::Editor::with_config(config).map_err(unusable)?;
         editor.set_helper(Some(Assistant { prompt }));
-        editor.bind_sequence(
-            KeyEvent(KeyCode::Tab, Modifiers::NONE),
-            EventHandler::Conditional(Box::new(Indenter)),
-        );
+        let indent = EventHandler::Conditional(Box::new(Indenter));
+        editor.bind_sequence(KeyEvent(KeyCode::Tab, Modifiers::NONE), indent);
         editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
         let history = history_file();
         if let Some(path) = &history {
@@ -73,10 +71,8 @@ impl<'a> Editor<'a> {
             && let Some(path) = &self.history
             && let Err(error) = self.editor.append_history(path)
         {
-            let warning = Diagnostic::warning(
-                "io",
-                format!("cannot keep the history in `{}`: {error}", path.display()),
-            );
+            let message = format!("cannot keep the history in `{}`: {error}", path.display());
+            let warning = Diagnostic::warning("io", message);
             crate::reporter::Reporter::default().report(&Default::default(), &[warning]);
             self.history = None;
         }
@@ -167,5 +163,5 @@ fn history_file() -> Option<PathBuf> {
 }
 
 fn unusable(error: ReadlineError) -> Box<Diagnostic> {
-    Diagnostic::error("io", format!("cannot use the terminal: {error}")).into()
+    error!("io", "cannot use the terminal: {error}").into()
 }

@@ -9,7 +9,7 @@ use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 use parking_lot::Mutex;
 use spmd_prompt::commands::is_unfinished;
-use spmd_syntax::{Diagnostic, MAX_SOURCE};
+use spmd_syntax::{Diagnostic, MAX_SOURCE, error};
 
 /// No smaller than the buffer of `Stdin`, which then stays empty, so that `poll` tells the truth.
 const BUFFER: usize = 64 << 10;
@@ -34,7 +34,7 @@ impl SharedStdin {
 
     /// The lines of the next entry, or `None` at the end of the input.
     pub fn entry(&self) -> Result<Option<Vec<u8>>, Box<Diagnostic>> {
-        let unreadable = |error| Diagnostic::error("io", format!("cannot read standard input: {error}"));
+        let unreadable = |error| error!("io", "cannot read standard input: {error}");
         let (mut reader, mut bytes, mut depth) = (self.reader.lock(), Vec::new(), 0);
         for lines in 1.. {
             let start = bytes.len();

@@ -11,7 +11,7 @@ use spmd_check::CheckOptions;
 use spmd_driver::cluster;
 use spmd_project::{Overlay, Sources};
 use spmd_run::cluster::{Job, Launcher};
-use spmd_syntax::{Diagnostic, wording};
+use spmd_syntax::{Diagnostic, error, wording};
 
 use super::RunArgs;
 use crate::reporter::Reporter;
@@ -117,10 +117,8 @@ fn objection(arguments: &RunArgs, size: usize) -> Option<Diagnostic> {
     if let Some(ranks) = arguments.ranks.filter(|ranks| ranks.get() != size) {
         let message =
             format!("`-n` asks for {}, but the launcher started {size}", wording::count(ranks.get(), "rank"));
-        return Some(
-            Diagnostic::error("launch", message)
-                .help("leave `-n` out: on a cluster the launcher sets the number"),
-        );
+        let help = "leave `-n` out: on a cluster the launcher sets the number";
+        return Some(Diagnostic::error("launch", message).help(help));
     }
     let options = [
         ("--workers", arguments.workers.is_some()),
@@ -131,10 +129,7 @@ fn objection(arguments: &RunArgs, size: usize) -> Option<Diagnostic> {
     let (option, _) = options.into_iter().find(|(_, is_given)| *is_given)?;
     let help =
         format!("run without the launcher, as `spmd run -n {size} {option} …`, or leave the option out");
-    Some(
-        Diagnostic::error("launch", format!("`{option}` needs the ranks to be threads of one process"))
-            .help(help),
-    )
+    Some(error!("launch", "`{option}` needs the ranks to be threads of one process").help(help))
 }
 
 fn refuse(reporter: Reporter, report: Diagnostic) -> ExitCode {

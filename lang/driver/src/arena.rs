@@ -2,7 +2,7 @@
 
 use spmd_ir::program::Program;
 use spmd_jit::{ARENA_BYTES, CallSites, Error, Jit};
-use spmd_syntax::Diagnostic;
+use spmd_syntax::{Diagnostic, error};
 
 /// Reserves [`ARENA_BYTES`] of address space when it is first used. Code is never freed, so programs share an arena.
 #[derive(Default)]
@@ -42,12 +42,9 @@ impl CodeArena {
 
 fn refusal(error: Error) -> Box<Diagnostic> {
     Box::new(match error {
-        Error::Full => Diagnostic::error(
-            "out-of-memory",
-            format!("the {} MiB for machine code are used up", ARENA_BYTES >> 20),
-        ),
+        Error::Full => error!("out-of-memory", "the {} MiB for machine code are used up", ARENA_BYTES >> 20),
         Error::Internal(cause) => {
-            Diagnostic::error("internal", "machine code could not be made for this program").note(cause)
+            error!("internal", "machine code could not be made for this program").note(cause)
         }
     })
 }

@@ -6,7 +6,7 @@ use std::{env, fs};
 use spmd_project::Sources;
 use spmd_report::Ranks;
 use spmd_run::cluster::{Job, Refusal};
-use spmd_syntax::Diagnostic;
+use spmd_syntax::{Diagnostic, error};
 
 /// What all ranks have agreed on. Of all that they have to say, one rank's `reports` have it.
 pub struct Agreement {
@@ -59,7 +59,7 @@ fn others<T>(all: &[(bool, T)]) -> Ranks {
 fn find_difference(all: &[[u64; ASPECTS.len()]]) -> Option<Diagnostic> {
     ASPECTS.iter().enumerate().find_map(|(aspect, (what, help))| {
         let odd: Ranks = (0..all.len()).filter(|&rank| all[rank][aspect] != all[0][aspect]).collect();
-        let report = Diagnostic::error("launch", format!("the ranks were given different {what}"));
+        let report = error!("launch", "the ranks were given different {what}");
         (!odd.is_empty())
             .then(|| report.note(format!("{} from rank 0", odd.subject("differs", "differ"))).help(*help))
     })

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 use spmd_check::index::{Description, SymbolKind};
 use spmd_check::spelling;
-use spmd_syntax::{Diagnostic, wording};
+use spmd_syntax::{Diagnostic, error, wording};
 
 use self::library::{Article, Section};
 use self::notes::{Book, Note};
@@ -109,15 +109,11 @@ impl Manual {
     }
 
     fn matching(&self, matches: &dyn Fn(&str) -> bool) -> Vec<Topic> {
-        let notes = self
-            .notes
-            .iter()
-            .filter_map(|note| Some(self.note(note, note.names.iter().find(|n| matches(n))?)));
+        let note = |note: &Note| Some(self.note(note, note.names.iter().find(|name| matches(name))?));
+        let notes = self.notes.iter().filter_map(note);
         let modules = self.sections.iter().filter(|section| {
-            section
-                .module
-                .as_deref()
-                .is_some_and(|module| matches(module) || matches(&module["std.".len()..]))
+            let module = section.module.as_deref();
+            module.is_some_and(|module| matches(module) || matches(&module["std.".len()..]))
         });
         let mut items: Vec<_> =
             self.items().filter(|item| item.spellings().any(|each| matches(&each))).collect();
@@ -151,13 +147,11 @@ impl Manual {
 
     fn unknown(&self, name: &str) -> Diagnostic {
         let shown: String = name.chars().take(100).collect();
-        let report = Diagnostic::error("name", format!("there is nothing called `{shown}`"));
+        let report = error!("name", "there is nothing called `{shown}`");
         let wanted = shown.rsplit('.').next().unwrap_or_default().to_lowercase();
         let (names, most) = (self.names(), wanted.len().div_ceil(3).min(4));
-        let comparable = names
-            .iter()
-            .map(String::as_str)
-            .filter(|each| starts_with(each, "mpi_") == wanted.starts_with("mpi"));
+        let is_comparable = |each: &&str| starts_with(each, "mpi_") == wanted.starts_with("mpi");
+        let comparable = names.iter().map(String::as_str).filter(is_comparable);
         let mut near = spelling::by_distance(&wanted, comparable, usize::MAX);
         near.retain(|(edits, each)| {
             *edits <= most || (wanted.len() > 2 && each.to_lowercase().contains(&wanted))

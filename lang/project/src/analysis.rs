@@ -6,7 +6,7 @@ use std::{panic, thread};
 
 use spmd_check::tree::Program;
 use spmd_check::{CheckOptions, Checked, Module};
-use spmd_syntax::{Diagnostic, Label, STACK_SIZE};
+use spmd_syntax::{Diagnostic, Label, STACK_SIZE, error};
 
 use crate::loader::{self, Overlay, ParsedModules};
 use crate::sources::Sources;
@@ -57,7 +57,7 @@ pub fn on_large_stack<T: Send>(pass: impl FnOnce() -> T + Send) -> Result<T, Box
     thread::scope(|scope| {
         let builder = thread::Builder::new().name("compiler".into()).stack_size(STACK_SIZE);
         let thread = builder.spawn_scoped(scope, pass).map_err(|error| {
-            Diagnostic::error("out-of-memory", format!("cannot start the compiler's thread: {error}"))
+            error!("out-of-memory", "cannot start the compiler's thread: {error}")
                 .note(format!("its stack takes {} MiB of address space", STACK_SIZE >> 20))
         })?;
         Ok(thread.join().unwrap_or_else(|payload| panic::resume_unwind(payload)))

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use spmd_check::{Module, ModuleKind};
 use spmd_stdlib::{PRELUDE, STANDARD};
 use spmd_syntax::ast::Import;
-use spmd_syntax::{Diagnostic, Dialect, FileId, Span};
+use spmd_syntax::{Diagnostic, Dialect, FileId, Span, error};
 
 use crate::sources::Sources;
 use crate::text::{self, FileText};
@@ -207,7 +207,7 @@ impl Loader<'_> {
 
     fn standard(&mut self, Import { name, .. }: &Import) -> Result<FileId, Box<Diagnostic>> {
         let Some(embedded) = STANDARD.iter().find(|file| file.name == name.text) else {
-            let report = Diagnostic::error("name", format!("there is no module `std.{}`", name.text));
+            let report = error!("name", "there is no module `std.{}`", name.text);
             return Err(report.label(name.span, "not a standard module").help(standard_modules()).into());
         };
         let origin = ModuleKey::Standard(embedded.name);
@@ -236,10 +236,10 @@ impl Loader<'_> {
         let cycle = &self.chain[start..];
         let names: Vec<_> = cycle.iter().chain(&cycle[..1]).map(|(_, name)| name.as_str()).collect();
         let report = match cycle {
-            [(_, name)] => Diagnostic::error("name", format!("`{name}` imports itself"))
+            [(_, name)] => error!("name", "`{name}` imports itself")
                 .label(span, "this names the file that it is in")
                 .help("remove the import, or rename this file"),
-            _ => Diagnostic::error("name", format!("imports form a cycle: {}", names.join(" → ")))
+            _ => error!("name", "imports form a cycle: {}", names.join(" → "))
                 .label(span, "this import closes it")
                 .help("move what they share into a module that imports none of them"),
         };
@@ -248,7 +248,7 @@ impl Loader<'_> {
 }
 
 fn missing_module(name: &str, span: Span, path: &Path) -> Diagnostic {
-    let report = Diagnostic::error("name", format!("there is no module `{name}`"))
+    let report = error!("name", "there is no module `{name}`")
         .label(span, format!("`{}` does not exist", path.display()));
     match name {
         _ if STANDARD.iter().any(|file| file.name == name) => {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
-use spmd_syntax::{Diagnostic, MAX_SOURCE};
+use spmd_syntax::{Diagnostic, MAX_SOURCE, error};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -72,10 +72,8 @@ pub fn read_from(input: impl Read, path: &Path) -> Result<FileText, Box<Diagnost
         return Err(binary());
     };
     let line = bytes[..valid].iter().filter(|&&byte| byte == b'\n').count() + 1;
-    Err(wrong_encoding(format!(
-        "`{name}` is not UTF-8 text: line {line} holds the byte 0x{:02X}",
-        bytes[valid]
-    )))
+    let byte = bytes[valid];
+    Err(wrong_encoding(format!("`{name}` is not UTF-8 text: line {line} holds the byte 0x{byte:02X}")))
 }
 
 /// The encoding in which the bytes read as a program, which is mostly ASCII. It serves only to word a refusal.
@@ -102,7 +100,7 @@ fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
     let name = path.display();
     match error.kind() {
         ErrorKind::NotFound => {
-            let report = Diagnostic::error("io", format!("there is no file `{name}`"));
+            let report = error!("io", "there is no file `{name}`");
             match path.with_added_extension("spmd") {
                 meant if meant.is_file() => report.help(format!("did you mean `{}`?", meant.display())),
                 _ if path.to_string_lossy().starts_with(['–', '—', '−']) => {
@@ -111,10 +109,8 @@ fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
                 _ => report,
             }
         }
-        ErrorKind::IsADirectory => {
-            Diagnostic::error("io", format!("`{name}` is a folder, not a source file"))
-                .help("name one of the `.spmd` files in it")
-        }
-        _ => Diagnostic::error("io", format!("cannot read `{name}`: {error}")),
+        ErrorKind::IsADirectory => error!("io", "`{name}` is a folder, not a source file")
+            .help("name one of the `.spmd` files in it"),
+        _ => error!("io", "cannot read `{name}`: {error}"),
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use spmd_check::Variable;
 use spmd_manual::Manual;
 use spmd_project::completion::before_word;
-use spmd_syntax::{Diagnostic, Dialect, FileId, wording};
+use spmd_syntax::{Diagnostic, Dialect, FileId, error, wording};
 
 use crate::{Answer, EntryFailure, Prompt, topology};
 
@@ -89,15 +89,8 @@ impl Prompt {
                 (_, Some((Some(Takes::Name), typed))) => {
                     let whole =
                         |word: String| format!("{}{}", before_word(typed), word.trim_end_matches('('));
-                    (
-                        typed,
-                        self.entries
-                            .complete(typed)
-                            .into_iter()
-                            .map(whole)
-                            .chain(Manual::new().names())
-                            .collect(),
-                    )
+                    let known = self.entries.complete(typed).into_iter().map(whole);
+                    (typed, known.chain(Manual::new().names()).collect())
                 }
                 _ => ("", Vec::new()),
             };
@@ -122,10 +115,8 @@ fn obey(prompt: &mut Prompt, line: &str) -> Option<Reply> {
     let refuse = |message: String, help: String| Some(Err(usage(message, help)));
     let Some(command) = find(name) else {
         let names: Vec<_> = COMMANDS.iter().map(|command| format!(":{}", command.name)).collect();
-        return refuse(
-            format!("there is no command `:{name}`"),
-            format!("the commands are {}", names.join(" ")),
-        );
+        let help = format!("the commands are {}", names.join(" "));
+        return refuse(format!("there is no command `:{name}`"), help);
     };
     let help = format!("write `{}`", command.usage());
     match (command.argument, argument) {
@@ -244,8 +235,7 @@ fn show(prompt: &mut Prompt, code: &str) -> Reply {
     let Some(form) = topology::CommKind::of(&entry.value, &prompt.entries.program().lang) else {
         let ty = prompt.entries.type_text(&entry.value);
         prompt.entries.undo();
-        let report =
-            Diagnostic::error("type", format!("`:show` draws a communicator, and this is of type `{ty}`"));
+        let report = error!("type", "`:show` draws a communicator, and this is of type `{ty}`");
         return Err(EntryFailure::Reports(vec![report.help("enter it by itself to see its value")]));
     };
     Ok(prompt

@@ -19,7 +19,7 @@ use spmd_jit::CallSites;
 use spmd_project::Sources;
 use spmd_report::SourceMap;
 use spmd_run::Outcome;
-use spmd_syntax::Diagnostic;
+use spmd_syntax::{Diagnostic, error};
 
 use self::entries::Entries;
 use self::store::Store;
@@ -82,11 +82,7 @@ impl Prompt {
         self.arena.renew_if_full();
         (self.ranks, self.entries, self.call_sites) = (ranks, Entries::new(), CallSites::default());
         (self.ir, self.store) = start(ranks, &self.frontend);
-        debug_assert_eq!(
-            spmd_value::live_objects(),
-            Some(0),
-            "entries leave nothing behind, even if they fail"
-        );
+        debug_assert_eq!(spmd_value::live_objects(), Some(0), "even a failed entry leaves nothing behind");
     }
 
     pub fn ranks(&self) -> usize {
@@ -164,7 +160,7 @@ fn start(ranks: usize, frontend: &Frontend) -> (IrSession, Store) {
 }
 
 fn aborted(status: u8) -> Box<Diagnostic> {
-    Diagnostic::error("abort", format!("the entry called `abort({status})`, and is taken back"))
+    error!("abort", "the entry called `abort({status})`, and is taken back")
         .help("`:quit` leaves the prompt")
         .into()
 }

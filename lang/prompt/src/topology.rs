@@ -128,11 +128,8 @@ fn grid(cart: &Cart, style: Style) -> String {
 /// Consecutive numbers, each after a space.
 fn row(first: usize, length: usize, style: Style, width: usize) -> String {
     let cell = |column: Option<usize>| column.map_or("…".into(), |column| (first + column).to_string());
-    style
-        .positions(length, LONGEST_AXIS)
-        .into_iter()
-        .map(|column| format!(" {:>width$}", cell(column)))
-        .collect()
+    let columns = style.positions(length, LONGEST_AXIS).into_iter();
+    columns.map(|column| format!(" {:>width$}", cell(column))).collect()
 }
 
 fn edges(views: &[&Communicator], style: Style) -> String {
@@ -149,11 +146,8 @@ fn edges(views: &[&Communicator], style: Style) -> String {
         };
         let ends: Vec<_> =
             style.positions(graph.outgoing.ranks.len(), LONGEST_AXIS).into_iter().map(edge).collect();
-        format!(
-            "  {} → {}\n",
-            views[at].rank(),
-            if ends.is_empty() { "nobody".into() } else { ends.join(", ") }
-        )
+        let ends = if ends.is_empty() { "nobody".into() } else { ends.join(", ") };
+        format!("  {} → {ends}\n", views[at].rank())
     })
 }
 

@@ -34,10 +34,8 @@ pub(crate) fn word(check: Check, values: [i64; CHECK_VALUES], source: &str) -> W
         Check::NegativePower => {
             let message =
                 format!("`{}` raises an integer to a negative power", expression(Arithmetic::Power, a, b));
-            (
-                ErrorCode::InvalidArgument,
-                (message, "for a fraction, make the base a float: `float(x) ** n`".into()),
-            )
+            let help = "for a fraction, make the base a float: `float(x) ** n`";
+            (ErrorCode::InvalidArgument, (message, help.into()))
         }
         Check::Conversion { from, to } => (ErrorCode::Conversion, conversion(from, to, a)),
         Check::NoValue => {
@@ -134,10 +132,8 @@ fn overflow(operation: Arithmetic, number: Number, a: i64, b: i64) -> (String, S
     let (name, written) = (number.name(), expression(operation, a, b));
     if matches!(operation, Arithmetic::ShiftLeft | Arithmetic::ShiftRight) {
         let last = number.size() * 8 - 1;
-        return (
-            format!("`{written}` shifts by {b} bits"),
-            format!("`{name}` can be shifted by 0 to {last} bits"),
-        );
+        let help = format!("`{name}` can be shifted by 0 to {last} bits");
+        return (format!("`{written}` shifts by {b} bits"), help);
     }
     let remedy = match (number, operation) {
         (Number::Int, Arithmetic::Add) => "use a `float`, or `wrapping_add` if it is meant to wrap around",

@@ -34,14 +34,8 @@ pub(crate) fn messages(map: SourceMap, census: &Census) -> Option<Diagnostic> {
                 format!("sent {total} to {dests} here (`{}`, {tags})", sent.ty.name)
             }
         };
-        (
-            span,
-            format!(
-                "{} {what}{}",
-                class.ranks,
-                map.on(&sent.comm, owner(sent.operation.unwrap_or("")), span)
-            ),
-        )
+        let on = map.on(&sent.comm, owner(sent.operation.unwrap_or("")), span);
+        (span, format!("{} {what}{on}", class.ranks))
     });
     Some(report.finish(remedy(first)))
 }

@@ -36,11 +36,8 @@ fn message(map: SourceMap, class: &RankClass<&Sent>) -> String {
         Some(operation) => format!("for `{operation}`"),
         None => format!("`{}`, {}", sent.ty.name, words::tags(class.items().map(|sent| sent.tag))),
     };
-    format!(
-        "{} sent {total} to {dests}{} ({kind}), not yet received",
-        class.ranks,
-        on(map, &sent.comm, sent.site)
-    )
+    let on = on(map, &sent.comm, sent.site);
+    format!("{} sent {total} to {dests}{on} ({kind}), not yet received", class.ranks)
 }
 
 fn request(map: SourceMap, class: &RankClass<&Unfinished>) -> String {

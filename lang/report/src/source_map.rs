@@ -62,10 +62,8 @@ impl<'a> SourceMap<'a> {
         let written = self
             .span(call.site)
             .and_then(|span| Expressions::around(self.program, span).at(span).find_map(callee));
-        written.map_or_else(
-            || words::operation(&call.signature),
-            |id| format!("`{}`", self.program.functions[id].name),
-        )
+        let Some(id) = written else { return words::operation(&call.signature) };
+        format!("`{}`", self.program.functions[id].name)
     }
 
     /// `line 3`, with the file's name if that is not the one that `from` is in.

@@ -74,12 +74,8 @@ fn imbalance(ranks: &[Totals]) -> String {
     let mean = sum(ranks.iter().copied()).compute / ranks.len() as u32;
     let busiest = ranks.iter().enumerate().map(|(rank, totals)| (totals.compute, rank)).max();
     let (longest, rank) = busiest.unwrap_or_default();
-    format!(
-        "Load imbalance: {:.0}%. Rank {rank} computes for {}, and the mean is {}.",
-        percent(longest - mean, mean),
-        time(longest),
-        time(mean)
-    )
+    let (share, longest, mean) = (percent(longest - mean, mean), time(longest), time(mean));
+    format!("Load imbalance: {share:.0}%. Rank {rank} computes for {longest}, and the mean is {mean}.")
 }
 
 /// The mean of so many ranks that have these totals together.
@@ -88,10 +84,8 @@ fn row(totals: Totals, ranks: usize, name: &str) -> String {
         [totals.compute, totals.waiting, totals.off_core].map(|total| time(total / ranks as u32));
     let [calls, messages, bytes] =
         [totals.calls, totals.messages, totals.bytes].map(|total| (total + ranks as u64 / 2) / ranks as u64);
-    format!(
-        "{compute:>10} {waiting:>10} {off_core:>10} {calls:>10} {messages:>10} {:>10}  {name}\n",
-        size(bytes)
-    )
+    let bytes = size(bytes);
+    format!("{compute:>10} {waiting:>10} {off_core:>10} {calls:>10} {messages:>10} {bytes:>10}  {name}\n")
 }
 
 fn sum(all: impl Iterator<Item = Totals>) -> Totals {

@@ -54,13 +54,8 @@ impl<'a> WaitTable<'a> {
     }
 
     pub fn ranks(&self, keep: impl Fn(&RankState) -> bool) -> Ranks {
-        self.snapshot
-            .ranks
-            .iter()
-            .enumerate()
-            .filter(|(_, state)| keep(state))
-            .map(|(rank, _)| rank)
-            .collect()
+        let states = &self.snapshot.ranks;
+        (0..states.len()).filter(|&rank| keep(&states[rank])).collect()
     }
 
     /// Labels the ranks that have a position, and leaves room for `spare` more labels.
@@ -150,10 +145,8 @@ impl<'a> WaitTable<'a> {
             // The program calls the peer by another number than the report does, so both are given.
             [local] if pairs().any(|(_, peer)| peer.world.index() != local) => {
                 let world: Ranks = pairs().map(|(_, peer)| peer.world.index()).collect();
-                (
-                    format!("rank {local} of {} (world {world})", self.map.name(comm, noun, here)),
-                    String::new(),
-                )
+                let name = self.map.name(comm, noun, here);
+                (format!("rank {local} of {name} (world {world})"), String::new())
             }
             _ => {
                 let world = pairs().map(|(rank, peer)| (rank, peer.world.index()));
@@ -204,10 +197,6 @@ fn wait_key(wait: &Wait) -> WaitKey<'_> {
         Wait::Partner { operation, .. } => operation,
         _ => "",
     };
-    (
-        discriminant(wait),
-        comm_of(wait).map(comm_key),
-        operation,
-        [peers_of(wait).is_empty(), tag_of(wait).is_none()],
-    )
+    let wildcards = [peers_of(wait).is_empty(), tag_of(wait).is_none()];
+    (discriminant(wait), comm_of(wait).map(comm_key), operation, wildcards)
 }

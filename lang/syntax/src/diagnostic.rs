@@ -38,6 +38,12 @@ pub struct Fix {
     pub replacement: String,
 }
 
+/// An error with this code, whose message is formatted from the rest.
+#[macro_export]
+macro_rules! error {
+    ($code:expr, $($message:tt)+) => { $crate::Diagnostic::error($code, format!($($message)+)) };
+}
+
 impl Diagnostic {
     pub fn error(code: &'static str, message: impl Into<String>) -> Diagnostic {
         Diagnostic {
@@ -58,6 +64,11 @@ impl Diagnostic {
     pub fn label(mut self, span: Span, message: impl Into<String>) -> Diagnostic {
         self.labels.push(Label { span, ranks: None, message: message.into() });
         self
+    }
+
+    /// Points at a span, with nothing to say of it.
+    pub fn at(self, span: Span) -> Diagnostic {
+        self.label(span, "")
     }
 
     pub fn note(mut self, note: impl Into<String>) -> Diagnostic {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::Diagnostic;
+use crate::{Diagnostic, wording};
 
 /// More errors than this mean that the text is no program at all, and would only cost memory.
 const MOST_REPORTS: usize = 500;
@@ -45,8 +45,5 @@ impl Reports {
 
 /// A piece of the source in backquotes, cut short so that no message grows with the text.
 pub fn quoted(text: &str) -> String {
-    match text.char_indices().nth(40) {
-        Some((cut, _)) => format!("`{}…`", &text[..cut]),
-        None => format!("`{text}`"),
-    }
+    format!("`{}`", wording::clip(text, 40))
 }

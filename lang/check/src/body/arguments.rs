@@ -1,7 +1,7 @@
 //! Matches the arguments of a call with the parameters of what is called, and checks them.
 
 use spmd_abi::MAX_DIMENSIONS;
-use spmd_syntax::{Diagnostic, Span, ast, wording};
+use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
 use super::BodyChecker;
 use super::mismatch::Reason;
@@ -68,10 +68,8 @@ impl BodyChecker<'_> {
         order.sort_by_key(
             |&position| matches!(groups[position].arguments, [only] if self.needs_hint(&only.value)),
         );
-        let mut checked: Vec<_> = order
-            .into_iter()
-            .map(|position| (position, self.group(callee, &groups[position], site)))
-            .collect();
+        let check = |position| (position, self.group(callee, &groups[position], site));
+        let mut checked: Vec<_> = order.into_iter().map(check).collect();
         checked.sort_by_key(|(position, _)| *position);
         let written = checked
             .into_iter()
@@ -131,9 +129,8 @@ impl BodyChecker<'_> {
     pub(super) fn refuse_ampersand(&mut self, argument: &ast::Argument, callee: &str) {
         if argument.inout {
             let name = argument.name.as_ref().map(|name| format!("{} = ", name.text));
-            let diagnostic =
-                Diagnostic::error("mutability", format!("`{callee}` does not change this argument"))
-                    .label(argument.span, "`&` is for `inout` parameters");
+            let diagnostic = error!("mutability", "`{callee}` does not change this argument")
+                .label(argument.span, "`&` is for `inout` parameters");
             let sign = Span { end: argument.value.span.start, ..argument.span };
             self.report(diagnostic.help("leave out the `&`").fix(sign, name.unwrap_or_default()));
         }
@@ -143,10 +140,8 @@ impl BodyChecker<'_> {
         if let Some(symbol) = callee.symbol
             && self.indexes(site.span)
         {
-            let arguments = site
-                .arguments
-                .iter()
-                .map(|each| (each.span, each.name.as_ref().map(|name| name.text.clone())));
+            let record = |each: &ast::Argument| (each.span, each.name.as_ref().map(|name| name.text.clone()));
+            let arguments = site.arguments.iter().map(record);
             let call = CallRecord { callee: symbol, brackets: site.brackets, arguments: arguments.collect() };
             self.output.findings.records.calls.push(call);
         }
@@ -199,32 +194,22 @@ impl BodyChecker<'_> {
         for (argument, name) in named.iter().filter_map(|argument| Some((argument, argument.name.as_ref()?)))
         {
             let parameter = self.named_parameter(callee, name)?;
-            if let Some(earlier) = groups
-                .iter()
-                .find(|group| group.parameter == parameter)
-                .and_then(|group| group.arguments.first())
+            if let Some(ArgumentGroup { arguments: [earlier, ..], .. }) =
+                groups.iter().find(|group| group.parameter == parameter)
             {
-                let diagnostic =
-                    Diagnostic::error("type", format!("`{}` is given twice", parameters[parameter].name));
-                return Err(diagnostic
-                    .label(argument.span, "again here")
-                    .label(earlier.span, "first here")
-                    .into());
+                let diagnostic = error!("type", "`{}` is given twice", parameters[parameter].name);
+                let diagnostic = diagnostic.label(argument.span, "again here");
+                return Err(diagnostic.label(earlier.span, "first here").into());
             }
             groups.push(ArgumentGroup { parameter, arguments: std::slice::from_ref(argument) });
         }
         let mut is_given = vec![false; parameters.len()];
         groups.iter().for_each(|group| is_given[group.parameter] = true);
-        let missing = parameters
-            .iter()
-            .zip(is_given)
-            .skip(*given)
-            .filter(|(slot, is_given)| !is_given && !slot.has_default);
+        let all = parameters.iter().zip(is_given).skip(*given);
+        let missing = all.filter(|(slot, is_given)| !is_given && !slot.has_default);
         match wording::names(missing.map(|(slot, _)| slot.name)) {
             missing if missing.is_empty() => Ok(groups),
-            missing => Err(Diagnostic::error("type", format!("this call of `{name}` lacks {missing}"))
-                .label(site.span, "")
-                .into()),
+            missing => Err(error!("type", "this call of `{name}` lacks {missing}").at(site.span).into()),
         }
     }
 
@@ -236,14 +221,9 @@ impl BodyChecker<'_> {
             return Ok(position);
         }
         let what = if matches!(callee.symbol, Some(Symbol::Definition(_))) { "field" } else { "parameter" };
-        let diagnostic =
-            Diagnostic::error("name", format!("`{}` has no {what} `{}`", callee.name, name.text))
-                .label(name.span, "");
-        Err(self
-            .output
-            .findings
-            .suggest(diagnostic, (&name.text, name.span), nameable().map(|(_, slot)| slot.name))
-            .into())
+        let diagnostic = error!("name", "`{}` has no {what} `{}`", callee.name, name.text).at(name.span);
+        let names = nameable().map(|(_, slot)| slot.name);
+        Err(self.output.findings.suggest(diagnostic, (&name.text, name.span), names).into())
     }
 
     fn declaration(&self, callee: &Callable) -> Option<String> {
@@ -279,22 +259,16 @@ impl BodyChecker<'_> {
     fn inout_argument(&mut self, argument: &ast::Argument, slot: &Formal, callee: &str) -> ArgumentValue {
         let value = self.value(&argument.value, None);
         let span = value.span;
-        let value = self.coerce_exactly(
-            value,
-            &slot.ty,
-            Reason::Argument { callee, parameter: slot.name, is_lazy: false },
-        );
+        let reason = Reason::Argument { callee, parameter: slot.name, is_lazy: false };
+        let value = self.coerce_exactly(value, &slot.ty, reason);
         let Some(place) = self.place(value, &format!("`{callee}` changes")) else {
             return ArgumentValue::Value(Expr::error(span));
         };
         if !argument.inout {
-            let diagnostic = Diagnostic::error(
-                "mutability",
-                format!("`{callee}` changes this argument, so it needs a `&`"),
-            )
-            .label(span, format!("`{}` is an `inout` parameter", slot.name))
-            .help("put `&` in front of it")
-            .fix(Span { end: span.start, ..span }, "&");
+            let diagnostic = error!("mutability", "`{callee}` changes this argument, so it needs a `&`")
+                .label(span, format!("`{}` is an `inout` parameter", slot.name))
+                .help("put `&` in front of it")
+                .fix(Span { end: span.start, ..span }, "&");
             self.report(diagnostic);
         }
         ArgumentValue::Place(place)
@@ -328,14 +302,10 @@ impl BodyChecker<'_> {
         if !(1..=MAX_DIMENSIONS).contains(&count)
             || !self.types.unify(dimensions, &Type::Dimensions(count as u8))
         {
-            let diagnostic = Diagnostic::error(
-                "type",
-                format!("`{callee}` takes one extent for each dimension, from one to four"),
-            );
-            return self.fail(
-                span,
-                diagnostic.label(span, format!("this call has {}", wording::count_or_no(count, "extent"))),
-            );
+            let diagnostic =
+                error!("type", "`{callee}` takes one extent for each dimension, from one to four");
+            let label = format!("this call has {}", wording::count_or_no(count, "extent"));
+            return self.fail(span, diagnostic.label(span, label));
         }
         extents.resize(MAX_DIMENSIONS, Expr::new(ExprKind::Integer(1), Type::INT, span));
         Expr::new(ExprKind::Construct(extents.into_iter().enumerate().collect()), extents_type(), span)

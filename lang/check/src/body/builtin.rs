@@ -26,10 +26,8 @@ impl BodyChecker<'_> {
         };
         let callee = |parameters| Callable { name, symbol: None, parameters, given: 0 };
         if ty == Type::Complex {
-            let parts = self.value_arguments(
-                &callee(vec![Formal::plain("re", Type::FLOAT), Formal::plain("im", Type::FLOAT)]),
-                site,
-            );
+            let formals = vec![Formal::plain("re", Type::FLOAT), Formal::plain("im", Type::FLOAT)];
+            let parts = self.value_arguments(&callee(formals), site);
             return Expr::new(parts.map_or(ExprKind::Error, ExprKind::Construct), ty, site.span);
         }
         let arguments = self.untyped_arguments(&callee(vec![Formal::plain("x", Type::Error)]), site);

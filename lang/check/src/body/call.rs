@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use spmd_syntax::{Diagnostic, Span, ast, wording};
+use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
 use super::BodyChecker;
 use super::arguments::{CallSyntax, Callable, Formal};
@@ -87,10 +87,8 @@ impl BodyChecker<'_> {
 
     pub(super) fn call_value(&mut self, callee: Expr, site: CallSyntax) -> Expr {
         if self.types.is_open(&callee.ty) {
-            let ty = Type::Function(
-                site.arguments.iter().map(|_| self.unknown()).collect(),
-                Arc::new(self.unknown()),
-            );
+            let parameters = site.arguments.iter().map(|_| self.unknown()).collect();
+            let ty = Type::Function(parameters, Arc::new(self.unknown()));
             self.types.unify(&callee.ty, &ty);
         }
         let name = match callee.kind {
@@ -109,16 +107,12 @@ impl BodyChecker<'_> {
         };
         let arguments = site.arguments.iter().zip(parameters.iter()).map(|(argument, ty)| {
             if let Some(name) = &argument.name {
-                let diagnostic =
-                    Diagnostic::error("name", "a function value takes its arguments by position");
+                let diagnostic = error!("name", "a function value takes its arguments by position");
                 self.report(diagnostic.label(name.span, "its type has no names for them"));
             }
             self.refuse_ampersand(argument, &name);
-            self.check(
-                &argument.value,
-                ty,
-                Reason::Argument { callee: &name, parameter: "argument", is_lazy: false },
-            )
+            let reason = Reason::Argument { callee: &name, parameter: "argument", is_lazy: false };
+            self.check(&argument.value, ty, reason)
         });
         let arguments = arguments.collect();
         Expr::new(ExprKind::CallValue(Box::new(callee), arguments), Type::clone(&result), site.span)
@@ -168,11 +162,7 @@ impl BodyChecker<'_> {
             } else {
                 format!("`spmd doc {name}` says what gives one")
             };
-            self.report(
-                Diagnostic::error("type", format!("a `{name}` cannot be built from its parts"))
-                    .label(site.span, "")
-                    .help(help),
-            );
+            self.report(error!("type", "a `{name}` cannot be built from its parts").at(site.span).help(help));
             return self.skip_arguments(site);
         };
         let types = self.types.instantiate(&definition.generics);
@@ -205,22 +195,17 @@ impl BodyChecker<'_> {
         let text = self.text(ty);
         if let Type::Function(parameters, _) = ty {
             let takes = wording::count_or_no(parameters.len(), "argument");
-            return Diagnostic::error(
-                "type",
-                format!("this function takes {takes}, but the call has {}", site.arguments.len()),
-            )
-            .label(site.brackets, "")
-            .label(callee.span, format!("this is `{text}`"));
+            return error!("type", "this function takes {takes}, but the call has {}", site.arguments.len())
+                .at(site.brackets)
+                .label(callee.span, format!("this is `{text}`"));
         }
-        let diagnostic = Diagnostic::error("type", format!("a value of type `{text}` cannot be called"))
+        let diagnostic = error!("type", "a value of type `{text}` cannot be called")
             .label(callee.span, "this is not a function");
         match (&callee.kind, self.items.lookup(self.scope, Namespace::Values, name)) {
             (ExprKind::Call(getter, _), _)
                 if self.items.signature(getter.function).syntax().getter && site.arguments.is_empty() =>
             {
-                let message =
-                    format!("`{}` is used without brackets", self.items.signature(getter.function).name());
-                Diagnostic::error("type", message)
+                error!("type", "`{}` is used without brackets", self.items.signature(getter.function).name())
                     .label(site.brackets, format!("it is already `{text}`"))
                     .help("leave them out")
                     .fix(site.brackets, "")
@@ -228,12 +213,8 @@ impl BodyChecker<'_> {
             (ExprKind::Local(local), Some(Symbol::Function(id)))
                 if !self.items.signature(id).syntax().getter =>
             {
-                diagnostic
-                    .label(
-                        self.locals.get(*local).0.span,
-                        format!("this variable hides the function `{name}`"),
-                    )
-                    .help("give the variable another name")
+                let label = format!("this variable hides the function `{name}`");
+                diagnostic.label(self.locals.get(*local).0.span, label).help("give the variable another name")
             }
             _ if site.arguments.is_empty() => {
                 diagnostic.help("leave out the brackets").fix(site.brackets, "")

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Span, ast, error};
 
 use super::BodyChecker;
 use super::builtin::builtin_arity;
@@ -15,11 +15,8 @@ use crate::types::Type;
 
 impl BodyChecker<'_> {
     pub(super) fn closure(&mut self, syntax: &ast::Closure, hint: Option<&Type>, span: Span) -> Expr {
-        let types: Vec<_> = syntax
-            .parameters
-            .iter()
-            .map(|parameter| self.written_or_unknown(parameter.ty.as_ref()))
-            .collect();
+        let written = syntax.parameters.iter().map(|parameter| parameter.ty.as_ref());
+        let types: Vec<_> = written.map(|ty| self.written_or_unknown(ty)).collect();
         let result = self.written_or_unknown(syntax.result.as_ref());
         let ty = Type::Function(types.as_slice().into(), Arc::new(result.clone()));
         match self.within_optionals(hint) {
@@ -36,15 +33,8 @@ impl BodyChecker<'_> {
         let parameters = syntax.parameters.iter().zip(types).map(|(parameter, ty)| {
             let ast::Name { text, span } = &parameter.name;
             self.refuse_repeated(text, *span, first);
-            self.declare(
-                text,
-                *span,
-                ty,
-                DeclaredAs {
-                    annotated: parameter.ty.is_some(),
-                    ..DeclaredAs::inferred(LocalKind::ClosureParameter)
-                },
-            )
+            let form = DeclaredAs::inferred(LocalKind::ClosureParameter);
+            self.declare(text, *span, ty, DeclaredAs { annotated: parameter.ty.is_some(), ..form })
         });
         let parameters = parameters.collect();
         let reason = Reason::Result(syntax.result.as_ref().map(|result| result.span));
@@ -64,7 +54,7 @@ impl BodyChecker<'_> {
             declared.iter().find(|each| matches!(each.mode, ast::Mode::Inout | ast::Mode::Lazy))
         {
             let mode = if parameter.mode == ast::Mode::Inout { "inout" } else { "lazy" };
-            let diagnostic = Diagnostic::error("type", format!("`{name}` cannot be used as a value"))
+            let diagnostic = error!("type", "`{name}` cannot be used as a value")
                 .label(span, format!("its parameter `{}` is `{mode}`", parameter.name.text))
                 .help(format!("call it inside a closure: `fn(x) {{ … {name}(…) }}`"));
             return self.fail(span, diagnostic);

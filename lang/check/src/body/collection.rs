@@ -1,6 +1,6 @@
 //! Tuples, array literals, comprehensions and ranges.
 
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Span, ast, error};
 
 use super::BodyChecker;
 use super::mismatch::Reason;
@@ -136,7 +136,7 @@ impl BodyChecker<'_> {
         if self.types.unify(&items.ty, &self.range_type()) {
             return items;
         }
-        let diagnostic = Diagnostic::error("type", "a comprehension of several dimensions goes over ranges")
+        let diagnostic = error!("type", "a comprehension of several dimensions goes over ranges")
             .label(items.span, format!("this is `{}`", self.text(&items.ty)))
             .help("go over its indexes, as in `i in 0..a.len`");
         self.fail(items.span, diagnostic)

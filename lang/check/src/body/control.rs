@@ -1,6 +1,6 @@
 //! `if`, loops, `with`, and the ways of leaving them.
 
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Span, ast, error};
 
 use super::locals::DeclaredAs;
 use super::mismatch::{OPTIONAL_HELP, Reason};
@@ -48,11 +48,8 @@ impl BodyChecker<'_> {
         self.locals.leave(scope, block.span);
         let endless =
             !breaks && matches!(condition, Condition::Bool(Expr { kind: ExprKind::Bool(true), .. }));
-        Expr::new(
-            ExprKind::While(Box::new(condition), Box::new(body)),
-            if endless { Type::Never } else { Type::Unit },
-            span,
-        )
+        let ty = if endless { Type::Never } else { Type::Unit };
+        Expr::new(ExprKind::While(Box::new(condition), Box::new(body)), ty, span)
     }
 
     pub(super) fn for_loop(&mut self, generator: &ast::Generator, block: &ast::Block, span: Span) -> Expr {
@@ -75,12 +72,9 @@ impl BodyChecker<'_> {
         let ty = self.types.head(&epoch.ty);
         let is_epoch = self.items.lang.is(&ty, LangItem::Epoch);
         if !is_epoch && ty != Type::Error {
-            let diagnostic =
-                Diagnostic::error("type", format!("`with` needs an epoch, not `{}`", self.text(&ty)))
-                    .label(epoch.span, "")
-                    .help(
-                        "a window gives one, as in `with win.fence() { … }` or `with win.lock(target) { … }`",
-                    );
+            let diagnostic = error!("type", "`with` needs an epoch, not `{}`", self.text(&ty))
+                .at(epoch.span)
+                .help("a window gives one, as in `with win.fence() { … }` or `with win.lock(target) { … }`");
             self.report(diagnostic);
         }
         let body = self.block(block, goal);
@@ -101,8 +95,8 @@ impl BodyChecker<'_> {
             return Expr::new(kind, Type::Never, span);
         }
         let word = if is_break { "break" } else { "continue" };
-        let diagnostic = Diagnostic::error("syntax", format!("`{word}` is not in the body of a loop"))
-            .label(span, "")
+        let diagnostic = error!("syntax", "`{word}` is not in the body of a loop")
+            .at(span)
             .note("it cannot reach a loop outside a closure, a comprehension, a loop's condition or a `lazy` argument");
         self.fail(span, diagnostic)
     }
@@ -112,16 +106,12 @@ impl BodyChecker<'_> {
             Ok(result) => result,
             Err(place) => {
                 value.map(|value| self.infer(value, None));
-                return self.fail(
-                    span,
-                    Diagnostic::error("syntax", format!("`return` cannot leave {place}")).label(span, ""),
-                );
+                return self.fail(span, error!("syntax", "`return` cannot leave {place}").at(span));
             }
         };
         let value = value.map(|value| Box::new(self.check(value, &result, Reason::Result(None))));
         if value.is_none() && !self.types.unify(&result, &Type::Unit) {
-            let diagnostic =
-                Diagnostic::error("type", format!("this `return` has to give `{}`", self.text(&result)));
+            let diagnostic = error!("type", "this `return` has to give `{}`", self.text(&result));
             self.report(diagnostic.label(span, "it gives nothing"));
         }
         Expr::new(ExprKind::Return(value), Type::Never, span)
@@ -177,7 +167,7 @@ impl BodyChecker<'_> {
         if matches!(optional.kind, ast::ExprKind::And(..)) {
             return self.without_further_tests(optional);
         }
-        let diagnostic = Diagnostic::error("syntax", "`let` in a condition cannot be joined with `and`")
+        let diagnostic = error!("syntax", "`let` in a condition cannot be joined with `and`")
             .label(test.span, "a second condition")
             .help("test it with another `if`, inside the block");
         self.report(diagnostic);
@@ -213,8 +203,8 @@ impl BodyChecker<'_> {
             _ if self.items.lang.is(&ty, LangItem::Segment) => "load its elements first, with `[..]`",
             _ => "`for` takes a range, a one-dimensional array or a map",
         };
-        let diagnostic = Diagnostic::error("type", format!("cannot loop over `{}`", self.text(&ty)));
-        self.report(diagnostic.label(items.span, "").help(help));
+        let diagnostic = error!("type", "cannot loop over `{}`", self.text(&ty));
+        self.report(diagnostic.at(items.span).help(help));
         Type::Error
     }
 }

@@ -1,10 +1,9 @@
 //! The conversions that happen by themselves, and the type at which several values meet.
 
-use spmd_syntax::Diagnostic;
+use spmd_syntax::error;
 
 use super::BodyChecker;
 use super::mismatch::Reason;
-
 use crate::library::LangItem;
 use crate::tree::{Argument, ArgumentValue, Expr, ExprKind};
 use crate::types::Type;
@@ -89,7 +88,7 @@ impl BodyChecker<'_> {
         let mut ty = leader.map_or_else(|| self.unknown(), |first| first.ty.clone());
         for value in others {
             let Some(wider) = self.wider(&ty, &value.ty) else {
-                let mut diagnostic = Diagnostic::error("type", format!("{what} have different types"))
+                let mut diagnostic = error!("type", "{what} have different types")
                     .label(value.tail().span, format!("this is `{}`", self.text(&value.ty)));
                 if let Some(leader) = leader {
                     diagnostic =
@@ -123,20 +122,17 @@ impl BodyChecker<'_> {
         let is_int = from == Type::INT || self.types.kind(&from) == Some(UnknownKind::Whole);
         let widens = match &to {
             Type::Optional(payload) => {
-                return Some(Conversion::Wrap(
-                    Box::new(self.conversion(&from, payload)?),
-                    Type::clone(payload),
-                ));
+                let inner = Box::new(self.conversion(&from, payload)?);
+                return Some(Conversion::Wrap(inner, Type::clone(payload)));
             }
             Type::Array(..) if self.items.lang.is(&from, LangItem::Range) => {
                 return self.types.unify(&to, &Type::array(Type::INT, 1)).then_some(Conversion::RangeToArray);
             }
             Type::Complex => is_int || from == Type::FLOAT,
-            Type::Named(..) => self
-                .items
-                .lineage(&from, self.types.generics())
-                .skip(1)
-                .any(|parent| self.types.unify(&parent, &to)),
+            Type::Named(..) => {
+                let mut ancestors = self.items.lineage(&from, self.types.generics()).skip(1);
+                ancestors.any(|ancestor| self.types.unify(&ancestor, &to))
+            }
             _ => is_int && self.types.unify(&to, &Type::FLOAT) && self.types.unify(&from, &Type::INT),
         };
         widens.then_some(Conversion::Widen)

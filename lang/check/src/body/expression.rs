@@ -1,13 +1,12 @@
 //! Sends each kind of expression to where it is checked, and checks the smallest itself.
 
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Span, ast, error};
 
 use super::BodyChecker;
 use super::mismatch::Reason;
 use super::requirement::Need;
 use super::statement::Goal;
 use crate::index::Symbol;
-
 use crate::tree::{Condition, Expr, ExprKind, Pattern, TextPart};
 use crate::types::Type;
 use crate::unify::UnknownKind;
@@ -83,7 +82,7 @@ impl BodyChecker<'_> {
         if self.types.unify(&optional.ty, &Type::optional(payload.clone())) {
             return self.types.head(&payload);
         }
-        let diagnostic = Diagnostic::error("type", format!("{what} needs an optional"))
+        let diagnostic = error!("type", "{what} needs an optional")
             .label(optional.span, format!("this is `{}`, which is never `none`", self.text(&optional.ty)))
             .help(help);
         self.report(diagnostic);

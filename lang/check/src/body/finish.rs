@@ -1,12 +1,12 @@
 //! Ends the checking of a body: fills in its types, reports those left unknown, and notes what it refers to.
 
 use spmd_abi::Number;
-use spmd_syntax::{Diagnostic, Span};
+use spmd_syntax::{Diagnostic, Span, error};
 
 use super::BodyChecker;
+use super::locals::Details;
 use crate::dependencies::Mention;
 use crate::index::{DotBase, LocalKind, LocalRecord};
-
 use crate::tree::{self, ArgumentValue, Assignee, Expr, ExprKind, Instance, Parameter, Place, Step};
 use crate::types::Type;
 
@@ -33,10 +33,9 @@ impl BodyChecker<'_> {
         self.review_requirements();
         let mut finisher = Finisher { body: &mut self, uses: Vec::new(), in_default: true };
         finisher.locals();
-        parameters
-            .iter_mut()
-            .flat_map(|parameter| &mut parameter.default)
-            .for_each(|default| finisher.expression(default));
+        for default in parameters.iter_mut().flat_map(|parameter| &mut parameter.default) {
+            finisher.expression(default);
+        }
         finisher.in_default = false;
         if let tree::Body::Code(code) = &mut code {
             finisher.expression(code);
@@ -68,18 +67,14 @@ impl BodyChecker<'_> {
     }
 
     fn warn_of_unused(&mut self) {
-        for (local, _) in self
-            .locals
-            .all
-            .values()
-            .filter(|(_, details)| details.form.kind == LocalKind::Variable && !details.used)
-        {
+        let is_unused = |details: &Details| details.form.kind == LocalKind::Variable && !details.used;
+        for (local, _) in self.locals.all.values().filter(|(_, details)| is_unused(details)) {
             if self.output.findings.warns(local.span.file)
                 && !local.name.starts_with('_')
                 && local.ty != Type::Error
             {
                 let warning = Diagnostic::warning("unused", format!("`{}` is never used", local.name))
-                    .label(local.span, "")
+                    .at(local.span)
                     .help("remove it, or write `_` in its place")
                     .fix(local.span, "_");
                 self.output.findings.report(warning);
@@ -168,10 +163,8 @@ impl Finisher<'_, '_> {
             ExprKind::Float(value)
                 if expr.ty == Type::Number(Number::F32) && (*value as f32).is_infinite() =>
             {
-                self.body.report(
-                    Diagnostic::error("type", "this number is too large for `f32`")
-                        .label(span, "the largest is about 3.4e38"),
-                );
+                let diagnostic = error!("type", "this number is too large for `f32`");
+                self.body.report(diagnostic.label(span, "the largest is about 3.4e38"));
             }
             ExprKind::Constant(id) => {
                 let function = self.body.output.program.constants[*id].value;
@@ -218,9 +211,7 @@ impl Finisher<'_, '_> {
         };
         if !range.contains(&value) {
             let label = format!("`{name}` goes from {} to {}", range.start(), range.end());
-            self.body.report(
-                Diagnostic::error("type", format!("{value} does not fit in `{name}`")).label(span, label),
-            );
+            self.body.report(error!("type", "{value} does not fit in `{name}`").label(span, label));
         }
     }
 
@@ -246,11 +237,8 @@ impl Finisher<'_, '_> {
         let signature = self.body.items.signature(instance.function);
         for (ty, generic) in instance.types.iter_mut().zip(&signature.generics) {
             self.fill(ty, span, |_| {
-                Diagnostic::error(
-                    "type",
-                    format!("cannot tell the `{}` of `{}`", generic.name, signature.name()),
-                )
-                .label(span, "neither the arguments nor the result fix it")
+                error!("type", "cannot tell the `{}` of `{}`", generic.name, signature.name())
+                    .label(span, "neither the arguments nor the result fix it")
             });
         }
         self.body.output.reach(instance.function);

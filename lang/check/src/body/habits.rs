@@ -1,7 +1,7 @@
 //! Catches habits from C and Python that would otherwise compile, or get advice that makes them compile, and then do
 //! something else than was meant.
 
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Diagnostic, Span, ast, error};
 
 use super::BodyChecker;
 use super::arguments::CallSyntax;
@@ -43,8 +43,8 @@ impl BodyChecker<'_> {
             .filter(|first| starts_with_source && first.name.is_none() && is_no_rank(first)))?;
         let help = foreign::without_buffer(self.items, id, &brief(&buffer.value))?;
         let code = if buffer.inout { "mutability" } else { "type" };
-        let diagnostic = Diagnostic::error(code, format!("`{}` takes no buffer to fill", signature.name()));
-        Some(diagnostic.label(buffer.span, "").help(help))
+        let diagnostic = error!(code, "`{}` takes no buffer to fill", signature.name());
+        Some(diagnostic.at(buffer.span).help(help))
     }
 
     /// Reports `[x] * n`, which repeats in Python. Gives true if it is an error, since `x` cannot be multiplied.

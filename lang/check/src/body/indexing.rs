@@ -1,7 +1,7 @@
 //! Indexes and slices of arrays, segments, remote arrays and maps.
 
 use spmd_abi::MAX_DIMENSIONS;
-use spmd_syntax::{Diagnostic, Span, ast, wording};
+use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
 use super::BodyChecker;
 use super::mismatch::{OPTIONAL_HELP, Reason};
@@ -29,8 +29,7 @@ impl BodyChecker<'_> {
         let array = match self
             .items
             .lang
-            .arguments(&ty, LangItem::Segment)
-            .or(self.items.lang.arguments(&ty, LangItem::Remote))
+            .arguments(&ty, if is_remote { LangItem::Remote } else { LangItem::Segment })
         {
             Some([array]) => self.types.head(array),
             _ => ty.clone(),
@@ -83,15 +82,12 @@ impl BodyChecker<'_> {
                 ),
                 (_, &Type::Dimensions(needed)) => (needed, None),
                 _ => {
-                    return Diagnostic::error("type", format!("cannot tell how many indexes `{text}` takes"))
-                        .label(span, "");
+                    return error!("type", "cannot tell how many indexes `{text}` takes").at(span);
                 }
             };
-            let diagnostic = Diagnostic::error(
-                "type",
-                format!("`{text}` takes {}", wording::count_or_no(needed.into(), "index")),
-            )
-            .label(span, format!("this has {}", wording::count_or_no(count, "index")));
+            let diagnostic =
+                error!("type", "`{text}` takes {}", wording::count_or_no(needed.into(), "index"))
+                    .label(span, format!("this has {}", wording::count_or_no(count, "index")));
             return Diagnostic { help: help.map(String::from), ..diagnostic };
         }
         let is = |item| self.items.lang.is(array, item);
@@ -108,8 +104,7 @@ impl BodyChecker<'_> {
             }
             _ => None,
         };
-        let diagnostic =
-            Diagnostic::error("type", format!("`{text}` cannot be indexed like this")).label(span, "");
+        let diagnostic = error!("type", "`{text}` cannot be indexed like this").at(span);
         Diagnostic { help: help.map(String::from), ..diagnostic }
     }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
-use spmd_syntax::{Diagnostic, Span, ast, wording};
+use spmd_syntax::{Span, ast, error, wording};
 
 use super::BodyChecker;
 use crate::Variable;
@@ -140,10 +140,8 @@ impl Locals<'_> {
 
     /// A local that no name refers to.
     pub fn temporary(&mut self, ty: Type, span: Span) -> LocalId {
-        self.add(
-            Local { name: "temporary".into(), span, ty, mutable: false },
-            DeclaredAs::inferred(LocalKind::Temporary),
-        )
+        let local = Local { name: "temporary".into(), span, ty, mutable: false };
+        self.add(local, DeclaredAs::inferred(LocalKind::Temporary))
     }
 
     /// Finds a variable, and notes that it is used here.
@@ -225,7 +223,7 @@ impl BodyChecker<'_> {
     /// Reports `name` if one of the locals from `first` on has it already.
     pub(super) fn refuse_repeated(&mut self, name: &str, span: Span, first: LocalId) {
         if let Some(&other) = self.locals.visible.get(name).filter(|&&other| other >= first) {
-            let diagnostic = Diagnostic::error("name", format!("`{name}` is declared twice"))
+            let diagnostic = error!("name", "`{name}` is declared twice")
                 .label(span, "declared again here")
                 .label(self.locals.get(other).0.span, "first declared here")
                 .help("give one of them another name, or write `_`");
@@ -252,21 +250,14 @@ impl BodyChecker<'_> {
                 let types: Vec<_> = parts.iter().map(|_| self.unknown()).collect();
                 let what = format!("a tuple of {}", wording::count_or_no(parts.len(), "part"));
                 self.take_apart(syntax.span, ty, &Type::Tuple(types.as_slice().into()), &what);
-                Pattern::Tuple(
-                    parts
-                        .iter()
-                        .zip(&types)
-                        .map(|(part, ty)| self.subpattern(part, ty, form, first))
-                        .collect(),
-                )
+                let parts = parts.iter().zip(&types).map(|(part, ty)| self.subpattern(part, ty, form, first));
+                Pattern::Tuple(parts.collect())
             }
             ast::PatternKind::Array(items) => {
                 let element = self.unknown();
                 self.take_apart(syntax.span, ty, &Type::array(element.clone(), 1), "a one-dimensional array");
-                Pattern::Array(
-                    items.iter().map(|item| self.subpattern(item, &element, form, first)).collect(),
-                    syntax.span,
-                )
+                let items = items.iter().map(|item| self.subpattern(item, &element, form, first));
+                Pattern::Array(items.collect(), syntax.span)
             }
         }
     }
@@ -275,9 +266,8 @@ impl BodyChecker<'_> {
         if self.types.unify(found, wanted) {
             return;
         }
-        let mut diagnostic =
-            Diagnostic::error("type", format!("this pattern does not fit `{}`", self.text(found)))
-                .label(span, format!("this takes apart {what}"));
+        let mut diagnostic = error!("type", "this pattern does not fit `{}`", self.text(found))
+            .label(span, format!("this takes apart {what}"));
         diagnostic.help = match (self.types.head(found), wanted) {
             (Type::Optional(_), _) => Some(super::mismatch::OPTIONAL_HELP.into()),
             (Type::Array(..), Type::Tuple(_)) => {

@@ -1,6 +1,6 @@
 //! Calls of the `@elementwise` functions, which are typed as operators are.
 
-use spmd_syntax::Diagnostic;
+use spmd_syntax::error;
 
 use super::BodyChecker;
 use super::arguments::{CallSyntax, Callable};
@@ -14,10 +14,9 @@ impl BodyChecker<'_> {
         let name = math.name();
         if let (Math::Min | Math::Max, [only]) = (math, site.arguments) {
             self.skip_arguments(site);
-            let diagnostic =
-                Diagnostic::error("type", format!("`{name}` takes 2 arguments, but this call has 1"))
-                    .label(only.span, "")
-                    .help(format!("for the elements of an array, write `a.{name}()`"));
+            let diagnostic = error!("type", "`{name}` takes 2 arguments, but this call has 1")
+                .at(only.span)
+                .help(format!("for the elements of an array, write `a.{name}()`"));
             return self.fail(site.span, diagnostic);
         }
         let Some((positions, mut operands)) = self.untyped_arguments(callee, site) else {
@@ -58,10 +57,7 @@ impl BodyChecker<'_> {
         let local = self.locals.temporary(early.ty.clone(), early.span);
         operands.push(self.locals.read(local, early.span));
         let keep = Expr::new(ExprKind::Let(Pattern::Bind(local), Box::new(early)), Type::Unit, site.span);
-        Expr::new(
-            ExprKind::Block(vec![keep, Expr::new(ExprKind::Math(math, operands), ty.clone(), site.span)]),
-            ty,
-            site.span,
-        )
+        let result = Expr::new(ExprKind::Math(math, operands), ty.clone(), site.span);
+        Expr::new(ExprKind::Block(vec![keep, result]), ty, site.span)
     }
 }

@@ -1,6 +1,6 @@
 //! What follows a dot: fields, parts of tuples, getters and methods.
 
-use spmd_syntax::{Diagnostic, Span, ast, wording};
+use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
 use super::BodyChecker;
 use super::arguments::CallSyntax;
@@ -38,8 +38,7 @@ impl<'a> BodyChecker<'a> {
             Selection::Method(_, id) => id,
         };
         let signature = self.items.signature(id);
-        let diagnostic = Diagnostic::error("type", format!("the method `{}` has to be called", name.text))
-            .label(name.span, "");
+        let diagnostic = error!("type", "the method `{}` has to be called", name.text).at(name.span);
         let diagnostic = if matches!(self.within_optionals(hint), Some(Type::Function(..))) {
             diagnostic.help(format!("to pass it on, call it in a closure: `fn(x) {{ ….{}(x) }}`", name.text))
         } else if signature.syntax().parameters[1..].iter().all(|parameter| parameter.default.is_some()) {
@@ -75,12 +74,7 @@ impl<'a> BodyChecker<'a> {
             Type::Optional(_) => OPTIONAL_HELP.into(),
             _ => "only a tuple has numbered parts".into(),
         };
-        self.fail(
-            span,
-            Diagnostic::error("name", format!("`{}` has no part `{position}`", self.text(&ty)))
-                .label(at, "")
-                .help(help),
-        )
+        self.fail(span, error!("name", "`{}` has no part `{position}`", self.text(&ty)).at(at).help(help))
     }
 
     /// A method of the library, without type parameters of its own, that the compiler calls by itself.
@@ -117,11 +111,8 @@ impl<'a> BodyChecker<'a> {
         };
         self.refer(name.span, Symbol::Function(id));
         if self.items.signature(id).syntax().getter {
-            return Selection::Value(self.call_function(
-                id,
-                Some(receiver),
-                CallSyntax { arguments: &[], brackets: name.span, span },
-            ));
+            let site = CallSyntax { arguments: &[], brackets: name.span, span };
+            return Selection::Value(self.call_function(id, Some(receiver), site));
         }
         Selection::Method(receiver, id)
     }
@@ -130,10 +121,8 @@ impl<'a> BodyChecker<'a> {
         match ty {
             Type::Complex => Some((COMPLEX_PARTS.iter().position(|part| *part == name.text)?, Type::FLOAT)),
             Type::Named(id, arguments) => {
-                let (position, field) = self
-                    .items
-                    .visible_fields(*id, self.in_library())
-                    .find(|(_, field)| field.name == name.text)?;
+                let mut fields = self.items.visible_fields(*id, self.in_library());
+                let (position, field) = fields.find(|(_, field)| field.name == name.text)?;
                 self.refer(name.span, Symbol::Field(*id, position));
                 Some((position, field.ty.substitute(arguments)))
             }
@@ -166,8 +155,7 @@ impl<'a> BodyChecker<'a> {
         call: Option<CallSyntax>,
     ) -> Diagnostic {
         let ast::Name { text, span } = name;
-        let diagnostic =
-            Diagnostic::error("name", format!("`{}` has no member `{text}`", self.text(ty))).label(*span, "");
+        let diagnostic = error!("name", "`{}` has no member `{text}`", self.text(ty)).at(*span);
         if !self.output.findings.may_suggest() {
             return diagnostic;
         }
@@ -277,10 +265,8 @@ impl<'a> BodyChecker<'a> {
             return Some(help.into());
         }
         if let Some(signature) = candidates.first().map(|&id| self.items.signature(id)) {
-            return Some(format!(
-                "it is a member of `{}`",
-                self.items.type_text(signature.owner()?, &signature.generics)
-            ));
+            let owner = self.items.type_text(signature.owner()?, &signature.generics);
+            return Some(format!("it is a member of `{owner}`"));
         }
         // A `Comm` may have been meant to be one of the handles that extend it.
         if let Some(handle) = self.items.extension_with(ty, name) {

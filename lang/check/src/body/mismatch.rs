@@ -1,6 +1,6 @@
 //! Words the report for a value of the wrong type, and for one whose type nothing fixes.
 
-use spmd_syntax::{Diagnostic, Span};
+use spmd_syntax::{Diagnostic, Span, error};
 
 use super::BodyChecker;
 use super::quotient::QUOTIENT_HELP;
@@ -53,8 +53,7 @@ impl BodyChecker<'_> {
             Reason::RangeEnd => "the ends of a range are `int`".into(),
             Reason::Fallback => format!("the optional before `??` holds `{wanted}`"),
         };
-        let mut diagnostic = Diagnostic::error("type", format!("expected `{wanted}`, found `{found}`"))
-            .label(tail.span, label);
+        let mut diagnostic = error!("type", "expected `{wanted}`, found `{found}`").label(tail.span, label);
         diagnostic.help = self.conversion_help(expr, expected);
         if diagnostic.help.as_deref() == Some(QUOTIENT_HELP) {
             diagnostic = self.blame_quotient(diagnostic, expr);
@@ -196,7 +195,7 @@ impl BodyChecker<'_> {
             ExprKind::Local(local) if self.locals.get(local).1.form.kind != LocalKind::Temporary => {
                 self.undetermined_local(local, likely).label(expr.span, label)
             }
-            _ => Diagnostic::error("type", "cannot tell the type of this value")
+            _ => error!("type", "cannot tell the type of this value")
                 .label(expr.span, label)
                 .help(format!("name it first, with its type, as in `let x: {} = …`", self.example(likely))),
         }
@@ -226,9 +225,7 @@ impl BodyChecker<'_> {
         } else {
             format!("only `{}` is known", self.text(&local.ty))
         };
-        Diagnostic::error("type", format!("cannot tell the type of `{name}`"))
-            .label(local.span, label)
-            .help(help)
+        error!("type", "cannot tell the type of `{name}`").label(local.span, label).help(help)
     }
 
     /// A type that `ty` could turn out to be.

@@ -211,12 +211,8 @@ impl<'a> BodyChecker<'a> {
             let mode = syntax.mode;
             let kind = if mode == Mode::Lazy { LocalKind::LazyParameter } else { LocalKind::Parameter };
             let ty = if syntax.rest && *ty != Type::Str { arguments::extents_type() } else { ty.clone() };
-            let local = self.declare(
-                &syntax.name.text,
-                syntax.name.span,
-                ty,
-                locals::DeclaredAs::written(kind, mode == Mode::Inout),
-            );
+            let form = locals::DeclaredAs::written(kind, mode == Mode::Inout);
+            let local = self.declare(&syntax.name.text, syntax.name.span, ty, form);
             parameters.push(Parameter { local, mode, default });
         }
         parameters

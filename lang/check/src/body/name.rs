@@ -1,6 +1,6 @@
 //! What a name means, and what to say when it means nothing.
 
-use spmd_syntax::{Diagnostic, KEYWORDS, Span, ast};
+use spmd_syntax::{Diagnostic, KEYWORDS, Span, ast, error};
 
 use super::BodyChecker;
 use super::arguments::CallSyntax;
@@ -22,9 +22,8 @@ impl BodyChecker<'_> {
             let (declared, is_lazy) = (local.span, details.form.kind == LocalKind::LazyParameter);
             self.refer(span, Symbol::Local(declared));
             if is_lazy && self.locals.in_default {
-                let diagnostic =
-                    Diagnostic::error("name", format!("a default cannot read the `lazy` parameter `{name}`"));
-                return self.fail(span, diagnostic.label(span, ""));
+                let diagnostic = error!("name", "a default cannot read the `lazy` parameter `{name}`");
+                return self.fail(span, diagnostic.at(span));
             }
             return self.locals.read(id, span);
         }
@@ -61,8 +60,7 @@ impl BodyChecker<'_> {
             Symbol::Module(Some(_)) => ("a module", Some(format!("name one of its items: `{name}.item`"))),
             Symbol::Module(None) | Symbol::Field(..) | Symbol::Local(_) => return Expr::error(span),
         };
-        let diagnostic =
-            Diagnostic::error("name", format!("`{name}` is {what}, not a value")).label(span, "");
+        let diagnostic = error!("name", "`{name}` is {what}, not a value").at(span);
         self.fail(span, Diagnostic { help, ..diagnostic })
     }
 
@@ -84,17 +82,12 @@ impl BodyChecker<'_> {
             }
             None if module == "MPI" => {
                 let span = base.span.to(name.span);
-                let diagnostic =
-                    Diagnostic::error("name", format!("`MPI.{}` is not defined", name.text)).label(span, "");
-                self.report(
-                    self.output
-                        .findings
-                        .may_suggest()
-                        .then(|| foreign::mpi4py_name(self.items, &name.text))
-                        .flatten()
-                        .into_iter()
-                        .fold(diagnostic, |all, advice| advice.apply(all, span)),
-                );
+                let diagnostic = error!("name", "`MPI.{}` is not defined", name.text).at(span);
+                let may_suggest = self.output.findings.may_suggest();
+                match if may_suggest { foreign::mpi4py_name(self.items, &name.text) } else { None } {
+                    Some(advice) => self.report(advice.apply(diagnostic, span)),
+                    None => self.report(diagnostic),
+                }
                 Some(None)
             }
             _ => None,
@@ -165,15 +158,15 @@ impl BodyChecker<'_> {
     }
 
     fn explain_unknown(&self, name: &str, span: Span, as_member: Option<&str>) -> Diagnostic {
-        let diagnostic = Diagnostic::error("name", format!("`{name}` is not defined")).label(span, "");
+        let diagnostic = error!("name", "`{name}` is not defined").at(span);
         if let Some(&variable) = self.items.scope(self.scope).variables.get(name) {
             let function = self.output.function(self.function);
             if self.function != self.output.program.main && self.locals.earlier.is_none() {
-                return Diagnostic::error(
+                return error!(
                     "name",
-                    format!("`{name}` is a variable of the top level, which `{}` cannot see", function.name),
+                    "`{name}` is a variable of the top level, which `{}` cannot see", function.name
                 )
-                .label(span, "")
+                .at(span)
                 .label(variable, "declared here")
                 .help(match self.items.try_signature(self.function) {
                     Some(_) => "pass it as an argument, or declare it with `const`",
@@ -201,13 +194,8 @@ impl BodyChecker<'_> {
 
     fn guess(&self, diagnostic: Diagnostic, name: &str, span: Span) -> Diagnostic {
         // The few latest are the likely ones, and looking at all for every error would be quadratic.
-        let mut recent = self
-            .locals
-            .all
-            .values()
-            .rev()
-            .take(50)
-            .filter(|(_, details)| details.form.kind != LocalKind::Temporary);
+        let recent = self.locals.all.values().rev().take(50);
+        let mut recent = recent.filter(|(_, details)| details.form.kind != LocalKind::Temporary);
         if let Some((ended, _)) = recent.find(|(local, _)| local.name == name) {
             return diagnostic
                 .label(ended.span, "this one ends with its block")

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Diagnostic, Span, ast, error};
 
 use super::BodyChecker;
 use super::mismatch::{OPTIONAL_HELP, Reason};
@@ -71,11 +71,9 @@ impl BodyChecker<'_> {
         if matches!(operator, BitAnd | BitOr | ShiftLeft | ShiftRight)
             && let Some(float) = operands.iter().find(|each| self.quotient(each).is_some())
         {
-            let diagnostic = Diagnostic::error(
-                "type",
-                format!("`{}` does not work on `{}`", operator.symbol(), self.text(&float.ty)),
-            );
-            return self.fail(span, self.blame_quotient(diagnostic.label(float.span, ""), float));
+            let diagnostic =
+                error!("type", "`{}` does not work on `{}`", operator.symbol(), self.text(&float.ty));
+            return self.fail(span, self.blame_quotient(diagnostic.at(float.span), float));
         }
         let ty = match operator {
             MatrixProduct => self.matrix_product(&mut operands, span),
@@ -118,11 +116,9 @@ impl BodyChecker<'_> {
             _ => self.whole(&mut operands, OperandClass::Whole(bound), comparison.symbol(), span),
         };
         let [left, right] = operands.map(Box::new);
-        Expr::new(
-            if checked.is_some() { ExprKind::Compare(comparison, left, right) } else { ExprKind::Error },
-            Type::Bool,
-            span,
-        )
+        let kind =
+            if checked.is_some() { ExprKind::Compare(comparison, left, right) } else { ExprKind::Error };
+        Expr::new(kind, Type::Bool, span)
     }
 
     /// Converts operands that are taken as a whole to the wider of their types, and gives that.
@@ -259,10 +255,8 @@ impl BodyChecker<'_> {
         if !fits {
             let both_vectors =
                 operands.iter().all(|operand| self.dimensions(operand) == Some(Type::Dimensions(1)));
-            let mut diagnostic = self.labelled(
-                Diagnostic::error("type", "`@` takes a matrix, and then a matrix or a vector"),
-                operands,
-            );
+            let mut diagnostic =
+                self.labelled(error!("type", "`@` takes a matrix, and then a matrix or a vector"), operands);
             diagnostic.help = both_vectors.then(|| "the product of two vectors is `dot(a, b)`".into());
             self.report(diagnostic);
             return None;

@@ -2,7 +2,7 @@
 //!
 //! A place is first checked as the expression that reads it, and then taken apart.
 
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Diagnostic, Span, ast, error};
 
 use super::BodyChecker;
 use super::mismatch::Reason;
@@ -53,11 +53,9 @@ impl BodyChecker<'_> {
         let result = self.arithmetic(operator, [stand_in, value], span);
         if !self.types.unify(&result.ty, &place.ty) {
             let (symbol, own, found) = (operator.symbol(), self.text(&place.ty), self.text(&result.ty));
-            let mut diagnostic = Diagnostic::error(
-                "type",
-                format!("`{symbol}=` gives `{found}` here, which a place of type `{own}` cannot hold"),
-            )
-            .label(span, "");
+            let mut diagnostic =
+                error!("type", "`{symbol}=` gives `{found}` here, which a place of type `{own}` cannot hold")
+                    .at(span);
             diagnostic = match self.quotient(&result) {
                 Some(division) if division == span => {
                     diagnostic.help("write `//=` to divide integers and round down")
@@ -119,7 +117,7 @@ impl BodyChecker<'_> {
     pub(super) fn refuse_overlap(&mut self, places: &[&Place]) {
         for (position, second) in places.iter().enumerate() {
             if let Some(first) = places[..position].iter().find(|first| overlap(first, second)) {
-                let diagnostic = Diagnostic::error("mutability", "two arguments that this call changes overlap")
+                let diagnostic = error!("mutability", "two arguments that this call changes overlap")
                     .label(second.span, "this is changed")
                     .label(first.span, "and so is this")
                     .note("parts of one array count as overlapping, whatever their indexes")
@@ -133,11 +131,10 @@ impl BodyChecker<'_> {
     pub(super) fn refuse_changes(&mut self, expr: &Expr, lent: &[&Place]) {
         for changed in changed_by(expr).into_iter().filter(|place| matches!(place.root, Root::Local(_))) {
             if let Some(first) = lent.iter().find(|first| overlap(first, changed)) {
-                let diagnostic =
-                    Diagnostic::error("mutability", "a `lazy` argument changes what the call is changing")
-                        .label(changed.span, "this is changed during the call")
-                        .label(first.span, "which has been given this")
-                        .help("evaluate the argument first, with `let`");
+                let diagnostic = error!("mutability", "a `lazy` argument changes what the call is changing")
+                    .label(changed.span, "this is changed during the call")
+                    .label(first.span, "which has been given this")
+                    .help("evaluate the argument first, with `let`");
                 self.report(diagnostic);
             }
         }
@@ -227,7 +224,7 @@ impl BodyChecker<'_> {
             ),
             _ => ("it can only be read", copy),
         };
-        let mut diagnostic = Diagnostic::error("mutability", format!("`{name}` cannot be changed: {why}"))
+        let mut diagnostic = error!("mutability", "`{name}` cannot be changed: {why}")
             .label(span, format!("{change} it"))
             .label(local.span, "declared here")
             .help(help);

@@ -1,7 +1,7 @@
 //! What an operation asks of a type. It is judged at once, and again at the end if the type was not yet known.
 
 use spmd_abi::Format;
-use spmd_syntax::{Diagnostic, Span};
+use spmd_syntax::{Diagnostic, Span, error};
 
 use super::BodyChecker;
 use super::mismatch::OPTIONAL_HELP;
@@ -129,7 +129,7 @@ impl BodyChecker<'_> {
                 let label = if text == "_" { String::new() } else { format!("this gives `{text}`") };
                 let is_open = ty.contains(&|part| matches!(part, Type::Unknown(_)));
                 let annotation = if is_open { format!(": {}", self.example(&ty)) } else { String::new() };
-                let diagnostic = Diagnostic::error("type", "this value is not used").label(span, label);
+                let diagnostic = error!("type", "this value is not used").label(span, label);
                 let on_purpose = format!("`let _{annotation} = …` drops a value on purpose");
                 return diagnostic
                     .note(on_purpose)
@@ -143,7 +143,7 @@ impl BodyChecker<'_> {
             }
             Need::Printable => (format!("`{text}` cannot be printed"), Some(Bound::Data)),
             Need::Convertible { name, single: true } if matches!(ty, Type::Array(..)) => {
-                return Diagnostic::error("type", format!("`{name}` has to know here that this is an array"))
+                return error!("type", "`{name}` has to know here that this is an array")
                     .label(span, format!("this only turns out to be `{text}` later"))
                     .help("write its type where it is declared");
             }
@@ -155,8 +155,8 @@ impl BodyChecker<'_> {
                 if self.bound_help(&ty, Bound::Key).is_none()
                     && self.items.meets(&ty, Bound::Data, self.types.generics()) =>
             {
-                return Diagnostic::error("type", format!("the keys of a map cannot be `{text}`"))
-                    .label(span, "")
+                return error!("type", "the keys of a map cannot be `{text}`")
+                    .at(span)
                     .help("a key holds no floats, since they are rounded: make it an `int`, as in `int(round(x * 1000))`");
             }
             Need::Bound(bound, name) => {
@@ -171,7 +171,7 @@ impl BodyChecker<'_> {
                 (format!("`{name}` does not work on `{text}`"), Some(bound))
             }
         };
-        let mut diagnostic = Diagnostic::error("type", message).label(span, "");
+        let mut diagnostic = Diagnostic::error("type", message).at(span);
         diagnostic.help = self.operand_help(&ty, need).or_else(|| self.bound_help(&ty, bound?));
         diagnostic
     }
@@ -243,10 +243,8 @@ impl BodyChecker<'_> {
                 )
             }
             Type::Named(id, ref arguments) => {
-                let mut fields = self
-                    .items
-                    .visible_fields(id, false)
-                    .map(|(_, field)| (&field.name, field.ty.substitute(arguments)));
+                let fields = self.items.visible_fields(id, false);
+                let mut fields = fields.map(|(_, field)| (&field.name, field.ty.substitute(arguments)));
                 match fields.find(|(_, ty)| !self.items.meets(ty, bound, generics)) {
                     Some((name, ty)) => {
                         format!("the field `{name}` of `{text}` is `{}`, which is not data", self.text(&ty))

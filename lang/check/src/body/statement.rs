@@ -1,6 +1,6 @@
 //! Blocks and statements.
 
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Diagnostic, Span, ast, error};
 
 use super::BodyChecker;
 use super::locals::DeclaredAs;
@@ -62,7 +62,7 @@ impl BodyChecker<'_> {
             self.report(not_continued(first.span, sign).label(exit.span, "and this returns without it"));
         } else if self.output.findings.warns(first.span.file) {
             let warning = Diagnostic::warning("unreachable", "this code never runs")
-                .label(first.span.to(last.span), "")
+                .at(first.span.to(last.span))
                 .label(exit.span, "nothing goes on past here");
             self.output.findings.report(warning);
         }
@@ -138,10 +138,9 @@ impl BodyChecker<'_> {
                 if syntax.otherwise.is_none() && annotation.is_none() =>
             {
                 self.infer(value, Some(&Type::Error));
-                let diagnostic =
-                    Diagnostic::error("type", format!("`{name}` gets no value if the condition is false"))
-                        .label(value.span, "this `if` has no `else`")
-                        .help("add one; `else { none }` makes the value an optional");
+                let diagnostic = error!("type", "`{name}` gets no value if the condition is false")
+                    .label(value.span, "this `if` has no `else`")
+                    .help("add one; `else { none }` makes the value an optional");
                 self.fail(value.span, diagnostic)
             }
             (ast::PatternKind::Name(name), ast::ExprKind::Closure(_)) => {
@@ -248,7 +247,7 @@ fn leading_sign(expr: &ast::Expr) -> Option<char> {
 
 /// For a line whose layout has not already shown the parser that it is meant to continue the one before.
 fn not_continued(line: Span, sign: char) -> Diagnostic {
-    Diagnostic::error("type", "this line does not continue the one before")
+    error!("type", "this line does not continue the one before")
         .label(line, "this is a statement of its own")
         .help(continuation_help(sign))
 }

@@ -81,6 +81,7 @@ impl SymbolIndex<'_> {
             (true, Some(_)) => SymbolKind::Field,
         };
         let parameters = syntax.parameters.iter().zip(self.items.parameter_texts(signature));
+        let declaration = self.items.signature_text(signature);
         Description {
             owner: signature.owner().map(|owner| self.items.type_text(owner, &signature.generics)),
             parameters: parameters
@@ -91,12 +92,7 @@ impl SymbolIndex<'_> {
             mpi: signature.mpi().map(String::from).collect(),
             is_collective: signature.attributes.is_collective,
             in_library: self.items.in_library(&signature.origin),
-            ..Description::new(
-                &syntax.name.text,
-                kind,
-                Some(syntax.name.span),
-                self.items.signature_text(signature),
-            )
+            ..Description::new(&syntax.name.text, kind, Some(syntax.name.span), declaration)
         }
     }
 
@@ -115,6 +111,7 @@ impl SymbolIndex<'_> {
         let definition = self.items.definition(id);
         let fields =
             self.items.visible_fields(id, false).filter_map(|(position, _)| self.field(id, position));
+        let declaration = self.items.definition_text(id);
         Description {
             parameters: fields.map(|field| (field.name, field.declaration)).collect(),
             doc: match definition.origin.item() {
@@ -123,12 +120,7 @@ impl SymbolIndex<'_> {
                 _ => None,
             },
             in_library: self.items.in_library(&definition.origin),
-            ..Description::new(
-                &definition.name,
-                SymbolKind::Type,
-                Some(definition.span),
-                self.items.definition_text(id),
-            )
+            ..Description::new(&definition.name, SymbolKind::Type, Some(definition.span), declaration)
         }
     }
 
@@ -152,13 +144,8 @@ impl SymbolIndex<'_> {
         signatures.find_map(|signature| {
             let parameters = &signature.syntax().parameters;
             let position = parameters.iter().position(|parameter| parameter.name.span == span)?;
-            let declaration = self.items.parameter_texts(signature).swap_remove(position);
-            Some(Description::new(
-                &parameters[position].name.text,
-                SymbolKind::Variable,
-                Some(span),
-                declaration,
-            ))
+            let text = self.items.parameter_texts(signature).swap_remove(position);
+            Some(Description::new(&parameters[position].name.text, SymbolKind::Variable, Some(span), text))
         })
     }
 }

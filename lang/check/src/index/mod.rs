@@ -154,12 +154,8 @@ impl<'a> SymbolIndex<'a> {
     /// The variables and type parameters that a position sees, the latest first.
     pub fn locals_at(&self, file: FileId, offset: u32) -> Vec<Description> {
         let item = self.records.items.iter().find(|item| touches(**item, file, offset));
-        let locals = self
-            .records
-            .locals
-            .iter()
-            .rev()
-            .filter(|(span, _)| item.is_none_or(|item| touches(*item, span.file, span.start)));
+        let is_in_item = |span: Span| item.is_none_or(|item| touches(*item, span.file, span.start));
+        let locals = self.records.locals.iter().rev().filter(|(span, _)| is_in_item(**span));
         let visible = locals.filter(|(_, local)| touches(local.visible, file, offset));
         let mut seen = FxHashSet::default();
         self.describe_all(
@@ -187,11 +183,10 @@ impl<'a> SymbolIndex<'a> {
 
     fn members_within(&self, ty: &Type, generics: &[Generic], from_library: bool) -> Vec<Description> {
         let mut members = match ty {
-            Type::Named(id, _) => self.describe_all(
-                self.items
-                    .visible_fields(*id, from_library)
-                    .map(|(position, _)| Symbol::Field(*id, position)),
-            ),
+            Type::Named(id, _) => {
+                let fields = self.items.visible_fields(*id, from_library);
+                self.describe_all(fields.map(|(position, _)| Symbol::Field(*id, position)))
+            }
             Type::Complex => ["re", "im"]
                 .map(|name| Description::new(name, SymbolKind::Field, None, format!("{name}: float")))
                 .into(),

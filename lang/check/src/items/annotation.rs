@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use spmd_abi::Number;
-use spmd_syntax::{Diagnostic, Span, ast, wording};
+use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
 use super::{Items, Namespace, ScopeId};
 use crate::bounds::{Bound, Generic};
@@ -39,7 +39,7 @@ pub(crate) fn builtin_type(name: &str) -> Option<Type> {
 }
 
 pub(crate) fn too_large(span: Span) -> Diagnostic {
-    Diagnostic::error("type", "this type is too large")
+    error!("type", "this type is too large")
         .label(span, format!("a type has at most {MAX_PARTS} parts, nested at most {MAX_NESTING} deep"))
         .help("keep many values in an array, or give a part of the type a name with a struct")
 }
@@ -68,9 +68,7 @@ impl Annotations<'_> {
         match &syntax.kind {
             ast::TypeKind::Named { name, .. } if name.text == "str" => Type::Str,
             ast::TypeKind::Named { name, .. } => self.dimensions(name),
-            _ => self.fail(
-                Diagnostic::error("type", "a rest parameter is `...str` or `...D`").label(syntax.span, ""),
-            ),
+            _ => self.fail(error!("type", "a rest parameter is `...str` or `...D`").at(syntax.span)),
         }
     }
 
@@ -85,25 +83,21 @@ impl Annotations<'_> {
                 return Some(binding.symbol);
             }
             Some(binding) if !scope.in_library && !matches!(binding.symbol, Symbol::Module(_)) => {
-                Diagnostic::error("name", format!("`{text}` is private to the module `{}`", scope.name))
-                    .label(name.span, "")
+                error!("name", "`{text}` is private to the module `{}`", scope.name)
+                    .at(name.span)
                     .label(binding.span, "declared here")
                     .help("put `pub` in front of its declaration")
             }
             _ => {
                 let what = if namespace == Namespace::Types { "type" } else { "item" };
-                let diagnostic =
-                    Diagnostic::error("name", format!("the module `{}` has no {what} `{text}`", scope.name));
+                let diagnostic = error!("name", "the module `{}` has no {what} `{text}`", scope.name);
                 let mut names = Vec::new();
                 if self.findings.may_suggest() {
                     names.extend(self.items.exported(module, namespace).map(|(name, _)| name));
                 }
                 names.sort_unstable();
-                let mut diagnostic = self.findings.suggest(
-                    diagnostic.label(name.span, ""),
-                    (text, name.span),
-                    names.iter().copied(),
-                );
+                let mut diagnostic =
+                    self.findings.suggest(diagnostic.at(name.span), (text, name.span), names.iter().copied());
                 if diagnostic.help.is_none() && !names.is_empty() {
                     diagnostic = diagnostic.help(format!("it has {}", wording::names(names)));
                 }
@@ -131,10 +125,8 @@ impl Annotations<'_> {
             ast::TypeKind::Optional(payload) => Type::optional(self.convert(payload)),
             ast::TypeKind::Function(parameters, result) => {
                 let parameters = self.convert_all(parameters);
-                Type::Function(
-                    parameters,
-                    Arc::new(result.as_ref().map_or(Type::Unit, |result| self.convert(result))),
-                )
+                let result = result.as_ref().map_or(Type::Unit, |result| self.convert(result));
+                Type::Function(parameters, Arc::new(result))
             }
             ast::TypeKind::Error => Type::Error,
         }
@@ -183,8 +175,8 @@ impl Annotations<'_> {
             self.findings.refer(name.span, symbol);
             return module;
         }
-        let diagnostic = Diagnostic::error("name", format!("there is no module `{}` here", name.text));
-        self.fail(diagnostic.label(name.span, "").help(format!("add `import {}`", name.text)));
+        let diagnostic = error!("name", "there is no module `{}` here", name.text);
+        self.fail(diagnostic.at(name.span).help(format!("add `import {}`", name.text)));
         None
     }
 
@@ -198,8 +190,8 @@ impl Annotations<'_> {
         match self.parameter(name) {
             Some(ty) if self.items.meets(&ty, Bound::Dimensions, self.generics) => ty,
             _ => self.fail(
-                Diagnostic::error("type", format!("`{}` is not a number of dimensions", name.text))
-                    .label(name.span, "")
+                error!("type", "`{}` is not a number of dimensions", name.text)
+                    .at(name.span)
                     .help(format!("declare it as `<{}: Dimensions>`", name.text)),
             ),
         }
@@ -210,9 +202,7 @@ impl Annotations<'_> {
         if arguments.is_empty() {
             return ty;
         }
-        self.fail(
-            Diagnostic::error("type", format!("`{}` takes no type arguments", name.text)).label(span, ""),
-        )
+        self.fail(error!("type", "`{}` takes no type arguments", name.text).at(span))
     }
 
     fn apply(&mut self, id: DefinitionId, syntax: &[ast::Type], span: Span) -> Type {
@@ -233,9 +223,9 @@ impl Annotations<'_> {
                 generic.bounds.iter().find(|&&bound| !self.items.meets(argument, bound, self.generics))
             {
                 let found = self.items.type_text(argument, self.generics);
-                let message = format!("the `{}` of `{name}` has to be {}", generic.name, bound.meaning());
                 let mut diagnostic =
-                    Diagnostic::error("type", message).label(syntax.span, format!("this is `{found}`"));
+                    error!("type", "the `{}` of `{name}` has to be {}", generic.name, bound.meaning())
+                        .label(syntax.span, format!("this is `{found}`"));
                 if let Type::Parameter(_) = argument {
                     diagnostic = diagnostic.help(format!("declare it as `<{found}: {}>`", bound.name()));
                 }
@@ -246,8 +236,7 @@ impl Annotations<'_> {
     }
 
     fn unknown(&mut self, name: &ast::Name) -> Type {
-        let mut diagnostic =
-            Diagnostic::error("name", format!("there is no type `{}`", name.text)).label(name.span, "");
+        let mut diagnostic = error!("name", "there is no type `{}`", name.text).at(name.span);
         if let Some(advice) = foreign::type_name(self.items, &name.text) {
             diagnostic = advice.apply(diagnostic, name.span);
         } else if Bound::named(&name.text).is_some() {

@@ -1,7 +1,7 @@
 //! Reads what the library tells the compiler: its functions' attributes, and where each lang item is.
 
 use spmd_abi::Op;
-use spmd_syntax::{Diagnostic, ast};
+use spmd_syntax::{Diagnostic, ast, error};
 use strum::{EnumString, VariantArray, VariantNames};
 
 use super::declare::Declarer;
@@ -32,8 +32,8 @@ impl Declarer<'_> {
         for attribute in &function.attributes {
             if read(attribute, function, &mut attributes).is_none() {
                 let ast::Name { text, span } = &attribute.name;
-                let message = format!("the compiler knows no `@{text}` for `{name}`");
-                let diagnostic = Diagnostic::error("name", message).label(attribute.span, "");
+                let diagnostic =
+                    error!("name", "the compiler knows no `@{text}` for `{name}`").at(attribute.span);
                 let names = AttributeName::VARIANTS.iter().copied();
                 self.report(self.output.findings.suggest(diagnostic, (text, *span), names));
             }
@@ -43,7 +43,7 @@ impl Declarer<'_> {
             && self.in_library()
         {
             let message = format!("the compiler has no intrinsic `{name}`");
-            self.report(Diagnostic::error("name", message).label(function.name.span, ""));
+            self.report(Diagnostic::error("name", message).at(function.name.span));
         }
         attributes
     }
@@ -74,7 +74,7 @@ impl Items {
             let path = item.into();
             self.lang.0[item as usize] = self.resolve_path(path);
             if self.lang.0[item as usize].is_none() {
-                findings.report(Diagnostic::error("name", format!("the prelude has no `{path}`")));
+                findings.report(error!("name", "the prelude has no `{path}`"));
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
-use spmd_syntax::{Diagnostic, Span, ast, wording};
+use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
 use super::{Annotations, Change, Constant, ItemSyntax, Items, NameBinding, Namespace, ScopeId};
 use crate::Module;
@@ -122,8 +122,7 @@ impl Declarer<'_> {
         for (position, name) in names.clone().enumerate() {
             if position == MAX_NAMES {
                 let message = format!("there are more than {MAX_NAMES} {what} here");
-                return self
-                    .report(Diagnostic::error("type", message).label(name.span, "").help("use an array"));
+                return self.report(Diagnostic::error("type", message).at(name.span).help("use an array"));
             }
             if !name.is_missing() && name.text != "_" && !seen.insert(&name.text) {
                 let first =
@@ -165,8 +164,8 @@ impl Declarer<'_> {
             return bound;
         }
         let candidates = Bound::DOCUMENTED.map(Bound::name);
-        let diagnostic = Diagnostic::error("name", format!("there is no bound `{}`", name.text))
-            .label(name.span, "")
+        let diagnostic = error!("name", "there is no bound `{}`", name.text)
+            .at(name.span)
             .note(format!("the bounds are {}", wording::names(candidates)));
         self.report(self.output.findings.suggest(diagnostic, (&name.text, name.span), candidates));
         // A strong one, so that the body is not blamed as well.
@@ -207,7 +206,7 @@ impl Declarer<'_> {
 }
 
 pub(super) fn declared_twice(name: &ast::Name, other: Span) -> Diagnostic {
-    Diagnostic::error("name", format!("`{}` is declared twice", name.text))
+    error!("name", "`{}` is declared twice", name.text)
         .label(name.span.max(other), "declared again here")
         .label(name.span.min(other), "first declared here")
         .help("give one of them another name")

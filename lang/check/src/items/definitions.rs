@@ -1,7 +1,7 @@
 //! Declares structs and handles, and refuses those that would have no end.
 
 use cranelift_entity::EntityRef;
-use spmd_syntax::{Diagnostic, Span, ast};
+use spmd_syntax::{Span, ast, error};
 
 use super::declare::Declarer;
 use super::{Annotations, Definition, ItemSyntax, Namespace};
@@ -99,9 +99,7 @@ impl Declarer<'_> {
         if matches!(parent, Type::Named(..)) && self.items.lineage(&parent, &[]).all(is_other_handle) {
             self.items.definitions[id].parent = Some(parent);
         } else if parent != Type::Error {
-            self.report(
-                Diagnostic::error("type", "a handle can only extend another handle").label(syntax.span, ""),
-            );
+            self.report(error!("type", "a handle can only extend another handle").at(syntax.span));
         }
     }
 
@@ -137,11 +135,8 @@ impl Declarer<'_> {
                 }
                 _ => false,
             };
-            let culprits: Vec<_> = self
-                .fields_from(first)
-                .filter(|(_, field)| field.ty.contains(&breaks))
-                .map(|(node, _)| node)
-                .collect();
+            let culprits = self.fields_from(first).filter(|(_, field)| field.ty.contains(&breaks));
+            let culprits = culprits.map(|(node, _)| node).collect();
             for node in reachable(&holders, culprits) {
                 self.items.definitions[DefinitionId::new(first + node)].at_best = fallback;
             }
@@ -165,7 +160,7 @@ impl Declarer<'_> {
             {
                 let [outer, inner] =
                     [from, to].map(|node| &self.items.definitions[DefinitionId::new(first + node)].name);
-                let diagnostic = Diagnostic::error("type", format!("the struct `{outer}` contains itself"))
+                let diagnostic = error!("type", "the struct `{outer}` contains itself")
                     .label(span, "through this field, so it would have no end")
                     .help(format!("hold it in an array, which can be empty: `{inner}[]`"));
                 self.report(diagnostic);
@@ -227,10 +222,9 @@ impl Declarer<'_> {
         }
         if let Some(application) = first_growing(&applications) {
             let name = &self.items.definitions[DefinitionId::new(first + application.from)].name;
-            let diagnostic =
-                Diagnostic::error("type", format!("the struct `{name}` holds ever larger types of itself"))
-                    .label(application.span, "each level wraps the type arguments once more")
-                    .help("pass the type parameters on unchanged");
+            let diagnostic = error!("type", "the struct `{name}` holds ever larger types of itself")
+                .label(application.span, "each level wraps the type arguments once more")
+                .help("pass the type parameters on unchanged");
             self.report(diagnostic);
         }
     }

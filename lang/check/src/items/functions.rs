@@ -1,6 +1,6 @@
 //! Declares functions and methods.
 
-use spmd_syntax::{Diagnostic, ast};
+use spmd_syntax::{ast, error};
 
 use super::declare::{Declarer, declared_twice};
 use super::members::TypeHead;
@@ -28,7 +28,7 @@ impl Declarer<'_> {
         };
         if !allowed {
             let name = self.items.type_text(&owner, &generics);
-            let diagnostic = Diagnostic::error("type", format!("`{name}` cannot be given methods here"))
+            let diagnostic = error!("type", "`{name}` cannot be given methods here")
                 .label(block.target.span, "`impl` is for the structs of this file")
                 .help(format!("write a function that takes a `{name}`"));
             self.report(diagnostic);
@@ -38,12 +38,9 @@ impl Declarer<'_> {
             let id =
                 self.signature(origin.clone(), syntax, generics.clone(), Some((position, owner.clone())));
             if !syntax.parameters.first().is_some_and(ast::Parameter::is_self) {
-                let diagnostic =
-                    Diagnostic::error("type", format!("the method `{}` has no `self`", syntax.name.text))
-                        .label(syntax.name.span, "")
-                        .help(
-                            "make `self` or `inout self` its first parameter, or move it out of the `impl`",
-                        );
+                let diagnostic = error!("type", "the method `{}` has no `self`", syntax.name.text)
+                    .at(syntax.name.span)
+                    .help("make `self` or `inout self` its first parameter, or move it out of the `impl`");
                 self.report(diagnostic);
             } else if let Some(head) = TypeHead::of(&owner) {
                 self.add_member(head, &owner, &syntax.name, id);
@@ -145,15 +142,14 @@ impl Declarer<'_> {
         receiver: Option<&Type>,
     ) -> Type {
         if let (ast::Mode::Inout, Some(default)) = (syntax.mode, &syntax.default) {
-            let diagnostic = Diagnostic::error("mutability", "an `inout` parameter cannot have a default");
+            let diagnostic = error!("mutability", "an `inout` parameter cannot have a default");
             self.report(diagnostic.label(default.span, "this is a value, and not a variable to change"));
         }
         match (&syntax.ty, receiver) {
             (_, Some(receiver)) if syntax.is_self() && position == 0 => receiver.clone(),
             _ if syntax.is_self() => {
-                let diagnostic =
-                    Diagnostic::error("name", "`self` can only be the first parameter of a method");
-                self.report(diagnostic.label(syntax.span, "").help("methods stand inside `impl Name { … }`"));
+                let diagnostic = error!("name", "`self` can only be the first parameter of a method");
+                self.report(diagnostic.at(syntax.span).help("methods stand inside `impl Name { … }`"));
                 Type::Error
             }
             (Some(ty), _) if syntax.rest => self.annotations(generics, receiver).rest(ty),

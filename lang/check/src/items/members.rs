@@ -63,12 +63,8 @@ impl Items {
     ) -> impl Iterator<Item = (usize, &Field)> {
         let definition = self.definition(id);
         let hides = self.in_library(&definition.origin) && !from_library;
-        definition
-            .fields
-            .iter()
-            .flatten()
-            .enumerate()
-            .filter(move |(_, field)| !(hides && is_hidden(&field.name)))
+        let fields = definition.fields.iter().flatten().enumerate();
+        fields.filter(move |(_, field)| !(hides && is_hidden(&field.name)))
     }
 
     /// The members of this name that some type of the receiver's kind has, in the order in which they are tried.

@@ -279,11 +279,8 @@ impl FnSignature {
 
     /// The MPI functions that it stands for.
     pub fn mpi(&self) -> impl Iterator<Item = &str> {
-        let attributes = self
-            .syntax()
-            .attributes
-            .iter()
-            .filter(|attribute| attribute.name.text.parse() == Ok(AttributeName::Mpi));
+        let is_mpi = |attribute: &&ast::Attribute| attribute.name.text.parse() == Ok(AttributeName::Mpi);
+        let attributes = self.syntax().attributes.iter().filter(is_mpi);
         attributes.flat_map(|attribute| &attribute.arguments).map(|name| name.text.as_str())
     }
 

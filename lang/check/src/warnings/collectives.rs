@@ -104,10 +104,7 @@ pub(super) fn warn(
         let mut world = CollectiveWalk::new(&context, function, CommExpr::World, body);
         for &subject in &world.others {
             let mut walk = CollectiveWalk::new(&context, function, subject, body);
-            walk.take_suspects()
-                .iter()
-                .filter_map(|suspect| suspect.warning(&walk.partial))
-                .for_each(|warning| findings.report(warning));
+            report(&walk.take_suspects(), &walk.partial, findings);
         }
         // One function may make the call on `world` that another leaves out.
         suspects.extend(world.take_suspects());
@@ -119,10 +116,11 @@ pub(super) fn warn(
         context.constants.extend(constant.map(|value| (function, value)));
         context.summaries.insert(function, summary);
     }
-    suspects
-        .iter()
-        .filter_map(|suspect| suspect.warning(&partial))
-        .for_each(|warning| findings.report(warning));
+    report(&suspects, &partial, findings);
+}
+
+fn report(suspects: &[Suspect], partial: &Partial, findings: &mut Findings) {
+    suspects.iter().filter_map(|each| each.warning(partial)).for_each(|warning| findings.report(warning));
 }
 
 fn add<'a>(partial: &mut Partial<'a>, operation: Option<&'a str>, lanes: Lanes) {
@@ -133,10 +131,8 @@ fn add<'a>(partial: &mut Partial<'a>, operation: Option<&'a str>, lanes: Lanes) 
 impl Suspect<'_> {
     fn warning(&self, partial: &Partial) -> Option<Diagnostic> {
         let Reach { reached, chosen, .. } = self.here;
-        let calling = [Some(self.operation), None]
-            .iter()
-            .filter_map(|key| partial.get(key))
-            .fold(reached, |all, &lanes| all | lanes);
+        let lanes_of = |operation| partial.get(&operation).copied().unwrap_or_default();
+        let calling = reached | lanes_of(Some(self.operation)) | lanes_of(None);
         // `if rank == 5 { return }` says nothing about the sizes that have no rank 5.
         let tells = |&size: &Lanes| {
             !(reached & size).is_empty() && (reached & size != size || !chosen.partial().is_empty())
@@ -148,13 +144,14 @@ impl Suspect<'_> {
         }
         let (size, first) = missing.first()?;
         let through = self.through.map(|function| format!("`{function}` calls it; ")).unwrap_or_default();
-        let warning = Diagnostic::warning(
-            "collective-mismatch",
-            format!("only some ranks reach the collective `{}`", self.operation),
-        )
-        .label(self.span, format!("{through}of {size} ranks, rank {} never gets here", first.first_rank()?))
-        .label(self.cause, "because of this")
-        .help("every member of the communicator has to call it: move the call to where all ranks pass");
+        let message = format!("only some ranks reach the collective `{}`", self.operation);
+        let warning = Diagnostic::warning("collective-mismatch", message)
+            .label(
+                self.span,
+                format!("{through}of {size} ranks, rank {} never gets here", first.first_rank()?),
+            )
+            .label(self.cause, "because of this")
+            .help("every member of the communicator has to call it: move the call to where all ranks pass");
         Some(warning)
     }
 }
@@ -401,12 +398,10 @@ impl<'w, 'a> CollectiveWalk<'w, 'a> {
             _ if expr.ty != Type::INT => None,
             ExprKind::Integer(value) => Some(Values::uniform(*value)),
             ExprKind::Local(local) => self.numbers.get(local).cloned(),
-            ExprKind::Constant(id) => self
-                .context
-                .constants
-                .get(&self.context.program.constants[*id].value)
-                .copied()
-                .map(Values::uniform),
+            ExprKind::Constant(id) => {
+                let value = self.context.program.constants[*id].value;
+                Some(Values::uniform(*self.context.constants.get(&value)?))
+            }
             ExprKind::Binary(operator, left, right) => {
                 self.number(left)?.apply(*operator, &self.number(right)?)
             }

@@ -93,10 +93,9 @@ impl<'a, 's> Unmatched<'a, 's> {
 
     /// A message that a rank's receive would match, if both sides gave their numbers to one of its sub-communicators.
     fn misnumbered(&self, rank: usize, comm: &Label, source: Peer, tag: Option<u16>) -> Option<Miss<'a>> {
-        let mut parts = self
-            .subcomms
-            .of(rank)
-            .filter(|part| unless_world(comm).is_none_or(|used| used == part.comm.context));
+        let used = unless_world(comm);
+        let mut parts =
+            self.subcomms.of(rank).filter(|part| used.is_none_or(|used| used == part.comm.context));
         parts.find_map(|part| {
             let sender = self.subcomms.member(&part.comm, source.rank)?;
             let routes = [(None, sender, part.member.rank), (Some(part.comm.context), sender, rank)];
@@ -125,19 +124,15 @@ fn unless_world(comm: &Label) -> Option<Context> {
 pub(crate) fn label(table: &WaitTable, report: &mut ReportBuilder, misses: &[Miss]) -> Option<&'static str> {
     let (map, size) = (table.map, table.snapshot.ranks.len());
     let difference = misses.iter().map(|miss| miss.difference).min()?;
-    let misses = misses
-        .iter()
-        .filter(|miss| miss.difference == difference)
-        .map(|miss| (miss.sent.source.world.index(), miss));
+    let misses = misses.iter().filter(|miss| miss.difference == difference);
+    let misses = misses.map(|miss| (miss.sent.source.world.index(), miss));
     let classes = RankClass::by(misses, |&miss| {
         (map.span(miss.sent.site), comm_key(&miss.sent.comm), comm_key(miss.comm))
     });
     for class in classes.iter().take(MOST_LABELS) {
         let (Miss { sent, comm, tag, .. }, span) = (class.first(), map.span(class.first().sent.site));
-        let dests = peers::describe(
-            class.members.iter().map(|(rank, miss)| (*rank, miss.sent.dest.index())),
-            Some(size),
-        );
+        let pairs = class.members.iter().map(|(rank, miss)| (*rank, miss.sent.dest.index()));
+        let dests = peers::describe(pairs, Some(size));
         let but = match difference {
             Difference::Tag => {
                 let (dest, sent, wanted) = (sent.dest, sent.tag, tag.unwrap_or_default());

@@ -60,11 +60,9 @@ pub(crate) fn label(
         let (here, sent) = (map.span(class.first().0), map.span(class.first().1.site));
         let pairs = class.members.iter().map(|(rank, (_, sent))| (*rank, sent.source.world.index()));
         let line = sent.map(|sent| format!(" (sent on {})", map.line(sent, here))).unwrap_or_default();
-        let sentence = format!(
-            "{} began this `irecv` earlier, and it took the message from {}{line}",
-            class.ranks,
-            peers::describe(pairs, Some(size))
-        );
+        let (ranks, senders) = (&class.ranks, peers::describe(pairs, Some(size)));
+        let sentence =
+            format!("{ranks} began this `irecv` earlier, and it took the message from {senders}{line}");
         report.label(here, &class.ranks, sentence);
     }
     (!classes.is_empty()).then_some(REMEDY)

@@ -33,13 +33,8 @@ pub(crate) fn crossed(table: &WaitTable) -> Option<(String, String)> {
         return None;
     }
     let second_name = if first.1 == second.1 { "another of that name" } else { &second.1 };
-    let note = format!(
-        "{} {} on {}, where {} it on {second_name}",
-        first.0.subject("calls", "call"),
-        map.operation(call),
-        first.1,
-        second.0.subject("calls", "call"),
-    );
+    let [ours, theirs] = [&first.0, &second.0].map(|ranks| ranks.subject("calls", "call"));
+    let note = format!("{ours} {} on {}, where {theirs} it on {second_name}", map.operation(call), first.1);
     let remedy = "a collective matches only on its own communicator: use the same one on these ranks, \
                   or, if both calls are meant, make them in the same order on every rank";
     Some((note, remedy.into()))

@@ -1,16 +1,16 @@
 //! Balances brackets before parsing, so that one missing `)` does not swallow the rest of the text.
 
-use super::token::{Token, TokenKind};
+use super::token::{Token, TokenKind, TokenKind as K};
 use crate::reports::{Reports, error};
 use crate::{FileId, Span};
 
 /// The closing token of each pair, and how the two are written.
 const PAIRS: [(TokenKind, char, char); 5] = [
-    (TokenKind::CloseRound, '(', ')'),
-    (TokenKind::CloseSquare, '[', ']'),
-    (TokenKind::CloseCurly, '{', '}'),
-    (TokenKind::CloseInsert, '{', '}'),
-    (TokenKind::CloseString, '"', '"'),
+    (K::CloseRound, '(', ')'),
+    (K::CloseSquare, '[', ']'),
+    (K::CloseCurly, '{', '}'),
+    (K::CloseInsert, '{', '}'),
+    (K::CloseString, '"', '"'),
 ];
 
 /// The pairs from here on in [`PAIRS`] are those of strings, which the scanner has balanced.
@@ -49,7 +49,7 @@ pub fn repair(file: FileId, text: &str, tokens: &[Token], reports: &mut Reports)
     let mut indent = indentation(text, 0);
     let mut newline = None;
     for &token in tokens {
-        if token.kind == TokenKind::Newline {
+        if token.kind == K::Newline {
             indent = indentation(text, token.end);
             newline.get_or_insert(token);
             continue;
@@ -86,7 +86,7 @@ impl Repair<'_> {
             self.open.push(OpenBracket { token, pair: pair(token.kind), indent });
         } else if token.kind.closes() {
             return self.closer(token);
-        } else if token.kind == TokenKind::End {
+        } else if token.kind == K::End {
             while !self.open.is_empty() {
                 self.close_innermost(token);
             }
@@ -171,10 +171,10 @@ impl Repair<'_> {
 /// The index in [`PAIRS`] of an opening or closing token.
 fn pair(kind: TokenKind) -> usize {
     match kind {
-        TokenKind::OpenRound | TokenKind::CloseRound => 0,
-        TokenKind::OpenSquare | TokenKind::CloseSquare => 1,
-        TokenKind::OpenCurly | TokenKind::CloseCurly => 2,
-        TokenKind::OpenInsert | TokenKind::CloseInsert => 3,
+        K::OpenRound | K::CloseRound => 0,
+        K::OpenSquare | K::CloseSquare => 1,
+        K::OpenCurly | K::CloseCurly => 2,
+        K::OpenInsert | K::CloseInsert => 3,
         _ => 4,
     }
 }

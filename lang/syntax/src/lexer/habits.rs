@@ -4,7 +4,7 @@
 use unicode_ident::{is_xid_continue, is_xid_start};
 
 use super::scanner::Scanner;
-use super::token::{KEYWORDS, Token, TokenKind};
+use super::token::{KEYWORDS, Token, TokenKind, TokenKind as K};
 use crate::operator::{BinaryOp, Comparison};
 use crate::reports::{error, quoted};
 use crate::{Diagnostic, Span};
@@ -16,17 +16,17 @@ impl Scanner<'_> {
     /// Handles a symbol or a number if it is foreign, and says whether it was.
     pub fn foreign(&mut self, kind: TokenKind, start: usize) -> bool {
         match kind {
-            TokenKind::Foreign => self.foreign_operator(start),
-            TokenKind::Bang if !self.follows_operand() => self.respell(start, TokenKind::Not, "not "),
-            TokenKind::Binary(BinaryOp::FloorDivide) if self.starts_comment() => self.line_comment(start),
-            TokenKind::MINUS if self.is_decrement() => {
+            K::Foreign => self.foreign_operator(start),
+            K::Bang if !self.follows_operand() => self.respell(start, K::Not, "not "),
+            K::Binary(BinaryOp::FloorDivide) if self.starts_comment() => self.line_comment(start),
+            K::MINUS if self.is_decrement() => {
                 self.position += 1;
                 self.step(start, "-= 1");
             }
-            TokenKind::Part if !self.follows_operand() && (self.in_list() || !self.at_line_start()) => {
+            K::Part if !self.follows_operand() && (self.in_list() || !self.at_line_start()) => {
                 self.bare_point(start, format!("0{}", &self.text[start..self.position]));
             }
-            TokenKind::Number if self.ends_in_point(start) => {
+            K::Number if self.ends_in_point(start) => {
                 self.position += 1;
                 self.bare_point(start, format!("{}0", &self.text[start..self.position]));
             }
@@ -40,17 +40,15 @@ impl Scanner<'_> {
         if !matches!(&self.text[start..self.position], "elif" | "elsif" | "elseif") {
             return false;
         }
-        let previous = self.tokens.iter().rev().find(|token| token.kind != TokenKind::Newline);
-        let after_block = previous.is_some_and(|token| token.kind == TokenKind::CloseCurly);
-        let starts_condition = self
-            .rest()
-            .strip_prefix(' ')
-            .is_some_and(|rest| rest.starts_with(|next: char| next.is_alphanumeric() || next == '('));
+        let previous = self.tokens.iter().rev().find(|token| token.kind != K::Newline);
+        let after_block = previous.is_some_and(|token| token.kind == K::CloseCurly);
+        let after_space = self.rest().strip_prefix(' ').unwrap_or_default();
+        let starts_condition = after_space.starts_with(|next: char| next.is_alphanumeric() || next == '(');
         if !after_block || (self.at_line_start() && !(starts_condition && self.line_opens_block())) {
             return false;
         }
-        self.respell(start, TokenKind::Else, "else if");
-        self.push(TokenKind::If, start);
+        self.respell(start, K::Else, "else if");
+        self.push(K::If, start);
         true
     }
 
@@ -58,10 +56,10 @@ impl Scanner<'_> {
     pub fn foreign_declaration(&mut self, word: Token) {
         let before = self.tokens.len().checked_sub(2).map(|index| self.tokens[index]);
         let (span, kind, right) = match (self.text_of(word), before) {
-            ("def" | "func" | "fun" | "function", _) => (self.span_of(word), TokenKind::Fn, "fn"),
-            ("mut", Some(before @ Token { kind: TokenKind::Let, .. })) => {
+            ("def" | "func" | "fun" | "function", _) => (self.span_of(word), K::Fn, "fn"),
+            ("mut", Some(before @ Token { kind: K::Let, .. })) => {
                 self.tokens.pop();
-                (self.span_of(before).to(self.span_of(word)), TokenKind::Var, "var")
+                (self.span_of(before).to(self.span_of(word)), K::Var, "var")
             }
             _ => return,
         };
@@ -73,10 +71,9 @@ impl Scanner<'_> {
     pub fn lone_carriage_return(&mut self) {
         let is_lone = |&(at, _): &(usize, &str)| !self.text[at..].starts_with("\r\n");
         let Some((at, _)) = self.text.match_indices('\r').find(is_lone) else { return };
-        let report = error("a carriage return that no line feed follows").label(
-            Span { file: self.file, start: at as u32, end: at as u32 + 1 },
-            "this does not end the line",
-        );
+        let span = Span { file: self.file, start: at as u32, end: at as u32 + 1 };
+        let report =
+            error("a carriage return that no line feed follows").label(span, "this does not end the line");
         let line = self.text[..at].matches('\n').count() as u32;
         self.reports.confused(line, || report.help("save the file with LF or CRLF line ends"));
     }
@@ -94,18 +91,18 @@ impl Scanner<'_> {
         let span = self.span(start);
         match character {
             '\'' | '`' | '‘' | '’' | '“' | '”' | '„' | '«' => self.misquoted(character, start),
-            '−' | '–' | '—' => self.respell(start, TokenKind::MINUS, "-"),
-            '×' | '·' | '∗' => self.respell(start, TokenKind::Binary(BinaryOp::Multiply), "*"),
-            '÷' => self.respell(start, TokenKind::Binary(BinaryOp::Divide), "/"),
-            '≤' => self.respell(start, TokenKind::Compare(Comparison::LessOrEqual), "<="),
-            '≥' => self.respell(start, TokenKind::Compare(Comparison::GreaterOrEqual), ">="),
-            '≠' => self.respell(start, TokenKind::Compare(Comparison::NotEqual), "!="),
-            '→' => self.respell(start, TokenKind::Arrow, "->"),
-            '，' => self.respell(start, TokenKind::Comma, ","),
-            '；' | '\u{37e}' => self.respell(start, TokenKind::Semicolon, ";"),
-            '：' => self.respell(start, TokenKind::Colon, ":"),
-            '（' => self.respell(start, TokenKind::OpenRound, "("),
-            '）' => self.respell(start, TokenKind::CloseRound, ")"),
+            '−' | '–' | '—' => self.respell(start, K::MINUS, "-"),
+            '×' | '·' | '∗' => self.respell(start, K::Binary(BinaryOp::Multiply), "*"),
+            '÷' => self.respell(start, K::Binary(BinaryOp::Divide), "/"),
+            '≤' => self.respell(start, K::Compare(Comparison::LessOrEqual), "<="),
+            '≥' => self.respell(start, K::Compare(Comparison::GreaterOrEqual), ">="),
+            '≠' => self.respell(start, K::Compare(Comparison::NotEqual), "!="),
+            '→' => self.respell(start, K::Arrow, "->"),
+            '，' => self.respell(start, K::Comma, ","),
+            '；' | '\u{37e}' => self.respell(start, K::Semicolon, ";"),
+            '：' => self.respell(start, K::Colon, ":"),
+            '（' => self.respell(start, K::OpenRound, "("),
+            '）' => self.respell(start, K::CloseRound, ")"),
             '\\' if self.in_string() && self.rest().starts_with('"') => self.abandon_string(
                 error("a backslash inside the `{…}` of a string")
                     .label(span, "this is code, not text")
@@ -116,21 +113,19 @@ impl Scanner<'_> {
             }
             _ => {
                 self.reports.confused(self.line, || unexpected(character, span));
-                self.push(TokenKind::Error, start);
+                self.push(K::Error, start);
             }
         }
     }
 
     fn foreign_operator(&mut self, start: usize) {
         match &self.text[start..self.position] {
-            "&&" => self.respell(start, TokenKind::And, "and"),
-            "||" => self.respell(start, TokenKind::Or, "or"),
-            "===" => self.respell(start, TokenKind::Compare(Comparison::Equal), "=="),
-            "!==" | "<>" => self.respell(start, TokenKind::Compare(Comparison::NotEqual), "!="),
-            "::" if self.brackets.last() != Some(&TokenKind::OpenSquare) => {
-                self.respell(start, TokenKind::Dot, ".")
-            }
-            "::" => self.push(TokenKind::Colon, start),
+            "&&" => self.respell(start, K::And, "and"),
+            "||" => self.respell(start, K::Or, "or"),
+            "===" => self.respell(start, K::Compare(Comparison::Equal), "=="),
+            "!==" | "<>" => self.respell(start, K::Compare(Comparison::NotEqual), "!="),
+            "::" if self.brackets.last() != Some(&K::OpenSquare) => self.respell(start, K::Dot, "."),
+            "::" => self.push(K::Colon, start),
             "++" => self.step(start, "+= 1"),
             _ => self.block_comment(start),
         }
@@ -149,20 +144,21 @@ impl Scanner<'_> {
             .label(span, format!("write `{update}` after the variable"));
         let report = if self.follows_operand() { report.fix(span, format!(" {update}")) } else { report };
         self.reports.confused(self.line, || report);
-        self.push(TokenKind::Error, start);
+        self.push(K::Error, start);
     }
 
     fn bare_point(&mut self, start: usize, right: String) {
         let span = self.span(start);
         let report = error("a float has digits on both sides of its point");
         self.reports.understood(report.label(span, format!("write {}", quoted(&right))).fix(span, right));
-        self.push(TokenKind::Number, start);
+        self.push(K::Number, start);
     }
 
     /// Reports a `//` that has nothing to divide. The line before may have, and a `#` would then drop the division.
     fn line_comment(&mut self, start: usize) {
         let span = self.span(start);
-        let follows_value = matches!(self.tokens[..], [.., last, Token { kind: TokenKind::Newline, .. }] if last.kind.ends_operand());
+        let follows_value =
+            matches!(self.tokens[..], [.., last, Token { kind: K::Newline, .. }] if last.kind.ends_operand());
         self.reports.understood(if follows_value && !self.prose_follows() {
             foreign_comment(span).help("to divide, put the `//` at the end of the line before")
         } else {
@@ -193,7 +189,7 @@ impl Scanner<'_> {
         let Some((length, closer)) = line.find(|(_, next)| closers.contains(next)) else {
             let span = self.span(start);
             self.reports.confused(self.line, || unexpected(quote, span));
-            return self.push(TokenKind::Error, start);
+            return self.push(K::Error, start);
         };
         self.position += length + closer.len_utf8();
         let span = self.span(start);
@@ -202,7 +198,7 @@ impl Scanner<'_> {
             .fix(span, format!("\"{}\"", self.text[inside..inside + length].replace('"', "\\\"")));
         let curly = "curly quotes come with text that is copied from a document or a slide";
         self.reports.understood(if quote.is_ascii() { report } else { report.note(curly) });
-        self.push(TokenKind::Error, start);
+        self.push(K::Error, start);
     }
 
     fn odd_space(&mut self, character: char, start: usize) {
@@ -220,7 +216,7 @@ impl Scanner<'_> {
     }
 
     fn at_line_start(&self) -> bool {
-        self.tokens.last().is_none_or(|last| last.kind == TokenKind::Newline)
+        self.tokens.last().is_none_or(|last| last.kind == K::Newline)
     }
 
     fn line_opens_block(&self) -> bool {
@@ -228,13 +224,12 @@ impl Scanner<'_> {
     }
 
     fn in_list(&self) -> bool {
-        matches!(self.brackets.last(), Some(TokenKind::OpenRound | TokenKind::OpenSquare))
+        matches!(self.brackets.last(), Some(K::OpenRound | K::OpenSquare))
     }
 
     /// Whether an operator could come here, looking past a newline where that ends no statement.
     fn follows_operand(&self) -> bool {
-        let previous =
-            self.tokens.iter().rev().find(|token| !(token.kind == TokenKind::Newline && self.in_list()));
+        let previous = self.tokens.iter().rev().find(|token| !(token.kind == K::Newline && self.in_list()));
         previous.is_some_and(|token| token.kind.ends_operand())
     }
 

@@ -3,7 +3,7 @@
 use logos::Logos;
 use unicode_ident::{is_xid_continue, is_xid_start};
 
-use super::token::{StringPiece, Token, TokenKind};
+use super::token::{StringPiece, Token, TokenKind, TokenKind as K};
 use crate::operator::{BinaryOp, Comparison};
 use crate::reports::{Reports, error};
 use crate::{Diagnostic, FileId, Span};
@@ -29,7 +29,7 @@ pub fn scan(file: FileId, text: &str, reports: &mut Reports) -> (Vec<Token>, Vec
             break;
         }
     }
-    scanner.push(TokenKind::End, text.len());
+    scanner.push(K::End, text.len());
     (scanner.tokens, scanner.comments)
 }
 
@@ -97,14 +97,14 @@ impl<'a> Scanner<'a> {
         self.brackets.truncate(brackets);
         self.tokens.truncate(opener);
         self.skip_line();
-        self.push(TokenKind::Error, start);
+        self.push(K::Error, start);
     }
 
     /// Reads one token of code, unless the text is at its end.
     fn code(&mut self) -> bool {
-        let mut lexer = TokenKind::lexer(self.rest());
+        let mut lexer = K::lexer(self.rest());
         let next = lexer.next();
-        if self.in_string() && matches!(next, None | Some(Ok(TokenKind::Newline | TokenKind::Comment))) {
+        if self.in_string() && matches!(next, None | Some(Ok(K::Newline | K::Comment))) {
             self.unclosed_string();
             return true;
         }
@@ -124,36 +124,34 @@ impl<'a> Scanner<'a> {
 
     fn token(&mut self, kind: TokenKind, start: usize) {
         match kind {
-            _ if matches!(kind, TokenKind::Name) || kind.is_keyword() => self.word(kind, start),
-            TokenKind::Newline => {
+            _ if matches!(kind, K::Name) || kind.is_keyword() => self.word(kind, start),
+            K::Newline => {
                 match self.tokens.last_mut() {
-                    Some(Token { kind: TokenKind::Newline, end, .. }) => *end = self.position as u32,
+                    Some(Token { kind: K::Newline, end, .. }) => *end = self.position as u32,
                     _ => self.push(kind, start),
                 }
                 self.line += 1;
             }
-            TokenKind::Comment => {
+            K::Comment => {
                 self.skip_line();
                 self.comments.push(self.span(start));
             }
-            TokenKind::OpenString => {
+            K::OpenString => {
                 self.before_string(start);
                 self.modes
                     .push(StringMode::String { opener: self.tokens.len(), brackets: self.brackets.len() });
                 self.push(kind, start);
             }
-            TokenKind::OpenRound | TokenKind::OpenSquare | TokenKind::OpenCurly => {
+            K::OpenRound | K::OpenSquare | K::OpenCurly => {
                 self.brackets.push(kind);
                 self.push(kind, start);
             }
-            TokenKind::CloseRound | TokenKind::CloseSquare | TokenKind::CloseCurly => self.close(kind, start),
-            TokenKind::Colon if self.inner_brackets() == Some(0) => self.spec(start),
-            TokenKind::Binary(BinaryOp::ShiftRight) => self.split(start, &[kind, TokenKind::GREATER]),
-            TokenKind::Update(BinaryOp::ShiftRight) => {
-                self.split(start, &[kind, TokenKind::GREATER, TokenKind::Assign])
-            }
-            TokenKind::Compare(Comparison::GreaterOrEqual) => self.split(start, &[kind, TokenKind::Assign]),
-            TokenKind::Coalesce => self.split(start, &[kind, TokenKind::Question]),
+            K::CloseRound | K::CloseSquare | K::CloseCurly => self.close(kind, start),
+            K::Colon if self.inner_brackets() == Some(0) => self.spec(start),
+            K::Binary(BinaryOp::ShiftRight) => self.split(start, &[kind, K::GREATER]),
+            K::Update(BinaryOp::ShiftRight) => self.split(start, &[kind, K::GREATER, K::Assign]),
+            K::Compare(Comparison::GreaterOrEqual) => self.split(start, &[kind, K::Assign]),
+            K::Coalesce => self.split(start, &[kind, K::Question]),
             _ if self.foreign(kind, start) => {}
             _ => self.push(kind, start),
         }
@@ -162,7 +160,7 @@ impl<'a> Scanner<'a> {
     fn unmatched(&mut self, start: usize) {
         let character = self.text[start..].chars().next().expect("an unmatched token is not empty");
         self.position = start + character.len_utf8();
-        if is_xid_start(character) { self.word(TokenKind::Name, start) } else { self.stray(character, start) }
+        if is_xid_start(character) { self.word(K::Name, start) } else { self.stray(character, start) }
     }
 
     fn word(&mut self, mut kind: TokenKind, start: usize) {
@@ -171,33 +169,33 @@ impl<'a> Scanner<'a> {
             let rest = self.rest();
             let more = rest.len() - rest.trim_start_matches(is_xid_continue).len();
             self.position += more;
-            kind = if more > 0 { TokenKind::Name } else { kind };
+            kind = if more > 0 { K::Name } else { kind };
         }
-        if matches!(kind, TokenKind::Name | TokenKind::Fn | TokenKind::SelfValue) {
+        if matches!(kind, K::Name | K::Fn | K::SelfValue) {
             self.before_word(kind);
         }
-        if !(matches!(kind, TokenKind::Name) && self.foreign_word(start)) {
+        if !(matches!(kind, K::Name) && self.foreign_word(start)) {
             self.push(kind, start);
         }
     }
 
     /// Two words in a row are never an expression, so the first can be a keyword there and a name elsewhere.
     fn before_word(&mut self, next: TokenKind) {
-        let Some(&previous @ Token { kind: TokenKind::Name, .. }) = self.tokens.last() else { return };
-        match (TokenKind::contextual(self.text_of(previous)), next) {
-            (Some(kind @ (TokenKind::Native | TokenKind::Intrinsic)), _)
-            | (Some(kind @ TokenKind::Get), TokenKind::Fn)
-            | (Some(kind @ TokenKind::Handle), TokenKind::Name)
-            | (Some(kind @ TokenKind::Owned), TokenKind::Name | TokenKind::SelfValue) => self.retag(kind),
-            (_, TokenKind::Name) => self.foreign_declaration(previous),
+        let Some(&previous @ Token { kind: K::Name, .. }) = self.tokens.last() else { return };
+        match (K::contextual(self.text_of(previous)), next) {
+            (Some(kind @ (K::Native | K::Intrinsic)), _)
+            | (Some(kind @ K::Get), K::Fn)
+            | (Some(kind @ K::Handle), K::Name)
+            | (Some(kind @ K::Owned), K::Name | K::SelfValue) => self.retag(kind),
+            (_, K::Name) => self.foreign_declaration(previous),
             _ => {}
         }
     }
 
     fn before_string(&mut self, start: usize) {
-        let Some(&previous @ Token { kind: TokenKind::Name, .. }) = self.tokens.last() else { return };
+        let Some(&previous @ Token { kind: K::Name, .. }) = self.tokens.last() else { return };
         match self.text_of(previous) {
-            word if TokenKind::contextual(word) == Some(TokenKind::Test) => self.retag(TokenKind::Test),
+            word if K::contextual(word) == Some(K::Test) => self.retag(K::Test),
             "f" if previous.end as usize == start && !self.in_string() => self.string_prefix(previous),
             _ => {}
         }
@@ -226,11 +224,11 @@ impl<'a> Scanner<'a> {
 
     fn close(&mut self, kind: TokenKind, start: usize) {
         let inner = self.inner_brackets();
-        let ends_block = inner != Some(0) && matches!(self.brackets.last(), Some(TokenKind::OpenCurly));
-        if let (TokenKind::CloseCurly, Some(inner), false) = (kind, inner, ends_block) {
+        let ends_block = inner != Some(0) && matches!(self.brackets.last(), Some(K::OpenCurly));
+        if let (K::CloseCurly, Some(inner), false) = (kind, inner, ends_block) {
             self.brackets.truncate(self.brackets.len() - inner);
             self.modes.pop();
-            return self.push(TokenKind::CloseInsert, start);
+            return self.push(K::CloseInsert, start);
         }
         if inner != Some(0) {
             self.brackets.pop();
@@ -241,7 +239,7 @@ impl<'a> Scanner<'a> {
     fn spec(&mut self, start: usize) {
         let rest = self.rest();
         self.position += rest.find(['}', '"', '\n']).unwrap_or(rest.len());
-        if self.rest().starts_with('}') { self.push(TokenKind::Spec, start) } else { self.unclosed_string() }
+        if self.rest().starts_with('}') { self.push(K::Spec, start) } else { self.unclosed_string() }
     }
 
     /// Reads one piece of a string.
@@ -251,15 +249,15 @@ impl<'a> Scanner<'a> {
         let Some(Ok(piece)) = lexer.next() else { return self.unclosed_string() };
         self.position += lexer.span().end;
         let kind = match piece {
-            StringPiece::Text => TokenKind::Text,
+            StringPiece::Text => K::Text,
             StringPiece::OpenInsert => {
                 self.modes
                     .push(StringMode::Insert { opener: self.tokens.len(), brackets: self.brackets.len() });
-                TokenKind::OpenInsert
+                K::OpenInsert
             }
             StringPiece::Close => {
                 self.modes.pop();
-                TokenKind::CloseString
+                K::CloseString
             }
         };
         self.push(kind, start);

@@ -7,7 +7,7 @@ use super::hints::Expected;
 use super::state::ParserState;
 use crate::Span;
 use crate::ast::Name;
-use crate::lexer::{Token, TokenKind};
+use crate::lexer::{Token, TokenKind, TokenKind as K};
 
 type Extra<'a> = extra::Full<EmptyErr, ParserState<'a>, ()>;
 type TokenInput<'a, 'parse> = InputRef<'a, 'parse, &'a [Token], Extra<'a>>;
@@ -33,7 +33,7 @@ pub fn pick<'a, O: 'a>(accept: fn(TokenKind, TokenKind) -> Option<O>) -> impl Gr
     custom(move |input: &mut TokenInput<'a, '_>| {
         let at = position(input);
         let tokens = input.state().tokens;
-        let after = if at + 1 < tokens.len() { tokens[at + 1].kind } else { TokenKind::End };
+        let after = if at + 1 < tokens.len() { tokens[at + 1].kind } else { K::End };
         match accept(tokens[at].kind, after) {
             Some(output) => Ok((output, advance(input))),
             None => Err(EmptyErr::default()),
@@ -63,17 +63,17 @@ pub fn required_token<'a>(kind: TokenKind, what: Expected) -> impl Grammar<'a, S
 }
 
 pub fn name<'a>() -> Rule<'a, Name> {
-    token(TokenKind::Name).map_with(|span, matched| matched.state().name(span)).boxed()
+    token(K::Name).map_with(|span, matched| matched.state().name(span)).boxed()
 }
 
 pub fn required_name<'a>(what: Expected) -> Rule<'a, Name> {
-    required_token(TokenKind::Name, what).map_with(|span, matched| matched.state().name(span)).boxed()
+    required_token(K::Name, what).map_with(|span, matched| matched.state().name(span)).boxed()
 }
 
 /// What may follow an operator: the rest of its characters, and a new line.
 pub fn operator_end<'a>() -> impl Grammar<'a, ()> {
     custom(|input: &mut TokenInput<'a, '_>| {
-        while let Token { tail: true, .. } | Token { kind: TokenKind::Newline, .. } = peek(input) {
+        while let Token { tail: true, .. } | Token { kind: K::Newline, .. } = peek(input) {
             input.skip();
         }
         Ok(())
@@ -95,7 +95,7 @@ pub fn closer<'a>(what: Expected) -> impl Grammar<'a, Span> {
 
 /// Items with commas between them and perhaps after, up to and with the closing bracket.
 pub fn listed<'a, O: 'a>(item: Rule<'a, O>, what: Expected) -> Rule<'a, Vec<O>> {
-    item.separated_by(token(TokenKind::Comma)).allow_trailing().collect().then_ignore(closer(what)).boxed()
+    item.separated_by(token(K::Comma)).allow_trailing().collect().then_ignore(closer(what)).boxed()
 }
 
 /// What stands in round brackets.
@@ -111,12 +111,12 @@ pub fn round<'a, O: 'a>(item: Rule<'a, O>, what: Expected) -> Rule<'a, InRound<O
             return InRound::Tuple(parts);
         }
         let last = matched.span().end - 2;
-        if matched.state().tokens[last].kind == TokenKind::Comma {
+        if matched.state().tokens[last].kind == K::Comma {
             matched.state().expected(Expected::SecondPart, last + 1);
         }
         InRound::One(parts.remove(0))
     };
-    token(TokenKind::OpenRound).ignore_then(listed(item, what)).map_with(decide).boxed()
+    token(K::OpenRound).ignore_then(listed(item, what)).map_with(decide).boxed()
 }
 
 /// Items that each end at a newline or a `separator`, up to a closing bracket or the end of the text. A line that
@@ -127,8 +127,8 @@ pub fn lines<'a, O: 'a>(
     what: Expected,
     unreadable: fn(Span) -> Option<O>,
 ) -> Rule<'a, Vec<O>> {
-    let separates = move |kind| matches!(kind, TokenKind::Newline) || kind == separator;
-    let ends = |kind: TokenKind| kind.closes() || matches!(kind, TokenKind::End);
+    let separates = move |kind| matches!(kind, K::Newline) || kind == separator;
+    let ends = |kind: TokenKind| kind.closes() || matches!(kind, K::End);
     custom(move |input: &mut TokenInput<'a, '_>| {
         let mut items = Vec::new();
         loop {
@@ -145,7 +145,7 @@ pub fn lines<'a, O: 'a>(
             }
             let (at, next) = (position(input), peek(input).kind);
             // An operator without its operand has taken the newline with it.
-            let has_ended = at > start && matches!(input.state().tokens[at - 1].kind, TokenKind::Newline);
+            let has_ended = at > start && matches!(input.state().tokens[at - 1].kind, K::Newline);
             if !(separates(next) || ends(next) || has_ended) {
                 input.state().expected(if at > start { what.after() } else { what }, at);
                 skip_until(input, separates);
@@ -182,10 +182,10 @@ pub fn nested<'a, O: 'a>(levels: usize, rule: Rule<'a, O>, placeholder: fn(Span)
         state.depth += levels;
         let output = if state.grow(0, state.span_of(at)) {
             input.parse(&rule)
-        } else if matches!(peek(input).kind, TokenKind::End) {
+        } else if matches!(peek(input).kind, K::End) {
             Err(EmptyErr::default())
         } else {
-            while !matches!(peek(input).kind, TokenKind::End) {
+            while !matches!(peek(input).kind, K::End) {
                 input.skip();
             }
             Ok(placeholder(input.state().gap(at)))
@@ -219,7 +219,7 @@ fn skip_until(input: &mut TokenInput<'_, '_>, stops: impl Fn(TokenKind) -> bool)
     let mut open = 0_usize;
     loop {
         let kind = peek(input).kind;
-        if kind == TokenKind::End || (open == 0 && (kind.closes() || stops(kind))) {
+        if kind == K::End || (open == 0 && (kind.closes() || stops(kind))) {
             return;
         }
         open = open + usize::from(kind.opens()) - usize::from(kind.closes());

@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use super::state::ParserState;
 use super::statements::placeholder;
 use crate::ast::{ExprKind, ItemKind, Stmt, StmtKind, TopLevel};
-use crate::lexer::{Token, TokenKind};
+use crate::lexer::{Token, TokenKind as K};
 use crate::reports::error;
 use crate::{Diagnostic, Span};
 
@@ -107,18 +107,18 @@ fn form(statement: &Stmt) -> LineForm {
 fn continues(statement: &Stmt, head: EarlierLine, state: &ParserState<'_>) -> bool {
     let StmtKind::Expr(value) = &statement.kind else { return false };
     let at = token_at(statement.span.start, state);
-    let [.., last, Token { kind: TokenKind::Newline, .. }] = state.tokens[..at] else { return false };
+    let [.., last, Token { kind: K::Newline, .. }] = state.tokens[..at] else { return false };
     if last.end != head.span.end || value.kind == ExprKind::Error {
         return false;
     }
     let first = state.tokens[at];
     let could_follow = match first.kind {
-        TokenKind::MINUS | TokenKind::OpenRound | TokenKind::OpenSquare => true,
-        TokenKind::OpenString => last.kind == TokenKind::CloseString,
+        K::MINUS | K::OpenRound | K::OpenSquare => true,
+        K::OpenString => last.kind == K::CloseString,
         _ => false,
     };
     let is_indented = || is_deeper(state.text, first.start, head.margin);
-    let subtracts = first.kind == TokenKind::MINUS && state.tokens[at + 1].start > first.end;
+    let subtracts = first.kind == K::MINUS && state.tokens[at + 1].start > first.end;
     match head.form {
         LineForm::Complete => false,
         _ if subtracts && is_indented() => true,
@@ -145,27 +145,21 @@ fn refusal(line: Span, head: EarlierLine, state: &ParserState<'_>) -> Diagnostic
     let gap = Span { start: last.end, end: first.start, ..line };
     let between = &state.text[gap.range()];
     let report = match first.kind {
-        _ if last.kind == TokenKind::Return => report.help("start the value on the line of its `return`"),
-        TokenKind::MINUS => report
+        _ if last.kind == K::Return => report.help("start the value on the line of its `return`"),
+        K::MINUS => report
             .help("to subtract, put the `-` at the end of the line before")
             .fix(Span { end: state.tokens[at + 1].start, ..gap }, format!(" -{between}")),
-        TokenKind::OpenString if last.kind == TokenKind::CloseString => {
+        K::OpenString if last.kind == K::CloseString => {
             report.help("to join strings, end the line before with `+`").fix(gap, format!(" +{between}"))
         }
-        TokenKind::OpenRound => {
-            report.help("end the line before with an operator, or for a call with the `(`")
-        }
-        TokenKind::OpenSquare => {
-            report.help("end the line before with an operator, or for an index with the `[`")
-        }
+        K::OpenRound => report.help("end the line before with an operator, or for a call with the `(`"),
+        K::OpenSquare => report.help("end the line before with an operator, or for an index with the `[`"),
         _ => report.help("to continue a statement, end the line before with an operator"),
     };
     let margin = "a line that is meant to stand alone is indented no further than the one before";
     match head.form {
         LineForm::Return | LineForm::Value => report,
-        _ if first.kind == TokenKind::MINUS => {
-            report.note(format!("{margin}, and has no space after its `-`"))
-        }
+        _ if first.kind == K::MINUS => report.note(format!("{margin}, and has no space after its `-`")),
         _ => report.note(margin),
     }
 }
@@ -187,8 +181,7 @@ fn is_deeper(text: &str, offset: u32, margin: u32) -> bool {
 fn share_a_name(first: Span, second: Span, state: &ParserState<'_>) -> bool {
     let names = |span: Span| {
         let tokens = token_at(span.start, state)..token_at(span.end, state);
-        let names =
-            tokens.filter(|&at| matches!(state.tokens[at].kind, TokenKind::Name | TokenKind::SelfValue));
+        let names = tokens.filter(|&at| matches!(state.tokens[at].kind, K::Name | K::SelfValue));
         names.map(|at| &state.text[state.span_of(at).range()])
     };
     let declared: HashSet<_> = names(first).collect();

@@ -1,6 +1,7 @@
 //! The grammar of expressions.
 
 use chumsky::prelude::*;
+use spmd_abi::MAX_DIMENSIONS;
 
 use super::combinators::*;
 use super::hints::Expected;
@@ -9,12 +10,10 @@ use super::signatures::{self, Owner};
 use super::state::ParserState;
 use super::{statements, types};
 use crate::ast::*;
-use crate::lexer::TokenKind;
+use crate::lexer::TokenKind as K;
 use crate::literal::{self, NumberLiteral};
 use crate::reports::error;
 use crate::{MAX_DEPTH, Span};
-
-const MOST_GENERATORS: usize = 4;
 
 pub fn expression<'a>(
     expression: &Rule<'a, Expr>,
@@ -26,12 +25,11 @@ pub fn expression<'a>(
         InRound::One(inner) => ExprKind::Parenthesised(Box::new(inner)),
         InRound::Tuple(parts) => ExprKind::Tuple(parts),
     });
-    let with = token(TokenKind::With)
+    let with = token(K::With)
         .ignore_then(required(expression))
         .then(block.clone())
         .map(|(epoch, body)| ExprKind::With(Box::new(epoch), body));
-    let leave =
-        token(TokenKind::Return).ignore_then(expression.clone().map(Box::new).or_not()).map(ExprKind::Return);
+    let leave = token(K::Return).ignore_then(expression.clone().map(Box::new).or_not()).map(ExprKind::Return);
     let atom = choice((
         word(),
         string(expression).map(ExprKind::Text),
@@ -48,9 +46,9 @@ pub fn expression<'a>(
         nested(0, atom.foldl_with(suffix(expression).repeated(), Suffix::apply).boxed(), placeholder);
 
     let prefix = pick(|kind, _| match kind {
-        TokenKind::MINUS => Some(UnaryOp::Negate),
-        TokenKind::Not => Some(UnaryOp::Not),
-        TokenKind::Tilde => Some(UnaryOp::Invert),
+        K::MINUS => Some(UnaryOp::Negate),
+        K::Not => Some(UnaryOp::Not),
+        K::Tilde => Some(UnaryOp::Invert),
         _ => None,
     });
     let absent = missing(Expected::Operand).map(placeholder);
@@ -84,21 +82,21 @@ pub fn operand_of<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Expr> {
 }
 
 pub fn string<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Vec<TextPart>> {
-    let text = token(TokenKind::Text).map_with(|span, matched| {
+    let text = token(K::Text).map_with(|span, matched| {
         let state = matched.state();
         TextPart::Literal(literal::text(&state.text[span.range()], span, |report| state.report(report)))
     });
-    let spec = token(TokenKind::Spec).map_with(|with_colon, matched| {
+    let spec = token(K::Spec).map_with(|with_colon, matched| {
         let (span, state) = (Span { start: with_colon.start + 1, ..with_colon }, matched.state());
         let format = literal::format(&state.text[span.range()], span).map_err(|report| state.report(*report));
         if span.start < span.end { Some((format.ok()?, span)) } else { None }
     });
-    let value = token(TokenKind::OpenInsert)
+    let value = token(K::OpenInsert)
         .ignore_then(required(expression))
         .then(spec.or_not())
         .then_ignore(closer(Expected::CloseInsert))
         .map(|(value, spec)| TextPart::Value(value, spec.flatten()));
-    token(TokenKind::OpenString)
+    token(K::OpenString)
         .ignore_then(text.or(value).repeated().collect())
         .then_ignore(closer(Expected::CloseInsert))
         .boxed()
@@ -106,34 +104,20 @@ pub fn string<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Vec<TextPart>> {
 
 /// An expression of one token.
 fn word<'a>() -> Rule<'a, ExprKind> {
-    use TokenKind as K;
-    let is_word = |kind, _| {
-        matches!(
-            kind,
-            K::Name
-                | K::SelfValue
-                | K::Number
-                | K::True
-                | K::False
-                | K::None
-                | K::Break
-                | K::Continue
-                | K::Error
-        )
-        .then_some(kind)
-    };
-    pick(is_word)
-        .map_with(|(kind, span), matched| match kind {
-            K::Name | K::SelfValue => ExprKind::Name(matched.state().name(span).text),
-            K::Number => number(span, matched.state()),
-            K::True => ExprKind::Bool(true),
-            K::False => ExprKind::Bool(false),
-            K::None => ExprKind::None,
-            K::Break => ExprKind::Break,
-            K::Continue => ExprKind::Continue,
-            _ => ExprKind::Error,
-        })
-        .boxed()
+    let plain = pick(|kind, _| match kind {
+        K::True => Some(ExprKind::Bool(true)),
+        K::False => Some(ExprKind::Bool(false)),
+        K::None => Some(ExprKind::None),
+        K::Break => Some(ExprKind::Break),
+        K::Continue => Some(ExprKind::Continue),
+        K::Error => Some(ExprKind::Error),
+        _ => None,
+    });
+    let name = token(K::Name)
+        .or(token(K::SelfValue))
+        .map_with(|span, matched| ExprKind::Name(matched.state().name(span).text));
+    let number = token(K::Number).map_with(|span, matched| number(span, matched.state()));
+    choice((name, number, plain.map(|(kind, _)| kind))).boxed()
 }
 
 fn number(span: Span, state: &mut ParserState<'_>) -> ExprKind {
@@ -153,8 +137,8 @@ fn number(span: Span, state: &mut ParserState<'_>) -> ExprKind {
 
 /// A literal or a comprehension. They start alike, so the items are read first and a `for` decides.
 fn array<'a>(expression: &Rule<'a, Expr>, pattern: &Rule<'a, Pattern>) -> Rule<'a, ExprKind> {
-    let items = expression.clone().separated_by(token(TokenKind::Comma)).allow_trailing().collect::<Vec<_>>();
-    let second_for = token(TokenKind::For).map_with(|span, matched| {
+    let items = expression.clone().separated_by(token(K::Comma)).allow_trailing().collect::<Vec<_>>();
+    let second_for = token(K::For).map_with(|span, matched| {
         let report = error("a comprehension has one `for`").label(span, "a second one");
         let help =
             "`[… for i in 0..n, j in 0..m]` is an n × m array, and `.flatten()` gives it one dimension";
@@ -162,18 +146,16 @@ fn array<'a>(expression: &Rule<'a, Expr>, pattern: &Rule<'a, Pattern>) -> Rule<'
     });
     let later = statements::generator(expression, pattern.clone());
     let required = statements::generator(expression, statements::required(pattern));
-    let next = token(TokenKind::Comma)
-        .ignore_then(later)
-        .or(second_for.then(required.clone()).map(|(_, next)| next));
-    let clauses = token(TokenKind::For)
+    let next = token(K::Comma).ignore_then(later).or(second_for.then(required.clone()).map(|(_, next)| next));
+    let clauses = token(K::For)
         .then(required.map(|first| vec![first]).foldl(next.repeated(), |mut generators, next| {
             generators.push(next);
             generators
         }))
-        .then(token(TokenKind::If).ignore_then(self::required(expression)).or_not())
-        .then_ignore(token(TokenKind::Comma).or_not())
+        .then(token(K::If).ignore_then(self::required(expression)).or_not())
+        .then_ignore(token(K::Comma).or_not())
         .boxed();
-    token(TokenKind::OpenSquare)
+    token(K::OpenSquare)
         .ignore_then(items)
         .then(clauses.or_not())
         .then_ignore(closer(Expected::CloseSquare))
@@ -193,11 +175,11 @@ fn comprehension(
     filter: Option<Expr>,
     state: &mut ParserState<'_>,
 ) -> ExprKind {
-    let report = match (<[Expr; 1]>::try_from(items), generators.get(MOST_GENERATORS), filter) {
+    let report = match (<[Expr; 1]>::try_from(items), generators.get(MAX_DIMENSIONS), filter) {
         (Err(_), ..) => error("a comprehension has one value before its `for`")
             .label(keyword, "this needs exactly one")
             .help("for pairs, write `[(a, b) for …]`"),
-        (_, Some(extra), _) => error(format!("an array has at most {MOST_GENERATORS} dimensions"))
+        (_, Some(extra), _) => error(format!("an array has at most {MAX_DIMENSIONS} dimensions"))
             .label(extra.pattern.span, "this range would give it one more"),
         (_, _, Some(filter)) if generators.len() > 1 => {
             error("a comprehension over several ranges takes no `if`")
@@ -213,12 +195,12 @@ fn comprehension(
 }
 
 fn conditional<'a>(condition: Rule<'a, Condition>, block: &Rule<'a, Block>) -> Rule<'a, ExprKind> {
-    token(TokenKind::If)
+    token(K::If)
         .ignore_then(condition.then(block.clone()))
-        .separated_by(token(TokenKind::Else))
+        .separated_by(token(K::Else))
         .at_least(1)
         .collect::<Vec<_>>()
-        .then(token(TokenKind::Else).ignore_then(block.clone()).or_not())
+        .then(token(K::Else).ignore_then(block.clone()).or_not())
         .map_with(|(branches, otherwise), matched| {
             let span = span(matched);
             if !matched.state().grow(branches.len() - 1, span) {
@@ -234,7 +216,7 @@ fn closure<'a>(
     block: &Rule<'a, Block>,
     ty: &Rule<'a, Type>,
 ) -> Rule<'a, ExprKind> {
-    pick(|kind, after| (kind == TokenKind::Fn && after != TokenKind::Name).then_some(()))
+    pick(|kind, after| (kind == K::Fn && after != K::Name).then_some(()))
         .ignore_then(group((
             signatures::parameters(Owner::Closure, expression, ty),
             types::result(ty),
@@ -257,17 +239,16 @@ enum Suffix {
 }
 
 fn suffix<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Suffix> {
-    let member = token(TokenKind::Dot).ignore_then(required_name(Expected::Member)).map(Suffix::Member);
-    let call = token(TokenKind::OpenRound)
+    let member = token(K::Dot).ignore_then(required_name(Expected::Member)).map(Suffix::Member);
+    let call = token(K::OpenRound)
         .ignore_then(listed(argument(expression), Expected::CloseRound))
         .map_with(|arguments, matched| Suffix::Call(arguments, span(matched)));
-    let none_yet =
-        token(TokenKind::CloseSquare).rewind().ignore_then(missing(Expected::Expression)).map(placeholder);
-    let indexes = token(TokenKind::OpenSquare)
+    let none_yet = token(K::CloseSquare).rewind().ignore_then(missing(Expected::Expression)).map(placeholder);
+    let indexes = token(K::OpenSquare)
         .ignore_then(none_yet.or_not())
         .then(listed(index(expression), Expected::CloseIndex))
         .map(|(absent, indexes)| Suffix::Index(absent.map_or(indexes, |absent| vec![absent])));
-    let others = token(TokenKind::Part).map(Suffix::Part).or(token(TokenKind::Bang).map(|_| Suffix::Unwrap));
+    let others = token(K::Part).map(Suffix::Part).or(token(K::Bang).map(|_| Suffix::Unwrap));
     choice((call.boxed(), member.boxed(), indexes.boxed(), others)).boxed()
 }
 
@@ -308,11 +289,10 @@ fn misplaced(arguments: &[Argument]) -> Option<Span> {
 }
 
 fn argument<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Argument> {
-    let label =
-        pick(|kind, after| matches!((kind, after), (TokenKind::Name, TokenKind::Assign)).then_some(()))
-            .map_with(|(_, span), matched| matched.state().name(span))
-            .then_ignore(token(TokenKind::Assign));
-    let place = token(TokenKind::AMPERSAND).ignore_then(operand_of(expression)).map(|place| (true, place));
+    let label = pick(|kind, after| matches!((kind, after), (K::Name, K::Assign)).then_some(()))
+        .map_with(|(_, span), matched| matched.state().name(span))
+        .then_ignore(token(K::Assign));
+    let place = token(K::AMPERSAND).ignore_then(operand_of(expression)).map(|place| (true, place));
     let by_value = |value| (false, value);
     let named = label.map(Some).then(place.clone().or(operand_of(expression).map(by_value)));
     let positional = expression.clone().map(by_value).or(place).map(|value| (None, value));
@@ -324,13 +304,13 @@ fn argument<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Argument> {
 
 /// An expression, or a range that leaves out an end.
 fn index<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Expr> {
-    let until = token(TokenKind::Until).ignore_then(expression.clone().or_not()).map(|end| (end, false));
-    let through = token(TokenKind::Through).ignore_then(operand_of(expression)).map(|end| (Some(end), true));
+    let until = token(K::Until).ignore_then(expression.clone().or_not()).map(|end| (end, false));
+    let through = token(K::Through).ignore_then(operand_of(expression)).map(|end| (Some(end), true));
     let from_start = until.or(through).map_with(|(end, inclusive), matched| Expr {
         kind: ExprKind::Range { start: None, end: end.map(Box::new), inclusive },
         span: span(matched),
     });
-    let other = expression.clone().then(token(TokenKind::Until).or_not()).map(|(start, dots)| match dots {
+    let other = expression.clone().then(token(K::Until).or_not()).map(|(start, dots)| match dots {
         Some(dots) => Expr {
             span: start.span.to(dots),
             kind: ExprKind::Range { start: Some(Box::new(start)), end: None, inclusive: false },

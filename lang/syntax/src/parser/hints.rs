@@ -1,6 +1,6 @@
 //! Words the report for a token that the grammar did not want, with a guess at what was meant.
 
-use crate::lexer::{KEYWORDS, Token, TokenKind};
+use crate::lexer::{KEYWORDS, Token, TokenKind, TokenKind as K};
 use crate::operator::BinaryOp;
 use crate::reports::{error, quoted};
 use crate::{Diagnostic, FileId, Span, look_alike};
@@ -91,7 +91,7 @@ impl Unexpected<'_> {
         if let Some(report) = self.misplaced(what) {
             return report;
         }
-        let last = self.tokens[..self.at].iter().rev().find(|token| token.kind != TokenKind::Newline);
+        let last = self.tokens[..self.at].iter().rev().find(|token| token.kind != K::Newline);
         let report = match last {
             Some(&last) if self.is_cut_short => {
                 error(format!("expected {} after {}", what.words(), quoted(self.text(last))))
@@ -112,37 +112,28 @@ impl Unexpected<'_> {
     /// A declaration inside a block, or an `else` without its `if`.
     fn misplaced(&self, what: Expected) -> Option<Diagnostic> {
         let found = self.tokens[self.at];
-        let report = |message: &str| error(message).label(self.span(found), "not allowed here");
-        let declaration = match (what, found.kind) {
-            (Expected::Statement | Expected::StatementEnd, TokenKind::Else) => {
-                return Some(
-                    report("this `else` follows no `if`").help("it comes right after the `}` of an `if`"),
-                );
+        let (message, help) = match (what, found.kind) {
+            (Expected::Statement | Expected::StatementEnd, K::Else) => {
+                ("this `else` follows no `if`", "it comes right after the `}` of an `if`")
             }
-            (Expected::Statement, TokenKind::Fn) => {
-                let help = "move it out, or make it a closure: `let name = fn(x) { … }`";
-                return Some(report("a named function stands at top level").help(help));
+            (Expected::Statement, K::Fn) => (
+                "a named function stands at top level",
+                "move it out, or make it a closure: `let name = fn(x) { … }`",
+            ),
+            (Expected::Statement, K::Const) => ("a `const` stands at top level", "inside a block, use `let`"),
+            (Expected::Statement, K::Struct | K::Impl | K::Import | K::Test | K::Pub) => {
+                (&*format!("`{}` stands at top level", self.text(found)), "move it out of this block")
             }
-            (Expected::Statement, TokenKind::Const) => {
-                return Some(report("a `const` stands at top level").help("inside a block, use `let`"));
-            }
-            (
-                Expected::Statement,
-                TokenKind::Struct | TokenKind::Impl | TokenKind::Import | TokenKind::Test | TokenKind::Pub,
-            ) => found,
             _ => return None,
         };
-        Some(
-            report(&format!("`{}` stands at top level", self.text(declaration)))
-                .help("move it out of this block"),
-        )
+        Some(error(message).label(self.span(found), "not allowed here").help(help))
     }
 
     /// A name on this line that only looks like a keyword.
     fn look_alike_keyword(&self) -> Option<(Span, &'static str, String)> {
         let line = self.tokens[self.at].line;
         let before = self.tokens[..=self.at].iter().rev().take_while(|token| token.line == line);
-        before.filter(|token| token.kind == TokenKind::Name).find_map(|&name| {
+        before.filter(|token| token.kind == K::Name).find_map(|&name| {
             let advise = |&keyword| Some((self.span(name), keyword, look_alike(self.text(name), keyword)?));
             KEYWORDS.iter().find_map(advise)
         })
@@ -156,22 +147,19 @@ impl Unexpected<'_> {
         let (first, second) = (first?, second?);
         let is_unread = self.at == start + 1;
         Some(match (self.text(first), second.kind) {
-            ("for", TokenKind::OpenRound) if self.rest_of_line().any(|kind| kind == TokenKind::Semicolon) => {
+            ("for", K::OpenRound) if self.rest_of_line().any(|kind| kind == K::Semicolon) => {
                 "a counted loop is written `for i in 0..n { … }`"
             }
             ("from" | "use" | "using" | "include", _) if is_unread => {
                 "write `import grid` for `grid.spmd` beside this file, or `import std.linalg` for a standard module"
             }
             ("import", _) => "write `import grid` or `import std.linalg`; then its items are `grid.name`",
-            ("class", TokenKind::Name) => "declare a `struct`, and its methods in an `impl`",
-            (
-                "int" | "float" | "double" | "long" | "bool" | "char" | "str" | "auto" | "void",
-                TokenKind::Name,
-            ) => {
+            ("class", K::Name) => "declare a `struct`, and its methods in an `impl`",
+            ("int" | "float" | "double" | "long" | "bool" | "char" | "str" | "auto" | "void", K::Name) => {
                 "a variable is declared as `var x = 0` or `let x: float = 0`, and a function as `fn f(x: int) -> int`"
             }
             ("match" | "switch", _) => "choose with `if … { … } else if … { … } else { … }`",
-            ("loop" | "do", TokenKind::OpenCurly) => "write `while true { … }`, and leave it with `break`",
+            ("loop" | "do", K::OpenCurly) => "write `while true { … }`, and leave it with `break`",
             ("print" | "eprint" | "assert", _) if is_unread => "the arguments of a call go in round brackets",
             _ => return None,
         })
@@ -182,84 +170,61 @@ impl Unexpected<'_> {
         let found = self.tokens[self.at];
         let before = self.at.checked_sub(1).map(|index| self.tokens[index].kind);
         let after = self.tokens.get(self.at + 1).map(|token| token.kind);
-        let follows_value = before.is_some_and(TokenKind::ends_operand);
+        let follows_value = before.is_some_and(K::ends_operand);
         Some(match (what, found.kind) {
             (E::Pattern | E::Name | E::Member | E::Field, kind)
                 if kind.is_keyword() && !self.is_cut_short =>
             {
                 "a keyword cannot be a name"
             }
-            (E::Block | E::Members, TokenKind::Colon) if after == Some(TokenKind::Newline) => {
+            (E::Block | E::Members, K::Colon) if after == Some(K::Newline) => {
                 "a block goes in braces, with no colon: `if ready { … }`"
             }
-            (E::Block, TokenKind::Colon) => {
-                "a block goes in braces, and a function's result type comes after `->`"
-            }
-            (E::Block | E::Members, TokenKind::Newline) if after == Some(TokenKind::OpenCurly) => {
+            (E::Block, K::Colon) => "a block goes in braces, and a function's result type comes after `->`",
+            (E::Block | E::Members, K::Newline) if after == Some(K::OpenCurly) => {
                 "move the `{` up to the end of this line"
             }
-            (E::Value, TokenKind::Newline | TokenKind::End | TokenKind::Semicolon) => {
-                "a name gets its value where it is declared"
-            }
-            (E::Value | E::In, TokenKind::Comma) => "several names go in round brackets: `(a, b)`",
-            (E::StatementEnd, TokenKind::Comma) => "a tuple goes in round brackets: `(a, b) = (b, a)`",
+            (E::Value, K::Newline | K::End | K::Semicolon) => "a name gets its value where it is declared",
+            (E::Value | E::In, K::Comma) => "several names go in round brackets: `(a, b)`",
+            (E::StatementEnd, K::Comma) => "a tuple goes in round brackets: `(a, b) = (b, a)`",
             (E::SecondPart, _) => "a tuple has two or more parts; remove the comma",
-            (E::Type, TokenKind::OpenSquare) => "an array's type is written `int[]`",
-            (E::Type | E::CloseRound, TokenKind::AMPERSAND) => {
+            (E::Type, K::OpenSquare) => "an array's type is written `int[]`",
+            (E::Type | E::CloseRound, K::AMPERSAND) => {
                 "a parameter that is changed is declared `inout x: T`, and its argument is written `&x`"
             }
             (E::CloseDimensions, _) => {
                 "a type gives no lengths: `float[]` has one dimension and `float[,]` two"
             }
-            (E::CloseIndex | E::Expression, TokenKind::Colon) => {
-                "a slice is written `a[1..4]`, `a[1..]` or `a[..]`"
-            }
-            (E::CloseRound, TokenKind::Colon) => "an argument is given by name as `name = value`",
-            (E::CloseRound, TokenKind::For) => {
-                "a comprehension goes in square brackets: `[x * x for x in items]`"
-            }
-            (E::StatementEnd, TokenKind::Colon) => {
-                "a variable is declared with `let` or `var`: `let x: int = 1`"
-            }
-            (E::StatementEnd, TokenKind::Assign) => {
-                "an assignment has no value, so each needs its own statement"
-            }
-            (E::StatementEnd | E::CloseRound, TokenKind::OpenCurly) if before == Some(TokenKind::Name) => {
+            (E::CloseIndex | E::Expression, K::Colon) => "a slice is written `a[1..4]`, `a[1..]` or `a[..]`",
+            (E::CloseRound, K::Colon) => "an argument is given by name as `name = value`",
+            (E::CloseRound, K::For) => "a comprehension goes in square brackets: `[x * x for x in items]`",
+            (E::StatementEnd, K::Colon) => "a variable is declared with `let` or `var`: `let x: int = 1`",
+            (E::StatementEnd, K::Assign) => "an assignment has no value, so each needs its own statement",
+            (E::StatementEnd | E::CloseRound, K::OpenCurly) if before == Some(K::Name) => {
                 "a struct is built as a call: `Body(mass = 1.0, at = [0, 0])`"
             }
-            (E::CloseInsert | E::Expression, TokenKind::CloseInsert | TokenKind::Spec) => {
+            (E::CloseInsert | E::Expression, K::CloseInsert | K::Spec) => {
                 "the value goes inside the braces, as in `\"{x}\"`; a brace itself is written `{{` or `}}`"
             }
-            (E::Operand, _) if matches!(before, Some(TokenKind::Until)) => OPEN_RANGE,
-            (_, TokenKind::Until) => OPEN_RANGE,
-            (_, TokenKind::Ellipsis) => "a range is `a..b`, which leaves out `b`, or `a..=b`",
-            (E::Operand | E::CloseRound | E::CloseSquare, TokenKind::OpenCurly) => {
+            (E::Operand, _) if matches!(before, Some(K::Until)) => OPEN_RANGE,
+            (_, K::Until) => OPEN_RANGE,
+            (_, K::Ellipsis) => "a range is `a..b`, which leaves out `b`, or `a..=b`",
+            (E::Operand | E::CloseRound | E::CloseSquare, K::OpenCurly) => {
                 "an array is written `[1, 2]`, and a map starts as `Map()`"
             }
-            (E::Operand, TokenKind::GREATER) if before == Some(TokenKind::Assign) => CLOSURE,
-            (E::CloseRound | E::Operand, TokenKind::Binary(BinaryOp::BitOr)) => CLOSURE,
-            (E::Statement, TokenKind::OpenCurly) => {
+            (E::Operand, K::GREATER) if before == Some(K::Assign) => CLOSURE,
+            (E::CloseRound | E::Operand, K::Binary(BinaryOp::BitOr)) => CLOSURE,
+            (E::Statement, K::OpenCurly) => {
                 "a block follows `if`, `for`, `while`, `with` or `fn` on the same line"
             }
-            (
-                E::Statement,
-                TokenKind::Binary(_)
-                | TokenKind::Compare(_)
-                | TokenKind::And
-                | TokenKind::Or
-                | TokenKind::Coalesce,
-            ) => "to continue a statement, put the operator at the end of the line before",
-            (_, TokenKind::If | TokenKind::Question) if follows_value => {
-                "choose a value with `if c { a } else { b }`"
+            (E::Statement, K::Binary(_) | K::Compare(_) | K::And | K::Or | K::Coalesce) => {
+                "to continue a statement, put the operator at the end of the line before"
             }
-            (_, TokenKind::In | TokenKind::Not) if follows_value => {
-                "to look for a value, write `items.contains(x)`"
-            }
-            (_, TokenKind::Name) if follows_value && self.text(found) == "is" => "compare with `==` or `!=`",
-            (_, TokenKind::Name) if follows_value && self.text(found) == "as" => {
-                "convert with a call: `float(x)`"
-            }
-            (_, TokenKind::Name) if self.at > 0 && self.text(self.tokens[self.at - 1]) == "lambda" => CLOSURE,
+            (_, K::If | K::Question) if follows_value => "choose a value with `if c { a } else { b }`",
+            (_, K::In | K::Not) if follows_value => "to look for a value, write `items.contains(x)`",
+            (_, K::Name) if follows_value && self.text(found) == "is" => "compare with `==` or `!=`",
+            (_, K::Name) if follows_value && self.text(found) == "as" => "convert with a call: `float(x)`",
+            (_, K::Name) if self.at > 0 && self.text(self.tokens[self.at - 1]) == "lambda" => CLOSURE,
             _ => return None,
         })
     }
@@ -271,8 +236,8 @@ impl Unexpected<'_> {
 
     fn describe(&self, token: Token) -> String {
         match token.kind {
-            TokenKind::OpenString => "a string".into(),
-            TokenKind::Newline | TokenKind::End => "the end of the line".into(),
+            K::OpenString => "a string".into(),
+            K::Newline | K::End => "the end of the line".into(),
             _ => quoted(self.text(token)),
         }
     }

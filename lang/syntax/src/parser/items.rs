@@ -8,7 +8,7 @@ use super::signatures::{self, Owner};
 use super::{continuation, expressions, statements, types};
 use crate::Span;
 use crate::ast::*;
-use crate::lexer::TokenKind;
+use crate::lexer::TokenKind as K;
 use crate::reports::error;
 
 pub fn module<'a>(
@@ -28,15 +28,14 @@ pub fn module<'a>(
     ))
     .boxed();
     let private = kind.clone().map_with(|kind, matched| item(kind, None, matched));
-    let public = token(TokenKind::Pub)
-        .then(kind)
-        .map_with(|(keyword, kind), matched| item(kind, Some(keyword), matched));
-    let lone = token(TokenKind::Pub)
+    let public =
+        token(K::Pub).then(kind).map_with(|(keyword, kind), matched| item(kind, Some(keyword), matched));
+    let lone = token(K::Pub)
         .then(missing(Expected::Declaration))
         .map(|(keyword, _)| statements::placeholder(keyword));
     let entry = choice((private, public, statement.clone().or(lone).map(TopLevel::Statement))).boxed();
     let unreadable = |span| Some(TopLevel::Statement(statements::placeholder(span)));
-    lines(entry, TokenKind::Semicolon, Expected::Statement, unreadable)
+    lines(entry, K::Semicolon, Expected::Statement, unreadable)
         .then_ignore(any().repeated())
         .map_with(|mut entries, matched| {
             continuation::check_module(&mut entries, matched.state());
@@ -54,7 +53,7 @@ fn item(mut kind: ItemKind, keyword: Option<Span>, matched: &mut Matched<'_, '_>
             // In the library, `pub` comes after the attributes.
             let mut head =
                 state.tokens[first..].iter().take_while(|token| token.start < function.signature.start);
-            public = head.any(|token| token.kind == TokenKind::Pub);
+            public = head.any(|token| token.kind == K::Pub);
             function.span = span;
             function.doc = state.doc(span);
         }
@@ -78,7 +77,7 @@ fn item(mut kind: ItemKind, keyword: Option<Span>, matched: &mut Matched<'_, '_>
 
 /// A `pub` where it has no meaning, which is reported and passed over.
 fn needless_pub<'a>() -> Rule<'a, ()> {
-    token(TokenKind::Pub)
+    token(K::Pub)
         .validate(|keyword, matched, _| {
             let report = error("fields and methods need no `pub`").label(keyword, "remove this");
             matched.state().report(report.help("those of a `pub` struct come with it"));
@@ -92,37 +91,28 @@ fn function<'a>(
     block: &Rule<'a, Block>,
     ty: &Rule<'a, Type>,
 ) -> Rule<'a, Function> {
-    let modifier = pick(|kind, _| {
-        matches!(kind, TokenKind::Native | TokenKind::Intrinsic | TokenKind::Get).then_some(kind)
-    })
-    .map_with(|(kind, span), matched| {
-        let state = matched.state();
-        state.library_only(
-            &format!("`{} fn`", &state.text[span.range()]),
-            span,
-            "write a plain `fn`, with a body",
-        );
+    let modifier_word = pick(|kind, _| matches!(kind, K::Native | K::Intrinsic | K::Get).then_some(kind));
+    let modifier = modifier_word.clone().map_with(|(kind, span), matched| {
+        let form = format!("`{} fn`", &matched.state().text[span.range()]);
+        matched.state().library_only(&form, span, "write a plain `fn`, with a body");
         kind
     });
     let modifiers = modifier.repeated().collect::<Vec<_>>().boxed();
     let attributes =
-        attribute().repeated().at_least(1).collect::<Vec<_>>().then_ignore(token(TokenKind::Pub).or_not());
+        attribute().repeated().at_least(1).collect::<Vec<_>>().then_ignore(token(K::Pub).or_not());
     // At top level, `fn(` starts a closure.
     let keyword = match owner {
-        Owner::Method => token(TokenKind::Fn).boxed(),
-        _ => pick(|kind, after| (kind == TokenKind::Fn && after != TokenKind::OpenRound).then_some(()))
+        Owner::Method => token(K::Fn).boxed(),
+        _ => pick(|kind, after| (kind == K::Fn && after != K::OpenRound).then_some(()))
             .map(|(_, span)| span)
             .boxed(),
     };
-    let starts_modifier = pick(|kind, _| {
-        matches!(kind, TokenKind::Native | TokenKind::Intrinsic | TokenKind::Get).then_some(())
-    });
     let head = choice((
         keyword.map(|keyword| ((Vec::new(), Vec::new()), keyword)),
         attributes
-            .or(starts_modifier.rewind().map(|_| Vec::new()))
+            .or(modifier_word.rewind().map(|_| Vec::new()))
             .then(modifiers)
-            .then(required_token(TokenKind::Fn, Expected::Fn)),
+            .then(required_token(K::Fn, Expected::Fn)),
     ));
     let signature = group((
         head.boxed(),
@@ -133,12 +123,12 @@ fn function<'a>(
     ))
     .map_with(|(((attributes, modifiers), keyword), name, generics, parameters, result), matched| {
         let span = span(matched);
-        let body = match (modifiers.contains(&TokenKind::Native), modifiers.contains(&TokenKind::Intrinsic)) {
+        let body = match (modifiers.contains(&K::Native), modifiers.contains(&K::Intrinsic)) {
             (true, _) => Body::Native,
             (_, true) => Body::Intrinsic,
             _ => Body::Block(Block { statements: Vec::new(), span }),
         };
-        let (getter, signature) = (modifiers.contains(&TokenKind::Get), keyword.to(span));
+        let (getter, signature) = (modifiers.contains(&K::Get), keyword.to(span));
         Function { doc: None, attributes, getter, name, generics, parameters, result, body, signature, span }
     });
     followed_by(signature.boxed(), block.clone(), |function| match &mut function.body {
@@ -150,8 +140,8 @@ fn function<'a>(
 }
 
 fn attribute<'a>() -> Rule<'a, Attribute> {
-    let arguments = token(TokenKind::OpenRound).ignore_then(listed(name(), Expected::CloseRound));
-    token(TokenKind::AT)
+    let arguments = token(K::OpenRound).ignore_then(listed(name(), Expected::CloseRound));
+    token(K::AT)
         .ignore_then(name())
         .then(arguments.or_not())
         .map_with(|(name, arguments), matched| {
@@ -159,12 +149,12 @@ fn attribute<'a>() -> Rule<'a, Attribute> {
             matched.state().library_only("an attribute", span, "remove it");
             Attribute { name, arguments: arguments.unwrap_or_default(), span }
         })
-        .then_ignore(token(TokenKind::Newline).or_not())
+        .then_ignore(token(K::Newline).or_not())
         .boxed()
 }
 
 fn constant<'a>(expression: &Rule<'a, Expr>, ty: &Rule<'a, Type>) -> Rule<'a, Constant> {
-    token(TokenKind::Const)
+    token(K::Const)
         .ignore_then(group((
             required_name(Expected::Name),
             types::annotation(ty),
@@ -175,15 +165,15 @@ fn constant<'a>(expression: &Rule<'a, Expr>, ty: &Rule<'a, Type>) -> Rule<'a, Co
 }
 
 fn structure<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Struct> {
-    let declared = token(TokenKind::Colon)
+    let declared = token(K::Colon)
         .ignore_then(types::required(ty))
         .or(missing(Expected::FieldType).map(types::placeholder));
     let field = name()
         .or(needless_pub().ignore_then(required_name(Expected::Name)))
         .then(declared)
         .map_with(|(name, ty), matched| Field { doc: matched.state().doc(name.span), name, ty });
-    let fields = members(lines(field.boxed(), TokenKind::Comma, Expected::Field, |_| None));
-    token(TokenKind::Struct)
+    let fields = members(lines(field.boxed(), K::Comma, Expected::Field, |_| None));
+    token(K::Struct)
         .ignore_then(group((required_name(Expected::Name), signatures::generics(), fields)))
         .map(|(name, generics, (fields, braces))| Struct { doc: None, name, generics, fields, braces })
         .boxed()
@@ -194,8 +184,8 @@ fn implementation<'a>(method: Rule<'a, Function>, ty: &Rule<'a, Type>) -> Rule<'
         .or_not()
         .ignore_then(method)
         .map_with(|method, matched| Function { doc: matched.state().doc(method.span), ..method });
-    let methods = members(lines(method.boxed(), TokenKind::Semicolon, Expected::Method, |_| None));
-    token(TokenKind::Impl)
+    let methods = members(lines(method.boxed(), K::Semicolon, Expected::Method, |_| None));
+    token(K::Impl)
         .ignore_then(group((signatures::generics(), types::required(ty), methods)))
         .map(|(generics, target, (methods, braces))| Impl { generics, target, methods, braces })
         .boxed()
@@ -209,23 +199,18 @@ fn members<'a, O: 'a>(inside: Rule<'a, Vec<O>>) -> Rule<'a, (Vec<O>, Span)> {
 }
 
 fn handle<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Handle> {
-    group((
-        token(TokenKind::Handle),
-        required_name(Expected::Name),
-        signatures::generics(),
-        types::annotation(ty),
-    ))
-    .map_with(|(keyword, name, generics, parent), matched| {
-        matched.state().library_only("`handle`", keyword, "declare a `struct`");
-        Handle { doc: None, name, generics, parent }
-    })
-    .boxed()
+    group((token(K::Handle), required_name(Expected::Name), signatures::generics(), types::annotation(ty)))
+        .map_with(|(keyword, name, generics, parent), matched| {
+            matched.state().library_only("`handle`", keyword, "declare a `struct`");
+            Handle { doc: None, name, generics, parent }
+        })
+        .boxed()
 }
 
 fn import<'a>() -> Rule<'a, Import> {
-    token(TokenKind::Import)
+    token(K::Import)
         .ignore_then(required_name(Expected::Name))
-        .then(token(TokenKind::Dot).ignore_then(required_name(Expected::Name)).or_not())
+        .then(token(K::Dot).ignore_then(required_name(Expected::Name)).or_not())
         .map_with(|(first, second), matched| match second {
             Some(name) if first.text == "std" => Import { standard: true, name },
             Some(second) => {
@@ -255,9 +240,5 @@ fn test<'a>(expression: &Rule<'a, Expr>, block: &Rule<'a, Block>) -> Rule<'a, Te
         }
         Name { text, span: span(matched) }
     });
-    token(TokenKind::Test)
-        .ignore_then(title)
-        .then(block.clone())
-        .map(|(name, body)| Test { name, body })
-        .boxed()
+    token(K::Test).ignore_then(title).then(block.clone()).map(|(name, body)| Test { name, body }).boxed()
 }

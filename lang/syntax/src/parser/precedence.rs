@@ -4,7 +4,7 @@ use super::expressions::placeholder;
 use super::state::ParserState;
 use crate::Span;
 use crate::ast::{BinaryOp, Comparison, Expr, ExprKind, UnaryOp};
-use crate::lexer::TokenKind;
+use crate::lexer::{TokenKind, TokenKind as K};
 use crate::operator::Precedence;
 use crate::reports::{error, quoted};
 
@@ -25,15 +25,13 @@ impl Infix {
     /// The operator that a token is. A `..` that ends an index is none, since it has no right side.
     pub fn of(kind: TokenKind, after: TokenKind) -> Option<Infix> {
         Some(match kind {
-            TokenKind::Binary(operator) => Infix::Binary(operator),
-            TokenKind::Compare(comparison) => Infix::Compare(comparison),
-            TokenKind::Or => Infix::Or,
-            TokenKind::And => Infix::And,
-            TokenKind::Coalesce => Infix::Coalesce,
-            TokenKind::Until if !matches!(after, TokenKind::Comma | TokenKind::CloseSquare) => {
-                Infix::Range { inclusive: false }
-            }
-            TokenKind::Through => Infix::Range { inclusive: true },
+            K::Binary(operator) => Infix::Binary(operator),
+            K::Compare(comparison) => Infix::Compare(comparison),
+            K::Or => Infix::Or,
+            K::And => Infix::And,
+            K::Coalesce => Infix::Coalesce,
+            K::Until if !matches!(after, K::Comma | K::CloseSquare) => Infix::Range { inclusive: false },
+            K::Through => Infix::Range { inclusive: true },
             _ => return None,
         })
     }

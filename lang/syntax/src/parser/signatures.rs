@@ -7,7 +7,7 @@ use super::hints::Expected;
 use super::state::ParserState;
 use super::{expressions, types};
 use crate::ast::{Expr, Generic, Mode, Parameter, Type};
-use crate::lexer::TokenKind;
+use crate::lexer::TokenKind as K;
 use crate::reports::{error, quoted};
 
 /// What a list of parameters belongs to.
@@ -20,9 +20,9 @@ pub enum Owner {
 
 /// `<T, U: Data>`, or nothing.
 pub fn generics<'a>() -> Rule<'a, Vec<Generic>> {
-    let bounds = required_name(Expected::Name).separated_by(token(TokenKind::PLUS)).collect();
+    let bounds = required_name(Expected::Name).separated_by(token(K::PLUS)).collect();
     let generic = name()
-        .then(token(TokenKind::Colon).ignore_then(bounds).or_not())
+        .then(token(K::Colon).ignore_then(bounds).or_not())
         .map(|(name, bounds)| Generic { name, bounds: bounds.unwrap_or_default() });
     types::angled(generic.boxed())
 }
@@ -33,20 +33,18 @@ pub fn parameters<'a>(
     ty: &Rule<'a, Type>,
 ) -> Rule<'a, Vec<Parameter>> {
     let mode = pick(|kind, _| match kind {
-        TokenKind::Inout => Some(Mode::Inout),
-        TokenKind::Lazy => Some(Mode::Lazy),
-        TokenKind::Owned => Some(Mode::Owned),
+        K::Inout => Some(Mode::Inout),
+        K::Lazy => Some(Mode::Lazy),
+        K::Owned => Some(Mode::Owned),
         _ => None,
     });
-    let word = pick(|kind, _| matches!(kind, TokenKind::Name | TokenKind::SelfValue).then_some(()))
-        .map(|(_, span)| span);
+    let word = pick(|kind, _| matches!(kind, K::Name | K::SelfValue).then_some(())).map(|(_, span)| span);
     let head = choice((
         word.clone().map(|span| (Mode::Value, span)),
         mode.map(|(mode, _)| mode).then(word.or(missing(Expected::Name))),
     ));
-    let declared =
-        token(TokenKind::Colon).ignore_then(token(TokenKind::Ellipsis).or_not()).then(types::required(ty));
-    let default = token(TokenKind::Assign).ignore_then(expressions::operand_of(expression));
+    let declared = token(K::Colon).ignore_then(token(K::Ellipsis).or_not()).then(types::required(ty));
+    let default = token(K::Assign).ignore_then(expressions::operand_of(expression));
     let parameter = head.boxed().then(declared.or_not()).then(default.or_not()).map_with(
         |(((mode, name), declared), default), matched| {
             let (rest, ty) = declared.unzip();

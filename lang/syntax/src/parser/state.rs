@@ -8,7 +8,7 @@ use chumsky::span::SimpleSpan;
 
 use super::hints::{self, Expected};
 use crate::ast::{Doc, Name, Parameter};
-use crate::lexer::{Lexed, Token, TokenKind};
+use crate::lexer::{Lexed, Token, TokenKind as K};
 use crate::reports::{Reports, error};
 use crate::{Diagnostic, Dialect, FileId, MAX_DEPTH, Span, literal};
 
@@ -68,13 +68,11 @@ impl<'a> ParserState<'a> {
 
     /// A hash of a closure's tokens, which its layout and the names of its `parameters` do not change.
     pub fn fingerprint(&self, tokens: SimpleSpan, parameters: &[Parameter]) -> u64 {
-        let (mut hasher, mut previous) = (DefaultHasher::new(), TokenKind::Fn);
-        let is_layout = |token: &&Token| {
-            matches!(token.kind, TokenKind::Newline | TokenKind::Comma | TokenKind::Semicolon)
-        };
+        let (mut hasher, mut previous) = (DefaultHasher::new(), K::Fn);
+        let is_layout = |token: &&Token| matches!(token.kind, K::Newline | K::Comma | K::Semicolon);
         for token in self.tokens[tokens.into_range()].iter().filter(|token| !is_layout(token)) {
             let text = &self.text[token.start as usize..token.end as usize];
-            let is_variable = token.kind == TokenKind::Name && previous != TokenKind::Dot;
+            let is_variable = token.kind == K::Name && previous != K::Dot;
             let parameter = parameters.iter().position(|each| is_variable && each.name.text == text);
             parameter.ok_or(text).hash(&mut hasher);
             previous = token.kind;
@@ -89,7 +87,7 @@ impl<'a> ParserState<'a> {
 
     /// The empty span where something is missing in front of a token: right after the token before.
     pub fn gap(&self, token: usize) -> Span {
-        let before = self.tokens[..token].iter().rev().find(|token| token.kind != TokenKind::Newline);
+        let before = self.tokens[..token].iter().rev().find(|token| token.kind != K::Newline);
         let end = before.map_or(0, |token| token.end);
         Span { file: self.file, start: end, end }
     }
@@ -107,15 +105,15 @@ impl<'a> ParserState<'a> {
     /// Reports that a token is not what the grammar wants.
     pub fn expected(&mut self, what: Expected, at: usize) {
         let found = self.tokens[at];
-        let is_reported = found.kind == TokenKind::Error || (found.kind.closes() && found.start == found.end);
+        let is_reported = found.kind == K::Error || (found.kind.closes() && found.start == found.end);
         if is_reported || self.gave_up {
             return;
         }
-        let before = self.tokens[..at].iter().rev().find(|token| token.kind != TokenKind::Newline);
-        let is_cut_short = matches!(found.kind, TokenKind::Newline | TokenKind::End)
+        let before = self.tokens[..at].iter().rev().find(|token| token.kind != K::Newline);
+        let is_cut_short = matches!(found.kind, K::Newline | K::End)
             || (what.is_part_of_a_statement() && before.is_some_and(|token| token.line < found.line));
         let line = if is_cut_short { before.map_or(found.line, |token| token.line) } else { found.line };
-        if what == Expected::Operand && found.kind == TokenKind::End {
+        if what == Expected::Operand && found.kind == K::End {
             self.wants_operand = true;
         }
         let place =

@@ -7,7 +7,7 @@ use super::hints::Expected;
 use super::{continuation, expressions, types};
 use crate::Span;
 use crate::ast::*;
-use crate::lexer::TokenKind;
+use crate::lexer::TokenKind as K;
 use crate::reports::error;
 
 pub fn statement<'a>(
@@ -17,22 +17,21 @@ pub fn statement<'a>(
 ) -> Rule<'a, Stmt> {
     recursive(|statement| {
         let block = block(statement.boxed());
-        let keyword =
-            pick(|kind, _| matches!(kind, TokenKind::Let | TokenKind::Var).then_some(kind == TokenKind::Var));
+        let keyword = pick(|kind, _| matches!(kind, K::Let | K::Var).then_some(kind == K::Var));
         let declaration = keyword
             .then(binding(expression, ty, pattern))
             .map(|((mutable, _), (pattern, ty, value))| StmtKind::Let { mutable, pattern, ty, value });
-        let while_loop = token(TokenKind::While)
+        let while_loop = token(K::While)
             .ignore_then(condition(expression, ty, pattern))
             .then(block.clone())
             .map(|(condition, body)| StmtKind::While(condition, body));
-        let for_loop = token(TokenKind::For)
+        let for_loop = token(K::For)
             .ignore_then(generator(expression, required(pattern)))
             .then(block)
             .map(|(generator, body)| StmtKind::For(generator, body));
         let assign = pick(|kind, _| match kind {
-            TokenKind::Assign => Some(None),
-            TokenKind::Update(operator) => Some(Some(operator)),
+            K::Assign => Some(None),
+            K::Update(operator) => Some(Some(operator)),
             _ => None,
         });
         let other = expression.clone().then(assign.then(expressions::operand_of(expression)).or_not()).map(
@@ -53,8 +52,7 @@ pub fn placeholder(span: Span) -> Stmt {
 
 /// A block that has to be there.
 pub fn block<'a>(statement: Rule<'a, Stmt>) -> Rule<'a, Block> {
-    let statements =
-        lines(statement, TokenKind::Semicolon, Expected::Statement, |span| Some(placeholder(span)));
+    let statements = lines(statement, K::Semicolon, Expected::Statement, |span| Some(placeholder(span)));
     let unreadable = |span| Block { statements: vec![placeholder(span)], span };
     let written = braced(statements, Expected::Block).map_with(|(mut statements, span), matched| {
         continuation::check_block(&mut statements, matched.state());
@@ -65,15 +63,10 @@ pub fn block<'a>(statement: Rule<'a, Stmt>) -> Rule<'a, Block> {
 
 /// `{ inside }`, and its span. A `{` on the next line is reported, and then taken all the same.
 pub fn braced<'a, O: 'a>(inside: Rule<'a, O>, what: Expected) -> Rule<'a, (O, Span)> {
-    let line_break =
-        pick(|kind, after| (kind == TokenKind::Newline && after == TokenKind::OpenCurly).then_some(()));
-    let late = line_break
-        .clone()
-        .rewind()
-        .then(missing(what))
-        .then(line_break)
-        .ignore_then(token(TokenKind::OpenCurly));
-    token(TokenKind::OpenCurly)
+    let line_break = pick(|kind, after| (kind == K::Newline && after == K::OpenCurly).then_some(()));
+    let late =
+        line_break.clone().rewind().then(missing(what)).then(line_break).ignore_then(token(K::OpenCurly));
+    token(K::OpenCurly)
         .or(late)
         .then(inside)
         .then_ignore(closer(what))
@@ -87,10 +80,10 @@ pub fn condition<'a>(
     ty: &Rule<'a, Type>,
     pattern: &Rule<'a, Pattern>,
 ) -> Rule<'a, Condition> {
-    let unwrapping = token(TokenKind::Let)
+    let unwrapping = token(K::Let)
         .ignore_then(binding(expression, ty, pattern))
         .map(|(pattern, ty, value)| Condition::Let(pattern, ty, value));
-    let assignment = token(TokenKind::Assign).then(expressions::operand_of(expression));
+    let assignment = token(K::Assign).then(expressions::operand_of(expression));
     let plain =
         expressions::required(expression).then(assignment.or_not()).map_with(|(test, assigned), matched| {
             let Some((sign, value)) = assigned else { return Condition::Bool(test) };
@@ -104,7 +97,7 @@ pub fn condition<'a>(
 /// `pattern in items`.
 pub fn generator<'a>(expression: &Rule<'a, Expr>, pattern: Rule<'a, Pattern>) -> Rule<'a, Generator> {
     pattern
-        .then_ignore(required_token(TokenKind::In, Expected::In))
+        .then_ignore(required_token(K::In, Expected::In))
         .then(expressions::required(expression))
         .map(|(pattern, items)| Generator { pattern, items })
         .boxed()
@@ -112,7 +105,7 @@ pub fn generator<'a>(expression: &Rule<'a, Expr>, pattern: Rule<'a, Pattern>) ->
 
 /// `= value`, which has to be there.
 pub fn value<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Expr> {
-    let written = token(TokenKind::Assign).ignore_then(expressions::operand_of(expression));
+    let written = token(K::Assign).ignore_then(expressions::operand_of(expression));
     written.or(missing(Expected::Value).map(expressions::placeholder)).boxed()
 }
 
@@ -121,7 +114,7 @@ pub fn pattern<'a>() -> Rule<'a, Pattern> {
         let pattern = pattern.boxed();
         let word = name()
             .map(|name| if name.text == "_" { PatternKind::Ignore } else { PatternKind::Name(name.text) });
-        let array = token(TokenKind::OpenSquare).ignore_then(listed(pattern.clone(), Expected::CloseSquare));
+        let array = token(K::OpenSquare).ignore_then(listed(pattern.clone(), Expected::CloseSquare));
         let bracketed = round(pattern, Expected::CloseRound).map_with(|inside, matched| match inside {
             InRound::One(inner) => inner,
             InRound::Tuple(parts) => Pattern { kind: PatternKind::Tuple(parts), span: span(matched) },

@@ -1,21 +1,20 @@
 //! The grammar of types.
 
 use chumsky::prelude::*;
+use spmd_abi::MAX_DIMENSIONS;
 
 use super::combinators::*;
 use super::hints::Expected;
 use crate::Span;
 use crate::ast::{BinaryOp, Comparison, Dimensions, Type, TypeKind};
-use crate::lexer::TokenKind;
+use crate::lexer::TokenKind as K;
 use crate::reports::error;
-
-const MOST_DIMENSIONS: usize = 4;
 
 pub fn ty<'a>() -> Rule<'a, Type> {
     recursive(|ty| {
         let ty = ty.boxed();
         let named = name()
-            .then(token(TokenKind::Dot).ignore_then(required_name(Expected::Type)).or_not())
+            .then(token(K::Dot).ignore_then(required_name(Expected::Type)).or_not())
             .then(angled(ty.clone()))
             .map(|((first, second), arguments)| match second {
                 Some(name) => TypeKind::Named { module: Some(first), name, arguments },
@@ -26,7 +25,7 @@ pub fn ty<'a>() -> Rule<'a, Type> {
             InRound::One(inner) => TypeKind::Parenthesised(Box::new(inner)),
             InRound::Tuple(parts) => TypeKind::Tuple(parts),
         });
-        let function = token(TokenKind::Fn)
+        let function = token(K::Fn)
             .ignore_then(parameter_list(ty.clone()))
             .then(result(&ty))
             .map(|(parameters, result)| TypeKind::Function(parameters, result.map(Box::new)))
@@ -57,17 +56,17 @@ pub fn required<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Type> {
 
 /// `: type`, if it is there.
 pub fn annotation<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Option<Type>> {
-    token(TokenKind::Colon).ignore_then(required(ty)).or_not().boxed()
+    token(K::Colon).ignore_then(required(ty)).or_not().boxed()
 }
 
 /// `-> type`, if it is there.
 pub fn result<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Option<Type>> {
-    token(TokenKind::Arrow).ignore_then(required(ty)).or_not().boxed()
+    token(K::Arrow).ignore_then(required(ty)).or_not().boxed()
 }
 
 /// `(a, b)`, which has to be there.
 pub fn parameter_list<'a, O: 'a>(item: Rule<'a, O>) -> Rule<'a, Vec<O>> {
-    let list = token(TokenKind::OpenRound).ignore_then(listed(item, Expected::CloseRound));
+    let list = token(K::OpenRound).ignore_then(listed(item, Expected::CloseRound));
     list.or(missing(Expected::Parameters).map(|_| Vec::new())).boxed()
 }
 
@@ -76,14 +75,14 @@ pub fn angled<'a, O: 'a>(item: Rule<'a, O>) -> Rule<'a, Vec<O>> {
     let close = pick(|kind, _| {
         let starts_with_angle = matches!(
             kind,
-            TokenKind::Compare(Comparison::Greater | Comparison::GreaterOrEqual)
-                | TokenKind::Binary(BinaryOp::ShiftRight)
-                | TokenKind::Update(BinaryOp::ShiftRight)
+            K::Compare(Comparison::Greater | Comparison::GreaterOrEqual)
+                | K::Binary(BinaryOp::ShiftRight)
+                | K::Update(BinaryOp::ShiftRight)
         );
         starts_with_angle.then_some(())
     });
-    token(TokenKind::LESS)
-        .ignore_then(item.separated_by(token(TokenKind::Comma)).allow_trailing().collect())
+    token(K::LESS)
+        .ignore_then(item.separated_by(token(K::Comma)).allow_trailing().collect())
         .then_ignore(close.ignored().or(missing(Expected::CloseAngle).ignored()))
         .or_not()
         .map(Option::unwrap_or_default)
@@ -97,17 +96,16 @@ fn suffix<'a>() -> Rule<'a, Option<Dimensions>> {
         matched.state().library_only("a name between the brackets of a type", name.span, instead);
         Dimensions::Variable(name)
     });
-    let commas = token(TokenKind::Comma).repeated().count().map_with(|commas, matched| {
-        if commas >= MOST_DIMENSIONS {
-            let report = error(format!("an array has at most {MOST_DIMENSIONS} dimensions"))
+    let commas = token(K::Comma).repeated().count().map_with(|commas, matched| {
+        if commas >= MAX_DIMENSIONS {
+            let report = error(format!("an array has at most {MAX_DIMENSIONS} dimensions"))
                 .label(span(matched), format!("this makes {}", commas + 1));
             matched.state().report(report);
         }
-        Dimensions::Count((commas + 1).min(MOST_DIMENSIONS) as u8)
+        Dimensions::Count((commas + 1).min(MAX_DIMENSIONS) as u8)
     });
-    let array = token(TokenKind::OpenSquare)
-        .ignore_then(variable.or(commas))
-        .then_ignore(closer(Expected::CloseDimensions));
-    let optional = pick(|kind, _| matches!(kind, TokenKind::Question | TokenKind::Coalesce).then_some(()));
+    let array =
+        token(K::OpenSquare).ignore_then(variable.or(commas)).then_ignore(closer(Expected::CloseDimensions));
+    let optional = pick(|kind, _| matches!(kind, K::Question | K::Coalesce).then_some(()));
     array.map(Some).or(optional.map(|_| None)).boxed()
 }
