@@ -2,7 +2,7 @@
 
 use lsp_types::{CompletionItem, CompletionItemKind, CompletionParams, CompletionResponse};
 use spmd_check::index::{Description, SymbolKind};
-use spmd_project::completion::{self, Completion};
+use spmd_project::completion::{self, Suggestion};
 use spmd_syntax::Dialect;
 
 use crate::client::Client;
@@ -31,9 +31,9 @@ fn candidates(cursor: &Cursor, client: &Client) -> Vec<CompletionItem> {
     }
     let found = completion::candidates(cursor.view.index(), cursor.file(), cursor.before(), Vec::new());
     items.extend(found.into_iter().map(|each| match each {
-        Completion::Symbol(description) => described(*description, client),
-        Completion::Module(name) => plain(name, CompletionItemKind::MODULE),
-        Completion::Keyword(word) => plain(word, CompletionItemKind::KEYWORD),
+        Suggestion::Symbol(description) => described(*description, client),
+        Suggestion::Module(name) => plain(name, CompletionItemKind::MODULE),
+        Suggestion::Keyword(word) => plain(word, CompletionItemKind::KEYWORD),
     }));
     items
 }

@@ -88,7 +88,7 @@ pub struct Checked {
 }
 
 impl Checked {
-    /// It knows about places in the text only if [`CheckOptions::index`] was set.
+    /// The index knows about places in the text only if [`CheckOptions::index`] was set.
     pub fn index(&self) -> SymbolIndex<'_> {
         SymbolIndex::new(&self.items, &self.program, &self.records)
     }

@@ -135,7 +135,7 @@ impl Session {
         self.unset.extend(library_constants);
     }
 
-    /// It also holds what undone entries left behind, which nothing refers to. Its `main` is not used.
+    /// The program also holds what undone entries left behind, which nothing refers to. Its `main` is not used.
     pub fn program(&self) -> &Program {
         &self.checker.output.program
     }

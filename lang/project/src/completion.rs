@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use spmd_check::index::{Description, SymbolIndex};
 use spmd_syntax::{FileId, KEYWORDS};
 
-pub enum Completion {
+pub enum Suggestion {
     Symbol(Box<Description>),
     Module(&'static str),
     Keyword(&'static str),
@@ -24,14 +24,14 @@ pub fn candidates(
     file: FileId,
     before: &str,
     outer: Vec<Description>,
-) -> Vec<Completion> {
+) -> Vec<Suggestion> {
     let (head, offset) = (before_word(before), before.len() as u32);
-    let symbols = |all: Vec<Description>| all.into_iter().map(|each| Completion::Symbol(each.into()));
+    let symbols = |all: Vec<Description>| all.into_iter().map(|each| Suggestion::Symbol(each.into()));
     if head.ends_with("import std.") {
-        return spmd_stdlib::STANDARD.iter().map(|module| Completion::Module(module.name)).collect();
+        return spmd_stdlib::STANDARD.iter().map(|module| Suggestion::Module(module.name)).collect();
     }
     if head.ends_with("import ") {
-        return vec![Completion::Module("std.")];
+        return vec![Suggestion::Module("std.")];
     }
     if head.ends_with('.') && !head.ends_with("..") {
         return symbols(index.members_at(file, offset).unwrap_or_default()).collect();
@@ -40,5 +40,5 @@ pub fn candidates(
     items.sort_by_key(|item| item.in_library);
     let (mut names, mut seen) = ([index.locals_at(file, offset), outer, items].concat(), HashSet::new());
     names.retain(|each| seen.insert(each.name.clone()));
-    symbols(names).chain(KEYWORDS.iter().copied().map(Completion::Keyword)).collect()
+    symbols(names).chain(KEYWORDS.iter().copied().map(Suggestion::Keyword)).collect()
 }

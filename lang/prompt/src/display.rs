@@ -196,7 +196,7 @@ impl ValueWriter {
     }
 }
 
-/// It stops the printer once the text is as long as the style allows.
+/// The sink stops the printer once the text is as long as the style allows.
 impl spmd_value::Sink for ValueWriter {
     fn put(&mut self, text: &str) -> spmd_value::Result<()> {
         let room = if self.style == Style::Exact {

@@ -6,7 +6,7 @@ use spmd_check::index::{Description, Symbol, SymbolIndex, SymbolKind};
 use spmd_check::tree::Program;
 use spmd_check::types::Type;
 use spmd_check::{CheckOptions, CheckedEntry, Session, Variable};
-use spmd_project::completion::{self, Completion};
+use spmd_project::completion::{self, Suggestion};
 use spmd_project::{Incremental, Sources};
 use spmd_syntax::{Diagnostic, FileId};
 
@@ -67,8 +67,8 @@ impl Entries {
         let variables = self.variables().into_iter().map(describe).collect();
         let found = self.probe(code, |index, file| completion::candidates(index, file, code, variables));
         let word = |found| match found {
-            Completion::Module(word) | Completion::Keyword(word) => word.into(),
-            Completion::Symbol(symbol) => match symbol.kind {
+            Suggestion::Module(word) | Suggestion::Keyword(word) => word.into(),
+            Suggestion::Symbol(symbol) => match symbol.kind {
                 // The ops are functions too, but they are passed far more often than called.
                 SymbolKind::Function | SymbolKind::Method if symbol.name.contains(char::is_lowercase) => {
                     symbol.name + "("

@@ -1,6 +1,6 @@
 //! One prompt for all ranks: each entry is checked, compiled and run, and counts only if every rank gets through it.
 //!
-//! It knows no terminal. A [`Frontend`] hands it texts and shows the replies.
+//! This crate knows no terminal. A [`Frontend`] hands it texts and shows the replies.
 
 pub mod commands;
 mod display;

@@ -8,7 +8,7 @@ const MOST_STRETCHES: usize = 6;
 /// A pattern that is repeated less often is clearer when written out.
 const FEWEST_REPEATS: usize = 5;
 
-/// It shows as `rank 3`, `ranks 0-2, 4-1023` or `ranks 0, 2, …, 1022`, and is cut short if it has no pattern.
+/// A set shows as `rank 3`, `ranks 0-2, 4-1023` or `ranks 0, 2, …, 1022`, and is cut short if it has no pattern.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Ranks(Vec<RankRange>);
 

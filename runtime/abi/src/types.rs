@@ -6,7 +6,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
+
+use parking_lot::Mutex;
 
 use crate::ClosureHeader;
 
@@ -88,7 +90,7 @@ static PUBLISHED: Mutex<BTreeMap<u64, &'static Type>> = Mutex::new(BTreeMap::new
 impl Type {
     /// The type that another process of the same program means by this fingerprint.
     pub fn find(fingerprint: u64) -> Option<&'static Type> {
-        PUBLISHED.lock().unwrap_or_else(PoisonError::into_inner).get(&fingerprint).copied()
+        PUBLISHED.lock().get(&fingerprint).copied()
     }
 
     pub fn unit() -> &'static Type {
@@ -224,7 +226,7 @@ impl Type {
 
     fn publish(self) -> &'static Type {
         let ty = Box::leak(Box::new(self));
-        PUBLISHED.lock().unwrap_or_else(PoisonError::into_inner).entry(ty.fingerprint).or_insert(ty);
+        PUBLISHED.lock().entry(ty.fingerprint).or_insert(ty);
         ty
     }
 

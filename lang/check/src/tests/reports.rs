@@ -343,3 +343,23 @@ for (word, count) in counts.items() { }
 "#
     );
 }
+
+#[test]
+fn the_library_can_only_ask_for_what_the_compiler_has() {
+    use crate::ModuleKind;
+
+    let text = "intrinsic fn _flux() -> int\n@pure\nfn f() { }\n@none_if(raining)\nfn g() -> int? { none }\n\
+                @pure\nnative fn _h()\nintrinsic fn _rank() -> int";
+    let mut modules = super::LIBRARY.clone();
+    let file = spmd_syntax::FileId(modules.len() as u32);
+    modules.push(super::parse("std.new", file, text, ModuleKind::Standard, &modules).0);
+    let reports = crate::check(&modules, Default::default()).diagnostics;
+    assert_eq!(
+        Vec::from_iter(reports.iter().map(|report| report.message.as_str())),
+        [
+            "the compiler has no intrinsic `_flux`",
+            "the compiler knows no `@pure` for `f`",
+            "the compiler knows no `@none_if` for `g`"
+        ]
+    );
+}

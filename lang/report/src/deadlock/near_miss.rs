@@ -48,7 +48,7 @@ pub(crate) struct Unmatched<'a, 's> {
 }
 
 impl<'a, 's> Unmatched<'a, 's> {
-    /// It leaves out what a rank's entry in `takers` would have accepted, since that was probably meant for it.
+    /// Leaves out what a rank's entry in `takers` would have accepted, since that was probably meant for it.
     pub fn new(
         table: &WaitTable<'a>,
         subcomms: &'s Subcomms<'a>,

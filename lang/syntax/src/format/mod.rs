@@ -1,6 +1,6 @@
 //! The formatter: one style, 100 columns, on the `pretty` crate.
 //!
-//! It follows the author in a few things: comments, single blank lines, whether a block or a struct is on one line,
+//! The style follows the author in a few things: comments, single blank lines, whether a block or a struct is on one line,
 //! whether a list starts on a new line, and line breaks before a `.`, an `else` or a number in an array. Each of those
 //! reads back from the output as it was laid out, which is why formatting twice changes nothing.
 
