@@ -29,8 +29,8 @@ pub fn of(text: &str) -> Vec<Node> {
     let mut nodes = Nodes(Vec::new());
     for entry in &parse(FileId(0), text, Dialect::Library).module.entries {
         match entry {
-            Entry::Item(item) => nodes.item(item),
-            Entry::Statement(statement) => nodes.statement(statement),
+            TopLevel::Item(item) => nodes.item(item),
+            TopLevel::Statement(statement) => nodes.statement(statement),
         }
     }
     // Placeholders for what is missing may be empty, or lie out of order.

@@ -106,7 +106,7 @@ impl<'p> Lowerer<'_, 'p> {
         Ok(match &ty {
             Type::Array(element, _) => Iterable::Array { array: leaves[0], element: Type::clone(element) },
             ty if let Some(pair) = self.unit.tree.lang.arguments(ty, LangItem::Map) => {
-                let entry = layout::element(&layout::parts(self.unit.tree, &ty)[0]).clone();
+                let entry = layout::element(&layout::parts(self.unit.tree, ty)[0]).clone();
                 Iterable::Map { entries: leaves[0], entry, pair: Type::Tuple(pair.into()) }
             }
             _ => Iterable::Range(Bounds::of(&leaves)),

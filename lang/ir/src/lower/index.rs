@@ -102,7 +102,7 @@ impl<'p> Lowerer<'_, 'p> {
         let (ty, site) = (self.concrete(&whole.ty), self.site(span));
         match &ty {
             ty if self.unit.tree.lang.is(ty, LangItem::Remote) => {
-                self.narrow_remote(leaves, &ty, &subscripts, site)
+                self.narrow_remote(leaves, ty, &subscripts, site)
             }
             _ => self.read_part(&Indexed::new(leaves[0], &ty), &subscripts, site),
         }
