@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
 use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
 use super::{Annotations, Change, Constant, ItemSyntax, Items, NameBinding, Namespace, ScopeId};
@@ -118,16 +117,17 @@ impl Declarer<'_> {
 
     /// Reports a name that is in the list twice, and a list that is too long.
     pub fn distinct<'n>(&mut self, names: impl Iterator<Item = &'n ast::Name> + Clone, what: &str) {
-        let mut seen = FxHashSet::default();
         for (position, name) in names.clone().enumerate() {
             if position == MAX_NAMES {
                 let message = format!("there are more than {MAX_NAMES} {what} here");
                 return self.report(Diagnostic::error("type", message).at(name.span).help("use an array"));
             }
-            if !name.is_missing() && name.text != "_" && !seen.insert(&name.text) {
-                let first =
-                    names.clone().find(|other| other.text == name.text).map_or(name.span, |first| first.span);
-                self.report(declared_twice(name, first));
+            if position > 0
+                && !name.is_missing()
+                && name.text != "_"
+                && let Some(first) = names.clone().take(position).find(|other| other.text == name.text)
+            {
+                self.report(declared_twice(name, first.span));
             }
         }
     }

@@ -104,20 +104,22 @@ pub fn string<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Vec<TextPart>> {
 
 /// An expression of one token.
 fn word<'a>() -> Rule<'a, ExprKind> {
-    let plain = pick(|kind, _| match kind {
-        K::True => Some(ExprKind::Bool(true)),
-        K::False => Some(ExprKind::Bool(false)),
-        K::None => Some(ExprKind::None),
-        K::Break => Some(ExprKind::Break),
-        K::Continue => Some(ExprKind::Continue),
-        K::Error => Some(ExprKind::Error),
-        _ => None,
+    let word = pick(|kind, _| {
+        let is_literal = matches!(kind, K::Number | K::True | K::False | K::None);
+        (is_literal || matches!(kind, K::Name | K::SelfValue | K::Break | K::Continue | K::Error))
+            .then_some(kind)
     });
-    let name = token(K::Name)
-        .or(token(K::SelfValue))
-        .map_with(|span, matched| ExprKind::Name(matched.state().name(span).text));
-    let number = token(K::Number).map_with(|span, matched| number(span, matched.state()));
-    choice((name, number, plain.map(|(kind, _)| kind))).boxed()
+    word.map_with(|(kind, span), matched| match kind {
+        K::Name | K::SelfValue => ExprKind::Name(matched.state().name(span).text),
+        K::Number => number(span, matched.state()),
+        K::True => ExprKind::Bool(true),
+        K::False => ExprKind::Bool(false),
+        K::None => ExprKind::None,
+        K::Break => ExprKind::Break,
+        K::Continue => ExprKind::Continue,
+        _ => ExprKind::Error,
+    })
+    .boxed()
 }
 
 fn number(span: Span, state: &mut ParserState<'_>) -> ExprKind {
