@@ -1,6 +1,6 @@
 //! The reports on a run that ended with messages never received, or with requests never waited for.
 
-use spmd_abi::ErrorCode;
+use spmd_abi::{ErrorCode, Operation};
 use spmd_run::Census;
 use spmd_run::report::{Sent, Wait};
 use spmd_syntax::Diagnostic;
@@ -34,7 +34,7 @@ pub(crate) fn messages(map: SourceMap, census: &Census) -> Option<Diagnostic> {
                 format!("sent {total} to {dests} here (`{}`, {tags})", sent.ty.name)
             }
         };
-        let on = map.on(&sent.comm, owner(sent.operation.unwrap_or("")), span);
+        let on = map.on(&sent.comm, owner(sent.operation.unwrap_or(Operation::Send)), span);
         (span, format!("{} {what}{on}", class.ranks))
     });
     Some(report.finish(remedy(first)))
@@ -69,7 +69,9 @@ pub(crate) fn requests(map: SourceMap, census: &Census) -> Option<Diagnostic> {
 
 fn remedy(sent: &Sent) -> String {
     match sent.operation {
-        Some("post") => "each rank in the group given to `post` has to open a `start` block for it".into(),
+        Some(Operation::Post) => {
+            "each rank in the group given to `post` has to open a `start` block for it".into()
+        }
         Some(operation) => format!("every rank that takes part has to call `{operation}`, equally often"),
         None if sent.source.world == sent.dest => {
             "a message that a rank sends to itself has to be received too; or leave that rank out, \

@@ -157,7 +157,7 @@ impl Aspect {
         format!("ranks call {operation} with different {what}{on}")
     }
 
-    fn help(self, call: &Call, operations: &[&str]) -> String {
+    fn help(self, call: &Call, operations: &[spmd_abi::Operation]) -> String {
         let help = match self {
             Aspect::Operation if operations.len() == 1 => {
                 "a blocking collective does not match its non-blocking twin: use the same one on every rank"

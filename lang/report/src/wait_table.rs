@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 
+use spmd_abi::Operation;
 use spmd_run::report::{Gathering, Label, Peer, Wait};
 use spmd_run::{Context, RankState, Snapshot};
 use spmd_syntax::Span;
@@ -29,7 +30,7 @@ struct ActiveRank<'a> {
 }
 
 /// What is said of a wait that cannot be said of several at once.
-type WaitKey<'a> = (Discriminant<Wait>, Option<CommKey<'a>>, &'static str, [bool; 2]);
+type WaitKey<'a> = (Discriminant<Wait>, Option<CommKey<'a>>, Option<Operation>, [bool; 2]);
 
 /// What a rank waits for. For requests it is what the first one waits for.
 pub(crate) fn awaited(state: &RankState) -> Option<&Wait> {
@@ -100,13 +101,15 @@ impl<'a> WaitTable<'a> {
             Some(Wait::Sleep) => return ranks.subject("sleeps here", "sleep here"),
             Some(Wait::Input) => "for a line of standard input".into(),
             Some(Wait::Receive { comm, source, tag, .. }) => {
-                let (source, on) =
-                    source.map_or_else(|| ("any rank".into(), on(comm, "")), |_| self.peers(class, comm, ""));
+                let (source, on) = source.map_or_else(
+                    || ("any rank".into(), on(comm, Operation::Recv)),
+                    |_| self.peers(class, comm, Operation::Recv),
+                );
                 let tags = tag.map(|_| format!(", with {}", words::tags(waits().filter_map(tag_of))));
                 format!("for a message from {source}{}{on}", tags.unwrap_or_default())
             }
             Some(Wait::Send { comm, .. }) => {
-                let (dest, on) = self.peers(class, comm, "");
+                let (dest, on) = self.peers(class, comm, Operation::Send);
                 format!("for {dest} to receive{on}")
             }
             Some(Wait::Collective(call)) => {
@@ -116,17 +119,17 @@ impl<'a> WaitTable<'a> {
             }
             Some(Wait::Partner { operation, comm, .. }) => {
                 let step = match *operation {
-                    "start" => "open a `post` block".into(),
-                    "post" => "finish a `start` block".into(),
+                    Operation::Start => "open a `post` block".into(),
+                    Operation::Post => "finish a `start` block".into(),
                     operation => format!("call `{operation}`"),
                 };
-                let (partner, on) = self.peers(class, comm, operation);
+                let (partner, on) = self.peers(class, comm, *operation);
                 format!("for {partner} to {step}{on}")
             }
             Some(Wait::Lock { window, target, .. }) => {
                 let (target, on) = target.map_or_else(
-                    || ("every rank".into(), on(window, "lock")),
-                    |_| self.peers(class, window, "lock"),
+                    || ("every rank".into(), on(window, Operation::Lock)),
+                    |_| self.peers(class, window, Operation::Lock),
                 );
                 format!("to lock {target}{on}")
             }
@@ -135,7 +138,7 @@ impl<'a> WaitTable<'a> {
     }
 
     /// Whom a class waits for, and the end of the sentence, which names the communicator if the first part does not.
-    fn peers(&self, class: &RankClass<ActiveRank>, comm: &Label, operation: &str) -> (String, String) {
+    fn peers(&self, class: &RankClass<ActiveRank>, comm: &Label, operation: Operation) -> (String, String) {
         let (noun, here) = (owner(operation), class.first().place.span);
         let pairs = || {
             let waits = class.members.iter().filter_map(|(rank, active)| Some((*rank, active.wait?)));
@@ -193,9 +196,9 @@ fn tag_of(wait: &Wait) -> Option<u16> {
 
 fn wait_key(wait: &Wait) -> WaitKey<'_> {
     let operation = match wait {
-        Wait::Collective(call) => call.signature.operation,
-        Wait::Partner { operation, .. } => operation,
-        _ => "",
+        Wait::Collective(call) => Some(call.signature.operation),
+        Wait::Partner { operation, .. } => Some(*operation),
+        _ => None,
     };
     let wildcards = [peers_of(wait).is_empty(), tag_of(wait).is_none()];
     (discriminant(wait), comm_of(wait).map(comm_key), operation, wildcards)

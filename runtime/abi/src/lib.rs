@@ -1,5 +1,5 @@
 //! What compiled code and the runtime agree on: value layouts, type descriptors, the rank context,
-//! op and error codes, and how each side calls the other.
+//! op and error codes, the table of operations, and how each side calls the other.
 //!
 //! It depends on nothing else of spmd, and does no more than compute layouts and keep one descriptor for each type.
 
@@ -9,6 +9,7 @@ mod codes;
 mod context;
 mod format;
 mod object;
+mod operation;
 mod types;
 
 pub use call::{Hooks, Passing, Primitive, PrimitiveEffects, Program, Signature, Slot, Support};
@@ -17,4 +18,5 @@ pub use codes::{ErrorCode, Op};
 pub use context::{Context, RootFrame, Site};
 pub use format::Format;
 pub use object::{ArrayHeader, ClosureHeader, MAX_DIMENSIONS, MAX_EXTENT, Object, UNCOUNTED, View};
+pub use operation::{DataFlow, Operation, OperationKind};
 pub use types::{Field, Kind, Link, Number, Type};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use spmd_abi::{ErrorCode, Site, Type};
+use spmd_abi::{ErrorCode, Operation, Site, Type};
 use spmd_sched::{Fiber, Stall, Stopped};
 use spmd_value::{Handle, Value, data_size};
 
@@ -163,7 +163,7 @@ impl<'a> Caller<'a> {
     }
 
     pub fn sleep(&mut self, time: Duration) -> Result<()> {
-        self.note(|| Event::Began("sleep"));
+        self.note(|| Event::Began(Operation::Sleep));
         self.note_direct_access();
         let fiber = self.fiber;
         let never = || {
@@ -180,7 +180,7 @@ impl<'a> Caller<'a> {
 
     /// The first step of every operation that other ranks can observe.
     #[inline]
-    pub(crate) fn begin(&mut self, operation: &'static str) -> Result<()> {
+    pub(crate) fn begin(&mut self, operation: Operation) -> Result<()> {
         self.fiber.count_operation();
         // One branch serves all three.
         if (self.state.ops > 0) | self.fiber.is_scripted() | self.state.is_observed() {
@@ -190,7 +190,7 @@ impl<'a> Caller<'a> {
     }
 
     #[cold]
-    fn begin_with_care(&mut self, operation: &'static str) -> Result<()> {
+    fn begin_with_care(&mut self, operation: Operation) -> Result<()> {
         if self.state.ops > 0 {
             let help =
                 "an op may depend only on its two arguments; communicate before or after the reduction";
@@ -202,7 +202,7 @@ impl<'a> Caller<'a> {
     }
 
     #[inline]
-    pub(crate) fn begin_on(&mut self, comm: &Communicator, operation: &'static str) -> Result<()> {
+    pub(crate) fn begin_on(&mut self, comm: &Communicator, operation: Operation) -> Result<()> {
         comm.check()?;
         self.begin(operation)
     }
@@ -290,7 +290,7 @@ impl<'a> Caller<'a> {
         comm: &Communicator,
         source: usize,
         (lane, tag): (Lane, u16),
-        operation: &'static str,
+        operation: Operation,
     ) -> Result<Message> {
         let peer = comm.peer(source);
         let pattern = Pattern { context: comm.context, lane, sender: Some(peer.world), tag: Some(tag) };

@@ -3,7 +3,7 @@
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use serde::{Deserialize, Serialize};
-use spmd_abi::{Kind, Site, Type};
+use spmd_abi::{Kind, Operation, Site, Type};
 use spmd_value::{Array, Handle, Value, ValueRef};
 
 use crate::WorldRank;
@@ -100,18 +100,18 @@ impl Context {
 }
 
 impl Lane {
-    /// The operation that uses it, as a program writes it.
-    pub fn operation(self) -> Option<&'static str> {
+    /// The operation that uses it.
+    pub fn operation(self) -> Option<Operation> {
         Some(match self {
             Lane::Program | Lane::Receipt | Lane::Credit => return None,
-            Lane::Reduction => "reduce",
-            Lane::CreateGroup => "create_group",
-            Lane::Bridge => "intercomm_create",
-            Lane::Halo => "exchange_halo",
-            Lane::NeighborAllgather => "neighbor_allgather",
-            Lane::NeighborAlltoall => "neighbor_alltoall",
-            Lane::Post => "post",
-            Lane::Complete => "start",
+            Lane::Reduction => Operation::Reduce,
+            Lane::CreateGroup => Operation::CreateGroup,
+            Lane::Bridge => Operation::IntercommCreate,
+            Lane::Halo => Operation::ExchangeHalo,
+            Lane::NeighborAllgather => Operation::NeighborAllgather,
+            Lane::NeighborAlltoall => Operation::NeighborAlltoall,
+            Lane::Post => Operation::Post,
+            Lane::Complete => Operation::Start,
         })
     }
 }

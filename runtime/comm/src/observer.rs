@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use spmd_abi::{Site, View};
+use spmd_abi::{Operation, Site, View};
 use spmd_sched::Fiber;
 use spmd_value::Shape;
 
@@ -24,8 +24,8 @@ pub enum Event<'a> {
     Started,
     /// The rank has finished, has failed or has been stopped.
     Exited,
-    /// An operation begins, under the library's name for it. Its steps may begin too, and all end together.
-    Began(&'static str),
+    /// An operation begins. Its steps may begin too, and all end together.
+    Began(Operation),
     /// The rank's time slice is over, and others may have the core until it is `Ended`.
     Paused,
     /// The rank goes back to its program, whether or not anything began.

@@ -1,6 +1,6 @@
 //! Sends, receives and probes.
 
-use spmd_abi::{ErrorCode, Type};
+use spmd_abi::{ErrorCode, Operation, Type};
 use spmd_sched::Stopped;
 use spmd_value::Value;
 
@@ -55,7 +55,7 @@ impl Caller<'_> {
         tag: i64,
         mode: Mode,
     ) -> Result<()> {
-        self.begin_on(comm, if mode == Mode::Synchronous { "ssend" } else { "send" })?;
+        self.begin_on(comm, if mode == Mode::Synchronous { Operation::Ssend } else { Operation::Send })?;
         let Some(receipt) = self.dispatch(comm, value, dest, tag, mode)? else { return Ok(()) };
         self.expect(&receipt).map(drop)
     }
@@ -68,7 +68,7 @@ impl Caller<'_> {
         tag: i64,
         mode: Mode,
     ) -> Result<Request> {
-        self.begin_on(comm, if mode == Mode::Synchronous { "issend" } else { "isend" })?;
+        self.begin_on(comm, if mode == Mode::Synchronous { Operation::Issend } else { Operation::Isend })?;
         Ok(match self.dispatch(comm, value, dest, tag, mode)? {
             Some(receipt) => self.start_receipt(receipt),
             None => Request::ready(Value::unit()),
@@ -83,7 +83,7 @@ impl Caller<'_> {
         tag: i64,
         ty: &'static Type,
     ) -> Result<(Value, Status)> {
-        self.begin_on(comm, "recv")?;
+        self.begin_on(comm, Operation::Recv)?;
         let message = self.expect(&Expectation::new(comm, source, tag, Some(ty))?)?;
         let status = Status::of(&message);
         Ok((self.state.open(message, ty, self.site)?, status))
@@ -96,7 +96,7 @@ impl Caller<'_> {
         tag: i64,
         ty: &'static Type,
     ) -> Result<Request> {
-        self.begin_on(comm, "irecv")?;
+        self.begin_on(comm, Operation::Irecv)?;
         if source == ANY {
             self.note(|| Event::PostingWildcard);
         }
@@ -113,7 +113,7 @@ impl Caller<'_> {
         tag: i64,
         ty: &'static Type,
     ) -> Result<Option<Value>> {
-        self.begin_on(comm, "sendrecv")?;
+        self.begin_on(comm, Operation::Sendrecv)?;
         let receipt = self.dispatch(comm, value, dest, tag, Mode::Standard)?;
         let received = source.map(|source| self.recv(comm, source, tag, ty)).transpose()?;
         if let Some(receipt) = receipt {
@@ -123,7 +123,7 @@ impl Caller<'_> {
     }
 
     pub fn probe(&mut self, comm: &Communicator, source: i64, tag: i64) -> Result<Status> {
-        self.begin_on(comm, "probe")?;
+        self.begin_on(comm, Operation::Probe)?;
         let (expected, fiber) = (Expectation::new(comm, source, tag, None)?, self.fiber);
         let (status, envelope) = (self.await_choice(&expected.pattern))
             .and_then(|()| self.wait(|state| state.peek(&expected.pattern, fiber)))
@@ -133,7 +133,7 @@ impl Caller<'_> {
     }
 
     pub fn iprobe(&mut self, comm: &Communicator, source: i64, tag: i64) -> Result<Option<Status>> {
-        self.begin_on(comm, "iprobe")?;
+        self.begin_on(comm, Operation::Iprobe)?;
         let (expected, fiber) = (Expectation::new(comm, source, tag, None)?, self.fiber);
         self.note(|| Event::Polling(Subject::Messages));
         let found = self.poll(|state| state.peek(&expected.pattern, fiber))?;

@@ -1,7 +1,7 @@
 //! What a report can say about communication, as plain data.
 
 use serde::{Deserialize, Deserializer, Serialize};
-use spmd_abi::{ErrorCode, Site, Type};
+use spmd_abi::{ErrorCode, Operation, Site, Type};
 
 use crate::{Context, Group, WorldRank};
 
@@ -46,8 +46,7 @@ pub enum Wait {
     /// A message from one member, as a step of this operation, such as `intercomm_create`. In a window's
     /// epochs, `start` waits for the peer's `post`, and `post` for the end of the peer's `start` block.
     Partner {
-        #[serde(deserialize_with = "word")]
-        operation: Word,
+        operation: Operation,
         comm: Label,
         peer: Peer,
     },
@@ -119,11 +118,9 @@ pub struct Call {
 }
 
 /// All that the members of a collective have to agree on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Signature {
-    /// The blocking method's name, such as `bcast`.
-    #[serde(deserialize_with = "word")]
-    pub operation: Word,
+    pub operation: Operation,
     /// Whether it is the twin with an `i` in front.
     pub nonblocking: bool,
     pub ty: Option<&'static Type>,
@@ -161,8 +158,7 @@ pub struct Sent {
     pub site: Site,
     pub count: usize,
     /// The operation whose own message it is, such as `exchange_halo`; none if the program sent it.
-    #[serde(deserialize_with = "optional_word")]
-    pub operation: Option<Word>,
+    pub operation: Option<Operation>,
 }
 
 /// A receive matched a message of another type.
@@ -189,10 +185,6 @@ impl Gathering {
 }
 
 /// Words from another process are leaked, which happens only for the report that ends a job.
-fn word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Word, D::Error> {
-    Ok(String::deserialize(deserializer)?.leak())
-}
-
 fn optional_word<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Word>, D::Error> {
     Ok(Option::<String>::deserialize(deserializer)?.map(|word| &*word.leak()))
 }

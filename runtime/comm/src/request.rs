@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
-use spmd_abi::{ErrorCode, Site, Type};
+use spmd_abi::{ErrorCode, Operation, Site, Type};
 use spmd_sched::Stopped;
 use spmd_value::Value;
 
@@ -27,7 +27,7 @@ pub(crate) type RequestId = u64;
 /// The operations of one rank that are under way.
 #[derive(Default)]
 pub(crate) struct Requests {
-    operations: FxHashMap<RequestId, Operation>,
+    operations: FxHashMap<RequestId, PendingOperation>,
     next: RequestId,
     first_of_program: RequestId,
 }
@@ -43,7 +43,7 @@ enum Stage {
     Cancelled,
 }
 
-enum Operation {
+enum PendingOperation {
     Receive(Receive),
     Collective {
         call: Call,
@@ -114,7 +114,7 @@ impl Request {
 impl Caller<'_> {
     /// Gives the result as a `ty`.
     pub fn wait_for(&mut self, request: &Request, ty: &'static Type) -> Result<Value> {
-        self.begin("wait")?;
+        self.begin(Operation::Wait)?;
         request.check()?;
         self.wait(|state| request.is_ready(&state.requests)?.then_some(()))
             .map_err(|Stopped| self.stuck_on(&[request]))?;
@@ -126,16 +126,16 @@ impl Caller<'_> {
             _ => return Ok(Value::unit()),
         };
         match self.state.requests.operations.remove(&id) {
-            Some(Operation::Receive(receive)) => {
+            Some(PendingOperation::Receive(receive)) => {
                 *request.stage() = Stage::Waited(receive.message.as_ref().map(Status::of));
                 receive.open(self.state)
             }
-            Some(Operation::Collective { flight, conclusion, .. }) => {
+            Some(PendingOperation::Collective { flight, conclusion, .. }) => {
                 Ok(fit(conclusion.apply(flight.finish()?)?, ty))
             }
-            Some(Operation::Neighbors { slots, .. }) => {
+            Some(PendingOperation::Neighbors { slots, .. }) => {
                 let mut arrival = |id| match self.state.requests.operations.remove(&id) {
-                    Some(Operation::Receive(receive)) => receive.open(self.state),
+                    Some(PendingOperation::Receive(receive)) => receive.open(self.state),
                     _ => withdrawn(),
                 };
                 list_arrivals(
@@ -158,7 +158,7 @@ impl Caller<'_> {
 
     /// Whether waiting would not block for any of those not yet waited for.
     pub fn test_all(&mut self, requests: &[&Request]) -> Result<bool> {
-        self.begin("test")?;
+        self.begin(Operation::Test)?;
         self.note_look(requests, Event::Polling);
         let all = |state: &mut State| {
             requests.iter().all(|each| each.is_ready(&state.requests) != Some(false)).then_some(())
@@ -174,9 +174,9 @@ impl Caller<'_> {
     /// With `block` it waits until there is one, unless none is left.
     pub fn find_ready(&mut self, requests: &[&Request], block: bool, many: bool) -> Result<Vec<usize>> {
         self.begin(match (block, many) {
-            (true, true) => "wait_some",
-            (true, false) => "wait_any",
-            (false, _) => "test_any",
+            (true, true) => Operation::WaitSome,
+            (true, false) => Operation::WaitAny,
+            (false, _) => Operation::TestAny,
         })?;
         let limit = if many || self.fiber.is_scripted() { usize::MAX } else { 1 };
         let look = |state: &mut State| {
@@ -210,14 +210,14 @@ impl Caller<'_> {
 
     /// Withdraws a receive that has matched nothing yet, and says whether it did.
     pub fn cancel(&mut self, request: &Request) -> Result<bool> {
-        self.begin("cancel")?;
+        self.begin(Operation::Cancel)?;
         request.check()?;
         self.note_look(&[request], Event::Polling);
         self.state.progress(self.transport, self.fiber, true);
         let mut stage = request.stage();
         let State { requests, mailbox, .. } = self.state;
         if let Stage::Pending(id) = *stage
-            && let Some(Operation::Receive(receive)) = requests.operations.get(&id)
+            && let Some(PendingOperation::Receive(receive)) = requests.operations.get(&id)
         {
             let unmatched = receive.message.is_none();
             if unmatched {
@@ -250,7 +250,7 @@ impl Caller<'_> {
         flight: Box<dyn Flight>,
         conclusion: Conclusion,
     ) -> Request {
-        Request(Mutex::new(Stage::Pending(self.state.requests.add(Operation::Collective {
+        Request(Mutex::new(Stage::Pending(self.state.requests.add(PendingOperation::Collective {
             call,
             flight,
             conclusion,
@@ -259,13 +259,18 @@ impl Caller<'_> {
 
     pub(crate) fn start_neighbors(&mut self, call: Call, slots: Vec<Option<Expectation>>) -> Request {
         let slots = slots.into_iter().map(|slot| slot.map(|expected| self.post_receive(expected))).collect();
-        Request(Mutex::new(Stage::Pending(self.state.requests.add(Operation::Neighbors { call, slots }))))
+        Request(Mutex::new(Stage::Pending(
+            self.state.requests.add(PendingOperation::Neighbors { call, slots }),
+        )))
     }
 
     fn post_receive(&mut self, expected: Expectation) -> RequestId {
         self.progress();
-        let id =
-            self.state.requests.add(Operation::Receive(Receive { expected, site: self.site, message: None }));
+        let id = self.state.requests.add(PendingOperation::Receive(Receive {
+            expected,
+            site: self.site,
+            message: None,
+        }));
         match self.state.take(&expected.pattern, self.fiber) {
             Some(message) => {
                 self.state.fulfil(id, message);
@@ -285,7 +290,7 @@ impl Caller<'_> {
         let is_message = |request: &&Request| match *request.stage() {
             Stage::Sending(_) => false,
             Stage::Pending(id) => {
-                matches!(self.state.requests.operations.get(&id), Some(Operation::Receive(_)))
+                matches!(self.state.requests.operations.get(&id), Some(PendingOperation::Receive(_)))
             }
             _ => true,
         };
@@ -302,10 +307,10 @@ impl Caller<'_> {
         for request in requests {
             let Stage::Pending(id) = *request.stage() else { continue };
             match self.state.requests.operations.get(&id) {
-                Some(Operation::Collective { call, .. }) => {
+                Some(PendingOperation::Collective { call, .. }) => {
                     self.tell(&Event::Left(Meeting { context: call.comm.context, sequence: call.sequence }));
                 }
-                Some(Operation::Neighbors { slots, .. }) => {
+                Some(PendingOperation::Neighbors { slots, .. }) => {
                     slots.clone().into_iter().flatten().for_each(|id| self.tell(&Event::Completed(id)));
                 }
                 _ => self.tell(&Event::Completed(id)),
@@ -328,7 +333,7 @@ impl Requests {
     pub fn fulfil(&mut self, id: RequestId, message: Message) {
         if message.envelope.lane == Lane::Receipt {
             self.operations.remove(&id);
-        } else if let Some(Operation::Receive(receive)) = self.operations.get_mut(&id) {
+        } else if let Some(PendingOperation::Receive(receive)) = self.operations.get_mut(&id) {
             receive.message = Some(message);
         }
     }
@@ -340,13 +345,13 @@ impl Requests {
     /// Drops what was begun since `begin_program`, and any older collective that is not complete.
     pub fn withdraw_program(&mut self, mailbox: &mut Mailbox) {
         self.operations.retain(|&id, operation| match operation {
-            Operation::Collective { flight, .. } if !flight.is_done() => false,
+            PendingOperation::Collective { flight, .. } if !flight.is_done() => false,
             _ => id < self.first_of_program,
         });
         mailbox.retain_posted(|id| id < self.first_of_program);
     }
 
-    fn add(&mut self, operation: Operation) -> RequestId {
+    fn add(&mut self, operation: PendingOperation) -> RequestId {
         self.operations.insert(self.next, operation);
         self.next += 1;
         self.next - 1
@@ -354,9 +359,13 @@ impl Requests {
 
     fn is_ready(&self, id: RequestId) -> bool {
         match self.operations.get(&id) {
-            Some(Operation::Receive(receive)) => receive.message.as_ref().is_some_and(Message::is_complete),
-            Some(Operation::Collective { flight, .. }) => flight.is_done(),
-            Some(Operation::Neighbors { slots, .. }) => slots.iter().flatten().all(|&id| self.is_ready(id)),
+            Some(PendingOperation::Receive(receive)) => {
+                receive.message.as_ref().is_some_and(Message::is_complete)
+            }
+            Some(PendingOperation::Collective { flight, .. }) => flight.is_done(),
+            Some(PendingOperation::Neighbors { slots, .. }) => {
+                slots.iter().flatten().all(|&id| self.is_ready(id))
+            }
             None => true,
         }
     }
@@ -375,11 +384,11 @@ impl State {
     fn describe_request(&self, id: RequestId) -> Option<Unfinished> {
         let Requests { operations, .. } = &self.requests;
         let (site, wait) = match operations.get(&id)? {
-            Operation::Receive(receive) => (receive.site, receive.expected.describe(self)),
-            Operation::Collective { call, .. } => (call.site, Wait::Collective(call.clone())),
-            Operation::Neighbors { call, slots } => {
+            PendingOperation::Receive(receive) => (receive.site, receive.expected.describe(self)),
+            PendingOperation::Collective { call, .. } => (call.site, Wait::Collective(call.clone())),
+            PendingOperation::Neighbors { call, slots } => {
                 let silent = |id| match operations.get(id)? {
-                    Operation::Receive(Receive { message: None, expected, .. }) => expected.peer,
+                    PendingOperation::Receive(Receive { message: None, expected, .. }) => expected.peer,
                     _ => None,
                 };
                 let neighbors = slots.iter().flatten().filter_map(silent).collect();
@@ -387,7 +396,7 @@ impl State {
             }
         };
         let message = match &operations[&id] {
-            Operation::Receive(Receive { message: Some(message), .. }) => {
+            PendingOperation::Receive(Receive { message: Some(message), .. }) => {
                 Some(self.describe(&message.envelope, message.ty()))
             }
             _ => None,
@@ -399,8 +408,8 @@ impl State {
 impl Endpoint {
     /// The receives and collectives that the program began and did not wait for, oldest first.
     pub(crate) fn unfinished(&self) -> impl Iterator<Item = Unfinished> {
-        let is_the_programs = |operation: &Operation| match operation {
-            Operation::Receive(receive) => receive.expected.pattern.lane == Lane::Program,
+        let is_the_programs = |operation: &PendingOperation| match operation {
+            PendingOperation::Receive(receive) => receive.expected.pattern.lane == Lane::Program,
             _ => true,
         };
         let operations = self.state.requests.operations.iter();

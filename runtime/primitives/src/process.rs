@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use spmd_abi::{ErrorCode, Primitive};
+use spmd_abi::{ErrorCode, Operation, Primitive};
 use spmd_comm::observer::Event;
 
 use crate::{Exit, Fault, Rank, primitives};
@@ -24,7 +24,7 @@ fn input(rank: &Rank) -> Result<Option<String>, Fault> {
         let help = "read it on rank 0 and share it: `world.bcast(input())`";
         return Err(Fault::new(ErrorCode::Io, "only rank 0 can read standard input").with_help(help));
     }
-    rank.note(|| Event::Began("input"));
+    rank.note(|| Event::Began(Operation::Input));
     let prompt_and_progress = || {
         rank.surroundings.output.flush();
         rank.progress();

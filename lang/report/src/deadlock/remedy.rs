@@ -1,5 +1,6 @@
 //! The likely fix for a deadlock in which no message was a near miss.
 
+use spmd_abi::Operation;
 use spmd_run::report::Wait;
 
 use crate::source_map::{SourceMap, owner};
@@ -23,8 +24,8 @@ pub(crate) fn for_abandoned(map: SourceMap, rank: usize, wait: &Wait, finished: 
         Wait::Send { .. } => {
             format!("rank {finished} never receives this message: add the receive, or check the destination")
         }
-        Wait::Partner { operation: "start", .. } => opening("post"),
-        Wait::Partner { operation: "post", .. } => opening("start"),
+        Wait::Partner { operation: Operation::Start, .. } => opening("post"),
+        Wait::Partner { operation: Operation::Post, .. } => opening("start"),
         Wait::Partner { operation, .. } => {
             format!("rank {finished} has to call `{operation}` too, with the same `tag`")
         }
@@ -64,13 +65,13 @@ pub(crate) fn for_cycle(map: SourceMap, waits: &[&Wait]) -> String {
         _ if all(|wait| matches!(wait, Wait::Send { .. })) => {
             "a synchronous send waits for its receive: one rank has to receive first, or all can use `sendrecv`"
         }
-        _ if all(|wait| matches!(wait, Wait::Partner { operation: "start", .. })) => {
+        _ if all(|wait| matches!(wait, Wait::Partner { operation: Operation::Start, .. })) => {
             "`start` waits for the other side's `post`: open `post` first, and put `start` inside it"
         }
-        _ if all(|wait| matches!(wait, Wait::Partner { operation: "post", .. })) => {
+        _ if all(|wait| matches!(wait, Wait::Partner { operation: Operation::Post, .. })) => {
             "`post` ends only after the other side's `start` block: put `start` inside `post`, not after it"
         }
-        _ if any(|wait| matches!(wait, Wait::Partner { operation: "intercomm_create", .. })) => {
+        _ if any(|wait| matches!(wait, Wait::Partner { operation: Operation::IntercommCreate, .. })) => {
             "the two leaders have to name each other as `remote_leader`, with the same `peer` and `tag`"
         }
         _ if all(|wait| matches!(wait, Wait::Collective(_))) => {
@@ -89,7 +90,8 @@ fn for_collective_among<'a>(map: SourceMap, mut waits: impl Iterator<Item = &'a 
     let call = waits.find_map(|wait| if let Wait::Collective(call) = wait { Some(call) } else { None })?;
     let operation = map.operation(call);
     Some(match call.signature.operation {
-        "bcast" | "scatter" | "scatterv" | "gather" | "gatherv" | "reduce" => {
+        // A program gives `print_ordered` no root.
+        called if called.is_rooted() && called != Operation::PrintOrdered => {
             format!(
                 "a send or a receive never matches {operation}: the root and all other ranks call {operation} alike"
             )

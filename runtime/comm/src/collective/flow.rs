@@ -1,7 +1,8 @@
-//! How data flows in a collective as the program sees it, whatever plan carries it out.
+//! Tells observers how data flows in a collective as the program sees it, whatever plan carries it out.
 
 use std::ops::Range;
 
+use spmd_abi::DataFlow;
 use spmd_value::data_size;
 
 use super::{Piece, ROOT};
@@ -9,10 +10,6 @@ use crate::observer::{Event, Meeting};
 use crate::report::Signature;
 use crate::transport::{Payload, Plan};
 use crate::{Caller, Communicator};
-
-/// The collectives that have a root on an inter-communicator, by whether the data leaves it or comes to it.
-const SPREADS: [&str; 3] = ["bcast", "scatter", "scatterv"];
-const COLLECTS: [&str; 3] = ["gather", "gatherv", "reduce"];
 
 impl Caller<'_> {
     #[cold]
@@ -24,21 +21,22 @@ impl Caller<'_> {
         plan: &Plan,
         payload: &Payload,
     ) {
-        let is_claimed = comm.is_inter()
-            && (SPREADS.contains(&signature.operation) || COLLECTS.contains(&signature.operation));
-        let (sources, bytes) = match payload {
-            Payload::Pieces(pieces) if is_claimed => {
-                let claim = pieces[0].value.get().expect("the pieces start with the root that was given");
-                (comm.sources_across(signature, claim), pieces[1..].iter().map(Piece::data_size).sum())
+        let mut root = signature.root.map(|root| root as i64);
+        let bytes = match payload {
+            // Without a type, a collective carries only the runtime's own data.
+            _ if signature.ty.is_none() => 0,
+            Payload::Pieces(pieces) if comm.is_inter() && signature.operation.is_rooted() => {
+                root = pieces[0].value.get();
+                pieces[1..].iter().map(Piece::data_size).sum()
             }
-            Payload::Pieces(pieces) => {
-                (comm.sources(signature, plan), pieces.iter().map(Piece::data_size).sum())
-            }
-            // Any other value is the runtime's own data.
-            Payload::Value(value) if signature.ty == Some(value.ty()) => {
-                (comm.sources(signature, plan), data_size(value.as_ref()))
-            }
-            _ => (comm.sources(signature, plan), 0),
+            Payload::Pieces(pieces) => pieces.iter().map(Piece::data_size).sum(),
+            Payload::Value(value) if signature.ty == Some(value.ty()) => data_size(value.as_ref()),
+            _ => 0,
+        };
+        let sources = match (signature.operation.flow(), plan) {
+            // The step of a constructor that only hands out a context orders no more than a broadcast does.
+            (DataFlow::FromAll, &Plan::Broadcast { root, .. }) => root..root + 1,
+            (flow, _) => comm.sources(flow, root),
         };
         self.tell(&Event::Entering {
             meeting: Meeting { context: comm.context, sequence },
@@ -52,26 +50,19 @@ impl Caller<'_> {
 }
 
 impl Communicator {
-    fn sources(&self, signature: Signature, plan: &Plan) -> Range<usize> {
-        let (own, everyone) = (self.index(), 0..self.members().size());
-        match (signature.operation, plan, signature.root) {
-            ("barrier", ..) => everyone,
-            (_, Plan::Broadcast { root, .. } | Plan::Scatter { root }, _) => *root..root + 1,
-            _ if self.is_inter() && signature.ty.is_some() => self.peer_indexes(),
-            ("scan" | "exscan", ..) => 0..own + 1,
-            (.., Some(root)) if root != own => 0..0,
-            _ => everyone,
-        }
-    }
-
-    /// For a rooted collective of an inter-communicator, in which this member gave `claim` as the root.
-    fn sources_across(&self, signature: Signature, claim: i64) -> Range<usize> {
+    /// The members whose data flows to this one, which has given `root` as the root.
+    fn sources(&self, flow: DataFlow, root: Option<i64>) -> Range<usize> {
         let peers = self.peer_indexes();
-        let spreads = SPREADS.contains(&signature.operation);
-        match usize::try_from(claim) {
-            Ok(root) if spreads => peers.start + root..peers.start + root + 1,
-            _ if claim == ROOT && !spreads => peers,
-            _ => 0..0,
+        let is_root = root == Some(if self.is_inter() { ROOT } else { self.rank as i64 });
+        match flow {
+            DataFlow::FromAll => 0..self.members().size(),
+            DataFlow::FromPeers => peers,
+            DataFlow::FromRoot if let Some(root @ 0..) = root => {
+                peers.start + root as usize..peers.start + root as usize + 1
+            }
+            DataFlow::ToRoot if is_root => peers,
+            DataFlow::Prefix => 0..self.rank + 1,
+            DataFlow::FromRoot | DataFlow::ToRoot | DataFlow::Messages => 0..0,
         }
     }
 }

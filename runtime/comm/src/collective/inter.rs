@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use spmd_abi::ErrorCode;
+use spmd_abi::{ErrorCode, Operation};
 use spmd_value::Value;
 
 use super::{Collective, Fold, Piece, digest};
@@ -116,7 +116,12 @@ impl Communicator {
 }
 
 /// `given` has each member's value of an argument that may differ between the sides, but not within one.
-pub(crate) fn check_sides_agree(sides: &Sides, given: &[i64], operation: &str, argument: &str) -> Result<()> {
+pub(crate) fn check_sides_agree(
+    sides: &Sides,
+    given: &[i64],
+    operation: Operation,
+    argument: &str,
+) -> Result<()> {
     if sides.iter().all(|side| given[side.clone()].windows(2).all(|pair| pair[0] == pair[1])) {
         return Ok(());
     }

@@ -12,7 +12,7 @@ mod reducing;
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
-use spmd_abi::Type;
+use spmd_abi::{Operation, Type};
 use spmd_value::{Array, Value, descriptors};
 
 pub(crate) use self::conclusion::Conclusion;
@@ -93,7 +93,7 @@ impl Caller<'_> {
 
     /// Takes the next place in the order of the communicator's collectives.
     #[inline]
-    pub(crate) fn enter(&mut self, comm: &Communicator, operation: &'static str) -> Result<u64> {
+    pub(crate) fn enter(&mut self, comm: &Communicator, operation: Operation) -> Result<u64> {
         self.begin_on(comm, operation)?;
         Ok(comm.next_sequence(self.state.recoveries))
     }
@@ -114,12 +114,13 @@ impl Caller<'_> {
 
 impl Signature {
     #[inline]
-    pub(crate) fn of(operation: &'static str) -> Signature {
-        Signature { operation, ..Signature::default() }
+    pub(crate) fn of(operation: Operation) -> Signature {
+        let (nonblocking, ty, root, op, op_fingerprint, axis, join_axis, arguments) = Default::default();
+        Signature { operation, nonblocking, ty, root, op, op_fingerprint, axis, join_axis, arguments }
     }
 
     #[inline]
-    pub(crate) fn typed(operation: &'static str, ty: &'static Type) -> Signature {
+    pub(crate) fn typed(operation: Operation, ty: &'static Type) -> Signature {
         Signature { ty: Some(ty), ..Signature::of(operation) }
     }
 

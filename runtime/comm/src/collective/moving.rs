@@ -2,7 +2,7 @@
 //!
 //! A root is optional because an inter-communicator's may be `none`. What only the root gives is `None` elsewhere.
 
-use spmd_abi::Type;
+use spmd_abi::{Operation, Type};
 use spmd_value::{Array, Shape, Value};
 
 use super::{Collective, Conclusion, Cuts, Fold, Piece, one_for_each};
@@ -13,12 +13,12 @@ use crate::{Caller, Communicator, Result, WorldRank};
 impl Communicator {
     #[inline]
     pub fn barrier(&self) -> Collective {
-        Collective::plain(Signature::of("barrier"), Plan::Barrier, Payload::Empty)
+        Collective::plain(Signature::of(Operation::Barrier), Plan::Barrier, Payload::Empty)
     }
 
     #[inline]
     pub fn bcast(&self, value: Option<Value>, ty: &'static Type, root: Option<i64>) -> Result<Collective> {
-        let signature = Signature::typed("bcast", ty);
+        let signature = Signature::typed(Operation::Bcast, ty);
         if self.is_inter() {
             return self.spread_across(signature, value.into_iter().map(Piece::from).collect(), root);
         }
@@ -32,25 +32,25 @@ impl Communicator {
     }
 
     pub fn gather(&self, value: Value, root: Option<i64>) -> Result<Collective> {
-        self.fold(Signature::of("gather"), value, Fold::List, Some(root))
+        self.fold(Signature::of(Operation::Gather), value, Fold::List, Some(root))
     }
 
     pub fn allgather(&self, value: Value) -> Result<Collective> {
-        self.fold(Signature::of("allgather"), value, Fold::List, None)
+        self.fold(Signature::of(Operation::Allgather), value, Fold::List, None)
     }
 
     pub fn gatherv(&self, part: Array, root: Option<i64>, axis: i64) -> Result<Collective> {
-        self.join("gatherv", part, axis, Some(root))
+        self.join(Operation::Gatherv, part, axis, Some(root))
     }
 
     pub fn allgatherv(&self, part: Array, axis: i64) -> Result<Collective> {
-        self.join("allgatherv", part, axis, None)
+        self.join(Operation::Allgatherv, part, axis, None)
     }
 
     /// `ty` is the type of the array of items.
     pub fn scatter(&self, items: Option<Array>, ty: &'static Type, root: Option<i64>) -> Result<Collective> {
-        let pieces = items.map(|items| self.items(items, "scatter")).transpose()?;
-        self.deal(Signature::typed("scatter", ty), pieces, root)
+        let pieces = items.map(|items| self.items(items, Operation::Scatter)).transpose()?;
+        self.deal(Signature::typed(Operation::Scatter, ty), pieces, root)
     }
 
     pub fn scatterv(
@@ -63,20 +63,27 @@ impl Communicator {
     ) -> Result<Collective> {
         let axis = check_axis(ty, axis)?;
         let pieces = whole.map(|whole| cuts.pieces(whole, axis, self.peers().size())).transpose()?;
-        self.deal(Signature { axis: Some(axis), ..Signature::typed("scatterv", ty) }, pieces, root)
+        self.deal(Signature { axis: Some(axis), ..Signature::typed(Operation::Scatterv, ty) }, pieces, root)
     }
 
     pub fn alltoall(&self, items: Array) -> Result<Collective> {
         let ty = items.ty();
         let conclusion = Conclusion::List { members: self.peer_indexes(), ty };
-        Ok(self.exchange(Signature::typed("alltoall", ty), self.items(items, "alltoall")?, conclusion))
+        Ok(self.exchange(
+            Signature::typed(Operation::Alltoall, ty),
+            self.items(items, Operation::Alltoall)?,
+            conclusion,
+        ))
     }
 
     pub fn alltoallv(&self, whole: Array, cuts: Cuts, axis: i64, join_axis: i64) -> Result<Collective> {
         let ty = whole.ty();
         let (axis, join_axis) = (check_axis(ty, axis)?, check_axis(ty, join_axis)?);
-        let signature =
-            Signature { axis: Some(axis), join_axis: Some(join_axis), ..Signature::typed("alltoallv", ty) };
+        let signature = Signature {
+            axis: Some(axis),
+            join_axis: Some(join_axis),
+            ..Signature::typed(Operation::Alltoallv, ty)
+        };
         let conclusion = Conclusion::Join { members: self.peer_indexes(), axis: join_axis };
         Ok(self.exchange(signature, cuts.pieces(whole, axis, self.peers().size())?, conclusion))
     }
@@ -98,7 +105,7 @@ impl Communicator {
 
     fn join(
         &self,
-        operation: &'static str,
+        operation: Operation,
         part: Array,
         axis: i64,
         rooted: Option<Option<i64>>,
@@ -112,7 +119,7 @@ impl Communicator {
         )
     }
 
-    fn items(&self, items: Array, operation: &str) -> Result<Vec<Piece>> {
+    fn items(&self, items: Array, operation: Operation) -> Result<Vec<Piece>> {
         Ok(one_for_each(items, self.peers().size(), operation, "rank")?.map(Piece::from).collect())
     }
 
@@ -132,7 +139,7 @@ impl Caller<'_> {
         line: Value,
         print: impl FnOnce(&mut dyn Iterator<Item = (WorldRank, &str)>) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let gather = comm.fold(Signature::of("print_ordered"), line, Fold::List, Some(Some(0)))?;
+        let gather = comm.fold(Signature::of(Operation::PrintOrdered), line, Fold::List, Some(Some(0)))?;
         if let Payload::Value(lines) = self.meet(comm, gather.signature, gather.plan, gather.payload)? {
             let lines: Vec<&str> = lines.get().unwrap_or_default();
             print(&mut comm.local.iter().zip(lines))?;

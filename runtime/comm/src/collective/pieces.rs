@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use spmd_abi::{ErrorCode, View};
+use spmd_abi::{ErrorCode, Operation, View};
 use spmd_value::{Array, Shape, Value};
 
 use crate::Result;
@@ -140,7 +140,7 @@ pub fn block(extent: usize, parts: usize, part: usize) -> Range<usize> {
 pub(crate) fn one_for_each(
     items: Array,
     count: usize,
-    operation: &str,
+    operation: Operation,
     noun: &str,
 ) -> Result<impl Iterator<Item = Value> + use<>> {
     if items.len() != count {

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use spmd_abi::{ErrorCode, Op, Type};
+use spmd_abi::{ErrorCode, Op, Operation, Type};
 use spmd_value::Value;
 
 use super::{Collective, Conclusion, Cuts, Fold, block};
@@ -96,14 +96,16 @@ impl Communicator {
         let op = Some(operator.name()?);
         let named = |operation| Signature { op, ..Signature::typed(operation, ty) };
         let signature = match reduction {
-            Reduction::Reduce(_) if self.is_inter() => named("reduce"),
-            Reduction::Reduce(root) => Signature { root: Some(self.check_root(root)?), ..named("reduce") },
-            Reduction::Allreduce => named("allreduce"),
-            Reduction::ReduceScatter(_) if self.is_inter() => named("reduce_scatter"),
-            Reduction::ReduceScatter(counts) => named("reduce_scatter").with("counts", counts),
-            Reduction::ReduceScatterBlock => named("reduce_scatter_block"),
-            Reduction::Scan => named("scan"),
-            Reduction::Exscan => named("exscan"),
+            Reduction::Reduce(_) if self.is_inter() => named(Operation::Reduce),
+            Reduction::Reduce(root) => {
+                Signature { root: Some(self.check_root(root)?), ..named(Operation::Reduce) }
+            }
+            Reduction::Allreduce => named(Operation::Allreduce),
+            Reduction::ReduceScatter(_) if self.is_inter() => named(Operation::ReduceScatter),
+            Reduction::ReduceScatter(counts) => named(Operation::ReduceScatter).with("counts", counts),
+            Reduction::ReduceScatterBlock => named(Operation::ReduceScatterBlock),
+            Reduction::Scan => named(Operation::Scan),
+            Reduction::Exscan => named(Operation::Exscan),
         };
         let Operator::User(_, fingerprint) = operator else { return Ok(signature) };
         Ok(Signature { op_fingerprint: fingerprint, ..signature })
@@ -144,8 +146,12 @@ impl Caller<'_> {
     }
 
     pub fn receive_operand(&mut self, comm: &Communicator, source: i64, ty: &'static Type) -> Result<Value> {
-        let message =
-            self.receive_step(comm, comm.check_peer(source, "source")?, (Lane::Reduction, 0), "reduce")?;
+        let message = self.receive_step(
+            comm,
+            comm.check_peer(source, "source")?,
+            (Lane::Reduction, 0),
+            Operation::Reduce,
+        )?;
         self.state.open(message, ty, self.site)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use spmd_abi::ErrorCode;
+use spmd_abi::{ErrorCode, Operation};
 
 use super::OtherSide;
 use crate::collective::ints;
@@ -11,8 +11,6 @@ use crate::point_to_point::check_tag;
 use crate::report::Signature;
 use crate::transport::{Payload, Plan};
 use crate::{Caller, Communicator, Context, Group, Lane, Result, WorldRank};
-
-const OPERATION: &str = "intercomm_create";
 
 impl Caller<'_> {
     /// `peer`, `remote_leader` and `tag` matter only on the local leader.
@@ -25,7 +23,7 @@ impl Caller<'_> {
         tag: i64,
     ) -> Result<Communicator> {
         let leader = comm.check()?.check_peer(local_leader, "local leader")?;
-        let signature = Signature::of(OPERATION).with("local_leader", leader);
+        let signature = Signature::of(Operation::IntercommCreate).with("local_leader", leader);
         // Members that disagree on the leader find out here, before one of them waits for a stranger.
         self.agree(comm, signature)?;
         let payload = if comm.rank == leader {
@@ -67,7 +65,8 @@ impl Caller<'_> {
         let own: Vec<i64> =
             context.to_ints().into_iter().chain(comm.local.iter().map(|member| member.0.into())).collect();
         self.post(peer, remote_leader, Lane::Bridge, tag, false, ints(&own)?);
-        let message = self.receive_step(peer, remote_leader, (Lane::Bridge, tag), OPERATION)?;
+        let message =
+            self.receive_step(peer, remote_leader, (Lane::Bridge, tag), Operation::IntercommCreate)?;
         let mut theirs = message.value.get::<&[i64]>().unwrap_or_default().to_vec();
         theirs[3..].iter().try_for_each(|&member| check_disjoint(comm, WorldRank(member as u32)))?;
         let agreed = context.min(Context::from_ints(&theirs));

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use spmd_abi::ErrorCode;
+use spmd_abi::{ErrorCode, Operation};
 use spmd_value::{Handle, Value, descriptors};
 
 pub(crate) use self::memberships::Joined;
@@ -212,7 +212,7 @@ impl Caller<'_> {
         };
         let (plan, payload) = self.offer_context(comm)?;
         Ok(Collective {
-            signature: Signature::of("dup"),
+            signature: Signature::of(Operation::Dup),
             plan,
             payload,
             conclusion: Conclusion::Build(Box::new(build)),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use spmd_abi::ErrorCode;
+use spmd_abi::{ErrorCode, Operation};
 
 use super::OtherSide;
 use crate::collective::{check_sides_agree, ints};
@@ -33,11 +33,11 @@ impl Caller<'_> {
         color: Option<i64>,
         key: i64,
     ) -> Result<Option<Communicator>> {
-        self.partition(comm, Signature::of("split"), color, key, comm.is_inter())
+        self.partition(comm, Signature::of(Operation::Split), color, key, comm.is_inter())
     }
 
     pub fn split_shared(&mut self, comm: &Communicator, key: i64) -> Result<Communicator> {
-        self.split_all(comm, Signature::of("split_shared"), self.transport.node(), key)
+        self.split_all(comm, Signature::of(Operation::SplitShared), self.transport.node(), key)
     }
 
     /// The members may give different groups, if those do not overlap.
@@ -47,11 +47,16 @@ impl Caller<'_> {
             check_subset(comm, group)?;
         }
         let color = rank.map(|_| if comm.is_inter() { 0 } else { group.digest() as i64 });
-        let made =
-            self.partition(comm, Signature::of("create"), color, rank.unwrap_or(0) as i64, comm.is_inter())?;
+        let made = self.partition(
+            comm,
+            Signature::of(Operation::Create),
+            color,
+            rank.unwrap_or(0) as i64,
+            comm.is_inter(),
+        )?;
         if made.as_ref().is_some_and(|made| made.local.digest() != group.digest()) {
             check_subset(comm, group)?;
-            return disagreement("create");
+            return disagreement(Operation::Create);
         }
         Ok(made)
     }
@@ -63,7 +68,7 @@ impl Caller<'_> {
         group: &Group,
         tag: i64,
     ) -> Result<Option<Communicator>> {
-        self.begin_on(comm, "create_group")?;
+        self.begin_on(comm, Operation::CreateGroup)?;
         let tag = check_tag(tag)?;
         let Some(rank) = group.rank_of(self.state.rank) else {
             return check_subset(comm, group).map(|()| None);
@@ -78,16 +83,20 @@ impl Caller<'_> {
             }
             context
         } else {
-            let message =
-                self.receive_step(comm, in_comm(group.member(0))?, (Lane::CreateGroup, tag), "create_group")?;
+            let message = self.receive_step(
+                comm,
+                in_comm(group.member(0))?,
+                (Lane::CreateGroup, tag),
+                Operation::CreateGroup,
+            )?;
             let announcement: &[i64] = message.value.get().unwrap_or_default();
             if announcement[3] != group.digest() as i64 {
-                return disagreement("create_group");
+                return disagreement(Operation::CreateGroup);
             }
             Context::from_ints(announcement)
         };
         let made = Communicator::new(context, group.clone(), rank);
-        self.agree(&made, Signature::of("create_group"))?;
+        self.agree(&made, Signature::of(Operation::CreateGroup))?;
         self.remember(&made);
         Ok(Some(made))
     }
@@ -97,12 +106,12 @@ impl Caller<'_> {
         let sides = comm.sides();
         let finish = move |all: Vec<Payload>| {
             let flags: Vec<i64> = all.iter().flat_map(Payload::ints).copied().collect();
-            check_sides_agree(&sides, &flags, "merge", "high").map(|()| Payload::Empty)
+            check_sides_agree(&sides, &flags, Operation::Merge, "high").map(|()| Payload::Empty)
         };
         let plan = Plan::Gather { root: None, finish: Box::new(finish) };
-        self.meet(comm, Signature::of("merge"), plan, Payload::from_ints(&[high.into()])?)?;
+        self.meet(comm, Signature::of(Operation::Merge), plan, Payload::from_ints(&[high.into()])?)?;
         let key = 2 * i64::from(high) + i64::from(comm.local.member(0) > comm.peers().member(0));
-        self.split_all(comm, Signature::of("merge"), 0, key)
+        self.split_all(comm, Signature::of(Operation::Merge), 0, key)
     }
 
     /// A split in which every member gets a communicator with one side.
@@ -194,7 +203,7 @@ fn outsider<T>(rank: usize) -> Result<T> {
     fail(ErrorCode::InvalidArgument, message, "make the group from this communicator's own `group()`")
 }
 
-fn disagreement<T>(operation: &str) -> Result<T> {
+fn disagreement<T>(operation: Operation) -> Result<T> {
     let help = "every rank that is in a group has to give that same group, in the same order";
     fail(
         ErrorCode::InvalidArgument,

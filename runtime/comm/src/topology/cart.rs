@@ -1,6 +1,6 @@
 //! Cartesian grids, whose ranks are in row-major order.
 
-use spmd_abi::ErrorCode;
+use spmd_abi::{ErrorCode, Operation};
 
 use super::dims::{dims_create, fixed_product};
 use crate::error::{check_rank, fail};
@@ -86,7 +86,7 @@ impl Cart {
 impl Caller<'_> {
     /// Ranks beyond the grid get none.
     pub fn cart_create(&mut self, comm: &Communicator, cart: Cart) -> Result<Option<Communicator>> {
-        let signature = Signature::of("cart_create").with("dims or periods", &cart);
+        let signature = Signature::of(Operation::CartCreate).with("dims or periods", &cart);
         Ok(self.first_ranks(comm, signature, cart.size())?.map(|made| made.with_cart(cart)))
     }
 
@@ -98,7 +98,8 @@ impl Caller<'_> {
         let color: usize = dropped.map(|dim| cart.coordinate(comm.rank, dim) * cart.stride(dim)).sum();
         let (dims, periods) =
             (0..keep.len()).filter(|&dim| keep[dim]).map(|dim| (cart.dims[dim], cart.periods[dim])).unzip();
-        let made = self.split_all(comm, Signature::of("sub").with("keep", keep), color as i64, 0)?;
+        let made =
+            self.split_all(comm, Signature::of(Operation::CartSub).with("keep", keep), color as i64, 0)?;
         Ok(made.with_cart(Cart { dims, periods }))
     }
 

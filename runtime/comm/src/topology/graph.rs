@@ -1,6 +1,6 @@
 //! Graphs that every rank knows whole, and distributed graphs, of which each knows its own edges.
 
-use spmd_abi::ErrorCode;
+use spmd_abi::{ErrorCode, Operation};
 use spmd_value::{Array, Value};
 
 use crate::error::{check_rank, fail};
@@ -39,7 +39,7 @@ impl Caller<'_> {
         for &neighbor in lists.iter().copied().flatten() {
             check_rank(neighbor, lists.len(), "neighbour", "the graph")?;
         }
-        let signature = Signature::of("graph_create").with("neighbors", &lists);
+        let signature = Signature::of(Operation::GraphCreate).with("neighbors", &lists);
         let nodes = lists.len();
         let graph = (comm.rank < nodes).then(|| Graph::around(comm.rank, &lists, adjacency));
         // Kept through the meeting, every rank's lists would be in memory at once.
@@ -61,7 +61,7 @@ impl Caller<'_> {
             comm.check_peer(destination, "edge's destination")?;
             ints.extend([source, destination, weights.map_or(1, |weights| weights[at])]);
         }
-        let signature = Signature::of("dist_graph_create");
+        let signature = Signature::of(Operation::DistGraphCreate);
         let answer = self.meet(
             comm,
             signature,
@@ -85,7 +85,7 @@ impl Caller<'_> {
         let incoming = edges(sides[0], "source", "source_weights")?;
         let outgoing = edges(sides[1], "destination", "destination_weights")?;
         let payload = Payload::from_ints(&[&[incoming.ranks.len() as i64], sides[0].0, sides[1].0].concat())?;
-        let signature = Signature::of("dist_graph_create_adjacent");
+        let signature = Signature::of(Operation::DistGraphCreateAdjacent);
         self.meet(comm, signature, Plan::Gather { root: None, finish: Box::new(check_both_ends) }, payload)?;
         Ok(self.copy(comm, signature)?.with_graph(Graph { incoming, outgoing, ..Graph::default() }))
     }

@@ -1,6 +1,6 @@
 //! Halo exchange and the neighbourhood collectives. They are made of messages, so only neighbours wait.
 
-use spmd_abi::{ErrorCode, Type};
+use spmd_abi::{ErrorCode, Operation, Type};
 use spmd_sched::Stopped;
 use spmd_value::{Array, Value};
 
@@ -61,7 +61,7 @@ impl Caller<'_> {
                 "`width` is the number of layers on each side",
             );
         };
-        let signature = Signature::typed("exchange_halo", ty).with("width", width);
+        let signature = Signature::typed(Operation::ExchangeHalo, ty).with("width", width);
         let sequence = self.enter(comm, signature.operation)?;
         for axis in 0..cart.dims.len() {
             let sides = [2 * axis, 2 * axis + 1].map(|slot| Some((slot, cart.slot(comm.rank, slot)?)));
@@ -125,28 +125,27 @@ impl Caller<'_> {
         // A blocking collective must not match its non-blocking twin, so their messages have different tags.
         let tag = |slot: u16| 2 * slot + u16::from(nonblocking);
         let [sources, destinations] = slots(comm)?;
-        let (lane, ty, items): (_, _, Vec<_>) = match given {
-            Neighborhood::Allgather(value) => {
-                (Lane::NeighborAllgather, value.ty(), vec![value; destinations.len()])
-            }
+        let (operation, lane, ty, items): (_, _, _, Vec<_>) = match given {
+            Neighborhood::Allgather(value) => (
+                Operation::NeighborAllgather,
+                Lane::NeighborAllgather,
+                value.ty(),
+                vec![value; destinations.len()],
+            ),
             Neighborhood::Alltoall(items) => {
-                let ty = items.element();
-                (
-                    Lane::NeighborAlltoall,
-                    ty,
-                    one_for_each(items, destinations.len(), "neighbor_alltoall", "neighbour")?.collect(),
-                )
+                let (operation, ty) = (Operation::NeighborAlltoall, items.element());
+                let items = one_for_each(items, destinations.len(), operation, "neighbour")?;
+                (operation, Lane::NeighborAlltoall, ty, items.collect())
             }
         };
-        let sequence = self.enter(comm, lane.operation().unwrap_or_default())?;
+        let sequence = self.enter(comm, operation)?;
         for (slot, item) in destinations.into_iter().zip(items) {
             if let Some((dest, slot)) = slot {
                 self.post_paced(comm, dest, lane, tag(slot), item)?;
             }
         }
         let expect = |(source, slot)| Expectation::exactly(comm, lane, source, tag(slot), Some(ty));
-        let signature =
-            Signature { nonblocking, ..Signature::typed(lane.operation().unwrap_or_default(), ty) };
+        let signature = Signature { nonblocking, ..Signature::typed(operation, ty) };
         Ok(Exchange {
             sequence,
             signature,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use spmd_abi::{ErrorCode, Type, View};
+use spmd_abi::{ErrorCode, Operation, Type, View};
 use spmd_value::{Array, Shape, Value};
 
 use super::Cart;
@@ -77,7 +77,7 @@ impl Communicator {
             };
             (0..self.size()).map(tile).collect()
         };
-        self.deal(Signature::typed("scatter_tiles", ty), whole.map(cut).transpose()?, Some(root))
+        self.deal(Signature::typed(Operation::ScatterTiles, ty), whole.map(cut).transpose()?, Some(root))
     }
 
     pub fn gather_tiles(&self, tile: Array, root: i64) -> Result<Collective> {
@@ -87,7 +87,7 @@ impl Communicator {
             let tiles: Vec<_> = all.into_iter().filter_map(|tile| tile.into_value().into_array()).collect();
             Ok(Payload::Value(cart.assemble(&tiles)?.into()))
         };
-        let signature = Signature { root, ..Signature::typed("gather_tiles", tile.ty()) };
+        let signature = Signature { root, ..Signature::typed(Operation::GatherTiles, tile.ty()) };
         Ok(Collective::plain(
             signature,
             Plan::Gather { root, finish: Box::new(finish) },

@@ -1,6 +1,6 @@
 //! Remote reads, writes and atomics.
 
-use spmd_abi::{ErrorCode, Op, Type, View};
+use spmd_abi::{ErrorCode, Op, Operation, Type, View};
 use spmd_value::{Shape, Value, ValueRef, equal};
 
 use crate::endpoint::State;
@@ -106,11 +106,12 @@ impl Caller<'_> {
     ) -> Result<(&dyn Memory, usize)> {
         let Remote { window, target, part: elements } = remote;
         self.begin(match kind {
-            AccessKind::Put => "put",
-            AccessKind::Get => "get",
-            AccessKind::Accumulate | AccessKind::Replace => "accumulate",
-            AccessKind::CompareAndSwap => "compare_and_swap",
-            _ => "get_accumulate",
+            AccessKind::Put => Operation::Put,
+            AccessKind::Get => Operation::Get,
+            AccessKind::Accumulate | AccessKind::Replace => Operation::Accumulate,
+            AccessKind::CompareAndSwap => Operation::CompareAndSwap,
+            AccessKind::FetchAndOp | AccessKind::Fetch => Operation::GetAccumulate,
+            AccessKind::Load | AccessKind::Store => unreachable!("compiled code loads and stores by itself"),
         })?;
         if kind.is_immediate() {
             self.note_poll();

@@ -1,7 +1,7 @@
 //! Opens and closes epochs, which are built from flushes, locks, barriers and messages.
 
 use rustc_hash::FxHashSet;
-use spmd_abi::ErrorCode;
+use spmd_abi::{ErrorCode, Operation};
 use spmd_value::Value;
 
 use crate::error::fail;
@@ -42,16 +42,18 @@ enum Access {
 
 impl Caller<'_> {
     pub fn open(&mut self, window: &Window, epoch: Epoch) -> Result<()> {
-        self.begin(epoch.name())?;
+        self.begin(epoch.operation())?;
         let lock = epoch.lock(window)?;
         let open = self.state.windows.get(window)?;
         open.epochs.open(epoch, lock)?;
         open.memory.flush(lock.and_then(Lock::target))?;
         match (epoch, lock) {
             (Epoch::Post(origins), _) => return self.signal(window, origins, Lane::Post),
-            (Epoch::Start(targets), _) => self.await_signals(window, targets, Lane::Post, "start")?,
+            (Epoch::Start(targets), _) => {
+                self.await_signals(window, targets, Lane::Post, Operation::Start)?
+            }
             (_, Some(lock)) => self.lock(window, lock)?,
-            _ => self.agree(&window.comm, Signature::of("fence"))?,
+            _ => self.agree(&window.comm, Signature::of(Operation::Fence))?,
         }
         self.state.windows.get(window)?.memory.sync();
         Ok(())
@@ -60,10 +62,10 @@ impl Caller<'_> {
     /// The epoch is the one that was opened last on this window.
     pub fn close(&mut self, window: &Window, epoch: Epoch) -> Result<()> {
         self.begin(match epoch {
-            Epoch::Fence => "fence",
-            Epoch::Start(_) => "end of start",
-            Epoch::Post(_) => "end of post",
-            _ => "unlock",
+            Epoch::Fence => Operation::Fence,
+            Epoch::Start(_) => Operation::EndOfStart,
+            Epoch::Post(_) => Operation::EndOfPost,
+            Epoch::Lock(_) | Epoch::LockShared(_) | Epoch::LockAll => Operation::Unlock,
         })?;
         let lock = epoch.lock(window)?;
         let open = self.state.windows.get(window)?;
@@ -73,14 +75,16 @@ impl Caller<'_> {
             self.note(|| Event::Flushed(window.comm.context, lock.and_then(Lock::target)));
         }
         match (epoch, lock) {
-            (Epoch::Post(origins), _) => self.await_signals(window, origins, Lane::Complete, "post")?,
+            (Epoch::Post(origins), _) => {
+                self.await_signals(window, origins, Lane::Complete, Operation::Post)?
+            }
             (Epoch::Start(targets), _) => return self.signal(window, targets, Lane::Complete),
             (_, Some(lock)) => {
                 self.unlock(window, lock)?;
                 // Programs poll by locking, reading and unlocking.
                 return self.give_turn();
             }
-            _ => self.agree(&window.comm, Signature::of("fence"))?,
+            _ => self.agree(&window.comm, Signature::of(Operation::Fence))?,
         }
         self.state.windows.get(window)?.memory.sync();
         Ok(())
@@ -88,7 +92,7 @@ impl Caller<'_> {
 
     /// Completes this rank's accesses to one target, or to all, inside a lock.
     pub fn flush(&mut self, window: &Window, target: Option<i64>) -> Result<()> {
-        self.begin("flush")?;
+        self.begin(Operation::Flush)?;
         let open = self.state.windows.get(window)?;
         let target = target.map(|target| window.check_target(target)).transpose()?;
         if !matches!(open.epochs.access, Access::Locks(_) | Access::LockAll) {
@@ -114,7 +118,7 @@ impl Caller<'_> {
         window: &Window,
         group: &Group,
         lane: Lane,
-        operation: &'static str,
+        operation: Operation,
     ) -> Result<()> {
         let ranks = ranks_in(window, group).collect::<Result<Vec<_>>>()?;
         ranks
@@ -124,14 +128,14 @@ impl Caller<'_> {
 }
 
 impl Epoch<'_> {
-    fn name(self) -> &'static str {
+    fn operation(self) -> Operation {
         match self {
-            Epoch::Fence => "fence",
-            Epoch::Lock(_) => "lock",
-            Epoch::LockShared(_) => "lock_shared",
-            Epoch::LockAll => "lock_all",
-            Epoch::Start(_) => "start",
-            Epoch::Post(_) => "post",
+            Epoch::Fence => Operation::Fence,
+            Epoch::Lock(_) => Operation::Lock,
+            Epoch::LockShared(_) => Operation::LockShared,
+            Epoch::LockAll => Operation::LockAll,
+            Epoch::Start(_) => Operation::Start,
+            Epoch::Post(_) => Operation::Post,
         }
     }
 
@@ -146,14 +150,14 @@ impl Epoch<'_> {
 }
 
 impl Epochs {
-    /// The name of the block that was opened last.
-    pub fn innermost(&self) -> Option<&'static str> {
+    /// The operation that opened the innermost block.
+    pub fn innermost(&self) -> Option<Operation> {
         match self.access {
-            Access::None => self.exposed.then_some("post"),
-            Access::Fence => Some("fence"),
-            Access::Locks(_) => Some("lock"),
-            Access::LockAll => Some("lock_all"),
-            Access::Start(_) => Some("start"),
+            Access::None => self.exposed.then_some(Operation::Post),
+            Access::Fence => Some(Operation::Fence),
+            Access::Locks(_) => Some(Operation::Lock),
+            Access::LockAll => Some(Operation::LockAll),
+            Access::Start(_) => Some(Operation::Start),
         }
     }
 
@@ -189,12 +193,9 @@ impl Epochs {
                 }
             }
             (access @ Access::None, Epoch::Start(group), _) => *access = Access::Start(group.clone()),
-            _ if outer.is_some() => {
-                let message = format!(
-                    "`{}` cannot open inside `{}` on the same window",
-                    epoch.name(),
-                    outer.unwrap_or_default()
-                );
+            _ if let Some(outer) = outer => {
+                let message =
+                    format!("`{}` cannot open inside `{outer}` on the same window", epoch.operation());
                 return fail(
                     ErrorCode::Epoch,
                     message,

@@ -9,7 +9,7 @@ mod segment;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use spmd_abi::{ErrorCode, View};
+use spmd_abi::{ErrorCode, Operation, View};
 use spmd_value::{Array, Handle, Shape};
 
 pub use self::access::Remote;
@@ -55,8 +55,10 @@ impl Caller<'_> {
         initial: &Array,
         shared: bool,
     ) -> Result<Handle<Window>> {
-        let signature =
-            Signature::typed(if shared { "win_allocate_shared" } else { "win_create" }, initial.ty());
+        let signature = Signature::typed(
+            if shared { Operation::WinAllocateShared } else { Operation::WinCreate },
+            initial.ty(),
+        );
         let own = self.copy(comm, signature)?;
         let finish = move |all: Vec<Payload>| {
             if shared && all.iter().any(|offer| offer.ints()[0] != all[0].ints()[0]) {
@@ -87,7 +89,7 @@ impl Caller<'_> {
             let message = format!("a window cannot be freed inside its `{epoch}` block");
             return fail(ErrorCode::Epoch, message, "call `free` after the block");
         }
-        self.agree(&window.comm, Signature::of("free"))?;
+        self.agree(&window.comm, Signature::of(Operation::WinFree))?;
         self.note(|| Event::Freed(window.comm.context));
         // The segments are revoked before their memory goes.
         let memory = self.state.windows.0.remove(&window.comm.context).map(|open| Arc::clone(&open.memory));

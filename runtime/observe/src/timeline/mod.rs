@@ -9,13 +9,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
-use spmd_abi::Site;
+use spmd_abi::{Operation, OperationKind, Site};
 use spmd_comm::observer::{AccessKind, Event, Observer};
 use spmd_comm::{Envelope, Lane, WorldRank};
 use spmd_sched::Fiber;
 
 use self::lost::time_lost;
-use self::recording::{Call, Departure, Operation, Ticket, Track};
+use self::recording::{Call, Departure, Ticket, Track};
 pub use self::recording::{Recording, Totals};
 use crate::lock;
 use crate::order::Channel;
@@ -94,8 +94,8 @@ impl Observer for RankRecorder {
                 self.resumed = self.shared.moment();
                 (self.track.start, self.pending.off_core) = (self.resumed.time, self.resumed.time);
             }
-            Event::Began(name) => self.begin(Operation { name, nonblocking: false }, site),
-            Event::Paused => self.begin(Operation::PAUSE, Site::INHERITED),
+            Event::Began(operation) => self.begin(operation, site),
+            Event::Paused => self.begin(Operation::Pause, Site::INHERITED),
             Event::Ended => self.end(),
             Event::Exited => {
                 self.end();
@@ -128,7 +128,7 @@ impl Observer for RankRecorder {
                 self.track.arrivals.extend(arrival);
             }
             Event::Entering { nonblocking, bytes, .. } => {
-                self.open.iter_mut().for_each(|call| call.operation.nonblocking = nonblocking);
+                self.open.iter_mut().for_each(|call| call.nonblocking = nonblocking);
                 self.count(site, None, bytes);
             }
             Event::Accessing { part, elements, kind } if !kind.is_local() => {
@@ -173,9 +173,9 @@ impl RankRecorder {
             return;
         }
         let (start, lost) = self.stop_computing();
-        let call = Call { operation, site, start, end: start, bytes: 0, repeats: 1 };
+        let call = Call { operation, nonblocking: false, site, start, end: start, bytes: 0, repeats: 1 };
         // Nothing says when the core was lost. The end of the stretch is off by a time slice at most.
-        self.keep(Call { operation: Operation::PAUSE, site: Site::INHERITED, start: start - lost, ..call });
+        self.keep(Call { operation: Operation::Pause, site: Site::INHERITED, start: start - lost, ..call });
         self.open = Some(call);
     }
 
@@ -184,7 +184,7 @@ impl RankRecorder {
         self.resumed = self.shared.moment();
         call.end = self.resumed.time;
         let time = call.end - call.start;
-        if call.operation == Operation::PAUSE {
+        if call.operation == Operation::Pause {
             self.pending.off_core += time;
         } else {
             let totals = Totals { waiting: time, calls: 1, ..std::mem::take(&mut self.pending) };
@@ -194,13 +194,13 @@ impl RankRecorder {
     }
 
     fn keep(&mut self, call: Call) {
-        if !self.shared.traces || call.operation == Operation::PAUSE && call.end - call.start < SHORTEST_PAUSE
+        if !self.shared.traces || call.operation == Operation::Pause && call.end - call.start < SHORTEST_PAUSE
         {
             return;
         }
         let track = &mut self.track;
         if let Some(last) = track.calls.last_mut()
-            && call.operation.is_poll()
+            && call.operation.kind() == OperationKind::Poll
             && (last.operation, last.site) == (call.operation, call.site)
             && call.start - last.end < POLLING_GAP
         {

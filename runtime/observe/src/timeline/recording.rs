@@ -1,11 +1,10 @@
 //! What is known of a run's times once it is over.
 
-use std::fmt;
 use std::ops::AddAssign;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use spmd_abi::Site;
+use spmd_abi::{Operation, OperationKind, Site};
 use spmd_comm::WorldRank;
 
 use crate::order::Channel;
@@ -51,28 +50,14 @@ pub struct Track {
 
 pub struct Call {
     pub operation: Operation,
+    /// Whether it is a collective's twin with an `i` in front.
+    pub nonblocking: bool,
     pub site: Site,
     pub start: Duration,
     pub end: Duration,
     pub bytes: usize,
     /// How many turns of a polling loop it stands for.
     pub repeats: u64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Operation {
-    pub name: &'static str,
-    /// Whether it is a collective's twin with an `i` in front.
-    pub nonblocking: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Category {
-    Send,
-    Receive,
-    Collective,
-    Window,
-    Idle,
 }
 
 pub struct Departure {
@@ -131,43 +116,19 @@ impl Track {
     }
 }
 
-impl Operation {
-    /// The rank could go on, but another has the core.
-    pub const PAUSE: Operation = Operation { name: "off the core", nonblocking: false };
-
-    pub fn is_poll(self) -> bool {
-        matches!(self.name, "iprobe" | "test" | "test_any")
+impl Call {
+    pub fn name(&self) -> String {
+        format!("{}{}", if self.nonblocking { "i" } else { "" }, self.operation)
     }
 
-    pub fn category(self) -> Category {
-        match self.name {
-            "send" | "ssend" | "isend" | "issend" => Category::Send,
-            "recv" | "irecv" | "sendrecv" | "probe" | "iprobe" | "wait" | "wait_any" | "wait_some"
-            | "test" | "test_any" | "cancel" => Category::Receive,
-            "put" | "get" | "accumulate" | "get_accumulate" | "compare_and_swap" | "flush" | "lock"
-            | "lock_shared" | "lock_all" | "unlock" | "start" | "post" | "end of start" | "end of post" => {
-                Category::Window
-            }
-            name if name == Operation::PAUSE.name || matches!(name, "sleep" | "input") => Category::Idle,
-            _ => Category::Collective,
-        }
-    }
-}
-
-impl fmt::Display for Operation {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}{}", if self.nonblocking { "i" } else { "" }, self.name)
-    }
-}
-
-impl Category {
-    pub fn name(self) -> &'static str {
-        match self {
-            Category::Send => "send",
-            Category::Receive => "receive",
-            Category::Collective => "collective",
-            Category::Window => "window",
-            Category::Idle => "idle",
+    /// What a trace colours it by.
+    pub fn category(&self) -> &'static str {
+        match self.operation.kind() {
+            OperationKind::Send => "send",
+            OperationKind::Receive | OperationKind::Poll => "receive",
+            OperationKind::Collective(_) | OperationKind::WindowCollective => "collective",
+            OperationKind::OneSided => "window",
+            OperationKind::Idle => "idle",
         }
     }
 }

@@ -33,9 +33,8 @@ impl Trace<'_> {
                     emit(rank, slice(name, "compute", resumed, call.start));
                 }
                 let name =
-                    format!("{}{}", if self.is_stuck(rank, index) { "stuck: " } else { "" }, call.operation);
-                let mut event =
-                    slice(&name, call.operation.category().name(), call.start, self.end_of_call(rank, index));
+                    format!("{}{}", if self.is_stuck(rank, index) { "stuck: " } else { "" }, call.name());
+                let mut event = slice(&name, call.category(), call.start, self.end_of_call(rank, index));
                 event["args"] = source(call.site);
                 (event["args"]["bytes"], event["args"]["calls"]) = (call.bytes.into(), call.repeats.into());
                 emit(rank, event);

@@ -31,8 +31,8 @@ impl Trace<'_> {
         for (rank, track) in recording.tracks.iter().enumerate() {
             let mut calls = Vec::new();
             for (index, call) in track.calls.iter().enumerate() {
-                let operation = *positions.entry(call.operation).or_insert_with(|| {
-                    operations.push([call.operation.to_string(), call.operation.category().name().into()]);
+                let operation = *positions.entry((call.operation, call.nonblocking)).or_insert_with(|| {
+                    operations.push([call.name(), call.category().into()]);
                     operations.len() as i64 - 1
                 });
                 let (bytes, repeats) = (call.bytes as i64, call.repeats as i64);

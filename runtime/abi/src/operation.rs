@@ -1,0 +1,165 @@
+//! The table of operations: all that a rank can be in the middle of, as reports, traces and the race detector know it.
+
+/// What sort of thing an [`Operation`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OperationKind {
+    Send,
+    /// Receives, or waits for a request.
+    Receive,
+    /// Looks for a message or at a request, and does not wait.
+    Poll,
+    /// All members of a communicator call it.
+    Collective(DataFlow),
+    /// All members of a window call it, and each hears from all.
+    WindowCollective,
+    /// Any other use of a window.
+    OneSided,
+    Idle,
+}
+
+/// Whose data a member of a collective gets. MPI promises no more order than this, so the race detector assumes no more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DataFlow {
+    /// Every member's, on both sides of an inter-communicator.
+    FromAll,
+    /// Every member's, or on an inter-communicator those of the other side.
+    FromPeers,
+    FromRoot,
+    /// The root gets that of all its peers, and the others get none.
+    ToRoot,
+    /// That of the members up to itself.
+    Prefix,
+    /// Only what the collective's own messages bring.
+    Messages,
+}
+
+macro_rules! operations {
+    ($($variant:ident = $name:literal, $kind:expr;)*) => {
+        /// A non-blocking collective is the same operation as its blocking twin.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+        pub enum Operation { $($variant,)* }
+
+        impl Operation {
+            /// The name that users see, which is the library's for a function.
+            pub fn name(self) -> &'static str {
+                match self { $(Operation::$variant => $name,)* }
+            }
+
+            pub fn from_name(name: &str) -> Option<Operation> {
+                match name { $($name => Some(Operation::$variant),)* _ => None }
+            }
+
+            #[inline]
+            pub fn kind(self) -> OperationKind {
+                use {DataFlow::*, OperationKind::*};
+                match self { $(Operation::$variant => $kind,)* }
+            }
+        }
+    };
+}
+
+operations! {
+    Send = "send", Send;
+    Ssend = "ssend", Send;
+    Isend = "isend", Send;
+    Issend = "issend", Send;
+    Recv = "recv", Receive;
+    Irecv = "irecv", Receive;
+    Sendrecv = "sendrecv", Receive;
+    Probe = "probe", Receive;
+    Wait = "wait", Receive;
+    WaitAny = "wait_any", Receive;
+    WaitSome = "wait_some", Receive;
+    Cancel = "cancel", Receive;
+    Iprobe = "iprobe", Poll;
+    Test = "test", Poll;
+    TestAny = "test_any", Poll;
+
+    Barrier = "barrier", Collective(FromAll);
+    Bcast = "bcast", Collective(FromRoot);
+    Scatter = "scatter", Collective(FromRoot);
+    Scatterv = "scatterv", Collective(FromRoot);
+    ScatterTiles = "scatter_tiles", Collective(FromRoot);
+    Gather = "gather", Collective(ToRoot);
+    Gatherv = "gatherv", Collective(ToRoot);
+    GatherTiles = "gather_tiles", Collective(ToRoot);
+    PrintOrdered = "print_ordered", Collective(ToRoot);
+    Allgather = "allgather", Collective(FromPeers);
+    Allgatherv = "allgatherv", Collective(FromPeers);
+    Alltoall = "alltoall", Collective(FromPeers);
+    Alltoallv = "alltoallv", Collective(FromPeers);
+    Reduce = "reduce", Collective(ToRoot);
+    Allreduce = "allreduce", Collective(FromPeers);
+    ReduceScatter = "reduce_scatter", Collective(FromPeers);
+    ReduceScatterBlock = "reduce_scatter_block", Collective(FromPeers);
+    Scan = "scan", Collective(Prefix);
+    Exscan = "exscan", Collective(Prefix);
+    ExchangeHalo = "exchange_halo", Collective(Messages);
+    NeighborAllgather = "neighbor_allgather", Collective(Messages);
+    NeighborAlltoall = "neighbor_alltoall", Collective(Messages);
+
+    Dup = "dup", Collective(FromAll);
+    Split = "split", Collective(FromAll);
+    SplitShared = "split_shared", Collective(FromAll);
+    Create = "create", Collective(FromAll);
+    CreateGroup = "create_group", Collective(FromAll);
+    IntercommCreate = "intercomm_create", Collective(FromAll);
+    Merge = "merge", Collective(FromAll);
+    CartCreate = "cart_create", Collective(FromAll);
+    CartSub = "sub", Collective(FromAll);
+    GraphCreate = "graph_create", Collective(FromAll);
+    DistGraphCreate = "dist_graph_create", Collective(FromAll);
+    DistGraphCreateAdjacent = "dist_graph_create_adjacent", Collective(FromAll);
+    WinCreate = "win_create", Collective(FromAll);
+    WinAllocateShared = "win_allocate_shared", Collective(FromAll);
+
+    Fence = "fence", WindowCollective;
+    WinFree = "free", WindowCollective;
+    Put = "put", OneSided;
+    Get = "get", OneSided;
+    Accumulate = "accumulate", OneSided;
+    GetAccumulate = "get_accumulate", OneSided;
+    CompareAndSwap = "compare_and_swap", OneSided;
+    Flush = "flush", OneSided;
+    Lock = "lock", OneSided;
+    LockShared = "lock_shared", OneSided;
+    LockAll = "lock_all", OneSided;
+    Unlock = "unlock", OneSided;
+    Start = "start", OneSided;
+    EndOfStart = "end of start", OneSided;
+    Post = "post", OneSided;
+    EndOfPost = "end of post", OneSided;
+
+    Sleep = "sleep", Idle;
+    Input = "input", Idle;
+    Pause = "off the core", Idle;
+}
+
+impl Operation {
+    #[inline]
+    pub fn flow(self) -> DataFlow {
+        use OperationKind::*;
+        match self.kind() {
+            Collective(flow) => flow,
+            WindowCollective => DataFlow::FromAll,
+            Send | Receive | Poll | OneSided | Idle => DataFlow::Messages,
+        }
+    }
+
+    #[inline]
+    pub fn is_rooted(self) -> bool {
+        matches!(self.flow(), DataFlow::FromRoot | DataFlow::ToRoot)
+    }
+
+    /// Whether it is a method of a window, and not of a communicator.
+    pub fn is_on_window(self) -> bool {
+        matches!(self.kind(), OperationKind::WindowCollective | OperationKind::OneSided)
+    }
+}
+
+impl std::fmt::Display for Operation {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(self.name())
+    }
+}
