@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use spmd_abi::Type;
-use spmd_value::{Array, Value};
+use spmd_value::{Array, Handle, Value, descriptors};
 
 use super::pieces::{Piece, join};
-use crate::Result;
 use crate::transport::Payload;
+use crate::{Communicator, Context, Result};
 
 pub enum Conclusion {
     /// The answer is the result: nothing, a value, or one piece.
@@ -21,9 +21,10 @@ pub enum Conclusion {
         members: Range<usize>,
         axis: usize,
     },
-    /// This part of a 1-D array.
+    /// This part of a 1-D array, unless the answer is already no more than that.
     Cut(Range<usize>),
-    Build(Box<dyn FnOnce(Payload) -> Value + Send>),
+    /// A handle on this communicator, with the answer as its context.
+    Dup(Box<Communicator>),
 }
 
 impl Conclusion {
@@ -45,13 +46,15 @@ impl Conclusion {
                 Array::collect(ty, items)?.into()
             }
             Conclusion::Join { members, axis } => join(&answer.into_pieces()[members], axis)?.into(),
-            Conclusion::Cut(part) => answer
-                .into_value()
-                .as_array()
-                .expect("arrays were reduced")
-                .cut(0, part.start, part.len())?
-                .into(),
-            Conclusion::Build(build) => build(answer),
+            Conclusion::Cut(part) => {
+                let answer = answer.into_value().into_array().expect("arrays were reduced");
+                if answer.len() == part.len() { answer } else { answer.cut(0, part.start, part.len())? }
+                    .into()
+            }
+            Conclusion::Dup(mut copy) => {
+                copy.context = Context::from_ints(answer.ints());
+                Value::new(descriptors::handle(), Handle::new(*copy))?
+            }
         })
     }
 }

@@ -25,7 +25,7 @@ impl Caller<'_> {
         let bytes = match payload {
             // Without a type, a collective carries only the runtime's own data.
             _ if signature.ty.is_none() => 0,
-            Payload::Pieces(pieces) if comm.is_inter() && signature.operation.is_rooted() => {
+            Payload::Pieces(pieces) if matches!(plan, Plan::Inter(_)) => {
                 root = pieces[0].value.get();
                 pieces[1..].iter().map(Piece::data_size).sum()
             }

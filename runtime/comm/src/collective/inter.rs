@@ -1,13 +1,14 @@
-//! Collectives between the two sides of an inter-communicator, as collectives of both sides together.
+//! Collectives between the two sides of an inter-communicator: a local one, a transfer between leaders, and a local one.
 //!
-//! The root's peers do not know which of them is the root, so each member's payload starts with what it was told.
+//! The root's peers do not know which of them is the root, and some arguments have to agree only within a side. So each
+//! member's payload starts with a claim: what it was given for such an argument.
 
 use std::ops::Range;
 
 use spmd_abi::{ErrorCode, Operation};
 use spmd_value::Value;
 
-use super::{Collective, Fold, Piece, digest};
+use super::{Collective, Piece};
 use crate::error::fail;
 use crate::report::Signature;
 use crate::transport::{Payload, Plan};
@@ -22,115 +23,134 @@ const BYSTANDER: i64 = ANY;
 /// The indexes in the team of each side's members.
 type Sides = [Range<usize>; 2];
 
+/// The two local plans are rooted at a side's first member. A root takes the place of the one on its own side.
+pub struct InterPlan {
+    /// Brings the sending side's data to its leader.
+    pub collect: Option<Plan>,
+    /// Takes it from the receiving side's leader to the others.
+    pub spread: Option<Plan>,
+    sides: Sides,
+    operation: Operation,
+    /// The argument that each side has to agree on, if the claims are not roots.
+    argument: Option<&'static str>,
+}
+
+/// Between two members of the team, on different sides.
+#[derive(Clone, Copy)]
+pub struct LeaderTransfer {
+    pub from: usize,
+    pub to: usize,
+}
+
+impl InterPlan {
+    /// A member's claim, and its payload for the local plans.
+    pub fn unpack(&self, payload: Payload) -> (i64, Payload) {
+        let mut pieces = payload.into_pieces();
+        let claim = pieces.remove(0).value.get().expect("the pieces start with the claim");
+        match self.spread {
+            Some(Plan::Scatter { .. }) => (claim, Payload::Pieces(pieces)),
+            _ => (claim, pieces.pop().map_or(Payload::Empty, Payload::from)),
+        }
+    }
+
+    /// Whether the claims have to be [checked](Self::check) before any data moves.
+    pub fn has_claims(&self) -> bool {
+        self.operation.is_rooted() || self.argument.is_some()
+    }
+
+    /// Checks every member's claim, and gives the root if the collective has one.
+    pub fn check(&self, claims: &[i64]) -> Result<Option<usize>> {
+        if self.operation.is_rooted() {
+            return find_root(claims, &self.sides).map(Some);
+        }
+        let agrees = |side: &Range<usize>| claims[side.clone()].windows(2).all(|pair| pair[0] == pair[1]);
+        if let Some(argument) = self.argument
+            && !self.sides.iter().all(agrees)
+        {
+            let message =
+                format!("ranks of one side call `{}` with different values of `{argument}`", self.operation);
+            let help = format!(
+                "`{argument}` is about a whole side, so all ranks of that side have to give the same"
+            );
+            return fail(ErrorCode::CollectiveMismatch, message, help);
+        }
+        Ok(None)
+    }
+
+    /// No side sends or receives more than one.
+    pub fn transfers(&self, root: Option<usize>) -> Vec<LeaderTransfer> {
+        let from_other_side = |to| LeaderTransfer { from: self.sides_of(to)[1].start, to };
+        match (root, &self.spread) {
+            (Some(root), Some(_)) => vec![LeaderTransfer { from: root, to: self.sides_of(root)[1].start }],
+            (Some(root), None) => vec![from_other_side(root)],
+            (None, Some(_)) => self.sides.iter().map(|side| from_other_side(side.start)).collect(),
+            (None, None) => Vec::new(),
+        }
+    }
+
+    /// A member's own side, and the other.
+    pub fn sides_of(&self, member: usize) -> Sides {
+        let [first, second] = self.sides.clone();
+        if first.contains(&member) { [first, second] } else { [second, first] }
+    }
+}
+
 impl Communicator {
-    /// Each side, or the root, gets the fold of the other side's values.
-    pub(super) fn fold_across(
+    /// The root, or if there is none every member, gets what `collect` makes of the other side's values.
+    /// `agreed` names an argument that each side has to agree on, and has a hash of it.
+    pub(super) fn collect_across(
         &self,
         signature: Signature,
-        value: Value,
-        fold: Fold,
-        rooted: Option<Option<i64>>,
+        (collect, value): (Plan, Value),
+        root: Option<i64>,
+        agreed: Option<(&'static str, i64)>,
     ) -> Result<Collective> {
-        let sides = self.sides();
-        let Some(root) = rooted else {
-            let finish = move |all: Vec<Payload>| {
-                let mut first: Vec<_> = all.into_iter().map(Payload::into_value).collect();
-                let results = [fold.apply(first.split_off(sides[1].start))?, fold.apply(first)?];
-                let copies = |(result, side): (Value, &Range<usize>)| {
-                    std::iter::repeat_n(Payload::Value(result), side.len())
-                };
-                Ok(results.into_iter().zip(&sides).flat_map(copies).collect())
-            };
-            return Ok(Collective::plain(
-                signature,
-                Plan::Route { finish: Box::new(finish) },
-                Payload::Value(value),
-            ));
-        };
-        self.rooted_across(signature, vec![value.into()], root, move |mut given, root, others, answers| {
-            let values = given.drain(others).flatten().map(|piece| piece.value).collect();
-            answers[root] = Payload::Value(fold.apply(values)?);
-            Ok(())
-        })
+        let spread = (!signature.operation.is_rooted()).then_some(Plan::Broadcast { root: 0, ty: None });
+        self.across(signature, [Some(collect), spread], vec![value.into()], root, agreed)
     }
 
-    /// Checks, as part of a collective from [`fold_across`](Self::fold_across), that each side agrees on `counts`.
-    pub(super) fn with_counts_by_side(&self, mut collective: Collective, counts: &[i64]) -> Collective {
-        let (Plan::Route { finish }, Payload::Value(value)) = (collective.plan, collective.payload) else {
-            unreachable!("it is a fold across the sides, without a root");
-        };
-        let (sides, operation) = (self.sides(), collective.signature.operation);
-        let finish = move |all: Vec<Payload>| {
-            let mut given: Vec<_> = all.into_iter().map(Payload::into_pieces).collect();
-            let digests: Vec<i64> = given.iter_mut().filter_map(|pieces| pieces.pop()?.value.get()).collect();
-            check_sides_agree(&sides, &digests, operation, "counts")?;
-            finish(given.into_iter().flatten().map(Payload::from).collect())
-        };
-        collective.plan = Plan::Route { finish: Box::new(finish) };
-        collective.payload = Payload::Pieces(vec![value.into(), Value::from(digest(counts) as i64).into()]);
-        collective
-    }
-
-    /// The other side gets the root's pieces: one each, or all the same one.
+    /// The other side gets the root's pieces, by `spread`.
     pub(super) fn spread_across(
         &self,
         signature: Signature,
-        pieces: Vec<Piece>,
+        (spread, pieces): (Plan, Vec<Piece>),
         root: Option<i64>,
     ) -> Result<Collective> {
-        self.rooted_across(signature, pieces, root, |given, root, others, answers| {
-            answers[others]
-                .iter_mut()
-                .zip(given[root].iter().cycle())
-                .for_each(|(answer, piece)| *answer = piece.clone().into());
-            Ok(())
-        })
+        self.across(signature, [None, Some(spread)], pieces, root, None)
     }
 
-    /// `route` gets every member's pieces, the root, and the members of the other side, and fills in the answers.
-    fn rooted_across(
+    /// Moves no data, and only checks that each side agrees on an argument.
+    pub(crate) fn agree_by_side(
+        &self,
+        operation: Operation,
+        argument: &'static str,
+        value: i64,
+    ) -> Result<Collective> {
+        self.across(Signature::of(operation), [None, None], Vec::new(), None, Some((argument, value)))
+    }
+
+    fn across(
         &self,
         signature: Signature,
+        [collect, spread]: [Option<Plan>; 2],
         mut pieces: Vec<Piece>,
         root: Option<i64>,
-        route: impl Fn(Vec<Vec<Piece>>, usize, Range<usize>, &mut [Payload]) -> Result<()> + Send + 'static,
+        agreed: Option<(&'static str, i64)>,
     ) -> Result<Collective> {
+        let (argument, value) = agreed.unzip();
         let claim = match root {
-            None => BYSTANDER,
+            None => value.unwrap_or(BYSTANDER),
             Some(ROOT) => ROOT,
             Some(root) => self.check_peer(root, "root")? as i64,
         };
         pieces.insert(0, Value::from(claim).into());
-        let sides = self.sides();
-        let finish = move |all: Vec<Payload>| {
-            let mut given: Vec<_> = all.into_iter().map(Payload::into_pieces).collect();
-            let claims: Vec<i64> =
-                given.iter_mut().filter_map(|pieces| pieces.remove(0).value.get()).collect();
-            let (root, others) = find_root(&claims, &sides)?;
-            let mut answers = vec![Payload::Empty; given.len()];
-            route(given, root, others, &mut answers)?;
-            Ok(answers)
-        };
-        Ok(Collective::plain(signature, Plan::Route { finish: Box::new(finish) }, Payload::Pieces(pieces)))
+        let plan =
+            InterPlan { collect, spread, sides: self.sides(), operation: signature.operation, argument };
+        Ok(Collective::plain(signature, Plan::Inter(Box::new(plan)), Payload::Pieces(pieces)))
     }
 }
 
-/// `given` has each member's value of an argument that may differ between the sides, but not within one.
-pub(crate) fn check_sides_agree(
-    sides: &Sides,
-    given: &[i64],
-    operation: Operation,
-    argument: &str,
-) -> Result<()> {
-    if sides.iter().all(|side| given[side.clone()].windows(2).all(|pair| pair[0] == pair[1])) {
-        return Ok(());
-    }
-    let message = format!("ranks of one side call `{operation}` with different values of `{argument}`");
-    let help = format!("`{argument}` is about a whole side, so all ranks of that side have to give the same");
-    fail(ErrorCode::CollectiveMismatch, message, help)
-}
-
-fn find_root(claims: &[i64], sides: &Sides) -> Result<(usize, Range<usize>)> {
+fn find_root(claims: &[i64], sides: &Sides) -> Result<usize> {
     let help = "the root gives `ROOT`, the others on its side `none`, and the other side the root's rank";
     let Some(root) = claims.iter().position(|&claim| claim == ROOT) else {
         return fail(
@@ -145,7 +165,7 @@ fn find_root(claims: &[i64], sides: &Sides) -> Result<(usize, Range<usize>)> {
     let expected = |member| if own.contains(&member) { BYSTANDER } else { rank as i64 };
     let Some(odd) = (0..claims.len()).find(|&member| member != root && claims[member] != expected(member))
     else {
-        return Ok((root, others.clone()));
+        return Ok(root);
     };
     let (side, first) = if own.contains(&odd) { ("its own", own.start) } else { ("the other", others.start) };
     let claim = match claims[odd] {

@@ -2,7 +2,6 @@
 
 mod conclusion;
 mod flow;
-mod fold;
 mod history;
 mod inter;
 mod moving;
@@ -16,14 +15,12 @@ use spmd_abi::{Operation, Type};
 use spmd_value::{Array, Value, descriptors};
 
 pub(crate) use self::conclusion::Conclusion;
-pub use self::fold::unlike_shapes;
-pub(crate) use self::fold::{Fold, check_shapes};
 pub(crate) use self::history::History;
-pub use self::inter::ROOT;
-pub(crate) use self::inter::check_sides_agree;
+pub use self::inter::{InterPlan, LeaderTransfer, ROOT};
 pub(crate) use self::pieces::one_for_each;
 pub use self::pieces::{Cuts, Piece, Slab, block};
-pub use self::reducing::{Operator, Reduction};
+pub(crate) use self::reducing::check_shapes;
+pub use self::reducing::{Operator, Reduction, unlike_shapes};
 use crate::error::stopped;
 use crate::observer::{Event, Meeting};
 use crate::report::{Call, Signature, Wait};
@@ -109,6 +106,13 @@ impl Caller<'_> {
     pub(crate) fn call(&self, comm: &Communicator, sequence: u64, signature: Signature) -> Call {
         let (label, members) = (self.state.label(comm.context), comm.members().clone());
         Call { comm: label, members, sequence, site: self.site, signature, neighbors: Vec::new() }
+    }
+}
+
+impl Collective {
+    #[inline]
+    pub(crate) fn plain(signature: Signature, plan: Plan, payload: Payload) -> Collective {
+        Collective { signature, plan, payload, conclusion: Conclusion::Take }
     }
 }
 

@@ -5,9 +5,9 @@
 use spmd_abi::{Operation, Type};
 use spmd_value::{Array, Shape, Value};
 
-use super::{Collective, Conclusion, Cuts, Fold, Piece, one_for_each};
+use super::{Collective, Conclusion, Cuts, Piece, one_for_each};
 use crate::report::Signature;
-use crate::transport::{Payload, Plan};
+use crate::transport::{Assembly, Payload, Plan};
 use crate::{Caller, Communicator, Result, WorldRank};
 
 impl Communicator {
@@ -20,27 +20,28 @@ impl Communicator {
     pub fn bcast(&self, value: Option<Value>, ty: &'static Type, root: Option<i64>) -> Result<Collective> {
         let signature = Signature::typed(Operation::Bcast, ty);
         if self.is_inter() {
-            return self.spread_across(signature, value.into_iter().map(Piece::from).collect(), root);
+            let pieces = value.into_iter().map(Piece::from).collect();
+            return self.spread_across(signature, (Plan::Broadcast { root: 0, ty: Some(ty) }, pieces), root);
         }
         let root = self.check_root(root)?;
         let payload = value.map_or(Payload::Empty, Payload::Value);
         Ok(Collective::plain(
             Signature { root: Some(root), ..signature },
-            Plan::Broadcast { root, ty },
+            Plan::Broadcast { root, ty: Some(ty) },
             payload,
         ))
     }
 
     pub fn gather(&self, value: Value, root: Option<i64>) -> Result<Collective> {
-        self.fold(Signature::of(Operation::Gather), value, Fold::List, Some(root))
+        self.collect(Signature::of(Operation::Gather), value, Assembly::List, root)
     }
 
     pub fn allgather(&self, value: Value) -> Result<Collective> {
-        self.fold(Signature::of(Operation::Allgather), value, Fold::List, None)
+        self.collect(Signature::of(Operation::Allgather), value, Assembly::List, None)
     }
 
     pub fn gatherv(&self, part: Array, root: Option<i64>, axis: i64) -> Result<Collective> {
-        self.join(Operation::Gatherv, part, axis, Some(root))
+        self.join(Operation::Gatherv, part, axis, root)
     }
 
     pub fn allgatherv(&self, part: Array, axis: i64) -> Result<Collective> {
@@ -88,6 +89,26 @@ impl Communicator {
         Ok(self.exchange(signature, cuts.pieces(whole, axis, self.peers().size())?, conclusion))
     }
 
+    /// Puts the members' values together: for the root, or for everyone if the operation has none.
+    pub(crate) fn collect(
+        &self,
+        signature: Signature,
+        value: Value,
+        assembly: Assembly,
+        root: Option<i64>,
+    ) -> Result<Collective> {
+        let mut signature = Signature { ty: Some(value.ty()), ..signature };
+        if self.is_inter() {
+            return self.collect_across(signature, (Plan::Gather { root: 0, assembly }, value), root, None);
+        }
+        signature.root = signature.operation.is_rooted().then(|| self.check_root(root)).transpose()?;
+        let plan = match signature.root {
+            Some(root) => Plan::Gather { root, assembly },
+            None => Plan::Allgather(assembly),
+        };
+        Ok(Collective::plain(signature, plan, Payload::Value(value)))
+    }
+
     /// Hands each rank one of the root's pieces.
     pub(crate) fn deal(
         &self,
@@ -96,26 +117,24 @@ impl Communicator {
         root: Option<i64>,
     ) -> Result<Collective> {
         if self.is_inter() {
-            return self.spread_across(signature, pieces.unwrap_or_default(), root);
+            return self.spread_across(
+                signature,
+                (Plan::Scatter { root: 0 }, pieces.unwrap_or_default()),
+                root,
+            );
         }
         let root = self.check_root(root)?;
         let payload = pieces.map_or(Payload::Empty, Payload::Pieces);
         Ok(Collective::plain(Signature { root: Some(root), ..signature }, Plan::Scatter { root }, payload))
     }
 
-    fn join(
-        &self,
-        operation: Operation,
-        part: Array,
-        axis: i64,
-        rooted: Option<Option<i64>>,
-    ) -> Result<Collective> {
+    fn join(&self, operation: Operation, part: Array, axis: i64, root: Option<i64>) -> Result<Collective> {
         let axis = check_axis(part.ty(), axis)?;
-        self.fold(
+        self.collect(
             Signature { axis: Some(axis), ..Signature::of(operation) },
             part.into(),
-            Fold::Join(axis),
-            rooted,
+            Assembly::Join(axis),
+            root,
         )
     }
 
@@ -139,19 +158,12 @@ impl Caller<'_> {
         line: Value,
         print: impl FnOnce(&mut dyn Iterator<Item = (WorldRank, &str)>) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let gather = comm.fold(Signature::of(Operation::PrintOrdered), line, Fold::List, Some(Some(0)))?;
+        let gather = comm.collect(Signature::of(Operation::PrintOrdered), line, Assembly::List, Some(0))?;
         if let Payload::Value(lines) = self.meet(comm, gather.signature, gather.plan, gather.payload)? {
             let lines: Vec<&str> = lines.get().unwrap_or_default();
             print(&mut comm.local.iter().zip(lines))?;
         }
         Ok(self.agree(comm, gather.signature)?)
-    }
-}
-
-impl Collective {
-    #[inline]
-    pub(crate) fn plain(signature: Signature, plan: Plan, payload: Payload) -> Collective {
-        Collective { signature, plan, payload, conclusion: Conclusion::Take }
     }
 }
 

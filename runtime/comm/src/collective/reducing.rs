@@ -1,30 +1,28 @@
 //! Reductions and scans.
 //!
-//! The runtime applies only built-in ops. The library applies the program's own, with the steps at the end of
-//! this file, so that no Rust frame ever lies between two compiled ones.
+//! The runtime applies only built-in ops. The library applies the program's own, by following a
+//! [`Schedule`] with the steps at the end of this file, so that no Rust frame ever lies between two compiled ones.
 
 use std::ops::Range;
 
-use spmd_abi::{ErrorCode, Op, Operation, Type};
-use spmd_value::Value;
+use spmd_abi::{DataFlow, ErrorCode, Op, Operation, Type};
+use spmd_coll::Schedule;
+use spmd_value::{Shape, Value};
 
-use super::{Collective, Conclusion, Cuts, Fold, block};
+use super::{Collective, Conclusion, Cuts, block, digest};
 use crate::error::fail;
 use crate::report::Signature;
-use crate::transport::{Payload, Plan};
+use crate::transport::{Assembly, Payload, Plan};
 use crate::{Caller, Communicator, Lane, Result};
 
 /// Who gets what of a reduction.
 #[derive(Clone, Copy)]
-pub enum Reduction<'a> {
-    /// To this root.
-    Reduce(Option<i64>),
-    Allreduce,
-    /// Of a 1-D array, cut by these counts.
-    ReduceScatter(&'a [i64]),
-    ReduceScatterBlock,
-    Scan,
-    Exscan,
+pub struct Reduction<'a> {
+    pub operation: Operation,
+    /// Only a rooted operation has one, and on an inter-communicator it may be `none`.
+    pub root: Option<i64>,
+    /// Those of a `reduce_scatter`.
+    pub counts: Option<&'a [i64]>,
 }
 
 #[derive(Clone, Copy)]
@@ -34,56 +32,91 @@ pub enum Operator {
     User(Option<&'static str>, u64),
 }
 
+/// How a scattered reduction is cut.
+pub struct Shares {
+    /// The part that this rank keeps.
+    pub own: Range<usize>,
+    /// Every member's, unless they are equal.
+    all: Option<Box<[Range<usize>]>>,
+}
+
+impl Reduction<'_> {
+    /// One that has neither a root nor counts.
+    #[inline]
+    pub fn of(operation: Operation) -> Self {
+        Reduction { operation, root: None, counts: None }
+    }
+}
+
 impl Communicator {
     /// With a user's op, the result is the list of operands on every rank that gets a result.
     #[inline(always)]
     pub fn reduction(&self, reduction: Reduction, value: Value, operator: Operator) -> Result<Collective> {
-        let mut signature = self.reduction_signature(reduction, value.ty(), operator)?;
-        let rooted = if let Reduction::Reduce(root) = reduction { Some(root) } else { None };
-        let share = self.share(reduction, &value)?;
-        if share.is_some() && self.is_inter() {
+        let signature = self.reduction_signature(reduction, value.ty(), operator)?;
+        let shares = self.shares(reduction, &value)?;
+        if self.is_inter() {
+            return self.reduction_across(signature, reduction, value, operator, shares);
+        }
+        let Operator::BuiltIn(op) = operator else {
+            return self.collect(signature, value, Assembly::List, reduction.root);
+        };
+        let (plan, conclusion) = match (reduction.operation.flow(), shares) {
+            (_, Some(Shares { own, all })) => (Plan::ReduceScatter { op, parts: all }, Conclusion::Cut(own)),
+            (DataFlow::FromPeers | DataFlow::ToRoot, _) => {
+                (Plan::Reduce { root: signature.root, op }, Conclusion::Take)
+            }
+            (DataFlow::Prefix, _) => {
+                (Plan::Scan { op, exclusive: reduction.operation == Operation::Exscan }, Conclusion::Take)
+            }
+            (DataFlow::FromAll | DataFlow::FromRoot | DataFlow::Messages, _) => {
+                unreachable!("no reduction flows so")
+            }
+        };
+        Ok(Collective { signature, plan, payload: Payload::Value(value), conclusion })
+    }
+
+    /// `None` unless the reduction is scattered.
+    #[inline(always)]
+    pub fn shares(&self, reduction: Reduction, whole: &Value) -> Result<Option<Shares>> {
+        if !matches!(reduction.operation, Operation::ReduceScatter | Operation::ReduceScatterBlock) {
+            return Ok(None);
+        }
+        let (length, size) = (whole.as_array().map_or(0, |array| array.len()), self.size());
+        if reduction.counts.is_some() {
+            let all = Cuts { counts: reduction.counts, displacements: None }.ranges(length, size)?;
+            return Ok(Some(Shares { own: all[self.rank].clone(), all: Some(all.into()) }));
+        }
+        if length % size != 0 {
+            let message = format!("{length} elements cannot be shared equally among {size} ranks");
+            return fail(ErrorCode::Shape, message, "`reduce_scatter` takes a count for each rank");
+        }
+        Ok(Some(Shares { own: block(length, size, self.rank), all: None }))
+    }
+
+    fn reduction_across(
+        &self,
+        mut signature: Signature,
+        reduction: Reduction,
+        value: Value,
+        operator: Operator,
+        shares: Option<Shares>,
+    ) -> Result<Collective> {
+        if shares.is_some() {
             // The share is worked out from this side's length, and cut from the other side's result.
             signature = signature.with("whole.len", value.as_array().map(|array| array.len()));
         }
-        let fold = match (operator, reduction) {
-            (Operator::User(..), _) => Fold::List,
-            (Operator::BuiltIn(op), Reduction::Scan | Reduction::Exscan) => {
-                let plan = Plan::Scan { op, exclusive: matches!(reduction, Reduction::Exscan) };
-                return Ok(Collective::plain(signature, plan, Payload::Value(value)));
-            }
-            (Operator::BuiltIn(op), _) => Fold::Reduce(op),
+        let (collect, conclusion) = match operator {
+            Operator::BuiltIn(op) => (
+                Plan::Reduce { root: Some(0), op },
+                shares.map_or(Conclusion::Take, |shares| Conclusion::Cut(shares.own)),
+            ),
+            Operator::User(..) => (Plan::Gather { root: 0, assembly: Assembly::List }, Conclusion::Take),
         };
-        let mut collective = self.fold(signature, value, fold, rooted)?;
-        if let Reduction::ReduceScatter(counts) = reduction
-            && self.is_inter()
-        {
-            collective = self.with_counts_by_side(collective, counts);
-        }
-        if let (Fold::Reduce(_), Some(share)) = (fold, share) {
-            collective.conclusion = Conclusion::Cut(share);
-        }
-        Ok(collective)
-    }
-
-    /// The part of the reduced array that this rank keeps, if the reduction is scattered.
-    #[inline(always)]
-    pub fn share(&self, reduction: Reduction, whole: &Value) -> Result<Option<Range<usize>>> {
-        let (length, size) = (|| whole.as_array().map_or(0, |array| array.len()), self.size());
-        match reduction {
-            Reduction::ReduceScatter(counts) => Ok(Some(
-                Cuts { counts: Some(counts), displacements: None }
-                    .ranges(length(), size)?
-                    .swap_remove(self.rank),
-            )),
-            Reduction::ReduceScatterBlock if length() % size == 0 => {
-                Ok(Some(block(length(), size, self.rank)))
-            }
-            Reduction::ReduceScatterBlock => {
-                let message = format!("{} elements cannot be shared equally among {size} ranks", length());
-                fail(ErrorCode::Shape, message, "`reduce_scatter` takes a count for each rank")
-            }
-            _ => Ok(None),
-        }
+        let counts = reduction.counts.map(|counts| ("counts", digest(counts) as i64));
+        Ok(Collective {
+            conclusion,
+            ..self.collect_across(signature, (collect, value), reduction.root, counts)?
+        })
     }
 
     #[inline(always)]
@@ -93,22 +126,18 @@ impl Communicator {
         ty: &'static Type,
         operator: Operator,
     ) -> Result<Signature> {
-        let op = Some(operator.name()?);
-        let named = |operation| Signature { op, ..Signature::typed(operation, ty) };
-        let signature = match reduction {
-            Reduction::Reduce(_) if self.is_inter() => named(Operation::Reduce),
-            Reduction::Reduce(root) => {
-                Signature { root: Some(self.check_root(root)?), ..named(Operation::Reduce) }
-            }
-            Reduction::Allreduce => named(Operation::Allreduce),
-            Reduction::ReduceScatter(_) if self.is_inter() => named(Operation::ReduceScatter),
-            Reduction::ReduceScatter(counts) => named(Operation::ReduceScatter).with("counts", counts),
-            Reduction::ReduceScatterBlock => named(Operation::ReduceScatterBlock),
-            Reduction::Scan => named(Operation::Scan),
-            Reduction::Exscan => named(Operation::Exscan),
-        };
-        let Operator::User(_, fingerprint) = operator else { return Ok(signature) };
-        Ok(Signature { op_fingerprint: fingerprint, ..signature })
+        let mut signature =
+            Signature { op: Some(operator.name()?), ..Signature::typed(reduction.operation, ty) };
+        if let Operator::User(_, fingerprint) = operator {
+            signature.op_fingerprint = fingerprint;
+        }
+        // The sides of an inter-communicator differ in their roots and counts, which their plan checks.
+        if !self.is_inter() {
+            signature.root =
+                reduction.operation.is_rooted().then(|| self.check_root(reduction.root)).transpose()?;
+            signature = reduction.counts.map_or(signature, |counts| signature.with("counts", counts));
+        }
+        Ok(signature)
     }
 }
 
@@ -128,16 +157,19 @@ impl Operator {
 }
 
 impl Caller<'_> {
-    /// Checks that all members are in the same reduction, before they pass operands to each other.
+    /// Checks that all members are in the same reduction, and gives this one's schedule for it.
     pub fn begin_reduction(
         &mut self,
         comm: &Communicator,
         reduction: Reduction,
         value: &Value,
         operator: Operator,
-    ) -> Result<()> {
-        comm.share(reduction, value)?;
-        self.agree(comm, comm.reduction_signature(reduction, value.ty(), operator)?)
+    ) -> Result<Schedule> {
+        comm.shares(reduction, value)?;
+        let signature = comm.reduction_signature(reduction, value.ty(), operator)?;
+        self.agree(comm, signature)?;
+        let schedule = Schedule::of(reduction.operation, comm.rank, comm.size(), signature.root.unwrap_or(0));
+        Ok(schedule.expect("the library follows only schedules that exist"))
     }
 
     pub fn send_operand(&mut self, comm: &Communicator, value: Value, dest: i64) -> Result<()> {
@@ -154,4 +186,25 @@ impl Caller<'_> {
         )?;
         self.state.open(message, ty, self.site)
     }
+}
+
+/// Says which rank's array does not fit, which the kernels cannot.
+pub fn check_shapes(op: Op, values: &[Value]) -> Result<()> {
+    let mut shapes = values.iter().map_while(|value| Some(value.as_array()?.shape())).enumerate();
+    let Some((_, first)) = shapes.next() else { return Ok(()) };
+    let Some((rank, other)) = shapes.find(|(_, shape)| *shape != first) else { return Ok(()) };
+    unlike_shapes(op, (0, first), (rank, other))
+}
+
+/// The error for two ranks whose arrays differ in shape.
+pub fn unlike_shapes<T>(op: Op, (lower, first): (usize, Shape), (rank, other): (usize, Shape)) -> Result<T> {
+    let message = format!(
+        "{} cannot combine these arrays: rank {lower} has shape {first}, but rank {rank} has {other}",
+        op.name()
+    );
+    fail(
+        ErrorCode::Shape,
+        message,
+        "a reduction works element by element; to join parts of any length, use `allgatherv`",
+    )
 }

@@ -31,20 +31,8 @@ impl Caller<'_> {
         } else {
             Payload::Empty
         };
-        let local = comm.local.clone();
-        let finish = move |all: Vec<Payload>| {
-            let (context, members) = all[leader].ints().split_at(3);
-            let group: Group = members.iter().map(|&member| WorldRank(member as u32)).collect();
-            let comes_first = group.member(0) < local.member(0);
-            let union = if comes_first { group.union(&local) } else { local.union(&group) };
-            Ok(Payload::Built(Arc::new((
-                Context::from_ints(context),
-                OtherSide { group, union, comes_first },
-            ))))
-        };
-        let plan = Plan::Gather { root: None, finish: Box::new(finish) };
         let (context, other_side) =
-            &*self.meet(comm, signature, plan, payload)?.built::<(Context, OtherSide)>();
+            &*self.meet(comm, signature, Plan::Bridge { leader }, payload)?.built::<(Context, OtherSide)>();
         let mut made = Communicator::new(*context, comm.local.clone(), comm.rank);
         made.remote = Some(Box::new(other_side.clone()));
         Ok(made)
@@ -73,6 +61,15 @@ impl Caller<'_> {
         theirs[..3].copy_from_slice(&agreed.to_ints());
         Payload::from_ints(&theirs)
     }
+}
+
+/// The result of a [`Plan::Bridge`] among the `local` group, from what its leader gave.
+pub fn other_side(given: &Payload, local: &Group) -> Payload {
+    let (context, members) = given.ints().split_at(3);
+    let group: Group = members.iter().map(|&member| WorldRank(member as u32)).collect();
+    let comes_first = group.member(0) < local.member(0);
+    let union = if comes_first { group.union(local) } else { local.union(&group) };
+    Payload::Built(Arc::new((Context::from_ints(context), OtherSide { group, union, comes_first })))
 }
 
 fn check_disjoint(comm: &Communicator, other: WorldRank) -> Result<()> {

@@ -9,10 +9,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use spmd_abi::{ErrorCode, Operation};
-use spmd_value::{Handle, Value, descriptors};
+use spmd_abi::{ErrorCode, Op, Operation};
+use spmd_value::descriptors;
 
+pub use self::bridge::other_side;
 pub(crate) use self::memberships::Joined;
+pub use self::split::partition;
 use crate::collective::Conclusion;
 use crate::error::{check_rank, fail};
 use crate::report::{Peer, Signature};
@@ -206,16 +208,12 @@ impl Caller<'_> {
     pub fn dup(&mut self, comm: &Communicator) -> Result<Collective> {
         let mut copy = Communicator::new(comm.context, comm.local.clone(), comm.rank);
         (copy.remote, copy.topology) = (comm.remote.clone(), comm.topology.clone());
-        let build = move |answer: Payload| {
-            copy.context = Context::from_ints(answer.ints());
-            Value::new(descriptors::handle(), Handle::new(copy)).expect("a handle is already allocated")
-        };
         let (plan, payload) = self.offer_context(comm)?;
         Ok(Collective {
             signature: Signature::of(Operation::Dup),
             plan,
             payload,
-            conclusion: Conclusion::Build(Box::new(build)),
+            conclusion: Conclusion::Dup(Box::new(copy)),
         })
     }
 
@@ -226,6 +224,20 @@ impl Caller<'_> {
         Ok(Communicator::new(context, comm.local.clone(), comm.rank))
     }
 
+    /// As [`copy`](Self::copy), and in the same step the least of each of `numbers` over all members.
+    pub(crate) fn copy_and_find_least<const N: usize>(
+        &mut self,
+        comm: &Communicator,
+        signature: Signature,
+        numbers: [i64; N],
+    ) -> Result<(Communicator, [i64; N])> {
+        let context = if comm.index() == 0 { self.new_context().to_ints() } else { [i64::MAX; 3] };
+        let own = Payload::from_ints(&[&numbers[..], &context].concat())?;
+        let least = self.meet(comm, signature, Plan::Reduce { root: None, op: Op::Min }, own)?;
+        let (least, context) = least.ints().split_first_chunk().expect("all members gave as many");
+        Ok((Communicator::new(Context::from_ints(context), comm.local.clone(), comm.rank), *least))
+    }
+
     /// The broadcast of a new context from the first member.
     fn offer_context(&mut self, comm: &Communicator) -> Result<(Plan, Payload)> {
         let payload = if comm.index() == 0 {
@@ -233,6 +245,6 @@ impl Caller<'_> {
         } else {
             Payload::Empty
         };
-        Ok((Plan::Broadcast { root: 0, ty: descriptors::ints() }, payload))
+        Ok((Plan::Broadcast { root: 0, ty: Some(descriptors::ints()) }, payload))
     }
 }

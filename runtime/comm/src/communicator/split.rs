@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use spmd_abi::{ErrorCode, Operation};
+use spmd_value::descriptors;
 
 use super::OtherSide;
-use crate::collective::{check_sides_agree, ints};
+use crate::collective::ints;
 use crate::error::fail;
 use crate::point_to_point::check_tag;
 use crate::report::Signature;
@@ -103,13 +104,7 @@ impl Caller<'_> {
 
     /// Joins the two sides of an inter-communicator.
     pub fn merge(&mut self, comm: &Communicator, high: bool) -> Result<Communicator> {
-        let sides = comm.sides();
-        let finish = move |all: Vec<Payload>| {
-            let flags: Vec<i64> = all.iter().flat_map(Payload::ints).copied().collect();
-            check_sides_agree(&sides, &flags, Operation::Merge, "high").map(|()| Payload::Empty)
-        };
-        let plan = Plan::Gather { root: None, finish: Box::new(finish) };
-        self.meet(comm, Signature::of(Operation::Merge), plan, Payload::from_ints(&[high.into()])?)?;
+        self.run(comm, comm.agree_by_side(Operation::Merge, "high", high.into())?, descriptors::unit())?;
         let key = 2 * i64::from(high) + i64::from(comm.local.member(0) > comm.peers().member(0));
         self.split_all(comm, Signature::of(Operation::Merge), 0, key)
     }
@@ -139,12 +134,8 @@ impl Caller<'_> {
             Some(color) => Payload::from_ints(&[&[color, key], &self.new_context().to_ints()[..]].concat())?,
             None => Payload::Empty,
         };
-        let members = comm.members().clone();
-        let boundary = if keep_sides { comm.sides()[1].start } else { members.size() };
-        let finish =
-            move |all: Vec<Payload>| Ok(Payload::Built(Arc::new(Partition::new(&all, &members, boundary))));
-        let plan = Plan::Gather { root: None, finish: Box::new(finish) };
-        let partition = self.meet(comm, signature, plan, payload)?.built::<Partition>();
+        let boundary = if keep_sides { comm.sides()[1].start } else { comm.members().size() };
+        let partition = self.meet(comm, signature, Plan::Split { boundary }, payload)?.built::<Partition>();
         let Some((part, rank)) = partition.places[comm.index()] else { return Ok(None) };
         let Part { context, sides, union } = &partition.parts[part as usize];
         let side = usize::from(comm.index() >= boundary);
@@ -158,34 +149,33 @@ impl Caller<'_> {
     }
 }
 
-impl Partition {
-    /// The members from `boundary` on are the second side. Each part takes the context that its first member offers.
-    fn new(offers: &[Payload], members: &Group, boundary: usize) -> Partition {
-        let order = |(member, offer): (usize, &Payload)| match *offer.ints() {
-            [color, key, ..] => Some((color, member >= boundary, key, member)),
-            _ => None,
+/// The result of a [`Plan::Split`], in which the members from `boundary` on are the second side.
+/// Each part takes the context that its first member offers.
+pub fn partition(offers: &[Payload], members: &Group, boundary: usize) -> Payload {
+    let order = |(member, offer): (usize, &Payload)| match *offer.ints() {
+        [color, key, ..] => Some((color, member >= boundary, key, member)),
+        _ => None,
+    };
+    let mut order: Vec<_> = offers.iter().enumerate().filter_map(order).collect();
+    order.sort_unstable();
+    let mut partition = Partition { parts: Vec::new(), places: vec![None; offers.len()] };
+    for part in order.chunk_by(|a, b| a.0 == b.0) {
+        let group = |entries: &[(_, _, _, usize)]| {
+            entries.iter().map(|entry| members.member(entry.3)).collect::<Group>()
         };
-        let mut order: Vec<_> = offers.iter().enumerate().filter_map(order).collect();
-        order.sort_unstable();
-        let mut partition = Partition { parts: Vec::new(), places: vec![None; offers.len()] };
-        for part in order.chunk_by(|a, b| a.0 == b.0) {
-            let group = |entries: &[(_, _, _, usize)]| {
-                entries.iter().map(|entry| members.member(entry.3)).collect::<Group>()
-            };
-            let sides: [_; 2] = part.split_at(part.partition_point(|entry| !entry.1)).into();
-            for (rank, entry) in sides.iter().flat_map(|side| (0..).zip(*side)) {
-                partition.places[entry.3] = Some((partition.parts.len() as u32, rank));
-            }
-            let sides = sides.map(group);
-            let union = if sides[1].size() == 0 { sides[0].clone() } else { group(part) };
-            partition.parts.push(Part {
-                context: Context::from_ints(&offers[part[0].3].ints()[2..]),
-                sides,
-                union,
-            });
+        let sides: [_; 2] = part.split_at(part.partition_point(|entry| !entry.1)).into();
+        for (rank, entry) in sides.iter().flat_map(|side| (0..).zip(*side)) {
+            partition.places[entry.3] = Some((partition.parts.len() as u32, rank));
         }
-        partition
+        let sides = sides.map(group);
+        let union = if sides[1].size() == 0 { sides[0].clone() } else { group(part) };
+        partition.parts.push(Part {
+            context: Context::from_ints(&offers[part[0].3].ints()[2..]),
+            sides,
+            union,
+        });
     }
+    Payload::Built(Arc::new(partition))
 }
 
 fn check_subset(comm: &Communicator, group: &Group) -> Result<()> {

@@ -1,7 +1,7 @@
 //! Each collective, run and started.
 
 use fastrand::Rng;
-use spmd_abi::{Op, Type};
+use spmd_abi::{Op, Operation, Type};
 use spmd_value::descriptors::{self, float, int, optional};
 use spmd_value::{Array, Value};
 
@@ -103,21 +103,36 @@ fn reductions_follow_the_fixed_tree() {
                 || Array::from_slice(floats, &vec![terms[me]; length]).unwrap().into(),
             );
 
-            assert_eq!(go(Reduction::Allreduce, one(), float())?.get(), Some(total));
+            assert_eq!(go(Reduction::of(Operation::Allreduce), one(), float())?.get(), Some(total));
             assert_eq!(
-                go(Reduction::Reduce(Some(root as i64)), one(), optional(float()))?.get(),
+                go(
+                    Reduction { root: Some(root as i64), ..Reduction::of(Operation::Reduce) },
+                    one(),
+                    optional(float())
+                )?
+                .get(),
                 Some((me == root).then_some(total))
             );
-            assert_eq!(go(Reduction::Scan, one(), float())?.get(), Some(tree(&terms[..=me])));
+            assert_eq!(go(Reduction::of(Operation::Scan), one(), float())?.get(), Some(tree(&terms[..=me])));
             assert_eq!(
-                go(Reduction::Exscan, one(), optional(float()))?.get(),
+                go(Reduction::of(Operation::Exscan), one(), optional(float()))?.get(),
                 Some((me > 0).then(|| tree(&terms[..me])))
             );
-            assert!(go(Reduction::Allreduce, many(), floats)?.get() == Some(&*vec![total; length]));
-            assert!(go(Reduction::Scan, many(), floats)?.get() == Some(&*vec![tree(&terms[..=me]); length]));
+            assert!(
+                go(Reduction::of(Operation::Allreduce), many(), floats)?.get() == Some(&*vec![total; length])
+            );
+            assert!(
+                go(Reduction::of(Operation::Scan), many(), floats)?.get()
+                    == Some(&*vec![tree(&terms[..=me]); length])
+            );
             let counts: Vec<_> = (0..size).map(|rank| block(length, size, rank).len() as i64).collect();
             assert!(
-                go(Reduction::ReduceScatter(&counts), many(), floats)?.get()
+                go(
+                    Reduction { counts: Some(&counts), ..Reduction::of(Operation::ReduceScatter) },
+                    many(),
+                    floats
+                )?
+                .get()
                     == Some(&*vec![total; counts[me] as usize])
             );
         }
@@ -147,7 +162,7 @@ fn each_side_gets_the_others_data() {
 
         assert_eq!(ints(&go(inter.allgather(me.into()), list)?), others);
         assert_eq!(
-            go(inter.reduction(Reduction::Allreduce, me.into(), SUM), int())?.get(),
+            go(inter.reduction(Reduction::of(Operation::Allreduce), me.into(), SUM), int())?.get(),
             Some(others.iter().sum::<i64>())
         );
         assert_eq!(ints(&go(inter.alltoall(array(others)), list)?), vec![me; others.len()]);

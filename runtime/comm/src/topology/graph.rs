@@ -1,12 +1,18 @@
 //! Graphs that every rank knows whole, and distributed graphs, of which each knows its own edges.
 
+use std::collections::BTreeMap;
+
 use spmd_abi::{ErrorCode, Operation};
 use spmd_value::{Array, Value};
 
+use crate::collective::ints;
 use crate::error::{check_rank, fail};
 use crate::report::Signature;
 use crate::transport::{Payload, Plan};
 use crate::{Caller, Communicator, Result};
+
+/// What a member offers to a search for the least, if it has nothing to report.
+const NOBODY: i64 = i64::MAX;
 
 /// One rank's view of a graph.
 #[derive(Clone, Default)]
@@ -55,20 +61,28 @@ impl Caller<'_> {
         weights: Option<&[i64]>,
     ) -> Result<Communicator> {
         check_weights("weights", weights, edges.len())?;
-        let mut ints = vec![i64::from(weights.is_some())];
+        // Each edge goes to both its ends, as a source, a destination and a weight.
+        let mut by_end: BTreeMap<usize, Vec<i64>> = BTreeMap::new();
         for (at, &(source, destination)) in edges.iter().enumerate() {
-            comm.check_peer(source, "edge's source")?;
-            comm.check_peer(destination, "edge's destination")?;
-            ints.extend([source, destination, weights.map_or(1, |weights| weights[at])]);
+            let edge = [source, destination, weights.map_or(1, |weights| weights[at])];
+            by_end.entry(comm.check_peer(source, "edge's source")?).or_default().extend(edge);
+            if destination != source {
+                by_end.entry(comm.check_peer(destination, "edge's destination")?).or_default().extend(edge);
+            }
         }
         let signature = Signature::of(Operation::DistGraphCreate);
-        let answer = self.meet(
-            comm,
-            signature,
-            Plan::Route { finish: Box::new(distribute) },
-            Payload::from_ints(&ints)?,
-        )?;
-        Ok(self.copy(comm, signature)?.with_graph(own_graph(comm.rank, answer.ints())))
+        let given = by_end.into_iter().map(|(end, edges)| Ok((end, ints(&edges)?))).collect::<Result<_>>()?;
+        let arrived =
+            self.meet(comm, signature, Plan::SparseExchange, Payload::Addressed(given))?.into_addressed();
+        let own_if = |condition| if condition { comm.rank as i64 } else { NOBODY };
+        let kinds = [own_if(weights.is_some()), own_if(weights.is_none() && !edges.is_empty())];
+        let (made, [weighted, unweighted]) = self.copy_and_find_least(comm, signature, kinds)?;
+        if weighted != NOBODY && unweighted != NOBODY {
+            let message = format!("some edges have weights, but rank {unweighted} gave none for its own");
+            let help = "give weights on every rank that gives edges, or on none";
+            return fail(ErrorCode::CollectiveMismatch, message, help);
+        }
+        Ok(made.with_graph(Graph::of_edges(comm.rank, &arrived, weighted != NOBODY)))
     }
 
     /// Each rank gives its sources and its destinations, each with or without weights.
@@ -84,10 +98,26 @@ impl Caller<'_> {
         };
         let incoming = edges(sides[0], "source", "source_weights")?;
         let outgoing = edges(sides[1], "destination", "destination_weights")?;
-        let payload = Payload::from_ints(&[&[incoming.ranks.len() as i64], sides[0].0, sides[1].0].concat())?;
         let signature = Signature::of(Operation::DistGraphCreateAdjacent);
-        self.meet(comm, signature, Plan::Gather { root: None, finish: Box::new(check_both_ends) }, payload)?;
-        Ok(self.copy(comm, signature)?.with_graph(Graph { incoming, outgoing, ..Graph::default() }))
+        // Each destination hears how often it is listed, and compares that with its own sources.
+        let listed = multiplicities(&outgoing.ranks).into_iter().map(|(rank, count)| (rank, count.into()));
+        let arrived =
+            self.meet(comm, signature, Plan::SparseExchange, Payload::Addressed(listed.collect()))?;
+        let mut balance = multiplicities(&incoming.ranks);
+        for (source, count) in arrived.into_addressed() {
+            *balance.entry(source).or_default() -= count.get::<i64>().expect("a count was sent");
+        }
+        // An edge that one end lacks is coded as one number, so that all members report the same one.
+        let size = comm.size() as i64;
+        let code = |(&source, &surplus): (&usize, &i64)| {
+            2 * (source as i64 * size + comm.rank as i64) + i64::from(surplus > 0)
+        };
+        let lacking = balance.iter().find(|(_, surplus)| **surplus != 0).map_or(NOBODY, code);
+        let (made, [lacking]) = self.copy_and_find_least(comm, signature, [lacking])?;
+        if lacking != NOBODY {
+            return one_ended_edge(lacking / 2 / size, lacking / 2 % size, lacking % 2 == 1);
+        }
+        Ok(made.with_graph(Graph { incoming, outgoing, ..Graph::default() }))
     }
 }
 
@@ -101,72 +131,43 @@ impl Graph {
         let one_way = (0..lists.len()).find(|&node| balance[node] != returned(node));
         Graph { incoming: edges.clone(), outgoing: edges, adjacency: Some(adjacency), one_way }
     }
-}
 
-/// Each payload is whether it has weights, and then a source, a destination and a weight for each edge. So is each
-/// answer, with the edges that touch its rank, in order.
-fn distribute(all: Vec<Payload>) -> Result<Vec<Payload>> {
-    let has_weights = |payload: &Payload| payload.ints()[0] == 1;
-    let weighted = all.iter().any(has_weights);
-    if let Some(rank) =
-        all.iter().position(|payload| weighted && !has_weights(payload) && payload.ints().len() > 1)
-    {
-        let message = format!("some edges have weights, but rank {rank} gave none for its own");
-        return fail(
-            ErrorCode::CollectiveMismatch,
-            message,
-            "give weights on every rank that gives edges, or on none",
-        );
-    }
-    let mut edges: Vec<_> = all.iter().flat_map(|payload| payload.ints()[1..].chunks(3)).collect();
-    edges.sort_by_key(|edge| (edge[0], edge[1]));
-    let mut answers = vec![vec![i64::from(weighted)]; all.len()];
-    for edge in edges {
-        answers[edge[0] as usize].extend(edge);
-        if edge[1] != edge[0] {
-            answers[edge[1] as usize].extend(edge);
-        }
-    }
-    answers.iter().map(|ints| Payload::from_ints(ints)).collect()
-}
-
-/// From what `distribute` gave this rank.
-fn own_graph(rank: usize, ints: &[i64]) -> Graph {
-    let side = |own: usize, other: usize| {
-        let edges = || ints[1..].chunks(3).filter(|edge| edge[own] == rank as i64);
-        let weights = (ints[0] == 1).then(|| edges().map(|edge| edge[2]).collect());
-        Edges { ranks: edges().map(|edge| edge[other] as usize).collect(), weights }
-    };
-    Graph { incoming: side(1, 0), outgoing: side(0, 1), ..Graph::default() }
-}
-
-/// Each payload is the number of sources, the sources and the destinations.
-fn check_both_ends(all: Vec<Payload>) -> Result<Payload> {
-    let mut ends = Vec::new();
-    for (rank, payload) in (0..).zip(&all) {
-        let (sources, destinations) = payload.ints()[1..].split_at(payload.ints()[0] as usize);
-        ends.extend(sources.iter().map(|&source| ((source, rank), -1)));
-        ends.extend(destinations.iter().map(|&destination| ((rank, destination), 1)));
-    }
-    ends.sort_unstable();
-    for edge in ends.chunk_by(|a, b| a.0 == b.0) {
-        let (source, destination) = edge[0].0;
-        let message = match edge.iter().map(|end| end.1).sum::<i64>() {
-            0 => continue,
-            1.. => format!(
-                "rank {source} has {destination} as a destination, but rank {destination} lacks the matching source"
-            ),
-            _ => format!(
-                "rank {destination} has {source} as a source, but rank {source} lacks the matching destination"
-            ),
+    /// From the lists of edges that have been sent to rank `own`.
+    fn of_edges(own: usize, lists: &[(usize, Value)], weighted: bool) -> Graph {
+        let lists = lists.iter().filter_map(|(_, list)| list.get::<&[i64]>());
+        let mut edges: Vec<_> = lists.flat_map(|list| list.chunks(3)).collect();
+        edges.sort_by_key(|edge| (edge[0], edge[1]));
+        let side = |near: usize, far: usize| {
+            let edges = || edges.iter().filter(|edge| edge[near] == own as i64);
+            let weights = weighted.then(|| edges().map(|edge| edge[2]).collect());
+            Edges { ranks: edges().map(|edge| edge[far] as usize).collect(), weights }
         };
-        return fail(
-            ErrorCode::InvalidArgument,
-            message,
-            "both ends have to list an edge; `dist_graph_create` needs it only once",
-        );
+        Graph { incoming: side(1, 0), outgoing: side(0, 1), ..Graph::default() }
     }
-    Ok(Payload::Empty)
+}
+
+/// How often each rank is listed.
+fn multiplicities(ranks: &[usize]) -> BTreeMap<usize, i64> {
+    let mut counts = BTreeMap::new();
+    ranks.iter().for_each(|&rank| *counts.entry(rank).or_default() += 1);
+    counts
+}
+
+fn one_ended_edge<T>(source: i64, destination: i64, source_lacks_it: bool) -> Result<T> {
+    let message = if source_lacks_it {
+        format!(
+            "rank {destination} has {source} as a source, but rank {source} lacks the matching destination"
+        )
+    } else {
+        format!(
+            "rank {source} has {destination} as a destination, but rank {destination} lacks the matching source"
+        )
+    };
+    fail(
+        ErrorCode::InvalidArgument,
+        message,
+        "both ends have to list an edge; `dist_graph_create` needs it only once",
+    )
 }
 
 fn check_weights(name: &str, weights: Option<&[i64]>, edges: usize) -> Result<()> {

@@ -24,7 +24,7 @@ pub(crate) enum Topology {
 
 /// The library's types say which topology a communicator has.
 impl Communicator {
-    pub fn cart(&self) -> Result<&Cart> {
+    pub fn cart(&self) -> Result<&Arc<Cart>> {
         let Topology::Cart(cart) = &self.check()?.topology else { panic!("the communicator is not a grid") };
         Ok(cart)
     }

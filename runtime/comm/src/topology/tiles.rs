@@ -1,6 +1,7 @@
 //! Cuts an array into one tile for each rank of a grid, and puts tiles together again.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use spmd_abi::{ErrorCode, Operation, Type, View};
 use spmd_value::{Array, Shape, Value};
@@ -9,7 +10,7 @@ use super::Cart;
 use crate::collective::{Piece, block};
 use crate::error::fail;
 use crate::report::Signature;
-use crate::transport::{Payload, Plan};
+use crate::transport::Assembly;
 use crate::{Collective, Communicator, Result};
 
 impl Cart {
@@ -32,7 +33,7 @@ impl Cart {
     }
 
     /// Tiles may have any extents, as long as they line up.
-    fn assemble(&self, tiles: &[Array]) -> Result<Array> {
+    pub(crate) fn assemble(&self, tiles: &[Array]) -> Result<Array> {
         let first = tiles[0].shape();
         // Along each axis, where the tiles on that edge of the grid begin, and then where the last one ends.
         let edges = |axis: usize| -> Vec<usize> {
@@ -81,18 +82,14 @@ impl Communicator {
     }
 
     pub fn gather_tiles(&self, tile: Array, root: i64) -> Result<Collective> {
-        let (cart, root) = (self.cart()?.clone(), Some(self.check_root(Some(root))?));
+        let cart = self.cart()?;
         cart.check_axes(tile.shape().len())?;
-        let finish = move |all: Vec<Payload>| {
-            let tiles: Vec<_> = all.into_iter().filter_map(|tile| tile.into_value().into_array()).collect();
-            Ok(Payload::Value(cart.assemble(&tiles)?.into()))
-        };
-        let signature = Signature { root, ..Signature::typed(Operation::GatherTiles, tile.ty()) };
-        Ok(Collective::plain(
-            signature,
-            Plan::Gather { root, finish: Box::new(finish) },
-            Payload::Value(tile.into()),
-        ))
+        self.collect(
+            Signature::of(Operation::GatherTiles),
+            tile.into(),
+            Assembly::Tiles(Arc::clone(cart)),
+            Some(root),
+        )
     }
 }
 

@@ -15,9 +15,9 @@
 //! [observer](crate::observer) has travel with one can wait in a queue beside the transport.
 
 mod lock;
+mod plan;
 pub mod threads;
 
-use std::any::Any;
 use std::sync::Arc;
 
 use spmd_abi::{Op, Type, View};
@@ -25,7 +25,9 @@ use spmd_sched::{Fiber, Stall, Stopped};
 use spmd_value::{Array, Handle, Value, ValueRef};
 
 pub use self::lock::{Lock, LockRequest};
-pub use crate::collective::{Piece, Slab, unlike_shapes};
+pub use self::plan::{Assembly, Payload, Plan};
+pub use crate::collective::{InterPlan, LeaderTransfer, Piece, Slab, unlike_shapes};
+pub use crate::communicator::{other_side, partition};
 use crate::{Announcement, Cells, Context, Group, Message, Result, WorldRank};
 
 /// One rank's connection to the others.
@@ -172,41 +174,6 @@ pub struct Stamp {
     pub digest: u64,
 }
 
-/// How data flows in a collective. Roots are indexes in the team.
-pub enum Plan {
-    /// Nothing goes in or comes out.
-    Barrier,
-    /// The root gives a `Value` of this type, and all get it.
-    Broadcast { root: usize, ty: &'static Type },
-    /// The root, or everyone, gets `finish` of all the payloads. Where ranks share memory it runs only once,
-    /// which is what keeps `split` and `allgatherv` linear.
-    Gather { root: Option<usize>, finish: Finish<Payload> },
-    /// As a gather to everyone, but each member gets only its own item of the result.
-    Route { finish: Finish<Vec<Payload>> },
-    /// The root gives `Pieces`, one for each member, which gets it as a `Value` or as `Pieces` of one.
-    Scatter { root: usize },
-    /// Each member gives `Pieces`, one for each member, and gets `Pieces`, one from each.
-    AllToAll,
-    /// Each gives a `Value`. The root, or everyone, gets them combined in the language's fixed tree.
-    Reduce { root: Option<usize>, op: Op },
-    /// Each gives a `Value`, and gets that reduction of those up to its own, or before its own.
-    Scan { op: Op, exclusive: bool },
-}
-
-/// Every member brings an equivalent one, so any may be run, anywhere. Its error is every member's.
-pub type Finish<T> = Box<dyn Fn(Vec<Payload>) -> Result<T> + Send>;
-
-/// What a member gives to a collective or gets from it.
-#[derive(Clone, Default)]
-pub enum Payload {
-    #[default]
-    Empty,
-    Value(Value),
-    Pieces(Vec<Piece>),
-    /// Only ever the result of a gather, so it never has to travel.
-    Built(Arc<dyn Any + Send + Sync>),
-}
-
 pub type Outcome<T> = std::result::Result<T, Failure>;
 
 /// Why a collective gave no result.
@@ -245,34 +212,5 @@ impl From<Stopped> for Failure {
 impl From<Box<crate::Error>> for Failure {
     fn from(error: Box<crate::Error>) -> Failure {
         Failure::Error(error)
-    }
-}
-
-impl Payload {
-    /// The plan says that there is one.
-    #[inline]
-    pub fn into_value(self) -> Value {
-        let Payload::Value(value) = self else { panic!("the payload is not one value") };
-        value
-    }
-
-    /// The plan says that there are some.
-    pub fn into_pieces(self) -> Vec<Piece> {
-        let Payload::Pieces(pieces) = self else { panic!("the payload is not in pieces") };
-        pieces
-    }
-
-    pub(crate) fn from_ints(ints: &[i64]) -> Result<Payload> {
-        Ok(Payload::Value(crate::collective::ints(ints)?))
-    }
-
-    /// Empty unless it came from `from_ints`.
-    pub(crate) fn ints(&self) -> &[i64] {
-        if let Payload::Value(value) = self { value.get().unwrap_or_default() } else { &[] }
-    }
-
-    pub(crate) fn built<T: Any + Send + Sync>(self) -> Arc<T> {
-        let Payload::Built(built) = self else { panic!("the payload was not built") };
-        built.downcast().expect("the payload was built as this type")
     }
 }

@@ -21,7 +21,7 @@ pub use self::segment::Segment;
 use crate::error::{check_rank, fail};
 use crate::observer::{Event, Part};
 use crate::report::Signature;
-use crate::transport::{Layout, Memory, Payload, Plan};
+use crate::transport::{Assembly, Layout, Memory, Payload, Plan};
 use crate::{Caller, Communicator, Context, Result};
 
 /// What a program holds. The memory stays with the endpoint until `free`, whatever becomes of this.
@@ -60,18 +60,10 @@ impl Caller<'_> {
             initial.ty(),
         );
         let own = self.copy(comm, signature)?;
-        let finish = move |all: Vec<Payload>| {
-            if shared && all.iter().any(|offer| offer.ints()[0] != all[0].ints()[0]) {
-                let help = "make the window on the result of `split_shared()`";
-                return fail(ErrorCode::InvalidArgument, "these ranks do not all share memory", help);
-            }
-            let shapes = all.iter().map(|offer| Shape::from_ints(&offer.ints()[1..]));
-            Ok(Payload::Built(Arc::new(shapes.collect::<spmd_value::Result<Vec<_>>>()?)))
-        };
         let shape = initial.shape();
         let offer: Vec<_> =
             [self.transport.node()].into_iter().chain(shape.iter().map(|&extent| extent as i64)).collect();
-        let plan = Plan::Gather { root: None, finish: Box::new(finish) };
+        let plan = Plan::Allgather(Assembly::WindowShapes { shared });
         let shapes = self.meet(&own, signature, plan, Payload::from_ints(&offer)?)?.built();
         let (transport, layout) =
             (self.transport, Layout { context: own.context, members: &own.local, index: own.rank, shared });
@@ -153,6 +145,16 @@ impl Drop for Open {
     fn drop(&mut self) {
         self.segments.values().for_each(Segment::revoke);
     }
+}
+
+/// The shapes of a window's parts. Each member has offered its node, and then its extents.
+pub(crate) fn shapes(offers: &[Payload], shared: bool) -> Result<Payload> {
+    if shared && offers.iter().any(|offer| offer.ints()[0] != offers[0].ints()[0]) {
+        let help = "make the window on the result of `split_shared()`";
+        return fail(ErrorCode::InvalidArgument, "these ranks do not all share memory", help);
+    }
+    let shapes = offers.iter().map(|offer| Shape::from_ints(&offer.ints()[1..]));
+    Ok(Payload::Built(Arc::new(shapes.collect::<spmd_value::Result<Vec<_>>>()?)))
 }
 
 fn freed<T>() -> Result<T> {

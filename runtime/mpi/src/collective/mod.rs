@@ -5,6 +5,7 @@
 //! stack and a non-blocking one leaves among the [`Flights`].
 
 mod flights;
+mod inter;
 mod moving;
 mod reducing;
 
@@ -15,8 +16,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use std::task::{self, Poll, Waker};
 
-use spmd_comm::transport::{Flight, Outcome, Payload, Plan, Stamp, Team, Waiter};
-use spmd_comm::{Context, Group};
+use spmd_coll::Schedule;
+use spmd_comm::transport::{Flight, Outcome, Payload, Plan, Stamp, Team, Waiter, other_side, partition};
+use spmd_comm::{Context, Group, WorldRank};
 use spmd_sched::{Fiber, Stopped};
 use spmd_value::scramble;
 
@@ -30,6 +32,8 @@ const STRIDE: u64 = 256;
 /// One member of a communicator. The atomics are there only because a team has to be `Sync`.
 pub struct Member {
     circle: Circle,
+    /// The commonest reduction's, made once.
+    allreduce: Schedule,
     runs: AtomicU64,
     /// The digest of all the program's collectives so far. Members that have disagreed on one without hearing from each
     /// other, as two roots of a broadcast do, thus disagree on the next.
@@ -50,6 +54,8 @@ struct Circle {
 pub struct Call<'a> {
     pub index: usize,
     pub size: usize,
+    /// Where its members start in the team: 0, unless it is among one side of an inter-communicator.
+    first: usize,
     circle: &'a Circle,
     stamp: Stamp,
     phases: AtomicU8,
@@ -59,9 +65,10 @@ pub struct Call<'a> {
 
 impl Member {
     pub fn new(hub: Arc<Hub>, context: Context, members: Group, index: usize) -> Member {
+        let allreduce = Schedule::allreduce(index, members.size());
         let circle = Circle { hub, context, members, index };
         let (runs, digest) = Default::default();
-        Member { circle, runs, digest, conversations: AtomicU64::new(u64::MAX) }
+        Member { circle, allreduce, runs, digest, conversations: AtomicU64::new(u64::MAX) }
     }
 
     /// A blocking collective of the transport's own, which all members begin in one order.
@@ -99,10 +106,13 @@ impl Team for Member {
             Plan::Broadcast { root, .. } => {
                 call.drive(patience, waiter.progress, pin!(call.broadcast(root, payload)))
             }
-            Plan::Reduce { root, op } if matches!(&payload, Payload::Value(value) if value.as_array().is_none()) => {
-                call.drive(patience, waiter.progress, pin!(call.reduce_whole(root, op, payload)))
+            Plan::Reduce { root, op } if matches!(&payload, Payload::Value(value) if value.as_array().is_none()) =>
+            {
+                let to_root = root.map(|root| Schedule::reduce(call.index, call.size, root));
+                let schedule = to_root.as_ref().unwrap_or(&self.allreduce);
+                call.drive(patience, waiter.progress, pin!(call.follow(schedule, op, payload)))
             }
-            _ => call.drive(patience, waiter.progress, pin!(call.carry_out(plan, payload))),
+            _ => call.drive(patience, waiter.progress, pin!(call.carry_out(&plan, payload))),
         }
     }
 
@@ -110,7 +120,7 @@ impl Team for Member {
         let (circle, Circle { hub, context, .. }) = (self.circle.clone(), &self.circle);
         let stamp = self.chain(stamp);
         hub.flights.launch(hub, (*context, stamp.sequence), async move {
-            circle.call(stamp).carry_out(plan, payload).await
+            circle.call(stamp).carry_out(&plan, payload).await
         })
     }
 }
@@ -119,7 +129,7 @@ impl Circle {
     #[inline]
     fn call(&self, stamp: Stamp) -> Call<'_> {
         let (phases, is_heavy) = Default::default();
-        Call { index: self.index, size: self.members.size(), circle: self, stamp, phases, is_heavy }
+        Call { index: self.index, size: self.members.size(), first: 0, circle: self, stamp, phases, is_heavy }
     }
 }
 
@@ -134,7 +144,7 @@ impl Call<'_> {
 
     #[inline]
     pub fn send(&self, address: Address, member: usize, load: &[Payload]) {
-        let (dest, link) = (self.circle.members.member(member), &mut self.circle.hub.link());
+        let (dest, link) = (self.world_rank(member), &mut self.circle.hub.link());
         link.send(dest, &Head::Parcel { address, digest: self.stamp.digest }, load);
         if link.outbox.may_be_delivering() {
             self.is_heavy.store(true, Relaxed);
@@ -161,12 +171,7 @@ impl Call<'_> {
 
     fn send_region(&self, address: Address, member: usize, region: Region) {
         self.is_heavy.store(true, Relaxed);
-        self.circle.hub.link().send_region(
-            self.circle.members.member(member),
-            address,
-            self.stamp.digest,
-            region,
-        );
+        self.circle.hub.link().send_region(self.world_rank(member), address, self.stamp.digest, region);
     }
 
     /// # Safety
@@ -194,7 +199,7 @@ impl Call<'_> {
         region: Option<Region>,
         open: impl Fn(Load) -> T,
     ) -> impl Future<Output = Outcome<T>> {
-        let key = (address, self.circle.members.member(member));
+        let key = (address, self.world_rank(member));
         poll_fn(move |_| {
             // SAFETY: the caller's promise.
             let taken =
@@ -231,36 +236,35 @@ impl Call<'_> {
         Ok(result)
     }
 
-    async fn carry_out(&self, plan: Plan, payload: Payload) -> Outcome<Payload> {
-        Ok(match plan {
+    /// Chooses the algorithm for a plan.
+    async fn carry_out(&self, plan: &Plan, payload: Payload) -> Outcome<Payload> {
+        Ok(match *plan {
             Plan::Barrier => self.barrier().await.map(|()| Payload::Empty)?,
             Plan::Broadcast { root, .. } => self.broadcast(root, payload).await?,
-            Plan::Gather { root: None, finish } => {
-                let all = self.allgather(payload).await?;
-                finish(all)?
-            }
-            Plan::Gather { root: Some(root), finish } => {
-                self.gather(root, payload).await?.map(finish).transpose()?.unwrap_or_default()
-            }
-            Plan::Route { finish } => {
-                let answers = self.gather(0, payload).await?.map(finish).transpose()?;
-                self.scatter(0, answers).await?
-            }
-            Plan::Scatter { root } => {
-                let pieces = (self.index == root)
-                    .then(|| payload.into_pieces().into_iter().map(Payload::from).collect());
-                self.scatter(root, pieces).await?
-            }
+            Plan::Gather { root, ref assembly } => match self.gather(root, payload).await? {
+                Some(all) => assembly.apply(all)?,
+                None => Payload::Empty,
+            },
+            Plan::Allgather(ref assembly) => assembly.apply(self.allgather(payload).await?)?,
+            Plan::Scatter { root } => self.scatter(root, payload).await?,
             Plan::AllToAll => Payload::Pieces(self.alltoall(payload.into_pieces()).await?),
+            Plan::SparseExchange => Payload::Addressed(self.sparse_exchange(payload.into_addressed()).await?),
             Plan::Reduce { root, op } => self.reduce(root, op, payload.into_value()).await?,
-            Plan::Scan { op, exclusive } => self.scan(op, exclusive, payload.into_value()).await?,
+            Plan::ReduceScatter { op, .. } => self.reduce(None, op, payload.into_value()).await?,
+            Plan::Scan { op, exclusive } => self.scan(op, exclusive, payload).await?,
+            Plan::Split { boundary } => {
+                partition(&self.allgather(payload).await?, &self.circle.members, boundary)
+            }
+            Plan::Bridge { leader } => {
+                other_side(&self.broadcast(leader, payload).await?, &self.circle.members)
+            }
+            Plan::Inter(ref plan) => Box::pin(self.cross(plan, payload)).await?,
         })
     }
 
-    /// The powers of two below the size.
     #[inline]
-    fn widths(&self) -> impl DoubleEndedIterator<Item = usize> + use<> {
-        (0..self.size.next_power_of_two().ilog2()).map(|level| 1 << level)
+    fn world_rank(&self, member: usize) -> WorldRank {
+        self.circle.members.member(self.first + member)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::{mem, slice};
 
+use spmd_coll::tree::{children, parent, widths};
 use spmd_comm::transport::{Outcome, Payload, Piece};
 use spmd_value::Value;
 
@@ -11,7 +12,7 @@ impl Call<'_> {
     /// By dissemination.
     pub async fn barrier(&self) -> Outcome<()> {
         let phase = self.next_phase();
-        for width in self.widths() {
+        for width in widths(self.size) {
             self.send(phase, self.after(self.index, width), &[]);
             self.receive(phase, self.before(self.index, width)).await?;
         }
@@ -24,8 +25,8 @@ impl Call<'_> {
         if let Some(parent) = parent(place) {
             payload = self.receive_one(phase, self.after(root, parent)).await?;
         }
-        for width in self.child_offsets(place).rev() {
-            self.send(phase, self.after(self.index, width), slice::from_ref(&payload));
+        for child in children(place, self.size).rev() {
+            self.send(phase, self.after(root, child), slice::from_ref(&payload));
         }
         Ok(payload)
     }
@@ -33,8 +34,8 @@ impl Call<'_> {
     /// Up a binomial tree. Only the root gets the payloads.
     pub async fn gather(&self, root: usize, payload: Payload) -> Outcome<Option<Vec<Payload>>> {
         let (phase, place, mut all) = (self.next_phase(), self.before(self.index, root), vec![payload]);
-        for width in self.child_offsets(place) {
-            all.extend(self.receive(phase, self.after(self.index, width)).await?);
+        for child in children(place, self.size) {
+            all.extend(self.receive(phase, self.after(root, child)).await?);
         }
         let Some(parent) = parent(place) else {
             all.rotate_right(root);
@@ -44,16 +45,18 @@ impl Call<'_> {
         Ok(None)
     }
 
-    /// Down a binomial tree. Only the root has the payloads.
-    pub async fn scatter(&self, root: usize, payloads: Option<Vec<Payload>>) -> Outcome<Payload> {
-        let (phase, place, mut all) =
-            (self.next_phase(), self.before(self.index, root), payloads.unwrap_or_default());
-        match parent(place) {
-            Some(parent) => all = self.receive(phase, self.after(root, parent)).await?.into_vec(),
-            None => all.rotate_left(root),
-        }
-        for width in self.child_offsets(place).rev() {
-            self.send(phase, self.after(self.index, width), &all.split_off(width));
+    /// Down a binomial tree. Only the root gives pieces.
+    pub async fn scatter(&self, root: usize, pieces: Payload) -> Outcome<Payload> {
+        let (phase, place) = (self.next_phase(), self.before(self.index, root));
+        let mut all = if let Some(parent) = parent(place) {
+            self.receive(phase, self.after(root, parent)).await?.into_vec()
+        } else {
+            let mut all: Vec<_> = pieces.into_pieces().into_iter().map(Payload::from).collect();
+            all.rotate_left(root);
+            all
+        };
+        for child in children(place, self.size).rev() {
+            self.send(phase, self.after(root, child), &all.split_off(child - place));
         }
         Ok(all.swap_remove(0))
     }
@@ -61,7 +64,7 @@ impl Call<'_> {
     /// Bruck's: in each step a member passes on all that it has, and so doubles it.
     pub async fn allgather(&self, payload: Payload) -> Outcome<Vec<Payload>> {
         let (phase, mut all) = (self.next_phase(), vec![payload]);
-        for width in self.widths() {
+        for width in widths(self.size) {
             self.send(phase, self.before(self.index, width), &all[..width.min(self.size - width)]);
             all.extend(self.receive(phase, self.after(self.index, width)).await?);
         }
@@ -84,16 +87,33 @@ impl Call<'_> {
         Ok(pieces)
     }
 
+    /// By Bruck's routing: a value makes one hop for each bit of its distance, so nobody needs to know its sources.
+    pub async fn sparse_exchange(&self, given: Vec<(usize, Value)>) -> Outcome<Vec<(usize, Value)>> {
+        let phase = self.next_phase();
+        let mut held: Vec<_> = given.into_iter().map(|(dest, value)| (self.index, dest, value)).collect();
+        for width in widths(self.size) {
+            let leaving = held.extract_if(.., |(_, dest, _)| self.before(*dest, self.index) & width != 0);
+            let fields = |(source, dest, value)| {
+                [(source as i64).into(), (dest as i64).into(), value].map(Payload::Value)
+            };
+            self.send(phase, self.after(self.index, width), &Vec::from_iter(leaving.flat_map(fields)));
+            let arrived = self.receive(phase, self.before(self.index, width)).await?;
+            let mut fields = arrived.into_iter().map(Payload::into_value);
+            let member = |field: Value| {
+                field.get::<i64>().expect("a value follows its source and destination") as usize
+            };
+            while let (Some(source), Some(dest), Some(value)) = (fields.next(), fields.next(), fields.next())
+            {
+                held.push((member(source), member(dest), value));
+            }
+        }
+        held.sort_by_key(|&(source, ..)| source);
+        Ok(held.into_iter().map(|(source, _, value)| (source, value)).collect())
+    }
+
     /// The other members, from the next one round.
     pub(super) fn others(&self) -> impl DoubleEndedIterator<Item = usize> {
         (1..self.size).map(|distance| self.after(self.index, distance))
-    }
-
-    /// How far from `place` its children are in a binomial tree, nearest first. Each has as many below it, at most.
-    #[inline]
-    pub(super) fn child_offsets(&self, place: usize) -> impl DoubleEndedIterator<Item = usize> + use<> {
-        let size = self.size;
-        self.widths().filter(move |width| place & (2 * width - 1) == 0 && place + width < size)
     }
 
     /// Round the ring of members. Neither number is above the size.
@@ -106,10 +126,4 @@ impl Call<'_> {
     fn before(&self, member: usize, distance: usize) -> usize {
         self.after(member, self.size - distance)
     }
-}
-
-/// In a binomial tree whose root is at place 0.
-#[inline]
-pub(super) fn parent(place: usize) -> Option<usize> {
-    Some(place & place.checked_sub(1)?)
 }

@@ -1,16 +1,14 @@
-//! Reductions and scans, in the language's fixed tree.
-//!
-//! That tree is the binomial one over the members' indexes: at each width, a block of that many members is the
-//! left operand and the next block, which may be shorter, the right.
+//! Reductions and scans: of whole values by their schedules, and of large arrays in slices.
 
-use std::slice;
+use std::{mem, slice};
 
 use spmd_abi::Op;
+use spmd_coll::tree::{self, Node};
+use spmd_coll::{Buffer, Schedule, Step};
 use spmd_comm::transport::{Outcome, Payload, unlike_shapes};
 use spmd_value::{Array, Kernel, Shape, Value, descriptors, reduce};
 
 use super::Call;
-use super::moving::parent;
 use crate::link::Region;
 
 /// The bytes for each member from which an array is reduced in slices.
@@ -18,77 +16,49 @@ const LEAST_SLICE: usize = 16 << 10;
 
 impl Call<'_> {
     pub async fn reduce(&self, root: Option<usize>, op: Op, value: Value) -> Outcome<Payload> {
+        let schedule = match root {
+            Some(root) => Schedule::reduce(self.index, self.size, root),
+            None => Schedule::allreduce(self.index, self.size),
+        };
         let Some(kernel) = value.as_array().and_then(|array| self.slicing_kernel(op, array)) else {
-            return self.reduce_whole(root, op, Payload::Value(value)).await;
+            return self.follow(&schedule, op, Payload::Value(value)).await;
         };
         let array = value.into_array().expect("only arrays are sliced");
         // The shape goes first, the way that a member with a small array would send that, so a difference is found.
-        self.reduce_whole(root, op, outline(array.shape())).await?;
+        self.follow(&schedule, op, outline(array.shape())).await?;
         if let Some(root) = root {
             self.broadcast(root, Payload::Empty).await?;
         }
         self.reduce_slices(root, kernel, array).await
     }
 
-    /// Recursive doubling: a member has its own prefix within its block, and the block's total if others need it.
-    pub async fn scan(&self, op: Op, exclusive: bool, value: Value) -> Outcome<Payload> {
-        let (phase, index, count) = (self.next_phase(), self.index, self.size - usize::from(exclusive));
-        let mut prefix = Payload::Value(value);
-        let (mut total, own_shape) = (prefix.clone(), shape(&prefix));
-        for width in self.widths().filter(|width| index.max(index ^ width) < count) {
-            let (partner, start) = (index ^ width, index & !(2 * width - 1));
-            let (is_needed, owners) = (start + 2 * width < count, [start, start + width]);
-            if index < partner || is_needed {
-                self.send(phase, partner, slice::from_ref(&total));
-            }
-            if index > partner {
-                let left = self.receive_one(phase, partner).await?;
-                if is_needed {
-                    total = combine(op, owners, left.clone(), total)?;
-                }
-                prefix = combine(op, owners, left, prefix)?;
-            } else if is_needed {
-                total = combine(op, owners, total, self.receive_one(phase, partner).await?)?;
-            }
-        }
-        if !exclusive {
-            return Ok(prefix);
-        }
-        let phase = self.next_phase();
-        if index < count {
-            self.send(phase, index + 1, &[prefix]);
-        }
-        let Some(previous) = index.checked_sub(1) else { return Ok(Payload::Empty) };
-        let result = self.receive_one(phase, previous).await?;
-        check_shapes(op, [previous, index], [shape(&result), own_shape])?;
+    pub async fn scan(&self, op: Op, exclusive: bool, operand: Payload) -> Outcome<Payload> {
+        let own_shape = shape(&operand);
+        let result = self.follow(&Schedule::scan(self.index, self.size, exclusive), op, operand).await?;
+        // An exclusive scan need not combine this member's operand with any other.
+        check_shapes(op, [0, self.index], [shape(&result), own_shape])?;
         Ok(result)
     }
 
-    pub async fn reduce_whole(&self, root: Option<usize>, op: Op, mut total: Payload) -> Outcome<Payload> {
-        let (phase, index) = (self.next_phase(), self.index);
-        if root.is_none() && self.size.is_power_of_two() {
-            for width in self.widths() {
-                self.send(phase, index ^ width, slice::from_ref(&total));
-                let (theirs, start) =
-                    (self.receive_one(phase, index ^ width).await?, index & !(2 * width - 1));
-                let (left, right) = if index & width == 0 { (total, theirs) } else { (theirs, total) };
-                total = combine(op, [start, start + width], left, right)?;
+    /// Takes this member's steps, in one phase.
+    pub async fn follow(&self, schedule: &Schedule, op: Op, operand: Payload) -> Outcome<Payload> {
+        let (phase, mut buffers) = (self.next_phase(), <[Payload; Buffer::COUNT]>::default());
+        buffers[Buffer::Own as usize] = operand;
+        for step in &schedule.steps {
+            match *step {
+                Step::Send { to, buffer } => self.send(phase, to, slice::from_ref(&buffers[buffer as usize])),
+                Step::Receive { from, buffer } => {
+                    buffers[buffer as usize] = self.receive_one(phase, from).await?
+                }
+                Step::Copy { from, into } => buffers[into as usize] = buffers[from as usize].clone(),
+                Step::Combine { left, right, into, owners } => {
+                    let (left, right) =
+                        (mem::take(&mut buffers[left as usize]), mem::take(&mut buffers[right as usize]));
+                    buffers[into as usize] = combine(op, owners, left, right)?;
+                }
             }
-            return Ok(total);
         }
-        for width in self.child_offsets(index) {
-            total =
-                combine(op, [index, index + width], total, self.receive_one(phase, index + width).await?)?;
-        }
-        if let Some(parent) = parent(index) {
-            self.send(phase, parent, &[std::mem::take(&mut total)]);
-        }
-        let Some(root) = root else { return self.broadcast(0, total).await };
-        let phase = self.next_phase();
-        if root != 0 && index == 0 {
-            self.send(phase, root, &[std::mem::take(&mut total)]);
-        }
-        if root != 0 && index == root { self.receive_one(phase, 0).await } else { Ok(total) }
+        Ok(if schedule.has_result { mem::take(&mut buffers[Buffer::Own as usize]) } else { Payload::Empty })
     }
 
     fn slicing_kernel(&self, op: Op, array: &Array) -> Option<Kernel> {
@@ -158,14 +128,12 @@ unsafe fn fold_regions(
 ) -> spmd_value::Result<()> {
     let mut starts: Vec<*mut u8> =
         operands.iter().map(|operand| operand.memory(operand.bytes.clone()).cast()).collect();
-    let (kept, size) = (starts[kept], starts.len());
-    for width in (0..size.next_power_of_two().ilog2()).map(|level| 1 << level) {
-        for block in (0..size - width).step_by(2 * width) {
-            let (left, right) = (starts[block], starts[block + width]);
-            starts[block] = if left == kept { right } else { left };
-            // SAFETY: the caller's promise.
-            unsafe { kernel.apply(starts[block], left, right, count)? };
-        }
+    let kept = starts[kept];
+    for Node { start, middle, .. } in tree::nodes(starts.len()) {
+        let (left, right) = (starts[start], starts[middle]);
+        starts[start] = if left == kept { right } else { left };
+        // SAFETY: the caller's promise.
+        unsafe { kernel.apply(starts[start], left, right, count)? };
     }
     Ok(())
 }

@@ -129,7 +129,9 @@ pub fn pack(load: &[Payload], bytes: &mut Vec<u8>, bodies: &mut Vec<Region>) -> 
                 bytes.extend((pieces.len() as u32).to_ne_bytes());
                 pieces.iter().try_for_each(|piece| pack_value(&piece.value, piece.slab, bytes, bodies))?;
             }
-            Payload::Built(_) => unreachable!("what a collective builds does not travel"),
+            Payload::Addressed(_) | Payload::Built(_) => {
+                unreachable!("collectives send only values and pieces")
+            }
         }
     }
     Ok(())

@@ -2,7 +2,8 @@
 //!
 //! What only the root gives comes as an optional, which elsewhere still tells the type.
 
-use spmd_abi::{Kind, Primitive};
+use spmd_abi::{Kind, Operation, Primitive};
+use spmd_coll::{Schedule, Step};
 use spmd_comm::{Collective, Cuts, Operator, Reduction, Result};
 use spmd_value::{Array, Function, Handle, Value, ValueRef};
 
@@ -26,6 +27,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     reduction,
     operands,
     begin_reduction,
+    left_size,
     share,
     send_operand,
     receive_operand,
@@ -143,9 +145,12 @@ fn print_ordered(rank: &Rank, comm: &Comm, line: Value) -> std::result::Result<(
         comm.check()?;
         rank.print(rank.index(), line.get().unwrap_or_default())?;
     }
-    let print = |lines: &mut dyn Iterator<Item = (spmd_comm::WorldRank, &str)>| {
-        let printed =
-            lines.filter(|_| !is_held).try_for_each(|(member, line)| rank.print(member.index(), line));
+    let print = |mut lines: &mut dyn Iterator<Item = (spmd_comm::WorldRank, &str)>| {
+        let printed = if is_held {
+            Ok(())
+        } else {
+            (&mut lines).try_for_each(|(member, line)| rank.print(member.index(), line))
+        };
         rank.publish();
         printed
     };
@@ -155,9 +160,12 @@ fn print_ordered(rank: &Rank, comm: &Comm, line: Value) -> std::result::Result<(
 /// The library's `_Reduction`: the operation's name, its root and its counts.
 type Named<'a> = (&'a str, Option<i64>, Ints<'a>);
 
+/// The kind of a step, the buffer that it sends or fills, and its peer or its operands.
+type EncodedStep = (usize, usize, usize, usize);
+
 /// The commonest reduction by far, whose code is much shorter for knowing its kind.
 fn allreduce(rank: &Rank, result: ResultType, comm: &Comm, value: Value, code: i64) -> Result<Value> {
-    carry_out(rank, result, comm, comm.reduction(Reduction::Allreduce, value, operator(code))?)
+    carry_out(rank, result, comm, comm.reduction(Reduction::of(Operation::Allreduce), value, operator(code))?)
 }
 
 fn reduction(
@@ -182,13 +190,31 @@ fn operands(
     carry_out(rank, result, comm, comm.reduction(kind(named), value, users(op))?)
 }
 
-fn begin_reduction(rank: &Rank, comm: &Comm, named: Named, value: Value, op: &Function) -> Result<()> {
-    rank.communicate(|caller| caller.begin_reduction(comm, kind(named), &value, users(op)))
+/// Gives the steps as the library's `_follow` reads them, and whether they end with a result.
+fn begin_reduction(
+    rank: &Rank,
+    comm: &Comm,
+    named: Named,
+    value: Value,
+    op: &Function,
+) -> Result<(Vec<EncodedStep>, bool)> {
+    let Schedule { steps, has_result } =
+        rank.communicate(|caller| caller.begin_reduction(comm, kind(named), &value, users(op)))?;
+    let encode = |step| match step {
+        Step::Send { to, buffer } => (0, buffer as usize, to, 0),
+        Step::Receive { from, buffer } => (1, buffer as usize, from, 0),
+        Step::Copy { from, into } => (2, into as usize, from as usize, 0),
+        Step::Combine { left, right, into, .. } => (3, into as usize, left as usize, right as usize),
+    };
+    Ok((steps.into_iter().map(encode).collect(), has_result))
+}
+
+fn left_size(count: i64) -> usize {
+    spmd_coll::tree::left_size(count as usize)
 }
 
 fn share(comm: &Comm, named: Named, whole: Value) -> Result<(usize, usize)> {
-    let part = comm.share(kind(named), &whole)?.unwrap_or_default();
-    Ok((part.start, part.end))
+    Ok(comm.shares(kind(named), &whole)?.map_or((0, 0), |shares| (shares.own.start, shares.own.end)))
 }
 
 fn send_operand(rank: &Rank, comm: &Comm, value: Value, dest: i64) -> Result<()> {
@@ -213,11 +239,7 @@ fn users(op: &Function) -> Operator {
 
 #[inline]
 fn kind((operation, root, counts): Named<'_>) -> Reduction<'_> {
-    match operation {
-        "allreduce" => Reduction::Allreduce,
-        "reduce" => Reduction::Reduce(root),
-        "scan" => Reduction::Scan,
-        "exscan" => Reduction::Exscan,
-        _ => counts.map_or(Reduction::ReduceScatterBlock, Reduction::ReduceScatter),
-    }
+    let operation =
+        Operation::from_name(operation).expect("the library names operations as their table does");
+    Reduction { operation, root, counts }
 }

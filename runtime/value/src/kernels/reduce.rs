@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use smallvec::SmallVec;
 use spmd_abi::{ErrorCode, Kind, Op};
+use spmd_coll::tree::{self, Node};
 
 use super::Kernel;
 use crate::{Array, Error, Result, Value, ValueMut, ValueRef, order};
@@ -58,19 +59,17 @@ fn reduce_into(op: Op, mut left: ValueMut<'_>, right: ValueRef<'_>) -> Result<()
     Ok(())
 }
 
-/// Combines one or more values in the language's fixed tree: the first k with the rest, where k is the largest
-/// power of two below their number.
-pub fn reduce_all(op: Op, values: impl IntoIterator<Item = Value>) -> Result<Value> {
-    // One finished subtree for each bit that is set in the number of values so far.
-    let mut subtrees: SmallVec<[Value; 8]> = SmallVec::new();
-    for (index, mut value) in values.into_iter().enumerate() {
-        for left in subtrees.drain(subtrees.len() - index.trailing_ones() as usize..).rev() {
-            value = reduce(op, left, value)?;
+/// Combines one or more values in the language's fixed [`tree`].
+pub fn reduce_all(op: Op, mut values: impl ExactSizeIterator<Item = Value>) -> Result<Value> {
+    let (count, mut subtrees) = (values.len(), SmallVec::<[Value; 8]>::new());
+    for node in tree::nodes(count) {
+        while count - values.len() < node.end {
+            subtrees.push(values.next().expect("the nodes end with the last value"));
         }
-        subtrees.push(value);
+        let (right, left) = subtrees.pop().zip(subtrees.pop()).expect("a node follows its subtrees");
+        subtrees.push(reduce(op, left, right)?);
     }
-    let last = subtrees.pop().expect("there is something to reduce");
-    subtrees.into_iter().try_rfold(last, |right, left| reduce(op, left, right))
+    Ok(subtrees.pop().or_else(|| values.next()).expect("there is something to reduce"))
 }
 
 impl Kernel {
@@ -80,19 +79,12 @@ impl Kernel {
     /// Each operand starts with a value of this kernel's type.
     #[inline]
     pub unsafe fn reduce_all<T: Copy>(&self, operands: &mut [T]) -> Result<T> {
-        let (first, count) = (operands.as_mut_ptr(), operands.len());
-        for width in (0..).map(|level| 1 << level).take_while(|&width| width < count) {
-            for left in (0..count - width).step_by(2 * width) {
-                // SAFETY: both lie in the slice, and the caller vouches for their type.
-                unsafe {
-                    self.apply(
-                        first.add(left).cast(),
-                        first.add(left).cast(),
-                        first.add(left + width).cast(),
-                        1,
-                    )?
-                };
-            }
+        let first = operands.as_mut_ptr();
+        for Node { start, middle, .. } in tree::nodes(operands.len()) {
+            // SAFETY: both lie in the slice, and the caller vouches for their type.
+            unsafe {
+                self.apply(first.add(start).cast(), first.add(start).cast(), first.add(middle).cast(), 1)?
+            };
         }
         Ok(operands[0])
     }

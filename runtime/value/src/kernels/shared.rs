@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use spmd_abi::Op;
+use spmd_coll::tree::{self, Node};
 
 use super::Kernel;
 use super::reduce::same_shape;
@@ -87,27 +88,19 @@ impl SharedReduction {
 
     /// # Safety
     /// The bytes are whole elements that no other thread touches, and `scratch` has a block for each level.
-    unsafe fn block(&self, start: usize, bytes: usize, scratch: &mut [MaybeUninit<Block>]) -> Result<()> {
+    unsafe fn block(&self, offset: usize, bytes: usize, scratch: &mut [MaybeUninit<Block>]) -> Result<()> {
         let count = bytes / self.result.element().size;
-        let last = self.operands.len() - 1;
-        let scratch = scratch.as_mut_ptr();
-        // As in `reduce_all`. The subtree at each depth lies in an operand or in that depth's scratch block.
-        let mut subtrees = [std::ptr::null::<u8>(); usize::BITS as usize];
-        let mut depth = 0;
-        for (index, operand) in self.operands.iter().enumerate() {
-            let mut right = operand.data().wrapping_add(start).cast_const();
-            for _ in 0..if index == last { depth } else { index.trailing_ones() as usize } {
-                depth -= 1;
-                // SAFETY: the result is written last, when its operand has been read or is one of these two.
-                unsafe {
-                    let root = index == last && depth == 0;
-                    let out = if root { self.result.data().add(start) } else { scratch.add(depth).cast() };
-                    self.kernel.apply(out, subtrees[depth], right, count)?;
-                    right = out;
-                }
-            }
-            subtrees[depth] = right;
-            depth += 1;
+        let (size, scratch) = (self.operands.len(), scratch.as_mut_ptr());
+        // Where the result of the operands `start..end` lies. Subtrees that are complete at one time differ in how many
+        // bits their starts have.
+        let place = |start: usize, end: usize| match end - start {
+            1 => self.operands[start].data().wrapping_add(offset),
+            all if all == size => self.result.data().wrapping_add(offset),
+            _ => scratch.wrapping_add(start.count_ones() as usize).cast(),
+        };
+        for Node { start, middle, end } in tree::nodes(size) {
+            // SAFETY: the result is written last, when its operand has been read or is one of these two.
+            unsafe { self.kernel.apply(place(start, end), place(start, middle), place(middle, end), count)? };
         }
         Ok(())
     }

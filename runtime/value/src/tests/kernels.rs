@@ -53,7 +53,7 @@ fn a_reduction_reuses_an_unshared_operand_and_leaves_a_shared_one() {
         let mut operands = [shared.clone(), counting(&[100])];
         let buffer = operands[1].data();
         operands.rotate_left(swap.into());
-        let total = reduce_all(Op::Sum, operands.map(Value::from)).unwrap().into_array().unwrap();
+        let total = reduce_all(Op::Sum, operands.map(Value::from).into_iter()).unwrap().into_array().unwrap();
         assert_eq!(
             (total.data(), total.get(99).get(), shared.get(99).get()),
             (buffer, Some(198i64), Some(99i64))

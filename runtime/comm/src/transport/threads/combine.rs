@@ -1,15 +1,17 @@
 //! Carries out a collective's plan, with every member's payload at hand.
 
 use std::mem;
+use std::ops::Range;
 use std::sync::Arc;
 
 use spmd_abi::Op;
+use spmd_coll::tree::{self, Node};
 use spmd_value::{SharedReduction, Value, reduce, reduce_all};
 
 use super::round::Chair;
 use crate::collective::check_shapes;
-use crate::transport::{Failure, Outcome, Payload, Plan};
-use crate::{Error, Result};
+use crate::transport::{Failure, InterPlan, Outcome, Payload, Plan, other_side, partition};
+use crate::{Error, Group, Result};
 
 /// The bytes, over all members, from which sharing a reduction is worth a second meeting.
 const LARGE: usize = 256 << 10;
@@ -39,12 +41,12 @@ impl Entry {
 
 /// Answers every member, or none if they disagree. With `share`, the answer to a large reduction is a
 /// [`SharedReduction`], which each member helps with and then gives back in a second round.
-pub fn combine(mut chair: Chair<Entry>, digest: u64, plan: &Plan, share: bool) -> Outcome<()> {
+pub fn combine(mut chair: Chair<Entry>, group: &Group, digest: u64, plan: &Plan, share: bool) -> Outcome<()> {
     let agrees = |entry: &mut Entry| matches!(entry, Entry::Given(theirs, _) if *theirs == digest);
     if !(0..chair.size()).all(|member| chair.with(member, agrees)) {
         return Err(Failure::Mismatch);
     }
-    let mut table = Table(&mut chair);
+    let mut table = Table { members: 0..chair.size(), chair: &mut chair, group };
     if let Err(error) = table.carry_out(plan, share) {
         let error = Arc::new(*error);
         (0..chair.size())
@@ -54,9 +56,15 @@ pub fn combine(mut chair: Chair<Entry>, digest: u64, plan: &Plan, share: bool) -
     Ok(())
 }
 
-struct Table<'a, 'b>(&'a mut Chair<'b, Entry>);
+/// The slots of the members that a plan is among. Each holds what its member gave, and then what it is to get.
+struct Table<'a, 'b> {
+    chair: &'a mut Chair<'b, Entry>,
+    group: &'a Group,
+    /// The whole group, or one side of an inter-communicator. A plan counts members from the first of these.
+    members: Range<usize>,
+}
 
-impl Table<'_, '_> {
+impl<'b> Table<'_, 'b> {
     fn carry_out(&mut self, plan: &Plan, share: bool) -> Result<()> {
         match *plan {
             Plan::Barrier => {}
@@ -64,13 +72,13 @@ impl Table<'_, '_> {
                 let payload = self.take(root);
                 self.deliver(None, payload);
             }
-            Plan::Gather { root, ref finish } => {
-                let payload = finish(self.take_all().collect())?;
-                self.deliver(root, payload);
+            Plan::Gather { root, ref assembly } => {
+                let payload = assembly.apply(self.take_all().collect())?;
+                self.put(root, payload);
             }
-            Plan::Route { ref finish } => {
-                let payloads = finish(self.take_all().collect())?;
-                self.deal(payloads);
+            Plan::Allgather(ref assembly) => {
+                let payload = assembly.apply(self.take_all().collect())?;
+                self.deliver(None, payload);
             }
             Plan::Scatter { root } => {
                 let pieces = self.take(root).into_pieces();
@@ -87,44 +95,61 @@ impl Table<'_, '_> {
                 }
                 self.deal(rows.into_iter().map(Payload::Pieces));
             }
+            Plan::SparseExchange => {
+                let mut arrivals = vec![Vec::new(); self.members.len()];
+                for (source, given) in self.take_all().enumerate() {
+                    given
+                        .into_addressed()
+                        .into_iter()
+                        .for_each(|(dest, value)| arrivals[dest].push((source, value)));
+                }
+                self.deal(arrivals.into_iter().map(Payload::Addressed));
+            }
             Plan::Reduce { root, op } => self.reduce(root, op, share)?,
+            Plan::ReduceScatter { op, .. } => self.reduce(None, op, share)?,
             Plan::Scan { op, exclusive } => {
-                let size = self.0.size() - usize::from(exclusive);
+                let size = self.members.len() - usize::from(exclusive);
                 let prefixes = scan(op, self.take_all().map(Payload::into_value).collect(), size)?;
                 let first = exclusive.then_some(Payload::Empty);
                 self.deal(first.into_iter().chain(prefixes.into_iter().map(Payload::Value)));
             }
+            Plan::Split { boundary } => {
+                let offers: Vec<_> = self.take_all().collect();
+                self.deliver(None, partition(&offers, self.group, boundary));
+            }
+            Plan::Bridge { leader } => {
+                let given = self.take(leader);
+                self.deliver(None, other_side(&given, self.group));
+            }
+            Plan::Inter(ref plan) => self.cross(plan)?,
         }
         Ok(())
     }
 
     fn reduce(&mut self, root: Option<usize>, op: Op, share: bool) -> Result<()> {
-        let first = self.take(0);
-        let size = self.0.size();
-        let others = (1..size).map(|member| self.take(member));
-        let result = match first {
+        let size = self.members.len();
+        let result = match self.take(0) {
             Payload::Value(first) if first.as_array().is_none() => {
-                reduce_all(op, [first].into_iter().chain(others.map(Payload::into_value)))?
+                self.put(0, Payload::Value(first));
+                reduce_all(op, self.take_all().map(Payload::into_value))?
             }
             Payload::Value(first) => {
-                let operands: Vec<_> = [first].into_iter().chain(others.map(Payload::into_value)).collect();
+                self.put(0, Payload::Value(first));
+                let operands: Vec<_> = self.take_all().map(Payload::into_value).collect();
                 check_shapes(op, &operands)?;
                 let is_large = operands[0].as_array().is_some_and(|array| {
                     let bytes = array.byte_length();
                     bytes >= LEAST_SHARED && bytes * size >= LARGE && SharedReduction::suits(op, array)
                 });
                 if share && is_large && size > 1 {
-                    let work = SharedReduction::new(
-                        op,
-                        operands.into_iter().filter_map(Value::into_array).collect(),
-                    )?;
-                    self.deliver(None, Payload::Built(Arc::new(work)));
+                    let arrays = operands.into_iter().filter_map(Value::into_array).collect();
+                    self.deliver(None, Payload::Built(Arc::new(SharedReduction::new(op, arrays)?)));
                     return Ok(());
                 }
-                reduce_all(op, operands)?
+                reduce_all(op, operands.into_iter())?
             }
             work => {
-                others.for_each(drop);
+                self.take_all().for_each(drop);
                 work.built::<SharedReduction>().result()?.into()
             }
         };
@@ -132,43 +157,66 @@ impl Table<'_, '_> {
         Ok(())
     }
 
+    fn cross(&mut self, plan: &InterPlan) -> Result<()> {
+        let (claims, payloads): (Vec<_>, Vec<_>) = self.take_all().map(|given| plan.unpack(given)).unzip();
+        self.deal(payloads);
+        let mut crossing = Vec::new();
+        for transfer in plan.transfers(plan.check(&claims)?) {
+            if let Some(collect) = &plan.collect {
+                self.side_of(plan, transfer.from).carry_out(collect, false)?;
+            }
+            crossing.push((transfer.to, self.take(transfer.from)));
+        }
+        self.take_all().for_each(drop);
+        for (leader, payload) in crossing {
+            self.put(leader, payload);
+            if let Some(spread) = &plan.spread {
+                self.side_of(plan, leader).carry_out(spread, false)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn side_of(&mut self, plan: &InterPlan, member: usize) -> Table<'_, 'b> {
+        let [members, _] = plan.sides_of(member);
+        Table { chair: self.chair, group: self.group, members }
+    }
+
     fn take(&mut self, member: usize) -> Payload {
-        match self.0.with(member, mem::take) {
-            Entry::Given(_, payload) => payload,
-            _ => Payload::Empty,
+        match self.chair.with(self.members.start + member, mem::take) {
+            Entry::Given(_, payload) | Entry::Answer(payload) => payload,
+            Entry::Nothing | Entry::Failed(_) => Payload::Empty,
         }
     }
 
-    fn take_all(&mut self) -> impl Iterator<Item = Payload> {
-        (0..self.0.size()).map(|member| self.take(member))
+    fn take_all(&mut self) -> impl ExactSizeIterator<Item = Payload> {
+        (0..self.members.len()).map(|member| self.take(member))
+    }
+
+    fn put(&mut self, member: usize, payload: Payload) {
+        self.chair.with(self.members.start + member, |entry| *entry = Entry::Answer(payload));
     }
 
     /// To the root, or to everyone.
     fn deliver(&mut self, root: Option<usize>, payload: Payload) {
         match root {
-            Some(root) => self.0.with(root, |entry| *entry = Entry::Answer(payload)),
-            None => self.deal(std::iter::repeat_n(payload, self.0.size())),
+            Some(root) => self.put(root, payload),
+            None => self.deal(std::iter::repeat_n(payload, self.members.len())),
         }
     }
 
     fn deal(&mut self, payloads: impl IntoIterator<Item = Payload>) {
-        for (member, payload) in payloads.into_iter().enumerate() {
-            self.0.with(member, |entry| *entry = Entry::Answer(payload));
-        }
+        payloads.into_iter().enumerate().for_each(|(member, payload)| self.put(member, payload));
     }
 }
 
 /// The reduction of each of the first `count` prefixes, each in the fixed tree.
-///
-/// After the pass of width w, item r holds the reduction from the start of its block of 2 w up to itself.
 fn scan(op: Op, mut values: Vec<Value>, count: usize) -> Result<Vec<Value>> {
     check_shapes(op, &values)?;
     values.truncate(count);
-    for width in (0..usize::BITS).map(|level| 1 << level).take_while(|&width| width < count) {
-        for item in (width..count).filter(|item| item & width != 0) {
-            let left = values[item / width * width - 1].clone();
-            values[item] = reduce(op, left, mem::replace(&mut values[item], Value::unit()))?;
-        }
+    for Node { middle, end, .. } in tree::scan_nodes(count) {
+        let right = mem::replace(&mut values[end - 1], Value::unit());
+        values[end - 1] = reduce(op, values[middle - 1].clone(), right)?;
     }
     Ok(values)
 }

@@ -100,7 +100,9 @@ impl Team for Member {
             return self.meet_at_board(board, waiter, digest, &plan, payload);
         }
         let answer = self.meet(waiter, digest, &plan, payload)?;
-        let (Plan::Reduce { .. }, Payload::Built(_)) = (&plan, &answer) else { return Ok(answer) };
+        let (Plan::Reduce { .. } | Plan::ReduceScatter { .. }, Payload::Built(_)) = (&plan, &answer) else {
+            return Ok(answer);
+        };
         // The reduction is large, so all members work on it and then meet again for its result.
         let work = answer.built::<SharedReduction>();
         work.help();
@@ -111,7 +113,7 @@ impl Team for Member {
         let digest = stamp.digest;
         let round = self.rendezvous.flights().join(self.index, self.rendezvous.members.size());
         if let Some(chair) = round.arrive(self.index, Entry::Given(digest, payload)) {
-            combine(chair, digest, &plan, false)?;
+            combine(chair, &self.rendezvous.members, digest, &plan, false)?;
             self.rendezvous.wake_all(fiber);
         }
         Ok(Box::new(Passenger { round, member: Arc::clone(&self.rendezvous).member(self.index) }))
@@ -122,7 +124,7 @@ impl Member {
     fn meet(&self, waiter: &mut Waiter, digest: u64, plan: &Plan, payload: Payload) -> Outcome<Payload> {
         let Rendezvous { round, members, .. } = &*self.rendezvous;
         if let Some(chair) = round.arrive(self.index, Entry::Given(digest, payload)) {
-            combine(chair, digest, plan, true)?;
+            combine(chair, members, digest, plan, true)?;
             // Member 0 is the root of the tree, but going through it would cost a hop.
             waiter.fiber.wake([members.member(0).index()]);
             self.rendezvous.wake_children(waiter.fiber, 0);
@@ -162,14 +164,14 @@ impl Member {
         // SAFETY: the type holds no pointers and is no larger than the words, where a member with our digest put one.
         let value = |member, ty| unsafe { Value::move_from(ty, board.words(member, turn).as_ptr().cast()) };
         let (op, count) = match *plan {
-            Plan::Broadcast { root, ty } => return Ok(Payload::Value(value(root, ty))),
+            Plan::Broadcast { root, ty: Some(ty) } => return Ok(Payload::Value(value(root, ty))),
             Plan::Reduce { root, op } if root.is_none_or(|root| root == self.index) => {
                 (op, self.rendezvous.members.size())
             }
             Plan::Scan { op, exclusive } => (op, self.index + usize::from(!exclusive)),
             _ => return Ok(Payload::Empty),
         };
-        let Some(ty) = own_type.filter(|_| count > 0) else { return Ok(Payload::Empty) };
+        let (Some(ty), 1..) = (own_type, count) else { return Ok(Payload::Empty) };
         let result = match Kernel::new(op, ty) {
             Some(kernel) => {
                 let mut operands = [Words::default(); BOARD];
@@ -222,10 +224,8 @@ fn fits_board(plan: &Plan, payload: &Payload) -> bool {
     let is_small = |ty: &Type| ty.size <= size_of::<Words>() && ty.counted.is_empty();
     match (plan, payload) {
         (Plan::Barrier, Payload::Empty) => true,
-        (Plan::Broadcast { ty, .. }, Payload::Empty) => is_small(ty),
-        (Plan::Broadcast { .. } | Plan::Reduce { .. } | Plan::Scan { .. }, Payload::Value(value)) => {
-            is_small(value.ty())
-        }
+        (Plan::Broadcast { ty, .. }, _) => ty.is_some_and(is_small),
+        (Plan::Reduce { .. } | Plan::Scan { .. }, Payload::Value(value)) => is_small(value.ty()),
         _ => false,
     }
 }

@@ -1,0 +1,121 @@
+//! What a collective asks of a transport. A plan is data, so the transport may choose how to carry it out.
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+
+use spmd_abi::{Op, Type};
+use spmd_value::{Array, Value, descriptors};
+
+use super::{InterPlan, Piece};
+use crate::{Cart, Result};
+
+/// Members that agree on a call bring equal plans, and an error is every member's. Roots are indexes in the team.
+pub enum Plan {
+    /// Nothing goes in or comes out.
+    Barrier,
+    /// The root gives a `Value`, and all get it. `ty` is its type, if all know that beforehand.
+    Broadcast { root: usize, ty: Option<&'static Type> },
+    /// Each gives a `Value`, and the root gets them put together.
+    Gather { root: usize, assembly: Assembly },
+    /// As a gather, for everyone. Members that share memory share one result, which keeps it linear.
+    Allgather(Assembly),
+    /// The root gives `Pieces`, one for each member, which gets it as a `Value` or as `Pieces` of one.
+    Scatter { root: usize },
+    /// Each member gives `Pieces`, one for each member, and gets `Pieces`, one from each.
+    AllToAll,
+    /// Each gives values `Addressed` to some members, and gets those for itself, by ascending source.
+    SparseExchange,
+    /// Each gives a `Value`. The root, or everyone, gets them combined in the language's fixed tree.
+    Reduce { root: Option<usize>, op: Op },
+    /// A reduction of 1-D arrays, of which each member gets its part, or the whole to cut its part from. The parts are
+    /// equal if none are given.
+    ReduceScatter { op: Op, parts: Option<Box<[Range<usize>]>> },
+    /// Each gives a `Value`, and gets the reduction of those up to its own, or before its own.
+    Scan { op: Op, exclusive: bool },
+    /// Each gives a color and a key, or nothing, and gets the [`partition`](super::partition) of them all.
+    Split { boundary: usize },
+    /// The leader gives a remote group, and all get the [`other_side`](super::other_side) that is made of it.
+    Bridge { leader: usize },
+    /// Between the two sides of an inter-communicator, whose union the team is.
+    Inter(Box<InterPlan>),
+}
+
+/// How the values of a gather are put together.
+pub enum Assembly {
+    /// As the items of an array.
+    List,
+    /// They are arrays, which are joined along this axis.
+    Join(usize),
+    /// They are the tiles of this grid.
+    Tiles(Arc<Cart>),
+    /// They describe the parts of a window, which need one node if it is `shared`.
+    WindowShapes { shared: bool },
+}
+
+/// What a member gives to a collective or gets from it.
+#[derive(Clone, Default)]
+pub enum Payload {
+    #[default]
+    Empty,
+    Value(Value),
+    Pieces(Vec<Piece>),
+    /// Each value with the member that it goes to or comes from.
+    Addressed(Vec<(usize, Value)>),
+    /// A result in the runtime's own form, which never travels.
+    Built(Arc<dyn Any + Send + Sync>),
+}
+
+impl Assembly {
+    /// There is a payload for each member.
+    pub fn apply(&self, all: Vec<Payload>) -> Result<Payload> {
+        let arrays = |all: Vec<Payload>| {
+            Vec::from_iter(all.into_iter().filter_map(|each| each.into_value().into_array()))
+        };
+        let whole = match *self {
+            Assembly::List => {
+                let items: Vec<_> = all.into_iter().map(Payload::into_value).collect();
+                Array::collect(descriptors::array(items[0].ty(), 1), items)?
+            }
+            Assembly::Join(axis) => Array::join(&arrays(all), axis, "rank")?,
+            Assembly::Tiles(ref cart) => cart.assemble(&arrays(all))?,
+            Assembly::WindowShapes { shared } => return crate::window::shapes(&all, shared),
+        };
+        Ok(Payload::Value(whole.into()))
+    }
+}
+
+impl Payload {
+    /// The plan says that there is one.
+    #[inline]
+    pub fn into_value(self) -> Value {
+        let Payload::Value(value) = self else { panic!("the payload is not one value") };
+        value
+    }
+
+    /// The plan says that there are some.
+    pub fn into_pieces(self) -> Vec<Piece> {
+        let Payload::Pieces(pieces) = self else { panic!("the payload is not in pieces") };
+        pieces
+    }
+
+    /// The plan is a sparse exchange.
+    pub fn into_addressed(self) -> Vec<(usize, Value)> {
+        let Payload::Addressed(values) = self else { panic!("the payload is not addressed") };
+        values
+    }
+
+    pub fn from_ints(ints: &[i64]) -> Result<Payload> {
+        Ok(Payload::Value(crate::collective::ints(ints)?))
+    }
+
+    /// Empty unless it came from `from_ints`.
+    pub fn ints(&self) -> &[i64] {
+        if let Payload::Value(value) = self { value.get().unwrap_or_default() } else { &[] }
+    }
+
+    pub(crate) fn built<T: Any + Send + Sync>(self) -> Arc<T> {
+        let Payload::Built(built) = self else { panic!("the payload was not built") };
+        built.downcast().expect("the payload was built as this type")
+    }
+}
