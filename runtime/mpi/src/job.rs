@@ -11,17 +11,12 @@ use spmd_comm::{Context, Group, WorldRank};
 use crate::collective::Member;
 use crate::hub::{Hub, Patience};
 use crate::library::Mpi;
-use crate::link::{Head, Load, Verdict};
+use crate::link::{Load, Printer, Verdict};
 use crate::port::Port;
 use crate::{Fatal, Launcher, Refusal};
 
-/// Takes the other ranks' standard output on rank 0, and says whether it can still be written.
-pub type Printer = Box<dyn Fn(&[u8]) -> bool + Send>;
-
 /// No communicator has it.
 const CONTEXT: Context = Context { site: Site::INHERITED, maker: WorldRank(u32::MAX), serial: 0 };
-/// How many frames of output may be on their way to rank 0.
-const MOST_UNWRITTEN: usize = 16;
 
 pub struct Job {
     hub: Arc<Hub>,
@@ -95,20 +90,6 @@ impl Job {
     /// On rank 0, before any rank prints.
     pub fn set_printer(&self, printer: Printer) {
         self.hub.link().printer = Some(printer);
-    }
-
-    /// Sends whole lines to rank 0's printer, from another rank.
-    pub fn print(&self, lines: &[u8]) {
-        self.hub.until(|link| (link.unwritten < MOST_UNWRITTEN).then_some(()));
-        let link = &mut self.hub.link();
-        let lines = link.bytes(lines);
-        link.unwritten += 1;
-        link.send(WorldRank(0), &Head::Output, &[lines]);
-    }
-
-    /// Returns once the printer has all that this rank has printed.
-    pub fn await_printing(&self) {
-        self.hub.until(|link| (link.unwritten == 0).then_some(()));
     }
 
     /// Runs `task` on one rank after another, in order. All call it, as they do [`confer`](Self::confer).

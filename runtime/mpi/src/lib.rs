@@ -22,6 +22,7 @@ mod link;
 mod port;
 mod window;
 
-pub use job::{Job, Printer};
+pub use job::Job;
 pub use launcher::{Launcher, Refusal};
 pub use library::{Abi, Fatal};
+pub use link::Printer;

@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
-use spmd_comm::transport::{Layout, Memory, Team, Transport, Waiter};
+use spmd_comm::transport::{Layout, Memory, OutputRelay, Team, Transport, Waiter};
 use spmd_comm::{Announcement, Context, Group, Lane, Message, Result, WorldRank};
 use spmd_sched::{Fiber, Stall, Stopped};
 use spmd_value::{Array, Handle};
 
 use crate::collective::Member;
 use crate::hub::{Hub, Patience};
+use crate::link::Head;
 use crate::window;
+
+/// How many frames of output may be on their way to rank 0.
+const MOST_UNWRITTEN: usize = 16;
 
 pub struct Port {
     hub: Arc<Hub>,
@@ -72,6 +76,10 @@ impl Transport for Port {
         true
     }
 
+    fn output_relay(&self) -> Option<Arc<dyn OutputRelay>> {
+        if self.hub.rank == WorldRank(0) { None } else { Some(self.hub.clone()) }
+    }
+
     fn node(&self) -> i64 {
         self.hub.node.0.into()
     }
@@ -82,5 +90,19 @@ impl Transport for Port {
 
     fn allocate(&self, waiter: &mut Waiter, layout: Layout, initial: &Array) -> Result<Arc<dyn Memory>> {
         Ok(Arc::new(window::allocate(&self.hub, waiter, layout, initial)?))
+    }
+}
+
+impl OutputRelay for Hub {
+    fn send(&self, lines: &[u8]) {
+        self.until(|link| (link.unwritten < MOST_UNWRITTEN).then_some(()));
+        let link = &mut self.link();
+        let lines = link.bytes(lines);
+        link.unwritten += 1;
+        link.send(WorldRank(0), &Head::Output, &[lines]);
+    }
+
+    fn await_written(&self) {
+        self.until(|link| (link.unwritten == 0).then_some(()));
     }
 }

@@ -1,48 +1,31 @@
 //! Runs a program as one rank of an MPI job, and pieces the outcome together on rank 0.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::io::{self, Write};
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use spmd_abi::{ErrorCode, Program, Site};
 use spmd_comm::report::{Call, Wait};
-use spmd_comm::{Census, Context, Endpoint};
+use spmd_comm::{Census, Context};
 pub use spmd_mpi::{Abi, Fatal, Job, Launcher, Refusal};
-use spmd_sched::{Cause, Config, Fiber, Tasks, Tick};
+use spmd_sched::{Cause, Tick};
 
-use crate::console::{Input, Output};
-use crate::world::{Surroundings, no_room};
-use crate::{Exit, Fault, Options, Outcome, Position, Rank, RankState, Snapshot};
+use crate::process::Process;
+use crate::{Exit, Fault, Options, Outcome, Position, RankState, Snapshot};
 
 /// What one rank knows of how the run ended.
 #[derive(Serialize, Deserialize)]
 struct Testimony {
-    /// Its chain of calls has sites in place of addresses, which differ from process to process.
+    /// The chain of calls has sites in place of addresses, which differ from process to process.
     state: RankState,
     timed_out: bool,
     interrupted: bool,
     /// What the system refused.
     refusal: Option<Fault>,
     census: Census,
-    /// Its own calls of the collectives that some rank has not finished.
+    /// The rank's calls of the collectives that some rank has not finished.
     recalled: Vec<Call>,
 }
-
-struct Process<'a> {
-    rank: &'a Rank,
-    program: &'a Program,
-    surroundings: &'a Surroundings,
-    job: &'a Job,
-}
-
-/// Standard output on the ranks other than 0, which writes for all so that lines stay whole and in order.
-struct Relay(Arc<Job>);
-
-// SAFETY: the rank is used by its own fiber alone, apart from its limit, which is atomic.
-unsafe impl Sync for Process<'_> {}
 
 /// All ranks call it, with the same program. Only rank 0 gets the outcome, which is as [`run`](crate::run)'s.
 ///
@@ -53,51 +36,34 @@ pub fn run(
     call_sites: &HashMap<usize, Site>,
     options: Options,
 ) -> Option<Outcome> {
-    let Options { args, label, ordered, unbuffered, timeout, interrupt, stdin, stdout, stderr, .. } = options;
-    let relay = (job.rank().0 != 0).then(|| Arc::clone(job));
-    let stdout = relay.clone().map_or(stdout, |job| Box::new(Relay(job)));
-    let (input, output) = (Arc::new(Input::new(stdin)), Output::new(stdout, stderr, label, ordered));
-    let surroundings = Arc::new(Surroundings {
-        args,
-        input,
-        output,
-        began: Instant::now(),
-        relay,
-        give_up: options.give_up,
-    });
-    let (output, shared) = (&surroundings.output, Arc::clone(&surroundings));
-    job.set_printer(Box::new(move |lines| shared.output.relay(lines)));
+    let options = Options { ranks: job.size(), workers: 1, policy: None, watchers: Vec::new(), ..options };
+    let mut process = Process::new(options, job.rank(), [job.transport()].into_iter());
+    let (surroundings, shared) = (Arc::clone(&process.surroundings), Arc::clone(&process.surroundings));
+    let output = &surroundings.output;
+    job.set_printer(Box::new(move |lines| shared.output.write_relayed(lines)));
     // Nobody prints before rank 0 has its printer, and the time-outs start together.
     job.confer(&(), drop);
 
-    let endpoint = Endpoint::new(job.transport(), job.rank(), job.size(), unbuffered);
-    let mut rank = Rank::new(job.rank().index(), endpoint, Arc::clone(&surroundings));
-    rank.prepare(&program);
-    let (largest_frame, interrupt) = (program.largest_frame(), Some(&*interrupt));
-    let config = Config { fibers: 1, workers: 1, largest_frame, timeout, interrupt, policy: None };
-    let cause = spmd_sched::run(
-        config,
-        &Process { rank: &rank, program: &program, surroundings: &surroundings, job },
-    );
-    let mut state = rank.state.take();
+    let cause = process.run(&program, &|| if job.attend() { Tick::WindDown } else { Tick::Wake });
+    let mut state = process.ranks[0].state.take();
     if state != RankState::Finished {
         spmd_files::discard_drafts();
         job.stop();
     }
     output.tick();
-    job.await_printing();
+    output.await_relay();
     let untaken = job.quiesce();
 
     let mut written = Ok(());
-    if ordered {
+    if output.is_ordered() {
         job.in_turn(|| {
             written = output.finish();
-            job.await_printing();
+            output.await_relay();
         });
     }
     let written = written.and(output.finish());
-    let endpoint = rank.endpoint.get_mut();
-    let census = Census::take([&mut *endpoint].into_iter(), Vec::new());
+    let census = process.census(Vec::new());
+    let endpoint = process.ranks[0].endpoint.get_mut();
     let disputes: BTreeSet<_> = job
         .confer(&[untaken, unfinished(&state, &census)].concat(), |all| all.into_iter().flatten().collect());
     translate_calls(&mut state, |address| call_sites.get(&address).map_or(0, |site| site.0 as usize));
@@ -105,7 +71,7 @@ pub fn run(
         state,
         timed_out: matches!(cause, Ok(Some(Cause::Timeout))),
         interrupted: matches!(cause, Ok(Some(Cause::Interrupt))),
-        refusal: cause.err().map(|error| no_room(1, &error)).or(written.err()),
+        refusal: cause.err().or(written.err()),
         census: Census { collectives: Vec::new(), ..census },
         recalled: disputes
             .iter()
@@ -230,36 +196,5 @@ fn has_failed(state: &RankState) -> bool {
 fn translate_calls(state: &mut RankState, translate: impl Fn(usize) -> usize) {
     if let RankState::Failed(position, _) = state {
         position.calls.iter_mut().for_each(|call| *call = translate(*call));
-    }
-}
-
-impl Tasks for Process<'_> {
-    fn run(&self, fiber: &Fiber) {
-        // SAFETY: `run` has prepared the rank for this program.
-        unsafe { self.rank.run(self.program, fiber) }
-    }
-
-    fn limit(&self, _: usize) -> &AtomicUsize {
-        self.rank.limit()
-    }
-
-    fn tick(&self) -> Tick {
-        self.surroundings.output.tick();
-        if self.job.attend() { Tick::WindDown } else { Tick::Wake }
-    }
-
-    fn overdue(&self) {
-        self.surroundings.overdue();
-    }
-}
-
-impl Write for Relay {
-    fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
-        self.0.print(lines);
-        Ok(lines.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use spmd_abi::ErrorCode;
 use spmd_comm::report::Wait;
+use spmd_comm::transport::OutputRelay;
 use spmd_files::{Decoder, Lines};
 use spmd_sched::{Fiber, Stopped};
 
@@ -21,6 +22,7 @@ const CHUNK: usize = 64 << 10;
 pub struct Output {
     label: bool,
     ordered: bool,
+    relay: Option<Arc<dyn OutputRelay>>,
     streams: Mutex<Streams>,
 }
 
@@ -42,22 +44,27 @@ struct Streams {
     failure: Option<Fault>,
 }
 
+struct Relayed(Arc<dyn OutputRelay>);
+
 impl Output {
+    /// A `relay` takes the place of `stdout`.
     pub fn new(
         stdout: Box<dyn Write + Send>,
         stderr: Box<dyn Write + Send>,
+        relay: Option<Arc<dyn OutputRelay>>,
         label: bool,
         ordered: bool,
     ) -> Output {
+        let stdout = relay.clone().map_or(stdout, |relay| Box::new(Relayed(relay)));
         let streams = Streams { stdout, stderr, pending: Vec::new(), held: BTreeMap::new(), failure: None };
-        Output { label, ordered, streams: Mutex::new(streams) }
+        Output { label, ordered, relay, streams: Mutex::new(streams) }
     }
 
     pub fn print(&self, rank: usize, line: &str) -> Result<(), Fault> {
         self.add(rank, |buffer| self.append(buffer, rank, line))
     }
 
-    /// They get no label.
+    /// The bytes get no label.
     pub fn print_bytes(&self, rank: usize, bytes: &[u8]) -> Result<(), Fault> {
         self.add(rank, |buffer| {
             spmd_value::reserve(buffer, bytes.len())?;
@@ -80,7 +87,7 @@ impl Output {
     }
 
     /// Writes lines that another process has printed, and says whether it could.
-    pub fn relay(&self, lines: &[u8]) -> bool {
+    pub fn write_relayed(&self, lines: &[u8]) -> bool {
         let streams = &mut *lock(&self.streams);
         streams.pending.extend_from_slice(lines);
         streams.flush();
@@ -89,6 +96,19 @@ impl Output {
 
     pub fn is_ordered(&self) -> bool {
         self.ordered
+    }
+
+    /// Whether another process writes the lines.
+    pub fn is_relayed(&self) -> bool {
+        self.relay.is_some()
+    }
+
+    /// Returns once the other process, if there is one, has written all that is pending here.
+    pub fn await_relay(&self) {
+        if let Some(relay) = &self.relay {
+            lock(&self.streams).flush();
+            relay.await_written();
+        }
     }
 
     /// Writes what is pending, unless a rank is printing.
@@ -147,6 +167,17 @@ impl Streams {
             self.failure = write(&mut self.stdout, &self.pending, "standard output").err();
         }
         self.pending.clear();
+    }
+}
+
+impl Write for Relayed {
+    fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
+        self.0.send(lines);
+        Ok(lines.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

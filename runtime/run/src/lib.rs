@@ -7,17 +7,20 @@ pub mod cluster;
 mod console;
 mod fault;
 mod globals;
+mod options;
 mod outcome;
+mod process;
 mod rank;
 #[cfg(test)]
 mod tests;
 mod world;
 
 pub use fault::{Exit, Fallible, Fault};
+pub use options::{GiveUp, MAX_RANKS, Options, Watcher};
 pub use outcome::{Outcome, Position, RankState, Snapshot};
 pub use rank::Rank;
 pub use spmd_abi::Program;
 pub use spmd_comm::{Cart, Census, Communicator, Context, Group, WorldRank, report};
 pub use spmd_sched::{Seeded, cores};
 pub use spmd_value::{Error, handles_exhaustion};
-pub use world::{GiveUp, MAX_RANKS, Options, Watcher, World, run};
+pub use world::{World, run};

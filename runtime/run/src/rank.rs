@@ -13,7 +13,7 @@ use spmd_comm::{Caller, Communicator, Endpoint};
 use spmd_sched::Fiber;
 use spmd_value::{Handle, raw};
 
-use crate::world::Surroundings;
+use crate::process::Surroundings;
 use crate::{Exit, Fault, Position, RankState};
 
 /// Everything that belongs to one rank. Only that rank's fiber uses it.
@@ -126,23 +126,20 @@ impl Rank {
 
     /// Prints a line that came from the rank `author`.
     pub fn print(&self, author: usize, line: &str) -> Result<(), Fault> {
-        self.has_unpublished.set(self.surroundings.relay.is_some());
+        self.has_unpublished.set(self.surroundings.output.is_relayed());
         self.surroundings.output.print(author, line)
     }
 
     /// Prints what a program has written to standard output as to a file.
     pub fn print_bytes(&self, bytes: &[u8]) -> Result<(), Fault> {
-        self.has_unpublished.set(self.surroundings.relay.is_some());
+        self.has_unpublished.set(self.surroundings.output.is_relayed());
         self.surroundings.output.print_bytes(self.index(), bytes)
     }
 
     /// Waits until its lines are written, so that they come before all that follows from its next message.
     #[cold]
     pub fn publish(&self) {
-        if let Some(job) = &self.surroundings.relay {
-            self.surroundings.output.flush();
-            job.await_printing();
-        }
+        self.surroundings.output.await_relay();
         self.has_unpublished.set(false);
     }
 

@@ -5,6 +5,7 @@
 //! | [`Transport`] | rank | messages, and the way to wait |
 //! | [`Team`] | member of a communicator | collectives |
 //! | [`Memory`] | member of a window | remote access and locks |
+//! | [`OutputRelay`] | process that does not write standard output itself | printed lines |
 //!
 //! Above the seam are matching, receipts, requests, groups, contexts, cutting, topologies, epochs and every
 //! check of arguments. That code shares nothing between ranks: all that crosses is a [`Message`] or a
@@ -66,6 +67,11 @@ pub trait Transport: Send {
         false
     }
 
+    /// `None` if this process writes standard output itself.
+    fn output_relay(&self) -> Option<Arc<dyn OutputRelay>> {
+        None
+    }
+
     /// Equal exactly on ranks that can share memory.
     fn node(&self) -> i64;
 
@@ -78,6 +84,14 @@ pub trait Transport: Send {
     /// Makes this member's part of a window, with a copy of `initial`. All members call it, between two
     /// collectives, so it may wait for them, and nobody accesses a part that is not there yet.
     fn allocate(&self, waiter: &mut Waiter, layout: Layout, initial: &Array) -> Result<Arc<dyn Memory>>;
+}
+
+/// Takes standard output to the one process that writes it for all, so that lines stay whole and in order.
+pub trait OutputRelay: Send + Sync {
+    fn send(&self, lines: &[u8]);
+
+    /// Returns once all that was sent has been written.
+    fn await_written(&self);
 }
 
 /// One member's side of a communicator's collectives, which all members begin in one order.

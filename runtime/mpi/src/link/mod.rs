@@ -26,9 +26,11 @@ pub use self::parcels::BARE;
 use self::parcels::Parcels;
 use self::waves::Waves;
 pub use self::waves::{Activity, Verdict};
-use crate::Printer;
 use crate::library::Mpi;
 use crate::window::Exposure;
+
+/// Takes the other ranks' standard output on rank 0, and says whether it can still be written.
+pub type Printer = Box<dyn Fn(&[u8]) -> bool + Send>;
 
 pub struct Link {
     pub mpi: Mpi,

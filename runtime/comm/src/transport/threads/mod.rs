@@ -40,7 +40,7 @@ struct Port {
 
 impl Threads {
     /// Also gives each rank's transport.
-    pub fn new(size: usize) -> (Arc<Threads>, impl Iterator<Item = Box<dyn Transport>>) {
+    pub fn new(size: usize) -> (Arc<Threads>, impl ExactSizeIterator<Item = Box<dyn Transport>>) {
         // Enough for a burst among few ranks; among very many, memory counts for more.
         let capacity = (4096 / size.next_power_of_two()).clamp(2, 64);
         let (inboxes, readers): (Vec<_>, Vec<_>) = (0..size).map(|_| Inbox::new(capacity)).unzip();
@@ -54,7 +54,7 @@ impl Threads {
                 reader: RefCell::new(reader),
             })
         };
-        (threads, readers.into_iter().zip(0..).map(port))
+        (threads, readers.into_iter().zip(0..size as u32).map(port))
     }
 
     /// Forgets the collectives and locks that a stopped run left half done.

@@ -1,0 +1,64 @@
+//! How to run a program.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use spmd_comm::WorldRank;
+use spmd_comm::observer::Observer;
+use spmd_sched::Policy;
+
+/// The most ranks of one process. Each takes about 8 KiB.
+pub const MAX_RANKS: usize = 1 << 20;
+
+/// How to run. The default is one rank for each core, on the standard streams.
+pub struct Options {
+    /// From 1 to [`MAX_RANKS`].
+    pub ranks: usize,
+    pub workers: usize,
+    pub args: Vec<String>,
+    /// Whether each line of output starts with its rank.
+    pub label: bool,
+    /// Whether standard output is held to the end of the program, and then written rank by rank.
+    pub ordered: bool,
+    /// Whether every send waits for its receive.
+    pub unbuffered: bool,
+    /// For each program.
+    pub timeout: Option<Duration>,
+    /// Ends the process, if ranks are in calls that the time-out cannot stop. Without it they are waited for.
+    pub give_up: Option<GiveUp>,
+    /// Makes every free choice, on one worker. `--schedule S` is [`Seeded::new(S)`](crate::Seeded).
+    pub policy: Option<Box<dyn Policy>>,
+    /// Each makes an observer for every rank.
+    pub watchers: Vec<Watcher>,
+    /// Setting it stops the running program. Whoever sets it also clears it.
+    pub interrupt: Arc<AtomicBool>,
+    pub stdin: Box<dyn Read + Send>,
+    pub stdout: Box<dyn Write + Send>,
+    pub stderr: Box<dyn Write + Send>,
+}
+
+pub type GiveUp = Box<dyn Fn() + Send + Sync>;
+pub type Watcher = Box<dyn Fn(WorldRank) -> Box<dyn Observer> + Send>;
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            ranks: spmd_sched::cores(),
+            workers: spmd_sched::cores(),
+            args: Vec::new(),
+            label: false,
+            ordered: false,
+            unbuffered: false,
+            timeout: None,
+            give_up: None,
+            policy: None,
+            watchers: Vec::new(),
+            interrupt: Arc::default(),
+            stdin: Box::new(io::stdin()),
+            stdout: Box::new(io::stdout()),
+            stderr: Box::new(io::stderr()),
+        }
+    }
+}

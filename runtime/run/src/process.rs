@@ -1,0 +1,127 @@
+//! The ranks that one process holds, and the running of a program on them. On threads they are the whole world.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::{Duration, Instant};
+
+use spmd_abi::{ErrorCode, Program};
+use spmd_comm::report::Call;
+use spmd_comm::transport::Transport;
+use spmd_comm::{Census, Endpoint, WorldRank};
+use spmd_sched::{Cause, Config, Fiber, Policy, Tasks, Tick};
+
+use crate::console::{Input, Output};
+use crate::{Fault, GiveUp, Options, Rank};
+
+pub struct Process {
+    pub ranks: Box<[Rank]>,
+    pub surroundings: Arc<Surroundings>,
+    workers: usize,
+    timeout: Option<Duration>,
+    policy: Option<Box<dyn Policy>>,
+    interrupt: Arc<AtomicBool>,
+}
+
+/// What the ranks of a process have in common.
+pub struct Surroundings {
+    pub args: Vec<String>,
+    pub input: Arc<Input>,
+    pub output: Output,
+    pub began: Instant,
+    give_up: Option<GiveUp>,
+}
+
+/// A program on the ranks, as the scheduler sees it.
+struct RankTasks<'a> {
+    ranks: &'a [Rank],
+    program: &'a Program,
+    surroundings: &'a Surroundings,
+    progress: &'a (dyn Fn() -> Tick + Sync),
+}
+
+// SAFETY: each rank is used by its own fiber alone, apart from its limit, which is atomic.
+unsafe impl Sync for RankTasks<'_> {}
+
+impl Process {
+    /// Holds a rank for each transport, from `first` on, in a world of `options.ranks`.
+    pub fn new(
+        options: Options,
+        first: WorldRank,
+        transports: impl ExactSizeIterator<Item = Box<dyn Transport>>,
+    ) -> Process {
+        let Options { args, workers, timeout, give_up, policy, interrupt, .. } = options;
+        let mut transports = transports.peekable();
+        let relay = transports.peek().and_then(|transport| transport.output_relay());
+        let output = Output::new(options.stdout, options.stderr, relay, options.label, options.ordered);
+        let input = Arc::new(Input::new(options.stdin));
+        let surroundings = Arc::new(Surroundings { args, input, output, began: Instant::now(), give_up });
+        let rank = |(index, transport)| {
+            let rank = WorldRank(first.0 + index as u32);
+            let mut endpoint = Endpoint::new(transport, rank, options.ranks, options.unbuffered);
+            options.watchers.iter().for_each(|watcher| endpoint.add_observer(watcher(rank)));
+            Rank::new(rank.index(), endpoint, Arc::clone(&surroundings))
+        };
+        let ranks = transports.enumerate().map(rank).collect();
+        Process { ranks, surroundings, workers, timeout, policy, interrupt }
+    }
+
+    /// Returns when every rank has ended, with what stopped them if anything did. Another thread calls `progress` every
+    /// few milliseconds meanwhile.
+    pub fn run(
+        &mut self,
+        program: &Program,
+        progress: &(dyn Fn() -> Tick + Sync),
+    ) -> Result<Option<Cause>, Fault> {
+        self.ranks.iter_mut().for_each(|rank| rank.prepare(program));
+        let config = Config {
+            fibers: self.ranks.len(),
+            workers: self.workers,
+            largest_frame: program.largest_frame(),
+            timeout: self.timeout,
+            interrupt: Some(&self.interrupt),
+            policy: self.policy.as_mut(),
+        };
+        let tasks = RankTasks { ranks: &self.ranks, program, surroundings: &self.surroundings, progress };
+        spmd_sched::run(config, &tasks).map_err(|error| {
+            let message =
+                format!("there is no room for the stacks and threads of {} ranks: {error}", self.ranks.len());
+            Fault::new(ErrorCode::OutOfMemory, message)
+                .with_help("use fewer ranks or workers, or raise `ulimit -v`")
+        })
+    }
+
+    /// `blocked` is as for [`Census::take`].
+    pub fn census(&mut self, blocked: Vec<(WorldRank, Call)>) -> Census {
+        Census::take(self.endpoints(), blocked)
+    }
+
+    pub fn endpoints(&mut self) -> impl Iterator<Item = &mut Endpoint> {
+        self.ranks.iter_mut().map(|rank| rank.endpoint.get_mut())
+    }
+}
+
+impl Tasks for RankTasks<'_> {
+    fn run(&self, fiber: &Fiber) {
+        // SAFETY: `Process::run` has prepared the rank for this program.
+        unsafe { self.ranks[fiber.index()].run(self.program, fiber) }
+    }
+
+    fn limit(&self, index: usize) -> &AtomicUsize {
+        self.ranks[index].limit()
+    }
+
+    fn tick(&self) -> Tick {
+        self.surroundings.output.tick();
+        (self.progress)()
+    }
+
+    fn overdue(&self) {
+        let Surroundings { output, give_up: Some(give_up), .. } = self.surroundings else { return };
+        // Held lines cannot be relayed without the help of ranks that may be stuck.
+        if output.is_ordered() && !output.is_relayed() {
+            let _ = output.finish();
+        }
+        spmd_files::discard_drafts();
+        give_up();
+    }
+}
