@@ -9,9 +9,9 @@ use std::time::{Duration, Instant};
 use spmd_comm::WorldRank;
 use spmd_sched::{BETWEEN_REMINDERS, BETWEEN_SUSPICIONS, Fiber, Stall, Stopped};
 
-use crate::collective::Flights;
 use crate::library::Mpi;
 use crate::link::{Activity, Link, Neighbors, Verdict};
+use crate::nonblocking::Flights;
 
 /// The turns of a wait, some tens of microseconds in all, before it starts to offer the core to others.
 const SPINS: usize = 512;

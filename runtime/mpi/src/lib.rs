@@ -5,13 +5,18 @@
 //! the job are done here, in frames, so that they mean what they do on threads. Frames travel on one MPI
 //! communicator, or within a node through rings in memory that MPI shares.
 //!
+//! Each module uses only those above it.
+//!
 //! | Module | Job |
 //! |---|---|
-//! | `library` | The three ABIs behind one set of calls |
+//! | `launcher`, `library` | Which library to load, and the three ABIs behind one set of calls |
+//! | `target` | This process's part of a window, and its lock |
 //! | `link` | Frames between processes, and all that is done when one arrives |
-//! | `hub` | Shares the link between the rank and the thread that keeps time, and waits |
+//! | `nonblocking` | The collectives that are under way |
+//! | `progress` | Shares the link between the rank and the monitor thread, and waits |
 //! | `collective` | The algorithms, as futures that blocking and non-blocking calls share |
-//! | `window` | Remote memory and its locks |
+//! | `window` | An origin's accesses and locks |
+//! | `transport`, `job` | What the rest of the runtime sees |
 
 mod collective;
 mod hub;
@@ -19,7 +24,9 @@ mod job;
 mod launcher;
 mod library;
 mod link;
+mod nonblocking;
 mod port;
+mod target;
 mod window;
 
 pub use job::Job;

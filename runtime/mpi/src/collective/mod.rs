@@ -2,9 +2,8 @@
 //!
 //! MPI's own would need a communicator for each of ours, sizes that are known beforehand, and any order of
 //! reduction that the library likes. Each algorithm here is a future, which a blocking call polls on its own
-//! stack and a non-blocking one leaves among the [`Flights`].
+//! stack and a non-blocking one leaves with the progress engine.
 
-mod flights;
 mod inter;
 mod moving;
 mod reducing;
@@ -14,7 +13,7 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
-use std::task::{self, Poll, Waker};
+use std::task::Poll;
 
 use spmd_coll::Schedule;
 use spmd_comm::transport::{Flight, Outcome, Payload, Plan, Stamp, Team, Waiter, other_side, partition};
@@ -22,9 +21,9 @@ use spmd_comm::{Context, Group, WorldRank};
 use spmd_sched::{Fiber, Stopped};
 use spmd_value::scramble;
 
-pub use self::flights::Flights;
 use crate::hub::{Hub, Patience};
 use crate::link::{Address, BARE, Head, Load, Region};
+use crate::nonblocking::poll;
 
 /// A barrier goes before one blocking collective in so many, or a root that only sends would run ahead without end.
 const STRIDE: u64 = 256;
@@ -119,7 +118,8 @@ impl Team for Member {
     fn start(&self, _: &Fiber, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>> {
         let (circle, Circle { hub, context, .. }) = (self.circle.clone(), &self.circle);
         let stamp = self.chain(stamp);
-        hub.flights.launch(hub, (*context, stamp.sequence), async move {
+        hub.link().parcels.is_watched = true;
+        hub.flights.launch((*context, stamp.sequence), async move {
             circle.call(stamp).carry_out(&plan, payload).await
         })
     }
@@ -265,14 +265,5 @@ impl Call<'_> {
     #[inline]
     fn world_rank(&self, member: usize) -> WorldRank {
         self.circle.members.member(self.first + member)
-    }
-}
-
-/// Nothing wakes these futures: whoever has pumped the link polls them.
-#[inline]
-fn poll<T>(future: Pin<&mut (impl Future<Output = T> + ?Sized)>) -> Option<T> {
-    match future.poll(&mut task::Context::from_waker(Waker::noop())) {
-        Poll::Ready(result) => Some(result),
-        Poll::Pending => None,
     }
 }

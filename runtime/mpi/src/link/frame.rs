@@ -15,7 +15,7 @@ use spmd_comm::{Context, Envelope, WorldRank};
 use spmd_value::{Array, Error, Result, Shape, Value, decode, descriptors, encode};
 
 use super::waves::{Tally, Verdict};
-use crate::window::Access;
+use crate::target::Access;
 
 /// The longest frame. With their own headers, libraries send this much without waiting for the receiver.
 pub const LONGEST: usize = 4000;

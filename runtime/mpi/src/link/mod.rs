@@ -27,7 +27,7 @@ use self::parcels::Parcels;
 use self::waves::Waves;
 pub use self::waves::{Activity, Verdict};
 use crate::library::Mpi;
-use crate::window::Exposure;
+use crate::target::Exposure;
 
 /// Takes the other ranks' standard output on rank 0, and says whether it can still be written.
 pub type Printer = Box<dyn Fn(&[u8]) -> bool + Send>;

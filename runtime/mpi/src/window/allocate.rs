@@ -13,28 +13,10 @@ use spmd_comm::transport::{Layout, Payload, Waiter};
 use spmd_comm::{Result, WorldRank};
 use spmd_value::{Array, Error, Shape, descriptors};
 
-use super::part::{CACHE_LINE, Part};
-use super::{Pending, View};
+use super::View;
 use crate::collective::Member;
 use crate::hub::{Hub, Patience};
-use crate::library::{Mpi, Window};
-
-/// This member's part, and all that holds it. It lasts until the window is freed or the job ends.
-pub struct Exposure {
-    pub part: Part,
-    /// Reaches the members on other nodes, where the library can.
-    pub(super) remote: Option<Window>,
-    pub(super) pending: Pending,
-    backing: Backing,
-}
-
-enum Backing {
-    /// No other member is on this node.
-    Private {
-        _memory: Array,
-    },
-    Shared(Window),
-}
+use crate::target::{Backing, CACHE_LINE, Exposure, Part, Pending};
 
 pub fn allocate(hub: &Arc<Hub>, waiter: &mut Waiter, layout: Layout, initial: &Array) -> Result<View> {
     let Layout { context, members, index, .. } = layout;
@@ -96,21 +78,6 @@ impl View {
             let link = &mut *self.hub.link();
             link.exposed.remove(&self.context);
             link.windows.remove(&self.context).into_iter().for_each(|exposure| exposure.free(&link.mpi));
-        }
-    }
-}
-
-impl Exposure {
-    /// Orders this rank's loads and stores with the accesses that other nodes make through the library.
-    pub fn sync(&self, mpi: &Mpi) {
-        self.remote.iter().for_each(|window| mpi.sync(window));
-    }
-
-    /// All members call it.
-    pub fn free(self, mpi: &Mpi) {
-        self.remote.into_iter().for_each(|window| mpi.free(window));
-        if let Backing::Shared(window) = self.backing {
-            mpi.free(window);
         }
     }
 }

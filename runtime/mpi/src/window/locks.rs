@@ -1,11 +1,11 @@
-//! Takes the locks of a window, by steps at the [queue](super::queue) of each target that they cover.
+//! Takes the locks of a window, by steps at the queue of each target that they cover.
 
 use std::ops::Range;
 
 use spmd_comm::transport::{Lock, LockRequest, QueuedLock};
 
-use super::queue::LockStep;
-use super::{Access, View};
+use super::View;
+use crate::target::{Access, LockStep};
 
 pub struct Queued<'a> {
     view: &'a View,

@@ -6,33 +6,24 @@
 
 mod allocate;
 mod locks;
-#[cfg(test)]
-mod model;
-mod part;
-mod queue;
-
-/// What the model-checked module synchronises with. `model` compiles it again with loom's twins.
-use std::sync::atomic as sync;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 use std::{mem, ptr};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use spmd_abi::{self as abi, Op, Type};
 use spmd_comm::transport::{Lock, LockRequest, Memory, Payload, QueuedLock, Waiter};
 use spmd_comm::{Cells, Context, Group, Result, WorldRank};
 use spmd_sched::Fiber;
 use spmd_value::{Array, Shape, Value, ValueRef};
 
-pub use self::allocate::{Exposure, allocate};
-pub use self::part::Access;
-use self::part::Part;
-use self::queue::LockStep;
+pub use self::allocate::allocate;
 use crate::collective::Member;
 use crate::hub::Hub;
 use crate::link::{Head, Link};
+use crate::target::{Access, Exposure, LockStep, Part};
 
 /// How many values may wait for their `MPI_Put` to one target.
 const MOST_PUTS: usize = 1024;
@@ -48,15 +39,6 @@ pub struct View {
     near: FxHashMap<usize, Part>,
     /// Of an element, in bytes.
     width: usize,
-}
-
-/// The accesses to other nodes that have not been flushed, by target.
-#[derive(Default)]
-struct Pending {
-    framed: FxHashSet<usize>,
-    /// Each is boxed, because a number lies inside its `Value` and MPI has its address.
-    #[allow(clippy::vec_box)]
-    puts: FxHashMap<usize, Vec<Box<Value>>>,
 }
 
 impl Memory for View {

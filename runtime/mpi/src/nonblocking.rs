@@ -3,13 +3,12 @@
 use std::mem;
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{self, Poll, Waker};
 
 use rustc_hash::FxHashMap;
 use spmd_comm::Context;
 use spmd_comm::transport::{Failure, Flight, Outcome, Payload};
 
-use super::poll;
-use crate::hub::Hub;
 use crate::link::Link;
 
 /// By communicator and place in its order. Only the rank itself uses it, and not the timekeeper.
@@ -25,13 +24,12 @@ struct Airborne {
 struct Landing(Arc<Mutex<Option<spmd_comm::Result<Payload>>>>);
 
 impl Flights {
-    pub(super) fn launch(
+    /// The link has to be watching for messages of collectives already.
+    pub fn launch(
         &self,
-        hub: &Hub,
         call: (Context, u64),
         future: impl Future<Output = Outcome<Payload>> + Send + 'static,
     ) -> Outcome<Box<dyn Flight>> {
-        hub.link().parcels.is_watched = true;
         let landing = Landing::default();
         let mut flight = Airborne { future: Box::pin(future), landing: landing.clone() };
         if !flight.advance()? {
@@ -87,6 +85,15 @@ impl Flight for Landing {
 
     fn finish(self: Box<Self>) -> spmd_comm::Result<Payload> {
         lock(&self.0).take().expect("the flight is done")
+    }
+}
+
+/// Nothing wakes these futures: whoever has pumped the link polls them.
+#[inline]
+pub fn poll<T>(future: Pin<&mut (impl Future<Output = T> + ?Sized)>) -> Option<T> {
+    match future.poll(&mut task::Context::from_waker(Waker::noop())) {
+        Poll::Ready(result) => Some(result),
+        Poll::Pending => None,
     }
 }
 

@@ -6,10 +6,9 @@ use serde::{Deserialize, Serialize};
 use spmd_abi::{Op, Type, View};
 use spmd_comm::Cells;
 use spmd_comm::transport::{LockRequest, Payload};
-use spmd_value::{Result, Value};
+use spmd_value::{Array, Result, Value, descriptors};
 
 use super::queue::{LockQueue, LockStep};
-use crate::link::Region;
 
 /// A part is a whole number of these, and its elements do not share one with its lock.
 pub const CACHE_LINE: usize = 64;
@@ -21,7 +20,7 @@ pub struct Part {
     pub lock: LockQueue<'static>,
 }
 
-/// Its operands are the frame's load.
+/// What an origin asks of a target. The operands are the frame's load.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Access {
     Read(View, &'static Type),
@@ -84,7 +83,7 @@ impl Part {
             Access::FirstAhead(request) => {
                 let Some(ahead) = self.lock.first_ahead(request) else { return Ok(None) };
                 let bytes = postcard::to_allocvec(&ahead).expect("plain data can be encoded");
-                Ok(Some(Region::copy_of(&bytes)?.array.into()))
+                Ok(Some(Array::from_slice(descriptors::array(descriptors::byte(), 1), &bytes)?.into()))
             }
         };
         result.map_err(|error| match *error {
