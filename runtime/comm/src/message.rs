@@ -1,7 +1,8 @@
 //! Messages, and the patterns that receives match them with.
 
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::LazyLock;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use spmd_abi::{Kind, Operation, Site, Type};
 use spmd_value::{Array, Handle, Value, ValueRef};
@@ -136,13 +137,13 @@ impl Message {
 
     #[inline]
     pub(crate) fn is_complete(&self) -> bool {
-        self.announcement().is_none_or(|announcement| announcement.value().is_some())
+        self.announcement().is_none_or(|announcement| announcement.value.lock().is_some())
     }
 
     /// Puts an announced value that has arrived in its announcement's place.
     #[inline]
     pub(crate) fn complete(&mut self) {
-        if let Some(value) = self.announcement().and_then(|announcement| announcement.value().take()) {
+        if let Some(value) = self.announcement().and_then(|announcement| announcement.value.lock().take()) {
             self.value = value;
         }
     }
@@ -165,11 +166,7 @@ impl Announcement {
 
     /// The value has arrived.
     pub fn fulfil(&self, value: Value) {
-        *self.value() = Some(value);
-    }
-
-    fn value(&self) -> MutexGuard<'_, Option<Value>> {
-        self.value.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.value.lock() = Some(value);
     }
 }
 

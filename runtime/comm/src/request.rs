@@ -1,8 +1,8 @@
 //! Operations that have begun and not finished, and the ways to wait for them.
 
 use std::mem;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 use spmd_abi::{ErrorCode, Operation, Site, Type};
 use spmd_sched::Stopped;
@@ -84,7 +84,7 @@ impl Request {
     }
 
     fn stage(&self) -> MutexGuard<'_, Stage> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     /// `None` once it has been waited for.

@@ -9,8 +9,8 @@ use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use spmd_os::RangeLock;
 use spmd_value::Result;
 
@@ -54,7 +54,7 @@ pub fn replace_file(path: &Path, contents: &str) -> Result<()> {
 /// Fails unless an ordinary file can be put at `path`. It changes nothing.
 pub fn check_writable(path: &str) -> Result<()> {
     let discard = |draft: Draft| {
-        unfinished().remove(&draft.path);
+        DRAFTS.lock().remove(&draft.path);
         fs::remove_file(draft.path)
     };
     Draft::new(path).and_then(discard).map_err(|error| writing(path, error))
@@ -62,7 +62,7 @@ pub fn check_writable(path: &str) -> Result<()> {
 
 /// Removes the drafts that a run left unfinished.
 pub fn discard_drafts() {
-    for path in std::mem::take(&mut *unfinished()) {
+    for path in std::mem::take(&mut *DRAFTS.lock()) {
         // It is only litter, and another process of the run may have removed it already.
         let _ = fs::remove_file(path);
     }
@@ -100,7 +100,7 @@ impl Draft {
             unless_unsupported(temporary.as_file().set_permissions(old.permissions()))?;
         }
         let (file, path) = temporary.keep()?;
-        unfinished().insert(path.clone());
+        DRAFTS.lock().insert(path.clone());
         Ok(Draft { file, path, target })
     }
 
@@ -109,7 +109,7 @@ impl Draft {
         let target = resolve(Path::new(path))?;
         let path = target.with_file_name(name);
         let file = OpenOptions::new().read(true).write(true).open(&path)?;
-        unfinished().insert(path.clone());
+        DRAFTS.lock().insert(path.clone());
         Ok(Draft { file, path, target })
     }
 
@@ -140,7 +140,7 @@ impl Draft {
         // Without the sync, a crash could leave the new name on contents that never reached the disk.
         let written = write(&self.file).and_then(|()| sync(&self.file));
         // A run that is given up from here on must not take away what may be the only whole copy.
-        unfinished().remove(&self.path);
+        DRAFTS.lock().remove(&self.path);
         match written.and_then(|()| self.rename()) {
             Ok(true) => Ok(()),
             Ok(false) => self.copy_into_target(),
@@ -241,7 +241,4 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     Ok(std::iter::successors(Some(start), follow).take(MOST_LINKS + 1).last().unwrap_or_default())
 }
 
-fn unfinished() -> MutexGuard<'static, BTreeSet<PathBuf>> {
-    static DRAFTS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
-    DRAFTS.lock().unwrap_or_else(PoisonError::into_inner)
-}
+static DRAFTS: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());

@@ -2,10 +2,10 @@
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use parking_lot::{Mutex, MutexGuard};
 use spmd_comm::WorldRank;
 use spmd_sched::{BETWEEN_REMINDERS, BETWEEN_SUSPICIONS, Fiber, Stall, Stopped};
 
@@ -71,7 +71,7 @@ impl Hub {
 
     #[inline]
     pub fn link(&self) -> MutexGuard<'_, Link> {
-        self.link.lock().unwrap_or_else(PoisonError::into_inner)
+        self.link.lock()
     }
 
     /// Returns once `ready`, which has to pump the link, is true.
@@ -139,7 +139,7 @@ impl Hub {
         let began = Instant::now();
         let mut leaves = began;
         loop {
-            let Ok(mut link) = self.link.try_lock() else { return false };
+            let Some(mut link) = self.link.try_lock() else { return false };
             self.report_polls(&mut link);
             let (misses, arrivals) = (std::mem::take(&mut link.misses), link.arrivals);
             // The rank keeps up by itself. One that computes looks only once in each time slice.

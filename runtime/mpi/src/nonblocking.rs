@@ -2,9 +2,10 @@
 
 use std::mem;
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::task::{self, Poll, Waker};
 
+use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 use spmd_comm::Context;
 use spmd_comm::transport::{Failure, Flight, Outcome, Payload};
@@ -33,7 +34,7 @@ impl Flights {
         let landing = Landing::default();
         let mut flight = Airborne { future: Box::pin(future), landing: landing.clone() };
         if !flight.advance()? {
-            lock(&self.0).insert(call, flight);
+            self.0.lock().insert(call, flight);
         }
         Ok(Box::new(landing))
     }
@@ -45,7 +46,7 @@ impl Flights {
             return;
         }
         let stirred = mem::take(&mut link.parcels.stirred);
-        let mut flights = lock(&self.0);
+        let mut flights = self.0.lock();
         link.parcels.is_watched = !flights.is_empty();
         drop(link);
         for call in stirred {
@@ -60,7 +61,7 @@ impl Flights {
     pub fn abandon(&self, link: &mut Link) {
         link.parcels.is_watched = false;
         link.parcels.stirred.clear();
-        lock(&self.0).clear();
+        self.0.lock().clear();
     }
 }
 
@@ -73,18 +74,18 @@ impl Airborne {
             Some(Err(Failure::Error(error))) => Err(error),
             Some(Err(failure)) => return Err(failure),
         };
-        *lock(&self.landing.0) = Some(result);
+        *self.landing.0.lock() = Some(result);
         Ok(true)
     }
 }
 
 impl Flight for Landing {
     fn is_done(&self) -> bool {
-        lock(&self.0).is_some()
+        self.0.lock().is_some()
     }
 
     fn finish(self: Box<Self>) -> spmd_comm::Result<Payload> {
-        lock(&self.0).take().expect("the flight is done")
+        self.0.lock().take().expect("the flight is done")
     }
 }
 
@@ -95,8 +96,4 @@ pub fn poll<T>(future: Pin<&mut (impl Future<Output = T> + ?Sized)>) -> Option<T
         Poll::Ready(result) => Some(result),
         Poll::Pending => None,
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -12,14 +12,7 @@ mod search;
 mod timeline;
 pub mod trace;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use race::{Access, Detector, Race};
 pub use search::{Explorer, Schedule, Search};
 pub use spmd_comm::observer::AccessKind;
 pub use timeline::{MOST_EVENTS, Recorder, Recording, Totals};
-
-/// A panic has already ended the run, with a report of its own.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -75,5 +75,5 @@ pub(crate) fn anonymous(length: usize, flags: libc::c_int) -> Option<NonNull<u8>
 }
 
 fn mapped(result: *mut libc::c_void) -> Option<NonNull<u8>> {
-    NonNull::new(result.cast()).filter(|_| result != libc::MAP_FAILED)
+    if result == libc::MAP_FAILED { None } else { NonNull::new(result.cast()) }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, Read, Write};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use spmd_abi::ErrorCode;
 use spmd_comm::report::Wait;
 use spmd_comm::transport::OutputRelay;
@@ -80,7 +81,7 @@ impl Output {
     }
 
     pub fn eprint_bytes(&self, bytes: &[u8]) -> Result<(), Fault> {
-        let streams = &mut *lock(&self.streams);
+        let streams = &mut *self.streams.lock();
         // Both may lead to one terminal or file.
         streams.flush();
         write(&mut streams.stderr, bytes, "standard error")
@@ -88,7 +89,7 @@ impl Output {
 
     /// Writes lines that another process has printed, and says whether it could.
     pub fn write_relayed(&self, lines: &[u8]) -> bool {
-        let streams = &mut *lock(&self.streams);
+        let streams = &mut *self.streams.lock();
         streams.pending.extend_from_slice(lines);
         streams.flush();
         streams.failure.is_none()
@@ -106,28 +107,28 @@ impl Output {
     /// Returns once the other process, if there is one, has written all that is pending here.
     pub fn await_relay(&self) {
         if let Some(relay) = &self.relay {
-            lock(&self.streams).flush();
+            self.streams.lock().flush();
             relay.await_written();
         }
     }
 
     /// Writes what is pending, unless a rank is printing.
     pub fn tick(&self) {
-        if let Ok(mut streams) = self.streams.try_lock() {
+        if let Some(mut streams) = self.streams.try_lock() {
             streams.flush();
         }
     }
 
     /// Writes all that can be written, since rank 0 waits for an answer to it. Its lines come first in any order.
     pub fn flush(&self) {
-        let streams = &mut *lock(&self.streams);
+        let streams = &mut *self.streams.lock();
         streams.pending.extend(streams.held.remove(&0).unwrap_or_default());
         streams.flush();
     }
 
     /// Writes all that a program printed, and says whether any of it was lost.
     pub fn finish(&self) -> Result<(), Fault> {
-        let streams = &mut *lock(&self.streams);
+        let streams = &mut *self.streams.lock();
         for mut lines in std::mem::take(&mut streams.held).into_values() {
             if lines.len() >= CHUNK || streams.pending.len() >= CHUNK {
                 streams.flush();
@@ -141,7 +142,7 @@ impl Output {
     }
 
     fn add(&self, rank: usize, fill: impl FnOnce(&mut Vec<u8>) -> Result<(), Fault>) -> Result<(), Fault> {
-        let streams = &mut *lock(&self.streams);
+        let streams = &mut *self.streams.lock();
         fill(if self.ordered { streams.held.entry(rank).or_default() } else { &mut streams.pending })?;
         if streams.pending.len() >= CHUNK {
             streams.flush();
@@ -209,7 +210,7 @@ impl Input {
     }
 
     fn arrived_line(&self) -> Result<Option<String>, Fault> {
-        let mut lines = lock(&self.unread);
+        let mut lines = self.unread.lock();
         if !lines.advance() {
             return Ok(None);
         }
@@ -222,9 +223,9 @@ impl Input {
 
     /// Says whether the input goes on.
     fn refill(&self) -> Result<bool, Fault> {
-        let mut source = lock(&self.source);
+        let mut source = self.source.lock();
         let more = source.read().map_err(unreadable)?;
-        let (has_more, mut lines) = (more.is_some(), lock(&self.unread));
+        let (has_more, mut lines) = (more.is_some(), self.unread.lock());
         lines.push(more)?;
         self.has_replaced.store(source.has_replaced(), Ordering::Relaxed);
         Ok(has_more)
@@ -240,8 +241,4 @@ fn write(stream: &mut dyn Write, bytes: &[u8], name: &str) -> Result<(), Fault> 
         io::ErrorKind::BrokenPipe => Exit::ClosedPipe.into(),
         _ => Fault::new(ErrorCode::Io, format!("cannot write to {name}: {error}")),
     })
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -27,6 +27,7 @@ pub use run::{Cause, Config, Tasks, Tick, cores, run};
 pub use stall::Stall;
 
 /// What the model-checked modules synchronise with. `model` compiles them again with loom's twins.
+/// loom has none of parking_lot's locks, so these are the standard library's.
 mod sync {
     pub use std::sync::{Condvar, Mutex, atomic};
 }

@@ -6,8 +6,9 @@ use std::convert::Infallible;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::sync::{Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
 
 use crate::pool::{NOBODY, Phase, Pool};
 use crate::{Cause, Stall, Tasks, Tick};
@@ -119,7 +120,7 @@ fn end_slices(pool: &Pool, tasks: &dyn Tasks) {
 
 impl Alarms {
     pub fn set(&self, at: Instant, fiber: usize) {
-        let mut state = self.lock();
+        let mut state = self.state.lock();
         if state.due.peek().is_none_or(|&Reverse((first, _))| at < first) {
             state.rung = true;
             self.bell.notify_one();
@@ -129,16 +130,15 @@ impl Alarms {
 
     /// Makes the monitor look at the run now.
     pub fn ring(&self) {
-        self.lock().rung = true;
+        self.state.lock().rung = true;
         self.bell.notify_one();
     }
 
     /// Waits until `latest` at most, and gives the fibers whose time has come.
     fn wait(&self, latest: Instant) -> Vec<usize> {
-        let state = self.lock();
+        let mut state = self.state.lock();
         let until = state.due.peek().map_or(latest, |&Reverse((first, _))| first.min(latest));
-        let time = until.saturating_duration_since(Instant::now());
-        let (mut state, _) = self.bell.wait_timeout_while(state, time, |state| !state.rung).expect(POISONED);
+        self.bell.wait_while_until(&mut state, |state| !state.rung, until);
         state.rung = false;
         let (now, mut fibers) = (Instant::now(), Vec::new());
         while let Some(&Reverse((at, fiber))) = state.due.peek()
@@ -149,10 +149,4 @@ impl Alarms {
         }
         fibers
     }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect(POISONED)
-    }
 }
-
-const POISONED: &str = "nothing panics while it holds the alarms";

@@ -4,13 +4,14 @@ use std::any::Any;
 use std::cell::{Cell, RefCell, UnsafeCell};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{hint, iter, thread};
 
 use corosensei::{Coroutine, CoroutineResult};
 use crossbeam_deque::{Steal, Worker as Queue};
 use crossbeam_utils::CachePadded;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::huddle::{MOST_FIBERS, OPERATIONS_PER_LOOK, Referee};
 use crate::idle::Waking;
@@ -78,7 +79,7 @@ impl<'a> Crew<'a> {
 
     /// Holds the workers back. If the guard is dropped and not given to `open_gate`, they do nothing.
     pub fn close_gate(&self) -> MutexGuard<'_, bool> {
-        self.gate.lock().expect("the gate is new")
+        self.gate.lock()
     }
 
     pub fn open_gate(mut gate: MutexGuard<bool>) {
@@ -87,7 +88,7 @@ impl<'a> Crew<'a> {
 
     /// Runs fibers until all have ended.
     pub fn work(&self, index: usize, queue: Queue<usize>, policy: Option<&mut Box<dyn Policy>>) {
-        if !self.gate.lock().is_ok_and(|open| *open) {
+        if !*self.gate.lock() {
             return;
         }
         let policy = policy.map(|policy| RefCell::new(&mut **policy as &mut dyn Policy));
@@ -114,7 +115,7 @@ impl<'a> Crew<'a> {
     }
 
     pub fn into_panic(self) -> Option<Box<dyn Any + Send>> {
-        self.panic.into_inner()?.into_inner().ok()
+        self.panic.into_inner().map(Mutex::into_inner)
     }
 
     fn resume(&self, index: usize, worker: &Worker) -> Switch {
@@ -164,7 +165,9 @@ impl Worker<'_> {
         let operations = &self.pool.stations[self.index].operations;
         let count = operations.load(Relaxed) + 1;
         operations.store(count, Relaxed);
-        if let Some(referee) = self.referee.as_ref().filter(|_| count.is_multiple_of(OPERATIONS_PER_LOOK)) {
+        if count.is_multiple_of(OPERATIONS_PER_LOOK)
+            && let Some(referee) = &self.referee
+        {
             let huddle = &self.pool.huddle;
             huddle.set(referee.borrow_mut().judge(Instant::now(), huddle.is_on(), || self.pool.operations()));
         }
@@ -175,8 +178,8 @@ impl Worker<'_> {
     }
 
     pub fn choose(&self, choice: Choice, candidates: &[usize]) -> usize {
-        let policy = self.policy.as_ref().filter(|_| candidates.len() > 1);
-        policy.map_or(0, |policy| policy.borrow_mut().choose(choice, candidates).min(candidates.len() - 1))
+        let (Some(policy), 2..) = (&self.policy, candidates.len()) else { return 0 };
+        policy.borrow_mut().choose(choice, candidates).min(candidates.len() - 1)
     }
 
     fn enqueue(&self, fiber: usize) {

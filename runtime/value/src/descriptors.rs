@@ -4,8 +4,9 @@
 //! that take a type look it up under a lock.
 
 use std::collections::BTreeMap;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
+use parking_lot::Mutex;
 use spmd_abi::{Number, Type};
 
 macro_rules! constants {
@@ -43,5 +44,5 @@ pub fn optional(payload: &'static Type) -> &'static Type {
 
 fn cached(fingerprint: u64, make: impl FnOnce() -> &'static Type) -> &'static Type {
     static TYPES: Mutex<BTreeMap<u64, &'static Type>> = Mutex::new(BTreeMap::new());
-    TYPES.lock().unwrap_or_else(PoisonError::into_inner).entry(fingerprint).or_insert_with(make)
+    TYPES.lock().entry(fingerprint).or_insert_with(make)
 }

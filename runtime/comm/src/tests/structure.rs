@@ -106,7 +106,7 @@ fn tiles_and_halos_are_views_of_one_array() {
         )?;
         let again =
             caller.run(&grid, grid.gather_tiles(tile.into_array().unwrap(), 0)?, optional(grid_type))?;
-        assert_eq!(again.get(), Some(whole.as_slice::<i64>().filter(|_| grid.rank() == 0)));
+        assert_eq!(again.get(), Some(if grid.rank() == 0 { whole.as_slice::<i64>() } else { None }));
 
         let own = cart.tile(grid.rank(), &extents)?;
         let padded = [0, 1].map(|axis| own[axis].len() + 2 * width);

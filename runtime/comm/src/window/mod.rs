@@ -93,7 +93,7 @@ impl Caller<'_> {
     pub fn segment(&mut self, window: &Window, rank: Option<i64>) -> Result<Handle<Segment>> {
         let open = self.state.windows.get(window)?;
         let target = rank.map_or(Ok(window.comm.rank), |rank| window.check_target(rank))?;
-        let Some(cells) = open.memory.cells(target).filter(|_| window.shared || rank.is_none()) else {
+        let (true, Some(cells)) = (window.shared || rank.is_none(), open.memory.cells(target)) else {
             let help = "make it with `win_allocate_shared`, or reach other ranks through `at`";
             return fail(ErrorCode::InvalidArgument, "this window is not shared", help);
         };

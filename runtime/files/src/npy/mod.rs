@@ -94,7 +94,7 @@ pub fn write_block(
     let whole = Shape::new(&header.extents).map_err(Refusal::Failure)?;
     let mut runs = runs(whole, axis, indexes, part.element().size).map(|(at, run)| (header.offset + at, run));
     let (first, last) = (runs.clone().next(), runs.clone().next_back());
-    let Some(((first, _), (last, run))) = first.zip(last).filter(|_| !part.is_empty()) else { return Ok(()) };
+    let (Some((first, _)), Some((last, run)), false) = (first, last, part.is_empty()) else { return Ok(()) };
     let write = |file: &File| runs.try_for_each(|(at, run)| file.write_all_at(&bytes_of(part)[run], at));
     draft
         .write_part(first..last + run.len() as u64, write)

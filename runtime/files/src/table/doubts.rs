@@ -116,7 +116,7 @@ impl Splitting {
     }
 
     pub fn check(&self, path: &str) -> Result<()> {
-        let Some((line, row)) = self.suspect.as_ref().filter(|_| self.is_possible) else { return Ok(()) };
+        let (true, Some((line, row))) = (self.is_possible, &self.suspect) else { return Ok(()) };
         let help = match self.separator {
             Separator::SPACES => {
                 r#"for several, pass `separator = " "`; for one, remove the spaces from the numbers"#
@@ -143,7 +143,7 @@ impl Gaps {
             self.pattern.get_or_insert_with(|| (record.len(), numbers, empty().collect()));
         let has_moved = record.len() == *cells && !empty().eq(gaps.iter().copied());
         self.is_irregular |= has_moved || numbers != *width;
-        self.first.filter(|_| self.is_irregular).map_or(Ok(()), Err)
+        if self.is_irregular { self.first.map_or(Ok(()), Err) } else { Ok(()) }
     }
 }
 

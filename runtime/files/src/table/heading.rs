@@ -100,7 +100,7 @@ impl Heading {
             has_lone_name = record.len() == 1 && could_be_name(record.cell(0)) && !first.is_after_blank;
             context.is_first = false;
         }
-        let stars = stars.filter(|_| !(opens_with_stars && has_title));
+        let stars = if opens_with_stars && has_title { None } else { stars };
         // One cell, or words that spaces separate, may be a title and so say nothing of the width.
         let header = header.filter(|header| header.width > 1 && separator != Separator::SPACES);
         Ok(Heading {

@@ -213,7 +213,7 @@ fn unpack_value(bytes: &mut &[u8], types: &mut Types, bodies: &mut Vec<Region>) 
     if take(bytes)? == [ENCODED] {
         return decode(ty, bytes);
     }
-    let (_, dimensions) = ty.as_array().filter(|_| Array::is_plain(ty)).ok_or_else(damaged)?;
+    let (true, Some((_, dimensions))) = (Array::is_plain(ty), ty.as_array()) else { return Err(damaged()) };
     let mut extents = [0; MAX_DIMENSIONS];
     for extent in &mut extents {
         *extent = usize::from_ne_bytes(take(bytes)?);

@@ -113,7 +113,7 @@ impl Waves {
             return Verdict::Over;
         }
         let unanswered = self.round.filter(|&(_, caused)| caused == total.caused).map(|(stall, _)| stall);
-        let Some(stall) = Stall::next_round(unanswered).filter(|_| total.has_choice) else {
+        let (true, Some(stall)) = (total.has_choice, Stall::next_round(unanswered)) else {
             return Verdict::Stalled;
         };
         self.round = Some((stall, total.caused));

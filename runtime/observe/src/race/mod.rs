@@ -6,8 +6,9 @@ mod block;
 mod log;
 mod shadow;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use spmd_abi::{Site, View};
 use spmd_comm::observer::{AccessKind, Event, Observer, Part};
@@ -19,7 +20,6 @@ pub(crate) use self::block::Block;
 use self::log::Log;
 use self::shadow::{Clash, Completion, Shadow};
 use crate::clock::{Clock, Time};
-use crate::lock;
 use crate::order::Order;
 
 /// Watches one run, and stops it at the first race.
@@ -87,7 +87,7 @@ impl Detector {
     }
 
     pub fn race(&self) -> Option<Race> {
-        lock(&self.shared).race.clone()
+        self.shared.lock().race.clone()
     }
 }
 
@@ -109,14 +109,14 @@ impl Observer for RankDetector {
     }
 
     fn matched(&mut self, envelope: &Envelope, request: u64) {
-        lock(&self.detector.shared).order.matched(self.rank, envelope, request);
+        self.detector.shared.lock().order.matched(self.rank, envelope, request);
     }
 }
 
 impl RankDetector {
     fn synchronise(&mut self, event: &Event, site: Site, fiber: &Fiber) {
         let shared = Arc::clone(&self.detector.shared);
-        let shared = &mut *lock(&shared);
+        let shared = &mut *shared.lock();
         if shared.race.is_some() {
             return;
         }

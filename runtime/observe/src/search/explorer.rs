@@ -1,8 +1,9 @@
 //! Steers one run of the search, or repeats one.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_abi::Site;
 use spmd_comm::observer::{Event, Observer, Subject};
@@ -13,7 +14,6 @@ use super::history::{History, Reversal, Turn};
 use super::step::{Kind, Mode, Step};
 use super::{Decision, Schedule};
 use crate::clock::Clock;
-use crate::lock;
 use crate::order::Order;
 
 /// A run that goes past either limit has more orders than any budget, and the rest of it is not analysed.
@@ -107,7 +107,7 @@ impl Explorer {
         let gap = |&(decision, choice): &(usize, usize)| {
             (decision - std::mem::replace(&mut next, decision + 1), choice)
         };
-        Schedule::Scripted(lock(&self.0).departures.iter().map(gap).collect())
+        Schedule::Scripted(self.0.lock().departures.iter().map(gap).collect())
     }
 
     pub(super) fn searching(size: usize, path: Vec<Decision>) -> Explorer {
@@ -124,7 +124,7 @@ impl Explorer {
 
     /// The decisions of the run, and whether alternatives may be missing from them.
     pub(super) fn conclude(&self) -> (Vec<Decision>, bool) {
-        let run = &mut *lock(&self.0);
+        let run = &mut *self.0.lock();
         let Doubts { is_contended, has_alternatives, has_posted_synchronous_match, has_gap, .. } = run.doubts;
         let has_gap =
             has_gap || run.decisions < run.path.len() || (has_alternatives && has_posted_synchronous_match);
@@ -134,14 +134,14 @@ impl Explorer {
 
 impl Policy for Explorer {
     fn admit(&mut self, rank: usize) {
-        let run = &mut *lock(&self.0);
+        let run = &mut *self.0.lock();
         if !run.held.contains_key(&WorldRank(rank as u32)) {
             run.working.push_back(rank);
         }
     }
 
     fn next(&mut self) -> Option<usize> {
-        let run = &mut *lock(&self.0);
+        let run = &mut *self.0.lock();
         run.turns += 1;
         let is_overdue = run.turns > PATIENCE_WITH_WORK * run.size && !run.held.is_empty();
         if !is_overdue && let Some(rank) = run.working.pop_front() {
@@ -153,7 +153,7 @@ impl Policy for Explorer {
     }
 
     fn choose(&mut self, choice: Choice, candidates: &[usize]) -> usize {
-        let run = &mut *lock(&self.0);
+        let run = &mut *self.0.lock();
         if choice == spmd_comm::choice::SENDER && run.is_recording {
             run.history.offer(candidates);
         }
@@ -171,10 +171,10 @@ impl Observer for RankExplorer {
             return;
         }
         if let Some(step) = Step::before(event, self.rank) {
-            lock(&self.explorer.0).hold(self.rank, step);
+            self.explorer.0.lock().hold(self.rank, step);
             fiber.offer_turn();
         }
-        let run = &mut *lock(&self.explorer.0);
+        let run = &mut *self.explorer.0.lock();
         if !run.is_recording {
             return;
         }
@@ -192,7 +192,7 @@ impl Observer for RankExplorer {
     }
 
     fn matched(&mut self, envelope: &Envelope, request: u64) {
-        let run = &mut *lock(&self.explorer.0);
+        let run = &mut *self.explorer.0.lock();
         run.doubts.has_posted_synchronous_match |= envelope.synchronous;
         if run.is_recording {
             run.order.matched(self.rank, envelope, request);

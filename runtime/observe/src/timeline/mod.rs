@@ -5,9 +5,10 @@ mod recording;
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use spmd_abi::{Operation, OperationKind, Site};
 use spmd_comm::observer::{AccessKind, Event, Observer};
@@ -17,7 +18,6 @@ use spmd_sched::Fiber;
 use self::lost::time_lost;
 use self::recording::{Call, Departure, Ticket, Track};
 pub use self::recording::{Recording, Totals};
-use crate::lock;
 use crate::order::Channel;
 
 /// How many calls and messages a trace holds. The totals go on beyond it.
@@ -82,7 +82,7 @@ impl Recorder {
 
     /// Once the run is over.
     pub fn finish(self) -> Recording {
-        let tracks = std::mem::take(&mut *lock(&self.0.tracks));
+        let tracks = std::mem::take(&mut *self.0.tracks.lock());
         Recording { tracks, cut: self.0.cut.get().copied() }
     }
 }
@@ -101,7 +101,7 @@ impl Observer for RankRecorder {
                 self.end();
                 (self.track.end, _) = self.stop_computing();
                 *self.track.sites.entry(Site::INHERITED).or_default() += self.pending;
-                lock(&self.shared.tracks)[self.rank.index()] = std::mem::take(&mut self.track);
+                self.shared.tracks.lock()[self.rank.index()] = std::mem::take(&mut self.track);
             }
             Event::Sending { envelope, dest, bytes } if carries_data(envelope) => {
                 self.count(site, Some(dest), bytes);
@@ -220,7 +220,9 @@ impl RankRecorder {
         totals.messages += u64::from(dest.is_some());
         totals.bytes += bytes as u64;
         self.open.iter_mut().for_each(|call| call.bytes += bytes);
-        if let Some(dest) = dest.filter(|_| self.shared.traces) {
+        if self.shared.traces
+            && let Some(dest) = dest
+        {
             self.track.add_traffic((self.rank, dest), bytes);
         }
     }

@@ -2,8 +2,8 @@
 
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use spmd_abi::Op;
 use spmd_coll::tree::{self, Node};
 
@@ -64,7 +64,7 @@ impl SharedReduction {
                 unsafe { self.block(start, BLOCK.min(end - start), scratch.spare_capacity_mut()) }
             });
             if let Err(error) = outcome {
-                let mut failure = self.failure.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut failure = self.failure.lock();
                 if failure.as_ref().is_none_or(|(earliest, _)| piece < *earliest) {
                     *failure = Some((piece, error));
                 }
@@ -80,7 +80,7 @@ impl SharedReduction {
     /// The result, once it [is done](Self::is_done). It is shared until this reduction is dropped.
     pub fn result(&self) -> Result<Array> {
         assert!(self.is_done());
-        match &*self.failure.lock().unwrap_or_else(PoisonError::into_inner) {
+        match &*self.failure.lock() {
             Some((_, error)) => Err(error.clone()),
             None => Ok(self.result.clone()),
         }

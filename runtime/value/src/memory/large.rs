@@ -4,8 +4,8 @@
 
 use std::collections::VecDeque;
 use std::ptr::NonNull;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use spmd_os::pages;
 
 use super::pressure;
@@ -14,7 +14,7 @@ pub const THRESHOLD: usize = 1 << 20;
 
 pub fn allocate(bytes: usize) -> Option<NonNull<u8>> {
     let length = mapping_length(bytes)?;
-    let mut pool = pool();
+    let mut pool = POOL.lock();
     // Arrays that start at one offset in a page fight for the same cache sets when a loop reads them in step.
     pool.offset = (pool.offset + 17 * 64) % PAGE;
     let offset = pool.offset;
@@ -34,7 +34,7 @@ pub fn allocate(bytes: usize) -> Option<NonNull<u8>> {
 pub unsafe fn free(block: NonNull<u8>, bytes: usize) {
     // SAFETY: the caller's promise.
     let mapping = unsafe { Mapping::around(block, bytes) };
-    let mut pool = pool();
+    let mut pool = POOL.lock();
     pool.live -= mapping.length;
     pool.cached += mapping.length;
     pool.cache.push_back(mapping);
@@ -52,7 +52,7 @@ pub unsafe fn enlarge(block: NonNull<u8>, bytes: usize, larger: usize) -> Option
     let old = unsafe { Mapping::around(block, bytes) };
     let length = mapping_length(larger)?;
     // A cached mapping has its pages already, which is worth more than the copy costs.
-    if pool().cache.iter().any(|mapping| mapping.length == length) {
+    if POOL.lock().cache.iter().any(|mapping| mapping.length == length) {
         return None;
     }
     // A mapping that has moved cannot be given up if its new pages turn out not to fit.
@@ -67,12 +67,12 @@ pub unsafe fn enlarge(block: NonNull<u8>, bytes: usize, larger: usize) -> Option
 
 /// The bytes in mappings that values hold, whether or not they have been touched yet.
 pub fn live_bytes() -> usize {
-    pool().live
+    POOL.lock().live
 }
 
 /// Gives the cache back to the kernel, and says whether there was anything in it.
 pub fn flush() -> bool {
-    let mut pool = pool();
+    let mut pool = POOL.lock();
     let any = pool.cached > 0;
     while pool.evict_oldest() {}
     any
@@ -129,18 +129,15 @@ impl Pool {
     }
 }
 
-fn pool() -> MutexGuard<'static, Pool> {
-    static POOL: Mutex<Pool> =
-        Mutex::new(Pool { cache: VecDeque::new(), cached: 0, live: 0, peak: 0, offset: 0 });
-    POOL.lock().unwrap_or_else(PoisonError::into_inner)
-}
+static POOL: Mutex<Pool> =
+    Mutex::new(Pool { cache: VecDeque::new(), cached: 0, live: 0, peak: 0, offset: 0 });
 
 /// A new mapping that there is room for, even if the job's other processes make theirs at the same moment.
 fn map(length: usize) -> Option<NonNull<u8>> {
     let start = obtain(length, || pages::map(length))?;
     // SAFETY: the mapping is new, and `obtain` has counted it.
     if pressure::is_contested(length) && !unsafe { pressure::populate(start, length) } {
-        pool().live -= length;
+        POOL.lock().live -= length;
         // SAFETY: nobody has been given the mapping.
         unsafe { pages::unmap(start, length) };
         return None;
@@ -151,14 +148,14 @@ fn map(length: usize) -> Option<NonNull<u8>> {
 /// Takes `more` bytes from the kernel by calling `map`.
 fn obtain(more: usize, map: impl Fn() -> Option<NonNull<u8>>) -> Option<NonNull<u8>> {
     {
-        let mut pool = pool();
+        let mut pool = POOL.lock();
         // The cache may add only a little to the most that the program has needed at once.
         let peak = pool.peak.max(pool.live + more);
         while pool.live + more + pool.cached > peak + peak / 4 + (32 << 20) && pool.evict_oldest() {}
     }
     let start =
         pressure::attempt(more, &map).or_else(|| flush().then(|| pressure::attempt(more, &map))?)?;
-    let mut pool = pool();
+    let mut pool = POOL.lock();
     pool.live += more;
     pool.peak = pool.peak.max(pool.live);
     Some(start)

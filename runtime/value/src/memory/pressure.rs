@@ -8,9 +8,9 @@ use std::hint;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use spmd_os::{pages, room};
 
 use super::large;
@@ -66,7 +66,7 @@ pub fn handles_exhaustion() -> bool {
 /// It really asks only now and then.
 pub fn is_bearable() -> bool {
     static ASKED: Mutex<Option<Instant>> = Mutex::new(None);
-    let Ok(mut asked) = ASKED.try_lock() else { return true };
+    let Some(mut asked) = ASKED.try_lock() else { return true };
     if asked.get_or_insert_with(Instant::now).elapsed() < PERIOD {
         return true;
     }
@@ -77,7 +77,7 @@ pub fn is_bearable() -> bool {
 /// Frees the part of the heap that was set aside so that a report can be made under `ulimit -v`.
 pub fn give_up_reserve() {
     IS_ON_RESERVE.store(true, Relaxed);
-    *RESERVE.lock().unwrap_or_else(PoisonError::into_inner) = Vec::new();
+    let _ = RESERVE.lock().map(|mut reserve| *reserve = Vec::new());
 }
 
 /// Asking takes some tens of microseconds, and touching this much takes milliseconds.
@@ -97,7 +97,8 @@ thread_local! {
 
 static IS_ONE_RANK: AtomicBool = AtomicBool::new(false);
 static PROCESSES: AtomicUsize = AtomicUsize::new(1);
-static RESERVE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+/// The standard library's mutex, since parking_lot allocates to wait and this one is taken when memory has run out.
+static RESERVE: std::sync::Mutex<Vec<u8>> = std::sync::Mutex::new(Vec::new());
 /// Whether the reserve has been given up, and is not for the other ranks to take.
 static IS_ON_RESERVE: AtomicBool = AtomicBool::new(false);
 
@@ -116,7 +117,7 @@ fn renew(bytes: usize) -> bool {
         IS_ON_RESERVE.store(false, Relaxed);
     }
     // It is never touched, so it costs only address space. Without it a program can still run.
-    let _ = handled(|| RESERVE.lock().unwrap_or_else(PoisonError::into_inner).try_reserve(INTERVAL / 4));
+    let _ = handled(|| RESERVE.lock().map(|mut reserve| reserve.try_reserve(INTERVAL / 4)));
     has_room(bytes)
 }
 

@@ -2,8 +2,9 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, fence};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use spmd_abi::{Op, Type, View};
 use spmd_sched::Fiber;
 use spmd_value::{Array, Value, ValueRef};
@@ -47,11 +48,7 @@ impl Region {
     }
 
     pub fn reset(&self) {
-        *self.locks() = Locks::default();
-    }
-
-    fn locks(&self) -> MutexGuard<'_, Locks> {
-        self.locks.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.locks.lock() = Locks::default();
     }
 }
 
@@ -101,19 +98,22 @@ impl Memory for Member {
     }
 
     fn try_lock(&self, lock: Lock) -> bool {
-        self.region.locks().try_take(LockRequest::newcomer(self.index, lock))
+        self.region.locks.lock().try_take(LockRequest::newcomer(self.index, lock))
     }
 
     fn queue(&self, lock: Lock, holds_exclusive: bool) -> Box<dyn QueuedLock + '_> {
         let granted = Arc::new(AtomicBool::new(false));
         let applicant = Applicant { rank: self.rank, granted: Arc::clone(&granted) };
-        let request =
-            self.region.locks().join(LockRequest::newcomer(self.index, lock), holds_exclusive, applicant);
+        let request = self.region.locks.lock().join(
+            LockRequest::newcomer(self.index, lock),
+            holds_exclusive,
+            applicant,
+        );
         Box::new(Queued { region: &self.region, request, granted })
     }
 
     fn unlock(&self, fiber: &Fiber, lock: Lock) {
-        let granted = self.region.locks().release(lock);
+        let granted = self.region.locks.lock().release(lock);
         fiber.wake(granted.into_iter().map(WorldRank::index));
     }
 }
@@ -124,11 +124,11 @@ impl QueuedLock for Queued<'_> {
     }
 
     fn overtake(&mut self) -> bool {
-        self.region.locks().overtake(self.request);
+        self.region.locks.lock().overtake(self.request);
         self.is_granted()
     }
 
     fn first_ahead(&self) -> Option<LockRequest> {
-        self.region.locks().first_ahead(self.request)
+        self.region.locks.lock().first_ahead(self.request)
     }
 }

@@ -1,4 +1,5 @@
 //! What the model-checked modules synchronise with. `model` compiles them again with loom's twins.
+//! loom has none of parking_lot's locks, so these are the standard library's.
 
 pub use std::sync::{Mutex, atomic};
 pub use std::thread::yield_now;

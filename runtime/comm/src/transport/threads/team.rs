@@ -1,8 +1,9 @@
 //! Collectives among fibers: where the members meet, and who wakes whom.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use spmd_abi::Type;
 use spmd_sched::{Fiber, Stopped};
 use spmd_value::{Kernel, SharedReduction, Value, reduce_all};
@@ -66,11 +67,7 @@ impl Rendezvous {
         self.board.iter().for_each(Board::reset);
         // SAFETY: the caller's promise.
         unsafe { self.round.reset() };
-        *self.flights() = Flights::default();
-    }
-
-    fn flights(&self) -> MutexGuard<'_, Flights> {
-        self.flights.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.flights.lock() = Flights::default();
     }
 
     fn wake(&self, fiber: &Fiber, members: impl Iterator<Item = usize>) {
@@ -111,7 +108,7 @@ impl Team for Member {
 
     fn start(&self, fiber: &Fiber, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>> {
         let digest = stamp.digest;
-        let round = self.rendezvous.flights().join(self.index, self.rendezvous.members.size());
+        let round = self.rendezvous.flights.lock().join(self.index, self.rendezvous.members.size());
         if let Some(chair) = round.arrive(self.index, Entry::Given(digest, payload)) {
             combine(chair, &self.rendezvous.members, digest, &plan, false)?;
             self.rendezvous.wake_all(fiber);
