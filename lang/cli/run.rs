@@ -14,7 +14,7 @@ use clap::ValueHint;
 use signal_hook::consts::SIGTERM;
 use spmd_check::CheckOptions;
 use spmd_driver::{Executable, Purpose};
-use spmd_observe::Schedule;
+use spmd_observe::Interleaving;
 use spmd_project::Runnable;
 use spmd_syntax::Diagnostic;
 
@@ -56,7 +56,7 @@ pub struct RunArgs {
 
     /// Use one worker and the schedule that this number fixes, and look for races
     #[arg(long, value_name = "S", conflicts_with = "workers")]
-    schedule: Option<Schedule>,
+    schedule: Option<Interleaving>,
 
     /// Run the `test` block with this name, or on this line, in place of the top-level statements
     #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
@@ -122,8 +122,8 @@ impl RunArgs {
         })
     }
 
-    fn options(&self) -> Result<spmd_run::Options, Box<Diagnostic>> {
-        Ok(spmd_run::Options {
+    fn options(&self) -> Result<spmd_run::RunOptions, Box<Diagnostic>> {
+        Ok(spmd_run::RunOptions {
             ranks: self.ranks.map_or_else(spmd_run::cores, NonZeroUsize::get),
             workers: self.workers.map_or_else(spmd_run::cores, NonZeroUsize::get),
             args: texts(&self.program[1..])?,
@@ -132,7 +132,7 @@ impl RunArgs {
             unbuffered: self.unbuffered,
             timeout: self.timeout,
             give_up: Some(interrupt::after_timeout(self.reporter)),
-            ..spmd_run::Options::default()
+            ..spmd_run::RunOptions::default()
         })
     }
 

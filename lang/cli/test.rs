@@ -168,7 +168,7 @@ impl Runner<'_> {
     ) -> Result<(Outcome, Option<Diagnostic>), Box<Diagnostic>> {
         let options = spmd_driver::compile_options(ranks, Purpose::Recover);
         let executable = spmd_driver::compile(source, Some(test), options, |_| ())?;
-        let options = spmd_run::Options {
+        let options = spmd_run::RunOptions {
             label: true,
             unbuffered: self.arguments.unbuffered,
             timeout: self.arguments.timeout,
@@ -176,7 +176,7 @@ impl Runner<'_> {
             interrupt: Arc::clone(&self.is_interrupted),
             stdout: Box::new(printed.clone()),
             stderr: Box::new(printed.clone()),
-            ..spmd_run::Options::default()
+            ..spmd_run::RunOptions::default()
         };
         let execution = executable.run(options, None);
         let report = executable.explain(&execution);

@@ -112,7 +112,7 @@ impl Verifier<'_> {
     /// Says what was found, and gives the exit status.
     fn search(&self, args: Vec<String>, interrupt: Arc<AtomicBool>) -> u8 {
         let VerifyArgs { unbuffered, runs, timeout, reporter, .. } = *self.arguments;
-        let options = spmd_run::Options { args, unbuffered, interrupt, ..Default::default() };
+        let options = spmd_run::RunOptions { args, unbuffered, interrupt, ..Default::default() };
         let budget = Budget { runs: runs.map(|runs| runs.get() as u64), time: timeout };
         let verdict = spmd_driver::verify::verify(&self.executable, options, budget);
         let (extent, status) = match &verdict.conclusion {

@@ -74,7 +74,7 @@ impl Repl {
             style: if io::stdout().is_terminal() { Style::Terminal } else { Style::Exact },
             has_colour: output::has_colour(),
             is_interactive: io::stdin().is_terminal() && io::stdout().is_terminal(),
-            options: Box::new(move || spmd_run::Options {
+            options: Box::new(move || spmd_run::RunOptions {
                 stdin: Box::new(stdin.clone()),
                 interrupt: Arc::clone(&interrupt),
                 ..Default::default()

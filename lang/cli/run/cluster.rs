@@ -78,7 +78,7 @@ fn run(arguments: &RunArgs, launcher: &Launcher) -> ExitCode {
             let job = Arc::new(job);
             let own = take_part(arguments, &job);
             // Whoever reports has done so before any rank exits.
-            let status = job.confer(&own, |all| all[0]);
+            let status = job.decide_at_root(&own, |all| all[0]);
             job.leave();
             status.into()
         }

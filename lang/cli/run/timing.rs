@@ -6,7 +6,7 @@ use clap::ValueHint;
 use spmd_observe::Recorder;
 use spmd_report::SourceMap;
 use spmd_report::render::harmless;
-use spmd_run::{Options, Outcome};
+use spmd_run::{Outcome, RunOptions};
 use spmd_syntax::Diagnostic;
 
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ pub struct TraceFile {
 
 impl Timing {
     /// Has the run recorded, if anything is asked for. A trace that could not be written is refused now.
-    pub fn prepare(&self, options: &mut Options) -> Result<Option<Recorder>, Box<Diagnostic>> {
+    pub fn prepare(&self, options: &mut RunOptions) -> Result<Option<Recorder>, Box<Diagnostic>> {
         if let Some(file) = &self.trace {
             spmd_files::check_writable(&file.path).map_err(|error| Diagnostic::error("io", error.message))?;
         }

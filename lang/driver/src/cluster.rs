@@ -28,7 +28,7 @@ pub fn agree(job: &Job, sources: &Sources, options: impl Hash, mut reports: Vec<
     let digests = [digest((env!("CARGO_PKG_VERSION"), length)), digest(texts), digest(options)];
     let own = (reports.iter().any(Diagnostic::is_error), digests);
     let mut difference = None;
-    let (can_run, speaker, note) = job.confer(&own, |all| {
+    let (can_run, speaker, note) = job.decide_at_root(&own, |all| {
         let refusing = || (0..all.len()).filter(|&rank| all[rank].0);
         let Some(first) = refusing().next() else {
             difference = find_difference(&all.iter().map(|(_, digests)| *digests).collect::<Vec<_>>());

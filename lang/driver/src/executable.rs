@@ -8,11 +8,11 @@ use parking_lot::Mutex;
 use spmd_check::tree::Test;
 use spmd_ir::Sites;
 use spmd_jit::CallSites;
-use spmd_observe::Schedule;
+use spmd_observe::Interleaving;
 use spmd_project::{Runnable, on_large_stack};
 use spmd_report::SourceMap;
 use spmd_run::cluster::Job;
-use spmd_run::{MAX_RANKS, Options};
+use spmd_run::{MAX_RANKS, RunOptions};
 use spmd_syntax::Diagnostic;
 
 use crate::CodeArena;
@@ -87,7 +87,7 @@ pub fn compile<'a>(
 
 impl Executable<'_> {
     /// Runs on threads. A schedule needs code that was compiled to [find races](Purpose::FindRaces).
-    pub fn run(&self, options: Options, schedule: Option<&Schedule>) -> Execution {
+    pub fn run(&self, options: RunOptions, schedule: Option<&Interleaving>) -> Execution {
         match schedule {
             Some(schedule) => run_scheduled(self.code, self.fit(options), schedule),
             None => Execution { outcome: spmd_run::run(self.code, self.fit(options)), race: None },
@@ -95,7 +95,7 @@ impl Executable<'_> {
     }
 
     /// Runs as this process's part of a job. Only rank 0 learns how that ended.
-    pub fn run_in(&self, job: &Arc<Job>, options: Options) -> Option<Execution> {
+    pub fn run_in(&self, job: &Arc<Job>, options: RunOptions) -> Option<Execution> {
         let outcome =
             spmd_run::cluster::run(job, self.code, &self.call_sites.iter().collect(), self.fit(options))?;
         Some(Execution { outcome, race: None })
@@ -115,8 +115,8 @@ impl Executable<'_> {
     }
 
     /// The number of ranks is a constant in the code, and a test has no standard input.
-    pub(crate) fn fit(&self, options: Options) -> Options {
+    pub(crate) fn fit(&self, options: RunOptions) -> RunOptions {
         let stdin = if self.is_test { Box::new(io::empty()) } else { options.stdin };
-        Options { ranks: self.ranks, stdin, ..options }
+        RunOptions { ranks: self.ranks, stdin, ..options }
     }
 }

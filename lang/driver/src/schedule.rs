@@ -1,8 +1,8 @@
 //! One run under a fixed schedule, watched for races: what `--schedule` does, and `verify` many times.
 
 use spmd_abi::Program;
-use spmd_observe::{Detector, Explorer, Race, Schedule};
-use spmd_run::{Options, Outcome, Seeded};
+use spmd_observe::{Detector, Explorer, Interleaving, Race};
+use spmd_run::{Outcome, RunOptions, Seeded};
 
 /// How a run ended. A race stops it, so the outcome then only says where the ranks were.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,25 +12,25 @@ pub struct Execution {
 }
 
 /// The program has been compiled for finding races.
-pub(crate) fn run_scheduled(program: Program, options: Options, schedule: &Schedule) -> Execution {
+pub(crate) fn run_scheduled(program: Program, options: RunOptions, schedule: &Interleaving) -> Execution {
     match schedule {
-        Schedule::Seeded(seed) => {
-            detect(program, Options { policy: Some(Box::new(Seeded::new(*seed))), ..options })
+        Interleaving::Seeded(seed) => {
+            detect(program, RunOptions { policy: Some(Box::new(Seeded::new(*seed))), ..options })
         }
-        Schedule::Scripted(departures) => {
+        Interleaving::Scripted(departures) => {
             let explorer = Explorer::repeating(options.ranks, departures);
             run_steered(program, options, explorer)
         }
     }
 }
 
-pub(crate) fn run_steered(program: Program, mut options: Options, explorer: Explorer) -> Execution {
+pub(crate) fn run_steered(program: Program, mut options: RunOptions, explorer: Explorer) -> Execution {
     options.policy = Some(Box::new(explorer.clone()));
     options.watchers.insert(0, Box::new(move |rank| explorer.observer(rank)));
     detect(program, options)
 }
 
-fn detect(program: Program, mut options: Options) -> Execution {
+fn detect(program: Program, mut options: RunOptions) -> Execution {
     let detector = Detector::new(options.ranks);
     let watching = detector.clone();
     options.watchers.push(Box::new(move |rank| watching.observer(rank)));

@@ -7,8 +7,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use spmd_observe::{Schedule, Search};
-use spmd_run::{Options, Outcome};
+use spmd_observe::{Interleaving, Search};
+use spmd_run::{Outcome, RunOptions};
 
 use crate::Executable;
 use crate::schedule::{Execution, run_scheduled, run_steered};
@@ -48,7 +48,7 @@ pub enum SearchEnd {
 
 /// A run that failed, had a race or did not end.
 pub struct Finding {
-    pub schedule: Schedule,
+    pub schedule: Interleaving,
     pub run: Execution,
     /// How long it was allowed to take.
     pub limit: Duration,
@@ -69,11 +69,11 @@ struct RecordedInput {
 }
 
 /// The program has been compiled for finding races. Its output is dropped.
-pub fn verify(executable: &Executable, options: Options, budget: Budget) -> Verification {
-    let Options { ranks, args, unbuffered, interrupt, stdin, .. } = executable.fit(options);
+pub fn verify(executable: &Executable, options: RunOptions, budget: Budget) -> Verification {
+    let RunOptions { ranks, args, unbuffered, interrupt, stdin, .. } = executable.fit(options);
     let program = executable.code;
     let input = Arc::new(Mutex::new(RecordedInput { source: stdin, read: Vec::new(), has_ended: false }));
-    let options = |limit| Options {
+    let options = |limit| RunOptions {
         ranks,
         args: args.clone(),
         unbuffered,
@@ -82,7 +82,7 @@ pub fn verify(executable: &Executable, options: Options, budget: Budget) -> Veri
         stdin: Box::new(Replay { input: Arc::clone(&input), position: 0 }),
         stdout: Box::new(io::sink()),
         stderr: Box::new(io::sink()),
-        ..Options::default()
+        ..RunOptions::default()
     };
     let (began, mut search) = (Instant::now(), Search::new(ranks));
     let (mut runs, mut seed, mut longest) = (0u64, 0, Duration::ZERO);
@@ -105,7 +105,10 @@ pub fn verify(executable: &Executable, options: Options, budget: Budget) -> Veri
             }
             None => {
                 seed += 1;
-                (Schedule::Seeded(seed), run_scheduled(program, options(limit), &Schedule::Seeded(seed)))
+                (
+                    Interleaving::Seeded(seed),
+                    run_scheduled(program, options(limit), &Interleaving::Seeded(seed)),
+                )
             }
         };
         let is_erratic = match (&run.race, &run.outcome) {

@@ -44,7 +44,7 @@ pub struct Frontend {
     /// Whether someone is typing and reading.
     pub is_interactive: bool,
     /// Gives the streams and the other options of each new world. What ranks print is always labelled and in order.
-    pub options: Box<dyn Fn() -> spmd_run::Options>,
+    pub options: Box<dyn Fn() -> spmd_run::RunOptions>,
 }
 
 /// What came of an entry that every rank got through.
@@ -155,7 +155,7 @@ impl From<Box<Diagnostic>> for EntryFailure {
 }
 
 fn start(ranks: usize, frontend: &Frontend) -> (IrSession, Store) {
-    let store = Store::new(spmd_run::Options { ranks, ..(frontend.options)() });
+    let store = Store::new(spmd_run::RunOptions { ranks, ..(frontend.options)() });
     (IrSession::new(spmd_driver::compile_options(ranks, Purpose::Recover)), store)
 }
 

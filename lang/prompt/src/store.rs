@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use spmd_check::tree::Program;
 use spmd_check::{CheckedEntry, Variable, VariableId};
 use spmd_ir::{GlobalSlot, IrSession, PromptArgument, PromptEntry};
-use spmd_run::{Census, Options, Outcome, World};
+use spmd_run::{Census, Outcome, RunOptions, World};
 use spmd_syntax::Diagnostic;
 use spmd_value::ValueRef;
 
@@ -20,8 +20,8 @@ pub struct Store {
 }
 
 impl Store {
-    pub fn new(options: Options) -> Store {
-        let world = World::new(Options { label: true, ordered: true, ..options });
+    pub fn new(options: RunOptions) -> Store {
+        let world = World::new(RunOptions { label: true, ordered: true, ..options });
         Store { world, variables: HashMap::new(), constants: Vec::new() }
     }
 

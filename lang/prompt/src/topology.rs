@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use spmd_check::library::{LangItem, LangItems};
 use spmd_check::types::Type;
-use spmd_run::{Cart, Communicator, Context};
+use spmd_run::{Cart, Communicator, ContextId};
 use spmd_value::ValueRef;
 
 use crate::Style;
@@ -38,7 +38,7 @@ impl CommKind {
 
 /// `values` has one for each rank, and they may name different communicators. Each is drawn once.
 pub fn draw(form: CommKind, values: &[ValueRef], style: Style) -> String {
-    let mut positions: HashMap<(Context, usize), usize> = HashMap::new();
+    let mut positions: HashMap<(ContextId, usize), usize> = HashMap::new();
     let (mut views, mut outside, mut freed) = (Vec::<Vec<&Communicator>>::new(), Vec::new(), Vec::new());
     for (rank, &value) in values.iter().enumerate() {
         match communicator(value).map(Communicator::check) {

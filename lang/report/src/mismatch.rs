@@ -2,7 +2,7 @@
 
 use spmd_abi::ErrorCode;
 use spmd_run::Census;
-use spmd_run::report::Call;
+use spmd_run::report::CollectiveCall;
 use spmd_syntax::{Diagnostic, Span};
 
 use super::builder::ReportBuilder;
@@ -40,7 +40,8 @@ pub(crate) fn report(map: SourceMap, census: &Census) -> Option<Diagnostic> {
     // Two types of one name differ in nothing that can be shown.
     let aspect = aspect.unwrap_or(Aspect::Type);
 
-    let names_itself = |(rank, call): &(_, Call)| call.members.rank_of(*rank) == call.signature.root;
+    let names_itself =
+        |(rank, call): &(_, CollectiveCall)| call.members.rank_of(*rank) == call.signature.root;
     let each_its_own = aspect == Aspect::Root && gathering.calls.iter().all(names_itself);
     let mut sides = RankClass::by(calls(), |call| (map.span(call.site), aspect.of(call)));
     if sides.len() > MOST_SIDES || each_its_own {
@@ -100,12 +101,12 @@ pub(crate) fn report(map: SourceMap, census: &Census) -> Option<Diagnostic> {
 fn note_parts(
     map: SourceMap,
     census: &Census,
-    sides: &[RankClass<&Call>],
+    sides: &[RankClass<&CollectiveCall>],
     report: &mut ReportBuilder,
 ) -> Option<String> {
     let (subcomms, call) = (Subcomms::new(census), sides[0].first());
     let here = map.span(call.site);
-    let describe = |side: &RankClass<&Call>| {
+    let describe = |side: &RankClass<&CollectiveCall>| {
         subcomms.describe(map, &Vec::from_iter(side.members.iter().map(|(rank, _)| *rank)), here)
     };
     let parts = sides.iter().take(MOST_SIDES).filter(|side| side.members.len() < call.members.size());
@@ -125,7 +126,7 @@ impl Aspect {
     };
 
     /// What a call gave for it, in words.
-    fn of(self, call: &Call) -> String {
+    fn of(self, call: &CollectiveCall) -> String {
         let signature = &call.signature;
         let words = match self {
             Aspect::Operation => Some(words::operation(signature)),
@@ -141,7 +142,7 @@ impl Aspect {
         words.unwrap_or_default()
     }
 
-    fn headline(self, call: &Call, on: &str) -> String {
+    fn headline(self, call: &CollectiveCall, on: &str) -> String {
         let operation = words::operation(&call.signature);
         let what = match self {
             Aspect::Operation => return format!("ranks call different collectives at the same point{on}"),
@@ -157,7 +158,7 @@ impl Aspect {
         format!("ranks call {operation} with different {what}{on}")
     }
 
-    fn help(self, call: &Call, operations: &[spmd_abi::Operation]) -> String {
+    fn help(self, call: &CollectiveCall, operations: &[spmd_abi::Operation]) -> String {
         let help = match self {
             Aspect::Operation if operations.len() == 1 => {
                 "a blocking collective does not match its non-blocking twin: use the same one on every rank"
@@ -185,7 +186,7 @@ impl Aspect {
 }
 
 /// The names of the other arguments that have to be equal, in backquotes.
-fn arguments(call: &Call) -> String {
+fn arguments(call: &CollectiveCall) -> String {
     let (names, _) = call.signature.arguments.unwrap_or_default();
     format!("`{}`", names.replace(" or ", "` or `"))
 }

@@ -2,7 +2,7 @@
 
 use spmd_abi::Site;
 use spmd_run::Census;
-use spmd_run::report::{Label, Sent, Unfinished, Wait};
+use spmd_run::report::{CommLabel, Sent, Unfinished, Wait};
 
 use super::peers;
 use super::rank_class::RankClass;
@@ -59,6 +59,6 @@ fn request(map: SourceMap, class: &RankClass<&Unfinished>) -> String {
     format!("{} began {what}, {}", class.ranks, if *ready { "ready for `wait`" } else { "not yet complete" })
 }
 
-fn on(map: SourceMap, comm: &Label, site: Site) -> String {
+fn on(map: SourceMap, comm: &CommLabel, site: Site) -> String {
     map.on(comm, "communicator", map.span(site))
 }

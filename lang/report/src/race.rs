@@ -1,7 +1,7 @@
 //! The report on two accesses to a window that race.
 
-use spmd_observe::{Access, AccessKind, Race};
-use spmd_run::report::Label;
+use spmd_observe::{AccessKind, Race, RacingAccess};
+use spmd_run::report::CommLabel;
 use spmd_syntax::Diagnostic;
 
 use super::Ranks;
@@ -10,7 +10,7 @@ use super::source_map::SourceMap;
 
 pub fn race(map: SourceMap, race: &Race) -> Diagnostic {
     let Race { earlier, later, owner, .. } = *race;
-    let window = map.name(&Label { context: race.window, name: None }, "window", map.span(later.site));
+    let window = map.name(&CommLabel { context: race.window, name: None }, "window", map.span(later.site));
     let (index, owner_rank) = (&race.index, owner.world.index());
     let headline = format!("two accesses to element {index:?} of rank {owner_rank}'s part of {window} race");
     let mut report = ReportBuilder::new(spmd_abi::ErrorCode::Race.name(), headline);
@@ -42,7 +42,7 @@ fn verb(kind: AccessKind) -> &'static str {
     }
 }
 
-fn remedy(earlier: Access, later: Access) -> String {
+fn remedy(earlier: RacingAccess, later: RacingAccess) -> String {
     if earlier.rank == later.rank {
         return "complete the first with `flush`, or by ending its epoch, before the second".into();
     }

@@ -6,7 +6,7 @@ use spmd_ir::{Location, Sites};
 use spmd_jit::CallSites;
 use spmd_project::Sources;
 use spmd_run::Position;
-use spmd_run::report::{Call, Label};
+use spmd_run::report::{CollectiveCall, CommLabel};
 use spmd_syntax::Span;
 
 use super::expressions::{Expressions, callee};
@@ -32,7 +32,7 @@ pub(crate) struct RankPlace {
 /// All that a report says of a communicator. Those that one `split` makes are alike in it, and so they fold.
 pub(crate) type CommKey<'a> = (Site, Option<&'a str>);
 
-pub(crate) fn comm_key(label: &Label) -> CommKey<'_> {
+pub(crate) fn comm_key(label: &CommLabel) -> CommKey<'_> {
     (label.context.site, label.name.as_deref())
 }
 
@@ -58,7 +58,7 @@ impl<'a> SourceMap<'a> {
     }
 
     /// The function that the program called, in backquotes. The collective may be only a step of it.
-    pub(crate) fn operation(self, call: &Call) -> String {
+    pub(crate) fn operation(self, call: &CollectiveCall) -> String {
         let written = self
             .span(call.site)
             .and_then(|span| Expressions::around(self.program, span).at(span).find_map(callee));
@@ -84,7 +84,7 @@ impl<'a> SourceMap<'a> {
     }
 
     /// The name of a communicator or, with that `noun`, a window, for a sentence at `from`.
-    pub(crate) fn name(self, label: &Label, noun: &str, from: Option<Span>) -> String {
+    pub(crate) fn name(self, label: &CommLabel, noun: &str, from: Option<Span>) -> String {
         match (&label.name, self.span(label.context.site)) {
             (Some(name), _) if !name.is_empty() => format!("`{name}`"),
             (_, Some(span)) => format!("the {noun} made on {}", self.line(span, from)),
@@ -93,7 +93,7 @@ impl<'a> SourceMap<'a> {
     }
 
     /// The end of a sentence, such as ``, on `rows` ``, or nothing for `world`, which goes without saying.
-    pub(crate) fn on(self, label: &Label, noun: &str, from: Option<Span>) -> String {
+    pub(crate) fn on(self, label: &CommLabel, noun: &str, from: Option<Span>) -> String {
         if label.context.is_world() {
             String::new()
         } else {

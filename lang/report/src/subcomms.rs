@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use spmd_run::report::{Label, Membership};
-use spmd_run::{Census, Context};
+use spmd_run::report::{CommLabel, Membership};
+use spmd_run::{Census, ContextId};
 use spmd_syntax::Span;
 
 use super::Ranks;
@@ -16,7 +16,7 @@ pub(crate) struct Subcomms<'a> {
     /// By world rank, oldest first.
     by_rank: HashMap<usize, Vec<&'a Membership>>,
     /// The world rank that has each rank in each communicator.
-    members: HashMap<(Context, usize), usize>,
+    members: HashMap<(ContextId, usize), usize>,
 }
 
 impl<'a> Subcomms<'a> {
@@ -35,7 +35,7 @@ impl<'a> Subcomms<'a> {
     }
 
     /// The world rank of a member.
-    pub fn member(&self, comm: &Label, rank: usize) -> Option<usize> {
+    pub fn member(&self, comm: &CommLabel, rank: usize) -> Option<usize> {
         self.members.get(&(comm.context, rank)).copied()
     }
 

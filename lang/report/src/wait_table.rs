@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 
 use spmd_abi::Operation;
-use spmd_run::report::{Gathering, Label, Peer, Wait};
-use spmd_run::{Context, RankState, Snapshot};
+use spmd_run::report::{CommLabel, Peer, PendingCollective, Wait};
+use spmd_run::{ContextId, RankState, Snapshot};
 use spmd_syntax::Span;
 
 use super::builder::ReportBuilder;
@@ -18,7 +18,7 @@ use super::{Ranks, peers};
 pub(crate) struct WaitTable<'a> {
     pub map: SourceMap<'a>,
     pub snapshot: &'a Snapshot,
-    gatherings: HashMap<Context, &'a Gathering>,
+    gatherings: HashMap<ContextId, &'a PendingCollective>,
 }
 
 /// A rank that has begun and not ended. It is running if it waits for nothing.
@@ -50,7 +50,7 @@ impl<'a> WaitTable<'a> {
     }
 
     /// The earliest collective on a communicator that is not complete.
-    pub fn gathering(&self, comm: &Label) -> Option<&'a Gathering> {
+    pub fn gathering(&self, comm: &CommLabel) -> Option<&'a PendingCollective> {
         self.gatherings.get(&comm.context).copied()
     }
 
@@ -138,7 +138,12 @@ impl<'a> WaitTable<'a> {
     }
 
     /// Whom a class waits for, and the end of the sentence, which names the communicator if the first part does not.
-    fn peers(&self, class: &RankClass<ActiveRank>, comm: &Label, operation: Operation) -> (String, String) {
+    fn peers(
+        &self,
+        class: &RankClass<ActiveRank>,
+        comm: &CommLabel,
+        operation: Operation,
+    ) -> (String, String) {
         let (noun, here) = (owner(operation), class.first().place.span);
         let pairs = || {
             let waits = class.members.iter().filter_map(|(rank, active)| Some((*rank, active.wait?)));
@@ -181,7 +186,7 @@ pub(crate) fn peers_of(wait: &Wait) -> &[Peer] {
     }
 }
 
-fn comm_of(wait: &Wait) -> Option<&Label> {
+fn comm_of(wait: &Wait) -> Option<&CommLabel> {
     match wait {
         Wait::Receive { comm, .. } | Wait::Send { comm, .. } | Wait::Partner { comm, .. } => Some(comm),
         Wait::Lock { window, .. } => Some(window),

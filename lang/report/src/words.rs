@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::hash::Hash;
 
-use spmd_run::report::Signature;
+use spmd_run::report::CallSignature;
 pub(crate) use spmd_syntax::wording::{clip, count, list};
 
 /// A fault in words. `help` may be empty.
@@ -27,6 +27,6 @@ pub(crate) fn tags(tags: impl IntoIterator<Item = u16>) -> String {
 }
 
 /// A collective as the program calls it, in backquotes.
-pub(crate) fn operation(signature: &Signature) -> String {
+pub(crate) fn operation(signature: &CallSignature) -> String {
     format!("`{}{}`", if signature.nonblocking { "i" } else { "" }, signature.operation)
 }

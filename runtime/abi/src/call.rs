@@ -7,14 +7,14 @@ use crate::{ArrayHeader, CHECK_VALUES, Check, ClosureHeader, Context, Object, Ty
 /// A compiled program, as the runtime sees it.
 #[derive(Clone, Copy)]
 pub struct Program {
-    entry: Entry,
+    entry: EntryPoint,
     globals_size: usize,
     constant_objects: &'static [usize],
     largest_frame: usize,
 }
 
 /// Runs one rank to its end, and releases everything that the rank's variables hold.
-type Entry = unsafe extern "C" fn(*mut Context);
+type EntryPoint = unsafe extern "C" fn(*mut Context);
 
 /// The calls that are too frequent or too basic to be primitives. Their arguments travel in registers.
 #[derive(Clone, Copy)]
@@ -129,7 +129,7 @@ impl Program {
     /// # Safety
     /// The code keeps to this ABI and to these sizes, and stays in place for as long as the program may be run.
     pub unsafe fn new(
-        entry: Entry,
+        entry: EntryPoint,
         globals_size: usize,
         constant_objects: &'static [usize],
         largest_frame: usize,
@@ -137,7 +137,7 @@ impl Program {
         Program { entry, globals_size, constant_objects, largest_frame }
     }
 
-    pub fn entry(&self) -> Entry {
+    pub fn entry(&self) -> EntryPoint {
         self.entry
     }
 

@@ -19,4 +19,4 @@ pub use context::{Context, RootFrame, Site};
 pub use format::Format;
 pub use object::{ArrayHeader, ClosureHeader, MAX_DIMENSIONS, MAX_EXTENT, Object, UNCOUNTED, View};
 pub use operation::{DataFlow, Operation, OperationKind};
-pub use types::{Field, Kind, Link, Number, Type};
+pub use types::{Field, Kind, LazyElement, Number, Type};

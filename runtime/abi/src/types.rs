@@ -36,7 +36,7 @@ pub enum Kind {
     Complex,
     Str,
     Array {
-        element: Link,
+        element: LazyElement,
         dimensions: usize,
     },
     Tuple(Vec<Field>),
@@ -80,7 +80,7 @@ pub struct Field {
 }
 
 /// An array's element type, set after the array's own when a struct contains itself through the array.
-pub struct Link(OnceLock<&'static Type>);
+pub struct LazyElement(OnceLock<&'static Type>);
 
 const POINTER: usize = size_of::<usize>();
 
@@ -136,7 +136,7 @@ impl Type {
 
     /// An array type that cannot be used until [`Type::link`] has given it its element type.
     pub fn unlinked_array(name: String, element_fingerprint: u64, dimensions: usize) -> &'static Type {
-        let kind = Kind::Array { element: Link(OnceLock::new()), dimensions };
+        let kind = Kind::Array { element: LazyElement(OnceLock::new()), dimensions };
         Self::pointer(name, Self::array_fingerprint(element_fingerprint, dimensions), kind)
     }
 
@@ -284,13 +284,13 @@ impl Number {
     }
 }
 
-impl Link {
+impl LazyElement {
     pub fn get(&self) -> &'static Type {
         self.0.get().expect("an array type is linked before it is used")
     }
 }
 
-impl Deref for Link {
+impl Deref for LazyElement {
     type Target = Type;
 
     fn deref(&self) -> &Type {

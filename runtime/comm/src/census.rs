@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use crate::report::{Call, Gathering, HeldLock, Holder, Membership, Sent, Unfinished, Wait};
-use crate::{Context, Endpoint, WorldRank};
+use crate::report::{
+    CollectiveCall, HeldLock, Holder, Membership, PendingCollective, Sent, Unfinished, Wait,
+};
+use crate::{ContextId, Endpoint, WorldRank};
 
 /// Everything in flight, in the order of the ranks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,7 +18,7 @@ pub struct Census {
     /// Receives and collectives that were begun and not waited for.
     pub requests: Vec<Unfinished>,
     /// For each communicator that has one, its earliest unfinished collective.
-    pub collectives: Vec<Gathering>,
+    pub collectives: Vec<PendingCollective>,
     /// The sub-communicators that could have carried these.
     pub memberships: Vec<Membership>,
     pub locks: Vec<HeldLock>,
@@ -26,7 +28,7 @@ impl Census {
     /// `blocked` has the blocking collectives that ranks were in, and those that they found to mismatch.
     pub fn take<'a>(
         endpoints: impl Iterator<Item = &'a mut Endpoint>,
-        blocked: Vec<(WorldRank, Call)>,
+        blocked: Vec<(WorldRank, CollectiveCall)>,
     ) -> Census {
         let mut census = Census::default();
         for endpoint in endpoints {
@@ -41,12 +43,12 @@ impl Census {
     }
 
     /// Works out `collectives` from the requests and from these calls, which may repeat them or each other.
-    pub fn gather_collectives(&mut self, mut blocked: Vec<(WorldRank, Call)>) {
+    pub fn gather_collectives(&mut self, mut blocked: Vec<(WorldRank, CollectiveCall)>) {
         blocked.extend(self.requests.iter().filter_map(|request| match &request.wait {
             Wait::Collective(call) if !request.ready => Some((request.rank, call.clone())),
             _ => None,
         }));
-        let mut by_communicator: BTreeMap<Context, Vec<_>> = BTreeMap::new();
+        let mut by_communicator: BTreeMap<ContextId, Vec<_>> = BTreeMap::new();
         for (rank, call) in blocked {
             by_communicator.entry(call.comm.context).or_default().push((rank, call));
         }
@@ -76,21 +78,21 @@ impl Census {
     }
 
     /// A collective whose members disagree, which is then the cause of whatever else is stuck.
-    pub fn mismatch(&self) -> Option<&Gathering> {
+    pub fn mismatch(&self) -> Option<&PendingCollective> {
         self.collectives.iter().find(|gathering| gathering.is_mismatch())
     }
 }
 
 /// The first collective on which the calls disagree, or else the first of all.
-fn earliest(mut calls: Vec<(WorldRank, Call)>) -> Gathering {
+fn earliest(mut calls: Vec<(WorldRank, CollectiveCall)>) -> PendingCollective {
     calls.sort_by_key(|(rank, call)| (call.sequence, *rank));
     calls.dedup_by_key(|(rank, call)| (call.sequence, *rank));
     let rounds = || calls.chunk_by(|(_, a), (_, b)| a.sequence == b.sequence);
     let disagrees =
-        |round: &&[(_, Call)]| round.iter().any(|(_, call)| call.signature != round[0].1.signature);
+        |round: &&[(_, CollectiveCall)]| round.iter().any(|(_, call)| call.signature != round[0].1.signature);
     let members = &calls[0].1.members;
     // Members that all wait in the same call, at different places in their order, have skipped one.
-    let waits_for_all = |call: &Call| !call.signature.nonblocking && call.neighbors.is_empty();
+    let waits_for_all = |call: &CollectiveCall| !call.signature.nonblocking && call.neighbors.is_empty();
     let mut blocking: Vec<_> = calls.iter().filter(|(_, call)| waits_for_all(call)).cloned().collect();
     blocking.sort_by_key(|(rank, _)| *rank);
     let chosen = match rounds().find(disagrees) {
@@ -101,5 +103,5 @@ fn earliest(mut calls: Vec<(WorldRank, Call)>) -> Gathering {
     let present: FxHashSet<_> = chosen.iter().map(|(rank, _)| *rank).collect();
     let mut absent: Vec<_> = members.iter().filter(|rank| !present.contains(rank)).collect();
     absent.sort_unstable();
-    Gathering { calls: chosen, absent }
+    PendingCollective { calls: chosen, absent }
 }

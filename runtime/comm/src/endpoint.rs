@@ -11,14 +11,16 @@ use crate::collective::History;
 use crate::communicator::Joined;
 use crate::error::{fail, stopped};
 use crate::mailbox::Mailbox;
-use crate::message::Pattern;
+use crate::message::MatchPattern;
 use crate::observer::{Event, Observer};
 use crate::pacing::Pace;
-use crate::report::{Label, Peer, Sent, Wait, WrongType};
+use crate::report::{CommLabel, Peer, Sent, Wait, WrongType};
 use crate::request::{RequestId, Requests};
 use crate::transport::{Transport, Waiter};
 use crate::window::Windows;
-use crate::{Announcement, Communicator, Context, Envelope, Error, Group, Lane, Message, Result, WorldRank};
+use crate::{
+    Announcement, Communicator, ContextId, Envelope, Error, Group, Lane, Message, Result, WorldRank,
+};
 
 /// All that one rank knows of communication. It outlasts a program, so that the next can go on with it.
 pub struct Endpoint {
@@ -45,19 +47,19 @@ pub(crate) struct State {
     pub unbuffered: bool,
     /// How many programs have failed. The order of each communicator's collectives begins again with it.
     pub recoveries: u32,
-    pub names: FxHashMap<Context, String>,
+    pub names: FxHashMap<ContextId, String>,
     pub joined: Vec<Joined>,
     /// Only where members run ahead of each other.
     pub history: Option<Box<History>>,
     pub observers: Vec<Box<dyn Observer>>,
     /// What has yet to be done for messages that have been matched.
-    owed: Vec<Debt>,
+    deferred: Vec<Deferred>,
     /// How many user-defined ops are being applied.
     ops: usize,
     last_serial: u32,
 }
 
-enum Debt {
+enum Deferred {
     /// A receipt or a credit, and whom it goes to.
     Reply(WorldRank, Envelope),
     Pull(Handle<Announcement>),
@@ -65,7 +67,7 @@ enum Debt {
 
 impl Endpoint {
     pub fn new(transport: Box<dyn Transport>, rank: WorldRank, size: usize, unbuffered: bool) -> Endpoint {
-        let (mailbox, requests, windows, names, owed) = Default::default();
+        let (mailbox, requests, windows, names, deferred) = Default::default();
         let state = State {
             rank,
             size,
@@ -79,9 +81,9 @@ impl Endpoint {
             joined: Vec::new(),
             history: transport.runs_ahead().then(Box::default),
             observers: Vec::new(),
-            owed,
+            deferred,
             ops: 0,
-            last_serial: Context::SELF,
+            last_serial: ContextId::SELF,
         };
         Endpoint { transport, state }
     }
@@ -93,12 +95,16 @@ impl Endpoint {
 
     /// This rank's `world`. There must be only one.
     pub fn world(&self) -> Communicator {
-        Communicator::new(Context::WORLD, Group::span(WorldRank(0), self.state.size), self.state.rank.index())
+        Communicator::new(
+            ContextId::WORLD,
+            Group::span(WorldRank(0), self.state.size),
+            self.state.rank.index(),
+        )
     }
 
     /// This rank's `comm_self`. There must be only one.
     pub fn alone(&self) -> Communicator {
-        let context = Context { maker: self.state.rank, serial: Context::SELF, ..Context::WORLD };
+        let context = ContextId { maker: self.state.rank, serial: ContextId::SELF, ..ContextId::WORLD };
         Communicator::new(context, Group::span(self.state.rank, 1), 0)
     }
 
@@ -238,12 +244,12 @@ impl<'a> Caller<'a> {
 
     /// Waits for a message that no posted receive wants.
     #[inline(always)]
-    pub(crate) fn receive(&mut self, pattern: &Pattern) -> std::result::Result<Message, Stopped> {
+    pub(crate) fn receive(&mut self, pattern: &MatchPattern) -> std::result::Result<Message, Stopped> {
         if self.state.is_observed() { self.receive_observed(pattern) } else { self.take_message(pattern) }
     }
 
     #[cold]
-    fn receive_observed(&mut self, pattern: &Pattern) -> std::result::Result<Message, Stopped> {
+    fn receive_observed(&mut self, pattern: &MatchPattern) -> std::result::Result<Message, Stopped> {
         self.await_choice(pattern)?;
         let message = self.take_message(pattern)?;
         if pattern.lane != Lane::Receipt {
@@ -254,20 +260,20 @@ impl<'a> Caller<'a> {
 
     /// It waits for a ticket and is always inlined, since each move of a message through an `Option` is a stall.
     #[inline(always)]
-    fn take_message(&mut self, pattern: &Pattern) -> std::result::Result<Message, Stopped> {
+    fn take_message(&mut self, pattern: &MatchPattern) -> std::result::Result<Message, Stopped> {
         let fiber = self.fiber;
         let ticket = self.wait(|state| state.find(pattern, fiber))?;
-        accept(self.state.mailbox.get(ticket), self.state.rank, &mut self.state.owed);
-        if !self.state.owed.is_empty() {
-            return self.take_with_debts(ticket);
+        accept(self.state.mailbox.get(ticket), self.state.rank, &mut self.state.deferred);
+        if !self.state.deferred.is_empty() {
+            return self.take_with_deferred(ticket);
         }
         Ok(self.state.mailbox.take(ticket))
     }
 
     #[cold]
-    fn take_with_debts(&mut self, ticket: usize) -> std::result::Result<Message, Stopped> {
+    fn take_with_deferred(&mut self, ticket: usize) -> std::result::Result<Message, Stopped> {
         let mut message = self.state.mailbox.take(ticket);
-        self.state.settle_up(self.transport, self.fiber);
+        self.state.flush_deferred(self.transport, self.fiber);
         if !message.is_complete() {
             self.wait(|_| message.is_complete().then_some(()))?;
         }
@@ -276,7 +282,7 @@ impl<'a> Caller<'a> {
     }
 
     /// Waits until a pattern of any source has a message, and then lets observers hold the rank back for more.
-    pub(crate) fn await_choice(&mut self, pattern: &Pattern) -> std::result::Result<(), Stopped> {
+    pub(crate) fn await_choice(&mut self, pattern: &MatchPattern) -> std::result::Result<(), Stopped> {
         if pattern.sender.is_none() && self.state.is_observed() {
             self.wait(|state| state.mailbox.find(pattern))?;
             self.tell(&Event::ChoosingSender { context: pattern.context, tag: pattern.tag });
@@ -293,7 +299,7 @@ impl<'a> Caller<'a> {
         operation: Operation,
     ) -> Result<Message> {
         let peer = comm.peer(source);
-        let pattern = Pattern { context: comm.context, lane, sender: Some(peer.world), tag: Some(tag) };
+        let pattern = MatchPattern { context: comm.context, lane, sender: Some(peer.world), tag: Some(tag) };
         self.receive(&pattern).map_err(|Stopped| {
             stopped(Wait::Partner { operation, comm: self.state.label(comm.context), peer })
         })
@@ -366,9 +372,9 @@ impl<'a> Caller<'a> {
     }
 
     /// A context that no rank has used.
-    pub(crate) fn new_context(&mut self) -> Context {
-        self.state.last_serial = self.state.last_serial.checked_add(1).unwrap_or(Context::SELF + 1);
-        Context { site: self.site, maker: self.state.rank, serial: self.state.last_serial }
+    pub(crate) fn new_context(&mut self) -> ContextId {
+        self.state.last_serial = self.state.last_serial.checked_add(1).unwrap_or(ContextId::SELF + 1);
+        ContextId { site: self.site, maker: self.state.rank, serial: self.state.last_serial }
     }
 }
 
@@ -376,32 +382,32 @@ impl State {
     #[inline]
     pub fn progress(&mut self, transport: &dyn Transport, fiber: &Fiber, thorough: bool) {
         self.take_in(transport, thorough);
-        self.settle_up(transport, fiber);
+        self.flush_deferred(transport, fiber);
     }
 
-    /// Does what is owed for the messages that have been matched.
+    /// Does what was deferred for the messages that have been matched.
     #[inline]
-    pub fn settle_up(&mut self, transport: &dyn Transport, fiber: &Fiber) {
-        if !self.owed.is_empty() {
-            self.pay_debts(transport, fiber);
+    pub fn flush_deferred(&mut self, transport: &dyn Transport, fiber: &Fiber) {
+        if !self.deferred.is_empty() {
+            self.do_deferred(transport, fiber);
         }
     }
 
     #[cold]
-    fn pay_debts(&mut self, transport: &dyn Transport, fiber: &Fiber) {
-        for debt in self.owed.drain(..) {
-            match debt {
-                Debt::Reply(dest, envelope) => {
+    fn do_deferred(&mut self, transport: &dyn Transport, fiber: &Fiber) {
+        for action in self.deferred.drain(..) {
+            match action {
+                Deferred::Reply(dest, envelope) => {
                     transport.send(fiber, dest, Message { envelope, value: Value::unit() })
                 }
-                Debt::Pull(announcement) => transport.pull(announcement),
+                Deferred::Pull(announcement) => transport.pull(announcement),
             }
         }
     }
 
     /// The waiting message that a receive or a probe is to match.
     #[inline]
-    pub fn find(&mut self, pattern: &Pattern, fiber: &Fiber) -> Option<usize> {
+    pub fn find(&mut self, pattern: &MatchPattern, fiber: &Fiber) -> Option<usize> {
         let oldest = self.mailbox.find(pattern)?;
         if pattern.sender.is_some() || !fiber.is_scripted() {
             return Some(oldest);
@@ -412,12 +418,12 @@ impl State {
         Some(tickets[fiber.choose(crate::choice::SENDER, &senders)])
     }
 
-    /// Matches a waiting message. The caller has to `settle_up`.
+    /// Matches a waiting message. The caller has to `flush_deferred`.
     #[inline]
-    pub fn take(&mut self, pattern: &Pattern, fiber: &Fiber) -> Option<Message> {
+    pub fn take(&mut self, pattern: &MatchPattern, fiber: &Fiber) -> Option<Message> {
         let ticket = self.find(pattern, fiber)?;
         let message = self.mailbox.take(ticket);
-        accept(&message, self.rank, &mut self.owed);
+        accept(&message, self.rank, &mut self.deferred);
         Some(message)
     }
 
@@ -434,13 +440,16 @@ impl State {
         })
     }
 
-    pub fn label(&self, context: Context) -> Label {
+    pub fn label(&self, context: ContextId) -> CommLabel {
         let built_in = match context.serial {
             0 => Some("world"),
-            Context::SELF => Some("comm_self"),
+            ContextId::SELF => Some("comm_self"),
             _ => None,
         };
-        Label { context, name: self.names.get(&context).map(String::as_str).or(built_in).map(str::to_owned) }
+        CommLabel {
+            context,
+            name: self.names.get(&context).map(String::as_str).or(built_in).map(str::to_owned),
+        }
     }
 
     #[inline]
@@ -449,7 +458,7 @@ impl State {
             if message.envelope.lane == Lane::Credit {
                 self.pace.credit(message.envelope.sender, message.envelope.charge);
             } else if let Some((request, message)) = self.mailbox.deliver(message) {
-                accept(&message, self.rank, &mut self.owed);
+                accept(&message, self.rank, &mut self.deferred);
                 self.fulfil(request, message);
             }
         });
@@ -483,20 +492,20 @@ impl State {
 
 /// Every message passes here at the moment when `receiver` matches it.
 #[inline(always)]
-fn accept(message: &Message, receiver: WorldRank, owed: &mut Vec<Debt>) {
+fn accept(message: &Message, receiver: WorldRank, deferred: &mut Vec<Deferred>) {
     let matched = &message.envelope;
     let reply = |lane, charge| {
-        Debt::Reply(
+        Deferred::Reply(
             matched.sender,
             Envelope { sender: receiver, lane, synchronous: false, charge, ..*matched },
         )
     };
     if let Some(announcement) = message.announcement() {
-        owed.push(Debt::Pull(announcement.clone()));
+        deferred.push(Deferred::Pull(announcement.clone()));
     }
     if matched.synchronous {
-        owed.push(reply(Lane::Receipt, 0));
+        deferred.push(reply(Lane::Receipt, 0));
     } else if matched.charge > 0 {
-        owed.push(reply(Lane::Credit, matched.charge));
+        deferred.push(reply(Lane::Credit, matched.charge));
     }
 }

@@ -2,7 +2,7 @@
 
 use spmd_abi::ErrorCode;
 
-use crate::report::{Call, Wait, WrongType};
+use crate::report::{CollectiveCall, Wait, WrongType};
 
 /// Boxed, so that a result is no larger than its value.
 pub type Result<T> = std::result::Result<T, Box<Error>>;
@@ -13,7 +13,7 @@ pub enum Error {
     Worded(spmd_value::Error),
     WrongType(WrongType),
     /// The members disagree on this collective. A [`Census`](crate::Census) finds the other sides.
-    Mismatch(Call),
+    Mismatch(CollectiveCall),
     /// The run was stopped while the rank waited for this.
     Stopped(Wait),
 }

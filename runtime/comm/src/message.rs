@@ -13,7 +13,7 @@ use crate::WorldRank;
 ///
 /// One member makes it up and a collective tells the others, so no counter is shared between ranks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Context {
+pub struct ContextId {
     /// The line that made the communicator. A message thus names it after its last handle is gone.
     pub site: Site,
     pub maker: WorldRank,
@@ -41,7 +41,7 @@ pub enum Lane {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Envelope {
-    pub context: Context,
+    pub context: ContextId,
     pub sender: WorldRank,
     /// The sender's rank in the communicator.
     pub source: u32,
@@ -73,8 +73,8 @@ pub struct Announcement {
 
 /// What a receive accepts. `None` stands for any.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Pattern {
-    pub context: Context,
+pub(crate) struct MatchPattern {
+    pub context: ContextId,
     pub lane: Lane,
     pub sender: Option<WorldRank>,
     pub tag: Option<u16>,
@@ -82,26 +82,26 @@ pub(crate) struct Pattern {
 
 const _: () = assert!(size_of::<Message>() <= 56);
 
-impl Context {
-    pub(crate) const WORLD: Context = Context { site: Site::INHERITED, maker: WorldRank(0), serial: 0 };
+impl ContextId {
+    pub(crate) const WORLD: ContextId = ContextId { site: Site::INHERITED, maker: WorldRank(0), serial: 0 };
     /// The serial of each rank's `comm_self`.
     pub(crate) const SELF: u32 = 1;
 
     pub fn is_world(self) -> bool {
-        self == Context::WORLD
+        self == ContextId::WORLD
     }
 
     pub(crate) fn to_ints(self) -> [i64; 3] {
         [self.site.0.into(), self.maker.0.into(), self.serial.into()]
     }
 
-    pub(crate) fn from_ints(ints: &[i64]) -> Context {
-        Context { site: Site(ints[0] as u32), maker: WorldRank(ints[1] as u32), serial: ints[2] as u32 }
+    pub(crate) fn from_ints(ints: &[i64]) -> ContextId {
+        ContextId { site: Site(ints[0] as u32), maker: WorldRank(ints[1] as u32), serial: ints[2] as u32 }
     }
 }
 
 impl Lane {
-    /// The operation that uses it.
+    /// The operation that uses the lane.
     pub fn operation(self) -> Option<Operation> {
         Some(match self {
             Lane::Program | Lane::Receipt | Lane::Credit => return None,
@@ -118,7 +118,7 @@ impl Lane {
 }
 
 impl Message {
-    /// Of the value, whether it is here or only announced.
+    /// The type of the value, whether it is here or only announced.
     pub(crate) fn ty(&self) -> &'static Type {
         self.announcement().map_or(self.value.ty(), |announcement| announcement.ty)
     }
@@ -171,15 +171,15 @@ impl Announcement {
 }
 
 impl Envelope {
-    /// The one pattern of a [`Pattern::kind`] that accepts this.
+    /// The one pattern of a [`MatchPattern::kind`] that accepts this.
     #[inline]
-    pub(crate) fn pattern(&self, kind: usize) -> Pattern {
+    pub(crate) fn pattern(&self, kind: usize) -> MatchPattern {
         let (sender, tag) = ((kind & 1 == 0).then_some(self.sender), (kind & 2 == 0).then_some(self.tag));
-        Pattern { context: self.context, lane: self.lane, sender, tag }
+        MatchPattern { context: self.context, lane: self.lane, sender, tag }
     }
 }
 
-impl Pattern {
+impl MatchPattern {
     pub const KINDS: usize = 4;
 
     /// Which wildcards it has.

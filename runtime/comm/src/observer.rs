@@ -9,7 +9,7 @@ use spmd_value::Shape;
 use crate::endpoint::State;
 use crate::report::Peer;
 use crate::transport::Lock;
-use crate::{Caller, Context, Endpoint, Envelope, Group, WorldRank};
+use crate::{Caller, ContextId, Endpoint, Envelope, Group, WorldRank};
 
 /// Watches one rank, on that rank's fiber.
 pub trait Observer: Send {
@@ -45,7 +45,7 @@ pub enum Event<'a> {
     Completed(u64),
     /// Comes before a receive or a probe of any source takes one of the messages that it has waited for.
     ChoosingSender {
-        context: Context,
+        context: ContextId,
         tag: Option<u16>,
     },
     /// Comes before `wait_any` takes one of the requests that it has waited for.
@@ -57,7 +57,7 @@ pub enum Event<'a> {
 
     /// Comes before this rank's part in a collective.
     Entering {
-        meeting: Meeting,
+        id: CollectiveId,
         members: &'a Group,
         index: usize,
         /// The members whose data flows to this one.
@@ -66,24 +66,24 @@ pub enum Event<'a> {
         bytes: usize,
     },
     /// The program has learnt that a collective is over. It may learn so more than once.
-    Left(Meeting),
+    Left(CollectiveId),
 
     /// Comes before an access to some elements of a window.
     Accessing {
-        part: &'a Part,
+        part: &'a WindowPart,
         elements: &'a View,
         kind: AccessKind,
     },
     /// Follows an [`AccessKind::CompareAndSwap`] that has written the element at this position.
-    Swapped(&'a Part, usize),
+    Swapped(&'a WindowPart, usize),
     /// The rank's accesses to one target, or to all, are complete.
-    Flushed(Context, Option<usize>),
+    Flushed(ContextId, Option<usize>),
     /// Comes before a lock is asked for.
-    Locking(Context, Lock),
-    Locked(Context, Lock),
-    Unlocking(Context, Lock),
+    Locking(ContextId, Lock),
+    Locked(ContextId, Lock),
+    Unlocking(ContextId, Lock),
     /// All members are done with a window.
-    Freed(Context),
+    Freed(ContextId),
 }
 
 /// What a test or a wait looks for.
@@ -97,15 +97,15 @@ pub enum Subject {
 
 /// One collective, the same on all its members.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Meeting {
-    pub context: Context,
+pub struct CollectiveId {
+    pub context: ContextId,
     pub sequence: u64,
 }
 
 /// One member's part of a window.
 #[derive(Clone, Copy)]
-pub struct Part {
-    pub window: Context,
+pub struct WindowPart {
+    pub window: ContextId,
     pub owner: Peer,
     pub shape: Shape,
     pub element_size: usize,

@@ -6,7 +6,7 @@ use spmd_value::Value;
 
 use crate::endpoint::State;
 use crate::error::{fail, stopped};
-use crate::message::Pattern;
+use crate::message::MatchPattern;
 use crate::observer::{Event, Subject};
 use crate::report::{Peer, Wait};
 use crate::{Caller, Communicator, Envelope, Lane, Message, Request, Result};
@@ -19,7 +19,7 @@ const LAST_TAG: i64 = 32767;
 
 /// Whether a send waits until a receive has matched its message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
+pub enum SendMode {
     /// Only in a run that is unbuffered.
     Standard,
     Buffered,
@@ -38,7 +38,7 @@ pub struct Status {
 /// A receive or a probe whose arguments have been checked, or the receipt that a send waits for.
 #[derive(Clone, Copy)]
 pub(crate) struct Expectation {
-    pub pattern: Pattern,
+    pub pattern: MatchPattern,
     pub peer: Option<Peer>,
     pub ty: Option<&'static Type>,
     /// In a receipt: whether the program asked for an ordinary send.
@@ -53,9 +53,9 @@ impl Caller<'_> {
         value: Value,
         dest: Option<i64>,
         tag: i64,
-        mode: Mode,
+        mode: SendMode,
     ) -> Result<()> {
-        self.begin_on(comm, if mode == Mode::Synchronous { Operation::Ssend } else { Operation::Send })?;
+        self.begin_on(comm, if mode == SendMode::Synchronous { Operation::Ssend } else { Operation::Send })?;
         let Some(receipt) = self.dispatch(comm, value, dest, tag, mode)? else { return Ok(()) };
         self.expect(&receipt).map(drop)
     }
@@ -66,9 +66,12 @@ impl Caller<'_> {
         value: Value,
         dest: Option<i64>,
         tag: i64,
-        mode: Mode,
+        mode: SendMode,
     ) -> Result<Request> {
-        self.begin_on(comm, if mode == Mode::Synchronous { Operation::Issend } else { Operation::Isend })?;
+        self.begin_on(
+            comm,
+            if mode == SendMode::Synchronous { Operation::Issend } else { Operation::Isend },
+        )?;
         Ok(match self.dispatch(comm, value, dest, tag, mode)? {
             Some(receipt) => self.start_receipt(receipt),
             None => Request::ready(Value::unit()),
@@ -114,7 +117,7 @@ impl Caller<'_> {
         ty: &'static Type,
     ) -> Result<Option<Value>> {
         self.begin_on(comm, Operation::Sendrecv)?;
-        let receipt = self.dispatch(comm, value, dest, tag, Mode::Standard)?;
+        let receipt = self.dispatch(comm, value, dest, tag, SendMode::Standard)?;
         let received = source.map(|source| self.recv(comm, source, tag, ty)).transpose()?;
         if let Some(receipt) = receipt {
             self.expect(&receipt)?;
@@ -151,13 +154,13 @@ impl Caller<'_> {
         value: Value,
         dest: Option<i64>,
         tag: i64,
-        mode: Mode,
+        mode: SendMode,
     ) -> Result<Option<Expectation>> {
         let tag = check_tag(tag)?;
         let Some(dest) = dest else { return Ok(None) };
         let peer = comm.peer(comm.check_peer(dest, "destination")?);
-        let unbuffered = mode == Mode::Standard && self.state.unbuffered;
-        if mode != Mode::Synchronous && !unbuffered {
+        let unbuffered = mode == SendMode::Standard && self.state.unbuffered;
+        if mode != SendMode::Synchronous && !unbuffered {
             return self.post_paced(comm, peer.rank, Lane::Program, tag, value).map(|()| None);
         }
         self.post(comm, peer.rank, Lane::Program, tag, true, value);
@@ -185,8 +188,12 @@ impl Expectation {
     fn new(comm: &Communicator, source: i64, tag: i64, ty: Option<&'static Type>) -> Result<Expectation> {
         let peer = if source == ANY { None } else { Some(comm.peer(comm.check_peer(source, "source")?)) };
         let tag = if tag == ANY { None } else { Some(check_tag(tag)?) };
-        let pattern =
-            Pattern { context: comm.context, lane: Lane::Program, sender: peer.map(|peer| peer.world), tag };
+        let pattern = MatchPattern {
+            context: comm.context,
+            lane: Lane::Program,
+            sender: peer.map(|peer| peer.world),
+            tag,
+        };
         Ok(Expectation { pattern, peer, ty, unbuffered: false })
     }
 
@@ -199,13 +206,13 @@ impl Expectation {
         ty: Option<&'static Type>,
     ) -> Expectation {
         let peer = comm.peer(source);
-        let pattern = Pattern { context: comm.context, lane, sender: Some(peer.world), tag: Some(tag) };
+        let pattern = MatchPattern { context: comm.context, lane, sender: Some(peer.world), tag: Some(tag) };
         Expectation { pattern, peer: Some(peer), ty, unbuffered: false }
     }
 
     #[cold]
     pub fn describe(&self, state: &State) -> Wait {
-        let Expectation { pattern: Pattern { context, lane, tag, .. }, peer, ty, unbuffered } = *self;
+        let Expectation { pattern: MatchPattern { context, lane, tag, .. }, peer, ty, unbuffered } = *self;
         let comm = state.label(context);
         match (lane, peer, tag) {
             (Lane::Receipt, Some(dest), Some(tag)) => Wait::Send { comm, dest, tag, unbuffered },
@@ -215,7 +222,7 @@ impl Expectation {
 }
 
 impl State {
-    fn peek(&mut self, pattern: &Pattern, fiber: &spmd_sched::Fiber) -> Option<(Status, Envelope)> {
+    fn peek(&mut self, pattern: &MatchPattern, fiber: &spmd_sched::Fiber) -> Option<(Status, Envelope)> {
         let ticket = self.find(pattern, fiber)?;
         let message = self.mailbox.get(ticket);
         Some((Status::of(message), message.envelope))

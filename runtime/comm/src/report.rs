@@ -3,16 +3,16 @@
 use serde::{Deserialize, Deserializer, Serialize};
 use spmd_abi::{ErrorCode, Operation, Site, Type};
 
-use crate::{Context, Group, WorldRank};
+use crate::{ContextId, Group, WorldRank};
 
 /// A name from the runtime or the compiled program. Behind an alias, serde does not try to borrow it.
 type Word = &'static str;
 
 /// A communicator or a window.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Label {
+pub struct CommLabel {
     /// The same on every member. Its site is the line that made it; `world` and `comm_self` have none.
-    pub context: Context,
+    pub context: ContextId,
     /// `world`, `comm_self`, or what `set_name` gave it on this rank.
     pub name: Option<String>,
 }
@@ -30,29 +30,29 @@ pub struct Peer {
 pub enum Wait {
     /// `None` stands for `ANY`. A probe expects no type.
     Receive {
-        comm: Label,
+        comm: CommLabel,
         source: Option<Peer>,
         tag: Option<u16>,
         ty: Option<&'static Type>,
     },
     /// The receive that matches a synchronous send. `unbuffered` if only `--unbuffered` made it one.
     Send {
-        comm: Label,
+        comm: CommLabel,
         dest: Peer,
         tag: u16,
         unbuffered: bool,
     },
-    Collective(Call),
+    Collective(CollectiveCall),
     /// A message from one member, as a step of this operation, such as `intercomm_create`. In a window's
     /// epochs, `start` waits for the peer's `post`, and `post` for the end of the peer's `start` block.
     Partner {
         operation: Operation,
-        comm: Label,
+        comm: CommLabel,
         peer: Peer,
     },
     /// No target stands for `lock_all`.
     Lock {
-        window: Label,
+        window: CommLabel,
         target: Option<Peer>,
         exclusive: bool,
         /// Some of those in the way. Empty until [`Census::name_holders`](crate::Census::name_holders).
@@ -77,7 +77,7 @@ pub struct Holder {
 /// No target stands for `lock_all`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HeldLock {
-    pub window: Context,
+    pub window: ContextId,
     pub target: Option<usize>,
     pub holder: Holder,
 }
@@ -98,28 +98,28 @@ pub struct Unfinished {
 /// One rank's place in a communicator that has only some of the world.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Membership {
-    pub comm: Label,
+    pub comm: CommLabel,
     pub member: Peer,
     pub size: usize,
 }
 
 /// One member's call of a collective.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Call {
-    pub comm: Label,
+pub struct CollectiveCall {
+    pub comm: CommLabel,
     /// Who has to make it: both sides of an inter-communicator.
     pub members: Group,
     /// How many collectives this member has called on the communicator before.
     pub sequence: u64,
     pub site: Site,
-    pub signature: Signature,
+    pub signature: CallSignature,
     /// In a halo or neighbourhood operation, those that it has yet to hear from; else empty.
     pub neighbors: Vec<Peer>,
 }
 
 /// All that the members of a collective have to agree on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Signature {
+pub struct CallSignature {
     pub operation: Operation,
     /// Whether it is the twin with an `i` in front.
     pub nonblocking: bool,
@@ -139,9 +139,9 @@ pub struct Signature {
 
 /// A collective that some members have called, and that has not finished.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Gathering {
+pub struct PendingCollective {
     /// In the order of the world's ranks; never empty.
-    pub calls: Vec<(WorldRank, Call)>,
+    pub calls: Vec<(WorldRank, CollectiveCall)>,
     /// The members that are not in it.
     pub absent: Vec<WorldRank>,
 }
@@ -149,7 +149,7 @@ pub struct Gathering {
 /// Messages that were sent, and are alike in all this.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sent {
-    pub comm: Label,
+    pub comm: CommLabel,
     pub source: Peer,
     pub dest: WorldRank,
     pub tag: u16,
@@ -176,10 +176,10 @@ impl WrongType {
     }
 }
 
-impl Gathering {
+impl PendingCollective {
     /// Whether its members called different things, or the same thing at different places in their order.
     pub fn is_mismatch(&self) -> bool {
-        let key = |(_, call): &(WorldRank, Call)| (call.sequence, call.signature);
+        let key = |(_, call): &(WorldRank, CollectiveCall)| (call.sequence, call.signature);
         self.calls.iter().any(|call| key(call) != key(&self.calls[0]))
     }
 }

@@ -8,19 +8,19 @@ use spmd_abi::{ErrorCode, Operation, Site, Type};
 use spmd_sched::Stopped;
 use spmd_value::Value;
 
-use crate::collective::{Conclusion, fit};
+use crate::collective::{Epilogue, fit};
 use crate::endpoint::State;
 use crate::error::{fail, stopped};
 use crate::mailbox::Mailbox;
-use crate::observer::{Event, Meeting, Subject};
+use crate::observer::{CollectiveId, Event, Subject};
 use crate::point_to_point::Expectation;
-use crate::report::{Call, Unfinished, Wait};
+use crate::report::{CollectiveCall, Unfinished, Wait};
 use crate::topology::list_arrivals;
-use crate::transport::Flight;
+use crate::transport::NonblockingCollective;
 use crate::{Caller, Endpoint, Lane, Message, Result, Status};
 
 /// What a program holds. The operation itself stays with the endpoint, and goes on if this is dropped.
-pub struct Request(Mutex<Stage>);
+pub struct Request(Mutex<RequestState>);
 
 pub(crate) type RequestId = u64;
 
@@ -32,10 +32,10 @@ pub(crate) struct Requests {
     first_of_program: RequestId,
 }
 
-enum Stage {
-    /// It finished at the call.
+enum RequestState {
+    /// The operation finished at the call.
     Ready(Value),
-    /// It is complete once its operation is gone, so a send that nobody waits for leaves nothing behind.
+    /// A synchronous send, which is complete once its operation is gone, so a send that nobody waits for leaves nothing behind.
     Sending(RequestId),
     Pending(RequestId),
     /// With the status of a receive.
@@ -46,13 +46,13 @@ enum Stage {
 enum PendingOperation {
     Receive(Receive),
     Collective {
-        call: Call,
-        flight: Box<dyn Flight>,
-        conclusion: Conclusion,
+        call: CollectiveCall,
+        running: Box<dyn NonblockingCollective>,
+        epilogue: Epilogue,
     },
     /// Made of a receive for each slot that has a neighbour.
     Neighbors {
-        call: Call,
+        call: CollectiveCall,
         slots: Vec<Option<RequestId>>,
     },
 }
@@ -65,15 +65,15 @@ struct Receive {
 
 impl Request {
     pub fn ready(value: Value) -> Request {
-        Request(Mutex::new(Stage::Ready(value)))
+        Request(Mutex::new(RequestState::Ready(value)))
     }
 
-    /// Of a receive that has been waited for.
+    /// The status of a receive that has been waited for.
     pub fn status(&self) -> Result<Status> {
         let (message, help) = match *self.stage() {
-            Stage::Waited(Some(status)) => return Ok(status),
-            Stage::Pending(_) => ("this request has no status yet", "call `wait` first"),
-            Stage::Cancelled => {
+            RequestState::Waited(Some(status)) => return Ok(status),
+            RequestState::Pending(_) => ("this request has no status yet", "call `wait` first"),
+            RequestState::Cancelled => {
                 ("this receive was cancelled, so it has no status", "read it only if `cancel` gave `false`")
             }
             _ => {
@@ -83,26 +83,26 @@ impl Request {
         fail(ErrorCode::InvalidArgument, message, help)
     }
 
-    fn stage(&self) -> MutexGuard<'_, Stage> {
+    fn stage(&self) -> MutexGuard<'_, RequestState> {
         self.0.lock()
     }
 
     /// `None` once it has been waited for.
     fn is_ready(&self, requests: &Requests) -> Option<bool> {
         match *self.stage() {
-            Stage::Ready(_) => Some(true),
-            Stage::Sending(id) | Stage::Pending(id) => Some(requests.is_ready(id)),
-            Stage::Waited(_) | Stage::Cancelled => None,
+            RequestState::Ready(_) => Some(true),
+            RequestState::Sending(id) | RequestState::Pending(id) => Some(requests.is_ready(id)),
+            RequestState::Waited(_) | RequestState::Cancelled => None,
         }
     }
 
     fn check(&self) -> Result<()> {
         let (message, help) = match *self.stage() {
-            Stage::Waited(_) => {
+            RequestState::Waited(_) => {
                 let help = "a request gives its value once; `wait_all`, `wait_any`, `wait_some` and `test_any` also wait";
                 ("this request has already been waited for", help)
             }
-            Stage::Cancelled => {
+            RequestState::Cancelled => {
                 ("this request has been cancelled", "after `cancel` gives true there is nothing to wait for")
             }
             _ => return Ok(()),
@@ -119,19 +119,19 @@ impl Caller<'_> {
         self.wait(|state| request.is_ready(&state.requests)?.then_some(()))
             .map_err(|Stopped| self.stuck_on(&[request]))?;
         self.note_completion(&[request]);
-        let stage = mem::replace(&mut *request.stage(), Stage::Waited(None));
+        let stage = mem::replace(&mut *request.stage(), RequestState::Waited(None));
         let id = match stage {
-            Stage::Ready(value) => return Ok(value),
-            Stage::Pending(id) => id,
+            RequestState::Ready(value) => return Ok(value),
+            RequestState::Pending(id) => id,
             _ => return Ok(Value::unit()),
         };
         match self.state.requests.operations.remove(&id) {
             Some(PendingOperation::Receive(receive)) => {
-                *request.stage() = Stage::Waited(receive.message.as_ref().map(Status::of));
+                *request.stage() = RequestState::Waited(receive.message.as_ref().map(Status::of));
                 receive.open(self.state)
             }
-            Some(PendingOperation::Collective { flight, conclusion, .. }) => {
-                Ok(fit(conclusion.apply(flight.finish()?)?, ty))
+            Some(PendingOperation::Collective { running, epilogue, .. }) => {
+                Ok(fit(epilogue.apply(running.finish()?)?, ty))
             }
             Some(PendingOperation::Neighbors { slots, .. }) => {
                 let mut arrival = |id| match self.state.requests.operations.remove(&id) {
@@ -216,14 +216,14 @@ impl Caller<'_> {
         self.state.progress(self.transport, self.fiber, true);
         let mut stage = request.stage();
         let State { requests, mailbox, .. } = self.state;
-        if let Stage::Pending(id) = *stage
+        if let RequestState::Pending(id) = *stage
             && let Some(PendingOperation::Receive(receive)) = requests.operations.get(&id)
         {
             let unmatched = receive.message.is_none();
             if unmatched {
                 mailbox.cancel(&receive.expected.pattern, id);
                 requests.operations.remove(&id);
-                *stage = Stage::Cancelled;
+                *stage = RequestState::Cancelled;
             }
             return Ok(unmatched);
         }
@@ -237,29 +237,33 @@ impl Caller<'_> {
     }
 
     pub(crate) fn start_receive(&mut self, expected: Expectation) -> Request {
-        Request(Mutex::new(Stage::Pending(self.post_receive(expected))))
+        Request(Mutex::new(RequestState::Pending(self.post_receive(expected))))
     }
 
     pub(crate) fn start_receipt(&mut self, receipt: Expectation) -> Request {
-        Request(Mutex::new(Stage::Sending(self.post_receive(receipt))))
+        Request(Mutex::new(RequestState::Sending(self.post_receive(receipt))))
     }
 
-    pub(crate) fn start_flight(
+    pub(crate) fn start_collective(
         &mut self,
-        call: Call,
-        flight: Box<dyn Flight>,
-        conclusion: Conclusion,
+        call: CollectiveCall,
+        running: Box<dyn NonblockingCollective>,
+        epilogue: Epilogue,
     ) -> Request {
-        Request(Mutex::new(Stage::Pending(self.state.requests.add(PendingOperation::Collective {
+        Request(Mutex::new(RequestState::Pending(self.state.requests.add(PendingOperation::Collective {
             call,
-            flight,
-            conclusion,
+            running,
+            epilogue,
         }))))
     }
 
-    pub(crate) fn start_neighbors(&mut self, call: Call, slots: Vec<Option<Expectation>>) -> Request {
+    pub(crate) fn start_neighbors(
+        &mut self,
+        call: CollectiveCall,
+        slots: Vec<Option<Expectation>>,
+    ) -> Request {
         let slots = slots.into_iter().map(|slot| slot.map(|expected| self.post_receive(expected))).collect();
-        Request(Mutex::new(Stage::Pending(
+        Request(Mutex::new(RequestState::Pending(
             self.state.requests.add(PendingOperation::Neighbors { call, slots }),
         )))
     }
@@ -274,7 +278,7 @@ impl Caller<'_> {
         match self.state.take(&expected.pattern, self.fiber) {
             Some(message) => {
                 self.state.fulfil(id, message);
-                self.state.settle_up(self.transport, self.fiber);
+                self.state.flush_deferred(self.transport, self.fiber);
             }
             None => self.state.mailbox.post(expected.pattern, id),
         }
@@ -288,8 +292,8 @@ impl Caller<'_> {
             return;
         }
         let is_message = |request: &&Request| match *request.stage() {
-            Stage::Sending(_) => false,
-            Stage::Pending(id) => {
+            RequestState::Sending(_) => false,
+            RequestState::Pending(id) => {
                 matches!(self.state.requests.operations.get(&id), Some(PendingOperation::Receive(_)))
             }
             _ => true,
@@ -305,10 +309,13 @@ impl Caller<'_> {
             return;
         }
         for request in requests {
-            let Stage::Pending(id) = *request.stage() else { continue };
+            let RequestState::Pending(id) = *request.stage() else { continue };
             match self.state.requests.operations.get(&id) {
                 Some(PendingOperation::Collective { call, .. }) => {
-                    self.tell(&Event::Left(Meeting { context: call.comm.context, sequence: call.sequence }));
+                    self.tell(&Event::Left(CollectiveId {
+                        context: call.comm.context,
+                        sequence: call.sequence,
+                    }));
                 }
                 Some(PendingOperation::Neighbors { slots, .. }) => {
                     slots.clone().into_iter().flatten().for_each(|id| self.tell(&Event::Completed(id)));
@@ -321,7 +328,7 @@ impl Caller<'_> {
     #[cold]
     fn stuck_on(&self, requests: &[&Request]) -> Box<crate::Error> {
         let describe = |request: &&Request| match *request.stage() {
-            Stage::Sending(id) | Stage::Pending(id) => self.state.describe_request(id),
+            RequestState::Sending(id) | RequestState::Pending(id) => self.state.describe_request(id),
             _ => None,
         };
         stopped(Wait::Requests(requests.iter().filter_map(describe).collect()))
@@ -345,7 +352,7 @@ impl Requests {
     /// Drops what was begun since `begin_program`, and any older collective that is not complete.
     pub fn withdraw_program(&mut self, mailbox: &mut Mailbox) {
         self.operations.retain(|&id, operation| match operation {
-            PendingOperation::Collective { flight, .. } if !flight.is_done() => false,
+            PendingOperation::Collective { running, .. } if !running.is_done() => false,
             _ => id < self.first_of_program,
         });
         mailbox.retain_posted(|id| id < self.first_of_program);
@@ -362,7 +369,7 @@ impl Requests {
             Some(PendingOperation::Receive(receive)) => {
                 receive.message.as_ref().is_some_and(Message::is_complete)
             }
-            Some(PendingOperation::Collective { flight, .. }) => flight.is_done(),
+            Some(PendingOperation::Collective { running, .. }) => running.is_done(),
             Some(PendingOperation::Neighbors { slots, .. }) => {
                 slots.iter().flatten().all(|&id| self.is_ready(id))
             }
@@ -372,7 +379,7 @@ impl Requests {
 }
 
 impl Receive {
-    /// It has its message.
+    /// Gives the value of a receive that has its message.
     fn open(self, state: &State) -> Result<Value> {
         let (Some(mut message), Some(ty)) = (self.message, self.expected.ty) else { return withdrawn() };
         message.complete();
@@ -392,7 +399,7 @@ impl State {
                     _ => None,
                 };
                 let neighbors = slots.iter().flatten().filter_map(silent).collect();
-                (call.site, Wait::Collective(Call { neighbors, ..call.clone() }))
+                (call.site, Wait::Collective(CollectiveCall { neighbors, ..call.clone() }))
             }
         };
         let message = match &operations[&id] {

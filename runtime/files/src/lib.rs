@@ -11,8 +11,8 @@ mod table;
 mod text;
 
 pub use failure::writing;
-pub use replace::{Stream, Written, check_writable, discard_drafts, replace_file};
-pub use table::{Layout, read_matrix, read_numbers, write_matrix};
+pub use replace::{StandardStream, Written, check_writable, discard_drafts, replace_file};
+pub use table::{TableLayout, read_matrix, read_numbers, write_matrix};
 pub use text::{Decoder, Lines, read_text, write_text};
 
 /// In lower case, and empty if there is none.

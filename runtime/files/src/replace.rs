@@ -18,17 +18,17 @@ use crate::failure::{cause, writing};
 
 /// What a write leaves to its caller: the contents, if the path is a name of one of the process's own streams.
 /// They belong among the rest of its output, which replacing a file that the stream leads to would lose.
-pub type Written = Result<Option<(Stream, Vec<u8>)>>;
+pub type Written = Result<Option<(StandardStream, Vec<u8>)>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Stream {
+pub enum StandardStream {
     Output,
     Error,
 }
 
 /// Makes what `write` writes the contents of `path`. A device or a pipe is written directly.
 pub fn replace(path: &str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Written {
-    if let Some(stream) = Stream::at(Path::new(path)) {
+    if let Some(stream) = StandardStream::at(Path::new(path)) {
         let mut contents = Vec::new();
         return write(&mut contents).map(|()| Some((stream, contents))).map_err(|error| writing(path, error));
     }
@@ -80,7 +80,7 @@ impl Draft {
         if is_special(path.as_ref()) {
             return Err(io::Error::other("it is not an ordinary file"));
         }
-        if Stream::at(path.as_ref()).is_some() {
+        if StandardStream::at(path.as_ref()).is_some() {
             return Err(io::Error::other("the output of spmd is being written to it"));
         }
         let target = resolve(path.as_ref())?;
@@ -212,8 +212,8 @@ fn unless_unsupported(outcome: io::Result<()>) -> io::Result<()> {
     }
 }
 
-impl Stream {
-    fn at(path: &Path) -> Option<Stream> {
+impl StandardStream {
+    fn at(path: &Path) -> Option<StandardStream> {
         // It is not opened to compare it, since opening a pipe waits for the other end.
         let file = fs::metadata(path).ok()?;
         let is = |stream: BorrowedFd| {
@@ -221,9 +221,9 @@ impl Stream {
             open.is_ok_and(|open| (open.dev(), open.ino()) == (file.dev(), file.ino()))
         };
         match (is(io::stdout().as_fd()), is(io::stderr().as_fd())) {
-            (true, true) if path == "/dev/stderr" => Some(Stream::Error),
-            (true, _) => Some(Stream::Output),
-            (false, is_error) => is_error.then_some(Stream::Error),
+            (true, true) if path == "/dev/stderr" => Some(StandardStream::Error),
+            (true, _) => Some(StandardStream::Output),
+            (false, is_error) => is_error.then_some(StandardStream::Error),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::{env, process};
 
-use spmd_os::process::Process;
+use spmd_os::process::ProcessId;
 
 use crate::Abi;
 
@@ -156,7 +156,7 @@ impl Known {
 
 impl Task {
     fn of(id: u32) -> Task {
-        let task = Process(id);
+        let task = ProcessId(id);
         if task.programs().any(|program| program.ends_with("slurm_script")) {
             Task::BatchScript
         } else if id == process::id() || task.leads_session() == Some(false) {

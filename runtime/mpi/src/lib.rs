@@ -19,17 +19,17 @@
 //! | `transport`, `job` | What the rest of the runtime sees |
 
 mod collective;
-mod hub;
 mod job;
 mod launcher;
 mod library;
 mod link;
 mod nonblocking;
-mod port;
+mod progress;
 mod target;
+mod transport;
 mod window;
 
 pub use job::Job;
 pub use launcher::{Launcher, Refusal};
 pub use library::{Abi, Fatal};
-pub use link::Printer;
+pub use link::OutputWriter;

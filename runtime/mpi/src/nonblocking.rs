@@ -1,4 +1,4 @@
-//! The non-blocking collectives that are under way, each of which goes on when a parcel arrives for it.
+//! The non-blocking collectives that are under way, each of which goes on when a message arrives for it.
 
 use std::mem;
 use std::pin::Pin;
@@ -7,85 +7,85 @@ use std::task::{self, Poll, Waker};
 
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
-use spmd_comm::Context;
-use spmd_comm::transport::{Failure, Flight, Outcome, Payload};
+use spmd_comm::ContextId;
+use spmd_comm::transport::{Failure, NonblockingCollective, Payload, TeamResult};
 
 use crate::link::Link;
 
-/// By communicator and place in its order. Only the rank itself uses it, and not the timekeeper.
+/// The collectives, by communicator and place in its order. Only the rank itself uses them, and not the monitor thread.
 #[derive(Default)]
-pub struct Flights(Mutex<FxHashMap<(Context, u64), Airborne>>);
+pub struct ActiveCollectives(Mutex<FxHashMap<(ContextId, u64), ActiveCollective>>);
 
-struct Airborne {
-    future: Pin<Box<dyn Future<Output = Outcome<Payload>> + Send>>,
-    landing: Landing,
+struct ActiveCollective {
+    future: Pin<Box<dyn Future<Output = TeamResult<Payload>> + Send>>,
+    result_slot: SharedResult,
 }
 
 #[derive(Clone, Default)]
-struct Landing(Arc<Mutex<Option<spmd_comm::Result<Payload>>>>);
+struct SharedResult(Arc<Mutex<Option<spmd_comm::Result<Payload>>>>);
 
-impl Flights {
+impl ActiveCollectives {
     /// The link has to be watching for messages of collectives already.
-    pub fn launch(
+    pub fn start(
         &self,
-        call: (Context, u64),
-        future: impl Future<Output = Outcome<Payload>> + Send + 'static,
-    ) -> Outcome<Box<dyn Flight>> {
-        let landing = Landing::default();
-        let mut flight = Airborne { future: Box::pin(future), landing: landing.clone() };
-        if !flight.advance()? {
-            self.0.lock().insert(call, flight);
+        call: (ContextId, u64),
+        future: impl Future<Output = TeamResult<Payload>> + Send + 'static,
+    ) -> TeamResult<Box<dyn NonblockingCollective>> {
+        let result_slot = SharedResult::default();
+        let mut collective = ActiveCollective { future: Box::pin(future), result_slot: result_slot.clone() };
+        if !collective.advance()? {
+            self.0.lock().insert(call, collective);
         }
-        Ok(Box::new(landing))
+        Ok(Box::new(result_slot))
     }
 
     /// Follows a pump of the link, and lets go of it.
     #[inline]
     pub fn advance(&self, mut link: MutexGuard<Link>) {
-        if link.parcels.stirred.is_empty() {
+        if link.collectives.woken.is_empty() {
             return;
         }
-        let stirred = mem::take(&mut link.parcels.stirred);
-        let mut flights = self.0.lock();
-        link.parcels.is_watched = !flights.is_empty();
+        let woken = mem::take(&mut link.collectives.woken);
+        let mut nonblocking = self.0.lock();
+        link.collectives.is_watched = !nonblocking.is_empty();
         drop(link);
-        for call in stirred {
-            // One whose members disagree never lands, and the census of the stalled job shows why.
-            if flights.get_mut(&call).is_some_and(|flight| flight.advance().unwrap_or(true)) {
-                flights.remove(&call);
+        for call in woken {
+            // One whose members disagree never completes, and the census of the stalled job shows why.
+            if nonblocking.get_mut(&call).is_some_and(|collective| collective.advance().unwrap_or(true)) {
+                nonblocking.remove(&call);
             }
         }
     }
 
-    /// Drops those that will never land.
+    /// Drops those that will never complete.
     pub fn abandon(&self, link: &mut Link) {
-        link.parcels.is_watched = false;
-        link.parcels.stirred.clear();
+        link.collectives.is_watched = false;
+        link.collectives.woken.clear();
         self.0.lock().clear();
     }
 }
 
-impl Airborne {
-    /// Whether it has landed.
-    fn advance(&mut self) -> Outcome<bool> {
+impl ActiveCollective {
+    /// Whether the collective is complete.
+    fn advance(&mut self) -> TeamResult<bool> {
         let result = match poll(self.future.as_mut()) {
             None => return Ok(false),
             Some(Ok(payload)) => Ok(payload),
             Some(Err(Failure::Error(error))) => Err(error),
             Some(Err(failure)) => return Err(failure),
         };
-        *self.landing.0.lock() = Some(result);
+        *self.result_slot.0.lock() = Some(result);
         Ok(true)
     }
 }
 
-impl Flight for Landing {
+impl NonblockingCollective for SharedResult {
     fn is_done(&self) -> bool {
         self.0.lock().is_some()
     }
 
     fn finish(self: Box<Self>) -> spmd_comm::Result<Payload> {
-        self.0.lock().take().expect("the flight is done")
+        self.0.lock().take().expect("the collective is done")
     }
 }
 

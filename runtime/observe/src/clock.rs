@@ -16,9 +16,9 @@ const BITS: u32 = 3;
 const FAN: usize = 1 << BITS;
 
 #[derive(Clone, Default)]
-pub struct Clock(Option<Arc<Node>>);
+pub struct Clock(Option<Arc<ClockNode>>);
 
-enum Node {
+enum ClockNode {
     Leaf([Time; FAN]),
     /// With the number of a rank's low bits that its children decide. It is the same throughout a run.
     Branch(u32, [Clock; FAN]),
@@ -28,8 +28,8 @@ impl Clock {
     pub fn get(&self, rank: WorldRank) -> Time {
         match self.0.as_deref() {
             None => 0,
-            Some(Node::Leaf(times)) => times[rank.index() % FAN],
-            Some(Node::Branch(shift, children)) => children[(rank.index() >> shift) % FAN].get(rank),
+            Some(ClockNode::Leaf(times)) => times[rank.index() % FAN],
+            Some(ClockNode::Branch(shift, children)) => children[(rank.index() >> shift) % FAN].get(rank),
         }
     }
 
@@ -42,7 +42,7 @@ impl Clock {
         match (self.0.as_deref(), other.0.as_deref()) {
             (None, _) => *self = other.clone(),
             (Some(own), Some(theirs)) if !self.is(other) => {
-                let joined = Node::join(&[own, theirs]);
+                let joined = ClockNode::join(&[own, theirs]);
                 // Keeping a node that is equal to the result is what lets later joins skip it.
                 if joined.is_like(theirs) {
                     *self = other.clone();
@@ -64,7 +64,7 @@ impl Clock {
         match distinct[..] {
             [] => Clock::default(),
             [only] => Clock(Some(Arc::clone(only))),
-            _ => Node::join(&Vec::from_iter(distinct.iter().map(|node| &***node))).into(),
+            _ => ClockNode::join(&Vec::from_iter(distinct.iter().map(|node| &***node))).into(),
         }
     }
 
@@ -76,23 +76,26 @@ impl Clock {
     fn with(&self, rank: WorldRank, time: Time, shift: u32) -> Clock {
         let (node, position) = (self.0.as_deref(), (rank.index() >> shift) % FAN);
         if shift == 0 {
-            let mut times = if let Some(Node::Leaf(times)) = node { *times } else { [0; FAN] };
+            let mut times = if let Some(ClockNode::Leaf(times)) = node { *times } else { [0; FAN] };
             times[position] = time;
-            return Node::Leaf(times).into();
+            return ClockNode::Leaf(times).into();
         }
-        let mut children: [Clock; FAN] =
-            if let Some(Node::Branch(_, children)) = node { children.clone() } else { Default::default() };
+        let mut children: [Clock; FAN] = if let Some(ClockNode::Branch(_, children)) = node {
+            children.clone()
+        } else {
+            Default::default()
+        };
         children[position] = children[position].with(rank, time, shift - BITS);
-        Node::Branch(shift, children).into()
+        ClockNode::Branch(shift, children).into()
     }
 }
 
-impl Node {
+impl ClockNode {
     /// Two or more of one height.
-    fn join(nodes: &[&Node]) -> Node {
-        let Node::Branch(shift, _) = nodes[0] else {
+    fn join(nodes: &[&ClockNode]) -> ClockNode {
+        let ClockNode::Branch(shift, _) = nodes[0] else {
             let latest = |at| nodes.iter().map(|node| node.time(at)).max().unwrap_or(0);
-            return Node::Leaf(array::from_fn(latest));
+            return ClockNode::Leaf(array::from_fn(latest));
         };
         let child = |at| {
             let children = nodes.iter().filter_map(|node| node.child(at));
@@ -103,28 +106,30 @@ impl Node {
             children.for_each(|child| joined.join(child));
             joined
         };
-        Node::Branch(*shift, array::from_fn(child))
+        ClockNode::Branch(*shift, array::from_fn(child))
     }
 
     fn time(&self, position: usize) -> Time {
-        if let Node::Leaf(times) = self { times[position] } else { 0 }
+        if let ClockNode::Leaf(times) = self { times[position] } else { 0 }
     }
 
     fn child(&self, position: usize) -> Option<&Clock> {
-        if let Node::Branch(_, children) = self { Some(&children[position]) } else { None }
+        if let ClockNode::Branch(_, children) = self { Some(&children[position]) } else { None }
     }
 
-    fn is_like(&self, other: &Node) -> bool {
+    fn is_like(&self, other: &ClockNode) -> bool {
         match (self, other) {
-            (Node::Leaf(own), Node::Leaf(theirs)) => own == theirs,
-            (Node::Branch(_, own), Node::Branch(_, theirs)) => own.iter().zip(theirs).all(|(a, b)| a.is(b)),
+            (ClockNode::Leaf(own), ClockNode::Leaf(theirs)) => own == theirs,
+            (ClockNode::Branch(_, own), ClockNode::Branch(_, theirs)) => {
+                own.iter().zip(theirs).all(|(a, b)| a.is(b))
+            }
             _ => false,
         }
     }
 }
 
-impl From<Node> for Clock {
-    fn from(node: Node) -> Clock {
+impl From<ClockNode> for Clock {
+    fn from(node: ClockNode) -> Clock {
         Clock(Some(Arc::new(node)))
     }
 }

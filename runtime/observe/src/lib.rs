@@ -12,7 +12,7 @@ mod search;
 mod timeline;
 pub mod trace;
 
-pub use race::{Access, Detector, Race};
-pub use search::{Explorer, Schedule, Search};
+pub use race::{Detector, Race, RacingAccess};
+pub use search::{Explorer, Interleaving, Search};
 pub use spmd_comm::observer::AccessKind;
 pub use timeline::{MOST_EVENTS, Recorder, Recording, Totals};

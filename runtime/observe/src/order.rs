@@ -5,9 +5,9 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use spmd_comm::observer::{Event, Meeting};
+use spmd_comm::observer::{CollectiveId, Event};
 use spmd_comm::transport::Lock;
-use spmd_comm::{Context, Envelope, Lane, WorldRank};
+use spmd_comm::{ContextId, Envelope, Lane, WorldRank};
 
 use crate::clock::Clock;
 
@@ -20,23 +20,23 @@ pub struct Order {
     messages: FxHashMap<Channel, VecDeque<Clock>>,
     /// The messages that posted receives have, by rank and request.
     matched: FxHashMap<(WorldRank, u64), Clock>,
-    meetings: FxHashMap<Meeting, Gathering>,
+    collectives: FxHashMap<CollectiveId, MemberClocks>,
     /// For each member that has yet to leave: its index, and those of the members that it hears from.
-    seats: FxHashMap<(WorldRank, Meeting), (usize, Range<usize>)>,
-    locks: FxHashMap<Context, Releases>,
+    participants: FxHashMap<(WorldRank, CollectiveId), (usize, Range<usize>)>,
+    locks: FxHashMap<ContextId, Releases>,
 }
 
 /// Messages that agree in this are matched in the order in which they were sent.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Channel {
-    context: Context,
+    context: ContextId,
     lane: Lane,
     tag: u16,
     sender: WorldRank,
     dest: WorldRank,
 }
 
-struct Gathering {
+struct MemberClocks {
     /// What each member came with. On threads, none leaves before all have come.
     clocks: Vec<Clock>,
     /// Of the ranges that members have asked for, apart from the prefixes.
@@ -79,14 +79,14 @@ impl Order {
             Event::Completed(request) => {
                 clock.join(&self.matched.remove(&(rank, request)).unwrap_or_default())
             }
-            Event::Entering { meeting, members, index, ref sources, .. } => {
+            Event::Entering { id, members, index, ref sources, .. } => {
                 let size = members.size();
-                let gathering = self.meetings.entry(meeting).or_insert_with(|| Gathering::new(size));
+                let gathering = self.collectives.entry(id).or_insert_with(|| MemberClocks::new(size));
                 gathering.clocks[index] = clock.clone();
                 let sources = if self.collectives_synchronise { 0..size } else { sources.clone() };
-                self.seats.insert((rank, meeting), (index, sources));
+                self.participants.insert((rank, id), (index, sources));
             }
-            Event::Left(meeting) => self.leave(rank, clock, meeting),
+            Event::Left(id) => self.leave(rank, clock, id),
             Event::Locked(window, lock) => self.locks.entry(window).or_default().acquire(lock, clock),
             Event::Unlocking(window, lock) => self.locks.entry(window).or_default().release(lock, clock),
             Event::Freed(window) => _ = self.locks.remove(&window),
@@ -110,9 +110,9 @@ impl Order {
         sent
     }
 
-    fn leave(&mut self, rank: WorldRank, clock: &mut Clock, meeting: Meeting) {
-        let Some((index, sources)) = self.seats.remove(&(rank, meeting)) else { return };
-        let Entry::Occupied(mut entry) = self.meetings.entry(meeting) else { return };
+    fn leave(&mut self, rank: WorldRank, clock: &mut Clock, id: CollectiveId) {
+        let Some((index, sources)) = self.participants.remove(&(rank, id)) else { return };
+        let Entry::Occupied(mut entry) = self.collectives.entry(id) else { return };
         let gathering = entry.get_mut();
         let is_included = sources.contains(&index) && clock.is(&gathering.clocks[index]);
         let heard = gathering.join(sources);
@@ -135,10 +135,10 @@ impl Channel {
     }
 }
 
-impl Gathering {
-    fn new(size: usize) -> Gathering {
+impl MemberClocks {
+    fn new(size: usize) -> MemberClocks {
         let (joins, prefixes) = Default::default();
-        Gathering { clocks: vec![Clock::default(); size], joins, prefixes, remaining: size }
+        MemberClocks { clocks: vec![Clock::default(); size], joins, prefixes, remaining: size }
     }
 
     fn join(&mut self, members: Range<usize>) -> Clock {

@@ -11,12 +11,12 @@ use crate::room::entry;
 
 /// A process by its id. Without Linux's `/proc` it has no parent and no files.
 #[derive(Clone, Copy)]
-pub struct Process(pub u32);
+pub struct ProcessId(pub u32);
 
-impl Process {
+impl ProcessId {
     /// Those that started this process, nearest first.
-    pub fn ancestors() -> impl Iterator<Item = Process> {
-        iter::successors(Some(Process(std::os::unix::process::parent_id())), Process::parent)
+    pub fn ancestors() -> impl Iterator<Item = ProcessId> {
+        iter::successors(Some(ProcessId(std::os::unix::process::parent_id())), ProcessId::parent)
     }
 
     /// Whether it leads a session, as a terminal's shell does. `None` if there is no such process.
@@ -34,9 +34,9 @@ impl Process {
         files.filter_map(|file| file.canonicalize().ok()).filter(|file| file.is_file())
     }
 
-    fn parent(&self) -> Option<Process> {
+    fn parent(&self) -> Option<ProcessId> {
         let parent = entry(&fs::read_to_string(self.file("status")).ok()?, "PPid:")?;
-        (parent != 0).then_some(Process(parent as u32))
+        (parent != 0).then_some(ProcessId(parent as u32))
     }
 
     fn file(self, name: &str) -> PathBuf {

@@ -55,34 +55,34 @@ macro_rules! primitives {
 pub struct ResultType(pub &'static Type);
 
 /// One call from compiled code. Borrowed arguments last as long as a reference to it.
-pub struct Call<'a> {
+pub struct Invocation<'a> {
     rank: &'a Rank,
     frame: *mut u8,
     signature: &'static Signature,
 }
 
-/// A function whose parameters are [`Argument`]s and whose result is an [`Outcome`]. `How` is inferred; it
+/// A function whose parameters are [`FromArgument`] and whose result is [`IntoReturn`]. `How` is inferred; it
 /// keeps apart implementations that could otherwise overlap.
 pub trait Bindable<'a, How> {
     fn accepts(self, signature: &Signature) -> bool;
 
     /// # Safety
     /// The call's signature is accepted, and this is its only invocation.
-    unsafe fn invoke(self, call: &'a Call<'a>) -> Result<(), Fault>;
+    unsafe fn invoke(self, call: &'a Invocation<'a>) -> Result<(), Fault>;
 }
 
 /// The type of a parameter.
-pub trait Argument<'a, How>: Sized {
+pub trait FromArgument<'a, How>: Sized {
     /// Takes the slots that it needs, and says whether they fit.
     fn accepts(slots: &mut Slots<'_>) -> bool;
 
     /// # Safety
     /// The slots were accepted, and each is read once.
-    unsafe fn read(call: &'a Call<'a>, slots: &mut Slots<'_>) -> Self;
+    unsafe fn read(call: &'a Invocation<'a>, slots: &mut Slots<'_>) -> Self;
 }
 
 /// The type of a result.
-pub trait Outcome<How> {
+pub trait IntoReturn<How> {
     type Success: IntoValue;
 
     fn into_result(self) -> Result<Self::Success, Fault>;
@@ -106,12 +106,12 @@ pub unsafe fn serve(
     context: *mut Context,
     frame: *mut u8,
     signature: &'static Signature,
-    body: impl for<'a> FnOnce(&'a Call<'a>) -> Result<(), Fault>,
+    body: impl for<'a> FnOnce(&'a Invocation<'a>) -> Result<(), Fault>,
 ) {
     // SAFETY: the caller's promise.
     unsafe {
         Rank::serve(context, |rank| {
-            body(&Call { rank, frame, signature }).inspect_err(|_| drop_inouts(frame, signature))
+            body(&Invocation { rank, frame, signature }).inspect_err(|_| drop_inouts(frame, signature))
         })
     }
 }
@@ -126,7 +126,7 @@ unsafe fn drop_inouts(frame: *mut u8, signature: &Signature) {
     }
 }
 
-impl Call<'_> {
+impl Invocation<'_> {
     #[inline(always)]
     fn next(&self, slots: &mut Slots<'_>) -> (Slot, *mut u8) {
         let slot = *slots.next().expect("the signature was accepted");
@@ -140,26 +140,26 @@ fn next_is(slots: &mut Slots<'_>, passing: &[Passing], fits: fn(&Type) -> bool) 
 
 const UNSET: &str = "an argument is not set, or is a handle of another kind";
 
-impl<'a, T: FromValue<'a>> Argument<'a, Converted> for T {
+impl<'a, T: FromValue<'a>> FromArgument<'a, Converted> for T {
     fn accepts(slots: &mut Slots<'_>) -> bool {
         next_is(slots, &[Passing::Borrowed], T::fits)
     }
 
     #[inline(always)]
-    unsafe fn read(call: &'a Call<'a>, slots: &mut Slots<'_>) -> T {
+    unsafe fn read(call: &'a Invocation<'a>, slots: &mut Slots<'_>) -> T {
         let (slot, data) = call.next(slots);
         // SAFETY: the type fits, and the caller keeps the value for the whole call.
         unsafe { T::read(ValueRef::from_raw(slot.ty, data)) }.expect(UNSET)
     }
 }
 
-impl<'a> Argument<'a, Direct> for Value {
+impl<'a> FromArgument<'a, Direct> for Value {
     fn accepts(slots: &mut Slots<'_>) -> bool {
         next_is(slots, &[Passing::Owned, Passing::Borrowed], |_| true)
     }
 
     #[inline(always)]
-    unsafe fn read(call: &'a Call<'a>, slots: &mut Slots<'_>) -> Value {
+    unsafe fn read(call: &'a Invocation<'a>, slots: &mut Slots<'_>) -> Value {
         let (slot, data) = call.next(slots);
         // SAFETY: the slot holds a value of its type, and says whose references those are.
         unsafe {
@@ -171,13 +171,13 @@ impl<'a> Argument<'a, Direct> for Value {
     }
 }
 
-impl<'a> Argument<'a, Direct> for ValueMut<'a> {
+impl<'a> FromArgument<'a, Direct> for ValueMut<'a> {
     fn accepts(slots: &mut Slots<'_>) -> bool {
         next_is(slots, &[Passing::Inout], |_| true)
     }
 
     #[inline(always)]
-    unsafe fn read(call: &'a Call<'a>, slots: &mut Slots<'_>) -> ValueMut<'a> {
+    unsafe fn read(call: &'a Invocation<'a>, slots: &mut Slots<'_>) -> ValueMut<'a> {
         let (slot, data) = call.next(slots);
         // SAFETY: an `inout` slot is ours for the whole call.
         unsafe { ValueMut::from_raw(slot.ty, data) }
@@ -187,15 +187,15 @@ impl<'a> Argument<'a, Direct> for ValueMut<'a> {
 /// Parameters that are a narrower form of another.
 macro_rules! narrowed {
     ($($narrow:ty: $wide:ty, $passing:expr, $borrowed:ty, $convert:ident;)*) => {$(
-        impl<'a> Argument<'a, Direct> for $narrow {
+        impl<'a> FromArgument<'a, Direct> for $narrow {
             fn accepts(slots: &mut Slots<'_>) -> bool {
                 next_is(slots, &$passing, <$borrowed>::fits)
             }
 
             #[inline(always)]
-            unsafe fn read(call: &'a Call<'a>, slots: &mut Slots<'_>) -> Self {
+            unsafe fn read(call: &'a Invocation<'a>, slots: &mut Slots<'_>) -> Self {
                 // SAFETY: the wider form accepts all that this one does.
-                unsafe { <$wide as Argument<'a, Direct>>::read(call, slots) }.$convert().expect(UNSET)
+                unsafe { <$wide as FromArgument<'a, Direct>>::read(call, slots) }.$convert().expect(UNSET)
             }
         }
     )*};
@@ -207,29 +207,29 @@ narrowed! {
     &'a mut Text: ValueMut<'a>, [Passing::Inout], &Text, into_text;
 }
 
-impl<'a> Argument<'a, Direct> for &'a Rank {
+impl<'a> FromArgument<'a, Direct> for &'a Rank {
     fn accepts(_: &mut Slots<'_>) -> bool {
         true
     }
 
     #[inline(always)]
-    unsafe fn read(call: &'a Call<'a>, _: &mut Slots<'_>) -> &'a Rank {
+    unsafe fn read(call: &'a Invocation<'a>, _: &mut Slots<'_>) -> &'a Rank {
         call.rank
     }
 }
 
-impl<'a> Argument<'a, Direct> for ResultType {
+impl<'a> FromArgument<'a, Direct> for ResultType {
     fn accepts(_: &mut Slots<'_>) -> bool {
         true
     }
 
     #[inline(always)]
-    unsafe fn read(call: &'a Call<'a>, _: &mut Slots<'_>) -> ResultType {
+    unsafe fn read(call: &'a Invocation<'a>, _: &mut Slots<'_>) -> ResultType {
         ResultType(call.signature.result.ty)
     }
 }
 
-impl<T: IntoValue> Outcome<Converted> for T {
+impl<T: IntoValue> IntoReturn<Converted> for T {
     type Success = T;
 
     #[inline(always)]
@@ -238,7 +238,7 @@ impl<T: IntoValue> Outcome<Converted> for T {
     }
 }
 
-impl<T: IntoValue, E: Into<Fault>> Outcome<Direct> for Result<T, E> {
+impl<T: IntoValue, E: Into<Fault>> IntoReturn<Direct> for Result<T, E> {
     type Success = T;
 
     #[inline(always)]
@@ -259,8 +259,8 @@ macro_rules! bindable {
         impl<'a, F, R, How, $($parameter, $how),*> Bindable<'a, (How, $(($parameter, $how),)*)> for F
         where
             F: FnOnce($($parameter),*) -> R,
-            R: Outcome<How>,
-            $($parameter: Argument<'a, $how>,)*
+            R: IntoReturn<How>,
+            $($parameter: FromArgument<'a, $how>,)*
         {
             fn accepts(self, signature: &Signature) -> bool {
                 let mut slots = signature.parameters.iter();
@@ -268,7 +268,7 @@ macro_rules! bindable {
             }
 
             #[inline(always)]
-            unsafe fn invoke(self, call: &'a Call<'a>) -> Result<(), Fault> {
+            unsafe fn invoke(self, call: &'a Invocation<'a>) -> Result<(), Fault> {
                 let Signature { parameters, result, .. } = call.signature;
                 let mut slots = parameters.iter();
                 // SAFETY: the signature was accepted, so the arguments and the result fit their slots.

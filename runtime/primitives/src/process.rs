@@ -16,7 +16,7 @@ fn print(rank: &Rank, line: &str) -> Result<(), Fault> {
 }
 
 fn eprint(rank: &Rank, line: &str) -> Result<(), Fault> {
-    rank.surroundings.output.eprint(rank.index(), line)
+    rank.process.output.eprint(rank.index(), line)
 }
 
 fn input(rank: &Rank) -> Result<Option<String>, Fault> {
@@ -26,20 +26,20 @@ fn input(rank: &Rank) -> Result<Option<String>, Fault> {
     }
     rank.note(|| Event::Began(Operation::Input));
     let prompt_and_progress = || {
-        rank.surroundings.output.flush();
+        rank.process.output.flush();
         rank.progress();
     };
-    let line = rank.surroundings.input.line(rank.fiber(), prompt_and_progress);
+    let line = rank.process.input.line(rank.fiber(), prompt_and_progress);
     rank.note(|| Event::Ended);
     line
 }
 
 fn args(rank: &Rank) -> Vec<&str> {
-    rank.surroundings.args.iter().map(String::as_str).collect()
+    rank.process.args.iter().map(String::as_str).collect()
 }
 
 fn wtime(rank: &Rank) -> f64 {
-    rank.surroundings.began.elapsed().as_secs_f64()
+    rank.process.began.elapsed().as_secs_f64()
 }
 
 fn processor_name() -> String {

@@ -5,17 +5,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use spmd_abi::{ErrorCode, Program, Site};
-use spmd_comm::report::{Call, Wait};
-use spmd_comm::{Census, Context};
+use spmd_comm::report::{CollectiveCall, Wait};
+use spmd_comm::{Census, ContextId};
 pub use spmd_mpi::{Abi, Fatal, Job, Launcher, Refusal};
 use spmd_sched::{Cause, Tick};
 
 use crate::process::Process;
-use crate::{Exit, Fault, Options, Outcome, Position, RankState, Snapshot};
+use crate::{Exit, Fault, Outcome, Position, RankState, RunOptions, Snapshot};
 
 /// What one rank knows of how the run ended.
 #[derive(Serialize, Deserialize)]
-struct Testimony {
+struct FinalState {
     /// The chain of calls has sites in place of addresses, which differ from process to process.
     state: RankState,
     timed_out: bool,
@@ -24,7 +24,7 @@ struct Testimony {
     refusal: Option<Fault>,
     census: Census,
     /// The rank's calls of the collectives that some rank has not finished.
-    recalled: Vec<Call>,
+    recalled: Vec<CollectiveCall>,
 }
 
 /// All ranks call it, with the same program. Only rank 0 gets the outcome, which is as [`run`](crate::run)'s.
@@ -34,17 +34,18 @@ pub fn run(
     job: &Arc<Job>,
     program: Program,
     call_sites: &HashMap<usize, Site>,
-    options: Options,
+    options: RunOptions,
 ) -> Option<Outcome> {
-    let options = Options { ranks: job.size(), workers: 1, policy: None, watchers: Vec::new(), ..options };
+    let options = RunOptions { ranks: job.size(), workers: 1, policy: None, watchers: Vec::new(), ..options };
     let mut process = Process::new(options, job.rank(), [job.transport()].into_iter());
-    let (surroundings, shared) = (Arc::clone(&process.surroundings), Arc::clone(&process.surroundings));
-    let output = &surroundings.output;
-    job.set_printer(Box::new(move |lines| shared.output.write_relayed(lines)));
-    // Nobody prints before rank 0 has its printer, and the time-outs start together.
-    job.confer(&(), drop);
+    let (common, shared) = (Arc::clone(&process.state), Arc::clone(&process.state));
+    let output = &common.output;
+    job.set_output_writer(Box::new(move |lines| shared.output.write_relayed(lines)));
+    // Nobody prints before rank 0 has its writer, and the time-outs start together.
+    job.decide_at_root(&(), drop);
 
-    let cause = process.run(&program, &|| if job.attend() { Tick::WindDown } else { Tick::Wake });
+    let cause =
+        process.run(&program, &|| if job.progress_in_background() { Tick::WindDown } else { Tick::Wake });
     let mut state = process.ranks[0].state.take();
     if state != RankState::Finished {
         spmd_files::discard_drafts();
@@ -64,10 +65,11 @@ pub fn run(
     let written = written.and(output.finish());
     let census = process.census(Vec::new());
     let endpoint = process.ranks[0].endpoint.get_mut();
-    let disputes: BTreeSet<_> = job
-        .confer(&[untaken, unfinished(&state, &census)].concat(), |all| all.into_iter().flatten().collect());
+    let disputes: BTreeSet<_> = job.decide_at_root(&[untaken, unfinished(&state, &census)].concat(), |all| {
+        all.into_iter().flatten().collect()
+    });
     translate_calls(&mut state, |address| call_sites.get(&address).map_or(0, |site| site.0 as usize));
-    let testimony = Testimony {
+    let final_state = FinalState {
         state,
         timed_out: matches!(cause, Ok(Some(Cause::Timeout))),
         interrupted: matches!(cause, Ok(Some(Cause::Interrupt))),
@@ -79,26 +81,26 @@ pub fn run(
             .collect(),
     };
     let mut outcome = None;
-    job.confer(&testimony, |all| outcome = Some(judge(all, &disputes, call_sites)));
+    job.decide_at_root(&final_state, |all| outcome = Some(judge(all, &disputes, call_sites)));
     outcome
 }
 
 /// The collectives that a rank was in when it ended.
-fn unfinished(state: &RankState, census: &Census) -> Vec<(Context, u64)> {
+fn unfinished(state: &RankState, census: &Census) -> Vec<(ContextId, u64)> {
     let started = census.collectives.iter().flat_map(|gathering| &gathering.calls).map(|(_, call)| call);
     started.chain(blocked_in(state)).map(place).collect()
 }
 
 /// `disputes` has the collectives that some rank has not finished.
 fn judge(
-    mut all: Vec<Testimony>,
-    disputes: &BTreeSet<(Context, u64)>,
+    mut all: Vec<FinalState>,
+    disputes: &BTreeSet<(ContextId, u64)>,
     call_sites: &HashMap<usize, Site>,
 ) -> Outcome {
     let addresses: HashMap<_, _> =
         call_sites.iter().map(|(&address, site)| (site.0 as usize, address)).collect();
-    for testimony in &mut all {
-        translate_calls(&mut testimony.state, |site| addresses.get(&site).copied().unwrap_or(0));
+    for final_state in &mut all {
+        translate_calls(&mut final_state.state, |site| addresses.get(&site).copied().unwrap_or(0));
     }
     let interrupt = all.iter().any(|each| each.interrupted).then_some(Cause::Interrupt);
     let cause = interrupt.or(all.iter().any(|each| each.timed_out).then_some(Cause::Timeout));
@@ -110,12 +112,12 @@ fn judge(
         }
     }
     let (mut census, mut states) = (Census::default(), Vec::new());
-    for testimony in all {
-        census.messages.extend(testimony.census.messages);
-        census.requests.extend(testimony.census.requests);
-        census.memberships.extend(testimony.census.memberships);
-        census.locks.extend(testimony.census.locks);
-        states.push(testimony.state);
+    for final_state in all {
+        census.messages.extend(final_state.census.messages);
+        census.requests.extend(final_state.census.requests);
+        census.memberships.extend(final_state.census.memberships);
+        census.locks.extend(final_state.census.locks);
+        states.push(final_state.state);
     }
     let outcome = Outcome::judge(cause, states, |blocked| {
         census.gather_collectives(blocked);
@@ -132,7 +134,7 @@ fn judge(
 }
 
 /// A step of a collective was sent and never taken, so its members disagreed, but none remembers its call.
-fn forgotten_mismatch(context: Context, sequence: u64) -> Outcome {
+fn forgotten_mismatch(context: ContextId, sequence: u64) -> Outcome {
     let which = if context.is_world() { "`world`" } else { "the communicator that is made here" };
     let message = format!("ranks disagree about collective number {} on {which}", sequence + 1);
     let fault = Fault::new(ErrorCode::CollectiveMismatch, message)
@@ -143,20 +145,20 @@ fn forgotten_mismatch(context: Context, sequence: u64) -> Outcome {
 
 /// Puts the ranks that have gone on from a collective back in it, if its members disagree or some never called it.
 /// That is where they would be on threads.
-fn rewind(all: &mut [Testimony]) {
-    let mut rounds: BTreeMap<_, Vec<Call>> = BTreeMap::new();
+fn rewind(all: &mut [FinalState]) {
+    let mut rounds: BTreeMap<_, Vec<CollectiveCall>> = BTreeMap::new();
     for call in all.iter().flat_map(|each| &each.recalled) {
         rounds.entry(place(call)).or_default().push(call.clone());
     }
     // Disagreement comes first, and a round that all have called alike is left out.
-    let urgency = |calls: &Vec<Call>| {
+    let urgency = |calls: &Vec<CollectiveCall>| {
         let agree = calls.iter().all(|call| call.signature == calls[0].signature);
         (!agree || calls.len() < calls[0].members.size()).then_some(agree)
     };
     let broken: BTreeMap<_, _> =
         rounds.iter().filter_map(|(place, calls)| Some((*place, urgency(calls)?))).collect();
-    for Testimony { state, census, recalled, .. } in all {
-        let is_requested = |call: &Call| {
+    for FinalState { state, census, recalled, .. } in all {
+        let is_requested = |call: &CollectiveCall| {
             let is_it = |wait: &Wait| matches!(wait, Wait::Collective(other) if place(other) == place(call));
             census.requests.iter().any(|request| !request.ready && is_it(&request.wait))
         };
@@ -171,7 +173,7 @@ fn rewind(all: &mut [Testimony]) {
     }
 }
 
-fn place(call: &Call) -> (Context, u64) {
+fn place(call: &CollectiveCall) -> (ContextId, u64) {
     (call.comm.context, call.sequence)
 }
 
@@ -180,7 +182,7 @@ fn exit_of(state: &RankState) -> Option<&Exit> {
     if let Fault::Exit(exit) = &**fault { Some(exit) } else { None }
 }
 
-fn blocked_in(state: &RankState) -> Option<&Call> {
+fn blocked_in(state: &RankState) -> Option<&CollectiveCall> {
     match exit_of(state)? {
         Exit::Stopped(Some(Wait::Collective(call))) | Exit::Mismatch(call) => Some(call),
         _ => None,

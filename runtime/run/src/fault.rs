@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use spmd_abi::{CHECK_VALUES, Check, ErrorCode};
-use spmd_comm::report::{Call, Wait, WrongType};
+use spmd_comm::report::{CollectiveCall, Wait, WrongType};
 
 /// What a primitive or hook gives instead of a result. The driver words it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,8 +34,8 @@ pub type Fallible<T> = Result<T, Fault>;
 pub enum Exit {
     /// The run was stopped while the rank waited, or with `None` while it computed.
     Stopped(Option<Wait>),
-    /// It found that the members disagree on this collective.
-    Mismatch(Call),
+    /// The rank found that the members disagree on this collective.
+    Mismatch(CollectiveCall),
     Abort(u8),
     ClosedPipe,
 }

@@ -16,11 +16,11 @@ mod tests;
 mod world;
 
 pub use fault::{Exit, Fallible, Fault};
-pub use options::{GiveUp, MAX_RANKS, Options, Watcher};
+pub use options::{GiveUp, MAX_RANKS, RunOptions, Watcher};
 pub use outcome::{Outcome, Position, RankState, Snapshot};
 pub use rank::Rank;
 pub use spmd_abi::Program;
-pub use spmd_comm::{Cart, Census, Communicator, Context, Group, WorldRank, report};
+pub use spmd_comm::{Cart, Census, Communicator, ContextId, Group, WorldRank, report};
 pub use spmd_sched::{Seeded, cores};
 pub use spmd_value::{Error, handles_exhaustion};
 pub use world::{World, run};

@@ -13,7 +13,7 @@ use spmd_sched::Policy;
 pub const MAX_RANKS: usize = 1 << 20;
 
 /// How to run. The default is one rank for each core, on the standard streams.
-pub struct Options {
+pub struct RunOptions {
     /// From 1 to [`MAX_RANKS`].
     pub ranks: usize,
     pub workers: usize,
@@ -42,9 +42,9 @@ pub struct Options {
 pub type GiveUp = Box<dyn Fn() + Send + Sync>;
 pub type Watcher = Box<dyn Fn(WorldRank) -> Box<dyn Observer> + Send>;
 
-impl Default for Options {
-    fn default() -> Options {
-        Options {
+impl Default for RunOptions {
+    fn default() -> RunOptions {
+        RunOptions {
             ranks: spmd_sched::cores(),
             workers: spmd_sched::cores(),
             args: Vec::new(),

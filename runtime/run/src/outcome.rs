@@ -76,7 +76,7 @@ impl Snapshot {
 }
 
 impl Outcome {
-    /// Of a run in which all ranks finished.
+    /// The outcome of a run in which all ranks finished.
     pub(crate) fn of_leftovers(census: Census) -> Outcome {
         match census {
             census if !census.requests.is_empty() => Outcome::UnfinishedRequests(census),
@@ -89,7 +89,7 @@ impl Outcome {
     pub(crate) fn judge(
         cause: Option<Cause>,
         mut ranks: Vec<RankState>,
-        census: impl FnOnce(Vec<(WorldRank, spmd_comm::report::Call)>) -> Census,
+        census: impl FnOnce(Vec<(WorldRank, spmd_comm::report::CollectiveCall)>) -> Census,
     ) -> Outcome {
         if ranks.iter().all(|state| *state == RankState::Finished) {
             return Outcome::Success;

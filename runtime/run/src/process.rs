@@ -5,17 +5,17 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use spmd_abi::{ErrorCode, Program};
-use spmd_comm::report::Call;
+use spmd_comm::report::CollectiveCall;
 use spmd_comm::transport::Transport;
 use spmd_comm::{Census, Endpoint, WorldRank};
 use spmd_sched::{Cause, Config, Fiber, Policy, Tasks, Tick};
 
 use crate::console::{Input, Output};
-use crate::{Fault, GiveUp, Options, Rank};
+use crate::{Fault, GiveUp, Rank, RunOptions};
 
 pub struct Process {
     pub ranks: Box<[Rank]>,
-    pub surroundings: Arc<Surroundings>,
+    pub state: Arc<ProcessState>,
     workers: usize,
     timeout: Option<Duration>,
     policy: Option<Box<dyn Policy>>,
@@ -23,7 +23,7 @@ pub struct Process {
 }
 
 /// What the ranks of a process have in common.
-pub struct Surroundings {
+pub struct ProcessState {
     pub args: Vec<String>,
     pub input: Arc<Input>,
     pub output: Output,
@@ -35,7 +35,7 @@ pub struct Surroundings {
 struct RankTasks<'a> {
     ranks: &'a [Rank],
     program: &'a Program,
-    surroundings: &'a Surroundings,
+    state: &'a ProcessState,
     progress: &'a (dyn Fn() -> Tick + Sync),
 }
 
@@ -45,24 +45,24 @@ unsafe impl Sync for RankTasks<'_> {}
 impl Process {
     /// Holds a rank for each transport, from `first` on, in a world of `options.ranks`.
     pub fn new(
-        options: Options,
+        options: RunOptions,
         first: WorldRank,
         transports: impl ExactSizeIterator<Item = Box<dyn Transport>>,
     ) -> Process {
-        let Options { args, workers, timeout, give_up, policy, interrupt, .. } = options;
+        let RunOptions { args, workers, timeout, give_up, policy, interrupt, .. } = options;
         let mut transports = transports.peekable();
         let relay = transports.peek().and_then(|transport| transport.output_relay());
         let output = Output::new(options.stdout, options.stderr, relay, options.label, options.ordered);
         let input = Arc::new(Input::new(options.stdin));
-        let surroundings = Arc::new(Surroundings { args, input, output, began: Instant::now(), give_up });
+        let state = Arc::new(ProcessState { args, input, output, began: Instant::now(), give_up });
         let rank = |(index, transport)| {
             let rank = WorldRank(first.0 + index as u32);
             let mut endpoint = Endpoint::new(transport, rank, options.ranks, options.unbuffered);
             options.watchers.iter().for_each(|watcher| endpoint.add_observer(watcher(rank)));
-            Rank::new(rank.index(), endpoint, Arc::clone(&surroundings))
+            Rank::new(rank.index(), endpoint, Arc::clone(&state))
         };
         let ranks = transports.enumerate().map(rank).collect();
-        Process { ranks, surroundings, workers, timeout, policy, interrupt }
+        Process { ranks, state, workers, timeout, policy, interrupt }
     }
 
     /// Returns when every rank has ended, with what stopped them if anything did. Another thread calls `progress` every
@@ -81,7 +81,7 @@ impl Process {
             interrupt: Some(&self.interrupt),
             policy: self.policy.as_mut(),
         };
-        let tasks = RankTasks { ranks: &self.ranks, program, surroundings: &self.surroundings, progress };
+        let tasks = RankTasks { ranks: &self.ranks, program, state: &self.state, progress };
         spmd_sched::run(config, &tasks).map_err(|error| {
             let message =
                 format!("there is no room for the stacks and threads of {} ranks: {error}", self.ranks.len());
@@ -91,7 +91,7 @@ impl Process {
     }
 
     /// `blocked` is as for [`Census::take`].
-    pub fn census(&mut self, blocked: Vec<(WorldRank, Call)>) -> Census {
+    pub fn census(&mut self, blocked: Vec<(WorldRank, CollectiveCall)>) -> Census {
         Census::take(self.endpoints(), blocked)
     }
 
@@ -111,12 +111,12 @@ impl Tasks for RankTasks<'_> {
     }
 
     fn tick(&self) -> Tick {
-        self.surroundings.output.tick();
+        self.state.output.tick();
         (self.progress)()
     }
 
     fn overdue(&self) {
-        let Surroundings { output, give_up: Some(give_up), .. } = self.surroundings else { return };
+        let ProcessState { output, give_up: Some(give_up), .. } = self.state else { return };
         // Held lines cannot be relayed without the help of ranks that may be stuck.
         if output.is_ordered() && !output.is_relayed() {
             let _ = output.finish();

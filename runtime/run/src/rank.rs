@@ -13,7 +13,7 @@ use spmd_comm::{Caller, Communicator, Endpoint};
 use spmd_sched::Fiber;
 use spmd_value::{Handle, raw};
 
-use crate::process::Surroundings;
+use crate::process::ProcessState;
 use crate::{Exit, Fault, Position, RankState};
 
 /// Everything that belongs to one rank. Only that rank's fiber uses it.
@@ -29,7 +29,7 @@ pub struct Rank {
     /// The state of `random`, which is all zeros until its first use.
     pub random: Cell<[u64; 4]>,
     pub(crate) endpoint: RefCell<Endpoint>,
-    pub surroundings: Arc<Surroundings>,
+    pub process: Arc<ProcessState>,
     pub(crate) state: Cell<RankState>,
     world: ManuallyDrop<Handle<Communicator>>,
     alone: OnceCell<Handle<Communicator>>,
@@ -126,20 +126,20 @@ impl Rank {
 
     /// Prints a line that came from the rank `author`.
     pub fn print(&self, author: usize, line: &str) -> Result<(), Fault> {
-        self.has_unpublished.set(self.surroundings.output.is_relayed());
-        self.surroundings.output.print(author, line)
+        self.has_unpublished.set(self.process.output.is_relayed());
+        self.process.output.print(author, line)
     }
 
     /// Prints what a program has written to standard output as to a file.
     pub fn print_bytes(&self, bytes: &[u8]) -> Result<(), Fault> {
-        self.has_unpublished.set(self.surroundings.output.is_relayed());
-        self.surroundings.output.print_bytes(self.index(), bytes)
+        self.has_unpublished.set(self.process.output.is_relayed());
+        self.process.output.print_bytes(self.index(), bytes)
     }
 
     /// Waits until its lines are written, so that they come before all that follows from its next message.
     #[cold]
     pub fn publish(&self) {
-        self.surroundings.output.await_relay();
+        self.process.output.await_relay();
         self.has_unpublished.set(false);
     }
 
@@ -149,7 +149,7 @@ impl Rank {
         unsafe { &*self.fiber.get() }
     }
 
-    pub(crate) fn new(index: usize, endpoint: Endpoint, surroundings: Arc<Surroundings>) -> Rank {
+    pub(crate) fn new(index: usize, endpoint: Endpoint, process: Arc<ProcessState>) -> Rank {
         let world = ManuallyDrop::new(Handle::uncounted(endpoint.world()));
         let context = Context {
             limit: AtomicUsize::new(0),
@@ -168,7 +168,7 @@ impl Rank {
             has_unpublished: Cell::new(false),
             random: Cell::default(),
             endpoint: RefCell::new(endpoint),
-            surroundings,
+            process,
             state: Cell::default(),
             world,
             alone: OnceCell::new(),

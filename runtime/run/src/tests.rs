@@ -5,10 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use spmd_abi::{Context, ErrorCode, Program};
 use spmd_comm::report::Wait;
-use spmd_comm::{Communicator, Epoch, Mode};
+use spmd_comm::{Communicator, Epoch, SendMode};
 use spmd_value::{Array, Handle, ValueRef, descriptors};
 
-use crate::{Fault, Options, Outcome, Rank, RankState, World, run};
+use crate::{Fault, Outcome, Rank, RankState, RunOptions, World, run};
 
 /// A program whose body gets its rank and `world`.
 macro_rules! program {
@@ -45,8 +45,8 @@ impl Sink {
     }
 }
 
-fn options(ranks: usize) -> Options {
-    Options { ranks, workers: 2, ..Options::default() }
+fn options(ranks: usize) -> RunOptions {
+    RunOptions { ranks, workers: 2, ..RunOptions::default() }
 }
 
 fn barrier(rank: &Rank, world: &Communicator) -> Result<(), Fault> {
@@ -55,15 +55,15 @@ fn barrier(rank: &Rank, world: &Communicator) -> Result<(), Fault> {
 }
 
 fn send_to_zero(rank: &Rank, world: &Communicator, tag: i64) -> Result<(), Fault> {
-    Ok(rank.communicate(|caller| caller.send(world, 1.into(), Some(0), tag, Mode::Standard))?)
+    Ok(rank.communicate(|caller| caller.send(world, 1.into(), Some(0), tag, SendMode::Standard))?)
 }
 
 #[test]
 fn ordered_output_is_labelled_and_survives_a_fault() {
     let sink = Sink::default();
-    let options = Options { label: true, ordered: true, stdout: Box::new(sink.clone()), ..options(2) };
+    let options = RunOptions { label: true, ordered: true, stdout: Box::new(sink.clone()), ..options(2) };
     let program = program!(|rank, world| {
-        rank.surroundings.output.print(rank.index(), "a\nb")?;
+        rank.process.output.print(rank.index(), "a\nb")?;
         barrier(rank, world)?;
         if rank.index() == 1 { Err(Fault::new(ErrorCode::Assertion, "no")) } else { barrier(rank, world) }
     });
@@ -77,19 +77,19 @@ fn a_closed_pipe_ends_endless_printing() {
     let (reader, writer) = io::pipe().unwrap();
     drop(reader);
     let program = program!(|rank, _world| loop {
-        rank.surroundings.output.print(0, "yes")?;
+        rank.process.output.print(0, "yes")?;
     });
-    assert_eq!(run(program, Options { stdout: Box::new(writer), ..options(2) }), Outcome::ClosedPipe);
+    assert_eq!(run(program, RunOptions { stdout: Box::new(writer), ..options(2) }), Outcome::ClosedPipe);
 }
 
 #[test]
 fn input_comes_line_by_line() {
     let sink = Sink::default();
     let options =
-        Options { stdin: Box::new(&b"one\r\n\nlast"[..]), stdout: Box::new(sink.clone()), ..options(1) };
+        RunOptions { stdin: Box::new(&b"one\r\n\nlast"[..]), stdout: Box::new(sink.clone()), ..options(1) };
     let program = program!(|rank, _world| {
-        while let Some(line) = rank.surroundings.input.line(rank.fiber(), || ())? {
-            rank.surroundings.output.print(0, &format!("<{line}>"))?;
+        while let Some(line) = rank.process.input.line(rank.fiber(), || ())? {
+            rank.process.output.print(0, &format!("<{line}>"))?;
         }
         Ok(())
     });
@@ -151,8 +151,8 @@ fn a_world_goes_on_after_a_deadlock_with_the_messages_from_before() {
 fn a_finished_rank_still_matches_its_posted_receive() {
     let program = program!(|rank, world| Ok(rank.communicate(|caller| match rank.index() {
         0 => caller.irecv(world, 1, 0, descriptors::int()).map(drop),
-        _ => caller.send(world, 1.into(), Some(0), 0, Mode::Synchronous),
+        _ => caller.send(world, 1.into(), Some(0), 0, SendMode::Synchronous),
     })?));
-    let outcome = run(program, Options { workers: 1, ..options(2) });
+    let outcome = run(program, RunOptions { workers: 1, ..options(2) });
     assert!(matches!(outcome, Outcome::UnfinishedRequests(census) if census.requests.len() == 1));
 }

@@ -8,7 +8,7 @@ use spmd_comm::{Census, Endpoint, WorldRank};
 use spmd_sched::Tick;
 
 use crate::process::Process;
-use crate::{Fault, MAX_RANKS, Options, Outcome};
+use crate::{Fault, MAX_RANKS, Outcome, RunOptions};
 
 /// Runs programs one after another, with the same communicators, windows, pending messages and globals.
 pub struct World {
@@ -17,7 +17,7 @@ pub struct World {
 }
 
 /// Runs one program in a world of its own. Messages and requests that it leaves behind are errors.
-pub fn run(program: Program, options: Options) -> Outcome {
+pub fn run(program: Program, options: RunOptions) -> Outcome {
     let live_before = spmd_value::live_objects();
     let mut world = World::new(options);
     let outcome = match world.run(program) {
@@ -33,7 +33,7 @@ pub fn run(program: Program, options: Options) -> Outcome {
 }
 
 impl World {
-    pub fn new(options: Options) -> World {
+    pub fn new(options: RunOptions) -> World {
         assert!((1..=MAX_RANKS).contains(&options.ranks), "the number of ranks has been checked");
         let (threads, transports) = Threads::new(options.ranks);
         World { process: Process::new(options, WorldRank(0), transports), threads }
@@ -49,7 +49,7 @@ impl World {
             Ok(cause) => cause,
             Err(fault) => return Outcome::Refused(fault),
         };
-        let written = process.surroundings.output.finish();
+        let written = process.state.output.finish();
         let states = process.ranks.iter().map(|rank| rank.state.take()).collect();
         match (Outcome::judge(cause, states, |blocked| process.census(blocked)), written) {
             (Outcome::Success, Ok(())) => Outcome::Success,

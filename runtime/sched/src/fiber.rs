@@ -52,7 +52,7 @@ impl Fiber<'_> {
 
     /// How many workers the run has.
     pub fn workers(&self) -> usize {
-        self.pool.stations.len()
+        self.pool.workers.len()
     }
 
     /// Waits until `ready` gives something. Whoever makes it do so has to [`wake`](Self::wake) this fiber.

@@ -34,7 +34,7 @@ const PAUSES: (Duration, Duration) = (Duration::from_micros(100), Duration::from
 pub struct Huddle(CachePadded<AtomicUsize>);
 
 /// Decides when to huddle.
-pub struct Referee {
+pub struct HuddleTuner {
     /// When the period began, and the count of operations then.
     period: (Instant, usize),
     /// The rate in the period before it. One slow period is often only a move, or the operating system.
@@ -75,9 +75,9 @@ impl Huddle {
     }
 }
 
-impl Referee {
-    pub fn new(now: Instant) -> Referee {
-        Referee {
+impl HuddleTuner {
+    pub fn new(now: Instant) -> HuddleTuner {
+        HuddleTuner {
             period: (now, 0),
             previous: 0.0,
             trial: None,
@@ -88,7 +88,7 @@ impl Referee {
     }
 
     /// Says whether the fibers should be together from now on.
-    pub fn judge(&mut self, now: Instant, is_on: bool, operations: impl FnOnce() -> usize) -> bool {
+    pub fn decide(&mut self, now: Instant, is_on: bool, operations: impl FnOnce() -> usize) -> bool {
         let (began, before) = self.period;
         if now - began < PERIOD {
             return is_on;
@@ -127,11 +127,11 @@ mod tests {
     fn share_together(operations: impl Fn(u32) -> [usize; 2]) -> f64 {
         const PERIODS: u32 = 20_000;
         let start = Instant::now();
-        let (mut referee, mut is_on, mut total, mut together) = (Referee::new(start), false, 0, 0);
+        let (mut tuner, mut is_on, mut total, mut together) = (HuddleTuner::new(start), false, 0, 0);
         for period in 1..=PERIODS {
             total += operations(period)[usize::from(is_on)];
             together += u32::from(is_on);
-            is_on = referee.judge(start + period * PERIOD, is_on, || total);
+            is_on = tuner.decide(start + period * PERIOD, is_on, || total);
         }
         f64::from(together) / f64::from(PERIODS)
     }

@@ -13,31 +13,36 @@ pub struct Idle {
     over: Mutex<bool>,
     sleepers: AtomicUsize,
     visitors: AtomicUsize,
-    beds: Box<[Bed]>,
+    workers: Box<[Sleeper]>,
 }
 
 /// Why [`Idle::sleep`] returned.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Waking {
     /// There may be work.
-    Roused,
+    Woken,
     /// Every other worker sleeps, and nothing from outside can wake a fiber.
     Stalled,
     Over,
 }
 
 #[derive(Default)]
-struct Bed {
+struct Sleeper {
     asleep: AtomicBool,
-    bell: Condvar,
+    condvar: Condvar,
 }
 
 const POISONED: &str = "nothing panics while it holds the workers' lock";
 
 impl Idle {
     pub fn new(workers: usize) -> Idle {
-        let beds = (0..workers).map(|_| Bed::default()).collect();
-        Idle { over: Mutex::new(false), sleepers: AtomicUsize::new(0), visitors: AtomicUsize::new(0), beds }
+        let workers = (0..workers).map(|_| Sleeper::default()).collect();
+        Idle {
+            over: Mutex::new(false),
+            sleepers: AtomicUsize::new(0),
+            visitors: AtomicUsize::new(0),
+            workers,
+        }
     }
 
     /// Sleeps, unless the worker `has_work`. `expects_event` says whether a fiber waits for a timer or input.
@@ -48,32 +53,32 @@ impl Idle {
         expects_event: impl Fn() -> bool,
     ) -> Waking {
         let mut over = self.over.lock().expect(POISONED);
-        let bed = &self.beds[worker];
-        bed.asleep.store(true, Relaxed);
+        let sleeper = &self.workers[worker];
+        sleeper.asleep.store(true, Relaxed);
         // Pairs with the fence in `notify`: either we see the queued fiber, or its waker sees us asleep.
         fence(SeqCst);
-        let last = self.sleepers.load(Relaxed) + 1 == self.beds.len() && self.visitors.load(Relaxed) == 0;
+        let last = self.sleepers.load(Relaxed) + 1 == self.workers.len() && self.visitors.load(Relaxed) == 0;
         let early = match () {
             () if *over => Some(Waking::Over),
-            () if has_work() => Some(Waking::Roused),
+            () if has_work() => Some(Waking::Woken),
             () if last && !expects_event() => Some(Waking::Stalled),
             () => None,
         };
         if let Some(waking) = early {
-            bed.asleep.store(false, Relaxed);
+            sleeper.asleep.store(false, Relaxed);
             return waking;
         }
         self.sleepers.fetch_add(1, Relaxed);
-        while bed.asleep.load(Relaxed) && !*over {
-            over = bed.bell.wait(over).expect(POISONED);
+        while sleeper.asleep.load(Relaxed) && !*over {
+            over = sleeper.condvar.wait(over).expect(POISONED);
         }
-        if *over { Waking::Over } else { Waking::Roused }
+        if *over { Waking::Over } else { Waking::Woken }
     }
 
     /// Makes sure that `worker` sees the fiber just queued for it. True if it had to be woken.
     pub fn notify(&self, worker: usize) -> bool {
         fence(SeqCst);
-        self.beds[worker].asleep.load(Relaxed) && self.rouse(worker..worker + 1)
+        self.workers[worker].asleep.load(Relaxed) && self.wake_one(worker..worker + 1)
     }
 
     /// Lets a thread that need not be a worker wake fibers, with no stall declared meanwhile.
@@ -87,7 +92,7 @@ impl Idle {
         wake();
         let guard = self.over.lock().expect(POISONED);
         self.visitors.fetch_sub(1, Relaxed);
-        let all_sleep = self.sleepers() == self.beds.len();
+        let all_sleep = self.sleepers() == self.workers.len();
         drop(guard);
         // The last of them may have had a stall to declare.
         if all_sleep {
@@ -97,7 +102,7 @@ impl Idle {
 
     /// Wakes a worker, if one sleeps, so that it steals.
     pub fn recruit(&self) {
-        self.rouse(0..self.beds.len());
+        self.wake_one(0..self.workers.len());
     }
 
     pub fn sleepers(&self) -> usize {
@@ -107,16 +112,18 @@ impl Idle {
     /// Sends every worker home.
     pub fn finish(&self) {
         *self.over.lock().expect(POISONED) = true;
-        self.beds.iter().for_each(|bed| bed.bell.notify_one());
+        self.workers.iter().for_each(|sleeper| sleeper.condvar.notify_one());
     }
 
-    fn rouse(&self, workers: std::ops::Range<usize>) -> bool {
+    fn wake_one(&self, workers: std::ops::Range<usize>) -> bool {
         let guard = self.over.lock().expect(POISONED);
-        let Some(bed) = self.beds[workers].iter().find(|bed| bed.asleep.load(Relaxed)) else { return false };
-        bed.asleep.store(false, Relaxed);
+        let Some(sleeper) = self.workers[workers].iter().find(|sleeper| sleeper.asleep.load(Relaxed)) else {
+            return false;
+        };
+        sleeper.asleep.store(false, Relaxed);
         self.sleepers.fetch_sub(1, Relaxed);
         drop(guard);
-        bed.bell.notify_one();
+        sleeper.condvar.notify_one();
         true
     }
 }

@@ -54,7 +54,7 @@ fn workers_stall_only_after_all_work_is_done() {
                 queued.store(false, Relaxed);
             }
             match idle.sleep(worker, || worker == 1 && queued.load(Relaxed), || false) {
-                Waking::Roused => {}
+                Waking::Woken => {}
                 Waking::Over => return false,
                 Waking::Stalled => {
                     assert!(!queued.load(Relaxed), "a deadlock was declared with a fiber in a queue");
@@ -92,7 +92,7 @@ fn a_late_alarm_neither_fakes_a_stall_nor_hides_one() {
             });
         });
         let mut has_run = parking.wake();
-        while idle.sleep(0, || queued.load(Relaxed), || false) == Waking::Roused {
+        while idle.sleep(0, || queued.load(Relaxed), || false) == Waking::Woken {
             has_run |= queued.swap(false, Relaxed);
         }
         assert!(has_run, "a deadlock was declared with a fiber on its way to a queue");

@@ -31,12 +31,12 @@ const WAKING: Duration = Duration::from_micros(5);
 /// When the monitor has to wake which fiber.
 #[derive(Default)]
 pub struct Alarms {
-    state: Mutex<State>,
-    bell: Condvar,
+    state: Mutex<AlarmQueue>,
+    condvar: Condvar,
 }
 
 #[derive(Default)]
-struct State {
+struct AlarmQueue {
     due: BinaryHeap<Reverse<(Instant, usize)>>,
     rung: bool,
 }
@@ -59,7 +59,7 @@ pub fn watch(
     let (mut suspected, mut reminded) = (Instant::now(), Instant::now());
     let waking_all = WAKING * pool.parking.len() as u32;
     while !pool.is_over() {
-        let dozing = news == Tick::Quiet && pool.idle.sleepers() == pool.stations.len();
+        let dozing = news == Tick::Quiet && pool.idle.sleepers() == pool.workers.len();
         pool.wake(pool.alarms.wait(if dozing { next_tick + DOZE } else { next_tick }));
         let now = Instant::now();
         if interrupt.is_some_and(|flag| flag.load(Relaxed)) {
@@ -107,11 +107,11 @@ pub fn back_up(pool: &Pool, tasks: &dyn Tasks, timeout: Duration, watched: &Rece
 
 /// Interrupts every running fiber, also one with no rival: its poll is what drives its communication.
 fn end_slices(pool: &Pool, tasks: &dyn Tasks) {
-    for station in &pool.stations {
-        let fiber = station.running.load(Relaxed);
+    for worker in &pool.workers {
+        let fiber = worker.running.load(Relaxed);
         if fiber != NOBODY {
             tasks.limit(fiber).store(usize::MAX, SeqCst);
-            if station.has_queue() {
+            if worker.has_queue() {
                 pool.offer_work();
             }
         }
@@ -123,7 +123,7 @@ impl Alarms {
         let mut state = self.state.lock();
         if state.due.peek().is_none_or(|&Reverse((first, _))| at < first) {
             state.rung = true;
-            self.bell.notify_one();
+            self.condvar.notify_one();
         }
         state.due.push(Reverse((at, fiber)));
     }
@@ -131,14 +131,14 @@ impl Alarms {
     /// Makes the monitor look at the run now.
     pub fn ring(&self) {
         self.state.lock().rung = true;
-        self.bell.notify_one();
+        self.condvar.notify_one();
     }
 
     /// Waits until `latest` at most, and gives the fibers whose time has come.
     fn wait(&self, latest: Instant) -> Vec<usize> {
         let mut state = self.state.lock();
         let until = state.due.peek().map_or(latest, |&Reverse((first, _))| first.min(latest));
-        self.bell.wait_while_until(&mut state, |state| !state.rung, until);
+        self.condvar.wait_while_until(&mut state, |state| !state.rung, until);
         state.rung = false;
         let (now, mut fibers) = (Instant::now(), Vec::new());
         while let Some(&Reverse((at, fiber))) = state.due.peek()

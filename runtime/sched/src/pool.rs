@@ -19,7 +19,7 @@ pub const NOBODY: usize = usize::MAX;
 
 pub struct Pool {
     pub parking: Box<[CachePadded<Parking>]>,
-    pub stations: Box<[Station]>,
+    pub workers: Box<[WorkerState]>,
     pub idle: Idle,
     pub alarms: Alarms,
     pub huddle: Huddle,
@@ -39,7 +39,7 @@ pub struct Pool {
 }
 
 /// The side of a worker that other threads see.
-pub struct Station {
+pub struct WorkerState {
     /// Fibers that other threads have woken.
     pub inbox: Injector<usize>,
     pub stealer: Stealer<usize>,
@@ -62,7 +62,7 @@ impl Pool {
     /// Also gives each worker's queue, with its share of the fibers in it.
     pub fn new(fibers: usize, workers: usize) -> (Pool, Vec<Queue<usize>>) {
         let queues: Vec<_> = (0..workers).map(|_| Queue::new_fifo()).collect();
-        let station = |queue: &Queue<usize>| Station {
+        let worker = |queue: &Queue<usize>| WorkerState {
             inbox: Injector::new(),
             stealer: queue.stealer(),
             running: AtomicUsize::new(NOBODY).into(),
@@ -71,7 +71,7 @@ impl Pool {
         let flags = || (0..fibers).map(|_| AtomicBool::new(false)).collect();
         let pool = Pool {
             parking: (0..fibers).map(|_| CachePadded::default()).collect(),
-            stations: queues.iter().map(station).collect(),
+            workers: queues.iter().map(worker).collect(),
             idle: Idle::new(workers),
             alarms: Alarms::default(),
             huddle: Huddle::default(),
@@ -91,11 +91,11 @@ impl Pool {
 
     /// The worker that a fiber starts on and returns to when woken, so that neighbours stay together.
     pub fn home(&self, fiber: usize) -> usize {
-        if self.huddle.is_on() { 0 } else { fiber * self.stations.len() / self.parking.len() }
+        if self.huddle.is_on() { 0 } else { fiber * self.workers.len() / self.parking.len() }
     }
 
     pub fn operations(&self) -> usize {
-        self.stations.iter().map(|station| station.operations.load(Relaxed)).sum()
+        self.workers.iter().map(|worker| worker.operations.load(Relaxed)).sum()
     }
 
     /// Wakes fibers from any thread.
@@ -112,7 +112,7 @@ impl Pool {
     /// Queues a fiber that the caller has just taken out of the parked state.
     pub fn send_home(&self, fiber: usize) {
         let home = self.home(fiber);
-        self.stations[home].inbox.push(fiber);
+        self.workers[home].inbox.push(fiber);
         if !self.idle.notify(home) {
             self.offer_work();
         }
@@ -168,7 +168,7 @@ impl Pool {
     }
 }
 
-impl Station {
+impl WorkerState {
     pub fn has_queue(&self) -> bool {
         !self.inbox.is_empty() || !self.stealer.is_empty()
     }

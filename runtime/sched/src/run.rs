@@ -8,7 +8,7 @@ use std::{io, panic, thread};
 
 use crate::pool::Pool;
 use crate::stacks::Stacks;
-use crate::worker::Crew;
+use crate::worker::Workers;
 use crate::{Fiber, Policy, monitor};
 
 /// Large kernels run on it.
@@ -85,14 +85,14 @@ pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
     let stacks = Stacks::new(fibers, largest_frame)?;
     let (pool, queues) = Pool::new(fibers, workers);
     let pool = Arc::new(pool);
-    let crew = Crew::new(&pool, &stacks, tasks);
+    let shared = Workers::new(&pool, &stacks, tasks);
     thread::scope(|scope| {
         // Nothing runs until all threads exist, so that a failure to make one leaves no fiber half done.
-        let gate = crew.close_gate();
+        let gate = shared.close_gate();
         for (index, queue) in queues.into_iter().enumerate() {
-            let (crew, policy) = (&crew, policy.take());
+            let (shared, policy) = (&shared, policy.take());
             let builder = thread::Builder::new().name(format!("worker {index}")).stack_size(WORKER_STACK);
-            builder.spawn_scoped(scope, move || crew.work(index, queue, policy))?;
+            builder.spawn_scoped(scope, move || shared.work(index, queue, policy))?;
         }
         let (_watching, watched) = mpsc::channel();
         if let Some(timeout) = timeout {
@@ -100,11 +100,11 @@ pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
             let builder = thread::Builder::new().name("time-out".into());
             builder.spawn_scoped(scope, move || monitor::back_up(pool, tasks, timeout, &watched))?;
         }
-        Crew::open_gate(gate);
+        Workers::open_gate(gate);
         monitor::watch(&pool, tasks, timeout, interrupt, scripted);
         io::Result::Ok(())
     })?;
-    if let Some(payload) = crew.into_panic() {
+    if let Some(payload) = shared.into_panic() {
         panic::resume_unwind(payload);
     }
     Ok(pool.cause())

@@ -13,7 +13,7 @@ use crossbeam_deque::{Steal, Worker as Queue};
 use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::huddle::{MOST_FIBERS, OPERATIONS_PER_LOOK, Referee};
+use crate::huddle::{HuddleTuner, MOST_FIBERS, OPERATIONS_PER_LOOK};
 use crate::idle::Waking;
 use crate::pool::{NOBODY, Phase, Pool};
 use crate::stacks::{Stack, Stacks};
@@ -27,12 +27,12 @@ const LOOKS: usize = 64;
 const TURNS_TO_STALL: usize = 64;
 
 /// What the workers of one run borrow.
-pub struct Crew<'a> {
+pub struct Workers<'a> {
     pool: &'a Arc<Pool>,
     stacks: &'a Stacks,
     tasks: &'a dyn Tasks,
     /// Empty before a fiber's start and after its end.
-    coroutines: Box<[CachePadded<Seat>]>,
+    coroutines: Box<[CachePadded<FiberSlot>]>,
     /// Whether the workers may begin.
     gate: Mutex<bool>,
     panic: OnceLock<Mutex<Box<dyn Any + Send>>>,
@@ -45,7 +45,7 @@ pub struct Worker<'a> {
     queue: Queue<usize>,
     policy: Option<RefCell<&'a mut dyn Policy>>,
     /// Only the first worker has one, and only where a huddle may pay.
-    referee: Option<RefCell<Referee>>,
+    tuner: Option<RefCell<HuddleTuner>>,
     /// The huddle's moves that this worker's queue has followed.
     moves: Cell<usize>,
     /// Under a policy: the turns for which some fiber has been waiting by choice, and the stalls that turns have announced.
@@ -57,7 +57,7 @@ pub struct Worker<'a> {
 pub enum Switch {
     Yield,
     Park,
-    /// It ends without returning.
+    /// The fiber ends without returning.
     Exit,
 }
 
@@ -65,16 +65,16 @@ pub enum Switch {
 pub type Resumption = *const Worker<'static>;
 
 #[derive(Default)]
-struct Seat(UnsafeCell<Option<Coroutine<Resumption, Switch, (), Stack>>>);
+struct FiberSlot(UnsafeCell<Option<Coroutine<Resumption, Switch, (), Stack>>>);
 
-// SAFETY: a fiber's index is in at most one queue or worker at a time, and only that worker touches its seat.
+// SAFETY: a fiber's index is in at most one queue or worker at a time, and only that worker touches its slot.
 // `Tasks::run` is told to keep nothing on its stack that is tied to a thread.
-unsafe impl Sync for Seat {}
+unsafe impl Sync for FiberSlot {}
 
-impl<'a> Crew<'a> {
-    pub fn new(pool: &'a Arc<Pool>, stacks: &'a Stacks, tasks: &'a dyn Tasks) -> Crew<'a> {
+impl<'a> Workers<'a> {
+    pub fn new(pool: &'a Arc<Pool>, stacks: &'a Stacks, tasks: &'a dyn Tasks) -> Workers<'a> {
         let coroutines = pool.parking.iter().map(|_| CachePadded::default()).collect();
-        Crew { pool, stacks, tasks, coroutines, gate: Mutex::new(false), panic: OnceLock::new() }
+        Workers { pool, stacks, tasks, coroutines, gate: Mutex::new(false), panic: OnceLock::new() }
     }
 
     /// Holds the workers back. If the guard is dropped and not given to `open_gate`, they do nothing.
@@ -92,11 +92,11 @@ impl<'a> Crew<'a> {
             return;
         }
         let policy = policy.map(|policy| RefCell::new(&mut **policy as &mut dyn Policy));
-        let judges = index == 0 && self.pool.spins && self.pool.parking.len() <= MOST_FIBERS;
-        let referee = judges.then(|| RefCell::new(Referee::new(Instant::now())));
+        let tunes = index == 0 && self.pool.spins && self.pool.parking.len() <= MOST_FIBERS;
+        let tuner = tunes.then(|| RefCell::new(HuddleTuner::new(Instant::now())));
         let (moves, turns, stalls) = Default::default();
-        let worker = Worker { index, pool: self.pool, queue, policy, referee, moves, turns, stalls };
-        let running = &self.pool.stations[index].running;
+        let worker = Worker { index, pool: self.pool, queue, policy, tuner, moves, turns, stalls };
+        let running = &self.pool.workers[index].running;
         while let Some(fiber) = worker.next() {
             running.store(fiber, Relaxed);
             let switch = self.resume(fiber, &worker);
@@ -119,16 +119,16 @@ impl<'a> Crew<'a> {
     }
 
     fn resume(&self, index: usize, worker: &Worker) -> Switch {
-        // SAFETY: this worker took the fiber from a queue, so the seat is its alone.
-        let seat = unsafe { &mut *self.coroutines[index].0.get() };
-        if seat.is_none() && self.pool.has_reached(Phase::Halted) {
+        // SAFETY: this worker took the fiber from a queue, so the slot is its alone.
+        let slot = unsafe { &mut *self.coroutines[index].0.get() };
+        if slot.is_none() && self.pool.has_reached(Phase::Halted) {
             return Switch::Exit;
         }
-        let coroutine = seat.get_or_insert_with(|| {
+        let coroutine = slot.get_or_insert_with(|| {
             let stack = self.stacks.take(index);
             let (limit, pool, tasks) = (stack.limit, self.pool, self.tasks);
             let body = move |yielder: &_, worker| Fiber::live(index, limit, pool, tasks, yielder, worker);
-            // SAFETY: the workers go on until every coroutine has ended, and the crew's borrows outlive them.
+            // SAFETY: the workers go on until every coroutine has ended, and what they borrow outlives them.
             unsafe { Coroutine::with_stack_unchecked(stack, body) }
         });
         match catch_unwind(AssertUnwindSafe(|| coroutine.resume(std::ptr::from_ref(worker).cast()))) {
@@ -141,7 +141,7 @@ impl<'a> Crew<'a> {
                 self.pool.stop(Cause::Asked, Phase::Halted);
             }
         }
-        *seat = None;
+        *slot = None;
         Switch::Exit
     }
 }
@@ -157,19 +157,19 @@ impl Worker<'_> {
 
     /// Roughly how many fibers wait for this worker. It is 0 only if none does, and the running one may stay.
     pub fn rivals(&self) -> usize {
-        self.queue.len() + usize::from(!self.pool.stations[self.index].inbox.is_empty() || self.has_to_move())
+        self.queue.len() + usize::from(!self.pool.workers[self.index].inbox.is_empty() || self.has_to_move())
     }
 
     #[inline]
     pub fn count_operation(&self) {
-        let operations = &self.pool.stations[self.index].operations;
+        let operations = &self.pool.workers[self.index].operations;
         let count = operations.load(Relaxed) + 1;
         operations.store(count, Relaxed);
         if count.is_multiple_of(OPERATIONS_PER_LOOK)
-            && let Some(referee) = &self.referee
+            && let Some(tuner) = &self.tuner
         {
             let huddle = &self.pool.huddle;
-            huddle.set(referee.borrow_mut().judge(Instant::now(), huddle.is_on(), || self.pool.operations()));
+            huddle.set(tuner.borrow_mut().decide(Instant::now(), huddle.is_on(), || self.pool.operations()));
         }
     }
 
@@ -196,9 +196,9 @@ impl Worker<'_> {
                 // The huddle began during the search, and somebody has to watch it.
                 continue;
             }
-            let has_work = || !self.queue.is_empty() || !self.pool.stations[self.index].inbox.is_empty();
+            let has_work = || !self.queue.is_empty() || !self.pool.workers[self.index].inbox.is_empty();
             match self.pool.idle.sleep(self.index, has_work, || self.pool.expectant.load(Relaxed) > 0) {
-                Waking::Roused => {}
+                Waking::Woken => {}
                 Waking::Stalled => match self.pool.stalls.announce_next_round() {
                     Some(listeners) => self.pool.wake(listeners),
                     None => self.pool.stop(Cause::Deadlock, Phase::Halted),
@@ -246,19 +246,19 @@ impl Worker<'_> {
     }
 
     fn empty_inbox(&self) {
-        let inbox = &self.pool.stations[self.index].inbox;
+        let inbox = &self.pool.workers[self.index].inbox;
         while !inbox.is_empty() {
             let _ = inbox.steal_batch(&self.queue);
         }
     }
 
     fn search(&self) -> Option<usize> {
-        if self.pool.stations.len() == 1 {
+        if self.pool.workers.len() == 1 {
             return None;
         }
         let is_only_searcher = self.pool.searching.fetch_add(1, Relaxed) == 0;
         while is_only_searcher && self.is_left_out() && !self.pool.is_over() {
-            self.pool.huddle.watch(|| self.pool.stations[0].operations.load(Relaxed));
+            self.pool.huddle.watch(|| self.pool.workers[0].operations.load(Relaxed));
             // A fiber may have been sent here just as the huddle began.
             if let Some(fiber) = self.take_own() {
                 self.admit(fiber);
@@ -290,7 +290,7 @@ impl Worker<'_> {
 
     /// Tries the nearest workers first, and leaves alone one that is about to take its own work.
     fn steal(&self) -> Option<usize> {
-        let (before, after) = self.pool.stations.split_at(self.index);
+        let (before, after) = self.pool.workers.split_at(self.index);
         let mut busy = after[1..].iter().chain(before).filter(|other| other.running.load(Relaxed) != NOBODY);
         busy.find_map(|other| {
             let attempt = || {

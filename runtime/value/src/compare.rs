@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use spmd_abi::Kind;
 
-use crate::walk::{Entry, Walk};
+use crate::walk::{Visited, Walk};
 use crate::{Array, Complex, Range, ValueRef, with_number};
 
 /// The language's `==`, for two values of one type. A NaN equals nothing, and maps ignore their order.
@@ -71,7 +71,7 @@ impl<'a> Pair<'a> {
                 (Some(left), Some(right)) => self.enter(left, right),
                 (left, right) => left.is_none() && right.is_none(),
             },
-            Kind::Map(_) => self.maps(&Entry::sorted(left), &Entry::sorted(right)),
+            Kind::Map(_) => self.maps(&Visited::sorted(left), &Visited::sorted(right)),
             Kind::Function | Kind::Captures(_) | Kind::Handle => panic!("{:?} is not data", left.ty()),
         }
     }
@@ -96,8 +96,8 @@ impl<'a> Pair<'a> {
             }
     }
 
-    fn maps(&mut self, left: &[Entry<'a>], right: &[Entry<'a>]) -> bool {
-        let same_hash = |a: &Entry, b: &Entry| a.hash == b.hash;
+    fn maps(&mut self, left: &[Visited<'a>], right: &[Visited<'a>]) -> bool {
+        let same_hash = |a: &Visited, b: &Visited| a.hash == b.hash;
         left.iter().map(|entry| entry.hash).eq(right.iter().map(|entry| entry.hash))
             && left.chunk_by(same_hash).zip(right.chunk_by(same_hash)).all(|runs| match runs {
                 ([left], [right]) => self.enter(left.key, right.key) && self.enter(left.value, right.value),

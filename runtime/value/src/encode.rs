@@ -66,7 +66,7 @@ pub fn data_size(value: ValueRef<'_>) -> usize {
 /// Takes a value of type `ty` from the front of `bytes`.
 pub fn decode(ty: &'static Type, bytes: &mut &[u8]) -> Result<Value> {
     let mut value = Value::zeroed(ty);
-    let mut reader = Reader(bytes);
+    let mut reader = ByteReader(bytes);
     // SAFETY: the value is ours, and is not touched in any other way until the walk is over.
     let mut walk = Walk::new(unsafe { ValueRef::from_raw(ty, value.as_mut().data()) });
     while let Some(part) = walk.next() {
@@ -98,9 +98,9 @@ impl Array {
     }
 }
 
-struct Reader<'r, 'b>(&'r mut &'b [u8]);
+struct ByteReader<'r, 'b>(&'r mut &'b [u8]);
 
-impl<'b> Reader<'_, 'b> {
+impl<'b> ByteReader<'_, 'b> {
     /// # Safety
     /// `part` is zero bits that may be written.
     unsafe fn fill<'a>(&mut self, part: ValueRef<'a>, walk: &mut Walk<'a>) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use spmd_abi::{Kind, Number};
 
-use crate::walk::{Entry, Walk};
+use crate::walk::{Visited, Walk};
 use crate::{Array, Complex, Range, ValueRef};
 
 /// Not negative, and equal for equal values.
@@ -54,7 +54,7 @@ impl Hasher {
                 walk.enter(value.payload()?);
             }
             Kind::Map(_) => {
-                let entries = Entry::sorted(value);
+                let entries = Visited::sorted(value);
                 self.int(entries.len() as i64);
                 for run in entries.chunk_by(|a, b| a.hash == b.hash) {
                     self.int(run[0].hash);

@@ -33,7 +33,7 @@ pub use function::Function;
 pub use handle::Handle;
 pub use hash::{hash, scramble};
 pub use kernels::{
-    Kernel, SharedReduction, dot, exact_total, matrix_product, position_of_extreme, reduce, reduce_all,
+    OpKernel, SharedReduction, dot, exact_total, matrix_product, position_of_extreme, reduce, reduce_all,
     round_total, sort, sort_by_keys, sum,
 };
 pub use memory::{check_memory, handles_exhaustion, live_objects, reserve, share_memory_among};

@@ -153,7 +153,7 @@ impl Array {
             if element.counted.is_empty() {
                 copy_view(element.size, source, from, target, part);
             } else {
-                Walk::new(from, part).elements(|from, to| {
+                PairedViews::new(from, part).elements(|from, to| {
                     let (new, old) = (source.offset(from * size), target.offset(to * size));
                     retain_values(element, new, 1);
                     release_values(element, old, 1);
@@ -207,7 +207,7 @@ unsafe fn copy_view(size: usize, source: *const u8, from: &View, target: *mut u8
     if size == 0 || from.extents.contains(&0) {
         return;
     }
-    let walk = Walk::new(from, to);
+    let walk = PairedViews::new(from, to);
     let inner = walk.axes[MAX_DIMENSIONS - 1];
     // SAFETY: the caller's promise.
     unsafe {
@@ -256,7 +256,7 @@ unsafe fn repeat(size: usize, element: *const u8, target: *mut u8, count: usize)
 }
 
 /// Two views that are not empty, with axes merged wherever both run on without a gap.
-struct Walk {
+struct PairedViews {
     from: isize,
     to: isize,
     /// Those of extent 1 come first.
@@ -270,8 +270,8 @@ struct Axis {
     to: isize,
 }
 
-impl Walk {
-    fn new(from: &View, to: &View) -> Walk {
+impl PairedViews {
+    fn new(from: &View, to: &View) -> PairedViews {
         let mut axes = [Axis { extent: 1, from: 1, to: 1 }; MAX_DIMENSIONS];
         let mut first = MAX_DIMENSIONS;
         for index in (0..MAX_DIMENSIONS).rev().filter(|&index| from.extents[index] != 1) {
@@ -287,7 +287,7 @@ impl Walk {
                 }
             }
         }
-        Walk { from: from.offset as isize, to: to.offset as isize, axes }
+        PairedViews { from: from.offset as isize, to: to.offset as isize, axes }
     }
 
     /// Visits the start of each run along the last axis.
@@ -320,7 +320,7 @@ impl Walk {
         // A transpose: within a tile, the lines that are read along one axis and written along another all
         // stay in the cache.
         let across = self.axes[dense];
-        let mut outer = Walk { ..*self };
+        let mut outer = PairedViews { ..*self };
         outer.axes[dense].extent = 1;
         outer.rows(|from, to| {
             for top in (0..across.extent).step_by(TILE as usize) {

@@ -9,7 +9,7 @@ use crate::{Array, ValueRef};
 
 /// Gives a value, and next whatever the caller enters.
 pub(crate) struct Walk<'a> {
-    stack: SmallVec<[Pending; 8]>,
+    stack: SmallVec<[Unvisited; 8]>,
     lifetime: PhantomData<ValueRef<'a>>,
 }
 
@@ -21,15 +21,15 @@ impl<'a> Walk<'a> {
     }
 
     pub fn enter(&mut self, value: ValueRef<'a>) {
-        self.stack.push(Pending::Run { ty: value.ty(), next: value.data(), left: 1 });
+        self.stack.push(Unvisited::Run { ty: value.ty(), next: value.data(), left: 1 });
     }
 
     pub fn enter_fields(&mut self, record: ValueRef<'a>) {
-        self.stack.push(Pending::Fields { fields: record.ty().fields(), start: record.data() });
+        self.stack.push(Unvisited::Fields { fields: record.ty().fields(), start: record.data() });
     }
 
     pub fn enter_elements(&mut self, array: &'a Array) {
-        self.stack.push(Pending::Run { ty: array.element(), next: array.data(), left: array.count() });
+        self.stack.push(Unvisited::Run { ty: array.element(), next: array.data(), left: array.count() });
     }
 }
 
@@ -39,11 +39,11 @@ impl<'a> Iterator for Walk<'a> {
     fn next(&mut self) -> Option<ValueRef<'a>> {
         loop {
             let (ty, data) = match self.stack.last_mut()? {
-                Pending::Run { ty, next, left: left @ 1.. } => {
+                Unvisited::Run { ty, next, left: left @ 1.. } => {
                     *left -= 1;
                     (*ty, std::mem::replace(next, next.wrapping_add(ty.size)))
                 }
-                Pending::Fields { fields: fields @ [_, ..], start } => {
+                Unvisited::Fields { fields: fields @ [_, ..], start } => {
                     let field = fields.split_off_first()?;
                     (field.ty, start.wrapping_add(field.offset))
                 }
@@ -60,23 +60,23 @@ impl<'a> Iterator for Walk<'a> {
 
 /// What a map holds for one key.
 #[derive(Clone, Copy)]
-pub(crate) struct Entry<'a> {
+pub(crate) struct Visited<'a> {
     pub hash: i64,
     pub key: ValueRef<'a>,
     pub value: ValueRef<'a>,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> Visited<'a> {
     /// `None` for one that was removed.
-    pub fn read(entry: ValueRef<'a>) -> Option<Entry<'a>> {
+    pub fn read(entry: ValueRef<'a>) -> Option<Visited<'a>> {
         let (hash, key, value) = entry.get()?;
-        (hash >= 0).then_some(Entry { hash, key, value })
+        (hash >= 0).then_some(Visited { hash, key, value })
     }
 
     /// A map's entries in an order that does not depend on its history, except among equal hashes.
-    pub fn sorted(map: ValueRef<'a>) -> Vec<Entry<'a>> {
+    pub fn sorted(map: ValueRef<'a>) -> Vec<Visited<'a>> {
         let slots = map.field(0).as_array().into_iter().flat_map(Array::iter);
-        let mut entries: Vec<Entry> = slots.filter_map(Entry::read).collect();
+        let mut entries: Vec<Visited> = slots.filter_map(Visited::read).collect();
         entries.sort_unstable_by_key(|entry| entry.hash);
         entries
     }
@@ -94,7 +94,7 @@ pub(crate) fn is_plain(ty: &Type) -> bool {
     }
 }
 
-enum Pending {
+enum Unvisited {
     Run { ty: &'static Type, next: *const u8, left: usize },
     Fields { fields: &'static [Field], start: *const u8 },
 }

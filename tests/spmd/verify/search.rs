@@ -6,7 +6,7 @@ use std::fs::{self, File};
 use spmd_driver::Purpose;
 use spmd_observe::Search;
 use spmd_project::Overlay;
-use spmd_run::{Options, Outcome, Seeded};
+use spmd_run::{Outcome, RunOptions, Seeded};
 
 use crate::harness::Folder;
 
@@ -45,9 +45,9 @@ fn an_exhausted_search_has_seen_every_outcome() {
     let mut varied = 0;
     for seed in 0..30 {
         let args = scripts(&mut fastrand::Rng::with_seed(seed));
-        let run = |options: Options| {
+        let run = |options: RunOptions| {
             let stdout = Box::new(File::create(folder.path("output")).unwrap());
-            let options = Options { ranks: RANKS, args: args.clone(), ordered: true, stdout, ..options };
+            let options = RunOptions { ranks: RANKS, args: args.clone(), ordered: true, stdout, ..options };
             let succeeds = spmd_run::run(code, options) == Outcome::Success;
             // The search goes no further than a failure, so all failures count as one.
             succeeds.then(|| fs::read_to_string(folder.path("output")).unwrap())
@@ -56,7 +56,11 @@ fn an_exhausted_search_has_seen_every_outcome() {
         while let Some(explorer) = search.explorer().filter(|_| !seen.contains(&None)) {
             let (policy, watching) = (explorer.clone(), explorer.clone());
             let watchers = vec![Box::new(move |rank| watching.observer(rank)) as _];
-            seen.insert(run(Options { policy: Some(Box::new(policy)), watchers, ..Options::default() }));
+            seen.insert(run(RunOptions {
+                policy: Some(Box::new(policy)),
+                watchers,
+                ..RunOptions::default()
+            }));
             search.learn(&explorer, true);
         }
         if seen.contains(&None) {
@@ -66,7 +70,7 @@ fn an_exhausted_search_has_seen_every_outcome() {
         varied += usize::from(seen.len() > 1);
         for schedule in 0..40 {
             let outcome =
-                run(Options { policy: Some(Box::new(Seeded::new(schedule))), ..Options::default() });
+                run(RunOptions { policy: Some(Box::new(Seeded::new(schedule))), ..RunOptions::default() });
             assert!(seen.contains(&outcome), "{args:?} with schedule {schedule} gives {outcome:?}");
         }
     }

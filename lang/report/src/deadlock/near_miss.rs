@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use spmd_run::report::{Label, Peer, Sent, Unfinished, Wait};
-use spmd_run::{Context, RankState};
+use spmd_run::report::{CommLabel, Peer, Sent, Unfinished, Wait};
+use spmd_run::{ContextId, RankState};
 
 use crate::builder::ReportBuilder;
 use crate::peers;
@@ -21,7 +21,7 @@ pub(crate) struct Miss<'a> {
     pub difference: Difference,
     sent: &'a Sent,
     /// The receive's, or the sub-communicator whose ranks the two sides name.
-    comm: &'a Label,
+    comm: &'a CommLabel,
     tag: Option<u16>,
 }
 
@@ -42,7 +42,7 @@ pub(crate) struct Unmatched<'a, 's> {
     subcomms: &'s Subcomms<'a>,
     by_dest: HashMap<usize, Vec<&'a Sent>>,
     /// By communicator, sender and destination.
-    by_route: HashMap<(Option<Context>, usize, usize), Vec<&'a Sent>>,
+    by_route: HashMap<(Option<ContextId>, usize, usize), Vec<&'a Sent>>,
     /// For each sender, a message to a rank that has finished.
     stray: HashMap<usize, &'a Sent>,
 }
@@ -92,7 +92,7 @@ impl<'a, 's> Unmatched<'a, 's> {
     }
 
     /// A message that a rank's receive would match, if both sides gave their numbers to one of its sub-communicators.
-    fn misnumbered(&self, rank: usize, comm: &Label, source: Peer, tag: Option<u16>) -> Option<Miss<'a>> {
+    fn misnumbered(&self, rank: usize, comm: &CommLabel, source: Peer, tag: Option<u16>) -> Option<Miss<'a>> {
         let used = unless_world(comm);
         let mut parts =
             self.subcomms.of(rank).filter(|part| used.is_none_or(|used| used == part.comm.context));
@@ -116,7 +116,7 @@ fn agreement(wait: &Wait, sent: &Sent) -> [bool; 3] {
     ]
 }
 
-fn unless_world(comm: &Label) -> Option<Context> {
+fn unless_world(comm: &CommLabel) -> Option<ContextId> {
     Some(comm.context).filter(|context| !context.is_world())
 }
 

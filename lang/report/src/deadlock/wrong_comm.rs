@@ -1,6 +1,6 @@
 //! Finds collectives that were probably called on the wrong communicator.
 
-use spmd_run::report::{Call, Gathering, Wait};
+use spmd_run::report::{CollectiveCall, PendingCollective, Wait};
 
 use crate::Ranks;
 use crate::source_map::owner;
@@ -61,11 +61,11 @@ pub(crate) fn too_wide(
 }
 
 /// The collective of a whole communicator that a rank waits in.
-fn collective<'a>(table: &WaitTable<'a>, rank: usize) -> Option<&'a Call> {
+fn collective<'a>(table: &WaitTable<'a>, rank: usize) -> Option<&'a CollectiveCall> {
     let Wait::Collective(call) = awaited(&table.snapshot.ranks[rank])? else { return None };
     (call.neighbors.is_empty() && owner(call.signature.operation) == "communicator").then_some(call)
 }
 
-fn callers(gathering: &Gathering) -> impl Iterator<Item = usize> {
+fn callers(gathering: &PendingCollective) -> impl Iterator<Item = usize> {
     gathering.calls.iter().map(|(rank, _)| rank.index())
 }

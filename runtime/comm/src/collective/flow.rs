@@ -6,8 +6,8 @@ use spmd_abi::DataFlow;
 use spmd_value::data_size;
 
 use super::{Piece, ROOT};
-use crate::observer::{Event, Meeting};
-use crate::report::Signature;
+use crate::observer::{CollectiveId, Event};
+use crate::report::CallSignature;
 use crate::transport::{Payload, Plan};
 use crate::{Caller, Communicator};
 
@@ -17,7 +17,7 @@ impl Caller<'_> {
         &mut self,
         comm: &Communicator,
         sequence: u64,
-        signature: Signature,
+        signature: CallSignature,
         plan: &Plan,
         payload: &Payload,
     ) {
@@ -39,7 +39,7 @@ impl Caller<'_> {
             (flow, _) => comm.sources(flow, root),
         };
         self.tell(&Event::Entering {
-            meeting: Meeting { context: comm.context, sequence },
+            id: CollectiveId { context: comm.context, sequence },
             members: comm.members(),
             index: comm.index(),
             sources,

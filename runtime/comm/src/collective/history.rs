@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use spmd_abi::Site;
 
-use crate::report::{Call, Signature};
-use crate::{Communicator, Context, Endpoint, Group};
+use crate::report::{CallSignature, CollectiveCall};
+use crate::{Communicator, ContextId, Endpoint, Group};
 
 /// More than a transport lets a member of one communicator run ahead.
 const LENGTH: usize = 512;
@@ -16,23 +16,23 @@ const COMMUNICATORS: usize = 256;
 /// Each communicator has its own, so that the collectives of one do not push out those of another.
 #[derive(Default)]
 pub struct History {
-    calls: FxHashMap<Context, Calls>,
-    order: VecDeque<Context>,
+    calls: FxHashMap<ContextId, Calls>,
+    order: VecDeque<ContextId>,
 }
 
 struct Calls {
     members: Group,
-    entries: VecDeque<Entry>,
+    entries: VecDeque<PastCall>,
 }
 
-struct Entry {
+struct PastCall {
     sequence: u64,
     site: Site,
-    signature: Signature,
+    signature: CallSignature,
 }
 
 impl History {
-    pub fn record(&mut self, comm: &Communicator, sequence: u64, site: Site, signature: Signature) {
+    pub fn record(&mut self, comm: &Communicator, sequence: u64, site: Site, signature: CallSignature) {
         let Calls { entries, .. } = self.calls.entry(comm.context).or_insert_with(|| {
             self.order.push_back(comm.context);
             Calls { members: comm.members().clone(), entries: VecDeque::new() }
@@ -40,7 +40,7 @@ impl History {
         if entries.len() == LENGTH {
             entries.pop_front();
         }
-        entries.push_back(Entry { sequence, site, signature });
+        entries.push_back(PastCall { sequence, site, signature });
         if self.order.len() > COMMUNICATORS
             && let Some(oldest) = self.order.pop_front()
         {
@@ -51,10 +51,10 @@ impl History {
 
 impl Endpoint {
     /// This rank's call at one place in the order of a communicator's collectives, if it made it lately.
-    pub fn recall(&self, context: Context, sequence: u64) -> Option<Call> {
+    pub fn recall(&self, context: ContextId, sequence: u64) -> Option<CollectiveCall> {
         let Calls { members, entries } = self.state.history.as_ref()?.calls.get(&context)?;
-        let Entry { site, signature, .. } = *entries.iter().rfind(|entry| entry.sequence == sequence)?;
+        let PastCall { site, signature, .. } = *entries.iter().rfind(|entry| entry.sequence == sequence)?;
         let (comm, members) = (self.state.label(context), members.clone());
-        Some(Call { comm, members, sequence, site, signature, neighbors: Vec::new() })
+        Some(CollectiveCall { comm, members, sequence, site, signature, neighbors: Vec::new() })
     }
 }

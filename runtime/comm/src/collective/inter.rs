@@ -10,7 +10,7 @@ use spmd_value::Value;
 
 use super::{Collective, Piece};
 use crate::error::fail;
-use crate::report::Signature;
+use crate::report::CallSignature;
 use crate::transport::{Payload, Plan};
 use crate::{ANY, Communicator, Result};
 
@@ -100,7 +100,7 @@ impl Communicator {
     /// `agreed` names an argument that each side has to agree on, and has a hash of it.
     pub(super) fn collect_across(
         &self,
-        signature: Signature,
+        signature: CallSignature,
         (collect, value): (Plan, Value),
         root: Option<i64>,
         agreed: Option<(&'static str, i64)>,
@@ -112,7 +112,7 @@ impl Communicator {
     /// The other side gets the root's pieces, by `spread`.
     pub(super) fn spread_across(
         &self,
-        signature: Signature,
+        signature: CallSignature,
         (spread, pieces): (Plan, Vec<Piece>),
         root: Option<i64>,
     ) -> Result<Collective> {
@@ -126,12 +126,12 @@ impl Communicator {
         argument: &'static str,
         value: i64,
     ) -> Result<Collective> {
-        self.across(Signature::of(operation), [None, None], Vec::new(), None, Some((argument, value)))
+        self.across(CallSignature::of(operation), [None, None], Vec::new(), None, Some((argument, value)))
     }
 
     fn across(
         &self,
-        signature: Signature,
+        signature: CallSignature,
         [collect, spread]: [Option<Plan>; 2],
         mut pieces: Vec<Piece>,
         root: Option<i64>,

@@ -1,6 +1,6 @@
 //! Collectives. Each is first described, as a [`Collective`], and then either run or started.
 
-mod conclusion;
+mod epilogue;
 mod flow;
 mod history;
 mod inter;
@@ -14,7 +14,7 @@ use rustc_hash::FxHasher;
 use spmd_abi::{Operation, Type};
 use spmd_value::{Array, Value, descriptors};
 
-pub(crate) use self::conclusion::Conclusion;
+pub(crate) use self::epilogue::Epilogue;
 pub(crate) use self::history::History;
 pub use self::inter::{InterPlan, LeaderTransfer, ROOT};
 pub(crate) use self::pieces::one_for_each;
@@ -22,50 +22,50 @@ pub use self::pieces::{Cuts, Piece, Slab, block};
 pub(crate) use self::reducing::check_shapes;
 pub use self::reducing::{Operator, Reduction, unlike_shapes};
 use crate::error::stopped;
-use crate::observer::{Event, Meeting};
-use crate::report::{Call, Signature, Wait};
+use crate::observer::{CollectiveId, Event};
+use crate::report::{CallSignature, CollectiveCall, Wait};
 use crate::transport::{Failure, Payload, Plan, Stamp};
 use crate::{Caller, Communicator, Error, Request, Result};
 
 /// One member's part in a collective, with its arguments checked.
 pub struct Collective {
-    pub(crate) signature: Signature,
+    pub(crate) signature: CallSignature,
     pub(crate) plan: Plan,
     pub(crate) payload: Payload,
-    pub(crate) conclusion: Conclusion,
+    pub(crate) epilogue: Epilogue,
 }
 
 impl Caller<'_> {
     /// Waits for all members. The result is a `ty`: an optional one is `none` where nothing is delivered.
     #[inline(always)]
     pub fn run(&mut self, comm: &Communicator, collective: Collective, ty: &'static Type) -> Result<Value> {
-        let Collective { signature, plan, payload, conclusion } = collective;
-        Ok(fit(conclusion.apply(self.meet(comm, signature, plan, payload)?)?, ty))
+        let Collective { signature, plan, payload, epilogue } = collective;
+        Ok(fit(epilogue.apply(self.run_plan(comm, signature, plan, payload)?)?, ty))
     }
 
-    /// Waits for nobody.
+    /// Begins the non-blocking twin, and waits for nobody.
     pub fn start(&mut self, comm: &Communicator, collective: Collective) -> Result<Request> {
-        let Collective { signature, plan, payload, conclusion } = collective;
-        let signature = Signature { nonblocking: true, ..signature };
+        let Collective { signature, plan, payload, epilogue } = collective;
+        let signature = CallSignature { nonblocking: true, ..signature };
         let sequence = self.enter(comm, signature.operation)?;
         if self.state.is_observed() {
             self.tell_entry(comm, sequence, signature, &plan, &payload);
         }
         let stamp = self.stamp(comm, sequence, signature);
-        let flight = comm.team(self.transport).start(self.fiber, stamp, plan, payload);
+        let running = comm.team(self.transport).start(self.fiber, stamp, plan, payload);
         let call = self.call(comm, sequence, signature);
-        match flight {
-            Ok(flight) => Ok(self.start_flight(call, flight, conclusion)),
+        match running {
+            Ok(running) => Ok(self.start_collective(call, running, epilogue)),
             Err(failure) => Err(explain(failure, call)),
         }
     }
 
-    /// A blocking collective, as the transport sees it.
+    /// Has the transport carry out one blocking plan.
     #[inline(always)]
-    pub(crate) fn meet(
+    pub(crate) fn run_plan(
         &mut self,
         comm: &Communicator,
-        signature: Signature,
+        signature: CallSignature,
         plan: Plan,
         payload: Payload,
     ) -> Result<Payload> {
@@ -77,15 +77,15 @@ impl Caller<'_> {
         let (team, stamp) = (comm.team(self.transport), self.stamp(comm, sequence, signature));
         let answer = self.with_waiter(|waiter| team.run(waiter, stamp, plan, payload));
         if is_observed && answer.is_ok() {
-            self.tell(&Event::Left(Meeting { context: comm.context, sequence }));
+            self.tell(&Event::Left(CollectiveId { context: comm.context, sequence }));
         }
         answer.map_err(|failure| explain(failure, self.call(comm, sequence, signature)))
     }
 
     /// A barrier, which also checks that all members are in the same call.
     #[inline]
-    pub(crate) fn agree(&mut self, comm: &Communicator, signature: Signature) -> Result<()> {
-        self.meet(comm, signature, Plan::Barrier, Payload::Empty).map(drop)
+    pub(crate) fn agree(&mut self, comm: &Communicator, signature: CallSignature) -> Result<()> {
+        self.run_plan(comm, signature, Plan::Barrier, Payload::Empty).map(drop)
     }
 
     /// Takes the next place in the order of the communicator's collectives.
@@ -96,41 +96,46 @@ impl Caller<'_> {
     }
 
     #[inline(always)]
-    fn stamp(&mut self, comm: &Communicator, sequence: u64, signature: Signature) -> Stamp {
+    fn stamp(&mut self, comm: &Communicator, sequence: u64, signature: CallSignature) -> Stamp {
         if let Some(history) = &mut self.state.history {
             history.record(comm, sequence, self.site, signature);
         }
         Stamp { sequence, digest: digest((sequence, signature)) }
     }
 
-    pub(crate) fn call(&self, comm: &Communicator, sequence: u64, signature: Signature) -> Call {
+    pub(crate) fn call(
+        &self,
+        comm: &Communicator,
+        sequence: u64,
+        signature: CallSignature,
+    ) -> CollectiveCall {
         let (label, members) = (self.state.label(comm.context), comm.members().clone());
-        Call { comm: label, members, sequence, site: self.site, signature, neighbors: Vec::new() }
+        CollectiveCall { comm: label, members, sequence, site: self.site, signature, neighbors: Vec::new() }
     }
 }
 
 impl Collective {
     #[inline]
-    pub(crate) fn plain(signature: Signature, plan: Plan, payload: Payload) -> Collective {
-        Collective { signature, plan, payload, conclusion: Conclusion::Take }
+    pub(crate) fn plain(signature: CallSignature, plan: Plan, payload: Payload) -> Collective {
+        Collective { signature, plan, payload, epilogue: Epilogue::Take }
     }
 }
 
-impl Signature {
+impl CallSignature {
     #[inline]
-    pub(crate) fn of(operation: Operation) -> Signature {
+    pub(crate) fn of(operation: Operation) -> CallSignature {
         let (nonblocking, ty, root, op, op_fingerprint, axis, join_axis, arguments) = Default::default();
-        Signature { operation, nonblocking, ty, root, op, op_fingerprint, axis, join_axis, arguments }
+        CallSignature { operation, nonblocking, ty, root, op, op_fingerprint, axis, join_axis, arguments }
     }
 
     #[inline]
-    pub(crate) fn typed(operation: Operation, ty: &'static Type) -> Signature {
-        Signature { ty: Some(ty), ..Signature::of(operation) }
+    pub(crate) fn typed(operation: Operation, ty: &'static Type) -> CallSignature {
+        CallSignature { ty: Some(ty), ..CallSignature::of(operation) }
     }
 
     /// Adds arguments that have to be equal on all members.
-    pub(crate) fn with(self, names: &'static str, arguments: impl Hash) -> Signature {
-        Signature { arguments: Some((names, digest(arguments))), ..self }
+    pub(crate) fn with(self, names: &'static str, arguments: impl Hash) -> CallSignature {
+        CallSignature { arguments: Some((names, digest(arguments))), ..self }
     }
 }
 
@@ -156,7 +161,7 @@ fn digest(data: impl Hash) -> u64 {
 }
 
 #[cold]
-fn explain(failure: Failure, call: Call) -> Box<Error> {
+fn explain(failure: Failure, call: CollectiveCall) -> Box<Error> {
     match failure {
         Failure::Stopped => stopped(Wait::Collective(call)),
         Failure::Mismatch => Box::new(Error::Mismatch(call)),

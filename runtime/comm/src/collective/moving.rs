@@ -5,20 +5,20 @@
 use spmd_abi::{Operation, Type};
 use spmd_value::{Array, Shape, Value};
 
-use super::{Collective, Conclusion, Cuts, Piece, one_for_each};
-use crate::report::Signature;
+use super::{Collective, Cuts, Epilogue, Piece, one_for_each};
+use crate::report::CallSignature;
 use crate::transport::{Assembly, Payload, Plan};
 use crate::{Caller, Communicator, Result, WorldRank};
 
 impl Communicator {
     #[inline]
     pub fn barrier(&self) -> Collective {
-        Collective::plain(Signature::of(Operation::Barrier), Plan::Barrier, Payload::Empty)
+        Collective::plain(CallSignature::of(Operation::Barrier), Plan::Barrier, Payload::Empty)
     }
 
     #[inline]
     pub fn bcast(&self, value: Option<Value>, ty: &'static Type, root: Option<i64>) -> Result<Collective> {
-        let signature = Signature::typed(Operation::Bcast, ty);
+        let signature = CallSignature::typed(Operation::Bcast, ty);
         if self.is_inter() {
             let pieces = value.into_iter().map(Piece::from).collect();
             return self.spread_across(signature, (Plan::Broadcast { root: 0, ty: Some(ty) }, pieces), root);
@@ -26,18 +26,18 @@ impl Communicator {
         let root = self.check_root(root)?;
         let payload = value.map_or(Payload::Empty, Payload::Value);
         Ok(Collective::plain(
-            Signature { root: Some(root), ..signature },
+            CallSignature { root: Some(root), ..signature },
             Plan::Broadcast { root, ty: Some(ty) },
             payload,
         ))
     }
 
     pub fn gather(&self, value: Value, root: Option<i64>) -> Result<Collective> {
-        self.collect(Signature::of(Operation::Gather), value, Assembly::List, root)
+        self.collect(CallSignature::of(Operation::Gather), value, Assembly::List, root)
     }
 
     pub fn allgather(&self, value: Value) -> Result<Collective> {
-        self.collect(Signature::of(Operation::Allgather), value, Assembly::List, None)
+        self.collect(CallSignature::of(Operation::Allgather), value, Assembly::List, None)
     }
 
     pub fn gatherv(&self, part: Array, root: Option<i64>, axis: i64) -> Result<Collective> {
@@ -51,7 +51,7 @@ impl Communicator {
     /// `ty` is the type of the array of items.
     pub fn scatter(&self, items: Option<Array>, ty: &'static Type, root: Option<i64>) -> Result<Collective> {
         let pieces = items.map(|items| self.items(items, Operation::Scatter)).transpose()?;
-        self.deal(Signature::typed(Operation::Scatter, ty), pieces, root)
+        self.deal(CallSignature::typed(Operation::Scatter, ty), pieces, root)
     }
 
     pub fn scatterv(
@@ -64,40 +64,44 @@ impl Communicator {
     ) -> Result<Collective> {
         let axis = check_axis(ty, axis)?;
         let pieces = whole.map(|whole| cuts.pieces(whole, axis, self.peers().size())).transpose()?;
-        self.deal(Signature { axis: Some(axis), ..Signature::typed(Operation::Scatterv, ty) }, pieces, root)
+        self.deal(
+            CallSignature { axis: Some(axis), ..CallSignature::typed(Operation::Scatterv, ty) },
+            pieces,
+            root,
+        )
     }
 
     pub fn alltoall(&self, items: Array) -> Result<Collective> {
         let ty = items.ty();
-        let conclusion = Conclusion::List { members: self.peer_indexes(), ty };
+        let epilogue = Epilogue::List { members: self.peer_indexes(), ty };
         Ok(self.exchange(
-            Signature::typed(Operation::Alltoall, ty),
+            CallSignature::typed(Operation::Alltoall, ty),
             self.items(items, Operation::Alltoall)?,
-            conclusion,
+            epilogue,
         ))
     }
 
     pub fn alltoallv(&self, whole: Array, cuts: Cuts, axis: i64, join_axis: i64) -> Result<Collective> {
         let ty = whole.ty();
         let (axis, join_axis) = (check_axis(ty, axis)?, check_axis(ty, join_axis)?);
-        let signature = Signature {
+        let signature = CallSignature {
             axis: Some(axis),
             join_axis: Some(join_axis),
-            ..Signature::typed(Operation::Alltoallv, ty)
+            ..CallSignature::typed(Operation::Alltoallv, ty)
         };
-        let conclusion = Conclusion::Join { members: self.peer_indexes(), axis: join_axis };
-        Ok(self.exchange(signature, cuts.pieces(whole, axis, self.peers().size())?, conclusion))
+        let epilogue = Epilogue::Join { members: self.peer_indexes(), axis: join_axis };
+        Ok(self.exchange(signature, cuts.pieces(whole, axis, self.peers().size())?, epilogue))
     }
 
     /// Puts the members' values together: for the root, or for everyone if the operation has none.
     pub(crate) fn collect(
         &self,
-        signature: Signature,
+        signature: CallSignature,
         value: Value,
         assembly: Assembly,
         root: Option<i64>,
     ) -> Result<Collective> {
-        let mut signature = Signature { ty: Some(value.ty()), ..signature };
+        let mut signature = CallSignature { ty: Some(value.ty()), ..signature };
         if self.is_inter() {
             return self.collect_across(signature, (Plan::Gather { root: 0, assembly }, value), root, None);
         }
@@ -112,7 +116,7 @@ impl Communicator {
     /// Hands each rank one of the root's pieces.
     pub(crate) fn deal(
         &self,
-        signature: Signature,
+        signature: CallSignature,
         pieces: Option<Vec<Piece>>,
         root: Option<i64>,
     ) -> Result<Collective> {
@@ -125,13 +129,17 @@ impl Communicator {
         }
         let root = self.check_root(root)?;
         let payload = pieces.map_or(Payload::Empty, Payload::Pieces);
-        Ok(Collective::plain(Signature { root: Some(root), ..signature }, Plan::Scatter { root }, payload))
+        Ok(Collective::plain(
+            CallSignature { root: Some(root), ..signature },
+            Plan::Scatter { root },
+            payload,
+        ))
     }
 
     fn join(&self, operation: Operation, part: Array, axis: i64, root: Option<i64>) -> Result<Collective> {
         let axis = check_axis(part.ty(), axis)?;
         self.collect(
-            Signature { axis: Some(axis), ..Signature::of(operation) },
+            CallSignature { axis: Some(axis), ..CallSignature::of(operation) },
             part.into(),
             Assembly::Join(axis),
             root,
@@ -143,10 +151,10 @@ impl Communicator {
     }
 
     /// There is a piece for each peer. The members on this side of an inter-communicator get `()`.
-    fn exchange(&self, signature: Signature, mut pieces: Vec<Piece>, conclusion: Conclusion) -> Collective {
+    fn exchange(&self, signature: CallSignature, mut pieces: Vec<Piece>, epilogue: Epilogue) -> Collective {
         pieces.resize_with(self.members().size(), || Value::unit().into());
         pieces.rotate_right(self.peer_indexes().start);
-        Collective { signature, plan: Plan::AllToAll, payload: Payload::Pieces(pieces), conclusion }
+        Collective { signature, plan: Plan::AllToAll, payload: Payload::Pieces(pieces), epilogue }
     }
 }
 
@@ -158,8 +166,9 @@ impl Caller<'_> {
         line: Value,
         print: impl FnOnce(&mut dyn Iterator<Item = (WorldRank, &str)>) -> std::result::Result<(), E>,
     ) -> std::result::Result<(), E> {
-        let gather = comm.collect(Signature::of(Operation::PrintOrdered), line, Assembly::List, Some(0))?;
-        if let Payload::Value(lines) = self.meet(comm, gather.signature, gather.plan, gather.payload)? {
+        let gather =
+            comm.collect(CallSignature::of(Operation::PrintOrdered), line, Assembly::List, Some(0))?;
+        if let Payload::Value(lines) = self.run_plan(comm, gather.signature, gather.plan, gather.payload)? {
             let lines: Vec<&str> = lines.get().unwrap_or_default();
             print(&mut comm.local.iter().zip(lines))?;
         }

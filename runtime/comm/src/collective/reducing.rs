@@ -9,9 +9,9 @@ use spmd_abi::{DataFlow, ErrorCode, Op, Operation, Type};
 use spmd_coll::Schedule;
 use spmd_value::{Shape, Value};
 
-use super::{Collective, Conclusion, Cuts, block, digest};
+use super::{Collective, Cuts, Epilogue, block, digest};
 use crate::error::fail;
-use crate::report::Signature;
+use crate::report::CallSignature;
 use crate::transport::{Assembly, Payload, Plan};
 use crate::{Caller, Communicator, Lane, Result};
 
@@ -21,7 +21,7 @@ pub struct Reduction<'a> {
     pub operation: Operation,
     /// Only a rooted operation has one, and on an inter-communicator it may be `none`.
     pub root: Option<i64>,
-    /// Those of a `reduce_scatter`.
+    /// Only a `reduce_scatter` has counts.
     pub counts: Option<&'a [i64]>,
 }
 
@@ -60,19 +60,19 @@ impl Communicator {
         let Operator::BuiltIn(op) = operator else {
             return self.collect(signature, value, Assembly::List, reduction.root);
         };
-        let (plan, conclusion) = match (reduction.operation.flow(), shares) {
-            (_, Some(Shares { own, all })) => (Plan::ReduceScatter { op, parts: all }, Conclusion::Cut(own)),
+        let (plan, epilogue) = match (reduction.operation.flow(), shares) {
+            (_, Some(Shares { own, all })) => (Plan::ReduceScatter { op, parts: all }, Epilogue::Cut(own)),
             (DataFlow::FromPeers | DataFlow::ToRoot, _) => {
-                (Plan::Reduce { root: signature.root, op }, Conclusion::Take)
+                (Plan::Reduce { root: signature.root, op }, Epilogue::Take)
             }
             (DataFlow::Prefix, _) => {
-                (Plan::Scan { op, exclusive: reduction.operation == Operation::Exscan }, Conclusion::Take)
+                (Plan::Scan { op, exclusive: reduction.operation == Operation::Exscan }, Epilogue::Take)
             }
             (DataFlow::FromAll | DataFlow::FromRoot | DataFlow::Messages, _) => {
                 unreachable!("no reduction flows so")
             }
         };
-        Ok(Collective { signature, plan, payload: Payload::Value(value), conclusion })
+        Ok(Collective { signature, plan, payload: Payload::Value(value), epilogue })
     }
 
     /// `None` unless the reduction is scattered.
@@ -95,7 +95,7 @@ impl Communicator {
 
     fn reduction_across(
         &self,
-        mut signature: Signature,
+        mut signature: CallSignature,
         reduction: Reduction,
         value: Value,
         operator: Operator,
@@ -105,16 +105,16 @@ impl Communicator {
             // The share is worked out from this side's length, and cut from the other side's result.
             signature = signature.with("whole.len", value.as_array().map(|array| array.len()));
         }
-        let (collect, conclusion) = match operator {
+        let (collect, epilogue) = match operator {
             Operator::BuiltIn(op) => (
                 Plan::Reduce { root: Some(0), op },
-                shares.map_or(Conclusion::Take, |shares| Conclusion::Cut(shares.own)),
+                shares.map_or(Epilogue::Take, |shares| Epilogue::Cut(shares.own)),
             ),
-            Operator::User(..) => (Plan::Gather { root: 0, assembly: Assembly::List }, Conclusion::Take),
+            Operator::User(..) => (Plan::Gather { root: 0, assembly: Assembly::List }, Epilogue::Take),
         };
         let counts = reduction.counts.map(|counts| ("counts", digest(counts) as i64));
         Ok(Collective {
-            conclusion,
+            epilogue,
             ..self.collect_across(signature, (collect, value), reduction.root, counts)?
         })
     }
@@ -125,9 +125,9 @@ impl Communicator {
         reduction: Reduction,
         ty: &'static Type,
         operator: Operator,
-    ) -> Result<Signature> {
+    ) -> Result<CallSignature> {
         let mut signature =
-            Signature { op: Some(operator.name()?), ..Signature::typed(reduction.operation, ty) };
+            CallSignature { op: Some(operator.name()?), ..CallSignature::typed(reduction.operation, ty) };
         if let Operator::User(_, fingerprint) = operator {
             signature.op_fingerprint = fingerprint;
         }
@@ -142,7 +142,7 @@ impl Communicator {
 }
 
 impl Operator {
-    /// It fails for the ops that only windows have.
+    /// Fails for the ops that only windows have.
     #[inline]
     pub fn name(self) -> Result<&'static str> {
         match self {

@@ -8,9 +8,9 @@ use super::OtherSide;
 use crate::collective::ints;
 use crate::error::fail;
 use crate::point_to_point::check_tag;
-use crate::report::Signature;
+use crate::report::CallSignature;
 use crate::transport::{Payload, Plan};
-use crate::{Caller, Communicator, Context, Group, Lane, Result, WorldRank};
+use crate::{Caller, Communicator, ContextId, Group, Lane, Result, WorldRank};
 
 impl Caller<'_> {
     /// `peer`, `remote_leader` and `tag` matter only on the local leader.
@@ -23,7 +23,7 @@ impl Caller<'_> {
         tag: i64,
     ) -> Result<Communicator> {
         let leader = comm.check()?.check_peer(local_leader, "local leader")?;
-        let signature = Signature::of(Operation::IntercommCreate).with("local_leader", leader);
+        let signature = CallSignature::of(Operation::IntercommCreate).with("local_leader", leader);
         // Members that disagree on the leader find out here, before one of them waits for a stranger.
         self.agree(comm, signature)?;
         let payload = if comm.rank == leader {
@@ -31,8 +31,9 @@ impl Caller<'_> {
         } else {
             Payload::Empty
         };
-        let (context, other_side) =
-            &*self.meet(comm, signature, Plan::Bridge { leader }, payload)?.built::<(Context, OtherSide)>();
+        let (context, other_side) = &*self
+            .run_plan(comm, signature, Plan::Bridge { leader }, payload)?
+            .built::<(ContextId, OtherSide)>();
         let mut made = Communicator::new(*context, comm.local.clone(), comm.rank);
         made.remote = Some(Box::new(other_side.clone()));
         Ok(made)
@@ -57,7 +58,7 @@ impl Caller<'_> {
             self.receive_step(peer, remote_leader, (Lane::Bridge, tag), Operation::IntercommCreate)?;
         let mut theirs = message.value.get::<&[i64]>().unwrap_or_default().to_vec();
         theirs[3..].iter().try_for_each(|&member| check_disjoint(comm, WorldRank(member as u32)))?;
-        let agreed = context.min(Context::from_ints(&theirs));
+        let agreed = context.min(ContextId::from_ints(&theirs));
         theirs[..3].copy_from_slice(&agreed.to_ints());
         Payload::from_ints(&theirs)
     }
@@ -69,7 +70,7 @@ pub fn other_side(given: &Payload, local: &Group) -> Payload {
     let group: Group = members.iter().map(|&member| WorldRank(member as u32)).collect();
     let comes_first = group.member(0) < local.member(0);
     let union = if comes_first { group.union(local) } else { local.union(&group) };
-    Payload::Built(Arc::new((Context::from_ints(context), OtherSide { group, union, comes_first })))
+    Payload::Built(Arc::new((ContextId::from_ints(context), OtherSide { group, union, comes_first })))
 }
 
 fn check_disjoint(comm: &Communicator, other: WorldRank) -> Result<()> {

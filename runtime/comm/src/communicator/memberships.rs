@@ -1,14 +1,14 @@
 //! The sub-communicators that a rank has joined, for reports on ranks that use another in place of one.
 
 use crate::report::{Membership, Peer};
-use crate::{Caller, Communicator, Context, Endpoint};
+use crate::{Caller, Communicator, ContextId, Endpoint};
 
 /// A line in a loop may make any number, so only its latest are remembered.
 const MOST_FOR_A_LINE: usize = 4;
 
 /// It outlasts the communicator's handle, which goes at its last use: the use that is missing may be the mistake.
 pub(crate) struct Joined {
-    context: Context,
+    context: ContextId,
     rank: u32,
     size: u32,
 }

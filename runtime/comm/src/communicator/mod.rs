@@ -15,16 +15,16 @@ use spmd_value::descriptors;
 pub use self::bridge::other_side;
 pub(crate) use self::memberships::Joined;
 pub use self::split::partition;
-use crate::collective::Conclusion;
+use crate::collective::Epilogue;
 use crate::error::{check_rank, fail};
-use crate::report::{Peer, Signature};
+use crate::report::{CallSignature, Peer};
 use crate::topology::Topology;
 use crate::transport::{Payload, Plan, Team, Transport};
-use crate::{Caller, Collective, Context, Group, Likeness, Result};
+use crate::{Caller, Collective, ContextId, Group, Likeness, Result};
 
 /// Only its own rank uses it. The atomics are there because that rank moves between threads.
 pub struct Communicator {
-    pub(crate) context: Context,
+    pub(crate) context: ContextId,
     pub(crate) local: Group,
     pub(crate) rank: usize,
     pub(crate) topology: Topology,
@@ -70,7 +70,7 @@ impl Communicator {
         self.remote.is_some()
     }
 
-    pub fn context(&self) -> Context {
+    pub fn context(&self) -> ContextId {
         self.context
     }
 
@@ -96,7 +96,7 @@ impl Communicator {
 
     /// Operations that are under way go on.
     pub fn free(&self) -> Result<()> {
-        if self.check()?.context.serial <= Context::SELF {
+        if self.check()?.context.serial <= ContextId::SELF {
             return fail(
                 ErrorCode::InvalidArgument,
                 "`world` and `comm_self` cannot be freed",
@@ -107,7 +107,7 @@ impl Communicator {
         Ok(())
     }
 
-    pub(crate) fn new(context: Context, local: Group, rank: usize) -> Communicator {
+    pub(crate) fn new(context: ContextId, local: Group, rank: usize) -> Communicator {
         let (freed, sequence, recoveries, team) = Default::default();
         Communicator {
             context,
@@ -152,7 +152,7 @@ impl Communicator {
     #[inline]
     pub(crate) fn check_peer(&self, rank: i64, role: &str) -> Result<usize> {
         let whole = match self.context {
-            Context::WORLD => "`world`",
+            ContextId::WORLD => "`world`",
             _ if self.is_inter() => "the other side",
             _ => "the communicator",
         };
@@ -210,17 +210,17 @@ impl Caller<'_> {
         (copy.remote, copy.topology) = (comm.remote.clone(), comm.topology.clone());
         let (plan, payload) = self.offer_context(comm)?;
         Ok(Collective {
-            signature: Signature::of(Operation::Dup),
+            signature: CallSignature::of(Operation::Dup),
             plan,
             payload,
-            conclusion: Conclusion::Dup(Box::new(copy)),
+            epilogue: Epilogue::Dup(Box::new(copy)),
         })
     }
 
     /// A communicator with the same members and no topology, made as a step of another collective.
-    pub(crate) fn copy(&mut self, comm: &Communicator, signature: Signature) -> Result<Communicator> {
+    pub(crate) fn copy(&mut self, comm: &Communicator, signature: CallSignature) -> Result<Communicator> {
         let (plan, payload) = self.offer_context(comm)?;
-        let context = Context::from_ints(self.meet(comm, signature, plan, payload)?.ints());
+        let context = ContextId::from_ints(self.run_plan(comm, signature, plan, payload)?.ints());
         Ok(Communicator::new(context, comm.local.clone(), comm.rank))
     }
 
@@ -228,14 +228,14 @@ impl Caller<'_> {
     pub(crate) fn copy_and_find_least<const N: usize>(
         &mut self,
         comm: &Communicator,
-        signature: Signature,
+        signature: CallSignature,
         numbers: [i64; N],
     ) -> Result<(Communicator, [i64; N])> {
         let context = if comm.index() == 0 { self.new_context().to_ints() } else { [i64::MAX; 3] };
         let own = Payload::from_ints(&[&numbers[..], &context].concat())?;
-        let least = self.meet(comm, signature, Plan::Reduce { root: None, op: Op::Min }, own)?;
+        let least = self.run_plan(comm, signature, Plan::Reduce { root: None, op: Op::Min }, own)?;
         let (least, context) = least.ints().split_first_chunk().expect("all members gave as many");
-        Ok((Communicator::new(Context::from_ints(context), comm.local.clone(), comm.rank), *least))
+        Ok((Communicator::new(ContextId::from_ints(context), comm.local.clone(), comm.rank), *least))
     }
 
     /// The broadcast of a new context from the first member.

@@ -9,19 +9,19 @@ use super::OtherSide;
 use crate::collective::ints;
 use crate::error::fail;
 use crate::point_to_point::check_tag;
-use crate::report::Signature;
+use crate::report::CallSignature;
 use crate::transport::{Payload, Plan};
-use crate::{Caller, Communicator, Context, Group, Lane, Result};
+use crate::{Caller, Communicator, ContextId, Group, Lane, Result};
 
 /// The new communicators of one split. Each group is stored once for all its members.
 struct Partition {
-    parts: Vec<Part>,
+    parts: Vec<NewCommunicator>,
     /// For each old member, its part and its rank there.
     places: Vec<Option<(u32, u32)>>,
 }
 
-struct Part {
-    context: Context,
+struct NewCommunicator {
+    context: ContextId,
     sides: [Group; 2],
     union: Group,
 }
@@ -34,11 +34,11 @@ impl Caller<'_> {
         color: Option<i64>,
         key: i64,
     ) -> Result<Option<Communicator>> {
-        self.partition(comm, Signature::of(Operation::Split), color, key, comm.is_inter())
+        self.partition(comm, CallSignature::of(Operation::Split), color, key, comm.is_inter())
     }
 
     pub fn split_shared(&mut self, comm: &Communicator, key: i64) -> Result<Communicator> {
-        self.split_all(comm, Signature::of(Operation::SplitShared), self.transport.node(), key)
+        self.split_all(comm, CallSignature::of(Operation::SplitShared), self.transport.node(), key)
     }
 
     /// The members may give different groups, if those do not overlap.
@@ -50,7 +50,7 @@ impl Caller<'_> {
         let color = rank.map(|_| if comm.is_inter() { 0 } else { group.digest() as i64 });
         let made = self.partition(
             comm,
-            Signature::of(Operation::Create),
+            CallSignature::of(Operation::Create),
             color,
             rank.unwrap_or(0) as i64,
             comm.is_inter(),
@@ -94,10 +94,10 @@ impl Caller<'_> {
             if announcement[3] != group.digest() as i64 {
                 return disagreement(Operation::CreateGroup);
             }
-            Context::from_ints(announcement)
+            ContextId::from_ints(announcement)
         };
         let made = Communicator::new(context, group.clone(), rank);
-        self.agree(&made, Signature::of(Operation::CreateGroup))?;
+        self.agree(&made, CallSignature::of(Operation::CreateGroup))?;
         self.remember(&made);
         Ok(Some(made))
     }
@@ -106,14 +106,14 @@ impl Caller<'_> {
     pub fn merge(&mut self, comm: &Communicator, high: bool) -> Result<Communicator> {
         self.run(comm, comm.agree_by_side(Operation::Merge, "high", high.into())?, descriptors::unit())?;
         let key = 2 * i64::from(high) + i64::from(comm.local.member(0) > comm.peers().member(0));
-        self.split_all(comm, Signature::of(Operation::Merge), 0, key)
+        self.split_all(comm, CallSignature::of(Operation::Merge), 0, key)
     }
 
     /// A split in which every member gets a communicator with one side.
     pub(crate) fn split_all(
         &mut self,
         comm: &Communicator,
-        signature: Signature,
+        signature: CallSignature,
         color: i64,
         key: i64,
     ) -> Result<Communicator> {
@@ -125,7 +125,7 @@ impl Caller<'_> {
     pub(crate) fn partition(
         &mut self,
         comm: &Communicator,
-        signature: Signature,
+        signature: CallSignature,
         color: Option<i64>,
         key: i64,
         keep_sides: bool,
@@ -135,9 +135,10 @@ impl Caller<'_> {
             None => Payload::Empty,
         };
         let boundary = if keep_sides { comm.sides()[1].start } else { comm.members().size() };
-        let partition = self.meet(comm, signature, Plan::Split { boundary }, payload)?.built::<Partition>();
+        let partition =
+            self.run_plan(comm, signature, Plan::Split { boundary }, payload)?.built::<Partition>();
         let Some((part, rank)) = partition.places[comm.index()] else { return Ok(None) };
-        let Part { context, sides, union } = &partition.parts[part as usize];
+        let NewCommunicator { context, sides, union } = &partition.parts[part as usize];
         let side = usize::from(comm.index() >= boundary);
         let mut made = Communicator::new(*context, sides[side].clone(), rank as usize);
         if keep_sides {
@@ -169,8 +170,8 @@ pub fn partition(offers: &[Payload], members: &Group, boundary: usize) -> Payloa
         }
         let sides = sides.map(group);
         let union = if sides[1].size() == 0 { sides[0].clone() } else { group(part) };
-        partition.parts.push(Part {
-            context: Context::from_ints(&offers[part[0].3].ints()[2..]),
+        partition.parts.push(NewCommunicator {
+            context: ContextId::from_ints(&offers[part[0].3].ints()[2..]),
             sides,
             union,
         });
@@ -179,7 +180,7 @@ pub fn partition(offers: &[Payload], members: &Group, boundary: usize) -> Payloa
 }
 
 fn check_subset(comm: &Communicator, group: &Group) -> Result<()> {
-    if comm.context == Context::WORLD {
+    if comm.context == ContextId::WORLD {
         return Ok(());
     }
     group

@@ -4,28 +4,28 @@
 
 mod queue;
 
-use self::queue::{Indexed, Queue, Ticket};
-use crate::message::Pattern;
+use self::queue::{Keyed, Queue, Ticket};
+use crate::message::MatchPattern;
 use crate::request::RequestId;
 use crate::{Message, WorldRank};
 
 #[derive(Default)]
 pub struct Mailbox {
     /// Messages that no posted receive accepts.
-    unexpected: Queue<Held>,
+    unexpected: Queue<Unexpected>,
     /// Receives that accept none of those.
     posted: Queue<Posted>,
     /// Counts the programs that have run, so that the messages of one can be withdrawn.
     program: u32,
 }
 
-struct Held {
+struct Unexpected {
     message: Message,
     program: u32,
 }
 
 struct Posted {
-    pattern: Pattern,
+    pattern: MatchPattern,
     request: RequestId,
 }
 
@@ -38,13 +38,13 @@ impl Mailbox {
     #[inline(always)]
     pub fn deliver(&mut self, message: Message) -> Option<(RequestId, Message)> {
         if !self.posted.is_empty() {
-            let posted = (0..Pattern::KINDS)
+            let posted = (0..MatchPattern::KINDS)
                 .filter_map(|kind| self.posted.find(BY_PATTERN, &(message.envelope.pattern(kind), None)));
             if let Some(ticket) = posted.min() {
                 return Some((self.posted.remove(ticket).request, message));
             }
         }
-        self.unexpected.push(Held { message, program: self.program });
+        self.unexpected.push(Unexpected { message, program: self.program });
         None
     }
 
@@ -52,14 +52,14 @@ impl Mailbox {
     ///
     /// Oldest first is what keeps two messages from one sender from overtaking each other.
     #[inline]
-    pub fn find(&mut self, pattern: &Pattern) -> Option<Ticket> {
+    pub fn find(&mut self, pattern: &MatchPattern) -> Option<Ticket> {
         self.unexpected.find(pattern.kind(), pattern)
     }
 
     /// Each sender's oldest message that a `pattern` with any sender accepts: all that a receive is free to take.
-    pub fn candidates(&mut self, pattern: &Pattern) -> Vec<Ticket> {
-        let by_sender = Pattern { sender: Some(WorldRank(0)), ..*pattern }.kind();
-        self.unexpected.find_each(by_sender, |key| Pattern { sender: None, ..*key } == *pattern)
+    pub fn candidates(&mut self, pattern: &MatchPattern) -> Vec<Ticket> {
+        let by_sender = MatchPattern { sender: Some(WorldRank(0)), ..*pattern }.kind();
+        self.unexpected.find_each(by_sender, |key| MatchPattern { sender: None, ..*key } == *pattern)
     }
 
     #[inline]
@@ -73,7 +73,7 @@ impl Mailbox {
     }
 
     /// No message that is kept may match `pattern`.
-    pub fn post(&mut self, pattern: Pattern, request: RequestId) {
+    pub fn post(&mut self, pattern: MatchPattern, request: RequestId) {
         self.posted.push(Posted { pattern, request });
     }
 
@@ -87,7 +87,7 @@ impl Mailbox {
     }
 
     /// Withdraws a receive that is posted.
-    pub fn cancel(&mut self, pattern: &Pattern, request: RequestId) {
+    pub fn cancel(&mut self, pattern: &MatchPattern, request: RequestId) {
         if let Some(ticket) = self.posted.find(BY_REQUEST, &(*pattern, Some(request))) {
             self.posted.remove(ticket);
         }
@@ -107,17 +107,17 @@ impl Mailbox {
     }
 }
 
-impl Indexed for Held {
-    type Key = Pattern;
+impl Keyed for Unexpected {
+    type Key = MatchPattern;
 
     #[inline]
-    fn key(&self, kind: usize) -> Pattern {
+    fn key(&self, kind: usize) -> MatchPattern {
         self.message.envelope.pattern(kind)
     }
 }
 
-impl Indexed for Posted {
-    type Key = (Pattern, Option<RequestId>);
+impl Keyed for Posted {
+    type Key = (MatchPattern, Option<RequestId>);
 
     #[inline]
     fn key(&self, index: usize) -> Self::Key {

@@ -5,13 +5,13 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use crate::message::Pattern;
+use crate::message::MatchPattern;
 
 /// How many slots are searched before an index is used. Programs nearly always take the first.
 const SCAN: usize = 8;
 
 /// An item has one key for each index.
-pub trait Indexed {
+pub trait Keyed {
     type Key: Copy + Eq + Hash;
 
     fn key(&self, index: usize) -> Self::Key;
@@ -20,7 +20,7 @@ pub trait Indexed {
 /// An item's place in the order. It is valid until something is removed.
 pub type Ticket = usize;
 
-pub struct Queue<T: Indexed> {
+pub struct Queue<T: Keyed> {
     /// The first is never empty.
     slots: VecDeque<Option<T>>,
     /// The ticket of the first slot.
@@ -29,15 +29,15 @@ pub struct Queue<T: Indexed> {
     /// Since the slots were last packed. Gaps and stale index entries are at most this many.
     removed: usize,
     /// Made, and brought up to date, only by a search that needs them.
-    indexes: Option<Box<[Index<T::Key>; Pattern::KINDS]>>,
+    indexes: Option<Box<[HashIndex<T::Key>; MatchPattern::KINDS]>>,
 }
 
-struct Index<K> {
+struct HashIndex<K> {
     tickets: FxHashMap<K, VecDeque<Ticket>>,
     end: Ticket,
 }
 
-impl<T: Indexed> Queue<T> {
+impl<T: Keyed> Queue<T> {
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.len == 0
@@ -108,7 +108,7 @@ impl<T: Indexed> Queue<T> {
     }
 
     /// Enters the items that have come since the index was last used.
-    fn update(&mut self, index: usize) -> &Index<T::Key> {
+    fn update(&mut self, index: usize) -> &HashIndex<T::Key> {
         let entries = &mut self.indexes.get_or_insert_default()[index];
         for ticket in self.first.max(entries.end)..self.first + self.slots.len() {
             if let Some(item) = &self.slots[ticket - self.first] {
@@ -120,14 +120,14 @@ impl<T: Indexed> Queue<T> {
     }
 }
 
-impl<T: Indexed> Default for Queue<T> {
+impl<T: Keyed> Default for Queue<T> {
     fn default() -> Queue<T> {
         Queue { slots: VecDeque::new(), first: 0, len: 0, removed: 0, indexes: None }
     }
 }
 
-impl<K> Default for Index<K> {
-    fn default() -> Index<K> {
-        Index { tickets: FxHashMap::default(), end: 0 }
+impl<K> Default for HashIndex<K> {
+    fn default() -> HashIndex<K> {
+        HashIndex { tickets: FxHashMap::default(), end: 0 }
     }
 }

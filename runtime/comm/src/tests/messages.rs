@@ -8,7 +8,7 @@ use spmd_value::descriptors::int;
 
 use super::on_many_worlds;
 use crate::mailbox::Mailbox;
-use crate::{ANY, Context, Envelope, Lane, Message, Mode, WorldRank};
+use crate::{ANY, ContextId, Envelope, Lane, Message, SendMode, WorldRank};
 
 #[test]
 fn a_mailbox_matches_the_oldest() {
@@ -16,10 +16,10 @@ fn a_mailbox_matches_the_oldest() {
     let (mut mailbox, mut held, mut posted) = (Mailbox::default(), Vec::new(), Vec::new());
     for step in 0..20_000 {
         let (sender, tag) = (WorldRank(rng.u32(..12)), rng.u16(..12));
-        let (context, site, lane) = (Context::WORLD, Site(0), Lane::Program);
+        let (context, site, lane) = (ContextId::WORLD, Site(0), Lane::Program);
         let envelope =
             Envelope { context, sender, source: 0, site, tag, lane, synchronous: false, charge: 0 };
-        let accepts = |pattern: &crate::message::Pattern, envelope: &Envelope| {
+        let accepts = |pattern: &crate::message::MatchPattern, envelope: &Envelope| {
             envelope.pattern(pattern.kind()) == *pattern
         };
         // Phases of mostly sending and mostly receiving make each queue long in turn.
@@ -66,7 +66,7 @@ fn a_mailbox_matches_the_oldest() {
 fn a_flood_keeps_each_senders_order() {
     on_many_worlds(|caller, world, _| {
         for number in 0..200 {
-            caller.send(world, number.into(), Some(0), 0, Mode::Standard)?;
+            caller.send(world, number.into(), Some(0), 0, SendMode::Standard)?;
         }
         let mut next = vec![0; world.size()];
         for _ in 0..if world.rank() == 0 { 200 * world.size() } else { 0 } {
@@ -83,7 +83,7 @@ fn a_posted_receive_matches_while_its_rank_waits_for_something_else() {
     on_many_worlds(|caller, world, _| {
         let (me, size) = (world.rank() as i64, world.size() as i64);
         let request = caller.irecv(world, ANY, 3, int())?;
-        caller.send(world, me.into(), Some((me + 1) % size), 3, Mode::Synchronous)?;
+        caller.send(world, me.into(), Some((me + 1) % size), 3, SendMode::Synchronous)?;
         caller.run(world, world.barrier(), spmd_value::descriptors::unit())?;
         assert!(!caller.cancel(&request)?);
         assert_eq!(caller.wait_for(&request, int())?.get(), Some((me + size - 1) % size));

@@ -4,7 +4,7 @@ use spmd_abi::{ErrorCode, Operation};
 
 use super::dims::{dims_create, fixed_product};
 use crate::error::{check_rank, fail};
-use crate::report::Signature;
+use crate::report::CallSignature;
 use crate::{Caller, Communicator, Result};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -86,7 +86,7 @@ impl Cart {
 impl Caller<'_> {
     /// Ranks beyond the grid get none.
     pub fn cart_create(&mut self, comm: &Communicator, cart: Cart) -> Result<Option<Communicator>> {
-        let signature = Signature::of(Operation::CartCreate).with("dims or periods", &cart);
+        let signature = CallSignature::of(Operation::CartCreate).with("dims or periods", &cart);
         Ok(self.first_ranks(comm, signature, cart.size())?.map(|made| made.with_cart(cart)))
     }
 
@@ -99,7 +99,7 @@ impl Caller<'_> {
         let (dims, periods) =
             (0..keep.len()).filter(|&dim| keep[dim]).map(|dim| (cart.dims[dim], cart.periods[dim])).unzip();
         let made =
-            self.split_all(comm, Signature::of(Operation::CartSub).with("keep", keep), color as i64, 0)?;
+            self.split_all(comm, CallSignature::of(Operation::CartSub).with("keep", keep), color as i64, 0)?;
         Ok(made.with_cart(Cart { dims, periods }))
     }
 
@@ -107,7 +107,7 @@ impl Caller<'_> {
     pub(super) fn first_ranks(
         &mut self,
         comm: &Communicator,
-        signature: Signature,
+        signature: CallSignature,
         count: usize,
     ) -> Result<Option<Communicator>> {
         if count == comm.size() {

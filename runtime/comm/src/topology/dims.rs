@@ -33,7 +33,7 @@ pub fn dims_create(count: i64, dims: &[i64]) -> Result<Vec<usize>> {
     divisors.sort_unstable();
     divisors.dedup();
     let mut search =
-        Search { divisors, free, chosen: Vec::new(), best: Vec::new(), least_spread: usize::MAX };
+        FactorSearch { divisors, free, chosen: Vec::new(), best: Vec::new(), least_spread: usize::MAX };
     search.extend(rest);
     let mut filling = search.best.into_iter();
     Ok(dims
@@ -59,7 +59,7 @@ pub(super) fn fixed_product(dims: &[i64]) -> Result<usize> {
 }
 
 /// Goes through the fillings in lexicographic order, so the first of the best is kept.
-struct Search {
+struct FactorSearch {
     divisors: Vec<usize>,
     free: usize,
     chosen: Vec<usize>,
@@ -67,7 +67,7 @@ struct Search {
     least_spread: usize,
 }
 
-impl Search {
+impl FactorSearch {
     fn extend(&mut self, rest: usize) {
         let left = self.free - self.chosen.len();
         if rest == 1 {

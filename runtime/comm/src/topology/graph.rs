@@ -7,7 +7,7 @@ use spmd_value::{Array, Value};
 
 use crate::collective::ints;
 use crate::error::{check_rank, fail};
-use crate::report::Signature;
+use crate::report::CallSignature;
 use crate::transport::{Payload, Plan};
 use crate::{Caller, Communicator, Result};
 
@@ -45,7 +45,7 @@ impl Caller<'_> {
         for &neighbor in lists.iter().copied().flatten() {
             check_rank(neighbor, lists.len(), "neighbour", "the graph")?;
         }
-        let signature = Signature::of(Operation::GraphCreate).with("neighbors", &lists);
+        let signature = CallSignature::of(Operation::GraphCreate).with("neighbors", &lists);
         let nodes = lists.len();
         let graph = (comm.rank < nodes).then(|| Graph::around(comm.rank, &lists, adjacency));
         // Kept through the meeting, every rank's lists would be in memory at once.
@@ -70,10 +70,10 @@ impl Caller<'_> {
                 by_end.entry(comm.check_peer(destination, "edge's destination")?).or_default().extend(edge);
             }
         }
-        let signature = Signature::of(Operation::DistGraphCreate);
+        let signature = CallSignature::of(Operation::DistGraphCreate);
         let given = by_end.into_iter().map(|(end, edges)| Ok((end, ints(&edges)?))).collect::<Result<_>>()?;
         let arrived =
-            self.meet(comm, signature, Plan::SparseExchange, Payload::Addressed(given))?.into_addressed();
+            self.run_plan(comm, signature, Plan::SparseExchange, Payload::Addressed(given))?.into_addressed();
         let own_if = |condition| if condition { comm.rank as i64 } else { NOBODY };
         let kinds = [own_if(weights.is_some()), own_if(weights.is_none() && !edges.is_empty())];
         let (made, [weighted, unweighted]) = self.copy_and_find_least(comm, signature, kinds)?;
@@ -98,11 +98,11 @@ impl Caller<'_> {
         };
         let incoming = edges(sides[0], "source", "source_weights")?;
         let outgoing = edges(sides[1], "destination", "destination_weights")?;
-        let signature = Signature::of(Operation::DistGraphCreateAdjacent);
+        let signature = CallSignature::of(Operation::DistGraphCreateAdjacent);
         // Each destination hears how often it is listed, and compares that with its own sources.
         let listed = multiplicities(&outgoing.ranks).into_iter().map(|(rank, count)| (rank, count.into()));
         let arrived =
-            self.meet(comm, signature, Plan::SparseExchange, Payload::Addressed(listed.collect()))?;
+            self.run_plan(comm, signature, Plan::SparseExchange, Payload::Addressed(listed.collect()))?;
         let mut balance = multiplicities(&incoming.ranks);
         for (source, count) in arrived.into_addressed() {
             *balance.entry(source).or_default() -= count.get::<i64>().expect("a count was sent");

@@ -8,7 +8,7 @@ use super::Topology;
 use crate::collective::{fit, one_for_each};
 use crate::error::{fail, stopped};
 use crate::point_to_point::Expectation;
-use crate::report::{Call, Signature, Wait};
+use crate::report::{CallSignature, CollectiveCall, Wait};
 use crate::{Caller, Communicator, Lane, Request, Result};
 
 /// What a rank gives its neighbours.
@@ -20,12 +20,12 @@ pub enum Neighborhood {
 }
 
 /// A neighbour, if the slot has one, and the number that tells the messages of this slot from others.
-type Slot = Option<(usize, u16)>;
+type NeighborSlot = Option<(usize, u16)>;
 
 /// A call whose messages have been sent.
 struct Exchange {
     sequence: u64,
-    signature: Signature,
+    signature: CallSignature,
     expected: Vec<Option<Expectation>>,
 }
 
@@ -61,7 +61,7 @@ impl Caller<'_> {
                 "`width` is the number of layers on each side",
             );
         };
-        let signature = Signature::typed(Operation::ExchangeHalo, ty).with("width", width);
+        let signature = CallSignature::typed(Operation::ExchangeHalo, ty).with("width", width);
         let sequence = self.enter(comm, signature.operation)?;
         for axis in 0..cart.dims.len() {
             let sides = [2 * axis, 2 * axis + 1].map(|slot| Some((slot, cart.slot(comm.rank, slot)?)));
@@ -145,7 +145,7 @@ impl Caller<'_> {
             }
         }
         let expect = |(source, slot)| Expectation::exactly(comm, lane, source, tag(slot), Some(ty));
-        let signature = Signature { nonblocking, ..Signature::typed(operation, ty) };
+        let signature = CallSignature { nonblocking, ..CallSignature::typed(operation, ty) };
         Ok(Exchange {
             sequence,
             signature,
@@ -158,10 +158,10 @@ impl Caller<'_> {
         comm: &Communicator,
         expected: &Expectation,
         sequence: u64,
-        signature: Signature,
+        signature: CallSignature,
     ) -> Result<Value> {
         let message = self.receive(&expected.pattern).map_err(|Stopped| {
-            stopped(Wait::Collective(Call {
+            stopped(Wait::Collective(CollectiveCall {
                 neighbors: Vec::from_iter(expected.peer),
                 ..self.call(comm, sequence, signature)
             }))
@@ -177,7 +177,7 @@ pub(crate) fn list_arrivals(arrivals: Vec<Option<Value>>, ty: &'static Type) -> 
 }
 
 /// The sources and the destinations.
-fn slots(comm: &Communicator) -> Result<[Vec<Slot>; 2]> {
+fn slots(comm: &Communicator) -> Result<[Vec<NeighborSlot>; 2]> {
     if let Topology::Cart(cart) = &comm.check()?.topology {
         // A message is tagged with the slot that it arrives in, since both sides may be the same rank.
         let side = |flip| {

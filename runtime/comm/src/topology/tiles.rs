@@ -9,7 +9,7 @@ use spmd_value::{Array, Shape, Value};
 use super::Cart;
 use crate::collective::{Piece, block};
 use crate::error::fail;
-use crate::report::Signature;
+use crate::report::CallSignature;
 use crate::transport::Assembly;
 use crate::{Collective, Communicator, Result};
 
@@ -78,14 +78,14 @@ impl Communicator {
             };
             (0..self.size()).map(tile).collect()
         };
-        self.deal(Signature::typed(Operation::ScatterTiles, ty), whole.map(cut).transpose()?, Some(root))
+        self.deal(CallSignature::typed(Operation::ScatterTiles, ty), whole.map(cut).transpose()?, Some(root))
     }
 
     pub fn gather_tiles(&self, tile: Array, root: i64) -> Result<Collective> {
         let cart = self.cart()?;
         cart.check_axes(tile.shape().len())?;
         self.collect(
-            Signature::of(Operation::GatherTiles),
+            CallSignature::of(Operation::GatherTiles),
             tile.into(),
             Assembly::Tiles(Arc::clone(cart)),
             Some(root),

@@ -29,7 +29,7 @@ pub use self::lock::{Lock, LockRequest};
 pub use self::plan::{Assembly, Payload, Plan};
 pub use crate::collective::{InterPlan, LeaderTransfer, Piece, Slab, unlike_shapes};
 pub use crate::communicator::{other_side, partition};
-use crate::{Announcement, Cells, Context, Group, Message, Result, WorldRank};
+use crate::{Announcement, Cells, ContextId, Group, Message, Result, WorldRank};
 
 /// One rank's connection to the others.
 pub trait Transport: Send {
@@ -79,11 +79,16 @@ pub trait Transport: Send {
     ///
     /// It is asked for at the member's first collective, which may be non-blocking, so it must not wait. The
     /// members drop their teams at unrelated times.
-    fn team(&self, context: Context, members: &Group, index: usize) -> Box<dyn Team>;
+    fn team(&self, context: ContextId, members: &Group, index: usize) -> Box<dyn Team>;
 
     /// Makes this member's part of a window, with a copy of `initial`. All members call it, between two
     /// collectives, so it may wait for them, and nobody accesses a part that is not there yet.
-    fn allocate(&self, waiter: &mut Waiter, layout: Layout, initial: &Array) -> Result<Arc<dyn Memory>>;
+    fn allocate(
+        &self,
+        waiter: &mut Waiter,
+        layout: WindowMembers,
+        initial: &Array,
+    ) -> Result<Arc<dyn Memory>>;
 }
 
 /// Takes standard output to the one process that writes it for all, so that lines stay whole and in order.
@@ -100,14 +105,20 @@ pub trait OutputRelay: Send + Sync {
 /// payloads.
 pub trait Team: Send + Sync {
     /// Gives this member's result.
-    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Payload>;
+    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> TeamResult<Payload>;
 
     /// Begins a collective without waiting for anyone.
-    fn start(&self, fiber: &Fiber, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>>;
+    fn start(
+        &self,
+        fiber: &Fiber,
+        stamp: Stamp,
+        plan: Plan,
+        payload: Payload,
+    ) -> TeamResult<Box<dyn NonblockingCollective>>;
 }
 
-/// A collective under way. It may outlive its team.
-pub trait Flight: Send {
+/// A non-blocking collective under way. It may outlive its team.
+pub trait NonblockingCollective: Send {
     fn is_done(&self) -> bool;
 
     /// The result, once it is done.
@@ -182,13 +193,13 @@ pub trait QueuedLock {
 /// Identifies one member's call of a collective.
 #[derive(Clone, Copy)]
 pub struct Stamp {
-    /// Its place in the order of the communicator's collectives.
+    /// The call's place in the order of the communicator's collectives.
     pub sequence: u64,
     /// A hash of that place and of all that the members must agree on.
     pub digest: u64,
 }
 
-pub type Outcome<T> = std::result::Result<T, Failure>;
+pub type TeamResult<T> = std::result::Result<T, Failure>;
 
 /// Why a collective gave no result.
 pub enum Failure {
@@ -201,8 +212,8 @@ pub enum Failure {
 
 /// Who makes a window together.
 #[derive(Clone, Copy)]
-pub struct Layout<'a> {
-    pub context: Context,
+pub struct WindowMembers<'a> {
+    pub context: ContextId,
     pub members: &'a Group,
     pub index: usize,
     /// Whether the members, which are all on one node, have to reach each other's parts directly.

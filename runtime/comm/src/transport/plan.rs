@@ -45,11 +45,11 @@ pub enum Plan {
 pub enum Assembly {
     /// As the items of an array.
     List,
-    /// They are arrays, which are joined along this axis.
+    /// Arrays, joined along this axis.
     Join(usize),
-    /// They are the tiles of this grid.
+    /// As the tiles of this grid.
     Tiles(Arc<Cart>),
-    /// They describe the parts of a window, which need one node if it is `shared`.
+    /// As the shapes of the parts of a window, which need one node if it is `shared`.
     WindowShapes { shared: bool },
 }
 

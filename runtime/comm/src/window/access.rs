@@ -14,7 +14,7 @@ use crate::{Caller, Operator, Result, Window};
 pub struct Remote<'a> {
     pub window: &'a Window,
     pub target: i64,
-    /// It lies inside the target's part.
+    /// The elements, which lie inside the target's part.
     pub part: &'a View,
 }
 

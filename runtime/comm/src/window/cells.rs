@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
 use spmd_abi::{Op, Type, View};
-use spmd_value::{Array, Kernel, Shape, Value, ValueRef, lies_inside};
+use spmd_value::{Array, OpKernel, Shape, Value, ValueRef, lies_inside};
 
 use crate::Result;
 
@@ -84,7 +84,7 @@ impl Cells {
     /// Combines a value of the part's shape into it, and with `fetch` gives what was there.
     pub fn update(&self, part: &View, op: Op, value: ValueRef<'_>, fetch: bool) -> Result<Option<Value>> {
         let kernel = (!matches!(op, Op::Replace | Op::NoOp))
-            .then(|| Kernel::new(op, self.element).expect("the op is defined on the window's numbers"));
+            .then(|| OpKernel::new(op, self.element).expect("the op is defined on the window's numbers"));
         let mut fetched = fetch.then(|| blank(part, value.ty())).transpose()?;
         let mut outcome = Ok(());
         by_width!(self, |cells, Bits| {

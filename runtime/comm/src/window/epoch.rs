@@ -6,7 +6,7 @@ use spmd_value::Value;
 
 use crate::error::fail;
 use crate::observer::Event;
-use crate::report::Signature;
+use crate::report::CallSignature;
 use crate::transport::Lock;
 use crate::{Caller, Group, Lane, Result, Window};
 
@@ -24,13 +24,13 @@ pub enum Epoch<'a> {
 /// The blocks that one rank has open on one window.
 #[derive(Default)]
 pub(super) struct Epochs {
-    access: Access,
+    access: AccessEpoch,
     exposed: bool,
 }
 
 /// Which targets may be accessed.
 #[derive(Default)]
-enum Access {
+enum AccessEpoch {
     #[default]
     None,
     Fence,
@@ -53,7 +53,7 @@ impl Caller<'_> {
                 self.await_signals(window, targets, Lane::Post, Operation::Start)?
             }
             (_, Some(lock)) => self.lock(window, lock)?,
-            _ => self.agree(&window.comm, Signature::of(Operation::Fence))?,
+            _ => self.agree(&window.comm, CallSignature::of(Operation::Fence))?,
         }
         self.state.windows.get(window)?.memory.sync();
         Ok(())
@@ -84,7 +84,7 @@ impl Caller<'_> {
                 // Programs poll by locking, reading and unlocking.
                 return self.give_turn();
             }
-            _ => self.agree(&window.comm, Signature::of(Operation::Fence))?,
+            _ => self.agree(&window.comm, CallSignature::of(Operation::Fence))?,
         }
         self.state.windows.get(window)?.memory.sync();
         Ok(())
@@ -95,7 +95,7 @@ impl Caller<'_> {
         self.begin(Operation::Flush)?;
         let open = self.state.windows.get(window)?;
         let target = target.map(|target| window.check_target(target)).transpose()?;
-        if !matches!(open.epochs.access, Access::Locks(_) | Access::LockAll) {
+        if !matches!(open.epochs.access, AccessEpoch::Locks(_) | AccessEpoch::LockAll) {
             let help =
                 "it belongs inside `lock`, `lock_shared` or `lock_all`; other epochs complete when they end";
             return fail(ErrorCode::Epoch, "this rank holds no lock on the window, so it cannot flush", help);
@@ -153,29 +153,31 @@ impl Epochs {
     /// The operation that opened the innermost block.
     pub fn innermost(&self) -> Option<Operation> {
         match self.access {
-            Access::None => self.exposed.then_some(Operation::Post),
-            Access::Fence => Some(Operation::Fence),
-            Access::Locks(_) => Some(Operation::Lock),
-            Access::LockAll => Some(Operation::LockAll),
-            Access::Start(_) => Some(Operation::Start),
+            AccessEpoch::None => self.exposed.then_some(Operation::Post),
+            AccessEpoch::Fence => Some(Operation::Fence),
+            AccessEpoch::Locks(_) => Some(Operation::Lock),
+            AccessEpoch::LockAll => Some(Operation::LockAll),
+            AccessEpoch::Start(_) => Some(Operation::Start),
         }
     }
 
     #[inline]
     pub fn check_access(&self, window: &Window, target: usize) -> Result<()> {
         let (reason, help) = match &self.access {
-            Access::Fence | Access::LockAll => return Ok(()),
-            Access::Locks(targets) if targets.contains(&target) => return Ok(()),
-            Access::Start(group) if group.contains(window.comm.local.member(target)) => return Ok(()),
-            Access::Locks(_) => {
+            AccessEpoch::Fence | AccessEpoch::LockAll => return Ok(()),
+            AccessEpoch::Locks(targets) if targets.contains(&target) => return Ok(()),
+            AccessEpoch::Start(group) if group.contains(window.comm.local.member(target)) => return Ok(()),
+            AccessEpoch::Locks(_) => {
                 ("the locks that are held are on other ranks", "lock this target too, or use `lock_all`")
             }
-            Access::Start(_) => (
+            AccessEpoch::Start(_) => (
                 "it is not in the group that was given to `start`",
                 "add it to that group, and have it `post` to this rank",
             ),
-            Access::None if self.exposed => ("`post` only lets others in", "put a `start` block inside it"),
-            Access::None => (
+            AccessEpoch::None if self.exposed => {
+                ("`post` only lets others in", "put a `start` block inside it")
+            }
+            AccessEpoch::None => (
                 "no epoch is open",
                 "put it inside `with win.fence() { … }` or `with win.lock(target) { … }`",
             ),
@@ -186,13 +188,15 @@ impl Epochs {
     fn open(&mut self, epoch: Epoch, lock: Option<Lock>) -> Result<()> {
         let (outer, target) = (self.innermost(), lock.and_then(Lock::target));
         match (&mut self.access, epoch, target) {
-            (Access::Locks(targets), _, Some(target)) => {
+            (AccessEpoch::Locks(targets), _, Some(target)) => {
                 if !targets.insert(target) {
                     let message = format!("this rank already holds a lock on rank {target} of the window");
                     return fail(ErrorCode::Epoch, message, "locks nest only on different targets");
                 }
             }
-            (access @ Access::None, Epoch::Start(group), _) => *access = Access::Start(group.clone()),
+            (access @ AccessEpoch::None, Epoch::Start(group), _) => {
+                *access = AccessEpoch::Start(group.clone())
+            }
             _ if let Some(outer) = outer => {
                 let message =
                     format!("`{}` cannot open inside `{outer}` on the same window", epoch.operation());
@@ -202,19 +206,21 @@ impl Epochs {
                     "only locks on different targets, and `start` inside `post`, nest",
                 );
             }
-            (access, _, Some(target)) => *access = Access::Locks([target].into_iter().collect()),
+            (access, _, Some(target)) => *access = AccessEpoch::Locks([target].into_iter().collect()),
             (_, Epoch::Post(_), _) => self.exposed = true,
-            (access, Epoch::LockAll, _) => *access = Access::LockAll,
-            (access, ..) => *access = Access::Fence,
+            (access, Epoch::LockAll, _) => *access = AccessEpoch::LockAll,
+            (access, ..) => *access = AccessEpoch::Fence,
         }
         Ok(())
     }
 
     fn close(&mut self, epoch: Epoch, lock: Option<Lock>) {
         match (&mut self.access, epoch, lock.and_then(Lock::target)) {
-            (Access::Locks(targets), _, Some(target)) if targets.len() > 1 => _ = targets.remove(&target),
+            (AccessEpoch::Locks(targets), _, Some(target)) if targets.len() > 1 => {
+                _ = targets.remove(&target)
+            }
             (_, Epoch::Post(_), _) => self.exposed = false,
-            (access, ..) => *access = Access::None,
+            (access, ..) => *access = AccessEpoch::None,
         }
     }
 }

@@ -19,16 +19,16 @@ use self::epoch::Epochs;
 use self::locking::Locking;
 pub use self::segment::Segment;
 use crate::error::{check_rank, fail};
-use crate::observer::{Event, Part};
-use crate::report::Signature;
-use crate::transport::{Assembly, Layout, Memory, Payload, Plan};
-use crate::{Caller, Communicator, Context, Result};
+use crate::observer::{Event, WindowPart};
+use crate::report::CallSignature;
+use crate::transport::{Assembly, Memory, Payload, Plan, WindowMembers};
+use crate::{Caller, Communicator, ContextId, Result};
 
 /// What a program holds. The memory stays with the endpoint until `free`, whatever becomes of this.
 pub struct Window {
-    /// Its own, so that fences and epochs do not disturb the communicator that it was made on.
+    /// The window's own, so that fences and epochs do not disturb the communicator that it was made on.
     comm: Communicator,
-    /// Of every member's part; stored once for all.
+    /// The shape of every member's part, stored once for all.
     shapes: Arc<Vec<Shape>>,
     element_size: usize,
     shared: bool,
@@ -36,14 +36,14 @@ pub struct Window {
 
 /// One rank's windows that have not been freed.
 #[derive(Default)]
-pub(crate) struct Windows(FxHashMap<Context, Open>);
+pub(crate) struct Windows(FxHashMap<ContextId, WindowState>);
 
-struct Open {
+struct WindowState {
     window: Handle<Window>,
     memory: Arc<dyn Memory>,
     epochs: Epochs,
     locking: Locking,
-    /// Those that the program has been given, by rank.
+    /// The segments that the program has been given, by rank.
     segments: FxHashMap<usize, Handle<Segment>>,
 }
 
@@ -55,7 +55,7 @@ impl Caller<'_> {
         initial: &Array,
         shared: bool,
     ) -> Result<Handle<Window>> {
-        let signature = Signature::typed(
+        let signature = CallSignature::typed(
             if shared { Operation::WinAllocateShared } else { Operation::WinCreate },
             initial.ty(),
         );
@@ -64,14 +64,16 @@ impl Caller<'_> {
         let offer: Vec<_> =
             [self.transport.node()].into_iter().chain(shape.iter().map(|&extent| extent as i64)).collect();
         let plan = Plan::Allgather(Assembly::WindowShapes { shared });
-        let shapes = self.meet(&own, signature, plan, Payload::from_ints(&offer)?)?.built();
-        let (transport, layout) =
-            (self.transport, Layout { context: own.context, members: &own.local, index: own.rank, shared });
+        let shapes = self.run_plan(&own, signature, plan, Payload::from_ints(&offer)?)?.built();
+        let (transport, layout) = (
+            self.transport,
+            WindowMembers { context: own.context, members: &own.local, index: own.rank, shared },
+        );
         let memory = self.with_waiter(|waiter| transport.allocate(waiter, layout, initial))?;
         self.agree(&own, signature)?;
         let window = Handle::new(Window { comm: own, shapes, element_size: initial.element().size, shared });
         let (epochs, locking, segments) = Default::default();
-        let open = Open { window: window.clone(), memory, epochs, locking, segments };
+        let open = WindowState { window: window.clone(), memory, epochs, locking, segments };
         self.state.windows.0.insert(window.comm.context, open);
         Ok(window)
     }
@@ -81,7 +83,7 @@ impl Caller<'_> {
             let message = format!("a window cannot be freed inside its `{epoch}` block");
             return fail(ErrorCode::Epoch, message, "call `free` after the block");
         }
-        self.agree(&window.comm, Signature::of(Operation::WinFree))?;
+        self.agree(&window.comm, CallSignature::of(Operation::WinFree))?;
         self.note(|| Event::Freed(window.comm.context));
         // The segments are revoked before their memory goes.
         let memory = self.state.windows.0.remove(&window.comm.context).map(|open| Arc::clone(&open.memory));
@@ -97,7 +99,7 @@ impl Caller<'_> {
             let help = "make it with `win_allocate_shared`, or reach other ranks through `at`";
             return fail(ErrorCode::InvalidArgument, "this window is not shared", help);
         };
-        // SAFETY: `Open` revokes its segments before it lets go of the memory.
+        // SAFETY: `WindowState` revokes its segments before it lets go of the memory.
         let make = || unsafe { Segment::new(cells, window.part(target)) };
         Ok(open.segments.entry(target).or_insert_with(make).clone())
     }
@@ -111,9 +113,9 @@ impl Caller<'_> {
 }
 
 impl Window {
-    fn part(&self, target: usize) -> Part {
+    fn part(&self, target: usize) -> WindowPart {
         let (window, owner) = (self.comm.context, self.comm.peer(target));
-        Part { window, owner, shape: self.shapes[target], element_size: self.element_size }
+        WindowPart { window, owner, shape: self.shapes[target], element_size: self.element_size }
     }
 
     #[inline]
@@ -136,12 +138,12 @@ impl Windows {
     }
 
     #[inline]
-    fn get(&mut self, window: &Window) -> Result<&mut Open> {
+    fn get(&mut self, window: &Window) -> Result<&mut WindowState> {
         self.0.get_mut(&window.comm.context).map_or_else(freed, Ok)
     }
 }
 
-impl Drop for Open {
+impl Drop for WindowState {
     fn drop(&mut self) {
         self.segments.values().for_each(Segment::revoke);
     }

@@ -7,11 +7,11 @@ use spmd_value::{Handle, Shape};
 
 use super::{Cells, freed};
 use crate::Result;
-use crate::observer::Part;
+use crate::observer::WindowPart;
 
 pub struct Segment {
     cells: Cells,
-    part: Part,
+    part: WindowPart,
     revoked: AtomicBool,
 }
 
@@ -21,7 +21,7 @@ impl Segment {
         if self.revoked.load(Relaxed) { freed() } else { Ok(self.part.shape) }
     }
 
-    pub fn part(&self) -> &Part {
+    pub fn part(&self) -> &WindowPart {
         &self.part
     }
 
@@ -33,7 +33,7 @@ impl Segment {
 
     /// # Safety
     /// The cells have the part's shape, and stay valid until the segment is revoked.
-    pub(super) unsafe fn new(cells: Cells, part: Part) -> Handle<Segment> {
+    pub(super) unsafe fn new(cells: Cells, part: WindowPart) -> Handle<Segment> {
         // SAFETY: revoking clears the extents, after which compiled code touches no element.
         unsafe {
             Handle::segment(

@@ -16,7 +16,7 @@ use crate::replace::{Draft, Written, replace, sync};
 
 /// Why a part was not written to a draft.
 #[derive(Debug)]
-pub enum Refusal {
+pub enum NpyRefusal {
     /// The draft is not there for this writer.
     Unseen,
     /// The draft holds elements of this other type.
@@ -81,24 +81,24 @@ pub fn write_block(
     part: &Array,
     axis: usize,
     start: usize,
-) -> std::result::Result<(), Refusal> {
+) -> std::result::Result<(), NpyRefusal> {
     let draft = Draft::open(path, draft).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => Refusal::Unseen,
-        _ => Refusal::Failure(writing(path, error)),
+        ErrorKind::NotFound => NpyRefusal::Unseen,
+        _ => NpyRefusal::Failure(writing(path, error)),
     })?;
-    let header = Header::read(path, &draft.file).map_err(Refusal::Failure)?;
+    let header = Header::read(path, &draft.file).map_err(NpyRefusal::Failure)?;
     if !header.holds(part.element()) {
-        return Err(Refusal::Element(header.element_name().unwrap_or_default()));
+        return Err(NpyRefusal::Element(header.element_name().unwrap_or_default()));
     }
     let indexes = start..start + part.shape()[axis];
-    let whole = Shape::new(&header.extents).map_err(Refusal::Failure)?;
+    let whole = Shape::new(&header.extents).map_err(NpyRefusal::Failure)?;
     let mut runs = runs(whole, axis, indexes, part.element().size).map(|(at, run)| (header.offset + at, run));
     let (first, last) = (runs.clone().next(), runs.clone().next_back());
     let (Some((first, _)), Some((last, run)), false) = (first, last, part.is_empty()) else { return Ok(()) };
     let write = |file: &File| runs.try_for_each(|(at, run)| file.write_all_at(&bytes_of(part)[run], at));
     draft
         .write_part(first..last + run.len() as u64, write)
-        .map_err(|error| Refusal::Failure(writing(path, error)))
+        .map_err(|error| NpyRefusal::Failure(writing(path, error)))
 }
 
 /// Puts a draft whose blocks have all been written in the file's place.

@@ -11,7 +11,7 @@ use crate::failure::unreadable;
 
 /// A cell, as a report names it. Both count from 1.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct CellPlace {
     pub line: usize,
     pub cell: usize,
 }
@@ -19,8 +19,8 @@ pub struct Place {
 /// Whether the commas and points inside numbers are decimal marks or group thousands.
 #[derive(Default)]
 pub struct Marks {
-    commas: Mark,
-    points: Mark,
+    commas: MarkUse,
+    points: MarkUse,
     has_whole_number: bool,
 }
 
@@ -39,7 +39,7 @@ pub struct Splitting {
 #[derive(Default)]
 pub struct Gaps {
     /// The first empty cell.
-    pub first: Option<Place>,
+    pub first: Option<CellPlace>,
     /// Whether two rows differ as those of a lined-up table do not.
     is_irregular: bool,
     /// Of the first row: its cells, its numbers, and the indexes of its empty cells.
@@ -47,7 +47,7 @@ pub struct Gaps {
 }
 
 #[derive(Default)]
-struct Mark {
+struct MarkUse {
     /// The first cell that has it, as a report names it.
     first: Option<String>,
     /// Whether it stands anywhere where it cannot group thousands.
@@ -56,7 +56,7 @@ struct Mark {
 
 impl Marks {
     #[inline]
-    pub fn note(&mut self, number: &str, place: Place) {
+    pub fn note(&mut self, number: &str, place: CellPlace) {
         let (mark, character) = match number.bytes().find(|byte| matches!(byte, b'.' | b',')) {
             Some(b'.') => (&mut self.points, '.'),
             Some(_) => (&mut self.commas, ','),
@@ -133,11 +133,11 @@ impl Splitting {
 
 impl Gaps {
     /// Takes a row that has given this many numbers. It fails with the first empty cell once that cannot be padding.
-    pub fn note(&mut self, record: &Record, numbers: usize) -> std::result::Result<(), Place> {
+    pub fn note(&mut self, record: &Record, numbers: usize) -> std::result::Result<(), CellPlace> {
         let empty = || (0..record.len()).filter(|&index| record.cell(index).is_empty());
         if self.first.is_none() {
             let index = empty().next().filter(|&index| index < record.width());
-            self.first = index.map(|index| Place { line: record.line, cell: index + 1 });
+            self.first = index.map(|index| CellPlace { line: record.line, cell: index + 1 });
         }
         let (cells, width, gaps) =
             self.pattern.get_or_insert_with(|| (record.len(), numbers, empty().collect()));
@@ -147,13 +147,13 @@ impl Gaps {
     }
 }
 
-impl Place {
+impl CellPlace {
     pub fn error(self, path: &str, complaint: impl fmt::Display) -> Error {
         unreadable(path, format_args!("{self} is {complaint}"))
     }
 }
 
-impl fmt::Display for Place {
+impl fmt::Display for CellPlace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "line {}, cell {}", self.line, self.cell)
     }

@@ -18,19 +18,19 @@ pub struct Heading {
     pub width: usize,
     /// Whether each row starts with a name that has no column in the header, as R writes them.
     pub has_row_names: bool,
-    pub header: Option<Header>,
+    pub header: Option<ColumnHeader>,
     /// Whether the line right above the rows is one cell, which could be a title or the header of a single column.
     pub has_lone_name: bool,
 }
 
 #[derive(Clone, Copy)]
-pub struct Header {
+pub struct ColumnHeader {
     pub line: usize,
     pub width: usize,
 }
 
 /// What a line above the first row of numbers is.
-enum Kind {
+enum LineKind {
     Data,
     /// It could be data, unless a header follows it.
     Doubtful,
@@ -54,7 +54,7 @@ struct FirstRow {
 }
 
 /// What is known of a line from the table below it and the lines above.
-struct Context {
+struct LineContext {
     separator: Separator,
     width: usize,
     is_first: bool,
@@ -64,7 +64,8 @@ struct Context {
 impl Heading {
     pub fn find(source: &Source, separator: Separator) -> Result<Heading> {
         let Some(first) = first_row(source, separator)? else { return without_rows(source, separator) };
-        let mut context = Context { separator, width: first.width, is_first: true, is_below_header: false };
+        let mut context =
+            LineContext { separator, width: first.width, is_first: true, is_below_header: false };
         let (mut doubtful, mut stars, mut header) = (None, None, None);
         let (mut opens_with_stars, mut has_title, mut has_lone_name) = (false, false, false);
         let mut records = Records::new(source, separator, without_comment)?;
@@ -72,28 +73,28 @@ impl Heading {
             // One column's header looks like a title, and is one if a gap follows it.
             context.is_below_header &= !(record.is_after_blank && first.width == 1);
             match context.classify(record) {
-                Kind::Comment => continue,
-                Kind::Data => {
+                LineKind::Comment => continue,
+                LineKind::Data => {
                     doubtful.get_or_insert(record.line);
                     break;
                 }
-                Kind::Doubtful => doubtful = doubtful.or(Some(record.line)),
-                Kind::Stars => {
+                LineKind::Doubtful => doubtful = doubtful.or(Some(record.line)),
+                LineKind::Stars => {
                     stars = stars.or(Some(record.line));
                     opens_with_stars |= context.is_first;
                 }
-                Kind::Rule => context.is_below_header &= first.width > 1,
+                LineKind::Rule => context.is_below_header &= first.width > 1,
                 // In one column, a unit below the header does not vouch for the words between them.
-                Kind::Header if context.is_below_header && first.width == 1 => {}
-                Kind::Header => {
+                LineKind::Header if context.is_below_header && first.width == 1 => {}
+                LineKind::Header => {
                     (doubtful, stars, context.is_below_header) = (None, None, true);
-                    header = Some(Header { line: record.line, width: first.width });
+                    header = Some(ColumnHeader { line: record.line, width: first.width });
                 }
-                Kind::Title => {
+                LineKind::Title => {
                     has_title = true;
                     let is_widest = header.is_none_or(|header| header.width < record.width());
                     if is_widest && lists_names(record, &first) {
-                        header = Some(Header { line: record.line, width: record.width() });
+                        header = Some(ColumnHeader { line: record.line, width: record.width() });
                     }
                 }
             }
@@ -124,8 +125,8 @@ pub fn is_comment(record: &Record, width: usize) -> bool {
         && !(record.written.contains([',', ';', '\t']) && record.cells().any(is_number))
 }
 
-impl Context {
-    fn classify(&self, record: &Record) -> Kind {
+impl LineContext {
+    fn classify(&self, record: &Record) -> LineKind {
         let line = record.written.trim();
         let values = || record.cells().filter(|cell| !cell.is_empty());
         let is_made_of = |marks: &str| line.chars().all(|it| marks.contains(it) || GAPS.contains(&it));
@@ -134,23 +135,23 @@ impl Context {
                 self.is_below_header || (self.separator != Separator::SPACES && values().any(is_number));
             let is_data = cells::is_plain_spreadsheet_error(record.cell(0))
                 || (is_row && !is_comment(record, self.width));
-            return if is_data { Kind::Data } else { Kind::Comment };
+            return if is_data { LineKind::Data } else { LineKind::Comment };
         }
         if is_made_of("*") {
-            return Kind::Stars;
+            return LineKind::Stars;
         }
         if is_made_of("-=_~+") && ["---", "==", "__", "~~"].iter().any(|run| line.contains(run)) {
-            return Kind::Rule;
+            return LineKind::Rule;
         }
         if numbers_its_columns(record) {
-            return Kind::Header;
+            return LineKind::Header;
         }
         // Fields of a fixed width may touch, as in `-11.25-12.50`, so that their number is not known.
         let fields_touch = is_made_of("0123456789.+-eEdD*")
             && line.contains(char::is_numeric)
             && !values().any(cells::is_label);
         if fields_touch || values().all(cells::is_only_numbers) {
-            return Kind::Data;
+            return LineKind::Data;
         }
         // `NA` beside names is a name.
         if values().any(|cell| cell != "NA" && is_number(cell)) {
@@ -159,25 +160,25 @@ impl Context {
         let is_values =
             values().all(|cell| stands_for_number(cell) || (self.width > 1 && cells::is_verdict(cell)));
         if self.is_below_header && (is_values || values().any(cells::is_missing)) {
-            return Kind::Data;
+            return LineKind::Data;
         }
         let agrees = self.agrees(record);
         if is_values && (agrees || values().all(cells::is_missing)) && !values().any(cells::is_label) {
-            return Kind::Data;
+            return LineKind::Data;
         }
         match self.width {
             1 => self.classify_above_one_column(record),
-            _ if agrees => Kind::Header,
-            _ => Kind::Title,
+            _ if agrees => LineKind::Header,
+            _ => LineKind::Title,
         }
     }
 
     /// A title may hold numbers, as `Run 7 of 9` does, if it starts with a word and has not the form of a row.
-    fn classify_with_numbers(&self, record: &Record) -> Kind {
+    fn classify_with_numbers(&self, record: &Record) -> LineKind {
         let first = record.cell(0);
         if !first.starts_with(char::is_alphabetic) || stands_for_number(first) || record.width() == self.width
         {
-            return Kind::Data;
+            return LineKind::Data;
         }
         let has_row = match self.width {
             1 => {
@@ -189,11 +190,11 @@ impl Context {
                     || record.cells().rev().take_while(|it| is_number(it)).count() >= self.width
             }
         };
-        if has_row || self.is_below_header { Kind::Doubtful } else { Kind::Title }
+        if has_row || self.is_below_header { LineKind::Doubtful } else { LineKind::Title }
     }
 
     /// Here any word could be a cell. So a header is one word or ends in a unit, and only a unit may follow it.
-    fn classify_above_one_column(&self, record: &Record) -> Kind {
+    fn classify_above_one_column(&self, record: &Record) -> LineKind {
         let (first, line) = (record.cell(0), record.written.trim().trim_matches('"'));
         let unit = line.rsplit_once(['(', '[']).map_or("", |(_, unit)| unit);
         let has_unit = unit.ends_with([')', ']']) && !stands_for_number(unit);
@@ -201,11 +202,11 @@ impl Context {
         let is_date = first.split(['-', '/', ':', '.']).count() > 2;
         let is_quantity = record.width() == 1 && !is_date && stands_for_number(first);
         if ends_in_number || is_quantity || (self.is_below_header && !has_unit) {
-            Kind::Doubtful
+            LineKind::Doubtful
         } else if has_unit || (could_be_name(line) && !line.contains(GAPS)) {
-            Kind::Header
+            LineKind::Header
         } else {
-            Kind::Title
+            LineKind::Title
         }
     }
 

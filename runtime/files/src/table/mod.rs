@@ -21,21 +21,21 @@ use crate::replace::{Written, replace};
 
 /// What a program says about a file, where the file alone leaves it open.
 #[derive(Clone, Copy, Default)]
-pub struct Layout<'a> {
+pub struct TableLayout<'a> {
     /// How many leading lines to pass over.
     pub skip: Option<i64>,
     pub separator: Option<&'a str>,
 }
 
 /// A `float[,]`.
-pub fn read_matrix(path: &str, layout: Layout) -> Result<Array> {
+pub fn read_matrix(path: &str, layout: TableLayout) -> Result<Array> {
     let (numbers, width) = numbers::read(path, layout, Rows::Even)?;
     let shape = Shape::new(&[numbers.len() / width, width])?;
     numbers.reshape(descriptors::array(descriptors::float(), 2), shape)
 }
 
 /// A `float[]`, from rows of any length.
-pub fn read_numbers(path: &str, layout: Layout) -> Result<Array> {
+pub fn read_numbers(path: &str, layout: TableLayout) -> Result<Array> {
     Ok(numbers::read(path, layout, Rows::Ragged)?.0)
 }
 
@@ -60,7 +60,7 @@ pub fn write_matrix(path: &str, matrix: &Array) -> Written {
     })
 }
 
-impl Layout<'_> {
+impl TableLayout<'_> {
     fn lines_to_skip(self) -> Result<usize> {
         let skip = self.skip.unwrap_or(0);
         let refusal = |_| Error::new(ErrorCode::InvalidArgument, format!("cannot skip {skip} lines"));

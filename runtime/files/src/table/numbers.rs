@@ -2,9 +2,9 @@
 
 use spmd_value::{Array, Error, Result, descriptors, quote_text, reserve};
 
-use super::Layout;
+use super::TableLayout;
 use super::cells::{self, without_comment};
-use super::doubts::{Gaps, Marks, Place, Splitting};
+use super::doubts::{CellPlace, Gaps, Marks, Splitting};
 use super::heading::{self, Heading};
 use super::records::{Record, Records};
 use super::separator::Separator;
@@ -17,7 +17,7 @@ pub enum Rows {
     Ragged,
 }
 
-struct Reader<'a> {
+struct RowReader<'a> {
     path: &'a str,
     rows: Rows,
     separator: Separator,
@@ -34,13 +34,13 @@ struct Reader<'a> {
 }
 
 /// The numbers, and how many the widest row has.
-pub fn read(path: &str, layout: Layout, rows: Rows) -> Result<(Array, usize)> {
+pub fn read(path: &str, layout: TableLayout, rows: Rows) -> Result<(Array, usize)> {
     let given = layout.separator.map(Separator::parse).transpose()?;
     let mut source = Source::open(path, layout.lines_to_skip()?)?;
     let given = given.or(Separator::declared(&mut source)?);
     let separator = given.map_or_else(|| Separator::detect(&source), Ok)?;
     let heading = Heading::find(&source, separator)?;
-    let mut reader = Reader {
+    let mut reader = RowReader {
         path,
         rows,
         separator,
@@ -70,12 +70,12 @@ pub fn read(path: &str, layout: Layout, rows: Rows) -> Result<(Array, usize)> {
     Ok((numbers, reader.widest.1))
 }
 
-impl Reader<'_> {
+impl RowReader<'_> {
     fn read_row(&mut self, record: &Record) -> Result<()> {
         self.row.clear();
         let has_name = self.heading.has_row_names && record.is_quoted(0) && record.width() > 1;
         for index in has_name.into()..record.width() {
-            let (cell, place) = (record.cell(index), Place { line: record.line, cell: index + 1 });
+            let (cell, place) = (record.cell(index), CellPlace { line: record.line, cell: index + 1 });
             if self.add(cell, place)? {
                 continue;
             }
@@ -93,7 +93,7 @@ impl Reader<'_> {
 
     /// Says whether the text was a number.
     #[inline]
-    fn add(&mut self, text: &str, place: Place) -> Result<bool> {
+    fn add(&mut self, text: &str, place: CellPlace) -> Result<bool> {
         let Some(number) = cells::number(text) else { return Ok(false) };
         self.marks.note(text, place);
         reserve(&mut self.row, 1)?;
@@ -145,7 +145,7 @@ impl Reader<'_> {
         )))
     }
 
-    fn bad_cell(&self, place: Place, cell: &str) -> Error {
+    fn bad_cell(&self, place: CellPlace, cell: &str) -> Error {
         let mut help = if cell.is_empty() && self.separator == Separator::TAB {
             r#"write `nan` for a missing value, or pass `separator = " "` if the tabs only line the columns up"#.into()
         } else if cell.is_empty() {

@@ -34,10 +34,10 @@ pub struct Record {
     pub written: String,
     /// The contents of all cells, one after another.
     text: String,
-    cells: Vec<Cell>,
+    cells: Vec<CellSpan>,
 }
 
-struct Cell {
+struct CellSpan {
     range: Range<usize>,
     is_quoted: bool,
 }
@@ -94,7 +94,7 @@ impl<'a> Records<'a> {
                 (rest, end) = (&rest[read..], end + written);
                 let ReadFieldResult::Field { record_end } = result else { break };
                 reserve(cells, 1)?;
-                cells.push(Cell { range: start..end, is_quoted });
+                cells.push(CellSpan { range: start..end, is_quoted });
                 (start, is_inside_cell) = (end, false);
                 if record_end {
                     text.truncate(end);

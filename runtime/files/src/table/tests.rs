@@ -2,16 +2,16 @@
 
 use super::*;
 
-type Read = fn(&str, Layout) -> Result<Array>;
+type Read = fn(&str, TableLayout) -> Result<Array>;
 
-fn attempt(read: Read, contents: impl AsRef<[u8]>, layout: Layout) -> Result<Array> {
+fn attempt(read: Read, contents: impl AsRef<[u8]>, layout: TableLayout) -> Result<Array> {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, contents).unwrap();
     read(file.path().to_str().unwrap(), layout)
 }
 
 fn outcome(read: Read, contents: impl AsRef<[u8]>) -> String {
-    match attempt(read, contents, Layout::default()) {
+    match attempt(read, contents, TableLayout::default()) {
         Ok(numbers) => numbers.as_value().to_string(),
         Err(error) => error.message.split_once(": ").unwrap().1.into(),
     }
@@ -182,8 +182,8 @@ fn no_line_that_could_be_data_is_skipped() {
 
 #[test]
 fn the_argument_that_an_error_names_settles_it() {
-    let skip = |lines| Layout { skip: Some(lines), separator: None };
-    let separator = |text| Layout { skip: None, separator: Some(text) };
+    let skip = |lines| TableLayout { skip: Some(lines), separator: None };
+    let separator = |text| TableLayout { skip: None, separator: Some(text) };
     for (form, advice, layout, numbers) in [
         ("year,2020\n1,2\n", "`skip = 1`", skip(1), "[[1.0, 2.0]]"),
         ("v\rpending\r\r7\r", "`skip = 3`", skip(3), "[[7.0]]"),
@@ -197,7 +197,7 @@ fn the_argument_that_an_error_names_settles_it() {
         ("1,5 2,5\n", "`separator`", separator(" "), "[[1.5, 2.5]]"),
         ("x|y\n1|2\n|\n", "`separator`", separator("|"), "[[1.0, 2.0]]"),
     ] {
-        let help = attempt(read_matrix, form, Layout::default()).unwrap_err().help;
+        let help = attempt(read_matrix, form, TableLayout::default()).unwrap_err().help;
         assert!(help.contains(advice), "{form:?}: {help}");
         assert_eq!(attempt(read_matrix, form, layout).unwrap().as_value().to_string(), numbers);
     }
@@ -215,7 +215,7 @@ fn any_mixture_of_pieces_is_read_or_refused_without_a_panic() {
     let mut rng = fastrand::Rng::with_seed(1);
     for _ in 0..300 {
         let form: String = (0..rng.usize(..12)).map(|_| PIECES[rng.usize(..PIECES.len())]).collect();
-        match attempt(read_matrix, &form, Layout::default()) {
+        match attempt(read_matrix, &form, TableLayout::default()) {
             Ok(matrix) => {
                 assert_eq!(outcome(read_numbers, &form).split(',').count(), matrix.count(), "{form:?}")
             }
@@ -237,7 +237,7 @@ fn a_written_matrix_reads_back_exactly() {
         let path = folder.path().join(name).display().to_string();
         write_matrix(&path, &matrix).unwrap();
         assert_eq!(
-            read_matrix(&path, Layout::default()).unwrap().as_value().to_string(),
+            read_matrix(&path, TableLayout::default()).unwrap().as_value().to_string(),
             matrix.as_value().to_string()
         );
     }

@@ -3,13 +3,13 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
-use spmd_comm::transport::{InterPlan, Outcome, Payload};
+use spmd_comm::transport::{InterPlan, Payload, TeamResult};
 
-use super::Call;
-use crate::link::Address;
+use super::Execution;
+use crate::link::PhaseId;
 
-impl Call<'_> {
-    pub(super) async fn cross(&self, plan: &InterPlan, payload: Payload) -> Outcome<Payload> {
+impl Execution<'_> {
+    pub(super) async fn cross(&self, plan: &InterPlan, payload: Payload) -> TeamResult<Payload> {
         let (claim, mut payload) = plan.unpack(payload);
         // The sides go through different numbers of phases by themselves, so those between them come first.
         let (claims_phase, data_phase) = (self.next_phase(), self.next_phase());
@@ -43,11 +43,11 @@ impl Call<'_> {
     /// every member then fails alike.
     async fn check_claims(
         &self,
-        side: &Call<'_>,
+        side: &Execution<'_>,
         plan: &InterPlan,
-        phase: Address,
+        phase: PhaseId,
         claim: i64,
-    ) -> Outcome<Option<usize>> {
+    ) -> TeamResult<Option<usize>> {
         let [own, other] = plan.sides_of(self.index);
         let mut verdict = Payload::Empty;
         if let Some(mut all) = side.gather(0, Payload::Value(claim.into())).await? {
@@ -68,8 +68,15 @@ impl Call<'_> {
     }
 
     /// The rest of this collective, among some members that include this one.
-    fn among(&self, members: Range<usize>) -> Call<'_> {
+    fn among(&self, members: Range<usize>) -> Execution<'_> {
         let (index, size, first) = (self.index - members.start, members.len(), members.start);
-        Call { index, size, first, phases: self.phases.load(Relaxed).into(), is_heavy: false.into(), ..*self }
+        Execution {
+            index,
+            size,
+            first,
+            phases: self.phases.load(Relaxed).into(),
+            is_heavy: false.into(),
+            ..*self
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Collectives as exchanges of parcels.
+//! Collectives as exchanges of messages.
 //!
 //! MPI's own would need a communicator for each of ours, sizes that are known beforehand, and any order of
 //! reduction that the library likes. Each algorithm here is a future, which a blocking call polls on its own
@@ -16,69 +16,72 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
 use std::task::Poll;
 
 use spmd_coll::Schedule;
-use spmd_comm::transport::{Flight, Outcome, Payload, Plan, Stamp, Team, Waiter, other_side, partition};
-use spmd_comm::{Context, Group, WorldRank};
+use spmd_comm::transport::{
+    NonblockingCollective, Payload, Plan, Stamp, Team, TeamResult, Waiter, other_side, partition,
+};
+use spmd_comm::{ContextId, Group, WorldRank};
 use spmd_sched::{Fiber, Stopped};
 use spmd_value::scramble;
 
-use crate::hub::{Hub, Patience};
-use crate::link::{Address, BARE, Head, Load, Region};
+use crate::link::{BARE, Packet, Payloads, PhaseId, Region};
 use crate::nonblocking::poll;
+use crate::progress::{ProgressEngine, WaitKind};
 
 /// A barrier goes before one blocking collective in so many, or a root that only sends would run ahead without end.
 const STRIDE: u64 = 256;
 
 /// One member of a communicator. The atomics are there only because a team has to be `Sync`.
-pub struct Member {
-    circle: Circle,
+pub struct MpiTeam {
+    team: TeamContext,
     /// The commonest reduction's, made once.
     allreduce: Schedule,
     runs: AtomicU64,
     /// The digest of all the program's collectives so far. Members that have disagreed on one without hearing from each
     /// other, as two roots of a broadcast do, thus disagree on the next.
     digest: AtomicU64,
-    /// They count down from the top, where no program's collectives reach.
-    conversations: AtomicU64,
+    /// The places of internal collectives count down from the top, where no program's collectives reach.
+    internal_sequence: AtomicU64,
 }
 
 #[derive(Clone)]
-struct Circle {
-    hub: Arc<Hub>,
-    context: Context,
+struct TeamContext {
+    engine: Arc<ProgressEngine>,
+    context: ContextId,
     members: Group,
     index: usize,
 }
 
 /// One member's part in one collective. Other members are named by their indexes.
-pub struct Call<'a> {
+pub struct Execution<'a> {
     pub index: usize,
     pub size: usize,
     /// Where its members start in the team: 0, unless it is among one side of an inter-communicator.
     first: usize,
-    circle: &'a Circle,
+    team: &'a TeamContext,
     stamp: Stamp,
     phases: AtomicU8,
     /// Whether some of what it has sent may not have left.
     is_heavy: AtomicBool,
 }
 
-impl Member {
-    pub fn new(hub: Arc<Hub>, context: Context, members: Group, index: usize) -> Member {
+impl MpiTeam {
+    pub fn new(engine: Arc<ProgressEngine>, context: ContextId, members: Group, index: usize) -> MpiTeam {
         let allreduce = Schedule::allreduce(index, members.size());
-        let circle = Circle { hub, context, members, index };
+        let team = TeamContext { engine, context, members, index };
         let (runs, digest) = Default::default();
-        Member { circle, allreduce, runs, digest, conversations: AtomicU64::new(u64::MAX) }
+        MpiTeam { team, allreduce, runs, digest, internal_sequence: AtomicU64::new(u64::MAX) }
     }
 
     /// A blocking collective of the transport's own, which all members begin in one order.
-    pub fn converse<T>(
+    pub fn run_internal<T>(
         &self,
-        patience: Patience,
+        wait_kind: WaitKind,
         progress: &mut dyn FnMut(),
-        talk: impl AsyncFnOnce(&Call) -> Outcome<T>,
-    ) -> Outcome<T> {
-        let call = self.circle.call(Stamp { sequence: self.conversations.fetch_sub(1, Relaxed), digest: 0 });
-        call.drive(patience, progress, pin!(talk(&call)))
+        algorithm: impl AsyncFnOnce(&Execution) -> TeamResult<T>,
+    ) -> TeamResult<T> {
+        let call =
+            self.team.call(Stamp { sequence: self.internal_sequence.fetch_sub(1, Relaxed), digest: 0 });
+        call.drive(wait_kind, progress, pin!(algorithm(&call)))
     }
 
     #[inline]
@@ -89,138 +92,153 @@ impl Member {
     }
 }
 
-impl Team for Member {
-    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Payload> {
-        let (call, runs) = (self.circle.call(self.chain(stamp)), self.runs.load(Relaxed) + 1);
+impl Team for MpiTeam {
+    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> TeamResult<Payload> {
+        let (call, runs) = (self.team.call(self.chain(stamp)), self.runs.load(Relaxed) + 1);
         self.runs.store(runs, Relaxed);
-        let patience = Patience::Blocked(waiter.fiber);
+        let wait_kind = WaitKind::Blocked(waiter.fiber);
         if runs.is_multiple_of(STRIDE) {
-            call.drive(patience, waiter.progress, pin!(call.barrier()))?;
+            call.drive(wait_kind, waiter.progress, pin!(call.barrier()))?;
         }
         // The future of `carry_out` has room for every algorithm, and is slow to make for the shortest of them.
         match plan {
             Plan::Barrier => {
-                call.drive(patience, waiter.progress, pin!(call.barrier())).map(|()| Payload::Empty)
+                call.drive(wait_kind, waiter.progress, pin!(call.barrier())).map(|()| Payload::Empty)
             }
             Plan::Broadcast { root, .. } => {
-                call.drive(patience, waiter.progress, pin!(call.broadcast(root, payload)))
+                call.drive(wait_kind, waiter.progress, pin!(call.broadcast(root, payload)))
             }
             Plan::Reduce { root, op } if matches!(&payload, Payload::Value(value) if value.as_array().is_none()) =>
             {
                 let to_root = root.map(|root| Schedule::reduce(call.index, call.size, root));
                 let schedule = to_root.as_ref().unwrap_or(&self.allreduce);
-                call.drive(patience, waiter.progress, pin!(call.follow(schedule, op, payload)))
+                call.drive(wait_kind, waiter.progress, pin!(call.follow(schedule, op, payload)))
             }
-            _ => call.drive(patience, waiter.progress, pin!(call.carry_out(&plan, payload))),
+            _ => call.drive(wait_kind, waiter.progress, pin!(call.carry_out(&plan, payload))),
         }
     }
 
-    fn start(&self, _: &Fiber, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>> {
-        let (circle, Circle { hub, context, .. }) = (self.circle.clone(), &self.circle);
+    fn start(
+        &self,
+        _: &Fiber,
+        stamp: Stamp,
+        plan: Plan,
+        payload: Payload,
+    ) -> TeamResult<Box<dyn NonblockingCollective>> {
+        let (team, TeamContext { engine, context, .. }) = (self.team.clone(), &self.team);
         let stamp = self.chain(stamp);
-        hub.link().parcels.is_watched = true;
-        hub.flights.launch((*context, stamp.sequence), async move {
-            circle.call(stamp).carry_out(&plan, payload).await
+        engine.link().collectives.is_watched = true;
+        engine.nonblocking.start((*context, stamp.sequence), async move {
+            team.call(stamp).carry_out(&plan, payload).await
         })
     }
 }
 
-impl Circle {
+impl TeamContext {
     #[inline]
-    fn call(&self, stamp: Stamp) -> Call<'_> {
+    fn call(&self, stamp: Stamp) -> Execution<'_> {
         let (phases, is_heavy) = Default::default();
-        Call { index: self.index, size: self.members.size(), first: 0, circle: self, stamp, phases, is_heavy }
+        Execution {
+            index: self.index,
+            size: self.members.size(),
+            first: 0,
+            team: self,
+            stamp,
+            phases,
+            is_heavy,
+        }
     }
 }
 
-impl Call<'_> {
-    /// All members go through the same phases.
+impl Execution<'_> {
+    /// Every member has to ask for phases in the same order.
     #[inline]
-    pub fn next_phase(&self) -> Address {
+    pub fn next_phase(&self) -> PhaseId {
         let phase = self.phases.load(Relaxed);
         self.phases.store(phase + 1, Relaxed);
-        Address { context: self.circle.context, sequence: self.stamp.sequence, phase }
+        PhaseId { context: self.team.context, sequence: self.stamp.sequence, phase }
     }
 
     #[inline]
-    pub fn send(&self, address: Address, member: usize, load: &[Payload]) {
-        let (dest, link) = (self.world_rank(member), &mut self.circle.hub.link());
-        link.send(dest, &Head::Parcel { address, digest: self.stamp.digest }, load);
+    pub fn send(&self, address: PhaseId, member: usize, payloads: &[Payload]) {
+        let (dest, link) = (self.world_rank(member), &mut self.team.engine.link());
+        link.send(dest, &Packet::Collective { address, digest: self.stamp.digest }, payloads);
         if link.outbox.may_be_delivering() {
             self.is_heavy.store(true, Relaxed);
         }
     }
 
     #[inline]
-    pub fn receive(&self, address: Address, member: usize) -> impl Future<Output = Outcome<Load>> {
+    pub fn receive(&self, address: PhaseId, member: usize) -> impl Future<Output = TeamResult<Payloads>> {
         // SAFETY: there is no region.
         unsafe { self.take(address, member, None) }
     }
 
     #[inline]
-    fn receive_one(&self, address: Address, member: usize) -> impl Future<Output = Outcome<Payload>> {
+    fn receive_one(&self, address: PhaseId, member: usize) -> impl Future<Output = TeamResult<Payload>> {
         // SAFETY: there is no region.
-        unsafe { self.take_as(address, member, None, |mut load| load.pop().unwrap_or_default()) }
+        unsafe { self.take_as(address, member, None, |mut payloads| payloads.pop().unwrap_or_default()) }
     }
 
     /// A phase for regions, whose lengths both sides know.
-    fn next_bare_phase(&self) -> Address {
+    fn next_bare_phase(&self) -> PhaseId {
         let address = self.next_phase();
-        Address { phase: address.phase + BARE, ..address }
+        PhaseId { phase: address.phase + BARE, ..address }
     }
 
-    fn send_region(&self, address: Address, member: usize, region: Region) {
+    fn send_region(&self, address: PhaseId, member: usize, region: Region) {
         self.is_heavy.store(true, Relaxed);
-        self.circle.hub.link().send_region(self.world_rank(member), address, self.stamp.digest, region);
+        self.team.engine.link().send_region(self.world_rank(member), address, self.stamp.digest, region);
     }
 
     /// # Safety
-    /// Nobody uses the region's bytes until the future has given the load.
+    /// Nobody uses the region's bytes until the future has given the payloads.
     #[inline]
     unsafe fn take(
         &self,
-        address: Address,
+        address: PhaseId,
         member: usize,
         region: Option<Region>,
-    ) -> impl Future<Output = Outcome<Load>> {
+    ) -> impl Future<Output = TeamResult<Payloads>> {
         // SAFETY: the caller's promise.
-        unsafe { self.take_as(address, member, region, |load| load) }
+        unsafe { self.take_as(address, member, region, |payloads| payloads) }
     }
 
-    /// `open` runs inside the one future, since a second around it would move the load once more.
+    /// `open` runs inside the one future, since a second around it would move the payloads once more.
     ///
     /// # Safety
     /// As for [`take`](Self::take).
     #[inline]
     unsafe fn take_as<T>(
         &self,
-        address: Address,
+        address: PhaseId,
         member: usize,
         region: Option<Region>,
-        open: impl Fn(Load) -> T,
-    ) -> impl Future<Output = Outcome<T>> {
+        open: impl Fn(Payloads) -> T,
+    ) -> impl Future<Output = TeamResult<T>> {
         let key = (address, self.world_rank(member));
         poll_fn(move |_| {
             // SAFETY: the caller's promise.
-            let taken =
-                unsafe { self.circle.hub.link().take_parcel(key, self.stamp.digest, region.as_ref()) };
+            let taken = unsafe {
+                self.team.engine.link().take_collective_message(key, self.stamp.digest, region.as_ref())
+            };
             taken.map_or(Poll::Pending, |taken| Poll::Ready(taken.map(&open)))
         })
     }
 
-    /// It waits for all that it has sent to leave, too. That holds a root back and leaves its arrays unshared again,
+    /// Polls the future to its end, and then waits for all that was sent to leave. That holds a root back and leaves its arrays unshared again,
     /// and no member is left waiting for a frame of one that has gone on into a blocking call of the library's.
     #[inline]
     fn drive<T>(
         &self,
-        patience: Patience,
+        wait_kind: WaitKind,
         progress: &mut dyn FnMut(),
-        mut future: Pin<&mut impl Future<Output = Outcome<T>>>,
-    ) -> Outcome<T> {
-        let hub = &self.circle.hub;
+        mut future: Pin<&mut impl Future<Output = TeamResult<T>>>,
+    ) -> TeamResult<T> {
+        let engine = &self.team.engine;
         let mut result = poll(future.as_mut());
         if result.is_none() {
-            hub.wait(patience, &mut || {
+            engine.wait(wait_kind, &mut || {
                 progress();
                 result = poll(future.as_mut());
                 result.is_some()
@@ -228,16 +246,16 @@ impl Call<'_> {
         }
         let result = result.ok_or(Stopped)??;
         if self.is_heavy.load(Relaxed) {
-            hub.wait(patience, &mut || {
+            engine.wait(wait_kind, &mut || {
                 progress();
-                !hub.link().outbox.is_delivering((self.circle.context, self.stamp.sequence))
+                !engine.link().outbox.is_delivering((self.team.context, self.stamp.sequence))
             })?;
         }
         Ok(result)
     }
 
     /// Chooses the algorithm for a plan.
-    async fn carry_out(&self, plan: &Plan, payload: Payload) -> Outcome<Payload> {
+    async fn carry_out(&self, plan: &Plan, payload: Payload) -> TeamResult<Payload> {
         Ok(match *plan {
             Plan::Barrier => self.barrier().await.map(|()| Payload::Empty)?,
             Plan::Broadcast { root, .. } => self.broadcast(root, payload).await?,
@@ -253,10 +271,10 @@ impl Call<'_> {
             Plan::ReduceScatter { op, .. } => self.reduce(None, op, payload.into_value()).await?,
             Plan::Scan { op, exclusive } => self.scan(op, exclusive, payload).await?,
             Plan::Split { boundary } => {
-                partition(&self.allgather(payload).await?, &self.circle.members, boundary)
+                partition(&self.allgather(payload).await?, &self.team.members, boundary)
             }
             Plan::Bridge { leader } => {
-                other_side(&self.broadcast(leader, payload).await?, &self.circle.members)
+                other_side(&self.broadcast(leader, payload).await?, &self.team.members)
             }
             Plan::Inter(ref plan) => Box::pin(self.cross(plan, payload)).await?,
         })
@@ -264,6 +282,6 @@ impl Call<'_> {
 
     #[inline]
     fn world_rank(&self, member: usize) -> WorldRank {
-        self.circle.members.member(self.first + member)
+        self.team.members.member(self.first + member)
     }
 }

@@ -3,14 +3,14 @@
 use std::{mem, slice};
 
 use spmd_coll::tree::{children, parent, widths};
-use spmd_comm::transport::{Outcome, Payload, Piece};
+use spmd_comm::transport::{Payload, Piece, TeamResult};
 use spmd_value::Value;
 
-use super::Call;
+use super::Execution;
 
-impl Call<'_> {
+impl Execution<'_> {
     /// By dissemination.
-    pub async fn barrier(&self) -> Outcome<()> {
+    pub async fn barrier(&self) -> TeamResult<()> {
         let phase = self.next_phase();
         for width in widths(self.size) {
             self.send(phase, self.after(self.index, width), &[]);
@@ -20,7 +20,7 @@ impl Call<'_> {
     }
 
     /// Down a binomial tree.
-    pub async fn broadcast(&self, root: usize, mut payload: Payload) -> Outcome<Payload> {
+    pub async fn broadcast(&self, root: usize, mut payload: Payload) -> TeamResult<Payload> {
         let (phase, place) = (self.next_phase(), self.before(self.index, root));
         if let Some(parent) = parent(place) {
             payload = self.receive_one(phase, self.after(root, parent)).await?;
@@ -32,7 +32,7 @@ impl Call<'_> {
     }
 
     /// Up a binomial tree. Only the root gets the payloads.
-    pub async fn gather(&self, root: usize, payload: Payload) -> Outcome<Option<Vec<Payload>>> {
+    pub async fn gather(&self, root: usize, payload: Payload) -> TeamResult<Option<Vec<Payload>>> {
         let (phase, place, mut all) = (self.next_phase(), self.before(self.index, root), vec![payload]);
         for child in children(place, self.size) {
             all.extend(self.receive(phase, self.after(root, child)).await?);
@@ -46,7 +46,7 @@ impl Call<'_> {
     }
 
     /// Down a binomial tree. Only the root gives pieces.
-    pub async fn scatter(&self, root: usize, pieces: Payload) -> Outcome<Payload> {
+    pub async fn scatter(&self, root: usize, pieces: Payload) -> TeamResult<Payload> {
         let (phase, place) = (self.next_phase(), self.before(self.index, root));
         let mut all = if let Some(parent) = parent(place) {
             self.receive(phase, self.after(root, parent)).await?.into_vec()
@@ -62,7 +62,7 @@ impl Call<'_> {
     }
 
     /// Bruck's: in each step a member passes on all that it has, and so doubles it.
-    pub async fn allgather(&self, payload: Payload) -> Outcome<Vec<Payload>> {
+    pub async fn allgather(&self, payload: Payload) -> TeamResult<Vec<Payload>> {
         let (phase, mut all) = (self.next_phase(), vec![payload]);
         for width in widths(self.size) {
             self.send(phase, self.before(self.index, width), &all[..width.min(self.size - width)]);
@@ -73,7 +73,7 @@ impl Call<'_> {
     }
 
     /// Directly. Each member takes its pieces in another order, so that no sender serves two at once.
-    pub async fn alltoall(&self, mut pieces: Vec<Piece>) -> Outcome<Vec<Piece>> {
+    pub async fn alltoall(&self, mut pieces: Vec<Piece>) -> TeamResult<Vec<Piece>> {
         let phase = self.next_phase();
         for member in self.others().rev() {
             self.send(phase, member, &[mem::replace(&mut pieces[member], Value::unit().into()).into()]);
@@ -88,7 +88,7 @@ impl Call<'_> {
     }
 
     /// By Bruck's routing: a value makes one hop for each bit of its distance, so nobody needs to know its sources.
-    pub async fn sparse_exchange(&self, given: Vec<(usize, Value)>) -> Outcome<Vec<(usize, Value)>> {
+    pub async fn sparse_exchange(&self, given: Vec<(usize, Value)>) -> TeamResult<Vec<(usize, Value)>> {
         let phase = self.next_phase();
         let mut held: Vec<_> = given.into_iter().map(|(dest, value)| (self.index, dest, value)).collect();
         for width in widths(self.size) {

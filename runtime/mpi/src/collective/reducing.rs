@@ -5,17 +5,17 @@ use std::{mem, slice};
 use spmd_abi::Op;
 use spmd_coll::tree::{self, Node};
 use spmd_coll::{Buffer, Schedule, Step};
-use spmd_comm::transport::{Outcome, Payload, unlike_shapes};
-use spmd_value::{Array, Kernel, Shape, Value, descriptors, reduce};
+use spmd_comm::transport::{Payload, TeamResult, unlike_shapes};
+use spmd_value::{Array, OpKernel, Shape, Value, descriptors, reduce};
 
-use super::Call;
+use super::Execution;
 use crate::link::Region;
 
 /// The bytes for each member from which an array is reduced in slices.
 const LEAST_SLICE: usize = 16 << 10;
 
-impl Call<'_> {
-    pub async fn reduce(&self, root: Option<usize>, op: Op, value: Value) -> Outcome<Payload> {
+impl Execution<'_> {
+    pub async fn reduce(&self, root: Option<usize>, op: Op, value: Value) -> TeamResult<Payload> {
         let schedule = match root {
             Some(root) => Schedule::reduce(self.index, self.size, root),
             None => Schedule::allreduce(self.index, self.size),
@@ -32,7 +32,7 @@ impl Call<'_> {
         self.reduce_slices(root, kernel, array).await
     }
 
-    pub async fn scan(&self, op: Op, exclusive: bool, operand: Payload) -> Outcome<Payload> {
+    pub async fn scan(&self, op: Op, exclusive: bool, operand: Payload) -> TeamResult<Payload> {
         let own_shape = shape(&operand);
         let result = self.follow(&Schedule::scan(self.index, self.size, exclusive), op, operand).await?;
         // An exclusive scan need not combine this member's operand with any other.
@@ -41,7 +41,7 @@ impl Call<'_> {
     }
 
     /// Takes this member's steps, in one phase.
-    pub async fn follow(&self, schedule: &Schedule, op: Op, operand: Payload) -> Outcome<Payload> {
+    pub async fn follow(&self, schedule: &Schedule, op: Op, operand: Payload) -> TeamResult<Payload> {
         let (phase, mut buffers) = (self.next_phase(), <[Payload; Buffer::COUNT]>::default());
         buffers[Buffer::Own as usize] = operand;
         for step in &schedule.steps {
@@ -61,14 +61,19 @@ impl Call<'_> {
         Ok(if schedule.has_result { mem::take(&mut buffers[Buffer::Own as usize]) } else { Payload::Empty })
     }
 
-    fn slicing_kernel(&self, op: Op, array: &Array) -> Option<Kernel> {
+    fn slicing_kernel(&self, op: Op, array: &Array) -> Option<OpKernel> {
         let is_large =
             self.size > 1 && array.byte_length() / self.size >= LEAST_SLICE && Array::is_plain(array.ty());
-        is_large.then(|| Kernel::new(op, array.element()))?
+        is_large.then(|| OpKernel::new(op, array.element()))?
     }
 
     /// Each member reduces one slice of all the arrays, so each sends and computes no more than one array's worth.
-    async fn reduce_slices(&self, root: Option<usize>, kernel: Kernel, array: Array) -> Outcome<Payload> {
+    async fn reduce_slices(
+        &self,
+        root: Option<usize>,
+        kernel: OpKernel,
+        array: Array,
+    ) -> TeamResult<Payload> {
         let (count, width) = (array.count(), array.element().size);
         let edge = |member: usize| (count as u128 * member as u128 / self.size as u128) as usize * width;
         let slice =
@@ -121,7 +126,7 @@ impl Call<'_> {
 /// # Safety
 /// They hold the kernel's type and do not overlap. Nobody writes the one that is `kept`, or uses the others.
 unsafe fn fold_regions(
-    kernel: Kernel,
+    kernel: OpKernel,
     operands: &[Region],
     kept: usize,
     count: usize,
@@ -140,7 +145,7 @@ unsafe fn fold_regions(
 
 /// `owners` are the first members of the two blocks. Outlines are only compared.
 #[inline]
-fn combine(op: Op, owners: [usize; 2], left: Payload, right: Payload) -> Outcome<Payload> {
+fn combine(op: Op, owners: [usize; 2], left: Payload, right: Payload) -> TeamResult<Payload> {
     check_shapes(op, owners, [shape(&left), shape(&right)])?;
     Ok(match (left, right) {
         (Payload::Value(left), Payload::Value(right)) => {

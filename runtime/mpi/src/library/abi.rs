@@ -16,7 +16,7 @@ pub enum Abi {
 /// A communicator, group, datatype, op, request, window or error handler.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub union Handle {
+pub union MpiHandle {
     pub narrow: c_int,
     pub wide: usize,
 }
@@ -30,7 +30,7 @@ macro_rules! constants {
         integers { $($integer:ident: $integer_name:ident = $open_mpi:literal, $mpich:literal, $standard:literal;)* }
     ) => {
         pub struct Constants {
-            $(pub $handle: Handle,)*
+            $(pub $handle: MpiHandle,)*
             $(pub $integer: c_int,)*
         }
 
@@ -39,9 +39,9 @@ macro_rules! constants {
             pub fn new<E>(abi: Abi, address: impl Fn(&str) -> Result<*mut c_void, E>) -> Result<Constants, E> {
                 Ok(Constants {
                     $($handle: match abi {
-                        Abi::OpenMpi => Handle { wide: address(stringify!($symbol))? as usize },
-                        Abi::Mpich => Handle { narrow: $narrow },
-                        Abi::Standard => Handle { wide: $wide },
+                        Abi::OpenMpi => MpiHandle { wide: address(stringify!($symbol))? as usize },
+                        Abi::Mpich => MpiHandle { narrow: $narrow },
+                        Abi::Standard => MpiHandle { wide: $wide },
                     },)*
                     $($integer: [$open_mpi, $mpich, $standard][abi as usize],)*
                 })
@@ -97,7 +97,7 @@ impl Abi {
     }
 }
 
-impl Handle {
+impl MpiHandle {
     /// For the library to overwrite.
-    pub const UNSET: Handle = Handle { wide: 0 };
+    pub const UNSET: MpiHandle = MpiHandle { wide: 0 };
 }

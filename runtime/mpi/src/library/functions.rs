@@ -5,7 +5,7 @@
 use std::ffi::{c_char, c_int, c_void};
 use std::mem::transmute;
 
-use super::abi::{Abi, Handle};
+use super::abi::{Abi, MpiHandle};
 
 /// What a function returned.
 #[must_use]
@@ -15,14 +15,14 @@ pub struct Code {
 }
 
 /// A parameter, and what it is in C where handles are `int`s and where they are pointers.
-trait Parameter {
+trait CParameter {
     type Narrow;
     type Wide;
     fn narrow(self) -> Self::Narrow;
     fn wide(self) -> Self::Wide;
 }
 
-impl Parameter for Handle {
+impl CParameter for MpiHandle {
     type Narrow = c_int;
     type Wide = usize;
 
@@ -39,7 +39,7 @@ impl Parameter for Handle {
 
 macro_rules! unchanged {
     ($([$($generic:ident)?] $type:ty),*) => {$(
-        impl<$($generic)?> Parameter for $type {
+        impl<$($generic)?> CParameter for $type {
             type Narrow = Self;
             type Wide = Self;
 
@@ -73,8 +73,8 @@ macro_rules! functions {
                 /// The arguments are what the MPI standard asks for.
                 #[inline]
                 pub unsafe fn $name(&self, $($parameter: $type),*) -> Code {
-                    type Narrow = unsafe extern "C" fn($(<$type as Parameter>::Narrow),*) -> c_int;
-                    type Wide = unsafe extern "C" fn($(<$type as Parameter>::Wide),*) -> c_int;
+                    type Narrow = unsafe extern "C" fn($(<$type as CParameter>::Narrow),*) -> c_int;
+                    type Wide = unsafe extern "C" fn($(<$type as CParameter>::Wide),*) -> c_int;
                     // SAFETY: the address is of the function of this name, in a library of this ABI.
                     let value = unsafe {
                         match self.is_narrow {
@@ -92,39 +92,39 @@ macro_rules! functions {
 functions! {
     fn MPI_Init_thread(argc: *mut c_int, argv: *mut c_void, required: c_int, provided: *mut c_int);
     fn MPI_Finalize();
-    fn MPI_Abort(comm: Handle, status: c_int);
+    fn MPI_Abort(comm: MpiHandle, status: c_int);
     fn MPI_Error_string(code: c_int, text: *mut c_char, length: *mut c_int);
 
-    fn MPI_Comm_rank(comm: Handle, rank: *mut c_int);
-    fn MPI_Comm_size(comm: Handle, size: *mut c_int);
-    fn MPI_Comm_set_errhandler(comm: Handle, handler: Handle);
-    fn MPI_Comm_dup(comm: Handle, copy: *mut Handle);
-    fn MPI_Comm_split_type(comm: Handle, kind: c_int, key: c_int, info: Handle, part: *mut Handle);
-    fn MPI_Comm_create_group(comm: Handle, group: Handle, tag: c_int, made: *mut Handle);
-    fn MPI_Comm_free(comm: *mut Handle);
-    fn MPI_Comm_group(comm: Handle, group: *mut Handle);
-    fn MPI_Group_incl(group: Handle, count: c_int, ranks: *const c_int, made: *mut Handle);
-    fn MPI_Group_translate_ranks(from: Handle, count: c_int, ranks: *const c_int, to: Handle, found: *mut c_int);
-    fn MPI_Group_free(group: *mut Handle);
+    fn MPI_Comm_rank(comm: MpiHandle, rank: *mut c_int);
+    fn MPI_Comm_size(comm: MpiHandle, size: *mut c_int);
+    fn MPI_Comm_set_errhandler(comm: MpiHandle, handler: MpiHandle);
+    fn MPI_Comm_dup(comm: MpiHandle, copy: *mut MpiHandle);
+    fn MPI_Comm_split_type(comm: MpiHandle, kind: c_int, key: c_int, info: MpiHandle, part: *mut MpiHandle);
+    fn MPI_Comm_create_group(comm: MpiHandle, group: MpiHandle, tag: c_int, made: *mut MpiHandle);
+    fn MPI_Comm_free(comm: *mut MpiHandle);
+    fn MPI_Comm_group(comm: MpiHandle, group: *mut MpiHandle);
+    fn MPI_Group_incl(group: MpiHandle, count: c_int, ranks: *const c_int, made: *mut MpiHandle);
+    fn MPI_Group_translate_ranks(from: MpiHandle, count: c_int, ranks: *const c_int, to: MpiHandle, found: *mut c_int);
+    fn MPI_Group_free(group: *mut MpiHandle);
 
-    fn MPI_Isend(data: *const u8, count: c_int, ty: Handle, dest: c_int, tag: c_int, comm: Handle, request: *mut Handle);
-    fn MPI_Issend(data: *const u8, count: c_int, ty: Handle, dest: c_int, tag: c_int, comm: Handle, request: *mut Handle);
-    fn MPI_Irecv(data: *mut u8, count: c_int, ty: Handle, source: c_int, tag: c_int, comm: Handle, request: *mut Handle);
-    fn MPI_Test(request: *mut Handle, done: *mut c_int, status: *mut c_void);
-    fn MPI_Cancel(request: *mut Handle);
-    fn MPI_Barrier(comm: Handle);
-    fn MPI_Ibarrier(comm: Handle, request: *mut Handle);
-    fn MPI_Allgather(own: *const u8, count: c_int, ty: Handle, all: *mut u8, each: c_int, each_ty: Handle, comm: Handle);
+    fn MPI_Isend(data: *const u8, count: c_int, ty: MpiHandle, dest: c_int, tag: c_int, comm: MpiHandle, request: *mut MpiHandle);
+    fn MPI_Issend(data: *const u8, count: c_int, ty: MpiHandle, dest: c_int, tag: c_int, comm: MpiHandle, request: *mut MpiHandle);
+    fn MPI_Irecv(data: *mut u8, count: c_int, ty: MpiHandle, source: c_int, tag: c_int, comm: MpiHandle, request: *mut MpiHandle);
+    fn MPI_Test(request: *mut MpiHandle, done: *mut c_int, status: *mut c_void);
+    fn MPI_Cancel(request: *mut MpiHandle);
+    fn MPI_Barrier(comm: MpiHandle);
+    fn MPI_Ibarrier(comm: MpiHandle, request: *mut MpiHandle);
+    fn MPI_Allgather(own: *const u8, count: c_int, ty: MpiHandle, all: *mut u8, each: c_int, each_ty: MpiHandle, comm: MpiHandle);
 
-    fn MPI_Win_allocate_shared(size: isize, unit: c_int, info: Handle, comm: Handle, base: *mut *mut u8, window: *mut Handle);
-    fn MPI_Win_shared_query(window: Handle, rank: c_int, size: *mut isize, unit: *mut c_int, base: *mut *mut u8);
-    fn MPI_Win_create(base: *mut u8, size: isize, unit: c_int, info: Handle, comm: Handle, window: *mut Handle);
-    fn MPI_Win_set_errhandler(window: Handle, handler: Handle);
-    fn MPI_Win_free(window: *mut Handle);
-    fn MPI_Win_lock_all(assertion: c_int, window: Handle);
-    fn MPI_Win_unlock_all(window: Handle);
-    fn MPI_Win_flush(rank: c_int, window: Handle);
-    fn MPI_Win_sync(window: Handle);
-    fn MPI_Put(data: *const u8, count: c_int, ty: Handle, rank: c_int, at: isize, room: c_int, their_ty: Handle, window: Handle);
-    fn MPI_Get(data: *mut u8, count: c_int, ty: Handle, rank: c_int, at: isize, room: c_int, their_ty: Handle, window: Handle);
+    fn MPI_Win_allocate_shared(size: isize, unit: c_int, info: MpiHandle, comm: MpiHandle, base: *mut *mut u8, window: *mut MpiHandle);
+    fn MPI_Win_shared_query(window: MpiHandle, rank: c_int, size: *mut isize, unit: *mut c_int, base: *mut *mut u8);
+    fn MPI_Win_create(base: *mut u8, size: isize, unit: c_int, info: MpiHandle, comm: MpiHandle, window: *mut MpiHandle);
+    fn MPI_Win_set_errhandler(window: MpiHandle, handler: MpiHandle);
+    fn MPI_Win_free(window: *mut MpiHandle);
+    fn MPI_Win_lock_all(assertion: c_int, window: MpiHandle);
+    fn MPI_Win_unlock_all(window: MpiHandle);
+    fn MPI_Win_flush(rank: c_int, window: MpiHandle);
+    fn MPI_Win_sync(window: MpiHandle);
+    fn MPI_Put(data: *const u8, count: c_int, ty: MpiHandle, rank: c_int, at: isize, room: c_int, their_ty: MpiHandle, window: MpiHandle);
+    fn MPI_Get(data: *mut u8, count: c_int, ty: MpiHandle, rank: c_int, at: isize, room: c_int, their_ty: MpiHandle, window: MpiHandle);
 }

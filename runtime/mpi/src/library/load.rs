@@ -77,19 +77,19 @@ fn has_standard_name(path: &Path) -> bool {
 
 /// The first line of the library's account of itself.
 fn version(function: *mut c_void) -> String {
-    type Function = unsafe extern "C" fn(*mut c_char, *mut c_int) -> c_int;
+    type GetVersion = unsafe extern "C" fn(*mut c_char, *mut c_int) -> c_int;
     let mut text = [0u8; LONGEST_TEXT + 1];
     // SAFETY: it has this signature in every ABI, may be called before MPI is started, and has room.
-    unsafe { std::mem::transmute::<*mut c_void, Function>(function)(text.as_mut_ptr().cast(), &mut 0) };
+    unsafe { std::mem::transmute::<*mut c_void, GetVersion>(function)(text.as_mut_ptr().cast(), &mut 0) };
     let text = CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy();
     text.lines().next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// The major version, which is -1 in a library that has an ABI of its own.
 fn abi_version(function: *mut c_void) -> c_int {
-    type Function = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
+    type GetAbiVersion = unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int;
     let mut major = -1;
     // SAFETY: it has this signature in every ABI, and may be called before MPI is started.
-    unsafe { std::mem::transmute::<*mut c_void, Function>(function)(&mut major, &mut 0) };
+    unsafe { std::mem::transmute::<*mut c_void, GetAbiVersion>(function)(&mut major, &mut 0) };
     major
 }

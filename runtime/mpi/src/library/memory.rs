@@ -7,19 +7,19 @@ use std::{ptr, thread};
 use spmd_comm::WorldRank;
 use spmd_value::{Error, Result};
 
-use super::abi::Handle;
-use super::{Mpi, Request, pieces};
+use super::abi::MpiHandle;
+use super::{Mpi, MpiRequest, pieces};
 
 /// How long after one rank all the others may take to fail in a call that they entered together.
 const STRAGGLING: Duration = Duration::from_secs(5);
 
-/// It is in one `lock_all` for all its life. Targets are positions among the ranks that made it.
-pub struct Window(Handle);
+/// A window of the library, which is in one `lock_all` for all its life. Targets are positions among the ranks that made it.
+pub struct MpiWindow(MpiHandle);
 
 impl Mpi {
     /// Gives each of these ranks, which all call it, at least so many `bytes`, and says where each one's are.
     /// If one gets an error, all do.
-    pub fn share(&self, ranks: &[WorldRank], bytes: usize) -> Result<(Window, Vec<*mut u8>)> {
+    pub fn share(&self, ranks: &[WorldRank], bytes: usize) -> Result<(MpiWindow, Vec<*mut u8>)> {
         let (info, mut base) = (self.constants.info_null, ptr::null_mut());
         let window = self.make(ranks, |comm, window| {
             // SAFETY: `make` gives a communicator and a place for the window.
@@ -43,7 +43,7 @@ impl Mpi {
     ///
     /// # Safety
     /// The memory stays in place until the window is freed.
-    pub unsafe fn expose(&self, ranks: &[WorldRank], memory: *mut [u8]) -> Result<Window> {
+    pub unsafe fn expose(&self, ranks: &[WorldRank], memory: *mut [u8]) -> Result<MpiWindow> {
         let (info, bytes) = (self.constants.info_null, memory.len() as isize);
         // SAFETY: the caller's promise, and `make` gives a communicator and a place for the window.
         self.make(ranks, |comm, window| unsafe {
@@ -51,8 +51,8 @@ impl Mpi {
         })
     }
 
-    /// All the ranks that made it call this.
-    pub fn free(&self, mut window: Window) {
+    /// Collective over the ranks that made the window.
+    pub fn free(&self, mut window: MpiWindow) {
         // SAFETY: the window is live, and in its epoch.
         unsafe {
             self.check(self.functions.MPI_Win_unlock_all(window.0));
@@ -62,7 +62,7 @@ impl Mpi {
 
     /// # Safety
     /// The bytes fit in the target's memory, and stay in place and unchanged until it is flushed.
-    pub unsafe fn put(&self, window: &Window, target: usize, offset: usize, data: *const [u8]) {
+    pub unsafe fn put(&self, window: &MpiWindow, target: usize, offset: usize, data: *const [u8]) {
         for piece in pieces(0..data.len()) {
             let (byte, count, at) =
                 (self.constants.byte, piece.len() as c_int, (offset + piece.start) as isize);
@@ -77,8 +77,8 @@ impl Mpi {
     /// The bytes are there when it returns.
     ///
     /// # Safety
-    /// They lie inside the target's memory, and `room` may be written.
-    pub unsafe fn get(&self, window: &Window, target: usize, offset: usize, room: *mut [u8]) {
+    /// The bytes lie inside the target's memory, and `room` may be written.
+    pub unsafe fn get(&self, window: &MpiWindow, target: usize, offset: usize, room: *mut [u8]) {
         for piece in pieces(0..room.len()) {
             let (byte, count, at) =
                 (self.constants.byte, piece.len() as c_int, (offset + piece.start) as isize);
@@ -91,13 +91,13 @@ impl Mpi {
         self.flush(window, target);
     }
 
-    pub fn flush(&self, window: &Window, target: usize) {
+    pub fn flush(&self, window: &MpiWindow, target: usize) {
         // SAFETY: the window is live, and in its epoch.
         self.check(unsafe { self.functions.MPI_Win_flush(target as c_int, window.0) });
     }
 
     /// Orders this rank's loads and stores with the accesses that others have made through the window.
-    pub fn sync(&self, window: &Window) {
+    pub fn sync(&self, window: &MpiWindow) {
         // SAFETY: the window is live, and in its epoch.
         self.check(unsafe { self.functions.MPI_Win_sync(window.0) });
     }
@@ -105,8 +105,8 @@ impl Mpi {
     /// Gives the error back once all of `comm` have one, or else ends the job. When Open MPI cannot create the file
     /// behind shared memory, it fails on the rank that tried, and keeps the others in the call for ever.
     #[cold]
-    fn fail_together(&self, comm: Handle, error: Error) -> Error {
-        let (start, mut all_failed) = (Instant::now(), Request(Handle::UNSET));
+    fn fail_together(&self, comm: MpiHandle, error: Error) -> Error {
+        let (start, mut all_failed) = (Instant::now(), MpiRequest(MpiHandle::UNSET));
         // SAFETY: the communicator is live, and the request has a place.
         self.check(unsafe { self.functions.MPI_Ibarrier(comm, &mut all_failed.0) });
         while !self.is_done(&mut all_failed) {
@@ -124,11 +124,11 @@ impl Mpi {
     fn make(
         &self,
         ranks: &[WorldRank],
-        create: impl FnOnce(Handle, &mut Handle) -> Result<()>,
-    ) -> Result<Window> {
+        create: impl FnOnce(MpiHandle, &mut MpiHandle) -> Result<()>,
+    ) -> Result<MpiWindow> {
         let ranks: Vec<_> = ranks.iter().map(|rank| rank.0 as c_int).collect();
         let (world, [mut all, mut group, mut comm, mut window]) =
-            (self.constants.comm_world, [Handle::UNSET; 4]);
+            (self.constants.comm_world, [MpiHandle::UNSET; 4]);
         // SAFETY: each handle is made before it is used, and each result has a place.
         unsafe {
             self.check(self.functions.MPI_Comm_group(world, &mut all));
@@ -144,6 +144,6 @@ impl Mpi {
             self.check(self.functions.MPI_Win_set_errhandler(window, self.constants.errors_return));
             self.check(self.functions.MPI_Win_lock_all(self.constants.mode_nocheck, window));
         }
-        Ok(Window(window))
+        Ok(MpiWindow(window))
     }
 }

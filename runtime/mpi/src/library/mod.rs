@@ -17,10 +17,10 @@ use spmd_os::cores::{self, Affinity};
 use spmd_value::Error;
 
 pub use self::abi::Abi;
-use self::abi::{Constants, Handle, LONGEST_TEXT};
+use self::abi::{Constants, LONGEST_TEXT, MpiHandle};
 use self::functions::{Code, Functions};
 use self::load::Loaded;
-pub use self::memory::Window;
+pub use self::memory::MpiWindow;
 use crate::launcher::LIBRARY;
 use crate::{Launcher, Refusal};
 
@@ -37,7 +37,7 @@ pub struct Mpi {
     functions: Functions,
     constants: Constants,
     /// Carries all frames. It is a copy of the world, on which libraries make communicators with tags of their own.
-    wire: Handle,
+    wire: MpiHandle,
     fatal: Fatal,
 }
 
@@ -49,7 +49,7 @@ pub struct NodeRank {
 }
 
 /// A send or a receive under way.
-pub struct Request(Handle);
+pub struct MpiRequest(MpiHandle);
 
 // SAFETY: the library has agreed to be called from any thread, one at a time.
 unsafe impl Send for Mpi {}
@@ -68,8 +68,9 @@ impl Mpi {
             ));
         }
         let (world, wanted) = (constants.comm_world, constants.thread_serialized);
-        let mut mpi = Mpi { rank: WorldRank(0), size: 1, functions, constants, wire: Handle::UNSET, fatal };
-        let (mut provided, mut rank, mut size, mut wire) = (0, 0, 0, Handle::UNSET);
+        let mut mpi =
+            Mpi { rank: WorldRank(0), size: 1, functions, constants, wire: MpiHandle::UNSET, fatal };
+        let (mut provided, mut rank, mut size, mut wire) = (0, 0, 0, MpiHandle::UNSET);
         // SAFETY: this is the first use of the library, and each result has a place.
         unsafe {
             mpi.check(mpi.functions.MPI_Init_thread(ptr::null_mut(), ptr::null_mut(), wanted, &mut provided));
@@ -109,7 +110,7 @@ impl Mpi {
     /// ranks call it together.
     pub fn node(&self, flag: impl FnOnce(usize) -> bool) -> Vec<NodeRank> {
         let Constants { comm_world, comm_type_shared, info_null, byte, .. } = self.constants;
-        let ([mut node, mut members, mut all], mut size) = ([Handle::UNSET; 3], 0);
+        let ([mut node, mut members, mut all], mut size) = ([MpiHandle::UNSET; 3], 0);
         // SAFETY: each handle is made before it is used, and each result has a place.
         unsafe {
             self.check(self.functions.MPI_Comm_split_type(
@@ -154,9 +155,9 @@ impl Mpi {
     /// # Safety
     /// `data` is one of the [`pieces`], and stays in place and unchanged until the request is done.
     #[inline]
-    pub unsafe fn send(&self, data: *const [u8], dest: WorldRank, tag: u16, synchronous: bool) -> Request {
+    pub unsafe fn send(&self, data: *const [u8], dest: WorldRank, tag: u16, synchronous: bool) -> MpiRequest {
         let call = if synchronous { Functions::MPI_Issend } else { Functions::MPI_Isend };
-        let (count, byte, mut request) = (data.len() as c_int, self.constants.byte, Handle::UNSET);
+        let (count, byte, mut request) = (data.len() as c_int, self.constants.byte, MpiHandle::UNSET);
         // SAFETY: the caller's promise.
         self.check(unsafe {
             call(
@@ -170,25 +171,25 @@ impl Mpi {
                 &mut request,
             )
         });
-        Request(request)
+        MpiRequest(request)
     }
 
     /// # Safety
     /// `room` is one of the [`pieces`], and stays in place and unused until the request is done.
     #[inline]
-    pub unsafe fn receive(&self, room: *mut [u8], source: Option<WorldRank>, tag: u16) -> Request {
+    pub unsafe fn receive(&self, room: *mut [u8], source: Option<WorldRank>, tag: u16) -> MpiRequest {
         let source = source.map_or(self.constants.any_source, |source| source.0 as c_int);
-        let (count, byte, mut request) = (room.len() as c_int, self.constants.byte, Handle::UNSET);
+        let (count, byte, mut request) = (room.len() as c_int, self.constants.byte, MpiHandle::UNSET);
         // SAFETY: the caller's promise.
         self.check(unsafe {
             self.functions.MPI_Irecv(room.cast(), count, byte, source, tag.into(), self.wire, &mut request)
         });
-        Request(request)
+        MpiRequest(request)
     }
 
     /// Makes progress. A request that is done stays so.
     #[inline]
-    pub fn is_done(&self, request: &mut Request) -> bool {
+    pub fn is_done(&self, request: &mut MpiRequest) -> bool {
         let (ignore, mut done) = (ptr::without_provenance_mut(self.constants.status_ignore as usize), 0);
         // SAFETY: a request is live or, once it is done, the null request.
         self.check(unsafe { self.functions.MPI_Test(&mut request.0, &mut done, ignore) });
@@ -196,13 +197,13 @@ impl Mpi {
     }
 
     /// Removes those at the end that are done, and says whether all were.
-    pub fn are_done(&self, requests: &mut Vec<Request>) -> bool {
+    pub fn are_done(&self, requests: &mut Vec<MpiRequest>) -> bool {
         while requests.pop_if(|request| self.is_done(request)).is_some() {}
         requests.is_empty()
     }
 
     /// Withdraws a receive.
-    pub fn cancel(&self, mut request: Request) {
+    pub fn cancel(&self, mut request: MpiRequest) {
         // SAFETY: the request is live, since it has not been found done.
         self.check(unsafe { self.functions.MPI_Cancel(&mut request.0) });
         while !self.is_done(&mut request) {}

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use spmd_os::process::Process;
+use spmd_os::process::ProcessId;
 
 use super::Abi;
 use crate::Launcher;
@@ -21,7 +21,7 @@ pub fn candidates(launcher: &Launcher) -> Vec<PathBuf> {
         return vec![library.into()];
     }
     let names = Vec::from_iter(launcher.abis.iter().flat_map(|&abi| names(abi)).map(PathBuf::from));
-    let running = Process::ancestors().flat_map(Process::programs).find(|program| is_launcher(program));
+    let running = ProcessId::ancestors().flat_map(ProcessId::programs).find(|program| is_launcher(program));
     let its_own = running.map(|program| installed_with(&program, &names)).unwrap_or_default();
     // If the launcher's own library cannot be loaded, another MPI's is no substitute.
     if !its_own.is_empty() {

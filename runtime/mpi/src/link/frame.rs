@@ -1,7 +1,7 @@
-//! What one process sends another: a head that says what to do, and a load of values.
+//! What one process sends another: a packet that says what to do, and its payloads.
 //!
 //! A frame is one small MPI message, or one entry in a ring. What does not fit in it follows in bodies, under a tag
-//! that the frame names: first the rest of the load, if that is long, and then the elements of each large array, which
+//! that the frame names: first the rest of the payloads, if they are long, and then the elements of each large array, which
 //! leave straight from the sender's array and arrive straight in the receiver's.
 
 use std::ops::Range;
@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use spmd_abi::{ErrorCode, Kind, MAX_DIMENSIONS, Type};
 use spmd_comm::transport::{Payload, Piece, Slab};
-use spmd_comm::{Context, Envelope, WorldRank};
+use spmd_comm::{ContextId, Envelope, WorldRank};
 use spmd_value::{Array, Error, Result, Shape, Value, decode, descriptors, encode};
 
-use super::waves::{Tally, Verdict};
-use crate::target::Access;
+use super::waves::{Verdict, WaveCounts};
+use crate::target::RemoteAccess;
 
 /// The longest frame. With their own headers, libraries send this much without waiting for the receiver.
 pub const LONGEST: usize = 4000;
@@ -23,42 +23,42 @@ pub const LONGEST: usize = 4000;
 const INLINE: usize = LONGEST - 200;
 
 #[derive(Serialize, Deserialize)]
-pub enum Head {
+pub enum Packet {
     Message(Envelope),
     /// A large message, with its value's type and count. Its bodies stay with the sender until it is matched.
     Announcement(Envelope, &'static Type, usize),
     /// A step of a collective. Its bodies stay with the sender until the receiver is in that step.
-    Parcel {
-        address: Address,
+    Collective {
+        address: PhaseId,
         digest: u64,
     },
     /// With `answer`, the sender waits for one.
     Access {
-        window: Context,
-        /// This and the failure are boxed to keep every head small.
-        access: Box<Access>,
+        window: ContextId,
+        /// Boxed, to keep every packet small.
+        access: Box<RemoteAccess>,
         answer: bool,
     },
     Answer,
     /// An access has failed: one to this window that had no answer, or else the one whose answer follows.
-    Failure(ErrorCode, Option<Context>),
+    Failure(ErrorCode, Option<ContextId>),
     /// For rank 0 to write to standard output.
     Output,
     Written,
     Stop,
-    Tally(Tally),
+    WaveCounts(WaveCounts),
     Verdict(Verdict),
 }
 
-/// One phase of one collective, in which a member sends another at most one parcel.
+/// One phase of one collective, in which a member sends another at most one message.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Address {
-    pub context: Context,
+pub struct PhaseId {
+    pub context: ContextId,
     pub sequence: u64,
     pub phase: u8,
 }
 
-pub type Load = SmallVec<[Payload; 1]>;
+pub type Payloads = SmallVec<[Payload; 1]>;
 
 /// Some bytes of an array of plain elements, which it keeps alive.
 #[derive(Clone)]
@@ -67,13 +67,13 @@ pub struct Region {
     pub bytes: Range<usize>,
 }
 
-/// Follows the head.
+/// What every frame has after its packet.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Manifest {
+pub struct FrameHeader {
     pub sender: WorldRank,
-    /// Of the bodies; 0 if there are none.
+    /// The tag of the bodies; 0 if there are none.
     pub tag: u16,
-    /// The length of the first body, if that takes the place of the load in the frame.
+    /// The length of the first body, if that takes the place of the payloads in the frame.
     pub apart: Option<usize>,
 }
 
@@ -87,17 +87,23 @@ const PIECES: u8 = 2;
 const ENCODED: u8 = 3;
 const IN_BODY: u8 = 4;
 
-impl Head {
-    /// The collective that it is a step of.
+impl Packet {
+    /// The collective that the packet is a step of.
     #[inline]
-    pub fn call(&self) -> Option<(Context, u64)> {
-        if let Head::Parcel { address, .. } = self { Some((address.context, address.sequence)) } else { None }
+    pub fn call(&self) -> Option<(ContextId, u64)> {
+        if let Packet::Collective { address, .. } = self {
+            Some((address.context, address.sequence))
+        } else {
+            None
+        }
     }
 
-    /// Whether it can end a wait of the program's. The others are over before their sender can be idle.
+    /// Whether the packet can end a wait of the program's. The others are over before their sender can be idle.
     pub fn is_counted(&self) -> bool {
-        matches!(self, Head::Message(_) | Head::Announcement(..) | Head::Parcel { .. } | Head::Stop)
-            || matches!(self, Head::Access { answer: false, .. } | Head::Failure(..))
+        matches!(
+            self,
+            Packet::Message(_) | Packet::Announcement(..) | Packet::Collective { .. } | Packet::Stop
+        ) || matches!(self, Packet::Access { answer: false, .. } | Packet::Failure(..))
     }
 }
 
@@ -114,10 +120,10 @@ impl Region {
     }
 }
 
-/// Appends a load to `bytes`, and its large arrays to `bodies`.
-pub fn pack(load: &[Payload], bytes: &mut Vec<u8>, bodies: &mut Vec<Region>) -> Result<()> {
-    bytes.extend((load.len() as u32).to_ne_bytes());
-    for payload in load {
+/// Appends payloads to `bytes`, and their large arrays to `bodies`.
+pub fn pack(payloads: &[Payload], bytes: &mut Vec<u8>, bodies: &mut Vec<Region>) -> Result<()> {
+    bytes.extend((payloads.len() as u32).to_ne_bytes());
+    for payload in payloads {
         match payload {
             Payload::Empty => bytes.push(EMPTY),
             Payload::Value(value) => {
@@ -137,12 +143,12 @@ pub fn pack(load: &[Payload], bytes: &mut Vec<u8>, bodies: &mut Vec<Region>) -> 
     Ok(())
 }
 
-/// The load that `pack` wrote. Its arrays that are also in `bodies` have yet to be filled.
+/// The payloads that `pack` wrote. Their arrays that are also in `bodies` have yet to be filled.
 #[inline(always)]
-pub fn unpack(mut bytes: &[u8], types: &mut Types, bodies: &mut Vec<Region>) -> Result<Load> {
-    let (bytes, mut load) = (&mut bytes, Load::new());
+pub fn unpack(mut bytes: &[u8], types: &mut Types, bodies: &mut Vec<Region>) -> Result<Payloads> {
+    let (bytes, mut payloads) = (&mut bytes, Payloads::new());
     for _ in 0..u32::from_ne_bytes(take(bytes)?) {
-        load.push(match take(bytes)? {
+        payloads.push(match take(bytes)? {
             [EMPTY] => Payload::Empty,
             [VALUE] => Payload::Value(unpack_value(bytes, types, bodies)?),
             _ => {
@@ -152,7 +158,7 @@ pub fn unpack(mut bytes: &[u8], types: &mut Types, bodies: &mut Vec<Region>) -> 
             }
         });
     }
-    Ok(load)
+    Ok(payloads)
 }
 
 pub fn damaged() -> Error {
@@ -218,7 +224,7 @@ fn unpack_value(bytes: &mut &[u8], types: &mut Types, bodies: &mut Vec<Region>) 
     for extent in &mut extents {
         *extent = usize::from_ne_bytes(take(bytes)?);
     }
-    // SAFETY: the load is handed over only once its bodies have filled the elements.
+    // SAFETY: the payloads are handed over only once their bodies have filled the elements.
     let array = unsafe { Array::uninitialised(ty, Shape::new(&extents[..dimensions])?)? };
     bodies.push(Region { array: array.clone(), bytes: 0..array.byte_length() });
     Ok(array.into())

@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use spmd_comm::WorldRank;
 use spmd_value::{Array, Result, Shape, Value, descriptors};
 
-use super::frame::{Head, LONGEST, Load, Manifest, Region, Types, damaged, unpack};
-use super::ring::Reader;
-use crate::library::{Mpi, Request, pieces};
+use super::frame::{FrameHeader, LONGEST, Packet, Payloads, Region, Types, damaged, unpack};
+use super::ring::RingReader;
+use crate::library::{Mpi, MpiRequest, pieces};
 
 /// How many receives for frames are kept posted. A longer burst waits in the library.
 const SLOTS: usize = 8;
@@ -15,51 +15,51 @@ const SLOTS: usize = 8;
 /// a busy ring must not starve, and acknowledgements to send for bodies that are here.
 const STRIDE: u32 = 64;
 
-type Slot = Box<[u8]>;
+type FrameBuffer = Box<[u8]>;
 /// A frame, and who sent it.
-type Arrival = (WorldRank, Head, Cargo);
+type Arrival = (WorldRank, Packet, Inbound);
 
 pub struct Intake {
-    ring: Option<Reader>,
+    ring: Option<RingReader>,
     /// Whether all frames come through the ring.
-    is_secluded: bool,
+    is_ring_only: bool,
     /// The looks that are left before the library's turn.
     countdown: u32,
     /// They match in this order, so taking only the first keeps each sender's frames in order.
-    posted: VecDeque<(Request, Slot)>,
+    posted: VecDeque<(MpiRequest, FrameBuffer)>,
     /// Posted again when there is time, and not while a rank waits for what came in them.
-    used: Vec<Slot>,
+    used: Vec<FrameBuffer>,
     pub types: Types,
 }
 
-/// A frame's load.
-pub enum Cargo {
-    Here(Load),
-    Coming(Box<Reception>),
+/// A frame's payloads, which may still be arriving.
+pub enum Inbound {
+    Complete(Payloads),
+    Partial(Box<Reception>),
 }
 
-/// A load that has bodies.
+/// Payloads that have bodies.
 pub struct Reception {
-    manifest: Manifest,
-    stage: Stage,
-    requests: Vec<Request>,
+    header: FrameHeader,
+    stage: ReceptionStage,
+    requests: Vec<MpiRequest>,
     /// What the requests write.
     regions: Vec<Region>,
 }
 
-enum Stage {
-    /// Nothing is posted. The bytes are those that followed the manifest.
+enum ReceptionStage {
+    /// Nothing is posted. The bytes are those that followed the header.
     Announced(Vec<u8>),
-    /// The first body is on its way, and has the packed load.
+    /// The first body is on its way, and has the packed payloads.
     Packed,
     /// The last bodies are on their way.
-    Filling(Load),
+    Filling(Payloads),
 }
 
 impl Intake {
-    pub fn new(ring: Option<Reader>, all_share: bool) -> Intake {
+    pub fn new(ring: Option<RingReader>, all_share: bool) -> Intake {
         Intake {
-            is_secluded: all_share && ring.is_some(),
+            is_ring_only: all_share && ring.is_some(),
             ring,
             countdown: 0,
             posted: VecDeque::new(),
@@ -80,7 +80,7 @@ impl Intake {
         self.countdown -= 1;
         match self.ring.as_mut().and_then(|ring| ring.take(|frame| open(frame, &mut self.types))) {
             Some(arrival) => arrival.map(Some),
-            None if self.is_secluded => Ok(None),
+            None if self.is_ring_only => Ok(None),
             None => self.next_from_library(mpi),
         }
     }
@@ -118,27 +118,29 @@ impl Intake {
     }
 }
 
-impl Cargo {
-    /// Posts the receives that can be posted, and says whether all is here. It must not be dropped before then.
+impl Inbound {
+    /// Posts the receives that can be posted, and says whether the payloads are complete. They must not be dropped before.
     pub fn advance(&mut self, mpi: &Mpi, types: &mut Types) -> Result<bool> {
-        while let Cargo::Coming(reception) = self {
+        while let Inbound::Partial(reception) = self {
             if !mpi.are_done(&mut reception.requests) {
                 return Ok(false);
             }
             let (filled, mut bodies) = (std::mem::take(&mut reception.regions), Vec::new());
-            reception.stage = match (&mut reception.stage, reception.manifest.apart) {
-                (Stage::Announced(_), Some(length)) => {
+            reception.stage = match (&mut reception.stage, reception.header.apart) {
+                (ReceptionStage::Announced(_), Some(length)) => {
                     bodies.push(blank(length)?);
-                    Stage::Packed
+                    ReceptionStage::Packed
                 }
-                (Stage::Announced(packed), None) => Stage::Filling(unpack(packed, types, &mut bodies)?),
-                (Stage::Packed, _) => Stage::Filling(unpack(
+                (ReceptionStage::Announced(packed), None) => {
+                    ReceptionStage::Filling(unpack(packed, types, &mut bodies)?)
+                }
+                (ReceptionStage::Packed, _) => ReceptionStage::Filling(unpack(
                     filled[0].array.as_bytes().unwrap_or_default(),
                     types,
                     &mut bodies,
                 )?),
-                (Stage::Filling(load), _) => {
-                    *self = Cargo::Here(std::mem::take(load));
+                (ReceptionStage::Filling(payloads), _) => {
+                    *self = Inbound::Complete(std::mem::take(payloads));
                     break;
                 }
             };
@@ -151,31 +153,31 @@ impl Cargo {
     /// Has bare bytes arrive in `region`, or where there is none in memory that is then dropped.
     ///
     /// # Safety
-    /// Nobody uses the region's bytes until the cargo is here.
+    /// Nobody uses the region's bytes until the payloads are complete.
     pub unsafe fn place(&mut self, mpi: &Mpi, region: Option<Region>) -> Result<()> {
-        let Cargo::Coming(reception) = self else { return Err(damaged()) };
-        let length = reception.manifest.apart.ok_or_else(damaged)?;
+        let Inbound::Partial(reception) = self else { return Err(damaged()) };
+        let length = reception.header.apart.ok_or_else(damaged)?;
         let region = region.map_or_else(|| blank(length), Ok)?;
         if region.bytes.len() != length {
             return Err(damaged());
         }
-        reception.stage = Stage::Filling(Load::new());
+        reception.stage = ReceptionStage::Filling(Payloads::new());
         // SAFETY: the caller's promise.
         unsafe { reception.fill(mpi, vec![region]) };
         Ok(())
     }
 
-    /// It is here, and is one value.
+    /// The payloads are complete, and are one value.
     #[inline(always)]
     pub fn into_value(self) -> Value {
-        self.into_load().pop().unwrap_or_default().into_value()
+        self.into_payloads().pop().unwrap_or_default().into_value()
     }
 
-    /// It is here.
+    /// The payloads are complete.
     #[inline(always)]
-    pub fn into_load(self) -> Load {
-        let Cargo::Here(load) = self else { unreachable!("the cargo has arrived") };
-        load
+    pub fn into_payloads(self) -> Payloads {
+        let Inbound::Complete(payloads) = self else { unreachable!("the payloads have arrived") };
+        payloads
     }
 }
 
@@ -183,7 +185,7 @@ impl Reception {
     /// # Safety
     /// Nobody uses the regions' bytes until the requests are done.
     unsafe fn fill(&mut self, mpi: &Mpi, regions: Vec<Region>) {
-        let Manifest { sender, tag, .. } = self.manifest;
+        let FrameHeader { sender, tag, .. } = self.header;
         for region in &regions {
             // SAFETY: the caller's promise, and the regions are kept for as long as the requests are.
             let receive = |piece| unsafe { mpi.receive(region.memory(piece), Some(sender), tag) };
@@ -196,15 +198,16 @@ impl Reception {
 /// Other bytes may follow the frame's.
 #[inline(always)]
 fn open(frame: &[u8], types: &mut Types) -> Result<Arrival> {
-    let ((head, manifest), rest) =
-        postcard::take_from_bytes::<(Head, Manifest)>(frame).map_err(|_| damaged())?;
-    let cargo = if manifest.tag == 0 {
-        Cargo::Here(unpack(rest, types, &mut Vec::new())?)
+    let ((packet, header), rest) =
+        postcard::take_from_bytes::<(Packet, FrameHeader)>(frame).map_err(|_| damaged())?;
+    let inbound = if header.tag == 0 {
+        Inbound::Complete(unpack(rest, types, &mut Vec::new())?)
     } else {
-        let stage = Stage::Announced(if manifest.apart.is_some() { Vec::new() } else { rest.to_vec() });
-        Cargo::Coming(Box::new(Reception { manifest, stage, requests: Vec::new(), regions: Vec::new() }))
+        let stage =
+            ReceptionStage::Announced(if header.apart.is_some() { Vec::new() } else { rest.to_vec() });
+        Inbound::Partial(Box::new(Reception { header, stage, requests: Vec::new(), regions: Vec::new() }))
     };
-    Ok((manifest.sender, head, cargo))
+    Ok((header.sender, packet, inbound))
 }
 
 fn blank(length: usize) -> Result<Region> {

@@ -1,11 +1,11 @@
 //! This process's end of the job: sends frames, and acts on those that arrive. Nothing here waits.
 
 mod announced;
+mod collective;
 mod frame;
 mod intake;
 mod neighbors;
 mod outbox;
-mod parcels;
 mod ring;
 mod waves;
 
@@ -14,40 +14,40 @@ use std::mem;
 
 use rustc_hash::FxHashMap;
 use spmd_comm::transport::Payload;
-use spmd_comm::{Context, Message, WorldRank};
+use spmd_comm::{ContextId, Message, WorldRank};
 use spmd_value::Error;
 
 use self::announced::Announced;
-pub use self::frame::{Address, Head, Load, Region};
-use self::intake::{Cargo, Intake};
+pub use self::collective::BARE;
+use self::collective::CollectiveMessages;
+pub use self::frame::{Packet, Payloads, PhaseId, Region};
+use self::intake::{Inbound, Intake};
 pub use self::neighbors::Neighbors;
 use self::outbox::Outbox;
-pub use self::parcels::BARE;
-use self::parcels::Parcels;
 use self::waves::Waves;
 pub use self::waves::{Activity, Verdict};
 use crate::library::Mpi;
 use crate::target::Exposure;
 
 /// Takes the other ranks' standard output on rank 0, and says whether it can still be written.
-pub type Printer = Box<dyn Fn(&[u8]) -> bool + Send>;
+pub type OutputWriter = Box<dyn Fn(&[u8]) -> bool + Send>;
 
 pub struct Link {
     pub mpi: Mpi,
     pub outbox: Outbox,
-    pub parcels: Parcels,
+    pub collectives: CollectiveMessages,
     pub announced: Announced,
     pub waves: Waves,
     /// In the order in which all members free those that are left at the end.
-    pub windows: BTreeMap<Context, Exposure>,
-    /// Those that other nodes reach through the library.
-    pub exposed: BTreeSet<Context>,
+    pub windows: BTreeMap<ContextId, Exposure>,
+    /// The windows that other nodes reach through the library.
+    pub exposed: BTreeSet<ContextId>,
     /// The answers to accesses, with who gave them.
-    pub answers: Vec<(WorldRank, Load)>,
-    /// The first access that has failed at each target, by the window that its [`Head::Failure`] names.
-    pub failures: FxHashMap<(Option<Context>, WorldRank), Error>,
-    /// On rank 0.
-    pub printer: Option<Printer>,
+    pub answers: Vec<(WorldRank, Payloads)>,
+    /// The first access that has failed at each target, by the window that its [`Packet::Failure`] names.
+    pub failures: FxHashMap<(Option<ContextId>, WorldRank), Error>,
+    /// Only rank 0 has one.
+    pub output_writer: Option<OutputWriter>,
     /// How many frames of output rank 0 has yet to take.
     pub unwritten: usize,
     pub is_stopping: bool,
@@ -56,7 +56,7 @@ pub struct Link {
     pub arrivals: u64,
     intake: Intake,
     /// For each sender whose next frame waits for its bodies: that frame, and those that must not overtake it.
-    lines: Vec<(WorldRank, VecDeque<(Head, Cargo)>)>,
+    lines: Vec<(WorldRank, VecDeque<(Packet, Inbound)>)>,
     messages: VecDeque<Message>,
 }
 
@@ -65,19 +65,19 @@ impl Link {
     pub fn new(mpi: Mpi, sharers: &[WorldRank]) -> Link {
         let (neighbors, ring) = Neighbors::meet(&mpi, sharers);
         let intake = Intake::new(ring, sharers.len() == mpi.size);
-        let (parcels, announced, waves, windows, exposed, answers, failures, lines, messages) =
+        let (collectives, announced, waves, windows, exposed, answers, failures, lines, messages) =
             Default::default();
         Link {
             mpi,
             outbox: Outbox::new(neighbors),
-            parcels,
+            collectives,
             announced,
             waves,
             windows,
             exposed,
             answers,
             failures,
-            printer: None,
+            output_writer: None,
             unwritten: 0,
             is_stopping: false,
             misses: 0,
@@ -88,15 +88,15 @@ impl Link {
         }
     }
 
-    /// To another rank.
+    /// Sends a frame to another rank.
     #[inline]
-    pub fn send(&mut self, dest: WorldRank, head: &Head, load: &[Payload]) {
-        if matches!(head, Head::Parcel { .. }) {
+    pub fn send(&mut self, dest: WorldRank, packet: &Packet, payloads: &[Payload]) {
+        if matches!(packet, Packet::Collective { .. }) {
             self.sync_exposed();
         }
-        let sent = self.outbox.send(&self.mpi, dest, head, load);
-        self.insist(sent);
-        self.waves.caused += u64::from(head.is_counted());
+        let sent = self.outbox.send(&self.mpi, dest, packet, payloads);
+        self.or_abort(sent);
+        self.waves.caused += u64::from(packet.is_counted());
     }
 
     #[inline]
@@ -107,14 +107,14 @@ impl Link {
         } else {
             self.sync_exposed();
             let sent = self.outbox.send_message(&self.mpi, dest, message);
-            self.insist(sent);
+            self.or_abort(sent);
             self.waves.caused += 1;
         }
     }
 
-    /// A load for a frame of our own.
+    /// Payloads for a frame of our own.
     pub fn bytes(&self, bytes: &[u8]) -> Payload {
-        Payload::Value(self.insist(Region::copy_of(bytes)).array.into())
+        Payload::Value(self.or_abort(Region::copy_of(bytes)).array.into())
     }
 
     /// Makes progress, and says whether a frame arrived. It takes at most one, since a rank may be waiting for it.
@@ -122,9 +122,9 @@ impl Link {
     pub fn pump(&mut self) -> bool {
         self.waves.seen += self.outbox.reap(&self.mpi);
         let next = self.intake.next(&self.mpi);
-        let arrived = match self.insist(next) {
-            Some((sender, head, cargo)) => {
-                self.admit(sender, head, cargo);
+        let arrived = match self.or_abort(next) {
+            Some((sender, packet, inbound)) => {
+                self.admit(sender, packet, inbound);
                 true
             }
             None => false,
@@ -133,7 +133,7 @@ impl Link {
         if !self.lines.is_empty() {
             self.advance_lines();
         }
-        self.advance_parcels();
+        self.advance_collective_messages();
         self.advance_pulls();
         arrived
     }
@@ -157,7 +157,7 @@ impl Link {
     pub fn is_moving(&self) -> bool {
         !self.outbox.is_empty()
             || !self.lines.is_empty()
-            || self.parcels.are_moving()
+            || self.collectives.are_moving()
             || self.announced.are_moving()
     }
 
@@ -181,7 +181,7 @@ impl Link {
         if !mem::replace(&mut self.is_stopping, true) {
             for neighbor in waves::children(self.mpi.rank, self.mpi.size).chain(waves::parent(self.mpi.rank))
             {
-                self.send(neighbor, &Head::Stop, &[]);
+                self.send(neighbor, &Packet::Stop, &[]);
             }
         }
     }
@@ -190,11 +190,11 @@ impl Link {
     /// Says whether it has joined.
     pub fn join_wave(&mut self, activity: Activity) -> bool {
         let children = waves::children(self.mpi.rank, self.mpi.size).len();
-        let Some(tally) = self.waves.join(children, activity) else { return false };
+        let Some(counts) = self.waves.join(children, activity) else { return false };
         match waves::parent(self.mpi.rank) {
-            Some(parent) => self.send(parent, &Head::Tally(tally), &[]),
+            Some(parent) => self.send(parent, &Packet::WaveCounts(counts), &[]),
             None => {
-                let verdict = self.waves.judge(tally);
+                let verdict = self.waves.judge(counts);
                 self.finish_wave(verdict);
             }
         }
@@ -212,35 +212,39 @@ impl Link {
 
     /// A frame that cannot be sent or received leaves its other side waiting, so the job cannot end in order.
     #[inline(always)]
-    fn insist<T>(&self, result: spmd_value::Result<T>) -> T {
+    fn or_abort<T>(&self, result: spmd_value::Result<T>) -> T {
         result.unwrap_or_else(|error| self.mpi.abort(error))
     }
 
     #[inline(always)]
-    fn admit(&mut self, sender: WorldRank, head: Head, mut cargo: Cargo) {
+    fn admit(&mut self, sender: WorldRank, packet: Packet, mut inbound: Inbound) {
         self.arrivals += 1;
         let line = self.lines.iter().position(|(rank, _)| *rank == sender);
-        let is_ready = self.is_ready(&head, &mut cargo);
+        let is_ready = self.is_ready(&packet, &mut inbound);
         match line {
-            Some(line) => self.lines[line].1.push_back((head, cargo)),
-            None if is_ready => self.act(sender, head, cargo),
-            None => self.lines.push((sender, [(head, cargo)].into())),
+            Some(line) => self.lines[line].1.push_back((packet, inbound)),
+            None if is_ready => self.act(sender, packet, inbound),
+            None => self.lines.push((sender, [(packet, inbound)].into())),
         }
     }
 
     #[inline(always)]
-    fn is_ready(&mut self, head: &Head, cargo: &mut Cargo) -> bool {
-        matches!(cargo, Cargo::Here(_)) || matches!(head, Head::Parcel { .. } | Head::Announcement(..)) || {
-            let is_here = cargo.advance(&self.mpi, &mut self.intake.types);
-            self.insist(is_here)
-        }
+    fn is_ready(&mut self, packet: &Packet, inbound: &mut Inbound) -> bool {
+        matches!(inbound, Inbound::Complete(_))
+            || matches!(packet, Packet::Collective { .. } | Packet::Announcement(..))
+            || {
+                let is_here = inbound.advance(&self.mpi, &mut self.intake.types);
+                self.or_abort(is_here)
+            }
     }
 
     fn advance_lines(&mut self) {
         let mut lines = mem::take(&mut self.lines);
         lines.retain_mut(|(sender, line)| {
-            while let Some((head, cargo)) = line.pop_front_if(|(head, cargo)| self.is_ready(head, cargo)) {
-                self.act(*sender, head, cargo);
+            while let Some((packet, inbound)) =
+                line.pop_front_if(|(packet, inbound)| self.is_ready(packet, inbound))
+            {
+                self.act(*sender, packet, inbound);
             }
             !line.is_empty()
         });
@@ -248,59 +252,61 @@ impl Link {
     }
 
     #[inline(always)]
-    fn act(&mut self, sender: WorldRank, head: Head, cargo: Cargo) {
-        self.waves.seen += u64::from(head.is_counted());
-        match head {
-            Head::Message(envelope) => {
-                self.messages.push_back(Message { envelope, value: cargo.into_value() })
+    fn act(&mut self, sender: WorldRank, packet: Packet, inbound: Inbound) {
+        self.waves.seen += u64::from(packet.is_counted());
+        match packet {
+            Packet::Message(envelope) => {
+                self.messages.push_back(Message { envelope, value: inbound.into_value() })
             }
-            Head::Announcement(envelope, ty, count) => {
-                let value = self.announce(cargo, ty, count);
+            Packet::Announcement(envelope, ty, count) => {
+                let value = self.announce(inbound, ty, count);
                 self.messages.push_back(Message { envelope, value });
             }
-            Head::Parcel { address, digest } => {
+            Packet::Collective { address, digest } => {
                 self.sync_exposed();
-                self.parcels.store((address, sender), digest, cargo);
+                self.collectives.store((address, sender), digest, inbound);
             }
-            Head::Access { window, access, answer } => {
+            Packet::Access { window, access, answer } => {
                 // An unlock may arrive after the window has been freed.
-                let served =
-                    self.windows.get(&window).map(|window| window.part.serve(*access, &cargo.into_load()));
+                let served = self
+                    .windows
+                    .get(&window)
+                    .map(|window| window.part.serve(*access, &inbound.into_payloads()));
                 let result = served.unwrap_or(Ok(None)).unwrap_or_else(|Error { code, message, help }| {
                     let words = [message, help].map(|text| self.bytes(text.as_bytes()));
-                    self.send(sender, &Head::Failure(code, (!answer).then_some(window)), &words);
+                    self.send(sender, &Packet::Failure(code, (!answer).then_some(window)), &words);
                     None
                 });
                 if answer {
-                    self.send(sender, &Head::Answer, result.map(Payload::Value).as_slice());
+                    self.send(sender, &Packet::Answer, result.map(Payload::Value).as_slice());
                 }
             }
-            Head::Answer => self.answers.push((sender, cargo.into_load())),
-            Head::Failure(code, window) => {
+            Packet::Answer => self.answers.push((sender, inbound.into_payloads())),
+            Packet::Failure(code, window) => {
                 let text = |words: Payload| {
                     String::from_utf8_lossy(words.into_value().get().unwrap_or_default()).into()
                 };
-                let mut texts = cargo.into_load().into_iter().map(text);
+                let mut texts = inbound.into_payloads().into_iter().map(text);
                 let [message, help] = std::array::from_fn(|_| texts.next().unwrap_or_default());
                 self.failures.entry((window, sender)).or_insert(Error { code, message, help });
             }
-            Head::Output => {
-                let text = cargo.into_value();
-                if self.printer.as_ref().is_some_and(|print| !print(text.get().unwrap_or_default())) {
+            Packet::Output => {
+                let text = inbound.into_value();
+                if self.output_writer.as_ref().is_some_and(|print| !print(text.get().unwrap_or_default())) {
                     self.stop();
                 }
-                self.send(sender, &Head::Written, &[]);
+                self.send(sender, &Packet::Written, &[]);
             }
-            Head::Written => self.unwritten -= 1,
-            Head::Stop => self.stop(),
-            Head::Tally(tally) => self.waves.hear(tally),
-            Head::Verdict(verdict) => self.finish_wave(verdict),
+            Packet::Written => self.unwritten -= 1,
+            Packet::Stop => self.stop(),
+            Packet::WaveCounts(counts) => self.waves.hear(counts),
+            Packet::Verdict(verdict) => self.finish_wave(verdict),
         }
     }
 
     fn finish_wave(&mut self, verdict: Verdict) {
         self.waves.finish(verdict);
         waves::children(self.mpi.rank, self.mpi.size)
-            .for_each(|child| self.send(child, &Head::Verdict(verdict), &[]));
+            .for_each(|child| self.send(child, &Packet::Verdict(verdict), &[]));
     }
 }

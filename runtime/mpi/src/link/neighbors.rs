@@ -6,25 +6,25 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use spmd_comm::{Context, WorldRank};
+use spmd_comm::{ContextId, WorldRank};
 
-use super::ring::{self, Reader, Writer};
-use crate::library::{Mpi, Window};
+use super::ring::{self, RingReader, RingWriter};
+use crate::library::{Mpi, MpiWindow};
 
 /// The rings that this rank writes.
 #[derive(Default)]
 pub struct Neighbors {
-    rings: FxHashMap<WorldRank, Writer>,
+    rings: FxHashMap<WorldRank, RingWriter>,
     /// For each ring that was found full: the frames that wait for it, in order. None of the queues is empty.
-    held: FxHashMap<WorldRank, VecDeque<Held>>,
+    held: FxHashMap<WorldRank, VecDeque<HeldFrame>>,
     held_count: usize,
-    memory: Option<Window>,
+    memory: Option<MpiWindow>,
 }
 
-struct Held {
+struct HeldFrame {
     frame: Box<[u8]>,
     /// The collective that it belongs to.
-    call: Option<(Context, u64)>,
+    call: Option<(ContextId, u64)>,
 }
 
 impl Neighbors {
@@ -35,7 +35,7 @@ impl Neighbors {
 
     /// All ranks call it together, each with those of its node that are to have rings. The others send and receive
     /// all their frames through the library, and so do all if it cannot share memory.
-    pub fn meet(mpi: &Mpi, sharers: &[WorldRank]) -> (Neighbors, Option<Reader>) {
+    pub fn meet(mpi: &Mpi, sharers: &[WorldRank]) -> (Neighbors, Option<RingReader>) {
         let shares = sharers.len() > 1 && sharers.contains(&mpi.rank);
         let (memory, parts) = shares.then(|| mpi.share(sharers, ring::BYTES).ok()).flatten().unzip();
         let (mut neighbors, mut own) = (Neighbors { memory, ..Neighbors::default() }, None);
@@ -44,9 +44,9 @@ impl Neighbors {
             // writes a frame before the barrier, by when all the rings have been made.
             unsafe {
                 if rank == mpi.rank {
-                    own = Some(Reader::new(part));
+                    own = Some(RingReader::new(part));
                 } else {
-                    neighbors.rings.insert(rank, Writer::new(part));
+                    neighbors.rings.insert(rank, RingWriter::new(part));
                 }
             }
         }
@@ -56,7 +56,7 @@ impl Neighbors {
 
     /// Says whether the frame goes this way.
     #[inline]
-    pub fn send(&mut self, dest: WorldRank, frame: &[u8], call: Option<(Context, u64)>) -> bool {
+    pub fn send(&mut self, dest: WorldRank, frame: &[u8], call: Option<(ContextId, u64)>) -> bool {
         let Some(ring) = self.rings.get_mut(&dest) else { return false };
         if self.held.contains_key(&dest) || !ring.offer(frame) {
             self.hold(dest, frame, call);
@@ -78,7 +78,7 @@ impl Neighbors {
         self.held_count
     }
 
-    pub fn holds_part_of(&self, call: (Context, u64)) -> bool {
+    pub fn holds_part_of(&self, call: (ContextId, u64)) -> bool {
         self.held.values().flatten().any(|held| held.call == Some(call))
     }
 
@@ -89,8 +89,8 @@ impl Neighbors {
     }
 
     #[cold]
-    fn hold(&mut self, dest: WorldRank, frame: &[u8], call: Option<(Context, u64)>) {
-        self.held.entry(dest).or_default().push_back(Held { frame: frame.into(), call });
+    fn hold(&mut self, dest: WorldRank, frame: &[u8], call: Option<(ContextId, u64)>) {
+        self.held.entry(dest).or_default().push_back(HeldFrame { frame: frame.into(), call });
         self.held_count += 1;
         self.release();
     }

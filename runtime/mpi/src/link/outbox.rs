@@ -5,17 +5,17 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use spmd_abi::ErrorCode;
 use spmd_comm::transport::Payload;
-use spmd_comm::{Context, Message, WorldRank};
+use spmd_comm::{ContextId, Message, WorldRank};
 use spmd_value::{Error, Result};
 
-use super::frame::{Head, LONGEST, Manifest, Region, pack};
+use super::frame::{FrameHeader, LONGEST, Packet, Region, pack};
 use super::neighbors::Neighbors;
-use crate::library::{Mpi, Request, pieces};
+use crate::library::{Mpi, MpiRequest, pieces};
 
 /// The largest tag that every library has.
 const LAST_TAG: u16 = 32767;
-/// Room for any head and manifest.
-const LONGEST_HEAD: usize = 160;
+/// Room for any packet and header.
+const LONGEST_HEADERS: usize = 160;
 /// With this many frames or transfers under way, a sender lets MPI catch up.
 const CROWD: usize = 1024;
 /// A message whose bodies have this many bytes is only announced. Libraries wait for the receiver from about here too.
@@ -26,17 +26,17 @@ const MOST_ANNOUNCED: usize = 4096;
 #[derive(Default)]
 pub struct Outbox {
     pub neighbors: Neighbors,
-    /// Those that the library is sending.
-    frames: VecDeque<(Request, Vec<u8>)>,
+    /// The frames that the library is sending.
+    frames: VecDeque<(MpiRequest, Vec<u8>)>,
     spare: Vec<Vec<u8>>,
-    /// Where a load is packed.
+    /// Where payloads are packed.
     scratch: Vec<u8>,
     transfers: VecDeque<Transfer>,
-    /// How many of them are parcels, and how many are of announced messages.
-    parcels: usize,
+    /// How many transfers are of collectives, and how many are of announced messages.
+    collectives: usize,
     announced: usize,
-    /// Only for those to whom transfers are under way.
-    peers: FxHashMap<WorldRank, Peer>,
+    /// Only for the ranks to which transfers are under way.
+    peers: FxHashMap<WorldRank, TagPool>,
 }
 
 /// The bodies of one frame. They are sent synchronously, so that their tag is free once they are done.
@@ -44,16 +44,16 @@ struct Transfer {
     dest: WorldRank,
     tag: u16,
     /// The collective that they belong to.
-    call: Option<(Context, u64)>,
+    call: Option<(ContextId, u64)>,
     is_announced: bool,
-    requests: Vec<Request>,
+    requests: Vec<MpiRequest>,
     /// What the requests read.
     _bodies: Vec<Region>,
 }
 
 #[derive(Default)]
-struct Peer {
-    /// The highest tag that it has been sent, and those up to that which are free again.
+struct TagPool {
+    /// The highest tag that the rank has been sent, and those up to that which are free again.
     last_tag: u16,
     free_tags: Vec<u16>,
 }
@@ -64,9 +64,9 @@ impl Outbox {
     }
 
     #[inline]
-    pub fn send(&mut self, mpi: &Mpi, dest: WorldRank, head: &Head, load: &[Payload]) -> Result<()> {
-        let (apart, bodies) = self.pack(load)?;
-        self.dispatch(mpi, dest, head, apart, bodies)
+    pub fn send(&mut self, mpi: &Mpi, dest: WorldRank, packet: &Packet, payloads: &[Payload]) -> Result<()> {
+        let (apart, bodies) = self.pack(payloads)?;
+        self.dispatch(mpi, dest, packet, apart, bodies)
     }
 
     #[inline]
@@ -75,21 +75,21 @@ impl Outbox {
         let ty = value.ty();
         let (apart, bodies) = self.pack(&[Payload::Value(value)])?;
         let is_large = bodies.iter().map(|body| body.bytes.len()).sum::<usize>() >= LARGE;
-        let head = if is_large && self.peers.get(&dest).map_or(0, Peer::tags_in_use) < MOST_ANNOUNCED {
-            Head::Announcement(envelope, ty, count)
+        let packet = if is_large && self.peers.get(&dest).map_or(0, TagPool::tags_in_use) < MOST_ANNOUNCED {
+            Packet::Announcement(envelope, ty, count)
         } else {
-            Head::Message(envelope)
+            Packet::Message(envelope)
         };
-        self.dispatch(mpi, dest, &head, apart, bodies)
+        self.dispatch(mpi, dest, &packet, apart, bodies)
     }
 
     /// Sends bare bytes, to a receiver that knows where they go.
-    pub fn send_region(&mut self, mpi: &Mpi, dest: WorldRank, head: &Head, region: Region) -> Result<()> {
+    pub fn send_region(&mut self, mpi: &Mpi, dest: WorldRank, packet: &Packet, region: Region) -> Result<()> {
         self.scratch.clear();
-        self.dispatch(mpi, dest, head, Some(region.bytes.len()), vec![region])
+        self.dispatch(mpi, dest, packet, Some(region.bytes.len()), vec![region])
     }
 
-    /// Lets go of some of what has been sent, and says how many parcels were among it.
+    /// Lets go of some of what has been sent, and says how many transfers of collectives were among it.
     #[inline]
     pub fn reap(&mut self, mpi: &Mpi) -> u64 {
         self.neighbors.catch_up();
@@ -101,14 +101,14 @@ impl Outbox {
         self.frames.is_empty() && self.transfers.is_empty() && self.neighbors.held() == 0
     }
 
-    /// It counts only what the receivers take whatever their programs are doing, so it passes.
+    /// Counts only what the receivers take whatever their programs are doing, so it passes.
     pub fn is_crowded(&self) -> bool {
-        self.frames.len() + self.neighbors.held() + self.transfers.len() - self.parcels - self.announced
+        self.frames.len() + self.neighbors.held() + self.transfers.len() - self.collectives - self.announced
             >= CROWD
     }
 
     /// Whether some of this collective has yet to leave: its bodies, or frames that only a pump sends.
-    pub fn is_delivering(&self, call: (Context, u64)) -> bool {
+    pub fn is_delivering(&self, call: (ContextId, u64)) -> bool {
         self.transfers.iter().any(|transfer| transfer.call == Some(call))
             || self.neighbors.holds_part_of(call)
     }
@@ -116,16 +116,16 @@ impl Outbox {
     /// Whether any collective [is delivering](Self::is_delivering), as far as a glance tells.
     #[inline]
     pub fn may_be_delivering(&self) -> bool {
-        self.parcels + self.neighbors.held() > 0
+        self.collectives + self.neighbors.held() > 0
     }
 
-    /// Leaves in `scratch` what goes in the frame. Gives the bodies, and the length of the first if it has the load.
+    /// Leaves in `scratch` what goes in the frame. Gives the bodies, and the length of the first if it has the payloads.
     #[inline]
-    fn pack(&mut self, load: &[Payload]) -> Result<(Option<usize>, Vec<Region>)> {
+    fn pack(&mut self, payloads: &[Payload]) -> Result<(Option<usize>, Vec<Region>)> {
         let (mut bodies, mut apart) = (Vec::new(), None);
         self.scratch.clear();
-        pack(load, &mut self.scratch, &mut bodies)?;
-        if self.scratch.len() > LONGEST - LONGEST_HEAD {
+        pack(payloads, &mut self.scratch, &mut bodies)?;
+        if self.scratch.len() > LONGEST - LONGEST_HEADERS {
             apart = Some(self.scratch.len());
             bodies.insert(0, Region::copy_of(&std::mem::take(&mut self.scratch))?);
         }
@@ -137,18 +137,19 @@ impl Outbox {
         &mut self,
         mpi: &Mpi,
         dest: WorldRank,
-        head: &Head,
+        packet: &Packet,
         apart: Option<usize>,
         bodies: Vec<Region>,
     ) -> Result<()> {
         let tag = if bodies.is_empty() { 0 } else { self.peers.entry(dest).or_default().take_tag()? };
         let mut frame = self.spare.pop().unwrap_or_else(|| vec![0; LONGEST]);
-        let manifest = Manifest { sender: mpi.rank, tag, apart };
-        let start =
-            postcard::to_slice(&(head, manifest), &mut frame[..LONGEST_HEAD]).expect("a head is short").len();
+        let header = FrameHeader { sender: mpi.rank, tag, apart };
+        let start = postcard::to_slice(&(packet, header), &mut frame[..LONGEST_HEADERS])
+            .expect("a packet is short")
+            .len();
         let end = start + self.scratch.len();
         frame[start..end].copy_from_slice(&self.scratch);
-        if self.neighbors.send(dest, &frame[..end], head.call()) {
+        if self.neighbors.send(dest, &frame[..end], packet.call()) {
             self.spare.push(frame);
         } else {
             // SAFETY: the frame is kept, untouched, for as long as the request is.
@@ -156,20 +157,20 @@ impl Outbox {
             self.frames.push_back((request, frame));
         }
         if tag != 0 {
-            self.transfer(mpi, dest, head, tag, bodies);
+            self.transfer(mpi, dest, packet, tag, bodies);
         }
         Ok(())
     }
 
-    fn transfer(&mut self, mpi: &Mpi, dest: WorldRank, head: &Head, tag: u16, bodies: Vec<Region>) {
+    fn transfer(&mut self, mpi: &Mpi, dest: WorldRank, packet: &Packet, tag: u16, bodies: Vec<Region>) {
         let mut requests = Vec::new();
         for body in &bodies {
             // SAFETY: the transfer keeps a reference to the array, so whoever writes it makes a copy.
             let send = |piece| unsafe { mpi.send(body.memory(piece), dest, tag, true) };
             requests.extend(pieces(body.bytes.clone()).map(send));
         }
-        let (call, is_announced) = (head.call(), matches!(head, Head::Announcement(..)));
-        self.parcels += usize::from(call.is_some());
+        let (call, is_announced) = (packet.call(), matches!(packet, Packet::Announcement(..)));
+        self.collectives += usize::from(call.is_some());
         self.announced += usize::from(is_announced);
         self.transfers.push_back(Transfer { dest, tag, call, is_announced, requests, _bodies: bodies });
     }
@@ -183,13 +184,13 @@ impl Outbox {
 
     /// Stops at the first that is not done, and starts after it the next time, so a call is quick however many wait.
     fn reap_transfers(&mut self, mpi: &Mpi) -> u64 {
-        let mut parcels = 0;
+        let mut collectives = 0;
         while let Some(mut transfer) = self.transfers.pop_front() {
             if !mpi.are_done(&mut transfer.requests) {
                 self.transfers.push_back(transfer);
                 break;
             }
-            parcels += usize::from(transfer.call.is_some());
+            collectives += usize::from(transfer.call.is_some());
             self.announced -= usize::from(transfer.is_announced);
             let peer = self.peers.get_mut(&transfer.dest).expect("a transfer has a peer");
             peer.free_tags.push(transfer.tag);
@@ -197,12 +198,12 @@ impl Outbox {
                 self.peers.remove(&transfer.dest);
             }
         }
-        self.parcels -= parcels;
-        parcels as u64
+        self.collectives -= collectives;
+        collectives as u64
     }
 }
 
-impl Peer {
+impl TagPool {
     fn tags_in_use(&self) -> usize {
         usize::from(self.last_tag) - self.free_tags.len()
     }

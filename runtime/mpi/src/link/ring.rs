@@ -26,13 +26,13 @@ const MOST_LINES: u64 = lines_for(LONGEST);
 #[derive(Clone, Copy)]
 struct Ring(*mut u8);
 
-pub struct Writer {
+pub struct RingWriter {
     ring: Ring,
     /// Where the reader was last seen. It is looked up only when the ring seems full, so its line stays with it.
     read: u64,
 }
 
-pub struct Reader {
+pub struct RingReader {
     ring: Ring,
     position: u64,
 }
@@ -40,15 +40,15 @@ pub struct Reader {
 // SAFETY: the memory is the process's, and the ring is made for several threads.
 unsafe impl Send for Ring {}
 
-impl Reader {
+impl RingReader {
     /// Makes an empty ring.
     ///
     /// # Safety
     /// `memory` has [`BYTES`], stays in place while the reader is used, and is reached only by this ring's writers.
-    pub unsafe fn new(memory: *mut u8) -> Reader {
+    pub unsafe fn new(memory: *mut u8) -> RingReader {
         // SAFETY: the caller's promise.
         unsafe { memory.write_bytes(0, BYTES) };
-        Reader { ring: Ring::within(memory), position: 0 }
+        RingReader { ring: Ring::within(memory), position: 0 }
     }
 
     /// Lends the oldest frame to `open`, and then gives its room back.
@@ -74,19 +74,19 @@ impl Reader {
     }
 }
 
-impl Writer {
+impl RingWriter {
     /// # Safety
-    /// `memory` is where a [`Reader`] has been made, at the same offset in its page, and stays in place while the
+    /// `memory` is where a [`RingReader`] has been made, at the same offset in its page, and stays in place while the
     /// writer is used.
-    pub unsafe fn new(memory: *mut u8) -> Writer {
-        Writer { ring: Ring::within(memory), read: 0 }
+    pub unsafe fn new(memory: *mut u8) -> RingWriter {
+        RingWriter { ring: Ring::within(memory), read: 0 }
     }
 
     /// Says whether there was room. It asks for as much whatever the length, so short frames cannot starve long ones.
     #[inline]
     pub fn offer(&mut self, frame: &[u8]) -> bool {
         assert!((1..=LONGEST).contains(&frame.len()));
-        let Writer { ring, read } = self;
+        let RingWriter { ring, read } = self;
         let reserve = |start: u64| {
             if start + MOST_LINES > *read + LINES {
                 *read = ring.read().load(Acquire);
@@ -146,11 +146,11 @@ mod tests {
 
     use super::*;
 
-    fn with_ring(writers: usize, test: impl FnOnce(Reader, Vec<Writer>)) {
+    fn with_ring(writers: usize, test: impl FnOnce(RingReader, Vec<RingWriter>)) {
         let mut memory = vec![0xff; BYTES + 1];
         let start = memory[1..].as_mut_ptr();
         // SAFETY: the memory outlives the test.
-        unsafe { test(Reader::new(start), (0..writers).map(|_| Writer::new(start)).collect()) }
+        unsafe { test(RingReader::new(start), (0..writers).map(|_| RingWriter::new(start)).collect()) }
     }
 
     #[test]

@@ -19,12 +19,12 @@ pub enum Activity {
     Ended,
     Waiting,
     WaitingByChoice,
-    /// It has polled since it last joined, which is evidence of this stall.
+    /// The rank has polled since it last joined, which is evidence of this stall.
     Polling(Stall),
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Tally {
+pub struct WaveCounts {
     pub caused: u64,
     pub seen: u64,
     /// The ranks that are waiting in their programs.
@@ -59,7 +59,7 @@ pub struct Waves {
     finished: u64,
     last_finish: Option<Instant>,
     /// The sum of the children that have reported in this wave, and their number.
-    below: Tally,
+    below: WaveCounts,
     reported: usize,
     has_joined: bool,
     /// At the root.
@@ -79,18 +79,18 @@ impl Waves {
         self.last_finish.is_none_or(|finish| finish.elapsed() >= time)
     }
 
-    pub fn hear(&mut self, child: Tally) {
+    pub fn hear(&mut self, child: WaveCounts) {
         self.below = self.below.plus(child);
         self.reported += 1;
     }
 
     /// The sum of this rank's subtree, once in each wave, when its `children` have all reported.
-    pub fn join(&mut self, children: usize, activity: Activity) -> Option<Tally> {
+    pub fn join(&mut self, children: usize, activity: Activity) -> Option<WaveCounts> {
         if self.has_joined || self.reported < children {
             return None;
         }
         (self.has_joined, self.reported) = (true, 0);
-        let own = Tally {
+        let own = WaveCounts {
             caused: self.caused,
             seen: self.seen,
             waiting: (activity != Activity::Ended).into(),
@@ -101,7 +101,7 @@ impl Waves {
     }
 
     /// At the root.
-    pub fn judge(&mut self, total: Tally) -> Verdict {
+    pub fn judge(&mut self, total: WaveCounts) -> Verdict {
         if let Some(evidence) = total.polling {
             self.seen_before = None;
             return if total.has_choice { Verdict::Announce(evidence) } else { Verdict::Busy };
@@ -132,9 +132,9 @@ impl Waves {
     }
 }
 
-impl Tally {
-    fn plus(self, other: Tally) -> Tally {
-        Tally {
+impl WaveCounts {
+    fn plus(self, other: WaveCounts) -> WaveCounts {
+        WaveCounts {
             caused: self.caused + other.caused,
             seen: self.seen + other.seen,
             waiting: self.waiting + other.waiting,
@@ -175,7 +175,7 @@ mod tests {
     fn equal_counts_in_one_wave_prove_nothing() {
         let mut root = Waves::default();
         let mut wave =
-            |caused, seen, waiting| root.judge(Tally { caused, seen, waiting, ..Tally::default() });
+            |caused, seen, waiting| root.judge(WaveCounts { caused, seen, waiting, ..WaveCounts::default() });
         assert_eq!([wave(3, 3, 2), wave(4, 4, 2), wave(5, 4, 2), wave(5, 5, 2)], [Verdict::Busy; 4]);
         assert_eq!([wave(5, 5, 2), wave(5, 5, 0)], [Verdict::Stalled, Verdict::Over]);
     }
@@ -186,7 +186,7 @@ mod tests {
         let mut root = Waves::default();
         let mut wave = |count, polling: Option<Stall>| {
             let polling = polling.map(|stall| stall as u8);
-            root.judge(Tally { caused: count, seen: count, waiting: 2, has_choice: true, polling })
+            root.judge(WaveCounts { caused: count, seen: count, waiting: 2, has_choice: true, polling })
         };
         let [likely, certain, repeated, last] =
             [Likely, Certain, Repeated, Final].map(|stall| Verdict::Announce(stall as u8));

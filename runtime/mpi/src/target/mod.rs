@@ -11,16 +11,16 @@ use std::sync::atomic as sync;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_value::{Array, Value};
 
-pub use self::part::{Access, CACHE_LINE, Part};
+pub use self::part::{CACHE_LINE, Part, RemoteAccess};
 pub use self::queue::LockStep;
-use crate::library::{Mpi, Window};
+use crate::library::{Mpi, MpiWindow};
 
 /// This member's part, and all that holds it. It lasts until the window is freed or the job ends.
 pub struct Exposure {
     pub part: Part,
     /// Reaches the members on other nodes, where the library can.
-    pub remote: Option<Window>,
-    pub pending: Pending,
+    pub remote: Option<MpiWindow>,
+    pub pending: Unflushed,
     pub backing: Backing,
 }
 
@@ -29,12 +29,12 @@ pub enum Backing {
     Private {
         _memory: Array,
     },
-    Shared(Window),
+    Shared(MpiWindow),
 }
 
 /// The accesses to other nodes that have not been flushed, by target.
 #[derive(Default)]
-pub struct Pending {
+pub struct Unflushed {
     pub framed: FxHashSet<usize>,
     /// Each is boxed, because a number lies inside its `Value` and MPI has its address.
     #[allow(clippy::vec_box)]

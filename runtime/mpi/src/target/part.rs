@@ -20,9 +20,9 @@ pub struct Part {
     pub lock: LockQueue<'static>,
 }
 
-/// What an origin asks of a target. The operands are the frame's load.
+/// What an origin asks of a target. The operands are the frame's payloads.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Access {
+pub enum RemoteAccess {
     Read(View, &'static Type),
     Write(View),
     Update {
@@ -63,24 +63,24 @@ impl Part {
         }
     }
 
-    pub fn serve(&self, access: Access, operands: &[Payload]) -> Result<Option<Value>> {
+    pub fn serve(&self, access: RemoteAccess, operands: &[Payload]) -> Result<Option<Value>> {
         let operand = |position: usize| match &operands[position] {
             Payload::Value(value) => value.as_ref(),
             _ => unreachable!("an operand is a value"),
         };
         let result = match access {
-            Access::Read(part, ty) => self.cells.read(&part, ty).map(Some),
-            Access::Write(part) => {
+            RemoteAccess::Read(part, ty) => self.cells.read(&part, ty).map(Some),
+            RemoteAccess::Write(part) => {
                 self.cells.write(&part, operand(0));
                 Ok(None)
             }
-            Access::Update { part, op, fetch } => self.cells.update(&part, op, operand(0), fetch),
-            Access::CompareAndSwap(position) => {
+            RemoteAccess::Update { part, op, fetch } => self.cells.update(&part, op, operand(0), fetch),
+            RemoteAccess::CompareAndSwap(position) => {
                 Ok(Some(self.cells.compare_and_swap(position, operand(0), operand(1))))
             }
-            Access::Flush => Ok(None),
-            Access::Lock(step) => Ok(Some((self.lock.step(step) as i64).into())),
-            Access::FirstAhead(request) => {
+            RemoteAccess::Flush => Ok(None),
+            RemoteAccess::Lock(step) => Ok(Some((self.lock.step(step) as i64).into())),
+            RemoteAccess::FirstAhead(request) => {
                 let Some(ahead) = self.lock.first_ahead(request) else { return Ok(None) };
                 let bytes = postcard::to_allocvec(&ahead).expect("plain data can be encoded");
                 Ok(Some(Array::from_slice(descriptors::array(descriptors::byte(), 1), &bytes)?.into()))

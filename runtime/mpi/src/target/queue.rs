@@ -18,7 +18,7 @@ const SLOTS: usize = 3;
 /// The holders are this, or the number of readers.
 const WRITER: u64 = 1 << 63;
 
-/// All its words are 0 at first.
+/// The lock of one target. All its words are 0 at first.
 #[derive(Clone, Copy)]
 pub struct LockQueue<'a> {
     words: &'a [AtomicU64],

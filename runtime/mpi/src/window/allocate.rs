@@ -1,6 +1,6 @@
 //! Makes and frees the memory of a window.
 //!
-//! MPI's calls for that are collective and cannot be interrupted. So each follows a conference that only a deadlock
+//! MPI's calls for that are collective and cannot be interrupted. So each follows an allgather that only a deadlock
 //! ends early: either all members come out of it and make the call, or none does.
 
 use std::ptr;
@@ -9,20 +9,25 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spmd_abi::ErrorCode;
 use spmd_comm::report::Wait;
-use spmd_comm::transport::{Layout, Payload, Waiter};
+use spmd_comm::transport::{Payload, Waiter, WindowMembers};
 use spmd_comm::{Result, WorldRank};
 use spmd_value::{Array, Error, Shape, descriptors};
 
-use super::View;
-use crate::collective::Member;
-use crate::hub::{Hub, Patience};
-use crate::target::{Backing, CACHE_LINE, Exposure, Part, Pending};
+use super::MpiMemory;
+use crate::collective::MpiTeam;
+use crate::progress::{ProgressEngine, WaitKind};
+use crate::target::{Backing, CACHE_LINE, Exposure, Part, Unflushed};
 
-pub fn allocate(hub: &Arc<Hub>, waiter: &mut Waiter, layout: Layout, initial: &Array) -> Result<View> {
-    let Layout { context, members, index, .. } = layout;
-    let team = Member::new(Arc::clone(hub), context, members.clone(), index);
+pub fn allocate(
+    engine: &Arc<ProgressEngine>,
+    waiter: &mut Waiter,
+    layout: WindowMembers,
+    initial: &Array,
+) -> Result<MpiMemory> {
+    let WindowMembers { context, members, index, .. } = layout;
+    let team = MpiTeam::new(Arc::clone(engine), context, members.clone(), index);
     let offers =
-        confer(&team, waiter, [hub.node.0 as usize, initial.count(), spmd_os::room::shared_memory()])?;
+        allgather(&team, waiter, [engine.node.0 as usize, initial.count(), spmd_os::room::shared_memory()])?;
     let neighbors: Vec<usize> =
         (0..offers.len()).filter(|&member| offers[member][0] == offers[index][0]).collect();
     let element = initial.element();
@@ -36,7 +41,7 @@ pub fn allocate(hub: &Arc<Hub>, waiter: &mut Waiter, layout: Layout, initial: &A
         let room = neighbors.iter().map(|&member| offers[member][2]).min().unwrap_or_default();
         check_room(neighbors.iter().map(|&member| bytes(member)).sum(), room)?;
         let ranks: Vec<_> = neighbors.iter().map(|&member| members.member(member)).collect();
-        let (window, bases) = hub.link().mpi.share(&ranks, bytes(index)).map_err(refused)?;
+        let (window, bases) = engine.link().mpi.share(&ranks, bytes(index)).map_err(refused)?;
         (Backing::Shared(window), bases)
     };
     let own_base = bases[neighbors.partition_point(|&member| member < index)];
@@ -48,21 +53,24 @@ pub fn allocate(hub: &Arc<Hub>, waiter: &mut Waiter, layout: Layout, initial: &A
     let part = near[&index];
     part.lock.clear();
     part.cells.write(&initial.shape().view(), initial.as_value());
-    hub.link().windows.insert(context, Exposure { part, remote: None, pending: Pending::default(), backing });
+    engine
+        .link()
+        .windows
+        .insert(context, Exposure { part, remote: None, pending: Unflushed::default(), backing });
     if near.len() < members.size() {
-        confer(&team, waiter, [])?;
+        allgather(&team, waiter, [])?;
         let (ranks, memory): (Vec<WorldRank>, _) =
             (members.iter().collect(), ptr::slice_from_raw_parts_mut(own_base, bytes(index)));
         // SAFETY: the exposure frees this window before its backing.
-        let remote = unsafe { hub.link().mpi.expose(&ranks, memory) }.ok();
-        if confer(&team, waiter, [remote.is_some().into()])?.iter().all(|&[has_one]| has_one == 1) {
-            let link = &mut *hub.link();
+        let remote = unsafe { engine.link().mpi.expose(&ranks, memory) }.ok();
+        if allgather(&team, waiter, [remote.is_some().into()])?.iter().all(|&[has_one]| has_one == 1) {
+            let link = &mut *engine.link();
             link.windows.entry(context).and_modify(|exposure| exposure.remote = remote);
             link.exposed.insert(context);
         }
     }
-    Ok(View {
-        hub: Arc::clone(hub),
+    Ok(MpiMemory {
+        engine: Arc::clone(engine),
         team,
         context,
         members: members.clone(),
@@ -72,10 +80,10 @@ pub fn allocate(hub: &Arc<Hub>, waiter: &mut Waiter, layout: Layout, initial: &A
     })
 }
 
-impl View {
+impl MpiMemory {
     pub(super) fn release(&self, waiter: &mut Waiter) {
-        if confer(&self.team, waiter, []).is_ok() {
-            let link = &mut *self.hub.link();
+        if allgather(&self.team, waiter, []).is_ok() {
+            let link = &mut *self.engine.link();
             link.exposed.remove(&self.context);
             link.windows.remove(&self.context).into_iter().for_each(|exposure| exposure.free(&link.mpi));
         }
@@ -83,14 +91,14 @@ impl View {
 }
 
 /// Gives every member's numbers.
-fn confer<const N: usize>(
-    team: &Member,
+fn allgather<const N: usize>(
+    team: &MpiTeam,
     waiter: &mut Waiter,
     numbers: [usize; N],
 ) -> Result<Vec<[usize; N]>> {
     let own =
         Payload::Value(Array::from_slice(descriptors::ints(), &numbers.map(|number| number as i64))?.into());
-    let all = team.converse(Patience::Committed, waiter.progress, async |call| call.allgather(own).await);
+    let all = team.run_internal(WaitKind::Committed, waiter.progress, async |call| call.allgather(own).await);
     let read = |offer: Payload| {
         let offer = offer.into_value();
         std::array::from_fn(|position| offer.get::<&[i64]>().unwrap_or_default()[position] as usize)

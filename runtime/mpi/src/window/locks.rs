@@ -4,25 +4,25 @@ use std::ops::Range;
 
 use spmd_comm::transport::{Lock, LockRequest, QueuedLock};
 
-use super::View;
-use crate::target::{Access, LockStep};
+use super::MpiMemory;
+use crate::target::{LockStep, RemoteAccess};
 
-pub struct Queued<'a> {
-    view: &'a View,
+pub struct QueuedAtTargets<'a> {
+    view: &'a MpiMemory,
     request: LockRequest,
     /// The target that was last in the way.
     obstacle: usize,
 }
 
-impl View {
-    pub(super) fn join_queues(&self, lock: Lock, holds_exclusive: bool) -> Queued<'_> {
+impl MpiMemory {
+    pub(super) fn join_queues(&self, lock: Lock, holds_exclusive: bool) -> QueuedAtTargets<'_> {
         // One ticket serves at every target, so that all queues agree on who is ahead.
         let targets = Vec::from_iter(self.covered_by(lock));
         let tickets = self.ask_each(&targets, LockStep::Draw { holds_exclusive });
         let ticket = tickets.into_iter().max().expect("a lock has a target");
         let request = LockRequest { ticket, member: self.index, lock };
         self.tell_each(self.covered_by(lock), LockStep::Join(request));
-        Queued { view: self, request, obstacle: targets[0] }
+        QueuedAtTargets { view: self, request, obstacle: targets[0] }
     }
 
     /// `lock_all` gets all the locks or keeps none. It tries the `obstacle` first, and says which is the next.
@@ -40,7 +40,7 @@ impl View {
         let Some(refused) = taken.iter().position(|&taken| taken == 0) else { return true };
         let held = others.iter().zip(taken).filter(|&(_, taken)| taken == 1).map(|(&target, _)| target);
         self.tell_each(held.chain([*obstacle]), LockStep::Release(Lock::All));
-        self.hub.link().note_event();
+        self.engine.link().note_event();
         *obstacle = others[refused];
         false
     }
@@ -53,20 +53,20 @@ impl View {
         for target in targets {
             match self.near.get(&target) {
                 Some(near) => _ = near.lock.step(step),
-                None => self.tell(target, Access::Lock(step), &[]),
+                None => self.tell(target, RemoteAccess::Lock(step), &[]),
             }
         }
     }
 
     fn ask_each(&self, targets: &[usize], step: LockStep) -> Vec<u64> {
-        let answers = self.ask(targets, Access::Lock(step), &[]).into_iter();
+        let answers = self.ask(targets, RemoteAccess::Lock(step), &[]).into_iter();
         answers.map(|answer| answer.and_then(|number| number.get::<i64>()).unwrap_or(0) as u64).collect()
     }
 }
 
-impl Queued<'_> {
+impl QueuedAtTargets<'_> {
     fn attempt(&mut self, overtakes: bool) -> bool {
-        let Queued { view, request, .. } = *self;
+        let QueuedAtTargets { view, request, .. } = *self;
         let is_held = view.attempt(request, overtakes, &mut self.obstacle);
         if is_held {
             view.tell_each(view.covered_by(request.lock), LockStep::Leave(request));
@@ -75,7 +75,7 @@ impl Queued<'_> {
     }
 }
 
-impl QueuedLock for Queued<'_> {
+impl QueuedLock for QueuedAtTargets<'_> {
     fn is_granted(&mut self) -> bool {
         self.attempt(false)
     }
@@ -86,7 +86,8 @@ impl QueuedLock for Queued<'_> {
 
     fn first_ahead(&self) -> Option<LockRequest> {
         let targets = Vec::from_iter(self.view.covered_by(self.request.lock));
-        let answers = self.view.ask(&targets, Access::FirstAhead(self.request), &[]).into_iter().flatten();
+        let answers =
+            self.view.ask(&targets, RemoteAccess::FirstAhead(self.request), &[]).into_iter().flatten();
         answers.filter_map(|bytes| postcard::from_bytes(bytes.get()?).ok()).min()
     }
 }

@@ -15,33 +15,33 @@ use std::{mem, ptr};
 use rustc_hash::FxHashMap;
 use spmd_abi::{self as abi, Op, Type};
 use spmd_comm::transport::{Lock, LockRequest, Memory, Payload, QueuedLock, Waiter};
-use spmd_comm::{Cells, Context, Group, Result, WorldRank};
+use spmd_comm::{Cells, ContextId, Group, Result, WorldRank};
 use spmd_sched::Fiber;
 use spmd_value::{Array, Shape, Value, ValueRef};
 
 pub use self::allocate::allocate;
-use crate::collective::Member;
-use crate::hub::Hub;
-use crate::link::{Head, Link};
-use crate::target::{Access, Exposure, LockStep, Part};
+use crate::collective::MpiTeam;
+use crate::link::{Link, Packet};
+use crate::progress::ProgressEngine;
+use crate::target::{Exposure, LockStep, Part, RemoteAccess};
 
 /// How many values may wait for their `MPI_Put` to one target.
 const MOST_PUTS: usize = 1024;
 
 /// One member's view of all the parts.
-pub struct View {
-    hub: Arc<Hub>,
-    team: Member,
-    context: Context,
+pub struct MpiMemory {
+    engine: Arc<ProgressEngine>,
+    team: MpiTeam,
+    context: ContextId,
     members: Group,
     index: usize,
     /// The parts on this node, by member.
     near: FxHashMap<usize, Part>,
-    /// Of an element, in bytes.
+    /// The size of an element, in bytes.
     width: usize,
 }
 
-impl Memory for View {
+impl Memory for MpiMemory {
     fn cells(&self, target: usize) -> Option<Cells> {
         self.near.get(&target).map(|part| part.cells)
     }
@@ -50,7 +50,7 @@ impl Memory for View {
         if let Some(near) = self.near.get(&target) {
             return near.cells.read(part, ty);
         }
-        if let (Some(offset), link) = (self.run_offset(part), &*self.hub.link())
+        if let (Some(offset), link) = (self.run_offset(part), &*self.engine.link())
             && let Some(window) = &link.windows[&self.context].remote
         {
             let mut value = match ty.as_array() {
@@ -62,14 +62,14 @@ impl Memory for View {
             unsafe { link.mpi.get(window, target, offset, room) };
             return Ok(value);
         }
-        self.fetch(target, Access::Read(*part, ty), &[])
+        self.fetch(target, RemoteAccess::Read(*part, ty), &[])
     }
 
     fn write(&self, target: usize, part: &abi::View, value: ValueRef<'_>) {
         if let Some(near) = self.near.get(&target) {
             return near.cells.write(part, value);
         }
-        if let (Some(offset), Link { mpi, windows, .. }) = (self.run_offset(part), &mut *self.hub.link())
+        if let (Some(offset), Link { mpi, windows, .. }) = (self.run_offset(part), &mut *self.engine.link())
             && let Some(Exposure { remote: Some(window), pending, .. }) = windows.get_mut(&self.context)
         {
             let puts = pending.puts.entry(target).or_default();
@@ -81,7 +81,7 @@ impl Memory for View {
             }
             return;
         }
-        self.tell(target, Access::Write(*part), &[Payload::Value(value.to_owned())]);
+        self.tell(target, RemoteAccess::Write(*part), &[Payload::Value(value.to_owned())]);
     }
 
     fn update(
@@ -96,7 +96,7 @@ impl Memory for View {
             return near.cells.update(part, op, value, fetch);
         }
         let (access, operand) =
-            (Access::Update { part: *part, op, fetch }, [Payload::Value(value.to_owned())]);
+            (RemoteAccess::Update { part: *part, op, fetch }, [Payload::Value(value.to_owned())]);
         if fetch {
             return self.fetch(target, access, &operand).map(Some);
         }
@@ -112,7 +112,7 @@ impl Memory for View {
         new: ValueRef<'_>,
     ) -> Value {
         let operands = [expected, new].map(|operand| Payload::Value(operand.to_owned()));
-        self.ask(&[target], Access::CompareAndSwap(position), &operands)
+        self.ask(&[target], RemoteAccess::CompareAndSwap(position), &operands)
             .remove(0)
             .expect("a swap cannot fail")
     }
@@ -123,7 +123,7 @@ impl Memory for View {
             return Ok(());
         }
         let is_meant = |each: &usize| target.is_none_or(|target| target == *each);
-        let mut link = self.hub.link();
+        let mut link = self.engine.link();
         let Link { mpi, windows, .. } = &mut *link;
         let Exposure { remote, pending, .. } =
             windows.get_mut(&self.context).expect("the window is not freed");
@@ -136,13 +136,13 @@ impl Memory for View {
         }
         let framed: Vec<_> = pending.framed.extract_if(is_meant).collect();
         drop(link);
-        self.ask(&framed, Access::Flush, &[]);
+        self.ask(&framed, RemoteAccess::Flush, &[]);
         framed.iter().try_for_each(|&target| self.failure(Some(self.context), self.members.member(target)))
     }
 
     fn sync(&self) {
         if !self.is_on_one_node() {
-            let link = self.hub.link();
+            let link = self.engine.link();
             link.windows[&self.context].sync(&link.mpi);
         }
     }
@@ -164,23 +164,23 @@ impl Memory for View {
     }
 }
 
-impl View {
+impl MpiMemory {
     fn is_on_one_node(&self) -> bool {
         self.near.len() == self.members.size()
     }
 
     /// Makes one access at each of these targets, which differ, and gives their results in order.
-    fn ask(&self, targets: &[usize], access: Access, operands: &[Payload]) -> Vec<Option<Value>> {
-        let head = Head::Access { window: self.context, access: access.into(), answer: true };
+    fn ask(&self, targets: &[usize], access: RemoteAccess, operands: &[Payload]) -> Vec<Option<Value>> {
+        let packet = Packet::Access { window: self.context, access: access.into(), answer: true };
         let mut asked = 0;
         for &target in targets.iter().filter(|target| !self.near.contains_key(target)) {
-            self.hub.link().send(self.members.member(target), &head, operands);
+            self.engine.link().send(self.members.member(target), &packet, operands);
             asked += 1;
         }
         let mut answers = FxHashMap::default();
         if asked > 0 {
             answers.extend(
-                self.hub.until(|link| (link.answers.len() == asked).then(|| mem::take(&mut link.answers))),
+                self.engine.until(|link| (link.answers.len() == asked).then(|| mem::take(&mut link.answers))),
             );
         }
         let result = |target: &usize| match self.near.get(target) {
@@ -190,25 +190,25 @@ impl View {
         targets.iter().map(result).collect()
     }
 
-    /// From another node.
-    fn fetch(&self, target: usize, access: Access, operands: &[Payload]) -> Result<Value> {
+    /// Makes an access to another node, and gives what it fetches.
+    fn fetch(&self, target: usize, access: RemoteAccess, operands: &[Payload]) -> Result<Value> {
         let result = self.ask(&[target], access, operands).remove(0);
         self.failure(None, self.members.member(target))?;
         Ok(result.expect("an access that fetches gives a value or fails"))
     }
 
     /// An access to another node that is complete at the next flush.
-    fn tell(&self, target: usize, access: Access, operands: &[Payload]) {
-        self.hub.until(|link| {
+    fn tell(&self, target: usize, access: RemoteAccess, operands: &[Payload]) {
+        self.engine.until(|link| {
             if link.outbox.is_crowded() {
                 return None;
             }
             link.send(
                 self.members.member(target),
-                &Head::Access { window: self.context, access: access.into(), answer: false },
+                &Packet::Access { window: self.context, access: access.into(), answer: false },
                 operands,
             );
-            if !matches!(access, Access::Lock(_)) {
+            if !matches!(access, RemoteAccess::Lock(_)) {
                 link.windows
                     .entry(self.context)
                     .and_modify(|exposure| _ = exposure.pending.framed.insert(target));
@@ -217,9 +217,9 @@ impl View {
         });
     }
 
-    /// Fails if `target` has sent a [`Head::Failure`] that names `window`.
-    fn failure(&self, window: Option<Context>, target: WorldRank) -> Result<()> {
-        self.hub.link().failures.remove(&(window, target)).map_or(Ok(()), |error| Err(error.into()))
+    /// Fails if `target` has sent a [`Packet::Failure`] that names `window`.
+    fn failure(&self, window: Option<ContextId>, target: WorldRank) -> Result<()> {
+        self.engine.link().failures.remove(&(window, target)).map_or(Ok(()), |error| Err(error.into()))
     }
 
     /// Where a part starts in its target's memory, if it is one run of elements.

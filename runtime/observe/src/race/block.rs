@@ -7,19 +7,19 @@ use spmd_abi::View;
 /// `count` rows of `length` positions, whose starts are `stride` apart. No block is empty, rows neither touch nor
 /// overlap, and a single row has its length as its stride.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Block {
+pub struct ElementBlock {
     pub first: usize,
     length: usize,
     stride: usize,
     count: usize,
 }
 
-impl Block {
+impl ElementBlock {
     /// Visits the blocks that a view inside a part is made of.
     #[inline]
-    pub fn each_of(view: &View, mut visit: impl FnMut(Block)) {
+    pub fn each_of(view: &View, mut visit: impl FnMut(ElementBlock)) {
         if let ([length @ (1..), 1, 1, 1], 1) = (view.extents, view.strides[0]) {
-            return visit(Block::row(view.offset as usize, length as usize));
+            return visit(ElementBlock::row(view.offset as usize, length as usize));
         }
         if view.extents.contains(&0) {
             return;
@@ -34,18 +34,18 @@ impl Block {
             }
         });
         axes.sort_unstable();
-        let (mut block, mut outer) = (Block::row(first as usize, 1), &axes[..]);
+        let (mut block, mut outer) = (ElementBlock::row(first as usize, 1), &axes[..]);
         while let [(stride, count @ 2..), ref rest @ ..] = *outer
             && block.count == 1
         {
-            (block, outer) = (Block::rows(block.first, block.length, stride, count), rest);
+            (block, outer) = (ElementBlock::rows(block.first, block.length, stride, count), rest);
         }
         repeat(block, outer, &mut visit);
     }
 
     /// The least block that starts at a position.
-    pub fn lowest_at(first: usize) -> Block {
-        Block::row(first, 0)
+    pub fn lowest_at(first: usize) -> ElementBlock {
+        ElementBlock::row(first, 0)
     }
 
     /// One past its last position.
@@ -58,14 +58,14 @@ impl Block {
     }
 
     /// The lowest position that both have.
-    pub fn meet(&self, other: &Block) -> Option<usize> {
+    pub fn meet(&self, other: &ElementBlock) -> Option<usize> {
         let (few, many) = if self.count <= other.count { (self, other) } else { (other, self) };
         let rows = (many.first.saturating_sub(few.first) / few.stride..few.count).map(|row| few.row_at(row));
         rows.take_while(|row| row.start < many.end()).find_map(|row| many.first_in(row))
     }
 
     /// It may miss that rows contain rows of another stride.
-    pub fn contains(&self, other: &Block) -> bool {
+    pub fn contains(&self, other: &ElementBlock) -> bool {
         let fits_rows = || {
             (other.count == 1 || other.stride == self.stride)
                 && (other.first - self.first) % self.stride + other.length <= self.length
@@ -75,43 +75,43 @@ impl Block {
 
     /// Takes in a block whose rows each overlap or touch one of its own, and says whether it did.
     #[inline]
-    pub fn widen(&mut self, other: &Block) -> bool {
+    pub fn widen(&mut self, other: &ElementBlock) -> bool {
         let (first, end) =
             (self.first.min(other.first), (self.first + self.length).max(other.first + other.length));
         let fits = self.count == other.count
             && (self.count == 1 || self.stride == other.stride)
             && end - first <= self.length + other.length;
         if fits {
-            *self = Block::rows(first, end - first, self.stride, self.count);
+            *self = ElementBlock::rows(first, end - first, self.stride, self.count);
         }
         fits
     }
 
     /// Takes in a row that would be its next, and says whether it did.
     #[inline]
-    pub fn stack(&mut self, row: &Block) -> bool {
+    pub fn stack(&mut self, row: &ElementBlock) -> bool {
         if row.count > 1 || row.length != self.length || row.first < self.end() {
             return false;
         }
         let stride = if self.count == 1 { row.first - self.first } else { self.stride };
         let fits = row.first == self.first + self.count * stride;
         if fits {
-            *self = Block::rows(self.first, self.length, stride, self.count + 1);
+            *self = ElementBlock::rows(self.first, self.length, stride, self.count + 1);
         }
         fits
     }
 
     #[inline]
-    fn row(first: usize, length: usize) -> Block {
-        Block { first, length, stride: length, count: 1 }
+    fn row(first: usize, length: usize) -> ElementBlock {
+        ElementBlock { first, length, stride: length, count: 1 }
     }
 
     #[inline]
-    fn rows(first: usize, length: usize, stride: usize, count: usize) -> Block {
+    fn rows(first: usize, length: usize, stride: usize, count: usize) -> ElementBlock {
         if count == 1 || stride <= length {
-            return Block::row(first, (count - 1) * stride + length);
+            return ElementBlock::row(first, (count - 1) * stride + length);
         }
-        Block { first, length, stride, count }
+        ElementBlock { first, length, stride, count }
     }
 
     fn row_at(&self, row: usize) -> Range<usize> {
@@ -127,9 +127,10 @@ impl Block {
     }
 }
 
-fn repeat(block: Block, axes: &[(usize, usize)], visit: &mut impl FnMut(Block)) {
+fn repeat(block: ElementBlock, axes: &[(usize, usize)], visit: &mut impl FnMut(ElementBlock)) {
     let [(stride, count @ 2..), ref rest @ ..] = *axes else { return visit(block) };
-    (0..count).for_each(|step| repeat(Block { first: block.first + step * stride, ..block }, rest, visit));
+    (0..count)
+        .for_each(|step| repeat(ElementBlock { first: block.first + step * stride, ..block }, rest, visit));
 }
 
 #[cfg(test)]
@@ -141,14 +142,15 @@ mod tests {
     #[test]
     fn blocks_behave_as_the_sets_of_their_positions() {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut draw =
-            || Block::rows(random.usize(..12), random.usize(1..4), random.usize(1..7), random.usize(1..4));
-        let set = |block: Block| BTreeSet::from_iter(block.positions());
+        let mut draw = || {
+            ElementBlock::rows(random.usize(..12), random.usize(1..4), random.usize(1..7), random.usize(1..4))
+        };
+        let set = |block: ElementBlock| BTreeSet::from_iter(block.positions());
         for _ in 0..5000 {
             let (a, b) = (draw(), draw());
             assert_eq!(a.meet(&b), set(a).intersection(&set(b)).next().copied(), "{a:?} {b:?}");
             assert!(!a.contains(&b) || set(a).is_superset(&set(b)), "{a:?} {b:?}");
-            for merge in [Block::widen, Block::stack] {
+            for merge in [ElementBlock::widen, ElementBlock::stack] {
                 let mut merged = a;
                 let expected = if merge(&mut merged, &b) { &set(a) | &set(b) } else { set(a) };
                 assert_eq!(set(merged), expected, "{a:?} {b:?}");
@@ -160,7 +162,7 @@ mod tests {
     fn a_view_is_cut_into_blocks_whichever_way_its_axes_run() {
         let view = View { offset: 52, extents: [2, 3, 2, 1], strides: [-40, 5, -2, 0] };
         let mut positions = Vec::new();
-        Block::each_of(&view, |block| positions.extend(block.positions()));
+        ElementBlock::each_of(&view, |block| positions.extend(block.positions()));
         positions.sort_unstable();
         assert_eq!(positions, [10, 12, 15, 17, 20, 22, 50, 52, 55, 57, 60, 62]);
     }

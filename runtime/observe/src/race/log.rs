@@ -4,10 +4,10 @@
 
 use rustc_hash::FxHashMap;
 use spmd_abi::Site;
-use spmd_comm::Context;
-use spmd_comm::observer::{AccessKind, Part};
+use spmd_comm::ContextId;
+use spmd_comm::observer::{AccessKind, WindowPart};
 
-use super::block::Block;
+use super::block::ElementBlock;
 
 /// Beyond so many blocks the log is checked early, so that scattered accesses do not pile up in it.
 const MOST_BLOCKS: usize = 1024;
@@ -15,27 +15,27 @@ const MOST_BLOCKS: usize = 1024;
 #[derive(Default)]
 pub struct Log {
     trails: Vec<Trail>,
-    positions: FxHashMap<(Site, Context, usize, AccessKind), usize>,
+    positions: FxHashMap<(Site, ContextId, usize, AccessKind), usize>,
     /// The trail that was added to last. A loop goes through its trails in order, so the next is tried first.
     latest: usize,
     /// Blocks that nothing more will be added to, each with its trail.
-    finished: Vec<(usize, Block)>,
+    finished: Vec<(usize, ElementBlock)>,
 }
 
 /// What one place in the program touches of one part.
 pub struct Trail {
     pub site: Site,
-    pub part: Part,
+    pub part: WindowPart,
     pub kind: AccessKind,
     /// It grows with the innermost loop.
-    newest: Block,
+    newest: ElementBlock,
     /// It grows with the loop around that.
-    older: Option<Block>,
+    older: Option<ElementBlock>,
 }
 
 impl Log {
     #[inline]
-    pub fn add(&mut self, site: Site, part: &Part, kind: AccessKind, block: Block) {
+    pub fn add(&mut self, site: Site, part: &WindowPart, kind: AccessKind, block: ElementBlock) {
         let next = if self.latest + 1 < self.trails.len() { self.latest + 1 } else { 0 };
         self.latest = match self.trails.get(next) {
             Some(trail)
@@ -70,7 +70,7 @@ impl Log {
         self.trails.is_empty()
     }
 
-    pub fn drain(&mut self, mut visit: impl FnMut(&Trail, Block)) {
+    pub fn drain(&mut self, mut visit: impl FnMut(&Trail, ElementBlock)) {
         self.finished.drain(..).for_each(|(trail, block)| visit(&self.trails[trail], block));
         for trail in self.trails.drain(..) {
             trail.older.into_iter().chain([trail.newest]).for_each(|block| visit(&trail, block));

@@ -11,12 +11,12 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use spmd_abi::{Site, View};
-use spmd_comm::observer::{AccessKind, Event, Observer, Part};
+use spmd_comm::observer::{AccessKind, Event, Observer, WindowPart};
 use spmd_comm::report::Peer;
-use spmd_comm::{Context, Envelope, Lane, WorldRank};
+use spmd_comm::{ContextId, Envelope, Lane, WorldRank};
 use spmd_sched::Fiber;
 
-pub(crate) use self::block::Block;
+pub(crate) use self::block::ElementBlock;
 use self::log::Log;
 use self::shadow::{Clash, Completion, Shadow};
 use crate::clock::{Clock, Time};
@@ -26,39 +26,39 @@ use crate::order::Order;
 #[derive(Clone)]
 pub struct Detector {
     size: usize,
-    shared: Arc<Mutex<Shared>>,
+    shared: Arc<Mutex<DetectorState>>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Race {
-    pub window: Context,
+    pub window: ContextId,
     /// Whose part the element is in.
     pub owner: Peer,
     pub index: Vec<usize>,
     /// The one that was checked first.
-    pub earlier: Access,
+    pub earlier: RacingAccess,
     /// Whether `earlier` was complete by then. If it was, only the order is missing.
     pub is_complete: bool,
-    pub later: Access,
+    pub later: RacingAccess,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Access {
+pub struct RacingAccess {
     pub rank: WorldRank,
     pub site: Site,
     pub kind: AccessKind,
 }
 
 #[derive(Default)]
-struct Shared {
+struct DetectorState {
     order: Order,
     /// By window and target; only the parts that have been touched.
-    parts: FxHashMap<Context, FxHashMap<usize, Memory>>,
+    parts: FxHashMap<ContextId, FxHashMap<usize, ShadowedPart>>,
     race: Option<Race>,
 }
 
 #[derive(Default)]
-struct Memory {
+struct ShadowedPart {
     shadow: Shadow,
     /// By position, what an atomic that reads the element is ordered after.
     atomics: FxHashMap<usize, Clock>,
@@ -73,7 +73,7 @@ struct RankDetector {
     has_acted: bool,
     log: Log,
     /// By window and target, where the time of the next flush goes.
-    pending: FxHashMap<Context, FxHashMap<usize, Arc<OnceLock<Time>>>>,
+    pending: FxHashMap<ContextId, FxHashMap<usize, Arc<OnceLock<Time>>>>,
 }
 
 impl Detector {
@@ -95,7 +95,7 @@ impl Observer for RankDetector {
     fn observe(&mut self, event: &Event, site: Site, fiber: &Fiber) {
         match *event {
             Event::Accessing { part, elements, kind: kind @ (AccessKind::Load | AccessKind::Store) } => {
-                Block::each_of(elements, |block| self.log.add(site, part, kind, block));
+                ElementBlock::each_of(elements, |block| self.log.add(site, part, kind, block));
                 if self.log.is_full() {
                     self.synchronise(event, site, fiber);
                 }
@@ -123,13 +123,13 @@ impl RankDetector {
         if !self.log.is_empty() {
             let (rank, now) = (self.rank, self.act());
             self.log.drain(|trail, block| {
-                let access = Access { rank, site: trail.site, kind: trail.kind };
+                let access = RacingAccess { rank, site: trail.site, kind: trail.kind };
                 shared.check(&trail.part, access, block, Completion::At(now), &self.clock);
             });
         }
         match *event {
             Event::Accessing { part, elements, kind } if !kind.is_local() => {
-                self.access(shared, part, elements, Access { rank: self.rank, site, kind });
+                self.access(shared, part, elements, RacingAccess { rank: self.rank, site, kind });
             }
             Event::Swapped(part, position) => {
                 self.publish();
@@ -149,9 +149,15 @@ impl RankDetector {
         }
     }
 
-    fn access(&mut self, shared: &mut Shared, part: &Part, elements: &View, access: Access) {
+    fn access(
+        &mut self,
+        shared: &mut DetectorState,
+        part: &WindowPart,
+        elements: &View,
+        access: RacingAccess,
+    ) {
         let (kind, mut blocks) = (access.kind, Vec::new());
-        Block::each_of(elements, |block| blocks.push(block));
+        ElementBlock::each_of(elements, |block| blocks.push(block));
         let positions = || blocks.iter().flat_map(|block| block.positions());
         if kind.is_atomic() && kind.is_immediate() {
             let atomics = &shared.memory(part).atomics;
@@ -180,7 +186,7 @@ impl RankDetector {
         }
     }
 
-    fn complete(&mut self, window: Context, target: Option<usize>) {
+    fn complete(&mut self, window: ContextId, target: Option<usize>) {
         let Some(targets) = self.pending.get_mut(&window) else { return };
         let flushed = match target {
             Some(target) => Vec::from_iter(targets.remove(&target)),
@@ -207,12 +213,19 @@ impl RankDetector {
     }
 }
 
-impl Shared {
-    fn memory(&mut self, part: &Part) -> &mut Memory {
+impl DetectorState {
+    fn memory(&mut self, part: &WindowPart) -> &mut ShadowedPart {
         self.parts.entry(part.window).or_default().entry(part.owner.rank).or_default()
     }
 
-    fn check(&mut self, part: &Part, later: Access, block: Block, completion: Completion, clock: &Clock) {
+    fn check(
+        &mut self,
+        part: &WindowPart,
+        later: RacingAccess,
+        block: ElementBlock,
+        completion: Completion,
+        clock: &Clock,
+    ) {
         let clash = self.memory(part).shadow.add(later, block, completion, clock);
         let Some(Clash { earlier, is_complete, position }) = clash else { return };
         let along =

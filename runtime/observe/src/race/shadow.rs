@@ -10,13 +10,13 @@ use spmd_abi::Site;
 use spmd_comm::WorldRank;
 use spmd_comm::observer::AccessKind;
 
-use super::Access;
-use super::block::Block;
+use super::RacingAccess;
+use super::block::ElementBlock;
 use crate::clock::{Clock, Time};
 
 /// By whether the accesses write, and whether they are atomic, so that those that cannot race are never visited.
 #[derive(Default)]
-pub struct Shadow([Records; 4]);
+pub struct Shadow([AccessRecords; 4]);
 
 /// When an access is complete, by the clock of its own rank.
 #[derive(Clone)]
@@ -27,19 +27,19 @@ pub enum Completion {
 }
 
 #[derive(Default)]
-struct Records {
+struct AccessRecords {
     /// By the bit length of the block's span, and then by its start: within one length, all that can overlap a
     /// range start in it or shortly before it.
-    all: BTreeMap<Key, (Site, Completion)>,
+    all: BTreeMap<RecordKey, (Site, Completion)>,
     /// A bit for each length that has been used.
     lengths: u64,
 }
 
-type Key = (u32, Block, WorldRank, AccessKind);
+type RecordKey = (u32, ElementBlock, WorldRank, AccessKind);
 
 /// An earlier access that a new one races with.
 pub struct Clash {
-    pub earlier: Access,
+    pub earlier: RacingAccess,
     pub is_complete: bool,
     pub position: usize,
 }
@@ -48,8 +48,8 @@ impl Shadow {
     /// `clock` is what the accessing rank knows.
     pub fn add(
         &mut self,
-        access: Access,
-        block: Block,
+        access: RacingAccess,
+        block: ElementBlock,
         completion: Completion,
         clock: &Clock,
     ) -> Option<Clash> {
@@ -64,7 +64,7 @@ impl Shadow {
                 if time.is_some_and(|time| rank == access.rank || time <= clock.get(rank)) {
                     covered.extend((writes && !is_atomic && block.contains(&other)).then_some(*key));
                 } else if let Some(position) = block.meet(&other) {
-                    let earlier = Access { rank, site: *site, kind };
+                    let earlier = RacingAccess { rank, site: *site, kind };
                     return Some(Clash { earlier, is_complete: time.is_some(), position });
                 }
             }
@@ -87,13 +87,13 @@ impl Completion {
     }
 }
 
-impl Records {
+impl AccessRecords {
     /// All that overlap a block, and some that do not.
-    fn near(&self, block: Block) -> impl Iterator<Item = (&Key, &(Site, Completion))> {
+    fn near(&self, block: ElementBlock) -> impl Iterator<Item = (&RecordKey, &(Site, Completion))> {
         let lengths =
             (0..u64::BITS - self.lengths.leading_zeros()).filter(|length| self.lengths >> length & 1 == 1);
         lengths.flat_map(move |length| {
-            let key = |first| (length, Block::lowest_at(first), WorldRank(0), AccessKind::Load);
+            let key = |first| (length, ElementBlock::lowest_at(first), WorldRank(0), AccessKind::Load);
             self.all.range(key(block.first.saturating_sub((2 << length) - 2))..key(block.end()))
         })
     }

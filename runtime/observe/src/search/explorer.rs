@@ -10,9 +10,9 @@ use spmd_comm::observer::{Event, Observer, Subject};
 use spmd_comm::{Envelope, WorldRank};
 use spmd_sched::{Choice, Fiber, Policy};
 
-use super::history::{History, Reversal, Turn};
-use super::step::{Kind, Mode, Step};
-use super::{Decision, Schedule};
+use super::history::{Reversal, RunHistory, Turn};
+use super::step::{AccessMode, StepKind, Transition};
+use super::{Decision, Interleaving};
 use crate::clock::Clock;
 use crate::order::Order;
 
@@ -36,7 +36,7 @@ struct Run {
     /// Ranks that can run and are not held, and how many turns such have had since the last decision.
     working: VecDeque<usize>,
     turns: usize,
-    held: FxHashMap<WorldRank, Held>,
+    held: FxHashMap<WorldRank, HeldStep>,
     /// The held ranks by their tickets: those about to send, and the others.
     queues: [BTreeMap<usize, WorldRank>; 2],
     tickets: usize,
@@ -48,8 +48,8 @@ struct Run {
     path: Vec<Decision>,
     /// Whether new decisions are added to the path, and steps analysed.
     is_recording: bool,
-    asleep: Vec<(WorldRank, Step)>,
-    history: History,
+    asleep: Vec<(WorldRank, Transition)>,
+    history: RunHistory,
     order: Order,
     clocks: Vec<Clock>,
     /// Ranks that have posted a receive of any source, for which the order of arrival matters.
@@ -57,8 +57,8 @@ struct Run {
     doubts: Doubts,
 }
 
-struct Held {
-    step: Step,
+struct HeldStep {
+    step: Transition,
     ticket: usize,
     since: usize,
 }
@@ -83,7 +83,7 @@ struct RankExplorer {
 }
 
 impl Explorer {
-    /// Repeats the run of a [`Schedule::Scripted`].
+    /// Repeats the run of a [`Interleaving::Scripted`].
     pub fn repeating(size: usize, departures: &[(usize, usize)]) -> Explorer {
         let mut next = 0;
         let place = |&(gap, choice): &(usize, usize)| {
@@ -102,12 +102,12 @@ impl Explorer {
     }
 
     /// What repeats this run.
-    pub fn schedule(&self) -> Schedule {
+    pub fn schedule(&self) -> Interleaving {
         let mut next = 0;
         let gap = |&(decision, choice): &(usize, usize)| {
             (decision - std::mem::replace(&mut next, decision + 1), choice)
         };
-        Schedule::Scripted(self.0.lock().departures.iter().map(gap).collect())
+        Interleaving::Scripted(self.0.lock().departures.iter().map(gap).collect())
     }
 
     pub(super) fn searching(size: usize, path: Vec<Decision>) -> Explorer {
@@ -170,7 +170,7 @@ impl Observer for RankExplorer {
         if matches!(event, Event::Accessing { kind, .. } if !kind.is_atomic()) {
             return;
         }
-        if let Some(step) = Step::before(event, self.rank) {
+        if let Some(step) = Transition::before(event, self.rank) {
             self.explorer.0.lock().hold(self.rank, step);
             fiber.offer_turn();
         }
@@ -201,11 +201,11 @@ impl Observer for RankExplorer {
 }
 
 impl Run {
-    fn hold(&mut self, rank: WorldRank, step: Step) {
+    fn hold(&mut self, rank: WorldRank, step: Transition) {
         self.doubts.is_contended |= !step.is_send();
         self.tickets += 1;
         self.queues[usize::from(!step.is_send())].insert(self.tickets, rank);
-        self.held.insert(rank, Held { step, ticket: self.tickets, since: self.decisions });
+        self.held.insert(rank, HeldStep { step, ticket: self.tickets, since: self.decisions });
     }
 
     /// Decides which held rank takes its step.
@@ -219,7 +219,7 @@ impl Run {
             self.planned(|rank| u32::try_from(rank).is_ok_and(|rank| held.contains_key(&WorldRank(rank))));
         self.held = held;
         let rank = planned.map_or_else(|| self.first_awake(usual), |rank| WorldRank(rank as u32));
-        let Held { step, ticket, since } = self.held.remove(&rank)?;
+        let HeldStep { step, ticket, since } = self.held.remove(&rank)?;
         self.queues[usize::from(!step.is_send())].remove(&ticket);
         if self.is_recording {
             self.record(Turn { rank, since, decision: self.decisions }, step);
@@ -261,11 +261,11 @@ impl Run {
         awake.unwrap_or(usual)
     }
 
-    fn record(&mut self, turn: Turn, mut step: Step) {
-        if let Kind::Send { dest, .. } = step.kind
+    fn record(&mut self, turn: Turn, mut step: Transition) {
+        if let StepKind::Send { dest, .. } = step.kind
             && self.wildcard_posters.contains(&dest)
         {
-            step.claims[0].1 = Mode::Sole;
+            step.claims[0].1 = AccessMode::Sole;
         }
         if turn.decision == self.path.len() {
             let asleep = self.asleep.iter().map(|(rank, _)| *rank).collect();

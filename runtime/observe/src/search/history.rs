@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 use spmd_comm::WorldRank;
 
-use super::step::{Kind, Mode, Object, Step};
+use super::step::{AccessMode, SharedObject, StepKind, Transition};
 use crate::clock::Clock;
 
 #[derive(Default)]
-pub struct History {
+pub struct RunHistory {
     taken: Vec<Taken>,
-    claims: FxHashMap<Object, Claims>,
-    /// Each rank's steps of the kind [`Kind::Pick`].
+    claims: FxHashMap<SharedObject, Claims>,
+    /// Each rank's steps of the kind [`StepKind::Pick`].
     picks: FxHashMap<WorldRank, Vec<usize>>,
     /// How many earlier steps have been looked at.
     pub effort: usize,
@@ -35,7 +35,7 @@ pub struct Reversal {
 
 struct Taken {
     turn: Turn,
-    kind: Kind,
+    kind: StepKind,
     clock: Clock,
     /// For a pick, the ranks whose messages it was free to take.
     senders: BTreeSet<usize>,
@@ -44,16 +44,16 @@ struct Taken {
 /// The latest steps that commute on one object, and those that they follow; of each rank only the last.
 #[derive(Default)]
 struct Claims {
-    mode: Mode,
+    mode: AccessMode,
     current: FxHashMap<WorldRank, usize>,
     previous: Vec<usize>,
 }
 
-impl History {
+impl RunHistory {
     /// Adds a step, and to the clock of its rank the steps that it does not commute with. `size` is the world's.
-    pub fn add(&mut self, turn: Turn, step: &Step, clock: &mut Clock, size: usize) -> Vec<Reversal> {
+    pub fn add(&mut self, turn: Turn, step: &Transition, clock: &mut Clock, size: usize) -> Vec<Reversal> {
         let (index, mut rivals, mut reversals) = (self.taken.len(), Vec::new(), Vec::new());
-        if let Kind::Pick(_) = step.kind {
+        if let StepKind::Pick(_) = step.kind {
             self.picks.entry(turn.rank).or_default().push(index);
         } else {
             for &(object, mode) in &step.claims {
@@ -90,13 +90,13 @@ impl History {
     }
 
     /// The picks for which this step's message would have been a new choice, had it come in time.
-    fn picks_that_missed(&mut self, sender: WorldRank, kind: Kind, clock: &Clock) -> Vec<usize> {
-        let Kind::Send { dest, context, tag } = kind else { return Vec::new() };
+    fn picks_that_missed(&mut self, sender: WorldRank, kind: StepKind, clock: &Clock) -> Vec<usize> {
+        let StepKind::Send { dest, context, tag } = kind else { return Vec::new() };
         let picks = self.picks.get(&dest).into_iter().flatten().rev().copied();
         let mut unordered: Vec<_> = picks.take_while(|&pick| !self.precedes(pick, clock)).collect();
         self.effort += unordered.len();
         unordered.retain(|&pick| match self.taken[pick].kind {
-            Kind::Pick(Some(pattern)) => {
+            StepKind::Pick(Some(pattern)) => {
                 [(context, None), (context, Some(tag))].contains(&pattern)
                     && !self.taken[pick].senders.contains(&sender.index())
             }
@@ -123,7 +123,7 @@ impl History {
 
 impl Claims {
     /// Gives the latest steps that a new claim does not commute with.
-    fn add(&mut self, mode: Mode, rank: WorldRank, index: usize) -> &[usize] {
+    fn add(&mut self, mode: AccessMode, rank: WorldRank, index: usize) -> &[usize] {
         if !self.mode.admits(mode) {
             self.previous = std::mem::take(&mut self.current).into_values().collect();
             self.mode = mode;

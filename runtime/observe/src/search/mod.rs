@@ -16,8 +16,8 @@ use std::collections::BTreeSet;
 use spmd_comm::WorldRank;
 
 pub use self::explorer::Explorer;
-pub use self::schedule::Schedule;
-use self::step::Step;
+pub use self::schedule::Interleaving;
+use self::step::Transition;
 
 pub struct Search {
     size: usize,
@@ -32,7 +32,7 @@ struct Decision {
     chosen: usize,
     untried: BTreeSet<usize>,
     /// The ranks that have been chosen here, with their steps.
-    tried: Vec<(WorldRank, Step)>,
+    tried: Vec<(WorldRank, Transition)>,
     asleep: Vec<WorldRank>,
 }
 

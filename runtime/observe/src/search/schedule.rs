@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Schedule {
+pub enum Interleaving {
     /// Every turn is drawn at random, from this seed.
     Seeded(u64),
     /// The search's own first run, but for these departures from it. Each is how many decisions come between it
@@ -12,11 +12,11 @@ pub enum Schedule {
     Scripted(Vec<(usize, usize)>),
 }
 
-impl fmt::Display for Schedule {
+impl fmt::Display for Interleaving {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Schedule::Seeded(seed) => write!(formatter, "{seed}"),
-            Schedule::Scripted(departures) => {
+            Interleaving::Seeded(seed) => write!(formatter, "{seed}"),
+            Interleaving::Scripted(departures) => {
                 formatter.write_str("0")?;
                 let mut numbers =
                     departures.iter().flat_map(|&(gap, choice)| [gap.to_string(), choice.to_string()]);
@@ -26,12 +26,12 @@ impl fmt::Display for Schedule {
     }
 }
 
-impl FromStr for Schedule {
+impl FromStr for Interleaving {
     type Err = &'static str;
 
-    fn from_str(text: &str) -> Result<Schedule, &'static str> {
-        (text.strip_prefix('0').and_then(departures).map(Schedule::Scripted))
-            .or_else(|| text.parse().ok().map(Schedule::Seeded))
+    fn from_str(text: &str) -> Result<Interleaving, &'static str> {
+        (text.strip_prefix('0').and_then(departures).map(Interleaving::Scripted))
+            .or_else(|| text.parse().ok().map(Interleaving::Seeded))
             .ok_or("it has to be a whole number below 2^64, or one that `spmd verify` has printed")
     }
 }
@@ -54,12 +54,12 @@ mod tests {
 
     #[test]
     fn a_schedule_is_read_as_it_was_written() {
-        let scripted = Schedule::Scripted(vec![(0, 2), (12345, 10)]);
+        let scripted = Interleaving::Scripted(vec![(0, 2), (12345, 10)]);
         assert_eq!(scripted.to_string(), "01012512345210");
-        for schedule in [Schedule::Seeded(u64::MAX), Schedule::Scripted(Vec::new()), scripted] {
+        for schedule in [Interleaving::Seeded(u64::MAX), Interleaving::Scripted(Vec::new()), scripted] {
             assert_eq!(schedule.to_string().parse(), Ok(schedule));
         }
-        assert_eq!("007".parse(), Ok(Schedule::Seeded(7)));
-        assert!(["", "-1", "0é", "1e3"].iter().all(|text| text.parse::<Schedule>().is_err()));
+        assert_eq!("007".parse(), Ok(Interleaving::Seeded(7)));
+        assert!(["", "-1", "0é", "1e3"].iter().all(|text| text.parse::<Interleaving>().is_err()));
     }
 }

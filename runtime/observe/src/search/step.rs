@@ -3,46 +3,46 @@
 use smallvec::{SmallVec, smallvec};
 use spmd_comm::observer::{AccessKind, Event};
 use spmd_comm::transport::Lock;
-use spmd_comm::{Context, Lane, WorldRank};
+use spmd_comm::{ContextId, Lane, WorldRank};
 
-use crate::race::Block;
+use crate::race::ElementBlock;
 
 /// An atomic on more elements than this is taken to touch the whole part.
 const MOST_ELEMENTS: i64 = 16;
 
 #[derive(Clone)]
-pub struct Step {
-    pub kind: Kind,
-    pub claims: SmallVec<[(Object, Mode); 2]>,
+pub struct Transition {
+    pub kind: StepKind,
+    pub claims: SmallVec<[(SharedObject, AccessMode); 2]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum StepKind {
     Send {
         dest: WorldRank,
-        context: Context,
+        context: ContextId,
         tag: u16,
     },
     /// A wait that takes any one of what has arrived: a message that fits this pattern, or else a request.
     /// Whatever it could take sooner it can also take later, so it need never be moved before a send.
-    Pick(Option<(Context, Option<u16>)>),
+    Pick(Option<(ContextId, Option<u16>)>),
     Other,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Object {
+pub enum SharedObject {
     Mailbox(WorldRank),
     /// Where `lock_all` meets the exclusive locks.
-    Locks(Context),
-    Lock(Context, usize),
+    Locks(ContextId),
+    Lock(ContextId, usize),
     /// Where large atomics meet the small ones.
-    Part(Context, usize),
-    Element(Context, usize, usize),
+    Part(ContextId, usize),
+    Element(ContextId, usize, usize),
 }
 
 /// Two claims on one object commute if they have the same mode, and it is not `Sole`.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Mode {
+pub enum AccessMode {
     #[default]
     Sole,
     Shared,
@@ -50,65 +50,67 @@ pub enum Mode {
     Rival,
 }
 
-impl Step {
+impl Transition {
     /// `None` if the event comes before no such step. All other steps commute with everything that could come
     /// before them, and are taken as soon as they can be.
-    pub fn before(event: &Event, rank: WorldRank) -> Option<Step> {
-        let own_mailbox = || smallvec![(Object::Mailbox(rank), Mode::Sole)];
+    pub fn before(event: &Event, rank: WorldRank) -> Option<Transition> {
+        let own_mailbox = || smallvec![(SharedObject::Mailbox(rank), AccessMode::Sole)];
         let (kind, claims) = match *event {
             Event::Sending { envelope, dest, .. } if envelope.lane == Lane::Program => {
-                let kind = Kind::Send { dest, context: envelope.context, tag: envelope.tag };
-                (kind, smallvec![(Object::Mailbox(dest), Mode::Shared)])
+                let kind = StepKind::Send { dest, context: envelope.context, tag: envelope.tag };
+                (kind, smallvec![(SharedObject::Mailbox(dest), AccessMode::Shared)])
             }
-            Event::ChoosingSender { context, tag } => (Kind::Pick(Some((context, tag))), own_mailbox()),
-            Event::ChoosingRequest(_) => (Kind::Pick(None), own_mailbox()),
-            Event::Polling(_) | Event::PostingWildcard => (Kind::Other, own_mailbox()),
+            Event::ChoosingSender { context, tag } => (StepKind::Pick(Some((context, tag))), own_mailbox()),
+            Event::ChoosingRequest(_) => (StepKind::Pick(None), own_mailbox()),
+            Event::Polling(_) | Event::PostingWildcard => (StepKind::Other, own_mailbox()),
             Event::Locking(window, lock) => (
-                Kind::Other,
+                StepKind::Other,
                 match lock {
                     Lock::Exclusive(target) => {
                         smallvec![
-                            (Object::Lock(window, target), Mode::Sole),
-                            (Object::Locks(window), Mode::Rival)
+                            (SharedObject::Lock(window, target), AccessMode::Sole),
+                            (SharedObject::Locks(window), AccessMode::Rival)
                         ]
                     }
-                    Lock::Shared(target) => smallvec![(Object::Lock(window, target), Mode::Shared)],
-                    Lock::All => smallvec![(Object::Locks(window), Mode::Shared)],
+                    Lock::Shared(target) => {
+                        smallvec![(SharedObject::Lock(window, target), AccessMode::Shared)]
+                    }
+                    Lock::All => smallvec![(SharedObject::Locks(window), AccessMode::Shared)],
                 },
             ),
             Event::Accessing { part, elements, kind } if kind.is_atomic() => {
                 let (window, target) = (part.window, part.owner.rank);
                 let is_small = elements.extents.iter().product::<i64>() <= MOST_ELEMENTS;
                 let mut claims: SmallVec<[_; 2]> = smallvec![(
-                    Object::Part(window, target),
-                    if is_small { Mode::Shared } else { Mode::Sole }
+                    SharedObject::Part(window, target),
+                    if is_small { AccessMode::Shared } else { AccessMode::Sole }
                 )];
                 if is_small {
-                    let mode = if kind == AccessKind::Fetch { Mode::Shared } else { Mode::Sole };
-                    let claim = |position| (Object::Element(window, target, position), mode);
-                    Block::each_of(elements, |block| claims.extend(block.positions().map(claim)));
+                    let mode = if kind == AccessKind::Fetch { AccessMode::Shared } else { AccessMode::Sole };
+                    let claim = |position| (SharedObject::Element(window, target, position), mode);
+                    ElementBlock::each_of(elements, |block| claims.extend(block.positions().map(claim)));
                 }
-                (Kind::Other, claims)
+                (StepKind::Other, claims)
             }
             _ => return None,
         };
-        Some(Step { kind, claims })
+        Some(Transition { kind, claims })
     }
 
     pub fn is_send(&self) -> bool {
-        matches!(self.kind, Kind::Send { .. })
+        matches!(self.kind, StepKind::Send { .. })
     }
 
-    pub fn commutes_with(&self, other: &Step) -> bool {
-        let allows = |&(object, mode): &(Object, Mode)| {
+    pub fn commutes_with(&self, other: &Transition) -> bool {
+        let allows = |&(object, mode): &(SharedObject, AccessMode)| {
             other.claims.iter().all(|&(theirs, their_mode)| object != theirs || mode.admits(their_mode))
         };
         self.claims.iter().all(allows)
     }
 }
 
-impl Mode {
-    pub fn admits(self, other: Mode) -> bool {
-        self == other && self != Mode::Sole
+impl AccessMode {
+    pub fn admits(self, other: AccessMode) -> bool {
+        self == other && self != AccessMode::Sole
     }
 }

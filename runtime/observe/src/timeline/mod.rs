@@ -16,7 +16,7 @@ use spmd_comm::{Envelope, Lane, WorldRank};
 use spmd_sched::Fiber;
 
 use self::lost::time_lost;
-use self::recording::{Call, Departure, Ticket, Track};
+use self::recording::{Departure, MessageId, TimedCall, Track};
 pub use self::recording::{Recording, Totals};
 use crate::order::Channel;
 
@@ -31,9 +31,9 @@ const POLLING_GAP: Duration = Duration::from_micros(20);
 
 /// Watches one run.
 #[derive(Clone)]
-pub struct Recorder(Arc<Shared>);
+pub struct Recorder(Arc<RecorderState>);
 
-struct Shared {
+struct RecorderState {
     /// When the first rank started.
     began: OnceLock<Instant>,
     traces: bool,
@@ -44,10 +44,10 @@ struct Shared {
 }
 
 struct RankRecorder {
-    shared: Arc<Shared>,
+    shared: Arc<RecorderState>,
     rank: WorldRank,
     track: Track,
-    open: Option<Call>,
+    open: Option<TimedCall>,
     /// When the rank last went back to its program. It stays on one thread from then until its next call or pause.
     resumed: Moment,
     /// How it has spent the time since its last call.
@@ -56,7 +56,7 @@ struct RankRecorder {
     sent: FxHashMap<Channel, u32>,
     matched: FxHashMap<Channel, u32>,
     /// The messages that posted receives have.
-    requests: FxHashMap<u64, Ticket>,
+    requests: FxHashMap<u64, MessageId>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -71,7 +71,7 @@ impl Recorder {
     pub fn new(size: usize, traces: bool) -> Recorder {
         let (began, events, cut) = Default::default();
         let tracks = Mutex::new((0..size).map(|_| Track::default()).collect());
-        Recorder(Arc::new(Shared { began, traces, events, cut, tracks }))
+        Recorder(Arc::new(RecorderState { began, traces, events, cut, tracks }))
     }
 
     pub fn observer(&self, rank: WorldRank) -> Box<dyn Observer> {
@@ -173,9 +173,14 @@ impl RankRecorder {
             return;
         }
         let (start, lost) = self.stop_computing();
-        let call = Call { operation, nonblocking: false, site, start, end: start, bytes: 0, repeats: 1 };
+        let call = TimedCall { operation, nonblocking: false, site, start, end: start, bytes: 0, repeats: 1 };
         // Nothing says when the core was lost. The end of the stretch is off by a time slice at most.
-        self.keep(Call { operation: Operation::Pause, site: Site::INHERITED, start: start - lost, ..call });
+        self.keep(TimedCall {
+            operation: Operation::Pause,
+            site: Site::INHERITED,
+            start: start - lost,
+            ..call
+        });
         self.open = Some(call);
     }
 
@@ -193,7 +198,7 @@ impl RankRecorder {
         self.keep(call);
     }
 
-    fn keep(&mut self, call: Call) {
+    fn keep(&mut self, call: TimedCall) {
         if !self.shared.traces || call.operation == Operation::Pause && call.end - call.start < SHORTEST_PAUSE
         {
             return;
@@ -228,7 +233,7 @@ impl RankRecorder {
     }
 }
 
-impl Shared {
+impl RecorderState {
     fn now(&self) -> Duration {
         self.began.get_or_init(Instant::now).elapsed()
     }
@@ -256,7 +261,7 @@ fn carries_data(envelope: &Envelope) -> bool {
     !matches!(envelope.lane, Lane::CreateGroup | Lane::Bridge | Lane::Post | Lane::Complete)
 }
 
-fn ticket(counts: &mut FxHashMap<Channel, u32>, envelope: &Envelope, dest: WorldRank) -> Ticket {
+fn ticket(counts: &mut FxHashMap<Channel, u32>, envelope: &Envelope, dest: WorldRank) -> MessageId {
     let channel = Channel::new(envelope, dest);
     let count = counts.entry(channel).or_default();
     *count += 1;

@@ -36,7 +36,7 @@ pub struct Totals {
 pub struct Track {
     pub start: Duration,
     pub end: Duration,
-    pub calls: Vec<Call>,
+    pub calls: Vec<TimedCall>,
     /// The number and the bytes of this rank's messages and remote accesses, by where the data went from and to.
     pub traffic: FxHashMap<(WorldRank, WorldRank), (u64, u64)>,
     /// Whether the last call comes after the trace became full.
@@ -45,10 +45,10 @@ pub struct Track {
     pub messages_left_out: u64,
     pub(super) sites: FxHashMap<Site, Totals>,
     pub(super) departures: Vec<Departure>,
-    pub(super) arrivals: Vec<(Ticket, Duration)>,
+    pub(super) arrivals: Vec<(MessageId, Duration)>,
 }
 
-pub struct Call {
+pub struct TimedCall {
     pub operation: Operation,
     /// Whether it is a collective's twin with an `i` in front.
     pub nonblocking: bool,
@@ -61,7 +61,7 @@ pub struct Call {
 }
 
 pub struct Departure {
-    pub ticket: Ticket,
+    pub ticket: MessageId,
     pub time: Duration,
     pub dest: WorldRank,
     pub tag: u16,
@@ -70,7 +70,7 @@ pub struct Departure {
 }
 
 /// A message's place in its channel, which the sender and the receiver each find by counting.
-pub type Ticket = (Channel, u32);
+pub type MessageId = (Channel, u32);
 
 impl Recording {
     pub fn ranks(&self) -> usize {
@@ -116,7 +116,7 @@ impl Track {
     }
 }
 
-impl Call {
+impl TimedCall {
     pub fn name(&self) -> String {
         format!("{}{}", if self.nonblocking { "i" } else { "" }, self.operation)
     }

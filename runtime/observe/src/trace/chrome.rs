@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use spmd_abi::Site;
 
-use super::{Ending, Lines, Trace, nanoseconds};
+use super::{Ending, LineCache, Trace, nanoseconds};
 
 impl Trace<'_> {
     pub fn to_json(&self) -> String {
@@ -18,7 +18,7 @@ impl Trace<'_> {
             text += ",\n";
             text += &event.to_string();
         };
-        let mut lines = Lines::new(self);
+        let mut lines = LineCache::new(self);
         let mut source = |site: Site| {
             lines.get(site).map_or_else(|| json!({}), |line| json!({"line": line.place, "source": line.text}))
         };

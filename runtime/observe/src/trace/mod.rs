@@ -39,7 +39,7 @@ pub struct Line {
 }
 
 /// The lines that a trace refers to, each looked up once.
-struct Lines<'a> {
+struct LineCache<'a> {
     trace: &'a Trace<'a>,
     positions: FxHashMap<Site, Option<usize>>,
     all: Vec<Line>,
@@ -78,9 +78,9 @@ impl Trace<'_> {
     }
 }
 
-impl<'a> Lines<'a> {
-    fn new(trace: &'a Trace<'a>) -> Lines<'a> {
-        Lines { trace, positions: FxHashMap::default(), all: Vec::new() }
+impl<'a> LineCache<'a> {
+    fn new(trace: &'a Trace<'a>) -> LineCache<'a> {
+        LineCache { trace, positions: FxHashMap::default(), all: Vec::new() }
     }
 
     fn position(&mut self, site: Site) -> Option<usize> {

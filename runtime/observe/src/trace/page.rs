@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::{Ending, Lines, Trace, nanoseconds};
+use super::{Ending, LineCache, Trace, nanoseconds};
 
 /// The most rows and columns of the matrix. More ranks are put in groups.
 const MOST_GROUPS: usize = 64;
@@ -21,7 +21,7 @@ impl Trace<'_> {
     }
 
     fn page_data(&self) -> String {
-        let (recording, mut lines) = (self.recording, Lines::new(self));
+        let (recording, mut lines) = (self.recording, LineCache::new(self));
         let mut line = |site| lines.position(site).map_or(-1, |position| position as i64);
         let time = |time| nanoseconds(time) as i64;
         let (mut positions, mut operations, mut tracks) = (FxHashMap::default(), Vec::new(), Vec::new());

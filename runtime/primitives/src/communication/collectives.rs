@@ -140,7 +140,7 @@ fn alltoallv(
 
 fn print_ordered(rank: &Rank, comm: &Comm, line: Value) -> std::result::Result<(), Fault> {
     // Output that is held to the end is held where it comes from, which may be another process.
-    let is_held = rank.surroundings.output.is_ordered();
+    let is_held = rank.process.output.is_ordered();
     if is_held {
         comm.check()?;
         rank.print(rank.index(), line.get().unwrap_or_default())?;

@@ -20,48 +20,48 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     group_compare
 ];
 
-type Group = Handle<spmd_comm::Group>;
+type GroupHandle = Handle<spmd_comm::Group>;
 
-fn group_size(group: &Group) -> usize {
+fn group_size(group: &GroupHandle) -> usize {
     group.size()
 }
 
-fn group_rank(rank: &Rank, group: &Group) -> Option<usize> {
+fn group_rank(rank: &Rank, group: &GroupHandle) -> Option<usize> {
     group.rank_of(WorldRank(rank.index() as u32))
 }
 
-fn incl(group: &Group, ranks: &[i64]) -> Result<Group> {
+fn incl(group: &GroupHandle, ranks: &[i64]) -> Result<GroupHandle> {
     group.include(ranks.iter().copied()).map(Handle::new)
 }
 
-fn excl(group: &Group, ranks: &[i64]) -> Result<Group> {
+fn excl(group: &GroupHandle, ranks: &[i64]) -> Result<GroupHandle> {
     group.exclude(ranks.iter().copied()).map(Handle::new)
 }
 
-fn range_incl(group: &Group, ranges: &[Range]) -> Result<Group> {
+fn range_incl(group: &GroupHandle, ranges: &[Range]) -> Result<GroupHandle> {
     group.include(ranges.iter().flat_map(|range| range.iter())).map(Handle::new)
 }
 
-fn range_excl(group: &Group, ranges: &[Range]) -> Result<Group> {
+fn range_excl(group: &GroupHandle, ranges: &[Range]) -> Result<GroupHandle> {
     group.exclude(ranges.iter().flat_map(|range| range.iter())).map(Handle::new)
 }
 
-fn union(group: &Group, other: &Group) -> Group {
+fn union(group: &GroupHandle, other: &GroupHandle) -> GroupHandle {
     Handle::new(group.union(other))
 }
 
-fn intersection(group: &Group, other: &Group) -> Group {
+fn intersection(group: &GroupHandle, other: &GroupHandle) -> GroupHandle {
     Handle::new(group.intersection(other))
 }
 
-fn difference(group: &Group, other: &Group) -> Group {
+fn difference(group: &GroupHandle, other: &GroupHandle) -> GroupHandle {
     Handle::new(group.difference(other))
 }
 
-fn translate_ranks(group: &Group, ranks: &[i64], other: &Group) -> Result<Vec<Option<usize>>> {
+fn translate_ranks(group: &GroupHandle, ranks: &[i64], other: &GroupHandle) -> Result<Vec<Option<usize>>> {
     ranks.iter().map(|&rank| group.translate(rank, other)).collect()
 }
 
-fn group_compare(group: &Group, other: &Group) -> &'static str {
+fn group_compare(group: &GroupHandle, other: &GroupHandle) -> &'static str {
     group.compare(other).name()
 }

@@ -1,7 +1,7 @@
 //! Point to point, and requests.
 
 use spmd_abi::Primitive;
-use spmd_comm::{Mode, Request, Result};
+use spmd_comm::{Request, Result, SendMode};
 use spmd_value::{Handle, Value, ValueRef};
 
 use super::Comm;
@@ -29,29 +29,29 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 ];
 
 /// The library's `Status`.
-type Status = (usize, i64, usize);
+type StatusFields = (usize, i64, usize);
 
 /// The library's `Request<T>[]`, whose items start with their handles.
-type Requests<'a> = Vec<(&'a Handle<Request>, ValueRef<'a>)>;
+type RequestArray<'a> = Vec<(&'a Handle<Request>, ValueRef<'a>)>;
 
 fn send(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<()> {
-    rank.communicate(|caller| caller.send(comm, value, dest, tag, Mode::Standard))
+    rank.communicate(|caller| caller.send(comm, value, dest, tag, SendMode::Standard))
 }
 
 fn bsend(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<()> {
-    rank.communicate(|caller| caller.send(comm, value, dest, tag, Mode::Buffered))
+    rank.communicate(|caller| caller.send(comm, value, dest, tag, SendMode::Buffered))
 }
 
 fn ssend(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<()> {
-    rank.communicate(|caller| caller.send(comm, value, dest, tag, Mode::Synchronous))
+    rank.communicate(|caller| caller.send(comm, value, dest, tag, SendMode::Synchronous))
 }
 
 fn isend(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<Handle<Request>> {
-    rank.communicate(|caller| caller.isend(comm, value, dest, tag, Mode::Standard)).map(Handle::new)
+    rank.communicate(|caller| caller.isend(comm, value, dest, tag, SendMode::Standard)).map(Handle::new)
 }
 
 fn issend(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<Handle<Request>> {
-    rank.communicate(|caller| caller.isend(comm, value, dest, tag, Mode::Synchronous)).map(Handle::new)
+    rank.communicate(|caller| caller.isend(comm, value, dest, tag, SendMode::Synchronous)).map(Handle::new)
 }
 
 fn recv(rank: &Rank, ResultType(ty): ResultType, comm: &Comm, source: i64, tag: i64) -> Result<Value> {
@@ -64,7 +64,7 @@ fn recv_status(
     comm: &Comm,
     source: i64,
     tag: i64,
-) -> Result<(Value, Status)> {
+) -> Result<(Value, StatusFields)> {
     let (value, status) = rank.communicate(|caller| caller.recv(comm, source, tag, pair.fields()[0].ty))?;
     Ok((value, fields(status)))
 }
@@ -86,11 +86,11 @@ fn sendrecv(
     rank.communicate(|caller| caller.sendrecv(comm, value, (dest, source), tag, optional.fields()[0].ty))
 }
 
-fn probe(rank: &Rank, comm: &Comm, source: i64, tag: i64) -> Result<Status> {
+fn probe(rank: &Rank, comm: &Comm, source: i64, tag: i64) -> Result<StatusFields> {
     rank.communicate(|caller| caller.probe(comm, source, tag)).map(fields)
 }
 
-fn iprobe(rank: &Rank, comm: &Comm, source: i64, tag: i64) -> Result<Option<Status>> {
+fn iprobe(rank: &Rank, comm: &Comm, source: i64, tag: i64) -> Result<Option<StatusFields>> {
     Ok(rank.communicate(|caller| caller.iprobe(comm, source, tag))?.map(fields))
 }
 
@@ -102,11 +102,11 @@ fn test(rank: &Rank, request: &Handle<Request>) -> Result<bool> {
     rank.communicate(|caller| caller.test(request))
 }
 
-fn test_all(rank: &Rank, requests: Requests) -> Result<bool> {
+fn test_all(rank: &Rank, requests: RequestArray) -> Result<bool> {
     rank.communicate(|caller| caller.test_all(&handles(requests)))
 }
 
-fn find_ready(rank: &Rank, requests: Requests, block: bool, many: bool) -> Result<Vec<usize>> {
+fn find_ready(rank: &Rank, requests: RequestArray, block: bool, many: bool) -> Result<Vec<usize>> {
     rank.communicate(|caller| caller.find_ready(&handles(requests), block, many))
 }
 
@@ -114,14 +114,14 @@ fn cancel(rank: &Rank, request: &Handle<Request>) -> Result<bool> {
     rank.communicate(|caller| caller.cancel(request))
 }
 
-fn status(request: &Handle<Request>) -> Result<Status> {
+fn status(request: &Handle<Request>) -> Result<StatusFields> {
     request.status().map(fields)
 }
 
-fn fields(status: spmd_comm::Status) -> Status {
+fn fields(status: spmd_comm::Status) -> StatusFields {
     (status.source, status.tag.into(), status.count)
 }
 
-fn handles(requests: Requests<'_>) -> Vec<&Request> {
+fn handles(requests: RequestArray<'_>) -> Vec<&Request> {
     requests.into_iter().map(|(handle, _)| &**handle).collect()
 }

@@ -34,7 +34,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 ];
 
 /// Ranks, and perhaps their edges' weights.
-type Side<'a> = (&'a [i64], Option<&'a [i64]>);
+type WeightedRanks<'a> = (&'a [i64], Option<&'a [i64]>);
 
 fn cart_create(rank: &Rank, comm: &Comm, dims: &[i64], periods: Option<&[bool]>) -> Result<Option<Comm>> {
     let cart = Cart::new(comm.check()?.size(), dims, periods)?;
@@ -108,7 +108,12 @@ fn dist_graph_create(
     rank.communicate(|caller| caller.dist_graph_create(comm, &edges, weights)).map(Handle::new)
 }
 
-fn dist_graph_create_adjacent(rank: &Rank, comm: &Comm, sources: Side, destinations: Side) -> Result<Comm> {
+fn dist_graph_create_adjacent(
+    rank: &Rank,
+    comm: &Comm,
+    sources: WeightedRanks,
+    destinations: WeightedRanks,
+) -> Result<Comm> {
     rank.communicate(|caller| caller.dist_graph_create_adjacent(comm, [sources, destinations]))
         .map(Handle::new)
 }
@@ -133,7 +138,7 @@ fn edges(comm: &Comm, outgoing: bool) -> Result<&spmd_comm::Edges> {
     comm.graph().map(|graph| if outgoing { &graph.outgoing } else { &graph.incoming })
 }
 
-/// It only starts the exchange if the result is a request.
+/// Only starts the exchange, if the result is a request.
 fn exchange(rank: &Rank, ResultType(ty): ResultType, comm: &Comm, given: Neighborhood) -> Result<Value> {
     rank.communicate(|caller| match ty.kind {
         Kind::Handle => Ok(Value::new(ty, Handle::new(caller.start_neighbors_exchange(comm, given)?))?),

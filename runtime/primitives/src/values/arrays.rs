@@ -32,7 +32,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     sort_by_keys,
 ];
 
-type Extents = (i64, i64, i64, i64);
+type PaddedExtents = (i64, i64, i64, i64);
 
 fn slice(ResultType(ty): ResultType, whole: &Array, part: View) -> Result<Array> {
     whole.slice(&part, ty)
@@ -50,11 +50,11 @@ fn matrix_product(rank: &Rank, left: &Array, right: &Array) -> Fallible<Array> {
     rank.stoppable(|go_on| rank.on_worker_stack(|| spmd_value::matrix_product(left, right, go_on)))
 }
 
-fn fill(ResultType(ty): ResultType, element: ValueRef<'_>, extents: Extents) -> Result<Array> {
+fn fill(ResultType(ty): ResultType, element: ValueRef<'_>, extents: PaddedExtents) -> Result<Array> {
     with_shape(ty, extents, |shape| Array::filled(ty, shape, element))
 }
 
-fn reshape(ResultType(ty): ResultType, array: Array, extents: Extents) -> Result<Array> {
+fn reshape(ResultType(ty): ResultType, array: Array, extents: PaddedExtents) -> Result<Array> {
     let shape = with_shape(ty, extents, Ok)?;
     if shape.count() != array.count() {
         let (old, new) = (array.count(), shape.count());
@@ -123,7 +123,7 @@ fn sort_by_keys(rank: &Rank, array: &mut Array, keys: &Array) -> Result<()> {
 }
 
 #[inline(always)]
-fn with_shape<T>(ty: &Type, extents: Extents, then: impl FnOnce(Shape) -> Result<T>) -> Result<T> {
+fn with_shape<T>(ty: &Type, extents: PaddedExtents, then: impl FnOnce(Shape) -> Result<T>) -> Result<T> {
     let (_, dimensions) = ty.as_array().expect("the result is an array");
     Shape::with_ints(&<[i64; 4]>::from(extents)[..dimensions], then)
 }

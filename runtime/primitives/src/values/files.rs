@@ -4,7 +4,7 @@ use std::io;
 
 use spmd_abi::{ErrorCode, Primitive};
 use spmd_comm::Communicator;
-use spmd_files::{Layout, Stream, Written, npy, plot};
+use spmd_files::{StandardStream, TableLayout, Written, npy, plot};
 use spmd_value::{Array, Error, Handle, Result, Shape, Text};
 
 use super::ranges::block_bounds;
@@ -37,11 +37,11 @@ fn write_text(rank: &Rank, path: &str, text: &str) -> Fallible<()> {
 }
 
 fn read_matrix(rank: &Rank, path: &str, skip: Option<i64>, separator: Option<&str>) -> Result<Array> {
-    rank.on_worker_stack(|| spmd_files::read_matrix(path, Layout { skip, separator }))
+    rank.on_worker_stack(|| spmd_files::read_matrix(path, TableLayout { skip, separator }))
 }
 
 fn read_numbers(rank: &Rank, path: &str, skip: Option<i64>, separator: Option<&str>) -> Result<Array> {
-    rank.on_worker_stack(|| spmd_files::read_numbers(path, Layout { skip, separator }))
+    rank.on_worker_stack(|| spmd_files::read_numbers(path, TableLayout { skip, separator }))
 }
 
 fn write_matrix(rank: &Rank, path: &str, matrix: &Array) -> Fallible<()> {
@@ -80,16 +80,16 @@ fn begin_blocks(rank: &Rank, path: &str, own: &Array, shapes: Vec<&[i64]>, axis:
 fn write_block(rank: &Rank, path: &str, draft: &str, part: &Array, axis: i64, start: i64) -> Result<()> {
     let written = rank.on_worker_stack(|| npy::write_block(path, draft, part, axis as usize, start as usize));
     written.map_err(|refusal| match refusal {
-        npy::Refusal::Unseen => {
+        npy::NpyRefusal::Unseen => {
             let cause = io::Error::other("this rank does not see the folder that the first rank does");
             spmd_files::writing(path, cause).with_help("save to a file system that all nodes share")
         }
-        npy::Refusal::Element(first) => {
+        npy::NpyRefusal::Element(first) => {
             let own = &part.element().name;
             let message = format!("this rank saves elements of type `{own}`, but the first saves `{first}`");
             Error::new(ErrorCode::CollectiveMismatch, message)
         }
-        npy::Refusal::Failure(error) => error,
+        npy::NpyRefusal::Failure(error) => error,
     })
 }
 
@@ -107,8 +107,8 @@ fn lines(rank: &Rank, path: &str, x: &[f64], ys: Vec<&[f64]>, labels: Vec<&str>)
 
 fn write(rank: &Rank, write: impl FnOnce() -> Written) -> Fallible<()> {
     match rank.on_worker_stack(write)? {
-        Some((Stream::Output, bytes)) => rank.print_bytes(&bytes),
-        Some((Stream::Error, bytes)) => rank.surroundings.output.eprint_bytes(&bytes),
+        Some((StandardStream::Output, bytes)) => rank.print_bytes(&bytes),
+        Some((StandardStream::Error, bytes)) => rank.process.output.eprint_bytes(&bytes),
         None => Ok(()),
     }
 }

@@ -21,7 +21,7 @@ pub fn matrix_product(left: &Array, right: &Array, go_on: &dyn Fn() -> bool) -> 
     let shape = Shape::new(&[rows, columns][..right.shape().len()])?;
     let mut product = Array::zeroed(right.ty(), shape)?;
     if !product.is_empty() && inner > 0 {
-        let job = Job { left, right, product: &mut product, rows, inner, columns, go_on };
+        let job = MatrixProduct { left, right, product: &mut product, rows, inner, columns, go_on };
         match left.element().kind {
             Kind::Number(Number::Int) => job.exact::<i64>(i64::MAX as u64),
             Kind::Number(Number::I32) => job.exact::<i32>(i32::MAX as u64),
@@ -35,7 +35,7 @@ pub fn matrix_product(left: &Array, right: &Array, go_on: &dyn Fn() -> bool) -> 
 }
 
 /// No extent is zero, and the product starts as zeros.
-struct Job<'a> {
+struct MatrixProduct<'a> {
     left: &'a Array,
     right: &'a Array,
     product: &'a mut Array,
@@ -45,9 +45,9 @@ struct Job<'a> {
     go_on: &'a dyn Fn() -> bool,
 }
 
-impl Job<'_> {
+impl MatrixProduct<'_> {
     fn rounded<N: Gemm>(self) -> Result<()> {
-        let Job { rows, inner, columns, .. } = self;
+        let MatrixProduct { rows, inner, columns, .. } = self;
         if columns == 1 {
             return self.by_dots::<N>();
         }
@@ -94,7 +94,7 @@ impl Job<'_> {
     fn by_rows<N: Total>(self) -> Result<()> {
         /// This many rows of the right matrix stay in the cache while every row of the left one passes.
         const PANEL: usize = 32;
-        let Job { inner, columns, go_on, .. } = self;
+        let MatrixProduct { inner, columns, go_on, .. } = self;
         let (left, right, product) =
             (elements::<N>(self.left), elements::<N>(self.right), self.product.as_mut_slice::<N>()?);
         vectorised(

@@ -10,13 +10,13 @@ use crate::{Complex, Error, Result, with_number};
 
 /// One op on one type without pointers.
 #[derive(Clone, Copy)]
-pub struct Kernel(unsafe fn(*mut u8, *const u8, *const u8, usize) -> Result<()>);
+pub struct OpKernel(unsafe fn(*mut u8, *const u8, *const u8, usize) -> Result<()>);
 
-impl Kernel {
+impl OpKernel {
     /// There is one wherever the op is defined on numbers, `complex`, `bool` and `(number, int)`.
     #[inline]
-    pub fn new(op: Op, ty: &Type) -> Option<Kernel> {
-        Some(Kernel(match (op, &ty.kind) {
+    pub fn new(op: Op, ty: &Type) -> Option<OpKernel> {
+        Some(OpKernel(match (op, &ty.kind) {
             (Op::Sum, Kind::Number(number)) => with_number!(number, N => apply::<N, Sum>),
             (Op::Prod, Kind::Number(number)) => with_number!(number, N => apply::<N, Prod>),
             (Op::Min, Kind::Number(number)) => with_number!(number, N => apply::<N, Min>),
@@ -56,7 +56,7 @@ impl Kernel {
 }
 
 /// A type with `+` and `*`. The flags say that the exact result did not fit.
-pub(super) trait Arithmetic: crate::Element + Default + std::fmt::Display {
+pub(super) trait CheckedArithmetic: crate::Element + Default + std::fmt::Display {
     const NAME: &str;
 
     fn add(self, other: Self) -> (Self, bool);
@@ -64,7 +64,7 @@ pub(super) trait Arithmetic: crate::Element + Default + std::fmt::Display {
 }
 
 #[cold]
-pub(super) fn overflow<N: Arithmetic>(what: impl std::fmt::Display) -> Error {
+pub(super) fn overflow<N: CheckedArithmetic>(what: impl std::fmt::Display) -> Error {
     let help =
         if N::NAME == "int" { "use floats for numbers this large" } else { "convert with `int(…)` first" };
     Error::new(ErrorCode::Overflow, format!("{what} does not fit in `{}`", N::NAME)).with_help(help)
@@ -75,7 +75,7 @@ pub(super) trait Extremes: Copy {
     fn greatest(self, other: Self) -> Self;
 }
 
-trait Operator<T: Copy> {
+trait ElementOperator<T: Copy> {
     fn combine(left: T, right: T) -> T;
 
     #[inline(always)]
@@ -97,7 +97,7 @@ struct Located<N> {
 
 macro_rules! integers {
     ($($integer:ty = $name:literal, |$a:ident, $b:ident, $sum:ident| $carry:expr;)*) => {$(
-        impl Arithmetic for $integer {
+        impl CheckedArithmetic for $integer {
             const NAME: &str = $name;
 
             // Unlike `overflowing_add`, this form vectorises.
@@ -135,7 +135,7 @@ integers! {
 
 macro_rules! inexact {
     ($($number:ty = $name:literal),*) => {$(
-        impl Arithmetic for $number {
+        impl CheckedArithmetic for $number {
             const NAME: &str = $name;
 
             #[inline(always)]
@@ -201,7 +201,7 @@ macro_rules! checked_operators {
     ($($operator:ident = $method:ident, $symbol:literal;)*) => {$(
         struct $operator;
 
-        impl<T: Arithmetic> Operator<T> for $operator {
+        impl<T: CheckedArithmetic> ElementOperator<T> for $operator {
             #[inline(always)]
             fn combine(left: T, right: T) -> T {
                 left.$method(right).0
@@ -228,7 +228,7 @@ macro_rules! operators {
     ($($operator:ident: $bound:path, |$left:pat_param, $right:pat_param| $result:expr;)*) => {$(
         struct $operator;
 
-        impl<T: Copy + $bound> Operator<T> for $operator {
+        impl<T: Copy + $bound> ElementOperator<T> for $operator {
             #[inline(always)]
             fn combine($left: T, $right: T) -> T {
                 $result
@@ -247,23 +247,23 @@ operators! {
     NoOp: Sized, |left, _| left;
 }
 
-fn bitwise<T: Copy>(op: Op) -> Option<Kernel>
+fn bitwise<T: Copy>(op: Op) -> Option<OpKernel>
 where
-    And: Operator<T>,
-    Or: Operator<T>,
-    Xor: Operator<T>,
+    And: ElementOperator<T>,
+    Or: ElementOperator<T>,
+    Xor: ElementOperator<T>,
 {
     match op {
-        Op::And => Some(Kernel(apply::<T, And>)),
-        Op::Or => Some(Kernel(apply::<T, Or>)),
-        Op::Xor => Some(Kernel(apply::<T, Xor>)),
+        Op::And => Some(OpKernel(apply::<T, And>)),
+        Op::Or => Some(OpKernel(apply::<T, Or>)),
+        Op::Xor => Some(OpKernel(apply::<T, Xor>)),
         _ => None,
     }
 }
 
 /// # Safety
-/// As for [`Kernel::apply`].
-unsafe fn apply<T: Copy, O: Operator<T>>(
+/// As for [`OpKernel::apply`].
+unsafe fn apply<T: Copy, O: ElementOperator<T>>(
     out: *mut u8,
     left: *const u8,
     right: *const u8,
@@ -297,9 +297,9 @@ unsafe fn apply<T: Copy, O: Operator<T>>(
 }
 
 /// # Safety
-/// As for [`Kernel::apply`].
+/// As for [`OpKernel::apply`].
 #[inline(always)]
-unsafe fn block<T: Copy, O: Operator<T>>(
+unsafe fn block<T: Copy, O: ElementOperator<T>>(
     out: *mut T,
     left: *const T,
     right: *const T,

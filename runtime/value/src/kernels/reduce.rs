@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use spmd_abi::{ErrorCode, Kind, Op};
 use spmd_coll::tree::{self, Node};
 
-use super::Kernel;
+use super::OpKernel;
 use crate::{Array, Error, Result, Value, ValueMut, ValueRef, order};
 
 /// `left op right`, in the buffer of whichever is an unshared array.
@@ -15,7 +15,7 @@ pub fn reduce(op: Op, mut left: Value, mut right: Value) -> Result<Value> {
     if let (Some(first), Some(second)) = (left.as_array(), right.as_mut().into_array())
         && !first.is_unique()
         && second.is_unique()
-        && let Some(kernel) = Kernel::new(op, first.element())
+        && let Some(kernel) = OpKernel::new(op, first.element())
     {
         assert_eq!(first.ty(), second.ty());
         same_shape(op, first, second)?;
@@ -31,7 +31,7 @@ pub fn reduce(op: Op, mut left: Value, mut right: Value) -> Result<Value> {
 fn reduce_into(op: Op, mut left: ValueMut<'_>, right: ValueRef<'_>) -> Result<()> {
     let ty = left.ty();
     assert_eq!(ty, right.ty());
-    if let Some(kernel) = Kernel::new(op, ty) {
+    if let Some(kernel) = OpKernel::new(op, ty) {
         // SAFETY: both are one value of the kernel's type.
         return unsafe { kernel.apply(left.data(), left.data(), right.data(), 1) };
     }
@@ -72,7 +72,7 @@ pub fn reduce_all(op: Op, mut values: impl ExactSizeIterator<Item = Value>) -> R
     Ok(subtrees.pop().or_else(|| values.next()).expect("there is something to reduce"))
 }
 
-impl Kernel {
+impl OpKernel {
     /// As [`reduce_all`], for single values that lie in memory, which it overwrites.
     ///
     /// # Safety
@@ -102,7 +102,7 @@ pub(super) fn same_shape(op: Op, left: &Array, right: &Array) -> Result<()> {
 
 fn arrays(op: Op, left: &mut Array, right: &Array) -> Result<()> {
     same_shape(op, left, right)?;
-    let Some(kernel) = Kernel::new(op, left.element()) else {
+    let Some(kernel) = OpKernel::new(op, left.element()) else {
         return (0..left.count()).try_for_each(|at| reduce_into(op, left.get_mut(at)?, right.get(at)));
     };
     // SAFETY: all have the kernel's type and one count, and only we have the one that is written.

@@ -7,14 +7,14 @@ use parking_lot::Mutex;
 use spmd_abi::Op;
 use spmd_coll::tree::{self, Node};
 
-use super::Kernel;
+use super::OpKernel;
 use super::reduce::same_shape;
 use crate::{Array, Error, Result};
 
 /// Gives what [`reduce_all`](super::reduce_all) does. Each piece goes through the whole tree while it is in the
 /// cache, so every operand is read from memory once.
 pub struct SharedReduction {
-    kernel: Kernel,
+    kernel: OpKernel,
     operands: Vec<Array>,
     /// It shares the buffer of an operand that was unshared, if there was one.
     result: Array,
@@ -26,16 +26,16 @@ pub struct SharedReduction {
 }
 
 impl SharedReduction {
-    /// Whether the op has a [`Kernel`] for this array's elements.
+    /// Whether the op has a [`OpKernel`] for this array's elements.
     pub fn suits(op: Op, operand: &Array) -> bool {
-        Kernel::new(op, operand.element()).is_some()
+        OpKernel::new(op, operand.element()).is_some()
     }
 
     /// There are two or more operands, of one type that [suits](Self::suits).
     pub fn new(op: Op, operands: Vec<Array>) -> Result<SharedReduction> {
         let first = &operands[0];
         assert!(operands.len() > 1 && operands.iter().all(|operand| operand.ty() == first.ty()));
-        let kernel = Kernel::new(op, first.element()).expect("the operands suit the op");
+        let kernel = OpKernel::new(op, first.element()).expect("the operands suit the op");
         operands.iter().try_for_each(|operand| same_shape(op, first, operand))?;
         let result = match operands.iter().find(|operand| operand.is_unique()) {
             Some(unshared) => unshared.clone(),
@@ -88,7 +88,12 @@ impl SharedReduction {
 
     /// # Safety
     /// The bytes are whole elements that no other thread touches, and `scratch` has a block for each level.
-    unsafe fn block(&self, offset: usize, bytes: usize, scratch: &mut [MaybeUninit<Block>]) -> Result<()> {
+    unsafe fn block(
+        &self,
+        offset: usize,
+        bytes: usize,
+        scratch: &mut [MaybeUninit<ScratchBlock>],
+    ) -> Result<()> {
         let count = bytes / self.result.element().size;
         let (size, scratch) = (self.operands.len(), scratch.as_mut_ptr());
         // Where the result of the operands `start..end` lies. Subtrees that are complete at one time differ in how many
@@ -111,4 +116,4 @@ const BLOCK: usize = 4 << 10;
 const PIECE: usize = 64 << 10;
 
 #[repr(C, align(64))]
-struct Block([u8; BLOCK]);
+struct ScratchBlock([u8; BLOCK]);

@@ -2,7 +2,7 @@
 
 use spmd_abi::{ErrorCode, Kind};
 
-use super::operators::{Arithmetic, overflow};
+use super::operators::{CheckedArithmetic, overflow};
 use super::vectorised;
 use crate::{Array, Complex, Error, Result, Value, with_number};
 
@@ -34,13 +34,13 @@ macro_rules! with_arithmetic {
 }
 use with_arithmetic;
 
-pub(super) trait Total: Arithmetic {
+pub(super) trait Total: CheckedArithmetic {
     fn sum(terms: &[Self]) -> Result<Self>;
     /// Both have one length.
     fn dot(left: &[Self], right: &[Self]) -> Result<Self>;
 }
 
-pub(super) fn elements<N: Arithmetic>(array: &Array) -> &[N] {
+pub(super) fn elements<N: CheckedArithmetic>(array: &Array) -> &[N] {
     array.as_slice().expect("the elements are of one arithmetic type")
 }
 
@@ -114,7 +114,7 @@ fn exact_dot<N: Copy + Into<i128>>(left: &[N], right: &[N]) -> Option<i128> {
 }
 
 /// Adds halves recursively, which keeps the rounding error logarithmic, and short runs in `LANES` columns.
-fn pairwise<N: Arithmetic, const LANES: usize>(
+fn pairwise<N: CheckedArithmetic, const LANES: usize>(
     left: &[N],
     right: &[N],
     term: impl Fn(N, N) -> N + Copy,

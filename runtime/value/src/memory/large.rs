@@ -91,7 +91,7 @@ struct Mapping {
 // SAFETY: a mapping belongs to no thread.
 unsafe impl Send for Mapping {}
 
-struct Pool {
+struct MappingCache {
     /// Oldest first.
     cache: VecDeque<Mapping>,
     cached: usize,
@@ -110,7 +110,7 @@ impl Mapping {
     }
 }
 
-impl Pool {
+impl MappingCache {
     /// The newest is the likeliest to be in the processor's cache.
     fn reuse(&mut self, length: usize) -> Option<NonNull<u8>> {
         let position = self.cache.iter().rposition(|mapping| mapping.length == length)?;
@@ -129,8 +129,8 @@ impl Pool {
     }
 }
 
-static POOL: Mutex<Pool> =
-    Mutex::new(Pool { cache: VecDeque::new(), cached: 0, live: 0, peak: 0, offset: 0 });
+static POOL: Mutex<MappingCache> =
+    Mutex::new(MappingCache { cache: VecDeque::new(), cached: 0, live: 0, peak: 0, offset: 0 });
 
 /// A new mapping that there is room for, even if the job's other processes make theirs at the same moment.
 fn map(length: usize) -> Option<NonNull<u8>> {

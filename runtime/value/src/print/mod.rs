@@ -7,7 +7,7 @@ use std::fmt;
 use smallvec::SmallVec;
 use spmd_abi::{ErrorCode, Field, Format, Kind};
 
-use crate::walk::Entry;
+use crate::walk::Visited;
 use crate::{Array, Error, Range, Result, Text, Value, ValueRef};
 
 /// Where printed text goes.
@@ -114,10 +114,10 @@ struct Printer<'a, 's> {
     sink: &'s mut dyn Sink,
     format: Format,
     /// The containers that have been begun, outermost first.
-    open: SmallVec<[Open<'a>; 4]>,
+    open: SmallVec<[OpenContainer<'a>; 4]>,
 }
 
-struct Open<'a> {
+struct OpenContainer<'a> {
     container: Container<'a>,
     next: usize,
     /// Whether an item has been printed.
@@ -159,7 +159,7 @@ impl<'a> Printer<'a, '_> {
     }
 
     fn open(&mut self, bracket: &str, container: Container<'a>) -> Result<()> {
-        self.open.push(Open { container, next: 0, started: false });
+        self.open.push(OpenContainer { container, next: 0, started: false });
         self.sink.put(bracket)
     }
 
@@ -204,7 +204,7 @@ impl<'a> Printer<'a, '_> {
                 self.begin(record.field(index))
             }
             Container::Map(entries) if index / 2 == entries.len() => self.close("}"),
-            Container::Map(entries) => match Entry::read(entries.get(index / 2)) {
+            Container::Map(entries) => match Visited::read(entries.get(index / 2)) {
                 Some(entry) if index % 2 == 0 => self.separate().and_then(|()| self.begin(entry.key)),
                 Some(entry) => self.sink.put(": ").and_then(|()| self.begin(entry.value)),
                 None => Ok(()),

@@ -13,7 +13,7 @@ pub fn print(value: ValueRef<'_>, format: Format, nested: bool, sink: &mut dyn S
     if let Some(text) = value.get::<&str>() {
         return string(text, format, nested, sink);
     }
-    let mut out = Buffer::default();
+    let mut out = DigitBuffer::default();
     match value.ty().kind {
         Kind::Number(Number::Int) => integer(value.get().unwrap_or(0), format, &mut out)?,
         Kind::Number(Number::I32) => integer(value.get::<i32>().map_or(0, i64::from), format, &mut out)?,
@@ -108,7 +108,7 @@ fn sign(negative: bool, format: Format) -> &'static str {
     }
 }
 
-fn integer(int: i64, format: Format, out: &mut Buffer) -> Result<()> {
+fn integer(int: i64, format: Format, out: &mut DigitBuffer) -> Result<()> {
     let (sign, magnitude) = (sign(int < 0, format), int.unsigned_abs());
     match (format.kind, format.precision) {
         (Some(b'd'), _) | (None, None) => {
@@ -122,7 +122,7 @@ fn integer(int: i64, format: Format, out: &mut Buffer) -> Result<()> {
     Ok(())
 }
 
-fn float<F: Copy + Into<f64> + LowerExp>(number: F, format: Format, out: &mut Buffer) -> Result<()> {
+fn float<F: Copy + Into<f64> + LowerExp>(number: F, format: Format, out: &mut DigitBuffer) -> Result<()> {
     if let Some(kind @ (b'd' | b'x' | b'b')) = format.kind {
         let message = format!("the format `{}` is for integers, but the value is a float", char::from(kind));
         return Err(
@@ -150,14 +150,14 @@ fn float<F: Copy + Into<f64> + LowerExp>(number: F, format: Format, out: &mut Bu
 
 /// A magnitude as `d.ddd × 10^exponent`.
 struct Decimal {
-    digits: Buffer,
+    digits: DigitBuffer,
     exponent: i32,
 }
 
 impl Decimal {
     /// From Rust's scientific notation.
     fn new(scientific: fmt::Arguments<'_>) -> Decimal {
-        let mut digits = Buffer::default();
+        let mut digits = DigitBuffer::default();
         digits.format(scientific);
         let (mantissa, exponent) = digits.as_str().split_once('e').expect("there is an exponent");
         let (length, exponent) = (mantissa.len(), exponent.parse().expect("the exponent is a number"));
@@ -166,14 +166,14 @@ impl Decimal {
         Decimal { digits, exponent }
     }
 
-    fn scientific(&self, out: &mut Buffer) {
+    fn scientific(&self, out: &mut DigitBuffer) {
         let (first, rest) = self.digits.as_str().split_at(1);
         let point = if rest.is_empty() { "" } else { "." };
         out.format(format_args!("{first}{point}{rest}e{:+03}", self.exponent));
     }
 
     /// Without trailing zeros, and scientific from the exponent `limit` on. A whole number ends in `whole`.
-    fn general(mut self, limit: i32, whole: &str, out: &mut Buffer) {
+    fn general(mut self, limit: i32, whole: &str, out: &mut DigitBuffer) {
         self.digits.0.truncate(self.digits.as_str().trim_end_matches('0').len().max(1));
         if !(-4..limit).contains(&self.exponent) {
             return self.scientific(out);
@@ -191,9 +191,9 @@ impl Decimal {
 
 /// A string that is on the stack while it is short.
 #[derive(Default)]
-struct Buffer(SmallVec<[u8; 64]>);
+struct DigitBuffer(SmallVec<[u8; 64]>);
 
-impl Buffer {
+impl DigitBuffer {
     fn push(&mut self, text: &str) {
         self.0.extend_from_slice(text.as_bytes());
     }
@@ -207,7 +207,7 @@ impl Buffer {
     }
 }
 
-impl Write for Buffer {
+impl Write for DigitBuffer {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.push(text);
         Ok(())

@@ -7,13 +7,13 @@ use super::sync::atomic::{AtomicU64, fence};
 
 pub type Words = [u64; 2];
 
-pub struct Board(Box<[Line]>);
+pub struct Board(Box<[MemberLine]>);
 
 /// A member's postings for odd and even turns. Two are enough: it cannot begin the turn after next before
 /// all have begun the next, and so have read this one.
 #[repr(align(128))]
 #[derive(Default)]
-struct Line([Posting; 2]);
+struct MemberLine([Posting; 2]);
 
 #[derive(Default)]
 struct Posting {
@@ -24,13 +24,13 @@ struct Posting {
 
 impl Board {
     pub fn new(size: usize) -> Board {
-        Board((0..size).map(|_| Line::default()).collect())
+        Board((0..size).map(|_| MemberLine::default()).collect())
     }
 
     /// Gives the turn. Of the members that ask [`is_full`](Self::is_full) after this, at least one hears yes.
     #[inline]
     pub fn post(&self, member: usize, digest: u64, words: Words) -> u64 {
-        let Line([even, odd]) = &self.0[member];
+        let MemberLine([even, odd]) = &self.0[member];
         let turn = even.turn.load(Relaxed).max(odd.turn.load(Relaxed)) + 1;
         let posting = self.posting(member, turn);
         posting.digest.store(digest, Relaxed);
@@ -45,13 +45,13 @@ impl Board {
         (0..self.0.len()).all(|member| self.posting(member, turn).turn.load(Acquire) == turn)
     }
 
-    /// The turn is full.
+    /// Whether all members agree, in a turn that is full.
     #[inline]
     pub fn all_have(&self, turn: u64, digest: u64) -> bool {
         (0..self.0.len()).all(|member| self.posting(member, turn).digest.load(Relaxed) == digest)
     }
 
-    /// The turn is full.
+    /// What a member posted, in a turn that is full.
     #[inline]
     pub fn words(&self, member: usize, turn: u64) -> Words {
         self.posting(member, turn).words.each_ref().map(|word| word.load(Relaxed))

@@ -8,9 +8,9 @@ use spmd_abi::Op;
 use spmd_coll::tree::{self, Node};
 use spmd_value::{SharedReduction, Value, reduce, reduce_all};
 
-use super::round::Chair;
+use super::round::Combiner;
 use crate::collective::check_shapes;
-use crate::transport::{Failure, InterPlan, Outcome, Payload, Plan, other_side, partition};
+use crate::transport::{Failure, InterPlan, Payload, Plan, TeamResult, other_side, partition};
 use crate::{Error, Group, Result};
 
 /// The bytes, over all members, from which sharing a reduction is worth a second meeting.
@@ -18,9 +18,9 @@ const LARGE: usize = 256 << 10;
 /// An operand smaller than this gives the other workers nothing to take.
 const LEAST_SHARED: usize = 64 << 10;
 
-/// What lies in a member's seat.
+/// What lies in a member's slot.
 #[derive(Default)]
-pub enum Entry {
+pub enum SlotContents {
     #[default]
     Nothing,
     /// With the call's digest.
@@ -29,42 +29,49 @@ pub enum Entry {
     Failed(Arc<Error>),
 }
 
-impl Entry {
+impl SlotContents {
     pub fn into_answer(self) -> Result<Payload> {
         match self {
-            Entry::Answer(payload) => Ok(payload),
-            Entry::Failed(error) => Err(Box::new(Arc::unwrap_or_clone(error))),
-            Entry::Nothing | Entry::Given(..) => Ok(Payload::Empty),
+            SlotContents::Answer(payload) => Ok(payload),
+            SlotContents::Failed(error) => Err(Box::new(Arc::unwrap_or_clone(error))),
+            SlotContents::Nothing | SlotContents::Given(..) => Ok(Payload::Empty),
         }
     }
 }
 
 /// Answers every member, or none if they disagree. With `share`, the answer to a large reduction is a
 /// [`SharedReduction`], which each member helps with and then gives back in a second round.
-pub fn combine(mut chair: Chair<Entry>, group: &Group, digest: u64, plan: &Plan, share: bool) -> Outcome<()> {
-    let agrees = |entry: &mut Entry| matches!(entry, Entry::Given(theirs, _) if *theirs == digest);
-    if !(0..chair.size()).all(|member| chair.with(member, agrees)) {
+pub fn combine(
+    mut combiner: Combiner<SlotContents>,
+    group: &Group,
+    digest: u64,
+    plan: &Plan,
+    share: bool,
+) -> TeamResult<()> {
+    let agrees =
+        |entry: &mut SlotContents| matches!(entry, SlotContents::Given(theirs, _) if *theirs == digest);
+    if !(0..combiner.size()).all(|member| combiner.with(member, agrees)) {
         return Err(Failure::Mismatch);
     }
-    let mut table = Table { members: 0..chair.size(), chair: &mut chair, group };
-    if let Err(error) = table.carry_out(plan, share) {
+    let mut payloads = SlotRange { members: 0..combiner.size(), combiner: &mut combiner, group };
+    if let Err(error) = payloads.carry_out(plan, share) {
         let error = Arc::new(*error);
-        (0..chair.size())
-            .for_each(|member| chair.with(member, |entry| *entry = Entry::Failed(error.clone())));
+        (0..combiner.size())
+            .for_each(|member| combiner.with(member, |entry| *entry = SlotContents::Failed(error.clone())));
     }
-    chair.answer();
+    combiner.answer();
     Ok(())
 }
 
 /// The slots of the members that a plan is among. Each holds what its member gave, and then what it is to get.
-struct Table<'a, 'b> {
-    chair: &'a mut Chair<'b, Entry>,
+struct SlotRange<'a, 'b> {
+    combiner: &'a mut Combiner<'b, SlotContents>,
     group: &'a Group,
     /// The whole group, or one side of an inter-communicator. A plan counts members from the first of these.
     members: Range<usize>,
 }
 
-impl<'b> Table<'_, 'b> {
+impl<'b> SlotRange<'_, 'b> {
     fn carry_out(&mut self, plan: &Plan, share: bool) -> Result<()> {
         match *plan {
             Plan::Barrier => {}
@@ -177,15 +184,15 @@ impl<'b> Table<'_, 'b> {
         Ok(())
     }
 
-    fn side_of(&mut self, plan: &InterPlan, member: usize) -> Table<'_, 'b> {
+    fn side_of(&mut self, plan: &InterPlan, member: usize) -> SlotRange<'_, 'b> {
         let [members, _] = plan.sides_of(member);
-        Table { chair: self.chair, group: self.group, members }
+        SlotRange { combiner: self.combiner, group: self.group, members }
     }
 
     fn take(&mut self, member: usize) -> Payload {
-        match self.chair.with(self.members.start + member, mem::take) {
-            Entry::Given(_, payload) | Entry::Answer(payload) => payload,
-            Entry::Nothing | Entry::Failed(_) => Payload::Empty,
+        match self.combiner.with(self.members.start + member, mem::take) {
+            SlotContents::Given(_, payload) | SlotContents::Answer(payload) => payload,
+            SlotContents::Nothing | SlotContents::Failed(_) => Payload::Empty,
         }
     }
 
@@ -194,7 +201,7 @@ impl<'b> Table<'_, 'b> {
     }
 
     fn put(&mut self, member: usize, payload: Payload) {
-        self.chair.with(self.members.start + member, |entry| *entry = Entry::Answer(payload));
+        self.combiner.with(self.members.start + member, |entry| *entry = SlotContents::Answer(payload));
     }
 
     /// To the root, or to everyone.

@@ -14,18 +14,18 @@ const SPILLING: usize = 1 << (usize::BITS - 1);
 
 pub struct Inbox<T> {
     /// A power of two. The item with ticket t lies in cell t modulo the length.
-    cells: Box<[Cell<T>]>,
+    cells: Box<[RingCell<T>]>,
     senders: Senders<T>,
     receiver: Receiver,
 }
 
 /// The right to take from an inbox.
-pub struct Reader {
+pub struct InboxReader {
     cells: usize,
 }
 
 #[repr(align(64))]
-struct Cell<T> {
+struct RingCell<T> {
     /// One more than the ticket of the last item that was written here.
     stamp: AtomicUsize,
     item: UnsafeCell<MaybeUninit<T>>,
@@ -53,16 +53,16 @@ unsafe impl<T: Send> Sync for Inbox<T> {}
 const POISONED: &str = "nothing panics while it holds an inbox's list";
 
 impl<T> Inbox<T> {
-    pub fn new(capacity: usize) -> (Inbox<T>, Reader) {
+    pub fn new(capacity: usize) -> (Inbox<T>, InboxReader) {
         assert!(capacity.is_power_of_two());
         let zero = || AtomicUsize::new(0);
-        let cell = |_| Cell { stamp: zero(), item: UnsafeCell::new(MaybeUninit::uninit()) };
+        let cell = |_| RingCell { stamp: zero(), item: UnsafeCell::new(MaybeUninit::uninit()) };
         let inbox = Inbox {
             cells: (0..capacity).map(cell).collect(),
             senders: Senders { tail: zero(), known_head: zero(), list: Mutex::new(Vec::new()) },
             receiver: Receiver { head: zero(), spilled: AtomicBool::new(false) },
         };
-        let reader = Reader { cells: inbox.cells.as_ptr() as usize };
+        let reader = InboxReader { cells: inbox.cells.as_ptr() as usize };
         (inbox, reader)
     }
 
@@ -105,7 +105,7 @@ impl<T> Inbox<T> {
     /// An item that is still being written holds up those behind it. Its sender will wake the receiver, but a
     /// `thorough` reader waits for it, and so gets everything that was pushed before the call.
     #[inline]
-    pub fn drain(&self, reader: &mut Reader, thorough: bool, deliver: &mut dyn FnMut(T)) {
+    pub fn drain(&self, reader: &mut InboxReader, thorough: bool, deliver: &mut dyn FnMut(T)) {
         assert_eq!(reader.cells, self.cells.as_ptr() as usize);
         let spilled = self.receiver.spilled.load(Acquire);
         let awaited = if thorough || spilled { self.senders.tail.load(Relaxed) & !SPILLING } else { 0 };
@@ -140,13 +140,13 @@ impl<T> Inbox<T> {
         items.into_iter().for_each(deliver);
     }
 
-    fn cell(&self, ticket: usize) -> &Cell<T> {
+    fn cell(&self, ticket: usize) -> &RingCell<T> {
         &self.cells[ticket & (self.cells.len() - 1)]
     }
 }
 
 impl<T> Drop for Inbox<T> {
     fn drop(&mut self) {
-        self.drain(&mut Reader { cells: self.cells.as_ptr() as usize }, true, &mut drop);
+        self.drain(&mut InboxReader { cells: self.cells.as_ptr() as usize }, true, &mut drop);
     }
 }

@@ -19,14 +19,14 @@ pub struct Locks {
     /// How many targets are held exclusively.
     exclusive: usize,
     /// The requests for each lock. No queue is empty.
-    queues: BTreeMap<Lock, BTreeMap<LockRequest, Applicant>>,
+    queues: BTreeMap<Lock, BTreeMap<LockRequest, LockWaiter>>,
     /// The requests for exclusive locks on all targets, which is what a `lock_all` is behind.
     writers: BTreeSet<LockRequest>,
     last_ticket: u64,
 }
 
 /// Whom to tell that a lock is granted, and how.
-pub struct Applicant {
+pub struct LockWaiter {
     pub rank: WorldRank,
     pub granted: Arc<AtomicBool>,
 }
@@ -42,15 +42,15 @@ impl Locks {
     }
 
     /// Draws a ticket, and takes the lock or else queues for it.
-    pub fn join(&mut self, request: LockRequest, holds_exclusive: bool, applicant: Applicant) -> LockRequest {
+    pub fn join(&mut self, request: LockRequest, holds_exclusive: bool, waiter: LockWaiter) -> LockRequest {
         let ticket = LockRequest::ticket(self.last_ticket, holds_exclusive, self.head(Lock::All).into_iter());
         self.last_ticket += 2;
         let request = LockRequest { ticket, ..request };
         if self.try_take(request) {
-            applicant.granted.store(true, SeqCst);
+            waiter.granted.store(true, SeqCst);
             return request;
         }
-        self.queues.entry(request.lock).or_default().insert(request, applicant);
+        self.queues.entry(request.lock).or_default().insert(request, waiter);
         if request.lock.is_exclusive() {
             self.writers.insert(request);
         }
@@ -111,14 +111,14 @@ impl Locks {
     /// Gives the rank that made the request, if it was still waiting.
     fn grant(&mut self, request: LockRequest) -> Option<WorldRank> {
         let queue = self.queues.get_mut(&request.lock)?;
-        let applicant = queue.remove(&request)?;
+        let waiter = queue.remove(&request)?;
         if queue.is_empty() {
             self.queues.remove(&request.lock);
         }
         self.writers.remove(&request);
         self.take(request.lock);
-        applicant.granted.store(true, SeqCst);
-        Some(applicant.rank)
+        waiter.granted.store(true, SeqCst);
+        Some(waiter.rank)
     }
 
     fn is_free(&self, lock: Lock) -> bool {

@@ -9,42 +9,42 @@ use spmd_abi::{Op, Type, View};
 use spmd_sched::Fiber;
 use spmd_value::{Array, Value, ValueRef};
 
-use super::locks::{Applicant, Locks};
+use super::locks::{LockWaiter, Locks};
 use crate::transport::{Lock, LockRequest, Memory, QueuedLock};
 use crate::{Cells, Result, WorldRank};
 
 /// What the members of one window share.
-pub struct Region {
+pub struct SharedWindow {
     /// Arrays that nobody else holds, and that are touched only through their cells.
     parts: Box<[OnceLock<(Array, Cells)>]>,
     locks: Mutex<Locks>,
 }
 
-pub struct Member {
-    region: Arc<Region>,
+pub struct ThreadMemory {
+    region: Arc<SharedWindow>,
     index: usize,
     rank: WorldRank,
 }
 
-struct Queued<'a> {
-    region: &'a Region,
+struct QueuedInTable<'a> {
+    region: &'a SharedWindow,
     request: LockRequest,
     granted: Arc<AtomicBool>,
 }
 
-impl Region {
-    pub fn new(size: usize) -> Region {
-        Region { parts: (0..size).map(|_| OnceLock::new()).collect(), locks: Mutex::default() }
+impl SharedWindow {
+    pub fn new(size: usize) -> SharedWindow {
+        SharedWindow { parts: (0..size).map(|_| OnceLock::new()).collect(), locks: Mutex::default() }
     }
 
-    pub fn member(self: Arc<Self>, index: usize, rank: WorldRank, initial: &Array) -> Result<Member> {
+    pub fn member(self: Arc<Self>, index: usize, rank: WorldRank, initial: &Array) -> Result<ThreadMemory> {
         let mut part = initial.clone();
         part.unshare()?;
         // SAFETY: the array is ours alone, and lasts as long as the region, which each member keeps while it
         // uses any cells.
         let cells = unsafe { Cells::new(part.data(), part.count(), part.element()) };
         self.parts[index].get_or_init(|| (part, cells));
-        Ok(Member { region: self, index, rank })
+        Ok(ThreadMemory { region: self, index, rank })
     }
 
     pub fn reset(&self) {
@@ -52,13 +52,13 @@ impl Region {
     }
 }
 
-impl Member {
+impl ThreadMemory {
     fn part(&self, target: usize) -> Cells {
         self.region.parts[target].get().expect("the window has been made").1
     }
 }
 
-impl Memory for Member {
+impl Memory for ThreadMemory {
     fn cells(&self, target: usize) -> Option<Cells> {
         Some(self.part(target))
     }
@@ -103,13 +103,10 @@ impl Memory for Member {
 
     fn queue(&self, lock: Lock, holds_exclusive: bool) -> Box<dyn QueuedLock + '_> {
         let granted = Arc::new(AtomicBool::new(false));
-        let applicant = Applicant { rank: self.rank, granted: Arc::clone(&granted) };
-        let request = self.region.locks.lock().join(
-            LockRequest::newcomer(self.index, lock),
-            holds_exclusive,
-            applicant,
-        );
-        Box::new(Queued { region: &self.region, request, granted })
+        let waiter = LockWaiter { rank: self.rank, granted: Arc::clone(&granted) };
+        let request =
+            self.region.locks.lock().join(LockRequest::newcomer(self.index, lock), holds_exclusive, waiter);
+        Box::new(QueuedInTable { region: &self.region, request, granted })
     }
 
     fn unlock(&self, fiber: &Fiber, lock: Lock) {
@@ -118,7 +115,7 @@ impl Memory for Member {
     }
 }
 
-impl QueuedLock for Queued<'_> {
+impl QueuedLock for QueuedInTable<'_> {
     fn is_granted(&mut self) -> bool {
         self.granted.load(SeqCst)
     }

@@ -18,24 +18,24 @@ use std::sync::Arc;
 use spmd_sched::{Fiber, Stall, Stopped};
 use spmd_value::Array;
 
-use self::inbox::{Inbox, Reader};
-use self::memory::Region;
+use self::inbox::{Inbox, InboxReader};
+use self::memory::SharedWindow;
 use self::registry::Registry;
 use self::team::Rendezvous;
-use super::{Layout, Memory, Team, Transport, Waiter};
-use crate::{Context, Group, Message, Result, WorldRank};
+use super::{Memory, Team, Transport, Waiter, WindowMembers};
+use crate::{ContextId, Group, Message, Result, WorldRank};
 
 /// What all the ranks of a process share. Rank r has to run as fiber r.
 pub struct Threads {
     inboxes: Box<[Inbox<Message>]>,
     rendezvous: Registry<Rendezvous>,
-    regions: Registry<Region>,
+    regions: Registry<SharedWindow>,
 }
 
-struct Port {
+struct ThreadTransport {
     threads: Arc<Threads>,
     rank: WorldRank,
-    reader: RefCell<Reader>,
+    reader: RefCell<InboxReader>,
 }
 
 impl Threads {
@@ -48,7 +48,7 @@ impl Threads {
         let threads = Arc::new(Threads { inboxes: inboxes.into(), rendezvous, regions });
         let shared = Arc::clone(&threads);
         let port = move |(reader, rank)| -> Box<dyn Transport> {
-            Box::new(Port {
+            Box::new(ThreadTransport {
                 threads: Arc::clone(&shared),
                 rank: WorldRank(rank),
                 reader: RefCell::new(reader),
@@ -64,17 +64,17 @@ impl Threads {
     pub unsafe fn recover(&self) {
         // SAFETY: the caller's promise.
         self.rendezvous.for_each(|rendezvous| unsafe { rendezvous.reset() });
-        self.regions.for_each(Region::reset);
+        self.regions.for_each(SharedWindow::reset);
     }
 }
 
-impl Port {
+impl ThreadTransport {
     fn inbox(&self) -> &Inbox<Message> {
         &self.threads.inboxes[self.rank.index()]
     }
 }
 
-impl Transport for Port {
+impl Transport for ThreadTransport {
     fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message) {
         let inbox = &self.threads.inboxes[dest.index()];
         inbox.try_push(message).unwrap_or_else(|message| inbox.spill(message));
@@ -105,12 +105,12 @@ impl Transport for Port {
         0
     }
 
-    fn team(&self, context: Context, members: &Group, index: usize) -> Box<dyn Team> {
+    fn team(&self, context: ContextId, members: &Group, index: usize) -> Box<dyn Team> {
         Box::new(self.threads.rendezvous.join(context, || Rendezvous::new(members)).member(index))
     }
 
-    fn allocate(&self, _: &mut Waiter, layout: Layout, initial: &Array) -> Result<Arc<dyn Memory>> {
-        let region = self.threads.regions.join(layout.context, || Region::new(layout.members.size()));
+    fn allocate(&self, _: &mut Waiter, layout: WindowMembers, initial: &Array) -> Result<Arc<dyn Memory>> {
+        let region = self.threads.regions.join(layout.context, || SharedWindow::new(layout.members.size()));
         Ok(Arc::new(region.member(layout.index, self.rank, initial)?))
     }
 }

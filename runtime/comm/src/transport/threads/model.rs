@@ -56,24 +56,24 @@ fn an_inbox_loses_nothing_and_keeps_each_senders_order() {
 }
 
 #[test]
-fn a_round_has_one_chair_and_can_be_used_again_at_once() {
+fn a_round_has_one_combiner_and_can_be_used_again_at_once() {
     check(3, || {
-        let chairs = pair(round::Round::<usize>::new(2), |round, member| {
+        let combiners = pair(round::Round::<usize>::new(2), |round, member| {
             let meet = |turn: usize| {
-                let chair = round.arrive(member, turn * (member + 1)).map(|mut chair| {
-                    let sum = chair.with(0, |given| *given) + chair.with(1, |given| *given);
-                    (0..2).for_each(|seat| chair.with(seat, |answer| *answer = sum));
-                    chair.answer();
+                let combiner = round.arrive(member, turn * (member + 1)).map(|mut combiner| {
+                    let sum = combiner.with(0, |given| *given) + combiner.with(1, |given| *given);
+                    (0..2).for_each(|slot| combiner.with(slot, |answer| *answer = sum));
+                    combiner.answer();
                 });
                 while !round.is_answered(member) {
                     thread::yield_now();
                 }
                 assert_eq!(round.take_answer(member), 3 * turn);
-                usize::from(chair.is_some())
+                usize::from(combiner.is_some())
             };
             [1, 2].map(meet)
         });
-        assert_eq!([chairs[0][0] + chairs[1][0], chairs[0][1] + chairs[1][1]], [1, 1]);
+        assert_eq!([combiners[0][0] + combiners[1][0], combiners[0][1] + combiners[1][1]], [1, 1]);
     });
 }
 
@@ -104,8 +104,8 @@ fn locks_are_granted_in_the_order_of_their_requests() {
         assert!(table.try_take(LockRequest::newcomer(0, Exclusive(0))));
         let requests = [Shared(0), Shared(0), Exclusive(0), Shared(0), All, Exclusive(1)];
         for (member, lock) in (1..).zip(requests) {
-            let applicant = locks::Applicant { rank: WorldRank(member as u32), granted: Default::default() };
-            table.join(LockRequest::newcomer(member, lock), false, applicant);
+            let waiter = locks::LockWaiter { rank: WorldRank(member as u32), granted: Default::default() };
+            table.join(LockRequest::newcomer(member, lock), false, waiter);
         }
         let releases = [Exclusive(0), Shared(0), Shared(0), Exclusive(0), All];
         let granted = releases.map(|lock| Vec::from_iter(table.release(lock).iter().map(|rank| rank.0)));
@@ -124,9 +124,9 @@ fn a_lock_is_granted_once_whether_in_turn_or_out_of_it() {
                 thread::spawn(move || {
                     let (table, data) = (|| shared.0.lock().unwrap(), &shared.1);
                     let granted = std::sync::Arc::new(AtomicBool::new(false));
-                    let applicant =
-                        locks::Applicant { rank: WorldRank(member as u32), granted: granted.clone() };
-                    let request = table().join(LockRequest::newcomer(member, lock), false, applicant);
+                    let waiter =
+                        locks::LockWaiter { rank: WorldRank(member as u32), granted: granted.clone() };
+                    let request = table().join(LockRequest::newcomer(member, lock), false, waiter);
                     if !lock.is_exclusive() {
                         table().overtake(request);
                     }

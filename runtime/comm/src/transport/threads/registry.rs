@@ -6,15 +6,15 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
-use crate::Context;
+use crate::ContextId;
 
 /// Each member comes here once. Whoever is first has to keep the object alive until all have come.
 pub struct Registry<T>([CachePadded<Mutex<Shard<T>>>; 32]);
 
-type Shard<T> = FxHashMap<Context, Weak<T>>;
+type Shard<T> = FxHashMap<ContextId, Weak<T>>;
 
 impl<T> Registry<T> {
-    pub fn join(&self, context: Context, make: impl FnOnce() -> T) -> Arc<T> {
+    pub fn join(&self, context: ContextId, make: impl FnOnce() -> T) -> Arc<T> {
         let mut shard = self.lock(context.maker.index() % self.0.len());
         if let Some(object) = shard.get(&context).and_then(Weak::upgrade) {
             return object;

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use spmd_abi::Type;
 use spmd_sched::{Fiber, Stopped};
-use spmd_value::{Kernel, SharedReduction, Value, reduce_all};
+use spmd_value::{OpKernel, SharedReduction, Value, reduce_all};
 
 use super::board::{Board, Words};
-use super::combine::{Entry, combine};
+use super::combine::{SlotContents, combine};
 use super::round::{FAN, Round};
-use crate::transport::{Failure, Flight, Outcome, Payload, Plan, Stamp, Team, Waiter};
+use crate::transport::{Failure, NonblockingCollective, Payload, Plan, Stamp, Team, TeamResult, Waiter};
 use crate::{Group, Result};
 
 /// The most members that use a board. Each reads every other's line, so the work grows as the square.
@@ -25,40 +25,40 @@ pub struct Rendezvous {
     members: Group,
     board: Option<Board>,
     /// For every blocking collective that the board does not serve.
-    round: Round<Entry>,
-    flights: Mutex<Flights>,
+    round: Round<SlotContents>,
+    open_rounds: Mutex<OpenRounds>,
 }
 
-pub struct Member {
+pub struct ThreadTeam {
     rendezvous: Arc<Rendezvous>,
     index: usize,
 }
 
 /// The non-blocking collectives that some members have begun and others have not.
 #[derive(Default)]
-struct Flights {
+struct OpenRounds {
     /// Each with the number of members that have joined it.
-    open: VecDeque<(Arc<Round<Entry>>, usize)>,
+    open: VecDeque<(Arc<Round<SlotContents>>, usize)>,
     closed: usize,
     /// How many each member has begun.
     begun: Vec<usize>,
 }
 
-struct Passenger {
-    round: Arc<Round<Entry>>,
+struct Participant {
+    round: Arc<Round<SlotContents>>,
     /// Keeps the rendezvous where the members that are yet to come will look for it.
-    member: Member,
+    member: ThreadTeam,
 }
 
 impl Rendezvous {
     pub fn new(members: &Group) -> Rendezvous {
         let size = members.size();
         let board = (size <= BOARD).then(|| Board::new(size));
-        Rendezvous { members: members.clone(), board, round: Round::new(size), flights: Mutex::default() }
+        Rendezvous { members: members.clone(), board, round: Round::new(size), open_rounds: Mutex::default() }
     }
 
-    pub fn member(self: Arc<Self>, index: usize) -> Member {
-        Member { rendezvous: self, index }
+    pub fn member(self: Arc<Self>, index: usize) -> ThreadTeam {
+        ThreadTeam { rendezvous: self, index }
     }
 
     /// # Safety
@@ -67,7 +67,7 @@ impl Rendezvous {
         self.board.iter().for_each(Board::reset);
         // SAFETY: the caller's promise.
         unsafe { self.round.reset() };
-        *self.flights.lock() = Flights::default();
+        *self.open_rounds.lock() = OpenRounds::default();
     }
 
     fn wake(&self, fiber: &Fiber, members: impl Iterator<Item = usize>) {
@@ -88,8 +88,8 @@ impl Rendezvous {
     }
 }
 
-impl Team for Member {
-    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Payload> {
+impl Team for ThreadTeam {
+    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> TeamResult<Payload> {
         let digest = stamp.digest;
         if let Some(board) = &self.rendezvous.board
             && fits_board(&plan, &payload)
@@ -106,22 +106,28 @@ impl Team for Member {
         self.meet(waiter, digest, &plan, Payload::Built(work))
     }
 
-    fn start(&self, fiber: &Fiber, stamp: Stamp, plan: Plan, payload: Payload) -> Outcome<Box<dyn Flight>> {
+    fn start(
+        &self,
+        fiber: &Fiber,
+        stamp: Stamp,
+        plan: Plan,
+        payload: Payload,
+    ) -> TeamResult<Box<dyn NonblockingCollective>> {
         let digest = stamp.digest;
-        let round = self.rendezvous.flights.lock().join(self.index, self.rendezvous.members.size());
-        if let Some(chair) = round.arrive(self.index, Entry::Given(digest, payload)) {
-            combine(chair, &self.rendezvous.members, digest, &plan, false)?;
+        let round = self.rendezvous.open_rounds.lock().join(self.index, self.rendezvous.members.size());
+        if let Some(combiner) = round.arrive(self.index, SlotContents::Given(digest, payload)) {
+            combine(combiner, &self.rendezvous.members, digest, &plan, false)?;
             self.rendezvous.wake_all(fiber);
         }
-        Ok(Box::new(Passenger { round, member: Arc::clone(&self.rendezvous).member(self.index) }))
+        Ok(Box::new(Participant { round, member: Arc::clone(&self.rendezvous).member(self.index) }))
     }
 }
 
-impl Member {
-    fn meet(&self, waiter: &mut Waiter, digest: u64, plan: &Plan, payload: Payload) -> Outcome<Payload> {
+impl ThreadTeam {
+    fn meet(&self, waiter: &mut Waiter, digest: u64, plan: &Plan, payload: Payload) -> TeamResult<Payload> {
         let Rendezvous { round, members, .. } = &*self.rendezvous;
-        if let Some(chair) = round.arrive(self.index, Entry::Given(digest, payload)) {
-            combine(chair, members, digest, plan, true)?;
+        if let Some(combiner) = round.arrive(self.index, SlotContents::Given(digest, payload)) {
+            combine(combiner, members, digest, plan, true)?;
             // Member 0 is the root of the tree, but going through it would cost a hop.
             waiter.fiber.wake([members.member(0).index()]);
             self.rendezvous.wake_children(waiter.fiber, 0);
@@ -141,7 +147,7 @@ impl Member {
         digest: u64,
         plan: &Plan,
         payload: Payload,
-    ) -> Outcome<Payload> {
+    ) -> TeamResult<Payload> {
         let mut words = Words::default();
         let mut own_type = None;
         if let Payload::Value(value) = payload {
@@ -169,7 +175,7 @@ impl Member {
             _ => return Ok(Payload::Empty),
         };
         let (Some(ty), 1..) = (own_type, count) else { return Ok(Payload::Empty) };
-        let result = match Kernel::new(op, ty) {
+        let result = match OpKernel::new(op, ty) {
             Some(kernel) => {
                 let mut operands = [Words::default(); BOARD];
                 (0..count).for_each(|member| operands[member] = board.words(member, turn));
@@ -186,8 +192,8 @@ impl Member {
     }
 }
 
-impl Flights {
-    fn join(&mut self, member: usize, size: usize) -> Arc<Round<Entry>> {
+impl OpenRounds {
+    fn join(&mut self, member: usize, size: usize) -> Arc<Round<SlotContents>> {
         self.begun.resize(size, 0);
         let position = self.begun[member] - self.closed;
         self.begun[member] += 1;
@@ -206,7 +212,7 @@ impl Flights {
     }
 }
 
-impl Flight for Passenger {
+impl NonblockingCollective for Participant {
     fn is_done(&self) -> bool {
         self.round.is_answered(self.member.index)
     }

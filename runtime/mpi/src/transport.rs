@@ -2,54 +2,54 @@
 
 use std::sync::Arc;
 
-use spmd_comm::transport::{Layout, Memory, OutputRelay, Team, Transport, Waiter};
-use spmd_comm::{Announcement, Context, Group, Lane, Message, Result, WorldRank};
+use spmd_comm::transport::{Memory, OutputRelay, Team, Transport, Waiter, WindowMembers};
+use spmd_comm::{Announcement, ContextId, Group, Lane, Message, Result, WorldRank};
 use spmd_sched::{Fiber, Stall, Stopped};
 use spmd_value::{Array, Handle};
 
-use crate::collective::Member;
-use crate::hub::{Hub, Patience};
-use crate::link::Head;
+use crate::collective::MpiTeam;
+use crate::link::Packet;
+use crate::progress::{ProgressEngine, WaitKind};
 use crate::window;
 
 /// How many frames of output may be on their way to rank 0.
 const MOST_UNWRITTEN: usize = 16;
 
-pub struct Port {
-    hub: Arc<Hub>,
+pub struct MpiTransport {
+    engine: Arc<ProgressEngine>,
 }
 
-impl Port {
-    pub fn new(hub: Arc<Hub>) -> Port {
-        Port { hub }
+impl MpiTransport {
+    pub fn new(engine: Arc<ProgressEngine>) -> MpiTransport {
+        MpiTransport { engine }
     }
 }
 
-impl Transport for Port {
+impl Transport for MpiTransport {
     fn send(&self, _: &Fiber, dest: WorldRank, message: Message) {
-        let mut link = self.hub.link();
+        let mut link = self.engine.link();
         // A receipt or a credit may be sent from within a collective, when its receiver has gone on into a blocking call of the
         // library's and takes nothing. There are no more of them than that rank has sends.
         let may_wait = !matches!(message.envelope.lane, Lane::Receipt | Lane::Credit);
         link.send_message(dest, message);
         if may_wait && link.outbox.is_crowded() {
             drop(link);
-            self.hub.until(|link| (!link.outbox.is_crowded()).then_some(()));
+            self.engine.until(|link| (!link.outbox.is_crowded()).then_some(()));
         }
     }
 
     fn receive(&self, thorough: bool, deliver: &mut dyn FnMut(Message)) {
-        let mut link = self.hub.link();
+        let mut link = self.engine.link();
         match thorough {
             true => link.drain(),
             false => _ = link.pump(),
         }
         link.deliver(deliver);
-        self.hub.flights.advance(link);
+        self.engine.nonblocking.advance(link);
     }
 
     fn wait(&self, fiber: &Fiber, ready: &mut dyn FnMut() -> bool) -> std::result::Result<(), Stopped> {
-        self.hub.wait(Patience::Blocked(fiber), ready)
+        self.engine.wait(WaitKind::Blocked(fiber), ready)
     }
 
     fn wait_by_choice(
@@ -57,19 +57,19 @@ impl Transport for Port {
         fiber: &Fiber,
         ready: &mut dyn FnMut(Option<Stall>) -> bool,
     ) -> std::result::Result<(), Stopped> {
-        self.hub.wait_by_choice(fiber, ready)
+        self.engine.wait_by_choice(fiber, ready)
     }
 
     fn note_poll(&self, _: &Fiber, evidence: Stall) {
-        self.hub.note_poll(evidence);
+        self.engine.note_poll(evidence);
     }
 
     fn pull(&self, announcement: Handle<Announcement>) {
-        self.hub.link().pull(announcement);
+        self.engine.link().pull(announcement);
     }
 
     fn relax(&self) {
-        self.hub.relax();
+        self.engine.relax();
     }
 
     fn runs_ahead(&self) -> bool {
@@ -77,29 +77,34 @@ impl Transport for Port {
     }
 
     fn output_relay(&self) -> Option<Arc<dyn OutputRelay>> {
-        if self.hub.rank == WorldRank(0) { None } else { Some(self.hub.clone()) }
+        if self.engine.rank == WorldRank(0) { None } else { Some(self.engine.clone()) }
     }
 
     fn node(&self) -> i64 {
-        self.hub.node.0.into()
+        self.engine.node.0.into()
     }
 
-    fn team(&self, context: Context, members: &Group, index: usize) -> Box<dyn Team> {
-        Box::new(Member::new(Arc::clone(&self.hub), context, members.clone(), index))
+    fn team(&self, context: ContextId, members: &Group, index: usize) -> Box<dyn Team> {
+        Box::new(MpiTeam::new(Arc::clone(&self.engine), context, members.clone(), index))
     }
 
-    fn allocate(&self, waiter: &mut Waiter, layout: Layout, initial: &Array) -> Result<Arc<dyn Memory>> {
-        Ok(Arc::new(window::allocate(&self.hub, waiter, layout, initial)?))
+    fn allocate(
+        &self,
+        waiter: &mut Waiter,
+        layout: WindowMembers,
+        initial: &Array,
+    ) -> Result<Arc<dyn Memory>> {
+        Ok(Arc::new(window::allocate(&self.engine, waiter, layout, initial)?))
     }
 }
 
-impl OutputRelay for Hub {
+impl OutputRelay for ProgressEngine {
     fn send(&self, lines: &[u8]) {
         self.until(|link| (link.unwritten < MOST_UNWRITTEN).then_some(()));
         let link = &mut self.link();
         let lines = link.bytes(lines);
         link.unwritten += 1;
-        link.send(WorldRank(0), &Head::Output, &[lines]);
+        link.send(WorldRank(0), &Packet::Output, &[lines]);
     }
 
     fn await_written(&self) {

@@ -7,9 +7,9 @@ use spmd_value::{Array, Handle, Value, descriptors};
 
 use super::pieces::{Piece, join};
 use crate::transport::Payload;
-use crate::{Communicator, Context, Result};
+use crate::{Communicator, ContextId, Result};
 
-pub enum Conclusion {
+pub enum Epilogue {
     /// The answer is the result: nothing, a value, or one piece.
     Take,
     /// The pieces from these members, as an array of this type.
@@ -27,32 +27,32 @@ pub enum Conclusion {
     Dup(Box<Communicator>),
 }
 
-impl Conclusion {
+impl Epilogue {
     #[inline(always)]
     pub fn apply(self, answer: Payload) -> Result<Option<Value>> {
         match (self, answer) {
             (_, Payload::Empty) => Ok(None),
-            (Conclusion::Take, Payload::Value(value)) => Ok(Some(value)),
-            (conclusion, answer) => conclusion.assemble(answer).map(Some),
+            (Epilogue::Take, Payload::Value(value)) => Ok(Some(value)),
+            (epilogue, answer) => epilogue.assemble(answer).map(Some),
         }
     }
 
     fn assemble(self, answer: Payload) -> Result<Value> {
         Ok(match self {
-            Conclusion::Take => answer.into_pieces().swap_remove(0).into_value()?,
-            Conclusion::List { members, ty } => {
+            Epilogue::Take => answer.into_pieces().swap_remove(0).into_value()?,
+            Epilogue::List { members, ty } => {
                 let items =
                     answer.into_pieces().drain(members).map(Piece::into_value).collect::<Result<Vec<_>>>()?;
                 Array::collect(ty, items)?.into()
             }
-            Conclusion::Join { members, axis } => join(&answer.into_pieces()[members], axis)?.into(),
-            Conclusion::Cut(part) => {
+            Epilogue::Join { members, axis } => join(&answer.into_pieces()[members], axis)?.into(),
+            Epilogue::Cut(part) => {
                 let answer = answer.into_value().into_array().expect("arrays were reduced");
                 if answer.len() == part.len() { answer } else { answer.cut(0, part.start, part.len())? }
                     .into()
             }
-            Conclusion::Dup(mut copy) => {
-                copy.context = Context::from_ints(answer.ints());
+            Epilogue::Dup(mut copy) => {
+                copy.context = ContextId::from_ints(answer.ints());
                 Value::new(descriptors::handle(), Handle::new(*copy))?
             }
         })

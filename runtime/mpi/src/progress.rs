@@ -1,4 +1,4 @@
-//! Shares the link between the rank and the thread that keeps time for it, and holds the one way to wait.
+//! The progress engine: shares the link between the rank and the monitor thread, and holds the one way to wait.
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +11,7 @@ use spmd_sched::{BETWEEN_REMINDERS, BETWEEN_SUSPICIONS, Fiber, Stall, Stopped};
 
 use crate::library::Mpi;
 use crate::link::{Activity, Link, Neighbors, Verdict};
-use crate::nonblocking::Flights;
+use crate::nonblocking::ActiveCollectives;
 
 /// The turns of a wait, some tens of microseconds in all, before it starts to offer the core to others.
 const SPINS: usize = 512;
@@ -20,16 +20,16 @@ const DROWSY: Duration = Duration::from_millis(1);
 const NAPS: (Duration, Duration) = (Duration::from_micros(50), Duration::from_millis(2));
 /// How long a rank waits with nothing happening before it helps to look for a stall.
 const SUSPICIOUS: Duration = Duration::from_millis(10);
-/// How long the timekeeper stays after a frame, since the next often follows, and how long in all.
+/// How long the monitor thread stays after a frame, since the next often follows, and how long in all.
 const LINGER: Duration = Duration::from_micros(150);
 const STINT: Duration = Duration::from_millis(3);
 
-pub struct Hub {
+pub struct ProgressEngine {
     pub rank: WorldRank,
     pub size: usize,
     /// The lowest rank that shares this one's memory.
     pub node: WorldRank,
-    pub flights: Flights,
+    pub nonblocking: ActiveCollectives,
     /// Whether this rank has to take turns on its cores with others of the node.
     is_crowded: bool,
     link: Mutex<Link>,
@@ -39,7 +39,7 @@ pub struct Hub {
 
 /// What ends a wait whose condition does not come true.
 #[derive(Clone, Copy)]
-pub enum Patience<'a> {
+pub enum WaitKind<'a> {
     /// The end of the run, or a deadlock.
     Blocked(&'a Fiber<'a>),
     /// The same, but it hears of a stall first.
@@ -52,17 +52,17 @@ pub enum Patience<'a> {
     Ended,
 }
 
-impl Hub {
-    pub fn new(mpi: Mpi, wants_ring: bool) -> Hub {
+impl ProgressEngine {
+    pub fn new(mpi: Mpi, wants_ring: bool) -> ProgressEngine {
         let node = mpi.node(|ranks| wants_ring && Neighbors::have_room(ranks));
         let sharers = Vec::from_iter(node.iter().filter(|process| process.flag).map(|process| process.rank));
         let affinities = Vec::from_iter(node.iter().map(|process| process.affinity));
         spmd_value::share_memory_among(node.len());
-        Hub {
+        ProgressEngine {
             rank: mpi.rank,
             size: mpi.size,
             node: node[0].rank,
-            flights: Flights::default(),
+            nonblocking: ActiveCollectives::default(),
             is_crowded: spmd_os::cores::is_oversubscribed(&affinities),
             link: Mutex::new(Link::new(mpi, &sharers)),
             polls: AtomicU8::new(0),
@@ -76,11 +76,11 @@ impl Hub {
 
     /// Returns once `ready`, which has to pump the link, is true.
     #[inline]
-    pub fn wait(&self, patience: Patience, ready: &mut dyn FnMut() -> bool) -> Result<(), Stopped> {
+    pub fn wait(&self, wait_kind: WaitKind, ready: &mut dyn FnMut() -> bool) -> Result<(), Stopped> {
         if (0..if self.is_crowded { 2 } else { SPINS }).any(|_| ready()) {
             Ok(())
         } else {
-            self.wait_long(patience, ready)
+            self.wait_long(wait_kind, ready)
         }
     }
 
@@ -92,7 +92,7 @@ impl Hub {
     ) -> Result<(), Stopped> {
         self.link().waves.stall = None;
         let mut reminded = Instant::now();
-        self.wait(Patience::ByChoice(fiber), &mut || {
+        self.wait(WaitKind::ByChoice(fiber), &mut || {
             let reminder = (reminded.elapsed() >= BETWEEN_REMINDERS).then_some(Stall::Conceivable);
             let stall = self.link().waves.stall.take().or(reminder);
             if stall.is_some() {
@@ -104,7 +104,7 @@ impl Hub {
         Ok(())
     }
 
-    /// The timekeeper passes it on, so that a poll costs no more than this.
+    /// The monitor thread passes the evidence on, so that a poll costs no more than this.
     #[inline]
     pub fn note_poll(&self, evidence: Stall) {
         if self.polls.load(Relaxed) < evidence as u8 {
@@ -116,7 +116,7 @@ impl Hub {
     pub fn until<T>(&self, mut ready: impl FnMut(&mut Link) -> Option<T>) -> T {
         let mut result = ready(&mut self.link());
         if result.is_none() {
-            let _ = self.wait(Patience::Certain, &mut || {
+            let _ = self.wait(WaitKind::Certain, &mut || {
                 let link = &mut self.link();
                 link.pump();
                 result = ready(link);
@@ -135,7 +135,7 @@ impl Hub {
 
     /// Stands in for a rank that is computing or sleeping, so that transfers and remote accesses go on.
     /// Says whether the job is stopping.
-    pub fn attend(&self) -> bool {
+    pub fn progress_in_background(&self) -> bool {
         let began = Instant::now();
         let mut leaves = began;
         loop {
@@ -167,7 +167,7 @@ impl Hub {
         }
     }
 
-    fn wait_long(&self, patience: Patience, ready: &mut dyn FnMut() -> bool) -> Result<(), Stopped> {
+    fn wait_long(&self, wait_kind: WaitKind, ready: &mut dyn FnMut() -> bool) -> Result<(), Stopped> {
         let (mut before, mut arrivals) = (None, 0);
         let (mut idle_since, mut quiet_since) = (Instant::now(), Instant::now());
         while !ready() {
@@ -180,22 +180,22 @@ impl Hub {
             if std::mem::replace(&mut arrivals, link.arrivals) != arrivals || !is_idle {
                 quiet_since = now;
             }
-            let activity = match patience {
-                Patience::Certain => None,
-                Patience::Ended => {
+            let activity = match wait_kind {
+                WaitKind::Certain => None,
+                WaitKind::Ended => {
                     (is_idle && link.waves.verdict != Verdict::Over).then_some(Activity::Ended)
                 }
                 _ if link.waves.verdict != Verdict::Busy => return Err(Stopped),
                 _ if now - idle_since <= SUSPICIOUS => None,
-                Patience::ByChoice(_) => Some(Activity::WaitingByChoice),
-                Patience::Blocked(_) | Patience::Committed => Some(Activity::Waiting),
+                WaitKind::ByChoice(_) => Some(Activity::WaitingByChoice),
+                WaitKind::Blocked(_) | WaitKind::Committed => Some(Activity::Waiting),
             };
             if let Some(activity) = activity {
                 link.join_wave(activity);
             }
             let may_nap = self.is_crowded && !link.is_moving() && now - quiet_since > DROWSY;
             drop(link);
-            if let Patience::Blocked(fiber) | Patience::ByChoice(fiber) = patience {
+            if let WaitKind::Blocked(fiber) | WaitKind::ByChoice(fiber) = wait_kind {
                 fiber.yield_now()?;
             }
             if may_nap {
