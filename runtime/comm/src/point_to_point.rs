@@ -68,10 +68,8 @@ impl Caller<'_> {
         tag: i64,
         mode: SendMode,
     ) -> Result<Request> {
-        self.begin_on(
-            comm,
-            if mode == SendMode::Synchronous { Operation::Issend } else { Operation::Isend },
-        )?;
+        let operation = if mode == SendMode::Synchronous { Operation::Issend } else { Operation::Isend };
+        self.begin_on(comm, operation)?;
         Ok(match self.dispatch(comm, value, dest, tag, mode)? {
             Some(receipt) => self.start_receipt(receipt),
             None => Request::ready(Value::unit()),

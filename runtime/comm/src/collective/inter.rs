@@ -101,7 +101,8 @@ impl Communicator {
     pub(super) fn collect_across(
         &self,
         signature: CallSignature,
-        (collect, value): (Plan, Value),
+        collect: Plan,
+        value: Value,
         root: Option<i64>,
         agreed: Option<(&'static str, i64)>,
     ) -> Result<Collective> {
@@ -113,7 +114,8 @@ impl Communicator {
     pub(super) fn spread_across(
         &self,
         signature: CallSignature,
-        (spread, pieces): (Plan, Vec<Piece>),
+        spread: Plan,
+        pieces: Vec<Piece>,
         root: Option<i64>,
     ) -> Result<Collective> {
         self.across(signature, [None, Some(spread)], pieces, root, None)

@@ -133,6 +133,15 @@ impl CallSignature {
         CallSignature { ty: Some(ty), ..CallSignature::of(operation) }
     }
 
+    #[inline]
+    fn at(self, root: usize) -> CallSignature {
+        CallSignature { root: Some(root), ..self }
+    }
+
+    fn along(self, axis: usize) -> CallSignature {
+        CallSignature { axis: Some(axis), ..self }
+    }
+
     /// Adds arguments that have to be equal on all members.
     pub(crate) fn with(self, names: &'static str, arguments: impl Hash) -> CallSignature {
         CallSignature { arguments: Some((names, digest(arguments))), ..self }

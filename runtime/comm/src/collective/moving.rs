@@ -21,15 +21,11 @@ impl Communicator {
         let signature = CallSignature::typed(Operation::Bcast, ty);
         if self.is_inter() {
             let pieces = value.into_iter().map(Piece::from).collect();
-            return self.spread_across(signature, (Plan::Broadcast { root: 0, ty: Some(ty) }, pieces), root);
+            return self.spread_across(signature, Plan::Broadcast { root: 0, ty: Some(ty) }, pieces, root);
         }
         let root = self.check_root(root)?;
         let payload = value.map_or(Payload::Empty, Payload::Value);
-        Ok(Collective::plain(
-            CallSignature { root: Some(root), ..signature },
-            Plan::Broadcast { root, ty: Some(ty) },
-            payload,
-        ))
+        Ok(Collective::plain(signature.at(root), Plan::Broadcast { root, ty: Some(ty) }, payload))
     }
 
     pub fn gather(&self, value: Value, root: Option<i64>) -> Result<Collective> {
@@ -64,31 +60,20 @@ impl Communicator {
     ) -> Result<Collective> {
         let axis = check_axis(ty, axis)?;
         let pieces = whole.map(|whole| cuts.pieces(whole, axis, self.peers().size())).transpose()?;
-        self.deal(
-            CallSignature { axis: Some(axis), ..CallSignature::typed(Operation::Scatterv, ty) },
-            pieces,
-            root,
-        )
+        self.deal(CallSignature::typed(Operation::Scatterv, ty).along(axis), pieces, root)
     }
 
     pub fn alltoall(&self, items: Array) -> Result<Collective> {
-        let ty = items.ty();
-        let epilogue = Epilogue::List { members: self.peer_indexes(), ty };
-        Ok(self.exchange(
-            CallSignature::typed(Operation::Alltoall, ty),
-            self.items(items, Operation::Alltoall)?,
-            epilogue,
-        ))
+        let signature = CallSignature::typed(Operation::Alltoall, items.ty());
+        let epilogue = Epilogue::List { members: self.peer_indexes(), ty: items.ty() };
+        Ok(self.exchange(signature, self.items(items, Operation::Alltoall)?, epilogue))
     }
 
     pub fn alltoallv(&self, whole: Array, cuts: Cuts, axis: i64, join_axis: i64) -> Result<Collective> {
         let ty = whole.ty();
         let (axis, join_axis) = (check_axis(ty, axis)?, check_axis(ty, join_axis)?);
-        let signature = CallSignature {
-            axis: Some(axis),
-            join_axis: Some(join_axis),
-            ..CallSignature::typed(Operation::Alltoallv, ty)
-        };
+        let mut signature = CallSignature::typed(Operation::Alltoallv, ty).along(axis);
+        signature.join_axis = Some(join_axis);
         let epilogue = Epilogue::Join { members: self.peer_indexes(), axis: join_axis };
         Ok(self.exchange(signature, cuts.pieces(whole, axis, self.peers().size())?, epilogue))
     }
@@ -103,14 +88,20 @@ impl Communicator {
     ) -> Result<Collective> {
         let mut signature = CallSignature { ty: Some(value.ty()), ..signature };
         if self.is_inter() {
-            return self.collect_across(signature, (Plan::Gather { root: 0, assembly }, value), root, None);
+            return self.collect_across(signature, Plan::Gather { root: 0, assembly }, value, root, None);
         }
-        signature.root = signature.operation.is_rooted().then(|| self.check_root(root)).transpose()?;
+        signature.root = self.root_of(signature.operation, root)?;
         let plan = match signature.root {
             Some(root) => Plan::Gather { root, assembly },
             None => Plan::Allgather(assembly),
         };
         Ok(Collective::plain(signature, plan, Payload::Value(value)))
+    }
+
+    /// The checked root, if the operation has one. The communicator has one side.
+    #[inline]
+    pub(super) fn root_of(&self, operation: Operation, root: Option<i64>) -> Result<Option<usize>> {
+        if operation.is_rooted() { self.check_root(root).map(Some) } else { Ok(None) }
     }
 
     /// Hands each rank one of the root's pieces.
@@ -123,27 +114,19 @@ impl Communicator {
         if self.is_inter() {
             return self.spread_across(
                 signature,
-                (Plan::Scatter { root: 0 }, pieces.unwrap_or_default()),
+                Plan::Scatter { root: 0 },
+                pieces.unwrap_or_default(),
                 root,
             );
         }
         let root = self.check_root(root)?;
         let payload = pieces.map_or(Payload::Empty, Payload::Pieces);
-        Ok(Collective::plain(
-            CallSignature { root: Some(root), ..signature },
-            Plan::Scatter { root },
-            payload,
-        ))
+        Ok(Collective::plain(signature.at(root), Plan::Scatter { root }, payload))
     }
 
     fn join(&self, operation: Operation, part: Array, axis: i64, root: Option<i64>) -> Result<Collective> {
         let axis = check_axis(part.ty(), axis)?;
-        self.collect(
-            CallSignature { axis: Some(axis), ..CallSignature::of(operation) },
-            part.into(),
-            Assembly::Join(axis),
-            root,
-        )
+        self.collect(CallSignature::of(operation).along(axis), part.into(), Assembly::Join(axis), root)
     }
 
     fn items(&self, items: Array, operation: Operation) -> Result<Vec<Piece>> {

@@ -60,18 +60,14 @@ impl Communicator {
         let Operator::BuiltIn(op) = operator else {
             return self.collect(signature, value, Assembly::List, reduction.root);
         };
-        let (plan, epilogue) = match (reduction.operation.flow(), shares) {
-            (_, Some(Shares { own, all })) => (Plan::ReduceScatter { op, parts: all }, Epilogue::Cut(own)),
-            (DataFlow::FromPeers | DataFlow::ToRoot, _) => {
-                (Plan::Reduce { root: signature.root, op }, Epilogue::Take)
-            }
-            (DataFlow::Prefix, _) => {
-                (Plan::Scan { op, exclusive: reduction.operation == Operation::Exscan }, Epilogue::Take)
-            }
-            (DataFlow::FromAll | DataFlow::FromRoot | DataFlow::Messages, _) => {
-                unreachable!("no reduction flows so")
-            }
+        let (part, parts) = shares.map(|Shares { own, all }| (own, all)).unzip();
+        let plan = match reduction.operation.flow() {
+            DataFlow::FromPeers if let Some(parts) = parts => Plan::ReduceScatter { op, parts },
+            DataFlow::FromPeers | DataFlow::ToRoot => Plan::Reduce { root: signature.root, op },
+            DataFlow::Prefix => Plan::Scan { op, exclusive: reduction.operation == Operation::Exscan },
+            DataFlow::FromAll | DataFlow::FromRoot | DataFlow::Messages => unreachable!("no plan reduces so"),
         };
+        let epilogue = part.map_or(Epilogue::Take, Epilogue::Cut);
         Ok(Collective { signature, plan, payload: Payload::Value(value), epilogue })
     }
 
@@ -105,18 +101,13 @@ impl Communicator {
             // The share is worked out from this side's length, and cut from the other side's result.
             signature = signature.with("whole.len", value.as_array().map(|array| array.len()));
         }
-        let (collect, epilogue) = match operator {
-            Operator::BuiltIn(op) => (
-                Plan::Reduce { root: Some(0), op },
-                shares.map_or(Epilogue::Take, |shares| Epilogue::Cut(shares.own)),
-            ),
-            Operator::User(..) => (Plan::Gather { root: 0, assembly: Assembly::List }, Epilogue::Take),
+        let (collect, part) = match operator {
+            Operator::BuiltIn(op) => (Plan::Reduce { root: Some(0), op }, shares.map(|shares| shares.own)),
+            Operator::User(..) => (Plan::Gather { root: 0, assembly: Assembly::List }, None),
         };
         let counts = reduction.counts.map(|counts| ("counts", digest(counts) as i64));
-        Ok(Collective {
-            epilogue,
-            ..self.collect_across(signature, (collect, value), reduction.root, counts)?
-        })
+        let collective = self.collect_across(signature, collect, value, reduction.root, counts)?;
+        Ok(Collective { epilogue: part.map_or(Epilogue::Take, Epilogue::Cut), ..collective })
     }
 
     #[inline(always)]
@@ -133,8 +124,7 @@ impl Communicator {
         }
         // The sides of an inter-communicator differ in their roots and counts, which their plan checks.
         if !self.is_inter() {
-            signature.root =
-                reduction.operation.is_rooted().then(|| self.check_root(reduction.root)).transpose()?;
+            signature.root = self.root_of(reduction.operation, reduction.root)?;
             signature = reduction.counts.map_or(signature, |counts| signature.with("counts", counts));
         }
         Ok(signature)
@@ -178,12 +168,8 @@ impl Caller<'_> {
     }
 
     pub fn receive_operand(&mut self, comm: &Communicator, source: i64, ty: &'static Type) -> Result<Value> {
-        let message = self.receive_step(
-            comm,
-            comm.check_peer(source, "source")?,
-            (Lane::Reduction, 0),
-            Operation::Reduce,
-        )?;
+        let source = comm.check_peer(source, "source")?;
+        let message = self.receive_step(comm, source, (Lane::Reduction, 0), Operation::Reduce)?;
         self.state.open(message, ty, self.site)
     }
 }

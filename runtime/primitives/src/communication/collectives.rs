@@ -2,13 +2,13 @@
 //!
 //! What only the root gives comes as an optional, which elsewhere still tells the type.
 
-use spmd_abi::{Kind, Operation, Primitive};
+use spmd_abi::{Kind, Operation, Primitive, Type};
 use spmd_coll::{Schedule, Step};
 use spmd_comm::{Collective, Cuts, Operator, Reduction, Result};
 use spmd_value::{Array, Function, Handle, Value, ValueRef};
 
 use super::{Comm, operator};
-use crate::bind::ResultType;
+use crate::bind::{Direct, FromArgument, Invocation, ResultType, Slots};
 use crate::{Fault, Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![
@@ -37,20 +37,42 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 
 type Ints<'a> = Option<&'a [i64]>;
 
-#[inline(always)]
-pub fn carry_out(
-    rank: &Rank,
-    ResultType(ty): ResultType,
-    comm: &Comm,
-    collective: Collective,
-) -> Result<Value> {
-    rank.communicate(
-        #[inline(always)]
-        |caller| match ty.kind {
-            Kind::Handle => Ok(Value::new(ty, Handle::new(caller.start(comm, collective)?))?),
-            _ => caller.run(comm, collective, ty),
-        },
-    )
+/// What every collective's primitive starts with: the rank, the type of the result, and the communicator.
+#[derive(Clone, Copy)]
+pub struct Member<'a> {
+    rank: &'a Rank,
+    pub result: &'static Type,
+    pub comm: &'a Comm,
+}
+
+impl Member<'_> {
+    #[inline(always)]
+    pub fn carry_out(self, collective: Collective) -> Result<Value> {
+        self.rank.communicate(
+            #[inline(always)]
+            |caller| match self.result.kind {
+                Kind::Handle => {
+                    Ok(Value::new(self.result, Handle::new(caller.start(self.comm, collective)?))?)
+                }
+                _ => caller.run(self.comm, collective, self.result),
+            },
+        )
+    }
+}
+
+impl<'a> FromArgument<'a, Direct> for Member<'a> {
+    fn accepts(slots: &mut Slots<'_>) -> bool {
+        <&Comm>::accepts(slots)
+    }
+
+    #[inline(always)]
+    unsafe fn read(call: &'a Invocation<'a>, slots: &mut Slots<'_>) -> Self {
+        // SAFETY: the communicator's slot was accepted, and the other two take none.
+        let (rank, ResultType(result), comm) = unsafe {
+            (<&Rank>::read(call, slots), ResultType::read(call, slots), FromArgument::read(call, slots))
+        };
+        Member { rank, result, comm }
+    }
 }
 
 /// The array in an optional.
@@ -58,84 +80,58 @@ pub fn roots_array(optional: ValueRef<'_>) -> Option<&Array> {
     optional.payload()?.as_array()
 }
 
-fn barrier(rank: &Rank, result: ResultType, comm: &Comm) -> Result<Value> {
-    carry_out(rank, result, comm, comm.barrier())
+fn barrier(member: Member) -> Result<Value> {
+    member.carry_out(member.comm.barrier())
 }
 
-fn bcast(rank: &Rank, result: ResultType, comm: &Comm, value: ValueRef, root: Option<i64>) -> Result<Value> {
-    carry_out(
-        rank,
-        result,
-        comm,
-        comm.bcast(value.payload().map(ValueRef::to_owned), value.field(0).ty(), root)?,
-    )
+fn bcast(member: Member, value: ValueRef, root: Option<i64>) -> Result<Value> {
+    let given = value.payload().map(ValueRef::to_owned);
+    member.carry_out(member.comm.bcast(given, value.field(0).ty(), root)?)
 }
 
-fn gather(rank: &Rank, result: ResultType, comm: &Comm, value: Value, root: Option<i64>) -> Result<Value> {
-    carry_out(rank, result, comm, comm.gather(value, root)?)
+fn gather(member: Member, value: Value, root: Option<i64>) -> Result<Value> {
+    member.carry_out(member.comm.gather(value, root)?)
 }
 
-fn allgather(rank: &Rank, result: ResultType, comm: &Comm, value: Value) -> Result<Value> {
-    carry_out(rank, result, comm, comm.allgather(value)?)
+fn allgather(member: Member, value: Value) -> Result<Value> {
+    member.carry_out(member.comm.allgather(value)?)
 }
 
-fn gatherv(
-    rank: &Rank,
-    result: ResultType,
-    comm: &Comm,
-    part: Array,
-    root: Option<i64>,
-    axis: i64,
-) -> Result<Value> {
-    carry_out(rank, result, comm, comm.gatherv(part, root, axis)?)
+fn gatherv(member: Member, part: Array, root: Option<i64>, axis: i64) -> Result<Value> {
+    member.carry_out(member.comm.gatherv(part, root, axis)?)
 }
 
-fn allgatherv(rank: &Rank, result: ResultType, comm: &Comm, part: Array, axis: i64) -> Result<Value> {
-    carry_out(rank, result, comm, comm.allgatherv(part, axis)?)
+fn allgatherv(member: Member, part: Array, axis: i64) -> Result<Value> {
+    member.carry_out(member.comm.allgatherv(part, axis)?)
 }
 
-fn scatter(
-    rank: &Rank,
-    result: ResultType,
-    comm: &Comm,
-    items: ValueRef,
-    root: Option<i64>,
-) -> Result<Value> {
-    carry_out(rank, result, comm, comm.scatter(roots_array(items).cloned(), items.field(0).ty(), root)?)
+fn scatter(member: Member, items: ValueRef, root: Option<i64>) -> Result<Value> {
+    member.carry_out(member.comm.scatter(roots_array(items).cloned(), items.field(0).ty(), root)?)
 }
 
 fn scatterv(
-    rank: &Rank,
-    result: ResultType,
-    comm: &Comm,
+    member: Member,
     whole: ValueRef,
     root: Option<i64>,
     axis: i64,
     (counts, displacements): (Ints, Ints),
 ) -> Result<Value> {
-    let cuts = Cuts { counts, displacements };
-    carry_out(
-        rank,
-        result,
-        comm,
-        comm.scatterv(roots_array(whole).cloned(), whole.field(0).ty(), root, axis, cuts)?,
-    )
+    let (cuts, ty) = (Cuts { counts, displacements }, whole.field(0).ty());
+    member.carry_out(member.comm.scatterv(roots_array(whole).cloned(), ty, root, axis, cuts)?)
 }
 
-fn alltoall(rank: &Rank, result: ResultType, comm: &Comm, items: Array) -> Result<Value> {
-    carry_out(rank, result, comm, comm.alltoall(items)?)
+fn alltoall(member: Member, items: Array) -> Result<Value> {
+    member.carry_out(member.comm.alltoall(items)?)
 }
 
 fn alltoallv(
-    rank: &Rank,
-    result: ResultType,
-    comm: &Comm,
+    member: Member,
     whole: Array,
     (counts, displacements): (Ints, Ints),
     axis: i64,
     join_axis: i64,
 ) -> Result<Value> {
-    carry_out(rank, result, comm, comm.alltoallv(whole, Cuts { counts, displacements }, axis, join_axis)?)
+    member.carry_out(member.comm.alltoallv(whole, Cuts { counts, displacements }, axis, join_axis)?)
 }
 
 fn print_ordered(rank: &Rank, comm: &Comm, line: Value) -> std::result::Result<(), Fault> {
@@ -145,12 +141,9 @@ fn print_ordered(rank: &Rank, comm: &Comm, line: Value) -> std::result::Result<(
         comm.check()?;
         rank.print(rank.index(), line.get().unwrap_or_default())?;
     }
+    let print_line = |(member, line): (spmd_comm::WorldRank, &str)| rank.print(member.index(), line);
     let print = |mut lines: &mut dyn Iterator<Item = (spmd_comm::WorldRank, &str)>| {
-        let printed = if is_held {
-            Ok(())
-        } else {
-            (&mut lines).try_for_each(|(member, line)| rank.print(member.index(), line))
-        };
+        let printed = if is_held { Ok(()) } else { (&mut lines).try_for_each(print_line) };
         rank.publish();
         printed
     };
@@ -160,46 +153,27 @@ fn print_ordered(rank: &Rank, comm: &Comm, line: Value) -> std::result::Result<(
 /// The library's `_Reduction`: the operation's name, its root and its counts.
 type Named<'a> = (&'a str, Option<i64>, Ints<'a>);
 
-/// The kind of a step, the buffer that it sends or fills, and its peer or its operands.
-type EncodedStep = (usize, usize, usize, usize);
+/// A schedule as the library's `_follow` reads it. A step has its kind, the buffer that it sends or fills, and its peer
+/// or its operands.
+type EncodedSchedule = (Vec<(usize, usize, usize, usize)>, bool);
 
 /// The commonest reduction by far, whose code is much shorter for knowing its kind.
-fn allreduce(rank: &Rank, result: ResultType, comm: &Comm, value: Value, code: i64) -> Result<Value> {
-    carry_out(rank, result, comm, comm.reduction(Reduction::of(Operation::Allreduce), value, operator(code))?)
+fn allreduce(member: Member, value: Value, code: i64) -> Result<Value> {
+    member.carry_out(member.comm.reduction(Reduction::of(Operation::Allreduce), value, operator(code))?)
 }
 
-fn reduction(
-    rank: &Rank,
-    result: ResultType,
-    comm: &Comm,
-    named: Named,
-    value: Value,
-    code: i64,
-) -> Result<Value> {
-    carry_out(rank, result, comm, comm.reduction(kind(named), value, operator(code))?)
+fn reduction(member: Member, named: Named, value: Value, code: i64) -> Result<Value> {
+    member.carry_out(member.comm.reduction(decode(named), value, operator(code))?)
 }
 
-fn operands(
-    rank: &Rank,
-    result: ResultType,
-    comm: &Comm,
-    named: Named,
-    value: Value,
-    op: &Function,
-) -> Result<Value> {
-    carry_out(rank, result, comm, comm.reduction(kind(named), value, users(op))?)
+fn operands(member: Member, named: Named, value: Value, op: &Function) -> Result<Value> {
+    member.carry_out(member.comm.reduction(decode(named), value, users(op))?)
 }
 
-/// Gives the steps as the library's `_follow` reads them, and whether they end with a result.
-fn begin_reduction(
-    rank: &Rank,
-    comm: &Comm,
-    named: Named,
-    value: Value,
-    op: &Function,
-) -> Result<(Vec<EncodedStep>, bool)> {
-    let Schedule { steps, has_result } =
-        rank.communicate(|caller| caller.begin_reduction(comm, kind(named), &value, users(op)))?;
+fn begin_reduction(member: Member, named: Named, value: Value, op: &Function) -> Result<EncodedSchedule> {
+    let Schedule { steps, has_result } = member
+        .rank
+        .communicate(|caller| caller.begin_reduction(member.comm, decode(named), &value, users(op)))?;
     let encode = |step| match step {
         Step::Send { to, buffer } => (0, buffer as usize, to, 0),
         Step::Receive { from, buffer } => (1, buffer as usize, from, 0),
@@ -214,7 +188,7 @@ fn left_size(count: i64) -> usize {
 }
 
 fn share(comm: &Comm, named: Named, whole: Value) -> Result<(usize, usize)> {
-    Ok(comm.shares(kind(named), &whole)?.map_or((0, 0), |shares| (shares.own.start, shares.own.end)))
+    Ok(comm.shares(decode(named), &whole)?.map_or((0, 0), |shares| (shares.own.start, shares.own.end)))
 }
 
 fn send_operand(rank: &Rank, comm: &Comm, value: Value, dest: i64) -> Result<()> {
@@ -238,8 +212,7 @@ fn users(op: &Function) -> Operator {
 }
 
 #[inline]
-fn kind((operation, root, counts): Named<'_>) -> Reduction<'_> {
-    let operation =
-        Operation::from_name(operation).expect("the library names operations as their table does");
+fn decode((operation, root, counts): Named<'_>) -> Reduction<'_> {
+    let operation = Operation::from_name(operation).expect("the library's name is in the table");
     Reduction { operation, root, counts }
 }

@@ -5,7 +5,7 @@ use spmd_comm::{Cart, Neighborhood, Result, dims_create};
 use spmd_value::{Array, Handle, Range, Shape, Value, ValueRef};
 
 use super::Comm;
-use super::collectives::{carry_out, roots_array};
+use super::collectives::{Member, roots_array};
 use crate::bind::ResultType;
 use crate::{Rank, primitives};
 
@@ -83,12 +83,12 @@ fn exchange_halo(rank: &Rank, comm: &Comm, array: &mut Array, width: i64) -> Res
     rank.communicate(|caller| caller.exchange_halo(comm, array, width))
 }
 
-fn scatter_tiles(rank: &Rank, result: ResultType, comm: &Comm, whole: ValueRef, root: i64) -> Result<Value> {
-    carry_out(rank, result, comm, comm.scatter_tiles(roots_array(whole), result.0, root)?)
+fn scatter_tiles(member: Member, whole: ValueRef, root: i64) -> Result<Value> {
+    member.carry_out(member.comm.scatter_tiles(roots_array(whole), member.result, root)?)
 }
 
-fn gather_tiles(rank: &Rank, result: ResultType, comm: &Comm, tile: Array, root: i64) -> Result<Value> {
-    carry_out(rank, result, comm, comm.gather_tiles(tile, root)?)
+fn gather_tiles(member: Member, tile: Array, root: i64) -> Result<Value> {
+    member.carry_out(member.comm.gather_tiles(tile, root)?)
 }
 
 fn graph_create(rank: &Rank, comm: &Comm, neighbors: Array) -> Result<Option<Comm>> {
