@@ -26,10 +26,10 @@ struct ColonCommand {
     argument: Option<Takes>,
     summary: &'static str,
     /// `None` for the one that ends the prompt.
-    action: Option<Action>,
+    action: Option<CommandHandler>,
 }
 
-type Action = fn(&mut Prompt, &str) -> Reply;
+type CommandHandler = fn(&mut Prompt, &str) -> Reply;
 
 #[derive(Clone, Copy)]
 enum Takes {
@@ -155,7 +155,12 @@ fn meant(entry: &str, code: &str) -> Option<String> {
 }
 
 impl ColonCommand {
-    const fn new(name: &'static str, argument: Option<Takes>, summary: &'static str, action: Action) -> Self {
+    const fn new(
+        name: &'static str,
+        argument: Option<Takes>,
+        summary: &'static str,
+        action: CommandHandler,
+    ) -> Self {
         ColonCommand { name, argument, summary, action: Some(action) }
     }
 

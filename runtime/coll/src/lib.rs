@@ -10,4 +10,4 @@ mod schedule;
 mod tests;
 pub mod tree;
 
-pub use schedule::{Buffer, Schedule, Step};
+pub use schedule::{Action, Buffer, Schedule};

@@ -8,7 +8,7 @@ use crate::tree::{children, parent, widths};
 /// One member's steps, in order. No member sends another more than one message, and a send never waits.
 #[derive(Clone, Debug)]
 pub struct Schedule {
-    pub steps: Vec<Step>,
+    pub steps: Vec<Action>,
     /// Whether the member has a result in the end.
     pub has_result: bool,
 }
@@ -25,7 +25,7 @@ pub enum Buffer {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum Action {
     Send {
         to: usize,
         buffer: Buffer,
@@ -132,14 +132,14 @@ impl Schedule {
     pub fn reduce(member: usize, size: usize, root: usize) -> Schedule {
         let mut steps = Vec::new();
         for child in children(member, size) {
-            steps.push(Step::Receive { from: child, buffer: Incoming });
-            steps.push(Step::Combine { left: Own, right: Incoming, into: Own, owners: [member, child] });
+            steps.push(Action::Receive { from: child, buffer: Incoming });
+            steps.push(Action::Combine { left: Own, right: Incoming, into: Own, owners: [member, child] });
         }
-        steps.extend(parent(member).map(|to| Step::Send { to, buffer: Own }));
+        steps.extend(parent(member).map(|to| Action::Send { to, buffer: Own }));
         if root != 0 && member == 0 {
-            steps.push(Step::Send { to: root, buffer: Own });
+            steps.push(Action::Send { to: root, buffer: Own });
         } else if root != 0 && member == root {
-            steps.push(Step::Receive { from: 0, buffer: Own });
+            steps.push(Action::Receive { from: 0, buffer: Own });
         }
         Schedule { steps, has_result: member == root }
     }
@@ -148,17 +148,17 @@ impl Schedule {
     pub fn allreduce(member: usize, size: usize) -> Schedule {
         if !size.is_power_of_two() {
             let mut steps = Schedule::reduce(member, size, 0).steps;
-            steps.extend(parent(member).map(|from| Step::Receive { from, buffer: Own }));
-            steps.extend(children(member, size).rev().map(|to| Step::Send { to, buffer: Own }));
+            steps.extend(parent(member).map(|from| Action::Receive { from, buffer: Own }));
+            steps.extend(children(member, size).rev().map(|to| Action::Send { to, buffer: Own }));
             return Schedule { steps, has_result: true };
         }
         let exchange = |width| {
             let (partner, owners) = (member ^ width, halves(member, width));
             let (left, right) = if member < partner { (Own, Incoming) } else { (Incoming, Own) };
             [
-                Step::Send { to: partner, buffer: Own },
-                Step::Receive { from: partner, buffer: Incoming },
-                Step::Combine { left, right, into: Own, owners },
+                Action::Send { to: partner, buffer: Own },
+                Action::Receive { from: partner, buffer: Incoming },
+                Action::Combine { left, right, into: Own, owners },
             ]
         };
         Schedule { steps: widths(size).flat_map(exchange).collect(), has_result: true }
@@ -167,18 +167,18 @@ impl Schedule {
     /// Recursive doubling. Before the level of width w, a member has its prefix within its block of w, and that block's
     /// total if a later member needs it.
     pub fn scan(member: usize, size: usize, exclusive: bool) -> Schedule {
-        let (mut steps, mut has_prefix) = (vec![Step::Copy { from: Own, into: Total }], !exclusive);
+        let (mut steps, mut has_prefix) = (vec![Action::Copy { from: Own, into: Total }], !exclusive);
         for width in widths(size).filter(|width| member ^ width < size) {
             let (partner, owners) = (member ^ width, halves(member, width));
             let (is_left, needs_total) = (member < partner, owners[1] + width < size);
             if is_left || needs_total {
-                steps.push(Step::Send { to: partner, buffer: Total });
+                steps.push(Action::Send { to: partner, buffer: Total });
             }
             if !is_left || needs_total {
-                steps.push(Step::Receive { from: partner, buffer: Incoming });
+                steps.push(Action::Receive { from: partner, buffer: Incoming });
             }
             if is_left {
-                steps.extend(needs_total.then_some(Step::Combine {
+                steps.extend(needs_total.then_some(Action::Combine {
                     left: Total,
                     right: Incoming,
                     into: Total,
@@ -187,13 +187,13 @@ impl Schedule {
                 continue;
             }
             if needs_total {
-                steps.push(Step::Copy { from: Incoming, into: Spare });
-                steps.push(Step::Combine { left: Spare, right: Total, into: Total, owners });
+                steps.push(Action::Copy { from: Incoming, into: Spare });
+                steps.push(Action::Combine { left: Spare, right: Total, into: Total, owners });
             }
             steps.push(if has_prefix {
-                Step::Combine { left: Incoming, right: Own, into: Own, owners }
+                Action::Combine { left: Incoming, right: Own, into: Own, owners }
             } else {
-                Step::Copy { from: Incoming, into: Own }
+                Action::Copy { from: Incoming, into: Own }
             });
             has_prefix = true;
         }

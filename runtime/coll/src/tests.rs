@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::tree::{Node, left_size, nodes, scan_nodes};
-use crate::{Buffer, Schedule, Step};
+use crate::{Action, Buffer, Schedule};
 
 const SIZES: Range<usize> = 1..40;
 
@@ -27,16 +27,16 @@ fn simulate(size: usize, schedule: impl Fn(usize) -> Schedule) -> Vec<Option<Str
         for (member, own) in buffers.iter_mut().enumerate() {
             let Some(&step) = schedules[member].steps.get(done[member]) else { continue };
             match step {
-                Step::Send { to, buffer } => {
+                Action::Send { to, buffer } => {
                     let earlier = messages.insert((member, to), Some(own[buffer as usize].clone().unwrap()));
                     assert!(earlier.is_none(), "{member} sends to {to} twice");
                 }
-                Step::Receive { from, buffer } => match messages.get_mut(&(from, member)) {
+                Action::Receive { from, buffer } => match messages.get_mut(&(from, member)) {
                     Some(message) => own[buffer as usize] = Some(message.take().unwrap()),
                     None => continue,
                 },
-                Step::Copy { from, into } => own[into as usize] = Some(own[from as usize].clone().unwrap()),
-                Step::Combine { left, right, into, .. } => {
+                Action::Copy { from, into } => own[into as usize] = Some(own[from as usize].clone().unwrap()),
+                Action::Combine { left, right, into, .. } => {
                     let [left, right] = [left, right].map(|operand| own[operand as usize].take().unwrap());
                     own[into as usize] = Some(format!("({left} {right})"));
                 }

@@ -7,7 +7,7 @@ use std::slice;
 use spmd_abi::{ArrayHeader, Kind, MAX_EXTENT, Type};
 
 use crate::object::{Reference, retain_values};
-use crate::{Element, IntoValue, Result, Shape, Value, ValueMut, ValueRef, descriptors, memory};
+use crate::{ArrayElement, IntoValue, Result, Shape, Value, ValueMut, ValueRef, descriptors, memory};
 
 /// One reference to an array of any element type and dimension. Cloning it copies no elements.
 ///
@@ -51,7 +51,7 @@ impl Array {
     }
 
     /// A 1-D array.
-    pub fn from_slice<E: Element>(ty: &'static Type, elements: &[E]) -> Result<Array> {
+    pub fn from_slice<E: ArrayElement>(ty: &'static Type, elements: &[E]) -> Result<Array> {
         let mut array = Array::with_capacity(ty, elements.len())?;
         array.extend_from_slice(elements)?;
         Ok(array)
@@ -126,14 +126,14 @@ impl Array {
 
     /// The elements in row-major order, if they are of type `E`.
     #[inline]
-    pub fn as_slice<E: Element>(&self) -> Option<&[E]> {
+    pub fn as_slice<E: ArrayElement>(&self) -> Option<&[E]> {
         // SAFETY: the elements are `E`s, and nobody writes them while this reference is borrowed.
         E::is(self.element()).then(|| unsafe { slice::from_raw_parts(self.data().cast(), self.count()) })
     }
 
     /// The elements, which are of type `E`, after [`Array::unshare`].
     #[inline]
-    pub fn as_mut_slice<E: Element>(&mut self) -> Result<&mut [E]> {
+    pub fn as_mut_slice<E: ArrayElement>(&mut self) -> Result<&mut [E]> {
         assert!(E::is(self.element()), "the elements of a {:?} are of another type", self.ty());
         self.unshare()?;
         // SAFETY: the elements are `E`s, and the only reference is borrowed.
@@ -228,7 +228,7 @@ impl Array {
 
     /// Appends to a 1-D array.
     #[inline]
-    pub fn extend_from_slice<E: Element>(&mut self, elements: &[E]) -> Result<()> {
+    pub fn extend_from_slice<E: ArrayElement>(&mut self, elements: &[E]) -> Result<()> {
         assert!(E::is(self.element()), "the elements of a {:?} are of another type", self.ty());
         // SAFETY: the slice holds values of the element type.
         unsafe { self.append(elements.as_ptr().cast(), elements.len()) }

@@ -2,7 +2,7 @@
 //!
 //! | The language | Read as | Written from |
 //! |---|---|---|
-//! | `()`, `bool`, numbers, `complex`, `Range`, `_View` | the [`Element`] | the same; `usize` for an `int` |
+//! | `()`, `bool`, numbers, `complex`, `Range`, `_View` | the [`ArrayElement`] | the same; `usize` for an `int` |
 //! | `str` | `&str`, `&Text` | `&str`, `String`, `Text` |
 //! | an array | `&Array`, `&[E]`, `Vec<T>` | `Array`; `&[E]` or `Vec<T>` for a 1-D one |
 //! | a function, a handle | `&Function`, `&Handle<T>` | `Function`, `Handle<T>` |
@@ -16,7 +16,7 @@ use std::ptr;
 use spmd_abi::{Kind, Object, Type, View};
 
 use crate::object::{Reference, release_values};
-use crate::{Array, Complex, Element, Function, Handle, Range, Result, Text, Value, ValueRef};
+use crate::{Array, ArrayElement, Complex, Function, Handle, Range, Result, Text, Value, ValueRef};
 
 /// Rust data that can be read from a borrowed value.
 pub trait FromValue<'a>: Sized {
@@ -97,7 +97,7 @@ from_value! {
     [] &'a Function, |ty| matches!(ty.kind, Kind::Function), |value| pointer(value);
     [T: Send + Sync + 'static] &'a Handle<T>, |ty| matches!(ty.kind, Kind::Handle),
         |value| Handle::downcast(pointer::<Reference>(value)?);
-    [E: Element] &'a [E], |ty| ty.as_array().is_some_and(|(element, _)| E::is(element)),
+    [E: ArrayElement] &'a [E], |ty| ty.as_array().is_some_and(|(element, _)| E::is(element)),
         |value| pointer::<Array>(value)?.as_slice();
     [T: FromValue<'a>] Vec<T>, |ty| ty.as_array().is_some_and(|(element, _)| T::fits(element)),
         |value| pointer::<Array>(value)?.iter().map(|item| T::read(item)).collect();
@@ -125,7 +125,7 @@ into_value! {
     [] String, |ty| matches!(ty.kind, Kind::Str), |text, data| put(Text::new(&text)?, data);
     [] Function, |ty| matches!(ty.kind, Kind::Function), |function, data| put(function, data);
     [T] Handle<T>, |ty| matches!(ty.kind, Kind::Handle), |handle, data| put(handle, data);
-    [E: Element] &[E], |ty| matches!(ty.as_array(), Some((element, 1)) if E::is(element)),
+    [E: ArrayElement] &[E], |ty| matches!(ty.as_array(), Some((element, 1)) if E::is(element)),
         |elements, data| put(Array::from_slice(ty, elements)?, data);
     [T: IntoValue] Vec<T>, |ty| matches!(ty.as_array(), Some((element, 1)) if T::fits(element)),
         |items, data| put(Array::collect(ty, items)?, data);

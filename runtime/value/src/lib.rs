@@ -38,7 +38,7 @@ pub use kernels::{
 };
 pub use memory::{check_memory, handles_exhaustion, live_objects, reserve, share_memory_among};
 pub use print::{Sink, print, print_float, print_quoted, quote, quote_text};
-pub use scalar::{Complex, Element, Range};
+pub use scalar::{ArrayElement, Complex, Range};
 pub use shape::Shape;
 pub use text::Text;
 pub use value::{Value, ValueMut, ValueRef};

@@ -7,8 +7,8 @@ pub type Complex = num_complex::Complex64;
 /// A Rust type whose slices are the elements of an array.
 ///
 /// # Safety
-/// Every value of a type that [`Element::is`] accepts is a valid `Self`, and the reverse.
-pub unsafe trait Element: Copy + Send + Sync + 'static {
+/// Every value of a type that [`ArrayElement::is`] accepts is a valid `Self`, and the reverse.
+pub unsafe trait ArrayElement: Copy + Send + Sync + 'static {
     fn is(ty: &Type) -> bool;
 }
 
@@ -40,7 +40,7 @@ impl Range {
 macro_rules! elements {
     ($($element:ty: $kind:pat,)*) => {$(
         // SAFETY: this is the layout that `Kind` describes.
-        unsafe impl Element for $element {
+        unsafe impl ArrayElement for $element {
             #[inline]
             fn is(ty: &Type) -> bool {
                 matches!(ty.kind, $kind)
@@ -62,7 +62,7 @@ elements! {
 }
 
 // SAFETY: the library's struct has this size and no pointers, and any bits make a `View`.
-unsafe impl Element for View {
+unsafe impl ArrayElement for View {
     fn is(ty: &Type) -> bool {
         let named = matches!(&ty.kind, Kind::Struct { name, .. } if name == "_View");
         named && (ty.size, ty.align) == (size_of::<View>(), align_of::<View>()) && ty.counted.is_empty()

@@ -26,6 +26,9 @@ fn reports_are_those_of_threads() {
         "let early: Request<int> = world.irecv()\nprint(world.sendrecv(rank, (rank + 1) % size), early.wait())",
         "let team = world.split(rank // 2)\nif rank < 2 { let _ = world.bcast(team.size) }",
         "let team = world.split(rank // 2)\nlet _ = (if rank == 0 { world } else { team }).allreduce(1, SUM)",
+        "let sides = world.split(rank % 2).intercomm_create(0, world, 1 - rank % 2)\nlet _ = sides.bcast(1, root = 0)",
+        "let _ = world.dist_graph_create_adjacent([2 for _ in 0..rank], [])",
+        "let weights: int[]? = if rank == 0 { [5] } else { none }\nlet _ = world.dist_graph_create([(0, 1)], weights)",
     ] {
         let (threads, cluster) = (spmd(&["run", "-n", "3"], source), mpi.run("3", &[], source));
         assert_eq!((cluster.status, cluster.stderr), (1, threads.stderr), "{source}");

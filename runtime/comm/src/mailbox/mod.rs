@@ -12,14 +12,14 @@ use crate::{Message, WorldRank};
 #[derive(Default)]
 pub struct Mailbox {
     /// Messages that no posted receive accepts.
-    unexpected: Queue<Unexpected>,
+    unexpected: Queue<UnexpectedMessage>,
     /// Receives that accept none of those.
     posted: Queue<Posted>,
     /// Counts the programs that have run, so that the messages of one can be withdrawn.
     program: u32,
 }
 
-struct Unexpected {
+struct UnexpectedMessage {
     message: Message,
     program: u32,
 }
@@ -44,7 +44,7 @@ impl Mailbox {
                 return Some((self.posted.remove(ticket).request, message));
             }
         }
-        self.unexpected.push(Unexpected { message, program: self.program });
+        self.unexpected.push(UnexpectedMessage { message, program: self.program });
         None
     }
 
@@ -107,7 +107,7 @@ impl Mailbox {
     }
 }
 
-impl Keyed for Unexpected {
+impl Keyed for UnexpectedMessage {
     type Key = MatchPattern;
 
     #[inline]

@@ -5,10 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use spmd_comm::transport::{InterPlan, Payload, TeamResult};
 
-use super::Execution;
+use super::MemberCall;
 use crate::link::PhaseId;
 
-impl Execution<'_> {
+impl MemberCall<'_> {
     pub(super) async fn cross(&self, plan: &InterPlan, payload: Payload) -> TeamResult<Payload> {
         let (claim, mut payload) = plan.unpack(payload);
         // The sides go through different numbers of phases by themselves, so those between them come first.
@@ -43,7 +43,7 @@ impl Execution<'_> {
     /// every member then fails alike.
     async fn check_claims(
         &self,
-        side: &Execution<'_>,
+        side: &MemberCall<'_>,
         plan: &InterPlan,
         phase: PhaseId,
         claim: i64,
@@ -68,9 +68,9 @@ impl Execution<'_> {
     }
 
     /// The rest of this collective, among some members that include this one.
-    fn among(&self, members: Range<usize>) -> Execution<'_> {
+    fn among(&self, members: Range<usize>) -> MemberCall<'_> {
         let (index, size, first) = (self.index - members.start, members.len(), members.start);
-        Execution {
+        MemberCall {
             index,
             size,
             first,

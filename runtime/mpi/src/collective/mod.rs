@@ -52,7 +52,7 @@ struct TeamContext {
 }
 
 /// One member's part in one collective. Other members are named by their indexes.
-pub struct Execution<'a> {
+pub struct MemberCall<'a> {
     pub index: usize,
     pub size: usize,
     /// Where its members start in the team: 0, unless it is among one side of an inter-communicator.
@@ -77,7 +77,7 @@ impl MpiTeam {
         &self,
         wait_kind: WaitKind,
         progress: &mut dyn FnMut(),
-        algorithm: impl AsyncFnOnce(&Execution) -> TeamResult<T>,
+        algorithm: impl AsyncFnOnce(&MemberCall) -> TeamResult<T>,
     ) -> TeamResult<T> {
         let call =
             self.team.call(Stamp { sequence: self.internal_sequence.fetch_sub(1, Relaxed), digest: 0 });
@@ -136,9 +136,9 @@ impl Team for MpiTeam {
 
 impl TeamContext {
     #[inline]
-    fn call(&self, stamp: Stamp) -> Execution<'_> {
+    fn call(&self, stamp: Stamp) -> MemberCall<'_> {
         let (phases, is_heavy) = Default::default();
-        Execution {
+        MemberCall {
             index: self.index,
             size: self.members.size(),
             first: 0,
@@ -150,7 +150,7 @@ impl TeamContext {
     }
 }
 
-impl Execution<'_> {
+impl MemberCall<'_> {
     /// Every member has to ask for phases in the same order.
     #[inline]
     pub fn next_phase(&self) -> PhaseId {

@@ -6,9 +6,9 @@ use spmd_coll::tree::{children, parent, widths};
 use spmd_comm::transport::{Payload, Piece, TeamResult};
 use spmd_value::Value;
 
-use super::Execution;
+use super::MemberCall;
 
-impl Execution<'_> {
+impl MemberCall<'_> {
     /// By dissemination.
     pub async fn barrier(&self) -> TeamResult<()> {
         let phase = self.next_phase();

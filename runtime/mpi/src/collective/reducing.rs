@@ -4,17 +4,17 @@ use std::{mem, slice};
 
 use spmd_abi::Op;
 use spmd_coll::tree::{self, Node};
-use spmd_coll::{Buffer, Schedule, Step};
+use spmd_coll::{Action, Buffer, Schedule};
 use spmd_comm::transport::{Payload, TeamResult, unlike_shapes};
 use spmd_value::{Array, OpKernel, Shape, Value, descriptors, reduce};
 
-use super::Execution;
+use super::MemberCall;
 use crate::link::Region;
 
 /// The bytes for each member from which an array is reduced in slices.
 const LEAST_SLICE: usize = 16 << 10;
 
-impl Execution<'_> {
+impl MemberCall<'_> {
     pub async fn reduce(&self, root: Option<usize>, op: Op, value: Value) -> TeamResult<Payload> {
         let schedule = match root {
             Some(root) => Schedule::reduce(self.index, self.size, root),
@@ -46,12 +46,14 @@ impl Execution<'_> {
         buffers[Buffer::Own as usize] = operand;
         for step in &schedule.steps {
             match *step {
-                Step::Send { to, buffer } => self.send(phase, to, slice::from_ref(&buffers[buffer as usize])),
-                Step::Receive { from, buffer } => {
+                Action::Send { to, buffer } => {
+                    self.send(phase, to, slice::from_ref(&buffers[buffer as usize]))
+                }
+                Action::Receive { from, buffer } => {
                     buffers[buffer as usize] = self.receive_one(phase, from).await?
                 }
-                Step::Copy { from, into } => buffers[into as usize] = buffers[from as usize].clone(),
-                Step::Combine { left, right, into, owners } => {
+                Action::Copy { from, into } => buffers[into as usize] = buffers[from as usize].clone(),
+                Action::Combine { left, right, into, owners } => {
                     let (left, right) =
                         (mem::take(&mut buffers[left as usize]), mem::take(&mut buffers[right as usize]));
                     buffers[into as usize] = combine(op, owners, left, right)?;

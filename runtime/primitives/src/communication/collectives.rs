@@ -3,7 +3,7 @@
 //! What only the root gives comes as an optional, which elsewhere still tells the type.
 
 use spmd_abi::{Kind, Operation, Primitive, Type};
-use spmd_coll::{Schedule, Step};
+use spmd_coll::{Action, Schedule};
 use spmd_comm::{Collective, Cuts, Operator, Reduction, Result};
 use spmd_value::{Array, Function, Handle, Value, ValueRef};
 
@@ -175,10 +175,10 @@ fn begin_reduction(member: Member, named: Named, value: Value, op: &Function) ->
         .rank
         .communicate(|caller| caller.begin_reduction(member.comm, decode(named), &value, users(op)))?;
     let encode = |step| match step {
-        Step::Send { to, buffer } => (0, buffer as usize, to, 0),
-        Step::Receive { from, buffer } => (1, buffer as usize, from, 0),
-        Step::Copy { from, into } => (2, into as usize, from as usize, 0),
-        Step::Combine { left, right, into, .. } => (3, into as usize, left as usize, right as usize),
+        Action::Send { to, buffer } => (0, buffer as usize, to, 0),
+        Action::Receive { from, buffer } => (1, buffer as usize, from, 0),
+        Action::Copy { from, into } => (2, into as usize, from as usize, 0),
+        Action::Combine { left, right, into, .. } => (3, into as usize, left as usize, right as usize),
     };
     Ok((steps.into_iter().map(encode).collect(), has_result))
 }

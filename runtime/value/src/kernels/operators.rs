@@ -56,7 +56,7 @@ impl OpKernel {
 }
 
 /// A type with `+` and `*`. The flags say that the exact result did not fit.
-pub(super) trait CheckedArithmetic: crate::Element + Default + std::fmt::Display {
+pub(super) trait CheckedArithmetic: crate::ArrayElement + Default + std::fmt::Display {
     const NAME: &str;
 
     fn add(self, other: Self) -> (Self, bool);

@@ -6,7 +6,7 @@ use spmd_abi::{Kind, Number};
 
 use crate::compare::order_numbers;
 use crate::value::copy_bytes;
-use crate::{Array, Element, Result, ValueRef, order, reserve};
+use crate::{Array, ArrayElement, Result, ValueRef, order, reserve};
 
 /// The elements are ordered.
 pub fn sort(array: &mut Array) -> Result<()> {
@@ -87,7 +87,7 @@ fn ordered_bits(float: f64) -> i64 {
     bits ^ ((bits >> 63) & i64::MAX)
 }
 
-fn sort_floats<F: Element + PartialOrd + Into<f64>>(floats: &mut [F]) {
+fn sort_floats<F: ArrayElement + PartialOrd + Into<f64>>(floats: &mut [F]) {
     // Only NaNs and the two zeros are equal and yet can be told apart. Without them stability is free.
     let awkward = |&float: &F| float.into().is_nan() || float.into().to_bits() == (-0.0f64).to_bits();
     if floats.iter().any(awkward) {
