@@ -80,9 +80,9 @@ pub struct RunArgs {
     #[arg(long, hide = true)]
     no_optimise: bool,
 
-    /// Use only the vectors that every machine has
-    #[arg(long, hide = true)]
-    portable: bool,
+    /// Use these vectors in place of the machine's widest: portable, avx2 or avx512
+    #[arg(long, hide = true, value_parser = spmd_driver::parse_target)]
+    target: Option<spmd_ir::Target>,
 
     /// The program, and then its arguments: everything after FILE goes to the program
     // These are one list because clap stops looking for options only once a trailing list has begun.
@@ -140,9 +140,7 @@ impl RunArgs {
         let purpose = if self.schedule.is_some() { Purpose::FindRaces } else { Purpose::Run };
         let mut options = spmd_driver::compile_options(ranks, purpose);
         options.optimises = !self.no_optimise;
-        if self.portable {
-            options.target = spmd_ir::Target::Portable;
-        }
+        options.target = self.target.map_or(options.target, |target| target.min(options.target));
         let test = self.test.as_ref().map(|choice| test_choice::find(choice, source)).transpose()?;
         spmd_driver::compile(source, test, options, |ir| {
             if self.print_ir {

@@ -12,7 +12,7 @@ use crate::types::{DefinitionId, Type};
 macro_rules! lang_items {
     ($($item:ident = $path:literal,)*) => {
         /// A type or a function of the prelude that the compiler refers to.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumCount, IntoStaticStr, VariantArray)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, EnumCount, IntoStaticStr, VariantArray)]
         pub enum LangItem {
             $(#[strum(serialize = $path)] $item,)*
         }
@@ -41,6 +41,12 @@ lang_items! {
     Size = "size",
     World = "world",
 
+    Cos = "_cos",
+    Exp = "_exp",
+    Log = "_log",
+    Power = "_power",
+    Sin = "_sin",
+
     ArrayPush = "[].push",
     CartTile = "Cart.tile",
     CommBlock = "Comm.block",
@@ -65,14 +71,21 @@ pub struct LangItems(pub(crate) [Option<Symbol>; LangItem::COUNT]);
 #[strum(serialize_all = "snake_case")]
 pub enum Intrinsic {
     At,
+    Bits,
     Count,
     Dimensions,
     Extent,
+    FromBits,
     Hash,
+    MultiplyAdd,
+    MultiplyHigh,
     OpCode,
     Pop,
     Push,
+    RandomState,
     Rank,
+    SetRandomState,
+    ShiftRightUnsigned,
     Size,
     Take,
     World,
@@ -110,6 +123,8 @@ pub enum Math {
 pub struct Attributes {
     /// `@collective`: every member of the communicator has to call it.
     pub is_collective: bool,
+    /// `@inline`: it is inlined whatever its size.
+    pub is_inlined: bool,
     /// `@pure`, on a `native fn`: see [`spmd_abi::PrimitiveEffects::Pure`].
     pub is_pure: bool,
     /// `@op`: the code that it carries as a value.

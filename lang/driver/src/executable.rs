@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use spmd_check::tree::Test;
-use spmd_ir::Sites;
+use spmd_ir::{Sites, Target};
 use spmd_jit::CallSites;
 use spmd_observe::Interleaving;
 use spmd_project::{Runnable, on_large_stack};
@@ -47,7 +47,18 @@ pub struct Executable<'a> {
 /// The usual options, on this machine.
 pub fn compile_options(ranks: usize, purpose: Purpose) -> spmd_ir::Options {
     let (finds_races, keeps_roots) = (purpose == Purpose::FindRaces, purpose == Purpose::Recover);
-    spmd_ir::Options { finds_races, keeps_roots, ..spmd_ir::Options::new(spmd_jit::host_target(), ranks) }
+    // A schedule has to replay on any machine, so its code must not depend on this one.
+    let target = if finds_races { Target::Portable } else { spmd_jit::host_target() };
+    spmd_ir::Options { finds_races, keeps_roots, ..spmd_ir::Options::new(target, ranks) }
+}
+
+/// A target that this machine can run, by its name.
+pub fn parse_target(text: &str) -> Result<Target, String> {
+    match text.parse() {
+        Ok(target) if target <= spmd_jit::host_target() => Ok(target),
+        Ok(_) => Err("this processor lacks those instructions".into()),
+        Err(_) => Err("it has to be portable, avx2 or avx512".into()),
+    }
 }
 
 /// A number of ranks, as a user types it.

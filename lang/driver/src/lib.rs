@@ -9,5 +9,5 @@ mod schedule;
 pub mod verify;
 
 pub use arena::CodeArena;
-pub use executable::{Executable, Purpose, compile, compile_options, parse_ranks};
+pub use executable::{Executable, Purpose, compile, compile_options, parse_ranks, parse_target};
 pub use schedule::Execution;

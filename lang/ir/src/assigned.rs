@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::program::{BlockId, Function, Statement};
 use crate::value::Var;
+use crate::visit;
 
 pub struct Assigned {
     has_value: SecondaryMap<Var, bool>,
@@ -20,10 +21,23 @@ type Common = Option<Vec<Var>>;
 impl Assigned {
     /// At the start of a function.
     pub fn new(function: &Function) -> Assigned {
-        let has_value = SecondaryMap::new();
-        let mut assigned = Assigned { has_value, log: Vec::new(), exits: FxHashMap::default() };
-        function.parameters.iter().for_each(|&(var, _)| assigned.insert(var));
+        Assigned::with(&function.parameters.iter().map(|&(var, _)| var).collect::<Vec<_>>())
+    }
+
+    pub fn with(vars: &[Var]) -> Assigned {
+        let mut assigned =
+            Assigned { has_value: SecondaryMap::new(), log: Vec::new(), exits: FxHashMap::default() };
+        vars.iter().for_each(|&var| assigned.insert(var));
         assigned
+    }
+
+    /// The variables that these statements mention and that have a value, in order.
+    pub fn among(&self, body: &[Statement]) -> Vec<Var> {
+        let mut vars = Vec::new();
+        visit::walk_variables(body, |var, _| vars.extend(self.contains(var).then_some(var)));
+        vars.sort_unstable();
+        vars.dedup();
+        vars
     }
 
     pub fn contains(&self, var: Var) -> bool {

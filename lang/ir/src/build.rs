@@ -1,7 +1,10 @@
 //! Writes statements: one builder for lowering and for the passes, and the skeleton of a rewrite.
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use crate::program::{BlockId, Function, Statement};
 use crate::value::{Binary, Operand, Rvalue, Unary, Var};
+use crate::visit;
 
 /// Whatever appends statements to a body.
 pub trait Emit {
@@ -62,6 +65,14 @@ pub trait Emit {
         self.emit(Statement::break_unless(condition, block));
     }
 
+    /// The number of elements in an array.
+    fn element_count(&mut self, array: Operand) -> Operand {
+        (0..spmd_abi::MAX_DIMENSIONS as u8).fold(1.into(), |count, axis| {
+            let extent = self.compute(Rvalue::Extent(array, axis));
+            self.binary(Binary::WrappingMultiply, extent, count)
+        })
+    }
+
     /// Collects what `write` emits as a body of its own.
     fn nested<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> (Vec<Statement>, T) {
         let outer = std::mem::take(self.cursor().1);
@@ -95,6 +106,35 @@ impl Builder<'_> {
             statement.bodies_mut().for_each(|inner| this.rewrite_all(inner, step));
             step(this, statement);
         });
+    }
+}
+
+impl Builder<'_> {
+    /// A copy of some statements, with blocks of its own and with each variable replaced as `rename` says.
+    pub fn duplicate(
+        &mut self,
+        body: &[Statement],
+        mut rename: impl FnMut(&mut Function, Var) -> Var,
+    ) -> Vec<Statement> {
+        let (mut copy, mut names, mut blocks) = (body.to_vec(), FxHashMap::default(), FxHashMap::default());
+        visit::rename(&mut copy, |var| *names.entry(var).or_insert_with(|| rename(self.function, var)));
+        visit::walk_mut(&mut copy, &mut |statement| match statement {
+            Statement::Block(block, _) => {
+                let fresh = self.function.label();
+                blocks.insert(std::mem::replace(block, fresh), fresh);
+            }
+            Statement::Break(block) => *block = *blocks.get(block).unwrap_or(block),
+            _ => {}
+        });
+        copy
+    }
+
+    /// As [`Builder::duplicate`], with new variables for these.
+    pub fn duplicate_with(&mut self, body: &[Statement], locals: &FxHashSet<Var>) -> Vec<Statement> {
+        self.duplicate(body, |function, var| match locals.contains(&var) {
+            true => function.variable_like(function.describe(var)),
+            false => var,
+        })
     }
 }
 

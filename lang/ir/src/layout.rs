@@ -195,14 +195,21 @@ pub fn check_size(ty: &Type) -> Result<(), TooLarge> {
     spend(ty, &mut { MAX_TYPE_SIZE })
 }
 
+pub fn cell_of(number: Number) -> Cell {
+    match number {
+        Number::Int => Cell::I64,
+        Number::I32 => Cell::I32,
+        Number::U8 => Cell::U8,
+        Number::Float => Cell::F64,
+        Number::F32 => Cell::F32,
+    }
+}
+
 /// The leaves that belong to no field.
 fn own_leaves(descriptor: &abi::Type) -> Vec<Leaf> {
     let cells: &[Cell] = match descriptor.kind {
-        Kind::Bool | Kind::Optional(_) | Kind::Number(Number::U8) => &[Cell::U8],
-        Kind::Number(Number::Int) => &[Cell::I64],
-        Kind::Number(Number::I32) => &[Cell::I32],
-        Kind::Number(Number::Float) => &[Cell::F64],
-        Kind::Number(Number::F32) => &[Cell::F32],
+        Kind::Bool | Kind::Optional(_) => &[Cell::U8],
+        Kind::Number(number) => &[cell_of(number)],
         Kind::Complex => &[Cell::F64; 2],
         Kind::Range => &[Cell::I64; 3],
         Kind::Str | Kind::Array { .. } | Kind::Function | Kind::Handle => &[Cell::Object],

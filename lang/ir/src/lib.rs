@@ -7,7 +7,7 @@
 mod assigned;
 mod build;
 mod globals;
-pub mod kernel;
+mod interval;
 mod layout;
 mod lower;
 mod passes;
@@ -15,9 +15,12 @@ mod print;
 pub mod program;
 mod session;
 mod sites;
+mod target;
 #[cfg(test)]
 mod tests;
 pub mod value;
+pub mod vector;
+mod verdict;
 mod verify;
 pub mod visit;
 
@@ -27,6 +30,8 @@ use spmd_syntax::Diagnostic;
 pub use globals::GlobalSlot;
 pub use session::{IrSession, PromptArgument, PromptEntry};
 pub use sites::{Location, Sites};
+pub use target::{Method, Target};
+pub use verdict::{Obstacle, Verdict, explain_loops};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -40,15 +45,6 @@ pub struct Options {
     /// Whether to keep a shadow stack of owned objects, which the runtime releases if a rank fails. A process that
     /// ends with its run has no need of one.
     pub keeps_roots: bool,
-}
-
-/// The vectors that the back end has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Target {
-    /// Cranelift's, of 128 bits.
-    Portable,
-    /// Also those of a [`kernel::Kernel`].
-    Avx2,
 }
 
 /// Compiles a program that has no errors, to set its constants and run `entry`: the top-level statements, or a test.

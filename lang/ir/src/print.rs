@@ -5,7 +5,8 @@ use std::fmt::{self, Display, Formatter};
 use spmd_abi::Passing;
 
 use crate::program::{Argument, Callee, Function, Program, Statement, Static};
-use crate::value::{Address, Operand, Rvalue};
+use crate::value::{Address, Operand, Rvalue, Space};
+use crate::vector::{Spacing, VectorAccess};
 
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -31,7 +32,7 @@ impl Display for Function {
             Passing::Owned => Argument::Owned(var.into()),
             Passing::Inout => Argument::Inout(var),
         });
-        writeln!(f, "fn {}({})", self.name, list(parameters))?;
+        writeln!(f, "{}fn {}({})", if self.is_leaf { "leaf " } else { "" }, self.name, list(parameters))?;
         write_body(f, &self.body, 1)
     }
 }
@@ -86,14 +87,8 @@ impl Display for Statement {
                 }
                 write!(f, "({})", list(&call.arguments))
             }
-            Statement::Kernel(kernel) => {
-                let streams = list(kernel.streams.iter().map(|stream| stream.origin));
-                write!(
-                    f,
-                    "kernel of {} iterations from {} on {streams}: {:?}",
-                    kernel.iterations, kernel.start, kernel.steps
-                )
-            }
+            Statement::LoadVector(var, access) => write!(f, "{var} = {access}"),
+            Statement::StoreVector(access, value) => write!(f, "{access} = {value}"),
             Statement::Poll(_) => write!(f, "poll"),
             Statement::If(condition, ..) => write!(f, "if {condition}"),
             Statement::Block(label, _) => write!(f, "block {label}"),
@@ -130,14 +125,31 @@ impl Display for Rvalue {
             Rvalue::Global(leaf) => write!(f, "global {}", leaf.offset),
             Rvalue::Rank => write!(f, "rank"),
             Rvalue::World => write!(f, "world"),
-            Rvalue::WithLane(vector, lane, a) => write!(f, "WithLane({vector}, {lane}, {a})"),
+            Rvalue::Capacity(array) => write!(f, "Capacity({array})"),
+            Rvalue::MultiplyAdd(a, b, c) => write!(f, "MultiplyAdd({a}, {b}, {c})"),
+            Rvalue::LaneNumbers(lane) => write!(f, "LaneNumbers({lane:?})"),
         }
     }
 }
 
 impl Display for Address {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}[{} + {}].{:?}@{}", self.array, self.base, self.index, self.cell, self.offset)
+        match self.space {
+            Space::Array | Space::Window => write!(f, "{}", self.array)?,
+            Space::Scratch => write!(f, "scratch")?,
+            Space::Context => write!(f, "context")?,
+        }
+        write!(f, "[{} + {}].{:?}@{}", self.base, self.index, self.cell, self.offset)
+    }
+}
+
+impl Display for VectorAccess {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.spacing {
+            Spacing::Even(step) => write!(f, "lanes from {} by {step}", self.first)?,
+            Spacing::Indexed(indexes) => write!(f, "lanes from {} at {indexes}", self.first)?,
+        }
+        self.mask.map_or(Ok(()), |mask| write!(f, " where {mask}"))
     }
 }
 

@@ -7,11 +7,15 @@
 
 use std::sync::Arc;
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use rustc_hash::FxHashMap;
 use spmd_abi::{Check, Op, Passing, PrimitiveEffects, Signature, Site, Type};
+use spmd_check::library::LangItem;
 
-use crate::kernel::Kernel;
-use crate::value::{Address, Cell, Class, Operand, Rvalue, Var};
+use crate::interval::Interval;
+use crate::value::{Address, Binary, Cell, Class, Operand, Rvalue, Unary, Var};
+use crate::vector::VectorAccess;
+use crate::{Target, Verdict};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct FunctionId(u32);
@@ -42,9 +46,19 @@ pub struct Program {
     pub globals_size: usize,
     /// The offsets in the globals of the objects that the runtime releases when the program ends.
     pub constant_objects: Vec<usize>,
+    pub math: MathFunctions,
+    /// Whose vectors its leaf functions have.
+    pub target: Target,
+    /// What the optimiser made of each copy of each loop.
+    pub loops: Vec<(Site, Verdict)>,
     /// Whether the entry can reach `args`.
     pub reads_args: bool,
 }
+
+/// The library's code for `Exp`, `Log`, `Sin`, `Cos` and `FloatPower`, where the program uses them.
+/// They stay operations in the IR, so that they are merged and hoisted like any other.
+#[derive(Clone, Default)]
+pub struct MathFunctions(pub(crate) FxHashMap<LangItem, FunctionId>);
 
 #[derive(Clone, Debug, Default)]
 pub struct Function {
@@ -56,8 +70,16 @@ pub struct Function {
     pub results: Vec<Class>,
     /// Whether it is the code of a function value, whose callers borrow to it whatever it does.
     pub is_adapter: bool,
+    /// Whether it is inlined whatever its size.
+    pub is_inlined: bool,
     pub variables: PrimaryMap<Var, Class>,
+    /// What an integer variable holds wherever it is read, by its type or by all that is assigned to it.
+    pub(crate) bounds: SecondaryMap<Var, Interval>,
     pub labels: u32,
+    /// The bytes that it needs for [`Space::Scratch`](crate::value::Space).
+    pub scratch: u32,
+    /// Whether it is a nest of loops for the back end that has wide vectors. It then calls and allocates nothing.
+    pub is_leaf: bool,
     /// The slots in its frame of the shadow stack. Without any it pushes no frame.
     pub roots: u32,
     /// Control never reaches its end.
@@ -125,13 +147,14 @@ pub enum Statement {
     Allocate(Box<Allocation>),
     /// Makes the variable the only holder of its array, by copying if need be.
     Unshare(Var, Site),
-    /// As `Unshare`, with room for one more element.
+    /// Gives an unshared array room for one more element.
     Grow(Var, Site),
     SetLength(Var, Operand),
     Closure(Box<Closure>),
     SetGlobal(Leaf, Operand),
     Call(Box<Call>),
-    Kernel(Box<Kernel>),
+    LoadVector(Var, Box<VectorAccess>),
+    StoreVector(Box<VectorAccess>, Operand),
     /// Lets the runtime interrupt the rank.
     Poll(Site),
     If(Operand, Vec<Statement>, Vec<Statement>),
@@ -210,6 +233,18 @@ pub struct For {
     /// Never 0. If negative, the loop runs while the variable is above `end`.
     pub step: Operand,
     pub body: Vec<Statement>,
+    pub role: Role,
+}
+
+/// Where a counted loop comes from.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    /// The program's own, at this site.
+    Source(Site),
+    /// A copy that seldom runs for long, and is left as it is.
+    Fallback,
+    /// The vectoriser's, which expects this many iterations.
+    Generated(f32),
 }
 
 /// Whether control can get to the end of some statements.
@@ -219,9 +254,38 @@ pub enum Flow {
     Jumps,
 }
 
+impl MathFunctions {
+    /// The function that computes a value, if the library has it.
+    pub fn of(&self, value: &Rvalue) -> Option<FunctionId> {
+        self.0.get(&MathFunctions::item(value)?).copied()
+    }
+
+    pub(crate) fn item(value: &Rvalue) -> Option<LangItem> {
+        match value {
+            Rvalue::Unary(Unary::Exp, _) => Some(LangItem::Exp),
+            Rvalue::Unary(Unary::Log, _) => Some(LangItem::Log),
+            Rvalue::Unary(Unary::Sin, _) => Some(LangItem::Sin),
+            Rvalue::Unary(Unary::Cos, _) => Some(LangItem::Cos),
+            Rvalue::Binary(Binary::FloatPower, ..) => Some(LangItem::Power),
+            _ => None,
+        }
+    }
+}
+
 impl Function {
     pub fn variable(&mut self, class: Class) -> Var {
         self.variables.push(class)
+    }
+
+    /// A new variable for the same values as one that [`Function::describe`] has described.
+    pub(crate) fn variable_like(&mut self, (class, bound): (Class, Interval)) -> Var {
+        let var = self.variable(class);
+        self.bounds[var] = bound;
+        var
+    }
+
+    pub(crate) fn describe(&self, var: Var) -> (Class, Interval) {
+        (self.variables[var], self.bounds[var])
     }
 
     pub fn label(&mut self) -> BlockId {

@@ -73,8 +73,8 @@ snapshots! {
 }
 
 #[test]
-fn a_float_loop_becomes_a_kernel_only_where_the_target_has_them() {
+fn only_a_target_with_wide_vectors_gets_leaf_functions() {
     let source = "fn f(a: float[], b: float[]) -> float[] { a * b + 1 }";
-    assert!(ir(source, Options::new(Target::Avx2, 1)).contains("kernel"));
-    assert!(ir(source, Options::new(Target::Portable, 1)).contains("F64x2"));
+    assert!(ir(source, Options::new(Target::Avx2, 1)).contains("leaf fn"));
+    assert!(!ir(source, Options::new(Target::Portable, 1)).contains("leaf fn"));
 }

@@ -3,12 +3,13 @@
 use cranelift_entity::entity_impl;
 
 use crate::program::{Leaf, StaticId};
+use crate::vector::Lane;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Var(u32);
 entity_impl!(Var, "v");
 
-/// What a variable holds. `bool`, `u8` and `i32` are widened to `Int`, so one analysis serves all integers.
+/// What a variable holds. `bool` and the compact integers are widened to `Int`, so one analysis serves all integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     Int,
@@ -16,21 +17,25 @@ pub enum Class {
     F32,
     /// A counted pointer, which may be null.
     Object,
-    F64x2,
-    F32x4,
+    /// As many lanes as fill one of the target's registers.
+    Vector(Lane),
+    /// A flag for each lane of a vector of these integers.
+    Mask(Lane),
 }
 
 /// What a place in memory holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cell {
     U8,
+    I8,
+    U16,
+    I16,
+    U32,
     I32,
     I64,
     F64,
     F32,
     Object,
-    F64x2,
-    F32x4,
 }
 
 /// Floats are kept as their bits, so that operands can be compared and hashed.
@@ -49,17 +54,28 @@ pub enum Operand {
 /// The two parts of the position are kept apart so that a loop can hoist the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Address {
-    /// An array; or, if `in_window`, the address of a segment's elements, as an int.
+    /// An array; in a window, the address of the segment's elements, as an int; elsewhere 0.
     pub array: Operand,
     pub base: Operand,
     pub index: Operand,
     pub stride: u32,
     pub offset: i32,
     pub cell: Cell,
-    /// Other ranks and other variables may write the cell, so no load of it is merged or moved.
-    pub in_window: bool,
+    pub space: Space,
 }
 
+/// Where a cell lies. Only in an array does one variable own it, so no other load is merged or moved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Array,
+    Window,
+    /// The function's own bytes on the stack.
+    Scratch,
+    /// The rank's [`Context`](spmd_abi::Context).
+    Context,
+}
+
+/// Operations on numbers also take vectors of them, lane by lane, and a test then gives a mask.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rvalue {
     Copy(Operand),
@@ -74,6 +90,8 @@ pub enum Rvalue {
     TripCount(Operand, Operand, Operand),
     Load(Address),
     Extent(Operand, u8),
+    /// How many elements an array has room for.
+    Capacity(Operand),
     IsUnshared(Operand),
     /// A segment's extent. A call may free its window, which changes the answer.
     SegmentExtent(Operand, u8),
@@ -84,36 +102,52 @@ pub enum Rvalue {
     Global(Leaf),
     Rank,
     World,
-    /// A vector with one lane replaced.
-    WithLane(Operand, u8, Operand),
+    /// `a * b + c`, rounded once.
+    MultiplyAdd(Operand, Operand, Operand),
+    /// The vector 0, 1, 2, …
+    LaneNumbers(Lane),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unary {
-    /// Keeps the low 32 bits, as a signed number.
-    WrapToI32,
+    /// Keeps the low bits of an integer, as a store and a load of the cell would.
+    Wrap(Cell),
+    /// Whether an integer is one that the cell can hold.
+    Fits(Cell),
+    /// `(2⁶⁴ - 1) / x`, without sign, or anything if `x` is 0.
+    Reciprocal,
     IntToF64,
     IntToF32,
-    /// Toward zero.
-    FloatToInt,
+    /// Toward zero. Wherever the result is used, it fits the cell.
+    FloatToInt(Cell),
     Promote,
     Demote,
     /// The bits of an `F64`.
     Bits,
+    F64FromBits,
     Negate,
     Abs,
     Sqrt,
     Floor,
     Ceil,
     Round,
+    Truncate,
     Exp,
     Log,
     Log2,
     Sin,
     Cos,
     Tan,
-    Splat,
-    Lane(u8),
+    /// A scalar in every lane. An integer is cut to the lane's width.
+    Splat(Lane),
+    /// All lanes if a scalar is not 0, and otherwise none.
+    SplatMask(Lane),
+    /// Of a mask.
+    Not,
+    /// Whether a mask has any lane.
+    Any,
+    /// A vector of `I64` whose lanes add up to what these unsigned ones do.
+    SumToI64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -125,6 +159,8 @@ pub enum Binary {
     WrappingAdd,
     WrappingSubtract,
     WrappingMultiply,
+    /// The upper half of the unsigned product.
+    MultiplyHigh,
     AddFits,
     SubtractFits,
     MultiplyFits,
@@ -137,16 +173,21 @@ pub enum Binary {
     And,
     Or,
     Xor,
+    /// `a & !b`, of masks.
+    AndNot,
+    /// In a shift of a vector, the count may be a scalar.
     ShiftLeft,
     ShiftRight,
     UnsignedShiftRight,
     Min,
     Max,
+    UnsignedMin,
+    UnsignedMax,
     Equal,
     NotEqual,
     Less,
     LessOrEqual,
-    /// Less, without sign: the test of an index. The right side is not negative.
+    /// Less, without sign: the test of an index. Among scalars, the right side is not negative.
     Below,
     FloatAdd,
     FloatSubtract,
@@ -163,28 +204,68 @@ pub enum Binary {
     FloatPower,
     Atan2,
     Hypot,
+    /// The last lane of the first vector, and then the lanes of the second but for its last.
+    Splice,
+}
+
+impl Class {
+    pub fn lane(self) -> Option<Lane> {
+        match self {
+            Class::Vector(lane) | Class::Mask(lane) => Some(lane),
+            _ => None,
+        }
+    }
 }
 
 impl Cell {
     pub fn class(self) -> Class {
         match self {
-            Cell::U8 | Cell::I32 | Cell::I64 => Class::Int,
             Cell::F64 => Class::F64,
             Cell::F32 => Class::F32,
             Cell::Object => Class::Object,
-            Cell::F64x2 => Class::F64x2,
-            Cell::F32x4 => Class::F32x4,
+            _ => Class::Int,
         }
+    }
+
+    /// In bytes.
+    pub fn size(self) -> u32 {
+        match self {
+            Cell::U8 | Cell::I8 => 1,
+            Cell::U16 | Cell::I16 => 2,
+            Cell::U32 | Cell::I32 | Cell::F32 => 4,
+            Cell::I64 | Cell::F64 | Cell::Object => 8,
+        }
+    }
+
+    pub fn is_signed(self) -> bool {
+        matches!(self, Cell::I8 | Cell::I16 | Cell::I32 | Cell::I64)
     }
 
     /// The value whose bits are all zero.
     pub fn zero(self) -> Operand {
-        match self.class() {
-            Class::Int => Operand::Int(0),
-            Class::F64 | Class::F64x2 => Operand::F64(0),
-            Class::F32 | Class::F32x4 => Operand::F32(0),
-            Class::Object => Operand::Null,
+        Operand::zero(self.class())
+    }
+}
+
+impl Address {
+    /// Cell `index` of those that start at `offset` in the function's scratch bytes.
+    pub fn scratch(cell: Cell, offset: u32, index: Operand) -> Address {
+        let zero = Operand::Int(0);
+        Address {
+            array: zero,
+            base: zero,
+            index,
+            stride: cell.size(),
+            offset: offset as i32,
+            cell,
+            space: Space::Scratch,
         }
+    }
+
+    /// Whether two cells of one array cannot be the same, whatever their operands hold.
+    pub fn is_apart_from(&self, other: &Address) -> bool {
+        (self.offset - other.offset) % self.stride as i32 != 0
+            || ((self.base, self.index) == (other.base, other.index) && self.offset != other.offset)
     }
 }
 
@@ -195,6 +276,23 @@ impl Operand {
 
     pub fn f32(value: f32) -> Operand {
         Operand::F32(value.to_bits())
+    }
+
+    /// The scalar whose bits are all zero.
+    pub fn zero(class: Class) -> Operand {
+        match class {
+            Class::F64 => Operand::F64(0),
+            Class::F32 => Operand::F32(0),
+            Class::Object => Operand::Null,
+            _ => Operand::Int(0),
+        }
+    }
+
+    pub fn int(self) -> Option<i64> {
+        match self {
+            Operand::Int(value) => Some(value),
+            _ => None,
+        }
     }
 
     pub fn var(self) -> Option<Var> {
@@ -242,21 +340,44 @@ impl Binary {
     }
 }
 
+impl Unary {
+    pub fn class(self, operand: Class) -> Class {
+        use Class::{F32, F64, Int, Mask, Vector};
+        match (self, operand) {
+            (Unary::Splat(lane), _) => Vector(lane),
+            (Unary::SplatMask(lane), _) => Mask(lane),
+            (Unary::SumToI64, _) => Vector(Lane::I64),
+            (Unary::FloatToInt(_) | Unary::Bits, Vector(lane)) => Vector(lane.integer()),
+            (Unary::IntToF64 | Unary::Promote | Unary::F64FromBits, Vector(_)) => Vector(Lane::F64),
+            (Unary::IntToF32 | Unary::Demote, Vector(lane)) => Vector(Lane::of(F32, lane.size())),
+            (Unary::FloatToInt(_) | Unary::Bits | Unary::Any, _) => Int,
+            (Unary::IntToF64 | Unary::Promote | Unary::F64FromBits, _) => F64,
+            (Unary::IntToF32 | Unary::Demote, _) => F32,
+            _ => operand,
+        }
+    }
+}
+
+impl Binary {
+    /// That of the result, given the left operand's.
+    pub fn class(self, left: Class) -> Class {
+        match left {
+            _ if !self.is_test() => left,
+            Class::Vector(lane) => Class::Mask(lane.integer()),
+            _ => Class::Int,
+        }
+    }
+}
+
 impl Rvalue {
     pub fn class(&self, class_of: impl Fn(Operand) -> Class) -> Class {
         match *self {
-            Rvalue::Copy(a) | Rvalue::Present(a) | Rvalue::Select(_, a, _) | Rvalue::WithLane(a, ..) => {
+            Rvalue::Copy(a) | Rvalue::Present(a) | Rvalue::Select(_, a, _) | Rvalue::MultiplyAdd(a, ..) => {
                 class_of(a)
             }
-            Rvalue::Unary(op, a) => match (op, class_of(a)) {
-                (Unary::WrapToI32 | Unary::FloatToInt | Unary::Bits, _) => Class::Int,
-                (Unary::IntToF64 | Unary::Promote, _) | (Unary::Lane(_), Class::F64x2) => Class::F64,
-                (Unary::IntToF32 | Unary::Demote | Unary::Lane(_), _) => Class::F32,
-                (Unary::Splat, Class::F64) => Class::F64x2,
-                (Unary::Splat, _) => Class::F32x4,
-                (_, class) => class,
-            },
-            Rvalue::Binary(op, a, _) if !op.is_test() => class_of(a),
+            Rvalue::Unary(op, a) => op.class(class_of(a)),
+            Rvalue::Binary(op, a, _) => op.class(class_of(a)),
+            Rvalue::LaneNumbers(lane) => Class::Vector(lane),
             Rvalue::Load(Address { cell, .. }) | Rvalue::Capture(_, Leaf { cell, .. }) => cell.class(),
             Rvalue::Global(leaf) => leaf.cell.class(),
             Rvalue::World => Class::Object,
@@ -264,20 +385,34 @@ impl Rvalue {
         }
     }
 
+    /// Whether it takes a call of a function, since no processor has an instruction for it. Its operands and its
+    /// result are then `F64`.
+    pub fn is_call(&self) -> bool {
+        use Binary::{Atan2, FloatFloorDivide, FloatPower, FloatRemainder, Hypot};
+        use Unary::{Cos, Exp, Log, Log2, Sin, Tan};
+        matches!(
+            self,
+            Rvalue::Unary(Exp | Log | Log2 | Sin | Cos | Tan, _)
+                | Rvalue::Binary(FloatFloorDivide | FloatRemainder | FloatPower | Atan2 | Hypot, ..)
+        )
+    }
+
     pub fn operands_mut(&mut self, mut visit: impl FnMut(&mut Operand)) {
         match self {
-            Rvalue::Global(_) | Rvalue::Rank | Rvalue::World => {}
+            Rvalue::Global(_) | Rvalue::Rank | Rvalue::World | Rvalue::LaneNumbers(_) => {}
             Rvalue::Copy(a)
             | Rvalue::Present(a)
             | Rvalue::Unary(_, a)
             | Rvalue::Extent(a, _)
+            | Rvalue::Capacity(a)
             | Rvalue::IsUnshared(a)
             | Rvalue::SegmentExtent(a, _)
             | Rvalue::SegmentMemory(a)
             | Rvalue::Capture(a, _)
             | Rvalue::OpCode(a) => visit(a),
-            Rvalue::Binary(_, a, b) | Rvalue::WithLane(a, _, b) => [a, b].into_iter().for_each(visit),
+            Rvalue::Binary(_, a, b) => [a, b].into_iter().for_each(visit),
             Rvalue::Select(a, b, c)
+            | Rvalue::MultiplyAdd(a, b, c)
             | Rvalue::TripCount(a, b, c)
             | Rvalue::Load(Address { array: a, base: b, index: c, .. }) => {
                 [a, b, c].into_iter().for_each(visit)

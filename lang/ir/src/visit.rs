@@ -2,12 +2,12 @@
 
 use spmd_abi::Site;
 
-use crate::kernel::{Kernel, Stream};
-use crate::program::{Argument, BlockId, Callee, For, Statement};
-use crate::value::{Address, Operand, Rvalue, Var};
+use crate::program::{Argument, BlockId, Callee, For, Role, Statement};
+use crate::value::{Address, Operand, Rvalue, Space, Var};
+use crate::vector::{Spacing, VectorAccess};
 
-/// How a statement treats one of its operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How a statement treats one of its operands, from the least that it can do to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {
     /// Looks at it, and keeps nothing.
     Inspect,
@@ -17,6 +17,8 @@ pub enum Use {
     Consume,
     /// Changes the array's elements or its memory, but not its shape.
     Write,
+    /// Changes an unshared array's length.
+    Resize,
     /// Reads it, and leaves any other value in it.
     Replace,
     /// Gives it a value without reading the old one.
@@ -29,7 +31,7 @@ impl Use {
     }
 
     pub fn changes(self) -> bool {
-        matches!(self, Use::Write | Use::Replace | Use::Define)
+        matches!(self, Use::Write | Use::Resize | Use::Replace | Use::Define)
     }
 }
 
@@ -49,11 +51,11 @@ macro_rules! visit_operands {
                     visitor.operand(value, Use::Inspect);
                 }
             }
-            Statement::Store(Address { array, base, index, in_window, .. }, value) => {
+            Statement::Store(Address { array, base, index, space, .. }, value) => {
                 visitor.operand(value, Use::Consume);
                 visitor.operand(base, Use::Inspect);
                 visitor.operand(index, Use::Inspect);
-                visitor.operand(array, if *in_window { Use::Inspect } else { Use::Write });
+                visitor.operand(array, if *space == Space::Array { Use::Write } else { Use::Inspect });
             }
             Statement::Take(var, Address { array, base, index, .. }) => {
                 visitor.operand(base, Use::Inspect);
@@ -76,7 +78,7 @@ macro_rules! visit_operands {
             Statement::Unshare(var, _) | Statement::Grow(var, _) => visitor.variable(var, Use::Write),
             Statement::SetLength(var, length) => {
                 visitor.operand(length, Use::Inspect);
-                visitor.variable(var, Use::Replace);
+                visitor.variable(var, Use::Resize);
             }
             Statement::Closure(closure) => {
                 for (_, capture) in &$($mutable)? closure.captures {
@@ -100,18 +102,23 @@ macro_rules! visit_operands {
                     visitor.variable(result, Use::Define);
                 }
             }
-            Statement::Kernel(kernel) => {
-                let Kernel { start, iterations, inputs, streams, reductions, .. } = &$($mutable)? **kernel;
-                for scalar in [start, iterations].into_iter().chain(inputs) {
-                    visitor.operand(scalar, Use::Inspect);
+            Statement::LoadVector(var, access) => {
+                let VectorAccess { first, spacing: Spacing::Even(spacing) | Spacing::Indexed(spacing), mask } =
+                    &$($mutable)? **access;
+                let Address { array, base, index, .. } = first;
+                for operand in [array, base, index, spacing].into_iter().chain(mask) {
+                    visitor.operand(operand, Use::Inspect);
                 }
-                for Stream { origin: Address { array, base, .. }, is_written } in streams {
-                    visitor.operand(base, Use::Inspect);
-                    visitor.operand(array, if *is_written { Use::Write } else { Use::Inspect });
+                visitor.variable(var, Use::Define);
+            }
+            Statement::StoreVector(access, value) => {
+                let VectorAccess { first, spacing: Spacing::Even(spacing) | Spacing::Indexed(spacing), mask } =
+                    &$($mutable)? **access;
+                let Address { array, base, index, space, .. } = first;
+                for operand in [value, base, index, spacing].into_iter().chain(mask) {
+                    visitor.operand(operand, Use::Inspect);
                 }
-                for (reduction, _) in reductions {
-                    visitor.variable(reduction, Use::Replace);
-                }
+                visitor.operand(array, if *space == Space::Array { Use::Write } else { Use::Inspect });
             }
             Statement::If(operand, ..) | Statement::Retain(operand) | Statement::Root(_, operand) => {
                 visitor.operand(operand, Use::Inspect)
@@ -219,14 +226,20 @@ impl Statement {
             Statement::Allocate(allocation) => Some(&mut allocation.site),
             Statement::Closure(closure) => Some(&mut closure.site),
             Statement::Call(call) => Some(&mut call.site),
+            Statement::For(counted) => match &mut counted.role {
+                Role::Source(site) => Some(site),
+                _ => None,
+            },
             Statement::Unshare(_, site) | Statement::Grow(_, site) | Statement::Poll(site) => Some(site),
             _ => None,
         }
     }
 
-    pub fn label_mut(&mut self) -> Option<&mut BlockId> {
+    /// The cell that it loads or stores, and whether it stores.
+    pub fn access(&self) -> Option<(&Address, bool)> {
         match self {
-            Statement::Block(label, _) | Statement::Break(label) => Some(label),
+            Statement::Let(_, Rvalue::Load(address)) => Some((address, false)),
+            Statement::Store(address, _) | Statement::Take(_, address) => Some((address, true)),
             _ => None,
         }
     }
@@ -301,6 +314,11 @@ pub fn leaves(statement: &Statement) -> bool {
         }
     }
     beyond(statement, &mut Vec::new())
+}
+
+/// Whether any of the statements [`leaves`].
+pub fn any_leaves(body: &[Statement]) -> bool {
+    body.iter().any(leaves)
 }
 
 /// The number of statements, at any depth.

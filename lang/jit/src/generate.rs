@@ -1,4 +1,4 @@
-//! Runs Cranelift on translated functions: on every core, if there is enough to do.
+//! Allocates the registers of translated functions, and encodes them: on every core, if there is enough to do.
 
 use std::thread;
 
@@ -9,10 +9,16 @@ use cranelift_module::{FuncId, ModuleReloc};
 use parking_lot::Mutex;
 use spmd_abi::Site;
 
-use crate::Error;
+use crate::{Error, x86};
 
 /// A thread is started for each this many instructions, which take Cranelift some milliseconds.
 const INSTRUCTIONS_PER_THREAD: usize = 4000;
+
+#[expect(clippy::large_enum_variant, reason = "there is one for each function")]
+pub enum Translated {
+    Clif(ir::Function),
+    Leaf(x86::Listing),
+}
 
 pub struct MachineCode {
     pub id: FuncId,
@@ -24,14 +30,20 @@ pub struct MachineCode {
     pub calls: Vec<(usize, Site)>,
 }
 
+impl Translated {
+    fn instructions(&self) -> usize {
+        match self {
+            Translated::Clif(function) => function.dfg.num_insts(),
+            Translated::Leaf(listing) => listing.instructions(),
+        }
+    }
+}
+
 /// The results come in no particular order.
-pub fn all(
-    isa: &dyn TargetIsa,
-    mut functions: Vec<(FuncId, ir::Function)>,
-) -> Result<Vec<MachineCode>, Error> {
+pub fn all(isa: &dyn TargetIsa, mut functions: Vec<(FuncId, Translated)>) -> Result<Vec<MachineCode>, Error> {
     // The largest is taken first, so that no thread is left alone with it at the end.
-    functions.sort_by_key(|(_, function)| function.dfg.num_insts());
-    let instructions: usize = functions.iter().map(|(_, function)| function.dfg.num_insts()).sum();
+    functions.sort_by_key(|(_, function)| function.instructions());
+    let instructions: usize = functions.iter().map(|(_, function)| function.instructions()).sum();
     let threads = match (instructions / INSTRUCTIONS_PER_THREAD).min(functions.len()) {
         ..2 => 1,
         useful => useful.min(thread::available_parallelism().map_or(1, usize::from)),
@@ -41,8 +53,13 @@ pub fn all(
         let mut context = Context::new();
         let next = || waiting.lock().pop();
         while let Some((id, function)) = next() {
-            context.func = function;
-            let code = one(isa, id, &mut context);
+            let code = match function {
+                Translated::Leaf(leaf) => x86::assemble(id, leaf),
+                Translated::Clif(function) => {
+                    context.func = function;
+                    one(isa, id, &mut context)
+                }
+            };
             done.lock().push(code);
             context.clear();
         }

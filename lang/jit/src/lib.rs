@@ -1,15 +1,15 @@
-//! Turns the IR into machine code with Cranelift.
+//! Turns the IR into machine code: with Cranelift, and for loops with wide vectors with a small back end of our own.
 //!
 //! Compiled code keeps the rank's [`Context`](spmd_abi::Context) in Cranelift's pinned register. It never traps:
 //! every check branches to a cold call of the runtime.
 
-mod avx;
-mod builder;
+mod clif;
 mod generate;
+mod machine;
 mod math;
 mod statics;
-mod thunks;
 mod translate;
+mod x86;
 
 use std::fmt;
 
@@ -24,8 +24,9 @@ use spmd_abi::{self as abi, Hooks, Primitive, Site};
 use spmd_ir::Target;
 use spmd_ir::program::{FunctionId, Program};
 
+use crate::clif::thunks::{self, Thunks};
+use crate::generate::Translated;
 use crate::statics::StaticObjects;
-use crate::thunks::Thunks;
 use crate::translate::Linked;
 
 /// Address space for code. One arena keeps every call within the reach of a 32-bit offset.
@@ -56,7 +57,15 @@ pub enum Error {
 
 /// The widest vectors that this machine has.
 pub fn host_target() -> Target {
-    if avx::is_available() { Target::Avx2 } else { Target::Portable }
+    #[cfg(all(target_arch = "x86_64", unix))]
+    {
+        use std::arch::is_x86_feature_detected as has;
+        if has!("avx2") && has!("fma") && has!("bmi2") {
+            let is_wide = has!("avx512f") && has!("avx512dq") && has!("avx512bw") && has!("avx512vl");
+            return if is_wide { Target::Avx512 } else { Target::Avx2 };
+        }
+    }
+    Target::Portable
 }
 
 impl Jit {
@@ -105,26 +114,26 @@ impl Jit {
             };
             primitives.push((wanted, found.ok_or_else(mismatch)?));
         }
-        let mut functions: FxHashMap<FunctionId, FuncId> = FxHashMap::default();
+        let mut functions: FxHashMap<FunctionId, (FuncId, bool)> = FxHashMap::default();
         for (id, function) in &program.functions {
-            let declared = self.module.declare_anonymous_function(&translate::signature(function));
-            functions.insert(*id, declared.map_err(Error::from)?);
+            let declared = self.module.declare_anonymous_function(&clif::signature(function, &self.module));
+            functions.insert(*id, (declared.map_err(Error::from)?, function.is_leaf));
         }
         let statics = StaticObjects::new(&program.statics);
         let linked = Linked {
             hooks: &self.hooks,
-            thunks: &self.thunks,
+            math: &program.math,
             functions: &functions,
             statics: &statics,
             primitives,
         };
         let (mut translated, mut calls) = (Vec::new(), Vec::new());
         for (id, function) in &program.functions {
-            let (function, assembled) = translate::function(function, &linked, &mut self.module);
-            for (id, code) in assembled {
-                self.module.define_function_bytes(id, 32, &code, &[]).map_err(Error::defining)?;
-            }
-            translated.push((functions[id], function));
+            let code = match function.is_leaf {
+                true => Translated::Leaf(x86::translate(function, &linked, program.target)),
+                false => Translated::Clif(clif::translate(function, &linked, &self.thunks, &mut self.module)),
+            };
+            translated.push((functions[id].0, code));
         }
         for code in generate::all(self.module.isa(), translated)? {
             self.module
@@ -133,10 +142,10 @@ impl Jit {
             self.largest_frame = self.largest_frame.max(code.frame_size);
             calls.extend(code.calls.into_iter().map(|(offset, site)| (code.id, offset, site)));
         }
-        let entry = thunks::entry(&mut self.module, functions[&program.entry])?;
+        let entry = thunks::entry(&mut self.module, functions[&program.entry].0)?;
         self.module.finalize_definitions().map_err(Error::from)?;
         let address = |id| self.module.get_finalized_function(id);
-        statics.link(&program.statics, |id| functions.get(&id).copied().map(address));
+        statics.link(&program.statics, |id| functions.get(&id).map(|&(id, _)| address(id)));
         call_sites
             .0
             .extend(calls.into_iter().map(|(id, offset, site)| (address(id) as usize + offset, site)));

@@ -1,40 +1,27 @@
-//! The float functions that have no instruction. Compiled code widens an `f32` to call them.
+//! The float functions that have no instruction, and no code in the library. They give the same bits on every machine.
 
-use spmd_ir::value::{Binary, Unary};
-
-pub type OfOne = extern "C" fn(f64) -> f64;
-pub type OfTwo = extern "C" fn(f64, f64) -> f64;
+use spmd_ir::value::{Binary, Rvalue, Unary};
 
 macro_rules! c_function {
-    (|$($name:ident),*| $body:expr) => {{
+    ($function:path, $($name:ident),*) => {{
         extern "C" fn function($($name: f64),*) -> f64 {
-            $body
+            $function($($name),*)
         }
-        function
+        function as *const ()
     }};
 }
 
-pub fn unary(op: Unary) -> Option<OfOne> {
-    Some(match op {
-        Unary::Exp => c_function!(|x| x.exp()),
-        Unary::Log => c_function!(|x| x.ln()),
-        Unary::Log2 => c_function!(|x| x.log2()),
-        Unary::Sin => c_function!(|x| x.sin()),
-        Unary::Cos => c_function!(|x| x.cos()),
-        Unary::Tan => c_function!(|x| x.tan()),
-        _ => return None,
-    })
-}
-
-pub fn binary(op: Binary) -> Option<OfTwo> {
-    Some(match op {
-        Binary::FloatFloorDivide => floor_divide,
-        Binary::FloatRemainder => remainder,
-        Binary::FloatPower => c_function!(|x, y| x.powf(y)),
-        Binary::Atan2 => c_function!(|y, x| y.atan2(x)),
-        Binary::Hypot => c_function!(|x, y| x.hypot(y)),
-        _ => return None,
-    })
+/// That of a C function of one or two `f64`s.
+pub fn address(value: &Rvalue) -> *const () {
+    match value {
+        Rvalue::Unary(Unary::Log2, _) => c_function!(libm::log2, x),
+        Rvalue::Unary(Unary::Tan, _) => c_function!(libm::tan, x),
+        Rvalue::Binary(Binary::Atan2, ..) => c_function!(libm::atan2, y, x),
+        Rvalue::Binary(Binary::Hypot, ..) => c_function!(libm::hypot, x, y),
+        Rvalue::Binary(Binary::FloatFloorDivide, ..) => floor_divide as *const (),
+        Rvalue::Binary(Binary::FloatRemainder, ..) => remainder as *const (),
+        _ => unreachable!("`{value}` is not a function of Rust's"),
+    }
 }
 
 /// It has the divisor's sign.

@@ -23,8 +23,10 @@ pub struct Hooks {
     pub poll: unsafe extern "C" fn(*mut Context, stack_pointer: usize),
     /// A check failed. Each kind of [`Check`] says what the values are.
     pub fail: unsafe extern "C" fn(*mut Context, &'static Check, values: &[i64; CHECK_VALUES]) -> !,
-    /// Drops one reference to an object that is not null and may be uncounted. It neither fails nor
-    /// blocks, and the context's site and frame are stale.
+    /// Adds one reference to an object that may be null or uncounted. It neither fails nor blocks, and the
+    /// context's site and frame are stale.
+    pub retain: unsafe extern "C" fn(*mut Context, *mut Object),
+    /// Drops one reference, on the same terms.
     pub release: unsafe extern "C" fn(*mut Context, *mut Object),
     /// A new array of this type and these four extents, which may be negative or absurd. Elements that hold
     /// pointers are zeroed; others are left as they are.

@@ -33,6 +33,8 @@ pub struct Context {
     pub world: *mut Object,
     /// The top of the shadow stack, or null. Only code that was compiled to keep one pushes frames.
     pub roots: *const RootFrame,
+    /// The state of the library's `random`.
+    pub random: [u64; 4],
 }
 
 /// A frame of the shadow stack. `length` pointers follow it: each is a reference that the function owns, or null.

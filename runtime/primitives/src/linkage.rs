@@ -6,11 +6,11 @@ use spmd_comm::observer::Event;
 use spmd_sched::Interruption;
 use spmd_value::{Handle, ValueRef, descriptors};
 
-use crate::values::hooks::{allocate, allocate_closure, grow, release, unshare};
+use crate::values::hooks::{allocate, allocate_closure, grow, release, retain, unshare};
 use crate::{Exit, Fault, Rank, communication, process, values};
 
 pub fn hooks() -> Hooks {
-    Hooks { poll, fail, release, allocate, unshare, grow, allocate_closure }
+    Hooks { poll, fail, retain, release, allocate, unshare, grow, allocate_closure }
 }
 
 /// `name` is without the leading underscore.

@@ -26,8 +26,6 @@ pub struct Rank {
     on_worker_stack: Cell<bool>,
     /// Whether lines that it has printed may still be on their way to another process.
     has_unpublished: Cell<bool>,
-    /// The state of `random`, which is all zeros until its first use.
-    pub random: Cell<[u64; 4]>,
     pub(crate) endpoint: RefCell<Endpoint>,
     pub process: Arc<ProcessState>,
     pub(crate) state: Cell<RankState>,
@@ -160,13 +158,13 @@ impl Rank {
             rank: index as i64,
             world: world.as_raw(),
             roots: ptr::null(),
+            random: random_state(0, index),
         };
         Rank {
             context: UnsafeCell::new(context),
             fiber: Cell::new(ptr::null()),
             on_worker_stack: Cell::new(false),
             has_unpublished: Cell::new(false),
-            random: Cell::default(),
             endpoint: RefCell::new(endpoint),
             process,
             state: Cell::default(),
@@ -175,6 +173,12 @@ impl Rank {
             globals: Vec::new(),
             abandoned: Cell::default(),
         }
+    }
+
+    pub fn seed_random(&self, seed: i64) {
+        let state = random_state(seed, self.index());
+        // SAFETY: only this rank's fiber touches the field, and its compiled code is waiting for this call.
+        unsafe { (*self.context.get()).random = state }
     }
 
     pub fn comm_self(&self) -> Handle<Communicator> {
@@ -283,4 +287,15 @@ impl Drop for Rank {
         // SAFETY: only this rank's programs had copies, and none of them runs again.
         unsafe { ManuallyDrop::take(&mut self.world).free_uncounted() }
     }
+}
+
+/// Where a rank's stream of random numbers starts. The first two words determine both inputs, so no two pairs of seed
+/// and rank share a state.
+fn random_state(seed: i64, rank: usize) -> [u64; 4] {
+    const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mut word = 0;
+    [seed as u64, rank as u64, 1, 2].map(|input| {
+        word = spmd_value::scramble((word ^ input).wrapping_add(GOLDEN));
+        word
+    })
 }

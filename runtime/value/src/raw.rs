@@ -15,6 +15,17 @@ pub unsafe fn release(object: *mut Object) {
     drop(unsafe { Reference::from_raw(object) });
 }
 
+/// Adds a reference to an object.
+///
+/// # Safety
+/// The caller has one.
+#[inline]
+pub unsafe fn retain(object: *mut Object) {
+    // SAFETY: the caller's promise.
+    let reference = unsafe { Reference::from_raw(object) };
+    std::mem::forget([reference.clone(), reference]);
+}
+
 /// The one reference to a new closure of a [`Kind::Captures`] type, which is zero bits after its `object`.
 #[inline]
 pub fn allocate_closure(ty: &'static Type) -> Result<*mut ClosureHeader> {

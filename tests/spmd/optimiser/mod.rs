@@ -1,10 +1,13 @@
 //! The optimiser changes nothing that a program can see, and does the work that the docs promise.
 
+mod elementary;
 mod generator;
 mod integers;
+mod kernels;
 mod limits;
 mod order;
 mod shapes;
+mod verdicts;
 
 use std::fs::File;
 
@@ -17,16 +20,21 @@ fn seeds() -> std::ops::Range<u64> {
     start.parse().unwrap()..end.parse().unwrap()
 }
 
-#[test]
-fn generated_programs_print_and_fail_alike_with_the_passes_off() {
-    let mut statuses = [0; 2];
+/// Those that this machine can run.
+fn targets() -> Vec<&'static str> {
+    let runs = |target: &&str| spmd(&["run", "-n", "1", "--target", target], "").status == 0;
+    ["portable", "avx2", "avx512"].into_iter().filter(runs).collect()
+}
+
+fn compare_with_the_passes_off(program: fn(u64) -> String) {
+    let (mut statuses, targets) = ([0; 2], targets());
     for seed in seeds() {
-        let source = generator::program(seed);
+        let source = program(seed);
         let plain = spmd(&["run", "-n", "1", "--no-optimise"], &source);
         assert!(plain.status < 2, "seed {seed}:\n{source}\n{}", plain.stderr);
-        for options in [&["run", "-n", "1"][..], &["run", "-n", "1", "--portable"]] {
-            let optimised = spmd(options, &source);
-            let context = format!("{source}\nseed {seed} with {options:?}");
+        for target in &targets {
+            let optimised = spmd(&["run", "-n", "1", "--target", target], &source);
+            let context = format!("{source}\nseed {seed} for {target}");
             for (line, (fast, slow)) in (1..).zip(optimised.stdout.lines().zip(plain.stdout.lines())) {
                 assert_eq!(fast, slow, "{context}, line {line}");
             }
@@ -36,6 +44,16 @@ fn generated_programs_print_and_fail_alike_with_the_passes_off() {
         statuses[plain.status as usize] += 1;
     }
     assert!(statuses.iter().all(|&count| count > 0), "runs that succeed and runs that fail: {statuses:?}");
+}
+
+#[test]
+fn generated_programs_print_and_fail_alike_with_the_passes_off() {
+    compare_with_the_passes_off(generator::program);
+}
+
+#[test]
+fn generated_kernels_print_and_fail_alike_with_the_passes_off() {
+    compare_with_the_passes_off(kernels::program);
 }
 
 /// A build with debug assertions checks at `:ranks` that no object is left.

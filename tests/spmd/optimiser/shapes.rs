@@ -4,8 +4,10 @@ use crate::harness::spmd;
 
 /// The statements of the first innermost loop in `main`. The checked copy of a loop comes after the fast one.
 fn fast_loop(source: &str) -> Vec<String> {
-    let outcome =
-        spmd(&["run", "-n", "1", "--print-ir", "--portable"], &format!("let n = 20 + args.len\n{source}"));
+    let outcome = spmd(
+        &["run", "-n", "1", "--print-ir", "--target", "portable"],
+        &format!("let n = 20 + args.len\n{source}"),
+    );
     assert_eq!(outcome.status, 0, "{}", outcome.stderr);
     let lines: Vec<&str> = outcome.stderr.lines().skip_while(|line| !line.ends_with("fn main()")).collect();
     let lines = &lines;
@@ -24,7 +26,7 @@ fn assert_lacks(statements: &[String], words: &[&str]) {
 
 #[track_caller]
 fn assert_vectorised(statements: &[String]) {
-    assert!(statements.iter().any(|line| line.contains("F64x")), "{}", statements.join("\n"));
+    assert!(statements.iter().any(|line| line.contains("lanes from")), "{}", statements.join("\n"));
     assert_lacks(statements, &["check", "unshare", "Extent", "poll", "call", "retain", "allocate"]);
 }
 
@@ -103,9 +105,10 @@ fn an_element_is_lent_to_a_function_with_a_lazy_parameter_without_a_copy() {
 
 #[test]
 fn the_message_of_an_assertion_is_built_only_when_it_fails() {
-    let statements = fast_loop("let a = zeros(n)\nfor i in 0..n { assert(a[i] == 0, \"{a} at {i + 1}\") }");
-    let position = |start: &str| statements.iter().position(|line| line.starts_with(start)).unwrap();
-    assert!(position("if ") < position("call "), "{}", statements.join("\n"));
+    let statements =
+        fast_loop("let a = zeros(n)\nfor i in 0..n { assert(a[i] < wtime(), \"{a} at {i + 1}\") }");
+    let before = statements.iter().take_while(|line| !line.starts_with("if "));
+    assert_eq!(before.filter(|line| line.contains("call ")).count(), 1, "{}", statements.join("\n"));
     let failure =
         spmd(&["run", "-n", "1"], "var k = 0\nfor i in 0..9 { k += i; assert(k < 6, \"{k} at {i + 1}\") }");
     assert!(failure.stderr.contains("6 at 4"), "{}", failure.stderr);

@@ -7,7 +7,10 @@ use super::BodyChecker;
 use super::locals::Details;
 use crate::dependencies::Mention;
 use crate::index::{DotBase, LocalKind, LocalRecord};
-use crate::tree::{self, ArgumentValue, Assignee, Expr, ExprKind, Instance, Parameter, Place, Step};
+use crate::library::LangItem;
+use crate::tree::{
+    self, ArgumentValue, Assignee, BinaryOp, Expr, ExprKind, Instance, Math, Parameter, Place, Step,
+};
 use crate::types::Type;
 
 /// The last walk over a body's tree.
@@ -158,6 +161,7 @@ impl Finisher<'_, '_> {
             }
             _ => self.value_type(&mut expr.ty, span),
         }
+        self.reach_math(expr);
         match &mut expr.kind {
             ExprKind::Integer(value) => self.integer(*value, &expr.ty, span),
             ExprKind::Float(value)
@@ -247,6 +251,28 @@ impl Finisher<'_, '_> {
             span,
             default_in_default: self.in_default && uses_defaults,
         });
+    }
+
+    /// Sees to it that the library's code is checked for each elementary function that lowering will find here.
+    fn reach_math(&mut self, expr: &Expr) {
+        use LangItem::*;
+        let (items, ty): (&[LangItem], _) = match &expr.kind {
+            ExprKind::Math(Math::Exp, _) => (&[Exp, Sin, Cos], &expr.ty),
+            ExprKind::Math(Math::Log, _) => (&[Log], &expr.ty),
+            ExprKind::Math(Math::Sin, _) => (&[Sin], &expr.ty),
+            ExprKind::Math(Math::Cos, _) => (&[Cos], &expr.ty),
+            ExprKind::Binary(BinaryOp::Power, ..) => (&[Power], &expr.ty),
+            ExprKind::Update(_, BinaryOp::Power, value) => (&[Power], &value.ty),
+            _ => return,
+        };
+        let wanted = match if let Type::Array(element, _) = ty { element } else { ty } {
+            Type::Number(number) if number.is_float() => &items[..1],
+            Type::Number(_) if !matches!(expr.kind, ExprKind::Update(..)) => &[],
+            _ => items,
+        };
+        for id in wanted.iter().filter_map(|&item| self.body.items.lang.function(item)) {
+            self.body.output.reach(id);
+        }
     }
 
     fn value_type(&mut self, ty: &mut Type, span: Span) {

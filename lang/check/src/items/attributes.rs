@@ -16,6 +16,7 @@ use crate::types::Type;
 pub(super) enum AttributeName {
     Collective,
     Elementwise,
+    Inline,
     Mpi,
     NoneIf,
     Op,
@@ -58,6 +59,7 @@ fn read(attribute: &ast::Attribute, function: &ast::Function, into: &mut Attribu
             let math = name.parse().ok().filter(|math: &Math| math.operands() == function.parameters.len());
             into.intrinsic = Some(Intrinsic::Elementwise(math?));
         }
+        AttributeName::Inline => into.is_inlined = true,
         AttributeName::Mpi => {}
         AttributeName::NoneIf => into.none_if = Some(attribute.arguments.first()?.text.parse().ok()?),
         AttributeName::Op => into.op = Some(Op::from_name(name)?),

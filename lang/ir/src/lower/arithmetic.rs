@@ -6,8 +6,9 @@ use spmd_check::types::Type;
 
 use super::{Leaves, Lowered, Lowerer};
 use crate::build::Emit;
+use crate::layout::cell_of;
 use crate::program::Statement;
-use crate::value::{Binary, Operand, Rvalue, Unary};
+use crate::value::{Binary, Class, Operand, Rvalue, Unary};
 
 /// What to report if an integer operation overflows.
 #[derive(Clone, Copy)]
@@ -102,18 +103,17 @@ impl Lowerer<'_, '_> {
             Math::Ceil => Rvalue::Unary(Unary::Ceil, a),
             Math::Round => Rvalue::Unary(Unary::Round, a),
         };
-        Ok(vec![self.compute(op)])
+        Ok(vec![self.compute_widely(op)])
     }
 
-    /// The condition that an `int` lies in the range of a compact integer type.
-    pub(super) fn fits(&mut self, value: Operand, number: Number) -> Rvalue {
-        match number {
-            Number::I32 => {
-                let shifted = self.binary(Binary::WrappingAdd, value, 1 << 31);
-                Rvalue::Binary(Binary::Below, shifted, (1 << 32).into())
-            }
-            _ => Rvalue::Binary(Binary::Below, value, 256.into()),
+    /// Computes a function of `f32`s that takes a call on `float`s, and rounds the result.
+    fn compute_widely(&mut self, value: Rvalue) -> Operand {
+        if !value.is_call() || value.all_operands(|operand| self.function.class(operand) == Class::F64) {
+            return self.compute(value);
         }
+        let widened = value.map(|operand| self.unary(Unary::Promote, operand));
+        let wide = self.compute(widened);
+        self.unary(Unary::Demote, wide)
     }
 
     fn float_binary(&mut self, op: BinaryOp, a: Operand, b: Operand) -> Operand {
@@ -130,7 +130,7 @@ impl Lowerer<'_, '_> {
             BinaryOp::Power => Binary::FloatPower,
             _ => unreachable!("the checker allows {op:?} only on integers or matrices"),
         };
-        self.binary(op, a, b)
+        self.compute_widely(Rvalue::Binary(op, a, b))
     }
 
     fn integer_binary(
@@ -193,17 +193,13 @@ impl Lowerer<'_, '_> {
             return self.binary(op, a, b);
         }
         let wide = self.binary(op, a, b);
-        let fits = self.fits(wide, blame.number);
+        let fits = Rvalue::Unary(Unary::Fits(cell_of(blame.number)), wide);
         self.check(fits, blame.check(), blame.operands, blame.site);
         wide
     }
 
     fn wrap(&mut self, wide: Operand, number: Number) -> Operand {
-        match number {
-            Number::I32 => self.unary(Unary::WrapToI32, wide),
-            Number::U8 => self.binary(Binary::And, wide, 0xff),
-            _ => wide,
-        }
+        if number == Number::Int { wide } else { self.unary(Unary::Wrap(cell_of(number)), wide) }
     }
 
     fn check_divisor(&mut self, a: Operand, b: Operand, operation: Arithmetic, site: Site) {

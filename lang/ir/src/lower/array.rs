@@ -88,8 +88,11 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     pub(super) fn push(&mut self, array: Var, element: &Type, item: &[Operand], site: Site) -> Lowered<()> {
-        self.emit(Statement::Grow(array, site));
-        let length = self.compute(Rvalue::Extent(array.into(), 0));
+        self.emit(Statement::Unshare(array, site));
+        let (length, capacity) =
+            (self.compute(Rvalue::Extent(array.into(), 0)), self.compute(Rvalue::Capacity(array.into())));
+        let is_full = self.binary(Binary::Equal, length, capacity);
+        self.emit(Statement::If(is_full, vec![Statement::Grow(array, site)], Vec::new()));
         self.initialise(array, element, 0.into(), length, item)?;
         let longer = self.binary(Binary::Add, length, 1);
         self.emit(Statement::SetLength(array, longer));

@@ -10,7 +10,7 @@ use super::place::Place;
 use super::{Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::program::Statement;
-use crate::value::{Address, Operand};
+use crate::value::{Address, Operand, Space};
 use crate::visit::{self, Use};
 
 /// The left side of an assignment, evaluated.
@@ -120,5 +120,5 @@ fn has_effect(statement: &Statement) -> bool {
 }
 
 fn may_write_a_window(statement: &Statement) -> bool {
-    matches!(statement, Statement::Call(_) | Statement::Store(Address { in_window: true, .. }, _))
+    matches!(statement, Statement::Call(_) | Statement::Store(Address { space: Space::Window, .. }, _))
 }

@@ -159,7 +159,12 @@ impl<'p> Lowerer<'_, 'p> {
             Pattern::Ignore => {}
             Pattern::Bind(local) => {
                 let binding = match self.frame().function.locals[*local].mutable {
-                    true => Binding::Mutable(self.copies(leaves)),
+                    true => {
+                        let layout = self.layout(ty)?;
+                        let vars = self.variables(&layout);
+                        self.assign(&vars, leaves);
+                        Binding::Mutable(vars)
+                    }
                     false => Binding::Fixed(leaves.to_vec()),
                 };
                 self.bind(*local, binding);

@@ -6,7 +6,9 @@ use spmd_check::types::Type;
 use super::emit::Passed;
 use super::{Lowered, Lowerer};
 use crate::build::Emit;
-use crate::value::{Binary, Operand, Rvalue, Unary};
+use crate::interval::Interval;
+use crate::layout::cell_of;
+use crate::value::{Binary, Class, Operand, Rvalue, Unary};
 
 impl Lowerer<'_, '_> {
     pub(super) fn convert(&mut self, from: &Type, to: &Type, value: &[Operand], site: Site) -> Lowered {
@@ -27,10 +29,7 @@ impl Lowerer<'_, '_> {
         let check = Check::Conversion { from, to };
         match (from, to) {
             _ if from == to => value,
-            (Number::F32, _) => {
-                let wide = self.unary(Unary::Promote, value);
-                if to == Number::Float { wide } else { self.truncate(wide, to, check, site) }
-            }
+            (Number::F32, Number::Float) => self.unary(Unary::Promote, value),
             (Number::Float, Number::F32) => {
                 let narrow = self.unary(Unary::Demote, value);
                 let [before, after] = [value, narrow].map(|x| self.unary(Unary::Abs, x));
@@ -39,13 +38,12 @@ impl Lowerer<'_, '_> {
                 self.check(Rvalue::Binary(Binary::Equal, was_infinite, is_infinite), check, &[value], site);
                 narrow
             }
-            (Number::Float, _) => self.truncate(value, to, check, site),
+            (Number::Float | Number::F32, _) => self.truncate(value, to, check, site),
             (_, Number::Float) => self.unary(Unary::IntToF64, value),
             (_, Number::F32) => self.unary(Unary::IntToF32, value),
             (Number::U8, _) | (_, Number::Int) => value,
             (_, Number::I32 | Number::U8) => {
-                let fits = self.fits(value, to);
-                self.check(fits, check, &[value], site);
+                self.check(Rvalue::Unary(Unary::Fits(cell_of(to)), value), check, &[value], site);
                 value
             }
         }
@@ -53,14 +51,20 @@ impl Lowerer<'_, '_> {
 
     fn truncate(&mut self, value: Operand, to: Number, check: Check, site: Site) -> Operand {
         // The nearest floats on either side that do not fit. NaN fails both comparisons.
-        let (below, above) = match to {
-            Number::U8 => (-1.0, 256.0),
-            Number::I32 => (f64::from(i32::MIN) - 1.0, -f64::from(i32::MIN)),
-            _ => ((i64::MIN as f64).next_down(), -(i64::MIN as f64)),
+        let Interval { low, high } = Interval::of_cell(cell_of(to));
+        let (below, above) = match self.function.class(value) {
+            Class::F32 => (
+                Operand::f32((low as f32 - 1.0).min((low as f32).next_down())),
+                Operand::f32(high as f32 + 1.0),
+            ),
+            _ => (
+                Operand::f64((low as f64 - 1.0).min((low as f64).next_down())),
+                Operand::f64(high as f64 + 1.0),
+            ),
         };
-        for (low, high) in [(Operand::f64(below), value), (value, Operand::f64(above))] {
+        for (low, high) in [(below, value), (value, above)] {
             self.check(Rvalue::Binary(Binary::FloatLess, low, high), check, &[value], site);
         }
-        self.unary(Unary::FloatToInt, value)
+        self.unary(Unary::FloatToInt(cell_of(to)), value)
     }
 }

@@ -5,8 +5,9 @@ use spmd_check::types::Type;
 
 use super::{Diverges, Leaves, Lowered, Lowerer};
 use crate::build::Emit;
+use crate::interval::Interval;
 use crate::layout::{self, Layout};
-use crate::program::{Argument, Call, Callee, CheckFailure, For, Function, Statement, Static};
+use crate::program::{Argument, Call, Callee, CheckFailure, For, Function, Role, Statement, Static};
 use crate::value::{Class, Operand, Rvalue, Var};
 
 /// The leaves of a `Range`.
@@ -73,7 +74,11 @@ impl Lowerer<'_, '_> {
 
     /// New variables for a value, which have yet to be assigned.
     pub(super) fn variables(&mut self, layout: &Layout) -> Vec<Var> {
-        layout.leaves.iter().map(|leaf| self.function.variable(leaf.cell.class())).collect()
+        layout
+            .leaves
+            .iter()
+            .map(|leaf| self.function.variable_like((leaf.cell.class(), Interval::of_cell(leaf.cell))))
+            .collect()
     }
 
     /// New variables that start as these leaves.
@@ -140,7 +145,14 @@ impl Lowerer<'_, '_> {
             body(this, variable.into())
         });
         let Bounds { start, end, step } = bounds;
-        self.emit(Statement::For(Box::new(For { variable, start, end, step, body })));
+        self.emit(Statement::For(Box::new(For {
+            variable,
+            start,
+            end,
+            step,
+            body,
+            role: Role::Source(site),
+        })));
     }
 
     pub(super) fn text(&mut self, text: &str) -> Lowered<Operand> {

@@ -92,6 +92,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         self.push_frame(instance, Site::INHERITED);
         let function = self.frame().function;
         self.function.name.clone_from(&function.name);
+        self.function.is_inlined = function.attributes.is_inlined;
         self.function.site = self.site(function.span);
         self.declare_result(&self.concrete(&function.result))?;
         for parameter in &function.parameters {

@@ -11,7 +11,7 @@ use super::{Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::layout;
 use crate::program::Leaf;
-use crate::value::{Address, Binary, Operand, Rvalue};
+use crate::value::{Address, Binary, Operand, Rvalue, Space};
 
 pub type Extents = [Operand; MAX_DIMENSIONS];
 
@@ -49,7 +49,7 @@ pub struct Element {
     pub base: Operand,
     pub index: Operand,
     pub stride: u32,
-    pub in_window: bool,
+    pub space: Space,
 }
 
 impl Indexed {
@@ -86,8 +86,8 @@ impl View {
 
 impl Element {
     pub fn address(&self, leaf: Leaf) -> Address {
-        let Element { array, base, index, stride, in_window } = *self;
-        Address { array, base, index, stride, offset: leaf.offset as i32, cell: leaf.cell, in_window }
+        let Element { array, base, index, stride, space } = *self;
+        Address { array, base, index, stride, offset: leaf.offset as i32, cell: leaf.cell, space }
     }
 }
 
@@ -156,7 +156,7 @@ impl<'p> Lowerer<'_, 'p> {
 
     /// The element at a position in row-major order that is known to lie inside.
     pub(super) fn element_at(&mut self, array: Operand, ty: &Type, index: Operand) -> Lowered<Element> {
-        Ok(Element { array, base: 0.into(), index, stride: self.layout(ty)?.stride(), in_window: false })
+        Ok(Element { array, base: 0.into(), index, stride: self.layout(ty)?.stride(), space: Space::Array })
     }
 
     pub(super) fn load_element(&mut self, array: Operand, ty: &Type, index: Operand) -> Lowered {
@@ -201,7 +201,7 @@ impl<'p> Lowerer<'_, 'p> {
             }
             element = Element {
                 array: self.compute(Rvalue::SegmentMemory(whole.object)),
-                in_window: true,
+                space: Space::Window,
                 ..element
             };
         }

@@ -1,6 +1,6 @@
 //! The functions of `stdlib/prelude/intrinsics.spmd`.
 
-use spmd_abi::Site;
+use spmd_abi::{Context, Site};
 use spmd_check::library::Intrinsic;
 
 use super::emit::{Passed, operands};
@@ -9,7 +9,7 @@ use super::{Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::layout;
 use crate::program::Statement;
-use crate::value::{Binary, Operand, Rvalue};
+use crate::value::{Address, Binary, Cell, Operand, Rvalue, Space, Unary};
 
 impl Lowerer<'_, '_> {
     pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, passed: &[Passed], site: Site) -> Lowered {
@@ -30,6 +30,27 @@ impl Lowerer<'_, '_> {
                         self.select(is_it, extent, other)
                     }),
                 }
+            }
+            (Intrinsic::Bits, [Borrowed(_, x)]) => self.unary(Unary::Bits, x[0]),
+            (Intrinsic::FromBits, [Borrowed(_, bits)]) => self.unary(Unary::F64FromBits, bits[0]),
+            (Intrinsic::MultiplyHigh, [Borrowed(_, a), Borrowed(_, b)]) => {
+                self.binary(Binary::MultiplyHigh, a[0], b[0])
+            }
+            (Intrinsic::MultiplyAdd, [Borrowed(_, a), Borrowed(_, b), Borrowed(_, c)]) => {
+                self.compute(Rvalue::MultiplyAdd(a[0], b[0], c[0]))
+            }
+            (Intrinsic::ShiftRightUnsigned, [Borrowed(_, bits), Borrowed(_, count)]) => {
+                self.binary(Binary::UnsignedShiftRight, bits[0], count[0])
+            }
+            (Intrinsic::RandomState, []) => {
+                return Ok(random_state().map(|word| self.compute(Rvalue::Load(word))).into());
+            }
+            (Intrinsic::SetRandomState, [Borrowed(_, words)]) => {
+                random_state()
+                    .into_iter()
+                    .zip(words)
+                    .for_each(|(word, &value)| self.emit(Statement::Store(word, value)));
+                return Ok(Vec::new());
             }
             (Intrinsic::Count, [Borrowed(ty, array)]) => self.count(&Indexed::new(array[0], ty)),
             (Intrinsic::At, [Borrowed(ty, array), Borrowed(_, position)]) => {
@@ -66,4 +87,10 @@ impl Lowerer<'_, '_> {
         let extents = self.extents(array);
         self.product(&extents)
     }
+}
+
+fn random_state() -> [Address; 4] {
+    let first = Address { space: Space::Context, ..Address::scratch(Cell::I64, 0, 0.into()) };
+    [0, 8, 16, 24]
+        .map(|offset| Address { offset: std::mem::offset_of!(Context, random) as i32 + offset, ..first })
 }

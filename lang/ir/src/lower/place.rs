@@ -14,7 +14,7 @@ use super::index::{Element, Indexed, Subscript, View, kept_dimensions};
 use super::{Binding, Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::program::{Leaf, Statement};
-use crate::value::{Cell, Class, Operand, Rvalue, Var};
+use crate::value::{Cell, Class, Operand, Rvalue, Space, Var};
 use crate::visit::Use;
 use crate::{layout, visit};
 
@@ -215,7 +215,7 @@ impl<'p> Lowerer<'_, 'p> {
                     (self.element_at(vars[0].into(), &ty, at)?, Some(ENTRY_VALUE))
                 }
             };
-            if !element.in_window {
+            if element.space == Space::Array {
                 self.emit(Statement::Unshare(vars[0], place.site));
             }
             // Only the field that the place goes on to is moved out.

@@ -12,11 +12,13 @@ use spmd_syntax::{Diagnostic, Span};
 use super::{Leaves, Lowerer};
 use crate::globals::Globals;
 use crate::layout::{Layout, Layouts};
+use crate::program::Statement;
 use crate::program::{
-    Function, FunctionId, Leaf, PrimitiveId, PrimitiveInstance, Primitives, Static, StaticId, Statics,
+    Function, FunctionId, Leaf, MathFunctions, PrimitiveId, PrimitiveInstance, Primitives, Static, StaticId,
+    Statics,
 };
 use crate::value::Operand;
-use crate::{Options, PromptEntry, Sites};
+use crate::{Options, PromptEntry, Sites, visit};
 
 pub struct Unit<'p> {
     pub tree: &'p tree::Program,
@@ -27,6 +29,7 @@ pub struct Unit<'p> {
     /// The constants whose values the optimiser has worked out.
     pub folded: FxHashMap<ConstantId, Leaves>,
     pub constant_objects: Vec<usize>,
+    pub math: MathFunctions,
     pub reads_args: bool,
     /// The first limit that the program passed.
     pub refusal: Option<Diagnostic>,
@@ -82,6 +85,7 @@ impl<'p> Unit<'p> {
             primitives: PrimaryMap::new(),
             folded: FxHashMap::default(),
             constant_objects: Vec::new(),
+            math: MathFunctions::default(),
             reads_args: false,
             refusal: None,
             outermost,
@@ -107,9 +111,24 @@ impl<'p> Unit<'p> {
         id
     }
 
+    /// Declares the library's code for the elementary functions that a function uses.
+    fn declare_math(&mut self, function: &Function) {
+        visit::walk(&function.body, &mut |statement| {
+            if let Statement::Let(_, value) = statement
+                && let Some(item) = MathFunctions::item(value)
+                && let Some(function) = self.tree.lang.function(item)
+            {
+                let id = self.instance(Instance { function, types: Vec::new() });
+                self.math.0.insert(item, id);
+            }
+        });
+    }
+
     pub fn lower(&mut self, id: FunctionId) -> Function {
         let item = self.items[id].clone();
-        Lowerer::run(self, item)
+        let function = Lowerer::run(self, item);
+        self.declare_math(&function);
+        function
     }
 
     pub fn function_count(&self) -> usize {

@@ -35,7 +35,7 @@ pub fn run(function: &mut Function) {
 
 fn removable_result(statement: &Statement) -> Option<Var> {
     match statement {
-        Statement::Let(var, _) => Some(*var),
+        Statement::Let(var, _) | Statement::LoadVector(var, _) => Some(*var),
         Statement::Closure(closure) => Some(closure.result),
         _ => None,
     }

@@ -4,14 +4,14 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::program::{Callee, Function, Statement};
-use crate::value::{Operand, Rvalue, Var};
+use crate::value::{Operand, Rvalue, Space, Var};
 use crate::visit::{self, Use};
 
 /// The sum of what some statements do.
 #[derive(Default)]
 pub struct Effects {
-    /// Each variable that is changed, and whether its shape may change too.
-    pub changed: FxHashMap<Var, bool>,
+    /// Each variable that is changed, with the most that is done to it.
+    pub changed: FxHashMap<Var, Use>,
     /// The variables whose objects may get another holder.
     pub escaping: FxHashSet<Var>,
     pub calls: bool,
@@ -32,8 +32,9 @@ impl Effects {
             statement.variables(|var, usage| match usage {
                 Use::Inspect => {}
                 Use::Lend | Use::Consume => drop(effects.escaping.insert(var)),
-                Use::Write | Use::Replace | Use::Define => {
-                    *effects.changed.entry(var).or_default() |= usage != Use::Write;
+                _ => {
+                    let most = effects.changed.entry(var).or_insert(usage);
+                    *most = usage.max(*most);
                 }
             });
         });
@@ -48,9 +49,9 @@ impl Effects {
     /// Whether a value is the same wherever in these statements it is computed.
     pub fn is_invariant(&self, value: &Rvalue) -> bool {
         match *value {
-            Rvalue::Extent(Operand::Var(array), _) => self.changed.get(&array) != Some(&true),
+            Rvalue::Extent(Operand::Var(array), _) => self.changed.get(&array) <= Some(&Use::Write),
             Rvalue::SegmentExtent(..) | Rvalue::SegmentMemory(_) if self.calls => false,
-            Rvalue::Load(address) if address.in_window => false,
+            Rvalue::Load(address) if address.space != Space::Array => false,
             Rvalue::IsUnshared(_) => false,
             _ => value.all_operands(|operand| self.keeps(operand)),
         }
@@ -58,7 +59,7 @@ impl Effects {
 
     /// Whether an array that is unshared before these statements stays so.
     pub fn keeps_unshared(&self, array: Var) -> bool {
-        self.changed.get(&array) != Some(&true) && !self.escaping.contains(&array)
+        self.changed.get(&array) <= Some(&Use::Resize) && !self.escaping.contains(&array)
     }
 }
 

@@ -59,7 +59,14 @@ impl Inliner<'_, '_> {
                 && self.is_worthwhile(call, callee, in_loop)
             {
                 self.growth += visit::size(&callee.body);
-                return expand(b, call, callee, self.sites);
+                let mut inlined = FxHashMap::default();
+                let start = b.body.len();
+                expand(b, call, callee, |_, _| {});
+                return visit::walk_mut(&mut b.body[start..], &mut |statement| {
+                    if let Some(site) = statement.site_mut() {
+                        *site = *inlined.entry(*site).or_insert_with(|| self.sites.inlined(*site, call.site));
+                    }
+                });
             }
             let in_loop = in_loop || statement.is_loop();
             statement.bodies_mut().for_each(|inner| self.body(b, inner, in_loop));
@@ -74,7 +81,7 @@ impl Inliner<'_, '_> {
             _ => false,
         };
         let fits = |limit| visit::is_within(&callee.body, limit);
-        if fits(SMALL) {
+        if callee.is_inlined || fits(SMALL) {
             return true;
         }
         if call.arguments.iter().any(is_known) {
@@ -84,28 +91,22 @@ impl Inliner<'_, '_> {
     }
 }
 
-fn expand(b: &mut Builder<'_>, call: &Call, callee: &Function, sites: &mut Sites) {
-    let mut names: FxHashMap<Var, Var> = FxHashMap::default();
+/// Emits the callee's body in place of a call. `renamed` is told what becomes of each of the callee's variables.
+pub fn expand(b: &mut Builder<'_>, call: &Call, callee: &Function, mut renamed: impl FnMut(Var, Var)) {
+    let mut parameters: FxHashMap<Var, Var> = FxHashMap::default();
     for (&(parameter, _), argument) in callee.parameters.iter().zip(&call.arguments) {
         // The callee works on the caller's own variable, so a loop around it sees only writes.
         let var = match *argument {
             Argument::Inout(var) => var,
             _ => b.declare(Rvalue::Copy(argument.operand())),
         };
-        names.insert(parameter, var);
+        parameters.insert(parameter, var);
     }
-    let mut body = callee.body.clone();
-    visit::rename(&mut body, |var| {
-        *names.entry(var).or_insert_with(|| b.function.variable(callee.class(var)))
-    });
-    let (mut blocks, mut inlined) = (FxHashMap::default(), FxHashMap::default());
-    visit::walk_mut(&mut body, &mut |statement| {
-        if let Some(block) = statement.label_mut() {
-            *block = *blocks.entry(*block).or_insert_with(|| b.function.label());
-        }
-        if let Some(site) = statement.site_mut() {
-            *site = *inlined.entry(*site).or_insert_with(|| sites.inlined(*site, call.site));
-        }
+    let mut body = b.duplicate(&callee.body, |function, var| {
+        let own =
+            parameters.get(&var).copied().unwrap_or_else(|| function.variable_like(callee.describe(var)));
+        renamed(var, own);
+        own
     });
     let exit = b.function.label();
     b.rewrite_all(&mut body, &mut |b, statement| match statement {

@@ -5,23 +5,30 @@
 //! then their references counted, and last the long ones are cut into pieces.
 
 mod dead;
+mod divide;
 mod effects;
 mod inline;
 mod loops;
+mod outline;
 mod ownership;
+mod select;
 mod simplify;
 mod sink;
 mod split;
+mod vectorise;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::{FxHashMap, FxHashSet};
+use spmd_abi::Site;
 use spmd_check::tree::{ConstantId, Instance};
 use spmd_syntax::Diagnostic;
 
+use self::simplify::ReadRanges;
+use self::vectorise::MathLibrary;
 use crate::lower::{MonoItem, Unit};
-use crate::program::{Callee, Function, FunctionId, Program, Statement, Static, Statics};
+use crate::program::{Callee, Function, FunctionId, MathFunctions, Program, Statement, Static, Statics};
 use crate::value::Operand;
-use crate::{verify, visit};
+use crate::{Target, Verdict, verify, visit};
 
 /// Inlining a function that takes a closure reveals a new direct call, which the next round can inline.
 const INLINING_ROUNDS: usize = 3;
@@ -51,19 +58,47 @@ pub fn run<'p>(
     if let Some(refusal) = unit.refusal {
         return Err(Box::new(refusal));
     }
+    let mut ids = (unit.function_count()..).map(FunctionId::new);
+    let mut loops = Vec::new();
     if unit.options.optimises {
-        functions.iter_mut().for_each(|(_, function)| {
-            apply(function, "sink", |function| sink::run(function, &unit.primitives));
-            loops::run(function, &unit.statics, unit.options.target);
-        });
+        let library = MathLibrary::new(&unit.math, &functions, &unit.statics);
+        for (id, mut function) in std::mem::take(&mut functions) {
+            apply(&mut function, "sink", |function| sink::run(function, &unit.primitives));
+            let mut leaves = Vec::new();
+            if optimise_loops(&mut function, &unit, &library, &mut loops)
+                && unit.options.target != Target::Portable
+            {
+                apply(&mut function, "outline", |function| {
+                    outline::run(function, &mut |leaf| {
+                        leaves.push((ids.next().expect("numbers do not run out"), leaf));
+                        leaves[leaves.len() - 1].0
+                    })
+                });
+            }
+            for (id, mut function) in leaves.into_iter().chain([(id, function)]) {
+                polish(&mut function, &unit.statics);
+                functions.push((id, function));
+            }
+        }
     }
     ownership::run(&mut functions, unit.options.keeps_roots);
     if unit.options.optimises {
-        split::run(&mut functions, FunctionId::new(unit.function_count()));
+        split::run(&mut functions, ids);
     }
     let globals_size = unit.tables.globals.size;
-    let Unit { statics, primitives, constant_objects, reads_args, .. } = unit;
-    Ok(Program { functions, entry, statics, primitives, globals_size, constant_objects, reads_args })
+    let Unit { statics, primitives, constant_objects, reads_args, math, options, .. } = unit;
+    Ok(Program {
+        functions,
+        entry,
+        statics,
+        primitives,
+        globals_size,
+        constant_objects,
+        reads_args,
+        math,
+        target: options.target,
+        loops,
+    })
 }
 
 /// Runs one pass, and in a debug build verifies what it has made.
@@ -74,9 +109,44 @@ fn apply<T>(function: &mut Function, name: &str, pass: impl FnOnce(&mut Function
 }
 
 /// Simplifies a function, and removes what that leaves unused.
-fn tidy(function: &mut Function, statics: &Statics) {
-    apply(function, "simplify", |function| simplify::run(function, statics));
+fn tidy(function: &mut Function, statics: &Statics) -> ReadRanges {
+    let ranges = apply(function, "simplify", |function| simplify::run(function, statics));
     apply(function, "dead", dead::run);
+    ranges
+}
+
+/// Returns whether any loop has been vectorised.
+fn optimise_loops(
+    function: &mut Function,
+    unit: &Unit<'_>,
+    library: &MathLibrary,
+    verdicts: &mut Vec<(Site, Verdict)>,
+) -> bool {
+    if !visit::any(&function.body, &Statement::is_loop) {
+        return false;
+    }
+    if apply(function, "unroll", |function| loops::unroll::run(function, verdicts)) {
+        tidy(function, &unit.statics);
+    }
+    apply(function, "select", |function| select::run(function, select::Scope::Integers));
+    tidy(function, &unit.statics);
+    apply(function, "hoist", loops::hoist::run);
+    apply(function, "version", loops::version::run);
+    let ranges = tidy(function, &unit.statics);
+    apply(function, "vectorise", |function| {
+        vectorise::run(function, ranges, library, unit.options.target, verdicts)
+    })
+}
+
+/// The passes that would hide from the vectoriser what it looks for, and the last tidying.
+fn polish(function: &mut Function, statics: &Statics) {
+    let has_loops = visit::any(&function.body, &Statement::is_loop);
+    apply(function, "select", |function| select::run(function, select::Scope::All));
+    apply(function, "divide", divide::run);
+    tidy(function, statics);
+    if has_loops {
+        apply(function, "hoist", loops::hoist::run);
+    }
 }
 
 impl Pipeline<'_> {
@@ -138,6 +208,7 @@ impl Pipeline<'_> {
                 stack.push((id, true));
                 let function = self.functions[&id].as_ref().expect("it has been prepared");
                 let named = callees(function).into_iter().chain(adapters(function, &self.unit.statics));
+                let named = named.chain(math_callees(function, &self.unit.math));
                 stack.extend(named.map(|id| (id, false)));
             }
         }
@@ -152,6 +223,16 @@ fn callees(function: &Function) -> Vec<FunctionId> {
             && let Callee::Function(id) = call.callee
         {
             callees.push(id);
+        }
+    });
+    callees
+}
+
+fn math_callees(function: &Function, math: &MathFunctions) -> Vec<FunctionId> {
+    let mut callees = Vec::new();
+    visit::walk(&function.body, &mut |statement| {
+        if let Statement::Let(_, value) = statement {
+            callees.extend(math.of(value));
         }
     });
     callees

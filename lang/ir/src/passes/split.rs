@@ -3,10 +3,10 @@
 //! Cranelift takes more than linear time and memory for one function, and can use only one core for it. References
 //! have been counted by now, so a piece takes and gives plain scalars. Its call has no site, and shows in no report.
 
-use rustc_hash::FxHashMap;
 use spmd_abi::{Passing, Site};
 
 use super::effects::{Effects, UseCounts};
+use super::outline::extract;
 use crate::assigned::Assigned;
 use crate::program::{Argument, Call, Callee, Function, FunctionId, Statement};
 use crate::value::{Operand, Var};
@@ -18,11 +18,10 @@ const PIECE: usize = 1500;
 /// Statements that share more variables than this with the rest stay where they are.
 const MAX_SHARED: usize = 1000;
 
-/// The pieces get the numbers from `first_id` on, and come before their callers.
-pub fn run(functions: &mut Vec<(FunctionId, Function)>, first_id: FunctionId) {
-    let mut ids = (first_id.as_u32()..).map(FunctionId::from_u32);
+/// The pieces get their numbers from `ids`, and come before their callers.
+pub fn run(functions: &mut Vec<(FunctionId, Function)>, mut ids: impl Iterator<Item = FunctionId>) {
     for (id, mut function) in std::mem::take(functions) {
-        if !visit::is_within(&function.body, 2 * PIECE) {
+        if !function.is_leaf && !visit::is_within(&function.body, 2 * PIECE) {
             split(&mut function, &mut |piece| {
                 verify::after("split", &piece);
                 let id = ids.next().expect("there are fewer pieces than statements");
@@ -52,10 +51,7 @@ fn split(function: &mut Function, define: &mut impl FnMut(Function) -> FunctionI
         if size < PIECE {
             run.extend(rest.next());
         }
-        let mut inputs = Vec::new();
-        visit::walk_variables(&run, |var, _| inputs.extend(assigned.contains(var).then_some(var)));
-        inputs.sort_unstable();
-        inputs.dedup();
+        let inputs = assigned.among(&run);
         if !assigned.pass(&run, &mut |_, _| {}) {
             return function.body.append(&mut run);
         }
@@ -67,25 +63,11 @@ fn split(function: &mut Function, define: &mut impl FnMut(Function) -> FunctionI
             function.body.append(&mut run);
             continue;
         }
-        let callee = Callee::Function(define(piece(function, run, &inputs, &outputs)));
+        run.push(Statement::Return(outputs.iter().copied().map(Operand::Var).collect()));
+        let parameters = inputs.iter().map(|&var| (var, Passing::Borrowed));
+        let callee = Callee::Function(define(extract(function, run, parameters, &outputs)));
         let arguments = inputs.into_iter().map(|var| Argument::Borrowed(var.into())).collect();
         let call = Call { callee, arguments, results: outputs, site: Site::INHERITED };
         function.body.push(Statement::Call(Box::new(call)));
     }
-}
-
-fn piece(whole: &Function, mut body: Vec<Statement>, inputs: &[Var], outputs: &[Var]) -> Function {
-    let mut piece = Function {
-        name: whole.name.clone(),
-        site: whole.site,
-        results: outputs.iter().map(|&var| whole.class(var)).collect(),
-        labels: whole.labels,
-        ..Function::default()
-    };
-    let mut names: FxHashMap<Var, Var> = FxHashMap::default();
-    let mut renamed = |var: Var| *names.entry(var).or_insert_with(|| piece.variable(whole.class(var)));
-    let parameters = inputs.iter().map(|&var| (renamed(var), Passing::Borrowed)).collect();
-    body.push(Statement::Return(outputs.iter().copied().map(Operand::Var).collect()));
-    visit::rename(&mut body, renamed);
-    Function { parameters, body, ..piece }
 }

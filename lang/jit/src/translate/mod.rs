@@ -1,120 +1,98 @@
-//! Translates one function of the IR into Cranelift's.
+//! Translates one function of the IR for a [`Machine`].
 
-mod call;
 mod control;
-mod kernel;
 mod memory;
 mod roots;
 mod value;
 mod variables;
 
 use cranelift_codegen::entity::PrimaryMap;
-use cranelift_codegen::ir::types::{F32, F32X4, F64, F64X2, I64};
-use cranelift_codegen::ir::{self, StackSlot};
-use cranelift_jit::JITModule;
 use cranelift_module::FuncId;
 use rustc_hash::FxHashMap;
 use spmd_abi::{self as abi, Hooks, Passing};
+use spmd_ir::Target;
 use spmd_ir::program::{
-    BlockId, Callee, Flow, Function, FunctionId, PrimitiveId, PrimitiveInstance, Statement,
+    BlockId, Flow, Function, FunctionId, MathFunctions, PrimitiveId, PrimitiveInstance, Statement,
 };
-use spmd_ir::value::{Binary, Class, Operand, Rvalue, Var};
-use spmd_ir::visit;
+use spmd_ir::value::{Operand, Rvalue, Var};
 
-use self::variables::{Edge, Variables};
-use crate::builder::{ClifBuilder, ins};
+use self::control::Exits;
+use self::variables::Variables;
+use crate::machine::{Machine, Pointer};
 use crate::statics::StaticObjects;
-use crate::thunks::Thunks;
 
 /// All that a function may refer to.
 pub struct Linked<'a> {
     pub hooks: &'a Hooks,
-    pub thunks: &'a Thunks,
-    pub functions: &'a FxHashMap<FunctionId, FuncId>,
+    /// With whether each is a leaf.
+    pub functions: &'a FxHashMap<FunctionId, (FuncId, bool)>,
+    pub math: &'a MathFunctions,
     pub statics: &'a StaticObjects,
     pub primitives: PrimaryMap<PrimitiveId, (&'a PrimitiveInstance, abi::Primitive)>,
 }
 
-struct Translator<'a> {
-    b: ClifBuilder<'a>,
-    function: &'a Function,
-    linked: &'a Linked<'a>,
-    variables: Variables,
-    /// For each enclosing block, the mark at which it began and the edges that have left it.
-    exits: FxHashMap<BlockId, (usize, Vec<Edge>)>,
-    /// The one frame that all calls of primitives and kernels share.
-    frame: Option<StackSlot>,
+pub struct Translator<'a, M: Machine> {
+    pub m: M,
+    pub function: &'a Function,
+    pub linked: &'a Linked<'a>,
+    pub variables: Variables<M>,
+    /// Whose vectors the machine has.
+    target: Target,
+    exits: FxHashMap<BlockId, Exits<M>>,
+    /// How many loops are open.
+    loops: usize,
+    scratch: Option<M::Value>,
     /// The arithmetic that the statement before this one checked, with its result.
-    checked: Option<(Binary, Operand, Operand, ir::Value)>,
+    checked: Option<(Rvalue, M::Value)>,
 }
 
-/// A function returns its results, then its `inout` parameters.
-pub fn signature(function: &Function) -> ir::Signature {
-    let parameters: Vec<ir::Type> =
-        function.parameters.iter().map(|&(var, _)| register(function.class(var))).collect();
-    let results = function.results.iter().copied().chain(inouts(function).map(|var| function.class(var)));
-    crate::signature(
-        crate::convention(parameters.len()),
-        &parameters,
-        &results.map(register).collect::<Vec<_>>(),
-    )
-}
-
-/// Gives the function, and the machine code of the kernels that it calls.
-pub fn function(
-    function: &Function,
-    linked: &Linked<'_>,
-    module: &mut JITModule,
-) -> (ir::Function, Vec<(FuncId, Vec<u8>)>) {
-    let variables = Variables::new(function);
-    let body = &function.body;
-    let (b, parameters) = ClifBuilder::new(module, signature(function));
-    let mut this = Translator {
-        b,
-        function,
-        linked,
-        variables,
-        exits: FxHashMap::default(),
-        frame: None,
-        checked: None,
-    };
-    for (&(var, _), value) in function.parameters.iter().zip(parameters) {
-        this.variables.set(var, value);
-    }
-    // The owned parameters are rooted before the first poll can end the rank.
-    let rooting =
-        body.iter().take_while(|statement| matches!(statement, Statement::Root(_, Operand::Var(_)))).count();
-    this.push_roots();
-    this.body(&body[..rooting]);
-    // A function that calls no compiled code adds one frame at most, for which the runtime leaves room.
-    let calls = |statement: &Statement| matches!(statement, Statement::Call(call) if !matches!(call.callee, Callee::Primitive(_) | Callee::Announcement(_)));
-    if visit::any(body, &calls) {
-        this.poll(function.site, true);
-    }
-    this.body(&body[rooting..]);
-    (this.b.func, this.b.assembled)
-}
-
-fn inouts(function: &Function) -> impl Iterator<Item = Var> {
+/// The parameters that a function returns after its results.
+pub fn inouts(function: &Function) -> impl Iterator<Item = Var> {
     function.parameters.iter().filter(|(_, passing)| *passing == Passing::Inout).map(|&(var, _)| var)
 }
 
-fn register(class: Class) -> ir::Type {
-    match class {
-        Class::Int | Class::Object => I64,
-        Class::F64 => F64,
-        Class::F32 => F32,
-        Class::F64x2 => F64X2,
-        Class::F32x4 => F32X4,
+impl<'a, M: Machine> Translator<'a, M> {
+    /// Starts the function, and gives the statements that remain. Its owned parameters have been rooted by then, so
+    /// the first poll may end the rank.
+    pub fn begin(
+        mut m: M,
+        function: &'a Function,
+        linked: &'a Linked<'a>,
+        target: Target,
+        parameters: Vec<M::Value>,
+    ) -> (Self, &'a [Statement]) {
+        let scratch = (function.scratch > 0).then(|| m.stack_slot(function.scratch as usize));
+        let (variables, exits) = (Variables::new(function), FxHashMap::default());
+        let mut this =
+            Translator { m, function, linked, variables, target, exits, loops: 0, scratch, checked: None };
+        for (&(var, _), value) in function.parameters.iter().zip(parameters) {
+            this.variables.set(var, value);
+        }
+        let is_rooting = |statement: &&Statement| matches!(statement, Statement::Root(_, Operand::Var(_)));
+        let (rooting, rest) = function.body.split_at(function.body.iter().take_while(is_rooting).count());
+        this.push_roots();
+        this.body(rooting);
+        (this, rest)
     }
-}
 
-impl Translator<'_> {
-    fn body(&mut self, body: &[Statement]) -> Flow {
+    pub fn body(&mut self, body: &[Statement]) -> Flow {
         self.checked = None;
         let continues = body.iter().all(|statement| self.statement(statement) == Flow::Continues);
         self.checked = None;
         if continues { Flow::Continues } else { Flow::Jumps }
+    }
+
+    pub fn operand(&mut self, operand: Operand) -> M::Value {
+        match operand {
+            Operand::Var(var) => self.variables.get(var),
+            Operand::Null => self.int(0),
+            Operand::Static(id) => self.int(self.linked.statics.address(id) as i64),
+            _ => self.m.constant(operand),
+        }
+    }
+
+    pub fn int(&mut self, value: i64) -> M::Value {
+        self.m.constant(Operand::Int(value))
     }
 
     fn statement(&mut self, statement: &Statement) -> Flow {
@@ -122,32 +100,50 @@ impl Translator<'_> {
         match statement {
             Statement::Let(var, value) => {
                 let result = match checked {
-                    Some((op, a, b, result)) if *value == Rvalue::Binary(op, a, b) => result,
+                    Some((arithmetic, result)) if arithmetic == *value => result,
                     _ => self.value(value),
                 };
                 self.variables.set(*var, result);
             }
             Statement::Check(condition, failure) => self.check(condition, failure),
-            Statement::Store(address, value) => self.store(address, *value),
+            Statement::Store(address, value) => {
+                let (at, value) = (self.locate(address), self.operand(*value));
+                self.m.store(address.cell, at, value);
+            }
             Statement::Take(var, address) => {
-                let object = self.load(address);
+                let object = self.value(&Rvalue::Load(*address));
                 self.variables.set(*var, object);
             }
-            Statement::Allocate(allocation) => self.allocate(allocation),
-            Statement::Unshare(var, site) => self.unshare(*var, false, *site),
-            Statement::Grow(var, site) => self.unshare(*var, true, *site),
+            Statement::LoadVector(var, access) => {
+                let access = self.lane_access(access, (*var).into(), false);
+                let vector = self.m.load_lanes(&access);
+                self.variables.set(*var, vector);
+            }
+            Statement::StoreVector(access, value) => {
+                let (access, value) = (self.lane_access(access, *value, true), self.operand(*value));
+                self.m.store_lanes(&access, value);
+            }
+            Statement::Unshare(var, site) => self.unshare(*var, *site),
+            Statement::Grow(var, site) => {
+                let grown =
+                    self.m.call_hook(self.linked.hooks.grow as *const (), &[self.variables.get(*var)], *site);
+                self.variables.set(*var, grown);
+            }
             Statement::SetLength(var, length) => self.set_length(*var, *length),
-            Statement::Closure(closure) => self.closure(closure),
             Statement::SetGlobal(leaf, value) => {
-                let globals = self.globals();
-                self.store_leaf(globals, *leaf, *value);
+                let (globals, value) = (self.globals(), self.operand(*value));
+                self.m.store(leaf.cell, Pointer::at(globals, leaf.offset as usize), value);
             }
             Statement::Root(slot, object) => self.root(*slot, *object),
-            Statement::Call(call) => self.call(call),
-            Statement::Kernel(kernel) => self.kernel(kernel),
-            Statement::Poll(site) => self.poll(*site, false),
-            Statement::Retain(object) => self.count(self.linked.thunks.retain, *object),
-            Statement::Release(var) => self.count(self.linked.thunks.release, (*var).into()),
+            Statement::Call(_) | Statement::Allocate(_) | Statement::Closure(_) => {
+                M::call_statement(self, statement)
+            }
+            Statement::Poll(site) => self.poll(*site),
+            Statement::Retain(object) => {
+                let object = self.operand(*object);
+                self.m.retain(object);
+            }
+            Statement::Release(var) => self.m.release(self.variables.get(*var)),
             Statement::If(condition, then, otherwise) => {
                 return self.conditional(*condition, then, otherwise);
             }
@@ -157,32 +153,16 @@ impl Translator<'_> {
             Statement::Break(label) => self.leave(*label),
             Statement::Return(values) => {
                 let all = values.iter().copied().chain(inouts(self.function).map(Operand::Var));
-                let values: Vec<ir::Value> = all.map(|value| self.operand(value)).collect();
+                let values: Vec<_> = all.map(|value| self.operand(value)).collect();
                 self.pop_roots();
-                ins!(self.b, return_(&values));
+                self.m.finish(&values);
             }
-            Statement::Unreachable => self.b.unreachable(),
+            Statement::Unreachable => self.m.unreachable(),
         }
         if statement.is_jump() || matches!(statement, Statement::Loop(_)) {
             Flow::Jumps
         } else {
             Flow::Continues
         }
-    }
-
-    fn operand(&mut self, operand: Operand) -> ir::Value {
-        match operand {
-            Operand::Var(var) => self.variables.get(var),
-            Operand::Int(value) => self.b.int(value),
-            Operand::F64(bits) => ins!(self.b, f64const(f64::from_bits(bits))),
-            Operand::F32(bits) => ins!(self.b, f32const(f32::from_bits(bits))),
-            Operand::Null => self.b.int(0),
-            Operand::Static(id) => self.b.address_of(self.linked.statics.address(id)),
-        }
-    }
-
-    fn count(&mut self, thunk: FuncId, object: Operand) {
-        let object = self.operand(object);
-        self.b.call(thunk, &[object]);
     }
 }

@@ -1,219 +1,131 @@
-//! The instructions for each computation.
+//! Computations, broken down into what a machine has.
 
 use std::mem::offset_of;
 
-use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
-use cranelift_codegen::ir::types::{F32, F32X4, F64, F64X2, I32, I64};
-use cranelift_codegen::ir::{self, MemFlagsData};
 use spmd_abi::{ArrayHeader, ClosureHeader, Context};
-use spmd_ir::value::{Binary, Operand, Rvalue, Unary};
+use spmd_ir::value::{Binary, Class, Operand, Rvalue, Unary};
 
 use super::Translator;
-use crate::builder::ins;
-use crate::math;
+use crate::machine::{Machine, Pointer};
 
-impl Translator<'_> {
-    pub(super) fn value(&mut self, value: &Rvalue) -> ir::Value {
+impl<M: Machine> Translator<'_, M> {
+    pub(super) fn value(&mut self, value: &Rvalue) -> M::Value {
+        let function = self.function;
         match *value {
+            _ if value.is_call() => M::call_value(self, value),
             Rvalue::Copy(a) | Rvalue::Present(a) => self.operand(a),
             Rvalue::Unary(op, a) => {
-                let a = self.operand(a);
-                self.unary(op, a)
-            }
-            Rvalue::Binary(op, a, b) if op.is_test() => {
-                let holds = self.test(op, a, b);
-                ins!(self.b, uextend(I64, holds))
+                let x = self.operand(a);
+                self.unary(op, x, function.class(a))
             }
             Rvalue::Binary(op, a, b) => {
-                let [a, b] = [a, b].map(|operand| self.operand(operand));
-                self.binary(op, a, b)
+                let [x, y] = [a, b].map(|operand| self.operand(operand));
+                match op {
+                    Binary::FloorDivide | Binary::Remainder => self.floor_division(op, x, y),
+                    _ => self.m.binary(op, x, y, function.class(a)),
+                }
             }
             Rvalue::Select(condition, a, b) => {
-                let [condition, a, b] = [condition, a, b].map(|operand| self.operand(operand));
-                ins!(self.b, select(condition, a, b))
+                let [condition, x, y] = [condition, a, b].map(|operand| self.operand(operand));
+                self.m.select(condition, x, y, function.class(a))
             }
-            Rvalue::WithLane(vector, lane, a) => {
-                let [vector, a] = [vector, a].map(|operand| self.operand(operand));
-                ins!(self.b, insertlane(vector, a, lane))
+            Rvalue::MultiplyAdd(a, b, c) => {
+                let operands = [a, b, c].map(|operand| self.operand(operand));
+                self.m.multiply_add(operands, function.class(a))
             }
+            Rvalue::LaneNumbers(lane) => self.m.lane_numbers(lane),
             Rvalue::TripCount(start, end, step) => self.trip_count(start, end, step),
-            Rvalue::Load(address) => self.load(&address),
+            Rvalue::Load(address) => {
+                let at = self.locate(&address);
+                self.m.load(address.cell, at)
+            }
             Rvalue::Extent(array, axis) | Rvalue::SegmentExtent(array, axis) => {
                 self.field(array, offset_of!(ArrayHeader, extents) + 8 * usize::from(axis))
             }
+            Rvalue::Capacity(array) => self.field(array, offset_of!(ArrayHeader, capacity)),
             Rvalue::SegmentMemory(segment) => self.field(segment, offset_of!(ArrayHeader, memory)),
             Rvalue::OpCode(function) => self.field(function, offset_of!(ClosureHeader, op)),
             Rvalue::IsUnshared(array) => {
                 let array = self.operand(array);
-                let is_unshared = self.is_unshared(array);
-                ins!(self.b, uextend(I64, is_unshared))
+                self.is_unshared(array)
             }
             Rvalue::Capture(closure, leaf) => {
                 let closure = self.operand(closure);
-                self.load_leaf(closure, leaf)
+                self.m.load(leaf.cell, Pointer::at(closure, leaf.offset as usize))
             }
             Rvalue::Global(leaf) => {
                 let globals = self.globals();
-                self.load_leaf(globals, leaf)
+                self.m.load(leaf.cell, Pointer::at(globals, leaf.offset as usize))
             }
-            Rvalue::Rank => self.b.load_context(I64, offset_of!(Context, rank)),
-            Rvalue::World => self.b.load_context(I64, offset_of!(Context, world)),
+            Rvalue::Rank => self.context_word(offset_of!(Context, rank)),
+            Rvalue::World => self.context_word(offset_of!(Context, world)),
         }
     }
 
-    /// The wrapped sum, difference or product, and whether it overflowed.
-    pub(super) fn overflowing(&mut self, op: Binary, a: Operand, b: Operand) -> (ir::Value, ir::Value) {
-        let (constant, [a, b]) = (b, [a, b].map(|operand| self.operand(operand)));
-        match op {
-            // Cranelift fuses a comparison with its branch, and merges and hoists it. It does none of that with a flag.
-            Binary::AddFits if let Operand::Int(added) = constant => {
-                let sum = ins!(self.b, iadd(a, b));
-                let wrapped = if added < 0 { IntCC::SignedGreaterThan } else { IntCC::SignedLessThan };
-                (sum, ins!(self.b, icmp(wrapped, sum, a)))
-            }
-            Binary::AddFits => ins!(self.b, sadd_overflow(a, b)),
-            Binary::SubtractFits => ins!(self.b, ssub_overflow(a, b)),
-            _ => ins!(self.b, smul_overflow(a, b)),
-        }
+    pub(super) fn integer(&mut self, op: Binary, a: M::Value, b: M::Value) -> M::Value {
+        self.m.binary(op, a, b, Class::Int)
     }
 
-    pub(super) fn trip_count(&mut self, start: Operand, end: Operand, step: Operand) -> ir::Value {
+    pub(super) fn with_constant(&mut self, op: Binary, a: M::Value, b: i64) -> M::Value {
+        let b = self.int(b);
+        self.integer(op, a, b)
+    }
+
+    pub(super) fn trip_count(&mut self, start: Operand, end: Operand, step: Operand) -> M::Value {
         let [mut low, mut high, mut stride] = [start, end, step].map(|bound| self.operand(bound));
-        if !matches!(step, Operand::Int(1..)) {
-            let falls = ins!(self.b, icmp_imm_s(IntCC::SignedLessThan, stride, 0));
-            (low, high) = (ins!(self.b, select(falls, high, low)), ins!(self.b, select(falls, low, high)));
-            stride = ins!(self.b, iabs(stride));
+        let zero = self.int(0);
+        match step {
+            Operand::Int(1..) => {}
+            Operand::Int(step) => (low, high, stride) = (high, low, self.int(step.wrapping_neg())),
+            _ => {
+                let (falls, negated) = (
+                    self.integer(Binary::Less, stride, zero),
+                    self.integer(Binary::WrappingSubtract, zero, stride),
+                );
+                [low, high, stride] = [(high, low), (low, high), (negated, stride)]
+                    .map(|(a, b)| self.m.select(falls, a, b, Class::Int));
+            }
         }
-        let runs = ins!(self.b, icmp(IntCC::SignedLessThan, low, high));
-        let mut iterations = ins!(self.b, isub(high, low));
-        if step != Operand::Int(1) {
-            let to_last = ins!(self.b, iadd_imm_s(iterations, -1));
-            let steps = ins!(self.b, udiv(to_last, stride));
-            iterations = ins!(self.b, iadd_imm_s(steps, 1));
+        let (runs, mut iterations) =
+            (self.integer(Binary::Less, low, high), self.integer(Binary::WrappingSubtract, high, low));
+        if !matches!(step, Operand::Int(1 | -1)) {
+            let to_last = self.with_constant(Binary::WrappingAdd, iterations, -1);
+            let steps = self.integer(Binary::UnsignedDivide, to_last, stride);
+            iterations = self.with_constant(Binary::WrappingAdd, steps, 1);
         }
-        let zero = self.b.int(0);
-        ins!(self.b, select(runs, iterations, zero))
+        self.m.select(runs, iterations, zero, Class::Int)
     }
 
-    pub(super) fn bits(&mut self, float: ir::Value) -> ir::Value {
-        ins!(self.b, bitcast(I64, MemFlagsData::new(), float))
-    }
-
-    fn field(&mut self, object: Operand, offset: usize) -> ir::Value {
-        let object = self.operand(object);
-        self.b.load(I64, object, offset)
-    }
-
-    fn unary(&mut self, op: Unary, a: ir::Value) -> ir::Value {
-        let b = &mut self.b;
+    fn unary(&mut self, op: Unary, a: M::Value, class: Class) -> M::Value {
         match op {
-            Unary::WrapToI32 => {
-                let low = ins!(b, ireduce(I32, a));
-                ins!(b, sextend(I64, low))
+            Unary::Fits(cell) if cell.is_signed() => {
+                let wrapped = self.m.unary(Unary::Wrap(cell), a, class);
+                self.integer(Binary::Equal, wrapped, a)
             }
-            Unary::IntToF64 => ins!(b, fcvt_from_sint(F64, a)),
-            Unary::IntToF32 => ins!(b, fcvt_from_sint(F32, a)),
-            Unary::FloatToInt => ins!(b, fcvt_to_sint_sat(I64, a)),
-            Unary::Promote => ins!(b, fpromote(F64, a)),
-            Unary::Demote => ins!(b, fdemote(F32, a)),
-            Unary::Bits => self.bits(a),
-            Unary::Negate => ins!(b, fneg(a)),
-            Unary::Abs => ins!(b, fabs(a)),
-            Unary::Sqrt => ins!(b, sqrt(a)),
-            Unary::Floor => ins!(b, floor(a)),
-            Unary::Ceil => ins!(b, ceil(a)),
-            Unary::Round => ins!(b, nearest(a)),
-            Unary::Lane(lane) => ins!(b, extractlane(a, lane)),
-            Unary::Splat => {
-                let vector = if b.type_of(a) == F64 { F64X2 } else { F32X4 };
-                ins!(b, splat(vector, a))
+            Unary::Fits(cell) => self.with_constant(Binary::Below, a, 1 << (8 * cell.size())),
+            Unary::Reciprocal => {
+                let (divisor, all) = (self.with_constant(Binary::Max, a, 1), self.int(-1));
+                self.integer(Binary::UnsignedDivide, all, divisor)
             }
-            _ => self.call_math(math::unary(op).expect("the rest are library functions") as *const (), &[a]),
+            _ => self.m.unary(op, a, class),
         }
     }
 
-    fn binary(&mut self, op: Binary, x: ir::Value, y: ir::Value) -> ir::Value {
-        let b = &mut self.b;
-        match op {
-            Binary::Add | Binary::WrappingAdd => ins!(b, iadd(x, y)),
-            Binary::Subtract | Binary::WrappingSubtract => ins!(b, isub(x, y)),
-            Binary::Multiply | Binary::WrappingMultiply => ins!(b, imul(x, y)),
-            Binary::UnsignedDivide => ins!(b, udiv(x, y)),
-            Binary::UnsignedRemainder => ins!(b, urem(x, y)),
-            Binary::FloorDivide => {
-                let quotient = ins!(b, sdiv(x, y));
-                let product = ins!(b, imul(quotient, y));
-                let rest = ins!(b, isub(x, product));
-                let lower = ins!(b, iadd_imm_s(quotient, -1));
-                self.round_down(rest, y, lower, quotient)
-            }
-            Binary::Remainder => {
-                let rest = ins!(b, srem(x, y));
-                let shifted = ins!(b, iadd(rest, y));
-                self.round_down(rest, y, shifted, rest)
-            }
-            Binary::And => ins!(b, band(x, y)),
-            Binary::Or => ins!(b, bor(x, y)),
-            Binary::Xor => ins!(b, bxor(x, y)),
-            Binary::ShiftLeft => ins!(b, ishl(x, y)),
-            Binary::ShiftRight => ins!(b, sshr(x, y)),
-            Binary::UnsignedShiftRight => ins!(b, ushr(x, y)),
-            Binary::Min => ins!(b, smin(x, y)),
-            Binary::Max => ins!(b, smax(x, y)),
-            Binary::FloatAdd => ins!(b, fadd(x, y)),
-            Binary::FloatSubtract => ins!(b, fsub(x, y)),
-            Binary::FloatMultiply => ins!(b, fmul(x, y)),
-            Binary::FloatDivide => ins!(b, fdiv(x, y)),
-            Binary::FloatMin => ins!(b, fmin(x, y)),
-            Binary::FloatMax => ins!(b, fmax(x, y)),
-            _ => self
-                .call_math(math::binary(op).expect("the rest are library functions") as *const (), &[x, y]),
+    /// A division that rounds toward zero is one too high where it leaves a rest whose sign is not the divisor's.
+    fn floor_division(&mut self, op: Binary, a: M::Value, mut b: M::Value) -> M::Value {
+        if op == Binary::Remainder {
+            // The quotient of the least integer by -1 would trap, and 1 leaves the same rest.
+            let (is_minus_one, one) = (self.with_constant(Binary::Equal, b, -1), self.int(1));
+            b = self.m.select(is_minus_one, one, b, Class::Int);
         }
-    }
-
-    /// Picks `adjusted` if a division that rounds toward zero left a rest whose sign is not the divisor's.
-    fn round_down(
-        &mut self,
-        rest: ir::Value,
-        divisor: ir::Value,
-        adjusted: ir::Value,
-        plain: ir::Value,
-    ) -> ir::Value {
-        // The rest is never the least integer, so it can be negated; for a constant divisor the choice folds.
-        let falls = ins!(self.b, icmp_imm_s(IntCC::SignedLessThan, divisor, 0));
-        let negated = ins!(self.b, ineg(rest));
-        let oriented = ins!(self.b, select(falls, negated, rest));
-        let is_against = ins!(self.b, icmp_imm_s(IntCC::SignedLessThan, oriented, 0));
-        ins!(self.b, select(is_against, adjusted, plain))
-    }
-
-    fn test(&mut self, op: Binary, a: Operand, b: Operand) -> ir::Value {
-        if op.family().is_some() {
-            let (_, overflows) = self.overflowing(op, a, b);
-            return ins!(self.b, icmp_imm_s(IntCC::Equal, overflows, 0));
+        let ((quotient, rest), zero) = (self.m.divide(a, b), self.int(0));
+        let signs = self.integer(Binary::Xor, rest, b);
+        let signs = self.m.select(rest, signs, zero, Class::Int);
+        let is_against = self.with_constant(Binary::ShiftRight, signs, 63);
+        if op == Binary::FloorDivide {
+            return self.integer(Binary::WrappingAdd, quotient, is_against);
         }
-        let [x, y] = [a, b].map(|operand| self.operand(operand));
-        let b = &mut self.b;
-        match op {
-            Binary::Equal => ins!(b, icmp(IntCC::Equal, x, y)),
-            Binary::NotEqual => ins!(b, icmp(IntCC::NotEqual, x, y)),
-            Binary::Less => ins!(b, icmp(IntCC::SignedLessThan, x, y)),
-            Binary::LessOrEqual => ins!(b, icmp(IntCC::SignedLessThanOrEqual, x, y)),
-            Binary::Below => ins!(b, icmp(IntCC::UnsignedLessThan, x, y)),
-            Binary::FloatEqual => ins!(b, fcmp(FloatCC::Equal, x, y)),
-            Binary::FloatNotEqual => ins!(b, fcmp(FloatCC::NotEqual, x, y)),
-            Binary::FloatLess => ins!(b, fcmp(FloatCC::LessThan, x, y)),
-            _ => ins!(b, fcmp(FloatCC::LessThanOrEqual, x, y)),
-        }
-    }
-
-    fn call_math(&mut self, function: *const (), arguments: &[ir::Value]) -> ir::Value {
-        if self.b.type_of(arguments[0]) == F64 {
-            return self.b.call_rust(function, arguments, &[F64])[0];
-        }
-        let wide: Vec<ir::Value> =
-            arguments.iter().map(|&argument| self.unary(Unary::Promote, argument)).collect();
-        let result = self.call_math(function, &wide);
-        self.unary(Unary::Demote, result)
+        let correction = self.integer(Binary::And, b, is_against);
+        self.integer(Binary::WrappingAdd, rest, correction)
     }
 }

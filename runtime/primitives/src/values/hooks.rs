@@ -7,9 +7,18 @@ use spmd_value::{Array, Result, Shape, raw};
 
 use crate::Rank;
 
+pub unsafe extern "C" fn retain(_: *mut Context, object: *mut Object) {
+    if !object.is_null() {
+        // SAFETY: compiled code has a reference.
+        unsafe { raw::retain(object) }
+    }
+}
+
 pub unsafe extern "C" fn release(_: *mut Context, object: *mut Object) {
-    // SAFETY: compiled code gives up a reference.
-    unsafe { raw::release(object) }
+    if !object.is_null() {
+        // SAFETY: compiled code gives up a reference.
+        unsafe { raw::release(object) }
+    }
 }
 
 pub unsafe extern "C" fn allocate(

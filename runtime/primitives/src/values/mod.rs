@@ -4,7 +4,7 @@ mod arrays;
 mod data;
 mod files;
 pub mod hooks;
-mod random;
+mod numbers;
 mod ranges;
 mod text;
 
@@ -14,7 +14,7 @@ pub const PRIMITIVES: &[&[Primitive]] = &[
     arrays::PRIMITIVES,
     data::PRIMITIVES,
     files::PRIMITIVES,
-    random::PRIMITIVES,
+    numbers::PRIMITIVES,
     ranges::PRIMITIVES,
     text::PRIMITIVES,
 ];

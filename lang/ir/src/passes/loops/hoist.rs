@@ -12,7 +12,7 @@
 use crate::build::{Builder, Emit};
 use crate::passes::effects::{Effects, UseCounts};
 use crate::program::{Function, Statement};
-use crate::value::{Binary, Rvalue, Unary};
+use crate::value::Binary;
 
 struct Hoister<'a, 'f> {
     /// Emits before the loop.
@@ -58,7 +58,7 @@ impl Hoister<'_, '_> {
                 Statement::Let(var, value)
                     if self.uses.is_fixed(*var)
                         && value.is_speculable()
-                        && (is_usual || is_cheap(value))
+                        && (is_usual || !value.is_call())
                         && self.effects.is_invariant(value) =>
                 {
                     self.effects.changed.remove(var);
@@ -78,14 +78,4 @@ impl Hoister<'_, '_> {
             body.push(statement);
         }
     }
-}
-
-fn is_cheap(value: &Rvalue) -> bool {
-    use Binary::{Atan2, FloatFloorDivide, FloatPower, FloatRemainder, Hypot};
-    use Unary::{Cos, Exp, Log, Log2, Sin, Tan};
-    !matches!(
-        value,
-        Rvalue::Unary(Exp | Log | Log2 | Sin | Cos | Tan, _)
-            | Rvalue::Binary(FloatFloorDivide | FloatRemainder | FloatPower | Atan2 | Hypot, ..)
-    )
 }

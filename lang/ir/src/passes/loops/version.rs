@@ -1,4 +1,4 @@
-//! Makes an innermost loop's checks once, before it starts.
+//! Makes the checks of a loop, or of a whole nest, once before it starts.
 //!
 //! ```text
 //! done: {
@@ -10,34 +10,53 @@
 //!     the loop as it was
 //! }
 //! ```
-//! A loop that is going to fail thus runs as written, and reports the very index at which it fails.
+//! A loop that is going to fail thus runs as written, and reports the very index at which it fails. Inner loops come
+//! first, and their guards are then checks that the loop around them can take in turn.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spmd_abi::MAX_DIMENSIONS;
 
 use super::induction::Inductions;
+use super::promote;
 use crate::build::{Builder, Emit};
 use crate::passes::effects::{Effects, UseCounts};
-use crate::program::{Argument, BlockId, Call, Callee, For, Function, Statement};
-use crate::value::{Address, Binary, Operand, Rvalue, Var};
+use crate::program::{Argument, BlockId, Call, Callee, For, Function, Role, Statement};
+use crate::value::{Address, Binary, Class, Operand, Rvalue, Space, Unary, Var};
 use crate::visit;
 
 /// The checks of a larger body cost little beside its work, and a second copy of it is slow to compile.
-const MAX_BODY: usize = 600;
+const MAX_BODY: usize = 1500;
+const MAX_NEST: usize = 300;
 
 /// A loop of at most this many iterations is over before anybody would notice that it does not poll.
-const SHORT_LOOP: i64 = 1024;
+const SHORT_LOOP: u64 = 1024;
+
+/// An array that a loop may write is copied beforehand if it has at most this many elements for each iteration.
+const ELEMENTS_WORTH_COPYING: i64 = 8;
+
+struct Versioner {
+    uses: UseCounts,
+    /// The blocks whose guards fail only where the program is going to.
+    exact: FxHashSet<BlockId>,
+}
 
 struct Guard<'a> {
     function: &'a mut Function,
-    uses: &'a UseCounts,
+    versioner: &'a Versioner,
     effects: Effects,
     inductions: Inductions,
     statements: Vec<Statement>,
     checked: BlockId,
     counts_up: bool,
-    /// The values of varying integers on the first and the last iteration.
-    ends: FxHashMap<Operand, [Operand; 2]>,
+    /// Whether a check may be taken from a branch that depends on data. Its guard can fail in a correct program, so
+    /// the fallback should be no more than one loop.
+    may_speculate: bool,
+    has_speculated: bool,
+    /// The definitions of the body's tests.
+    tests: FxHashMap<Operand, Rvalue>,
+    /// The integers that follow from the loop's variable alone. A test on one is often what makes an index safe.
+    positions: FxHashSet<Operand>,
+    /// The values of varying integers on the first and the last iteration, under each excuse.
+    ends: FxHashMap<(Operand, Option<Operand>), [Operand; 2]>,
     /// Whether a check stays in the loop, before the statement at hand. The simplifier may have dropped the
     /// statement's own check on the strength of that one, so nothing that can fault moves above it unguarded.
     check_remains: bool,
@@ -46,74 +65,114 @@ struct Guard<'a> {
     announcements: Option<Vec<Call>>,
 }
 
-pub fn rewrite(b: &mut Builder<'_>, uses: &UseCounts, counted: For) {
-    let (function, out) = b.cursor();
-    let mut original = [Statement::For(Box::new(counted.clone()))];
-    if visit::size(&counted.body) > MAX_BODY {
-        return out.extend(original);
+/// Which iterations get to a statement.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Reach {
+    /// An invariant that holds if none does.
+    excuse: Option<Operand>,
+    depends_on_data: bool,
+    depends_on_position: bool,
+}
+
+pub fn run(function: &mut Function) {
+    let mut versioner = Versioner { uses: UseCounts::of(function), exact: FxHashSet::default() };
+    function.edit(|b, body| versioner.body(b, body));
+}
+
+impl Versioner {
+    fn body(&mut self, b: &mut Builder<'_>, body: &mut Vec<Statement>) {
+        b.rewrite(body, |b, mut statement| {
+            let original = is_worthwhile(&statement).then(|| statement.clone());
+            statement.bodies_mut().for_each(|inner| self.body(b, inner));
+            match (statement, original) {
+                (Statement::For(counted), Some(original)) => self.version(b, *counted, original),
+                (statement, _) => b.emit(statement),
+            }
+        });
     }
-    let (done, checked) = (function.label(), function.label());
-    let mut guard = Guard {
-        function,
-        uses,
-        effects: Effects::of(&original),
-        inductions: Inductions::new(counted.variable),
-        statements: Vec::new(),
-        checked,
-        counts_up: matches!(counted.step, Operand::Int(1..)),
-        ends: FxHashMap::default(),
-        check_remains: false,
-        announcements: None,
-    };
-    let mut fast = counted;
-    if !guard.effects.calls && !fast.body.iter().any(visit::leaves) {
-        guard.announcements = Some(Vec::new());
-    }
-    guard.enter(&fast, done);
-    let preamble = guard.statements.len();
-    guard.absorb(&mut fast.body);
-    guard.require_unshared(&mut fast.body);
-    guard.announce(&fast);
-    let can_fail =
-        guard.statements[preamble..].iter().any(|statement| matches!(statement, Statement::If(..)));
-    visit::walk_mut(&mut fast.body, &mut |statement| {
-        if let Statement::Let(_, Rvalue::Load(address))
-        | Statement::Store(address, _)
-        | Statement::Take(_, address) = statement
-        {
-            guard.split(address);
+
+    fn version(&mut self, b: &mut Builder<'_>, mut fast: For, original: Statement) {
+        let (done, checked) = (b.function.label(), b.function.label());
+        let (is_nest, may_leave) = (has_counted_loop(&fast.body), visit::any_leaves(&fast.body));
+        let mut effects = Effects::of(&fast.body);
+        effects.changed.insert(fast.variable, visit::Use::Define);
+        let mut guard = Guard {
+            function: b.function,
+            versioner: self,
+            announcements: (!effects.calls && !may_leave).then(Vec::new),
+            effects,
+            inductions: Inductions::new(fast.variable),
+            statements: Vec::new(),
+            checked,
+            counts_up: matches!(fast.step, Operand::Int(1..)),
+            may_speculate: !is_nest,
+            has_speculated: may_leave,
+            tests: FxHashMap::default(),
+            positions: FxHashSet::from_iter([fast.variable.into()]),
+            ends: FxHashMap::default(),
+            check_remains: false,
+        };
+        guard.enter(&fast, done);
+        let preamble = guard.statements.len();
+        guard.absorb(&mut fast.body, Reach::default());
+        if !is_nest {
+            guard.unshare_beforehand(&mut fast);
         }
-    });
-    let copies = visit::any(&fast.body, &|statement| matches!(statement, Statement::Unshare(..)));
-    if !guard.effects.calls && !copies && is_bounded(&fast) {
-        fast.body.retain(|statement| !matches!(statement, Statement::Poll(_)));
+        let cells = if may_leave { Vec::new() } else { guard.promotable(&fast.body) };
+        guard.announce(&fast);
+        let stores = promote::promote(&mut guard, &mut fast.body, &cells);
+        guard.split_addresses(&mut fast.body);
+        let copies = visit::any(&fast.body, &|statement| matches!(statement, Statement::Unshare(..)));
+        if !guard.effects.calls && !copies && !is_nest && is_bounded(&fast) {
+            fast.body.retain(|statement| !matches!(statement, Statement::Poll(_)));
+        }
+        let Guard { mut statements, has_speculated, .. } = guard;
+        if statements.len() == preamble {
+            return b.emit(Statement::For(Box::new(fast)));
+        }
+        let can_fail = visit::any_leaves(&statements[preamble..]);
+        statements.push(Statement::For(Box::new(fast)));
+        statements.extend(stores);
+        if can_fail {
+            if !has_speculated {
+                self.exact.insert(checked);
+            }
+            statements.push(Statement::Break(done));
+            let original = [original];
+            let mut fallback = b.duplicate_with(&original, &self.uses.local_to(&original));
+            visit::walk_mut(&mut fallback, &mut |statement| {
+                if let Statement::For(counted) = statement {
+                    counted.role = Role::Fallback;
+                }
+            });
+            fallback.insert(0, Statement::Block(checked, statements));
+            statements = fallback;
+        }
+        b.emit(Statement::Block(done, statements));
     }
-    let (mut statements, fast) = (guard.statements, Statement::For(Box::new(fast)));
-    if statements.len() == preamble {
-        return out.push(fast);
+}
+
+fn is_worthwhile(statement: &Statement) -> bool {
+    let Statement::For(counted) = statement else { return false };
+    let is_call = |inner: &Statement| matches!(inner, Statement::Call(_) | Statement::Allocate(_));
+    if !has_counted_loop(&counted.body) {
+        return visit::is_within(&counted.body, MAX_BODY);
     }
-    statements.push(fast);
-    if can_fail {
-        statements.push(Statement::Break(done));
-        let local = uses.local_to(&original);
-        let mut names: FxHashMap<Var, Var> = FxHashMap::default();
-        let mut renamed =
-            |var: Var| *names.entry(var).or_insert_with(|| function.variable(function.class(var)));
-        visit::rename(&mut original, |var| if local.contains(&var) { renamed(var) } else { var });
-        statements = [Statement::Block(checked, statements)].into_iter().chain(original).collect();
-    }
-    out.push(Statement::Block(done, statements));
+    visit::is_within(&counted.body, MAX_NEST)
+        && !visit::any(&counted.body, &is_call)
+        && !visit::any_leaves(&counted.body)
+}
+
+fn has_counted_loop(body: &[Statement]) -> bool {
+    visit::any(body, &|statement| matches!(statement, Statement::For(_)))
 }
 
 /// Whether the loop is short, or walks along an array and so ends within the time to read one.
 fn is_bounded(counted: &For) -> bool {
-    let walks = |statement: &Statement| match statement {
-        Statement::Let(_, Rvalue::Load(address)) | Statement::Store(address, _) => {
-            address.index == counted.variable.into()
-        }
-        _ => false,
+    let walks = |statement: &Statement| {
+        statement.access().is_some_and(|(address, _)| address.index == counted.variable.into())
     };
-    matches!((counted.start, counted.end), (Operand::Int(start), Operand::Int(end)) if end.abs_diff(start) <= SHORT_LOOP as u64)
+    matches!((counted.start, counted.end), (Operand::Int(start), Operand::Int(end)) if end.abs_diff(start) <= SHORT_LOOP)
         || counted.body.iter().take_while(|statement| !visit::leaves(statement)).any(walks)
 }
 
@@ -124,106 +183,188 @@ impl Emit for Guard<'_> {
 }
 
 impl Guard<'_> {
-    fn require(&mut self, condition: Rvalue) {
+    fn require(&mut self, condition: Rvalue, excuse: Option<Operand>) {
         let holds = self.compute(condition);
+        let holds = excuse.map_or(holds, |excuse| self.binary(Binary::Or, holds, excuse));
         self.break_unless(holds, self.checked);
     }
 
     /// Skips a loop that does not run, and finds its last iteration.
     fn enter(&mut self, counted: &For, done: BlockId) {
         let For { start, end, step, .. } = *counted;
-        let (runs, last) = if step == Operand::Int(1) {
-            (self.binary(Binary::Less, start, end), None)
+        let runs = match step {
+            Operand::Int(1..) => self.binary(Binary::Less, start, end),
+            Operand::Int(_) => self.binary(Binary::Less, end, start),
+            _ => {
+                let iterations = self.compute(Rvalue::TripCount(start, end, step));
+                self.binary(Binary::NotEqual, iterations, 0)
+            }
+        };
+        self.break_unless(runs, done);
+        let last = if let Operand::Int(unit @ (1 | -1)) = step {
+            self.binary(Binary::Subtract, end, unit)
         } else {
             let iterations = self.compute(Rvalue::TripCount(start, end, step));
             let steps = self.binary(Binary::WrappingSubtract, iterations, 1);
             let distance = self.binary(Binary::WrappingMultiply, steps, step);
-            (
-                self.binary(Binary::NotEqual, iterations, 0),
-                Some(self.binary(Binary::WrappingAdd, start, distance)),
-            )
+            self.binary(Binary::WrappingAdd, start, distance)
         };
-        self.break_unless(runs, done);
-        let last = last.unwrap_or_else(|| self.binary(Binary::Subtract, end, 1));
-        self.ends.insert(counted.variable.into(), [start, last]);
+        self.ends.insert((counted.variable.into(), None), [start, last]);
     }
 
-    /// Takes what it can from the statements that every iteration begins with.
-    ///
-    /// It stops at the first jump: what follows one is often safe only because of it, as in `i > 0 and a[i - 1] > 0`.
-    fn absorb(&mut self, body: &mut Vec<Statement>) {
-        let mut statements = std::mem::take(body).into_iter();
-        for mut statement in statements.by_ref() {
-            match &mut statement {
-                Statement::Let(var, value) if self.uses.is_fixed(*var) => {
-                    if self.effects.is_invariant(value) && self.make_safe(value) {
-                        self.effects.changed.remove(var);
-                        self.statements.push(statement);
-                        continue;
-                    }
-                    self.inductions.learn(&self.effects, *var, value);
-                }
-                Statement::Check(condition, _) => {
-                    if self.absorb_check(*condition) {
-                        continue;
-                    }
-                    self.check_remains = true;
-                }
-                Statement::Call(call)
-                    if matches!(call.callee, Callee::Announcement(_)) && self.absorb_announcement(call) =>
-                {
-                    continue;
-                }
-                Statement::Block(_, inner) => self.absorb(inner),
-                _ => {}
+    /// Takes what it can from some statements, and says which iterations get past them.
+    fn absorb(&mut self, body: &mut Vec<Statement>, mut reach: Reach) -> Reach {
+        body.retain_mut(|statement| !self.absorb_statement(statement, &mut reach));
+        reach
+    }
+
+    /// Returns whether the statement has left the loop.
+    fn absorb_statement(&mut self, statement: &mut Statement, reach: &mut Reach) -> bool {
+        if let Some((test, block)) = statement.as_break_unless()
+            && self.versioner.exact.contains(&block)
+        {
+            let condition = self.tests.get(&test).copied().unwrap_or(Rvalue::Copy(test));
+            return self.absorb_check(condition, *reach);
+        }
+        let may_leave = statement.bodies().next().is_some() && visit::leaves(statement);
+        match statement {
+            Statement::Let(var, value) => return self.absorb_value(*var, *value, *reach),
+            Statement::Check(condition, _) => return self.absorb_check(*condition, *reach),
+            Statement::Call(call) if matches!(call.callee, Callee::Announcement(_)) => {
+                return *reach == Reach::default() && self.absorb_announcement(call);
             }
-            // What both arms of a branch check is known after it.
-            let fails = |inner: &Statement| matches!(inner, Statement::Check(..) | Statement::Unreachable);
-            self.check_remains |= statement.bodies().any(|inner| visit::any(inner, &fails));
-            let is_last = visit::leaves(&statement);
-            body.push(statement);
-            if is_last {
-                break;
+            Statement::If(condition, then, otherwise) => {
+                let [after_then, after_otherwise] =
+                    [(&mut *then, true), (&mut *otherwise, false)].map(|(arm, answer)| {
+                        if let Some(Statement::Unreachable) = arm.last() {
+                            self.check_remains = true;
+                            return *reach;
+                        }
+                        let inside = self.under(*reach, *condition, answer, !arm.is_empty() || may_leave);
+                        self.absorb(arm, inside)
+                    });
+                let jumps = |arm: &[Statement]| arm.last().is_some_and(Statement::is_jump);
+                match (jumps(then), jumps(otherwise)) {
+                    _ if !may_leave => {}
+                    (true, _) if !visit::any_leaves(&then[..then.len() - 1]) => *reach = after_otherwise,
+                    (_, true) if !visit::any_leaves(&otherwise[..otherwise.len() - 1]) => *reach = after_then,
+                    _ => reach.depends_on_position = true,
+                }
+            }
+            Statement::Block(label, inner) => {
+                let is_joined =
+                    visit::any(inner, &|each| matches!(each, Statement::Break(to) if to == label));
+                let after = self.absorb(inner, *reach);
+                if may_leave {
+                    *reach = Reach { excuse: reach.excuse, depends_on_data: true, ..after };
+                    reach.depends_on_position |= is_joined && after.excuse.is_some();
+                }
+            }
+            Statement::Loop(inner) => {
+                self.absorb(inner, Reach { depends_on_data: true, ..*reach });
+            }
+            Statement::For(_) => {
+                self.check_remains = true;
+                reach.depends_on_data |= may_leave;
+            }
+            _ => {}
+        }
+        false
+    }
+
+    /// The iterations among these on which a condition has this answer.
+    fn under(&mut self, reach: Reach, condition: Operand, answer: bool, is_needed: bool) -> Reach {
+        if self.positions.contains(&condition) {
+            return Reach { depends_on_position: true, ..reach };
+        }
+        if !self.effects.keeps(condition) || !is_needed {
+            return Reach { depends_on_data: true, ..reach };
+        }
+        let skips = self.binary(if answer { Binary::Equal } else { Binary::NotEqual }, condition, 0);
+        Reach {
+            excuse: Some(reach.excuse.map_or(skips, |other| self.binary(Binary::Or, skips, other))),
+            ..reach
+        }
+    }
+
+    fn absorb_value(&mut self, var: Var, value: Rvalue, reach: Reach) -> bool {
+        let is_fixed = self.versioner.uses.is_fixed(var);
+        if is_fixed && self.effects.is_invariant(&value) && self.make_safe(&value, reach) {
+            self.effects.changed.remove(&var);
+            self.emit(Statement::Let(var, value));
+            return true;
+        }
+        if is_fixed {
+            self.inductions.learn(&self.effects, var, &value);
+            if let Rvalue::Binary(..) | Rvalue::Unary(Unary::Fits(_), _) = value {
+                self.tests.insert(var.into(), value);
             }
         }
-        body.extend(statements);
+        let follows = !matches!(value, Rvalue::Load(_))
+            && !value.all_operands(|operand| !self.positions.contains(&operand));
+        if self.function.class(var) == Class::Int && (follows || (!is_fixed && reach.depends_on_position)) {
+            self.positions.insert(var.into());
+        }
+        false
     }
 
     /// Whether a value can be computed before the loop, if need be after a requirement of its own.
-    fn make_safe(&mut self, value: &Rvalue) -> bool {
+    fn make_safe(&mut self, value: &Rvalue, reach: Reach) -> bool {
         match *value {
+            _ if reach != Reach::default() => value.is_speculable() && !value.is_call(),
             _ if value.is_speculable() || !self.check_remains => true,
-            Rvalue::Load(Address { array, base, index, stride, offset, .. }) => {
-                let count = (0..MAX_DIMENSIONS as u8).fold(1.into(), |count, axis| {
-                    let extent = self.compute(Rvalue::Extent(array, axis));
-                    self.binary(Binary::WrappingMultiply, extent, count)
-                });
-                let position = self.binary(Binary::WrappingAdd, base, index);
-                let position =
-                    self.binary(Binary::WrappingAdd, position, i64::from(offset.div_euclid(stride as i32)));
-                self.require(Rvalue::Binary(Binary::Below, position, count));
+            Rvalue::Load(address) => {
+                self.require_inside(&address);
                 true
             }
             _ => false,
         }
     }
 
-    fn absorb_check(&mut self, condition: Rvalue) -> bool {
+    fn require_inside(&mut self, &Address { array, base, index, stride, offset, .. }: &Address) {
+        let (count, position) = (self.element_count(array), self.binary(Binary::WrappingAdd, base, index));
+        let position =
+            self.binary(Binary::WrappingAdd, position, i64::from(offset.div_euclid(stride as i32)));
+        self.require(Rvalue::Binary(Binary::Below, position, count), None);
+    }
+
+    fn absorb_check(&mut self, condition: Rvalue, reach: Reach) -> bool {
+        let is_allowed = !reach.depends_on_position && (self.may_speculate || !reach.depends_on_data);
+        let is_absorbed = is_allowed && self.require_throughout(condition, reach.excuse);
+        self.has_speculated |= is_absorbed && reach.depends_on_data;
+        self.check_remains |= !is_absorbed;
+        is_absorbed
+    }
+
+    /// Requires a condition on every iteration, if a few tests can show that.
+    fn require_throughout(&mut self, condition: Rvalue, excuse: Option<Operand>) -> bool {
         match condition {
-            _ if self.effects.is_invariant(&condition) => self.require(condition),
+            _ if self.effects.is_invariant(&condition) => self.require(condition, excuse),
+            // An inner guard, with its own excuse.
+            Rvalue::Binary(Binary::Or, test, inner)
+                if self.effects.keeps(inner) && self.tests.contains_key(&test) =>
+            {
+                let excuse = excuse.map_or(inner, |outer| self.binary(Binary::Or, inner, outer));
+                return self.require_throughout(self.tests[&test], Some(excuse));
+            }
             // The commonest case: the test of the first index is then the same for every array, and often proved.
             Rvalue::Binary(Binary::Below, index, extent)
                 if self.counts_up
                     && self.inductions.rises(&self.effects, index)
                     && self.effects.keeps(extent) =>
             {
-                let [first, last] = self.ends_of(index);
-                self.require(Rvalue::Binary(Binary::LessOrEqual, 0.into(), first));
-                self.require(Rvalue::Binary(Binary::Below, last, extent));
+                let [first, last] = self.ends_of(index, excuse);
+                self.require(Rvalue::Binary(Binary::LessOrEqual, 0.into(), first), excuse);
+                self.require(Rvalue::Binary(Binary::Below, last, extent), excuse);
             }
             Rvalue::Binary(op, a, b) if self.inductions.is_convex(&self.effects, op, a, b) => {
-                for (a, b) in self.ends_of(a).into_iter().zip(self.ends_of(b)) {
-                    self.require(Rvalue::Binary(op, a, b));
+                for (a, b) in self.ends_of(a, excuse).into_iter().zip(self.ends_of(b, excuse)) {
+                    self.require(Rvalue::Binary(op, a, b), excuse);
+                }
+            }
+            Rvalue::Unary(test @ Unary::Fits(_), a) if self.inductions.is_even(&self.effects, a) => {
+                for a in self.ends_of(a, excuse) {
+                    self.require(Rvalue::Unary(test, a), excuse);
                 }
             }
             _ => return false,
@@ -242,7 +383,7 @@ impl Guard<'_> {
             return false;
         }
         let mut call = call.clone();
-        call.arguments[1..3].copy_from_slice(&self.ends_of(element).map(Argument::Borrowed));
+        call.arguments[1..3].copy_from_slice(&self.ends_of(element, None).map(Argument::Borrowed));
         self.announcements.get_or_insert_default().push(call);
         true
     }
@@ -252,44 +393,84 @@ impl Guard<'_> {
         for mut call in self.announcements.take().unwrap_or_default() {
             let iterations = self.compute(Rvalue::TripCount(counted.start, counted.end, counted.step));
             call.arguments[3] = Argument::Borrowed(iterations);
-            self.statements.push(Statement::Call(Box::new(call)));
+            self.emit(Statement::Call(Box::new(call)));
         }
     }
 
-    fn ends_of(&mut self, operand: Operand) -> [Operand; 2] {
-        if let Some(&ends) = self.ends.get(&operand) {
+    fn ends_of(&mut self, operand: Operand, excuse: Option<Operand>) -> [Operand; 2] {
+        if let Some(&ends) = self.ends.get(&(operand, None)).or(self.ends.get(&(operand, excuse))) {
             return ends;
         }
         let Some((op, a, b)) = self.inductions.definition(operand) else { return [operand; 2] };
-        let (a, b) = (self.ends_of(a), self.ends_of(b));
+        let (a, b) = (self.ends_of(a, excuse), self.ends_of(b, excuse));
         let ends = [0, 1].map(|end| match op.family() {
             // Only arithmetic that does not wrap is monotonic.
-            Some((exact, _, fits)) => {
-                self.require(Rvalue::Binary(fits, a[end], b[end]));
-                self.binary(exact, a[end], b[end])
+            Some((exact, wrapping, fits)) => {
+                self.require(Rvalue::Binary(fits, a[end], b[end]), excuse);
+                self.binary(if excuse.is_some() { wrapping } else { exact }, a[end], b[end])
             }
             None => self.binary(op, a[end], b[end]),
         });
-        self.ends.insert(operand, ends);
+        self.ends.insert((operand, excuse), ends);
         ends
     }
 
     /// Replaces the tests before writes that are made only sometimes with one test before the loop.
-    fn require_unshared(&mut self, body: &mut Vec<Statement>) {
-        let mut arrays = FxHashSet::default();
-        visit::retain(body, &mut |statement| match *statement {
-            Statement::Unshare(array, _) if self.effects.keeps_unshared(array) => {
-                arrays.insert(array);
+    fn unshare_beforehand(&mut self, counted: &mut For) {
+        let mut arrays = FxHashMap::default();
+        visit::retain(&mut counted.body, &mut |statement| match *statement {
+            Statement::Unshare(array, site) if self.effects.keeps_unshared(array) => {
+                arrays.insert(array, site);
                 false
             }
             _ => true,
         });
-        arrays.into_iter().for_each(|array| self.require(Rvalue::IsUnshared(array.into())));
+        for (array, site) in arrays {
+            let iterations = self.compute(Rvalue::TripCount(counted.start, counted.end, counted.step));
+            let count = self.element_count(array.into());
+            let share = self.binary(Binary::FloorDivide, count, ELEMENTS_WORTH_COPYING);
+            let is_small = self.binary(Binary::LessOrEqual, share, iterations);
+            self.emit(Statement::If(is_small, vec![Statement::Unshare(array, site)], Vec::new()));
+            self.require(Rvalue::IsUnshared(array.into()), None);
+            self.has_speculated = true;
+        }
+    }
+
+    /// The cells to keep in variables, with a requirement that each exists unless every iteration reaches it.
+    fn promotable(&mut self, body: &[Statement]) -> Vec<Address> {
+        let cells = promote::candidates(body, &self.effects);
+        let is_plain = |statement: &&Statement| {
+            matches!(statement, Statement::Let(..) | Statement::Store(..) | Statement::Poll(_))
+        };
+        for cell in cells.iter().filter(|cell| cell.space == Space::Array) {
+            if !body
+                .iter()
+                .take_while(is_plain)
+                .any(|statement| statement.access().is_some_and(|(address, _)| address == cell))
+            {
+                self.require_inside(cell);
+                self.require(Rvalue::IsUnshared(cell.array), None);
+                self.has_speculated = true;
+            }
+        }
+        cells
     }
 
     /// Puts all that is invariant into the base, so that the index is the loop's variable where it can be.
+    fn split_addresses(&mut self, body: &mut [Statement]) {
+        for statement in body {
+            match statement {
+                Statement::Let(_, Rvalue::Load(address))
+                | Statement::Store(address, _)
+                | Statement::Take(_, address) => self.split(address),
+                Statement::For(_) => {}
+                _ => statement.bodies_mut().for_each(|inner| self.split_addresses(inner)),
+            }
+        }
+    }
+
     fn split(&mut self, address: &mut Address) {
-        if self.effects.keeps(address.index) {
+        if self.effects.keeps(address.index) && !self.effects.keeps(address.base) {
             std::mem::swap(&mut address.base, &mut address.index);
         }
         while self.effects.keeps(address.base)

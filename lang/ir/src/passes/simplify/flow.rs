@@ -3,12 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use super::Simplifier;
-use super::interval::Interval;
 use super::knowledge::{LogEntry, Term};
+use crate::interval::Interval;
 use crate::passes::effects::Effects;
 use crate::program::{BlockId, Flow, For, Statement};
 use crate::value::{Binary, Operand, Var};
-use crate::visit;
+use crate::visit::{self, Use};
 
 /// What one arm of an `If` did.
 struct Arm {
@@ -123,6 +123,7 @@ impl Simplifier<'_> {
         self.forget_changes(&counted.body);
         let (mark, variable) = (self.known.mark(), self.known.fresh());
         self.known.hold(counted.variable, Some(variable));
+        self.observed.assign_unknown(counted.variable);
         if step.low > 0 {
             self.known.assume_order(start, variable, false);
             self.known.assume_order(variable, end, true);
@@ -140,8 +141,8 @@ impl Simplifier<'_> {
     /// Forgets what these statements may change. An array that is only written keeps its shape.
     fn forget_changes(&mut self, body: &[Statement]) {
         let effects = Effects::of(body);
-        for (var, is_replaced) in effects.changed {
-            let term = (!is_replaced).then(|| {
+        for (var, usage) in effects.changed {
+            let term = (usage == Use::Write).then(|| {
                 let before = self.known.term(var.into());
                 self.known.same_shape(before)
             });

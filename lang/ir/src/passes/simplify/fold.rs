@@ -1,7 +1,7 @@
 //! Rewrites one value, whose operands are terms, into a simpler one.
 
-use super::interval::Interval;
 use super::knowledge::{Knowledge, Term};
+use crate::interval::Interval;
 use crate::program::{Static, Statics};
 use crate::value::{Address, Binary, Operand, Rvalue, Unary};
 
@@ -16,7 +16,7 @@ pub fn fold(known: &Knowledge, statics: &Statics, value: Rvalue) -> Rvalue {
         Rvalue::Unary(op, a) => unary(known, op, a).map_or(value, Rvalue::Copy),
         Rvalue::Binary(op, a, b) => binary(known, op, a, b),
         Rvalue::Select(Operand::Int(condition), a, b) => Rvalue::Copy(if condition != 0 { a } else { b }),
-        Rvalue::Select(_, a, b) if a == b => Rvalue::Copy(a),
+        Rvalue::Select(condition, a, b) => select(known, condition, a, b),
         Rvalue::TripCount(start, end, Operand::Int(1))
             if known.knows(Binary::LessOrEqual, start, end, true) =>
         {
@@ -45,7 +45,8 @@ pub fn fold(known: &Knowledge, statics: &Statics, value: Rvalue) -> Rvalue {
 pub fn range(known: &Knowledge, value: &Rvalue) -> Interval {
     match *value {
         Rvalue::Binary(op, a, b) => Interval::of_binary(op, known.range(a), known.range(b)),
-        Rvalue::Unary(Unary::WrapToI32, _) => Interval::of_cell(crate::value::Cell::I32),
+        Rvalue::Unary(Unary::Wrap(cell) | Unary::FloatToInt(cell), _) => Interval::of_cell(cell),
+        Rvalue::Unary(Unary::Fits(_), _) => Interval::BOOL,
         Rvalue::Select(_, a, b) => known.range(a).union(known.range(b)),
         Rvalue::TripCount(start, end, step) if known.range(step).low > 0 => {
             let most = known.range(end).high.checked_sub(known.range(start).low);
@@ -96,8 +97,13 @@ fn unary(known: &Knowledge, op: Unary, a: Term) -> Option<Term> {
     Some(match (op, a) {
         (Unary::IntToF64, Operand::Int(a)) => Operand::f64(a as f64),
         (Unary::IntToF32, Operand::Int(a)) => Operand::f32(a as f32),
-        (Unary::WrapToI32, _) if Interval::of_cell(crate::value::Cell::I32).contains(known.range(a)) => a,
-        (Unary::FloatToInt, Operand::F64(a)) => Operand::Int(f64::from_bits(a) as i64),
+        (Unary::Wrap(cell), _) if Interval::of_cell(cell).contains(known.range(a)) => a,
+        (Unary::Fits(cell), _) if Interval::of_cell(cell).contains(known.range(a)) => Operand::Int(1),
+        (Unary::FloatToInt(_), Operand::F64(a)) => Operand::Int(f64::from_bits(a) as i64),
+        (Unary::Abs, Operand::F64(a)) => Operand::f64(f64::from_bits(a).abs()),
+        (Unary::Abs, Operand::F32(a)) => Operand::f32(f32::from_bits(a).abs()),
+        (Unary::Negate, Operand::F32(a)) => Operand::f32(-f32::from_bits(a)),
+        (Unary::Promote, Operand::F32(a)) => Operand::f64(f32::from_bits(a).into()),
         (Unary::Negate, Operand::F64(a)) => Operand::f64(-f64::from_bits(a)),
         (Unary::Sqrt, Operand::F64(a)) => Operand::f64(f64::from_bits(a).sqrt()),
         (Unary::Demote, Operand::F64(a)) => Operand::f32(f64::from_bits(a) as f32),
@@ -107,7 +113,7 @@ fn unary(known: &Knowledge, op: Unary, a: Term) -> Option<Term> {
 
 fn binary(known: &Knowledge, op: Binary, a: Term, b: Term) -> Rvalue {
     use Binary::*;
-    use Operand::{F64, Int};
+    use Operand::{F32, F64, Int};
     let is_natural = |term| known.range(term).low >= 0;
     let power_of_two = match b {
         Int(b) if b > 0 && b.count_ones() == 1 => Some(b),
@@ -116,6 +122,26 @@ fn binary(known: &Knowledge, op: Binary, a: Term, b: Term) -> Rvalue {
     match (op, a, b) {
         (_, F64(a), F64(b)) => float(op, f64::from_bits(a), f64::from_bits(b))
             .map_or(Rvalue::Binary(op, F64(a), F64(b)), Rvalue::Copy),
+        // Widening is exact, and rounding twice does no harm to one operation.
+        (_, F32(a), F32(b)) => match float(op, f32::from_bits(a).into(), f32::from_bits(b).into()) {
+            Some(F64(wide)) => Rvalue::Copy(Operand::f32(f64::from_bits(wide) as f32)),
+            Some(answer) => Rvalue::Copy(answer),
+            None => Rvalue::Binary(op, F32(a), F32(b)),
+        },
+        (FloatMultiply, one, other) | (FloatMultiply | FloatDivide, other, one)
+            if one == Operand::f64(1.0) =>
+        {
+            Rvalue::Copy(other)
+        }
+        (FloatMultiply, sign, other) | (FloatMultiply, other, sign) if sign == Operand::f64(-1.0) => {
+            Rvalue::Unary(Unary::Negate, other)
+        }
+        (FloatAdd, ..)
+            if let Some(Rvalue::Unary(Unary::Negate, b)) = known.definition(b)
+                && known.leader(b).is_some() =>
+        {
+            Rvalue::Binary(FloatSubtract, a, b)
+        }
         // The reciprocal of a power of two is exact.
         (FloatDivide, _, F64(bits)) if bits << 12 == 0 && f64::from_bits(bits).recip().is_normal() => {
             Rvalue::Binary(FloatMultiply, a, Operand::f64(f64::from_bits(bits).recip()))
@@ -143,9 +169,8 @@ fn binary(known: &Knowledge, op: Binary, a: Term, b: Term) -> Rvalue {
         {
             binary(known, op.family().map_or(op, |(exact, ..)| exact), a, b)
         }
-        (Add | Or | Xor | ShiftLeft | ShiftRight, _, Int(0)) | (Multiply | FloorDivide, _, Int(1)) => {
-            Rvalue::Copy(a)
-        }
+        (Add | Or | Xor | ShiftLeft | ShiftRight, _, Int(0))
+        | (Multiply | FloorDivide | UnsignedDivide, _, Int(1)) => Rvalue::Copy(a),
         (And, _, Int(mask))
             if mask >= 0
                 && mask & mask.wrapping_add(1) == 0
@@ -176,6 +201,28 @@ fn binary(known: &Knowledge, op: Binary, a: Term, b: Term) -> Rvalue {
             _ => Rvalue::Binary(op, a, b),
         },
         _ => Rvalue::Binary(op, a, b),
+    }
+}
+
+/// Recognises logic, minima and maxima.
+fn select(known: &Knowledge, condition: Term, a: Term, b: Term) -> Rvalue {
+    let is_flag = |term| Interval::BOOL.contains(known.range(term));
+    match (known.definition(condition), a, b) {
+        _ if a == b => Rvalue::Copy(a),
+        (_, Operand::Int(1), Operand::Int(0)) if is_flag(condition) => Rvalue::Copy(condition),
+        (_, _, Operand::Int(0)) if is_flag(condition) && is_flag(a) => {
+            Rvalue::Binary(Binary::And, condition, a)
+        }
+        (_, Operand::Int(1), _) if is_flag(condition) && is_flag(b) => {
+            Rvalue::Binary(Binary::Or, condition, b)
+        }
+        (Some(Rvalue::Binary(Binary::Less | Binary::LessOrEqual, x, y)), ..) if (x, y) == (a, b) => {
+            Rvalue::Binary(Binary::Min, a, b)
+        }
+        (Some(Rvalue::Binary(Binary::Less | Binary::LessOrEqual, x, y)), ..) if (x, y) == (b, a) => {
+            Rvalue::Binary(Binary::Max, a, b)
+        }
+        _ => Rvalue::Select(condition, a, b),
     }
 }
 

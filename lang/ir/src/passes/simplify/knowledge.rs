@@ -7,11 +7,13 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashMap;
 
-use super::interval::Interval;
+use crate::interval::Interval;
 use crate::program::EntryPoints;
-use crate::value::{Binary, Operand, Rvalue, Var};
+use crate::value::{Address, Binary, Cell, Operand, Rvalue, Unary, Var};
 
 pub type Term = Operand;
+
+const STORES_LOOKED_PAST: usize = 16;
 
 #[derive(Default)]
 pub struct Knowledge {
@@ -20,6 +22,8 @@ pub struct Knowledge {
     terms: PrimaryMap<Var, Facts>,
     computed: FxHashMap<Rvalue, Term>,
     log: Vec<LogEntry>,
+    /// The function's own.
+    pub bounds: SecondaryMap<Var, Interval>,
 }
 
 pub struct Facts {
@@ -31,6 +35,8 @@ pub struct Facts {
     pub shape: Term,
     /// Whether it is an array that nothing else has had a chance to hold.
     pub is_unshared: bool,
+    /// The store that made this state of an array, addressed in the state before it.
+    pub last_store: Option<Address>,
     pub closure: Option<(EntryPoints, Vec<Term>)>,
 }
 
@@ -41,6 +47,16 @@ pub enum LogEntry {
 }
 
 impl Knowledge {
+    pub fn new(bounds: SecondaryMap<Var, Interval>) -> Knowledge {
+        Knowledge { bounds, ..Knowledge::default() }
+    }
+
+    pub fn forget_bound(&mut self, var: Var) {
+        if self.bounds[var] != Interval::FULL {
+            self.bounds[var] = Interval::FULL;
+        }
+    }
+
     pub fn fresh(&mut self) -> Term {
         let term = Operand::Var(self.terms.next_key());
         let range = Interval::FULL;
@@ -50,6 +66,7 @@ impl Knowledge {
             definition: None,
             shape: term,
             is_unshared: false,
+            last_store: None,
             closure: None,
         });
         term
@@ -84,7 +101,8 @@ impl Knowledge {
     pub fn term(&mut self, operand: Operand) -> Term {
         let Operand::Var(var) = operand else { return operand };
         let term = self.held[var].unwrap_or_else(|| {
-            let term = self.fresh();
+            let (term, bound) = (self.fresh(), self.bounds[var]);
+            self.update(term, |facts| facts.range = bound);
             self.hold(var, Some(term));
             term
         });
@@ -133,6 +151,24 @@ impl Knowledge {
         term
     }
 
+    /// The term of a cell, which stores to other cells have left as it was.
+    pub fn load(&mut self, address: Address) -> Term {
+        let mut earlier = address;
+        for _ in 0..STORES_LOOKED_PAST {
+            if let Some(&term) = self.computed.get(&Rvalue::Load(earlier)) {
+                return term;
+            }
+            match self.facts(earlier.array).and_then(|facts| facts.last_store) {
+                // An object that is read before a store has to be read again, or it would need a reference of its own.
+                Some(store) if store.is_apart_from(&address) && address.cell != Cell::Object => {
+                    earlier.array = store.array
+                }
+                _ => break,
+            }
+        }
+        self.intern(Rvalue::Load(address))
+    }
+
     pub fn equate(&mut self, value: Rvalue, term: Term) {
         self.computed.insert(value, term);
     }
@@ -169,7 +205,13 @@ impl Knowledge {
         let Some(definition) = self.definition(condition) else {
             return self.narrow(condition, Interval::point(answer.into()));
         };
+        if self.range(condition).constant().is_some() {
+            return;
+        }
         self.narrow(condition, Interval::point(answer.into()));
+        if let (Rvalue::Unary(Unary::Fits(cell), a), true) = (definition, answer) {
+            return self.narrow(a, Interval::of_cell(cell));
+        }
         let Rvalue::Binary(op, a, b) = definition else { return };
         match (op, answer) {
             (Less, true) => self.assume_order(a, b, true),
@@ -182,6 +224,13 @@ impl Knowledge {
             }
             (Equal, _) if b == Operand::Int(0) && Interval::BOOL.contains(self.range(a)) => {
                 self.assume(a, !answer)
+            }
+            (And, true) | (Or, false) if Interval::BOOL.contains(self.range(a).union(self.range(b))) => {
+                self.assume(a, answer);
+                self.assume(b, answer);
+            }
+            (Equal, false) | (NotEqual, true) if b == Operand::Int(self.range(a).low) => {
+                self.narrow(a, Interval::new(self.range(a).low.saturating_add(1), i64::MAX));
             }
             (Equal, true) | (NotEqual, false) if b.var().is_none() => self.narrow(a, self.range(b)),
             _ => {}

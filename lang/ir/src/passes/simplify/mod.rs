@@ -9,21 +9,23 @@
 //! return v3                 return v1
 //! ```
 
+mod bounds;
 mod flow;
 mod fold;
-mod interval;
 mod knowledge;
 
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashSet;
 
-use self::interval::Interval;
+use self::bounds::Observed;
+pub use self::bounds::ReadRanges;
 use self::knowledge::{Knowledge, Term};
 use super::effects::UseCounts;
+use crate::interval::Interval;
 use crate::program::{
     Allocation, Argument, BlockId, Call, Callee, Flow, Function, Statement, Static, Statics,
 };
-use crate::value::{Address, Cell, Class, Operand, Rvalue, Var};
+use crate::value::{Address, Binary, Cell, Class, Operand, Rvalue, Space, Unary, Var};
 use crate::visit::Use;
 
 struct Simplifier<'a> {
@@ -35,17 +37,22 @@ struct Simplifier<'a> {
     left: FxHashSet<BlockId>,
     /// The reads of segments' headers since the last call, which may have freed a window.
     segment_reads: Vec<Rvalue>,
+    observed: Observed,
 }
 
-pub fn run(function: &mut Function, statics: &Statics) {
-    let known = Knowledge::default();
+/// Gives what each integer variable can hold where it is read.
+pub fn run(function: &mut Function, statics: &Statics) -> ReadRanges {
+    let known = Knowledge::new(std::mem::take(&mut function.bounds));
     let (uses, classes) = (UseCounts::of(function), &function.variables);
-    let mut simplifier =
-        Simplifier { known, statics, uses, classes, left: FxHashSet::default(), segment_reads: Vec::new() };
+    let (left, segment_reads, observed) = Default::default();
+    let mut simplifier = Simplifier { known, statics, uses, classes, left, segment_reads, observed };
     for &(parameter, _) in &function.parameters {
         simplifier.known.term(parameter.into());
+        simplifier.observed.assign_unknown(parameter);
     }
     simplifier.body(&mut function.body);
+    function.bounds = simplifier.known.bounds;
+    simplifier.observed.finish(&mut function.bounds)
 }
 
 impl Simplifier<'_> {
@@ -63,8 +70,9 @@ impl Simplifier<'_> {
 
     fn statement(&mut self, mut statement: Statement, out: &mut Vec<Statement>) -> Flow {
         // This is a question about the variable, not about its value.
-        if let Statement::Let(var, Rvalue::IsUnshared(_)) = statement {
+        if let Statement::Let(var, Rvalue::IsUnshared(_) | Rvalue::Capacity(_)) = statement {
             self.known.hold(var, None);
+            self.observed.assign_unknown(var);
             out.push(statement);
             return Flow::Continues;
         }
@@ -75,6 +83,7 @@ impl Simplifier<'_> {
             }
             Statement::Let(var, value) => {
                 let term = self.evaluate(value);
+                self.observe_assignment(*var, term);
                 if self.known.held(*var) == Some(term) {
                     return Flow::Continues;
                 }
@@ -136,15 +145,17 @@ impl Simplifier<'_> {
                 self.forget_segments();
                 statement.variables(|var, usage| {
                     if usage.changes() {
+                        self.observed.assign_unknown(var);
                         self.known.hold(var, None);
                     }
                 });
             }
-            Statement::Kernel(_) => statement.variables(|var, usage| match usage {
-                Use::Write => drop(self.written(var)),
-                Use::Replace => self.known.hold(var, None),
-                _ => {}
-            }),
+            Statement::LoadVector(var, _) => self.known.hold(*var, None),
+            Statement::StoreVector(access, _) => {
+                if let Operand::Var(array) = access.first.array {
+                    self.written(array);
+                }
+            }
             Statement::Break(label) => drop(self.left.insert(*label)),
             _ => {}
         }
@@ -155,10 +166,15 @@ impl Simplifier<'_> {
 
     /// Replaces each operand that is only read with the first variable that holds the same, or a constant.
     fn substitute_leaders(&mut self, statement: &mut Statement) {
+        // The test of whether a value fits is the one place where it may not.
+        let is_observed = !matches!(statement, Statement::Check(Rvalue::Unary(Unary::Fits(_), _), _));
         statement.operands_mut(|operand, usage| {
             if !usage.changes() {
                 let term = self.known.term(*operand);
                 *operand = self.known.leader(term).unwrap_or(*operand);
+                if is_observed {
+                    self.observed.read(*operand, self.known.range(term));
+                }
                 if usage != Use::Inspect {
                     self.known.update(term, |facts| facts.is_unshared = false);
                 }
@@ -169,10 +185,14 @@ impl Simplifier<'_> {
     /// Simplifies a value in place, and gives its term.
     fn evaluate(&mut self, value: &mut Rvalue) -> Term {
         let over_terms = value.map(|operand| self.known.term(operand));
-        let folded = fold::fold(&self.known, self.statics, over_terms);
+        let is_vector =
+            |operand: Operand| operand.var().is_some_and(|var| self.classes[var].lane().is_some());
+        let is_scalar = value.all_operands(|operand| !is_vector(operand));
+        let folded = if is_scalar { fold::fold(&self.known, self.statics, over_terms) } else { over_terms };
         let term = match folded {
             Rvalue::Copy(term) => term,
-            Rvalue::Load(Address { in_window: true, .. }) => self.known.fresh(),
+            Rvalue::Load(address) if address.space != Space::Array => self.known.fresh(),
+            Rvalue::Load(address) => self.known.load(address),
             Rvalue::Extent(array, axis) => self.known.intern(Rvalue::Extent(self.known.shape(array), axis)),
             Rvalue::SegmentExtent(..) | Rvalue::SegmentMemory(_) => {
                 self.segment_reads.push(folded);
@@ -180,12 +200,21 @@ impl Simplifier<'_> {
             }
             _ => self.known.intern(folded),
         };
-        self.known.narrow(term, fold::range(&self.known, &folded));
+        if is_scalar {
+            self.known.narrow(term, fold::range(&self.known, &folded));
+        }
         let term = self.known.narrowed(term);
         if let Some(operand) = self.known.leader(term) {
             *value = Rvalue::Copy(operand);
         } else if folded.all_operands(|term| self.known.leader(term).is_some()) {
             *value = folded.map(|term| self.known.leader(term).unwrap_or(term));
+        }
+        if !matches!(value, Rvalue::Unary(Unary::Fits(_), _)) {
+            // Folding may have brought in operands that the statement did not have.
+            value.operands(|operand| {
+                let term = self.known.term(operand);
+                self.observed.read(operand, self.known.range(term));
+            });
         }
         term
     }
@@ -196,8 +225,10 @@ impl Simplifier<'_> {
         if let (Some(base), Some(index)) = (self.known.leader(folded.base), self.known.leader(folded.index)) {
             *address = Address { base, index, ..folded };
         }
-        let Address { array: Operand::Var(var), in_window: false, .. } = *address else { return };
+        let Address { array: Operand::Var(var), space: Space::Array, .. } = *address else { return };
+        let before = self.known.term(var.into());
         let array = self.written(var);
+        self.known.update(array, |facts| facts.last_store = Some(Address { array: before, ..folded }));
         // An object that has been stored is not used again, since that would take another reference.
         if let Some(value) = value
             && address.cell != Cell::Object
@@ -257,6 +288,20 @@ impl Simplifier<'_> {
             call.callee = Callee::Function(code.direct);
             call.arguments.splice(..0, captured);
         }
+    }
+
+    fn observe_assignment(&mut self, var: Var, term: Term) {
+        if self.uses.is_fixed(var) {
+            // It may yet move to where its operands are not known to be what they are here.
+            return self.known.forget_bound(var);
+        }
+        let step = match (self.known.definition(term), self.known.held(var)) {
+            (Some(Rvalue::Binary(Binary::Add, a, b)), Some(old)) if a == old || b == old => {
+                Some(self.known.range(if a == old { b } else { a }))
+            }
+            _ => None,
+        };
+        self.observed.assign(var, self.known.range(term), step);
     }
 
     fn forget_segments(&mut self) {

@@ -6,7 +6,7 @@ use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{
     self, Block, BlockArg, FuncRef, InstBuilder, MemFlagsData, SigRef, SourceLoc, StackSlot, StackSlotData,
-    StackSlotKind, TrapCode, Value,
+    StackSlotKind, Value,
 };
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
@@ -26,8 +26,6 @@ pub struct ClifBuilder<'a> {
     pub block: Block,
     /// What the next instructions are attributed to.
     pub location: SourceLoc,
-    /// Functions that have been declared for machine code that was made without Cranelift.
-    pub assembled: Vec<(FuncId, Vec<u8>)>,
     module: &'a mut JITModule,
     callees: FxHashMap<FuncId, FuncRef>,
     signatures: FxHashMap<ir::Signature, SigRef>,
@@ -53,13 +51,12 @@ impl<'a> ClifBuilder<'a> {
         let block = func.dfg.make_block();
         func.layout.append_block(block);
         let parameters = types.into_iter().map(|ty| func.dfg.append_block_param(block, ty)).collect();
-        let (assembled, callees, signatures, overflow) = Default::default();
+        let (callees, signatures, overflow) = Default::default();
         (
             ClifBuilder {
                 func,
                 block,
                 location: SourceLoc::default(),
-                assembled,
                 module,
                 callees,
                 signatures,
@@ -106,7 +103,7 @@ impl<'a> ClifBuilder<'a> {
 
     /// The address of a slot, which is made when it is first needed and grows to at least this size.
     pub fn reserve(&mut self, slot: &mut Option<StackSlot>, size: usize) -> Value {
-        let empty = StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 3);
+        let empty = StackSlotData::new(StackSlotKind::ExplicitSlot, 8, 4);
         let slot = *slot.get_or_insert_with(|| self.func.create_sized_stack_slot(empty));
         let reserved = &mut self.func.sized_stack_slots[slot].size;
         *reserved = (*reserved).max(size as u32);
@@ -126,10 +123,6 @@ impl<'a> ClifBuilder<'a> {
         self.cursor().ins().jump(target, &arguments);
     }
 
-    pub fn branch(&mut self, condition: Value, then: Block, otherwise: Block) {
-        self.cursor().ins().brif(condition, then, &[], otherwise, &[]);
-    }
-
     /// Goes to `target` if the condition has this answer, and on in a new block if not.
     pub fn leave_if(&mut self, condition: Value, answer: bool, target: Block, arguments: &[Value]) {
         let arguments = self.block_arguments(arguments);
@@ -137,11 +130,6 @@ impl<'a> ClifBuilder<'a> {
         let (then, otherwise) = if answer { (leave, stay) } else { (stay, leave) };
         self.cursor().ins().brif(condition, then.0, then.1, otherwise.0, otherwise.1);
         self.block = stay.0;
-    }
-
-    /// Ends a block whose last call does not return.
-    pub fn unreachable(&mut self) {
-        self.cursor().ins().trap(TrapCode::unwrap_user(1));
     }
 
     pub fn load(&mut self, ty: ir::Type, address: Value, offset: usize) -> Value {
@@ -202,14 +190,6 @@ impl<'a> ClifBuilder<'a> {
             .or_insert_with_key(|key| self.func.import_signature(key.clone()));
         let call = self.cursor().ins().call_indirect(signature, code, arguments);
         self.func.dfg.inst_results(call).to_vec()
-    }
-
-    /// Calls machine code that takes one pointer, as a C function does.
-    pub fn call_assembled(&mut self, code: Vec<u8>, argument: Value) {
-        let signature = crate::signature(self.module.isa().default_call_conv(), &[I64], &[]);
-        let id = self.module.declare_anonymous_function(&signature).expect("it has no name to clash");
-        self.assembled.push((id, code));
-        self.call(id, &[argument]);
     }
 
     /// Calls an `extern "C"` function of Rust.

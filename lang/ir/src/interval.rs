@@ -11,6 +11,12 @@ pub struct Interval {
     pub high: i64,
 }
 
+impl Default for Interval {
+    fn default() -> Interval {
+        Interval::FULL
+    }
+}
+
 impl Interval {
     pub const FULL: Interval = Interval::new(i64::MIN, i64::MAX);
     pub const NATURAL: Interval = Interval::new(0, i64::MAX);
@@ -27,8 +33,11 @@ impl Interval {
 
     pub fn of_cell(cell: Cell) -> Interval {
         match cell {
-            Cell::U8 => Interval::new(0, 255),
-            Cell::I32 => Interval::new(i32::MIN.into(), i32::MAX.into()),
+            Cell::U8 | Cell::U16 | Cell::U32 => Interval::new(0, (1 << (8 * cell.size())) - 1),
+            Cell::I8 | Cell::I16 | Cell::I32 => {
+                let half = 1 << (8 * cell.size() - 1);
+                Interval::new(-half, half - 1)
+            }
             _ => Interval::FULL,
         }
     }
@@ -89,6 +98,7 @@ impl Interval {
             ShiftRight if Interval::new(0, 63).contains(b) => {
                 corners(a, b, |x, y| Some(x >> y)).unwrap_or(Interval::FULL)
             }
+            MultiplyHigh if a.low >= 0 => Interval::new(0, a.high),
             UnsignedShiftRight if Interval::new(1, 63).contains(b) => {
                 Interval::new(0, (u64::MAX >> b.low) as i64)
             }
@@ -98,7 +108,7 @@ impl Interval {
             NotEqual => test(a.intersection(b).is_none(), false),
             Less => test(a.high < b.low, a.low >= b.high),
             LessOrEqual => test(a.high <= b.low, a.low > b.high),
-            Below => test(a.low >= 0 && a.high < b.low, false),
+            Below => test(a.low >= 0 && a.high < b.low, a.high < 0 || a.low >= b.high),
             _ if op.is_test() => Interval::BOOL,
             _ => Interval::FULL,
         }

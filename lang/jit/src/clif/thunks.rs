@@ -10,7 +10,7 @@ use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
 use spmd_abi::{CHECK_VALUES, Context, Hooks, Object};
 
-use crate::builder::{ClifBuilder, MEMORY, ins};
+use super::builder::{ClifBuilder, MEMORY, ins};
 use crate::{Error, signature};
 
 /// How many values the usual failure has: an index and its extent, or two operands.

@@ -1,0 +1,159 @@
+//! The loads and stores of a group. A store waits for the checks that follow it, and for the loads of later lanes.
+
+use super::{Group, Lanes, Parts};
+use crate::Obstacle;
+use crate::build::Emit;
+use crate::passes::vectorise::shape::Shape;
+use crate::passes::vectorise::{Attempt, Setback};
+use crate::program::Statement;
+use crate::value::{Address, Binary, Cell, Class, Operand, Rvalue};
+use crate::vector::{Lane, Spacing, VectorAccess};
+use crate::visit;
+
+/// An offset in bytes that still fits an instruction.
+const MAX_OFFSET: i64 = 1 << 28;
+
+pub struct PendingStore {
+    /// As the body has it.
+    source: Address,
+    parts: Vec<(VectorAccess, Operand)>,
+}
+
+impl Group<'_, '_> {
+    pub(super) fn load(&mut self, address: &Address) -> Attempt<Lanes> {
+        if self.waits_for_store(address) {
+            self.settle(0)?;
+        }
+        // A lane that has failed may have taken any branch, with any index.
+        let shape = self.analysed.shapes.of_address(address);
+        if self.is_divergent() || shape == Shape::Varying {
+            self.bail_if_failed()?;
+        }
+        let array = self.array(address)?;
+        if shape == Shape::Uniform {
+            let [base, index] = [address.base, address.index].map(|part| self.read(part).operands()[0]);
+            return Ok(Lanes::Uniform(self.compute(Rvalue::Load(Address {
+                array,
+                base,
+                index,
+                ..*address
+            }))));
+        }
+        let lane = Lane::of(address.cell.class(), self.frame.lane_size);
+        let load = |this: &mut Self, access: VectorAccess| {
+            let var = this.b.function.variable(Class::Vector(lane));
+            this.emit(Statement::LoadVector(var, Box::new(access)));
+            Operand::Var(var)
+        };
+        Ok(Lanes::Vector(
+            self.accesses(address, false)?.into_iter().map(|access| load(self, access)).collect(),
+        ))
+    }
+
+    pub(super) fn store(&mut self, address: &Address, value: Operand) -> Attempt<()> {
+        let array = address.array.var().expect("only a variable is written");
+        let accesses = self.accesses(address, true).map_err(|setback| match setback {
+            Setback::Final(obstacle) => Setback::Serial(array, obstacle),
+            other => other,
+        })?;
+        let values = self.vector(value)?;
+        self.pending
+            .push(PendingStore { source: *address, parts: accesses.into_iter().zip(values).collect() });
+        Ok(())
+    }
+
+    /// Bails out if a check has failed, and then makes the stores that wait, but for the first `kept`.
+    pub(super) fn settle(&mut self, kept: usize) -> Attempt<()> {
+        self.bail_if_failed()?;
+        for store in self.pending.split_off(kept.min(self.pending.len())) {
+            self.is_committed = true;
+            store
+                .parts
+                .into_iter()
+                .for_each(|(access, value)| self.emit(Statement::StoreVector(Box::new(access), value)));
+        }
+        Ok(())
+    }
+
+    /// Prepares for statements that the vector code may skip or repeat. Stores go on waiting only if those statements
+    /// cannot tell.
+    pub(super) fn before_branching(&mut self, body: &[Statement]) -> Attempt<()> {
+        let needs_stores = |statement: &Statement| {
+            statement.access().is_some_and(|(address, is_store)| is_store || self.waits_for_store(address))
+        };
+        let is_needed =
+            !self.pending.is_empty() && (visit::any(body, &needs_stores) || visit::any_leaves(body));
+        self.settle(if is_needed { 0 } else { self.pending.len() })
+    }
+
+    fn waits_for_store(&self, address: &Address) -> bool {
+        let is_stable = |part: Operand| part.var().is_none_or(|var| !self.joined.contains_key(&var));
+        self.pending.iter().any(|PendingStore { source, .. }| {
+            let is_other_field = (source.offset - address.offset) % source.stride as i32 != 0;
+            let is_apart = is_other_field
+                || (source.is_apart_from(address) && is_stable(source.base) && is_stable(source.index));
+            source.array == address.array && !is_apart
+        })
+    }
+
+    fn array(&mut self, address: &Address) -> Attempt<Operand> {
+        match self.read(address.array) {
+            Lanes::Uniform(array)
+                if address.cell != Cell::Object
+                    || self.analysed.shapes.of_address(address) == Shape::Uniform =>
+            {
+                Ok(array)
+            }
+            _ => Err(Setback::Final(Obstacle::Objects)),
+        }
+    }
+
+    /// One for each part.
+    fn accesses(&mut self, address: &Address, is_store: bool) -> Attempt<Vec<VectorAccess>> {
+        let array = self.array(address)?;
+        let (mut scalars, mut stride, mut indexes) = ([Operand::Int(0); 2], Operand::Int(0), None::<Parts>);
+        let is_indexed = self.analysed.shapes.of_address(address) == Shape::Varying;
+        if is_indexed && self.frame.lane_size < 8 {
+            return Err(Setback::TooNarrow);
+        }
+        for (scalar, part) in scalars.iter_mut().zip([address.base, address.index]) {
+            if is_indexed && self.analysed.shapes.of_operand(part) != Shape::Uniform {
+                let vector = self.vector(part)?;
+                indexes = Some(
+                    indexes.map_or(vector.clone(), |others| self.zip(Binary::WrappingAdd, &others, &vector)),
+                );
+            } else {
+                let (first, own_stride) = self.first_and_stride(part);
+                (*scalar, stride) = (first, self.folded(Binary::WrappingAdd, stride, own_stride));
+            }
+        }
+        let first = Address { array, base: scalars[0], index: scalars[1], ..*address };
+        let masks = (!self.activity.is_full).then(|| self.copies(&self.active.clone()));
+        let accesses: Vec<_> = (0..self.frame.vectors)
+            .map(|part| {
+                let (first, spacing) = match &indexes {
+                    Some(indexes) => (first, Spacing::Indexed(indexes[part])),
+                    None => (self.advanced(first, stride, part as i64 * self.lanes()), Spacing::Even(stride)),
+                };
+                VectorAccess { first, spacing, mask: masks.as_ref().map(|masks| masks[part]) }
+            })
+            .collect();
+        let lane = Lane::of(address.cell.class(), self.frame.lane_size);
+        match self.analysed.target.method(&accesses[0], lane, is_store) {
+            Some(_) => Ok(accesses),
+            None => Err(Setback::Final(Obstacle::Irregular)),
+        }
+    }
+
+    /// The address of the lane that is `lanes` after the first.
+    fn advanced(&mut self, first: Address, stride: Operand, lanes: i64) -> Address {
+        let distance =
+            if lanes == 0 { 0.into() } else { self.folded(Binary::WrappingMultiply, stride, lanes.into()) };
+        match distance.int().and_then(|distance| distance.checked_mul(first.stride.into())) {
+            Some(bytes) if bytes.unsigned_abs() < MAX_OFFSET as u64 => {
+                Address { offset: first.offset + bytes as i32, ..first }
+            }
+            _ => Address { base: self.binary(Binary::WrappingAdd, first.base, distance), ..first },
+        }
+    }
+}

@@ -1,0 +1,310 @@
+//! Loads and stores of vectors, by each [`Method`]. None touches a byte outside the span of its active cells.
+
+use iced_x86::Code::{self, *};
+use regalloc2::VReg;
+use spmd_ir::Method;
+use spmd_ir::value::Binary;
+use spmd_ir::vector::Lane;
+
+use super::X86;
+use super::instruction::Argument::{self, Any, Def, EarlyDef, Immediate, Mask, Spent, Tied, Use};
+use super::instruction::{Base, Effect, Memory, VECTOR};
+use super::opcodes::{self, by_size, conversion};
+use crate::machine::{Distance, LaneAccess};
+
+type Access = LaneAccess<VReg>;
+
+impl X86<'_> {
+    pub(super) fn load_vector(&mut self, access: &Access) -> VReg {
+        let (cell, size) = (access.cell.size(), access.lane.size());
+        let narrow = match access.method {
+            Method::Contiguous => return self.load_contiguous(access),
+            Method::Permuted => return self.load_permuted(access),
+            Method::LaneByLane => self.load_each(access),
+            Method::Gathered => self.gather(access),
+        };
+        if cell == size { narrow } else { self.extend(narrow, cell, size, access.cell.is_signed()) }
+    }
+
+    pub(super) fn store_vector(&mut self, access: &Access, value: VReg) {
+        match access.method {
+            Method::Contiguous => self.store_contiguous(access, value),
+            Method::Permuted => self.store_permuted(access, value),
+            Method::LaneByLane => self.store_each(access, value),
+            Method::Gathered => self.scatter(access, value),
+        }
+    }
+
+    fn load_contiguous(&mut self, access: &Access) -> VReg {
+        let (cell, size, width) = (access.cell.size(), access.lane.size(), self.width());
+        let memory = Argument::Memory(self.memory(access.first));
+        let code = self.code(match access.cell.is_signed() {
+            _ if cell == size => opcodes::LOAD[by_size(size)],
+            true => opcodes::SIGN_EXTEND[conversion(cell, size)],
+            false => opcodes::ZERO_EXTEND[conversion(cell, size)],
+        });
+        match access.mask {
+            None => self.define(code, VECTOR, &[Def(width), memory], Effect::Pinned),
+            Some(mask) if self.has_masks() => {
+                self.define(code, VECTOR, &[Def(width), memory, Mask(mask, true)], Effect::Pinned)
+            }
+            Some(mask) => self.define(
+                VEX_Vpmaskmovd_ymm_ymm_m256,
+                VECTOR,
+                &[Def(width), Use(mask, width), memory],
+                Effect::Pinned,
+            ),
+        }
+    }
+
+    fn store_contiguous(&mut self, access: &Access, value: VReg) {
+        let (cell, size, width) = (access.cell.size(), access.lane.size(), self.width());
+        let memory = self.memory(access.first);
+        let code = match access.mask {
+            Some(mask) if !self.has_masks() => {
+                return self.emit(
+                    VEX_Vpmaskmovd_m256_ymm_ymm,
+                    &[Argument::Memory(memory), Use(mask, width), Use(value, width)],
+                    Effect::Always,
+                );
+            }
+            _ if cell == size => self.code(opcodes::STORE[by_size(size)]),
+            _ if self.has_masks() => opcodes::TRUNCATE[conversion(cell, size)],
+            _ => return self.store_halves(memory, value, cell, size),
+        };
+        self.store_masked(code, memory, value, access.mask);
+    }
+
+    fn store_masked(&mut self, code: Code, memory: Memory, value: VReg, mask: Option<VReg>) {
+        let arguments = [Argument::Memory(memory), Use(value, self.width())]
+            .into_iter()
+            .chain(mask.map(|mask| Mask(mask, false)));
+        self.emit(code, &arguments.collect::<Vec<_>>(), Effect::Always);
+    }
+
+    /// AVX2 cuts lanes down by moving bytes within each half of a vector.
+    fn store_halves(&mut self, memory: Memory, value: VReg, cell: u32, size: u32) {
+        let pattern = self.table(Lane::I8, |byte| i64::from((byte % 16 / cell * size + byte % cell) % 16));
+        let (packed, bytes) =
+            (self.packed([VEX_Vpshufb_ymm_ymm_ymmm256, INVALID], value, pattern), 16 * cell / size);
+        for half in 0..2 {
+            let piece = self.piece(packed, half);
+            self.store_piece(memory.plus((half * bytes) as i32), piece, bytes, 0);
+        }
+    }
+
+    /// The whole vectors that cover the cells, each as its distance in cells from the first lane's. With each comes
+    /// the position in it of every lane that it is the first to cover.
+    fn windows(&self, access: &Access) -> Vec<(i32, Vec<Option<i32>>)> {
+        let Distance::Cells(step) = access.distance else { unreachable!("only a known step is permuted") };
+        let lanes = self.listing.target.lanes(access.lane) as i32;
+        let (low, high) = ((step * (lanes - 1)).min(0), (step * (lanes - 1)).max(0));
+        let window = |from: i32| {
+            let start = from.min(high + 1 - lanes).max(low);
+            (
+                start,
+                (0..lanes)
+                    .map(|lane| (from..from + lanes).contains(&(lane * step)).then_some(lane * step - start))
+                    .collect(),
+            )
+        };
+        (low..=high).step_by(lanes as usize).map(window).collect()
+    }
+
+    fn load_permuted(&mut self, access: &Access) -> VReg {
+        let (size, lanes, first) =
+            (access.lane.size(), self.listing.target.lanes(access.lane), self.memory(access.first));
+        let code = if size == 8 {
+            EVEX_Vpermt2q_zmm_k1z_zmm_zmmm512b64
+        } else {
+            EVEX_Vpermt2d_zmm_k1z_zmm_zmmm512b32
+        };
+        let load = |this: &mut Self, start: i32| {
+            let memory = Argument::Memory(first.plus(start * size as i32));
+            this.define(this.code(opcodes::LOAD[3]), VECTOR, &[Def(64), memory], Effect::Pinned)
+        };
+        let windows = self.windows(access);
+        let (mut vector, mut positions) = (load(self, windows[0].0), windows[0].1.clone());
+        if windows.len() == 1 {
+            return self.permute(vector, access.lane, |lane| positions[lane as usize].unwrap_or(0));
+        }
+        for (start, taken) in &windows[1..] {
+            let source = |lane: u32| {
+                taken[lane as usize]
+                    .map_or(positions[lane as usize].unwrap_or(0), |position| position + lanes as i32)
+            };
+            let (pattern, other) =
+                (self.table(access.lane.integer(), |lane| source(lane).into()), load(self, *start));
+            vector = self.pure(code, VECTOR, &[Tied(vector, 64), Use(pattern, 64), Any(other, 64)]);
+            positions = (0..lanes as i32).map(Some).collect();
+        }
+        vector
+    }
+
+    fn store_permuted(&mut self, access: &Access, value: VReg) {
+        let (size, first) = (access.lane.size(), self.memory(access.first));
+        for (start, positions) in self.windows(access) {
+            let source = |position: u32| {
+                positions.iter().position(|&each| each == Some(position as i32)).unwrap_or(0) as i32
+            };
+            let spread = self.permute(value, access.lane, source);
+            let bits = self.int(positions.iter().flatten().map(|position| 1 << position).sum());
+            let mask = positions.contains(&None).then(|| self.mask_of_bits(bits));
+            self.store_masked(
+                self.code(opcodes::STORE[by_size(size)]),
+                first.plus(start * size as i32),
+                spread,
+                mask,
+            );
+        }
+    }
+
+    fn permute(&mut self, vector: VReg, lane: Lane, source: impl Fn(u32) -> i32) -> VReg {
+        let pattern = self.table(lane.integer(), |number| source(number).into());
+        let opcode = if lane.size() == 8 {
+            [INVALID, EVEX_Vpermq_zmm_k1z_zmm_zmmm512b64]
+        } else {
+            opcodes::PERMUTE_32
+        };
+        self.packed(opcode, pattern, vector)
+    }
+
+    /// The address of each lane. Four share a base, and differ by multiples of the distance.
+    fn addresses(&mut self, access: &Access) -> Vec<Memory> {
+        let (first, lanes) = (self.memory(access.first), self.listing.target.lanes(access.lane) as i32);
+        let bytes = match access.distance {
+            Distance::Cells(step) => {
+                return (0..lanes).map(|lane| first.plus(lane * step * access.cell.size() as i32)).collect();
+            }
+            Distance::Bytes(bytes) => bytes,
+            Distance::Indexes(..) => unreachable!("indexed cells are gathered"),
+        };
+        let (mut base, three) = (self.address(first), self.int(3));
+        let (thrice, mut addresses) = (self.integer(Binary::WrappingMultiply, bytes, three), Vec::new());
+        for _ in 0..lanes / 4 {
+            let at = |index| Memory { base: Base::Register(base), index, displacement: 0 };
+            addresses.extend([None, Some((bytes, 1, 8)), Some((bytes, 2, 8)), Some((thrice, 1, 8))].map(at));
+            base = self.address(at(Some((bytes, 4, 8))));
+        }
+        addresses
+    }
+
+    /// The cells side by side, from the start of a register.
+    fn load_each(&mut self, access: &Access) -> VReg {
+        let (cell, mut vector) = (access.cell.size(), None);
+        for (addresses, number) in self.addresses(access).chunks(16 / cell as usize).zip(0..) {
+            let mut piece = match cell {
+                4 | 8 => self.define(
+                    self.code(opcodes::LOAD_SCALAR[usize::from(cell == 8)]),
+                    VECTOR,
+                    &[Def(16), Argument::Memory(addresses[0])],
+                    Effect::Pinned,
+                ),
+                _ => self.repeated(0, 8),
+            };
+            for (&address, position) in addresses.iter().zip(0..).skip(usize::from(cell >= 4)) {
+                let arguments = [Def(16), Use(piece, 16), Argument::Memory(address), Immediate(position)];
+                piece = self.define(
+                    self.code(opcodes::INSERT[by_size(cell)]),
+                    VECTOR,
+                    &arguments,
+                    Effect::Pinned,
+                );
+            }
+            let width = self.width();
+            vector = Some(vector.map_or(piece, |others| {
+                self.pure(
+                    self.code(opcodes::INSERT_128),
+                    VECTOR,
+                    &[Def(width), Use(others, width), Use(piece, 16), Immediate(number)],
+                )
+            }));
+        }
+        vector.expect("a vector has lanes")
+    }
+
+    fn store_each(&mut self, access: &Access, value: VReg) {
+        let (cell, size) = (access.cell.size(), access.lane.size());
+        for (addresses, number) in self.addresses(access).chunks(16 / size as usize).zip(0..) {
+            let piece = self.piece(value, number);
+            addresses
+                .iter()
+                .zip(0..)
+                .for_each(|(&address, lane)| self.store_piece(address, piece, cell, lane * size / cell));
+        }
+    }
+
+    /// 128 bits of a vector.
+    fn piece(&mut self, vector: VReg, number: u32) -> VReg {
+        if number == 0 {
+            return vector;
+        }
+        self.pure(
+            self.code(opcodes::EXTRACT_128),
+            VECTOR,
+            &[Def(16), Use(vector, self.width()), Immediate(number.into())],
+        )
+    }
+
+    fn store_piece(&mut self, address: Memory, piece: VReg, bytes: u32, position: u32) {
+        let code = self.code(opcodes::EXTRACT[by_size(bytes)]);
+        self.emit(
+            code,
+            &[Argument::Memory(address), Use(piece, 16), Immediate(position.into())],
+            Effect::Always,
+        );
+    }
+
+    /// The operand of a gather or scatter, and the mask that the instruction ruins.
+    fn scattered(&mut self, access: &Access) -> (Argument, VReg) {
+        let (lane, first) = (access.lane.integer(), self.memory(access.first));
+        let (indexes, scale) = match access.distance {
+            Distance::Cells(step) => {
+                (self.table(lane, |number| i64::from(number) * i64::from(step)), access.cell.size())
+            }
+            Distance::Indexes(indexes, stride @ (1 | 2 | 4 | 8)) => (indexes, stride),
+            Distance::Indexes(indexes, stride) => {
+                let stride = self.int(stride.into());
+                (self.vector_integer(Binary::WrappingMultiply, indexes, stride, lane), 1)
+            }
+            Distance::Bytes(bytes) => {
+                let numbers = self.table(lane, i64::from);
+                (self.vector_integer(Binary::WrappingMultiply, numbers, bytes, lane), 1)
+            }
+        };
+        let memory = Memory {
+            base: Base::Register(self.address(first)),
+            index: Some((indexes, scale, self.width())),
+            displacement: 0,
+        };
+        let mask = access.mask.unwrap_or_else(|| {
+            let all = self.int(-1);
+            if self.has_masks() { self.mask_of_bits(all) } else { self.splat(all, lane) }
+        });
+        (Argument::Memory(memory), mask)
+    }
+
+    fn gather(&mut self, access: &Access) -> VReg {
+        let (memory, mut mask) = self.scattered(access);
+        let width = self.width() * access.cell.size() / access.lane.size();
+        let opcode = match (access.lane.size(), access.cell.size()) {
+            (4, _) => [VEX_Vpgatherdd_ymm_vm32y_ymm, EVEX_Vpgatherdd_zmm_k1_vm32z],
+            (_, 4) => [VEX_Vpgatherqd_xmm_vm64y_xmm, EVEX_Vpgatherqd_ymm_k1_vm64z],
+            _ => [VEX_Vpgatherqq_ymm_vm64y_ymm, EVEX_Vpgatherqq_zmm_k1_vm64z],
+        };
+        if !self.has_masks() && width < self.width() {
+            mask = self.low_halves(mask);
+        }
+        self.define(self.code(opcode), VECTOR, &[EarlyDef(width), memory, Spent(mask, width)], Effect::Pinned)
+    }
+
+    fn scatter(&mut self, access: &Access, value: VReg) {
+        let (memory, mask) = self.scattered(access);
+        let (code, value) = match (access.lane.size(), access.cell.size()) {
+            (4, _) => (EVEX_Vpscatterdd_vm32z_k1_zmm, Use(value, 64)),
+            (_, 4) => (EVEX_Vpscatterqd_vm64z_k1_ymm, Use(self.low_halves(value), 32)),
+            _ => (EVEX_Vpscatterqq_vm64z_k1_zmm, Use(value, 64)),
+        };
+        self.emit(code, &[memory, value, Spent(mask, 8)], Effect::Always);
+    }
+}
