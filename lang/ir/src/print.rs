@@ -102,6 +102,7 @@ impl Display for Statement {
             Statement::Retain(object) => write!(f, "retain {object}"),
             Statement::Release(var) => write!(f, "release {var}"),
             Statement::Root(slot, object) => write!(f, "root {slot} = {object}"),
+            Statement::ReleaseRoots(slots) => write!(f, "release roots {slots:?}"),
         }
     }
 }

@@ -5,6 +5,7 @@
 //! it names. That leaves the optimiser nothing to ask about aliases. Reference counting is absent until the
 //! `ownership` pass, which inserts [`Statement::Retain`] and [`Statement::Release`].
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
@@ -171,6 +172,8 @@ pub enum Statement {
     Release(Var),
     /// Sets a slot of the innermost frame of the shadow stack to an object that a variable owns, or to null.
     Root(u32, Operand),
+    /// Releases the objects in these slots of that frame, and sets the slots to null. There is at least one.
+    ReleaseRoots(Range<u32>),
 }
 
 #[derive(Clone, Debug)]
@@ -301,6 +304,17 @@ impl Function {
             Operand::F32(_) => Class::F32,
             Operand::Null | Operand::Static(_) => Class::Object,
         }
+    }
+
+    /// The parameters that it returns after its results.
+    pub fn inouts(&self) -> impl Iterator<Item = Var> {
+        self.parameters.iter().filter(|(_, passing)| *passing == Passing::Inout).map(|&(var, _)| var)
+    }
+
+    /// The first statements, which put the parameters that it owns among the roots.
+    pub fn rooting(&self) -> &[Statement] {
+        let is_rooting = |statement: &&Statement| matches!(statement, Statement::Root(_, Operand::Var(_)));
+        &self.body[..self.body.iter().take_while(is_rooting).count()]
     }
 
     pub fn is_library(&self) -> bool {

@@ -137,6 +137,7 @@ macro_rules! visit_operands {
             }
             Statement::Release(var) => visitor.variable(var, Use::Consume),
             Statement::Poll(_)
+            | Statement::ReleaseRoots(_)
             | Statement::Block(..)
             | Statement::Loop(_)
             | Statement::Break(_)

@@ -2,18 +2,20 @@
 //!
 //! Starting from the entry, each function is lowered, simplified, and has its small callees inlined, so a call
 //! that folds away costs nothing further. The functions that remain reachable then get their loops optimised,
-//! then their references counted, and last the long ones are cut into pieces.
+//! then their references counted, and last the long ones are cut into pieces and the crowded ones spilled.
 
 mod dead;
 mod divide;
 mod effects;
 mod inline;
+mod intervals;
 mod loops;
 mod outline;
 mod ownership;
 mod select;
 mod simplify;
 mod sink;
+mod spill;
 mod split;
 mod vectorise;
 
@@ -84,6 +86,7 @@ pub fn run<'p>(
     ownership::run(&mut functions, unit.options.keeps_roots);
     if unit.options.optimises {
         split::run(&mut functions, ids);
+        functions.iter_mut().for_each(|(_, function)| apply(function, "spill", spill::run));
     }
     let globals_size = unit.tables.globals.size;
     let Unit { statics, primitives, constant_objects, reads_args, math, options, .. } = unit;

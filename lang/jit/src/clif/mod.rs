@@ -21,7 +21,7 @@ use spmd_ir::{Target, visit};
 use self::builder::{ClifBuilder, MEMORY, ins};
 use self::thunks::{FEW_VALUES, Thunks};
 use crate::machine::{LaneAccess, Machine, Pointer};
-use crate::translate::{Linked, Translator, inouts};
+use crate::translate::{Linked, Translator};
 
 pub struct Clif<'a> {
     b: ClifBuilder<'a>,
@@ -38,7 +38,7 @@ pub fn signature(function: &Function, module: &JITModule) -> ir::Signature {
     }
     let parameters: Vec<ir::Type> =
         function.parameters.iter().map(|&(var, _)| register(function.class(var))).collect();
-    let results = function.results.iter().copied().chain(inouts(function).map(|var| function.class(var)));
+    let results = function.results.iter().copied().chain(function.inouts().map(|var| function.class(var)));
     crate::signature(
         crate::convention(parameters.len()),
         &parameters,

@@ -9,12 +9,12 @@ mod variables;
 use cranelift_codegen::entity::PrimaryMap;
 use cranelift_module::FuncId;
 use rustc_hash::FxHashMap;
-use spmd_abi::{self as abi, Hooks, Passing};
+use spmd_abi::{self as abi, Hooks};
 use spmd_ir::Target;
 use spmd_ir::program::{
     BlockId, Flow, Function, FunctionId, MathFunctions, PrimitiveId, PrimitiveInstance, Statement,
 };
-use spmd_ir::value::{Operand, Rvalue, Var};
+use spmd_ir::value::{Operand, Rvalue};
 
 use self::control::Exits;
 use self::variables::Variables;
@@ -46,11 +46,6 @@ pub struct Translator<'a, M: Machine> {
     checked: Option<(Rvalue, M::Value)>,
 }
 
-/// The parameters that a function returns after its results.
-pub fn inouts(function: &Function) -> impl Iterator<Item = Var> {
-    function.parameters.iter().filter(|(_, passing)| *passing == Passing::Inout).map(|&(var, _)| var)
-}
-
 impl<'a, M: Machine> Translator<'a, M> {
     /// Starts the function, and gives the statements that remain. Its owned parameters have been rooted by then, so
     /// the first poll may end the rank.
@@ -68,8 +63,7 @@ impl<'a, M: Machine> Translator<'a, M> {
         for (&(var, _), value) in function.parameters.iter().zip(parameters) {
             this.variables.set(var, value);
         }
-        let is_rooting = |statement: &&Statement| matches!(statement, Statement::Root(_, Operand::Var(_)));
-        let (rooting, rest) = function.body.split_at(function.body.iter().take_while(is_rooting).count());
+        let (rooting, rest) = function.body.split_at(function.rooting().len());
         this.push_roots();
         this.body(rooting);
         (this, rest)
@@ -135,6 +129,7 @@ impl<'a, M: Machine> Translator<'a, M> {
                 self.m.store(leaf.cell, Pointer::at(globals, leaf.offset as usize), value);
             }
             Statement::Root(slot, object) => self.root(*slot, *object),
+            Statement::ReleaseRoots(slots) => self.release_roots(slots),
             Statement::Call(_) | Statement::Allocate(_) | Statement::Closure(_) => {
                 M::call_statement(self, statement)
             }
@@ -152,7 +147,7 @@ impl<'a, M: Machine> Translator<'a, M> {
             Statement::Loop(body) => self.repeat(body),
             Statement::Break(label) => self.leave(*label),
             Statement::Return(values) => {
-                let all = values.iter().copied().chain(inouts(self.function).map(Operand::Var));
+                let all = values.iter().copied().chain(self.function.inouts().map(Operand::Var));
                 let values: Vec<_> = all.map(|value| self.operand(value)).collect();
                 self.pop_roots();
                 self.m.finish(&values);

@@ -1,9 +1,10 @@
 //! The function's frame of the shadow stack.
 
 use std::mem::offset_of;
+use std::ops::Range;
 
 use spmd_abi::{Context, RootFrame};
-use spmd_ir::value::Operand;
+use spmd_ir::value::{Binary, Operand};
 
 use super::Translator;
 use crate::machine::Machine;
@@ -36,6 +37,25 @@ impl<M: Machine> Translator<'_, M> {
     pub(super) fn root(&mut self, slot: u32, object: Operand) {
         let (frame, object) = (self.context_word(TOP), self.operand(object));
         self.set_word(frame, offset(slot), object);
+    }
+
+    pub(super) fn release_roots(&mut self, slots: &Range<u32>) {
+        let frame = self.context_word(TOP);
+        let [first, end] = [slots.start, slots.end]
+            .map(|slot| self.with_constant(Binary::WrappingAdd, frame, offset(slot) as i64));
+        let (head, again) = (self.m.new_block(false), self.m.new_block(false));
+        self.m.jump(head, &[first]);
+        self.m.switch_to(head);
+        let slot = self.m.parameters(&[first])[0];
+        let (object, null) = (self.word(slot, 0), self.int(0));
+        self.set_word(slot, 0, null);
+        self.m.release(object);
+        let next = self.with_constant(Binary::WrappingAdd, slot, size_of::<usize>() as i64);
+        let (goes_on, done) = (self.integer(Binary::NotEqual, next, end), self.m.new_block(false));
+        self.m.branch(goes_on, again, done);
+        self.m.switch_to(again);
+        self.m.jump(head, &[next]);
+        self.m.switch_to(done);
     }
 }
 

@@ -1,27 +1,38 @@
 //! Inserts retains and releases, walking backwards with the set of owners that are still needed.
+//!
+//! Each early exit releases what is live there, which for many owners and many exits would be quadratic. Such a
+//! function keeps [`roots`], and an exit releases ranges of them.
 
 use std::collections::BTreeSet;
 
 use cranelift_entity::PrimaryMap;
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spmd_abi::Passing;
 
 use super::borrow::Borrows;
+use super::owners::Owners;
 use super::roots;
 use crate::program::{BlockId, Function, Statement};
 use crate::value::{Class, Rvalue, Var};
 use crate::visit::{self, Use};
 
-type Live = BTreeSet<Var>;
+/// Owners, by their numbers.
+type Live = FixedBitSet;
 
-/// So many are sooner copied than sorted into those that a statement mentions and the rest.
-const FEW_OWNERS: usize = 8;
+/// So many are always released one by one.
+const FEW_OWNERS: usize = 16;
+
+/// Without roots a function may have this many releases in longer rows, and one more for each of its statements.
+const SPARE_RELEASES: usize = 500;
 
 struct RefCounter<'a> {
     classes: &'a PrimaryMap<Var, Class>,
     borrows: &'a Borrows,
+    owners: &'a Owners,
     keeps_roots: bool,
+    /// How many more releases may stand in long rows. `None` once there have been too many.
+    budget: Option<usize>,
     /// The `inout` parameters that hold objects, which every return hands back.
     returned: Vec<Var>,
     /// What is live after each enclosing block.
@@ -39,39 +50,68 @@ struct Demands {
 }
 
 pub fn run(function: &mut Function, borrows: &Borrows, keeps_roots: bool) {
-    let objects = function.parameters.iter().filter(|&&(var, _)| function.variables[var] == Class::Object);
-    let returned =
-        objects.clone().filter(|(_, passing)| *passing == Passing::Inout).map(|&(var, _)| var).collect();
-    let owned = objects.filter(|(_, passing)| *passing != Passing::Borrowed).map(|&(var, _)| var).collect();
+    let owners = Owners::new(function, borrows);
+    if !keeps_roots {
+        let uncounted = if owners.count() > FEW_OWNERS { function.body.clone() } else { Vec::new() };
+        if count(function, borrows, &owners, false) {
+            return;
+        }
+        function.body = uncounted;
+    }
+    count(function, borrows, &owners, true);
+    roots::finish(function, &owners);
+}
+
+/// Returns whether the releases have fitted the budget. If not, the body is of no more use.
+fn count(function: &mut Function, borrows: &Borrows, owners: &Owners, keeps_roots: bool) -> bool {
     let mut counter = RefCounter {
         classes: &function.variables,
         borrows,
+        owners,
         keeps_roots,
-        returned,
+        budget: Some(SPARE_RELEASES + visit::size(&function.body)),
+        returned: function.inouts().filter(|&var| owners.contains(var)).collect(),
         targets: FxHashMap::default(),
     };
-    let mut live = Live::new();
+    let (mut live, mut passed) = (owners.empty_set(), owners.empty_set());
+    let parameters = function.parameters.iter().filter(|&&(var, _)| owners.contains(var));
+    passed.extend(parameters.map(|&(var, _)| owners.number(var)));
     counter.body(&mut function.body, &mut live);
-    counter.release_on_entry(&mut function.body, &owned, &live);
+    counter.release_on_entry(&mut function.body, &passed, &live);
+    counter.budget.is_some()
 }
 
 impl RefCounter<'_> {
     /// Releases what is live on the way into a body but not needed by it. A body that ends the process need not.
-    fn release_on_entry(&self, body: &mut Vec<Statement>, held: &Live, needed: &Live) {
+    fn release_on_entry(&mut self, body: &mut Vec<Statement>, held: &Live, needed: &Live) {
         let escapes = |statement: &Statement| matches!(statement, Statement::Break(_) | Statement::Return(_));
         if self.keeps_roots
             || !matches!(body.last(), Some(Statement::Unreachable))
             || visit::any(body, &escapes)
         {
-            body.splice(..0, held.difference(needed).map(|&var| Statement::Release(var)));
+            body.splice(..0, self.releases(held, needed));
         }
+    }
+
+    /// Releases the owners that are held and not needed.
+    fn releases(&mut self, held: &Live, needed: &Live) -> Vec<Statement> {
+        let count = held.difference_count(needed);
+        if count > FEW_OWNERS {
+            if self.keeps_roots {
+                return roots::release(held, needed);
+            }
+            self.budget = self.budget.and_then(|budget| budget.checked_sub(count));
+            if self.budget.is_none() {
+                return Vec::new();
+            }
+        }
+        held.difference(needed).map(|number| Statement::Release(self.owners.var(number))).collect()
     }
 
     /// Turns what is live after the body into what is live before it.
     fn body(&mut self, body: &mut Vec<Statement>, live: &mut Live) {
         let mut reversed = Vec::with_capacity(body.len());
         while let Some(mut statement) = body.pop() {
-            let outside = self.set_aside(&statement, live);
             match &mut statement {
                 Statement::If(_, then, otherwise) => {
                     let mut other_live = live.clone();
@@ -91,7 +131,7 @@ impl RefCounter<'_> {
                     let after = live.clone();
                     self.flow(std::slice::from_ref(&statement), live);
                     if matches!(statement, Statement::For(_)) {
-                        reversed.extend(live.difference(&after).map(|&var| Statement::Release(var)));
+                        reversed.extend(self.releases(live, &after));
                     }
                     for inner in statement.bodies_mut() {
                         let mut inner_live = live.clone();
@@ -101,8 +141,9 @@ impl RefCounter<'_> {
                 }
                 Statement::Break(label) => live.clone_from(&self.targets[label]),
                 Statement::Let(var, value)
-                    if self.is_owner(*var)
-                        && (!live.contains(var) || *value == Rvalue::Copy((*var).into())) =>
+                    if self.owners.contains(*var)
+                        && (!live.contains(self.owners.number(*var))
+                            || *value == Rvalue::Copy((*var).into())) =>
                 {
                     continue;
                 }
@@ -112,26 +153,9 @@ impl RefCounter<'_> {
                 }
             }
             reversed.push(statement);
-            if let Some(outside) = outside {
-                let inside = std::mem::replace(live, outside);
-                live.extend(inside);
-            }
         }
         reversed.reverse();
         *body = reversed;
-    }
-
-    /// Takes out the owners that merely stay live across a branch or a loop, or each would copy them all.
-    fn set_aside(&self, statement: &Statement, live: &mut Live) -> Option<Live> {
-        if live.len() <= FEW_OWNERS || statement.bodies().next().is_none() || visit::leaves(statement) {
-            return None;
-        }
-        let mut outside = std::mem::take(live);
-        visit::walk(std::slice::from_ref(statement), &mut |inner| {
-            let Demands { defined, needed, kept } = self.demands(inner);
-            live.extend(defined.into_iter().chain(needed).chain(kept).filter(|var| outside.remove(var)));
-        });
-        Some(outside)
     }
 
     fn simple(&self, statement: Statement, live: &mut Live, reversed: &mut Vec<Statement>) {
@@ -139,11 +163,13 @@ impl RefCounter<'_> {
         if statement.is_jump() {
             live.clear();
         }
-        let mut released: Live = defined.iter().copied().filter(|var| !live.remove(var)).collect();
-        released.extend(needed.iter().filter(|&&var| live.insert(var)));
+        let number = |var| self.owners.number(var);
+        let mut released: BTreeSet<Var> = defined.iter().copied().filter(|&var| !live[number(var)]).collect();
+        defined.iter().for_each(|&var| live.remove(number(var)));
+        released.extend(needed.iter().filter(|&&var| !live.put(number(var))));
         // An owner that is not needed again moves into one of the places that keep it.
         let (retained, moved): (Vec<Var>, Vec<Var>) =
-            kept.into_iter().partition(|&var| !self.is_owner(var) || !live.insert(var));
+            kept.into_iter().partition(|&var| !self.owners.contains(var) || live.put(number(var)));
         if let Statement::Return(_) = statement {
             // Nothing runs after a return, and all that it hands out has its own reference by then.
             reversed.push(statement);
@@ -151,12 +177,12 @@ impl RefCounter<'_> {
         } else {
             reversed.extend(released.into_iter().map(Statement::Release));
             let (before, after) = match self.keeps_roots {
-                true => roots::around(&statement, &moved, &defined, self.classes),
+                true => roots::around(&statement, &moved, &defined, self.owners),
                 false => Default::default(),
             };
             reversed.extend(after);
             if let Statement::Let(var, value) = statement
-                && self.is_owner(var)
+                && self.owners.contains(var)
                 && !matches!(value, Rvalue::Copy(_) | Rvalue::Present(_))
             {
                 reversed.push(Statement::Retain(var.into()));
@@ -175,7 +201,7 @@ impl RefCounter<'_> {
                     let mut other_live = live.clone();
                     self.flow(then, live);
                     self.flow(otherwise, &mut other_live);
-                    live.extend(other_live);
+                    live.union_with(&other_live);
                 }
                 Statement::Block(label, inner) => {
                     self.targets.insert(*label, live.clone());
@@ -186,9 +212,9 @@ impl RefCounter<'_> {
                     self.flow(inner, live);
                 }
                 Statement::For(counted) => {
-                    let mut iteration = Live::new();
+                    let mut iteration = self.owners.empty_set();
                     self.flow(&counted.body, &mut iteration);
-                    live.extend(iteration);
+                    live.union_with(&iteration);
                 }
                 Statement::Break(label) => live.clone_from(&self.targets[label]),
                 _ => {
@@ -196,10 +222,9 @@ impl RefCounter<'_> {
                     if statement.is_jump() {
                         live.clear();
                     }
-                    for var in &defined {
-                        live.remove(var);
-                    }
-                    live.extend(needed.into_iter().chain(kept).filter(|&var| self.is_owner(var)));
+                    defined.into_iter().for_each(|var| live.remove(self.owners.number(var)));
+                    let read = needed.into_iter().chain(kept).filter(|&var| self.owners.contains(var));
+                    live.extend(read.map(|var| self.owners.number(var)));
                 }
             }
         }
@@ -227,9 +252,5 @@ impl RefCounter<'_> {
             demands.kept.extend(self.returned.iter().copied());
         }
         demands
-    }
-
-    fn is_owner(&self, var: Var) -> bool {
-        self.classes[var] == Class::Object && !self.borrows.contains_key(&var)
     }
 }

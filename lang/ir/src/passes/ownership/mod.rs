@@ -7,6 +7,7 @@
 
 mod borrow;
 mod count;
+mod owners;
 mod roots;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -32,9 +33,6 @@ pub fn run(functions: &mut [(FunctionId, Function)], keeps_roots: bool) {
         separate_aliased_arguments(function);
         let borrows = borrow::find(function);
         apply(function, "ownership", |function| count::run(function, &borrows, keeps_roots));
-        if keeps_roots {
-            apply(function, "roots", roots::finish);
-        }
     }
 }
 

@@ -8,22 +8,23 @@
 //!                           release v2
 //! ```
 //! Wherever a rank can fail, each reference is in exactly one place: a slot, an object, or the runtime's hands.
+//! A slot is null while its variable is dead, so one statement can release a whole range of them.
 
-use cranelift_entity::PrimaryMap;
-use rustc_hash::FxHashMap;
-use spmd_abi::Passing;
+use fixedbitset::FixedBitSet;
 
+use super::owners::Owners;
 use crate::build::Emit;
 use crate::program::{Argument, Function, Statement};
-use crate::value::{Class, Operand, Var};
+use crate::value::{Operand, Var};
 
 /// What goes before and after a statement that takes the references of `moved` and gives `defined` theirs.
 pub fn around(
     statement: &Statement,
     moved: &[Var],
     defined: &[Var],
-    classes: &PrimaryMap<Var, Class>,
+    owners: &Owners,
 ) -> (Vec<Statement>, Vec<Statement>) {
+    let root = |var, object| root(owners, var, object);
     let mut before: Vec<Statement> = moved.iter().map(|&var| root(var, Operand::Null)).collect();
     let mut after: Vec<Statement> = defined.iter().map(|&var| root(var, var.into())).collect();
     let mut lend = |var: Var| {
@@ -35,7 +36,7 @@ pub fn around(
         Statement::Call(call) => {
             for argument in &call.arguments {
                 if let Argument::Inout(var) = *argument
-                    && classes[var] == Class::Object
+                    && owners.contains(var)
                 {
                     lend(var);
                 }
@@ -51,30 +52,34 @@ pub fn around(
     (before, after)
 }
 
-/// Adds the roots of parameters and releases, and numbers the slots from 0.
-pub fn finish(function: &mut Function) {
-    let owned = function
-        .parameters
-        .iter()
-        .filter(|&&(var, passing)| passing != Passing::Borrowed && function.variables[var] == Class::Object);
-    function.body.splice(..0, owned.map(|&(var, _)| root(var, var.into())));
-    let mut slots = FxHashMap::default();
-    let mut slot = |number: u32| {
-        let next = slots.len() as u32;
-        *slots.entry(number).or_insert(next)
-    };
-    function.rewrite(|b, mut statement| {
-        match &mut statement {
-            Statement::Root(number, _) => *number = slot(*number),
-            Statement::Release(var) => b.emit(Statement::Root(slot(var.as_u32()), Operand::Null)),
-            _ => {}
+/// Releases the slots that are held and not needed, in as few ranges as pass over no needed one.
+pub fn release(held: &FixedBitSet, needed: &FixedBitSet) -> Vec<Statement> {
+    let mut dying = held.clone();
+    dying.difference_with(needed);
+    let mut releases = Vec::new();
+    while let Some(start) = dying.minimum() {
+        let mut later = needed.clone();
+        later.remove_range(..start);
+        let end = later.minimum().or(dying.maximum().map(|last| last + 1)).expect("a slot is dying");
+        releases.push(Statement::ReleaseRoots(start as u32..end as u32));
+        dying.remove_range(..end);
+    }
+    releases
+}
+
+/// Adds the roots of parameters and releases.
+pub fn finish(function: &mut Function, owners: &Owners) {
+    let owned = function.parameters.iter().filter(|&&(var, _)| owners.contains(var));
+    function.body.splice(..0, owned.map(|&(var, _)| root(owners, var, var.into())));
+    function.rewrite(|b, statement| {
+        if let Statement::Release(var) = statement {
+            b.emit(root(owners, var, Operand::Null));
         }
         b.emit(statement);
     });
-    function.roots = slots.len() as u32;
+    function.roots = owners.count() as u32;
 }
 
-/// Until [`finish`], a variable's number stands for its slot.
-fn root(var: Var, object: Operand) -> Statement {
-    Statement::Root(var.as_u32(), object)
+fn root(owners: &Owners, var: Var, object: Operand) -> Statement {
+    Statement::Root(owners.number(var) as u32, object)
 }
