@@ -266,3 +266,21 @@ fn a_window_lasts_while_any_rank_can_reach_it() {
         part[0]";
     assert_eq!(answers("2", entries), "[1] 5\n[0] 5\n[1] 6\n");
 }
+
+#[test]
+fn later_entries_use_the_code_of_earlier_ones() {
+    let entries = "
+        fn twice(x: int) -> int { 2 * x }
+        fn pick(k: int, adds: bool) -> fn(int) -> int { if adds { fn(x: int) { x + k } } else { twice } }
+        fn grown(a: int[], n: int) -> int[] { var b = a; if n > 0 { b.push(n); grown(b, n - 1) } else { b } }
+        pick(1, false)(5)
+        pick(1, true)(5)
+        [twice, pick(3, true)][rank + 1](5)
+        grown([7], 1)
+        const BROKEN = grown([], 2)[2]
+        grown(grown([7], 1), 2)
+    ";
+    let written = answers("1", entries);
+    let values: Vec<_> = written.lines().filter_map(|line| line.strip_prefix("[0] ")).collect();
+    assert_eq!(values, ["10", "6", "8", "[7, 1]", "[7, 1, 2, 1]"], "{written}");
+}

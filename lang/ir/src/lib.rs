@@ -54,9 +54,9 @@ pub fn compile(
     entry: tree::FunctionId,
     options: Options,
 ) -> Result<(program::Program, Sites), Box<Diagnostic>> {
-    let mut tables = lower::Tables::default();
-    let unit = lower::Unit::new(tree, entry, &mut tables, options);
-    let program = passes::run(unit, lower::MonoItem::Entry(entry), &tree.initialisation)?;
+    let (mut tables, mut declarations) = Default::default();
+    let unit = lower::Unit::new(tree, entry, &mut tables, &mut declarations, options);
+    let program = passes::run(unit, lower::MonoItem::Entry(entry), &tree.initialisation, None)?;
     Ok((program, tables.sites))
 }
 

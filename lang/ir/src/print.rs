@@ -10,14 +10,14 @@ use crate::vector::{Spacing, VectorAccess};
 
 impl Display for Program {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for (id, object) in self.statics.iter() {
+        for (id, object) in &self.statics {
             match object {
                 Static::Array { ty, values, .. } => writeln!(f, "{id}: {} = [{}]", ty.name, list(values))?,
                 Static::Text { text, .. } => writeln!(f, "{id}: str = {text:?}")?,
                 Static::Function { code, .. } => writeln!(f, "{id}: fn = {}", code.adapter)?,
             }
         }
-        for (id, primitive) in self.primitives.iter() {
+        for (id, primitive) in &self.primitives {
             let parameters = list(primitive.signature.parameters.iter().map(|slot| &slot.ty.name));
             writeln!(f, "{id}: {}({parameters}) -> {}", primitive.name, primitive.signature.result.ty.name)?;
         }

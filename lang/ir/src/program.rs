@@ -18,7 +18,7 @@ use crate::value::{Address, Binary, Cell, Class, Operand, Rvalue, Unary, Var};
 use crate::vector::VectorAccess;
 use crate::{Target, Verdict};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId(u32);
 entity_impl!(FunctionId, "f");
 
@@ -42,8 +42,12 @@ pub struct Program {
     pub functions: Vec<(FunctionId, Function)>,
     /// It takes and gives nothing.
     pub entry: FunctionId,
-    pub statics: Statics,
-    pub primitives: Primitives,
+    /// Whether it goes on from the program before it at a prompt. It then uses the ids of that one's functions,
+    /// statics and primitives, and of those that it went on from in turn, and lists only what it adds.
+    pub extends_previous: bool,
+    /// In the order of their ids, as are the primitives.
+    pub statics: Vec<(StaticId, Static)>,
+    pub primitives: Vec<(PrimitiveId, PrimitiveInstance)>,
     pub globals_size: usize,
     /// The offsets in the globals of the objects that the runtime releases when the program ends.
     pub constant_objects: Vec<usize>,
@@ -119,7 +123,7 @@ pub struct EntryPoints {
 }
 
 /// A primitive of the runtime at one signature.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct PrimitiveInstance {
     pub name: String,
     pub effects: PrimitiveEffects,

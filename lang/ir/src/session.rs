@@ -5,7 +5,7 @@ use spmd_check::types::Type;
 use spmd_syntax::Diagnostic;
 
 use crate::layout::TooLarge;
-use crate::lower::{MonoItem, Tables, Unit};
+use crate::lower::{Declarations, MonoItem, Tables, Unit};
 use crate::program::Program;
 use crate::{GlobalSlot, Options, Sites, passes};
 
@@ -13,6 +13,9 @@ use crate::{GlobalSlot, Options, Sites, passes};
 pub struct IrSession {
     options: Options,
     tables: Tables,
+    /// What lets a program call the code of earlier ones, so that each function is compiled once.
+    declarations: Declarations,
+    cache: passes::Cache,
 }
 
 /// What one entry runs. It leaves its constants set, and overwrites no variable.
@@ -35,13 +38,25 @@ pub struct PromptArgument {
 
 impl IrSession {
     pub fn new(options: Options) -> IrSession {
-        IrSession { options, tables: Tables::default() }
+        IrSession {
+            options,
+            tables: Tables::default(),
+            declarations: Declarations::default(),
+            cache: passes::Cache::default(),
+        }
     }
 
+    /// The program leaves out what earlier ones have. If it is not loaded after them, [`Self::forget_code`] must follow.
     pub fn compile(&mut self, tree: &tree::Program, entry: PromptEntry) -> Result<Program, Box<Diagnostic>> {
-        let (unit, constants) =
-            (Unit::new(tree, entry.function, &mut self.tables, self.options), entry.constants.clone());
-        passes::run(unit, MonoItem::Prompt(entry), &constants)
+        let unit = Unit::new(tree, entry.function, &mut self.tables, &mut self.declarations, self.options);
+        let constants = entry.constants.clone();
+        passes::run(unit, MonoItem::Prompt(entry), &constants, Some(&mut self.cache))
+            .inspect_err(|_| self.forget_code())
+    }
+
+    /// Makes the next program stand alone.
+    pub fn forget_code(&mut self) {
+        (self.declarations, self.cache) = Default::default();
     }
 
     /// Of all entries so far.
@@ -65,6 +80,8 @@ impl IrSession {
 
     /// Takes back a constant whose entry failed, and gives its slot if it had one.
     pub fn forget_constant(&mut self, constant: ConstantId) -> Option<GlobalSlot> {
+        // The library's constants are set again by the next entry, perhaps in other slots.
+        self.forget_code();
         self.tables.globals.numbers.remove(&constant);
         self.tables.globals.constants.remove(&constant)
     }

@@ -3,19 +3,19 @@
 use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
-use spmd_check::{Module, ModuleKind, Prelude};
+use spmd_check::{CheckOptions, Module, ModuleKind, Prelude, Session};
 use spmd_syntax::{Dialect, FileId, parse};
 
 use crate::program::Function;
 use crate::value::Var;
-use crate::{Options, Target, visit};
+use crate::{IrSession, Options, PromptEntry, Target, visit};
 
-static PRELUDE: LazyLock<Prelude> = LazyLock::new(|| {
+static MODULES: LazyLock<Vec<Module>> = LazyLock::new(|| {
     let files = (1..).zip(spmd_stdlib::PRELUDE);
-    let modules: Vec<_> =
-        files.map(|(id, file)| module(FileId(id), file.name, file.text, ModuleKind::Prelude)).collect();
-    Prelude::new(&modules, spmd_check::CheckOptions::default())
+    files.map(|(id, file)| module(FileId(id), file.name, file.text, ModuleKind::Prelude)).collect()
 });
+
+static PRELUDE: LazyLock<Prelude> = LazyLock::new(|| Prelude::new(&MODULES, CheckOptions::default()));
 
 fn module(file: FileId, name: &str, text: &str, kind: ModuleKind) -> Module {
     let parsed = parse(file, text, if kind == ModuleKind::User { Dialect::User } else { Dialect::Library });
@@ -77,4 +77,23 @@ fn only_a_target_with_wide_vectors_gets_leaf_functions() {
     let source = "fn f(a: float[], b: float[]) -> float[] { a * b + 1 }";
     assert!(ir(source, Options::new(Target::Avx2, 1)).contains("leaf fn"));
     assert!(!ir(source, Options::new(Target::Portable, 1)).contains("leaf fn"));
+}
+
+#[test]
+fn an_entry_at_the_prompt_compiles_only_what_is_new() {
+    let mut session = Session::new(&MODULES, CheckOptions::default());
+    let mut ir = IrSession::new(Options::new(Target::Portable, 1));
+    let mut compiled = Vec::new();
+    for n in 0..100 {
+        let callee = if n == 0 { "abs".into() } else { format!("f{}", n - 1) };
+        let text = format!(
+            "fn f{n}(x: int) -> int {{ if x > 9 {{ f{n}(x - 1) }} else {{ {callee}(x) }} }}\nprint(f{n}(rank))"
+        );
+        let entry = session.enter(&[], &module(FileId(1000 + n), "entry", &text, ModuleKind::User));
+        assert!(entry.diagnostics.is_empty(), "{:?}", entry.diagnostics);
+        let (function, constants) = (entry.function, entry.initialisation);
+        let entry = PromptEntry { function, constants, arguments: Vec::new(), results: Vec::new() };
+        compiled.push(ir.compile(session.program(), entry).unwrap().functions.len());
+    }
+    assert!(compiled[1..].iter().all(|&count| count <= 4), "{compiled:?}");
 }

@@ -22,7 +22,7 @@ use cranelift_module::{FuncId, Module, ModuleError};
 use rustc_hash::FxHashMap;
 use spmd_abi::{self as abi, Hooks, Primitive, Site};
 use spmd_ir::Target;
-use spmd_ir::program::{FunctionId, Program};
+use spmd_ir::program::{FunctionId, PrimitiveId, PrimitiveInstance, Program};
 
 use crate::clif::thunks::{self, Thunks};
 use crate::generate::Translated;
@@ -41,6 +41,16 @@ pub struct Jit {
     hooks: Hooks,
     thunks: Thunks,
     largest_frame: usize,
+    symbols: Symbols,
+}
+
+/// What the ids of the latest program stand for.
+#[derive(Default)]
+struct Symbols {
+    /// With whether each is a leaf.
+    functions: FxHashMap<FunctionId, (FuncId, bool)>,
+    statics: StaticObjects,
+    primitives: PrimaryMap<PrimitiveId, (PrimitiveInstance, Primitive)>,
 }
 
 /// The site of each call in compiled code, by its return address.
@@ -93,7 +103,7 @@ impl Jit {
             .memory_provider(Box::new(ArenaMemoryProvider::new_with_size(ARENA_BYTES).map_err(Error::from)?));
         let mut module = JITModule::new(builder);
         let thunks = Thunks::define(&mut module, &hooks)?;
-        Ok(Jit { module, hooks, thunks, largest_frame: 0 })
+        Ok(Jit { module, hooks, thunks, largest_frame: 0, symbols: Symbols::default() })
     }
 
     /// `primitive` finds the runtime's function of a name. The program's calls are added to `call_sites`.
@@ -103,8 +113,11 @@ impl Jit {
         primitive: impl Fn(&str) -> Option<Primitive>,
         call_sites: &mut CallSites,
     ) -> Result<abi::Program, Error> {
-        let mut primitives = PrimaryMap::new();
-        for wanted in program.primitives.values() {
+        if !program.extends_previous {
+            self.symbols = Symbols::default();
+        }
+        let Symbols { functions, statics, primitives } = &mut self.symbols;
+        for (_, wanted) in program.primitives {
             let found = primitive(&wanted.name).filter(|found| (found.accepts)(wanted.signature));
             let mismatch = || {
                 Error::Internal(format!(
@@ -112,21 +125,15 @@ impl Jit {
                     wanted.name, wanted.signature
                 ))
             };
-            primitives.push((wanted, found.ok_or_else(mismatch)?));
+            let found = found.ok_or_else(mismatch)?;
+            primitives.push((wanted, found));
         }
-        let mut functions: FxHashMap<FunctionId, (FuncId, bool)> = FxHashMap::default();
         for (id, function) in &program.functions {
             let declared = self.module.declare_anonymous_function(&clif::signature(function, &self.module));
             functions.insert(*id, (declared.map_err(Error::from)?, function.is_leaf));
         }
-        let statics = StaticObjects::new(&program.statics);
-        let linked = Linked {
-            hooks: &self.hooks,
-            math: &program.math,
-            functions: &functions,
-            statics: &statics,
-            primitives,
-        };
+        program.statics.iter().for_each(|(_, object)| statics.push(object));
+        let linked = Linked { hooks: &self.hooks, math: &program.math, functions, statics, primitives };
         let (mut translated, mut calls) = (Vec::new(), Vec::new());
         for (id, function) in &program.functions {
             let code = match function.is_leaf {
@@ -145,7 +152,7 @@ impl Jit {
         let entry = thunks::entry(&mut self.module, functions[&program.entry].0)?;
         self.module.finalize_definitions().map_err(Error::from)?;
         let address = |id| self.module.get_finalized_function(id);
-        statics.link(&program.statics, |id| functions.get(&id).map(|&(id, _)| address(id)));
+        program.functions.iter().for_each(|(id, _)| statics.link(*id, address(functions[id].0)));
         call_sites
             .0
             .extend(calls.into_iter().map(|(id, offset, site)| (address(id) as usize + offset, site)));

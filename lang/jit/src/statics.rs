@@ -3,36 +3,42 @@
 use std::sync::atomic::AtomicIsize;
 
 use cranelift_codegen::entity::PrimaryMap;
+use rustc_hash::FxHashMap;
 use spmd_abi::{ArrayHeader, ClosureHeader, Object, Type, UNCOUNTED};
-use spmd_ir::program::{FunctionId, Static, StaticId, Statics};
+use spmd_ir::program::{FunctionId, Static, StaticId};
 use spmd_ir::value::{Cell, Operand};
 
-pub struct StaticObjects(PrimaryMap<StaticId, *mut u8>);
+#[derive(Default)]
+pub struct StaticObjects {
+    addresses: PrimaryMap<StaticId, *mut u8>,
+    /// The functions that lack their code, by their adapters. Every use of one so far has been optimised away.
+    unlinked: FxHashMap<FunctionId, *mut ClosureHeader>,
+}
+
+// SAFETY: the objects are never freed, belong to no thread, and are written only before any rank can see them.
+unsafe impl Send for StaticObjects {}
 
 impl StaticObjects {
-    /// An object refers only to earlier ones. Functions lack their code until [`StaticObjects::link`].
-    pub fn new(objects: &Statics) -> StaticObjects {
-        let mut statics = StaticObjects(PrimaryMap::new());
-        for object in objects.values() {
-            let address = statics.build(object);
-            statics.0.push(address);
+    /// Builds the object with the next id, which refers only to earlier ones. A function lacks its code until
+    /// [`StaticObjects::link`].
+    pub fn push(&mut self, object: &Static) {
+        let address = self.build(object);
+        self.addresses.push(address);
+        if let Static::Function { code, .. } = object {
+            self.unlinked.insert(code.adapter, address.cast());
         }
-        statics
     }
 
     pub fn address(&self, id: StaticId) -> *const u8 {
-        self.0[id]
+        self.addresses[id]
     }
 
-    /// `code` gives nothing for a function whose every use was optimised away.
-    pub fn link(&self, objects: &Statics, code: impl Fn(FunctionId) -> Option<*const u8>) {
-        for (object, &address) in objects.values().zip(self.0.values()) {
-            if let Static::Function { code: entries, .. } = object
-                && let Some(code) = code(entries.adapter)
-            {
-                // SAFETY: `build` made this object from a `ClosureHeader`, and no rank has seen it yet.
-                unsafe { (*address.cast::<ClosureHeader>()).code = code };
-            }
+    /// Gives its code to the object, if there is one, whose adapter this function is.
+    pub fn link(&mut self, function: FunctionId, code: *const u8) {
+        if let Some(header) = self.unlinked.remove(&function) {
+            // SAFETY: `build` made this object from a `ClosureHeader`. No rank has seen it yet, since a program that
+            // can reach it has its adapter.
+            unsafe { (*header).code = code };
         }
     }
 

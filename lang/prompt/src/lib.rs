@@ -121,7 +121,8 @@ impl Prompt {
         let step = self.store.plan(entry, self.entries.program(), &mut self.ir);
         let step = step.inspect_err(|_| self.entries.undo())?;
         let ir = self.ir.compile(self.entries.program(), step.clone());
-        let code = ir.and_then(|ir| self.arena.load(ir, &mut self.call_sites));
+        let code = ir
+            .and_then(|ir| self.arena.load(ir, &mut self.call_sites).inspect_err(|_| self.ir.forget_code()));
         let started = Instant::now();
         let outcome = code.map(|code| self.store.run(code));
         let running = started.elapsed();

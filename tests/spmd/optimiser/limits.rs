@@ -73,3 +73,61 @@ fn a_branch_in_a_loop_changes_more_than_a_block_takes() {
     );
     assert_eq!(spmd(&["run", "-n", "1", "--no-optimise"], &source).stdout, "2 0 1\n");
 }
+
+/// Declares `count` arrays, each of which decides on an early exit, and all of which are read after the last.
+fn early_exits(count: usize, exit: &str) -> String {
+    let arrays = lines(count, |n, _| format!("var a{n} = fill({n}, 2 + args.len)"));
+    let exits = lines(count, |n, _| format!("if a{n}[0] == stop {{ total += a{n}[1]; {exit} }}"));
+    let reads = lines(count, |n, _| format!("total += a{n}[1] + kept[{n} % 2]"));
+    format!(
+        "fn f(stop: int, inout kept: int[]) -> int {{
+            var total = 0
+            for round in 0..2 {{\nkept[round] += 1\n{arrays}{exits}{reads}}}
+            total
+        }}
+        var kept = [0, 0]
+        for stop in [0, 7, {count} - 1, -1] {{ let total = f(stop, &kept); print(total, kept) }}"
+    )
+}
+
+const EXITS: [&str; 3] = ["return total", "break", "continue"];
+
+#[test]
+fn the_code_for_early_exits_grows_no_faster_than_the_source() {
+    for exit in EXITS {
+        let statements = |count| {
+            let outcome = spmd(&["run", "-n", "1", "--print-ir"], &early_exits(count, exit));
+            assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+            outcome.stdout.lines().count() + outcome.stderr.lines().count()
+        };
+        let (short, long) = (statements(50), statements(200));
+        assert!(short > 500 && long < 6 * short, "`{exit}`: {short} and {long}");
+    }
+}
+
+/// A build with debug assertions fails a run that leaves an object behind.
+#[test]
+fn early_exits_release_each_of_many_arrays() {
+    let expected = [
+        "0 [1, 0]\n7 [2, 0]\n149 [3, 0]\n23025 [4, 1]\n",
+        "0 [1, 0]\n7 [2, 0]\n149 [3, 0]\n23025 [4, 1]\n",
+        "0 [1, 1]\n14 [2, 2]\n298 [3, 3]\n23475 [4, 4]\n",
+    ];
+    for (exit, expected) in EXITS.into_iter().zip(expected) {
+        let outcome = spmd(&["run", "-n", "1"], &early_exits(150, exit));
+        assert_eq!((outcome.status, &*outcome.stdout), (0, expected), "`{exit}`: {}", outcome.stderr);
+    }
+}
+
+#[test]
+fn variables_past_a_limit_of_live_ones_are_kept_in_memory() {
+    let source = format!(
+        "{}for k in 0..3 {{\n{}}}\nvar total = 0\n{}print(total)",
+        lines(300, |n, _| format!("var x{n} = {n} + args.len")),
+        lines(300, |n, _| format!("for i in 0..k {{ x{n} += i + 1 }}\nif x{n} == 303 {{ break }}")),
+        lines(300, |n, _| format!("total += x{n}")),
+    );
+    assert_eq!(spmd(&["run", "-n", "1"], &source).stdout, format!("{}\n", (4..304).sum::<i32>()));
+    let outcome = spmd(&["run", "-n", "1", "--print-ir"], &source);
+    assert!((outcome.stdout + &outcome.stderr).contains("scratch["));
+}

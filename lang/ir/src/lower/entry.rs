@@ -25,7 +25,7 @@ impl Lowerer<'_, '_> {
         Ok(Vec::new())
     }
 
-    /// Even a folded constant is set, since the statics that it folds to belong to this program alone.
+    /// Even a folded constant is set, since later programs know only the numbers that constants fold to.
     pub(super) fn prompt_body(&mut self, entry: &PromptEntry) -> Lowered {
         self.function.name = "entry".into();
         for &constant in &entry.constants {

@@ -39,7 +39,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
 
     pub(super) fn function_value(&mut self, instance: &Instance, ty: &Type) -> Lowered {
         let instance = self.concrete_instance(instance)?;
-        if let Some(&value) = self.unit.function_values.get(&instance) {
+        if let Some(&value) = self.unit.ids.function_values.get(&instance) {
             return Ok(vec![value]);
         }
         let function = self.unit.function(instance.function);
@@ -48,7 +48,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         let (op, name) = (function.attributes.op, Some(function.name.clone()));
         let ty = abi::Type::captures(function.span, &[]);
         let value = self.unit.add_static(Static::Function { ty, code, op, name });
-        self.unit.function_values.insert(instance, value);
+        self.unit.ids.function_values.insert(instance, value);
         Ok(vec![value])
     }
 

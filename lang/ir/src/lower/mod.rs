@@ -30,7 +30,7 @@ use spmd_check::tree::{self, Expr, Instance, LocalId};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
-pub use unit::{MonoItem, Tables, Unit};
+pub use unit::{Declarations, MonoItem, Tables, Unit};
 
 use crate::layout::{self, Layout};
 use crate::program::{BlockId, Function, Statement};

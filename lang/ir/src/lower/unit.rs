@@ -2,6 +2,8 @@
 //!
 //! A function gets its id when it is first named, and is lowered only if the optimiser asks for it.
 
+use std::collections::BTreeMap;
+
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use spmd_abi::{Passing, PrimitiveEffects, Signature};
@@ -24,23 +26,41 @@ pub struct Unit<'p> {
     pub tree: &'p tree::Program,
     pub tables: &'p mut Tables,
     pub options: Options,
-    pub statics: Statics,
-    pub primitives: Primitives,
+    pub statics: &'p mut Statics,
+    pub primitives: &'p mut Primitives,
     /// The constants whose values the optimiser has worked out.
     pub folded: FxHashMap<ConstantId, Leaves>,
     pub constant_objects: Vec<usize>,
-    pub math: MathFunctions,
+    pub math: &'p mut MathFunctions,
     pub reads_args: bool,
     /// The first limit that the program passed.
     pub refusal: Option<Diagnostic>,
     /// The top-level statements, test or entry, which no chain of calls names.
     pub outermost: tree::FunctionId,
     pub(super) expressions: usize,
-    items: PrimaryMap<FunctionId, MonoItem<'p>>,
+    /// How many functions earlier programs have declared.
+    pub earlier_functions: usize,
+    /// The functions that are no instances, until they are lowered.
+    anonymous: BTreeMap<FunctionId, MonoItem<'p>>,
+    pub(super) ids: &'p mut Ids,
+}
+
+/// All that has an id. The programs of a prompt add to the same.
+#[derive(Default)]
+pub struct Declarations {
+    statics: Statics,
+    primitives: Primitives,
+    math: MathFunctions,
+    ids: Ids,
+}
+
+#[derive(Default)]
+pub(super) struct Ids {
+    functions: PrimaryMap<FunctionId, Option<Instance>>,
     instances: FxHashMap<Instance, FunctionId>,
-    static_ids: FxHashMap<Static, StaticId>,
-    primitive_ids: FxHashMap<PrimitiveKey, PrimitiveId>,
-    pub(super) function_values: FxHashMap<Instance, Operand>,
+    statics: FxHashMap<Static, StaticId>,
+    primitives: FxHashMap<PrimitiveKey, PrimitiveId>,
+    pub function_values: FxHashMap<Instance, Operand>,
 }
 
 /// What a prompt's programs share, and what a whole program has to itself.
@@ -55,7 +75,6 @@ pub struct Tables {
 type PrimitiveKey = (String, Vec<(u64, Passing)>, u64);
 
 /// What a function is made from.
-#[derive(Clone)]
 pub enum MonoItem<'p> {
     Instance(Instance),
     /// The closure of this type in the body of an instance.
@@ -75,39 +94,58 @@ impl<'p> Unit<'p> {
         tree: &'p tree::Program,
         outermost: tree::FunctionId,
         tables: &'p mut Tables,
+        declarations: &'p mut Declarations,
         options: Options,
     ) -> Unit<'p> {
+        let Declarations { statics, primitives, math, ids } = declarations;
         Unit {
             tree,
             tables,
             options,
-            statics: PrimaryMap::new(),
-            primitives: PrimaryMap::new(),
+            statics,
+            primitives,
             folded: FxHashMap::default(),
             constant_objects: Vec::new(),
-            math: MathFunctions::default(),
+            math,
             reads_args: false,
             refusal: None,
             outermost,
             expressions: 0,
-            items: PrimaryMap::new(),
-            instances: FxHashMap::default(),
-            static_ids: FxHashMap::default(),
-            primitive_ids: FxHashMap::default(),
-            function_values: FxHashMap::default(),
+            earlier_functions: ids.functions.len(),
+            anonymous: BTreeMap::new(),
+            ids,
         }
     }
 
     pub fn declare(&mut self, item: MonoItem<'p>) -> FunctionId {
-        self.items.push(item)
+        let id = self.ids.functions.push(None);
+        self.anonymous.insert(id, item);
+        id
+    }
+
+    /// A function that no later program could lower, since it is made from parts of this one's tree.
+    pub fn next_anonymous(&self) -> Option<FunctionId> {
+        self.anonymous.keys().next().copied()
+    }
+
+    /// The id that the next function would get.
+    pub fn next_id(&self) -> FunctionId {
+        self.ids.functions.next_key()
+    }
+
+    /// Sets aside the ids before `end`, which the passes have given to functions of their own making.
+    pub fn skip_ids(&mut self, end: FunctionId) {
+        while self.next_id() != end {
+            self.ids.functions.push(None);
+        }
     }
 
     pub fn instance(&mut self, instance: Instance) -> FunctionId {
-        if let Some(&id) = self.instances.get(&instance) {
+        if let Some(&id) = self.ids.instances.get(&instance) {
             return id;
         }
-        let id = self.declare(MonoItem::Instance(instance.clone()));
-        self.instances.insert(instance, id);
+        let id = self.ids.functions.push(Some(instance.clone()));
+        self.ids.instances.insert(instance, id);
         id
     }
 
@@ -125,14 +163,17 @@ impl<'p> Unit<'p> {
     }
 
     pub fn lower(&mut self, id: FunctionId) -> Function {
-        let item = self.items[id].clone();
+        let item = match &self.ids.functions[id] {
+            Some(instance) => MonoItem::Instance(instance.clone()),
+            None => self.anonymous.remove(&id).expect("a function is lowered once"),
+        };
         let function = Lowerer::run(self, item);
         self.declare_math(&function);
         function
     }
 
-    pub fn function_count(&self) -> usize {
-        self.items.len()
+    pub(super) fn function_count(&self) -> usize {
+        self.ids.functions.len() - self.earlier_functions
     }
 
     pub(super) fn function(&self, id: tree::FunctionId) -> &'p tree::Function {
@@ -141,7 +182,7 @@ impl<'p> Unit<'p> {
 
     pub(super) fn add_static(&mut self, object: Static) -> Operand {
         Operand::Static(
-            *self.static_ids.entry(object).or_insert_with_key(|object| self.statics.push(object.clone())),
+            *self.ids.statics.entry(object).or_insert_with_key(|object| self.statics.push(object.clone())),
         )
     }
 
@@ -154,7 +195,7 @@ impl<'p> Unit<'p> {
     ) -> PrimitiveId {
         let types = parameters.iter().map(|(layout, passing)| (layout.descriptor.fingerprint, *passing));
         let key = (name.to_owned(), types.collect(), result.descriptor.fingerprint);
-        *self.primitive_ids.entry(key).or_insert_with(|| {
+        *self.ids.primitives.entry(key).or_insert_with(|| {
             let types: Vec<_> =
                 parameters.iter().map(|(layout, passing)| (layout.descriptor, *passing)).collect();
             let signature = Box::leak(Box::new(Signature::new(&types, result.descriptor)));

@@ -19,7 +19,7 @@ mod spill;
 mod split;
 mod vectorise;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_abi::Site;
 use spmd_check::tree::{ConstantId, Instance};
@@ -38,10 +38,20 @@ const INLINING_ROUNDS: usize = 3;
 /// Callees are prepared by recursion. Deeper than this they are left for later, and not inlined.
 const MAX_CALL_DEPTH: usize = 100;
 
-struct Pipeline<'p> {
+/// Functions before their loops are optimised, as they are inlined. `None` while one is being prepared.
+type Prepared = FxHashMap<FunctionId, Option<Function>>;
+
+/// What a prompt's programs leave for the later ones.
+#[derive(Default)]
+pub struct Cache {
+    prepared: Prepared,
+    /// The functions that have been part of a program.
+    compiled: ownership::Modes,
+}
+
+struct Pipeline<'a, 'p> {
     unit: Unit<'p>,
-    /// `None` while a function is being prepared.
-    functions: FxHashMap<FunctionId, Option<Function>>,
+    functions: &'a mut Prepared,
 }
 
 /// `entry` sets the `constants`, and then calls the unit's outermost function.
@@ -49,23 +59,32 @@ pub fn run<'p>(
     unit: Unit<'p>,
     entry: MonoItem<'p>,
     constants: &[ConstantId],
+    cache: Option<&mut Cache>,
 ) -> Result<Program, Box<Diagnostic>> {
-    let mut pipeline = Pipeline { unit, functions: FxHashMap::default() };
+    let (has_successors, mut own_cache) = (cache.is_some(), Cache::default());
+    let Cache { prepared, compiled } = cache.unwrap_or(&mut own_cache);
+    let (earlier_statics, earlier_primitives) = (unit.statics.len(), unit.primitives.len());
+    let mut pipeline = Pipeline { unit, functions: prepared };
     if pipeline.unit.options.optimises {
         pipeline.fold_constants(constants);
     }
     let entry = pipeline.unit.declare(entry);
-    let mut functions = pipeline.reachable(entry);
-    let unit = pipeline.unit;
+    let order = pipeline.reachable(entry, compiled);
+    while has_successors && let Some(id) = pipeline.unit.next_anonymous() {
+        pipeline.prepare(id, 0);
+    }
+    let mut unit = pipeline.unit;
     if let Some(refusal) = unit.refusal {
         return Err(Box::new(refusal));
     }
-    let mut ids = (unit.function_count()..).map(FunctionId::new);
+    let library = unit.options.optimises.then(|| MathLibrary::new(unit.math, prepared, unit.statics));
+    let take = |id| Some((id, if has_successors { prepared[&id].clone()? } else { prepared.remove(&id)?? }));
+    let mut functions: Vec<_> = order.into_iter().filter_map(take).collect();
+    let mut ids = (unit.next_id().index()..).map(FunctionId::new);
     let mut loops = Vec::new();
-    if unit.options.optimises {
-        let library = MathLibrary::new(&unit.math, &functions, &unit.statics);
+    if let Some(library) = library {
         for (id, mut function) in std::mem::take(&mut functions) {
-            apply(&mut function, "sink", |function| sink::run(function, &unit.primitives));
+            apply(&mut function, "sink", |function| sink::run(function, unit.primitives));
             let mut leaves = Vec::new();
             if optimise_loops(&mut function, &unit, &library, &mut loops)
                 && unit.options.target != Target::Portable
@@ -78,30 +97,35 @@ pub fn run<'p>(
                 });
             }
             for (id, mut function) in leaves.into_iter().chain([(id, function)]) {
-                polish(&mut function, &unit.statics);
+                polish(&mut function, unit.statics);
                 functions.push((id, function));
             }
         }
     }
-    ownership::run(&mut functions, unit.options.keeps_roots);
+    ownership::run(&mut functions, compiled, unit.options.keeps_roots);
     if unit.options.optimises {
-        split::run(&mut functions, ids);
+        split::run(&mut functions, &mut ids);
         functions.iter_mut().for_each(|(_, function)| apply(function, "spill", spill::run));
     }
-    let globals_size = unit.tables.globals.size;
-    let Unit { statics, primitives, constant_objects, reads_args, math, options, .. } = unit;
+    unit.skip_ids(ids.next().expect("numbers do not run out"));
     Ok(Program {
         functions,
         entry,
-        statics,
-        primitives,
-        globals_size,
-        constant_objects,
-        reads_args,
-        math,
-        target: options.target,
+        extends_previous: unit.earlier_functions > 0,
+        statics: added(unit.statics, earlier_statics),
+        primitives: added(unit.primitives, earlier_primitives),
+        globals_size: unit.tables.globals.size,
+        constant_objects: unit.constant_objects,
+        reads_args: unit.reads_args,
+        math: unit.math.clone(),
+        target: unit.options.target,
         loops,
     })
+}
+
+/// The entries of a table after the first `earlier`.
+fn added<K: EntityRef, V: Clone>(table: &PrimaryMap<K, V>, earlier: usize) -> Vec<(K, V)> {
+    (earlier..table.len()).map(K::new).map(|id| (id, table[id].clone())).collect()
 }
 
 /// Runs one pass, and in a debug build verifies what it has made.
@@ -129,13 +153,13 @@ fn optimise_loops(
         return false;
     }
     if apply(function, "unroll", |function| loops::unroll::run(function, verdicts)) {
-        tidy(function, &unit.statics);
+        tidy(function, unit.statics);
     }
     apply(function, "select", |function| select::run(function, select::Scope::Integers));
-    tidy(function, &unit.statics);
+    tidy(function, unit.statics);
     apply(function, "hoist", loops::hoist::run);
     apply(function, "version", loops::version::run);
-    let ranges = tidy(function, &unit.statics);
+    let ranges = tidy(function, unit.statics);
     apply(function, "vectorise", |function| {
         vectorise::run(function, ranges, library, unit.options.target, verdicts)
     })
@@ -152,7 +176,7 @@ fn polish(function: &mut Function, statics: &Statics) {
     }
 }
 
-impl Pipeline<'_> {
+impl Pipeline<'_, '_> {
     /// Finds the constants whose initialisers come down to literals. None reads a later one.
     fn fold_constants(&mut self, constants: &[ConstantId]) {
         let tree = self.unit.tree;
@@ -181,7 +205,7 @@ impl Pipeline<'_> {
             verify::after("lower", &function);
         }
         if self.unit.options.optimises && self.unit.refusal.is_none() {
-            tidy(&mut function, &self.unit.statics);
+            tidy(&mut function, self.unit.statics);
             for _ in 0..INLINING_ROUNDS {
                 for callee in callees(&function) {
                     self.prepare(callee, depth + 1);
@@ -193,29 +217,29 @@ impl Pipeline<'_> {
                 }) {
                     break;
                 }
-                tidy(&mut function, &self.unit.statics);
+                tidy(&mut function, self.unit.statics);
             }
         }
         self.functions.insert(id, Some(function));
     }
 
-    /// Prepares all that the entry reaches, and gives it with callees before their callers.
-    fn reachable(&mut self, entry: FunctionId) -> Vec<(FunctionId, Function)> {
+    /// Prepares all that the entry reaches and that has no code yet, and gives it with callees before their callers.
+    fn reachable(&mut self, entry: FunctionId, compiled: &ownership::Modes) -> Vec<FunctionId> {
         let (mut order, mut seen) = (Vec::new(), FxHashSet::default());
         let mut stack = vec![(entry, false)];
         while let Some((id, is_finished)) = stack.pop() {
             if is_finished {
                 order.push(id);
-            } else if seen.insert(id) && self.unit.refusal.is_none() {
+            } else if !compiled.contains_key(&id) && seen.insert(id) && self.unit.refusal.is_none() {
                 self.prepare(id, 0);
                 stack.push((id, true));
                 let function = self.functions[&id].as_ref().expect("it has been prepared");
-                let named = callees(function).into_iter().chain(adapters(function, &self.unit.statics));
-                let named = named.chain(math_callees(function, &self.unit.math));
+                let named = callees(function).into_iter().chain(adapters(function, self.unit.statics));
+                let named = named.chain(math_callees(function, self.unit.math));
                 stack.extend(named.map(|id| (id, false)));
             }
         }
-        order.into_iter().filter_map(|id| Some((id, self.functions.remove(&id)??))).collect()
+        order
     }
 }
 

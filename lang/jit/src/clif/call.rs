@@ -119,7 +119,7 @@ impl Translator<'_, Clif<'_>> {
     }
 
     fn call_primitive(&mut self, id: PrimitiveId, call: &Call) {
-        let (primitive, found) = self.linked.primitives[id];
+        let (primitive, found) = &self.linked.primitives[id];
         let frame = self.m.frame(primitive.signature.frame_size);
         for (argument, &leaf) in call.arguments.iter().zip(&primitive.arguments) {
             self.store_leaf(frame, leaf, argument.operand());

@@ -28,7 +28,7 @@ pub struct Linked<'a> {
     pub functions: &'a FxHashMap<FunctionId, (FuncId, bool)>,
     pub math: &'a MathFunctions,
     pub statics: &'a StaticObjects,
-    pub primitives: PrimaryMap<PrimitiveId, (&'a PrimitiveInstance, abi::Primitive)>,
+    pub primitives: &'a PrimaryMap<PrimitiveId, (PrimitiveInstance, abi::Primitive)>,
 }
 
 pub struct Translator<'a, M: Machine> {

@@ -19,17 +19,19 @@ use crate::program::{Argument, Callee, Function, FunctionId, Statement};
 use crate::value::{Class, Operand, Rvalue, Var};
 use crate::visit::{self, Use};
 
-/// The functions come with callees before their callers.
-pub fn run(functions: &mut [(FunctionId, Function)], keeps_roots: bool) {
-    let mut modes: FxHashMap<FunctionId, Vec<Passing>> = FxHashMap::default();
+/// How each function takes its parameters.
+pub type Modes = FxHashMap<FunctionId, Vec<Passing>>;
+
+/// The functions come with callees before their callers. `modes` has any others that they call, and gets theirs.
+pub fn run(functions: &mut [(FunctionId, Function)], modes: &mut Modes, keeps_roots: bool) {
     for (id, function) in functions.iter_mut() {
-        pass_as_callees_ask(function, &modes);
+        pass_as_callees_ask(function, modes);
         take_over_kept_parameters(function);
         modes.insert(*id, function.parameters.iter().map(|&(_, passing)| passing).collect());
     }
     for (_, function) in functions {
         // Only now is that known of the callees in a cycle.
-        pass_as_callees_ask(function, &modes);
+        pass_as_callees_ask(function, modes);
         separate_aliased_arguments(function);
         let borrows = borrow::find(function);
         apply(function, "ownership", |function| count::run(function, &borrows, keeps_roots));
@@ -73,7 +75,7 @@ fn separate_aliased_arguments(function: &mut Function) {
     });
 }
 
-fn pass_as_callees_ask(function: &mut Function, modes: &FxHashMap<FunctionId, Vec<Passing>>) {
+fn pass_as_callees_ask(function: &mut Function, modes: &Modes) {
     visit::walk_mut(&mut function.body, &mut |statement| {
         if let Statement::Call(call) = statement
             && let Callee::Function(id) = call.callee

@@ -11,6 +11,7 @@ use super::{Attempt, Setback};
 use crate::Obstacle;
 use crate::build::{Builder, Emit};
 use crate::interval::Interval;
+use crate::passes::Prepared;
 use crate::passes::outline::suits_leaf;
 use crate::passes::simplify::ReadRanges;
 use crate::passes::{inline, select, tidy};
@@ -28,8 +29,8 @@ pub struct MathLibrary {
 }
 
 impl MathLibrary {
-    pub fn new(ids: &MathFunctions, functions: &[(FunctionId, Function)], statics: &Statics) -> MathLibrary {
-        let used = functions.iter().filter(|(id, _)| ids.0.values().any(|each| each == id));
+    pub fn new(ids: &MathFunctions, prepared: &Prepared, statics: &Statics) -> MathLibrary {
+        let used = ids.0.values().filter_map(|id| Some((id, prepared.get(id)?.as_ref()?)));
         let bodies = used.map(|(id, function)| {
             let mut function = function.clone();
             select::run(&mut function, select::Scope::All);
