@@ -250,6 +250,8 @@ pub enum Role {
     Source(Site),
     /// A copy that seldom runs for long, and is left as it is.
     Fallback,
+    /// The program's own, which runs once and is left as it is.
+    Once,
     /// The vectoriser's, which expects this many iterations.
     Generated(f32),
 }

@@ -41,6 +41,7 @@ pub enum Obstacle {
     CheckAfterStore,
     NoInstruction,
     Short,
+    Once,
     Slower,
     InnerLoop,
 }
@@ -112,6 +113,7 @@ impl fmt::Display for Obstacle {
             Obstacle::CheckAfterStore => "an inner loop writes an array before all checks have been made",
             Obstacle::NoInstruction => "this processor has no vector instruction for one of its operations",
             Obstacle::Short => "it has too few iterations",
+            Obstacle::Once => "it is quick and runs only once, and the program has very many such loops",
             Obstacle::Slower => {
                 "vectors would be no faster, since its elements lie far apart or most of its work is in order"
             }

@@ -131,3 +131,15 @@ fn variables_past_a_limit_of_live_ones_are_kept_in_memory() {
     let outcome = spmd(&["run", "-n", "1", "--print-ir"], &source);
     assert!((outcome.stdout + &outcome.stderr).contains("scratch["));
 }
+
+#[test]
+fn of_very_many_loops_only_those_that_run_once_are_left_as_written() {
+    let source = format!(
+        "fn again(inout a: float[]) {{ for i in 0..a.len {{ a[i] += 1 }}; print(a, a, a, a, a, a, a, a, a, a, a, a) }}
+        var a = zeros(args.len)\n{}again(&a); again(&a)\nfor _ in args {{ print(a); for i in 0..a.len {{ a[i] += 1 }} }}",
+        lines(70, |n, _| format!("for i in 0..a.len {{ a[i] = a[i] * 3 + {n} }}"))
+    );
+    let verdicts = spmd(&["check", "--explain-loops", "--target", "portable"], &source).stdout;
+    let count = |words| verdicts.matches(words).count();
+    assert_eq!((count("runs only once"), count(": vectorised")), (6, 66), "{verdicts}");
+}

@@ -39,8 +39,8 @@ fn rewrite(b: &mut Builder<'_>, body: &mut Vec<Statement>, effects: Option<&Effe
                 _ => {}
             }
         }
-        let is_fallback = matches!(&statement, Statement::For(counted) if matches!(**counted, For { role: Role::Fallback, .. }));
-        let own = (statement.is_loop() && !is_fallback).then(|| Effects::of(std::slice::from_ref(&statement)));
+        let is_cold = matches!(&statement, Statement::For(counted) if matches!(**counted, For { role: Role::Fallback | Role::Once, .. }));
+        let own = (statement.is_loop() && !is_cold).then(|| Effects::of(std::slice::from_ref(&statement)));
         let effects = if statement.is_loop() { own.as_ref() } else { effects };
         statement.bodies_mut().for_each(|inner| rewrite(b, inner, effects));
         b.emit(statement);

@@ -28,7 +28,9 @@ use spmd_syntax::Diagnostic;
 use self::simplify::ReadRanges;
 use self::vectorise::MathLibrary;
 use crate::lower::{MonoItem, Unit};
-use crate::program::{Callee, Function, FunctionId, MathFunctions, Program, Statement, Static, Statics};
+use crate::program::{
+    Callee, Function, FunctionId, MathFunctions, Program, Role, Statement, Static, Statics,
+};
 use crate::value::Operand;
 use crate::{Target, Verdict, verify, visit};
 
@@ -83,6 +85,10 @@ pub fn run<'p>(
     let mut ids = (unit.next_id().index()..).map(FunctionId::new);
     let mut loops = Vec::new();
     if let Some(library) = library {
+        // A later entry of a prompt may call any function again.
+        if !has_successors {
+            loops::once::run(&mut functions, &mut loops);
+        }
         for (id, mut function) in std::mem::take(&mut functions) {
             apply(&mut function, "sink", |function| sink::run(function, unit.primitives));
             let mut leaves = Vec::new();
@@ -149,7 +155,11 @@ fn optimise_loops(
     library: &MathLibrary,
     verdicts: &mut Vec<(Site, Verdict)>,
 ) -> bool {
-    if !visit::any(&function.body, &Statement::is_loop) {
+    let is_worthwhile = |statement: &Statement| match statement {
+        Statement::For(counted) => counted.role != Role::Once,
+        _ => statement.is_loop(),
+    };
+    if !visit::any(&function.body, &is_worthwhile) {
         return false;
     }
     if apply(function, "unroll", |function| loops::unroll::run(function, verdicts)) {

@@ -2,6 +2,7 @@
 
 pub mod hoist;
 mod induction;
+pub mod once;
 mod promote;
 pub mod unroll;
 pub mod version;

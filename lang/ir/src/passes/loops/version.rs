@@ -154,6 +154,9 @@ impl Versioner {
 
 fn is_worthwhile(statement: &Statement) -> bool {
     let Statement::For(counted) = statement else { return false };
+    if counted.role == Role::Once {
+        return false;
+    }
     let is_call = |inner: &Statement| matches!(inner, Statement::Call(_) | Statement::Allocate(_));
     if !has_counted_loop(&counted.body) {
         return visit::is_within(&counted.body, MAX_BODY);
@@ -168,7 +171,7 @@ fn has_counted_loop(body: &[Statement]) -> bool {
 }
 
 /// Whether the loop is short, or walks along an array and so ends within the time to read one.
-fn is_bounded(counted: &For) -> bool {
+pub(super) fn is_bounded(counted: &For) -> bool {
     let walks = |statement: &Statement| {
         statement.access().is_some_and(|(address, _)| address.index == counted.variable.into())
     };
