@@ -26,7 +26,7 @@ pub enum Method {
 }
 
 /// The greatest distance between lanes, in cells, for which permuting whole vectors is the quickest way.
-const MAX_PERMUTED_STEP: u32 = 4;
+const MAX_PERMUTED_STEP: u32 = 8;
 
 impl Target {
     /// The size of a vector.
@@ -71,22 +71,19 @@ impl Target {
         let fills_lane = access.first.cell.size() == lane.size() && lane.size() >= 4;
         let (step, is_masked) = (access.step(), access.mask.is_some());
         let is_irregular = is_masked || matches!(access.spacing, Spacing::Indexed(_));
+        let is_permuted = |step: i32| step.unsigned_abs() <= MAX_PERMUTED_STEP && (step > 0 || !is_masked);
         match self {
             Target::Avx512 if step == Some(1) => Some(Method::Contiguous),
             _ if step == Some(1) && !is_masked => Some(Method::Contiguous),
             Target::Portable => Some(Method::LaneByLane),
             Target::Avx2 if step == Some(1) && fills_lane => Some(Method::Contiguous),
+            Target::Avx512 if fills_lane && step.is_some_and(is_permuted) => Some(Method::Permuted),
             _ if is_irregular => {
                 // Indexes in narrower lanes could overflow when they are scaled to bytes.
                 let is_wide = lane.size() == 8
                     && matches!(access.first.cell, Cell::I64 | Cell::F64 | Cell::I32 | Cell::F32);
                 let is_near = fills_lane && step.is_some();
                 ((is_wide || is_near) && (self == Target::Avx512 || !is_store)).then_some(Method::Gathered)
-            }
-            Target::Avx512
-                if fills_lane && step.is_some_and(|step| step.unsigned_abs() <= MAX_PERMUTED_STEP) =>
-            {
-                Some(Method::Permuted)
             }
             _ => Some(Method::LaneByLane),
         }

@@ -146,6 +146,8 @@ pub enum Unary {
     Not,
     /// Whether a mask has any lane.
     Any,
+    /// How many lanes a mask has.
+    Count,
     /// A vector of `I64` whose lanes add up to what these unsigned ones do.
     SumToI64,
 }
@@ -350,7 +352,7 @@ impl Unary {
             (Unary::FloatToInt(_) | Unary::Bits, Vector(lane)) => Vector(lane.integer()),
             (Unary::IntToF64 | Unary::Promote | Unary::F64FromBits, Vector(_)) => Vector(Lane::F64),
             (Unary::IntToF32 | Unary::Demote, Vector(lane)) => Vector(Lane::of(F32, lane.size())),
-            (Unary::FloatToInt(_) | Unary::Bits | Unary::Any, _) => Int,
+            (Unary::FloatToInt(_) | Unary::Bits | Unary::Any | Unary::Count, _) => Int,
             (Unary::IntToF64 | Unary::Promote | Unary::F64FromBits, _) => F64,
             (Unary::IntToF32 | Unary::Demote, _) => F32,
             _ => operand,

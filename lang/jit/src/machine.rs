@@ -24,6 +24,8 @@ pub struct LaneAccess<V> {
     pub lane: Lane,
     pub method: Method,
     pub distance: Distance<V>,
+    /// How many cells of its element come before and after each cell.
+    pub neighbours: [i32; 2],
     pub mask: Option<V>,
 }
 
@@ -80,8 +82,11 @@ pub trait Machine: Sized {
     fn store(&mut self, cell: Cell, at: Pointer<Self::Value>, value: Self::Value);
     /// Loads a word that other threads write, and sees what they wrote before it.
     fn load_acquire(&mut self, address: Self::Value) -> Self::Value;
+    /// A hint, which never faults.
+    fn prefetch(&mut self, _: Pointer<Self::Value>) {}
     fn load_lanes(&mut self, access: &LaneAccess<Self::Value>) -> Self::Value;
-    fn store_lanes(&mut self, access: &LaneAccess<Self::Value>, value: Self::Value);
+    /// Makes a run of stores, which may be merged where they are to different fields.
+    fn store_lanes(&mut self, stores: &[(LaneAccess<Self::Value>, Self::Value)]);
 
     /// Calls a hook that takes the context first, and gives an object.
     fn call_hook(&mut self, hook: *const (), arguments: &[Self::Value], site: Site) -> Self::Value;

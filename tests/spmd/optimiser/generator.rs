@@ -26,6 +26,15 @@ fn length(lazy first: float[]?, second: float[]?) -> int {
     for _ in 0..3 { if let data = second { total += data.len } }
     total
 }
+fn halves(f: fn(float) -> float, from: float, depth: int) -> float {
+    if depth <= 0 { return f(from) }
+    halves(f, from, depth - 1) + halves(f, from + depth, depth - 2)
+}
+fn paths(ks: int[], at: int, inout calls: int) -> int {
+    if at < 3 { return ks[at] }
+    calls += 1
+    paths(ks, at - 1, &calls) * ks[at] + paths(ks, at - 3, &calls)
+}
 fn twice(f: fn(float) -> float, x: float) -> float { f(f(x)) }
 
 var a = [0.5 * i - 3 for i in 0..n]
@@ -172,6 +181,7 @@ impl Generator {
             "if let held = $o { m += held.len }",
             "for (_, one) in jobs { if let note = one.note.1 { m += note.bytes().len } }",
             "m += length($o, $o)",
+            "k = paths($k, $d, &m) % 1000",
             "zs = zs * $z - $a",
             "if $c { let old = $a; $a[$i] = $f; y = old[$i] }",
             "if $c { let row = rows[$i]; rows[$i][$i] = $f; y = row[$i] }",
@@ -248,6 +258,7 @@ impl Generator {
             "(if $c { $f } else { $f })",
             "(spare ?? $a)[$i]",
             "($v).sum()",
+            "halves(fn(z: float) { z * y - $a[$i] }, $f, $d)",
             "twice(fn(z: float) { z * 0.5 + $a[$i] }, $f)",
         ];
         // NaNs of both signs, and infinities, which make more of them.

@@ -63,6 +63,9 @@ const FLOATS: &[&str] = &[
     "rows[$i][$i] = $f",
     "if $f > y { y = $f; k = $i }",
     "(x, y) = (y, $f)",
+    "rows[$i][$i] -= $f",
+    "a[$i] += $f; a[$i] -= $f",
+    "bodies[$i].x = $f; bodies[$i].y = $f",
 ];
 const INTS: &[&str] = &[
     "ms[$i] = $n % 1000",
@@ -74,6 +77,7 @@ const INTS: &[&str] = &[
     "k = min(k, $n % 9)",
     "k = $n % 100",
     "m += 1",
+    "ms[$i] = min(min(ms[$i] + 1, $n), ms[$i]) % 1000",
     "bodies[$i].k = $n % 7",
     "ms[ks[$i]] += 1",
     "flags[$i] = $c",
@@ -288,7 +292,8 @@ impl Generator {
             2 => format!("ks[{counter}]"),
             3 => self.rng.usize(..8).to_string(),
             4 => format!("({counter} + 5) % n"),
-            5..=9 => format!("{counter} + {}", self.rng.i64(-3..=3)),
+            5..=7 => format!("{counter} + {}", self.rng.i64(-3..=3)),
+            8 | 9 => format!("{counter} - 1"),
             _ => counter,
         }
     }

@@ -5,6 +5,7 @@ mod generator;
 mod integers;
 mod kernels;
 mod limits;
+mod masks;
 mod order;
 mod shapes;
 mod verdicts;

@@ -100,7 +100,7 @@ fn an_element_is_lent_to_a_function_with_a_lazy_parameter_without_a_copy() {
         for i in 0..n { put(&rows[1], i, i + 1) }
         print(rows)",
     );
-    assert!(statements.iter().any(|line| line.contains("take")), "{}", statements.join("\n"));
+    assert_vectorised(&statements);
 }
 
 #[test]

@@ -7,7 +7,7 @@ let n = args.len
 var (a, b, g, h) = (zeros(n), zeros(n), zeros(n, n), zeros(n, n))
 var (ks, bytes, singles) = (fill(0, n), fill(u8(0), n), fill(f32(0), n))
 var (bodies, zs, words) = (fill(Body(0, 0, 1), n), fill(complex(0, 0), n), fill(\"\", n))
-var (x, k) = (0.0, 0)
+var (x, k, rows) = (0.0, 0, fill(a, n))
 ";
 
 const NO: &str = "not vectorised";
@@ -37,6 +37,8 @@ const TABLE: &[(&str, &[&str])] = &[
     ),
     ("for j in 0..n { var sum = 0.0; for i in 0..n { sum += g[i, j] * a[i] }; b[j] = sum }", &[YES, INSIDE]),
     ("for i in 0..n { for d in 0..3 { a[i] += d * b[i] } }", &[YES, "unrolled"]),
+    ("for j in 0..n { rows[k][j] -= rows[n - 1][j] }", &[YES]),
+    ("for i in 0..n { if a[i] > 1 { x += sqrt(a[i]) / b[i] } }", &["then done in order"]),
     ("for i in 1..n { a[i] = 0.5 * a[i - 1] + 1 }", &[NO]),
     ("for i in 0..n { x = x * a[i] + 1 }", &["needs a value from the one before"]),
     ("for i in 0..n { a[ks[i]] += 1 }", &[NO]),
@@ -50,7 +52,7 @@ const TABLE: &[(&str, &[&str])] = &[
 fn loops_get_their_verdicts() {
     let lines: Vec<&str> = TABLE.iter().map(|row| row.0).collect();
     let source = format!(
-        "{PREAMBLE}{}\nprint(a, b, g, h, ks, bytes, singles, bodies, zs, words, x, k)",
+        "{PREAMBLE}{}\nprint(a, b, g, h, ks, bytes, singles, bodies, zs, words, x, k, rows)",
         lines.join("\n")
     );
     let outcome = spmd(&["check", "--explain-loops", "-n", "2", "--target", "avx512"], &source);

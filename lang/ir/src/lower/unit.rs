@@ -42,7 +42,7 @@ pub struct Unit<'p> {
     pub earlier_functions: usize,
     /// The functions that are no instances, until they are lowered.
     anonymous: BTreeMap<FunctionId, MonoItem<'p>>,
-    pub(super) ids: &'p mut Ids,
+    pub ids: &'p mut Ids,
 }
 
 /// All that has an id. The programs of a prompt add to the same.
@@ -55,8 +55,8 @@ pub struct Declarations {
 }
 
 #[derive(Default)]
-pub(super) struct Ids {
-    functions: PrimaryMap<FunctionId, Option<Instance>>,
+pub struct Ids {
+    pub functions: PrimaryMap<FunctionId, Option<Instance>>,
     instances: FxHashMap<Instance, FunctionId>,
     statics: FxHashMap<Static, StaticId>,
     primitives: FxHashMap<PrimitiveKey, PrimitiveId>,

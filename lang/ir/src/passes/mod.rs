@@ -12,9 +12,11 @@ mod intervals;
 mod loops;
 mod outline;
 mod ownership;
+mod recursion;
 mod select;
 mod simplify;
 mod sink;
+mod specialise;
 mod spill;
 mod split;
 mod vectorise;
@@ -26,6 +28,7 @@ use spmd_check::tree::{ConstantId, Instance};
 use spmd_syntax::Diagnostic;
 
 use self::simplify::ReadRanges;
+use self::specialise::Specialisations;
 use self::vectorise::MathLibrary;
 use crate::lower::{MonoItem, Unit};
 use crate::program::{
@@ -54,6 +57,7 @@ pub struct Cache {
 struct Pipeline<'a, 'p> {
     unit: Unit<'p>,
     functions: &'a mut Prepared,
+    specialisations: Specialisations,
 }
 
 /// `entry` sets the `constants`, and then calls the unit's outermost function.
@@ -66,7 +70,7 @@ pub fn run<'p>(
     let (has_successors, mut own_cache) = (cache.is_some(), Cache::default());
     let Cache { prepared, compiled } = cache.unwrap_or(&mut own_cache);
     let (earlier_statics, earlier_primitives) = (unit.statics.len(), unit.primitives.len());
-    let mut pipeline = Pipeline { unit, functions: prepared };
+    let mut pipeline = Pipeline { unit, functions: prepared, specialisations: Specialisations::default() };
     if pipeline.unit.options.optimises {
         pipeline.fold_constants(constants);
     }
@@ -92,9 +96,11 @@ pub fn run<'p>(
         for (id, mut function) in std::mem::take(&mut functions) {
             apply(&mut function, "sink", |function| sink::run(function, unit.primitives));
             let mut leaves = Vec::new();
-            if optimise_loops(&mut function, &unit, &library, &mut loops)
-                && unit.options.target != Target::Portable
-            {
+            let has_loops = visit::any(&function.body, &is_worthwhile);
+            if has_loops {
+                optimise_loops(&mut function, &unit, &library, &mut loops);
+            }
+            if has_loops && unit.options.target != Target::Portable {
                 apply(&mut function, "outline", |function| {
                     outline::run(function, &mut |leaf| {
                         leaves.push((ids.next().expect("numbers do not run out"), leaf));
@@ -148,31 +154,34 @@ fn tidy(function: &mut Function, statics: &Statics) -> ReadRanges {
     ranges
 }
 
-/// Returns whether any loop has been vectorised.
+fn is_worthwhile(statement: &Statement) -> bool {
+    match statement {
+        Statement::For(counted) => counted.role != Role::Once,
+        _ => statement.is_loop(),
+    }
+}
+
 fn optimise_loops(
     function: &mut Function,
     unit: &Unit<'_>,
     library: &MathLibrary,
     verdicts: &mut Vec<(Site, Verdict)>,
-) -> bool {
-    let is_worthwhile = |statement: &Statement| match statement {
-        Statement::For(counted) => counted.role != Role::Once,
-        _ => statement.is_loop(),
-    };
-    if !visit::any(&function.body, &is_worthwhile) {
-        return false;
-    }
+) {
     if apply(function, "unroll", |function| loops::unroll::run(function, verdicts)) {
         tidy(function, unit.statics);
     }
     apply(function, "select", |function| select::run(function, select::Scope::Integers));
     tidy(function, unit.statics);
     apply(function, "hoist", loops::hoist::run);
+    if apply(function, "rows", loops::rows::run) {
+        tidy(function, unit.statics);
+        apply(function, "hoist", loops::hoist::run);
+    }
     apply(function, "version", loops::version::run);
     let ranges = tidy(function, unit.statics);
     apply(function, "vectorise", |function| {
         vectorise::run(function, ranges, library, unit.options.target, verdicts)
-    })
+    });
 }
 
 /// The passes that would hide from the vectoriser what it looks for, and the last tidying.
@@ -217,6 +226,7 @@ impl Pipeline<'_, '_> {
         if self.unit.options.optimises && self.unit.refusal.is_none() {
             tidy(&mut function, self.unit.statics);
             for _ in 0..INLINING_ROUNDS {
+                self.specialisations.devirtualise(id, &mut function);
                 for callee in callees(&function) {
                     self.prepare(callee, depth + 1);
                 }
@@ -229,8 +239,21 @@ impl Pipeline<'_, '_> {
                 }
                 tidy(&mut function, self.unit.statics);
             }
+            self.specialise(id, &mut function);
+            recursion::run(&mut function, id, self.unit.statics, &mut self.unit.tables.sites);
         }
         self.functions.insert(id, Some(function));
+    }
+
+    /// Library code is not copied, since it has no site to call the user's from.
+    fn specialise(&mut self, id: FunctionId, function: &mut Function) {
+        let Unit { statics, ids, tree, .. } = &mut self.unit;
+        self.specialisations.redirect(id, function, statics, |callee| {
+            let instance = ids.functions[callee]
+                .clone()
+                .filter(|instance| !tree.functions[instance.function].in_library)?;
+            Some(ids.functions.push(Some(instance)))
+        });
     }
 
     /// Prepares all that the entry reaches and that has no code yet, and gives it with callees before their callers.

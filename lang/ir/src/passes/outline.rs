@@ -1,7 +1,7 @@
-//! Moves each nest of loops that has vectors into a leaf function, for the back end whose vectors are wide.
+//! Moves nests of loops that call nothing into leaf functions, for the back end whose vectors are wide.
 //!
-//! The nest is the largest statement around the vectors that calls nothing, so that a short inner loop does not pay
-//! for a call and for its constants each time. No vector is alive outside a leaf.
+//! The nest is the largest such statement, so that a short inner loop does not pay for a call and for its constants
+//! each time. No vector is alive outside a leaf. A nest without vectors gains by having the registers to itself.
 
 use std::ptr;
 
@@ -9,14 +9,18 @@ use rustc_hash::FxHashMap;
 use spmd_abi::{Passing, Site};
 
 use super::effects::{Effects, UseCounts};
+use super::vectorise::cost;
 use crate::assigned::Assigned;
 use crate::build::{Builder, Emit};
-use crate::program::{Argument, Call, Callee, Function, FunctionId, Statement};
+use crate::program::{Argument, Call, Callee, Function, FunctionId, Role, Statement};
 use crate::value::{Cell, Class, Operand, Rvalue, Var};
 use crate::visit::{self, Use};
 
 /// A larger nest is left to Cranelift, but for its inner loops.
 const MAX_NEST: usize = 5000;
+
+/// In a function with no more variables than this, a single loop without vectors gains less than a call costs.
+const UNCROWDED: usize = 80;
 
 struct Outliner<'a> {
     uses: UseCounts,
@@ -64,8 +68,18 @@ fn is_nest(function: &Function, statement: &Statement) -> bool {
     matches!(statement, Statement::For(_) | Statement::Block(..))
         && (is_vector_code || visit::is_within(whole, MAX_NEST))
         && !visit::any(whole, &|inner| !suits_leaf(function, inner))
-        && visit::any(whole, &has_vector)
+        && (visit::any(whole, &has_vector) || is_worth_a_call(function, whole))
         && !visit::leaves(statement)
+}
+
+fn is_worth_a_call(function: &Function, nest: &[Statement]) -> bool {
+    let is_hot = |statement: &Statement| match statement {
+        Statement::For(counted) => counted.role != Role::Once && cost::iterations(counted) >= 16.0,
+        _ => statement.is_loop(),
+    };
+    let has_hot_loop =
+        |outer: &Statement| outer.is_loop() && outer.bodies().any(|body| visit::any(body, &is_hot));
+    visit::any(nest, &has_hot_loop) || (function.variables.len() > UNCROWDED && visit::any(nest, &is_hot))
 }
 
 fn find_nests<'a>(function: &Function, body: &'a [Statement], nests: &mut Vec<&'a Statement>) {

@@ -223,8 +223,8 @@ impl Machine for Clif<'_> {
         self.load_vector(access)
     }
 
-    fn store_lanes(&mut self, access: &LaneAccess<Value>, value: Value) {
-        self.store_vector(access, value);
+    fn store_lanes(&mut self, stores: &[(LaneAccess<Value>, Value)]) {
+        stores.iter().for_each(|(access, value)| self.store_vector(access, *value));
     }
 
     fn call_hook(&mut self, hook: *const (), arguments: &[Value], site: Site) -> Value {

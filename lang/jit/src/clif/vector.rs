@@ -29,6 +29,10 @@ impl Clif<'_> {
                 let any = ins!(self.b, vany_true(a));
                 ins!(self.b, uextend(I64, any))
             }
+            Unary::Count => {
+                let bits = ins!(self.b, vhigh_bits(I64, a));
+                ins!(self.b, popcnt(bits))
+            }
             Unary::SumToI64 => {
                 let mut sums = a;
                 while self.b.type_of(sums) != I64X2 {

@@ -5,6 +5,7 @@ use std::mem::offset_of;
 use spmd_abi::{Context, Site};
 use spmd_ir::program::{BlockId, CheckFailure, Flow, For, Statement};
 use spmd_ir::value::{Binary, Class, Operand, Rvalue, Unary, Var};
+use spmd_ir::visit;
 
 use super::Translator;
 use super::variables::Edge;
@@ -92,8 +93,13 @@ impl<M: Machine> Translator<'_, M> {
         let mut carried = self.variables.carried(&counted.body);
         carried.push(counted.variable);
         self.variables.set(counted.variable, start);
-        let head = self.open_loop(&carried);
-        if self.body(&counted.body) == Flow::Continues {
+        let (head, outer) = (self.open_loop(&carried), self.outer_counters.len());
+        if counted.step == 1.into() && visit::any(&counted.body, &Statement::is_loop) {
+            self.outer_counters.push(counted.variable.into());
+        }
+        let flow = self.body(&counted.body);
+        self.outer_counters.truncate(outer);
+        if flow == Flow::Continues {
             let next = self.integer(Binary::WrappingAdd, self.variables.get(counted.variable), step);
             let goes_on = self.integer(Binary::NotEqual, next, stop);
             let (again, done) = (self.m.new_block(false), self.m.new_block(false));

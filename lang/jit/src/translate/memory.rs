@@ -3,6 +3,7 @@
 use std::mem::offset_of;
 
 use spmd_abi::{ArrayHeader, Context, Object, Site};
+use spmd_ir::program::Statement;
 use spmd_ir::value::{Address, Binary, Cell, Operand, Space, Var};
 use spmd_ir::vector::{Spacing, VectorAccess};
 
@@ -70,6 +71,38 @@ impl<M: Machine> Translator<'_, M> {
         Pointer { base, index, offset: offset + address.offset }
     }
 
+    /// The rows of an array of arrays lie anywhere, so the processor cannot guess where a loop over them goes next.
+    pub(super) fn prefetch_next_row(&mut self, row: &Address) {
+        const LINES: usize = 8;
+        if (row.cell, row.space, row.base) != (Cell::Object, Space::Array, 0.into())
+            || !(0..row.stride as i32).contains(&row.offset)
+            || self.outer_counters.last() != Some(&row.index)
+        {
+            return;
+        }
+        let (index, length) =
+            (self.operand(row.index), self.field(row.array, offset_of!(ArrayHeader, extents)));
+        let (next, last) = (
+            self.with_constant(Binary::WrappingAdd, index, 1),
+            self.with_constant(Binary::WrappingAdd, length, -1),
+        );
+        let at =
+            Pointer { index: Some((self.integer(Binary::Min, next, last), row.stride)), ..self.locate(row) };
+        let next = self.m.load(Cell::Object, at);
+        (0..LINES).for_each(|line| self.m.prefetch(Pointer::at(next, 64 * line)));
+    }
+
+    pub(super) fn store_vectors(&mut self, run: &[Statement]) {
+        let translate = |statement: &Statement| match statement {
+            Statement::StoreVector(access, value) => {
+                (self.lane_access(access, *value, true), self.operand(*value))
+            }
+            _ => unreachable!("`{statement}` stores no vector"),
+        };
+        let stores: Vec<_> = run.iter().map(translate).collect();
+        self.m.store_lanes(&stores);
+    }
+
     pub(super) fn lane_access(
         &mut self,
         access: &VectorAccess,
@@ -94,12 +127,15 @@ impl<M: Machine> Translator<'_, M> {
         let method =
             self.target.method(access, lane, is_store).expect("the vectoriser has asked for a method");
         let mask = access.mask.map(|mask| self.operand(mask));
+        let (stride, size) = (access.first.stride as i32, access.first.cell.size() as i32);
+        let before = access.first.offset.rem_euclid(stride) / size;
         LaneAccess {
             first: self.locate(&access.first),
             cell: access.first.cell,
             lane,
             method,
             distance,
+            neighbours: [before, stride / size - before - 1],
             mask,
         }
     }

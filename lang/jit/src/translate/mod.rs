@@ -41,6 +41,8 @@ pub struct Translator<'a, M: Machine> {
     exits: FxHashMap<BlockId, Exits<M>>,
     /// How many loops are open.
     loops: usize,
+    /// The variables of the open loops that count up by one, and have loops inside.
+    outer_counters: Vec<Operand>,
     scratch: Option<M::Value>,
     /// The arithmetic that the statement before this one checked, with its result.
     checked: Option<(Rvalue, M::Value)>,
@@ -58,8 +60,18 @@ impl<'a, M: Machine> Translator<'a, M> {
     ) -> (Self, &'a [Statement]) {
         let scratch = (function.scratch > 0).then(|| m.stack_slot(function.scratch as usize));
         let (variables, exits) = (Variables::new(function), FxHashMap::default());
-        let mut this =
-            Translator { m, function, linked, variables, target, exits, loops: 0, scratch, checked: None };
+        let mut this = Translator {
+            m,
+            function,
+            linked,
+            variables,
+            target,
+            exits,
+            loops: 0,
+            outer_counters: Vec::new(),
+            scratch,
+            checked: None,
+        };
         for (&(var, _), value) in function.parameters.iter().zip(parameters) {
             this.variables.set(var, value);
         }
@@ -71,7 +83,14 @@ impl<'a, M: Machine> Translator<'a, M> {
 
     pub fn body(&mut self, body: &[Statement]) -> Flow {
         self.checked = None;
-        let continues = body.iter().all(|statement| self.statement(statement) == Flow::Continues);
+        let is_store = |statement: &Statement| matches!(statement, Statement::StoreVector(..));
+        let continues = body.chunk_by(|a, b| is_store(a) && is_store(b)).all(|run| {
+            if is_store(&run[0]) {
+                self.store_vectors(run);
+                return true;
+            }
+            self.statement(&run[0]) == Flow::Continues
+        });
         self.checked = None;
         if continues { Flow::Continues } else { Flow::Jumps }
     }
@@ -98,6 +117,9 @@ impl<'a, M: Machine> Translator<'a, M> {
                     _ => self.value(value),
                 };
                 self.variables.set(*var, result);
+                if let Rvalue::Load(address) = value {
+                    self.prefetch_next_row(address);
+                }
             }
             Statement::Check(condition, failure) => self.check(condition, failure),
             Statement::Store(address, value) => {
@@ -113,10 +135,7 @@ impl<'a, M: Machine> Translator<'a, M> {
                 let vector = self.m.load_lanes(&access);
                 self.variables.set(*var, vector);
             }
-            Statement::StoreVector(access, value) => {
-                let (access, value) = (self.lane_access(access, *value, true), self.operand(*value));
-                self.m.store_lanes(&access, value);
-            }
+            Statement::StoreVector(..) => unreachable!("a run of them is made at once"),
             Statement::Unshare(var, site) => self.unshare(*var, *site),
             Statement::Grow(var, site) => {
                 let grown =

@@ -1,13 +1,15 @@
 //! Drops the instructions that nothing needs, and shows the rest to regalloc2.
 
+use iced_x86::Code;
 use regalloc2::{
     Algorithm, Block, Inst, InstRange, MachineEnv, Operand, Output, PReg, PRegSet, RegAllocError, RegClass,
     RegallocOptions, VReg,
 };
-
-use super::Listing;
-use super::instruction::{Effect, GENERAL, MASK, Terminator, VECTOR};
+use rustc_hash::FxHashMap;
 use spmd_ir::Target;
+
+use super::instruction::{Argument, Effect, GENERAL, Instruction, MASK, Terminator, VECTOR};
+use super::{InnerLoop, Listing};
 
 /// All but the stack pointer, the frame pointer and the context.
 const GENERAL_REGISTERS: [usize; 13] = [0, 1, 2, 6, 7, 8, 9, 10, 11, 3, 12, 13, 14];
@@ -43,6 +45,13 @@ enum Kind {
 
 pub fn allocate(listing: &mut Listing) -> Result<(Flattened, Output), RegAllocError> {
     remove_dead_code(listing);
+    listing.blocks.iter_mut().for_each(super::schedule::schedule);
+    split_at_loops(listing);
+    // Within its loop, a path that fails would count for as much as the loop itself.
+    let blocks = &listing.blocks;
+    listing.order.sort_by_key(|&number| {
+        blocks[number].is_cold && matches!(blocks[number].terminator, Terminator::Unreachable)
+    });
     let function = flatten(listing);
     let set = |class, numbers: &mut dyn Iterator<Item = usize>| {
         numbers.map(|number| PReg::new(number, class)).collect::<PRegSet>()
@@ -110,6 +119,43 @@ fn remove_dead_code(listing: &mut Listing) {
         if let Terminator::Jump(target, arguments) = &mut block.terminator {
             retain(arguments, &parameters[*target]);
         }
+    }
+}
+
+/// Gives each innermost loop copies of its own of the values that come from outside. The allocator favours short
+/// lives, and would otherwise keep what the outer loops need in registers while it spills what this one does.
+fn split_at_loops(listing: &mut Listing) {
+    for InnerLoop { preheader, blocks } in &listing.inner_loops {
+        let numbers = &listing.order[blocks.clone()];
+        let mut names: FxHashMap<VReg, VReg> = FxHashMap::default();
+        for block in numbers.iter().chain([preheader]).map(|&number| &listing.blocks[number]) {
+            let results = block.instructions.iter().filter_map(|&(_, result)| result);
+            names.extend(results.chain(block.parameters.iter().copied()).map(|value| (value, value)));
+        }
+        let mut copies = Vec::new();
+        for &number in numbers {
+            let block = &mut listing.blocks[number];
+            for (instruction, _) in block.instructions.iter_mut().filter(|_| !block.is_cold) {
+                instruction.inputs_mut(|input| {
+                    *input = *names.entry(*input).or_insert_with(|| {
+                        let copy = VReg::new(listing.registers + copies.len(), input.class());
+                        let arguments = [Argument::Tied(*input, 8)].into_iter().collect();
+                        copies.push((
+                            Instruction { code: Code::INVALID, arguments, effect: Effect::Pinned },
+                            Some(copy),
+                        ));
+                        copy
+                    });
+                });
+            }
+        }
+        for &number in numbers {
+            for (instruction, _) in &mut listing.blocks[number].instructions {
+                instruction.inputs_mut(|input| *input = names.get(input).copied().unwrap_or(*input));
+            }
+        }
+        listing.registers += copies.len();
+        listing.blocks[*preheader].instructions.extend(copies);
     }
 }
 

@@ -116,6 +116,9 @@ impl Assembler<'_> {
         self.open_frame(&CALLEE_SAVED, self.frame_size);
         let mut offsets = vec![0; blocks.len() + 1];
         for (position, &number) in laid_out.iter().enumerate() {
+            if blocks[number].is_aligned {
+                self.align();
+            }
             offsets[number] = self.bytes.len();
             let mut instructions = blocks[number].instructions.iter();
             for step in steps(number) {
@@ -135,6 +138,23 @@ impl Assembler<'_> {
         }
         for &(end, block) in &self.fixups {
             self.bytes[end - 4..end].copy_from_slice(&(offsets[block] as i32 - end as i32).to_le_bytes());
+        }
+    }
+
+    /// Pads with instructions that do nothing, unless that takes more than three.
+    fn align(&mut self) {
+        const NOPS: [&[u8]; 8] = [
+            &[0x90],
+            &[0x66, 0x90],
+            &[0x0f, 0x1f, 0],
+            &[0x0f, 0x1f, 0x40, 0],
+            &[0x0f, 0x1f, 0x44, 0, 0],
+            &[0x66, 0x0f, 0x1f, 0x44, 0, 0],
+            &[0x0f, 0x1f, 0x80, 0, 0, 0, 0],
+            &[0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0],
+        ];
+        while let padding @ 1..=24 = self.bytes.len().wrapping_neg() % ALIGNMENT {
+            self.bytes.extend(NOPS[padding.min(NOPS.len()) - 1]);
         }
     }
 
@@ -262,7 +282,9 @@ impl Assembler<'_> {
 
     fn instruction(&mut self, instruction: &Instruction, allocations: &[Allocation]) {
         match instruction.code {
-            INVALID if matches!(instruction.arguments[..], [Argument::FixedDef(_)]) => return,
+            INVALID if matches!(instruction.arguments[..], [Argument::FixedDef(_) | Argument::Tied(..)]) => {
+                return;
+            }
             Call_rel32_64 => return self.relative(&[CALL], self.listing.blocks.len()),
             _ => {}
         }

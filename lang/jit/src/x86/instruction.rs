@@ -90,6 +90,8 @@ pub struct BasicBlock {
     pub instructions: Vec<(Instruction, Option<VReg>)>,
     pub terminator: Terminator,
     pub is_cold: bool,
+    /// Whether it starts an innermost loop.
+    pub is_aligned: bool,
 }
 
 #[derive(Default)]
@@ -153,25 +155,35 @@ impl Memory {
     }
 }
 
+impl Argument {
+    fn inputs_mut(&mut self, mut visit: impl FnMut(&mut VReg)) {
+        match self {
+            Argument::Tied(input, _)
+            | Argument::Use(input, _)
+            | Argument::Any(input, _)
+            | Argument::Mask(input, _)
+            | Argument::Spent(input, _)
+            | Argument::FixedUse(input, _) => visit(input),
+            Argument::Memory(Memory { base, index, .. }) => {
+                if let Base::Register(base) = base {
+                    visit(base);
+                }
+                index.iter_mut().for_each(|(index, ..)| visit(index));
+            }
+            _ => {}
+        }
+    }
+}
+
 impl Instruction {
     pub fn inputs(&self, mut visit: impl FnMut(VReg)) {
-        for argument in &self.arguments {
-            match *argument {
-                Argument::Tied(input, _)
-                | Argument::Use(input, _)
-                | Argument::Any(input, _)
-                | Argument::Mask(input, _)
-                | Argument::Spent(input, _)
-                | Argument::FixedUse(input, _) => visit(input),
-                Argument::Memory(Memory { base, index, .. }) => {
-                    if let Base::Register(base) = base {
-                        visit(base);
-                    }
-                    index.into_iter().for_each(|(index, ..)| visit(index));
-                }
-                _ => {}
-            }
+        for mut argument in self.arguments.iter().copied() {
+            argument.inputs_mut(|input| visit(*input));
         }
+    }
+
+    pub fn inputs_mut(&mut self, mut visit: impl FnMut(&mut VReg)) {
+        self.arguments.iter_mut().for_each(|argument| argument.inputs_mut(&mut visit));
     }
 
     /// Lists the operands for the allocator, in the order of the arguments. `temporary` makes a register for a value

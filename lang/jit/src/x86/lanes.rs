@@ -1,4 +1,4 @@
-//! Loads and stores of vectors, by each [`Method`]. None touches a byte outside the span of its active cells.
+//! Loads and stores of vectors, by each [`Method`]. None touches a byte outside the span of its active elements.
 
 use iced_x86::Code::{self, *};
 use regalloc2::VReg;
@@ -7,7 +7,7 @@ use spmd_ir::value::Binary;
 use spmd_ir::vector::Lane;
 
 use super::X86;
-use super::instruction::Argument::{self, Any, Def, EarlyDef, Immediate, Mask, Spent, Tied, Use};
+use super::instruction::Argument::{self, Def, EarlyDef, Immediate, Mask, Spent, Use};
 use super::instruction::{Base, Effect, Memory, VECTOR};
 use super::opcodes::{self, by_size, conversion};
 use crate::machine::{Distance, LaneAccess};
@@ -26,12 +26,16 @@ impl X86<'_> {
         if cell == size { narrow } else { self.extend(narrow, cell, size, access.cell.is_signed()) }
     }
 
-    pub(super) fn store_vector(&mut self, access: &Access, value: VReg) {
-        match access.method {
-            Method::Contiguous => self.store_contiguous(access, value),
-            Method::Permuted => self.store_permuted(access, value),
-            Method::LaneByLane => self.store_each(access, value),
-            Method::Gathered => self.scatter(access, value),
+    pub(super) fn store_vectors(&mut self, mut stores: &[(Access, VReg)]) {
+        while let Some(&(ref access, value)) = stores.first() {
+            let mut count = 1;
+            match access.method {
+                Method::Contiguous => self.store_contiguous(access, value),
+                Method::Permuted => count = self.store_permuted(stores),
+                Method::LaneByLane => self.store_each(access, value),
+                Method::Gathered => self.scatter(access, value),
+            }
+            stores = &stores[count..];
         }
     }
 
@@ -75,7 +79,7 @@ impl X86<'_> {
         self.store_masked(code, memory, value, access.mask);
     }
 
-    fn store_masked(&mut self, code: Code, memory: Memory, value: VReg, mask: Option<VReg>) {
+    pub(super) fn store_masked(&mut self, code: Code, memory: Memory, value: VReg, mask: Option<VReg>) {
         let arguments = [Argument::Memory(memory), Use(value, self.width())]
             .into_iter()
             .chain(mask.map(|mask| Mask(mask, false)));
@@ -91,82 +95,6 @@ impl X86<'_> {
             let piece = self.piece(packed, half);
             self.store_piece(memory.plus((half * bytes) as i32), piece, bytes, 0);
         }
-    }
-
-    /// The whole vectors that cover the cells, each as its distance in cells from the first lane's. With each comes
-    /// the position in it of every lane that it is the first to cover.
-    fn windows(&self, access: &Access) -> Vec<(i32, Vec<Option<i32>>)> {
-        let Distance::Cells(step) = access.distance else { unreachable!("only a known step is permuted") };
-        let lanes = self.listing.target.lanes(access.lane) as i32;
-        let (low, high) = ((step * (lanes - 1)).min(0), (step * (lanes - 1)).max(0));
-        let window = |from: i32| {
-            let start = from.min(high + 1 - lanes).max(low);
-            (
-                start,
-                (0..lanes)
-                    .map(|lane| (from..from + lanes).contains(&(lane * step)).then_some(lane * step - start))
-                    .collect(),
-            )
-        };
-        (low..=high).step_by(lanes as usize).map(window).collect()
-    }
-
-    fn load_permuted(&mut self, access: &Access) -> VReg {
-        let (size, lanes, first) =
-            (access.lane.size(), self.listing.target.lanes(access.lane), self.memory(access.first));
-        let code = if size == 8 {
-            EVEX_Vpermt2q_zmm_k1z_zmm_zmmm512b64
-        } else {
-            EVEX_Vpermt2d_zmm_k1z_zmm_zmmm512b32
-        };
-        let load = |this: &mut Self, start: i32| {
-            let memory = Argument::Memory(first.plus(start * size as i32));
-            this.define(this.code(opcodes::LOAD[3]), VECTOR, &[Def(64), memory], Effect::Pinned)
-        };
-        let windows = self.windows(access);
-        let (mut vector, mut positions) = (load(self, windows[0].0), windows[0].1.clone());
-        if windows.len() == 1 {
-            return self.permute(vector, access.lane, |lane| positions[lane as usize].unwrap_or(0));
-        }
-        for (start, taken) in &windows[1..] {
-            let source = |lane: u32| {
-                taken[lane as usize]
-                    .map_or(positions[lane as usize].unwrap_or(0), |position| position + lanes as i32)
-            };
-            let (pattern, other) =
-                (self.table(access.lane.integer(), |lane| source(lane).into()), load(self, *start));
-            vector = self.pure(code, VECTOR, &[Tied(vector, 64), Use(pattern, 64), Any(other, 64)]);
-            positions = (0..lanes as i32).map(Some).collect();
-        }
-        vector
-    }
-
-    fn store_permuted(&mut self, access: &Access, value: VReg) {
-        let (size, first) = (access.lane.size(), self.memory(access.first));
-        for (start, positions) in self.windows(access) {
-            let source = |position: u32| {
-                positions.iter().position(|&each| each == Some(position as i32)).unwrap_or(0) as i32
-            };
-            let spread = self.permute(value, access.lane, source);
-            let bits = self.int(positions.iter().flatten().map(|position| 1 << position).sum());
-            let mask = positions.contains(&None).then(|| self.mask_of_bits(bits));
-            self.store_masked(
-                self.code(opcodes::STORE[by_size(size)]),
-                first.plus(start * size as i32),
-                spread,
-                mask,
-            );
-        }
-    }
-
-    fn permute(&mut self, vector: VReg, lane: Lane, source: impl Fn(u32) -> i32) -> VReg {
-        let pattern = self.table(lane.integer(), |number| source(number).into());
-        let opcode = if lane.size() == 8 {
-            [INVALID, EVEX_Vpermq_zmm_k1z_zmm_zmmm512b64]
-        } else {
-            opcodes::PERMUTE_32
-        };
-        self.packed(opcode, pattern, vector)
     }
 
     /// The address of each lane. Four share a base, and differ by multiples of the distance.
@@ -204,12 +132,11 @@ impl X86<'_> {
             };
             for (&address, position) in addresses.iter().zip(0..).skip(usize::from(cell >= 4)) {
                 let arguments = [Def(16), Use(piece, 16), Argument::Memory(address), Immediate(position)];
-                piece = self.define(
-                    self.code(opcodes::INSERT[by_size(cell)]),
-                    VECTOR,
-                    &arguments,
-                    Effect::Pinned,
-                );
+                let (opcode, arguments) = match cell {
+                    8 => ([VEX_Vmovhps_xmm_xmm_m64, EVEX_Vmovhps_xmm_xmm_m64], &arguments[..3]),
+                    _ => (opcodes::INSERT[by_size(cell)], &arguments[..]),
+                };
+                piece = self.define(self.code(opcode), VECTOR, arguments, Effect::Pinned);
             }
             let width = self.width();
             vector = Some(vector.map_or(piece, |others| {

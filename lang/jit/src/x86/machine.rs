@@ -11,7 +11,7 @@ use spmd_ir::vector::Lane;
 
 use super::instruction::Argument::{self, Any, Def, Immediate, Tied, Use};
 use super::instruction::{Base, BasicBlock, Condition, Effect, GENERAL, Memory, Terminator, VECTOR};
-use super::{Origin, X86, opcodes};
+use super::{InnerLoop, Origin, X86, opcodes};
 use crate::machine::{LaneAccess, Machine, Pointer};
 use crate::translate::Translator;
 
@@ -90,6 +90,7 @@ impl Machine for X86<'_> {
 
     fn switch_to(&mut self, block: usize) {
         self.current = block;
+        self.windows.clear();
         if !std::mem::replace(&mut self.is_placed[block], true) {
             self.listing.order.push(block);
         }
@@ -127,10 +128,14 @@ impl Machine for X86<'_> {
 
     fn open_loop(&mut self) {
         self.preheaders.push(self.current);
+        self.loop_start = Some(self.listing.order.len());
     }
 
     fn close_loop(&mut self) {
-        self.preheaders.pop();
+        if let Some((preheader, start)) = self.preheaders.pop().zip(self.loop_start.take()) {
+            self.listing.blocks[self.listing.order[start]].is_aligned = true;
+            self.listing.inner_loops.push(InnerLoop { preheader, blocks: start..self.listing.order.len() });
+        }
     }
 
     fn constant(&mut self, value: Operand) -> VReg {
@@ -253,12 +258,17 @@ impl Machine for X86<'_> {
         self.load(Cell::I64, Pointer::at(address, 0))
     }
 
+    fn prefetch(&mut self, at: Pointer<VReg>) {
+        let memory = Argument::Memory(self.memory(at));
+        self.emit(Code::Prefetcht0_m8, &[memory], Effect::Always);
+    }
+
     fn load_lanes(&mut self, access: &LaneAccess<VReg>) -> VReg {
         self.load_vector(access)
     }
 
-    fn store_lanes(&mut self, access: &LaneAccess<VReg>, value: VReg) {
-        self.store_vector(access, value);
+    fn store_lanes(&mut self, stores: &[(LaneAccess<VReg>, VReg)]) {
+        self.store_vectors(stores);
     }
 
     fn call_hook(&mut self, hook: *const (), arguments: &[VReg], site: Site) -> VReg {

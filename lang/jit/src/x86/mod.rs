@@ -6,10 +6,12 @@
 mod allocate;
 mod encode;
 mod instruction;
+mod interleaved;
 mod lanes;
 mod machine;
 mod opcodes;
 mod scalar;
+mod schedule;
 mod vector;
 
 use iced_x86::Code;
@@ -38,11 +40,19 @@ pub struct Listing {
     blocks: Vec<BasicBlock>,
     /// The blocks in the order in which they were first written to, which has each loop in one piece.
     order: Vec<usize>,
+    inner_loops: Vec<InnerLoop>,
     registers: usize,
     pool: Vec<u8>,
     /// The bytes of the frame below the spill slots.
     frame_size: usize,
     makes_calls: bool,
+}
+
+/// A loop with none inside it.
+struct InnerLoop {
+    preheader: usize,
+    /// Its part of the listing's first order.
+    blocks: std::ops::Range<usize>,
 }
 
 struct X86<'a> {
@@ -53,9 +63,13 @@ struct X86<'a> {
     values: Vec<Described>,
     /// For each open loop, the block that enters it.
     preheaders: Vec<usize>,
+    /// Where the open loop starts in the order, if no loop has been closed since.
+    loop_start: Option<usize>,
     /// The last result of each pure instruction, and its block.
     numbered: FxHashMap<Instruction, (VReg, usize)>,
     constants: FxHashMap<Vec<u8>, usize>,
+    /// The vectors that this block has loaded for their fields, since its last store or call.
+    windows: FxHashMap<Memory, VReg>,
     /// The address of the words for the function's results.
     results: Option<Pointer<VReg>>,
 }
@@ -81,13 +95,26 @@ enum Origin {
     /// A mask from a comparison, or from its opposite.
     Comparison(Binary, VReg, VReg, Lane, bool),
     Not(VReg),
+    /// A value shifted left, or right without a sign, by a constant.
+    Shifted(Binary, VReg, i32),
 }
 
 pub fn translate(function: &Function, linked: &Linked<'_>, target: Target) -> Listing {
-    let (blocks, order, pool) = Default::default();
-    let listing =
-        Listing { target, blocks, order, registers: 0, pool, frame_size: OUTGOING_BYTES, makes_calls: false };
-    let (is_placed, values, preheaders, numbered, constants) = Default::default();
+    // Some processors slow down for any use of 512 bits.
+    let target =
+        if function.variables.values().any(|class| class.lane().is_some()) { target } else { Target::Avx2 };
+    let (blocks, order, inner_loops, pool) = Default::default();
+    let listing = Listing {
+        target,
+        blocks,
+        order,
+        inner_loops,
+        registers: 0,
+        pool,
+        frame_size: OUTGOING_BYTES,
+        makes_calls: false,
+    };
+    let (is_placed, values, preheaders, numbered, constants, windows) = Default::default();
     let mut m = X86 {
         listing,
         hooks: linked.hooks,
@@ -95,8 +122,10 @@ pub fn translate(function: &Function, linked: &Linked<'_>, target: Target) -> Li
         is_placed,
         values,
         preheaders,
+        loop_start: None,
         numbered,
         constants,
+        windows,
         results: None,
     };
     let entry = m.new_block(false);
@@ -156,6 +185,9 @@ impl X86<'_> {
 
     /// An instruction with no result.
     fn emit(&mut self, code: Code, arguments: &[Argument], effect: Effect) {
+        if effect == Effect::Always {
+            self.windows.clear();
+        }
         self.listing.blocks[self.current]
             .instructions
             .push((Instruction { code, arguments: arguments.into(), effect }, None));

@@ -58,6 +58,17 @@ impl X86<'_> {
                     Effect::ReadsFlags,
                 );
             }
+            (Or, _)
+                if let (Origin::Shifted(ShiftLeft, x, up), Origin::Shifted(UnsignedShiftRight, y, down)) =
+                    (self.origin(a), self.origin(b))
+                    && (x, up + down) == (y, 64) =>
+            {
+                return self.pure(
+                    VEX_Rorx_r64_rm64_imm8,
+                    GENERAL,
+                    &[Def(8), Any(x, 8), Immediate(down.into())],
+                );
+            }
             (Multiply, _) => (Imul_r64_rm64, INVALID),
             (Subtract, _) => (Sub_r64_rm64, Sub_rm64_imm32),
             (And, _) => (And_r64_rm64, And_rm64_imm32),
@@ -84,7 +95,10 @@ impl X86<'_> {
             _ => (Code::Shr_rm64_imm8, Code::VEX_Shrx_r64_rm64_r64),
         };
         match count {
-            Some(count) => self.pure(by_immediate, GENERAL, &[Tied(a, 8), Immediate((count & 63).into())]),
+            Some(count) => {
+                let shifted = self.pure(by_immediate, GENERAL, &[Tied(a, 8), Immediate((count & 63).into())]);
+                self.describe(shifted, Origin::Shifted(op, a, count & 63))
+            }
             None => self.pure(by_register, GENERAL, &[Def(8), Any(a, 8), Use(b, 8)]),
         }
     }

@@ -8,8 +8,8 @@ use regalloc2::VReg;
 use spmd_ir::value::{Binary, Class, Unary};
 use spmd_ir::vector::Lane;
 
-use super::instruction::Argument::{Any, Def, Immediate, Mask, Use};
-use super::instruction::{Condition, Effect, MASK, VECTOR, Width};
+use super::instruction::Argument::{self, Any, Def, Immediate, Mask, Use};
+use super::instruction::{Condition, Effect, GENERAL, MASK, VECTOR, Width};
 use super::opcodes::{self, Opcode, by_size};
 use super::{Origin, X86};
 
@@ -29,10 +29,13 @@ impl X86<'_> {
 
     /// A constant vector of integers, from the number of each lane.
     pub(super) fn table(&mut self, lane: Lane, entry: impl Fn(u32) -> i64) -> VReg {
-        let entries = (0..self.listing.target.lanes(lane)).map(|number| entry(number).to_le_bytes());
-        let bytes = entries.flat_map(|bytes| bytes.into_iter().take(lane.size() as usize)).collect();
-        let (width, source) = (self.width(), self.pooled(bytes));
+        let (width, source) = (self.width(), self.pooled_table(lane, entry));
         self.pure(self.code(opcodes::LOAD[3]), VECTOR, &[Def(width), source])
+    }
+
+    pub(super) fn pooled_table(&mut self, lane: Lane, entry: impl Fn(u32) -> i64) -> Argument {
+        let entries = (0..self.listing.target.lanes(lane)).map(|number| entry(number).to_le_bytes());
+        self.pooled(entries.flat_map(|bytes| bytes.into_iter().take(lane.size() as usize)).collect())
     }
 
     pub(super) fn packed(&mut self, opcode: Opcode, a: VReg, b: VReg) -> VReg {
@@ -129,6 +132,7 @@ impl X86<'_> {
                 let any = self.flag(condition);
                 return self.describe(any, Origin::Any(a, lane));
             }
+            (Unary::Count, Some(lane)) => return self.count(a, lane),
             (Unary::SumToI64, Some(lane)) => return self.sum_to_i64(a, lane),
             (Unary::Bits | Unary::F64FromBits, _) => return a,
             (Unary::IntToF32 | Unary::IntToF64, _) => {
@@ -357,6 +361,8 @@ impl X86<'_> {
 
     /// Bits beyond the last lane of a mask mean nothing.
     pub(super) fn mask_logic(&mut self, op: Binary, a: VReg, b: VReg) -> VReg {
+        let is_plain = matches!(self.origin(b), Origin::Unknown);
+        let (a, b) = if op == Binary::And && is_plain { (b, a) } else { (a, b) };
         match (op, self.origin(b)) {
             (Binary::And, Origin::Comparison(test, x, y, lane, is_opposite)) if self.has_masks() => {
                 self.compare(test, x, y, lane, is_opposite, Some(a))
@@ -373,6 +379,23 @@ impl X86<'_> {
             }
             _ => self.packed(logic(op), b, a),
         }
+    }
+
+    /// The lanes of an AVX-512 mask, as bits of an integer.
+    pub(super) fn bits_of_mask(&mut self, mask: VReg, lane: Lane) -> VReg {
+        let code =
+            [VEX_Kmovq_r64_kr, VEX_Kmovd_r32_kr, VEX_Kmovw_r32_kr, VEX_Kmovb_r32_kr][by_size(lane.size())];
+        self.pure(code, GENERAL, &[Def(if lane == Lane::I8 { 8 } else { 4 }), Use(mask, 8)])
+    }
+
+    fn count(&mut self, mask: VReg, lane: Lane) -> VReg {
+        let (bits, per_lane) = match self.has_masks() {
+            true => (self.bits_of_mask(mask, lane), 1),
+            false => (self.pure(VEX_Vpmovmskb_r32_ymm, GENERAL, &[Def(4), Use(mask, 32)]), lane.size()),
+        };
+        let (count, per_lane) =
+            (self.pure(Popcnt_r64_rm64, GENERAL, &[Def(8), Use(bits, 8)]), self.int(per_lane.into()));
+        self.integer(Binary::UnsignedDivide, count, per_lane)
     }
 
     /// Sets the flags, and gives the condition under which the mask has a lane.

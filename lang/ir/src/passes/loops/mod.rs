@@ -4,5 +4,6 @@ pub mod hoist;
 mod induction;
 pub mod once;
 mod promote;
+pub mod rows;
 pub mod unroll;
 pub mod version;

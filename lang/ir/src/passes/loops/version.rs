@@ -25,7 +25,7 @@ use crate::visit;
 
 /// The checks of a larger body cost little beside its work, and a second copy of it is slow to compile.
 const MAX_BODY: usize = 1500;
-const MAX_NEST: usize = 300;
+pub const MAX_NEST: usize = 300;
 
 /// A loop of at most this many iterations is over before anybody would notice that it does not poll.
 const SHORT_LOOP: u64 = 1024;
@@ -118,43 +118,69 @@ impl Versioner {
         if !is_nest {
             guard.unshare_beforehand(&mut fast);
         }
-        let cells = if may_leave { Vec::new() } else { guard.promotable(&fast.body) };
+        guard.split_addresses(&mut fast.body);
+        let cells = if may_leave { Vec::new() } else { guard.promotable(&fast) };
+        let carried = guard.forward_stores(&mut fast);
         guard.announce(&fast);
         let stores = promote::promote(&mut guard, &mut fast.body, &cells);
-        guard.split_addresses(&mut fast.body);
         let copies = visit::any(&fast.body, &|statement| matches!(statement, Statement::Unshare(..)));
         if !guard.effects.calls && !copies && !is_nest && is_bounded(&fast) {
             fast.body.retain(|statement| !matches!(statement, Statement::Poll(_)));
         }
         let Guard { mut statements, has_speculated, .. } = guard;
+        carried.into_iter().for_each(|var| promote::shorten_recurrence(b, &mut fast.body, var, &self.uses));
         if statements.len() == preamble {
             return b.emit(Statement::For(Box::new(fast)));
         }
         let can_fail = visit::any_leaves(&statements[preamble..]);
         statements.push(Statement::For(Box::new(fast)));
         statements.extend(stores);
-        if can_fail {
-            if !has_speculated {
-                self.exact.insert(checked);
-            }
-            statements.push(Statement::Break(done));
-            let original = [original];
-            let mut fallback = b.duplicate_with(&original, &self.uses.local_to(&original));
-            visit::walk_mut(&mut fallback, &mut |statement| {
-                if let Statement::For(counted) = statement {
-                    counted.role = Role::Fallback;
-                }
-            });
-            fallback.insert(0, Statement::Block(checked, statements));
-            statements = fallback;
+        if !can_fail {
+            return b.emit(Statement::Block(done, statements));
         }
-        b.emit(Statement::Block(done, statements));
+        if !has_speculated {
+            self.exact.insert(checked);
+        }
+        fall_back(b, statements, [done, checked], original, &self.uses);
     }
+}
+
+/// Emits the fast form of a loop, and a copy of the loop as it was for when that breaks to `checked`.
+pub fn fall_back(
+    b: &mut Builder<'_>,
+    mut fast: Vec<Statement>,
+    [done, checked]: [BlockId; 2],
+    original: Statement,
+    uses: &UseCounts,
+) {
+    fast.push(Statement::Break(done));
+    let original = [original];
+    let mut fallback = b.duplicate_with(&original, &uses.local_to(&original));
+    visit::walk_mut(&mut fallback, &mut |statement| {
+        if let Statement::For(counted) = statement {
+            counted.role = Role::Fallback;
+        }
+    });
+    fallback.insert(0, Statement::Block(checked, fast));
+    b.emit(Statement::Block(done, fallback));
+}
+
+/// Breaks to `checked` unless a cell lies in its array, and gives the position of its element.
+pub fn require_inside(b: &mut impl Emit, cell: &Address, checked: BlockId) -> Operand {
+    let (count, position) = (b.element_count(cell.array), position(b, cell));
+    let is_inside = b.binary(Binary::Below, position, count);
+    b.break_unless(is_inside, checked);
+    position
+}
+
+fn position(b: &mut impl Emit, cell: &Address) -> Operand {
+    let sum = b.binary(Binary::WrappingAdd, cell.base, cell.index);
+    b.binary(Binary::WrappingAdd, sum, i64::from(cell.offset.div_euclid(cell.stride as i32)))
 }
 
 fn is_worthwhile(statement: &Statement) -> bool {
     let Statement::For(counted) = statement else { return false };
-    if counted.role == Role::Once {
+    if matches!(counted.role, Role::Once | Role::Fallback) {
         return false;
     }
     let is_call = |inner: &Statement| matches!(inner, Statement::Call(_) | Statement::Allocate(_));
@@ -317,18 +343,11 @@ impl Guard<'_> {
             _ if reach != Reach::default() => value.is_speculable() && !value.is_call(),
             _ if value.is_speculable() || !self.check_remains => true,
             Rvalue::Load(address) => {
-                self.require_inside(&address);
+                require_inside(self, &address, self.checked);
                 true
             }
             _ => false,
         }
-    }
-
-    fn require_inside(&mut self, &Address { array, base, index, stride, offset, .. }: &Address) {
-        let (count, position) = (self.element_count(array), self.binary(Binary::WrappingAdd, base, index));
-        let position =
-            self.binary(Binary::WrappingAdd, position, i64::from(offset.div_euclid(stride as i32)));
-        self.require(Rvalue::Binary(Binary::Below, position, count), None);
     }
 
     fn absorb_check(&mut self, condition: Rvalue, reach: Reach) -> bool {
@@ -440,8 +459,23 @@ impl Guard<'_> {
     }
 
     /// The cells to keep in variables, with a requirement that each exists unless every iteration reaches it.
-    fn promotable(&mut self, body: &[Statement]) -> Vec<Address> {
-        let cells = promote::candidates(body, &self.effects);
+    fn promotable(&mut self, counted: &For) -> Vec<Address> {
+        let ((cells, walks), body) = (promote::candidates(counted, &self.effects), &counted.body);
+        for (cell, walk) in cells.iter().flat_map(|cell| walks.iter().map(move |walk| (cell, walk))) {
+            if cell.array == walk.array && (cell.offset - walk.offset) % cell.stride as i32 == 0 {
+                let [first, last] =
+                    self.ends_of(walk.index, None).map(|index| position(self, &Address { index, ..*walk }));
+                let (own, low, high) = (
+                    position(self, cell),
+                    self.binary(Binary::Min, first, last),
+                    self.binary(Binary::Max, first, last),
+                );
+                let (is_before, is_after) =
+                    (self.binary(Binary::Less, own, low), self.binary(Binary::Less, high, own));
+                self.require(Rvalue::Binary(Binary::Or, is_before, is_after), None);
+                self.has_speculated = true;
+            }
+        }
         let is_plain = |statement: &&Statement| {
             matches!(statement, Statement::Let(..) | Statement::Store(..) | Statement::Poll(_))
         };
@@ -451,12 +485,25 @@ impl Guard<'_> {
                 .take_while(is_plain)
                 .any(|statement| statement.access().is_some_and(|(address, _)| address == cell))
             {
-                self.require_inside(cell);
+                require_inside(self, cell, self.checked);
                 self.require(Rvalue::IsUnshared(cell.array), None);
                 self.has_speculated = true;
             }
         }
         cells
+    }
+
+    /// Gives the variables that now carry a value from one iteration to the next.
+    fn forward_stores(&mut self, counted: &mut For) -> Vec<Var> {
+        let mut carried = Vec::new();
+        while let Some((load, store, cell)) = promote::forwardable(counted, &self.effects) {
+            let first = Address { index: counted.start, ..cell };
+            require_inside(self, &first, self.checked);
+            let latest = self.declare(Rvalue::Load(first));
+            promote::forward(&mut counted.body, load, store, latest);
+            carried.push(latest);
+        }
+        carried
     }
 
     /// Puts all that is invariant into the base, so that the index is the loop's variable where it can be.

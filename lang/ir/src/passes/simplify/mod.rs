@@ -13,6 +13,7 @@ mod bounds;
 mod flow;
 mod fold;
 mod knowledge;
+mod masks;
 
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashSet;
@@ -188,7 +189,11 @@ impl Simplifier<'_> {
         let is_vector =
             |operand: Operand| operand.var().is_some_and(|var| self.classes[var].lane().is_some());
         let is_scalar = value.all_operands(|operand| !is_vector(operand));
-        let folded = if is_scalar { fold::fold(&self.known, self.statics, over_terms) } else { over_terms };
+        let folded = if is_scalar {
+            fold::fold(&self.known, self.statics, over_terms)
+        } else {
+            masks::fold(&self.known, over_terms)
+        };
         let term = match folded {
             Rvalue::Copy(term) => term,
             Rvalue::Load(address) if address.space != Space::Array => self.known.fresh(),

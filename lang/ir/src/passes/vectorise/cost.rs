@@ -9,7 +9,6 @@ use crate::{Method, Target};
 
 /// The iterations of a loop whose bounds are not known.
 const USUAL_ITERATIONS: f32 = 256.0;
-const USUAL_WHILE_ITERATIONS: f32 = 32.0;
 
 /// The operations that a processor issues in a cycle.
 const CYCLE: f32 = 4.0;
@@ -79,7 +78,7 @@ impl Estimator<'_> {
             Statement::For(counted) if iterations(counted) == 0.0 => 0.0,
             Statement::For(counted) => iterations(counted) * self.iteration(&counted.body),
             // Its last test is usually mispredicted.
-            Statement::Loop(body) => USUAL_WHILE_ITERATIONS * self.iteration(body) + 15.0 * CYCLE,
+            Statement::Loop(body) => USUAL_ITERATIONS * self.iteration(body) + 15.0 * CYCLE,
             Statement::Break(_) | Statement::Unreachable | Statement::Return(_) => 0.0,
             Statement::Store(..) => 2.0,
             _ => 1.0,
@@ -133,7 +132,8 @@ impl Estimator<'_> {
         let each = match self.target.method(access, lane, is_store) {
             Some(Method::Contiguous) => 2.0,
             Some(Method::Permuted) => {
-                3.5 * access.step().map_or(1.0, |step| f32::from(step.unsigned_abs() as u8))
+                (if access.mask.is_some() { 5.0 } else { 2.0 })
+                    * access.step().map_or(1.0, |step| f32::from(step.unsigned_abs() as u8))
             }
             Some(Method::LaneByLane) if access.mask.is_none() => 1.8 * lanes,
             _ => 9.0 * lanes,

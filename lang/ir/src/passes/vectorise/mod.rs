@@ -14,7 +14,7 @@
 //! [`recurrence`] and [`slice`] decide what can run side by side, [`prepare`] and [`shape`] analyse that part,
 //! [`dependence`] finds what has to hold of its addresses, [`group`] writes it, and [`skeleton`] puts loops round it.
 
-mod cost;
+pub mod cost;
 mod dependence;
 mod group;
 mod prepare;
@@ -22,6 +22,7 @@ mod recurrence;
 mod shape;
 mod skeleton;
 mod slice;
+mod sums;
 
 use rustc_hash::FxHashSet;
 use spmd_abi::Site;
@@ -33,8 +34,9 @@ use self::shape::Shapes;
 use super::effects::{Effects, UseCounts};
 use super::simplify::ReadRanges;
 use crate::build::{Builder, Emit};
+use crate::interval::Interval;
 use crate::program::{BlockId, For, Function, Role, Statement};
-use crate::value::{Space, Var};
+use crate::value::{Class, Space, Var};
 use crate::visit::{self, Use};
 use crate::{Obstacle, Target, Verdict};
 
@@ -47,6 +49,9 @@ const MAX_ATTEMPTS: usize = 8;
 /// to gain more, since it more often has few iterations.
 const MARGIN: f32 = 1.1;
 const OUTER_MARGIN: f32 = 1.4;
+
+/// All the lanes, as the unit of their occupancy.
+const FULL: i64 = 64;
 
 struct Vectoriser<'a> {
     target: Target,
@@ -68,6 +73,8 @@ struct Analysed<'a> {
     recurrences: Recurrences,
     shapes: Shapes,
     independence: Vec<dependence::Independence>,
+    /// How many lanes, of [`FULL`], have to be active in an inner loop for it to match scalar code.
+    break_even: Var,
 }
 
 /// Why an attempt has failed.
@@ -81,18 +88,16 @@ enum Setback {
 
 type Attempt<T> = Result<T, Setback>;
 
-/// Returns whether any loop has been vectorised.
 pub fn run(
     function: &mut Function,
     ranges: ReadRanges,
     library: &MathLibrary,
     target: Target,
     verdicts: &mut Vec<(Site, Verdict)>,
-) -> bool {
+) {
     let (uses, aliases) = (UseCounts::of(function), dependence::recycled_arrays(function));
-    let (mut vectoriser, before) = (Vectoriser { target, library, uses, aliases, ranges }, verdicts.len());
+    let mut vectoriser = Vectoriser { target, library, uses, aliases, ranges };
     function.edit(|b, body| vectoriser.body(b, body, verdicts));
-    verdicts[before..].iter().any(|(_, verdict)| matches!(verdict, Verdict::Vectorised { .. }))
 }
 
 /// The site of a loop of the program's own.
@@ -125,18 +130,18 @@ impl Vectoriser<'_> {
         counted: &For,
         verdicts: &mut Vec<(Site, Verdict)>,
     ) {
-        let (vector_code, attempt) = b.nested(|b| self.attempt(b, counted));
+        let break_even = b.function.variable(Class::Int);
+        let (vector_code, attempt) = b.nested(|b| self.attempt(b, counted, break_even));
         let (mut scalar, mut inner_verdicts) = (counted.clone(), Vec::new());
         self.body(b, &mut scalar.body, &mut inner_verdicts);
         let has_inner =
             inner_verdicts.iter().any(|(_, verdict)| matches!(verdict, Verdict::Vectorised { .. }));
         let scalar = [Statement::For(Box::new(scalar))];
-        let pays = |margin: f32| {
-            margin * cost::of(&vector_code, b.function, self.target)
-                < cost::of(&scalar, b.function, self.target)
-        };
+        let share =
+            cost::of(&vector_code, b.function, self.target) / cost::of(&scalar, b.function, self.target);
         let obstacle = match attempt {
-            Ok((verdict, _)) if pays(if has_inner { OUTER_MARGIN } else { MARGIN }) => {
+            Ok((verdict, _)) if share * if has_inner { OUTER_MARGIN } else { MARGIN } < 1.0 => {
+                b.assign(&[break_even], &[((share * FULL as f32) as i64).into()]);
                 verdicts.push((site, verdict));
                 verdicts.extend(inner_verdicts.into_iter().map(|(inner, _)| (inner, Verdict::InsideVector)));
                 return b.body.extend(vector_code);
@@ -150,13 +155,20 @@ impl Vectoriser<'_> {
     }
 
     /// Emits the vector code. The obstacle that comes with it is what to blame if it does not pay.
-    fn attempt(&mut self, b: &mut Builder<'_>, counted: &For) -> Result<(Verdict, Obstacle), Obstacle> {
+    fn attempt(
+        &mut self,
+        b: &mut Builder<'_>,
+        counted: &For,
+        break_even: Var,
+    ) -> Result<(Verdict, Obstacle), Obstacle> {
         if !visit::is_within(&counted.body, MAX_BODY) {
             return Err(Obstacle::TooLarge);
         }
         let whole = [Statement::For(Box::new(counted.clone()))];
-        let (locals, body) = (self.uses.local_to(&whole), prepare::without_fallbacks(&counted.body));
+        let (mut locals, mut body) = (self.uses.local_to(&whole), prepare::without_fallbacks(&counted.body));
         screen(&body, &slice::blocks_in(&body))?;
+        let lifted = sums::lift(b, &mut body, &mut locals);
+        lifted.iter().for_each(|lifted| self.ranges.include(lifted.has_terms, Interval::BOOL));
         let effects = Effects::of(&body);
         let recurrences = Recurrences::find(&body, &effects, &locals, b.function, &self.ranges);
         let is_carried = |(var, usage): (&Var, &Use)| {
@@ -165,8 +177,10 @@ impl Vectoriser<'_> {
         let mut serial: FxHashSet<Var> = effects.changed.iter().filter_map(is_carried).collect();
         let mut blame = if serial.is_empty() { Obstacle::Slower } else { Obstacle::Carried };
         for _ in 0..MAX_ATTEMPTS {
-            let slices = slice::slice(&body, &effects, &locals, &mut serial).ok_or(blame)?;
-            match self.vectorise(b, counted, slices, recurrences.without(&serial)) {
+            let mut slices = slice::slice(&body, &effects, &locals, &mut serial).ok_or(blame)?;
+            slices.1.probe =
+                lifted.as_ref().filter(|sums| sums.count == slices.1.body.len()).map(|sums| sums.has_terms);
+            match self.vectorise(b, counted, slices, recurrences.without(&serial), break_even) {
                 Ok(verdict) => return Ok((verdict, blame)),
                 Err(Setback::Serial(var, obstacle)) if serial.insert(var) => blame = obstacle,
                 Err(Setback::Serial(_, obstacle) | Setback::Final(obstacle)) => return Err(obstacle),
@@ -182,6 +196,7 @@ impl Vectoriser<'_> {
         counted: &For,
         (parallel, mut serial): (Vec<Statement>, slice::Serial),
         recurrences: Recurrences,
+        break_even: Var,
     ) -> Attempt<Verdict> {
         let mut parallel =
             prepare::prepare(b, parallel, &mut serial, &recurrences, self.library, &mut self.ranges)?;
@@ -199,6 +214,7 @@ impl Vectoriser<'_> {
             recurrences,
             shapes,
             independence,
+            break_even,
         };
         let mut lane_size = shape::least_lane_size(&analysed, b.function);
         loop {

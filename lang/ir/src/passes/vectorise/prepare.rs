@@ -91,7 +91,9 @@ pub fn prepare(
             );
         }
     }
-    if let Some((probe, statements)) = probe(b, serial, ranges) {
+    if serial.probe.is_none()
+        && let Some((probe, statements)) = probe(b, serial, ranges)
+    {
         body.extend(statements);
         serial.probe = Some(probe);
     }

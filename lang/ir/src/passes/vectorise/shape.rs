@@ -9,6 +9,7 @@ use crate::interval::Interval;
 use crate::program::{BlockId, For, Function, Statement};
 use crate::value::{Address, Binary, Class, Operand, Rvalue, Var};
 use crate::vector::Lane;
+use crate::visit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -46,7 +47,8 @@ struct Mentions {
     /// The end of the list of statements in which it is first assigned.
     list_end: usize,
     assignments: u32,
-    is_in_loop: bool,
+    /// The end of the innermost loop in which it is first assigned.
+    loop_end: Option<usize>,
 }
 
 impl Shapes {
@@ -54,19 +56,26 @@ impl Shapes {
         let mut shapes = Shapes::default();
         shapes.number(body, &mut Vec::new());
         let outputs = serial.inputs.iter().copied().chain(serial.probe);
+        let has_break = |statement: &Statement| {
+            visit::any(std::slice::from_ref(statement), &|each| matches!(each, Statement::Break(_)))
+        };
+        let unskipped = body.iter().take_while(|statement| !has_break(statement));
+        let certain: FxHashSet<Var> = unskipped
+            .filter_map(|statement| if let Statement::Let(var, _) = statement { Some(*var) } else { None })
+            .collect();
         for var in outputs.chain(recurrences.delays.iter().filter_map(|delay| delay.source.var())) {
             if let Some(mentions) = shapes.lives.get_mut(&var) {
                 // A lane that has not assigned it does not read it either, unless it is assigned again and again.
-                match mentions.assignments == 1 && !mentions.is_in_loop {
-                    true if mentions.list_end < shapes.now => mentions.list_end = 0,
-                    true => {}
+                match mentions.assignments == 1 && mentions.loop_end.is_none() {
+                    true if certain.contains(&var) => {}
+                    true => mentions.list_end = 0,
                     false => mentions.last = usize::MAX,
                 }
             }
         }
         for reduction in &recurrences.reductions {
             let whole =
-                Mentions { first: 0, last: usize::MAX, list_end: 0, assignments: 2, is_in_loop: true };
+                Mentions { first: 0, last: usize::MAX, list_end: 0, assignments: 2, loop_end: Some(0) };
             shapes.lives.insert(reduction.var, whole);
             shapes.shapes.insert(reduction.var, Shape::Varying);
         }
@@ -130,6 +139,11 @@ impl Shapes {
         self.lives.get(&var).is_some_and(|mentions| mentions.assignments == 1)
     }
 
+    /// Whether it is first assigned in an inner loop, and read after that loop.
+    pub fn outlives_loop(&self, var: Var) -> bool {
+        self.lives[&var].loop_end.is_some_and(|end| self.lives[&var].last > end)
+    }
+
     /// The variables whose values have to pass through joins of the vector code's control flow, in order.
     pub fn joined(&self) -> Vec<Var> {
         let is_joined = |(var, mentions): (&Var, &Mentions)| {
@@ -143,21 +157,19 @@ impl Shapes {
 
     /// `loops` has the first and last number of each loop around the body.
     fn number(&mut self, body: &[Statement], loops: &mut Vec<(usize, usize)>) {
-        let list_end = self.now + crate::visit::size(body);
+        let list_end = self.now + visit::size(body);
         for statement in body {
             self.now += 1;
-            let (now, end) = (
-                self.now,
-                self.now + statement.bodies().map(|inner| crate::visit::size(inner)).sum::<usize>(),
-            );
+            let (now, end) =
+                (self.now, self.now + statement.bodies().map(|inner| visit::size(inner)).sum::<usize>());
             statement.variables(|var, usage| {
-                if usage == crate::visit::Use::Define {
+                if usage == visit::Use::Define {
                     let fresh = Mentions {
                         first: now,
                         last: now,
                         list_end,
                         assignments: 0,
-                        is_in_loop: !loops.is_empty(),
+                        loop_end: loops.last().map(|&(_, end)| end),
                     };
                     self.lives.entry(var).or_insert(fresh).assignments += 1;
                 }
@@ -200,7 +212,7 @@ impl Shapes {
     }
 
     fn within(&mut self, block: Option<BlockId>, body: &[Statement]) {
-        self.scopes.push((block, self.now + crate::visit::size(body)));
+        self.scopes.push((block, self.now + visit::size(body)));
         self.infer(body);
         self.scopes.pop();
     }
@@ -241,7 +253,7 @@ pub fn least_lane_size(analysed: &Analysed<'_>, function: &Function) -> u32 {
         _ => 8,
     };
     let mut size = 1;
-    crate::visit::walk(&analysed.parallel, &mut |statement| {
+    visit::walk(&analysed.parallel, &mut |statement| {
         if let Statement::Let(var, _) = *statement
             && shapes.of_operand(var.into()) == Shape::Varying
         {

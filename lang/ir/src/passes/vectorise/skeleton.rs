@@ -16,7 +16,7 @@
 use super::group::{self, Frame};
 use super::recurrence::Reduction;
 use super::shape::Shape;
-use super::{Analysed, Attempt, Setback, cost};
+use super::{Analysed, Attempt, FULL, Setback, cost};
 use crate::build::{Builder, Emit};
 use crate::interval::Interval;
 use crate::program::{BlockId, For, Role, Statement};
@@ -31,6 +31,10 @@ const FEWEST_ITERATIONS: i64 = 4;
 const LONG_BODY: usize = 100;
 const SHORT_BODY: usize = 14;
 const LONG_NEST: usize = 120;
+
+/// What inner loops may lose through idle lanes, as in a search that most lanes end at once, before the scalar loop
+/// takes over.
+const CREDIT: i64 = 200 * FULL;
 
 /// The partial results of a reduction, which last from group to group.
 pub struct Accumulator {
@@ -51,6 +55,7 @@ struct Skeleton<'a, 'f> {
     /// Groups are counted from here: the loop's own start if its step is 1, and otherwise 0.
     origin: Operand,
     resume: Var,
+    credit: Var,
     scalar: BlockId,
     bail: BlockId,
 }
@@ -65,7 +70,9 @@ pub fn emit(b: &mut Builder<'_>, analysed: &Analysed<'_>, lane_size: u32) -> Att
     let (iterations, origin) =
         (b.compute(Rvalue::TripCount(start, end, step)), if step == 1.into() { start } else { 0.into() });
     let (resume, scalar, bail) = (b.declare(Rvalue::Copy(origin)), b.function.label(), b.function.label());
-    let mut skeleton = Skeleton { b, analysed, lane_size, lanes, iterations, origin, resume, scalar, bail };
+    let credit = b.declare(Rvalue::Copy(CREDIT.into()));
+    let mut skeleton =
+        Skeleton { b, credit, analysed, lane_size, lanes, iterations, origin, resume, scalar, bail };
     let (vectors, is_all_masked) = skeleton.unrolling(expected);
     let (body, is_complete) = skeleton.nested(|this| this.vector_loops(vectors, is_all_masked, expected));
     let stops_early = visit::any(
@@ -78,8 +85,9 @@ pub fn emit(b: &mut Builder<'_>, analysed: &Analysed<'_>, lane_size: u32) -> Att
     let bounds = analysed.ranges.of(start).union(analysed.ranges.of(end));
     let may_be_huge = bounds.high.checked_sub(bounds.low).is_none()
         && (step != 1.into() || analysed.ranges.of(start).low < 0);
-    if !is_complete? || stops_early || may_be_huge {
-        skeleton.remainder();
+    let is_complete = is_complete?;
+    if !is_complete || stops_early || may_be_huge {
+        skeleton.remainder(is_complete);
     }
     let (has_masks, has_serial_part) = (analysed.shapes.has_masks, !analysed.serial.body.is_empty());
     Ok(Verdict::Vectorised {
@@ -118,6 +126,7 @@ impl Skeleton<'_, '_> {
         let mut vectors = match varying {
             ..LONG_NEST if is_nest => 4,
             _ if is_nest => 2,
+            _ if is_strided && target.has_cheap_masks() => 1,
             ..SHORT_BODY if !is_strided => 4,
             ..LONG_BODY => 2,
             _ => 1,
@@ -134,7 +143,7 @@ impl Skeleton<'_, '_> {
         {
             vectors /= 2;
         }
-        (vectors as usize, target.has_cheap_masks() && !is_strided && (is_nest || varying >= LONG_BODY))
+        (vectors as usize, target.has_cheap_masks() && !is_strided && (is_nest || varying >= 3 * LONG_BODY))
     }
 
     /// Returns whether the groups take all the iterations, unless one bails out.
@@ -142,6 +151,7 @@ impl Skeleton<'_, '_> {
         let Analysed { recurrences, parallel, serial, target, .. } = self.analysed;
         let width = vectors as i64 * self.lanes;
         if !(recurrences.reductions.is_empty() && serial.body.is_empty())
+            || !self.analysed.independence.is_empty()
             || visit::any(parallel, &Statement::is_loop)
         {
             let is_long = self.binary(Binary::LessOrEqual, FEWEST_ITERATIONS, self.iterations);
@@ -164,9 +174,7 @@ impl Skeleton<'_, '_> {
                 true => this
                     .groups([done, end], vectors, true, (expected / width as f32).ceil(), &accumulators)
                     .map(|()| true)?,
-                false => {
-                    target.has_cheap_masks() && this.groups([done, end], 1, true, 0.25, &accumulators).is_ok()
-                }
+                false => target.has_cheap_masks() && this.masked_tail([done, end], &accumulators),
             };
             this.assign(&[this.resume], &[if is_complete { end } else { done }]);
             Ok(is_complete)
@@ -178,6 +186,19 @@ impl Skeleton<'_, '_> {
             .zip(&accumulators)
             .for_each(|(reduction, accumulator)| self.combine(reduction, accumulator));
         is_complete
+    }
+
+    /// Emits groups of one vector for the last iterations, unless the scalar loop would be quicker with half as many.
+    fn masked_tail(&mut self, ends: [Operand; 2], accumulators: &[Accumulator]) -> bool {
+        const EXPECTED: f32 = 0.25;
+        let (tail, result) = self.nested(|this| this.groups(ends, 1, true, EXPECTED, accumulators));
+        let cost = |body: &[Statement]| cost::of(body, self.b.function, self.analysed.target);
+        let pays = result.is_ok()
+            && cost(&tail) / EXPECTED < 0.5 * self.lanes as f32 * cost(&self.analysed.counted.body);
+        if pays {
+            self.b.body.extend(tail);
+        }
+        pays
     }
 
     fn test_independence(&mut self, width: i64) {
@@ -205,13 +226,28 @@ impl Skeleton<'_, '_> {
         let (variable, width) = (self.b.function.variable(Class::Int), vectors as i64 * self.lanes);
         let (body, result) = self.nested(|this| {
             this.assign(&[this.resume], &[variable.into()]);
+            if this.analysed.shapes.has_masks && visit::any(&this.analysed.parallel, &Statement::is_loop) {
+                let (gains, kept) = (
+                    this.binary(Binary::Less, 0, this.credit),
+                    this.binary(Binary::Min, this.credit, CREDIT),
+                );
+                this.break_unless(gains, this.bail);
+                this.assign(&[this.credit], &[kept]);
+            }
             let (first, mut count) = (this.value_at(variable.into()), width.into());
             if is_masked {
                 let left = this.binary(Binary::WrappingSubtract, end, variable);
                 count = this.binary(Binary::Min, left, width);
             }
-            let frame =
-                Frame { lane_size: this.lane_size, vectors, first, count, bail: this.bail, accumulators };
+            let frame = Frame {
+                lane_size: this.lane_size,
+                vectors,
+                first,
+                count,
+                bail: this.bail,
+                credit: this.credit,
+                accumulators,
+            };
             group::emit(this.b, this.analysed, frame)
         });
         result?;
@@ -236,14 +272,13 @@ impl Skeleton<'_, '_> {
         self.binary(Binary::WrappingAdd, start, distance)
     }
 
-    fn remainder(&mut self) {
+    fn remainder(&mut self, is_rare: bool) {
         let end = self.binary(Binary::WrappingAdd, self.origin, self.iterations);
         let (is_left, start) =
             (self.binary(Binary::NotEqual, self.resume, end), self.value_at(self.resume.into()));
         let mut rest = [Statement::For(Box::new(For { start, ..self.analysed.counted.clone() }))];
         if let [Statement::For(counted)] = &mut rest {
-            counted.role =
-                Role::Generated(if self.analysed.target.has_cheap_masks() { 0.0 } else { self.lanes as f32 });
+            counted.role = Role::Generated(if is_rare { 0.0 } else { self.lanes as f32 });
         }
         self.emit(Statement::If(is_left, rest.into(), Vec::new()));
     }

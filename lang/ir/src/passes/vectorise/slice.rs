@@ -74,7 +74,10 @@ pub fn slice(
         Statement::Let(..) => statement.access().is_none(),
         _ => matches!(statement, Statement::Store(..)),
     };
-    if visit::any(&body, &|statement| is_exit(statement, &slicer.blocks)) || !visit::any(&parallel, &is_work)
+    let is_outweighed = visit::any(&body, &Statement::is_loop) && !visit::any(&parallel, &Statement::is_loop);
+    if is_outweighed
+        || visit::any(&body, &|statement| is_exit(statement, &slicer.blocks))
+        || !visit::any(&parallel, &is_work)
     {
         return None;
     }

@@ -120,14 +120,15 @@ impl Group<'_, '_> {
     }
 
     /// Notes that the group has to bail out unless this holds in all active lanes.
-    pub(super) fn require(&mut self, mut holds: Parts) -> Attempt<()> {
+    pub(super) fn require(&mut self, holds: Parts) -> Attempt<()> {
         if self.is_committed {
             return Err(Setback::Final(Obstacle::CheckAfterStore));
         }
         if !self.activity.is_full {
             let fails = self.apply(Unary::Not, &holds);
             let fails = self.active_among(fails);
-            holds = self.apply(Unary::Not, &fails);
+            fails.into_iter().for_each(|part| self.fail(part));
+            return Ok(());
         }
         self.passed = Some(match self.passed.take() {
             Some(passed) => self.zip(Binary::And, &passed, &holds),
@@ -146,10 +147,17 @@ impl Group<'_, '_> {
         self.zip_with(Binary::Below, &shifted, range.high.wrapping_sub(range.low).wrapping_add(1))
     }
 
+    fn fail(&mut self, lanes: Operand) {
+        self.failed = Some(self.failed.map_or(lanes, |others| self.binary(Binary::Or, others, lanes)));
+    }
+
     pub(super) fn bail_if_failed(&mut self) -> Attempt<()> {
         if let Some(passed) = self.passed.take() {
             let all = passed[1..].iter().fold(passed[0], |all, &part| self.binary(Binary::And, all, part));
             let failed = self.unary(Unary::Not, all);
+            self.fail(failed);
+        }
+        if let Some(failed) = self.failed.take() {
             let any = self.unary(Unary::Any, failed);
             let none = self.not(any);
             self.break_unless(none, self.frame.bail);

@@ -5,7 +5,7 @@ use super::{Activity, Group, Lanes, Parts};
 use crate::Obstacle;
 use crate::build::Emit;
 use crate::passes::vectorise::shape::Shape;
-use crate::passes::vectorise::{Attempt, Setback};
+use crate::passes::vectorise::{Attempt, FULL, Setback};
 use crate::program::{BlockId, For, Statement};
 use crate::value::{Binary, Operand, Rvalue, Unary};
 use crate::visit;
@@ -295,11 +295,15 @@ impl Group<'_, '_> {
                 start,
                 end,
                 step,
-                body: self.iteration(&counted.body, exit)?,
+                body: self.iteration(&counted.body, exit, loses_lanes)?,
                 role,
             }))
         } else {
-            Statement::Loop(self.iteration(statement.bodies().next().expect("a loop has a body"), exit)?)
+            Statement::Loop(self.iteration(
+                statement.bodies().next().expect("a loop has a body"),
+                exit,
+                loses_lanes,
+            )?)
         };
         let is_left = visit::any(
             std::slice::from_ref(&own),
@@ -314,13 +318,25 @@ impl Group<'_, '_> {
         })
     }
 
-    fn iteration(&mut self, body: &[Statement], exit: BlockId) -> Attempt<Vec<Statement>> {
-        let (mut statements, metered) = self.nested(Self::burn_fuel);
+    fn iteration(&mut self, body: &[Statement], exit: BlockId, loses_lanes: bool) -> Attempt<Vec<Statement>> {
+        let (mut statements, metered) = self.nested(|this| {
+            if loses_lanes {
+                this.count_occupancy();
+            }
+            this.burn_fuel()
+        });
         metered?;
-        self.loops += 1;
         statements.extend(self.path(body, Some(exit))?.0);
-        self.loops -= 1;
         Ok(statements)
+    }
+
+    /// The first part stands for all.
+    fn count_occupancy(&mut self) {
+        let active = self.unary(Unary::Count, self.active[0]);
+        let occupancy = self.binary(Binary::WrappingMultiply, active, FULL / self.lanes());
+        let gain = self.binary(Binary::WrappingSubtract, occupancy, self.analysed.break_even);
+        let credit = self.binary(Binary::WrappingAdd, self.frame.credit, gain);
+        self.assign(&[self.frame.credit], &[credit]);
     }
 
     fn burn_fuel(&mut self) -> Attempt<()> {

@@ -67,10 +67,9 @@ impl Group<'_, '_> {
         self.bail_if_failed()?;
         for store in self.pending.split_off(kept.min(self.pending.len())) {
             self.is_committed = true;
-            store
-                .parts
-                .into_iter()
-                .for_each(|(access, value)| self.emit(Statement::StoreVector(Box::new(access), value)));
+            for (access, value) in store.parts {
+                self.emit(Statement::StoreVector(Box::new(access), value));
+            }
         }
         Ok(())
     }

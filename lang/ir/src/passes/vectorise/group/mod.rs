@@ -35,6 +35,8 @@ pub struct Frame<'a> {
     /// How many lanes have an iteration. It is a constant only if all do.
     pub count: Operand,
     pub bail: BlockId,
+    /// Counts up what inner loops gain on scalar code, and down what they lose through idle lanes.
+    pub credit: Var,
     /// One for each reduction.
     pub accumulators: &'a [Accumulator],
 }
@@ -77,10 +79,10 @@ struct Group<'a, 'f> {
     active: Parts,
     activity: Activity,
     scopes: Vec<Scope>,
-    /// How many inner loops are open.
-    loops: u32,
     /// The lanes that have passed the checks since the last time that the group could bail out.
     passed: Option<Parts>,
+    /// Those that have failed one under a mask, with all parts in one, since masks are scarce there.
+    failed: Option<Operand>,
     pending: Vec<PendingStore>,
     /// Whether memory may have been written, after which the group cannot bail out.
     is_committed: bool,
@@ -106,8 +108,8 @@ pub fn emit(b: &mut Builder<'_>, analysed: &Analysed<'_>, frame: Frame<'_>) -> A
         active,
         activity,
         scopes,
-        loops: 0,
         passed: None,
+        failed: None,
         pending,
         is_committed: false,
         fuel: None,
@@ -323,8 +325,9 @@ impl Group<'_, '_> {
         };
         let (old, active) = (vars.operands(), self.active.clone());
         // The first assignment to run has nothing to keep.
-        let has_value =
-            self.definitions.contains_key(&var) || self.loops > 0 || self.analysed.recurrences.covers(var);
+        let has_value = self.definitions.contains_key(&var)
+            || self.analysed.shapes.outlives_loop(var)
+            || self.analysed.recurrences.covers(var);
         if self.is_divergent() && self.analysed.shapes.blended.contains(&var) && has_value {
             new = match vars {
                 Lanes::Mask(_) => self.blend_masks(&active, &new, &old),
