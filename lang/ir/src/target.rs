@@ -1,7 +1,7 @@
 //! The vectors that each back end has: their width, which accesses they can make, and what those cost.
 
 use crate::value::Cell;
-use crate::vector::{Lane, Spacing, VectorAccess};
+use crate::vector::{Lane, VectorAccess};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
@@ -21,7 +21,7 @@ pub enum Method {
     Permuted,
     /// A scalar access for each lane.
     LaneByLane,
-    /// The processor's gather or scatter.
+    /// The processor's gather or scatter, which is worth its time only for the sake of a mask.
     Gathered,
 }
 
@@ -70,7 +70,6 @@ impl Target {
     pub fn method(self, access: &VectorAccess, lane: Lane, is_store: bool) -> Option<Method> {
         let fills_lane = access.first.cell.size() == lane.size() && lane.size() >= 4;
         let (step, is_masked) = (access.step(), access.mask.is_some());
-        let is_irregular = is_masked || matches!(access.spacing, Spacing::Indexed(_));
         let is_permuted = |step: i32| step.unsigned_abs() <= MAX_PERMUTED_STEP && (step > 0 || !is_masked);
         match self {
             Target::Avx512 if step == Some(1) => Some(Method::Contiguous),
@@ -78,7 +77,7 @@ impl Target {
             Target::Portable => Some(Method::LaneByLane),
             Target::Avx2 if step == Some(1) && fills_lane => Some(Method::Contiguous),
             Target::Avx512 if fills_lane && step.is_some_and(is_permuted) => Some(Method::Permuted),
-            _ if is_irregular => {
+            _ if is_masked => {
                 // Indexes in narrower lanes could overflow when they are scaled to bytes.
                 let is_wide = lane.size() == 8
                     && matches!(access.first.cell, Cell::I64 | Cell::F64 | Cell::I32 | Cell::F32);

@@ -237,6 +237,15 @@ impl Generator {
                 1,
             ),
             12 if self.counters.len() < 3 => self.counted(|this| this.body(inner)),
+            13 if self.counters.len() == 1 && self.rng.bool() => self.local(|this, name, kind| {
+                let across = this.counters[0].clone();
+                let term = if kind == b'f' {
+                    format!("{name} += g[{across}, along] * b[again]")
+                } else {
+                    this.update(name, kind)
+                };
+                format!("for again in 0..min(n, 5) {{ for along in 2..min(n, 37) {{ {term} }} }}")
+            }),
             13 | 14 if self.counters.len() < 3 => self.local(|this, name, kind| {
                 this.counted(|this| {
                     let exit = this.one_of(&["", "", "if $c { break }\n", "if $c { continue }\n"], 1);

@@ -37,6 +37,10 @@ const TABLE: &[(&str, &[&str])] = &[
     ),
     ("for j in 0..n { var sum = 0.0; for i in 0..n { sum += g[i, j] * a[i] }; b[j] = sum }", &[YES, INSIDE]),
     ("for i in 0..n { for d in 0..3 { a[i] += d * b[i] } }", &[YES, "unrolled"]),
+    (
+        "for i in 0..n { var least = INF; for c in 0..n { var far = 0.0; for d in 0..n { far += abs(g[i, d] - h[c, d]) }; least = min(least, far) }; a[i] = least }",
+        &[YES, INSIDE, INSIDE],
+    ),
     ("for j in 0..n { rows[k][j] -= rows[n - 1][j] }", &[YES]),
     ("for i in 0..n { if a[i] > 1 { x += sqrt(a[i]) / b[i] } }", &["then done in order"]),
     ("for i in 1..n { a[i] = 0.5 * a[i - 1] + 1 }", &[NO]),

@@ -8,9 +8,9 @@ use spmd_ir::vector::Lane;
 
 use super::X86;
 use super::instruction::Argument::{self, Def, EarlyDef, Immediate, Mask, Spent, Use};
-use super::instruction::{Base, Effect, Memory, VECTOR};
+use super::instruction::{Base, Effect, GENERAL, Memory, VECTOR};
 use super::opcodes::{self, by_size, conversion};
-use crate::machine::{Distance, LaneAccess};
+use crate::machine::{Distance, LaneAccess, Pointer};
 
 type Access = LaneAccess<VReg>;
 
@@ -105,7 +105,7 @@ impl X86<'_> {
                 return (0..lanes).map(|lane| first.plus(lane * step * access.cell.size() as i32)).collect();
             }
             Distance::Bytes(bytes) => bytes,
-            Distance::Indexes(..) => unreachable!("indexed cells are gathered"),
+            Distance::Indexes(indexes, stride) => return self.indexed(access.first, indexes, stride),
         };
         let (mut base, three) = (self.address(first), self.int(3));
         let (thrice, mut addresses) = (self.integer(Binary::WrappingMultiply, bytes, three), Vec::new());
@@ -115,6 +115,25 @@ impl X86<'_> {
             base = self.address(at(Some((bytes, 4, 8))));
         }
         addresses
+    }
+
+    fn indexed(&mut self, first: Pointer<VReg>, indexes: VReg, stride: u32) -> Vec<Memory> {
+        let start = self.memory(Pointer { offset: 0, ..first });
+        let base = if first.index.is_some() { self.address(start) } else { first.base };
+        let lanes = self.width() / 8;
+        let address = |lane: u32| {
+            let piece = self.piece(indexes, lane / 2);
+            let index = match lane % 2 {
+                0 => self.pure(self.code(opcodes::TO_GENERAL[1]), GENERAL, &[Def(8), Use(piece, 16)]),
+                _ => self.pure(
+                    self.code(opcodes::EXTRACT[3]),
+                    GENERAL,
+                    &[Def(8), Use(piece, 16), Immediate(1)],
+                ),
+            };
+            self.memory(Pointer { base, index: Some((index, stride)), ..first })
+        };
+        (0..lanes).map(address).collect()
     }
 
     /// The cells side by side, from the start of a register.

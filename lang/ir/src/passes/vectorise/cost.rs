@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::program::{For, Function, Role, Statement};
 use crate::value::{Binary, Class, Operand, Rvalue, Unary, Var};
-use crate::vector::VectorAccess;
+use crate::vector::{Spacing, VectorAccess};
 use crate::{Method, Target};
 
 /// The iterations of a loop whose bounds are not known.
@@ -135,7 +135,9 @@ impl Estimator<'_> {
                 (if access.mask.is_some() { 5.0 } else { 2.0 })
                     * access.step().map_or(1.0, |step| f32::from(step.unsigned_abs() as u8))
             }
-            Some(Method::LaneByLane) if access.mask.is_none() => 1.8 * lanes,
+            Some(Method::LaneByLane) if access.mask.is_none() => {
+                lanes * if let Spacing::Indexed(_) = access.spacing { 2.8 } else { 1.8 }
+            }
             _ => 9.0 * lanes,
         };
         if is_store { 1.5 * each } else { each }

@@ -1,6 +1,7 @@
 //! Control flow in a group. A branch on a uniform condition stays a branch. One on a varying condition runs both
 //! arms, each under a mask, and lanes that break wait at the end of their block.
 
+use super::packing::InnerLoop;
 use super::{Activity, Group, Lanes, Parts};
 use crate::Obstacle;
 use crate::build::Emit;
@@ -284,6 +285,7 @@ impl Group<'_, '_> {
         );
         self.activity.is_full &= !loses_lanes;
         let (exit, activity) = (self.b.function.label(), self.activity);
+        self.loops.push(InnerLoop::new(statement));
         let own = if let Statement::For(counted) = statement {
             let [start, end, step] =
                 [counted.start, counted.end, counted.step].map(|bound| self.read(bound).operands()[0]);
@@ -305,6 +307,9 @@ impl Group<'_, '_> {
                 loses_lanes,
             )?)
         };
+        for filled in self.loops.pop().into_iter().flat_map(|closed| closed.filled) {
+            self.assign(&[filled], &[0.into()]);
+        }
         let is_left = visit::any(
             std::slice::from_ref(&own),
             &|inner| matches!(*inner, Statement::Break(to) if to == exit),

@@ -14,6 +14,9 @@ use crate::visit;
 /// The share of groups in which a serial part that has a probe is guessed to do something.
 const PROBE_HITS: f32 = 0.5;
 
+/// A serial part with so few statements is written out for several lanes, since its loop would cost as much.
+const SHORT_SERIAL: usize = 6;
+
 /// A value from which scalar code can get any one lane.
 #[derive(Clone, Copy)]
 enum Spilled {
@@ -100,36 +103,40 @@ impl Group<'_, '_> {
     }
 
     fn serial_loop(&mut self, inputs: &[(Var, Spilled)], share: f32) -> Statement {
-        let (serial, variable) = (&self.analysed.serial, self.b.function.variable(Class::Int));
+        let (variable, size) =
+            (self.b.function.variable(Class::Int), visit::size(&self.analysed.serial.body));
+        let copies =
+            if self.frame.count.int().is_some() && size <= SHORT_SERIAL { self.lanes().min(8) } else { 1 };
         let (body, ()) = self.nested(|this| {
-            let mut names = FxHashMap::default();
-            for &(var, spilled) in inputs {
-                let value = this.lane(spilled, variable.into());
-                let copy = this.b.function.variable_like(this.b.function.describe(var));
-                this.assign(&[copy], &[value]);
-                names.insert(var, copy);
+            for copy in 0..copies {
+                let number = this.binary(Binary::Add, variable, copy);
+                this.serial_lane(inputs, number);
             }
-            let mut copy = this.b.duplicate(&serial.body, |function, var| match names.get(&var) {
-                Some(&input) => input,
-                None if serial.locals.contains(&var) => function.variable_like(function.describe(var)),
-                None => var,
-            });
-            visit::walk_mut(&mut copy, &mut |statement| {
-                if let Statement::For(counted) = statement {
-                    counted.role = Role::Generated(crate::passes::vectorise::cost::iterations(counted));
-                }
-            });
-            this.b.body.extend(copy);
         });
-        let role = Role::Generated(share * (self.frame.vectors as i64 * self.lanes()) as f32);
-        Statement::For(Box::new(For {
-            variable,
-            start: 0.into(),
-            end: self.frame.count,
-            step: 1.into(),
-            body,
-            role,
-        }))
+        let role = Role::Generated(share * (self.frame.vectors as i64 * self.lanes() / copies) as f32);
+        let (start, end, step) = (0.into(), self.frame.count, copies.into());
+        Statement::For(Box::new(For { variable, start, end, step, body, role }))
+    }
+
+    fn serial_lane(&mut self, inputs: &[(Var, Spilled)], number: Operand) {
+        let (serial, mut names) = (&self.analysed.serial, FxHashMap::default());
+        for &(var, spilled) in inputs {
+            let value = self.lane(spilled, number);
+            let copy = self.b.function.variable_like(self.b.function.describe(var));
+            self.assign(&[copy], &[value]);
+            names.insert(var, copy);
+        }
+        let mut copy = self.b.duplicate(&serial.body, |function, var| match names.get(&var) {
+            Some(&input) => input,
+            None if serial.locals.contains(&var) => function.variable_like(function.describe(var)),
+            None => var,
+        });
+        visit::walk_mut(&mut copy, &mut |statement| {
+            if let Statement::For(counted) = statement {
+                counted.role = Role::Generated(crate::passes::vectorise::cost::iterations(counted));
+            }
+        });
+        self.b.body.extend(copy);
     }
 
     /// A vector goes to the scratch bytes at `offset`, which moves on.

@@ -40,14 +40,19 @@ impl Group<'_, '_> {
             }))));
         }
         let lane = Lane::of(address.cell.class(), self.frame.lane_size);
-        let load = |this: &mut Self, access: VectorAccess| {
-            let var = this.b.function.variable(Class::Vector(lane));
-            this.emit(Statement::LoadVector(var, Box::new(access)));
-            Operand::Var(var)
-        };
+        let accesses = self.accesses(address, false)?;
+        let packed = self.load_packed(address, &accesses, lane);
         Ok(Lanes::Vector(
-            self.accesses(address, false)?.into_iter().map(|access| load(self, access)).collect(),
+            packed.unwrap_or_else(|| {
+                accesses.into_iter().map(|access| self.load_vector(access, lane)).collect()
+            }),
         ))
+    }
+
+    pub(super) fn load_vector(&mut self, access: VectorAccess, lane: Lane) -> Operand {
+        let var = self.b.function.variable(Class::Vector(lane));
+        self.emit(Statement::LoadVector(var, Box::new(access)));
+        var.into()
     }
 
     pub(super) fn store(&mut self, address: &Address, value: Operand) -> Attempt<()> {

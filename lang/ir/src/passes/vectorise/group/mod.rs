@@ -8,6 +8,7 @@ mod checks;
 mod control;
 mod finish;
 mod memory;
+mod packing;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -79,6 +80,9 @@ struct Group<'a, 'f> {
     active: Parts,
     activity: Activity,
     scopes: Vec<Scope>,
+    loops: Vec<packing::InnerLoop>,
+    /// The scratch bytes that hold packed vectors while the inner loops run.
+    packed_bytes: u32,
     /// The lanes that have passed the checks since the last time that the group could bail out.
     passed: Option<Parts>,
     /// Those that have failed one under a mask, with all parts in one, since masks are scarce there.
@@ -108,6 +112,8 @@ pub fn emit(b: &mut Builder<'_>, analysed: &Analysed<'_>, frame: Frame<'_>) -> A
         active,
         activity,
         scopes,
+        loops: Vec::new(),
+        packed_bytes: 0,
         passed: None,
         failed: None,
         pending,
