@@ -102,6 +102,8 @@ pub enum Support {
     ParseNumber,
     /// `(a: T, b: T) -> bool` for any data.
     Equal,
+    /// `(a: str, b: str) -> bool`.
+    EqualText,
     /// `(a: str, b: str) -> int`: -1, 0 or 1.
     CompareText,
     /// `(value: T) -> int` for any data: not negative, and equal for equal values.
@@ -114,6 +116,19 @@ pub enum Support {
     FillSlice,
     /// `(a: N[,], b: N[D]) -> N[D]` for any number type or `complex`, with D of 1 or 2. It checks the shapes.
     MatrixProduct,
+    /// `(whole: N[,], part: _View, v: N[]) -> N[]`: as `MatrixProduct`, for a 2-D part.
+    ViewProduct,
+    /// `(block: N[], count: int, start: int) -> int`: the length of the [block](crate::pairwise) at `start`, in a sum of
+    /// `count` floats.
+    BlockLength,
+    /// `(inout block: N[], count: int, start: int) -> N`: adds that block, and after the last gives the total. The array
+    /// starts with the terms, and its last [`MAX_DEPTH`](crate::pairwise::MAX_DEPTH) elements are the primitive's.
+    AddBlock,
+    /// `(inout array: T[], kept: int, more: int)`, for elements without pointers: keeps the first `kept` of them, and
+    /// appends `more` that are not initialised.
+    MakeRoom,
+    /// `(inout array: T[], kept: int)`: as `MakeRoom` with none more, and gives back memory if much is unused.
+    Trim,
     /// `(z: complex) -> complex`.
     ComplexSqrt,
     /// `(segment: Segment<T[D]>, part: _View) -> T[E]`. This and the next two fail if the window is freed.
@@ -178,9 +193,11 @@ impl Support {
         use Support::*;
         match self {
             Append | AppendFormatted | Equal | CompareText | Hash | Slice | AssignSlice | FillSlice
-            | ComplexSqrt => PrimitiveEffects::Pure,
+            | EqualText | BlockLength | AddBlock | MakeRoom | Trim | ComplexSqrt => PrimitiveEffects::Pure,
             SegmentAccess => PrimitiveEffects::Announces,
-            ParseNumber | MatrixProduct | SegmentSlice | SegmentAssign | SegmentFill => PrimitiveEffects::Any,
+            ParseNumber | MatrixProduct | ViewProduct | SegmentSlice | SegmentAssign | SegmentFill => {
+                PrimitiveEffects::Any
+            }
         }
     }
 
@@ -197,6 +214,12 @@ impl Support {
             Support::AssignSlice => "assign_slice",
             Support::FillSlice => "fill_slice",
             Support::MatrixProduct => "matrix_product",
+            Support::EqualText => "equal_text",
+            Support::ViewProduct => "view_product",
+            Support::BlockLength => "block_length",
+            Support::AddBlock => "add_block",
+            Support::MakeRoom => "make_room",
+            Support::Trim => "trim",
             Support::ComplexSqrt => "complex_sqrt",
             Support::SegmentSlice => "segment_slice",
             Support::SegmentAssign => "segment_assign",

@@ -35,6 +35,23 @@ pub struct Context {
     pub roots: *const RootFrame,
     /// The state of the library's `random`.
     pub random: [u64; 4],
+    pub spares: Spares,
+}
+
+/// Small arrays that compiled code has released. It takes one back when it allocates the same type and shape, so the
+/// temporaries of a loop cost no call of the runtime. See [`Type::spare_limit`](crate::Type).
+#[repr(C)]
+#[derive(Default)]
+pub struct Spares {
+    pub count: usize,
+    /// Each of the first `count` is the only reference to its array.
+    pub arrays: [*mut Object; Spares::MAX],
+}
+
+impl Spares {
+    pub const MAX: usize = 8;
+    /// For the elements of each.
+    pub const MAX_BYTES: usize = 512;
 }
 
 /// A frame of the shadow stack. `length` pointers follow it: each is a reference that the function owns, or null.

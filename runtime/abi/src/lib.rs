@@ -10,13 +10,14 @@ mod context;
 mod format;
 mod object;
 mod operation;
+pub mod pairwise;
 mod types;
 
 pub use call::{Hooks, Passing, Primitive, PrimitiveEffects, Program, Signature, Slot, Support};
 pub use check::{Arithmetic, CHECK_VALUES, Check};
 pub use codes::{ErrorCode, Op};
-pub use context::{Context, RootFrame, Site};
+pub use context::{Context, RootFrame, Site, Spares};
 pub use format::Format;
-pub use object::{ArrayHeader, ClosureHeader, MAX_DIMENSIONS, MAX_EXTENT, Object, UNCOUNTED, View};
+pub use object::{ArrayHeader, ClosureHeader, MAX_DIMENSIONS, MAX_EXTENT, Object, RECYCLED, UNCOUNTED, View};
 pub use operation::{DataFlow, Operation, OperationKind};
 pub use types::{Field, Kind, LazyElement, Number, Type};

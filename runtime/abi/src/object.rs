@@ -20,10 +20,14 @@ pub const MAX_EXTENT: i64 = 1 << 47;
 /// Nobody writes a negative count, so ranks that share such an object do not fight over its cache line.
 pub const UNCOUNTED: isize = isize::MIN;
 
+/// The count of an array that a result is being computed over: the operand holds it, and so does the result. No other
+/// rank can see it, so dropping one of the two references needs no atomic operation.
+pub const RECYCLED: isize = 1 << 62;
+
 /// The start of everything on the heap.
 #[repr(C)]
 pub struct Object {
-    /// How many references there are, or [`UNCOUNTED`]. Whoever sees exactly 1 may write the object.
+    /// How many references there are, [`UNCOUNTED`] or [`RECYCLED`]. Whoever sees exactly 1 may write the object.
     pub count: AtomicIsize,
     /// The type of the pointer to this object. For a closure it is a [`Kind::Captures`](crate::Kind).
     pub ty: &'static Type,

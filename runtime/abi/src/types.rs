@@ -7,10 +7,11 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::ClosureHeader;
+use crate::{ClosureHeader, Spares};
 
 /// The layout and meaning of one type.
 pub struct Type {
@@ -22,6 +23,9 @@ pub struct Type {
     /// The offsets of the object pointers that a value holds directly. Each may be null.
     pub counted: Vec<usize>,
     pub kind: Kind,
+    /// An array of this type may become one of the [`Spares`] if its capacity is below this. It is 0 unless this is an
+    /// array of elements without pointers.
+    pub spare_limit: AtomicUsize,
     /// As a program writes it: `float[,]`.
     pub name: String,
 }
@@ -144,6 +148,9 @@ impl Type {
     pub fn link(&self, target: &'static Type) {
         if let Kind::Array { element, .. } = &self.kind {
             element.0.get_or_init(|| target);
+            if target.counted.is_empty() {
+                self.spare_limit.store(Spares::MAX_BYTES / target.size.max(1) + 1, Ordering::Relaxed);
+            }
         }
     }
 
@@ -161,6 +168,7 @@ impl Type {
             align: payload.align,
             counted: payload.counted.iter().map(|at| at + offset).collect(),
             kind: Kind::Optional(Field { name: String::new(), offset, ty: payload }),
+            spare_limit: 0.into(),
             name: format!("{}?", payload.name),
         }
         .publish()
@@ -232,11 +240,21 @@ impl Type {
 
     fn plain(name: &str, size: usize, align: usize, kind: Kind) -> &'static Type {
         let fingerprint = fingerprint(name);
-        Type { fingerprint, size, align, counted: Vec::new(), kind, name: name.into() }.publish()
+        Type { fingerprint, size, align, counted: Vec::new(), kind, spare_limit: 0.into(), name: name.into() }
+            .publish()
     }
 
     fn pointer(name: String, fingerprint: u64, kind: Kind) -> &'static Type {
-        Type { fingerprint, size: POINTER, align: POINTER, counted: vec![0], kind, name }.publish()
+        Type {
+            fingerprint,
+            size: POINTER,
+            align: POINTER,
+            counted: vec![0],
+            kind,
+            spare_limit: 0.into(),
+            name,
+        }
+        .publish()
     }
 
     fn record(
@@ -256,7 +274,7 @@ impl Type {
             align = align.max(ty.align);
         }
         let size = end.next_multiple_of(align);
-        Type { fingerprint, size, align, counted, kind: kind(fields), name }.publish()
+        Type { fingerprint, size, align, counted, kind: kind(fields), spare_limit: 0.into(), name }.publish()
     }
 }
 

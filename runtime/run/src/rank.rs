@@ -7,7 +7,7 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use spmd_abi::{Context, Object, Program, RootFrame, Site};
+use spmd_abi::{Context, Object, Program, RootFrame, Site, Spares};
 use spmd_comm::observer::Event;
 use spmd_comm::{Caller, Communicator, Endpoint};
 use spmd_sched::Fiber;
@@ -159,6 +159,7 @@ impl Rank {
             world: world.as_raw(),
             roots: ptr::null(),
             random: random_state(0, index),
+            spares: Spares::default(),
         };
         Rank {
             context: UnsafeCell::new(context),
@@ -284,6 +285,9 @@ impl Rank {
 
 impl Drop for Rank {
     fn drop(&mut self) {
+        let Spares { count, arrays } = self.context.get_mut().spares;
+        // SAFETY: each is a reference that nothing else will drop.
+        arrays[..count].iter().for_each(|&array| unsafe { raw::release(array) });
         // SAFETY: only this rank's programs had copies, and none of them runs again.
         unsafe { ManuallyDrop::take(&mut self.world).free_uncounted() }
     }

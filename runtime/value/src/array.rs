@@ -6,7 +6,7 @@ use std::slice;
 
 use spmd_abi::{ArrayHeader, Kind, MAX_EXTENT, Type};
 
-use crate::object::{Reference, retain_values};
+use crate::object::{Reference, release_values, retain_values};
 use crate::{ArrayElement, IntoValue, Result, Shape, Value, ValueMut, ValueRef, descriptors, memory};
 
 /// One reference to an array of any element type and dimension. Cloning it copies no elements.
@@ -55,6 +55,20 @@ impl Array {
         let mut array = Array::with_capacity(ty, elements.len())?;
         array.extend_from_slice(elements)?;
         Ok(array)
+    }
+
+    /// A 1-D array of `count` adjacent elements of this one.
+    #[inline]
+    pub fn run(&self, ty: &'static Type, start: usize, count: usize) -> Result<Array> {
+        let element = self.element();
+        assert!(element_of(ty) == element && start <= self.count() && count <= self.count() - start);
+        // SAFETY: the run lies inside, every element is written, and the copies get references of their own.
+        unsafe {
+            let copy = Array::allocate(ty, Shape::trusted([count, 1, 1, 1], 1), count)?;
+            copy.data().copy_from_nonoverlapping(self.data().add(start * element.size), count * element.size);
+            retain_values(element, copy.data(), count);
+            Ok(copy)
+        }
     }
 
     /// A 1-D array of [`Value`]s, or of anything else that converts to the element type.
@@ -212,6 +226,44 @@ impl Array {
         self.enlarge(additional)
     }
 
+    /// Keeps the first `kept` elements of a flat 1-D array, and appends `more`.
+    ///
+    /// # Safety
+    /// No new element is read before it has been written.
+    #[inline]
+    pub unsafe fn make_room(&mut self, kept: usize, more: usize) -> Result<()> {
+        self.truncate(kept)?;
+        self.reserve(more)?;
+        // SAFETY: the array is unshared and has the room, and the caller answers for the new elements.
+        unsafe { self.set_len(kept + more) };
+        Ok(())
+    }
+
+    /// Keeps the first `kept` elements of a flat 1-D array, in no more memory than pushing them would have taken.
+    #[inline]
+    pub fn trim(&mut self, kept: usize) -> Result<()> {
+        self.truncate(kept)?;
+        if self.header().capacity > (2 * kept).max(self.least_capacity()) {
+            *self = self.copy(self.ty(), self.shape(), kept)?;
+        }
+        Ok(())
+    }
+
+    /// Empties a 1-D array. A little memory is kept, since the array is likely to be filled again.
+    pub fn clear(&mut self) -> Result<()> {
+        const MOST_KEPT: usize = 16 << 10;
+        if !self.is_unique() || block_size(self.element(), self.header().capacity) > MOST_KEPT {
+            *self = Array::with_capacity(self.ty(), 0)?;
+        }
+        let length = self.len();
+        // SAFETY: the array is unshared, and no longer counts the elements that are released.
+        unsafe {
+            self.set_len(0);
+            release_values(self.element(), self.data(), length);
+        }
+        Ok(())
+    }
+
     /// Appends to a 1-D array.
     #[inline]
     pub fn push<T: IntoValue>(&mut self, item: T) -> Result<()> {
@@ -335,11 +387,25 @@ impl Array {
         }
     }
 
+    #[inline]
+    fn truncate(&mut self, kept: usize) -> Result<()> {
+        assert!(self.is_flat() && kept <= self.len() && dimensions_of(self.ty()) == 1);
+        if kept < self.len() {
+            self.unshare()?;
+            // SAFETY: the array is unshared, and the elements that it loses hold no references.
+            unsafe { self.set_len(kept) };
+        }
+        Ok(())
+    }
+
+    /// The first cache line of elements comes at once, which spares short arrays most of their moves.
+    fn least_capacity(&self) -> usize {
+        (64 / self.element().size.max(1)).max(4)
+    }
+
     fn enlarge(&mut self, additional: usize) -> Result<()> {
         let needed = Shape::new(&[self.len().saturating_add(additional)])?.count();
-        // The first cache line of elements comes at once, which spares short arrays most of their moves.
-        let least = (64 / self.element().size.max(1)).max(4);
-        let ample = (2 * self.len()).max(least).clamp(needed, MAX_EXTENT as usize);
+        let ample = (2 * self.len()).max(self.least_capacity()).clamp(needed, MAX_EXTENT as usize);
         match self.set_capacity(ample) {
             // Near the end of memory a smaller step may still fit.
             Err(_) if memory::is_large(self.byte_length()) => {

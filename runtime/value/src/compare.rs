@@ -10,10 +10,6 @@ use crate::{Array, Complex, Range, ValueRef, with_number};
 /// The language's `==`, for two values of one type. A NaN equals nothing, and maps ignore their order.
 pub fn equal(left: ValueRef<'_>, right: ValueRef<'_>) -> bool {
     assert_eq!(left.ty(), right.ty());
-    // Map keys are most often strings, which need no walk.
-    if let Some(text) = left.get::<&str>() {
-        return Some(text) == right.get();
-    }
     let mut pair = Pair(Walk::new(left), Walk::new(right));
     while let (Some(left), Some(right)) = (pair.0.next(), pair.1.next()) {
         if !pair.step(left, right) {

@@ -97,6 +97,17 @@ impl Hasher {
         self.int(bytes.len() as i64);
         let (words, rest) = bytes.as_chunks();
         words.iter().for_each(|&word| self.int(i64::from_le_bytes(word)));
-        self.int(rest.iter().fold(0, |word, &byte| word << 8 | i64::from(byte)));
+        self.int(big_endian(rest) as i64);
     }
+}
+
+/// At most eight bytes as a number. The reads overlap, since the end of a loop over them would be mispredicted.
+#[inline]
+pub(crate) fn big_endian(bytes: &[u8]) -> u64 {
+    let Some(last) = bytes.len().checked_sub(1) else { return 0 };
+    if let (Some(&first), Some(&end)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        return u64::from(u32::from_be_bytes(first)) << (8 * (last - 3)) | u64::from(u32::from_be_bytes(end));
+    }
+    let placed = |index: usize| u64::from(bytes[index]) << (8 * (last - index));
+    placed(0) | placed(last / 2) | placed(last)
 }

@@ -33,8 +33,8 @@ pub use function::Function;
 pub use handle::Handle;
 pub use hash::{hash, scramble};
 pub use kernels::{
-    OpKernel, SharedReduction, dot, exact_total, matrix_product, position_of_extreme, reduce, reduce_all,
-    round_total, sort, sort_by_keys, sum,
+    OpKernel, SharedReduction, add_block, block_length, dot, exact_total, matrix_product,
+    position_of_extreme, reduce, reduce_all, round_total, sort, sort_by_keys, sum, view_product,
 };
 pub use memory::{check_memory, handles_exhaustion, live_objects, reserve, share_memory_among};
 pub use print::{Sink, print, print_float, print_quoted, quote, quote_text};

@@ -3,7 +3,7 @@
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicIsize, Ordering, fence};
 
-use spmd_abi::{ArrayHeader, Kind, Object, Type};
+use spmd_abi::{ArrayHeader, Kind, Object, RECYCLED, Type};
 
 use crate::{array, handle, memory};
 
@@ -117,6 +117,10 @@ fn give_up(object: &Object) -> bool {
     match object.count.load(Ordering::Acquire) {
         1 => true,
         ..=0 => false,
+        RECYCLED => {
+            object.count.store(1, Ordering::Relaxed);
+            false
+        }
         _ => {
             let last = object.count.fetch_sub(1, Ordering::Release) == 1;
             if last {

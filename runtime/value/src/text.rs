@@ -1,26 +1,52 @@
 //! The language's `str`.
 
 use std::ops::Deref;
-use std::{fmt, slice, str};
+use std::sync::LazyLock;
+use std::{fmt, ptr, slice, str};
 
-use crate::{Array, Result, ValueRef, descriptors};
+use spmd_abi::{ArrayHeader, Object, UNCOUNTED};
+
+use crate::{Array, Result, Shape, ValueRef, descriptors};
 
 /// One reference to a string. It derefs to `str`.
 #[derive(Clone)]
 #[repr(transparent)]
 pub struct Text(Array);
 
+/// A short string is often appended to.
+const LEAST_CAPACITY: usize = 16;
+
+/// The strings of one byte. They are uncounted, so that taking a text apart into characters allocates little.
+static CHARACTERS: LazyLock<[Text; 128]> = LazyLock::new(|| {
+    #[repr(C)]
+    struct Character(ArrayHeader, u8);
+
+    std::array::from_fn(|byte| {
+        let object = Object { count: UNCOUNTED.into(), ty: descriptors::text() };
+        let header = ArrayHeader { object, capacity: 1, extents: [1; _], memory: ptr::null_mut() };
+        // SAFETY: the byte follows the header, and the block is never freed or written.
+        Text(unsafe { Array::from_raw(Box::into_raw(Box::new(Character(header, byte as u8))).cast()) })
+    })
+});
+
 impl Text {
+    #[inline]
     pub fn new(contents: &str) -> Result<Text> {
-        let mut text = Text::with_capacity(contents.len())?;
-        text.push_str(contents)?;
-        Ok(text)
+        if let &[character] = contents.as_bytes() {
+            return Ok(CHARACTERS[usize::from(character)].clone());
+        }
+        let (length, shape) = (contents.len(), Shape::trusted([contents.len(), 1, 1, 1], 1));
+        // SAFETY: all the bytes are written at once.
+        unsafe {
+            let array = Array::allocate(descriptors::text(), shape, length.max(LEAST_CAPACITY))?;
+            array.data().copy_from_nonoverlapping(contents.as_ptr(), length);
+            Ok(Text(array))
+        }
     }
 
     #[inline]
     pub fn with_capacity(bytes: usize) -> Result<Text> {
-        // A short string is often appended to.
-        Array::with_capacity(descriptors::text(), bytes.max(16)).map(Text)
+        Array::with_capacity(descriptors::text(), bytes.max(LEAST_CAPACITY)).map(Text)
     }
 
     /// Appends, in place if the string is unshared.

@@ -14,7 +14,15 @@ use crate::{Array, Error, Result, Shape, ValueRef};
 /// A view that does not lie inside its array is the caller's mistake, and panics.
 impl Array {
     /// A copy of a part, as an array of type `ty`.
+    #[inline]
     pub fn slice(&self, part: &View, ty: &'static Type) -> Result<Array> {
+        match (ty.as_array(), part.extents[0], part.strides[0]) {
+            (Some((_, 1)), count @ 1.., 1) => self.run(ty, part.offset as usize, count as usize),
+            _ => self.strided_slice(part, ty),
+        }
+    }
+
+    fn strided_slice(&self, part: &View, ty: &'static Type) -> Result<Array> {
         let (element, dimensions) = ty.as_array().expect("a slice is an array");
         assert!(element == self.element() && lies_inside(part, self.count()));
         let shape = Shape::of_view(part, dimensions)?;

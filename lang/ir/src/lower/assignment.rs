@@ -33,6 +33,11 @@ impl<'p> Lowerer<'_, 'p> {
             let leaves = self.materialise(tree, value.span)?;
             return self.write_place(place, &self.concrete(&value.ty), &leaves);
         }
+        if let Some(Targets::Place(place)) = &targets
+            && place.ends_in_key()
+        {
+            return self.assign_to_key(place, value);
+        }
         let leaves = self.expression(value)?;
         targets.map_or(Ok(()), |targets| self.write_targets(&targets, &self.concrete(&value.ty), &leaves))
     }

@@ -2,7 +2,7 @@
 
 use spmd_abi::{PrimitiveEffects, Site};
 use spmd_check::library::LangItem;
-use spmd_check::tree::{self, ArgumentValue, Body, Expr, Instance, Mode};
+use spmd_check::tree::{self, ArgumentValue, Body, Expr, ExprKind, Instance, Mode};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
@@ -64,6 +64,9 @@ impl<'p> Lowerer<'_, 'p> {
 
     /// Calls a function that has no lazy parameter, with all its arguments at hand.
     pub(super) fn invoke(&mut self, instance: Instance, passed: Vec<Passed>, site: Site) -> Lowered {
+        if let Some(value) = self.noted_lookup(&instance, &passed, site) {
+            return value;
+        }
         let function = self.unit.function(instance.function);
         let result = function.result.substitute(&instance.types);
         self.unit.reads_args |= self.unit.tree.lang.function(LangItem::Args) == Some(instance.function);
@@ -79,6 +82,34 @@ impl<'p> Lowerer<'_, 'p> {
                 self.emit_call(callee, passed.iter().flat_map(Passed::arguments).collect(), &result, site)
             }
         }
+    }
+
+    pub(super) fn invoke_item(
+        &mut self,
+        item: LangItem,
+        types: &[Type],
+        passed: Vec<Passed>,
+        site: Site,
+    ) -> Lowered {
+        let function = self.unit.tree.lang.function(item).expect("the prelude has been checked");
+        self.invoke(Instance { function, types: types.to_vec() }, passed, site)
+    }
+
+    /// The arguments of an expression that calls this item with just `N` values, in the order of their parameters.
+    pub(super) fn arguments_to<const N: usize>(
+        &self,
+        item: LangItem,
+        expr: &'p Expr,
+    ) -> Option<[&'p Expr; N]> {
+        let ExprKind::Call(instance, arguments) = &expr.kind else { return None };
+        if self.unit.tree.lang.function(item) != Some(instance.function) {
+            return None;
+        }
+        let value = |(position, argument): (usize, &'p tree::Argument)| match &argument.value {
+            ArgumentValue::Value(value) if argument.parameter == position => Some(value),
+            _ => None,
+        };
+        arguments.iter().enumerate().map(value).collect::<Option<Vec<_>>>()?.try_into().ok()
     }
 
     pub(super) fn parameter_type(&self, instance: &Instance, position: usize) -> Type {

@@ -1,13 +1,13 @@
 //! Equality, order and hashing. Values without pointers are handled leaf by leaf, in registers.
 
-use spmd_abi::{Site, Support};
+use spmd_abi::{Number, Site, Support};
 use spmd_check::tree::Comparison;
 use spmd_check::types::Type;
 
 use super::emit::Passed;
 use super::{Lowered, Lowerer};
 use crate::build::Emit;
-use crate::value::{Binary, Class, Operand, Unary};
+use crate::value::{Binary, Class, Operand, Rvalue, Unary};
 
 /// 2⁶⁴ divided by the golden ratio: an odd number whose bits have no pattern.
 const HASH_MULTIPLIER: i64 = 0x9e37_79b9_7f4a_7c15_u64 as i64;
@@ -62,7 +62,19 @@ impl Lowerer<'_, '_> {
     }
 
     fn equal(&mut self, ty: &Type, a: &[Operand], b: &[Operand], site: Site) -> Lowered<Operand> {
-        if !self.layout(ty)?.is_flat() {
+        let layout = self.layout(ty)?;
+        if *ty == Type::Str {
+            return self.equal_text(a[0], b[0], site);
+        }
+        if let (Type::Tuple(parts), false) = (ty, layout.is_flat()) {
+            let mut all = Operand::Int(1);
+            for (position, part) in parts.iter().enumerate() {
+                let field = layout.field(position);
+                all = self.and_then(all, |this| this.equal(part, &a[field.clone()], &b[field], site))?;
+            }
+            return Ok(all);
+        }
+        if !layout.is_flat() {
             let passed = [a, b].map(|side| Passed::Borrowed(ty.clone(), side.to_vec()));
             return Ok(self.support(Support::Equal, &passed, &Type::Bool, site)?[0]);
         }
@@ -73,6 +85,31 @@ impl Lowerer<'_, '_> {
             all = Some(all.map_or(equal, |all| self.binary(Binary::And, all, equal)));
         }
         Ok(all.unwrap_or(1.into()))
+    }
+
+    /// Most strings that differ do so in their length, and those of one byte need no call either.
+    fn equal_text(&mut self, a: Operand, b: Operand, site: Site) -> Lowered<Operand> {
+        let [length, other] = [a, b].map(|text| self.compute(Rvalue::Extent(text, 0)));
+        let is_as_long = self.binary(Binary::Equal, length, other);
+        self.and_then(is_as_long, |this| {
+            let (is_one_byte, layout) = (this.binary(Binary::Equal, length, 1), this.layout(&Type::Bool)?);
+            let by_byte = |this: &mut Self| {
+                let [a, b] = [a, b].map(|text| this.load_element(text, &Type::Number(Number::U8), 0.into()));
+                Ok(vec![this.binary(Binary::Equal, a?[0], b?[0])])
+            };
+            let passed = [a, b].map(|text| Passed::Borrowed(Type::Str, vec![text]));
+            let by_call = |this: &mut Self| this.support(Support::EqualText, &passed, &Type::Bool, site);
+            Ok(this.branch(is_one_byte, &layout, by_byte, by_call)?[0])
+        })
+    }
+
+    fn and_then(
+        &mut self,
+        first: Operand,
+        second: impl FnOnce(&mut Self) -> Lowered<Operand>,
+    ) -> Lowered<Operand> {
+        let layout = self.layout(&Type::Bool)?;
+        Ok(self.branch(first, &layout, |this| Ok(vec![second(this)?]), |_| Ok(vec![0.into()]))?[0])
     }
 
     /// The order of sorting on strings and tuples: the first leaves that differ decide.

@@ -20,6 +20,13 @@ pub enum Iterable {
         array: Operand,
         element: Type,
     },
+    /// Two sequences of one length, as `zip` and `enumerate` would pair them.
+    Pairs {
+        /// `None` stands for the index.
+        first: Option<Operand>,
+        second: Operand,
+        pair: Type,
+    },
     /// A map's `(hash, key, value)` entries, of which the removed ones are skipped.
     Map {
         entries: Operand,
@@ -101,8 +108,21 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     pub(super) fn items(&mut self, expr: &'p Expr) -> Lowered<Iterable> {
-        let leaves = self.expression(expr)?;
         let ty = self.concrete(&expr.ty);
+        if let Some([array]) = self.arguments_to(LangItem::ArrayEnumerate, expr) {
+            return Ok(Iterable::Pairs {
+                first: None,
+                second: self.scalar(array)?,
+                pair: layout::element(&ty).clone(),
+            });
+        }
+        if let Some([first, second]) = self.arguments_to(LangItem::Zip, expr) {
+            let (first, second, site) = (self.scalar(first)?, self.scalar(second)?, self.site(expr.span));
+            let lengths = [first, second].map(|array| Passed::int(self.compute(Rvalue::Extent(array, 0))));
+            self.invoke_item(LangItem::CheckZip, &[], lengths.into(), site)?;
+            return Ok(Iterable::Pairs { first: Some(first), second, pair: layout::element(&ty).clone() });
+        }
+        let leaves = self.expression(expr)?;
         Ok(match &ty {
             Type::Array(element, _) => Iterable::Array { array: leaves[0], element: Type::clone(element) },
             ty if let Some(pair) = self.unit.tree.lang.arguments(ty, LangItem::Map) => {
@@ -116,9 +136,9 @@ impl<'p> Lowerer<'_, 'p> {
     pub(super) fn bounds(&mut self, items: &Iterable) -> Bounds {
         match *items {
             Iterable::Range(bounds) => bounds,
-            Iterable::Array { array, .. } | Iterable::Map { entries: array, .. } => {
-                Bounds::up_to(self.compute(Rvalue::Extent(array, 0)))
-            }
+            Iterable::Array { array, .. }
+            | Iterable::Pairs { second: array, .. }
+            | Iterable::Map { entries: array, .. } => Bounds::up_to(self.compute(Rvalue::Extent(array, 0))),
         }
     }
 
@@ -131,6 +151,18 @@ impl<'p> Lowerer<'_, 'p> {
         body: impl FnOnce(&mut Self, Operand) -> Lowered<()>,
     ) {
         let bounds = self.bounds(items);
+        self.each_within(items, bounds, pattern, site, body);
+    }
+
+    /// As [`Lowerer::each`], for a part of the items' [bounds](Lowerer::bounds).
+    pub(super) fn each_within(
+        &mut self,
+        items: &Iterable,
+        bounds: Bounds,
+        pattern: &Pattern,
+        site: Site,
+        body: impl FnOnce(&mut Self, Operand) -> Lowered<()>,
+    ) {
         self.counted(bounds, site, |this, at| match items {
             Iterable::Range(_) => {
                 this.destructure(pattern, &Type::INT, &[at])?;
@@ -139,6 +171,13 @@ impl<'p> Lowerer<'_, 'p> {
             Iterable::Array { array, element } => {
                 let item = this.load_element(*array, element, at)?;
                 this.destructure(pattern, element, &item)?;
+                body(this, at)
+            }
+            Iterable::Pairs { first, second, pair } => {
+                let parts = layout::parts(this.unit.tree, pair);
+                let mut item = first.map_or(Ok(vec![at]), |first| this.load_element(first, &parts[0], at))?;
+                item.extend(this.load_element(*second, &parts[1], at)?);
+                this.destructure(pattern, pair, &item)?;
                 body(this, at)
             }
             Iterable::Map { entries, entry, pair } => {

@@ -4,6 +4,7 @@
 //! have been checked. The tree then becomes one loop, with no array for any result in between.
 
 use spmd_abi::{Check, Number, Site, Support};
+use spmd_check::library::LangItem;
 use spmd_check::tree::{BinaryOp, Expr, ExprKind, LocalId, Math, UnaryOp};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
@@ -66,6 +67,28 @@ impl Fused {
         is_checked || operands.iter().any(Fused::may_fail)
     }
 
+    /// The array, if it is all of one that exists.
+    pub fn as_stored(&self) -> Option<Passed> {
+        match &self.node {
+            FusedNode::Array { whole, view: None, .. } => {
+                Some(Passed::Borrowed(self.ty.clone(), vec![whole.object]))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether a single loop can compute the elements, at any later time.
+    pub fn is_one_run(&mut self) -> bool {
+        let mut is_strided = false;
+        self.arrays(&mut |_, view| is_strided |= view.as_ref().is_some_and(|view| view.dimensions > 1));
+        !is_strided && !self.may_fail()
+    }
+
+    /// Gives this view to the arrays that have none of their own.
+    fn view_as(&mut self, dense: View) {
+        self.arrays(&mut |_, view| _ = view.get_or_insert_with(|| Box::new(dense)));
+    }
+
     fn arrays(&mut self, visit: &mut impl FnMut(&mut Indexed, &mut Option<Box<View>>)) {
         match &mut self.node {
             FusedNode::Scalar(_) => {}
@@ -84,6 +107,13 @@ impl<'p> Lowerer<'_, 'p> {
     fn gather(&mut self, expr: &'p Expr) -> Lowered<Fused> {
         let ty = self.concrete(&expr.ty);
         let (operation, operands) = match &expr.kind {
+            ExprKind::Binary(BinaryOp::MatrixProduct, left, right)
+                if let Some([matrix]) = self.arguments_to(LangItem::ArrayTranspose, left) =>
+            {
+                let matrix = self.operation(matrix)?;
+                let (left, right) = (self.transposed(matrix, left.span)?, self.operation(right)?);
+                return self.combine_binary(BinaryOp::MatrixProduct, left, right, ty, expr.span);
+            }
             ExprKind::Binary(op, left, right) => {
                 let (left, right) = self.operand_pair(left, right)?;
                 return self.combine_binary(*op, left, right, ty, expr.span);
@@ -140,10 +170,52 @@ impl<'p> Lowerer<'_, 'p> {
         if op != BinaryOp::MatrixProduct {
             return self.combine(ElementOp::Binary(op), vec![left, right], ty, site);
         }
-        let left = Passed::Borrowed(left.ty.clone(), self.materialise(left, span)?);
-        let right = Passed::Borrowed(right.ty.clone(), self.materialise(right, span)?);
-        let product = self.support(Support::MatrixProduct, &[left, right], &ty, site)?;
+        let (support, mut passed) = match &left.node {
+            FusedNode::Array { whole, view: Some(view), .. }
+                if whole.ty == left.ty && layout::dimensions(&right.ty) == 1 =>
+            {
+                (
+                    Support::ViewProduct,
+                    vec![Passed::Borrowed(left.ty, vec![whole.object]), self.pass_view(view)],
+                )
+            }
+            _ => (
+                Support::MatrixProduct,
+                vec![Passed::Borrowed(left.ty.clone(), self.materialise(left, span)?)],
+            ),
+        };
+        passed.push(Passed::Borrowed(right.ty.clone(), self.materialise(right, span)?));
+        let product = self.support(support, &passed, &ty, site)?;
         Ok(self.leaf(product, ty, None))
+    }
+
+    /// A view of a matrix with its axes swapped.
+    fn transposed(&mut self, mut matrix: Fused, span: Span) -> Lowered<Fused> {
+        if matrix.is_computed_array() {
+            matrix = self.stored(matrix, span)?;
+        }
+        let mut extents = matrix.extents.expect("a matrix has a shape");
+        let dense = self.dense_view(2, extents);
+        extents.swap(0, 1);
+        if let FusedNode::Array { view, .. } = &mut matrix.node {
+            let view = view.get_or_insert_with(|| Box::new(dense));
+            view.extents = extents;
+            view.strides.swap(0, 1);
+        }
+        Ok(Fused { extents: Some(extents), ..matrix })
+    }
+
+    /// A tree that only reads the value of this one.
+    pub(super) fn stored(&mut self, tree: Fused, span: Span) -> Lowered<Fused> {
+        let (ty, leaves) = (tree.ty.clone(), self.materialise(tree, span)?);
+        Ok(self.leaf(leaves, ty, None))
+    }
+
+    /// Makes a tree that [is one run](Fused::is_one_run) take one position, and gives the number of its elements.
+    pub(super) fn flatten(&mut self, tree: &mut Fused) -> Operand {
+        let count = self.product(&tree.extents.expect("the tree is an array"));
+        tree.view_as(self.dense_view(1, [count, 1.into(), 1.into(), 1.into()]));
+        count
     }
 
     /// The value of a tree.
@@ -213,8 +285,7 @@ impl<'p> Lowerer<'_, 'p> {
         }
         let (mut code, second) = self.nested(|this| this.operation(right));
         if visit::any(&code, &|statement| statement.is_jump() || matches!(statement, Statement::Call(_))) {
-            let (ty, leaves) = (first.ty.clone(), self.materialise(first, left.span)?);
-            first = self.leaf(leaves, ty, None);
+            first = self.stored(first, left.span)?;
         }
         self.body.append(&mut code);
         Ok((first, second?))
@@ -246,8 +317,7 @@ impl<'p> Lowerer<'_, 'p> {
 
     /// Emits the loops that compute each element of the view. Arrays without a view of their own are dense.
     fn fill_view(&mut self, array: Var, view: View, mut tree: Fused, site: Site) {
-        let dense = self.dense_view(view.dimensions, view.extents);
-        tree.arrays(&mut |_, view| *view = view.take().or_else(|| Some(Box::new(dense))));
+        tree.view_as(self.dense_view(view.dimensions, view.extents));
         self.fill_axis(array, &view, &tree, &[], site);
     }
 
@@ -282,7 +352,7 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// The tree's element at one position.
-    fn evaluate(&mut self, tree: &Fused, position: &[Operand]) -> Lowered {
+    pub(super) fn evaluate(&mut self, tree: &Fused, position: &[Operand]) -> Lowered {
         let (operation, trees, site) = match &tree.node {
             FusedNode::Scalar(leaves) => return Ok(leaves.clone()),
             FusedNode::Array { whole, view, .. } => {

@@ -19,6 +19,7 @@ pub struct Bounds {
 }
 
 /// One argument of a call, with a type that has no parameters.
+#[derive(Clone)]
 pub enum Passed {
     Borrowed(Type, Leaves),
     Owned(Type, Leaves),
@@ -36,6 +37,10 @@ impl Bounds {
 }
 
 impl Passed {
+    pub fn int(value: impl Into<Operand>) -> Passed {
+        Passed::Borrowed(Type::INT, vec![value.into()])
+    }
+
     pub fn arguments(&self) -> Vec<Argument> {
         match self {
             Passed::Borrowed(_, leaves) => leaves.iter().copied().map(Argument::Borrowed).collect(),
@@ -153,6 +158,18 @@ impl Lowerer<'_, '_> {
             body,
             role: Role::Source(site),
         })));
+    }
+
+    /// Emits a loop that goes on for as long as the condition that its body gives holds.
+    pub(super) fn repeat(&mut self, site: Site, body: impl FnOnce(&mut Self) -> Lowered<Operand>) {
+        let done = self.function.label();
+        let (body, _) = self.nested(|this| {
+            let goes_on = body(this)?;
+            this.break_unless(goes_on, done);
+            this.emit(Statement::Poll(site));
+            Lowered::Ok(())
+        });
+        self.emit(Statement::Block(done, vec![Statement::Loop(body)]));
     }
 
     pub(super) fn text(&mut self, text: &str) -> Lowered<Operand> {

@@ -96,6 +96,9 @@ impl<'p> Lowerer<'_, 'p> {
                 let (first, layout) = (self.scalar(left)?, self.layout(&Type::Bool)?);
                 self.branch(first, &layout, |_| Ok(vec![1.into()]), |this| this.expression(right))
             }
+            ExprKind::Call(..) if let Some(factors) = self.factors_of_sum(expr, ty) => {
+                self.sum(&factors, expr, ty)
+            }
             ExprKind::Call(instance, arguments) => self.call(instance, arguments, span),
             ExprKind::CallValue(callee, arguments) => self.call_value(callee, arguments, span),
             ExprKind::Block(statements) => {
@@ -208,7 +211,7 @@ impl<'p> Lowerer<'_, 'p> {
                     self.append(text[0], value, site)?;
                 }
                 TextPart::Value(value, Some(format)) => {
-                    let format = Passed::Borrowed(Type::INT, vec![format.pack().into()]);
+                    let format = Passed::int(format.pack());
                     let passed = [Passed::Inout(Type::Str, text.clone()), self.borrowed(value)?, format];
                     self.support(Support::AppendFormatted, &passed, &Type::Unit, site)?;
                 }

@@ -22,6 +22,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
             loops: Vec::new(),
             epochs: Vec::new(),
             depth: 0,
+            last_lookup: None,
         };
         let value = match item {
             MonoItem::Instance(instance) => this.instance_body(instance),

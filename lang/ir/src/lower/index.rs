@@ -192,11 +192,10 @@ impl<'p> Lowerer<'_, 'p> {
         let mut element = Element { base, ..self.element_at(whole.object, whole.element(), index)? };
         if whole.is_segment() {
             if self.unit.options.finds_races {
-                let int = |leaf| Passed::Borrowed(Type::INT, vec![leaf]);
                 let first = self.binary(Binary::WrappingAdd, base, index);
                 let segment = Passed::Borrowed(whole.ty.clone(), vec![whole.object]);
                 let writes = Passed::Borrowed(Type::Bool, vec![i64::from(writes).into()]);
-                let passed = [segment, int(first), int(first), int(1.into()), writes];
+                let passed = [segment, Passed::int(first), Passed::int(first), Passed::int(1), writes];
                 self.support(Support::SegmentAccess, &passed, &Type::Unit, site)?;
             }
             element = Element {

@@ -9,6 +9,7 @@ mod assignment;
 mod call;
 mod compare;
 mod complex;
+mod comprehension;
 mod control;
 mod convert;
 mod elementwise;
@@ -19,7 +20,9 @@ mod function;
 mod index;
 mod intrinsic;
 mod limits;
+mod lookup;
 mod place;
+mod sum;
 mod unit;
 
 use std::sync::Arc;
@@ -58,6 +61,8 @@ struct Lowerer<'u, 'p> {
     epochs: Vec<OpenEpoch>,
     /// How many expressions are being lowered, one inside another.
     depth: usize,
+    /// While the value of `map[key] = value` is lowered, the variable for the position that it has last looked up.
+    last_lookup: Option<Var>,
 }
 
 struct InlineFrame<'p> {

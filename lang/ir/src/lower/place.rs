@@ -11,6 +11,7 @@ use spmd_syntax::Span;
 use super::elementwise::Fused;
 use super::emit::{Passed, operands};
 use super::index::{Element, Indexed, Subscript, View, kept_dimensions};
+use super::lookup::NO_GUESS;
 use super::{Binding, Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::program::{Leaf, Statement};
@@ -120,16 +121,7 @@ impl<'p> Lowerer<'_, 'p> {
     pub(super) fn write_place(&mut self, place: &Place, ty: &Type, value: &[Operand]) -> Lowered<()> {
         let mut opened = Vec::new();
         match place.steps.split_last() {
-            Some((Step::Key { key, set, .. }, outer)) => {
-                let (map, map_type) = self.open_steps(place, outer, &mut opened)?;
-                let key = Passed::Borrowed(self.parameter_type(set, 1), key.clone());
-                let passed = vec![
-                    Passed::Inout(map_type, map),
-                    key,
-                    Passed::Borrowed(place.ty.clone(), value.to_vec()),
-                ];
-                self.invoke(set.clone(), passed, place.site)?;
-            }
+            Some((Step::Key { .. }, _)) => return self.write_key(place, value, NO_GUESS),
             Some((Step::Index(subscripts), outer)) if place.is_slice() => {
                 let (whole, whole_type) = self.open_steps(place, outer, &mut opened)?;
                 let whole = Indexed::new(whole[0].into(), &whole_type);
@@ -141,6 +133,23 @@ impl<'p> Lowerer<'_, 'p> {
                 self.assign(&vars, value);
             }
         }
+        self.close(opened)
+    }
+
+    /// Assigns to a place that ends in a key, with a guess at the position of its entry.
+    pub(super) fn write_key(&mut self, place: &Place, value: &[Operand], guess: Operand) -> Lowered<()> {
+        let Some((Step::Key { key, set, .. }, outer)) = place.steps.split_last() else {
+            unreachable!("the place ends in a key")
+        };
+        let mut opened = Vec::new();
+        let (map, map_type) = self.open_steps(place, outer, &mut opened)?;
+        let key = Passed::Borrowed(self.parameter_type(set, 1), key.clone());
+        let value = Passed::Borrowed(place.ty.clone(), value.to_vec());
+        self.invoke(
+            set.clone(),
+            vec![Passed::Inout(map_type, map), key, value, Passed::int(guess)],
+            place.site,
+        )?;
         self.close(opened)
     }
 
@@ -306,9 +315,7 @@ impl<'p> Lowerer<'_, 'p> {
         }
         if tree.reads(place.local) {
             // The right side is read whole first. Holding on to the array instead would copy all of it.
-            let ty = tree.ty.clone();
-            let leaves = self.materialise(tree, span)?;
-            tree = self.leaf(leaves, ty, None);
+            tree = self.stored(tree, span)?;
         }
         let mut opened = Vec::new();
         let (whole, whole_type) = self.open_steps(place, outer, &mut opened)?;
@@ -324,8 +331,8 @@ impl<'p> Lowerer<'_, 'p> {
 }
 
 /// The position of a map's array of `(hash, key, value)` entries, and that of the value in one.
-const MAP_ENTRIES: usize = 0;
-const ENTRY_VALUE: usize = 2;
+pub const MAP_ENTRIES: usize = 0;
+pub const ENTRY_VALUE: usize = 2;
 
 impl Place {
     pub fn is_in_window(&self) -> bool {
@@ -341,6 +348,10 @@ impl Place {
 
     pub fn is_in_inner_array(&self) -> bool {
         !self.is_in_window() && self.steps.iter().filter(|step| step.field().is_none()).count() > 1
+    }
+
+    pub fn ends_in_key(&self) -> bool {
+        matches!(self.steps.last(), Some(Step::Key { .. }))
     }
 
     pub fn is_slice(&self) -> bool {

@@ -13,6 +13,7 @@ mod loops;
 mod outline;
 mod ownership;
 mod recursion;
+mod recycle;
 mod select;
 mod simplify;
 mod sink;
@@ -95,6 +96,7 @@ pub fn run<'p>(
         }
         for (id, mut function) in std::mem::take(&mut functions) {
             apply(&mut function, "sink", |function| sink::run(function, unit.primitives));
+            apply(&mut function, "recycle", recycle::run);
             let mut leaves = Vec::new();
             let has_loops = visit::any(&function.body, &is_worthwhile);
             if has_loops {

@@ -5,7 +5,7 @@ use std::mem::offset_of;
 use cranelift_codegen::ir::types::{F64, I32, I64};
 use cranelift_codegen::ir::{self, SourceLoc, Value};
 use cranelift_module::FuncId;
-use spmd_abi::{ClosureHeader, Context, Object, Site};
+use spmd_abi::{ClosureHeader, Context, Object, RECYCLED, Site};
 use spmd_ir::program::{Allocation, Argument, Call, Callee, Closure, Leaf, PrimitiveId};
 use spmd_ir::value::{Operand, Rvalue, Var};
 
@@ -72,15 +72,14 @@ impl Translator<'_, Clif<'_>> {
             let is_unshared = self.is_unshared(array);
             self.leave_if(is_unshared, true, reuse);
             let next = std::mem::replace(&mut self.m.b.block, reuse);
-            // The result is its second holder, and nobody else can see the count.
-            let two = self.int(2);
-            self.set_word(array, offset_of!(Object, count), two);
+            let count = self.int(RECYCLED as i64);
+            self.set_word(array, offset_of!(Object, count), count);
             self.m.jump(done, &[array]);
             self.m.switch_to(next);
         }
-        let mut arguments = vec![self.m.b.address_of(allocation.ty)];
+        let mut arguments = vec![self.m.b.site(allocation.site), self.m.b.address_of(allocation.ty)];
         arguments.extend(allocation.extents.map(|extent| self.operand(extent)));
-        let array = self.m.call_hook(self.linked.hooks.allocate as *const (), &arguments, allocation.site);
+        let array = self.m.b.call(self.m.thunks.allocate, &arguments)[0];
         self.m.jump(done, &[array]);
         let array = self.m.b.enter(done, &[array])[0];
         self.variables.set(allocation.result, array);

@@ -2,6 +2,7 @@
 
 mod builder;
 mod call;
+mod heap;
 mod lanes;
 mod scalar;
 pub mod thunks;

@@ -4,13 +4,14 @@ use std::mem::offset_of;
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{self, AtomicRmwOp, StackSlotData, StackSlotKind, Value};
+use cranelift_codegen::ir::{self, AtomicRmwOp, Block, StackSlotData, StackSlotKind, Value};
 use cranelift_codegen::isa::CallConv;
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
 use spmd_abi::{CHECK_VALUES, Context, Hooks, Object};
 
 use super::builder::{ClifBuilder, MEMORY, ins};
+use super::heap;
 use crate::{Error, signature};
 
 /// How many values the usual failure has: an index and its extent, or two operands.
@@ -22,6 +23,8 @@ pub struct Thunks {
     /// `(site, check, values…)`, with [`FEW_VALUES`] or with all of them.
     pub fail_with_few: FuncId,
     pub fail_with_all: FuncId,
+    /// `(site, type, four extents) -> array`.
+    pub allocate: FuncId,
     /// `(object)`, which may be null or uncounted.
     pub retain: FuncId,
     pub release: FuncId,
@@ -35,20 +38,15 @@ impl Thunks {
             b.call_rust(hooks.poll as *const (), &[context, stack], &[]);
         })?;
         let retain = define(module, CallConv::PreserveAll, &[I64], |b, object| {
-            if_counted(b, object[0], |b| {
+            if_counted(b, object[0], |b, _, _| {
                 let one = b.int(1);
                 ins!(b, atomic_rmw(I64, MEMORY, AtomicRmwOp::Add, object[0], one));
             });
         })?;
-        let release = define(module, CallConv::Tail, &[I64], |b, object| {
-            if_counted(b, object[0], |b| {
-                let context = b.context();
-                b.call_rust(hooks.release as *const (), &[context, object[0]], &[]);
-            });
-        })?;
+        let (allocate, release) = (heap::allocate(module, hooks)?, heap::release(module, hooks)?);
         let (fail_with_few, fail_with_all) =
             (fail(module, hooks, FEW_VALUES)?, fail(module, hooks, CHECK_VALUES)?);
-        Ok(Thunks { poll, fail_with_few, fail_with_all, retain, release })
+        Ok(Thunks { poll, fail_with_few, fail_with_all, allocate, retain, release })
     }
 }
 
@@ -83,36 +81,52 @@ fn fail(module: &mut JITModule, hooks: &Hooks, values: usize) -> Result<FuncId, 
 }
 
 /// Sets the context's frame and, unless it is inherited, its site. Gives the context.
-fn enter(b: &mut ClifBuilder<'_>, site: Value) -> Value {
+pub(super) fn enter(b: &mut ClifBuilder<'_>, site: Value) -> Value {
     let inherited = b.load_context(I32, offset_of!(Context, site));
     let site = ins!(b, select(site, site, inherited));
     b.set_site(site);
     b.set_frame()
 }
 
-fn if_counted(b: &mut ClifBuilder<'_>, object: Value, then: impl FnOnce(&mut ClifBuilder<'_>)) {
+/// `then` is given the count, and the block that follows.
+pub(super) fn if_counted(
+    b: &mut ClifBuilder<'_>,
+    object: Value,
+    then: impl FnOnce(&mut ClifBuilder<'_>, Value, Block),
+) {
     let done = b.new_block();
     b.leave_if(object, false, done, &[]);
-    let count = b.load(I64, object, offset_of!(Object, count));
+    const { assert!(offset_of!(Object, count) == 0) };
+    let count = ins!(b, atomic_load(I64, MEMORY, object));
     let is_uncounted = ins!(b, icmp_imm_s(IntCC::SignedLessThan, count, 0));
     b.leave_if(is_uncounted, true, done, &[]);
-    then(b);
+    then(b, count, done);
     b.jump(done, &[]);
     b.block = done;
 }
 
-fn define(
+pub(super) fn define(
     module: &mut JITModule,
     convention: CallConv,
     parameters: &[ir::Type],
     body: impl FnOnce(&mut ClifBuilder<'_>, &[Value]),
 ) -> Result<FuncId, Error> {
-    let signature = signature(convention, parameters, &[]);
+    define_returning(module, signature(convention, parameters, &[]), |b, parameters| {
+        body(b, parameters);
+        ins!(b, return_(&[]));
+    })
+}
+
+/// As [`define`], for a body that returns by itself.
+pub(super) fn define_returning(
+    module: &mut JITModule,
+    signature: ir::Signature,
+    body: impl FnOnce(&mut ClifBuilder<'_>, &[Value]),
+) -> Result<FuncId, Error> {
     let id = module.declare_anonymous_function(&signature).map_err(Error::from)?;
     let mut context = module.make_context();
     let (mut builder, parameters) = ClifBuilder::new(module, signature);
     body(&mut builder, &parameters);
-    ins!(builder, return_(&[]));
     context.func = builder.func;
     module.define_function(id, &mut context).map_err(Error::defining)?;
     Ok(id)

@@ -14,6 +14,12 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     assign_slice,
     fill_slice,
     matrix_product,
+    view_product,
+    make_room,
+    trim,
+    clear = Array::clear,
+    block_length,
+    add_block,
     fill,
     reshape,
     transpose,
@@ -48,6 +54,27 @@ fn fill_slice(whole: &mut Array, part: View, element: ValueRef<'_>) -> Result<()
 
 fn matrix_product(rank: &Rank, left: &Array, right: &Array) -> Fallible<Array> {
     rank.stoppable(|go_on| rank.on_worker_stack(|| spmd_value::matrix_product(left, right, go_on)))
+}
+
+fn view_product(rank: &Rank, whole: &Array, part: View, vector: &Array) -> Fallible<Array> {
+    rank.stoppable(|go_on| rank.on_worker_stack(|| spmd_value::view_product(whole, &part, vector, go_on)))
+}
+
+fn make_room(array: &mut Array, kept: i64, more: i64) -> Result<()> {
+    // SAFETY: compiled code keeps only the elements that it has written.
+    unsafe { array.make_room(kept as usize, more as usize) }
+}
+
+fn trim(array: &mut Array, kept: i64) -> Result<()> {
+    array.trim(kept as usize)
+}
+
+fn block_length(block: &Array, count: i64, start: i64) -> usize {
+    spmd_value::block_length(count as usize, start as usize, block.element().size)
+}
+
+fn add_block(block: &mut Array, count: i64, start: i64) -> Result<Value> {
+    spmd_value::add_block(block, count as usize, start as usize)
 }
 
 fn fill(ResultType(ty): ResultType, element: ValueRef<'_>, extents: PaddedExtents) -> Result<Array> {

@@ -13,6 +13,7 @@ use crate::{Rank, primitives};
 pub const PRIMITIVES: &[Primitive] = primitives![
     append,
     append_formatted,
+    equal_text,
     compare_text,
     parse_number,
     parse_int,
@@ -53,12 +54,17 @@ impl Sink for Stoppable<'_> {
 fn append(rank: &Rank, text: &mut Text, value: ValueRef<'_>) -> Fallible<()> {
     match value.get() {
         Some(more) => Ok(text.push_str(more)?),
+        None if matches!(value.ty().kind, Kind::Number(_)) => Ok(print(value, Format::default(), text)?),
         None => append_formatted(rank, text, value, Format::default().pack()),
     }
 }
 
 fn append_formatted(rank: &Rank, text: &mut Text, value: ValueRef<'_>, format: i64) -> Fallible<()> {
     rank.stoppable(|go_on| print(value, Format::unpack(format), &mut Stoppable { text, go_on }))
+}
+
+fn equal_text(left: &str, right: &str) -> bool {
+    left == right
 }
 
 fn compare_text(left: &str, right: &str) -> i64 {
@@ -107,7 +113,11 @@ fn text_split(ResultType(ty): ResultType, text: &str, separator: &str) -> Result
         return Err(Error::new(ErrorCode::InvalidArgument, "cannot split at an empty separator")
             .with_help("`.chars()` gives the characters, and `.words()` splits at spaces"));
     }
-    Array::collect(ty, text.split(separator))
+    match separator.parse::<char>() {
+        // A search for a string first studies it, which takes longer than splitting a line.
+        Ok(character) => Array::collect(ty, text.split([character])),
+        Err(_) => Array::collect(ty, text.split(separator)),
+    }
 }
 
 fn text_words(ResultType(ty): ResultType, text: &str) -> Result<Array> {

@@ -1,9 +1,9 @@
 //! The matrix product, on one thread.
 
 use matrixmultiply::{CGemmOption, dgemm, sgemm, zgemm};
-use spmd_abi::{ErrorCode, Kind, Number};
+use spmd_abi::{ErrorCode, Kind, Number, View};
 
-use super::sum::{Total, elements};
+use super::sum::{Total, column_dots, elements};
 use super::vectorised;
 use crate::{Array, Complex, Error, Result, Shape};
 
@@ -30,6 +30,41 @@ pub fn matrix_product(left: &Array, right: &Array, go_on: &dyn Fn() -> bool) -> 
             Kind::Number(Number::F32) => job.rounded::<f32>(),
             _ => job.rounded::<Complex>(),
         }?;
+    }
+    Ok(product)
+}
+
+/// [`matrix_product`] of a 2-D part of a matrix and a vector. Floats are read in place if one axis is contiguous.
+pub fn view_product(whole: &Array, part: &View, vector: &Array, go_on: &dyn Fn() -> bool) -> Result<Array> {
+    let ([rows, inner, ..], [down, across, ..]) = (part.extents, part.strides);
+    let is_direct = rows > 0 && inner > 0 && inner as usize == vector.len() && down.min(across) == 1;
+    match whole.element().kind {
+        Kind::Number(Number::Float) if is_direct => direct_product::<f64>(whole, part, vector, go_on),
+        Kind::Number(Number::F32) if is_direct => direct_product::<f32>(whole, part, vector, go_on),
+        _ => matrix_product(&whole.slice(part, whole.ty())?, vector, go_on),
+    }
+}
+
+fn direct_product<N: Total>(
+    whole: &Array,
+    part: &View,
+    vector: &Array,
+    go_on: &dyn Fn() -> bool,
+) -> Result<Array> {
+    /// The partial totals of this many columns stay in the first cache.
+    const STRIP: usize = 128;
+    let [down, across, ..] = part.strides.map(|stride| stride as usize);
+    let (matrix, weights) = (&elements::<N>(whole)[part.offset as usize..], elements::<N>(vector));
+    let mut product = Array::zeroed(vector.ty(), Shape::from_ints(&part.extents[..1])?)?;
+    let strips = product.as_mut_slice::<N>()?.chunks_mut(STRIP).take_while(|_| go_on());
+    for (first, totals) in (0..).step_by(STRIP).zip(strips) {
+        if across == 1 {
+            for (row, total) in (first..).zip(totals) {
+                *total = N::dot(&matrix[row * down..][..weights.len()], weights)?;
+            }
+        } else {
+            column_dots(&matrix[first..], across, weights, totals);
+        }
     }
     Ok(product)
 }

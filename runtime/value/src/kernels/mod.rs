@@ -13,9 +13,9 @@ use spmd_os::vectorised;
 
 pub use exact::{exact_total, round_total};
 pub use extreme::position_of_extreme;
-pub use matrix::matrix_product;
+pub use matrix::{matrix_product, view_product};
 pub use operators::OpKernel;
 pub use reduce::{reduce, reduce_all};
 pub use shared::SharedReduction;
 pub use sort::{sort, sort_by_keys};
-pub use sum::{dot, sum};
+pub use sum::{add_block, block_length, dot, sum};

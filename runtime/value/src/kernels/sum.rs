@@ -1,10 +1,11 @@
 //! `sum` and `dot`. Integers are added exactly, and floats in an order that depends only on their number.
 
-use spmd_abi::{ErrorCode, Kind};
+use spmd_abi::Kind;
+use spmd_abi::pairwise::{self, MAX_DEPTH};
 
 use super::operators::{CheckedArithmetic, overflow};
 use super::vectorised;
-use crate::{Array, Complex, Error, Result, Value, with_number};
+use crate::{Array, Complex, Result, Value, with_number};
 
 /// The total of an array of numbers or `complex`.
 #[inline]
@@ -12,15 +13,41 @@ pub fn sum(array: &Array) -> Result<Value> {
     with_arithmetic!(array.element(), N => Value::new(array.element(), N::sum(elements(array))?))
 }
 
-/// The total of the products of two such arrays.
+/// The total of the products of two such arrays of one length.
 #[inline]
 pub fn dot(left: &Array, right: &Array) -> Result<Value> {
-    if left.shape() != right.shape() {
-        let message =
-            format!("`dot` needs arrays of one length, but they have {} and {}", left.len(), right.len());
-        return Err(Error::new(ErrorCode::Shape, message));
-    }
+    assert_eq!(left.count(), right.count());
     with_arithmetic!(left.element(), N => Value::new(left.element(), N::dot(elements(left), elements(right))?))
+}
+
+/// How many terms the block at `start` has, in a sum of `count` terms of this size.
+pub fn block_length(count: usize, start: usize, size: usize) -> usize {
+    match pairwise::half(count, size) {
+        None => count,
+        Some(half) if start < half => block_length(half, start, size),
+        Some(half) => block_length(count - half, start - half, size),
+    }
+}
+
+/// Takes a sum of `count` terms one block further, as [`Support::AddBlock`](spmd_abi::Support) describes.
+pub fn add_block(block: &mut Array, count: usize, start: usize) -> Result<Value> {
+    let element = block.element();
+    with_arithmetic!(element, N => {
+        let (terms, halves) = block.as_mut_slice::<N>()?.split_last_chunk_mut::<MAX_DEPTH>().expect("there is room");
+        let total = N::sum(&terms[..block_length(count, start, size_of::<N>())])?;
+        Value::new(element, carry(total, count, start, halves))
+    })
+}
+
+/// Carries the total of the block at `start` up the tree. `halves` keeps the total of the first half at each depth.
+fn carry<N: CheckedArithmetic>(total: N, count: usize, start: usize, halves: &mut [N]) -> N {
+    let Some(half) = pairwise::half(count, size_of::<N>()) else { return total };
+    let (first, deeper) = halves.split_first_mut().expect("no sum is that deep");
+    if start < half {
+        *first = carry(total, half, start, deeper);
+        return *first;
+    }
+    first.add(carry(total, count - half, start - half, deeper)).0
 }
 
 /// Evaluates an expression with a name standing for the Rust type of a number or `complex`.
@@ -63,23 +90,22 @@ macro_rules! exact {
 exact!(i64, i32, u8);
 
 macro_rules! rounded {
-    ($($number:ty: $lanes:literal),*) => {$(
+    ($($number:ty),*) => {$(
         impl Total for $number {
             #[inline]
             fn sum(terms: &[Self]) -> Result<Self> {
-                Ok(pairwise::<Self, $lanes>(terms, terms, |term, _| term))
+                Ok(pairwise::<Self, { pairwise::columns(size_of::<$number>()) }>(terms, terms, |term, _| term))
             }
 
             #[inline]
             fn dot(left: &[Self], right: &[Self]) -> Result<Self> {
-                Ok(pairwise::<Self, $lanes>(left, right, |a, b| a * b))
+                Ok(pairwise::<Self, { pairwise::columns(size_of::<$number>()) }>(left, right, |a, b| a * b))
             }
         }
     )*};
 }
 
-// Four of the widest registers each, to hide the latency of an addition.
-rounded!(f64: 32, f32: 64, Complex: 16);
+rounded!(f64, f32, Complex);
 
 fn exact_sum<N: Copy + Into<i64>>(terms: &[N]) -> i128 {
     vectorised(
@@ -125,8 +151,7 @@ fn pairwise<N: CheckedArithmetic, const LANES: usize>(
     if left.len() < LANES {
         return add_in_order(N::default(), left, right);
     }
-    if left.len() > 128 * LANES {
-        let half = (left.len() / 2).next_multiple_of(LANES);
+    if let Some(half) = pairwise::half(left.len(), size_of::<N>()) {
         let first = pairwise::<N, LANES>(&left[..half], &right[..half], term);
         return first.add(pairwise::<N, LANES>(&left[half..], &right[half..], term)).0;
     }
@@ -151,4 +176,47 @@ fn pairwise<N: CheckedArithmetic, const LANES: usize>(
         }
     }
     add_in_order(columns[0], left_rest, right_rest)
+}
+
+/// The dot product of each column of a matrix with `weights`, added as [`pairwise`] adds but reading along the rows.
+/// The rows start `stride` elements apart, and are as long as `totals`.
+pub(super) fn column_dots<N: CheckedArithmetic>(rows: &[N], stride: usize, weights: &[N], totals: &mut [N]) {
+    let (lanes, width) = (pairwise::columns(size_of::<N>()), totals.len());
+    if let Some(half) = pairwise::half(weights.len(), size_of::<N>()) {
+        let mut second = vec![N::default(); width];
+        column_dots(rows, stride, &weights[..half], totals);
+        column_dots(&rows[half * stride..], stride, &weights[half..], &mut second);
+        return add_row(totals, &second, |term| term);
+    }
+    let in_lanes = weights.len() / lanes * lanes;
+    let mut partial = vec![N::default(); if in_lanes > 0 { lanes * width } else { 0 }];
+    vectorised(
+        #[inline(always)]
+        || {
+            totals.fill(N::default());
+            if in_lanes > 0 {
+                for (index, &weight) in weights[..in_lanes].iter().enumerate() {
+                    let lane = &mut partial[index % lanes * width..][..width];
+                    add_row(lane, &rows[index * stride..], |term| term.multiply(weight).0);
+                }
+                let mut left = &mut partial[..];
+                while left.len() > width {
+                    let (first, second) = left.split_at_mut(left.len() / 2);
+                    add_row(first, second, |term| term);
+                    left = first;
+                }
+                totals.copy_from_slice(left);
+            }
+            for (index, &weight) in weights.iter().enumerate().skip(in_lanes) {
+                add_row(totals, &rows[index * stride..], |term| term.multiply(weight).0);
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn add_row<N: CheckedArithmetic>(totals: &mut [N], row: &[N], term: impl Fn(N) -> N) {
+    for (total, &element) in totals.iter_mut().zip(row) {
+        *total = total.add(term(element)).0;
+    }
 }
