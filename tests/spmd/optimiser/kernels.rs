@@ -187,6 +187,13 @@ impl Generator {
         let name = self.name();
         let end = if self.is_reckless() { "n" } else { "n - 3" };
         let outer = self.counters.last().cloned().unwrap_or("4".into());
+        let by_hand = match self.rng.u32(..16) {
+            0 => Some((format!("3\nwhile {name} < {end}"), "+= 1")),
+            1 => Some((format!("{outer}\nwhile {name} <= {end} - 1"), "+= 1 + n % 3")),
+            2 => Some((format!("{end} - 1\nwhile {name} > 2"), "-= 1")),
+            3 => Some((format!("{end} - 1\nwhile {name} >= {outer}"), "-= 2")),
+            _ => None,
+        };
         let range = match self.rng.u32(..14) {
             0 => format!("(3..{end}).reversed()"),
             1 => format!("(3..{end}).by({})", self.rng.u32(2..6)),
@@ -199,7 +206,10 @@ impl Generator {
         self.counters.push(name.clone());
         let body = body(self);
         self.counters.pop();
-        format!("for {name} in {range} {{\n{body}\n}}")
+        match by_hand.filter(|_| !body.contains("continue")) {
+            Some((head, step)) => format!("var {name} = {head} {{\n{body}\n{name} {step}\n}}\nm ^= {name}"),
+            None => format!("for {name} in {range} {{\n{body}\n}}"),
+        }
     }
 
     fn body(&mut self, depth: u32) -> String {

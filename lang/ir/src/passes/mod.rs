@@ -175,6 +175,9 @@ fn optimise_loops(
     apply(function, "select", |function| select::run(function, select::Scope::Integers));
     tidy(function, unit.statics);
     apply(function, "hoist", loops::hoist::run);
+    if apply(function, "count", loops::count::run) {
+        tidy(function, unit.statics);
+    }
     if apply(function, "rows", loops::rows::run) {
         tidy(function, unit.statics);
         apply(function, "hoist", loops::hoist::run);

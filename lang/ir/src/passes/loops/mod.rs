@@ -1,5 +1,6 @@
 //! The passes that prepare loops for the vectoriser, and make the rest as quick as scalar code can be.
 
+pub mod count;
 pub mod hoist;
 mod induction;
 pub mod once;

@@ -36,7 +36,7 @@ use super::simplify::ReadRanges;
 use crate::build::{Builder, Emit};
 use crate::interval::Interval;
 use crate::program::{BlockId, For, Function, Role, Statement};
-use crate::value::{Class, Space, Var};
+use crate::value::{Binary, Class, Rvalue, Space, Var};
 use crate::visit::{self, Use};
 use crate::{Obstacle, Target, Verdict};
 
@@ -49,6 +49,9 @@ const MAX_ATTEMPTS: usize = 8;
 /// to gain more, since it more often has few iterations.
 const MARGIN: f32 = 1.1;
 const OUTER_MARGIN: f32 = 1.4;
+
+/// How many iterations of a search are scalar.
+const PEELED: i64 = 8;
 
 /// All the lanes, as the unit of their occupancy.
 const FULL: i64 = 64;
@@ -131,7 +134,10 @@ impl Vectoriser<'_> {
         verdicts: &mut Vec<(Site, Verdict)>,
     ) {
         let break_even = b.function.variable(Class::Int);
-        let (vector_code, attempt) = b.nested(|b| self.attempt(b, counted, break_even));
+        let (vector_code, attempt) = b.nested(|b| {
+            let rest = self.peel(b, counted);
+            self.attempt(b, &rest, break_even)
+        });
         let (mut scalar, mut inner_verdicts) = (counted.clone(), Vec::new());
         self.body(b, &mut scalar.body, &mut inner_verdicts);
         let has_inner =
@@ -152,6 +158,30 @@ impl Vectoriser<'_> {
         verdicts.push((site, Verdict::Scalar(obstacle)));
         verdicts.append(&mut inner_verdicts);
         b.body.extend(scalar);
+    }
+
+    /// A search often ends at once. Emits the first iterations of a loop that may be left, and gives the others.
+    fn peel(&self, b: &mut Builder<'_>, counted: &For) -> For {
+        let For { start, end, step, .. } = *counted;
+        let blocks = slice::blocks_in(&counted.body);
+        let is_search =
+            |each: &Statement| !matches!(each, Statement::Unreachable) && slice::is_exit(each, &blocks);
+        if !visit::any(&counted.body, &is_search) || visit::any(&counted.body, &Statement::is_loop) {
+            return counted.clone();
+        }
+        let (iterations, distance) = (
+            b.compute(Rvalue::TripCount(start, end, step)),
+            b.binary(Binary::WrappingMultiply, step, PEELED),
+        );
+        let (is_short, later) =
+            (b.binary(Binary::Below, iterations, PEELED + 1), b.binary(Binary::WrappingAdd, start, distance));
+        let (middle, whole) = (b.select(is_short, end, later), [Statement::For(Box::new(counted.clone()))]);
+        let mut first = b.duplicate_with(&whole, &self.uses.local_to(&whole));
+        if let [Statement::For(first)] = &mut first[..] {
+            (first.end, first.role) = (middle, Role::Generated(PEELED as f32));
+        }
+        b.body.extend(first);
+        For { start: middle, ..counted.clone() }
     }
 
     /// Emits the vector code. The obstacle that comes with it is what to blame if it does not pay.
