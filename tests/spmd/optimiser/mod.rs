@@ -27,22 +27,27 @@ fn targets() -> Vec<&'static str> {
     ["portable", "avx2", "avx512"].into_iter().filter(runs).collect()
 }
 
+/// Requires the same output and report with the passes on as off.
+fn status_on_every_target(source: &str, targets: &[&str], name: &str) -> usize {
+    let plain = spmd(&["run", "-n", "1", "--no-optimise"], source);
+    assert!(plain.status < 2, "{name}:\n{source}\n{}", plain.stderr);
+    for target in targets {
+        let optimised = spmd(&["run", "-n", "1", "--target", target], source);
+        let context = format!("{source}\n{name} for {target}");
+        for (line, (fast, slow)) in (1..).zip(optimised.stdout.lines().zip(plain.stdout.lines())) {
+            assert_eq!(fast, slow, "{context}, line {line}");
+        }
+        assert_eq!((optimised.status, &optimised.stderr), (plain.status, &plain.stderr), "{context}");
+        assert_eq!(optimised.stdout.len(), plain.stdout.len(), "{context}");
+    }
+    plain.status as usize
+}
+
 fn compare_with_the_passes_off(program: fn(u64) -> String) {
     let (mut statuses, targets) = ([0; 2], targets());
     for seed in seeds() {
         let source = program(seed);
-        let plain = spmd(&["run", "-n", "1", "--no-optimise"], &source);
-        assert!(plain.status < 2, "seed {seed}:\n{source}\n{}", plain.stderr);
-        for target in &targets {
-            let optimised = spmd(&["run", "-n", "1", "--target", target], &source);
-            let context = format!("{source}\nseed {seed} for {target}");
-            for (line, (fast, slow)) in (1..).zip(optimised.stdout.lines().zip(plain.stdout.lines())) {
-                assert_eq!(fast, slow, "{context}, line {line}");
-            }
-            assert_eq!((optimised.status, &optimised.stderr), (plain.status, &plain.stderr), "{context}");
-            assert_eq!(optimised.stdout.len(), plain.stdout.len(), "{context}");
-        }
-        statuses[plain.status as usize] += 1;
+        statuses[status_on_every_target(&source, &targets, &format!("seed {seed}"))] += 1;
     }
     assert!(statuses.iter().all(|&count| count > 0), "runs that succeed and runs that fail: {statuses:?}");
 }
@@ -55,6 +60,21 @@ fn generated_programs_print_and_fail_alike_with_the_passes_off() {
 #[test]
 fn generated_kernels_print_and_fail_alike_with_the_passes_off() {
     compare_with_the_passes_off(kernels::program);
+}
+
+#[test]
+fn programs_that_invite_a_wrong_shortcut_run_alike_with_the_passes_off() {
+    let targets = targets();
+    for entry in
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/spmd/optimiser/traps")).unwrap()
+    {
+        let path = entry.unwrap().path();
+        status_on_every_target(
+            &std::fs::read_to_string(&path).unwrap(),
+            &targets,
+            &path.display().to_string(),
+        );
+    }
 }
 
 /// A build with debug assertions checks at `:ranks` that no object is left.

@@ -67,14 +67,18 @@ fn row(cell: Address, body: &[Statement], effects: &Effects) -> Option<Row> {
     let (mut row, mut is_possible) =
         (Row { cell, holders: FxHashSet::default(), others: Vec::new() }, is_invariant(&cell));
     let is_rival = |other: &Address| other.array == cell.array && !other.is_apart_from(&cell);
-    let mut taken = None;
+    let (mut holder, mut just_taken, mut mentioned_elsewhere) = (None, None, FxHashSet::default());
     visit::walk(body, &mut |statement| {
-        let just_taken = taken.take();
-        match *statement {
-            Statement::Take(var, from) if from == cell => taken = Some(var),
-            Statement::Let(var, Rvalue::Copy(Operand::Var(source))) if just_taken == Some(source) => {
-                taken = Some(var)
+        match (statement, just_taken.take()) {
+            (&Statement::Take(var, from), _) if from == cell => (holder, just_taken) = (Some(var), Some(var)),
+            (&Statement::Let(var, Rvalue::Copy(source)), Some(taken)) if source == taken.into() => {
+                holder = Some(var)
             }
+            _ => row.holders.extend(holder),
+        }
+        statement.variables(|var, _| mentioned_elsewhere.extend((holder != Some(var)).then_some(var)));
+        match *statement {
+            Statement::Store(to, _) if to == cell => holder = None,
             Statement::Let(_, Rvalue::Load(from)) if from != cell && is_rival(&from) => {
                 is_possible &= is_invariant(&from);
                 row.others.push(from);
@@ -89,9 +93,9 @@ fn row(cell: Address, body: &[Statement], effects: &Effects) -> Option<Row> {
             Statement::Let(_, Rvalue::Extent(..)) | Statement::Unshare(..) => {}
             _ => statement.variables(|var, _| is_possible &= cell.array != var.into()),
         }
-        row.holders.extend(taken);
     });
-    is_possible.then_some(row)
+    // A holder that is read after its row has been put back has to keep the value that the row had then.
+    (is_possible && row.holders.is_disjoint(&mentioned_elsewhere)).then_some(row)
 }
 
 fn promote(b: &mut Builder<'_>, original: Statement, rows: &[Row], uses: &UseCounts) {
@@ -113,8 +117,10 @@ fn promote(b: &mut Builder<'_>, original: Statement, rows: &[Row], uses: &UseCou
             b.emit(Statement::Take(row, *cell));
             visit::rename(&mut body, |var| if holders.contains(&var) { row } else { var });
             b.rewrite_all(&mut body, &mut |b, statement| match statement {
-                Statement::Take(_, from) if from == *cell => {}
-                Statement::Let(var, Rvalue::Copy(source)) if (var, source) == (row, row.into()) => {}
+                Statement::Take(var, from) if from == *cell && var == row => {}
+                Statement::Take(var, from) if from == *cell => b.assign(&[var], &[row.into()]),
+                Statement::Let(var, Rvalue::Copy(Operand::Var(source)))
+                    if var == row && matches!(b.body.last(), Some(&Statement::Let(taken, Rvalue::Copy(from))) if (taken, from) == (source, row.into())) => {}
                 Statement::Store(to, value) if to == *cell && value == row.into() => {}
                 Statement::Store(to, value) if to == *cell => b.assign(&[row], &[value]),
                 Statement::Let(var, Rvalue::Load(from)) if from == *cell => b.assign(&[var], &[row.into()]),

@@ -33,6 +33,9 @@ const SHORT_LOOP: u64 = 1024;
 /// An array that a loop may write is copied beforehand if it has at most this many elements for each iteration.
 const ELEMENTS_WORTH_COPYING: i64 = 8;
 
+/// No sum of a few integers that are smaller than this overflows.
+const FAR: i64 = 1 << 60;
+
 struct Versioner {
     uses: UseCounts,
     /// The blocks whose guards fail only where the program is going to.
@@ -289,7 +292,9 @@ impl Guard<'_> {
                     reach.depends_on_position |= is_joined && after.excuse.is_some();
                 }
             }
+            Statement::Unreachable => self.check_remains = true,
             Statement::Loop(inner) => {
+                self.check_remains = true;
                 self.absorb(inner, Reach { depends_on_data: true, ..*reach });
             }
             Statement::For(_) => {
@@ -463,8 +468,14 @@ impl Guard<'_> {
         let ((cells, walks), body) = (promote::candidates(counted, &self.effects), &counted.body);
         for (cell, walk) in cells.iter().flat_map(|cell| walks.iter().map(move |walk| (cell, walk))) {
             if cell.array == walk.array && (cell.offset - walk.offset) % cell.stride as i32 == 0 {
-                let [first, last] =
-                    self.ends_of(walk.index, None).map(|index| position(self, &Address { index, ..*walk }));
+                let [first, last] = self.ends_of(walk.index, None).map(|index| {
+                    // An iteration that does not reach the walk may have any index.
+                    for part in [walk.base, index] {
+                        let shifted = self.binary(Binary::WrappingAdd, part, FAR);
+                        self.require(Rvalue::Binary(Binary::Below, shifted, (2 * FAR).into()), None);
+                    }
+                    position(self, &Address { index, ..*walk })
+                });
                 let (own, low, high) = (
                     position(self, cell),
                     self.binary(Binary::Min, first, last),

@@ -256,7 +256,7 @@ impl Polynomial {
 
 impl Independence {
     /// Computes whether it holds for groups of `width` iterations. `ends` are the first and last values of the loop's
-    /// variable. Positions that are reached lie in an array, so their differences do not overflow.
+    /// variable, at which a position may overflow, since the loop need not reach it.
     pub fn test(&self, b: &mut impl Emit, width: Operand, ends: [Operand; 2]) -> Operand {
         use Binary::*;
         fn magnitude(b: &mut impl Emit, value: Operand) -> Operand {
@@ -289,10 +289,15 @@ impl Independence {
                 b.binary(And, holds, is_sensible)
             }
             Independence::Disjoint(walks) => {
+                let mut is_exact = Operand::Int(1);
                 let [(low, high), (other_low, other_high)] = walks.each_ref().map(|(origin, slope)| {
                     let (origin, slope) = (origin.evaluate(b), slope.evaluate(b));
                     let [first, last] = ends.map(|end| {
                         let distance = b.binary(WrappingMultiply, end, slope);
+                        for fits in [b.binary(MultiplyFits, end, slope), b.binary(AddFits, origin, distance)]
+                        {
+                            is_exact = b.binary(And, is_exact, fits);
+                        }
                         b.binary(WrappingAdd, origin, distance)
                     });
                     (b.binary(Min, first, last), b.binary(Max, first, last))
@@ -300,7 +305,8 @@ impl Independence {
                 let (is_before, is_after) =
                     (b.binary(Less, high, other_low), b.binary(Less, other_high, low));
                 let (moves, is_disjoint) = (b.binary(Less, low, high), b.binary(Or, is_before, is_after));
-                b.binary(And, moves, is_disjoint)
+                let holds = b.binary(And, moves, is_disjoint);
+                b.binary(And, holds, is_exact)
             }
         }
     }

@@ -102,7 +102,7 @@ impl Reduction {
             Statement::Check(Rvalue::Binary(Binary::AddFits | Binary::SubtractFits, a, b), _)
                 if self.holds(a) != self.holds(b) =>
             {
-                self.checked = Some(Cell::I64);
+                self.checked.get_or_insert(Cell::I64);
             }
             Statement::Check(Rvalue::Unary(Unary::Fits(Cell::I32), a), _) if self.holds(a) => {
                 self.checked = Some(Cell::I32)
@@ -163,7 +163,20 @@ fn reduction(
     body.iter().try_for_each(|statement| reduction.visit(statement, false, ranges))?;
     // The web has to be closed: nothing outside it may be computed from it.
     let escapes = |statement: &Statement| matches!(statement, Statement::Let(result, value) if !reduction.web.contains(result) && !value.all_operands(|operand| !reduction.holds(operand)));
+    // A reduction's own checks stand in only for those of its steps.
+    let (mut steps, mut is_covered) = (FxHashSet::default(), true);
+    visit::walk(body, &mut |statement| {
+        if let Statement::Let(_, Rvalue::Binary(op, a, b)) = *statement {
+            steps.extend(op.family().map(|(.., fits)| Rvalue::Binary(fits, a, b)));
+        }
+    });
+    visit::walk(body, &mut |statement| {
+        if let Statement::Check(test @ Rvalue::Binary(_, a, b), _) = *statement {
+            is_covered &= !(reduction.holds(a) || reduction.holds(b)) || steps.contains(&test);
+        }
+    });
     let is_sound = reduction.op != UNKNOWN
+        && is_covered
         && (reduction.is_sum() || reduction.checked.is_none())
         && !visit::any(body, &escapes);
     is_sound.then_some(reduction)

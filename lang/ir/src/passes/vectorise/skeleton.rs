@@ -286,7 +286,12 @@ impl Skeleton<'_, '_> {
     fn accumulator(&mut self, reduction: &Reduction, vectors: usize) -> Attempt<Accumulator> {
         let own = Lane::of(self.b.function.class(reduction.var), self.lane_size);
         let widens = reduction.is_sum() && self.lane_size < reduction.checked.map_or(8, Cell::size);
-        if widens && !Interval::of_cell(own.cell(false)).contains(reduction.per_iteration) {
+        let fits = match reduction.checked {
+            _ if widens => Interval::of_cell(own.cell(false)).contains(reduction.per_iteration),
+            Some(cell) => Interval::of_cell(own.cell(cell.is_signed())).contains(reduction.per_step),
+            None => true,
+        };
+        if !fits {
             return Err(Setback::TooNarrow);
         }
         let lane = if widens { Lane::I64 } else { own };

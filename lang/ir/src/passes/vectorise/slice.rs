@@ -35,6 +35,8 @@ struct Slicer<'a> {
     tight: FxHashSet<BlockId>,
     /// What serial statements have read so far. They run last, so a later statement that changes it has to wait.
     read_serially: FxHashSet<Var>,
+    /// Whether a serial statement so far may end the rank. What follows may be safe only because that one has not.
+    may_have_failed: bool,
 }
 
 /// Gives the parallel part and the serial one, or `None` if nothing is gained or a serial statement leaves the loop.
@@ -60,11 +62,18 @@ pub fn slice(
             tight.insert(*block);
         }
     });
-    let mut slicer =
-        Slicer { effects, serial, blocks: blocks_in(body), tight, read_serially: FxHashSet::default() };
+    let mut slicer = Slicer {
+        effects,
+        serial,
+        blocks: blocks_in(body),
+        tight,
+        read_serially: FxHashSet::default(),
+        may_have_failed: false,
+    };
     let (parallel, body) = loop {
         let known = slicer.serial.len();
         slicer.read_serially.clear();
+        slicer.may_have_failed = false;
         let (parallel, serial, _) = slicer.split(body, false);
         if slicer.serial.len() == known {
             break (parallel, serial);
@@ -193,7 +202,11 @@ impl Slicer<'_> {
     }
 
     fn is_serial(&self, statement: &Statement) -> bool {
-        let mut is_serial = false;
+        let is_risky = match statement {
+            Statement::Let(_, value) => !value.is_speculable(),
+            _ => statement.is_loop() || statement.access().is_some(),
+        };
+        let mut is_serial = self.may_have_failed && is_risky;
         let mut look = |var: Var, usage: Use| {
             is_serial |= self.serial.contains(&var) || (usage.changes() && self.read_serially.contains(&var));
         };
@@ -206,6 +219,8 @@ impl Slicer<'_> {
     }
 
     fn mark(&mut self, statement: &Statement) {
+        let may_stop = |each: &Statement| matches!(each, Statement::Check(..) | Statement::Loop(_));
+        self.may_have_failed |= visit::any(std::slice::from_ref(statement), &may_stop);
         visit::walk_variables(std::slice::from_ref(statement), |var, usage| {
             // The parallel part would have written an array for all lanes before the first of them read it.
             if usage.changes() || self.effects.changed.get(&var) == Some(&Use::Write) {

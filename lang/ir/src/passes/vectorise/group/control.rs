@@ -350,7 +350,8 @@ impl Group<'_, '_> {
             Some(fuel) if !self.is_committed => {
                 let left = self.binary(Binary::WrappingSubtract, fuel, 1);
                 self.assign(&[fuel], &[left]);
-                self.break_unless(left, self.frame.bail);
+                let has_fuel = self.binary(Binary::NotEqual, left, 0);
+                self.break_unless(has_fuel, self.frame.bail);
             }
             // Nothing after a store can bail out, so only the serial part could fail.
             _ if self.analysed.serial.body.is_empty() => {}
