@@ -40,7 +40,7 @@ enum Page {
 
 pub fn run(DocArgs { name, markdown }: DocArgs) -> ExitCode {
     let text = spmd_project::on_large_stack(|| {
-        let manual = Manual::new();
+        let manual = Manual::default();
         Ok(match (markdown, name) {
             (Some(Page::Library), _) => manual.library_page(),
             (Some(Page::MpiNames), _) => manual.mpi_page(),

@@ -73,9 +73,10 @@ struct Runner<'a> {
 }
 
 /// Why the remaining tests are not run.
+#[derive(derive_more::From)]
 enum Stop {
     Interrupted,
-    Closed,
+    Closed(Closed),
 }
 
 /// Keeps the end of what a test prints.
@@ -186,12 +187,6 @@ impl Runner<'_> {
     fn refuse(&mut self, sources: &Sources, reports: &[Diagnostic]) {
         self.refused += 1;
         self.arguments.reporter.report(sources, reports);
-    }
-}
-
-impl From<Closed> for Stop {
-    fn from(_: Closed) -> Stop {
-        Stop::Closed
     }
 }
 

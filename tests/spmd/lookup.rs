@@ -3,12 +3,13 @@
 use spmd_abi::ErrorCode;
 use spmd_manual::Manual;
 use spmd_syntax::KEYWORDS;
+use strum::VariantArray;
 
 use crate::documents::both_streams;
 use crate::harness::Folder;
 
 fn with_manual(test: impl FnOnce(&Manual) + Send) {
-    spmd_project::on_large_stack(|| test(&Manual::new())).unwrap();
+    spmd_project::on_large_stack(|| test(&Manual::default())).unwrap();
 }
 
 #[test]
@@ -50,7 +51,7 @@ fn every_name_keyword_and_error_code_has_its_text() {
         }
         let static_codes =
             ["syntax", "name", "type", "mutability", "unused", "unreachable", "habit", "timeout"];
-        for code in ErrorCode::ALL.iter().map(|code| code.name()).chain(static_codes) {
+        for code in ErrorCode::VARIANTS.iter().map(|code| code.name()).chain(static_codes) {
             let text = &manual.find(code).unwrap()[0].text;
             assert!(text.contains("Wrong:\n```spmd") && text.contains("Right:\n```spmd\n"), "{code}");
         }

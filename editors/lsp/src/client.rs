@@ -6,46 +6,27 @@ use serde_json::Value;
 
 use crate::lines::Encoding;
 
+// Where it says so among its capabilities.
+pub const LABEL_OFFSETS: &str =
+    "/textDocument/signatureHelp/signatureInformation/parameterInformation/labelOffsetSupport";
+pub const NESTED_SYMBOLS: &str = "/textDocument/documentSymbol/hierarchicalDocumentSymbolSupport";
+pub const RELATED_INFORMATION: &str = "/textDocument/publishDiagnostics/relatedInformation";
+pub const DIAGNOSTIC_VERSIONS: &str = "/textDocument/publishDiagnostics/versionSupport";
+pub const PREFERRED_ACTIONS: &str = "/textDocument/codeAction/isPreferredSupport";
+pub const PREPARED_RENAMES: &str = "/textDocument/rename/prepareSupport";
+pub const HOVER_FORMAT: &str = "/textDocument/hover/contentFormat";
+pub const COMPLETION_FORMAT: &str = "/textDocument/completion/completionItem/documentationFormat";
+pub const SIGNATURE_FORMAT: &str = "/textDocument/signatureHelp/signatureInformation/documentationFormat";
+
 /// The client's capabilities. Each is read by itself, so that one which is unknown or malformed spoils no other.
-pub struct Client(Value);
+#[derive(Default)]
+pub struct Client(pub Value);
 
 impl Client {
-    pub fn new(capabilities: Value) -> Client {
-        Client(capabilities)
-    }
-
     pub fn encoding(&self) -> Encoding {
         let offered = self.list::<String>("/general/positionEncodings");
-        let known = |name: &String| Encoding::ALL.into_iter().find(|each| each.name() == name);
-        offered.iter().find_map(known).unwrap_or(Encoding::Utf16)
-    }
 
-    pub fn hover_markup(&self) -> MarkupKind {
-        self.markup("/textDocument/hover/contentFormat")
-    }
-
-    pub fn completion_markup(&self) -> MarkupKind {
-        self.markup("/textDocument/completion/completionItem/documentationFormat")
-    }
-
-    pub fn signature_markup(&self) -> MarkupKind {
-        self.markup("/textDocument/signatureHelp/signatureInformation/documentationFormat")
-    }
-
-    pub fn takes_label_offsets(&self) -> bool {
-        self.has("/textDocument/signatureHelp/signatureInformation/parameterInformation/labelOffsetSupport")
-    }
-
-    pub fn takes_nested_symbols(&self) -> bool {
-        self.has("/textDocument/documentSymbol/hierarchicalDocumentSymbolSupport")
-    }
-
-    pub fn takes_related_information(&self) -> bool {
-        self.has("/textDocument/publishDiagnostics/relatedInformation")
-    }
-
-    pub fn takes_diagnostic_versions(&self) -> bool {
-        self.has("/textDocument/publishDiagnostics/versionSupport")
+        offered.iter().find_map(|name| name.parse().ok()).unwrap_or(Encoding::Utf16)
     }
 
     pub fn takes_tag(&self, tag: DiagnosticTag) -> bool {
@@ -55,14 +36,6 @@ impl Client {
     /// Without this it takes only commands, which cannot carry an edit.
     pub fn takes_code_actions(&self) -> bool {
         self.0.pointer("/textDocument/codeAction/codeActionLiteralSupport").is_some_and(Value::is_object)
-    }
-
-    pub fn takes_preferred_actions(&self) -> bool {
-        self.has("/textDocument/codeAction/isPreferredSupport")
-    }
-
-    pub fn prepares_renames(&self) -> bool {
-        self.has("/textDocument/rename/prepareSupport")
     }
 
     /// `kind`, or else the nearest from the first version of the protocol, which every client knows.
@@ -86,11 +59,11 @@ impl Client {
     }
 
     /// The one that it prefers.
-    fn markup(&self, path: &str) -> MarkupKind {
+    pub fn markup(&self, path: &str) -> MarkupKind {
         self.list(path).into_iter().next().unwrap_or(MarkupKind::PlainText)
     }
 
-    fn has(&self, path: &str) -> bool {
+    pub fn has(&self, path: &str) -> bool {
         self.0.pointer(path) == Some(&Value::Bool(true))
     }
 

@@ -5,7 +5,7 @@ use spmd_check::index::{Description, SymbolKind};
 use spmd_project::completion::{self, Suggestion};
 use spmd_syntax::Dialect;
 
-use crate::client::Client;
+use crate::client::{self, Client};
 use crate::hover::{OpenCall, documentation};
 use crate::workspace::{Cursor, Workspace};
 
@@ -70,7 +70,7 @@ fn described(description: Description, client: &Client) -> CompletionItem {
         SymbolKind::TypeParameter => CompletionItemKind::TYPE_PARAMETER,
     };
     CompletionItem {
-        documentation: documentation(&description, client.completion_markup()),
+        documentation: documentation(&description, client.markup(client::COMPLETION_FORMAT)),
         detail: Some(description.declaration),
         ..plain(&description.name, client.completion_kind(kind))
     }

@@ -10,7 +10,7 @@ use lsp_types::{
 };
 use spmd_syntax::{Diagnostic, FileId, Span};
 
-use crate::client::Client;
+use crate::client::{self, Client};
 use crate::lines::LineIndex;
 use crate::uri;
 use crate::workspace::{CheckedFile, Workspace};
@@ -55,7 +55,11 @@ impl Publisher {
         let changed =
             current.iter().filter(|&(path, now)| self.shown.get(path) != Some(now)).map(|(_, now)| {
                 PublishDiagnosticsParams {
-                    version: if workspace.client.takes_diagnostic_versions() { now.version } else { None },
+                    version: if workspace.client.has(client::DIAGNOSTIC_VERSIONS) {
+                        now.version
+                    } else {
+                        None
+                    },
                     ..now.clone()
                 }
             });
@@ -95,7 +99,7 @@ pub fn fixes(workspace: &mut Workspace, params: CodeActionParams) -> Option<Code
             edit: Some(WorkspaceEdit::new(
                 [(uri, vec![TextEdit::new(range, fix.replacement.clone())])].into(),
             )),
-            is_preferred: workspace.client.takes_preferred_actions().then(|| report.is_error()),
+            is_preferred: workspace.client.has(client::PREFERRED_ACTIONS).then(|| report.is_error()),
             ..CodeAction::default()
         };
         Some(action.into())
@@ -129,7 +133,7 @@ impl<'v> Files<'v> {
             })
         });
         let (related, in_message): (Vec<_>, Vec<_>) =
-            related.partition(|_| client.takes_related_information());
+            related.partition(|_| client.has(client::RELATED_INFORMATION));
         let in_message = in_message.into_iter().map(|DiagnosticRelatedInformation { location, message }| {
             let path = uri::to_path(&location.uri);
             let file = path.file_name().unwrap_or_default().display();

@@ -7,8 +7,8 @@ use lsp_types::{
 };
 use spmd_check::index::{CallRecord, Description};
 
-use crate::uri;
 use crate::workspace::{Cursor, Workspace};
+use crate::{client, uri};
 
 /// The call whose arguments are being typed.
 pub struct OpenCall<'v> {
@@ -20,7 +20,7 @@ pub struct OpenCall<'v> {
 
 pub fn hover(workspace: &mut Workspace, params: HoverParams) -> Option<Hover> {
     let cursor = workspace.cursor(&params.text_document_position_params)?;
-    let (index, kind) = (cursor.view.index(), workspace.client.hover_markup());
+    let (index, kind) = (cursor.view.index(), workspace.client.markup(client::HOVER_FORMAT));
     let code = |text: &str| match kind {
         MarkupKind::Markdown => format!("```spmd\n{text}\n```\n"),
         MarkupKind::PlainText => format!("{text}\n"),
@@ -52,7 +52,7 @@ pub fn signature(workspace: &mut Workspace, params: SignatureHelpParams) -> Opti
     let labels = parameters.iter().filter_map(|(_, written)| {
         let start = end + declaration[end..].find(written)?;
         end = start + written.len();
-        let label = if workspace.client.takes_label_offsets() {
+        let label = if workspace.client.has(client::LABEL_OFFSETS) {
             ParameterLabel::LabelOffsets([units(start), units(end)])
         } else {
             ParameterLabel::Simple(written.clone())
@@ -61,7 +61,7 @@ pub fn signature(workspace: &mut Workspace, params: SignatureHelpParams) -> Opti
     });
     let signature = SignatureInformation {
         label: declaration.clone(),
-        documentation: documentation(&call.callee, workspace.client.signature_markup()),
+        documentation: documentation(&call.callee, workspace.client.markup(client::SIGNATURE_FORMAT)),
         parameters: Some(labels.collect()),
         active_parameter: None,
     };

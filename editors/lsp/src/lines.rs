@@ -11,26 +11,19 @@ pub struct LineIndex<'a> {
 }
 
 /// What the column of a position counts.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, strum::Display, strum::EnumString)]
 pub enum Encoding {
+    #[strum(serialize = "utf-8")]
     Utf8,
+    #[strum(serialize = "utf-16")]
     Utf16,
+    #[strum(serialize = "utf-32")]
     Utf32,
 }
 
 const MARK_DISTANCE: usize = 256;
 
 impl Encoding {
-    pub const ALL: [Encoding; 3] = [Encoding::Utf8, Encoding::Utf16, Encoding::Utf32];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Encoding::Utf8 => "utf-8",
-            Encoding::Utf16 => "utf-16",
-            Encoding::Utf32 => "utf-32",
-        }
-    }
-
     fn units(self, character: char) -> u32 {
         match self {
             Encoding::Utf8 => character.len_utf8() as u32,

@@ -136,8 +136,8 @@ fn mentions(workspace: &mut Workspace, cursor: &Cursor) -> Option<Vec<Mentions>>
     let (_, symbol) = cursor.symbol()?;
     let description = describe(cursor)?;
     let is_shared = !description.in_library && description.kind != SymbolKind::Module;
-    let home = description.span.and_then(|span| Some((span, cursor.view.path(span.file)?)));
-    let (Some((declared, home)), true) = (home, is_shared) else {
+    let declaring = description.span.and_then(|span| Some((span, cursor.view.path(span.file)?)));
+    let (Some((declared, declaring)), true) = (declaring, is_shared) else {
         let (path, spans) = (cursor.view.path(cursor.file())?.into(), spans_in_main(&cursor.view, symbol));
         return Some(vec![Mentions {
             path,
@@ -146,25 +146,25 @@ fn mentions(workspace: &mut Workspace, cursor: &Cursor) -> Option<Vec<Mentions>>
             declaration: description.span,
         }]);
     };
-    let paths = neighbours(workspace, home, &description.name);
+    let paths = neighbours(workspace, declaring, &description.name);
     let in_file = |path: PathBuf| {
         let view = workspace.view(&path)?;
-        let (file, _) = view.own_files().find(|(_, each)| *each == home)?;
+        let (file, _) = view.own_files().find(|(_, each)| *each == declaring)?;
         let (declaration, symbol) = view.index().symbol_at(file, declared.start)?;
         Some(Mentions { spans: spans_in_main(&view, symbol), path, view, declaration: Some(declaration) })
     };
     Some(paths.into_iter().filter_map(in_file).collect())
 }
 
-/// The source files in the folder of `home` that are open or have `name` in their text.
-fn neighbours(workspace: &Workspace, home: &Path, name: &str) -> BTreeSet<PathBuf> {
-    let entries = home.parent().and_then(|folder| folder.read_dir().ok());
+/// The source files in the folder of `declaring` that are open or have `name` in their text.
+fn neighbours(workspace: &Workspace, declaring: &Path, name: &str) -> BTreeSet<PathBuf> {
+    let entries = declaring.parent().and_then(|folder| folder.read_dir().ok());
     let saved = entries.into_iter().flatten().flatten().map(|entry| entry.path());
     let has_name = |path: &PathBuf| {
         let is_source = path.extension().is_some_and(|extension| extension == "spmd") && path.is_file();
         is_source && spmd_project::read(path).is_ok_and(|file| file.text.contains(name))
     };
-    let open = workspace.open_paths().into_iter().filter(|path| path.parent() == home.parent());
+    let open = workspace.open_paths().into_iter().filter(|path| path.parent() == declaring.parent());
     saved.filter(has_name).chain(open).collect()
 }
 

@@ -1,12 +1,13 @@
 //! The answers that need only a file's syntax: its outline, and its tidy form.
 
+use itertools::Itertools;
 use lsp_types::{
     DocumentFormattingParams, DocumentSymbol, DocumentSymbolParams, DocumentSymbolResponse, Location,
     SymbolInformation, SymbolKind, TextEdit, Uri,
 };
 use spmd_syntax::{Span, ast};
 
-use crate::client::Client;
+use crate::client::{self, Client};
 use crate::lines::LineIndex;
 use crate::uri;
 use crate::workspace::{CheckedFile, Workspace};
@@ -31,7 +32,7 @@ pub fn symbols(workspace: &mut Workspace, params: DocumentSymbolParams) -> Optio
             ast::TopLevel::Statement(_) => {}
         }
     }
-    if workspace.client.takes_nested_symbols() {
+    if workspace.client.has(client::NESTED_SYMBOLS) {
         return Some(symbols.into());
     }
     Some(flatten(&symbols, None, &params.text_document.uri).into())
@@ -87,8 +88,7 @@ impl Outliner<'_> {
     }
 
     fn function(&self, function: &ast::Function, kind: SymbolKind) -> Option<DocumentSymbol> {
-        let signature =
-            self.view.text()[function.signature.range()].split_whitespace().collect::<Vec<_>>().join(" ");
+        let signature = self.view.text()[function.signature.range()].split_whitespace().join(" ");
         Some(DocumentSymbol {
             detail: Some(signature),
             ..self.symbol(function.name.span, kind, function.span)?

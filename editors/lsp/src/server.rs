@@ -9,7 +9,7 @@ use lsp_types::notification::{self as told, Notification as _};
 use lsp_types::request::{self as asked, Request as _};
 use serde_json::{Value, json};
 
-use crate::client::Client;
+use crate::client::{self, Client};
 use crate::diagnostics::{self, Publisher};
 use crate::uri::Spellings;
 use crate::workspace::{Rejection, Workspace};
@@ -19,7 +19,7 @@ type RpcResult = Result<Value, (ErrorCode, String)>;
 
 pub fn run(connection: Connection) -> Result<(), Box<dyn Error + Send + Sync>> {
     let (id, mut params) = connection.initialize_start()?;
-    let client = Client::new(params.get_mut("capabilities").map(Value::take).unwrap_or_default());
+    let client = Client(params.get_mut("capabilities").map(Value::take).unwrap_or_default());
     let server = json!({ "name": "spmd", "version": env!("CARGO_PKG_VERSION") });
     connection
         .initialize_finish(id, json!({ "capabilities": capabilities(&client), "serverInfo": server }))?;
@@ -82,14 +82,15 @@ fn await_exit(connection: &Connection) -> Result<(), Box<dyn Error + Send + Sync
 }
 
 fn capabilities(client: &Client) -> Value {
-    let rename = if client.prepares_renames() { json!({ "prepareProvider": true }) } else { json!(true) };
+    let rename =
+        if client.has(client::PREPARED_RENAMES) { json!({ "prepareProvider": true }) } else { json!(true) };
     let actions = if client.takes_code_actions() {
         json!({ "codeActionKinds": [CodeActionKind::QUICKFIX] })
     } else {
         json!(false)
     };
     json!({
-        "positionEncoding": client.encoding().name(),
+        "positionEncoding": client.encoding().to_string(),
         "textDocumentSync": { "openClose": true, "change": lsp_types::TextDocumentSyncKind::FULL, "save": true },
         "hoverProvider": true,
         "completionProvider": { "triggerCharacters": ["."] },
@@ -111,50 +112,39 @@ fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
 }
 
 fn answer(workspace: &mut Workspace, method: &str, params: Value) -> RpcResult {
-    /// Matches the method against each request that is listed, and then against the other arms.
+    /// Calls the handler that is listed for the method. One that cannot refuse has its answer put in `Ok`.
     macro_rules! dispatch {
-        ($($request:ident => $handler:expr,)* ; $($others:tt)*) => {
+        ($($request:ident => $($ok:ident)? ($handler:path),)*) => {
             match method {
-                $(asked::$request::METHOD => call::<asked::$request>(workspace, params, $handler),)*
-                $($others)*
+                $(asked::$request::METHOD => call::<asked::$request>(params, |it| $($ok)?($handler(workspace, it))),)*
+                asked::Initialize::METHOD => Err((ErrorCode::InvalidRequest, "the server has been initialised".into())),
+                _ => Err((ErrorCode::MethodNotFound, format!("spmd does not answer `{method}`"))),
             }
         };
     }
     dispatch! {
-        HoverRequest => infallible(hover::hover),
-        SignatureHelpRequest => infallible(hover::signature),
-        InlayHintRequest => infallible(hover::hints),
-        Completion => infallible(completion::complete),
-        GotoDefinition => navigation::definition,
-        References => infallible(navigation::references),
-        DocumentHighlightRequest => infallible(navigation::highlights),
-        PrepareRenameRequest => navigation::prepare_rename,
-        Rename => navigation::rename,
-        DocumentSymbolRequest => infallible(outline::symbols),
-        Formatting => infallible(outline::format),
-        CodeActionRequest => infallible(diagnostics::fixes),
-        ;
-        asked::Initialize::METHOD => Err((ErrorCode::InvalidRequest, "the server has been initialised".into())),
-        _ => Err((ErrorCode::MethodNotFound, format!("spmd does not answer `{method}`"))),
+        HoverRequest => Ok(hover::hover),
+        SignatureHelpRequest => Ok(hover::signature),
+        InlayHintRequest => Ok(hover::hints),
+        Completion => Ok(completion::complete),
+        GotoDefinition => (navigation::definition),
+        References => Ok(navigation::references),
+        DocumentHighlightRequest => Ok(navigation::highlights),
+        PrepareRenameRequest => (navigation::prepare_rename),
+        Rename => (navigation::rename),
+        DocumentSymbolRequest => Ok(outline::symbols),
+        Formatting => Ok(outline::format),
+        CodeActionRequest => Ok(diagnostics::fixes),
     }
 }
 
-fn infallible<P, R>(
-    handler: fn(&mut Workspace, P) -> R,
-) -> impl Fn(&mut Workspace, P) -> Result<R, Rejection> {
-    move |workspace, params| Ok(handler(workspace, params))
-}
-
 fn call<R: asked::Request>(
-    workspace: &mut Workspace,
     params: Value,
-    handler: impl FnOnce(&mut Workspace, R::Params) -> Result<R::Result, Rejection>,
+    handler: impl FnOnce(R::Params) -> Result<R::Result, Rejection>,
 ) -> RpcResult {
     let params =
         serde_json::from_value(params).map_err(|error| (ErrorCode::InvalidParams, error.to_string()))?;
-    handler(workspace, params)
-        .map(|result| json!(result))
-        .map_err(|refusal| (ErrorCode::RequestFailed, refusal))
+    handler(params).map(|result| json!(result)).map_err(|refusal| (ErrorCode::RequestFailed, refusal))
 }
 
 /// Gives `None` for a notification that changes nothing, or cannot be read.

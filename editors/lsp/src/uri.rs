@@ -4,30 +4,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use lsp_types::Uri;
-use percent_encoding::{
-    AsciiSet, CONTROLS, NON_ALPHANUMERIC, percent_decode_str, percent_encode, utf8_percent_encode,
-};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode, utf8_percent_encode};
 use serde_json::Value;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
 /// What a path in a URI may not hold. A document's URI has no query or fragment, so `?` and `#` are part of a name.
-const ILLEGAL: &AsciiSet = &CONTROLS
-    .add(b' ')
-    .add(b'"')
-    .add(b'#')
-    .add(b'%')
-    .add(b'<')
-    .add(b'>')
-    .add(b'?')
-    .add(b'[')
-    .add(b'\\')
-    .add(b']')
-    .add(b'^')
-    .add(b'`')
-    .add(b'{')
-    .add(b'|')
-    .add(b'}');
+const ILLEGAL: &str = " \"#%<>?[\\]^`{|}";
 
 /// Editors leave characters unescaped that [`Uri`] refuses, and may know a document only by their own spelling of it.
 /// This escapes the URIs of each message that comes in, and undoes that in each that goes out.
@@ -74,12 +57,11 @@ pub fn from_path(path: &Path) -> Option<Uri> {
 fn legal(uri: &str) -> String {
     let escaped = |(offset, character): (usize, char)| {
         let digits = uri.get(offset + 1..offset + 3);
-        if character == '%'
-            && digits.is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()))
-        {
-            return "%".to_owned();
-        }
-        utf8_percent_encode(&uri[offset..offset + character.len_utf8()], ILLEGAL).to_string()
+        let is_escape = character == '%'
+            && digits.is_some_and(|digits| digits.bytes().all(|digit| digit.is_ascii_hexdigit()));
+        let is_legal = is_escape || character.is_ascii_graphic() && !ILLEGAL.contains(character);
+        let written = &uri[offset..offset + character.len_utf8()];
+        if is_legal { written.into() } else { utf8_percent_encode(written, NON_ALPHANUMERIC).to_string() }
     };
     uri.char_indices().map(escaped).collect()
 }

@@ -17,6 +17,7 @@ use crate::{library, uri};
 /// Why a request has no answer, in words for the user.
 pub type Rejection = String;
 
+#[derive(Default)]
 pub struct Workspace {
     pub client: Client,
     documents: BTreeMap<PathBuf, Document>,
@@ -47,12 +48,7 @@ pub struct Cursor {
 
 impl Workspace {
     pub fn new(client: Client) -> Workspace {
-        Workspace {
-            client,
-            documents: BTreeMap::new(),
-            overlay: Overlay::default(),
-            library: library::Copies::default(),
-        }
+        Workspace { client, ..Workspace::default() }
     }
 
     /// Also for a change to a document that is open.

@@ -5,7 +5,7 @@ use spmd_syntax::Span;
 use crate::items::Items;
 use crate::types::Type;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
 pub(crate) enum Bound {
     Data,
     Ordered,
@@ -43,34 +43,27 @@ impl Bound {
     pub const DOCUMENTED: [Bound; 6] =
         [Bound::Data, Bound::Key, Bound::Ordered, Bound::Number, Bound::Integer, Bound::Real];
 
-    /// Each bound with its name and the types that meet it.
-    const TABLE: [(Bound, &str, &str); 13] = [
-        (Bound::Data, "Data", "data, with no handle or function in it"),
-        (Bound::Ordered, "Ordered", "a number, a string or a tuple of those"),
-        (Bound::Number, "Number", "a number"),
-        (Bound::Integer, "Integer", "an integer"),
-        (Bound::Real, "Real", "a `float` or an `f32`"),
-        (Bound::Arithmetic, "Arithmetic", "a number or a `complex`"),
-        (Bound::Key, "Key", "data without floats"),
-        (Bound::Summable, "Summable", "a number, or an array or tuple of numbers"),
-        (Bound::Comparable, "Comparable", "a number, a string, a tuple of those, or an array of any of them"),
-        (Bound::Bits, "Bits", "a `bool`, an integer or an array of those"),
-        (Bound::Located, "Located", "a pair `(value, int)` or an array of such pairs"),
-        (Bound::Numeric, "Numeric", "a number or an array of numbers"),
-        (Bound::Dimensions, "Dimensions", "a number of dimensions"),
-    ];
-
-    pub fn named(name: &str) -> Option<Bound> {
-        Self::TABLE.iter().find(|row| row.1 == name).map(|row| row.0)
-    }
-
     pub fn name(self) -> &'static str {
-        Self::TABLE[self as usize].1
+        self.into()
     }
 
     /// What a type has to be, to follow "needs".
     pub fn meaning(self) -> &'static str {
-        Self::TABLE[self as usize].2
+        match self {
+            Bound::Data => "data, with no handle or function in it",
+            Bound::Ordered => "a number, a string or a tuple of those",
+            Bound::Number => "a number",
+            Bound::Integer => "an integer",
+            Bound::Real => "a `float` or an `f32`",
+            Bound::Arithmetic => "a number or a `complex`",
+            Bound::Key => "data without floats",
+            Bound::Summable => "a number, or an array or tuple of numbers",
+            Bound::Comparable => "a number, a string, a tuple of those, or an array of any of them",
+            Bound::Bits => "a `bool`, an integer or an array of those",
+            Bound::Located => "a pair `(value, int)` or an array of such pairs",
+            Bound::Numeric => "a number or an array of numbers",
+            Bound::Dimensions => "a number of dimensions",
+        }
     }
 
     /// Whether every type that meets this bound meets the other.

@@ -37,7 +37,8 @@ pub(crate) struct CheckOutput {
 
 impl Checker {
     pub fn new(options: CheckOptions) -> Checker {
-        let mut output = CheckOutput { findings: Findings::new(options), ..CheckOutput::default() };
+        let mut output = CheckOutput::default();
+        output.findings.options = options;
         output.program.main = output.add_function("main", Span::default(), false);
         Checker { items: Items::new(), output }
     }
@@ -93,25 +94,19 @@ impl Checker {
 
     /// This warning is given even without [`CheckOptions::warnings`], since a run would otherwise do nothing without a word.
     fn warn_of_idle_main(&mut self, module: &Module) {
-        let main = module.ast.items().find_map(|item| match &item.kind {
-            ast::ItemKind::Function(function) if function.name.text == "main" => Some(function.name.span),
-            _ => None,
-        });
-        if let Some(span) = main
+        let mut functions = module.ast.items().filter_map(|item| item.kind.try_as_function_ref());
+        if let Some(main) = functions.find(|function| function.name.text == "main")
             && module.ast.statements().next().is_none()
             && self.output.program.tests.is_empty()
         {
-            let report = Diagnostic::warning("unused", "`main` is never called").at(span);
+            let report = Diagnostic::warning("unused", "`main` is never called").at(main.name.span);
             let help = "a program is the statements at the top level of its file: add `main()` at the end";
             self.output.findings.report(report.help(help));
         }
     }
 
     pub fn tests(&mut self, scope: ScopeId, module: &Module) -> Vec<Test> {
-        let blocks = module.ast.items().filter_map(|item| match &item.kind {
-            ast::ItemKind::Test(test) => Some(test),
-            _ => None,
-        });
+        let blocks = module.ast.items().filter_map(|item| item.kind.try_as_test_ref());
         let check = |test: &ast::Test| {
             let ast::Name { text, span } = &test.name;
             let function = self.output.add_function(text, *span, false);

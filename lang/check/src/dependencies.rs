@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexSet;
+use itertools::Itertools;
+use rustc_hash::FxBuildHasher;
 use spmd_syntax::{Diagnostic, Span, error, wording};
 
 use crate::findings::Findings;
@@ -32,19 +34,16 @@ pub(crate) struct Application {
 pub(crate) struct Dependencies<'a> {
     items: &'a Items,
     program: &'a Program,
-    functions: Vec<FunctionId>,
-    nodes: FxHashMap<FunctionId, usize>,
+    /// The nodes.
+    functions: IndexSet<FunctionId, FxBuildHasher>,
     successors: Vec<Vec<(usize, &'a Mention)>>,
     components: Components,
 }
 
 /// An application on a cycle that wraps a type parameter each time round, and so needs endlessly many instances.
 pub(crate) fn first_growing(applications: &[Application]) -> Option<&Application> {
-    let mut nodes = FxHashMap::default();
-    let mut node = |item: usize, parameter: usize| {
-        let next = nodes.len();
-        *nodes.entry((item, parameter)).or_insert(next)
-    };
+    let mut nodes = IndexSet::new();
+    let mut node = |item: usize, parameter: usize| nodes.insert_full((item, parameter)).0;
     let mut edges = Vec::new();
     for application in applications {
         for (position, argument) in application.arguments.iter().enumerate() {
@@ -67,20 +66,18 @@ impl<'a> Dependencies<'a> {
         program: &'a Program,
         uses: &'a [(FunctionId, Vec<Mention>)],
     ) -> Dependencies<'a> {
-        let functions: Vec<_> = uses.iter().map(|(id, _)| *id).collect();
-        let nodes: FxHashMap<_, _> = functions.iter().copied().zip(0..).collect();
-        let edge = |each: &'a Mention| Some((*nodes.get(&each.instance.function)?, each));
+        let functions: IndexSet<_, _> = uses.iter().map(|(id, _)| *id).collect();
+        let edge = |each: &'a Mention| Some((functions.get_index_of(&each.instance.function)?, each));
         let successors: Vec<Vec<_>> =
             uses.iter().map(|(_, all)| all.iter().filter_map(edge).collect()).collect();
         let components = Components::new(functions.len(), edges(&successors).map(|(from, to, _)| (from, to)));
-        Dependencies { items, program, functions, nodes, successors, components }
+        Dependencies { items, program, functions, successors, components }
     }
 
     /// Each after those that it refers to, cycles apart.
     pub fn callees_first(&self) -> Vec<FunctionId> {
-        let mut functions = self.functions.clone();
-        functions.sort_by_key(|id| self.components.number(self.nodes[id]));
-        functions
+        let nodes = (0..self.functions.len()).sorted_by_key(|&node| self.components.number(node));
+        nodes.map(|node| self.functions[node]).collect()
     }
 
     /// Lowering copies lazy functions, defaults and generic functions to where they are used, which has to end.
@@ -127,7 +124,9 @@ impl<'a> Dependencies<'a> {
 
     /// The order in which to set the constants: the library's after what they need, then the user's as written.
     pub fn initialisation(&self, constants: &[ConstantId], findings: &mut Findings) -> Vec<ConstantId> {
-        let node = |id: ConstantId| self.nodes[&self.program.constants[id].value];
+        let node = |id: ConstantId| {
+            self.functions.get_index_of(&self.program.constants[id].value).expect("it was checked")
+        };
         let (mut order, own): (Vec<_>, Vec<_>) =
             constants.iter().partition(|&&id| self.function(node(id)).in_library);
         order.sort_by_key(|&id| self.components.number(node(id)));

@@ -1,5 +1,7 @@
 //! Writes types and declarations as a programmer would.
 
+use itertools::Itertools;
+use spmd_abi::type_name;
 use spmd_syntax::ast;
 
 use crate::bounds::Generic;
@@ -10,11 +12,7 @@ impl Type {
     /// The type as a program writes it, with `_` for what is not known.
     pub fn text<'a>(&self, name_of: &impl Fn(DefinitionId) -> &'a str, parameters: &[&str]) -> String {
         let text = |part: &Type| part.text(name_of, parameters);
-        let list = |parts: &[Type]| parts.iter().map(text).collect::<Vec<_>>().join(", ");
-        let before_suffix = |part: &Type| match part {
-            Type::Function(..) => format!("({})", text(part)),
-            _ => text(part),
-        };
+        let list = |parts: &[Type]| parts.iter().map(text).join(", ");
         match self {
             Type::Unit => "()".into(),
             Type::Never => "never".into(),
@@ -23,12 +21,12 @@ impl Type {
             Type::Complex => "complex".into(),
             Type::Str => "str".into(),
             Type::Array(element, dimensions) => match **dimensions {
-                Type::Unknown(_) | Type::Error => format!("{}[]", before_suffix(element)),
-                _ => format!("{}[{}]", before_suffix(element), text(dimensions)),
+                Type::Unknown(_) | Type::Error => type_name::array(&text(element), ""),
+                _ => type_name::array(&text(element), &text(dimensions)),
             },
             Type::Dimensions(count) => ",".repeat(usize::from(*count) - 1),
-            Type::Tuple(parts) => format!("({})", list(parts)),
-            Type::Optional(payload) => format!("{}?", before_suffix(payload)),
+            Type::Tuple(parts) => type_name::tuple(parts.iter().map(text)),
+            Type::Optional(payload) => type_name::optional(&text(payload)),
             Type::Function(parameters, result) if **result == Type::Unit => {
                 format!("fn({})", list(parameters))
             }

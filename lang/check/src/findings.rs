@@ -22,10 +22,6 @@ pub(crate) struct Findings {
 }
 
 impl Findings {
-    pub fn new(options: CheckOptions) -> Findings {
-        Findings { options, ..Findings::default() }
-    }
-
     pub fn attend(&mut self, file: FileId) {
         self.attended.insert(file);
     }

@@ -210,11 +210,6 @@ pub(crate) fn without_buffer(items: &Items, id: FunctionId, buffer: &str) -> Opt
     })
 }
 
-/// For `MPI.name`, as mpi4py has it.
-pub(crate) fn mpi4py_name(items: &Items, name: &str) -> Option<Advice> {
-    value_name(items, &format!("MPI_{name}"))
-}
-
 pub(crate) fn type_name(items: &Items, name: &str) -> Option<Advice> {
     listed(TYPES, TYPE_IDIOMS, name).or_else(|| {
         let rest = name.strip_prefix("MPI_").filter(|rest| !is_hidden(rest))?;

@@ -1,5 +1,6 @@
 //! Checks a sequence of entries, each of which sees, and may shadow, what the earlier ones declared.
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use spmd_syntax::{Diagnostic, FileId, Span};
 
@@ -106,7 +107,7 @@ impl Session {
 
         let mut initialisation = std::mem::take(&mut self.unset);
         initialisation.extend(checker.complete());
-        let in_library = |&id: &ConstantId| checker.items.in_library(&checker.items.constant(id).origin);
+        let in_library = |&id: &ConstantId| checker.items.in_library(checker.items.constant(id).0);
         self.latest = Latest {
             declared: outputs.iter().map(|variable| variable.name.clone()).collect(),
             shadowed: shadowed.clone(),
@@ -142,9 +143,7 @@ impl Session {
 
     /// In the order in which they were declared.
     pub fn variables(&self) -> Vec<&Variable> {
-        let mut variables: Vec<_> = self.variables.values().collect();
-        variables.sort_by_key(|variable| variable.id);
-        variables
+        self.variables.values().sorted_by_key(|variable| variable.id).collect()
     }
 
     /// The scope of the entries, for [`SymbolIndex::names`].

@@ -1,5 +1,6 @@
 //! Guesses which name was meant by one that is not defined.
 
+use itertools::Itertools;
 use spmd_syntax::look_alike;
 
 /// Names from mathematics and its libraries, whether spmd has them or not. They lie one letter from each other, and a
@@ -23,6 +24,7 @@ pub(crate) fn nearest<'a>(name: &str, candidates: &[&'a str]) -> Option<&'a str>
     if name.len() > 200 {
         return None;
     }
+
     // One edit turns most short names into other short names.
     let mut near = by_distance(name, candidates.iter().copied(), name.chars().count() / 3);
     near.retain(|&(_, candidate)| candidate != name && could_mean(name, candidate));
@@ -31,20 +33,30 @@ pub(crate) fn nearest<'a>(name: &str, candidates: &[&'a str]) -> Option<&'a str>
     best.map(|(_, candidate)| candidate)
 }
 
+/// The candidates that someone who looks up `name` may want, nearest first. `name` is in lower case.
+///
+/// It is more lenient than [`nearest`], whose guess an editor puts into the program.
+pub fn similar<'a>(name: &str, candidates: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let (mut near, most) = (by_distance(name, candidates, usize::MAX), name.len().div_ceil(3).min(4));
+    near.retain(|(edits, each)| *edits <= most || (name.len() > 2 && each.to_lowercase().contains(name)));
+    // A name that is one slip away needs no company from further off.
+    let furthest = if let [(1, _), ..] = near[..] { 1 } else { usize::MAX };
+    near.into_iter().filter(|(edits, _)| *edits <= furthest).map(|(_, each)| each).collect()
+}
+
 /// The candidates within `most` edits of `name` if case is ignored, each with its edits, nearest first.
-pub fn by_distance<'a>(
+fn by_distance<'a>(
     name: &str,
     candidates: impl Iterator<Item = &'a str>,
     most: usize,
 ) -> Vec<(usize, &'a str)> {
     let (lower, length) = (name.to_lowercase(), name.chars().count());
-    let mut near: Vec<_> = candidates
+    candidates
         .filter(|candidate| candidate.chars().count().abs_diff(length) <= most)
         .map(|candidate| (strsim::osa_distance(&lower, &candidate.to_lowercase()), candidate))
         .filter(|&(edits, _)| edits <= most)
-        .collect();
-    near.sort_unstable();
-    near
+        .sorted()
+        .collect()
 }
 
 /// The candidate that looks the same as `name`, and advice that says how the two differ.

@@ -1,6 +1,6 @@
 //! Has the ranks of an MPI job make sure that all of them can run, and that it is one program that they will run.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::{env, fs};
 
 use spmd_project::Sources;
@@ -25,7 +25,9 @@ const ASPECTS: [(&str, &str); 3] = [
 pub fn agree(job: &Job, sources: &Sources, options: impl Hash, mut reports: Vec<Diagnostic>) -> Agreement {
     let length = env::current_exe().and_then(fs::metadata).map_or(0, |binary| binary.len());
     let texts: Vec<_> = sources.iter().map(|source| &source.text).collect();
-    let digests = [digest((env!("CARGO_PKG_VERSION"), length)), digest(texts), digest(options)];
+    let hasher = BuildHasherDefault::<DefaultHasher>::new();
+    let build = (env!("CARGO_PKG_VERSION"), length);
+    let digests = [hasher.hash_one(build), hasher.hash_one(texts), hasher.hash_one(options)];
     let own = (reports.iter().any(Diagnostic::is_error), digests);
     let mut difference = None;
     let (can_run, speaker, note) = job.decide_at_root(&own, |all| {
@@ -63,10 +65,4 @@ fn find_difference(all: &[[u64; ASPECTS.len()]]) -> Option<Diagnostic> {
         (!odd.is_empty())
             .then(|| report.note(format!("{} from rank 0", odd.subject("differs", "differ"))).help(*help))
     })
-}
-
-fn digest(data: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    data.hash(&mut hasher);
-    hasher.finish()
 }

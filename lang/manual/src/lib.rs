@@ -9,6 +9,7 @@ mod render;
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use spmd_check::index::{Description, SymbolKind};
 use spmd_check::spelling;
 use spmd_syntax::{Diagnostic, error, wording};
@@ -34,11 +35,13 @@ pub struct Topic {
     pub text: String,
 }
 
-impl Manual {
-    pub fn new() -> Manual {
+impl Default for Manual {
+    fn default() -> Manual {
         Manual { sections: library::sections(), notes: notes::all() }
     }
+}
 
+impl Manual {
     /// All that a name can mean. Case counts only where it tells two names apart.
     pub fn find(&self, name: &str) -> Result<Vec<Topic>, Box<Diagnostic>> {
         let name = name.trim().trim_matches('`');
@@ -81,7 +84,7 @@ impl Manual {
         let list = |title: &str, names: Vec<&str>| Topic {
             title: title.into(),
             declaration: None,
-            text: joined(names),
+            text: names.join(", "),
         };
         let book = |book| self.book(book).flat_map(|note| &note.names).copied().collect();
         let sections = self.sections.iter().map(|section| list(&section.title, section.names()));
@@ -142,34 +145,21 @@ impl Manual {
     fn members(&self, owner: &str) -> Option<String> {
         let members = self.items().filter(|item| item.owners.iter().any(|each| each == owner));
         let names: BTreeSet<_> = members.map(|item| item.description.name.as_str()).collect();
-        (!names.is_empty()).then(|| format!("Members: {}", joined(names)))
+        (!names.is_empty()).then(|| format!("Members: {}", names.iter().join(", ")))
     }
 
     fn unknown(&self, name: &str) -> Diagnostic {
         let shown: String = name.chars().take(100).collect();
         let report = error!("name", "there is nothing called `{shown}`");
         let wanted = shown.rsplit('.').next().unwrap_or_default().to_lowercase();
-        let (names, most) = (self.names(), wanted.len().div_ceil(3).min(4));
+        let names = self.names();
         let is_comparable = |each: &&str| starts_with(each, "mpi_") == wanted.starts_with("mpi");
-        let comparable = names.iter().map(String::as_str).filter(is_comparable);
-        let mut near = spelling::by_distance(&wanted, comparable, usize::MAX);
-        near.retain(|(edits, each)| {
-            *edits <= most || (wanted.len() > 2 && each.to_lowercase().contains(&wanted))
-        });
-        // A name that is one slip away needs no company from further off.
-        let furthest = if let [(1, _), ..] = near[..] { 1 } else { usize::MAX };
-        near.retain(|(edits, _)| *edits <= furthest);
+        let near = spelling::similar(&wanted, names.iter().map(String::as_str).filter(is_comparable));
         if near.is_empty() {
             return report.help("`spmd doc` alone lists every name");
         }
-        let near = near.iter().take(MOST_SUGGESTIONS).map(|(_, each)| format!("`{each}`"));
+        let near = near.iter().take(MOST_SUGGESTIONS).map(|each| format!("`{each}`"));
         report.help(format!("did you mean {}?", wording::series(near, "or")))
-    }
-}
-
-impl Default for Manual {
-    fn default() -> Manual {
-        Manual::new()
     }
 }
 
@@ -178,10 +168,6 @@ fn module(section: &Section) -> Topic {
     let (title, name) = (section.title.clone(), section.module.as_deref().unwrap_or_default());
     let text = format!("{}\n\n{}", section.summary, lines.collect::<String>());
     Topic { title, declaration: Some(format!("import {name}")), text }
-}
-
-fn joined<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    Vec::from_iter(names).join(", ")
 }
 
 fn starts_with(name: &str, start: &str) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use spmd_check::index::{Description, Symbol, SymbolIndex, SymbolKind};
 use spmd_check::types::Type;
 use spmd_check::{CheckOptions, Module, ModuleKind, Session};
@@ -61,13 +62,7 @@ pub fn sections() -> Vec<Section> {
 impl Section {
     /// In order, and each once.
     pub fn names(&self) -> Vec<&str> {
-        let mut names = Vec::new();
-        for item in &self.items {
-            if !names.contains(&item.description.name.as_str()) {
-                names.push(&item.description.name);
-            }
-        }
-        names
+        self.items.iter().map(|item| item.description.name.as_str()).unique().collect()
     }
 }
 

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
+use super::Manual;
 use super::library::Article;
 use super::notes::Book;
-use super::{Manual, joined};
 
 const GENERATED: &str =
     "<!-- Made from stdlib/. To update it: UPDATE_DOCS=1 cargo test --test spmd generated -->";
@@ -17,7 +19,7 @@ impl Manual {
              shows any one entry. Each example is a whole program for 4 ranks.\n\n| Subject | Names |\n|---|---|\n"
         );
         for section in &self.sections {
-            let (title, names) = (&section.title, joined(section.names()).replace(", ", "` `"));
+            let (title, names) = (&section.title, section.names().join("` `"));
             page += &format!("| [{title}](#{}) | `{names}` |\n", anchor(title));
         }
         for section in &self.sections {
@@ -51,7 +53,7 @@ impl Manual {
             let link = |item: &&Article| {
                 format!("[`{}`](library.md#{})", item.title().replace("The type ", ""), anchor(&item.title()))
             };
-            page += &format!("| `{name}` | {} |\n", items.iter().map(link).collect::<Vec<_>>().join(", "));
+            page += &format!("| `{name}` | {} |\n", items.iter().map(link).join(", "));
         }
         page += "\n## What is done another way\n\n| MPI | Instead |\n|---|---|\n";
         for note in self.book(Book::Mpi) {

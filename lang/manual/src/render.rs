@@ -1,6 +1,7 @@
 //! Lays topics out for a terminal.
 
 use ariadne::{Color, Fmt};
+use itertools::Itertools;
 use spmd_syntax::Highlight;
 use textwrap::WordSplitter;
 
@@ -10,7 +11,7 @@ use crate::Topic;
 const WIDTH: usize = 80;
 
 pub fn render(topics: &[Topic], has_colour: bool) -> String {
-    topics.iter().map(|each| topic(each, has_colour)).collect::<Vec<_>>().join("\n")
+    topics.iter().map(|each| topic(each, has_colour)).join("\n")
 }
 
 /// Source text in colour.
@@ -51,7 +52,7 @@ fn topic(Topic { title, declaration, text }: &Topic, has_colour: bool) -> String
 fn prose(paragraph: &str) -> String {
     let fill = |(position, item): (usize, &str)| {
         let is_listed = position > 0 || item.starts_with("- ");
-        let words = item.trim_start_matches("- ").split_whitespace().collect::<Vec<_>>().join(" ");
+        let words = item.trim_start_matches("- ").split_whitespace().join(" ");
         let (first, later) = if is_listed { ("  - ", "    ") } else { ("  ", "  ") };
         let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(later);
         textwrap::fill(&words, options.break_words(false).word_splitter(WordSplitter::NoHyphenation)) + "\n"

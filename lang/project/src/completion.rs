@@ -1,7 +1,6 @@
 //! Finds what could finish the word that is being typed, in an editor or at the prompt.
 
-use std::collections::HashSet;
-
+use itertools::Itertools;
 use spmd_check::index::{Description, SymbolIndex};
 use spmd_syntax::{FileId, KEYWORDS};
 
@@ -38,7 +37,7 @@ pub fn candidates(
     }
     let mut items = index.scope(file).map(|scope| index.names(scope)).unwrap_or_default();
     items.sort_by_key(|item| item.in_library);
-    let (mut names, mut seen) = ([index.locals_at(file, offset), outer, items].concat(), HashSet::new());
-    names.retain(|each| seen.insert(each.name.clone()));
+    let names = [index.locals_at(file, offset), outer, items].concat();
+    let names = names.into_iter().unique_by(|each| each.name.clone()).collect();
     symbols(names).chain(KEYWORDS.iter().copied().map(Suggestion::Keyword)).collect()
 }

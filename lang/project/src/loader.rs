@@ -38,8 +38,7 @@ pub struct ParsedModules {
 
 /// Loads one entry after another, with what each imports. A module is read again once its file has changed.
 pub struct Incremental {
-    loaded: ParsedModules,
-    seen: HashMap<ModuleKey, FileId>,
+    loader: Loader<'static>,
     /// The user's modules in later files than this one came with the latest entry.
     latest: FileId,
 }
@@ -47,27 +46,25 @@ pub struct Incremental {
 impl Default for Incremental {
     /// With the prelude loaded.
     fn default() -> Incremental {
-        let mut this =
-            Incremental { loaded: ParsedModules::default(), seen: HashMap::new(), latest: FileId(0) };
-        this.with(|loader| loader.prelude());
-        this
+        let mut loader = Loader::default();
+        loader.prelude();
+        Incremental { loader, latest: FileId(0) }
     }
 }
 
 impl Incremental {
     /// The entry's module, and what is wrong with its syntax or its imports.
     pub fn entry(&mut self, name: String, path: Option<PathBuf>, text: String) -> (Module, Vec<Diagnostic>) {
-        let file = self.loaded.sources.add(name.clone(), path, text);
-        let parsed = spmd_syntax::parse(file, &self.loaded.sources[file].text, Dialect::User);
-        self.loaded.diagnostics.extend(parsed.diagnostics);
+        let file = self.loader.loaded.sources.add(name.clone(), path, text);
+        let parsed = spmd_syntax::parse(file, &self.loader.loaded.sources[file].text, Dialect::User);
+        self.loader.loaded.diagnostics.extend(parsed.diagnostics);
         self.latest = file;
         if parsed.module.imports().any(|import| !import.standard) && self.has_stale_module() {
             self.forget_after(FileId(0));
         }
-        let imports =
-            self.with(|loader| parsed.module.imports().map(|each| loader.import(each, file)).collect());
+        let imports = parsed.module.imports().map(|each| self.loader.import(each, file)).collect();
         let module = Module { name, file, kind: ModuleKind::User, ast: Arc::new(parsed.module), imports };
-        (module, std::mem::take(&mut self.loaded.diagnostics))
+        (module, std::mem::take(&mut self.loader.loaded.diagnostics))
     }
 
     /// Forgets the user's modules that came with the latest entry.
@@ -77,39 +74,30 @@ impl Incremental {
 
     /// The prelude and all that has been imported, each after its own imports.
     pub fn modules(&self) -> &[Module] {
-        &self.loaded.modules
+        &self.loader.loaded.modules
     }
 
     pub fn sources(&self) -> &Sources {
-        &self.loaded.sources
+        &self.loader.loaded.sources
     }
 
     fn has_stale_module(&self) -> bool {
-        self.seen.iter().any(|(origin, &file)| match origin {
+        self.loader.seen.iter().any(|(origin, &file)| match origin {
             ModuleKey::File(path) => {
-                !text::read(path).is_ok_and(|now| now.text == self.loaded.sources[file].text)
+                !text::read(path).is_ok_and(|now| now.text == self.loader.loaded.sources[file].text)
             }
             ModuleKey::Standard(_) => false,
         })
     }
 
     fn forget_after(&mut self, last: FileId) {
-        self.seen.retain(|origin, file| matches!(origin, ModuleKey::Standard(_)) || *file <= last);
-        self.loaded.modules.retain(|module| module.kind != ModuleKind::User || module.file <= last);
-    }
-
-    fn with<T>(&mut self, load: impl FnOnce(&mut Loader) -> T) -> T {
-        let (loaded, seen) = (std::mem::take(&mut self.loaded), std::mem::take(&mut self.seen));
-        let mut loader = Loader { overlay: &Overlay::default(), loaded, seen, chain: Vec::new() };
-        let result = load(&mut loader);
-        (self.loaded, self.seen) = (loader.loaded, loader.seen);
-        result
+        self.loader.seen.retain(|origin, file| matches!(origin, ModuleKey::Standard(_)) || *file <= last);
+        self.loader.loaded.modules.retain(|module| module.kind != ModuleKind::User || module.file <= last);
     }
 }
 
 pub fn load(main: &Path, overlay: &Overlay) -> ParsedModules {
-    let mut loader =
-        Loader { overlay, loaded: ParsedModules::default(), seen: HashMap::new(), chain: Vec::new() };
+    let mut loader = Loader { overlay: Some(overlay), ..Loader::default() };
     match loader.text(main) {
         Ok(text) => {
             loader.prelude();
@@ -123,9 +111,7 @@ pub fn load(main: &Path, overlay: &Overlay) -> ParsedModules {
 
 /// The library, with `text` in the place of one of its files, which is the main file.
 pub fn load_library(embedded: &spmd_stdlib::File, path: &Path, text: String) -> ParsedModules {
-    let overlay = &Overlay::default();
-    let mut loader =
-        Loader { overlay, loaded: ParsedModules::default(), seen: HashMap::new(), chain: Vec::new() };
+    let mut loader = Loader::default();
     loader.prelude();
     let file = loader.loaded.sources.add(embedded.path.into(), Some(path.into()), FileText::new(text).text);
     loader.module(format!("std.{}", embedded.name), ModuleKey::Standard(embedded.name), file);
@@ -137,8 +123,9 @@ pub fn load_library(embedded: &spmd_stdlib::File, path: &Path, text: String) -> 
     loaded
 }
 
+#[derive(Default)]
 struct Loader<'a> {
-    overlay: &'a Overlay,
+    overlay: Option<&'a Overlay>,
     loaded: ParsedModules,
     seen: HashMap<ModuleKey, FileId>,
     /// The modules whose imports are being loaded, from the main file on, with their names.
@@ -153,8 +140,8 @@ enum ModuleKey {
 
 impl Loader<'_> {
     fn text(&self, path: &Path) -> Result<String, Box<Diagnostic>> {
-        let unsaved = self.overlay.texts.get(&identity(path)).cloned().map(FileText::new);
-        Ok(unsaved.map_or_else(|| text::read(path), Ok)?.text)
+        let unsaved = self.overlay.and_then(|overlay| overlay.texts.get(&identity(path)));
+        Ok(unsaved.cloned().map(FileText::new).map_or_else(|| text::read(path), Ok)?.text)
     }
 
     /// The prelude's files are always the first sources, so one parse serves the whole process.

@@ -1,14 +1,14 @@
 //! The texts that spans point into, and the way from a byte to its line and column.
 
 use std::borrow::Cow;
-use std::ops::{Index, Range};
+use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use cranelift_entity::PrimaryMap;
 use spmd_syntax::{FileId, Span};
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, derive_more::Index)]
 pub struct Sources(PrimaryMap<FileId, SourceFile>);
 
 #[derive(Debug)]
@@ -42,14 +42,6 @@ impl Sources {
     /// The line, from 1, on which a span starts.
     pub fn line(&self, span: Span) -> usize {
         self[span.file].line(span.start)
-    }
-}
-
-impl Index<FileId> for Sources {
-    type Output = SourceFile;
-
-    fn index(&self, file: FileId) -> &SourceFile {
-        &self.0[file]
     }
 }
 

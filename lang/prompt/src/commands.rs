@@ -90,7 +90,7 @@ impl Prompt {
                     let whole =
                         |word: String| format!("{}{}", before_word(typed), word.trim_end_matches('('));
                     let known = self.entries.complete(typed).into_iter().map(whole);
-                    (typed, known.chain(Manual::new().names()).collect())
+                    (typed, known.chain(Manual::default().names()).collect())
                 }
                 _ => ("", Vec::new()),
             };
@@ -191,7 +191,7 @@ fn help(_: &mut Prompt, _: &str) -> Reply {
 }
 
 fn explain(prompt: &mut Prompt, name: &str) -> Reply {
-    let manual = Manual::new();
+    let manual = Manual::default();
     let topics = match prompt.entries.describe(name) {
         Some(found) if !found.in_library || found.owner.is_some() => vec![manual.topic(found)],
         _ => manual.find(name)?,

@@ -1,11 +1,12 @@
 //! Shows what all ranks hold in one variable: a line for each distinct value.
 
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
+use indexmap::IndexMap;
+use itertools::Itertools;
 use spmd_abi::{Kind, Type};
 use spmd_run::Communicator;
-use spmd_value::{Array, Handle, ValueRef};
+use spmd_value::{Array, ValueRef};
 
 use crate::Style;
 
@@ -30,20 +31,15 @@ struct ValueWriter {
 
 /// `values` has one for each rank.
 pub fn by_rank(values: &[ValueRef], style: Style) -> String {
-    let (mut positions, mut groups) = (HashMap::new(), Vec::<(ValueRef, Vec<usize>)>::new());
+    let mut groups = IndexMap::<_, Vec<usize>>::new();
     for (rank, &value) in values.iter().enumerate() {
         // Values that differ only in what is left out are still distinct.
         let ValueWriter { text, is_cut, .. } = ValueWriter::of(value, style);
-        let position =
-            *positions.entry((digest(&text), is_cut.then(|| contents(value)))).or_insert(groups.len());
-        match groups.get_mut(position) {
-            Some((_, ranks)) => ranks.push(rank),
-            None => groups.push((value, vec![rank])),
-        }
+        groups.entry((digest(&text), is_cut.then(|| contents(value)))).or_default().push(rank);
     }
     let line = |position: Option<usize>| match position {
         Some(position) => {
-            labelled(&groups[position].1, &ValueWriter::of(groups[position].0, style).text, style)
+            labelled(&groups[position], &ValueWriter::of(values[groups[position][0]], style).text, style)
         }
         None => format!("… {} more values\n", groups.len() - MOST_LINES + 2),
     };
@@ -101,8 +97,7 @@ impl ValueWriter {
             }
         }
         if (0..shape.len()).any(|axis| self.positions(array, axis).contains(&None)) {
-            let extents: Vec<_> = shape.iter().map(usize::to_string).collect();
-            self.text += &format!("  # {} items", extents.join(" × "));
+            self.text += &format!("  # {} items", shape.iter().join(" × "));
         }
     }
 
@@ -111,7 +106,9 @@ impl ValueWriter {
         let ty = value.ty();
         match (&ty.kind, value.as_array()) {
             _ if self.is_full() => self.cut(),
-            (Kind::Str, _) => self.string(value),
+            (Kind::Str, _) => {
+                self.bounded(|sink| spmd_value::print_quoted(value.get().unwrap_or_default(), sink))
+            }
             (Kind::Function | Kind::Handle, _) => self.text += &opaque(value),
             (Kind::Struct { .. }, _) if is_the_librarys(ty) => self.text += &opaque(value),
             (Kind::Map(_), _) if !is_data(ty, &mut Vec::new()) => self.text += &opaque(value),
@@ -172,10 +169,6 @@ impl ValueWriter {
         self.style.positions(shape[axis], if shape.len() == 1 { LONGEST_LIST } else { LONGEST_MATRIX_AXIS })
     }
 
-    fn string(&mut self, value: ValueRef) {
-        self.bounded(|sink| spmd_value::print_quoted(value.get().unwrap_or_default(), sink));
-    }
-
     fn printed(&mut self, value: ValueRef) {
         self.bounded(|sink| spmd_value::print(value, spmd_abi::Format::default(), sink));
     }
@@ -215,7 +208,7 @@ impl spmd_value::Sink for ValueWriter {
 }
 
 pub fn communicator(value: ValueRef<'_>) -> Option<&Communicator> {
-    present(value)?.get::<&Handle<Communicator>>().map(|handle| &**handle)
+    present(value)?.get()
 }
 
 /// What is inside any optionals.
@@ -241,7 +234,7 @@ fn opaque(value: ValueRef) -> String {
             Err(_) => format!("<freed {name}>"),
         };
     }
-    match value.get::<&Handle<spmd_run::Group>>() {
+    match value.get::<&spmd_run::Group>() {
         Some(group) if group.size() == 0 => "<empty Group>".into(),
         Some(group) => format!("<Group of ranks {}>", Style::Terminal.ranks(group.iter().map(|m| m.index()))),
         None => format!("<{name}>"),
@@ -272,7 +265,5 @@ fn is_data(ty: &'static Type, seen: &mut Vec<&'static Type>) -> bool {
 }
 
 fn digest(bytes: &(impl Hash + ?Sized)) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    bytes.hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(bytes)
 }

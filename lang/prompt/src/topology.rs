@@ -1,10 +1,10 @@
 //! Draws communicators: a grid's ranks in their places, a graph's edges, and the members of any other.
 
-use std::collections::HashMap;
-
+use indexmap::IndexMap;
+use itertools::Itertools;
 use spmd_check::library::{LangItem, LangItems};
 use spmd_check::types::Type;
-use spmd_run::{Cart, Communicator, ContextId};
+use spmd_run::{Cart, Communicator};
 use spmd_value::ValueRef;
 
 use crate::Style;
@@ -38,18 +38,12 @@ impl CommKind {
 
 /// `values` has one for each rank, and they may name different communicators. Each is drawn once.
 pub fn draw(form: CommKind, values: &[ValueRef], style: Style) -> String {
-    let mut positions: HashMap<(ContextId, usize), usize> = HashMap::new();
-    let (mut views, mut outside, mut freed) = (Vec::<Vec<&Communicator>>::new(), Vec::new(), Vec::new());
+    let (mut views, mut outside, mut freed) = (IndexMap::<_, Vec<_>>::new(), Vec::new(), Vec::new());
     for (rank, &value) in values.iter().enumerate() {
         match communicator(value).map(Communicator::check) {
             None => outside.push(rank),
             Some(Err(_)) => freed.push(rank),
-            Some(Ok(comm)) => {
-                let identity = (comm.context(), comm.group().member(0).index());
-                let position = *positions.entry(identity).or_insert(views.len());
-                views.resize_with(views.len().max(position + 1), Vec::new);
-                views[position].push(comm);
-            }
+            Some(Ok(comm)) => views.entry((comm.context(), comm.group().member(0))).or_default().push(comm),
         }
     }
     let mut text = lines(style.positions(views.len(), LONGEST_AXIS), |at| picture(form, &views[at], style));
@@ -78,26 +72,23 @@ fn picture(form: CommKind, views: &[&Communicator], style: Style) -> String {
         let pair = |rank: Option<usize>| {
             rank.map_or("…".into(), |rank| format!("{rank} is {}", comm.group().member(rank).index()))
         };
-        let pairs: Vec<String> =
-            style.positions(comm.size(), LONGEST_AXIS / 2).into_iter().map(pair).collect();
-        text += &format!("  in world: {}\n", pairs.join(", "));
+        let pairs = style.positions(comm.size(), LONGEST_AXIS / 2).into_iter().map(pair).join(", ");
+        text += &format!("  in world: {pairs}\n");
     }
     text
 }
 
 fn describe_grid(cart: &Cart) -> String {
-    let dims: Vec<_> = cart.dims.iter().map(usize::to_string).collect();
-    let wrapped: Vec<_> =
-        (0..dims.len()).filter(|&dim| cart.periods[dim]).map(|dim| dim.to_string()).collect();
+    let wrapped = cart.periods.iter().positions(|&is_periodic| is_periodic).collect_vec();
     let periods = match &wrapped[..] {
         [] => String::new(),
         [dim] => format!(", periodic in dimension {dim}"),
-        _ => format!(", periodic in dimensions {}", wrapped.join(", ")),
+        _ => format!(", periodic in dimensions {}", wrapped.iter().join(", ")),
     };
-    match &dims[..] {
+    match &cart.dims[..] {
         [] => "a grid of no dimensions".into(),
         [length] => format!("a line of {length}{periods}"),
-        _ => format!("a {} grid{periods}", dims.join(" × ")),
+        _ => format!("a {} grid{periods}", cart.dims.iter().join(" × ")),
     }
 }
 
@@ -133,8 +124,7 @@ fn row(first: usize, length: usize, style: Style, width: usize) -> String {
 }
 
 fn edges(views: &[&Communicator], style: Style) -> String {
-    let mut views = views.to_vec();
-    views.sort_by_key(|comm| comm.rank());
+    let views = views.iter().sorted_by_key(|comm| comm.rank()).collect_vec();
     lines(style.positions(views.len(), MOST_LINES), |at| {
         let Ok(graph) = views[at].graph() else { return String::new() };
         let edge = |edge: Option<usize>| match (edge, &graph.outgoing.weights) {
@@ -144,9 +134,8 @@ fn edges(views: &[&Communicator], style: Style) -> String {
                 format!("{} (weight {})", graph.outgoing.ranks[edge], weights[edge])
             }
         };
-        let ends: Vec<_> =
-            style.positions(graph.outgoing.ranks.len(), LONGEST_AXIS).into_iter().map(edge).collect();
-        let ends = if ends.is_empty() { "nobody".into() } else { ends.join(", ") };
+        let ends = style.positions(graph.outgoing.ranks.len(), LONGEST_AXIS).into_iter().map(edge).join(", ");
+        let ends = if ends.is_empty() { "nobody" } else { &ends };
         format!("  {} → {ends}\n", views[at].rank())
     })
 }

@@ -1,9 +1,7 @@
 //! The report on ranks that failed by themselves: what went wrong, and the calls that led there.
 
-use std::collections::HashMap;
-
+use itertools::Itertools;
 use spmd_abi::ErrorCode;
-use spmd_ir::Location;
 use spmd_run::{Fault, Position, Snapshot};
 use spmd_syntax::{Diagnostic, Span};
 
@@ -100,13 +98,9 @@ fn internal(message: &str) -> Wording {
 /// Shows each call on the way once, however often recursion has passed through it.
 fn label_calls(map: SourceMap, report: &mut ReportBuilder, position: &Position) {
     let chain = map.calls(position);
-    let mut times: HashMap<Span, usize> = HashMap::new();
-    let mut calls: Vec<(&Location, Span)> = Vec::new();
-    for (callee, call) in chain.iter().zip(chain.iter().skip(1)) {
-        if *times.entry(call.span).and_modify(|times| *times += 1).or_insert(1) == 1 {
-            calls.push((callee, call.span));
-        }
-    }
+    let steps = || chain.iter().tuple_windows().map(|(callee, call)| (callee, call.span));
+    let times = steps().counts_by(|(_, span)| span);
+    let mut calls = steps().unique_by(|(_, span)| *span).collect_vec();
     // The outermost call says which step of the program this is, so it is kept.
     let skipped =
         (calls.len() > MOST_CALLS).then(|| calls.drain(MOST_CALLS - 1..calls.len() - 1).collect::<Vec<_>>());

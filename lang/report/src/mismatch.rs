@@ -4,6 +4,7 @@ use spmd_abi::ErrorCode;
 use spmd_run::Census;
 use spmd_run::report::CollectiveCall;
 use spmd_syntax::{Diagnostic, Span};
+use strum::VariantArray;
 
 use super::builder::ReportBuilder;
 use super::rank_class::RankClass;
@@ -15,7 +16,7 @@ use super::words::{self, count, distinct, list};
 const MOST_SIDES: usize = 4;
 
 /// Something that members have to agree on. A difference in one can cause differences in the later ones.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, VariantArray)]
 enum Aspect {
     Operation,
     Order,
@@ -30,10 +31,10 @@ enum Aspect {
 }
 
 pub(crate) fn report(map: SourceMap, census: &Census) -> Option<Diagnostic> {
-    let gathering = census.mismatch()?;
-    let calls = || gathering.calls.iter().map(|(rank, call)| (rank.index(), call));
+    let pending = census.mismatch()?;
+    let calls = || pending.calls.iter().map(|(rank, call)| (rank.index(), call));
     let (_, first) = calls().next()?;
-    let aspect = Aspect::ALL.into_iter().find(|aspect| {
+    let aspect = Aspect::VARIANTS.iter().copied().find(|aspect| {
         let value = aspect.of(first);
         calls().any(|(_, call)| aspect.of(call) != value)
     });
@@ -42,7 +43,7 @@ pub(crate) fn report(map: SourceMap, census: &Census) -> Option<Diagnostic> {
 
     let names_itself =
         |(rank, call): &(_, CollectiveCall)| call.members.rank_of(*rank) == call.signature.root;
-    let each_its_own = aspect == Aspect::Root && gathering.calls.iter().all(names_itself);
+    let each_its_own = aspect == Aspect::Root && pending.calls.iter().all(names_itself);
     let mut sides = RankClass::by(calls(), |call| (map.span(call.site), aspect.of(call)));
     if sides.len() > MOST_SIDES || each_its_own {
         sides = RankClass::by(calls(), |call| map.span(call.site));
@@ -120,11 +121,6 @@ fn note_parts(
 }
 
 impl Aspect {
-    const ALL: [Aspect; 9] = {
-        use Aspect::*;
-        [Operation, Order, Root, Op, Axis, JoinAxis, Type, Function, Arguments]
-    };
-
     /// What a call gave for it, in words.
     fn of(self, call: &CollectiveCall) -> String {
         let signature = &call.signature;

@@ -1,7 +1,9 @@
 //! Sorts ranks into equivalence classes, so that a report has one sentence for all that are in the same state.
 
-use std::collections::HashMap;
 use std::hash::Hash;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
 
 use super::Ranks;
 
@@ -17,19 +19,14 @@ impl<T> RankClass<T> {
         members: impl IntoIterator<Item = (usize, T)>,
         mut key: impl FnMut(&T) -> K,
     ) -> Vec<RankClass<T>> {
-        let (mut indexes, mut lists) = (HashMap::new(), Vec::<Vec<_>>::new());
-        for member in members {
-            let index = *indexes.entry(key(&member.1)).or_insert(lists.len());
-            lists.resize_with(lists.len().max(index + 1), Vec::new);
-            lists[index].push(member);
-        }
+        let mut lists = IndexMap::<K, Vec<_>>::new();
+        members.into_iter().for_each(|member| lists.entry(key(&member.1)).or_default().push(member));
         let class = |members: Vec<(usize, T)>| {
             let ranks = members.iter().map(|(rank, _)| *rank).collect();
             RankClass { members, ranks }
         };
-        let mut classes: Vec<_> = lists.into_iter().map(class).collect();
-        classes.sort_by_cached_key(|class| (class.ranks.len(), class.members[0].0));
-        classes
+        let classes = lists.into_values().map(class);
+        classes.sorted_by_cached_key(|class| (class.ranks.len(), class.members[0].0)).collect()
     }
 
     /// The member that stands for all.

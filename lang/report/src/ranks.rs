@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use itertools::Itertools;
+
 /// How many stretches a sentence names before it only counts the rest.
 const MOST_STRETCHES: usize = 6;
 
@@ -9,7 +11,8 @@ const MOST_STRETCHES: usize = 6;
 const FEWEST_REPEATS: usize = 5;
 
 /// A set shows as `rank 3`, `ranks 0-2, 4-1023` or `ranks 0, 2, …, 1022`, and is cut short if it has no pattern.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, derive_more::Display)]
+#[display("{} {}", self.agree("rank", "ranks"), self.brief())]
 pub struct Ranks(Vec<RankRange>);
 
 /// Consecutive ranks. Between two runs there is a gap.
@@ -30,7 +33,7 @@ impl Ranks {
 
     /// Every rank, for programs to read: `0-2,4`.
     pub fn exact(&self) -> String {
-        self.0.iter().map(RankRange::to_string).collect::<Vec<_>>().join(",")
+        self.0.iter().join(",")
     }
 
     /// What it shows as, without the noun: `0-2, 4`.
@@ -64,17 +67,9 @@ impl Ranks {
 /// In any order, and any number of times each.
 impl FromIterator<usize> for Ranks {
     fn from_iter<I: IntoIterator<Item = usize>>(ranks: I) -> Ranks {
-        let mut ranks = Vec::from_iter(ranks);
-        ranks.sort_unstable();
-        ranks.dedup();
+        let ranks = ranks.into_iter().sorted_unstable().dedup().collect_vec();
         let runs = ranks.chunk_by(|rank, next| rank + 1 == *next);
         Ranks(runs.map(|run| RankRange { first: run[0], len: run.len() }).collect())
-    }
-}
-
-impl fmt::Display for Ranks {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} {}", self.agree("rank", "ranks"), self.brief())
     }
 }
 

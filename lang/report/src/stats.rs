@@ -41,12 +41,12 @@ pub fn stats(map: SourceMap, recording: &Recording) -> String {
         text += &row(*totals, 1, name.as_deref().unwrap_or("the end of the program"));
     }
     if let Some(rest @ [_, ..]) = lines.get(MOST_LINES..) {
-        text += &row(sum(rest.iter().map(|(_, totals)| *totals)), 1, &count(rest.len(), "other line"));
+        text += &row(rest.iter().map(|(_, totals)| *totals).sum(), 1, &count(rest.len(), "other line"));
     }
     text += &format!("\n{}\n", imbalance(&ranks));
     let waits = lines.iter().filter_map(|(line, totals)| Some((totals.waiting, &line.as_ref()?.0)));
     if let Some((waiting, place)) = waits.max() {
-        let share = percent(waiting, sum(ranks.iter().copied()).waiting);
+        let share = percent(waiting, ranks.iter().copied().sum::<Totals>().waiting);
         text += &format!("Most waiting: {place}, with {} or {share:.0}% of all.\n", time(waiting));
     }
     text
@@ -64,14 +64,14 @@ fn by_rank(ranks: &[Totals]) -> String {
         bands.entry((band as u32).min(BANDS - 1)).or_default().push(rank);
     }
     let rows = bands.into_values().map(|members| {
-        let totals = sum(members.iter().map(|&rank| ranks[rank]));
+        let totals = members.iter().map(|&rank| ranks[rank]).sum();
         row(totals, members.len(), &Ranks::from_iter(members).brief())
     });
     format!("{HEADINGS}  ranks (the mean of each group)\n{}", String::from_iter(rows))
 }
 
 fn imbalance(ranks: &[Totals]) -> String {
-    let mean = sum(ranks.iter().copied()).compute / ranks.len() as u32;
+    let mean = ranks.iter().copied().sum::<Totals>().compute / ranks.len() as u32;
     let busiest = ranks.iter().enumerate().map(|(rank, totals)| (totals.compute, rank)).max();
     let (longest, rank) = busiest.unwrap_or_default();
     let (share, longest, mean) = (percent(longest - mean, mean), time(longest), time(mean));
@@ -86,13 +86,6 @@ fn row(totals: Totals, ranks: usize, name: &str) -> String {
         [totals.calls, totals.messages, totals.bytes].map(|total| (total + ranks as u64 / 2) / ranks as u64);
     let bytes = size(bytes);
     format!("{compute:>10} {waiting:>10} {off_core:>10} {calls:>10} {messages:>10} {bytes:>10}  {name}\n")
-}
-
-fn sum(all: impl Iterator<Item = Totals>) -> Totals {
-    all.fold(Totals::default(), |mut sum, totals| {
-        sum += totals;
-        sum
-    })
 }
 
 fn percent(part: Duration, whole: Duration) -> f64 {

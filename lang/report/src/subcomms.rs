@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use spmd_run::report::{CommLabel, Membership};
 use spmd_run::{Census, ContextId};
 use spmd_syntax::Span;
@@ -21,12 +22,12 @@ pub(crate) struct Subcomms<'a> {
 
 impl<'a> Subcomms<'a> {
     pub fn new(census: &'a Census) -> Subcomms<'a> {
-        let mut subcomms = Subcomms { by_rank: HashMap::new(), members: HashMap::new() };
-        for membership @ Membership { comm, member, .. } in &census.memberships {
-            subcomms.by_rank.entry(member.world.index()).or_default().push(membership);
-            subcomms.members.insert((comm.context, member.rank), member.world.index());
+        let all = || census.memberships.iter();
+        let place = |each: &Membership| ((each.comm.context, each.member.rank), each.member.world.index());
+        Subcomms {
+            by_rank: all().into_group_map_by(|each| each.member.world.index()),
+            members: all().map(place).collect(),
         }
-        subcomms
     }
 
     /// Those that a rank of the world is in, newest first.

@@ -18,7 +18,7 @@ use super::{Ranks, peers};
 pub(crate) struct WaitTable<'a> {
     pub map: SourceMap<'a>,
     pub snapshot: &'a Snapshot,
-    gatherings: HashMap<ContextId, &'a PendingCollective>,
+    all_pending: HashMap<ContextId, &'a PendingCollective>,
 }
 
 /// A rank that has begun and not ended. It is running if it waits for nothing.
@@ -44,14 +44,14 @@ pub(crate) fn awaited(state: &RankState) -> Option<&Wait> {
 
 impl<'a> WaitTable<'a> {
     pub fn new(map: SourceMap<'a>, snapshot: &'a Snapshot) -> WaitTable<'a> {
-        let gatherings = snapshot.census.collectives.iter();
-        let gatherings = gatherings.map(|gathering| (gathering.calls[0].1.comm.context, gathering)).collect();
-        WaitTable { map, snapshot, gatherings }
+        let all_pending = snapshot.census.collectives.iter();
+        let all_pending = all_pending.map(|pending| (pending.calls[0].1.comm.context, pending)).collect();
+        WaitTable { map, snapshot, all_pending }
     }
 
     /// The earliest collective on a communicator that is not complete.
-    pub fn gathering(&self, comm: &CommLabel) -> Option<&'a PendingCollective> {
-        self.gatherings.get(&comm.context).copied()
+    pub fn pending(&self, comm: &CommLabel) -> Option<&'a PendingCollective> {
+        self.all_pending.get(&comm.context).copied()
     }
 
     pub fn ranks(&self, keep: impl Fn(&RankState) -> bool) -> Ranks {
@@ -171,8 +171,8 @@ impl<'a> WaitTable<'a> {
             return neighbors;
         }
         let contexts = distinct(waits().filter_map(comm_of).map(|comm| comm.context));
-        let gatherings = contexts.iter().filter_map(|context| self.gatherings.get(context));
-        gatherings.flat_map(|gathering| &gathering.absent).map(|rank| rank.index()).collect()
+        let all_pending = contexts.iter().filter_map(|context| self.all_pending.get(context));
+        all_pending.flat_map(|pending| &pending.absent).map(|rank| rank.index()).collect()
     }
 }
 

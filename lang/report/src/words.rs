@@ -1,8 +1,8 @@
 //! Small pieces of English that reports about a run share.
 
-use std::collections::HashSet;
 use std::hash::Hash;
 
+use itertools::Itertools;
 use spmd_run::report::CallSignature;
 pub(crate) use spmd_syntax::wording::{clip, count, list};
 
@@ -15,14 +15,12 @@ pub(crate) struct Wording {
 
 /// The values in the order in which they first appear.
 pub(crate) fn distinct<T: Clone + Eq + Hash>(values: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut seen = HashSet::new();
-    values.into_iter().filter(|value| seen.insert(value.clone())).collect()
+    values.into_iter().unique().collect()
 }
 
 /// `tag 1`, `tags 1 and 2`.
 pub(crate) fn tags(tags: impl IntoIterator<Item = u16>) -> String {
-    let mut tags = distinct(tags);
-    tags.sort_unstable();
+    let tags = tags.into_iter().unique().sorted().collect_vec();
     format!("{} {}", if tags.len() == 1 { "tag" } else { "tags" }, list(&tags))
 }
 

@@ -5,6 +5,7 @@
 //! No tree is deeper than [`MAX_DEPTH`](crate::MAX_DEPTH), so passes over it may recurse.
 
 use spmd_abi::Format;
+use strum::EnumTryAs;
 
 use crate::Span;
 pub use crate::operator::{BinaryOp, Comparison, UnaryOp};
@@ -16,7 +17,7 @@ pub struct Module {
     pub entries: Vec<TopLevel>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, EnumTryAs)]
 pub enum TopLevel {
     Item(Box<Item>),
     Statement(Stmt),
@@ -24,29 +25,21 @@ pub enum TopLevel {
 
 impl Module {
     pub fn items(&self) -> impl Iterator<Item = &Item> {
-        self.entries.iter().filter_map(|entry| match entry {
-            TopLevel::Item(item) => Some(&**item),
-            TopLevel::Statement(_) => None,
-        })
+        self.entries.iter().filter_map(TopLevel::try_as_item_ref).map(Box::as_ref)
     }
 
     pub fn statements(&self) -> impl Iterator<Item = &Stmt> {
-        self.entries.iter().filter_map(|entry| match entry {
-            TopLevel::Item(_) => None,
-            TopLevel::Statement(statement) => Some(statement),
-        })
+        self.entries.iter().filter_map(TopLevel::try_as_statement_ref)
     }
 
     pub fn imports(&self) -> impl Iterator<Item = &Import> {
-        self.items().filter_map(|item| match &item.kind {
-            ItemKind::Import(import) => Some(import),
-            _ => None,
-        })
+        self.items().filter_map(|item| item.kind.try_as_import_ref())
     }
 }
 
 /// A name as written. `self`, `Self` and `_` are names like any other.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, derive_more::Display)]
+#[display("{text}")]
 pub struct Name {
     pub text: String,
     pub span: Span,
@@ -68,7 +61,7 @@ pub struct Item {
     pub span: Span,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, EnumTryAs)]
 pub enum ItemKind {
     Import(Import),
     Constant(Constant),

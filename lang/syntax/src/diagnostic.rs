@@ -2,7 +2,7 @@
 
 use crate::Span;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Default)]
 pub struct Diagnostic {
     pub severity: Severity,
     /// Stable, such as `type` or `deadlock`.
@@ -18,8 +18,9 @@ pub struct Diagnostic {
     pub fix: Option<Fix>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default)]
 pub enum Severity {
+    #[default]
     Error,
     Warning,
 }
@@ -46,15 +47,7 @@ macro_rules! error {
 
 impl Diagnostic {
     pub fn error(code: &'static str, message: impl Into<String>) -> Diagnostic {
-        Diagnostic {
-            severity: Severity::Error,
-            code,
-            message: message.into(),
-            labels: Vec::new(),
-            notes: Vec::new(),
-            help: None,
-            fix: None,
-        }
+        Diagnostic { code, message: message.into(), ..Diagnostic::default() }
     }
 
     pub fn warning(code: &'static str, message: impl Into<String>) -> Diagnostic {

@@ -92,7 +92,8 @@ pub enum PrimitiveEffects {
 }
 
 /// The primitives that the compiler calls by itself. The library declares all the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub enum Support {
     /// `(inout text: str, value: T)`: appends what `print` shows, in place if the text is unshared.
     Append,
@@ -107,6 +108,7 @@ pub enum Support {
     /// `(a: str, b: str) -> int`: -1, 0 or 1.
     CompareText,
     /// `(value: T) -> int` for any data: not negative, and equal for equal values.
+    #[strum(serialize = "hash_value")]
     Hash,
     /// `(whole: T[D], part: _View) -> T[E]`: a copy of the part.
     Slice,
@@ -203,28 +205,6 @@ impl Support {
 
     /// The [`Primitive::name`] that the runtime gives it.
     pub fn name(self) -> &'static str {
-        match self {
-            Support::Append => "append",
-            Support::AppendFormatted => "append_formatted",
-            Support::ParseNumber => "parse_number",
-            Support::Equal => "equal",
-            Support::CompareText => "compare_text",
-            Support::Hash => "hash_value",
-            Support::Slice => "slice",
-            Support::AssignSlice => "assign_slice",
-            Support::FillSlice => "fill_slice",
-            Support::MatrixProduct => "matrix_product",
-            Support::EqualText => "equal_text",
-            Support::ViewProduct => "view_product",
-            Support::BlockLength => "block_length",
-            Support::AddBlock => "add_block",
-            Support::MakeRoom => "make_room",
-            Support::Trim => "trim",
-            Support::ComplexSqrt => "complex_sqrt",
-            Support::SegmentSlice => "segment_slice",
-            Support::SegmentAssign => "segment_assign",
-            Support::SegmentFill => "segment_fill",
-            Support::SegmentAccess => "segment_access",
-        }
+        self.into()
     }
 }

@@ -11,6 +11,7 @@ mod format;
 mod object;
 mod operation;
 pub mod pairwise;
+pub mod type_name;
 mod types;
 
 pub use call::{Hooks, Passing, Primitive, PrimitiveEffects, Program, Signature, Slot, Support};
@@ -19,5 +20,5 @@ pub use codes::{ErrorCode, Op};
 pub use context::{Context, RootFrame, Site, Spares};
 pub use format::Format;
 pub use object::{ArrayHeader, ClosureHeader, MAX_DIMENSIONS, MAX_EXTENT, Object, RECYCLED, UNCOUNTED, View};
-pub use operation::{DataFlow, Operation, OperationKind};
+pub use operation::{DataFlow, Operation, OperationKind, Scheduled};
 pub use types::{Field, Kind, LazyElement, Number, Type};

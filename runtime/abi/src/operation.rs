@@ -34,22 +34,25 @@ pub enum DataFlow {
 }
 
 macro_rules! operations {
-    ($($variant:ident = $name:literal, $kind:expr;)*) => {
-        /// A non-blocking collective is the same operation as its blocking twin.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-        pub enum Operation { $($variant,)* }
+    (scheduled { $($variant:ident = $name:literal, $kind:expr;)* } $($others:tt)*) => {
+        operations! { $($variant = $name, $kind;)* $($others)* }
+
+        /// The collectives that have a schedule in `spmd-coll`, which the library can follow.
+        pub enum Scheduled { $($variant,)* }
 
         impl Operation {
-            /// The name that users see, which is the library's for a function.
-            pub fn name(self) -> &'static str {
-                match self { $(Operation::$variant => $name,)* }
+            pub fn scheduled(self) -> Option<Scheduled> {
+                match self { $(Operation::$variant => Some(Scheduled::$variant),)* _ => None }
             }
+        }
+    };
+    ($($variant:ident = $name:literal, $kind:expr;)*) => {
+        /// It shows as the name that users see. A non-blocking collective is the same operation as its blocking twin.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::EnumString)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+        pub enum Operation { $(#[strum(serialize = $name)] $variant,)* }
 
-            pub fn from_name(name: &str) -> Option<Operation> {
-                match name { $($name => Some(Operation::$variant),)* _ => None }
-            }
-
+        impl Operation {
             #[inline]
             pub fn kind(self) -> OperationKind {
                 use {DataFlow::*, OperationKind::*};
@@ -60,6 +63,15 @@ macro_rules! operations {
 }
 
 operations! {
+    scheduled {
+        Reduce = "reduce", Collective(ToRoot);
+        Allreduce = "allreduce", Collective(FromPeers);
+        ReduceScatter = "reduce_scatter", Collective(FromPeers);
+        ReduceScatterBlock = "reduce_scatter_block", Collective(FromPeers);
+        Scan = "scan", Collective(Prefix);
+        Exscan = "exscan", Collective(Prefix);
+    }
+
     Send = "send", Send;
     Ssend = "ssend", Send;
     Isend = "isend", Send;
@@ -89,12 +101,6 @@ operations! {
     Allgatherv = "allgatherv", Collective(FromPeers);
     Alltoall = "alltoall", Collective(FromPeers);
     Alltoallv = "alltoallv", Collective(FromPeers);
-    Reduce = "reduce", Collective(ToRoot);
-    Allreduce = "allreduce", Collective(FromPeers);
-    ReduceScatter = "reduce_scatter", Collective(FromPeers);
-    ReduceScatterBlock = "reduce_scatter_block", Collective(FromPeers);
-    Scan = "scan", Collective(Prefix);
-    Exscan = "exscan", Collective(Prefix);
     ExchangeHalo = "exchange_halo", Collective(Messages);
     NeighborAllgather = "neighbor_allgather", Collective(Messages);
     NeighborAlltoall = "neighbor_alltoall", Collective(Messages);
@@ -155,11 +161,5 @@ impl Operation {
     /// Whether it is a method of a window, and not of a communicator.
     pub fn is_on_window(self) -> bool {
         matches!(self.kind(), OperationKind::WindowCollective | OperationKind::OneSided)
-    }
-}
-
-impl std::fmt::Display for Operation {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(self.name())
     }
 }

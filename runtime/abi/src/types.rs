@@ -3,17 +3,19 @@
 //! Descriptors are leaked, so that an object can point at its own. Whoever makes many keeps a cache.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use std::ops::Deref;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::{ClosureHeader, Spares};
+use crate::{ClosureHeader, Spares, type_name};
 
 /// The layout and meaning of one type.
+#[derive(derive_more::Debug)]
+#[debug("{name}")]
 pub struct Type {
     /// Equal exactly for equal types, in every process that runs the same program.
     pub fingerprint: u64,
@@ -65,8 +67,9 @@ pub enum Kind {
 }
 
 /// The types that have arithmetic and an order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::IntoStaticStr)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[strum(serialize_all = "lowercase")]
 pub enum Number {
     Int,
     Float,
@@ -132,7 +135,7 @@ impl Type {
     }
 
     pub fn array(element: &'static Type, dimensions: usize) -> &'static Type {
-        let name = format!("{}[{}]", element.name, ",".repeat(dimensions - 1));
+        let name = type_name::array(&element.name, &",".repeat(dimensions - 1));
         let array = Self::unlinked_array(name, element.fingerprint, dimensions);
         array.link(element);
         array
@@ -155,9 +158,9 @@ impl Type {
     }
 
     pub fn tuple(parts: &[&'static Type]) -> &'static Type {
-        let names: Vec<&str> = parts.iter().map(|part| part.name.as_str()).collect();
+        let name = type_name::tuple(parts.iter().map(|part| &part.name));
         let fingerprint = Self::tuple_fingerprint(parts.iter().map(|part| part.fingerprint));
-        Self::record(format!("({})", names.join(", ")), fingerprint, 0, unnamed(parts), Kind::Tuple)
+        Self::record(name, fingerprint, 0, unnamed(parts), Kind::Tuple)
     }
 
     pub fn optional(payload: &'static Type) -> &'static Type {
@@ -169,7 +172,7 @@ impl Type {
             counted: payload.counted.iter().map(|at| at + offset).collect(),
             kind: Kind::Optional(Field { name: String::new(), offset, ty: payload }),
             spare_limit: 0.into(),
-            name: format!("{}?", payload.name),
+            name: type_name::optional(&payload.name),
         }
         .publish()
     }
@@ -280,13 +283,7 @@ impl Type {
 
 impl Number {
     pub fn name(self) -> &'static str {
-        match self {
-            Number::Int => "int",
-            Number::Float => "float",
-            Number::I32 => "i32",
-            Number::F32 => "f32",
-            Number::U8 => "u8",
-        }
+        self.into()
     }
 
     pub fn size(self) -> usize {
@@ -330,12 +327,6 @@ impl Hash for Type {
     }
 }
 
-impl fmt::Debug for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
-    }
-}
-
 #[cfg(feature = "serde")]
 impl serde::Serialize for Type {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -354,9 +345,7 @@ fn unnamed(parts: &[&'static Type]) -> Vec<(String, &'static Type)> {
     parts.iter().map(|&ty| (String::new(), ty)).collect()
 }
 
-/// `DefaultHasher::new` has fixed keys, so every process of one build computes the same value.
+/// The default hasher has fixed keys, so every process of one build computes the same value.
 fn fingerprint(key: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    key.hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(key)
 }

@@ -1,6 +1,6 @@
 //! What one member sends, receives and combines in a collective, as in libNBC. Each schedule takes O(log p) to make.
 
-use spmd_abi::Operation;
+use spmd_abi::Scheduled;
 
 use self::Buffer::{Incoming, Own, Spare, Total};
 use crate::tree::{children, parent, widths};
@@ -53,78 +53,14 @@ impl Buffer {
 
 impl Schedule {
     /// The schedule that the library follows for an operation, by messages and with an op of the program's own.
-    pub fn of(operation: Operation, member: usize, size: usize, root: usize) -> Option<Schedule> {
-        use Operation::*;
+    pub fn of(operation: Scheduled, member: usize, size: usize, root: usize) -> Schedule {
+        use Scheduled::*;
         match operation {
-            Reduce => Some(Schedule::reduce(member, size, root)),
+            Reduce => Schedule::reduce(member, size, root),
             // A broadcast follows, so that the op is applied only once for each member.
-            Allreduce | ReduceScatter | ReduceScatterBlock => Some(Schedule::reduce(member, size, 0)),
-            Scan | Exscan => Some(Schedule::scan(member, size, operation == Exscan)),
-
-            Barrier
-            | Bcast
-            | Scatter
-            | Scatterv
-            | ScatterTiles
-            | Gather
-            | Gatherv
-            | GatherTiles
-            | PrintOrdered
-            | Allgather
-            | Allgatherv
-            | Alltoall
-            | Alltoallv
-            | ExchangeHalo
-            | NeighborAllgather
-            | NeighborAlltoall
-            | Dup
-            | Split
-            | SplitShared
-            | Create
-            | CreateGroup
-            | IntercommCreate
-            | Merge
-            | CartCreate
-            | CartSub
-            | GraphCreate
-            | DistGraphCreate
-            | DistGraphCreateAdjacent
-            | WinCreate
-            | WinAllocateShared
-            | Fence
-            | WinFree
-            | Send
-            | Ssend
-            | Isend
-            | Issend
-            | Recv
-            | Irecv
-            | Sendrecv
-            | Probe
-            | Wait
-            | WaitAny
-            | WaitSome
-            | Cancel
-            | Iprobe
-            | Test
-            | TestAny
-            | Put
-            | Get
-            | Accumulate
-            | GetAccumulate
-            | CompareAndSwap
-            | Flush
-            | Lock
-            | LockShared
-            | LockAll
-            | Unlock
-            | Start
-            | EndOfStart
-            | Post
-            | EndOfPost
-            | Sleep
-            | Input
-            | Pause => None,
+            Allreduce | ReduceScatter | ReduceScatterBlock => Schedule::reduce(member, size, 0),
+            Scan => Schedule::scan(member, size, false),
+            Exscan => Schedule::scan(member, size, true),
         }
     }
 

@@ -1,14 +1,13 @@
 //! Takes stock of all communication that is under way, once the ranks have stopped.
 
-use std::collections::BTreeMap;
-
+use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::report::{
     CollectiveCall, HeldLock, Holder, Membership, PendingCollective, Sent, Unfinished, Wait,
 };
-use crate::{ContextId, Endpoint, WorldRank};
+use crate::{Endpoint, WorldRank};
 
 /// Everything in flight, in the order of the ranks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -48,11 +47,9 @@ impl Census {
             Wait::Collective(call) if !request.ready => Some((request.rank, call.clone())),
             _ => None,
         }));
-        let mut by_communicator: BTreeMap<ContextId, Vec<_>> = BTreeMap::new();
-        for (rank, call) in blocked {
-            by_communicator.entry(call.comm.context).or_default().push((rank, call));
-        }
-        self.collectives = by_communicator.into_values().map(earliest).collect();
+        let by_communicator = blocked.into_iter().into_group_map_by(|(_, call)| call.comm.context);
+        let in_order = by_communicator.into_iter().sorted_by_key(|(context, _)| *context);
+        self.collectives = in_order.map(|(_, calls)| earliest(calls)).collect();
     }
 
     /// Tells each wait for a lock who is in its way.
@@ -79,7 +76,7 @@ impl Census {
 
     /// A collective whose members disagree, which is then the cause of whatever else is stuck.
     pub fn mismatch(&self) -> Option<&PendingCollective> {
-        self.collectives.iter().find(|gathering| gathering.is_mismatch())
+        self.collectives.iter().find(|pending| pending.is_mismatch())
     }
 }
 
@@ -101,7 +98,6 @@ fn earliest(mut calls: Vec<(WorldRank, CollectiveCall)>) -> PendingCollective {
         None => rounds().next().unwrap_or_default().to_vec(),
     };
     let present: FxHashSet<_> = chosen.iter().map(|(rank, _)| *rank).collect();
-    let mut absent: Vec<_> = members.iter().filter(|rank| !present.contains(rank)).collect();
-    absent.sort_unstable();
+    let absent = members.iter().filter(|rank| !present.contains(rank)).sorted_unstable().collect();
     PendingCollective { calls: chosen, absent }
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use spmd_abi::{ErrorCode, Operation, Site, Type};
 use spmd_sched::{Fiber, Stall, Stopped};
@@ -36,6 +37,7 @@ pub struct Caller<'a> {
     pub(crate) site: Site,
 }
 
+#[derive(Default)]
 pub(crate) struct State {
     pub rank: WorldRank,
     pub size: usize,
@@ -67,24 +69,9 @@ enum Deferred {
 
 impl Endpoint {
     pub fn new(transport: Box<dyn Transport>, rank: WorldRank, size: usize, unbuffered: bool) -> Endpoint {
-        let (mailbox, requests, windows, names, deferred) = Default::default();
-        let state = State {
-            rank,
-            size,
-            mailbox,
-            requests,
-            windows,
-            pace: Pace::new(size),
-            unbuffered,
-            recoveries: 0,
-            names,
-            joined: Vec::new(),
-            history: transport.runs_ahead().then(Box::default),
-            observers: Vec::new(),
-            deferred,
-            ops: 0,
-            last_serial: ContextId::SELF,
-        };
+        let (pace, history) = (Pace::new(size), transport.runs_ahead().then(Box::default));
+        let state =
+            State { rank, size, pace, unbuffered, history, last_serial: ContextId::SELF, ..State::default() };
         Endpoint { transport, state }
     }
 
@@ -140,18 +127,14 @@ impl Endpoint {
     }
 
     pub(crate) fn unreceived(&self) -> Vec<Sent> {
-        let mut positions = FxHashMap::default();
-        let mut all: Vec<Sent> = Vec::new();
+        let mut all = IndexMap::<_, Sent>::new();
         for message in self.state.mailbox.messages().filter(|message| message.envelope.lane != Lane::Receipt)
         {
             let likeness = (Envelope { charge: 0, ..message.envelope }, message.ty().fingerprint);
-            let position = *positions.entry(likeness).or_insert(all.len());
-            match all.get_mut(position) {
-                Some(alike) => alike.count += 1,
-                None => all.push(self.state.describe(&message.envelope, message.ty())),
-            }
+            let first = || self.state.describe(&message.envelope, message.ty());
+            all.entry(likeness).and_modify(|alike| alike.count += 1).or_insert_with(first);
         }
-        all
+        all.into_values().collect()
     }
 }
 
@@ -215,22 +198,14 @@ impl<'a> Caller<'a> {
 
     /// Sends to a rank of the communicator that has been checked.
     #[inline(always)]
-    pub(crate) fn post(
-        &mut self,
-        comm: &Communicator,
-        dest: usize,
-        lane: Lane,
-        tag: u16,
-        synchronous: bool,
-        value: Value,
-    ) {
-        self.transmit(comm.peers().member(dest), self.envelope(comm, lane, tag, synchronous), value);
+    pub(crate) fn post(&mut self, comm: &Communicator, dest: usize, lane: Lane, tag: u16, value: Value) {
+        self.transmit(comm.peers().member(dest), self.envelope(comm, lane, tag), value);
     }
 
     #[inline(always)]
-    pub(crate) fn envelope(&self, comm: &Communicator, lane: Lane, tag: u16, synchronous: bool) -> Envelope {
+    pub(crate) fn envelope(&self, comm: &Communicator, lane: Lane, tag: u16) -> Envelope {
         let (context, sender, source) = (comm.context, self.state.rank, comm.rank as u32);
-        Envelope { context, sender, source, site: self.site, tag, lane, synchronous, charge: 0 }
+        Envelope { context, sender, source, site: self.site, tag, lane, synchronous: false, charge: 0 }
     }
 
     #[inline(always)]
@@ -244,12 +219,12 @@ impl<'a> Caller<'a> {
 
     /// Waits for a message that no posted receive wants.
     #[inline(always)]
-    pub(crate) fn receive(&mut self, pattern: &MatchPattern) -> std::result::Result<Message, Stopped> {
+    pub(crate) fn receive(&mut self, pattern: &MatchPattern) -> Result<Message, Stopped> {
         if self.state.is_observed() { self.receive_observed(pattern) } else { self.take_message(pattern) }
     }
 
     #[cold]
-    fn receive_observed(&mut self, pattern: &MatchPattern) -> std::result::Result<Message, Stopped> {
+    fn receive_observed(&mut self, pattern: &MatchPattern) -> Result<Message, Stopped> {
         self.await_choice(pattern)?;
         let message = self.take_message(pattern)?;
         if pattern.lane != Lane::Receipt {
@@ -260,7 +235,7 @@ impl<'a> Caller<'a> {
 
     /// It waits for a ticket and is always inlined, since each move of a message through an `Option` is a stall.
     #[inline(always)]
-    fn take_message(&mut self, pattern: &MatchPattern) -> std::result::Result<Message, Stopped> {
+    fn take_message(&mut self, pattern: &MatchPattern) -> Result<Message, Stopped> {
         let fiber = self.fiber;
         let ticket = self.wait(|state| state.find(pattern, fiber))?;
         accept(self.state.mailbox.get(ticket), self.state.rank, &mut self.state.deferred);
@@ -271,7 +246,7 @@ impl<'a> Caller<'a> {
     }
 
     #[cold]
-    fn take_with_deferred(&mut self, ticket: usize) -> std::result::Result<Message, Stopped> {
+    fn take_with_deferred(&mut self, ticket: usize) -> Result<Message, Stopped> {
         let mut message = self.state.mailbox.take(ticket);
         self.state.flush_deferred(self.transport, self.fiber);
         if !message.is_complete() {
@@ -282,7 +257,7 @@ impl<'a> Caller<'a> {
     }
 
     /// Waits until a pattern of any source has a message, and then lets observers hold the rank back for more.
-    pub(crate) fn await_choice(&mut self, pattern: &MatchPattern) -> std::result::Result<(), Stopped> {
+    pub(crate) fn await_choice(&mut self, pattern: &MatchPattern) -> Result<(), Stopped> {
         if pattern.sender.is_none() && self.state.is_observed() {
             self.wait(|state| state.mailbox.find(pattern))?;
             self.tell(&Event::ChoosingSender { context: pattern.context, tag: pattern.tag });
@@ -307,10 +282,7 @@ impl<'a> Caller<'a> {
 
     /// Waits, matching messages meanwhile, until `ready` gives something.
     #[inline]
-    pub(crate) fn wait<T>(
-        &mut self,
-        mut ready: impl FnMut(&mut State) -> Option<T>,
-    ) -> std::result::Result<T, Stopped> {
+    pub(crate) fn wait<T>(&mut self, mut ready: impl FnMut(&mut State) -> Option<T>) -> Result<T, Stopped> {
         let Caller { fiber, transport, ref mut state, .. } = *self;
         // A policy chooses among all that has been sent, and not only what was taken in earlier.
         let mut result = if fiber.is_scripted() { None } else { ready(state) };
@@ -328,7 +300,7 @@ impl<'a> Caller<'a> {
     pub(crate) fn wait_by_choice(
         &mut self,
         mut ready: impl FnMut(&mut State, Option<Stall>) -> bool,
-    ) -> std::result::Result<(), Stopped> {
+    ) -> Result<(), Stopped> {
         let Caller { fiber, transport, ref mut state, .. } = *self;
         transport.wait_by_choice(fiber, &mut |stall| {
             state.progress(transport, fiber, false);

@@ -5,7 +5,7 @@ use spmd_abi::ErrorCode;
 use crate::report::{CollectiveCall, Wait, WrongType};
 
 /// Boxed, so that a result is no larger than its value.
-pub type Result<T> = std::result::Result<T, Box<Error>>;
+pub type Result<T, E = Box<Error>> = std::result::Result<T, E>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Error {

@@ -1,6 +1,5 @@
 //! Ordered sets of ranks.
 
-use std::fmt;
 use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
@@ -16,12 +15,14 @@ use crate::error::{check_rank, fail};
 pub struct WorldRank(pub u32);
 
 /// Distinct ranks in an order. Cloning it copies no members.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Group(Members);
 
-/// How alike two groups or communicators are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// How alike two groups or communicators are. A program sees its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Likeness {
+    #[strum(serialize = "ident")]
     Identical,
     Congruent,
     Similar,
@@ -29,12 +30,13 @@ pub enum Likeness {
 }
 
 /// Consecutive ranks are always a `Span`, so equal groups have the same form.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 enum Members {
     Span { first: u32, size: u32 },
     Listed(Arc<List>),
 }
 
+#[derive(Debug)]
 struct List {
     ranks: Vec<WorldRank>,
     /// `None` if the ranks ascend. Every rank may make such a list, and a table is several times its size.
@@ -147,18 +149,6 @@ impl Group {
     }
 }
 
-impl Likeness {
-    /// What a program sees.
-    pub fn name(self) -> &'static str {
-        match self {
-            Likeness::Identical => "ident",
-            Likeness::Congruent => "congruent",
-            Likeness::Similar => "similar",
-            Likeness::Unequal => "unequal",
-        }
-    }
-}
-
 /// The ranks are distinct.
 impl FromIterator<WorldRank> for Group {
     fn from_iter<I: IntoIterator<Item = WorldRank>>(ranks: I) -> Group {
@@ -182,7 +172,7 @@ impl PartialEq for Group {
 
 /// As runs of consecutive ranks, so that `world` is short however many it has.
 impl Serialize for Group {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let runs: Vec<(u32, u32)> = match &self.0 {
             Members::Span { first, size } => vec![(*first, *size)],
             Members::Listed(list) => {
@@ -194,16 +184,10 @@ impl Serialize for Group {
 }
 
 impl<'de> Deserialize<'de> for Group {
-    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> std::result::Result<Group, D::Error> {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Group, D::Error> {
         Ok(match Vec::<(u32, u32)>::deserialize(deserializer)?[..] {
             [(first, size)] => Group::span(WorldRank(first), size as usize),
             ref runs => runs.iter().flat_map(|&(first, size)| first..first + size).map(WorldRank).collect(),
         })
-    }
-}
-
-impl fmt::Debug for Group {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.iter().map(|member| member.0)).finish()
     }
 }

@@ -29,6 +29,7 @@ const STRIDES: usize = 16;
 /// A charge counts in these.
 const KIB: usize = 1 << 10;
 
+#[derive(Default)]
 pub struct Pace {
     allowance: usize,
     /// The weight that has been sent since the last charge, and the weight at which the next is due.
@@ -50,13 +51,7 @@ struct Account {
 impl Pace {
     pub fn new(size: usize) -> Pace {
         let allowance = (ALL_ALLOWANCES / size).clamp(LEAST_ALLOWANCE, MOST_ALLOWANCE);
-        Pace {
-            allowance,
-            uncharged: 0,
-            stride: allowance / STRIDES,
-            charges: 0,
-            accounts: FxHashMap::default(),
-        }
+        Pace { allowance, stride: allowance / STRIDES, ..Pace::default() }
     }
 
     /// `receiver` has matched a message with this charge.
@@ -101,7 +96,7 @@ impl Caller<'_> {
         if pace.uncharged >= pace.stride {
             return self.post_charged(comm, dest, (lane, tag), value, weight);
         }
-        self.post(comm, dest, lane, tag, false, value);
+        self.post(comm, dest, lane, tag, value);
         Ok(())
     }
 
@@ -114,7 +109,7 @@ impl Caller<'_> {
         value: Value,
         weight: usize,
     ) -> Result<()> {
-        let (mut envelope, dest) = (self.envelope(comm, lane, tag, false), comm.peers().member(dest));
+        let (mut envelope, dest) = (self.envelope(comm, lane, tag), comm.peers().member(dest));
         // A policy has to reach every order of messages, also those in which a sender is far ahead.
         if self.fiber.is_scripted() || dest == self.state.rank {
             self.state.pace.uncharged = 0;
@@ -127,7 +122,7 @@ impl Caller<'_> {
         self.await_credit(dest, allowance).map_err(|Stopped| stopped(Wait::Turn))
     }
 
-    fn await_credit(&mut self, dest: WorldRank, allowance: usize) -> std::result::Result<(), Stopped> {
+    fn await_credit(&mut self, dest: WorldRank, allowance: usize) -> Result<(), Stopped> {
         let Some(mut backlog) = self.state.pace.excess(dest, allowance) else { return Ok(()) };
         let mut suspicion = Suspicion::default();
         self.wait_by_choice(|state, stall| {

@@ -161,7 +161,8 @@ impl Caller<'_> {
         if mode != SendMode::Synchronous && !unbuffered {
             return self.post_paced(comm, peer.rank, Lane::Program, tag, value).map(|()| None);
         }
-        self.post(comm, peer.rank, Lane::Program, tag, true, value);
+        let envelope = Envelope { synchronous: true, ..self.envelope(comm, Lane::Program, tag) };
+        self.transmit(peer.world, envelope, value);
         Ok(Some(Expectation {
             unbuffered,
             ..Expectation::exactly(comm, Lane::Receipt, peer.rank, tag, None)

@@ -2,6 +2,7 @@
 
 use std::mem;
 
+use itertools::Itertools;
 use parking_lot::{Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 use spmd_abi::{ErrorCode, Operation, Site, Type};
@@ -70,7 +71,7 @@ impl Request {
 
     /// The status of a receive that has been waited for.
     pub fn status(&self) -> Result<Status> {
-        let (message, help) = match *self.stage() {
+        let (message, help) = match *self.lock() {
             RequestState::Waited(Some(status)) => return Ok(status),
             RequestState::Pending(_) => ("this request has no status yet", "call `wait` first"),
             RequestState::Cancelled => {
@@ -83,13 +84,17 @@ impl Request {
         fail(ErrorCode::InvalidArgument, message, help)
     }
 
-    fn stage(&self) -> MutexGuard<'_, RequestState> {
+    fn pending(id: RequestId) -> Request {
+        Request(Mutex::new(RequestState::Pending(id)))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, RequestState> {
         self.0.lock()
     }
 
     /// `None` once it has been waited for.
     fn is_ready(&self, requests: &Requests) -> Option<bool> {
-        match *self.stage() {
+        match *self.lock() {
             RequestState::Ready(_) => Some(true),
             RequestState::Sending(id) | RequestState::Pending(id) => Some(requests.is_ready(id)),
             RequestState::Waited(_) | RequestState::Cancelled => None,
@@ -97,7 +102,7 @@ impl Request {
     }
 
     fn check(&self) -> Result<()> {
-        let (message, help) = match *self.stage() {
+        let (message, help) = match *self.lock() {
             RequestState::Waited(_) => {
                 let help = "a request gives its value once; `wait_all`, `wait_any`, `wait_some` and `test_any` also wait";
                 ("this request has already been waited for", help)
@@ -119,32 +124,26 @@ impl Caller<'_> {
         self.wait(|state| request.is_ready(&state.requests)?.then_some(()))
             .map_err(|Stopped| self.stuck_on(&[request]))?;
         self.note_completion(&[request]);
-        let stage = mem::replace(&mut *request.stage(), RequestState::Waited(None));
-        let id = match stage {
+        let before = mem::replace(&mut *request.lock(), RequestState::Waited(None));
+        let id = match before {
             RequestState::Ready(value) => return Ok(value),
             RequestState::Pending(id) => id,
             _ => return Ok(Value::unit()),
         };
         match self.state.requests.operations.remove(&id) {
             Some(PendingOperation::Receive(receive)) => {
-                *request.stage() = RequestState::Waited(receive.message.as_ref().map(Status::of));
+                *request.lock() = RequestState::Waited(receive.message.as_ref().map(Status::of));
                 receive.open(self.state)
             }
             Some(PendingOperation::Collective { running, epilogue, .. }) => {
                 Ok(fit(epilogue.apply(running.finish()?)?, ty))
             }
             Some(PendingOperation::Neighbors { slots, .. }) => {
-                let mut arrival = |id| match self.state.requests.operations.remove(&id) {
+                let arrival = |id| match self.state.requests.operations.remove(&id) {
                     Some(PendingOperation::Receive(receive)) => receive.open(self.state),
                     _ => withdrawn(),
                 };
-                list_arrivals(
-                    slots
-                        .into_iter()
-                        .map(|slot| slot.map(&mut arrival).transpose())
-                        .collect::<Result<_>>()?,
-                    ty,
-                )
+                list_arrivals(slots, arrival, ty)
             }
             None => withdrawn(),
         }
@@ -214,16 +213,16 @@ impl Caller<'_> {
         request.check()?;
         self.note_look(&[request], Event::Polling);
         self.state.progress(self.transport, self.fiber, true);
-        let mut stage = request.stage();
+        let mut current = request.lock();
         let State { requests, mailbox, .. } = self.state;
-        if let RequestState::Pending(id) = *stage
+        if let RequestState::Pending(id) = *current
             && let Some(PendingOperation::Receive(receive)) = requests.operations.get(&id)
         {
             let unmatched = receive.message.is_none();
             if unmatched {
                 mailbox.cancel(&receive.expected.pattern, id);
                 requests.operations.remove(&id);
-                *stage = RequestState::Cancelled;
+                *current = RequestState::Cancelled;
             }
             return Ok(unmatched);
         }
@@ -237,7 +236,7 @@ impl Caller<'_> {
     }
 
     pub(crate) fn start_receive(&mut self, expected: Expectation) -> Request {
-        Request(Mutex::new(RequestState::Pending(self.post_receive(expected))))
+        Request::pending(self.post_receive(expected))
     }
 
     pub(crate) fn start_receipt(&mut self, receipt: Expectation) -> Request {
@@ -250,11 +249,7 @@ impl Caller<'_> {
         running: Box<dyn NonblockingCollective>,
         epilogue: Epilogue,
     ) -> Request {
-        Request(Mutex::new(RequestState::Pending(self.state.requests.add(PendingOperation::Collective {
-            call,
-            running,
-            epilogue,
-        }))))
+        Request::pending(self.state.requests.add(PendingOperation::Collective { call, running, epilogue }))
     }
 
     pub(crate) fn start_neighbors(
@@ -263,9 +258,7 @@ impl Caller<'_> {
         slots: Vec<Option<Expectation>>,
     ) -> Request {
         let slots = slots.into_iter().map(|slot| slot.map(|expected| self.post_receive(expected))).collect();
-        Request(Mutex::new(RequestState::Pending(
-            self.state.requests.add(PendingOperation::Neighbors { call, slots }),
-        )))
+        Request::pending(self.state.requests.add(PendingOperation::Neighbors { call, slots }))
     }
 
     fn post_receive(&mut self, expected: Expectation) -> RequestId {
@@ -291,7 +284,7 @@ impl Caller<'_> {
         if !self.state.is_observed() {
             return;
         }
-        let is_message = |request: &&Request| match *request.stage() {
+        let is_message = |request: &&Request| match *request.lock() {
             RequestState::Sending(_) => false,
             RequestState::Pending(id) => {
                 matches!(self.state.requests.operations.get(&id), Some(PendingOperation::Receive(_)))
@@ -309,7 +302,7 @@ impl Caller<'_> {
             return;
         }
         for request in requests {
-            let RequestState::Pending(id) = *request.stage() else { continue };
+            let RequestState::Pending(id) = *request.lock() else { continue };
             match self.state.requests.operations.get(&id) {
                 Some(PendingOperation::Collective { call, .. }) => {
                     self.tell(&Event::Left(CollectiveId {
@@ -327,7 +320,7 @@ impl Caller<'_> {
 
     #[cold]
     fn stuck_on(&self, requests: &[&Request]) -> Box<crate::Error> {
-        let describe = |request: &&Request| match *request.stage() {
+        let describe = |request: &&Request| match *request.lock() {
             RequestState::Sending(id) | RequestState::Pending(id) => self.state.describe_request(id),
             _ => None,
         };
@@ -420,10 +413,8 @@ impl Endpoint {
             _ => true,
         };
         let operations = self.state.requests.operations.iter();
-        let mut ids: Vec<_> =
-            operations.filter(|(_, operation)| is_the_programs(operation)).map(|(&id, _)| id).collect();
-        ids.sort_unstable();
-        ids.into_iter().filter_map(|id| self.state.describe_request(id))
+        let ids = operations.filter(|(_, operation)| is_the_programs(operation)).map(|(&id, _)| id);
+        ids.sorted_unstable().filter_map(|id| self.state.describe_request(id))
     }
 }
 

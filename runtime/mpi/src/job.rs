@@ -46,7 +46,7 @@ impl Job {
     }
 
     pub fn transport(&self) -> Box<dyn Transport> {
-        Box::new(MpiTransport::new(Arc::clone(&self.engine)))
+        Box::new(MpiTransport { engine: Arc::clone(&self.engine) })
     }
 
     /// Rank 0 gets every rank's `item`, in order, and all get what it makes of them.

@@ -159,7 +159,7 @@ impl ProgressEngine {
     }
 
     fn report_polls(&self, link: &mut Link) {
-        if let Some(evidence) = Stall::from_code(self.polls.load(Relaxed))
+        if let Some(evidence) = Stall::from_repr(self.polls.load(Relaxed))
             && link.waves.has_rested(BETWEEN_SUSPICIONS)
             && link.join_wave(Activity::Polling(evidence))
         {

@@ -16,13 +16,7 @@ use crate::window;
 const MOST_UNWRITTEN: usize = 16;
 
 pub struct MpiTransport {
-    engine: Arc<ProgressEngine>,
-}
-
-impl MpiTransport {
-    pub fn new(engine: Arc<ProgressEngine>) -> MpiTransport {
-        MpiTransport { engine }
-    }
+    pub engine: Arc<ProgressEngine>,
 }
 
 impl Transport for MpiTransport {
@@ -48,7 +42,7 @@ impl Transport for MpiTransport {
         self.engine.nonblocking.advance(link);
     }
 
-    fn wait(&self, fiber: &Fiber, ready: &mut dyn FnMut() -> bool) -> std::result::Result<(), Stopped> {
+    fn wait(&self, fiber: &Fiber, ready: &mut dyn FnMut() -> bool) -> Result<(), Stopped> {
         self.engine.wait(WaitKind::Blocked(fiber), ready)
     }
 
@@ -56,7 +50,7 @@ impl Transport for MpiTransport {
         &self,
         fiber: &Fiber,
         ready: &mut dyn FnMut(Option<Stall>) -> bool,
-    ) -> std::result::Result<(), Stopped> {
+    ) -> Result<(), Stopped> {
         self.engine.wait_by_choice(fiber, ready)
     }
 

@@ -81,8 +81,8 @@ impl Order {
             }
             Event::Entering { id, members, index, ref sources, .. } => {
                 let size = members.size();
-                let gathering = self.collectives.entry(id).or_insert_with(|| MemberClocks::new(size));
-                gathering.clocks[index] = clock.clone();
+                let arrivals = self.collectives.entry(id).or_insert_with(|| MemberClocks::new(size));
+                arrivals.clocks[index] = clock.clone();
                 let sources = if self.collectives_synchronise { 0..size } else { sources.clone() };
                 self.participants.insert((rank, id), (index, sources));
             }
@@ -113,17 +113,17 @@ impl Order {
     fn leave(&mut self, rank: WorldRank, clock: &mut Clock, id: CollectiveId) {
         let Some((index, sources)) = self.participants.remove(&(rank, id)) else { return };
         let Entry::Occupied(mut entry) = self.collectives.entry(id) else { return };
-        let gathering = entry.get_mut();
-        let is_included = sources.contains(&index) && clock.is(&gathering.clocks[index]);
-        let heard = gathering.join(sources);
+        let arrivals = entry.get_mut();
+        let is_included = sources.contains(&index) && clock.is(&arrivals.clocks[index]);
+        let heard = arrivals.join(sources);
         // A join would find the same, but only after comparing all entries, on every member.
         if is_included {
             *clock = heard
         } else {
             clock.join(&heard)
         }
-        gathering.remaining -= 1;
-        if gathering.remaining == 0 {
+        arrivals.remaining -= 1;
+        if arrivals.remaining == 0 {
             entry.remove();
         }
     }

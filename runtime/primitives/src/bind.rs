@@ -24,10 +24,10 @@ use crate::{Fault, Rank};
 /// A slice of [`Primitive`](spmd_abi::Primitive)s, each named after its function, or given as `name = function`.
 #[macro_export]
 macro_rules! primitives {
-    ($($name:ident $(= $function:path)?),* $(,)?) => {
+    ($($name:ident $(= $function:expr)?),* $(,)?) => {
         &[$($crate::primitives!(@one $name, $($function,)? $name,)),*]
     };
-    (@one $name:ident, $function:path, $($ignored:ident,)?) => {
+    (@one $name:ident, $function:expr, $($ignored:ident,)?) => {
         ::spmd_abi::Primitive {
             name: stringify!($name),
             call: {
@@ -73,8 +73,10 @@ pub trait Bindable<'a, How> {
 
 /// The type of a parameter.
 pub trait FromArgument<'a, How>: Sized {
-    /// Takes the slots that it needs, and says whether they fit.
-    fn accepts(slots: &mut Slots<'_>) -> bool;
+    /// Takes the slots that it needs, if any, and says whether they fit.
+    fn accepts(_: &mut Slots<'_>) -> bool {
+        true
+    }
 
     /// # Safety
     /// The slots were accepted, and each is read once.
@@ -208,10 +210,6 @@ narrowed! {
 }
 
 impl<'a> FromArgument<'a, Direct> for &'a Rank {
-    fn accepts(_: &mut Slots<'_>) -> bool {
-        true
-    }
-
     #[inline(always)]
     unsafe fn read(call: &'a Invocation<'a>, _: &mut Slots<'_>) -> &'a Rank {
         call.rank
@@ -219,10 +217,6 @@ impl<'a> FromArgument<'a, Direct> for &'a Rank {
 }
 
 impl<'a> FromArgument<'a, Direct> for ResultType {
-    fn accepts(_: &mut Slots<'_>) -> bool {
-        true
-    }
-
     #[inline(always)]
     unsafe fn read(call: &'a Invocation<'a>, _: &mut Slots<'_>) -> ResultType {
         ResultType(call.signature.result.ty)

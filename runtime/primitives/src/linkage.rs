@@ -19,11 +19,7 @@ pub fn primitive(name: &str) -> Option<Primitive> {
 }
 
 fn all() -> impl Iterator<Item = &'static Primitive> {
-    [values::PRIMITIVES, communication::PRIMITIVES, &[process::PRIMITIVES]]
-        .into_iter()
-        .flatten()
-        .copied()
-        .flatten()
+    [values::PRIMITIVES, communication::PRIMITIVES, &[process::PRIMITIVES]].concat().into_iter().flatten()
 }
 
 unsafe extern "C" fn poll(context: *mut Context, stack_pointer: usize) {

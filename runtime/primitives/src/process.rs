@@ -61,6 +61,5 @@ fn abort(code: i64) -> Result<Infallible, Fault> {
 }
 
 fn fault(code: &str, message: &str, help: &str) -> Result<Infallible, Fault> {
-    Err(Fault::new(ErrorCode::from_name(code).expect("the library uses the error codes"), message)
-        .with_help(help))
+    Err(Fault::new(code.parse().expect("the library uses the error codes"), message).with_help(help))
 }

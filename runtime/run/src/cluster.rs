@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use spmd_abi::{ErrorCode, Program, Site};
 use spmd_comm::report::{CollectiveCall, Wait};
@@ -87,7 +88,7 @@ pub fn run(
 
 /// The collectives that a rank was in when it ended.
 fn unfinished(state: &RankState, census: &Census) -> Vec<(ContextId, u64)> {
-    let started = census.collectives.iter().flat_map(|gathering| &gathering.calls).map(|(_, call)| call);
+    let started = census.collectives.iter().flat_map(|pending| &pending.calls).map(|(_, call)| call);
     started.chain(blocked_in(state)).map(place).collect()
 }
 
@@ -146,10 +147,7 @@ fn forgotten_mismatch(context: ContextId, sequence: u64) -> Outcome {
 /// Puts the ranks that have gone on from a collective back in it, if its members disagree or some never called it.
 /// That is where they would be on threads.
 fn rewind(all: &mut [FinalState]) {
-    let mut rounds: BTreeMap<_, Vec<CollectiveCall>> = BTreeMap::new();
-    for call in all.iter().flat_map(|each| &each.recalled) {
-        rounds.entry(place(call)).or_default().push(call.clone());
-    }
+    let rounds = all.iter().flat_map(|each| each.recalled.clone()).into_group_map_by(place);
     // Disagreement comes first, and a round that all have called alike is left out.
     let urgency = |calls: &Vec<CollectiveCall>| {
         let agree = calls.iter().all(|call| call.signature == calls[0].signature);

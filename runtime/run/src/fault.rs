@@ -5,7 +5,7 @@ use spmd_abi::{CHECK_VALUES, Check, ErrorCode};
 use spmd_comm::report::{CollectiveCall, Wait, WrongType};
 
 /// What a primitive or hook gives instead of a result. The driver words it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::From)]
 pub enum Fault {
     /// An error that is already worded. `help` may be empty.
     General {
@@ -24,6 +24,7 @@ pub enum Fault {
     /// A bug of ours: the message of a panic in the runtime.
     Internal(String),
     /// No error of this rank's own. An [`Outcome`](crate::Outcome) never holds it.
+    #[from(Exit)]
     Exit(Box<Exit>),
 }
 
@@ -57,12 +58,6 @@ impl Fault {
 impl From<spmd_value::Error> for Fault {
     fn from(spmd_value::Error { code, message, help }: spmd_value::Error) -> Fault {
         Fault::General { code, message, help }
-    }
-}
-
-impl From<Exit> for Fault {
-    fn from(exit: Exit) -> Fault {
-        Fault::Exit(Box::new(exit))
     }
 }
 

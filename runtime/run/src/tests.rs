@@ -110,7 +110,7 @@ fn a_mismatch_has_every_side() {
         });
         let Outcome::Mismatch(snapshot) = run(program, options(size)) else { panic!("no mismatch") };
         let calls = &snapshot.census.mismatch().unwrap().calls;
-        let operations: Vec<_> = calls.iter().map(|(_, call)| call.signature.operation.name()).collect();
+        let operations: Vec<_> = calls.iter().map(|(_, call)| call.signature.operation.to_string()).collect();
         assert_eq!(operations, [vec!["allgather"], vec!["barrier"; size - 1]].concat());
     }
 }

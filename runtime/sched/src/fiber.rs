@@ -50,11 +50,6 @@ impl Fiber<'_> {
         self.index
     }
 
-    /// How many workers the run has.
-    pub fn workers(&self) -> usize {
-        self.pool.workers.len()
-    }
-
     /// Waits until `ready` gives something. Whoever makes it do so has to [`wake`](Self::wake) this fiber.
     #[inline]
     pub fn wait<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {

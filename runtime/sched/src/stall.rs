@@ -9,7 +9,8 @@ use super::sync::atomic::{AtomicU8, AtomicUsize};
 /// How sure it is that a run cannot go on unless a fiber gives up a wait of its own choosing.
 ///
 /// Nobody can know whether a loop that polls will end by itself, so the first three are only evidence.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::FromRepr)]
+#[repr(u8)]
 pub enum Stall {
     /// Some time has passed. Any loop may be waiting for something, such as a file.
     Conceivable = 1,
@@ -40,17 +41,9 @@ const LISTENING: u8 = 0;
 const ABSENT: u8 = u8::MAX;
 
 impl Stall {
-    /// The stall whose number this is.
-    pub fn from_code(code: u8) -> Option<Stall> {
-        use Stall::*;
-        [Conceivable, Possible, Likely, Certain, Repeated, Final]
-            .into_iter()
-            .find(|&stall| stall as u8 == code)
-    }
-
     /// What to announce when every fiber waits, if `unanswered` has ended no wait. `None` stands for a deadlock.
     pub fn next_round(unanswered: Option<Stall>) -> Option<Stall> {
-        unanswered.map_or(Some(Stall::Certain), |stall| Stall::from_code(stall as u8 + 1))
+        unanswered.map_or(Some(Stall::Certain), |stall| Stall::from_repr(stall as u8 + 1))
     }
 }
 
@@ -75,7 +68,7 @@ impl Stalls {
     /// What has been announced to a listener since it last asked.
     pub fn hear(&self, fiber: usize) -> Option<Stall> {
         let news = &self.news[fiber];
-        if news.load(SeqCst) == LISTENING { None } else { Stall::from_code(news.swap(LISTENING, SeqCst)) }
+        if news.load(SeqCst) == LISTENING { None } else { Stall::from_repr(news.swap(LISTENING, SeqCst)) }
     }
 
     pub fn has_listeners(&self) -> bool {
@@ -94,7 +87,7 @@ impl Stalls {
         if !self.has_listeners() {
             return None;
         }
-        let stall = Stall::next_round(Stall::from_code(self.round.load(SeqCst)))?;
+        let stall = Stall::next_round(Stall::from_repr(self.round.load(SeqCst)))?;
         self.round.store(stall as u8, SeqCst);
         Some(self.announce(stall))
     }
@@ -111,7 +104,7 @@ impl Stalls {
     pub fn suspect(&self, is_idle: impl Fn(usize) -> bool) -> Option<Stall> {
         let mut weakest = Stall::Likely;
         for fiber in (0..self.polls.len()).filter(|&fiber| !is_idle(fiber)) {
-            weakest = weakest.min(Stall::from_code(self.polls[fiber].load(Relaxed))?);
+            weakest = weakest.min(Stall::from_repr(self.polls[fiber].load(Relaxed))?);
         }
         self.polls.iter().for_each(|polls| polls.store(0, Relaxed));
         Some(weakest)

@@ -1,5 +1,6 @@
 //! Matches the arguments of a call with the parameters of what is called, and checks them.
 
+use itertools::Itertools;
 use spmd_abi::MAX_DIMENSIONS;
 use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
@@ -64,16 +65,13 @@ impl BodyChecker<'_> {
     ) -> Option<Vec<Argument>> {
         let groups = self.groups(callee, site)?;
         // A closure's parameters get their types from the other arguments, wherever those stand.
-        let mut order: Vec<_> = (0..groups.len()).collect();
-        order.sort_by_key(
-            |&position| matches!(groups[position].arguments, [only] if self.needs_hint(&only.value)),
-        );
-        let check = |position| (position, self.group(callee, &groups[position], site));
-        let mut checked: Vec<_> = order.into_iter().map(check).collect();
-        checked.sort_by_key(|(position, _)| *position);
-        let written = checked
-            .into_iter()
-            .map(|(position, value)| Argument { parameter: groups[position].parameter, value });
+        let is_late =
+            |group: &ArgumentGroup| matches!(group.arguments, [only] if self.needs_hint(&only.value));
+        let order = groups.iter().enumerate().sorted_by_key(|(_, group)| is_late(group));
+        let checked =
+            order.map(|(position, group)| (position, group.parameter, self.group(callee, group, site)));
+        let written =
+            checked.sorted_by_key(|each| each.0).map(|(_, parameter, value)| Argument { parameter, value });
         let all: Vec<_> =
             receiver.map(|value| Argument { parameter: 0, value }).into_iter().chain(written).collect();
         let places: Vec<&Place> = all.iter().filter_map(Argument::place).collect();

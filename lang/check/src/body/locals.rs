@@ -3,7 +3,8 @@
 use std::rc::Rc;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 use spmd_syntax::{Span, ast, error, wording};
 
 use super::BodyChecker;
@@ -18,8 +19,8 @@ pub(super) struct Locals<'a> {
     visible: FxHashMap<String, LocalId>,
     /// The locals of the open scopes, in order, each with the one that it shadows.
     stack: Vec<(LocalId, Option<LocalId>)>,
-    /// For each open closure, outermost first.
-    closures: Vec<Captures>,
+    /// What each open closure captures, outermost first.
+    closures: Vec<IndexSet<LocalId>>,
     /// The locals that the open statements have mentioned.
     pub mentioned: Vec<LocalId>,
     pub in_default: bool,
@@ -55,12 +56,6 @@ pub(super) struct DeclaredAs {
 
 #[derive(Clone, Copy)]
 pub(super) struct ScopeMark(usize);
-
-#[derive(Default)]
-struct Captures {
-    order: Vec<LocalId>,
-    seen: FxHashSet<LocalId>,
-}
 
 impl DeclaredAs {
     pub fn written(kind: LocalKind, mutable: bool) -> DeclaredAs {
@@ -126,12 +121,12 @@ impl Locals<'_> {
     }
 
     pub fn enter_closure(&mut self) {
-        self.closures.push(Captures::default());
+        self.closures.push(IndexSet::new());
     }
 
     /// Gives what the closure captures.
     pub fn leave_closure(&mut self) -> Vec<LocalId> {
-        self.closures.pop().unwrap_or_default().order
+        self.closures.pop().into_iter().flatten().collect()
     }
 
     pub fn is_captured_here(&self, id: LocalId) -> bool {
@@ -150,10 +145,9 @@ impl Locals<'_> {
         let details = &mut self.all[id].1;
         details.used = true;
         for closure in self.closures[details.depth..].iter_mut().rev() {
-            if !closure.seen.insert(id) {
+            if !closure.insert(id) {
                 break;
             }
-            closure.order.push(id);
         }
         self.mentioned.push(id);
         Some(id)

@@ -1,5 +1,6 @@
 //! What follows a dot: fields, parts of tuples, getters and methods.
 
+use itertools::Itertools;
 use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
 use super::BodyChecker;
@@ -133,18 +134,19 @@ impl<'a> BodyChecker<'a> {
     /// The names of a type's fields, getters and methods.
     fn member_names(&mut self, ty: &Type) -> Vec<(&'a str, Option<FunctionId>)> {
         let (items, from_library) = (self.items, self.in_library());
-        let mut names = match ty {
-            Type::Complex => COMPLEX_PARTS.map(|part| (part, None)).into(),
-            Type::Named(id, _) => items
-                .visible_fields(*id, from_library)
-                .map(|(_, field)| (field.name.as_str(), None))
-                .collect(),
+        let fields = self.field_names(ty, from_library).into_iter().map(|name| (name, None));
+        let methods = items.methods(ty, &mut self.types, from_library);
+        fields.chain(methods.into_iter().map(|(name, id)| (name, Some(id)))).collect()
+    }
+
+    fn field_names(&self, ty: &Type, from_library: bool) -> Vec<&'a str> {
+        match *ty {
+            Type::Complex => COMPLEX_PARTS.into(),
+            Type::Named(id, _) => {
+                self.items.visible_fields(id, from_library).map(|(_, field)| &*field.name).collect()
+            }
             _ => Vec::new(),
-        };
-        names.extend(
-            items.methods(ty, &mut self.types, from_library).into_iter().map(|(name, id)| (name, Some(id))),
-        );
-        names
+        }
     }
 
     fn no_member(
@@ -221,25 +223,18 @@ impl<'a> BodyChecker<'a> {
             Symbol::Definition(id) if self.items.definition(id).generics.is_empty() => Some(id),
             _ => None,
         });
-        let mut own: Vec<_> = own.collect();
         // The user's are declared last.
-        own.sort_unstable_by_key(|id| std::cmp::Reverse(*id));
+        let own = own.sorted().rev();
         let usual = [Type::array(Type::FLOAT, 1), Type::Str, Type::array(Type::FLOAT, 2), Type::Complex];
         let has_member = |ty: &Type| {
-            let has_field = match ty {
-                Type::Complex => COMPLEX_PARTS.contains(&member),
-                Type::Named(id, _) => {
-                    self.items.visible_fields(*id, false).any(|(_, field)| field.name == member)
-                }
-                _ => false,
-            };
+            let has_field = self.field_names(ty, false).contains(&member);
             let fits = |&id: &FunctionId| {
                 let owner = self.items.signature(id).owner();
                 !matches!((owner, ty), (Some(Type::Array(_, a)), Type::Array(_, b)) if matches!(**a, Type::Dimensions(_)) && a != b)
             };
             has_field || self.items.candidates(ty, member, self.types.generics(), false).iter().any(fits)
         };
-        let mut types = usual.into_iter().chain(own.into_iter().map(|id| Type::Named(id, [].into())));
+        let mut types = usual.into_iter().chain(own.map(|id| Type::Named(id, [].into())));
         types.find(has_member).unwrap_or(Type::array(Type::FLOAT, 1))
     }
 

@@ -122,21 +122,16 @@ impl BodyChecker<'_> {
     pub(super) fn conversion_help(&mut self, expr: &Expr, expected: &Type) -> Option<String> {
         let found = self.types.presume(&expr.ty);
         let tail = expr.tail();
-        let inner = |item| self.items.lang.argument(&found, item);
-        let (held, advice) = match &found {
-            Type::Optional(payload) => (Some(&**payload), OPTIONAL_HELP),
+        let wrapped = match &found {
+            Type::Optional(payload) => Some((&**payload, OPTIONAL_HELP)),
             Type::Function(_, result) if !matches!(self.types.head(expected), Type::Function(..)) => {
-                (Some(&**result), "call it, with brackets: `f()`")
+                Some((&**result, "call it, with brackets: `f()`"))
             }
-            _ if inner(LangItem::Request).is_some() => {
-                (inner(LangItem::Request), "a request gives its value with `.wait()`")
-            }
-            _ if inner(LangItem::Remote).is_some() => {
-                (inner(LangItem::Remote), "fetch its value with `.get()`")
-            }
-            _ => (inner(LangItem::Segment), "load its elements with `[..]`"),
+            _ => self.held_by(&found),
         };
-        if !matches!(tail.kind, ExprKind::None) && held.is_some_and(|held| self.would_convert(held, expected))
+        if let Some((held, advice)) = wrapped
+            && !matches!(tail.kind, ExprKind::None)
+            && self.would_convert(held, expected)
         {
             return Some(advice.into());
         }
@@ -187,6 +182,16 @@ impl BodyChecker<'_> {
             _ => return None,
         };
         Some(help.into())
+    }
+
+    /// What a request, remote memory or a segment holds, and how to get at that.
+    pub(super) fn held_by<'t>(&self, ty: &'t Type) -> Option<(&'t Type, &'static str)> {
+        let ways = [
+            (LangItem::Request, "a request gives its value with `.wait()`"),
+            (LangItem::Remote, "fetch its value with `.get()`"),
+            (LangItem::Segment, "load its elements with `[..]`"),
+        ];
+        ways.into_iter().find_map(|(item, way)| Some((self.items.lang.argument(ty, item)?, way)))
     }
 
     /// The report for an expression whose type is not known, and might be `likely`.

@@ -131,9 +131,8 @@ impl<'a> BodyChecker<'a> {
         if !output.claim(function) {
             return;
         }
-        let constant = items.constant(id);
-        let syntax = constant.syntax();
-        let mut body = BodyChecker::new(items, output, constant.origin.scope, function);
+        let (origin, syntax) = items.constant(id);
+        let mut body = BodyChecker::new(items, output, origin.scope, function);
         body.flow.result = Err("the value of a constant");
         let value = body.as_statement(|body| body.initial_value(&syntax.value, syntax.ty.as_ref()));
         let quotient = body.quotient(&value);

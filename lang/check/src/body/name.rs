@@ -9,7 +9,7 @@ use super::locals::DeclaredAs;
 use crate::dependencies::used_before_set;
 use crate::display::brief;
 use crate::index::{DotBase, LocalKind, Symbol};
-use crate::items::{BUILTIN_TYPES, Namespace, ScopeId};
+use crate::items::{BUILTIN_TYPES, Namespace, Scope, ScopeId};
 use crate::tree::{self, ConstantId, Expr, ExprKind};
 use crate::types::Type;
 use crate::{foreign, spelling};
@@ -84,7 +84,11 @@ impl BodyChecker<'_> {
                 let span = base.span.to(name.span);
                 let diagnostic = error!("name", "`MPI.{}` is not defined", name.text).at(span);
                 let may_suggest = self.output.findings.may_suggest();
-                match if may_suggest { foreign::mpi4py_name(self.items, &name.text) } else { None } {
+                match if may_suggest {
+                    foreign::value_name(self.items, &format!("MPI_{}", name.text))
+                } else {
+                    None
+                } {
                     Some(advice) => self.report(advice.apply(diagnostic, span)),
                     None => self.report(diagnostic),
                 }
@@ -202,9 +206,9 @@ impl BodyChecker<'_> {
                 .help("declare it with `var` before the block");
         }
         let mut modules = self.items.scopes().filter(|&(id, _)| id != self.scope && id != ScopeId::PRELUDE);
-        if let Some((_, module)) =
-            modules.find(|(_, scope)| scope.values.get(name).is_some_and(|binding| binding.public))
-        {
+        let exports =
+            |scope: &Scope| scope.names(Namespace::Values).get(name).is_some_and(|each| each.public);
+        if let Some((_, module)) = modules.find(|(_, scope)| exports(scope)) {
             let qualified = format!("{}.{name}", module.name.strip_prefix("std.").unwrap_or(&module.name));
             return diagnostic
                 .help(format!("the module `{}` has one: write `{qualified}`", module.name))

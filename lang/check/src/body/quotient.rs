@@ -37,10 +37,7 @@ impl BodyChecker<'_> {
         {
             diagnostic = diagnostic.note("`a // b * c` rounds before it multiplies, and `a * c // b` after");
         }
-        if diagnostic.labels.iter().any(|label| {
-            let Span { file, start, end } = label.span;
-            file == division.file && start <= division.start && division.end <= end
-        }) {
+        if diagnostic.labels.iter().any(|label| label.span.contains(division)) {
             return diagnostic;
         }
         diagnostic.label(division, "the float comes from this `/`")

@@ -249,15 +249,7 @@ impl BodyChecker<'_> {
                     Some((name, ty)) => {
                         format!("the field `{name}` of `{text}` is `{}`, which is not data", self.text(&ty))
                     }
-                    None if self.items.lang.is(&culprit, LangItem::Request) => {
-                        "a request gives its value with `.wait()`".into()
-                    }
-                    None if self.items.lang.is(&culprit, LangItem::Remote) => {
-                        "fetch its value with `.get()`".into()
-                    }
-                    None if self.items.lang.is(&culprit, LangItem::Segment) => {
-                        "load its elements with `[..]`".into()
-                    }
+                    None if let Some((_, advice)) = self.held_by(&culprit) => advice.into(),
                     None => format!("`{text}` is a handle: it names something that only this rank has"),
                 }
             }

@@ -6,7 +6,7 @@ use super::{LocalKind, Symbol, SymbolIndex};
 use crate::tree::{Body, ConstantId, FunctionId};
 use crate::types::DefinitionId;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default)]
 pub enum SymbolKind {
     Function,
     Method,
@@ -16,12 +16,13 @@ pub enum SymbolKind {
     Constant,
     Type,
     Module,
+    #[default]
     Variable,
     TypeParameter,
 }
 
 /// What there is to say about a symbol.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Description {
     pub name: String,
     pub kind: SymbolKind,
@@ -97,7 +98,7 @@ impl SymbolIndex<'_> {
     }
 
     fn constant(&self, id: ConstantId) -> Description {
-        let syntax = self.items.constant(id).syntax();
+        let (_, syntax) = self.items.constant(id);
         let value = &self.program.functions[self.program.constants[id].value];
         let declaration = match value.body {
             Body::Unchecked => format!("const {}", value.name),
@@ -152,18 +153,6 @@ impl SymbolIndex<'_> {
 
 impl Description {
     pub fn new(name: &str, kind: SymbolKind, span: Option<Span>, declaration: String) -> Description {
-        let (parameters, mpi) = (Vec::new(), Vec::new());
-        Description {
-            name: name.into(),
-            kind,
-            span,
-            declaration,
-            owner: None,
-            parameters,
-            doc: None,
-            mpi,
-            is_collective: false,
-            in_library: true,
-        }
+        Description { name: name.into(), kind, span, declaration, in_library: true, ..Default::default() }
     }
 }

@@ -3,12 +3,12 @@
 mod description;
 mod records;
 
-use rustc_hash::FxHashSet;
+use itertools::Itertools;
 use spmd_syntax::{FileId, Span};
 
 pub use self::description::{Description, SymbolKind};
 pub(crate) use self::records::{DotBase, IndexRecords, LocalKind, LocalRecord};
-use crate::bounds::{Bound, Generic};
+use crate::bounds::Generic;
 pub use crate::items::ScopeId;
 use crate::items::{BUILTIN_TYPES, Items, Namespace, is_hidden};
 use crate::tree::{ConstantId, FunctionId, Program};
@@ -69,10 +69,8 @@ impl<'a> SymbolIndex<'a> {
 
     /// The public items of a module, sorted by name.
     pub fn exports(&self, module: ScopeId) -> Vec<Description> {
-        let mut exports =
-            self.describe_all(self.items.exported(module, Namespace::Values).map(|(_, symbol)| symbol));
-        exports.sort_by(|a, b| a.name.cmp(&b.name));
-        exports
+        let exports = self.items.exported(module, Namespace::Values).sorted_by_key(|(name, _)| *name);
+        self.describe_all(exports.map(|(_, symbol)| symbol))
     }
 
     /// The types, constants, functions and methods that a file of the library offers to users, in order.
@@ -106,11 +104,6 @@ impl<'a> SymbolIndex<'a> {
         self.items.type_text(ty, &[])
     }
 
-    /// Whether values of a type without type parameters can be printed.
-    pub fn is_data(&self, ty: &Type) -> bool {
-        self.items.meets(ty, Bound::Data, &[])
-    }
-
     /// The name that touches a position, and what it means.
     pub fn symbol_at(&self, file: FileId, offset: u32) -> Option<(Span, Symbol)> {
         innermost(&self.records.references, file, offset, |record| record.0).copied()
@@ -119,19 +112,13 @@ impl<'a> SymbolIndex<'a> {
     /// Every mention of a symbol, its declaration included, in order.
     pub fn references(&self, symbol: Symbol) -> Vec<Span> {
         let mentions = self.records.references.iter().filter(|(_, each)| *each == symbol);
-        let mut spans: Vec<_> = mentions.map(|(span, _)| *span).collect();
-        spans.sort_unstable();
-        spans.dedup();
-        spans
+        mentions.map(|(span, _)| *span).sorted().dedup().collect()
     }
 
     /// Every name in a file that means something, in order.
     pub fn mentions(&self, file: FileId) -> Vec<(Span, Symbol)> {
-        let mut mentions: Vec<_> =
-            self.records.references.iter().filter(|(span, _)| span.file == file).copied().collect();
-        mentions.sort_by_key(|(span, _)| *span);
-        mentions.dedup();
-        mentions
+        let mentions = self.records.references.iter().filter(|(span, _)| span.file == file);
+        mentions.copied().sorted_by_key(|(span, _)| *span).dedup().collect()
     }
 
     /// The smallest expression around a position, and its type.
@@ -157,18 +144,13 @@ impl<'a> SymbolIndex<'a> {
         let is_in_item = |span: Span| item.is_none_or(|item| touches(*item, span.file, span.start));
         let locals = self.records.locals.iter().rev().filter(|(span, _)| is_in_item(**span));
         let visible = locals.filter(|(_, local)| touches(local.visible, file, offset));
-        let mut seen = FxHashSet::default();
-        self.describe_all(
-            visible.filter(|(_, local)| seen.insert(&local.name)).map(|(span, _)| Symbol::Local(*span)),
-        )
+        self.describe_all(visible.unique_by(|(_, local)| &local.name).map(|(span, _)| Symbol::Local(*span)))
     }
 
     /// The calls of named functions and structs whose brackets touch a position, the innermost first.
     pub fn calls_at(&self, file: FileId, offset: u32) -> Vec<&'a CallRecord> {
-        let mut calls: Vec<_> =
-            self.records.calls.iter().filter(|call| touches(call.brackets, file, offset)).collect();
-        calls.sort_by_key(|call| call.brackets.range().len());
-        calls
+        let calls = self.records.calls.iter().filter(|call| touches(call.brackets, file, offset));
+        calls.sorted_by_key(|call| call.brackets.range().len()).collect()
     }
 
     /// The name and the type of each variable in a file whose type is not written, in order.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use spmd_abi::Number;
 use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
@@ -93,9 +94,8 @@ impl Annotations<'_> {
                 let diagnostic = error!("name", "the module `{}` has no {what} `{text}`", scope.name);
                 let mut names = Vec::new();
                 if self.findings.may_suggest() {
-                    names.extend(self.items.exported(module, namespace).map(|(name, _)| name));
+                    names.extend(self.items.exported(module, namespace).map(|(name, _)| name).sorted());
                 }
-                names.sort_unstable();
                 let mut diagnostic =
                     self.findings.suggest(diagnostic.at(name.span), (text, name.span), names.iter().copied());
                 if diagnostic.help.is_none() && !names.is_empty() {
@@ -239,7 +239,7 @@ impl Annotations<'_> {
         let mut diagnostic = error!("name", "there is no type `{}`", name.text).at(name.span);
         if let Some(advice) = foreign::type_name(self.items, &name.text) {
             diagnostic = advice.apply(diagnostic, name.span);
-        } else if Bound::named(&name.text).is_some() {
+        } else if name.text.parse::<Bound>().is_ok() {
             let help = format!("`{0}` is a bound: declare `<T: {0}>`, and write `T` here", name.text);
             diagnostic = diagnostic.help(help);
         }

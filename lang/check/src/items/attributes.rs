@@ -1,6 +1,5 @@
 //! Reads what the library tells the compiler: its functions' attributes, and where each lang item is.
 
-use spmd_abi::Op;
 use spmd_syntax::{Diagnostic, ast, error};
 use strum::{EnumString, VariantArray, VariantNames};
 
@@ -62,7 +61,7 @@ fn read(attribute: &ast::Attribute, function: &ast::Function, into: &mut Attribu
         AttributeName::Inline => into.is_inlined = true,
         AttributeName::Mpi => {}
         AttributeName::NoneIf => into.none_if = Some(attribute.arguments.first()?.text.parse().ok()?),
-        AttributeName::Op => into.op = Some(Op::from_name(name)?),
+        AttributeName::Op => into.op = Some(name.parse().ok()?),
         AttributeName::Pure if matches!(function.body, ast::Body::Native) => into.is_pure = true,
         AttributeName::Pure => return None,
     }

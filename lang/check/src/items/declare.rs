@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
-use super::{Annotations, Change, Constant, ItemSyntax, Items, NameBinding, Namespace, ScopeId};
+use super::{Annotations, Change, ItemSyntax, Items, NameBinding, Namespace, ScopeId};
 use crate::Module;
 use crate::bounds::{Bound, Generic};
 use crate::checker::CheckOutput;
@@ -109,7 +109,8 @@ impl Declarer<'_> {
                 return;
             }
         }
-        scope.names_mut(namespace).insert(name.text.clone(), NameBinding { symbol, public, span: name.span });
+        scope.names[namespace as usize]
+            .insert(name.text.clone(), NameBinding { symbol, public, span: name.span });
         if scope.interactive {
             self.items.changes.push(Change::Name(self.scope, namespace, name.text.clone(), before));
         }
@@ -159,7 +160,7 @@ impl Declarer<'_> {
     }
 
     fn bound(&mut self, name: &ast::Name) -> Option<Bound> {
-        let bound = Bound::named(&name.text).filter(|&bound| bound != Bound::Dimensions || self.in_library());
+        let bound = name.text.parse().ok().filter(|&bound| bound != Bound::Dimensions || self.in_library());
         if bound.is_some() || name.is_missing() {
             return bound;
         }
@@ -198,7 +199,7 @@ impl Declarer<'_> {
         let ast::Name { text, span } = &syntax.name;
         let value = self.output.add_function(text, *span, self.in_library());
         self.output.program.constants.push(tree::Constant { name: text.clone(), span: *span, value });
-        self.items.constants.push(Constant { origin });
+        self.items.constants.push(origin);
         self.output.findings.refer(*span, Symbol::Constant(id));
         self.bind(Namespace::Values, &syntax.name, Symbol::Constant(id), public);
         self.declared.constants.push(id);

@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use spmd_syntax::{Span, ast, error};
 
 use super::declare::Declarer;
-use super::{Annotations, Definition, ItemSyntax, Namespace};
+use super::{Annotations, DeclaredType, ItemSyntax, Namespace};
 use crate::bounds::Bound;
 use crate::dependencies::{Application, first_growing};
 use crate::graph::{Components, reachable};
@@ -45,7 +45,7 @@ impl Declarer<'_> {
         }
         self.refuse_containing_itself(first);
         self.refuse_growing(first);
-        for Definition { name, span, fields, .. } in self.items.definitions.values().skip(first) {
+        for DeclaredType { name, span, fields, .. } in self.items.definitions.values().skip(first) {
             let definition = tree::Definition { name: name.clone(), span: *span, fields: fields.clone() };
             self.output.program.definitions.push(definition);
         }
@@ -61,7 +61,7 @@ impl Declarer<'_> {
         let id = self.items.definitions.next_key();
         let is_struct = matches!(item.kind, ast::ItemKind::Struct(_));
         let generics = self.generics(generics, item.span);
-        self.items.definitions.push(Definition {
+        self.items.definitions.push(DeclaredType {
             name: name.text.clone(),
             span: name.span,
             origin: origin.clone(),

@@ -1,8 +1,9 @@
 //! Finds the fields, methods and getters of a type.
 
+use itertools::Itertools;
 use spmd_abi::Number;
 
-use super::{Definition, Items, is_hidden};
+use super::{DeclaredType, Items, is_hidden};
 use crate::bounds::Generic;
 use crate::tree::{Field, FunctionId};
 use crate::types::{DefinitionId, Type};
@@ -102,14 +103,12 @@ impl Items {
     ) -> Vec<(&str, FunctionId)> {
         let generics = types.generics();
         let tables = self.lineage(receiver, generics).filter_map(|ty| self.members.get(&TypeHead::of(&ty)?));
-        let mut names: Vec<&str> = tables.flat_map(|table| table.keys().map(String::as_str)).collect();
-        names.sort_unstable();
-        names.dedup();
+        let names = tables.flat_map(|table| table.keys().map(String::as_str)).sorted().dedup();
         let first_fit = |name| {
             let mut candidates = self.candidates(receiver, name, generics, from_library).into_iter();
             Some((name, candidates.find(|&id| self.fit(id, receiver, types) == Fit::Exact)?))
         };
-        names.into_iter().filter_map(first_fit).collect()
+        names.filter_map(first_fit).collect()
     }
 
     pub fn is_hidden_type(&self, ty: &Type) -> bool {
@@ -119,7 +118,7 @@ impl Items {
     /// A hidden handle goes by the name of the first that extends it and that users know.
     pub fn shown_name(&self, id: DefinitionId) -> &str {
         let ty = Type::Named(id, [].into());
-        let extends = |each: &&Definition| each.parent.as_ref() == Some(&ty) && !is_hidden(&each.name);
+        let extends = |each: &&DeclaredType| each.parent.as_ref() == Some(&ty) && !is_hidden(&each.name);
         let shown = if self.is_hidden_type(&ty) { self.definitions.values().find(extends) } else { None };
         &shown.unwrap_or(self.definition(id)).name
     }

@@ -10,6 +10,7 @@ mod members;
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use spmd_syntax::{FileId, Span, ast};
 
@@ -34,9 +35,9 @@ pub(crate) struct Items {
     scopes: PrimaryMap<ScopeId, Scope>,
     /// The scope of each text that has been declared.
     pub files: FxHashMap<FileId, ScopeId>,
-    definitions: PrimaryMap<DefinitionId, Definition>,
+    definitions: PrimaryMap<DefinitionId, DeclaredType>,
     signatures: FxHashMap<FunctionId, FnSignature>,
-    constants: PrimaryMap<ConstantId, Constant>,
+    constants: PrimaryMap<ConstantId, ItemSyntax>,
     /// The methods and getters of each kind of type, by name, in the order in which they are tried.
     members: FxHashMap<TypeHead, FxHashMap<String, Vec<FunctionId>>>,
     /// What the prompt's latest entry has replaced.
@@ -51,8 +52,8 @@ pub(crate) struct Scope {
     pub in_library: bool,
     /// Whether a later text may declare a name again.
     pub interactive: bool,
-    pub values: FxHashMap<String, NameBinding>,
-    pub types: FxHashMap<String, NameBinding>,
+    /// By [`Namespace`].
+    pub names: [FxHashMap<String, NameBinding>; 2],
     /// The variables of the top level, which functions cannot see and reports can explain.
     pub variables: FxHashMap<String, Span>,
 }
@@ -66,7 +67,7 @@ pub(crate) struct NameBinding {
 
 /// A struct or a handle.
 #[derive(Clone)]
-pub(crate) struct Definition {
+pub(crate) struct DeclaredType {
     pub name: String,
     pub span: Span,
     pub origin: ItemSyntax,
@@ -91,11 +92,6 @@ pub(crate) struct FnSignature {
     pub parameters: Vec<Type>,
     pub result: Type,
     pub attributes: Attributes,
-}
-
-#[derive(Clone)]
-pub(crate) struct Constant {
-    pub origin: ItemSyntax,
 }
 
 /// Where the syntax of an item is.
@@ -147,7 +143,7 @@ impl Items {
         self.scopes.iter()
     }
 
-    pub fn definition(&self, id: DefinitionId) -> &Definition {
+    pub fn definition(&self, id: DefinitionId) -> &DeclaredType {
         &self.definitions[id]
     }
 
@@ -164,8 +160,10 @@ impl Items {
         self.try_signature(id).map_or(&[], |signature| &signature.generics)
     }
 
-    pub fn constant(&self, id: ConstantId) -> &Constant {
-        &self.constants[id]
+    /// Where a constant is declared, and how.
+    pub fn constant(&self, id: ConstantId) -> (&ItemSyntax, &ast::Constant) {
+        let origin = &self.constants[id];
+        (origin, origin.item().try_as_constant_ref().expect("a constant is made from one"))
     }
 
     pub fn in_library(&self, origin: &ItemSyntax) -> bool {
@@ -200,11 +198,8 @@ impl Items {
 
     /// The library's functions that stand for MPI functions, each with one such name, in the order declared.
     pub fn mpi_names(&self) -> Vec<(FunctionId, &str)> {
-        let functions = self.signatures.iter();
-        let mut names: Vec<_> =
-            functions.flat_map(|(&id, signature)| signature.mpi().map(move |name| (id, name))).collect();
-        names.sort_unstable();
-        names
+        let names = self.signatures.iter().flat_map(|(&id, each)| each.mpi().map(move |name| (id, name)));
+        names.sorted().collect()
     }
 
     /// The names that the prompt's latest entry has declared.
@@ -225,7 +220,7 @@ impl Items {
         while let Some(change) = self.changes.pop() {
             match change {
                 Change::Name(scope, namespace, name, before) => {
-                    let names = self.scopes[scope].names_mut(namespace);
+                    let names = &mut self.scopes[scope].names[namespace as usize];
                     match before {
                         Some(binding) => names.insert(name, binding),
                         None => names.remove(&name),
@@ -241,26 +236,13 @@ impl Items {
 
 impl Scope {
     pub fn names(&self, namespace: Namespace) -> &FxHashMap<String, NameBinding> {
-        match namespace {
-            Namespace::Values => &self.values,
-            Namespace::Types => &self.types,
-        }
-    }
-
-    fn names_mut(&mut self, namespace: Namespace) -> &mut FxHashMap<String, NameBinding> {
-        match namespace {
-            Namespace::Values => &mut self.values,
-            Namespace::Types => &mut self.types,
-        }
+        &self.names[namespace as usize]
     }
 }
 
 impl ItemSyntax {
     pub fn item(&self) -> &ast::ItemKind {
-        match &self.module.entries[self.entry] {
-            ast::TopLevel::Item(item) => &item.kind,
-            ast::TopLevel::Statement(_) => unreachable!("an origin is made from an item"),
-        }
+        &self.module.entries[self.entry].try_as_item_ref().expect("an origin is made from an item").kind
     }
 }
 
@@ -286,14 +268,5 @@ impl FnSignature {
 
     pub fn owner(&self) -> Option<&Type> {
         self.method.as_ref().map(|(_, owner)| owner)
-    }
-}
-
-impl Constant {
-    pub fn syntax(&self) -> &ast::Constant {
-        match self.origin.item() {
-            ast::ItemKind::Constant(constant) => constant,
-            _ => unreachable!("a constant is made from one"),
-        }
     }
 }

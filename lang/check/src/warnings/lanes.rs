@@ -1,6 +1,8 @@
 //! Works out conditions on `rank` and `size` for every rank of every small communicator at once.
 
-use std::ops::{BitAnd, BitOr, Not};
+use std::ops::Not;
+
+use derive_more::{BitAnd, BitOr};
 
 use crate::tree::{BinaryOp, Comparison};
 
@@ -9,7 +11,7 @@ const LARGEST: u32 = 10;
 const COUNT: usize = (LARGEST * (LARGEST + 1) / 2 - 1) as usize;
 
 /// A set of lanes.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, BitAnd, BitOr)]
 pub(super) struct Lanes(u64);
 
 /// An `int` in each lane.
@@ -54,22 +56,6 @@ impl Lanes {
         Lanes::sizes()
             .filter(|&size| self & size != size)
             .fold(Lanes::default(), |all, size| all | (self & size))
-    }
-}
-
-impl BitAnd for Lanes {
-    type Output = Lanes;
-
-    fn bitand(self, other: Lanes) -> Lanes {
-        Lanes(self.0 & other.0)
-    }
-}
-
-impl BitOr for Lanes {
-    type Output = Lanes;
-
-    fn bitor(self, other: Lanes) -> Lanes {
-        Lanes(self.0 | other.0)
     }
 }
 

@@ -26,7 +26,7 @@ impl WaitForGraph {
         let mut absentees = HashMap::new();
         let blocker = |state| match awaited(state)? {
             Wait::Collective(call) if call.neighbors.is_empty() => {
-                let absent = &table.gathering(&call.comm)?.absent;
+                let absent = &table.pending(&call.comm)?.absent;
                 *absentees.entry(call.comm.context).or_insert_with(|| choose(&mut absent.iter().copied()))
             }
             Wait::Lock { holders, .. } => holders.first().map(|holder| holder.rank.index()),

@@ -11,20 +11,20 @@ use crate::words::distinct;
 /// Ranks that hold each other up in one operation, but on two communicators. It gives a note and the fix.
 pub(crate) fn crossed(table: &WaitTable) -> Option<(String, String)> {
     let map = table.map;
-    let (gathering, other) = table.snapshot.census.collectives.iter().find_map(|gathering| {
-        let (present, call) = &gathering.calls[0];
+    let (pending, other) = table.snapshot.census.collectives.iter().find_map(|pending| {
+        let (present, call) = &pending.calls[0];
         let is_waiting = |rank: usize| collective(table, rank);
         is_waiting(present.index()).filter(|own| own.comm.context == call.comm.context)?;
-        let other = gathering.absent.iter().filter_map(|rank| is_waiting(rank.index())).find(|other| {
+        let other = pending.absent.iter().filter_map(|rank| is_waiting(rank.index())).find(|other| {
             other.comm.context != call.comm.context
                 && other.signature.operation == call.signature.operation
                 && other.members.contains(*present)
         })?;
-        Some((gathering, table.gathering(&other.comm)?))
+        Some((pending, table.pending(&other.comm)?))
     })?;
-    let (call, here) = (&gathering.calls[0].1, map.span(gathering.calls[0].1.site));
+    let (call, here) = (&pending.calls[0].1, map.span(pending.calls[0].1.site));
     // Of all that wait in a collective, only those that the other side misses are in its way.
-    let [first, second] = [(gathering, other), (other, gathering)].map(|(own, rival)| {
+    let [first, second] = [(pending, other), (other, pending)].map(|(own, rival)| {
         let ranks = callers(own)
             .filter(|&rank| rival.absent.binary_search_by_key(&rank, |absent| absent.index()).is_ok());
         (Ranks::from_iter(ranks), map.name(&own.calls[0].1.comm, "communicator", here))
@@ -49,9 +49,9 @@ pub(crate) fn too_wide(
     let map = table.map;
     let comms = distinct(ranks.filter_map(|rank| Some(&collective(table, rank)?.comm)));
     comms.into_iter().find_map(|comm| {
-        let gathering = table.gathering(comm).filter(|gathering| !gathering.absent.is_empty())?;
-        let (call, here) = (&gathering.calls[0].1, map.span(gathering.calls[0].1.site));
-        let members = subcomms.describe(map, &Vec::from_iter(callers(gathering)), here)?;
+        let pending = table.pending(comm).filter(|pending| !pending.absent.is_empty())?;
+        let (call, here) = (&pending.calls[0].1, map.span(pending.calls[0].1.site));
+        let members = subcomms.describe(map, &Vec::from_iter(callers(pending)), here)?;
         let (operation, used) = (map.operation(call), map.name(&call.comm, "communicator", here));
         Some((
             format!("{members}, but this {operation} is on {used}"),
@@ -66,6 +66,6 @@ fn collective<'a>(table: &WaitTable<'a>, rank: usize) -> Option<&'a CollectiveCa
     (call.neighbors.is_empty() && owner(call.signature.operation) == "communicator").then_some(call)
 }
 
-fn callers(gathering: &PendingCollective) -> impl Iterator<Item = usize> {
-    gathering.calls.iter().map(|(rank, _)| rank.index())
+fn callers(pending: &PendingCollective) -> impl Iterator<Item = usize> {
+    pending.calls.iter().map(|(rank, _)| rank.index())
 }

@@ -1,6 +1,5 @@
 //! A stand-in for a source text that is safe to print: only the labelled lines, cut short, without control characters.
 
-use std::fmt;
 use std::ops::Range;
 
 use spmd_project::{LineColumn, Sources};
@@ -21,14 +20,9 @@ pub struct SourceExcerpt {
 }
 
 /// Tells two excerpts of one file apart, and shows as the file's name.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, derive_more::Display)]
+#[display("{_1}")]
 pub struct Id(usize, String);
-
-impl fmt::Display for Id {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.1)
-    }
-}
 
 impl SourceExcerpt {
     /// There is at least one label. All are in one file, and none is on an earlier line than the one before it.

@@ -16,7 +16,7 @@ pub struct TreePrinter<'a> {
     pub arena: &'a Arena<'a>,
     pub source: &'a str,
     /// Those not yet handed out.
-    comments: &'a [Span],
+    pub comments: &'a [Span],
 }
 
 /// What stands between two items of a sequence.
@@ -30,10 +30,6 @@ pub enum ItemSeparator {
 }
 
 impl<'a> TreePrinter<'a> {
-    pub fn new(arena: &'a Arena<'a>, source: &'a str, comments: &'a [Span]) -> Self {
-        TreePrinter { arena, source, comments }
-    }
-
     pub fn text(&self, text: impl Into<Cow<'a, str>>) -> PrettyDoc<'a> {
         self.arena.text(text)
     }

@@ -24,7 +24,8 @@ pub fn format(file: FileId, text: &str) -> Result<String, Vec<Diagnostic>> {
         return Err(parsed.diagnostics);
     }
     let arena = Arena::new();
-    let document = TreePrinter::new(&arena, text, &parsed.comments).module(&parsed.module);
+    let document =
+        TreePrinter { arena: &arena, source: text, comments: &parsed.comments }.module(&parsed.module);
     let line_end =
         if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" };
     let mut output = BoundedText { text: String::with_capacity(text.len()), line_end };

@@ -6,7 +6,7 @@ use chumsky::prelude::*;
 use super::hints::Expected;
 use super::state::ParserState;
 use crate::Span;
-use crate::ast::Name;
+use crate::ast::{Expr, Name, Pattern, Type};
 use crate::lexer::{Token, TokenKind, TokenKind as K};
 
 type Extra<'a> = extra::Full<EmptyErr, ParserState<'a>, ()>;
@@ -14,6 +14,13 @@ type TokenInput<'a, 'parse> = InputRef<'a, 'parse, &'a [Token], Extra<'a>>;
 
 /// A named rule. Boxing keeps the types small, and with them the time to compile.
 pub type Rule<'a, O> = Boxed<'a, 'a, &'a [Token], O, Extra<'a>>;
+
+/// The recursive rules, which most others are made of.
+pub struct Rules<'a> {
+    pub expression: Rule<'a, Expr>,
+    pub ty: Rule<'a, Type>,
+    pub pattern: Rule<'a, Pattern>,
+}
 
 /// What a rule has matched, as `map_with` passes it.
 pub type Matched<'a, 'b> = MapExtra<'a, 'b, &'a [Token], Extra<'a>>;

@@ -15,12 +15,8 @@ use crate::literal::{self, NumberLiteral};
 use crate::reports::error;
 use crate::{MAX_DEPTH, Span};
 
-pub fn expression<'a>(
-    expression: &Rule<'a, Expr>,
-    block: &Rule<'a, Block>,
-    ty: &Rule<'a, Type>,
-    pattern: &Rule<'a, Pattern>,
-) -> Rule<'a, Expr> {
+pub fn expression<'a>(rules: &Rules<'a>) -> Rule<'a, Expr> {
+    let (expression, block) = (&rules.expression, &statements::block(statements::statement(rules)));
     let bracketed = round(expression.clone(), Expected::CloseRound).map(|inside| match inside {
         InRound::One(inner) => ExprKind::Parenthesised(Box::new(inner)),
         InRound::Tuple(parts) => ExprKind::Tuple(parts),
@@ -34,9 +30,9 @@ pub fn expression<'a>(
         word(),
         string(expression).map(ExprKind::Text),
         bracketed,
-        array(expression, pattern),
-        conditional(statements::condition(expression, ty, pattern), block),
-        closure(expression, block, ty),
+        array(rules),
+        conditional(statements::condition(rules), block),
+        closure(rules, block),
         with.boxed(),
         leave.boxed(),
     ))
@@ -138,7 +134,7 @@ fn number(span: Span, state: &mut ParserState<'_>) -> ExprKind {
 }
 
 /// A literal or a comprehension. They start alike, so the items are read first and a `for` decides.
-fn array<'a>(expression: &Rule<'a, Expr>, pattern: &Rule<'a, Pattern>) -> Rule<'a, ExprKind> {
+fn array<'a>(Rules { expression, pattern, .. }: &Rules<'a>) -> Rule<'a, ExprKind> {
     let items = expression.clone().separated_by(token(K::Comma)).allow_trailing().collect::<Vec<_>>();
     let second_for = token(K::For).map_with(|span, matched| {
         let report = error("a comprehension has one `for`").label(span, "a second one");
@@ -213,15 +209,11 @@ fn conditional<'a>(condition: Rule<'a, Condition>, block: &Rule<'a, Block>) -> R
         .boxed()
 }
 
-fn closure<'a>(
-    expression: &Rule<'a, Expr>,
-    block: &Rule<'a, Block>,
-    ty: &Rule<'a, Type>,
-) -> Rule<'a, ExprKind> {
+fn closure<'a>(rules: &Rules<'a>, block: &Rule<'a, Block>) -> Rule<'a, ExprKind> {
     pick(|kind, after| (kind == K::Fn && after != K::Name).then_some(()))
         .ignore_then(group((
-            signatures::parameters(Owner::Closure, expression, ty),
-            types::result(ty),
+            signatures::parameters(Owner::Closure, rules),
+            types::result(&rules.ty),
             block.clone(),
         )))
         .map_with(|(parameters, result, body), matched| {

@@ -11,17 +11,14 @@ use crate::ast::*;
 use crate::lexer::TokenKind as K;
 use crate::reports::error;
 
-pub fn module<'a>(
-    expression: &Rule<'a, Expr>,
-    statement: &Rule<'a, Stmt>,
-    ty: &Rule<'a, Type>,
-) -> Rule<'a, Module> {
+pub fn module<'a>(rules @ Rules { expression, ty, .. }: &Rules<'a>) -> Rule<'a, Module> {
+    let statement = statements::statement(rules);
     let block = statements::block(statement.clone());
     let kind = choice((
-        function(Owner::Function, expression, &block, ty).map(ItemKind::Function),
+        function(Owner::Function, rules, &block).map(ItemKind::Function),
         constant(expression, ty).map(ItemKind::Constant),
         structure(ty).map(ItemKind::Struct),
-        implementation(function(Owner::Method, expression, &block, ty), ty).map(ItemKind::Impl),
+        implementation(function(Owner::Method, rules, &block), ty).map(ItemKind::Impl),
         handle(ty).map(ItemKind::Handle),
         import().map(ItemKind::Import),
         test(expression, &block).map(ItemKind::Test),
@@ -85,12 +82,7 @@ fn needless_pub<'a>() -> Rule<'a, ()> {
         .boxed()
 }
 
-fn function<'a>(
-    owner: Owner,
-    expression: &Rule<'a, Expr>,
-    block: &Rule<'a, Block>,
-    ty: &Rule<'a, Type>,
-) -> Rule<'a, Function> {
+fn function<'a>(owner: Owner, rules: &Rules<'a>, block: &Rule<'a, Block>) -> Rule<'a, Function> {
     let modifier_word = pick(|kind, _| matches!(kind, K::Native | K::Intrinsic | K::Get).then_some(kind));
     let modifier = modifier_word.clone().map_with(|(kind, span), matched| {
         let form = format!("`{} fn`", &matched.state().text[span.range()]);
@@ -118,8 +110,8 @@ fn function<'a>(
         head.boxed(),
         required_name(Expected::Name),
         signatures::generics(),
-        signatures::parameters(owner, expression, ty),
-        types::result(ty),
+        signatures::parameters(owner, rules),
+        types::result(&rules.ty),
     ))
     .map_with(|(((attributes, modifiers), keyword), name, generics, parameters, result), matched| {
         let span = span(matched);

@@ -23,6 +23,7 @@ use crate::ast::Module;
 use crate::lexer::Lexed;
 use crate::reports::Reports;
 use crate::{Dialect, FileId};
+use combinators::Rules;
 use state::ParserState;
 
 /// Also says whether the text ends where an operator wants its operand.
@@ -34,15 +35,9 @@ pub fn parse<'a>(
     reports: &'a mut Reports,
 ) -> (Module, bool) {
     let mut state = ParserState::new(file, text, dialect, lexed, reports);
-    let ty = types::ty();
-    let pattern = statements::pattern();
-    let expression = recursive(|expression| {
-        let expression = expression.boxed();
-        let block = statements::block(statements::statement(&expression, &ty, &pattern));
-        expressions::expression(&expression, &block, &ty, &pattern)
-    })
-    .boxed();
-    let statement = statements::statement(&expression, &ty, &pattern);
-    let module = items::module(&expression, &statement, &ty).parse_with_state(&lexed.tokens, &mut state);
+    let (ty, pattern) = (types::ty(), statements::pattern());
+    let rules = |expression| Rules { expression, ty: ty.clone(), pattern: pattern.clone() };
+    let expression = recursive(|expression| expressions::expression(&rules(expression.boxed()))).boxed();
+    let module = items::module(&rules(expression)).parse_with_state(&lexed.tokens, &mut state);
     (module.into_output().expect("the rule for a module takes any balanced tokens"), state.finish())
 }

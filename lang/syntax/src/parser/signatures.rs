@@ -6,7 +6,7 @@ use super::combinators::*;
 use super::hints::Expected;
 use super::state::ParserState;
 use super::{expressions, types};
-use crate::ast::{Expr, Generic, Mode, Parameter, Type};
+use crate::ast::{Generic, Mode, Parameter};
 use crate::lexer::TokenKind as K;
 use crate::reports::{error, quoted};
 
@@ -27,11 +27,7 @@ pub fn generics<'a>() -> Rule<'a, Vec<Generic>> {
     types::angled(generic.boxed())
 }
 
-pub fn parameters<'a>(
-    owner: Owner,
-    expression: &Rule<'a, Expr>,
-    ty: &Rule<'a, Type>,
-) -> Rule<'a, Vec<Parameter>> {
+pub fn parameters<'a>(owner: Owner, rules: &Rules<'a>) -> Rule<'a, Vec<Parameter>> {
     let mode = pick(|kind, _| match kind {
         K::Inout => Some(Mode::Inout),
         K::Lazy => Some(Mode::Lazy),
@@ -43,8 +39,8 @@ pub fn parameters<'a>(
         word.clone().map(|span| (Mode::Value, span)),
         mode.map(|(mode, _)| mode).then(word.or(missing(Expected::Name))),
     ));
-    let declared = token(K::Colon).ignore_then(token(K::Ellipsis).or_not()).then(types::required(ty));
-    let default = token(K::Assign).ignore_then(expressions::operand_of(expression));
+    let declared = token(K::Colon).ignore_then(token(K::Ellipsis).or_not()).then(types::required(&rules.ty));
+    let default = token(K::Assign).ignore_then(expressions::operand_of(&rules.expression));
     let parameter = head.boxed().then(declared.or_not()).then(default.or_not()).map_with(
         |(((mode, name), declared), default), matched| {
             let (rest, ty) = declared.unzip();

@@ -10,19 +10,15 @@ use crate::ast::*;
 use crate::lexer::TokenKind as K;
 use crate::reports::error;
 
-pub fn statement<'a>(
-    expression: &Rule<'a, Expr>,
-    ty: &Rule<'a, Type>,
-    pattern: &Rule<'a, Pattern>,
-) -> Rule<'a, Stmt> {
+pub fn statement<'a>(rules @ Rules { expression, pattern, .. }: &Rules<'a>) -> Rule<'a, Stmt> {
     recursive(|statement| {
         let block = block(statement.boxed());
         let keyword = pick(|kind, _| matches!(kind, K::Let | K::Var).then_some(kind == K::Var));
         let declaration = keyword
-            .then(binding(expression, ty, pattern))
+            .then(binding(rules))
             .map(|((mutable, _), (pattern, ty, value))| StmtKind::Let { mutable, pattern, ty, value });
         let while_loop = token(K::While)
-            .ignore_then(condition(expression, ty, pattern))
+            .ignore_then(condition(rules))
             .then(block.clone())
             .map(|(condition, body)| StmtKind::While(condition, body));
         let for_loop = token(K::For)
@@ -75,13 +71,9 @@ pub fn braced<'a, O: 'a>(inside: Rule<'a, O>, what: Expected) -> Rule<'a, (O, Sp
 }
 
 /// What follows `if` or `while`.
-pub fn condition<'a>(
-    expression: &Rule<'a, Expr>,
-    ty: &Rule<'a, Type>,
-    pattern: &Rule<'a, Pattern>,
-) -> Rule<'a, Condition> {
+pub fn condition<'a>(rules @ Rules { expression, .. }: &Rules<'a>) -> Rule<'a, Condition> {
     let unwrapping = token(K::Let)
-        .ignore_then(binding(expression, ty, pattern))
+        .ignore_then(binding(rules))
         .map(|(pattern, ty, value)| Condition::Let(pattern, ty, value));
     let assignment = token(K::Assign).then(expressions::operand_of(expression));
     let plain =
@@ -136,10 +128,7 @@ fn unreadable_pattern(span: Span) -> Pattern {
 }
 
 /// What follows `let` or `var`.
-fn binding<'a>(
-    expression: &Rule<'a, Expr>,
-    ty: &Rule<'a, Type>,
-    pattern: &Rule<'a, Pattern>,
-) -> Rule<'a, (Pattern, Option<Box<Type>>, Expr)> {
-    group((required(pattern), types::annotation(ty).map(|ty| ty.map(Box::new)), value(expression))).boxed()
+fn binding<'a>(rules: &Rules<'a>) -> Rule<'a, (Pattern, Option<Box<Type>>, Expr)> {
+    let ty = types::annotation(&rules.ty).map(|ty| ty.map(Box::new));
+    group((required(&rules.pattern), ty, value(&rules.expression))).boxed()
 }

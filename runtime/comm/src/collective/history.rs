@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 use spmd_abi::Site;
 
 use crate::report::{CallSignature, CollectiveCall};
@@ -16,8 +17,7 @@ const COMMUNICATORS: usize = 256;
 /// Each communicator has its own, so that the collectives of one do not push out those of another.
 #[derive(Default)]
 pub struct History {
-    calls: FxHashMap<ContextId, Calls>,
-    order: VecDeque<ContextId>,
+    calls: IndexMap<ContextId, Calls, FxBuildHasher>,
 }
 
 struct Calls {
@@ -33,18 +33,14 @@ struct PastCall {
 
 impl History {
     pub fn record(&mut self, comm: &Communicator, sequence: u64, site: Site, signature: CallSignature) {
-        let Calls { entries, .. } = self.calls.entry(comm.context).or_insert_with(|| {
-            self.order.push_back(comm.context);
-            Calls { members: comm.members().clone(), entries: VecDeque::new() }
-        });
+        let first = || Calls { members: comm.members().clone(), entries: VecDeque::new() };
+        let Calls { entries, .. } = self.calls.entry(comm.context).or_insert_with(first);
         if entries.len() == LENGTH {
             entries.pop_front();
         }
         entries.push_back(PastCall { sequence, site, signature });
-        if self.order.len() > COMMUNICATORS
-            && let Some(oldest) = self.order.pop_front()
-        {
-            self.calls.remove(&oldest);
+        if self.calls.len() > COMMUNICATORS {
+            self.calls.shift_remove_index(0);
         }
     }
 }

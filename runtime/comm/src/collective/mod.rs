@@ -8,9 +8,9 @@ mod moving;
 mod pieces;
 mod reducing;
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash};
 
-use rustc_hash::FxHasher;
+use rustc_hash::FxBuildHasher;
 use spmd_abi::{Operation, Type};
 use spmd_value::{Array, Value, descriptors};
 
@@ -164,15 +164,13 @@ pub(crate) fn ints(ints: &[i64]) -> Result<Value> {
 /// The same in every process of one build.
 #[inline(always)]
 fn digest(data: impl Hash) -> u64 {
-    let mut hasher = FxHasher::default();
-    data.hash(&mut hasher);
-    hasher.finish()
+    FxBuildHasher.hash_one(data)
 }
 
 #[cold]
 fn explain(failure: Failure, call: CollectiveCall) -> Box<Error> {
     match failure {
-        Failure::Stopped => stopped(Wait::Collective(call)),
+        Failure::Stopped(_) => stopped(Wait::Collective(call)),
         Failure::Mismatch => Box::new(Error::Mismatch(call)),
         Failure::Error(error) => error,
     }

@@ -147,8 +147,8 @@ impl Caller<'_> {
         &mut self,
         comm: &Communicator,
         line: Value,
-        print: impl FnOnce(&mut dyn Iterator<Item = (WorldRank, &str)>) -> std::result::Result<(), E>,
-    ) -> std::result::Result<(), E> {
+        print: impl FnOnce(&mut dyn Iterator<Item = (WorldRank, &str)>) -> Result<(), E>,
+    ) -> Result<(), E> {
         let gather =
             comm.collect(CallSignature::of(Operation::PrintOrdered), line, Assembly::List, Some(0))?;
         if let Payload::Value(lines) = self.run_plan(comm, gather.signature, gather.plan, gather.payload)? {

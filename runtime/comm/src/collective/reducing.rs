@@ -32,14 +32,6 @@ pub enum Operator {
     User(Option<&'static str>, u64),
 }
 
-/// How a scattered reduction is cut.
-pub struct Shares {
-    /// The part that this rank keeps.
-    pub own: Range<usize>,
-    /// Every member's, unless they are equal.
-    all: Option<Box<[Range<usize>]>>,
-}
-
 impl Reduction<'_> {
     /// One that has neither a root nor counts.
     #[inline]
@@ -53,16 +45,15 @@ impl Communicator {
     #[inline(always)]
     pub fn reduction(&self, reduction: Reduction, value: Value, operator: Operator) -> Result<Collective> {
         let signature = self.reduction_signature(reduction, value.ty(), operator)?;
-        let shares = self.shares(reduction, &value)?;
+        let part = self.share(reduction, &value)?;
         if self.is_inter() {
-            return self.reduction_across(signature, reduction, value, operator, shares);
+            return self.reduction_across(signature, reduction, value, operator, part);
         }
         let Operator::BuiltIn(op) = operator else {
             return self.collect(signature, value, Assembly::List, reduction.root);
         };
-        let (part, parts) = shares.map(|Shares { own, all }| (own, all)).unzip();
         let plan = match reduction.operation.flow() {
-            DataFlow::FromPeers if let Some(parts) = parts => Plan::ReduceScatter { op, parts },
+            DataFlow::FromPeers if part.is_some() => Plan::ReduceScatter { op },
             DataFlow::FromPeers | DataFlow::ToRoot => Plan::Reduce { root: signature.root, op },
             DataFlow::Prefix => Plan::Scan { op, exclusive: reduction.operation == Operation::Exscan },
             DataFlow::FromAll | DataFlow::FromRoot | DataFlow::Messages => unreachable!("no plan reduces so"),
@@ -71,22 +62,22 @@ impl Communicator {
         Ok(Collective { signature, plan, payload: Payload::Value(value), epilogue })
     }
 
-    /// `None` unless the reduction is scattered.
+    /// The part that this rank keeps, if the reduction is scattered.
     #[inline(always)]
-    pub fn shares(&self, reduction: Reduction, whole: &Value) -> Result<Option<Shares>> {
+    pub fn share(&self, reduction: Reduction, whole: &Value) -> Result<Option<Range<usize>>> {
         if !matches!(reduction.operation, Operation::ReduceScatter | Operation::ReduceScatterBlock) {
             return Ok(None);
         }
         let (length, size) = (whole.as_array().map_or(0, |array| array.len()), self.size());
         if reduction.counts.is_some() {
             let all = Cuts { counts: reduction.counts, displacements: None }.ranges(length, size)?;
-            return Ok(Some(Shares { own: all[self.rank].clone(), all: Some(all.into()) }));
+            return Ok(Some(all[self.rank].clone()));
         }
         if length % size != 0 {
             let message = format!("{length} elements cannot be shared equally among {size} ranks");
             return fail(ErrorCode::Shape, message, "`reduce_scatter` takes a count for each rank");
         }
-        Ok(Some(Shares { own: block(length, size, self.rank), all: None }))
+        Ok(Some(block(length, size, self.rank)))
     }
 
     fn reduction_across(
@@ -95,14 +86,14 @@ impl Communicator {
         reduction: Reduction,
         value: Value,
         operator: Operator,
-        shares: Option<Shares>,
+        share: Option<Range<usize>>,
     ) -> Result<Collective> {
-        if shares.is_some() {
+        if share.is_some() {
             // The share is worked out from this side's length, and cut from the other side's result.
             signature = signature.with("whole.len", value.as_array().map(|array| array.len()));
         }
         let (collect, part) = match operator {
-            Operator::BuiltIn(op) => (Plan::Reduce { root: Some(0), op }, shares.map(|shares| shares.own)),
+            Operator::BuiltIn(op) => (Plan::Reduce { root: Some(0), op }, share),
             Operator::User(..) => (Plan::Gather { root: 0, assembly: Assembly::List }, None),
         };
         let counts = reduction.counts.map(|counts| ("counts", digest(counts) as i64));
@@ -155,15 +146,16 @@ impl Caller<'_> {
         value: &Value,
         operator: Operator,
     ) -> Result<Schedule> {
-        comm.shares(reduction, value)?;
+        comm.share(reduction, value)?;
         let signature = comm.reduction_signature(reduction, value.ty(), operator)?;
         self.agree(comm, signature)?;
-        let schedule = Schedule::of(reduction.operation, comm.rank, comm.size(), signature.root.unwrap_or(0));
-        Ok(schedule.expect("the library follows only schedules that exist"))
+        let operation =
+            reduction.operation.scheduled().expect("the library follows only schedules that exist");
+        Ok(Schedule::of(operation, comm.rank, comm.size(), signature.root.unwrap_or(0)))
     }
 
     pub fn send_operand(&mut self, comm: &Communicator, value: Value, dest: i64) -> Result<()> {
-        self.post(comm, comm.check_peer(dest, "destination")?, Lane::Reduction, 0, false, value);
+        self.post(comm, comm.check_peer(dest, "destination")?, Lane::Reduction, 0, value);
         Ok(())
     }
 

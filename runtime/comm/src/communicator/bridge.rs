@@ -53,7 +53,7 @@ impl Caller<'_> {
         let context = self.new_context();
         let own: Vec<i64> =
             context.to_ints().into_iter().chain(comm.local.iter().map(|member| member.0.into())).collect();
-        self.post(peer, remote_leader, Lane::Bridge, tag, false, ints(&own)?);
+        self.post(peer, remote_leader, Lane::Bridge, tag, ints(&own)?);
         let message =
             self.receive_step(peer, remote_leader, (Lane::Bridge, tag), Operation::IntercommCreate)?;
         let mut theirs = message.value.get::<&[i64]>().unwrap_or_default().to_vec();

@@ -80,7 +80,7 @@ impl Caller<'_> {
             let context = self.new_context();
             let announcement = ints(&[&context.to_ints()[..], &[group.digest() as i64]].concat())?;
             for member in group.iter().skip(1) {
-                self.post(comm, in_comm(member)?, Lane::CreateGroup, tag, false, announcement.clone());
+                self.post(comm, in_comm(member)?, Lane::CreateGroup, tag, announcement.clone());
             }
             context
         } else {

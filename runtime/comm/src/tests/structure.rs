@@ -129,7 +129,7 @@ fn a_distributed_graph_carries_an_item_along_each_edge() {
     on_many_worlds(|caller, world, rng| {
         let (me, size) = (world.rank() as i64, world.size() as i64);
         let mut edges: Vec<_> = (0..3 * size).map(|_| (rng.i64(0..size), rng.i64(0..size))).collect();
-        let graph = caller.dist_graph_create(world, &edges[3 * me as usize..][..3], None)?;
+        let graph = caller.dist_graph_create(world, edges[3 * me as usize..][..3].to_vec(), None)?;
         edges.sort_unstable();
         let on_edges = |mine: &dyn Fn(i64, i64) -> bool| -> Vec<i64> {
             (0..).zip(&edges).filter(|(_, edge)| mine(edge.0, edge.1)).map(|(number, _)| number).collect()

@@ -1,5 +1,6 @@
 //! Chooses the extents of a grid.
 
+use itertools::Itertools;
 use spmd_abi::ErrorCode;
 
 use crate::Result;
@@ -29,9 +30,7 @@ pub fn dims_create(count: i64, dims: &[i64]) -> Result<Vec<usize>> {
     }
     let rest = count / fixed;
     let small = (1..=rest.isqrt()).filter(|&divisor| rest.is_multiple_of(divisor));
-    let mut divisors: Vec<_> = small.flat_map(|divisor| [divisor, rest / divisor]).collect();
-    divisors.sort_unstable();
-    divisors.dedup();
+    let divisors = small.flat_map(|divisor| [divisor, rest / divisor]).sorted().dedup().collect();
     let mut search =
         FactorSearch { divisors, free, chosen: Vec::new(), best: Vec::new(), least_spread: usize::MAX };
     search.extend(rest);

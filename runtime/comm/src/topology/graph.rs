@@ -57,7 +57,7 @@ impl Caller<'_> {
     pub fn dist_graph_create(
         &mut self,
         comm: &Communicator,
-        edges: &[(i64, i64)],
+        edges: Vec<(i64, i64)>,
         weights: Option<&[i64]>,
     ) -> Result<Communicator> {
         check_weights("weights", weights, edges.len())?;
@@ -89,15 +89,16 @@ impl Caller<'_> {
     pub fn dist_graph_create_adjacent(
         &mut self,
         comm: &Communicator,
-        sides: [(&[i64], Option<&[i64]>); 2],
+        sources: (&[i64], Option<&[i64]>),
+        destinations: (&[i64], Option<&[i64]>),
     ) -> Result<Communicator> {
         let edges = |(ranks, weights): (&[i64], Option<&[i64]>), role, name| -> Result<Edges> {
             check_weights(name, weights, ranks.len())?;
             let ranks = ranks.iter().map(|&rank| comm.check_peer(rank, role)).collect::<Result<_>>()?;
             Ok(Edges { ranks, weights: weights.map(<[i64]>::to_vec) })
         };
-        let incoming = edges(sides[0], "source", "source_weights")?;
-        let outgoing = edges(sides[1], "destination", "destination_weights")?;
+        let incoming = edges(sources, "source", "source_weights")?;
+        let outgoing = edges(destinations, "destination", "destination_weights")?;
         let signature = CallSignature::of(Operation::DistGraphCreateAdjacent);
         // Each destination hears how often it is listed, and compares that with its own sources.
         let listed = multiplicities(&outgoing.ranks).into_iter().map(|(rank, count)| (rank, count.into()));

@@ -15,8 +15,9 @@ pub use self::neighbors::Neighborhood;
 pub(crate) use self::neighbors::list_arrivals;
 use crate::{Communicator, Result};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) enum Topology {
+    #[default]
     None,
     Cart(Arc<Cart>),
     Graph(Arc<Graph>),

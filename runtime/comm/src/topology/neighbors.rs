@@ -38,11 +38,7 @@ impl Caller<'_> {
         ty: &'static Type,
     ) -> Result<Value> {
         let Exchange { sequence, signature, expected } = self.send_to_neighbors(comm, given, false)?;
-        let mut hear = |expected: Expectation| self.hear(comm, &expected, sequence, signature);
-        list_arrivals(
-            expected.into_iter().map(|slot| slot.map(&mut hear).transpose()).collect::<Result<_>>()?,
-            ty,
-        )
+        list_arrivals(expected, |expected| self.hear(comm, &expected, sequence, signature), ty)
     }
 
     pub fn start_neighbors_exchange(&mut self, comm: &Communicator, given: Neighborhood) -> Result<Request> {
@@ -83,14 +79,8 @@ impl Caller<'_> {
                 )
             };
             for (slot, neighbor) in sides.into_iter().flatten() {
-                self.post(
-                    comm,
-                    neighbor,
-                    Lane::Halo,
-                    slot as u16 ^ 1,
-                    false,
-                    array.slice(&layers(slot, width), ty)?.into(),
-                );
+                let inner = array.slice(&layers(slot, width), ty)?;
+                self.post(comm, neighbor, Lane::Halo, slot as u16 ^ 1, inner.into());
             }
             for (slot, neighbor) in sides.into_iter().flatten() {
                 let expected = Expectation::exactly(comm, Lane::Halo, neighbor, slot as u16, Some(ty));
@@ -170,10 +160,15 @@ impl Caller<'_> {
     }
 }
 
-/// An array of type `ty`, whose items are optional if a slot can be empty.
-pub(crate) fn list_arrivals(arrivals: Vec<Option<Value>>, ty: &'static Type) -> Result<Value> {
+/// What is received for each slot, as an array of type `ty`, whose items are optional if a slot can be empty.
+pub(crate) fn list_arrivals<S>(
+    slots: Vec<Option<S>>,
+    mut receive: impl FnMut(S) -> Result<Value>,
+    ty: &'static Type,
+) -> Result<Value> {
     let (item, _) = ty.as_array().expect("the result is an array");
-    Ok(Array::collect(ty, arrivals.into_iter().map(|arrival| fit(arrival, item)))?.into())
+    let arrival = |slot: Option<S>| Ok(fit(slot.map(&mut receive).transpose()?, item));
+    Ok(Array::collect(ty, slots.into_iter().map(arrival).collect::<Result<Vec<_>>>()?)?.into())
 }
 
 /// The sources and the destinations.

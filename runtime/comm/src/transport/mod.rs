@@ -31,7 +31,7 @@ pub use crate::collective::{InterPlan, LeaderTransfer, Piece, Slab, unlike_shape
 pub use crate::communicator::{other_side, partition};
 use crate::{Announcement, Cells, ContextId, Group, Message, Result, WorldRank};
 
-/// One rank's connection to the others.
+/// One rank's connection to the others. The provided methods suit ranks that are all fibers of one scheduler.
 pub trait Transport: Send {
     /// Never waits. Messages from one rank to another arrive in the order that they were sent.
     fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message);
@@ -44,17 +44,23 @@ pub trait Transport: Send {
 
     /// Returns once `ready` is true. Only `ready` calls [`receive`](Self::receive), and it is asked again
     /// whenever a message has arrived, a collective has finished, a lock has been granted or a value has been pulled.
-    fn wait(&self, fiber: &Fiber, ready: &mut dyn FnMut() -> bool) -> std::result::Result<(), Stopped>;
+    fn wait(&self, fiber: &Fiber, ready: &mut dyn FnMut() -> bool) -> Result<(), Stopped> {
+        fiber.wait(|| ready().then_some(()))
+    }
 
     /// As [`wait`](Self::wait), for a rank that could also go on: see [`Fiber::wait_by_choice`].
     fn wait_by_choice(
         &self,
         fiber: &Fiber,
         ready: &mut dyn FnMut(Option<Stall>) -> bool,
-    ) -> std::result::Result<(), Stopped>;
+    ) -> Result<(), Stopped> {
+        fiber.wait_by_choice(|stall| ready(stall).then_some(()))
+    }
 
     /// As [`Fiber::note_poll`].
-    fn note_poll(&self, fiber: &Fiber, evidence: Stall);
+    fn note_poll(&self, fiber: &Fiber, evidence: Stall) {
+        fiber.note_poll(evidence);
+    }
 
     /// Begins to fetch a value that this transport has announced, and whose message has been matched.
     fn pull(&self, _: Handle<Announcement>) {}
@@ -134,10 +140,14 @@ pub trait Memory: Send + Sync {
     fn cells(&self, target: usize) -> Option<Cells>;
 
     /// A value of type `ty`, a number or an array. It is there when this returns.
-    fn read(&self, target: usize, part: &View, ty: &'static Type) -> Result<Value>;
+    fn read(&self, target: usize, part: &View, ty: &'static Type) -> Result<Value> {
+        direct(self, target).read(part, ty)
+    }
 
     /// The value has the part's shape. It need not be there before the next `flush`.
-    fn write(&self, target: usize, part: &View, value: ValueRef<'_>);
+    fn write(&self, target: usize, part: &View, value: ValueRef<'_>) {
+        direct(self, target).write(part, value);
+    }
 
     /// Combines `value` into the part, atomically for each element, and with `fetch` gives what was there.
     fn update(
@@ -145,18 +155,16 @@ pub trait Memory: Send + Sync {
         target: usize,
         part: &View,
         op: Op,
-        value: ValueRef<'_>,
+        value: ValueRef,
         fetch: bool,
-    ) -> Result<Option<Value>>;
+    ) -> Result<Option<Value>> {
+        direct(self, target).update(part, op, value, fetch)
+    }
 
     /// On one integer; gives what was there.
-    fn compare_and_swap(
-        &self,
-        target: usize,
-        position: usize,
-        expected: ValueRef<'_>,
-        new: ValueRef<'_>,
-    ) -> Value;
+    fn compare_and_swap(&self, target: usize, position: usize, expected: ValueRef, new: ValueRef) -> Value {
+        direct(self, target).compare_and_swap(position, expected, new)
+    }
 
     /// Completes this rank's accesses to one target or all, and orders its own loads and stores with them.
     /// It fails if an `update` that did not fetch has failed at its target since.
@@ -199,11 +207,12 @@ pub struct Stamp {
     pub digest: u64,
 }
 
-pub type TeamResult<T> = std::result::Result<T, Failure>;
+pub type TeamResult<T> = Result<T, Failure>;
 
 /// Why a collective gave no result.
+#[derive(derive_more::From)]
 pub enum Failure {
-    Stopped,
+    Stopped(Stopped),
     /// Another member's digest differs.
     Mismatch,
     /// The payloads could not be combined.
@@ -228,14 +237,8 @@ pub struct Waiter<'a> {
     pub progress: &'a mut dyn FnMut(),
 }
 
-impl From<Stopped> for Failure {
-    fn from(_: Stopped) -> Failure {
-        Failure::Stopped
-    }
-}
-
-impl From<Box<crate::Error>> for Failure {
-    fn from(error: Box<crate::Error>) -> Failure {
-        Failure::Error(error)
-    }
+/// The accesses of [`Memory`] go here, unless a transport has its own for parts that it cannot reach so.
+#[inline]
+fn direct(memory: &(impl Memory + ?Sized), target: usize) -> Cells {
+    memory.cells(target).expect("the transport reaches every part directly")
 }

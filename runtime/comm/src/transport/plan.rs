@@ -1,7 +1,6 @@
 //! What a collective asks of a transport. A plan is data, so the transport may choose how to carry it out.
 
 use std::any::Any;
-use std::ops::Range;
 use std::sync::Arc;
 
 use spmd_abi::{Op, Type};
@@ -28,9 +27,8 @@ pub enum Plan {
     SparseExchange,
     /// Each gives a `Value`. The root, or everyone, gets them combined in the language's fixed tree.
     Reduce { root: Option<usize>, op: Op },
-    /// A reduction of 1-D arrays, of which each member gets its part, or the whole to cut its part from. The parts are
-    /// equal if none are given.
-    ReduceScatter { op: Op, parts: Option<Box<[Range<usize>]>> },
+    /// A reduction of 1-D arrays, of which each member gets its part, or the whole to cut its part from.
+    ReduceScatter { op: Op },
     /// Each gives a `Value`, and gets the reduction of those up to its own, or before its own.
     Scan { op: Op, exclusive: bool },
     /// Each gives a color and a key, or nothing, and gets the [`partition`](super::partition) of them all.

@@ -176,8 +176,9 @@ impl Cells {
     }
 }
 
+/// Zeros for a part, as a `ty`: a number, or an array.
 #[inline]
-fn blank(part: &View, ty: &'static Type) -> Result<Value> {
+pub fn blank(part: &View, ty: &'static Type) -> Result<Value> {
     let Some((_, dimensions)) = ty.as_array() else { return Ok(Value::zeroed(ty)) };
     Ok(Array::zeroed(ty, Shape::of_view(part, dimensions)?)?.into())
 }

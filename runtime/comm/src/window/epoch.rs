@@ -108,7 +108,7 @@ impl Caller<'_> {
 
     fn signal(&mut self, window: &Window, group: &Group, lane: Lane) -> Result<()> {
         for rank in ranks_in(window, group) {
-            self.post(&window.comm, rank?, lane, 0, false, Value::unit());
+            self.post(&window.comm, rank?, lane, 0, Value::unit());
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use spmd_abi::{ErrorCode, Operation, View};
 use spmd_value::{Array, Handle, Shape};
 
 pub use self::access::Remote;
-pub use self::cells::Cells;
+pub use self::cells::{Cells, blank};
 pub use self::epoch::Epoch;
 use self::epoch::Epochs;
 use self::locking::Locking;

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{ErrorKind, Read};
 
+use itertools::Itertools;
 use spmd_abi::{Kind, Number, Type};
 use spmd_value::{Result, quote_text};
 
@@ -58,8 +59,7 @@ impl Header {
     /// The header of an array in row-major order, padded as NumPy pads it.
     pub fn encode(element: &Type, extents: &[usize]) -> Vec<u8> {
         let order = if element.size == 1 { '|' } else { NATIVE };
-        let shape: Vec<String> = extents.iter().map(usize::to_string).collect();
-        let shape = shape.join(", ") + if extents.len() == 1 { "," } else { "" };
+        let shape = extents.iter().join(", ") + if extents.len() == 1 { "," } else { "" };
         let dict = format!(
             "{{'descr': '{order}{}', 'fortran_order': False, 'shape': ({shape}), }}",
             code_of(element)

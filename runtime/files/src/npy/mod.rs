@@ -15,11 +15,12 @@ use crate::failure::{reading, shown, unreadable, writing};
 use crate::replace::{Draft, Written, replace, sync};
 
 /// Why a part was not written to a draft.
-#[derive(Debug)]
+#[derive(Debug, derive_more::From)]
 pub enum NpyRefusal {
     /// The draft is not there for this writer.
     Unseen,
     /// The draft holds elements of this other type.
+    #[from(skip)]
     Element(&'static str),
     Failure(Error),
 }
@@ -86,19 +87,17 @@ pub fn write_block(
         ErrorKind::NotFound => NpyRefusal::Unseen,
         _ => NpyRefusal::Failure(writing(path, error)),
     })?;
-    let header = Header::read(path, &draft.file).map_err(NpyRefusal::Failure)?;
+    let header = Header::read(path, &draft.file)?;
     if !header.holds(part.element()) {
         return Err(NpyRefusal::Element(header.element_name().unwrap_or_default()));
     }
     let indexes = start..start + part.shape()[axis];
-    let whole = Shape::new(&header.extents).map_err(NpyRefusal::Failure)?;
+    let whole = Shape::new(&header.extents)?;
     let mut runs = runs(whole, axis, indexes, part.element().size).map(|(at, run)| (header.offset + at, run));
     let (first, last) = (runs.clone().next(), runs.clone().next_back());
     let (Some((first, _)), Some((last, run)), false) = (first, last, part.is_empty()) else { return Ok(()) };
     let write = |file: &File| runs.try_for_each(|(at, run)| file.write_all_at(&bytes_of(part)[run], at));
-    draft
-        .write_part(first..last + run.len() as u64, write)
-        .map_err(|error| NpyRefusal::Failure(writing(path, error)))
+    Ok(draft.write_part(first..last + run.len() as u64, write).map_err(|error| writing(path, error))?)
 }
 
 /// Puts a draft whose blocks have all been written in the file's place.

@@ -1,6 +1,7 @@
 //! Lays out curves over a shared x axis, with a legend.
 
 use colorous::Color;
+use itertools::Itertools;
 use spmd_abi::ErrorCode;
 use spmd_value::{Error, Result, reserve};
 
@@ -103,10 +104,8 @@ fn thinned(points: &[Point]) -> Vec<Point> {
     let visible = |column: &[Point]| {
         let by_height = |&a: &usize, &b: &usize| column[a].1.total_cmp(&column[b].1);
         let extremes = [(0..column.len()).min_by(by_height), (0..column.len()).max_by(by_height)];
-        let mut kept: Vec<usize> = extremes.into_iter().flatten().chain([0, column.len() - 1]).collect();
-        kept.sort_unstable();
-        kept.dedup();
-        kept.into_iter().map(|index| column[index]).collect::<Vec<_>>()
+        let kept = extremes.into_iter().flatten().chain([0, column.len() - 1]).sorted().dedup();
+        kept.map(|index| column[index]).collect::<Vec<_>>()
     };
     columns.flat_map(visible).collect()
 }

@@ -10,7 +10,8 @@ use super::separator::Separator;
 use crate::failure::unreadable;
 
 /// A cell, as a report names it. Both count from 1.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, derive_more::Display)]
+#[display("line {line}, cell {cell}")]
 pub struct CellPlace {
     pub line: usize,
     pub cell: usize,
@@ -150,11 +151,5 @@ impl Gaps {
 impl CellPlace {
     pub fn error(self, path: &str, complaint: impl fmt::Display) -> Error {
         unreadable(path, format_args!("{self} is {complaint}"))
-    }
-}
-
-impl fmt::Display for CellPlace {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}, cell {}", self.line, self.cell)
     }
 }

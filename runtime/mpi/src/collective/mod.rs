@@ -8,6 +8,7 @@ mod inter;
 mod moving;
 mod reducing;
 
+use std::convert::identity;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -171,13 +172,13 @@ impl MemberCall<'_> {
     #[inline]
     pub fn receive(&self, address: PhaseId, member: usize) -> impl Future<Output = TeamResult<Payloads>> {
         // SAFETY: there is no region.
-        unsafe { self.take(address, member, None) }
+        unsafe { self.take(address, member, None, identity) }
     }
 
     #[inline]
     fn receive_one(&self, address: PhaseId, member: usize) -> impl Future<Output = TeamResult<Payload>> {
         // SAFETY: there is no region.
-        unsafe { self.take_as(address, member, None, |mut payloads| payloads.pop().unwrap_or_default()) }
+        unsafe { self.take(address, member, None, |mut payloads| payloads.pop().unwrap_or_default()) }
     }
 
     /// A phase for regions, whose lengths both sides know.
@@ -191,25 +192,12 @@ impl MemberCall<'_> {
         self.team.engine.link().send_region(self.world_rank(member), address, self.stamp.digest, region);
     }
 
-    /// # Safety
-    /// Nobody uses the region's bytes until the future has given the payloads.
-    #[inline]
-    unsafe fn take(
-        &self,
-        address: PhaseId,
-        member: usize,
-        region: Option<Region>,
-    ) -> impl Future<Output = TeamResult<Payloads>> {
-        // SAFETY: the caller's promise.
-        unsafe { self.take_as(address, member, region, |payloads| payloads) }
-    }
-
     /// `open` runs inside the one future, since a second around it would move the payloads once more.
     ///
     /// # Safety
-    /// As for [`take`](Self::take).
+    /// Nobody uses the region's bytes until the future has given the payloads.
     #[inline]
-    unsafe fn take_as<T>(
+    unsafe fn take<T>(
         &self,
         address: PhaseId,
         member: usize,
@@ -268,7 +256,7 @@ impl MemberCall<'_> {
             Plan::AllToAll => Payload::Pieces(self.alltoall(payload.into_pieces()).await?),
             Plan::SparseExchange => Payload::Addressed(self.sparse_exchange(payload.into_addressed()).await?),
             Plan::Reduce { root, op } => self.reduce(root, op, payload.into_value()).await?,
-            Plan::ReduceScatter { op, .. } => self.reduce(None, op, payload.into_value()).await?,
+            Plan::ReduceScatter { op } => self.reduce(None, op, payload.into_value()).await?,
             Plan::Scan { op, exclusive } => self.scan(op, exclusive, payload).await?,
             Plan::Split { boundary } => {
                 partition(&self.allgather(payload).await?, &self.team.members, boundary)

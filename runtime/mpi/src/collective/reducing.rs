@@ -103,7 +103,7 @@ impl MemberCall<'_> {
         }
         for member in self.others() {
             // SAFETY: the room is this operand's alone, and is read only after the loop.
-            unsafe { self.take(inward, member, Some(operands[member].clone())) }.await?;
+            unsafe { self.take(inward, member, Some(operands[member].clone()), drop) }.await?;
         }
         // SAFETY: the operands are apart, and all but this member's own are in arrays that were made here.
         unsafe { fold_regions(kernel, &operands, self.index, length / width) }.map_err(Box::from)?;
@@ -117,7 +117,7 @@ impl MemberCall<'_> {
         }
         for member in self.others() {
             // SAFETY: nobody else has the result yet, and only its own slice is being sent.
-            unsafe { self.take(outward, member, Some(slice(&result, member))) }.await?;
+            unsafe { self.take(outward, member, Some(slice(&result, member)), drop) }.await?;
         }
         Ok(Payload::Value(result.into()))
     }

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::Path;
 
+use itertools::Itertools;
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW, Symbol};
 use spmd_os::process::library_at;
 
@@ -82,7 +83,7 @@ fn version(function: *mut c_void) -> String {
     // SAFETY: it has this signature in every ABI, may be called before MPI is started, and has room.
     unsafe { std::mem::transmute::<*mut c_void, GetVersion>(function)(text.as_mut_ptr().cast(), &mut 0) };
     let text = CStr::from_bytes_until_nul(&text).unwrap_or_default().to_string_lossy();
-    text.lines().next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
+    text.lines().next().unwrap_or_default().split_whitespace().join(" ")
 }
 
 /// The major version, which is -1 in a library that has an ABI of its own.

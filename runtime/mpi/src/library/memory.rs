@@ -63,13 +63,11 @@ impl Mpi {
     /// # Safety
     /// The bytes fit in the target's memory, and stay in place and unchanged until it is flushed.
     pub unsafe fn put(&self, window: &MpiWindow, target: usize, offset: usize, data: *const [u8]) {
-        for piece in pieces(0..data.len()) {
-            let (byte, count, at) =
-                (self.constants.byte, piece.len() as c_int, (offset + piece.start) as isize);
-            let from = data.cast::<u8>().wrapping_add(piece.start);
+        let (byte, target) = (self.constants.byte, target as c_int);
+        for (from, count, at) in transfers(data.cast_mut(), offset) {
             // SAFETY: the caller's promise.
             self.check(unsafe {
-                self.functions.MPI_Put(from, count, byte, target as c_int, at, count, byte, window.0)
+                self.functions.MPI_Put(from, count, byte, target, at, count, byte, window.0)
             });
         }
     }
@@ -79,14 +77,10 @@ impl Mpi {
     /// # Safety
     /// The bytes lie inside the target's memory, and `room` may be written.
     pub unsafe fn get(&self, window: &MpiWindow, target: usize, offset: usize, room: *mut [u8]) {
-        for piece in pieces(0..room.len()) {
-            let (byte, count, at) =
-                (self.constants.byte, piece.len() as c_int, (offset + piece.start) as isize);
-            let to = room.cast::<u8>().wrapping_add(piece.start);
+        let (byte, rank) = (self.constants.byte, target as c_int);
+        for (to, count, at) in transfers(room, offset) {
             // SAFETY: the caller's promise.
-            self.check(unsafe {
-                self.functions.MPI_Get(to, count, byte, target as c_int, at, count, byte, window.0)
-            });
+            self.check(unsafe { self.functions.MPI_Get(to, count, byte, rank, at, count, byte, window.0) });
         }
         self.flush(window, target);
     }
@@ -146,4 +140,12 @@ impl Mpi {
         }
         Ok(MpiWindow(window))
     }
+}
+
+/// For each call that it takes to move `bytes`: their address, their number, and their offset at the target.
+fn transfers(bytes: *mut [u8], offset: usize) -> impl Iterator<Item = (*mut u8, c_int, isize)> {
+    let start = bytes.cast::<u8>();
+    pieces(0..bytes.len()).map(move |each| {
+        (start.wrapping_add(each.start), each.len() as c_int, (offset + each.start) as isize)
+    })
 }

@@ -126,7 +126,7 @@ impl Waves {
         self.last_finish = Some(Instant::now());
         match verdict {
             Verdict::Busy => {}
-            Verdict::Announce(code) => self.stall = self.stall.max(Stall::from_code(code)),
+            Verdict::Announce(code) => self.stall = self.stall.max(Stall::from_repr(code)),
             Verdict::Stalled | Verdict::Over => self.verdict = verdict,
         }
     }

@@ -80,13 +80,11 @@ pub fn allocate(
     })
 }
 
-impl MpiMemory {
-    pub(super) fn release(&self, waiter: &mut Waiter) {
-        if allgather(&self.team, waiter, []).is_ok() {
-            let link = &mut *self.engine.link();
-            link.exposed.remove(&self.context);
-            link.windows.remove(&self.context).into_iter().for_each(|exposure| exposure.free(&link.mpi));
-        }
+pub fn free(memory: &MpiMemory, waiter: &mut Waiter) {
+    if allgather(&memory.team, waiter, []).is_ok() {
+        let link = &mut *memory.engine.link();
+        link.exposed.remove(&memory.context);
+        link.windows.remove(&memory.context).into_iter().for_each(|exposure| exposure.free(&link.mpi));
     }
 }
 

@@ -17,7 +17,7 @@ use spmd_abi::{self as abi, Op, Type};
 use spmd_comm::transport::{Lock, LockRequest, Memory, Payload, QueuedLock, Waiter};
 use spmd_comm::{Cells, ContextId, Group, Result, WorldRank};
 use spmd_sched::Fiber;
-use spmd_value::{Array, Shape, Value, ValueRef};
+use spmd_value::{Value, ValueRef};
 
 pub use self::allocate::allocate;
 use crate::collective::MpiTeam;
@@ -53,10 +53,7 @@ impl Memory for MpiMemory {
         if let (Some(offset), link) = (self.run_offset(part), &*self.engine.link())
             && let Some(window) = &link.windows[&self.context].remote
         {
-            let mut value = match ty.as_array() {
-                Some((_, dimensions)) => Array::zeroed(ty, Shape::of_view(part, dimensions)?)?.into(),
-                None => Value::zeroed(ty),
-            };
+            let mut value = spmd_comm::blank(part, ty)?;
             let room = numbers(&mut value);
             // SAFETY: the part lies inside, and the value is new and of its size.
             unsafe { link.mpi.get(window, target, offset, room) };
@@ -65,7 +62,7 @@ impl Memory for MpiMemory {
         self.fetch(target, RemoteAccess::Read(*part, ty), &[])
     }
 
-    fn write(&self, target: usize, part: &abi::View, value: ValueRef<'_>) {
+    fn write(&self, target: usize, part: &abi::View, value: ValueRef) {
         if let Some(near) = self.near.get(&target) {
             return near.cells.write(part, value);
         }
@@ -89,7 +86,7 @@ impl Memory for MpiMemory {
         target: usize,
         part: &abi::View,
         op: Op,
-        value: ValueRef<'_>,
+        value: ValueRef,
         fetch: bool,
     ) -> Result<Option<Value>> {
         if let Some(near) = self.near.get(&target) {
@@ -104,13 +101,7 @@ impl Memory for MpiMemory {
         Ok(None)
     }
 
-    fn compare_and_swap(
-        &self,
-        target: usize,
-        position: usize,
-        expected: ValueRef<'_>,
-        new: ValueRef<'_>,
-    ) -> Value {
+    fn compare_and_swap(&self, target: usize, position: usize, expected: ValueRef, new: ValueRef) -> Value {
         let operands = [expected, new].map(|operand| Payload::Value(operand.to_owned()));
         self.ask(&[target], RemoteAccess::CompareAndSwap(position), &operands)
             .remove(0)
@@ -160,7 +151,7 @@ impl Memory for MpiMemory {
     }
 
     fn free(&self, waiter: &mut Waiter) {
-        self.release(waiter);
+        allocate::free(self, waiter);
     }
 }
 

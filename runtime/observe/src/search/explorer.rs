@@ -90,11 +90,7 @@ impl Explorer {
             next += gap + 1;
             (next - 1, choice)
         };
-        Explorer(Arc::new(Mutex::new(Run {
-            size,
-            script: departures.iter().map(place).collect(),
-            ..Run::default()
-        })))
+        Run { size, script: departures.iter().map(place).collect(), ..Run::default() }.steered()
     }
 
     pub fn observer(&self, rank: WorldRank) -> Box<dyn Observer> {
@@ -112,14 +108,7 @@ impl Explorer {
 
     pub(super) fn searching(size: usize, path: Vec<Decision>) -> Explorer {
         let (order, clocks) = (Order::with_synchronising_collectives(), vec![Clock::default(); size]);
-        Explorer(Arc::new(Mutex::new(Run {
-            size,
-            path,
-            is_recording: true,
-            order,
-            clocks,
-            ..Run::default()
-        })))
+        Run { size, path, is_recording: true, order, clocks, ..Run::default() }.steered()
     }
 
     /// The decisions of the run, and whether alternatives may be missing from them.
@@ -201,6 +190,10 @@ impl Observer for RankExplorer {
 }
 
 impl Run {
+    fn steered(self) -> Explorer {
+        Explorer(Arc::new(Mutex::new(self)))
+    }
+
     fn hold(&mut self, rank: WorldRank, step: Transition) {
         self.doubts.is_contended |= !step.is_send();
         self.tickets += 1;

@@ -1,6 +1,6 @@
 //! Goes through the schedules of a program that can end differently, by dynamic partial-order reduction.
 //!
-//! A rank is held before each [step](step::Step) whose order can matter, and all other work is done first. What is
+//! A rank is held before each [step](step::Transition) whose order can matter, and all other work is done first. What is
 //! left is a *decision*: which held rank goes on, or which message, request or lock holder is taken. After a run
 //! the search goes back to the last decision that has an alternative. Another rank becomes an alternative only if
 //! two steps that do not commute were seen in no fixed order, and it then *sleeps* in the later alternatives until

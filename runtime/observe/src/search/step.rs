@@ -63,21 +63,16 @@ impl Transition {
             Event::ChoosingSender { context, tag } => (StepKind::Pick(Some((context, tag))), own_mailbox()),
             Event::ChoosingRequest(_) => (StepKind::Pick(None), own_mailbox()),
             Event::Polling(_) | Event::PostingWildcard => (StepKind::Other, own_mailbox()),
-            Event::Locking(window, lock) => (
-                StepKind::Other,
-                match lock {
-                    Lock::Exclusive(target) => {
-                        smallvec![
-                            (SharedObject::Lock(window, target), AccessMode::Sole),
-                            (SharedObject::Locks(window), AccessMode::Rival)
-                        ]
-                    }
-                    Lock::Shared(target) => {
-                        smallvec![(SharedObject::Lock(window, target), AccessMode::Shared)]
-                    }
-                    Lock::All => smallvec![(SharedObject::Locks(window), AccessMode::Shared)],
-                },
-            ),
+            Event::Locking(window, Lock::Exclusive(target)) => {
+                let own = (SharedObject::Lock(window, target), AccessMode::Sole);
+                (StepKind::Other, smallvec![own, (SharedObject::Locks(window), AccessMode::Rival)])
+            }
+            Event::Locking(window, shared) => {
+                let object = shared
+                    .target()
+                    .map_or(SharedObject::Locks(window), |target| SharedObject::Lock(window, target));
+                (StepKind::Other, smallvec![(object, AccessMode::Shared)])
+            }
             Event::Accessing { part, elements, kind } if kind.is_atomic() => {
                 let (window, target) = (part.window, part.owner.rank);
                 let is_small = elements.extents.iter().product::<i64>() <= MOST_ELEMENTS;

@@ -106,7 +106,7 @@ impl Observer for RankRecorder {
             Event::Sending { envelope, dest, bytes } if carries_data(envelope) => {
                 self.count(site, Some(dest), bytes);
                 if self.shared.has_room() {
-                    let (ticket, time) = (ticket(&mut self.sent, envelope, dest), self.now());
+                    let (ticket, time) = (ticket(&mut self.sent, envelope, dest), self.shared.now());
                     self.track.departures.push(Departure {
                         ticket,
                         time,
@@ -121,10 +121,10 @@ impl Observer for RankRecorder {
             }
             Event::Received(envelope) if self.shared.is_tracing() => {
                 let ticket = ticket(&mut self.matched, envelope, self.rank);
-                self.track.arrivals.push((ticket, self.now()));
+                self.track.arrivals.push((ticket, self.shared.now()));
             }
             Event::Completed(request) => {
-                let arrival = self.requests.remove(&request).map(|ticket| (ticket, self.now()));
+                let arrival = self.requests.remove(&request).map(|ticket| (ticket, self.shared.now()));
                 self.track.arrivals.extend(arrival);
             }
             Event::Entering { nonblocking, bytes, .. } => {
@@ -154,10 +154,6 @@ impl Observer for RankRecorder {
 }
 
 impl RankRecorder {
-    fn now(&self) -> Duration {
-        self.shared.now()
-    }
-
     /// Accounts for the time since the rank resumed. It gives the present, and how much of that time was lost.
     fn stop_computing(&mut self) -> (Duration, Duration) {
         let now = self.shared.moment();

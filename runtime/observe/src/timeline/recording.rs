@@ -1,8 +1,8 @@
 //! What is known of a run's times once it is over.
 
-use std::ops::AddAssign;
 use std::time::Duration;
 
+use derive_more::{Add, AddAssign, Sum};
 use rustc_hash::FxHashMap;
 use spmd_abi::{Operation, OperationKind, Site};
 use spmd_comm::WorldRank;
@@ -18,7 +18,7 @@ pub struct Recording {
 }
 
 /// What a rank did at one site. [`Site::INHERITED`] has what it computed after its last call.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Add, AddAssign, Sum)]
 pub struct Totals {
     /// The processor time between the call before and this one.
     pub compute: Duration,
@@ -94,17 +94,6 @@ impl Recording {
         tracks
             .flat_map(|(rank, track)| track.departures.iter().map(move |departure| (rank, departure)))
             .map(move |(rank, departure)| (rank, departure, arrivals.get(&departure.ticket).copied()))
-    }
-}
-
-impl AddAssign for Totals {
-    fn add_assign(&mut self, other: Totals) {
-        self.compute += other.compute;
-        self.off_core += other.off_core;
-        self.waiting += other.waiting;
-        self.calls += other.calls;
-        self.messages += other.messages;
-        self.bytes += other.bytes;
     }
 }
 

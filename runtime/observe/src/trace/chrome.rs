@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use spmd_abi::Site;
 
-use super::{Ending, LineCache, Trace, nanoseconds};
+use super::{Ending, Trace, nanoseconds};
 
 impl Trace<'_> {
     pub fn to_json(&self) -> String {
@@ -18,10 +19,11 @@ impl Trace<'_> {
             text += ",\n";
             text += &event.to_string();
         };
-        let mut lines = LineCache::new(self);
-        let mut source = |site: Site| {
-            lines.get(site).map_or_else(|| json!({}), |line| json!({"line": line.place, "source": line.text}))
+        let mut sources = FxHashMap::default();
+        let look_up = |site| {
+            (self.lines)(site).map_or(json!({}), |line| json!({"line": line.place, "source": line.text}))
         };
+        let mut source = |site: Site| sources.entry(site).or_insert_with(|| look_up(site)).clone();
         for (rank, track) in self.recording.tracks.iter().enumerate() {
             emit(rank, json!({"ph": "M", "name": "thread_name", "args": {"name": format!("rank {rank}")}}));
             emit(rank, json!({"ph": "M", "name": "thread_sort_index", "args": {"sort_index": rank}}));

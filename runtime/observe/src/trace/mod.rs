@@ -5,7 +5,6 @@ mod page;
 
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
 use spmd_abi::Site;
 
 use crate::{MOST_EVENTS, Recording};
@@ -38,13 +37,6 @@ pub struct Line {
     pub text: String,
 }
 
-/// The lines that a trace refers to, each looked up once.
-struct LineCache<'a> {
-    trace: &'a Trace<'a>,
-    positions: FxHashMap<Site, Option<usize>>,
-    all: Vec<Line>,
-}
-
 impl Trace<'_> {
     /// What the trace has left out, if anything.
     pub fn omission(&self) -> Option<String> {
@@ -75,23 +67,6 @@ impl Trace<'_> {
     /// Whether this is the call that the rank never came back from.
     fn is_stuck(&self, rank: usize, call: usize) -> bool {
         self.endings[rank] == Ending::Stuck && call + 1 == self.recording.tracks[rank].calls.len()
-    }
-}
-
-impl<'a> LineCache<'a> {
-    fn new(trace: &'a Trace<'a>) -> LineCache<'a> {
-        LineCache { trace, positions: FxHashMap::default(), all: Vec::new() }
-    }
-
-    fn position(&mut self, site: Site) -> Option<usize> {
-        *self.positions.entry(site).or_insert_with(|| {
-            self.all.push((self.trace.lines)(site)?);
-            Some(self.all.len() - 1)
-        })
-    }
-
-    fn get(&mut self, site: Site) -> Option<&Line> {
-        self.position(site).map(|position| &self.all[position])
     }
 }
 

@@ -1,9 +1,10 @@
 //! The page: one file with its style, its script and the data that `page.js` describes.
 
+use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::{Ending, LineCache, Trace, nanoseconds};
+use super::{Ending, Trace, nanoseconds};
 
 /// The most rows and columns of the matrix. More ranks are put in groups.
 const MOST_GROUPS: usize = 64;
@@ -21,20 +22,23 @@ impl Trace<'_> {
     }
 
     fn page_data(&self) -> String {
-        let (recording, mut lines) = (self.recording, LineCache::new(self));
-        let mut line = |site| lines.position(site).map_or(-1, |position| position as i64);
+        let (recording, mut lines, mut positions) = (self.recording, Vec::new(), FxHashMap::default());
+        let mut line = |site| {
+            *positions.entry(site).or_insert_with(|| {
+                let Some(line) = (self.lines)(site) else { return -1 };
+                lines.push([line.place, line.text]);
+                lines.len() as i64 - 1
+            })
+        };
         let time = |time| nanoseconds(time) as i64;
-        let (mut positions, mut operations, mut tracks) = (FxHashMap::default(), Vec::new(), Vec::new());
+        let (mut operations, mut tracks) = (IndexSet::new(), Vec::new());
         let group = recording.ranks().div_ceil(MOST_GROUPS);
         let groups = recording.ranks().div_ceil(group);
         let (mut counts, mut bytes) = (vec![0; groups * groups], vec![0; groups * groups]);
         for (rank, track) in recording.tracks.iter().enumerate() {
             let mut calls = Vec::new();
             for (index, call) in track.calls.iter().enumerate() {
-                let operation = *positions.entry((call.operation, call.nonblocking)).or_insert_with(|| {
-                    operations.push([call.name(), call.category().into()]);
-                    operations.len() as i64 - 1
-                });
+                let operation = operations.insert_full([call.name(), call.category().into()]).0 as i64;
                 let (bytes, repeats) = (call.bytes as i64, call.repeats as i64);
                 calls.extend([
                     time(call.start),
@@ -77,8 +81,8 @@ impl Trace<'_> {
             "omission": self.omission(),
             "cut": recording.cut.map(time),
             "duration": time(recording.duration()),
-            "operations": operations,
-            "lines": Vec::from_iter(lines.all.iter().map(|line| [&line.place, &line.text])),
+            "operations": Vec::from_iter(operations),
+            "lines": lines,
             "tracks": tracks,
             "messages": messages,
             "matrix": {"group": group, "size": groups, "counts": counts, "bytes": bytes},

@@ -4,23 +4,23 @@
 
 use spmd_abi::{Kind, Operation, Primitive, Type};
 use spmd_coll::{Action, Schedule};
-use spmd_comm::{Collective, Cuts, Operator, Reduction, Result};
-use spmd_value::{Array, Function, Handle, Value, ValueRef};
+use spmd_comm::{Collective, Communicator, Cuts, Operator, Reduction, Result};
+use spmd_value::{Array, Function, Value, ValueRef};
 
-use super::{Comm, operator};
+use super::operator;
 use crate::bind::{Direct, FromArgument, Invocation, ResultType, Slots};
 use crate::{Fault, Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![
     barrier,
     bcast,
-    gather,
-    allgather,
-    gatherv,
-    allgatherv,
+    gather = collective!(gather(value, root)),
+    allgather = collective!(allgather(value)),
+    gatherv = collective!(gatherv(part, root, axis)),
+    allgatherv = collective!(allgatherv(part, axis)),
     scatter,
     scatterv,
-    alltoall,
+    alltoall = collective!(alltoall(items)),
     alltoallv,
     print_ordered,
     allreduce,
@@ -29,9 +29,9 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     begin_reduction,
     left_size,
     share,
-    send_operand,
+    send_operand = caller!(send_operand(comm, value, dest)),
     receive_operand,
-    set_in_op,
+    set_in_op = caller!(set_in_op(entering)),
     check_op
 ];
 
@@ -42,7 +42,7 @@ type Ints<'a> = Option<&'a [i64]>;
 pub struct Member<'a> {
     rank: &'a Rank,
     pub result: &'static Type,
-    pub comm: &'a Comm,
+    pub comm: &'a Communicator,
 }
 
 impl Member<'_> {
@@ -51,9 +51,7 @@ impl Member<'_> {
         self.rank.communicate(
             #[inline(always)]
             |caller| match self.result.kind {
-                Kind::Handle => {
-                    Ok(Value::new(self.result, Handle::new(caller.start(self.comm, collective)?))?)
-                }
+                Kind::Handle => Ok(Value::new(self.result, caller.start(self.comm, collective)?)?),
                 _ => caller.run(self.comm, collective, self.result),
             },
         )
@@ -62,7 +60,7 @@ impl Member<'_> {
 
 impl<'a> FromArgument<'a, Direct> for Member<'a> {
     fn accepts(slots: &mut Slots<'_>) -> bool {
-        <&Comm>::accepts(slots)
+        <&Communicator>::accepts(slots)
     }
 
     #[inline(always)]
@@ -89,22 +87,6 @@ fn bcast(member: Member, value: ValueRef, root: Option<i64>) -> Result<Value> {
     member.carry_out(member.comm.bcast(given, value.field(0).ty(), root)?)
 }
 
-fn gather(member: Member, value: Value, root: Option<i64>) -> Result<Value> {
-    member.carry_out(member.comm.gather(value, root)?)
-}
-
-fn allgather(member: Member, value: Value) -> Result<Value> {
-    member.carry_out(member.comm.allgather(value)?)
-}
-
-fn gatherv(member: Member, part: Array, root: Option<i64>, axis: i64) -> Result<Value> {
-    member.carry_out(member.comm.gatherv(part, root, axis)?)
-}
-
-fn allgatherv(member: Member, part: Array, axis: i64) -> Result<Value> {
-    member.carry_out(member.comm.allgatherv(part, axis)?)
-}
-
 fn scatter(member: Member, items: ValueRef, root: Option<i64>) -> Result<Value> {
     member.carry_out(member.comm.scatter(roots_array(items).cloned(), items.field(0).ty(), root)?)
 }
@@ -120,10 +102,6 @@ fn scatterv(
     member.carry_out(member.comm.scatterv(roots_array(whole).cloned(), ty, root, axis, cuts)?)
 }
 
-fn alltoall(member: Member, items: Array) -> Result<Value> {
-    member.carry_out(member.comm.alltoall(items)?)
-}
-
 fn alltoallv(
     member: Member,
     whole: Array,
@@ -134,7 +112,7 @@ fn alltoallv(
     member.carry_out(member.comm.alltoallv(whole, Cuts { counts, displacements }, axis, join_axis)?)
 }
 
-fn print_ordered(rank: &Rank, comm: &Comm, line: Value) -> std::result::Result<(), Fault> {
+fn print_ordered(rank: &Rank, comm: &Communicator, line: Value) -> Result<(), Fault> {
     // Output that is held to the end is held where it comes from, which may be another process.
     let is_held = rank.process.output.is_ordered();
     if is_held {
@@ -187,20 +165,17 @@ fn left_size(count: i64) -> usize {
     spmd_coll::tree::left_size(count as usize)
 }
 
-fn share(comm: &Comm, named: Named, whole: Value) -> Result<(usize, usize)> {
-    Ok(comm.shares(decode(named), &whole)?.map_or((0, 0), |shares| (shares.own.start, shares.own.end)))
+fn share(comm: &Communicator, named: Named, whole: Value) -> Result<(usize, usize)> {
+    Ok(comm.share(decode(named), &whole)?.map_or((0, 0), |share| (share.start, share.end)))
 }
 
-fn send_operand(rank: &Rank, comm: &Comm, value: Value, dest: i64) -> Result<()> {
-    rank.communicate(|caller| caller.send_operand(comm, value, dest))
-}
-
-fn receive_operand(rank: &Rank, ResultType(ty): ResultType, comm: &Comm, source: i64) -> Result<Value> {
+fn receive_operand(
+    rank: &Rank,
+    ResultType(ty): ResultType,
+    comm: &Communicator,
+    source: i64,
+) -> Result<Value> {
     rank.communicate(|caller| caller.receive_operand(comm, source, ty))
-}
-
-fn set_in_op(rank: &Rank, entering: bool) {
-    rank.communicate(|caller| caller.set_in_op(entering));
 }
 
 fn check_op(code: i64) -> Result<()> {
@@ -213,6 +188,6 @@ fn users(op: &Function) -> Operator {
 
 #[inline]
 fn decode((operation, root, counts): Named<'_>) -> Reduction<'_> {
-    let operation = Operation::from_name(operation).expect("the library's name is in the table");
+    let operation = operation.parse().expect("the library's name is in the table");
     Reduction { operation, root, counts }
 }

@@ -1,19 +1,18 @@
 //! Point to point, and requests.
 
 use spmd_abi::Primitive;
-use spmd_comm::{Request, Result, SendMode};
-use spmd_value::{Handle, Value, ValueRef};
+use spmd_comm::{Communicator, Request, Result, SendMode};
+use spmd_value::{Value, ValueRef};
 
-use super::Comm;
 use crate::bind::ResultType;
 use crate::{Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![
-    send,
-    bsend,
-    ssend,
-    isend,
-    issend,
+    send = caller!(send(comm, value, dest, tag; SendMode::Standard)),
+    bsend = caller!(send(comm, value, dest, tag; SendMode::Buffered)),
+    ssend = caller!(send(comm, value, dest, tag; SendMode::Synchronous)),
+    isend = caller!(isend(comm, value, dest, tag; SendMode::Standard)),
+    issend = caller!(isend(comm, value, dest, tag; SendMode::Synchronous)),
     recv,
     recv_status,
     irecv,
@@ -21,10 +20,10 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     probe,
     iprobe,
     wait,
-    test,
+    test = caller!(test(request)),
     test_all,
     find_ready,
-    cancel,
+    cancel = caller!(cancel(request)),
     status
 ];
 
@@ -32,36 +31,22 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 type StatusFields = (usize, i64, usize);
 
 /// The library's `Request<T>[]`, whose items start with their handles.
-type RequestArray<'a> = Vec<(&'a Handle<Request>, ValueRef<'a>)>;
+type RequestArray<'a> = Vec<(&'a Request, ValueRef<'a>)>;
 
-fn send(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<()> {
-    rank.communicate(|caller| caller.send(comm, value, dest, tag, SendMode::Standard))
-}
-
-fn bsend(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<()> {
-    rank.communicate(|caller| caller.send(comm, value, dest, tag, SendMode::Buffered))
-}
-
-fn ssend(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<()> {
-    rank.communicate(|caller| caller.send(comm, value, dest, tag, SendMode::Synchronous))
-}
-
-fn isend(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<Handle<Request>> {
-    rank.communicate(|caller| caller.isend(comm, value, dest, tag, SendMode::Standard)).map(Handle::new)
-}
-
-fn issend(rank: &Rank, comm: &Comm, value: Value, dest: Option<i64>, tag: i64) -> Result<Handle<Request>> {
-    rank.communicate(|caller| caller.isend(comm, value, dest, tag, SendMode::Synchronous)).map(Handle::new)
-}
-
-fn recv(rank: &Rank, ResultType(ty): ResultType, comm: &Comm, source: i64, tag: i64) -> Result<Value> {
+fn recv(
+    rank: &Rank,
+    ResultType(ty): ResultType,
+    comm: &Communicator,
+    source: i64,
+    tag: i64,
+) -> Result<Value> {
     Ok(rank.communicate(|caller| caller.recv(comm, source, tag, ty))?.0)
 }
 
 fn recv_status(
     rank: &Rank,
     ResultType(pair): ResultType,
-    comm: &Comm,
+    comm: &Communicator,
     source: i64,
     tag: i64,
 ) -> Result<(Value, StatusFields)> {
@@ -70,14 +55,14 @@ fn recv_status(
 }
 
 /// `like` is an optional of the type to receive.
-fn irecv(rank: &Rank, comm: &Comm, source: i64, tag: i64, like: ValueRef) -> Result<Handle<Request>> {
-    rank.communicate(|caller| caller.irecv(comm, source, tag, like.field(0).ty())).map(Handle::new)
+fn irecv(rank: &Rank, comm: &Communicator, source: i64, tag: i64, like: ValueRef) -> Result<Request> {
+    rank.communicate(|caller| caller.irecv(comm, source, tag, like.field(0).ty()))
 }
 
 fn sendrecv(
     rank: &Rank,
     ResultType(optional): ResultType,
-    comm: &Comm,
+    comm: &Communicator,
     value: Value,
     dest: Option<i64>,
     source: Option<i64>,
@@ -86,20 +71,16 @@ fn sendrecv(
     rank.communicate(|caller| caller.sendrecv(comm, value, (dest, source), tag, optional.fields()[0].ty))
 }
 
-fn probe(rank: &Rank, comm: &Comm, source: i64, tag: i64) -> Result<StatusFields> {
+fn probe(rank: &Rank, comm: &Communicator, source: i64, tag: i64) -> Result<StatusFields> {
     rank.communicate(|caller| caller.probe(comm, source, tag)).map(fields)
 }
 
-fn iprobe(rank: &Rank, comm: &Comm, source: i64, tag: i64) -> Result<Option<StatusFields>> {
+fn iprobe(rank: &Rank, comm: &Communicator, source: i64, tag: i64) -> Result<Option<StatusFields>> {
     Ok(rank.communicate(|caller| caller.iprobe(comm, source, tag))?.map(fields))
 }
 
-fn wait(rank: &Rank, ResultType(ty): ResultType, request: &Handle<Request>) -> Result<Value> {
+fn wait(rank: &Rank, ResultType(ty): ResultType, request: &Request) -> Result<Value> {
     rank.communicate(|caller| caller.wait_for(request, ty))
-}
-
-fn test(rank: &Rank, request: &Handle<Request>) -> Result<bool> {
-    rank.communicate(|caller| caller.test(request))
 }
 
 fn test_all(rank: &Rank, requests: RequestArray) -> Result<bool> {
@@ -110,11 +91,7 @@ fn find_ready(rank: &Rank, requests: RequestArray, block: bool, many: bool) -> R
     rank.communicate(|caller| caller.find_ready(&handles(requests), block, many))
 }
 
-fn cancel(rank: &Rank, request: &Handle<Request>) -> Result<bool> {
-    rank.communicate(|caller| caller.cancel(request))
-}
-
-fn status(request: &Handle<Request>) -> Result<StatusFields> {
+fn status(request: &Request) -> Result<StatusFields> {
     request.status().map(fields)
 }
 
@@ -123,5 +100,5 @@ fn fields(status: spmd_comm::Status) -> StatusFields {
 }
 
 fn handles(requests: RequestArray<'_>) -> Vec<&Request> {
-    requests.into_iter().map(|(handle, _)| &**handle).collect()
+    requests.into_iter().map(|(request, _)| request).collect()
 }

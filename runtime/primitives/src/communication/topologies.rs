@@ -1,10 +1,9 @@
 //! Grids, graphs and the operations between neighbours.
 
 use spmd_abi::{Kind, Primitive};
-use spmd_comm::{Cart, Neighborhood, Result, dims_create};
-use spmd_value::{Array, Handle, Range, Shape, Value, ValueRef};
+use spmd_comm::{Cart, Communicator, Neighborhood, Result, dims_create};
+use spmd_value::{Array, Range, Shape, Value, ValueRef};
 
-use super::Comm;
 use super::collectives::{Member, roots_array};
 use crate::bind::ResultType;
 use crate::{Rank, primitives};
@@ -18,59 +17,57 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     cart_coords,
     cart_rank,
     cart_shift,
-    cart_sub,
+    cart_sub = caller!(cart_sub(comm, keep)),
     cart_tile,
-    exchange_halo,
+    exchange_halo = caller!(exchange_halo(comm, array, width)),
     scatter_tiles,
-    gather_tiles,
-    graph_create,
+    gather_tiles = collective!(gather_tiles(tile, root)),
+    graph_create = caller!(graph_create(comm, neighbors)),
     adjacency,
-    dist_graph_create,
-    dist_graph_create_adjacent,
+    dist_graph_create = caller!(dist_graph_create(comm, edges, weights)),
+    dist_graph_create_adjacent = caller!(dist_graph_create_adjacent(comm, sources, destinations)),
     edge_ranks,
     edge_weights,
     neighbor_allgather,
     neighbor_alltoall
 ];
 
-/// Ranks, and perhaps their edges' weights.
-type WeightedRanks<'a> = (&'a [i64], Option<&'a [i64]>);
-
-fn cart_create(rank: &Rank, comm: &Comm, dims: &[i64], periods: Option<&[bool]>) -> Result<Option<Comm>> {
+fn cart_create(
+    rank: &Rank,
+    comm: &Communicator,
+    dims: &[i64],
+    periods: Option<&[bool]>,
+) -> Result<Option<Communicator>> {
     let cart = Cart::new(comm.check()?.size(), dims, periods)?;
-    Ok(rank.communicate(|caller| caller.cart_create(comm, cart))?.map(Handle::new))
+    rank.communicate(|caller| caller.cart_create(comm, cart))
 }
 
-fn cart_map(comm: &Comm, dims: &[i64], periods: Option<&[bool]>) -> Result<Option<usize>> {
+fn cart_map(comm: &Communicator, dims: &[i64], periods: Option<&[bool]>) -> Result<Option<usize>> {
     let cart = Cart::new(comm.check()?.size(), dims, periods)?;
     Ok((comm.rank() < cart.size()).then_some(comm.rank()))
 }
 
-fn cart_dims(comm: &Comm) -> Result<Vec<usize>> {
+fn cart_dims(comm: &Communicator) -> Result<Vec<usize>> {
     Ok(comm.cart()?.dims.clone())
 }
 
-fn cart_periods(comm: &Comm) -> Result<&[bool]> {
+fn cart_periods(comm: &Communicator) -> Result<&[bool]> {
     Ok(&comm.cart()?.periods)
 }
 
-fn cart_coords(comm: &Comm, rank: i64) -> Result<Vec<usize>> {
+fn cart_coords(comm: &Communicator, rank: i64) -> Result<Vec<usize>> {
     comm.cart()?.coords(rank)
 }
 
-fn cart_rank(comm: &Comm, coords: &[i64]) -> Result<Option<usize>> {
+fn cart_rank(comm: &Communicator, coords: &[i64]) -> Result<Option<usize>> {
     comm.cart()?.rank_at(coords)
 }
 
-fn cart_shift(comm: &Comm, dim: i64, displacement: i64) -> Result<(Option<usize>, Option<usize>)> {
+fn cart_shift(comm: &Communicator, dim: i64, displacement: i64) -> Result<(Option<usize>, Option<usize>)> {
     comm.cart()?.shift(comm.rank(), dim, displacement)
 }
 
-fn cart_sub(rank: &Rank, comm: &Comm, keep: &[bool]) -> Result<Comm> {
-    rank.communicate(|caller| caller.cart_sub(comm, keep)).map(Handle::new)
-}
-
-fn cart_tile(comm: &Comm, shape: &[i64]) -> Result<Vec<Range>> {
+fn cart_tile(comm: &Communicator, shape: &[i64]) -> Result<Vec<Range>> {
     let extent = |&extent: &i64| Ok(Shape::from_ints(&[extent])?[0]);
     let ranges = comm.cart()?.tile(comm.rank(), &shape.iter().map(extent).collect::<Result<Vec<_>>>()?)?;
     Ok(ranges
@@ -79,69 +76,43 @@ fn cart_tile(comm: &Comm, shape: &[i64]) -> Result<Vec<Range>> {
         .collect())
 }
 
-fn exchange_halo(rank: &Rank, comm: &Comm, array: &mut Array, width: i64) -> Result<()> {
-    rank.communicate(|caller| caller.exchange_halo(comm, array, width))
-}
-
 fn scatter_tiles(member: Member, whole: ValueRef, root: i64) -> Result<Value> {
     member.carry_out(member.comm.scatter_tiles(roots_array(whole), member.result, root)?)
 }
 
-fn gather_tiles(member: Member, tile: Array, root: i64) -> Result<Value> {
-    member.carry_out(member.comm.gather_tiles(tile, root)?)
-}
-
-fn graph_create(rank: &Rank, comm: &Comm, neighbors: Array) -> Result<Option<Comm>> {
-    Ok(rank.communicate(|caller| caller.graph_create(comm, neighbors))?.map(Handle::new))
-}
-
-fn adjacency(comm: &Comm) -> Result<Array> {
+fn adjacency(comm: &Communicator) -> Result<Array> {
     Ok(comm.graph()?.adjacency.clone().expect("the graph is not distributed"))
 }
 
-fn dist_graph_create(
-    rank: &Rank,
-    comm: &Comm,
-    edges: Vec<(i64, i64)>,
-    weights: Option<&[i64]>,
-) -> Result<Comm> {
-    rank.communicate(|caller| caller.dist_graph_create(comm, &edges, weights)).map(Handle::new)
-}
-
-fn dist_graph_create_adjacent(
-    rank: &Rank,
-    comm: &Comm,
-    sources: WeightedRanks,
-    destinations: WeightedRanks,
-) -> Result<Comm> {
-    rank.communicate(|caller| caller.dist_graph_create_adjacent(comm, [sources, destinations]))
-        .map(Handle::new)
-}
-
-fn edge_ranks(comm: &Comm, outgoing: bool) -> Result<Vec<usize>> {
+fn edge_ranks(comm: &Communicator, outgoing: bool) -> Result<Vec<usize>> {
     Ok(edges(comm, outgoing)?.ranks.clone())
 }
 
-fn edge_weights(comm: &Comm, outgoing: bool) -> Result<Option<&[i64]>> {
+fn edge_weights(comm: &Communicator, outgoing: bool) -> Result<Option<&[i64]>> {
     Ok(edges(comm, outgoing)?.weights.as_deref())
 }
 
-fn neighbor_allgather(rank: &Rank, result: ResultType, comm: &Comm, value: Value) -> Result<Value> {
+fn neighbor_allgather(rank: &Rank, result: ResultType, comm: &Communicator, value: Value) -> Result<Value> {
     exchange(rank, result, comm, Neighborhood::Allgather(value))
 }
 
-fn neighbor_alltoall(rank: &Rank, result: ResultType, comm: &Comm, items: Array) -> Result<Value> {
+fn neighbor_alltoall(rank: &Rank, result: ResultType, comm: &Communicator, items: Array) -> Result<Value> {
     exchange(rank, result, comm, Neighborhood::Alltoall(items))
 }
 
-fn edges(comm: &Comm, outgoing: bool) -> Result<&spmd_comm::Edges> {
+fn edges(comm: &Communicator, outgoing: bool) -> Result<&spmd_comm::Edges> {
     comm.graph().map(|graph| if outgoing { &graph.outgoing } else { &graph.incoming })
 }
 
 /// Only starts the exchange, if the result is a request.
-fn exchange(rank: &Rank, ResultType(ty): ResultType, comm: &Comm, given: Neighborhood) -> Result<Value> {
+fn exchange(
+    rank: &Rank,
+    ResultType(ty): ResultType,
+    comm: &Communicator,
+    given: Neighborhood,
+) -> Result<Value> {
     rank.communicate(|caller| match ty.kind {
-        Kind::Handle => Ok(Value::new(ty, Handle::new(caller.start_neighbors_exchange(comm, given)?))?),
+        Kind::Handle => Ok(Value::new(ty, caller.start_neighbors_exchange(comm, given)?)?),
         _ => caller.neighbors(comm, given, ty),
     })
 }

@@ -3,26 +3,26 @@
 use spmd_abi::{Primitive, View};
 use spmd_comm::observer::{AccessKind, Event};
 use spmd_comm::{Epoch, Group, Remote, Request, Result, Segment, Window};
-use spmd_value::{Array, Handle, Value, ValueRef};
+use spmd_value::{Handle, Value, ValueRef};
 
-use super::{Comm, operator};
+use super::operator;
 use crate::bind::ResultType;
 use crate::{Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![
-    win_create,
-    win_free,
-    segment,
-    whole_part,
+    win_create = caller!(win_create(comm, initial, shared)),
+    win_free = caller!(win_free(window)),
+    segment = caller!(segment(window, owner)),
+    whole_part = caller!(whole_part(window, target)),
     open_epoch,
     close_epoch,
-    flush,
+    flush = caller!(flush(window, target)),
     put,
     remote_get,
     accumulate,
     get_accumulate,
     compare_and_swap,
-    finished,
+    finished = Request::ready,
     view_shape,
     segment_extent,
     segment_access,
@@ -32,26 +32,10 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 ];
 
 /// The library's `Remote<V>`.
-type RemoteFields<'a> = (&'a Handle<Window>, i64, View);
+type RemoteFields<'a> = (&'a Window, i64, View);
 
 /// The library's `Epoch`: its window, the name of the method that made it, and that method's argument.
-type EpochFields<'a> = (&'a Handle<Window>, &'a str, i64, Option<&'a Handle<Group>>);
-
-fn win_create(rank: &Rank, comm: &Comm, initial: &Array, shared: bool) -> Result<Handle<Window>> {
-    rank.communicate(|caller| caller.win_create(comm, initial, shared))
-}
-
-fn win_free(rank: &Rank, window: &Handle<Window>) -> Result<()> {
-    rank.communicate(|caller| caller.win_free(window))
-}
-
-fn segment(rank: &Rank, window: &Handle<Window>, owner: Option<i64>) -> Result<Handle<Segment>> {
-    rank.communicate(|caller| caller.segment(window, owner))
-}
-
-fn whole_part(rank: &Rank, window: &Handle<Window>, target: i64) -> Result<View> {
-    rank.communicate(|caller| caller.whole_part(window, target))
-}
+type EpochFields<'a> = (&'a Window, &'a str, i64, Option<&'a Group>);
 
 fn open_epoch(rank: &Rank, fields: EpochFields) -> Result<()> {
     rank.communicate(|caller| caller.open(fields.0, epoch(fields)))
@@ -59,10 +43,6 @@ fn open_epoch(rank: &Rank, fields: EpochFields) -> Result<()> {
 
 fn close_epoch(rank: &Rank, fields: EpochFields) -> Result<()> {
     rank.communicate(|caller| caller.close(fields.0, epoch(fields)))
-}
-
-fn flush(rank: &Rank, window: &Handle<Window>, target: Option<i64>) -> Result<()> {
-    rank.communicate(|caller| caller.flush(window, target))
 }
 
 fn put(rank: &Rank, fields: RemoteFields, value: ValueRef) -> Result<()> {
@@ -83,10 +63,6 @@ fn get_accumulate(rank: &Rank, fields: RemoteFields, value: ValueRef, code: i64)
 
 fn compare_and_swap(rank: &Rank, fields: RemoteFields, expected: ValueRef, new: ValueRef) -> Result<Value> {
     rank.communicate(|caller| caller.compare_and_swap(remote(&fields), expected, new))
-}
-
-fn finished(result: Value) -> Handle<Request> {
-    Handle::new(Request::ready(result))
 }
 
 /// `like` is an optional of the array type that the view is of.
@@ -142,6 +118,7 @@ fn epoch((_, method, target, group): EpochFields<'_>) -> Epoch<'_> {
         ("lock_shared", _) => Epoch::LockShared(target),
         ("start", Some(group)) => Epoch::Start(group),
         ("post", Some(group)) => Epoch::Post(group),
-        _ => Epoch::LockAll,
+        ("lock_all", _) => Epoch::LockAll,
+        _ => unreachable!("the library makes no other epoch"),
     }
 }

@@ -113,7 +113,7 @@ impl<'b> SlotRange<'_, 'b> {
                 self.deal(arrivals.into_iter().map(Payload::Addressed));
             }
             Plan::Reduce { root, op } => self.reduce(root, op, share)?,
-            Plan::ReduceScatter { op, .. } => self.reduce(None, op, share)?,
+            Plan::ReduceScatter { op } => self.reduce(None, op, share)?,
             Plan::Scan { op, exclusive } => {
                 let size = self.members.len() - usize::from(exclusive);
                 let prefixes = scan(op, self.take_all().map(Payload::into_value).collect(), size)?;

@@ -5,9 +5,8 @@ use std::sync::atomic::{AtomicBool, fence};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use spmd_abi::{Op, Type, View};
 use spmd_sched::Fiber;
-use spmd_value::{Array, Value, ValueRef};
+use spmd_value::Array;
 
 use super::locks::{LockWaiter, Locks};
 use crate::transport::{Lock, LockRequest, Memory, QueuedLock};
@@ -52,44 +51,9 @@ impl SharedWindow {
     }
 }
 
-impl ThreadMemory {
-    fn part(&self, target: usize) -> Cells {
-        self.region.parts[target].get().expect("the window has been made").1
-    }
-}
-
 impl Memory for ThreadMemory {
     fn cells(&self, target: usize) -> Option<Cells> {
-        Some(self.part(target))
-    }
-
-    fn read(&self, target: usize, part: &View, ty: &'static Type) -> Result<Value> {
-        self.part(target).read(part, ty)
-    }
-
-    fn write(&self, target: usize, part: &View, value: ValueRef<'_>) {
-        self.part(target).write(part, value);
-    }
-
-    fn update(
-        &self,
-        target: usize,
-        part: &View,
-        op: Op,
-        value: ValueRef<'_>,
-        fetch: bool,
-    ) -> Result<Option<Value>> {
-        self.part(target).update(part, op, value, fetch)
-    }
-
-    fn compare_and_swap(
-        &self,
-        target: usize,
-        position: usize,
-        expected: ValueRef<'_>,
-        new: ValueRef<'_>,
-    ) -> Value {
-        self.part(target).compare_and_swap(position, expected, new)
+        self.region.parts[target].get().map(|&(_, cells)| cells)
     }
 
     fn flush(&self, _: Option<usize>) -> Result<()> {

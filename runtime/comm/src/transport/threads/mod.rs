@@ -15,7 +15,7 @@ mod team;
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use spmd_sched::{Fiber, Stall, Stopped};
+use spmd_sched::Fiber;
 use spmd_value::Array;
 
 use self::inbox::{Inbox, InboxReader};
@@ -68,12 +68,6 @@ impl Threads {
     }
 }
 
-impl ThreadTransport {
-    fn inbox(&self) -> &Inbox<Message> {
-        &self.threads.inboxes[self.rank.index()]
-    }
-}
-
 impl Transport for ThreadTransport {
     fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message) {
         let inbox = &self.threads.inboxes[dest.index()];
@@ -82,23 +76,7 @@ impl Transport for ThreadTransport {
     }
 
     fn receive(&self, thorough: bool, deliver: &mut dyn FnMut(Message)) {
-        self.inbox().drain(&mut self.reader.borrow_mut(), thorough, deliver);
-    }
-
-    fn wait(&self, fiber: &Fiber, ready: &mut dyn FnMut() -> bool) -> std::result::Result<(), Stopped> {
-        fiber.wait(|| ready().then_some(()))
-    }
-
-    fn wait_by_choice(
-        &self,
-        fiber: &Fiber,
-        ready: &mut dyn FnMut(Option<Stall>) -> bool,
-    ) -> std::result::Result<(), Stopped> {
-        fiber.wait_by_choice(|stall| ready(stall).then_some(()))
-    }
-
-    fn note_poll(&self, fiber: &Fiber, evidence: Stall) {
-        fiber.note_poll(evidence);
+        self.threads.inboxes[self.rank.index()].drain(&mut self.reader.borrow_mut(), thorough, deliver);
     }
 
     fn node(&self) -> i64 {

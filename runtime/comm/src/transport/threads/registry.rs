@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use crossbeam_utils::CachePadded;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::ContextId;
@@ -15,7 +15,7 @@ type Shard<T> = FxHashMap<ContextId, Weak<T>>;
 
 impl<T> Registry<T> {
     pub fn join(&self, context: ContextId, make: impl FnOnce() -> T) -> Arc<T> {
-        let mut shard = self.lock(context.maker.index() % self.0.len());
+        let mut shard = self.0[context.maker.index() % self.0.len()].lock();
         if let Some(object) = shard.get(&context).and_then(Weak::upgrade) {
             return object;
         }
@@ -30,13 +30,9 @@ impl<T> Registry<T> {
     }
 
     pub fn for_each(&self, visit: impl Fn(&T)) {
-        for shard in 0..self.0.len() {
-            self.lock(shard).values().filter_map(Weak::upgrade).for_each(|object| visit(&object));
+        for shard in &self.0 {
+            shard.lock().values().filter_map(Weak::upgrade).for_each(|object| visit(&object));
         }
-    }
-
-    fn lock(&self, shard: usize) -> MutexGuard<'_, Shard<T>> {
-        self.0[shard].lock()
     }
 }
 

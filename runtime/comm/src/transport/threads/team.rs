@@ -234,7 +234,7 @@ fn fits_board(plan: &Plan, payload: &Payload) -> bool {
 }
 
 #[inline]
-pub fn wait(waiter: &mut Waiter, ready: impl Fn() -> bool) -> std::result::Result<(), Stopped> {
+pub fn wait(waiter: &mut Waiter, ready: impl Fn() -> bool) -> Result<(), Stopped> {
     waiter.fiber.wait(|| {
         if ready() {
             return Some(());
