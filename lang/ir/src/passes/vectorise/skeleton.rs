@@ -150,7 +150,8 @@ impl Skeleton<'_, '_> {
     fn vector_loops(&mut self, vectors: usize, is_all_masked: bool, expected: f32) -> Attempt<bool> {
         let Analysed { recurrences, parallel, serial, target, .. } = self.analysed;
         let width = vectors as i64 * self.lanes;
-        if !(recurrences.reductions.is_empty() && serial.body.is_empty())
+        if !recurrences.reductions.is_empty()
+            || !serial.body.is_empty()
             || !self.analysed.independence.is_empty()
             || visit::any(parallel, &Statement::is_loop)
         {

@@ -109,7 +109,7 @@ impl Group<'_, '_> {
     }
 
     fn leave_if_empty(&mut self, exit: BlockId) -> Attempt<()> {
-        self.settle(0)?;
+        self.settle()?;
         let any = self.any(&self.active.clone());
         self.break_unless(any, exit);
         self.activity.is_nonempty = true;
@@ -128,10 +128,10 @@ impl Group<'_, '_> {
 
     /// Writes statements that the vector code may jump over, and so leaves none of their checks or stores for later.
     fn path(&mut self, body: &[Statement], exit: Option<BlockId>) -> Attempt<(Vec<Statement>, End)> {
-        let earlier = self.pending.len();
+        let outer = std::mem::replace(&mut self.held_over, self.pending.len());
         let (statements, end) = self.nested(|this| {
             let end = this.list(body, exit)?;
-            this.settle(earlier)?;
+            this.settle()?;
             match (exit, end) {
                 (Some(exit), End::Empty) => this.emit(Statement::Break(exit)),
                 (Some(exit), End::Active) if !this.activity.is_nonempty => this.leave_if_empty(exit)?,
@@ -139,6 +139,7 @@ impl Group<'_, '_> {
             }
             Ok(end)
         });
+        self.held_over = outer;
         Ok((statements, end?))
     }
 
@@ -261,7 +262,7 @@ impl Group<'_, '_> {
         let Scope::Block { own, waiting, .. } = &self.scopes[depth] else { unreachable!("it is a block") };
         let (own, waiting) = (*own, waiting.clone());
         if !self.scopes[depth + 1..].iter().any(Scope::holds_lanes) {
-            self.settle(0)?;
+            self.settle()?;
             self.emit(Statement::Break(own));
             return Ok(End::Jumped);
         }

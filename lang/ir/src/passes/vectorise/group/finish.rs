@@ -61,7 +61,7 @@ impl Group<'_, '_> {
         let inputs = serial.inputs.iter().copied().chain([self.analysed.counted.variable]);
         let inputs =
             inputs.map(|var| Ok((var, self.spill(var.into(), &mut offset)?))).collect::<Attempt<Vec<_>>>()?;
-        self.settle(0)?;
+        self.settle()?;
         self.end_reductions();
         let last = self.binary(Binary::WrappingSubtract, self.frame.count, 1);
         let values: Vec<_> = delayed.into_iter().map(|spilled| self.lane(spilled, last)).collect();

@@ -22,7 +22,7 @@ pub struct PendingStore {
 impl Group<'_, '_> {
     pub(super) fn load(&mut self, address: &Address) -> Attempt<Lanes> {
         if self.waits_for_store(address) {
-            self.settle(0)?;
+            self.settle()?;
         }
         // A lane that has failed may have taken any branch, with any index.
         let shape = self.analysed.shapes.of_address(address);
@@ -67,10 +67,10 @@ impl Group<'_, '_> {
         Ok(())
     }
 
-    /// Bails out if a check has failed, and then makes the stores that wait, but for the first `kept`.
-    pub(super) fn settle(&mut self, kept: usize) -> Attempt<()> {
+    /// Bails out if a check has failed, and then makes the stores that wait, but for those that are held over.
+    pub(super) fn settle(&mut self) -> Attempt<()> {
         self.bail_if_failed()?;
-        for store in self.pending.split_off(kept.min(self.pending.len())) {
+        for store in self.pending.split_off(self.held_over) {
             self.is_committed = true;
             for (access, value) in store.parts {
                 self.emit(Statement::StoreVector(Box::new(access), value));
@@ -87,7 +87,7 @@ impl Group<'_, '_> {
         };
         let is_needed =
             !self.pending.is_empty() && (visit::any(body, &needs_stores) || visit::any_leaves(body));
-        self.settle(if is_needed { 0 } else { self.pending.len() })
+        if is_needed { self.settle() } else { self.bail_if_failed() }
     }
 
     fn waits_for_store(&self, address: &Address) -> bool {

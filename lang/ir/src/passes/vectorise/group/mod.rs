@@ -88,6 +88,8 @@ struct Group<'a, 'f> {
     /// Those that have failed one under a mask, with all parts in one, since masks are scarce there.
     failed: Option<Operand>,
     pending: Vec<PendingStore>,
+    /// How many of those are from before the statements at hand, which the vector code may skip or repeat.
+    held_over: usize,
     /// Whether memory may have been written, after which the group cannot bail out.
     is_committed: bool,
     /// The iterations that inner loops have left before the group gives up on them.
@@ -117,6 +119,7 @@ pub fn emit(b: &mut Builder<'_>, analysed: &Analysed<'_>, frame: Frame<'_>) -> A
         passed: None,
         failed: None,
         pending,
+        held_over: 0,
         is_committed: false,
         fuel: None,
     };
