@@ -15,6 +15,9 @@ use crate::build::Emit;
 use crate::program::{For, Role, Statement};
 use crate::value::{Binary, Class, Operand, Rvalue};
 
+/// How many terms a short sum is taken to have.
+const USUAL_TERMS: f32 = 4.0;
+
 /// The products of the elements of one or two arrays.
 struct Terms<'a> {
     factors: Vec<Fused>,
@@ -57,7 +60,7 @@ impl<'p> Lowerer<'_, 'p> {
         self.branch(
             is_short,
             &layout,
-            |this| this.add_in_order(&terms, columns),
+            |this| this.add_in_order(&terms),
             |this| match stored.into_iter().collect() {
                 Some(arrays) => this.invoke(instance, arrays, site),
                 None => this.add_in_blocks(&terms, columns),
@@ -65,7 +68,7 @@ impl<'p> Lowerer<'_, 'p> {
         )
     }
 
-    fn add_in_order(&mut self, terms: &Terms<'_>, columns: usize) -> Lowered {
+    fn add_in_order(&mut self, terms: &Terms<'_>) -> Lowered {
         let total = self.declare(Rvalue::Copy(Operand::zero(terms.class)));
         let variable = self.function.variable(Class::Int);
         let (body, outcome) = self.nested(|this| {
@@ -73,8 +76,7 @@ impl<'p> Lowerer<'_, 'p> {
             this.emit(Statement::Let(total, Rvalue::Binary(Binary::FloatAdd, total.into(), term)));
             Ok(())
         });
-        let (Bounds { start, end, step }, role) =
-            (Bounds::up_to(terms.count), Role::Generated(columns as f32 / 2.0));
+        let (Bounds { start, end, step }, role) = (Bounds::up_to(terms.count), Role::Generated(USUAL_TERMS));
         self.emit(Statement::For(Box::new(For { variable, start, end, step, body, role })));
         outcome.map(|()| vec![total.into()])
     }
