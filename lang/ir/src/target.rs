@@ -57,6 +57,11 @@ impl Target {
         self == Target::Avx512
     }
 
+    /// Whether it has [`Binary::Compress`](crate::value::Binary) for these lanes.
+    pub fn compresses(self, lane: Lane) -> bool {
+        self == Target::Avx512 && lane.size() >= 4
+    }
+
     /// Whether it shifts these lanes: all by one count, or each by its own.
     pub fn shifts(self, lane: Lane, each_by_its_own: bool) -> bool {
         match self {

@@ -208,6 +208,8 @@ pub enum Binary {
     Hypot,
     /// The last lane of the first vector, and then the lanes of the second but for its last.
     Splice,
+    /// The lanes of a vector that a mask has, side by side from the first.
+    Compress,
 }
 
 impl Class {

@@ -77,6 +77,7 @@ const INTS: &[&str] = &[
     "k = min(k, $n % 9)",
     "k = $n % 100",
     "m += 1",
+    "found = [each + $d for each in ms if each % $d != 1]",
     "ms[$i] = min(min(ms[$i] + 1, $n), ms[$i]) % 1000",
     "bodies[$i].k = $n % 7",
     "ms[ks[$i]] += 1",

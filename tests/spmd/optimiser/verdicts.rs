@@ -49,6 +49,7 @@ const TABLE: &[(&str, &[&str])] = &[
     ("for i in 0..n { print(a[i]) }", &["it calls a function"]),
     ("for i in 0..n { k += [i, i, k].sorted()[1] }", &[NO]),
     ("while k < n and a[k] >= 0 { k += 1 }", &[YES]),
+    ("a = [each for each in b if each > x]", &[YES]),
     ("while x < n { x += 1.5 }", &["not known when it starts"]),
     ("if size < 0 { for i in 0..n { a[i] = 0 } }", &["never runs"]),
 ];

@@ -77,9 +77,11 @@ fn is_worth_a_call(function: &Function, nest: &[Statement]) -> bool {
         Statement::For(counted) => counted.role != Role::Once && cost::iterations(counted) >= 16.0,
         _ => statement.is_loop(),
     };
+    // A lone `while` is often a search of a few steps.
+    let is_hot_for = |statement: &Statement| matches!(statement, Statement::For(_)) && is_hot(statement);
     let has_hot_loop =
         |outer: &Statement| outer.is_loop() && outer.bodies().any(|body| visit::any(body, &is_hot));
-    visit::any(nest, &has_hot_loop) || (function.variables.len() > UNCROWDED && visit::any(nest, &is_hot))
+    visit::any(nest, &has_hot_loop) || (function.variables.len() > UNCROWDED && visit::any(nest, &is_hot_for))
 }
 
 fn find_nests<'a>(function: &Function, body: &'a [Statement], nests: &mut Vec<&'a Statement>) {

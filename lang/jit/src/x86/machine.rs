@@ -153,6 +153,7 @@ impl Machine for X86<'_> {
     fn binary(&mut self, op: Binary, a: VReg, b: VReg, class: Class) -> VReg {
         match class {
             Class::Mask(_) => self.mask_logic(op, a, b),
+            Class::Vector(lane) if op == Binary::Compress => self.compress(a, b, lane),
             Class::Vector(lane) if op.is_test() => self.compare(op, a, b, lane, false, None),
             Class::Vector(lane) if lane.scalar() == Class::Int || op == Binary::Splice => {
                 self.vector_integer(op, a, b, lane)

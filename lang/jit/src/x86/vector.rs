@@ -282,6 +282,16 @@ impl X86<'_> {
         self.packed_with(self.code(opcodes::ALIGN_BYTES), vector, moved, (16 - lane.size()).into())
     }
 
+    pub(super) fn compress(&mut self, vector: VReg, mask: VReg, lane: Lane) -> VReg {
+        let code = if lane.size() == 8 {
+            EVEX_Vpcompressq_zmmm512_k1z_zmm
+        } else {
+            EVEX_Vpcompressd_zmmm512_k1z_zmm
+        };
+        // It keeps the other lanes, since zeroing them waits for the register's old value on some processors.
+        self.pure(code, VECTOR, &[Argument::Tied(vector, 64), Use(vector, 64), Mask(mask, false)])
+    }
+
     pub(super) fn blend(&mut self, mask: VReg, a: VReg, b: VReg, lane: Lane) -> VReg {
         if let Origin::Not(opposite) = self.origin(mask) {
             return self.blend(opposite, b, a, lane);

@@ -150,11 +150,10 @@ impl Skeleton<'_, '_> {
     fn vector_loops(&mut self, vectors: usize, is_all_masked: bool, expected: f32) -> Attempt<bool> {
         let Analysed { recurrences, parallel, serial, target, .. } = self.analysed;
         let width = vectors as i64 * self.lanes;
-        if !recurrences.reductions.is_empty()
-            || !serial.body.is_empty()
-            || !self.analysed.independence.is_empty()
-            || visit::any(parallel, &Statement::is_loop)
-        {
+        let starts_at_once = recurrences.reductions.is_empty()
+            && serial.body.is_empty()
+            && self.analysed.independence.is_empty();
+        if !starts_at_once || visit::any(parallel, &Statement::is_loop) {
             let is_long = self.binary(Binary::LessOrEqual, FEWEST_ITERATIONS, self.iterations);
             self.break_unless(is_long, self.scalar);
         }

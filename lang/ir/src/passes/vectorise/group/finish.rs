@@ -72,6 +72,11 @@ impl Group<'_, '_> {
         if serial.body.is_empty() {
             return Ok(());
         }
+        if let Some(filter) = self.as_filter() {
+            let spilled = |var: Var| inputs.iter().find(|input| input.0 == var).expect("it is an input").1;
+            let last = [filter.value, filter.passes].map(|var| self.lane(spilled(var), last));
+            return self.filter(&filter, last);
+        }
         let in_order = self.serial_loop(&inputs, if serial.probe.is_some() { PROBE_HITS } else { 1.0 });
         let Some(probe) = serial.probe else {
             self.emit(in_order);

@@ -6,6 +6,7 @@
 mod arithmetic;
 mod checks;
 mod control;
+mod filter;
 mod finish;
 mod memory;
 mod packing;
