@@ -258,8 +258,8 @@ impl Generator {
             "(if $c { $f } else { $f })",
             "(spare ?? $a)[$i]",
             "($v).sum()",
-            "halves(fn(z: float) { z * y - $a[$i] }, $f, $d)",
-            "twice(fn(z: float) { z * 0.5 + $a[$i] }, $f)",
+            "halves(fn(w: float) { w * y - $a[$i] }, $f, $d)",
+            "twice(fn(w: float) { w * 0.5 + $a[$i] }, $f)",
         ];
         // NaNs of both signs, and infinities, which make more of them.
         const UNDEFINED: &[&str] =
@@ -330,7 +330,7 @@ impl Generator {
             "($v - $k)",
             "doubled($v)",
             "pick($c, $v, $v)",
-            "[z + $f for z in $v]",
+            "[w + $f for w in $v]",
             "$a",
         ];
         self.one_of(if depth == 0 { LEAVES } else { OTHER }, depth)

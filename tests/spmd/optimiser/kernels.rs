@@ -114,6 +114,9 @@ struct Generator {
     /// The letters of the kinds and the names of the variables in scope.
     locals: Vec<(u8, String)>,
     names: usize,
+    is_large: bool,
+    /// Where the arrays are large, whether the second loop of the nest at hand is the long one.
+    inner_is_long: bool,
     statements: Vec<&'static str>,
     /// One in this many choices is reckless.
     caution: u32,
@@ -121,7 +124,8 @@ struct Generator {
 
 pub fn program(seed: u64) -> String {
     let mut rng = Rng::with_seed(seed);
-    let size = if rng.bool() { rng.usize(10..80) } else { rng.usize(80..330) };
+    let is_large = rng.bool();
+    let size = if is_large { rng.usize(60..290) } else { rng.usize(10..50) };
     let size = format!("let n = {size}{}", if rng.u32(..4) > 0 { " + args.len" } else { "" });
     let caution = if rng.bool() { 120 } else { u32::MAX };
     let mut generator = Generator {
@@ -129,6 +133,8 @@ pub fn program(seed: u64) -> String {
         counters: Vec::new(),
         locals: Vec::new(),
         names: 0,
+        is_large,
+        inner_is_long: false,
         statements: Vec::new(),
         caution,
     };
@@ -177,7 +183,9 @@ impl Generator {
             &[FLOATS, INTS, BYTES, SINGLES],
         ];
         self.statements = self.rng.choice(kinds).unwrap().concat();
-        if self.rng.u32(..3) == 0 {
+        let is_double = self.rng.u32(..3) == 0;
+        self.inner_is_long = is_double && self.rng.bool();
+        if is_double {
             self.counted(|this| this.counted(|this| this.body(2)))
         } else {
             self.counted(|this| this.body(3))
@@ -186,8 +194,14 @@ impl Generator {
 
     fn counted(&mut self, body: impl FnOnce(&mut Self) -> String) -> String {
         let name = self.name();
-        let end = if self.is_reckless() { "n" } else { "n - 3" };
-        let outer = self.counters.last().cloned().unwrap_or("4".into());
+        // A nest that is long in both directions would take seconds with the passes off.
+        let is_short = self.is_large && self.counters.is_empty() == self.inner_is_long;
+        let end = match self.is_reckless() {
+            true => "n",
+            false if is_short || self.counters.len() > 1 => "min(n - 3, 21)",
+            false => "n - 3",
+        };
+        let outer = self.counters.last().filter(|_| !self.is_large).cloned().unwrap_or("4".into());
         let by_hand = match self.rng.u32(..16) {
             0 => Some((format!("3\nwhile {name} < {end}"), "+= 1")),
             1 => Some((format!("{outer}\nwhile {name} <= {end} - 1"), "+= 1 + n % 3")),
