@@ -7,7 +7,7 @@
 (self) @variable.builtin
 
 (type_identifier) @type
-((type_identifier) @type.builtin (#any-of? @type.builtin "int" "float" "i32" "f32" "u8" "complex" "bool" "str"))
+((type_identifier) @type.builtin (#any-of? @type.builtin "int" "float" "f32" "i8" "i16" "i32" "u8" "u16" "u32" "u64" "complex" "bool" "str"))
 
 (parameter name: (identifier) @variable.parameter)
 (named_argument name: (identifier) @variable.parameter)

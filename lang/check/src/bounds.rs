@@ -19,6 +19,12 @@ pub(crate) enum Bound {
     Bits,
     Located,
     Numeric,
+    Plain,
+    Additive,
+    /// A number, or a tuple or one of the program's structs that is made of them.
+    Numbers,
+    /// Likewise, of floats.
+    Floats,
     Dimensions,
 }
 
@@ -43,6 +49,9 @@ impl Bound {
     pub const DOCUMENTED: [Bound; 6] =
         [Bound::Data, Bound::Key, Bound::Ordered, Bound::Number, Bound::Integer, Bound::Real];
 
+    /// Those that a struct can meet by its fields.
+    pub const STRUCTURAL: [Bound; 5] = [Bound::Data, Bound::Key, Bound::Plain, Bound::Numbers, Bound::Floats];
+
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -57,11 +66,15 @@ impl Bound {
             Bound::Real => "a `float` or an `f32`",
             Bound::Arithmetic => "a number or a `complex`",
             Bound::Key => "data without floats",
-            Bound::Summable => "a number, or an array or tuple of numbers",
+            Bound::Summable => "a number, or an array, tuple or struct of numbers",
             Bound::Comparable => "a number, a string, a tuple of those, or an array of any of them",
             Bound::Bits => "a `bool`, an integer or an array of those",
             Bound::Located => "a pair `(value, int)` or an array of such pairs",
             Bound::Numeric => "a number or an array of numbers",
+            Bound::Plain => "plain data: a number, a `complex`, a `bool`, or a tuple or struct of those",
+            Bound::Additive => "a number, a `complex`, or a tuple or struct of numbers",
+            Bound::Numbers => "a number, or a tuple or struct of numbers",
+            Bound::Floats => "a float, or a tuple or struct of floats",
             Bound::Dimensions => "a number of dimensions",
         }
     }
@@ -72,11 +85,13 @@ impl Bound {
         let next: &[Bound] = match self {
             Data | Dimensions => &[],
             Ordered | Located => &[Comparable],
-            Number => &[Ordered, Arithmetic, Numeric],
+            Number => &[Ordered, Arithmetic, Numeric, Numbers],
             Integer => &[Number, Bits],
-            Real => &[Number],
-            Arithmetic => &[Summable],
-            Key | Summable | Comparable => &[Data],
+            Real => &[Number, Floats],
+            Floats => &[Numbers],
+            Arithmetic | Numbers => &[Additive],
+            Additive => &[Summable, Plain],
+            Key | Summable | Comparable | Plain => &[Data],
             Bits => &[Key],
             Numeric => &[Summable, Comparable],
         };
@@ -95,7 +110,7 @@ impl Items {
             Type::Dimensions(_) => bound == Dimensions,
             Type::Function(..) => false,
             Type::Unit => Key.implies(bound),
-            Type::Bool => Bits.implies(bound),
+            Type::Bool => Bits.implies(bound) || bound == Plain,
             Type::Number(number) => if number.is_float() { Real } else { Integer }.implies(bound),
             Type::Complex => Arithmetic.implies(bound),
             Type::Str => Ordered.implies(bound) || bound == Key,
@@ -106,15 +121,19 @@ impl Items {
                 _ => false,
             },
             Type::Tuple(parts) => match bound {
-                Data | Key | Summable | Ordered => parts.iter().all(|part| meets(part, bound)),
+                Data | Key | Summable | Ordered | Plain | Numbers | Floats => {
+                    parts.iter().all(|part| meets(part, bound))
+                }
                 Comparable => meets(ty, Ordered),
+                Additive => meets(ty, Numbers),
                 Located => {
                     matches!(&**parts, [value, Type::INT | Type::Unknown(_) | Type::Error] if meets(value, Ordered))
                 }
                 _ => false,
             },
             Type::Named(id, arguments) => {
-                self.definition(*id).at_best.is_some_and(|best| best.implies(bound))
+                let bound = if matches!(bound, Summable | Additive) { Numbers } else { bound };
+                self.definition(*id).bounds.contains(&bound)
                     && arguments
                         .iter()
                         .all(|argument| matches!(argument, Type::Dimensions(_)) || meets(argument, bound))

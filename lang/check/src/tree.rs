@@ -136,7 +136,7 @@ pub enum ExprKind {
     Unit,
     Bool(bool),
     /// Of any number type, `complex`, or a type parameter that is a number. A `-` in front is folded in.
-    Integer(i64),
+    Integer(i128),
     /// Of type `float`, `f32` or `complex`.
     Float(f64),
     /// A string literal, with or without inserted values. `str(x)` and the arguments of `print` are one too.
@@ -170,7 +170,7 @@ pub enum ExprKind {
     /// The operand has this expression's type.
     Unary(UnaryOp, Box<Expr>),
     /// The operands have one element type, which is the result's: `/` on integers has converted them. Either
-    /// or both may be arrays. `+` also joins two `str`.
+    /// or both may be arrays. `+` also joins two `str`, and the count of a shift is any integer.
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
     /// The operands have one type.
     Compare(Comparison, Box<Expr>, Box<Expr>),
@@ -235,7 +235,7 @@ pub struct Generator {
 
 #[derive(Clone, Debug)]
 pub enum Index {
-    /// An `int`, which drops the dimension.
+    /// An integer of any type, which drops the dimension.
     At(Expr),
     /// A `Range`.
     Range(Expr),

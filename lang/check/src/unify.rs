@@ -35,8 +35,16 @@ pub(crate) struct UndoMark(usize);
 struct InferenceVar {
     value: Option<Type>,
     kind: UnknownKind,
+    /// What a literal becomes in the place of its kind's fallback.
+    preferred: Option<Type>,
     /// Bounds the chains of unknowns that end here; linking the lower to the higher keeps them short.
     height: u8,
+}
+
+impl InferenceVar {
+    fn fallback(&self) -> Option<Type> {
+        self.preferred.clone().or(self.kind.fallback())
+    }
 }
 
 impl UnknownKind {
@@ -68,7 +76,7 @@ impl<'a> Unifier<'a> {
     }
 
     pub fn fresh(&mut self, kind: UnknownKind) -> Type {
-        self.slots.push(InferenceVar { value: None, kind, height: 0 });
+        self.slots.push(InferenceVar { value: None, kind, preferred: None, height: 0 });
         Type::Unknown(self.count() - 1)
     }
 
@@ -128,7 +136,7 @@ impl<'a> Unifier<'a> {
     /// Makes every literal's type in `ty` an `int` or a `float`.
     pub fn settle(&mut self, ty: &Type) {
         for id in self.unknowns(ty) {
-            if let Some(fallback) = self.slots[id as usize].kind.fallback() {
+            if let Some(fallback) = self.slots[id as usize].fallback() {
                 self.set(id, fallback);
             }
         }
@@ -140,6 +148,16 @@ impl<'a> Unifier<'a> {
             if self.slots[id as usize].kind == UnknownKind::Numeral {
                 self.change(id).kind = kind;
             }
+        }
+    }
+
+    /// Makes an integer literal of type `ty` become a `preferred` unless something asks for another type.
+    pub fn prefer(&mut self, ty: &Type, preferred: &Type) {
+        if let (Type::Unknown(id), known @ (Type::Number(_) | Type::Parameter(_))) =
+            (self.head(ty), self.head(preferred))
+            && self.slots[id as usize].kind == UnknownKind::Whole
+        {
+            self.change(id).preferred = Some(known);
         }
     }
 
@@ -181,9 +199,7 @@ impl<'a> Unifier<'a> {
 
     fn fill(&self, ty: &Type, presume: bool) -> Type {
         match self.follow(ty) {
-            Type::Unknown(id) if presume => {
-                self.slots[*id as usize].kind.fallback().unwrap_or(Type::Unknown(*id))
-            }
+            Type::Unknown(id) if presume => self.slots[*id as usize].fallback().unwrap_or(Type::Unknown(*id)),
             known if known.contains(&|part| matches!(part, Type::Unknown(_))) => {
                 known.map_parts(|part| self.fill(part, presume))
             }
@@ -243,7 +259,8 @@ impl<'a> Unifier<'a> {
         let Some(kind) = first.kind.common(second.kind) else { return false };
         let (lower, higher) = if first.height < second.height { (a, b) } else { (b, a) };
         let height = first.height.max(second.height) + u8::from(first.height == second.height);
-        *self.change(higher) = InferenceVar { value: None, kind, height };
+        let preferred = first.preferred.clone().or(second.preferred.clone());
+        *self.change(higher) = InferenceVar { value: None, kind, preferred, height };
         self.set(lower, Type::Unknown(higher));
         true
     }

@@ -98,6 +98,9 @@ impl Interval {
             ShiftRight if Interval::new(0, 63).contains(b) => {
                 corners(a, b, |x, y| Some(x >> y)).unwrap_or(Interval::FULL)
             }
+            UnsignedShiftRight if a.low >= 0 && Interval::new(0, 63).contains(b) => {
+                Interval::of_binary(ShiftRight, a, b)
+            }
             MultiplyHigh if a.low >= 0 => Interval::new(0, a.high),
             UnsignedShiftRight if Interval::new(1, 63).contains(b) => {
                 Interval::new(0, (u64::MAX >> b.low) as i64)

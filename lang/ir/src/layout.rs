@@ -161,6 +161,16 @@ pub fn parts(program: &Program, ty: &Type) -> Vec<Type> {
     }
 }
 
+/// The types that a tuple or a struct is made of at any depth, in order, and any other type itself.
+pub fn scalars(program: &Program, ty: &Type) -> Vec<Type> {
+    match ty {
+        Type::Tuple(_) | Type::Named(..) => {
+            parts(program, ty).iter().flat_map(|part| scalars(program, part)).collect()
+        }
+        _ => vec![ty.clone()],
+    }
+}
+
 /// The number of dimensions of an array, and 0 for anything else.
 pub fn dimensions(ty: &Type) -> usize {
     match ty {
@@ -197,9 +207,13 @@ pub fn check_size(ty: &Type) -> Result<(), TooLarge> {
 
 pub fn cell_of(number: Number) -> Cell {
     match number {
-        Number::Int => Cell::I64,
+        Number::Int | Number::U64 => Cell::I64,
+        Number::I8 => Cell::I8,
+        Number::I16 => Cell::I16,
         Number::I32 => Cell::I32,
         Number::U8 => Cell::U8,
+        Number::U16 => Cell::U16,
+        Number::U32 => Cell::U32,
         Number::Float => Cell::F64,
         Number::F32 => Cell::F32,
     }

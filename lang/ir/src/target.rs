@@ -85,7 +85,7 @@ impl Target {
             _ if is_masked => {
                 // Indexes in narrower lanes could overflow when they are scaled to bytes.
                 let is_wide = lane.size() == 8
-                    && matches!(access.first.cell, Cell::I64 | Cell::F64 | Cell::I32 | Cell::F32);
+                    && matches!(access.first.cell, Cell::I64 | Cell::F64 | Cell::I32 | Cell::U32 | Cell::F32);
                 let is_near = fills_lane && step.is_some();
                 ((is_wide || is_near) && (self == Target::Avx512 || !is_store)).then_some(Method::Gathered)
             }

@@ -10,6 +10,7 @@ pub struct Var(u32);
 entity_impl!(Var, "v");
 
 /// What a variable holds. `bool` and the compact integers are widened to `Int`, so one analysis serves all integers.
+/// A `u64` is the `Int` with the same bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     Int,

@@ -71,8 +71,9 @@ impl StaticObjects {
 
     fn bytes(&self, value: Operand, cell: Cell) -> Vec<u8> {
         match (value, cell) {
-            (Operand::Int(value), Cell::U8) => vec![value as u8],
-            (Operand::Int(value), Cell::I32) => (value as i32).to_ne_bytes().into(),
+            (Operand::Int(value), Cell::U8 | Cell::I8) => vec![value as u8],
+            (Operand::Int(value), Cell::U16 | Cell::I16) => (value as i16).to_ne_bytes().into(),
+            (Operand::Int(value), Cell::U32 | Cell::I32) => (value as i32).to_ne_bytes().into(),
             (Operand::Int(value), _) => value.to_ne_bytes().into(),
             (Operand::F64(bits), _) => bits.to_ne_bytes().into(),
             (Operand::F32(bits), _) => bits.to_ne_bytes().into(),

@@ -16,6 +16,10 @@ pub(crate) fn word(check: Check, values: [i64; CHECK_VALUES], source: &str) -> W
         Check::Index { axis, dimensions, .. } => {
             (ErrorCode::Index, index(a, IndexedAxis { array, axis, dimensions, extent: b }))
         }
+        Check::HugeIndex => {
+            let message = format!("index {} is outside every array", a.cast_unsigned());
+            (ErrorCode::Index, (message, format!("to bring it inside, take it `% u64({array}.len)`")))
+        }
         Check::Slice { axis, dimensions, .. } => {
             (ErrorCode::Index, slice([a, b, c], IndexedAxis { array, axis, dimensions, extent: d }))
         }
@@ -27,13 +31,15 @@ pub(crate) fn word(check: Check, values: [i64; CHECK_VALUES], source: &str) -> W
             (ErrorCode::Shape, (message, "give one name for each element, or test `.len` first".into()))
         }
         Check::Overflow(operation, number) => (ErrorCode::Overflow, overflow(operation, number, a, b)),
-        Check::DivisionByZero(operation) => {
-            let message = format!("`{}` divides by zero", expression(operation, a, 0));
+        Check::DivisionByZero(operation, number) => {
+            let message = format!("`{}` divides by zero", expression(operation, number.integer(a), 0));
             (ErrorCode::DivisionByZero, (message, "test that the divisor is not 0 first".into()))
         }
         Check::NegativePower => {
-            let message =
-                format!("`{}` raises an integer to a negative power", expression(Arithmetic::Power, a, b));
+            let message = format!(
+                "`{}` raises an integer to a negative power",
+                expression(Arithmetic::Power, a.into(), b.into())
+            );
             let help = "for a fraction, make the base a float: `float(x) ** n`";
             (ErrorCode::InvalidArgument, (message, help.into()))
         }
@@ -129,18 +135,22 @@ fn shapes(values: [i64; CHECK_VALUES], dimensions: usize, assigning: bool) -> (S
 }
 
 fn overflow(operation: Arithmetic, number: Number, a: i64, b: i64) -> (String, String) {
-    let (name, written) = (number.name(), expression(operation, a, b));
-    if matches!(operation, Arithmetic::ShiftLeft | Arithmetic::ShiftRight) {
+    let is_shift = matches!(operation, Arithmetic::ShiftLeft | Arithmetic::ShiftRight);
+    let right = if is_shift { b.into() } else { number.integer(b) };
+    let (name, written) = (number.name(), expression(operation, number.integer(a), right));
+    if is_shift {
         let last = number.size() * 8 - 1;
         let help = format!("`{name}` can be shifted by 0 to {last} bits");
         return (format!("`{written}` shifts by {b} bits"), help);
     }
     let remedy = match (number, operation) {
-        (Number::Int, Arithmetic::Add) => "use a `float`, or `wrapping_add` if it is meant to wrap around",
-        (Number::Int, Arithmetic::Multiply) => {
+        (Number::Int | Number::U64, Arithmetic::Add) => {
+            "use a `float`, or `wrapping_add` if it is meant to wrap around"
+        }
+        (Number::Int | Number::U64, Arithmetic::Multiply) => {
             "use a `float`, or `wrapping_mul` if it is meant to wrap around"
         }
-        (Number::Int, _) => "use a `float` for larger numbers",
+        (Number::Int, _) | (Number::U64, Arithmetic::Power) => "use a `float` for larger numbers",
         _ => "convert with `int(x)` first",
     };
     (format!("`{written}` does not fit in `{name}`"), format!("{}; {remedy}", limits(number)))
@@ -154,22 +164,22 @@ fn conversion(from: Number, to: Number, bits: i64) -> (String, String) {
             "it comes from an earlier step, such as a division by 0.0 or the root of a negative number";
         return (format!("{value} cannot be converted to `{name}`"), help.into());
     }
-    let value = if from.is_float() { format!("{float:?}") } else { bits.to_string() };
+    let value = if from.is_float() { format!("{float:?}") } else { from.integer(bits).to_string() };
     (format!("{value} does not fit in `{name}`"), limits(to))
 }
 
 fn limits(number: Number) -> String {
     let range = match number {
         Number::Int => "about -9.2e18 to 9.2e18",
-        Number::I32 => "-2147483648 to 2147483647",
-        Number::U8 => "0 to 255",
+
         Number::F32 => "about -3.4e38 to 3.4e38",
         Number::Float => "about -1.8e308 to 1.8e308",
+        _ => &format!("{} to {}", number.range().start(), number.range().end()),
     };
     format!("`{}` holds {range}", number.name())
 }
 
-fn expression(operation: Arithmetic, a: i64, b: i64) -> String {
+fn expression(operation: Arithmetic, a: i128, b: i128) -> String {
     let symbol = match operation {
         Arithmetic::Negate => return format!("-({a})"),
         Arithmetic::Abs => return format!("abs({a})"),

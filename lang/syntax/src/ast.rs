@@ -311,7 +311,7 @@ impl Expr {
 pub enum ExprKind {
     Bool(bool),
     /// A `-` directly in front is folded in, unless the literal is the base of `**` or has a suffix such as `.x`.
-    Integer(i64),
+    Integer(i128),
     /// Finite and not negative: a `-` in front is a [`ExprKind::Unary`].
     Float(f64),
     /// A string literal. The empty one has no parts.

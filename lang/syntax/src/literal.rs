@@ -12,9 +12,7 @@ const SPEC_HELP: &str =
     "a spec is `[<>^][+- ][0][width][.precision][d|f|e|g|x|b]`, as in `{x:8.3f}` or `{n:>5}`";
 
 pub enum NumberLiteral {
-    Integer(i64),
-    /// 2⁶³, which is an `int` only with a `-` in front.
-    NeedsMinus,
+    Integer(u64),
     Float(f64),
 }
 
@@ -26,14 +24,9 @@ pub fn number(text: &str, span: Span) -> Result<NumberLiteral, Box<Diagnostic>> 
         _ => (10, plain.as_str()),
     };
     if !digits.is_empty() && digits.chars().all(|digit| digit.is_digit(radix)) {
-        return match u64::from_str_radix(digits, radix).map(u64::cast_signed) {
-            Ok(i64::MIN) => Ok(NumberLiteral::NeedsMinus),
-            Ok(value @ 0..) => Ok(NumberLiteral::Integer(value)),
-            Ok(bits) if radix != 10 => {
-                Err(too_large(span).help(format!("the `int` with these 64 bits is `{bits}`")).into())
-            }
-            _ => Err(too_large(span).into()),
-        };
+        return u64::from_str_radix(digits, radix)
+            .map(NumberLiteral::Integer)
+            .map_err(|_| too_large(span).into());
     }
     match plain.parse::<f64>() {
         Ok(value) if value.is_finite() => Ok(NumberLiteral::Float(value)),
@@ -45,9 +38,9 @@ pub fn number(text: &str, span: Span) -> Result<NumberLiteral, Box<Diagnostic>> 
     }
 }
 
-pub fn too_large(span: Span) -> Diagnostic {
-    error("this number is too large for an `int`")
-        .label(span, format!("the largest is {}", i64::MAX))
+fn too_large(span: Span) -> Diagnostic {
+    error("this number is too large for an integer")
+        .label(span, format!("the largest `u64` is {}", u64::MAX))
         .help("a `float` holds larger numbers, rounded: write one with a point or an exponent, as in `1e20`")
 }
 
@@ -56,9 +49,8 @@ fn malformed(text: &str, span: Span) -> Diagnostic {
     let value = &text[..text.len() - suffix.len()];
     let help = match suffix {
         "i" | "j" => "an imaginary number is written `complex(0, 2)`",
-        "f" | "F" | "L" | "l" | "u" | "U" | "f32" | "f64" | "i32" | "i64" | "u8" => {
-            "numbers take no suffix; convert with `f32(x)`, `i32(x)` or `u8(x)`"
-        }
+        "f" | "F" | "L" | "l" | "u" | "U" | "f32" | "f64" | "i8" | "i16" | "i32" | "i64" | "u8" | "u16"
+        | "u32" | "u64" => "numbers take no suffix; convert with `f32(x)`, `i32(x)` or `u8(x)`",
         _ if value == "0" || suffix.starts_with(['e', 'E']) => {
             "numbers look like `42`, `1_000`, `0xff`, `0b101`, `1.5` and `1e-9`"
         }

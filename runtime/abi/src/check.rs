@@ -11,6 +11,8 @@ pub const CHECK_VALUES: usize = 8;
 pub enum Check {
     /// The index and the extent. If `segment`, then the segment's address: its window may have been freed.
     Index { axis: u8, dimensions: u8, segment: bool },
+    /// A `u64` index that is beyond every `int`.
+    HugeIndex,
     /// The range's start, end and step, and the extent. If `segment`, then the segment's address.
     Slice { axis: u8, dimensions: u8, segment: bool },
     /// Two arrays differ in shape: four extents of the left one or the place, then four of the right one.
@@ -20,7 +22,7 @@ pub enum Check {
     /// The operands. For a shift it is the count that lies outside the width.
     Overflow(Arithmetic, Number),
     /// The dividend.
-    DivisionByZero(Arithmetic),
+    DivisionByZero(Arithmetic, Number),
     /// The base and the exponent.
     NegativePower,
     /// The value that does not fit.

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
-use std::ops::Deref;
+use std::ops::{Deref, RangeInclusive};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -73,9 +73,14 @@ pub enum Kind {
 pub enum Number {
     Int,
     Float,
-    I32,
     F32,
+    I8,
+    I16,
+    I32,
     U8,
+    U16,
+    U32,
+    U64,
 }
 
 /// A part of a larger value. Only a struct's fields have names.
@@ -288,14 +293,30 @@ impl Number {
 
     pub fn size(self) -> usize {
         match self {
-            Number::Int | Number::Float => 8,
-            Number::I32 | Number::F32 => 4,
-            Number::U8 => 1,
+            Number::Int | Number::U64 | Number::Float => 8,
+            Number::I32 | Number::U32 | Number::F32 => 4,
+            Number::I16 | Number::U16 => 2,
+            Number::I8 | Number::U8 => 1,
         }
     }
 
     pub fn is_float(self) -> bool {
         matches!(self, Number::Float | Number::F32)
+    }
+
+    pub fn is_unsigned(self) -> bool {
+        matches!(self, Number::U8 | Number::U16 | Number::U32 | Number::U64)
+    }
+
+    /// The values of an integer type.
+    pub fn range(self) -> RangeInclusive<i128> {
+        let count = 1 << (8 * self.size());
+        if self.is_unsigned() { 0..=count - 1 } else { -count / 2..=count / 2 - 1 }
+    }
+
+    /// The integer of this type that compiled code holds as these 64 bits.
+    pub fn integer(self, bits: i64) -> i128 {
+        if self == Number::U64 { bits.cast_unsigned().into() } else { bits.into() }
     }
 }
 

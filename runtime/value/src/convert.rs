@@ -87,7 +87,7 @@ macro_rules! elements {
     )*};
 }
 
-elements!((), bool, i64, f64, i32, f32, u8, Complex, Range, View);
+elements!((), bool, i64, f64, f32, i8, i16, i32, u8, u16, u32, u64, Complex, Range, View);
 
 from_value! {
     [] ValueRef<'a>, |_| true, |value| Some(value);

@@ -1,9 +1,9 @@
 //! The language's `hash`, which depends on nothing but the value.
 
-use spmd_abi::{Kind, Number};
+use spmd_abi::Kind;
 
 use crate::walk::{Visited, Walk};
-use crate::{Array, Complex, Range, ValueRef};
+use crate::{Array, Complex, Range, ValueRef, with_number};
 
 /// Not negative, and equal for equal values.
 pub fn hash(value: ValueRef<'_>) -> i64 {
@@ -34,11 +34,10 @@ impl Hasher {
         match &value.ty().kind {
             Kind::Unit => {}
             Kind::Bool => self.int(value.get::<bool>()?),
-            Kind::Number(Number::Int) => self.int(value.get::<i64>()?),
-            Kind::Number(Number::I32) => self.int(value.get::<i32>()?),
-            Kind::Number(Number::U8) => self.int(value.get::<u8>()?),
-            Kind::Number(Number::Float) => self.float(value.get()?),
-            Kind::Number(Number::F32) => self.float(value.get::<f32>()?.into()),
+            Kind::Number(number) => with_number!(number,
+                integer N => self.int(i128::from(value.get::<N>()?) as i64),
+                float N => self.float(value.get::<N>()?)
+            ),
             Kind::Complex => {
                 value.get().map(|Complex { re, im }| [re, im])?.into_iter().for_each(|x| self.float(x))
             }
@@ -87,7 +86,8 @@ impl Hasher {
         self.0 = (product as u64 ^ (product >> 64) as u64).wrapping_add(0x1319_8a2e_0370_7344);
     }
 
-    fn float(&mut self, float: f64) {
+    fn float(&mut self, float: impl Into<f64>) {
+        let float: f64 = float.into();
         // The two zeros are equal, and the bits of a NaN vary between machines.
         self.int(if float.is_nan() { -1 } else { (float + 0.0).to_bits() as i64 });
     }

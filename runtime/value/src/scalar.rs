@@ -57,6 +57,11 @@ elements! {
     i32: Kind::Number(Number::I32),
     f32: Kind::Number(Number::F32),
     u8: Kind::Number(Number::U8),
+    i8: Kind::Number(Number::I8),
+    i16: Kind::Number(Number::I16),
+    u16: Kind::Number(Number::U16),
+    u32: Kind::Number(Number::U32),
+    u64: Kind::Number(Number::U64),
     Complex: Kind::Complex,
     Range: Kind::Range,
 }
@@ -73,27 +78,29 @@ unsafe impl ArrayElement for View {
 #[macro_export]
 macro_rules! with_number {
     ($number:expr, $name:ident => $body:expr) => {
+        $crate::with_number!($number, integer $name => $body, float $name => $body)
+    };
+    ($number:expr, integer $integer:ident => $exact:expr, float $float:ident => $rounded:expr) => {
+        $crate::with_number!(@match $number,
+            Int: $integer = i64 => $exact,
+            I8: $integer = i8 => $exact,
+            I16: $integer = i16 => $exact,
+            I32: $integer = i32 => $exact,
+            U8: $integer = u8 => $exact,
+            U16: $integer = u16 => $exact,
+            U32: $integer = u32 => $exact,
+            U64: $integer = u64 => $exact,
+            Float: $float = f64 => $rounded,
+            F32: $float = f32 => $rounded,
+        )
+    };
+    (@match $number:expr, $($variant:ident: $name:ident = $rust:ty => $body:expr,)*) => {
         match $number {
-            ::spmd_abi::Number::Int => {
-                type $name = i64;
+            $(::spmd_abi::Number::$variant => {
+                #[allow(dead_code)]
+                type $name = $rust;
                 $body
-            }
-            ::spmd_abi::Number::Float => {
-                type $name = f64;
-                $body
-            }
-            ::spmd_abi::Number::I32 => {
-                type $name = i32;
-                $body
-            }
-            ::spmd_abi::Number::F32 => {
-                type $name = f32;
-                $body
-            }
-            ::spmd_abi::Number::U8 => {
-                type $name = u8;
-                $body
-            }
+            })*
         }
     };
 }

@@ -35,8 +35,19 @@ struct Integer {
 }
 
 const INT: Integer = Integer { name: "int", bits: 64, least: i64::MIN as i128 };
-const COMPACT: [Integer; 2] =
-    [Integer { name: "i32", bits: 32, least: i32::MIN as i128 }, Integer { name: "u8", bits: 8, least: 0 }];
+const COMPACT: [Integer; 7] = [
+    Integer { name: "i8", bits: 8, least: i8::MIN as i128 },
+    Integer { name: "i16", bits: 16, least: i16::MIN as i128 },
+    Integer { name: "i32", bits: 32, least: i32::MIN as i128 },
+    Integer { name: "u8", bits: 8, least: 0 },
+    Integer { name: "u16", bits: 16, least: 0 },
+    Integer { name: "u32", bits: 32, least: 0 },
+    U64,
+];
+const U64: Integer = Integer { name: "u64", bits: 64, least: 0 };
+/// Between an `int` and the `u64` that is 2⁶³ greater.
+const BIAS: &str = "fn up(x: int) -> u64 { if x < 0 { u64(x - (1 << 63)) } else { u64(x) + (1 << 63) } }
+fn down(x: u64) -> int { if x < 1 << 63 { int(x) + (1 << 63) } else { int(x - (1 << 63)) } }";
 
 struct Generator {
     rng: Rng,
@@ -47,7 +58,7 @@ struct Generator {
 pub fn program(seed: u64) -> (String, String, Option<&'static str>) {
     let mut generator = Generator { rng: Rng::with_seed(seed), variables: VARIABLES };
     let (mut source, mut state) =
-        (format!("fn same(x: int) -> int {{ x }}\nlet table = {TABLE:?}\n"), State::default());
+        (format!("{BIAS}\nfn same(x: int) -> int {{ x }}\nlet table = {TABLE:?}\n"), State::default());
     for number in 0..VARIABLES {
         // The compiler knows the value, a range around it, or nothing.
         let value = generator.number();
@@ -71,7 +82,10 @@ impl Generator {
     fn number(&mut self) -> i64 {
         let base = match self.rng.u32(..6) {
             0 => i64::MIN,
-            1 | 2 => self.rng.choice([1, -1]).unwrap() << self.rng.choice([5, 6, 8, 31, 32, 47, 62]).unwrap(),
+            1 | 2 => {
+                self.rng.choice([1, -1]).unwrap()
+                    << self.rng.choice([5, 6, 7, 8, 15, 16, 31, 32, 47, 62]).unwrap()
+            }
             _ => self.rng.i64(0..5),
         };
         base.wrapping_add(self.rng.i64(-2..=2))
@@ -187,6 +201,21 @@ impl Generator {
                     ty.apply(op, convert(left(s)?)?, convert(right(s)?)?)
                 })
             }
+            8 => {
+                let op = if self.rng.bool() { op } else { self.rng.choice(FUNCTIONS).unwrap() };
+                let (is_large, is_function) = (self.rng.bool(), FUNCTIONS.contains(&op));
+                let b = if is_large { format!("up({b})") } else { format!("u64(same({b}))") };
+                let text = if is_function {
+                    format!("down({op}(up({a}), {b}))")
+                } else {
+                    format!("down(up({a}) {op} {b})")
+                };
+                piece(text, move |s| {
+                    let (a, b) = (i128::from(left(s)?) - INT.least, i128::from(right(s)?));
+                    let b = if is_large { b - INT.least } else { U64.fit(b).or(Err("conversion"))?.into() };
+                    INT.fit(U64.exactly(op, a, b)? + INT.least)
+                })
+            }
             _ => piece(format!("({a} {op} {b})"), move |s| INT.apply(op, left(s)?, right(s)?)),
         }
     }
@@ -194,15 +223,18 @@ impl Generator {
 
 impl Integer {
     fn apply(self, op: &str, a: i64, b: i64) -> Outcome {
-        let (a, b) = (i128::from(a), i128::from(b));
+        INT.fit(self.exactly(op, a.into(), b.into())?).or(Err("conversion"))
+    }
+
+    fn exactly(self, op: &str, a: i128, b: i128) -> Outcome<i128> {
         let quotient = || (a * b.signum()).div_euclid(b.abs());
-        self.fit(match op {
+        let result = match op {
             "//" | "%" if b == 0 => return Err("division-by-zero"),
             "**" if b < 0 => return Err("invalid-argument"),
             "<<" | ">>" if !(0..self.bits.into()).contains(&b) => return Err("overflow"),
             "+" => a + b,
             "-" => a - b,
-            "*" => a * b,
+            "*" => a.checked_mul(b).ok_or("overflow")?,
             "//" => quotient(),
             "%" => a - quotient() * b,
             // Of a large exponent only the parity matters, and that it overflows with most bases.
@@ -215,12 +247,13 @@ impl Integer {
             "min" => a.min(b),
             "max" => a.max(b),
             "wrapping_add" => self.wrap(a + b),
-            _ => self.wrap(a * b),
-        })
+            _ => self.wrap(a.wrapping_mul(b)),
+        };
+        self.fit(result).map(|_| result)
     }
 
     fn wrap(self, value: i128) -> i128 {
-        (value - self.least).rem_euclid(1 << self.bits) + self.least
+        value.wrapping_sub(self.least).rem_euclid(1 << self.bits) + self.least
     }
 
     fn fit(self, value: i128) -> Outcome {

@@ -38,13 +38,18 @@ var pixels = [Pixel(p[i], q[i], v[i], s[i]) for i in 0..n]
 var zs = [complex(0.25 * i, 1 - i) for i in 0..n]
 var rows = fill(b, n)
 var found: int[] = []
+var xs = [Word(i * 7919 % 128) << (i * 5 % BITS) ^ Word(i % 7) for i in 0..n]
+var ys = [~Word(i * 37 % 101) >> (i % BITS) for i in 0..n]
+var pairs = [(xs[i], u8(1), ys[i]) for i in 0..n]
+var (word, total) = (Word(1), Word(0))
 var (x, y, k, m, z) = (0.5, -1.25, 3, 0, complex(1, -0.5))
 var (single, small, byte, seen) = (f32(1), i32(0), u8(0), false)
 ";
 
 const SUMMARY: &str = "print(x, y, k, m, z, single, small, byte, seen, hash(found))
 print(hash(a), hash(b), hash(c), hash(ks), hash(ms), hash(p), hash(q), hash(v), hash(w), hash(s), hash(t))
-print(hash(flags), hash(g), hash(h), hash(board), hash(bodies), hash(pixels), hash(zs), hash(rows))";
+print(hash(flags), hash(g), hash(h), hash(board), hash(bodies), hash(pixels), hash(zs), hash(rows))
+print(word, total, hash(xs), hash(ys), hash(pairs))";
 
 /// The statements of a loop, by the kinds of value that it keeps to.
 const FLOATS: &[&str] = &[
@@ -108,6 +113,24 @@ const SINGLES: &[&str] = &[
     "pixels[$i].w = $h % 99",
 ];
 
+/// On the type `Word`, which each program chooses from these.
+const WORDS: &[&str] = &[
+    "$y[$i] = $x",
+    "$y[$i] = $x",
+    "word = max(word, $x)",
+    "word = min(word, $x)",
+    "word ^= $x",
+    "word = wrapping_add(word, $x)",
+    "total += $x & $x & 1 & Word($i % 64 == 0)",
+    "m += int($x >> (BITS // 2))",
+    "pairs[$i].2 = $x",
+    "c[$i] = float($x)",
+    "t[$i] = f32($x)",
+    "flags[$i] = $x < $x",
+    "m += ms[$x & 7]",
+];
+const WORD_TYPES: [&str; 5] = ["i8", "i16", "u16", "u32", "u64"];
+
 struct Generator {
     rng: Rng,
     counters: Vec<String>,
@@ -139,7 +162,8 @@ pub fn program(seed: u64) -> String {
         caution,
     };
     let nests: Vec<String> = (0..8).map(|_| format!("{}\n{SUMMARY}", generator.nest())).collect();
-    format!("{size}{PREAMBLE}{}\n", nests.join("\n"))
+    let word = WORD_TYPES[seed as usize % WORD_TYPES.len()];
+    format!("{size}{PREAMBLE}{}\n", nests.join("\n")).replace("Word", word).replace("BITS", &word[1..])
 }
 
 impl Generator {
@@ -154,6 +178,7 @@ impl Generator {
                 b'p' => self.one_of(&["p", "q"], 0),
                 b's' => self.one_of(&["s", "t"], 0),
                 b'w' => self.one_of(&["v", "w"], 0),
+                b'y' => self.one_of(&["xs", "ys"], 0),
                 b'd' => self.rng.i64(1..8).to_string(),
                 b'i' => self.index(),
                 kind => self.value(kind, depth.saturating_sub(1)),
@@ -173,12 +198,14 @@ impl Generator {
     }
 
     fn nest(&mut self) -> String {
-        let kinds: [&[&[&str]]; 7] = [
+        let kinds: [&[&[&str]]; 9] = [
             &[FLOATS],
             &[FLOATS],
             &[INTS],
             &[BYTES],
             &[SINGLES],
+            &[WORDS],
+            &[WORDS],
             &[FLOATS, INTS],
             &[FLOATS, INTS, BYTES, SINGLES],
         ];
@@ -299,7 +326,7 @@ impl Generator {
     fn update(&mut self, name: &str, kind: u8) -> String {
         let value = self.value(kind, 1);
         match kind {
-            b'b' => format!("{name} = wrapping_add({name}, {value})"),
+            b'x' | b'b' => format!("{name} = wrapping_add({name}, {value})"),
             b'n' | b'h' => format!("{name} += {value} % 50"),
             _ => format!("{name} = 0.5 * {name} + {value}"),
         }
@@ -309,7 +336,7 @@ impl Generator {
     fn kind(&mut self) -> u8 {
         let is_used =
             |kind: &u8| self.statements.iter().any(|each| each.contains(&format!("${}", *kind as char)));
-        let used: Vec<u8> = (*b"fnbeh").into_iter().filter(is_used).collect();
+        let used: Vec<u8> = (*b"fnbehx").into_iter().filter(is_used).collect();
         self.rng.choice(used).unwrap()
     }
 
@@ -458,6 +485,38 @@ impl Generator {
                     "(board[$i, $i] + board[$i, $i])",
                 ],
                 &["($b + $b)", "($b - $b)", "($b * $b)", "u8($n)"],
+            ),
+            b'x' => (
+                &["$y[$i]", "$y[$i]", "pairs[$i].0", "Word($d)"],
+                &[
+                    "(($x >> 1) + ($x >> 1))",
+                    "(($x & 7) * ($x >> 3))",
+                    "($x | $x)",
+                    "($x ^ $x)",
+                    "(~$x)",
+                    "($x >> $d)",
+                    "($x << ($n & 7))",
+                    "($x // $d)",
+                    "($x % $d)",
+                    "($x % ($x | 1))",
+                    "min($x, $x)",
+                    "max($x, $x)",
+                    "wrapping_add($x, $x)",
+                    "wrapping_mul($x, $x)",
+                    "(if $c { $x } else { $x })",
+                    "Word(float($x) / 3)",
+                    "Word(f32($x) / 2)",
+                    "Word($b >> 1)",
+                ],
+                &[
+                    "($x + $x)",
+                    "($x - $x)",
+                    "($x * $x)",
+                    "abs($x)",
+                    "Word($n)",
+                    "Word(float($x) * 2)",
+                    "Word(int($x))",
+                ],
             ),
             b'z' => (
                 &["zs[$i]", "zs[$i]", "complex($f, $f)"],

@@ -38,6 +38,10 @@ impl BodyChecker<'_> {
             self.require(&value.ty, Need::Printable, value.span);
             return Expr::new(ExprKind::Text(vec![TextPart::Value(value, None)]), Type::Str, site.span);
         };
+        if matches!(value.kind, ExprKind::Integer(literal) if literal > i64::MAX.into()) {
+            // No `int` holds it, so the literal has the type that is asked for.
+            self.types.unify(&value.ty, &ty);
+        }
         // What is not yet known is taken to be a single value, since the type of the result depends on that.
         let need = Need::Convertible { name: number.name(), single: self.dimensions(&value).is_none() };
         if !self.require(&value.ty, need, value.span) || self.types.head(&value.ty) == Type::Error {

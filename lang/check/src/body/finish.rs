@@ -207,16 +207,26 @@ impl Finisher<'_, '_> {
         }
     }
 
-    fn integer(&mut self, value: i64, ty: &Type, span: Span) {
-        let (name, range) = match ty {
-            Type::Number(Number::I32) => ("i32", i32::MIN.into()..=i32::MAX.into()),
-            Type::Number(Number::U8) => ("u8", 0..=u8::MAX.into()),
+    fn integer(&mut self, value: i128, ty: &Type, span: Span) {
+        let number = match *ty {
+            Type::Number(number) if !number.is_float() => number,
+            // Lowering checks any other against the type that the parameter stands for.
+            Type::Parameter(_) if value < 0 => Number::Int,
             _ => return,
         };
-        if !range.contains(&value) {
-            let label = format!("`{name}` goes from {} to {}", range.start(), range.end());
-            self.body.report(error!("type", "{value} does not fit in `{name}`").label(span, label));
+        let (name, range) = (number.name(), number.range());
+        if range.contains(&value) {
+            return;
         }
+        let label = format!("`{name}` goes from {} to {}", range.start(), range.end());
+        let mut diagnostic = error!("type", "{value} does not fit in `{name}`").label(span, label);
+        if number == Number::Int && value > 0 {
+            diagnostic = diagnostic.help(format!(
+                "a `u64` holds it: write `u64(…)` round it; the `int` with these 64 bits is `{}`",
+                value as i64
+            ));
+        }
+        self.body.report(diagnostic);
     }
 
     fn target(&mut self, target: &mut Assignee) {

@@ -63,6 +63,7 @@ impl BodyChecker<'_> {
         match self.types.head(&index.ty) {
             ty if self.items.lang.is(&ty, LangItem::Range) => Index::Range(index),
             _ if *base == Type::Error || self.items.lang.is(base, LangItem::Map) => Index::At(index),
+            Type::Number(_) | Type::Parameter(_) if self.is_integer(&index.ty) => Index::At(index),
             _ => Index::At(self.coerce(index, &Type::INT, Reason::Index)),
         }
     }

@@ -48,7 +48,7 @@ impl BodyChecker<'_> {
             }
             Reason::Assignment(_) => format!("this is assigned to a place of type `{wanted}`"),
             Reason::Condition => "a condition has to be `bool`".into(),
-            Reason::Index => "an index is an `int` or a range".into(),
+            Reason::Index => "an index is an integer or a range".into(),
             Reason::Key => format!("the keys of this map are `{wanted}`"),
             Reason::RangeEnd => "the ends of a range are `int`".into(),
             Reason::Fallback => format!("the optional before `??` holds `{wanted}`"),

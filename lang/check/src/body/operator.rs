@@ -77,6 +77,7 @@ impl BodyChecker<'_> {
         }
         let ty = match operator {
             MatrixProduct => self.matrix_product(&mut operands, span),
+            ShiftLeft | ShiftRight => self.shift(&operands, takes, operator.symbol(), span),
             _ => self.elementwise(&mut operands, takes, operator.symbol(), span),
         };
         let Some(ty) = ty else { return Expr::error(span) };
@@ -236,6 +237,26 @@ impl BodyChecker<'_> {
     fn widest_of(&mut self, types: &[Type]) -> Option<Type> {
         let (first, rest) = types.split_first()?;
         rest.iter().try_fold(first.clone(), |widest, ty| self.wider(&widest, ty))
+    }
+
+    /// The count may be of another integer type than what is shifted.
+    fn shift(
+        &mut self,
+        [value, count]: &[Expr; 2],
+        takes: OperandClass,
+        name: &'static str,
+        span: Span,
+    ) -> Option<Type> {
+        if self.types.is_open(&value.ty) || self.types.is_open(&count.ty) {
+            self.types.unify(&value.ty, &count.ty);
+        }
+        let are_integers = [value, count].iter().all(|operand| {
+            let blamed = self.blame(std::slice::from_ref(operand), span);
+            self.require(&operand.ty, Need::Operand(takes, name), blamed)
+        });
+        // `1 << n` has the type that its statement asks for, and otherwise that of `n`.
+        self.types.prefer(&value.ty, &count.ty);
+        are_integers.then(|| value.ty.clone())
     }
 
     fn matrix_product(&mut self, operands: &mut [Expr; 2], span: Span) -> Option<Type> {

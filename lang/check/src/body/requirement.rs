@@ -225,7 +225,9 @@ impl BodyChecker<'_> {
                         && !self.items.meets(part, Bound::Dimensions, generics)
                 }
                 Type::Function(..) => bound == Bound::Data,
-                Type::Named(id, _) => bound == Bound::Data && self.items.definition(*id).at_best.is_none(),
+                Type::Named(id, _) => {
+                    bound == Bound::Data && !self.items.definition(*id).bounds.contains(&bound)
+                }
                 _ => false,
             };
             culprit = culprit.take().or(at_fault.then(|| part.clone()));

@@ -24,12 +24,17 @@ pub(crate) struct Annotations<'a> {
     pub owner: Option<&'a Type>,
 }
 
-pub(crate) const BUILTIN_TYPES: [(&str, Type); 8] = [
+pub(crate) const BUILTIN_TYPES: [(&str, Type); 13] = [
     ("int", Type::INT),
     ("float", Type::FLOAT),
+    ("i8", Type::Number(Number::I8)),
+    ("i16", Type::Number(Number::I16)),
     ("i32", Type::Number(Number::I32)),
     ("f32", Type::Number(Number::F32)),
     ("u8", Type::Number(Number::U8)),
+    ("u16", Type::Number(Number::U16)),
+    ("u32", Type::Number(Number::U32)),
+    ("u64", Type::Number(Number::U64)),
     ("complex", Type::Complex),
     ("str", Type::Str),
     ("bool", Type::Bool),

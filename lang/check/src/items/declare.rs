@@ -160,7 +160,9 @@ impl Declarer<'_> {
     }
 
     fn bound(&mut self, name: &ast::Name) -> Option<Bound> {
-        let bound = name.text.parse().ok().filter(|&bound| bound != Bound::Dimensions || self.in_library());
+        let bound = name.text.parse().ok().filter(|bound| {
+            self.in_library() || !matches!(bound, Bound::Dimensions | Bound::Numbers | Bound::Floats)
+        });
         if bound.is_some() || name.is_missing() {
             return bound;
         }

@@ -9,6 +9,7 @@ use crate::bounds::Bound;
 use crate::dependencies::{Application, first_growing};
 use crate::graph::{Components, reachable};
 use crate::index::Symbol;
+use crate::library::LangItem;
 use crate::tree::{self, Field};
 use crate::types::{DefinitionId, Type};
 
@@ -61,6 +62,7 @@ impl Declarer<'_> {
         let id = self.items.definitions.next_key();
         let is_struct = matches!(item.kind, ast::ItemKind::Struct(_));
         let generics = self.generics(generics, item.span);
+        let bounds = self.possible_bounds(&item.kind);
         self.items.definitions.push(DeclaredType {
             name: name.text.clone(),
             span: name.span,
@@ -69,13 +71,29 @@ impl Declarer<'_> {
             generics,
             fields: is_struct.then(Vec::new),
             parent: None,
-            at_best: is_struct.then_some(Bound::Key),
+            bounds,
         });
         self.output.findings.refer(name.span, Symbol::Definition(id));
         for namespace in [Namespace::Types, Namespace::Values] {
             self.bind(namespace, name, Symbol::Definition(id), item.public);
         }
         id
+    }
+
+    /// The bounds that a type meets unless one of its fields does not.
+    fn possible_bounds(&self, syntax: &ast::ItemKind) -> Vec<Bound> {
+        match syntax {
+            ast::ItemKind::Handle(_) => Vec::new(),
+            // Not all bits make a range, since its step is never 0.
+            ast::ItemKind::Struct(ast::Struct { name, .. })
+                if self.in_library() && name.text == <&str>::from(LangItem::Range) =>
+            {
+                vec![Bound::Data, Bound::Key]
+            }
+            ast::ItemKind::Struct(_) if self.in_library() => vec![Bound::Data, Bound::Key, Bound::Plain],
+            ast::ItemKind::Struct(syntax) if !syntax.fields.is_empty() => Bound::STRUCTURAL.into(),
+            _ => vec![Bound::Data, Bound::Key],
+        }
     }
 
     fn within(&mut self, id: DefinitionId) -> Annotations<'_> {
@@ -124,21 +142,20 @@ impl Declarer<'_> {
         holders
     }
 
-    /// Works out which of the new structs are data, and which have no floats either.
+    /// Works out which bounds the new structs meet.
     fn classify(&mut self, first: usize) {
         let holders = self.holders(first);
-        for (bound, fallback) in [(Bound::Key, Some(Bound::Data)), (Bound::Data, None)] {
+        for bound in Bound::STRUCTURAL {
             let breaks = |part: &Type| match part {
-                Type::Number(_) | Type::Complex | Type::Function(..) => !self.items.meets(part, bound, &[]),
-                Type::Named(id, _) => {
-                    !self.items.definition(*id).at_best.is_some_and(|best| best.implies(bound))
-                }
-                _ => false,
+                Type::Named(id, _) => !self.items.definition(*id).bounds.contains(&bound),
+                Type::Tuple(_) | Type::Parameter(_) | Type::Dimensions(_) => false,
+                Type::Array(..) | Type::Optional(_) => !matches!(bound, Bound::Data | Bound::Key),
+                _ => !self.items.meets(part, bound, &[]),
             };
             let culprits = self.fields_from(first).filter(|(_, field)| field.ty.contains(&breaks));
             let culprits = culprits.map(|(node, _)| node).collect();
             for node in reachable(&holders, culprits) {
-                self.items.definitions[DefinitionId::new(first + node)].at_best = fallback;
+                self.items.definitions[DefinitionId::new(first + node)].bounds.retain(|&each| each != bound);
             }
         }
     }

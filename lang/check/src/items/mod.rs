@@ -75,8 +75,8 @@ pub(crate) struct DeclaredType {
     /// `None` for a handle.
     pub fields: Option<Vec<Field>>,
     pub parent: Option<Type>,
-    /// The strongest of `Key` and `Data` that it meets when its type arguments do.
-    pub at_best: Option<Bound>,
+    /// Those of [`Bound::STRUCTURAL`] that it meets when its type arguments do.
+    pub bounds: Vec<Bound>,
     /// For each type parameter, whether a value holds one directly, and not behind an array or a function.
     inline: Vec<bool>,
 }

@@ -151,6 +151,7 @@ impl Verifier<'_> {
                 assert!(inner.ty != *ty && (element(ty) == ty) == (*element(&inner.ty) == inner.ty))
             }
             ExprKind::Unary(_, operand) => self.expect(operand, ty),
+            ExprKind::Binary(BinaryOp::ShiftLeft | BinaryOp::ShiftRight, left, _) => self.expect(left, ty),
             ExprKind::Binary(_, left, right) => {
                 assert_eq!([element(&left.ty), element(&right.ty)], [element(ty); 2])
             }

@@ -396,7 +396,7 @@ impl<'w, 'a> CollectiveWalk<'w, 'a> {
     fn number(&self, expr: &Expr) -> Option<Values> {
         match &expr.kind {
             _ if expr.ty != Type::INT => None,
-            ExprKind::Integer(value) => Some(Values::uniform(*value)),
+            ExprKind::Integer(value) => i64::try_from(*value).ok().map(Values::uniform),
             ExprKind::Local(local) => self.numbers.get(local).cloned(),
             ExprKind::Constant(id) => {
                 let value = self.context.program.constants[*id].value;

@@ -29,7 +29,9 @@ impl Lowerer<'_, '_> {
     pub(super) fn apply_unary(&mut self, op: UnaryOp, ty: &Type, a: &[Operand], site: Site) -> Leaves {
         match (op, ty) {
             (UnaryOp::Not, _) => vec![self.not(a[0])],
-            (UnaryOp::Invert, Type::Number(Number::U8)) => vec![self.binary(Binary::Xor, a[0], 0xff)],
+            (UnaryOp::Invert, Type::Number(number)) if number.is_unsigned() => {
+                vec![self.binary(Binary::Xor, a[0], *number.range().end() as i64)]
+            }
             (UnaryOp::Invert, _) => vec![self.binary(Binary::Xor, a[0], -1)],
             (UnaryOp::Negate, &Type::Number(number)) if !number.is_float() => {
                 let blame = Blame { operation: Arithmetic::Negate, number, operands: a, site };
@@ -75,7 +77,7 @@ impl Lowerer<'_, '_> {
         let op = match math {
             Math::Abs if !number.is_float() => {
                 let blame = Blame { operation: Arithmetic::Abs, number, operands: &[a], site };
-                if number == Number::U8 {
+                if number.is_unsigned() {
                     return Ok(vec![a]);
                 }
                 let negated = self.exact(Binary::Subtract, 0.into(), a, blame);
@@ -87,6 +89,8 @@ impl Lowerer<'_, '_> {
                 let wide = self.binary(op, a, b);
                 return Ok(vec![self.wrap(wide, number)]);
             }
+            Math::Min if number == Number::U64 => Rvalue::Copy(self.unsigned_order(Binary::Min, a, b)),
+            Math::Max if number == Number::U64 => Rvalue::Copy(self.unsigned_order(Binary::Max, a, b)),
             Math::Min => Rvalue::Binary(if number.is_float() { Binary::FloatMin } else { Binary::Min }, a, b),
             Math::Max => Rvalue::Binary(if number.is_float() { Binary::FloatMax } else { Binary::Max }, a, b),
             Math::IsNan => Rvalue::Binary(Binary::FloatNotEqual, a, a),
@@ -151,13 +155,21 @@ impl Lowerer<'_, '_> {
             BinaryOp::BitAnd => self.binary(Binary::And, a, b),
             BinaryOp::BitOr => self.binary(Binary::Or, a, b),
             BinaryOp::BitXor => self.binary(Binary::Xor, a, b),
+            BinaryOp::Remainder if number == Number::U64 => {
+                self.check_divisor(a, b, blame(Arithmetic::Remainder));
+                self.unsigned_division(a, b).1
+            }
+            BinaryOp::FloorDivide if number == Number::U64 => {
+                self.check_divisor(a, b, blame(Arithmetic::FloorDivide));
+                self.unsigned_division(a, b).0
+            }
             BinaryOp::Remainder => {
-                self.check_divisor(a, b, Arithmetic::Remainder, site);
+                self.check_divisor(a, b, blame(Arithmetic::Remainder));
                 self.binary(Binary::Remainder, a, b)
             }
             BinaryOp::FloorDivide => {
-                self.check_divisor(a, b, Arithmetic::FloorDivide, site);
-                let least = if number == Number::I32 { i32::MIN.into() } else { i64::MIN };
+                self.check_divisor(a, b, blame(Arithmetic::FloorDivide));
+                let least = *number.range().start() as i64;
                 let (a_is_other, b_is_other) =
                     (self.binary(Binary::NotEqual, a, least), self.binary(Binary::NotEqual, b, -1));
                 let fits = Rvalue::Binary(Binary::Or, a_is_other, b_is_other);
@@ -167,6 +179,7 @@ impl Lowerer<'_, '_> {
             BinaryOp::ShiftLeft | BinaryOp::ShiftRight => {
                 let (operation, op) = match op {
                     BinaryOp::ShiftLeft => (Arithmetic::ShiftLeft, Binary::ShiftLeft),
+                    _ if number == Number::U64 => (Arithmetic::ShiftRight, Binary::UnsignedShiftRight),
                     _ => (Arithmetic::ShiftRight, Binary::ShiftRight),
                 };
                 let width = Operand::Int(8 * number.size() as i64);
@@ -192,6 +205,14 @@ impl Lowerer<'_, '_> {
             self.check(Rvalue::Binary(fits, a, b), blame.check(), blame.operands, blame.site);
             return self.binary(op, a, b);
         }
+        if blame.number == Number::U64 {
+            let (result, fits) = self.unsigned_arithmetic(op, a, b);
+            self.check(Rvalue::Copy(fits), blame.check(), blame.operands, blame.site);
+            return result;
+        }
+        // The product of two `u32`s may need all 64 bits.
+        let op =
+            if (op, blame.number) == (Binary::Multiply, Number::U32) { Binary::WrappingMultiply } else { op };
         let wide = self.binary(op, a, b);
         let fits = Rvalue::Unary(Unary::Fits(cell_of(blame.number)), wide);
         self.check(fits, blame.check(), blame.operands, blame.site);
@@ -199,16 +220,12 @@ impl Lowerer<'_, '_> {
     }
 
     fn wrap(&mut self, wide: Operand, number: Number) -> Operand {
-        if number == Number::Int { wide } else { self.unary(Unary::Wrap(cell_of(number)), wide) }
+        if number.size() == 8 { wide } else { self.unary(Unary::Wrap(cell_of(number)), wide) }
     }
 
-    fn check_divisor(&mut self, a: Operand, b: Operand, operation: Arithmetic, site: Site) {
-        self.check(
-            Rvalue::Binary(Binary::NotEqual, b, 0.into()),
-            Check::DivisionByZero(operation),
-            &[a],
-            site,
-        );
+    fn check_divisor(&mut self, a: Operand, b: Operand, blame: Blame<'_>) {
+        let check = Check::DivisionByZero(blame.operation, blame.number);
+        self.check(Rvalue::Binary(Binary::NotEqual, b, 0.into()), check, &[a], blame.site);
     }
 
     /// Squares and multiplies. The base is squared only while bits remain, so it overflows only if the result does.
@@ -216,8 +233,10 @@ impl Lowerer<'_, '_> {
         if let Operand::Int(small @ 1..=4) = exponent {
             return (1..small).fold(base, |product, _| self.exact(Binary::Multiply, product, base, blame));
         }
-        let is_natural = Rvalue::Binary(Binary::LessOrEqual, 0.into(), exponent);
-        self.check(is_natural, Check::NegativePower, blame.operands, blame.site);
+        if !blame.number.is_unsigned() {
+            let is_natural = Rvalue::Binary(Binary::LessOrEqual, 0.into(), exponent);
+            self.check(is_natural, Check::NegativePower, blame.operands, blame.site);
+        }
         let state = self.copies(&[1.into(), base, exponent]);
         let (result, square, bits) = (state[0], state[1], state[2]);
         let done = self.function.label();
@@ -228,7 +247,7 @@ impl Lowerer<'_, '_> {
                 this.assign(&[result], &[product]);
                 Ok(())
             });
-            let rest = this.binary(Binary::ShiftRight, bits, 1);
+            let rest = this.binary(Binary::UnsignedShiftRight, bits, 1);
             let goes_on = this.binary(Binary::NotEqual, rest, 0);
             this.break_unless(goes_on, done);
             let squared = this.exact(Binary::Multiply, square.into(), square.into(), blame);

@@ -7,6 +7,7 @@ use spmd_check::types::Type;
 use super::emit::Passed;
 use super::{Lowered, Lowerer};
 use crate::build::Emit;
+use crate::layout;
 use crate::value::{Binary, Class, Operand, Rvalue, Unary};
 
 /// 2⁶⁴ divided by the golden ratio: an odd number whose bits have no pattern.
@@ -36,9 +37,13 @@ impl Lowerer<'_, '_> {
                     (false, true) => Binary::Less,
                     (false, false) => Binary::LessOrEqual,
                 };
-                Ok(self.binary(op, a[0], b[0]))
+                Ok(if *number == Number::U64 {
+                    self.unsigned_order(op, a[0], b[0])
+                } else {
+                    self.binary(op, a[0], b[0])
+                })
             }
-            _ => self.precedes(a, b, is_strict, site),
+            _ => self.precedes(ty, a, b, is_strict, site),
         }
     }
 
@@ -113,10 +118,20 @@ impl Lowerer<'_, '_> {
     }
 
     /// The order of sorting on strings and tuples: the first leaves that differ decide.
-    fn precedes(&mut self, a: &[Operand], b: &[Operand], is_strict: bool, site: Site) -> Lowered<Operand> {
+    fn precedes(
+        &mut self,
+        ty: &Type,
+        a: &[Operand],
+        b: &[Operand],
+        is_strict: bool,
+        site: Site,
+    ) -> Lowered<Operand> {
         let mut rest = Operand::Int(i64::from(!is_strict));
-        for (&a, &b) in a.iter().zip(b).rev() {
+        for ((&a, &b), part) in a.iter().zip(b).zip(layout::scalars(self.unit.tree, ty)).rev() {
             let (less, greater) = match self.function.class(a) {
+                _ if part == Type::Number(Number::U64) => {
+                    (self.unsigned_order(Binary::Less, a, b), self.unsigned_order(Binary::Less, b, a))
+                }
                 Class::Int => (self.binary(Binary::Less, a, b), self.binary(Binary::Less, b, a)),
                 Class::Object => {
                     let passed = [a, b].map(|side| Passed::Borrowed(Type::Str, vec![side]));

@@ -39,11 +39,17 @@ impl Lowerer<'_, '_> {
                 narrow
             }
             (Number::Float | Number::F32, _) => self.truncate(value, to, check, site),
-            (_, Number::Float) => self.unary(Unary::IntToF64, value),
-            (_, Number::F32) => self.unary(Unary::IntToF32, value),
-            (Number::U8, _) | (_, Number::Int) => value,
-            (_, Number::I32 | Number::U8) => {
-                self.check(Rvalue::Unary(Unary::Fits(cell_of(to)), value), check, &[value], site);
+            (_, Number::Float | Number::F32) => {
+                let op = if to == Number::Float { Unary::IntToF64 } else { Unary::IntToF32 };
+                if from == Number::U64 { self.unsigned_to_float(op, value) } else { self.unary(op, value) }
+            }
+            _ => {
+                if from == Number::U64 || (to == Number::U64 && !from.is_unsigned()) {
+                    self.check(Rvalue::Binary(Binary::LessOrEqual, 0.into(), value), check, &[value], site);
+                }
+                if !Interval::of_cell(cell_of(to)).contains(Interval::of_cell(cell_of(from))) {
+                    self.check(Rvalue::Unary(Unary::Fits(cell_of(to)), value), check, &[value], site);
+                }
                 value
             }
         }
@@ -51,7 +57,7 @@ impl Lowerer<'_, '_> {
 
     fn truncate(&mut self, value: Operand, to: Number, check: Check, site: Site) -> Operand {
         // The nearest floats on either side that do not fit. NaN fails both comparisons.
-        let Interval { low, high } = Interval::of_cell(cell_of(to));
+        let (low, high) = to.range().into_inner();
         let (below, above) = match self.function.class(value) {
             Class::F32 => (
                 Operand::f32((low as f32 - 1.0).min((low as f32).next_down())),
@@ -65,6 +71,10 @@ impl Lowerer<'_, '_> {
         for (low, high) in [(below, value), (value, above)] {
             self.check(Rvalue::Binary(Binary::FloatLess, low, high), check, &[value], site);
         }
-        self.unary(Unary::FloatToInt(cell_of(to)), value)
+        if to == Number::U64 {
+            self.float_to_unsigned(value)
+        } else {
+            self.unary(Unary::FloatToInt(cell_of(to)), value)
+        }
     }
 }

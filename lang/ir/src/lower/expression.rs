@@ -129,16 +129,17 @@ impl<'p> Lowerer<'_, 'p> {
         }
     }
 
-    fn integer_literal(&mut self, value: i64, ty: &Type, expr: &Expr) -> Lowered {
+    fn integer_literal(&mut self, value: i128, ty: &Type, expr: &Expr) -> Lowered {
         match ty {
             Type::Number(Number::F32) => Ok(vec![Operand::f32(value as f32)]),
             Type::Number(Number::Float) | Type::Complex => Ok(float_literal(value as f64, ty)),
             // Only now is it known what a literal in generic code has to fit in.
             Type::Number(_) if matches!(expr.ty, Type::Parameter(_)) => {
                 let site = self.site(expr.span);
-                self.convert(&Type::INT, ty, &[value.into()], site)
+                let written = if value > i64::MAX.into() { Number::U64 } else { Number::Int };
+                self.convert(&Type::Number(written), ty, &[(value as i64).into()], site)
             }
-            _ => Ok(vec![value.into()]),
+            _ => Ok(vec![(value as i64).into()]),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Indexing and slicing of arrays, segments and remotes, with their checks.
 
-use spmd_abi::{Check, MAX_DIMENSIONS, Site, Support};
+use spmd_abi::{Check, MAX_DIMENSIONS, Number, Site, Support};
 use spmd_check::library::LangItem;
 use spmd_check::tree::{Expr, Index};
 use spmd_check::types::Type;
@@ -111,7 +111,7 @@ impl<'p> Lowerer<'_, 'p> {
     pub(super) fn subscripts(&mut self, indexes: &'p [Index]) -> Lowered<Vec<Subscript>> {
         let subscript = |this: &mut Self, index: &'p Index| {
             Ok(match index {
-                Index::At(at) => Subscript::At(this.scalar(at)?),
+                Index::At(at) => Subscript::At(this.position(at)?),
                 Index::Range(range) => Subscript::Range(Bounds::of(&this.expression(range)?)),
                 Index::Open(start, end) => {
                     let start = start.as_ref().map_or(Ok(0.into()), |start| this.scalar(start))?;
@@ -123,6 +123,16 @@ impl<'p> Lowerer<'_, 'p> {
             })
         };
         indexes.iter().map(|index| subscript(self, index)).collect()
+    }
+
+    /// An index of any integer type, as an `int`.
+    fn position(&mut self, index: &'p Expr) -> Lowered<Operand> {
+        let at = self.scalar(index)?;
+        if self.concrete(&index.ty) == Type::Number(Number::U64) {
+            let site = self.site(index.span);
+            self.check(Rvalue::Binary(Binary::LessOrEqual, 0.into(), at), Check::HugeIndex, &[at], site);
+        }
+        Ok(at)
     }
 
     /// An element, or a copy of a slice.

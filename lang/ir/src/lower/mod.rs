@@ -24,6 +24,7 @@ mod lookup;
 mod place;
 mod sum;
 mod unit;
+mod unsigned;
 
 use std::sync::Arc;
 

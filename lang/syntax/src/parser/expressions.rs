@@ -120,12 +120,9 @@ fn word<'a>() -> Rule<'a, ExprKind> {
 
 fn number(span: Span, state: &mut ParserState<'_>) -> ExprKind {
     match literal::number(&state.text[span.range()], span) {
-        Ok(NumberLiteral::Integer(value)) => ExprKind::Integer(value),
+        Ok(NumberLiteral::Integer(value)) => ExprKind::Integer(value.into()),
         Ok(NumberLiteral::Float(value)) => ExprKind::Float(value),
-        Ok(NumberLiteral::NeedsMinus) => {
-            state.awaiting_minus.push(span);
-            ExprKind::Integer(i64::MIN)
-        }
+
         Err(report) => {
             state.report(*report);
             ExprKind::Error

@@ -120,14 +120,7 @@ impl OperatorStack<'_, '_> {
             (UnaryOp::Negate, &ExprKind::Integer(value))
                 if !self.state.text[operand.span.range()].starts_with('-') =>
             {
-                if value == i64::MIN {
-                    let waiting = &mut self.state.awaiting_minus;
-                    waiting
-                        .iter()
-                        .rposition(|&literal| literal == operand.span)
-                        .map(|index| waiting.remove(index));
-                }
-                ExprKind::Integer(value.wrapping_neg())
+                ExprKind::Integer(-value)
             }
             _ => ExprKind::Unary(operator, Box::new(operand)),
         };

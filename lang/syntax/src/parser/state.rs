@@ -10,7 +10,7 @@ use super::hints::{self, Expected};
 use crate::ast::{Doc, Name, Parameter};
 use crate::lexer::{Lexed, Token, TokenKind as K};
 use crate::reports::{Reports, error};
-use crate::{Diagnostic, Dialect, FileId, MAX_DEPTH, Span, literal};
+use crate::{Diagnostic, Dialect, FileId, MAX_DEPTH, Span};
 
 pub struct ParserState<'a> {
     file: FileId,
@@ -25,8 +25,7 @@ pub struct ParserState<'a> {
     pub height: usize,
     /// Whether the limit on depth was passed, after which nothing more is parsed or reported.
     pub gave_up: bool,
-    /// Each literal 2⁶³ that has not had its `-`.
-    pub awaiting_minus: Vec<Span>,
+
     wants_operand: bool,
 }
 
@@ -48,16 +47,13 @@ impl<'a> ParserState<'a> {
             depth: 0,
             height: 0,
             gave_up: false,
-            awaiting_minus: Vec::new(),
+
             wants_operand: false,
         }
     }
 
     /// Says whether the text ended where an operator wants its operand.
     pub fn finish(self) -> bool {
-        for span in self.awaiting_minus {
-            self.reports.understood(literal::too_large(span));
-        }
         self.wants_operand
     }
 

@@ -4,7 +4,7 @@
 //! harms nothing else.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
 use spmd_abi::{Op, Type, View};
 use spmd_value::{Array, OpKernel, Shape, Value, ValueRef, lies_inside};
@@ -30,6 +30,7 @@ macro_rules! by_width {
     ($self:ident, |$cells:ident, $bits:ident| $body:expr) => {
         match $self.element.size {
             1 => by_width!($self, $cells, $bits, AtomicU8, u8, $body),
+            2 => by_width!($self, $cells, $bits, AtomicU16, u16, $body),
             4 => by_width!($self, $cells, $bits, AtomicU32, u32, $body),
             _ => by_width!($self, $cells, $bits, AtomicU64, u64, $body),
         }

@@ -119,11 +119,16 @@ const NATIVE: char = if cfg!(target_endian = "little") { '<' } else { '>' };
 const LONGEST: usize = 1 << 20;
 
 /// `None` stands for `complex`.
-const TYPES: [(&str, Option<Number>); 6] = [
+const TYPES: [(&str, Option<Number>); 11] = [
     ("i8", Some(Number::Int)),
     ("f8", Some(Number::Float)),
     ("i4", Some(Number::I32)),
     ("f4", Some(Number::F32)),
+    ("i2", Some(Number::I16)),
+    ("i1", Some(Number::I8)),
+    ("u8", Some(Number::U64)),
+    ("u4", Some(Number::U32)),
+    ("u2", Some(Number::U16)),
     ("u1", Some(Number::U8)),
     ("c16", None),
 ];

@@ -118,7 +118,7 @@ fn check(path: &str, header: &Header, ty: &Type, file: &File) -> Result<Shape> {
             (Some(name), held @ 1..=4) => format!("load it as `{name}[{}]`", ",".repeat(held - 1)),
             (Some(_), _) => "reshape it in NumPy: an array has one to four dimensions".into(),
             (None, _) => {
-                "convert it in NumPy, with `astype`, to float64, float32, int64, int32, uint8 or complex128"
+                "convert it in NumPy, with `astype`, to float64, float32, complex128 or an integer type"
                     .into()
             }
         };

@@ -4,7 +4,7 @@ use std::num::IntErrorKind;
 use std::str::FromStr;
 
 use spmd_abi::{ErrorCode, Format, Kind, Number, Primitive};
-use spmd_value::{Array, Error, Result, Sink, Text, Value, ValueRef, print, quote_text};
+use spmd_value::{Array, Error, Result, Sink, Text, Value, ValueRef, print, quote_text, with_number};
 
 use crate::Fallible;
 use crate::bind::ResultType;
@@ -73,13 +73,10 @@ fn compare_text(left: &str, right: &str) -> i64 {
 
 fn parse_number(ResultType(ty): ResultType, text: &str) -> Result<Value> {
     let Kind::Number(number) = ty.kind else { panic!("{ty:?} is not a number") };
-    let parsed = match number {
-        Number::Int => integer::<i64>(text).map(|int| Value::new(ty, int)),
-        Number::I32 => integer::<i32>(text).map(|int| Value::new(ty, int)),
-        Number::U8 => integer::<u8>(text).map(|int| Value::new(ty, int)),
-        Number::Float => float::<f64>(text).map(|float| Value::new(ty, float)),
-        Number::F32 => float::<f32>(text).map(|float| Value::new(ty, float)),
-    };
+    let parsed = with_number!(number,
+        integer N => integer::<N>(text).map(|int| Value::new(ty, int)),
+        float N => float::<N>(text).map(|float| Value::new(ty, float))
+    );
     parsed.unwrap_or_else(|flaw| Err(flaw.explain(text, number)))
 }
 
@@ -199,8 +196,8 @@ enum Flaw {
     OutOfRange,
 }
 
-fn integer<N: TryFrom<i64>>(text: &str) -> std::result::Result<N, Flaw> {
-    match text.trim().parse::<i64>() {
+fn integer<N: TryFrom<i128>>(text: &str) -> std::result::Result<N, Flaw> {
+    match text.trim().parse::<i128>() {
         Ok(int) => N::try_from(int).map_err(|_| Flaw::OutOfRange),
         Err(error) if matches!(error.kind(), IntErrorKind::PosOverflow | IntErrorKind::NegOverflow) => {
             Err(Flaw::OutOfRange)

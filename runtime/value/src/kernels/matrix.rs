@@ -5,7 +5,7 @@ use spmd_abi::{ErrorCode, Kind, Number, View};
 
 use super::sum::{Total, column_dots, elements};
 use super::vectorised;
-use crate::{Array, Complex, Error, Result, Shape};
+use crate::{Array, Complex, Error, Result, Shape, with_number};
 
 /// `left @ right`, for a matrix and a matrix or vector of one number type or `complex`.
 ///
@@ -23,11 +23,10 @@ pub fn matrix_product(left: &Array, right: &Array, go_on: &dyn Fn() -> bool) -> 
     if !product.is_empty() && inner > 0 {
         let job = MatrixProduct { left, right, product: &mut product, rows, inner, columns, go_on };
         match left.element().kind {
-            Kind::Number(Number::Int) => job.exact::<i64>(i64::MAX as u64),
-            Kind::Number(Number::I32) => job.exact::<i32>(i32::MAX as u64),
-            Kind::Number(Number::U8) => job.exact::<u8>(u8::MAX.into()),
-            Kind::Number(Number::Float) => job.rounded::<f64>(),
-            Kind::Number(Number::F32) => job.rounded::<f32>(),
+            Kind::Number(number) => with_number!(number,
+                integer N => job.exact::<N>(*number.range().end() as u128),
+                float N => job.rounded::<N>()
+            ),
             _ => job.rounded::<Complex>(),
         }?;
     }
@@ -101,10 +100,11 @@ impl MatrixProduct<'_> {
         Ok(())
     }
 
-    fn exact<N: Total + Into<i64>>(self, limit: u64) -> Result<()> {
-        let largest =
-            |array| elements::<N>(array).iter().map(|&n| n.into().unsigned_abs()).max().unwrap_or(0);
-        let bound = largest(self.left).saturating_mul(largest(self.right)).saturating_mul(self.inner as u64);
+    fn exact<N: Total + Into<i128>>(self, limit: u128) -> Result<()> {
+        let largest = |array| {
+            elements::<N>(array).iter().map(|&n| n.into().unsigned_abs() as u64).max().map_or(0, u128::from)
+        };
+        let bound = largest(self.left).saturating_mul(largest(self.right)).saturating_mul(self.inner as u128);
         if bound <= limit && self.columns > 1 { self.by_rows::<N>() } else { self.by_dots::<N>() }
     }
 

@@ -25,9 +25,10 @@ impl OpKernel {
             (Op::NoOp, Kind::Number(number)) => with_number!(number, N => apply::<N, NoOp>),
             (Op::Sum, Kind::Complex) => apply::<Complex, Sum>,
             (Op::Prod, Kind::Complex) => apply::<Complex, Prod>,
-            (_, Kind::Bool | Kind::Number(Number::U8)) => return bitwise::<u8>(op),
-            (_, Kind::Number(Number::I32)) => return bitwise::<i32>(op),
-            (_, Kind::Number(Number::Int)) => return bitwise::<i64>(op),
+            (_, Kind::Bool) => return bitwise::<u8>(op),
+            (_, Kind::Number(number)) => {
+                return with_number!(number, integer N => bitwise::<N>(op), float N => None);
+            }
             (Op::MinLoc | Op::MaxLoc, Kind::Tuple(fields)) => {
                 let [value, index] = &fields[..] else { return None };
                 let (Kind::Number(number), Kind::Number(Number::Int)) = (&value.ty.kind, &index.ty.kind)
@@ -65,8 +66,11 @@ pub(super) trait CheckedArithmetic: crate::ArrayElement + Default + std::fmt::Di
 
 #[cold]
 pub(super) fn overflow<N: CheckedArithmetic>(what: impl std::fmt::Display) -> Error {
-    let help =
-        if N::NAME == "int" { "use floats for numbers this large" } else { "convert with `int(…)` first" };
+    let help = if matches!(N::NAME, "int" | "u64") {
+        "use floats for numbers this large"
+    } else {
+        "convert with `int(…)` first"
+    };
     Error::new(ErrorCode::Overflow, format!("{what} does not fit in `{}`", N::NAME)).with_help(help)
 }
 
@@ -130,6 +134,11 @@ macro_rules! integers {
 integers! {
     i64 = "int", |a, b, sum| (a ^ sum) & (b ^ sum) < 0;
     i32 = "i32", |a, b, sum| (a ^ sum) & (b ^ sum) < 0;
+    i16 = "i16", |a, b, sum| (a ^ sum) & (b ^ sum) < 0;
+    i8 = "i8", |a, b, sum| (a ^ sum) & (b ^ sum) < 0;
+    u64 = "u64", |a, _b, sum| sum < a;
+    u32 = "u32", |a, _b, sum| sum < a;
+    u16 = "u16", |a, _b, sum| sum < a;
     u8 = "u8", |a, _b, sum| sum < a;
 }
 

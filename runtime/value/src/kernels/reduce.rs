@@ -41,8 +41,8 @@ fn reduce_into(op: Op, mut left: ValueMut<'_>, right: ValueRef<'_>) -> Result<()
     let (first, wanted) =
         (left.as_ref(), if matches!(op, Op::Min | Op::MinLoc) { Ordering::Less } else { Ordering::Greater });
     let right_wins = match (op, &ty.kind) {
-        // No op is defined on structs, so this recursion ends with the type.
-        (Op::Sum | Op::Prod, Kind::Tuple(fields)) => {
+        // Such a struct holds only numbers, so this recursion ends with the type.
+        (Op::Sum | Op::Prod, Kind::Tuple(fields) | Kind::Struct { fields, .. }) => {
             return (0..fields.len())
                 .try_for_each(|i| reduce_into(op, left.reborrow().field(i), right.field(i)));
         }

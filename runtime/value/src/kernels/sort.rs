@@ -2,22 +2,21 @@
 
 use std::cmp::Ordering;
 
-use spmd_abi::{Kind, Number, Type};
+use spmd_abi::{Kind, Type};
 
 use crate::compare::order_numbers;
 use crate::hash::big_endian;
 use crate::value::copy_bytes;
-use crate::{Array, ArrayElement, Result, ValueRef, reserve};
+use crate::{Array, ArrayElement, Result, ValueRef, reserve, with_number};
 
 /// The elements are ordered.
 pub fn sort(array: &mut Array) -> Result<()> {
     match array.element().kind {
         _ if array.len() < 2 => {}
-        Kind::Number(Number::Int) => array.as_mut_slice::<i64>()?.sort_unstable(),
-        Kind::Number(Number::I32) => array.as_mut_slice::<i32>()?.sort_unstable(),
-        Kind::Number(Number::U8) => array.as_mut_slice::<u8>()?.sort_unstable(),
-        Kind::Number(Number::Float) => sort_floats::<f64>(array.as_mut_slice()?),
-        Kind::Number(Number::F32) => sort_floats::<f32>(array.as_mut_slice()?),
+        Kind::Number(number) => with_number!(number,
+            integer N => array.as_mut_slice::<N>()?.sort_unstable(),
+            float N => sort_floats::<N>(array.as_mut_slice()?)
+        ),
         _ => permute(&Ranking::of(array)?, array)?,
     }
     Ok(())
@@ -99,14 +98,15 @@ impl Digit {
     /// Its value in a number or a string. Digits are in the order of what they are taken from.
     #[inline(always)]
     fn of(self, part: ValueRef<'_>) -> u64 {
-        let of_int = |int: i64| int as u64 ^ (1 << 63);
-        let of_float = |float: f64| if float.is_nan() { u64::MAX } else { of_int(ordered_bits(float + 0.0)) };
+        fn of_float(float: impl Into<f64>) -> u64 {
+            let float: f64 = float.into();
+            if float.is_nan() { u64::MAX } else { ordered_bits(float + 0.0) as u64 ^ (1 << 63) }
+        }
         match part.ty().kind {
-            Kind::Number(Number::Int) => part.get().map(of_int),
-            Kind::Number(Number::I32) => part.get::<i32>().map(|int| of_int(int.into())),
-            Kind::Number(Number::U8) => part.get::<u8>().map(u64::from),
-            Kind::Number(Number::Float) => part.get().map(of_float),
-            Kind::Number(Number::F32) => part.get::<f32>().map(|float| of_float(float.into())),
+            Kind::Number(number) => with_number!(number,
+                integer N => part.get::<N>().map(|int| (i128::from(int) - i128::from(N::MIN)) as u64),
+                float N => part.get::<N>().map(of_float)
+            ),
             _ => part.get::<&str>().map(|text| {
                 let rest = &text.as_bytes()[self.skipped..];
                 let taken = rest.len().min(DIGIT_BYTES);

@@ -87,7 +87,7 @@ macro_rules! exact {
     )*};
 }
 
-exact!(i64, i32, u8);
+exact!(i64, i32, i16, i8, u64, u32, u16, u8);
 
 macro_rules! rounded {
     ($($number:ty),*) => {$(
@@ -107,7 +107,7 @@ macro_rules! rounded {
 
 rounded!(f64, f32, Complex);
 
-fn exact_sum<N: Copy + Into<i64>>(terms: &[N]) -> i128 {
+fn exact_sum<N: Copy + Into<i128>>(terms: &[N]) -> i128 {
     vectorised(
         #[inline(always)]
         || {
@@ -116,8 +116,8 @@ fn exact_sum<N: Copy + Into<i64>>(terms: &[N]) -> i128 {
             for block in terms.chunks(1 << 30) {
                 let (mut upper, mut lower) = (0i64, 0i64);
                 for &term in block {
-                    upper += term.into() >> 32;
-                    lower += term.into() & 0xffff_ffff;
+                    upper += (term.into() >> 32) as i64;
+                    lower += term.into() as i64 & 0xffff_ffff;
                 }
                 total += (i128::from(upper) << 32) + i128::from(lower);
             }
@@ -129,7 +129,8 @@ fn exact_sum<N: Copy + Into<i64>>(terms: &[N]) -> i128 {
 fn exact_dot<N: Copy + Into<i128>>(left: &[N], right: &[N]) -> Option<i128> {
     let (mut total, mut wraps) = (0i128, 0i64);
     for (&a, &b) in left.iter().zip(right) {
-        let product = a.into() * b.into();
+        // Only a product of `u64`s can fail here, and no later term would make up for it.
+        let product = a.into().checked_mul(b.into())?;
         let (sum, wrapped) = total.overflowing_add(product);
         if wrapped {
             wraps += product.signum() as i64;

@@ -3,10 +3,10 @@
 use std::fmt::{self, LowerExp, Write};
 
 use smallvec::SmallVec;
-use spmd_abi::{ErrorCode, Format, Kind, Number};
+use spmd_abi::{ErrorCode, Format, Kind};
 
 use super::Sink;
-use crate::{Complex, Error, Function, Range, Result, ValueRef};
+use crate::{Complex, Error, Function, Range, Result, ValueRef, with_number};
 
 /// A string that is `nested` in a container gets quotes.
 pub fn print(value: ValueRef<'_>, format: Format, nested: bool, sink: &mut dyn Sink) -> Result<()> {
@@ -15,11 +15,10 @@ pub fn print(value: ValueRef<'_>, format: Format, nested: bool, sink: &mut dyn S
     }
     let mut out = DigitBuffer::default();
     match value.ty().kind {
-        Kind::Number(Number::Int) => integer(value.get().unwrap_or(0), format, &mut out)?,
-        Kind::Number(Number::I32) => integer(value.get::<i32>().map_or(0, i64::from), format, &mut out)?,
-        Kind::Number(Number::U8) => integer(value.get::<u8>().map_or(0, i64::from), format, &mut out)?,
-        Kind::Number(Number::Float) => float(value.get::<f64>().unwrap_or(0.0), format, &mut out)?,
-        Kind::Number(Number::F32) => float(value.get::<f32>().unwrap_or(0.0), format, &mut out)?,
+        Kind::Number(number) => with_number!(number,
+            integer N => integer(value.get::<N>().map_or(0, i128::from), format, &mut out)?,
+            float N => float(value.get::<N>().unwrap_or(0.0), format, &mut out)?
+        ),
         Kind::Complex => {
             let Complex { re, im } = value.get().unwrap_or_default();
             float(re, format, &mut out)?;
@@ -108,8 +107,8 @@ fn sign(negative: bool, format: Format) -> &'static str {
     }
 }
 
-fn integer(int: i64, format: Format, out: &mut DigitBuffer) -> Result<()> {
-    let (sign, magnitude) = (sign(int < 0, format), int.unsigned_abs());
+fn integer(int: i128, format: Format, out: &mut DigitBuffer) -> Result<()> {
+    let (sign, magnitude) = (sign(int < 0, format), int.unsigned_abs() as u64);
     match (format.kind, format.precision) {
         (Some(b'd'), _) | (None, None) => {
             out.push(sign);
