@@ -47,7 +47,7 @@ pub fn on_termination(signals: &[c_int], is_interrupted: &Arc<AtomicBool>) {
 pub fn after_timeout(reporter: Reporter) -> GiveUp {
     Box::new(move || {
         let report = error!("timeout", "the time is up, but the run is in a call that cannot be interrupted")
-            .help("look for a pipe that is read or written as a file, or for output that nobody reads");
+            .help("look for a pipe that is read or written as a file, output that nobody reads, or a huge factorisation");
         spmd_os::exit_at_once(&reporter.render(&Sources::default(), &[report]), status::TIMED_OUT)
     })
 }

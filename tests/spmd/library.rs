@@ -93,8 +93,26 @@ fn module_failures() {
         plot.heatmap("a.jpg", zeros(1, 1))
         plot.heatmap("a.png", zeros(0, 1))
         plot.lines("a.png", [1.0], [[1.0, 2.0]], ["y"])
+        plot.scatter("a.png", [1], [1, 2])
+        plot.histogram("a.png", [1], bins = 0)
+        print(linalg.inv(fill(1.0, 2, 2)))
+        print(linalg.det(zeros(2, 3)))
+        print(linalg.cholesky(matrix([[1.0, 2], [2.0, 1]])))
+        print(linalg.svd(matrix([[1.0, sqrt(-1)]])))
+        print(linalg.lstsq(zeros(3, 2), zeros(2)))
+        print(fft.fft([complex(1, 0)], axis = 1))
+        io.save_vtk("a.vti", zeros(3))
+        io.save_vtk("a.vtk", zeros(3, 3))
+        io.save_blocks(world, "a.npy", [1]); let a: int[] = io.load("a.npy", name = "a")
+        write_text("a.csv", "x,y\n1,O.5"); print(io.read_table("a.csv").numbers("y"))
+        write_text("a.csv", "x,y\n1,2"); print(io.read_table("a.csv").texts("X"))
+        write_text("a.csv", "x,x\n1,2"); print(io.read_table("a.csv").texts("x"))
+        write_text("a.csv", "x;y\n1,250;2"); print(io.read_table("a.csv").numbers("x"))
+        write_text("a.csv", "Run 1,May\nx,y,z"); print(io.read_table("a.csv"))
+        print(io.read_mtx("main.spmd"))
     "#;
-    insta::assert_snapshot!(failures("2", "import std.io; import std.linalg; import std.plot", programs));
+    let imports = "import std.fft; import std.io; import std.linalg; import std.plot";
+    insta::assert_snapshot!(failures("2", imports, programs));
 }
 
 #[test]

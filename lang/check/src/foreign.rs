@@ -69,6 +69,7 @@ const IDIOMS: AdviceTable = &[
     (&["Some"], "write the value alone: it becomes an optional by itself"),
     (&["bool"], "compare the value, as in `x != 0`"),
     (&["io"], "import it first: `import std.io`"),
+    (&["fft"], "import it first: `import std.fft`"),
     (&["linalg"], "import it first: `import std.linalg`"),
     (&["parallel"], "import it first: `import std.parallel`"),
     (&["plot", "plt"], "import it first: `import std.plot`"),

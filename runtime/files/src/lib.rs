@@ -4,16 +4,22 @@
 #![forbid(unsafe_code)]
 
 mod failure;
+mod matrix_market;
 pub mod npy;
 pub mod plot;
 mod replace;
+mod source;
 mod table;
 mod text;
+mod vtk;
+mod xml;
 
 pub use failure::writing;
+pub use matrix_market::{Entries, read_mtx};
 pub use replace::{StandardStream, Written, check_writable, discard_drafts, replace_file};
-pub use table::{TableLayout, read_matrix, read_numbers, write_matrix};
+pub use table::{Table, TableLayout, column_numbers, read_matrix, read_numbers, read_table, write_matrix};
 pub use text::{Decoder, Lines, read_text, write_text};
+pub use vtk::save_vtk;
 
 /// In lower case, and empty if there is none.
 fn extension(path: &str) -> String {

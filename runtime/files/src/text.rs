@@ -26,7 +26,7 @@ pub struct Decoder<R> {
 /// Cuts text that arrives in pieces into lines, which end in LF, CRLF or CR.
 #[derive(Default)]
 pub struct Lines {
-    text: Vec<u8>,
+    text: String,
     current: Range<usize>,
     /// Where the next line starts.
     start: usize,
@@ -99,32 +99,40 @@ impl Lines {
     pub fn push(&mut self, more: Option<&str>) -> Result<()> {
         self.text.drain(..self.start);
         (self.start, self.current) = (0, 0..0);
-        let is_open = self.text.last().is_some_and(|last| !matches!(last, b'\n' | b'\r'));
+        let is_open = !self.text.is_empty() && !self.text.ends_with(['\n', '\r']);
         let more = more.unwrap_or(if is_open { "\n" } else { "" });
-        reserve(&mut self.text, more.len())?;
-        self.text.extend_from_slice(more.as_bytes());
+        if more.len() > self.text.capacity() - self.text.len() {
+            let mut bytes = std::mem::take(&mut self.text).into_bytes();
+            let reserved = reserve(&mut bytes, more.len());
+            self.text = String::from_utf8(bytes).expect("the bytes are unchanged");
+            reserved?;
+        }
+        self.text.push_str(more);
         Ok(())
     }
 
     /// Moves on to the next line, if all of it has arrived.
+    #[inline]
     pub fn advance(&mut self) -> bool {
+        let bytes = self.text.as_bytes();
         if self.is_after_return && self.start < self.text.len() {
             self.is_after_return = false;
-            self.start += usize::from(self.text[self.start] == b'\n');
+            self.start += usize::from(bytes[self.start] == b'\n');
         }
         let from = self.start + self.searched;
-        let Some(end) = memchr::memchr2(b'\n', b'\r', &self.text[from..]).map(|at| from + at) else {
+        let Some(end) = memchr::memchr2(b'\n', b'\r', &bytes[from..]).map(|at| from + at) else {
             self.searched = self.text.len() - self.start;
             return false;
         };
-        self.is_after_return = self.text[end] == b'\r';
+        self.is_after_return = bytes[end] == b'\r';
         (self.current, self.start, self.searched) = (self.start..end, end + 1, 0);
         true
     }
 
     /// The line that [`advance`](Lines::advance) has just found, without its end.
+    #[inline]
     pub fn current(&self) -> &str {
-        str::from_utf8(&self.text[self.current.clone()]).expect("only text is pushed")
+        &self.text[self.current.clone()]
     }
 }
 

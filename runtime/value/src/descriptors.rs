@@ -27,6 +27,7 @@ constants! {
     byte = Type::number(Number::U8);
     text = Type::str();
     ints = Type::array(int(), 1);
+    floats = Type::array(float(), 1);
     handle = Type::handle("handle".into());
 }
 

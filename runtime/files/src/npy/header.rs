@@ -1,10 +1,9 @@
 //! The header of a `.npy` file: a signature, a version, a length, and a Python dict with three fixed keys.
 
-use std::fs::File;
 use std::io::{ErrorKind, Read};
 
 use itertools::Itertools;
-use spmd_abi::{Kind, Number, Type};
+use spmd_abi::Type;
 use spmd_value::{Result, quote_text};
 
 use crate::failure::{reading, unreadable};
@@ -22,7 +21,7 @@ pub struct Header {
 
 impl Header {
     /// Reads from the start of a file.
-    pub fn read(path: &str, mut file: &File) -> Result<Header> {
+    pub fn read(path: &str, file: &mut dyn Read) -> Result<Header> {
         let mut take = |length: usize| {
             let mut bytes = vec![0; length];
             file.read_exact(&mut bytes).map(|()| bytes).map_err(|error| match error.kind() {
@@ -34,9 +33,11 @@ impl Header {
         let width = match start.strip_prefix(SIGNATURE) {
             Some([1, _]) => 2,
             Some([2 | 3, _]) => 4,
-            _ if start.starts_with(b"PK") => {
+            _ if start.starts_with(super::archive::SIGNATURE) => {
                 return Err(unreadable(path, "it is an archive, such as .npz, and not a .npy file")
-                    .with_help("save the one array with `numpy.save`"));
+                    .with_help(
+                        "`load` reads a whole array of an archive; to read blocks, save it with `numpy.save`",
+                    ));
             }
             _ => {
                 return Err(
@@ -76,10 +77,7 @@ impl Header {
 
     /// The element type as a program writes it, if there is one.
     pub fn element_name(&self) -> Option<&'static str> {
-        TYPES
-            .iter()
-            .find(|(code, _)| *code == self.code)
-            .map(|(_, number)| number.map_or("complex", Number::name))
+        TYPES.iter().find(|(code, _)| *code == self.code).map(|(_, name)| *name)
     }
 
     /// The element type as NumPy's users know it.
@@ -118,22 +116,22 @@ const NATIVE: char = if cfg!(target_endian = "little") { '<' } else { '>' };
 /// Only a record type needs a longer header.
 const LONGEST: usize = 1 << 20;
 
-/// `None` stands for `complex`.
-const TYPES: [(&str, Option<Number>); 11] = [
-    ("i8", Some(Number::Int)),
-    ("f8", Some(Number::Float)),
-    ("i4", Some(Number::I32)),
-    ("f4", Some(Number::F32)),
-    ("i2", Some(Number::I16)),
-    ("i1", Some(Number::I8)),
-    ("u8", Some(Number::U64)),
-    ("u4", Some(Number::U32)),
-    ("u2", Some(Number::U16)),
-    ("u1", Some(Number::U8)),
-    ("c16", None),
+/// NumPy's code for each element type.
+const TYPES: [(&str, &str); 12] = [
+    ("f8", "float"),
+    ("f4", "f32"),
+    ("i8", "int"),
+    ("i4", "i32"),
+    ("i2", "i16"),
+    ("i1", "i8"),
+    ("u8", "u64"),
+    ("u4", "u32"),
+    ("u2", "u16"),
+    ("u1", "u8"),
+    ("c16", "complex"),
+    ("b1", "bool"),
 ];
 
 fn code_of(element: &Type) -> &'static str {
-    let number = if let Kind::Number(number) = element.kind { Some(number) } else { None };
-    TYPES.iter().find(|(_, each)| *each == number).expect("every arithmetic type has a code").0
+    TYPES.iter().find(|(_, name)| *name == element.name).expect("every scalar type has a code").0
 }

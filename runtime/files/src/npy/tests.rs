@@ -1,11 +1,13 @@
 //! Round trips, foreign layouts and damaged files.
 
 use spmd_value::descriptors::{array, float, int, ints};
+use zip::write::SimpleFileOptions;
+use zip::{CompressionMethod, ZipWriter};
 
 use super::*;
 
 fn loaded(path: &str, ty: &'static Type) -> String {
-    load(path, ty, 0, |extent| Ok(0..extent)).map_or_else(
+    load(path, ty, None).map_or_else(
         |error| format!("{}: {}", error.code.name(), error.message.replace(path, "")),
         |array| array.as_value().to_string(),
     )
@@ -32,7 +34,7 @@ fn blocks_along_any_axis_make_the_file_that_saving_the_whole_does() {
         let before = std::fs::read(&joined).ok();
         let draft = begin_blocks(&joined, int(), shape).unwrap();
         for indexes in [1..3, 1..1, 0..1] {
-            let part = load(&plain, whole.ty(), axis as i64, |_| Ok(indexes.clone())).unwrap();
+            let part = load_block(&plain, whole.ty(), axis as i64, |_| Ok(indexes.clone())).unwrap();
             assert_eq!(part.as_bytes(), whole.cut(axis, indexes.start, indexes.len()).unwrap().as_bytes());
             write_block(&joined, &draft, &part, axis, indexes.start).unwrap();
         }
@@ -64,4 +66,71 @@ fn a_file_that_does_not_fit_says_what_it_holds() {
         );
         assert_eq!(loaded(file.path().to_str().unwrap(), array(float(), 1)), report);
     }
+}
+
+#[test]
+fn any_byte_but_zero_is_true() {
+    let file = file_with("{'descr': '|b1', 'fortran_order': True, 'shape': (2, 2)}", &[0, 1, 7, 0]);
+    let flags = array(Type::bool(), 2);
+    assert_eq!(loaded(file.path().to_str().unwrap(), flags), "[[false, true], [true, false]]");
+}
+
+fn archive_of(members: &[(&str, Vec<u8>)], method: CompressionMethod) -> Vec<u8> {
+    let mut archive = ZipWriter::new(io::Cursor::new(Vec::new()));
+    for (name, contents) in members {
+        archive.start_file(*name, SimpleFileOptions::default().compression_method(method)).unwrap();
+        archive.write_all(contents).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+fn member(extent: usize, elements: &[i64]) -> Vec<u8> {
+    Header::encode(int(), &[extent])
+        .into_iter()
+        .chain(elements.iter().flat_map(|n| n.to_ne_bytes()))
+        .collect()
+}
+
+fn unpacked(archive: &[u8], name: Option<&str>) -> std::result::Result<Vec<i64>, String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, archive).unwrap();
+    match load(file.path().to_str().unwrap(), ints(), name) {
+        Ok(array) => Ok(array.as_slice().unwrap().to_vec()),
+        Err(error) => {
+            Err(format!("{}: {}", error.code.name(), error.message.split_once(": ").unwrap_or_default().1))
+        }
+    }
+}
+
+#[test]
+fn an_archive_gives_the_array_that_is_named() {
+    let long: Vec<i64> = (0..20_000).collect();
+    for method in [CompressionMethod::Stored, CompressionMethod::Deflated] {
+        let archive = archive_of(&[("a.npy", member(1, &[7])), ("b.npy", member(long.len(), &long))], method);
+        assert_eq!(unpacked(&archive, Some("b")).as_ref(), Ok(&long));
+        assert_eq!(unpacked(&archive, Some("a.npy")), Ok(vec![7]));
+        assert_eq!(unpacked(&archive, Some("c")), Err(r#"io: it has no array "c", only "a", "b""#.into()));
+        assert_eq!(unpacked(&archive, None), Err(r#"io: it holds several arrays: "a", "b""#.into()));
+    }
+}
+
+#[test]
+fn a_damaged_archive_never_gives_other_numbers() {
+    for method in [CompressionMethod::Stored, CompressionMethod::Deflated] {
+        let archive = archive_of(&[("a.npy", member(2, &[5, 6]))], method);
+        for at in 0..archive.len() {
+            assert!(unpacked(&archive[..at], None).is_err_and(|report| report.starts_with("io")));
+            let mut changed = archive.clone();
+            changed[at] ^= 0x7e;
+            assert!(unpacked(&changed, None).ok().is_none_or(|numbers| numbers == [5, 6]));
+        }
+    }
+}
+
+#[test]
+fn an_archive_that_claims_gigabytes_is_found_short() {
+    let mut archive = archive_of(&[("a.npy", member(500_000_000, &[5]))], CompressionMethod::Deflated);
+    let directory = archive.windows(4).position(|bytes| bytes == b"PK\x01\x02").unwrap();
+    archive[directory + 24..][..4].copy_from_slice(&4_100_000_000u32.to_le_bytes());
+    assert!(unpacked(&archive, None).unwrap_err().starts_with("io: \"a.npy\" is not whole"));
 }

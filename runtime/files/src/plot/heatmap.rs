@@ -8,10 +8,11 @@ use spmd_value::Error;
 use tiny_skia::{ColorU8, Pixmap};
 
 use super::axis::{Scale, Side, TICK_ROOM};
+use super::captions::{Captions, MARGIN};
 use super::scene::{Frame, Mark, Scene};
 
 /// Draws row-major `cells`, with row 0 at the top as a matrix prints.
-pub fn heatmap(path: &str, cells: &[f64], rows: usize, columns: usize) -> crate::Written {
+pub fn heatmap(path: &str, cells: &[f64], rows: usize, columns: usize, captions: Captions) -> crate::Written {
     if cells.is_empty() {
         return Err(Error::new(
             ErrorCode::Shape,
@@ -27,10 +28,12 @@ pub fn heatmap(path: &str, cells: &[f64], rows: usize, columns: usize) -> crate:
     let scale = Scale::spanning(cells.iter().copied(), 0.0);
     let bar_ticks = scale.ticks(height / 50.0, 0.0);
 
-    let frame = Frame { left: MARGIN + row_ticks.widest() + TICK_ROOM, top: MARGIN, width, height };
+    let frame =
+        Frame { left: captions.left() + row_ticks.widest() + TICK_ROOM, top: captions.top(), width, height };
     let bar = Frame { left: frame.right() + MARGIN, width: 18.0, ..frame };
     let mut scene =
-        Scene::new(bar.right() + TICK_ROOM + bar_ticks.widest() + MARGIN, frame.bottom() + 2.0 * MARGIN);
+        Scene::new(bar.right() + TICK_ROOM + bar_ticks.widest() + MARGIN, frame.bottom() + captions.bottom());
+    captions.draw(&mut scene, frame);
 
     // Where there are more cells than pixels, a pixel shows the mean of its cells.
     let (across, down) = (columns.min(width as usize), rows.min(height as usize));
@@ -56,7 +59,6 @@ pub fn heatmap(path: &str, cells: &[f64], rows: usize, columns: usize) -> crate:
 }
 
 const LONG_SIDE: f32 = 640.0;
-const MARGIN: f32 = 20.0;
 const MISSING: Color = Color { r: 200, g: 200, b: 200 };
 
 /// `level` is from 0 to 1, or NaN.

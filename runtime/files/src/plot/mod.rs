@@ -1,7 +1,10 @@
-//! Heat maps and line charts. Each is laid out once, as a [`Scene`], and then written as PNG or SVG.
+//! Heat maps and charts. Each is laid out once, as a [`Scene`], and then written as PNG or SVG.
 
 mod axis;
+mod captions;
+mod chart;
 mod heatmap;
+mod histogram;
 mod lines;
 mod raster;
 mod scene;
@@ -10,8 +13,11 @@ mod svg;
 use spmd_abi::ErrorCode;
 use spmd_value::Error;
 
+pub use self::captions::Captions;
+pub use self::chart::Axes;
 pub use self::heatmap::heatmap;
-pub use self::lines::lines;
+pub use self::histogram::histogram;
+pub use self::lines::{lines, scatter};
 use self::scene::Scene;
 use crate::failure::shown;
 use crate::replace::{Written, replace};

@@ -1,9 +1,11 @@
 //! Paints a scene into pixels.
 
 use colorous::Color;
-use tiny_skia::{FillRule, LineCap, LineJoin, Paint, PathBuilder, Pixmap, PixmapPaint, Stroke, Transform};
+use tiny_skia::{
+    FillRule, LineCap, LineJoin, Paint, PathBuilder, Pixmap, PixmapPaint, Rect, Stroke, Transform,
+};
 
-use super::scene::{FONT, INK, Mark, Point, Scene, font_scale, glyphs};
+use super::scene::{FONT, INK, Mark, Point, Scene, Style, font_scale, glyphs};
 
 pub fn render(scene: &Scene) -> Pixmap {
     let mut canvas = Pixmap::new(scene.width, scene.height).expect("a scene is small and not empty");
@@ -11,7 +13,24 @@ pub fn render(scene: &Scene) -> Pixmap {
     for mark in &scene.marks {
         match mark {
             Mark::Line { points, colour, width } => line(&mut canvas, points, *colour, *width),
-            Mark::Text { start, text: words } => text(&mut canvas, *start, words),
+            Mark::Dots { points, colour, radius } => {
+                for disc in points.iter().filter_map(|&(x, y)| PathBuilder::from_circle(x, y, *radius)) {
+                    canvas.fill_path(&disc, &paint(*colour), FillRule::Winding, Transform::identity(), None);
+                }
+            }
+            Mark::Bar { frame, colour } => {
+                if let Some(bar) = Rect::from_xywh(frame.left, frame.top, frame.width, frame.height) {
+                    let outline = PathBuilder::from_rect(bar);
+                    canvas.fill_path(
+                        &outline,
+                        &paint(*colour),
+                        FillRule::Winding,
+                        Transform::identity(),
+                        None,
+                    );
+                }
+            }
+            Mark::Text { start, text: words, style } => text(&mut canvas, *start, words, *style),
             Mark::Image { frame, pixels } => {
                 let (across, down) =
                     (frame.width / pixels.width() as f32, frame.height / pixels.height() as f32);
@@ -37,15 +56,17 @@ fn line(canvas: &mut Pixmap, points: &[Point], colour: Color, width: f32) {
     }
 }
 
-fn text(canvas: &mut Pixmap, (mut x, y): Point, text: &str) {
+fn text(canvas: &mut Pixmap, (x, y): Point, text: &str, style: Style) {
+    let turn = if style == Style::Upright { -90.0 } else { 0.0 };
+    let mut pen = Transform::from_translate(x, y).pre_rotate(turn).pre_scale(style.scale(), style.scale());
     for (glyph, advance) in glyphs(text) {
         let mut outline = Outline(PathBuilder::new());
         FONT.outline_glyph(glyph, &mut outline);
         if let Some(path) = outline.0.finish() {
-            let placed = Transform::from_row(font_scale(), 0.0, 0.0, -font_scale(), x, y);
+            let placed = pen.pre_scale(font_scale(), -font_scale());
             canvas.fill_path(&path, &paint(INK), FillRule::Winding, placed, None);
         }
-        x += advance;
+        pen = pen.pre_translate(advance, 0.0);
     }
 }
 

@@ -24,11 +24,40 @@ pub struct Scene {
 
 pub enum Mark {
     /// Joined points, with round ends.
-    Line { points: Vec<Point>, colour: Color, width: f32 },
-    /// `start` is the left end of the baseline.
-    Text { start: Point, text: String },
+    Line {
+        points: Vec<Point>,
+        colour: Color,
+        width: f32,
+    },
+    /// Discs, each around its point.
+    Dots {
+        points: Vec<Point>,
+        colour: Color,
+        radius: f32,
+    },
+    Bar {
+        frame: Frame,
+        colour: Color,
+    },
+    /// `start` is where the baseline begins.
+    Text {
+        start: Point,
+        text: String,
+        style: Style,
+    },
     /// Stretched over the frame without smoothing.
-    Image { frame: Frame, pixels: Pixmap },
+    Image {
+        frame: Frame,
+        pixels: Pixmap,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    Plain,
+    Title,
+    /// Turned to read upwards.
+    Upright,
 }
 
 #[derive(Clone, Copy)]
@@ -58,7 +87,14 @@ impl Scene {
     /// `(x, y)` is at half the text's height, and `anchor` of the way along it.
     pub fn text(&mut self, (x, y): Point, anchor: f32, text: &str) {
         let start = ((x - anchor * text_width(text)).round(), (y + 0.36 * FONT_SIZE).round());
-        self.marks.push(Mark::Text { start, text: text.into() });
+        self.marks.push(Mark::Text { start, text: text.into(), style: Style::Plain });
+    }
+}
+
+impl Style {
+    /// Of its letters, against [`FONT_SIZE`].
+    pub fn scale(self) -> f32 {
+        if self == Style::Title { 1.25 } else { 1.0 }
     }
 }
 
@@ -70,6 +106,27 @@ impl Frame {
     pub fn bottom(self) -> f32 {
         self.top + self.height
     }
+
+    /// The point at these fractions of the way rightwards and upwards.
+    pub fn at(self, right: f32, up: f32) -> Point {
+        (self.left + right * self.width, self.bottom() - up * self.height)
+    }
+}
+
+/// A user's text on one line, cut short if it is wider than `room`.
+pub fn fitted(text: &str, room: f32) -> String {
+    /// Some glyphs have no width.
+    const LONGEST: usize = 500;
+    let line = crate::xml::printable(&text[..text.floor_char_boundary(LONGEST)]);
+    if text.len() <= LONGEST && text_width(&line) <= room {
+        return line;
+    }
+    let mut left = room - text_width("…");
+    let kept = line.chars().zip(glyphs(&line)).take_while(|(_, (_, advance))| {
+        left -= advance;
+        left >= 0.0
+    });
+    kept.map(|(character, _)| character).chain(['…']).collect()
 }
 
 /// Each glyph, and the pixels that it advances by.

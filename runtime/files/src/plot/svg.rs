@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::scene::{FONT_SIZE, Frame, INK, Mark, Scene};
+use super::scene::{FONT_SIZE, Frame, INK, Mark, Scene, Style};
+use crate::xml;
 
 pub fn write(Scene { width, height, marks }: &Scene, out: &mut dyn Write) -> io::Result<()> {
     writeln!(
@@ -24,9 +25,24 @@ pub fn write(Scene { width, height, marks }: &Scene, out: &mut dyn Write) -> io:
                 points.iter().try_for_each(|(x, y)| write!(out, "{x:.1},{y:.1} "))?;
                 writeln!(out, r#""/>"#)?;
             }
-            Mark::Text { start: (x, y), text } => {
-                let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-                writeln!(out, r#"<text x="{x}" y="{y}">{text}</text>"#)?;
+            Mark::Dots { points, colour, radius } => {
+                writeln!(out, r##"<g fill="#{colour:x}">"##)?;
+                for (x, y) in points {
+                    writeln!(out, r#"<circle cx="{x:.1}" cy="{y:.1}" r="{radius}"/>"#)?;
+                }
+                writeln!(out, "</g>")?;
+            }
+            Mark::Bar { frame: Frame { left, top, width, height }, colour } => writeln!(
+                out,
+                r##"<rect x="{left:.1}" y="{top:.1}" width="{width:.1}" height="{height:.1}" fill="#{colour:x}"/>"##
+            )?,
+            Mark::Text { start: (x, y), text, style } => {
+                let attributes = match style {
+                    Style::Plain => String::new(),
+                    Style::Title => format!(r#" font-size="{}""#, FONT_SIZE * style.scale()),
+                    Style::Upright => format!(r#" transform="rotate(-90 {x} {y})""#),
+                };
+                writeln!(out, r#"<text x="{x}" y="{y}"{attributes}>{}</text>"#, xml::escaped(text))?;
             }
             Mark::Image { frame: Frame { left, top, width, height }, pixels } => {
                 let png = BASE64_STANDARD.encode(pixels.encode_png()?);

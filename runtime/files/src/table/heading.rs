@@ -6,8 +6,8 @@ use spmd_value::{Error, Result};
 use super::cells::{self, GAPS, is_number, stands_for_number, without_comment};
 use super::records::{Record, Records};
 use super::separator::Separator;
-use super::source::Source;
 use crate::failure::unreadable;
+use crate::source::Source;
 
 pub struct Heading {
     /// The first line that could be data.

@@ -1,21 +1,24 @@
 //! Tables, read as people save them. A form that could mean two things is an error, never a guess.
 //!
-//! `source`, `separator` and `records` make cells of text out of any table. `heading` finds where the rows of a table
-//! of numbers begin, and `numbers` reads them. Each takes its own pass over the file, which is never held in memory.
+//! `records` makes cells of text out of any table. For a table of numbers, `separator` and `heading` find its form, and
+//! `numbers` reads its rows. For one with a header and any cells, `dialect` and `columns` do. Each takes its own pass over
+//! the file, which is never held in memory.
 
-mod cells;
+pub mod cells;
+mod columns;
+mod dialect;
 mod doubts;
 mod heading;
 mod numbers;
 mod records;
 mod separator;
-mod source;
 
 use std::io;
 
 use spmd_abi::ErrorCode;
 use spmd_value::{Array, Error, Result, Shape, descriptors, print_float};
 
+pub use self::columns::{Table, column_numbers, read_table};
 use self::numbers::Rows;
 use crate::replace::{Written, replace};
 

@@ -8,8 +8,8 @@ use super::doubts::{CellPlace, Gaps, Marks, Splitting};
 use super::heading::{self, Heading};
 use super::records::{Record, Records};
 use super::separator::Separator;
-use super::source::Source;
 use crate::failure::unreadable;
+use crate::source::Source;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Rows {
@@ -52,7 +52,7 @@ pub fn read(path: &str, layout: TableLayout, rows: Rows) -> Result<(Array, usize
         widest: (0, 0),
         marks: Marks::default(),
     };
-    let mut numbers = Array::with_capacity(descriptors::array(descriptors::float(), 1), 0)?;
+    let mut numbers = Array::with_capacity(descriptors::floats(), 0)?;
     let mut records = Records::new(&source, separator, without_comment)?;
     while let Some(record) = records.next()? {
         if record.line >= reader.heading.rows_from && !heading::is_comment(record, reader.heading.width) {

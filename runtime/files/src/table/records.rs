@@ -10,8 +10,8 @@ use csv_core::{ReadFieldResult, ReaderBuilder, Terminator};
 use spmd_value::{Result, reserve};
 
 use super::separator::Separator;
-use super::source::{Pass, Source};
 use crate::failure::unreadable;
+use crate::source::{Pass, Source};
 
 /// The records of a file, without its blank rows and comments.
 pub struct Records<'a> {
@@ -32,7 +32,7 @@ pub struct Record {
     pub is_after_blank: bool,
     /// Its first line as it is written, without any comment.
     pub written: String,
-    /// The contents of all cells, one after another.
+    /// Holds the contents of all cells.
     text: String,
     cells: Vec<CellSpan>,
 }
@@ -68,10 +68,24 @@ impl<'a> Records<'a> {
                 self.record.written.clear();
                 load(&mut self.input, line, self.separator)?;
                 self.record.written.push_str(line);
-                self.split()?;
+                if self.separator == Separator::SPACES || memchr::memchr(b'"', &self.input).is_some() {
+                    self.split()?;
+                } else {
+                    self.record.split_unquoted(self.separator)?;
+                }
                 return Ok(Some(&self.record));
             }
         }
+    }
+
+    /// Whether any bytes so far were not text, and have become U+FFFD.
+    pub fn has_replaced(&self) -> bool {
+        self.lines.has_replaced()
+    }
+
+    /// The record that [`next`](Records::next) has just given.
+    pub fn current(&self) -> &Record {
+        &self.record
     }
 
     /// Parses the line that is loaded, and any further ones that a quoted cell takes.
@@ -91,8 +105,11 @@ impl<'a> Records<'a> {
                     is_quoted = rest.starts_with(b"\"");
                 }
                 let (result, read, written) = self.parser.read_field(rest, &mut text[end..]);
+                let consumed = &rest[..read];
                 (rest, end) = (&rest[read..], end + written);
                 let ReadFieldResult::Field { record_end } = result else { break };
+                // The parser keeps the spaces between a closing quote and the separator.
+                end -= consumed.iter().rev().skip(1).take_while(|byte| matches!(byte, b' ' | b'\t')).count();
                 reserve(cells, 1)?;
                 cells.push(CellSpan { range: start..end, is_quoted });
                 (start, is_inside_cell) = (end, false);
@@ -126,8 +143,17 @@ impl Record {
     }
 
     /// Trimmed, and without its quotes.
+    #[inline]
     pub fn cell(&self, index: usize) -> &str {
-        self.text[self.cells[index].range.clone()].trim()
+        let cell = &self.text[self.cells[index].range.clone()];
+        let is_tight = |edge: Option<&u8>| edge.is_some_and(u8::is_ascii_graphic);
+        if is_tight(cell.as_bytes().first()) && is_tight(cell.as_bytes().last()) { cell } else { cell.trim() }
+    }
+
+    /// As [`cell`](Record::cell), but spaces between quotes are kept.
+    #[inline]
+    pub fn contents(&self, index: usize) -> &str {
+        if self.is_quoted(index) { &self.text[self.cells[index].range.clone()] } else { self.cell(index) }
     }
 
     /// The first [`width`](Record::width) cells.
@@ -135,8 +161,26 @@ impl Record {
         (0..self.width()).map(|index| self.cell(index))
     }
 
+    /// Whether a cell holds the character.
+    pub fn has(&self, character: char) -> bool {
+        self.text.contains(character)
+    }
+
     pub fn is_quoted(&self, index: usize) -> bool {
         self.cells[index].is_quoted
+    }
+
+    /// A line without quotes needs no parser, which takes several times as long.
+    fn split_unquoted(&mut self, separator: Separator) -> Result<()> {
+        self.text.clone_from(&self.written);
+        self.cells.clear();
+        let mut start = 0;
+        for end in memchr::memchr_iter(separator.0, self.text.as_bytes()).chain([self.text.len()]) {
+            reserve(&mut self.cells, 1)?;
+            self.cells.push(CellSpan { range: start..end, is_quoted: false });
+            start = end + 1;
+        }
+        Ok(())
     }
 }
 

@@ -6,7 +6,7 @@ use spmd_abi::ErrorCode;
 use spmd_value::{Error, Result, quote_text};
 
 use super::cells::{is_only_numbers, without_comment};
-use super::source::Source;
+use crate::source::Source;
 
 /// An ASCII character. A space stands for any run of spaces and tabs.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -242,3 +242,56 @@ fn a_written_matrix_reads_back_exactly() {
         );
     }
 }
+
+/// Each column after its name, with `|` after each cell.
+fn columns_of(contents: impl AsRef<[u8]>) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, contents).unwrap();
+    match read_table(file.path().to_str().unwrap(), TableLayout::default()) {
+        Ok(table) => {
+            let columns =
+                table.names.iter().zip(&table.columns).map(|(name, cells)| format!("{name}: {cells}"));
+            columns.collect::<Vec<_>>().join(" ").replace('\0', "|")
+        }
+        Err(error) => error.message.split_once(": ").unwrap().1.into(),
+    }
+}
+
+#[test]
+fn tables_with_text_are_read_as_people_save_them() {
+    for form in [
+        "town,size\n\"Bern, CH\",2\nOslo,\n",
+        "\u{feff}town;size;\r\n\r\n;;\r\nBern, CH; 2;\r\nOslo",
+        "sep=|\ntown|size\nBern, CH|2\n Oslo |\n",
+        "#saved; today\n% by \"me\ntown\tsize\nBern, CH\t2\n# closed, for now\n#END\nOslo\t\n",
+        "Towns of Europe,\n,\ntown,size\n\"Bern, CH\" ,2\nOslo,\n",
+        "Towns, all\ntown;size\nBern, CH;2\nOslo;\n",
+        "town   size\n\"Bern, CH\"  2\nOslo\n",
+    ] {
+        assert_eq!(columns_of(form), "town: Bern, CH|Oslo| size: 2||", "{form:?}");
+    }
+    for (form, columns) in [
+        ("#,note\n#1,\" a\n# b \"\n#N/A,x;y\n", "#: #1|#N/A| note:  a\n# b |x;y|"),
+        ("\"x\" \"y\"\n\"r\" 1 2\n", ": r| x: 1| y: 2|"),
+        ("full name\nAda King Lovelace\n\"\"\nEuler\n#7\n", "full name: Ada King Lovelace||Euler|#7|"),
+        ("a,b\n", "a:  b: "),
+    ] {
+        assert_eq!(columns_of(form), columns);
+    }
+}
+
+#[test]
+fn doubtful_tables_with_text_are_refused() {
+    for (form, report) in [
+        (&b"a,b\n1,2\n3,4,5\n"[..], "line 3 has 3 cells, but the header in line 1 names 2"),
+        (b"price\n3,5\n", "line 2 has 2 cells, but the header in line 1 names 1"),
+        (b"Staff\nfirst;last\nAda;King\n", "line 2 has 2 cells, but the header in line 1 names 1"),
+        (b"full name\nAda King\n", "line 1 could name one column or 2"),
+        (b"# x,y\n1,2\n3,4\n", "line 2 has only numbers, below a comment that could be the header"),
+        (b"a,b\nZ\xfcrich,1\n", "line 2 is not UTF-8 text"),
+        (b"a,b\n\"x,1\n", "line 2 opens a quote that is never closed"),
+        (b"# nothing\n", "it holds no header"),
+    ] {
+        assert_eq!(columns_of(form), report);
+    }
+}

@@ -4,7 +4,7 @@ use std::io;
 
 use spmd_abi::{ErrorCode, Primitive};
 use spmd_comm::Communicator;
-use spmd_files::{StandardStream, TableLayout, Written, npy, plot};
+use spmd_files::{Entries, StandardStream, Table, TableLayout, Written, npy};
 use spmd_value::{Array, Error, Handle, Result, Shape, Text};
 
 use super::ranges::block_bounds;
@@ -17,15 +17,18 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     write_text,
     read_matrix,
     read_numbers,
+    read_table,
+    column_numbers,
+    read_mtx,
     write_matrix,
+    save_vtk,
+    load,
     load_block,
     save,
     grid_dims,
     begin_blocks,
     write_block,
     finish_blocks,
-    heatmap,
-    lines,
 ];
 
 fn read_text(rank: &Rank, path: &str) -> Result<Text> {
@@ -44,6 +47,42 @@ fn read_numbers(rank: &Rank, path: &str, skip: Option<i64>, separator: Option<&s
     rank.on_worker_stack(|| spmd_files::read_numbers(path, TableLayout { skip, separator }))
 }
 
+fn read_table(
+    rank: &Rank,
+    path: &str,
+    skip: Option<i64>,
+    separator: Option<&str>,
+) -> Result<(Vec<Text>, Vec<Text>, Array, bool)> {
+    let Table { names, columns, lines, points_may_group } =
+        rank.on_worker_stack(|| spmd_files::read_table(path, TableLayout { skip, separator }))?;
+    Ok((names, columns, lines, points_may_group))
+}
+
+fn column_numbers(
+    rank: &Rank,
+    path: &str,
+    column: &str,
+    index: i64,
+    lines: &[i64],
+    points_may_group: bool,
+) -> Result<Array> {
+    rank.on_worker_stack(|| spmd_files::column_numbers(path, column, index as usize, lines, points_may_group))
+}
+
+fn read_mtx(rank: &Rank, path: &str) -> Result<(i64, i64, Array, Array, Array)> {
+    let Entries { rows, columns, row, column, value } =
+        rank.on_worker_stack(|| spmd_files::read_mtx(path))?;
+    Ok((rows, columns, row, column, value))
+}
+
+fn save_vtk(rank: &Rank, path: &str, array: &Array, name: &str) -> Fallible<()> {
+    write(rank, || spmd_files::save_vtk(path, array, name))
+}
+
+fn load(rank: &Rank, ResultType(ty): ResultType, path: &str, name: Option<&str>) -> Result<Array> {
+    rank.on_worker_stack(|| npy::load(path, ty, name))
+}
+
 fn write_matrix(rank: &Rank, path: &str, matrix: &Array) -> Fallible<()> {
     write(rank, || spmd_files::write_matrix(path, matrix))
 }
@@ -58,7 +97,7 @@ fn load_block(
 ) -> Result<Array> {
     let select =
         |extent| block_bounds(extent as i64, parts, index).map(|(start, end)| start as usize..end as usize);
-    rank.on_worker_stack(|| npy::load(path, ty, axis, select))
+    rank.on_worker_stack(|| npy::load_block(path, ty, axis, select))
 }
 
 fn save(rank: &Rank, path: &str, array: &Array) -> Fallible<()> {
@@ -97,15 +136,7 @@ fn finish_blocks(rank: &Rank, path: &str, draft: &str) -> Result<()> {
     rank.on_worker_stack(|| npy::finish_blocks(path, draft))
 }
 
-fn heatmap(rank: &Rank, path: &str, cells: &[f64], rows: i64, columns: i64) -> Fallible<()> {
-    write(rank, || plot::heatmap(path, cells, rows as usize, columns as usize))
-}
-
-fn lines(rank: &Rank, path: &str, x: &[f64], ys: Vec<&[f64]>, labels: Vec<&str>) -> Fallible<()> {
-    write(rank, || plot::lines(path, x, &ys, &labels))
-}
-
-fn write(rank: &Rank, write: impl FnOnce() -> Written) -> Fallible<()> {
+pub fn write(rank: &Rank, write: impl FnOnce() -> Written) -> Fallible<()> {
     match rank.on_worker_stack(write)? {
         Some((StandardStream::Output, bytes)) => rank.print_bytes(&bytes),
         Some((StandardStream::Error, bytes)) => rank.process.output.eprint_bytes(&bytes),

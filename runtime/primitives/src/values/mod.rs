@@ -5,6 +5,8 @@ mod data;
 mod files;
 pub mod hooks;
 mod numbers;
+mod numerics;
+mod plots;
 mod ranges;
 mod text;
 
@@ -15,6 +17,8 @@ pub const PRIMITIVES: &[&[Primitive]] = &[
     data::PRIMITIVES,
     files::PRIMITIVES,
     numbers::PRIMITIVES,
+    numerics::PRIMITIVES,
+    plots::PRIMITIVES,
     ranges::PRIMITIVES,
     text::PRIMITIVES,
 ];

@@ -1,4 +1,4 @@
-//! Gives the lines of a table's file, as often as they are needed.
+//! Gives the lines of a file, as often as they are needed.
 
 use std::fs::File;
 use std::io::{Read, Seek};
@@ -54,7 +54,13 @@ impl Source<'_> {
 }
 
 impl Pass<'_> {
+    /// Whether any bytes so far were not text, and have become U+FFFD.
+    pub fn has_replaced(&self) -> bool {
+        self.decoder.has_replaced()
+    }
+
     /// The next line, after its number.
+    #[inline]
     pub fn next(&mut self) -> Result<Option<(usize, &str)>> {
         let mut has_ended = false;
         loop {
