@@ -131,6 +131,7 @@ impl RunArgs {
             ordered: self.ordered,
             unbuffered: self.unbuffered,
             timeout: self.timeout,
+            has_terminal: std::io::IsTerminal::is_terminal(&std::io::stderr()),
             give_up: Some(interrupt::after_timeout(self.reporter)),
             ..spmd_run::RunOptions::default()
         })

@@ -71,6 +71,16 @@ fn prelude_failures() {
         print(read_text("."))
         write_text("absent/a.txt", "")
         assert(false)
+        print("añb".slice(1..4))
+        print("añb".slice(-1..1))
+        print(linspace(0, 1, -1))
+        print(zeros(2, 2).mean_axis(2))
+        print(zeros(0, 2).min_axis(0))
+        print(fma([1.0], 2, [1.0, 2.0]))
+        print(gcd(i8(-128), 0))
+        var r = Random(1); print(r.below(0))
+        var q: Queue<int> = Queue(); print(q.pop()!)
+        print(option("--steps", 1))
     "#;
     insta::assert_snapshot!(failures("1", "", programs));
 }
@@ -113,6 +123,28 @@ fn module_failures() {
     "#;
     let imports = "import std.fft; import std.io; import std.linalg; import std.plot";
     insta::assert_snapshot!(failures("2", imports, programs));
+}
+
+#[test]
+fn options_and_the_environment() {
+    let program =
+        r#"print(option("n", u8(1)), option("dt", 0.5), option("s", "x"), option("v", false), env("A"))"#;
+    let folder = Folder::new().with("main.spmd", program);
+    let run = |arguments: &[&str]| {
+        let output =
+            folder.command(&["run", "-n", "1", "main.spmd"]).args(arguments).env("A", "é").output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap().lines().next().unwrap().to_owned()
+    };
+    assert_eq!(run(&["--name", "3", "--verbose"]), "1 0.5 x false é");
+    assert_eq!(run(&["--n=2", "--dt", "-1", "--s=a=b", "--v", "--n", "7"]), "7 -1.0 a=b true é");
+    assert_eq!(run(&["--s", "--s"]), "1 0.5 --s false é");
+    for (argument, report) in [
+        ("--n=256", r#"`--n` has a bad value: "256" does not fit in `u8`"#),
+        ("--dt", "`--dt` has no value after it"),
+        ("--v=no", "`--v` takes no value"),
+    ] {
+        assert_eq!(run(&[argument]), format!("error[conversion]: the option {report}"));
+    }
 }
 
 #[test]

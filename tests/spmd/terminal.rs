@@ -167,3 +167,11 @@ fn entries_are_highlighted() {
     terminal.press("let é = 12 # twelve").expect("\x1b[35mlet\x1b[0m é = \x1b[36m12\x1b[0m \x1b[90m# twelve");
     terminal.ask("", "").leave();
 }
+
+#[test]
+fn a_progress_bar_is_drawn_for_rank_0_and_erased_before_other_output() {
+    let folder = Folder::new();
+    let mut terminal = Terminal::open(&folder, &["repl", "-n", "2"], false);
+    terminal.press("for i in 1..=2 { progress(i + rank, 2 + 7 * rank); if rank == 0 { eprint(i * 111) } }\r");
+    terminal.expect(" 50% 1/2\r\x1b[K[0] 111\n").expect("100% 2/2 in ").expect("\n[0] 222\n");
+}

@@ -25,7 +25,28 @@ const VALUES: AdviceTable = &[
     (&["fabs"], "abs"),
     (&["fmin"], "min"),
     (&["fmax"], "max"),
+    (&["arcsin"], "asin"),
+    (&["arccos"], "acos"),
+    (&["arctan"], "atan"),
     (&["arctan2"], "atan2"),
+    (&["minimum"], "min"),
+    (&["maximum"], "max"),
+    (&["absolute", "cabs"], "abs"),
+    (&["clip"], "clamp"),
+    (&["rint", "nearbyint"], "round"),
+    (&["fix"], "trunc"),
+    (&["signum", "sgn"], "sign"),
+    (&["tgamma"], "gamma"),
+    (&["gammaln"], "lgamma"),
+    (&["isinf"], "is_inf"),
+    (&["isfinite"], "is_finite"),
+    (&["bitwise_count", "__builtin_popcount"], "popcount"),
+    (&["concatenate"], "concat"),
+    (&["getenv"], "env"),
+    (&["DBL_EPSILON"], "EPSILON"),
+    (&["set", "HashSet"], "Set"),
+    (&["deque", "VecDeque"], "Queue"),
+    (&["heapq", "BinaryHeap", "PriorityQueue"], "Heap"),
     (&["ln"], "log"),
     (&["isnan"], "is_nan"),
     (&["M_PI"], "PI"),
@@ -45,11 +66,40 @@ const IDIOMS: AdviceTable = &[
     (&["range", "arange", "xrange"], "a range is written `0..n`, and one with a step `(a..b).by(step)`"),
     (&["printf", "fprintf"], "write `print(\"x is {x:.2f}\")`: a string inserts what stands in braces"),
     (&["format", "sprintf"], "a string inserts what stands in braces: `\"x is {x:.2f}\"`"),
-    (&["pow"], "write `x ** y`"),
-    (&["atan", "arctan"], "write `atan2(x, 1)`"),
-    (&["asin", "arcsin"], "write `atan2(x, sqrt((1 - x) * (1 + x)))`"),
-    (&["acos", "arccos"], "write `atan2(sqrt((1 - x) * (1 + x)), x)`"),
-    (&["hypot"], "write `abs(complex(x, y))`"),
+    (&["pow", "power"], "write `x ** y`"),
+    (&["exp2"], "write `2 ** x`, with a float on either side"),
+    (&["exp10"], "write `10 ** x`, with a float on either side"),
+    (&["square", "sqr"], "write `x ** 2`"),
+    (&["asinh", "arcsinh"], "write `copysign(log1p(abs(x) + x * x / (1 + hypot(1, x))), x)`"),
+    (&["acosh", "arccosh"], "write `log(x + sqrt(x - 1) * sqrt(x + 1))`"),
+    (&["atanh", "arctanh"], "write `(log1p(x) - log1p(-x)) / 2`"),
+    (&["fmod", "mod", "remainder"], "write `x % y`, which has the sign of `y`; C's `fmod` has that of `x`"),
+    (&["ldexp", "scalbn"], "write `x * 2.0 ** n`"),
+    (&["radians", "deg2rad"], "write `x * PI / 180`"),
+    (&["degrees", "rad2deg"], "write `x * 180 / PI`"),
+    (&["angle", "carg", "phase"], "write `atan2(z.im, z.re)`"),
+    (&["real", "imag", "conj", "conjugate", "creal", "cimag"], "write `z.re`, `z.im` or `z.conj()`"),
+    (&["lcm"], "write `abs(a // gcd(a, b) * b)`"),
+    (&["factorial"], "multiply in a loop, or write `gamma(n + 1)` for a float"),
+    (&["diff"], "write `a[1..] - a[..a.len - 1]`"),
+    (&["where"], "write `[if … { x } else { y } for …]`, or `a.filter(f)` to select"),
+    (&["std", "variance"], STANDARD_DEVIATION),
+    (&["median"], MEDIAN),
+    (&["eye", "identity"], "write `linalg.identity(n)`, after `import std.linalg`"),
+    (
+        &["norm", "solve", "inv", "det", "cholesky", "qr", "svd", "eigh", "lstsq"],
+        "it is in `std.linalg`: `import std.linalg`, and write `linalg.` before it",
+    ),
+    (&["matmul"], "write `a @ b`"),
+    (&["ifft"], "write `fft.ifft(a)`, after `import std.fft`"),
+    (
+        &["loadtxt", "genfromtxt", "read_csv"],
+        "`io.read_matrix` reads numbers, and `io.read_table` any cells: `import std.io`",
+    ),
+    (
+        &["randn", "gauss", "normal", "default_rng"],
+        "make a generator, `var r = Random(seed)`, and draw `r.normal()`",
+    ),
     (&["prod"], "multiply in a loop; `PROD` is the op that multiplies in a reduction"),
     (&["rand"], "`random()` gives a float from 0 up to 1, and `random_int(0..n)` an integer"),
     (&["randint", "randrange"], "write `random_int(a..b)`, which leaves out `b`, or `random_int(a..=b)`"),
@@ -82,6 +132,9 @@ const IDIOMS: AdviceTable = &[
     (&["MPI_INT", "MPI_LONG", "MPI_FLOAT", "MPI_DOUBLE", "MPI_CHAR", "MPI_BYTE"], DATATYPES),
 ];
 
+const STANDARD_DEVIATION: &str =
+    "the variance is `((a - a.mean()) ** 2).mean()`, and its `sqrt` the standard deviation";
+const MEDIAN: &str = "sort the array, and take the mean of its elements `(a.len - 1) // 2` and `a.len // 2`";
 const DATATYPES: &str = "leave it out: any data is a message, and it carries its own type and shape";
 
 const TYPES: AdviceTable = &[
@@ -114,9 +167,20 @@ const TYPE_IDIOMS: AdviceTable = &[
 
 /// The first name on the right that the type has is the one offered.
 const MEMBERS: &[(&[&str], &[&str])] = &[
-    (&["append", "push_back", "add"], &["push"]),
+    (&["append", "push_back", "add", "push", "insert"], &["push", "add"]),
+    (&["popleft", "pop_front"], &["pop"]),
+    (&["appendleft"], &["push_front"]),
+    (&["discard"], &["remove"]),
+    (&["removeprefix"], &["strip_prefix"]),
+    (&["removesuffix"], &["strip_suffix"]),
+    (&["substring", "substr"], &["slice"]),
+    (&["conjugate"], &["conj"]),
+    (&["random"], &["uniform"]),
+    (&["standard_normal", "gauss"], &["normal"]),
+    (&["integers", "randrange"], &["below"]),
+    (&["random_raw"], &["bits"]),
     (&["length", "size", "count"], &["len", "size"]),
-    (&["index", "find"], &["index_of"]),
+    (&["index", "find", "index_of"], &["index_of", "find"]),
     (&["includes", "has", "has_key", "contains_key"], &["contains"]),
     (&["step_by"], &["by"]),
     (&["strip"], &["trim"]),
@@ -131,10 +195,8 @@ const MEMBERS: &[(&[&str], &[&str])] = &[
 ];
 
 const ARRAY_IDIOMS: AdviceTable = &[
-    (&["filter"], "write `[x for x in a if …]`"),
-    (&["any"], "of an array of `bool`, write `a.contains(true)`"),
-    (&["all"], "of an array of `bool`, write `not a.contains(false)`"),
-    (&["mean"], "write `a.sum() / a.len`"),
+    (&["std", "variance"], STANDARD_DEVIATION),
+    (&["median"], MEDIAN),
     (&["first", "last"], "write `a[0]` or `a[a.len - 1]`"),
     (&["reverse"], "write `a = a.reversed()`"),
     (&["is_empty", "empty"], "write `a.len == 0`"),
@@ -231,7 +293,6 @@ pub(crate) fn member_idiom(
     has_arguments: bool,
 ) -> Option<&'static str> {
     match (ty, name) {
-        (Type::Array(..), "count") if has_arguments => Some("write `[x for x in a if x == wanted].len`"),
         (Type::Array(..), _) => look_up(ARRAY_IDIOMS, name),
         (Type::Str, "count") if has_arguments => Some("write `text.split(part).len - 1`"),
         (Type::Str, "join") => Some("the array comes first: `items.join(separator)`"),

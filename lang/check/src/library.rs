@@ -1,7 +1,7 @@
 //! All that the compiler knows of the standard library: a few of its items, its intrinsics, and the attributes on its
 //! declarations. `stdlib/README.md` says what it relies on in each.
 
-use spmd_abi::Op;
+use spmd_abi::{Libm, Op};
 use strum::{EnumCount, EnumString, IntoStaticStr, VariantArray};
 
 use crate::index::Symbol;
@@ -26,12 +26,15 @@ lang_items! {
     DistGraph = "DistGraph",
     Epoch = "Epoch",
     Graph = "Graph",
+    Heap = "Heap",
     InterComm = "InterComm",
     Map = "Map",
+    Queue = "Queue",
     Range = "Range",
     Remote = "Remote",
     Request = "Request",
     Segment = "Segment",
+    Set = "Set",
     View = "_View",
     Window = "Window",
 
@@ -87,6 +90,7 @@ pub enum Intrinsic {
     Dimensions,
     Extent,
     FromBits,
+    FromWord,
     Hash,
     MultiplyAdd,
     MultiplyHigh,
@@ -99,14 +103,15 @@ pub enum Intrinsic {
     ShiftRightUnsigned,
     Size,
     Take,
+    ToWord,
     World,
     /// Declared `@elementwise`. The checker turns each call of it into an `ExprKind::Math`.
     #[strum(disabled)]
     Elementwise(Math),
 }
 
-/// The `@elementwise` functions. `Abs`, `Sqrt` and `Exp` also take `complex`. Without arrays, `Min` and `Max`
-/// take anything ordered.
+/// The `@elementwise` functions. `Abs`, `Sqrt`, `Exp` and `Log` also take `complex`. Without arrays, `Min`, `Max` and
+/// `Clamp` take anything ordered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, EnumString, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Math {
@@ -114,19 +119,30 @@ pub enum Math {
     Sqrt,
     Exp,
     Log,
-    Log2,
     Sin,
     Cos,
-    Tan,
+    #[strum(disabled)]
+    Libm(Libm),
     Atan2,
+    Hypot,
     Floor,
     Ceil,
     Round,
+    Trunc,
+    Sign,
+    Copysign,
+    Fma,
     IsNan,
+    IsInf,
+    IsFinite,
     Min,
     Max,
+    Clamp,
     WrappingAdd,
+    WrappingSub,
     WrappingMul,
+    /// `complex(re, im)` on arrays, which has no declaration.
+    Complex,
 }
 
 /// What a function's declaration says about it. `items/attributes.rs` reads each from the syntax.
@@ -205,14 +221,20 @@ impl LangItems {
 }
 
 impl Math {
+    pub fn named(name: &str) -> Option<Math> {
+        name.parse().or_else(|_| name.parse().map(Math::Libm)).ok()
+    }
+
     pub fn name(self) -> &'static str {
-        self.into()
+        if let Math::Libm(function) = self { function.into() } else { self.into() }
     }
 
     /// How many operands it takes.
     pub fn operands(self) -> usize {
         match self {
-            Math::Atan2 | Math::Min | Math::Max | Math::WrappingAdd | Math::WrappingMul => 2,
+            Math::Atan2 | Math::Hypot | Math::Copysign | Math::Min | Math::Max | Math::Complex => 2,
+            Math::WrappingAdd | Math::WrappingSub | Math::WrappingMul => 2,
+            Math::Fma | Math::Clamp => 3,
             _ => 1,
         }
     }

@@ -12,7 +12,7 @@ const MATHEMATICAL: &str = "\
     sqrt sqr square cbrt isqrt rsqrt sqrtm root hypot erf erfc erfinv gamma lgamma tgamma gammaln digamma beta zeta \
     abs fabs sign signum sgn copysign floor ceil round rint trunc fract frac fix clamp clip mod fmod modf rem fma \
     min max fmin fmax amin amax minimum maximum argmin argmax argsort nanmin nanmax nansum minloc maxloc \
-    sum fsum prod cumsum cumprod cummin cummax mean median mode std diff gcd lcm factorial comb perm popcount \
+    sum fsum prod linspace absolute cumsum cumprod cummin cummax mean median mode std diff gcd lcm factorial comb perm popcount \
     dot vdot cross inner outer norm det inv pinv trace solve eig eigh svd matmul matvec conj real imag arg angle \
     fft ifft rfft degrees radians pi tau inf nan epsilon isnan isinf isfinite \
     wrappingadd wrappingsub wrappingmul wrappingdiv wrappingneg wrappingpow \

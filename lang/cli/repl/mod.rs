@@ -77,6 +77,7 @@ impl Repl {
             options: Box::new(move || spmd_run::RunOptions {
                 stdin: Box::new(stdin.clone()),
                 interrupt: Arc::clone(&interrupt),
+                has_terminal: io::stderr().is_terminal(),
                 ..Default::default()
             }),
         };

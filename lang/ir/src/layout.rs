@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use spmd_abi::{self as abi, Kind, Number};
+use spmd_abi::{self as abi, Collection, Kind, Number};
 use spmd_check::library::LangItem;
 use spmd_check::tree::Program;
 use spmd_check::types::Type;
@@ -112,9 +112,15 @@ impl Layouts {
                     return abi::Type::handle(name(program, ty));
                 };
                 let fields = fields.iter().map(|field| field.name.clone()).zip(parts).collect();
-                let describe =
-                    if program.lang.is(ty, LangItem::Map) { abi::Type::map } else { abi::Type::structure };
-                describe(name(program, ty), fingerprint(program, ty), fields)
+                if program.lang.is(ty, LangItem::Map) {
+                    return abi::Type::map(name(program, ty), fingerprint(program, ty), fields);
+                }
+                abi::Type::structure(
+                    name(program, ty),
+                    fingerprint(program, ty),
+                    fields,
+                    collection(program, ty),
+                )
             }
             _ => abi::Type::unit(),
         }
@@ -252,4 +258,13 @@ fn fingerprint(program: &Program, ty: &Type) -> u64 {
 
 fn name(program: &Program, ty: &Type) -> String {
     ty.text(&|id| &program.definitions[id].name, &[])
+}
+
+fn collection(program: &Program, ty: &Type) -> Option<Collection> {
+    let items = [
+        (LangItem::Set, Collection::Set),
+        (LangItem::Queue, Collection::Queue),
+        (LangItem::Heap, Collection::Heap),
+    ];
+    items.into_iter().find_map(|(item, collection)| program.lang.is(ty, item).then_some(collection))
 }

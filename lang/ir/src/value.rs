@@ -135,10 +135,9 @@ pub enum Unary {
     Truncate,
     Exp,
     Log,
-    Log2,
     Sin,
     Cos,
-    Tan,
+    Libm(spmd_abi::Libm),
     /// A scalar in every lane. An integer is cut to the lane's width.
     Splat(Lane),
     /// All lanes if a scalar is not 0, and otherwise none.
@@ -394,10 +393,10 @@ impl Rvalue {
     /// result are then `F64`.
     pub fn is_call(&self) -> bool {
         use Binary::{Atan2, FloatFloorDivide, FloatPower, FloatRemainder, Hypot};
-        use Unary::{Cos, Exp, Log, Log2, Sin, Tan};
+        use Unary::{Cos, Exp, Libm, Log, Sin};
         matches!(
             self,
-            Rvalue::Unary(Exp | Log | Log2 | Sin | Cos | Tan, _)
+            Rvalue::Unary(Exp | Log | Sin | Cos | Libm(_), _)
                 | Rvalue::Binary(FloatFloorDivide | FloatRemainder | FloatPower | Atan2 | Hypot, ..)
         )
     }

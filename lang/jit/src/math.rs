@@ -1,5 +1,6 @@
 //! The float functions that have no instruction, and no code in the library. They give the same bits on every machine.
 
+use spmd_abi::Libm;
 use spmd_ir::value::{Binary, Rvalue, Unary};
 
 macro_rules! c_function {
@@ -14,8 +15,24 @@ macro_rules! c_function {
 /// That of a C function of one or two `f64`s.
 pub fn address(value: &Rvalue) -> *const () {
     match value {
-        Rvalue::Unary(Unary::Log2, _) => c_function!(libm::log2, x),
-        Rvalue::Unary(Unary::Tan, _) => c_function!(libm::tan, x),
+        Rvalue::Unary(Unary::Libm(function), _) => match function {
+            Libm::Acos => c_function!(libm::acos, x),
+            Libm::Asin => c_function!(libm::asin, x),
+            Libm::Atan => c_function!(libm::atan, x),
+            Libm::Cbrt => c_function!(libm::cbrt, x),
+            Libm::Cosh => c_function!(libm::cosh, x),
+            Libm::Erf => c_function!(libm::erf, x),
+            Libm::Erfc => c_function!(libm::erfc, x),
+            Libm::Expm1 => c_function!(libm::expm1, x),
+            Libm::Gamma => c_function!(libm::tgamma, x),
+            Libm::Lgamma => c_function!(libm::lgamma, x),
+            Libm::Log10 => c_function!(libm::log10, x),
+            Libm::Log1p => c_function!(libm::log1p, x),
+            Libm::Log2 => c_function!(libm::log2, x),
+            Libm::Sinh => c_function!(libm::sinh, x),
+            Libm::Tan => c_function!(libm::tan, x),
+            Libm::Tanh => c_function!(libm::tanh, x),
+        },
         Rvalue::Binary(Binary::Atan2, ..) => c_function!(libm::atan2, y, x),
         Rvalue::Binary(Binary::Hypot, ..) => c_function!(libm::hypot, x, y),
         Rvalue::Binary(Binary::FloatFloorDivide, ..) => floor_divide as *const (),

@@ -111,7 +111,10 @@ impl ValueWriter {
             }
             (Kind::Function | Kind::Handle, _) => self.text += &opaque(value),
             (Kind::Struct { .. }, _) if is_the_librarys(ty) => self.text += &opaque(value),
-            (Kind::Map(_), _) if !is_data(ty, &mut Vec::new()) => self.text += &opaque(value),
+            (Kind::Map(_) | Kind::Struct { collection: Some(_), .. }, _) if !is_data(ty, &mut Vec::new()) => {
+                self.text += &opaque(value)
+            }
+            (Kind::Struct { collection: Some(_), .. }, _) => self.printed(value),
             _ if depth > DEEPEST && is_data(ty, &mut Vec::new()) => self.printed(value),
             _ if depth > DEEPEST => self.cut(),
             (_, Some(array)) => self.axis(array, 0, 0, &mut |this, item| this.value(item, depth + 1), false),

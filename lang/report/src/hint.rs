@@ -110,7 +110,7 @@ fn why_none(reason: NoneReason) -> &'static str {
             "`input` gives `none` at the end of the input: read with `while let line = input() { … }`"
         }
         NoneReason::Empty => {
-            "`pop` gives `none` when the array is empty: take items with `while let x = a.pop() { … }`"
+            "it gives `none` when there are no items: take them with `while let x = a.pop() { … }`"
         }
         NoneReason::NoMessage => "`iprobe` gives `none` until a message has arrived; `probe` waits for one",
     }

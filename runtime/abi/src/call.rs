@@ -133,6 +133,10 @@ pub enum Support {
     Trim,
     /// `(z: complex) -> complex`.
     ComplexSqrt,
+    /// `(z: complex) -> complex`.
+    ComplexLog,
+    /// `(base: complex, exponent: complex) -> complex`.
+    ComplexPower,
     /// `(segment: Segment<T[D]>, part: _View) -> T[E]`. This and the next two fail if the window is freed.
     SegmentSlice,
     /// `(segment: Segment<T[D]>, part: _View, source: T[E])`; the shapes have been checked.
@@ -195,7 +199,8 @@ impl Support {
         use Support::*;
         match self {
             Append | AppendFormatted | Equal | CompareText | Hash | Slice | AssignSlice | FillSlice
-            | EqualText | BlockLength | AddBlock | MakeRoom | Trim | ComplexSqrt => PrimitiveEffects::Pure,
+            | EqualText | BlockLength | AddBlock | MakeRoom | Trim | ComplexSqrt | ComplexLog
+            | ComplexPower => PrimitiveEffects::Pure,
             SegmentAccess => PrimitiveEffects::Announces,
             ParseNumber | MatrixProduct | ViewProduct | SegmentSlice | SegmentAssign | SegmentFill => {
                 PrimitiveEffects::Any

@@ -50,6 +50,7 @@ pub enum Kind {
     Struct {
         name: String,
         fields: Vec<Field>,
+        collection: Option<Collection>,
     },
     /// A `bool` at offset 0 says whether there is a value. Every scalar in the payload of `none` is zero.
     Optional(Field),
@@ -64,6 +65,17 @@ pub enum Kind {
     Captures(Vec<Field>),
     /// A pointer to an object whose contents only the runtime knows.
     Handle,
+}
+
+/// A struct of the library that is printed, compared and hashed by its items, however they lie in its fields.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Collection {
+    /// Its one field is a map whose keys are the items.
+    Set,
+    /// A ring of optional items, the index of the front one, and their number.
+    Queue,
+    /// Its one field is an array of the items, which count in sorted order.
+    Heap,
 }
 
 /// The types that have arithmetic and an order.
@@ -183,9 +195,14 @@ impl Type {
     }
 
     /// A struct, such as `Pair<int>`. The caller's fingerprint tells apart structs of one name.
-    pub fn structure(name: String, fingerprint: u64, fields: Vec<(String, &'static Type)>) -> &'static Type {
+    pub fn structure(
+        name: String,
+        fingerprint: u64,
+        fields: Vec<(String, &'static Type)>,
+        collection: Option<Collection>,
+    ) -> &'static Type {
         let bare = name.split('<').next().unwrap_or_default().to_owned();
-        Self::record(name, fingerprint, 0, fields, |fields| Kind::Struct { name: bare, fields })
+        Self::record(name, fingerprint, 0, fields, |fields| Kind::Struct { name: bare, fields, collection })
     }
 
     pub fn map(name: String, fingerprint: u64, fields: Vec<(String, &'static Type)>) -> &'static Type {

@@ -9,7 +9,7 @@ use spmd_comm::observer::Event;
 use crate::{Exit, Fault, Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] =
-    primitives![print, eprint, input, args, wtime, processor_name, sleep, abort, fault];
+    primitives![print, eprint, progress, input, args, wtime, processor_name, sleep, abort, fault];
 
 fn print(rank: &Rank, line: &str) -> Result<(), Fault> {
     rank.print(rank.index(), line)
@@ -17,6 +17,10 @@ fn print(rank: &Rank, line: &str) -> Result<(), Fault> {
 
 fn eprint(rank: &Rank, line: &str) -> Result<(), Fault> {
     rank.process.output.eprint(rank.index(), line)
+}
+
+fn progress(rank: &Rank, done: i64, total: i64) -> Result<(), Fault> {
+    if rank.index() == 0 { rank.process.output.progress(done, total) } else { Ok(()) }
 }
 
 fn input(rank: &Rank) -> Result<Option<String>, Fault> {

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use parking_lot::Mutex;
 use spmd_abi::ErrorCode;
@@ -13,6 +14,7 @@ use spmd_comm::transport::OutputRelay;
 use spmd_files::{Decoder, Lines};
 use spmd_sched::{Fiber, Stopped};
 
+use crate::progress_bar::ProgressBar;
 use crate::{Exit, Fault};
 
 /// The size of one write: what a pipe holds.
@@ -23,6 +25,7 @@ const CHUNK: usize = 64 << 10;
 pub struct Output {
     label: bool,
     ordered: bool,
+    has_terminal: bool,
     relay: Option<Arc<dyn OutputRelay>>,
     streams: Mutex<Streams>,
 }
@@ -43,6 +46,7 @@ struct Streams {
     held: BTreeMap<usize, Vec<u8>>,
     /// A failure to write, which the next rank to print is told of.
     failure: Option<Fault>,
+    bar: ProgressBar,
 }
 
 struct Relayed(Arc<dyn OutputRelay>);
@@ -55,10 +59,18 @@ impl Output {
         relay: Option<Arc<dyn OutputRelay>>,
         label: bool,
         ordered: bool,
+        has_terminal: bool,
     ) -> Output {
         let stdout = relay.clone().map_or(stdout, |relay| Box::new(Relayed(relay)));
-        let streams = Streams { stdout, stderr, pending: Vec::new(), held: BTreeMap::new(), failure: None };
-        Output { label, ordered, relay, streams: Mutex::new(streams) }
+        let streams = Streams {
+            stdout,
+            stderr,
+            pending: Vec::new(),
+            held: BTreeMap::new(),
+            failure: None,
+            bar: ProgressBar::default(),
+        };
+        Output { label, ordered, has_terminal, relay, streams: Mutex::new(streams) }
     }
 
     pub fn print(&self, rank: usize, line: &str) -> Result<(), Fault> {
@@ -84,7 +96,19 @@ impl Output {
         let streams = &mut *self.streams.lock();
         // Both may lead to one terminal or file.
         streams.flush();
+        streams.erase_bar();
         write(&mut streams.stderr, bytes, "standard error")
+    }
+
+    pub fn progress(&self, done: i64, total: i64) -> Result<(), Fault> {
+        if !self.has_terminal {
+            return Ok(());
+        }
+        let streams = &mut *self.streams.lock();
+        // Lines that were printed earlier go above the bar.
+        streams.flush();
+        let Some(text) = streams.bar.update(done, total, Instant::now()) else { return Ok(()) };
+        write(&mut streams.stderr, text.as_bytes(), "standard error")
     }
 
     /// Writes lines that another process has printed, and says whether it could.
@@ -138,6 +162,7 @@ impl Output {
             }
         }
         streams.flush();
+        streams.erase_bar();
         streams.failure.take().map_or(Ok(()), Err)
     }
 
@@ -165,9 +190,17 @@ impl Output {
 impl Streams {
     fn flush(&mut self) {
         if !self.pending.is_empty() && self.failure.is_none() {
+            self.erase_bar();
             self.failure = write(&mut self.stdout, &self.pending, "standard output").err();
         }
         self.pending.clear();
+    }
+
+    fn erase_bar(&mut self) {
+        if let Some(text) = self.bar.erase() {
+            // A terminal that has gone is reported by the next write that matters.
+            let _ = self.stderr.write_all(text.as_bytes());
+        }
     }
 }
 

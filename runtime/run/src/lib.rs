@@ -10,6 +10,7 @@ mod globals;
 mod options;
 mod outcome;
 mod process;
+mod progress_bar;
 mod rank;
 #[cfg(test)]
 mod tests;

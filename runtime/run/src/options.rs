@@ -37,6 +37,8 @@ pub struct RunOptions {
     pub stdin: Box<dyn Read + Send>,
     pub stdout: Box<dyn Write + Send>,
     pub stderr: Box<dyn Write + Send>,
+    /// Whether `stderr` is a terminal, on which `progress` draws.
+    pub has_terminal: bool,
 }
 
 pub type GiveUp = Box<dyn Fn() + Send + Sync>;
@@ -59,6 +61,7 @@ impl Default for RunOptions {
             stdin: Box::new(io::stdin()),
             stdout: Box::new(io::stdout()),
             stderr: Box::new(io::stderr()),
+            has_terminal: false,
         }
     }
 }

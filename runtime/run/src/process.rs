@@ -52,7 +52,14 @@ impl Process {
         let RunOptions { args, workers, timeout, give_up, policy, interrupt, .. } = options;
         let mut transports = transports.peekable();
         let relay = transports.peek().and_then(|transport| transport.output_relay());
-        let output = Output::new(options.stdout, options.stderr, relay, options.label, options.ordered);
+        let output = Output::new(
+            options.stdout,
+            options.stderr,
+            relay,
+            options.label,
+            options.ordered,
+            options.has_terminal,
+        );
         let input = Arc::new(Input::new(options.stdin));
         let state = Arc::new(ProcessState { args, input, output, began: Instant::now(), give_up });
         let rank = |(index, transport)| {

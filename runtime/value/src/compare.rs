@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 
-use spmd_abi::Kind;
+use spmd_abi::{Collection, Kind};
 
-use crate::walk::{Visited, Walk};
+use crate::walk::{Visited, Walk, items};
 use crate::{Array, Complex, Range, ValueRef, with_number};
 
 /// The language's `==`, for two values of one type. A NaN equals nothing, and maps ignore their order.
@@ -57,6 +57,12 @@ impl<'a> Pair<'a> {
             Kind::Str => left.get::<&str>() == right.get(),
             Kind::Array { .. } => {
                 left.as_array().zip(right.as_array()).is_some_and(|(a, b)| self.arrays(a, b))
+            }
+            Kind::Struct {
+                collection: Some(collection @ (Collection::Queue | Collection::Heap)), ..
+            } => {
+                let (left, right) = (items(*collection, left), items(*collection, right));
+                left.len() == right.len() && left.into_iter().zip(right).all(|(a, b)| self.enter(a, b))
             }
             Kind::Tuple(_) | Kind::Struct { .. } => {
                 self.0.enter_fields(left);

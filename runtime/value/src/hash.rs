@@ -1,8 +1,8 @@
 //! The language's `hash`, which depends on nothing but the value.
 
-use spmd_abi::Kind;
+use spmd_abi::{Collection, Kind};
 
-use crate::walk::{Visited, Walk};
+use crate::walk::{Visited, Walk, items};
 use crate::{Array, Complex, Range, ValueRef, with_number};
 
 /// Not negative, and equal for equal values.
@@ -47,6 +47,13 @@ impl Hasher {
             }
             Kind::Str => self.bytes(value.get::<&str>()?.as_bytes()),
             Kind::Array { .. } => self.array(value.as_array()?, walk),
+            Kind::Struct {
+                collection: Some(collection @ (Collection::Queue | Collection::Heap)), ..
+            } => {
+                let items = items(*collection, value);
+                self.int(items.len() as i64);
+                items.into_iter().for_each(|item| walk.enter(item));
+            }
             Kind::Tuple(_) | Kind::Struct { .. } => walk.enter_fields(value),
             Kind::Optional(_) => {
                 self.int(value.payload().is_some());

@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 
 use smallvec::SmallVec;
-use spmd_abi::{Field, Kind, Type};
+use spmd_abi::{Collection, Field, Kind, Type};
 
-use crate::{Array, ValueRef};
+use crate::{Array, ValueRef, order};
 
 /// Gives a value, and next whatever the caller enters.
 pub(crate) struct Walk<'a> {
@@ -79,6 +79,24 @@ impl<'a> Visited<'a> {
         let mut entries: Vec<Visited> = slots.filter_map(Visited::read).collect();
         entries.sort_unstable_by_key(|entry| entry.hash);
         entries
+    }
+}
+
+/// The items of a set, a queue or a heap, in the order in which they print.
+pub(crate) fn items(collection: Collection, value: ValueRef<'_>) -> Vec<ValueRef<'_>> {
+    let stored = if collection == Collection::Set { value.field(0).field(0) } else { value.field(0) };
+    let slots = stored.as_array().into_iter().flat_map(Array::iter);
+    match collection {
+        Collection::Set => slots.filter_map(Visited::read).map(|entry| entry.key).collect(),
+        Collection::Queue => {
+            let front = value.field(1).get::<i64>().unwrap_or(0) as usize;
+            slots.clone().skip(front).chain(slots.take(front)).filter_map(ValueRef::payload).collect()
+        }
+        Collection::Heap => {
+            let mut items: Vec<ValueRef> = slots.collect();
+            items.sort_by(|&a, &b| order(a, b));
+            items
+        }
     }
 }
 

@@ -26,9 +26,10 @@ impl BodyChecker<'_> {
         };
         let callee = |parameters| Callable { name, symbol: None, parameters, given: 0 };
         if ty == Type::Complex {
-            let formals = vec![Formal::plain("re", Type::FLOAT), Formal::plain("im", Type::FLOAT)];
-            let parts = self.value_arguments(&callee(formals), site);
-            return Expr::new(parts.map_or(ExprKind::Error, ExprKind::Construct), ty, site.span);
+            return self.complex(
+                &callee(vec![Formal::plain("re", Type::FLOAT), Formal::plain("im", Type::FLOAT)]),
+                site,
+            );
         }
         let arguments = self.untyped_arguments(&callee(vec![Formal::plain("x", Type::Error)]), site);
         let Some(value) = arguments.and_then(|(_, mut values)| values.pop()) else {

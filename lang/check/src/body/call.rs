@@ -141,6 +141,16 @@ impl BodyChecker<'_> {
 
     fn call_item(&mut self, symbol: Symbol, callee: &ast::Expr, site: CallSyntax) -> Expr {
         match symbol {
+            // In a function that shares a struct's name, that name builds the struct.
+            Symbol::Function(id)
+                if id == self.function
+                    && self.in_library()
+                    && let name = self.items.signature(id).name()
+                    && let Some(Symbol::Definition(ty)) =
+                        self.items.lookup(self.scope, Namespace::Types, name) =>
+            {
+                self.construct(ty, site)
+            }
             Symbol::Function(id) if !self.items.signature(id).syntax().getter => {
                 self.call_function(id, None, site)
             }

@@ -64,6 +64,17 @@ impl BodyChecker<'_> {
             Add => OperandClass::Addable,
             Subtract | Multiply => OperandClass::Elements(Bound::Arithmetic),
             Divide => OperandClass::Fractional,
+            Power if operands.iter().any(|operand| self.element(operand) == Type::Complex) => {
+                // The exponent of a complex number may be of any type, though compact numbers do not widen.
+                if matches!(self.element(&operands[1]), Type::Number(_))
+                    && self.element(&operands[1]) != Type::FLOAT
+                {
+                    let ty = self.with_element(&operands[1], Type::FLOAT);
+                    operands[1] =
+                        std::mem::replace(&mut operands[1], Expr::error(span)).inside(ExprKind::Convert, ty);
+                }
+                OperandClass::Elements(Bound::Arithmetic)
+            }
             FloorDivide | Remainder | Power | MatrixProduct => OperandClass::Elements(Bound::Number),
             BitAnd | BitOr | BitXor | ShiftLeft | ShiftRight => OperandClass::Whole(Bound::Integer),
         };

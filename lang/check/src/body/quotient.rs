@@ -61,9 +61,8 @@ impl BodyChecker<'_> {
                 *first = first.or((*operator == BinaryOp::Divide).then_some(expr.span));
                 is_whole
             }
-            ExprKind::Math(Math::Abs | Math::Min | Math::Max, operands) | ExprKind::Array(operands) => {
-                operands.iter().all(|operand| self.is_whole(operand, first))
-            }
+            ExprKind::Math(Math::Abs | Math::Min | Math::Max | Math::Clamp, operands)
+            | ExprKind::Array(operands) => operands.iter().all(|operand| self.is_whole(operand, first)),
             ExprKind::Comprehension(comprehension) => self.is_whole(&comprehension.element, first),
             ExprKind::If(_, then, Some(otherwise)) => {
                 self.is_whole(then, first) && self.is_whole(otherwise, first)

@@ -55,7 +55,7 @@ fn read(attribute: &ast::Attribute, function: &ast::Function, into: &mut Attribu
     match attribute.name.text.parse().ok()? {
         AttributeName::Collective => into.is_collective = true,
         AttributeName::Elementwise => {
-            let math = name.parse().ok().filter(|math: &Math| math.operands() == function.parameters.len());
+            let math = Math::named(name).filter(|math| math.operands() == function.parameters.len());
             into.intrinsic = Some(Intrinsic::Elementwise(math?));
         }
         AttributeName::Inline => into.is_inlined = true,

@@ -58,6 +58,10 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn apply_math(&mut self, math: Math, ty: &Type, values: &[Leaves], site: Site) -> Lowered {
+        if let (Math::Clamp, [x, low, high]) = (math, values) {
+            let raised = self.apply_math(Math::Max, ty, &[x.clone(), low.clone()], site)?;
+            return self.apply_math(Math::Min, ty, &[raised, high.clone()], site);
+        }
         let number = match *ty {
             Type::Number(number) => number,
             Type::Complex => return self.complex_math(math, [values[0][0], values[0][1]], site),
@@ -83,9 +87,12 @@ impl Lowerer<'_, '_> {
                 let negated = self.exact(Binary::Subtract, 0.into(), a, blame);
                 Rvalue::Binary(Binary::Max, a, negated)
             }
-            Math::WrappingAdd | Math::WrappingMul => {
-                let op =
-                    if math == Math::WrappingAdd { Binary::WrappingAdd } else { Binary::WrappingMultiply };
+            Math::WrappingAdd | Math::WrappingSub | Math::WrappingMul => {
+                let op = match math {
+                    Math::WrappingAdd => Binary::WrappingAdd,
+                    Math::WrappingSub => Binary::WrappingSubtract,
+                    _ => Binary::WrappingMultiply,
+                };
                 let wide = self.binary(op, a, b);
                 return Ok(vec![self.wrap(wide, number)]);
             }
@@ -94,20 +101,48 @@ impl Lowerer<'_, '_> {
             Math::Min => Rvalue::Binary(if number.is_float() { Binary::FloatMin } else { Binary::Min }, a, b),
             Math::Max => Rvalue::Binary(if number.is_float() { Binary::FloatMax } else { Binary::Max }, a, b),
             Math::IsNan => Rvalue::Binary(Binary::FloatNotEqual, a, a),
+            Math::IsInf | Math::IsFinite => {
+                let op = if math == Math::IsInf { Binary::FloatEqual } else { Binary::FloatLess };
+                Rvalue::Binary(op, self.unary(Unary::Abs, a), float(number, f64::INFINITY))
+            }
+            Math::Sign => Rvalue::Copy(self.sign(a, number)),
+            Math::Copysign => Rvalue::Copy(self.copysign(a, b, number)),
+            Math::Fma => Rvalue::MultiplyAdd(a, values[1][0], b),
+            Math::Complex => return Ok(vec![a, b]),
+            Math::Clamp => unreachable!("it is a maximum and a minimum"),
+            Math::Hypot => Rvalue::Binary(Binary::Hypot, a, b),
             Math::Atan2 => Rvalue::Binary(Binary::Atan2, a, b),
             Math::Abs => Rvalue::Unary(Unary::Abs, a),
             Math::Sqrt => Rvalue::Unary(Unary::Sqrt, a),
             Math::Exp => Rvalue::Unary(Unary::Exp, a),
             Math::Log => Rvalue::Unary(Unary::Log, a),
-            Math::Log2 => Rvalue::Unary(Unary::Log2, a),
             Math::Sin => Rvalue::Unary(Unary::Sin, a),
             Math::Cos => Rvalue::Unary(Unary::Cos, a),
-            Math::Tan => Rvalue::Unary(Unary::Tan, a),
+            Math::Libm(function) => Rvalue::Unary(Unary::Libm(function), a),
+            Math::Trunc => Rvalue::Unary(Unary::Truncate, a),
             Math::Floor => Rvalue::Unary(Unary::Floor, a),
             Math::Ceil => Rvalue::Unary(Unary::Ceil, a),
             Math::Round => Rvalue::Unary(Unary::Round, a),
         };
         Ok(vec![self.compute_widely(op)])
+    }
+
+    fn sign(&mut self, x: Operand, number: Number) -> Operand {
+        let zero = float(number, 0.0);
+        let [is_positive, is_negative] =
+            [(zero, x), (x, zero)].map(|(a, b)| self.binary(Binary::FloatLess, a, b));
+        // What is neither is a zero or a NaN.
+        let neither = self.unary(Unary::Abs, x);
+        let not_positive = self.select(is_negative, float(number, -1.0), neither);
+        self.select(is_positive, float(number, 1.0), not_positive)
+    }
+
+    fn copysign(&mut self, size: Operand, sign: Operand, number: Number) -> Operand {
+        let wide = if number == Number::F32 { self.unary(Unary::Promote, sign) } else { sign };
+        let bits = self.unary(Unary::Bits, wide);
+        let (is_negative, positive) = (self.binary(Binary::Less, bits, 0), self.unary(Unary::Abs, size));
+        let negative = self.unary(Unary::Negate, positive);
+        self.select(is_negative, negative, positive)
     }
 
     /// Computes a function of `f32`s that takes a call on `float`s, and rounds the result.
@@ -256,4 +291,8 @@ impl Lowerer<'_, '_> {
         self.emit(Statement::Block(done, vec![Statement::Loop(iteration)]));
         result.into()
     }
+}
+
+fn float(number: Number, value: f64) -> Operand {
+    if number == Number::F32 { Operand::f32(value as f32) } else { Operand::f64(value) }
 }

@@ -32,8 +32,8 @@ impl Lowerer<'_, '_> {
     pub(super) fn complex_math(&mut self, math: Math, [re, im]: Parts, site: Site) -> Lowered {
         match math {
             Math::Abs => Ok(vec![self.binary(Hypot, re, im)]),
-            Math::Sqrt => self.support(
-                Support::ComplexSqrt,
+            Math::Sqrt | Math::Log => self.support(
+                if math == Math::Sqrt { Support::ComplexSqrt } else { Support::ComplexLog },
                 &[Passed::Borrowed(Type::Complex, vec![re, im])],
                 &Type::Complex,
                 site,
@@ -50,6 +50,14 @@ impl Lowerer<'_, '_> {
             }
             _ => unreachable!("the checker does not allow {math:?} on complex numbers"),
         }
+    }
+
+    pub(super) fn complex_power(&mut self, base: Parts, exponent: Parts, site: Site) -> Lowered {
+        if exponent == [Operand::f64(2.0), Operand::f64(0.0)] {
+            return Ok(self.complex_binary(BinaryOp::Multiply, base, base).to_vec());
+        }
+        let passed = [base, exponent].map(|parts| Passed::Borrowed(Type::Complex, parts.to_vec()));
+        self.support(Support::ComplexPower, &passed, &Type::Complex, site)
     }
 
     /// Smith's method: scaling by the larger part of the divisor keeps its square from overflowing.

@@ -120,12 +120,7 @@ impl<'p> Lowerer<'_, 'p> {
             }
             ExprKind::Convert(operand) => (ElementOp::Convert, vec![self.operation(operand)?]),
             ExprKind::Unary(op, operand) => (ElementOp::Unary(*op), vec![self.operation(operand)?]),
-            ExprKind::Math(math, operands) => match &operands[..] {
-                [left, right] => {
-                    (ElementOp::Math(*math), <[Fused; 2]>::from(self.operand_pair(left, right)?).into())
-                }
-                only => (ElementOp::Math(*math), vec![self.operation(&only[0])?]),
-            },
+            ExprKind::Math(math, operands) => (ElementOp::Math(*math), self.operand_list(operands)?),
             ExprKind::Index(whole, indexes) if matches!(self.concrete(&whole.ty), Type::Array(..)) => {
                 let whole = Indexed::new(self.scalar(whole)?, &self.concrete(&whole.ty));
                 let (subscripts, site) = (self.subscripts(indexes)?, self.site(expr.span));
@@ -277,18 +272,32 @@ impl<'p> Lowerer<'_, 'p> {
         Ok(())
     }
 
-    /// An operation on arrays that may fail is not put off past an operand that calls or jumps.
     fn operand_pair(&mut self, left: &'p Expr, right: &'p Expr) -> Lowered<(Fused, Fused)> {
-        let mut first = self.operation(left)?;
-        if !first.may_fail() {
-            return Ok((first, self.operation(right)?));
+        let pair = <[Fused; 2]>::try_from(self.operand_list([left, right])?);
+        Ok(pair.ok().expect("there is a tree for each operand").into())
+    }
+
+    /// An operation on arrays that may fail is not put off past an operand that calls or jumps.
+    fn operand_list(&mut self, operands: impl IntoIterator<Item = &'p Expr>) -> Lowered<Vec<Fused>> {
+        let (mut trees, mut spans) = (Vec::new(), Vec::new());
+        for operand in operands {
+            spans.push(operand.span);
+            if !trees.iter().any(Fused::may_fail) {
+                trees.push(self.operation(operand)?);
+                continue;
+            }
+            let (mut code, next) = self.nested(|this| this.operation(operand));
+            if visit::any(&code, &|statement| statement.is_jump() || matches!(statement, Statement::Call(_)))
+            {
+                let settle = |(tree, &span): (Fused, _)| {
+                    if tree.may_fail() { self.stored(tree, span) } else { Ok(tree) }
+                };
+                trees = trees.into_iter().zip(&spans).map(settle).collect::<Lowered<_>>()?;
+            }
+            self.body.append(&mut code);
+            trees.push(next?);
         }
-        let (mut code, second) = self.nested(|this| this.operation(right));
-        if visit::any(&code, &|statement| statement.is_jump() || matches!(statement, Statement::Call(_))) {
-            first = self.stored(first, left.span)?;
-        }
-        self.body.append(&mut code);
-        Ok((first, second?))
+        Ok(trees)
     }
 
     fn combine(
@@ -300,7 +309,7 @@ impl<'p> Lowerer<'_, 'p> {
     ) -> Lowered<Fused> {
         let mut shapes = operands.iter().filter_map(|operand| operand.extents);
         let extents = shapes.next();
-        if let (Some(left), Some(right)) = (extents, shapes.next()) {
+        for (left, right) in shapes.filter_map(|right| Some((extents?, right))) {
             self.check_shapes(
                 &left,
                 &right,
@@ -370,6 +379,10 @@ impl<'p> Lowerer<'_, 'p> {
                 let text = self.copies(&values[0]);
                 self.append(text[0], Passed::Borrowed(Type::Str, values[1].clone()), site)?;
                 Ok(operands(&text))
+            }
+            ElementOp::Binary(BinaryOp::Power) if *ty == Type::Complex => {
+                let [base, exponent] = [0, 1].map(|index| [values[index][0], values[index][1]]);
+                self.complex_power(base, exponent, site)
             }
             ElementOp::Unary(op) => Ok(self.apply_unary(op, ty, &values[0], site)),
             ElementOp::Binary(op) => Ok(self.apply_binary(op, ty, &values[0], &values[1], site)),

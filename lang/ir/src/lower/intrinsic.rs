@@ -2,6 +2,7 @@
 
 use spmd_abi::{Context, Site};
 use spmd_check::library::Intrinsic;
+use spmd_check::types::Type;
 
 use super::emit::{Passed, operands};
 use super::index::Indexed;
@@ -32,6 +33,10 @@ impl Lowerer<'_, '_> {
                 }
             }
             (Intrinsic::Bits, [Borrowed(_, x)]) => self.unary(Unary::Bits, x[0]),
+            (Intrinsic::ToWord, [Borrowed(Type::Number(number), n)]) => {
+                self.binary(Binary::And, n[0], (u64::MAX >> (64 - 8 * number.size())) as i64)
+            }
+            (Intrinsic::FromWord, [Borrowed(_, word)]) => word[0],
             (Intrinsic::FromBits, [Borrowed(_, bits)]) => self.unary(Unary::F64FromBits, bits[0]),
             (Intrinsic::MultiplyHigh, [Borrowed(_, a), Borrowed(_, b)]) => {
                 self.binary(Binary::MultiplyHigh, a[0], b[0])

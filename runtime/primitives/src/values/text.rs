@@ -4,7 +4,7 @@ use std::num::IntErrorKind;
 use std::str::FromStr;
 
 use spmd_abi::{ErrorCode, Format, Kind, Number, Primitive};
-use spmd_value::{Array, Error, Result, Sink, Text, Value, ValueRef, print, quote_text, with_number};
+use spmd_value::{Array, Error, Range, Result, Sink, Text, Value, ValueRef, print, quote_text, with_number};
 
 use crate::Fallible;
 use crate::bind::ResultType;
@@ -31,6 +31,10 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     text_contains,
     text_starts_with,
     text_ends_with,
+    text_find,
+    text_slice,
+    text_strip_prefix,
+    text_strip_suffix,
     text_replace,
     text_repeat,
 ];
@@ -71,7 +75,7 @@ fn compare_text(left: &str, right: &str) -> i64 {
     left.cmp(right) as i64
 }
 
-fn parse_number(ResultType(ty): ResultType, text: &str) -> Result<Value> {
+pub fn parse_number(ResultType(ty): ResultType, text: &str) -> Result<Value> {
     let Kind::Number(number) = ty.kind else { panic!("{ty:?} is not a number") };
     let parsed = with_number!(number,
         integer N => integer::<N>(text).map(|int| Value::new(ty, int)),
@@ -147,6 +151,51 @@ fn text_starts_with(text: &str, prefix: &str) -> bool {
 
 fn text_ends_with(text: &str, suffix: &str) -> bool {
     text.ends_with(suffix)
+}
+
+fn text_find(text: &str, part: &str) -> Option<usize> {
+    text.find(part).map(|at| text[..at].chars().count())
+}
+
+fn text_slice(text: &str, range: Range) -> Result<Text> {
+    let Some(last) = range.iter().next_back() else { return Text::new("") };
+    let (low, high) = (range.start.min(last), range.start.max(last));
+    let span = usize::try_from(low).ok().and_then(|skipped| {
+        let rest = &text[byte_offset(text, skipped)?..];
+        Some(&rest[..byte_offset(rest, high as usize - skipped + 1)?])
+    });
+    let Some(span) = span else {
+        let message = format!("the range {range} is outside a string of length {}", text.chars().count());
+        return Err(Error::new(ErrorCode::Index, message)
+            .with_help("characters count from 0, and never from the end"));
+    };
+    if range.step == 1 {
+        return Text::new(span);
+    }
+    let (mut picked, mut characters) = (Text::new("")?, span.matches(|_| true));
+    let in_order =
+        std::iter::from_fn(|| if range.step > 0 { characters.next() } else { characters.next_back() });
+    for character in in_order.step_by(range.step.unsigned_abs() as usize) {
+        picked.push_str(character)?;
+    }
+    Ok(picked)
+}
+
+/// How many bytes the first so many characters take, if there are as many.
+fn byte_offset(text: &str, characters: usize) -> Option<usize> {
+    if text.as_bytes().get(..characters)?.is_ascii() {
+        return Some(characters);
+    }
+    let mut rest = text.chars();
+    rest.nth(characters - 1).map(|_| text.len() - rest.as_str().len())
+}
+
+fn text_strip_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {
+    text.strip_prefix(prefix)
+}
+
+fn text_strip_suffix<'a>(text: &'a str, suffix: &str) -> Option<&'a str> {
+    text.strip_suffix(suffix)
 }
 
 fn text_replace(text: &str, old: &str, new: &str) -> Result<Text> {

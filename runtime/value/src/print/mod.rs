@@ -7,7 +7,7 @@ use std::fmt;
 use smallvec::SmallVec;
 use spmd_abi::{ErrorCode, Field, Format, Kind};
 
-use crate::walk::Visited;
+use crate::walk::{Visited, items};
 use crate::{Array, Error, Range, Result, Text, Value, ValueRef};
 
 /// Where printed text goes.
@@ -21,7 +21,7 @@ pub fn print(value: ValueRef<'_>, format: Format, sink: &mut dyn Sink) -> Result
     if let (Some(int), true) = (value.get::<i64>(), format == Format::default()) {
         return sink.put(itoa::Buffer::new().format(int));
     }
-    let mut printer = Printer { sink, format, open: SmallVec::new() };
+    let mut printer = Printer { sink, format, open: SmallVec::new(), items: Vec::new() };
     printer.begin(value)?;
     while !printer.open.is_empty() {
         printer.advance()?;
@@ -115,6 +115,8 @@ struct Printer<'a, 's> {
     format: Format,
     /// The containers that have been begun, outermost first.
     open: SmallVec<[OpenContainer<'a>; 4]>,
+    /// The items that the open sets, queues and heaps have yet to print, the next one last.
+    items: Vec<ValueRef<'a>>,
 }
 
 struct OpenContainer<'a> {
@@ -135,6 +137,8 @@ enum Container<'a> {
     Record(ValueRef<'a>),
     /// Each entry takes two turns: its key, and then its value.
     Map(&'a Array),
+    /// A set, a queue or a heap of so many items.
+    Items(usize),
 }
 
 impl<'a> Printer<'a, '_> {
@@ -147,6 +151,12 @@ impl<'a> Printer<'a, '_> {
         match (&value.ty().kind, value.as_array()) {
             (_, Some(array)) => self.open("[", Container::Axis { array, axis: 0, first: 0 }),
             (Kind::Tuple(_), _) => self.open("(", Container::Record(value)),
+            (Kind::Struct { name, collection: Some(collection), .. }, _) => {
+                let items = items(*collection, value);
+                self.items.extend(items.iter().rev());
+                self.sink.put(name)?;
+                self.open("([", Container::Items(items.len()))
+            }
             (Kind::Struct { name, .. }, _) => {
                 self.sink.put(name)?;
                 self.open("(", Container::Record(value))
@@ -202,6 +212,11 @@ impl<'a> Printer<'a, '_> {
                     self.sink.put(" = ")?;
                 }
                 self.begin(record.field(index))
+            }
+            Container::Items(count) if index == count => self.close("])"),
+            Container::Items(_) => {
+                let item = self.items.pop().expect("an open container's items are there");
+                self.separate().and_then(|()| self.begin(item))
             }
             Container::Map(entries) if index / 2 == entries.len() => self.close("}"),
             Container::Map(entries) => match Visited::read(entries.get(index / 2)) {

@@ -52,7 +52,7 @@ fn map(entries: &[Option<(&str, i64)>]) -> Value {
 fn chain(depth: usize, leaf: i64) -> Value {
     let children = Type::unlinked_array("Tree[]".into(), 2, 1);
     let tree =
-        Type::structure("Tree".into(), 2, vec![("value".into(), int()), ("children".into(), children)]);
+        Type::structure("Tree".into(), 2, vec![("value".into(), int()), ("children".into(), children)], None);
     children.link(tree);
     let node = |value: i64, below: Vec<Value>| Value::new(tree, (value, below)).unwrap();
     (0..depth).fold(node(leaf, Vec::new()), |below, _| node(0, vec![below]))
