@@ -152,9 +152,9 @@ impl Loader<'_> {
         let (modules, diagnostics) = PARSED.get_or_init(|| {
             let mut diagnostics = Vec::new();
             let modules = PRELUDE.iter().zip(files).map(|(embedded, file)| {
-                let parsed = spmd_syntax::parse(file, embedded.text, Dialect::Library);
-                diagnostics.extend(parsed.diagnostics);
-                let (name, ast) = (embedded.name.to_string(), Arc::new(parsed.module));
+                let (module, reports) = spmd_syntax::parse_declarations(file, embedded.text);
+                diagnostics.extend(reports);
+                let (name, ast) = (embedded.name.to_string(), Arc::new(module));
                 Module { name, file, kind: ModuleKind::Prelude, ast, imports: Vec::new() }
             });
             (modules.collect(), diagnostics)

@@ -113,6 +113,8 @@ pub struct Function {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Body {
     Block(Block),
+    /// Only from [`parse_declarations`](crate::parse_declarations).
+    Deferred(crate::DeferredBlock),
     /// Library only.
     Native,
     /// Library only.

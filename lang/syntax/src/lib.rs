@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 pub mod ast;
+mod deferred;
 mod diagnostic;
 mod display;
 mod format;
@@ -18,6 +19,7 @@ mod reports;
 mod span;
 pub mod wording;
 
+pub use deferred::{DeferredBlock, parse_declarations};
 pub use diagnostic::{Diagnostic, Fix, Label, Severity};
 pub use format::format;
 pub use lexer::{CONTEXTUAL_WORDS, Highlight, KEYWORDS, Sketch, sketch};

@@ -109,12 +109,16 @@ impl<'a> BodyChecker<'a> {
         let scope = self.locals.mark();
         let parameters = self.parameters(signature);
         self.flow.result = Ok(signature.result.clone());
+        let reason = Reason::Result(syntax.result.as_ref().map(|result| result.span));
+        let code = |this: &mut Self, block: &ast::Block| {
+            tree::Body::Code(this.as_statement(|body| body.function_block(block, &signature.result, reason)))
+        };
         let body = match &syntax.body {
-            ast::Body::Block(block) => {
-                let reason = Reason::Result(syntax.result.as_ref().map(|result| result.span));
-                tree::Body::Code(
-                    self.as_statement(|body| body.function_block(block, &signature.result, reason)),
-                )
+            ast::Body::Block(block) => code(&mut self, block),
+            ast::Body::Deferred(deferred) => {
+                let (block, reports) = deferred.parse();
+                reports.into_iter().for_each(|report| self.report(report));
+                code(&mut self, &block)
             }
             ast::Body::Native => tree::Body::Native,
             ast::Body::Intrinsic => {

@@ -85,7 +85,7 @@ impl<'a> TreePrinter<'a> {
             lines += self.break_before(next, self.arena.hardline());
         }
         let origin = match function.body {
-            Body::Block(_) => "",
+            Body::Block(_) | Body::Deferred(_) => "",
             Body::Native => "native ",
             Body::Intrinsic => "intrinsic ",
         };
@@ -94,6 +94,7 @@ impl<'a> TreePrinter<'a> {
         lines += self.signature(parameters, result.as_ref(), signature.end);
         match &function.body {
             Body::Block(body) => lines + " " + self.block(body),
+            Body::Deferred(_) => unreachable!("the formatter parses all of a text"),
             Body::Native | Body::Intrinsic => lines,
         }
     }

@@ -125,7 +125,7 @@ fn function<'a>(owner: Owner, rules: &Rules<'a>, block: &Rule<'a, Block>) -> Rul
     });
     followed_by(signature.boxed(), block.clone(), |function| match &mut function.body {
         Body::Block(body) => Some(body),
-        Body::Native | Body::Intrinsic => None,
+        _ => None,
     })
     .map_with(|function, matched| Function { span: span(matched), ..function })
     .boxed()

@@ -19,7 +19,7 @@ mod types;
 
 use chumsky::prelude::*;
 
-use crate::ast::Module;
+use crate::ast::{Block, Module};
 use crate::lexer::Lexed;
 use crate::reports::Reports;
 use crate::{Dialect, FileId};
@@ -35,9 +35,22 @@ pub fn parse<'a>(
     reports: &'a mut Reports,
 ) -> (Module, bool) {
     let mut state = ParserState::new(file, text, dialect, lexed, reports);
+    let module = items::module(&rules()).parse_with_state(&lexed.tokens, &mut state);
+    (module.into_output().expect("the rule for a module takes any balanced tokens"), state.finish())
+}
+
+/// Tokens of the library that are one block.
+pub fn parse_block<'a>(file: FileId, text: &'a str, lexed: &'a Lexed, reports: &'a mut Reports) -> Block {
+    let mut state = ParserState::new(file, text, Dialect::Library, lexed, reports);
+    let block = statements::block(statements::statement(&rules())).then_ignore(any().repeated());
+    block
+        .parse_with_state(&lexed.tokens, &mut state)
+        .into_output()
+        .expect("the rule for a block takes any tokens")
+}
+
+fn rules<'a>() -> Rules<'a> {
     let (ty, pattern) = (types::ty(), statements::pattern());
     let rules = |expression| Rules { expression, ty: ty.clone(), pattern: pattern.clone() };
-    let expression = recursive(|expression| expressions::expression(&rules(expression.boxed()))).boxed();
-    let module = items::module(&rules(expression)).parse_with_state(&lexed.tokens, &mut state);
-    (module.into_output().expect("the rule for a module takes any balanced tokens"), state.finish())
+    rules(recursive(|expression| expressions::expression(&rules(expression.boxed()))).boxed())
 }
