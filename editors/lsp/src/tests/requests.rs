@@ -107,13 +107,13 @@ fn completion() {
     assert!(has(&offered("import std.‸"), "linalg"));
 
     let labels = offered(
-        "let outer = 1\nfn f(count: int) {\n    if true { let gone = 1 }\n    let total = 2\n    to‸\n    let later = 3\n}",
+        "let outside = 1\nfn f(count: int) {\n    if true { let gone = 1 }\n    let total = 2\n    to‸\n    let later = 3\n}",
     );
     assert_eq!(labels[..3], ["total", "count", "f"]);
     assert!(
         has(&labels, "zeros")
             && has(&labels, "while")
-            && !["outer", "gone", "later", "_fault"].iter().any(|name| has(&labels, name))
+            && !["outside", "gone", "later", "_fault"].iter().any(|name| has(&labels, name))
     );
     assert_eq!(offered("world.send(1, ‸")[..2], ["dest =", "tag ="]);
     assert_eq!(offered("world.send(1, tag = 2, de‸)")[0], "dest =");

@@ -63,7 +63,7 @@ impl BodyChecker<'_> {
         let given = usize::from(receiver.is_some());
         let symbol = (!syntax.getter).then_some(Symbol::Function(id));
         let callee = Callable { name, symbol, parameters: slots.collect(), given };
-        if let Some(diagnostic) = self.buffer_given(id, site) {
+        if let Some(diagnostic) = self.buffer_given(id, site).or_else(|| self.called_as_in_python(id, site)) {
             self.report(diagnostic);
             return self.skip_arguments(site);
         }

@@ -201,6 +201,10 @@ impl BodyChecker<'_> {
             Type::Optional(_) => OPTIONAL_HELP,
             &Type::INT => "to count up to it, write `0..n`",
             _ if self.items.lang.is(&ty, LangItem::Segment) => "load its elements first, with `[..]`",
+            _ if self.items.lang.is(&ty, LangItem::Set) => "loop over its `.to_array()`",
+            _ if [LangItem::Queue, LangItem::Heap].iter().any(|&item| self.items.lang.is(&ty, item)) => {
+                "take its items with `while let x = items.pop() { … }`"
+            }
             _ => "`for` takes a range, a one-dimensional array or a map",
         };
         let diagnostic = error!("type", "cannot loop over `{}`", self.text(&ty));

@@ -19,6 +19,30 @@ struct Placeholder {
 }
 
 impl BodyChecker<'_> {
+    /// The report on an array's method that is called as its namesake in Python or NumPy is.
+    pub(super) fn called_as_in_python(&self, id: FunctionId, site: CallSyntax) -> Option<Diagnostic> {
+        let signature = self.items.signature(id);
+        let Some(Type::Array(..)) = signature.owner() else { return None };
+        let name = signature.name();
+        let is_literal = |value: &ast::Expr| {
+            matches!(value.kind, ast::ExprKind::Bool(_) | ast::ExprKind::Integer(_) | ast::ExprKind::Text(_))
+        };
+        let (message, help) = match (name, site.arguments) {
+            ("sum" | "mean" | "min" | "max", [_]) => {
+                ("takes no arguments", format!("along an axis of a matrix, write `.{name}_axis(axis)`"))
+            }
+            ("any" | "all", []) => {
+                ("takes a test", format!("of an array of `bool`, write `.{name}(fn(x) {{ x }})`"))
+            }
+            ("count", []) => ("takes a test", "the number of items is `.len`".into()),
+            ("count", [only]) if is_literal(&only.value) => {
+                ("takes a test", format!("write `.count(fn(x) {{ x == {} }})`", brief(&only.value)))
+            }
+            _ => return None,
+        };
+        Some(error!("type", "`{name}` {message}").at(site.brackets).help(help))
+    }
+
     /// The report on a call such as `irecv(&buffer, source)`. Without its `&`, the buffer would become the source.
     pub(super) fn buffer_given(&self, id: FunctionId, site: CallSyntax) -> Option<Diagnostic> {
         let signature = self.items.signature(id);

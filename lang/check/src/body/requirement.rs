@@ -155,7 +155,7 @@ impl BodyChecker<'_> {
                 if self.bound_help(&ty, Bound::Key).is_none()
                     && self.items.meets(&ty, Bound::Data, self.types.generics()) =>
             {
-                return error!("type", "the keys of a map cannot be `{text}`")
+                return error!("type", "the keys of a map or set cannot be `{text}`")
                     .at(span)
                     .help("a key holds no floats, since they are rounded: make it an `int`, as in `int(round(x * 1000))`");
             }

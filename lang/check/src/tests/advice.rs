@@ -47,7 +47,7 @@ fn fixes_give_the_program_that_was_meant() {
 
 #[test]
 fn what_only_resembles_a_name_is_not_replaced_by_it() {
-    let names = "sinh cosh tanh atanh sign sinc sind log10 log1p log3 exp2 expm1 sqr cbrt isqrt cot nan prod u32 \
+    let names = "sinh cosh tanh atanh sign sinc sind log10 log1p log3 exp2 expm1 sqr cbrt isqrt cot prod u32 \
         wrapping_sub argv rand full exit";
     let calls = names.split_whitespace().map(|name| format!("print({name}(0.5))"));
     let others = [

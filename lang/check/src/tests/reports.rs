@@ -152,7 +152,7 @@ let f = zeros(2) + zeros(2, 2)
 let g = zeros(2) @ zeros(2)
 let h = zeros(2) > 0
 let i = -"a"
-let j = complex(1, 1) ** 2
+let j = complex(1, 1) % 2
 let k = "{0.5:d} {"a":.2f}"
 let l = int((1, 2))
 ---
@@ -336,7 +336,7 @@ var seen = Map()
 seen[0.5] = true
 ---
 let a = [1, 2]
-print(a.filter(fn(x) { x > 1 }), a.count(2), a.count(), ",".join(a), 4 * atan(1.0))
+print(a.any(), a.count(2), a.count(), ",".join(a), 4 * arctan(1.0), zeros(2, 2).sum(axis = 0))
 ---
 let counts: Map<str, int> = Map()
 for (word, count) in counts.items() { }

@@ -39,7 +39,12 @@ fn complex_log(Complex { re, im }: Complex) -> Complex {
 fn complex_power(base: Complex, exponent: Complex) -> Complex {
     if exponent.im == 0.0 && exponent.re.fract() == 0.0 && exponent.re.abs() <= 100.0 {
         let power = base.powu(exponent.re.abs() as u32);
-        return if exponent.re < 0.0 { power.finv() } else { power };
+        if exponent.re >= 0.0 {
+            return power;
+        }
+        if power.is_finite() {
+            return power.finv();
+        }
     }
     if base == Complex::ZERO && exponent.re > 0.0 {
         return Complex::ZERO;
