@@ -21,7 +21,7 @@ const PREC = {
 };
 
 // Keywords only before certain tokens, and names elsewhere.
-const CONTEXTUAL = ["test", "native", "intrinsic", "get", "handle"];
+const CONTEXTUAL = ["test", "enum", "match", "extern", "native", "intrinsic", "get", "handle"];
 
 const UPDATES = ["+=", "-=", "*=", "/=", "//=", "%=", "**=", "@=", "&=", "|=", "^=", "<<=", ">>="];
 
@@ -38,6 +38,8 @@ module.exports = grammar({
   extras: ($) => [/\s/, $.comment, $.doc_comment],
   word: ($) => $.identifier,
   supertypes: ($) => [$._expression, $._type, $._pattern],
+  // Only its arms tell `match (a, b) { … }` from a call.
+  conflicts: ($) => [[$._expression, $.match_expression]],
 
   rules: {
     source_file: ($) => lines(choice($._item, $._statement), choice($._newline, ";")),
@@ -48,6 +50,7 @@ module.exports = grammar({
         $.constant_item,
         $.function_item,
         $.struct_item,
+        $.enum_item,
         $.handle_item,
         $.impl_item,
         $.test_item,
@@ -64,6 +67,7 @@ module.exports = grammar({
         choice(
           seq($._signature, field("body", $.block)),
           seq(choice("native", "intrinsic"), $._signature),
+          seq("extern", field("library", $.string), $._signature),
         ),
       ),
 
@@ -101,7 +105,15 @@ module.exports = grammar({
 
     fields: ($) => seq("{", lines($.field, choice($._newline, ",")), "}"),
 
-    field: ($) => seq(field("name", $.identifier), ":", field("type", $._type)),
+    field: ($) =>
+      seq(field("name", $.identifier), ":", field("type", $._type), optional(seq("=", field("default", $._expression)))),
+
+    enum_item: ($) =>
+      seq(optional("pub"), "enum", field("name", $._type_name), optional($.type_parameters), $.variants),
+
+    variants: ($) => seq("{", lines($.variant, choice($._newline, ",")), "}"),
+
+    variant: ($) => seq(field("name", $.identifier), optional(seq("(", commas($._type), ")"))),
 
     handle_item: ($) =>
       seq(
@@ -135,7 +147,12 @@ module.exports = grammar({
 
     function_type: ($) => prec.right(seq("fn", "(", optional(commas($._type)), ")", optional($._result))),
 
-    _pattern: ($) => choice($.identifier, $.tuple_pattern, $.array_pattern),
+    _pattern: ($) => choice($.identifier, $.tuple_pattern, $.array_pattern, $.variant_pattern, $.literal_pattern),
+
+    variant_pattern: ($) =>
+      seq(repeat1(seq($.identifier, ".")), field("name", $.identifier), optional(seq("(", commas($._pattern), ")"))),
+
+    literal_pattern: ($) => choice(seq(optional("-"), $.integer), $.boolean, $.string),
 
     tuple_pattern: ($) => seq("(", optional(commas($._pattern)), ")"),
 
@@ -158,7 +175,7 @@ module.exports = grammar({
 
     while_loop: ($) => seq("while", field("condition", $._condition), field("body", $.block)),
 
-    for_loop: ($) => seq("for", $.generator, field("body", $.block)),
+    for_loop: ($) => seq("for", separated($.generator, ","), field("body", $.block)),
 
     generator: ($) => seq(field("pattern", $._pattern), "in", field("items", $._expression)),
 
@@ -189,6 +206,7 @@ module.exports = grammar({
         $.binary,
         $.range,
         $.if_expression,
+        $.match_expression,
         $.with_expression,
         $.break_expression,
         $.continue_expression,
@@ -277,6 +295,21 @@ module.exports = grammar({
         ),
       ),
 
+    match_expression: ($) => seq("match", field("subject", $._expression), $.arms),
+
+    arms: ($) => {
+      const end = choice($._newline, ",");
+      return seq("{", repeat(end), $.arm, repeat(seq(end, optional($.arm))), "}");
+    },
+
+    arm: ($) =>
+      seq(
+        field("pattern", $._pattern),
+        optional(seq("if", field("guard", $._expression))),
+        "=>",
+        field("body", choice($.block, $.assignment, $._expression)),
+      ),
+
     with_expression: ($) => seq("with", field("epoch", $._expression), field("body", $.block)),
 
     break_expression: (_) => "break",
@@ -285,8 +318,14 @@ module.exports = grammar({
 
     return_expression: ($) => prec.right(PREC.return, seq("return", optional($._expression))),
 
-    string: ($) =>
-      seq('"', repeat(choice($.string_content, $.escape_sequence, $.interpolation)), token.immediate('"')),
+    string: ($) => {
+      const pieces = [$.string_content, $.escape_sequence, $.interpolation];
+      const breaks = alias(token.immediate(prec(1, /["\n]/)), $.string_content);
+      return choice(
+        seq('"', repeat(choice(...pieces)), token.immediate('"')),
+        seq('"""', repeat(choice(...pieces, breaks)), alias(token.immediate(prec(2, /"""+/)), '"""')),
+      );
+    },
 
     string_content: (_) => token.immediate(prec(1, /[^"\\{}\n]+/)),
 
@@ -294,7 +333,7 @@ module.exports = grammar({
 
     interpolation: ($) => seq(token.immediate("{"), $._expression, optional($.format_spec), "}"),
 
-    format_spec: (_) => /:[^}"\n]*/,
+    format_spec: ($) => seq(/:[^{}"\n]*/, repeat(choice($.interpolation, token.immediate(prec(1, /[^{}"\n]+/))))),
 
     integer: (_) => /[0-9][0-9_]*|0x[0-9a-fA-F_]+|0b[01_]+/,
 

@@ -53,8 +53,9 @@ impl Nodes {
                 self.expression(&constant.value);
             }
             ItemKind::Function(function) => self.function(function),
-            ItemKind::Struct(definition) => self.types(definition.fields.iter().map(|field| &field.ty)),
-            ItemKind::Impl(block) => {
+            ItemKind::Struct(definition) => { self.types(definition.fields.iter().map(|field| &field.ty)); self.expressions(definition.fields.iter().flat_map(|field| &field.default)); }
+            ItemKind::Enum(definition) => self.types(definition.variants.iter().flat_map(|variant| &variant.fields)),
+ItemKind::Impl(block) => {
                 self.types([&block.target]);
                 block.methods.iter().for_each(|method| self.function(method));
             }
@@ -89,8 +90,7 @@ impl Nodes {
             StmtKind::Let { pattern, ty, value, .. } => self.binding(pattern, ty.as_deref(), value),
             StmtKind::Assign { target, value, .. } => self.expressions([target, value]),
             StmtKind::While(condition, body) => self.branch(condition, body),
-            StmtKind::For(generator, body) => {
-                self.binding(&generator.pattern, None, &generator.items);
+            StmtKind::For(generators, body) => { generators.iter().for_each(|each| self.binding(&each.pattern, None, &each.items));
                 self.block(body);
             }
             StmtKind::Expr(expr) => self.expression(expr),
@@ -161,7 +161,11 @@ impl Nodes {
                 choice.branches.iter().for_each(|(condition, body)| self.branch(condition, body));
                 choice.otherwise.iter().for_each(|body| self.block(body));
             }
-            With(epoch, body) => {
+            Match(matching) => {
+self.expression(&matching.subject);
+for arm in &matching.arms { self.add(Kind::Pattern, arm.pattern.span); self.expressions(&arm.guard); self.block(&arm.body); }
+}
+With(epoch, body) => {
                 self.expression(epoch);
                 self.block(body);
             }

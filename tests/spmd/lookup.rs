@@ -40,7 +40,8 @@ fn a_name_is_found_however_it_is_written() {
 #[test]
 fn every_name_keyword_and_error_code_has_its_text() {
     with_manual(|manual| {
-        let types = ["int", "float", "i32", "f32", "u8", "complex", "str", "bool", "test"];
+        let types =
+            ["int", "float", "i32", "f32", "u8", "complex", "str", "bool", "test", "enum", "match", "extern"];
         for name in manual.names().iter().map(String::as_str).chain(types).chain(KEYWORDS.iter().copied()) {
             let topics = manual.find(name).unwrap_or_else(|_| panic!("`{name}` is not found"));
             for topic in

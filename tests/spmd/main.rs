@@ -5,6 +5,7 @@ mod command_line;
 mod documents;
 mod editors;
 mod files;
+mod foreign;
 mod formatting;
 mod harness;
 mod library;

@@ -47,6 +47,21 @@ fn nbody_keeps_its_energy() {
 }
 
 #[test]
+fn lennard_jones_keeps_its_atoms_and_nearly_its_energy() {
+    assert_prints(
+        "lennard_jones",
+        &["5", "40"],
+        "energy -3.020 each\nstep   40: 125 atoms, energy -3.020 each",
+        &[],
+    );
+}
+
+#[test]
+fn work_stealing_counts_every_board() {
+    assert_prints("work_stealing", &["8"], "8 queens can stand in 92 ways", &[]);
+}
+
+#[test]
 fn poisson_nears_the_analytic_peak_of_0_0737() {
     assert_prints("poisson", &["15"], "the peak is 0.073", &["poisson.png", "convergence.png"]);
 }

@@ -34,5 +34,8 @@ reports! {
     pasted_c: "#include <mpi.h>\nint main(int argc, char **argv) {\n    MPI_Init(&argc, &argv);\n    return 0;\n}",
     pasted_python: "from mpi4py import MPI\ncomm = MPI.COMM_WORLD\nif comm.Get_rank() == 0:\n    print('root')",
     half_translated_c: "#include <mpi.h>\nlet n = 4;\nint i = n;",
+    arms: "enum E { A(), B = 2 }\nmatch 1 {\n    1 | 2 => 0\n    1.5 => 0\n    none => 0\n    3 -> 0\n    4 =>\n}\nlet f = x => x + 1",
+    long_strings_and_specs: "print(\"{1:,x}\", \"{1:{2}{3}}\", \"{1.5:.{}f}\")\nlet a = \"\"\"\n    one \\\n    two\n    \"\"\"\nlet b = \"\"\"\nnever closed\"",
+    externs: "extern fn f()\nextern \"{1}\" fn g()\nif true {\n    extern \"m\" fn h()\n}",
     library_only_forms: "@collective\nfn f(values: ...str) {}\nhandle File\nget fn now() -> int { 1 }",
 }

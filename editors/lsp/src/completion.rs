@@ -22,11 +22,13 @@ fn candidates(cursor: &Cursor, client: &Client) -> Vec<CompletionItem> {
     if completion::before_word(cursor.before()).trim_end().ends_with(['(', ','])
         && let Some(call) = OpenCall::at(cursor)
     {
-        items.extend(call.nameable().map(|(name, written)| CompletionItem {
-            detail: Some(written.clone()),
-            insert_text: Some(format!("{name} = ")),
-            filter_text: Some(name.clone()),
-            ..plain(&format!("{name} ="), CompletionItemKind::PROPERTY)
+        items.extend(call.nameable().filter(|(name, _)| !name.is_empty()).map(|(name, written)| {
+            CompletionItem {
+                detail: Some(written.clone()),
+                insert_text: Some(format!("{name} = ")),
+                filter_text: Some(name.clone()),
+                ..plain(&format!("{name} ="), CompletionItemKind::PROPERTY)
+            }
         }));
     }
     let found = completion::candidates(cursor.view.index(), cursor.file(), cursor.before(), Vec::new());
@@ -63,6 +65,7 @@ fn described(description: Description, client: &Client) -> CompletionItem {
         SymbolKind::Function => CompletionItemKind::FUNCTION,
         SymbolKind::Method => CompletionItemKind::METHOD,
         SymbolKind::Field => CompletionItemKind::FIELD,
+        SymbolKind::Variant => CompletionItemKind::ENUM_MEMBER,
         SymbolKind::Constant => CompletionItemKind::CONSTANT,
         SymbolKind::Type => CompletionItemKind::STRUCT,
         SymbolKind::Module => CompletionItemKind::MODULE,

@@ -8,7 +8,7 @@ use lsp_types::{
     DiagnosticSeverity, DiagnosticTag, Location, NumberOrString, PublishDiagnosticsParams, TextEdit, Uri,
     WorkspaceEdit,
 };
-use spmd_syntax::{Diagnostic, FileId, Span};
+use spmd_syntax::{Diagnostic, FileId, Fix, Span};
 
 use crate::client::{self, Client};
 use crate::lines::LineIndex;
@@ -86,8 +86,9 @@ pub fn fixes(workspace: &mut Workspace, params: CodeActionParams) -> Option<Code
             return None;
         }
         let Location { uri, range } = files.locate(fix.span)?;
-        let title = match (&view.sources[fix.span.file].text[fix.span.range()], fix.replacement.as_str()) {
-            (old, _) if old.contains('\n') => report.help.clone()?,
+        let text = &view.sources[fix.span.file].text;
+        let title = match (&text[fix.span.range()], fix.replacement.as_str()) {
+            (old, new) if old.contains('\n') || new.contains('\n') => report.help.clone()?,
             ("", new) => format!("Insert `{new}`"),
             (old, "") => format!("Remove `{old}`"),
             (old, new) => format!("Change `{old}` to `{new}`"),
@@ -96,15 +97,29 @@ pub fn fixes(workspace: &mut Workspace, params: CodeActionParams) -> Option<Code
             title,
             kind: Some(CodeActionKind::QUICKFIX),
             diagnostics: Some(vec![files.convert(report, &workspace.client)]),
-            edit: Some(WorkspaceEdit::new(
-                [(uri, vec![TextEdit::new(range, fix.replacement.clone())])].into(),
-            )),
+            edit: Some(WorkspaceEdit::new([(uri, vec![TextEdit::new(range, indented(text, fix))])].into())),
             is_preferred: workspace.client.has(client::PREFERRED_ACTIONS).then(|| report.is_error()),
             ..CodeAction::default()
         };
         Some(action.into())
     };
     Some(view.diagnostics.iter().filter_map(action).collect())
+}
+
+/// A fix that adds lines has no indentation of its own. They get that of the line before, or more inside its braces.
+fn indented(text: &str, fix: &Fix) -> String {
+    if !fix.span.range().is_empty() {
+        return fix.replacement.clone();
+    }
+    let (before, after) = text.split_at(fix.span.start as usize);
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    let line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let margin = format!("{line_end}{}", &line[..line.len() - line.trim_start().len()]);
+    if line.matches('{').count() <= line.matches('}').count() || !fix.replacement.contains('\n') {
+        return fix.replacement.replace('\n', &margin);
+    }
+    let closes = after.trim_start_matches(' ').starts_with('}');
+    fix.replacement.replace('\n', &format!("{margin}    ")) + if closes { &margin } else { "" }
 }
 
 impl<'v> Files<'v> {

@@ -78,6 +78,11 @@ impl Outliner<'_> {
                 };
                 (syntax.name.span, SymbolKind::STRUCT, syntax.fields.iter().filter_map(field).collect())
             }
+            ast::ItemKind::Enum(syntax) => {
+                let variant =
+                    |each: &ast::Variant| self.symbol(each.name.span, SymbolKind::ENUM_MEMBER, each.span);
+                (syntax.name.span, SymbolKind::ENUM, syntax.variants.iter().filter_map(variant).collect())
+            }
             ast::ItemKind::Impl(block) => {
                 let methods =
                     block.methods.iter().filter_map(|method| self.function(method, SymbolKind::METHOD));
@@ -103,7 +108,7 @@ impl Outliner<'_> {
             ast::PatternKind::Tuple(parts) | ast::PatternKind::Array(parts) => {
                 parts.iter().for_each(|part| self.variables(part, statement, symbols));
             }
-            ast::PatternKind::Ignore | ast::PatternKind::Error => {}
+            _ => {}
         }
     }
 

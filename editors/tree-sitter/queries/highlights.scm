@@ -20,23 +20,26 @@
 (call function: (member name: (identifier) @function.method))
 ((call function: (identifier) @constructor) (#match? @constructor "^_?[A-Z]"))
 
+(variant name: (identifier) @type.enum.variant)
+(variant_pattern name: (identifier) @type.enum.variant)
+
 [(integer) (float)] @constant.numeric
 [(boolean) (none)] @constant.builtin
-[(string_content) "\""] @string
+[(string_content) "\"" "\"\"\""] @string
 (escape_sequence) @string.special.escape
 (format_spec) @string.special
 (comment) @comment
 (doc_comment) @comment.documentation
 
 ["const" "fn" "impl" "inout" "lazy" "let" "pub" "struct" "var"] @keyword
-["test" "native" "intrinsic" "get" "handle" "owned"] @keyword
-["if" "else" "for" "in" "while" "with" "return" (break_expression) (continue_expression)] @keyword.control
+["test" "enum" "extern" "native" "intrinsic" "get" "handle" "owned"] @keyword
+["if" "else" "match" "for" "in" "while" "with" "return" (break_expression) (continue_expression)] @keyword.control
 "import" @keyword.control.import
 
 (binary operator: _ @operator)
 (unary operator: _ @operator)
 (assignment operator: _ @operator)
-["=" ".." "..=" "!" "?" "&" "->"] @operator
+["=" ".." "..=" "!" "?" "&" "->" "=>"] @operator
 ["and" "or" "not"] @keyword.operator
 
 ["(" ")" "[" "]" "{" "}"] @punctuation.bracket

@@ -3,6 +3,8 @@
 [
   (block)
   (fields)
+  (variants)
+  (arms)
   (methods)
   (parameters)
   (arguments)

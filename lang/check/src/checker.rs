@@ -31,6 +31,8 @@ pub(crate) struct CheckOutput {
     pub uses: Vec<(FunctionId, Vec<Mention>)>,
     /// The constants checked since then. The user's are in the order in which they are set.
     pub constants: Vec<ConstantId>,
+    /// The addresses of the `extern`s declared since then.
+    pub addresses: Vec<ConstantId>,
     /// For a constant that is a float only because of a `/` of integers, that division.
     pub quotients: FxHashMap<ConstantId, Span>,
 }
@@ -124,10 +126,11 @@ impl Checker {
         }
         let uses = std::mem::take(&mut self.output.uses);
         let constants = std::mem::take(&mut self.output.constants);
+        let mut initialisation = std::mem::take(&mut self.output.addresses);
         let CheckOutput { program, findings, .. } = &mut self.output;
         let dependencies = Dependencies::new(&self.items, program, &uses);
         dependencies.refuse_endless_expansion(findings);
-        let initialisation = dependencies.initialisation(&constants, findings);
+        initialisation.extend(dependencies.initialisation(&constants, findings));
         if findings.options.warnings && findings.is_sound() {
             warnings::warn(&self.items, program, &dependencies.callees_first(), findings);
         }

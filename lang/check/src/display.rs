@@ -58,7 +58,11 @@ impl Items {
             Type::Unit => String::new(),
             result => format!(" -> {}", self.type_text(result, &signature.generics)),
         };
-        format!("fn {name}{}({parameters}){result}", generics_text(own))
+        let origin = match &syntax.body {
+            ast::Body::Extern(library) => format!("extern {:?} ", library.text),
+            _ => String::new(),
+        };
+        format!("{origin}fn {name}{}({parameters}){result}", generics_text(own))
     }
 
     /// Each parameter as it is declared.
@@ -84,13 +88,26 @@ impl Items {
             .collect()
     }
 
+    /// `dt: float = 0.1`.
+    pub fn field_text(&self, id: DefinitionId, position: usize) -> String {
+        let definition = self.definition(id);
+        if let Some(constructor) = definition.constructor {
+            return self.parameter_texts(self.signature(constructor)).swap_remove(position);
+        }
+        let field = &definition.fields.as_deref().unwrap_or_default()[position];
+        format!("{}: {}", field.name, self.type_text(&field.ty, &definition.generics))
+    }
+
     /// `struct Pair<T> { first: T, second: T }`, without what is hidden.
     pub fn definition_text(&self, id: DefinitionId) -> String {
         let definition = self.definition(id);
         let head = format!("{}{}", definition.name, generics_text(&definition.generics));
         let text = |ty| self.type_text(ty, &definition.generics);
+        if let ast::ItemKind::Enum(syntax) = definition.origin.item() {
+            return format!("enum {head} {{ {} }}", syntax.variants.iter().format(", "));
+        }
         let fields = self.visible_fields(id, false);
-        let fields = Vec::from_iter(fields.map(|(_, field)| format!("{}: {}", field.name, text(&field.ty))));
+        let fields = Vec::from_iter(fields.map(|(position, _)| self.field_text(id, position)));
         match (&definition.fields, &definition.parent) {
             (None, Some(parent)) if !self.is_hidden_type(parent) => {
                 format!("handle {head}: {}", text(parent))

@@ -28,6 +28,7 @@ mod unify;
 mod walk;
 mod warnings;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use spmd_syntax::{Diagnostic, FileId, ast};
@@ -45,6 +46,8 @@ pub struct Module {
     pub name: String,
     pub file: FileId,
     pub kind: ModuleKind,
+    /// Where a path in its text starts from. It is empty for a text that is in no file.
+    pub folder: PathBuf,
     pub ast: Arc<ast::Module>,
     /// The module that each of `ast.imports()` names, or `None` where the loader has reported that it is missing
     /// or closes a cycle.

@@ -5,7 +5,7 @@ use spmd_abi::{Libm, Op};
 use strum::{EnumCount, EnumString, IntoStaticStr, VariantArray};
 
 use crate::index::Symbol;
-use crate::tree::FunctionId;
+use crate::tree::{ConstantId, FunctionId};
 use crate::types::{DefinitionId, Type};
 
 /// Declares [`LangItem`] from its table.
@@ -105,6 +105,9 @@ pub enum Intrinsic {
     Take,
     ToWord,
     World,
+    /// Builds a struct from its fields, which are the parameters. A struct with defaults has one.
+    #[strum(disabled)]
+    Construct,
     /// Declared `@elementwise`. The checker turns each call of it into an `ExprKind::Math`.
     #[strum(disabled)]
     Elementwise(Math),
@@ -159,6 +162,8 @@ pub struct Attributes {
     /// `@none_if(reason)`.
     pub none_if: Option<NoneReason>,
     pub intrinsic: Option<Intrinsic>,
+    /// Of an `extern`: the constant that holds its address.
+    pub address: Option<ConstantId>,
 }
 
 /// When a function gives `none`, so that the report on a failed `!` can explain it.

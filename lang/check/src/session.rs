@@ -107,7 +107,8 @@ impl Session {
 
         let mut initialisation = std::mem::take(&mut self.unset);
         initialisation.extend(checker.complete());
-        let in_library = |&id: &ConstantId| checker.items.in_library(checker.items.constant(id).0);
+        let in_library =
+            |&id: &ConstantId| checker.output.function(checker.output.program.constants[id].value).in_library;
         self.latest = Latest {
             declared: outputs.iter().map(|variable| variable.name.clone()).collect(),
             shadowed: shadowed.clone(),

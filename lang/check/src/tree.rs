@@ -31,7 +31,7 @@ pub struct Program {
     pub functions: PrimaryMap<FunctionId, Function>,
     pub constants: PrimaryMap<ConstantId, Constant>,
     /// The constants to set before the first statement, in order: all of the user's, and those of the library
-    /// that are used. None is read before it is set.
+    /// that are used, after the address of each `extern`. None is read before it is set.
     pub initialisation: Vec<ConstantId>,
     /// The main file's top-level statements, as a function without parameters or a result.
     pub main: FunctionId,
@@ -40,13 +40,15 @@ pub struct Program {
     pub lang: LangItems,
 }
 
-/// A struct or a handle.
+/// A struct, an enum or a handle.
 #[derive(Clone, Debug)]
 pub struct Definition {
     pub name: String,
     pub span: Span,
     /// `None` for a handle. A struct contains itself only through an array or a function.
     pub fields: Option<Vec<Field>>,
+    /// If so, it has a field for each variant, whose type is a tuple of any number of parts.
+    pub is_enum: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +95,13 @@ pub enum Body {
     /// A primitive of the runtime, whose name is the function's without the leading underscore.
     Native,
     Intrinsic(Intrinsic),
+    /// A function in C, whose address is this constant.
+    Extern(ConstantId),
+    /// The value of such a constant: the address, as a `u64`, of the symbol that has this function's name.
+    Link {
+        library: String,
+        folder: String,
+    },
     /// A library function that the program does not reach.
     Unchecked,
 }
@@ -149,6 +158,8 @@ pub enum ExprKind {
     Closure(Box<Closure>),
     /// A tuple, a struct (`a..b` too) or a `complex`: every field by its position, in the order of evaluation.
     Construct(Vec<(usize, Expr)>),
+    /// A value of an enum: the position of its variant, and that one's fields.
+    Variant(usize, Vec<Expr>),
     /// A part of a tuple, a struct or a `complex`.
     Field(Box<Expr>, usize),
     /// `[a, b, c]`.
@@ -171,6 +182,7 @@ pub enum ExprKind {
     Unary(UnaryOp, Box<Expr>),
     /// The operands have one element type, which is the result's: `/` on integers has converted them. Either
     /// or both may be arrays. `+` also joins two `str`, and the count of a shift is any integer.
+    /// Beside a tuple or a struct of numbers may stand a number that converts to the type of each part.
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
     /// The operands have one type.
     Compare(Comparison, Box<Expr>, Box<Expr>),
@@ -185,9 +197,12 @@ pub enum ExprKind {
     Block(Vec<Expr>),
     /// Both branches have this expression's type. Without `else` that is `()`, and any value is dropped.
     If(Box<Condition>, Box<Expr>, Option<Box<Expr>>),
+    /// The arms without a guard cover every value. Their bodies are as the branches of `If`.
+    Match(Box<Expr>, Vec<Arm>),
     While(Box<Condition>, Box<Expr>),
-    /// Over a `Range`, a 1-D array, or a `Map`, whose items are `(K, V)`.
-    For(Box<Generator>, Box<Expr>),
+    /// Over a `Range`, a 1-D array, or a `Map`, whose items are `(K, V)`. Each generator is a loop inside the one
+    /// before, and `Break` leaves them all.
+    For(Vec<Generator>, Box<Expr>),
     With(Box<With>),
     /// The value has the pattern's type.
     Let(Pattern, Box<Expr>),
@@ -205,7 +220,15 @@ pub enum ExprKind {
 #[derive(Clone, Debug)]
 pub enum TextPart {
     Literal(String),
-    Value(Expr, Option<Format>),
+    Value(Expr, Option<Box<Spec>>),
+}
+
+/// A width or a precision that is an `int` takes the place of the format's own.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub format: Format,
+    pub width: Option<Expr>,
+    pub precision: Option<Expr>,
 }
 
 #[derive(Clone, Debug)]
@@ -260,7 +283,7 @@ pub enum ArgumentValue {
 #[derive(Clone, Debug)]
 pub enum Condition {
     Bool(Expr),
-    /// `let pattern = optional`.
+    /// `let pattern = value`. The pattern is for the payload of an optional, and else for the value itself.
     Let(Pattern, Expr),
 }
 
@@ -279,6 +302,18 @@ pub enum Pattern {
     Ignore,
     Tuple(Vec<Pattern>),
     Array(Vec<Pattern>, Span),
+    /// This and the literals stand only in an arm or a condition.
+    Variant(DefinitionId, usize, Vec<Pattern>),
+    Integer(i128),
+    Bool(bool),
+    Text(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Arm {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    pub body: Expr,
 }
 
 /// The left side of `=`. Its indexes are evaluated first, then the value; then the places are written in order.
@@ -319,6 +354,26 @@ pub enum Step {
         position: Instance,
         set: Instance,
     },
+}
+
+impl Pattern {
+    /// The patterns directly inside this one.
+    pub fn parts(&self) -> &[Pattern] {
+        match self {
+            Pattern::Tuple(parts) | Pattern::Array(parts, _) | Pattern::Variant(.., parts) => parts,
+            _ => &[],
+        }
+    }
+
+    /// Whether it holds a variant or a literal, and so may not fit a value of its type.
+    pub fn is_refutable(&self) -> bool {
+        match self {
+            Pattern::Bind(_) | Pattern::Ignore | Pattern::Tuple(_) | Pattern::Array(..) => {
+                self.parts().iter().any(Pattern::is_refutable)
+            }
+            Pattern::Variant(..) | Pattern::Integer(_) | Pattern::Bool(_) | Pattern::Text(_) => true,
+        }
+    }
 }
 
 impl Argument {

@@ -23,11 +23,11 @@ pub enum Type {
     Array(Arc<Type>, Arc<Type>),
     /// Not the type of a value: the `D` of `T[D]`, from 1 to 4.
     Dimensions(u8),
-    /// Two or more parts.
+    /// Two or more parts, unless they are the fields of a variant.
     Tuple(Arc<[Type]>),
     Optional(Arc<Type>),
     Function(Arc<[Type]>, Arc<Type>),
-    /// A struct or a handle, with its type arguments.
+    /// A struct, an enum or a handle, with its type arguments.
     Named(DefinitionId, Arc<[Type]>),
     /// A type parameter of the enclosing function or struct, by position. A method counts its `impl`'s first.
     Parameter(u32),

@@ -47,11 +47,17 @@ macro_rules! walk {
                         visit(left);
                         visit(right);
                     }
-                    ExprKind::Array(all) | ExprKind::Math(_, all) | ExprKind::Block(all) => each(all, visit),
+                    ExprKind::Array(all)
+                    | ExprKind::Math(_, all)
+                    | ExprKind::Variant(_, all)
+                    | ExprKind::Block(all) => each(all, visit),
                     ExprKind::Text(parts) => {
                         for part in parts {
-                            if let TextPart::Value(value, _) = part {
-                                visit(value);
+                            let TextPart::Value(value, spec) = part else { continue };
+                            visit(value);
+                            if let Some(spec) = spec {
+                                each(&$($mut)? spec.width, visit);
+                                each(&$($mut)? spec.precision, visit);
                             }
                         }
                     }
@@ -91,12 +97,21 @@ macro_rules! walk {
                             visit(otherwise);
                         }
                     }
+                    ExprKind::Match(subject, arms) => {
+                        visit(subject);
+                        for arm in arms {
+                            each(&$($mut)? arm.guard, visit);
+                            visit(&$($mut)? arm.body);
+                        }
+                    }
                     ExprKind::While(test, body) => {
                         condition(test, visit);
                         visit(body);
                     }
-                    ExprKind::For(generator, body) => {
-                        visit(&$($mut)? generator.items);
+                    ExprKind::For(generators, body) => {
+                        for generator in generators {
+                            visit(&$($mut)? generator.items);
+                        }
                         visit(body);
                     }
                     ExprKind::With(with) => {

@@ -111,16 +111,18 @@ impl Layouts {
                 let Some(fields) = &program.definitions[*id].fields else {
                     return abi::Type::handle(name(program, ty));
                 };
-                let fields = fields.iter().map(|field| field.name.clone()).zip(parts).collect();
-                if program.lang.is(ty, LangItem::Map) {
-                    return abi::Type::map(name(program, ty), fingerprint(program, ty), fields);
+                let is_enum = is_enum(program, ty);
+                let names = is_enum
+                    .then(String::new)
+                    .into_iter()
+                    .chain(fields.iter().map(|field| field.name.clone()));
+                let fields = names.zip(parts).collect();
+                let (name, fingerprint) = (name(program, ty), fingerprint(program, ty));
+                match is_enum {
+                    true => abi::Type::enumeration(name, fingerprint, fields),
+                    false if program.lang.is(ty, LangItem::Map) => abi::Type::map(name, fingerprint, fields),
+                    false => abi::Type::structure(name, fingerprint, fields, collection(program, ty)),
                 }
-                abi::Type::structure(
-                    name(program, ty),
-                    fingerprint(program, ty),
-                    fields,
-                    collection(program, ty),
-                )
             }
             _ => abi::Type::unit(),
         }
@@ -153,7 +155,11 @@ impl Leaf {
     }
 }
 
-/// The types that a value of this type holds inline.
+pub fn is_enum(program: &Program, ty: &Type) -> bool {
+    matches!(ty, Type::Named(id, _) if program.definitions[*id].is_enum)
+}
+
+/// The types that a value of this type holds inline. Those of an enum are its tag, and then a tuple for each variant.
 pub fn parts(program: &Program, ty: &Type) -> Vec<Type> {
     match ty {
         Type::Complex => vec![Type::FLOAT; 2],
@@ -161,7 +167,9 @@ pub fn parts(program: &Program, ty: &Type) -> Vec<Type> {
         Type::Optional(payload) => vec![Type::clone(payload)],
         Type::Named(id, arguments) => {
             let fields = program.definitions[*id].fields.iter().flatten();
-            fields.map(|field| field.ty.substitute(arguments)).collect()
+            let tag = is_enum(program, ty)
+                .then(|| Type::Number(if fields.clone().count() > 256 { Number::U16 } else { Number::U8 }));
+            tag.into_iter().chain(fields.map(|field| field.ty.substitute(arguments))).collect()
         }
         _ => Vec::new(),
     }
@@ -233,7 +241,12 @@ fn own_leaves(descriptor: &abi::Type) -> Vec<Leaf> {
         Kind::Complex => &[Cell::F64; 2],
         Kind::Range => &[Cell::I64; 3],
         Kind::Str | Kind::Array { .. } | Kind::Function | Kind::Handle => &[Cell::Object],
-        Kind::Unit | Kind::Tuple(_) | Kind::Struct { .. } | Kind::Map(_) | Kind::Captures(_) => &[],
+        Kind::Unit
+        | Kind::Tuple(_)
+        | Kind::Struct { .. }
+        | Kind::Enum { .. }
+        | Kind::Map(_)
+        | Kind::Captures(_) => &[],
     };
     cells.iter().zip((0..).step_by(8)).map(|(&cell, offset)| Leaf { cell, offset }).collect()
 }

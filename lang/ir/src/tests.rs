@@ -20,7 +20,14 @@ static PRELUDE: LazyLock<Prelude> = LazyLock::new(|| Prelude::new(&MODULES, Chec
 fn module(file: FileId, name: &str, text: &str, kind: ModuleKind) -> Module {
     let parsed = parse(file, text, if kind == ModuleKind::User { Dialect::User } else { Dialect::Library });
     assert!(parsed.diagnostics.is_empty(), "{:?}", parsed.diagnostics);
-    Module { name: name.into(), file, kind, ast: Arc::new(parsed.module), imports: Vec::new() }
+    Module {
+        name: name.into(),
+        file,
+        kind,
+        ast: Arc::new(parsed.module),
+        imports: Vec::new(),
+        folder: Default::default(),
+    }
 }
 
 /// The source and the IR of its function `f`, which escapes as a value and so is compiled for any arguments.

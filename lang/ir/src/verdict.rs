@@ -53,7 +53,9 @@ pub fn explain_loops(
 ) -> Result<BTreeMap<Span, Verdict>, Box<Diagnostic>> {
     fn find(expr: &Expr, verdicts: &mut BTreeMap<Span, Verdict>) {
         match &expr.kind {
-            ExprKind::For(generator, _) => _ = verdicts.insert(generator.items.span, Verdict::Absent),
+            ExprKind::For(generators, _) => {
+                verdicts.extend(generators.iter().map(|each| (each.items.span, Verdict::Absent)))
+            }
             ExprKind::While(..) => _ = verdicts.insert(expr.span, Verdict::Absent),
             _ => {}
         }

@@ -20,7 +20,7 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError};
 use rustc_hash::FxHashMap;
-use spmd_abi::{self as abi, Hooks, Primitive, Site};
+use spmd_abi::{self as abi, Hooks, Primitive, Site, Support};
 use spmd_ir::Target;
 use spmd_ir::program::{FunctionId, PrimitiveId, PrimitiveInstance, Program};
 
@@ -51,6 +51,7 @@ struct Symbols {
     functions: FxHashMap<FunctionId, (FuncId, bool)>,
     statics: StaticObjects,
     primitives: PrimaryMap<PrimitiveId, (PrimitiveInstance, Primitive)>,
+    trampolines: FxHashMap<PrimitiveId, FuncId>,
 }
 
 /// The site of each call in compiled code, by its return address.
@@ -116,8 +117,8 @@ impl Jit {
         if !program.extends_previous {
             self.symbols = Symbols::default();
         }
-        let Symbols { functions, statics, primitives } = &mut self.symbols;
-        for (_, wanted) in program.primitives {
+        let Symbols { functions, statics, primitives, trampolines } = &mut self.symbols;
+        for (id, wanted) in program.primitives {
             let found = primitive(&wanted.name).filter(|found| (found.accepts)(wanted.signature));
             let mismatch = || {
                 Error::Internal(format!(
@@ -126,6 +127,9 @@ impl Jit {
                 ))
             };
             let found = found.ok_or_else(mismatch)?;
+            if wanted.name == Support::CallForeign.name() {
+                trampolines.insert(id, clif::foreign::trampoline(&mut self.module, wanted.signature)?);
+            }
             primitives.push((wanted, found));
         }
         for (id, function) in &program.functions {
@@ -133,7 +137,8 @@ impl Jit {
             functions.insert(*id, (declared.map_err(Error::from)?, function.is_leaf));
         }
         program.statics.iter().for_each(|(_, object)| statics.push(object));
-        let linked = Linked { hooks: &self.hooks, math: &program.math, functions, statics, primitives };
+        let linked =
+            Linked { hooks: &self.hooks, math: &program.math, functions, statics, primitives, trampolines };
         let (mut translated, mut calls) = (Vec::new(), Vec::new());
         for (id, function) in &program.functions {
             let code = match function.is_leaf {

@@ -63,7 +63,9 @@ impl Incremental {
             self.forget_after(FileId(0));
         }
         let imports = parsed.module.imports().map(|each| self.loader.import(each, file)).collect();
-        let module = Module { name, file, kind: ModuleKind::User, ast: Arc::new(parsed.module), imports };
+        let folder = self.loader.loaded.sources[file].folder();
+        let module =
+            Module { name, file, kind: ModuleKind::User, folder, ast: Arc::new(parsed.module), imports };
         (module, std::mem::take(&mut self.loader.loaded.diagnostics))
     }
 
@@ -155,7 +157,14 @@ impl Loader<'_> {
                 let (module, reports) = spmd_syntax::parse_declarations(file, embedded.text);
                 diagnostics.extend(reports);
                 let (name, ast) = (embedded.name.to_string(), Arc::new(module));
-                Module { name, file, kind: ModuleKind::Prelude, ast, imports: Vec::new() }
+                Module {
+                    name,
+                    file,
+                    kind: ModuleKind::Prelude,
+                    ast,
+                    imports: Vec::new(),
+                    folder: Default::default(),
+                }
             });
             (modules.collect(), diagnostics)
         });
@@ -179,7 +188,8 @@ impl Loader<'_> {
         self.chain.push((file, name.clone()));
         let imports = parsed.module.imports().map(|import| self.import(import, file)).collect();
         self.chain.pop();
-        self.loaded.modules.push(Module { name, file, kind, ast: Arc::new(parsed.module), imports });
+        let folder = self.loaded.sources[file].folder();
+        self.loaded.modules.push(Module { name, file, kind, folder, ast: Arc::new(parsed.module), imports });
         file
     }
 

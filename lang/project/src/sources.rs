@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use cranelift_entity::PrimaryMap;
@@ -46,6 +46,11 @@ impl Sources {
 }
 
 impl SourceFile {
+    /// The folder that it is in. It is empty for the current one.
+    pub fn folder(&self) -> PathBuf {
+        self.path.as_deref().and_then(Path::parent).map(PathBuf::from).unwrap_or_default()
+    }
+
     /// The line, from 1, that holds a byte.
     pub fn line(&self, offset: u32) -> usize {
         self.line_starts().partition_point(|&start| start <= offset)

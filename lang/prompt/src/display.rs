@@ -120,6 +120,12 @@ impl ValueWriter {
             (_, Some(array)) => self.axis(array, 0, 0, &mut |this, item| this.value(item, depth + 1), false),
             (Kind::Tuple(_), _) => self.record("", value, depth),
             (Kind::Struct { name, .. }, _) => self.record(name, value, depth),
+            (Kind::Enum { name, fields }, _) if !fields[value.variant()].ty.fields().is_empty() => self
+                .record(
+                    &format!("{name}.{}", fields[value.variant()].name),
+                    value.field(value.variant()),
+                    depth,
+                ),
             _ => self.printed(value),
         }
     }

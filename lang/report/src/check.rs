@@ -150,6 +150,9 @@ fn overflow(operation: Arithmetic, number: Number, a: i64, b: i64) -> (String, S
         (Number::Int | Number::U64, Arithmetic::Multiply) => {
             "use a `float`, or `wrapping_mul` if it is meant to wrap around"
         }
+        (Number::U64, Arithmetic::Subtract) => {
+            "compare the two first, or use `wrapping_sub` if it is meant to wrap around"
+        }
         (Number::Int, _) | (Number::U64, Arithmetic::Power) => "use a `float` for larger numbers",
         _ => "convert with `int(x)` first",
     };

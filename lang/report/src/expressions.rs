@@ -56,7 +56,7 @@ impl<'a> Expressions<'a> {
             {
                 bound(pattern, value)
             }
-            ExprKind::For(generator, _) => generated(generator),
+            ExprKind::For(generators, _) => generators.iter().find_map(generated),
             ExprKind::Comprehension(comprehension) => comprehension.generators.iter().find_map(generated),
             _ => None,
         })
@@ -69,9 +69,6 @@ pub(crate) fn callee(expr: &Expr) -> Option<FunctionId> {
 }
 
 fn binds(pattern: &Pattern, local: LocalId) -> bool {
-    match pattern {
-        Pattern::Bind(bound) => *bound == local,
-        Pattern::Tuple(parts) | Pattern::Array(parts, _) => parts.iter().any(|part| binds(part, local)),
-        Pattern::Ignore => false,
-    }
+    matches!(pattern, Pattern::Bind(bound) if *bound == local)
+        || pattern.parts().iter().any(|part| binds(part, local))
 }

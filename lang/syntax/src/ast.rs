@@ -67,6 +67,7 @@ pub enum ItemKind {
     Constant(Constant),
     Function(Function),
     Struct(Struct),
+    Enum(Enum),
     Handle(Handle),
     Impl(Impl),
     Test(Test),
@@ -115,6 +116,8 @@ pub enum Body {
     Block(Block),
     /// Only from [`parse_declarations`](crate::parse_declarations).
     Deferred(crate::DeferredBlock),
+    /// `extern "library" fn`: the string's value, with the span of the literal.
+    Extern(Name),
     /// Library only.
     Native,
     /// Library only.
@@ -179,6 +182,26 @@ pub struct Field {
     pub doc: Doc,
     pub name: Name,
     pub ty: Type,
+    pub default: Option<Expr>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Enum {
+    pub doc: Doc,
+    pub name: Name,
+    pub generics: Vec<Generic>,
+    pub variants: Vec<Variant>,
+    /// From `{` to `}`.
+    pub braces: Span,
+}
+
+/// `Steal` or `Bound(int, str)`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Variant {
+    pub doc: Doc,
+    pub name: Name,
+    pub fields: Vec<Type>,
+    pub span: Span,
 }
 
 /// `handle Cart: Comm` or `handle Segment<A>`. Library only.
@@ -254,6 +277,10 @@ pub enum PatternKind {
     /// `()`, or two or more parts. The brackets of `(a)` are dropped.
     Tuple(Vec<Pattern>),
     Array(Vec<Pattern>),
+    /// `Enum.Variant` or `module.Enum.Variant`, with any patterns in brackets after it. The path may be of any length.
+    Variant(Box<[Name]>, Option<Box<[Pattern]>>),
+    /// An integer, a `bool` or a string without insertions, and how that is written.
+    Literal(Box<Expr>, String),
     Error,
 }
 
@@ -288,7 +315,8 @@ pub enum StmtKind {
         value: Expr,
     },
     While(Condition, Block),
-    For(Generator, Block),
+    /// With one generator for each of the nested loops.
+    For(Vec<Generator>, Block),
     /// Also what could not be parsed at all, as [`ExprKind::Error`].
     Expr(Expr),
 }
@@ -351,6 +379,7 @@ pub enum ExprKind {
         inclusive: bool,
     },
     If(Box<If>),
+    Match(Box<Match>),
     With(Box<Expr>, Block),
     Break,
     Continue,
@@ -362,8 +391,17 @@ pub enum ExprKind {
 pub enum TextPart {
     /// With its escapes and doubled braces decoded.
     Literal(String),
-    /// `{value}` or `{value:spec}`, with the span of the spec.
-    Value(Expr, Option<(Format, Span)>),
+    /// `{value}` or `{value:spec}`.
+    Value(Expr, Option<Box<Spec>>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Spec {
+    /// It has 0 for a width or a precision that is inserted.
+    pub format: Format,
+    pub width: Option<Expr>,
+    pub precision: Option<Expr>,
+    pub span: Span,
 }
 
 /// `value`, `&place`, `name = value` or `name = &place`.
@@ -411,8 +449,26 @@ pub struct If {
 }
 
 #[derive(Clone, Debug, PartialEq)]
+pub struct Match {
+    pub subject: Expr,
+    pub arms: Vec<Arm>,
+    /// From `{` to `}`.
+    pub braces: Span,
+}
+
+/// `pattern if guard => body`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Arm {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    /// Without braces it is one expression or assignment, and has its span.
+    pub body: Block,
+    pub has_braces: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub enum Condition {
     Bool(Expr),
-    /// `let pattern = optional`, or `let pattern: type = optional`, where the type is the payload's.
+    /// `let pattern = value`, or `let pattern: type = value`, where the type is the pattern's.
     Let(Pattern, Option<Box<Type>>, Expr),
 }

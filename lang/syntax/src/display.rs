@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use itertools::Itertools;
 
-use crate::ast::{Dimensions, Generic, Pattern, PatternKind, Type, TypeKind};
+use crate::ast::{Dimensions, Generic, Pattern, PatternKind, Type, TypeKind, Variant};
 
 /// `<a, b>`, or nothing if there are no items.
 pub struct Angled<'a, T>(pub &'a [T]);
@@ -45,6 +45,15 @@ impl Display for Type {
     }
 }
 
+impl Display for Variant {
+    fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
+        match &self.fields[..] {
+            [] => write!(out, "{}", self.name),
+            fields => write!(out, "{}({})", self.name, fields.iter().format(", ")),
+        }
+    }
+}
+
 impl Display for Pattern {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         match &self.kind {
@@ -52,6 +61,11 @@ impl Display for Pattern {
             PatternKind::Ignore => out.write_str("_"),
             PatternKind::Tuple(parts) => write!(out, "({})", parts.iter().format(", ")),
             PatternKind::Array(items) => write!(out, "[{}]", items.iter().format(", ")),
+            PatternKind::Variant(path, None) => write!(out, "{}", path.iter().format(".")),
+            PatternKind::Variant(path, Some(fields)) => {
+                write!(out, "{}({})", path.iter().format("."), fields.iter().format(", "))
+            }
+            PatternKind::Literal(_, written) => out.write_str(written),
             PatternKind::Error => out.write_str("…"),
         }
     }

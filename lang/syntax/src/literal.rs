@@ -5,11 +5,11 @@ use spmd_abi::Format;
 use crate::reports::{error, quoted};
 use crate::{Diagnostic, Span};
 
-/// The largest width or precision in a format spec.
-const MOST_COLUMNS: u16 = 10_000;
+/// What stands for an inserted width or precision in the text of a spec.
+pub const INSERTED: &str = "{}";
 
 const SPEC_HELP: &str =
-    "a spec is `[<>^][+- ][0][width][.precision][d|f|e|g|x|b]`, as in `{x:8.3f}` or `{n:>5}`";
+    "a spec is `[<>^][+- ][0][width][,][.precision][d|f|e|E|g|%|x|b|s]`, as in `{x:8.3f}` or `{n:>5}`";
 
 pub enum NumberLiteral {
     Integer(u64),
@@ -120,25 +120,29 @@ pub fn format(spec: &str, span: Span) -> Result<Format, Box<Diagnostic>> {
     let invalid = |why: String| {
         Box::new(error(format!("{} is not a format spec", quoted(spec))).label(span, why).help(SPEC_HELP))
     };
-    let too_wide = || invalid(format!("a width or a precision is at most {MOST_COLUMNS}"));
+    let too_wide = || invalid(format!("a width or a precision is at most {}", Format::MOST_COLUMNS));
     let mut rest = spec;
     let align = one_of(&mut rest, b"<>^");
     let sign = one_of(&mut rest, b"+- ");
     let zero = one_of(&mut rest, b"0").is_some();
     let width = count(&mut rest).unwrap_or(Some(0)).ok_or_else(too_wide)?;
+    let is_grouped = one_of(&mut rest, b",").is_some();
     let precision = match one_of(&mut rest, b".").map(|_| count(&mut rest)) {
         None => None,
         Some(None) => return Err(invalid("the `.` needs a number of digits after it".into())),
         Some(Some(precision)) => Some(precision.ok_or_else(too_wide)?),
     };
-    let kind = one_of(&mut rest, b"dfegxb");
+    let kind = one_of(&mut rest, b"dfeEg%xbs");
     if let Some(stray) = rest.chars().next() {
         return Err(invalid(format!("`{stray}` does not belong here")));
     }
     if let (Some(_), Some(kind @ (b'd' | b'x' | b'b'))) = (precision, kind) {
         return Err(invalid(format!("`{}` shows whole numbers, so it takes no precision", char::from(kind))));
     }
-    Ok(Format { align, sign, zero, width, precision, kind })
+    if let (true, Some(kind @ (b'x' | b'b' | b's'))) = (is_grouped, kind) {
+        return Err(invalid(format!("`,` is for decimal numbers, and not for `{}`", char::from(kind))));
+    }
+    Ok(Format { align, sign, zero, width, is_grouped, precision, kind })
 }
 
 fn one_of(rest: &mut &str, choices: &[u8]) -> Option<u8> {
@@ -149,7 +153,11 @@ fn one_of(rest: &mut &str, choices: &[u8]) -> Option<u8> {
 
 /// Takes the digits at the start, if there are any, and gives their value, if it is small enough.
 fn count(rest: &mut &str) -> Option<Option<u16>> {
+    if let Some(after) = rest.strip_prefix(INSERTED) {
+        *rest = after;
+        return Some(Some(0));
+    }
     let (digits, after) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
     *rest = after;
-    (!digits.is_empty()).then(|| digits.parse().ok().filter(|&count| count <= MOST_COLUMNS))
+    (!digits.is_empty()).then(|| digits.parse().ok().filter(|&count| count <= Format::MOST_COLUMNS))
 }

@@ -99,6 +99,8 @@ pub enum Support {
     Append,
     /// `(inout text: str, value: T, format: int)`, where the format is [`Format::pack`](crate::Format)ed.
     AppendFormatted,
+    /// `(format: int, width: int, precision: int) -> int`: that format with this width and, if it has one, this precision.
+    SizeFormat,
     /// `(text: str) -> N` for any number type, as `int(text)` does.
     ParseNumber,
     /// `(a: T, b: T) -> bool` for any data.
@@ -116,7 +118,7 @@ pub enum Support {
     AssignSlice,
     /// `(inout whole: T[D], part: _View, element: T)`.
     FillSlice,
-    /// `(a: N[,], b: N[D]) -> N[D]` for any number type or `complex`, with D of 1 or 2. It checks the shapes.
+    /// `(a: N[,], b: N[D]) -> N[D]` or `(a: N[], b: N[,]) -> N[]`, for any number type or `complex`. It checks the shapes.
     MatrixProduct,
     /// `(whole: N[,], part: _View, v: N[]) -> N[]`: as `MatrixProduct`, for a 2-D part.
     ViewProduct,
@@ -137,6 +139,13 @@ pub enum Support {
     ComplexLog,
     /// `(base: complex, exponent: complex) -> complex`.
     ComplexPower,
+    /// `(library: str, folder: str, symbol: str) -> u64`: the address of a function in C.
+    Link,
+    /// `(text: str) -> u8[]`: its bytes, and then a NUL.
+    TerminatedText,
+    /// `(trampoline: u64, address: u64, arguments…) -> R` calls C. The code generator fills in the first argument with an
+    /// `extern "C" fn(frame)` that passes the others on, and writes the result.
+    CallForeign,
     /// `(segment: Segment<T[D]>, part: _View) -> T[E]`. This and the next two fail if the window is freed.
     SegmentSlice,
     /// `(segment: Segment<T[D]>, part: _View, source: T[E])`; the shapes have been checked.
@@ -202,9 +211,8 @@ impl Support {
             | EqualText | BlockLength | AddBlock | MakeRoom | Trim | ComplexSqrt | ComplexLog
             | ComplexPower => PrimitiveEffects::Pure,
             SegmentAccess => PrimitiveEffects::Announces,
-            ParseNumber | MatrixProduct | ViewProduct | SegmentSlice | SegmentAssign | SegmentFill => {
-                PrimitiveEffects::Any
-            }
+            Link | TerminatedText | CallForeign | SizeFormat | ParseNumber | MatrixProduct | ViewProduct
+            | SegmentSlice | SegmentAssign | SegmentFill => PrimitiveEffects::Any,
         }
     }
 

@@ -47,6 +47,7 @@ pub enum ErrorCode {
     StackOverflow,
     OutOfMemory,
     Io,
+    Foreign,
     Race,
 }
 

@@ -54,6 +54,12 @@ pub enum Kind {
     },
     /// A `bool` at offset 0 says whether there is a value. Every scalar in the payload of `none` is zero.
     Optional(Field),
+    /// Field 0 is a `u8` or a `u16` that numbers the variant. Each variant follows under its name, as a tuple of its
+    /// fields, and as in an optional every scalar of the absent ones is zero. `name` is as a struct's.
+    Enum {
+        name: String,
+        fields: Vec<Field>,
+    },
     /// Three ints: start, end and step. The step is negative in a reversed range, and never 0.
     Range,
     /// The library's `Map`. Field 0 is an `(int, K, V)[]` of hash, key and value, in insertion order; a
@@ -201,8 +207,18 @@ impl Type {
         fields: Vec<(String, &'static Type)>,
         collection: Option<Collection>,
     ) -> &'static Type {
-        let bare = name.split('<').next().unwrap_or_default().to_owned();
+        let bare = without_arguments(&name);
         Self::record(name, fingerprint, 0, fields, |fields| Kind::Struct { name: bare, fields, collection })
+    }
+
+    /// An enum, whose `fields` are its tag and then its variants.
+    pub fn enumeration(
+        name: String,
+        fingerprint: u64,
+        fields: Vec<(String, &'static Type)>,
+    ) -> &'static Type {
+        let bare = without_arguments(&name);
+        Self::record(name, fingerprint, 0, fields, |fields| Kind::Enum { name: bare, fields })
     }
 
     pub fn map(name: String, fingerprint: u64, fields: Vec<(String, &'static Type)>) -> &'static Type {
@@ -245,11 +261,12 @@ impl Type {
         }
     }
 
-    /// The parts of a tuple, struct, map or closure, or the payload of an optional.
+    /// The parts of a tuple, struct, enum, map or closure, or the payload of an optional.
     pub fn fields(&self) -> &[Field] {
         match &self.kind {
             Kind::Tuple(fields)
             | Kind::Struct { fields, .. }
+            | Kind::Enum { fields, .. }
             | Kind::Map(fields)
             | Kind::Captures(fields) => fields,
             Kind::Optional(payload) => std::slice::from_ref(payload),
@@ -377,6 +394,10 @@ impl<'de> serde::Deserialize<'de> for &'static Type {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<&'static Type, D::Error> {
         Type::find(u64::deserialize(deserializer)?).ok_or_else(|| serde::de::Error::custom("unknown type"))
     }
+}
+
+fn without_arguments(name: &str) -> String {
+    name.split('<').next().unwrap_or_default().to_owned()
 }
 
 fn unnamed(parts: &[&'static Type]) -> Vec<(String, &'static Type)> {

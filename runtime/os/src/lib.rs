@@ -2,6 +2,8 @@
 
 mod cgroup;
 pub mod cores;
+pub mod crash;
+pub mod library;
 mod machine;
 pub mod pages;
 pub mod process;

@@ -56,7 +56,7 @@ pub struct ResultType(pub &'static Type);
 
 /// One call from compiled code. Borrowed arguments last as long as a reference to it.
 pub struct Invocation<'a> {
-    rank: &'a Rank,
+    pub(crate) rank: &'a Rank,
     frame: *mut u8,
     signature: &'static Signature,
 }
@@ -121,7 +121,7 @@ pub unsafe fn serve(
 /// # Safety
 /// Each `inout` slot of the frame holds a value, which compiled code will not read back.
 #[cold]
-unsafe fn drop_inouts(frame: *mut u8, signature: &Signature) {
+pub(crate) unsafe fn drop_inouts(frame: *mut u8, signature: &Signature) {
     for slot in signature.parameters.iter().filter(|slot| slot.passing == Passing::Inout) {
         // SAFETY: the caller's promise.
         drop(unsafe { Value::move_from(slot.ty, frame.add(slot.offset)) });

@@ -5,6 +5,7 @@
 
 pub mod bind;
 mod communication;
+mod foreign;
 mod linkage;
 mod process;
 mod values;

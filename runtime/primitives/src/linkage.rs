@@ -7,7 +7,7 @@ use spmd_sched::Interruption;
 use spmd_value::{Handle, ValueRef, descriptors};
 
 use crate::values::hooks::{allocate, allocate_closure, grow, release, retain, unshare};
-use crate::{Exit, Fault, Rank, communication, process, values};
+use crate::{Exit, Fault, Rank, communication, foreign, process, values};
 
 pub fn hooks() -> Hooks {
     Hooks { poll, fail, retain, release, allocate, unshare, grow, allocate_closure }
@@ -19,7 +19,14 @@ pub fn primitive(name: &str) -> Option<Primitive> {
 }
 
 fn all() -> impl Iterator<Item = &'static Primitive> {
-    [values::PRIMITIVES, communication::PRIMITIVES, &[process::PRIMITIVES]].concat().into_iter().flatten()
+    [
+        values::PRIMITIVES,
+        communication::PRIMITIVES,
+        &[process::PRIMITIVES, foreign::PRIMITIVES, &[foreign::CALL]],
+    ]
+    .concat()
+    .into_iter()
+    .flatten()
 }
 
 unsafe extern "C" fn poll(context: *mut Context, stack_pointer: usize) {

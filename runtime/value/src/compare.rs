@@ -73,6 +73,10 @@ impl<'a> Pair<'a> {
                 (Some(left), Some(right)) => self.enter(left, right),
                 (left, right) => left.is_none() && right.is_none(),
             },
+            Kind::Enum { .. } => {
+                let variant = left.variant();
+                variant == right.variant() && self.enter(left.field(variant), right.field(variant))
+            }
             Kind::Map(_) => self.maps(&Visited::sorted(left), &Visited::sorted(right)),
             Kind::Function | Kind::Captures(_) | Kind::Handle => panic!("{:?} is not data", left.ty()),
         }

@@ -21,6 +21,7 @@ pub fn encode(value: ValueRef<'_>, bytes: &mut Vec<u8>) -> Result<()> {
                 put(unsafe { slice::from_raw_parts(part.data(), part.ty().size) })?;
             }
             Kind::Tuple(_) | Kind::Struct { .. } | Kind::Map(_) => walk.enter_fields(part),
+            Kind::Enum { .. } => walk.enter_variant(part),
             Kind::Optional(_) => {
                 put(&[part.payload().is_some().into()])?;
                 part.payload().into_iter().for_each(|payload| walk.enter(payload));
@@ -56,6 +57,7 @@ pub fn data_size(value: ValueRef<'_>) -> usize {
             (_, Some(array)) => walk.enter_elements(array),
             (Kind::Tuple(_) | Kind::Struct { .. } | Kind::Map(_), _) => walk.enter_fields(part),
             (Kind::Optional(_), _) => part.payload().into_iter().for_each(|payload| walk.enter(payload)),
+            (Kind::Enum { .. }, _) => walk.enter_variant(part),
             (Kind::Str, _) => size += part.get::<&str>().map_or(0, str::len),
             _ => size += part.ty().size,
         }
@@ -113,6 +115,14 @@ impl<'b> ByteReader<'_, 'b> {
                 }
                 Kind::Bool => data.write(self.flag()?.into()),
                 Kind::Tuple(_) | Kind::Struct { .. } | Kind::Map(_) => walk.enter_fields(part),
+                Kind::Enum { fields, .. } => {
+                    let size = fields[0].ty.size;
+                    data.copy_from_nonoverlapping(self.take(size)?.as_ptr(), size);
+                    if part.variant() >= fields.len() {
+                        return Err(damaged());
+                    }
+                    walk.enter(part.field(part.variant()));
+                }
                 _ if !self.flag()? => {}
                 Kind::Optional(_) => {
                     data.write(1);

@@ -54,6 +54,7 @@ impl Function {
                 match part.ty().kind {
                     Kind::Handle | Kind::Map(_) => {}
                     Kind::Tuple(_) | Kind::Struct { .. } => parts.extend(fields(part)),
+                    Kind::Enum { .. } => parts.extend([0, part.variant()].map(|index| part.field(index))),
                     Kind::Optional(_) => {
                         mix(part.payload().is_some().into());
                         parts.extend(part.payload());

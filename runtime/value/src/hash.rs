@@ -59,6 +59,7 @@ impl Hasher {
                 self.int(value.payload().is_some());
                 walk.enter(value.payload()?);
             }
+            Kind::Enum { .. } => walk.enter_variant(value),
             Kind::Map(_) => {
                 let entries = Visited::sorted(value);
                 self.int(entries.len() as i64);

@@ -223,6 +223,14 @@ impl<'a> ValueRef<'a> {
         unsafe { ValueRef::from_raw(field.ty, self.data.add(field.offset)) }
     }
 
+    /// Which of an enum's [fields](Self::field) is the variant that it holds.
+    #[inline]
+    pub fn variant(self) -> usize {
+        assert!(matches!(self.ty.kind, Kind::Enum { .. }), "{:?} is not an enum", self.ty);
+        let tag = self.field(0);
+        1 + usize::from(tag.get::<u16>().or(tag.get::<u8>().map(u16::from)).expect("a tag is one of those"))
+    }
+
     /// What an optional holds.
     #[inline]
     pub fn payload(self) -> Option<ValueRef<'a>> {

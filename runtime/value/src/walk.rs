@@ -28,6 +28,12 @@ impl<'a> Walk<'a> {
         self.stack.push(Unvisited::Fields { fields: record.ty().fields(), start: record.data() });
     }
 
+    /// The tag, and then the fields of the variant that it names.
+    pub fn enter_variant(&mut self, value: ValueRef<'a>) {
+        self.enter(value.field(value.variant()));
+        self.enter(value.field(0));
+    }
+
     pub fn enter_elements(&mut self, array: &'a Array) {
         self.stack.push(Unvisited::Run { ty: array.element(), next: array.data(), left: array.count() });
     }

@@ -9,6 +9,8 @@ const PREAMBLE: &str = r#"
 struct Cell { x: float, k: int, tags: int[] }
 struct Job { id: int, data: float[]?, note: (str, str?) }
 
+enum Token { Blank, Number(float), Pair(int, bool), Items(float[], str) }
+struct Vec2 { x: float, y: float = 0.5 }
 fn blend(a: float, b: float) -> float { if a < b { a - 0.5 * b } else { b + 0.25 } }
 fn smooth(inout u: float[], from: float[], shift: int) {
     for i in 1..u.len - 1 { u[i] = 0.5 * (from[i - 1] + from[i + shift]) }
@@ -58,12 +60,14 @@ jobs[0] = job
 var zs = [complex(0.25 * i, 1 - i) for i in 0..n]
 var z = complex(1, -0.5)
 var (x, y, k, m, text) = (0.5, -1.25, 3, 0, "")
+var tokens = [match i % 4 { 0 => Token.Blank, 1 => Token.Number(i), 2 => Token.Pair(i, i > 9), _ => Token.Items(b, "b") } for i in 0..n]
+var points = [Vec2(i) for i in 0..n]
 names[0] = [0]
 "#;
 
 const SUMMARY: &str = "print(a, b, c, ks, ms, singles, bytes, x, y, k, m, text, spare, names)
 print(maybe, nested, zs, z, a.sorted(), hash(x), hash((y, z)), hash(a[3]), hash(singles[3]))
-print(hash(g), hash(h), hash(rows), hash(cells))";
+print(hash(g), hash(h), hash(rows), hash(cells), hash(tokens), hash(points))";
 
 /// How far from a loop's variable an index may be, and so how far inside the arrays a loop stays.
 const MARGIN: i64 = 3;
@@ -137,6 +141,8 @@ impl Generator {
             "cells[$i].x = $f",
             "zs[$i] = $z",
             "z += $z",
+            "points[$i] += points[$i] * 0.$d - Vec2($f)",
+            "match tokens[$i] { Token.Number(w) => $a[$i] = w, Token.Pair(j, true) if j > $d => m += 1, _ => {} }",
         ];
         const OTHER: &[&str] = &[
             "$k[$i] = $n % n",
@@ -183,6 +189,11 @@ impl Generator {
             "m += length($o, $o)",
             "k = paths($k, $d, &m) % 1000",
             "zs = zs * $z - $a",
+            "points = -points / $d + $a",
+            "tokens[$i] = if $c { Token.Items($v, text) } else { Token.Pair($n % 9, $c) }",
+            "tokens[$i] = tokens[$i]",
+            "if let Token.Items(items, \"b\") = tokens[$i] { $a = items; tokens[$i] = Token.Number($f) }",
+            "for p in 0..$d, q in p..3 { if $c { break }; m += p * q }",
             "if $c { let old = $a; $a[$i] = $f; y = old[$i] }",
             "if $c { let row = rows[$i]; rows[$i][$i] = $f; y = row[$i] }",
         ];
@@ -251,6 +262,8 @@ impl Generator {
         const OTHER: &[&str] = &[
             "rows[$i][$i]",
             "blend($f, $f)",
+            "points.sum().y",
+            "(match tokens[$i] { Token.Items(items, _) => items[$i], Token.Number(w) if $c => w, _ => $f })",
             "sin($f)",
             "($z).re",
             "abs($z)",
@@ -329,6 +342,8 @@ impl Generator {
             "($v * $f)",
             "($v - $k)",
             "doubled($v)",
+            "($v)[ks]",
+            "($v @ $g * 0.001)",
             "pick($c, $v, $v)",
             "[w + $f for w in $v]",
             "$a",

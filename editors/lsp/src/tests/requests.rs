@@ -294,6 +294,40 @@ fn quick_fixes() {
 }
 
 #[test]
+fn a_quick_fix_fills_in_a_match() {
+    let mut editor = Editor::new();
+    let head = "enum E { A, B(int), C }\nfn f(e: E) {\n";
+    let arm = |case: &str| format!("\n        {case} => fail(\"not written yet\")");
+    for (written, filled) in [
+        (
+            "    match e {}\n}",
+            format!("    match e {{{}{}{}\n    }}\n}}", arm("E.A"), arm("E.B(_)"), arm("E.C")),
+        ),
+        (
+            "    match e {\n        E.B(_) => {}\n    }\n}",
+            format!("    match e {{\n        E.B(_) => {{}}{}{}\n    }}\n}}", arm("E.A"), arm("E.C")),
+        ),
+    ] {
+        let params = json!({ "range": range(2, 10, 11), "context": { "diagnostics": [] } });
+        let actions = editor.ask("codeAction", &format!("{head}{written}"), params).unwrap();
+        assert_eq!(
+            editor.edited("main.spmd", &actions[0]["edit"]["changes"][editor.uri("main.spmd")]),
+            format!("{head}{filled}")
+        );
+    }
+}
+
+#[test]
+fn the_variants_of_an_enum_are_completed() {
+    let mut editor = Editor::new();
+    for code in ["let e = E.‸", "match E.Stop {\nE.‸\n}", "if let E.W‸ = world.recv() {}"] {
+        let found =
+            editor.ask("completion", &format!("enum E {{ Stop, Work(int) }}\n{code}"), json!({})).unwrap();
+        assert_eq!(each(&found, "detail"), ["E.Stop", "E.Work(int)"], "{code}");
+    }
+}
+
+#[test]
 fn any_text_and_any_position_get_an_answer() {
     let mut editor = Editor::new();
     let program = "struct P<T> { é: T }\r\nimpl<T> P<T> { fn f(self, k: int = 1) { } }\nP(\"😀{[1].map(fn(x) { x.y })}\").f(k = &a) # c";

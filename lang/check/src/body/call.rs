@@ -165,6 +165,11 @@ impl BodyChecker<'_> {
     fn construct(&mut self, id: DefinitionId, site: CallSyntax) -> Expr {
         let definition = self.items.definition(id);
         let name = definition.name.as_str();
+        if definition.is_enum {
+            let diagnostic = error!("type", "an enum is built from one of its variants").at(site.span);
+            self.report(Diagnostic { help: self.variant_example(id), ..diagnostic });
+            return self.skip_arguments(site);
+        }
         let visible = self.items.visible_fields(id, self.in_library()).count();
         let Some(fields) = definition.fields.as_ref().filter(|fields| fields.len() == visible) else {
             let help = if self.items.lang.definition(LangItem::Range) == Some(id) {
@@ -175,9 +180,11 @@ impl BodyChecker<'_> {
             self.report(error!("type", "a `{name}` cannot be built from its parts").at(site.span).help(help));
             return self.skip_arguments(site);
         };
+        let defaults = definition.constructor.map(|id| &self.items.signature(id).syntax().parameters);
         let types = self.types.instantiate(&definition.generics);
         let slots = fields.iter().enumerate().map(|(position, field)| Formal {
             symbol: Some(Symbol::Field(id, position)),
+            has_default: defaults.is_some_and(|all| all[position].default.is_some()),
             ..Formal::plain(&field.name, field.ty.substitute(&types))
         });
         let callee =
@@ -186,7 +193,18 @@ impl BodyChecker<'_> {
             let sources: Vec<_> =
                 values.iter().map(|(position, value)| (&fields[*position].ty, value.span)).collect();
             self.require_bounds(name, &definition.generics, &types, &sources, site.span);
-            return Expr::new(ExprKind::Construct(values), Type::Named(id, types.into()), site.span);
+            let ty = Type::Named(id, types.as_slice().into());
+            let Some(function) = definition.constructor.filter(|_| values.len() < fields.len()) else {
+                return Expr::new(ExprKind::Construct(values), ty, site.span);
+            };
+            let arguments = values
+                .into_iter()
+                .map(|(parameter, value)| Argument { parameter, value: ArgumentValue::Value(value) });
+            return Expr::new(
+                ExprKind::Call(Instance { function, types }, arguments.collect()),
+                ty,
+                site.span,
+            );
         }
         Expr::new(ExprKind::Error, Type::Named(id, types.into()), site.span)
     }

@@ -4,6 +4,7 @@ use spmd_syntax::{Span, ast, error};
 
 use super::locals::DeclaredAs;
 use super::mismatch::{OPTIONAL_HELP, Reason};
+use super::pattern::is_refutable;
 use super::statement::Goal;
 use super::{BodyChecker, JumpTargets};
 use crate::index::LocalKind;
@@ -52,13 +53,16 @@ impl BodyChecker<'_> {
         Expr::new(ExprKind::While(Box::new(condition), Box::new(body)), ty, span)
     }
 
-    pub(super) fn for_loop(&mut self, generator: &ast::Generator, block: &ast::Block, span: Span) -> Expr {
-        let items = self.value(&generator.items, None);
-        let scope = self.locals.mark();
-        let generator = self.generator(&generator.pattern, items);
+    pub(super) fn for_loop(&mut self, syntax: &[ast::Generator], block: &ast::Block, span: Span) -> Expr {
+        let (scope, mut generators) = (self.locals.mark(), Vec::new());
+        for ast::Generator { pattern, items } in syntax {
+            let check = |body: &mut Self| body.value(items, None);
+            let items = if generators.is_empty() { check(self) } else { self.outside_loops(check) };
+            generators.push(self.generator(pattern, items));
+        }
         let (body, _) = self.loop_body(block);
-        self.locals.leave(scope, block.span);
-        Expr::new(ExprKind::For(Box::new(generator), Box::new(body)), Type::Unit, span)
+        self.locals.leave(scope, syntax.get(1).map_or(block.span, |second| second.items.span.to(block.span)));
+        Expr::new(ExprKind::For(generators, Box::new(body)), Type::Unit, span)
     }
 
     /// Declares the names of `pattern in items`.
@@ -134,7 +138,7 @@ impl BodyChecker<'_> {
     }
 
     /// Without a hint of its own, a later branch is guided by the first.
-    fn branch(&mut self, block: &ast::Block, goal: Goal, first: Option<&Expr>) -> Expr {
+    pub(super) fn branch(&mut self, block: &ast::Block, goal: Goal, first: Option<&Expr>) -> Expr {
         match goal {
             Goal::Value(None) => self.block(block, Goal::Value(first.map(|first| &first.ty))),
             _ => self.block(block, goal),
@@ -150,6 +154,22 @@ impl BodyChecker<'_> {
         };
         let value = self.without_further_tests(value);
         let written = annotation.map(|annotation| self.annotation(annotation));
+        let form = DeclaredAs { annotated: annotation.is_some(), ..DeclaredAs::inferred(LocalKind::Payload) };
+        if is_refutable(pattern) {
+            // The value is an optional only if it is known to be one.
+            let value = self.value(value, written.as_ref());
+            self.types.settle(&value.ty);
+            let ty = match self.types.head(&value.ty) {
+                Type::Optional(payload) => Type::clone(&payload),
+                ty => ty,
+            };
+            if let Some((annotation, written)) = annotation.zip(written)
+                && !self.types.unify(&ty, &written)
+            {
+                self.mismatch(&value, &written, Reason::Annotation(annotation.span));
+            }
+            return Condition::Let(self.pattern(pattern, &ty, form), value);
+        }
         let hint = written.clone().map(Type::optional);
         let mut value = self.value(value, hint.as_ref());
         let payload =
@@ -157,7 +177,6 @@ impl BodyChecker<'_> {
         if let (Some(annotation), Some(hint), false) = (annotation, hint, payload == Type::Error) {
             value = self.coerce_exactly(value, &hint, Reason::Annotation(annotation.span));
         }
-        let form = DeclaredAs { annotated: annotation.is_some(), ..DeclaredAs::inferred(LocalKind::Payload) };
         Condition::Let(self.pattern(pattern, &written.unwrap_or(payload), form), value)
     }
 

@@ -7,7 +7,7 @@ use super::mismatch::Reason;
 use super::requirement::Need;
 use super::statement::Goal;
 use crate::index::Symbol;
-use crate::tree::{Condition, Expr, ExprKind, Pattern, TextPart};
+use crate::tree::{Condition, Expr, ExprKind, Pattern, Spec, TextPart};
 use crate::types::Type;
 use crate::unify::UnknownKind;
 
@@ -129,6 +129,7 @@ impl BodyChecker<'_> {
                 self.range(start.as_deref(), end.as_deref(), *inclusive, span)
             }
             ast::ExprKind::If(syntax) => self.if_else(syntax, Goal::Value(hint), span),
+            ast::ExprKind::Match(syntax) => self.match_arms(syntax, Goal::Value(hint), span),
             ast::ExprKind::With(epoch, block) => self.with(epoch, block, Goal::Value(hint), span),
             ast::ExprKind::Break => self.jump(ExprKind::Break, span),
             ast::ExprKind::Continue => self.jump(ExprKind::Continue, span),
@@ -145,10 +146,14 @@ impl BodyChecker<'_> {
             ast::TextPart::Literal(text) => TextPart::Literal(text.clone()),
             ast::TextPart::Value(value, spec) => {
                 let value = self.shown(value);
-                if let Some((format, span)) = spec {
+                let spec = spec.as_deref().map(|ast::Spec { format, width, precision, span }| {
                     self.require(&value.ty, Need::Format(*format), *span);
-                }
-                TextPart::Value(value, spec.map(|(format, _)| format))
+                    let [width, precision] = [width, precision].map(|count| {
+                        count.as_ref().map(|count| self.check(count, &Type::INT, Reason::Plain))
+                    });
+                    Box::new(Spec { format: *format, width, precision })
+                });
+                TextPart::Value(value, spec)
             }
         });
         Expr::new(ExprKind::Text(parts.collect()), Type::Str, span)

@@ -60,6 +60,23 @@ impl BodyChecker<'_> {
         result
     }
 
+    /// Reports an integer literal that its type does not hold.
+    pub(super) fn refuse_outside(&mut self, value: i128, number: Number, span: Span) {
+        let (name, range) = (number.name(), number.range());
+        if range.contains(&value) {
+            return;
+        }
+        let label = format!("`{name}` goes from {} to {}", range.start(), range.end());
+        let mut diagnostic = error!("type", "{value} does not fit in `{name}`").label(span, label);
+        if number == Number::Int && value > 0 {
+            diagnostic = diagnostic.help(format!(
+                "a `u64` holds it: write `u64(…)` round it; the `int` with these 64 bits is `{}`",
+                value as i64
+            ));
+        }
+        self.report(diagnostic);
+    }
+
     /// The type with `Error` for all that is unknown. An entry's result is a tuple that has no limit on its size.
     fn final_type(&mut self, ty: &Type) -> Type {
         if let Type::Tuple(_) = ty {
@@ -214,19 +231,7 @@ impl Finisher<'_, '_> {
             Type::Parameter(_) if value < 0 => Number::Int,
             _ => return,
         };
-        let (name, range) = (number.name(), number.range());
-        if range.contains(&value) {
-            return;
-        }
-        let label = format!("`{name}` goes from {} to {}", range.start(), range.end());
-        let mut diagnostic = error!("type", "{value} does not fit in `{name}`").label(span, label);
-        if number == Number::Int && value > 0 {
-            diagnostic = diagnostic.help(format!(
-                "a `u64` holds it: write `u64(…)` round it; the `int` with these 64 bits is `{}`",
-                value as i64
-            ));
-        }
-        self.body.report(diagnostic);
+        self.body.refuse_outside(value, number, span);
     }
 
     fn target(&mut self, target: &mut Assignee) {

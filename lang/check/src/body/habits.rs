@@ -97,7 +97,9 @@ impl BodyChecker<'_> {
             | Type::Optional(_)
             | Type::Array(..)
             | Type::Tuple(_)
-            | Type::Named(..) => {
+            | Type::Named(..)
+                if self.dimensions(item).is_some() || !self.has_parts(item) =>
+            {
                 let label = format!("a `{}` cannot be multiplied", self.text(&item.ty));
                 self.report(Diagnostic::error("type", message).label(span, label).help(help));
                 true

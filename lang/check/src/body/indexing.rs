@@ -5,8 +5,10 @@ use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
 use super::BodyChecker;
 use super::mismatch::{OPTIONAL_HELP, Reason};
+use super::quotient::QUOTIENT_HELP;
+use crate::bounds::Bound;
 use crate::library::LangItem;
-use crate::tree::{Argument, ArgumentValue, Expr, ExprKind, Index};
+use crate::tree::{Argument, ArgumentValue, Comprehension, Expr, ExprKind, Generator, Index, Pattern};
 use crate::types::Type;
 
 impl BodyChecker<'_> {
@@ -24,7 +26,11 @@ impl BodyChecker<'_> {
                 .map(|(parameter, value)| Argument { parameter, value: ArgumentValue::Value(value) });
             return Expr::new(ExprKind::Call(read, arguments.collect()), value.clone(), span);
         }
-        let indexes: Vec<_> = indexes.iter().map(|index| self.one_index(index, &ty)).collect();
+        let mut indexes: Vec<_> = indexes.iter().map(|index| self.one_index(index, &ty)).collect();
+        if let Some(list) = indexes.iter().position(|index| matches!(index, Index::At(list) if self.dimensions(list).is_some() && matches!(ty, Type::Array(..))))
+&& let (is_alone, Index::At(list)) = (indexes.len() == 1, indexes.swap_remove(list)) {
+return self.pick(base, list, is_alone, span);
+}
         let is_remote = self.items.lang.is(&ty, LangItem::Remote);
         let array = match self
             .items
@@ -52,6 +58,46 @@ impl BodyChecker<'_> {
         Expr::new(ExprKind::Index(Box::new(base), indexes), part, span)
     }
 
+    /// `array[list]`, which is `[array[i] for i in list]`.
+    fn pick(&mut self, array: Expr, list: Expr, is_alone: bool, span: Span) -> Expr {
+        let (element, index) = (self.element(&array), self.element(&list));
+        if self.types.is_open(&index) {
+            self.types.unify(&index, &Type::INT);
+        }
+        self.types.settle(&index);
+        let ty = Type::array(element.clone(), 1);
+        let help = if index == Type::Bool {
+            Some("keep elements with a comprehension: `[x for x in a if …]`")
+        } else if self.quotient(&list).is_some() {
+            Some(QUOTIENT_HELP)
+        } else if !self.items.meets(&self.types.head(&index), Bound::Integer, self.types.generics()) {
+            Some("an index is an integer")
+        } else if !is_alone
+            || !self.types.unify(&array.ty, &ty)
+            || !self.types.unify(&list.ty, &Type::array(index.clone(), 1))
+        {
+            Some("both arrays have one dimension; for more, write a comprehension")
+        } else {
+            None
+        };
+        if let Some(help) = help {
+            let diagnostic =
+                error!("type", "`{}` cannot be indexed with `{}`", self.text(&array.ty), self.text(&list.ty));
+            return self.fail(span, diagnostic.at(list.span).help(help));
+        }
+        let (held, at) =
+            (self.locals.temporary(ty.clone(), array.span), self.locals.temporary(index, list.span));
+        let item = ExprKind::Index(
+            Box::new(self.locals.read(held, array.span)),
+            vec![Index::At(self.locals.read(at, list.span))],
+        );
+        let generators = vec![Generator { pattern: Pattern::Bind(at), items: list }];
+        let picked = Comprehension { element: Expr::new(item, element, span), generators, filter: None };
+        let hold = Expr::new(ExprKind::Let(Pattern::Bind(held), Box::new(array)), Type::Unit, span);
+        let picked = Expr::new(ExprKind::Comprehension(Box::new(picked)), ty.clone(), span);
+        Expr::new(ExprKind::Block(vec![hold, picked]), ty, span)
+    }
+
     fn one_index(&mut self, syntax: &ast::Expr, base: &Type) -> Index {
         if let ast::ExprKind::Range { start, end, inclusive } = &syntax.kind
             && is_open_range(syntax)
@@ -63,6 +109,7 @@ impl BodyChecker<'_> {
         match self.types.head(&index.ty) {
             ty if self.items.lang.is(&ty, LangItem::Range) => Index::Range(index),
             _ if *base == Type::Error || self.items.lang.is(base, LangItem::Map) => Index::At(index),
+            Type::Array(..) if matches!(base, Type::Array(..)) => Index::At(index),
             Type::Number(_) | Type::Parameter(_) if self.is_integer(&index.ty) => Index::At(index),
             _ => Index::At(self.coerce(index, &Type::INT, Reason::Index)),
         }

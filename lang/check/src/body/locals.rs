@@ -1,16 +1,16 @@
-//! Variables: which are in scope, which closures capture them, and the patterns that declare them.
+//! Variables: which are in scope, and which closures capture them.
 
 use std::rc::Rc;
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::PrimaryMap;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
-use spmd_syntax::{Span, ast, error, wording};
+use spmd_syntax::{Span, ast, error};
 
 use super::BodyChecker;
 use crate::Variable;
 use crate::index::{LocalKind, Symbol};
-use crate::tree::{Expr, ExprKind, Local, LocalId, Pattern};
+use crate::tree::{Expr, ExprKind, Local, LocalId};
 use crate::types::Type;
 
 #[derive(Default)]
@@ -194,26 +194,6 @@ impl BodyChecker<'_> {
         id
     }
 
-    /// Declares the names of a pattern that takes apart a value of type `ty`.
-    pub(super) fn pattern(&mut self, syntax: &ast::Pattern, ty: &Type, form: DeclaredAs) -> Pattern {
-        let first = self.locals.all.next_key();
-        let pattern = self.subpattern(syntax, ty, form, first);
-        if matches!(pattern, Pattern::Tuple(_) | Pattern::Array(..)) {
-            let whole = Rc::new((syntax.clone(), ty.clone()));
-            for (_, details) in &mut self.locals.all.values_mut().into_slice()[first.index()..] {
-                details.within = Some(Rc::clone(&whole));
-            }
-        }
-        pattern
-    }
-
-    /// One annotation serves all the names of a pattern, so after a report on one the others get none.
-    pub(super) fn excuse_pattern(&mut self, id: LocalId) {
-        if let Some(within) = &self.locals.get(id).1.within {
-            self.types.poison(&within.1);
-        }
-    }
-
     /// Reports `name` if one of the locals from `first` on has it already.
     pub(super) fn refuse_repeated(&mut self, name: &str, span: Span, first: LocalId) {
         if let Some(&other) = self.locals.visible.get(name).filter(|&&other| other >= first) {
@@ -223,60 +203,5 @@ impl BodyChecker<'_> {
                 .help("give one of them another name, or write `_`");
             self.report(diagnostic);
         }
-    }
-
-    fn subpattern(&mut self, syntax: &ast::Pattern, ty: &Type, form: DeclaredAs, first: LocalId) -> Pattern {
-        match &syntax.kind {
-            ast::PatternKind::Name(name) => {
-                self.refuse_repeated(name, syntax.span, first);
-                Pattern::Bind(self.declare(name, syntax.span, ty.clone(), form))
-            }
-            ast::PatternKind::Ignore => Pattern::Ignore,
-            ast::PatternKind::Error => {
-                self.incomplete = true;
-                Pattern::Ignore
-            }
-            ast::PatternKind::Tuple(parts) if parts.is_empty() => {
-                self.take_apart(syntax.span, ty, &Type::Unit, "`()`");
-                Pattern::Ignore
-            }
-            ast::PatternKind::Tuple(parts) => {
-                let types: Vec<_> = parts.iter().map(|_| self.unknown()).collect();
-                let what = format!("a tuple of {}", wording::count_or_no(parts.len(), "part"));
-                self.take_apart(syntax.span, ty, &Type::Tuple(types.as_slice().into()), &what);
-                let parts = parts.iter().zip(&types).map(|(part, ty)| self.subpattern(part, ty, form, first));
-                Pattern::Tuple(parts.collect())
-            }
-            ast::PatternKind::Array(items) => {
-                let element = self.unknown();
-                self.take_apart(syntax.span, ty, &Type::array(element.clone(), 1), "a one-dimensional array");
-                let items = items.iter().map(|item| self.subpattern(item, &element, form, first));
-                Pattern::Array(items.collect(), syntax.span)
-            }
-        }
-    }
-
-    fn take_apart(&mut self, span: Span, found: &Type, wanted: &Type, what: &str) {
-        if self.types.unify(found, wanted) {
-            return;
-        }
-        let mut diagnostic = error!("type", "this pattern does not fit `{}`", self.text(found))
-            .label(span, format!("this takes apart {what}"));
-        diagnostic.help = match (self.types.head(found), wanted) {
-            (Type::Optional(_), _) => Some(super::mismatch::OPTIONAL_HELP.into()),
-            (Type::Array(..), Type::Tuple(_)) => {
-                Some("an array is taken apart with square brackets: `[a, b]`".into())
-            }
-            (Type::Tuple(_), Type::Array(..)) => {
-                Some("a tuple is taken apart with round brackets: `(a, b)`".into())
-            }
-            (Type::Tuple(parts), _) => Some(format!(
-                "write {}, with `_` for any to ignore",
-                wording::count_or_no(parts.len(), "part")
-            )),
-            _ => None,
-        };
-        self.report(diagnostic);
-        self.types.poison(wanted);
     }
 }

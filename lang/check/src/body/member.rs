@@ -34,6 +34,9 @@ impl<'a> BodyChecker<'a> {
         if let Some(item) = self.module_item(base, name) {
             return item.map_or(Expr::error(span), |symbol| self.item(symbol, hint, syntax));
         }
+        if let Some(id) = self.enum_named(base) {
+            return self.variant_value(id, name, hint, syntax);
+        }
         let id = match self.select(base, name, None) {
             Selection::Value(value) => return value,
             Selection::Method(_, id) => id,
@@ -51,6 +54,9 @@ impl<'a> BodyChecker<'a> {
     }
 
     pub(super) fn method(&mut self, base: &ast::Expr, name: &ast::Name, site: CallSyntax) -> Expr {
+        if let Some(id) = self.enum_named(base) {
+            return self.variant_call(id, name, site);
+        }
         match self.select(base, name, Some(site)) {
             Selection::Value(value) => self.call_value(value, site),
             Selection::Method(receiver, id) => self.call_function(id, Some(receiver), site),

@@ -219,6 +219,7 @@ impl BodyChecker<'_> {
         let help = match details.form.kind {
             LocalKind::ClosureParameter => format!("write it, as in `fn({name}: {example}) {{ … }}`"),
             LocalKind::Item => "write the type of what it goes over".into(),
+            LocalKind::Matched => "write the type of what is matched, in a `let` before the `match`".into(),
             LocalKind::Payload => format!("write it, as in `let {pattern}: {example} = …`, without a `?`"),
             _ => format!(
                 "write it, as in `{} {pattern}: {example} = …`",

@@ -11,20 +11,25 @@ mod closure;
 mod collection;
 mod control;
 mod conversion;
+mod coverage;
 mod expression;
 mod finish;
 mod habits;
 mod indexing;
 mod locals;
+mod matching;
 mod math;
 mod member;
 mod mismatch;
 mod name;
 mod operator;
+mod parts;
+mod pattern;
 mod place;
 mod quotient;
 mod requirement;
 mod statement;
+mod variant;
 
 use rustc_hash::FxHashMap;
 use spmd_syntax::{Diagnostic, Span, ast};
@@ -121,6 +126,9 @@ impl<'a> BodyChecker<'a> {
                 code(&mut self, &block)
             }
             ast::Body::Native => tree::Body::Native,
+            ast::Body::Extern(_) => {
+                signature.attributes.address.map_or(tree::Body::Unchecked, tree::Body::Extern)
+            }
             ast::Body::Intrinsic => {
                 signature.attributes.intrinsic.map_or(tree::Body::Unchecked, tree::Body::Intrinsic)
             }
@@ -215,7 +223,10 @@ impl<'a> BodyChecker<'a> {
             let kind = if mode == Mode::Lazy { LocalKind::LazyParameter } else { LocalKind::Parameter };
             let ty = if syntax.rest && *ty != Type::Str { arguments::extents_type() } else { ty.clone() };
             let form = locals::DeclaredAs::written(kind, mode == Mode::Inout);
+            // To an editor, the name is that of a field.
+            self.synthetic = signature.is_constructor();
             let local = self.declare(&syntax.name.text, syntax.name.span, ty, form);
+            self.synthetic = false;
             parameters.push(Parameter { local, mode, default });
         }
         parameters

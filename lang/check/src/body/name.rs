@@ -50,6 +50,9 @@ impl BodyChecker<'_> {
             }
             Symbol::Function(id) => return self.function_value(id, hint, syntax),
             Symbol::Constant(id) => return self.read_constant(id, span),
+            Symbol::Definition(id) if self.items.definition(id).is_enum => {
+                ("a type", self.variant_example(id))
+            }
             Symbol::Definition(_) if matches!(self.within_optionals(hint), Some(Type::Function(..))) => {
                 return self.wrapped(syntax, 0, hint);
             }
@@ -204,6 +207,11 @@ impl BodyChecker<'_> {
             return diagnostic
                 .label(ended.span, "this one ends with its block")
                 .help("declare it with `var` before the block");
+        }
+        if let Some(written) = self.qualified_variant(name) {
+            return diagnostic
+                .help(format!("a variant is written with its type: `{written}`"))
+                .fix(span, written);
         }
         let mut modules = self.items.scopes().filter(|&(id, _)| id != self.scope && id != ScopeId::PRELUDE);
         let exports =

@@ -15,7 +15,7 @@ use crate::unify::UnknownKind;
 impl BodyChecker<'_> {
     pub(super) fn unary(&mut self, operator: UnaryOp, operand: &ast::Expr, span: Span) -> Expr {
         let takes = match operator {
-            UnaryOp::Negate => OperandClass::Elements(Bound::Arithmetic),
+            UnaryOp::Negate => OperandClass::Elements(Bound::Additive),
             UnaryOp::Invert => OperandClass::Whole(Bound::Integer),
             UnaryOp::Not => {
                 let operand = self.check(operand, &Type::Bool, Reason::Condition);
@@ -62,7 +62,7 @@ impl BodyChecker<'_> {
         use BinaryOp::*;
         let takes = match operator {
             Add => OperandClass::Addable,
-            Subtract | Multiply => OperandClass::Elements(Bound::Arithmetic),
+            Subtract | Multiply => OperandClass::Elements(Bound::Additive),
             Divide => OperandClass::Fractional,
             Power if operands.iter().any(|operand| self.element(operand) == Type::Complex) => {
                 // The exponent of a complex number may be of any type, though compact numbers do not widen.
@@ -89,6 +89,9 @@ impl BodyChecker<'_> {
         let ty = match operator {
             MatrixProduct => self.matrix_product(&mut operands, span),
             ShiftLeft | ShiftRight => self.shift(&operands, takes, operator.symbol(), span),
+            Add | Subtract | Multiply | Divide if operands.iter().any(|each| self.has_parts(each)) => {
+                self.part_by_part(operator, &operands, span)
+            }
             _ => self.elementwise(&mut operands, takes, operator.symbol(), span),
         };
         let Some(ty) = ty else { return Expr::error(span) };
@@ -280,7 +283,9 @@ impl BodyChecker<'_> {
         let matrix = Type::Dimensions(2);
         let fits = match (self.dimensions(left), self.dimensions(right)) {
             (Some(a), Some(b)) => {
-                self.types.unify(&a, &matrix) && (b == Type::Dimensions(1) || self.types.unify(&b, &matrix))
+                let vector = Type::Dimensions(1);
+                (a != vector || b != vector)
+                    && [a, b].iter().all(|each| *each == vector || self.types.unify(each, &matrix))
             }
             _ => false,
         };
@@ -288,14 +293,15 @@ impl BodyChecker<'_> {
             let both_vectors =
                 operands.iter().all(|operand| self.dimensions(operand) == Some(Type::Dimensions(1)));
             let mut diagnostic =
-                self.labelled(error!("type", "`@` takes a matrix, and then a matrix or a vector"), operands);
+                self.labelled(error!("type", "`@` takes two matrices, or a matrix and a vector"), operands);
             diagnostic.help = both_vectors.then(|| "the product of two vectors is `dot(a, b)`".into());
             self.report(diagnostic);
             return None;
         }
         let takes = OperandClass::Elements(Bound::Number);
         let element = self.common_element(operands, takes, "@", span)?;
-        let ty = self.with_element(&operands[1], element);
+        let is_row = self.dimensions(&operands[0]) == Some(Type::Dimensions(1));
+        let ty = self.with_element(&operands[usize::from(!is_row)], element);
         self.require(&ty, Need::Operand(takes, "@"), span).then_some(ty)
     }
 
@@ -307,7 +313,7 @@ impl BodyChecker<'_> {
     }
 
     /// Reports operands that have no type in common.
-    fn clash(&mut self, operands: &[Expr], name: &str) -> Option<Type> {
+    pub(super) fn clash(&mut self, operands: &[Expr], name: &str) -> Option<Type> {
         let [left, right] = operands else { return None };
         let message =
             format!("`{name}` cannot take `{}` and `{}` together", self.text(&left.ty), self.text(&right.ty));
@@ -323,6 +329,9 @@ impl BodyChecker<'_> {
                 Some("a string inserts what stands in braces: `\"x is {x:.2f}\"`")
             }
             [Type::Optional(_), _] | [_, Type::Optional(_)] => Some(OPTIONAL_HELP),
+            [a, b] if a != b && self.has_parts(left) && self.has_parts(right) => {
+                Some("tuples and structs of numbers mix only with their own type, and with single numbers")
+            }
             [a, b] if a == b && self.dimensions(left).is_some() && self.dimensions(right).is_some() => {
                 Some("arrays need the same number of dimensions here; take a slice, or `.reshape(…)` one")
             }
@@ -349,7 +358,7 @@ impl BodyChecker<'_> {
         None
     }
 
-    fn labelled(&self, diagnostic: Diagnostic, operands: &[Expr]) -> Diagnostic {
+    pub(super) fn labelled(&self, diagnostic: Diagnostic, operands: &[Expr]) -> Diagnostic {
         operands.iter().fold(diagnostic, |diagnostic, operand| {
             diagnostic.label(operand.span, format!("this is `{}`", self.text(&operand.ty)))
         })

@@ -262,6 +262,14 @@ impl BodyChecker<'_> {
                 "remote memory cannot be assigned to".into(),
                 "write to it with `.put(value)`, inside an epoch".into(),
             ),
+            ExprKind::Block(all)
+                if matches!(all.last(), Some(Expr { kind: ExprKind::Comprehension(_), .. })) =>
+            {
+                (
+                    "an array of indexes picks a copy, which is not a place".into(),
+                    "change each element in a loop: `for i in indexes { a[i] = … }`".into(),
+                )
+            }
             ExprKind::Unwrap(_) => (
                 "the value inside an optional cannot be changed in place".into(),
                 "take it out into a `var`, change that, and assign it back".into(),

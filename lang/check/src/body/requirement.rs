@@ -39,7 +39,7 @@ pub(super) enum OperandClass {
     Elements(Bound),
     /// Only this.
     Whole(Bound),
-    /// As for `+`: what is `Arithmetic`, arrays of that, and strings.
+    /// As for `+`: what is `Additive`, arrays of that, and strings.
     Addable,
     /// As for `/`: what is `Real` or `complex`, and arrays of that.
     Fractional,
@@ -91,7 +91,7 @@ impl BodyChecker<'_> {
             _ if matches!(ty, Type::Unknown(_) | Type::Error) => true,
             Need::Bound(bound, _) | Need::Operand(OperandClass::Whole(bound), _) => meets(ty, *bound),
             Need::Operand(OperandClass::Elements(bound), _) => meets(element, *bound),
-            Need::Operand(OperandClass::Addable, _) => *ty == Type::Str || meets(element, Bound::Arithmetic),
+            Need::Operand(OperandClass::Addable, _) => *ty == Type::Str || meets(element, Bound::Additive),
             Need::Operand(OperandClass::Fractional, _) => {
                 *element == Type::Complex || meets(element, Bound::Real)
             }
@@ -103,6 +103,10 @@ impl BodyChecker<'_> {
                 (_, None) => true,
                 (Type::Array(inner, _) | Type::Optional(inner), _) => self.fulfils(inner, need),
                 (Type::Tuple(parts), _) => parts.iter().all(|part| self.fulfils(part, need)),
+                (_, Some(b's')) => matches!(ty, Type::Str),
+                (Type::Named(..), Some(kind)) => {
+                    meets(ty, Bound::Numbers) && (!b"dxb".contains(&kind) || meets(ty, Bound::Key))
+                }
                 (_, Some(b'd' | b'x' | b'b')) => meets(ty, Bound::Integer),
                 _ => meets(ty, Bound::Arithmetic),
             },
@@ -137,8 +141,11 @@ impl BodyChecker<'_> {
             }
             Need::Format(format) => {
                 let kind = char::from(format.kind.unwrap_or(b'?'));
-                let (takes, bound) =
-                    if "dxb".contains(kind) { ("integers", None) } else { ("numbers", Some(Bound::Number)) };
+                let (takes, bound) = match kind {
+                    'd' | 'x' | 'b' => ("integers", None),
+                    's' => ("strings", None),
+                    _ => ("numbers", Some(Bound::Number)),
+                };
                 (format!("the format `{kind}` is for {takes}, not `{text}`"), bound)
             }
             Need::Printable => (format!("`{text}` cannot be printed"), Some(Bound::Data)),
@@ -195,6 +202,17 @@ impl BodyChecker<'_> {
             (Type::Bool, OperandClass::Addable | OperandClass::Elements(_), _) => {
                 "count with `int(…)`, which gives 0 or 1"
             }
+            (Type::Tuple(_) | Type::Named(..), OperandClass::Elements(Bound::Floats), _) => {
+                "a tuple or a struct has `/` only if all its parts are floats"
+            }
+            (Type::Tuple(_) | Type::Named(..), _, "+" | "-" | "*" | "/")
+                if ty == element
+                    && self.held_by(ty).is_none()
+                    && !self.items.lang.is(ty, LangItem::Range)
+                    && self.items.meets(ty, Bound::Data, self.types.generics()) =>
+            {
+                "a tuple, or a struct of your own, has arithmetic only if all its parts are numbers"
+            }
             (Type::Str, _, "*") => "repeat a string with `.repeat(n)`",
             (Type::Str, _, "%") => "a string inserts what stands in braces: `\"x is {x:.2f}\"`",
             (_, _, "^") if ty == element => "`^` is exclusive or, on integers; a power is `**`",
@@ -250,6 +268,9 @@ impl BodyChecker<'_> {
                 match fields.find(|(_, ty)| !self.items.meets(ty, bound, generics)) {
                     Some((name, ty)) => {
                         format!("the field `{name}` of `{text}` is `{}`, which is not data", self.text(&ty))
+                    }
+                    None if self.items.definition(id).is_enum => {
+                        format!("a variant of `{text}` holds something that is not data")
                     }
                     None if let Some((_, advice)) = self.held_by(&culprit) => advice.into(),
                     None => format!("`{text}` is a handle: it names something that only this rank has"),

@@ -6,12 +6,13 @@ use super::BodyChecker;
 use super::locals::DeclaredAs;
 use super::mismatch::Reason;
 use super::requirement::Need;
+use crate::bounds::Bound;
 use crate::index::LocalKind;
 use crate::library::LangItem;
 use crate::tree::{ArgumentValue, Expr, ExprKind, Local};
 use crate::types::Type;
 
-/// What a block, an `if` or a `with` is there for.
+/// What a block, an `if`, a `match` or a `with` is there for.
 #[derive(Clone, Copy)]
 pub(super) enum Goal<'t> {
     /// Its last expression counts as a statement.
@@ -117,9 +118,10 @@ impl BodyChecker<'_> {
                 self.update(target, *operator, value, span)
             }
             ast::StmtKind::While(condition, block) => self.while_loop(condition, block, span),
-            ast::StmtKind::For(generator, block) => self.for_loop(generator, block, span),
+            ast::StmtKind::For(generators, block) => self.for_loop(generators, block, span),
             ast::StmtKind::Expr(expr) => match &expr.kind {
                 ast::ExprKind::If(syntax) => self.if_else(syntax, Goal::Effect, span),
+                ast::ExprKind::Match(syntax) => self.match_arms(syntax, Goal::Effect, span),
                 ast::ExprKind::With(epoch, block) => self.with(epoch, block, Goal::Effect, span),
                 _ => self.dropped(expr, next),
             },
@@ -178,7 +180,11 @@ impl BodyChecker<'_> {
                 sign != '(' && !matches!(*element, Type::Unit | Type::Unknown(_) | Type::Error)
             }
             Type::Function(..) => sign == '(',
-            _ => false,
+            ty => {
+                sign == '-'
+                    && self.items.meets(&ty, Bound::Numbers, self.types.generics())
+                    && matches!(ty, Type::Tuple(_) | Type::Named(..))
+            }
         }
     }
 

@@ -12,6 +12,7 @@ pub enum SymbolKind {
     Method,
     /// A field, or a getter of a type.
     Field,
+    Variant,
     /// A constant, or a getter such as `rank`.
     Constant,
     Type,
@@ -117,6 +118,7 @@ impl SymbolIndex<'_> {
             parameters: fields.map(|field| (field.name, field.declaration)).collect(),
             doc: match definition.origin.item() {
                 ast::ItemKind::Struct(ast::Struct { doc, .. })
+                | ast::ItemKind::Enum(ast::Enum { doc, .. })
                 | ast::ItemKind::Handle(ast::Handle { doc, .. }) => doc.clone(),
                 _ => None,
             },
@@ -127,10 +129,23 @@ impl SymbolIndex<'_> {
 
     fn field(&self, id: DefinitionId, position: usize) -> Option<Description> {
         let definition = self.items.definition(id);
-        let ast::ItemKind::Struct(syntax) = definition.origin.item() else { return None };
+        let syntax = match definition.origin.item() {
+            ast::ItemKind::Struct(syntax) => syntax,
+            ast::ItemKind::Enum(syntax) => {
+                let variant @ ast::Variant { name, doc, fields, .. } = syntax.variants.get(position)?;
+                let declaration = format!("{}.{variant}", definition.name);
+                return Some(Description {
+                    owner: Some(definition.name.clone()),
+                    doc: doc.clone(),
+                    parameters: fields.iter().map(|ty| (String::new(), ty.to_string())).collect(),
+                    in_library: self.items.in_library(&definition.origin),
+                    ..Description::new(&name.text, SymbolKind::Variant, Some(name.span), declaration)
+                });
+            }
+            _ => return None,
+        };
         let field = definition.fields.as_ref()?.get(position)?;
-        let declaration =
-            format!("{}: {}", field.name, self.items.type_text(&field.ty, &definition.generics));
+        let declaration = self.items.field_text(id, position);
         Some(Description {
             owner: Some(definition.name.clone()),
             doc: syntax.fields[position].doc.clone(),

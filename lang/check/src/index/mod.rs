@@ -28,6 +28,7 @@ pub enum Symbol {
     Function(FunctionId),
     Constant(ConstantId),
     Definition(DefinitionId),
+    /// Of a struct, or a variant of an enum.
     Field(DefinitionId, usize),
     /// `None` for one that could not be loaded.
     Module(Option<ScopeId>),
@@ -135,6 +136,9 @@ impl<'a> SymbolIndex<'a> {
                 self.members_within(ty, self.items.generics(*function), from_library)
             }
             DotBase::Module(module) => self.exports(*module),
+            DotBase::Enum(id) => self.describe_all(
+                (0..self.items.variants(*id).len()).map(|position| Symbol::Field(*id, position)),
+            ),
         })
     }
 

@@ -6,7 +6,7 @@ use spmd_syntax::Span;
 
 use super::{CallRecord, ScopeId, Symbol};
 use crate::tree::FunctionId;
-use crate::types::Type;
+use crate::types::{DefinitionId, Type};
 
 #[derive(Clone, Default)]
 pub(crate) struct IndexRecords {
@@ -26,6 +26,7 @@ pub(crate) struct IndexRecords {
 pub(crate) enum DotBase {
     Value(Type, FunctionId),
     Module(ScopeId),
+    Enum(DefinitionId),
 }
 
 #[derive(Clone)]
@@ -44,6 +45,8 @@ pub(crate) enum LocalKind {
     Variable,
     /// Declared by `if let` or `while let`.
     Payload,
+    /// Declared by an arm of a `match`.
+    Matched,
     /// Declared by `for`.
     Item,
     Parameter,

@@ -1,5 +1,6 @@
 //! Enters a module's items into its scope, so that any of them can be used before its definition.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use spmd_syntax::{Diagnostic, Span, ast, error, wording};
@@ -38,11 +39,18 @@ impl Items {
         for module in modules {
             declarer.items.files.insert(module.file, scope);
             declarer.imports(module);
+            let folder: Arc<Path> = module.folder.as_path().into();
             for (entry, syntax) in module.ast.entries.iter().enumerate() {
                 match syntax {
-                    ast::TopLevel::Item(item) => {
-                        all.push((ItemSyntax { scope, module: Arc::clone(&module.ast), entry }, &**item))
-                    }
+                    ast::TopLevel::Item(item) => all.push((
+                        ItemSyntax {
+                            scope,
+                            folder: Arc::clone(&folder),
+                            module: Arc::clone(&module.ast),
+                            entry,
+                        },
+                        &**item,
+                    )),
                     ast::TopLevel::Statement(ast::Stmt {
                         kind: ast::StmtKind::Let { pattern, .. }, ..
                     }) => {
@@ -192,7 +200,7 @@ impl Declarer<'_> {
             ast::PatternKind::Tuple(parts) | ast::PatternKind::Array(parts) => {
                 parts.iter().for_each(|part| self.variables(part));
             }
-            ast::PatternKind::Ignore | ast::PatternKind::Error => {}
+            _ => {}
         }
     }
 

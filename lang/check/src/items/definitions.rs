@@ -1,4 +1,4 @@
-//! Declares structs and handles, and refuses those that would have no end.
+//! Declares structs, enums and handles, and refuses those that would have no end.
 
 use cranelift_entity::EntityRef;
 use spmd_syntax::{Span, ast, error};
@@ -20,6 +20,7 @@ impl Declarer<'_> {
         for (origin, item) in all {
             let (name, generics) = match &item.kind {
                 ast::ItemKind::Struct(syntax) => (&syntax.name, &syntax.generics),
+                ast::ItemKind::Enum(syntax) => (&syntax.name, &syntax.generics),
                 ast::ItemKind::Handle(syntax) => (&syntax.name, &syntax.generics),
                 _ => continue,
             };
@@ -28,8 +29,10 @@ impl Declarer<'_> {
         // Whether a field's `Map<K, V>` is allowed depends on the fields of `K`, so they are read once in silence.
         let findings = std::mem::take(&mut self.output.findings);
         for (id, syntax) in &added {
-            if let ast::ItemKind::Struct(syntax) = syntax {
-                self.fields(*id, syntax);
+            match syntax {
+                ast::ItemKind::Struct(syntax) => self.fields(*id, syntax),
+                ast::ItemKind::Enum(syntax) => self.variants(*id, syntax),
+                _ => {}
             }
         }
         self.output.findings = findings;
@@ -40,14 +43,30 @@ impl Declarer<'_> {
                     self.distinct(syntax.fields.iter().map(|field| &field.name), "fields");
                     self.fields(*id, syntax);
                 }
+                ast::ItemKind::Enum(syntax) => {
+                    self.distinct(syntax.variants.iter().map(|variant| &variant.name), "variants");
+                    self.variants(*id, syntax);
+                }
                 ast::ItemKind::Handle(ast::Handle { parent: Some(parent), .. }) => self.parent(*id, parent),
                 _ => {}
             }
         }
+        for (id, syntax) in &added {
+            if let ast::ItemKind::Struct(syntax) = syntax
+                && syntax.fields.iter().any(|field| field.default.is_some())
+            {
+                self.constructor(*id, syntax);
+            }
+        }
         self.refuse_containing_itself(first);
         self.refuse_growing(first);
-        for DeclaredType { name, span, fields, .. } in self.items.definitions.values().skip(first) {
-            let definition = tree::Definition { name: name.clone(), span: *span, fields: fields.clone() };
+        for DeclaredType { name, span, fields, is_enum, .. } in self.items.definitions.values().skip(first) {
+            let definition = tree::Definition {
+                name: name.clone(),
+                span: *span,
+                fields: fields.clone(),
+                is_enum: *is_enum,
+            };
             self.output.program.definitions.push(definition);
         }
     }
@@ -60,7 +79,7 @@ impl Declarer<'_> {
         generics: &[ast::Generic],
     ) -> DefinitionId {
         let id = self.items.definitions.next_key();
-        let is_struct = matches!(item.kind, ast::ItemKind::Struct(_));
+        let is_handle = matches!(item.kind, ast::ItemKind::Handle(_));
         let generics = self.generics(generics, item.span);
         let bounds = self.possible_bounds(&item.kind);
         self.items.definitions.push(DeclaredType {
@@ -69,8 +88,10 @@ impl Declarer<'_> {
             origin: origin.clone(),
             inline: vec![false; generics.len()],
             generics,
-            fields: is_struct.then(Vec::new),
+            fields: (!is_handle).then(Vec::new),
+            is_enum: matches!(item.kind, ast::ItemKind::Enum(_)),
             parent: None,
+            constructor: None,
             bounds,
         });
         self.output.findings.refer(name.span, Symbol::Definition(id));
@@ -109,6 +130,21 @@ impl Declarer<'_> {
             Field { name: field.name.text.clone(), span: field.name.span, ty: annotations.resolve(&field.ty) }
         });
         self.items.definitions[id].fields = Some(fields.collect());
+    }
+
+    fn variants(&mut self, id: DefinitionId, syntax: &ast::Enum) {
+        if syntax.variants.is_empty() && syntax.braces.start < syntax.braces.end {
+            let diagnostic = error!("type", "the enum `{}` has no variants", syntax.name.text);
+            self.report(diagnostic.label(syntax.braces, "so it could have no value"));
+        }
+        let mut annotations = self.within(id);
+        let variants =
+            syntax.variants.iter().enumerate().map(|(position, ast::Variant { name, fields, .. })| {
+                annotations.findings.refer(name.span, Symbol::Field(id, position));
+                let ty = Type::Tuple(fields.iter().map(|ty| annotations.resolve(ty)).collect());
+                Field { name: name.text.clone(), span: name.span, ty }
+            });
+        self.items.definitions[id].fields = Some(variants.collect());
     }
 
     fn parent(&mut self, id: DefinitionId, syntax: &ast::Type) {
@@ -176,9 +212,11 @@ impl Declarer<'_> {
                 && !std::mem::replace(&mut reported[components.number(from)], true)
             {
                 let [outer, inner] =
-                    [from, to].map(|node| &self.items.definitions[DefinitionId::new(first + node)].name);
-                let diagnostic = error!("type", "the struct `{outer}` contains itself")
-                    .label(span, "through this field, so it would have no end")
+                    [from, to].map(|node| &self.items.definitions[DefinitionId::new(first + node)]);
+                let (kind, part) = if outer.is_enum { ("enum", "variant") } else { ("struct", "field") };
+                let (outer, inner) = (&outer.name, &inner.name);
+                let diagnostic = error!("type", "the {kind} `{outer}` contains itself")
+                    .label(span, format!("through this {part}, so it would have no end"))
                     .help(format!("hold it in an array, which can be empty: `{inner}[]`"));
                 self.report(diagnostic);
             }
@@ -238,8 +276,10 @@ impl Declarer<'_> {
             });
         }
         if let Some(application) = first_growing(&applications) {
-            let name = &self.items.definitions[DefinitionId::new(first + application.from)].name;
-            let diagnostic = error!("type", "the struct `{name}` holds ever larger types of itself")
+            let DeclaredType { name, is_enum, .. } =
+                &self.items.definitions[DefinitionId::new(first + application.from)];
+            let kind = if *is_enum { "enum" } else { "struct" };
+            let diagnostic = error!("type", "the {kind} `{name}` holds ever larger types of itself")
                 .label(application.span, "each level wraps the type arguments once more")
                 .help("pass the type parameters on unchanged");
             self.report(diagnostic);

@@ -1,5 +1,7 @@
 //! Declares functions and methods.
 
+use std::sync::Arc;
+
 use spmd_syntax::{ast, error};
 
 use super::declare::{Declarer, declared_twice};
@@ -7,8 +9,9 @@ use super::members::TypeHead;
 use super::{Change, FnSignature, ItemSyntax, Namespace};
 use crate::bounds::Generic;
 use crate::index::Symbol;
+use crate::library::{Attributes, Intrinsic};
 use crate::tree::FunctionId;
-use crate::types::Type;
+use crate::types::{DefinitionId, Type};
 
 impl Declarer<'_> {
     pub fn function(&mut self, origin: ItemSyntax, syntax: &ast::Function, public: bool) {
@@ -29,7 +32,7 @@ impl Declarer<'_> {
         if !allowed {
             let name = self.items.type_text(&owner, &generics);
             let diagnostic = error!("type", "`{name}` cannot be given methods here")
-                .label(block.target.span, "`impl` is for the structs of this file")
+                .label(block.target.span, "`impl` is for the structs and enums of this file")
                 .help(format!("write a function that takes a `{name}`"));
             self.report(diagnostic);
             owner = Type::Error;
@@ -46,6 +49,48 @@ impl Declarer<'_> {
                 self.add_member(head, &owner, &syntax.name, id);
             }
         }
+    }
+
+    /// Declares a function whose parameters are a struct's fields, so that their defaults are those of any function.
+    pub fn constructor(&mut self, definition: DefinitionId, syntax: &ast::Struct) {
+        let parameter = |ast::Field { name, ty, default, .. }: &ast::Field| ast::Parameter {
+            mode: ast::Mode::Value,
+            name: name.clone(),
+            rest: false,
+            ty: Some(ty.clone()),
+            default: default.clone(),
+            span: name.span.to(ty.span),
+        };
+        let span = syntax.name.span.to(syntax.braces);
+        let implied = ast::Function {
+            doc: None,
+            attributes: Vec::new(),
+            getter: false,
+            name: syntax.name.clone(),
+            generics: Vec::new(),
+            parameters: syntax.fields.iter().map(parameter).collect(),
+            result: None,
+            body: ast::Body::Intrinsic,
+            signature: span,
+            span,
+        };
+        let id = self.output.add_function(&syntax.name.text, syntax.name.span, self.in_library());
+        let declared = &mut self.items.definitions[definition];
+        declared.constructor = Some(id);
+        let signature = FnSignature {
+            origin: declared.origin.clone(),
+            method: None,
+            implied: Some(Arc::new(implied)),
+            generics: declared.generics.clone(),
+            parameters: declared.fields.iter().flatten().map(|field| field.ty.clone()).collect(),
+            result: Type::Named(
+                definition,
+                (0..declared.generics.len() as u32).map(Type::Parameter).collect(),
+            ),
+            attributes: Attributes { intrinsic: Some(Intrinsic::Construct), ..Attributes::default() },
+        };
+        self.items.signatures.insert(id, signature);
+        self.declared.functions.push(id);
     }
 
     /// `impl<K, V> Map<K, V>` need not repeat what `Map` asks of `K`.
@@ -122,15 +167,20 @@ impl Declarer<'_> {
 
         self.distinct(syntax.parameters.iter().map(|parameter| &parameter.name), "parameters");
         let parameters = syntax.parameters.iter().enumerate();
-        let parameters = parameters
+        let parameters: Vec<_> = parameters
             .map(|(position, parameter)| self.parameter(position, parameter, &generics, receiver.as_ref()))
             .collect();
         let result = self.annotations(&generics, receiver.as_ref()).result(syntax.result.as_ref());
-        let attributes = self.attributes(syntax);
+        let mut attributes = self.attributes(syntax);
+        if let ast::Body::Extern(library) = &syntax.body {
+            self.refuse_foreign_types(syntax, &generics, &parameters, &result);
+            attributes.address = Some(self.address(&origin, &syntax.name, library));
+        }
         self.output.program.functions[id].attributes = attributes;
-        self.items
-            .signatures
-            .insert(id, FnSignature { origin, method, generics, parameters, result, attributes });
+        self.items.signatures.insert(
+            id,
+            FnSignature { origin, method, implied: None, generics, parameters, result, attributes },
+        );
         id
     }
 

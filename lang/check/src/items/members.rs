@@ -65,7 +65,7 @@ impl Items {
         let definition = self.definition(id);
         let hides = self.in_library(&definition.origin) && !from_library;
         let fields = definition.fields.iter().flatten().enumerate();
-        fields.filter(move |(_, field)| !(hides && is_hidden(&field.name)))
+        fields.filter(move |(_, field)| !(definition.is_enum || hides && is_hidden(&field.name)))
     }
 
     /// The members of this name that some type of the receiver's kind has, in the order in which they are tried.

@@ -4,9 +4,11 @@ mod annotation;
 mod attributes;
 mod declare;
 mod definitions;
+mod external;
 mod functions;
 mod members;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
@@ -65,7 +67,7 @@ pub(crate) struct NameBinding {
     pub span: Span,
 }
 
-/// A struct or a handle.
+/// A struct, an enum or a handle.
 #[derive(Clone)]
 pub(crate) struct DeclaredType {
     pub name: String,
@@ -74,7 +76,11 @@ pub(crate) struct DeclaredType {
     pub generics: Vec<Generic>,
     /// `None` for a handle.
     pub fields: Option<Vec<Field>>,
+    /// If so, the fields are its variants.
+    pub is_enum: bool,
     pub parent: Option<Type>,
+    /// What builds a struct where a field is left to its default.
+    pub constructor: Option<FunctionId>,
     /// Those of [`Bound::STRUCTURAL`] that it meets when its type arguments do.
     pub bounds: Vec<Bound>,
     /// For each type parameter, whether a value holds one directly, and not behind an array or a function.
@@ -86,6 +92,8 @@ pub(crate) struct FnSignature {
     pub origin: ItemSyntax,
     /// Its position in an `impl`, and the type that this is for.
     pub method: Option<(usize, Type)>,
+    /// The declaration that a struct's constructor would have, if it were written.
+    implied: Option<Arc<ast::Function>>,
     /// The `impl`'s, then `Self` if the signature names it, then its own.
     pub generics: Vec<Generic>,
     /// For `...D`, the `D`.
@@ -98,6 +106,7 @@ pub(crate) struct FnSignature {
 #[derive(Clone)]
 pub(crate) struct ItemSyntax {
     pub scope: ScopeId,
+    folder: Arc<Path>,
     module: Arc<ast::Module>,
     entry: usize,
 }
@@ -145,6 +154,20 @@ impl Items {
 
     pub fn definition(&self, id: DefinitionId) -> &DeclaredType {
         &self.definitions[id]
+    }
+
+    /// The fields of one of an enum's variants, in terms of its type parameters.
+    pub fn variant_fields(&self, id: DefinitionId, position: usize) -> &[Type] {
+        match self.variants(id).get(position) {
+            Some(Field { ty: Type::Tuple(parts), .. }) => parts,
+            _ => &[],
+        }
+    }
+
+    /// There are none unless it is an enum.
+    pub fn variants(&self, id: DefinitionId) -> &[Field] {
+        let definition = self.definition(id);
+        definition.fields.as_deref().filter(|_| definition.is_enum).unwrap_or_default()
     }
 
     /// Of a named function; the top level, a test and a constant's value have none.
@@ -249,6 +272,7 @@ impl ItemSyntax {
 impl FnSignature {
     pub fn syntax(&self) -> &ast::Function {
         match (self.origin.item(), &self.method) {
+            _ if let Some(implied) = &self.implied => implied,
             (ast::ItemKind::Function(function), _) => function,
             (ast::ItemKind::Impl(block), Some((position, _))) => &block.methods[*position],
             _ => unreachable!("a signature is made from a function or a method"),
@@ -264,6 +288,10 @@ impl FnSignature {
         let is_mpi = |attribute: &&ast::Attribute| attribute.name.text.parse() == Ok(AttributeName::Mpi);
         let attributes = self.syntax().attributes.iter().filter(is_mpi);
         attributes.flat_map(|attribute| &attribute.arguments).map(|name| name.text.as_str())
+    }
+
+    pub fn is_constructor(&self) -> bool {
+        self.implied.is_some()
     }
 
     pub fn owner(&self) -> Option<&Type> {

@@ -36,6 +36,10 @@ fn element(ty: &Type) -> &Type {
     if let Type::Array(element, _) = ty { element } else { ty }
 }
 
+fn has_parts(ty: &Type) -> bool {
+    matches!(element(ty), Type::Tuple(_) | Type::Named(..))
+}
+
 impl Verifier<'_> {
     fn expect(&self, expr: &Expr, ty: &Type) {
         assert!(
@@ -74,7 +78,12 @@ impl Verifier<'_> {
     fn pattern(&self, pattern: &Pattern, ty: &Type) {
         match pattern {
             Pattern::Bind(local) => assert_eq!(self.local(*local), *ty),
-            Pattern::Ignore => {}
+            Pattern::Ignore | Pattern::Integer(_) => {}
+            Pattern::Bool(_) => assert_eq!(*ty, Type::Bool),
+            Pattern::Text(_) => assert_eq!(*ty, Type::Str),
+            Pattern::Variant(_, position, parts) => {
+                self.pattern(&Pattern::Tuple(parts.clone()), &self.fields(ty)[*position])
+            }
             Pattern::Tuple(parts) => {
                 parts.iter().zip(self.fields(ty)).for_each(|(part, ty)| self.pattern(part, &ty))
             }
@@ -101,7 +110,10 @@ impl Verifier<'_> {
             Condition::Let(pattern, Expr { ty: Type::Optional(payload), .. }) => {
                 self.pattern(pattern, payload)
             }
-            Condition::Let(_, value) => panic!("{value:?} is not optional"),
+            Condition::Let(pattern, value) => {
+                assert!(pattern.is_refutable(), "{value:?} is not optional");
+                self.pattern(pattern, &value.ty)
+            }
         }
     }
 
@@ -138,6 +150,18 @@ impl Verifier<'_> {
                 assert_eq!(values.len(), fields.len());
                 values.iter().for_each(|(position, value)| self.expect(value, &fields[*position]));
             }
+            ExprKind::Variant(position, values) => {
+                let fields = self.fields(&self.fields(ty)[*position]);
+                assert_eq!(values.len(), fields.len());
+                values.iter().zip(&fields).for_each(|(value, ty)| self.expect(value, ty));
+            }
+            ExprKind::Match(subject, arms) => {
+                for Arm { pattern, guard, body } in arms {
+                    self.pattern(pattern, &subject.ty);
+                    guard.iter().for_each(|guard| self.expect(guard, &Type::Bool));
+                    self.expect(body, ty);
+                }
+            }
             ExprKind::Field(base, position) => self.expect(expr, &self.fields(&base.ty)[*position]),
             ExprKind::Array(items) => items.iter().for_each(|item| self.expect(item, element(ty))),
             ExprKind::Comprehension(comprehension) => self.expect(&comprehension.element, element(ty)),
@@ -152,6 +176,9 @@ impl Verifier<'_> {
             }
             ExprKind::Unary(_, operand) => self.expect(operand, ty),
             ExprKind::Binary(BinaryOp::ShiftLeft | BinaryOp::ShiftRight, left, _) => self.expect(left, ty),
+            ExprKind::Binary(_, left, right) if has_parts(ty) => {
+                assert!([element(&left.ty), element(&right.ty)].contains(&element(ty)))
+            }
             ExprKind::Binary(_, left, right) => {
                 assert_eq!([element(&left.ty), element(&right.ty)], [element(ty); 2])
             }
@@ -193,8 +220,9 @@ impl Verifier<'_> {
                 assert!([&place.ty, element(&place.ty), &Type::Never].contains(&&value.ty));
                 self.place(place);
             }
-            ExprKind::Update(place, _, value) => {
-                assert_eq!(element(&place.ty), element(&value.ty));
+            ExprKind::Update(place, op, value) => {
+                let is_shift = matches!(op, BinaryOp::ShiftLeft | BinaryOp::ShiftRight);
+                assert!(is_shift || has_parts(&place.ty) || element(&place.ty) == element(&value.ty));
                 self.place(place);
             }
             ExprKind::Return(Some(value)) => self.expect(value, &self.result),

@@ -78,7 +78,17 @@ fn parse(
             .map(|module| module.file)
     });
     let imports = imports.collect();
-    (Module { name: name.into(), file, kind, ast: Arc::new(parsed.module), imports }, parsed.diagnostics)
+    (
+        Module {
+            name: name.into(),
+            file,
+            kind,
+            ast: Arc::new(parsed.module),
+            imports,
+            folder: Default::default(),
+        },
+        parsed.diagnostics,
+    )
 }
 
 /// Checks a snippet. Before it may stand modules, each ending in a line `=== NAME`.

@@ -363,3 +363,92 @@ fn the_library_can_only_ask_for_what_the_compiler_has() {
         ]
     );
 }
+
+#[test]
+fn enums() {
+    assert_reports!(
+        r#"
+enum Message { Steal, Work(int[]), Bound(int, str) }
+let a = Message.Stael
+let b = Message.Work
+let c = Message.Steal()
+let d = Message.Bound(1, 2)
+let e = Message(1)
+let f = Steal
+let g = Message.Steal.Work
+let Message.Work(jobs) = Message.Steal
+---
+enum Nothing {}
+enum List { End, Link(int, List), End }
+enum Held { One(Comm) }
+print(Held.One(world))
+enum Tree<T> { Empty, Leaf(T) }
+let empty = Tree.Empty
+"#
+    );
+}
+
+#[test]
+fn matches() {
+    assert_reports!(
+        r#"
+enum Message { Steal, Work(int[]), Bound(int, bool) }
+fn missing(m: Message, n: u8, maybe: Message?) {
+    match m { Message.Steal => {} }
+    match m { Message.Bound(_, true) => {}, Message.Work(jobs) if jobs.len > 0 => {}, Message.Steal => {} }
+    match (m, n) { (Message.Steal, _) => {}, (_, 0) => {} }
+    match n { 0 => {}, 256 => {}, "one" => {}, _ => {} }
+    match maybe { Message.Steal => {}, _ => {} }
+    match m { Steal => {}, Work(_) => {}, Mesage.Steal => {}, Message.Bound(_) => {}, Message.Work([a]) => {} }
+    let mixed = match n { 0 => 1, _ => "many" }
+    match n { _ => n + 1 }
+}
+---
+pub enum Order { Add(int), Stop }
+=== protocol
+import protocol
+match world.recv() { protocol.Order.Stop => {} }
+"#
+    );
+}
+
+#[test]
+fn parts_and_picks() {
+    assert_reports!(
+        r#"
+struct Tally { hits: u8, weight: float }
+struct Named { name: str, weight: float = "heavy" }
+let t = Tally(2, 1.5)
+let a = t / 2
+let b = t * 0.5
+let c = t * 300
+let d = t * rank
+let e = t + (1, 1.5)
+let f = (1, 2) * 0.5
+let g = Named("a") + Named("b")
+let h = (0..2) + (0..2)
+let i = "{t:d} {t:.1f} {rank:s} {rank:{0.5}}"
+---
+var a = [1, 2, 3]
+a[[0, 1]] = 0
+let b = a[[true, false, true]]
+let c = a[[0, 2] / 2]
+let d = zeros(2, 2)[[0], 1]
+let e = a @ a
+---
+struct Node { children: Node[] = [Node()] }
+"#
+    );
+}
+
+#[test]
+fn externs() {
+    assert_reports!(
+        r#"
+struct Pair { a: int, b: int }
+extern "c" fn by_value(pair: Pair, z: complex, inout fine: Pair)
+extern "c" fn others(inout text: str, words: str[], callback: fn(), lazy n: int, maybe: int?) -> str
+extern "" fn generic<T>(x: T)
+"#
+    );
+}

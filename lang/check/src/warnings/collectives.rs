@@ -201,7 +201,17 @@ impl<'w, 'a> CollectiveWalk<'w, 'a> {
             ExprKind::If(condition, then, otherwise) => {
                 let (Condition::Bool(test) | Condition::Let(_, test)) = &**condition;
                 self.expression(test);
-                self.branch(self.truth(test), test.span, [Some(then), otherwise.as_deref()]);
+                let truth =
+                    if let Condition::Bool(_) = **condition { self.truth(test) } else { Truth::UNKNOWN };
+                self.branch(truth, test.span, [Some(then), otherwise.as_deref()]);
+            }
+            ExprKind::Match(subject, arms) => {
+                self.expression(subject);
+                for arm in arms {
+                    self.uncertain(|walk| {
+                        arm.guard.iter().chain([&arm.body]).for_each(|part| walk.expression(part))
+                    });
+                }
             }
             ExprKind::And(left, right) | ExprKind::Or(left, right) | ExprKind::Coalesce(left, right) => {
                 self.expression(left);
@@ -212,9 +222,10 @@ impl<'w, 'a> CollectiveWalk<'w, 'a> {
                 };
                 self.branch(truth, left.span, [Some(right), None]);
             }
-            ExprKind::For(generator, body) => {
-                self.expression(&generator.items);
-                self.uncertain(|walk| walk.expression(body));
+            ExprKind::For(generators, body) => {
+                self.expression(&generators[0].items);
+                let inner = generators[1..].iter().map(|generator| &generator.items);
+                self.uncertain(|walk| inner.chain([&**body]).for_each(|part| walk.expression(part)));
             }
             ExprKind::While(..) | ExprKind::Comprehension(_) => self.uncertain(|walk| walk.children(expr)),
             ExprKind::Closure(closure) => {

@@ -1,8 +1,8 @@
 //! Calls: arguments in their order, defaults, `inout` places, and lazy parameters.
 
-use spmd_abi::{PrimitiveEffects, Site};
+use spmd_abi::{Number, PrimitiveEffects, Site, Support};
 use spmd_check::library::LangItem;
-use spmd_check::tree::{self, ArgumentValue, Body, Expr, ExprKind, Instance, Mode};
+use spmd_check::tree::{self, ArgumentValue, Body, ConstantId, Expr, ExprKind, Instance, Mode};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
@@ -77,11 +77,35 @@ impl<'p> Lowerer<'_, 'p> {
                 self.primitive(function.name.trim_start_matches('_'), effects, &passed, &result, site)
             }
             Body::Intrinsic(intrinsic) => self.intrinsic(intrinsic, &passed, site),
-            Body::Code(_) | Body::Unchecked => {
+            Body::Extern(address) => self.call_foreign(address, passed, &result, site),
+            Body::Code(_) | Body::Link { .. } | Body::Unchecked => {
                 let callee = Callee::Function(self.unit.instance(instance));
                 self.emit_call(callee, passed.iter().flat_map(Passed::arguments).collect(), &result, site)
             }
         }
+    }
+
+    fn call_foreign(
+        &mut self,
+        address: ConstantId,
+        arguments: Vec<Passed>,
+        result: &Type,
+        site: Site,
+    ) -> Lowered {
+        let (word, bytes) = (Type::Number(Number::U64), Type::array(Type::Number(Number::U8), 1));
+        let address = self.constant(address, &word)?;
+        let mut passed =
+            vec![Passed::Borrowed(word.clone(), vec![0.into()]), Passed::Borrowed(word, address)];
+        for argument in arguments {
+            passed.push(match argument {
+                Passed::Borrowed(Type::Str, _) => Passed::Borrowed(
+                    bytes.clone(),
+                    self.support(Support::TerminatedText, &[argument], &bytes, site)?,
+                ),
+                other => other,
+            });
+        }
+        self.support(Support::CallForeign, &passed, result, site)
     }
 
     pub(super) fn invoke_item(

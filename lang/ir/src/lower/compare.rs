@@ -93,7 +93,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// Most strings that differ do so in their length, and those of one byte need no call either.
-    fn equal_text(&mut self, a: Operand, b: Operand, site: Site) -> Lowered<Operand> {
+    pub(super) fn equal_text(&mut self, a: Operand, b: Operand, site: Site) -> Lowered<Operand> {
         let [length, other] = [a, b].map(|text| self.compute(Rvalue::Extent(text, 0)));
         let is_as_long = self.binary(Binary::Equal, length, other);
         self.and_then(is_as_long, |this| {

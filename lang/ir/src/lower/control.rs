@@ -1,13 +1,13 @@
-//! Conditions, loops, patterns, `with`, and the jumps that leave them.
+//! Conditions, loops, `with`, and the jumps that leave them.
 
-use spmd_abi::{Check, Site};
+use spmd_abi::Site;
 use spmd_check::library::LangItem;
 use spmd_check::tree::{Condition, Expr, ExprKind, Generator, Pattern, UnaryOp, With};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
 use super::emit::{Bounds, Passed, operands};
-use super::{Binding, Leaves, LoopTargets, Lowered, Lowerer, OpenEpoch};
+use super::{Leaves, LoopTargets, Lowered, Lowerer, OpenEpoch};
 use crate::build::Emit;
 use crate::layout;
 use crate::program::{BlockId, Statement};
@@ -51,8 +51,11 @@ impl<'p> Lowerer<'_, 'p> {
     ) -> Lowered {
         let layout = self.layout(ty)?;
         let otherwise = |this: &mut Self| otherwise.map_or(Ok(Vec::new()), |arm| this.expression(arm));
-        if let Condition::Bool(compound @ Expr { kind: ExprKind::And(..) | ExprKind::Or(..), .. }) = condition
-        {
+        let has_many_tests = match condition {
+            Condition::Bool(test) => matches!(test.kind, ExprKind::And(..) | ExprKind::Or(..)),
+            Condition::Let(pattern, _) => pattern.is_refutable(),
+        };
+        if has_many_tests {
             let (done, fails, results) =
                 (self.function.label(), self.function.label(), self.variables(&layout));
             let mut reaches_end = false;
@@ -63,7 +66,7 @@ impl<'p> Lowerer<'_, 'p> {
             };
             self.block(done, |this| {
                 this.block(fails, |this| {
-                    let value = this.break_if(compound, false, fails).and_then(|()| this.expression(then));
+                    let value = this.require(condition, fails).and_then(|()| this.expression(then));
                     finish(this, value)
                 });
                 let value = otherwise(this);
@@ -80,13 +83,7 @@ impl<'p> Lowerer<'_, 'p> {
         let (after, site) = (self.function.label(), self.site(span));
         let (iteration, _) = self.nested(|this| -> Lowered<()> {
             this.emit(Statement::Poll(site));
-            if let Condition::Bool(condition) = condition {
-                this.break_if(condition, false, after)?;
-            } else {
-                let test = this.test(condition)?;
-                this.break_unless(test.holds, after);
-                this.bind_payload(&test)?;
-            }
+            this.require(condition, after)?;
             this.loop_body(after, body);
             Ok(())
         });
@@ -94,14 +91,29 @@ impl<'p> Lowerer<'_, 'p> {
         Ok(())
     }
 
-    pub(super) fn for_loop(&mut self, generator: &'p Generator, body: &'p Expr) -> Lowered<()> {
-        let items = self.items(&generator.items)?;
-        let (after, site) = (self.function.label(), self.site(generator.items.span));
-        self.block(after, |this| {
-            this.each(&items, &generator.pattern, site, |this, _| {
-                this.loop_body(after, body);
-                Ok(())
-            });
+    pub(super) fn for_loop(&mut self, generators: &'p [Generator], body: &'p Expr) -> Lowered<()> {
+        let items = self.items(&generators[0].items)?;
+        let after = self.function.label();
+        self.block(after, |this| this.nest(&items, generators, body, after));
+        Ok(())
+    }
+
+    /// The loop of the first generator, over its `items`, with the others inside it.
+    fn nest(
+        &mut self,
+        items: &Iterable,
+        generators: &'p [Generator],
+        body: &'p Expr,
+        after: BlockId,
+    ) -> Lowered<()> {
+        let (Generator { pattern, items: source }, inner) = (&generators[0], &generators[1..]);
+        let site = self.site(source.span);
+        self.each(items, pattern, site, |this, _| {
+            if let Some(next) = inner.first() {
+                let items = this.items(&next.items)?;
+                return this.nest(&items, inner, body, after);
+            }
+            this.loop_body(after, body);
             Ok(())
         });
         Ok(())
@@ -193,45 +205,6 @@ impl<'p> Lowerer<'_, 'p> {
         });
     }
 
-    pub(super) fn destructure(&mut self, pattern: &Pattern, ty: &Type, leaves: &[Operand]) -> Lowered<()> {
-        match pattern {
-            Pattern::Ignore => {}
-            Pattern::Bind(local) => {
-                let binding = match self.frame().function.locals[*local].mutable {
-                    true => {
-                        let layout = self.layout(ty)?;
-                        let vars = self.variables(&layout);
-                        self.assign(&vars, leaves);
-                        Binding::Mutable(vars)
-                    }
-                    false => Binding::Fixed(leaves.to_vec()),
-                };
-                self.bind(*local, binding);
-            }
-            Pattern::Tuple(patterns) => {
-                let whole = self.layout(ty)?;
-                for (position, part) in layout::parts(self.unit.tree, ty).iter().enumerate() {
-                    self.destructure(&patterns[position], part, &leaves[whole.field(position)])?;
-                }
-            }
-            Pattern::Array(patterns, span) => {
-                let (wanted, site) = (Operand::Int(patterns.len() as i64), self.site(*span));
-                let length = self.compute(Rvalue::Extent(leaves[0], 0));
-                self.check(
-                    Rvalue::Binary(Binary::Equal, length, wanted),
-                    Check::PatternLength,
-                    &[wanted, length],
-                    site,
-                );
-                for (at, pattern) in (0..).zip(patterns) {
-                    let item = self.load_element(leaves[0], layout::element(ty), at.into())?;
-                    self.destructure(pattern, layout::element(ty), &item)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
     pub(super) fn with(&mut self, with: &'p With) -> Lowered {
         let epoch = self.expression(&with.epoch)?;
         let site = self.site(with.epoch.span);
@@ -279,13 +252,28 @@ impl<'p> Lowerer<'_, 'p> {
         self.loops.pop();
     }
 
-    fn block(&mut self, label: BlockId, body: impl FnOnce(&mut Self) -> Lowered<()>) {
+    pub(super) fn block(&mut self, label: BlockId, body: impl FnOnce(&mut Self) -> Lowered<()>) {
         let (body, _) = self.nested(body);
         self.emit(Statement::Block(label, body));
     }
 
+    /// Leaves a block unless the condition holds, and else binds its names.
+    fn require(&mut self, condition: &'p Condition, fails: BlockId) -> Lowered<()> {
+        let (pattern, value) = match condition {
+            Condition::Bool(test) => return self.break_if(test, false, fails),
+            Condition::Let(pattern, value) => (pattern, value),
+        };
+        let (mut leaves, mut ty) = (self.expression(value)?, self.concrete(&value.ty));
+        if let Type::Optional(payload) = ty {
+            self.break_unless(leaves[0], fails);
+            ty = Type::clone(&payload);
+            leaves = self.present(&leaves[1..], &ty)?;
+        }
+        self.match_pattern(pattern, &ty, &leaves, Some(fails))
+    }
+
     /// Leaves a block if the condition has this value. `and` and `or` become jumps, and never a `bool`.
-    fn break_if(&mut self, condition: &'p Expr, value: bool, label: BlockId) -> Lowered<()> {
+    pub(super) fn break_if(&mut self, condition: &'p Expr, value: bool, label: BlockId) -> Lowered<()> {
         match (&condition.kind, value) {
             (ExprKind::Unary(UnaryOp::Not, inner), _) => self.break_if(inner, !value, label)?,
             (ExprKind::And(left, right), false) | (ExprKind::Or(left, right), true) => {

@@ -62,6 +62,7 @@ impl Fused {
         let is_checked = match (operation, layout::element(&operands[0].ty), layout::element(&self.ty)) {
             (ElementOp::Convert, Type::Str, _)
             | (ElementOp::Convert, Type::Number(Number::Float), Type::Number(Number::F32)) => true,
+            (.., Type::Tuple(_) | Type::Named(..)) => true,
             (.., result) => matches!(result, Type::Number(number) if !number.is_float()),
         };
         is_checked || operands.iter().any(Fused::may_fail)
@@ -108,7 +109,8 @@ impl<'p> Lowerer<'_, 'p> {
         let ty = self.concrete(&expr.ty);
         let (operation, operands) = match &expr.kind {
             ExprKind::Binary(BinaryOp::MatrixProduct, left, right)
-                if let Some([matrix]) = self.arguments_to(LangItem::ArrayTranspose, left) =>
+                if let Some([matrix]) = self.arguments_to(LangItem::ArrayTranspose, left)
+                    && layout::dimensions(&self.concrete(&left.ty)) == 2 =>
             {
                 let matrix = self.operation(matrix)?;
                 let (left, right) = (self.transposed(matrix, left.span)?, self.operation(right)?);
@@ -360,6 +362,30 @@ impl<'p> Lowerer<'_, 'p> {
         Ok(Element { base, ..self.element_at(array, ty, index)? })
     }
 
+    /// An operator on tuples or structs of numbers, each of which is one leaf. Another operand may be a single number.
+    fn part_by_part(
+        &mut self,
+        operation: ElementOp,
+        result: &Fused,
+        trees: &[Fused],
+        values: &[Leaves],
+        site: Site,
+    ) -> Lowered {
+        let (whole, mut leaves) = (layout::element(&result.ty), Vec::new());
+        for (position, part) in layout::scalars(self.unit.tree, whole).iter().enumerate() {
+            let mut operand = |index: usize| match layout::element(&trees[index].ty) {
+                ty if ty == whole => Ok(vec![values[index][position]]),
+                number => self.convert(number, part, &values[index], site),
+            };
+            let (a, b) = (operand(0)?, operand(trees.len() - 1)?);
+            leaves.extend(match operation {
+                ElementOp::Binary(op) => self.apply_binary(op, part, &a, &b, site),
+                _ => self.apply_unary(UnaryOp::Negate, part, &a, site),
+            });
+        }
+        Ok(leaves)
+    }
+
     /// The tree's element at one position.
     pub(super) fn evaluate(&mut self, tree: &Fused, position: &[Operand]) -> Lowered {
         let (operation, trees, site) = match &tree.node {
@@ -374,6 +400,11 @@ impl<'p> Lowerer<'_, 'p> {
         let values = trees.iter().map(|tree| self.evaluate(tree, position)).collect::<Lowered<Vec<_>>>()?;
         let ty = layout::element(&trees[0].ty);
         match operation {
+            ElementOp::Unary(_) | ElementOp::Binary(_)
+                if matches!(layout::element(&tree.ty), Type::Tuple(_) | Type::Named(..)) =>
+            {
+                self.part_by_part(operation, tree, trees, &values, site)
+            }
             ElementOp::Convert => self.convert(ty, layout::element(&tree.ty), &values[0], site),
             ElementOp::Binary(_) if *ty == Type::Str => {
                 let text = self.copies(&values[0]);

@@ -99,11 +99,16 @@ impl Lowerer<'_, '_> {
         operands(&self.copies(&operands(vars)))
     }
 
-    /// The leaves of a value that a test has just shown to be there. An optional inside it may still be `none`.
+    /// The leaves of a value that a test has just shown to be there. An optional or a variant inside it may still be absent.
     pub(super) fn present(&mut self, leaves: &[Operand], ty: &Type) -> Lowered {
         let parts = layout::parts(self.unit.tree, ty);
         match leaves {
-            _ if matches!(ty, Type::Optional(_)) || self.layout(ty)?.is_flat() => Ok(leaves.to_vec()),
+            _ if matches!(ty, Type::Optional(_))
+                || layout::is_enum(self.unit.tree, ty)
+                || self.layout(ty)?.is_flat() =>
+            {
+                Ok(leaves.to_vec())
+            }
             &[object] if parts.is_empty() => Ok(vec![self.compute(Rvalue::Present(object))]),
             _ => {
                 let (whole, mut pinned) = (self.layout(ty)?, Vec::new());

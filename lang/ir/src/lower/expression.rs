@@ -1,7 +1,7 @@
 //! Dispatches on the kind of expression, and lowers the simple kinds.
 
 use spmd_abi::{Check, Number, Site, Support};
-use spmd_check::tree::{ConstantId, Expr, ExprKind, LocalId, TextPart};
+use spmd_check::tree::{ConstantId, Expr, ExprKind, LocalId, Spec, TextPart};
 use spmd_check::types::Type;
 
 use super::emit::{Passed, operands};
@@ -54,6 +54,7 @@ impl<'p> Lowerer<'_, 'p> {
                     Ok(leaves[self.layout(&self.concrete(&whole.ty))?.field(*position)].to_vec())
                 }
             },
+            ExprKind::Variant(position, fields) => self.variant(*position, fields, ty),
             ExprKind::Array(items) => self.array_literal(items, ty, span),
             ExprKind::Comprehension(comprehension) => self.comprehension(comprehension, ty, span),
             ExprKind::Index(whole, indexes) => self.index(whole, indexes, span),
@@ -111,9 +112,10 @@ impl<'p> Lowerer<'_, 'p> {
             ExprKind::If(condition, then, otherwise) => {
                 self.conditional(condition, then, otherwise.as_deref(), ty)
             }
+            ExprKind::Match(subject, arms) => self.match_arms(subject, arms, ty),
             ExprKind::With(with) => self.with(with),
             ExprKind::While(condition, body) => self.while_loop(condition, body, span).map(no_value),
-            ExprKind::For(generator, body) => self.for_loop(generator, body).map(no_value),
+            ExprKind::For(generators, body) => self.for_loop(generators, body).map(no_value),
             ExprKind::Let(pattern, value) => {
                 let leaves = self.expression(value)?;
                 self.destructure(pattern, &self.concrete(&value.ty), &leaves).map(no_value)
@@ -177,7 +179,7 @@ impl<'p> Lowerer<'_, 'p> {
         })
     }
 
-    fn constant(&mut self, constant: ConstantId, ty: &Type) -> Lowered {
+    pub(super) fn constant(&mut self, constant: ConstantId, ty: &Type) -> Lowered {
         if let Some(leaves) =
             self.unit.folded.get(&constant).or(self.unit.tables.globals.numbers.get(&constant))
         {
@@ -211,14 +213,32 @@ impl<'p> Lowerer<'_, 'p> {
                     let value = self.borrowed(value)?;
                     self.append(text[0], value, site)?;
                 }
-                TextPart::Value(value, Some(format)) => {
-                    let format = Passed::int(format.pack());
-                    let passed = [Passed::Inout(Type::Str, text.clone()), self.borrowed(value)?, format];
+                TextPart::Value(value, Some(spec)) => {
+                    let passed = [
+                        Passed::Inout(Type::Str, text.clone()),
+                        self.borrowed(value)?,
+                        self.format(spec, site)?,
+                    ];
                     self.support(Support::AppendFormatted, &passed, &Type::Unit, site)?;
                 }
             }
         }
         Ok(operands(&text))
+    }
+
+    fn format(&mut self, Spec { format, width, precision }: &'p Spec, site: Site) -> Lowered<Passed> {
+        let mut passed = vec![Passed::int(format.pack())];
+        if width.is_none() && precision.is_none() {
+            return Ok(passed.remove(0));
+        }
+        for (inserted, written) in [(width, format.width), (precision, format.precision.unwrap_or(0))] {
+            passed.push(
+                inserted
+                    .as_ref()
+                    .map_or(Ok(Passed::int(i64::from(written))), |count| self.borrowed(count))?,
+            );
+        }
+        Ok(Passed::int(self.support(Support::SizeFormat, &passed, &Type::INT, site)?[0]))
     }
 
     pub(super) fn append(&mut self, text: Var, value: Passed, site: Site) -> Lowered {

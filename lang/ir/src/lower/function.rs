@@ -1,11 +1,11 @@
 //! Whole functions: instances, closures, and the adapters behind function values.
 
-use spmd_abi::{self as abi, Passing, Site};
+use spmd_abi::{self as abi, Passing, Site, Support};
 use spmd_check::tree::{self, Body, Expr, Instance, LocalId, Mode};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
-use super::emit::operands;
+use super::emit::{Passed, operands};
 use super::{Binding, Leaves, Lowered, Lowerer, MonoItem, Unit};
 use crate::build::Emit;
 use crate::program::{Argument, Callee, Closure, EntryPoints, Function, FunctionId, Leaf, Statement, Static};
@@ -101,7 +101,17 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         }
         match &function.body {
             Body::Code(body) => self.expression(body),
-            Body::Native | Body::Intrinsic(_) => self.pass_arguments(),
+            Body::Native | Body::Intrinsic(_) | Body::Extern(_) => self.pass_arguments(),
+            Body::Link { library, folder } => {
+                let texts = [library, folder, &function.name]
+                    .map(|text| Ok(Passed::Borrowed(Type::Str, vec![self.text(text)?])));
+                self.support(
+                    Support::Link,
+                    &texts.into_iter().collect::<Lowered<Vec<_>>>()?,
+                    &function.result,
+                    self.function.site,
+                )
+            }
             Body::Unchecked => unreachable!("the checker reaches every function that lowering does"),
         }
     }

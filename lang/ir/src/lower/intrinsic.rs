@@ -9,13 +9,16 @@ use super::index::Indexed;
 use super::{Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::layout;
-use crate::program::Statement;
+use crate::program::{Argument, Statement};
 use crate::value::{Address, Binary, Cell, Operand, Rvalue, Space, Unary};
 
 impl Lowerer<'_, '_> {
     pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, passed: &[Passed], site: Site) -> Lowered {
         use Passed::{Borrowed, Inout};
         let value = match (intrinsic, passed) {
+            (Intrinsic::Construct, fields) => {
+                return Ok(fields.iter().flat_map(Passed::arguments).map(Argument::operand).collect());
+            }
             (Intrinsic::Rank, []) => self.compute(Rvalue::Rank),
             (Intrinsic::Size, []) => Operand::Int(self.unit.options.ranks as i64),
             (Intrinsic::World, []) => self.compute(Rvalue::World),

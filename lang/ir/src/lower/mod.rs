@@ -21,6 +21,7 @@ mod index;
 mod intrinsic;
 mod limits;
 mod lookup;
+mod matching;
 mod place;
 mod sum;
 mod unit;

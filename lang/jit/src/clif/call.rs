@@ -123,6 +123,11 @@ impl Translator<'_, Clif<'_>> {
         for (argument, &leaf) in call.arguments.iter().zip(&primitive.arguments) {
             self.store_leaf(frame, leaf, argument.operand());
         }
+        if let Some(&trampoline) = self.linked.trampolines.get(&id) {
+            let trampoline = self.m.b.callee(trampoline);
+            let code = ins!(self.m.b, func_addr(I64, trampoline));
+            self.set_word(frame, 0, code);
+        }
         let (context, signature) = (self.m.b.set_frame(), self.m.b.address_of(primitive.signature));
         self.m.b.call_rust(found.call as *const (), &[context, frame, signature], &[]);
         let returned =

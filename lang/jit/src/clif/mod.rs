@@ -2,6 +2,7 @@
 
 mod builder;
 mod call;
+pub mod foreign;
 mod heap;
 mod lanes;
 mod scalar;

@@ -29,6 +29,8 @@ pub struct Linked<'a> {
     pub math: &'a MathFunctions,
     pub statics: &'a StaticObjects,
     pub primitives: &'a PrimaryMap<PrimitiveId, (PrimitiveInstance, abi::Primitive)>,
+    /// For each primitive that calls C.
+    pub trampolines: &'a FxHashMap<PrimitiveId, FuncId>,
 }
 
 pub struct Translator<'a, M: Machine> {

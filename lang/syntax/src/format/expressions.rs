@@ -52,6 +52,7 @@ impl<'a> TreePrinter<'a> {
                 start + if *inclusive { "..=" } else { ".." } + end.as_ref().map(|end| self.expression(end))
             }
             ExprKind::If(conditional) => self.conditional(conditional, self.is_one_line(expr.span)),
+            ExprKind::Match(matching) => self.matching(matching),
             ExprKind::With(epoch, body) => {
                 self.text("with ") + self.expression(epoch) + " " + self.block(body)
             }

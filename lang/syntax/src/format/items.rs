@@ -44,8 +44,21 @@ impl<'a> TreePrinter<'a> {
                 let start = |field: &Field| field.name.span.start;
                 let fields = self.sequence(fields, braces.end, separator, broken, start, |printer, field| {
                     printer.text(format!("{}: {}", field.name, field.ty))
+                        + field
+                            .default
+                            .as_ref()
+                            .map(|default| printer.text(" = ") + printer.expression(default))
                 });
                 self.text(format!("struct {name}{} ", Angled(generics))) + fields.braces().group()
+            }
+            ItemKind::Enum(Enum { name, generics, variants, braces, .. }) => {
+                let (separator, broken) = (ItemSeparator::Line(", "), !self.is_one_line(*braces));
+                let start = |variant: &Variant| variant.span.start;
+                let variants =
+                    self.sequence(variants, braces.end, separator, broken, start, |printer, variant| {
+                        printer.text(variant.to_string())
+                    });
+                self.text(format!("enum {name}{} ", Angled(generics))) + variants.braces().group()
             }
             ItemKind::Handle(Handle { name, generics, parent, .. }) => {
                 self.text(format!("handle {name}{}", Angled(generics)))
@@ -84,8 +97,9 @@ impl<'a> TreePrinter<'a> {
             let next = attributes.get(index + 1).map_or(signature.start, |next| next.span.start);
             lines += self.break_before(next, self.arena.hardline());
         }
-        let origin = match function.body {
+        let origin = match &function.body {
             Body::Block(_) | Body::Deferred(_) => "",
+            Body::Extern(library) => &format!("extern {} ", &self.source[library.span.range()]),
             Body::Native => "native ",
             Body::Intrinsic => "intrinsic ",
         };
@@ -95,7 +109,7 @@ impl<'a> TreePrinter<'a> {
         match &function.body {
             Body::Block(body) => lines + " " + self.block(body),
             Body::Deferred(_) => unreachable!("the formatter parses all of a text"),
-            Body::Native | Body::Intrinsic => lines,
+            Body::Extern(_) | Body::Native | Body::Intrinsic => lines,
         }
     }
 

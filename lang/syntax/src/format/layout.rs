@@ -35,7 +35,11 @@ impl<'a> TreePrinter<'a> {
     }
 
     pub fn verbatim(&self, span: Span) -> PrettyDoc<'a> {
-        self.text(&self.source[span.range()])
+        let text = &self.source[span.range()];
+        let Some((first, _)) = text.split_once('\n') else { return self.text(text) };
+        // A string over several lines takes only the room of its first.
+        let whole = self.arena.alloc(pretty::Doc::BorrowedText(text));
+        DocBuilder(self.arena, pretty::Doc::RenderLen(first.chars().count(), whole).into())
     }
 
     pub fn is_one_line(&self, span: Span) -> bool {

@@ -22,8 +22,13 @@ impl<'a> TreePrinter<'a> {
             StmtKind::While(condition, body) => {
                 self.text("while ") + self.condition(condition) + " " + self.block(body)
             }
-            StmtKind::For(generator, body) => {
-                self.text("for ") + self.generator(generator) + " " + self.block(body)
+            StmtKind::For(generators, body) => {
+                let mut head = self.text("for ") + self.generator(&generators[0]);
+                for generator in &generators[1..] {
+                    let line = self.break_before(generator.pattern.span.start, self.arena.line());
+                    head += (self.text(",") + line + self.generator(generator)).nest(2 * INDENT);
+                }
+                head.group() + " " + self.block(body)
             }
             StmtKind::Expr(value) => self.expression(value),
         }
@@ -63,6 +68,21 @@ impl<'a> TreePrinter<'a> {
             chain += self.otherwise(previous, body.span.start) + block(self, body);
         }
         chain.group()
+    }
+
+    pub fn matching(&mut self, Match { subject, arms, braces }: &'a Match) -> PrettyDoc<'a> {
+        let head = self.text("match ") + self.expression(subject) + " ";
+        let (separator, broken) = (ItemSeparator::Line(", "), !self.is_one_line(*braces));
+        head + self
+            .sequence(arms, braces.end, separator, broken, |arm| arm.pattern.span.start, Self::arm)
+            .braces()
+            .group()
+    }
+
+    fn arm(&mut self, Arm { pattern, guard, body, has_braces }: &'a Arm) -> PrettyDoc<'a> {
+        let head = self.text(pattern.to_string())
+            + guard.as_ref().map(|guard| self.text(" if ") + self.expression(guard));
+        head + " => " + if *has_braces { self.block(body) } else { self.statement(&body.statements[0]) }
     }
 
     /// `else`, which keeps a line of its own only after a block that is on one line.

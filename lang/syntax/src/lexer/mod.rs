@@ -2,12 +2,13 @@
 
 mod brackets;
 mod habits;
+mod matches;
 mod scanner;
 mod sketch;
 mod token;
 
 pub use sketch::{Highlight, Sketch, sketch};
-pub use token::{CONTEXTUAL_WORDS, KEYWORDS, Token, TokenKind};
+pub use token::{CONTEXTUAL_WORDS, KEYWORDS, LONG_QUOTE, Token, TokenKind};
 
 use crate::reports::Reports;
 use crate::{FileId, Span};
@@ -18,14 +19,19 @@ pub struct Lexed {
     pub comments: Vec<Span>,
     /// Whether there is a mistake that no further text could mend.
     pub malformed: bool,
-    /// Whether the text has more opening brackets than closing ones.
+    /// Whether the text has more opening brackets than closing ones, or ends in a string of several lines.
     pub left_open: bool,
 }
 
 pub fn lex(file: FileId, text: &str, reports: &mut Reports) -> Lexed {
     let (mut tokens, comments) = scanner::scan(file, text, reports);
-    let mut malformed = !reports.is_empty();
-    let mut left_open = false;
+    let is_open_string = |last: Token| {
+        last.kind == TokenKind::Error
+            && text[last.start as usize..].starts_with(LONG_QUOTE)
+            && last.end as usize == text.len()
+    };
+    let mut left_open = matches!(tokens[..], [.., last, _] if is_open_string(last));
+    let mut malformed = !reports.is_empty() && !left_open;
     if !brackets::balanced(&tokens) {
         let repaired = brackets::repair(file, text, &tokens, reports);
         tokens = repaired.tokens;

@@ -3,7 +3,8 @@
 use logos::Logos;
 use unicode_ident::{is_xid_continue, is_xid_start};
 
-use super::token::{StringPiece, Token, TokenKind, TokenKind as K};
+use super::matches;
+use super::token::{LONG_QUOTE, LongStringPiece, StringPiece, Token, TokenKind, TokenKind as K};
 use crate::operator::{BinaryOp, Comparison};
 use crate::reports::{Reports, error};
 use crate::{Diagnostic, FileId, Span};
@@ -20,16 +21,20 @@ pub fn scan(file: FileId, text: &str, reports: &mut Reports) -> (Vec<Token>, Vec
         brackets: Vec::new(),
         tokens: Vec::with_capacity(text.len() / 4),
         comments: Vec::new(),
+        has_match: false,
     };
     scanner.lone_carriage_return();
     loop {
-        if let Some(StringMode::String { .. }) = scanner.modes.last() {
-            scanner.string();
+        if let Some(&StringMode::String { opener, .. }) = scanner.modes.last() {
+            if scanner.is_long(opener) { scanner.long_string() } else { scanner.string() }
         } else if !scanner.code() {
             break;
         }
     }
     scanner.push(K::End, text.len());
+    if scanner.has_match {
+        matches::mark(text, &mut scanner.tokens);
+    }
     (scanner.tokens, scanner.comments)
 }
 
@@ -46,6 +51,8 @@ pub struct Scanner<'a> {
     pub brackets: Vec<TokenKind>,
     pub tokens: Vec<Token>,
     comments: Vec<Span>,
+    /// Whether any name is `match`.
+    has_match: bool,
 }
 
 /// Each holds the index of its opening token, and how many brackets were open there.
@@ -174,6 +181,7 @@ impl<'a> Scanner<'a> {
         if matches!(kind, K::Name | K::Fn | K::SelfValue) {
             self.before_word(kind);
         }
+        self.has_match |= &bytes[start..self.position] == b"match";
         if !(matches!(kind, K::Name) && self.foreign_word(start)) {
             self.push(kind, start);
         }
@@ -184,8 +192,8 @@ impl<'a> Scanner<'a> {
         let Some(&previous @ Token { kind: K::Name, .. }) = self.tokens.last() else { return };
         match (K::contextual(self.text_of(previous)), next) {
             (Some(kind @ (K::Native | K::Intrinsic)), _)
-            | (Some(kind @ K::Get), K::Fn)
-            | (Some(kind @ K::Handle), K::Name)
+            | (Some(kind @ (K::Get | K::Extern)), K::Fn)
+            | (Some(kind @ (K::Handle | K::Enum)), K::Name)
             | (Some(kind @ K::Owned), K::Name | K::SelfValue) => self.retag(kind),
             (_, K::Name) => self.foreign_declaration(previous),
             _ => {}
@@ -195,7 +203,7 @@ impl<'a> Scanner<'a> {
     fn before_string(&mut self, start: usize) {
         let Some(&previous @ Token { kind: K::Name, .. }) = self.tokens.last() else { return };
         match self.text_of(previous) {
-            word if K::contextual(word) == Some(K::Test) => self.retag(K::Test),
+            word if let Some(kind @ (K::Test | K::Extern)) = K::contextual(word) => self.retag(kind),
             "f" if previous.end as usize == start && !self.in_string() => self.string_prefix(previous),
             _ => {}
         }
@@ -227,8 +235,14 @@ impl<'a> Scanner<'a> {
         let ends_block = inner != Some(0) && matches!(self.brackets.last(), Some(K::OpenCurly));
         if let (K::CloseCurly, Some(inner), false) = (kind, inner, ends_block) {
             self.brackets.truncate(self.brackets.len() - inner);
+            let is_in_spec =
+                matches!(self.modes[..], [.., StringMode::Insert { .. }, StringMode::Insert { .. }]);
             self.modes.pop();
-            return self.push(K::CloseInsert, start);
+            self.push(K::CloseInsert, start);
+            if is_in_spec {
+                self.spec(self.position);
+            }
+            return;
         }
         if inner != Some(0) {
             self.brackets.pop();
@@ -238,8 +252,47 @@ impl<'a> Scanner<'a> {
 
     fn spec(&mut self, start: usize) {
         let rest = self.rest();
-        self.position += rest.find(['}', '"', '\n']).unwrap_or(rest.len());
-        if self.rest().starts_with('}') { self.push(K::Spec, start) } else { self.unclosed_string() }
+        self.position += rest.find(['{', '}', '"', '\n']).unwrap_or(rest.len());
+        if !self.rest().starts_with(['{', '}']) {
+            return self.unclosed_string();
+        }
+        self.push(K::Spec, start);
+        if self.rest().starts_with('{') {
+            self.position += 1;
+            self.open_insert(self.position - 1);
+        }
+    }
+
+    fn open_insert(&mut self, start: usize) {
+        self.modes.push(StringMode::Insert { opener: self.tokens.len(), brackets: self.brackets.len() });
+        self.push(K::OpenInsert, start);
+    }
+
+    fn is_long(&self, opener: usize) -> bool {
+        self.text_of(self.tokens[opener]) == LONG_QUOTE
+    }
+
+    /// Reads one piece of a string that may go over several lines.
+    fn long_string(&mut self) {
+        let start = self.position;
+        let mut lexer = LongStringPiece::lexer(self.rest());
+        let Some(Ok(piece)) = lexer.next() else { return self.unclosed_string() };
+        let length = lexer.span().end;
+        self.position += length;
+        match piece {
+            LongStringPiece::OpenInsert => self.open_insert(start),
+            LongStringPiece::Quotes if length == LONG_QUOTE.len() => {
+                self.modes.pop();
+                self.push(K::CloseString, start);
+            }
+            _ => {
+                if piece == LongStringPiece::Quotes && length > LONG_QUOTE.len() {
+                    self.position -= LONG_QUOTE.len();
+                }
+                self.push(K::Text, start);
+                self.line += self.text[start..self.position].matches('\n').count() as u32;
+            }
+        }
     }
 
     /// Reads one piece of a string.
@@ -250,11 +303,7 @@ impl<'a> Scanner<'a> {
         self.position += lexer.span().end;
         let kind = match piece {
             StringPiece::Text => K::Text,
-            StringPiece::OpenInsert => {
-                self.modes
-                    .push(StringMode::Insert { opener: self.tokens.len(), brackets: self.brackets.len() });
-                K::OpenInsert
-            }
+            StringPiece::OpenInsert => return self.open_insert(start),
             StringPiece::Close => {
                 self.modes.pop();
                 K::CloseString
@@ -265,6 +314,7 @@ impl<'a> Scanner<'a> {
 
     fn unclosed_string(&mut self) {
         let report = match self.modes[..] {
+[StringMode::String { opener, .. }] if self.is_long(opener) => error("this string is never closed").label(self.span_of(self.tokens[opener]), "it starts here").help("end it with `\"\"\"`"),
             [_, StringMode::Insert { opener, .. }, ..] => error("a `{` in this string is never closed")
                 .label(self.span_of(self.tokens[opener]), "this starts an inserted value")
                 .help("end the value with `}`, or write `{{` for the brace itself"),
@@ -278,7 +328,7 @@ impl<'a> Scanner<'a> {
             [StringMode::String { opener, .. }] => error("this string is never closed")
                 .label(self.span_of(self.tokens[opener]), "it starts here")
                 .help(
-                    "a string ends with `\"` on the line where it starts; write `\\n` for a line break in it",
+                    "a string ends with `\"` on the line where it starts; one over several lines stands between `\"\"\"` and `\"\"\"`",
                 ),
             _ => return,
         };

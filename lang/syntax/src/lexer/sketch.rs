@@ -29,7 +29,7 @@ pub fn sketch(text: &str) -> Sketch {
         TokenKind::OpenString | TokenKind::Text | TokenKind::Spec | TokenKind::CloseString => {
             Some(Highlight::Text)
         }
-        _ => kind.is_keyword().then_some(Highlight::Keyword),
+        _ => (kind.is_keyword() || kind.is_contextual()).then_some(Highlight::Keyword),
     };
     let words = tokens
         .iter()

@@ -43,6 +43,10 @@ macro_rules! tokens {
                 matches!(self, $(TokenKind::$keyword)|*)
             }
 
+            pub fn is_contextual(self) -> bool {
+                matches!(self, $(TokenKind::$contextual)|*)
+            }
+
             /// What a name is where it counts as a keyword.
             pub fn contextual(name: &str) -> Option<TokenKind> {
                 match name { $($name => Some(TokenKind::$contextual),)* _ => Option::None }
@@ -83,6 +87,9 @@ tokens! {
 
     contextual {
         Test = "test",
+        Enum = "enum",
+        Match = "match",
+        Extern = "extern",
         Native = "native",
         Intrinsic = "intrinsic",
         Get = "get",
@@ -102,12 +109,13 @@ tokens! {
     Part,
 
     #[token("\"")]
+    #[token("\"\"\"")]
     OpenString,
     /// Characters of a string, not yet decoded.
     Text,
     /// The `{` of a value in a string.
     OpenInsert,
-    /// From the `:` of `{value:spec}` to before the `}`.
+    /// From the `:` of `{value:spec}` to before the `}`. An inserted width or precision cuts it in two.
     Spec,
     CloseInsert,
     CloseString,
@@ -183,6 +191,8 @@ tokens! {
     Ellipsis,
     #[token("->")]
     Arrow,
+    #[token("=>")]
+    FatArrow,
     #[token(",")]
     Comma,
     #[token(":")]
@@ -223,6 +233,22 @@ pub enum StringPiece {
     #[token("\"")]
     Close,
 }
+
+/// Likewise, in a string between [`LONG_QUOTE`]s.
+#[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LongStringPiece {
+    #[regex(r#"([^"\\{]|\\[^\r\n]|\\u\{|\{\{)+"#)]
+    #[token("\\")]
+    Text,
+    #[token("{")]
+    OpenInsert,
+    /// The last three of them close the string, if there are that many.
+    #[regex("\"+")]
+    Quotes,
+}
+
+/// What a string over several lines starts and ends with.
+pub const LONG_QUOTE: &str = "\"\"\"";
 
 impl TokenKind {
     pub const MINUS: TokenKind = TokenKind::Binary(BinaryOp::Subtract);

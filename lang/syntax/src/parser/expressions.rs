@@ -8,7 +8,7 @@ use super::hints::Expected;
 use super::precedence::{self, Infix};
 use super::signatures::{self, Owner};
 use super::state::ParserState;
-use super::{statements, types};
+use super::{patterns, statements, strings, types};
 use crate::ast::*;
 use crate::lexer::TokenKind as K;
 use crate::literal::{self, NumberLiteral};
@@ -28,11 +28,12 @@ pub fn expression<'a>(rules: &Rules<'a>) -> Rule<'a, Expr> {
     let leave = token(K::Return).ignore_then(expression.clone().map(Box::new).or_not()).map(ExprKind::Return);
     let atom = choice((
         word(),
-        string(expression).map(ExprKind::Text),
+        strings::string(expression).map(ExprKind::Text),
         bracketed,
         array(rules),
         conditional(statements::condition(rules), block),
         closure(rules, block),
+        patterns::matching(rules, block),
         with.boxed(),
         leave.boxed(),
     ))
@@ -77,29 +78,8 @@ pub fn operand_of<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Expr> {
     operator_end().ignore_then(expression.clone().or(missing(Expected::Operand).map(placeholder))).boxed()
 }
 
-pub fn string<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Vec<TextPart>> {
-    let text = token(K::Text).map_with(|span, matched| {
-        let state = matched.state();
-        TextPart::Literal(literal::text(&state.text[span.range()], span, |report| state.report(report)))
-    });
-    let spec = token(K::Spec).map_with(|with_colon, matched| {
-        let (span, state) = (Span { start: with_colon.start + 1, ..with_colon }, matched.state());
-        let format = literal::format(&state.text[span.range()], span).map_err(|report| state.report(*report));
-        if span.start < span.end { Some((format.ok()?, span)) } else { None }
-    });
-    let value = token(K::OpenInsert)
-        .ignore_then(required(expression))
-        .then(spec.or_not())
-        .then_ignore(closer(Expected::CloseInsert))
-        .map(|(value, spec)| TextPart::Value(value, spec.flatten()));
-    token(K::OpenString)
-        .ignore_then(text.or(value).repeated().collect())
-        .then_ignore(closer(Expected::CloseInsert))
-        .boxed()
-}
-
 /// An expression of one token.
-fn word<'a>() -> Rule<'a, ExprKind> {
+pub fn word<'a>() -> Rule<'a, ExprKind> {
     let word = pick(|kind, _| {
         let is_literal = matches!(kind, K::Number | K::True | K::False | K::None);
         (is_literal || matches!(kind, K::Name | K::SelfValue | K::Break | K::Continue | K::Error))
@@ -140,7 +120,7 @@ fn array<'a>(Rules { expression, pattern, .. }: &Rules<'a>) -> Rule<'a, ExprKind
         matched.state().report(report.help(help));
     });
     let later = statements::generator(expression, pattern.clone());
-    let required = statements::generator(expression, statements::required(pattern));
+    let required = statements::generator(expression, patterns::required(pattern));
     let next = token(K::Comma).ignore_then(later).or(second_for.then(required.clone()).map(|(_, next)| next));
     let clauses = token(K::For)
         .then(required.map(|first| vec![first]).foldl(next.repeated(), |mut generators, next| {

@@ -13,6 +13,10 @@ pub enum Expected {
     Method,
     Field,
     FieldEnd,
+    Variant,
+    Arm,
+    FatArrow,
+    Library,
     Declaration,
     Expression,
     /// An expression after an operator or `=`.
@@ -40,7 +44,11 @@ pub enum Expected {
 impl Expected {
     /// What has to come after one of a block's lines, which are of this kind.
     pub fn after(self) -> Expected {
-        if self == Expected::Field { Expected::FieldEnd } else { Expected::StatementEnd }
+        if matches!(self, Expected::Field | Expected::Variant | Expected::Arm) {
+            Expected::FieldEnd
+        } else {
+            Expected::StatementEnd
+        }
     }
 
     /// Whether the fault lies with the line before, if the token that was found starts a new one.
@@ -55,7 +63,11 @@ impl Expected {
             Expected::Method => "a method, which starts with `fn`",
             Expected::Field => "a field, such as `mass: float`",
             Expected::FieldEnd => "`,` or a new line",
-            Expected::Declaration => "`fn`, `struct` or `const`",
+            Expected::Variant => "a variant, such as `Stop` or `Work(int)`",
+            Expected::Arm => "an arm, such as `_ => 0`",
+            Expected::FatArrow => "`=>`",
+            Expected::Library => "the name of a library, as in `extern \"m\" fn`",
+            Expected::Declaration => "`fn`, `struct`, `enum` or `const`",
             Expected::Expression | Expected::Operand => "a value",
             Expected::Type => "a type",
             Expected::Pattern | Expected::Name => "a name",
@@ -121,9 +133,10 @@ impl Unexpected<'_> {
                 "move it out, or make it a closure: `let name = fn(x) { … }`",
             ),
             (Expected::Statement, K::Const) => ("a `const` stands at top level", "inside a block, use `let`"),
-            (Expected::Statement, K::Struct | K::Impl | K::Import | K::Test | K::Pub) => {
-                (&*format!("`{}` stands at top level", self.text(found)), "move it out of this block")
-            }
+            (
+                Expected::Statement,
+                K::Struct | K::Enum | K::Extern | K::Impl | K::Import | K::Test | K::Pub,
+            ) => (&*format!("`{}` stands at top level", self.text(found)), "move it out of this block"),
             _ => return None,
         };
         Some(error(message).label(self.span(found), "not allowed here").help(help))
@@ -158,7 +171,10 @@ impl Unexpected<'_> {
             ("int" | "float" | "double" | "long" | "bool" | "char" | "str" | "auto" | "void", K::Name) => {
                 "a variable is declared as `var x = 0` or `let x: float = 0`, and a function as `fn f(x: int) -> int`"
             }
-            ("match" | "switch", _) => "choose with `if … { … } else if … { … } else { … }`",
+            ("switch", _) => "choose with `match n { 0 => …, 1 => …, _ => … }`",
+            ("case" | "default", _) if is_unread => {
+                "an arm is written `0 => …`, and the one for all other cases `_ => …`"
+            }
             ("loop" | "do", K::OpenCurly) => "write `while true { … }`, and leave it with `break`",
             ("print" | "eprint" | "assert", _) if is_unread => "the arguments of a call go in round brackets",
             _ => return None,
@@ -187,6 +203,9 @@ impl Unexpected<'_> {
             (E::Value, K::Newline | K::End | K::Semicolon) => "a name gets its value where it is declared",
             (E::Value | E::In, K::Comma) => "several names go in round brackets: `(a, b)`",
             (E::StatementEnd, K::Comma) => "a tuple goes in round brackets: `(a, b) = (b, a)`",
+            (E::FatArrow, K::Binary(BinaryOp::BitOr) | K::Comma | K::Or | K::Until | K::Through) => {
+                "an arm has one pattern: write an arm for each, or a guard, as in `n if n < 3 => …`"
+            }
             (E::SecondPart, _) => "a tuple has two or more parts; remove the comma",
             (E::Type, K::OpenSquare) => "an array's type is written `int[]`",
             (E::Type | E::CloseRound, K::AMPERSAND) => {
@@ -212,7 +231,12 @@ impl Unexpected<'_> {
             (E::Operand | E::CloseRound | E::CloseSquare, K::OpenCurly) => {
                 "an array is written `[1, 2]`, and a map starts as `Map()`"
             }
-            (E::Operand, K::GREATER) if before == Some(K::Assign) => CLOSURE,
+            (E::Arm, K::None) => "take an optional apart with `if let x = … { } else { }`",
+            (E::Arm, K::Else) => "the arm for all other cases is `_ => …`",
+            (E::FieldEnd, K::Assign) => {
+                "a variant stands for no number: give it one with a method and a `match`"
+            }
+            (_, K::FatArrow) => CLOSURE,
             (E::CloseRound | E::Operand, K::Binary(BinaryOp::BitOr)) => CLOSURE,
             (E::Statement, K::OpenCurly) => {
                 "a block follows `if`, `for`, `while`, `with` or `fn` on the same line"

@@ -5,7 +5,7 @@ use chumsky::prelude::*;
 use super::combinators::*;
 use super::hints::Expected;
 use super::signatures::{self, Owner};
-use super::{continuation, expressions, statements, types};
+use super::{continuation, expressions, statements, strings, types};
 use crate::Span;
 use crate::ast::*;
 use crate::lexer::TokenKind as K;
@@ -17,7 +17,9 @@ pub fn module<'a>(rules @ Rules { expression, ty, .. }: &Rules<'a>) -> Rule<'a, 
     let kind = choice((
         function(Owner::Function, rules, &block).map(ItemKind::Function),
         constant(expression, ty).map(ItemKind::Constant),
-        structure(ty).map(ItemKind::Struct),
+        external(rules).map(ItemKind::Function),
+        structure(expression, ty).map(ItemKind::Struct),
+        enumeration(ty).map(ItemKind::Enum),
         implementation(function(Owner::Method, rules, &block), ty).map(ItemKind::Impl),
         handle(ty).map(ItemKind::Handle),
         import().map(ItemKind::Import),
@@ -57,14 +59,15 @@ fn item(mut kind: ItemKind, keyword: Option<Span>, matched: &mut Matched<'_, '_>
         (
             ItemKind::Constant(Constant { doc, .. })
             | ItemKind::Struct(Struct { doc, .. })
+            | ItemKind::Enum(Enum { doc, .. })
             | ItemKind::Handle(Handle { doc, .. }),
             _,
         ) => {
             *doc = state.doc(span);
         }
         (_, Some(keyword)) => {
-            let report =
-                error("only a function, a struct or a constant can be `pub`").label(keyword, "remove this");
+            let report = error("only a function, a struct, an enum or a constant can be `pub`")
+                .label(keyword, "remove this");
             state.report(report);
         }
         (_, None) => {}
@@ -131,6 +134,36 @@ fn function<'a>(owner: Owner, rules: &Rules<'a>, block: &Rule<'a, Block>) -> Rul
     .boxed()
 }
 
+/// `extern "library" fn name(…) -> result`.
+fn external<'a>(rules: &Rules<'a>) -> Rule<'a, Function> {
+    let absent = missing(Expected::Library).map(|span| Name { text: String::new(), span });
+    token(K::Extern)
+        .ignore_then(group((
+            title(&rules.expression, "a library").or(absent),
+            required_token(K::Fn, Expected::Fn),
+            required_name(Expected::Name),
+            signatures::generics(),
+            signatures::parameters(Owner::Function, rules),
+            types::result(&rules.ty),
+        )))
+        .map_with(|(library, keyword, name, generics, parameters, result), matched| {
+            let (span, body) = (span(matched), Body::Extern(library));
+            Function {
+                doc: None,
+                attributes: Vec::new(),
+                getter: false,
+                name,
+                generics,
+                parameters,
+                result,
+                body,
+                signature: keyword.to(span),
+                span,
+            }
+        })
+        .boxed()
+}
+
 fn attribute<'a>() -> Rule<'a, Attribute> {
     let arguments = token(K::OpenRound).ignore_then(listed(name(), Expected::CloseRound));
     token(K::AT)
@@ -156,18 +189,45 @@ fn constant<'a>(expression: &Rule<'a, Expr>, ty: &Rule<'a, Type>) -> Rule<'a, Co
         .boxed()
 }
 
-fn structure<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Struct> {
+fn structure<'a>(expression: &Rule<'a, Expr>, ty: &Rule<'a, Type>) -> Rule<'a, Struct> {
     let declared = token(K::Colon)
         .ignore_then(types::required(ty))
         .or(missing(Expected::FieldType).map(types::placeholder));
     let field = name()
         .or(needless_pub().ignore_then(required_name(Expected::Name)))
         .then(declared)
-        .map_with(|(name, ty), matched| Field { doc: matched.state().doc(name.span), name, ty });
+        .then(token(K::Assign).ignore_then(expressions::operand_of(expression)).or_not())
+        .map_with(|((name, ty), default), matched| Field {
+            doc: matched.state().doc(name.span),
+            name,
+            ty,
+            default,
+        });
     let fields = members(lines(field.boxed(), K::Comma, Expected::Field, |_| None));
     token(K::Struct)
         .ignore_then(group((required_name(Expected::Name), signatures::generics(), fields)))
         .map(|(name, generics, (fields, braces))| Struct { doc: None, name, generics, fields, braces })
+        .boxed()
+}
+
+fn enumeration<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Enum> {
+    let fields = token(K::OpenRound).ignore_then(listed(ty.clone(), Expected::CloseRound));
+    let variant = name().then(fields.or_not()).map_with(|(name, fields), matched| {
+        let (span, state) = (span(matched), matched.state());
+        if fields.as_ref().is_some_and(Vec::is_empty) {
+            let brackets = Span { start: name.span.end, ..span };
+            state.report(
+                error("a variant without fields has no brackets")
+                    .label(brackets, "remove these")
+                    .fix(brackets, ""),
+            );
+        }
+        Variant { doc: state.doc(span), name, fields: fields.unwrap_or_default(), span }
+    });
+    let variants = members(lines(variant.boxed(), K::Comma, Expected::Variant, |_| None));
+    token(K::Enum)
+        .ignore_then(group((required_name(Expected::Name), signatures::generics(), variants)))
+        .map(|(name, generics, (variants, braces))| Enum { doc: None, name, generics, variants, braces })
         .boxed()
 }
 
@@ -218,19 +278,29 @@ fn import<'a>() -> Rule<'a, Import> {
 }
 
 fn test<'a>(expression: &Rule<'a, Expr>, block: &Rule<'a, Block>) -> Rule<'a, Test> {
-    let title = expressions::string(expression).map_with(|parts, matched| {
-        let mut text = String::new();
-        for part in parts {
-            match part {
-                TextPart::Literal(literal) => text += &literal,
-                TextPart::Value(value, _) => matched.state().report(
-                    error("the name of a test cannot insert a value")
-                        .label(value.span, "the name is needed before anything runs")
-                        .help("a brace itself is written `{{` or `}}`"),
-                ),
+    token(K::Test)
+        .ignore_then(title(expression, "a test"))
+        .then(block.clone())
+        .map(|(name, body)| Test { name, body })
+        .boxed()
+}
+
+/// A string that names `what`.
+fn title<'a>(expression: &Rule<'a, Expr>, what: &'static str) -> Rule<'a, Name> {
+    strings::string(expression)
+        .map_with(move |parts, matched| {
+            let mut text = String::new();
+            for part in parts {
+                match part {
+                    TextPart::Literal(literal) => text += &literal,
+                    TextPart::Value(value, _) => matched.state().report(
+                        error(format!("the name of {what} cannot insert a value"))
+                            .label(value.span, "the name is needed before anything runs")
+                            .help("a brace itself is written `{{` or `}}`"),
+                    ),
+                }
             }
-        }
-        Name { text, span: span(matched) }
-    });
-    token(K::Test).ignore_then(title).then(block.clone()).map(|(name, body)| Test { name, body }).boxed()
+            Name { text, span: span(matched) }
+        })
+        .boxed()
 }

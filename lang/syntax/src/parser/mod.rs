@@ -9,10 +9,12 @@ mod continuation;
 mod expressions;
 mod hints;
 mod items;
+mod patterns;
 mod precedence;
 mod signatures;
 mod state;
 mod statements;
+mod strings;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -50,7 +52,7 @@ pub fn parse_block<'a>(file: FileId, text: &'a str, lexed: &'a Lexed, reports: &
 }
 
 fn rules<'a>() -> Rules<'a> {
-    let (ty, pattern) = (types::ty(), statements::pattern());
-    let rules = |expression| Rules { expression, ty: ty.clone(), pattern: pattern.clone() };
+    let ty = types::ty();
+    let rules = |expression| Rules { pattern: patterns::pattern(&expression), expression, ty: ty.clone() };
     rules(recursive(|expression| expressions::expression(&rules(expression.boxed()))).boxed())
 }

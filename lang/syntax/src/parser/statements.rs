@@ -1,9 +1,10 @@
-//! The grammar of blocks, statements and patterns.
+//! The grammar of blocks and statements.
 
 use chumsky::prelude::*;
 
 use super::combinators::*;
 use super::hints::Expected;
+use super::patterns::required;
 use super::{continuation, expressions, types};
 use crate::Span;
 use crate::ast::*;
@@ -21,25 +22,38 @@ pub fn statement<'a>(rules @ Rules { expression, pattern, .. }: &Rules<'a>) -> R
             .ignore_then(condition(rules))
             .then(block.clone())
             .map(|(condition, body)| StmtKind::While(condition, body));
-        let for_loop = token(K::For)
-            .ignore_then(generator(expression, required(pattern)))
-            .then(block)
-            .map(|(generator, body)| StmtKind::For(generator, body));
-        let assign = pick(|kind, _| match kind {
-            K::Assign => Some(None),
-            K::Update(operator) => Some(Some(operator)),
-            _ => None,
-        });
-        let other = expression.clone().then(assign.then(expressions::operand_of(expression)).or_not()).map(
-            |(target, assigned)| match assigned {
-                Some(((operator, _), value)) => StmtKind::Assign { target, operator, value },
-                None => StmtKind::Expr(target),
-            },
-        );
-        choice((declaration.boxed(), for_loop.boxed(), while_loop.boxed(), other.boxed()))
+        let generators =
+            generator(expression, required(pattern)).separated_by(token(K::Comma)).collect::<Vec<_>>();
+        let for_loop =
+            token(K::For).ignore_then(generators).then(block).map_with(|(generators, body), matched| {
+                let span = span(matched);
+                if matched.state().grow(generators.len() - 1, span) {
+                    StmtKind::For(generators, body)
+                } else {
+                    placeholder(span).kind
+                }
+            });
+        choice((declaration.boxed(), for_loop.boxed(), while_loop.boxed(), simple(expression)))
             .map_with(|kind, matched| Stmt { kind, span: span(matched) })
     })
     .boxed()
+}
+
+/// An expression or an assignment.
+pub fn simple<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, StmtKind> {
+    let assign = pick(|kind, _| match kind {
+        K::Assign => Some(None),
+        K::Update(operator) => Some(Some(operator)),
+        _ => None,
+    });
+    expression
+        .clone()
+        .then(assign.then(expressions::operand_of(expression)).or_not())
+        .map(|(target, assigned)| match assigned {
+            Some(((operator, _), value)) => StmtKind::Assign { target, operator, value },
+            None => StmtKind::Expr(target),
+        })
+        .boxed()
 }
 
 pub fn placeholder(span: Span) -> Stmt {
@@ -99,32 +113,6 @@ pub fn generator<'a>(expression: &Rule<'a, Expr>, pattern: Rule<'a, Pattern>) ->
 pub fn value<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Expr> {
     let written = token(K::Assign).ignore_then(expressions::operand_of(expression));
     written.or(missing(Expected::Value).map(expressions::placeholder)).boxed()
-}
-
-pub fn pattern<'a>() -> Rule<'a, Pattern> {
-    recursive(|pattern| {
-        let pattern = pattern.boxed();
-        let word = name()
-            .map(|name| if name.text == "_" { PatternKind::Ignore } else { PatternKind::Name(name.text) });
-        let array = token(K::OpenSquare).ignore_then(listed(pattern.clone(), Expected::CloseSquare));
-        let bracketed = round(pattern, Expected::CloseRound).map_with(|inside, matched| match inside {
-            InRound::One(inner) => inner,
-            InRound::Tuple(parts) => Pattern { kind: PatternKind::Tuple(parts), span: span(matched) },
-        });
-        let any = word
-            .or(array.map(PatternKind::Array))
-            .map_with(|kind, matched| Pattern { kind, span: span(matched) });
-        nested(1, any.or(bracketed).boxed(), unreadable_pattern)
-    })
-    .boxed()
-}
-
-pub fn required<'a>(pattern: &Rule<'a, Pattern>) -> Rule<'a, Pattern> {
-    pattern.clone().or(missing(Expected::Pattern).map(unreadable_pattern)).boxed()
-}
-
-fn unreadable_pattern(span: Span) -> Pattern {
-    Pattern { kind: PatternKind::Error, span }
 }
 
 /// What follows `let` or `var`.

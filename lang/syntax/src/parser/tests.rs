@@ -167,10 +167,8 @@ fn strings_are_decoded_and_nest() {
     else {
         panic!("{module:?}")
     };
-    let [TextPart::Literal(text), TextPart::Value(_, Some((format, _)))] = &parts[..] else {
-        panic!("{parts:?}")
-    };
-    assert_eq!((text.as_str(), format.width), ("😀\t{\"} ", 5));
+    let [TextPart::Literal(text), TextPart::Value(_, Some(spec))] = &parts[..] else { panic!("{parts:?}") };
+    assert_eq!((text.as_str(), spec.format.width), ("😀\t{\"} ", 5));
 }
 
 #[test]

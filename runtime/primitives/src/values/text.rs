@@ -13,6 +13,7 @@ use crate::{Rank, primitives};
 pub const PRIMITIVES: &[Primitive] = primitives![
     append,
     append_formatted,
+    size_format,
     equal_text,
     compare_text,
     parse_number,
@@ -65,6 +66,18 @@ fn append(rank: &Rank, text: &mut Text, value: ValueRef<'_>) -> Fallible<()> {
 
 fn append_formatted(rank: &Rank, text: &mut Text, value: ValueRef<'_>, format: i64) -> Fallible<()> {
     rank.stoppable(|go_on| print(value, Format::unpack(format), &mut Stoppable { text, go_on }))
+}
+
+fn size_format(format: i64, width: i64, precision: i64) -> Result<i64> {
+    let columns = |what: &str, count: i64| {
+        u16::try_from(count).ok().filter(|&count| count <= Format::MOST_COLUMNS).ok_or_else(|| {
+            Error::new(ErrorCode::InvalidArgument, format!("a format cannot have the {what} {count}"))
+                .with_help(format!("it has to be from 0 to {}", Format::MOST_COLUMNS))
+        })
+    };
+    let (format, width, precision) =
+        (Format::unpack(format), columns("width", width)?, columns("precision", precision)?);
+    Ok(Format { width, precision: format.precision.and(Some(precision)), ..format }.pack())
 }
 
 fn equal_text(left: &str, right: &str) -> bool {

@@ -7,19 +7,24 @@ use super::sum::{Total, column_dots, elements};
 use super::vectorised;
 use crate::{Array, Complex, Error, Result, Shape, with_number};
 
-/// `left @ right`, for a matrix and a matrix or vector of one number type or `complex`.
+/// `left @ right`, for two matrices, or a matrix and a vector, of one number type or `complex`.
 ///
 /// It asks `go_on` as it works, and leaves the product unfinished once that says no.
 pub fn matrix_product(left: &Array, right: &Array, go_on: &dyn Fn() -> bool) -> Result<Array> {
-    let ([rows, inner, ..], [height, columns, ..]) = (left.shape().padded(), right.shape().padded());
-    assert_eq!(left.shape().len(), 2);
+    let ([mut rows, mut inner, ..], [height, columns, ..]) = (left.shape().padded(), right.shape().padded());
+    let is_row = left.shape().len() == 1;
+    if is_row {
+        (rows, inner) = (1, rows);
+    }
     if inner != height {
         let message = format!("cannot multiply shapes {} and {}", left.shape(), right.shape());
         return Err(Error::new(ErrorCode::Shape, message)
             .with_help("`a @ b` needs as many columns in `a` as there are rows in `b`"));
     }
-    let shape = Shape::new(&[rows, columns][..right.shape().len()])?;
-    let mut product = Array::zeroed(right.ty(), shape)?;
+    let mut product = match is_row {
+        true => Array::zeroed(left.ty(), Shape::new(&[columns])?)?,
+        false => Array::zeroed(right.ty(), Shape::new(&[rows, columns][..right.shape().len()])?)?,
+    };
     if !product.is_empty() && inner > 0 {
         let job = MatrixProduct { left, right, product: &mut product, rows, inner, columns, go_on };
         match left.element().kind {

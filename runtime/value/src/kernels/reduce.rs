@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use smallvec::SmallVec;
-use spmd_abi::{ErrorCode, Kind, Op};
+use spmd_abi::{ErrorCode, Kind, Op, Type};
 use spmd_coll::tree::{self, Node};
 
 use super::OpKernel;
@@ -100,18 +100,26 @@ pub(super) fn same_shape(op: Op, left: &Array, right: &Array) -> Result<()> {
         .with_help("it works element by element, on arrays of one shape"))
 }
 
+/// The one type that all parts of a tuple or a struct have at any depth, and else the type itself.
+fn only_scalar(ty: &'static Type) -> &'static Type {
+    let mut parts = ty.fields().iter().map(|field| only_scalar(field.ty));
+    parts.next().filter(|&first| parts.all(|part| part == first)).unwrap_or(ty)
+}
+
 fn arrays(op: Op, left: &mut Array, right: &Array) -> Result<()> {
     same_shape(op, left, right)?;
-    let Some(kernel) = OpKernel::new(op, left.element()) else {
+    let scalar = if matches!(op, Op::Sum | Op::Prod) { only_scalar(left.element()) } else { left.element() };
+    let Some(kernel) = OpKernel::new(op, scalar) else {
         return (0..left.count()).try_for_each(|at| reduce_into(op, left.get_mut(at)?, right.get(at)));
     };
-    // SAFETY: all have the kernel's type and one count, and only we have the one that is written.
+    let count = left.byte_length() / scalar.size;
+    // SAFETY: all hold this many values of the kernel's type, and only we have the one that is written.
     unsafe {
         if left.is_unique() {
-            return kernel.apply(left.data(), left.data(), right.data(), left.count());
+            return kernel.apply(left.data(), left.data(), right.data(), count);
         }
         let result = Array::uninitialised(left.ty(), left.shape())?;
-        kernel.apply(result.data(), left.data(), right.data(), left.count())?;
+        kernel.apply(result.data(), left.data(), right.data(), count)?;
         *left = result;
     }
     Ok(())

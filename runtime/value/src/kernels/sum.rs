@@ -5,15 +5,39 @@ use spmd_abi::pairwise::{self, MAX_DEPTH};
 
 use super::operators::{CheckedArithmetic, overflow};
 use super::vectorised;
-use crate::{Array, Complex, Result, Value, with_number};
+use crate::{Array, Complex, Result, Value, ValueMut, reserve, with_number};
 
-/// The total of an array of numbers or `complex`.
+/// The total of an array of numbers, of `complex`, or of tuples or structs of numbers.
 #[inline]
 pub fn sum(array: &Array) -> Result<Value> {
+    if !array.element().fields().is_empty() {
+        let mut total = Value::zeroed(array.element());
+        return sum_part(array, 0, total.as_mut()).map(|()| total);
+    }
     with_arithmetic!(array.element(), N => Value::new(array.element(), N::sum(elements(array))?))
 }
 
-/// The total of the products of two such arrays of one length.
+/// Sets `total` to the sum of the parts of its type that lie at `offset` in the elements.
+fn sum_part(array: &Array, offset: usize, mut total: ValueMut<'_>) -> Result<()> {
+    let ty = total.ty();
+    let Kind::Number(number) = ty.kind else {
+        let mut fields = ty.fields().iter().enumerate();
+        return fields.try_for_each(|(index, field)| {
+            sum_part(array, offset + field.offset, total.reborrow().field(index))
+        });
+    };
+    let (first, stride) = (array.data().wrapping_add(offset), array.element().size);
+    total.set(with_number!(number, N => {
+        let mut terms = Vec::new();
+        reserve(&mut terms, array.count())?;
+        // SAFETY: each element has a number of this type at this offset.
+        terms.extend((0..array.count()).map(|at| unsafe { first.add(at * stride).cast::<N>().read() }));
+        Value::new(ty, N::sum(&terms)?)?
+    }));
+    Ok(())
+}
+
+/// The total of the products of two arrays of numbers or `complex`, of one length.
 #[inline]
 pub fn dot(left: &Array, right: &Array) -> Result<Value> {
     assert_eq!(left.count(), right.count());

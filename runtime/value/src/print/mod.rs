@@ -161,6 +161,14 @@ impl<'a> Printer<'a, '_> {
                 self.sink.put(name)?;
                 self.open("(", Container::Record(value))
             }
+            (Kind::Enum { name, fields }, _) => {
+                let Field { name: variant, ty, .. } = &fields[value.variant()];
+                [name, ".", variant].into_iter().try_for_each(|piece| self.sink.put(piece))?;
+                if ty.fields().is_empty() {
+                    return Ok(());
+                }
+                self.open("(", Container::Record(value.field(value.variant())))
+            }
             (Kind::Map(_), _) if let Some(entries) = value.field(0).as_array() => {
                 self.open("{", Container::Map(entries))
             }

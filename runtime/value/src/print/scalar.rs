@@ -31,6 +31,11 @@ pub fn print(value: ValueRef<'_>, format: Format, nested: bool, sink: &mut dyn S
         _ if let Some(name) = value.get().and_then(Function::name) => return word(name, format, sink),
         _ => return word(&format!("<{}>", value.ty().name), format, sink),
     }
+    if format.kind == Some(b'E') {
+        // The `i` of a complex number stays as it is.
+        let end = out.0.len() - usize::from(matches!(value.ty().kind, Kind::Complex));
+        out.0[..end].make_ascii_uppercase();
+    }
     let text = out.as_str();
     if format.zero && format.align.is_none() {
         let (sign, digits) = text.split_at(usize::from(text.starts_with(['+', '-', ' '])));
@@ -66,8 +71,8 @@ pub fn quoted(text: &str, sink: &mut dyn Sink) -> Result<()> {
 }
 
 fn string(mut text: &str, format: Format, nested: bool, sink: &mut dyn Sink) -> Result<()> {
-    // With a kind, the precision is meant for the numbers that lie beside this string in a container.
-    if let (Some(most), None) = (format.precision, format.kind) {
+    // With another kind, the precision is meant for the numbers that lie beside this string in a container.
+    if let (Some(most), None | Some(b's')) = (format.precision, format.kind) {
         text = text.char_indices().nth(most.into()).map_or(text, |(end, _)| &text[..end]);
     }
     if !nested {
@@ -113,6 +118,7 @@ fn integer(int: i128, format: Format, out: &mut DigitBuffer) -> Result<()> {
         (Some(b'd'), _) | (None, None) => {
             out.push(sign);
             out.push(itoa::Buffer::new().format(magnitude));
+            out.group_thousands(sign.len(), format);
         }
         (Some(b'x'), _) => out.format(format_args!("{sign}{magnitude:x}")),
         (Some(b'b'), _) => out.format(format_args!("{sign}{magnitude:b}")),
@@ -128,22 +134,25 @@ fn float<F: Copy + Into<f64> + LowerExp>(number: F, format: Format, out: &mut Di
             Error::new(ErrorCode::InvalidArgument, message).with_help("use `.0f`, or convert with `int(…)`")
         );
     }
-    let wide: f64 = number.into();
+    let wide = number.into() * if format.kind == Some(b'%') { 100.0 } else { 1.0 };
+    let unit = if format.kind == Some(b'%') { "%" } else { "" };
     out.push(sign(wide.is_sign_negative() && !wide.is_nan(), format));
     if !wide.is_finite() {
         out.push(if wide.is_nan() { "nan" } else { "inf" });
+        out.push(unit);
         return Ok(());
     }
     let precision = format.precision.map_or(6, usize::from);
     let significant = |digits: usize| Decimal::new(format_args!("{wide:.*e}", digits.max(1) - 1));
-    let limit = precision.max(1) as i32;
+    let (limit, start) = (precision.max(1) as i32, out.0.len());
     match (format.kind, format.precision) {
-        (Some(b'f'), _) => out.format(format_args!("{:.precision$}", wide.abs())),
-        (Some(b'e'), _) => significant(precision + 1).scientific(out),
+        (Some(b'f' | b'%'), _) => out.format(format_args!("{:.precision$}{unit}", wide.abs())),
+        (Some(b'e' | b'E'), _) => significant(precision + 1).scientific(out),
         (Some(_), _) => significant(precision).general(limit, "", out),
         (None, Some(_)) => significant(precision).general(limit - 1, ".0", out),
         (None, None) => Decimal::new(format_args!("{number:e}")).general(16, ".0", out),
     }
+    out.group_thousands(start, format);
     Ok(())
 }
 
@@ -199,6 +208,23 @@ impl DigitBuffer {
 
     fn format(&mut self, arguments: fmt::Arguments<'_>) {
         self.write_fmt(arguments).expect("a buffer takes anything");
+    }
+
+    /// Puts commas among the digits at `start`, if the format asks for them. The zeros that pad a number get them too.
+    fn group_thousands(&mut self, start: usize, format: Format) {
+        if !format.is_grouped {
+            return;
+        }
+        let mut digits = self.0[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+        if format.zero && format.align.is_none() {
+            let room = usize::from(format.width).saturating_sub(self.0.len() - digits);
+            let zeros = (room - room.saturating_sub(1) / 4).saturating_sub(digits);
+            self.0.insert_many(start, std::iter::repeat_n(b'0', zeros));
+            digits += zeros;
+        }
+        for before in (1..digits).rev().filter(|before| (digits - before) % 3 == 0) {
+            self.0.insert(start + before, b',');
+        }
     }
 
     fn as_str(&self) -> &str {

@@ -20,7 +20,12 @@ fn shown(value: impl Into<Value>, spec: &str) -> String {
     let width = numbers.next().unwrap().parse().unwrap_or(0);
     let precision = numbers.next().map(|digits| digits.parse().unwrap());
     let mut out = String::new();
-    print(value.into().as_ref(), Format { align, sign, zero, width, precision, kind }, &mut out).unwrap();
+    print(
+        value.into().as_ref(),
+        Format { is_grouped: false, align, sign, zero, width, precision, kind },
+        &mut out,
+    )
+    .unwrap();
     out
 }
 
