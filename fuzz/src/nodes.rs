@@ -53,9 +53,14 @@ impl Nodes {
                 self.expression(&constant.value);
             }
             ItemKind::Function(function) => self.function(function),
-            ItemKind::Struct(definition) => { self.types(definition.fields.iter().map(|field| &field.ty)); self.expressions(definition.fields.iter().flat_map(|field| &field.default)); }
-            ItemKind::Enum(definition) => self.types(definition.variants.iter().flat_map(|variant| &variant.fields)),
-ItemKind::Impl(block) => {
+            ItemKind::Struct(definition) => {
+                self.types(definition.fields.iter().map(|field| &field.ty));
+                self.expressions(definition.fields.iter().flat_map(|field| &field.default));
+            }
+            ItemKind::Enum(definition) => {
+                self.types(definition.variants.iter().flat_map(|variant| &variant.fields))
+            }
+            ItemKind::Impl(block) => {
                 self.types([&block.target]);
                 block.methods.iter().for_each(|method| self.function(method));
             }
@@ -90,7 +95,8 @@ ItemKind::Impl(block) => {
             StmtKind::Let { pattern, ty, value, .. } => self.binding(pattern, ty.as_deref(), value),
             StmtKind::Assign { target, value, .. } => self.expressions([target, value]),
             StmtKind::While(condition, body) => self.branch(condition, body),
-            StmtKind::For(generators, body) => { generators.iter().for_each(|each| self.binding(&each.pattern, None, &each.items));
+            StmtKind::For(generators, body) => {
+                generators.iter().for_each(|each| self.binding(&each.pattern, None, &each.items));
                 self.block(body);
             }
             StmtKind::Expr(expr) => self.expression(expr),
@@ -162,10 +168,14 @@ ItemKind::Impl(block) => {
                 choice.otherwise.iter().for_each(|body| self.block(body));
             }
             Match(matching) => {
-self.expression(&matching.subject);
-for arm in &matching.arms { self.add(Kind::Pattern, arm.pattern.span); self.expressions(&arm.guard); self.block(&arm.body); }
-}
-With(epoch, body) => {
+                self.expression(&matching.subject);
+                for arm in &matching.arms {
+                    self.add(Kind::Pattern, arm.pattern.span);
+                    self.expressions(&arm.guard);
+                    self.block(&arm.body);
+                }
+            }
+            With(epoch, body) => {
                 self.expression(epoch);
                 self.block(body);
             }

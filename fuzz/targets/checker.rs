@@ -20,7 +20,14 @@ static LIBRARY: LazyLock<Vec<Module>> = LazyLock::new(|| {
     let files = prelude.chain(STANDARD.iter().map(|file| (file, ModuleKind::Standard)));
     let module = |(id, (source, kind)): (u32, (&spmd_stdlib::File, _))| {
         let ast = Arc::new(parse(FileId(id), source.text, Dialect::Library).module);
-        Module { name: source.name.into(), file: FileId(id), kind, ast, imports: Vec::new(), folder: Default::default() }
+        Module {
+            name: source.name.into(),
+            file: FileId(id),
+            kind,
+            ast,
+            imports: Vec::new(),
+            folder: Default::default(),
+        }
     };
     (1..).zip(files).map(module).collect()
 });
@@ -48,7 +55,14 @@ libfuzzer_sys::fuzz_target!(|text: &str| -> Corpus {
     let is_imported = |module: &&Module| imports.contains(&Some(module.file));
     let mut modules: Vec<_> = LIBRARY.iter().filter(is_imported).cloned().collect();
     let ast = Arc::new(parsed.module);
-    modules.push(Module { name: "main".into(), file: MAIN, kind: ModuleKind::User, ast, imports, folder: Default::default() });
+    modules.push(Module {
+        name: "main".into(),
+        file: MAIN,
+        kind: ModuleKind::User,
+        ast,
+        imports,
+        folder: Default::default(),
+    });
 
     let checked = DECLARED.check(&modules);
     for report in &checked.diagnostics {
