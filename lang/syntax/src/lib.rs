@@ -65,7 +65,7 @@ pub fn parse(file: FileId, text: &str, dialect: Dialect) -> Parsed {
         return Parsed { diagnostics: vec![report], ..Parsed::default() };
     }
     let mut reports = Reports::default();
-    let lexed = lexer::lex(file, text, &mut reports);
+    let lexed = lexer::lex(file, text, lexer::Extent::From(0), &mut reports);
     let (module, wants_operand) = parser::parse(file, text, dialect, &lexed, &mut reports);
     let unfinished = !lexed.malformed && (lexed.left_open || wants_operand);
     if !reports.is_empty()

@@ -23,8 +23,17 @@ pub struct Lexed {
     pub left_open: bool,
 }
 
-pub fn lex(file: FileId, text: &str, reports: &mut Reports) -> Lexed {
-    let (mut tokens, comments) = scanner::scan(file, text, reports);
+/// What to read of a text.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    /// All that follows this byte.
+    From(usize),
+    /// All but the insides of named functions, in a formatted text.
+    Declarations,
+}
+
+pub fn lex(file: FileId, text: &str, extent: Extent, reports: &mut Reports) -> Lexed {
+    let (mut tokens, comments) = scanner::scan(file, text, extent, reports);
     let is_open_string = |last: Token| {
         last.kind == TokenKind::Error
             && text[last.start as usize..].starts_with(LONG_QUOTE)

@@ -3,6 +3,7 @@
 use logos::Logos;
 use unicode_ident::{is_xid_continue, is_xid_start};
 
+use super::Extent;
 use super::matches;
 use super::token::{LONG_QUOTE, LongStringPiece, StringPiece, Token, TokenKind, TokenKind as K};
 use crate::operator::{BinaryOp, Comparison};
@@ -10,20 +11,24 @@ use crate::reports::{Reports, error};
 use crate::{Diagnostic, FileId, Span};
 
 /// Gives the tokens, in which strings and their inserted values are balanced, and the comments.
-pub fn scan(file: FileId, text: &str, reports: &mut Reports) -> (Vec<Token>, Vec<Span>) {
+pub fn scan(file: FileId, text: &str, extent: Extent, reports: &mut Reports) -> (Vec<Token>, Vec<Span>) {
+    let position = if let Extent::From(start) = extent { start } else { 0 };
     let mut scanner = Scanner {
         file,
         text,
         reports,
-        position: 0,
+        extent,
+        position,
         line: 0,
         modes: Vec::new(),
         brackets: Vec::new(),
-        tokens: Vec::with_capacity(text.len() / 4),
+        tokens: Vec::with_capacity((text.len() - position) / 4),
         comments: Vec::new(),
         has_match: false,
     };
-    scanner.lone_carriage_return();
+    if extent == Extent::From(0) {
+        scanner.lone_carriage_return();
+    }
     loop {
         if let Some(&StringMode::String { opener, .. }) = scanner.modes.last() {
             if scanner.is_long(opener) { scanner.long_string() } else { scanner.string() }
@@ -42,6 +47,7 @@ pub struct Scanner<'a> {
     pub file: FileId,
     pub text: &'a str,
     pub reports: &'a mut Reports,
+    extent: Extent,
     /// The end of what has been read.
     pub position: usize,
     pub line: u32,
@@ -150,8 +156,13 @@ impl<'a> Scanner<'a> {
                 self.push(kind, start);
             }
             K::OpenRound | K::OpenSquare | K::OpenCurly => {
+                let opens_body =
+                    kind == K::OpenCurly && self.extent == Extent::Declarations && self.is_after_signature();
                 self.brackets.push(kind);
                 self.push(kind, start);
+                if opens_body {
+                    self.skip_body(start);
+                }
             }
             K::CloseRound | K::CloseSquare | K::CloseCurly => self.close(kind, start),
             K::Colon if self.inner_brackets() == Some(0) => self.spec(start),
@@ -161,6 +172,35 @@ impl<'a> Scanner<'a> {
             K::Coalesce => self.split(start, &[kind, K::Question]),
             _ if self.foreign(kind, start) => {}
             _ => self.push(kind, start),
+        }
+    }
+
+    /// Whether `fn name` has come since the last brace, and no later line has begun outside its brackets.
+    fn is_after_signature(&self) -> bool {
+        let mut depth = 0;
+        let is_in_declaration = |pair: &&[Token]| {
+            depth += i32::from(pair[1].kind.closes()) - i32::from(pair[1].kind.opens());
+            !matches!(pair[1].kind, K::OpenCurly | K::CloseCurly) && (pair[1].kind != K::Newline || depth > 0)
+        };
+        let mut pairs = self.tokens.windows(2).rev().take_while(is_in_declaration);
+        pairs.any(|pair| (pair[0].kind, pair[1].kind) == (K::Fn, K::Name))
+    }
+
+    /// Moves to the `}` that ends the line of the `{` at `open`, or that starts a line with the same indentation. If the
+    /// line ends in neither brace, the body is read after all.
+    fn skip_body(&mut self, open: usize) {
+        let own = &self.text[self.text[..open].rfind('\n').map_or(0, |end| end + 1)..];
+        let indentation = &own[..own.len() - own.trim_start_matches(' ').len()];
+        let mut lines = self.rest().split_inclusive('\n');
+        let first = lines.next().unwrap_or_default();
+        if first.trim_end().ends_with('}') && !first.contains('#') {
+            self.position += first.trim_end().len() - 1;
+        } else if first.trim_end().is_empty() {
+            let is_inside =
+                |line: &&str| !line.strip_prefix(indentation).is_some_and(|rest| rest.starts_with('}'));
+            for line in [first].into_iter().chain(lines.take_while(is_inside)) {
+                (self.position, self.line) = (self.position + line.len(), self.line + 1);
+            }
         }
     }
 

@@ -23,7 +23,7 @@ pub struct Sketch {
 
 /// Takes any text, and time in proportion to its length.
 pub fn sketch(text: &str) -> Sketch {
-    let (tokens, comments) = scanner::scan(FileId(0), text, &mut Reports::default());
+    let (tokens, comments) = scanner::scan(FileId(0), text, super::Extent::From(0), &mut Reports::default());
     let highlight = |kind: TokenKind| match kind {
         TokenKind::Number | TokenKind::True | TokenKind::False | TokenKind::None => Some(Highlight::Literal),
         TokenKind::OpenString | TokenKind::Text | TokenKind::Spec | TokenKind::CloseString => {

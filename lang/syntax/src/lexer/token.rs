@@ -4,7 +4,7 @@ use logos::Logos;
 
 use crate::operator::{BinaryOp, Comparison};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub struct Token {
     pub kind: TokenKind,
     /// Whether this is a later character of `>>`, `>=`, `>>=` or `??`. Those come as one token for each
