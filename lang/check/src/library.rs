@@ -49,6 +49,7 @@ lang_items! {
     Log = "_log",
     Power = "_power",
     Sin = "_sin",
+    Tanh = "_tanh",
 
     CheckDot = "_check_dot",
     CheckZip = "_check_zip",
@@ -124,6 +125,7 @@ pub enum Math {
     Log,
     Sin,
     Cos,
+    Tanh,
     #[strum(disabled)]
     Libm(Libm),
     Atan2,

@@ -274,6 +274,7 @@ impl MathFunctions {
             Rvalue::Unary(Unary::Exp, _) => Some(LangItem::Exp),
             Rvalue::Unary(Unary::Log, _) => Some(LangItem::Log),
             Rvalue::Unary(Unary::Sin, _) => Some(LangItem::Sin),
+            Rvalue::Unary(Unary::Tanh, _) => Some(LangItem::Tanh),
             Rvalue::Unary(Unary::Cos, _) => Some(LangItem::Cos),
             Rvalue::Binary(Binary::FloatPower, ..) => Some(LangItem::Power),
             _ => None,

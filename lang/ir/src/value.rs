@@ -137,6 +137,7 @@ pub enum Unary {
     Log,
     Sin,
     Cos,
+    Tanh,
     Libm(spmd_abi::Libm),
     /// A scalar in every lane. An integer is cut to the lane's width.
     Splat(Lane),
@@ -393,10 +394,10 @@ impl Rvalue {
     /// result are then `F64`.
     pub fn is_call(&self) -> bool {
         use Binary::{Atan2, FloatFloorDivide, FloatPower, FloatRemainder, Hypot};
-        use Unary::{Cos, Exp, Libm, Log, Sin};
+        use Unary::{Cos, Exp, Libm, Log, Sin, Tanh};
         matches!(
             self,
-            Rvalue::Unary(Exp | Log | Sin | Cos | Libm(_), _)
+            Rvalue::Unary(Exp | Log | Sin | Cos | Tanh | Libm(_), _)
                 | Rvalue::Binary(FloatFloorDivide | FloatRemainder | FloatPower | Atan2 | Hypot, ..)
         )
     }

@@ -31,7 +31,6 @@ pub fn address(value: &Rvalue) -> *const () {
             Libm::Log2 => c_function!(libm::log2, x),
             Libm::Sinh => c_function!(libm::sinh, x),
             Libm::Tan => c_function!(libm::tan, x),
-            Libm::Tanh => c_function!(libm::tanh, x),
         },
         Rvalue::Binary(Binary::Atan2, ..) => c_function!(libm::atan2, y, x),
         Rvalue::Binary(Binary::Hypot, ..) => c_function!(libm::hypot, x, y),

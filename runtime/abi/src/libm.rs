@@ -18,5 +18,4 @@ pub enum Libm {
     Log2,
     Sinh,
     Tan,
-    Tanh,
 }

@@ -275,6 +275,7 @@ impl Finisher<'_, '_> {
             ExprKind::Math(Math::Exp, _) => (&[Exp, Sin, Cos], &expr.ty),
             ExprKind::Math(Math::Log, _) => (&[Log], &expr.ty),
             ExprKind::Math(Math::Sin, _) => (&[Sin], &expr.ty),
+            ExprKind::Math(Math::Tanh, _) => (&[Tanh], &expr.ty),
             ExprKind::Math(Math::Cos, _) => (&[Cos], &expr.ty),
             ExprKind::Binary(BinaryOp::Power, ..) => (&[Power], &expr.ty),
             ExprKind::Update(_, BinaryOp::Power, value) => (&[Power], &value.ty),

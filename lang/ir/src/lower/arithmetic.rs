@@ -117,6 +117,7 @@ impl Lowerer<'_, '_> {
             Math::Exp => Rvalue::Unary(Unary::Exp, a),
             Math::Log => Rvalue::Unary(Unary::Log, a),
             Math::Sin => Rvalue::Unary(Unary::Sin, a),
+            Math::Tanh => Rvalue::Unary(Unary::Tanh, a),
             Math::Cos => Rvalue::Unary(Unary::Cos, a),
             Math::Libm(function) => Rvalue::Unary(Unary::Libm(function), a),
             Math::Trunc => Rvalue::Unary(Unary::Truncate, a),
