@@ -17,7 +17,9 @@ mod xml;
 pub use failure::writing;
 pub use matrix_market::{Entries, read_mtx};
 pub use replace::{StandardStream, Written, check_writable, discard_drafts, replace_file};
-pub use table::{Table, TableLayout, column_numbers, read_matrix, read_numbers, read_table, write_matrix};
+pub use table::{
+    Table, TableLayout, column_numbers, column_texts, read_matrix, read_numbers, read_table, write_matrix,
+};
 pub use text::{Decoder, Lines, read_text, write_text};
 pub use vtk::save_vtk;
 

@@ -23,6 +23,7 @@ pub struct Pass<'a> {
     lines: Lines,
     /// Of the latest line, from 1.
     number: usize,
+    has_nul: bool,
 }
 
 enum Contents {
@@ -49,7 +50,7 @@ impl Source<'_> {
             Contents::Bytes(bytes) => Box::new(&bytes[..]),
         };
         let (decoder, lines) = (Decoder::new(bytes), Lines::default());
-        Ok(Pass { path: self.path, skip: self.skip, decoder, lines, number: 0 })
+        Ok(Pass { path: self.path, skip: self.skip, decoder, lines, number: 0, has_nul: false })
     }
 }
 
@@ -59,8 +60,13 @@ impl Pass<'_> {
         self.decoder.has_replaced()
     }
 
+    /// Whether a NUL has been read, perhaps in a line that is yet to come.
+    pub fn has_nul(&self) -> bool {
+        self.has_nul
+    }
+
     /// The next line, after its number.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Result<Option<(usize, &str)>> {
         let mut has_ended = false;
         loop {
@@ -75,6 +81,7 @@ impl Pass<'_> {
             }
             let more = self.decoder.read().map_err(|error| reading(self.path, error))?;
             has_ended = more.is_none();
+            self.has_nul |= more.is_some_and(|text| memchr::memchr(0, text.as_bytes()).is_some());
             self.lines.push(more)?;
         }
     }

@@ -66,6 +66,23 @@ pub fn write_text(path: &str, text: &str) -> Written {
     replace(path, |file| file.write_all(text.as_bytes()))
 }
 
+/// Appends to a string whose size a file decides.
+#[inline(always)]
+pub fn push_str(text: &mut String, more: &str) -> Result<()> {
+    #[cold]
+    fn enlarge(text: &mut String, additional: usize) -> Result<()> {
+        let mut bytes = std::mem::take(text).into_bytes();
+        let reserved = reserve(&mut bytes, additional);
+        *text = String::from_utf8(bytes).expect("the bytes are unchanged");
+        reserved
+    }
+    if more.len() > text.capacity() - text.len() {
+        enlarge(text, more.len())?;
+    }
+    text.push_str(more);
+    Ok(())
+}
+
 impl<R: Read> Decoder<R> {
     pub fn new(source: R) -> Decoder<R> {
         let decoder = encoding_rs::UTF_8.new_decoder();
@@ -101,14 +118,7 @@ impl Lines {
         (self.start, self.current) = (0, 0..0);
         let is_open = !self.text.is_empty() && !self.text.ends_with(['\n', '\r']);
         let more = more.unwrap_or(if is_open { "\n" } else { "" });
-        if more.len() > self.text.capacity() - self.text.len() {
-            let mut bytes = std::mem::take(&mut self.text).into_bytes();
-            let reserved = reserve(&mut bytes, more.len());
-            self.text = String::from_utf8(bytes).expect("the bytes are unchanged");
-            reserved?;
-        }
-        self.text.push_str(more);
-        Ok(())
+        push_str(&mut self.text, more)
     }
 
     /// Moves on to the next line, if all of it has arrived.

@@ -8,6 +8,7 @@
 mod fft;
 mod lu;
 mod matrix;
+mod product;
 mod qr;
 mod svd;
 mod symmetric;
@@ -15,6 +16,7 @@ mod symmetric;
 pub use fft::{Direction, fft};
 pub use lu::{determinant, inverse, solve};
 pub use matrix::{Matrix, MatrixFlaw};
+pub use product::Gemm;
 pub use qr::{least_squares, qr};
 pub use svd::svd;
 pub use symmetric::{cholesky, eigh};

@@ -1,6 +1,6 @@
 //! Copies between the caller's row-major slices and faer's column-major matrices.
 //!
-//! faer works only on such copies. They are always aligned alike, so no result depends on where an array lies in memory.
+//! faer factorises only such copies. They are always aligned alike, so no result depends on where an array lies in memory.
 
 use faer::{Mat, MatRef};
 
@@ -20,6 +20,9 @@ pub enum MatrixFlaw {
     NotPositiveDefinite,
     NoConvergence,
 }
+
+/// From this size on, singular values and eigenvalues are found by divide and conquer. faer's own 128 is a third slower at 200.
+pub const DIVIDE_FROM: usize = 32;
 
 /// Transposing this many rows at once uses all of each cache line.
 const BAND: usize = 8;

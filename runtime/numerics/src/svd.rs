@@ -2,10 +2,10 @@
 
 use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::svd::{self, ComputeSvdVectors::Thin};
-use faer::{Mat, Par};
+use faer::linalg::svd::{self, ComputeSvdVectors::Thin, SvdParams};
+use faer::{Auto, Mat, Par};
 
-use crate::matrix::{Matrix, MatrixFlaw, normaliser, store};
+use crate::matrix::{DIVIDE_FROM, Matrix, MatrixFlaw, normaliser, store};
 
 /// Finds `a = u diag(s) vt`, with `s` descending.
 pub fn svd(a: Matrix, u: &mut [f64], s: &mut [f64], vt: &mut [f64]) -> Result<(), MatrixFlaw> {
@@ -27,7 +27,8 @@ pub struct Svd {
 
 impl Svd {
     pub fn of(a: &Mat<f64>) -> Result<Svd, MatrixFlaw> {
-        let ((m, n), tuning) = (a.shape(), Default::default());
+        let (m, n) = a.shape();
+        let tuning = SvdParams { recursion_threshold: DIVIDE_FROM, ..Auto::<f64>::auto() }.into();
         let k = m.min(n);
         let (mut u, mut s, mut v) = (Mat::zeros(m, k), Diag::zeros(k), Mat::zeros(n, k));
         let mut scratch = MemBuffer::new(svd::svd_scratch::<f64>(m, n, Thin, Thin, Par::Seq, tuning));

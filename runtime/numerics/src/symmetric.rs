@@ -3,10 +3,12 @@
 use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor::{cholesky_in_place, cholesky_in_place_scratch};
-use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
-use faer::{Mat, Par};
+use faer::linalg::evd::{
+    ComputeEigenvectors, SelfAdjointEvdParams, self_adjoint_evd, self_adjoint_evd_scratch,
+};
+use faer::{Auto, Mat, Par};
 
-use crate::matrix::{Matrix, MatrixFlaw, largest, normaliser, store};
+use crate::matrix::{DIVIDE_FROM, Matrix, MatrixFlaw, largest, normaliser, store};
 
 /// Finds the lower triangular `l` whose product with its transpose is `a`.
 pub fn cholesky(a: Matrix, l: &mut [f64]) -> Result<(), MatrixFlaw> {
@@ -23,7 +25,8 @@ pub fn cholesky(a: Matrix, l: &mut [f64]) -> Result<(), MatrixFlaw> {
 
 /// Finds the eigenvalues in ascending order, and their unit eigenvectors as columns.
 pub fn eigh(a: Matrix, values: &mut [f64], vectors: &mut [f64]) -> Result<(), MatrixFlaw> {
-    let (n, scale, tuning) = (a.rows, lower_normaliser(a)?, Default::default());
+    let (n, scale) = (a.rows, lower_normaliser(a)?);
+    let tuning = SelfAdjointEvdParams { recursion_threshold: DIVIDE_FROM, ..Auto::<f64>::auto() }.into();
     let (scaled, mut diagonal, mut basis) = (a.scaled(|_| scale), Diag::zeros(n), Mat::zeros(n, n));
     let mut scratch =
         MemBuffer::new(self_adjoint_evd_scratch::<f64>(n, ComputeEigenvectors::Yes, Par::Seq, tuning));

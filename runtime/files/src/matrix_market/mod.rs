@@ -27,12 +27,12 @@ pub fn read_mtx(path: &str) -> Result<Entries> {
     let mut lines = source.pass()?;
     let banner = read_banner(&mut lines)?;
     let (mut entries, count) = read_sizes(&mut lines, banner)?;
-    let mut next_dense = (banner.first_row(0), 0);
+    let (mut next_dense, mut batch) = ((banner.first_row(0), 0), Batch::default());
     // In a symmetric file, the entries above the diagonal, each with its line.
     let mut upper = Vec::new();
     while let Some((line, text)) = lines.next()? {
         let Some(mut words) = Words::of(text) else { continue };
-        if entries.value.len() as i128 == count {
+        if (entries.value.len() + batch.value.len()) as i128 == count {
             return Err(flawed(
                 path,
                 line,
@@ -53,13 +53,14 @@ pub fn read_mtx(path: &str) -> Result<Entries> {
             reserve(&mut upper, 1)?;
             upper.push(((column, row), line));
         }
-        entries.push(row, column, value)?;
+        batch.push(row, column, value, &mut entries)?;
         next_dense = if row + 1 < entries.rows {
             (row + 1, column)
         } else {
             (banner.first_row(column + 1), column + 1)
         };
     }
+    batch.flush(&mut entries)?;
     if (entries.value.len() as i128) < count {
         let cause = format_args!("it announces {count} entries, but has only {}", entries.value.len());
         return Err(unreadable(path, cause).with_help("the file was cut short or is damaged"));
@@ -112,13 +113,6 @@ fn read_sizes(lines: &mut Pass, banner: Banner) -> Result<(Entries, i128)> {
 }
 
 impl Entries {
-    #[inline]
-    fn push(&mut self, row: i64, column: i64, value: f64) -> Result<()> {
-        self.row.push(row)?;
-        self.column.push(column)?;
-        self.value.push(value)
-    }
-
     fn get(&self, index: usize) -> (i64, i64, f64) {
         let parts = (self.row.get(index).get(), self.column.get(index).get(), self.value.get(index).get());
         let (Some(row), Some(column), Some(value)) = parts else {
@@ -128,13 +122,14 @@ impl Entries {
     }
 
     fn mirror(&mut self, sign: f64) -> Result<()> {
+        let mut batch = Batch::default();
         for index in 0..self.value.len() {
             let (row, column, value) = self.get(index);
             if row != column {
-                self.push(column, row, sign * value)?;
+                batch.push(column, row, sign * value, self)?;
             }
         }
-        Ok(())
+        batch.flush(self)
     }
 
     /// Mirroring an entry that is there on both sides of the diagonal would double it. `upper` has the place of the
@@ -159,6 +154,31 @@ impl Entries {
     }
 }
 
+/// The latest entries. Appending them to the arrays one by one would take a fifth of the time of reading.
+#[derive(Default)]
+struct Batch {
+    row: Vec<i64>,
+    column: Vec<i64>,
+    value: Vec<f64>,
+}
+
+impl Batch {
+    #[inline(always)]
+    fn push(&mut self, row: i64, column: i64, value: f64, entries: &mut Entries) -> Result<()> {
+        const MOST: usize = 512;
+        self.row.push(row);
+        self.column.push(column);
+        self.value.push(value);
+        if self.value.len() == MOST { self.flush(entries) } else { Ok(()) }
+    }
+
+    fn flush(&mut self, entries: &mut Entries) -> Result<()> {
+        entries.row.extend_from_slice(self.row.drain(..).as_slice())?;
+        entries.column.extend_from_slice(self.column.drain(..).as_slice())?;
+        entries.value.extend_from_slice(self.value.drain(..).as_slice())
+    }
+}
+
 /// What is left of a line, which starts with a word unless it is empty.
 struct Words<'a>(&'a str);
 
@@ -170,15 +190,16 @@ impl<'a> Words<'a> {
         (!line.is_empty() && !line.starts_with('%')).then_some(Words(line))
     }
 
-    #[inline]
+    /// Digits that make less than 10¹⁸.
+    #[inline(always)]
     fn count(&mut self) -> Option<i64> {
         let (mut count, mut length) = (0i64, 0);
-        for byte in self.0.bytes().take_while(|byte| !byte.is_ascii_whitespace()) {
-            let digit = char::from(byte).to_digit(10)?;
-            (count, length) = (count.checked_mul(10)?.checked_add(digit.into())?, length + 1);
+        for digit in self.0.bytes().take_while(u8::is_ascii_digit) {
+            (count, length) = (count.wrapping_mul(10).wrapping_add((digit - b'0').into()), length + 1);
         }
-        self.0 = self.0[length..].trim_ascii_start();
-        (length > 0).then_some(count)
+        let rest = &self.0[length..];
+        self.0 = rest.trim_ascii_start();
+        ((1..=18).contains(&length) && (self.0.len() < rest.len() || rest.is_empty())).then_some(count)
     }
 
     /// From 0.
@@ -191,10 +212,8 @@ impl<'a> Words<'a> {
     #[inline]
     fn value(&mut self) -> Option<f64> {
         let text = std::mem::take(&mut self.0);
-        text.parse()
-            .ok()
-            .filter(|value: &f64| value.is_finite())
-            .or_else(|| cells::number(text).filter(|_| !text.contains(',')))
+        let plain = cells::leading_number(text).filter(|(_, length)| *length == text.len());
+        plain.map(|(number, _)| number).or_else(|| cells::number(text).filter(|_| !text.contains(',')))
     }
 
     fn is_empty(&self) -> bool {

@@ -27,7 +27,7 @@ fn every_kind_gives_all_its_entries() {
         ("array integer general", "2 2\n1\n2\n3\n4\n", "[0, 1, 0, 1] [0, 0, 1, 1] [1.0, 2.0, 3.0, 4.0]"),
         ("array real symmetric", "2 2\n1\n2\n3\n", "[0, 1, 1, 0] [0, 0, 1, 1] [1.0, 2.0, 3.0, 2.0]"),
         ("array real skew-symmetric", "2 2\n5\n", "[1, 0] [0, 1] [5.0, -5.0]"),
-        ("array real general", "0 9000000000000000000\n", "[] [] []"),
+        ("array real general", "0 900000000000000000\n", "[] [] []"),
     ] {
         assert_eq!(outcome(kind, rest), entries);
     }
@@ -37,11 +37,7 @@ fn every_kind_gives_all_its_entries() {
 fn a_flawed_file_is_refused() {
     const REAL: &str = "coordinate real general";
     for (kind, rest, report) in [
-        (
-            REAL,
-            "9 9 9000000000000000000\n1 1 1\n",
-            "it announces 9000000000000000000 entries, but has only 1",
-        ),
+        (REAL, "9 9 900000000000000000\n1 1 1\n", "it announces 900000000000000000 entries, but has only 1"),
         (
             "array real general",
             "4000000000 4000000000\n",

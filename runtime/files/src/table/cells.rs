@@ -3,9 +3,20 @@
 /// A comma counts as a point, Fortran's `D` as `e`, and a typeset minus as `-`. R's `NA` is NaN.
 #[inline]
 pub fn number(cell: &str) -> Option<f64> {
-    let number = cell.parse().ok().or_else(|| respelled_number(cell))?;
+    let number = fast_float2::parse(cell).ok().or_else(|| respelled_number(cell))?;
     let overflowed = number.is_infinite() && has_digit(cell);
     (!overflowed).then_some(number)
+}
+
+/// The finite number in its usual spelling with which text starts, and its length.
+#[inline]
+pub fn leading_number(text: &str) -> Option<(f64, usize)> {
+    // The sign is taken without a branch, which in measured data would be mispredicted half of the time.
+    let minus = usize::from(text.starts_with('-'));
+    let digits =
+        text.as_bytes().get(minus..).filter(|digits| digits.first().is_some_and(u8::is_ascii_digit))?;
+    let (size, length): (f64, _) = fast_float2::parse_partial(digits).ok()?;
+    size.is_finite().then_some((f64::from_bits(size.to_bits() | (minus as u64) << 63), minus + length))
 }
 
 pub fn is_number(cell: &str) -> bool {

@@ -8,7 +8,8 @@ use super::records::{Record, Records};
 use super::separator::Separator;
 use super::{TableLayout, cells};
 use crate::failure::unreadable;
-use crate::source::Source;
+use crate::source::{Pass, Source};
+use crate::text::push_str;
 
 pub struct Table {
     pub names: Vec<Text>,
@@ -31,6 +32,8 @@ pub fn read_table(path: &str, layout: TableLayout) -> Result<Table> {
         lines: Array::with_capacity(descriptors::ints(), 0)?,
         points_may_group: given.is_none() && dialect.separator == Separator::SEMICOLON,
     };
+    // The latest cells of each column. Appending them one by one would take as long as all the rest.
+    let mut pending = Vec::new();
     let mut records = Records::new(&source, dialect.separator, without_comment)?;
     while records.next()?.is_some() {
         let record = records.current();
@@ -39,15 +42,17 @@ pub fn read_table(path: &str, layout: TableLayout) -> Result<Table> {
         if record.line < dialect.header || is_comment {
             continue;
         }
-        check_text(path, record, records.has_replaced())?;
+        check_text(path, record, records.pass())?;
         if record.line == dialect.header {
             table.add_columns(record, dialect.has_row_names)?;
+            pending.resize(table.columns.len(), String::new());
         } else if record.len() > table.columns.len() && record.width() > table.columns.len() {
             return Err(too_wide(path, record, &table, dialect.header));
         } else {
-            table.add_row(record)?;
+            table.add_row(record, &mut pending)?;
         }
     }
+    table.flush(&mut pending)?;
     Ok(table)
 }
 
@@ -60,12 +65,20 @@ pub fn column_numbers(
     points_may_group: bool,
 ) -> Result<Array> {
     let mut numbers = Array::zeroed(descriptors::floats(), Shape::new(&[lines.len()])?)?;
-    let (mut marks, mut start) = (Marks::default(), 0);
-    let ends = memchr::memchr_iter(0, column.as_bytes());
-    for ((number, end), &line) in numbers.as_mut_slice::<f64>()?.iter_mut().zip(ends).zip(lines) {
-        let (cell, place) =
-            (column[start..end].trim_ascii(), CellPlace { line: line as usize, cell: index + 1 });
-        start = end + 1;
+    let (mut marks, mut rest) = (Marks::default(), column);
+    for (number, &line) in numbers.as_mut_slice::<f64>()?.iter_mut().zip(lines) {
+        let place = CellPlace { line: line as usize, cell: index + 1 };
+        // Parsing a plain number also finds the end of its cell.
+        if let Some((plain, length)) =
+            cells::leading_number(rest).filter(|(_, length)| rest.as_bytes().get(*length) == Some(&0))
+        {
+            if !marks.has_decimal_point() {
+                marks.note(&rest[..length], place);
+            }
+            (*number, rest) = (plain, &rest[length + 1..]);
+            continue;
+        }
+        let cell = next_cell(&mut rest).trim_ascii();
         if cell.is_empty() || cell == "NA" {
             *number = f64::NAN;
             continue;
@@ -81,10 +94,34 @@ pub fn column_numbers(
     Ok(numbers)
 }
 
+/// The cells of a column of a [`Table`], as a `str[]`. A cell that comes again soon shares its string.
+pub fn column_texts(column: &str, rows: usize) -> Result<Array> {
+    let mut texts = Array::with_capacity(descriptors::array(descriptors::text(), 1), rows)?;
+    let (mut recent, mut rest): ([Option<Text>; 256], _) = ([const { None }; 256], column);
+    for _ in 0..rows {
+        let cell = next_cell(&mut rest);
+        let hash = cell.bytes().take(32).fold(0u8, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte));
+        let slot = &mut recent[usize::from(hash)];
+        let text = match slot {
+            Some(text) if text.as_str() == cell => text,
+            _ => slot.insert(Text::new(cell)?),
+        };
+        texts.push(text.clone())?;
+    }
+    Ok(texts)
+}
+
+#[inline]
+fn next_cell<'a>(rest: &mut &'a str) -> &'a str {
+    let (cell, after) = rest.split_at(memchr::memchr(0, rest.as_bytes()).expect("a NUL ends each cell"));
+    *rest = &after[1..];
+    cell
+}
+
 impl Table {
     /// Empty cells at the end of the header name no columns.
     fn add_columns(&mut self, header: &Record, has_row_names: bool) -> Result<()> {
-        let names = (0..header.width()).map(|index| header.contents(index));
+        let names = header.contents().take(header.width());
         reserve(&mut self.names, header.width() + 1)?;
         reserve(&mut self.columns, header.width() + 1)?;
         for name in has_row_names.then_some("").into_iter().chain(names) {
@@ -94,21 +131,30 @@ impl Table {
         Ok(())
     }
 
-    fn add_row(&mut self, row: &Record) -> Result<()> {
-        for (index, column) in self.columns.iter_mut().enumerate() {
-            if index < row.len() {
-                column.push_str(row.contents(index))?;
-            }
-            column.push_str("\0")?;
+    fn add_row(&mut self, row: &Record, pending: &mut [String]) -> Result<()> {
+        const BATCH: usize = 256;
+        let mut contents = row.contents();
+        for cells in &mut *pending {
+            push_str(cells, contents.next().unwrap_or_default())?;
+            push_str(cells, "\0")?;
         }
-        self.lines.push(row.line)
+        self.lines.push(row.line)?;
+        if self.lines.len().is_multiple_of(BATCH) { self.flush(pending) } else { Ok(()) }
+    }
+
+    fn flush(&mut self, pending: &mut [String]) -> Result<()> {
+        for (column, cells) in self.columns.iter_mut().zip(pending) {
+            column.push_str(cells)?;
+            cells.clear();
+        }
+        Ok(())
     }
 }
 
-fn check_text(path: &str, record: &Record, has_replaced: bool) -> Result<()> {
-    let help = if record.has('\0') {
+fn check_text(path: &str, record: &Record, pass: &Pass) -> Result<()> {
+    let help = if pass.has_nul() && record.has('\0') {
         "a table is text, such as a sheet saved as CSV; `load` reads .npy and .npz files"
-    } else if has_replaced && record.has(char::REPLACEMENT_CHARACTER) {
+    } else if pass.has_replaced() && record.has(char::REPLACEMENT_CHARACTER) {
         "save the file as UTF-8"
     } else {
         return Ok(());

@@ -56,6 +56,11 @@ struct MarkUse {
 }
 
 impl Marks {
+    /// Whether a point has been seen that is certainly decimal, after which only commas tell anything new.
+    pub fn has_decimal_point(&self) -> bool {
+        self.points.is_decimal
+    }
+
     #[inline]
     pub fn note(&mut self, number: &str, place: CellPlace) {
         let (mark, character) = match number.bytes().find(|byte| matches!(byte, b'.' | b',')) {

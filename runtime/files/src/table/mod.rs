@@ -18,7 +18,7 @@ use std::io;
 use spmd_abi::ErrorCode;
 use spmd_value::{Array, Error, Result, Shape, descriptors, print_float};
 
-pub use self::columns::{Table, column_numbers, read_table};
+pub use self::columns::{Table, column_numbers, column_texts, read_table};
 use self::numbers::Rows;
 use crate::replace::{Written, replace};
 

@@ -12,6 +12,7 @@ use spmd_value::{Result, reserve};
 use super::separator::Separator;
 use crate::failure::unreadable;
 use crate::source::{Pass, Source};
+use crate::text::push_str;
 
 /// The records of a file, without its blank rows and comments.
 pub struct Records<'a> {
@@ -32,7 +33,8 @@ pub struct Record {
     pub is_after_blank: bool,
     /// Its first line as it is written, without any comment.
     pub written: String,
-    /// Holds the contents of all cells.
+    /// Whether the cells lie in `text`, where the parser has put them, and not in `written`.
+    is_parsed: bool,
     text: String,
     cells: Vec<CellSpan>,
 }
@@ -66,21 +68,21 @@ impl<'a> Records<'a> {
             if !line.is_empty() {
                 self.record.line = number;
                 self.record.written.clear();
-                load(&mut self.input, line, self.separator)?;
-                self.record.written.push_str(line);
-                if self.separator == Separator::SPACES || memchr::memchr(b'"', &self.input).is_some() {
+                push_str(&mut self.record.written, line)?;
+                self.record.is_parsed =
+                    self.separator == Separator::SPACES || !self.record.cut(self.separator)?;
+                if self.record.is_parsed {
+                    load(&mut self.input, line, self.separator)?;
                     self.split()?;
-                } else {
-                    self.record.split_unquoted(self.separator)?;
                 }
                 return Ok(Some(&self.record));
             }
         }
     }
 
-    /// Whether any bytes so far were not text, and have become U+FFFD.
-    pub fn has_replaced(&self) -> bool {
-        self.lines.has_replaced()
+    /// The lines that it reads.
+    pub fn pass(&self) -> &Pass<'a> {
+        &self.lines
     }
 
     /// The record that [`next`](Records::next) has just given.
@@ -143,17 +145,19 @@ impl Record {
     }
 
     /// Trimmed, and without its quotes.
-    #[inline]
+    #[inline(always)]
     pub fn cell(&self, index: usize) -> &str {
-        let cell = &self.text[self.cells[index].range.clone()];
-        let is_tight = |edge: Option<&u8>| edge.is_some_and(u8::is_ascii_graphic);
-        if is_tight(cell.as_bytes().first()) && is_tight(cell.as_bytes().last()) { cell } else { cell.trim() }
+        trimmed(&self.store()[self.cells[index].range.clone()])
     }
 
-    /// As [`cell`](Record::cell), but spaces between quotes are kept.
-    #[inline]
-    pub fn contents(&self, index: usize) -> &str {
-        if self.is_quoted(index) { &self.text[self.cells[index].range.clone()] } else { self.cell(index) }
+    /// Every [`cell`](Record::cell), but with the spaces between its quotes.
+    #[inline(always)]
+    pub fn contents(&self) -> impl Iterator<Item = &str> {
+        let store = self.store();
+        self.cells.iter().map(move |span| {
+            let cell = &store[span.range.clone()];
+            if span.is_quoted { cell } else { trimmed(cell) }
+        })
     }
 
     /// The first [`width`](Record::width) cells.
@@ -163,25 +167,69 @@ impl Record {
 
     /// Whether a cell holds the character.
     pub fn has(&self, character: char) -> bool {
-        self.text.contains(character)
+        self.store().contains(character)
     }
 
     pub fn is_quoted(&self, index: usize) -> bool {
         self.cells[index].is_quoted
     }
 
-    /// A line without quotes needs no parser, which takes several times as long.
-    fn split_unquoted(&mut self, separator: Separator) -> Result<()> {
-        self.text.clone_from(&self.written);
-        self.cells.clear();
-        let mut start = 0;
-        for end in memchr::memchr_iter(separator.0, self.text.as_bytes()).chain([self.text.len()]) {
-            reserve(&mut self.cells, 1)?;
-            self.cells.push(CellSpan { range: start..end, is_quoted: false });
-            start = end + 1;
-        }
-        Ok(())
+    #[inline(always)]
+    fn store(&self) -> &str {
+        if self.is_parsed { &self.text } else { &self.written }
     }
+
+    /// Finds the cells where they are written, which is several times as fast as the parser. It gives false unless
+    /// every quote stands right at an end of a cell.
+    fn cut(&mut self, Separator(separator): Separator) -> Result<bool> {
+        let line = self.written.as_bytes();
+        self.cells.clear();
+        let (mut start, mut quotes) = (0, 0);
+        let mut end_cell = |start: usize, end: usize, is_quoted: bool| {
+            let margin = usize::from(is_quoted);
+            reserve(&mut self.cells, 1)
+                .map(|()| self.cells.push(CellSpan { range: start + margin..end - margin, is_quoted }))
+        };
+        for (first, block) in (0..).step_by(64).zip(line.chunks(64)) {
+            let mut marks = positions_of([separator, b'"'], block);
+            while marks != 0 {
+                let at = first + marks.trailing_zeros() as usize;
+                marks &= marks - 1;
+                match (line[at] == separator, quotes) {
+                    (true, 1) => {}
+                    (true, _) => {
+                        end_cell(start, at, quotes == 2)?;
+                        (start, quotes) = (at + 1, 0);
+                    }
+                    (false, 0) if at == start => quotes = 1,
+                    (false, 1) if line.get(at + 1).is_none_or(|&next| next == separator) => quotes = 2,
+                    (false, _) => return Ok(false),
+                }
+            }
+        }
+        if quotes != 1 {
+            end_cell(start, line.len(), quotes == 2)?;
+        }
+        Ok(quotes != 1)
+    }
+}
+
+#[inline(always)]
+fn trimmed(cell: &str) -> &str {
+    let is_tight = |edge: Option<&u8>| edge.is_some_and(u8::is_ascii_graphic);
+    if is_tight(cell.as_bytes().first()) && is_tight(cell.as_bytes().last()) { cell } else { cell.trim() }
+}
+
+/// A bit for each of up to 64 bytes, which is set where that is one of the two, neither of which is zero. Cells are too
+/// short for a search of each to pay.
+#[inline(always)]
+fn positions_of(wanted: [u8; 2], block: &[u8]) -> u64 {
+    let mut padded = [0; 64];
+    padded[..block.len()].copy_from_slice(block);
+    let flags = padded.map(|byte| u8::from(byte == wanted[0]) | u8::from(byte == wanted[1]));
+    // The product gathers the lowest bit of each byte in its top byte.
+    let gathered = |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    flags.as_chunks().0.iter().rev().fold(0, |bits, flags| bits << 8 | gathered(flags))
 }
 
 /// A lone `""` is not blank: it is how a missing value is saved in a table of one column.

@@ -295,3 +295,20 @@ fn doubtful_tables_with_text_are_refused() {
         assert_eq!(columns_of(form), report);
     }
 }
+
+#[test]
+fn cutting_a_line_agrees_with_the_parser() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..300 {
+        let cells: Vec<String> = (0..9)
+            .map(|_| (0..random.usize(..20)).map(|_| random.choice(['a', 'é', ' ', ',']).unwrap()).collect())
+            .collect();
+        let written =
+            cells.iter().map(|cell| if cell.contains(',') { format!("\"{cell}\"") } else { cell.clone() });
+        let row = written.collect::<Vec<_>>().join(",");
+        // A space before a quote is left to the parser.
+        let [cut, parsed] =
+            ["", " "].map(|space| columns_of(format!("0,1,2,3,4,5,6,7,8,z\n{row},{space}\"x\"")));
+        assert!(cut == parsed && cut.ends_with("z: x|"), "{row}: {cut}");
+    }
+}

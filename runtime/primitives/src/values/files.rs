@@ -19,6 +19,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     read_numbers,
     read_table,
     column_numbers,
+    column_texts,
     read_mtx,
     write_matrix,
     save_vtk,
@@ -67,6 +68,10 @@ fn column_numbers(
     points_may_group: bool,
 ) -> Result<Array> {
     rank.on_worker_stack(|| spmd_files::column_numbers(path, column, index as usize, lines, points_may_group))
+}
+
+fn column_texts(rank: &Rank, column: &str, rows: i64) -> Result<Array> {
+    rank.on_worker_stack(|| spmd_files::column_texts(column, rows as usize))
 }
 
 fn read_mtx(rank: &Rank, path: &str) -> Result<(i64, i64, Array, Array, Array)> {

@@ -1,13 +1,13 @@
 //! The matrix product, on one thread.
 
-use matrixmultiply::{CGemmOption, dgemm, sgemm, zgemm};
 use spmd_abi::{ErrorCode, Kind, Number, View};
+use spmd_numerics::Gemm;
 
 use super::sum::{Total, column_dots, elements};
 use super::vectorised;
-use crate::{Array, Complex, Error, Result, Shape, with_number};
+use crate::{Array, Error, Result, Shape, with_number};
 
-/// `left @ right`, for two matrices, or a matrix and a vector, of one number type or `complex`.
+/// `left @ right`, for two matrices, or a matrix and a vector, of one number type.
 ///
 /// It asks `go_on` as it works, and leaves the product unfinished once that says no.
 pub fn matrix_product(left: &Array, right: &Array, go_on: &dyn Fn() -> bool) -> Result<Array> {
@@ -32,7 +32,7 @@ pub fn matrix_product(left: &Array, right: &Array, go_on: &dyn Fn() -> bool) -> 
                 integer N => job.exact::<N>(*number.range().end() as u128),
                 float N => job.rounded::<N>()
             ),
-            _ => job.rounded::<Complex>(),
+            _ => panic!("{:?} does not hold numbers", left.ty()),
         }?;
     }
     Ok(product)
@@ -85,7 +85,7 @@ struct MatrixProduct<'a> {
 }
 
 impl MatrixProduct<'_> {
-    fn rounded<N: Gemm>(self) -> Result<()> {
+    fn rounded<N: Total + Gemm>(self) -> Result<()> {
         let MatrixProduct { rows, inner, columns, .. } = self;
         if columns == 1 {
             return self.by_dots::<N>();
@@ -96,11 +96,15 @@ impl MatrixProduct<'_> {
         }
         // Each band copies the right matrix again, which is little beside so many rows and operations.
         let band = ((1 << 31) / (inner * columns)).max(512).min(rows);
-        let (right, product) = (elements::<N>(self.right).as_ptr(), self.product.as_mut_slice::<N>()?);
-        let bands = elements::<N>(self.left).chunks(band * inner).take_while(|_| (self.go_on)());
-        for (left, out) in bands.zip(product.chunks_mut(band * columns)) {
-            // SAFETY: the three matrices have these extents, and the product is unshared.
-            unsafe { N::gemm([left.len() / inner, inner, columns], left.as_ptr(), right, out.as_mut_ptr()) };
+        let (left, right, product) =
+            (elements::<N>(self.left), elements::<N>(self.right), self.product.as_mut_slice::<N>()?);
+        let mut first = 0;
+        while first < rows && (self.go_on)() {
+            // A last band of one row would be added up in another order.
+            let end = if rows - first <= band + 1 { rows } else { first + band };
+            let out = &mut product[first * columns..end * columns];
+            N::gemm([end - first, inner, columns], &left[first * inner..end * inner], right, out);
+            first = end;
         }
         Ok(())
     }
@@ -154,29 +158,4 @@ impl MatrixProduct<'_> {
         );
         Ok(())
     }
-}
-
-trait Gemm: Total {
-    /// # Safety
-    /// The matrices are row-major and m × k, k × n and m × n, and nothing else uses the last.
-    unsafe fn gemm(extents: [usize; 3], left: *const Self, right: *const Self, product: *mut Self);
-}
-
-macro_rules! gemm {
-    ($($number:ty: $routine:ident($($option:expr),*), $one:expr, $zero:expr;)*) => {$(
-        impl Gemm for $number {
-            unsafe fn gemm([m, k, n]: [usize; 3], left: *const Self, right: *const Self, product: *mut Self) {
-                let (left, right, product) = (left.cast(), right.cast(), product.cast());
-                let (inner, width) = (k as isize, n as isize);
-                // SAFETY: the caller's promise.
-                unsafe { $routine($($option,)* m, k, n, $one, left, inner, 1, right, width, 1, $zero, product, width, 1) }
-            }
-        }
-    )*};
-}
-
-gemm! {
-    f64: dgemm(), 1.0, 0.0;
-    f32: sgemm(), 1.0, 0.0;
-    Complex: zgemm(CGemmOption::Standard, CGemmOption::Standard), [1.0, 0.0], [0.0, 0.0];
 }
