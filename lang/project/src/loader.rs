@@ -149,13 +149,13 @@ impl Loader<'_> {
     /// The prelude's files are always the first sources, so one parse serves the whole process.
     fn prelude(&mut self) {
         static PARSED: OnceLock<(Vec<Module>, Vec<Diagnostic>)> = OnceLock::new();
-        let files: Vec<_> =
-            PRELUDE.iter().map(|file| self.loaded.sources.add(file.path.into(), None, file.text)).collect();
+        let files: Vec<_> = PRELUDE
+            .iter()
+            .map(|file| (self.loaded.sources.add(file.path.into(), None, file.text), file.text))
+            .collect();
         let (modules, diagnostics) = PARSED.get_or_init(|| {
-            let mut diagnostics = Vec::new();
-            let modules = PRELUDE.iter().zip(files).map(|(embedded, file)| {
-                let (module, reports) = spmd_syntax::parse_declarations(file, embedded.text);
-                diagnostics.extend(reports);
+            let (modules, diagnostics) = spmd_syntax::parse_declarations(&files);
+            let modules = PRELUDE.iter().zip(files).zip(modules).map(|((embedded, (file, _)), module)| {
                 let (name, ast) = (embedded.name.to_string(), Arc::new(module));
                 Module {
                     name,

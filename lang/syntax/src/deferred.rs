@@ -1,5 +1,7 @@
 //! Parses the bodies of the library's functions only when they are needed, since a program uses few of them.
 
+use std::iter::zip;
+
 use crate::ast::{Block, Body, Function, ItemKind, Module, TopLevel};
 use crate::lexer::{self, Extent};
 use crate::reports::Reports;
@@ -12,18 +14,26 @@ pub struct DeferredBlock {
     span: Span,
 }
 
-/// As [`parse`](crate::parse) for a file of the library, but each function's body is a [`Body::Deferred`]. The text has
+/// As [`parse`](crate::parse) for files of the library, but each function's body is a [`Body::Deferred`]. The texts have
 /// to be formatted, since the ends of the bodies are found by their indentation.
-pub fn parse_declarations(file: FileId, text: &'static str) -> (Module, Vec<Diagnostic>) {
-    let mut reports = Reports::default();
-    let lexed = lexer::lex(file, text, Extent::Declarations, &mut reports);
-    let (mut module, _) = parser::parse(file, text, Dialect::Library, &lexed, &mut reports);
-    for function in functions(&mut module) {
-        if let Body::Block(Block { span, .. }) = function.body {
-            function.body = Body::Deferred(DeferredBlock { text, span });
-        }
-    }
-    (module, reports.finish())
+pub fn parse_declarations(files: &[(FileId, &'static str)]) -> (Vec<Module>, Vec<Diagnostic>) {
+    let mut reports: Vec<_> = files.iter().map(|_| Reports::default()).collect();
+    let lexed: Vec<_> = zip(files, &mut reports)
+        .map(|(&(file, text), reports)| lexer::lex(file, text, Extent::Declarations, reports))
+        .collect();
+    let parse = parser::for_modules(Dialect::Library);
+    let modules = zip(files, zip(&lexed, &mut reports))
+        .map(move |(&(file, text), (lexed, reports))| {
+            let (mut module, _) = parse(file, text, lexed, reports);
+            for function in functions(&mut module) {
+                if let Body::Block(Block { span, .. }) = function.body {
+                    function.body = Body::Deferred(DeferredBlock { text, span });
+                }
+            }
+            module
+        })
+        .collect();
+    (modules, reports.into_iter().flat_map(Reports::finish).collect())
 }
 
 impl DeferredBlock {
@@ -69,7 +79,8 @@ impl S {
     fn d(self) {} # {not code}
 }
 "#;
-        let (mut module, reports) = parse_declarations(FileId(0), text);
+        let (mut modules, reports) = parse_declarations(&[(FileId(0), text)]);
+        let mut module = modules.remove(0);
         let mut count = 0;
         for function in functions(&mut module) {
             if let Body::Deferred(deferred) = &function.body {

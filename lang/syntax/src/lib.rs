@@ -66,7 +66,7 @@ pub fn parse(file: FileId, text: &str, dialect: Dialect) -> Parsed {
     }
     let mut reports = Reports::default();
     let lexed = lexer::lex(file, text, lexer::Extent::From(0), &mut reports);
-    let (module, wants_operand) = parser::parse(file, text, dialect, &lexed, &mut reports);
+    let (module, wants_operand) = parser::for_modules(dialect)(file, text, &lexed, &mut reports);
     let unfinished = !lexed.malformed && (lexed.left_open || wants_operand);
     if !reports.is_empty()
         && let Some(report) = pasted::report(file, text)

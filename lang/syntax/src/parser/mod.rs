@@ -28,17 +28,17 @@ use crate::{Dialect, FileId};
 use combinators::Rules;
 use state::ParserState;
 
-/// Also says whether the text ends where an operator wants its operand.
-pub fn parse<'a>(
-    file: FileId,
-    text: &'a str,
+/// A parser for any number of files, since making one costs as much as parsing a short file. It also says whether the
+/// text ends where an operator wants its operand.
+pub fn for_modules<'a>(
     dialect: Dialect,
-    lexed: &'a Lexed,
-    reports: &'a mut Reports,
-) -> (Module, bool) {
-    let mut state = ParserState::new(file, text, dialect, lexed, reports);
-    let module = items::module(&rules()).parse_with_state(&lexed.tokens, &mut state);
-    (module.into_output().expect("the rule for a module takes any balanced tokens"), state.finish())
+) -> impl Fn(FileId, &'a str, &'a Lexed, &'a mut Reports) -> (Module, bool) {
+    let grammar = items::module(&rules());
+    move |file, text, lexed, reports| {
+        let mut state = ParserState::new(file, text, dialect, lexed, reports);
+        let module = grammar.parse_with_state(&lexed.tokens, &mut state);
+        (module.into_output().expect("the rule for a module takes any balanced tokens"), state.finish())
+    }
 }
 
 /// Tokens of the library that are one block.
@@ -52,7 +52,14 @@ pub fn parse_block<'a>(file: FileId, text: &'a str, lexed: &'a Lexed, reports: &
 }
 
 fn rules<'a>() -> Rules<'a> {
-    let ty = types::ty();
-    let rules = |expression| Rules { pattern: patterns::pattern(&expression), expression, ty: ty.clone() };
-    rules(recursive(|expression| expressions::expression(&rules(expression.boxed()))).boxed())
+    let mut within = None;
+    let expression = recursive(|expression| {
+        let expression = expression.boxed();
+        expressions::expression(within.insert(Rules {
+            pattern: patterns::pattern(&expression),
+            expression,
+            ty: types::ty(),
+        }))
+    });
+    Rules { expression: expression.boxed(), ..within.expect("`recursive` calls its argument") }
 }
