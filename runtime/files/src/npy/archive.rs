@@ -1,7 +1,7 @@
 //! Reads one array of an `.npz` file, which is a ZIP archive of `.npy` files.
 
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, ErrorKind, Read};
 
 use itertools::Itertools;
 use spmd_abi::Type;
@@ -30,8 +30,11 @@ pub fn load(path: &str, file: File, ty: &'static Type, name: Option<&str>) -> Re
 
     // The archive's sizes may be false too, so the array grows only as its elements arrive.
     const PIECE: usize = 16 << 10;
-    let broken =
-        |error| damaged(path, format_args!("{} is not whole ({})", quote_text(&chosen), cause(&error)));
+    let broken = |error: io::Error| {
+        let cause =
+            if error.kind() == ErrorKind::UnexpectedEof { "it ends early".into() } else { cause(&error) };
+        damaged(path, format_args!("{} is not whole: {cause}", quote_text(&chosen)))
+    };
     let list = descriptors::array(stored_element(ty), 1);
     let (mut elements, mut piece) = (Array::with_capacity(list, 0)?, Array::with_capacity(list, 0)?);
     while elements.len() < shape.count() {
