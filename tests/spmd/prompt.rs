@@ -73,6 +73,17 @@ fn a_failed_entry_changes_nothing() {
 }
 
 #[test]
+fn an_op_that_fails_leaves_the_communicator_usable() {
+    let entries = "world.iscan([rank], fn(a, b) { [a[0] // 0] }).wait()
+        world.allreduce(rank, fn(a, b) { a // 0 })
+        world.iallreduce([rank], fn(a, b) { a + b }).wait()
+        world.allreduce(rank, fn(a, b) { a + b })";
+    let dialogue = dialogue(&Folder::new(), "3", entries);
+    assert_eq!(dialogue.matches("error[division-by-zero]").count(), 2, "{dialogue}");
+    assert!(dialogue.contains("wait()\n[0-2] [3]\n") && dialogue.ends_with("})\n[0-2] 3\n"), "{dialogue}");
+}
+
+#[test]
 fn declarations_last_and_can_be_made_again() {
     assert_dialogue!(
         "2",

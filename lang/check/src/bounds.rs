@@ -20,7 +20,6 @@ pub(crate) enum Bound {
     Comparable,
     Bits,
     Located,
-    Numeric,
     Plain,
     Additive,
     /// A number, or a tuple or one of the program's structs that is made of them.
@@ -74,7 +73,6 @@ impl Bound {
             Bound::Comparable => "a number, a string, a tuple of those, or an array of any of them",
             Bound::Bits => "a `bool`, an integer or an array of those",
             Bound::Located => "a pair `(value, int)` or an array of such pairs",
-            Bound::Numeric => "a number or an array of numbers",
             Bound::Plain => "plain data: a number, a `complex`, a `bool`, or a tuple or struct of those",
             Bound::Additive => "a number, a `complex`, or a tuple or struct of numbers",
             Bound::Numbers => "a number, or a tuple or struct of numbers",
@@ -89,7 +87,7 @@ impl Bound {
         let next: &[Bound] = match self {
             Data | Dimensions => &[],
             Ordered | Located => &[Comparable],
-            Number => &[Ordered, Arithmetic, Setting, Numeric, Numbers],
+            Number => &[Ordered, Arithmetic, Setting, Numbers],
             Integer => &[Number, Bits],
             Real => &[Number, Floats],
             Floats => &[Numbers],
@@ -99,7 +97,6 @@ impl Bound {
             Additive => &[Summable, Plain],
             Setting | Key | Summable | Comparable | Plain => &[Data],
             Bits => &[Key],
-            Numeric => &[Summable, Comparable],
         };
         self == other || next.iter().any(|bound| bound.implies(other))
     }
@@ -123,7 +120,6 @@ impl Items {
             Type::Optional(payload) => Key.implies(bound) && meets(payload, bound),
             Type::Array(element, _) => match bound {
                 Data | Key | Summable | Comparable | Bits | Located => meets(element, bound),
-                Numeric => meets(element, Number),
                 _ => false,
             },
             Type::Tuple(parts) => match bound {

@@ -165,9 +165,15 @@ impl Jit {
         let entry = unsafe {
             std::mem::transmute::<*const u8, unsafe extern "C" fn(*mut abi::Context)>(address(entry))
         };
+        // SAFETY: likewise, with two.
+        let callback = unsafe {
+            std::mem::transmute::<*const u8, unsafe extern "C" fn(*mut abi::Context, *const abi::Object)>(
+                address(self.thunks.callback),
+            )
+        };
         let (constants, frame) = (program.constant_objects.leak(), self.largest_frame + THUNK_FRAMES);
         // SAFETY: the code was translated for this ABI, and the module's memory is never freed.
-        Ok(unsafe { abi::Program::new(entry, program.globals_size, constants, frame) })
+        Ok(unsafe { abi::Program::new(entry, callback, program.globals_size, constants, frame) })
     }
 }
 

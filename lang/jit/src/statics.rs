@@ -92,7 +92,7 @@ fn array(ty: &'static Type, length: usize, elements: &[u8]) -> *mut u8 {
         object: uncounted(ty),
         capacity: length,
         extents: [length, 1, 1, 1],
-        memory: std::ptr::null_mut(),
+        memory: Default::default(),
     };
     let headers = 1 + elements.len().div_ceil(size_of::<ArrayHeader>());
     let memory =

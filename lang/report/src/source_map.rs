@@ -39,7 +39,10 @@ pub(crate) fn comm_key(label: &CommLabel) -> CommKey<'_> {
 impl<'a> SourceMap<'a> {
     /// Innermost first.
     pub(crate) fn calls(self, position: &Position) -> Vec<&'a Location> {
-        let sites = self.call_sites.chain(position.site, &position.calls);
+        let outside = position.reduction.map_or(0, |(_, outside)| outside);
+        let (inner, outer) = position.calls.split_at(position.calls.len() - outside);
+        let mut sites = self.call_sites.chain(position.site, inner);
+        sites.extend(position.reduction.into_iter().flat_map(|(site, _)| self.call_sites.chain(site, outer)));
         sites.into_iter().flat_map(|site| self.sites.chain(site)).collect()
     }
 

@@ -8,6 +8,7 @@ use crate::{ArrayHeader, CHECK_VALUES, Check, ClosureHeader, Context, Object, Ty
 #[derive(Clone, Copy)]
 pub struct Program {
     entry: EntryPoint,
+    callback: Callback,
     globals_size: usize,
     constant_objects: &'static [usize],
     largest_frame: usize,
@@ -15,6 +16,10 @@ pub struct Program {
 
 /// Runs one rank to its end, and releases everything that the rank's variables hold.
 type EntryPoint = unsafe extern "C" fn(*mut Context);
+
+/// Calls a borrowed function value of the type `fn()`, from within a hook or a primitive. As the entry point does, it sets the
+/// context's outermost frame.
+type Callback = unsafe extern "C" fn(*mut Context, *const Object);
 
 /// The calls that are too frequent or too basic to be primitives. Their arguments travel in registers.
 #[derive(Clone, Copy)]
@@ -162,15 +167,20 @@ impl Program {
     /// The code keeps to this ABI and to these sizes, and stays in place for as long as the program may be run.
     pub unsafe fn new(
         entry: EntryPoint,
+        callback: Callback,
         globals_size: usize,
         constant_objects: &'static [usize],
         largest_frame: usize,
     ) -> Program {
-        Program { entry, globals_size, constant_objects, largest_frame }
+        Program { entry, callback, globals_size, constant_objects, largest_frame }
     }
 
     pub fn entry(&self) -> EntryPoint {
         self.entry
+    }
+
+    pub fn callback(&self) -> Callback {
+        self.callback
     }
 
     pub fn globals_size(&self) -> usize {

@@ -4,7 +4,7 @@
 //! null only where no value is: in the payload of `none`, in a removed map entry, and in the elements of
 //! an array that is still being filled.
 
-use std::sync::atomic::AtomicIsize;
+use std::sync::atomic::{AtomicIsize, AtomicPtr};
 
 use crate::{Op, Type};
 
@@ -44,8 +44,8 @@ pub struct ArrayHeader {
     pub capacity: usize,
     /// Those beyond the type's dimensions are 1, so the product of all four is the number of elements.
     pub extents: [usize; MAX_DIMENSIONS],
-    /// In a segment, the address of its elements. In an array the allocator may use it.
-    pub memory: *mut u8,
+    /// In a segment, the address of its elements. In a `str` it remembers the count of characters.
+    pub memory: AtomicPtr<u8>,
 }
 
 /// A function value. The captured values follow, at the offsets that its type gives.

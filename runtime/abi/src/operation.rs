@@ -66,8 +66,6 @@ operations! {
     scheduled {
         Reduce = "reduce", Collective(ToRoot);
         Allreduce = "allreduce", Collective(FromPeers);
-        ReduceScatter = "reduce_scatter", Collective(FromPeers);
-        ReduceScatterBlock = "reduce_scatter_block", Collective(FromPeers);
         Scan = "scan", Collective(Prefix);
         Exscan = "exscan", Collective(Prefix);
     }
@@ -101,6 +99,8 @@ operations! {
     Allgatherv = "allgatherv", Collective(FromPeers);
     Alltoall = "alltoall", Collective(FromPeers);
     Alltoallv = "alltoallv", Collective(FromPeers);
+    ReduceScatter = "reduce_scatter", Collective(FromPeers);
+    ReduceScatterBlock = "reduce_scatter_block", Collective(FromPeers);
     ExchangeHalo = "exchange_halo", Collective(Messages);
     NeighborAllgather = "neighbor_allgather", Collective(Messages);
     NeighborAlltoall = "neighbor_alltoall", Collective(Messages);

@@ -28,11 +28,16 @@ pub struct Type {
     /// An array of this type may become one of the [`Spares`] if its capacity is below this. It is 0 unless this is an
     /// array of elements without pointers.
     pub spare_limit: AtomicUsize,
+    /// A 1-D array of this type, once the runtime has needed one.
+    pub list: OnceLock<&'static Type>,
     /// As a program writes it: `float[,]`.
     pub name: String,
 }
 
 /// What a value is made of. Parts are laid out in order, as C would.
+///
+/// The tag is a byte of its own, which primitives test sooner than a niche.
+#[repr(u8)]
 pub enum Kind {
     Unit,
     /// One byte, 0 or 1.
@@ -195,6 +200,7 @@ impl Type {
             counted: payload.counted.iter().map(|at| at + offset).collect(),
             kind: Kind::Optional(Field { name: String::new(), offset, ty: payload }),
             spare_limit: 0.into(),
+            list: OnceLock::new(),
             name: type_name::optional(&payload.name),
         }
         .publish()
@@ -282,8 +288,17 @@ impl Type {
 
     fn plain(name: &str, size: usize, align: usize, kind: Kind) -> &'static Type {
         let fingerprint = fingerprint(name);
-        Type { fingerprint, size, align, counted: Vec::new(), kind, spare_limit: 0.into(), name: name.into() }
-            .publish()
+        Type {
+            fingerprint,
+            size,
+            align,
+            counted: Vec::new(),
+            kind,
+            spare_limit: 0.into(),
+            list: OnceLock::new(),
+            name: name.into(),
+        }
+        .publish()
     }
 
     fn pointer(name: String, fingerprint: u64, kind: Kind) -> &'static Type {
@@ -294,6 +309,7 @@ impl Type {
             counted: vec![0],
             kind,
             spare_limit: 0.into(),
+            list: OnceLock::new(),
             name,
         }
         .publish()
@@ -316,7 +332,17 @@ impl Type {
             align = align.max(ty.align);
         }
         let size = end.next_multiple_of(align);
-        Type { fingerprint, size, align, counted, kind: kind(fields), spare_limit: 0.into(), name }.publish()
+        Type {
+            fingerprint,
+            size,
+            align,
+            counted,
+            kind: kind(fields),
+            spare_limit: 0.into(),
+            list: OnceLock::new(),
+            name,
+        }
+        .publish()
     }
 }
 

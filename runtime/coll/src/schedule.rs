@@ -58,7 +58,7 @@ impl Schedule {
         match operation {
             Reduce => Schedule::reduce(member, size, root),
             // A broadcast follows, so that the op is applied only once for each member.
-            Allreduce | ReduceScatter | ReduceScatterBlock => Schedule::reduce(member, size, 0),
+            Allreduce => Schedule::reduce(member, size, 0),
             Scan => Schedule::scan(member, size, false),
             Exscan => Schedule::scan(member, size, true),
         }

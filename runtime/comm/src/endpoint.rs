@@ -4,20 +4,20 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
-use spmd_abi::{ErrorCode, Operation, Site, Type};
+use spmd_abi::{Operation, Site, Type};
 use spmd_sched::{Fiber, Stall, Stopped};
 use spmd_value::{Handle, Value, data_size};
 
 use crate::collective::History;
 use crate::communicator::Joined;
-use crate::error::{fail, stopped};
+use crate::error::stopped;
 use crate::mailbox::Mailbox;
 use crate::message::MatchPattern;
 use crate::observer::{Event, Observer};
 use crate::pacing::Pace;
 use crate::report::{CommLabel, Peer, Sent, Wait, WrongType};
 use crate::request::{RequestId, Requests};
-use crate::transport::{Transport, Waiter};
+use crate::transport::{Connection, Waiter};
 use crate::window::Windows;
 use crate::{
     Announcement, Communicator, ContextId, Envelope, Error, Group, Lane, Message, Result, WorldRank,
@@ -25,14 +25,14 @@ use crate::{
 
 /// All that one rank knows of communication. It outlasts a program, so that the next can go on with it.
 pub struct Endpoint {
-    pub(crate) transport: Box<dyn Transport>,
+    pub(crate) transport: Connection,
     pub(crate) state: State,
 }
 
 /// A rank in the act of communicating, for one line of the user's program.
 pub struct Caller<'a> {
     pub(crate) fiber: &'a Fiber<'a>,
-    pub(crate) transport: &'a dyn Transport,
+    pub(crate) transport: &'a Connection,
     pub(crate) state: &'a mut State,
     pub(crate) site: Site,
 }
@@ -57,8 +57,10 @@ pub(crate) struct State {
     /// What has yet to be done for messages that have been matched.
     deferred: Vec<Deferred>,
     /// How many user-defined ops are being applied.
-    ops: usize,
+    pub ops: usize,
     last_serial: u32,
+    /// Counts for [`State::is_turn_due`].
+    steps: u8,
 }
 
 enum Deferred {
@@ -68,7 +70,7 @@ enum Deferred {
 }
 
 impl Endpoint {
-    pub fn new(transport: Box<dyn Transport>, rank: WorldRank, size: usize, unbuffered: bool) -> Endpoint {
+    pub fn new(transport: Connection, rank: WorldRank, size: usize, unbuffered: bool) -> Endpoint {
         let (pace, history) = (Pace::new(size), transport.runs_ahead().then(Box::default));
         let state =
             State { rank, size, pace, unbuffered, history, last_serial: ContextId::SELF, ..State::default() };
@@ -77,7 +79,7 @@ impl Endpoint {
 
     #[inline]
     pub fn caller<'a>(&'a mut self, fiber: &'a Fiber<'a>, site: Site) -> Caller<'a> {
-        Caller { fiber, transport: &*self.transport, state: &mut self.state, site }
+        Caller { fiber, transport: &self.transport, state: &mut self.state, site }
     }
 
     /// This rank's `world`. There must be only one.
@@ -87,12 +89,6 @@ impl Endpoint {
             Group::span(WorldRank(0), self.state.size),
             self.state.rank.index(),
         )
-    }
-
-    /// This rank's `comm_self`. There must be only one.
-    pub fn alone(&self) -> Communicator {
-        let context = ContextId { maker: self.state.rank, serial: ContextId::SELF, ..ContextId::WORLD };
-        Communicator::new(context, Group::span(self.state.rank, 1), 0)
     }
 
     /// Marks what [`recover`](Self::recover) goes back to.
@@ -123,7 +119,7 @@ impl Endpoint {
 
     /// Takes in all that has been sent, while no rank is running.
     pub(crate) fn settle(&mut self) {
-        self.state.take_in(&*self.transport, true);
+        self.state.take_in(&self.transport, true);
     }
 
     pub(crate) fn unreceived(&self) -> Vec<Sent> {
@@ -168,7 +164,7 @@ impl<'a> Caller<'a> {
     }
 
     /// The first step of every operation that other ranks can observe.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin(&mut self, operation: Operation) -> Result<()> {
         self.fiber.count_operation();
         // One branch serves all three.
@@ -181,16 +177,14 @@ impl<'a> Caller<'a> {
     #[cold]
     fn begin_with_care(&mut self, operation: Operation) -> Result<()> {
         if self.state.ops > 0 {
-            let help =
-                "an op may depend only on its two arguments; communicate before or after the reduction";
-            return fail(ErrorCode::InvalidArgument, "a reduction's op communicates", help);
+            return Err(Error::op_communicates());
         }
         self.tell(&Event::Began(operation));
         self.fiber.offer_turn();
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin_on(&mut self, comm: &Communicator, operation: Operation) -> Result<()> {
         comm.check()?;
         self.begin(operation)
@@ -220,7 +214,11 @@ impl<'a> Caller<'a> {
     /// Waits for a message that no posted receive wants.
     #[inline(always)]
     pub(crate) fn receive(&mut self, pattern: &MatchPattern) -> Result<Message, Stopped> {
-        if self.state.is_observed() { self.receive_observed(pattern) } else { self.take_message(pattern) }
+        if self.state.is_observed() {
+            self.receive_observed(&{ *pattern })
+        } else {
+            self.take_message(pattern)
+        }
     }
 
     #[cold]
@@ -233,7 +231,7 @@ impl<'a> Caller<'a> {
         Ok(message)
     }
 
-    /// It waits for a ticket and is always inlined, since each move of a message through an `Option` is a stall.
+    /// It is always inlined, since each move of a message through memory is a stall.
     #[inline(always)]
     fn take_message(&mut self, pattern: &MatchPattern) -> Result<Message, Stopped> {
         let fiber = self.fiber;
@@ -287,7 +285,7 @@ impl<'a> Caller<'a> {
         // A policy chooses among all that has been sent, and not only what was taken in earlier.
         let mut result = if fiber.is_scripted() { None } else { ready(state) };
         if result.is_none() {
-            transport.wait(fiber, &mut || {
+            transport.wait(fiber, || {
                 state.progress(transport, fiber, false);
                 result = ready(state);
                 result.is_some()
@@ -324,6 +322,12 @@ impl<'a> Caller<'a> {
         self.fiber.yield_now().map_err(|Stopped| stopped(Wait::Turn))
     }
 
+    /// Follows a step that a program may poll with, but that is far more often part of its work.
+    #[inline(always)]
+    pub(crate) fn give_turn_now_and_then(&mut self) -> Result<()> {
+        if self.state.is_turn_due() || self.fiber.is_scripted() { self.give_turn() } else { Ok(()) }
+    }
+
     /// The program has looked for something that another rank may have yet to do.
     #[inline]
     pub(crate) fn note_poll(&self) {
@@ -351,22 +355,33 @@ impl<'a> Caller<'a> {
 }
 
 impl State {
-    #[inline]
-    pub fn progress(&mut self, transport: &dyn Transport, fiber: &Fiber, thorough: bool) {
-        self.take_in(transport, thorough);
+    /// Counts a step, and says whether others should have a turn after it.
+    #[inline(always)]
+    pub fn is_turn_due(&mut self) -> bool {
+        /// A turn costs as much as a few steps.
+        const STEPS: u8 = 16;
+        self.steps = self.steps.wrapping_add(1);
+        self.steps.is_multiple_of(STEPS)
+    }
+
+    #[inline(always)]
+    pub fn progress(&mut self, transport: &Connection, fiber: &Fiber, thorough: bool) {
+        if thorough || transport.may_have_news() {
+            self.take_in(transport, thorough);
+        }
         self.flush_deferred(transport, fiber);
     }
 
     /// Does what was deferred for the messages that have been matched.
     #[inline]
-    pub fn flush_deferred(&mut self, transport: &dyn Transport, fiber: &Fiber) {
+    pub fn flush_deferred(&mut self, transport: &Connection, fiber: &Fiber) {
         if !self.deferred.is_empty() {
             self.do_deferred(transport, fiber);
         }
     }
 
     #[cold]
-    fn do_deferred(&mut self, transport: &dyn Transport, fiber: &Fiber) {
+    fn do_deferred(&mut self, transport: &Connection, fiber: &Fiber) {
         for action in self.deferred.drain(..) {
             match action {
                 Deferred::Reply(dest, envelope) => {
@@ -378,25 +393,36 @@ impl State {
     }
 
     /// The waiting message that a receive or a probe is to match.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, pattern: &MatchPattern, fiber: &Fiber) -> Option<usize> {
         let oldest = self.mailbox.find(pattern)?;
         if pattern.sender.is_some() || !fiber.is_scripted() {
-            return Some(oldest);
+            Some(oldest)
+        } else {
+            self.choose(&{ *pattern }, fiber)
         }
+    }
+
+    #[cold]
+    fn choose(&mut self, pattern: &MatchPattern, fiber: &Fiber) -> Option<usize> {
         let tickets = self.mailbox.candidates(pattern);
         let senders: Vec<_> =
             tickets.iter().map(|&ticket| self.mailbox.get(ticket).envelope.sender.index()).collect();
         Some(tickets[fiber.choose(crate::choice::SENDER, &senders)])
     }
 
-    /// Matches a waiting message. The caller has to `flush_deferred`.
-    #[inline]
-    pub fn take(&mut self, pattern: &MatchPattern, fiber: &Fiber) -> Option<Message> {
-        let ticket = self.find(pattern, fiber)?;
+    /// Hands a waiting message to a receive that has just begun.
+    #[inline(never)]
+    pub fn match_waiting(
+        &mut self,
+        ticket: usize,
+        request: RequestId,
+        transport: &Connection,
+        fiber: &Fiber,
+    ) {
         let message = self.mailbox.take(ticket);
-        accept(&message, self.rank, &mut self.deferred);
-        Some(message)
+        self.fulfil(request, message);
+        self.flush_deferred(transport, fiber);
     }
 
     /// The message's value as a `ty`. `site` began the receive.
@@ -424,23 +450,31 @@ impl State {
         }
     }
 
-    #[inline]
-    fn take_in(&mut self, transport: &dyn Transport, thorough: bool) {
-        transport.receive(thorough, &mut |message| {
-            if message.envelope.lane == Lane::Credit {
-                self.pace.credit(message.envelope.sender, message.envelope.charge);
-            } else if let Some((request, message)) = self.mailbox.deliver(message) {
-                accept(&message, self.rank, &mut self.deferred);
-                self.fulfil(request, message);
-            }
-        });
+    #[inline(never)]
+    fn take_in(&mut self, transport: &Connection, thorough: bool) {
+        transport.receive(
+            thorough,
+            #[inline(always)]
+            |message| {
+                if message.envelope.lane == Lane::Credit {
+                    self.pace.credit(message.envelope.sender, message.envelope.charge);
+                } else if let Some(request) = self.mailbox.take_posted(&message.envelope) {
+                    self.fulfil(request, message);
+                } else {
+                    self.mailbox.keep(message);
+                }
+            },
+        );
     }
 
     /// Hands a posted receive its message.
-    #[inline]
-    pub fn fulfil(&mut self, request: RequestId, message: Message) {
+    #[inline(always)]
+    fn fulfil(&mut self, request: RequestId, message: Message) {
+        accept(&message, self.rank, &mut self.deferred);
         if self.is_observed() && message.envelope.lane != Lane::Receipt {
-            self.observers.iter_mut().for_each(|observer| observer.matched(&message.envelope, request));
+            self.observers
+                .iter_mut()
+                .for_each(|observer| observer.matched(&{ message.envelope }, request.number()));
         }
         self.requests.fulfil(request, message);
     }

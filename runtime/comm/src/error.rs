@@ -18,6 +18,16 @@ pub enum Error {
     Stopped(Wait),
 }
 
+impl Error {
+    #[cold]
+    pub fn op_communicates() -> Box<Error> {
+        let help = "an op may depend only on its two arguments; communicate before or after the reduction";
+        spmd_value::Error::new(ErrorCode::InvalidArgument, "a reduction's op communicates")
+            .with_help(help)
+            .into()
+    }
+}
+
 impl From<spmd_value::Error> for Box<Error> {
     #[cold]
     fn from(error: spmd_value::Error) -> Box<Error> {

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use spmd_abi::ErrorCode;
+use spmd_value::Range;
 
 use crate::Result;
 use crate::error::{check_rank, fail};
@@ -29,10 +30,10 @@ pub enum Likeness {
     Unequal,
 }
 
-/// Consecutive ranks are always a `Span`, so equal groups have the same form.
+/// Evenly spaced ranks are always a `Span`, with a step of 1 if there are fewer than two, so equal groups have the same form.
 #[derive(Clone, Debug)]
 enum Members {
-    Span { first: u32, size: u32 },
+    Span { first: u32, step: i32, size: u32 },
     Listed(Arc<List>),
 }
 
@@ -44,7 +45,15 @@ struct List {
     digest: OnceLock<u64>,
 }
 
+/// Evenly spaced ranks in a group.
+struct Places {
+    first: usize,
+    step: i64,
+    count: usize,
+}
+
 impl WorldRank {
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -52,7 +61,12 @@ impl WorldRank {
 
 impl Group {
     pub fn span(first: WorldRank, size: usize) -> Group {
-        Group(Members::Span { first: if size == 0 { 0 } else { first.0 }, size: size as u32 })
+        Group::strided(first, 1, size)
+    }
+
+    fn strided(first: WorldRank, step: i64, size: usize) -> Group {
+        let (first, step) = (if size == 0 { 0 } else { first.0 }, if size < 2 { 1 } else { step as i32 });
+        Group(Members::Span { first, step, size: size as u32 })
     }
 
     #[inline]
@@ -67,14 +81,17 @@ impl Group {
     #[inline]
     pub fn member(&self, rank: usize) -> WorldRank {
         match &self.0 {
-            Members::Span { first, .. } => WorldRank(first + rank as u32),
+            Members::Span { first, step, .. } => WorldRank(first.wrapping_add_signed(step * rank as i32)),
             Members::Listed(list) => list.ranks[rank],
         }
     }
 
     pub fn rank_of(&self, member: WorldRank) -> Option<usize> {
         let position = match &self.0 {
-            Members::Span { first, size } => member.0.checked_sub(*first).filter(|offset| offset < size),
+            &Members::Span { first, step, size } => {
+                let (offset, step) = (i64::from(member.0) - i64::from(first), i64::from(step));
+                u32::try_from(offset / step).ok().filter(|&position| offset % step == 0 && position < size)
+            }
             Members::Listed(list) => {
                 let table =
                     || (!list.ranks.is_sorted()).then(|| list.ranks.iter().copied().zip(0..).collect());
@@ -109,6 +126,41 @@ impl Group {
         ranks.into_iter().map(member).collect()
     }
 
+    /// As [`include`](Self::include). One range of evenly spaced ranks takes constant time.
+    pub fn include_ranges(&self, ranges: &[Range]) -> Result<Group> {
+        if let ([range], &Members::Span { step, .. }) = (ranges, &self.0)
+            && let Some(places) = self.places(range)
+        {
+            return Ok(Group::strided(
+                self.member(places.first),
+                i64::from(step) * places.step,
+                places.count,
+            ));
+        }
+        self.include(ranges.iter().flat_map(|range| range.iter()))
+    }
+
+    /// As [`exclude`](Self::exclude). It takes constant time if one range leaves evenly spaced ranks at an end or between its own.
+    pub fn exclude_ranges(&self, ranges: &[Range]) -> Result<Group> {
+        if let [range] = ranges
+            && let Some(Places { first, step, count }) = self.places(range)
+        {
+            let (size, stride) = (self.size(), step.unsigned_abs() as usize);
+            let low = if step < 0 { first - (count - 1) * stride } else { first };
+            let high = low + (count - 1) * stride;
+            let kept = match stride {
+                1 if low == 0 => Some((high + 1, size, 1)),
+                1 if high + 1 == size => Some((0, low, 1)),
+                2 if low < 2 && high + 2 >= size => Some((1 - low, size, 2)),
+                _ => None,
+            };
+            if let Some((start, end, step)) = kept {
+                return self.include_ranges(&[Range { start: start as i64, end: end as i64, step }]);
+            }
+        }
+        self.exclude(ranges.iter().flat_map(|range| range.iter()))
+    }
+
     pub fn exclude(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Group> {
         Ok(self.difference(&self.include(ranks)?))
     }
@@ -140,10 +192,34 @@ impl Group {
         }
     }
 
+    /// The first member that `other` lacks.
+    pub(crate) fn first_outside(&self, other: &Group) -> Option<WorldRank> {
+        // Evenly spaced ranks that share their first two and their last with others share all.
+        if let (Members::Span { size: 3.., .. }, Members::Span { .. }) = (&self.0, &other.0)
+            && [0, 1, self.size() - 1].into_iter().all(|rank| other.contains(self.member(rank)))
+        {
+            return None;
+        }
+        self.iter().find(|&member| !other.contains(member))
+    }
+
+    /// `None` if the range is empty, or has a rank that the group has not.
+    fn places(&self, range: &Range) -> Option<Places> {
+        let inside = |rank: i128| usize::try_from(rank).ok().filter(|&rank| rank < self.size());
+        let (start, end, step) = (i128::from(range.start), i128::from(range.end), i128::from(range.step));
+        let count = Some((end - start + step - step.signum()) / step).filter(|&count| count > 0)?;
+        inside(start + (count - 1) * step)?;
+        Some(Places {
+            first: inside(start)?,
+            step: if count == 1 { 1 } else { range.step },
+            count: count as usize,
+        })
+    }
+
     /// Equal for equal groups, on every rank.
     pub(crate) fn digest(&self) -> u64 {
         match &self.0 {
-            Members::Span { first, size } => u64::from(*first) << 32 | u64::from(*size),
+            Members::Span { first, step, size } => FxBuildHasher.hash_one((first, step, size)),
             Members::Listed(list) => *list.digest.get_or_init(|| FxBuildHasher.hash_one(&list.ranks)),
         }
     }
@@ -153,8 +229,10 @@ impl Group {
 impl FromIterator<WorldRank> for Group {
     fn from_iter<I: IntoIterator<Item = WorldRank>>(ranks: I) -> Group {
         let ranks: Vec<_> = ranks.into_iter().collect();
-        if ranks.windows(2).all(|pair| pair[0].0 + 1 == pair[1].0) {
-            return Group::span(ranks.first().copied().unwrap_or_default(), ranks.len());
+        let mut steps = ranks.windows(2).map(|pair| i64::from(pair[1].0) - i64::from(pair[0].0));
+        let step = steps.next().unwrap_or(1);
+        if steps.all(|next| next == step) {
+            return Group::strided(ranks.first().copied().unwrap_or_default(), step, ranks.len());
         }
         Group(Members::Listed(Arc::new(List { ranks, positions: OnceLock::new(), digest: OnceLock::new() })))
     }
@@ -163,21 +241,25 @@ impl FromIterator<WorldRank> for Group {
 impl PartialEq for Group {
     fn eq(&self, other: &Group) -> bool {
         match (&self.0, &other.0) {
-            (Members::Span { .. }, Members::Span { .. }) => self.digest() == other.digest(),
+            (Members::Span { .. }, Members::Span { .. }) => {
+                self.size() == other.size() && self.iter().take(2).eq(other.iter().take(2))
+            }
             (Members::Listed(a), Members::Listed(b)) => Arc::ptr_eq(a, b) || a.ranks == b.ranks,
             _ => false,
         }
     }
 }
 
-/// As runs of consecutive ranks, so that `world` is short however many it has.
+/// As runs of evenly spaced ranks, so that `world` is short however many it has.
 impl Serialize for Group {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let runs: Vec<(u32, u32)> = match &self.0 {
-            Members::Span { first, size } => vec![(*first, *size)],
-            Members::Listed(list) => {
-                list.ranks.chunk_by(|a, b| a.0 + 1 == b.0).map(|run| (run[0].0, run.len() as u32)).collect()
-            }
+        let runs: Vec<(u32, i32, u32)> = match &self.0 {
+            Members::Span { first, step, size } => vec![(*first, *step, *size)],
+            Members::Listed(list) => list
+                .ranks
+                .chunk_by(|a, b| a.0 + 1 == b.0)
+                .map(|run| (run[0].0, 1, run.len() as u32))
+                .collect(),
         };
         runs.serialize(serializer)
     }
@@ -185,9 +267,11 @@ impl Serialize for Group {
 
 impl<'de> Deserialize<'de> for Group {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Group, D::Error> {
-        Ok(match Vec::<(u32, u32)>::deserialize(deserializer)?[..] {
-            [(first, size)] => Group::span(WorldRank(first), size as usize),
-            ref runs => runs.iter().flat_map(|&(first, size)| first..first + size).map(WorldRank).collect(),
+        Ok(match Vec::<(u32, i32, u32)>::deserialize(deserializer)?[..] {
+            [(first, step, size)] => Group::strided(WorldRank(first), step.into(), size as usize),
+            ref runs => {
+                runs.iter().flat_map(|&(first, _, size)| first..first + size).map(WorldRank).collect()
+            }
         })
     }
 }

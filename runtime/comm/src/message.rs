@@ -141,7 +141,7 @@ impl Message {
     }
 
     /// Puts an announced value that has arrived in its announcement's place.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn complete(&mut self) {
         if let Some(value) = self.announcement().and_then(|announcement| announcement.value.lock().take()) {
             self.value = value;
@@ -149,10 +149,10 @@ impl Message {
     }
 
     /// Roughly the bytes that a message of this value keeps alive while it waits.
-    #[inline]
-    pub(crate) fn weight_of(value: &Value) -> usize {
+    #[inline(always)]
+    pub(crate) fn weight_of(value: ValueRef) -> usize {
         const LEVELS: usize = 4;
-        let behind = if value.ty().counted.is_empty() { 0 } else { weight_behind(value.as_ref(), LEVELS) };
+        let behind = if value.ty().counted.is_empty() { 0 } else { weight_behind(value, LEVELS) };
         behind.saturating_add(64 + value.ty().size)
     }
 }
@@ -171,6 +171,12 @@ impl Announcement {
 }
 
 impl Envelope {
+    /// Whether its sender has to hear of its match.
+    #[inline(always)]
+    pub(crate) fn wants_reply(&self) -> bool {
+        self.synchronous || self.charge > 0
+    }
+
     /// The one pattern of a [`MatchPattern::kind`] that accepts this.
     #[inline]
     pub(crate) fn pattern(&self, kind: usize) -> MatchPattern {
@@ -181,6 +187,13 @@ impl Envelope {
 
 impl MatchPattern {
     pub const KINDS: usize = 4;
+
+    #[inline(always)]
+    pub fn accepts(&self, envelope: &Envelope) -> bool {
+        (self.context == envelope.context && self.lane == envelope.lane)
+            && self.sender.is_none_or(|sender| sender == envelope.sender)
+            && self.tag.is_none_or(|tag| tag == envelope.tag)
+    }
 
     /// Which wildcards it has.
     #[inline]
@@ -198,6 +211,11 @@ fn weight_behind(value: ValueRef<'_>, levels: usize) -> usize {
     match (&value.ty().kind, value.as_array()) {
         (_, Some(array)) if array.is_empty() || array.element().counted.is_empty() || levels == 0 => {
             array.byte_length()
+        }
+        (_, Some(array)) if let Kind::Str = array.element().kind => {
+            let length = |position| array.get(position).get::<&str>().map_or(0, str::len);
+            let mean = (length(0) + length(array.count() / 2) + length(array.count() - 1)) / 3;
+            mean.saturating_mul(array.count()).saturating_add(array.byte_length())
         }
         (_, Some(array)) => {
             let count = array.count();

@@ -54,6 +54,17 @@ impl Pace {
         Pace { allowance, stride: allowance / STRIDES, ..Pace::default() }
     }
 
+    /// Whether a message of this weight can go without a charge.
+    #[inline(always)]
+    pub fn has_room_for(&self, weight: usize) -> bool {
+        self.uncharged.saturating_add(weight) < self.stride
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, weight: usize) {
+        self.uncharged = self.uncharged.saturating_add(weight);
+    }
+
     /// `receiver` has matched a message with this charge.
     #[cold]
     pub fn credit(&mut self, receiver: WorldRank, charge: u32) {
@@ -91,9 +102,9 @@ impl Caller<'_> {
         tag: u16,
         value: Value,
     ) -> Result<()> {
-        let (pace, weight) = (&mut self.state.pace, Message::weight_of(&value));
-        pace.uncharged = pace.uncharged.saturating_add(weight);
-        if pace.uncharged >= pace.stride {
+        let (pace, weight) = (&mut self.state.pace, Message::weight_of(value.as_ref()));
+        pace.add(weight);
+        if !pace.has_room_for(0) {
             return self.post_charged(comm, dest, (lane, tag), value, weight);
         }
         self.post(comm, dest, lane, tag, value);

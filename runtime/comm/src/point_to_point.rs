@@ -15,7 +15,7 @@ use crate::{Caller, Communicator, Envelope, Lane, Message, Request, Result};
 pub const ANY: i64 = i32::MIN as i64;
 
 /// The largest tag that every MPI library has to support.
-const LAST_TAG: i64 = 32767;
+pub(crate) const LAST_TAG: i64 = 32767;
 
 /// Whether a send waits until a receive has matched its message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,8 @@ pub struct Status {
 #[derive(Clone, Copy)]
 pub(crate) struct Expectation {
     pub pattern: MatchPattern,
-    pub peer: Option<Peer>,
+    /// The rank in the communicator of the pattern's sender, if it has one.
+    source: u32,
     pub ty: Option<&'static Type>,
     /// In a receipt: whether the program asked for an ordinary send.
     unbuffered: bool,
@@ -57,7 +58,7 @@ impl Caller<'_> {
     ) -> Result<()> {
         self.begin_on(comm, if mode == SendMode::Synchronous { Operation::Ssend } else { Operation::Send })?;
         let Some(receipt) = self.dispatch(comm, value, dest, tag, mode)? else { return Ok(()) };
-        self.expect(&receipt).map(drop)
+        self.await_receipt(&receipt)
     }
 
     pub fn isend(
@@ -72,7 +73,7 @@ impl Caller<'_> {
         self.begin_on(comm, operation)?;
         Ok(match self.dispatch(comm, value, dest, tag, mode)? {
             Some(receipt) => self.start_receipt(receipt),
-            None => Request::ready(Value::unit()),
+            None => Request::sent(),
         })
     }
 
@@ -118,7 +119,7 @@ impl Caller<'_> {
         let receipt = self.dispatch(comm, value, dest, tag, SendMode::Standard)?;
         let received = source.map(|source| self.recv(comm, source, tag, ty)).transpose()?;
         if let Some(receipt) = receipt {
-            self.expect(&receipt)?;
+            self.await_receipt(&receipt)?;
         }
         Ok(received.map(|(value, _)| value))
     }
@@ -169,6 +170,11 @@ impl Caller<'_> {
         }))
     }
 
+    #[inline(never)]
+    fn await_receipt(&mut self, receipt: &Expectation) -> Result<()> {
+        self.expect(receipt).map(drop)
+    }
+
     #[inline(always)]
     fn expect(&mut self, expected: &Expectation) -> Result<Message> {
         self.receive(&expected.pattern).map_err(|Stopped| stopped(expected.describe(self.state)))
@@ -184,7 +190,7 @@ impl Status {
 
 impl Expectation {
     #[inline(always)]
-    fn new(comm: &Communicator, source: i64, tag: i64, ty: Option<&'static Type>) -> Result<Expectation> {
+    pub fn new(comm: &Communicator, source: i64, tag: i64, ty: Option<&'static Type>) -> Result<Expectation> {
         let peer = if source == ANY { None } else { Some(comm.peer(comm.check_peer(source, "source")?)) };
         let tag = if tag == ANY { None } else { Some(check_tag(tag)?) };
         let pattern = MatchPattern {
@@ -193,10 +199,11 @@ impl Expectation {
             sender: peer.map(|peer| peer.world),
             tag,
         };
-        Ok(Expectation { pattern, peer, ty, unbuffered: false })
+        Ok(Expectation { pattern, source: source as u32, ty, unbuffered: false })
     }
 
     /// From a rank that has been checked.
+    #[inline(always)]
     pub fn exactly(
         comm: &Communicator,
         lane: Lane,
@@ -206,13 +213,17 @@ impl Expectation {
     ) -> Expectation {
         let peer = comm.peer(source);
         let pattern = MatchPattern { context: comm.context, lane, sender: Some(peer.world), tag: Some(tag) };
-        Expectation { pattern, peer: Some(peer), ty, unbuffered: false }
+        Expectation { pattern, source: source as u32, ty, unbuffered: false }
+    }
+
+    pub fn peer(&self) -> Option<Peer> {
+        self.pattern.sender.map(|world| Peer { rank: self.source as usize, world })
     }
 
     #[cold]
     pub fn describe(&self, state: &State) -> Wait {
-        let Expectation { pattern: MatchPattern { context, lane, tag, .. }, peer, ty, unbuffered } = *self;
-        let comm = state.label(context);
+        let Expectation { pattern: MatchPattern { context, lane, tag, .. }, ty, unbuffered, .. } = *self;
+        let (comm, peer) = (state.label(context), self.peer());
         match (lane, peer, tag) {
             (Lane::Receipt, Some(dest), Some(tag)) => Wait::Send { comm, dest, tag, unbuffered },
             _ => Wait::Receive { comm, source: peer, tag, ty },

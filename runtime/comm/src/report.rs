@@ -128,7 +128,7 @@ pub struct CallSignature {
     /// The function's name, or `a closure`.
     #[serde(deserialize_with = "optional_word")]
     pub op: Option<Word>,
-    /// Tells the program's own ops apart, and is 0 for any other.
+    /// Tells ops apart.
     pub op_fingerprint: u64,
     pub axis: Option<usize>,
     pub join_axis: Option<usize>,

@@ -46,13 +46,14 @@ impl ActiveCollectives {
             return;
         }
         let woken = mem::take(&mut link.collectives.woken);
-        let mut nonblocking = self.0.lock();
-        link.collectives.is_watched = !nonblocking.is_empty();
+        link.collectives.is_watched = !self.0.lock().is_empty();
         drop(link);
         for call in woken {
+            // It is taken out meanwhile, since a program's own op must not be applied under a lock.
+            let Some(mut collective) = self.0.lock().remove(&call) else { continue };
             // One whose members disagree never completes, and the census of the stalled job shows why.
-            if nonblocking.get_mut(&call).is_some_and(|collective| collective.advance().unwrap_or(true)) {
-                nonblocking.remove(&call);
+            if !collective.advance().unwrap_or(true) {
+                self.0.lock().insert(call, collective);
             }
         }
     }
@@ -84,7 +85,7 @@ impl NonblockingCollective for SharedResult {
         self.0.lock().is_some()
     }
 
-    fn finish(self: Box<Self>) -> spmd_comm::Result<Payload> {
+    fn finish(&mut self) -> spmd_comm::Result<Payload> {
         self.0.lock().take().expect("the collective is done")
     }
 }

@@ -5,12 +5,14 @@ pub mod cores;
 pub mod crash;
 pub mod library;
 mod machine;
+mod numa;
 pub mod pages;
 pub mod process;
 mod range_lock;
 mod reservation;
 pub mod room;
 
-pub use machine::{exit_at_once, host_name, vectorised};
+pub use machine::{exit_at_once, host_name, prefetch_for_writing, stack_pointer, vectorised};
+pub use numa::NumaNodes;
 pub use range_lock::RangeLock;
 pub use reservation::Reservation;

@@ -47,3 +47,29 @@ pub fn vectorised<R>(kernel: impl FnOnce() -> R) -> R {
     }
     kernel()
 }
+
+/// Asks for a cache line that this core is about to write. Any address is harmless.
+#[inline(always)]
+pub fn prefetch_for_writing<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch neither faults nor changes memory.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// The stack pointer of the function that this is inlined into.
+#[inline(always)]
+pub fn stack_pointer() -> usize {
+    let pointer: usize;
+    // SAFETY: it only reads a register.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("mov {}, rsp", out(reg) pointer, options(nomem, preserves_flags));
+        #[cfg(not(target_arch = "x86_64"))]
+        std::arch::asm!("mov {}, sp", out(reg) pointer, options(nomem, preserves_flags));
+    }
+    pointer
+}

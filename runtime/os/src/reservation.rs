@@ -27,8 +27,8 @@ impl Reservation {
     }
 
     /// Makes the unused page at `offset` fault. The portable way splits the mapping, which a process may do
-    /// only some thousands of times, so it needs `may_split`.
-    pub fn guard(&self, offset: usize, may_split: bool) {
+    /// only some thousands of times.
+    pub fn guard(&self, offset: usize) {
         assert!(offset + pages::size() <= self.len);
         let page = (self.start + offset) as *mut libc::c_void;
         #[cfg(target_os = "linux")]
@@ -40,10 +40,8 @@ impl Reservation {
                 return;
             }
         }
-        if may_split {
-            // SAFETY: the page lies in our mapping and holds nothing.
-            unsafe { libc::mprotect(page, pages::size(), libc::PROT_NONE) };
-        }
+        // SAFETY: the page lies in our mapping and holds nothing.
+        unsafe { libc::mprotect(page, pages::size(), libc::PROT_NONE) };
     }
 }
 

@@ -10,14 +10,15 @@
 //! |---|---|
 //! | Any [`FromValue`]: `i64`, `&str`, `&[i64]`, `&Array`, `&Handle<T>`, `Option<_>`, `ValueRef`, … | borrowed |
 //! | `Value`, `Array` | `owned`; a borrowed argument is cloned |
+//! | `Movable` | `owned` |
 //! | `ValueMut`, `&mut Array`, `&mut Text` | `inout` |
-//! | `&Rank`, [`ResultType`] | nothing |
+//! | `&Rank`, [`ResultType`], `Destination` (of the result, which is then `Written`) | nothing |
 //!
 //! The result is any [`IntoValue`], or a `Result` of one whose error converts to a [`Fault`]. `Infallible`
 //! stands for `never`.
 
 use spmd_abi::{Context, Passing, Signature, Slot, Type};
-use spmd_value::{Array, FromValue, IntoValue, Text, Value, ValueMut, ValueRef};
+use spmd_value::{Array, Destination, FromValue, IntoValue, Movable, Text, Value, ValueMut, ValueRef};
 
 use crate::{Fault, Rank};
 
@@ -129,9 +130,12 @@ pub(crate) unsafe fn drop_inouts(frame: *mut u8, signature: &Signature) {
 }
 
 impl Invocation<'_> {
+    /// # Safety
+    /// As for [`FromArgument::read`].
     #[inline(always)]
-    fn next(&self, slots: &mut Slots<'_>) -> (Slot, *mut u8) {
-        let slot = *slots.next().expect("the signature was accepted");
+    unsafe fn next(&self, slots: &mut Slots<'_>) -> (Slot, *mut u8) {
+        // SAFETY: the signature was accepted, so it has a slot for each that is read.
+        let slot = *unsafe { slots.next().unwrap_unchecked() };
         (slot, self.frame.wrapping_add(slot.offset))
     }
 }
@@ -149,7 +153,8 @@ impl<'a, T: FromValue<'a>> FromArgument<'a, Converted> for T {
 
     #[inline(always)]
     unsafe fn read(call: &'a Invocation<'a>, slots: &mut Slots<'_>) -> T {
-        let (slot, data) = call.next(slots);
+        // SAFETY: the caller's promise.
+        let (slot, data) = unsafe { call.next(slots) };
         // SAFETY: the type fits, and the caller keeps the value for the whole call.
         unsafe { T::read(ValueRef::from_raw(slot.ty, data)) }.expect(UNSET)
     }
@@ -162,7 +167,8 @@ impl<'a> FromArgument<'a, Direct> for Value {
 
     #[inline(always)]
     unsafe fn read(call: &'a Invocation<'a>, slots: &mut Slots<'_>) -> Value {
-        let (slot, data) = call.next(slots);
+        // SAFETY: the caller's promise.
+        let (slot, data) = unsafe { call.next(slots) };
         // SAFETY: the slot holds a value of its type, and says whose references those are.
         unsafe {
             match slot.passing {
@@ -173,6 +179,29 @@ impl<'a> FromArgument<'a, Direct> for Value {
     }
 }
 
+impl<'a> FromArgument<'a, Direct> for Movable<'a> {
+    fn accepts(slots: &mut Slots<'_>) -> bool {
+        next_is(slots, &[Passing::Owned], |_| true)
+    }
+
+    #[inline(always)]
+    unsafe fn read(call: &'a Invocation<'a>, slots: &mut Slots<'_>) -> Movable<'a> {
+        // SAFETY: the caller's promise.
+        let (slot, data) = unsafe { call.next(slots) };
+        // SAFETY: the slot holds a value of its type, whose references are the callee's.
+        unsafe { Movable::new(ValueRef::from_raw(slot.ty, data)) }
+    }
+}
+
+impl<'a> FromArgument<'a, Direct> for Destination<'a> {
+    #[inline(always)]
+    unsafe fn read(call: &'a Invocation<'a>, _: &mut Slots<'_>) -> Destination<'a> {
+        let Slot { ty, offset, .. } = call.signature.result;
+        // SAFETY: the frame has room for the result.
+        unsafe { Destination::new(ty, call.frame.add(offset)) }
+    }
+}
+
 impl<'a> FromArgument<'a, Direct> for ValueMut<'a> {
     fn accepts(slots: &mut Slots<'_>) -> bool {
         next_is(slots, &[Passing::Inout], |_| true)
@@ -180,7 +209,8 @@ impl<'a> FromArgument<'a, Direct> for ValueMut<'a> {
 
     #[inline(always)]
     unsafe fn read(call: &'a Invocation<'a>, slots: &mut Slots<'_>) -> ValueMut<'a> {
-        let (slot, data) = call.next(slots);
+        // SAFETY: the caller's promise.
+        let (slot, data) = unsafe { call.next(slots) };
         // SAFETY: an `inout` slot is ours for the whole call.
         unsafe { ValueMut::from_raw(slot.ty, data) }
     }

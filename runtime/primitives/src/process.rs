@@ -55,7 +55,7 @@ fn sleep(rank: &Rank, seconds: f64) -> Result<(), Fault> {
         return Err(Fault::new(ErrorCode::InvalidArgument, format!("cannot sleep for {seconds} seconds")));
     }
     let time = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
-    Ok(rank.communicate(|caller| caller.sleep(time))?)
+    rank.sleep(time)
 }
 
 fn abort(code: i64) -> Result<Infallible, Fault> {

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use spmd_abi::{ErrorCode, Program, Site};
 use spmd_comm::report::{CollectiveCall, Wait};
+use spmd_comm::transport::Connection;
 use spmd_comm::{Census, ContextId};
 pub use spmd_mpi::{Abi, Fatal, Job, Launcher, Refusal};
 use spmd_sched::{Cause, Tick};
@@ -38,7 +39,7 @@ pub fn run(
     options: RunOptions,
 ) -> Option<Outcome> {
     let options = RunOptions { ranks: job.size(), workers: 1, policy: None, watchers: Vec::new(), ..options };
-    let mut process = Process::new(options, job.rank(), [job.transport()].into_iter());
+    let mut process = Process::new(options, job.rank(), [Connection::Other(job.transport())].into_iter());
     let (common, shared) = (Arc::clone(&process.state), Arc::clone(&process.state));
     let output = &common.output;
     job.set_output_writer(Box::new(move |lines| shared.output.write_relayed(lines)));

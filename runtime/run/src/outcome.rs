@@ -58,6 +58,8 @@ pub struct Position {
     pub calls: Vec<usize>,
     /// How many are left out after the first [`Position::INNERMOST`], in a very long chain.
     pub omitted: usize,
+    /// Inside an op that the runtime applies: the site of the reduction, and how many of the calls are outside the op.
+    pub reduction: Option<(Site, usize)>,
 }
 
 impl Position {

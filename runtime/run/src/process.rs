@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use spmd_abi::{ErrorCode, Program};
 use spmd_comm::report::CollectiveCall;
-use spmd_comm::transport::Transport;
+use spmd_comm::transport::Connection;
 use spmd_comm::{Census, Endpoint, WorldRank};
 use spmd_sched::{Cause, Config, Fiber, Policy, Tasks, Tick};
 
@@ -47,7 +47,7 @@ impl Process {
     pub fn new(
         options: RunOptions,
         first: WorldRank,
-        transports: impl ExactSizeIterator<Item = Box<dyn Transport>>,
+        transports: impl ExactSizeIterator<Item = Connection>,
     ) -> Process {
         let RunOptions { args, workers, timeout, give_up, policy, interrupt, .. } = options;
         let mut transports = transports.peekable();

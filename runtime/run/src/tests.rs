@@ -22,7 +22,7 @@ macro_rules! program {
             }
         }
         // SAFETY: the entry only calls hooks and primitives, and has no globals.
-        unsafe { Program::new(entry, 0, &[], 0) }
+        unsafe { Program::new(entry, no_callback, 0, &[], 0) }
     }};
 }
 
@@ -155,4 +155,8 @@ fn a_finished_rank_still_matches_its_posted_receive() {
     })?));
     let outcome = run(program, RunOptions { workers: 1, ..options(2) });
     assert!(matches!(outcome, Outcome::UnfinishedRequests(census) if census.requests.len() == 1));
+}
+
+extern "C" fn no_callback(_: *mut spmd_abi::Context, _: *const spmd_abi::Object) {
+    unreachable!("these programs have no ops of their own")
 }

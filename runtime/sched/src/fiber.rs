@@ -10,13 +10,16 @@ use std::{hint, io, thread};
 use corosensei::Yielder;
 
 use crate::pool::{Phase, Pool};
-use crate::worker::{Resumption, Switch, Worker};
+use crate::runner::{Resumption, Suspension, Switch};
+use crate::worker::{FEW_TO_WAKE, MOST_SPINNING, Worker};
 use crate::{Cause, Choice, Stall, Tasks};
 
 /// How long a waiting fiber stays runnable before it parks, in pauses or switches of about 20 ns.
 ///
 /// Parking and waking across cores moves several cache lines, where a fiber that keeps looking moves one.
 const PATIENCE: usize = 1024;
+/// So many looks come first with no pause between them, since an answer from a near core takes less than a few pauses.
+const EAGER_LOOKS: usize = 32;
 /// The polls in a time slice under a policy.
 const POLLS_IN_SLICE: u32 = 1000;
 /// How often a fiber that holds up the only worker looks whether the run was stopped.
@@ -26,12 +29,20 @@ const NAP: Duration = Duration::from_millis(1);
 pub struct Fiber<'a> {
     index: usize,
     pool: &'a Arc<Pool>,
-    yielder: &'a Yielder<Resumption, Switch>,
+    yielder: &'a Yielder<Resumption, Suspension>,
     worker: Cell<Resumption>,
     limit: &'a AtomicUsize,
     stack_limit: usize,
     scripted: bool,
     polls: Cell<u32>,
+}
+
+/// Fibers that are woken together.
+#[expect(clippy::len_without_is_empty, reason = "nobody wakes an empty set")]
+pub trait FiberSet: Send + Sync {
+    fn len(&self) -> usize;
+
+    fn get(&self, member: usize) -> usize;
 }
 
 /// The run is being stopped, and the fiber has to end.
@@ -51,7 +62,7 @@ impl Fiber<'_> {
     }
 
     /// Waits until `ready` gives something. Whoever makes it do so has to [`wake`](Self::wake) this fiber.
-    #[inline]
+    #[inline(always)]
     pub fn wait<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
         match self.spin(&mut ready) {
             Some(result) => Ok(result),
@@ -125,6 +136,12 @@ impl Fiber<'_> {
     #[inline]
     pub fn wake(&self, fibers: impl IntoIterator<Item = usize>) {
         fence(SeqCst);
+        self.wake_after_fence(fibers);
+    }
+
+    /// As [`wake`](Self::wake), where a `SeqCst` fence has come since their conditions were made true.
+    #[inline]
+    pub fn wake_after_fence(&self, fibers: impl IntoIterator<Item = usize>) {
         for fiber in fibers {
             if self.pool.parking[fiber].wake() {
                 self.worker().admit(fiber);
@@ -132,7 +149,17 @@ impl Fiber<'_> {
         }
     }
 
+    /// As [`wake`](Self::wake). The workers share out a large set, so that none has to wake them all.
+    #[inline]
+    pub fn wake_all<S: FiberSet + 'static>(&self, set: &Arc<S>) {
+        if set.len() <= FEW_TO_WAKE {
+            return self.wake((0..set.len()).map(|member| set.get(member)));
+        }
+        self.worker().wake_members(&(Arc::clone(set) as Arc<dyn FiberSet>), 0..set.len());
+    }
+
     /// Lets the other fibers of this worker run, for a loop that polls for what they will do.
+    #[inline]
     pub fn yield_now(&self) -> Result<(), Stopped> {
         if self.scripted || self.worker().rivals() > 0 {
             self.switch(Switch::Yield);
@@ -141,7 +168,7 @@ impl Fiber<'_> {
     }
 
     /// Goes before each step that others can observe. The rate of these decides whether the fibers share a worker.
-    #[inline]
+    #[inline(always)]
     pub fn count_operation(&self) {
         self.worker().count_operation();
     }
@@ -225,7 +252,7 @@ impl Fiber<'_> {
         stack_limit: usize,
         pool: &Arc<Pool>,
         tasks: &dyn Tasks,
-        yielder: &Yielder<Resumption, Switch>,
+        yielder: &Yielder<Resumption, Suspension>,
         worker: Resumption,
     ) {
         let (limit, worker, polls) = (tasks.limit(index), Cell::new(worker), Cell::new(0));
@@ -239,17 +266,41 @@ impl Fiber<'_> {
     /// Waits for a moment without parking.
     #[inline(always)]
     fn spin<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Option<T> {
-        let mut patience = if self.pool.spins { PATIENCE } else { 0 };
+        let mut spent = 0;
         loop {
             if let Some(result) = ready() {
                 return Some(result);
             }
-            let rivals = self.worker().rivals();
-            patience = patience.checked_sub(1 + rivals)?;
-            if rivals == 0 { hint::spin_loop() } else { self.switch(Switch::Yield) }
+            if !self.pause(&mut spent) {
+                return None;
+            }
         }
     }
 
+    /// Lets a moment or the worker's other fibers pass, unless it is time to park. `spent` counts towards [`PATIENCE`].
+    #[inline]
+    fn pause(&self, spent: &mut usize) -> bool {
+        let worker = self.worker();
+        let rivals = worker.rivals();
+        *spent += 1 + rivals;
+        if *spent > PATIENCE || !self.pool.is_parallel {
+            return false;
+        }
+        if rivals == 0 {
+            if *spent > EAGER_LOOKS {
+                hint::spin_loop();
+            }
+            return worker.spins();
+        }
+        // A stolen fiber gets home by parking.
+        let stays = rivals <= MOST_SPINNING && worker.is_home_of(self.index);
+        if stays {
+            self.switch(Switch::Yield);
+        }
+        stays
+    }
+
+    #[inline(never)]
     fn park_until<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
         let parking = &self.pool.parking[self.index];
         loop {
@@ -276,21 +327,21 @@ impl Fiber<'_> {
                 thread::sleep(NAP);
             }
         }
-        self.pool.expectant.fetch_add(1, Relaxed);
         self.pool.expects_event[self.index].store(true, Relaxed);
-        let result = self.park_until(ready);
+        let result = self.pool.idle.expect_event(|| self.park_until(ready));
         self.pool.expects_event[self.index].store(false, Relaxed);
-        self.pool.expectant.fetch_sub(1, Relaxed);
         result
     }
 
+    #[inline]
     fn check(&self, phase: Phase) -> Result<(), Stopped> {
         if self.pool.has_reached(phase) { Err(Stopped) } else { Ok(()) }
     }
 
-    #[inline]
+    /// Never inlined, so that the stack pointer is that of a frame which does nothing else.
+    #[inline(never)]
     fn switch(&self, why: Switch) {
-        self.worker.set(self.yielder.suspend(why));
+        self.worker.set(self.yielder.suspend(Suspension { why, stack_pointer: spmd_os::stack_pointer() }));
     }
 
     #[inline]

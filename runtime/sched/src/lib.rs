@@ -4,7 +4,9 @@
 //! makes the condition true calls [`Fiber::wake`]. The scheduler does not know what anyone waits for: when a
 //! run is stopped, by a deadlock or otherwise, each wait returns [`Stopped`] and its caller says what it was.
 
+mod contention;
 mod fiber;
+mod frames;
 mod huddle;
 mod idle;
 #[cfg(test)]
@@ -14,13 +16,14 @@ mod park;
 mod policy;
 mod pool;
 mod run;
+mod runner;
 mod stacks;
 mod stall;
 #[cfg(test)]
 mod tests;
 mod worker;
 
-pub use fiber::{Fiber, Interruption, Stopped};
+pub use fiber::{Fiber, FiberSet, Interruption, Stopped};
 pub use monitor::{BETWEEN_REMINDERS, BETWEEN_SUSPICIONS};
 pub use policy::{Choice, Policy, Seeded};
 pub use run::{Cause, Config, Tasks, Tick, cores, run};

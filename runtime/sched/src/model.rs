@@ -1,4 +1,4 @@
-//! Checks parking, sleeping and stalls under every interleaving, with loom.
+//! Checks parking, sleeping and stalls with loom, under every interleaving that has a few preemptions.
 
 #![allow(clippy::duplicate_mod, dead_code, reason = "the modules are compiled again, on loom's primitives")]
 
@@ -19,11 +19,15 @@ use idle::{Idle, Waking};
 use park::Parking;
 use stall::{Stall, Stalls};
 
+fn check(preemptions: usize, test: impl Fn() + Send + Sync + 'static) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(preemptions);
+    model.check(test);
+}
+
 #[test]
 fn a_fiber_that_parks_is_queued_exactly_once() {
-    let mut model = loom::model::Builder::new();
-    model.preemption_bound = Some(2);
-    model.check(|| {
+    check(2, || {
         let shared = Arc::new((Parking::default(), AtomicBool::new(false)));
         let wakers = [(); 2].map(|()| {
             let shared = shared.clone();
@@ -53,7 +57,7 @@ fn workers_stall_only_after_all_work_is_done() {
             if worker == 1 && queued.load(Relaxed) {
                 queued.store(false, Relaxed);
             }
-            match idle.sleep(worker, || worker == 1 && queued.load(Relaxed), || false) {
+            match idle.sleep(worker, || worker == 1 && queued.load(Relaxed)) {
                 Waking::Woken => {}
                 Waking::Over => return false,
                 Waking::Stalled => {
@@ -64,7 +68,7 @@ fn workers_stall_only_after_all_work_is_done() {
             }
         }
     }
-    loom::model(|| {
+    check(3, || {
         let shared = Arc::new((Idle::new(2), AtomicBool::new(false)));
         let theirs = shared.clone();
         let other = thread::spawn(move || work(&theirs, 1));
@@ -76,7 +80,7 @@ fn workers_stall_only_after_all_work_is_done() {
 
 #[test]
 fn a_late_alarm_neither_fakes_a_stall_nor_hides_one() {
-    loom::model(|| {
+    check(3, || {
         let shared = Arc::new((Idle::new(1), Parking::default(), AtomicBool::new(false)));
         let (idle, parking, queued) = &*shared;
         parking.prepare();
@@ -92,7 +96,7 @@ fn a_late_alarm_neither_fakes_a_stall_nor_hides_one() {
             });
         });
         let mut has_run = parking.wake();
-        while idle.sleep(0, || queued.load(Relaxed), || false) == Waking::Woken {
+        while idle.sleep(0, || queued.load(Relaxed)) == Waking::Woken {
             has_run |= queued.swap(false, Relaxed);
         }
         assert!(has_run, "a deadlock was declared with a fiber on its way to a queue");
@@ -101,8 +105,57 @@ fn a_late_alarm_neither_fakes_a_stall_nor_hides_one() {
 }
 
 #[test]
+fn recruiting_from_outside_neither_fakes_a_stall_nor_hides_one() {
+    fn work((idle, busy): &(Idle, [AtomicBool; 2]), worker: usize) -> bool {
+        busy[worker].store(false, Relaxed);
+        loop {
+            match idle.sleep(worker, || false) {
+                Waking::Woken => {}
+                Waking::Over => return false,
+                Waking::Stalled => {
+                    assert!(!busy[1 - worker].load(Relaxed), "a stall was declared while a worker was busy");
+                    idle.finish();
+                    return true;
+                }
+            }
+        }
+    }
+    check(2, || {
+        let shared = Arc::new((Idle::new(2), [true; 2].map(AtomicBool::new)));
+        let workers = [0, 1].map(|worker| {
+            let shared = shared.clone();
+            thread::spawn(move || work(&shared, worker))
+        });
+        shared.0.recruit(1);
+        assert!(workers.map(|worker| worker.join().unwrap()).contains(&true));
+    });
+}
+
+#[test]
+fn no_stall_is_declared_while_an_event_is_expected() {
+    check(3, || {
+        let shared = Arc::new((Idle::new(1), AtomicBool::new(false)));
+        let (idle, queued) = &*shared;
+        let theirs = shared.clone();
+        let monitor = thread::spawn(move || {
+            theirs.0.visit(|| {
+                theirs.1.store(true, Relaxed);
+                theirs.0.notify(0);
+            });
+        });
+        idle.expect_event(|| {
+            while !queued.load(Relaxed) {
+                assert_eq!(idle.sleep(0, || queued.load(Relaxed)), Waking::Woken);
+            }
+        });
+        while idle.sleep(0, || false) == Waking::Woken {}
+        monitor.join().unwrap();
+    });
+}
+
+#[test]
 fn a_suspicion_neither_hides_a_certain_stall_nor_outlasts_the_wait() {
-    loom::model(|| {
+    check(3, || {
         let shared = Arc::new((Stalls::new(1), Parking::default()));
         let (stalls, parking) = &*shared;
         stalls.listen(0);

@@ -107,12 +107,12 @@ pub fn back_up(pool: &Pool, tasks: &dyn Tasks, timeout: Duration, watched: &Rece
 
 /// Interrupts every running fiber, also one with no rival: its poll is what drives its communication.
 fn end_slices(pool: &Pool, tasks: &dyn Tasks) {
-    for worker in &pool.workers {
-        let fiber = worker.running.load(Relaxed);
+    for (index, worker) in pool.workers.iter().enumerate() {
+        let fiber = worker.activity.running.load(Relaxed);
         if fiber != NOBODY {
             tasks.limit(fiber).store(usize::MAX, SeqCst);
             if worker.has_queue() {
-                pool.offer_work();
+                pool.offer_work(index);
             }
         }
     }

@@ -11,6 +11,7 @@ const PARKED: u8 = 2;
 
 /// Whether one fiber is parked. While it is awake nobody writes here, so waking it costs no cache miss.
 #[derive(Default)]
+#[repr(align(64))]
 pub struct Parking(AtomicU8);
 
 impl Parking {
@@ -34,6 +35,7 @@ impl Parking {
 
     /// True means that the caller has to queue the fiber. A `SeqCst` fence has to come between making the
     /// fiber's condition true and this call; one fence serves any number of fibers.
+    #[inline]
     pub fn wake(&self) -> bool {
         self.0.load(Relaxed) != AWAKE && self.0.swap(AWAKE, AcqRel) == PARKED
     }

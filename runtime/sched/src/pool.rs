@@ -1,51 +1,72 @@
 //! What the workers, the fibers and the monitor of one run share.
 
-use std::sync::OnceLock;
+use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
+use std::sync::{Arc, OnceLock};
 
 use crossbeam_deque::{Injector, Stealer, Worker as Queue};
 use crossbeam_utils::CachePadded;
 
+use crate::contention::Contention;
 use crate::huddle::Huddle;
 use crate::idle::Idle;
 use crate::monitor::Alarms;
 use crate::park::Parking;
 use crate::stall::Stalls;
-use crate::{Cause, cores};
+use crate::{Cause, FiberSet, cores};
 
 /// The `running` of a worker that runs no fiber.
 pub const NOBODY: usize = usize::MAX;
 
 pub struct Pool {
-    pub parking: Box<[CachePadded<Parking>]>,
+    pub parking: Box<[Parking]>,
     pub workers: Box<[WorkerState]>,
+    pairs: Box<[CachePadded<Pair>]>,
     pub idle: Idle,
     pub alarms: Alarms,
-    pub huddle: Huddle,
     pub stalls: Stalls,
-    /// For each fiber, whether it is among the `expectant`, and whether it has ended.
+    /// For each fiber, whether it waits for a timer or a blocking call, and whether it has ended.
     pub expects_event: Box<[AtomicBool]>,
     has_ended: Box<[AtomicBool]>,
-    /// Whether a fiber that waits should expect another core to answer soon.
-    pub spins: bool,
-    /// The workers that are awake and looking for work.
-    pub searching: CachePadded<AtomicUsize>,
-    /// The fibers that wait for a timer or a blocking call. While there is one, there is no deadlock.
-    pub expectant: CachePadded<AtomicUsize>,
+    /// Whether there are several workers, and a core for each.
+    pub is_parallel: bool,
+    /// The workers that are awake and looking for work to steal.
+    pub thieves: CachePadded<AtomicUsize>,
     unfinished: CachePadded<AtomicUsize>,
     phase: AtomicU8,
     cause: OnceLock<Cause>,
 }
 
+/// What lies in a worker's queue.
+pub enum Task {
+    Resume(usize),
+    /// Wakes these members of a set.
+    Wake(Box<(Arc<dyn FiberSet>, Range<usize>)>),
+}
+
 /// The side of a worker that other threads see.
 pub struct WorkerState {
-    /// Fibers that other threads have woken.
-    pub inbox: Injector<usize>,
-    pub stealer: Stealer<usize>,
-    pub running: CachePadded<AtomicUsize>,
+    /// What other threads have queued for it.
+    pub inbox: Injector<Task>,
+    pub stealer: Stealer<Task>,
+    pub activity: CachePadded<Activity>,
+}
+
+/// Only its worker writes it.
+pub struct Activity {
+    pub running: AtomicUsize,
+    /// How often it has resumed a fiber.
+    pub turns: AtomicUsize,
     /// How many steps that others can observe its fibers have taken.
-    pub operations: CachePadded<AtomicUsize>,
+    pub operations: AtomicUsize,
+}
+
+/// What the workers 2 k and 2 k + 1 decide together.
+#[derive(Default)]
+pub struct Pair {
+    pub huddle: Huddle,
+    pub contention: Contention,
 }
 
 /// How far a run is from its end. It only ever advances.
@@ -60,42 +81,57 @@ pub enum Phase {
 
 impl Pool {
     /// Also gives each worker's queue, with its share of the fibers in it.
-    pub fn new(fibers: usize, workers: usize) -> (Pool, Vec<Queue<usize>>) {
+    pub fn new(fibers: usize, workers: usize) -> (Pool, Vec<Queue<Task>>) {
         let queues: Vec<_> = (0..workers).map(|_| Queue::new_fifo()).collect();
-        let worker = |queue: &Queue<usize>| WorkerState {
+        let worker = |queue: &Queue<Task>| WorkerState {
             inbox: Injector::new(),
             stealer: queue.stealer(),
-            running: AtomicUsize::new(NOBODY).into(),
-            operations: CachePadded::default(),
+            activity: Activity { running: NOBODY.into(), turns: 0.into(), operations: 0.into() }.into(),
         };
         let flags = || (0..fibers).map(|_| AtomicBool::new(false)).collect();
         let pool = Pool {
-            parking: (0..fibers).map(|_| CachePadded::default()).collect(),
+            parking: (0..fibers).map(|_| Parking::default()).collect(),
             workers: queues.iter().map(worker).collect(),
+            pairs: (0..workers.div_ceil(2)).map(|_| CachePadded::default()).collect(),
             idle: Idle::new(workers),
             alarms: Alarms::default(),
-            huddle: Huddle::default(),
             stalls: Stalls::new(fibers),
             expects_event: flags(),
             has_ended: flags(),
-            spins: (2..=cores()).contains(&workers),
-            searching: CachePadded::default(),
-            expectant: CachePadded::default(),
+            is_parallel: (2..=cores()).contains(&workers),
+            thieves: CachePadded::default(),
             unfinished: AtomicUsize::new(fibers).into(),
             phase: AtomicU8::new(Phase::Running as u8),
             cause: OnceLock::new(),
         };
-        (0..fibers).for_each(|fiber| queues[pool.home(fiber)].push(fiber));
+        (0..fibers).for_each(|fiber| queues[pool.home(fiber)].push(Task::Resume(fiber)));
         (pool, queues)
     }
 
     /// The worker that a fiber starts on and returns to when woken, so that neighbours stay together.
+    #[inline]
     pub fn home(&self, fiber: usize) -> usize {
-        if self.huddle.is_on() { 0 } else { fiber * self.workers.len() / self.parking.len() }
+        let own = fiber * self.workers.len() / self.parking.len();
+        if own % 2 == 1 && self.pair(own).huddle.is_on() { own - 1 } else { own }
     }
 
-    pub fn operations(&self) -> usize {
-        self.workers.iter().map(|worker| worker.operations.load(Relaxed)).sum()
+    /// The first fiber whose home, outside a huddle, is this worker or a later one.
+    pub fn first_at(&self, worker: usize) -> usize {
+        (worker * self.parking.len()).div_ceil(self.workers.len())
+    }
+
+    #[inline]
+    pub fn pair(&self, worker: usize) -> &Pair {
+        &self.pairs[worker / 2]
+    }
+
+    /// Those of both workers of a pair.
+    pub fn operations(&self, worker: usize) -> usize {
+        self.workers[worker & !1..]
+            .iter()
+            .take(2)
+            .map(|worker| worker.activity.operations.load(Relaxed))
+            .sum()
     }
 
     /// Wakes fibers from any thread.
@@ -104,24 +140,25 @@ impl Pool {
         if fibers.peek().is_some() {
             self.idle.visit(|| {
                 fence(SeqCst);
-                fibers.filter(|&fiber| self.parking[fiber].wake()).for_each(|fiber| self.send_home(fiber));
+                for fiber in fibers.filter(|&fiber| self.parking[fiber].wake()) {
+                    self.send(self.home(fiber), Task::Resume(fiber));
+                }
             });
         }
     }
 
-    /// Queues a fiber that the caller has just taken out of the parked state.
-    pub fn send_home(&self, fiber: usize) {
-        let home = self.home(fiber);
-        self.workers[home].inbox.push(fiber);
-        if !self.idle.notify(home) {
-            self.offer_work();
+    pub fn send(&self, worker: usize, task: Task) {
+        self.workers[worker].inbox.push(task);
+        if !self.idle.notify(worker) {
+            self.offer_work(worker);
         }
     }
 
-    /// Brings in a sleeping worker for a fiber that has to queue, unless one is looking already.
-    pub fn offer_work(&self) {
-        if self.idle.sleepers() > 0 && self.searching.load(Relaxed) == 0 {
-            self.idle.recruit();
+    /// Brings in a sleeping worker for a task that has to queue at `worker`, unless one is looking already.
+    #[inline]
+    pub fn offer_work(&self, worker: usize) {
+        if self.idle.sleepers() > 0 && self.thieves.load(Relaxed) == 0 {
+            self.idle.recruit(worker);
         }
     }
 
@@ -136,6 +173,7 @@ impl Pool {
         }
     }
 
+    #[inline]
     pub fn has_reached(&self, phase: Phase) -> bool {
         self.phase.load(SeqCst) >= phase as u8
     }
@@ -171,5 +209,19 @@ impl Pool {
 impl WorkerState {
     pub fn has_queue(&self) -> bool {
         !self.inbox.is_empty() || !self.stealer.is_empty()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stencil_on_64_workers_keeps_half_of_them_even_if_every_pair_huddles() {
+        let (pool, _) = Pool::new(128, 64);
+        pool.pairs.iter().for_each(|pair| pair.huddle.set(true));
+        let mut loads = [0; 64];
+        (0..128).for_each(|fiber| loads[pool.home(fiber)] += 1);
+        assert_eq!(loads, [[4, 0]; 32].as_flattened());
     }
 }

@@ -6,9 +6,11 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{io, panic, thread};
 
+use spmd_os::NumaNodes;
+
 use crate::pool::Pool;
+use crate::runner::Runner;
 use crate::stacks::Stacks;
-use crate::worker::Workers;
 use crate::{Fiber, Policy, monitor};
 
 /// Large kernels run on it.
@@ -17,7 +19,8 @@ const WORKER_STACK: usize = 8 << 20;
 /// What the fibers do.
 pub trait Tasks: Sync {
     /// The whole life of the fiber `fiber.index()`. It may go on on another thread after any wait or yield,
-    /// so it must hold neither a lock nor the address of a thread-local across one.
+    /// so it must hold neither a lock nor the address of a thread-local across one. Its stack may be
+    /// lent to another fiber meanwhile, so nothing else may look into its frames.
     fn run(&self, fiber: &Fiber);
 
     /// The word that this fiber's code compares its stack pointer with, calling [`Fiber::poll`] when below.
@@ -82,17 +85,21 @@ pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
     let Config { fibers, workers, largest_frame, timeout, interrupt, mut policy } = config;
     let scripted = policy.is_some();
     let workers = if scripted { 1 } else { workers.clamp(1, fibers) };
-    let stacks = Stacks::new(fibers, largest_frame)?;
+    let stacks = Stacks::new(fibers, workers, largest_frame)?;
     let (pool, queues) = Pool::new(fibers, workers);
     let pool = Arc::new(pool);
-    let shared = Workers::new(&pool, &stacks, tasks);
+    let shared = Runner::new(&pool, &stacks, tasks);
+    let nodes = NumaNodes::for_workers(workers);
     thread::scope(|scope| {
         // Nothing runs until all threads exist, so that a failure to make one leaves no fiber half done.
         let gate = shared.close_gate();
         for (index, queue) in queues.into_iter().enumerate() {
-            let (shared, policy) = (&shared, policy.take());
+            let (shared, nodes, policy) = (&shared, &nodes, policy.take());
             let builder = thread::Builder::new().name(format!("worker {index}")).stack_size(WORKER_STACK);
-            builder.spawn_scoped(scope, move || shared.work(index, queue, policy))?;
+            builder.spawn_scoped(scope, move || {
+                nodes.bind(index, workers);
+                shared.work(index, queue, policy);
+            })?;
         }
         let (_watching, watched) = mpsc::channel();
         if let Some(timeout) = timeout {
@@ -100,7 +107,7 @@ pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
             let builder = thread::Builder::new().name("time-out".into());
             builder.spawn_scoped(scope, move || monitor::back_up(pool, tasks, timeout, &watched))?;
         }
-        Workers::open_gate(gate);
+        Runner::open_gate(gate);
         monitor::watch(&pool, tasks, timeout, interrupt, scripted);
         io::Result::Ok(())
     })?;

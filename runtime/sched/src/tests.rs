@@ -1,11 +1,11 @@
 //! Runs small fibers through the public API.
 
-use std::sync::Mutex;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::{Cause, Config, Fiber, Interruption, Policy, Seeded, Stall, Stopped, Tasks, run};
+use crate::{Cause, Config, Fiber, FiberSet, Interruption, Policy, Seeded, Stall, Stopped, Tasks, run};
 
 struct Closure<F>(Vec<AtomicUsize>, F);
 
@@ -47,6 +47,32 @@ fn a_token_goes_round_a_ring() {
             }
         });
         assert_eq!((cause, token.into_inner()), (None, 3 * fibers));
+    }
+}
+
+#[test]
+fn a_large_set_is_woken_by_all_workers() {
+    struct Reversed(usize);
+    impl FiberSet for Reversed {
+        fn len(&self) -> usize {
+            self.0
+        }
+
+        fn get(&self, member: usize) -> usize {
+            self.0 - 1 - member
+        }
+    }
+    for workers in [1, 2, 7] {
+        let (all, arrived) = (Arc::new(Reversed(1500)), AtomicUsize::new(0));
+        let cause = launch(config(1500, workers), |fiber, _| {
+            for round in 1..=3 {
+                if arrived.fetch_add(1, SeqCst) + 1 == round * 1500 {
+                    fiber.wake_all(&all);
+                }
+                fiber.wait(|| (arrived.load(SeqCst) >= round * 1500).then_some(())).unwrap();
+            }
+        });
+        assert_eq!(cause, None);
     }
 }
 
@@ -149,4 +175,20 @@ fn a_seed_fixes_the_schedule() {
     };
     assert_eq!(order(1), order(1));
     assert_ne!(order(1), order(2));
+}
+
+#[test]
+fn fibers_that_share_stacks_keep_their_frames() {
+    fn descend(fiber: &Fiber, depth: usize) {
+        let marks = std::hint::black_box([fiber.index() + depth; 5]);
+        fiber.yield_now().unwrap();
+        if depth > 0 {
+            descend(fiber, depth - 1);
+        }
+        assert_eq!(*std::hint::black_box(&marks), [fiber.index() + depth; 5]);
+    }
+    assert_eq!(
+        launch(config(crate::stacks::MOST_STACKS + 1, 3), |fiber, _| descend(fiber, fiber.index() % 4)),
+        None
+    );
 }

@@ -1,175 +1,165 @@
-//! The loop of a worker thread: find a fiber, run it until it switches back, and file it.
+//! One worker's queue, and how it finds the next fiber: among its own, by stealing, or after a sleep.
 
-use std::any::Any;
-use std::cell::{Cell, RefCell, UnsafeCell};
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicUsize, fence};
 use std::time::{Duration, Instant};
 use std::{hint, iter, thread};
 
-use corosensei::{Coroutine, CoroutineResult};
 use crossbeam_deque::{Steal, Worker as Queue};
-use crossbeam_utils::CachePadded;
-use parking_lot::{Mutex, MutexGuard};
+use spmd_os::cores::thread_time;
 
+use crate::contention::CoreMeter;
 use crate::huddle::{HuddleTuner, MOST_FIBERS, OPERATIONS_PER_LOOK};
 use crate::idle::Waking;
-use crate::pool::{NOBODY, Phase, Pool};
-use crate::stacks::{Stack, Stacks};
-use crate::{Cause, Choice, Fiber, Policy, Stall, Tasks};
+use crate::pool::{NOBODY, Pair, Phase, Pool, Task, WorkerState};
+use crate::{Cause, Choice, FiberSet, Policy, Stall};
 
 /// How long a worker looks for work before it sleeps: several times what waking it again would take.
 const SEARCH: Duration = Duration::from_micros(300);
 /// How often it looks in its own inbox between attempts to steal, which disturb the other workers.
 const LOOKS: usize = 64;
+/// For so many workers there may be one thief.
+const WORKERS_PER_THIEF: usize = 4;
+/// A fiber with more rivals than this parks when it has to wait, so a longer queue holds real work.
+pub const MOST_SPINNING: usize = 64;
+/// So many fibers are woken sooner by one worker than by asking another.
+pub const FEW_TO_WAKE: usize = 128;
 /// Under a policy, the turns for each fiber after which a wait by choice is first taken to have stalled the run.
 const TURNS_TO_STALL: usize = 64;
-
-/// What the workers of one run borrow.
-pub struct Workers<'a> {
-    pool: &'a Arc<Pool>,
-    stacks: &'a Stacks,
-    tasks: &'a dyn Tasks,
-    /// Empty before a fiber's start and after its end.
-    coroutines: Box<[CachePadded<FiberSlot>]>,
-    /// Whether the workers may begin.
-    gate: Mutex<bool>,
-    panic: OnceLock<Mutex<Box<dyn Any + Send>>>,
-}
 
 /// The side of a worker that only its own thread sees, and so the fiber that it is running.
 pub struct Worker<'a> {
     index: usize,
     pool: &'a Pool,
-    queue: Queue<usize>,
+    shared: &'a WorkerState,
+    pair: &'a Pair,
+    /// The fibers that are at home here, and in this pair.
+    homes: (Range<usize>, Range<usize>),
+    queue: Queue<Task>,
     policy: Option<RefCell<&'a mut dyn Policy>>,
-    /// Only the first worker has one, and only where a huddle may pay.
+    meter: RefCell<CoreMeter>,
+    /// Only the first worker of a pair has one, and only where a huddle may pay.
     tuner: Option<RefCell<HuddleTuner>>,
     /// The huddle's moves that this worker's queue has followed.
     moves: Cell<usize>,
+    /// For each worker, its turns when this one last tried to steal from it.
+    seen_turns: Box<[Cell<usize>]>,
     /// Under a policy: the turns for which some fiber has been waiting by choice, and the stalls that turns have announced.
     turns: Cell<usize>,
     stalls: Cell<usize>,
 }
 
-/// Why a fiber switches back to its worker.
-pub enum Switch {
-    Yield,
-    Park,
-    /// The fiber ends without returning.
-    Exit,
-}
-
-/// A fiber is told at each resumption which worker it is on.
-pub type Resumption = *const Worker<'static>;
-
-#[derive(Default)]
-struct FiberSlot(UnsafeCell<Option<Coroutine<Resumption, Switch, (), Stack>>>);
-
-// SAFETY: a fiber's index is in at most one queue or worker at a time, and only that worker touches its slot.
-// `Tasks::run` is told to keep nothing on its stack that is tied to a thread.
-unsafe impl Sync for FiberSlot {}
-
-impl<'a> Workers<'a> {
-    pub fn new(pool: &'a Arc<Pool>, stacks: &'a Stacks, tasks: &'a dyn Tasks) -> Workers<'a> {
-        let coroutines = pool.parking.iter().map(|_| CachePadded::default()).collect();
-        Workers { pool, stacks, tasks, coroutines, gate: Mutex::new(false), panic: OnceLock::new() }
-    }
-
-    /// Holds the workers back. If the guard is dropped and not given to `open_gate`, they do nothing.
-    pub fn close_gate(&self) -> MutexGuard<'_, bool> {
-        self.gate.lock()
-    }
-
-    pub fn open_gate(mut gate: MutexGuard<bool>) {
-        *gate = true;
-    }
-
-    /// Runs fibers until all have ended.
-    pub fn work(&self, index: usize, queue: Queue<usize>, policy: Option<&mut Box<dyn Policy>>) {
-        if !*self.gate.lock() {
-            return;
-        }
-        let policy = policy.map(|policy| RefCell::new(&mut **policy as &mut dyn Policy));
-        let tunes = index == 0 && self.pool.spins && self.pool.parking.len() <= MOST_FIBERS;
-        let tuner = tunes.then(|| RefCell::new(HuddleTuner::new(Instant::now())));
+impl<'a> Worker<'a> {
+    pub fn new(
+        index: usize,
+        pool: &'a Pool,
+        queue: Queue<Task>,
+        policy: Option<&'a mut dyn Policy>,
+    ) -> Worker<'a> {
+        let (now, workers) = (Instant::now(), pool.workers.len());
+        let leads_pair = index.is_multiple_of(2) && index + 1 < workers;
+        let tunes = leads_pair && pool.is_parallel && 2 * pool.parking.len() <= MOST_FIBERS * workers;
         let (moves, turns, stalls) = Default::default();
-        let worker = Worker { index, pool: self.pool, queue, policy, tuner, moves, turns, stalls };
-        let running = &self.pool.workers[index].running;
-        while let Some(fiber) = worker.next() {
-            running.store(fiber, Relaxed);
-            let switch = self.resume(fiber, &worker);
-            running.store(NOBODY, Relaxed);
-            match switch {
-                Switch::Exit => self.pool.retire(fiber),
-                Switch::Park if self.pool.parking[fiber].commit() => {}
-                Switch::Park => worker.queue.push(fiber),
-                Switch::Yield => {
-                    // Those woken during its turn go first.
-                    worker.empty_inbox();
-                    worker.enqueue(fiber);
-                }
+        Worker {
+            index,
+            pool,
+            shared: &pool.workers[index],
+            pair: pool.pair(index),
+            homes: (
+                pool.first_at(index)..pool.first_at(index + 1),
+                pool.first_at(index & !1)..pool.first_at((index | 1) + 1),
+            ),
+            queue,
+            policy: policy.map(RefCell::new),
+            meter: RefCell::new(CoreMeter::new(now, thread_time())),
+            tuner: tunes.then(|| RefCell::new(HuddleTuner::new(now))),
+            moves,
+            seen_turns: vec![Cell::new(0); workers].into(),
+            turns,
+            stalls,
+        }
+    }
+
+    /// The fiber to run now, or `None` once all have ended.
+    #[inline]
+    pub fn next(&self) -> Option<usize> {
+        loop {
+            match self.take_own().or_else(|| self.await_task())? {
+                Task::Resume(fiber) => return Some(fiber),
+                Task::Wake(members) => self.wake_members(&members.0, members.1),
             }
         }
     }
 
-    pub fn into_panic(self) -> Option<Box<dyn Any + Send>> {
-        self.panic.into_inner().map(Mutex::into_inner)
+    /// Shows the other threads which fiber `run`s.
+    #[inline(always)]
+    pub fn in_turn<T>(&self, fiber: usize, run: impl FnOnce() -> T) -> T {
+        increment(&self.shared.activity.turns);
+        self.shared.activity.running.store(fiber, Relaxed);
+        let result = run();
+        self.shared.activity.running.store(NOBODY, Relaxed);
+        result
     }
 
-    fn resume(&self, index: usize, worker: &Worker) -> Switch {
-        // SAFETY: this worker took the fiber from a queue, so the slot is its alone.
-        let slot = unsafe { &mut *self.coroutines[index].0.get() };
-        if slot.is_none() && self.pool.has_reached(Phase::Halted) {
-            return Switch::Exit;
-        }
-        let coroutine = slot.get_or_insert_with(|| {
-            let stack = self.stacks.take(index);
-            let (limit, pool, tasks) = (stack.limit, self.pool, self.tasks);
-            let body = move |yielder: &_, worker| Fiber::live(index, limit, pool, tasks, yielder, worker);
-            // SAFETY: the workers go on until every coroutine has ended, and what they borrow outlives them.
-            unsafe { Coroutine::with_stack_unchecked(stack, body) }
-        });
-        match catch_unwind(AssertUnwindSafe(|| coroutine.resume(std::ptr::from_ref(worker).cast()))) {
-            // SAFETY: whoever calls `Fiber::exit` promises that no frame needs to be dropped.
-            Ok(CoroutineResult::Yield(Switch::Exit)) => unsafe { coroutine.force_reset() },
-            Ok(CoroutineResult::Yield(switch)) => return switch,
-            Ok(CoroutineResult::Return(())) => {}
-            Err(payload) => {
-                self.panic.get_or_init(|| Mutex::new(payload));
-                self.pool.stop(Cause::Asked, Phase::Halted);
-            }
-        }
-        *slot = None;
-        Switch::Exit
+    /// Queues the fiber whose turn is over, behind those that were woken during it.
+    #[inline]
+    pub fn requeue(&self, fiber: usize) {
+        self.empty_inbox();
+        self.enqueue(Task::Resume(fiber));
     }
-}
 
-impl Worker<'_> {
     /// Queues a fiber that the caller has just taken out of the parked state.
     ///
     /// Never inlined: the queues use a thread-local, whose address must not be kept across a fiber's switch.
     #[inline(never)]
     pub fn admit(&self, fiber: usize) {
-        if self.pool.home(fiber) == self.index { self.enqueue(fiber) } else { self.pool.send_home(fiber) }
+        match self.pool.home(fiber) {
+            home if home == self.index => self.enqueue(Task::Resume(fiber)),
+            home => self.pool.send(home, Task::Resume(fiber)),
+        }
+    }
+
+    /// Hands halves of the members on to their own workers, which do the same, and wakes what is left.
+    #[inline(never)]
+    pub fn wake_members(&self, set: &Arc<dyn FiberSet>, members: Range<usize>) {
+        let most = FEW_TO_WAKE.max(set.len().div_ceil(self.pool.workers.len()));
+        let home = |member| self.pool.home(set.get(member));
+        let kept = halve(members, most, self.index, home, |worker, half| {
+            self.pool.send(worker, Task::Wake(Box::new((Arc::clone(set), half))));
+        });
+        fence(SeqCst);
+        let fibers = kept.map(|member| set.get(member));
+        fibers.filter(|&fiber| self.pool.parking[fiber].wake()).for_each(|fiber| self.admit(fiber));
     }
 
     /// Roughly how many fibers wait for this worker. It is 0 only if none does, and the running one may stay.
+    #[inline]
     pub fn rivals(&self) -> usize {
-        self.queue.len() + usize::from(!self.pool.workers[self.index].inbox.is_empty() || self.has_to_move())
+        self.queue.len() + usize::from(!self.shared.inbox.is_empty() || self.has_to_move())
+    }
+
+    #[inline]
+    pub fn is_home_of(&self, fiber: usize) -> bool {
+        let (own, pair) = &self.homes;
+        own.contains(&fiber)
+            || (pair.contains(&fiber) && self.index.is_multiple_of(2) && self.pair.huddle.is_on())
+    }
+
+    /// Whether a fiber that waits should expect another core to answer soon.
+    #[inline]
+    pub fn spins(&self) -> bool {
+        self.pool.is_parallel && !self.pair.contention.is_on()
     }
 
     #[inline]
     pub fn count_operation(&self) {
-        let operations = &self.pool.workers[self.index].operations;
-        let count = operations.load(Relaxed) + 1;
-        operations.store(count, Relaxed);
-        if count.is_multiple_of(OPERATIONS_PER_LOOK)
-            && let Some(tuner) = &self.tuner
+        if increment(&self.shared.activity.operations).is_multiple_of(OPERATIONS_PER_LOOK)
+            && self.pool.is_parallel
         {
-            let huddle = &self.pool.huddle;
-            huddle.set(tuner.borrow_mut().decide(Instant::now(), huddle.is_on(), || self.pool.operations()));
+            self.tune();
         }
     }
 
@@ -182,22 +172,49 @@ impl Worker<'_> {
         policy.borrow_mut().choose(choice, candidates).min(candidates.len() - 1)
     }
 
-    fn enqueue(&self, fiber: usize) {
-        self.queue.push(fiber);
-        self.pool.offer_work();
+    #[cold]
+    fn tune(&self) {
+        let (now, Pair { huddle, contention }) = (self.measure_contention(), self.pair);
+        if let Some(tuner) = &self.tuner {
+            let operations = || self.pool.operations(self.index);
+            huddle.set(tuner.borrow_mut().decide(now, huddle.is_on(), contention.is_on(), operations));
+        }
     }
 
-    fn next(&self) -> Option<usize> {
+    /// Gives the time.
+    fn measure_contention(&self) -> Instant {
+        let now = Instant::now();
+        if let Some(has_lost) = self.meter.borrow_mut().has_lost(now, thread_time) {
+            self.pair.contention.update(now, has_lost);
+        }
+        now
+    }
+
+    fn while_asleep<T>(&self, sleep: impl FnOnce() -> T) -> T {
+        let began = Instant::now();
+        let result = sleep();
+        self.meter.borrow_mut().add_sleep(began.elapsed());
+        result
+    }
+
+    #[inline]
+    fn enqueue(&self, task: Task) {
+        self.queue.push(task);
+        self.pool.offer_work(self.index);
+    }
+
+    #[cold]
+    fn await_task(&self) -> Option<Task> {
         loop {
-            if let Some(fiber) = self.take_own().or_else(|| self.search()) {
-                return Some(fiber);
+            if let Some(task) = self.take_own().or_else(|| self.search()) {
+                return Some(task);
             }
-            if self.is_left_out() && self.pool.searching.load(Relaxed) == 0 && !self.pool.is_over() {
+            if self.is_left_out() && !self.pool.is_over() {
                 // The huddle began during the search, and somebody has to watch it.
                 continue;
             }
-            let has_work = || !self.queue.is_empty() || !self.pool.workers[self.index].inbox.is_empty();
-            match self.pool.idle.sleep(self.index, has_work, || self.pool.expectant.load(Relaxed) > 0) {
+            let has_work = || !self.queue.is_empty() || !self.shared.inbox.is_empty();
+            match self.while_asleep(|| self.pool.idle.sleep(self.index, has_work)) {
                 Waking::Woken => {}
                 Waking::Stalled => match self.pool.stalls.announce_next_round() {
                     Some(listeners) => self.pool.wake(listeners),
@@ -208,16 +225,41 @@ impl Worker<'_> {
         }
     }
 
-    fn take_own(&self) -> Option<usize> {
+    #[inline]
+    fn take_own(&self) -> Option<Task> {
         self.empty_inbox();
         if self.has_to_move() {
-            self.moves.set(self.pool.huddle.moves());
-            (0..self.queue.len()).filter_map(|_| self.queue.pop()).for_each(|fiber| self.admit(fiber));
+            self.send_all_home();
         }
-        let Some(policy) = &self.policy else { return self.queue.pop() };
+        match &self.policy {
+            None => self.queue.pop(),
+            Some(policy) => self.ask(policy).map(Task::Resume),
+        }
+    }
+
+    #[cold]
+    fn send_all_home(&self) {
+        self.moves.set(self.pair.huddle.moves());
+        for task in (0..self.queue.len()).filter_map(|_| self.queue.pop()) {
+            self.pass_on(task);
+        }
+    }
+
+    fn pass_on(&self, task: Task) {
+        match task {
+            Task::Resume(fiber) => self.admit(fiber),
+            Task::Wake(members) => self.wake_members(&members.0, members.1),
+        }
+    }
+
+    #[cold]
+    fn ask(&self, policy: &RefCell<&mut dyn Policy>) -> Option<usize> {
         self.count_turn();
         let mut policy = policy.borrow_mut();
-        iter::from_fn(|| self.queue.pop()).for_each(|fiber| policy.admit(fiber));
+        while let Some(task) = self.queue.pop() {
+            let Task::Resume(fiber) = task else { unreachable!("the only worker asks no other to wake") };
+            policy.admit(fiber);
+        }
         policy.next()
     }
 
@@ -237,50 +279,65 @@ impl Worker<'_> {
     /// Whether a huddle has begun or ended since this worker sent its fibers home, or is on without it.
     #[inline]
     fn has_to_move(&self) -> bool {
-        self.pool.huddle.moves() != self.moves.get() || self.is_left_out()
+        self.pair.huddle.moves() != self.moves.get() || self.is_left_out()
     }
 
     #[inline]
     fn is_left_out(&self) -> bool {
-        self.index != 0 && self.pool.huddle.is_on()
+        self.index % 2 == 1 && self.pair.huddle.is_on()
     }
 
+    #[inline]
     fn empty_inbox(&self) {
-        let inbox = &self.pool.workers[self.index].inbox;
-        while !inbox.is_empty() {
-            let _ = inbox.steal_batch(&self.queue);
+        while !self.shared.inbox.is_empty() {
+            let _ = self.shared.inbox.steal_batch(&self.queue);
         }
     }
 
-    fn search(&self) -> Option<usize> {
-        if self.pool.workers.len() == 1 {
+    fn search(&self) -> Option<Task> {
+        let Pool { workers, thieves, .. } = self.pool;
+        if workers.len() == 1 {
             return None;
         }
-        let is_only_searcher = self.pool.searching.fetch_add(1, Relaxed) == 0;
-        while is_only_searcher && self.is_left_out() && !self.pool.is_over() {
-            self.pool.huddle.watch(|| self.pool.workers[0].operations.load(Relaxed));
-            // A fiber may have been sent here just as the huddle began.
-            if let Some(fiber) = self.take_own() {
-                self.admit(fiber);
-            }
+        self.watch_huddle();
+        // Thieves read what every other worker is writing, so most idle workers only watch their own inboxes.
+        let most = workers.len().div_ceil(WORKERS_PER_THIEF);
+        let steals =
+            thieves.fetch_update(Relaxed, Relaxed, |count| (count < most).then_some(count + 1)).is_ok();
+        let found = match self.spins() {
+            true => self.search_patiently(steals),
+            false => steals.then(|| self.steal(|_| true)).flatten(),
+        };
+        if steals {
+            thieves.fetch_sub(1, Relaxed);
         }
-        let found = if self.pool.spins { self.search_patiently() } else { self.steal() };
-        self.pool.searching.fetch_sub(1, Relaxed);
         if found.is_some() && !self.queue.is_empty() {
-            self.pool.offer_work();
+            self.pool.offer_work(self.index);
         }
         found
     }
 
-    fn search_patiently(&self) -> Option<usize> {
-        let began = Instant::now();
+    fn watch_huddle(&self) {
+        let Pair { huddle, contention } = self.pair;
+        while self.is_left_out() && !self.pool.is_over() {
+            self.while_asleep(|| huddle.watch(contention.is_on(), || self.pool.operations(self.index)));
+            // A fiber may have been sent here just as the huddle began.
+            if let Some(task) = self.take_own() {
+                self.pass_on(task);
+            }
+        }
+    }
+
+    fn search_patiently(&self, steals: bool) -> Option<Task> {
+        let began = self.measure_contention();
         while began.elapsed() < SEARCH && !self.pool.is_over() && !self.is_left_out() {
             let look = |_| {
                 hint::spin_loop();
                 self.take_own()
             };
-            if let Some(fiber) = (0..LOOKS).find_map(look).or_else(|| self.steal()) {
-                return Some(fiber);
+            let steal = || steals.then(|| self.steal(|victim| self.is_held_up(victim))).flatten();
+            if let Some(task) = (0..LOOKS).find_map(look).or_else(steal) {
+                return Some(task);
             }
             // The worker that we wait for may be waiting for this very core.
             thread::yield_now();
@@ -288,16 +345,75 @@ impl Worker<'_> {
         None
     }
 
+    /// Whether a worker has real work queued. One that passes quickly from fiber to fiber of a few has only those that are
+    /// waiting, or are about to have their turn, and they are best left near their memory.
+    fn is_held_up(&self, victim: usize) -> bool {
+        let WorkerState { stealer, activity, .. } = &self.pool.workers[victim];
+        let turns = activity.turns.load(Relaxed);
+        self.seen_turns[victim].replace(turns) == turns || stealer.len() > MOST_SPINNING
+    }
+
     /// Tries the nearest workers first, and leaves alone one that is about to take its own work.
-    fn steal(&self) -> Option<usize> {
-        let (before, after) = self.pool.workers.split_at(self.index);
-        let mut busy = after[1..].iter().chain(before).filter(|other| other.running.load(Relaxed) != NOBODY);
-        busy.find_map(|other| {
+    fn steal(&self, is_victim: impl Fn(usize) -> bool) -> Option<Task> {
+        let workers = &self.pool.workers;
+        let others = (self.index + 1..workers.len()).chain(0..self.index);
+        let busy = others.filter(|&other| workers[other].activity.running.load(Relaxed) != NOBODY);
+        busy.filter(|&other| is_victim(other)).find_map(|other| {
             let attempt = || {
-                let queued = other.stealer.steal_batch_and_pop(&self.queue);
-                queued.or_else(|| other.inbox.steal_batch_and_pop(&self.queue))
+                let queued = workers[other].stealer.steal_batch_and_pop(&self.queue);
+                queued.or_else(|| workers[other].inbox.steal_batch_and_pop(&self.queue))
             };
             iter::repeat_with(attempt).find(|steal| !steal.is_retry()).and_then(Steal::success)
         })
+    }
+}
+
+/// Halves the members until there are at `most` so many, and gives those. It keeps the halves on the side of the worker `own`,
+/// and hands each other to the `home` of its first member.
+fn halve(
+    mut members: Range<usize>,
+    most: usize,
+    own: usize,
+    home: impl Fn(usize) -> usize,
+    mut hand_on: impl FnMut(usize, Range<usize>),
+) -> Range<usize> {
+    while members.len() > most {
+        let middle = members.start + members.len() / 2;
+        let (low, high) = (members.start..middle, middle..members.end);
+        let other;
+        (members, other) = if home(middle) <= own { (high, low) } else { (low, high) };
+        hand_on(home(other.start), other);
+    }
+    members
+}
+
+/// For a counter that one thread writes. Gives the new count.
+#[inline]
+fn increment(counter: &AtomicUsize) -> usize {
+    let count = counter.load(Relaxed).wrapping_add(1);
+    counter.store(count, Relaxed);
+    count
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_worker_wakes_only_its_share_of_a_large_set() {
+        const FIBERS: usize = 100_000;
+        const WORKERS: usize = 64;
+        let (mut tasks, mut woken, mut handed) = (vec![(37, 0..FIBERS)], [0; WORKERS], [0; WORKERS]);
+        while let Some((own, members)) = tasks.pop() {
+            let home = |member| member * WORKERS / FIBERS;
+            let kept = halve(members, FIBERS.div_ceil(WORKERS), own, home, |worker, half| {
+                handed[own] += 1;
+                tasks.push((worker, half));
+            });
+            woken[own] += kept.len();
+        }
+        assert_eq!(woken.iter().sum::<usize>(), FIBERS);
+        assert!(woken.iter().all(|&count| count <= 2 * FIBERS.div_ceil(WORKERS)), "{woken:?}");
+        assert!(handed.iter().all(|&count| count <= 2 * WORKERS.ilog2()), "{handed:?}");
     }
 }

@@ -3,6 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::ptr::{self, NonNull};
 use std::slice;
+use std::sync::atomic::AtomicU64;
 
 use spmd_abi::{ArrayHeader, Kind, MAX_EXTENT, Type};
 
@@ -186,6 +187,20 @@ impl Array {
         })
     }
 
+    /// One element. It is moved out of an unshared array, so that it stays unshared too.
+    ///
+    /// # Safety
+    /// Nobody else uses that element through this reference, now or later.
+    #[inline]
+    pub unsafe fn take_element(&self, position: usize) -> Value {
+        let element = self.get(position);
+        if self.is_flat() || !self.is_unique() {
+            return element.to_owned();
+        }
+        // SAFETY: this is the only reference, and the caller's promise.
+        unsafe { ValueMut::from_raw(element.ty(), element.data().cast_mut()) }.take()
+    }
+
     #[inline]
     pub fn as_value(&self) -> ValueRef<'_> {
         // SAFETY: an `Array` is the pointer that a value of its type consists of.
@@ -286,6 +301,27 @@ impl Array {
         unsafe { self.append(elements.as_ptr().cast(), elements.len()) }
     }
 
+    /// Appends to a string, whose type need not be looked at. One that is short and shared is most often a literal.
+    #[inline]
+    pub(crate) fn append_bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        const SHORT: usize = 64;
+        let (length, total) = (self.len(), self.len() + bytes.len());
+        // SAFETY: the array is unshared and has the room when its bytes are written.
+        unsafe {
+            if !self.is_unique() && total <= SHORT {
+                let block = memory::allocate(ArrayHeader::DATA + SHORT)?;
+                let copy = Array::start(block, self.ty(), [length, 1, 1, 1], SHORT);
+                copy.data().copy_from_nonoverlapping(self.data(), length);
+                *self = copy;
+            } else if !self.is_unique() || total > self.header().capacity {
+                self.enlarge(bytes.len())?;
+            }
+            self.data().add(length).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            self.set_len(total);
+        }
+        Ok(())
+    }
+
     /// Appends the elements of `other` to a 1-D array.
     pub fn extend(&mut self, other: &Array) -> Result<()> {
         assert_eq!(self.element(), other.element());
@@ -330,14 +366,29 @@ impl Array {
         assert_eq!(dimensions_of(ty), shape.len());
         let block = memory::allocate(block_size(element_of(ty), capacity))?;
         // SAFETY: the block has room for the header and the elements.
+        Ok(unsafe { Array::start(block, ty, shape.padded(), capacity) })
+    }
+
+    /// # Safety
+    /// The block is new, and of the size for this capacity. The rest is as for [`allocate`](Self::allocate).
+    #[inline(always)]
+    unsafe fn start(block: NonNull<u8>, ty: &'static Type, extents: [usize; 4], capacity: usize) -> Array {
+        // SAFETY: the caller's promise.
         unsafe {
             let array = Array(Reference::start(block, ty));
             let header = array.as_raw();
             (&raw mut (*header).capacity).write(capacity);
-            (&raw mut (*header).extents).write(shape.padded());
-            (&raw mut (*header).memory).write(ptr::null_mut());
-            Ok(array)
+            (&raw mut (*header).extents).write(extents);
+            (&raw mut (*header).memory).write(Default::default());
+            array
         }
+    }
+
+    /// A word of the header that starts as 0, and that any holder may use.
+    #[inline]
+    pub(crate) fn spare_word(&self) -> &AtomicU64 {
+        // SAFETY: both are atomic words, and only a segment has an address there.
+        unsafe { &*ptr::from_ref(&self.header().memory).cast() }
     }
 
     #[inline]

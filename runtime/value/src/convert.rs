@@ -50,7 +50,7 @@ macro_rules! from_value {
                 $fits
             }
 
-            #[inline]
+            #[inline(always)]
             #[allow(unused_unsafe)]
             unsafe fn read($value: ValueRef<'a>) -> Option<Self> {
                 // SAFETY: the type fits, so the value is laid out as the line below expects.
@@ -70,7 +70,7 @@ macro_rules! into_value {
                 $fits
             }
 
-            #[inline]
+            #[inline(always)]
             unsafe fn write(self, $ty: &'static Type, $data: *mut u8) -> Result<()> {
                 let $this = self;
                 // SAFETY: the type fits, and there is room for it.
@@ -91,6 +91,7 @@ elements!((), bool, i64, f64, f32, i8, i16, i32, u8, u16, u32, u64, Complex, Ran
 
 from_value! {
     [] ValueRef<'a>, |_| true, |value| Some(value);
+    [] &'a View, |ty| View::is(ty), |value| Some(&*value.data().cast());
     [] &'a Array, |ty| matches!(ty.kind, Kind::Array { .. }), |value| pointer(value);
     [] &'a Text, |ty| matches!(ty.kind, Kind::Str), |value| pointer(value);
     [] &'a str, |ty| matches!(ty.kind, Kind::Str), |value| pointer(value).map(Text::as_str);
@@ -177,6 +178,7 @@ tuples! {
     6: A 0, B 1, C 2, D 3, E 4, F 5;
 }
 
+#[inline]
 fn is_record(ty: &Type, length: usize) -> bool {
     matches!(&ty.kind, Kind::Tuple(fields) | Kind::Struct { fields, .. } if fields.len() == length)
 }

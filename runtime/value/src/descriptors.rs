@@ -31,6 +31,12 @@ constants! {
     handle = Type::handle("handle".into());
 }
 
+/// A 1-D array. It takes the lock only once for each type.
+#[inline]
+pub fn list(element: &'static Type) -> &'static Type {
+    element.list.get_or_init(|| array(element, 1))
+}
+
 pub fn array(element: &'static Type, dimensions: usize) -> &'static Type {
     cached(Type::array_fingerprint(element.fingerprint, dimensions), || Type::array(element, dimensions))
 }

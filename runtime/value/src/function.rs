@@ -1,9 +1,9 @@
-//! Function values, which the runtime holds and tells apart but never calls.
+//! Function values, which the runtime holds and tells apart.
 
 use std::collections::VecDeque;
 use std::fmt;
 
-use spmd_abi::{ClosureHeader, Kind, Op};
+use spmd_abi::{ClosureHeader, Kind, Object, Op};
 
 use crate::object::Reference;
 use crate::{ValueRef, hash, scramble};
@@ -34,7 +34,13 @@ impl Function {
     ///
     /// It takes constant time, so it looks at only a sample of large captures. Handles and maps are left out: equal ones
     /// differ from rank to rank.
+    #[inline]
     pub fn fingerprint(&self) -> u64 {
+        let code = self.object().ty();
+        if code.fields().is_empty() { code.fingerprint } else { self.fingerprint_with_captures() }
+    }
+
+    fn fingerprint_with_captures(&self) -> u64 {
         let (mut digest, mut parts) = (self.object().ty().fingerprint, VecDeque::new());
         let mut mix = |word: u64| digest = scramble(digest) ^ word;
         parts.extend(fields(self.object()));
@@ -64,6 +70,12 @@ impl Function {
             }
         }
         digest
+    }
+
+    /// The object, for compiled code. It stays this value's reference.
+    #[inline]
+    pub fn as_raw(&self) -> *mut Object {
+        self.0.pointer().as_ptr()
     }
 
     /// The closure object, whose fields are the captures.

@@ -19,6 +19,7 @@ use crate::{Shape, descriptors, memory};
 pub struct Handle<T>(Reference, PhantomData<T>);
 
 impl<T: Send + Sync + 'static> Handle<T> {
+    #[inline(always)]
     pub fn new(contents: T) -> Handle<T> {
         memory::count(1);
         Self::make(contents, 1, [0; MAX_DIMENSIONS], ptr::null_mut())
@@ -81,11 +82,15 @@ impl<T: Send + Sync + 'static> Handle<T> {
         }
     }
 
+    #[inline(always)]
     fn make(contents: T, count: isize, extents: [usize; MAX_DIMENSIONS], memory: *mut u8) -> Handle<T> {
-        let object = Object { count: AtomicIsize::new(count), ty: descriptors::handle() };
-        let header = ArrayHeader { object, capacity: extents.iter().product(), extents, memory };
+        // Allocating first lets the fields be written where they stay.
+        let (ty, room) = (descriptors::handle(), Box::new_uninit());
+        let object = Object { count: AtomicIsize::new(count), ty };
+        let header =
+            ArrayHeader { object, capacity: extents.iter().product(), extents, memory: memory.into() };
         let prefix = Prefix { header, contents: TypeId::of::<T>(), free: free::<T> };
-        let object = Box::into_raw(Box::new(Wrapper { prefix, contents }));
+        let object = Box::into_raw(Box::write(room, Wrapper { prefix, contents }));
         // SAFETY: the new object's one reference is ours.
         Handle(unsafe { Reference::from_raw(object.cast()) }, PhantomData)
     }

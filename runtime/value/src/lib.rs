@@ -12,6 +12,7 @@ mod error;
 mod function;
 mod handle;
 mod hash;
+mod in_place;
 mod kernels;
 mod memory;
 mod object;
@@ -32,17 +33,19 @@ pub use error::{Error, Result};
 pub use function::Function;
 pub use handle::Handle;
 pub use hash::{hash, scramble};
+pub use in_place::{Destination, Movable, Written};
 pub use kernels::{
-    OpKernel, SharedReduction, add_block, block_length, dot, exact_total, matrix_product,
-    position_of_extreme, reduce, reduce_all, round_total, sort, sort_by_keys, sum, view_product,
+    OpKernel, SharedWork, add_block, block_length, dot, exact_total, fold_tree, matrix_product,
+    position_of_extreme, reduce, reduce_all, reduce_part, reduce_runs, round_total, sort, sort_by_keys, sum,
+    view_product,
 };
 pub use memory::{check_memory, handles_exhaustion, live_objects, reserve, share_memory_among};
 pub use print::{Sink, print, print_float, print_quoted, quote, quote_text};
 pub use scalar::{ArrayElement, Complex, Range};
 pub use shape::Shape;
 pub use text::Text;
-pub use value::{Value, ValueMut, ValueRef};
-pub use view::lies_inside;
+pub use value::{Value, ValueMut, ValueRef, copy_bytes};
+pub use view::{copy_view, lies_inside};
 
 #[cfg(test)]
 mod tests;

@@ -72,6 +72,7 @@ impl Shape {
     }
 
     /// All of an array of this shape.
+    #[inline]
     pub fn view(&self) -> View {
         let mut strides = [0; MAX_DIMENSIONS];
         let mut stride = 1;

@@ -2,7 +2,8 @@
 
 use std::ops::Deref;
 use std::sync::LazyLock;
-use std::{fmt, ptr, slice, str};
+use std::sync::atomic::Ordering::Relaxed;
+use std::{fmt, slice, str};
 
 use spmd_abi::{ArrayHeader, Object, UNCOUNTED};
 
@@ -23,7 +24,7 @@ static CHARACTERS: LazyLock<[Text; 128]> = LazyLock::new(|| {
 
     std::array::from_fn(|byte| {
         let object = Object { count: UNCOUNTED.into(), ty: descriptors::text() };
-        let header = ArrayHeader { object, capacity: 1, extents: [1; _], memory: ptr::null_mut() };
+        let header = ArrayHeader { object, capacity: 1, extents: [1; _], memory: Default::default() };
         // SAFETY: the byte follows the header, and the block is never freed or written.
         Text(unsafe { Array::from_raw(Box::into_raw(Box::new(Character(header, byte as u8))).cast()) })
     })
@@ -52,13 +53,33 @@ impl Text {
     /// Appends, in place if the string is unshared.
     #[inline]
     pub fn push_str(&mut self, more: &str) -> Result<()> {
-        if more.is_empty() { Ok(()) } else { self.0.extend_from_slice(more.as_bytes()) }
+        if more.is_empty() { Ok(()) } else { self.0.append_bytes(more.as_bytes()) }
     }
 
     #[inline]
     pub fn as_str(&self) -> &str {
         // SAFETY: a string's elements are UTF-8, and nobody writes them while this reference is borrowed.
         unsafe { str::from_utf8_unchecked(slice::from_raw_parts(self.0.data(), self.0.len())) }
+    }
+
+    /// How many characters it has. A long string remembers how far it has been counted, which appending leaves true.
+    #[inline]
+    pub fn count_characters(&self) -> usize {
+        /// Counting so many bytes is as quick as remembering.
+        const SHORT: usize = 64;
+        if self.len() <= SHORT {
+            return if self.is_ascii() { self.len() } else { self.chars().count() };
+        }
+        let remembered = self.0.spare_word().load(Relaxed);
+        let (bytes, characters) = ((remembered >> 32) as usize, remembered as u32 as usize);
+        if bytes == self.len() {
+            return characters;
+        }
+        let total = characters + self[bytes..].chars().count();
+        if u32::try_from(self.len()).is_ok() {
+            self.0.spare_word().store((self.len() as u64) << 32 | total as u64, Relaxed);
+        }
+        total
     }
 
     pub fn as_value(&self) -> ValueRef<'_> {

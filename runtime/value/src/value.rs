@@ -161,6 +161,25 @@ impl Value {
         }
     }
 
+    /// Begins a value in `place`, and gives the address for its bytes.
+    ///
+    /// # Safety
+    /// `place` has room for a value, which is neither used nor dropped before those are written.
+    #[inline(always)]
+    pub(crate) unsafe fn start(place: *mut Value, ty: &'static Type) -> *mut u8 {
+        // SAFETY: the caller's promise.
+        unsafe {
+            (&raw mut (*place).ty).write(ty);
+            if ty.size <= Self::INLINE {
+                return (&raw mut (*place).storage).cast();
+            }
+            memory::count(1);
+            let boxed = Box::into_raw(Box::<[u64]>::new_uninit_slice(ty.size.div_ceil(8))).cast();
+            (&raw mut (*place).storage.boxed).write(boxed);
+            boxed
+        }
+    }
+
     #[inline]
     fn data_mut(&mut self) -> *mut u8 {
         if self.ty.size <= Self::INLINE {
@@ -174,12 +193,14 @@ impl Value {
     /// # Safety
     /// The value is not used again.
     #[inline]
-    unsafe fn free_storage(&mut self) {
+    pub(crate) unsafe fn free_storage(&mut self) {
         if self.ty.size > Self::INLINE {
             memory::count(-1);
-            let words =
-                ptr::slice_from_raw_parts_mut(self.data_mut().cast::<u64>(), self.ty.size.div_ceil(8));
-            // SAFETY: `zeroed` made this box.
+            let words = ptr::slice_from_raw_parts_mut(
+                self.data_mut().cast::<MaybeUninit<u64>>(),
+                self.ty.size.div_ceil(8),
+            );
+            // SAFETY: `zeroed` or `start` made this box.
             drop(unsafe { Box::from_raw(words) });
         }
     }
@@ -375,18 +396,21 @@ union Storage {
     boxed: *mut u8,
 }
 
-/// Copies the commonest sizes without a call.
+/// Copies a few words without a call, and one at a time, since they have likely just been written so.
 ///
 /// # Safety
 /// As for `copy_nonoverlapping`.
-#[inline]
-pub(crate) unsafe fn copy_bytes(from: *const u8, to: *mut u8, size: usize) {
-    // SAFETY: the caller's promise.
+#[inline(always)]
+pub unsafe fn copy_bytes(from: *const u8, to: *mut u8, size: usize) {
+    let (words, target) = (from.cast::<MaybeUninit<u64>>(), to.cast::<MaybeUninit<u64>>());
+    // SAFETY: the caller's promise, and a word is read as one only where it is aligned.
     unsafe {
-        match size {
-            8 => to.copy_from_nonoverlapping(from, 8),
-            16 => to.copy_from_nonoverlapping(from, 16),
-            _ => to.copy_from_nonoverlapping(from, size),
+        if size == 8 {
+            target.write_unaligned(words.read_unaligned());
+        } else if size <= 64 && size.is_multiple_of(8) && words.is_aligned() {
+            (0..size / 8).for_each(|word| target.add(word).write_unaligned(words.add(word).read_volatile()));
+        } else {
+            to.copy_from_nonoverlapping(from, size);
         }
     }
 }

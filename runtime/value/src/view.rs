@@ -49,6 +49,14 @@ impl Array {
         unsafe { self.overwrite(part, source.data(), from) }
     }
 
+    /// Overwrites a part with another of this array, which has the same extents and no element in common with it.
+    pub fn copy_within(&mut self, part: &View, from: &View) -> Result<()> {
+        assert!(lies_inside(from, self.count()));
+        self.unshare()?;
+        // SAFETY: the view lies inside, and the array is unshared, so it stays where it is.
+        unsafe { self.overwrite(part, self.data(), from) }
+    }
+
     /// Sets every element of a part.
     pub fn fill(&mut self, part: &View, element: ValueRef<'_>) -> Result<()> {
         assert_eq!(element.ty(), self.element());
@@ -176,13 +184,21 @@ impl Array {
 impl Shape {
     /// The shape that [`Array::join`] gives.
     pub fn joined(parts: impl IntoIterator<Item = Shape>, axis: usize, noun: &str) -> Result<Shape> {
-        let mut parts = parts.into_iter().enumerate();
-        let (_, first) = parts.next().expect("there is something to join");
+        Shape::joined_by(parts.into_iter().enumerate(), axis, noun)
+    }
+
+    /// As [`joined`](Self::joined), with the number of each part's owner.
+    pub fn joined_by(
+        mut parts: impl Iterator<Item = (usize, Shape)>,
+        axis: usize,
+        noun: &str,
+    ) -> Result<Shape> {
+        let (lowest, first) = parts.next().expect("there is something to join");
         let mut extent = first[axis];
         for (position, shape) in parts {
             if (0..first.len()).any(|other| other != axis && shape[other] != first[other]) {
                 let message = format!(
-                    "cannot join along axis {axis}: {noun} 0 has shape {first}, but {noun} {position} has {shape}"
+                    "cannot join along axis {axis}: {noun} {lowest} has shape {first}, but {noun} {position} has {shape}"
                 );
                 return Err(Error::new(ErrorCode::Shape, message)
                     .with_help("the parts may differ only along the axis that joins them"));
@@ -211,7 +227,7 @@ pub fn lies_inside(view: &View, count: usize) -> bool {
 ///
 /// # Safety
 /// Each view lies inside the memory that it comes with, and the two do not overlap.
-unsafe fn copy_view(size: usize, source: *const u8, from: &View, target: *mut u8, to: &View) {
+pub unsafe fn copy_view(size: usize, source: *const u8, from: &View, target: *mut u8, to: &View) {
     if size == 0 || from.extents.contains(&0) {
         return;
     }

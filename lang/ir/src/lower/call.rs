@@ -1,5 +1,6 @@
 //! Calls: arguments in their order, defaults, `inout` places, and lazy parameters.
 
+use rustc_hash::FxHashMap;
 use spmd_abi::{Number, PrimitiveEffects, Site, Support};
 use spmd_check::library::LangItem;
 use spmd_check::tree::{self, ArgumentValue, Body, ConstantId, Expr, ExprKind, Instance, Mode};
@@ -201,22 +202,29 @@ impl<'p> Lowerer<'_, 'p> {
         let (label, results) = (self.function.label(), self.variables(&layout));
         self.frames[self.current].exit =
             Some(ReturnTarget { label, results: results.clone(), epochs: self.epochs.len() });
-        let (statements, value) =
+        let (mut statements, value) =
             self.nested(|this| this.expression(body).map(|v| this.assign(&results, &v)));
         if self.unit.refusal.is_some() {
             return Err(self.jump(Statement::Unreachable));
         }
         let exits = |statement: &Statement| matches!(statement, Statement::Break(to) if *to == label);
         let returns = value.is_ok() || crate::visit::any(&statements, &exits);
-        let mut lent = Vec::new();
+        let (mut lent, mut callers) = (Vec::new(), FxHashMap::default());
         for (place, vars) in &places {
             // A place that a lazy argument may look at is copied, and not emptied.
-            let mut opened = Vec::new();
-            let is_seen = place.is_in_window() || place.is_named_in(&statements, |_| true);
-            let held = if is_seen { None } else { Some(self.open(place, &mut opened)?) };
-            let value = held.as_ref().map_or_else(|| self.read_place(place), |held| Ok(operands(held)))?;
-            self.assign(vars, &value);
-            lent.push(held.map(|held| (held, opened)));
+            if place.is_in_window() || place.is_named_in(&statements, |_| true) {
+                let value = self.read_place(place)?;
+                self.assign(vars, &value);
+                lent.push(None);
+            } else {
+                let mut opened = Vec::new();
+                callers.extend(vars.iter().copied().zip(self.open(place, &mut opened)?));
+                lent.push(Some(opened));
+            }
+        }
+        // The body works on the caller's own variables, so a loop around it sees only writes.
+        if !callers.is_empty() {
+            crate::visit::rename(&mut statements, |var| callers.get(&var).copied().unwrap_or(var));
         }
         self.emit(Statement::Block(label, statements));
         if !returns {
@@ -224,10 +232,7 @@ impl<'p> Lowerer<'_, 'p> {
         }
         for ((place, vars), lent) in places.iter().zip(lent) {
             match lent {
-                Some((held, opened)) => {
-                    self.assign(&held, &operands(vars));
-                    self.close(opened)?;
-                }
+                Some(opened) => self.close(opened)?,
                 None => self.write_place(place, &place.ty, &operands(vars))?,
             }
         }

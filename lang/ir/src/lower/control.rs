@@ -7,6 +7,7 @@ use spmd_check::types::Type;
 use spmd_syntax::Span;
 
 use super::emit::{Bounds, Passed, operands};
+use super::place::{MAP_ENTRIES, MAP_FIRST};
 use super::{Leaves, LoopTargets, Lowered, Lowerer, OpenEpoch};
 use crate::build::Emit;
 use crate::layout;
@@ -29,6 +30,8 @@ pub enum Iterable {
     },
     /// A map's `(hash, key, value)` entries, of which the removed ones are skipped.
     Map {
+        /// Every entry before this one has been removed.
+        first: Operand,
         entries: Operand,
         entry: Type,
         pair: Type,
@@ -139,7 +142,12 @@ impl<'p> Lowerer<'_, 'p> {
             Type::Array(element, _) => Iterable::Array { array: leaves[0], element: Type::clone(element) },
             ty if let Some(pair) = self.unit.tree.lang.arguments(ty, LangItem::Map) => {
                 let entry = layout::element(&layout::parts(self.unit.tree, ty)[0]).clone();
-                Iterable::Map { entries: leaves[0], entry, pair: Type::Tuple(pair.into()) }
+                Iterable::Map {
+                    first: leaves[MAP_FIRST],
+                    entries: leaves[MAP_ENTRIES],
+                    entry,
+                    pair: Type::Tuple(pair.into()),
+                }
             }
             _ => Iterable::Range(Bounds::of(&leaves)),
         })
@@ -148,9 +156,12 @@ impl<'p> Lowerer<'_, 'p> {
     pub(super) fn bounds(&mut self, items: &Iterable) -> Bounds {
         match *items {
             Iterable::Range(bounds) => bounds,
-            Iterable::Array { array, .. }
-            | Iterable::Pairs { second: array, .. }
-            | Iterable::Map { entries: array, .. } => Bounds::up_to(self.compute(Rvalue::Extent(array, 0))),
+            Iterable::Array { array, .. } | Iterable::Pairs { second: array, .. } => {
+                Bounds::up_to(self.compute(Rvalue::Extent(array, 0)))
+            }
+            Iterable::Map { first, entries, .. } => {
+                Bounds { start: first, ..Bounds::up_to(self.compute(Rvalue::Extent(entries, 0))) }
+            }
         }
     }
 
@@ -192,7 +203,7 @@ impl<'p> Lowerer<'_, 'p> {
                 this.destructure(pattern, pair, &item)?;
                 body(this, at)
             }
-            Iterable::Map { entries, entry, pair } => {
+            Iterable::Map { entries, entry, pair, .. } => {
                 let entry = this.load_element(*entries, entry, at)?;
                 let is_live = this.binary(Binary::LessOrEqual, 0, entry[0]);
                 this.when(is_live, |this| {

@@ -14,6 +14,7 @@ impl<'p> Lowerer<'_, 'p> {
     pub(super) fn expression(&mut self, expr: &'p Expr) -> Lowered {
         let ty = self.concrete(&expr.ty);
         let leaves = self.deeper(|this| this.by_kind(expr, &ty))?;
+        self.vacate_after(expr)?;
         if ty == Type::Never { Err(self.jump(Statement::Unreachable)) } else { Ok(leaves) }
     }
 
@@ -103,6 +104,7 @@ impl<'p> Lowerer<'_, 'p> {
             ExprKind::Call(instance, arguments) => self.call(instance, arguments, span),
             ExprKind::CallValue(callee, arguments) => self.call_value(callee, arguments, span),
             ExprKind::Block(statements) => {
+                self.plan_vacancies(statements);
                 let mut last = Vec::new();
                 for statement in statements {
                     last = self.expression(statement)?;
@@ -110,6 +112,7 @@ impl<'p> Lowerer<'_, 'p> {
                 Ok(if *ty == Type::Unit { Vec::new() } else { last })
             }
             ExprKind::If(condition, then, otherwise) => {
+                self.plan_vacancy_in_condition(condition, then);
                 self.conditional(condition, then, otherwise.as_deref(), ty)
             }
             ExprKind::Match(subject, arms) => self.match_arms(subject, arms, ty),

@@ -23,6 +23,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
             epochs: Vec::new(),
             depth: 0,
             last_lookup: None,
+            vacancies: Default::default(),
         };
         let value = match item {
             MonoItem::Instance(instance) => this.instance_body(instance),

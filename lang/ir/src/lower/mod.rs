@@ -26,6 +26,7 @@ mod place;
 mod sum;
 mod unit;
 mod unsigned;
+mod vacate;
 
 use std::sync::Arc;
 
@@ -65,6 +66,8 @@ struct Lowerer<'u, 'p> {
     depth: usize,
     /// While the value of `map[key] = value` is lowered, the variable for the position that it has last looked up.
     last_lookup: Option<Var>,
+    /// The places to [vacate] after these expressions.
+    vacancies: FxHashMap<*const Expr, &'p tree::Place>,
 }
 
 struct InlineFrame<'p> {

@@ -4,6 +4,7 @@
 //! An inner array thus keeps its count of one, and no pointer into an array ever exists.
 
 use spmd_abi::{Check, Site, Support};
+use spmd_check::library::LangItem;
 use spmd_check::tree::{self, BinaryOp, Instance, LocalId, Root};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
@@ -15,7 +16,7 @@ use super::lookup::NO_GUESS;
 use super::{Binding, Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::program::{Leaf, Statement};
-use crate::value::{Cell, Class, Operand, Rvalue, Space, Var};
+use crate::value::{Binary, Cell, Class, Operand, Rvalue, Space, Var};
 use crate::visit::Use;
 use crate::{layout, visit};
 
@@ -86,8 +87,7 @@ impl<'p> Lowerer<'_, 'p> {
                 Step::Key { key, position, .. } => {
                     let (map, ty) = self.read_steps(place)?;
                     let (_, at) = self.find_key(&map, &ty, key, position.clone(), place.site)?;
-                    let entry = Step::Index(vec![Subscript::At(at)]);
-                    place.steps.extend([Step::Field(MAP_ENTRIES), entry, Step::Field(ENTRY_VALUE)]);
+                    place.steps.extend(entry_value(at));
                     continue;
                 }
             }
@@ -151,6 +151,25 @@ impl<'p> Lowerer<'_, 'p> {
             place.site,
         )?;
         self.close(opened)
+    }
+
+    /// Drops what a place holds, which has to be assigned before it is used again. A last key may be missing.
+    pub(super) fn vacate(&mut self, mut place: Place) -> Lowered<()> {
+        let Some(Step::Key { key, set, .. }) = place.steps.pop_if(|step| matches!(step, Step::Key { .. }))
+        else {
+            let mut opened = Vec::new();
+            let vars = self.open(&place, &mut opened)?;
+            let zeros: Leaves = self.layout(&place.ty)?.leaves.iter().map(|leaf| leaf.cell.zero()).collect();
+            self.assign(&vars, &zeros);
+            return self.close(opened);
+        };
+        let (map, ty) = self.read_steps(&place)?;
+        let passed = vec![Passed::Borrowed(ty, map), Passed::Borrowed(self.parameter_type(&set, 1), key)];
+        let at = self.invoke_item(LangItem::MapFind, &set.types, passed, place.site)?[0];
+        place.steps.extend(entry_value(at));
+        let is_found = self.binary(Binary::LessOrEqual, 0, at);
+        self.when(is_found, |this| this.vacate(place));
+        Ok(())
     }
 
     /// Variables that hold the place's value until [`Lowerer::close`].
@@ -333,6 +352,13 @@ impl<'p> Lowerer<'_, 'p> {
 /// The position of a map's array of `(hash, key, value)` entries, and that of the value in one.
 pub const MAP_ENTRIES: usize = 0;
 pub const ENTRY_VALUE: usize = 2;
+/// The position of the field that says where a map's first live entry is.
+pub const MAP_FIRST: usize = 1;
+
+/// From a map to the value of the entry at a position.
+fn entry_value(at: Operand) -> [Step; 3] {
+    [Step::Field(MAP_ENTRIES), Step::Index(vec![Subscript::At(at)]), Step::Field(ENTRY_VALUE)]
+}
 
 impl Place {
     pub fn is_in_window(&self) -> bool {

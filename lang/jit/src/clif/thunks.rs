@@ -8,7 +8,7 @@ use cranelift_codegen::ir::{self, AtomicRmwOp, Block, StackSlotData, StackSlotKi
 use cranelift_codegen::isa::CallConv;
 use cranelift_jit::JITModule;
 use cranelift_module::{FuncId, Module};
-use spmd_abi::{CHECK_VALUES, Context, Hooks, Object};
+use spmd_abi::{CHECK_VALUES, ClosureHeader, Context, Hooks, Object};
 
 use super::builder::{ClifBuilder, MEMORY, ins};
 use super::heap;
@@ -28,6 +28,8 @@ pub struct Thunks {
     /// `(object)`, which may be null or uncounted.
     pub retain: FuncId,
     pub release: FuncId,
+    /// [`Program::callback`](spmd_abi::Program::callback).
+    pub callback: FuncId,
 }
 
 impl Thunks {
@@ -46,21 +48,32 @@ impl Thunks {
         let (allocate, release) = (heap::allocate(module, hooks)?, heap::release(module, hooks)?);
         let (fail_with_few, fail_with_all) =
             (fail(module, hooks, FEW_VALUES)?, fail(module, hooks, CHECK_VALUES)?);
-        Ok(Thunks { poll, fail_with_few, fail_with_all, allocate, retain, release })
+        let callback = define(module, module.isa().default_call_conv(), &[I64, I64], |b, parameters| {
+            from_rust(b, parameters[0], |b| {
+                let code = ins!(b, load(I64, MEMORY, parameters[1], offset_of!(ClosureHeader, code) as i32));
+                b.call_address(crate::convention(1), code, &parameters[1..], &[]);
+            });
+        })?;
+        Ok(Thunks { poll, fail_with_few, fail_with_all, allocate, retain, release, callback })
     }
 }
 
-/// The function that the runtime calls: it pins the context, and runs the program's entry.
+/// The function that the runtime calls: it runs the program's entry.
 pub fn entry(module: &mut JITModule, program: FuncId) -> Result<FuncId, Error> {
     define(module, module.isa().default_call_conv(), &[I64], |b, context| {
-        // To Rust the pinned register is callee-saved.
-        let saved = b.context();
-        ins!(b, set_pinned_reg(context[0]));
-        let frame = ins!(b, get_frame_pointer(I64));
-        b.store(frame, context[0], offset_of!(Context, outermost_frame));
-        b.call(program, &[]);
-        ins!(b, set_pinned_reg(saved));
+        from_rust(b, context[0], |b| _ = b.call(program, &[]));
     })
+}
+
+/// Pins the context and marks the outermost frame, for a `call` of compiled code.
+fn from_rust(b: &mut ClifBuilder<'_>, context: Value, call: impl FnOnce(&mut ClifBuilder<'_>)) {
+    // To Rust the pinned register is callee-saved.
+    let saved = b.context();
+    ins!(b, set_pinned_reg(context));
+    let frame = ins!(b, get_frame_pointer(I64));
+    b.store(frame, context, offset_of!(Context, outermost_frame));
+    call(b);
+    ins!(b, set_pinned_reg(saved));
 }
 
 fn fail(module: &mut JITModule, hooks: &Hooks, values: usize) -> Result<FuncId, Error> {

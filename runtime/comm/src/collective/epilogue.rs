@@ -2,27 +2,20 @@
 
 use std::ops::Range;
 
-use spmd_abi::Type;
-use spmd_value::{Array, Handle, Value, descriptors};
+use spmd_abi::ErrorCode;
+use spmd_value::{Handle, Value, descriptors};
 
-use super::pieces::{Piece, join};
+use crate::error::fail;
 use crate::transport::Payload;
 use crate::{Communicator, ContextId, Result};
 
+#[derive(Default)]
 pub enum Epilogue {
     /// The answer is the result: nothing, a value, or one piece.
+    #[default]
     Take,
-    /// The pieces from these members, as an array of this type.
-    List {
-        members: Range<usize>,
-        ty: &'static Type,
-    },
-    Join {
-        members: Range<usize>,
-        axis: usize,
-    },
-    /// This part of a 1-D array, unless the answer is already no more than that.
-    Cut(Range<usize>),
+    /// This part of a 1-D array, which has to have this length.
+    Cut(Range<usize>, usize),
     /// A handle on this communicator, with the answer as its context.
     Dup(Box<Communicator>),
 }
@@ -40,16 +33,17 @@ impl Epilogue {
     fn assemble(self, answer: Payload) -> Result<Value> {
         Ok(match self {
             Epilogue::Take => answer.into_pieces().swap_remove(0).into_value()?,
-            Epilogue::List { members, ty } => {
-                let items =
-                    answer.into_pieces().drain(members).map(Piece::into_value).collect::<Result<Vec<_>>>()?;
-                Array::collect(ty, items)?.into()
-            }
-            Epilogue::Join { members, axis } => join(&answer.into_pieces()[members], axis)?.into(),
-            Epilogue::Cut(part) => {
-                let answer = answer.into_value().into_array().expect("arrays were reduced");
-                if answer.len() == part.len() { answer } else { answer.cut(0, part.start, part.len())? }
-                    .into()
+            Epilogue::Cut(part, length) => {
+                let reduced = answer.into_value().into_array().expect("arrays were reduced");
+                if reduced.len() != length {
+                    let message = format!(
+                        "the reduced array has length {}, but this rank gave one of length {length}",
+                        reduced.len()
+                    );
+                    let help = "all ranks give arrays of one length, and the op has to keep it";
+                    return fail(ErrorCode::Shape, message, help);
+                }
+                reduced.cut(0, part.start, part.len())?.into()
             }
             Epilogue::Dup(mut copy) => {
                 copy.context = ContextId::from_ints(answer.ints());

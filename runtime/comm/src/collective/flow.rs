@@ -30,6 +30,8 @@ impl Caller<'_> {
                 pieces[1..].iter().map(Piece::data_size).sum()
             }
             Payload::Pieces(pieces) => pieces.iter().map(Piece::data_size).sum(),
+            Payload::Parts(parts) => parts.data_size(comm.peers().size()),
+            Payload::Addressed(values) => values.iter().map(|(_, value)| data_size(value.as_ref())).sum(),
             Payload::Value(value) if signature.ty == Some(value.ty()) => data_size(value.as_ref()),
             _ => 0,
         };
@@ -51,7 +53,8 @@ impl Caller<'_> {
 
 impl Communicator {
     /// The members whose data flows to this one, which has given `root` as the root.
-    fn sources(&self, flow: DataFlow, root: Option<i64>) -> Range<usize> {
+    #[inline(always)]
+    pub(crate) fn sources(&self, flow: DataFlow, root: Option<i64>) -> Range<usize> {
         let peers = self.peer_indexes();
         let is_root = root == Some(if self.is_inter() { ROOT } else { self.rank as i64 });
         match flow {

@@ -88,6 +88,11 @@ impl InterPlan {
         }
     }
 
+    /// How many members both sides have.
+    pub fn size(&self) -> usize {
+        self.sides[1].end
+    }
+
     /// A member's own side, and the other.
     pub fn sides_of(&self, member: usize) -> Sides {
         let [first, second] = self.sides.clone();

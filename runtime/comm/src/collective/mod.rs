@@ -12,18 +12,18 @@ use std::hash::{BuildHasher, Hash};
 
 use rustc_hash::FxBuildHasher;
 use spmd_abi::{Operation, Type};
-use spmd_value::{Array, Value, descriptors};
+use spmd_value::{Array, Value, descriptors, scramble};
 
 pub(crate) use self::epilogue::Epilogue;
 pub(crate) use self::history::History;
 pub use self::inter::{InterPlan, LeaderTransfer, ROOT};
-pub(crate) use self::pieces::one_for_each;
-pub use self::pieces::{Cuts, Piece, Slab, block};
+pub use self::pieces::{Cuts, Exchange, Parts, Piece, Slab, block};
+pub(crate) use self::pieces::{check_one_for_each, join};
 pub(crate) use self::reducing::check_shapes;
-pub use self::reducing::{Operator, Reduction, unlike_shapes};
+pub use self::reducing::{OpIdentity, Operator, Reduction, UserOp, unlike_shapes};
 use crate::error::stopped;
 use crate::observer::{CollectiveId, Event};
-use crate::report::{CallSignature, CollectiveCall, Wait};
+use crate::report::{CallSignature, CollectiveCall, CommLabel, Wait};
 use crate::transport::{Failure, Payload, Plan, Stamp};
 use crate::{Caller, Communicator, Error, Request, Result};
 
@@ -37,10 +37,9 @@ pub struct Collective {
 
 impl Caller<'_> {
     /// Waits for all members. The result is a `ty`: an optional one is `none` where nothing is delivered.
-    #[inline(always)]
     pub fn run(&mut self, comm: &Communicator, collective: Collective, ty: &'static Type) -> Result<Value> {
         let Collective { signature, plan, payload, epilogue } = collective;
-        Ok(fit(epilogue.apply(self.run_plan(comm, signature, plan, payload)?)?, ty))
+        Ok(fit(epilogue.apply(self.run_plan(comm, signature, &plan, payload)?)?, ty))
     }
 
     /// Begins the non-blocking twin, and waits for nobody.
@@ -53,26 +52,27 @@ impl Caller<'_> {
         }
         let stamp = self.stamp(comm, sequence, signature);
         let running = comm.team(self.transport).start(self.fiber, stamp, plan, payload);
-        let call = self.call(comm, sequence, signature);
         match running {
-            Ok(running) => Ok(self.start_collective(call, running, epilogue)),
-            Err(failure) => Err(explain(failure, call)),
+            Ok(running) => {
+                Ok(self.start_collective(self.unnamed_call(comm, sequence, signature), running, epilogue))
+            }
+            Err(failure) => Err(explain(failure, self.call(comm, sequence, signature))),
         }
     }
 
     /// Has the transport carry out one blocking plan.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn run_plan(
         &mut self,
         comm: &Communicator,
         signature: CallSignature,
-        plan: Plan,
+        plan: &Plan,
         payload: Payload,
     ) -> Result<Payload> {
         let sequence = self.enter(comm, signature.operation)?;
         let is_observed = self.state.is_observed();
         if is_observed {
-            self.tell_entry(comm, sequence, signature, &plan, &payload);
+            self.tell_entry(comm, sequence, signature, plan, &payload);
         }
         let (team, stamp) = (comm.team(self.transport), self.stamp(comm, sequence, signature));
         let answer = self.with_waiter(|waiter| team.run(waiter, stamp, plan, payload));
@@ -85,11 +85,14 @@ impl Caller<'_> {
     /// A barrier, which also checks that all members are in the same call.
     #[inline]
     pub(crate) fn agree(&mut self, comm: &Communicator, signature: CallSignature) -> Result<()> {
-        self.run_plan(comm, signature, Plan::Barrier, Payload::Empty).map(drop)
+        if let Some(outcome) = self.quick().and_then(|mut quick| quick.agree(comm, || signature)) {
+            return outcome;
+        }
+        self.run_plan(comm, signature, &Plan::Barrier, Payload::Empty).map(drop)
     }
 
     /// Takes the next place in the order of the communicator's collectives.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn enter(&mut self, comm: &Communicator, operation: Operation) -> Result<u64> {
         self.begin_on(comm, operation)?;
         Ok(comm.next_sequence(self.state.recoveries))
@@ -100,7 +103,7 @@ impl Caller<'_> {
         if let Some(history) = &mut self.state.history {
             history.record(comm, sequence, self.site, signature);
         }
-        Stamp { sequence, digest: digest((sequence, signature)) }
+        Stamp { sequence, digest: signature.digest(sequence) }
     }
 
     pub(crate) fn call(
@@ -109,7 +112,20 @@ impl Caller<'_> {
         sequence: u64,
         signature: CallSignature,
     ) -> CollectiveCall {
-        let (label, members) = (self.state.label(comm.context), comm.members().clone());
+        CollectiveCall {
+            comm: self.state.label(comm.context),
+            ..self.unnamed_call(comm, sequence, signature)
+        }
+    }
+
+    /// Without the communicator's name, which only a report needs.
+    pub(crate) fn unnamed_call(
+        &self,
+        comm: &Communicator,
+        sequence: u64,
+        signature: CallSignature,
+    ) -> CollectiveCall {
+        let (label, members) = (CommLabel { context: comm.context, name: None }, comm.members().clone());
         CollectiveCall { comm: label, members, sequence, site: self.site, signature, neighbors: Vec::new() }
     }
 }
@@ -138,11 +154,37 @@ impl CallSignature {
         CallSignature { root: Some(root), ..self }
     }
 
+    #[inline]
     fn along(self, axis: usize) -> CallSignature {
         CallSignature { axis: Some(axis), ..self }
     }
 
+    /// A hash of it and of its place in the order. The terms are independent, so those that are constant fold away.
+    #[inline(always)]
+    pub(crate) fn digest(self, sequence: u64) -> u64 {
+        let CallSignature {
+            operation,
+            nonblocking,
+            ty,
+            root,
+            op: _,
+            op_fingerprint,
+            axis,
+            join_axis,
+            arguments,
+        } = self;
+        let number = |index: Option<usize>| index.map_or(0, |index| index as u64 + 1);
+        let small =
+            operation as u64 | u64::from(nonblocking) << 8 | number(axis) << 9 | number(join_axis) << 12;
+        scramble(small | number(root) << 16)
+            ^ sequence.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+            ^ ty.map_or(0, |ty| ty.fingerprint)
+            ^ op_fingerprint.wrapping_mul(0xd6e8_feb8_6659_fd93)
+            ^ arguments.map_or(0, |(_, hash)| hash)
+    }
+
     /// Adds arguments that have to be equal on all members.
+    #[inline]
     pub(crate) fn with(self, names: &'static str, arguments: impl Hash) -> CallSignature {
         CallSignature { arguments: Some((names, digest(arguments))), ..self }
     }
@@ -168,7 +210,7 @@ fn digest(data: impl Hash) -> u64 {
 }
 
 #[cold]
-fn explain(failure: Failure, call: CollectiveCall) -> Box<Error> {
+pub(crate) fn explain(failure: Failure, call: CollectiveCall) -> Box<Error> {
     match failure {
         Failure::Stopped(_) => stopped(Wait::Collective(call)),
         Failure::Mismatch => Box::new(Error::Mismatch(call)),

@@ -5,18 +5,16 @@
 use spmd_abi::{Operation, Type};
 use spmd_value::{Array, Shape, Value};
 
-use super::{Collective, Cuts, Epilogue, Piece, one_for_each};
+use super::{Collective, Cuts, Exchange, Parts, Piece};
 use crate::report::CallSignature;
 use crate::transport::{Assembly, Payload, Plan};
 use crate::{Caller, Communicator, Result, WorldRank};
 
 impl Communicator {
-    #[inline]
     pub fn barrier(&self) -> Collective {
         Collective::plain(CallSignature::of(Operation::Barrier), Plan::Barrier, Payload::Empty)
     }
 
-    #[inline]
     pub fn bcast(&self, value: Option<Value>, ty: &'static Type, root: Option<i64>) -> Result<Collective> {
         let signature = CallSignature::typed(Operation::Bcast, ty);
         if self.is_inter() {
@@ -46,8 +44,9 @@ impl Communicator {
 
     /// `ty` is the type of the array of items.
     pub fn scatter(&self, items: Option<Array>, ty: &'static Type, root: Option<i64>) -> Result<Collective> {
-        let pieces = items.map(|items| self.items(items, Operation::Scatter)).transpose()?;
-        self.deal(CallSignature::typed(Operation::Scatter, ty), pieces, root)
+        let parts =
+            items.map(|items| Parts::items(items, self.peers().size(), Operation::Scatter)).transpose()?;
+        self.deal(CallSignature::typed(Operation::Scatter, ty), parts, root)
     }
 
     pub fn scatterv(
@@ -59,14 +58,13 @@ impl Communicator {
         cuts: Cuts,
     ) -> Result<Collective> {
         let axis = check_axis(ty, axis)?;
-        let pieces = whole.map(|whole| cuts.pieces(whole, axis, self.peers().size())).transpose()?;
-        self.deal(CallSignature::typed(Operation::Scatterv, ty).along(axis), pieces, root)
+        let parts = whole.map(|whole| cuts.apply(whole, axis, self.peers().size())).transpose()?;
+        self.deal(CallSignature::typed(Operation::Scatterv, ty).along(axis), parts, root)
     }
 
     pub fn alltoall(&self, items: Array) -> Result<Collective> {
         let signature = CallSignature::typed(Operation::Alltoall, items.ty());
-        let epilogue = Epilogue::List { members: self.peer_indexes(), ty: items.ty() };
-        Ok(self.exchange(signature, self.items(items, Operation::Alltoall)?, epilogue))
+        Ok(self.exchange(signature, Parts::items(items, self.peers().size(), Operation::Alltoall)?))
     }
 
     pub fn alltoallv(&self, whole: Array, cuts: Cuts, axis: i64, join_axis: i64) -> Result<Collective> {
@@ -74,8 +72,7 @@ impl Communicator {
         let (axis, join_axis) = (check_axis(ty, axis)?, check_axis(ty, join_axis)?);
         let mut signature = CallSignature::typed(Operation::Alltoallv, ty).along(axis);
         signature.join_axis = Some(join_axis);
-        let epilogue = Epilogue::Join { members: self.peer_indexes(), axis: join_axis };
-        Ok(self.exchange(signature, cuts.pieces(whole, axis, self.peers().size())?, epilogue))
+        Ok(self.exchange(signature, cuts.apply(whole, axis, self.peers().size())?))
     }
 
     /// Puts the members' values together: for the root, or for everyone if the operation has none.
@@ -104,23 +101,23 @@ impl Communicator {
         if operation.is_rooted() { self.check_root(root).map(Some) } else { Ok(None) }
     }
 
-    /// Hands each rank one of the root's pieces.
+    /// Hands each rank one of the root's parts.
     pub(crate) fn deal(
         &self,
         signature: CallSignature,
-        pieces: Option<Vec<Piece>>,
+        parts: Option<Parts>,
         root: Option<i64>,
     ) -> Result<Collective> {
         if self.is_inter() {
             return self.spread_across(
                 signature,
                 Plan::Scatter { root: 0 },
-                pieces.unwrap_or_default(),
+                parts.map_or_else(Vec::new, |parts| parts.into_pieces(self.peers().size())),
                 root,
             );
         }
         let root = self.check_root(root)?;
-        let payload = pieces.map_or(Payload::Empty, Payload::Pieces);
+        let payload = parts.map_or(Payload::Empty, Payload::Parts);
         Ok(Collective::plain(signature.at(root), Plan::Scatter { root }, payload))
     }
 
@@ -129,19 +126,26 @@ impl Communicator {
         self.collect(CallSignature::of(operation).along(axis), part.into(), Assembly::Join(axis), root)
     }
 
-    fn items(&self, items: Array, operation: Operation) -> Result<Vec<Piece>> {
-        Ok(one_for_each(items, self.peers().size(), operation, "rank")?.map(Piece::from).collect())
-    }
-
-    /// There is a piece for each peer. The members on this side of an inter-communicator get `()`.
-    fn exchange(&self, signature: CallSignature, mut pieces: Vec<Piece>, epilogue: Epilogue) -> Collective {
-        pieces.resize_with(self.members().size(), || Value::unit().into());
-        pieces.rotate_right(self.peer_indexes().start);
-        Collective { signature, plan: Plan::AllToAll, payload: Payload::Pieces(pieces), epilogue }
+    fn exchange(&self, signature: CallSignature, parts: Parts) -> Collective {
+        let (sources, join_axis) = (self.peer_indexes(), signature.join_axis);
+        let exchange = Exchange { sources, rank: self.rank, size: self.size(), join_axis };
+        Collective::plain(signature, Plan::AllToAll(exchange), Payload::Parts(parts))
     }
 }
 
 impl Caller<'_> {
+    /// An all-to-all of values of type `ty`, each given with its destination. It gives those that arrive, by ascending source.
+    pub fn sparse_alltoall(
+        &mut self,
+        comm: &Communicator,
+        ty: &'static Type,
+        given: Vec<(usize, Value)>,
+    ) -> Result<Vec<Value>> {
+        let (signature, given) = (CallSignature::typed(Operation::Alltoallv, ty), Payload::Addressed(given));
+        let arrived = self.run_plan(comm, signature, &Plan::SparseExchange, given)?.into_addressed();
+        Ok(arrived.into_iter().map(|(_, value)| value).collect())
+    }
+
     /// Has rank 0 `print` each member's line in rank order, before any member goes on.
     pub fn print_ordered<E: From<Box<crate::Error>>>(
         &mut self,
@@ -151,7 +155,7 @@ impl Caller<'_> {
     ) -> Result<(), E> {
         let gather =
             comm.collect(CallSignature::of(Operation::PrintOrdered), line, Assembly::List, Some(0))?;
-        if let Payload::Value(lines) = self.run_plan(comm, gather.signature, gather.plan, gather.payload)? {
+        if let Payload::Value(lines) = self.run_plan(comm, gather.signature, &gather.plan, gather.payload)? {
             let lines: Vec<&str> = lines.get().unwrap_or_default();
             print(&mut comm.local.iter().zip(lines))?;
         }
@@ -159,6 +163,7 @@ impl Caller<'_> {
     }
 }
 
+#[inline]
 fn check_axis(array: &Type, axis: i64) -> Result<usize> {
     Ok(Shape::axis_among(array.as_array().map_or(0, |(_, dimensions)| dimensions), axis)?)
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use spmd_abi::{ErrorCode, Operation, View};
-use spmd_value::{Array, Shape, Value};
+use spmd_abi::{ErrorCode, Operation};
+use spmd_value::{Array, Shape, Value, descriptors};
 
 use crate::Result;
 use crate::error::fail;
@@ -25,6 +25,38 @@ pub struct Slab {
     pub length: usize,
 }
 
+/// An array with a part for each of some members, who cut them out for themselves.
+#[derive(Clone)]
+pub struct Parts {
+    pub whole: Array,
+    cut: Cut,
+}
+
+#[derive(Clone)]
+enum Cut {
+    /// One element each.
+    Items,
+    Blocks {
+        axis: u8,
+    },
+    /// Only the parts that are not empty, by ascending member.
+    Listed {
+        axis: u8,
+        parts: Box<[(usize, Range<usize>)]>,
+    },
+}
+
+/// One member's side of an all-to-all.
+pub struct Exchange {
+    /// The members of the team that it gets parts from, and gives parts to.
+    pub sources: Range<usize>,
+    /// Which part of each it gets, of how many.
+    pub rank: usize,
+    pub size: usize,
+    /// Without one, the parts are items.
+    pub join_axis: Option<usize>,
+}
+
 /// How a program asks for an axis to be cut. Without counts the parts are blocks.
 #[derive(Clone, Copy, Default)]
 pub struct Cuts<'a> {
@@ -38,19 +70,89 @@ impl Piece {
         Ok(self.array().cut(axis, start, length)?.into())
     }
 
-    /// A slab is taken to have its share of the whole.
     pub(crate) fn data_size(&self) -> usize {
-        let whole = spmd_value::data_size(self.value.as_ref());
-        self.slab.map_or(whole, |slab| whole / self.array().shape()[slab.axis].max(1) * slab.length)
+        let whole = || spmd_value::data_size(self.value.as_ref());
+        self.slab.map_or_else(whole, |slab| slab_size(self.array(), slab.axis, slab.length))
     }
 
     fn array(&self) -> &Array {
         self.value.as_array().expect("only arrays are cut and joined")
     }
+}
 
-    fn view(&self) -> View {
-        let whole = self.array().shape();
-        self.slab.map_or(whole.view(), |slab| whole.slab(slab.axis, slab.start, slab.length))
+impl Parts {
+    /// An item for each of `count` ranks.
+    #[inline]
+    pub(crate) fn items(whole: Array, count: usize, operation: Operation) -> Result<Parts> {
+        check_one_for_each(&whole, count, operation, "rank")?;
+        Ok(Parts { whole, cut: Cut::Items })
+    }
+
+    /// The part of one member of so many, which is not an item.
+    #[inline]
+    pub(crate) fn slab(&self, member: usize, members: usize) -> Slab {
+        let (axis, range) = match self.cut {
+            Cut::Items => unreachable!("an item is no slab"),
+            Cut::Blocks { axis } => (axis, block(self.whole.shape()[usize::from(axis)], members, member)),
+            Cut::Listed { axis, ref parts } if parts.len() == members => (axis, parts[member].1.clone()),
+            Cut::Listed { axis, ref parts } => {
+                let found = parts.binary_search_by_key(&member, |&(owner, _)| owner);
+                (axis, found.map_or(0..0, |position| parts[position].1.clone()))
+            }
+        };
+        Slab { axis: axis.into(), start: range.start, length: range.len() }
+    }
+
+    /// # Safety
+    /// Nobody else uses this member's part, now or later.
+    #[inline]
+    pub(crate) unsafe fn take(&self, member: usize, members: usize) -> Result<Value> {
+        if let Cut::Items = self.cut {
+            // SAFETY: the caller's promise.
+            return Ok(unsafe { self.whole.take_element(member) });
+        }
+        let Slab { axis, start, length } = self.slab(member, members);
+        Ok(self.whole.cut(axis, start, length)?.into())
+    }
+
+    pub(crate) fn into_pieces(self, members: usize) -> Vec<Piece> {
+        if let Cut::Items = self.cut {
+            return self.whole.into_values().map(Piece::from).collect();
+        }
+        let piece =
+            |member| Piece { value: self.whole.clone().into(), slab: Some(self.slab(member, members)) };
+        (0..members).map(piece).collect()
+    }
+
+    /// That of all its pieces.
+    pub(crate) fn data_size(&self, members: usize) -> usize {
+        match self.cut {
+            Cut::Items => self.whole.iter().map(spmd_value::data_size).sum(),
+            _ => {
+                let lengths = (0..members).map(|member| self.slab(member, members).length).sum();
+                slab_size(&self.whole, self.slab(0, members).axis, lengths)
+            }
+        }
+    }
+}
+
+impl Exchange {
+    /// A piece for each of the team's `members`. Those on this side of an inter-communicator get `()`.
+    pub fn deal(&self, parts: Payload, members: usize) -> Vec<Piece> {
+        let mut pieces = parts.cut(self.sources.len());
+        pieces.resize_with(members, || Value::unit().into());
+        pieces.rotate_right(self.sources.start);
+        pieces
+    }
+
+    /// The result, from the piece of each member of the team.
+    pub fn put_together(&self, mut pieces: Vec<Piece>) -> Result<Value> {
+        let Some(axis) = self.join_axis else {
+            let items =
+                pieces.drain(self.sources.clone()).map(Piece::into_value).collect::<Result<Vec<_>>>()?;
+            return Ok(Array::collect(descriptors::list(items[0].ty()), items)?.into());
+        };
+        Ok(join(pieces[self.sources.clone()].iter().map(|piece| (piece.array(), piece.slab)), axis)?.into())
     }
 }
 
@@ -67,66 +169,71 @@ impl From<Piece> for Payload {
 }
 
 impl Cuts<'_> {
-    /// Where each of `parts` parts lies in an extent.
-    pub(crate) fn ranges(self, extent: usize, parts: usize) -> Result<Vec<Range<usize>>> {
-        let Some(counts) = self.counts else {
-            if self.displacements.is_some() {
-                return fail(
-                    ErrorCode::InvalidArgument,
-                    "there are `displs` but no `counts`",
-                    "give both, or neither",
-                );
+    #[inline]
+    pub(crate) fn check(self, extent: usize, members: usize) -> Result<()> {
+        match (self.counts, self.displacements) {
+            (None, None) => Ok(()),
+            (None, Some(_)) => fail(
+                ErrorCode::InvalidArgument,
+                "there are `displs` but no `counts`",
+                "give both, or neither",
+            ),
+            (Some(counts), None) => check_counts(counts, extent, members),
+            (Some(counts), Some(displacements)) => {
+                check_displacements(counts, displacements, extent, members)
             }
-            return Ok((0..parts).map(|part| block(extent, parts, part)).collect());
-        };
-        check_numbers("counts", counts, parts)?;
-        let Some(displacements) = self.displacements else {
-            let total: i128 = counts.iter().map(|&count| i128::from(count)).sum();
-            if total != extent as i128 {
-                let message = format!("the counts add up to {total}, but there are {extent} to share out");
-                return fail(
-                    ErrorCode::Shape,
-                    message,
-                    "`block(n, size, r).len` is a count for rank `r` that leaves no remainder",
-                );
-            }
-            let next = |start: &mut usize, &count: &i64| {
-                Some(std::mem::replace(start, *start + count as usize)..*start)
-            };
-            return Ok(counts.iter().scan(0, next).collect());
-        };
-        check_numbers("displs", displacements, parts)?;
-        let range = |(rank, (&count, &start)): (usize, (&i64, &i64))| match start as usize + count as usize {
-            _ if count == 0 => Ok(0..0),
-            end if end <= extent => Ok(start as usize..end),
-            end => {
-                let message =
-                    format!("the part for rank {rank} is {start}..{end}, but the extent is only {extent}");
-                fail(
-                    ErrorCode::Shape,
-                    message,
-                    "rank `r` gets `displs[r]..displs[r] + counts[r]`, and indexes start at 0",
-                )
-            }
-        };
-        counts.iter().zip(displacements).enumerate().map(range).collect()
+        }
     }
 
-    /// `axis` has been checked.
-    pub(crate) fn pieces(self, whole: Array, axis: usize, parts: usize) -> Result<Vec<Piece>> {
-        let extent = whole.shape()[axis];
-        let given = self.counts.or(self.displacements).map(|_| self.ranges(extent, parts)).transpose()?;
-        let whole = Value::from(whole);
-        let piece = |part: usize| {
-            let range =
-                given.as_ref().map_or_else(|| block(extent, parts, part), |given| given[part].clone());
-            Piece { value: whole.clone(), slab: Some(Slab { axis, start: range.start, length: range.len() }) }
-        };
-        Ok((0..parts).map(piece).collect())
+    /// Cuts along an axis that has been checked.
+    #[inline]
+    pub(crate) fn apply(self, whole: Array, axis: usize, members: usize) -> Result<Parts> {
+        let (extent, axis) = (whole.shape()[axis], axis as u8);
+        self.check(extent, members)?;
+        let Some(counts) = self.counts else { return Ok(Parts { whole, cut: Cut::Blocks { axis } }) };
+        let (mut parts, mut end) = (Vec::with_capacity(counts.iter().filter(|&&count| count > 0).count()), 0);
+        for (member, &count) in counts.iter().enumerate().filter(|&(_, &count)| count > 0) {
+            let start = self.displacements.map_or(end, |displacements| displacements[member] as usize);
+            end = start + count as usize;
+            parts.push((member, start..end));
+        }
+        Ok(Parts { whole, cut: Cut::Listed { axis, parts: parts.into() } })
     }
 }
 
+/// Checks that there is a count for each member, and that they add up to the extent.
+#[inline]
+pub(super) fn check_counts(counts: &[i64], extent: usize, members: usize) -> Result<()> {
+    check_numbers("counts", counts, members)?;
+    let total: i128 = counts.iter().map(|&count| i128::from(count)).sum();
+    if total == extent as i128 {
+        return Ok(());
+    }
+    fail(
+        ErrorCode::Shape,
+        format!("the counts add up to {total}, but there are {extent} to share out"),
+        "`block(n, size, r).len` is a count for rank `r` that leaves no remainder",
+    )
+}
+
+fn check_displacements(counts: &[i64], displacements: &[i64], extent: usize, members: usize) -> Result<()> {
+    check_numbers("counts", counts, members)?;
+    check_numbers("displs", displacements, members)?;
+    for (rank, (&count, &start)) in counts.iter().zip(displacements).enumerate() {
+        let end = start as usize + count as usize;
+        if count > 0 && end > extent {
+            return fail(
+                ErrorCode::Shape,
+                format!("the part for rank {rank} is {start}..{end}, but the extent is only {extent}"),
+                "rank `r` gets `displs[r]..displs[r] + counts[r]`, and indexes start at 0",
+            );
+        }
+    }
+    Ok(())
+}
+
 /// The language's `block`.
+#[inline]
 pub fn block(extent: usize, parts: usize, part: usize) -> Range<usize> {
     // This is `extent * part / parts`, without a product that could overflow.
     let (each, over) = (extent / parts, extent % parts);
@@ -136,13 +243,14 @@ pub fn block(extent: usize, parts: usize, part: usize) -> Range<usize> {
     edge(part)..edge(part + 1)
 }
 
-/// The items of a 1-D array, which `operation` needs one of for each of `count` ranks or neighbours.
-pub(crate) fn one_for_each(
-    items: Array,
+/// `operation` needs an item for each of `count` ranks or neighbours.
+#[inline]
+pub(crate) fn check_one_for_each(
+    items: &Array,
     count: usize,
     operation: Operation,
     noun: &str,
-) -> Result<impl Iterator<Item = Value> + use<>> {
+) -> Result<()> {
     if items.len() != count {
         let message = format!(
             "`{operation}` needs one item for each {noun}, which makes {count}, but got {}",
@@ -156,35 +264,50 @@ pub(crate) fn one_for_each(
         };
         return fail(ErrorCode::Shape, message, help);
     }
-    Ok(items.into_values())
+    Ok(())
 }
 
-/// One or more pieces of arrays of one type, joined along an axis that has been checked.
-pub(super) fn join(pieces: &[Piece], axis: usize) -> Result<Array> {
-    let rows = pieces.iter().map(|piece| {
-        (
-            piece.array(),
-            piece.slab.map_or(0..piece.array().len(), |slab| slab.start..slab.start + slab.length),
-        )
+/// One or more arrays of one type, or slabs of them, joined along an axis that has been checked.
+#[inline]
+pub(crate) fn join<'a>(
+    parts: impl Iterator<Item = (&'a Array, Option<Slab>)> + Clone,
+    axis: usize,
+) -> Result<Array> {
+    let (first, _) = parts.clone().next().expect("there is something to join");
+    let rows = parts.clone().map(|(array, slab)| {
+        (array, slab.map_or(0..array.len(), |slab| slab.start..slab.start + slab.length))
     });
-    let are_rows = axis == 0 && pieces.iter().all(|piece| piece.slab.is_none_or(|slab| slab.axis == 0));
+    let are_rows = axis == 0
+        && (first.shape().len() == 1
+            || parts.clone().all(|(_, slab)| slab.is_none_or(|slab| slab.axis == 0)));
     if let Some(whole) = are_rows.then(|| Array::join_rows(rows)).flatten() {
         return Ok(whole?);
     }
-    let first = pieces[0].array();
-    let shape_of = |piece: &Piece| Shape::of_view(&piece.view(), first.shape().len());
-    let shapes = pieces.iter().map(shape_of).collect::<spmd_value::Result<Vec<_>>>()?;
+    let view = |(array, slab): (&'a Array, Option<Slab>)| {
+        (
+            array,
+            slab.map_or(array.shape().view(), |slab| array.shape().slab(slab.axis, slab.start, slab.length)),
+        )
+    };
+    let shapes = parts.clone().map(|part| Shape::of_view(&view(part).1, first.shape().len()));
+    let shapes = shapes.collect::<spmd_value::Result<Vec<_>>>()?;
     let shape = Shape::joined(shapes.iter().copied(), axis, "the part from rank")?;
-    // SAFETY: the pieces cover the whole, and copying into it reads no element that holds no pointer.
+    // SAFETY: the parts cover the whole, and copying into it reads no element that holds no pointer.
     let mut whole = unsafe { Array::uninitialised(first.ty(), shape)? };
     let mut start = 0;
-    for (piece, part) in pieces.iter().zip(shapes) {
-        whole.copy_part(&shape.slab(axis, start, part[axis]), piece.array(), &piece.view())?;
+    for ((array, from), part) in parts.map(view).zip(shapes) {
+        whole.copy_part(&shape.slab(axis, start, part[axis]), array, &from)?;
         start += part[axis];
     }
     Ok(whole)
 }
 
+/// A slab is taken to have its share of the whole.
+fn slab_size(whole: &Array, axis: usize, length: usize) -> usize {
+    spmd_value::data_size(whole.as_value()) / whole.shape()[axis].max(1) * length
+}
+
+#[inline]
 fn check_numbers(name: &str, numbers: &[i64], parts: usize) -> Result<()> {
     if numbers.len() != parts {
         let message = format!(

@@ -1,18 +1,21 @@
 //! Reductions and scans.
 //!
-//! The runtime applies only built-in ops. The library applies the program's own, by following a
-//! [`Schedule`] with the steps at the end of this file, so that no Rust frame ever lies between two compiled ones.
+//! A program's own op is applied by the transport, as a built-in one is, through a [`UserOp`]. In a blocking reduction of
+//! values that may be large the library applies it instead, by following a [`Schedule`] with the steps at the end of this file.
+//! Each application is then the compute of a fixed rank, in traces and in reports.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use spmd_abi::{DataFlow, ErrorCode, Op, Operation, Type};
 use spmd_coll::Schedule;
 use spmd_value::{Shape, Value};
 
+use super::pieces::check_counts;
 use super::{Collective, Cuts, Epilogue, block, digest};
 use crate::error::fail;
 use crate::report::CallSignature;
-use crate::transport::{Assembly, Payload, Plan};
+use crate::transport::{Payload, Plan};
 use crate::{Caller, Communicator, Lane, Result};
 
 /// Who gets what of a reduction.
@@ -25,14 +28,35 @@ pub struct Reduction<'a> {
     pub counts: Option<&'a [i64]>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub enum Operator {
     BuiltIn(Op),
-    /// With its name, unless it is a closure, and its [fingerprint](spmd_value::Function::fingerprint).
-    User(Option<&'static str>, u64),
+    User(Arc<dyn UserOp>),
 }
 
-impl Reduction<'_> {
+/// A program's own op. Only the rank that gave it may apply it.
+pub trait UserOp: Send + Sync {
+    fn identity(&self) -> OpIdentity;
+
+    /// It may let other fibers run, and if the op fails it never returns. So its caller holds no lock, and owns little.
+    fn apply(&self, left: Value, right: Value) -> Result<Value>;
+}
+
+/// What the members of a reduction have to agree on about its op.
+#[derive(Clone, Copy)]
+pub struct OpIdentity {
+    pub name: &'static str,
+    pub fingerprint: u64,
+}
+
+impl<'a> Reduction<'a> {
+    /// How the result is cut, if it is scattered.
+    #[inline(always)]
+    pub fn cuts(self) -> Option<Cuts<'a>> {
+        let is_scattered = matches!(self.operation, Operation::ReduceScatter | Operation::ReduceScatterBlock);
+        is_scattered.then_some(Cuts { counts: self.counts, displacements: None })
+    }
+
     /// One that has neither a root nor counts.
     #[inline]
     pub fn of(operation: Operation) -> Self {
@@ -41,37 +65,42 @@ impl Reduction<'_> {
 }
 
 impl Communicator {
-    /// With a user's op, the result is the list of operands on every rank that gets a result.
-    #[inline(always)]
-    pub fn reduction(&self, reduction: Reduction, value: Value, operator: Operator) -> Result<Collective> {
-        let signature = self.reduction_signature(reduction, value.ty(), operator)?;
+    pub fn reduction(&self, reduction: Reduction, value: Value, op: Operator) -> Result<Collective> {
+        let signature = self.reduction_signature(reduction, value.ty(), op.identity()?)?;
         let part = self.share(reduction, &value)?;
+        let cut = |part| Epilogue::Cut(part, value.as_array().map_or(0, |array| array.len()));
         if self.is_inter() {
-            return self.reduction_across(signature, reduction, value, operator, part);
+            let epilogue = part.map_or(Epilogue::Take, cut);
+            return self.reduction_across(signature, reduction, value, op, epilogue);
         }
-        let Operator::BuiltIn(op) = operator else {
-            return self.collect(signature, value, Assembly::List, reduction.root);
+        let (plan, epilogue) = match (reduction.operation.flow(), part, op) {
+            (DataFlow::FromPeers, Some(part), Operator::BuiltIn(op)) => {
+                (Plan::ReduceScatter { op, part }, Epilogue::Take)
+            }
+            (DataFlow::FromPeers | DataFlow::ToRoot, part, op) => {
+                (Plan::Reduce { root: signature.root, op }, part.map_or(Epilogue::Take, cut))
+            }
+            (DataFlow::Prefix, _, op) => {
+                (Plan::Scan { op, exclusive: reduction.operation == Operation::Exscan }, Epilogue::Take)
+            }
+            (DataFlow::FromAll | DataFlow::FromRoot | DataFlow::Messages, ..) => {
+                unreachable!("no plan reduces so")
+            }
         };
-        let plan = match reduction.operation.flow() {
-            DataFlow::FromPeers if part.is_some() => Plan::ReduceScatter { op },
-            DataFlow::FromPeers | DataFlow::ToRoot => Plan::Reduce { root: signature.root, op },
-            DataFlow::Prefix => Plan::Scan { op, exclusive: reduction.operation == Operation::Exscan },
-            DataFlow::FromAll | DataFlow::FromRoot | DataFlow::Messages => unreachable!("no plan reduces so"),
-        };
-        let epilogue = part.map_or(Epilogue::Take, Epilogue::Cut);
         Ok(Collective { signature, plan, payload: Payload::Value(value), epilogue })
     }
 
     /// The part that this rank keeps, if the reduction is scattered.
     #[inline(always)]
-    pub fn share(&self, reduction: Reduction, whole: &Value) -> Result<Option<Range<usize>>> {
-        if !matches!(reduction.operation, Operation::ReduceScatter | Operation::ReduceScatterBlock) {
+    fn share(&self, reduction: Reduction, whole: &Value) -> Result<Option<Range<usize>>> {
+        if reduction.cuts().is_none() {
             return Ok(None);
         }
         let (length, size) = (whole.as_array().map_or(0, |array| array.len()), self.size());
-        if reduction.counts.is_some() {
-            let all = Cuts { counts: reduction.counts, displacements: None }.ranges(length, size)?;
-            return Ok(Some(all[self.rank].clone()));
+        if let Some(counts) = reduction.counts {
+            check_counts(counts, length, size)?;
+            let start = counts[..self.rank].iter().sum::<i64>() as usize;
+            return Ok(Some(start..start + counts[self.rank] as usize));
         }
         if length % size != 0 {
             let message = format!("{length} elements cannot be shared equally among {size} ranks");
@@ -85,20 +114,17 @@ impl Communicator {
         mut signature: CallSignature,
         reduction: Reduction,
         value: Value,
-        operator: Operator,
-        share: Option<Range<usize>>,
+        op: Operator,
+        epilogue: Epilogue,
     ) -> Result<Collective> {
-        if share.is_some() {
+        if let Epilogue::Cut(..) = epilogue {
             // The share is worked out from this side's length, and cut from the other side's result.
             signature = signature.with("whole.len", value.as_array().map(|array| array.len()));
         }
-        let (collect, part) = match operator {
-            Operator::BuiltIn(op) => (Plan::Reduce { root: Some(0), op }, share),
-            Operator::User(..) => (Plan::Gather { root: 0, assembly: Assembly::List }, None),
-        };
+        let collect = Plan::Reduce { root: Some(0), op };
         let counts = reduction.counts.map(|counts| ("counts", digest(counts) as i64));
         let collective = self.collect_across(signature, collect, value, reduction.root, counts)?;
-        Ok(Collective { epilogue: part.map_or(Epilogue::Take, Epilogue::Cut), ..collective })
+        Ok(Collective { epilogue, ..collective })
     }
 
     #[inline(always)]
@@ -106,13 +132,10 @@ impl Communicator {
         &self,
         reduction: Reduction,
         ty: &'static Type,
-        operator: Operator,
+        op: OpIdentity,
     ) -> Result<CallSignature> {
-        let mut signature =
-            CallSignature { op: Some(operator.name()?), ..CallSignature::typed(reduction.operation, ty) };
-        if let Operator::User(_, fingerprint) = operator {
-            signature.op_fingerprint = fingerprint;
-        }
+        let mut signature = CallSignature::typed(reduction.operation, ty);
+        (signature.op, signature.op_fingerprint) = (Some(op.name), op.fingerprint);
         // The sides of an inter-communicator differ in their roots and counts, which their plan checks.
         if !self.is_inter() {
             signature.root = self.root_of(reduction.operation, reduction.root)?;
@@ -124,15 +147,38 @@ impl Communicator {
 
 impl Operator {
     /// Fails for the ops that only windows have.
-    #[inline]
-    pub fn name(self) -> Result<&'static str> {
-        match self {
+    #[inline(always)]
+    pub fn identity(&self) -> Result<OpIdentity> {
+        match *self {
             Operator::BuiltIn(op @ (Op::Replace | Op::NoOp)) => {
                 let help = "it is only for `accumulate` and its kin on a window";
                 fail(ErrorCode::InvalidArgument, format!("{} is not a reduction", op.name()), help)
             }
-            Operator::BuiltIn(op) => Ok(op.name()),
-            Operator::User(name, _) => Ok(name.unwrap_or("a closure")),
+            Operator::BuiltIn(op) => Ok(OpIdentity::built_in(op)),
+            Operator::User(ref op) => Ok(op.identity()),
+        }
+    }
+
+    /// See [`UserOp::apply`].
+    #[inline]
+    pub fn apply(&self, left: Value, right: Value) -> Result<Value> {
+        match *self {
+            Operator::BuiltIn(op) => Ok(spmd_value::reduce(op, left, right)?),
+            Operator::User(ref op) => op.apply(left, right),
+        }
+    }
+}
+
+impl OpIdentity {
+    #[inline(always)]
+    pub(crate) fn built_in(op: Op) -> OpIdentity {
+        OpIdentity { name: op.name(), fingerprint: op as u64 }
+    }
+
+    pub fn of(op: &spmd_value::Function) -> OpIdentity {
+        OpIdentity {
+            name: op.name().unwrap_or("a closure"),
+            fingerprint: digest((op.name(), op.fingerprint())),
         }
     }
 }
@@ -143,11 +189,10 @@ impl Caller<'_> {
         &mut self,
         comm: &Communicator,
         reduction: Reduction,
-        value: &Value,
-        operator: Operator,
+        ty: &'static Type,
+        op: OpIdentity,
     ) -> Result<Schedule> {
-        comm.share(reduction, value)?;
-        let signature = comm.reduction_signature(reduction, value.ty(), operator)?;
+        let signature = comm.reduction_signature(reduction, ty, op)?;
         self.agree(comm, signature)?;
         let operation =
             reduction.operation.scheduled().expect("the library follows only schedules that exist");
@@ -166,12 +211,11 @@ impl Caller<'_> {
     }
 }
 
-/// Says which rank's array does not fit, which the kernels cannot.
-pub fn check_shapes(op: Op, values: &[Value]) -> Result<()> {
-    let mut shapes = values.iter().map_while(|value| Some(value.as_array()?.shape())).enumerate();
-    let Some((_, first)) = shapes.next() else { return Ok(()) };
-    let Some((rank, other)) = shapes.find(|(_, shape)| *shape != first) else { return Ok(()) };
-    unlike_shapes(op, (0, first), (rank, other))
+/// Says which rank's array does not fit a built-in op, which the kernels cannot.
+pub fn check_shapes<'a>(op: &Operator, operands: impl Iterator<Item = (usize, &'a Value)>) -> Result<()> {
+    let mut shapes = operands.map_while(|(rank, value)| Some((rank, value.as_array()?.shape())));
+    let (&Operator::BuiltIn(op), Some(first)) = (op, shapes.next()) else { return Ok(()) };
+    shapes.find(|(_, shape)| *shape != first.1).map_or(Ok(()), |other| unlike_shapes(op, first, other))
 }
 
 /// The error for two ranks whose arrays differ in shape.

@@ -32,7 +32,7 @@ impl Caller<'_> {
             Payload::Empty
         };
         let (context, other_side) = &*self
-            .run_plan(comm, signature, Plan::Bridge { leader }, payload)?
+            .run_plan(comm, signature, &Plan::Bridge { leader }, payload)?
             .built::<(ContextId, OtherSide)>();
         let mut made = Communicator::new(*context, comm.local.clone(), comm.rank);
         made.remote = Some(Box::new(other_side.clone()));

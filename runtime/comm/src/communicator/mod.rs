@@ -19,8 +19,8 @@ use crate::collective::Epilogue;
 use crate::error::{check_rank, fail};
 use crate::report::{CallSignature, Peer};
 use crate::topology::Topology;
-use crate::transport::{Payload, Plan, Team, Transport};
-use crate::{Caller, Collective, ContextId, Group, Likeness, Result};
+use crate::transport::{Connection, Payload, Plan, Team};
+use crate::{Caller, Collective, ContextId, Group, Likeness, Operator, Result, WorldRank};
 
 /// Only its own rank uses it. The atomics are there because that rank moves between threads.
 pub struct Communicator {
@@ -45,6 +45,12 @@ struct OtherSide {
 }
 
 impl Communicator {
+    /// A rank's `comm_self`. There must be only one.
+    pub fn alone(rank: WorldRank) -> Communicator {
+        let context = ContextId { maker: rank, serial: ContextId::SELF, ..ContextId::WORLD };
+        Communicator::new(context, Group::span(rank, 1), 0)
+    }
+
     /// Fails if it has been freed.
     #[inline]
     pub fn check(&self) -> Result<&Communicator> {
@@ -129,12 +135,14 @@ impl Communicator {
     }
 
     /// Where the peers are among the members.
+    #[inline]
     pub(crate) fn peer_indexes(&self) -> Range<usize> {
         let [first, second] = self.sides();
         if self.remote.as_ref().is_some_and(|remote| !remote.comes_first) { second } else { first }
     }
 
     /// Where each side is among the members. Only an inter-communicator has anyone on the second.
+    #[inline]
     pub(crate) fn sides(&self) -> [Range<usize>; 2] {
         let first = self
             .remote
@@ -181,8 +189,20 @@ impl Communicator {
         sequence
     }
 
+    /// Gives back the place that [`next_sequence`](Self::next_sequence) has just given.
     #[inline]
-    pub(crate) fn team(&self, transport: &dyn Transport) -> &dyn Team {
+    pub(crate) fn repeat_sequence(&self) {
+        self.sequence.store(self.sequence.load(Relaxed) - 1, Relaxed);
+    }
+
+    /// Whether it has one side, and has not been freed.
+    #[inline(always)]
+    pub(crate) fn is_ordinary(&self) -> bool {
+        !self.is_inter() && !self.freed.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn team(&self, transport: &Connection) -> &dyn Team {
         &**self.team.get_or_init(|| transport.team(self.context, self.members(), self.index()))
     }
 
@@ -220,7 +240,7 @@ impl Caller<'_> {
     /// A communicator with the same members and no topology, made as a step of another collective.
     pub(crate) fn copy(&mut self, comm: &Communicator, signature: CallSignature) -> Result<Communicator> {
         let (plan, payload) = self.offer_context(comm)?;
-        let context = ContextId::from_ints(self.run_plan(comm, signature, plan, payload)?.ints());
+        let context = ContextId::from_ints(self.run_plan(comm, signature, &plan, payload)?.ints());
         Ok(Communicator::new(context, comm.local.clone(), comm.rank))
     }
 
@@ -233,7 +253,12 @@ impl Caller<'_> {
     ) -> Result<(Communicator, [i64; N])> {
         let context = if comm.index() == 0 { self.new_context().to_ints() } else { [i64::MAX; 3] };
         let own = Payload::from_ints(&[&numbers[..], &context].concat())?;
-        let least = self.run_plan(comm, signature, Plan::Reduce { root: None, op: Op::Min }, own)?;
+        let least = self.run_plan(
+            comm,
+            signature,
+            &Plan::Reduce { root: None, op: Operator::BuiltIn(Op::Min) },
+            own,
+        )?;
         let (least, context) = least.ints().split_first_chunk().expect("all members gave as many");
         Ok((Communicator::new(ContextId::from_ints(context), comm.local.clone(), comm.rank), *least))
     }

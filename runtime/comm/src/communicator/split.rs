@@ -136,7 +136,7 @@ impl Caller<'_> {
         };
         let boundary = if keep_sides { comm.sides()[1].start } else { comm.members().size() };
         let partition =
-            self.run_plan(comm, signature, Plan::Split { boundary }, payload)?.built::<Partition>();
+            self.run_plan(comm, signature, &Plan::Split { boundary }, payload)?.built::<Partition>();
         let Some((part, rank)) = partition.places[comm.index()] else { return Ok(None) };
         let NewCommunicator { context, sides, union } = &partition.parts[part as usize];
         let side = usize::from(comm.index() >= boundary);
@@ -180,13 +180,7 @@ pub fn partition(offers: &[Payload], members: &Group, boundary: usize) -> Payloa
 }
 
 fn check_subset(comm: &Communicator, group: &Group) -> Result<()> {
-    if comm.context == ContextId::WORLD {
-        return Ok(());
-    }
-    group
-        .iter()
-        .find(|&member| !comm.local.contains(member))
-        .map_or(Ok(()), |member| outsider(member.index()))
+    group.first_outside(&comm.local).map_or(Ok(()), |member| outsider(member.index()))
 }
 
 fn outsider<T>(rank: usize) -> Result<T> {

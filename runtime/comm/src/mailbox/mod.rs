@@ -7,7 +7,7 @@ mod queue;
 use self::queue::{Keyed, Queue, Ticket};
 use crate::message::MatchPattern;
 use crate::request::RequestId;
-use crate::{Message, WorldRank};
+use crate::{Envelope, Message, WorldRank};
 
 #[derive(Default)]
 pub struct Mailbox {
@@ -34,26 +34,37 @@ const BY_PATTERN: usize = 0;
 const BY_REQUEST: usize = 1;
 
 impl Mailbox {
-    /// Gives the message back with the oldest receive that accepts it, or else keeps it.
+    /// Takes the oldest posted receive that accepts a message.
     #[inline(always)]
-    pub fn deliver(&mut self, message: Message) -> Option<(RequestId, Message)> {
-        if !self.posted.is_empty() {
-            let posted = (0..MatchPattern::KINDS)
-                .filter_map(|kind| self.posted.find(BY_PATTERN, &(message.envelope.pattern(kind), None)));
-            if let Some(ticket) = posted.min() {
-                return Some((self.posted.remove(ticket).request, message));
-            }
-        }
+    pub fn take_posted(&mut self, envelope: &Envelope) -> Option<RequestId> {
+        let look_up = |posted: &mut Queue<Posted>| {
+            let keys = (0..MatchPattern::KINDS).map(|kind| (envelope.pattern(kind), None));
+            keys.filter_map(|key| posted.look_up(BY_PATTERN, &key)).min()
+        };
+        let ticket = self.posted.find(|posted| posted.pattern.accepts(envelope), look_up)?;
+        Some(self.posted.remove(ticket).request)
+    }
+
+    /// No posted receive accepts the message.
+    #[inline(always)]
+    pub fn keep(&mut self, message: Message) {
         self.unexpected.push(UnexpectedMessage { message, program: self.program });
-        None
     }
 
     /// The oldest message that `pattern` accepts.
     ///
     /// Oldest first is what keeps two messages from one sender from overtaking each other.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, pattern: &MatchPattern) -> Option<Ticket> {
-        self.unexpected.find(pattern.kind(), pattern)
+        let look_up = |unexpected: &mut Queue<_>| unexpected.look_up(pattern.kind(), &{ *pattern });
+        self.unexpected.find(|held| pattern.accepts(&held.message.envelope), look_up)
+    }
+
+    /// False only if [`find`](Self::find) would find nothing. It leaves a long queue to that.
+    #[inline(always)]
+    pub fn may_have(&mut self, pattern: &MatchPattern) -> bool {
+        !self.unexpected.is_empty()
+            && self.unexpected.find(|held| pattern.accepts(&held.message.envelope), |_| Some(0)).is_some()
     }
 
     /// Each sender's oldest message that a `pattern` with any sender accepts: all that a receive is free to take.
@@ -73,10 +84,12 @@ impl Mailbox {
     }
 
     /// No message that is kept may match `pattern`.
+    #[inline(always)]
     pub fn post(&mut self, pattern: MatchPattern, request: RequestId) {
         self.posted.push(Posted { pattern, request });
     }
 
+    #[inline]
     pub fn has_posted(&self) -> bool {
         !self.posted.is_empty()
     }
@@ -88,7 +101,8 @@ impl Mailbox {
 
     /// Withdraws a receive that is posted.
     pub fn cancel(&mut self, pattern: &MatchPattern, request: RequestId) {
-        if let Some(ticket) = self.posted.find(BY_REQUEST, &(*pattern, Some(request))) {
+        let look_up = |posted: &mut Queue<Posted>| posted.look_up(BY_REQUEST, &(*pattern, Some(request)));
+        if let Some(ticket) = self.posted.find(|posted| posted.request == request, look_up) {
             self.posted.remove(ticket);
         }
     }

@@ -49,15 +49,19 @@ impl<T: Keyed> Queue<T> {
         self.len += 1;
     }
 
-    /// The oldest item whose key for `index` is `key`.
-    #[inline]
-    pub fn find(&mut self, index: usize, key: &T::Key) -> Option<Ticket> {
-        let fits = |slot: &Option<T>| slot.as_ref().is_some_and(|item| item.key(index) == *key);
-        match self.slots.iter().take(SCAN).position(fits) {
-            Some(position) => Some(self.first + position),
-            None if self.slots.len() <= SCAN => None,
-            None => self.look_up(index, key),
+    /// The oldest item that `fits`. Past the first few it is left to `look_up`.
+    #[inline(always)]
+    pub fn find(
+        &mut self,
+        fits: impl Fn(&T) -> bool,
+        look_up: impl FnOnce(&mut Self) -> Option<Ticket>,
+    ) -> Option<Ticket> {
+        for position in 0..SCAN {
+            if self.slots.get(position)?.as_ref().is_some_and(&fits) {
+                return Some(self.first + position);
+            }
         }
+        look_up(self)
     }
 
     /// For each key that is `wanted`, the oldest item that has it; oldest first.
@@ -68,18 +72,28 @@ impl<T: Keyed> Queue<T> {
         tickets
     }
 
+    #[inline(always)]
     pub fn get(&self, ticket: Ticket) -> &T {
         self.slots[ticket - self.first].as_ref().expect("the ticket is valid")
     }
 
     #[inline(always)]
     pub fn remove(&mut self, ticket: Ticket) -> T {
+        self.len -= 1;
+        if ticket == self.first && self.indexes.is_none() && self.slots.len() == self.len + 1 {
+            self.first += 1;
+            return self.slots.pop_front().flatten().expect("the first slot is not empty");
+        }
+        self.leave_gap(ticket)
+    }
+
+    #[inline(never)]
+    fn leave_gap(&mut self, ticket: Ticket) -> T {
         let item = self.slots[ticket - self.first].take().expect("the ticket is valid");
         while self.slots.front().is_some_and(Option::is_none) {
             self.slots.pop_front();
             self.first += 1;
         }
-        self.len -= 1;
         self.removed += 1;
         if self.removed > self.len + 4 * SCAN {
             self.retain(|_| true);
@@ -87,6 +101,7 @@ impl<T: Keyed> Queue<T> {
         item
     }
 
+    #[inline(never)]
     pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
         self.slots.retain(|slot| slot.as_ref().is_some_and(&mut keep));
         (self.len, self.removed, self.indexes) = (self.slots.len(), 0, None);
@@ -97,7 +112,9 @@ impl<T: Keyed> Queue<T> {
         (self.first..).zip(&self.slots).filter_map(|(ticket, slot)| Some((ticket, slot.as_ref()?)))
     }
 
-    fn look_up(&mut self, index: usize, key: &T::Key) -> Option<Ticket> {
+    /// The oldest item whose key for `index` is `key`.
+    #[inline(never)]
+    pub fn look_up(&mut self, index: usize, key: &T::Key) -> Option<Ticket> {
         self.update(index);
         let tickets = self.indexes.as_mut()?[index].tickets.get_mut(key)?;
         let is_gone = |ticket: Ticket| ticket < self.first || self.slots[ticket - self.first].is_none();

@@ -28,11 +28,11 @@ fn a_mailbox_matches_the_oldest() {
                 .iter()
                 .position(|(pattern, _)| accepts(pattern, &envelope))
                 .map(|at| posted.remove(at).1);
-            assert_eq!(
-                mailbox.deliver(Message { envelope, value: step.into() }).map(|(request, _)| request),
-                expected
-            );
-            held.extend(expected.is_none().then_some((envelope, step)));
+            assert_eq!(mailbox.take_posted(&envelope), expected);
+            if expected.is_none() {
+                mailbox.keep(Message { envelope, value: step.into() });
+                held.push((envelope, step));
+            }
         } else if !posted.is_empty() && rng.u8(..8) == 0 {
             let (pattern, request) = posted.remove(rng.usize(..posted.len()));
             mailbox.cancel(&pattern, request);
@@ -55,8 +55,9 @@ fn a_mailbox_matches_the_oldest() {
                 expected
             );
             if expected.is_none() {
-                mailbox.post(pattern, step as u64);
-                posted.push((pattern, step as u64));
+                let request = slotmap::KeyData::from_ffi(step as u64).into();
+                mailbox.post(pattern, request);
+                posted.push((pattern, request));
             }
         }
     }

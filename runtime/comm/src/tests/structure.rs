@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use spmd_value::descriptors::{self, int, optional};
-use spmd_value::{Array, Shape, Value};
+use spmd_value::{Array, Range, Shape, Value};
 
 use super::{array, ints, on_many_worlds};
 use crate::{Cart, Group, Likeness, Neighborhood, WorldRank, dims_create};
@@ -38,6 +38,26 @@ fn groups_are_ordered_sets() {
             Likeness::Unequal
         };
         assert_eq!(first.compare(&second), if a == b { Likeness::Identical } else { similar });
+    }
+}
+
+#[test]
+fn a_range_of_ranks_gives_the_group_that_its_list_does() {
+    let mut rng = Rng::with_seed(2);
+    for _ in 0..3000 {
+        let mut group = Group::span(WorldRank(rng.u32(..4)), rng.usize(..12));
+        for _ in 0..2 {
+            let step = rng.choice([-3, -2, -1, 1, 2, 3]).unwrap();
+            let range = Range { start: rng.i64(-1..13), end: rng.i64(-2..13), step };
+            assert_eq!(group.exclude_ranges(&[range]), group.exclude(range.iter()));
+            assert_eq!(group.include_ranges(&[range]), group.include(range.iter()));
+            let Ok(part) = group.include_ranges(&[range]) else { break };
+            for rank in (0..16).map(WorldRank) {
+                assert_eq!(part.rank_of(rank), part.iter().position(|member| member == rank));
+            }
+            assert_eq!(group.first_outside(&part), group.iter().find(|&member| !part.contains(member)));
+            group = part;
+        }
     }
 }
 

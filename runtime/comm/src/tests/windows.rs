@@ -5,7 +5,7 @@ use spmd_value::Value;
 use spmd_value::descriptors::int;
 
 use super::{array, on_many_worlds};
-use crate::{Epoch, Operator, Remote};
+use crate::{Epoch, Remote};
 
 #[test]
 fn locks_and_atomics_lose_no_update() {
@@ -24,7 +24,7 @@ fn locks_and_atomics_lose_no_update() {
                 caller.flush(&window, None)?;
                 caller.put(cell, Value::from(old + 1).as_ref())?;
             } else {
-                caller.get_accumulate(cell, Value::from(1).as_ref(), Operator::BuiltIn(Op::Sum))?;
+                caller.get_accumulate(cell, Value::from(1).as_ref(), Some(Op::Sum))?;
             }
             caller.close(&window, epoch)?;
         }

@@ -11,6 +11,8 @@ use crate::{Caller, Communicator, Result};
 pub struct Cart {
     pub dims: Vec<usize>,
     pub periods: Vec<bool>,
+    /// In a communicator, its own rank's. The slots run dimension by dimension, minus side and then plus side.
+    pub(super) neighbors: Vec<Option<usize>>,
 }
 
 impl Cart {
@@ -27,7 +29,7 @@ impl Cart {
             );
         }
         let count = if dims.contains(&0) { ranks } else { fixed_product(dims)? };
-        Ok(Cart { dims: dims_create(count as i64, dims)?, periods })
+        Ok(Cart { dims: dims_create(count as i64, dims)?, periods, neighbors: Vec::new() })
     }
 
     pub fn size(&self) -> usize {
@@ -56,9 +58,10 @@ impl Cart {
         Ok((self.neighbor(rank, dim as usize, -step), self.neighbor(rank, dim as usize, step)))
     }
 
-    /// The neighbour in a slot. Slots run dimension by dimension, minus side and then plus side.
-    pub(super) fn slot(&self, rank: usize, slot: usize) -> Option<usize> {
-        self.neighbor(rank, slot / 2, if slot.is_multiple_of(2) { -1 } else { 1 })
+    /// As one rank of it sees it.
+    pub(super) fn around(self, rank: usize) -> Cart {
+        let sides = |dim| [-1, 1].map(|step| self.neighbor(rank, dim, step));
+        Cart { neighbors: (0..self.dims.len()).flat_map(sides).collect(), ..self }
     }
 
     pub(super) fn coordinate(&self, rank: usize, dim: usize) -> usize {
@@ -100,7 +103,7 @@ impl Caller<'_> {
             (0..keep.len()).filter(|&dim| keep[dim]).map(|dim| (cart.dims[dim], cart.periods[dim])).unzip();
         let made =
             self.split_all(comm, CallSignature::of(Operation::CartSub).with("keep", keep), color as i64, 0)?;
-        Ok(made.with_cart(Cart { dims, periods }))
+        Ok(made.with_cart(Cart { dims, periods, neighbors: Vec::new() }))
     }
 
     /// A communicator of the first `count` ranks, on which all members agree.

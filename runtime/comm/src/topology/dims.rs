@@ -1,5 +1,7 @@
 //! Chooses the extents of a grid.
 
+use std::cell::RefCell;
+
 use itertools::Itertools;
 use spmd_abi::ErrorCode;
 
@@ -28,17 +30,35 @@ pub fn dims_create(count: i64, dims: &[i64]) -> Result<Vec<usize>> {
             help,
         );
     }
-    let rest = count / fixed;
+    let mut filling = factors(count / fixed, free).into_iter();
+    let extent = |&extent: &i64| if extent == 0 { filling.next().unwrap_or(1) } else { extent as usize };
+    Ok(dims.iter().map(extent).collect())
+}
+
+/// The best `free` factors of a number, without those that are 1. Every rank asks the same, so each thread remembers its last
+/// answer.
+///
+/// Never inlined, since the address of a thread-local must not be kept across a fiber's switch.
+#[inline(never)]
+fn factors(number: usize, free: usize) -> Vec<usize> {
+    thread_local! {
+        static LAST: RefCell<((usize, usize), Vec<usize>)> = RefCell::default();
+    }
+    LAST.with_borrow_mut(|(question, answer)| {
+        if *question != (number, free) {
+            (*question, *answer) = ((number, free), search_factors(number, free));
+        }
+        answer.clone()
+    })
+}
+
+fn search_factors(rest: usize, free: usize) -> Vec<usize> {
     let small = (1..=rest.isqrt()).filter(|&divisor| rest.is_multiple_of(divisor));
     let divisors = small.flat_map(|divisor| [divisor, rest / divisor]).sorted().dedup().collect();
     let mut search =
         FactorSearch { divisors, free, chosen: Vec::new(), best: Vec::new(), least_spread: usize::MAX };
     search.extend(rest);
-    let mut filling = search.best.into_iter();
-    Ok(dims
-        .iter()
-        .map(|&extent| if extent == 0 { filling.next().unwrap_or(1) } else { extent as usize })
-        .collect())
+    search.best
 }
 
 /// The product of the extents that are not 0, or the largest number if that is larger.

@@ -72,8 +72,9 @@ impl Caller<'_> {
         }
         let signature = CallSignature::of(Operation::DistGraphCreate);
         let given = by_end.into_iter().map(|(end, edges)| Ok((end, ints(&edges)?))).collect::<Result<_>>()?;
-        let arrived =
-            self.run_plan(comm, signature, Plan::SparseExchange, Payload::Addressed(given))?.into_addressed();
+        let arrived = self
+            .run_plan(comm, signature, &Plan::SparseExchange, Payload::Addressed(given))?
+            .into_addressed();
         let own_if = |condition| if condition { comm.rank as i64 } else { NOBODY };
         let kinds = [own_if(weights.is_some()), own_if(weights.is_none() && !edges.is_empty())];
         let (made, [weighted, unweighted]) = self.copy_and_find_least(comm, signature, kinds)?;
@@ -103,7 +104,7 @@ impl Caller<'_> {
         // Each destination hears how often it is listed, and compares that with its own sources.
         let listed = multiplicities(&outgoing.ranks).into_iter().map(|(rank, count)| (rank, count.into()));
         let arrived =
-            self.run_plan(comm, signature, Plan::SparseExchange, Payload::Addressed(listed.collect()))?;
+            self.run_plan(comm, signature, &Plan::SparseExchange, Payload::Addressed(listed.collect()))?;
         let mut balance = multiplicities(&incoming.ranks);
         for (source, count) in arrived.into_addressed() {
             *balance.entry(source).or_default() -= count.get::<i64>().expect("a count was sent");

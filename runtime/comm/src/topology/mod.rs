@@ -25,6 +25,7 @@ pub(crate) enum Topology {
 
 /// The library's types say which topology a communicator has.
 impl Communicator {
+    #[inline]
     pub fn cart(&self) -> Result<&Arc<Cart>> {
         let Topology::Cart(cart) = &self.check()?.topology else { panic!("the communicator is not a grid") };
         Ok(cart)
@@ -42,7 +43,7 @@ impl Communicator {
     }
 
     fn with_cart(mut self, cart: Cart) -> Communicator {
-        self.topology = Topology::Cart(Arc::new(cart));
+        self.topology = Topology::Cart(Arc::new(cart.around(self.rank)));
         self
     }
 

@@ -1,11 +1,12 @@
 //! Halo exchange and the neighbourhood collectives. They are made of messages, so only neighbours wait.
 
+use smallvec::SmallVec;
 use spmd_abi::{ErrorCode, Operation, Type};
 use spmd_sched::Stopped;
-use spmd_value::{Array, Value};
+use spmd_value::{Array, Destination, Value};
 
 use super::Topology;
-use crate::collective::{fit, one_for_each};
+use crate::collective::check_one_for_each;
 use crate::error::{fail, stopped};
 use crate::point_to_point::Expectation;
 use crate::report::{CallSignature, CollectiveCall, Wait};
@@ -19,14 +20,16 @@ pub enum Neighborhood {
     Alltoall(Array),
 }
 
-/// A neighbour, if the slot has one, and the number that tells the messages of this slot from others.
-type NeighborSlot = Option<(usize, u16)>;
-
-/// A call whose messages have been sent.
-struct Exchange {
-    sequence: u64,
-    signature: CallSignature,
-    expected: Vec<Option<Expectation>>,
+/// The neighbours on one side of a rank's edges.
+#[derive(Clone, Copy)]
+enum Slots<'a> {
+    /// A message is tagged with the slot that it arrives in, since both sides may be the same rank. So the slots of destinations
+    /// are flipped.
+    Grid {
+        neighbors: &'a [Option<usize>],
+        flip: u16,
+    },
+    Graph(&'a [usize]),
 }
 
 impl Caller<'_> {
@@ -37,13 +40,20 @@ impl Caller<'_> {
         given: Neighborhood,
         ty: &'static Type,
     ) -> Result<Value> {
-        let Exchange { sequence, signature, expected } = self.send_to_neighbors(comm, given, false)?;
-        list_arrivals(expected, |expected| self.hear(comm, &expected, sequence, signature), ty)
+        let mut own = SmallVec::new();
+        let kept = self.quick().is_some().then_some(&mut own);
+        let (sequence, signature, expected) = self.send_to_neighbors(comm, given, false, kept)?;
+        let (mut own, rank) = (own.drain(..), self.state.rank);
+        let arrival = |expected: Expectation| {
+            let kept = (expected.pattern.sender == Some(rank)).then(|| own.next()).flatten();
+            kept.map_or_else(|| self.hear(comm, &expected, sequence, &signature), Ok)
+        };
+        list_arrivals(expected, arrival, ty)
     }
 
     pub fn start_neighbors_exchange(&mut self, comm: &Communicator, given: Neighborhood) -> Result<Request> {
-        let Exchange { sequence, signature, expected } = self.send_to_neighbors(comm, given, true)?;
-        Ok(self.start_neighbors(self.call(comm, sequence, signature), expected))
+        let (sequence, signature, expected) = self.send_to_neighbors(comm, given, true, None)?;
+        Ok(self.start_neighbors(self.unnamed_call(comm, sequence, signature), expected))
     }
 
     /// Fills the outer `width` layers of `array` from the neighbours' inner layers, one axis after another.
@@ -60,7 +70,7 @@ impl Caller<'_> {
         let signature = CallSignature::typed(Operation::ExchangeHalo, ty).with("width", width);
         let sequence = self.enter(comm, signature.operation)?;
         for axis in 0..cart.dims.len() {
-            let sides = [2 * axis, 2 * axis + 1].map(|slot| Some((slot, cart.slot(comm.rank, slot)?)));
+            let sides = [2 * axis, 2 * axis + 1].map(|slot| Some((slot, cart.neighbors[slot]?)));
             let extent = shape[axis];
             if sides.iter().any(Option::is_some) && extent / 3 < width {
                 let message = format!("axis {axis} has {extent} layers, too few for a halo of width {width}");
@@ -78,14 +88,19 @@ impl Caller<'_> {
                     width,
                 )
             };
-            for (slot, neighbor) in sides.into_iter().flatten() {
+            if sides[0] == Some((2 * axis, comm.rank)) && self.quick().is_some() {
+                (0..2).try_for_each(|side| array.copy_within(&layers(side, 0), &layers(side ^ 1, width)))?;
+                continue;
+            }
+            // A rank that is on both sides gets the layers in the order in which it asks for them.
+            for (slot, neighbor) in sides.into_iter().flatten().rev() {
                 let inner = array.slice(&layers(slot, width), ty)?;
                 self.post(comm, neighbor, Lane::Halo, slot as u16 ^ 1, inner.into());
             }
             for (slot, neighbor) in sides.into_iter().flatten() {
                 let expected = Expectation::exactly(comm, Lane::Halo, neighbor, slot as u16, Some(ty));
                 let halo = self
-                    .hear(comm, &expected, sequence, signature)?
+                    .hear(comm, &expected, sequence, &signature)?
                     .into_array()
                     .expect("it has the array's type");
                 let own = shape.with_extent(axis, width)?;
@@ -106,81 +121,119 @@ impl Caller<'_> {
         Ok(())
     }
 
-    fn send_to_neighbors(
+    /// Gives the call's place in the order, its signature, and what to receive for each source.
+    /// What a rank has for itself is put in `kept`, if there is that, in the order of its sources.
+    #[inline(always)]
+    fn send_to_neighbors<'c>(
         &mut self,
-        comm: &Communicator,
+        comm: &'c Communicator,
         given: Neighborhood,
         nonblocking: bool,
-    ) -> Result<Exchange> {
+        mut kept: Option<&mut SmallVec<[Value; 4]>>,
+    ) -> Result<(u64, CallSignature, impl ExactSizeIterator<Item = Option<Expectation>> + use<'c>)> {
         // A blocking collective must not match its non-blocking twin, so their messages have different tags.
-        let tag = |slot: u16| 2 * slot + u16::from(nonblocking);
+        let tag = move |slot: u16| 2 * slot + u16::from(nonblocking);
         let [sources, destinations] = slots(comm)?;
-        let (operation, lane, ty, items): (_, _, _, Vec<_>) = match given {
-            Neighborhood::Allgather(value) => (
-                Operation::NeighborAllgather,
-                Lane::NeighborAllgather,
-                value.ty(),
-                vec![value; destinations.len()],
-            ),
+        let (operation, lane, ty) = match &given {
+            Neighborhood::Allgather(value) => {
+                (Operation::NeighborAllgather, Lane::NeighborAllgather, value.ty())
+            }
             Neighborhood::Alltoall(items) => {
-                let (operation, ty) = (Operation::NeighborAlltoall, items.element());
-                let items = one_for_each(items, destinations.len(), operation, "neighbour")?;
-                (operation, Lane::NeighborAlltoall, ty, items.collect())
+                check_one_for_each(items, destinations.len(), Operation::NeighborAlltoall, "neighbour")?;
+                (Operation::NeighborAlltoall, Lane::NeighborAlltoall, items.element())
             }
         };
         let sequence = self.enter(comm, operation)?;
-        for (slot, item) in destinations.into_iter().zip(items) {
-            if let Some((dest, slot)) = slot {
-                self.post_paced(comm, dest, lane, tag(slot), item)?;
+        for position in destinations.in_order_of_arrival() {
+            let Some((dest, slot)) = destinations.get(position) else { continue };
+            let item = match &given {
+                Neighborhood::Allgather(value) => value.clone(),
+                // SAFETY: the reference is ours, and each item is taken once.
+                Neighborhood::Alltoall(items) => unsafe { items.take_element(position) },
+            };
+            match &mut kept {
+                Some(kept) if dest == comm.rank => kept.push(item),
+                _ => self.post_paced(comm, dest, lane, tag(slot), item)?,
             }
         }
-        let expect = |(source, slot)| Expectation::exactly(comm, lane, source, tag(slot), Some(ty));
+        let expect = move |(source, slot)| Expectation::exactly(comm, lane, source, tag(slot), Some(ty));
         let signature = CallSignature { nonblocking, ..CallSignature::typed(operation, ty) };
-        Ok(Exchange {
-            sequence,
-            signature,
-            expected: sources.into_iter().map(|slot| slot.map(expect)).collect(),
-        })
+        Ok((sequence, signature, (0..sources.len()).map(move |slot| sources.get(slot).map(expect))))
     }
 
+    #[inline(always)]
     fn hear(
         &mut self,
         comm: &Communicator,
         expected: &Expectation,
         sequence: u64,
-        signature: CallSignature,
+        signature: &CallSignature,
     ) -> Result<Value> {
+        let ty = expected.ty.expect("a neighbour's message has a type");
+        let mut value = Value::zeroed(ty);
+        // SAFETY: zero bits need no dropping.
+        let place = unsafe { Destination::new(ty, value.as_mut().data()) };
+        if self.quick().and_then(|mut quick| quick.take_next(&expected.pattern, place)).is_some() {
+            return Ok(value);
+        }
         let message = self.receive(&expected.pattern).map_err(|Stopped| {
             stopped(Wait::Collective(CollectiveCall {
-                neighbors: Vec::from_iter(expected.peer),
-                ..self.call(comm, sequence, signature)
+                neighbors: Vec::from_iter(expected.peer()),
+                ..self.call(comm, sequence, *signature)
             }))
         })?;
-        self.state.open(message, expected.ty.expect("a neighbour's message has a type"), self.site)
+        self.state.open(message, ty, self.site)
     }
 }
 
 /// What is received for each slot, as an array of type `ty`, whose items are optional if a slot can be empty.
+#[inline(always)]
 pub(crate) fn list_arrivals<S>(
-    slots: Vec<Option<S>>,
+    slots: impl ExactSizeIterator<Item = Option<S>>,
     mut receive: impl FnMut(S) -> Result<Value>,
     ty: &'static Type,
 ) -> Result<Value> {
     let (item, _) = ty.as_array().expect("the result is an array");
-    let arrival = |slot: Option<S>| Ok(fit(slot.map(&mut receive).transpose()?, item));
-    Ok(Array::collect(ty, slots.into_iter().map(arrival).collect::<Result<Vec<_>>>()?)?.into())
+    let mut arrivals = Array::with_capacity(ty, slots.len())?;
+    for slot in slots {
+        match slot.map(&mut receive).transpose()? {
+            Some(value) if value.ty() == item => arrivals.push(value)?,
+            optional => arrivals.push(optional)?,
+        }
+    }
+    Ok(arrivals.into())
+}
+
+impl Slots<'_> {
+    #[inline(always)]
+    fn len(self) -> usize {
+        match self {
+            Slots::Grid { neighbors, .. } => neighbors.len(),
+            Slots::Graph(ranks) => ranks.len(),
+        }
+    }
+
+    /// The neighbour, if the slot has one, with the number that tells the messages of that slot from others.
+    #[inline(always)]
+    fn get(self, slot: usize) -> Option<(usize, u16)> {
+        match self {
+            Slots::Grid { neighbors, flip } => Some((neighbors[slot]?, slot as u16 ^ flip)),
+            Slots::Graph(ranks) => Some((ranks[slot], 0)),
+        }
+    }
+
+    /// The slots, in the order in which a neighbour that has several of them asks for its messages.
+    #[inline(always)]
+    fn in_order_of_arrival(self) -> impl Iterator<Item = usize> {
+        let flip = if let Slots::Grid { flip, .. } = self { usize::from(flip) } else { 0 };
+        (0..self.len()).map(move |slot| slot ^ flip)
+    }
 }
 
 /// The sources and the destinations.
-fn slots(comm: &Communicator) -> Result<[Vec<NeighborSlot>; 2]> {
+fn slots(comm: &Communicator) -> Result<[Slots<'_>; 2]> {
     if let Topology::Cart(cart) = &comm.check()?.topology {
-        // A message is tagged with the slot that it arrives in, since both sides may be the same rank.
-        let side = |flip| {
-            (0..2 * cart.dims.len())
-                .map(|slot| Some((cart.slot(comm.rank, slot)?, slot as u16 ^ flip)))
-                .collect()
-        };
-        return Ok([side(0), side(1)]);
+        return Ok([0, 1].map(|flip| Slots::Grid { neighbors: &cart.neighbors, flip }));
     }
     let graph = comm.graph()?;
     if let Some(other) = graph.one_way {
@@ -192,6 +245,5 @@ fn slots(comm: &Communicator) -> Result<[Vec<NeighborSlot>; 2]> {
             "for edges that run one way, use `dist_graph_create`",
         );
     }
-    Ok([&graph.incoming, &graph.outgoing]
-        .map(|edges| edges.ranks.iter().map(|&rank| Some((rank, 0))).collect()))
+    Ok([&graph.incoming, &graph.outgoing].map(|edges| Slots::Graph(&edges.ranks)))
 }

@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use spmd_abi::{ErrorCode, Operation, Type, View};
-use spmd_value::{Array, Shape, Value};
+use spmd_value::{Array, Shape, descriptors};
 
 use super::Cart;
-use crate::collective::{Piece, block};
+use crate::collective::{Parts, block};
 use crate::error::fail;
 use crate::report::CallSignature;
 use crate::transport::Assembly;
@@ -71,12 +71,10 @@ impl Communicator {
     /// Only the root has the whole, which is a `ty`.
     pub fn scatter_tiles(&self, whole: Option<&Array>, ty: &'static Type, root: i64) -> Result<Collective> {
         let cart = self.cart()?;
-        let cut = |whole: &Array| -> Result<Vec<Piece>> {
-            let tile = |rank| {
-                Ok(Value::from(whole.slice(&view(whole.shape(), &cart.tile(rank, &whole.shape())?), ty)?)
-                    .into())
-            };
-            (0..self.size()).map(tile).collect()
+        let cut = |whole: &Array| {
+            let tile = |rank| Ok(whole.slice(&view(whole.shape(), &cart.tile(rank, &whole.shape())?), ty)?);
+            let tiles = (0..self.size()).map(tile).collect::<Result<Vec<_>>>()?;
+            Parts::items(Array::collect(descriptors::list(ty), tiles)?, self.size(), Operation::ScatterTiles)
         };
         self.deal(CallSignature::typed(Operation::ScatterTiles, ty), whole.map(cut).transpose()?, Some(root))
     }

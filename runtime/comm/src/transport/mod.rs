@@ -15,6 +15,7 @@
 //! Messages with equal envelopes are matched in the order that they were sent, so whatever an
 //! [observer](crate::observer) has travel with one can wait in a queue beside the transport.
 
+mod connection;
 mod lock;
 mod plan;
 pub mod threads;
@@ -25,9 +26,10 @@ use spmd_abi::{Op, Type, View};
 use spmd_sched::{Fiber, Stall, Stopped};
 use spmd_value::{Array, Handle, Value, ValueRef};
 
+pub use self::connection::Connection;
 pub use self::lock::{Lock, LockRequest};
 pub use self::plan::{Assembly, Payload, Plan};
-pub use crate::collective::{InterPlan, LeaderTransfer, Piece, Slab, unlike_shapes};
+pub use crate::collective::{Exchange, InterPlan, LeaderTransfer, Parts, Piece, Slab, unlike_shapes};
 pub use crate::communicator::{other_side, partition};
 use crate::{Announcement, Cells, ContextId, Group, Message, Result, WorldRank};
 
@@ -111,7 +113,12 @@ pub trait OutputRelay: Send + Sync {
 /// payloads.
 pub trait Team: Send + Sync {
     /// Gives this member's result.
-    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> TeamResult<Payload>;
+    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: &Plan, payload: Payload) -> TeamResult<Payload>;
+
+    /// Where members that share memory exchange a few bytes. It is asked for only by a few members.
+    fn board(&self) -> Option<&threads::Board> {
+        None
+    }
 
     /// Begins a collective without waiting for anyone.
     fn start(
@@ -127,8 +134,8 @@ pub trait Team: Send + Sync {
 pub trait NonblockingCollective: Send {
     fn is_done(&self) -> bool;
 
-    /// The result, once it is done.
-    fn finish(self: Box<Self>) -> Result<Payload>;
+    /// The result, once it is done. It is asked for only once.
+    fn finish(&mut self) -> Result<Payload>;
 }
 
 /// One member's access to all the parts of a window. Targets are ranks in the window, and views lie inside.
@@ -137,9 +144,9 @@ pub trait NonblockingCollective: Send {
 /// barriers and messages. It is dropped by the collective `free`, or when the run ends.
 pub trait Memory: Send + Sync {
     /// A part that this rank can load and store directly: its own, and in a shared window any.
-    fn cells(&self, target: usize) -> Option<Cells>;
+    fn cells(&self, target: usize) -> Option<&Cells>;
 
-    /// A value of type `ty`, a number or an array. It is there when this returns.
+    /// A value of type `ty`, an element or an array. It is there when this returns.
     fn read(&self, target: usize, part: &View, ty: &'static Type) -> Result<Value> {
         direct(self, target).read(part, ty)
     }
@@ -170,7 +177,7 @@ pub trait Memory: Send + Sync {
     /// It fails if an `update` that did not fetch has failed at its target since.
     fn flush(&self, target: Option<usize>) -> Result<()>;
 
-    /// Follows a synchronisation, and lets this rank's loads see the accesses that others have completed before it.
+    /// Goes on both sides of a synchronisation, and orders this rank's loads and stores with the others' accesses.
     fn sync(&self) {}
 
     /// Takes the lock, unless a holder or a waiting request is in its way.
@@ -239,6 +246,6 @@ pub struct Waiter<'a> {
 
 /// The accesses of [`Memory`] go here, unless a transport has its own for parts that it cannot reach so.
 #[inline]
-fn direct(memory: &(impl Memory + ?Sized), target: usize) -> Cells {
+fn direct(memory: &(impl Memory + ?Sized), target: usize) -> &Cells {
     memory.cells(target).expect("the transport reaches every part directly")
 }

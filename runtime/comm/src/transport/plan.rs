@@ -1,15 +1,16 @@
 //! What a collective asks of a transport. A plan is data, so the transport may choose how to carry it out.
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 
 use spmd_abi::{Op, Type};
 use spmd_value::{Array, Value, descriptors};
 
-use super::{InterPlan, Piece};
-use crate::{Cart, Result};
+use super::{Exchange, InterPlan, Parts, Piece};
+use crate::{Cart, Operator, Result};
 
-/// Members that agree on a call bring equal plans, and an error is every member's. Roots are indexes in the team.
+/// Members that agree on a call bring plans that differ at most in their own parts. Roots are indexes in the team.
 pub enum Plan {
     /// Nothing goes in or comes out.
     Barrier,
@@ -19,18 +20,18 @@ pub enum Plan {
     Gather { root: usize, assembly: Assembly },
     /// As a gather, for everyone. Members that share memory share one result, which keeps it linear.
     Allgather(Assembly),
-    /// The root gives `Pieces`, one for each member, which gets it as a `Value` or as `Pieces` of one.
+    /// The root gives `Parts` or `Pieces`, one for each member, which gets it as a `Value` or as `Pieces` of one.
     Scatter { root: usize },
-    /// Each member gives `Pieces`, one for each member, and gets `Pieces`, one from each.
-    AllToAll,
+    /// Each member gives `Parts`, and gets its own part of each source's, put together.
+    AllToAll(Exchange),
     /// Each gives values `Addressed` to some members, and gets those for itself, by ascending source.
     SparseExchange,
     /// Each gives a `Value`. The root, or everyone, gets them combined in the language's fixed tree.
-    Reduce { root: Option<usize>, op: Op },
-    /// A reduction of 1-D arrays, of which each member gets its part, or the whole to cut its part from.
-    ReduceScatter { op: Op },
+    Reduce { root: Option<usize>, op: Operator },
+    /// A reduction of 1-D arrays, of which each member gets its part.
+    ReduceScatter { op: Op, part: Range<usize> },
     /// Each gives a `Value`, and gets the reduction of those up to its own, or before its own.
-    Scan { op: Op, exclusive: bool },
+    Scan { op: Operator, exclusive: bool },
     /// Each gives a color and a key, or nothing, and gets the [`partition`](super::partition) of them all.
     Split { boundary: usize },
     /// The leader gives a remote group, and all get the [`other_side`](super::other_side) that is made of it.
@@ -58,6 +59,8 @@ pub enum Payload {
     Empty,
     Value(Value),
     Pieces(Vec<Piece>),
+    /// It never travels uncut.
+    Parts(Parts),
     /// Each value with the member that it goes to or comes from.
     Addressed(Vec<(usize, Value)>),
     /// A result in the runtime's own form, which never travels.
@@ -73,7 +76,7 @@ impl Assembly {
         let whole = match *self {
             Assembly::List => {
                 let items: Vec<_> = all.into_iter().map(Payload::into_value).collect();
-                Array::collect(descriptors::array(items[0].ty(), 1), items)?
+                Array::collect(descriptors::list(items[0].ty()), items)?
             }
             Assembly::Join(axis) => Array::join(&arrays(all), axis, "rank")?,
             Assembly::Tiles(ref cart) => cart.assemble(&arrays(all))?,
@@ -89,6 +92,35 @@ impl Payload {
     pub fn into_value(self) -> Value {
         let Payload::Value(value) = self else { panic!("the payload is not one value") };
         value
+    }
+
+    /// The plan says that there is one.
+    #[inline(always)]
+    pub fn value(&self) -> &Value {
+        let Payload::Value(value) = self else { panic!("the payload is not one value") };
+        value
+    }
+
+    /// The plan says that it is.
+    #[inline]
+    pub fn parts(&self) -> &Parts {
+        let Payload::Parts(parts) = self else { panic!("the payload is not an array in parts") };
+        parts
+    }
+
+    /// Whether it may hold references to objects.
+    #[inline(always)]
+    pub fn is_heavy(&self) -> bool {
+        match self {
+            Payload::Empty => false,
+            Payload::Value(value) => !value.ty().counted.is_empty(),
+            _ => true,
+        }
+    }
+
+    /// A piece for each of so many members, out of `Parts` or `Pieces`.
+    pub fn cut(self, members: usize) -> Vec<Piece> {
+        if let Payload::Parts(parts) = self { parts.into_pieces(members) } else { self.into_pieces() }
     }
 
     /// The plan says that there are some.

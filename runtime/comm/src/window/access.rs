@@ -7,7 +7,7 @@ use crate::endpoint::State;
 use crate::error::fail;
 use crate::observer::{AccessKind, Event};
 use crate::transport::Memory;
-use crate::{Caller, Operator, Result, Window};
+use crate::{Caller, Result, Window};
 
 /// Some elements of one member's part of a window.
 #[derive(Clone, Copy)]
@@ -19,32 +19,30 @@ pub struct Remote<'a> {
 }
 
 impl Caller<'_> {
-    #[inline]
     pub fn put(&mut self, remote: Remote, value: ValueRef<'_>) -> Result<()> {
         let (memory, target) = self.access(remote, AccessKind::Put, Some(value))?;
         memory.write(target, remote.part, value);
         Ok(())
     }
 
-    #[inline]
     pub fn get(&mut self, remote: Remote, ty: &'static Type) -> Result<Value> {
         let (memory, target) = self.access(remote, AccessKind::Get, None)?;
         memory.read(target, remote.part, ty)
     }
 
-    pub fn accumulate(&mut self, remote: Remote, value: ValueRef<'_>, operator: Operator) -> Result<()> {
-        self.update(remote, value, operator, false).map(drop)
+    /// `op` is `None` for a program's own.
+    pub fn accumulate(&mut self, remote: Remote, value: ValueRef<'_>, op: Option<Op>) -> Result<()> {
+        self.update(remote, value, op, false).map(drop)
     }
 
-    /// Gives the old value, and then gives others a turn, since programs poll with it.
-    pub fn get_accumulate(
-        &mut self,
-        remote: Remote,
-        value: ValueRef<'_>,
-        operator: Operator,
-    ) -> Result<Value> {
-        let old = self.update(remote, value, operator, true)?.expect("it was fetched");
-        self.give_turn()?;
+    /// Gives the old value, and gives others turns, since programs poll with it.
+    pub fn get_accumulate(&mut self, remote: Remote, value: ValueRef<'_>, op: Option<Op>) -> Result<Value> {
+        let old = self.update(remote, value, op, true)?.expect("it was fetched");
+        if op == Some(Op::NoOp) {
+            self.give_turn()?
+        } else {
+            self.give_turn_now_and_then()?
+        }
         Ok(old)
     }
 
@@ -68,16 +66,16 @@ impl Caller<'_> {
         &mut self,
         remote: Remote,
         value: ValueRef<'_>,
-        operator: Operator,
+        op: Option<Op>,
         fetch: bool,
     ) -> Result<Option<Value>> {
-        let op = match operator {
-            Operator::BuiltIn(Op::NoOp) if !fetch => {
+        let op = match op {
+            Some(Op::NoOp) if !fetch => {
                 let help = "it is for `fetch_and_op` and `get_accumulate`, which give the old value";
                 return fail(ErrorCode::InvalidArgument, "accumulating with NO_OP would do nothing", help);
             }
-            Operator::BuiltIn(op) => op,
-            Operator::User(..) => {
+            Some(op) => op,
+            None => {
                 let help = "for any other update, take `lock(target)` and use `get` and `put`";
                 return fail(
                     ErrorCode::InvalidArgument,
@@ -97,7 +95,6 @@ impl Caller<'_> {
     }
 
     /// Every remote access passes here.
-    #[inline]
     fn access(
         &mut self,
         remote: Remote,
@@ -132,7 +129,6 @@ impl Caller<'_> {
     }
 }
 
-#[inline]
 fn check_shape(part: &View, value: ValueRef<'_>) -> Result<()> {
     let Some(given) = value.as_array().map(|array| array.shape()) else { return Ok(()) };
     let wanted = Shape::of_view(part, given.len())?;

@@ -1,15 +1,20 @@
-//! Numbers in memory that several ranks may touch at once.
+//! Plain data in memory that several ranks may touch at once.
 //!
-//! Every access is atomic for its element, so a race in a program gives some value that was written, and
-//! harms nothing else.
+//! Reads and writes are bulk copies. A race between them in a program gives some mixture of the bytes that were written, which
+//! is still plain data, and harms nothing else. The atomic operations exclude each other by a lock for each stripe of the part.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+use std::slice;
 
 use spmd_abi::{Op, Type, View};
-use spmd_value::{Array, OpKernel, Shape, Value, ValueRef, lies_inside};
+use spmd_value::{
+    Array, Destination, OpKernel, Shape, Value, ValueRef, Written, copy_bytes, copy_view, lies_inside, reduce,
+};
 
 use crate::Result;
+use crate::transport::threads::SpinLock;
+
+/// The least and the most bytes in a stripe. Ranks that update one large array follow each other through it.
+const STRIPE: (usize, usize) = (512, 32 << 10);
 
 /// One part of a window. A view that does not lie inside, or a value that does not fit it, panics.
 #[derive(Clone, Copy)]
@@ -17,169 +22,248 @@ pub struct Cells {
     address: *mut u8,
     count: usize,
     element: &'static Type,
+    /// The stripe of element i has the lock `(i >> shift) % MOST_STRIPES`.
+    locks: *const SpinLock,
+    shift: u32,
 }
 
-// SAFETY: the memory is touched only atomically.
+// SAFETY: no reference to the memory is ever made, and any bytes in it are harmless.
 unsafe impl Send for Cells {}
 // SAFETY: as above.
 unsafe impl Sync for Cells {}
 
-/// Evaluates `body` with `cells` as a slice of the atomic integer that is as wide as an element, and `Bits` as
-/// the plain one.
-macro_rules! by_width {
-    ($self:ident, |$cells:ident, $bits:ident| $body:expr) => {
-        match $self.element.size {
-            1 => by_width!($self, $cells, $bits, AtomicU8, u8, $body),
-            2 => by_width!($self, $cells, $bits, AtomicU16, u16, $body),
-            4 => by_width!($self, $cells, $bits, AtomicU32, u32, $body),
-            _ => by_width!($self, $cells, $bits, AtomicU64, u64, $body),
-        }
-    };
-    ($self:ident, $cells:ident, $bits:ident, $atomic:ty, $plain:ty, $body:expr) => {{
-        type $bits = $plain;
-        // SAFETY: `Cells::new` was promised this many numbers of this width.
-        let $cells = unsafe { std::slice::from_raw_parts($self.address.cast::<$atomic>(), $self.count) };
-        $body
-    }};
-}
-
 impl Cells {
+    pub const MOST_STRIPES: usize = 16;
+
+    /// How many locks a part needs.
+    pub fn stripes(count: usize, element: &Type) -> usize {
+        count.div_ceil(1 << stripe_shift(count, element)).min(Cells::MOST_STRIPES)
+    }
+
     /// # Safety
-    /// `address` points at `count` aligned numbers of type `element`, which stay there while these cells or a
-    /// copy are used, and which Rust code reaches in no other way.
-    pub unsafe fn new(address: *mut u8, count: usize, element: &'static Type) -> Cells {
-        assert!(matches!(element.kind, spmd_abi::Kind::Number(_)), "a window holds numbers");
-        Cells { address, count, element }
+    /// `address` points at `count` aligned values of type `element`, and `locks` at the [`stripes`](Self::stripes). They
+    /// stay there while these cells or a copy are used, and Rust code reaches the values in no other way.
+    pub unsafe fn new(
+        address: *mut u8,
+        count: usize,
+        element: &'static Type,
+        locks: *const SpinLock,
+    ) -> Cells {
+        assert!(element.counted.is_empty(), "a window holds plain data");
+        Cells { address, count, element, locks, shift: stripe_shift(count, element) }
     }
 
-    /// A copy of a part, as a `ty`: a number, or an array.
+    /// A copy of a part, as a `ty`: an element, or an array.
     pub fn read(&self, part: &View, ty: &'static Type) -> Result<Value> {
-        let mut value = blank(part, ty)?;
-        by_width!(self, |cells, Bits| {
-            let copy = self.bits_mut::<Bits>(&mut value);
-            self.each_run(part, |first, stride, items| {
-                copy[items]
-                    .iter_mut()
-                    .zip(0..)
-                    .for_each(|(bits, k)| *bits = cells[(first + k * stride) as usize].load(Relaxed));
-            });
-        });
-        Ok(value)
+        let mut value = Value::zeroed(ty);
+        match self.read_element(part.offset as usize, destination(&mut value)) {
+            Some(_) => Ok(value),
+            None => self.read_array(part, ty),
+        }
     }
 
-    /// Stores an array of the part's shape, or one number in every element.
+    /// `None` unless `out` is for an element.
+    #[inline(always)]
+    pub fn read_element(&self, position: usize, out: Destination) -> Option<Written> {
+        let copy = |place| {
+            // SAFETY: an element lies there, and it holds no references.
+            unsafe { copy_bytes(self.at(position), place, self.element.size) };
+            Ok::<_, ()>(())
+        };
+        // SAFETY: that leaves an element.
+        (out.ty() == self.element).then(|| unsafe { out.fill_with(copy) }.ok())?
+    }
+
+    /// `None` unless the value is an element.
+    #[inline(always)]
+    pub fn write_element(&self, position: usize, value: ValueRef) -> Option<()> {
+        // SAFETY: an element lies there, and holds no references.
+        (value.ty() == self.element)
+            .then(|| unsafe { copy_bytes(value.data(), self.at(position), self.element.size) })
+    }
+
+    /// Stores an array of the part's shape, or one value in every element.
     pub fn write(&self, part: &View, value: ValueRef<'_>) {
-        by_width!(self, |cells, Bits| {
-            let source = self.bits::<Bits>(value);
-            self.each_run(part, |first, stride, items| {
-                let store =
-                    |(&bits, k): (&Bits, i64)| cells[(first + k * stride) as usize].store(bits, Relaxed);
-                match source {
-                    [one] => std::iter::repeat_n(one, items.len()).zip(0..).for_each(store),
-                    _ => source[items].iter().zip(0..).for_each(store),
-                }
-            });
-        });
+        let repeated = View { offset: 0, extents: part.extents, strides: [0; _] };
+        let from = value.as_array().map_or(repeated, |array| array.shape().view());
+        assert!(lies_inside(part, self.count) && from.extents == part.extents);
+        // SAFETY: both views lie inside, and a value is never in a window.
+        unsafe { copy_view(self.element.size, self.elements(value).0, &from, self.address, part) }
     }
 
     /// Combines a value of the part's shape into it, and with `fetch` gives what was there.
     pub fn update(&self, part: &View, op: Op, value: ValueRef<'_>, fetch: bool) -> Result<Option<Value>> {
-        let kernel = (!matches!(op, Op::Replace | Op::NoOp))
-            .then(|| OpKernel::new(op, self.element).expect("the op is defined on the window's numbers"));
-        let mut fetched = fetch.then(|| blank(part, value.ty())).transpose()?;
-        let mut outcome = Ok(());
-        by_width!(self, |cells, Bits| {
-            let operands = self.bits::<Bits>(value);
-            let mut olds = fetched.as_mut().map(|fetched| self.bits_mut::<Bits>(fetched));
-            self.each_run(part, |first, stride, items| {
-                for (item, k) in items.zip(0..) {
-                    let (cell, operand) = (&cells[(first + k * stride) as usize], operands[item]);
-                    let old = match kernel {
-                        None if op == Op::NoOp => cell.load(SeqCst),
-                        None => cell.swap(operand, SeqCst),
-                        Some(kernel) => {
-                            let combine = |mut bits: Bits| {
-                                let place = (&raw mut bits).cast::<u8>();
-                                // SAFETY: both are one number of the kernel's type.
-                                let applied =
-                                    unsafe { kernel.apply(place, place, (&raw const operand).cast(), 1) };
-                                applied.map_err(|error| outcome = Err(error)).ok().map(|()| bits)
-                            };
-                            cell.fetch_update(SeqCst, SeqCst, combine).unwrap_or_else(|old| old)
-                        }
-                    };
-                    olds.iter_mut().for_each(|olds| olds[item] = old);
-                }
-            });
-        });
-        outcome?;
-        Ok(fetched)
+        if value.as_array().is_some() {
+            return self.update_array(part, op, value, fetch);
+        }
+        let mut old = fetch.then(|| Value::zeroed(self.element));
+        self.update_element(part.offset as usize, op, value, old.as_mut().map(destination))?;
+        Ok(old)
     }
 
-    /// Gives what was there.
+    #[inline(always)]
+    pub fn update_element(
+        &self,
+        position: usize,
+        op: Op,
+        value: ValueRef,
+        old: Option<Destination>,
+    ) -> Result<Option<Written>> {
+        assert_eq!(value.ty(), self.element);
+        let _guard = self.lock_of(position).lock();
+        let written = old.and_then(|old| self.read_element(position, old));
+        // SAFETY: both are one element.
+        unsafe { self.combine(op, self.at(position), value.data(), 1) }.map(|()| written)
+    }
+
+    /// On one integer; gives what was there.
     pub fn compare_and_swap(&self, position: usize, expected: ValueRef<'_>, new: ValueRef<'_>) -> Value {
-        let mut old = Value::zeroed(self.element);
-        by_width!(self, |cells, Bits| {
-            let swapped =
-                cells[position].compare_exchange(self.bits(expected)[0], self.bits(new)[0], SeqCst, SeqCst);
-            self.bits_mut::<Bits>(&mut old)[0] = swapped.unwrap_or_else(|old| old);
-        });
-        old
+        assert!(expected.ty() == self.element && new.ty() == self.element);
+        let (place, _guard) = (self.at(position), self.lock_of(position).lock());
+        // SAFETY: an element lies there, and holds no references.
+        unsafe {
+            let old = Value::move_from(self.element, place);
+            if spmd_value::equal(old.as_ref(), expected) {
+                new.to_owned().move_to(place);
+            }
+            old
+        }
+    }
+
+    pub fn stripe_locks(&self) -> &[SpinLock] {
+        // SAFETY: `new` was promised so many.
+        unsafe { slice::from_raw_parts(self.locks, Cells::stripes(self.count, self.element)) }
     }
 
     pub(super) fn address(&self) -> *mut u8 {
         self.address
     }
 
-    /// Visits the runs along the part's last real axis, each as its first position, its stride, and the places
-    /// of its elements in row-major order.
+    fn read_array(&self, part: &View, ty: &'static Type) -> Result<Value> {
+        let (element, dimensions) = ty.as_array().expect("the type is an array's");
+        let shape = Shape::of_view(part, dimensions)?;
+        assert!(
+            element == self.element && lies_inside(part, self.count) && shape.view().extents == part.extents
+        );
+        // SAFETY: both views lie inside, and every element of the copy is written.
+        unsafe {
+            let copy = Array::uninitialised(ty, shape)?;
+            copy_view(element.size, self.address, part, copy.data(), &shape.view());
+            Ok(copy.into())
+        }
+    }
+
+    fn update_array(&self, part: &View, op: Op, value: ValueRef<'_>, fetch: bool) -> Result<Option<Value>> {
+        let ((operands, count), size) = (self.elements(value), self.element.size);
+        assert_eq!(count as i64, part.extents.iter().product());
+        let fetched = fetch.then(|| blank(part, value.ty())).transpose()?;
+        let olds = fetched.as_ref().and_then(Value::as_array).map(Array::data);
+        let mut held = None;
+        self.each_run(part, |position, item, count| {
+            let lock = self.lock_of(position);
+            if held.as_ref().is_none_or(|&(other, _)| !std::ptr::eq(other, lock)) {
+                held = None;
+                held = Some((lock, lock.lock()));
+            }
+            // SAFETY: the run lies inside the part, the operands and the new array of old values.
+            unsafe {
+                olds.inspect(|olds| {
+                    olds.add(item * size).copy_from_nonoverlapping(self.at(position), count * size)
+                });
+                self.combine(op, self.at(position), operands.add(item * size), count)
+            }
+        })?;
+        Ok(fetched)
+    }
+
+    /// # Safety
+    /// Both are `count` elements, and do not overlap.
     #[inline]
-    fn each_run(&self, part: &View, mut visit: impl FnMut(i64, i64, std::ops::Range<usize>)) {
+    unsafe fn combine(&self, op: Op, place: *mut u8, operands: *const u8, count: usize) -> Result<()> {
+        let element = self.element;
+        // SAFETY: the caller's promise, and elements hold no references.
+        unsafe {
+            match (op, OpKernel::new(op, element)) {
+                (Op::NoOp, _) => {}
+                (_, Some(kernel)) => kernel.apply(place, place, operands, count)?,
+                (Op::Replace, None) => place.copy_from_nonoverlapping(operands, count * element.size),
+                (_, None) => {
+                    for offset in (0..count).map(|index| index * element.size) {
+                        let [old, operand] = [place, operands.cast_mut()]
+                            .map(|run| Value::move_from(element, run.add(offset)));
+                        reduce(op, old, operand)?.move_to(place.add(offset));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Visits the part in runs of adjacent elements within a stripe: each as its position, its place in row-major order, and its
+    /// length.
+    fn each_run(&self, part: &View, mut visit: impl FnMut(usize, usize, usize) -> Result<()>) -> Result<()> {
         assert!(lies_inside(part, self.count));
         let (mut extents, mut strides) = (part.extents, part.strides);
         if extents.contains(&0) {
-            return;
+            return Ok(());
         }
         let padding = extents.iter().rev().take(3).take_while(|&&extent| extent == 1).count();
         extents.rotate_right(padding);
         strides.rotate_right(padding);
-        let mut done = 0;
-        for i in 0..extents[0] {
-            for j in 0..extents[1] {
-                for k in 0..extents[2] {
-                    let first = part.offset + i * strides[0] + j * strides[1] + k * strides[2];
-                    visit(first, strides[3], done..done + extents[3] as usize);
-                    done += extents[3] as usize;
-                }
+        let mut item = 0;
+        for (i, j, k) in itertools::iproduct!(0..extents[0], 0..extents[1], 0..extents[2]) {
+            let (first, mut done) = (part.offset + i * strides[0] + j * strides[1] + k * strides[2], 0);
+            while done < extents[3] {
+                let position = (first + done * strides[3]) as usize;
+                let in_stripe = (1 << self.shift) - position % (1 << self.shift);
+                let count = if strides[3] == 1 { in_stripe.min((extents[3] - done) as usize) } else { 1 };
+                visit(position, item, count)?;
+                (item, done) = (item + count, done + count as i64);
             }
         }
+        Ok(())
     }
 
-    /// The numbers in a number or an array. `B` is the unsigned integer of their width.
-    #[inline]
-    fn bits<'a, B>(&self, value: ValueRef<'a>) -> &'a [B] {
+    #[inline(always)]
+    fn at(&self, position: usize) -> *mut u8 {
+        assert!(position < self.count);
+        self.address.wrapping_add(position * self.element.size)
+    }
+
+    #[inline(always)]
+    fn lock_of(&self, position: usize) -> &SpinLock {
+        assert!(position < self.count);
+        // SAFETY: there is a lock for each stripe, up to the most.
+        unsafe { &*self.locks.add((position >> self.shift) % Cells::MOST_STRIPES) }
+    }
+
+    /// The address and the number of the elements of an array, or of one element.
+    #[inline(always)]
+    fn elements(&self, value: ValueRef<'_>) -> (*const u8, usize) {
         let (element, data, count) = match value.as_array() {
             Some(array) => (array.element(), array.data().cast_const(), array.count()),
             None => (value.ty(), value.data(), 1),
         };
-        assert!(element == self.element && size_of::<B>() == element.size);
-        // SAFETY: there are that many numbers of that width, and they are borrowed.
-        unsafe { std::slice::from_raw_parts(data.cast(), count) }
-    }
-
-    /// As `bits`, for a value that `blank` has just made.
-    #[inline]
-    fn bits_mut<'a, B>(&self, value: &'a mut Value) -> &'a mut [B] {
-        let count = self.bits::<B>(value.as_ref()).len();
-        let data = value.as_array().map(Array::data).unwrap_or_else(|| value.as_mut().data());
-        // SAFETY: nobody else holds the value or its array, and any bits are a number.
-        unsafe { std::slice::from_raw_parts_mut(data.cast(), count) }
+        assert_eq!(element, self.element);
+        (data, count)
     }
 }
 
-/// Zeros for a part, as a `ty`: a number, or an array.
+/// Zeros for a part, as a `ty`: an element, or an array.
 #[inline]
 pub fn blank(part: &View, ty: &'static Type) -> Result<Value> {
     let Some((_, dimensions)) = ty.as_array() else { return Ok(Value::zeroed(ty)) };
     Ok(Array::zeroed(ty, Shape::of_view(part, dimensions)?)?.into())
+}
+
+/// The place of a value that is zero bits.
+fn destination(zeroed: &mut Value) -> Destination<'_> {
+    // SAFETY: zero bits need no dropping.
+    unsafe { Destination::new(zeroed.ty(), zeroed.as_mut().data()) }
+}
+
+/// A stripe has 2 to this power of elements.
+fn stripe_shift(count: usize, element: &Type) -> u32 {
+    let bytes = (count * element.size / Cells::MOST_STRIPES).clamp(STRIPE.0, STRIPE.1);
+    (bytes / element.size.max(1)).max(1).ilog2()
 }

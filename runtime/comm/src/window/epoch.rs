@@ -25,6 +25,8 @@ pub enum Epoch<'a> {
 #[derive(Default)]
 pub(super) struct Epochs {
     access: AccessEpoch,
+    /// The targets of the locks inside the outermost.
+    inner_locks: FxHashSet<usize>,
     exposed: bool,
 }
 
@@ -34,8 +36,8 @@ enum AccessEpoch {
     #[default]
     None,
     Fence,
-    /// Never empty.
-    Locks(FxHashSet<usize>),
+    /// The target of the outermost lock.
+    Locks(usize),
     LockAll,
     Start(Group),
 }
@@ -46,14 +48,14 @@ impl Caller<'_> {
         let lock = epoch.lock(window)?;
         let open = self.state.windows.get(window)?;
         open.epochs.open(epoch, lock)?;
-        open.memory.flush(lock.and_then(Lock::target))?;
+        open.memory.sync();
         match (epoch, lock) {
             (Epoch::Post(origins), _) => return self.signal(window, origins, Lane::Post),
             (Epoch::Start(targets), _) => {
                 self.await_signals(window, targets, Lane::Post, Operation::Start)?
             }
             (_, Some(lock)) => self.lock(window, lock)?,
-            _ => self.agree(&window.comm, CallSignature::of(Operation::Fence))?,
+            _ => self.fence(window)?,
         }
         self.state.windows.get(window)?.memory.sync();
         Ok(())
@@ -82,9 +84,9 @@ impl Caller<'_> {
             (_, Some(lock)) => {
                 self.unlock(window, lock)?;
                 // Programs poll by locking, reading and unlocking.
-                return self.give_turn();
+                return self.give_turn_now_and_then();
             }
-            _ => self.agree(&window.comm, CallSignature::of(Operation::Fence))?,
+            _ => self.fence(window)?,
         }
         self.state.windows.get(window)?.memory.sync();
         Ok(())
@@ -103,7 +105,11 @@ impl Caller<'_> {
         target.map_or(Ok(()), |target| open.epochs.check_access(window, target))?;
         open.memory.flush(target)?;
         self.note(|| Event::Flushed(window.comm.context, target));
-        self.give_turn()
+        self.give_turn_now_and_then()
+    }
+
+    fn fence(&mut self, window: &Window) -> Result<()> {
+        self.agree(&window.comm, CallSignature::of(Operation::Fence))
     }
 
     fn signal(&mut self, window: &Window, group: &Group, lane: Lane) -> Result<()> {
@@ -151,6 +157,7 @@ impl Epoch<'_> {
 
 impl Epochs {
     /// The operation that opened the innermost block.
+    #[inline(always)]
     pub fn innermost(&self) -> Option<Operation> {
         match self.access {
             AccessEpoch::None => self.exposed.then_some(Operation::Post),
@@ -161,12 +168,25 @@ impl Epochs {
         }
     }
 
-    #[inline]
+    /// Opens or closes a lock's epoch, where no other is open.
+    #[inline(always)]
+    pub fn set_only_lock(&mut self, target: Option<usize>) {
+        self.access = target.map_or(AccessEpoch::None, AccessEpoch::Locks);
+    }
+
+    #[inline(always)]
+    pub fn covers(&self, window: &Window, target: usize) -> bool {
+        match &self.access {
+            AccessEpoch::None => false,
+            AccessEpoch::Fence | AccessEpoch::LockAll => true,
+            AccessEpoch::Locks(first) => *first == target || self.inner_locks.contains(&target),
+            AccessEpoch::Start(group) => group.contains(window.comm.local.member(target)),
+        }
+    }
+
     pub fn check_access(&self, window: &Window, target: usize) -> Result<()> {
         let (reason, help) = match &self.access {
-            AccessEpoch::Fence | AccessEpoch::LockAll => return Ok(()),
-            AccessEpoch::Locks(targets) if targets.contains(&target) => return Ok(()),
-            AccessEpoch::Start(group) if group.contains(window.comm.local.member(target)) => return Ok(()),
+            _ if self.covers(window, target) => return Ok(()),
             AccessEpoch::Locks(_) => {
                 ("the locks that are held are on other ranks", "lock this target too, or use `lock_all`")
             }
@@ -174,10 +194,8 @@ impl Epochs {
                 "it is not in the group that was given to `start`",
                 "add it to that group, and have it `post` to this rank",
             ),
-            AccessEpoch::None if self.exposed => {
-                ("`post` only lets others in", "put a `start` block inside it")
-            }
-            AccessEpoch::None => (
+            _ if self.exposed => ("`post` only lets others in", "put a `start` block inside it"),
+            _ => (
                 "no epoch is open",
                 "put it inside `with win.fence() { … }` or `with win.lock(target) { … }`",
             ),
@@ -188,8 +206,8 @@ impl Epochs {
     fn open(&mut self, epoch: Epoch, lock: Option<Lock>) -> Result<()> {
         let (outer, target) = (self.innermost(), lock.and_then(Lock::target));
         match (&mut self.access, epoch, target) {
-            (AccessEpoch::Locks(targets), _, Some(target)) => {
-                if !targets.insert(target) {
+            (AccessEpoch::Locks(first), _, Some(target)) => {
+                if *first == target || !self.inner_locks.insert(target) {
                     let message = format!("this rank already holds a lock on rank {target} of the window");
                     return fail(ErrorCode::Epoch, message, "locks nest only on different targets");
                 }
@@ -206,7 +224,7 @@ impl Epochs {
                     "only locks on different targets, and `start` inside `post`, nest",
                 );
             }
-            (access, _, Some(target)) => *access = AccessEpoch::Locks([target].into_iter().collect()),
+            (access, _, Some(target)) => *access = AccessEpoch::Locks(target),
             (_, Epoch::Post(_), _) => self.exposed = true,
             (access, Epoch::LockAll, _) => *access = AccessEpoch::LockAll,
             (access, ..) => *access = AccessEpoch::Fence,
@@ -216,8 +234,8 @@ impl Epochs {
 
     fn close(&mut self, epoch: Epoch, lock: Option<Lock>) {
         match (&mut self.access, epoch, lock.and_then(Lock::target)) {
-            (AccessEpoch::Locks(targets), _, Some(target)) if targets.len() > 1 => {
-                _ = targets.remove(&target)
+            (AccessEpoch::Locks(first), _, Some(target)) if *first != target => {
+                _ = self.inner_locks.remove(&target)
             }
             (_, Epoch::Post(_), _) => self.exposed = false,
             (access, ..) => *access = AccessEpoch::None,

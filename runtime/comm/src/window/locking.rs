@@ -20,7 +20,7 @@ use crate::{Caller, Endpoint, Result, Window};
 #[derive(Default)]
 pub(super) struct Locking {
     /// With the lines that took them, innermost last.
-    held: Vec<(Lock, Site)>,
+    pub held: Vec<(Lock, Site)>,
     overtaken: Option<Overtaken>,
 }
 
@@ -57,6 +57,7 @@ impl Caller<'_> {
         Ok(())
     }
 
+    #[inline(never)]
     fn await_lock(&mut self, window: &Window, memory: &dyn Memory, lock: Lock) -> Result<()> {
         let Locking { held, overtaken } = &self.state.windows.get(window)?.locking;
         let mut overtaken = *overtaken;
@@ -94,7 +95,8 @@ impl Caller<'_> {
 
 impl Endpoint {
     pub(crate) fn held_locks(&self) -> impl Iterator<Item = HeldLock> {
-        self.state.windows.0.iter().flat_map(move |(&window, open)| {
+        self.state.windows.0.values().flat_map(move |open| {
+            let window = open.window.comm.context;
             open.locking.held.iter().map(move |&(lock, site)| {
                 let holder = Holder { rank: self.state.rank, site, exclusive: lock.is_exclusive() };
                 HeldLock { window, target: lock.target(), holder }

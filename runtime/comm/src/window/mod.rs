@@ -4,11 +4,13 @@ mod access;
 mod cells;
 mod epoch;
 mod locking;
+mod quick;
 mod segment;
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use slotmap::{SlotMap, new_key_type};
 use spmd_abi::{ErrorCode, Operation, View};
 use spmd_value::{Array, Handle, Shape};
 
@@ -22,7 +24,7 @@ use crate::error::{check_rank, fail};
 use crate::observer::{Event, WindowPart};
 use crate::report::CallSignature;
 use crate::transport::{Assembly, Memory, Payload, Plan, WindowMembers};
-use crate::{Caller, Communicator, ContextId, Result};
+use crate::{Caller, Communicator, Result};
 
 /// What a program holds. The memory stays with the endpoint until `free`, whatever becomes of this.
 pub struct Window {
@@ -32,11 +34,16 @@ pub struct Window {
     shapes: Arc<Vec<Shape>>,
     element_size: usize,
     shared: bool,
+    key: WindowKey,
+}
+
+new_key_type! {
+    struct WindowKey;
 }
 
 /// One rank's windows that have not been freed.
 #[derive(Default)]
-pub(crate) struct Windows(FxHashMap<ContextId, WindowState>);
+pub(crate) struct Windows(SlotMap<WindowKey, Box<WindowState>>);
 
 struct WindowState {
     window: Handle<Window>,
@@ -48,7 +55,7 @@ struct WindowState {
 }
 
 impl Caller<'_> {
-    /// `initial` is an array of numbers. A `shared` window needs members that share memory.
+    /// `initial` is an array of plain data. A `shared` window needs members that share memory.
     pub fn win_create(
         &mut self,
         comm: &Communicator,
@@ -64,18 +71,20 @@ impl Caller<'_> {
         let offer: Vec<_> =
             [self.transport.node()].into_iter().chain(shape.iter().map(|&extent| extent as i64)).collect();
         let plan = Plan::Allgather(Assembly::WindowShapes { shared });
-        let shapes = self.run_plan(&own, signature, plan, Payload::from_ints(&offer)?)?.built();
+        let shapes = self.run_plan(&own, signature, &plan, Payload::from_ints(&offer)?)?.built();
         let (transport, layout) = (
             self.transport,
             WindowMembers { context: own.context, members: &own.local, index: own.rank, shared },
         );
         let memory = self.with_waiter(|waiter| transport.allocate(waiter, layout, initial))?;
         self.agree(&own, signature)?;
-        let window = Handle::new(Window { comm: own, shapes, element_size: initial.element().size, shared });
-        let (epochs, locking, segments) = Default::default();
-        let open = WindowState { window: window.clone(), memory, epochs, locking, segments };
-        self.state.windows.0.insert(window.comm.context, open);
-        Ok(window)
+        let key = self.state.windows.0.insert_with_key(|key| {
+            let window =
+                Handle::new(Window { comm: own, shapes, element_size: initial.element().size, shared, key });
+            let (epochs, locking, segments) = Default::default();
+            Box::new(WindowState { window, memory, epochs, locking, segments })
+        });
+        Ok(self.state.windows.0[key].window.clone())
     }
 
     pub fn win_free(&mut self, window: &Window) -> Result<()> {
@@ -86,7 +95,7 @@ impl Caller<'_> {
         self.agree(&window.comm, CallSignature::of(Operation::WinFree))?;
         self.note(|| Event::Freed(window.comm.context));
         // The segments are revoked before their memory goes.
-        let memory = self.state.windows.0.remove(&window.comm.context).map(|open| Arc::clone(&open.memory));
+        let memory = self.state.windows.0.remove(window.key).map(|open| Arc::clone(&open.memory));
         self.with_waiter(|waiter| memory.map(|memory| memory.free(waiter)));
         Ok(())
     }
@@ -95,7 +104,7 @@ impl Caller<'_> {
     pub fn segment(&mut self, window: &Window, rank: Option<i64>) -> Result<Handle<Segment>> {
         let open = self.state.windows.get(window)?;
         let target = rank.map_or(Ok(window.comm.rank), |rank| window.check_target(rank))?;
-        let (true, Some(cells)) = (window.shared || rank.is_none(), open.memory.cells(target)) else {
+        let (true, Some(&cells)) = (window.shared || rank.is_none(), open.memory.cells(target)) else {
             let help = "make it with `win_allocate_shared`, or reach other ranks through `at`";
             return fail(ErrorCode::InvalidArgument, "this window is not shared", help);
         };
@@ -105,7 +114,7 @@ impl Caller<'_> {
     }
 
     /// All of a target's part. It needs no epoch.
-    #[inline]
+    #[inline(always)]
     pub fn whole_part(&mut self, window: &Window, target: i64) -> Result<View> {
         self.state.windows.get(window)?;
         Ok(window.shapes[window.check_target(target)?].view())
@@ -137,9 +146,9 @@ impl Windows {
         self.0.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&mut self, window: &Window) -> Result<&mut WindowState> {
-        self.0.get_mut(&window.comm.context).map_or_else(freed, Ok)
+        self.0.get_mut(window.key).map(|open| &mut **open).map_or_else(freed, Ok)
     }
 }
 
@@ -159,6 +168,7 @@ pub(crate) fn shapes(offers: &[Payload], shared: bool) -> Result<Payload> {
     Ok(Payload::Built(Arc::new(shapes.collect::<spmd_value::Result<Vec<_>>>()?)))
 }
 
+#[cold]
 fn freed<T>() -> Result<T> {
     fail(
         ErrorCode::UseAfterFree,

@@ -18,9 +18,9 @@ use std::task::Poll;
 
 use spmd_coll::Schedule;
 use spmd_comm::transport::{
-    NonblockingCollective, Payload, Plan, Stamp, Team, TeamResult, Waiter, other_side, partition,
+    NonblockingCollective, Payload, Piece, Plan, Slab, Stamp, Team, TeamResult, Waiter, other_side, partition,
 };
-use spmd_comm::{ContextId, Group, WorldRank};
+use spmd_comm::{ContextId, Group, Operator, WorldRank};
 use spmd_sched::{Fiber, Stopped};
 use spmd_value::scramble;
 
@@ -94,7 +94,7 @@ impl MpiTeam {
 }
 
 impl Team for MpiTeam {
-    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> TeamResult<Payload> {
+    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: &Plan, payload: Payload) -> TeamResult<Payload> {
         let (call, runs) = (self.team.call(self.chain(stamp)), self.runs.load(Relaxed) + 1);
         self.runs.store(runs, Relaxed);
         let wait_kind = WaitKind::Blocked(waiter.fiber);
@@ -102,20 +102,20 @@ impl Team for MpiTeam {
             call.drive(wait_kind, waiter.progress, pin!(call.barrier()))?;
         }
         // The future of `carry_out` has room for every algorithm, and is slow to make for the shortest of them.
-        match plan {
+        match *plan {
             Plan::Barrier => {
                 call.drive(wait_kind, waiter.progress, pin!(call.barrier())).map(|()| Payload::Empty)
             }
             Plan::Broadcast { root, .. } => {
                 call.drive(wait_kind, waiter.progress, pin!(call.broadcast(root, payload)))
             }
-            Plan::Reduce { root, op } if matches!(&payload, Payload::Value(value) if value.as_array().is_none()) =>
+            Plan::Reduce { root, ref op } if matches!(&payload, Payload::Value(value) if value.as_array().is_none()) =>
             {
                 let to_root = root.map(|root| Schedule::reduce(call.index, call.size, root));
                 let schedule = to_root.as_ref().unwrap_or(&self.allreduce);
                 call.drive(wait_kind, waiter.progress, pin!(call.follow(schedule, op, payload)))
             }
-            _ => call.drive(wait_kind, waiter.progress, pin!(call.carry_out(&plan, payload))),
+            _ => call.drive(wait_kind, waiter.progress, pin!(call.carry_out(plan, payload))),
         }
     }
 
@@ -253,11 +253,17 @@ impl MemberCall<'_> {
             },
             Plan::Allgather(ref assembly) => assembly.apply(self.allgather(payload).await?)?,
             Plan::Scatter { root } => self.scatter(root, payload).await?,
-            Plan::AllToAll => Payload::Pieces(self.alltoall(payload.into_pieces()).await?),
+            Plan::AllToAll(ref exchange) => Payload::Value(
+                exchange.put_together(self.alltoall(exchange.deal(payload, self.size)).await?)?,
+            ),
             Plan::SparseExchange => Payload::Addressed(self.sparse_exchange(payload.into_addressed()).await?),
-            Plan::Reduce { root, op } => self.reduce(root, op, payload.into_value()).await?,
-            Plan::ReduceScatter { op } => self.reduce(None, op, payload.into_value()).await?,
-            Plan::Scan { op, exclusive } => self.scan(op, exclusive, payload).await?,
+            Plan::Reduce { root, ref op } => self.reduce(root, op, payload.into_value()).await?,
+            Plan::ReduceScatter { op, ref part } => {
+                let value =
+                    self.reduce(None, &Operator::BuiltIn(op), payload.into_value()).await?.into_value();
+                Piece { value, slab: Some(Slab { axis: 0, start: part.start, length: part.len() }) }.into()
+            }
+            Plan::Scan { ref op, exclusive } => self.scan(op, exclusive, payload).await?,
             Plan::Split { boundary } => {
                 partition(&self.allgather(payload).await?, &self.team.members, boundary)
             }

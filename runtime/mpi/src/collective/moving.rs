@@ -51,7 +51,7 @@ impl MemberCall<'_> {
         let mut all = if let Some(parent) = parent(place) {
             self.receive(phase, self.after(root, parent)).await?.into_vec()
         } else {
-            let mut all: Vec<_> = pieces.into_pieces().into_iter().map(Payload::from).collect();
+            let mut all: Vec<_> = pieces.cut(self.size).into_iter().map(Payload::from).collect();
             all.rotate_left(root);
             all
         };

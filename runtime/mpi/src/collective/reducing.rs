@@ -2,11 +2,11 @@
 
 use std::{mem, slice};
 
-use spmd_abi::Op;
 use spmd_coll::tree::{self, Node};
 use spmd_coll::{Action, Buffer, Schedule};
+use spmd_comm::Operator;
 use spmd_comm::transport::{Payload, TeamResult, unlike_shapes};
-use spmd_value::{Array, OpKernel, Shape, Value, descriptors, reduce};
+use spmd_value::{Array, OpKernel, Shape, Value, descriptors};
 
 use super::MemberCall;
 use crate::link::Region;
@@ -15,7 +15,7 @@ use crate::link::Region;
 const LEAST_SLICE: usize = 16 << 10;
 
 impl MemberCall<'_> {
-    pub async fn reduce(&self, root: Option<usize>, op: Op, value: Value) -> TeamResult<Payload> {
+    pub async fn reduce(&self, root: Option<usize>, op: &Operator, value: Value) -> TeamResult<Payload> {
         let schedule = match root {
             Some(root) => Schedule::reduce(self.index, self.size, root),
             None => Schedule::allreduce(self.index, self.size),
@@ -32,7 +32,7 @@ impl MemberCall<'_> {
         self.reduce_slices(root, kernel, array).await
     }
 
-    pub async fn scan(&self, op: Op, exclusive: bool, operand: Payload) -> TeamResult<Payload> {
+    pub async fn scan(&self, op: &Operator, exclusive: bool, operand: Payload) -> TeamResult<Payload> {
         let own_shape = shape(&operand);
         let result = self.follow(&Schedule::scan(self.index, self.size, exclusive), op, operand).await?;
         // An exclusive scan need not combine this member's operand with any other.
@@ -41,7 +41,7 @@ impl MemberCall<'_> {
     }
 
     /// Takes this member's steps, in one phase.
-    pub async fn follow(&self, schedule: &Schedule, op: Op, operand: Payload) -> TeamResult<Payload> {
+    pub async fn follow(&self, schedule: &Schedule, op: &Operator, operand: Payload) -> TeamResult<Payload> {
         let (phase, mut buffers) = (self.next_phase(), <[Payload; Buffer::COUNT]>::default());
         buffers[Buffer::Own as usize] = operand;
         for step in &schedule.steps {
@@ -63,7 +63,8 @@ impl MemberCall<'_> {
         Ok(if schedule.has_result { mem::take(&mut buffers[Buffer::Own as usize]) } else { Payload::Empty })
     }
 
-    fn slicing_kernel(&self, op: Op, array: &Array) -> Option<OpKernel> {
+    fn slicing_kernel(&self, op: &Operator, array: &Array) -> Option<OpKernel> {
+        let &Operator::BuiltIn(op) = op else { return None };
         let is_large =
             self.size > 1 && array.byte_length() / self.size >= LEAST_SLICE && Array::is_plain(array.ty());
         is_large.then(|| OpKernel::new(op, array.element()))?
@@ -147,20 +148,18 @@ unsafe fn fold_regions(
 
 /// `owners` are the first members of the two blocks. Outlines are only compared.
 #[inline]
-fn combine(op: Op, owners: [usize; 2], left: Payload, right: Payload) -> TeamResult<Payload> {
+fn combine(op: &Operator, owners: [usize; 2], left: Payload, right: Payload) -> TeamResult<Payload> {
     check_shapes(op, owners, [shape(&left), shape(&right)])?;
     Ok(match (left, right) {
-        (Payload::Value(left), Payload::Value(right)) => {
-            Payload::Value(reduce(op, left, right).map_err(Box::from)?)
-        }
+        (Payload::Value(left), Payload::Value(right)) => Payload::Value(op.apply(left, right)?),
         (outline, _) => outline,
     })
 }
 
 #[inline]
-fn check_shapes(op: Op, owners: [usize; 2], shapes: [Option<Shape>; 2]) -> spmd_comm::Result<()> {
-    match shapes {
-        [Some(left), Some(right)] if left != right => {
+fn check_shapes(op: &Operator, owners: [usize; 2], shapes: [Option<Shape>; 2]) -> spmd_comm::Result<()> {
+    match (op, shapes) {
+        (&Operator::BuiltIn(op), [Some(left), Some(right)]) if left != right => {
             unlike_shapes(op, (owners[0], left), (owners[1], right))
         }
         _ => Ok(()),

@@ -135,7 +135,7 @@ pub fn pack(payloads: &[Payload], bytes: &mut Vec<u8>, bodies: &mut Vec<Region>)
                 bytes.extend((pieces.len() as u32).to_ne_bytes());
                 pieces.iter().try_for_each(|piece| pack_value(&piece.value, piece.slab, bytes, bodies))?;
             }
-            Payload::Addressed(_) | Payload::Built(_) => {
+            Payload::Parts(_) | Payload::Addressed(_) | Payload::Built(_) => {
                 unreachable!("collectives send only values and pieces")
             }
         }

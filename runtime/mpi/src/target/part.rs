@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 use serde::{Deserialize, Serialize};
 use spmd_abi::{Op, Type, View};
 use spmd_comm::Cells;
+use spmd_comm::transport::threads::SpinLock;
 use spmd_comm::transport::{LockRequest, Payload};
 use spmd_value::{Array, Result, Value, descriptors};
 
@@ -12,6 +13,9 @@ use super::queue::{LockQueue, LockStep};
 
 /// A part is a whole number of these, and its elements do not share one with its lock.
 pub const CACHE_LINE: usize = 64;
+
+/// The bytes of the locks that make accesses atomic, with which a part begins.
+const STRIPES: usize = Cells::MOST_STRIPES * size_of::<SpinLock>();
 
 /// Memory that this process can load and store.
 #[derive(Clone, Copy)]
@@ -41,7 +45,7 @@ pub enum RemoteAccess {
 impl Part {
     /// The bytes before the elements, in a window of so many members.
     pub fn header(members: usize) -> usize {
-        (LockQueue::words(members) * size_of::<u64>()).next_multiple_of(CACHE_LINE)
+        STRIPES + (LockQueue::words(members) * size_of::<u64>()).next_multiple_of(CACHE_LINE)
     }
 
     /// # Safety
@@ -55,12 +59,19 @@ impl Part {
     ) -> Part {
         // SAFETY: the caller's promise.
         unsafe {
-            let words = std::slice::from_raw_parts(base.cast::<AtomicU64>(), LockQueue::words(members));
+            let words =
+                std::slice::from_raw_parts(base.add(STRIPES).cast::<AtomicU64>(), LockQueue::words(members));
             Part {
-                cells: Cells::new(base.add(Part::header(members)), count, element),
+                cells: Cells::new(base.add(Part::header(members)), count, element, base.cast()),
                 lock: LockQueue::new(words, target),
             }
         }
+    }
+
+    /// Opens all its locks. Nobody else uses it yet.
+    pub fn clear(&self) {
+        self.lock.clear();
+        self.cells.stripe_locks().iter().for_each(SpinLock::open);
     }
 
     pub fn serve(&self, access: RemoteAccess, operands: &[Payload]) -> Result<Option<Value>> {

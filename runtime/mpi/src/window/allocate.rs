@@ -51,7 +51,7 @@ pub fn allocate(
     };
     let near: FxHashMap<_, _> = neighbors.iter().zip(bases).map(part).collect();
     let part = near[&index];
-    part.lock.clear();
+    part.clear();
     part.cells.write(&initial.shape().view(), initial.as_value());
     engine
         .link()

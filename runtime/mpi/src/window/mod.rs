@@ -42,8 +42,8 @@ pub struct MpiMemory {
 }
 
 impl Memory for MpiMemory {
-    fn cells(&self, target: usize) -> Option<Cells> {
-        self.near.get(&target).map(|part| part.cells)
+    fn cells(&self, target: usize) -> Option<&Cells> {
+        self.near.get(&target).map(|part| &part.cells)
     }
 
     fn read(&self, target: usize, part: &abi::View, ty: &'static Type) -> Result<Value> {

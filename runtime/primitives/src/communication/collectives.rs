@@ -2,59 +2,113 @@
 //!
 //! What only the root gives comes as an optional, which elsewhere still tells the type.
 
-use spmd_abi::{Kind, Operation, Primitive, Type};
-use spmd_coll::{Action, Schedule};
-use spmd_comm::{Collective, Communicator, Cuts, Operator, Reduction, Result};
-use spmd_value::{Array, Function, Value, ValueRef};
+use std::sync::Arc;
 
-use super::operator;
+use spmd_abi::{Kind, Op, Operation, Primitive};
+use spmd_coll::{Action, Schedule};
+use spmd_comm::{
+    Collective, Communicator, Cuts, OpIdentity, Operator, Reduction, Result, SmallCall, SmallOp,
+};
+use spmd_value::{Array, Destination, Function, Movable, Value, ValueRef, Written};
+
+use super::in_general;
 use crate::bind::{Direct, FromArgument, Invocation, ResultType, Slots};
 use crate::{Fault, Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![
     barrier,
     bcast,
-    gather = collective!(gather(value, root)),
-    allgather = collective!(allgather(value)),
-    gatherv = collective!(gatherv(part, root, axis)),
-    allgatherv = collective!(allgatherv(part, axis)),
+    gather,
+    allgather,
+    gatherv,
+    allgatherv,
     scatter,
     scatterv,
-    alltoall = collective!(alltoall(items)),
+    alltoall,
     alltoallv,
     print_ordered,
     allreduce,
     reduction,
-    operands,
+    sparse_alltoall,
+    user_reduction,
+    operands = Rank::operands,
+    combined = Rank::set_combined,
+    is_flat,
     begin_reduction,
-    left_size,
-    share,
     send_operand = caller!(send_operand(comm, value, dest)),
     receive_operand,
-    set_in_op = caller!(set_in_op(entering)),
+    set_in_op = Rank::set_in_op,
     check_op
 ];
 
 type Ints<'a> = Option<&'a [i64]>;
 
-/// What every collective's primitive starts with: the rank, the type of the result, and the communicator.
+/// A [`SmallCall`] without its value: the operation, the root, the cuts and the op.
+type Arguments<'a> = (Operation, Option<i64>, Option<Cuts<'a>>, Option<SmallOp<'a>>);
+
+/// What every collective's primitive starts with: the rank, the place of the result, and the communicator.
 #[derive(Clone, Copy)]
 pub struct Member<'a> {
     rank: &'a Rank,
-    pub result: &'static Type,
+    pub result: Destination<'a>,
     pub comm: &'a Communicator,
 }
 
 impl Member<'_> {
+    #[inline(never)]
+    pub fn carry_out(self, collective: Collective) -> Result<Written> {
+        let ty = self.result.ty();
+        self.rank.communicate(|caller| match ty.kind {
+            Kind::Handle => Ok(self.result.fill(caller.start(self.comm, collective)?)?),
+            _ => Ok(self.result.fill(caller.run(self.comm, collective, ty)?)?),
+        })
+    }
+
+    /// Carries out a call on the board if it can, and else the collective that `describe` gives.
     #[inline(always)]
-    pub fn carry_out(self, collective: Collective) -> Result<Value> {
-        self.rank.communicate(
+    fn small_or(
+        self,
+        call: Option<SmallCall>,
+        describe: impl FnOnce() -> Result<Collective>,
+    ) -> Result<Written> {
+        self.small(call).unwrap_or_else(|| in_general(move || self.carry_out(describe()?)))
+    }
+
+    /// The same for a call in which each member gives up a value.
+    #[inline(always)]
+    fn giving<'c>(
+        self,
+        value: Movable,
+        call: Option<Arguments<'c>>,
+        describe: impl FnOnce(Value) -> Result<Collective>,
+    ) -> Result<Written> {
+        let call = call.map(|(operation, root, cuts, op)| SmallCall {
+            root,
+            cuts,
+            op,
+            ..SmallCall::of(operation, value.as_ref())
+        });
+        match self.small(call) {
+            Some(outcome) => {
+                value.release();
+                outcome
+            }
+            None => in_general(move || self.carry_out(describe(value.into_value())?)),
+        }
+    }
+
+    #[inline(always)]
+    fn small(self, call: Option<SmallCall>) -> Option<Result<Written>> {
+        let call = call.filter(|_| self.is_blocking())?;
+        self.rank.quickly(
             #[inline(always)]
-            |caller| match self.result.kind {
-                Kind::Handle => Ok(Value::new(self.result, caller.start(self.comm, collective)?)?),
-                _ => caller.run(self.comm, collective, self.result),
-            },
+            |quick| quick.collective(self.comm, call, self.result),
         )
+    }
+
+    #[inline(always)]
+    fn is_blocking(self) -> bool {
+        !matches!(self.result.ty().kind, Kind::Handle)
     }
 }
 
@@ -66,8 +120,8 @@ impl<'a> FromArgument<'a, Direct> for Member<'a> {
     #[inline(always)]
     unsafe fn read(call: &'a Invocation<'a>, slots: &mut Slots<'_>) -> Self {
         // SAFETY: the communicator's slot was accepted, and the other two take none.
-        let (rank, ResultType(result), comm) = unsafe {
-            (<&Rank>::read(call, slots), ResultType::read(call, slots), FromArgument::read(call, slots))
+        let (rank, result, comm) = unsafe {
+            (<&Rank>::read(call, slots), Destination::read(call, slots), FromArgument::read(call, slots))
         };
         Member { rank, result, comm }
     }
@@ -78,38 +132,121 @@ pub fn roots_array(optional: ValueRef<'_>) -> Option<&Array> {
     optional.payload()?.as_array()
 }
 
-fn barrier(member: Member) -> Result<Value> {
-    member.carry_out(member.comm.barrier())
+#[inline(always)]
+fn barrier(member: Member) -> Result<Written> {
+    match member
+        .is_blocking()
+        .then(
+            #[inline(always)]
+            || {
+                member.rank.quickly(
+                    #[inline(always)]
+                    |quick| quick.barrier(member.comm),
+                )
+            },
+        )
+        .flatten()
+    {
+        Some(outcome) => outcome.map(|()| member.result.nothing()),
+        None => in_general(move || member.carry_out(member.comm.barrier())),
+    }
 }
 
-fn bcast(member: Member, value: ValueRef, root: Option<i64>) -> Result<Value> {
-    let given = value.payload().map(ValueRef::to_owned);
-    member.carry_out(member.comm.bcast(given, value.field(0).ty(), root)?)
+#[inline(always)]
+fn bcast(member: Member, value: ValueRef, root: Option<i64>) -> Result<Written> {
+    member.small_or(Some(from_root(Operation::Bcast, value, root, None)), move || {
+        member.comm.bcast(value.payload().map(ValueRef::to_owned), value.field(0).ty(), root)
+    })
 }
 
-fn scatter(member: Member, items: ValueRef, root: Option<i64>) -> Result<Value> {
-    member.carry_out(member.comm.scatter(roots_array(items).cloned(), items.field(0).ty(), root)?)
+#[inline(always)]
+fn gather(member: Member, value: Movable, root: Option<i64>) -> Result<Written> {
+    member.giving(value, Some((Operation::Gather, root, None, None)), move |value| {
+        member.comm.gather(value, root)
+    })
 }
 
+#[inline(always)]
+fn allgather(member: Member, value: Movable) -> Result<Written> {
+    member.giving(value, Some((Operation::Allgather, None, None, None)), move |value| {
+        member.comm.allgather(value)
+    })
+}
+
+#[inline(always)]
+fn gatherv(member: Member, part: Movable, root: Option<i64>, axis: i64) -> Result<Written> {
+    let call = (axis == 0).then_some((Operation::Gatherv, root, None, None));
+    member.giving(part, call, move |part| member.comm.gatherv(array(part), root, axis))
+}
+
+#[inline(always)]
+fn allgatherv(member: Member, part: Movable, axis: i64) -> Result<Written> {
+    let call = (axis == 0).then_some((Operation::Allgatherv, None, None, None));
+    member.giving(part, call, move |part| member.comm.allgatherv(array(part), axis))
+}
+
+#[inline(always)]
+fn scatter(member: Member, items: ValueRef, root: Option<i64>) -> Result<Written> {
+    member.small_or(Some(from_root(Operation::Scatter, items, root, Some(Cuts::default()))), move || {
+        member.comm.scatter(roots_array(items).cloned(), items.field(0).ty(), root)
+    })
+}
+
+#[inline(always)]
 fn scatterv(
     member: Member,
     whole: ValueRef,
     root: Option<i64>,
     axis: i64,
     (counts, displacements): (Ints, Ints),
-) -> Result<Value> {
-    let (cuts, ty) = (Cuts { counts, displacements }, whole.field(0).ty());
-    member.carry_out(member.comm.scatterv(roots_array(whole).cloned(), ty, root, axis, cuts)?)
+) -> Result<Written> {
+    let cuts = Cuts { counts, displacements };
+    member.small_or((axis == 0).then(|| from_root(Operation::Scatterv, whole, root, Some(cuts))), move || {
+        member.comm.scatterv(roots_array(whole).cloned(), whole.field(0).ty(), root, axis, cuts)
+    })
 }
 
+#[inline(always)]
+fn alltoall(member: Member, items: Movable) -> Result<Written> {
+    let call = Some((Operation::Alltoall, None, Some(Cuts::default()), None));
+    member.giving(items, call, move |items| member.comm.alltoall(array(items)))
+}
+
+#[inline(always)]
 fn alltoallv(
     member: Member,
-    whole: Array,
+    whole: Movable,
     (counts, displacements): (Ints, Ints),
     axis: i64,
     join_axis: i64,
-) -> Result<Value> {
-    member.carry_out(member.comm.alltoallv(whole, Cuts { counts, displacements }, axis, join_axis)?)
+) -> Result<Written> {
+    let cuts = Cuts { counts, displacements };
+    let call = (axis == 0 && join_axis == 0).then_some((Operation::Alltoallv, None, Some(cuts), None));
+    member.giving(whole, call, move |whole| member.comm.alltoallv(array(whole), cuts, axis, join_axis))
+}
+
+/// A call in which only the root gives a value, which comes as an optional.
+#[inline(always)]
+fn from_root<'a>(
+    operation: Operation,
+    given: ValueRef<'a>,
+    root: Option<i64>,
+    cuts: Option<Cuts<'a>>,
+) -> SmallCall<'a> {
+    SmallCall { operation, ty: given.field(0).ty(), given: given.payload(), root, cuts, op: None }
+}
+
+fn array(value: Value) -> Array {
+    value.into_array().expect("the library gives an array")
+}
+
+/// `given` is an array of pairs of a destination and a value.
+fn sparse_alltoall(rank: &Rank, comm: &Communicator, given: &Array) -> Result<Vec<Value>> {
+    let address = |pair: ValueRef| {
+        (pair.field(0).get::<i64>().expect("it is a rank") as usize, pair.field(1).to_owned())
+    };
+    let ty = given.element().fields()[1].ty;
+    rank.communicate(|caller| caller.sparse_alltoall(comm, ty, given.iter().map(address).collect()))
 }
 
 fn print_ordered(rank: &Rank, comm: &Communicator, line: Value) -> Result<(), Fault> {
@@ -136,22 +273,58 @@ type Named<'a> = (&'a str, Option<i64>, Ints<'a>);
 type EncodedSchedule = (Vec<(usize, usize, usize, usize)>, bool);
 
 /// The commonest reduction by far, whose code is much shorter for knowing its kind.
-fn allreduce(member: Member, value: Value, code: i64) -> Result<Value> {
-    member.carry_out(member.comm.reduction(Reduction::of(Operation::Allreduce), value, operator(code))?)
+#[inline(always)]
+fn allreduce(member: Member, value: Movable, code: i64) -> Result<Written> {
+    reduce(member, Reduction::of(Operation::Allreduce), value, code)
 }
 
-fn reduction(member: Member, named: Named, value: Value, code: i64) -> Result<Value> {
-    member.carry_out(member.comm.reduction(decode(named), value, operator(code))?)
+#[inline(always)]
+fn reduction(member: Member, named: Named, value: Movable, code: i64) -> Result<Written> {
+    match decode(named) {
+        Reduction { operation: Operation::Scan, .. } => {
+            reduce(member, Reduction::of(Operation::Scan), value, code)
+        }
+        reduction => reduce(member, reduction, value, code),
+    }
 }
 
-fn operands(member: Member, named: Named, value: Value, op: &Function) -> Result<Value> {
-    member.carry_out(member.comm.reduction(decode(named), value, users(op))?)
+#[inline(always)]
+fn reduce(member: Member, reduction: Reduction, value: Movable, code: i64) -> Result<Written> {
+    let op = Op::from_code(code).expect("the op is built in");
+    let call = (reduction.operation, reduction.root, reduction.cuts(), Some(SmallOp::BuiltIn(op)));
+    member.giving(value, Some(call), move |value| {
+        member.comm.reduction(reduction, value, Operator::BuiltIn(op))
+    })
 }
 
-fn begin_reduction(member: Member, named: Named, value: Value, op: &Function) -> Result<EncodedSchedule> {
-    let Schedule { steps, has_result } = member
-        .rank
-        .communicate(|caller| caller.begin_reduction(member.comm, decode(named), &value, users(op)))?;
+fn user_reduction(
+    member: Member,
+    named: Named,
+    value: Value,
+    op: &Function,
+    applier: &Function,
+) -> Result<Written> {
+    // SAFETY: the library's `_reduce_by_plan` gives such an applier.
+    let (op, reduction) = (unsafe { member.rank.user_op(op, applier) }, decode(named));
+    let call = SmallCall {
+        root: reduction.root,
+        op: Some(SmallOp::User(&op)),
+        ..SmallCall::of(reduction.operation, value.as_ref())
+    };
+    member.small(Some(call)).unwrap_or_else(|| {
+        member.carry_out(member.comm.reduction(reduction, value, Operator::User(Arc::new(op)))?)
+    })
+}
+
+/// `like` is an optional of the type in question.
+fn is_flat(like: ValueRef) -> bool {
+    like.ty().counted.is_empty()
+}
+
+fn begin_reduction(member: Member, named: Named, value: ValueRef, op: &Function) -> Result<EncodedSchedule> {
+    let Schedule { steps, has_result } = member.rank.communicate(|caller| {
+        caller.begin_reduction(member.comm, decode(named), value.ty(), OpIdentity::of(op))
+    })?;
     let encode = |step| match step {
         Action::Send { to, buffer } => (0, buffer as usize, to, 0),
         Action::Receive { from, buffer } => (1, buffer as usize, from, 0),
@@ -159,14 +332,6 @@ fn begin_reduction(member: Member, named: Named, value: Value, op: &Function) ->
         Action::Combine { left, right, into, .. } => (3, into as usize, left as usize, right as usize),
     };
     Ok((steps.into_iter().map(encode).collect(), has_result))
-}
-
-fn left_size(count: i64) -> usize {
-    spmd_coll::tree::left_size(count as usize)
-}
-
-fn share(comm: &Communicator, named: Named, whole: Value) -> Result<(usize, usize)> {
-    Ok(comm.share(decode(named), &whole)?.map_or((0, 0), |share| (share.start, share.end)))
 }
 
 fn receive_operand(
@@ -179,14 +344,10 @@ fn receive_operand(
 }
 
 fn check_op(code: i64) -> Result<()> {
-    operator(code).name().map(drop)
+    Op::from_code(code).map_or(Ok(()), |op| Operator::BuiltIn(op).identity().map(drop))
 }
 
-fn users(op: &Function) -> Operator {
-    Operator::User(op.name(), op.fingerprint())
-}
-
-#[inline]
+#[inline(always)]
 fn decode((operation, root, counts): Named<'_>) -> Reduction<'_> {
     let operation = operation.parse().expect("the library's name is in the table");
     Reduction { operation, root, counts }

@@ -58,7 +58,7 @@ fn comm_compare(comm: &Communicator, other: &Communicator) -> Result<&'static st
 }
 
 fn comm_free(rank: &Rank, comm: &Communicator) -> Result<()> {
-    comm.free().map(|()| rank.communicate(|caller| caller.forget(comm)))
+    rank.communicate(|caller| comm.free().map(|()| caller.forget(comm)))
 }
 
 fn dup(rank: &Rank, ResultType(ty): ResultType, comm: &Communicator) -> Result<Value> {

@@ -2,7 +2,6 @@
 
 use spmd_abi::Primitive;
 use spmd_comm::{Group, Result, WorldRank};
-use spmd_value::Range;
 
 use crate::{Rank, primitives};
 
@@ -11,8 +10,8 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     group_rank,
     incl,
     excl,
-    range_incl,
-    range_excl,
+    range_incl = Group::include_ranges,
+    range_excl = Group::exclude_ranges,
     union = Group::union,
     intersection = Group::intersection,
     difference = Group::difference,
@@ -30,14 +29,6 @@ fn incl(group: &Group, ranks: &[i64]) -> Result<Group> {
 
 fn excl(group: &Group, ranks: &[i64]) -> Result<Group> {
     group.exclude(ranks.iter().copied())
-}
-
-fn range_incl(group: &Group, ranges: &[Range]) -> Result<Group> {
-    group.include(ranges.iter().flat_map(|range| range.iter()))
-}
-
-fn range_excl(group: &Group, ranges: &[Range]) -> Result<Group> {
-    group.exclude(ranges.iter().flat_map(|range| range.iter()))
 }
 
 fn translate_ranks(group: &Group, ranks: &[i64], other: &Group) -> Result<Vec<Option<usize>>> {

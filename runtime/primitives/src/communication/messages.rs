@@ -1,17 +1,17 @@
 //! Point to point, and requests.
 
-use spmd_abi::Primitive;
-use spmd_comm::{Communicator, Request, Result, SendMode};
-use spmd_value::{Value, ValueRef};
+use spmd_abi::{Primitive, Type};
+use spmd_comm::{Communicator, Request, RequestList, Result, SendMode, Status};
+use spmd_value::{Array, Destination, FromValue, Movable, ValueRef, Written};
 
-use crate::bind::ResultType;
+use super::in_general;
 use crate::{Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![
-    send = caller!(send(comm, value, dest, tag; SendMode::Standard)),
+    send,
     bsend = caller!(send(comm, value, dest, tag; SendMode::Buffered)),
     ssend = caller!(send(comm, value, dest, tag; SendMode::Synchronous)),
-    isend = caller!(isend(comm, value, dest, tag; SendMode::Standard)),
+    isend,
     issend = caller!(isend(comm, value, dest, tag; SendMode::Synchronous)),
     recv,
     recv_status,
@@ -22,7 +22,8 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     wait,
     test = caller!(test(request)),
     test_all,
-    find_ready,
+    finish_any,
+    find_some,
     cancel = caller!(cancel(request)),
     status
 ];
@@ -30,45 +31,172 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 /// The library's `Status`.
 type StatusFields = (usize, i64, usize);
 
-/// The library's `Request<T>[]`, whose items start with their handles.
-type RequestArray<'a> = Vec<(&'a Request, ValueRef<'a>)>;
+/// The library's `Request<T>[]`, with `T` and the type of a request's handle.
+struct RequestArray<'a>(&'a Array, &'static Type, &'static Type);
 
-fn recv(
-    rank: &Rank,
-    ResultType(ty): ResultType,
-    comm: &Communicator,
-    source: i64,
-    tag: i64,
-) -> Result<Value> {
-    Ok(rank.communicate(|caller| caller.recv(comm, source, tag, ty))?.0)
+impl<'a> RequestArray<'a> {
+    /// `like` is an optional of the requests' result.
+    #[inline(always)]
+    fn new(requests: &'a Array, like: ValueRef) -> RequestArray<'a> {
+        assert!(<(&Request,)>::fits(requests.element()));
+        RequestArray(requests, like.field(0).ty(), requests.element().fields()[0].ty)
+    }
 }
 
-fn recv_status(
+impl RequestList for RequestArray<'_> {
+    #[inline]
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    fn get(&self, index: usize) -> &Request {
+        assert!(index < self.0.len());
+        let place = self.0.data().wrapping_add(index * size_of::<usize>());
+        // SAFETY: `new` has checked that each element is one handle.
+        unsafe { <&Request>::read(ValueRef::from_raw(self.2, place)) }.expect("the handle is a request's")
+    }
+
+    #[inline]
+    fn result(&self) -> &'static Type {
+        self.1
+    }
+}
+
+/// Gives the value back if the common path has not sent it.
+#[inline(always)]
+fn send_quickly<'v>(
     rank: &Rank,
-    ResultType(pair): ResultType,
+    comm: &Communicator,
+    value: Movable<'v>,
+    dest: Option<i64>,
+    tag: i64,
+) -> Option<Movable<'v>> {
+    let mut unsent = Some(value);
+    rank.quickly(
+        #[inline(always)]
+        |quick| {
+            unsent = quick.send(comm, unsent.take()?, dest, tag);
+            Some(())
+        },
+    );
+    unsent
+}
+
+#[inline(always)]
+fn send(rank: &Rank, comm: &Communicator, value: Movable, dest: Option<i64>, tag: i64) -> Result<()> {
+    let Some(value) = send_quickly(rank, comm, value, dest, tag) else { return Ok(()) };
+    in_general(move || {
+        let value = value.into_value();
+        rank.communicate(|caller| caller.send(comm, value, dest, tag, SendMode::Standard))
+    })
+}
+
+#[inline(always)]
+fn isend(
+    rank: &Rank,
+    out: Destination,
+    comm: &Communicator,
+    value: Movable,
+    dest: Option<i64>,
+    tag: i64,
+) -> Result<Written> {
+    let Some(value) = send_quickly(rank, comm, value, dest, tag) else {
+        return Ok(out.fill(Request::sent())?);
+    };
+    in_general(move || {
+        let value = value.into_value();
+        Ok(out.fill(rank.communicate(|caller| caller.isend(comm, value, dest, tag, SendMode::Standard))?)?)
+    })
+}
+
+#[inline(always)]
+fn receive(
+    rank: &Rank,
+    out: Destination,
     comm: &Communicator,
     source: i64,
     tag: i64,
-) -> Result<(Value, StatusFields)> {
-    let (value, status) = rank.communicate(|caller| caller.recv(comm, source, tag, pair.fields()[0].ty))?;
-    Ok((value, fields(status)))
+) -> Result<(Written, Status)> {
+    match rank.quickly(
+        #[inline(always)]
+        |quick| quick.recv(comm, source, tag, out),
+    ) {
+        Some(received) => Ok(received),
+        None => receive_in_general(rank, out, comm, source, tag),
+    }
+}
+
+#[inline(never)]
+fn receive_in_general(
+    rank: &Rank,
+    out: Destination,
+    comm: &Communicator,
+    source: i64,
+    tag: i64,
+) -> Result<(Written, Status)> {
+    let (value, status) = rank.communicate(|caller| caller.recv(comm, source, tag, out.ty()))?;
+    Ok((out.fill(value)?, status))
+}
+
+#[inline(always)]
+fn recv(rank: &Rank, out: Destination, comm: &Communicator, source: i64, tag: i64) -> Result<Written> {
+    Ok(receive(rank, out, comm, source, tag)?.0)
+}
+
+#[inline(always)]
+fn recv_status(
+    rank: &Rank,
+    pair: Destination,
+    comm: &Communicator,
+    source: i64,
+    tag: i64,
+) -> Result<Written> {
+    let (_, status) = receive(rank, pair.field(0), comm, source, tag)?;
+    Ok(pair.field(1).fill(fields(status))?)
 }
 
 /// `like` is an optional of the type to receive.
-fn irecv(rank: &Rank, comm: &Communicator, source: i64, tag: i64, like: ValueRef) -> Result<Request> {
-    rank.communicate(|caller| caller.irecv(comm, source, tag, like.field(0).ty()))
+#[inline(always)]
+fn irecv(
+    rank: &Rank,
+    out: Destination,
+    comm: &Communicator,
+    source: i64,
+    tag: i64,
+    like: ValueRef,
+) -> Result<Written> {
+    let ty = like.field(0).ty();
+    match rank.quickly(
+        #[inline(always)]
+        |quick| Some(out.fill(quick.irecv(comm, source, tag, ty)?)),
+    ) {
+        Some(written) => Ok(written?),
+        None => {
+            in_general(move || Ok(out.fill(rank.communicate(|caller| caller.irecv(comm, source, tag, ty))?)?))
+        }
+    }
 }
 
+#[inline(always)]
 fn sendrecv(
     rank: &Rank,
-    ResultType(optional): ResultType,
+    optional: Destination,
     comm: &Communicator,
-    value: Value,
+    value: Movable,
     dest: Option<i64>,
     source: Option<i64>,
     tag: i64,
-) -> Result<Option<Value>> {
-    rank.communicate(|caller| caller.sendrecv(comm, value, (dest, source), tag, optional.fields()[0].ty))
+) -> Result<Written> {
+    match (send_quickly(rank, comm, value, dest, tag), source) {
+        (None, Some(source)) => recv(rank, optional.some(), comm, source, tag),
+        (None, None) => Ok(optional.nothing()),
+        (Some(value), _) => in_general(move || {
+            let (value, ty) = (value.into_value(), optional.ty().fields()[0].ty);
+            Ok(optional
+                .fill(rank.communicate(|caller| caller.sendrecv(comm, value, (dest, source), tag, ty))?)?)
+        }),
+    }
 }
 
 fn probe(rank: &Rank, comm: &Communicator, source: i64, tag: i64) -> Result<StatusFields> {
@@ -79,26 +207,52 @@ fn iprobe(rank: &Rank, comm: &Communicator, source: i64, tag: i64) -> Result<Opt
     Ok(rank.communicate(|caller| caller.iprobe(comm, source, tag))?.map(fields))
 }
 
-fn wait(rank: &Rank, ResultType(ty): ResultType, request: &Request) -> Result<Value> {
-    rank.communicate(|caller| caller.wait_for(request, ty))
+#[inline(always)]
+fn wait(rank: &Rank, out: Destination, request: &Request) -> Result<Written> {
+    match rank.quickly(
+        #[inline(always)]
+        |quick| quick.wait_for(request, out),
+    ) {
+        Some(written) => Ok(written),
+        None => {
+            in_general(move || Ok(out.fill(rank.communicate(|caller| caller.wait_for(request, out.ty()))?)?))
+        }
+    }
 }
 
-fn test_all(rank: &Rank, requests: RequestArray) -> Result<bool> {
-    rank.communicate(|caller| caller.test_all(&handles(requests)))
+fn test_all(rank: &Rank, requests: &Array, like: ValueRef) -> Result<bool> {
+    rank.communicate(|caller| caller.test_all(&RequestArray::new(requests, like)))
 }
 
-fn find_ready(rank: &Rank, requests: RequestArray, block: bool, many: bool) -> Result<Vec<usize>> {
-    rank.communicate(|caller| caller.find_ready(&handles(requests), block, many))
+#[inline(always)]
+fn finish_any(
+    rank: &Rank,
+    out: Destination,
+    requests: &Array,
+    like: ValueRef,
+    block: bool,
+) -> Result<Written> {
+    let list = RequestArray::new(requests, like);
+    match rank.quickly(
+        #[inline(always)]
+        |quick| quick.finish_any(&list, out),
+    ) {
+        Some(written) => Ok(written),
+        None => {
+            in_general(move || Ok(out.fill(rank.communicate(|caller| caller.finish_any(&list, block))?)?))
+        }
+    }
+}
+
+fn find_some(rank: &Rank, requests: &Array, like: ValueRef, block: bool) -> Result<Vec<usize>> {
+    rank.communicate(|caller| caller.find_some(&RequestArray::new(requests, like), block))
 }
 
 fn status(request: &Request) -> Result<StatusFields> {
     request.status().map(fields)
 }
 
-fn fields(status: spmd_comm::Status) -> StatusFields {
+#[inline(always)]
+fn fields(status: Status) -> StatusFields {
     (status.source, status.tag.into(), status.count)
-}
-
-fn handles(requests: RequestArray<'_>) -> Vec<&Request> {
-    requests.into_iter().map(|(request, _)| request).collect()
 }

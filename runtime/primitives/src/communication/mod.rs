@@ -3,14 +3,9 @@
 /// A primitive that only hands its arguments, and any constants after a `;`, to a method of [`spmd_comm::Caller`].
 macro_rules! caller {
     ($method:ident($($argument:ident),* $(; $constant:expr)?)) => {
-        |rank: &Rank, $($argument),*| rank.communicate(|caller| caller.$method($($argument,)* $($constant)?))
-    };
-}
-
-/// A primitive that only carries out the collective that a method of [`spmd_comm::Communicator`] describes.
-macro_rules! collective {
-    ($method:ident($($argument:ident),*)) => {
-        |member: Member, $($argument),*| member.carry_out(member.comm.$method($($argument),*)?)
+        |rank: &Rank, $($argument),*| {
+            rank.communicate(#[inline(always)] |caller| caller.$method($($argument,)* $($constant)?))
+        }
     };
 }
 
@@ -21,8 +16,7 @@ mod messages;
 mod topologies;
 mod windows;
 
-use spmd_abi::{Op, Primitive};
-use spmd_comm::Operator;
+use spmd_abi::Primitive;
 
 pub const PRIMITIVES: &[&[Primitive]] = &[
     collectives::PRIMITIVES,
@@ -33,8 +27,8 @@ pub const PRIMITIVES: &[&[Primitive]] = &[
     windows::PRIMITIVES,
 ];
 
-/// From the library's `_op_code`.
-#[inline]
-fn operator(code: i64) -> Operator {
-    Op::from_code(code).map_or(Operator::User(None, 0), Operator::BuiltIn)
+/// Keeps the general path of a primitive out of its common one.
+#[inline(never)]
+fn in_general<T>(path: impl FnOnce() -> T) -> T {
+    path()
 }

@@ -2,7 +2,7 @@
 
 use spmd_abi::{Kind, Primitive};
 use spmd_comm::{Cart, Communicator, Neighborhood, Result, dims_create};
-use spmd_value::{Array, Range, Shape, Value, ValueRef};
+use spmd_value::{Array, Range, Shape, Value, ValueRef, Written};
 
 use super::collectives::{Member, roots_array};
 use crate::bind::ResultType;
@@ -21,7 +21,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     cart_tile,
     exchange_halo = caller!(exchange_halo(comm, array, width)),
     scatter_tiles,
-    gather_tiles = collective!(gather_tiles(tile, root)),
+    gather_tiles,
     graph_create = caller!(graph_create(comm, neighbors)),
     adjacency,
     dist_graph_create = caller!(dist_graph_create(comm, edges, weights)),
@@ -76,8 +76,12 @@ fn cart_tile(comm: &Communicator, shape: &[i64]) -> Result<Vec<Range>> {
         .collect())
 }
 
-fn scatter_tiles(member: Member, whole: ValueRef, root: i64) -> Result<Value> {
-    member.carry_out(member.comm.scatter_tiles(roots_array(whole), member.result, root)?)
+fn scatter_tiles(member: Member, whole: ValueRef, root: i64) -> Result<Written> {
+    member.carry_out(member.comm.scatter_tiles(roots_array(whole), member.result.ty(), root)?)
+}
+
+fn gather_tiles(member: Member, tile: Array, root: i64) -> Result<Written> {
+    member.carry_out(member.comm.gather_tiles(tile, root)?)
 }
 
 fn adjacency(comm: &Communicator) -> Result<Array> {

@@ -1,11 +1,11 @@
 //! Windows, their epochs, remote access and segments.
 
-use spmd_abi::{Primitive, View};
+use spmd_abi::{Op, Primitive, View};
 use spmd_comm::observer::{AccessKind, Event};
 use spmd_comm::{Epoch, Group, Remote, Request, Result, Segment, Window};
-use spmd_value::{Handle, Value, ValueRef};
+use spmd_value::{Destination, Handle, Value, ValueRef, Written};
 
-use super::operator;
+use super::in_general;
 use crate::bind::ResultType;
 use crate::{Rank, primitives};
 
@@ -13,7 +13,9 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     win_create = caller!(win_create(comm, initial, shared)),
     win_free = caller!(win_free(window)),
     segment = caller!(segment(window, owner)),
-    whole_part = caller!(whole_part(window, target)),
+    whole_part,
+    lock,
+    unlock,
     open_epoch,
     close_epoch,
     flush = caller!(flush(window, target)),
@@ -22,7 +24,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     accumulate,
     get_accumulate,
     compare_and_swap,
-    finished = Request::ready,
+    finished,
     view_shape,
     segment_extent,
     segment_access,
@@ -31,11 +33,8 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     segment_fill = segment_store
 ];
 
-/// The library's `Remote<V>`.
-type RemoteFields<'a> = (&'a Window, i64, View);
-
-/// The library's `Epoch`: its window, the name of the method that made it, and that method's argument.
-type EpochFields<'a> = (&'a Window, &'a str, i64, Option<&'a Group>);
+/// The library's `Epoch`: its window, its kind, and the argument of the method that made it.
+type EpochFields<'a> = (&'a Window, i64, i64, Option<&'a Group>);
 
 fn open_epoch(rank: &Rank, fields: EpochFields) -> Result<()> {
     rank.communicate(|caller| caller.open(fields.0, epoch(fields)))
@@ -45,24 +44,127 @@ fn close_epoch(rank: &Rank, fields: EpochFields) -> Result<()> {
     rank.communicate(|caller| caller.close(fields.0, epoch(fields)))
 }
 
-fn put(rank: &Rank, fields: RemoteFields, value: ValueRef) -> Result<()> {
-    rank.communicate(|caller| caller.put(remote(&fields), value))
+#[inline(always)]
+fn lock(rank: &Rank, window: &Window, target: i64, is_shared: bool) -> Result<()> {
+    match rank.quickly(
+        #[inline(always)]
+        |quick| quick.lock(window, target, is_shared),
+    ) {
+        Some(()) => Ok(()),
+        None => {
+            in_general(move || rank.communicate(|caller| caller.open(window, lock_epoch(target, is_shared))))
+        }
+    }
 }
 
-fn remote_get(rank: &Rank, ResultType(ty): ResultType, fields: RemoteFields) -> Result<Value> {
-    rank.communicate(|caller| caller.get(remote(&fields), ty))
+#[inline(always)]
+fn unlock(rank: &Rank, window: &Window, target: i64, is_shared: bool) -> Result<()> {
+    rank.quickly(
+        #[inline(always)]
+        |quick| quick.unlock(window),
+    )
+    .unwrap_or_else(|| {
+        in_general(move || rank.communicate(|caller| caller.close(window, lock_epoch(target, is_shared))))
+    })
 }
 
-fn accumulate(rank: &Rank, fields: RemoteFields, value: ValueRef, code: i64) -> Result<()> {
-    rank.communicate(|caller| caller.accumulate(remote(&fields), value, operator(code)))
+#[inline(always)]
+fn whole_part(rank: &Rank, out: Destination, window: &Window, target: i64) -> Result<Written> {
+    match rank.quickly(
+        #[inline(always)]
+        |quick| quick.whole_part(window, target),
+    ) {
+        Some(view) => Ok(out.fill(view)?),
+        None => {
+            in_general(move || Ok(out.fill(rank.communicate(|caller| caller.whole_part(window, target))?)?))
+        }
+    }
 }
 
-fn get_accumulate(rank: &Rank, fields: RemoteFields, value: ValueRef, code: i64) -> Result<Value> {
-    rank.communicate(|caller| caller.get_accumulate(remote(&fields), value, operator(code)))
+#[inline(always)]
+fn put(rank: &Rank, window: &Window, target: i64, part: &View, value: ValueRef) -> Result<()> {
+    match rank.quickly(
+        #[inline(always)]
+        |quick| quick.put(window, target, part, value),
+    ) {
+        Some(()) => Ok(()),
+        None => {
+            in_general(move || rank.communicate(|caller| caller.put(Remote { window, target, part }, value)))
+        }
+    }
 }
 
-fn compare_and_swap(rank: &Rank, fields: RemoteFields, expected: ValueRef, new: ValueRef) -> Result<Value> {
-    rank.communicate(|caller| caller.compare_and_swap(remote(&fields), expected, new))
+#[inline(always)]
+fn remote_get(rank: &Rank, out: Destination, window: &Window, target: i64, part: &View) -> Result<Written> {
+    match rank.quickly(
+        #[inline(always)]
+        |quick| quick.get(window, target, part, out),
+    ) {
+        Some(written) => Ok(written),
+        None => in_general(move || {
+            Ok(out.fill(rank.communicate(|caller| caller.get(Remote { window, target, part }, out.ty()))?)?)
+        }),
+    }
+}
+
+#[inline(always)]
+fn accumulate(
+    rank: &Rank,
+    window: &Window,
+    target: i64,
+    part: &View,
+    value: ValueRef,
+    code: i64,
+) -> Result<()> {
+    let op = Op::from_code(code);
+    match rank.quickly(
+        #[inline(always)]
+        |quick| quick.accumulate((window, target, part), value, op?, None),
+    ) {
+        Some(outcome) => outcome.map(drop),
+        None => in_general(move || {
+            rank.communicate(|caller| caller.accumulate(Remote { window, target, part }, value, op))
+        }),
+    }
+}
+
+#[inline(always)]
+fn get_accumulate(
+    rank: &Rank,
+    out: Destination,
+    window: &Window,
+    target: i64,
+    part: &View,
+    value: ValueRef,
+    code: i64,
+) -> Result<Written> {
+    let op = Op::from_code(code);
+    match rank.quickly(
+        #[inline(always)]
+        |quick| quick.accumulate((window, target, part), value, op?, Some(out)),
+    ) {
+        Some(outcome) => Ok(outcome?.expect("the old value has the operand's type")),
+        None => in_general(move || {
+            Ok(out.fill(
+                rank.communicate(|caller| caller.get_accumulate(Remote { window, target, part }, value, op))?,
+            )?)
+        }),
+    }
+}
+
+fn compare_and_swap(
+    rank: &Rank,
+    window: &Window,
+    target: i64,
+    part: &View,
+    expected: ValueRef,
+    new: ValueRef,
+) -> Result<Value> {
+    rank.communicate(|caller| caller.compare_and_swap(Remote { window, target, part }, expected, new))
+}
+
+fn finished(rank: &Rank, value: Value) -> Result<Request> {
+    rank.communicate(|caller| Ok(caller.finished(value)))
 }
 
 /// `like` is an optional of the array type that the view is of.
@@ -105,20 +207,17 @@ fn announce(rank: &Rank, segment: &Segment, elements: &View, kind: AccessKind) {
     rank.note(|| Event::Accessing { part: segment.part(), elements, kind });
 }
 
-#[inline]
-fn remote<'a>((window, target, part): &'a RemoteFields) -> Remote<'a> {
-    Remote { window, target: *target, part }
+fn lock_epoch(target: i64, is_shared: bool) -> Epoch<'static> {
+    if is_shared { Epoch::LockShared(target) } else { Epoch::Lock(target) }
 }
 
 #[inline]
-fn epoch((_, method, target, group): EpochFields<'_>) -> Epoch<'_> {
-    match (method, group) {
-        ("fence", _) => Epoch::Fence,
-        ("lock", _) => Epoch::Lock(target),
-        ("lock_shared", _) => Epoch::LockShared(target),
-        ("start", Some(group)) => Epoch::Start(group),
-        ("post", Some(group)) => Epoch::Post(group),
-        ("lock_all", _) => Epoch::LockAll,
+fn epoch((_, kind, _, group): EpochFields<'_>) -> Epoch<'_> {
+    match (kind, group) {
+        (2, _) => Epoch::LockAll,
+        (3, _) => Epoch::Fence,
+        (4, Some(group)) => Epoch::Start(group),
+        (5, Some(group)) => Epoch::Post(group),
         _ => unreachable!("the library makes no other epoch"),
     }
 }

@@ -59,6 +59,7 @@ impl Sink for Stoppable<'_> {
 fn append(rank: &Rank, text: &mut Text, value: ValueRef<'_>) -> Fallible<()> {
     match value.get() {
         Some(more) => Ok(text.push_str(more)?),
+        None if let Some(int) = value.get::<i64>() => Ok(text.push_str(itoa::Buffer::new().format(int))?),
         None if matches!(value.ty().kind, Kind::Number(_)) => Ok(print(value, Format::default(), text)?),
         None => append_formatted(rank, text, value, Format::default().pack()),
     }
@@ -114,8 +115,8 @@ fn text_join(rank: &Rank, items: &Array, separator: &str) -> Fallible<Text> {
     Ok(text)
 }
 
-fn text_len(text: &str) -> usize {
-    text.chars().count()
+fn text_len(text: &Text) -> usize {
+    text.count_characters()
 }
 
 fn text_chars(ResultType(ty): ResultType, text: &str) -> Result<Array> {

@@ -1,13 +1,14 @@
 //! The built-in ops on whole values.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 use spmd_abi::{ErrorCode, Kind, Op, Type};
 use spmd_coll::tree::{self, Node};
 
 use super::OpKernel;
-use crate::{Array, Error, Result, Value, ValueMut, ValueRef, order};
+use crate::{Array, Error, Result, Shape, Value, ValueMut, ValueRef, copy_bytes, order};
 
 /// `left op right`, in the buffer of whichever is an unshared array.
 #[inline]
@@ -60,33 +61,139 @@ fn reduce_into(op: Op, mut left: ValueMut<'_>, right: ValueRef<'_>) -> Result<()
 }
 
 /// Combines one or more values in the language's fixed [`tree`].
-pub fn reduce_all(op: Op, mut values: impl ExactSizeIterator<Item = Value>) -> Result<Value> {
+pub fn reduce_all(op: Op, values: impl ExactSizeIterator<Item = Value>) -> Result<Value> {
+    fold_tree(values, |left, right| reduce(op, left, right))
+}
+
+/// As [`reduce_all`], with any way to `combine`.
+#[inline]
+pub fn fold_tree<E>(
+    mut values: impl ExactSizeIterator<Item = Value>,
+    mut combine: impl FnMut(Value, Value) -> std::result::Result<Value, E>,
+) -> std::result::Result<Value, E> {
     let (count, mut subtrees) = (values.len(), SmallVec::<[Value; 8]>::new());
     for node in tree::nodes(count) {
         while count - values.len() < node.end {
             subtrees.push(values.next().expect("the nodes end with the last value"));
         }
         let (right, left) = subtrees.pop().zip(subtrees.pop()).expect("a node follows its subtrees");
-        subtrees.push(reduce(op, left, right)?);
+        subtrees.push(combine(left, right)?);
     }
     Ok(subtrees.pop().or_else(|| values.next()).expect("there is something to reduce"))
 }
 
+/// As [`reduce_all`], element by element, for one or more `operands` that each are a run of `count` elements without pointers.
+///
+/// # Safety
+/// Nobody writes the runs, and `out` has room for one, apart from them.
+#[inline(always)]
+pub unsafe fn reduce_runs(
+    op: Op,
+    element: &'static Type,
+    (operands, operand): (usize, impl Fn(usize) -> *const u8),
+    out: *mut u8,
+    count: usize,
+) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match OpKernel::new(op, element) {
+            _ if operands == 1 => copy_bytes(operand(0), out, count * element.size),
+            Some(kernel) => kernel.reduce_runs(operands, operand, out, count, element.size)?,
+            None => {
+                for offset in (0..count).map(|index| index * element.size) {
+                    let values =
+                        (0..operands).map(|index| Value::move_from(element, operand(index).add(offset)));
+                    reduce_all(op, values)?.move_to(out.add(offset));
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The reduction of one part of each of `count` 1-D arrays of one type, which all have that part.
+pub fn reduce_part<'a>(
+    op: Op,
+    count: usize,
+    operand: impl Fn(usize) -> &'a Array,
+    part: Range<usize>,
+) -> Result<Value> {
+    let (ty, element) = (operand(0).ty(), operand(0).element());
+    assert!((0..count).all(|index| operand(index).ty() == ty && part.end <= operand(index).count()));
+    if !element.counted.is_empty() {
+        let cut = |index| Ok(operand(index).run(ty, part.start, part.len())?.into());
+        return reduce_all(op, (0..count).map(cut).collect::<Result<Vec<_>>>()?.into_iter());
+    }
+    let run = |index| operand(index).data().wrapping_add(part.start * element.size).cast_const();
+    // SAFETY: the part lies inside each operand, and every element of the new result is written.
+    unsafe {
+        let result = Array::uninitialised(ty, Shape::trusted([part.len(), 1, 1, 1], 1))?;
+        reduce_runs(op, element, (count, run), result.data(), part.len())?;
+        Ok(result.into())
+    }
+}
+
 impl OpKernel {
-    /// As [`reduce_all`], for single values that lie in memory, which it overwrites.
+    /// Combines two or more `operands` in the fixed tree, each a run of `count` values of `size` bytes.
     ///
     /// # Safety
-    /// Each operand starts with a value of this kernel's type.
-    #[inline]
-    pub unsafe fn reduce_all<T: Copy>(&self, operands: &mut [T]) -> Result<T> {
-        let first = operands.as_mut_ptr();
-        for Node { start, middle, .. } in tree::nodes(operands.len()) {
-            // SAFETY: both lie in the slice, and the caller vouches for their type.
-            unsafe {
-                self.apply(first.add(start).cast(), first.add(start).cast(), first.add(middle).cast(), 1)?
-            };
+    /// As for [`apply`](Self::apply).
+    #[inline(always)]
+    pub(super) unsafe fn reduce_runs(
+        self,
+        operands: usize,
+        operand: impl Fn(usize) -> *const u8,
+        out: *mut u8,
+        count: usize,
+        size: usize,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match operands {
+                2 => self.apply(out, operand(0), operand(1), count),
+                _ => self.reduce_in_blocks(operands, operand, out, count, size),
+            }
         }
-        Ok(operands[0])
+    }
+
+    /// # Safety
+    /// As for [`apply`](Self::apply).
+    #[inline(never)]
+    unsafe fn reduce_in_blocks(
+        self,
+        operands: usize,
+        operand: impl Fn(usize) -> *const u8,
+        out: *mut u8,
+        count: usize,
+        size: usize,
+    ) -> Result<()> {
+        /// The bytes of each operand that go through the tree together, so that partial results stay in the cache.
+        const BLOCK: usize = 4 << 10;
+        let step = (BLOCK / size).clamp(1, count.max(1));
+        let words = (step * size).div_ceil(size_of::<u128>());
+        let mut scratch = SmallVec::<[u128; 8]>::with_capacity(words * (operands.ilog2() as usize + 1));
+        let scratch = scratch.as_mut_ptr();
+        for first in (0..count).step_by(step) {
+            // Where the result of the operands `start..end` lies. Subtrees that are complete at one time differ in how many
+            // bits their starts have.
+            let place = |start: usize, end: usize| match end - start {
+                1 => operand(start).wrapping_add(first * size).cast_mut(),
+                all if all == operands => out.wrapping_add(first * size),
+                _ => scratch.wrapping_add(start.count_ones() as usize * words).cast(),
+            };
+            for Node { start, middle, end } in tree::nodes(operands) {
+                // SAFETY: the result is written last, when its operand has been read or is one of these two.
+                unsafe {
+                    self.apply(
+                        place(start, end),
+                        place(start, middle),
+                        place(middle, end),
+                        step.min(count - first),
+                    )?
+                };
+            }
+        }
+        Ok(())
     }
 }
 

@@ -1,38 +1,63 @@
-//! A reduction of large arrays that several threads work on at once.
+//! A reduction or a join of large arrays that several threads work on at once.
 
-use std::mem::MaybeUninit;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::ops::Range;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use spmd_abi::Op;
-use spmd_coll::tree::{self, Node};
 
 use super::OpKernel;
 use super::reduce::same_shape;
-use crate::{Array, Error, Result};
+use crate::object::retain_values;
+use crate::view::copy_view;
+use crate::{Array, Error, Result, Shape};
 
-/// Gives what [`reduce_all`](super::reduce_all) does. Each piece goes through the whole tree while it is in the
-/// cache, so every operand is read from memory once.
-pub struct SharedReduction {
-    kernel: OpKernel,
-    operands: Vec<Array>,
-    /// It shares the buffer of an operand that was unshared, if there was one.
-    result: Array,
-    pieces: usize,
-    claimed: AtomicUsize,
+/// The bytes of input in a piece: enough to hide the cost of claiming it, and little enough to wait for.
+const PIECE: usize = 128 << 10;
+/// The least that a piece takes of each operand.
+const LEAST_RUN: usize = 4 << 10;
+
+/// Work in pieces, which any thread may claim. Together they fill one array.
+pub struct SharedWork {
+    task: Task,
+    /// They are let go of as soon as the last piece is done, so that their owners can write them again.
+    inputs: RwLock<Vec<Array>>,
+    result: Mutex<Result<Option<Array>>>,
+    /// The result's elements and shape.
+    target: (AtomicPtr<u8>, Shape),
+    claimed: Box<[AtomicBool]>,
+    /// How many pieces [`do_rest`](Self::do_rest) has looked at.
+    cursor: AtomicUsize,
+    /// The pieces that are done, and one more once the inputs are gone.
     done: AtomicUsize,
     /// The error of the earliest piece, so that the report does not depend on timing.
     failure: Mutex<Option<(usize, Error)>>,
 }
 
-impl SharedReduction {
-    /// Whether the op has a [`OpKernel`] for this array's elements.
-    pub fn suits(op: Op, operand: &Array) -> bool {
-        OpKernel::new(op, operand.element()).is_some()
-    }
+enum Task {
+    /// Each piece goes through the whole tree while it is in the cache, so every operand is read from memory once.
+    Reduce {
+        kernel: OpKernel,
+        run: usize,
+    },
+    Join {
+        axis: usize,
+        pieces: Vec<JoinPiece>,
+    },
+}
 
-    /// There are two or more operands, of one type that [suits](Self::suits).
-    pub fn new(op: Op, operands: Vec<Array>) -> Result<SharedReduction> {
+struct JoinPiece {
+    input: usize,
+    rows: Range<usize>,
+    /// Where the input begins along the axis of the join.
+    start: usize,
+}
+
+impl SharedWork {
+    /// Gives what [`reduce_all`](super::reduce_all) does. There are two or more operands, which are not empty, and the op has
+    /// an [`OpKernel`] for their elements.
+    pub fn reduce(op: Op, operands: Vec<Array>) -> Result<SharedWork> {
         let first = &operands[0];
         assert!(operands.len() > 1 && operands.iter().all(|operand| operand.ty() == first.ty()));
         let kernel = OpKernel::new(op, first.element()).expect("the operands suit the op");
@@ -42,78 +67,125 @@ impl SharedReduction {
             // SAFETY: the result is handed out only when every piece of it has been written.
             None => unsafe { Array::uninitialised(first.ty(), first.shape())? },
         };
-        let pieces = first.byte_length().div_ceil(PIECE);
-        let (claimed, done, failure) = Default::default();
-        Ok(SharedReduction { kernel, operands, result, pieces, claimed, done, failure })
+        let run = LEAST_RUN.max(PIECE / operands.len()).div_ceil(first.element().size);
+        let pieces = first.count().div_ceil(run);
+        Ok(SharedWork::new(Task::Reduce { kernel, run }, operands, result, pieces))
     }
 
-    /// Works until no piece is left to take. Others may still be busy with theirs.
-    pub fn help(&self) {
-        let mut scratch = Vec::new();
-        loop {
-            let piece = self.claimed.fetch_add(1, Ordering::Relaxed);
-            if piece >= self.pieces {
-                return;
-            }
-            if self.operands.len() > 2 {
-                scratch.reserve_exact(self.operands.len().ilog2() as usize + 1);
-            }
-            let end = self.result.byte_length().min((piece + 1) * PIECE);
-            let outcome = (piece * PIECE..end).step_by(BLOCK).try_for_each(|start| {
-                // SAFETY: the block lies inside a piece that only this thread has claimed.
-                unsafe { self.block(start, BLOCK.min(end - start), scratch.spare_capacity_mut()) }
-            });
-            if let Err(error) = outcome {
-                let mut failure = self.failure.lock();
-                if failure.as_ref().is_none_or(|(earliest, _)| piece < *earliest) {
-                    *failure = Some((piece, error));
-                }
-            }
-            self.done.fetch_add(1, Ordering::Release);
+    /// Gives what [`Array::join`] does. Some part has elements.
+    pub fn join(parts: Vec<Array>, axis: usize) -> Result<SharedWork> {
+        assert!(parts.iter().all(|part| part.ty() == parts[0].ty()));
+        let shape = Shape::joined(parts.iter().map(Array::shape), axis, "part")?;
+        // SAFETY: as above.
+        let result = unsafe { Array::uninitialised(parts[0].ty(), shape)? };
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        for (input, part) in parts.iter().enumerate().filter(|(_, part)| !part.is_empty()) {
+            let step = part.len().div_ceil(part.byte_length().div_ceil(PIECE / 2).max(1));
+            let rows = (0..part.len()).step_by(step).map(|first| first..part.len().min(first + step));
+            pieces.extend(rows.map(|rows| JoinPiece { input, rows, start }));
+            start += part.shape()[axis];
+        }
+        let count = pieces.len();
+        Ok(SharedWork::new(Task::Join { axis, pieces }, parts, result, count))
+    }
+
+    /// Does the share of one helper among so many, which in a join is likely to be in its cache.
+    pub fn do_share(&self, helper: usize, helpers: usize) {
+        let edge = |helper: usize| self.claimed.len() * helper / helpers;
+        (edge(helper)..edge(helper + 1)).for_each(|piece| self.claim(piece));
+    }
+
+    /// Does the pieces that nobody has claimed. Others may still be busy with theirs.
+    pub fn do_rest(&self) {
+        // From the far end, since each share is begun at its near one.
+        while let Some(piece) = self.claimed.len().checked_sub(1 + self.cursor.fetch_add(1, Relaxed)) {
+            self.claim(piece);
         }
     }
 
     pub fn is_done(&self) -> bool {
-        self.done.load(Ordering::Acquire) == self.pieces
+        self.done.load(Acquire) > self.claimed.len()
     }
 
-    /// The result, once it [is done](Self::is_done). It is shared until this reduction is dropped.
-    pub fn result(&self) -> Result<Array> {
+    /// The result, once the work [is done](Self::is_done). If it is for the caller alone, it is given up.
+    pub fn result(&self, is_for_caller_alone: bool) -> Result<Array> {
         assert!(self.is_done());
-        match &*self.failure.lock() {
-            Some((_, error)) => Err(error.clone()),
-            None => Ok(self.result.clone()),
+        let mut result = self.result.lock();
+        let array = result.as_mut().map_err(|error| error.clone())?;
+        Ok(if is_for_caller_alone { array.take() } else { array.clone() }.expect("it is given up only once"))
+    }
+
+    /// Fails as [`result`](Self::result) does.
+    pub fn check(&self) -> Result<()> {
+        self.result.lock().as_ref().map(drop).map_err(Error::clone)
+    }
+
+    fn new(task: Task, inputs: Vec<Array>, result: Array, pieces: usize) -> SharedWork {
+        assert!(pieces > 0);
+        let (cursor, done, failure) = Default::default();
+        SharedWork {
+            task,
+            inputs: RwLock::new(inputs),
+            target: (AtomicPtr::new(result.data()), result.shape()),
+            result: Mutex::new(Ok(Some(result))),
+            claimed: (0..pieces).map(|_| AtomicBool::new(false)).collect(),
+            cursor,
+            done,
+            failure,
         }
+    }
+
+    fn claim(&self, piece: usize) {
+        if self.claimed[piece].load(Relaxed) || self.claimed[piece].swap(true, Relaxed) {
+            return;
+        }
+        // SAFETY: only this thread has claimed the piece.
+        if let Err(error) = unsafe { self.work(piece) } {
+            let mut failure = self.failure.lock();
+            if failure.as_ref().is_none_or(|(earliest, _)| piece < *earliest) {
+                *failure = Some((piece, error));
+            }
+        }
+        if self.done.fetch_add(1, AcqRel) + 1 == self.claimed.len() {
+            self.finish();
+        }
+    }
+
+    fn finish(&self) {
+        self.inputs.write().clear();
+        if let Some((_, error)) = self.failure.lock().take() {
+            *self.result.lock() = Err(error);
+        }
+        self.done.fetch_add(1, Release);
     }
 
     /// # Safety
-    /// The bytes are whole elements that no other thread touches, and `scratch` has a block for each level.
-    unsafe fn block(
-        &self,
-        offset: usize,
-        bytes: usize,
-        scratch: &mut [MaybeUninit<ScratchBlock>],
-    ) -> Result<()> {
-        let count = bytes / self.result.element().size;
-        let (size, scratch) = (self.operands.len(), scratch.as_mut_ptr());
-        // Where the result of the operands `start..end` lies. Subtrees that are complete at one time differ in how many
-        // bits their starts have.
-        let place = |start: usize, end: usize| match end - start {
-            1 => self.operands[start].data().wrapping_add(offset),
-            all if all == size => self.result.data().wrapping_add(offset),
-            _ => scratch.wrapping_add(start.count_ones() as usize).cast(),
-        };
-        for Node { start, middle, end } in tree::nodes(size) {
-            // SAFETY: the result is written last, when its operand has been read or is one of these two.
-            unsafe { self.kernel.apply(place(start, end), place(start, middle), place(middle, end), count)? };
+    /// No other thread works on this piece.
+    unsafe fn work(&self, piece: usize) -> Result<()> {
+        let (inputs, target, shape) = (self.inputs.read(), self.target.0.load(Relaxed), self.target.1);
+        let element = inputs[0].element();
+        match self.task {
+            Task::Reduce { kernel, run } => {
+                let (offset, count) = (piece * run * element.size, run.min(shape.count() - piece * run));
+                let operand = |index: usize| inputs[index].data().wrapping_add(offset).cast_const();
+                // SAFETY: the run lies inside all the arrays, and the result is one of the operands or apart from them.
+                unsafe { kernel.reduce_runs(inputs.len(), operand, target.add(offset), count, element.size) }
+            }
+            Task::Join { axis, ref pieces } => {
+                let JoinPiece { input, ref rows, start } = pieces[piece];
+                let (part, own) = (&inputs[input], inputs[input].shape());
+                let from = own.slab(0, rows.start, rows.len());
+                let mut to = shape.slab(axis, start, own[axis]);
+                to.offset += rows.start as i64 * to.strides[0];
+                to.extents[0] = rows.len() as i64;
+                // SAFETY: both views lie inside, no two pieces overlap, and the copies get references of their own.
+                unsafe {
+                    copy_view(element.size, part.data(), &from, target, &to);
+                    let first = part.data().add(from.offset as usize * element.size);
+                    retain_values(element, first, rows.len() * from.strides[0] as usize);
+                }
+                Ok(())
+            }
         }
-        Ok(())
     }
 }
-
-/// In bytes. Every element size that has a kernel divides both.
-const BLOCK: usize = 4 << 10;
-const PIECE: usize = 64 << 10;
-
-#[repr(C, align(64))]
-struct ScratchBlock([u8; BLOCK]);

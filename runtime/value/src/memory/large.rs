@@ -1,9 +1,11 @@
 //! Blocks that are mappings of their own, and the cache that saves a loop from faulting them in at each turn.
 //!
-//! One lock serves all workers. Filling the smallest block takes a thousand times longer than holding it.
+//! Each thread caches what it frees in a shard of its own, and looks in the others only before it asks the kernel.
 
 use std::collections::VecDeque;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use spmd_os::pages;
@@ -14,17 +16,9 @@ pub const THRESHOLD: usize = 1 << 20;
 
 pub fn allocate(bytes: usize) -> Option<NonNull<u8>> {
     let length = mapping_length(bytes)?;
-    let mut pool = POOL.lock();
+    let start = shards().find_map(|shard| shard.reuse(length)).or_else(|| map(length))?;
     // Arrays that start at one offset in a page fight for the same cache sets when a loop reads them in step.
-    pool.offset = (pool.offset + 17 * 64) % PAGE;
-    let offset = pool.offset;
-    let start = match pool.reuse(length) {
-        Some(start) => start,
-        None => {
-            drop(pool);
-            map(length)?
-        }
-    };
+    let offset = own_shard().allocations.fetch_add(1, Relaxed).wrapping_mul(17 * 64) % PAGE;
     // SAFETY: the mapping is a page longer than the block.
     Some(unsafe { start.add(offset) })
 }
@@ -33,14 +27,7 @@ pub fn allocate(bytes: usize) -> Option<NonNull<u8>> {
 /// `block` came from this module with this size, and is not used again.
 pub unsafe fn free(block: NonNull<u8>, bytes: usize) {
     // SAFETY: the caller's promise.
-    let mapping = unsafe { Mapping::around(block, bytes) };
-    let mut pool = POOL.lock();
-    pool.live -= mapping.length;
-    pool.cached += mapping.length;
-    pool.cache.push_back(mapping);
-    if pool.cache.len() > MOST_CACHED {
-        pool.evict_oldest();
-    }
+    own_shard().keep(unsafe { Mapping::around(block, bytes) });
 }
 
 /// Lengthens a block without copying it, where the kernel can.
@@ -52,7 +39,7 @@ pub unsafe fn enlarge(block: NonNull<u8>, bytes: usize, larger: usize) -> Option
     let old = unsafe { Mapping::around(block, bytes) };
     let length = mapping_length(larger)?;
     // A cached mapping has its pages already, which is worth more than the copy costs.
-    if POOL.lock().cache.iter().any(|mapping| mapping.length == length) {
+    if shards().any(|shard| shard.has(length)) {
         return None;
     }
     // A mapping that has moved cannot be given up if its new pages turn out not to fit.
@@ -67,21 +54,19 @@ pub unsafe fn enlarge(block: NonNull<u8>, bytes: usize, larger: usize) -> Option
 
 /// The bytes in mappings that values hold, whether or not they have been touched yet.
 pub fn live_bytes() -> usize {
-    POOL.lock().live
+    MAPPED.load(Relaxed).saturating_sub(shards().map(|shard| shard.bytes.load(Relaxed)).sum())
 }
 
 /// Gives the cache back to the kernel, and says whether there was anything in it.
 pub fn flush() -> bool {
-    let mut pool = POOL.lock();
-    let any = pool.cached > 0;
-    while pool.evict_oldest() {}
-    any
+    std::iter::from_fn(|| evict().then_some(())).count() > 0
 }
 
 /// It divides the page size of every platform.
 const PAGE: usize = 4096;
-/// Bounds the search of the cache.
+/// Bounds the search of a shard.
 const MOST_CACHED: usize = 1024;
+const SHARDS: usize = 64;
 
 struct Mapping {
     start: NonNull<u8>,
@@ -91,13 +76,13 @@ struct Mapping {
 // SAFETY: a mapping belongs to no thread.
 unsafe impl Send for Mapping {}
 
-struct MappingCache {
+#[repr(align(128))]
+struct Shard {
     /// Oldest first.
-    cache: VecDeque<Mapping>,
-    cached: usize,
-    live: usize,
-    peak: usize,
-    offset: usize,
+    cache: Mutex<VecDeque<Mapping>>,
+    /// The bytes in the cache. It is written under the lock.
+    bytes: AtomicUsize,
+    allocations: AtomicUsize,
 }
 
 impl Mapping {
@@ -110,34 +95,81 @@ impl Mapping {
     }
 }
 
-impl MappingCache {
-    /// The newest is the likeliest to be in the processor's cache.
-    fn reuse(&mut self, length: usize) -> Option<NonNull<u8>> {
-        let position = self.cache.iter().rposition(|mapping| mapping.length == length)?;
-        self.cached -= length;
-        self.live += length;
-        self.peak = self.peak.max(self.live);
-        self.cache.remove(position).map(|mapping| mapping.start)
+impl Shard {
+    fn keep(&self, mapping: Mapping) {
+        let mut cache = self.cache.lock();
+        self.bytes.fetch_add(mapping.length, Relaxed);
+        cache.push_back(mapping);
+        if cache.len() > MOST_CACHED {
+            drop(cache);
+            self.evict_oldest();
+        }
     }
 
-    fn evict_oldest(&mut self) -> bool {
-        let Some(mapping) = self.cache.pop_front() else { return false };
-        self.cached -= mapping.length;
+    /// The newest is the likeliest to be in the processor's cache.
+    fn reuse(&self, length: usize) -> Option<NonNull<u8>> {
+        let newest = |cache: &VecDeque<Mapping>| cache.iter().rposition(|mapping| mapping.length == length);
+        (self.bytes.load(Relaxed) >= length).then(|| self.take(newest))?.map(|mapping| mapping.start)
+    }
+
+    fn has(&self, length: usize) -> bool {
+        self.bytes.load(Relaxed) >= length && self.cache.lock().iter().any(|mapping| mapping.length == length)
+    }
+
+    fn evict_oldest(&self) -> bool {
+        let Some(mapping) = self.take(|_| Some(0)) else { return false };
+        MAPPED.fetch_sub(mapping.length, Relaxed);
         // SAFETY: no value uses a cached mapping.
         unsafe { pages::unmap(mapping.start, mapping.length) };
         true
     }
+
+    fn take(&self, choose: impl FnOnce(&VecDeque<Mapping>) -> Option<usize>) -> Option<Mapping> {
+        let mut cache = self.cache.lock();
+        let mapping = choose(&cache).and_then(|position| cache.remove(position))?;
+        self.bytes.fetch_sub(mapping.length, Relaxed);
+        Some(mapping)
+    }
 }
 
-static POOL: Mutex<MappingCache> =
-    Mutex::new(MappingCache { cache: VecDeque::new(), cached: 0, live: 0, peak: 0, offset: 0 });
+static ALL_SHARDS: [Shard; SHARDS] = [const {
+    Shard { cache: Mutex::new(VecDeque::new()), bytes: AtomicUsize::new(0), allocations: AtomicUsize::new(0) }
+}; _];
+/// The bytes in all mappings, live or cached, and the most that were live when one was made.
+static MAPPED: AtomicUsize = AtomicUsize::new(0);
+static PEAK: AtomicUsize = AtomicUsize::new(0);
+
+/// Never inlined, since the address of a thread-local must not be kept across a fiber's switch.
+#[inline(never)]
+fn own_index() -> usize {
+    static THREADS: AtomicUsize = AtomicUsize::new(0);
+    thread_local! {
+        static INDEX: usize = THREADS.fetch_add(1, Relaxed) % SHARDS;
+    }
+    INDEX.with(|index| *index)
+}
+
+fn own_shard() -> &'static Shard {
+    &ALL_SHARDS[own_index()]
+}
+
+/// This thread's comes first.
+fn shards() -> impl Iterator<Item = &'static Shard> {
+    let (before, after) = ALL_SHARDS.split_at(own_index());
+    after.iter().chain(before)
+}
+
+/// Gives one cached mapping back to the kernel, if there is any.
+fn evict() -> bool {
+    shards().max_by_key(|shard| shard.bytes.load(Relaxed)).is_some_and(Shard::evict_oldest)
+}
 
 /// A new mapping that there is room for, even if the job's other processes make theirs at the same moment.
 fn map(length: usize) -> Option<NonNull<u8>> {
     let start = obtain(length, || pages::map(length))?;
     // SAFETY: the mapping is new, and `obtain` has counted it.
     if pressure::is_contested(length) && !unsafe { pressure::populate(start, length) } {
-        POOL.lock().live -= length;
+        MAPPED.fetch_sub(length, Relaxed);
         // SAFETY: nobody has been given the mapping.
         unsafe { pages::unmap(start, length) };
         return None;
@@ -147,17 +179,14 @@ fn map(length: usize) -> Option<NonNull<u8>> {
 
 /// Takes `more` bytes from the kernel by calling `map`.
 fn obtain(more: usize, map: impl Fn() -> Option<NonNull<u8>>) -> Option<NonNull<u8>> {
-    {
-        let mut pool = POOL.lock();
-        // The cache may add only a little to the most that the program has needed at once.
-        let peak = pool.peak.max(pool.live + more);
-        while pool.live + more + pool.cached > peak + peak / 4 + (32 << 20) && pool.evict_oldest() {}
-    }
+    // The cache may add only a little to the most that the program has needed at once.
+    let needed = live_bytes().saturating_add(more);
+    let peak = PEAK.load(Relaxed).max(needed);
+    while MAPPED.load(Relaxed) + more > peak + peak / 4 + (32 << 20) && evict() {}
     let start =
         pressure::attempt(more, &map).or_else(|| flush().then(|| pressure::attempt(more, &map))?)?;
-    let mut pool = POOL.lock();
-    pool.live += more;
-    pool.peak = pool.peak.max(pool.live);
+    MAPPED.fetch_add(more, Relaxed);
+    PEAK.fetch_max(live_bytes(), Relaxed);
     Some(start)
 }
 

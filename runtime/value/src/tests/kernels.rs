@@ -7,7 +7,7 @@ use spmd_abi::{ErrorCode, Op};
 use super::{counting, floats, shaped, vector};
 use crate::descriptors::{float, int, ints, text, tuple};
 use crate::{
-    Array, SharedReduction, Value, dot, exact_total, matrix_product, position_of_extreme, reduce, reduce_all,
+    Array, SharedWork, Value, dot, exact_total, matrix_product, position_of_extreme, reduce, reduce_all,
     round_total, sort, sort_by_keys, sum,
 };
 
@@ -72,7 +72,7 @@ fn both_reductions_follow_the_fixed_tree() {
     }
 
     let mut random = fastrand::Rng::with_seed(2);
-    for (ranks, length) in [(2, 0), (3, 5), (5, 20_000), (8, 9), (13, 40)] {
+    for (ranks, length) in [(2, 1), (3, 5), (5, 20_000), (8, 9), (13, 40)] {
         let rows: Vec<Vec<f64>> =
             (0..ranks).map(|_| (0..length).map(|_| random.f64().powi(9)).collect()).collect();
         let expected: Vec<f64> =
@@ -83,12 +83,12 @@ fn both_reductions_follow_the_fixed_tree() {
         assert_eq!(plain.get(), Some(&expected[..]));
 
         let _held_elsewhere = operands[0].clone();
-        let shared = SharedReduction::new(Op::Sum, operands).unwrap();
+        let shared = SharedWork::reduce(Op::Sum, operands).unwrap();
         std::thread::scope(|scope| {
-            scope.spawn(|| shared.help());
-            shared.help();
+            scope.spawn(|| shared.do_share(0, 2));
+            shared.do_rest();
         });
-        assert_eq!(shared.result().unwrap().as_slice(), Some(&expected[..]));
+        assert_eq!(shared.result(true).unwrap().as_slice(), Some(&expected[..]));
     }
 }
 

@@ -19,9 +19,11 @@ pub struct Inbox<T> {
     receiver: Receiver,
 }
 
-/// The right to take from an inbox.
-pub struct InboxReader {
-    cells: usize,
+/// The right and the duty to fill one cell.
+#[must_use]
+pub struct Claim<'a, T> {
+    inbox: &'a Inbox<T>,
+    ticket: usize,
 }
 
 #[repr(align(64))]
@@ -31,7 +33,7 @@ struct RingCell<T> {
     item: UnsafeCell<MaybeUninit<T>>,
 }
 
-#[repr(align(128))]
+#[repr(align(64))]
 struct Senders<T> {
     /// The next ticket.
     tail: AtomicUsize,
@@ -40,7 +42,7 @@ struct Senders<T> {
     list: Mutex<Vec<T>>,
 }
 
-#[repr(align(128))]
+#[repr(align(64))]
 struct Receiver {
     /// The ticket of the next item to take.
     head: AtomicUsize,
@@ -53,45 +55,104 @@ unsafe impl<T: Send> Sync for Inbox<T> {}
 const POISONED: &str = "nothing panics while it holds an inbox's list";
 
 impl<T> Inbox<T> {
-    pub fn new(capacity: usize) -> (Inbox<T>, InboxReader) {
+    pub fn new(capacity: usize) -> Inbox<T> {
         assert!(capacity.is_power_of_two());
         let zero = || AtomicUsize::new(0);
         let cell = |_| RingCell { stamp: zero(), item: UnsafeCell::new(MaybeUninit::uninit()) };
-        let inbox = Inbox {
+        Inbox {
             cells: (0..capacity).map(cell).collect(),
             senders: Senders { tail: zero(), known_head: zero(), list: Mutex::new(Vec::new()) },
             receiver: Receiver { head: zero(), spilled: AtomicBool::new(false) },
-        };
-        let reader = InboxReader { cells: inbox.cells.as_ptr() as usize };
-        (inbox, reader)
+        }
     }
 
-    /// Gives the item back if it has to be [spilled](Self::spill).
-    #[inline]
-    pub fn try_push(&self, item: T) -> Result<(), T> {
+    #[inline(always)]
+    pub fn push(&self, item: T) {
+        match self.claim() {
+            // SAFETY: it writes an item.
+            Some(claim) => unsafe { claim.fill(|place| place.write(item)) },
+            None => self.spill(item),
+        }
+    }
+
+    /// A cell of the ring, if that has room. Until it is filled it holds up the receiver.
+    #[inline(always)]
+    pub fn claim(&self) -> Option<Claim<'_, T>> {
         let Senders { tail, known_head, .. } = &self.senders;
         let mut ticket = tail.load(Relaxed);
         loop {
             if ticket >= known_head.load(Acquire) + self.cells.len() {
                 let head = self.receiver.head.load(Acquire);
                 if ticket >= head + self.cells.len() {
-                    return Err(item);
+                    return None;
                 }
                 known_head.store(head, Release);
             }
             match tail.compare_exchange(ticket, ticket + 1, Relaxed, Relaxed) {
-                Ok(_) => break,
+                Ok(_) => return Some(Claim { inbox: self, ticket }),
                 Err(now) => ticket = now,
             }
         }
-        let cell = self.cell(ticket);
-        // SAFETY: the ticket is ours, and the head has passed the cell's last item.
-        cell.item.with_mut(|place| unsafe { place.write(MaybeUninit::new(item)) });
-        cell.stamp.store(ticket + 1, Release);
-        Ok(())
     }
 
-    pub fn spill(&self, item: T) {
+    /// Whether the receiver has something to take.
+    #[inline(always)]
+    pub fn has_news(&self) -> bool {
+        let ticket = self.receiver.head.load(Relaxed);
+        self.cell(ticket).stamp.load(Relaxed) == ticket + 1 || self.receiver.spilled.load(Relaxed)
+    }
+
+    /// Lends the next item in the ring, if there is one. If `take` gives something, it has moved the item out.
+    ///
+    /// # Safety
+    /// Only one thread at a time takes from an inbox.
+    #[inline(always)]
+    pub unsafe fn take_next_with<R>(&self, take: impl FnOnce(&mut T) -> Option<R>) -> Option<R> {
+        let ticket = self.receiver.head.load(Relaxed);
+        let cell = self.cell(ticket);
+        if cell.stamp.load(Acquire) != ticket + 1 {
+            return None;
+        }
+        // SAFETY: the stamp says that the item is there, and only the reader moves the head past it.
+        let taken = cell.item.with_mut(
+            #[inline(always)]
+            |place| take(unsafe { (*place).assume_init_mut() }),
+        )?;
+        self.receiver.head.store(ticket + 1, Release);
+        Some(taken)
+    }
+
+    /// Hands over items in order, at most a ring's worth and the list.
+    ///
+    /// An item that is still being written holds up those behind it. Its sender will wake the receiver, but a
+    /// `thorough` reader waits for it, and so gets everything that was pushed before the call.
+    ///
+    /// # Safety
+    /// As for [`take_next_with`](Self::take_next_with).
+    #[inline(always)]
+    pub unsafe fn drain(&self, thorough: bool, mut deliver: impl FnMut(T)) {
+        let spilled = self.receiver.spilled.load(Acquire);
+        let awaited = if thorough || spilled { self.senders.tail.load(Relaxed) & !SPILLING } else { 0 };
+        let first = self.receiver.head.load(Relaxed);
+        let mut ticket = first;
+        while ticket < first + self.cells.len() {
+            // SAFETY: the caller's promise, and the item is moved out.
+            match unsafe { self.take_next_with(|item| Some(std::ptr::read(item))) } {
+                Some(item) => {
+                    ticket += 1;
+                    deliver(item);
+                }
+                None if ticket >= awaited => break,
+                None => yield_now(),
+            }
+        }
+        if spilled {
+            self.drain_list(&mut deliver);
+        }
+    }
+
+    #[cold]
+    fn spill(&self, item: T) {
         let mut list = self.senders.list.lock().expect(POISONED);
         if list.is_empty() {
             self.senders.tail.fetch_or(SPILLING, Relaxed);
@@ -100,37 +161,8 @@ impl<T> Inbox<T> {
         list.push(item);
     }
 
-    /// Hands over items in order, at most a ring's worth and the list.
-    ///
-    /// An item that is still being written holds up those behind it. Its sender will wake the receiver, but a
-    /// `thorough` reader waits for it, and so gets everything that was pushed before the call.
-    #[inline]
-    pub fn drain(&self, reader: &mut InboxReader, thorough: bool, deliver: &mut dyn FnMut(T)) {
-        assert_eq!(reader.cells, self.cells.as_ptr() as usize);
-        let spilled = self.receiver.spilled.load(Acquire);
-        let awaited = if thorough || spilled { self.senders.tail.load(Relaxed) & !SPILLING } else { 0 };
-        let first = self.receiver.head.load(Relaxed);
-        for ticket in first..first + self.cells.len() {
-            let cell = self.cell(ticket);
-            while cell.stamp.load(Acquire) != ticket + 1 {
-                if ticket >= awaited {
-                    return if spilled {
-                        self.drain_list(deliver)
-                    };
-                }
-                yield_now();
-            }
-            // SAFETY: the stamp says that the item is there, and only the reader moves the head past it.
-            let item = cell.item.with_mut(|place| unsafe { place.read().assume_init() });
-            self.receiver.head.store(ticket + 1, Release);
-            deliver(item);
-        }
-        if spilled {
-            self.drain_list(deliver);
-        }
-    }
-
     /// The ring is closed and empty.
+    #[cold]
     fn drain_list(&self, deliver: &mut dyn FnMut(T)) {
         let mut list = self.senders.list.lock().expect(POISONED);
         let items = mem::take(&mut *list);
@@ -140,13 +172,34 @@ impl<T> Inbox<T> {
         items.into_iter().for_each(deliver);
     }
 
+    #[inline(always)]
     fn cell(&self, ticket: usize) -> &RingCell<T> {
-        &self.cells[ticket & (self.cells.len() - 1)]
+        // SAFETY: the length is a power of two.
+        unsafe { self.cells.get_unchecked(ticket & (self.cells.len() - 1)) }
+    }
+}
+
+impl<T> Claim<'_, T> {
+    /// # Safety
+    /// `write` leaves an item at the address that it is given.
+    #[inline(always)]
+    pub unsafe fn fill(self, write: impl FnOnce(*mut T)) {
+        let Claim { inbox, ticket } = self;
+        let cell = inbox.cell(ticket);
+        // The ticket is ours, and the head has passed the cell's last item.
+        cell.item.with_mut(
+            #[inline(always)]
+            |place| write(place.cast()),
+        );
+        cell.stamp.store(ticket + 1, Release);
+        // The receiver is looking at the next cell at most, so this spares a burst its waits for the lines after that.
+        spmd_os::prefetch_for_writing(inbox.cell(ticket + 3));
     }
 }
 
 impl<T> Drop for Inbox<T> {
     fn drop(&mut self) {
-        self.drain(&mut InboxReader { cells: self.cells.as_ptr() as usize }, true, &mut drop);
+        // SAFETY: nobody else has the inbox.
+        unsafe { self.drain(true, drop) }
     }
 }

@@ -1,135 +1,130 @@
-//! How many hold and who waits for the locks of one window.
+//! The locks of one window: a word for each target, which is inflated to an entry in a [`LockTable`] while anybody waits.
 //!
-//! `lock_all` is one entry and not one for each target, so that nothing is stored for each pair of ranks.
+//! Targets share a table only with a few others, until the first `lock_all`. That covers them all, so from then on all are in one.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::mem;
 
-use rustc_hash::FxHashMap;
-
-use super::sync::atomic::AtomicBool;
-use super::sync::atomic::Ordering::SeqCst;
+use super::lock_table::LockTable;
+use super::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use super::sync::atomic::{AtomicBool, AtomicU64};
+use super::sync::{Mutex, MutexGuard};
 use crate::WorldRank;
 use crate::transport::{Lock, LockRequest};
 
-#[derive(Default)]
+/// Without either of these bits, a word counts the holders of the shared lock. With one, the rest of it means nothing.
+const INFLATED: u64 = 1 << 63;
+const EXCLUSIVE: u64 = 1 << 62;
+/// Keeps the counting of readers, who look only afterwards, from reaching those bits.
+const BALLAST: u64 = 1 << 60;
+
+const MOST_TABLES: usize = 128;
+
+const POISONED: &str = "nothing panics while it holds a table of locks";
+
 pub struct Locks {
-    /// No count is 0.
-    holders: FxHashMap<Lock, usize>,
-    /// How many targets are held exclusively.
-    exclusive: usize,
-    /// The requests for each lock. No queue is empty.
-    queues: BTreeMap<Lock, BTreeMap<LockRequest, LockWaiter>>,
-    /// The requests for exclusive locks on all targets, which is what a `lock_all` is behind.
-    writers: BTreeSet<LockRequest>,
-    last_ticket: u64,
+    words: Box<[LockWord]>,
+    tables: Box<[Table]>,
+    /// It is set while all tables are held.
+    is_merged: AtomicBool,
 }
 
-/// Whom to tell that a lock is granted, and how.
-pub struct LockWaiter {
-    pub rank: WorldRank,
-    pub granted: Arc<AtomicBool>,
-}
+#[derive(Default)]
+#[repr(align(64))]
+struct LockWord(AtomicU64);
+
+#[derive(Default)]
+#[repr(align(64))]
+struct Table(Mutex<LockTable>);
 
 impl Locks {
-    /// Takes the lock, unless a holder or an earlier request is in its way.
-    pub fn try_take(&mut self, request: LockRequest) -> bool {
-        let is_due = self.is_free(request.lock) && self.first_ahead(request).is_none();
-        if is_due {
-            self.take(request.lock);
-        }
-        is_due
-    }
-
-    /// Draws a ticket, and takes the lock or else queues for it.
-    pub fn join(&mut self, request: LockRequest, holds_exclusive: bool, waiter: LockWaiter) -> LockRequest {
-        let ticket = LockRequest::ticket(self.last_ticket, holds_exclusive, self.head(Lock::All).into_iter());
-        self.last_ticket += 2;
-        let request = LockRequest { ticket, ..request };
-        if self.try_take(request) {
-            waiter.granted.store(true, SeqCst);
-            return request;
-        }
-        self.queues.entry(request.lock).or_default().insert(request, waiter);
-        if request.lock.is_exclusive() {
-            self.writers.insert(request);
-        }
-        request
-    }
-
-    /// Grants a request out of turn, unless a holder is in its way or it has been granted already.
-    pub fn overtake(&mut self, request: LockRequest) {
-        if self.is_free(request.lock) {
-            self.grant(request);
+    pub fn new(targets: usize) -> Locks {
+        Locks {
+            words: (0..targets).map(|_| LockWord::default()).collect(),
+            tables: (0..targets.min(MOST_TABLES)).map(|_| Table::default()).collect(),
+            is_merged: AtomicBool::new(false),
         }
     }
 
-    pub fn first_ahead(&self, request: LockRequest) -> Option<LockRequest> {
-        if self.queues.is_empty() {
-            return None;
-        }
-        match request.lock.target() {
-            Some(target) => {
-                request.first_ahead(Lock::covering(target).into_iter().filter_map(|lock| self.head(lock)))
-            }
-            None => request.first_ahead(self.writers.first().copied().into_iter()),
-        }
+    /// Takes the lock, unless a holder or a waiting request is in its way.
+    #[inline]
+    pub fn try_take(&self, member: usize, lock: Lock) -> bool {
+        let before = match lock {
+            Lock::Shared(target) => self.words[target].0.fetch_add(1, SeqCst) & (INFLATED | EXCLUSIVE),
+            Lock::Exclusive(target) => self.words[target]
+                .0
+                .compare_exchange(0, EXCLUSIVE, SeqCst, Acquire)
+                .unwrap_or_else(|word| word),
+            Lock::All => INFLATED,
+        };
+        before == 0
+            || (before & INFLATED != 0 && self.table(lock).try_take(LockRequest::newcomer(member, lock)))
     }
 
     /// Gives the ranks that hold a lock because of it.
-    ///
-    /// Only a release lets a request in: one that is granted goes on excluding those that it was ahead of.
-    pub fn release(&mut self, lock: Lock) -> Vec<WorldRank> {
-        let mut granted = Vec::new();
-        let holders = self.holders.get_mut(&lock).expect("the lock is held");
-        *holders -= 1;
-        if *holders > 0 {
-            return granted;
-        }
-        self.holders.remove(&lock);
-        self.exclusive -= usize::from(lock.is_exclusive());
-        let affected = match lock.target() {
-            _ if self.queues.is_empty() => return granted,
-            Some(target) => Lock::covering(target).to_vec(),
-            None => self.queues.keys().copied().collect(),
+    #[inline]
+    pub fn release(&self, lock: Lock) -> Vec<WorldRank> {
+        let is_inflated = match lock {
+            Lock::Shared(target) => self.words[target].0.fetch_sub(1, SeqCst) & INFLATED != 0,
+            Lock::Exclusive(target) => self.words[target]
+                .0
+                .fetch_update(SeqCst, Acquire, |word| (word & INFLATED == 0).then_some(0))
+                .is_err(),
+            Lock::All => true,
         };
-        for lock in affected {
-            while let Some(request) = self.head(lock)
-                && self.is_free(lock)
-                && self.first_ahead(request).is_none()
-            {
-                granted.extend(self.grant(request));
+        if is_inflated { self.release_inflated(lock) } else { Vec::new() }
+    }
+
+    /// The table that has all holders of this lock and all requests for it.
+    pub fn table(&self, lock: Lock) -> MutexGuard<'_, LockTable> {
+        if !self.is_merged.load(Acquire) {
+            let Some(target) = lock.target() else { return self.merge() };
+            let mut table = self.hold(target % self.tables.len());
+            if !self.is_merged.load(Relaxed) {
+                self.inflate(target, &mut table);
+                return table;
             }
+        }
+        self.hold(0)
+    }
+
+    /// No member may be active.
+    pub fn reset(&self) {
+        self.words.iter().for_each(|LockWord(word)| word.store(0, Relaxed));
+        (0..self.tables.len()).for_each(|index| *self.hold(index) = LockTable::default());
+        self.is_merged.store(false, Relaxed);
+    }
+
+    fn release_inflated(&self, lock: Lock) -> Vec<WorldRank> {
+        let mut table = self.table(lock);
+        let granted = table.release(lock);
+        if let Some(target) =
+            lock.target().filter(|&target| !self.is_merged.load(Relaxed) && !table.knows(target))
+        {
+            self.words[target].0.swap(0, AcqRel);
         }
         granted
     }
 
-    fn head(&self, lock: Lock) -> Option<LockRequest> {
-        self.queues.get(&lock)?.keys().next().copied()
-    }
-
-    /// Gives the rank that made the request, if it was still waiting.
-    fn grant(&mut self, request: LockRequest) -> Option<WorldRank> {
-        let queue = self.queues.get_mut(&request.lock)?;
-        let waiter = queue.remove(&request)?;
-        if queue.is_empty() {
-            self.queues.remove(&request.lock);
+    fn inflate(&self, target: usize, table: &mut LockTable) {
+        match self.words[target].0.swap(INFLATED | BALLAST, AcqRel) {
+            0 | INFLATED.. => {}
+            EXCLUSIVE.. => table.adopt(Lock::Exclusive(target), 1),
+            readers => table.adopt(Lock::Shared(target), readers as usize),
         }
-        self.writers.remove(&request);
-        self.take(request.lock);
-        waiter.granted.store(true, SeqCst);
-        Some(waiter.rank)
     }
 
-    fn is_free(&self, lock: Lock) -> bool {
-        let Some(target) = lock.target() else { return self.exclusive == 0 };
-        !Lock::covering(target)
-            .into_iter()
-            .any(|other| other.excludes(lock) && self.holders.contains_key(&other))
+    fn merge(&self) -> MutexGuard<'_, LockTable> {
+        let mut first = self.hold(0);
+        if !self.is_merged.load(Relaxed) {
+            let mut others = Vec::from_iter((1..self.tables.len()).map(|index| self.hold(index)));
+            others.iter_mut().for_each(|other| first.absorb(mem::take(other)));
+            (0..self.words.len()).for_each(|target| self.inflate(target, &mut first));
+            self.is_merged.store(true, Release);
+        }
+        first
     }
 
-    fn take(&mut self, lock: Lock) {
-        *self.holders.entry(lock).or_default() += 1;
-        self.exclusive += usize::from(lock.is_exclusive());
+    fn hold(&self, index: usize) -> MutexGuard<'_, LockTable> {
+        self.tables[index].0.lock().expect(POISONED)
     }
 }

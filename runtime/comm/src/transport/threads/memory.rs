@@ -4,19 +4,25 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, fence};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use spmd_sched::Fiber;
 use spmd_value::Array;
 
-use super::locks::{LockWaiter, Locks};
+use super::SpinLock;
+use super::lock_table::LockWaiter;
+use super::locks::Locks;
 use crate::transport::{Lock, LockRequest, Memory, QueuedLock};
 use crate::{Cells, Result, WorldRank};
 
 /// What the members of one window share.
 pub struct SharedWindow {
-    /// Arrays that nobody else holds, and that are touched only through their cells.
-    parts: Box<[OnceLock<(Array, Cells)>]>,
-    locks: Mutex<Locks>,
+    parts: Box<[OnceLock<OwnedPart>]>,
+    locks: Locks,
+}
+
+struct OwnedPart {
+    cells: Cells,
+    /// They are touched only through the cells.
+    _memory: (Array, Box<[SpinLock]>),
 }
 
 pub struct ThreadMemory {
@@ -33,27 +39,29 @@ struct QueuedInTable<'a> {
 
 impl SharedWindow {
     pub fn new(size: usize) -> SharedWindow {
-        SharedWindow { parts: (0..size).map(|_| OnceLock::new()).collect(), locks: Mutex::default() }
+        SharedWindow { parts: (0..size).map(|_| OnceLock::new()).collect(), locks: Locks::new(size) }
     }
 
     pub fn member(self: Arc<Self>, index: usize, rank: WorldRank, initial: &Array) -> Result<ThreadMemory> {
         let mut part = initial.clone();
         part.unshare()?;
-        // SAFETY: the array is ours alone, and lasts as long as the region, which each member keeps while it
+        let stripes =
+            Box::from_iter((0..Cells::stripes(part.count(), part.element())).map(|_| SpinLock::default()));
+        // SAFETY: the array is ours alone. It and the stripes last as long as the region, which each member keeps while it
         // uses any cells.
-        let cells = unsafe { Cells::new(part.data(), part.count(), part.element()) };
-        self.parts[index].get_or_init(|| (part, cells));
+        let cells = unsafe { Cells::new(part.data(), part.count(), part.element(), stripes.as_ptr()) };
+        self.parts[index].get_or_init(|| OwnedPart { cells, _memory: (part, stripes) });
         Ok(ThreadMemory { region: self, index, rank })
     }
 
     pub fn reset(&self) {
-        *self.locks.lock() = Locks::default();
+        self.locks.reset();
     }
 }
 
 impl Memory for ThreadMemory {
-    fn cells(&self, target: usize) -> Option<Cells> {
-        self.region.parts[target].get().map(|&(_, cells)| cells)
+    fn cells(&self, target: usize) -> Option<&Cells> {
+        self.region.parts[target].get().map(|part| &part.cells)
     }
 
     fn flush(&self, _: Option<usize>) -> Result<()> {
@@ -62,20 +70,25 @@ impl Memory for ThreadMemory {
     }
 
     fn try_lock(&self, lock: Lock) -> bool {
-        self.region.locks.lock().try_take(LockRequest::newcomer(self.index, lock))
+        self.region.locks.try_take(self.index, lock)
     }
 
     fn queue(&self, lock: Lock, holds_exclusive: bool) -> Box<dyn QueuedLock + '_> {
         let granted = Arc::new(AtomicBool::new(false));
         let waiter = LockWaiter { rank: self.rank, granted: Arc::clone(&granted) };
-        let request =
-            self.region.locks.lock().join(LockRequest::newcomer(self.index, lock), holds_exclusive, waiter);
+        let request = self.region.locks.table(lock).join(
+            LockRequest::newcomer(self.index, lock),
+            holds_exclusive,
+            waiter,
+        );
         Box::new(QueuedInTable { region: &self.region, request, granted })
     }
 
     fn unlock(&self, fiber: &Fiber, lock: Lock) {
-        let granted = self.region.locks.lock().release(lock);
-        fiber.wake(granted.into_iter().map(WorldRank::index));
+        let granted = self.region.locks.release(lock);
+        if !granted.is_empty() {
+            fiber.wake(granted.into_iter().map(WorldRank::index));
+        }
     }
 }
 
@@ -85,11 +98,11 @@ impl QueuedLock for QueuedInTable<'_> {
     }
 
     fn overtake(&mut self) -> bool {
-        self.region.locks.lock().overtake(self.request);
+        self.region.locks.table(self.request.lock).overtake(self.request);
         self.is_granted()
     }
 
     fn first_ahead(&self) -> Option<LockRequest> {
-        self.region.locks.lock().first_ahead(self.request)
+        self.region.locks.table(self.request.lock).first_ahead(self.request)
     }
 }

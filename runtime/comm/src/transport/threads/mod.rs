@@ -1,28 +1,37 @@
 //! The transport for ranks that are fibers of one process. It passes values without copying them.
 
+mod answer;
 mod board;
-mod combine;
 mod inbox;
+mod lock_table;
 mod locks;
 mod memory;
+mod merge;
 #[cfg(test)]
 mod model;
 mod registry;
 mod round;
+mod spin_lock;
 mod sync;
 mod team;
+#[cfg(test)]
+mod work;
 
-use std::cell::RefCell;
+use std::cell::Cell;
+use std::marker::PhantomData;
 use std::sync::Arc;
 
 use spmd_sched::Fiber;
 use spmd_value::Array;
 
-use self::inbox::{Inbox, InboxReader};
+pub use self::board::{Board, Brief};
+use self::inbox::{Claim, Inbox};
 use self::memory::SharedWindow;
 use self::registry::Registry;
+pub(crate) use self::round::{Header, Turn};
+pub use self::spin_lock::SpinLock;
 use self::team::Rendezvous;
-use super::{Memory, Team, Transport, Waiter, WindowMembers};
+use super::{Connection, Memory, Team, Transport, Waiter, WindowMembers};
 use crate::{ContextId, Group, Message, Result, WorldRank};
 
 /// What all the ranks of a process share. Rank r has to run as fiber r.
@@ -32,29 +41,33 @@ pub struct Threads {
     regions: Registry<SharedWindow>,
 }
 
-struct ThreadTransport {
+pub struct ThreadTransport {
     threads: Arc<Threads>,
     rank: WorldRank,
-    reader: RefCell<InboxReader>,
+    /// Its own, among those of `threads`. There is one transport for each, and no two threads use that at once.
+    inbox: &'static Inbox<Message>,
+    is_for_one_thread: PhantomData<Cell<()>>,
 }
 
 impl Threads {
     /// Also gives each rank's transport.
-    pub fn new(size: usize) -> (Arc<Threads>, impl ExactSizeIterator<Item = Box<dyn Transport>>) {
+    pub fn new(size: usize) -> (Arc<Threads>, impl ExactSizeIterator<Item = Connection>) {
         // Enough for a burst among few ranks; among very many, memory counts for more.
-        let capacity = (4096 / size.next_power_of_two()).clamp(2, 64);
-        let (inboxes, readers): (Vec<_>, Vec<_>) = (0..size).map(|_| Inbox::new(capacity)).unzip();
+        let capacity = (4096 / size.next_power_of_two()).clamp(2, 128);
+        let inboxes = (0..size).map(|_| Inbox::new(capacity)).collect();
         let (rendezvous, regions) = Default::default();
-        let threads = Arc::new(Threads { inboxes: inboxes.into(), rendezvous, regions });
+        let threads = Arc::new(Threads { inboxes, rendezvous, regions });
         let shared = Arc::clone(&threads);
-        let port = move |(reader, rank)| -> Box<dyn Transport> {
-            Box::new(ThreadTransport {
+        let port = move |rank: u32| {
+            Connection::Threads(ThreadTransport {
                 threads: Arc::clone(&shared),
                 rank: WorldRank(rank),
-                reader: RefCell::new(reader),
+                // SAFETY: the transport keeps the inboxes alive, and lends this one for no longer than it is borrowed.
+                inbox: unsafe { &*std::ptr::from_ref(&shared.inboxes[rank as usize]) },
+                is_for_one_thread: PhantomData,
             })
         };
-        (threads, readers.into_iter().zip(0..size as u32).map(port))
+        (threads, (0..size as u32).map(port))
     }
 
     /// Forgets the collectives and locks that a stopped run left half done.
@@ -68,15 +81,44 @@ impl Threads {
     }
 }
 
+impl ThreadTransport {
+    /// See [`Inbox::claim`]. Whoever fills it has to wake the receiver.
+    #[inline(always)]
+    pub(crate) fn claim(&self, dest: WorldRank) -> Option<Claim<'_, Message>> {
+        self.threads.inboxes[dest.index()].claim()
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_news(&self) -> bool {
+        self.inbox.has_news()
+    }
+
+    /// See [`Inbox::take_next_with`].
+    ///
+    /// # Safety
+    /// `take` gives something exactly if it has moved the message out, and does not use this transport.
+    #[inline(always)]
+    pub(crate) unsafe fn take_next_with<R>(&self, take: impl FnOnce(&mut Message) -> Option<R>) -> Option<R> {
+        // SAFETY: this is the inbox's one transport.
+        unsafe { self.inbox.take_next_with(take) }
+    }
+
+    #[inline(always)]
+    pub(super) fn drain(&self, thorough: bool, deliver: impl FnMut(Message)) {
+        // SAFETY: as above.
+        unsafe { self.inbox.drain(thorough, deliver) }
+    }
+}
+
 impl Transport for ThreadTransport {
+    #[inline(always)]
     fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message) {
-        let inbox = &self.threads.inboxes[dest.index()];
-        inbox.try_push(message).unwrap_or_else(|message| inbox.spill(message));
+        self.threads.inboxes[dest.index()].push(message);
         fiber.wake([dest.index()]);
     }
 
     fn receive(&self, thorough: bool, deliver: &mut dyn FnMut(Message)) {
-        self.threads.inboxes[self.rank.index()].drain(&mut self.reader.borrow_mut(), thorough, deliver);
+        self.drain(thorough, deliver);
     }
 
     fn node(&self) -> i64 {

@@ -1,26 +1,33 @@
-//! Checks the inbox, the two ways of meeting and the locks under every interleaving, with loom.
+//! Checks the inbox, the round and the locks under every interleaving, with loom.
 
 #![allow(clippy::duplicate_mod, dead_code, reason = "the modules are compiled again, on loom's primitives")]
 
 use loom::sync::Arc;
+use loom::sync::atomic::Ordering::SeqCst;
+use loom::sync::atomic::fence;
 use loom::thread;
 
 use crate::WorldRank;
 use crate::transport::{Lock, LockRequest};
 
-#[path = "board.rs"]
-mod board;
 #[path = "inbox.rs"]
 mod inbox;
+#[path = "lock_table.rs"]
+mod lock_table;
 #[path = "locks.rs"]
 mod locks;
 #[path = "round.rs"]
 mod round;
+#[path = "spin_lock.rs"]
+mod spin_lock;
 
 mod sync {
     pub use loom::cell::UnsafeCell;
-    pub use loom::sync::{Mutex, atomic};
+    pub use loom::hint::spin_loop;
+    pub use loom::sync::{Mutex, MutexGuard, atomic};
     pub use loom::thread::yield_now;
+
+    pub fn count_access() {}
 }
 
 fn check(preemptions: usize, scenario: impl Fn() + Send + Sync + 'static) {
@@ -40,55 +47,62 @@ fn pair<S: Send + Sync + 'static, R: 'static>(shared: S, member: fn(&S, usize) -
 #[test]
 fn an_inbox_loses_nothing_and_keeps_each_senders_order() {
     check(2, || {
-        let (inbox, mut reader) = inbox::Inbox::new(1);
-        let inbox = Arc::new(inbox);
+        let inbox = Arc::new(inbox::Inbox::new(1));
         let senders = [&[1, 2][..], &[10]].map(|items| {
             let inbox = inbox.clone();
-            let send = move |&item: &u32| inbox.try_push(item).unwrap_or_else(|item| inbox.spill(item));
+            let send = move |&item: &u32| inbox.push(item);
             thread::spawn(move || items.iter().for_each(send))
         });
         let mut received = Vec::new();
-        inbox.drain(&mut reader, false, &mut |item| received.push(item));
-        senders.into_iter().for_each(|sender| sender.join().unwrap());
-        inbox.drain(&mut reader, true, &mut |item| received.push(item));
+        // SAFETY: only this thread reads.
+        unsafe {
+            inbox.drain(false, |item| received.push(item));
+            received.extend(inbox.take_next_with(|item| Some(*item)));
+            senders.into_iter().for_each(|sender| sender.join().unwrap());
+            inbox.drain(true, |item| received.push(item));
+        }
         assert!(matches!(received[..], [1, 2, 10] | [1, 10, 2] | [10, 1, 2]), "{received:?}");
     });
 }
 
+fn until(ready: impl Fn() -> bool) {
+    while !ready() {
+        thread::yield_now();
+    }
+}
+
 #[test]
-fn a_round_has_one_combiner_and_can_be_used_again_at_once() {
-    check(3, || {
-        let combiners = pair(round::Round::<usize>::new(2), |round, member| {
-            let meet = |turn: usize| {
-                let combiner = round.arrive(member, turn * (member + 1)).map(|mut combiner| {
-                    let sum = combiner.with(0, |given| *given) + combiner.with(1, |given| *given);
-                    (0..2).for_each(|slot| combiner.with(slot, |answer| *answer = sum));
-                    combiner.answer();
-                });
-                while !round.is_answered(member) {
-                    thread::yield_now();
-                }
-                assert_eq!(round.take_answer(member), 3 * turn);
-                usize::from(combiner.is_some())
-            };
-            [1, 2].map(meet)
+fn a_round_is_merged_once_released_once_and_can_be_used_again_at_once() {
+    check(2, || {
+        let counts = pair(round::Round::<usize>::new(2, true), |round, member| {
+            [1, 2, 3].map(|count| {
+                let mut turn = round.post(member, round::Header::default(), count * (member + 1));
+                let merges = turn.climb(|block| block.take(0) + block.take(1)).is_some();
+                until(|| turn.is_concluded());
+                let (cells, mut releases) = (turn.conclusion(), false);
+                assert_eq!(*cells.get(cells.top()), 3 * count);
+                // SAFETY: all have left.
+                cells.leave(|cells, _, _| releases = unsafe { cells.take(cells.top()) } == 3 * count);
+                (merges, releases)
+            })
         });
-        assert_eq!([combiners[0][0] + combiners[1][0], combiners[0][1] + combiners[1][1]], [1, 1]);
+        assert!(counts[0].iter().zip(counts[1]).all(|(own, other)| own.0 != other.0 && own.1 != other.1));
     });
 }
 
 #[test]
 fn someone_sees_a_board_fill_and_nobody_overwrites_it_too_soon() {
     check(2, || {
-        let saw_it_full = pair(board::Board::new(2), |board, member| {
+        let saw_it_full = pair(round::Round::<usize>::new(2, true), |round, member| {
             [1, 2, 3].map(|count| {
-                let turn = board.post(member, count, [count, member as u64]);
-                let at_once = board.is_full(turn);
-                while !board.is_full(turn) {
-                    thread::yield_now();
-                }
-                assert!(board.all_have(turn, count));
-                assert_eq!(board.words(1 - member, turn), [count, 1 - member as u64]);
+                let header = round::Header { digest: count as u64, ..Default::default() };
+                let turn = round.post(member, header, count + member);
+                fence(SeqCst);
+                let at_once = turn.is_full();
+                until(|| turn.is_full());
+                assert!(!turn.header_of_all().is_mismatch);
+                // SAFETY: the turn is full.
+                assert_eq!(*unsafe { turn.posting(1 - member) }, count + 1 - member);
                 at_once
             })
         });
@@ -97,14 +111,32 @@ fn someone_sees_a_board_fill_and_nobody_overwrites_it_too_soon() {
 }
 
 #[test]
+fn a_spin_lock_has_one_holder() {
+    check(3, || {
+        pair((spin_lock::SpinLock::default(), Data::default()), |(lock, data), _| {
+            let _guard = lock.lock();
+            data.0.with_mut(drop);
+        });
+    });
+}
+
+/// loom fails an access that is not ordered with every write.
+#[derive(Default)]
+struct Data(sync::UnsafeCell<()>);
+
+// SAFETY: that is what the tests check.
+unsafe impl Sync for Data {}
+
+#[test]
 fn locks_are_granted_in_the_order_of_their_requests() {
     use Lock::*;
     check(0, || {
-        let mut table = locks::Locks::default();
+        let mut table = lock_table::LockTable::default();
         assert!(table.try_take(LockRequest::newcomer(0, Exclusive(0))));
         let requests = [Shared(0), Shared(0), Exclusive(0), Shared(0), All, Exclusive(1)];
         for (member, lock) in (1..).zip(requests) {
-            let waiter = locks::LockWaiter { rank: WorldRank(member as u32), granted: Default::default() };
+            let waiter =
+                lock_table::LockWaiter { rank: WorldRank(member as u32), granted: Default::default() };
             table.join(LockRequest::newcomer(member, lock), false, waiter);
         }
         let releases = [Exclusive(0), Shared(0), Shared(0), Exclusive(0), All];
@@ -114,40 +146,49 @@ fn locks_are_granted_in_the_order_of_their_requests() {
 }
 
 #[test]
-fn a_lock_is_granted_once_whether_in_turn_or_out_of_it() {
-    use sync::atomic::{AtomicBool, Ordering::SeqCst};
-    for reading in [Lock::Shared(0), Lock::All] {
+fn a_lock_is_granted_once_whether_by_its_word_in_turn_or_out_of_turn() {
+    use Lock::*;
+    for [first, second, third] in [
+        [Shared(1), Exclusive(1), Shared(1)],
+        [Exclusive(1), Shared(1), Exclusive(1)],
+        [Shared(1), Exclusive(1), All],
+        [All, Exclusive(1), All],
+    ] {
         check(2, move || {
-            let shared = Arc::new((sync::Mutex::new(locks::Locks::default()), sync::UnsafeCell::new(0)));
+            let shared = Arc::new((locks::Locks::new(2), Data::default()));
+            let use_and_release = |(locks, data): &(locks::Locks, Data), lock: Lock| {
+                if lock.is_exclusive() {
+                    data.0.with_mut(drop)
+                } else {
+                    data.0.with(drop)
+                }
+                locks.release(lock)
+            };
             let hold = |member: usize, lock: Lock| {
                 let shared = shared.clone();
                 thread::spawn(move || {
-                    let (table, data) = (|| shared.0.lock().unwrap(), &shared.1);
-                    let granted = std::sync::Arc::new(AtomicBool::new(false));
-                    let waiter =
-                        locks::LockWaiter { rank: WorldRank(member as u32), granted: granted.clone() };
-                    let request = table().join(LockRequest::newcomer(member, lock), false, waiter);
-                    if !lock.is_exclusive() {
-                        table().overtake(request);
+                    let (locks, granted) =
+                        (&shared.0, std::sync::Arc::new(sync::atomic::AtomicBool::new(false)));
+                    if !locks.try_take(member, lock) {
+                        let waiter = lock_table::LockWaiter {
+                            rank: WorldRank(member as u32),
+                            granted: granted.clone(),
+                        };
+                        let request =
+                            locks.table(lock).join(LockRequest::newcomer(member, lock), false, waiter);
+                        if !lock.is_exclusive() {
+                            locks.table(lock).overtake(request);
+                        }
+                        until(|| granted.load(SeqCst));
                     }
-                    while !granted.load(SeqCst) {
-                        thread::yield_now();
-                    }
-                    // loom fails an access that is not ordered with every write.
-                    if lock.is_exclusive() {
-                        data.with_mut(drop)
-                    } else {
-                        data.with(drop)
-                    }
-                    table().release(lock);
+                    use_and_release(&shared, lock);
                 })
             };
-            assert!(shared.0.lock().unwrap().try_take(LockRequest::newcomer(0, reading)));
-            let others = [hold(1, Lock::Exclusive(0)), hold(2, reading)];
-            shared.1.with(drop);
-            shared.0.lock().unwrap().release(reading);
+            assert!(shared.0.try_take(0, first));
+            let others = [hold(1, second), hold(2, third)];
+            use_and_release(&shared, first);
             others.into_iter().for_each(|other| other.join().unwrap());
-            assert!(shared.0.lock().unwrap().try_take(LockRequest::newcomer(0, Lock::Exclusive(0))));
+            assert!(shared.0.try_take(0, Exclusive(1)));
         });
     }
 }

@@ -1,21 +1,19 @@
-//! Collectives among fibers: where the members meet, and who wakes whom.
+//! Collectives among fibers: which round the members meet in, and who wakes whom.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::cell::UnsafeCell;
+use std::sync::{Arc, OnceLock};
 
+use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
-use spmd_abi::Type;
-use spmd_sched::{Fiber, Stopped};
-use spmd_value::{OpKernel, SharedReduction, Value, reduce_all};
+use spmd_sched::{Fiber, FiberSet};
+use spmd_value::Value;
 
-use super::board::{Board, Words};
-use super::combine::{SlotContents, combine};
-use super::round::{FAN, Round};
+use super::answer::answer_and_leave;
+use super::board::Board;
+use super::merge::merge;
+use super::round::{Header, Round, Turn};
 use crate::transport::{Failure, NonblockingCollective, Payload, Plan, Stamp, Team, TeamResult, Waiter};
 use crate::{Group, Result};
-
-/// The most members that use a board. Each reads every other's line, so the work grows as the square.
-const BOARD: usize = 8;
 
 /// What the members of one communicator share.
 ///
@@ -23,10 +21,13 @@ const BOARD: usize = 8;
 /// that deadlock shows the mismatch.
 pub struct Rendezvous {
     members: Group,
-    board: Option<Board>,
+    board: OnceLock<Board>,
     /// For every blocking collective that the board does not serve.
-    round: Round<SlotContents>,
-    open_rounds: Mutex<OpenRounds>,
+    round: OnceLock<Round<Payload>>,
+    /// For each member, the last non-blocking collective that it has begun. Only that member uses it.
+    latest: OnceLock<Box<[CachePadded<ChainEnd>]>>,
+    /// For each member, the values of sparse exchanges.
+    mail: OnceLock<Box<[Mutex<Vec<Mail>>]>>,
 }
 
 pub struct ThreadTeam {
@@ -34,27 +35,35 @@ pub struct ThreadTeam {
     index: usize,
 }
 
-/// The non-blocking collectives that some members have begun and others have not.
-#[derive(Default)]
-struct OpenRounds {
-    /// Each with the number of members that have joined it.
-    open: VecDeque<(Arc<Round<SlotContents>>, usize)>,
-    closed: usize,
-    /// How many each member has begun.
-    begun: Vec<usize>,
+/// The round of one non-blocking collective. The first member to begin the next one makes that.
+struct ChainedRound {
+    round: Round<Payload>,
+    next: OnceLock<Arc<ChainedRound>>,
+}
+
+type ChainEnd = UnsafeCell<Arc<ChainedRound>>;
+
+struct Mail {
+    /// The collective's place in the communicator's order.
+    sequence: u64,
+    source: usize,
+    value: Value,
 }
 
 struct Participant {
-    round: Arc<Round<SlotContents>>,
+    chained: Arc<ChainedRound>,
+    plan: Plan,
     /// Keeps the rendezvous where the members that are yet to come will look for it.
     member: ThreadTeam,
 }
 
+// SAFETY: each of `latest` is used by its member alone, or while no member is active.
+unsafe impl Sync for Rendezvous {}
+
 impl Rendezvous {
     pub fn new(members: &Group) -> Rendezvous {
-        let size = members.size();
-        let board = (size <= BOARD).then(|| Board::new(size));
-        Rendezvous { members: members.clone(), board, round: Round::new(size), open_rounds: Mutex::default() }
+        let (board, round, latest, mail) = Default::default();
+        Rendezvous { members: members.clone(), board, round, latest, mail }
     }
 
     pub fn member(self: Arc<Self>, index: usize) -> ThreadTeam {
@@ -64,46 +73,44 @@ impl Rendezvous {
     /// # Safety
     /// No member is active.
     pub unsafe fn reset(&self) {
-        self.board.iter().for_each(Board::reset);
+        let start = ChainedRound::new(1);
         // SAFETY: the caller's promise.
-        unsafe { self.round.reset() };
-        *self.open_rounds.lock() = OpenRounds::default();
+        unsafe {
+            self.board.get().inspect(|board| board.reset());
+            self.round.get().inspect(|round| round.reset());
+            self.latest.get().into_iter().flatten().for_each(|latest| *latest.get() = Arc::clone(&start));
+        }
+        self.mail.get().into_iter().flatten().for_each(|mail| mail.lock().clear());
     }
 
-    fn wake(&self, fiber: &Fiber, members: impl Iterator<Item = usize>) {
-        fiber.wake(members.map(|member| self.members.member(member).index()));
+    fn mail(&self, member: usize) -> &Mutex<Vec<Mail>> {
+        &self.mail.get_or_init(|| (0..self.members.size()).map(|_| Mutex::default()).collect())[member]
+    }
+}
+
+impl FiberSet for Rendezvous {
+    #[inline]
+    fn len(&self) -> usize {
+        self.members.size()
     }
 
-    fn wake_all(&self, fiber: &Fiber) {
-        self.wake(fiber, 0..self.members.size());
-    }
-
-    /// Wakes the members below `member` in a tree over the indexes, so that most are woken by their own worker.
-    fn wake_children(&self, fiber: &Fiber, member: usize) {
-        let size = self.members.size();
-        let strides = std::iter::successors(Some(1), |stride| Some(stride * FAN));
-        let strides = strides.take_while(|&stride| stride < size && member.is_multiple_of(stride * FAN));
-        let children = strides.flat_map(|stride| (1..FAN).map(move |step| member + step * stride));
-        self.wake(fiber, children.filter(|&child| child < size));
+    #[inline]
+    fn get(&self, member: usize) -> usize {
+        self.members.member(member).index()
     }
 }
 
 impl Team for ThreadTeam {
-    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: Plan, payload: Payload) -> TeamResult<Payload> {
-        let digest = stamp.digest;
-        if let Some(board) = &self.rendezvous.board
-            && fits_board(&plan, &payload)
-        {
-            return self.meet_at_board(board, waiter, digest, &plan, payload);
+    fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: &Plan, payload: Payload) -> TeamResult<Payload> {
+        match payload {
+            Payload::Addressed(values) => self.exchange_sparsely(waiter, stamp, values),
+            payload => self.meet(waiter, stamp, plan, payload),
         }
-        let answer = self.meet(waiter, digest, &plan, payload)?;
-        let (Plan::Reduce { .. } | Plan::ReduceScatter { .. }, Payload::Built(_)) = (&plan, &answer) else {
-            return Ok(answer);
-        };
-        // The reduction is large, so all members work on it and then meet again for its result.
-        let work = answer.built::<SharedReduction>();
-        work.help();
-        self.meet(waiter, digest, &plan, Payload::Built(work))
+    }
+
+    fn board(&self) -> Option<&Board> {
+        let Rendezvous { board, members, .. } = &*self.rendezvous;
+        Some(board.get_or_init(|| Round::new(members.size(), true)))
     }
 
     fn start(
@@ -113,133 +120,96 @@ impl Team for ThreadTeam {
         plan: Plan,
         payload: Payload,
     ) -> TeamResult<Box<dyn NonblockingCollective>> {
-        let digest = stamp.digest;
-        let round = self.rendezvous.open_rounds.lock().join(self.index, self.rendezvous.members.size());
-        if let Some(combiner) = round.arrive(self.index, SlotContents::Given(digest, payload)) {
-            combine(combiner, &self.rendezvous.members, digest, &plan, false)?;
-            self.rendezvous.wake_all(fiber);
-        }
-        Ok(Box::new(Participant { round, member: Arc::clone(&self.rendezvous).member(self.index) }))
+        let size = self.rendezvous.members.size();
+        let latest = self.rendezvous.latest.get_or_init(|| {
+            let start = ChainedRound::new(1);
+            (0..size).map(|_| UnsafeCell::new(Arc::clone(&start)).into()).collect()
+        });
+        // SAFETY: it is this member's, and no op that the climb applies can begin another collective.
+        let chained = unsafe { &mut *latest[self.index].get() };
+        *chained = Arc::clone(chained.next.get_or_init(|| ChainedRound::new(size)));
+        self.arrive(fiber, &chained.round, stamp, &plan, payload)?;
+        let member = Arc::clone(&self.rendezvous).member(self.index);
+        Ok(Box::new(Participant { chained: Arc::clone(chained), plan, member }))
     }
 }
 
 impl ThreadTeam {
-    fn meet(&self, waiter: &mut Waiter, digest: u64, plan: &Plan, payload: Payload) -> TeamResult<Payload> {
-        let Rendezvous { round, members, .. } = &*self.rendezvous;
-        if let Some(combiner) = round.arrive(self.index, SlotContents::Given(digest, payload)) {
-            combine(combiner, members, digest, plan, true)?;
-            // Member 0 is the root of the tree, but going through it would cost a hop.
-            waiter.fiber.wake([members.member(0).index()]);
-            self.rendezvous.wake_children(waiter.fiber, 0);
-        } else {
-            wait(waiter, || round.is_answered(self.index))?;
-        }
-        if self.index != 0 && self.index.is_multiple_of(FAN) {
-            self.rendezvous.wake_children(waiter.fiber, self.index);
-        }
-        Ok(round.take_answer(self.index).into_answer()?)
+    fn meet(&self, waiter: &mut Waiter, stamp: Stamp, plan: &Plan, payload: Payload) -> TeamResult<Payload> {
+        let round = self.rendezvous.round.get_or_init(|| Round::new(self.rendezvous.len(), true));
+        let turn = self.arrive(waiter.fiber, round, stamp, plan, payload)?;
+        waiter.fiber.wait(|| {
+            if turn.is_concluded() {
+                return Some(());
+            }
+            (waiter.progress)();
+            None
+        })?;
+        Ok(answer_and_leave(plan, turn.conclusion())?)
     }
 
-    fn meet_at_board(
+    #[inline]
+    fn arrive<'r>(
         &self,
-        board: &Board,
-        waiter: &mut Waiter,
-        digest: u64,
+        fiber: &Fiber,
+        round: &'r Round<Payload>,
+        stamp: Stamp,
         plan: &Plan,
         payload: Payload,
+    ) -> TeamResult<Turn<'r, Payload>> {
+        let header = Header { digest: stamp.digest, is_heavy: payload.is_heavy(), ..Header::default() };
+        let mut turn = round.post(self.index, header, payload);
+        match turn.climb(|block| merge(plan, &self.rendezvous.members, block)) {
+            Some(top) if top.is_mismatch => return Err(Failure::Mismatch),
+            Some(_) => fiber.wake_all(&self.rendezvous),
+            None => {}
+        }
+        Ok(turn)
+    }
+
+    /// Each value goes straight to its destination, which takes it after a barrier.
+    #[inline(never)]
+    fn exchange_sparsely(
+        &self,
+        waiter: &mut Waiter,
+        stamp: Stamp,
+        values: Vec<(usize, Value)>,
     ) -> TeamResult<Payload> {
-        let mut words = Words::default();
-        let mut own_type = None;
-        if let Payload::Value(value) = payload {
-            own_type = Some(value.ty());
-            // SAFETY: the value fits the board, so it is no larger than the words.
-            unsafe { value.move_to(words.as_mut_ptr().cast()) };
+        let (sequence, source) = (stamp.sequence, self.index);
+        for (dest, value) in values {
+            self.rendezvous.mail(dest).lock().push(Mail { sequence, source, value });
         }
-        let turn = board.post(self.index, digest, words);
-        if board.is_full(turn) {
-            self.rendezvous.wake_all(waiter.fiber);
-        } else {
-            wait(waiter, || board.is_full(turn))?;
-        }
-        if !board.all_have(turn, digest) {
-            return Err(Failure::Mismatch);
-        }
-        // SAFETY: the type holds no pointers and is no larger than the words, where a member with our digest put one.
-        let value = |member, ty| unsafe { Value::move_from(ty, board.words(member, turn).as_ptr().cast()) };
-        let (op, count) = match *plan {
-            Plan::Broadcast { root, ty: Some(ty) } => return Ok(Payload::Value(value(root, ty))),
-            Plan::Reduce { root, op } if root.is_none_or(|root| root == self.index) => {
-                (op, self.rendezvous.members.size())
-            }
-            Plan::Scan { op, exclusive } => (op, self.index + usize::from(!exclusive)),
-            _ => return Ok(Payload::Empty),
-        };
-        let (Some(ty), 1..) = (own_type, count) else { return Ok(Payload::Empty) };
-        let result = match OpKernel::new(op, ty) {
-            Some(kernel) => {
-                let mut operands = [Words::default(); BOARD];
-                (0..count).for_each(|member| operands[member] = board.words(member, turn));
-                // SAFETY: each operand starts with a value of the kernel's type, as above, and so does the result.
-                unsafe {
-                    kernel
-                        .reduce_all(&mut operands[..count])
-                        .map(|words| Value::move_from(ty, words.as_ptr().cast()))
-                }
-            }
-            None => reduce_all(op, (0..count).map(|member| value(member, ty))),
-        };
-        result.map(Payload::Value).map_err(|error| Failure::Error(error.into()))
+        self.meet(waiter, stamp, &Plan::SparseExchange, Payload::Empty)?;
+        let mut all = self.rendezvous.mail(self.index).lock();
+        let arrived = all.extract_if(.., |mail| mail.sequence == sequence);
+        let mut arrived = Vec::from_iter(arrived.map(|mail| (mail.source, mail.value)));
+        arrived.sort_by_key(|&(source, _)| source);
+        Ok(Payload::Addressed(arrived))
     }
 }
 
-impl OpenRounds {
-    fn join(&mut self, member: usize, size: usize) -> Arc<Round<SlotContents>> {
-        self.begun.resize(size, 0);
-        let position = self.begun[member] - self.closed;
-        self.begun[member] += 1;
-        if position == self.open.len() {
-            self.open.push_back((Arc::new(Round::new(size)), 0));
+impl ChainedRound {
+    fn new(size: usize) -> Arc<ChainedRound> {
+        Arc::new(ChainedRound { round: Round::new(size, false), next: OnceLock::new() })
+    }
+}
+
+/// A chain is as long as one member is ahead of another, so it is dropped without recursion.
+impl Drop for ChainedRound {
+    fn drop(&mut self) {
+        let mut next = self.next.take();
+        while let Some(mut chained) = next.and_then(Arc::into_inner) {
+            next = chained.next.take();
         }
-        let (round, joined) = &mut self.open[position];
-        let round = Arc::clone(round);
-        *joined += 1;
-        // Each member joins them in order, so the oldest is full first.
-        if *joined == size {
-            self.open.pop_front();
-            self.closed += 1;
-        }
-        round
     }
 }
 
 impl NonblockingCollective for Participant {
     fn is_done(&self) -> bool {
-        self.round.is_answered(self.member.index)
+        self.chained.round.only_turn(self.member.index).is_concluded()
     }
 
-    fn finish(self: Box<Self>) -> Result<Payload> {
-        self.round.take_answer(self.member.index).into_answer()
+    fn finish(&mut self) -> Result<Payload> {
+        answer_and_leave(&self.plan, self.chained.round.only_turn(self.member.index).conclusion())
     }
-}
-
-/// The same on all members that agree on the call.
-fn fits_board(plan: &Plan, payload: &Payload) -> bool {
-    let is_small = |ty: &Type| ty.size <= size_of::<Words>() && ty.counted.is_empty();
-    match (plan, payload) {
-        (Plan::Barrier, Payload::Empty) => true,
-        (Plan::Broadcast { ty, .. }, _) => ty.is_some_and(is_small),
-        (Plan::Reduce { .. } | Plan::Scan { .. }, Payload::Value(value)) => is_small(value.ty()),
-        _ => false,
-    }
-}
-
-#[inline]
-pub fn wait(waiter: &mut Waiter, ready: impl Fn() -> bool) -> Result<(), Stopped> {
-    waiter.fiber.wait(|| {
-        if ready() {
-            return Some(());
-        }
-        (waiter.progress)();
-        None
-    })
 }

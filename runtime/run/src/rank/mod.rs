@@ -1,32 +1,43 @@
 //! The runtime's record of one rank, and how a call from compiled code finds and ends it.
 
-use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
+mod user_op;
+
+use std::cell::{Cell, OnceCell, UnsafeCell};
 use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::time::Duration;
 
 use spmd_abi::{Context, Object, Program, RootFrame, Site, Spares};
 use spmd_comm::observer::Event;
-use spmd_comm::{Caller, Communicator, Endpoint};
-use spmd_sched::Fiber;
+use spmd_comm::{Caller, Communicator, Endpoint, Error, Quick, WorldRank};
+use spmd_sched::{Fiber, Stopped};
 use spmd_value::{Handle, raw};
 
+use self::user_op::Application;
 use crate::process::ProcessState;
 use crate::{Exit, Fault, Position, RankState};
 
 /// Everything that belongs to one rank. Only that rank's fiber uses it.
-#[repr(C, align(128))]
+#[repr(C, align(64))]
 pub struct Rank {
     /// Compiled code writes it.
     context: UnsafeCell<Context>,
     /// Valid while a program is running.
     fiber: Cell<*const Fiber<'static>>,
+    /// The program, until it ends.
+    program: Cell<Option<&'static Program>>,
+    /// The op that the runtime is applying, or null. The endpoint is in use meanwhile.
+    application: Cell<*const Application<'static>>,
+    /// Whether there may be such an op, or unpublished lines.
+    needs_care: Cell<bool>,
     on_worker_stack: Cell<bool>,
     /// Whether lines that it has printed may still be on their way to another process.
     has_unpublished: Cell<bool>,
-    pub(crate) endpoint: RefCell<Endpoint>,
+    /// See [`with_caller`](Self::with_caller).
+    pub(crate) endpoint: UnsafeCell<Endpoint>,
     pub process: Arc<ProcessState>,
     pub(crate) state: Cell<RankState>,
     world: ManuallyDrop<Handle<Communicator>>,
@@ -46,16 +57,19 @@ impl Rank {
     pub unsafe fn serve<T>(context: *mut Context, body: impl FnOnce(&Rank) -> Result<T, Fault>) -> T {
         // SAFETY: the context is the first field of a `Rank`, which outlives its fiber.
         let rank = unsafe { &*context.cast::<Rank>() };
-        let fault = match catch_unwind(AssertUnwindSafe(|| body(rank))) {
-            Ok(Ok(result)) => return result,
-            Ok(Err(fault)) => fault,
-            Err(panic) => {
-                let text = panic.downcast_ref::<String>().map(String::as_str);
-                Fault::Internal(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default().to_owned())
-            }
-        };
         // SAFETY: the body's frames are gone, and the caller answers for the rest.
-        unsafe { rank.end(fault) }
+        let end = |fault| unsafe { rank.end(fault) };
+        // A fault ends the rank in there, since moving a `Result` of one out would cost every call a stall.
+        catch_unwind(AssertUnwindSafe(
+            #[inline(always)]
+            || body(rank).unwrap_or_else(end),
+        ))
+        .unwrap_or_else(|panic| {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            end(Fault::Internal(
+                text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default().to_owned(),
+            ))
+        })
     }
 
     /// The rank in the world.
@@ -93,44 +107,70 @@ impl Rank {
 
     /// Carries out one operation of communication, for the user's line.
     #[inline(always)]
-    pub fn communicate<T>(&self, operation: impl FnOnce(&mut Caller) -> T) -> T {
-        if self.has_unpublished.get() {
-            self.publish();
+    pub fn communicate<T, E: From<Box<Error>>>(
+        &self,
+        operation: impl FnOnce(&mut Caller) -> Result<T, E>,
+    ) -> Result<T, E> {
+        if self.needs_care.get() {
+            self.prepare_to_communicate()?;
         }
-        let mut endpoint = self.endpoint.borrow_mut();
-        let mut caller = endpoint.caller(self.fiber(), self.site());
+        // SAFETY: as in `with_caller`.
+        let mut caller = unsafe { &mut *self.endpoint.get() }.caller(self.fiber(), self.site());
         let result = operation(&mut caller);
         caller.note(|| Event::Ended);
         result
     }
 
+    /// Tries the common path of an operation. If that gives `None`, it has done nothing.
+    #[inline(always)]
+    pub fn quickly<T>(&self, operation: impl FnOnce(&mut Quick) -> Option<T>) -> Option<T> {
+        if self.needs_care.get() {
+            return None;
+        }
+        // SAFETY: as in `with_caller`.
+        operation(&mut unsafe { &mut *self.endpoint.get() }.quick(self.fiber(), self.site())?)
+    }
+
+    /// Goes on matching messages meanwhile, unless it is inside an op.
+    pub fn sleep(&self, time: Duration) -> Result<(), Fault> {
+        if self.application().is_none() {
+            return Ok(self.communicate(|caller| caller.sleep(time))?);
+        }
+        self.fiber().wait_for(time, || None::<()>).map(drop).map_err(|Stopped| Exit::Stopped(None).into())
+    }
+
     /// Tells observers of something that is no operation of communication.
     #[inline(always)]
     pub fn note<'e>(&self, event: impl FnOnce() -> Event<'e>) {
-        self.endpoint.borrow_mut().caller(self.fiber(), self.site()).note(event);
+        self.with_caller(|caller| caller.note(event));
     }
 
     /// Matches what has arrived. It sends nothing of the program's, so it need not wait for printed lines.
     #[inline]
     pub fn progress(&self) {
-        self.endpoint.borrow_mut().caller(self.fiber(), self.site()).progress();
+        self.with_caller(|caller| caller.progress());
     }
 
     /// As [`progress`](Self::progress), for a rank that is computing.
     #[inline]
     pub fn end_slice(&self) {
-        self.endpoint.borrow_mut().caller(self.fiber(), self.site()).end_slice();
+        self.with_caller(|caller| caller.end_slice());
+    }
+
+    /// See [`Caller::set_in_op`].
+    pub fn set_in_op(&self, entering: bool) {
+        self.with_caller(|caller| caller.set_in_op(entering));
     }
 
     /// Prints a line that came from the rank `author`.
     pub fn print(&self, author: usize, line: &str) -> Result<(), Fault> {
-        self.has_unpublished.set(self.process.output.is_relayed());
+        self.note_output();
         self.process.output.print(author, line)
     }
 
     /// Prints what a program has written to standard output as to a file.
     pub fn print_bytes(&self, bytes: &[u8]) -> Result<(), Fault> {
-        self.has_unpublished.set(self.process.output.is_relayed());
+        self.note_output();
         self.process.output.print_bytes(self.index(), bytes)
     }
 
@@ -139,6 +179,7 @@ impl Rank {
     pub fn publish(&self) {
         self.process.output.await_relay();
         self.has_unpublished.set(false);
+        self.needs_care.set(self.application().is_some());
     }
 
     #[inline]
@@ -164,9 +205,12 @@ impl Rank {
         Rank {
             context: UnsafeCell::new(context),
             fiber: Cell::new(ptr::null()),
+            program: Cell::new(None),
+            application: Cell::new(ptr::null()),
+            needs_care: Cell::new(false),
             on_worker_stack: Cell::new(false),
             has_unpublished: Cell::new(false),
-            endpoint: RefCell::new(endpoint),
+            endpoint: UnsafeCell::new(endpoint),
             process,
             state: Cell::default(),
             world,
@@ -183,7 +227,7 @@ impl Rank {
     }
 
     pub fn comm_self(&self) -> Handle<Communicator> {
-        self.alone.get_or_init(|| Handle::new(self.endpoint.borrow().alone())).clone()
+        self.alone.get_or_init(|| Handle::new(Communicator::alone(WorldRank(self.index() as u32)))).clone()
     }
 
     /// The globals that earlier programs set are kept.
@@ -199,14 +243,20 @@ impl Rank {
     /// The rank has been prepared for this program, which keeps to the ABI, and `fiber` is the running one.
     pub(crate) unsafe fn run(&self, program: &Program, fiber: &Fiber) {
         self.fiber.set(ptr::from_ref(fiber).cast());
+        // SAFETY: it is taken out again before this returns or the rank ends.
+        self.program.set(Some(unsafe { &*ptr::from_ref(program) }));
         self.note(|| Event::Started);
         // SAFETY: the caller's promise. The pointer is to the whole rank, as `serve` needs.
         unsafe { program.entry()(ptr::from_ref(self).cast_mut().cast()) };
+        self.program.set(None);
         // SAFETY: the program has ended.
         unsafe { self.release_leftovers(program) };
         self.state.set(RankState::Finished);
         self.note(|| Event::Exited);
-        self.communicate(|caller| caller.linger());
+        _ = self.communicate(|caller| {
+            caller.linger();
+            Ok::<_, Box<Error>>(())
+        });
     }
 
     /// Releases the program's constants, and what the rank's frames owned if it failed.
@@ -230,6 +280,31 @@ impl Rank {
         unsafe { &(*self.context.get()).limit }
     }
 
+    /// Does nothing inside an op that the runtime applies.
+    #[inline(always)]
+    fn with_caller(&self, call: impl FnOnce(&mut Caller)) {
+        if self.application().is_none() {
+            // SAFETY: only this rank's fiber uses the endpoint, and while it does so nothing but an op comes back here.
+            call(&mut unsafe { &mut *self.endpoint.get() }.caller(self.fiber(), self.site()));
+        }
+    }
+
+    #[cold]
+    fn prepare_to_communicate(&self) -> Result<(), Box<Error>> {
+        if self.application().is_some() {
+            return Err(Error::op_communicates());
+        }
+        self.publish();
+        Ok(())
+    }
+
+    fn note_output(&self) {
+        if self.process.output.is_relayed() {
+            self.has_unpublished.set(true);
+            self.needs_care.set(true);
+        }
+    }
+
     #[inline]
     fn context(&self) -> &Context {
         // SAFETY: compiled code is not running while a hook or primitive is.
@@ -237,10 +312,13 @@ impl Rank {
     }
 
     /// # Safety
-    /// No frame on the fiber's stack owns anything that has to be dropped.
+    /// Nothing relies on the frames of the fiber's stack being dropped.
     #[cold]
     unsafe fn end(&self, fault: Fault) -> ! {
-        let fiber = self.fiber();
+        let (fiber, position) = (self.fiber(), self.position());
+        self.application().inspect(|application| application.abandon());
+        self.leave_op();
+        self.program.set(None);
         self.note(|| Event::Exited);
         match &fault {
             Fault::Exit(exit) if matches!(**exit, Exit::Stopped(_)) => {}
@@ -249,7 +327,7 @@ impl Rank {
         }
         // They are released only after the census, which has to see the requests and communicators among them.
         self.abandoned.set(self.roots());
-        self.state.set(RankState::Failed(self.position(), Box::new(fault)));
+        self.state.set(RankState::Failed(position, Box::new(fault)));
         // SAFETY: the caller's promise.
         unsafe { fiber.exit() }
     }
@@ -269,17 +347,22 @@ impl Rank {
 
     fn position(&self) -> Position {
         let Context { site, frame, outermost_frame, .. } = *self.context();
-        let read = |frame: usize| {
-            // SAFETY: each compiled frame starts with its caller's frame pointer and the return address, and
-            // the chain climbs this fiber's stack to the outermost frame.
-            (1..outermost_frame).contains(&frame).then(|| unsafe { *(frame as *const [usize; 2]) })
+        let chain = |frame: usize, outermost_frame: usize| {
+            let read = move |frame: usize| {
+                // SAFETY: each compiled frame starts with its caller's frame pointer and the return address, and
+                // the chain climbs this fiber's stack to the outermost frame.
+                (1..outermost_frame).contains(&frame).then(|| unsafe { *(frame as *const [usize; 2]) })
+            };
+            std::iter::successors(read(frame), move |&[caller, _]| read(caller)).map(|[_, address]| address)
         };
-        let frames =
-            || std::iter::successors(read(frame), |&[caller, _]| read(caller)).map(|[_, address]| address);
+        let outer = || self.application().into_iter().flat_map(|op| chain(op.frame, op.outermost_frame));
+        let frames = || chain(frame, outermost_frame).chain(outer());
         let omitted = frames().count().saturating_sub(2 * Position::INNERMOST);
         let calls =
             frames().take(Position::INNERMOST).chain(frames().skip(Position::INNERMOST + omitted)).collect();
-        Position { site, calls, omitted }
+        let reduction = self.application().map(|op| (op.site, outer().count()));
+        let reduction = reduction.filter(|&(_, outside)| omitted == 0 || outside <= Position::INNERMOST);
+        Position { site, calls, omitted, reduction }
     }
 }
 

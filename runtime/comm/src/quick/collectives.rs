@@ -1,0 +1,314 @@
+//! Collectives of a few bytes among a few members, on their board.
+//!
+//! Each is the same exchange. A member posts a run of elements. It then takes the runs of those whose data flows to it, or its own
+//! part of each, and joins or reduces them. If any member's run is too long, all go on to the collective's plan.
+
+use std::ops::Range;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::fence;
+
+use spmd_abi::{DataFlow, Op, Operation, Type};
+use spmd_value::{Array, Destination, Shape, Value, ValueRef, Written, copy_bytes, fold_tree, reduce_runs};
+
+use super::Quick;
+use crate::collective::explain;
+use crate::report::CallSignature;
+use crate::transport::Failure;
+use crate::transport::threads::{Brief, Header, Turn};
+use crate::{Communicator, Cuts, OpIdentity, Result, UserOp, block};
+
+/// One member's call of a blocking collective, with its arguments unchecked.
+#[derive(Clone, Copy)]
+pub struct SmallCall<'a> {
+    pub operation: Operation,
+    /// The type of what members give, and what this one does.
+    pub ty: &'static Type,
+    pub given: Option<ValueRef<'a>>,
+    pub root: Option<i64>,
+    /// How what is given is cut, if it is.
+    pub cuts: Option<Cuts<'a>>,
+    pub op: Option<SmallOp<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum SmallOp<'a> {
+    BuiltIn(Op),
+    User(&'a dyn UserOp),
+}
+
+impl<'a> SmallCall<'a> {
+    /// One in which every member gives a value, and which has no root, cuts or op.
+    #[inline(always)]
+    pub fn of(operation: Operation, given: ValueRef<'a>) -> SmallCall<'a> {
+        SmallCall { operation, ty: given.ty(), given: Some(given), root: None, cuts: None, op: None }
+    }
+
+    /// The type of the run's elements, if the board serves the call. That depends only on what the members have to agree on.
+    #[inline(always)]
+    fn element(&self) -> Option<&'static Type> {
+        let takes_runs = !matches!(self.operation, Operation::Gather | Operation::Allgather)
+            && !matches!(self.op, Some(SmallOp::User(_)));
+        let element = match self.ty.as_array() {
+            Some((element, 1)) if takes_runs => element,
+            _ => self.ty,
+        };
+        let is_for_windows = matches!(self.op, Some(SmallOp::BuiltIn(Op::Replace | Op::NoOp)));
+        (element.counted.is_empty() && element.size <= Brief::CAPACITY && !is_for_windows).then_some(element)
+    }
+
+    /// As the plan's. The arrays are 1-D, so each axis is 0.
+    #[inline(always)]
+    fn signature(&self) -> CallSignature {
+        use Operation::*;
+        let mut signature = CallSignature::typed(self.operation, self.ty);
+        signature.root = self.root.map(|root| root as usize);
+        signature.axis = matches!(self.operation, Gatherv | Allgatherv | Scatterv | Alltoallv).then_some(0);
+        signature.join_axis = (self.operation == Alltoallv).then_some(0);
+        if let Some(op) = self.op {
+            let identity = match op {
+                SmallOp::BuiltIn(op) => OpIdentity::built_in(op),
+                SmallOp::User(op) => op.identity(),
+            };
+            (signature.op, signature.op_fingerprint) = (Some(identity.name), identity.fingerprint);
+        }
+        match self.cuts.and_then(|cuts| cuts.counts) {
+            Some(counts) if self.operation == ReduceScatter => signature.with("counts", counts),
+            _ => signature,
+        }
+    }
+
+    /// Whether the plan would accept the arguments, with a run of `count` elements.
+    #[inline(always)]
+    fn is_right(&self, count: usize, size: usize) -> bool {
+        let has_root = self.root.is_some_and(|root| (root as usize) < size);
+        (has_root || !self.operation.is_rooted())
+            && match (self.operation, self.given.and(self.cuts)) {
+                (_, None) => true,
+                (Operation::Scatter | Operation::Alltoall, _) => count == size,
+                (Operation::ReduceScatterBlock, _) => count.is_multiple_of(size),
+                (_, Some(cuts)) => cuts.check(count, size).is_ok(),
+            }
+    }
+}
+
+impl Quick<'_> {
+    #[inline(always)]
+    pub fn barrier(&mut self, comm: &Communicator) -> Option<Result<()>> {
+        self.agree(comm, || CallSignature::of(Operation::Barrier))
+    }
+
+    /// A barrier, which also checks that all members are in the same call.
+    #[inline(always)]
+    pub(crate) fn agree(
+        &mut self,
+        comm: &Communicator,
+        signature: impl Fn() -> CallSignature,
+    ) -> Option<Result<()>> {
+        Some(self.meet(comm, signature, |_| true)?.map(drop))
+    }
+
+    #[inline(always)]
+    pub fn collective(
+        &mut self,
+        comm: &Communicator,
+        call: SmallCall,
+        out: Destination,
+    ) -> Option<Result<Written>> {
+        let (element, size) = (call.element()?, comm.size());
+        let (data, count) = match call.given {
+            Some(given) => {
+                given.as_array().map_or((given.data(), 1), |array| (array.data().cast_const(), array.len()))
+            }
+            None => (std::ptr::null(), 0),
+        };
+        if !call.is_right(count, size) {
+            return None;
+        }
+        let write = |brief: &mut Brief| {
+            let has_gaps = call.cuts.is_some_and(|cuts| cuts.displacements.is_some());
+            if count * element.size.max(1) > Brief::CAPACITY || has_gaps {
+                return false;
+            }
+            if call.given.is_some() {
+                // SAFETY: the run fits.
+                unsafe { copy_bytes(data, brief.bytes_mut(), count * element.size) };
+            }
+            brief.ends = call.given.and(call.cuts).map_or([count as u8; _], |cuts| ends(cuts, count, size));
+            true
+        };
+        let turn = match self.meet(comm, move || call.signature(), write)? {
+            Ok(turn) => turn,
+            Err(error) => return Some(Err(error)),
+        };
+        let answer = Answer { turn: &turn, element, own: call.cuts.map(|_| comm.rank) };
+        // Only the plan can say which rank's array does not fit.
+        if call.op.is_some()
+            && call.ty != element
+            && !(0..size).all(|member| answer.length(member) == answer.length(0))
+        {
+            comm.repeat_sequence();
+            return None;
+        }
+        let mut sources = comm.sources(call.operation.flow(), call.root);
+        sources.end -= usize::from(call.operation == Operation::Exscan);
+        if sources.is_empty() {
+            return Some(Ok(out.nothing()));
+        }
+        let is_optional = call.operation.flow() == DataFlow::ToRoot || call.operation == Operation::Exscan;
+        Some(answer.write(sources, call.op, if is_optional { out.some() } else { out }))
+    }
+
+    /// Posts what `write` says has fitted, and waits for all. It gives `None` if the plan has to be carried out instead.
+    #[inline(always)]
+    fn meet<'c>(
+        &mut self,
+        comm: &'c Communicator,
+        signature: impl Fn() -> CallSignature,
+        write: impl FnOnce(&mut Brief) -> bool,
+    ) -> Option<Result<Turn<'c, Brief>>> {
+        if !comm.is_ordinary() || comm.size() > Brief::MOST_MEMBERS {
+            return None;
+        }
+        let board = comm.team(self.transport).board()?;
+        let sequence = comm.next_sequence(self.state.recoveries);
+        let digest = signature().digest(sequence);
+        let turn = board.post_with(comm.rank, |brief| Header {
+            digest,
+            is_overfull: !write(brief),
+            ..Header::default()
+        });
+        match self.await_all(comm, &turn) {
+            Ok(true) => Some(Ok(turn)),
+            Ok(false) => {
+                comm.repeat_sequence();
+                None
+            }
+            Err(failure) => Some(Err(explain(failure, self.caller().call(comm, sequence, signature())))),
+        }
+    }
+
+    /// Whether all that the members had to post has fitted.
+    #[inline(always)]
+    fn await_all(&mut self, comm: &Communicator, turn: &Turn<Brief>) -> Result<bool, Failure> {
+        fence(SeqCst);
+        if turn.is_full() {
+            self.fiber.wake_after_fence(comm.local.iter().map(|member| member.index()));
+        } else {
+            wait_until_full(turn, self.caller())?;
+        }
+        self.fiber.count_operation();
+        let header = turn.header_of_all();
+        if header.is_mismatch { Err(Failure::Mismatch) } else { Ok(!header.is_overfull) }
+    }
+}
+
+#[inline(never)]
+fn wait_until_full(turn: &Turn<Brief>, mut caller: crate::Caller) -> Result<(), spmd_sched::Stopped> {
+    caller.fiber.wait(|| {
+        if turn.is_full() {
+            return Some(());
+        }
+        caller.progress();
+        None
+    })
+}
+
+/// What one member reads of a board whose members agree.
+struct Answer<'a> {
+    turn: &'a Turn<'a, Brief>,
+    element: &'static Type,
+    /// The part of each run that is for this member, if they are cut.
+    own: Option<usize>,
+}
+
+impl Answer<'_> {
+    #[inline(always)]
+    fn write(&self, sources: Range<usize>, op: Option<SmallOp>, out: Destination) -> Result<Written> {
+        let count = match op {
+            Some(_) => self.run(0).1,
+            None => sources.clone().map(|source| self.run(source).1).sum(),
+        };
+        let Some((element, 1)) = out.ty().as_array() else {
+            assert!(out.ty() == self.element && count == 1);
+            // SAFETY: there is room for the one element.
+            return unsafe { out.fill_with(|place| self.put_together(sources, op, place, 1)) };
+        };
+        assert_eq!(element, self.element);
+        // SAFETY: all of the new array is written.
+        unsafe {
+            let array = Shape::with_ints(&[count as i64], |shape| Array::uninitialised(out.ty(), shape))?;
+            self.put_together(sources, op, array.data(), count)?;
+            Ok(out.fill(array)?)
+        }
+    }
+
+    /// # Safety
+    /// `out` has room for the result, which is `count` elements.
+    #[inline(always)]
+    unsafe fn put_together(
+        &self,
+        sources: Range<usize>,
+        op: Option<SmallOp>,
+        mut out: *mut u8,
+        count: usize,
+    ) -> Result<()> {
+        let element = self.element;
+        // SAFETY: the caller's promise. Each run is of elements without pointers, and the runs of a reduction are equally long.
+        unsafe {
+            match op {
+                Some(SmallOp::BuiltIn(op)) => {
+                    reduce_runs(op, element, (sources.end, move |source| self.run(source).0), out, count)?
+                }
+                Some(SmallOp::User(op)) => {
+                    let operands = sources.map(|source| Value::move_from(element, self.run(source).0));
+                    fold_tree(operands, |left, right| op.apply(left, right))?.move_to(out);
+                }
+                None => {
+                    for (run, length) in sources.map(|source| self.run(source)) {
+                        copy_bytes(run, out, length * element.size);
+                        out = out.add(length * element.size);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The address and the length of what a member has posted for this one.
+    #[inline(always)]
+    fn run(&self, source: usize) -> (*const u8, usize) {
+        let brief = self.brief(source);
+        let (start, end) = match self.own {
+            None | Some(0) => (0, brief.ends[0]),
+            Some(own) => (brief.ends[own - 1], brief.ends[own]),
+        };
+        (brief.bytes().wrapping_add(usize::from(start) * self.element.size), usize::from(end - start))
+    }
+
+    /// The length of all that a member has posted.
+    #[inline(always)]
+    fn length(&self, member: usize) -> u8 {
+        self.brief(member).ends[self.turn.size() - 1]
+    }
+
+    #[inline(always)]
+    fn brief(&self, member: usize) -> &Brief {
+        // SAFETY: the turn is full, and nobody climbs on a board.
+        unsafe { self.turn.posting(member) }
+    }
+}
+
+/// Where each member's part ends. The cuts have been checked, and leave no gaps.
+#[inline(always)]
+fn ends(cuts: Cuts, count: usize, members: usize) -> [u8; Brief::MOST_MEMBERS] {
+    let (mut word, mut end) = (0, 0);
+    for member in 0..members {
+        end = match cuts.counts {
+            Some(counts) => end + counts[member] as u64,
+            None if count == members => end + 1,
+            None => block(count, members, member).end as u64,
+        };
+        word |= end << (8 * member);
+    }
+    word.to_le_bytes()
+}

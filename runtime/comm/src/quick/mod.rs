@@ -1,0 +1,58 @@
+//! The common path of the commonest operations: on threads, with nobody watching, and with nothing wrong.
+//!
+//! Each method either does all of its operation, or does nothing and leaves it to the [`Caller`], which has every check and every
+//! report. Values go from the caller's frame to an inbox or a board, and from there to the receiver's frame.
+
+mod collectives;
+mod messages;
+
+use spmd_abi::Site;
+use spmd_sched::Fiber;
+
+pub use self::collectives::{SmallCall, SmallOp};
+use crate::endpoint::State;
+use crate::transport::Connection;
+use crate::transport::threads::ThreadTransport;
+use crate::{Caller, Endpoint};
+
+/// A [`Caller`] that needs no care.
+pub struct Quick<'a> {
+    pub(crate) fiber: &'a Fiber<'a>,
+    pub(crate) transport: &'a Connection,
+    pub(crate) threads: &'a ThreadTransport,
+    pub(crate) state: &'a mut State,
+    pub(crate) site: Site,
+}
+
+impl Endpoint {
+    #[inline(always)]
+    pub fn quick<'a>(&'a mut self, fiber: &'a Fiber<'a>, site: Site) -> Option<Quick<'a>> {
+        Quick::new(fiber, &self.transport, &mut self.state, site)
+    }
+}
+
+impl Caller<'_> {
+    #[inline(always)]
+    pub(crate) fn quick(&mut self) -> Option<Quick<'_>> {
+        Quick::new(self.fiber, self.transport, self.state, self.site)
+    }
+}
+
+impl<'a> Quick<'a> {
+    #[inline(always)]
+    fn new(
+        fiber: &'a Fiber<'a>,
+        transport: &'a Connection,
+        state: &'a mut State,
+        site: Site,
+    ) -> Option<Quick<'a>> {
+        let Connection::Threads(threads) = transport else { return None };
+        let needs_care = (state.ops > 0) | state.is_observed() | fiber.is_scripted();
+        (!needs_care).then_some(Quick { fiber, transport, threads, state, site })
+    }
+
+    #[inline(always)]
+    pub(crate) fn caller(&mut self) -> Caller<'_> {
+        Caller { fiber: self.fiber, transport: self.transport, state: self.state, site: self.site }
+    }
+}

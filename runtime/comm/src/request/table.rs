@@ -1,0 +1,217 @@
+//! The operations of one rank that have begun and have not been waited for.
+
+use std::mem::ManuallyDrop;
+
+use itertools::Itertools;
+use slotmap::{Key, SlotMap, new_key_type};
+use smallvec::SmallVec;
+use spmd_abi::{Site, Type};
+use spmd_value::{Destination, Written};
+
+use super::ready::{ReadyReceives, UNSEEN};
+use crate::collective::Epilogue;
+use crate::endpoint::State;
+use crate::mailbox::Mailbox;
+use crate::point_to_point::Expectation;
+use crate::report::{CollectiveCall, Unfinished, Wait};
+use crate::transport::NonblockingCollective;
+use crate::{Endpoint, Lane, Message, Status};
+
+new_key_type! {
+    pub struct RequestId;
+}
+
+#[derive(Default)]
+pub struct Requests {
+    pub(super) entries: SlotMap<RequestId, Entry>,
+    /// How many have been begun, in all and before this program.
+    begun: u64,
+    before_program: u64,
+    /// Only a rank that has searched a long list of requests keeps it.
+    pub(super) ready: Option<Box<ReadyReceives>>,
+    /// The fingerprints of the results of requests that were complete at once, and so have no entry.
+    pub(super) immediate_types: SmallVec<[u64; 1]>,
+    /// The indexes at which searches of lists have last found a request that was ready, and one that was not.
+    pub(super) last_found: usize,
+    pub(super) last_pending: usize,
+}
+
+pub(super) struct Entry {
+    serial: u64,
+    pub operation: PendingOperation,
+}
+
+pub(super) enum PendingOperation {
+    Receive(Receive),
+    Collective(Box<PendingCollective>),
+    /// Made of a receive for each slot that has a neighbour.
+    Neighbors(Box<(CollectiveCall, Vec<Option<RequestId>>)>),
+}
+
+pub(super) struct Receive {
+    pub expected: Expectation,
+    pub site: Site,
+    /// Its index in the last long list in which it was seen.
+    pub seen_at: u32,
+    pub message: Option<Message>,
+}
+
+pub(super) struct PendingCollective {
+    pub call: CollectiveCall,
+    pub running: Box<dyn NonblockingCollective>,
+    pub epilogue: Epilogue,
+}
+
+impl RequestId {
+    /// What observers know it by.
+    #[inline]
+    pub fn number(self) -> u64 {
+        self.data().as_ffi()
+    }
+}
+
+impl Requests {
+    /// Hands a posted receive its message.
+    #[inline(always)]
+    pub fn fulfil(&mut self, id: RequestId, message: Message) {
+        if message.envelope.lane == Lane::Receipt {
+            self.entries.remove(id);
+        } else if let Some(Entry { operation: PendingOperation::Receive(receive), .. }) =
+            self.entries.get_mut(id)
+        {
+            receive.message = Some(message);
+            if let Some(ready) = &mut self.ready {
+                ready.insert(id, receive);
+            }
+        }
+    }
+
+    pub fn begin_program(&mut self) {
+        self.before_program = self.begun;
+    }
+
+    /// Drops what was begun since `begin_program`, and any older collective that is not complete.
+    pub fn withdraw_program(&mut self, mailbox: &mut Mailbox) {
+        self.entries.retain(|_, entry| match &entry.operation {
+            PendingOperation::Collective(collective) if !collective.running.is_done() => false,
+            _ => entry.serial < self.before_program,
+        });
+        self.ready = None;
+        mailbox.retain_posted(|id| self.entries.contains_key(id));
+    }
+
+    #[inline(always)]
+    pub(super) fn add_receive(&mut self, expected: Expectation, site: Site) -> RequestId {
+        self.begun += 1;
+        let (serial, receive) =
+            (self.begun - 1, move || Receive { expected, site, seen_at: UNSEEN, message: None });
+        self.entries.insert_with_key(|_| Entry { serial, operation: PendingOperation::Receive(receive()) })
+    }
+
+    /// Adds a collective.
+    pub(super) fn add(&mut self, operation: PendingOperation) -> RequestId {
+        let id = self.entries.insert(Entry { serial: self.begun, operation });
+        self.begun += 1;
+        if let Some(ready) = &mut self.ready {
+            if ready.collectives.len() > 2 * self.entries.len() {
+                ready.collectives.retain(|&id| self.entries.contains_key(id));
+            }
+            ready.collectives.push(id);
+        }
+        id
+    }
+
+    #[inline]
+    pub(super) fn get(&self, id: RequestId) -> Option<&PendingOperation> {
+        self.entries.get(id).map(|entry| &entry.operation)
+    }
+
+    /// Ends a receive that has its whole message. It gives that, the type to give it as, and the line that began it.
+    #[inline(always)]
+    pub(super) fn take_message(&mut self, id: RequestId) -> Option<(Message, &'static Type, Site)> {
+        let PendingOperation::Receive(receive) = &mut self.entries.get_mut(id)?.operation else {
+            return None;
+        };
+        if let Some(ready) = &mut self.ready {
+            ready.remove(id, receive);
+        }
+        let (mut message, ty, site) = (receive.message.take()?, receive.expected.ty?, receive.site);
+        message.complete();
+        self.entries.remove(id);
+        Some((message, ty, site))
+    }
+
+    /// As [`take_message`](Self::take_message), for a message of the type that is wanted.
+    #[inline(always)]
+    pub(super) fn move_message(&mut self, id: RequestId, out: Destination) -> Option<(Written, Status)> {
+        let PendingOperation::Receive(receive) = &mut self.entries.get_mut(id)?.operation else {
+            return None;
+        };
+        receive.message.as_ref().filter(|message| message.value.ty() == out.ty())?;
+        if let Some(ready) = &mut self.ready {
+            ready.remove(id, receive);
+        }
+        let message = receive.message.as_mut()?;
+        let status = Status::of(message);
+        // SAFETY: the types are equal, and the entry, which owns nothing else, is forgotten.
+        let written = unsafe { out.move_from(&mut message.value) };
+        let _ = ManuallyDrop::new(self.entries.remove(id));
+        Some((written, status))
+    }
+
+    #[inline(always)]
+    pub(super) fn is_ready(&self, id: RequestId) -> bool {
+        match self.get(id) {
+            Some(PendingOperation::Receive(receive)) => {
+                receive.message.as_ref().is_some_and(Message::is_complete)
+            }
+            Some(PendingOperation::Collective(collective)) => collective.running.is_done(),
+            Some(PendingOperation::Neighbors(neighbors)) => self.are_ready(&neighbors.1),
+            None => true,
+        }
+    }
+
+    fn are_ready(&self, slots: &[Option<RequestId>]) -> bool {
+        slots.iter().flatten().all(|&id| self.is_ready(id))
+    }
+}
+
+impl State {
+    pub(super) fn describe_request(&self, id: RequestId) -> Option<Unfinished> {
+        let named =
+            |call: &CollectiveCall| CollectiveCall { comm: self.label(call.comm.context), ..call.clone() };
+        let (site, wait, message) = match self.requests.get(id)? {
+            PendingOperation::Receive(Receive { expected, site, message, .. }) => {
+                let message = message.as_ref().map(|message| self.describe(&message.envelope, message.ty()));
+                (*site, expected.describe(self), message)
+            }
+            PendingOperation::Collective(collective) => {
+                (collective.call.site, Wait::Collective(named(&collective.call)), None)
+            }
+            PendingOperation::Neighbors(neighbors) => {
+                let (call, slots) = &**neighbors;
+                let silent = |&id| match self.requests.get(id)? {
+                    PendingOperation::Receive(Receive { message: None, expected, .. }) => expected.peer(),
+                    _ => None,
+                };
+                let neighbors = slots.iter().flatten().filter_map(silent).collect();
+                (call.site, Wait::Collective(CollectiveCall { neighbors, ..named(call) }), None)
+            }
+        };
+        Some(Unfinished { rank: self.rank, site, wait, ready: self.requests.is_ready(id), message })
+    }
+}
+
+impl Endpoint {
+    /// The receives and collectives that the program began and did not wait for, oldest first.
+    pub(crate) fn unfinished(&self) -> impl Iterator<Item = Unfinished> {
+        let is_the_programs = |(_, entry): &(_, &Entry)| match &entry.operation {
+            PendingOperation::Receive(receive) => receive.expected.pattern.lane == Lane::Program,
+            _ => true,
+        };
+        let entries = self.state.requests.entries.iter().filter(is_the_programs);
+        entries
+            .sorted_unstable_by_key(|(_, entry)| entry.serial)
+            .filter_map(|(id, _)| self.state.describe_request(id))
+    }
+}

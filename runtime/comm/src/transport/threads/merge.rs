@@ -1,0 +1,200 @@
+//! The way up a [round](super::round): what the last member to arrive at a node does for the members below it.
+//!
+//! No node has more than a few children, so the work of a reduction, a scan or a gather is spread over the members. The plans that
+//! make communicators, and those between two sides, are carried out at the top.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use spmd_coll::tree::{self, Node};
+use spmd_value::{Array, OpKernel, Shape, SharedWork, Value, descriptors, fold_tree};
+
+use super::round::Block;
+use crate::collective::check_shapes;
+use crate::transport::{Assembly, InterPlan, Payload, Plan, other_side, partition};
+use crate::{Group, Operator, Result};
+
+/// The bytes, over all members, from which a reduction or a join is shared out.
+const LARGE: usize = 256 << 10;
+/// An operand smaller than this gives the other workers nothing to take.
+const LEAST_SHARED: usize = 32 << 10;
+/// Below the top, parts are joined into chunks of up to so many bytes.
+const CHUNK: usize = 16 << 10;
+
+type Members<'a> = Block<'a, Payload>;
+
+/// A node's contents. An error is every member's, and of several the lowest members' counts.
+pub fn merge(plan: &Plan, group: &Group, block: &mut Members) -> Payload {
+    if let Some(child) =
+        block.header.has_failed.then(|| (0..).find(|&child| block.has_failed(child))).flatten()
+    {
+        return block.take_child(child);
+    }
+    let merged = try_merge(plan, group, block).unwrap_or_else(|error| {
+        block.header.has_failed = true;
+        Payload::Built(Arc::<crate::Error>::from(error))
+    });
+    block.header.is_heavy |= merged.is_heavy();
+    merged
+}
+
+fn try_merge(plan: &Plan, group: &Group, block: &mut Members) -> Result<Payload> {
+    Ok(match *plan {
+        Plan::Reduce { ref op, .. } => reduce(op, block)?,
+        Plan::Scan { ref op, exclusive } => sweep(op, block.size() - usize::from(exclusive), block)?,
+        Plan::Gather { ref assembly, .. } | Plan::Allgather(ref assembly) => match *assembly {
+            Assembly::List => gather(0, true, block)?,
+            Assembly::Join(axis) => gather(axis, false, block)?,
+            _ if block.is_top() => assembly.apply(take_all(block, 0..block.size()).collect())?,
+            _ => Payload::Empty,
+        },
+        Plan::Split { boundary } if block.is_top() => {
+            partition(&Vec::from_iter(take_all(block, 0..block.size())), group, boundary)
+        }
+        Plan::Bridge { leader } if block.is_top() => other_side(&block.take(leader), group),
+        Plan::Inter(ref plan) if block.is_top() => cross(plan, block)?,
+        Plan::Split { .. } | Plan::Bridge { .. } | Plan::Inter(_) => Payload::Empty,
+        // Each member takes its own answer from the postings.
+        Plan::Barrier
+        | Plan::Broadcast { .. }
+        | Plan::Scatter { .. }
+        | Plan::AllToAll(_)
+        | Plan::SparseExchange
+        | Plan::ReduceScatter { .. } => Payload::Empty,
+    })
+}
+
+/// A block's result lies in the cell of its last member.
+fn reduce(op: &Operator, block: &mut Members) -> Result<Payload> {
+    let (size, last) = (block.size(), block.members.end - 1);
+    check_children(op, block)?;
+    if let (&Operator::BuiltIn(op), Some(array)) = (op, block.get(last).value().as_array())
+        && (size > 1 && array.byte_length() >= LEAST_SHARED.max(LARGE / size))
+        && OpKernel::new(op, array.element()).is_some()
+    {
+        if !block.is_top() {
+            return Ok(Payload::Empty);
+        }
+        let operands = take_all(block, 0..size).filter_map(|operand| operand.into_value().into_array());
+        let work = SharedWork::reduce(op, operands.collect())?;
+        return Ok(share(work, block));
+    }
+    for Node { middle, end, .. } in nodes(block) {
+        let (left, right) = (block.take(middle - 1).into_value(), block.take(end.min(size) - 1).into_value());
+        block.replace(end.min(size) - 1, Payload::Value(op.apply(left, right)?));
+    }
+    Ok(if block.is_top() { block.take(last) } else { Payload::Empty })
+}
+
+/// Makes a Fenwick tree of the first `count` operands: the cell of member r gets the reduction of the largest aligned block that
+/// ends with r.
+fn sweep(op: &Operator, count: usize, block: &mut Members) -> Result<Payload> {
+    check_children(op, block)?;
+    for Node { start, middle, end } in nodes(block) {
+        if end - middle == middle - start && end <= count {
+            let (left, right) = (block.get(middle - 1).value().clone(), block.take(end - 1).into_value());
+            block.replace(end - 1, Payload::Value(op.apply(left, right)?));
+        }
+    }
+    Ok(Payload::Empty)
+}
+
+/// The nodes of the fixed tree between a block and its children, as if its last child were full.
+fn nodes(block: &Members) -> impl Iterator<Item = Node> + use<> {
+    let (first, width) = (block.members.start, block.width);
+    let scale = move |child| first + child * width;
+    tree::nodes(block.children().len()).map(move |Node { start, middle, end }| Node {
+        start: scale(start),
+        middle: scale(middle),
+        end: scale(end),
+    })
+}
+
+fn check_children(op: &Operator, block: &Members) -> Result<()> {
+    check_shapes(op, block.children().map(|child| (child.start, block.get(child.end - 1).value())))
+}
+
+/// Below the top a node holds its members' parts in chunks. `are_items` if each member gives one element of the whole.
+fn gather(axis: usize, are_items: bool, block: &mut Members) -> Result<Payload> {
+    let children = 0..block.children().len();
+    if !are_items {
+        // The first member of each child still has its part, for this check.
+        let shape = |member| block.get(member).value().as_array().expect("only arrays are joined").shape();
+        Shape::joined_by(block.children().map(|child| (child.start, shape(child.start))), axis, "rank")?;
+    }
+    let mut chunks: Vec<Array> = if block.width > 1 {
+        children
+            .flat_map(|child| block.take_child(child).into_pieces())
+            .filter_map(|chunk| chunk.value.into_array())
+            .collect()
+    } else if are_items {
+        let ty = descriptors::list(block.get(block.members.start).value().ty());
+        vec![Array::collect(ty, children.map(|child| block.take_child(child).into_value()))?]
+    } else {
+        block.members.clone().filter_map(|member| block.get(member).value().as_array().cloned()).collect()
+    };
+    for child in block.children().skip(usize::from(!block.is_top())) {
+        block.take(child.start);
+    }
+    let bytes: usize = chunks.iter().map(Array::byte_length).sum();
+    if block.is_top() && bytes >= LARGE && chunks.len() > 1 {
+        return Ok(share(SharedWork::join(chunks, axis)?, block));
+    }
+    if block.is_top() {
+        return Ok(Payload::Value(Array::join(&chunks, axis, "rank")?.into()));
+    }
+    if bytes <= CHUNK {
+        chunks = vec![Array::join(&chunks, axis, "rank")?];
+    }
+    Ok(Payload::Pieces(chunks.into_iter().map(|chunk| Value::from(chunk).into()).collect()))
+}
+
+fn share(work: SharedWork, block: &mut Members) -> Payload {
+    block.header.is_shared = true;
+    Payload::Built(Arc::new(work))
+}
+
+/// Leaves each member's answer in its cell.
+fn cross(plan: &InterPlan, block: &mut Members) -> Result<Payload> {
+    let unpack = |member| {
+        let (claim, payload) = plan.unpack(block.take(member));
+        block.replace(member, payload);
+        claim
+    };
+    let root = plan.check(&Vec::from_iter((0..plan.size()).map(unpack)))?;
+    let mut crossing = Vec::new();
+    for transfer in plan.transfers(root) {
+        let [side, _] = plan.sides_of(transfer.from);
+        let payload = match &plan.collect {
+            None => block.take(transfer.from),
+            Some(Plan::Gather { assembly, .. }) => assembly.apply(take_all(block, side).collect())?,
+            Some(Plan::Reduce { op, .. }) => {
+                check_shapes(
+                    op,
+                    side.clone().map(|member| (member - side.start, block.get(member).value())),
+                )?;
+                let operands = take_all(block, side).map(Payload::into_value);
+                Payload::Value(fold_tree(operands, |left, right| op.apply(left, right))?)
+            }
+            Some(_) => unreachable!("a side's data is gathered or reduced"),
+        };
+        crossing.push((transfer.to, payload));
+    }
+    take_all(block, 0..plan.size()).for_each(drop);
+    for (leader, payload) in crossing {
+        let [side, _] = plan.sides_of(leader);
+        match plan.spread {
+            None => _ = block.replace(leader, payload),
+            Some(Plan::Scatter { .. }) => {
+                let pieces = payload.into_pieces().into_iter().map(Payload::from);
+                side.zip(pieces).for_each(|(member, piece)| _ = block.replace(member, piece));
+            }
+            Some(_) => side.for_each(|member| _ = block.replace(member, payload.clone())),
+        }
+    }
+    Ok(Payload::Empty)
+}
+
+fn take_all(block: &mut Members, members: Range<usize>) -> impl ExactSizeIterator<Item = Payload> {
+    members.map(|member| block.take(member))
+}

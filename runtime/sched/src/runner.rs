@@ -1,0 +1,144 @@
+//! The loop of a worker thread: take a fiber, run it until it switches back, and file it.
+
+use std::any::Any;
+use std::cell::UnsafeCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+
+use corosensei::{Coroutine, CoroutineResult};
+use crossbeam_deque::Worker as Queue;
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::frames::Frames;
+use crate::pool::{Phase, Pool, Task};
+use crate::stacks::{Stack, Stacks};
+use crate::worker::Worker;
+use crate::{Cause, Fiber, Policy, Tasks};
+
+/// What the workers of one run borrow.
+pub struct Runner<'a> {
+    pool: &'a Arc<Pool>,
+    stacks: &'a Stacks,
+    tasks: &'a dyn Tasks,
+    slots: Box<[FiberSlot]>,
+    /// Whether the workers may begin.
+    gate: Mutex<bool>,
+    panic: OnceLock<Mutex<Box<dyn Any + Send>>>,
+}
+
+/// Why a fiber switches back to its worker.
+pub enum Switch {
+    Yield,
+    Park,
+    /// The fiber ends without returning.
+    Exit,
+}
+
+pub struct Suspension {
+    pub why: Switch,
+    pub stack_pointer: usize,
+}
+
+/// A fiber is told at each resumption which worker it is on.
+pub type Resumption = *const Worker<'static>;
+
+#[derive(Default)]
+#[repr(align(64))]
+struct FiberSlot {
+    /// Empty before a fiber's start and after its end.
+    coroutine: UnsafeCell<Option<Coroutine<Resumption, Suspension, (), Stack>>>,
+    frames: UnsafeCell<Frames>,
+}
+
+// SAFETY: a fiber's index is in at most one queue or worker at a time, and only that worker touches its slot.
+// `Tasks::run` is told to keep nothing on its stack that is tied to a thread.
+unsafe impl Sync for FiberSlot {}
+
+impl<'a> Runner<'a> {
+    pub fn new(pool: &'a Arc<Pool>, stacks: &'a Stacks, tasks: &'a dyn Tasks) -> Runner<'a> {
+        let slots = pool.parking.iter().map(|_| FiberSlot::default()).collect();
+        Runner { pool, stacks, tasks, slots, gate: Mutex::new(false), panic: OnceLock::new() }
+    }
+
+    /// Holds the workers back. If the guard is dropped and not given to `open_gate`, they do nothing.
+    pub fn close_gate(&self) -> MutexGuard<'_, bool> {
+        self.gate.lock()
+    }
+
+    pub fn open_gate(mut gate: MutexGuard<bool>) {
+        *gate = true;
+    }
+
+    /// Runs fibers until all have ended.
+    pub fn work(&self, index: usize, queue: Queue<Task>, policy: Option<&mut Box<dyn Policy>>) {
+        if !*self.gate.lock() {
+            return;
+        }
+        let worker =
+            Worker::new(index, self.pool, queue, policy.map(|policy| &mut **policy as &mut dyn Policy));
+        while let Some(fiber) = worker.next() {
+            match worker.in_turn(fiber, || self.resume(fiber, &worker)) {
+                Switch::Exit => self.pool.retire(fiber),
+                Switch::Park if self.pool.parking[fiber].commit() => {}
+                Switch::Park | Switch::Yield => worker.requeue(fiber),
+            }
+        }
+    }
+
+    pub fn into_panic(self) -> Option<Box<dyn Any + Send>> {
+        self.panic.into_inner().map(Mutex::into_inner)
+    }
+
+    #[inline(always)]
+    fn resume(&self, index: usize, worker: &Worker) -> Switch {
+        if self.stacks.are_shared() {
+            return self.resume_on_shared_stack(index, worker);
+        }
+        self.switch_to(index, worker).map_or(Switch::Exit, |suspension| suspension.why)
+    }
+
+    #[inline(never)]
+    fn resume_on_shared_stack(&self, index: usize, worker: &Worker) -> Switch {
+        // SAFETY: this worker took the fiber from a queue, so the slot is its alone.
+        let frames = unsafe { &mut *self.slots[index].frames.get() };
+        let Some(tenancy) = self.stacks.move_in(index, frames) else { return Switch::Yield };
+        let Some(Suspension { why, stack_pointer }) = self.switch_to(index, worker) else {
+            *frames = Frames::default();
+            return Switch::Exit;
+        };
+        // SAFETY: the fiber has just said so.
+        *frames = unsafe { tenancy.move_out(stack_pointer) };
+        why
+    }
+
+    /// Gives `None` if the fiber has ended.
+    #[inline(always)]
+    fn switch_to(&self, index: usize, worker: &Worker) -> Option<Suspension> {
+        // SAFETY: this worker took the fiber from a queue, so the slot is its alone.
+        let slot = unsafe { &mut *self.slots[index].coroutine.get() };
+        if slot.is_none() && self.pool.has_reached(Phase::Halted) {
+            return None;
+        }
+        let coroutine = slot.get_or_insert_with(|| {
+            let stack = self.stacks.take(index);
+            let (limit, pool, tasks) = (stack.limit, self.pool, self.tasks);
+            let body = move |yielder: &_, worker| Fiber::live(index, limit, pool, tasks, yielder, worker);
+            // SAFETY: the workers go on until every coroutine has ended, and what they borrow outlives them.
+            unsafe { Coroutine::with_stack_unchecked(stack, body) }
+        });
+        match catch_unwind(AssertUnwindSafe(|| coroutine.resume(std::ptr::from_ref(worker).cast()))) {
+            // SAFETY: whoever calls `Fiber::exit` promises that no frame needs to be dropped.
+            Ok(CoroutineResult::Yield(Suspension { why: Switch::Exit, .. })) => unsafe {
+                coroutine.force_reset()
+            },
+            Ok(CoroutineResult::Yield(suspension)) => return Some(suspension),
+            Ok(CoroutineResult::Return(())) => {}
+            Err(payload) => {
+                self.panic.get_or_init(|| Mutex::new(payload));
+                self.pool.stop(Cause::Asked, Phase::Halted);
+            }
+        }
+        *slot = None;
+        None
+    }
+}
