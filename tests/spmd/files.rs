@@ -2,9 +2,11 @@
 //!
 //! `strace` shows the calls, and makes them fail as other file systems do. Without it those tests are left out.
 
-use std::fs;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::process::Command;
+use std::{fs, thread};
+
+use spmd_os::RangeLock;
 
 use crate::cluster::{require, wish_for, works};
 use crate::harness::{Folder, Outcome};
@@ -18,7 +20,7 @@ fn traced(folder: &Folder, options: &[&str]) -> Option<(Outcome, String)> {
     require(works(Command::new("strace").arg("true")), "strace")?;
     let mut strace = Command::new("strace");
     strace.args(["-f", "-qq", "-o", "calls"]).args(options).current_dir(folder.path(""));
-    strace.arg(env!("CARGO_BIN_EXE_spmd")).args(["run", "-n", "2", "--workers", "1", "main.spmd"]);
+    strace.arg(env!("CARGO_BIN_EXE_spmd")).args(["run", "-n", "2", "--schedule", "0", "main.spmd"]);
     Some((Outcome::of(&mut strace), fs::read_to_string(folder.path("calls")).unwrap()))
 }
 
@@ -34,17 +36,78 @@ fn drafts(folder: &Folder) -> Vec<String> {
 }
 
 #[test]
-fn each_block_is_written_under_a_lock_on_its_bytes_and_then_synced() {
+fn the_blocks_are_merged_into_one_write_under_a_lock_and_then_synced() {
     let folder = Folder::new().with("main.spmd", SAVE_BLOCKS);
     let Some((outcome, calls)) = traced(&folder, &["-e", "trace=fcntl,pwrite64,fdatasync"]) else { return };
     assert_eq!(outcome.status, 0, "{outcome:?}");
-    let calls: Vec<_> = calls.lines().filter(|call| !call.contains("FD") || call.contains("F_OFD")).collect();
-    for start in [128, 152] {
-        let range = format!("l_start={start}, l_len=24");
-        let at = calls.iter().position(|call| call.contains(&range)).expect("the block is locked");
-        let expected = ["F_WRLCK", &format!(", 24, {start})"), "F_UNLCK", "fdatasync"];
-        assert!(calls[at..at + 4].iter().zip(expected).all(|(call, part)| call.contains(part)), "{calls:#?}");
+    let calls: Vec<_> = calls.lines().skip_while(|call| !call.contains("l_start=128, l_len=48")).collect();
+    let expected = ["F_WRLCK", ", 48, 128)", "F_UNLCK", "fdatasync"];
+    assert!(calls[..4].iter().zip(expected).all(|(call, part)| call.contains(part)), "{calls:#?}");
+}
+
+/// The second rank can end the first one's wait only if it gets the one worker meanwhile.
+#[test]
+fn a_rank_that_waits_for_a_file_does_not_hold_its_worker() {
+    let source = r#"let file: File<u8> = world.file_open("a.bin", "r+")
+if rank == 0 { file.write([1]) } else { sleep(0.02); print(read_text("pipe")) }"#;
+    let folder = Folder::new().with("main.spmd", source).with("a.bin", "0");
+    assert!(works(Command::new("mkfifo").arg(folder.path("pipe"))));
+    let held = fs::File::options().write(true).open(folder.path("a.bin")).unwrap();
+    let lock = RangeLock::acquire(&held, 0..1).unwrap();
+    let outcome = thread::scope(|scope| {
+        scope.spawn(|| {
+            let _open = fs::File::create(folder.path("pipe")).unwrap();
+            assert_eq!(fs::read(folder.path("a.bin")).unwrap(), b"0");
+            drop(lock);
+        });
+        folder.spmd(&["run", "-n", "2", "--workers", "1", "main.spmd"])
+    });
+    assert_eq!((outcome.status, fs::read(folder.path("a.bin")).unwrap()), (0, vec![1]), "{outcome:?}");
+}
+
+#[test]
+fn a_file_that_is_left_open_replaces_the_old_one_only_if_the_run_ends_well() {
+    for (ending, contents) in
+        [("", "ab"), ("assert(rank == 0)", "old"), ("abort(0)", "old"), ("world.send(1, 0)", "old")]
+    {
+        let source = format!("world.file_open(\"a.txt\", \"w\").write_ordered([u8(97 + rank)])\n{ending}");
+        let folder = Folder::new().with("main.spmd", source).with("a.txt", "old");
+        folder.spmd(&["run", "-n", "2", "main.spmd"]);
+        assert_eq!(fs::read_to_string(folder.path("a.txt")).unwrap(), contents, "{ending}");
+        assert!(drafts(&folder).is_empty());
     }
+}
+
+#[test]
+fn at_the_prompt_a_file_outlasts_a_failed_entry_and_is_closed_with_its_last_handle() {
+    let entries = r#"let file: File<u8> = world.file_open("a.txt", "w")
+file.write_ordered("a".bytes())
+world.file_open("never.txt", "w").write([1 // rank])
+file.write_ordered("b".bytes())
+exists("a.txt")
+let file: File<u8> = world.file_open("b.txt", "w")
+read_text("a.txt")
+file.write_ordered("c".bytes())
+"#;
+    let folder = Folder::new().with("entries", entries);
+    let outcome = Outcome::of(
+        folder.command(&["repl", "-n", "2"]).stdin(fs::File::open(folder.path("entries")).unwrap()),
+    );
+    assert_eq!(outcome.stdout, "[0-1] false\n[0-1] \"aabb\"\n", "{outcome:?}");
+    assert_eq!(fs::read(folder.path("b.txt")).unwrap(), b"cc");
+    assert!(drafts(&folder).is_empty() && !folder.path("never.txt").exists());
+}
+
+#[test]
+fn more_ranks_than_descriptors_share_a_file() {
+    let source = r#"let file: File<int> = world.file_open("a.bin", "w")
+file.write_ordered([rank])
+assert(file.read_at(rank, 1) == [rank])"#;
+    let folder = Folder::new().with("main.spmd", source);
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "ulimit -n 32; exec \"$0\" run -n 300 main.spmd", env!("CARGO_BIN_EXE_spmd")]);
+    let outcome = Outcome::of(shell.current_dir(folder.path("")));
+    assert_eq!((outcome.status, fs::metadata(folder.path("a.bin")).unwrap().len()), (0, 2400), "{outcome:?}");
 }
 
 #[test]
@@ -52,7 +115,7 @@ fn blocks_are_written_synchronously_where_there_are_no_locks() {
     let folder = Folder::new().with("main.spmd", SAVE_BLOCKS);
     let options = ["-e", "trace=fcntl,openat", "-e", "inject=fcntl:error=ENOLCK"];
     let Some((outcome, calls)) = traced(&folder, &options) else { return };
-    assert_eq!((outcome.status, calls.matches("O_DSYNC").count()), (0, 2), "{outcome:?}\n{calls}");
+    assert_eq!((outcome.status, calls.matches("O_DSYNC").count()), (0, 1), "{outcome:?}\n{calls}");
 }
 
 #[test]

@@ -153,6 +153,8 @@ fn a_write_that_runs_out_of_room_leaves_the_old_file_and_no_draft() {
     for write in [
         "io.save_blocks(world, \"a.npy\", zeros(100_000 * (rank // 2) + 1))",
         "io.save(\"a.npy\", zeros(100_000))",
+        "world.file_open(\"a.npy\", \"w\").write_ordered(zeros(1000))",
+        "if rank == 0 { append_text(\"a.npy\", \"x\".repeat(100_000)) }",
     ] {
         let folder = Folder::new().with("a.npy", "old").with("main.spmd", format!("import std.io\n{write}"));
         assert!(failure_under("-f 8", &folder).contains("cannot write \"a.npy\": file too large"));

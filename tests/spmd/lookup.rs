@@ -1,10 +1,15 @@
 //! `spmd doc`. That its examples run is tested in `documents`.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::{env, fs};
+
 use spmd_abi::ErrorCode;
 use spmd_manual::Manual;
 use spmd_syntax::KEYWORDS;
 use strum::VariantArray;
 
+use crate::cluster::require;
 use crate::documents::both_streams;
 use crate::harness::Folder;
 
@@ -32,7 +37,7 @@ fn a_name_is_found_however_it_is_written() {
         assert_eq!(titles("std.io.load"), ["io.load"]);
         assert_eq!(titles("SUM"), ["SUM"]);
         assert_eq!(titles("none"), ["The error code `none`", "none, optional, ?, ??, !"]);
-        assert_eq!(titles("MPI_File_iwrite_shared"), ["MPI_File_*"]);
+        assert_eq!(titles("MPI_Info_get_nkeys"), ["MPI_Info_*"]);
         assert!(["_send", "_Communicator", "", "é"].iter().all(|name| manual.find(name).is_err()));
     });
 }
@@ -59,34 +64,37 @@ fn every_name_keyword_and_error_code_has_its_text() {
     });
 }
 
+/// Every function, constant and type that the header of MPI 5's standard ABI declares.
+fn names_in_the_standard() -> Option<BTreeSet<String>> {
+    let prefix = PathBuf::from(env::var_os("SPMD_TEST_MPI_ABI").unwrap_or("/nonexistent".into()));
+    let header = fs::read_to_string(prefix.join("include/mpi_abi.h"));
+    require(header.is_ok(), "`SPMD_TEST_MPI_ABI`")?;
+    let header = header.unwrap();
+    let code = header.split("/*").map(|part| part.split_once("*/").map_or(part, |(_, after)| after));
+    let words = code.flat_map(|part| part.split(|each: char| !each.is_alphanumeric() && each != '_'));
+    // The header's own helpers are no part of MPI.
+    let is_helper = |word: &str| {
+        word.starts_with("MPI_ABI_") && !word.ends_with("VERSION")
+            || ["MPI_H_ABI", "MPI_internal"].contains(&word)
+    };
+    Some(words.filter(|word| word.starts_with("MPI_") && !is_helper(word)).map(String::from).collect())
+}
+
 #[test]
-fn every_function_of_mpi_has_one_answer() {
-    let collectives = "Barrier Bcast Gather Gatherv Scatter Scatterv Allgather Allgatherv Alltoall Alltoallv Alltoallw \
-        Reduce Allreduce Reduce_scatter Reduce_scatter_block Scan Exscan Neighbor_allgather Neighbor_allgatherv \
-        Neighbor_alltoall Neighbor_alltoallv Neighbor_alltoallw Send Bsend Ssend Rsend Recv";
-    let others = "Sendrecv Sendrecv_replace Isendrecv Probe Iprobe Mprobe Mrecv Cancel Test_cancelled Get_count Wait \
-        Waitall Waitany Waitsome Test Testall Testany Testsome Request_free Request_get_status Start Startall Op_create \
-        Op_free Reduce_local Group_size Group_rank Group_translate_ranks Group_compare Group_union Group_intersection \
-        Group_difference Group_incl Group_excl Group_range_incl Group_range_excl Group_free Comm_group Comm_size \
-        Comm_rank Comm_compare Comm_dup Comm_dup_with_info Comm_idup Comm_create Comm_create_group Comm_split \
-        Comm_split_type Comm_free Comm_test_inter Comm_remote_size Comm_remote_group Comm_set_name Comm_get_name \
-        Comm_spawn Comm_set_errhandler Intercomm_create Intercomm_merge Cart_create Dims_create Graph_create \
-        Dist_graph_create Dist_graph_create_adjacent Topo_test Graphdims_get Graph_get Cartdim_get Cart_get Cart_rank \
-        Cart_coords Graph_neighbors_count Graph_neighbors Dist_graph_neighbors_count Dist_graph_neighbors Cart_shift \
-        Cart_sub Cart_map Graph_map Win_create Win_allocate Win_allocate_shared Win_shared_query Win_create_dynamic \
-        Win_free Win_get_group Put Get Accumulate Get_accumulate Fetch_and_op Compare_and_swap Rput Rget Raccumulate \
-        Rget_accumulate Win_fence Win_start Win_complete Win_post Win_wait Win_test Win_lock Win_lock_all Win_unlock \
-        Win_unlock_all Win_flush Win_flush_all Win_flush_local Win_sync Wtime Wtick Get_processor_name Abort Init \
-        Finalize Pack Type_create_struct Type_commit File_open File_write_at_all Buffer_attach Alloc_mem Pready";
-    let twins = |name: &str| [name.into(), format!("I{}", name.to_lowercase()), format!("{name}_init")];
+fn every_name_of_mpi_has_one_answer_and_no_other_name_is_claimed() {
+    const REMOVED_IN_MPI_3: [&str; 4] =
+        ["MPI_Address", "MPI_Errhandler_set", "MPI_Type_hvector", "MPI_Type_struct"];
+    let Some(standard) = names_in_the_standard() else { return };
+    assert!(standard.len() > 1000);
     with_manual(|manual| {
-        for name in
-            collectives.split_whitespace().flat_map(twins).chain(others.split_whitespace().map(String::from))
-        {
-            let topics =
-                manual.find(&format!("MPI_{name}")).unwrap_or_else(|_| panic!("MPI_{name} is not found"));
-            let is_equivalent = topics.iter().all(|topic| topic.declaration.is_some());
-            assert!(is_equivalent || topics.len() == 1, "MPI_{name} has both an equivalent and advice");
-        }
+        let has_one_answer = |name: &&String| {
+            manual.find(name).is_ok_and(|topics| {
+                topics.len() == 1 || topics.iter().all(|topic| topic.declaration.is_some())
+            })
+        };
+        assert_eq!(Vec::from_iter(standard.iter().filter(|name| !has_one_answer(name))), [""; 0]);
+        let mut claimed = manual.names();
+        claimed.retain(|name| name.starts_with("MPI_") && !standard.contains(name));
+        assert_eq!(claimed, REMOVED_IN_MPI_3);
     });
 }

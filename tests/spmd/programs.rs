@@ -5,6 +5,7 @@
 //! # args: 10 "a b"      the program's arguments; it runs in its own folder
 //! # command: verify     the command, if not `run`
 //! # flags: --unbuffered more options for it
+//! # writes: a.bin       the files that it makes; it then runs in an empty folder
 //! # error: shape|index  it fails with one of these codes, and the report names each line that ends in `# <-`
 //! ```
 //! Without `error` it has to succeed, and under `run --ordered --label` print exactly its `.out` file. A build with
@@ -14,7 +15,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::harness::Outcome;
+use crate::harness::{Folder, Outcome};
 
 const COMPILE_CODES: [&str; 4] = ["syntax", "name", "type", "mutability"];
 
@@ -53,8 +54,12 @@ impl Case {
         let mut command = start(name, ranks);
         command.args(if name == "run" { &["--ordered", "--label"][..] } else { &[] });
         command.args(self.words("flags")).args(["--error-format", "json"]);
-        command.arg(self.path.file_name().unwrap()).args(self.words("args"));
-        let outcome = Outcome::of(command.current_dir(self.path.parent().unwrap()).stdin(Stdio::null()));
+        let scratch = self.header("writes").map(|_| Folder::new());
+        match &scratch {
+            Some(folder) => command.arg(&self.path).current_dir(folder.path("")),
+            None => command.arg(self.path.file_name().unwrap()).current_dir(self.path.parent().unwrap()),
+        };
+        let outcome = Outcome::of(command.args(self.words("args")).stdin(Stdio::null()));
         let context = format!("{} on {ranks} ranks:\n{}", self.path.display(), outcome.stderr);
         match self.header("error") {
             Some(codes) => self.check_failure(codes, &outcome, &context),

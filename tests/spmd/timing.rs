@@ -67,7 +67,15 @@ fn times(tables: &str, name: &str) -> [f64; 3] {
 
 #[test]
 fn time_without_a_core_is_not_compute() {
-    // The system holds rank 0 for as long as nobody writes to the pipe, and with it the only worker.
+    // The system holds rank 0 for a while, and with it the only worker.
+    let source = "extern \"c\" fn usleep(microseconds: u32)\nif rank == 0 { usleep(300_000) }";
+    let tables = spmd(&["run", "-n", "2", "--workers", "1", "--stats"], source).stderr;
+    let [compute, _, off_core] = times(&tables, "0");
+    assert!(off_core > 0.25 && compute < off_core / 2.0, "{tables}");
+}
+
+#[test]
+fn time_in_a_file_is_waiting() {
     let source = "if rank == 0 {\n    print(read_text(\"pipe\"))\n}";
     let folder = Folder::new().with("main.spmd", source);
     assert!(Command::new("mkfifo").arg(folder.path("pipe")).status().unwrap().success());
@@ -77,8 +85,8 @@ fn time_without_a_core_is_not_compute() {
         thread::sleep(Duration::from_millis(300));
     });
     let tables = folder.spmd(&["run", "-n", "2", "--workers", "1", "--stats", "main.spmd"]).stderr;
-    let [compute, _, off_core] = times(&tables, "0");
-    assert!(off_core > 0.25 && compute < off_core / 2.0, "{tables}");
+    let [compute, waiting, _] = times(&tables, "0");
+    assert!(waiting > 0.25 && compute < waiting / 2.0, "{tables}");
 }
 
 #[test]

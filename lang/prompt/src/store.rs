@@ -93,12 +93,21 @@ impl Store {
             release(&mut self.world, &slot);
             ir.free(slot);
         }
+        self.close_files(true);
         self.world.free_unreachable_windows();
+    }
+
+    /// No entry is to blame for a failure here, so none is taken back.
+    fn close_files(&mut self, only_unreachable: bool) {
+        if let Err(error) = self.world.close_files(only_unreachable) {
+            self.world.eprint(&format!("error[{}]: {}", error.code.name(), error.message));
+        }
     }
 }
 
 impl Drop for Store {
     fn drop(&mut self) {
+        self.close_files(false);
         self.variables.values().chain(&self.constants).for_each(|slot| release(&mut self.world, slot));
     }
 }

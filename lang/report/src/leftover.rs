@@ -7,7 +7,7 @@ use spmd_syntax::Diagnostic;
 
 use super::builder::ReportBuilder;
 use super::rank_class::RankClass;
-use super::source_map::{SourceMap, comm_key, owner};
+use super::source_map::{SourceMap, comm_key};
 use super::words::{self, count};
 use super::{Ranks, peers};
 
@@ -34,7 +34,7 @@ pub(crate) fn messages(map: SourceMap, census: &Census) -> Option<Diagnostic> {
                 format!("sent {total} to {dests} here (`{}`, {tags})", sent.ty.name)
             }
         };
-        let on = map.on(&sent.comm, owner(sent.operation.unwrap_or(Operation::Send)), span);
+        let on = map.on(&sent.comm, sent.operation.unwrap_or(Operation::Send).owner(), span);
         (span, format!("{} {what}{on}", class.ranks))
     });
     Some(report.finish(remedy(first)))

@@ -8,7 +8,7 @@ use strum::VariantArray;
 
 use super::builder::ReportBuilder;
 use super::rank_class::RankClass;
-use super::source_map::{SourceMap, owner};
+use super::source_map::SourceMap;
 use super::subcomms::Subcomms;
 use super::words::{self, count, distinct, list};
 
@@ -49,7 +49,7 @@ pub(crate) fn report(map: SourceMap, census: &Census) -> Option<Diagnostic> {
         sides = RankClass::by(calls(), |call| map.span(call.site));
     }
 
-    let on = map.on(&first.comm, owner(first.signature.operation), map.span(sides[0].first().site));
+    let on = map.on(&first.comm, first.signature.operation.owner(), map.span(sides[0].first().site));
     let mut report = ReportBuilder::new(ErrorCode::CollectiveMismatch.name(), aspect.headline(first, &on));
     let variants = distinct(sides.iter().map(|side| aspect.of(side.first())));
     report.classes(&sides, 0, |side| {
@@ -92,7 +92,7 @@ pub(crate) fn report(map: SourceMap, census: &Census) -> Option<Diagnostic> {
     }
     let mut help = aspect.help(first, &operations);
     // The two sides of an inter-communicator are parts too, and often differ in their other arguments.
-    if aspect != Aspect::Arguments && owner(first.signature.operation) == "communicator" {
+    if aspect != Aspect::Arguments && first.signature.operation.owner() == "communicator" {
         help.extend(note_parts(map, census, &sides, &mut report));
     }
     Some(report.finish(help))
@@ -174,6 +174,9 @@ impl Aspect {
             Aspect::Axis | Aspect::JoinAxis => "every rank has to give the same axis",
             Aspect::Type => {
                 "every rank has to give the same type; nothing is converted, so `0` does not match `0.0`"
+            }
+            Aspect::Arguments if arguments(call) == "`path`" => {
+                "the members open one file together; for a file of each rank's own, use `comm_self.file_open`"
             }
             Aspect::Arguments => return format!("every rank has to give the same {}", arguments(call)),
         };

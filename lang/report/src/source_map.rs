@@ -1,6 +1,6 @@
 //! Turns the runtime's sites and contexts into places and names in the user's source.
 
-use spmd_abi::{Operation, Site};
+use spmd_abi::Site;
 use spmd_check::tree::Program;
 use spmd_ir::{Location, Sites};
 use spmd_jit::CallSites;
@@ -103,9 +103,4 @@ impl<'a> SourceMap<'a> {
             format!(", on {}", self.name(label, noun, from))
         }
     }
-}
-
-/// What an operation is a method of.
-pub(crate) fn owner(operation: Operation) -> &'static str {
-    if operation.is_on_window() { "window" } else { "communicator" }
 }

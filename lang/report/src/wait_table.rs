@@ -10,7 +10,7 @@ use spmd_syntax::Span;
 
 use super::builder::ReportBuilder;
 use super::rank_class::RankClass;
-use super::source_map::{CommKey, RankPlace, SourceMap, comm_key, owner};
+use super::source_map::{CommKey, RankPlace, SourceMap, comm_key};
 use super::words::{self, distinct};
 use super::{Ranks, peers};
 
@@ -93,7 +93,7 @@ impl<'a> WaitTable<'a> {
     fn sentence(&self, class: &RankClass<ActiveRank>) -> String {
         let (map, ranks, here) = (self.map, &class.ranks, class.first().place.span);
         let waits = || class.items().filter_map(|active| active.wait);
-        let on = |comm, operation| map.on(comm, owner(operation), here);
+        let on = |comm, operation: Operation| map.on(comm, operation.owner(), here);
         let what = match class.first().wait {
             None | Some(Wait::Turn | Wait::Requests(_)) => {
                 return ranks.subject("is running here", "are running here");
@@ -144,7 +144,7 @@ impl<'a> WaitTable<'a> {
         comm: &CommLabel,
         operation: Operation,
     ) -> (String, String) {
-        let (noun, here) = (owner(operation), class.first().place.span);
+        let (noun, here) = (operation.owner(), class.first().place.span);
         let pairs = || {
             let waits = class.members.iter().filter_map(|(rank, active)| Some((*rank, active.wait?)));
             waits.flat_map(|(rank, wait)| peers_of(wait).iter().map(move |peer| (rank, *peer)))

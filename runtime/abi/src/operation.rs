@@ -14,6 +14,10 @@ pub enum OperationKind {
     WindowCollective,
     /// Any other use of a window.
     OneSided,
+    /// All members of a file call it, and each hears from all.
+    FileCollective,
+    /// Any other use of a file.
+    FileAccess,
     Idle,
 }
 
@@ -85,6 +89,7 @@ operations! {
     Iprobe = "iprobe", Poll;
     Test = "test", Poll;
     TestAny = "test_any", Poll;
+    TestSome = "test_some", Poll;
 
     Barrier = "barrier", Collective(FromAll);
     Bcast = "bcast", Collective(FromRoot);
@@ -119,6 +124,7 @@ operations! {
     DistGraphCreateAdjacent = "dist_graph_create_adjacent", Collective(FromAll);
     WinCreate = "win_create", Collective(FromAll);
     WinAllocateShared = "win_allocate_shared", Collective(FromAll);
+    FileOpen = "file_open", Collective(FromAll);
 
     Fence = "fence", WindowCollective;
     WinFree = "free", WindowCollective;
@@ -137,6 +143,27 @@ operations! {
     Post = "post", OneSided;
     EndOfPost = "end of post", OneSided;
 
+    FileClose = "close", FileCollective;
+    FileSync = "sync", FileCollective;
+    SetLen = "set_len", FileCollective;
+    SetView = "set_view", FileCollective;
+    SeekShared = "seek_shared", FileCollective;
+    ReadAll = "read_all", FileCollective;
+    WriteAll = "write_all", FileCollective;
+    ReadAtAll = "read_at_all", FileCollective;
+    WriteAtAll = "write_at_all", FileCollective;
+    ReadOrdered = "read_ordered", FileCollective;
+    WriteOrdered = "write_ordered", FileCollective;
+    FileLen = "len", FileAccess;
+    Read = "read", FileAccess;
+    Write = "write", FileAccess;
+    ReadAt = "read_at", FileAccess;
+    WriteAt = "write_at", FileAccess;
+    ReadShared = "read_shared", FileAccess;
+    WriteShared = "write_shared", FileAccess;
+    PositionShared = "position_shared", FileAccess;
+    WholeFile = "file access", FileAccess;
+
     Sleep = "sleep", Idle;
     Input = "input", Idle;
     Pause = "off the core", Idle;
@@ -148,8 +175,8 @@ impl Operation {
         use OperationKind::*;
         match self.kind() {
             Collective(flow) => flow,
-            WindowCollective => DataFlow::FromAll,
-            Send | Receive | Poll | OneSided | Idle => DataFlow::Messages,
+            WindowCollective | FileCollective => DataFlow::FromAll,
+            Send | Receive | Poll | OneSided | FileAccess | Idle => DataFlow::Messages,
         }
     }
 
@@ -158,8 +185,12 @@ impl Operation {
         matches!(self.flow(), DataFlow::FromRoot | DataFlow::ToRoot)
     }
 
-    /// Whether it is a method of a window, and not of a communicator.
-    pub fn is_on_window(self) -> bool {
-        matches!(self.kind(), OperationKind::WindowCollective | OperationKind::OneSided)
+    /// What it is a method of.
+    pub fn owner(self) -> &'static str {
+        match self.kind() {
+            OperationKind::WindowCollective | OperationKind::OneSided => "window",
+            OperationKind::FileCollective | OperationKind::FileAccess => "file",
+            _ => "communicator",
+        }
     }
 }

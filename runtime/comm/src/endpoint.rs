@@ -11,6 +11,7 @@ use spmd_value::{Handle, Value, data_size};
 use crate::collective::History;
 use crate::communicator::Joined;
 use crate::error::stopped;
+use crate::file::Files;
 use crate::mailbox::Mailbox;
 use crate::message::MatchPattern;
 use crate::observer::{Event, Observer};
@@ -44,6 +45,7 @@ pub(crate) struct State {
     pub mailbox: Mailbox,
     pub requests: Requests,
     pub windows: Windows,
+    pub files: Files,
     pub pace: Pace,
     /// Whether every send of the program's is synchronous.
     pub unbuffered: bool,
@@ -96,9 +98,10 @@ impl Endpoint {
         self.settle();
         self.state.mailbox.begin_program();
         self.state.requests.begin_program();
+        self.state.files.begin_program();
     }
 
-    /// Withdraws the messages, requests and epochs that a failed program left, and every collective that is
+    /// Withdraws the messages, requests, epochs and files that a failed program left, and every collective that is
     /// not complete. All ranks do so together, while none is running.
     pub fn recover(&mut self) {
         self.settle();
@@ -106,6 +109,7 @@ impl Endpoint {
         state.mailbox.withdraw_program();
         state.requests.withdraw_program(&mut state.mailbox);
         state.windows.close_epochs();
+        state.files.withdraw_program();
         state.recoveries += 1;
         state.ops = 0;
         state.pace = Pace::new(state.size);

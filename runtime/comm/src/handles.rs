@@ -3,7 +3,7 @@
 use spmd_abi::Type;
 use spmd_value::{FromValue, Handle, IntoValue, Result, ValueRef};
 
-use crate::{Communicator, Group, Request, Window};
+use crate::{Communicator, File, Group, Request, Window};
 
 macro_rules! behind_handles {
     ($($object:ty),*) => {$(
@@ -34,4 +34,4 @@ macro_rules! behind_handles {
     )*};
 }
 
-behind_handles!(Communicator, Group, Request, Window);
+behind_handles!(Communicator, File, Group, Request, Window);

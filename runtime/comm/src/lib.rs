@@ -1,4 +1,4 @@
-//! Communication between ranks: messages, collectives, groups, communicators, topologies and windows.
+//! Communication between ranks: messages, collectives, groups, communicators, topologies, windows and files.
 //!
 //! Each rank owns an [`Endpoint`], and every operation is a method of [`Caller`], which joins it to the running
 //! fiber and the user's line. Everything here is written once, over the seam in [`transport`]; no two ranks
@@ -10,6 +10,7 @@ mod collective;
 mod communicator;
 mod endpoint;
 mod error;
+mod file;
 mod group;
 mod handles;
 mod mailbox;
@@ -32,6 +33,7 @@ pub use collective::{Collective, Cuts, OpIdentity, Operator, ROOT, Reduction, Us
 pub use communicator::Communicator;
 pub use endpoint::{Caller, Endpoint};
 pub use error::{Error, Result};
+pub use file::File;
 pub use group::{Group, Likeness, WorldRank};
 pub use message::{Announcement, ContextId, Envelope, Lane, Message};
 pub use point_to_point::{ANY, SendMode, Status};

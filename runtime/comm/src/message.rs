@@ -37,6 +37,8 @@ pub enum Lane {
     NeighborAlltoall,
     Post,
     Complete,
+    /// Between a member and an aggregator, in a collective access to a file.
+    File,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -113,6 +115,7 @@ impl Lane {
             Lane::NeighborAlltoall => Operation::NeighborAlltoall,
             Lane::Post => Operation::Post,
             Lane::Complete => Operation::Start,
+            Lane::File => Operation::WriteAll,
         })
     }
 }

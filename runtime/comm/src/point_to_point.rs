@@ -181,6 +181,20 @@ impl Caller<'_> {
     }
 }
 
+impl Communicator {
+    /// Fails as a send with these arguments would.
+    pub fn check_send(&self, dest: Option<i64>, tag: i64) -> Result<()> {
+        self.check()?;
+        check_tag(tag)?;
+        dest.map_or(Ok(()), |dest| self.check_peer(dest, "destination").map(drop))
+    }
+
+    /// Fails as a receive with these arguments would.
+    pub fn check_receive(&self, source: i64, tag: i64) -> Result<()> {
+        Expectation::new(self.check()?, source, tag, None).map(drop)
+    }
+}
+
 impl Status {
     #[inline]
     pub(crate) fn of(message: &Message) -> Status {

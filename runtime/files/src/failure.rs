@@ -7,7 +7,7 @@ use spmd_abi::ErrorCode;
 use spmd_value::Error;
 
 pub fn unreadable(path: &str, cause: impl Display) -> Error {
-    Error::new(ErrorCode::Io, format!("cannot read {}: {cause}", shown(path)))
+    failed_to("read", path, cause)
 }
 
 pub fn reading(path: &str, error: io::Error) -> Error {
@@ -21,10 +21,20 @@ pub fn reading(path: &str, error: io::Error) -> Error {
     failure.with_help("a relative path starts from the folder where spmd was run")
 }
 
+/// `action` is a verb, such as `list`.
+pub fn failed_to(action: &str, path: &str, cause: impl Display) -> Error {
+    Error::new(ErrorCode::Io, format!("cannot {action} {}: {cause}", shown(path)))
+}
+
 pub fn writing(path: &str, error: io::Error) -> Error {
     let cause =
         if error.kind() == ErrorKind::NotFound { "its folder does not exist".into() } else { cause(&error) };
-    Error::new(ErrorCode::Io, format!("cannot write {}: {cause}", shown(path)))
+    failed_to("write", path, cause)
+}
+
+pub fn shrunk(action: &str, path: &str) -> Error {
+    failed_to(action, path, "it has become shorter while it was open")
+        .with_help("something else has cut the file; let that finish before opening it")
 }
 
 /// A long path keeps its end, which names the file.

@@ -3,11 +3,12 @@
 //! Where a rename would cut a file off from its other names or from its owner, the finished draft is copied into it.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, OpenOptions, Permissions};
+use std::fs::{self, File, OpenOptions};
+use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
@@ -15,6 +16,8 @@ use spmd_os::RangeLock;
 use spmd_value::Result;
 
 use crate::failure::{cause, writing};
+
+pub const DRAFT_PREFIX: &str = ".spmd-draft-";
 
 /// What a write leaves to its caller: the contents, if the path is a name of one of the process's own streams.
 /// They belong among the rest of its output, which replacing a file that the stream leads to would lose.
@@ -53,30 +56,36 @@ pub fn replace_file(path: &Path, contents: &str) -> Result<()> {
 
 /// Fails unless an ordinary file can be put at `path`. It changes nothing.
 pub fn check_writable(path: &str) -> Result<()> {
-    let discard = |draft: Draft| {
-        DRAFTS.lock().remove(&draft.path);
-        fs::remove_file(draft.path)
-    };
-    Draft::new(path).and_then(discard).map_err(|error| writing(path, error))
+    Draft::new(path).map(drop).map_err(|error| writing(path, error))
 }
 
-/// Removes the drafts that a run left unfinished.
+/// Removes all drafts, for a process that is about to end without dropping them.
 pub fn discard_drafts() {
     for path in std::mem::take(&mut *DRAFTS.lock()) {
-        // It is only litter, and another process of the run may have removed it already.
+        // It is only litter.
         let _ = fs::remove_file(path);
     }
 }
 
-/// The next contents of a file, which several ranks may write. It lasts until it is committed or discarded.
+/// The next contents of a file. It is removed if it is dropped without having been committed.
 pub struct Draft {
-    pub file: File,
+    file: File,
     path: PathBuf,
     target: PathBuf,
 }
 
 impl Draft {
     pub fn new(path: impl AsRef<Path>) -> io::Result<Draft> {
+        Draft::numbered(path, random_id())
+    }
+
+    /// Where the draft of `path` that has this number lies.
+    pub fn location(path: impl AsRef<Path>, id: u64) -> io::Result<PathBuf> {
+        Ok(resolve(path.as_ref())?.with_file_name(format!("{DRAFT_PREFIX}{id:016x}")))
+    }
+
+    /// `id` is a [`random_id`].
+    pub fn numbered(path: impl AsRef<Path>, id: u64) -> io::Result<Draft> {
         if is_special(path.as_ref()) {
             return Err(io::Error::other("it is not an ordinary file"));
         }
@@ -90,48 +99,16 @@ impl Draft {
             Err(error) if error.kind() == ErrorKind::NotFound => None,
             Err(error) => return Err(error),
         };
-        let temporary = tempfile::Builder::new()
-            .prefix(".spmd-draft-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(target.parent().unwrap_or(Path::new("/")))?;
+        let path = Draft::location(path, id)?;
+        let file = File::create_new(&path)?;
+        DRAFTS.lock().insert(path.clone());
+        let draft = Draft { file, path, target };
         if let Some(old) = old {
             // Few may give a file away, and `commit` sees whether it worked. It comes first, since it clears mode bits.
-            let _ = fchown(&temporary, Some(old.uid()), Some(old.gid()));
-            unless_unsupported(temporary.as_file().set_permissions(old.permissions()))?;
+            let _ = fchown(&draft.file, Some(old.uid()), Some(old.gid()));
+            unless_unsupported(draft.file.set_permissions(old.permissions()))?;
         }
-        let (file, path) = temporary.keep()?;
-        DRAFTS.lock().insert(path.clone());
-        Ok(Draft { file, path, target })
-    }
-
-    /// Opens the draft of `path` that has this [name](Draft::name).
-    pub fn open(path: &str, name: &str) -> io::Result<Draft> {
-        let target = resolve(Path::new(path))?;
-        let path = target.with_file_name(name);
-        let file = OpenOptions::new().read(true).write(true).open(&path)?;
-        DRAFTS.lock().insert(path.clone());
-        Ok(Draft { file, path, target })
-    }
-
-    pub fn name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
-    }
-
-    /// Calls `write` to change some of these bytes of the draft, while other machines change the rest.
-    ///
-    /// Linux's NFS client widens a write to a whole page, with zeros over what it has not seen of a neighbour's data.
-    /// It does not while the range is locked, which is what MPI libraries rely on, or if the write is synchronous.
-    pub fn write_part(
-        &self,
-        bytes: Range<u64>,
-        write: impl FnOnce(&File) -> io::Result<()>,
-    ) -> io::Result<()> {
-        match RangeLock::acquire(&self.file, bytes) {
-            Ok(_lock) => write(&self.file)?,
-            Err(_) => write(&OpenOptions::new().write(true).custom_flags(libc::O_DSYNC).open(&self.path)?)?,
-        }
-        // A network file system may report a full disk only now.
-        sync(&self.file)
+        Ok(draft)
     }
 
     /// Fills the draft by calling `write`, and puts it in the file's place. On an error it is discarded, unless the
@@ -187,7 +164,7 @@ impl Draft {
             Err(error) => Err(io::Error::other(format!(
                 "{}; its new contents are beside it in {}",
                 cause(&error),
-                self.name()
+                self.path.file_name().unwrap_or_default().display()
             ))),
         }
     }
@@ -196,6 +173,20 @@ impl Draft {
         let _ = fs::remove_file(&self.path);
         cause
     }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if DRAFTS.lock().remove(&self.path) {
+            // It is only litter.
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+/// A number that no other process or machine is likely to choose.
+pub fn random_id() -> u64 {
+    RandomState::new().hash_one(())
 }
 
 /// Waits until a file's contents are on the disk, if its file system can tell.
@@ -213,7 +204,7 @@ fn unless_unsupported(outcome: io::Result<()>) -> io::Result<()> {
 }
 
 impl StandardStream {
-    fn at(path: &Path) -> Option<StandardStream> {
+    pub(crate) fn at(path: &Path) -> Option<StandardStream> {
         // It is not opened to compare it, since opening a pipe waits for the other end.
         let file = fs::metadata(path).ok()?;
         let is = |stream: BorrowedFd| {
@@ -228,7 +219,7 @@ impl StandardStream {
     }
 }
 
-fn is_special(path: &Path) -> bool {
+pub fn is_special(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|found| !found.is_file())
 }
 

@@ -7,7 +7,6 @@ use std::ops::Range;
 use spmd_value::{Result, Text, reserve};
 
 use crate::failure::{reading, unreadable};
-use crate::replace::{Written, replace};
 
 /// The size of one read: what a pipe holds.
 const CHUNK: usize = 64 << 10;
@@ -60,10 +59,6 @@ pub fn read_text(path: &str) -> Result<Text> {
         return Err(unreadable(path, format_args!("line {line} is not UTF-8 text")).with_help(help));
     }
     Text::new(text)
-}
-
-pub fn write_text(path: &str, text: &str) -> Written {
-    replace(path, |file| file.write_all(text.as_bytes()))
 }
 
 /// Appends to a string whose size a file decides.

@@ -7,7 +7,7 @@ use std::ops::Range;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 
-/// An exclusive lock, which ends when it is dropped.
+/// It belongs to one open file, and ends when it is dropped.
 pub struct RangeLock<'a> {
     file: &'a File,
     bytes: Range<u64>,
@@ -17,6 +17,12 @@ impl RangeLock<'_> {
     /// Waits for the range, which is not empty. It fails on a file system without locks.
     pub fn acquire(file: &File, bytes: Range<u64>) -> io::Result<RangeLock<'_>> {
         set(file, &bytes, libc::F_WRLCK as _)?;
+        Ok(RangeLock { file, bytes })
+    }
+
+    /// As [`acquire`](Self::acquire), for a lock that other readers may hold too.
+    pub fn acquire_shared(file: &File, bytes: Range<u64>) -> io::Result<RangeLock<'_>> {
+        set(file, &bytes, libc::F_RDLCK as _)?;
         Ok(RangeLock { file, bytes })
     }
 }

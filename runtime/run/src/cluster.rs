@@ -12,6 +12,7 @@ use spmd_comm::{Census, ContextId};
 pub use spmd_mpi::{Abi, Fatal, Job, Launcher, Refusal};
 use spmd_sched::{Cause, Tick};
 
+use crate::open_files::OpenFiles;
 use crate::process::Process;
 use crate::{Exit, Fault, Outcome, Position, RankState, RunOptions, Snapshot};
 
@@ -50,7 +51,6 @@ pub fn run(
         process.run(&program, &|| if job.progress_in_background() { Tick::WindDown } else { Tick::Wake });
     let mut state = process.ranks[0].state.take();
     if state != RankState::Finished {
-        spmd_files::discard_drafts();
         job.stop();
     }
     output.tick();
@@ -64,7 +64,8 @@ pub fn run(
             output.await_relay();
         });
     }
-    let written = written.and(output.finish());
+    let files = OpenFiles::take(&mut process, false);
+    let written = written.and(output.finish()).and_then(|()| Ok(files.sync()?));
     let census = process.census(Vec::new());
     let endpoint = process.ranks[0].endpoint.get_mut();
     let disputes: BTreeSet<_> = job.decide_at_root(&[untaken, unfinished(&state, &census)].concat(), |all| {
@@ -83,7 +84,19 @@ pub fn run(
             .collect(),
     };
     let mut outcome = None;
-    job.decide_at_root(&final_state, |all| outcome = Some(judge(all, &disputes, call_sites)));
+    let has_succeeded = job.decide_at_root(&final_state, |all| {
+        *outcome.insert(judge(all, &disputes, call_sites)) == Outcome::Success
+    });
+    let failure = if has_succeeded {
+        files.commit().err().map(Fault::from)
+    } else {
+        drop(files);
+        None
+    };
+    // No process ends, and has the launcher end the others, before all have dealt with their drafts.
+    job.decide_at_root(&failure, |all| {
+        outcome = all.into_iter().flatten().next().map(Outcome::Refused).or(outcome.take());
+    });
     outcome
 }
 

@@ -7,6 +7,7 @@ pub mod cluster;
 mod console;
 mod fault;
 mod globals;
+mod open_files;
 mod options;
 mod outcome;
 mod process;

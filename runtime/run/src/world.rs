@@ -7,6 +7,7 @@ use spmd_comm::transport::threads::Threads;
 use spmd_comm::{Census, Endpoint, WorldRank};
 use spmd_sched::Tick;
 
+use crate::open_files::OpenFiles;
 use crate::process::Process;
 use crate::{Fault, MAX_RANKS, Outcome, RunOptions};
 
@@ -20,10 +21,15 @@ pub struct World {
 pub fn run(program: Program, options: RunOptions) -> Outcome {
     let live_before = spmd_value::live_objects();
     let mut world = World::new(options);
-    let outcome = match world.run(program) {
+    let mut outcome = match world.run(program) {
         Outcome::Success => Outcome::of_leftovers(world.census()),
         other => other,
     };
+    if outcome == Outcome::Success
+        && let Err(error) = world.close_files(false)
+    {
+        outcome = Outcome::Refused(error.into());
+    }
     drop(world);
     // Objects are counted only with debug assertions. The count is the process's, and unit tests share one.
     if outcome == Outcome::Success && !cfg!(test) {
@@ -41,8 +47,8 @@ impl World {
 
     /// Runs a program on every rank. Its globals start as the last program left them, with zeros beyond.
     ///
-    /// If it does not succeed, the messages that it sent and nobody received, its requests, its open epochs and
-    /// every incomplete collective are withdrawn, so that the next program can use all communicators and windows.
+    /// If it does not succeed, the messages that it sent and nobody received, its requests, its open epochs, the files
+    /// that it opened and every incomplete collective are withdrawn, so that the next program can use all communicators and windows.
     pub fn run(&mut self, program: Program) -> Outcome {
         let process = &mut self.process;
         let cause = match process.run(&program, &|| Tick::Quiet) {
@@ -56,7 +62,6 @@ impl World {
             (Outcome::Success, Err(Fault::Exit(_))) => Outcome::ClosedPipe,
             (Outcome::Success, Err(fault)) => Outcome::Refused(fault),
             (failure, _) => {
-                spmd_files::discard_drafts();
                 process.endpoints().for_each(Endpoint::recover);
                 // SAFETY: every fiber has ended.
                 unsafe {
@@ -66,6 +71,18 @@ impl World {
                 failure
             }
         }
+    }
+
+    /// Closes the files that are open: all, or those that no program can reach any more.
+    pub fn close_files(&mut self, only_unreachable: bool) -> spmd_value::Result<()> {
+        let files = OpenFiles::take(&mut self.process, only_unreachable);
+        files.sync()?;
+        files.commit()
+    }
+
+    /// Writes a line to the ranks' standard error, if that can be done.
+    pub fn eprint(&self, line: &str) {
+        let _ = self.process.state.output.eprint_bytes(format!("{line}\n").as_bytes());
     }
 
     /// Frees each window that no program can reach any more. It takes no collective, since no rank is running.

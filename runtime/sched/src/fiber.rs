@@ -1,6 +1,7 @@
 //! What a running fiber can ask of the scheduler.
 
 use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicUsize, fence};
 use std::sync::{Arc, mpsc};
@@ -10,9 +11,10 @@ use std::{hint, io, thread};
 use corosensei::Yielder;
 
 use crate::pool::{Phase, Pool};
+use crate::run::WORKER_STACK;
 use crate::runner::{Resumption, Suspension, Switch};
 use crate::worker::{FEW_TO_WAKE, MOST_SPINNING, Worker};
-use crate::{Cause, Choice, Stall, Tasks};
+use crate::{Cause, Choice, Stall, Tasks, blocking};
 
 /// How long a waiting fiber stays runnable before it parks, in pauses or switches of about 20 ns.
 ///
@@ -130,6 +132,31 @@ impl Fiber<'_> {
             meanwhile();
             receiver.try_recv().ok()
         })
+    }
+
+    /// As [`unblock`](Self::unblock), for a call that is certain to end, such as a file's. It is waited for even if the
+    /// run is stopped, so nothing is left half done.
+    pub fn run_blocking<T: Send + 'static>(
+        &self,
+        call: impl FnOnce() -> T + Send + 'static,
+        mut meanwhile: impl FnMut(),
+    ) -> T {
+        if self.scripted {
+            return self.on_worker_stack(call);
+        }
+        let (sender, receiver) = mpsc::sync_channel(1);
+        let (pool, index) = (Arc::clone(self.pool), self.index);
+        let job = move || {
+            let _ = sender.send(catch_unwind(AssertUnwindSafe(call)));
+            pool.wake([index]);
+        };
+        self.on_worker_stack(|| blocking::submit(Box::new(job), WORKER_STACK));
+        let waited = self.wait_for_event(|| {
+            meanwhile();
+            receiver.try_recv().ok()
+        });
+        let outcome = waited.or_else(|Stopped| receiver.recv()).expect("every job answers");
+        outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// Makes these fibers test their conditions again. Waking one that does not wait is harmless and cheap.

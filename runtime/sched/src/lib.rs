@@ -4,6 +4,7 @@
 //! makes the condition true calls [`Fiber::wake`]. The scheduler does not know what anyone waits for: when a
 //! run is stopped, by a deadlock or otherwise, each wait returns [`Stopped`] and its caller says what it was.
 
+mod blocking;
 mod contention;
 mod fiber;
 mod frames;

@@ -14,7 +14,7 @@ use crate::stacks::Stacks;
 use crate::{Fiber, Policy, monitor};
 
 /// Large kernels run on it.
-const WORKER_STACK: usize = 8 << 20;
+pub const WORKER_STACK: usize = 8 << 20;
 
 /// What the fibers do.
 pub trait Tasks: Sync {

@@ -20,6 +20,7 @@ mod print;
 pub mod raw;
 mod scalar;
 mod shape;
+mod stored;
 mod text;
 mod value;
 mod view;
@@ -43,6 +44,7 @@ pub use memory::{check_memory, handles_exhaustion, live_objects, reserve, share_
 pub use print::{Sink, print, print_float, print_quoted, quote, quote_text};
 pub use scalar::{ArrayElement, Complex, Range};
 pub use shape::Shape;
+pub use stored::RawArray;
 pub use text::Text;
 pub use value::{Value, ValueMut, ValueRef, copy_bytes};
 pub use view::{copy_view, lies_inside};

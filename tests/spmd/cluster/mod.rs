@@ -4,6 +4,7 @@
 //! `SPMD_TEST_MPI_ABI` names the folder in which an MPICH with the standard ABI is installed.
 
 mod endings;
+mod files;
 mod programs;
 mod start;
 

@@ -3,7 +3,7 @@
 use spmd_abi::Operation;
 use spmd_run::report::Wait;
 
-use crate::source_map::{SourceMap, owner};
+use crate::source_map::SourceMap;
 
 const BALANCE: &str = "each receive needs one send, so compare how often the two sides run";
 
@@ -18,7 +18,7 @@ pub(crate) fn for_abandoned(map: SourceMap, rank: usize, wait: &Wait, finished: 
         Wait::Collective(call) => format!(
             "every rank of the {} has to call {}, equally often: look for an `if`, a `return` or a shorter \
              loop that lets rank {finished} skip it",
-            owner(call.signature.operation),
+            call.signature.operation.owner(),
             map.operation(call)
         ),
         Wait::Send { .. } => {

@@ -3,7 +3,6 @@
 use spmd_run::report::{CollectiveCall, PendingCollective, Wait};
 
 use crate::Ranks;
-use crate::source_map::owner;
 use crate::subcomms::Subcomms;
 use crate::wait_table::{WaitTable, awaited};
 use crate::words::distinct;
@@ -63,7 +62,7 @@ pub(crate) fn too_wide(
 /// The collective of a whole communicator that a rank waits in.
 fn collective<'a>(table: &WaitTable<'a>, rank: usize) -> Option<&'a CollectiveCall> {
     let Wait::Collective(call) = awaited(&table.snapshot.ranks[rank])? else { return None };
-    (call.neighbors.is_empty() && owner(call.signature.operation) == "communicator").then_some(call)
+    (call.neighbors.is_empty() && call.signature.operation.owner() == "communicator").then_some(call)
 }
 
 fn callers(pending: &PendingCollective) -> impl Iterator<Item = usize> {

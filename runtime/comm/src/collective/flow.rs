@@ -38,6 +38,7 @@ impl Caller<'_> {
         let sources = match (signature.operation.flow(), plan) {
             // The step of a constructor that only hands out a context orders no more than a broadcast does.
             (DataFlow::FromAll, &Plan::Broadcast { root, .. }) => root..root + 1,
+            (DataFlow::FromAll, Plan::Scan { .. }) => comm.sources(DataFlow::Prefix, root),
             (flow, _) => comm.sources(flow, root),
         };
         self.tell(&Event::Entering {

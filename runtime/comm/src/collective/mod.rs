@@ -205,7 +205,7 @@ pub(crate) fn ints(ints: &[i64]) -> Result<Value> {
 
 /// The same in every process of one build.
 #[inline(always)]
-fn digest(data: impl Hash) -> u64 {
+pub(crate) fn digest(data: impl Hash) -> u64 {
     FxBuildHasher.hash_one(data)
 }
 

@@ -197,7 +197,7 @@ impl Caller<'_> {
 
     /// The indexes of all that are ready and not yet waited for. With `block` it waits until there is one, unless none is left.
     pub fn find_some(&mut self, list: &impl RequestList, block: bool) -> Result<Vec<usize>> {
-        self.begin(if block { Operation::WaitSome } else { Operation::TestAny })?;
+        self.begin(if block { Operation::WaitSome } else { Operation::TestSome })?;
         Ok(self.find_ready(list, block, true)?.into_vec())
     }
 

@@ -24,7 +24,7 @@ impl Cart {
         Ok(extents.iter().enumerate().map(range).collect())
     }
 
-    pub(super) fn check_axes(&self, axes: usize) -> Result<()> {
+    pub fn check_axes(&self, axes: usize) -> Result<()> {
         if axes >= self.dims.len() {
             return Ok(());
         }
@@ -32,35 +32,42 @@ impl Cart {
         fail(ErrorCode::Shape, message, "the array needs an axis for each dimension of the grid")
     }
 
-    /// Tiles may have any extents, as long as they line up.
-    pub(crate) fn assemble(&self, tiles: &[Array]) -> Result<Array> {
-        let first = tiles[0].shape();
+    /// The shape of the whole, and the indexes of each rank's tile in it. Tiles may have any extents, as long as they line up.
+    pub fn arrange(&self, tiles: &[Shape]) -> Result<(Shape, Vec<Vec<Range<usize>>>)> {
+        self.check_axes(tiles[0].len())?;
         // Along each axis, where the tiles on that edge of the grid begin, and then where the last one ends.
         let edges = |axis: usize| -> Vec<usize> {
             let (parts, stride) = self.dims.get(axis).map_or((1, 0), |&parts| (parts, self.stride(axis)));
             let ends = (0..parts).scan(0usize, |end, part| {
-                *end = end.saturating_add(tiles[part * stride].shape()[axis]);
+                *end = end.saturating_add(tiles[part * stride][axis]);
                 Some(*end)
             });
             [0].into_iter().chain(ends).collect()
         };
-        let edges: Vec<_> = (0..first.len()).map(edges).collect();
-        let shape = Shape::new(&edges.iter().map(|edges| edges[edges.len() - 1]).collect::<Vec<_>>())?;
-        let mut whole = Array::zeroed(tiles[0].ty(), shape)?;
-        for (rank, tile) in tiles.iter().enumerate() {
+        let edges: Vec<_> = (0..tiles[0].len()).map(edges).collect();
+        let whole = Shape::new(&edges.iter().map(|edges| edges[edges.len() - 1]).collect::<Vec<_>>())?;
+        let place = |(rank, tile): (usize, &Shape)| {
             let range = |(axis, edges): (usize, &Vec<usize>)| {
                 let part = if axis < self.dims.len() { self.coordinate(rank, axis) } else { 0 };
                 edges[part]..edges[part + 1]
             };
             let ranges: Vec<_> = edges.iter().enumerate().map(range).collect();
             let expected: Vec<_> = ranges.iter().map(Range::len).collect();
-            if *tile.shape() != *expected {
+            if **tile != *expected {
                 let message = format!(
-                    "rank {rank} has a tile of shape {}, where its row and column of the grid need {expected:?}",
-                    tile.shape()
+                    "rank {rank} has a tile of shape {tile}, where its row and column of the grid need {expected:?}"
                 );
                 return fail(ErrorCode::Shape, message, "the tiles have to line up; leave out any halo");
             }
+            Ok(ranges)
+        };
+        Ok((whole, tiles.iter().enumerate().map(place).collect::<Result<_>>()?))
+    }
+
+    pub(crate) fn assemble(&self, tiles: &[Array]) -> Result<Array> {
+        let (shape, places) = self.arrange(&Vec::from_iter(tiles.iter().map(Array::shape)))?;
+        let mut whole = Array::zeroed(tiles[0].ty(), shape)?;
+        for (tile, ranges) in tiles.iter().zip(places) {
             whole.assign(&view(shape, &ranges), tile)?;
         }
         Ok(whole)

@@ -1,10 +1,9 @@
-//! NumPy's `.npy` files of numbers, `complex` or `bool`, whole or a block at a time, and its `.npz` archives of them.
+//! NumPy's `.npy` files of numbers, `complex` or `bool`, whole or a box at a time, and its `.npz` archives of them.
 
 mod archive;
 mod header;
 
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
@@ -12,19 +11,9 @@ use spmd_abi::{ErrorCode, Kind, Type};
 use spmd_value::{Array, Error, Result, Shape, descriptors, quote_text};
 
 use self::header::Header;
-use crate::failure::{reading, shown, unreadable, writing};
-use crate::replace::{Draft, Written, replace, sync};
-
-/// Why a part was not written to a draft.
-#[derive(Debug, derive_more::From)]
-pub enum NpyRefusal {
-    /// The draft is not there for this writer.
-    Unseen,
-    /// The draft holds elements of this other type.
-    #[from(skip)]
-    Element(&'static str),
-    Failure(Error),
-}
+use crate::failure::{reading, shown, unreadable};
+use crate::replace::{Written, replace};
+use crate::shared::{STRIPE, Selection, read_selection};
 
 /// Reads an array of type `ty` from a `.npy` file, or from an archive, where `name` picks one.
 pub fn load(path: &str, ty: &'static Type, name: Option<&str>) -> Result<Array> {
@@ -32,7 +21,7 @@ pub fn load(path: &str, ty: &'static Type, name: Option<&str>) -> Result<Array> 
     if file.read_exact_at(&mut start, 0).is_ok() && start == archive::SIGNATURE {
         return archive::load(path, file, ty, name);
     }
-    let array = read_block(path, &file, ty, 0, |extent| Ok(0..extent));
+    let array = read_box(path, &file, ty, |whole: Shape| Ok(whole.iter().map(|&extent| 0..extent).collect()));
     match name {
         Some(name) if array.is_ok() => {
             let cause = format_args!("it is no archive, and its one array is not named {}", quote_text(name));
@@ -42,85 +31,41 @@ pub fn load(path: &str, ty: &'static Type, name: Option<&str>) -> Result<Array> 
     }
 }
 
-/// Reads part of an array of type `ty`: the indexes along `axis` that `select` picks, given their number.
-pub fn load_block(
-    path: &str,
-    ty: &'static Type,
-    axis: i64,
-    select: impl FnOnce(usize) -> Result<Range<usize>>,
-) -> Result<Array> {
-    read_block(path, &File::open(path).map_err(|error| reading(path, error))?, ty, axis, select)
+/// Reads a box of an array of type `ty`. Given the array's shape, `select` picks the indexes along each axis.
+pub fn load_box(path: &str, ty: &'static Type, select: impl BoxSelector) -> Result<Array> {
+    read_box(path, &File::open(path).map_err(|error| reading(path, error))?, ty, select)
 }
 
+pub trait BoxSelector: FnOnce(Shape) -> Result<Vec<Range<usize>>> {}
+
+impl<F: FnOnce(Shape) -> Result<Vec<Range<usize>>>> BoxSelector for F {}
+
 pub fn save(path: &str, array: &Array) -> Written {
+    let (length, piece) = (array.byte_length(), STRIPE as usize);
     replace(path, |file| {
-        file.write_all(&Header::encode(array.element(), &array.shape()))?;
-        in_bytes(array, 0..array.byte_length(), |_, bytes| file.write_all(bytes))
+        file.write_all(&header(array.element(), array.shape()))?;
+        (0..length)
+            .step_by(piece)
+            .try_for_each(|at| file.write_all(&array.stored_bytes(at..length.min(at + piece))))
     })
 }
 
-/// Starts a draft that several writers fill with [`write_block`], and gives its name.
-pub fn begin_blocks(path: &str, element: &Type, whole: Shape) -> Result<String> {
-    let begin = || {
-        let mut draft = Draft::new(path)?;
-        draft.file.write_all(&Header::encode(element, &whole))?;
-        sync(&draft.file)?;
-        Ok(draft.name())
-    };
-    begin().map_err(|error| writing(path, error))
+/// What comes before the elements, which follow in row-major order.
+pub fn header(element: &Type, shape: Shape) -> Vec<u8> {
+    Header::encode(element, &shape)
 }
 
-/// Writes a part that starts at index `start` along an axis. Its shape fits the draft's.
-pub fn write_block(
-    path: &str,
-    draft: &str,
-    part: &Array,
-    axis: usize,
-    start: usize,
-) -> std::result::Result<(), NpyRefusal> {
-    let draft = Draft::open(path, draft).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => NpyRefusal::Unseen,
-        _ => NpyRefusal::Failure(writing(path, error)),
-    })?;
-    let header = Header::read(path, &mut &draft.file)?;
-    if !header.holds(part.element()) {
-        return Err(NpyRefusal::Element(header.element_name().unwrap_or_default()));
-    }
-    let indexes = start..start + part.shape()[axis];
-    let whole = Shape::new(&header.extents)?;
-    let mut runs = runs(whole, axis, indexes, part.element().size).map(|(at, run)| (header.offset + at, run));
-    let (first, last) = (runs.clone().next(), runs.clone().next_back());
-    let (Some((first, _)), Some((last, run)), false) = (first, last, part.is_empty()) else { return Ok(()) };
-    let write = |file: &File| {
-        runs.try_for_each(|(at, run)| {
-            in_bytes(part, run, |done, bytes| file.write_all_at(bytes, at + done as u64))
-        })
-    };
-    Ok(draft.write_part(first..last + run.len() as u64, write).map_err(|error| writing(path, error))?)
-}
-
-/// Puts a draft whose blocks have all been written in the file's place.
-pub fn finish_blocks(path: &str, draft: &str) -> Result<()> {
-    Draft::open(path, draft).and_then(|draft| draft.commit(|_| Ok(()))).map_err(|error| writing(path, error))
-}
-
-fn read_block(
-    path: &str,
-    mut file: &File,
-    ty: &'static Type,
-    axis: i64,
-    select: impl FnOnce(usize) -> Result<Range<usize>>,
-) -> Result<Array> {
+fn read_box(path: &str, mut file: &File, ty: &'static Type, select: impl BoxSelector) -> Result<Array> {
     let header = Header::read(path, &mut file)?;
-    let whole = check(path, &header, ty, file.metadata().map_err(|error| reading(path, error))?.len())?;
-    let axis = if header.fortran_order { whole.len() - 1 - whole.axis(axis)? } else { whole.axis(axis)? };
-    let indexes = select(whole[axis])?;
-    let (shape, element) = (whole.with_extent(axis, indexes.len())?, stored_element(ty));
-    let mut part = Array::zeroed(descriptors::array(element, shape.len()), shape)?;
-    let bytes = part.as_mut_bytes()?;
-    for (at, run) in runs(whole, axis, indexes, element.size) {
-        file.read_exact_at(&mut bytes[run], header.offset + at).map_err(|error| reading(path, error))?;
+    let stored = check(path, &header, ty, file.metadata().map_err(|error| reading(path, error))?.len())?;
+    let mut indexes = select(Shape::new(&header.extents)?)?;
+    if header.fortran_order {
+        indexes.reverse();
     }
+    let (shape, element) = (Shape::new(&Vec::from_iter(indexes.iter().map(Range::len)))?, stored_element(ty));
+    let mut part = Array::zeroed(descriptors::array(element, shape.len()), shape)?;
+    let selection = Selection::of_box(header.offset, stored, &indexes, element.size);
+    read_selection(path, file, &selection, part.as_mut_bytes()?)?;
     arranged(part, shape, &header, ty)
 }
 
@@ -185,38 +130,6 @@ fn arranged(mut stored: Array, shape: Shape, header: &Header, ty: &'static Type)
     };
     let reversed: Vec<i64> = (0..shape.len() as i64).rev().collect();
     if header.fortran_order { array.transpose(&reversed) } else { Ok(array) }
-}
-
-/// The unbroken runs of a block's bytes: where each lies among those of the whole, and among the block's own.
-fn runs(
-    whole: Shape,
-    axis: usize,
-    indexes: Range<usize>,
-    size: usize,
-) -> impl DoubleEndedIterator<Item = (u64, Range<usize>)> + Clone {
-    let layer = whole[axis + 1..].iter().product::<usize>() * size;
-    let (mut count, mut length) = (whole[..axis].iter().product::<usize>(), indexes.len() * layer);
-    if length == 0 || indexes.len() == whole[axis] {
-        (count, length) = (1, count * length);
-    }
-    (0..count).map(move |run| {
-        (((run * whole[axis] + indexes.start) * layer) as u64, run * length..(run + 1) * length)
-    })
-}
-
-/// Hands `write` a run of an array's bytes, in pieces, each after the number of bytes before it in the run.
-fn in_bytes(
-    array: &Array,
-    run: Range<usize>,
-    mut write: impl FnMut(usize, &[u8]) -> io::Result<()>,
-) -> io::Result<()> {
-    const PIECE: usize = 64 << 10;
-    let Some(flags) = array.as_slice::<bool>() else {
-        return write(0, &array.as_bytes().expect("numbers are plain")[run]);
-    };
-    flags[run].chunks(PIECE).enumerate().try_for_each(|(index, piece)| {
-        write(index * PIECE, &piece.iter().map(|&flag| flag.into()).collect::<Vec<u8>>())
-    })
 }
 
 #[cfg(test)]

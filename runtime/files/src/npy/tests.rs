@@ -1,5 +1,7 @@
 //! Round trips, foreign layouts and damaged files.
 
+use std::io::{self, Write};
+
 use spmd_value::descriptors::{array, float, int, ints};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
@@ -23,26 +25,14 @@ fn file_with(dict: &str, elements: &[u8]) -> tempfile::NamedTempFile {
 }
 
 #[test]
-fn blocks_along_any_axis_make_the_file_that_saving_the_whole_does() {
-    let folder = tempfile::tempdir().unwrap();
-    let [plain, joined] =
-        ["plain.npy", "joined.npy"].map(|name| folder.path().join(name).display().to_string());
-    let shape = Shape::new(&[3, 3, 3]).unwrap();
-    let whole = Array::collect(ints(), 0..27i64).unwrap().reshape(array(int(), 3), shape).unwrap();
-    save(&plain, &whole).unwrap();
-    for axis in 0..3 {
-        let before = std::fs::read(&joined).ok();
-        let draft = begin_blocks(&joined, int(), shape).unwrap();
-        for indexes in [1..3, 1..1, 0..1] {
-            let part = load_block(&plain, whole.ty(), axis as i64, |_| Ok(indexes.clone())).unwrap();
-            assert_eq!(part.as_bytes(), whole.cut(axis, indexes.start, indexes.len()).unwrap().as_bytes());
-            write_block(&joined, &draft, &part, axis, indexes.start).unwrap();
-        }
-        assert_eq!(std::fs::read(&joined).ok(), before);
-        finish_blocks(&joined, &draft).unwrap();
-        assert_eq!(std::fs::read(&joined).unwrap(), std::fs::read(&plain).unwrap());
+fn a_box_is_the_same_in_either_order_of_storage() {
+    for (order, elements) in [("False", [1i64, 2, 3, 4, 5, 6]), ("True", [1, 4, 2, 5, 3, 6])] {
+        let dict = format!("{{'descr': '<i8', 'fortran_order': {order}, 'shape': (2, 3)}}");
+        let file = file_with(&dict, &elements.map(i64::to_le_bytes).concat());
+        let select = |whole: Shape| Ok(vec![1..whole[0], 1..whole[1]]);
+        let part = load_box(file.path().to_str().unwrap(), array(int(), 2), select).unwrap();
+        assert_eq!(part.as_value().to_string(), "[[5, 6]]");
     }
-    assert_eq!(folder.path().read_dir().unwrap().count(), 2);
 }
 
 #[test]

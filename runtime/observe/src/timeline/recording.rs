@@ -117,6 +117,7 @@ impl TimedCall {
             OperationKind::Receive | OperationKind::Poll => "receive",
             OperationKind::Collective(_) | OperationKind::WindowCollective => "collective",
             OperationKind::OneSided => "window",
+            OperationKind::FileCollective | OperationKind::FileAccess => "file",
             OperationKind::Idle => "idle",
         }
     }

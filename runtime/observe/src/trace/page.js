@@ -34,6 +34,7 @@ const COLOURS = {
   receive: "#f2a93b",
   collective: "#a98bd6",
   window: "#35b5ab",
+  file: "#b98a5e",
   idle: "#e3e6ea",
   stuck: "#e5484d",
 };

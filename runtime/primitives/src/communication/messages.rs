@@ -25,7 +25,9 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     finish_any,
     find_some,
     cancel = caller!(cancel(request)),
-    status
+    status,
+    check_send = Communicator::check_send,
+    check_receive = Communicator::check_receive
 ];
 
 /// The library's `Status`.

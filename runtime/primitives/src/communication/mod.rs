@@ -11,6 +11,7 @@ macro_rules! caller {
 
 mod collectives;
 mod communicators;
+mod files;
 mod groups;
 mod messages;
 mod topologies;
@@ -21,6 +22,7 @@ use spmd_abi::Primitive;
 pub const PRIMITIVES: &[&[Primitive]] = &[
     collectives::PRIMITIVES,
     communicators::PRIMITIVES,
+    files::PRIMITIVES,
     groups::PRIMITIVES,
     messages::PRIMITIVES,
     topologies::PRIMITIVES,

@@ -1,22 +1,32 @@
-//! Reads and writes files. The formats' libraries may need more stack than a rank has.
+//! Reads and writes whole files. Another thread does that while the rank waits, so it is given values of its own.
 
-use std::io;
+use std::sync::Arc;
 
-use spmd_abi::{ErrorCode, Primitive};
-use spmd_comm::Communicator;
+use spmd_abi::Primitive;
+use spmd_comm::{Communicator, block};
 use spmd_files::{Entries, StandardStream, Table, TableLayout, Written, npy};
-use spmd_value::{Array, Error, Handle, Result, Shape, Text};
+use spmd_value::{Array, Result, Shape, Text};
 
-use super::ranges::block_bounds;
+use super::text::text_lines;
 use crate::Fallible;
 use crate::bind::ResultType;
 use crate::{Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![
-    read_text,
+    exists = |rank, path| at_path(rank, path, spmd_files::exists),
+    list_dir = |rank, path| at_path(rank, path, spmd_files::list_dir),
+    make_dir = |rank, path| at_path(rank, path, spmd_files::make_dir),
+    remove_file = |rank, path| at_path(rank, path, spmd_files::remove_file),
+    read_bytes = |rank, path| at_path(rank, path, spmd_files::read_bytes),
+    read_text = |rank, path| at_path(rank, path, spmd_files::read_text),
+    write_bytes,
     write_text,
-    read_matrix,
-    read_numbers,
+    append_text,
+    read_lines,
+    read_matrix =
+        |rank, path, skip, separator| read_laid_out(rank, path, skip, separator, spmd_files::read_matrix),
+    read_numbers =
+        |rank, path, skip, separator| read_laid_out(rank, path, skip, separator, spmd_files::read_numbers),
     read_table,
     column_numbers,
     column_texts,
@@ -25,37 +35,69 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     save_vtk,
     load,
     load_block,
+    load_tile,
     save,
-    grid_dims,
-    begin_blocks,
-    write_block,
-    finish_blocks,
 ];
 
-fn read_text(rank: &Rank, path: &str) -> Result<Text> {
-    rank.on_worker_stack(|| spmd_files::read_text(path))
+/// Prints what a write has left for one of the standard streams.
+pub fn deliver(rank: &Rank, written: Written) -> Fallible<()> {
+    match written? {
+        Some((StandardStream::Output, bytes)) => rank.print_bytes(&bytes),
+        Some((StandardStream::Error, bytes)) => rank.process.output.eprint_bytes(&bytes),
+        None => Ok(()),
+    }
 }
 
-fn write_text(rank: &Rank, path: &str, text: &str) -> Fallible<()> {
-    write(rank, || spmd_files::write_text(path, text))
+fn at_path<T: Send + 'static>(rank: &Rank, path: &Text, call: impl FnOnce(&str) -> T + Send + 'static) -> T {
+    let path = path.clone();
+    rank.access_files(move || call(path.as_str()))
 }
 
-fn read_matrix(rank: &Rank, path: &str, skip: Option<i64>, separator: Option<&str>) -> Result<Array> {
-    rank.on_worker_stack(|| spmd_files::read_matrix(path, TableLayout { skip, separator }))
+fn write_bytes(rank: &Rank, path: &Text, bytes: Array) -> Fallible<()> {
+    deliver(
+        rank,
+        at_path(rank, path, move |path| {
+            spmd_files::write_bytes(path, bytes.as_bytes().expect("they are bytes"))
+        }),
+    )
 }
 
-fn read_numbers(rank: &Rank, path: &str, skip: Option<i64>, separator: Option<&str>) -> Result<Array> {
-    rank.on_worker_stack(|| spmd_files::read_numbers(path, TableLayout { skip, separator }))
+fn write_text(rank: &Rank, path: &Text, text: &Text) -> Fallible<()> {
+    let text = text.clone();
+    deliver(rank, at_path(rank, path, move |path| spmd_files::write_bytes(path, text.as_str().as_bytes())))
+}
+
+fn append_text(rank: &Rank, path: &Text, text: &Text) -> Fallible<()> {
+    let text = text.clone();
+    deliver(rank, at_path(rank, path, move |path| spmd_files::append_text(path, text.as_str())))
+}
+
+fn read_lines(rank: &Rank, ty: ResultType, path: &Text, parts: i64, index: i64) -> Result<Array> {
+    let select = move |length| block(length, parts as usize, index as usize);
+    text_lines(ty, &at_path(rank, path, move |path| spmd_files::read_line_block(path, select))?)
+}
+
+fn read_laid_out<T: Send + 'static>(
+    rank: &Rank,
+    path: &Text,
+    skip: Option<i64>,
+    separator: Option<&Text>,
+    read: fn(&str, TableLayout) -> T,
+) -> T {
+    let separator = separator.cloned();
+    at_path(rank, path, move |path| {
+        read(path, TableLayout { skip, separator: separator.as_ref().map(Text::as_str) })
+    })
 }
 
 fn read_table(
     rank: &Rank,
-    path: &str,
+    path: &Text,
     skip: Option<i64>,
-    separator: Option<&str>,
+    separator: Option<&Text>,
 ) -> Result<(Vec<Text>, Vec<Text>, Array, bool)> {
     let Table { names, columns, lines, points_may_group } =
-        rank.on_worker_stack(|| spmd_files::read_table(path, TableLayout { skip, separator }))?;
+        read_laid_out(rank, path, skip, separator, spmd_files::read_table)?;
     Ok((names, columns, lines, points_may_group))
 }
 
@@ -74,77 +116,48 @@ fn column_texts(rank: &Rank, column: &str, rows: i64) -> Result<Array> {
     rank.on_worker_stack(|| spmd_files::column_texts(column, rows as usize))
 }
 
-fn read_mtx(rank: &Rank, path: &str) -> Result<(i64, i64, Array, Array, Array)> {
-    let Entries { rows, columns, row, column, value } =
-        rank.on_worker_stack(|| spmd_files::read_mtx(path))?;
+fn read_mtx(rank: &Rank, path: &Text) -> Result<(i64, i64, Array, Array, Array)> {
+    let Entries { rows, columns, row, column, value } = at_path(rank, path, spmd_files::read_mtx)?;
     Ok((rows, columns, row, column, value))
 }
 
-fn save_vtk(rank: &Rank, path: &str, array: &Array, name: &str) -> Fallible<()> {
-    write(rank, || spmd_files::save_vtk(path, array, name))
+fn write_matrix(rank: &Rank, path: &Text, matrix: Array) -> Fallible<()> {
+    deliver(rank, at_path(rank, path, move |path| spmd_files::write_matrix(path, &matrix)))
 }
 
-fn load(rank: &Rank, ResultType(ty): ResultType, path: &str, name: Option<&str>) -> Result<Array> {
-    rank.on_worker_stack(|| npy::load(path, ty, name))
+fn save_vtk(rank: &Rank, path: &Text, array: Array, name: &Text) -> Fallible<()> {
+    let name = name.clone();
+    deliver(rank, at_path(rank, path, move |path| spmd_files::save_vtk(path, &array, name.as_str())))
 }
 
-fn write_matrix(rank: &Rank, path: &str, matrix: &Array) -> Fallible<()> {
-    write(rank, || spmd_files::write_matrix(path, matrix))
+fn load(rank: &Rank, ResultType(ty): ResultType, path: &Text, name: Option<&Text>) -> Result<Array> {
+    let name = name.cloned();
+    at_path(rank, path, move |path| npy::load(path, ty, name.as_ref().map(Text::as_str)))
 }
 
 fn load_block(
     rank: &Rank,
     ResultType(ty): ResultType,
-    path: &str,
+    path: &Text,
     axis: i64,
     parts: i64,
     index: i64,
 ) -> Result<Array> {
-    let select =
-        |extent| block_bounds(extent as i64, parts, index).map(|(start, end)| start as usize..end as usize);
-    rank.on_worker_stack(|| npy::load_block(path, ty, axis, select))
+    let select = move |whole: Shape| {
+        let (axis, mut indexes) = (whole.axis(axis)?, Vec::from_iter(whole.iter().map(|&extent| 0..extent)));
+        indexes[axis] = block(whole[axis], parts as usize, index as usize);
+        Ok(indexes)
+    };
+    at_path(rank, path, move |path| npy::load_box(path, ty, select))
 }
 
-fn save(rank: &Rank, path: &str, array: &Array) -> Fallible<()> {
-    write(rank, || npy::save(path, array))
+fn load_tile(rank: &Rank, ResultType(ty): ResultType, grid: &Communicator, path: &Text) -> Fallible<Array> {
+    let (cart, member) = (Arc::clone(grid.cart()?), grid.rank());
+    cart.check_axes(ty.as_array().map_or(0, |(_, dimensions)| dimensions))?;
+    let select = move |whole: Shape| Ok(cart.tile(member, &whole).expect("it has enough axes"));
+    Ok(at_path(rank, path, move |path| npy::load_box(path, ty, select))?)
 }
 
-/// Empty unless the communicator is a Cartesian grid.
-fn grid_dims(comm: &Handle<Communicator>) -> Fallible<Vec<usize>> {
-    Ok(if comm.is_cart() { comm.cart()?.dims.clone() } else { Vec::new() })
-}
-
-/// `own` is the caller's part, and `shapes` are everyone's, with as many dimensions.
-fn begin_blocks(rank: &Rank, path: &str, own: &Array, shapes: Vec<&[i64]>, axis: i64) -> Result<String> {
-    let shapes = shapes.into_iter().map(Shape::from_ints).collect::<Result<Vec<_>>>()?;
-    let whole = Shape::joined(shapes, own.shape().axis(axis)?, "rank")?;
-    rank.on_worker_stack(|| npy::begin_blocks(path, own.element(), whole))
-}
-
-fn write_block(rank: &Rank, path: &str, draft: &str, part: &Array, axis: i64, start: i64) -> Result<()> {
-    let written = rank.on_worker_stack(|| npy::write_block(path, draft, part, axis as usize, start as usize));
-    written.map_err(|refusal| match refusal {
-        npy::NpyRefusal::Unseen => {
-            let cause = io::Error::other("this rank does not see the folder that the first rank does");
-            spmd_files::writing(path, cause).with_help("save to a file system that all nodes share")
-        }
-        npy::NpyRefusal::Element(first) => {
-            let own = &part.element().name;
-            let message = format!("this rank saves elements of type `{own}`, but the first saves `{first}`");
-            Error::new(ErrorCode::CollectiveMismatch, message)
-        }
-        npy::NpyRefusal::Failure(error) => error,
-    })
-}
-
-fn finish_blocks(rank: &Rank, path: &str, draft: &str) -> Result<()> {
-    rank.on_worker_stack(|| npy::finish_blocks(path, draft))
-}
-
-pub fn write(rank: &Rank, write: impl FnOnce() -> Written) -> Fallible<()> {
-    match rank.on_worker_stack(write)? {
-        Some((StandardStream::Output, bytes)) => rank.print_bytes(&bytes),
-        Some((StandardStream::Error, bytes)) => rank.process.output.eprint_bytes(&bytes),
-        None => Ok(()),
-    }
+fn save(rank: &Rank, path: &Text, array: Array) -> Fallible<()> {
+    deliver(rank, at_path(rank, path, move |path| npy::save(path, &array)))
 }

@@ -1,10 +1,11 @@
 //! Draws pictures of data.
 
 use spmd_abi::Primitive;
+use spmd_files::Written;
 use spmd_files::plot::{self, Axes, Captions};
 use spmd_value::Array;
 
-use super::files::write;
+use super::files::deliver;
 use crate::{Fallible, Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![heatmap, lines, scatter_plot, histogram];
@@ -56,4 +57,9 @@ fn captions((title, x_label, y_label): Texts) -> Captions {
 
 fn axes(texts: Texts, (log_x, log_y): (bool, bool)) -> Axes {
     Axes { captions: captions(texts), log_x, log_y }
+}
+
+/// Drawing is mostly computing, and needs more stack than a rank has.
+fn write(rank: &Rank, draw: impl FnOnce() -> Written) -> Fallible<()> {
+    deliver(rank, rank.on_worker_stack(draw))
 }

@@ -139,7 +139,7 @@ fn text_words(ResultType(ty): ResultType, text: &str) -> Result<Array> {
     Array::collect(ty, text.split_whitespace())
 }
 
-fn text_lines(ResultType(ty): ResultType, text: &str) -> Result<Array> {
+pub fn text_lines(ResultType(ty): ResultType, text: &str) -> Result<Array> {
     // `str::lines` does not end a line at a lone CR.
     Array::collect(
         ty,

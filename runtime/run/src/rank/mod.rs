@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
-use spmd_abi::{Context, Object, Program, RootFrame, Site, Spares};
+use spmd_abi::{Context, Object, Operation, Program, RootFrame, Site, Spares};
 use spmd_comm::observer::Event;
 use spmd_comm::{Caller, Communicator, Endpoint, Error, Quick, WorldRank};
 use spmd_sched::{Fiber, Stopped};
@@ -137,6 +137,14 @@ impl Rank {
             return Ok(self.communicate(|caller| caller.sleep(time))?);
         }
         self.fiber().wait_for(time, || None::<()>).map(drop).map_err(|Stopped| Exit::Stopped(None).into())
+    }
+
+    /// Has another thread make a call that reads or writes files, and goes on matching messages meanwhile.
+    pub fn access_files<T: Send + 'static>(&self, call: impl FnOnce() -> T + Send + 'static) -> T {
+        self.note(|| Event::Began(Operation::WholeFile));
+        let result = self.fiber().run_blocking(call, || self.progress());
+        self.note(|| Event::Ended);
+        result
     }
 
     /// Tells observers of something that is no operation of communication.
