@@ -4,13 +4,15 @@
 
 use std::collections::VecDeque;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 /// Enough to keep a parallel file system busy. Further calls queue.
 const MOST_THREADS: usize = 64;
 const LONGEST_IDLE: Duration = Duration::from_secs(1);
+/// How long one thread keeps looking for the next job. Waking a core that has gone idle takes longer than a small access.
+const LOOKOUT: Duration = Duration::from_micros(100);
 
 /// It must not panic.
 pub type Job = Box<dyn FnOnce() + Send>;
@@ -19,9 +21,12 @@ struct Threads {
     queue: VecDeque<Job>,
     count: usize,
     idle: usize,
+    /// Whether one of the idle ones is awake.
+    has_lookout: bool,
 }
 
-static THREADS: Mutex<Threads> = Mutex::new(Threads { queue: VecDeque::new(), count: 0, idle: 0 });
+static THREADS: Mutex<Threads> =
+    Mutex::new(Threads { queue: VecDeque::new(), count: 0, idle: 0, has_lookout: false });
 static HAS_WORK: Condvar = Condvar::new();
 
 /// If the system has no room for even one thread, the caller does the job.
@@ -36,8 +41,10 @@ pub fn submit(job: Job, stack_size: usize) {
         return job();
     }
     threads.queue.push_back(job);
-    drop(threads);
-    HAS_WORK.notify_one();
+    if threads.queue.len() > usize::from(threads.has_lookout) {
+        drop(threads);
+        HAS_WORK.notify_one();
+    }
 }
 
 fn serve() {
@@ -47,11 +54,24 @@ fn serve() {
             MutexGuard::unlocked(&mut threads, job);
         }
         threads.idle += 1;
-        let timed_out = HAS_WORK.wait_for(&mut threads, LONGEST_IDLE).timed_out();
+        if !threads.has_lookout {
+            look_out(&mut threads);
+        }
+        let timed_out = threads.queue.is_empty() && HAS_WORK.wait_for(&mut threads, LONGEST_IDLE).timed_out();
         threads.idle -= 1;
         if timed_out && threads.queue.is_empty() {
             threads.count -= 1;
             return;
         }
     }
+}
+
+/// Returns when there is a job, or after [`LOOKOUT`]. Any other thread that wants the core gets it meanwhile.
+fn look_out(threads: &mut MutexGuard<Threads>) {
+    let began = Instant::now();
+    threads.has_lookout = true;
+    while threads.queue.is_empty() && began.elapsed() < LOOKOUT {
+        MutexGuard::unlocked(threads, thread::yield_now);
+    }
+    threads.has_lookout = false;
 }

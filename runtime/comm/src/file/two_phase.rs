@@ -13,6 +13,7 @@ use spmd_value::{Array, RawArray, Shape, descriptors};
 
 use super::File;
 use crate::collective::ints;
+use crate::point_to_point::Expectation;
 use crate::report::CallSignature;
 use crate::transport::{Payload, Plan};
 use crate::{Caller, Lane, Result};
@@ -54,10 +55,8 @@ impl Caller<'_> {
                 let bytes = Array::from_slice(bytes_type(), &values.stored_bytes(selection.place_of(part)))?;
                 self.post(&file.comm, *aggregator, Lane::File, 0, bytes.into());
             }
-            let mut arrived = Vec::new();
-            for (member, part) in self.exchange_shares(file, rounds.signature, &shares)? {
-                arrived.push((part, self.receive_bytes(file, member, operation)?));
-            }
+            let others = self.exchange_shares(file, rounds.signature, &shares)?;
+            let arrived = self.receive_bytes(file, others)?;
             if !arrived.is_empty() {
                 let storage = Arc::clone(&storage);
                 self.blocking(move || {
@@ -99,8 +98,7 @@ impl Caller<'_> {
                     self.post(&file.comm, member, Lane::File, 0, bytes.finish().into());
                 }
             }
-            for (aggregator, part) in shares {
-                let bytes = self.receive_bytes(file, aggregator, operation)?;
+            for (part, bytes) in self.receive_bytes(file, shares)? {
                 values.bytes()[selection.place_of(&part)].copy_from_slice(bytes_of(&bytes));
             }
         }
@@ -147,9 +145,25 @@ impl Caller<'_> {
         Ok(arrived.into_iter().map(decode).collect())
     }
 
-    fn receive_bytes(&mut self, file: &File, member: usize, operation: Operation) -> Result<Array> {
-        let message = self.receive_step(&file.comm, member, (Lane::File, 0), operation)?;
-        Ok(message.value.into_array().expect("the lane carries bytes"))
+    /// The bytes of each share, from its member. All receives are posted first, so that the transfers overlap.
+    fn receive_bytes(&mut self, file: &File, shares: Vec<Share>) -> Result<Vec<(Selection, Array)>> {
+        let post = |(member, part)| {
+            (
+                part,
+                self.start_receive(Expectation::exactly(
+                    &file.comm,
+                    Lane::File,
+                    member,
+                    0,
+                    Some(bytes_type()),
+                )),
+            )
+        };
+        let requests = Vec::from_iter(shares.into_iter().map(post));
+        let finish = |(part, request)| {
+            Ok((part, self.wait_for(&request, bytes_type())?.into_array().expect("the lane carries bytes")))
+        };
+        requests.into_iter().map(finish).collect()
     }
 }
 
