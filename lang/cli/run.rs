@@ -8,14 +8,16 @@ use std::ffi::{OsStr, OsString};
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::Duration;
 
 use clap::ValueHint;
-use signal_hook::consts::SIGTERM;
+use signal_hook::consts::{SIGINT, SIGTERM};
 use spmd_check::CheckOptions;
 use spmd_driver::{Executable, Purpose};
-use spmd_observe::Interleaving;
+use spmd_observe::{Interleaving, Recorder, Recording};
 use spmd_project::Runnable;
+use spmd_run::cluster::Job;
 use spmd_syntax::Diagnostic;
 
 use crate::arguments::{misplaced_option, seconds, texts, workers};
@@ -28,13 +30,14 @@ Examples:
   spmd run -n 1000 ring.spmd                  Any number of ranks works on any machine
   spmd run -n 4 --ordered --label ring.spmd   The same output every time, marked by rank
   spmd run -n 8 heat.spmd 512 2000            The program's `args` are [\"512\", \"2000\"]
-  mpiexec -n 64 spmd run heat.spmd            On a cluster, through its MPI library";
+  mpiexec -n 64 spmd run heat.spmd            On a cluster, through its MPI library
+  mpiexec -n 4 spmd run -n 256 heat.spmd      The same with 64 ranks in each process";
 
 /// Compile a program and run it on some ranks
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, override_usage = "spmd run [-n N] [OPTIONS] FILE [ARGS]...")]
 pub struct RunArgs {
-    /// How many ranks to run, also written -np [default: one for each core]
+    /// How many ranks to run, also written -np [default: one for each core, or for each process of a launcher]
     #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = spmd_driver::parse_ranks, allow_negative_numbers = true)]
     ranks: Option<NonZeroUsize>,
 
@@ -93,39 +96,75 @@ pub struct RunArgs {
 pub fn run(arguments: RunArgs) -> ExitCode {
     crate::allocator::prepare_report(arguments.reporter);
     let file = Path::new(&arguments.program[0]);
-    arguments.reporter.with_program(file, CheckOptions::RUN, |source| arguments.execute(source)).into()
+    arguments
+        .reporter
+        .with_program(file, CheckOptions::RUN, |source| {
+            Ok(arguments.execute(arguments.prepare(source, None)?, None))
+        })
+        .into()
+}
+
+/// A program that is ready to run.
+struct Prepared<'a> {
+    executable: Executable<'a>,
+    options: spmd_run::RunOptions,
+    recorder: Option<Recorder>,
 }
 
 impl RunArgs {
-    fn execute(&self, source: Runnable) -> Result<u8, Box<Diagnostic>> {
-        let report = |report: &Option<Diagnostic>| self.reporter.report(source.sources, report.as_slice());
-        let mut options = self.options()?;
-        let recorder = self.timing.prepare(&mut options)?;
-        let executable = self.compile(source, options.ranks)?;
-        if !options.args.is_empty() && !executable.reads_args {
-            report(&misplaced_option("run", &options.args));
-        }
-        interrupt::on_ctrl_c(&options.interrupt);
-        interrupt::on_termination(&[SIGTERM], &options.interrupt);
-        let execution = executable.run(options, self.schedule.as_ref());
-        let (failure, status) = (executable.explain(&execution), status::of(&execution));
-        report(&failure);
-        let Some(recorder) = recorder else { return Ok(status) };
-        let (title, ending) = (self.program.join(OsStr::new(" ")), (&execution.outcome, failure.as_ref()));
-        let remark =
-            self.timing.present(executable.source_map(), recorder, title.display().to_string(), ending);
-        report(&remark);
-        Ok(if status == 0 && remark.is_some_and(|remark| remark.is_error()) {
-            status::FAILED
-        } else {
-            status
-        })
+    /// In a job, for this process's share of the ranks.
+    fn prepare<'a>(&self, source: Runnable<'a>, job: Option<&Job>) -> Result<Prepared<'a>, Box<Diagnostic>> {
+        let mut options = self.options(job)?;
+        let recorder = self.timing.prepare(&mut options, job)?;
+        Ok(Prepared { executable: self.compile(source, options.ranks)?, options, recorder })
     }
 
-    fn options(&self) -> Result<spmd_run::RunOptions, Box<Diagnostic>> {
+    /// Gives the exit status. In a job only the first process reports, and only its status counts.
+    fn execute(&self, Prepared { executable, options, recorder }: Prepared, job: Option<&Arc<Job>>) -> u8 {
+        let report = |report: &Option<Diagnostic>| {
+            self.reporter.report(executable.source_map().sources, report.as_slice())
+        };
+        if !options.args.is_empty() && !executable.reads_args && job.is_none_or(|job| job.process() == 0) {
+            report(&misplaced_option("run", &options.args));
+        }
+        let (execution, recording) = match job {
+            None => {
+                interrupt::on_ctrl_c(&options.interrupt);
+                interrupt::on_termination(&[SIGTERM], &options.interrupt);
+                (Some(executable.run(options, self.schedule.as_ref())), recorder.map(Recorder::finish))
+            }
+            Some(job) => {
+                // Launchers pass Ctrl-C on as either.
+                interrupt::on_termination(&[SIGINT, SIGTERM], &options.interrupt);
+                if let Some(recorder) = &recorder {
+                    job.barrier();
+                    recorder.start();
+                }
+                (
+                    executable.run_in(job, options),
+                    recorder.and_then(|recorder| job.gather(recorder.finish(), Recording::append)),
+                )
+            }
+        };
+        let Some(execution) = execution else { return 0 };
+        let (failure, status) = (executable.explain(&execution), status::of(&execution));
+        report(&failure);
+        let Some(recording) = recording else { return status };
+        let (title, ending) = (self.program.join(OsStr::new(" ")), (&execution.outcome, failure.as_ref()));
+        let remark =
+            self.timing.present(executable.source_map(), recording, title.display().to_string(), ending);
+        report(&remark);
+        if status == 0 && remark.is_some_and(|remark| remark.is_error()) { status::FAILED } else { status }
+    }
+
+    fn options(&self, job: Option<&Job>) -> Result<spmd_run::RunOptions, Box<Diagnostic>> {
         Ok(spmd_run::RunOptions {
-            ranks: self.ranks.map_or_else(spmd_run::cores, NonZeroUsize::get),
-            workers: self.workers.map_or_else(spmd_run::cores, NonZeroUsize::get),
+            ranks: self
+                .ranks
+                .map_or_else(|| job.map_or_else(spmd_run::cores, Job::processes), NonZeroUsize::get),
+            workers: self
+                .workers
+                .map_or_else(|| job.map_or_else(spmd_run::cores, Job::cores), NonZeroUsize::get),
             args: texts(&self.program[1..])?,
             label: self.label,
             ordered: self.ordered,

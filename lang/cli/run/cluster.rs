@@ -1,4 +1,4 @@
-//! `spmd` under an MPI launcher, where this process is one rank and one of them speaks for all.
+//! `spmd` under an MPI launcher, where this process has some of the ranks and one of them speaks for all.
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{panic, thread};
 
-use signal_hook::consts::{SIGINT, SIGTERM};
 use spmd_check::CheckOptions;
 use spmd_driver::cluster;
 use spmd_project::{Overlay, Sources};
@@ -15,7 +14,7 @@ use spmd_syntax::{Diagnostic, error, wording};
 
 use super::RunArgs;
 use crate::reporter::Reporter;
-use crate::{Command, interrupt, output, status};
+use crate::{Command, output, status};
 
 /// How long the other ranks outlast rank 0's refusal. A launcher kills the job at the first exit that fails.
 const DEFERENCE: Duration = Duration::from_secs(2);
@@ -77,8 +76,8 @@ fn run(arguments: &RunArgs, launcher: &Launcher) -> ExitCode {
         Ok(job) => {
             let job = Arc::new(job);
             let own = take_part(arguments, &job);
-            // Whoever reports has done so before any rank exits.
-            let status = job.decide_at_root(&own, |all| all[0]);
+            // Whoever reports has done so before any process exits.
+            let status = job.broadcast(Some(own));
             job.leave();
             status.into()
         }
@@ -87,49 +86,51 @@ fn run(arguments: &RunArgs, launcher: &Launcher) -> ExitCode {
     }
 }
 
-/// Gives the job's exit status, on rank 0.
+/// Gives the job's exit status, in the first process.
 fn take_part(arguments: &RunArgs, job: &Arc<Job>) -> u8 {
     let analysis =
         spmd_project::analyse(Path::new(&arguments.program[0]), &Overlay::default(), CheckOptions::RUN);
-    let prepare = |source| Ok((arguments.options()?, arguments.compile(source, job.size())?));
-    let prepared = match objection(arguments, job.size()) {
+    let prepared = match objection(arguments, job.processes()) {
         Some(objection) => Some(Err(Box::new(objection))),
-        None => analysis.runnable().map(prepare),
+        None => analysis.runnable().map(|source| arguments.prepare(source, Some(job))),
     };
     let mut reports = analysis.diagnostics.clone();
     let prepared = prepared.and_then(|prepared| prepared.map_err(|refusal| reports.push(*refusal)).ok());
-    let options =
-        (arguments.label, arguments.ordered, arguments.unbuffered, arguments.no_optimise, &arguments.test);
+    let RunArgs { ranks, label, ordered, unbuffered, no_optimise, test, timing, .. } = arguments;
+    let options = (
+        ranks.map_or(job.processes(), usize::from),
+        label,
+        ordered,
+        unbuffered,
+        no_optimise,
+        test,
+        timing.stats,
+        timing.trace.is_some(),
+    );
     let agreement = cluster::agree(job, &analysis.sources, options, reports);
     arguments.reporter.report(&analysis.sources, &agreement.reports);
-    let (Some((options, executable)), true) = (prepared, agreement.can_run) else {
-        return status::REFUSED;
-    };
-    // Launchers pass Ctrl-C on as either.
-    interrupt::on_termination(&[SIGINT, SIGTERM], &options.interrupt);
-    let Some(execution) = executable.run_in(job, options) else { return 0 };
-    arguments.reporter.report(&analysis.sources, executable.explain(&execution).as_slice());
-    status::of(&execution)
+    prepared
+        .filter(|_| agreement.can_run)
+        .map_or(status::REFUSED, |prepared| arguments.execute(prepared, Some(job)))
 }
 
-/// What is wrong with these options in a job of this size.
-fn objection(arguments: &RunArgs, size: usize) -> Option<Diagnostic> {
-    if let Some(ranks) = arguments.ranks.filter(|ranks| ranks.get() != size) {
-        let message =
-            format!("`-n` asks for {}, but the launcher started {size}", wording::count(ranks.get(), "rank"));
-        let help = "leave `-n` out: on a cluster the launcher sets the number";
-        return Some(Diagnostic::error("launch", message).help(help));
+/// What is wrong with these options in a job of so many processes.
+fn objection(arguments: &RunArgs, processes: usize) -> Option<Diagnostic> {
+    if let Some(ranks) = arguments.ranks.filter(|ranks| ranks.get() < processes) {
+        let report = error!(
+            "launch",
+            "`-n` asks for {}, but the launcher started {processes} processes",
+            wording::count(ranks.get(), "rank")
+        );
+        return Some(
+            report.help("each process needs a rank: start fewer, or leave `-n` out for one in each"),
+        );
     }
-    let options = [
-        ("--workers", arguments.workers.is_some()),
-        ("--schedule", arguments.schedule.is_some()),
-        ("--stats", arguments.timing.stats),
-        ("--trace", arguments.timing.trace.is_some()),
-    ];
-    let (option, _) = options.into_iter().find(|(_, is_given)| *is_given)?;
-    let help =
-        format!("run without the launcher, as `spmd run -n {size} {option} …`, or leave the option out");
-    Some(error!("launch", "`{option}` needs the ranks to be threads of one process").help(help))
+    let help = "run without the launcher, or leave the option out";
+    arguments
+        .schedule
+        .as_ref()
+        .map(|_| error!("launch", "`--schedule` needs the ranks to be threads of one process").help(help))
 }
 
 fn refuse(reporter: Reporter, report: Diagnostic) -> ExitCode {

@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use clap::ValueHint;
-use spmd_observe::Recorder;
+use spmd_observe::{Recorder, Recording};
 use spmd_report::SourceMap;
 use spmd_report::render::harmless;
+use spmd_run::cluster::Job;
 use spmd_run::{Outcome, RunOptions};
 use spmd_syntax::Diagnostic;
 
@@ -28,12 +29,17 @@ pub struct TraceFile {
 
 impl Timing {
     /// Has the run recorded, if anything is asked for. A trace that could not be written is refused now.
-    pub fn prepare(&self, options: &mut RunOptions) -> Result<Option<Recorder>, Box<Diagnostic>> {
-        if let Some(file) = &self.trace {
+    pub fn prepare(
+        &self,
+        options: &mut RunOptions,
+        job: Option<&Job>,
+    ) -> Result<Option<Recorder>, Box<Diagnostic>> {
+        let ranks = job.map_or(0..options.ranks, |job| job.ranks(options.ranks));
+        if let (Some(file), 0) = (&self.trace, ranks.start) {
             spmd_files::check_writable(&file.path).map_err(|error| Diagnostic::error("io", error.message))?;
         }
-        let recorder =
-            (self.stats || self.trace.is_some()).then(|| Recorder::new(options.ranks, self.trace.is_some()));
+        let recorder = (self.stats || self.trace.is_some())
+            .then(|| Recorder::new(ranks, options.ranks, self.trace.is_some()));
         if let Some(recorder) = recorder.clone() {
             options.watchers.push(Box::new(move |rank| recorder.observer(rank)));
         }
@@ -44,11 +50,10 @@ impl Timing {
     pub fn present(
         &self,
         map: SourceMap,
-        recorder: Recorder,
+        recording: Recording,
         title: String,
         ending: (&Outcome, Option<&Diagnostic>),
     ) -> Option<Diagnostic> {
-        let recording = recorder.finish();
         if self.stats {
             crate::output::write_error(&harmless(&spmd_report::stats(map, &recording)));
         }

@@ -65,7 +65,7 @@ pub fn parse_target(text: &str) -> Result<Target, String> {
 pub fn parse_ranks(text: &str) -> Result<NonZeroUsize, String> {
     match text.parse::<NonZeroUsize>() {
         Ok(ranks) if ranks.get() <= MAX_RANKS => Ok(ranks),
-        Ok(_) => Err(format!("one process runs at most {MAX_RANKS} ranks")),
+        Ok(_) => Err(format!("a run has at most {MAX_RANKS} ranks")),
         Err(_) => Err("it has to be a whole number, 1 or more".into()),
     }
 }
@@ -105,7 +105,7 @@ impl Executable<'_> {
         }
     }
 
-    /// Runs as this process's part of a job. Only rank 0 learns how that ended.
+    /// Runs as this process's part of a job. Only the first process learns how that ended.
     pub fn run_in(&self, job: &Arc<Job>, options: RunOptions) -> Option<Execution> {
         let outcome =
             spmd_run::cluster::run(job, self.code, &self.call_sites.iter().collect(), self.fit(options))?;

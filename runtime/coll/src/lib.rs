@@ -1,13 +1,22 @@
 //! The algorithms of collectives, as data. Nothing here communicates or knows what a value is.
 //!
 //! Members are numbered from 0. Whoever has all their operands at hand walks the [`tree`]. A member that has only its
-//! own follows its [`Schedule`], which gives the same result to the bit.
+//! own follows its [`Schedule`], which gives the same result to the bit. On a cluster the members are processes, each with
+//! the [`Forest`] of its ranks, and a large array is reduced or broadcast in [`Slices`].
 
 #![forbid(unsafe_code)]
 
+#[cfg(test)]
+mod costs;
+mod forest;
+pub mod moving;
 mod schedule;
+mod slices;
 #[cfg(test)]
 mod tests;
 pub mod tree;
 
+pub use forest::{Forest, subtrees};
+pub use moving::{Step, Transfer};
 pub use schedule::{Action, Buffer, Schedule};
+pub use slices::{Slices, partition_point};

@@ -1,10 +1,10 @@
 //! Every way to reduce or scan builds the same expressions as the definition of the fixed tree.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ops::Range;
 
 use crate::tree::{Node, left_size, nodes, scan_nodes};
-use crate::{Action, Buffer, Schedule};
+use crate::{Action, Buffer, Forest, Schedule, Slices, Step, Transfer, moving, subtrees};
 
 const SIZES: Range<usize> = 1..40;
 
@@ -103,6 +103,110 @@ fn a_member_has_a_few_steps_for_each_level() {
                 Schedule::scan(member, size, false),
             ];
             assert!(schedules.iter().all(|schedule| schedule.steps.len() <= 5 * 40));
+        }
+    }
+}
+
+fn combine(_: Node, left: String, right: String) -> Result<String, ()> {
+    Ok(format!("({left} {right})"))
+}
+
+fn forest(members: Range<usize>, size: usize) -> Forest<String> {
+    let mut forest = Forest::new(members.start, size);
+    members.for_each(|member| forest.push(member.to_string(), combine).unwrap());
+    forest
+}
+
+#[test]
+fn forests_that_meet_anywhere_give_the_fixed_tree() {
+    for size in 1..20 {
+        for (start, middle) in (0..=size).flat_map(|middle| (0..=middle).map(move |start| (start, middle))) {
+            let mut right = forest(start..middle, size);
+            assert!(right.parts().cloned().eq(subtrees(start..middle, size).map(fixed_tree)));
+            right.append(forest(middle..size, size), combine).unwrap();
+            let mut all = forest(0..start, size);
+            assert_eq!(all.clone().fold(combine).unwrap(), (start > 0).then(|| fixed_tree(0..start)));
+            all.append(right, combine).unwrap();
+            assert_eq!(Vec::from_iter(all.parts().cloned()), [fixed_tree(0..size)]);
+        }
+    }
+}
+
+/// Takes all members' steps, in which each holds a set of things. `named` says which a transfer has, and they have to be there.
+fn exchange<I: IntoIterator<Item = Step>>(
+    held: &mut [HashSet<usize>],
+    steps: impl Fn(usize) -> I,
+    named: impl Fn(&Transfer) -> Vec<usize>,
+) {
+    let mut left: Vec<_> = (0..held.len()).map(|member| VecDeque::from_iter(steps(member))).collect();
+    let mut messages = HashMap::new();
+    while left.iter().any(|steps| !steps.is_empty()) {
+        let mut has_moved = false;
+        for (member, steps) in left.iter_mut().enumerate() {
+            let Some(step) = steps.front_mut() else { continue };
+            if let Some(send) = step.send.take() {
+                assert!(named(&send).iter().all(|thing| held[member].contains(thing)));
+                assert!(messages.insert((member, send.peer), Some(named(&send))).is_none());
+                has_moved = true;
+            }
+            if let Some(receive) = &step.receive {
+                let Some(message) = messages.get_mut(&(receive.peer, member)) else { continue };
+                assert_eq!(message.take(), Some(named(receive)));
+                assert!(
+                    named(receive)
+                        .into_iter()
+                        .all(|thing| held[member].insert(thing) || receive.peer == member)
+                );
+            }
+            has_moved |= steps.pop_front().is_some();
+        }
+        assert!(has_moved, "the members deadlock");
+    }
+    assert!(messages.values().all(Option::is_none), "a message is not received");
+}
+
+#[test]
+fn items_reach_their_members() {
+    for size in SIZES {
+        let items =
+            |transfer: &Transfer| Vec::from_iter(transfer.members.clone().map(|member| member % size));
+        let own = || Vec::from_iter((0..size).map(|member| HashSet::from([member])));
+        let (mut doubled, mut direct) = (own(), own());
+        exchange(&mut doubled, |member| moving::dissemination(member, size), items);
+        exchange(&mut direct, |member| moving::pairwise(member, size), items);
+        assert!(doubled.iter().chain(&direct).all(|held| held.len() == size));
+        for root in 0..size {
+            let (mut gathered, mut scattered) = (own(), vec![HashSet::new(); size]);
+            exchange(&mut gathered, |member| moving::gather(member, size, root), items);
+            scattered[root] = gathered[root].clone();
+            exchange(&mut scattered, |member| moving::scatter(member, size, root), items);
+            assert!((0..size).all(|member| scattered[member].contains(&member)));
+        }
+    }
+}
+
+#[test]
+fn slices_reach_their_members() {
+    for (size, count) in (1..24).flat_map(|size| [(size, 5), (size, 67)]) {
+        let slices = |member| Slices { member, size, count };
+        let elements = |transfer: &Transfer| Vec::from_iter(transfer.elements.clone());
+        let own = || Vec::from_iter((0..size).map(|member| HashSet::from_iter(slices(member).own())));
+        let (mut doubled, mut dealt, edge) = (own(), own(), |member| count * member * member / (size * size));
+        exchange(&mut doubled, |member| slices(member).doubling(), elements);
+        assert!(doubled.iter().all(|held| held.len() == count));
+        exchange(&mut dealt, |member| slices(member).deal(edge), elements);
+        assert!(
+            (0..size).all(
+                |member| (edge(member)..edge(member + 1)).all(|element| dealt[member].contains(&element))
+            )
+        );
+        for root in 0..size {
+            let (mut gathered, mut spread) = (own(), vec![HashSet::new(); size]);
+            exchange(&mut gathered, |member| slices(member).gather(root), elements);
+            spread[root] = gathered[root].clone();
+            exchange(&mut spread, |member| slices(member).scatter(root), elements);
+            exchange(&mut spread, |member| slices(member).spread(root), elements);
+            assert!(spread.iter().all(|held| held.len() == count));
         }
     }
 }

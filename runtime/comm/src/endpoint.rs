@@ -18,7 +18,7 @@ use crate::observer::{Event, Observer};
 use crate::pacing::Pace;
 use crate::report::{CommLabel, Peer, Sent, Wait, WrongType};
 use crate::request::{RequestId, Requests};
-use crate::transport::{Connection, Waiter};
+use crate::transport::{Transport, Waiter};
 use crate::window::Windows;
 use crate::{
     Announcement, Communicator, ContextId, Envelope, Error, Group, Lane, Message, Result, WorldRank,
@@ -26,14 +26,14 @@ use crate::{
 
 /// All that one rank knows of communication. It outlasts a program, so that the next can go on with it.
 pub struct Endpoint {
-    pub(crate) transport: Connection,
+    pub(crate) transport: Transport,
     pub(crate) state: State,
 }
 
 /// A rank in the act of communicating, for one line of the user's program.
 pub struct Caller<'a> {
     pub(crate) fiber: &'a Fiber<'a>,
-    pub(crate) transport: &'a Connection,
+    pub(crate) transport: &'a Transport,
     pub(crate) state: &'a mut State,
     pub(crate) site: Site,
 }
@@ -72,8 +72,9 @@ enum Deferred {
 }
 
 impl Endpoint {
-    pub fn new(transport: Connection, rank: WorldRank, size: usize, unbuffered: bool) -> Endpoint {
-        let (pace, history) = (Pace::new(size), transport.runs_ahead().then(Box::default));
+    pub fn new(transport: Transport, size: usize, unbuffered: bool) -> Endpoint {
+        let (rank, pace) = (transport.rank(), Pace::new(size));
+        let history = transport.most_lead().map(|lead| Box::new(History::new(lead)));
         let state =
             State { rank, size, pace, unbuffered, history, last_serial: ContextId::SELF, ..State::default() };
         Endpoint { transport, state }
@@ -289,10 +290,10 @@ impl<'a> Caller<'a> {
         // A policy chooses among all that has been sent, and not only what was taken in earlier.
         let mut result = if fiber.is_scripted() { None } else { ready(state) };
         if result.is_none() {
-            transport.wait(fiber, || {
+            fiber.wait(|| {
                 state.progress(transport, fiber, false);
                 result = ready(state);
-                result.is_some()
+                result.is_some().then_some(())
             })?;
         }
         result.ok_or(Stopped)
@@ -304,9 +305,9 @@ impl<'a> Caller<'a> {
         mut ready: impl FnMut(&mut State, Option<Stall>) -> bool,
     ) -> Result<(), Stopped> {
         let Caller { fiber, transport, ref mut state, .. } = *self;
-        transport.wait_by_choice(fiber, &mut |stall| {
+        fiber.wait_by_choice(|stall| {
             state.progress(transport, fiber, false);
-            ready(state, stall)
+            ready(state, stall).then_some(())
         })
     }
 
@@ -335,20 +336,20 @@ impl<'a> Caller<'a> {
     /// The program has looked for something that another rank may have yet to do.
     #[inline]
     pub(crate) fn note_poll(&self) {
-        self.transport.note_poll(self.fiber, Stall::Likely);
+        self.fiber.note_poll(Stall::Likely);
     }
 
     /// Compiled code loads from a window unseen, so any rank that has one may be polling it.
     fn note_direct_access(&self) {
         if !self.state.windows.is_empty() {
-            self.transport.note_poll(self.fiber, Stall::Possible);
+            self.fiber.note_poll(Stall::Possible);
         }
     }
 
     /// Lets the transport wait.
     #[inline]
     pub(crate) fn with_waiter<T>(&mut self, call: impl FnOnce(&mut Waiter) -> T) -> T {
-        call(&mut Waiter { fiber: self.fiber, progress: &mut || self.progress() })
+        call(&mut Waiter { fiber: self.fiber, transport: self.transport, progress: &mut || self.progress() })
     }
 
     /// A context that no rank has used.
@@ -369,23 +370,24 @@ impl State {
     }
 
     #[inline(always)]
-    pub fn progress(&mut self, transport: &Connection, fiber: &Fiber, thorough: bool) {
-        if thorough || transport.may_have_news() {
+    pub fn progress(&mut self, transport: &Transport, fiber: &Fiber, thorough: bool) {
+        if thorough || transport.has_news() {
             self.take_in(transport, thorough);
+            transport.advance(fiber);
         }
         self.flush_deferred(transport, fiber);
     }
 
     /// Does what was deferred for the messages that have been matched.
     #[inline]
-    pub fn flush_deferred(&mut self, transport: &Connection, fiber: &Fiber) {
+    pub fn flush_deferred(&mut self, transport: &Transport, fiber: &Fiber) {
         if !self.deferred.is_empty() {
             self.do_deferred(transport, fiber);
         }
     }
 
     #[cold]
-    fn do_deferred(&mut self, transport: &Connection, fiber: &Fiber) {
+    fn do_deferred(&mut self, transport: &Transport, fiber: &Fiber) {
         for action in self.deferred.drain(..) {
             match action {
                 Deferred::Reply(dest, envelope) => {
@@ -417,13 +419,7 @@ impl State {
 
     /// Hands a waiting message to a receive that has just begun.
     #[inline(never)]
-    pub fn match_waiting(
-        &mut self,
-        ticket: usize,
-        request: RequestId,
-        transport: &Connection,
-        fiber: &Fiber,
-    ) {
+    pub fn match_waiting(&mut self, ticket: usize, request: RequestId, transport: &Transport, fiber: &Fiber) {
         let message = self.mailbox.take(ticket);
         self.fulfil(request, message);
         self.flush_deferred(transport, fiber);
@@ -455,7 +451,7 @@ impl State {
     }
 
     #[inline(never)]
-    fn take_in(&mut self, transport: &Connection, thorough: bool) {
+    fn take_in(&mut self, transport: &Transport, thorough: bool) {
         transport.receive(
             thorough,
             #[inline(always)]

@@ -43,6 +43,7 @@ struct List {
     /// `None` if the ranks ascend. Every rank may make such a list, and a table is several times its size.
     positions: OnceLock<Option<FxHashMap<WorldRank, u32>>>,
     digest: OnceLock<u64>,
+    bounds: OnceLock<[WorldRank; 2]>,
 }
 
 /// Evenly spaced ranks in a group.
@@ -102,6 +103,21 @@ impl Group {
             }
         };
         position.map(|position| position as usize)
+    }
+
+    /// The lowest and the highest of one or more members, in either order.
+    pub(crate) fn bounds(&self) -> [WorldRank; 2] {
+        match &self.0 {
+            Members::Span { .. } => [0, self.size() - 1].map(|rank| self.member(rank)),
+            Members::Listed(list) => *list
+                .bounds
+                .get_or_init(|| [self.iter().min(), self.iter().max()].map(Option::unwrap_or_default)),
+        }
+    }
+
+    /// Whether the members are evenly spaced.
+    pub fn is_strided(&self) -> bool {
+        matches!(self.0, Members::Span { .. })
     }
 
     pub fn contains(&self, member: WorldRank) -> bool {
@@ -234,7 +250,12 @@ impl FromIterator<WorldRank> for Group {
         if steps.all(|next| next == step) {
             return Group::strided(ranks.first().copied().unwrap_or_default(), step, ranks.len());
         }
-        Group(Members::Listed(Arc::new(List { ranks, positions: OnceLock::new(), digest: OnceLock::new() })))
+        Group(Members::Listed(Arc::new(List {
+            ranks,
+            positions: OnceLock::new(),
+            digest: OnceLock::new(),
+            bounds: OnceLock::new(),
+        })))
     }
 }
 

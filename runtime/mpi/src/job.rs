@@ -1,78 +1,140 @@
-//! This process's membership of the job: its start, its end, and what the ranks tell each other outside the program.
+//! This process's membership of the job: its start, its end, and what the processes tell each other outside the program.
 
+use std::ops::Range;
+use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, Waker};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use spmd_abi::Site;
-use spmd_comm::transport::{Payload, Transport};
+use spmd_coll::{Step, moving};
+use spmd_comm::transport::threads::Threads;
+use spmd_comm::transport::{Cluster, Payload, Stamp, TeamResult};
 use spmd_comm::{ContextId, Group, WorldRank};
+use spmd_sched::{Fiber, Network};
 
-use crate::collective::MpiTeam;
 use crate::library::Mpi;
-use crate::link::{OutputWriter, Payloads, Verdict};
-use crate::progress::{ProgressEngine, WaitKind};
-use crate::transport::MpiTransport;
+use crate::placement::Placement;
+use crate::progress::{Activity, Engine, OutputWriter, Verdict};
+use crate::schedules::{Call, CallState, MpiTeam};
 use crate::{Fatal, Launcher, Refusal};
 
 /// No communicator has it.
 const CONTEXT: ContextId = ContextId { site: Site::INHERITED, maker: WorldRank(u32::MAX), serial: 0 };
+/// The bytes of lines that may wait for a sweep: in all processes together, and in each at least.
+const SPOOLED: (usize, usize) = (8 << 20, 4 << 10);
 
+/// All processes call its collective methods in one order, before their ranks start or after [`quiesce`](Self::quiesce).
 pub struct Job {
-    engine: Arc<ProgressEngine>,
+    engine: Arc<Engine>,
     everyone: MpiTeam,
+    calls: AtomicU64,
 }
 
 impl Job {
     /// A process does so at most once.
     pub fn join(launcher: &Launcher, fatal: Fatal) -> Result<Job, Refusal> {
-        let wants_ring = launcher.wants_ring()?;
-        let engine = Arc::new(ProgressEngine::new(Mpi::start(launcher, fatal)?, wants_ring));
-        let everyone = MpiTeam::new(
-            Arc::clone(&engine),
-            CONTEXT,
-            Group::span(WorldRank(0), engine.size),
-            engine.rank.index(),
-        );
-        Ok(Job { engine, everyone })
+        let engine = Arc::new(Engine::new(Mpi::start(launcher, fatal)?));
+        let (processes, group) = (engine.processes, Group::span(WorldRank(0), engine.processes));
+        let everyone =
+            MpiTeam::new(Arc::clone(&engine), CONTEXT, &group, Placement { ranks: processes, processes }, 1);
+        Ok(Job { engine, everyone, calls: AtomicU64::new(0) })
     }
 
-    pub fn rank(&self) -> WorldRank {
-        self.engine.rank
+    /// This one's number.
+    pub fn process(&self) -> usize {
+        self.engine.process.index()
     }
 
-    pub fn size(&self) -> usize {
-        self.engine.size
+    pub fn processes(&self) -> usize {
+        self.engine.processes
     }
 
-    pub fn transport(&self) -> Box<dyn Transport> {
-        Box::new(MpiTransport { engine: Arc::clone(&self.engine) })
+    /// This process's share of the cores that it may use.
+    pub fn cores(&self) -> usize {
+        self.engine.cores
     }
 
-    /// Rank 0 gets every rank's `item`, in order, and all get what it makes of them.
-    ///
-    /// All ranks call it, before their programs start or after [`quiesce`](Self::quiesce).
-    pub fn decide_at_root<T, R>(&self, item: &T, decide: impl FnOnce(Vec<T>) -> R) -> R
-    where
-        T: Serialize + DeserializeOwned,
-        R: Serialize + DeserializeOwned,
-    {
-        let own = self.encode(item);
-        let decision = self.everyone.run_internal(
-            WaitKind::Certain,
-            &mut || _ = self.engine.link().pump(),
-            async |call| {
-                let all = call.gather(0, own).await?;
-                let decision = all.map(|all| self.encode(&decide(all.into_iter().map(decode).collect())));
-                call.broadcast(0, decision.unwrap_or_default()).await
-            },
-        );
-        decode(decision.ok().expect("all ranks decide together"))
+    /// This process's, in a world of so many, which is no fewer than the processes.
+    pub fn ranks(&self, size: usize) -> Range<usize> {
+        Placement { ranks: size, processes: self.processes() }.ranks_of(self.engine.process)
     }
 
-    /// To be called every few milliseconds while the program runs, on another thread. Says whether to stop it.
-    pub fn progress_in_background(&self) -> bool {
-        self.engine.progress_in_background()
+    /// Joins this process's ranks to the others, once. None may run before all processes have done so.
+    pub fn seat(&self, size: usize, ranks: &Arc<Threads>) -> (Arc<dyn Cluster>, Arc<dyn Network>) {
+        self.engine.placement.get_or_init(|| Placement { ranks: size, processes: self.processes() });
+        self.engine.link().ranks = Some(Arc::clone(ranks));
+        (self.engine.clone(), self.engine.clone())
+    }
+
+    /// Collective.
+    pub fn barrier(&self) {
+        self.together(async |call| call.barrier().await);
+    }
+
+    /// Collective. The first process gets every process's `item`, merged in their order.
+    pub fn gather<T: Serialize + DeserializeOwned>(
+        &self,
+        mut item: T,
+        merge: impl Fn(&mut T, T),
+    ) -> Option<T> {
+        self.together(async |call| {
+            let phase = call.next_phase();
+            for Step { send, receive } in moving::gather(call.index, call.size, 0) {
+                send.into_iter().for_each(|send| call.send_one(phase, send.peer, &self.encode(&item)));
+                if let Some(receive) = receive {
+                    merge(&mut item, decode(call.receive_one(phase, receive.peer).await?));
+                }
+            }
+            Ok((call.index == 0).then_some(item))
+        })
+    }
+
+    /// Collective. All get the first process's `item`.
+    pub fn broadcast<T: Serialize + DeserializeOwned>(&self, item: Option<T>) -> T {
+        let payload = item.filter(|_| self.process() == 0).map(|item| self.encode(&item));
+        decode(self.together(async |call| call.broadcast_whole(0, payload.unwrap_or_default()).await))
+    }
+
+    /// Collective. Runs `task` in one process after another, so that what each prints follows what those before it have.
+    pub fn in_turn(&self, task: impl FnOnce()) {
+        self.together(async |call| {
+            let phase = call.next_phase();
+            if call.index > 0 {
+                call.receive(phase, call.index - 1).await?;
+            }
+            task();
+            if call.index + 1 < call.size {
+                call.send(phase, call.index + 1, &[]);
+            }
+            call.barrier().await
+        });
+    }
+
+    /// In the first process, before any rank prints.
+    pub fn set_output_writer(&self, writer: OutputWriter) {
+        self.engine.link().sweeps.writer = Some(writer);
+    }
+
+    /// Hands over whole lines for standard output.
+    pub fn print(&self, lines: &[u8]) {
+        self.engine.spool.push(lines);
+    }
+
+    /// Waits while this process has printed far more than has been written.
+    pub fn await_room_to_print(&self, fiber: Option<&Fiber>) {
+        let has_room = || self.engine.spool.length() < (SPOOLED.0 / self.processes()).max(SPOOLED.1);
+        if !has_room() {
+            self.engine.until(fiber, |link| (has_room() || link.has_written()).then_some(()));
+        }
+    }
+
+    /// Returns once all that this process has printed has been written.
+    pub fn await_written(&self) {
+        self.engine.until(None, |link| link.has_written().then_some(()));
     }
 
     /// Has every rank stop its program.
@@ -80,52 +142,40 @@ impl Job {
         self.engine.link().stop();
     }
 
-    /// Follows the end of this rank's program. It goes on serving the others until theirs have ended too, and all
+    /// Collective, and follows the end of this process's ranks. It goes on serving the others until theirs have ended too, and all
     /// that was sent has arrived. Then it gives the collectives in which others have sent it what it did not take.
     pub fn quiesce(&self) -> Vec<(ContextId, u64)> {
-        let _ = self.engine.wait(WaitKind::Ended, &mut || {
-            let mut link = self.engine.link();
-            link.drain();
-            let is_over = link.waves.verdict == Verdict::Over;
-            self.engine.nonblocking.advance(link);
-            is_over
+        self.engine.until(None, |link| {
+            if link.waves.verdict != Verdict::Over {
+                link.join_wave(Activity::Ended);
+            }
+            (link.waves.verdict == Verdict::Over).then(|| link.waves.verdict = Verdict::Busy)
         });
-        self.engine.nonblocking.abandon(&mut self.engine.link());
-        self.engine.link().collectives.calls().filter(|(context, _)| *context != CONTEXT).collect()
+        self.engine.link().steps.calls().filter(|(context, _)| *context != CONTEXT).collect()
     }
 
-    /// On rank 0, before any rank prints.
-    pub fn set_output_writer(&self, output_writer: OutputWriter) {
-        self.engine.link().output_writer = Some(output_writer);
-    }
-
-    /// Runs `task` on one rank after another, in order. All call it, as they do [`decide_at_root`](Self::decide_at_root).
-    pub fn in_turn(&self, task: impl FnOnce()) {
-        let _ = self.everyone.run_internal(
-            WaitKind::Certain,
-            &mut || _ = self.engine.link().pump(),
-            async |call| {
-                let phase = call.next_phase();
-                if call.index > 0 {
-                    call.receive(phase, call.index - 1).await?;
-                }
-                task();
-                if call.index + 1 < call.size {
-                    call.send(phase, call.index + 1, &Payloads::new());
-                }
-                call.barrier().await
-            },
-        );
-    }
-
-    /// All ranks call it last, as they do [`decide_at_root`](Self::decide_at_root). None returns before all have called it.
+    /// Collective, and comes last. None returns before all have called it.
     pub fn leave(&self) {
-        // After this, every rank is past its last decision, whose messages must not be claimed from under it.
-        self.decide_at_root(&(), drop);
+        // After this, no sweep is under way, and every process is past its last collective, whose steps must not be claimed from under it.
+        self.quiesce();
         self.engine.link().claim_all();
         self.engine.link().announced.discard_unmatched();
-        self.engine.until(|link| (!link.is_moving()).then_some(()));
+        self.engine.until(None, |link| (!link.is_moving()).then_some(()));
         self.engine.link().close();
+    }
+
+    /// Polls a collective after each pump of the link.
+    fn together<T>(&self, algorithm: impl AsyncFnOnce(&Call) -> TeamResult<T>) -> T {
+        let state = CallState::new(Stamp { sequence: self.calls.fetch_add(1, Relaxed), digest: 0 }, false);
+        let call = Call::new(&self.everyone, &state);
+        let mut future = pin!(algorithm(&call));
+        loop {
+            let activity = self.engine.link().waves.activity();
+            if let Poll::Ready(result) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                return result.ok().expect("all processes make the same calls");
+            }
+            self.engine.until(None, |link| (link.waves.activity() != activity).then_some(()));
+        }
     }
 
     fn encode(&self, item: &impl Serialize) -> Payload {
@@ -134,5 +184,5 @@ impl Job {
 }
 
 fn decode<T: DeserializeOwned>(payload: Payload) -> T {
-    postcard::from_bytes(payload.into_value().get().unwrap_or_default()).expect("all ranks run one build")
+    postcard::from_bytes(payload.into_value().get().unwrap_or_default()).expect("all processes run one build")
 }

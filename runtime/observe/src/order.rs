@@ -27,7 +27,7 @@ pub struct Order {
 }
 
 /// Messages that agree in this are matched in the order in which they were sent.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Channel {
     context: ContextId,
     lane: Lane,

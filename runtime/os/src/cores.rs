@@ -20,9 +20,11 @@ pub fn affinity() -> Affinity {
     affinity_of(|core| core < online)
 }
 
-/// Whether this process has to take turns on its cores with others of a job. `all` includes its own affinity.
-pub fn is_oversubscribed(all: &[Affinity]) -> bool {
-    ControlGroups::own().cores().is_some_and(|quota| quota < all.len()) || are_too_many(&affinity(), all)
+/// How many of its cores this process has to itself, if the processes of a node share theirs out evenly. It is 0 if they have to take
+/// turns. `all` includes its own affinity.
+pub fn share(all: &[Affinity]) -> usize {
+    let quota = ControlGroups::own().cores().map_or(usize::MAX, |quota| quota / all.len());
+    quota.min(share_of(&affinity(), all))
 }
 
 /// The processor time of the calling thread.
@@ -30,12 +32,12 @@ pub fn thread_time() -> Duration {
     clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).expect("every thread has a clock").into()
 }
 
-/// Whether the processes that could take one of `own` cores outnumber the cores that they have between them.
-fn are_too_many(own: &Affinity, all: &[Affinity]) -> bool {
+/// The cores that the processes which could take one of `own` have between them, for each of those.
+fn share_of(own: &Affinity, all: &[Affinity]) -> usize {
     let overlaps = |other: &&Affinity| own.iter().zip(*other).any(|(a, b)| a & b != 0);
     let rivals: Vec<_> = all.iter().filter(overlaps).collect();
     let union = (0..own.len()).map(|byte| rivals.iter().fold(0, |bits, rival| bits | rival[byte]));
-    rivals.len() > union.map(|bits| bits.count_ones() as usize).sum()
+    union.map(|bits| bits.count_ones() as usize).sum::<usize>() / rivals.len().max(1)
 }
 
 fn affinity_of(includes: impl Fn(usize) -> bool) -> Affinity {
@@ -48,13 +50,13 @@ mod tests {
 
     #[test]
     fn only_processes_that_share_cores_crowd_each_other() {
-        let crowded = |all: &[&[usize]]| {
+        let shares = |all: &[&[usize]]| {
             let all = Vec::from_iter(all.iter().map(|cores| affinity_of(|core| cores.contains(&core))));
-            Vec::from_iter(all.iter().map(|own| are_too_many(own, &all)))
+            Vec::from_iter(all.iter().map(|own| share_of(own, &all)))
         };
-        assert_eq!(crowded(&[&[0], &[1], &[900]]), [false; 3]);
-        assert_eq!(crowded(&[&[3, 70], &[3, 70]]), [false; 2]);
-        assert_eq!(crowded(&[&[3, 70], &[3, 70], &[3, 70]]), [true; 3]);
-        assert_eq!(crowded(&[&[5], &[5], &[6, 7, 8]]), [true, true, false]);
+        assert_eq!(shares(&[&[0], &[1], &[900]]), [1; 3]);
+        assert_eq!(shares(&[&[3, 70], &[3, 70]]), [1; 2]);
+        assert_eq!(shares(&[&[3, 70], &[3, 70], &[3, 70]]), [0; 3]);
+        assert_eq!(shares(&[&[5], &[5], &[6, 7, 8]]), [0, 0, 3]);
     }
 }

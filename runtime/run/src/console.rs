@@ -10,8 +10,8 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use spmd_abi::ErrorCode;
 use spmd_comm::report::Wait;
-use spmd_comm::transport::OutputRelay;
 use spmd_files::{Decoder, Lines};
+use spmd_mpi::Job;
 use spmd_sched::{Fiber, Stopped};
 
 use crate::progress_bar::ProgressBar;
@@ -26,7 +26,8 @@ pub struct Output {
     label: bool,
     ordered: bool,
     has_terminal: bool,
-    relay: Option<Arc<dyn OutputRelay>>,
+    /// Takes the lines, and in its first process hands back those of all in order.
+    job: Option<Arc<Job>>,
     streams: Mutex<Streams>,
 }
 
@@ -49,19 +50,15 @@ struct Streams {
     bar: ProgressBar,
 }
 
-struct Relayed(Arc<dyn OutputRelay>);
-
 impl Output {
-    /// A `relay` takes the place of `stdout`.
     pub fn new(
         stdout: Box<dyn Write + Send>,
         stderr: Box<dyn Write + Send>,
-        relay: Option<Arc<dyn OutputRelay>>,
+        job: Option<Arc<Job>>,
         label: bool,
         ordered: bool,
         has_terminal: bool,
     ) -> Output {
-        let stdout = relay.clone().map_or(stdout, |relay| Box::new(Relayed(relay)));
         let streams = Streams {
             stdout,
             stderr,
@@ -70,7 +67,7 @@ impl Output {
             failure: None,
             bar: ProgressBar::default(),
         };
-        Output { label, ordered, has_terminal, relay, streams: Mutex::new(streams) }
+        Output { label, ordered, has_terminal, job, streams: Mutex::new(streams) }
     }
 
     pub fn print(&self, rank: usize, line: &str) -> Result<(), Fault> {
@@ -111,7 +108,7 @@ impl Output {
         write(&mut streams.stderr, text.as_bytes(), "standard error")
     }
 
-    /// Writes lines that another process has printed, and says whether it could.
+    /// Writes lines that the job has put in order, and says whether it could.
     pub fn write_relayed(&self, lines: &[u8]) -> bool {
         let streams = &mut *self.streams.lock();
         streams.pending.extend_from_slice(lines);
@@ -123,16 +120,22 @@ impl Output {
         self.ordered
     }
 
-    /// Whether another process writes the lines.
+    /// Whether the lines go through a job.
     pub fn is_relayed(&self) -> bool {
-        self.relay.is_some()
+        self.job.is_some()
     }
 
-    /// Returns once the other process, if there is one, has written all that is pending here.
-    pub fn await_relay(&self) {
-        if let Some(relay) = &self.relay {
-            self.streams.lock().flush();
-            relay.await_written();
+    /// Follows a print. A job may have to catch up.
+    pub fn await_room(&self, fiber: Option<&Fiber>) {
+        self.job.iter().for_each(|job| job.await_room_to_print(fiber));
+    }
+
+    /// Hands a job the lines that were held for their order.
+    pub fn relay_held(&self, job: &Job) {
+        let held = std::mem::take(&mut self.streams.lock().held);
+        for lines in held.into_values() {
+            job.print(&lines);
+            job.await_room_to_print(None);
         }
     }
 
@@ -147,6 +150,7 @@ impl Output {
     pub fn flush(&self) {
         let streams = &mut *self.streams.lock();
         streams.pending.extend(streams.held.remove(&0).unwrap_or_default());
+        self.hand_over(streams);
         streams.flush();
     }
 
@@ -169,10 +173,18 @@ impl Output {
     fn add(&self, rank: usize, fill: impl FnOnce(&mut Vec<u8>) -> Result<(), Fault>) -> Result<(), Fault> {
         let streams = &mut *self.streams.lock();
         fill(if self.ordered { streams.held.entry(rank).or_default() } else { &mut streams.pending })?;
+        self.hand_over(streams);
         if streams.pending.len() >= CHUNK {
             streams.flush();
         }
         streams.failure.clone().map_or(Ok(()), Err)
+    }
+
+    fn hand_over(&self, streams: &mut Streams) {
+        if let Some(job) = self.job.as_ref().filter(|_| !streams.pending.is_empty()) {
+            job.print(&streams.pending);
+            streams.pending.clear();
+        }
     }
 
     fn append(&self, buffer: &mut Vec<u8>, rank: usize, text: &str) -> Result<(), Fault> {
@@ -201,17 +213,6 @@ impl Streams {
             // A terminal that has gone is reported by the next write that matters.
             let _ = self.stderr.write_all(text.as_bytes());
         }
-    }
-}
-
-impl Write for Relayed {
-    fn write(&mut self, lines: &[u8]) -> io::Result<usize> {
-        self.0.send(lines);
-        Ok(lines.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }
 

@@ -6,9 +6,11 @@ use std::time::{Duration, Instant};
 
 use spmd_abi::{ErrorCode, Program};
 use spmd_comm::report::CollectiveCall;
-use spmd_comm::transport::Connection;
+use spmd_comm::transport::Transport;
+use spmd_comm::transport::threads::Threads;
 use spmd_comm::{Census, Endpoint, WorldRank};
-use spmd_sched::{Cause, Config, Fiber, Policy, Tasks, Tick};
+use spmd_mpi::Job;
+use spmd_sched::{Cause, Config, Fiber, Network, Policy, Tasks};
 
 use crate::console::{Input, Output};
 use crate::{Fault, GiveUp, Rank, RunOptions};
@@ -16,6 +18,8 @@ use crate::{Fault, GiveUp, Rank, RunOptions};
 pub struct Process {
     pub ranks: Box<[Rank]>,
     pub state: Arc<ProcessState>,
+    pub threads: Arc<Threads>,
+    network: Option<Arc<dyn Network>>,
     workers: usize,
     timeout: Option<Duration>,
     policy: Option<Box<dyn Policy>>,
@@ -36,49 +40,40 @@ struct RankTasks<'a> {
     ranks: &'a [Rank],
     program: &'a Program,
     state: &'a ProcessState,
-    progress: &'a (dyn Fn() -> Tick + Sync),
 }
 
 // SAFETY: each rank is used by its own fiber alone, apart from its limit, which is atomic.
 unsafe impl Sync for RankTasks<'_> {}
 
 impl Process {
-    /// Holds a rank for each transport, from `first` on, in a world of `options.ranks`.
-    pub fn new(
-        options: RunOptions,
-        first: WorldRank,
-        transports: impl ExactSizeIterator<Item = Connection>,
-    ) -> Process {
+    /// Holds all of `options.ranks`, or its share of them in a job.
+    pub fn new(options: RunOptions, job: Option<&Arc<Job>>) -> Process {
         let RunOptions { args, workers, timeout, give_up, policy, interrupt, .. } = options;
-        let mut transports = transports.peekable();
-        let relay = transports.peek().and_then(|transport| transport.output_relay());
+        let threads = Threads::new(job.map_or(0..options.ranks, |job| job.ranks(options.ranks)));
+        let (cluster, network) = job.map(|job| job.seat(options.ranks, &threads)).unzip();
         let output = Output::new(
             options.stdout,
             options.stderr,
-            relay,
+            job.cloned(),
             options.label,
             options.ordered,
             options.has_terminal,
         );
         let input = Arc::new(Input::new(options.stdin));
         let state = Arc::new(ProcessState { args, input, output, began: Instant::now(), give_up });
-        let rank = |(index, transport)| {
-            let rank = WorldRank(first.0 + index as u32);
-            let mut endpoint = Endpoint::new(transport, rank, options.ranks, options.unbuffered);
+        let rank = |transport: Transport| {
+            let (rank, mut endpoint) =
+                (transport.rank(), Endpoint::new(transport, options.ranks, options.unbuffered));
             options.watchers.iter().for_each(|watcher| endpoint.add_observer(watcher(rank)));
             Rank::new(rank.index(), endpoint, Arc::clone(&state))
         };
-        let ranks = transports.enumerate().map(rank).collect();
-        Process { ranks, state, workers, timeout, policy, interrupt }
+        // SAFETY: it is the only call.
+        let ranks = unsafe { threads.transports(cluster) }.map(rank).collect();
+        Process { ranks, state, threads, network, workers, timeout, policy, interrupt }
     }
 
-    /// Returns when every rank has ended, with what stopped them if anything did. Another thread calls `progress` every
-    /// few milliseconds meanwhile.
-    pub fn run(
-        &mut self,
-        program: &Program,
-        progress: &(dyn Fn() -> Tick + Sync),
-    ) -> Result<Option<Cause>, Fault> {
+    /// Returns when every rank has ended, with what stopped them if anything did.
+    pub fn run(&mut self, program: &Program) -> Result<Option<Cause>, Fault> {
         self.ranks.iter_mut().for_each(|rank| rank.prepare(program));
         let config = Config {
             fibers: self.ranks.len(),
@@ -87,8 +82,9 @@ impl Process {
             timeout: self.timeout,
             interrupt: Some(&self.interrupt),
             policy: self.policy.as_mut(),
+            network: self.network.clone(),
         };
-        let tasks = RankTasks { ranks: &self.ranks, program, state: &self.state, progress };
+        let tasks = RankTasks { ranks: &self.ranks, program, state: &self.state };
         spmd_sched::run(config, &tasks).map_err(|error| {
             let message =
                 format!("there is no room for the stacks and threads of {} ranks: {error}", self.ranks.len());
@@ -117,9 +113,8 @@ impl Tasks for RankTasks<'_> {
         self.ranks[index].limit()
     }
 
-    fn tick(&self) -> Tick {
+    fn tick(&self) {
         self.state.output.tick();
-        (self.progress)()
     }
 
     fn overdue(&self) {

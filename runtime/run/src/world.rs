@@ -1,11 +1,7 @@
 //! Runs programs on threads, where one process holds all the ranks.
 
-use std::sync::Arc;
-
 use spmd_abi::Program;
-use spmd_comm::transport::threads::Threads;
-use spmd_comm::{Census, Endpoint, WorldRank};
-use spmd_sched::Tick;
+use spmd_comm::{Census, Endpoint};
 
 use crate::open_files::OpenFiles;
 use crate::process::Process;
@@ -14,7 +10,6 @@ use crate::{Fault, MAX_RANKS, Outcome, RunOptions};
 /// Runs programs one after another, with the same communicators, windows, pending messages and globals.
 pub struct World {
     pub(crate) process: Process,
-    threads: Arc<Threads>,
 }
 
 /// Runs one program in a world of its own. Messages and requests that it leaves behind are errors.
@@ -41,8 +36,7 @@ pub fn run(program: Program, options: RunOptions) -> Outcome {
 impl World {
     pub fn new(options: RunOptions) -> World {
         assert!((1..=MAX_RANKS).contains(&options.ranks), "the number of ranks has been checked");
-        let (threads, transports) = Threads::new(options.ranks);
-        World { process: Process::new(options, WorldRank(0), transports), threads }
+        World { process: Process::new(options, None) }
     }
 
     /// Runs a program on every rank. Its globals start as the last program left them, with zeros beyond.
@@ -51,7 +45,7 @@ impl World {
     /// that it opened and every incomplete collective are withdrawn, so that the next program can use all communicators and windows.
     pub fn run(&mut self, program: Program) -> Outcome {
         let process = &mut self.process;
-        let cause = match process.run(&program, &|| Tick::Quiet) {
+        let cause = match process.run(&program) {
             Ok(cause) => cause,
             Err(fault) => return Outcome::Refused(fault),
         };
@@ -65,7 +59,7 @@ impl World {
                 process.endpoints().for_each(Endpoint::recover);
                 // SAFETY: every fiber has ended.
                 unsafe {
-                    self.threads.recover();
+                    process.threads.recover();
                     process.ranks.iter().for_each(|rank| rank.release_leftovers(&program));
                 }
                 failure

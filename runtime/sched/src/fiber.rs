@@ -14,7 +14,7 @@ use crate::pool::{Phase, Pool};
 use crate::run::WORKER_STACK;
 use crate::runner::{Resumption, Suspension, Switch};
 use crate::worker::{FEW_TO_WAKE, MOST_SPINNING, Worker};
-use crate::{Cause, Choice, Stall, Tasks, blocking};
+use crate::{Cause, Choice, Scheduler, Signal, Stall, Tasks, blocking};
 
 /// How long a waiting fiber stays runnable before it parks, in pauses or switches of about 20 ns.
 ///
@@ -68,8 +68,18 @@ impl Fiber<'_> {
     pub fn wait<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
         match self.spin(&mut ready) {
             Some(result) => Ok(result),
-            None => self.park_until(ready),
+            None => self.park_until(Phase::WindingDown, ready),
         }
+    }
+
+    /// As [`wait`](Self::wait), where fibers of other processes rely on this one to come. Only a deadlock ends it early.
+    pub fn wait_committed<T>(&self, ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
+        self.park_until(Phase::Deadlocked, ready)
+    }
+
+    /// A new one, which wakes this fiber.
+    pub fn signal(&self) -> Signal {
+        Signal::new(Scheduler(Arc::clone(self.pool)), self.pool.first + self.index)
     }
 
     /// As [`wait`](Self::wait), for a fiber that could also go on. `ready` is told whenever the run has stalled or seems
@@ -80,7 +90,7 @@ impl Fiber<'_> {
         }
         let stalls = &self.pool.stalls;
         stalls.listen(self.index);
-        let result = self.park_until(|| ready(stalls.hear(self.index)));
+        let result = self.park_until(Phase::WindingDown, || ready(stalls.hear(self.index)));
         stalls.leave(self.index);
         result
     }
@@ -169,7 +179,7 @@ impl Fiber<'_> {
     /// As [`wake`](Self::wake), where a `SeqCst` fence has come since their conditions were made true.
     #[inline]
     pub fn wake_after_fence(&self, fibers: impl IntoIterator<Item = usize>) {
-        for fiber in fibers {
+        for fiber in fibers.into_iter().map(|fiber| fiber - self.pool.first) {
             if self.pool.parking[fiber].wake() {
                 self.worker().admit(fiber);
             }
@@ -310,6 +320,10 @@ impl Fiber<'_> {
         let worker = self.worker();
         let rivals = worker.rivals();
         *spent += 1 + rivals;
+        if let (Some(network), 0) = (&self.pool.network, rivals) {
+            network.poll();
+            return *spent <= PATIENCE && !network.is_crowded();
+        }
         if *spent > PATIENCE || !self.pool.is_parallel {
             return false;
         }
@@ -328,11 +342,11 @@ impl Fiber<'_> {
     }
 
     #[inline(never)]
-    fn park_until<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
+    fn park_until<T>(&self, end: Phase, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
         let parking = &self.pool.parking[self.index];
         loop {
             parking.prepare();
-            if let Some(result) = ready().map(Ok).or_else(|| self.check(Phase::WindingDown).err().map(Err)) {
+            if let Some(result) = ready().map(Ok).or_else(|| self.check(end).err().map(Err)) {
                 parking.cancel();
                 return result;
             }
@@ -355,7 +369,7 @@ impl Fiber<'_> {
             }
         }
         self.pool.expects_event[self.index].store(true, Relaxed);
-        let result = self.pool.idle.expect_event(|| self.park_until(ready));
+        let result = self.pool.idle.expect_event(|| self.park_until(Phase::WindingDown, ready));
         self.pool.expects_event[self.index].store(false, Relaxed);
         result
     }

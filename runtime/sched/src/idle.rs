@@ -104,6 +104,11 @@ impl Idle {
         result
     }
 
+    /// Whether the calling worker is all that is active.
+    pub fn is_alone(&self) -> bool {
+        self.active.0.load(SeqCst) == 1
+    }
+
     pub fn sleepers(&self) -> usize {
         self.sleepers.0.load(Relaxed)
     }

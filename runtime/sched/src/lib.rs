@@ -13,6 +13,7 @@ mod idle;
 #[cfg(test)]
 mod model;
 mod monitor;
+mod network;
 mod park;
 mod policy;
 mod pool;
@@ -25,9 +26,10 @@ mod tests;
 mod worker;
 
 pub use fiber::{Fiber, FiberSet, Interruption, Stopped};
-pub use monitor::{BETWEEN_REMINDERS, BETWEEN_SUSPICIONS};
+pub use monitor::BETWEEN_SUSPICIONS;
+pub use network::{Network, Scheduler, Signal};
 pub use policy::{Choice, Policy, Seeded};
-pub use run::{Cause, Config, Tasks, Tick, cores, run};
+pub use run::{Cause, Config, Tasks, cores, run};
 pub use stall::Stall;
 
 /// What the model-checked modules synchronise with. `model` compiles them again with loom's twins.

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use crate::pool::{NOBODY, Phase, Pool};
-use crate::{Cause, Stall, Tasks, Tick};
+use crate::{Cause, Stall, Tasks};
 
 /// Long enough to make switching and refilling the cache negligible, and too short for a person to notice.
 const SLICE: Duration = Duration::from_millis(4);
@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 /// The least time from one suspected [`Stall`] to the next.
 pub const BETWEEN_SUSPICIONS: Duration = Duration::from_millis(20);
 /// How often a fiber that waits by choice hears of [`Stall::Conceivable`].
-pub const BETWEEN_REMINDERS: Duration = Duration::from_secs(1);
+const BETWEEN_REMINDERS: Duration = Duration::from_secs(1);
 /// Added to both for each fiber, since all may have to be woken.
 const WAKING: Duration = Duration::from_micros(5);
 
@@ -55,11 +55,10 @@ pub fn watch(
     let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let mut next_tick = Instant::now() + SLICE;
     let mut grace_ends = None;
-    let mut news = tasks.tick();
     let (mut suspected, mut reminded) = (Instant::now(), Instant::now());
     let waking_all = WAKING * pool.parking.len() as u32;
     while !pool.is_over() {
-        let dozing = news == Tick::Quiet && pool.idle.sleepers() == pool.workers.len();
+        let dozing = pool.network.is_none() && pool.idle.sleepers() == pool.workers.len();
         pool.wake(pool.alarms.wait(if dozing { next_tick + DOZE } else { next_tick }));
         let now = Instant::now();
         if interrupt.is_some_and(|flag| flag.load(Relaxed)) {
@@ -75,7 +74,8 @@ pub fn watch(
         if !scripted && pool.stalls.has_listeners() && now - suspected >= BETWEEN_SUSPICIONS + waking_all {
             suspected = now;
             let reminder = (now - reminded >= BETWEEN_REMINDERS + waking_all).then_some(Stall::Conceivable);
-            if let Some(stall) = pool.stalls.suspect(|fiber| pool.is_idle(fiber)).or(reminder) {
+            let suspicion = pool.network.is_none().then(|| pool.stalls.suspect(|fiber| pool.is_idle(fiber)));
+            if let Some(stall) = suspicion.flatten().or(reminder) {
                 reminded = now;
                 pool.wake(pool.stalls.announce(stall));
             }
@@ -83,11 +83,13 @@ pub fn watch(
         if now >= next_tick || pool.has_reached(Phase::Halted) {
             next_tick = now + SLICE;
             end_slices(pool, tasks);
-            news = tasks.tick();
-            match news {
-                Tick::Quiet => {}
-                Tick::Wake => pool.wake(0..pool.parking.len()),
-                Tick::WindDown => pool.stop(Cause::Asked, Phase::WindingDown),
+            tasks.tick();
+            if let Some(network) = &pool.network {
+                network.tick();
+                // The worker that attended to it may have gone just as the others fell asleep.
+                if !pool.attendance.is_locked() {
+                    pool.offer_work(0);
+                }
             }
         }
     }

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use crossbeam_deque::{Injector, Stealer, Worker as Queue};
 use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
 
 use crate::contention::Contention;
 use crate::huddle::Huddle;
@@ -14,7 +15,7 @@ use crate::idle::Idle;
 use crate::monitor::Alarms;
 use crate::park::Parking;
 use crate::stall::Stalls;
-use crate::{Cause, FiberSet, cores};
+use crate::{Cause, FiberSet, Network, cores};
 
 /// The `running` of a worker that runs no fiber.
 pub const NOBODY: usize = usize::MAX;
@@ -33,6 +34,11 @@ pub struct Pool {
     pub is_parallel: bool,
     /// The workers that are awake and looking for work to steal.
     pub thieves: CachePadded<AtomicUsize>,
+    pub network: Option<Arc<dyn Network>>,
+    /// The number by which fiber 0 is woken.
+    pub first: usize,
+    /// Held by the idle worker that attends to the network.
+    pub attendance: CachePadded<Mutex<()>>,
     unfinished: CachePadded<AtomicUsize>,
     phase: AtomicU8,
     cause: OnceLock<Cause>,
@@ -77,11 +83,13 @@ pub enum Phase {
     WindingDown,
     /// A fiber ends at its next wait or poll, and none starts.
     Halted,
+    /// Even a committed wait ends.
+    Deadlocked,
 }
 
 impl Pool {
     /// Also gives each worker's queue, with its share of the fibers in it.
-    pub fn new(fibers: usize, workers: usize) -> (Pool, Vec<Queue<Task>>) {
+    pub fn new(fibers: usize, workers: usize, network: Option<Arc<dyn Network>>) -> (Pool, Vec<Queue<Task>>) {
         let queues: Vec<_> = (0..workers).map(|_| Queue::new_fifo()).collect();
         let worker = |queue: &Queue<Task>| WorkerState {
             inbox: Injector::new(),
@@ -98,7 +106,11 @@ impl Pool {
             stalls: Stalls::new(fibers),
             expects_event: flags(),
             has_ended: flags(),
-            is_parallel: (2..=cores()).contains(&workers),
+            is_parallel: (2..=cores()).contains(&workers)
+                && !network.as_ref().is_some_and(|network| network.is_crowded()),
+            first: network.as_ref().map_or(0, |network| network.first_fiber()),
+            network,
+            attendance: CachePadded::default(),
             thieves: CachePadded::default(),
             unfinished: AtomicUsize::new(fibers).into(),
             phase: AtomicU8::new(Phase::Running as u8),
@@ -165,7 +177,7 @@ impl Pool {
     pub fn stop(&self, cause: Cause, phase: Phase) {
         self.cause.get_or_init(|| cause);
         let before = self.phase.fetch_max(phase as u8, SeqCst);
-        if before == Phase::Running as u8 {
+        if before == Phase::Running as u8 || phase == Phase::Deadlocked {
             self.wake(0..self.parking.len());
         }
         if before < phase as u8 {
@@ -218,7 +230,7 @@ mod tests {
 
     #[test]
     fn a_stencil_on_64_workers_keeps_half_of_them_even_if_every_pair_huddles() {
-        let (pool, _) = Pool::new(128, 64);
+        let (pool, _) = Pool::new(128, 64, None);
         pool.pairs.iter().for_each(|pair| pair.huddle.set(true));
         let mut loads = [0; 64];
         (0..128).for_each(|fiber| loads[pool.home(fiber)] += 1);

@@ -11,7 +11,7 @@ use spmd_os::NumaNodes;
 use crate::pool::Pool;
 use crate::runner::Runner;
 use crate::stacks::Stacks;
-use crate::{Fiber, Policy, monitor};
+use crate::{Fiber, Network, Policy, Scheduler, monitor};
 
 /// Large kernels run on it.
 pub const WORKER_STACK: usize = 8 << 20;
@@ -27,24 +27,11 @@ pub trait Tasks: Sync {
     fn limit(&self, index: usize) -> &AtomicUsize;
 
     /// Called every few milliseconds, on the thread that called [`run`].
-    fn tick(&self) -> Tick {
-        Tick::Quiet
-    }
+    fn tick(&self) {}
 
     /// The time-out has passed, and for seconds no fiber has ended: some are in calls that do not poll. Only the end of
     /// the process stops those.
     fn overdue(&self) {}
-}
-
-/// What [`Tasks::tick`] knows of the world outside the process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tick {
-    /// Nothing there concerns the fibers, so ticks may be rare while they all sleep.
-    Quiet,
-    /// Every fiber has to test its condition again.
-    Wake,
-    /// As [`Fiber::wind_down`].
-    WindDown,
 }
 
 /// How to run the fibers.
@@ -59,6 +46,7 @@ pub struct Config<'a> {
     /// Setting it stops the run. A signal handler may do so.
     pub interrupt: Option<&'a AtomicBool>,
     pub policy: Option<&'a mut Box<dyn Policy>>,
+    pub network: Option<Arc<dyn Network>>,
 }
 
 /// Why a run was stopped.
@@ -82,15 +70,16 @@ pub fn cores() -> usize {
 ///
 /// It fails if the system has no room for the stacks or the threads. A fiber's panic is passed on.
 pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
-    let Config { fibers, workers, largest_frame, timeout, interrupt, mut policy } = config;
+    let Config { fibers, workers, largest_frame, timeout, interrupt, mut policy, network } = config;
     let scripted = policy.is_some();
     let workers = if scripted { 1 } else { workers.clamp(1, fibers) };
     let stacks = Stacks::new(fibers, workers, largest_frame)?;
-    let (pool, queues) = Pool::new(fibers, workers);
+    let (pool, queues) = Pool::new(fibers, workers, network);
     let pool = Arc::new(pool);
     let shared = Runner::new(&pool, &stacks, tasks);
     let nodes = NumaNodes::for_workers(workers);
-    thread::scope(|scope| {
+    pool.network.iter().for_each(|network| network.attach(Some(Scheduler(Arc::clone(&pool)))));
+    let started = thread::scope(|scope| {
         // Nothing runs until all threads exist, so that a failure to make one leaves no fiber half done.
         let gate = shared.close_gate();
         for (index, queue) in queues.into_iter().enumerate() {
@@ -110,7 +99,9 @@ pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
         Runner::open_gate(gate);
         monitor::watch(&pool, tasks, timeout, interrupt, scripted);
         io::Result::Ok(())
-    })?;
+    });
+    pool.network.iter().for_each(|network| network.attach(None));
+    started?;
     if let Some(payload) = shared.into_panic() {
         panic::resume_unwind(payload);
     }

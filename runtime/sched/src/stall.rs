@@ -35,6 +35,7 @@ pub struct Stalls {
     listeners: AtomicUsize,
     /// The last certain stall that was announced, or 0 if a listener has left since.
     round: AtomicU8,
+    departures: AtomicUsize,
 }
 
 const LISTENING: u8 = 0;
@@ -50,7 +51,13 @@ impl Stall {
 impl Stalls {
     pub fn new(fibers: usize) -> Stalls {
         let each = |code| (0..fibers).map(|_| AtomicU8::new(code)).collect();
-        Stalls { news: each(ABSENT), polls: each(0), listeners: AtomicUsize::new(0), round: AtomicU8::new(0) }
+        Stalls {
+            news: each(ABSENT),
+            polls: each(0),
+            listeners: AtomicUsize::new(0),
+            round: AtomicU8::new(0),
+            departures: AtomicUsize::new(0),
+        }
     }
 
     /// The fiber begins a wait of its own choosing.
@@ -63,6 +70,12 @@ impl Stalls {
         self.news[fiber].store(ABSENT, SeqCst);
         self.listeners.fetch_sub(1, SeqCst);
         self.round.store(0, SeqCst);
+        self.departures.fetch_add(1, Relaxed);
+    }
+
+    /// How many listeners have left.
+    pub fn departures(&self) -> u64 {
+        self.departures.load(Relaxed) as u64
     }
 
     /// What has been announced to a listener since it last asked.
@@ -98,6 +111,10 @@ impl Stalls {
         if self.polls[fiber].load(Relaxed) < evidence as u8 {
             self.polls[fiber].store(evidence as u8, Relaxed);
         }
+    }
+
+    pub fn has_polls(&self) -> bool {
+        self.polls.iter().any(|polls| polls.load(Relaxed) > 0)
     }
 
     /// The stall to suspect, if each fiber `is_idle` or has polled since the last suspicion.

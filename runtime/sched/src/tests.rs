@@ -20,7 +20,7 @@ impl<F: Fn(&Fiber, &AtomicUsize) + Sync> Tasks for Closure<F> {
 }
 
 fn config<'a>(fibers: usize, workers: usize) -> Config<'a> {
-    Config { fibers, workers, largest_frame: 0, timeout: None, interrupt: None, policy: None }
+    Config { fibers, workers, largest_frame: 0, timeout: None, interrupt: None, network: None, policy: None }
 }
 
 fn launch(config: Config, body: impl Fn(&Fiber, &AtomicUsize) + Sync) -> Option<Cause> {

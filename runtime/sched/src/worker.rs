@@ -15,7 +15,7 @@ use crate::contention::CoreMeter;
 use crate::huddle::{HuddleTuner, MOST_FIBERS, OPERATIONS_PER_LOOK};
 use crate::idle::Waking;
 use crate::pool::{NOBODY, Pair, Phase, Pool, Task, WorkerState};
-use crate::{Cause, Choice, FiberSet, Policy, Stall};
+use crate::{Cause, Choice, FiberSet, Network, Policy, Stall};
 
 /// How long a worker looks for work before it sleeps: several times what waking it again would take.
 const SEARCH: Duration = Duration::from_micros(300);
@@ -27,6 +27,8 @@ const WORKERS_PER_THIEF: usize = 4;
 pub const MOST_SPINNING: usize = 64;
 /// So many fibers are woken sooner by one worker than by asking another.
 pub const FEW_TO_WAKE: usize = 128;
+/// A busy worker polls the network after so many fibers.
+const TURNS_PER_POLL: usize = 16;
 /// Under a policy, the turns for each fiber after which a wait by choice is first taken to have stalled the run.
 const TURNS_TO_STALL: usize = 64;
 
@@ -97,7 +99,9 @@ impl<'a> Worker<'a> {
     /// Shows the other threads which fiber `run`s.
     #[inline(always)]
     pub fn in_turn<T>(&self, fiber: usize, run: impl FnOnce() -> T) -> T {
-        increment(&self.shared.activity.turns);
+        if increment(&self.shared.activity.turns).is_multiple_of(TURNS_PER_POLL) {
+            self.pool.network.iter().for_each(|network| network.poll());
+        }
         self.shared.activity.running.store(fiber, Relaxed);
         let result = run();
         self.shared.activity.running.store(NOBODY, Relaxed);
@@ -126,12 +130,12 @@ impl<'a> Worker<'a> {
     #[inline(never)]
     pub fn wake_members(&self, set: &Arc<dyn FiberSet>, members: Range<usize>) {
         let most = FEW_TO_WAKE.max(set.len().div_ceil(self.pool.workers.len()));
-        let home = |member| self.pool.home(set.get(member));
+        let home = |member| self.pool.home(set.get(member) - self.pool.first);
         let kept = halve(members, most, self.index, home, |worker, half| {
             self.pool.send(worker, Task::Wake(Box::new((Arc::clone(set), half))));
         });
         fence(SeqCst);
-        let fibers = kept.map(|member| set.get(member));
+        let fibers = kept.map(|member| set.get(member) - self.pool.first);
         fibers.filter(|&fiber| self.pool.parking[fiber].wake()).for_each(|fiber| self.admit(fiber));
     }
 
@@ -206,16 +210,18 @@ impl<'a> Worker<'a> {
     #[cold]
     fn await_task(&self) -> Option<Task> {
         loop {
-            if let Some(task) = self.take_own().or_else(|| self.search()) {
+            let attend = || self.attend(self.pool.network.as_deref()?);
+            if let Some(task) = self.take_own().or_else(attend).or_else(|| self.search()) {
                 return Some(task);
             }
-            if self.is_left_out() && !self.pool.is_over() {
-                // The huddle began during the search, and somebody has to watch it.
+            if (self.is_left_out() || self.is_network_unattended()) && !self.pool.is_over() {
+                // That came about during the search, and somebody has to watch the huddle or the network.
                 continue;
             }
             let has_work = || !self.queue.is_empty() || !self.shared.inbox.is_empty();
             match self.while_asleep(|| self.pool.idle.sleep(self.index, has_work)) {
                 Waking::Woken => {}
+                Waking::Stalled if self.pool.network.is_some() => {}
                 Waking::Stalled => match self.pool.stalls.announce_next_round() {
                     Some(listeners) => self.pool.wake(listeners),
                     None => self.pool.stop(Cause::Deadlock, Phase::Halted),
@@ -223,6 +229,27 @@ impl<'a> Worker<'a> {
                 Waking::Over => return None,
             }
         }
+    }
+
+    /// Polls the network until there is a task, unless another worker does.
+    fn attend(&self, network: &dyn Network) -> Option<Task> {
+        let attendance = self.pool.attendance.try_lock()?;
+        let (mut task, mut looks) = (None, 0usize);
+        let mut has_work = || {
+            looks += 1;
+            let steal =
+                || looks.is_multiple_of(LOOKS).then(|| self.steal(|victim| self.is_held_up(victim)))?;
+            task = self.take_own().or_else(steal);
+            task.is_some() || self.pool.is_over() || self.is_left_out()
+        };
+        network.attend(&mut has_work, &|| self.pool.idle.is_alone() && self.rivals() == 0);
+        drop(attendance);
+        self.pool.offer_work(self.index);
+        task
+    }
+
+    fn is_network_unattended(&self) -> bool {
+        self.pool.network.is_some() && !self.pool.attendance.is_locked()
     }
 
     #[inline]
@@ -330,7 +357,11 @@ impl<'a> Worker<'a> {
 
     fn search_patiently(&self, steals: bool) -> Option<Task> {
         let began = self.measure_contention();
-        while began.elapsed() < SEARCH && !self.pool.is_over() && !self.is_left_out() {
+        while began.elapsed() < SEARCH
+            && !self.pool.is_over()
+            && !self.is_left_out()
+            && !self.is_network_unattended()
+        {
             let look = |_| {
                 hint::spin_loop();
                 self.take_own()

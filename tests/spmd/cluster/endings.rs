@@ -30,8 +30,11 @@ fn reports_are_those_of_threads() {
         "let _ = world.dist_graph_create_adjacent([2 for _ in 0..rank], [])",
         "let weights: int[]? = if rank == 0 { [5] } else { none }\nlet _ = world.dist_graph_create([(0, 1)], weights)",
     ] {
-        let (threads, cluster) = (spmd(&["run", "-n", "3"], source), mpi.run("3", &[], source));
-        assert_eq!((cluster.status, cluster.stderr), (1, threads.stderr), "{source}");
+        let threads = spmd(&["run", "-n", "3"], source);
+        for processes in ["3", "2"] {
+            let cluster = mpi.run(processes, &["-n", "3"], source);
+            assert_eq!((cluster.status, &cluster.stderr), (1, &threads.stderr), "{source} in {processes}");
+        }
     }
 }
 
@@ -50,7 +53,35 @@ fn lines_are_whole_and_in_causal_order() {
     world.barrier()
 }
 world.split(0, key = -rank).print_ordered(rank)";
-    assert!(mpi.run("3", &["--label"], source).stdout == spmd(&["run", "-n", "3", "--label"], source).stdout);
+    let options = ["run", "-n", "4", "--label"];
+    assert!(mpi.run("3", &options[1..], source).stdout == spmd(&options, source).stdout);
+}
+
+#[test]
+fn lines_that_a_lock_orders_are_in_order() {
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    let source = "let win = world.win_create([0])
+for _ in 0..50 {
+    with win.lock(0) { print(win.at(0)[0].fetch_and_op(1, SUM)) }
+}";
+    assert_eq!(
+        mpi.run("3", &["-n", "4"], source).stdout,
+        String::from_iter((0..200).map(|turn| format!("{turn}\n")))
+    );
+}
+
+#[test]
+fn statistics_and_traces_have_every_rank() {
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    let folder = Folder::new()
+        .with("main.spmd", "let _ = world.sendrecv(zeros(100), (rank + 1) % size, (rank - 1) % size)");
+    let outcome =
+        Outcome::of(&mut mpi.command("2", &["-n", "5", "--stats", "--trace", "trace.json"], &folder));
+    assert!(outcome.status == 0 && outcome.stderr.contains("5 ranks"), "{outcome:#?}");
+    let trace: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(folder.path("trace.json")).unwrap()).unwrap();
+    let arrows = trace["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "f");
+    assert_eq!(arrows.count(), 5);
 }
 
 #[test]

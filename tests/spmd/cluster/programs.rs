@@ -15,13 +15,13 @@ use crate::programs::cases;
 /// Each process compiles the program for itself.
 const MOST_RANKS: usize = 8;
 
-/// Takes one program in `stride`.
+/// Takes one program in `stride`, with one rank in each process.
 fn check(abi: Abi, folder: &str, stride: usize) {
-    check_with(abi, folder, stride, "memory");
+    check_in(usize::MAX, abi, folder, stride);
 }
 
-/// With `mpi` for `within_node`, frames travel as they do between nodes.
-fn check_with(abi: Abi, folder: &str, stride: usize, within_node: &str) {
+/// The same, with the ranks dealt out to so many `processes` at most.
+fn check_in(processes: usize, abi: Abi, folder: &str, stride: usize) {
     let Some(mpi) = Mpi::find(abi) else { return };
     let is_thorough = env::var_os("SPMD_TEST_EVERY_PROGRAM").is_some();
     for case in cases(folder).into_iter().step_by(if is_thorough { 1 } else { stride }) {
@@ -35,9 +35,13 @@ fn check_with(abi: Abi, folder: &str, stride: usize, within_node: &str) {
             counts.truncate(1);
         }
         for ranks in counts {
-            case.check_on(&ranks.to_string(), |name, ranks| {
-                let mut command = mpi.launch(ranks);
-                command.args([SPMD, name]).env("SPMD_WITHIN_NODE", within_node);
+            case.check_on(&ranks.to_string(), |name, count| {
+                let mut command = mpi.launch(&ranks.min(processes).to_string());
+                command.args([SPMD, name]).args(if ranks > processes {
+                    vec!["-n", count]
+                } else {
+                    Vec::new()
+                });
                 command
             });
         }
@@ -85,21 +89,76 @@ fn the_standard_abi_runs_the_course() {
 }
 
 #[test]
-fn each_library_carries_the_frames() {
-    for abi in [Abi::OpenMpi, Abi::Mpich, Abi::Standard] {
-        check_with(abi, "tests/programs/cluster", 1, "mpi");
-    }
-    check_with(Abi::OpenMpi, "tests/programs/corners", 5, "mpi");
+fn two_processes_share_the_ranks() {
+    check_in(2, Abi::OpenMpi, "tests/programs/corners", 1);
+    check_in(2, Abi::OpenMpi, "tests/programs/faults", 7);
+    check_in(2, Abi::Mpich, "tests/programs/cluster", 1);
 }
 
 #[test]
-fn only_some_ranks_have_rings() {
+fn three_processes_share_the_ranks() {
+    check_in(3, Abi::OpenMpi, "tests/programs/cluster", 1);
+    check_in(3, Abi::Mpich, "tests/programs/models", 2);
+    check_in(3, Abi::Standard, "tests/programs/cluster", 3);
+}
+
+#[test]
+fn processes_with_more_ranks_than_stacks() {
     let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
-    let program = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs/cluster/bursts.spmd");
-    let mut command = mpi.launch("2");
-    command.args([SPMD, "run", program, ":", "-n", "1", "env", "SPMD_WITHIN_NODE=mpi", SPMD, "run", program]);
-    let outcome = Outcome::of(&mut command);
-    assert_eq!((outcome.status, outcome.stdout.as_str()), (0, "ok\n"), "{}", outcome.stderr);
+    let outcome = mpi.run("2", &["-n", "33001"], include_str!("../../../benches/scale.spmd"));
+    assert_eq!(outcome.stdout, "33001 ranks agree\n", "{}", outcome.stderr);
+}
+
+/// Open MPI counts what each of 16 processes sends.
+#[test]
+fn the_library_sees_the_messages_of_the_schedules() {
+    const CALLS: usize = 20;
+    const BYTES: usize = 1 << 20;
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    let count = |call: &str| {
+        let source = format!("let a = zeros({BYTES} // 8)\nfor _ in 0..{CALLS} {{ let _ = {call} }}");
+        let folder = Folder::new().with("main.spmd", source);
+        let mut command = mpi.launch("16");
+        command.args(["env", "OMPI_MCA_pml=ob1,monitoring", "OMPI_MCA_pml_monitoring_enable=2"]);
+        command.args(["OMPI_MCA_pml_monitoring_enable_output=3", "OMPI_MCA_pml_monitoring_filename=sent"]);
+        let outcome = Outcome::of(command.args([SPMD, "run", "main.spmd"]).current_dir(folder.path("")));
+        assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+        let sent = |process| {
+            let profile = std::fs::read_to_string(folder.path(&format!("sent.{process}.prof"))).unwrap();
+            let rows = profile
+                .lines()
+                .filter(|line| line.starts_with("E\t"))
+                .map(|line| Vec::from_iter(line.split(['\t', ' '])));
+            rows.fold([0; 2], |sum, row| {
+                [sum[0] + row[5].parse::<usize>().unwrap(), sum[1] + row[3].parse::<usize>().unwrap()]
+            })
+        };
+        // The waves that end the job cost the first process a varying number of frames.
+        (1..16).map(sent).max().unwrap().map(|total| total as f64 / CALLS as f64)
+    };
+    // Four levels: each has a frame for the shapes, and a frame and a body for halving and again for doubling.
+    for (call, messages, arrays) in [
+        ("world.allreduce(a[0], SUM)", 4.0, 0.0),
+        ("world.allreduce(a, SUM)", 20.0, 2.0 * 15.0 / 16.0),
+        ("world.reduce_scatter_block(a, SUM)", 14.0, 1.0),
+    ] {
+        let [counted, bytes] = count(call);
+        assert!(
+            (messages..messages + 2.0).contains(&counted) && (bytes / BYTES as f64 - arrays).abs() < 0.01,
+            "{call}: {counted}, {bytes}"
+        );
+    }
+}
+
+#[test]
+fn a_small_all_to_all_among_many_processes_goes_by_hops() {
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    let source = "let all = [r * size + rank for r in 0..size]
+assert(world.alltoall([rank * size + r for r in 0..size]) == all)
+assert(world.alltoallv([rank * size + r for r in 0..size]) == all)
+assert(world.alltoall([fill(rank * size + r, 300) for r in 0..size]) == [fill(x, 300) for x in all])";
+    let outcome = mpi.run("9", &["-n", "13"], source);
+    assert_eq!(outcome.status, 0, "{}", outcome.stderr);
 }
 
 #[test]

@@ -156,23 +156,16 @@ fn a_later_rank_without_a_job_says_why_it_stops() {
 fn mistakes_on_the_command_line_are_reported_once() {
     let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
     assert_one_error(
-        &mpi.run("3", &["-n", "4"], HELLO),
+        &mpi.run("3", &["-n", "2"], HELLO),
         2,
-        "`-n` asks for 4 ranks, but the launcher started 3",
+        "`-n` asks for 2 ranks, but the launcher started 3 processes",
     );
     assert_one_error(
         &mpi.run("3", &["--schedule", "1"], HELLO),
         2,
         "`--schedule` needs the ranks to be threads",
     );
-    assert_one_error(&mpi.run("3", &["--stats"], HELLO), 2, "`--stats` needs the ranks to be threads");
     assert_one_error(&mpi.run("3", &["--no-such"], HELLO), 2, "--no-such");
-    let folder = Folder::new().with("main.spmd", HELLO);
-    assert_one_error(
-        &Outcome::of(mpi.command("3", &[], &folder).env("SPMD_WITHIN_NODE", "x")),
-        2,
-        "no way to send",
-    );
     assert_one_error(&mpi.run("3", &[], "print(nothing)"), 2, "error[name]");
     assert_one_error(&Outcome::of(mpi.launch("3").args([SPMD, "test", "main.spmd"])), 2, "only `spmd run`");
     assert_eq!(mpi.run("2", &["-n", "2", "--ordered"], HELLO).stdout, "0 2\n1 2\n");
@@ -181,15 +174,11 @@ fn mistakes_on_the_command_line_are_reported_once() {
 #[test]
 fn a_library_that_cannot_share_memory() {
     let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
-    let folder = Folder::new().with("main.spmd", HELLO);
-    // Only the first rank fails, and the library never lets the other go.
+    let folder = Folder::new().with("main.spmd", "let _ = world.win_create([0])");
+    // Only the first process fails, and the library never lets the other go.
     let mut command = mpi.command("2", &[], &folder);
     command.env("OMPI_MCA_osc_sm_backing_directory", "/nonexistent");
     assert_one_error(&Outcome::of(&mut command), 1, "a writable folder");
-    // Both fail, and do without.
-    let mut command = mpi.launch("2");
-    command.args(["env", "OMPI_MCA_osc=pt2pt", SPMD, "run", "--ordered", "main.spmd"]);
-    assert_eq!(Outcome::of(command.current_dir(folder.path(""))).stdout, "0 2\n1 2\n");
 }
 
 #[test]
@@ -199,7 +188,7 @@ fn ranks_that_are_given_different_things() {
     for (words, arguments) in [
         ("different programs", &["other.spmd"][..]),
         ("different options", &["--ordered", "main.spmd"]),
-        ("this is what rank 2 found", &["missing.spmd"]),
+        ("this is what the launcher's rank 2 found", &["missing.spmd"]),
     ] {
         let outcome =
             Outcome::of(mpi.command("2", &[], &folder).args([":", "-n", "1", SPMD, "run"]).args(arguments));

@@ -1,6 +1,6 @@
 //! A rank's latest collectives, for the report on a mismatch that is found after it has gone on.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
@@ -9,14 +9,12 @@ use spmd_abi::Site;
 use crate::report::{CallSignature, CollectiveCall};
 use crate::{Communicator, ContextId, Endpoint, Group};
 
-/// More than a transport lets a member of one communicator run ahead.
-const LENGTH: usize = 512;
 /// Beyond so many, the communicator that has been here longest is forgotten, since it may well be gone.
 const COMMUNICATORS: usize = 256;
 
 /// Each communicator has its own, so that the collectives of one do not push out those of another.
-#[derive(Default)]
 pub struct History {
+    length: usize,
     calls: IndexMap<ContextId, Calls, FxBuildHasher>,
 }
 
@@ -32,10 +30,15 @@ struct PastCall {
 }
 
 impl History {
+    /// For members that are at most so many collectives ahead of each other.
+    pub fn new(most_lead: usize) -> History {
+        History { length: 2 * most_lead + 2, calls: IndexMap::default() }
+    }
+
     pub fn record(&mut self, comm: &Communicator, sequence: u64, site: Site, signature: CallSignature) {
         let first = || Calls { members: comm.members().clone(), entries: VecDeque::new() };
         let Calls { entries, .. } = self.calls.entry(comm.context).or_insert_with(first);
-        if entries.len() == LENGTH {
+        if entries.len() == self.length {
             entries.pop_front();
         }
         entries.push_back(PastCall { sequence, site, signature });
@@ -46,11 +49,19 @@ impl History {
 }
 
 impl Endpoint {
-    /// This rank's call at one place in the order of a communicator's collectives, if it made it lately.
-    pub fn recall(&self, context: ContextId, sequence: u64) -> Option<CollectiveCall> {
-        let Calls { members, entries } = self.state.history.as_ref()?.calls.get(&context)?;
-        let PastCall { site, signature, .. } = *entries.iter().rfind(|entry| entry.sequence == sequence)?;
-        let (comm, members) = (self.state.label(context), members.clone());
-        Some(CollectiveCall { comm, members, sequence, site, signature, neighbors: Vec::new() })
+    /// This rank's calls at these places in the order of their communicators' collectives, where it made them lately.
+    pub fn recall(&self, places: &BTreeSet<(ContextId, u64)>) -> Vec<CollectiveCall> {
+        let mut found = Vec::new();
+        for (&context, Calls { members, entries }) in
+            self.state.history.iter().flat_map(|history| &history.calls)
+        {
+            let wanted = entries.iter().filter(|entry| places.contains(&(context, entry.sequence)));
+            found.extend(wanted.map(|&PastCall { sequence, site, signature }| {
+                let (comm, members) = (self.state.label(context), members.clone());
+                CollectiveCall { comm, members, sequence, site, signature, neighbors: Vec::new() }
+            }));
+        }
+        found.sort_by_key(|call| (call.comm.context, call.sequence));
+        found
     }
 }

@@ -53,9 +53,24 @@ impl InterPlan {
         }
     }
 
+    pub fn is_rooted(&self) -> bool {
+        self.operation.is_rooted()
+    }
+
     /// Whether the claims have to be [checked](Self::check) before any data moves.
     pub fn has_claims(&self) -> bool {
         self.operation.is_rooted() || self.argument.is_some()
+    }
+
+    /// Whether a member's claim is what it has to be, given who claims to be the root and what each side's first member claims. If
+    /// all are, [`check`](Self::check) succeeds.
+    pub fn is_right(&self, member: usize, claim: i64, root: Option<usize>, firsts: [i64; 2]) -> bool {
+        match root {
+            Some(root) => claim == expected_claim(member, root, &self.sides_of(root)[0]),
+            None => {
+                !self.operation.is_rooted() && claim == firsts[usize::from(member >= self.sides[1].start)]
+            }
+        }
     }
 
     /// Checks every member's claim, and gives the root if the collective has one.
@@ -157,6 +172,14 @@ impl Communicator {
     }
 }
 
+fn expected_claim(member: usize, root: usize, roots_side: &Range<usize>) -> i64 {
+    match member {
+        _ if member == root => ROOT,
+        _ if roots_side.contains(&member) => BYSTANDER,
+        _ => (root - roots_side.start) as i64,
+    }
+}
+
 fn find_root(claims: &[i64], sides: &Sides) -> Result<usize> {
     let help = "the root gives `ROOT`, the others on its side `none`, and the other side the root's rank";
     let Some(root) = claims.iter().position(|&claim| claim == ROOT) else {
@@ -169,8 +192,7 @@ fn find_root(claims: &[i64], sides: &Sides) -> Result<usize> {
     let (own, others) =
         if sides[0].contains(&root) { (&sides[0], &sides[1]) } else { (&sides[1], &sides[0]) };
     let rank = root - own.start;
-    let expected = |member| if own.contains(&member) { BYSTANDER } else { rank as i64 };
-    let Some(odd) = (0..claims.len()).find(|&member| member != root && claims[member] != expected(member))
+    let Some(odd) = (0..claims.len()).find(|&member| claims[member] != expected_claim(member, root, own))
     else {
         return Ok(root);
     };

@@ -17,8 +17,8 @@ use spmd_value::{Array, Value, descriptors, scramble};
 pub(crate) use self::epilogue::Epilogue;
 pub(crate) use self::history::History;
 pub use self::inter::{InterPlan, LeaderTransfer, ROOT};
-pub use self::pieces::{Cuts, Exchange, Parts, Piece, Slab, block};
-pub(crate) use self::pieces::{check_one_for_each, join};
+pub(crate) use self::pieces::check_one_for_each;
+pub use self::pieces::{Cuts, Exchange, Parts, Piece, Slab, block, join};
 pub(crate) use self::reducing::check_shapes;
 pub use self::reducing::{OpIdentity, Operator, Reduction, UserOp, unlike_shapes};
 use crate::error::stopped;
@@ -51,7 +51,7 @@ impl Caller<'_> {
             self.tell_entry(comm, sequence, signature, &plan, &payload);
         }
         let stamp = self.stamp(comm, sequence, signature);
-        let running = comm.team(self.transport).start(self.fiber, stamp, plan, payload);
+        let running = comm.team(self.transport).start(self.transport, self.fiber, stamp, plan, payload);
         match running {
             Ok(running) => {
                 Ok(self.start_collective(self.unnamed_call(comm, sequence, signature), running, epilogue))
@@ -100,7 +100,9 @@ impl Caller<'_> {
 
     #[inline(always)]
     fn stamp(&mut self, comm: &Communicator, sequence: u64, signature: CallSignature) -> Stamp {
-        if let Some(history) = &mut self.state.history {
+        if let Some(history) = &mut self.state.history
+            && comm.team(self.transport).spans_processes()
+        {
             history.record(comm, sequence, self.site, signature);
         }
         Stamp { sequence, digest: signature.digest(sequence) }

@@ -47,6 +47,7 @@ enum Cut {
 }
 
 /// One member's side of an all-to-all.
+#[derive(Clone)]
 pub struct Exchange {
     /// The members of the team that it gets parts from, and gives parts to.
     pub sources: Range<usize>,
@@ -70,7 +71,7 @@ impl Piece {
         Ok(self.array().cut(axis, start, length)?.into())
     }
 
-    pub(crate) fn data_size(&self) -> usize {
+    pub fn data_size(&self) -> usize {
         let whole = || spmd_value::data_size(self.value.as_ref());
         self.slab.map_or_else(whole, |slab| slab_size(self.array(), slab.axis, slab.length))
     }
@@ -269,7 +270,7 @@ pub(crate) fn check_one_for_each(
 
 /// One or more arrays of one type, or slabs of them, joined along an axis that has been checked.
 #[inline]
-pub(crate) fn join<'a>(
+pub fn join<'a>(
     parts: impl Iterator<Item = (&'a Array, Option<Slab>)> + Clone,
     axis: usize,
 ) -> Result<Array> {

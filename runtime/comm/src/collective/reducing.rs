@@ -75,7 +75,7 @@ impl Communicator {
         }
         let (plan, epilogue) = match (reduction.operation.flow(), part, op) {
             (DataFlow::FromPeers, Some(part), Operator::BuiltIn(op)) => {
-                (Plan::ReduceScatter { op, part }, Epilogue::Take)
+                (Plan::ReduceScatter { op, part, counts: reduction.counts.map(Box::from) }, Epilogue::Take)
             }
             (DataFlow::FromPeers | DataFlow::ToRoot, part, op) => {
                 (Plan::Reduce { root: signature.root, op }, part.map_or(Epilogue::Take, cut))

@@ -19,7 +19,7 @@ use crate::collective::Epilogue;
 use crate::error::{check_rank, fail};
 use crate::report::{CallSignature, Peer};
 use crate::topology::Topology;
-use crate::transport::{Connection, Payload, Plan, Team};
+use crate::transport::{Payload, Plan, Team, Transport};
 use crate::{Caller, Collective, ContextId, Group, Likeness, Operator, Result, WorldRank};
 
 /// Only its own rank uses it. The atomics are there because that rank moves between threads.
@@ -202,7 +202,7 @@ impl Communicator {
     }
 
     #[inline]
-    pub(crate) fn team(&self, transport: &Connection) -> &dyn Team {
+    pub(crate) fn team(&self, transport: &Transport) -> &dyn Team {
         &**self.team.get_or_init(|| transport.team(self.context, self.members(), self.index()))
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use spmd_abi::{ErrorCode, Operation};
+use spmd_coll::tree;
 use spmd_value::descriptors;
 
 use super::OtherSide;
@@ -75,27 +76,24 @@ impl Caller<'_> {
             return check_subset(comm, group).map(|()| None);
         };
         let in_comm = |member| comm.local.rank_of(member).map_or_else(|| outsider(member.index()), Ok);
-        let context = if rank == 0 {
-            check_subset(comm, group)?;
-            let context = self.new_context();
-            let announcement = ints(&[&context.to_ints()[..], &[group.digest() as i64]].concat())?;
-            for member in group.iter().skip(1) {
-                self.post(comm, in_comm(member)?, Lane::CreateGroup, tag, announcement.clone());
+        let announcement = match tree::parent(rank) {
+            None => {
+                check_subset(comm, group)?;
+                ints(&[&self.new_context().to_ints()[..], &[group.digest() as i64]].concat())?
             }
-            context
-        } else {
-            let message = self.receive_step(
-                comm,
-                in_comm(group.member(0))?,
-                (Lane::CreateGroup, tag),
-                Operation::CreateGroup,
-            )?;
-            let announcement: &[i64] = message.value.get().unwrap_or_default();
-            if announcement[3] != group.digest() as i64 {
-                return disagreement(Operation::CreateGroup);
+            Some(parent) => {
+                let parent = in_comm(group.member(parent))?;
+                self.receive_step(comm, parent, (Lane::CreateGroup, tag), Operation::CreateGroup)?.value
             }
-            ContextId::from_ints(announcement)
         };
+        let words: &[i64] = announcement.get().unwrap_or_default();
+        if words[3] != group.digest() as i64 {
+            return disagreement(Operation::CreateGroup);
+        }
+        for child in tree::children(rank, group.size()).rev() {
+            self.post(comm, in_comm(group.member(child))?, Lane::CreateGroup, tag, announcement.clone());
+        }
+        let context = ContextId::from_ints(words);
         let made = Communicator::new(context, group.clone(), rank);
         self.agree(&made, CallSignature::of(Operation::CreateGroup))?;
         self.remember(&made);

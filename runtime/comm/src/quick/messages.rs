@@ -56,7 +56,7 @@ impl Quick<'_> {
         value: Movable<'v>,
     ) -> Option<Movable<'v>> {
         let (dest, weight) = (comm.local.member(dest), Message::weight_of(value.as_ref()));
-        let Some(claim) = self.state.pace.has_room_for(weight).then(|| self.threads.claim(dest)).flatten()
+        let Some(claim) = self.state.pace.has_room_for(weight).then(|| self.transport.claim(dest)).flatten()
         else {
             return Some(value);
         };
@@ -83,16 +83,16 @@ impl Quick<'_> {
         pattern: &MatchPattern,
         out: Destination,
     ) -> Option<(Written, Status)> {
-        let threads = self.threads;
+        let transport = self.transport;
         if self.state.mailbox.has_posted() || self.state.mailbox.may_have(pattern) {
             return None;
         }
-        if !threads.has_news() {
-            self.fiber.wait(|| threads.has_news().then_some(())).ok()?;
+        if !transport.has_news() {
+            self.fiber.wait(|| transport.has_news().then_some(())).ok()?;
         }
         // SAFETY: the value is moved out exactly if something is given, and an envelope owns nothing.
         unsafe {
-            threads.take_next_with(
+            transport.take_next_with(
                 #[inline(always)]
                 |message| {
                     let Message { envelope, value } = &*message;

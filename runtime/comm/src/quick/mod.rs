@@ -1,4 +1,4 @@
-//! The common path of the commonest operations: on threads, with nobody watching, and with nothing wrong.
+//! The common path of the commonest operations: within a process, with nobody watching, and with nothing wrong.
 //!
 //! Each method either does all of its operation, or does nothing and leaves it to the [`Caller`], which has every check and every
 //! report. Values go from the caller's frame to an inbox or a board, and from there to the receiver's frame.
@@ -11,15 +11,13 @@ use spmd_sched::Fiber;
 
 pub use self::collectives::{SmallCall, SmallOp};
 use crate::endpoint::State;
-use crate::transport::Connection;
-use crate::transport::threads::ThreadTransport;
+use crate::transport::Transport;
 use crate::{Caller, Endpoint};
 
 /// A [`Caller`] that needs no care.
 pub struct Quick<'a> {
     pub(crate) fiber: &'a Fiber<'a>,
-    pub(crate) transport: &'a Connection,
-    pub(crate) threads: &'a ThreadTransport,
+    pub(crate) transport: &'a Transport,
     pub(crate) state: &'a mut State,
     pub(crate) site: Site,
 }
@@ -42,13 +40,12 @@ impl<'a> Quick<'a> {
     #[inline(always)]
     fn new(
         fiber: &'a Fiber<'a>,
-        transport: &'a Connection,
+        transport: &'a Transport,
         state: &'a mut State,
         site: Site,
     ) -> Option<Quick<'a>> {
-        let Connection::Threads(threads) = transport else { return None };
         let needs_care = (state.ops > 0) | state.is_observed() | fiber.is_scripted();
-        (!needs_care).then_some(Quick { fiber, transport, threads, state, site })
+        (!needs_care).then_some(Quick { fiber, transport, state, site })
     }
 
     #[inline(always)]

@@ -22,7 +22,7 @@ use crate::observer::{CollectiveId, Event, Subject};
 use crate::point_to_point::Expectation;
 use crate::report::{CollectiveCall, Wait};
 use crate::topology::list_arrivals;
-use crate::transport::{Connection, NonblockingCollective};
+use crate::transport::{NonblockingCollective, Transport};
 use crate::{Caller, Communicator, Quick, Result, Status};
 
 /// What a program holds. The operation itself stays with the endpoint, and goes on if this is dropped.
@@ -223,9 +223,11 @@ impl Caller<'_> {
     }
 
     /// Follows the end of a rank's program. While a receive is posted, a synchronous send may be waiting for it to
-    /// match, so the rank goes on matching until that is done or the run is over.
+    /// match, so the rank goes on matching until that is done or the run is over. Others may also be waiting for a collective
+    /// that it carries out for them.
     pub fn linger(&mut self) {
-        let _ = self.wait(|state| (!state.mailbox.has_posted()).then_some(()));
+        let transport = self.transport;
+        let _ = self.wait(|state| (!state.mailbox.has_posted() && !transport.is_delegate()).then_some(()));
     }
 
     #[inline(always)]
@@ -458,7 +460,7 @@ impl State {
         &mut self,
         expected: Expectation,
         site: Site,
-        transport: &Connection,
+        transport: &Transport,
         fiber: &Fiber,
     ) -> RequestId {
         let id = self.requests.add_receive(expected, site);

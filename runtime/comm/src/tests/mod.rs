@@ -14,7 +14,7 @@ use spmd_sched::{Config, Fiber, Policy, Seeded, Tasks};
 use spmd_value::{Array, Value, descriptors};
 
 use crate::transport::threads::Threads;
-use crate::{Caller, Communicator, Endpoint, Result, WorldRank};
+use crate::{Caller, Communicator, Endpoint, Result};
 
 struct Ranks<F> {
     /// Each is taken by its fiber.
@@ -39,19 +39,27 @@ impl<F: Fn(&mut Caller, &Communicator) -> Result<()> + Sync> Tasks for Ranks<F> 
 /// random schedule. Every rank gets the same random numbers.
 fn on_many_worlds(body: impl Fn(&mut Caller, &Communicator, &mut Rng) -> Result<()> + Sync) {
     for (seed, size) in (0..).zip([1, 2, 2, 3, 4, 5, 7, 8, 9, 12, 17, 70]) {
-        let (_threads, transports) = Threads::new(size);
-        let endpoint =
-            |(transport, rank)| Mutex::new(Some(Endpoint::new(transport, WorldRank(rank), size, false)));
+        let threads = Threads::new(0..size);
+        // SAFETY: it is the only call.
+        let transports = unsafe { threads.transports(None) };
+        let endpoint = |transport| Mutex::new(Some(Endpoint::new(transport, size, false)));
         let ranks = Ranks {
-            endpoints: transports.zip(0..).map(endpoint).collect(),
+            endpoints: transports.map(endpoint).collect(),
             limit: AtomicUsize::new(0),
             body: |caller: &mut Caller, world: &Communicator| body(caller, world, &mut Rng::with_seed(seed)),
         };
         let mut policy: Box<dyn Policy> = Box::new(Seeded::new(seed));
         let (workers, policy) =
             ([1, 2, 5, 2][seed as usize % 4], (seed % 4 == 3 && size < 70).then_some(&mut policy));
-        let config =
-            Config { fibers: size, workers, largest_frame: 0, timeout: None, interrupt: None, policy };
+        let config = Config {
+            fibers: size,
+            workers,
+            largest_frame: 0,
+            timeout: None,
+            interrupt: None,
+            network: None,
+            policy,
+        };
         assert_eq!(spmd_sched::run(config, &ranks).unwrap(), None, "on {size} ranks");
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use spmd_abi::{Op, Type};
-use spmd_value::{Array, Value, descriptors};
+use spmd_value::{Array, Shape, Value, descriptors};
 
 use super::{Exchange, InterPlan, Parts, Piece};
 use crate::{Cart, Operator, Result};
@@ -28,8 +28,8 @@ pub enum Plan {
     SparseExchange,
     /// Each gives a `Value`. The root, or everyone, gets them combined in the language's fixed tree.
     Reduce { root: Option<usize>, op: Operator },
-    /// A reduction of 1-D arrays, of which each member gets its part.
-    ReduceScatter { op: Op, part: Range<usize> },
+    /// A reduction of 1-D arrays, of which each member gets its part. Without counts the parts are equal.
+    ReduceScatter { op: Op, part: Range<usize>, counts: Option<Box<[i64]>> },
     /// Each gives a `Value`, and gets the reduction of those up to its own, or before its own.
     Scan { op: Operator, exclusive: bool },
     /// Each gives a color and a key, or nothing, and gets the [`partition`](super::partition) of them all.
@@ -38,6 +38,11 @@ pub enum Plan {
     Bridge { leader: usize },
     /// Between the two sides of an inter-communicator, whose union the team is.
     Inter(Box<InterPlan>),
+    /// Each gives the array that its part of a window starts as, and gets its [`Memory`](super::Memory). Like the next, it is only
+    /// for members in several processes.
+    Allocate { shapes: Arc<Vec<Shape>> },
+    /// Frees the window that the team has allocated.
+    Free,
 }
 
 /// How the values of a gather are put together.
@@ -63,8 +68,16 @@ pub enum Payload {
     Parts(Parts),
     /// Each value with the member that it goes to or comes from.
     Addressed(Vec<(usize, Value)>),
+    /// Stands for a large array, whose elements travel in another way.
+    Outline(Box<Outline>),
     /// A result in the runtime's own form, which never travels.
     Built(Arc<dyn Any + Send + Sync>),
+}
+
+#[derive(Clone, Copy)]
+pub struct Outline {
+    pub ty: &'static Type,
+    pub shape: Shape,
 }
 
 impl Assembly {

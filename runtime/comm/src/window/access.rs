@@ -1,6 +1,7 @@
 //! Remote reads, writes and atomics.
 
 use spmd_abi::{ErrorCode, Op, Operation, Type, View};
+use spmd_sched::Fiber;
 use spmd_value::{Shape, Value, ValueRef, equal};
 
 use crate::endpoint::State;
@@ -20,14 +21,14 @@ pub struct Remote<'a> {
 
 impl Caller<'_> {
     pub fn put(&mut self, remote: Remote, value: ValueRef<'_>) -> Result<()> {
-        let (memory, target) = self.access(remote, AccessKind::Put, Some(value))?;
-        memory.write(target, remote.part, value);
+        let (fiber, memory, target) = self.access(remote, AccessKind::Put, Some(value))?;
+        memory.write(fiber, target, remote.part, value);
         Ok(())
     }
 
     pub fn get(&mut self, remote: Remote, ty: &'static Type) -> Result<Value> {
-        let (memory, target) = self.access(remote, AccessKind::Get, None)?;
-        memory.read(target, remote.part, ty)
+        let (fiber, memory, target) = self.access(remote, AccessKind::Get, None)?;
+        memory.read(fiber, target, remote.part, ty)
     }
 
     /// `op` is `None` for a program's own.
@@ -53,8 +54,8 @@ impl Caller<'_> {
         expected: ValueRef<'_>,
         new: ValueRef<'_>,
     ) -> Result<Value> {
-        let (memory, target) = self.access(remote, AccessKind::CompareAndSwap, None)?;
-        let old = memory.compare_and_swap(target, remote.part.offset as usize, expected, new);
+        let (fiber, memory, target) = self.access(remote, AccessKind::CompareAndSwap, None)?;
+        let old = memory.compare_and_swap(fiber, target, remote.part.offset as usize, expected, new);
         if self.state.is_observed() && equal(old.as_ref(), expected) {
             self.tell(&Event::Swapped(&remote.window.part(target), remote.part.offset as usize));
         }
@@ -90,8 +91,8 @@ impl Caller<'_> {
             (Op::Replace, false) => AccessKind::Replace,
             (_, false) => AccessKind::Accumulate,
         };
-        let (memory, target) = self.access(remote, kind, Some(value))?;
-        memory.update(target, remote.part, op, value, fetch)
+        let (fiber, memory, target) = self.access(remote, kind, Some(value))?;
+        memory.update(fiber, target, remote.part, op, value, fetch)
     }
 
     /// Every remote access passes here.
@@ -100,7 +101,7 @@ impl Caller<'_> {
         remote: Remote,
         kind: AccessKind,
         value: Option<ValueRef<'_>>,
-    ) -> Result<(&dyn Memory, usize)> {
+    ) -> Result<(&Fiber<'_>, &dyn Memory, usize)> {
         let Remote { window, target, part: elements } = remote;
         self.begin(match kind {
             AccessKind::Put => Operation::Put,
@@ -125,7 +126,7 @@ impl Caller<'_> {
                 self.fiber,
             );
         }
-        Ok((&*open.memory, target))
+        Ok((self.fiber, &*open.memory, target))
     }
 }
 

@@ -72,7 +72,7 @@ impl Caller<'_> {
         let lock = epoch.lock(window)?;
         let open = self.state.windows.get(window)?;
         open.epochs.close(epoch, lock);
-        open.memory.flush(lock.and_then(Lock::target))?;
+        open.memory.flush(self.fiber, lock.and_then(Lock::target))?;
         if !matches!(epoch, Epoch::Post(_)) {
             self.note(|| Event::Flushed(window.comm.context, lock.and_then(Lock::target)));
         }
@@ -103,7 +103,7 @@ impl Caller<'_> {
             return fail(ErrorCode::Epoch, "this rank holds no lock on the window, so it cannot flush", help);
         }
         target.map_or(Ok(()), |target| open.epochs.check_access(window, target))?;
-        open.memory.flush(target)?;
+        open.memory.flush(self.fiber, target)?;
         self.note(|| Event::Flushed(window.comm.context, target));
         self.give_turn_now_and_then()
     }

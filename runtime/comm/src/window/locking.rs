@@ -39,7 +39,7 @@ impl Caller<'_> {
     pub(super) fn lock(&mut self, window: &Window, lock: Lock) -> Result<()> {
         self.note(|| Event::Locking(window.comm.context, lock));
         let memory = &self.state.windows.get(window)?.memory;
-        if !memory.try_lock(lock) {
+        if !memory.try_lock(self.fiber, lock) {
             let memory = Arc::clone(memory);
             self.await_lock(window, &*memory, lock)?;
         }
@@ -61,7 +61,7 @@ impl Caller<'_> {
     fn await_lock(&mut self, window: &Window, memory: &dyn Memory, lock: Lock) -> Result<()> {
         let Locking { held, overtaken } = &self.state.windows.get(window)?.locking;
         let mut overtaken = *overtaken;
-        let mut queued = memory.queue(lock, held.iter().any(|(lock, _)| lock.is_exclusive()));
+        let mut queued = memory.queue(self.fiber, lock, held.iter().any(|(lock, _)| lock.is_exclusive()));
         let began = Instant::now();
         let last = overtaken.filter(|last| queued.first_ahead() == Some(last.request));
         if last.is_some_and(|last| began < last.freely_until) && queued.overtake() {

@@ -23,7 +23,7 @@ pub use self::segment::Segment;
 use crate::error::{check_rank, fail};
 use crate::observer::{Event, WindowPart};
 use crate::report::CallSignature;
-use crate::transport::{Assembly, Memory, Payload, Plan, WindowMembers};
+use crate::transport::{Assembly, Memory, Payload, Plan};
 use crate::{Caller, Communicator, Result};
 
 /// What a program holds. The memory stays with the endpoint until `free`, whatever becomes of this.
@@ -48,6 +48,8 @@ pub(crate) struct Windows(SlotMap<WindowKey, Box<WindowState>>);
 struct WindowState {
     window: Handle<Window>,
     memory: Arc<dyn Memory>,
+    /// As the memory says.
+    is_direct: bool,
     epochs: Epochs,
     locking: Locking,
     /// The segments that the program has been given, by rank.
@@ -71,18 +73,22 @@ impl Caller<'_> {
         let offer: Vec<_> =
             [self.transport.node()].into_iter().chain(shape.iter().map(|&extent| extent as i64)).collect();
         let plan = Plan::Allgather(Assembly::WindowShapes { shared });
-        let shapes = self.run_plan(&own, signature, &plan, Payload::from_ints(&offer)?)?.built();
-        let (transport, layout) = (
-            self.transport,
-            WindowMembers { context: own.context, members: &own.local, index: own.rank, shared },
-        );
-        let memory = self.with_waiter(|waiter| transport.allocate(waiter, layout, initial))?;
-        self.agree(&own, signature)?;
+        let shapes: Arc<Vec<Shape>> =
+            self.run_plan(&own, signature, &plan, Payload::from_ints(&offer)?)?.built();
+        let memory = if own.team(self.transport).spans_processes() {
+            let (plan, payload) =
+                (Plan::Allocate { shapes: Arc::clone(&shapes) }, Payload::Value(initial.clone().into()));
+            Arc::unwrap_or_clone(self.run_plan(&own, signature, &plan, payload)?.built())
+        } else {
+            let memory = self.transport.allocate(&own, initial)?;
+            self.agree(&own, signature)?;
+            memory
+        };
         let key = self.state.windows.0.insert_with_key(|key| {
             let window =
                 Handle::new(Window { comm: own, shapes, element_size: initial.element().size, shared, key });
             let (epochs, locking, segments) = Default::default();
-            Box::new(WindowState { window, memory, epochs, locking, segments })
+            Box::new(WindowState { window, is_direct: memory.is_direct(), memory, epochs, locking, segments })
         });
         Ok(self.state.windows.0[key].window.clone())
     }
@@ -95,8 +101,10 @@ impl Caller<'_> {
         self.agree(&window.comm, CallSignature::of(Operation::WinFree))?;
         self.note(|| Event::Freed(window.comm.context));
         // The segments are revoked before their memory goes.
-        let memory = self.state.windows.0.remove(window.key).map(|open| Arc::clone(&open.memory));
-        self.with_waiter(|waiter| memory.map(|memory| memory.free(waiter)));
+        self.state.windows.0.remove(window.key);
+        if window.comm.team(self.transport).spans_processes() {
+            self.run_plan(&window.comm, CallSignature::of(Operation::WinFree), &Plan::Free, Payload::Empty)?;
+        }
         Ok(())
     }
 

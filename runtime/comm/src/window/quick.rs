@@ -21,7 +21,11 @@ impl Quick<'_> {
     pub fn lock(&mut self, window: &Window, target: i64, is_shared: bool) -> Option<()> {
         let (open, target) = (self.state.windows.0.get_mut(window.key)?, target as usize);
         let lock = if is_shared { Lock::Shared(target) } else { Lock::Exclusive(target) };
-        if target >= window.shapes.len() || open.epochs.innermost().is_some() || !open.memory.try_lock(lock) {
+        if target >= window.shapes.len()
+            || !open.is_direct
+            || open.epochs.innermost().is_some()
+            || !open.memory.try_lock(self.fiber, lock)
+        {
             return None;
         }
         open.epochs.set_only_lock(Some(target));
@@ -34,7 +38,7 @@ impl Quick<'_> {
     #[inline(always)]
     pub fn unlock(&mut self, window: &Window) -> Option<Result<()>> {
         let open = self.state.windows.0.get_mut(window.key)?;
-        let [(lock, _)] = open.locking.held[..] else { return None };
+        let (&[(lock, _)], true) = (&open.locking.held[..], open.is_direct) else { return None };
         open.locking.held.clear();
         open.epochs.set_only_lock(None);
         // Releasing the lock orders the accesses, as a flush would.
@@ -79,10 +83,9 @@ impl Quick<'_> {
     fn cells(&self, window: &Window, target: i64) -> Option<&Cells> {
         let (open, target) = (self.state.windows.0.get(window.key)?, target as usize);
         self.fiber.count_operation();
-        open.memory.cells(
-            Some(target)
-                .filter(|&target| target < window.shapes.len() && open.epochs.covers(window, target))?,
-        )
+        open.memory.cells(Some(target).filter(|&target| {
+            open.is_direct && target < window.shapes.len() && open.epochs.covers(window, target)
+        })?)
     }
 
     #[inline(always)]

@@ -1,30 +1,23 @@
-//! The started MPI library, in the terms that the rest of the crate needs: bytes between ranks of the world.
+//! The started MPI library, in the terms that the rest of the crate needs. This file has its start, its end, and bytes between processes.
 
-mod abi;
-mod functions;
-mod load;
-mod memory;
-mod search;
+mod collectives;
+mod windows;
 
 use std::ffi::{CStr, c_int};
 use std::ops::Range;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::fence;
 use std::{process, ptr};
 
-use spmd_comm::WorldRank;
+use spmd_abi::{Kind, Number, Op, Type};
 use spmd_os::cores::{self, Affinity};
 use spmd_value::Error;
 
-pub use self::abi::Abi;
-use self::abi::{Constants, LONGEST_TEXT, MpiHandle};
-use self::functions::{Code, Functions};
-use self::load::Loaded;
-pub use self::memory::MpiWindow;
-use crate::launcher::LIBRARY;
-use crate::{Launcher, Refusal};
+pub use self::collectives::{Blocks, MpiComm};
+pub use self::windows::{MpiWindow, Target};
+use crate::loading::{Code, Constants, Functions, LIBRARY, LONGEST_TEXT, Loaded, MpiHandle, load};
+use crate::placement::MpiRank;
+use crate::{Abi, Launcher, Refusal};
 
-/// Reports an error after which the ranks can no longer talk. The job is then aborted.
+/// Reports an error after which the processes can no longer talk. The job is then aborted.
 pub type Fatal = Box<dyn Fn(Error) + Send>;
 
 /// The most bytes of one call, since counts are `int`s.
@@ -32,21 +25,25 @@ const PIECE: usize = 1 << 30;
 
 /// It is not `Sync`, so calls never overlap, which is what `MPI_THREAD_SERIALIZED` asks for.
 pub struct Mpi {
-    pub rank: WorldRank,
+    pub process: MpiRank,
     pub size: usize,
     functions: Functions,
     constants: Constants,
-    /// Carries all frames. It is a copy of the world, on which libraries make communicators with tags of their own.
+    /// Carries all frames, and the collectives of all processes. It is a copy of the world, on which libraries make communicators with tags of their own.
     wire: MpiHandle,
     fatal: Fatal,
 }
 
-/// A rank of this one's node.
-pub struct NodeRank {
-    pub rank: WorldRank,
-    pub flag: bool,
-    pub affinity: Affinity,
+/// One of the library's datatypes for a number.
+#[derive(Clone, Copy)]
+pub struct Datatype {
+    handle: MpiHandle,
+    size: usize,
 }
+
+/// One of the library's ops, on a datatype.
+#[derive(Clone, Copy)]
+pub struct MpiOp(MpiHandle, Datatype);
 
 /// A send or a receive under way.
 pub struct MpiRequest(MpiHandle);
@@ -55,9 +52,9 @@ pub struct MpiRequest(MpiHandle);
 unsafe impl Send for Mpi {}
 
 impl Mpi {
-    /// Loads and starts the library, and makes sure that it has found the ranks that the launcher started.
+    /// Loads and starts the library, and makes sure that it has found the processes that the launcher started.
     pub fn start(launcher: &Launcher, fatal: Fatal) -> Result<Mpi, Refusal> {
-        let Loaded { file, abi, functions, constants } = load::load(launcher)?;
+        let Loaded { file, abi, functions, constants } = load(launcher)?;
         let help = format!(
             "use the launcher that came with this library, or name the launcher's own in `{LIBRARY}`"
         );
@@ -69,7 +66,7 @@ impl Mpi {
         }
         let (world, wanted) = (constants.comm_world, constants.thread_serialized);
         let mut mpi =
-            Mpi { rank: WorldRank(0), size: 1, functions, constants, wire: MpiHandle::UNSET, fatal };
+            Mpi { process: MpiRank(0), size: 1, functions, constants, wire: MpiHandle::UNSET, fatal };
         let (mut provided, mut rank, mut size, mut wire) = (0, 0, 0, MpiHandle::UNSET);
         // SAFETY: this is the first use of the library, and each result has a place.
         unsafe {
@@ -79,7 +76,7 @@ impl Mpi {
             mpi.check(mpi.functions.MPI_Comm_size(world, &mut size));
             mpi.check(mpi.functions.MPI_Comm_dup(world, &mut wire));
         }
-        (mpi.rank, mpi.size, mpi.wire) = (WorldRank(rank as u32), size as usize, wire);
+        (mpi.process, mpi.size, mpi.wire) = (MpiRank(rank as u32), size as usize, wire);
         let name = &launcher.name;
         let refusal = match launcher.size {
             Some(started) if started != mpi.size => Refusal::new(
@@ -106,12 +103,11 @@ impl Mpi {
         Err(refusal)
     }
 
-    /// The ranks that share this one's memory, in order, each with the `flag` that it has made of their number. All
-    /// ranks call it together.
-    pub fn node(&self, flag: impl FnOnce(usize) -> bool) -> Vec<NodeRank> {
+    /// The first process that shares this one's memory, and the cores of all that do. All processes call it together.
+    pub fn node(&self) -> (MpiRank, Vec<Affinity>) {
         let Constants { comm_world, comm_type_shared, info_null, byte, .. } = self.constants;
-        let ([mut node, mut members, mut all], mut size) = ([MpiHandle::UNSET; 3], 0);
-        // SAFETY: each handle is made before it is used, and each result has a place.
+        let (mut node, mut size, mut first, own) = (MpiHandle::UNSET, 0, self.process.0, cores::affinity());
+        // SAFETY: the communicator is made before it is used, and each result has a place.
         unsafe {
             self.check(self.functions.MPI_Comm_split_type(
                 comm_world,
@@ -121,33 +117,60 @@ impl Mpi {
                 &mut node,
             ));
             self.check(self.functions.MPI_Comm_size(node, &mut size));
-            self.check(self.functions.MPI_Comm_group(node, &mut members));
-            self.check(self.functions.MPI_Comm_group(comm_world, &mut all));
-            let (near, mut ranks) = (Vec::from_iter(0..size), vec![0; size as usize]);
-            let (from, to) = (near.as_ptr(), ranks.as_mut_ptr());
-            self.check(self.functions.MPI_Group_translate_ranks(members, size, from, all, to));
-            self.check(self.functions.MPI_Group_free(&mut members));
-            self.check(self.functions.MPI_Group_free(&mut all));
-            let own = [&[flag(size as usize).into()], &cores::affinity()[..]].concat();
-            let (length, mut records) = (own.len() as c_int, vec![0; own.len() * size as usize]);
-            let (from, to) = (own.as_ptr(), records.as_mut_ptr());
-            self.check(self.functions.MPI_Allgather(from, length, byte, to, length, byte, node));
+            self.check(self.functions.MPI_Bcast((&raw mut first).cast(), 4, byte, 0, node));
+            let (length, mut all) = (own.len() as c_int, vec![own; size as usize]);
+            self.check(self.functions.MPI_Allgather(
+                own.as_ptr(),
+                length,
+                byte,
+                all.as_mut_ptr().cast(),
+                length,
+                byte,
+                node,
+            ));
             self.check(self.functions.MPI_Comm_free(&mut node));
-            let read = |(rank, record): (c_int, &[u8])| NodeRank {
-                rank: WorldRank(rank as u32),
-                flag: record[0] == 1,
-                affinity: record[1..].try_into().expect("all ranks send records of one length"),
-            };
-            ranks.into_iter().zip(records.chunks(own.len())).map(read).collect()
+            (MpiRank(first), all)
         }
     }
 
-    /// All ranks call it together, before any frame is sent. What each has stored is seen by all afterwards.
-    pub fn barrier(&self) {
-        fence(SeqCst);
-        // SAFETY: the communicator is live.
-        self.check(unsafe { self.functions.MPI_Barrier(self.wire) });
-        fence(SeqCst);
+    /// There is one for numbers and `bool`.
+    pub fn datatype(&self, element: &Type) -> Option<Datatype> {
+        let constants = &self.constants;
+        let handle = match element.kind {
+            Kind::Number(Number::Float) => constants.double,
+            Kind::Number(Number::F32) => constants.float,
+            Kind::Number(Number::Int) => constants.int64,
+            Kind::Number(Number::I32) => constants.int32,
+            Kind::Number(Number::I16) => constants.int16,
+            Kind::Number(Number::I8) => constants.int8,
+            Kind::Number(Number::U64) => constants.uint64,
+            Kind::Number(Number::U32) => constants.uint32,
+            Kind::Number(Number::U16) => constants.uint16,
+            Kind::Number(Number::U8) | Kind::Bool => constants.uint8,
+            _ => return None,
+        };
+        Some(Datatype { handle, size: element.size })
+    }
+
+    /// The library's twin of an op, if it gives the same bits wherever ours gives a result.
+    ///
+    /// `MIN` and `MAX` have none for floats, where MPI says nothing of NaN, nor for unsigned numbers, which some libraries compare as signed.
+    pub fn op(&self, op: Op, element: &Type) -> Option<MpiOp> {
+        let is_signed =
+            matches!(element.kind, Kind::Number(Number::Int | Number::I32 | Number::I16 | Number::I8));
+        let handle = match op {
+            Op::Sum => self.constants.sum,
+            Op::Prod => self.constants.prod,
+            Op::Min if is_signed => self.constants.min,
+            Op::Max if is_signed => self.constants.max,
+            Op::And => self.constants.band,
+            Op::Or => self.constants.bor,
+            Op::Xor => self.constants.bxor,
+            Op::Replace => self.constants.replace,
+            Op::NoOp => self.constants.no_op,
+            Op::Min | Op::Max | Op::MinLoc | Op::MaxLoc => return None,
+        };
+        Some(MpiOp(handle, self.datatype(element)?))
     }
 
     /// A `synchronous` send is done only once it has been matched.
@@ -155,7 +178,7 @@ impl Mpi {
     /// # Safety
     /// `data` is one of the [`pieces`], and stays in place and unchanged until the request is done.
     #[inline]
-    pub unsafe fn send(&self, data: *const [u8], dest: WorldRank, tag: u16, synchronous: bool) -> MpiRequest {
+    pub unsafe fn send(&self, data: *const [u8], dest: MpiRank, tag: u16, synchronous: bool) -> MpiRequest {
         let call = if synchronous { Functions::MPI_Issend } else { Functions::MPI_Isend };
         let (count, byte, mut request) = (data.len() as c_int, self.constants.byte, MpiHandle::UNSET);
         // SAFETY: the caller's promise.
@@ -177,7 +200,7 @@ impl Mpi {
     /// # Safety
     /// `room` is one of the [`pieces`], and stays in place and unused until the request is done.
     #[inline]
-    pub unsafe fn receive(&self, room: *mut [u8], source: Option<WorldRank>, tag: u16) -> MpiRequest {
+    pub unsafe fn receive(&self, room: *mut [u8], source: Option<MpiRank>, tag: u16) -> MpiRequest {
         let source = source.map_or(self.constants.any_source, |source| source.0 as c_int);
         let (count, byte, mut request) = (room.len() as c_int, self.constants.byte, MpiHandle::UNSET);
         // SAFETY: the caller's promise.
@@ -209,7 +232,7 @@ impl Mpi {
         while !self.is_done(&mut request) {}
     }
 
-    /// All ranks call it, with no request under way, and make no call afterwards.
+    /// All processes call it, with no request under way, and make no call afterwards.
     pub fn finalize(&mut self) {
         // SAFETY: a call that came later would be refused by the library itself.
         unsafe {
@@ -221,7 +244,7 @@ impl Mpi {
     /// Ends the whole job.
     #[cold]
     pub fn abort(&self, error: Error) -> ! {
-        (self.fatal)(Error { message: format!("rank {}: {}", self.rank.0, error.message), ..error });
+        (self.fatal)(Error { message: format!("process {}: {}", self.process.0, error.message), ..error });
         // SAFETY: it may be called at any time.
         let _ = unsafe { self.functions.MPI_Abort(self.constants.comm_world, 1) };
         process::exit(1)

@@ -3,6 +3,7 @@
 mod lost;
 mod recording;
 
+use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
@@ -34,10 +35,13 @@ const POLLING_GAP: Duration = Duration::from_micros(20);
 pub struct Recorder(Arc<RecorderState>);
 
 struct RecorderState {
-    /// When the first rank started.
+    /// When the first rank started, or the processes did.
     began: OnceLock<Instant>,
     traces: bool,
     events: AtomicUsize,
+    /// These ranks' share of [`MOST_EVENTS`].
+    most_events: usize,
+    first: usize,
     /// When the trace became full.
     cut: OnceLock<Duration>,
     tracks: Mutex<Vec<Track>>,
@@ -67,11 +71,17 @@ struct Moment {
 }
 
 impl Recorder {
-    /// For a world of this size. Unless it `traces`, it keeps only totals.
-    pub fn new(size: usize, traces: bool) -> Recorder {
-        let (began, events, cut) = Default::default();
-        let tracks = Mutex::new((0..size).map(|_| Track::default()).collect());
-        Recorder(Arc::new(RecorderState { began, traces, events, cut, tracks }))
+    /// For these ranks of a world of this size. Unless it `traces`, it keeps only totals.
+    pub fn new(ranks: Range<usize>, size: usize, traces: bool) -> Recorder {
+        let ((began, events, cut), most_events) =
+            (Default::default(), (MOST_EVENTS * ranks.len()).div_ceil(size));
+        let (first, tracks) = (ranks.start, Mutex::new(ranks.map(|_| Track::default()).collect()));
+        Recorder(Arc::new(RecorderState { began, traces, events, most_events, first, cut, tracks }))
+    }
+
+    /// Has times count from now. The processes of a job call it as they leave one barrier.
+    pub fn start(&self) {
+        self.0.now();
     }
 
     pub fn observer(&self, rank: WorldRank) -> Box<dyn Observer> {
@@ -101,7 +111,8 @@ impl Observer for RankRecorder {
                 self.end();
                 (self.track.end, _) = self.stop_computing();
                 *self.track.sites.entry(Site::INHERITED).or_default() += self.pending;
-                self.shared.tracks.lock()[self.rank.index()] = std::mem::take(&mut self.track);
+                self.shared.tracks.lock()[self.rank.index() - self.shared.first] =
+                    std::mem::take(&mut self.track);
             }
             Event::Sending { envelope, dest, bytes } if carries_data(envelope) => {
                 self.count(site, Some(dest), bytes);
@@ -245,7 +256,7 @@ impl RecorderState {
 
     /// Takes the room for one event.
     fn has_room(&self) -> bool {
-        if self.is_tracing() && self.events.fetch_add(1, Relaxed) >= MOST_EVENTS {
+        if self.is_tracing() && self.events.fetch_add(1, Relaxed) >= self.most_events {
             self.cut.get_or_init(|| self.now());
         }
         self.is_tracing()

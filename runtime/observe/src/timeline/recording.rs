@@ -4,12 +4,14 @@ use std::time::Duration;
 
 use derive_more::{Add, AddAssign, Sum};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use spmd_abi::{Operation, OperationKind, Site};
 use spmd_comm::WorldRank;
 
 use crate::order::Channel;
 
 /// Times count from the start of the first rank.
+#[derive(Serialize, Deserialize)]
 pub struct Recording {
     /// By rank.
     pub(crate) tracks: Vec<Track>,
@@ -18,7 +20,7 @@ pub struct Recording {
 }
 
 /// What a rank did at one site. [`Site::INHERITED`] has what it computed after its last call.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Add, AddAssign, Sum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Add, AddAssign, Sum, Serialize, Deserialize)]
 pub struct Totals {
     /// The processor time between the call before and this one.
     pub compute: Duration,
@@ -32,7 +34,7 @@ pub struct Totals {
     pub bytes: u64,
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Track {
     pub start: Duration,
     pub end: Duration,
@@ -48,6 +50,7 @@ pub struct Track {
     pub(super) arrivals: Vec<(MessageId, Duration)>,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct TimedCall {
     pub operation: Operation,
     /// Whether it is a collective's twin with an `i` in front.
@@ -60,6 +63,7 @@ pub struct TimedCall {
     pub repeats: u64,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Departure {
     pub ticket: MessageId,
     pub time: Duration,
@@ -73,6 +77,12 @@ pub struct Departure {
 pub type MessageId = (Channel, u32);
 
 impl Recording {
+    /// Adds the ranks of the processes that come next.
+    pub fn append(&mut self, later: Recording) {
+        self.tracks.extend(later.tracks);
+        self.cut = self.cut.into_iter().chain(later.cut).min();
+    }
+
     pub fn ranks(&self) -> usize {
         self.tracks.len()
     }
@@ -86,14 +96,17 @@ impl Recording {
         self.tracks[rank].sites.iter().map(|(&site, &totals)| (site, totals))
     }
 
-    /// Each message with its sender and, if the program got it within the trace, the time of that.
+    /// Each message with its sender and, if the program got it within the trace, the time of that. The clocks of two processes
+    /// agree only to within a barrier's time, so none is let arrive before it left.
     pub(crate) fn messages(&self) -> impl Iterator<Item = (usize, &Departure, Option<Duration>)> {
         let arrivals: FxHashMap<_, _> =
             self.tracks.iter().flat_map(|track| &track.arrivals).copied().collect();
         let tracks = self.tracks.iter().enumerate();
-        tracks
-            .flat_map(|(rank, track)| track.departures.iter().map(move |departure| (rank, departure)))
-            .map(move |(rank, departure)| (rank, departure, arrivals.get(&departure.ticket).copied()))
+        tracks.flat_map(|(rank, track)| track.departures.iter().map(move |departure| (rank, departure))).map(
+            move |(rank, departure)| {
+                (rank, departure, arrivals.get(&departure.ticket).map(|&time| departure.time.max(time)))
+            },
+        )
     }
 }
 

@@ -258,9 +258,7 @@ fn print_ordered(rank: &Rank, comm: &Communicator, line: Value) -> Result<(), Fa
     }
     let print_line = |(member, line): (spmd_comm::WorldRank, &str)| rank.print(member.index(), line);
     let print = |mut lines: &mut dyn Iterator<Item = (spmd_comm::WorldRank, &str)>| {
-        let printed = if is_held { Ok(()) } else { (&mut lines).try_for_each(print_line) };
-        rank.publish();
-        printed
+        if is_held { Ok(()) } else { (&mut lines).try_for_each(print_line) }
     };
     rank.communicate(|caller| caller.print_ordered(comm, line, print))
 }

@@ -31,11 +31,7 @@ pub struct Rank {
     program: Cell<Option<&'static Program>>,
     /// The op that the runtime is applying, or null. The endpoint is in use meanwhile.
     application: Cell<*const Application<'static>>,
-    /// Whether there may be such an op, or unpublished lines.
-    needs_care: Cell<bool>,
     on_worker_stack: Cell<bool>,
-    /// Whether lines that it has printed may still be on their way to another process.
-    has_unpublished: Cell<bool>,
     /// See [`with_caller`](Self::with_caller).
     pub(crate) endpoint: UnsafeCell<Endpoint>,
     pub process: Arc<ProcessState>,
@@ -111,8 +107,8 @@ impl Rank {
         &self,
         operation: impl FnOnce(&mut Caller) -> Result<T, E>,
     ) -> Result<T, E> {
-        if self.needs_care.get() {
-            self.prepare_to_communicate()?;
+        if self.application().is_some() {
+            return Err(Error::op_communicates().into());
         }
         // SAFETY: as in `with_caller`.
         let mut caller = unsafe { &mut *self.endpoint.get() }.caller(self.fiber(), self.site());
@@ -124,7 +120,7 @@ impl Rank {
     /// Tries the common path of an operation. If that gives `None`, it has done nothing.
     #[inline(always)]
     pub fn quickly<T>(&self, operation: impl FnOnce(&mut Quick) -> Option<T>) -> Option<T> {
-        if self.needs_care.get() {
+        if self.application().is_some() {
             return None;
         }
         // SAFETY: as in `with_caller`.
@@ -153,7 +149,7 @@ impl Rank {
         self.with_caller(|caller| caller.note(event));
     }
 
-    /// Matches what has arrived. It sends nothing of the program's, so it need not wait for printed lines.
+    /// Matches what has arrived.
     #[inline]
     pub fn progress(&self) {
         self.with_caller(|caller| caller.progress());
@@ -172,22 +168,14 @@ impl Rank {
 
     /// Prints a line that came from the rank `author`.
     pub fn print(&self, author: usize, line: &str) -> Result<(), Fault> {
-        self.note_output();
+        self.process.output.await_room(Some(self.fiber()));
         self.process.output.print(author, line)
     }
 
     /// Prints what a program has written to standard output as to a file.
     pub fn print_bytes(&self, bytes: &[u8]) -> Result<(), Fault> {
-        self.note_output();
+        self.process.output.await_room(Some(self.fiber()));
         self.process.output.print_bytes(self.index(), bytes)
-    }
-
-    /// Waits until its lines are written, so that they come before all that follows from its next message.
-    #[cold]
-    pub fn publish(&self) {
-        self.process.output.await_relay();
-        self.has_unpublished.set(false);
-        self.needs_care.set(self.application().is_some());
     }
 
     #[inline]
@@ -215,9 +203,7 @@ impl Rank {
             fiber: Cell::new(ptr::null()),
             program: Cell::new(None),
             application: Cell::new(ptr::null()),
-            needs_care: Cell::new(false),
             on_worker_stack: Cell::new(false),
-            has_unpublished: Cell::new(false),
             endpoint: UnsafeCell::new(endpoint),
             process,
             state: Cell::default(),
@@ -297,22 +283,6 @@ impl Rank {
         }
     }
 
-    #[cold]
-    fn prepare_to_communicate(&self) -> Result<(), Box<Error>> {
-        if self.application().is_some() {
-            return Err(Error::op_communicates());
-        }
-        self.publish();
-        Ok(())
-    }
-
-    fn note_output(&self) {
-        if self.process.output.is_relayed() {
-            self.has_unpublished.set(true);
-            self.needs_care.set(true);
-        }
-    }
-
     #[inline]
     fn context(&self) -> &Context {
         // SAFETY: compiled code is not running while a hook or primitive is.
@@ -325,7 +295,7 @@ impl Rank {
     unsafe fn end(&self, fault: Fault) -> ! {
         let (fiber, position) = (self.fiber(), self.position());
         self.application().inspect(|application| application.abandon());
-        self.leave_op();
+        self.application.set(ptr::null());
         self.program.set(None);
         self.note(|| Event::Exited);
         match &fault {

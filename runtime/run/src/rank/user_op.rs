@@ -62,12 +62,6 @@ impl Rank {
     }
 
     #[inline]
-    pub(super) fn leave_op(&self) {
-        self.application.set(ptr::null());
-        self.needs_care.set(self.has_unpublished.get());
-    }
-
-    #[inline]
     pub(super) fn application(&self) -> Option<&Application<'_>> {
         // SAFETY: it lies in the frame of `apply`, which resets the pointer before it returns.
         unsafe { self.application.get().as_ref() }
@@ -96,14 +90,13 @@ impl UserOp for CompiledOp {
         let values = [left, right].map(|operand| Cell::new(Some(operand)));
         let application = Application { op: self, values, site, frame, outermost_frame };
         rank.application.set(ptr::from_ref(&application).cast());
-        rank.needs_care.set(true);
         // SAFETY: the program is running, and `user_op` was promised an applier. No reference to the context is held.
         unsafe {
             program.callback()(ptr::from_ref(rank).cast_mut().cast(), self.applier.as_raw());
             let context = rank.context.get();
             ((*context).site, (*context).frame, (*context).outermost_frame) = (site, frame, outermost_frame);
         }
-        rank.leave_op();
+        rank.application.set(ptr::null());
         Ok(application.values[0].take().expect("the applier hands back a result"))
     }
 }

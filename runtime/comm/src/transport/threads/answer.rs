@@ -27,12 +27,14 @@ fn answer(plan: &Plan, cells: &Cells) -> Result<Payload> {
     }
     let (member, size) = (cells.member(), cells.size());
     Ok(Payload::Value(match *plan {
-        Plan::Barrier | Plan::SparseExchange => return Ok(Payload::Empty),
+        Plan::Barrier | Plan::SparseExchange | Plan::Allocate { .. } | Plan::Free => {
+            return Ok(Payload::Empty);
+        }
         Plan::Broadcast { root, .. } => cells.get(root).value().clone(),
         // SAFETY: each part has one reader.
         Plan::Scatter { root } => unsafe { cells.get(root).parts().take(member, size)? },
         Plan::AllToAll(ref exchange) => pull(exchange, cells)?.into(),
-        Plan::ReduceScatter { op, ref part } => {
+        Plan::ReduceScatter { op, ref part, .. } => {
             check_shapes(
                 &Operator::BuiltIn(op),
                 (0..size).map(|member| (member, cells.get(member).value())),

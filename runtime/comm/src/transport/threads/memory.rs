@@ -64,16 +64,16 @@ impl Memory for ThreadMemory {
         self.region.parts[target].get().map(|part| &part.cells)
     }
 
-    fn flush(&self, _: Option<usize>) -> Result<()> {
+    fn flush(&self, _: &Fiber, _: Option<usize>) -> Result<()> {
         fence(SeqCst);
         Ok(())
     }
 
-    fn try_lock(&self, lock: Lock) -> bool {
+    fn try_lock(&self, _: &Fiber, lock: Lock) -> bool {
         self.region.locks.try_take(self.index, lock)
     }
 
-    fn queue(&self, lock: Lock, holds_exclusive: bool) -> Box<dyn QueuedLock + '_> {
+    fn queue<'a>(&'a self, _: &'a Fiber, lock: Lock, holds_exclusive: bool) -> Box<dyn QueuedLock + 'a> {
         let granted = Arc::new(AtomicBool::new(false));
         let waiter = LockWaiter { rank: self.rank, granted: Arc::clone(&granted) };
         let request = self.region.locks.table(lock).join(

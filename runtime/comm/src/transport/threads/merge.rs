@@ -61,6 +61,9 @@ fn try_merge(plan: &Plan, group: &Group, block: &mut Members) -> Result<Payload>
         | Plan::AllToAll(_)
         | Plan::SparseExchange
         | Plan::ReduceScatter { .. } => Payload::Empty,
+        Plan::Allocate { .. } | Plan::Free => {
+            unreachable!("the members of a window in one process only share a registry")
+        }
     })
 }
 

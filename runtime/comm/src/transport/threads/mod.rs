@@ -1,4 +1,4 @@
-//! The transport for ranks that are fibers of one process. It passes values without copying them.
+//! The ranks of one process, which pass values without copying them. What is for another process goes on to the [`Cluster`].
 
 mod answer;
 mod board;
@@ -14,15 +14,16 @@ mod round;
 mod spin_lock;
 mod sync;
 mod team;
+mod two_level;
 #[cfg(test)]
 mod work;
 
-use std::cell::Cell;
-use std::marker::PhantomData;
+use std::cell::OnceCell;
+use std::ops::Range;
 use std::sync::Arc;
 
 use spmd_sched::Fiber;
-use spmd_value::Array;
+use spmd_value::{Array, Handle};
 
 pub use self::board::{Board, Brief};
 use self::inbox::{Claim, Inbox};
@@ -31,43 +32,66 @@ use self::registry::Registry;
 pub(crate) use self::round::{Header, Turn};
 pub use self::spin_lock::SpinLock;
 use self::team::Rendezvous;
-use super::{Connection, Memory, Team, Transport, Waiter, WindowMembers};
-use crate::{ContextId, Group, Message, Result, WorldRank};
+use self::two_level::{Delegation, Futures};
+use super::{Cluster, Memory, Team};
+use crate::{Announcement, Communicator, ContextId, Group, Message, Result, WorldRank};
 
-/// What all the ranks of a process share. Rank r has to run as fiber r.
+/// What all the ranks of a process share. They have to run as fibers with their own numbers.
 pub struct Threads {
+    first: usize,
     inboxes: Box<[Inbox<Message>]>,
     rendezvous: Registry<Rendezvous>,
+    delegations: Registry<Delegation>,
     regions: Registry<SharedWindow>,
 }
 
-pub struct ThreadTransport {
+/// One rank's connection to the others.
+pub struct Transport {
     threads: Arc<Threads>,
+    cluster: Option<Arc<dyn Cluster>>,
     rank: WorldRank,
     /// Its own, among those of `threads`. There is one transport for each, and no two threads use that at once.
     inbox: &'static Inbox<Message>,
-    is_for_one_thread: PhantomData<Cell<()>>,
+    /// Only a rank that has carried out a collective between processes has them.
+    futures: OnceCell<Box<Futures>>,
 }
 
 impl Threads {
-    /// Also gives each rank's transport.
-    pub fn new(size: usize) -> (Arc<Threads>, impl ExactSizeIterator<Item = Connection>) {
+    /// For these ranks of the world.
+    pub fn new(ranks: Range<usize>) -> Arc<Threads> {
         // Enough for a burst among few ranks; among very many, memory counts for more.
-        let capacity = (4096 / size.next_power_of_two()).clamp(2, 128);
-        let inboxes = (0..size).map(|_| Inbox::new(capacity)).collect();
-        let (rendezvous, regions) = Default::default();
-        let threads = Arc::new(Threads { inboxes, rendezvous, regions });
-        let shared = Arc::clone(&threads);
-        let port = move |rank: u32| {
-            Connection::Threads(ThreadTransport {
-                threads: Arc::clone(&shared),
-                rank: WorldRank(rank),
-                // SAFETY: the transport keeps the inboxes alive, and lends this one for no longer than it is borrowed.
-                inbox: unsafe { &*std::ptr::from_ref(&shared.inboxes[rank as usize]) },
-                is_for_one_thread: PhantomData,
-            })
-        };
-        (threads, (0..size as u32).map(port))
+        let capacity = (4096 / ranks.len().next_power_of_two()).clamp(2, 128);
+        let (first, inboxes) = (ranks.start, ranks.map(|_| Inbox::new(capacity)).collect());
+        let (rendezvous, delegations, regions) = Default::default();
+        Arc::new(Threads { first, inboxes, rendezvous, delegations, regions })
+    }
+
+    pub fn ranks(&self) -> Range<usize> {
+        self.first..self.first + self.inboxes.len()
+    }
+
+    /// One for each rank.
+    ///
+    /// # Safety
+    /// It is called once.
+    pub unsafe fn transports(
+        self: &Arc<Self>,
+        cluster: Option<Arc<dyn Cluster>>,
+    ) -> impl ExactSizeIterator<Item = Transport> {
+        self.ranks().zip(&self.inboxes).map(move |(rank, inbox)| Transport {
+            threads: Arc::clone(self),
+            cluster: cluster.clone(),
+            rank: WorldRank(rank as u32),
+            // SAFETY: the transport keeps the inboxes alive, and lends this one for no longer than it is borrowed.
+            inbox: unsafe { &*std::ptr::from_ref(inbox) },
+            futures: OnceCell::new(),
+        })
+    }
+
+    /// Takes a message from another process. The caller has to wake its rank.
+    #[inline]
+    pub fn deliver(&self, dest: WorldRank, message: Message) {
+        self.inboxes[dest.index() - self.first].push(message);
     }
 
     /// Forgets the collectives and locks that a stopped run left half done.
@@ -79,18 +103,40 @@ impl Threads {
         self.rendezvous.for_each(|rendezvous| unsafe { rendezvous.reset() });
         self.regions.for_each(SharedWindow::reset);
     }
+
+    #[inline(always)]
+    fn inbox(&self, rank: WorldRank) -> Option<&Inbox<Message>> {
+        self.inboxes.get(rank.index().wrapping_sub(self.first))
+    }
 }
 
-impl ThreadTransport {
+impl Transport {
+    pub fn rank(&self) -> WorldRank {
+        self.rank
+    }
+
+    /// Messages from one rank to another arrive in the order that they were sent.
+    #[inline(always)]
+    pub(crate) fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message) {
+        match self.threads.inbox(dest) {
+            Some(inbox) => {
+                inbox.push(message);
+                fiber.wake([dest.index()]);
+            }
+            None => self.cluster().send(fiber, dest, message),
+        }
+    }
+
     /// See [`Inbox::claim`]. Whoever fills it has to wake the receiver.
     #[inline(always)]
     pub(crate) fn claim(&self, dest: WorldRank) -> Option<Claim<'_, Message>> {
-        self.threads.inboxes[dest.index()].claim()
+        self.threads.inbox(dest)?.claim()
     }
 
+    /// Whether there is a message to [`receive`](Self::receive), or a collective to [`advance`](Self::advance).
     #[inline(always)]
     pub(crate) fn has_news(&self) -> bool {
-        self.inbox.has_news()
+        self.inbox.has_news() || self.futures.get().is_some_and(|futures| futures.are_woken())
     }
 
     /// See [`Inbox::take_next_with`].
@@ -103,34 +149,76 @@ impl ThreadTransport {
         unsafe { self.inbox.take_next_with(take) }
     }
 
+    /// Hands over what has arrived. With `thorough`, it spares no cost to include what is known to have been sent.
     #[inline(always)]
-    pub(super) fn drain(&self, thorough: bool, deliver: impl FnMut(Message)) {
+    pub(crate) fn receive(&self, thorough: bool, deliver: impl FnMut(Message)) {
+        if let (true, Some(cluster)) = (thorough, &self.cluster) {
+            cluster.drain();
+        }
         // SAFETY: as above.
         unsafe { self.inbox.drain(thorough, deliver) }
     }
-}
 
-impl Transport for ThreadTransport {
+    /// Goes on with the non-blocking collectives that this rank carries out for its process.
     #[inline(always)]
-    fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message) {
-        self.threads.inboxes[dest.index()].push(message);
-        fiber.wake([dest.index()]);
+    pub(crate) fn advance(&self, fiber: &Fiber) {
+        if let Some(futures) = self.futures.get() {
+            futures.advance(fiber);
+        }
     }
 
-    fn receive(&self, thorough: bool, deliver: &mut dyn FnMut(Message)) {
-        self.drain(thorough, deliver);
+    /// Whether there are any such.
+    pub(crate) fn is_delegate(&self) -> bool {
+        self.futures.get().is_some_and(|futures| !futures.are_done())
     }
 
-    fn node(&self) -> i64 {
-        0
+    pub(crate) fn pull(&self, announcement: Handle<Announcement>) {
+        self.cluster().pull(announcement);
     }
 
-    fn team(&self, context: ContextId, members: &Group, index: usize) -> Box<dyn Team> {
-        Box::new(self.threads.rendezvous.join(context, || Rendezvous::new(members)).member(index))
+    /// As [`Cluster::relax`].
+    #[inline]
+    pub(crate) fn relax(&self) {
+        self.cluster.iter().for_each(|cluster| cluster.relax());
     }
 
-    fn allocate(&self, _: &mut Waiter, layout: WindowMembers, initial: &Array) -> Result<Arc<dyn Memory>> {
-        let region = self.threads.regions.join(layout.context, || SharedWindow::new(layout.members.size()));
-        Ok(Arc::new(region.member(layout.index, self.rank, initial)?))
+    /// As [`Cluster::most_lead`].
+    pub(crate) fn most_lead(&self) -> Option<usize> {
+        self.cluster.as_ref().map(|cluster| cluster.most_lead())
+    }
+
+    /// Equal exactly on ranks that can share memory.
+    pub(crate) fn node(&self) -> i64 {
+        self.cluster.as_ref().map_or(0, |cluster| cluster.node())
+    }
+
+    /// This rank's place as member `index` in the collectives of a communicator. Members drop their teams at unrelated times.
+    pub(crate) fn team(&self, context: ContextId, members: &Group, index: usize) -> Box<dyn Team> {
+        let Threads { rendezvous, delegations, .. } = &*self.threads;
+        if self.cluster.is_none()
+            || members.bounds().into_iter().all(|rank| self.threads.inbox(rank).is_some())
+        {
+            return Box::new(rendezvous.join(context, || Rendezvous::new(members)).member(index));
+        }
+        let delegate = || {
+            Delegation::new(Arc::clone(self.cluster()).team(context, members), members, self.threads.ranks())
+        };
+        Box::new(delegations.join(context, delegate).member(self.rank))
+    }
+
+    /// Makes this member's part of a window whose members are all in this process, with a copy of `initial`.
+    pub(crate) fn allocate(&self, comm: &Communicator, initial: &Array) -> Result<Arc<dyn Memory>> {
+        let region = self.threads.regions.join(comm.context, || SharedWindow::new(comm.size()));
+        Ok(Arc::new(region.member(comm.rank, self.rank, initial)?))
+    }
+
+    #[inline]
+    pub(super) fn futures(&self, fiber: &Fiber) -> &Futures {
+        self.futures.get_or_init(|| Box::new(Futures::new(fiber)))
+    }
+
+    #[inline]
+    fn cluster(&self) -> &Arc<dyn Cluster> {
+        self.cluster.as_ref().expect("there are other processes")
     }
 }

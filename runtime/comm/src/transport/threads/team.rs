@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use spmd_sched::{Fiber, FiberSet};
 use spmd_value::Value;
 
+use super::Transport;
 use super::answer::answer_and_leave;
 use super::board::Board;
 use super::merge::merge;
@@ -20,7 +21,7 @@ use crate::{Group, Result};
 /// Members that disagree on a call may go to different places here. They then wait for ever, and the census of
 /// that deadlock shows the mismatch.
 pub struct Rendezvous {
-    members: Group,
+    pub members: Group,
     board: OnceLock<Board>,
     /// For every blocking collective that the board does not serve.
     round: OnceLock<Round<Payload>>,
@@ -36,8 +37,8 @@ pub struct ThreadTeam {
 }
 
 /// The round of one non-blocking collective. The first member to begin the next one makes that.
-struct ChainedRound {
-    round: Round<Payload>,
+pub struct ChainedRound {
+    pub round: Round<Payload>,
     next: OnceLock<Arc<ChainedRound>>,
 }
 
@@ -83,6 +84,28 @@ impl Rendezvous {
         self.mail.get().into_iter().flatten().for_each(|mail| mail.lock().clear());
     }
 
+    /// For blocking collectives.
+    #[inline]
+    pub fn round(&self) -> &Round<Payload> {
+        self.round.get_or_init(|| Round::new(self.members.size(), true))
+    }
+
+    /// The round of a member's next non-blocking collective.
+    ///
+    /// # Safety
+    /// The caller is that member.
+    pub unsafe fn next_in_chain(&self, member: usize) -> Arc<ChainedRound> {
+        let size = self.members.size();
+        let latest = self.latest.get_or_init(|| {
+            let start = ChainedRound::new(1);
+            (0..size).map(|_| UnsafeCell::new(Arc::clone(&start)).into()).collect()
+        });
+        // SAFETY: the caller's promise.
+        let chained = unsafe { &mut *latest[member].get() };
+        *chained = Arc::clone(chained.next.get_or_init(|| ChainedRound::new(size)));
+        Arc::clone(chained)
+    }
+
     fn mail(&self, member: usize) -> &Mutex<Vec<Mail>> {
         &self.mail.get_or_init(|| (0..self.members.size()).map(|_| Mutex::default()).collect())[member]
     }
@@ -115,29 +138,23 @@ impl Team for ThreadTeam {
 
     fn start(
         &self,
+        _: &Transport,
         fiber: &Fiber,
         stamp: Stamp,
         plan: Plan,
         payload: Payload,
     ) -> TeamResult<Box<dyn NonblockingCollective>> {
-        let size = self.rendezvous.members.size();
-        let latest = self.rendezvous.latest.get_or_init(|| {
-            let start = ChainedRound::new(1);
-            (0..size).map(|_| UnsafeCell::new(Arc::clone(&start)).into()).collect()
-        });
-        // SAFETY: it is this member's, and no op that the climb applies can begin another collective.
-        let chained = unsafe { &mut *latest[self.index].get() };
-        *chained = Arc::clone(chained.next.get_or_init(|| ChainedRound::new(size)));
+        // SAFETY: the index is this member's.
+        let chained = unsafe { self.rendezvous.next_in_chain(self.index) };
         self.arrive(fiber, &chained.round, stamp, &plan, payload)?;
         let member = Arc::clone(&self.rendezvous).member(self.index);
-        Ok(Box::new(Participant { chained: Arc::clone(chained), plan, member }))
+        Ok(Box::new(Participant { chained, plan, member }))
     }
 }
 
 impl ThreadTeam {
     fn meet(&self, waiter: &mut Waiter, stamp: Stamp, plan: &Plan, payload: Payload) -> TeamResult<Payload> {
-        let round = self.rendezvous.round.get_or_init(|| Round::new(self.rendezvous.len(), true));
-        let turn = self.arrive(waiter.fiber, round, stamp, plan, payload)?;
+        let turn = self.arrive(waiter.fiber, self.rendezvous.round(), stamp, plan, payload)?;
         waiter.fiber.wait(|| {
             if turn.is_concluded() {
                 return Some(());

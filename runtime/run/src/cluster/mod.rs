@@ -1,0 +1,68 @@
+//! Runs one process's share of the ranks of an MPI job. The first process then pieces the outcome together, as on threads.
+
+mod ending;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use spmd_abi::{Program, Site};
+pub use spmd_mpi::{Abi, Fatal, Job, Launcher, Refusal};
+
+use self::ending::Ending;
+use crate::open_files::OpenFiles;
+use crate::process::Process;
+use crate::{Fault, Outcome, RunOptions};
+
+/// All processes call it, with the same program and `options.ranks`. Only the first gets the outcome, which is as [`run`](crate::run)'s.
+///
+/// `call_sites` has each return address in the program's code.
+pub fn run(
+    job: &Arc<Job>,
+    program: Program,
+    call_sites: &HashMap<usize, Site>,
+    options: RunOptions,
+) -> Option<Outcome> {
+    if job.processes() == 1 {
+        return Some(crate::run(program, options));
+    }
+    let mut process = Process::new(options, Some(job));
+    let (state, shared) = (Arc::clone(&process.state), Arc::clone(&process.state));
+    job.set_output_writer(Box::new(move |lines| shared.output.write_relayed(lines)));
+    // Nobody sends or prints before all are ready for it, and the time-outs start together.
+    job.barrier();
+
+    let cause = process.run(&program);
+    let mut ending = Ending::of(&process, cause);
+    if !ending.have_all_finished() {
+        job.stop();
+    }
+    job.await_written();
+    let untaken = job.quiesce();
+    if state.output.is_ordered() {
+        job.in_turn(|| state.output.relay_held(job));
+        job.await_written();
+        job.barrier();
+    }
+    let files = OpenFiles::take(&mut process, false);
+    ending.take_stock(&mut process, state.output.finish().and_then(|()| Ok(files.sync()?)).err());
+
+    // Nothing of each rank's travels unless something is wrong.
+    let disputes = BTreeSet::from_iter(untaken.into_iter().chain(ending.unfinished()));
+    let merge = |(is_clean, all): &mut (bool, BTreeSet<_>), (is_also, more)| {
+        *is_clean &= is_also;
+        all.extend::<BTreeSet<_>>(more);
+    };
+    let (is_clean, disputes) = job.broadcast(job.gather((ending.is_clean(), disputes), merge));
+    if is_clean && disputes.is_empty() {
+        let failure = job
+            .gather(files.commit().err().map(Fault::from), |first, later| *first = first.take().or(later))?;
+        return Some(failure.map_or(Outcome::Success, Outcome::Refused));
+    }
+    // This comes before the gather, so no process ends, and has the launcher end the others, while one has drafts.
+    drop(files);
+    ending.recall(&mut process, &disputes);
+    ending.pack(call_sites);
+    let mut ending = job.gather(ending, Ending::merge)?;
+    ending.unpack(call_sites);
+    Some(ending.judge(&disputes))
+}
