@@ -49,6 +49,7 @@ fn values_fold_by_rank() {
         world.win_create([1])
         world.win_create(zeros(2, 2)).local
         fn(x: int) { x }
+        Random(1, rank // 2)
         "#
     );
 }

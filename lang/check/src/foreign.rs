@@ -204,6 +204,68 @@ const ARRAY_IDIOMS: AdviceTable = &[
     (&["swap"], "write `(a[i], a[j]) = (a[j], a[i])`"),
 ];
 
+/// For each standard module, its names for NumPy's, SciPy's, pandas' and Matplotlib's, and what to write for those it lacks.
+const MODULES: &[(&str, AdviceTable, AdviceTable)] = &[
+    (
+        "std.linalg",
+        &[(&["eye"], "identity")],
+        &[
+            (
+                &["eig", "eigvals"],
+                "`eigh` takes a symmetric matrix; for any other, call LAPACK's `dgeev_` through `extern`",
+            ),
+            (&["eigvalsh"], "write `linalg.eigh(a).0`"),
+            (&["svdvals"], "write `linalg.svd(a).1`"),
+            (&["pinv"], "`linalg.lstsq(a, b)` is the pseudo-inverse times `b`"),
+            (&["matrix_rank"], "count the singular values, `linalg.svd(a).1`, that are above a tolerance"),
+            (&["cond"], "divide the first of the singular values, `linalg.svd(a).1`, by the last"),
+            (&["trace"], "write `[a[i, i] for i in 0..a.rows].sum()`"),
+            (&["lu", "lu_factor", "lu_solve"], "`solve`, `inv` and `det` factorise the matrix themselves"),
+        ],
+    ),
+    (
+        "std.fft",
+        &[],
+        &[
+            (&["fft2", "fftn"], "transform one axis after another: `fft.fft(fft.fft(a, 0), 1)`"),
+            (&["ifft2", "ifftn"], "transform one axis after another: `fft.ifft(fft.ifft(a, 0), 1)`"),
+            (&["rfft"], "write `fft.fft(complex(a, 0))[..a.len // 2 + 1]`"),
+            (&["irfft"], "write `fft.ifft(a).re`, of the whole spectrum"),
+            (&["fftfreq"], "write `[((k + n // 2) % n - n // 2) / n for k in 0..n]`"),
+            (&["fftshift"], "write `a[[(k - a.len // 2) % a.len for k in 0..a.len]]`"),
+            (&["ifftshift"], "write `a[[(k + a.len // 2) % a.len for k in 0..a.len]]`"),
+        ],
+    ),
+    (
+        "std.io",
+        &[
+            (&["read_csv"], "read_table"),
+            (&["loadtxt", "genfromtxt"], "read_matrix"),
+            (&["savetxt"], "write_matrix"),
+            (&["mmread"], "read_mtx"),
+        ],
+        &[(
+            &["savez", "savez_compressed"],
+            "save each array to its own `.npy` file, with `io.save(path, a)`",
+        )],
+    ),
+    (
+        "std.plot",
+        &[(&["hist"], "histogram"), (&["plot"], "lines"), (&["imshow", "matshow", "pcolormesh"], "heatmap")],
+        &[
+            (&["loglog", "semilogx", "semilogy"], "pass `log_x = true` or `log_y = true` to `plot.lines`"),
+            (
+                &["title", "xlabel", "ylabel"],
+                "pass `title`, `x_label` or `y_label` to the function that draws",
+            ),
+            (
+                &["show", "savefig", "figure"],
+                "each function writes a whole picture, to the path that it is given",
+            ),
+        ],
+    ),
+];
+
 impl Advice {
     pub fn apply(self, diagnostic: Diagnostic, span: Span) -> Diagnostic {
         match self {
@@ -230,6 +292,12 @@ pub(crate) fn value_name(items: &Items, name: &str) -> Option<Advice> {
         };
         Some(advice)
     })
+}
+
+/// For a name that a module does not have.
+pub(crate) fn module_item(module: &str, name: &str) -> Option<Advice> {
+    let (_, replacements, idioms) = MODULES.iter().find(|row| row.0 == module)?;
+    listed(replacements, idioms, name)
 }
 
 /// For the name of a method that stands for an MPI function, used without its receiver.

@@ -56,6 +56,8 @@ pub struct Field {
     pub name: String,
     pub span: Span,
     pub ty: Type,
+    /// Whether only the library may see it.
+    pub is_hidden: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -112,10 +112,10 @@ impl Layouts {
                     return abi::Type::handle(name(program, ty));
                 };
                 let is_enum = is_enum(program, ty);
-                let names = is_enum
-                    .then(String::new)
-                    .into_iter()
-                    .chain(fields.iter().map(|field| field.name.clone()));
+                let shown = fields
+                    .iter()
+                    .map(|field| if field.is_hidden { String::new() } else { field.name.clone() });
+                let names = is_enum.then(String::new).into_iter().chain(shown);
                 let fields = names.zip(parts).collect();
                 let (name, fingerprint) = (name(program, ty), fingerprint(program, ty));
                 match is_enum {

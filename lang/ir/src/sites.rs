@@ -11,6 +11,7 @@ pub struct Location {
     pub span: Span,
     /// The named function that it lies in, if any.
     pub function: Option<Arc<str>>,
+    pub is_in_closure: bool,
 }
 
 #[derive(Debug, Default)]

@@ -132,12 +132,19 @@ impl ValueWriter {
 
     fn record(&mut self, name: &str, record: ValueRef, depth: usize) {
         self.text += &format!("{name}(");
-        for (position, field) in record.ty().fields().iter().enumerate() {
-            self.text += if position > 0 { ", " } else { "" };
+        let fields = record.ty().fields().iter().enumerate();
+        let (hidden, shown): (Vec<_>, Vec<_>) =
+            fields.partition(|(_, field)| spmd_value::is_hidden(record.ty(), field));
+        for (count, &(position, field)) in shown.iter().enumerate() {
+            self.text += if count > 0 { ", " } else { "" };
             if !field.name.is_empty() {
                 self.text += &format!("{} = ", field.name);
             }
             self.value(record.field(position), depth + 1);
+        }
+        if !hidden.is_empty() {
+            self.text += if shown.is_empty() { "" } else { ", " };
+            self.cut();
         }
         self.text.push(')');
     }

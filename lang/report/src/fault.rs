@@ -105,7 +105,10 @@ fn label_calls(map: SourceMap, report: &mut ReportBuilder, position: &Position) 
     let skipped =
         (calls.len() > MOST_CALLS).then(|| calls.drain(MOST_CALLS - 1..calls.len() - 1).collect::<Vec<_>>());
     for (callee, span) in calls {
-        let callee = callee.function.as_ref().map_or("a closure".into(), |name| format!("`{name}`"));
+        let callee = match &callee.function {
+            Some(name) if !callee.is_in_closure => format!("`{name}`"),
+            _ => "a closure".into(),
+        };
         let often = match times[&span] {
             1 => String::new(),
             _ if position.omitted > 0 => ", over and over".into(),

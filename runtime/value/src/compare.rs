@@ -1,6 +1,7 @@
 //! Equality and order.
 
 use std::cmp::Ordering;
+use std::iter::zip;
 
 use spmd_abi::{Collection, Kind};
 
@@ -29,6 +30,14 @@ pub fn order(left: ValueRef<'_>, right: ValueRef<'_>) -> Ordering {
             .find(|ordering| ordering.is_ne())
             .unwrap_or(Ordering::Equal),
         _ => panic!("{:?} has no order", left.ty()),
+    }
+}
+
+/// How many items a queue or a heap has.
+fn length(collection: Collection, value: ValueRef<'_>) -> Option<usize> {
+    match collection {
+        Collection::Queue => value.field(2).get::<i64>().map(|count| count as usize),
+        _ => value.field(0).as_array().map(Array::len),
     }
 }
 
@@ -61,8 +70,9 @@ impl<'a> Pair<'a> {
             Kind::Struct {
                 collection: Some(collection @ (Collection::Queue | Collection::Heap)), ..
             } => {
-                let (left, right) = (items(*collection, left), items(*collection, right));
-                left.len() == right.len() && left.into_iter().zip(right).all(|(a, b)| self.enter(a, b))
+                let pairs = || zip(items(*collection, left), items(*collection, right));
+                length(*collection, left) == length(*collection, right)
+                    && pairs().all(|(a, b)| self.enter(a, b))
             }
             Kind::Tuple(_) | Kind::Struct { .. } => {
                 self.0.enter_fields(left);
@@ -77,7 +87,11 @@ impl<'a> Pair<'a> {
                 let variant = left.variant();
                 variant == right.variant() && self.enter(left.field(variant), right.field(variant))
             }
-            Kind::Map(_) => self.maps(&Visited::sorted(left), &Visited::sorted(right)),
+            Kind::Map(_) => {
+                // Counting in step ends with the smaller map.
+                let are_as_long = Visited::all(left).map(drop).eq(Visited::all(right).map(drop));
+                are_as_long && self.maps(&Visited::sorted(left), &Visited::sorted(right))
+            }
             Kind::Function | Kind::Captures(_) | Kind::Handle => panic!("{:?} is not data", left.ty()),
         }
     }

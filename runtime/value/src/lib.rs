@@ -4,6 +4,7 @@
 //! Nothing here knows of ranks or of compiled code. Values nest without limit, so nothing recurses on them.
 
 mod array;
+mod bookmark;
 mod compare;
 mod convert;
 pub mod descriptors;
@@ -36,16 +37,16 @@ pub use handle::Handle;
 pub use hash::{hash, scramble};
 pub use in_place::{Destination, Movable, Written};
 pub use kernels::{
-    OpKernel, SharedWork, add_block, block_length, dot, exact_total, fold_tree, matrix_product,
-    position_of_extreme, reduce, reduce_all, reduce_part, reduce_runs, round_total, sort, sort_by_keys, sum,
-    view_product,
+    OpKernel, SharedWork, add_block, block_length, dot, exact_total, extremes_of_rows, fold_tree,
+    matrix_product, position_of_extreme, reduce, reduce_all, reduce_part, reduce_runs, round_total, sort,
+    sort_by_keys, sum, view_product,
 };
 pub use memory::{check_memory, handles_exhaustion, live_objects, reserve, share_memory_among};
-pub use print::{Sink, print, print_float, print_quoted, quote, quote_text};
+pub use print::{Sink, is_hidden, print, print_float, print_quoted, quote, quote_text};
 pub use scalar::{ArrayElement, Complex, Range};
 pub use shape::Shape;
 pub use stored::RawArray;
-pub use text::Text;
+pub use text::{Text, TextCopies};
 pub use value::{Value, ValueMut, ValueRef, copy_bytes};
 pub use view::{copy_view, lies_inside};
 

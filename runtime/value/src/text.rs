@@ -2,11 +2,13 @@
 
 use std::ops::Deref;
 use std::sync::LazyLock;
-use std::sync::atomic::Ordering::Relaxed;
-use std::{fmt, slice, str};
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::{fmt, ptr, slice, str};
 
 use spmd_abi::{ArrayHeader, Object, UNCOUNTED};
 
+use crate::bookmark::{Bookmark, Position};
+use crate::object::retain_copies;
 use crate::{Array, Result, Shape, ValueRef, descriptors};
 
 /// One reference to a string. It derefs to `str`.
@@ -14,8 +16,19 @@ use crate::{Array, Result, Shape, ValueRef, descriptors};
 #[repr(transparent)]
 pub struct Text(Array);
 
+/// Gives many references to one string, with one atomic operation for each batch of them.
+pub struct TextCopies {
+    text: Text,
+    /// The references that the string counts, and that have yet to be taken.
+    counted: usize,
+    taken: usize,
+}
+
 /// A short string is often appended to.
 const LEAST_CAPACITY: usize = 16;
+
+/// Counting so many bytes is as quick as remembering.
+const SHORT: usize = 64;
 
 /// The strings of one byte. They are uncounted, so that taking a text apart into characters allocates little.
 static CHARACTERS: LazyLock<[Text; 128]> = LazyLock::new(|| {
@@ -65,25 +78,84 @@ impl Text {
     /// How many characters it has. A long string remembers how far it has been counted, which appending leaves true.
     #[inline]
     pub fn count_characters(&self) -> usize {
-        /// Counting so many bytes is as quick as remembering.
-        const SHORT: usize = 64;
         if self.len() <= SHORT {
             return if self.is_ascii() { self.len() } else { self.chars().count() };
         }
-        let remembered = self.0.spare_word().load(Relaxed);
+        let remembered = self.0.spare_word().load(Acquire);
         let (bytes, characters) = ((remembered >> 32) as usize, remembered as u32 as usize);
         if bytes == self.len() {
             return characters;
         }
         let total = characters + self[bytes..].chars().count();
+        if total != self.len() {
+            Bookmark::forget(self);
+        }
         if u32::try_from(self.len()).is_ok() {
-            self.0.spare_word().store((self.len() as u64) << 32 | total as u64, Relaxed);
+            self.0.spare_word().store((self.len() as u64) << 32 | total as u64, Release);
         }
         total
     }
 
+    /// How many bytes come before a character, or before the end. In a long string that is not ASCII, it takes time for
+    /// the distance from an end or from the character that was last asked for, whichever is nearest.
+    pub fn byte_offset(&self, character: usize) -> usize {
+        let end = Position { characters: self.count_characters(), bytes: self.len() };
+        assert!(character <= end.characters);
+        if end.characters == end.bytes {
+            return character;
+        }
+        if character <= SHORT {
+            return Position::default().walk(self, character).bytes;
+        }
+        let known = [Position::default(), end].into_iter().chain(Bookmark::find(self));
+        let nearest = known.min_by_key(|known| known.characters.abs_diff(character)).unwrap_or_default();
+        let found = nearest.walk(self, character);
+        Bookmark::put(self, found);
+        found.bytes
+    }
+
+    /// Makes room for so many more bytes.
+    pub fn reserve(&mut self, bytes: usize) -> Result<()> {
+        self.0.reserve(bytes)?;
+        // It may have moved to where an old bookmark points, which counting it again drops.
+        self.0.spare_word().store(0, Release);
+        Ok(())
+    }
+
     pub fn as_value(&self) -> ValueRef<'_> {
         self.0.as_value()
+    }
+}
+
+impl TextCopies {
+    pub fn new(text: Text) -> TextCopies {
+        TextCopies { text, counted: 0, taken: 0 }
+    }
+
+    #[inline]
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    #[inline]
+    pub fn take(&mut self) -> Text {
+        if self.counted == 0 {
+            self.counted = (self.taken / 4).clamp(1, 256);
+            // SAFETY: a `Text` is a value of that type.
+            unsafe { retain_copies(descriptors::text(), ptr::from_ref(&self.text).cast(), self.counted) };
+        }
+        self.counted -= 1;
+        self.taken += 1;
+        // SAFETY: the copy is one of the references that have been counted.
+        unsafe { ptr::read(&self.text) }
+    }
+}
+
+impl Drop for TextCopies {
+    fn drop(&mut self) {
+        while self.counted > 0 {
+            drop(self.take());
+        }
     }
 }
 

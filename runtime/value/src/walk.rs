@@ -79,10 +79,14 @@ impl<'a> Visited<'a> {
         (hash >= 0).then_some(Visited { hash, key, value })
     }
 
+    /// A map's entries, in the order of insertion.
+    pub fn all(map: ValueRef<'a>) -> impl Iterator<Item = Visited<'a>> {
+        map.field(0).as_array().into_iter().flat_map(Array::iter).filter_map(Visited::read)
+    }
+
     /// A map's entries in an order that does not depend on its history, except among equal hashes.
     pub fn sorted(map: ValueRef<'a>) -> Vec<Visited<'a>> {
-        let slots = map.field(0).as_array().into_iter().flat_map(Array::iter);
-        let mut entries: Vec<Visited> = slots.filter_map(Visited::read).collect();
+        let mut entries: Vec<Visited> = Visited::all(map).collect();
         entries.sort_unstable_by_key(|entry| entry.hash);
         entries
     }

@@ -101,8 +101,11 @@ impl Annotations<'_> {
                 if self.findings.may_suggest() {
                     names.extend(self.items.exported(module, namespace).map(|(name, _)| name).sorted());
                 }
-                let mut diagnostic =
-                    self.findings.suggest(diagnostic.at(name.span), (text, name.span), names.iter().copied());
+                let diagnostic = diagnostic.at(name.span);
+                let mut diagnostic = match foreign::module_item(&scope.name, text) {
+                    Some(advice) => advice.apply(diagnostic, name.span),
+                    None => self.findings.suggest(diagnostic, (text, name.span), names.iter().copied()),
+                };
                 if diagnostic.help.is_none() && !names.is_empty() {
                     diagnostic = diagnostic.help(format!("it has {}", wording::names(names)));
                 }

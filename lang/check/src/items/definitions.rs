@@ -124,10 +124,16 @@ impl Declarer<'_> {
     }
 
     fn fields(&mut self, id: DefinitionId, syntax: &ast::Struct) {
+        let in_library = self.in_library();
         let mut annotations = self.within(id);
         let fields = syntax.fields.iter().enumerate().map(|(position, field)| {
             annotations.findings.refer(field.name.span, Symbol::Field(id, position));
-            Field { name: field.name.text.clone(), span: field.name.span, ty: annotations.resolve(&field.ty) }
+            Field {
+                name: field.name.text.clone(),
+                span: field.name.span,
+                ty: annotations.resolve(&field.ty),
+                is_hidden: in_library && super::is_hidden(&field.name.text),
+            }
         });
         self.items.definitions[id].fields = Some(fields.collect());
     }
@@ -142,7 +148,7 @@ impl Declarer<'_> {
             syntax.variants.iter().enumerate().map(|(position, ast::Variant { name, fields, .. })| {
                 annotations.findings.refer(name.span, Symbol::Field(id, position));
                 let ty = Type::Tuple(fields.iter().map(|ty| annotations.resolve(ty)).collect());
-                Field { name: name.text.clone(), span: name.span, ty }
+                Field { name: name.text.clone(), span: name.span, ty, is_hidden: false }
             });
         self.items.definitions[id].fields = Some(variants.collect());
     }

@@ -25,6 +25,7 @@ fn fixes_give_the_program_that_was_meant() {
         ("print(flor(2.5))", "print(floor(2.5))"),
         ("print(Sin(pi))", "print(sin(pi))"),
         ("print(float32(0.1))", "print(f32(0.1))"),
+        ("import std.plot\nplot.hist(\"a.png\", [1])", "import std.plot\nplot.histogram(\"a.png\", [1])"),
         ("print(zeros(2, 3).T)", "print(zeros(2, 3).transpose())"),
         ("let x = 1\nprint(х)", "let x = 1\nprint(x)"),
         ("var µ = 1\nμ = 2", "var µ = 1\nµ = 2"),
@@ -86,6 +87,20 @@ fn every_mathematical_function_is_known_to_be_one() {
         names.contains(&"sin") && names.iter().all(|name| crate::spelling::is_mathematical(name)),
         "{names:?}"
     );
+}
+
+#[test]
+fn formulas_for_what_a_module_lacks_are_programs() {
+    for (module, names, a) in [
+        ("linalg", "eigvalsh svdvals trace", "zeros(2, 2)"),
+        ("fft", "fft2 ifft2 irfft", "complex(zeros(2, 2), 0)"),
+        ("fft", "rfft fftfreq fftshift ifftshift", "zeros(2)"),
+    ] {
+        let program = |call: &str| format!("import std.{module}\nlet (a, n) = ({a}, 2)\nprint(a, n, {call})");
+        for name in names.split(' ') {
+            assert_clean(&program(help(&program(&format!("{module}.{name}(a)"))).split('`').nth(1).unwrap()));
+        }
+    }
 }
 
 #[test]

@@ -54,6 +54,10 @@ impl<'p> Lowerer<'_, 'p> {
     ) -> Lowered {
         let layout = self.layout(ty)?;
         let otherwise = |this: &mut Self| otherwise.map_or(Ok(Vec::new()), |arm| this.expression(arm));
+        let then = |this: &mut Self| match condition {
+            Condition::Bool(_) => this.expression(then),
+            Condition::Let(_, subject) => this.branch_on(subject, &[], then),
+        };
         let has_many_tests = match condition {
             Condition::Bool(test) => matches!(test.kind, ExprKind::And(..) | ExprKind::Or(..)),
             Condition::Let(pattern, _) => pattern.is_refutable(),
@@ -69,7 +73,7 @@ impl<'p> Lowerer<'_, 'p> {
             };
             self.block(done, |this| {
                 this.block(fails, |this| {
-                    let value = this.require(condition, fails).and_then(|()| this.expression(then));
+                    let value = this.require(condition, fails).and_then(|()| then(this));
                     finish(this, value)
                 });
                 let value = otherwise(this);
@@ -78,7 +82,7 @@ impl<'p> Lowerer<'_, 'p> {
             return if reaches_end { Ok(operands(&results)) } else { Err(self.jump(Statement::Unreachable)) };
         }
         let test = self.test(condition)?;
-        let then = |this: &mut Self| this.bind_payload(&test).and_then(|()| this.expression(then));
+        let then = |this: &mut Self| this.bind_payload(&test).and_then(|()| then(this));
         self.branch(test.holds, &layout, then, otherwise)
     }
 

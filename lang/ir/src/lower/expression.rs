@@ -112,7 +112,6 @@ impl<'p> Lowerer<'_, 'p> {
                 Ok(if *ty == Type::Unit { Vec::new() } else { last })
             }
             ExprKind::If(condition, then, otherwise) => {
-                self.plan_vacancy_in_condition(condition, then);
                 self.conditional(condition, then, otherwise.as_deref(), ty)
             }
             ExprKind::Match(subject, arms) => self.match_arms(subject, arms, ty),

@@ -124,7 +124,8 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         ty: &Type,
         span: Span,
     ) -> Lowered {
-        self.push_frame(instance, Site::INHERITED);
+        let frame = self.push_frame(instance, Site::INHERITED);
+        self.frames[frame].is_closure = true;
         self.function.name = "closure".into();
         self.function.site = self.site(span);
         self.declare_result(signature(ty).1)?;

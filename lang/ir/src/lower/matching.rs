@@ -24,7 +24,7 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     pub(super) fn match_arms(&mut self, subject: &'p Expr, arms: &'p [Arm], ty: &Type) -> Lowered {
-        let (leaves, subject) = (self.expression(subject)?, self.concrete(&subject.ty));
+        let (leaves, subject_type) = (self.expression(subject)?, self.concrete(&subject.ty));
         let layout = self.layout(ty)?;
         let (done, results, mut reaches_end) = (self.function.label(), self.variables(&layout), false);
         // Whatever gets as far as the last arm without a guard fits it, so that one tests nothing.
@@ -33,9 +33,9 @@ impl<'p> Lowerer<'_, 'p> {
             for (position, Arm { pattern, guard, body }) in arms[..=last].iter().enumerate() {
                 let next = this.function.label();
                 let (mut code, _) = this.nested(|this| -> Lowered<()> {
-                    this.match_pattern(pattern, &subject, &leaves, (position < last).then_some(next))?;
+                    this.match_pattern(pattern, &subject_type, &leaves, (position < last).then_some(next))?;
                     guard.iter().try_for_each(|guard| this.break_if(guard, false, next))?;
-                    let value = this.expression(body)?;
+                    let value = this.branch_on(subject, &arms[..=position], body)?;
                     this.assign(&results, &value);
                     reaches_end = true;
                     Err(this.jump(Statement::Break(done)))

@@ -74,6 +74,8 @@ struct InlineFrame<'p> {
     instance: Instance,
     function: &'p tree::Function,
     name: Option<Arc<str>>,
+    /// Whether the code is that of a closure inside the function.
+    is_closure: bool,
     bindings: FxHashMap<LocalId, Binding<'p>>,
     /// The call that this frame stands in for, or `INHERITED` for the function itself.
     call: Site,
@@ -141,6 +143,7 @@ impl<'p> Lowerer<'_, 'p> {
             instance,
             function,
             name,
+            is_closure: false,
             bindings: FxHashMap::default(),
             call,
             exit: None,
@@ -175,6 +178,7 @@ impl<'p> Lowerer<'_, 'p> {
         if frame.function.in_library {
             return frame.call;
         }
-        self.unit.tables.sites.add(Location { span, function: frame.name.clone() }, frame.call)
+        let location = Location { span, function: frame.name.clone(), is_in_closure: frame.is_closure };
+        self.unit.tables.sites.add(location, frame.call)
     }
 }

@@ -9,10 +9,10 @@
 //! What a place holds is dead from the last use of its variable until an assignment to it. Dropping it there leaves the value that
 //! was read unshared. A failure in between does not show the gap, since the prompt keeps the variable's old value until an entry ends.
 
-use std::ptr;
+use std::{ptr, slice};
 
 use spmd_check::library::LangItem;
-use spmd_check::tree::{self, Assignee, Condition, Expr, ExprKind, Index, LocalId, Pattern, Root, Step};
+use spmd_check::tree::{self, Arm, Assignee, Expr, ExprKind, Index, LocalId, Root, Step};
 use spmd_check::types::Type;
 use spmd_syntax::ast::Mode;
 
@@ -49,15 +49,12 @@ enum Timing {
 impl<'p> Lowerer<'_, 'p> {
     /// Finds the reads in a block after which a place can be vacated.
     pub(super) fn plan_vacancies(&mut self, statements: &'p [Expr]) {
-        self.plan_after(None, statements);
-    }
-
-    /// The same for `if let old = map.get(key) { … }`, whose block runs exactly if there is something to vacate.
-    pub(super) fn plan_vacancy_in_condition(&mut self, condition: &'p Condition, then: &'p Expr) {
-        if let (Condition::Let(Pattern::Bind(_), read), ExprKind::Block(statements)) = (condition, &then.kind)
-            && matches!(&read.kind, ExprKind::Call(callee, _) if self.unit.tree.lang.of_function(callee.function) == Some(LangItem::MapGet))
-        {
-            self.plan_after(Some(read), &statements[..statements.len().min(REACH)]);
+        for position in 0..statements.len() {
+            if let Some(search) = self.search_back(&statements[..=position])
+                && let Some(read) = search.last_use.filter(|_| search.is_read)
+            {
+                self.vacancies.insert(read, search.place);
+            }
         }
     }
 
@@ -68,22 +65,42 @@ impl<'p> Lowerer<'_, 'p> {
         self.vacate(place)
     }
 
-    fn plan_after(&mut self, condition: Option<&'p Expr>, statements: &'p [Expr]) {
-        for (position, statement) in statements.iter().enumerate() {
-            let ExprKind::Assign(Assignee::Place(place), value) = &statement.kind else { continue };
-            let Some(mut search) = Search::new(self.unit.tree, place) else { continue };
-            let holds_objects = self
-                .layout(&self.concrete(&place.ty))
-                .is_ok_and(|layout| layout.leaves.iter().any(|leaf| leaf.cell == Cell::Object));
-            let before = statements[..position].iter().rev().take(REACH).chain(condition);
-            let read =
-                holds_objects.then(|| search.last_use_among([&**value].into_iter().chain(before))).flatten();
-            if let Some(read) =
-                read.filter(|&read| condition.is_none_or(|condition| ptr::eq(read, condition)))
-            {
-                self.vacancies.insert(read, place);
+    /// Lowers a branch of an `if let` or a `match`, whose names are bound. If it assigns to the place that the `subject`
+    /// has read, that is vacated first. The guards of the `arms` may have run in between.
+    pub(super) fn branch_on(&mut self, subject: &'p Expr, arms: &'p [Arm], body: &'p Expr) -> Lowered {
+        let statements = match &body.kind {
+            ExprKind::Block(statements) => statements,
+            _ => slice::from_ref(body),
+        };
+        for position in 0..statements.len().min(REACH) {
+            let Some(mut search) = self.search_back(&statements[..=position]) else { continue };
+            if search.last_use.is_none() && search.is_place(subject, &search.place.steps, true) {
+                for guard in arms.iter().filter_map(|arm| arm.guard.as_ref()) {
+                    search.visit(guard, Timing::AtMostOnce, 0, false);
+                }
+                if !search.is_unsafe {
+                    let place = self.place(search.place)?;
+                    self.vacate(place)?;
+                }
             }
         }
+        self.expression(body)
+    }
+
+    /// If the last statement assigns to a place that may be vacated, searches back from it for the last use of the root.
+    fn search_back(&mut self, statements: &'p [Expr]) -> Option<Search<'p>> {
+        let (last, before) = statements.split_last()?;
+        let ExprKind::Assign(Assignee::Place(place), value) = &last.kind else { return None };
+        let mut search = Search::new(self.unit.tree, place)?;
+        let layout = self.layout(&self.concrete(&place.ty)).ok()?;
+        layout.leaves.iter().find(|leaf| leaf.cell == Cell::Object)?;
+        for statement in [&**value].into_iter().chain(before.iter().rev().take(REACH)) {
+            search.visit(statement, Timing::Once, 0, false);
+            if search.is_unsafe || search.last_use.is_some() {
+                break;
+            }
+        }
+        (!search.is_unsafe).then_some(search)
     }
 }
 
@@ -107,17 +124,6 @@ impl<'p> Search<'p> {
         let search =
             Search { program, place, root, subscripts, last_use, is_read, is_always_read, is_unsafe };
         (is_inside && !search.subscripts.contains(&root)).then_some(search)
-    }
-
-    /// The statements go backwards from the assignment.
-    fn last_use_among(&mut self, statements: impl Iterator<Item = &'p Expr>) -> Option<&'p Expr> {
-        for statement in statements {
-            self.visit(statement, Timing::Once, 0, false);
-            if self.is_unsafe || self.last_use.is_some() {
-                break;
-            }
-        }
-        self.last_use.filter(|_| self.is_read && !self.is_unsafe)
     }
 
     /// `loops` counts those around the expression within its statement. `is_in_number` if it is part of a number or a `bool`, which

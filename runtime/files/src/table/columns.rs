@@ -1,6 +1,8 @@
 //! Reads a table with a header and any cells into columns of text, and such a column into numbers.
 
-use spmd_value::{Array, Error, Result, Shape, Text, descriptors, quote_text, reserve};
+use std::fs;
+
+use spmd_value::{Array, Error, Result, Shape, Text, TextCopies, descriptors, quote_text, reserve};
 
 use super::dialect::{Dialect, is_marked, without_comment};
 use super::doubts::{CellPlace, Marks};
@@ -20,6 +22,12 @@ pub struct Table {
     /// Whether the file could be from where points group thousands.
     pub points_may_group: bool,
 }
+
+/// How many rows are appended to the columns at once.
+const BATCH: usize = 256;
+
+/// After so many rows, it is guessed how the rest of the file will be shared among the columns.
+const FORECAST_ROWS: usize = 64 * BATCH;
 
 pub fn read_table(path: &str, layout: TableLayout) -> Result<Table> {
     let given = layout.separator.map(Separator::parse).transpose()?;
@@ -50,6 +58,9 @@ pub fn read_table(path: &str, layout: TableLayout) -> Result<Table> {
             return Err(too_wide(path, record, &table, dialect.header));
         } else {
             table.add_row(record, &mut pending)?;
+            if table.lines.len() == FORECAST_ROWS {
+                table.reserve_for(fs::metadata(path).map_or(0, |found| found.len()));
+            }
         }
     }
     table.flush(&mut pending)?;
@@ -68,6 +79,13 @@ pub fn column_numbers(
     let (mut marks, mut rest) = (Marks::default(), column);
     for (number, &line) in numbers.as_mut_slice::<f64>()?.iter_mut().zip(lines) {
         let place = CellPlace { line: line as usize, cell: index + 1 };
+        if !marks.has_decimal_point()
+            && let Some((whole, after)) = whole_cell(rest)
+        {
+            marks.note_whole_number();
+            (*number, rest) = (whole, after);
+            continue;
+        }
         // Parsing a plain number also finds the end of its cell.
         if let Some((plain, length)) =
             cells::leading_number(rest).filter(|(_, length)| rest.as_bytes().get(*length) == Some(&0))
@@ -97,18 +115,32 @@ pub fn column_numbers(
 /// The cells of a column of a [`Table`], as a `str[]`. A cell that comes again soon shares its string.
 pub fn column_texts(column: &str, rows: usize) -> Result<Array> {
     let mut texts = Array::with_capacity(descriptors::array(descriptors::text(), 1), rows)?;
-    let (mut recent, mut rest): ([Option<Text>; 256], _) = ([const { None }; 256], column);
+    let (mut recent, mut rest): ([Option<TextCopies>; 256], _) = ([const { None }; 256], column);
     for _ in 0..rows {
         let cell = next_cell(&mut rest);
         let hash = cell.bytes().take(32).fold(0u8, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte));
         let slot = &mut recent[usize::from(hash)];
         let text = match slot {
             Some(text) if text.as_str() == cell => text,
-            _ => slot.insert(Text::new(cell)?),
+            _ => slot.insert(TextCopies::new(Text::new(cell)?)),
         };
-        texts.push(text.clone())?;
+        texts.push(text.take())?;
     }
     Ok(texts)
+}
+
+/// The first cell and what follows it, if that is nothing but digits, and so few that a float holds them exactly.
+#[inline]
+fn whole_cell(rest: &str) -> Option<(f64, &str)> {
+    let mut whole = 0;
+    for (length, byte) in rest.bytes().take(16).enumerate() {
+        match byte {
+            b'0'..=b'9' => whole = whole * 10 + i64::from(byte - b'0'),
+            0 if length > 0 => return Some((whole as f64, &rest[length + 1..])),
+            _ => break,
+        }
+    }
+    None
 }
 
 #[inline]
@@ -132,7 +164,6 @@ impl Table {
     }
 
     fn add_row(&mut self, row: &Record, pending: &mut [String]) -> Result<()> {
-        const BATCH: usize = 256;
         let mut contents = row.contents();
         for cells in &mut *pending {
             push_str(cells, contents.next().unwrap_or_default())?;
@@ -140,6 +171,16 @@ impl Table {
         }
         self.lines.push(row.line)?;
         if self.lines.len().is_multiple_of(BATCH) { self.flush(pending) } else { Ok(()) }
+    }
+
+    /// Saves the copies of growing step by step. Pages that turn out not to be needed are never touched.
+    fn reserve_for(&mut self, file_size: u64) {
+        let stored: usize = self.columns.iter().map(|column| column.len()).sum();
+        let more =
+            |length: usize| (length as f64 * (1.125 * file_size as f64 / stored as f64 - 1.0)) as usize;
+        // A guess that does not fit in memory may be wrong, so it is no error.
+        let _ = self.columns.iter_mut().try_for_each(|column| column.reserve(more(column.len())));
+        let _ = self.lines.reserve(more(self.lines.len()));
     }
 
     fn flush(&mut self, pending: &mut [String]) -> Result<()> {

@@ -61,12 +61,16 @@ impl Marks {
         self.points.is_decimal
     }
 
+    pub fn note_whole_number(&mut self) {
+        self.has_whole_number = true;
+    }
+
     #[inline]
     pub fn note(&mut self, number: &str, place: CellPlace) {
         let (mark, character) = match number.bytes().find(|byte| matches!(byte, b'.' | b',')) {
             Some(b'.') => (&mut self.points, '.'),
             Some(_) => (&mut self.commas, ','),
-            None => return self.has_whole_number = true,
+            None => return self.note_whole_number(),
         };
         if !mark.is_decimal {
             mark.first.get_or_insert_with(|| format!("{place} ({})", quote_text(number)));

@@ -220,16 +220,28 @@ fn trimmed(cell: &str) -> &str {
     if is_tight(cell.as_bytes().first()) && is_tight(cell.as_bytes().last()) { cell } else { cell.trim() }
 }
 
-/// A bit for each of up to 64 bytes, which is set where that is one of the two, neither of which is zero. Cells are too
-/// short for a search of each to pay.
+/// A bit for each of up to 64 bytes, which is set where that is one of the two. Cells are too short for a search of each
+/// to pay.
 #[inline(always)]
 fn positions_of(wanted: [u8; 2], block: &[u8]) -> u64 {
-    let mut padded = [0; 64];
-    padded[..block.len()].copy_from_slice(block);
-    let flags = padded.map(|byte| u8::from(byte == wanted[0]) | u8::from(byte == wanted[1]));
+    let one_by_one = || block.iter().rev().fold(0, |bits, byte| bits << 1 | u64::from(wanted.contains(byte)));
+    from_both_ends::<32>(wanted, block)
+        .or_else(|| from_both_ends::<16>(wanted, block))
+        .or_else(|| from_both_ends::<8>(wanted, block))
+        .unwrap_or_else(one_by_one)
+}
+
+/// The same for `N` to `2 * N` bytes, from the first and the last `N`.
+#[inline(always)]
+fn from_both_ends<const N: usize>(wanted: [u8; 2], block: &[u8]) -> Option<u64> {
     // The product gathers the lowest bit of each byte in its top byte.
     let gathered = |flags: &[u8; 8]| u64::from_le_bytes(*flags).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().rev().fold(0, |bits, flags| bits << 8 | gathered(flags))
+    let mut bits = 0;
+    for (bytes, first) in [(block.first_chunk::<N>()?, 0), (block.last_chunk::<N>()?, block.len() - N)] {
+        let flags = bytes.map(|byte| u8::from(byte == wanted[0]) | u8::from(byte == wanted[1]));
+        bits |= flags.as_chunks().0.iter().rev().fold(0, |bits, flags| bits << 8 | gathered(flags)) << first;
+    }
+    Some(bits)
 }
 
 /// A lone `""` is not blank: it is how a missing value is saved in a table of one column.

@@ -312,3 +312,19 @@ fn cutting_a_line_agrees_with_the_parser() {
         assert!(cut == parsed && cut.ends_with("z: x|"), "{row}: {cut}");
     }
 }
+
+#[test]
+fn a_long_table_keeps_every_cell() {
+    const TOWNS: [&str; 3] = ["Oslo", "B", "New York"];
+    // The later rows are longer than the first ones promise, and their numbers have more digits than a float holds.
+    let count = |row: u64| if row < 17_000 { row } else { row.pow(4) };
+    let rows: String =
+        (0..20_000).map(|row| format!("{},{}\n", count(row), TOWNS[row as usize % 3])).collect();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("count,town\n{rows}")).unwrap();
+    let table = read_table(file.path().to_str().unwrap(), TableLayout::default()).unwrap();
+    let counts = column_numbers("", &table.columns[0], 0, table.lines.as_slice().unwrap(), false).unwrap();
+    assert!(counts.as_slice::<f64>().unwrap().iter().copied().eq((0..20_000).map(|row| count(row) as f64)));
+    let towns = column_texts(&table.columns[1], table.lines.len()).unwrap();
+    assert!(towns.iter().map(|town| town.get::<&str>().unwrap()).eq(TOWNS.into_iter().cycle().take(20_000)));
+}

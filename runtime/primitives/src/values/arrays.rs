@@ -34,6 +34,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     round_total,
     argmin,
     argmax,
+    extremes_of_rows,
     sort,
     sort_by_keys,
 ];
@@ -134,11 +135,19 @@ fn round_total(total: &[i64]) -> f64 {
 }
 
 fn argmin(array: &Array) -> Result<usize> {
-    extreme(array, Ordering::Less, "least")
+    extreme(array, Ordering::Less)
 }
 
 fn argmax(array: &Array) -> Result<usize> {
-    extreme(array, Ordering::Greater, "greatest")
+    extreme(array, Ordering::Greater)
+}
+
+fn extremes_of_rows(ResultType(ty): ResultType, matrix: &Array, is_greatest: bool) -> Result<Array> {
+    let side = if is_greatest { Ordering::Greater } else { Ordering::Less };
+    if matrix.shape()[0] > 0 && matrix.shape()[1] == 0 {
+        return Err(no_extreme(side));
+    }
+    spmd_value::extremes_of_rows(matrix, ty, side)
 }
 
 fn sort(rank: &Rank, array: &mut Array) -> Result<()> {
@@ -165,9 +174,12 @@ fn position(index: i64, end: usize, array: &Array, action: &str) -> Result<usize
     })
 }
 
-fn extreme(array: &Array, side: Ordering, adjective: &str) -> Result<usize> {
-    spmd_value::position_of_extreme(array, side).ok_or_else(|| {
-        Error::new(ErrorCode::InvalidArgument, format!("an empty array has no {adjective} element"))
-            .with_help("test `.len` first: a rank's block may be empty")
-    })
+fn extreme(array: &Array, side: Ordering) -> Result<usize> {
+    spmd_value::position_of_extreme(array, side).ok_or_else(|| no_extreme(side))
+}
+
+fn no_extreme(side: Ordering) -> Error {
+    let adjective = if side.is_lt() { "least" } else { "greatest" };
+    Error::new(ErrorCode::InvalidArgument, format!("an empty array has no {adjective} element"))
+        .with_help("test `.len` first: a rank's block may be empty")
 }

@@ -171,18 +171,15 @@ fn text_find(text: &str, part: &str) -> Option<usize> {
     text.find(part).map(|at| text[..at].chars().count())
 }
 
-fn text_slice(text: &str, range: Range) -> Result<Text> {
+fn text_slice(text: &Text, range: Range) -> Result<Text> {
     let Some(last) = range.iter().next_back() else { return Text::new("") };
-    let (low, high) = (range.start.min(last), range.start.max(last));
-    let span = usize::try_from(low).ok().and_then(|skipped| {
-        let rest = &text[byte_offset(text, skipped)?..];
-        Some(&rest[..byte_offset(rest, high as usize - skipped + 1)?])
-    });
-    let Some(span) = span else {
-        let message = format!("the range {range} is outside a string of length {}", text.chars().count());
+    let (low, high, length) = (range.start.min(last), range.start.max(last), text.count_characters());
+    if low < 0 || high as usize >= length {
+        let message = format!("the range {range} is outside a string of length {length}");
         return Err(Error::new(ErrorCode::Index, message)
             .with_help("characters count from 0, and never from the end"));
-    };
+    }
+    let span = &text[text.byte_offset(low as usize)..text.byte_offset(high as usize + 1)];
     if range.step == 1 {
         return Text::new(span);
     }
@@ -193,15 +190,6 @@ fn text_slice(text: &str, range: Range) -> Result<Text> {
         picked.push_str(character)?;
     }
     Ok(picked)
-}
-
-/// How many bytes the first so many characters take, if there are as many.
-fn byte_offset(text: &str, characters: usize) -> Option<usize> {
-    if text.as_bytes().get(..characters)?.is_ascii() {
-        return Some(characters);
-    }
-    let mut rest = text.chars();
-    rest.nth(characters - 1).map(|_| text.len() - rest.as_str().len())
 }
 
 fn text_strip_prefix<'a>(text: &'a str, prefix: &str) -> Option<&'a str> {

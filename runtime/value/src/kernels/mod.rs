@@ -12,7 +12,7 @@ mod sum;
 use spmd_os::vectorised;
 
 pub use exact::{exact_total, round_total};
-pub use extreme::position_of_extreme;
+pub use extreme::{extremes_of_rows, position_of_extreme};
 pub use matrix::{matrix_product, view_product};
 pub use operators::OpKernel;
 pub use reduce::{fold_tree, reduce, reduce_all, reduce_part, reduce_runs};

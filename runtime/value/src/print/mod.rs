@@ -5,7 +5,7 @@ mod scalar;
 use std::fmt;
 
 use smallvec::SmallVec;
-use spmd_abi::{ErrorCode, Field, Format, Kind};
+use spmd_abi::{ErrorCode, Field, Format, Kind, Type};
 
 use crate::walk::{Visited, items};
 use crate::{Array, Error, Range, Result, Text, Value, ValueRef};
@@ -54,6 +54,11 @@ pub fn print_quoted(text: &str, sink: &mut dyn Sink) -> Result<()> {
 /// Appends the shortest digits that read back as this float.
 pub fn print_float(float: f64, sink: &mut dyn Sink) -> Result<()> {
     print(Value::from(float).as_ref(), Format::default(), sink)
+}
+
+/// Whether a field of a struct is the library's own, which the compiler tells by giving it no name.
+pub fn is_hidden(record: &Type, field: &Field) -> bool {
+    field.name.is_empty() && matches!(record.kind, Kind::Struct { .. })
 }
 
 impl Sink for Text {
@@ -211,9 +216,16 @@ impl<'a> Printer<'a, '_> {
                 }
             }
             Container::Record(record) => {
-                let Some(Field { name, .. }) = record.ty().fields().get(index) else {
+                let fields = record.ty().fields();
+                let Some(field @ Field { name, .. }) = fields.get(index) else {
+                    if fields.iter().any(|field| is_hidden(record.ty(), field)) {
+                        self.separate().and_then(|()| self.sink.put("…"))?;
+                    }
                     return self.close(")");
                 };
+                if is_hidden(record.ty(), field) {
+                    return Ok(());
+                }
                 self.separate()?;
                 if !name.is_empty() {
                     self.sink.put(name)?;
