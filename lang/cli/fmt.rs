@@ -39,8 +39,8 @@ pub struct FmtArgs {
 pub fn run(FmtArgs { check, reporter, paths }: FmtArgs) -> ExitCode {
     let mut worst = 0;
     for file in paths.iter().flat_map(|path| files(path)) {
-        let mut sources = Sources::default();
-        match file.map_err(|report| vec![*report]).and_then(|file| format(&file, check, &mut sources)) {
+        let sources = Sources::default();
+        match file.map_err(|report| vec![*report]).and_then(|file| format(&file, check, &sources)) {
             Ok(status) => worst = worst.max(status),
             Err(reports) => {
                 reporter.report(&sources, &reports);
@@ -52,7 +52,7 @@ pub fn run(FmtArgs { check, reporter, paths }: FmtArgs) -> ExitCode {
 }
 
 /// Formats one file, and gives the exit status that it calls for.
-fn format(path: &Path, check: bool, sources: &mut Sources) -> Result<u8, Vec<Diagnostic>> {
+fn format(path: &Path, check: bool, sources: &Sources) -> Result<u8, Vec<Diagnostic>> {
     let is_piped = path == STANDARD_INPUT;
     let name = if is_piped { Path::new("standard input") } else { path };
     let read = if is_piped { spmd_project::read_from(io::stdin(), name) } else { spmd_project::read(path) };

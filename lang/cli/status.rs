@@ -21,6 +21,7 @@ pub const CLOSED_PIPE: u8 = 141;
 pub fn of(Execution { outcome, race }: &Execution) -> u8 {
     match outcome {
         _ if race.is_some() => FAILED,
+        _ if outcome.is_uncompiled() => REFUSED,
         Outcome::Success => 0,
         Outcome::ClosedPipe => CLOSED_PIPE,
         Outcome::Abort(status) => *status,

@@ -18,6 +18,7 @@ mod programs;
 mod prompt;
 mod reports;
 mod showcase;
+mod spawning;
 mod stopping;
 mod syntax;
 mod terminal;

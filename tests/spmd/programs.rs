@@ -136,6 +136,12 @@ fn cluster_programs_on_threads() {
 }
 
 #[test]
+fn spawning() {
+    check_all("tests/programs/spawning", &[]);
+    check_all("tests/programs/spawning", &["--schedule", "2"]);
+}
+
+#[test]
 fn faults() {
     check_all("tests/programs/faults", &[]);
 }

@@ -148,6 +148,7 @@ impl CheckOutput {
             name: name.into(),
             span,
             in_library,
+            fingerprint: 0,
             attributes: Attributes::default(),
             parameters: Vec::new(),
             result: Type::Unit,

@@ -82,6 +82,8 @@ pub struct Function {
     pub span: Span,
     /// Whether it is part of the standard library, into which no report points.
     pub in_library: bool,
+    /// With the name, it tells the function from others, in any program.
+    pub fingerprint: u64,
     pub attributes: Attributes,
     /// `self` is the first, where there is one.
     pub parameters: Vec<Parameter>,

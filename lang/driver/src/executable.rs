@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
-use spmd_check::tree::Test;
+use spmd_check::tree::{self, FunctionId, Test};
 use spmd_ir::{Sites, Target};
 use spmd_jit::CallSites;
 use spmd_observe::Interleaving;
@@ -15,8 +15,8 @@ use spmd_run::cluster::Job;
 use spmd_run::{MAX_RANKS, RunOptions};
 use spmd_syntax::Diagnostic;
 
-use crate::CodeArena;
 use crate::schedule::{Execution, run_scheduled};
+use crate::{CodeArena, Spawner};
 
 /// Like the heap, one arena serves the whole process, and no program depends on what else is in it.
 static ARENA: LazyLock<Mutex<CodeArena>> = LazyLock::new(Mutex::default);
@@ -42,6 +42,8 @@ pub struct Executable<'a> {
     ranks: usize,
     sites: Sites,
     call_sites: CallSites,
+    spawner: Arc<Spawner>,
+    can_spawn: bool,
 }
 
 /// The usual options, on this machine.
@@ -77,22 +79,31 @@ pub fn compile<'a>(
     options: spmd_ir::Options,
     inspect: impl FnOnce(&spmd_ir::program::Program) + Send,
 ) -> Result<Executable<'a>, Box<Diagnostic>> {
+    let (entry, mut uses) = (test.map_or(source.program.main, |test| test.function), (false, false));
+    let (code, sites, call_sites) = generate(source.program, entry, options, |ir| {
+        uses = (ir.reads_args, ir.primitives.iter().any(|(_, primitive)| primitive.name == "spawn"));
+        inspect(ir);
+    })?;
+    let ((reads_args, can_spawn), spawner) = (uses, Arc::new(Spawner::new(source.sources, options)));
+    if can_spawn {
+        spawner.learn(&sites);
+    }
+    let (is_test, ranks) = (test.is_some(), options.ranks);
+    Ok(Executable { code, reads_args, source, is_test, ranks, sites, call_sites, spawner, can_spawn })
+}
+
+pub(crate) fn generate(
+    program: &tree::Program,
+    entry: FunctionId,
+    options: spmd_ir::Options,
+    inspect: impl FnOnce(&spmd_ir::program::Program) + Send,
+) -> Result<(spmd_abi::Program, Sites, CallSites), Box<Diagnostic>> {
     on_large_stack(|| {
-        let entry = test.map_or(source.program.main, |test| test.function);
-        let (ir, sites) = spmd_ir::compile(source.program, entry, options)?;
+        let (ir, sites) = spmd_ir::compile(program, entry, options)?;
         inspect(&ir);
-        let (reads_args, mut call_sites, mut arena) = (ir.reads_args, CallSites::default(), ARENA.lock());
+        let (mut call_sites, mut arena) = (CallSites::default(), ARENA.lock());
         arena.renew_if_full();
-        let code = arena.load(ir, &mut call_sites)?;
-        Ok(Executable {
-            code,
-            reads_args,
-            source,
-            is_test: test.is_some(),
-            ranks: options.ranks,
-            sites,
-            call_sites,
-        })
+        Ok((arena.load(ir, &mut call_sites)?, sites, call_sites))
     })?
 }
 
@@ -107,8 +118,9 @@ impl Executable<'_> {
 
     /// Runs as this process's part of a job. Only the first process learns how that ended.
     pub fn run_in(&self, job: &Arc<Job>, options: RunOptions) -> Option<Execution> {
-        let outcome =
-            spmd_run::cluster::run(job, self.code, &self.call_sites.iter().collect(), self.fit(options))?;
+        let spawned = || self.spawner.programs.iter().flat_map(|program| program.call_sites.iter());
+        let call_sites = || self.call_sites.iter().chain(spawned()).collect();
+        let outcome = spmd_run::cluster::run(job, self.code, call_sites, self.fit(options))?;
         Some(Execution { outcome, race: None })
     }
 
@@ -122,12 +134,19 @@ impl Executable<'_> {
 
     pub fn source_map(&self) -> SourceMap<'_> {
         let Runnable { program, sources } = self.source;
-        SourceMap { program, sources, sites: &self.sites, call_sites: &self.call_sites }
+        SourceMap {
+            program,
+            sources,
+            sites: &self.sites,
+            call_sites: &self.call_sites,
+            spawned: &self.spawner.programs,
+        }
     }
 
     /// The number of ranks is a constant in the code, and a test has no standard input.
     pub(crate) fn fit(&self, options: RunOptions) -> RunOptions {
         let stdin = if self.is_test { Box::new(io::empty()) } else { options.stdin };
-        RunOptions { ranks: self.ranks, stdin, ..options }
+        let compiler = self.can_spawn.then(|| Arc::clone(&self.spawner) as _);
+        RunOptions { ranks: self.ranks, stdin, compiler, ..options }
     }
 }

@@ -6,8 +6,10 @@ mod arena;
 pub mod cluster;
 mod executable;
 mod schedule;
+mod spawner;
 pub mod verify;
 
 pub use arena::CodeArena;
 pub use executable::{Executable, Purpose, compile, compile_options, parse_ranks, parse_target};
 pub use schedule::Execution;
+pub use spawner::Spawner;

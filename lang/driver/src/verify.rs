@@ -70,13 +70,14 @@ struct RecordedInput {
 
 /// The program has been compiled for finding races. Its output is dropped.
 pub fn verify(executable: &Executable, options: RunOptions, budget: Budget) -> Verification {
-    let RunOptions { ranks, args, unbuffered, interrupt, stdin, .. } = executable.fit(options);
+    let RunOptions { ranks, args, unbuffered, interrupt, stdin, compiler, .. } = executable.fit(options);
     let program = executable.code;
     let input = Arc::new(Mutex::new(RecordedInput { source: stdin, read: Vec::new(), has_ended: false }));
     let options = |limit| RunOptions {
         ranks,
         args: args.clone(),
         unbuffered,
+        compiler: compiler.clone(),
         timeout: Some(limit),
         interrupt: Arc::clone(&interrupt),
         stdin: Box::new(Replay { input: Arc::clone(&input), position: 0 }),

@@ -9,6 +9,7 @@ use spmd_check::library::LangItem;
 use spmd_check::tree::Program;
 use spmd_check::types::Type;
 
+use crate::fingerprint::Fingerprints;
 use crate::program::Leaf;
 use crate::value::Cell;
 
@@ -35,6 +36,7 @@ pub struct Layout {
 #[derive(Default)]
 pub struct Layouts {
     known: FxHashMap<Type, Layout>,
+    fingerprints: Fingerprints,
     /// Array descriptors whose element types are yet to be laid out. A struct may contain itself through one.
     unlinked: Vec<(&'static abi::Type, Type)>,
 }
@@ -80,7 +82,7 @@ impl Layouts {
             return Err(TooLarge);
         }
         let descriptor = self.describe(program, ty, &parts);
-        debug_assert_eq!(descriptor.fingerprint, fingerprint(program, ty), "{descriptor:?}");
+        debug_assert_eq!(descriptor.fingerprint, self.fingerprints.of(program, ty), "{descriptor:?}");
         let mut leaves = own_leaves(descriptor);
         for (field, part) in descriptor.fields().iter().zip(&parts) {
             leaves.extend(part.leaves.iter().map(|leaf| leaf.shifted(field.offset)));
@@ -101,7 +103,7 @@ impl Layouts {
             Type::Optional(_) => abi::Type::optional(parts[0]),
             Type::Function(..) => abi::Type::function(name(program, ty)),
             Type::Array(element, _) => {
-                let inner = fingerprint(program, element);
+                let inner = self.fingerprints.of(program, element);
                 let array = abi::Type::unlinked_array(name(program, ty), inner, dimensions(ty));
                 self.unlinked.push((array, Type::clone(element)));
                 array
@@ -117,7 +119,7 @@ impl Layouts {
                     .map(|field| if field.is_hidden { String::new() } else { field.name.clone() });
                 let names = is_enum.then(String::new).into_iter().chain(shown);
                 let fields = names.zip(parts).collect();
-                let (name, fingerprint) = (name(program, ty), fingerprint(program, ty));
+                let (name, fingerprint) = (name(program, ty), self.fingerprints.of(program, ty));
                 match is_enum {
                     true => abi::Type::enumeration(name, fingerprint, fields),
                     false if program.lang.is(ty, LangItem::Map) => abi::Type::map(name, fingerprint, fields),
@@ -251,25 +253,7 @@ fn own_leaves(descriptor: &abi::Type) -> Vec<Leaf> {
     cells.iter().zip((0..).step_by(8)).map(|(&cell, offset)| Leaf { cell, offset }).collect()
 }
 
-/// The fingerprint that the type's descriptor will have, found without laying it out, since a struct may contain
-/// itself. The formulas are `abi`'s.
-fn fingerprint(program: &Program, ty: &Type) -> u64 {
-    let of = |ty| fingerprint(program, ty);
-    match ty {
-        Type::Array(element, _) => abi::Type::array_fingerprint(of(element), dimensions(ty)),
-        Type::Tuple(parts) => abi::Type::tuple_fingerprint(parts.iter().map(of)),
-        Type::Optional(payload) => abi::Type::optional_fingerprint(of(payload)),
-        Type::Named(id, arguments)
-            if !program.lang.is(ty, LangItem::Range) && program.definitions[*id].fields.is_some() =>
-        {
-            abi::Type::tuple_fingerprint(arguments.iter().map(of).chain([u64::from(id.as_u32())]))
-        }
-        Type::Never => of(&Type::Unit),
-        _ => abi::Type::named_fingerprint(&name(program, ty)),
-    }
-}
-
-fn name(program: &Program, ty: &Type) -> String {
+pub fn name(program: &Program, ty: &Type) -> String {
     ty.text(&|id| &program.definitions[id].name, &[])
 }
 

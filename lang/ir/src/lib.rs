@@ -6,6 +6,7 @@
 
 mod assigned;
 mod build;
+mod fingerprint;
 mod globals;
 mod interval;
 mod layout;
@@ -24,6 +25,7 @@ mod verdict;
 mod verify;
 pub mod visit;
 
+use spmd_abi::Site;
 use spmd_check::tree;
 use spmd_syntax::Diagnostic;
 
@@ -45,6 +47,8 @@ pub struct Options {
     /// Whether to keep a shadow stack of owned objects, which the runtime releases if a rank fails. A process that
     /// ends with its run has no need of one.
     pub keeps_roots: bool,
+    /// The sites up to this one are those of the run's other programs.
+    pub taken: Site,
 }
 
 /// Compiles a program that has no errors, to set its constants and run `entry`: the top-level statements, or a test.
@@ -54,7 +58,8 @@ pub fn compile(
     entry: tree::FunctionId,
     options: Options,
 ) -> Result<(program::Program, Sites), Box<Diagnostic>> {
-    let (mut tables, mut declarations) = Default::default();
+    let mut tables = lower::Tables { sites: Sites::after(options.taken), ..Default::default() };
+    let mut declarations = Default::default();
     let unit = lower::Unit::new(tree, entry, &mut tables, &mut declarations, options);
     let program = passes::run(unit, lower::MonoItem::Entry(entry), &tree.initialisation, None)?;
     Ok((program, tables.sites))
@@ -62,6 +67,13 @@ pub fn compile(
 
 impl Options {
     pub fn new(target: Target, ranks: usize) -> Options {
-        Options { target, ranks, optimises: true, finds_races: false, keeps_roots: false }
+        Options {
+            target,
+            ranks,
+            optimises: true,
+            finds_races: false,
+            keeps_roots: false,
+            taken: Site::INHERITED,
+        }
     }
 }

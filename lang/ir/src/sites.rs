@@ -16,11 +16,26 @@ pub struct Location {
 
 #[derive(Debug, Default)]
 pub struct Sites {
-    /// Site `n` is entry `n - 1`: its location, and the call through which its function was inlined.
+    /// The sites up to this one are other programs'.
+    taken: Site,
+    /// For each later one: its location, and the call through which its function was inlined.
     entries: Vec<(Location, Site)>,
 }
 
 impl Sites {
+    pub(crate) fn after(taken: Site) -> Sites {
+        Sites { taken, entries: Vec::new() }
+    }
+
+    pub fn last(&self) -> Site {
+        Site(self.taken.0 + self.entries.len() as u32)
+    }
+
+    /// That of each site, in order.
+    pub fn locations(&self) -> impl Iterator<Item = &Location> {
+        self.entries.iter().map(|(location, _)| location)
+    }
+
     /// The site's own location, then that of each call that was inlined on the way to it.
     pub fn chain(&self, site: Site) -> impl Iterator<Item = &Location> {
         std::iter::successors(self.entry(site), |(_, caller)| self.entry(*caller))
@@ -29,7 +44,7 @@ impl Sites {
 
     pub(crate) fn add(&mut self, location: Location, caller: Site) -> Site {
         self.entries.push((location, caller));
-        Site(self.entries.len() as u32)
+        self.last()
     }
 
     /// What a site becomes when its function is inlined at `call`.
@@ -39,6 +54,6 @@ impl Sites {
     }
 
     fn entry(&self, site: Site) -> Option<&(Location, Site)> {
-        self.entries.get((site.0 as usize).checked_sub(1)?)
+        self.entries.get(site.0.checked_sub(self.taken.0 + 1)? as usize)
     }
 }

@@ -183,6 +183,10 @@ impl CallSites {
         self.0.iter().map(|(&address, &site)| (address, site))
     }
 
+    pub fn contains(&self, return_address: usize) -> bool {
+        self.0.contains_key(&return_address)
+    }
+
     /// The sites of a rank's chain of calls, innermost first, from its context's site and its return addresses.
     pub fn chain(&self, site: Site, return_addresses: &[usize]) -> Vec<Site> {
         let callers = return_addresses.iter().filter_map(|address| self.0.get(address).copied());

@@ -39,7 +39,12 @@ impl Analysis {
 }
 
 pub fn analyse(main: &Path, overlay: &Overlay, options: CheckOptions) -> Analysis {
-    load_and_check(|| loader::load(main, overlay), options)
+    load_and_check(|| loader::load(main, overlay, Sources::default()), options)
+}
+
+/// Checks a program that is to run beside the one that has these `sources`, and adds its files to those.
+pub fn analyse_beside(main: &Path, sources: &Sources) -> Analysis {
+    load_and_check(|| loader::load(main, &Overlay::default(), sources.clone()), CheckOptions::RUN)
 }
 
 /// Checks a file of the standard library that is open in an editor, with `text` in place of the embedded one.

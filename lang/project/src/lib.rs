@@ -8,7 +8,7 @@ mod loader;
 mod sources;
 mod text;
 
-pub use analysis::{Analysis, Runnable, analyse, analyse_library, on_large_stack};
+pub use analysis::{Analysis, Runnable, analyse, analyse_beside, analyse_library, on_large_stack};
 pub use loader::{Incremental, Overlay};
 pub use sources::{LineColumn, SourceFile, Sources};
 pub use text::{FileText, read, read_from};

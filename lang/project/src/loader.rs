@@ -98,8 +98,10 @@ impl Incremental {
     }
 }
 
-pub fn load(main: &Path, overlay: &Overlay) -> ParsedModules {
-    let mut loader = Loader { overlay: Some(overlay), ..Loader::default() };
+/// The files are added to `sources`.
+pub fn load(main: &Path, overlay: &Overlay, sources: Sources) -> ParsedModules {
+    let loaded = ParsedModules { sources, ..ParsedModules::default() };
+    let mut loader = Loader { overlay: Some(overlay), loaded, ..Loader::default() };
     match loader.text(main) {
         Ok(text) => {
             loader.prelude();
@@ -149,10 +151,11 @@ impl Loader<'_> {
     /// The prelude's files are always the first sources, so one parse serves the whole process.
     fn prelude(&mut self) {
         static PARSED: OnceLock<(Vec<Module>, Vec<Diagnostic>)> = OnceLock::new();
-        let files: Vec<_> = PRELUDE
-            .iter()
-            .map(|file| (self.loaded.sources.add(file.path.into(), None, file.text), file.text))
-            .collect();
+        let sources = &self.loaded.sources;
+        if sources.iter().next().is_none() {
+            PRELUDE.iter().for_each(|file| _ = sources.add(file.path.into(), None, file.text));
+        }
+        let files: Vec<_> = (0..).map(FileId).zip(PRELUDE.iter().map(|file| file.text)).collect();
         let (modules, diagnostics) = PARSED.get_or_init(|| {
             let (modules, diagnostics) = spmd_syntax::parse_declarations(&files);
             let modules = PRELUDE.iter().zip(files).zip(modules).map(|((embedded, (file, _)), module)| {

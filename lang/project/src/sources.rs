@@ -1,15 +1,15 @@
 //! The texts that spans point into, and the way from a byte to its line and column.
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{Index, Range};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use cranelift_entity::PrimaryMap;
 use spmd_syntax::{FileId, Span};
 
-#[derive(Debug, Default, derive_more::Index)]
-pub struct Sources(PrimaryMap<FileId, SourceFile>);
+/// A clone shares the texts, also those that are added later. So one report can point into all the programs of a run.
+#[derive(Clone, Debug, Default)]
+pub struct Sources(Arc<boxcar::Vec<SourceFile>>);
 
 #[derive(Debug)]
 pub struct SourceFile {
@@ -32,16 +32,24 @@ pub struct LineColumn {
 
 impl Sources {
     pub fn iter(&self) -> impl Iterator<Item = &SourceFile> {
-        self.0.values()
+        self.0.iter().map(|(_, source)| source)
     }
 
-    pub fn add(&mut self, name: String, path: Option<PathBuf>, text: impl Into<Cow<'static, str>>) -> FileId {
-        self.0.push(SourceFile { name, path, text: text.into(), line_starts: OnceLock::new() })
+    pub fn add(&self, name: String, path: Option<PathBuf>, text: impl Into<Cow<'static, str>>) -> FileId {
+        FileId(self.0.push(SourceFile { name, path, text: text.into(), line_starts: OnceLock::new() }) as u32)
     }
 
     /// The line, from 1, on which a span starts.
     pub fn line(&self, span: Span) -> usize {
         self[span.file].line(span.start)
+    }
+}
+
+impl Index<FileId> for Sources {
+    type Output = SourceFile;
+
+    fn index(&self, file: FileId) -> &SourceFile {
+        &self.0[file.0 as usize]
     }
 }
 
@@ -82,7 +90,7 @@ mod tests {
 
     #[test]
     fn columns_count_characters_and_lines_leave_out_their_ends() {
-        let mut sources = Sources::default();
+        let sources = Sources::default();
         let file = sources.add("a".into(), None, "é = 1\r\n\n日本 x\n");
         let source = &sources[file];
         let at = |offset| (source.position(offset).line, source.position(offset).column);

@@ -9,11 +9,12 @@ mod store;
 mod style;
 mod topology;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use spmd_check::CheckedEntry;
 use spmd_check::types::Type;
-use spmd_driver::{CodeArena, Purpose};
+use spmd_driver::{CodeArena, Purpose, Spawner};
 use spmd_ir::{GlobalSlot, IrSession};
 use spmd_jit::CallSites;
 use spmd_project::Sources;
@@ -33,6 +34,7 @@ pub struct Prompt {
     /// A function value may be called by any later entry, so all entries' code is kept together.
     arena: CodeArena,
     call_sites: CallSites,
+    spawner: Arc<Spawner>,
     store: Store,
     ranks: usize,
 }
@@ -65,13 +67,15 @@ pub enum EntryFailure {
 
 impl Prompt {
     pub fn new(ranks: usize, frontend: Frontend) -> Prompt {
-        let (entries, (ir, store)) = (Entries::new(), start(ranks, &frontend));
+        let entries = Entries::new();
+        let (ir, spawner, store) = start(ranks, &frontend, entries.sources());
         Prompt {
             frontend,
             entries,
             ir,
             arena: CodeArena::default(),
             call_sites: CallSites::default(),
+            spawner,
             store,
             ranks,
         }
@@ -81,7 +85,7 @@ impl Prompt {
     fn restart(&mut self, ranks: usize) {
         self.arena.renew_if_full();
         (self.ranks, self.entries, self.call_sites) = (ranks, Entries::new(), CallSites::default());
-        (self.ir, self.store) = start(ranks, &self.frontend);
+        (self.ir, self.spawner, self.store) = start(ranks, &self.frontend, self.entries.sources());
         debug_assert_eq!(spmd_value::live_objects(), Some(0), "even a failed entry leaves nothing behind");
     }
 
@@ -105,6 +109,7 @@ impl Prompt {
             sources: self.sources(),
             sites: self.ir.sites(),
             call_sites: &self.call_sites,
+            spawned: &self.spawner.programs,
         }
     }
 
@@ -123,10 +128,11 @@ impl Prompt {
         let ir = self.ir.compile(self.entries.program(), step.clone());
         let code = ir
             .and_then(|ir| self.arena.load(ir, &mut self.call_sites).inspect_err(|_| self.ir.forget_code()));
-        let started = Instant::now();
+        self.spawner.learn(self.ir.sites());
+        let (had_spawned_ranks, started) = (self.store.has_waiting_ranks(), Instant::now());
         let outcome = code.map(|code| self.store.run(code));
         let running = started.elapsed();
-        let failure = match outcome {
+        let mut failure = match outcome {
             Ok(Outcome::Success) => {
                 let text =
                     if entry.value == Type::Unit { String::new() } else { present(self, &step.results[0]) };
@@ -143,6 +149,12 @@ impl Prompt {
             ]),
             Err(refusal) => refusal.into(),
         };
+        if let EntryFailure::Reports(reports) = &mut failure
+            && let Some(last) =
+                reports.last_mut().filter(|_| had_spawned_ranks && !self.store.has_waiting_ranks())
+        {
+            last.notes.push("the ranks that earlier entries spawned have ended with this one".into());
+        }
         self.store.abandon(step, &mut self.ir);
         self.entries.undo();
         Err(failure)
@@ -155,9 +167,12 @@ impl From<Box<Diagnostic>> for EntryFailure {
     }
 }
 
-fn start(ranks: usize, frontend: &Frontend) -> (IrSession, Store) {
-    let store = Store::new(spmd_run::RunOptions { ranks, ..(frontend.options)() });
-    (IrSession::new(spmd_driver::compile_options(ranks, Purpose::Recover)), store)
+fn start(ranks: usize, frontend: &Frontend, sources: &Sources) -> (IrSession, Arc<Spawner>, Store) {
+    let options = spmd_driver::compile_options(ranks, Purpose::Recover);
+    let spawner = Arc::new(Spawner::new(sources, options));
+    let store =
+        Store::new(spmd_run::RunOptions { ranks, compiler: Some(spawner.clone()), ..(frontend.options)() });
+    (IrSession::new(options), spawner, store)
 }
 
 fn aborted(status: u8) -> Box<Diagnostic> {

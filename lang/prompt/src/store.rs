@@ -84,6 +84,11 @@ impl Store {
         unsafe { self.world.globals(slot.offset(), slot.ty()) }.collect()
     }
 
+    /// Whether spawned ranks wait for a later entry.
+    pub fn has_waiting_ranks(&self) -> bool {
+        self.world.has_waiting_ranks()
+    }
+
     pub fn census(&mut self) -> Census {
         self.world.census()
     }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use spmd_abi::ErrorCode;
-use spmd_run::{Fault, Position, Snapshot};
+use spmd_run::{Fault, Position, Snapshot, WorldRank};
 use spmd_syntax::{Diagnostic, Span};
 
 use super::builder::ReportBuilder;
@@ -41,7 +41,7 @@ pub(crate) fn report(map: SourceMap, snapshot: &Snapshot) -> Option<Diagnostic> 
             Fault::WrongType(wrong) => Some((*rank, &**wrong)),
             _ => None,
         });
-        wrong_type::label(map, &mut report, &Vec::from_iter(wrongs), *span, snapshot.ranks.len());
+        wrong_type::label(map, &mut report, &Vec::from_iter(wrongs), *span, snapshot);
     } else {
         let function = map.calls(position).first().and_then(|call| call.function.clone());
         let within = function.map(|name| format!(", in `{name}`")).unwrap_or_default();
@@ -54,7 +54,9 @@ pub(crate) fn report(map: SourceMap, snapshot: &Snapshot) -> Option<Diagnostic> 
         (*span, format!("{} here too: {}", other.ranks.subject("fails", "fail"), words.message))
     });
     let hint = match (fault, span) {
-        (Fault::Check { check, values }, Some(span)) => hint(map.program, *span, *rank, *check, *values),
+        (Fault::Check { check, values }, Some(span)) => {
+            hint(map.program_at(*span), *span, WorldRank::at(*rank).local(), *check, *values)
+        }
         _ => None,
     };
     Some(report.finish(hint.unwrap_or(&words.help)))
@@ -81,7 +83,7 @@ fn word(fault: &Fault, source: &str) -> Wording {
                 .into(),
         },
         Fault::Internal(message) => internal(message),
-        Fault::Exit(exit) => internal(&format!("{exit:?}")),
+        Fault::Exit(_) | Fault::Uncompiled(_) => internal(&format!("{fault:?}")),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Words what went wrong in a run, from the runtime's plain data, and [`render`]s any report.
 //!
-//! Every rank that a report names is a rank of the world. Its length does not depend on how many there are,
+//! Every rank that a report names is a rank of the world, or of a spawn's. Its length does not depend on how many there are,
 //! and the time to write it is linear in that number.
 
 #![forbid(unsafe_code)]
@@ -20,6 +20,7 @@ mod rank_class;
 mod ranks;
 pub mod render;
 mod source_map;
+mod spawned;
 mod stats;
 mod stopped;
 mod subcomms;
@@ -36,6 +37,7 @@ pub use self::pending::pending;
 pub use self::race::race;
 pub use self::ranks::Ranks;
 pub use self::source_map::SourceMap;
+pub use self::spawned::{SpawnedProgram, SpawnedPrograms};
 pub use self::stats::stats;
 pub use self::trace::trace;
 
@@ -43,7 +45,9 @@ pub use self::trace::trace;
 pub fn explain(map: SourceMap, outcome: &Outcome) -> Option<Diagnostic> {
     match outcome {
         Outcome::Success | Outcome::Abort(_) | Outcome::ClosedPipe => None,
-        Outcome::Fault(snapshot) => fault::report(map, snapshot),
+        Outcome::Fault(snapshot) => {
+            spawned::uncompiled(map, snapshot).or_else(|| fault::report(map, snapshot))
+        }
         Outcome::Refused(fault) => Some(fault::refusal(fault)),
         Outcome::Mismatch(snapshot) => mismatch::report(map, &snapshot.census),
         Outcome::Deadlock(snapshot) => Some(deadlock::report(map, snapshot)),

@@ -2,13 +2,15 @@
 
 use std::collections::HashSet;
 
+use spmd_run::{Snapshot, WorldRank};
+
 use super::Ranks;
 use super::words::{distinct, list};
 
-/// `pairs` has world ranks, each with a peer. `size` is the world's, if it is known.
+/// `pairs` has world ranks, each with a peer. `run` has all ranks, if they are known.
 ///
 /// The result is `rank 3`, `the previous rank`, and the like.
-pub(crate) fn describe(pairs: impl IntoIterator<Item = (usize, usize)>, size: Option<usize>) -> String {
+pub(crate) fn describe(pairs: impl IntoIterator<Item = (usize, usize)>, run: Option<&Snapshot>) -> String {
     let mut pairs = distinct(pairs);
     pairs.sort_unstable();
     let ranks: Ranks = pairs.iter().map(|&(rank, _)| rank).collect();
@@ -22,11 +24,16 @@ pub(crate) fn describe(pairs: impl IntoIterator<Item = (usize, usize)>, size: Op
     if ranks.len() == 2 && ranks == peers {
         return "each other".into();
     }
-    let size =
-        size.unwrap_or_else(|| pairs.iter().map(|&(rank, peer)| rank.max(peer) + 1).max().unwrap_or(1));
-    let distance = |&(rank, peer): &(usize, usize)| (peer + size - rank) % size;
+    let pairs =
+        Vec::from_iter(pairs.into_iter().map(|(rank, peer)| (WorldRank::at(rank), WorldRank::at(peer))));
+    let (all, first) = (|| pairs.iter().flat_map(|&(rank, peer)| [rank, peer]), pairs[0].0);
+    let size = run.map_or_else(
+        || all().fold(1, |size, rank| size.max(rank.local() + 1)),
+        |run| run.ranks.size_of_world(first),
+    );
+    let distance = |&(rank, peer): &(WorldRank, WorldRank)| (peer.local() + size - rank.local()) % size;
     let ahead = distance(&pairs[0]);
-    if pairs.iter().all(|pair| distance(pair) == ahead) {
+    if all().all(|rank| rank.spawn() == first.spawn()) && pairs.iter().all(|pair| distance(pair) == ahead) {
         return match (ahead, size - ahead) {
             (1, _) => "the next rank".into(),
             (_, 1) => "the previous rank".into(),
@@ -50,8 +57,7 @@ mod tests {
 
     #[test]
     fn a_rule_is_found_where_there_is_one() {
-        let of =
-            |size, peer: fn(usize) -> usize| describe((0..size).map(|rank| (rank, peer(rank))), Some(size));
+        let of = |size, peer: fn(usize) -> usize| describe((0..size).map(|rank| (rank, peer(rank))), None);
         assert_eq!(of(9, |_| 3), "rank 3");
         assert_eq!(of(9, |rank| rank), "themselves");
         assert_eq!(of(2, |rank| 1 - rank), "each other");

@@ -11,7 +11,7 @@ use super::source_map::SourceMap;
 pub fn race(map: SourceMap, race: &Race) -> Diagnostic {
     let Race { earlier, later, owner, .. } = *race;
     let window = map.name(&CommLabel { context: race.window, name: None }, "window", map.span(later.site));
-    let (index, owner_rank) = (&race.index, owner.world.index());
+    let (index, owner_rank) = (&race.index, owner.world);
     let headline = format!("two accesses to element {index:?} of rank {owner_rank}'s part of {window} race");
     let mut report = ReportBuilder::new(spmd_abi::ErrorCode::Race.name(), headline);
     let mut accesses = [(earlier, !race.is_complete), (later, false)];
@@ -21,7 +21,7 @@ pub fn race(map: SourceMap, race: &Race) -> Diagnostic {
         let remark = if is_pending { ", and that is not yet complete" } else { "" };
         report.label(map.span(access.site), &ranks, format!("{ranks} {}{remark}", verb(access.kind)));
     }
-    if owner.rank != owner_rank {
+    if owner.rank != owner_rank.index() {
         report.note(format!("rank {owner_rank} is rank {} of the window", owner.rank));
     }
     if earlier.rank != later.rank {
@@ -49,7 +49,7 @@ fn remedy(earlier: RacingAccess, later: RacingAccess) -> String {
     let order = match [earlier, later].into_iter().find(|access| !access.kind.is_immediate()) {
         Some(lasting) => format!(
             "have rank {} `flush` or end its epoch, and then order the ranks with a fence, a barrier or a message",
-            lasting.rank.index()
+            lasting.rank
         ),
         None => "put a fence, a barrier or a message between them".into(),
     };

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use itertools::Itertools;
+use spmd_run::WorldRank;
 
 /// How many stretches a sentence names before it only counts the rest.
 const MOST_STRETCHES: usize = 6;
@@ -76,8 +77,10 @@ impl FromIterator<usize> for Ranks {
 impl fmt::Display for RankRange {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            RankRange { first, len: 1 } => write!(formatter, "{first}"),
-            RankRange { first, len } => write!(formatter, "{first}-{}", first + len - 1),
+            RankRange { first, len: 1 } => write!(formatter, "{}", WorldRank::at(first)),
+            RankRange { first, len } => {
+                write!(formatter, "{}-{}", WorldRank::at(first), WorldRank::at(first + len - 1))
+            }
         }
     }
 }

@@ -10,15 +10,16 @@ use spmd_run::report::{CollectiveCall, CommLabel};
 use spmd_syntax::Span;
 
 use super::expressions::{Expressions, callee};
-use super::words;
+use super::{SpawnedPrograms, words};
 
-/// What the sites and return addresses in one program's code stand for.
+/// What the sites and return addresses in the code of a run's programs stand for.
 #[derive(Clone, Copy)]
 pub struct SourceMap<'a> {
     pub program: &'a Program,
     pub sources: &'a Sources,
     pub sites: &'a Sites,
     pub call_sites: &'a CallSites,
+    pub spawned: &'a SpawnedPrograms,
 }
 
 /// Where a rank is, as far as a report on many ranks tells places apart.
@@ -41,9 +42,24 @@ impl<'a> SourceMap<'a> {
     pub(crate) fn calls(self, position: &Position) -> Vec<&'a Location> {
         let outside = position.reduction.map_or(0, |(_, outside)| outside);
         let (inner, outer) = position.calls.split_at(position.calls.len() - outside);
-        let mut sites = self.call_sites.chain(position.site, inner);
-        sites.extend(position.reduction.into_iter().flat_map(|(site, _)| self.call_sites.chain(site, outer)));
-        sites.into_iter().flat_map(|site| self.sites.chain(site)).collect()
+        let is_own = |calls: &&CallSites| position.calls.iter().any(|&address| calls.contains(address));
+        let call_sites =
+            self.spawned.iter().map(|each| &each.call_sites).find(is_own).unwrap_or(self.call_sites);
+        let mut sites = call_sites.chain(position.site, inner);
+        sites.extend(position.reduction.into_iter().flat_map(|(site, _)| call_sites.chain(site, outer)));
+        sites.into_iter().flat_map(|site| self.chain(site)).collect()
+    }
+
+    fn chain(self, site: Site) -> impl Iterator<Item = &'a Location> {
+        self.sites.chain(site).chain(self.spawned.iter().flat_map(move |each| each.sites.chain(site)))
+    }
+
+    /// The one that a span of the user's lies in.
+    pub(crate) fn program_at(self, span: Span) -> &'a Program {
+        self.spawned
+            .iter()
+            .find(|each| each.files.contains(&span.file))
+            .map_or(self.program, |each| &each.program)
     }
 
     pub(crate) fn place(self, position: &Position) -> RankPlace {
@@ -53,7 +69,7 @@ impl<'a> SourceMap<'a> {
     }
 
     pub(crate) fn span(self, site: Site) -> Option<Span> {
-        self.sites.chain(site).next().map(|call| call.span)
+        self.chain(site).next().map(|call| call.span)
     }
 
     pub(crate) fn text(self, span: Span) -> &'a str {
@@ -62,11 +78,11 @@ impl<'a> SourceMap<'a> {
 
     /// The function that the program called, in backquotes. The collective may be only a step of it.
     pub(crate) fn operation(self, call: &CollectiveCall) -> String {
-        let written = self
-            .span(call.site)
-            .and_then(|span| Expressions::around(self.program, span).at(span).find_map(callee));
-        let Some(id) = written else { return words::operation(&call.signature) };
-        format!("`{}`", self.program.functions[id].name)
+        let written = self.span(call.site).and_then(|span| {
+            let program = self.program_at(span);
+            Some(&program.functions[Expressions::around(program, span).at(span).find_map(callee)?].name)
+        });
+        written.map_or_else(|| words::operation(&call.signature), |name| format!("`{name}`"))
     }
 
     /// `line 3`, with the file's name if that is not the one that `from` is in.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use spmd_observe::{Recording, Totals};
+use spmd_run::WorldRank;
 
 use super::Ranks;
 use super::source_map::SourceMap;
@@ -19,7 +20,8 @@ const LONGEST_SOURCE: usize = 48;
 const HEADINGS: &str = "   compute    waiting   off core      calls   messages      bytes";
 
 pub fn stats(map: SourceMap, recording: &Recording) -> String {
-    let (mut ranks, mut sites) = (vec![Totals::default(); recording.ranks()], HashMap::<_, Totals>::new());
+    let (mut ranks, mut sites) =
+        (vec![Totals::default(); recording.ranks().len()], HashMap::<_, Totals>::new());
     for (rank, sum) in ranks.iter_mut().enumerate() {
         for (site, totals) in recording.totals(rank) {
             *sum += totals;
@@ -33,8 +35,9 @@ pub fn stats(map: SourceMap, recording: &Recording) -> String {
     let mut lines = Vec::from_iter(lines);
     lines.sort_by_key(|(_, totals)| std::cmp::Reverse(totals.compute + totals.waiting));
 
+    let names = Vec::from_iter(recording.ranks());
     let mut text = format!("\n{} in {}\n\n", count(ranks.len(), "rank"), time(recording.duration()));
-    text += &by_rank(&ranks);
+    text += &by_rank(&ranks, &names);
     text += &format!("\n{HEADINGS}  line (all ranks together; compute and off core lead up to it)\n");
     for (line, totals) in lines.iter().take(MOST_LINES) {
         let name = line.as_ref().map(|(place, source)| format!("{place}  {}", clip(source, LONGEST_SOURCE)));
@@ -43,7 +46,7 @@ pub fn stats(map: SourceMap, recording: &Recording) -> String {
     if let Some(rest @ [_, ..]) = lines.get(MOST_LINES..) {
         text += &row(rest.iter().map(|(_, totals)| *totals).sum(), 1, &count(rest.len(), "other line"));
     }
-    text += &format!("\n{}\n", imbalance(&ranks));
+    text += &format!("\n{}\n", imbalance(&ranks, &names));
     let waits = lines.iter().filter_map(|(line, totals)| Some((totals.waiting, &line.as_ref()?.0)));
     if let Some((waiting, place)) = waits.max() {
         let share = percent(waiting, ranks.iter().copied().sum::<Totals>().waiting);
@@ -52,9 +55,9 @@ pub fn stats(map: SourceMap, recording: &Recording) -> String {
     text
 }
 
-fn by_rank(ranks: &[Totals]) -> String {
+fn by_rank(ranks: &[Totals], names: &[WorldRank]) -> String {
     if ranks.len() <= MOST_ROWS {
-        let rows = ranks.iter().enumerate().map(|(rank, &totals)| row(totals, 1, &rank.to_string()));
+        let rows = names.iter().zip(ranks).map(|(rank, &totals)| row(totals, 1, &rank.to_string()));
         return format!("{HEADINGS}  rank\n{}", String::from_iter(rows));
     }
     let longest = ranks.iter().map(|totals| totals.compute).max().unwrap_or_default();
@@ -65,14 +68,14 @@ fn by_rank(ranks: &[Totals]) -> String {
     }
     let rows = bands.into_values().map(|members| {
         let totals = members.iter().map(|&rank| ranks[rank]).sum();
-        row(totals, members.len(), &Ranks::from_iter(members).brief())
+        row(totals, members.len(), &Ranks::from_iter(members.iter().map(|&rank| names[rank].index())).brief())
     });
     format!("{HEADINGS}  ranks (the mean of each group)\n{}", String::from_iter(rows))
 }
 
-fn imbalance(ranks: &[Totals]) -> String {
+fn imbalance(ranks: &[Totals], names: &[WorldRank]) -> String {
     let mean = ranks.iter().copied().sum::<Totals>().compute / ranks.len() as u32;
-    let busiest = ranks.iter().enumerate().map(|(rank, totals)| (totals.compute, rank)).max();
+    let busiest = names.iter().zip(ranks).map(|(&rank, totals)| (totals.compute, rank)).max();
     let (longest, rank) = busiest.unwrap_or_default();
     let (share, longest, mean) = (percent(longest - mean, mean), time(longest), time(mean));
     format!("Load imbalance: {share:.0}%. Rank {rank} computes for {longest}, and the mean is {mean}.")

@@ -21,7 +21,7 @@ pub(crate) fn report(map: SourceMap, snapshot: &Snapshot, code: &'static str, he
     let running = table.ranks(|state| {
         matches!(state, RankState::Running(_) | RankState::Waiting(..)) && awaited(state).is_none()
     });
-    let reads = snapshot.ranks.iter().any(|state| awaited(state) == Some(&Wait::Input));
+    let reads = snapshot.ranks.values().any(|state| awaited(state) == Some(&Wait::Input));
     let help = match running.len() {
         _ if reads => "type a line, or give the program its input with `< FILE`".into(),
         1 => format!("if it should have ended by now, look for a loop that {running} never leaves"),

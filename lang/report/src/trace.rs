@@ -31,8 +31,10 @@ pub fn trace<T>(
         | Outcome::Mismatch(snapshot)
         | Outcome::Deadlock(snapshot)
         | Outcome::Timeout(snapshot)
-        | Outcome::Interrupt(snapshot) => snapshot.ranks.iter().map(ending).collect(),
-        _ => vec![Ending::Quiet; recording.ranks()],
+        | Outcome::Interrupt(snapshot) => {
+            recording.ranks().map(|rank| snapshot.ranks.get(rank).map_or(Ending::Quiet, ending)).collect()
+        }
+        _ => vec![Ending::Quiet; recording.ranks().len()],
     };
     let failure = report.map(|report| format!("{}: {}", report.code, clip(&report.message, LONGEST_LINE)));
     write(&Trace { recording, title, failure, endings, lines: &|site| line(map, site) })

@@ -55,14 +55,13 @@ impl<'a> WaitTable<'a> {
     }
 
     pub fn ranks(&self, keep: impl Fn(&RankState) -> bool) -> Ranks {
-        let states = &self.snapshot.ranks;
-        (0..states.len()).filter(|&rank| keep(&states[rank])).collect()
+        self.snapshot.ranks.iter().filter(|(_, state)| keep(state)).map(|(rank, _)| rank).collect()
     }
 
     /// Labels the ranks that have a position, and leaves room for `spare` more labels.
     pub fn label(&self, report: &mut ReportBuilder, spare: usize) {
-        let actives = self.snapshot.ranks.iter().enumerate();
-        let actives = actives.filter_map(|(rank, state)| Some((rank, self.active(state)?)));
+        let actives =
+            self.snapshot.ranks.iter().filter_map(|(rank, state)| Some((rank, self.active(state)?)));
         let classes =
             RankClass::by(actives, |active| (active.place, active.request, active.wait.map(wait_key)));
         report.classes(&classes, spare, |class| {
@@ -126,6 +125,13 @@ impl<'a> WaitTable<'a> {
                 let (partner, on) = self.peers(class, comm, *operation);
                 format!("for {partner} to {step}{on}")
             }
+            Some(Wait::Port { operation, port }) => {
+                let other =
+                    if *operation == Operation::Accept { Operation::Connect } else { Operation::Accept };
+                let is_one_port = waits().all(|wait| Some(wait) == class.first().wait);
+                let port = if is_one_port { format!("the port {port:?}") } else { "their ports".into() };
+                format!("for another group to call `{other}` with {port}")
+            }
             Some(Wait::Lock { window, target, .. }) => {
                 let (target, on) = target.map_or_else(
                     || ("every rank".into(), on(window, Operation::Lock)),
@@ -151,14 +157,14 @@ impl<'a> WaitTable<'a> {
         };
         match distinct(pairs().map(|(_, peer)| peer.rank))[..] {
             // The program calls the peer by another number than the report does, so both are given.
-            [local] if pairs().any(|(_, peer)| peer.world.index() != local) => {
+            [local] if pairs().any(|(_, peer)| peer.world.local() != local) => {
                 let world: Ranks = pairs().map(|(_, peer)| peer.world.index()).collect();
                 let name = self.map.name(comm, noun, here);
                 (format!("rank {local} of {name} (world {world})"), String::new())
             }
             _ => {
                 let world = pairs().map(|(rank, peer)| (rank, peer.world.index()));
-                (peers::describe(world, Some(self.snapshot.ranks.len())), self.map.on(comm, noun, here))
+                (peers::describe(world, Some(self.snapshot)), self.map.on(comm, noun, here))
             }
         }
     }
@@ -182,7 +188,7 @@ pub(crate) fn peers_of(wait: &Wait) -> &[Peer] {
         Wait::Receive { source: peer, .. } | Wait::Lock { target: peer, .. } => peer.as_slice(),
         Wait::Send { dest: peer, .. } | Wait::Partner { peer, .. } => std::slice::from_ref(peer),
         Wait::Collective(call) => &call.neighbors,
-        Wait::Requests(_) | Wait::Sleep | Wait::Input | Wait::Turn => &[],
+        Wait::Port { .. } | Wait::Requests(_) | Wait::Sleep | Wait::Input | Wait::Turn => &[],
     }
 }
 
@@ -191,7 +197,7 @@ fn comm_of(wait: &Wait) -> Option<&CommLabel> {
         Wait::Receive { comm, .. } | Wait::Send { comm, .. } | Wait::Partner { comm, .. } => Some(comm),
         Wait::Lock { window, .. } => Some(window),
         Wait::Collective(call) => Some(&call.comm),
-        Wait::Requests(_) | Wait::Sleep | Wait::Input | Wait::Turn => None,
+        Wait::Port { .. } | Wait::Requests(_) | Wait::Sleep | Wait::Input | Wait::Turn => None,
     }
 }
 
@@ -202,7 +208,7 @@ fn tag_of(wait: &Wait) -> Option<u16> {
 fn wait_key(wait: &Wait) -> WaitKey<'_> {
     let operation = match wait {
         Wait::Collective(call) => Some(call.signature.operation),
-        Wait::Partner { operation, .. } => Some(*operation),
+        Wait::Partner { operation, .. } | Wait::Port { operation, .. } => Some(*operation),
         _ => None,
     };
     let wildcards = [peers_of(wait).is_empty(), tag_of(wait).is_none()];

@@ -1,6 +1,7 @@
 //! The report on a receive that matched a message of another type: both lines, and how to make them agree.
 
 use spmd_abi::{Kind, Type};
+use spmd_run::Snapshot;
 use spmd_run::report::WrongType;
 use spmd_syntax::Span;
 
@@ -25,13 +26,13 @@ pub(crate) fn word(wrong: &WrongType) -> Wording {
     Wording { code: wrong.code().name(), message, help }
 }
 
-/// Labels the receive, the sends, and the place where the ranks `waited` if that is elsewhere. `size` is the world's.
+/// Labels the receive, the sends, and the place where the ranks `waited` if that is elsewhere.
 pub(crate) fn label(
     map: SourceMap,
     report: &mut ReportBuilder,
     wrongs: &[(usize, &WrongType)],
     waited: Option<Span>,
-    size: usize,
+    run: &Snapshot,
 ) {
     let receives = RankClass::by(wrongs.iter().copied(), |wrong| (map.span(wrong.site), wrong.expected));
     report.classes(&receives, 8, |receive| {
@@ -44,7 +45,7 @@ pub(crate) fn label(
     report.classes(&sends, 6, |send| {
         let (message, span) = (send.first(), map.span(send.first().site));
         let dests =
-            peers::describe(send.members.iter().map(|(rank, sent)| (*rank, sent.dest.index())), Some(size));
+            peers::describe(send.members.iter().map(|(rank, sent)| (*rank, sent.dest.index())), Some(run));
         let tags = match message.operation {
             Some(_) => String::new(),
             None => format!(", with {}", words::tags(send.items().map(|sent| sent.tag))),
@@ -65,7 +66,7 @@ fn remedy(sent: &Type, expected: &Type) -> String {
     let receive = format!("receive it with `let x: {} = …`", sent.name);
     match &sent.kind {
         _ if sent.name == expected.name => {
-            "these are two types of one name, from different modules or entries".into()
+            "these are two types of one name, from different modules, entries or programs: give them the same fields".into()
         }
         _ if is_numeric(sent) && is_numeric(expected) && dimensions(sent) == dimensions(expected) => {
             let number = &element(expected).unwrap_or(expected).name;

@@ -109,6 +109,8 @@ pub struct Function {
     pub signature: Span,
     /// From the first attribute or keyword to the end.
     pub span: Span,
+    /// As a closure's. It is 0 in the library, whose functions are told apart by name.
+    pub fingerprint: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]

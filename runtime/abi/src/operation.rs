@@ -116,6 +116,9 @@ operations! {
     Create = "create", Collective(FromAll);
     CreateGroup = "create_group", Collective(FromAll);
     IntercommCreate = "intercomm_create", Collective(FromAll);
+    Spawn = "spawn", Collective(FromAll);
+    Accept = "accept", Collective(FromAll);
+    Connect = "connect", Collective(FromAll);
     Merge = "merge", Collective(FromAll);
     CartCreate = "cart_create", Collective(FromAll);
     CartSub = "sub", Collective(FromAll);
@@ -125,6 +128,12 @@ operations! {
     WinCreate = "win_create", Collective(FromAll);
     WinAllocateShared = "win_allocate_shared", Collective(FromAll);
     FileOpen = "file_open", Collective(FromAll);
+
+    OpenPort = "open_port", Send;
+    ClosePort = "close_port", Send;
+    PublishName = "publish_name", Send;
+    UnpublishName = "unpublish_name", Send;
+    LookupName = "lookup_name", Poll;
 
     Fence = "fence", WindowCollective;
     WinFree = "free", WindowCollective;

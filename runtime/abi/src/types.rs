@@ -17,7 +17,7 @@ use crate::{ClosureHeader, Spares, type_name};
 #[derive(derive_more::Debug)]
 #[debug("{name}")]
 pub struct Type {
-    /// Equal exactly for equal types, in every process that runs the same program.
+    /// Equal exactly for equal types, in every process and every program of a run.
     pub fingerprint: u64,
     /// In bytes, and a multiple of `align`. It may be 0.
     pub size: usize,
@@ -231,7 +231,7 @@ impl Type {
         Self::record(name, fingerprint, 0, fields, Kind::Map)
     }
 
-    /// `code` tells the function from others, and is the same in every process of one program.
+    /// `code` tells the function from others, and is the same in every process and program of a run.
     pub fn captures(code: impl Hash, captured: &[&'static Type]) -> &'static Type {
         Self::record(
             "closure".into(),

@@ -72,6 +72,7 @@ enum Deferred {
 }
 
 impl Endpoint {
+    /// `size` is that of the rank's own world.
     pub fn new(transport: Transport, size: usize, unbuffered: bool) -> Endpoint {
         let (rank, pace) = (transport.rank(), Pace::new(size));
         let history = transport.most_lead().map(|lead| Box::new(History::new(lead)));
@@ -87,10 +88,11 @@ impl Endpoint {
 
     /// This rank's `world`. There must be only one.
     pub fn world(&self) -> Communicator {
+        let (rank, maker) = (self.state.rank, WorldRank::first_of(self.state.rank.spawn()));
         Communicator::new(
-            ContextId::WORLD,
-            Group::span(WorldRank(0), self.state.size),
-            self.state.rank.index(),
+            ContextId { maker, ..ContextId::WORLD },
+            Group::span(maker, self.state.size),
+            rank.local(),
         )
     }
 
@@ -129,8 +131,8 @@ impl Endpoint {
 
     pub(crate) fn unreceived(&self) -> Vec<Sent> {
         let mut all = IndexMap::<_, Sent>::new();
-        for message in self.state.mailbox.messages().filter(|message| message.envelope.lane != Lane::Receipt)
-        {
+        let is_sent = |message: &&Message| !matches!(message.envelope.lane, Lane::Receipt | Lane::Answer);
+        for message in self.state.mailbox.messages().filter(is_sent) {
             let likeness = (Envelope { charge: 0, ..message.envelope }, message.ty().fingerprint);
             let first = || self.state.describe(&message.envelope, message.ty());
             all.entry(likeness).and_modify(|alike| alike.count += 1).or_insert_with(first);

@@ -16,6 +16,8 @@ pub enum Error {
     Mismatch(CollectiveCall),
     /// The run was stopped while the rank waited for this.
     Stopped(Wait),
+    /// A spawned program has errors. The compiler keeps them under this number.
+    Uncompiled(usize),
 }
 
 impl Error {

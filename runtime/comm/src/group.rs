@@ -8,12 +8,8 @@ use serde::{Deserialize, Serialize};
 use spmd_abi::ErrorCode;
 use spmd_value::Range;
 
-use crate::Result;
 use crate::error::{check_rank, fail};
-
-/// A rank in the world. A rank in any other group is a `usize`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct WorldRank(pub u32);
+use crate::{Result, WorldRank};
 
 /// Distinct ranks in an order. Cloning it copies no members.
 #[derive(Clone, Debug)]
@@ -51,13 +47,6 @@ struct Places {
     first: usize,
     step: i64,
     count: usize,
-}
-
-impl WorldRank {
-    #[inline]
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
 }
 
 impl Group {
@@ -115,9 +104,15 @@ impl Group {
         }
     }
 
-    /// Whether the members are evenly spaced.
+    /// Whether its one or more members are evenly spaced ranks of one world.
     pub fn is_strided(&self) -> bool {
-        matches!(self.0, Members::Span { .. })
+        matches!(self.0, Members::Span { .. }) && self.is_of_one_world()
+    }
+
+    /// It has members.
+    pub(crate) fn is_of_one_world(&self) -> bool {
+        let [first, last] = self.bounds();
+        first.spawn() == last.spawn()
     }
 
     pub fn contains(&self, member: WorldRank) -> bool {

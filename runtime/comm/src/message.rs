@@ -39,6 +39,8 @@ pub enum Lane {
     Complete,
     /// Between a member and an aggregator, in a collective access to a file.
     File,
+    /// To a [query](crate::dynamic::Query).
+    Answer,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -89,8 +91,9 @@ impl ContextId {
     /// The serial of each rank's `comm_self`.
     pub(crate) const SELF: u32 = 1;
 
+    /// Of the first ranks, or of a spawn.
     pub fn is_world(self) -> bool {
-        self == ContextId::WORLD
+        self.serial == ContextId::WORLD.serial
     }
 
     pub(crate) fn to_ints(self) -> [i64; 3] {
@@ -106,7 +109,7 @@ impl Lane {
     /// The operation that uses the lane.
     pub fn operation(self) -> Option<Operation> {
         Some(match self {
-            Lane::Program | Lane::Receipt | Lane::Credit => return None,
+            Lane::Program | Lane::Receipt | Lane::Credit | Lane::Answer => return None,
             Lane::Reduction => Operation::Reduce,
             Lane::CreateGroup => Operation::CreateGroup,
             Lane::Bridge => Operation::IntercommCreate,

@@ -58,6 +58,11 @@ pub enum Wait {
         /// Some of those in the way. Empty until [`Census::name_holders`](crate::Census::name_holders).
         holders: Vec<Holder>,
     },
+    /// The other side, at a port. The operation is `accept` or `connect`.
+    Port {
+        operation: Operation,
+        port: String,
+    },
     /// Any one of these requests.
     Requests(Vec<Unfinished>),
     Sleep,

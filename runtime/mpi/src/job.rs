@@ -18,8 +18,9 @@ use spmd_sched::{Fiber, Network};
 
 use crate::library::Mpi;
 use crate::placement::Placement;
-use crate::progress::{Activity, Engine, OutputWriter, Verdict};
+use crate::progress::{Activity, Engine, OutputWriter, Seating, Verdict};
 use crate::schedules::{Call, CallState, MpiTeam};
+use crate::wire::decode;
 use crate::{Fatal, Launcher, Refusal};
 
 /// No communicator has it.
@@ -39,8 +40,13 @@ impl Job {
     pub fn join(launcher: &Launcher, fatal: Fatal) -> Result<Job, Refusal> {
         let engine = Arc::new(Engine::new(Mpi::start(launcher, fatal)?));
         let (processes, group) = (engine.processes, Group::span(WorldRank(0), engine.processes));
-        let everyone =
-            MpiTeam::new(Arc::clone(&engine), CONTEXT, &group, Placement { ranks: processes, processes }, 1);
+        let everyone = MpiTeam::new(
+            Arc::clone(&engine),
+            CONTEXT,
+            &group,
+            &Placement::new(processes, processes, false),
+            1,
+        );
         Ok(Job { engine, everyone, calls: AtomicU64::new(0) })
     }
 
@@ -60,13 +66,20 @@ impl Job {
 
     /// This process's, in a world of so many, which is no fewer than the processes.
     pub fn ranks(&self, size: usize) -> Range<usize> {
-        Placement { ranks: size, processes: self.processes() }.ranks_of(self.engine.process)
+        Placement::new(size, self.processes(), false).ranks_of(0, self.engine.process)
     }
 
     /// Joins this process's ranks to the others, once. None may run before all processes have done so.
-    pub fn seat(&self, size: usize, ranks: &Arc<Threads>) -> (Arc<dyn Cluster>, Arc<dyn Network>) {
-        self.engine.placement.get_or_init(|| Placement { ranks: size, processes: self.processes() });
-        self.engine.link().ranks = Some(Arc::clone(ranks));
+    pub fn seat(
+        &self,
+        size: usize,
+        may_spawn: bool,
+        ranks: &Arc<Threads>,
+    ) -> (Arc<dyn Cluster>, Arc<dyn Network>) {
+        let placement =
+            self.engine.placement.get_or_init(|| Placement::new(size, self.processes(), may_spawn).into());
+        self.engine.link().seating =
+            Some(Seating { threads: Arc::clone(ranks), placement: Arc::clone(placement) });
         (self.engine.clone(), self.engine.clone())
     }
 
@@ -99,16 +112,19 @@ impl Job {
         decode(self.together(async |call| call.broadcast_whole(0, payload.unwrap_or_default()).await))
     }
 
-    /// Collective. Runs `task` in one process after another, so that what each prints follows what those before it have.
-    pub fn in_turn(&self, task: impl FnOnce()) {
+    /// Collective. Runs `task` in one process after another, so that what each prints follows what those before it have. The order is
+    /// that of the ranks of a spawn, or with 0 of the first world.
+    pub fn in_turn(&self, spawn: usize, task: impl FnOnce()) {
         self.together(async |call| {
-            let phase = call.next_phase();
-            if call.index > 0 {
-                call.receive(phase, call.index - 1).await?;
+            let (phase, first) =
+                (call.next_phase(), self.engine.placement().process_of(WorldRank::first_of(spawn)));
+            let [previous, next] = [call.size - 1, 1].map(|step| (call.index + step) % call.size);
+            if call.index != first.index() {
+                call.receive(phase, previous).await?;
             }
             task();
-            if call.index + 1 < call.size {
-                call.send(phase, call.index + 1, &[]);
+            if next != first.index() {
+                call.send(phase, next, &[]);
             }
             call.barrier().await
         });
@@ -179,10 +195,6 @@ impl Job {
     }
 
     fn encode(&self, item: &impl Serialize) -> Payload {
-        self.engine.link().bytes(&postcard::to_allocvec(item).expect("plain data can be encoded"))
+        self.engine.link().encode(item)
     }
-}
-
-fn decode<T: DeserializeOwned>(payload: Payload) -> T {
-    postcard::from_bytes(payload.into_value().get().unwrap_or_default()).expect("all processes run one build")
 }

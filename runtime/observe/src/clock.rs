@@ -20,27 +20,36 @@ pub struct Clock(Option<Arc<ClockNode>>);
 
 enum ClockNode {
     Leaf([Time; FAN]),
-    /// With the number of a rank's low bits that its children decide. It is the same throughout a run.
+    /// With the number of a rank's low bits that its children decide. At the root it changes only to make room for spawned ranks.
     Branch(u32, [Clock; FAN]),
 }
 
 impl Clock {
     pub fn get(&self, rank: WorldRank) -> Time {
+        if shift_for(rank.index()) > self.shift() { 0 } else { self.find(rank) }
+    }
+
+    fn find(&self, rank: WorldRank) -> Time {
         match self.0.as_deref() {
             None => 0,
             Some(ClockNode::Leaf(times)) => times[rank.index() % FAN],
-            Some(ClockNode::Branch(shift, children)) => children[(rank.index() >> shift) % FAN].get(rank),
+            Some(ClockNode::Branch(shift, children)) => children[(rank.index() >> shift) % FAN].find(rank),
         }
     }
 
-    /// `size` is the number of ranks in the world.
+    /// `size` is the number of ranks in the first world.
     pub fn set(&mut self, rank: WorldRank, time: Time, size: usize) {
-        *self = self.with(rank, time, (size - 1).max(1).ilog2() / BITS * BITS);
+        let shift = shift_for(rank.index().max(size - 1)).max(self.shift());
+        *self = self.raised(shift).with(rank, time, shift);
     }
 
     pub fn join(&mut self, other: &Clock) {
         match (self.0.as_deref(), other.0.as_deref()) {
             (None, _) => *self = other.clone(),
+            (Some(_), Some(_)) if self.shift() != other.shift() => {
+                *self = self.raised(other.shift());
+                self.join(&other.raised(self.shift()));
+            }
             (Some(own), Some(theirs)) if !self.is(other) => {
                 let joined = ClockNode::join(&[own, theirs]);
                 // Keeping a node that is equal to the result is what lets later joins skip it.
@@ -64,6 +73,13 @@ impl Clock {
         match distinct[..] {
             [] => Clock::default(),
             [only] => Clock(Some(Arc::clone(only))),
+            _ if distinct.iter().any(|node| node.shift() != distinct[0].shift()) => {
+                let shift = distinct.iter().map(|node| node.shift()).max().unwrap_or(0);
+                let raised = Vec::from_iter(
+                    distinct.into_iter().map(|node| Clock(Some(Arc::clone(node))).raised(shift)),
+                );
+                Clock::join_all(&mut raised.iter() as &mut dyn Iterator<Item = &Clock>)
+            }
             _ => ClockNode::join(&Vec::from_iter(distinct.iter().map(|node| &***node))).into(),
         }
     }
@@ -71,6 +87,19 @@ impl Clock {
     /// Whether one is a copy of the other. Equal clocks need not be.
     pub fn is(&self, other: &Clock) -> bool {
         self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+    }
+
+    fn shift(&self) -> u32 {
+        self.0.as_ref().map_or(0, |node| node.shift())
+    }
+
+    /// An equal clock, whose root has at least this shift.
+    fn raised(&self, shift: u32) -> Clock {
+        if self.0.is_none() || self.shift() >= shift {
+            return self.clone();
+        }
+        let child = |at| if at == 0 { self.raised(shift - BITS) } else { Clock::default() };
+        ClockNode::Branch(shift, array::from_fn(child)).into()
     }
 
     fn with(&self, rank: WorldRank, time: Time, shift: u32) -> Clock {
@@ -109,6 +138,10 @@ impl ClockNode {
         ClockNode::Branch(*shift, array::from_fn(child))
     }
 
+    fn shift(&self) -> u32 {
+        if let ClockNode::Branch(shift, _) = self { *shift } else { 0 }
+    }
+
     fn time(&self, position: usize) -> Time {
         if let ClockNode::Leaf(times) = self { times[position] } else { 0 }
     }
@@ -128,6 +161,11 @@ impl ClockNode {
     }
 }
 
+/// That of the lowest root that has room for a rank.
+fn shift_for(rank: usize) -> u32 {
+    rank.max(1).ilog2() / BITS * BITS
+}
+
 impl From<ClockNode> for Clock {
     fn from(node: ClockNode) -> Clock {
         Clock(Some(Arc::new(node)))
@@ -141,11 +179,11 @@ mod tests {
     #[test]
     fn clocks_agree_with_plain_vectors() {
         let mut random = fastrand::Rng::with_seed(1);
-        for size in [1, 8, 9, 65, 600] {
+        for (size, first) in [(1, 1), (8, 8), (9, 9), (65, 65), (600, 600), (70, 1), (600, 9)] {
             let (mut clocks, mut vectors) = (vec![Clock::default(); 5], vec![vec![0; size]; 5]);
             for time in 1..200 {
                 let (to, from, rank) = (random.usize(..5), random.usize(..5), random.usize(..size));
-                clocks[from].set(WorldRank(rank as u32), time, size);
+                clocks[from].set(WorldRank(rank as u32), time, first);
                 vectors[from][rank] = time;
                 let sources = if time % 20 == 0 { Vec::from_iter(0..5) } else { vec![to, from] };
                 let source = clocks[from].clone();

@@ -12,19 +12,23 @@ pub const PRIMITIVES: &[Primitive] =
     primitives![print, eprint, progress, input, args, wtime, processor_name, sleep, abort, fault];
 
 fn print(rank: &Rank, line: &str) -> Result<(), Fault> {
-    rank.print(rank.index(), line)
+    rank.print(rank.id(), line)
 }
 
 fn eprint(rank: &Rank, line: &str) -> Result<(), Fault> {
-    rank.process.output.eprint(rank.index(), line)
+    rank.process.output.eprint(rank.id(), line)
 }
 
 fn progress(rank: &Rank, done: i64, total: i64) -> Result<(), Fault> {
-    if rank.index() == 0 { rank.process.output.progress(done, total) } else { Ok(()) }
+    if rank.id().index() == 0 { rank.process.output.progress(done, total) } else { Ok(()) }
 }
 
 fn input(rank: &Rank) -> Result<Option<String>, Fault> {
-    if rank.index() != 0 {
+    if rank.id().spawn() > 0 {
+        let help = "read it on rank 0 of the first ranks, and send it through `comm_parent`";
+        return Err(Fault::new(ErrorCode::Io, "a spawned rank cannot read standard input").with_help(help));
+    }
+    if rank.id().index() != 0 {
         let help = "read it on rank 0 and share it: `world.bcast(input())`";
         return Err(Fault::new(ErrorCode::Io, "only rank 0 can read standard input").with_help(help));
     }
@@ -39,7 +43,7 @@ fn input(rank: &Rank) -> Result<Option<String>, Fault> {
 }
 
 fn args(rank: &Rank) -> Vec<&str> {
-    rank.process.args.iter().map(String::as_str).collect()
+    rank.args().iter().map(String::as_str).collect()
 }
 
 fn wtime(rank: &Rank) -> f64 {

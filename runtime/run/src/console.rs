@@ -1,6 +1,6 @@
 //! Standard input and output, as all ranks share them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::io::{self, Read, Write};
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use spmd_abi::ErrorCode;
+use spmd_comm::WorldRank;
 use spmd_comm::report::Wait;
 use spmd_files::{Decoder, Lines};
 use spmd_mpi::Job;
@@ -44,7 +45,7 @@ struct Streams {
     stderr: Box<dyn Write + Send>,
     pending: Vec<u8>,
     /// By rank, when the output is ordered.
-    held: BTreeMap<usize, Vec<u8>>,
+    held: BTreeMap<WorldRank, Vec<u8>>,
     /// A failure to write, which the next rank to print is told of.
     failure: Option<Fault>,
     bar: ProgressBar,
@@ -70,12 +71,12 @@ impl Output {
         Output { label, ordered, has_terminal, job, streams: Mutex::new(streams) }
     }
 
-    pub fn print(&self, rank: usize, line: &str) -> Result<(), Fault> {
+    pub fn print(&self, rank: WorldRank, line: &str) -> Result<(), Fault> {
         self.add(rank, |buffer| self.append(buffer, rank, line))
     }
 
     /// The bytes get no label.
-    pub fn print_bytes(&self, rank: usize, bytes: &[u8]) -> Result<(), Fault> {
+    pub fn print_bytes(&self, rank: WorldRank, bytes: &[u8]) -> Result<(), Fault> {
         self.add(rank, |buffer| {
             spmd_value::reserve(buffer, bytes.len())?;
             buffer.extend_from_slice(bytes);
@@ -83,7 +84,7 @@ impl Output {
         })
     }
 
-    pub fn eprint(&self, rank: usize, line: &str) -> Result<(), Fault> {
+    pub fn eprint(&self, rank: WorldRank, line: &str) -> Result<(), Fault> {
         let mut bytes = Vec::new();
         self.append(&mut bytes, rank, line)?;
         self.eprint_bytes(&bytes)
@@ -130,10 +131,16 @@ impl Output {
         self.job.iter().for_each(|job| job.await_room_to_print(fiber));
     }
 
-    /// Hands a job the lines that were held for their order.
-    pub fn relay_held(&self, job: &Job) {
-        let held = std::mem::take(&mut self.streams.lock().held);
-        for lines in held.into_values() {
+    /// The worlds whose ranks have lines that are held for their order, by their spawns' numbers.
+    pub fn held_worlds(&self) -> BTreeSet<usize> {
+        self.streams.lock().held.keys().map(|rank| rank.spawn()).collect()
+    }
+
+    /// Hands a job those of one world.
+    pub fn relay_held(&self, job: &Job, spawn: usize) {
+        let world = WorldRank::first_of(spawn)..WorldRank::first_of(spawn + 1);
+        let held = Vec::from_iter(self.streams.lock().held.extract_if(world, |_, _| true));
+        for (_, lines) in held {
             job.print(&lines);
             job.await_room_to_print(None);
         }
@@ -149,7 +156,7 @@ impl Output {
     /// Writes all that can be written, since rank 0 waits for an answer to it. Its lines come first in any order.
     pub fn flush(&self) {
         let streams = &mut *self.streams.lock();
-        streams.pending.extend(streams.held.remove(&0).unwrap_or_default());
+        streams.pending.extend(streams.held.remove(&WorldRank(0)).unwrap_or_default());
         self.hand_over(streams);
         streams.flush();
     }
@@ -170,7 +177,11 @@ impl Output {
         streams.failure.take().map_or(Ok(()), Err)
     }
 
-    fn add(&self, rank: usize, fill: impl FnOnce(&mut Vec<u8>) -> Result<(), Fault>) -> Result<(), Fault> {
+    fn add(
+        &self,
+        rank: WorldRank,
+        fill: impl FnOnce(&mut Vec<u8>) -> Result<(), Fault>,
+    ) -> Result<(), Fault> {
         let streams = &mut *self.streams.lock();
         fill(if self.ordered { streams.held.entry(rank).or_default() } else { &mut streams.pending })?;
         self.hand_over(streams);
@@ -187,7 +198,7 @@ impl Output {
         }
     }
 
-    fn append(&self, buffer: &mut Vec<u8>, rank: usize, text: &str) -> Result<(), Fault> {
+    fn append(&self, buffer: &mut Vec<u8>, rank: WorldRank, text: &str) -> Result<(), Fault> {
         let label = if self.label { format!("[{rank}] ") } else { String::new() };
         for line in text.split('\n') {
             spmd_value::reserve(buffer, label.len() + line.len() + 1)?;

@@ -21,6 +21,9 @@ pub enum Fault {
     /// A receive matched a message of another type.
     WrongType(Box<WrongType>),
     StackOverflow,
+    /// A spawned program has errors. The [`Compiler`](crate::Compiler) keeps them under this number.
+    #[from(skip)]
+    Uncompiled(usize),
     /// A bug of ours: the message of a panic in the runtime.
     Internal(String),
     /// No error of this rank's own. An [`Outcome`](crate::Outcome) never holds it.
@@ -69,6 +72,7 @@ impl From<Box<spmd_comm::Error>> for Fault {
             spmd_comm::Error::WrongType(wrong) => Fault::WrongType(Box::new(wrong)),
             spmd_comm::Error::Mismatch(call) => Exit::Mismatch(call).into(),
             spmd_comm::Error::Stopped(wait) => Exit::Stopped(Some(wait)).into(),
+            spmd_comm::Error::Uncompiled(number) => Fault::Uncompiled(number),
         }
     }
 }

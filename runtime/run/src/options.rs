@@ -9,8 +9,10 @@ use spmd_comm::WorldRank;
 use spmd_comm::observer::Observer;
 use spmd_sched::Policy;
 
+use crate::Compiler;
+
 /// The most ranks of one process. Each takes about 8 KiB.
-pub const MAX_RANKS: usize = 1 << 20;
+pub const MAX_RANKS: usize = WorldRank::MOST_FIRST;
 
 /// How to run. The default is one rank for each core, on the standard streams.
 pub struct RunOptions {
@@ -30,6 +32,8 @@ pub struct RunOptions {
     pub give_up: Option<GiveUp>,
     /// Makes every free choice, on one worker. `--schedule S` is [`Seeded::new(S)`](crate::Seeded).
     pub policy: Option<Box<dyn Policy>>,
+    /// There has to be one if the program can spawn.
+    pub compiler: Option<Arc<dyn Compiler>>,
     /// Each makes an observer for every rank.
     pub watchers: Vec<Watcher>,
     /// Setting it stops the running program. Whoever sets it also clears it.
@@ -42,7 +46,7 @@ pub struct RunOptions {
 }
 
 pub type GiveUp = Box<dyn Fn() + Send + Sync>;
-pub type Watcher = Box<dyn Fn(WorldRank) -> Box<dyn Observer> + Send>;
+pub type Watcher = Box<dyn Fn(WorldRank) -> Box<dyn Observer> + Send + Sync>;
 
 impl Default for RunOptions {
     fn default() -> RunOptions {
@@ -56,6 +60,7 @@ impl Default for RunOptions {
             timeout: None,
             give_up: None,
             policy: None,
+            compiler: None,
             watchers: Vec::new(),
             interrupt: Arc::default(),
             stdin: Box::new(io::stdin()),

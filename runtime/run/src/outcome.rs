@@ -6,7 +6,7 @@ use spmd_comm::report::Wait;
 use spmd_comm::{Census, WorldRank};
 use spmd_sched::Cause;
 
-use crate::{Exit, Fault};
+use crate::{ByRank, Exit, Fault};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
@@ -34,8 +34,7 @@ pub enum Outcome {
 /// Where everything stood when a run was stopped.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Snapshot {
-    /// By rank in the world.
-    pub ranks: Vec<RankState>,
+    pub ranks: ByRank<RankState>,
     pub census: Census,
 }
 
@@ -70,7 +69,7 @@ impl Position {
 impl Snapshot {
     /// The ranks that failed, lowest first.
     pub fn failures(&self) -> impl Iterator<Item = (usize, &Position, &Fault)> {
-        self.ranks.iter().enumerate().filter_map(|(rank, state)| match state {
+        self.ranks.iter().filter_map(|(rank, state)| match state {
             RankState::Failed(position, fault) => Some((rank, position, &**fault)),
             _ => None,
         })
@@ -78,6 +77,12 @@ impl Snapshot {
 }
 
 impl Outcome {
+    /// Whether the run ended because a spawned program has errors.
+    pub fn is_uncompiled(&self) -> bool {
+        let Outcome::Fault(snapshot) = self else { return false };
+        snapshot.failures().any(|(.., fault)| matches!(fault, Fault::Uncompiled(_)))
+    }
+
     /// The outcome of a run in which all ranks finished.
     pub(crate) fn of_leftovers(census: Census) -> Outcome {
         match census {
@@ -90,14 +95,14 @@ impl Outcome {
     /// `ranks` still has each [`Exit`] as a failure. `census` gets the collectives that ranks were in.
     pub(crate) fn judge(
         cause: Option<Cause>,
-        mut ranks: Vec<RankState>,
+        mut ranks: ByRank<RankState>,
         census: impl FnOnce(Vec<(WorldRank, spmd_comm::report::CollectiveCall)>) -> Census,
     ) -> Outcome {
-        if ranks.iter().all(|state| *state == RankState::Finished) {
+        if ranks.values().all(|state| *state == RankState::Finished) {
             return Outcome::Success;
         }
         let (mut asked_for, mut blocked) = (None, Vec::new());
-        for (rank, state) in (0..).zip(&mut ranks) {
+        for (rank, state) in ranks.ranks().zip(ranks.values_mut()) {
             let RankState::Failed(position, fault) = state else { continue };
             let Fault::Exit(exit) = &**fault else { continue };
             let wait = match &**exit {
@@ -113,7 +118,7 @@ impl Outcome {
                 }
             };
             if let Some(Wait::Collective(call)) = &wait {
-                blocked.push((WorldRank(rank), call.clone()));
+                blocked.push((WorldRank::at(rank), call.clone()));
             }
             let position = std::mem::take(position);
             *state = match wait {
@@ -122,7 +127,7 @@ impl Outcome {
             };
         }
         let census = census(blocked);
-        census.name_holders(ranks.iter_mut().filter_map(|state| match state {
+        census.name_holders(ranks.values_mut().filter_map(|state| match state {
             RankState::Waiting(_, wait) => Some(&mut **wait),
             _ => None,
         }));

@@ -10,13 +10,18 @@ use spmd_comm::transport::Transport;
 use spmd_comm::transport::threads::Threads;
 use spmd_comm::{Census, Endpoint, WorldRank};
 use spmd_mpi::Job;
-use spmd_sched::{Cause, Config, Fiber, Network, Policy, Tasks};
+use spmd_sched::{Cause, Config, Fiber, Latecomers, Network, Policy, Tasks};
 
 use crate::console::{Input, Output};
-use crate::{Fault, GiveUp, Rank, RunOptions};
+use crate::spawned::{Cohort, Origin, SpawnedRanks};
+use crate::{Fault, GiveUp, Rank, RankState, RunOptions, Watcher};
 
 pub struct Process {
+    /// Those of the first world.
     pub ranks: Box<[Rank]>,
+    pub spawned: Vec<Arc<Cohort>>,
+    /// If the program can spawn.
+    nursery: Option<(Arc<SpawnedRanks>, Arc<Latecomers>)>,
     pub state: Arc<ProcessState>,
     pub threads: Arc<Threads>,
     network: Option<Arc<dyn Network>>,
@@ -35,10 +40,16 @@ pub struct ProcessState {
     give_up: Option<GiveUp>,
 }
 
+pub struct RankMaker {
+    state: Arc<ProcessState>,
+    watchers: Vec<Watcher>,
+    unbuffered: bool,
+}
+
 /// A program on the ranks, as the scheduler sees it.
 struct RankTasks<'a> {
     ranks: &'a [Rank],
-    program: &'a Program,
+    program: Option<&'a Program>,
     state: &'a ProcessState,
 }
 
@@ -50,7 +61,8 @@ impl Process {
     pub fn new(options: RunOptions, job: Option<&Arc<Job>>) -> Process {
         let RunOptions { args, workers, timeout, give_up, policy, interrupt, .. } = options;
         let threads = Threads::new(job.map_or(0..options.ranks, |job| job.ranks(options.ranks)));
-        let (cluster, network) = job.map(|job| job.seat(options.ranks, &threads)).unzip();
+        let (cluster, network) =
+            job.map(|job| job.seat(options.ranks, options.compiler.is_some(), &threads)).unzip();
         let output = Output::new(
             options.stdout,
             options.stderr,
@@ -61,31 +73,91 @@ impl Process {
         );
         let input = Arc::new(Input::new(options.stdin));
         let state = Arc::new(ProcessState { args, input, output, began: Instant::now(), give_up });
-        let rank = |transport: Transport| {
-            let (rank, mut endpoint) =
-                (transport.rank(), Endpoint::new(transport, options.ranks, options.unbuffered));
-            options.watchers.iter().for_each(|watcher| endpoint.add_observer(watcher(rank)));
-            Rank::new(rank.index(), endpoint, Arc::clone(&state))
+        let maker = RankMaker {
+            state: Arc::clone(&state),
+            watchers: options.watchers,
+            unbuffered: options.unbuffered,
         };
         // SAFETY: it is the only call.
-        let ranks = unsafe { threads.transports(cluster) }.map(rank).collect();
-        Process { ranks, state, threads, network, workers, timeout, policy, interrupt }
+        let transports = unsafe { threads.transports(cluster.clone()) };
+        let ranks = transports.map(|transport| maker.rank(transport, options.ranks, None)).collect();
+        let nursery = options.compiler.map(|compiler| {
+            let (threads, (count, cohorts)) = (Arc::clone(&threads), Default::default());
+            let nursery = Arc::new(SpawnedRanks { compiler, maker, threads, cluster, count, cohorts });
+            nursery.threads.set_nursery(Arc::<SpawnedRanks>::downgrade(&nursery));
+            (nursery, Arc::default())
+        });
+        Process {
+            ranks,
+            spawned: Vec::new(),
+            nursery,
+            state,
+            threads,
+            network,
+            workers,
+            timeout,
+            policy,
+            interrupt,
+        }
     }
 
-    /// Returns when every rank has ended, with what stopped them if anything did.
-    pub fn run(&mut self, program: &Program) -> Result<Option<Cause>, Fault> {
+    /// Returns when every rank has ended, with what stopped them if anything did. If it `is_one_of_many`, spawned ranks that wait when
+    /// the first ones have finished are left waiting for the next program.
+    pub fn run(&mut self, program: &Program, is_one_of_many: bool) -> Result<Option<Cause>, Fault> {
         self.ranks.iter_mut().for_each(|rank| rank.prepare(program));
+        self.endpoints().for_each(Endpoint::begin_program);
+        self.threads.begin_program();
+        self.schedule(Some(program), is_one_of_many)
+    }
+
+    pub fn has_waiting_ranks(&self) -> bool {
+        self.nursery.as_ref().is_some_and(|(_, latecomers)| latecomers.are_left())
+    }
+
+    /// Those of all ranks. One that has been left waiting has not started.
+    pub fn states(&self) -> Vec<(WorldRank, RankState)> {
+        let spawned = self.spawned.iter().flat_map(|cohort| &cohort.ranks);
+        self.ranks.iter().chain(spawned).map(|rank| (rank.id(), rank.state())).collect()
+    }
+
+    /// Releases what the ranks held when they failed, and takes spawned ones to have finished. `program` is that of the first.
+    pub fn release_leftovers(&mut self, program: Option<&Program>) {
+        let first = program.map(|program| (&self.ranks[..], program));
+        let spawned = self
+            .spawned
+            .iter_mut()
+            .filter_map(Arc::get_mut)
+            .map(|cohort| (&cohort.ranks[..], &cohort.program));
+        for (ranks, program) in first.into_iter().chain(spawned) {
+            for rank in ranks {
+                // SAFETY: no fiber has these ranks any more.
+                unsafe { rank.release_leftovers(program) };
+                rank.state.set(RankState::Finished);
+            }
+        }
+    }
+
+    /// Without a program the first ranks end at once.
+    fn schedule(
+        &mut self,
+        program: Option<&Program>,
+        keeps_latecomers: bool,
+    ) -> Result<Option<Cause>, Fault> {
         let config = Config {
             fibers: self.ranks.len(),
             workers: self.workers,
-            largest_frame: program.largest_frame(),
+            largest_frame: program.map_or(0, Program::largest_frame),
             timeout: self.timeout,
             interrupt: Some(&self.interrupt),
             policy: self.policy.as_mut(),
             network: self.network.clone(),
+            latecomers: self.nursery.as_ref().map(|(_, latecomers)| Arc::clone(latecomers)),
+            keeps_latecomers,
         };
         let tasks = RankTasks { ranks: &self.ranks, program, state: &self.state };
-        spmd_sched::run(config, &tasks).map_err(|error| {
+        let cause = spmd_sched::run(config, &tasks);
+        self.nursery.iter().for_each(|(nursery, _)| self.spawned.append(&mut nursery.cohorts.lock()));
+        cause.map_err(|error| {
             let message =
                 format!("there is no room for the stacks and threads of {} ranks: {error}", self.ranks.len());
             Fault::new(ErrorCode::OutOfMemory, message)
@@ -98,15 +170,39 @@ impl Process {
         Census::take(self.endpoints(), blocked)
     }
 
+    /// Apart from those of a cohort that has been left waiting.
     pub fn endpoints(&mut self) -> impl Iterator<Item = &mut Endpoint> {
-        self.ranks.iter_mut().map(|rank| rank.endpoint.get_mut())
+        let spawned = self.spawned.iter_mut().filter_map(Arc::get_mut).flat_map(|cohort| &mut cohort.ranks);
+        self.ranks.iter_mut().chain(spawned).map(|rank| rank.endpoint.get_mut())
+    }
+}
+
+/// Ranks that have been left waiting end as in a deadlock.
+impl Drop for Process {
+    fn drop(&mut self) {
+        if self.has_waiting_ranks() && self.schedule(None, false).is_ok() {
+            self.release_leftovers(None);
+        }
+        if self.has_waiting_ranks() {
+            // Their frames cannot be unwound.
+            std::mem::forget(self.nursery.take());
+        }
+    }
+}
+
+impl RankMaker {
+    /// `size` is that of its own world.
+    pub fn rank(&self, transport: Transport, size: usize, origin: Option<Arc<Origin>>) -> Rank {
+        let (id, mut endpoint) = (transport.rank(), Endpoint::new(transport, size, self.unbuffered));
+        self.watchers.iter().for_each(|watcher| endpoint.add_observer(watcher(id)));
+        Rank::new(id, endpoint, Arc::clone(&self.state), origin)
     }
 }
 
 impl Tasks for RankTasks<'_> {
     fn run(&self, fiber: &Fiber) {
         // SAFETY: `Process::run` has prepared the rank for this program.
-        unsafe { self.ranks[fiber.index()].run(self.program, fiber) }
+        self.program.inspect(|program| unsafe { self.ranks[fiber.position()].run(program, fiber) });
     }
 
     fn limit(&self, index: usize) -> &AtomicUsize {

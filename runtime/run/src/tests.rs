@@ -8,7 +8,7 @@ use spmd_comm::report::Wait;
 use spmd_comm::{Communicator, Epoch, SendMode};
 use spmd_value::{Array, Handle, ValueRef, descriptors};
 
-use crate::{Fault, Outcome, Rank, RankState, RunOptions, World, run};
+use crate::{Fault, Outcome, Rank, RankState, RunOptions, World, WorldRank, run};
 
 /// A program whose body gets its rank and `world`.
 macro_rules! program {
@@ -63,9 +63,13 @@ fn ordered_output_is_labelled_and_survives_a_fault() {
     let sink = Sink::default();
     let options = RunOptions { label: true, ordered: true, stdout: Box::new(sink.clone()), ..options(2) };
     let program = program!(|rank, world| {
-        rank.process.output.print(rank.index(), "a\nb")?;
+        rank.process.output.print(rank.id(), "a\nb")?;
         barrier(rank, world)?;
-        if rank.index() == 1 { Err(Fault::new(ErrorCode::Assertion, "no")) } else { barrier(rank, world) }
+        if rank.id().index() == 1 {
+            Err(Fault::new(ErrorCode::Assertion, "no"))
+        } else {
+            barrier(rank, world)
+        }
     });
     let Outcome::Fault(snapshot) = run(program, options) else { panic!("no fault") };
     assert_eq!(snapshot.failures().map(|(rank, ..)| rank).collect::<Vec<_>>(), [1]);
@@ -77,7 +81,7 @@ fn a_closed_pipe_ends_endless_printing() {
     let (reader, writer) = io::pipe().unwrap();
     drop(reader);
     let program = program!(|rank, _world| loop {
-        rank.process.output.print(0, "yes")?;
+        rank.process.output.print(WorldRank(0), "yes")?;
     });
     assert_eq!(run(program, RunOptions { stdout: Box::new(writer), ..options(2) }), Outcome::ClosedPipe);
 }
@@ -89,7 +93,7 @@ fn input_comes_line_by_line() {
         RunOptions { stdin: Box::new(&b"one\r\n\nlast"[..]), stdout: Box::new(sink.clone()), ..options(1) };
     let program = program!(|rank, _world| {
         while let Some(line) = rank.process.input.line(rank.fiber(), || ())? {
-            rank.process.output.print(0, &format!("<{line}>"))?;
+            rank.process.output.print(WorldRank(0), &format!("<{line}>"))?;
         }
         Ok(())
     });
@@ -101,7 +105,7 @@ fn input_comes_line_by_line() {
 fn a_mismatch_has_every_side() {
     for size in [2, 20] {
         let program = program!(|rank, world| {
-            if rank.index() == 0 {
+            if rank.id().index() == 0 {
                 rank.communicate(|caller| {
                     caller.run(world, world.allgather(1.into())?, descriptors::ints())
                 })?;
@@ -139,7 +143,7 @@ fn a_world_goes_on_after_a_deadlock_with_the_messages_from_before() {
         assert_eq!(world.run(program!(|rank, world| send_to_zero(rank, world, 1))), Outcome::Success);
         let stuck = program!(|rank, world| {
             send_to_zero(rank, world, 2)?;
-            if rank.index() == 1 { Ok(()) } else { barrier(rank, world) }
+            if rank.id().index() == 1 { Ok(()) } else { barrier(rank, world) }
         });
         assert!(matches!(world.run(stuck), Outcome::Deadlock(_)));
         assert_eq!(world.run(program!(|rank, world| barrier(rank, world))), Outcome::Success);
@@ -149,7 +153,7 @@ fn a_world_goes_on_after_a_deadlock_with_the_messages_from_before() {
 
 #[test]
 fn a_finished_rank_still_matches_its_posted_receive() {
-    let program = program!(|rank, world| Ok(rank.communicate(|caller| match rank.index() {
+    let program = program!(|rank, world| Ok(rank.communicate(|caller| match rank.id().index() {
         0 => caller.irecv(world, 1, 0, descriptors::int()).map(drop),
         _ => caller.send(world, 1.into(), Some(0), 0, SendMode::Synchronous),
     })?));

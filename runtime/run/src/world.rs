@@ -16,7 +16,7 @@ pub struct World {
 pub fn run(program: Program, options: RunOptions) -> Outcome {
     let live_before = spmd_value::live_objects();
     let mut world = World::new(options);
-    let mut outcome = match world.run(program) {
+    let mut outcome = match world.carry_out(program, false) {
         Outcome::Success => Outcome::of_leftovers(world.census()),
         other => other,
     };
@@ -43,25 +43,38 @@ impl World {
     ///
     /// If it does not succeed, the messages that it sent and nobody received, its requests, its open epochs, the files
     /// that it opened and every incomplete collective are withdrawn, so that the next program can use all communicators and windows.
+    /// Spawned ranks end then too. Otherwise those that wait when the first ranks have finished go on with the next program.
     pub fn run(&mut self, program: Program) -> Outcome {
+        self.carry_out(program, true)
+    }
+
+    /// Whether there are such ranks.
+    pub fn has_waiting_ranks(&self) -> bool {
+        self.process.has_waiting_ranks()
+    }
+
+    fn carry_out(&mut self, program: Program, is_one_of_many: bool) -> Outcome {
         let process = &mut self.process;
-        let cause = match process.run(&program) {
+        let cause = match process.run(&program, is_one_of_many) {
             Ok(cause) => cause,
             Err(fault) => return Outcome::Refused(fault),
         };
         let written = process.state.output.finish();
-        let states = process.ranks.iter().map(|rank| rank.state.take()).collect();
-        match (Outcome::judge(cause, states, |blocked| process.census(blocked)), written) {
+        let outcome = match process.has_waiting_ranks() {
+            true => Outcome::Success,
+            false => Outcome::judge(cause, process.states().into_iter().collect(), |blocked| {
+                process.census(blocked)
+            }),
+        };
+        match (outcome, written) {
             (Outcome::Success, Ok(())) => Outcome::Success,
             (Outcome::Success, Err(Fault::Exit(_))) => Outcome::ClosedPipe,
             (Outcome::Success, Err(fault)) => Outcome::Refused(fault),
             (failure, _) => {
                 process.endpoints().for_each(Endpoint::recover);
                 // SAFETY: every fiber has ended.
-                unsafe {
-                    process.threads.recover();
-                    process.ranks.iter().for_each(|rank| rank.release_leftovers(&program));
-                }
+                unsafe { process.threads.recover() };
+                process.release_leftovers(Some(&program));
                 failure
             }
         }

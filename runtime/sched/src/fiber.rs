@@ -30,7 +30,7 @@ const NAP: Duration = Duration::from_millis(1);
 /// The running fiber's handle on the scheduler.
 pub struct Fiber<'a> {
     index: usize,
-    pool: &'a Arc<Pool>,
+    position: usize,
     yielder: &'a Yielder<Resumption, Suspension>,
     worker: Cell<Resumption>,
     limit: &'a AtomicUsize,
@@ -59,8 +59,13 @@ pub enum Interruption {
 }
 
 impl Fiber<'_> {
-    pub fn index(&self) -> usize {
-        self.index
+    /// Among the fibers of its [`Tasks`].
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
+    pub fn scheduler(&self) -> Scheduler {
+        Scheduler(Arc::clone(self.worker().owner))
     }
 
     /// Waits until `ready` gives something. Whoever makes it do so has to [`wake`](Self::wake) this fiber.
@@ -79,7 +84,7 @@ impl Fiber<'_> {
 
     /// A new one, which wakes this fiber.
     pub fn signal(&self) -> Signal {
-        Signal::new(Scheduler(Arc::clone(self.pool)), self.pool.first + self.index)
+        Signal::new(self.scheduler(), self.pool().number_of(self.index))
     }
 
     /// As [`wait`](Self::wait), for a fiber that could also go on. `ready` is told whenever the run has stalled or seems
@@ -88,7 +93,7 @@ impl Fiber<'_> {
         if let Some(result) = self.spin(|| ready(None)) {
             return Ok(result);
         }
-        let stalls = &self.pool.stalls;
+        let stalls = &self.pool().stalls;
         stalls.listen(self.index);
         let result = self.park_until(Phase::WindingDown, || ready(stalls.hear(self.index)));
         stalls.leave(self.index);
@@ -98,7 +103,7 @@ impl Fiber<'_> {
     /// Says that the fiber may be in a loop that waits for another, which is evidence of this stall.
     #[inline]
     pub fn note_poll(&self, evidence: Stall) {
-        self.pool.stalls.note_poll(self.index, evidence);
+        self.pool().stalls.note_poll(self.index, evidence);
     }
 
     /// As [`wait`](Self::wait), but gives `None` once `time` has passed.
@@ -114,7 +119,7 @@ impl Fiber<'_> {
         if self.scripted {
             self.yield_now()?;
         } else if let Some(deadline) = deadline {
-            self.pool.alarms.set(deadline, self.index);
+            self.pool().alarms.set(deadline, self.index);
         }
         self.wait_for_event(|| ready().map(Some).or_else(|| is_late().then_some(None)))
     }
@@ -129,7 +134,7 @@ impl Fiber<'_> {
         mut meanwhile: impl FnMut(),
     ) -> Result<io::Result<T>, Stopped> {
         let (sender, receiver) = mpsc::sync_channel(1);
-        let (pool, index, scripted) = (Arc::clone(self.pool), self.index, self.scripted);
+        let (pool, index, scripted) = (self.scheduler().0, self.index, self.scripted);
         let job = move || {
             if sender.send(call()).is_ok() && !scripted {
                 pool.wake([index]);
@@ -155,7 +160,7 @@ impl Fiber<'_> {
             return self.on_worker_stack(call);
         }
         let (sender, receiver) = mpsc::sync_channel(1);
-        let (pool, index) = (Arc::clone(self.pool), self.index);
+        let (pool, index) = (self.scheduler().0, self.index);
         let job = move || {
             let _ = sender.send(catch_unwind(AssertUnwindSafe(call)));
             pool.wake([index]);
@@ -179,8 +184,8 @@ impl Fiber<'_> {
     /// As [`wake`](Self::wake), where a `SeqCst` fence has come since their conditions were made true.
     #[inline]
     pub fn wake_after_fence(&self, fibers: impl IntoIterator<Item = usize>) {
-        for fiber in fibers.into_iter().map(|fiber| fiber - self.pool.first) {
-            if self.pool.parking[fiber].wake() {
+        for fiber in fibers.into_iter().map(|fiber| self.pool().index_of(fiber)) {
+            if self.pool().parking[fiber].wake() {
                 self.worker().admit(fiber);
             }
         }
@@ -251,7 +256,7 @@ impl Fiber<'_> {
     /// Stops the run, but lets the others go on for a moment, each until it would wait. Those about to print
     /// or to fail in the same way still do, so what a failed run shows hardly depends on timing.
     pub fn wind_down(&self) {
-        self.pool.stop(Cause::Asked, Phase::WindingDown);
+        self.pool().stop(Cause::Asked, Phase::WindingDown);
     }
 
     /// For a long call that cannot poll: fails once the run is to stop at once, and from then on.
@@ -262,7 +267,7 @@ impl Fiber<'_> {
 
     /// Stops the run at once.
     pub fn halt(&self) {
-        self.pool.stop(Cause::Asked, Phase::Halted);
+        self.pool().stop(Cause::Asked, Phase::Halted);
     }
 
     /// Runs `kernel`, which must not wait or yield, on the worker's large stack.
@@ -286,14 +291,15 @@ impl Fiber<'_> {
 
     pub(crate) fn live(
         index: usize,
+        position: usize,
         stack_limit: usize,
-        pool: &Arc<Pool>,
         tasks: &dyn Tasks,
         yielder: &Yielder<Resumption, Suspension>,
         worker: Resumption,
     ) {
-        let (limit, worker, polls) = (tasks.limit(index), Cell::new(worker), Cell::new(0));
-        let mut fiber = Fiber { index, pool, yielder, worker, limit, stack_limit, scripted: false, polls };
+        let (limit, worker, polls) = (tasks.limit(position), Cell::new(worker), Cell::new(0));
+        let mut fiber =
+            Fiber { index, position, yielder, worker, limit, stack_limit, scripted: false, polls };
         fiber.scripted = fiber.worker().is_scripted();
         // Under a policy the limit stays raised, so that every poll is counted.
         limit.store(if fiber.scripted { usize::MAX } else { stack_limit }, SeqCst);
@@ -320,11 +326,11 @@ impl Fiber<'_> {
         let worker = self.worker();
         let rivals = worker.rivals();
         *spent += 1 + rivals;
-        if let (Some(network), 0) = (&self.pool.network, rivals) {
+        if let (Some(network), 0) = (&self.pool().network, rivals) {
             network.poll();
             return *spent <= PATIENCE && !network.is_crowded();
         }
-        if *spent > PATIENCE || !self.pool.is_parallel {
+        if *spent > PATIENCE || !self.pool().is_parallel {
             return false;
         }
         if rivals == 0 {
@@ -343,8 +349,8 @@ impl Fiber<'_> {
 
     #[inline(never)]
     fn park_until<T>(&self, end: Phase, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
-        let parking = &self.pool.parking[self.index];
         loop {
+            let parking = &self.pool().parking[self.index];
             parking.prepare();
             if let Some(result) = ready().map(Ok).or_else(|| self.check(end).err().map(Err)) {
                 parking.cancel();
@@ -368,21 +374,27 @@ impl Fiber<'_> {
                 thread::sleep(NAP);
             }
         }
-        self.pool.expects_event[self.index].store(true, Relaxed);
-        let result = self.pool.idle.expect_event(|| self.park_until(Phase::WindingDown, ready));
-        self.pool.expects_event[self.index].store(false, Relaxed);
+        self.pool().expects_event[self.index].store(true, Relaxed);
+        let result = self.pool().idle.expect_event(|| self.park_until(Phase::WindingDown, ready));
+        self.pool().expects_event[self.index].store(false, Relaxed);
         result
     }
 
     #[inline]
     fn check(&self, phase: Phase) -> Result<(), Stopped> {
-        if self.pool.has_reached(phase) { Err(Stopped) } else { Ok(()) }
+        if self.pool().has_reached(phase) { Err(Stopped) } else { Ok(()) }
     }
 
     /// Never inlined, so that the stack pointer is that of a frame which does nothing else.
     #[inline(never)]
     fn switch(&self, why: Switch) {
         self.worker.set(self.yielder.suspend(Suspension { why, stack_pointer: spmd_os::stack_pointer() }));
+    }
+
+    /// A latecomer that has parked may go on in another run, unless its wait is by choice or for an event.
+    #[inline]
+    fn pool(&self) -> &Pool {
+        self.worker().pool
     }
 
     #[inline]

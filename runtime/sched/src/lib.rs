@@ -10,15 +10,18 @@ mod fiber;
 mod frames;
 mod huddle;
 mod idle;
+mod latecomers;
 #[cfg(test)]
 mod model;
 mod monitor;
 mod network;
 mod park;
+mod per_fiber;
 mod policy;
 mod pool;
 mod run;
 mod runner;
+mod scheduler;
 mod stacks;
 mod stall;
 #[cfg(test)]
@@ -26,10 +29,12 @@ mod tests;
 mod worker;
 
 pub use fiber::{Fiber, FiberSet, Interruption, Stopped};
+pub use latecomers::Latecomers;
 pub use monitor::BETWEEN_SUSPICIONS;
-pub use network::{Network, Scheduler, Signal};
+pub use network::{Network, Signal};
 pub use policy::{Choice, Policy, Seeded};
 pub use run::{Cause, Config, Tasks, cores, run};
+pub use scheduler::Scheduler;
 pub use stall::Stall;
 
 /// What the model-checked modules synchronise with. `model` compiles them again with loom's twins.

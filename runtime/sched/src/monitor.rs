@@ -112,7 +112,13 @@ fn end_slices(pool: &Pool, tasks: &dyn Tasks) {
     for (index, worker) in pool.workers.iter().enumerate() {
         let fiber = worker.activity.running.load(Relaxed);
         if fiber != NOBODY {
-            tasks.limit(fiber).store(usize::MAX, SeqCst);
+            let raise = |tasks: &dyn Tasks, index| tasks.limit(index).store(usize::MAX, SeqCst);
+            match pool.latecomer(fiber) {
+                Some(late) => {
+                    late.cohort.lock().iter().for_each(|cohort| raise(&*cohort.tasks, late.position))
+                }
+                None => raise(tasks, fiber),
+            }
             if worker.has_queue() {
                 pool.offer_work(index);
             }

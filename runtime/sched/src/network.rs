@@ -4,12 +4,11 @@
 //! a run with a network never finds a stall by itself: the network does that, among all its processes.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, fence};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::task::{Wake, Waker};
 
-use crate::pool::{Phase, Pool, Task};
-use crate::{Cause, Stall};
+use crate::Scheduler;
 
 pub trait Network: Send + Sync {
     /// How many fibers the processes before this one have. Fibers are woken by their numbers among all.
@@ -31,10 +30,6 @@ pub trait Network: Send + Sync {
     fn attend(&self, has_work: &mut dyn FnMut() -> bool, is_idle: &dyn Fn() -> bool);
 }
 
-/// A network's handle on the run. The network has to keep these calls from overlapping a test of `is_idle`.
-#[derive(Clone)]
-pub struct Scheduler(pub(crate) Arc<Pool>);
-
 /// Lets a future wake a fiber, which can then tell that it has to poll.
 pub struct Signal {
     flag: Arc<Flag>,
@@ -45,51 +40,6 @@ struct Flag {
     is_raised: AtomicBool,
     scheduler: Scheduler,
     fiber: usize,
-}
-
-impl Scheduler {
-    #[inline]
-    pub fn wake(&self, fiber: usize) {
-        let (pool, fiber) = (&self.0, fiber - self.0.first);
-        fence(SeqCst);
-        if pool.parking[fiber].wake() {
-            pool.send(pool.home(fiber), Task::Resume(fiber));
-        }
-    }
-
-    /// Tells the fibers that wait by choice.
-    pub fn announce(&self, stall: Stall) {
-        self.0.wake(self.0.stalls.announce(stall));
-    }
-
-    pub fn has_waits_by_choice(&self) -> bool {
-        self.0.stalls.has_listeners()
-    }
-
-    /// How many waits by choice have ended. Nothing need have arrived for that.
-    pub fn choices_made(&self) -> u64 {
-        self.0.stalls.departures()
-    }
-
-    /// The stall to suspect, if some fibers have polled since the last suspicion and all the others wait.
-    pub fn suspect(&self) -> Option<Stall> {
-        let Pool { stalls, .. } = &*self.0;
-        stalls.has_polls().then(|| stalls.suspect(|fiber| self.0.is_idle(fiber)))?
-    }
-
-    /// As [`Fiber::wind_down`](crate::Fiber::wind_down).
-    pub fn wind_down(&self) {
-        self.0.stop(Cause::Asked, Phase::WindingDown);
-    }
-
-    pub fn is_stopping(&self) -> bool {
-        self.0.has_reached(Phase::WindingDown)
-    }
-
-    /// Every fiber of every process waits for another.
-    pub fn declare_deadlock(&self) {
-        self.0.stop(Cause::Deadlock, Phase::Deadlocked);
-    }
 }
 
 impl Signal {

@@ -12,33 +12,43 @@ use parking_lot::Mutex;
 use crate::contention::Contention;
 use crate::huddle::Huddle;
 use crate::idle::Idle;
+use crate::latecomers::Latecomer;
 use crate::monitor::Alarms;
 use crate::park::Parking;
+use crate::per_fiber::PerFiber;
 use crate::stall::Stalls;
-use crate::{Cause, FiberSet, Network, cores};
+use crate::{Cause, FiberSet, Latecomers, Network, cores};
 
 /// The `running` of a worker that runs no fiber.
 pub const NOBODY: usize = usize::MAX;
 
+/// Here a fiber is known by its index: first come those that the run began with, and then the latecomers.
 pub struct Pool {
-    pub parking: Box<[Parking]>,
+    /// How many it began with.
+    pub fibers: usize,
+    pub latecomers: Arc<Latecomers>,
+    pub parking: PerFiber<Parking>,
     pub workers: Box<[WorkerState]>,
     pairs: Box<[CachePadded<Pair>]>,
     pub idle: Idle,
     pub alarms: Alarms,
     pub stalls: Stalls,
     /// For each fiber, whether it waits for a timer or a blocking call, and whether it has ended.
-    pub expects_event: Box<[AtomicBool]>,
-    has_ended: Box<[AtomicBool]>,
+    pub expects_event: PerFiber<AtomicBool>,
+    has_ended: PerFiber<AtomicBool>,
     /// Whether there are several workers, and a core for each.
     pub is_parallel: bool,
+    /// As [`Config::keeps_latecomers`](crate::Config).
+    pub keeps_latecomers: bool,
     /// The workers that are awake and looking for work to steal.
     pub thieves: CachePadded<AtomicUsize>,
     pub network: Option<Arc<dyn Network>>,
     /// The number by which fiber 0 is woken.
-    pub first: usize,
+    first: usize,
     /// Held by the idle worker that attends to the network.
     pub attendance: CachePadded<Mutex<()>>,
+    /// Whether the network may bring more fibers, which counts as one that is unfinished.
+    is_open: AtomicBool,
     unfinished: CachePadded<AtomicUsize>,
     phase: AtomicU8,
     cause: OnceLock<Cause>,
@@ -89,16 +99,24 @@ pub enum Phase {
 
 impl Pool {
     /// Also gives each worker's queue, with its share of the fibers in it.
-    pub fn new(fibers: usize, workers: usize, network: Option<Arc<dyn Network>>) -> (Pool, Vec<Queue<Task>>) {
+    pub fn new(
+        fibers: usize,
+        workers: usize,
+        network: Option<Arc<dyn Network>>,
+        latecomers: Option<Arc<Latecomers>>,
+    ) -> (Pool, Vec<Queue<Task>>) {
         let queues: Vec<_> = (0..workers).map(|_| Queue::new_fifo()).collect();
         let worker = |queue: &Queue<Task>| WorkerState {
             inbox: Injector::new(),
             stealer: queue.stealer(),
             activity: Activity { running: NOBODY.into(), turns: 0.into(), operations: 0.into() }.into(),
         };
-        let flags = || (0..fibers).map(|_| AtomicBool::new(false)).collect();
+        let flags = || PerFiber::new(fibers, AtomicBool::default);
+        let is_open = network.is_some() && latecomers.is_some();
         let pool = Pool {
-            parking: (0..fibers).map(|_| Parking::default()).collect(),
+            fibers,
+            latecomers: latecomers.unwrap_or_default(),
+            parking: PerFiber::new(fibers, Parking::default),
             workers: queues.iter().map(worker).collect(),
             pairs: (0..workers.div_ceil(2)).map(|_| CachePadded::default()).collect(),
             idle: Idle::new(workers),
@@ -108,28 +126,69 @@ impl Pool {
             has_ended: flags(),
             is_parallel: (2..=cores()).contains(&workers)
                 && !network.as_ref().is_some_and(|network| network.is_crowded()),
+            keeps_latecomers: false,
             first: network.as_ref().map_or(0, |network| network.first_fiber()),
             network,
             attendance: CachePadded::default(),
             thieves: CachePadded::default(),
-            unfinished: AtomicUsize::new(fibers).into(),
+            is_open: is_open.into(),
+            unfinished: AtomicUsize::new(fibers + usize::from(is_open)).into(),
             phase: AtomicU8::new(Phase::Running as u8),
             cause: OnceLock::new(),
         };
         (0..fibers).for_each(|fiber| queues[pool.home(fiber)].push(Task::Resume(fiber)));
+        for fiber in fibers..fibers + pool.latecomers.count() {
+            pool.grow();
+            match pool.latecomer(fiber).is_some_and(Latecomer::is_left) {
+                true => pool.start([fiber].into_iter()),
+                false => pool.has_ended[fiber].store(true, Relaxed),
+            }
+        }
         (pool, queues)
+    }
+
+    /// Makes room for one more fiber. Whoever goes through all the stalls looks into the other tables too.
+    pub fn grow(&self) {
+        self.expects_event.push(false.into());
+        self.has_ended.push(false.into());
+        self.parking.push(Parking::default());
+        self.stalls.grow();
+    }
+
+    pub fn start(&self, fibers: impl ExactSizeIterator<Item = usize>) {
+        let more = |unfinished: usize| (unfinished > 0).then(|| unfinished + fibers.len());
+        if self.unfinished.fetch_update(AcqRel, Relaxed, more).is_ok() {
+            self.idle.visit(|| fibers.for_each(|fiber| self.send(self.home(fiber), Task::Resume(fiber))));
+        }
+    }
+
+    #[inline]
+    pub fn latecomer(&self, fiber: usize) -> Option<&Latecomer> {
+        Some(self.latecomers.get(fiber.checked_sub(self.fibers)?))
+    }
+
+    /// The fiber that is woken by this number.
+    #[inline(always)]
+    pub fn index_of(&self, number: usize) -> usize {
+        let fiber = number - self.first;
+        if fiber < self.fibers { fiber } else { self.fibers + self.latecomers.find(number) }
+    }
+
+    pub fn number_of(&self, fiber: usize) -> usize {
+        self.latecomer(fiber).map_or(self.first + fiber, |latecomer| latecomer.number)
     }
 
     /// The worker that a fiber starts on and returns to when woken, so that neighbours stay together.
     #[inline]
     pub fn home(&self, fiber: usize) -> usize {
-        let own = fiber * self.workers.len() / self.parking.len();
+        let workers = self.workers.len();
+        let own = if fiber < self.fibers { fiber * workers / self.fibers } else { fiber % workers };
         if own % 2 == 1 && self.pair(own).huddle.is_on() { own - 1 } else { own }
     }
 
     /// The first fiber whose home, outside a huddle, is this worker or a later one.
     pub fn first_at(&self, worker: usize) -> usize {
-        (worker * self.parking.len()).div_ceil(self.workers.len())
+        (worker * self.fibers).div_ceil(self.workers.len())
     }
 
     #[inline]
@@ -183,6 +242,7 @@ impl Pool {
         if before < phase as u8 {
             self.alarms.ring();
         }
+        self.close();
     }
 
     #[inline]
@@ -197,7 +257,28 @@ impl Pool {
     /// Counts a fiber that has ended.
     pub fn retire(&self, fiber: usize) {
         self.has_ended[fiber].store(true, Relaxed);
-        if self.unfinished.fetch_sub(1, AcqRel) == 1 {
+        self.latecomer(fiber).inspect(|latecomer| drop(latecomer.cohort.lock().take()));
+        self.count_down(1);
+    }
+
+    pub fn is_vacant(&self) -> bool {
+        self.is_open.load(SeqCst) && self.unfinished() == 1
+    }
+
+    pub fn close(&self) {
+        if self.is_open.swap(false, SeqCst) {
+            self.count_down(1);
+        }
+    }
+
+    /// Every fiber waits. Ends the run if they are all latecomers, and says whether it has.
+    pub fn leave_latecomers(&self) -> bool {
+        let are_alone = self.has_ended.iter().take(self.fibers).all(|has_ended| has_ended.load(Relaxed));
+        are_alone.then(|| self.count_down(self.unfinished())).is_some()
+    }
+
+    fn count_down(&self, fibers: usize) {
+        if self.unfinished.fetch_sub(fibers, AcqRel) == fibers {
             self.idle.finish();
             self.alarms.ring();
         }
@@ -230,7 +311,7 @@ mod tests {
 
     #[test]
     fn a_stencil_on_64_workers_keeps_half_of_them_even_if_every_pair_huddles() {
-        let (pool, _) = Pool::new(128, 64, None);
+        let (pool, _) = Pool::new(128, 64, None, None);
         pool.pairs.iter().for_each(|pair| pair.huddle.set(true));
         let mut loads = [0; 64];
         (0..128).for_each(|fiber| loads[pool.home(fiber)] += 1);

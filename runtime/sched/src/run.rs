@@ -11,14 +11,14 @@ use spmd_os::NumaNodes;
 use crate::pool::Pool;
 use crate::runner::Runner;
 use crate::stacks::Stacks;
-use crate::{Fiber, Network, Policy, Scheduler, monitor};
+use crate::{Fiber, Latecomers, Network, Policy, Scheduler, monitor};
 
 /// Large kernels run on it.
 pub const WORKER_STACK: usize = 8 << 20;
 
-/// What the fibers do.
+/// What some fibers do: those that a run begins with, or a cohort of latecomers. Indexes count among those.
 pub trait Tasks: Sync {
-    /// The whole life of the fiber `fiber.index()`. It may go on on another thread after any wait or yield,
+    /// The whole life of the fiber `fiber.position()`. It may go on on another thread after any wait or yield,
     /// so it must hold neither a lock nor the address of a thread-local across one. Its stack may be
     /// lent to another fiber meanwhile, so nothing else may look into its frames.
     fn run(&self, fiber: &Fiber);
@@ -38,7 +38,7 @@ pub trait Tasks: Sync {
 pub struct Config<'a> {
     /// At least 1.
     pub fibers: usize,
-    /// No more are started than there are fibers, and only one with a policy.
+    /// No more are started than there can be fibers, and only one with a policy.
     pub workers: usize,
     /// How far below its limit a fiber's stack pointer may be when it polls.
     pub largest_frame: usize,
@@ -47,6 +47,10 @@ pub struct Config<'a> {
     pub interrupt: Option<&'a AtomicBool>,
     pub policy: Option<&'a mut Box<dyn Policy>>,
     pub network: Option<Arc<dyn Network>>,
+    /// If fibers may be [enrolled](Scheduler::enrol). Those that an earlier run with as many `fibers` has left go on.
+    pub latecomers: Option<Arc<Latecomers>>,
+    /// Whether latecomers that wait when all the others have ended are left so, and are no deadlock.
+    pub keeps_latecomers: bool,
 }
 
 /// Why a run was stopped.
@@ -70,11 +74,13 @@ pub fn cores() -> usize {
 ///
 /// It fails if the system has no room for the stacks or the threads. A fiber's panic is passed on.
 pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
-    let Config { fibers, workers, largest_frame, timeout, interrupt, mut policy, network } = config;
+    let Config { fibers, workers, largest_frame, timeout, interrupt, mut policy, network, .. } = config;
     let scripted = policy.is_some();
-    let workers = if scripted { 1 } else { workers.clamp(1, fibers) };
+    let most_fibers = if config.latecomers.is_some() { usize::MAX } else { fibers };
+    let workers = if scripted { 1 } else { workers.clamp(1, most_fibers) };
     let stacks = Stacks::new(fibers, workers, largest_frame)?;
-    let (pool, queues) = Pool::new(fibers, workers, network);
+    let (mut pool, queues) = Pool::new(fibers, workers, network, config.latecomers);
+    pool.keeps_latecomers = config.keeps_latecomers;
     let pool = Arc::new(pool);
     let shared = Runner::new(&pool, &stacks, tasks);
     let nodes = NumaNodes::for_workers(workers);
@@ -102,6 +108,9 @@ pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
     });
     pool.network.iter().for_each(|network| network.attach(None));
     started?;
+    if !pool.keeps_latecomers {
+        pool.latecomers.dismiss();
+    }
     if let Some(payload) = shared.into_panic() {
         panic::resume_unwind(payload);
     }

@@ -44,7 +44,7 @@ pub type Resumption = *const Worker<'static>;
 
 #[derive(Default)]
 #[repr(align(64))]
-struct FiberSlot {
+pub struct FiberSlot {
     /// Empty before a fiber's start and after its end.
     coroutine: UnsafeCell<Option<Coroutine<Resumption, Suspension, (), Stack>>>,
     frames: UnsafeCell<Frames>,
@@ -53,10 +53,12 @@ struct FiberSlot {
 // SAFETY: a fiber's index is in at most one queue or worker at a time, and only that worker touches its slot.
 // `Tasks::run` is told to keep nothing on its stack that is tied to a thread.
 unsafe impl Sync for FiberSlot {}
+// SAFETY: as above.
+unsafe impl Send for FiberSlot {}
 
 impl<'a> Runner<'a> {
     pub fn new(pool: &'a Arc<Pool>, stacks: &'a Stacks, tasks: &'a dyn Tasks) -> Runner<'a> {
-        let slots = pool.parking.iter().map(|_| FiberSlot::default()).collect();
+        let slots = (0..pool.fibers).map(|_| FiberSlot::default()).collect();
         Runner { pool, stacks, tasks, slots, gate: Mutex::new(false), panic: OnceLock::new() }
     }
 
@@ -91,7 +93,7 @@ impl<'a> Runner<'a> {
 
     #[inline(always)]
     fn resume(&self, index: usize, worker: &Worker) -> Switch {
-        if self.stacks.are_shared() {
+        if self.stacks.are_shared() && index < self.slots.len() {
             return self.resume_on_shared_stack(index, worker);
         }
         self.switch_to(index, worker).map_or(Switch::Exit, |suspension| suspension.why)
@@ -115,17 +117,11 @@ impl<'a> Runner<'a> {
     #[inline(always)]
     fn switch_to(&self, index: usize, worker: &Worker) -> Option<Suspension> {
         // SAFETY: this worker took the fiber from a queue, so the slot is its alone.
-        let slot = unsafe { &mut *self.slots[index].coroutine.get() };
+        let slot = unsafe { &mut *self.slot(index).coroutine.get() };
         if slot.is_none() && self.pool.has_reached(Phase::Halted) {
             return None;
         }
-        let coroutine = slot.get_or_insert_with(|| {
-            let stack = self.stacks.take(index);
-            let (limit, pool, tasks) = (stack.limit, self.pool, self.tasks);
-            let body = move |yielder: &_, worker| Fiber::live(index, limit, pool, tasks, yielder, worker);
-            // SAFETY: the workers go on until every coroutine has ended, and what they borrow outlives them.
-            unsafe { Coroutine::with_stack_unchecked(stack, body) }
-        });
+        let coroutine = slot.get_or_insert_with(|| self.begin(index));
         match catch_unwind(AssertUnwindSafe(|| coroutine.resume(std::ptr::from_ref(worker).cast()))) {
             // SAFETY: whoever calls `Fiber::exit` promises that no frame needs to be dropped.
             Ok(CoroutineResult::Yield(Suspension { why: Switch::Exit, .. })) => unsafe {
@@ -140,5 +136,27 @@ impl<'a> Runner<'a> {
         }
         *slot = None;
         None
+    }
+
+    #[inline(always)]
+    fn slot(&self, index: usize) -> &FiberSlot {
+        self.slots.get(index).unwrap_or_else(|| &self.pool.latecomers.get(index - self.slots.len()).slot)
+    }
+
+    #[inline(never)]
+    fn begin(&self, index: usize) -> Coroutine<Resumption, Suspension, (), Stack> {
+        let (stacks, tasks, position): (_, &dyn Tasks, _) = match self.pool.latecomer(index) {
+            None => (self.stacks, self.tasks, index),
+            Some(latecomer) => {
+                let cohort = latecomer.cohort.lock().as_ref().map(Arc::as_ptr).expect("it has not ended");
+                // SAFETY: the latecomer keeps its cohort until it has ended.
+                unsafe { (&(*cohort).stacks, &*(*cohort).tasks, latecomer.position) }
+            }
+        };
+        let stack = stacks.take(position);
+        let limit = stack.limit;
+        let body = move |yielder: &_, worker| Fiber::live(index, position, limit, tasks, yielder, worker);
+        // SAFETY: a fiber that borrows from this run ends in it.
+        unsafe { Coroutine::with_stack_unchecked(stack, body) }
     }
 }

@@ -5,6 +5,7 @@
 
 use super::sync::atomic::Ordering::{Relaxed, SeqCst};
 use super::sync::atomic::{AtomicU8, AtomicUsize};
+use crate::per_fiber::PerFiber;
 
 /// How sure it is that a run cannot go on unless a fiber gives up a wait of its own choosing.
 ///
@@ -29,9 +30,9 @@ pub enum Stall {
 /// The fibers of a run that wait by choice, and what the others are doing.
 pub struct Stalls {
     /// For each fiber: `ABSENT`, `LISTENING`, or the surest [`Stall`] that it has yet to hear of.
-    news: Box<[AtomicU8]>,
+    news: PerFiber<AtomicU8>,
     /// For each fiber: the surest stall that its polls are evidence of since the last suspicion, or 0.
-    polls: Box<[AtomicU8]>,
+    polls: PerFiber<AtomicU8>,
     listeners: AtomicUsize,
     /// The last certain stall that was announced, or 0 if a listener has left since.
     round: AtomicU8,
@@ -50,7 +51,7 @@ impl Stall {
 
 impl Stalls {
     pub fn new(fibers: usize) -> Stalls {
-        let each = |code| (0..fibers).map(|_| AtomicU8::new(code)).collect();
+        let each = |code| PerFiber::new(fibers, || AtomicU8::new(code));
         Stalls {
             news: each(ABSENT),
             polls: each(0),
@@ -58,6 +59,12 @@ impl Stalls {
             round: AtomicU8::new(0),
             departures: AtomicUsize::new(0),
         }
+    }
+
+    /// Makes room for one more fiber.
+    pub fn grow(&self) {
+        self.news.push(AtomicU8::new(ABSENT));
+        self.polls.push(AtomicU8::new(0));
     }
 
     /// The fiber begins a wait of its own choosing.

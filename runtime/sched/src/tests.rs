@@ -11,7 +11,7 @@ struct Closure<F>(Vec<AtomicUsize>, F);
 
 impl<F: Fn(&Fiber, &AtomicUsize) + Sync> Tasks for Closure<F> {
     fn run(&self, fiber: &Fiber) {
-        self.1(fiber, &self.0[fiber.index()]);
+        self.1(fiber, &self.0[fiber.position()]);
     }
 
     fn limit(&self, index: usize) -> &AtomicUsize {
@@ -20,7 +20,17 @@ impl<F: Fn(&Fiber, &AtomicUsize) + Sync> Tasks for Closure<F> {
 }
 
 fn config<'a>(fibers: usize, workers: usize) -> Config<'a> {
-    Config { fibers, workers, largest_frame: 0, timeout: None, interrupt: None, network: None, policy: None }
+    Config {
+        fibers,
+        workers,
+        largest_frame: 0,
+        timeout: None,
+        interrupt: None,
+        network: None,
+        policy: None,
+        latecomers: None,
+        keeps_latecomers: false,
+    }
 }
 
 fn launch(config: Config, body: impl Fn(&Fiber, &AtomicUsize) + Sync) -> Option<Cause> {
@@ -41,9 +51,9 @@ fn a_token_goes_round_a_ring() {
         let token = AtomicUsize::new(0);
         let cause = launch(config(fibers, workers), |fiber, _| {
             for lap in 0..3 {
-                fiber.wait(|| (token.load(SeqCst) == lap * fibers + fiber.index()).then_some(())).unwrap();
+                fiber.wait(|| (token.load(SeqCst) == lap * fibers + fiber.position()).then_some(())).unwrap();
                 token.fetch_add(1, SeqCst);
-                fiber.wake([(fiber.index() + 1) % fibers]);
+                fiber.wake([(fiber.position() + 1) % fibers]);
             }
         });
         assert_eq!((cause, token.into_inner()), (None, 3 * fibers));
@@ -81,7 +91,7 @@ fn a_deadlock_stops_every_waiter() {
     for workers in [1, 2, 5] {
         let stopped = AtomicUsize::new(0);
         let cause = launch(config(5, workers), |fiber, _| {
-            if fiber.index() > 0 && fiber.wait(|| None::<()>) == Err(Stopped) {
+            if fiber.position() > 0 && fiber.wait(|| None::<()>) == Err(Stopped) {
                 stopped.fetch_add(1, SeqCst);
             }
         });
@@ -94,7 +104,7 @@ fn a_wait_by_choice_hears_of_each_round_before_a_deadlock() {
     for (workers, gives_up_at) in [(1, Some(Stall::Certain)), (2, Some(Stall::Final)), (3, None)] {
         let (heard, is_done) = (Mutex::new(Vec::new()), AtomicBool::new(false));
         let cause = launch(config(3, workers), |fiber, _| {
-            if fiber.index() > 0 {
+            if fiber.position() > 0 {
                 _ = fiber.wait(|| is_done.load(SeqCst).then_some(()));
                 return;
             }
@@ -117,7 +127,7 @@ fn sleeping_and_blocking_are_no_deadlock_and_stall_nobody() {
     let (sender, receiver) = std::sync::mpsc::channel();
     let receiver = Mutex::new(Some(receiver));
     let cause = launch(config(2, 1), |fiber, _| {
-        if fiber.index() == 0 {
+        if fiber.position() == 0 {
             let receiver = receiver.lock().unwrap().take().unwrap();
             assert_eq!(fiber.unblock(move || Ok(receiver.recv()), || ()).unwrap().unwrap(), Ok(7));
         } else {
@@ -132,7 +142,7 @@ fn sleeping_and_blocking_are_no_deadlock_and_stall_nobody() {
 fn a_busy_fiber_is_preempted() {
     let flag = AtomicBool::new(false);
     let cause = launch(config(2, 1), |fiber, limit| {
-        flag.fetch_or(fiber.index() == 1, SeqCst);
+        flag.fetch_or(fiber.position() == 1, SeqCst);
         while !flag.load(SeqCst) {
             poll(fiber, limit).unwrap();
         }
@@ -148,7 +158,7 @@ fn endless_loops_end_with_the_run() {
     let interrupt = Some(&AtomicBool::new(true));
     assert_eq!(launch(Config { interrupt, ..config(3, 2) }, spin), Some(Cause::Interrupt));
     let fail =
-        |fiber: &Fiber, limit: &_| if fiber.index() == 2 { fiber.wind_down() } else { spin(fiber, limit) };
+        |fiber: &Fiber, limit: &_| if fiber.position() == 2 { fiber.wind_down() } else { spin(fiber, limit) };
     assert_eq!(launch(config(3, 2), fail), Some(Cause::Asked));
 }
 
@@ -167,7 +177,7 @@ fn a_seed_fixes_the_schedule() {
         let order = Mutex::new(Vec::new());
         launch(Config { policy: Some(&mut policy), ..config(4, 4) }, |fiber, limit| {
             for _ in 0..5 {
-                order.lock().unwrap().push(fiber.index());
+                order.lock().unwrap().push(fiber.position());
                 (0..700).for_each(|_| poll(fiber, limit).unwrap());
             }
         });
@@ -180,15 +190,15 @@ fn a_seed_fixes_the_schedule() {
 #[test]
 fn fibers_that_share_stacks_keep_their_frames() {
     fn descend(fiber: &Fiber, depth: usize) {
-        let marks = std::hint::black_box([fiber.index() + depth; 5]);
+        let marks = std::hint::black_box([fiber.position() + depth; 5]);
         fiber.yield_now().unwrap();
         if depth > 0 {
             descend(fiber, depth - 1);
         }
-        assert_eq!(*std::hint::black_box(&marks), [fiber.index() + depth; 5]);
+        assert_eq!(*std::hint::black_box(&marks), [fiber.position() + depth; 5]);
     }
     assert_eq!(
-        launch(config(crate::stacks::MOST_STACKS + 1, 3), |fiber, _| descend(fiber, fiber.index() % 4)),
+        launch(config(crate::stacks::MOST_STACKS + 1, 3), |fiber, _| descend(fiber, fiber.position() % 4)),
         None
     );
 }

@@ -35,7 +35,8 @@ const TURNS_TO_STALL: usize = 64;
 /// The side of a worker that only its own thread sees, and so the fiber that it is running.
 pub struct Worker<'a> {
     index: usize,
-    pool: &'a Pool,
+    pub pool: &'a Pool,
+    pub owner: &'a Arc<Pool>,
     shared: &'a WorkerState,
     pair: &'a Pair,
     /// The fibers that are at home here, and in this pair.
@@ -57,17 +58,18 @@ pub struct Worker<'a> {
 impl<'a> Worker<'a> {
     pub fn new(
         index: usize,
-        pool: &'a Pool,
+        pool: &'a Arc<Pool>,
         queue: Queue<Task>,
         policy: Option<&'a mut dyn Policy>,
     ) -> Worker<'a> {
         let (now, workers) = (Instant::now(), pool.workers.len());
         let leads_pair = index.is_multiple_of(2) && index + 1 < workers;
-        let tunes = leads_pair && pool.is_parallel && 2 * pool.parking.len() <= MOST_FIBERS * workers;
+        let tunes = leads_pair && pool.is_parallel && 2 * pool.fibers <= MOST_FIBERS * workers;
         let (moves, turns, stalls) = Default::default();
         Worker {
             index,
             pool,
+            owner: pool,
             shared: &pool.workers[index],
             pair: pool.pair(index),
             homes: (
@@ -130,12 +132,12 @@ impl<'a> Worker<'a> {
     #[inline(never)]
     pub fn wake_members(&self, set: &Arc<dyn FiberSet>, members: Range<usize>) {
         let most = FEW_TO_WAKE.max(set.len().div_ceil(self.pool.workers.len()));
-        let home = |member| self.pool.home(set.get(member) - self.pool.first);
+        let home = |member| self.pool.home(self.pool.index_of(set.get(member)));
         let kept = halve(members, most, self.index, home, |worker, half| {
             self.pool.send(worker, Task::Wake(Box::new((Arc::clone(set), half))));
         });
         fence(SeqCst);
-        let fibers = kept.map(|member| set.get(member) - self.pool.first);
+        let fibers = kept.map(|member| self.pool.index_of(set.get(member)));
         fibers.filter(|&fiber| self.pool.parking[fiber].wake()).for_each(|fiber| self.admit(fiber));
     }
 
@@ -150,6 +152,7 @@ impl<'a> Worker<'a> {
         let (own, pair) = &self.homes;
         own.contains(&fiber)
             || (pair.contains(&fiber) && self.index.is_multiple_of(2) && self.pair.huddle.is_on())
+            || (fiber >= self.pool.fibers && self.pool.home(fiber) == self.index)
     }
 
     /// Whether a fiber that waits should expect another core to answer soon.
@@ -224,6 +227,7 @@ impl<'a> Worker<'a> {
                 Waking::Stalled if self.pool.network.is_some() => {}
                 Waking::Stalled => match self.pool.stalls.announce_next_round() {
                     Some(listeners) => self.pool.wake(listeners),
+                    None if self.pool.keeps_latecomers && self.pool.leave_latecomers() => {}
                     None => self.pool.stop(Cause::Deadlock, Phase::Halted),
                 },
                 Waking::Over => return None,
@@ -285,9 +289,9 @@ impl<'a> Worker<'a> {
         let mut policy = policy.borrow_mut();
         while let Some(task) = self.queue.pop() {
             let Task::Resume(fiber) = task else { unreachable!("the only worker asks no other to wake") };
-            policy.admit(fiber);
+            policy.admit(self.pool.number_of(fiber));
         }
-        policy.next()
+        policy.next().map(|number| self.pool.index_of(number))
     }
 
     /// Under a policy time must not decide who runs, so turns stand in for it where the running fibers may be polling.

@@ -103,6 +103,12 @@ fn three_processes_share_the_ranks() {
 }
 
 #[test]
+fn spawned_ranks_are_dealt_out() {
+    check(Abi::OpenMpi, "tests/programs/spawning", 1);
+    check_in(2, Abi::Mpich, "tests/programs/spawning", 2);
+}
+
+#[test]
 fn processes_with_more_ranks_than_stacks() {
     let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
     let outcome = mpi.run("2", &["-n", "33001"], include_str!("../../../benches/scale.spmd"));

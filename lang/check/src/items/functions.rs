@@ -73,6 +73,7 @@ impl Declarer<'_> {
             body: ast::Body::Intrinsic,
             signature: span,
             span,
+            fingerprint: 0,
         };
         let id = self.output.add_function(&syntax.name.text, syntax.name.span, self.in_library());
         let declared = &mut self.items.definitions[definition];
@@ -177,6 +178,7 @@ impl Declarer<'_> {
             attributes.address = Some(self.address(&origin, &syntax.name, library));
         }
         self.output.program.functions[id].attributes = attributes;
+        self.output.program.functions[id].fingerprint = syntax.fingerprint;
         self.items.signatures.insert(
             id,
             FnSignature { origin, method, implied: None, generics, parameters, result, attributes },

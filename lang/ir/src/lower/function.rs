@@ -48,7 +48,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         let direct = self.unit.instance(instance.clone());
         let code = self.code(direct, Vec::new(), ty);
         let (op, name) = (function.attributes.op, Some(function.name.clone()));
-        let ty = abi::Type::captures(function.span, &[]);
+        let ty = abi::Type::captures((&function.name, function.fingerprint), &[]);
         let value = self.unit.add_static(Static::Function { ty, code, op, name });
         self.unit.ids.function_values.insert(instance, value);
         Ok(vec![value])

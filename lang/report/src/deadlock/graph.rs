@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 
 use spmd_run::report::Wait;
-use spmd_run::{RankState, WorldRank};
+use spmd_run::{ByRank, RankState, WorldRank};
 
 use crate::wait_table::{WaitTable, awaited, peers_of};
 
 /// Each waiting rank has one edge, to a rank that would have to act first. One is enough to lead to a cause,
 /// and it keeps the work linear where thousands wait for thousands.
 pub(crate) struct WaitForGraph {
-    /// By world rank. A receive from any rank has none.
-    pub blockers: Vec<Option<usize>>,
+    /// A receive from any rank has none.
+    pub blockers: ByRank<Option<usize>>,
     /// Each starts at its lowest rank, and the lowest comes first.
     pub cycles: Vec<Vec<usize>>,
 }
@@ -32,16 +32,16 @@ impl WaitForGraph {
             Wait::Lock { holders, .. } => holders.first().map(|holder| holder.rank.index()),
             wait => choose(&mut peers_of(wait).iter().map(|peer| peer.world)),
         };
-        let blockers: Vec<_> = states.iter().map(blocker).collect();
+        let blockers = states.map(blocker);
         WaitForGraph { cycles: cycles(&blockers), blockers }
     }
 }
 
-fn cycles(blockers: &[Option<usize>]) -> Vec<Vec<usize>> {
+fn cycles(blockers: &ByRank<Option<usize>>) -> Vec<Vec<usize>> {
     let walk = |start| std::iter::successors(Some(start), |&rank: &usize| blockers[rank]);
-    let mut reached_from = vec![None; blockers.len()];
+    let mut reached_from = blockers.map(|_| None);
     let mut cycles = Vec::new();
-    for start in 0..blockers.len() {
+    for start in blockers.ranks() {
         let known = walk(start).find(|&rank| {
             let is_known = reached_from[rank].is_some();
             reached_from[rank].get_or_insert(start);
@@ -63,6 +63,9 @@ mod tests {
     #[test]
     fn ranks_that_only_lead_to_a_cycle_are_not_in_it() {
         let blockers = [Some(5), Some(0), Some(2), Some(5), None, Some(3), Some(4)];
-        assert_eq!(super::cycles(&blockers), [vec![2], vec![3, 5]]);
+        assert_eq!(
+            super::cycles(&(0..).map(spmd_run::WorldRank).zip(blockers).collect()),
+            [vec![2], vec![3, 5]]
+        );
     }
 }

@@ -8,7 +8,7 @@ mod wrong_comm;
 
 use spmd_abi::ErrorCode;
 use spmd_run::report::{Unfinished, Wait};
-use spmd_run::{RankState, Snapshot};
+use spmd_run::{ByRank, RankState, Snapshot, WorldRank};
 use spmd_syntax::{Diagnostic, Span};
 
 use self::graph::WaitForGraph;
@@ -29,7 +29,7 @@ const LONGEST_CYCLE: usize = 8;
 
 struct Deadlock<'a> {
     table: WaitTable<'a>,
-    states: &'a [RankState],
+    states: &'a ByRank<RankState>,
     graph: WaitForGraph,
     subcomms: Subcomms<'a>,
 }
@@ -65,7 +65,7 @@ pub(crate) fn report(map: SourceMap, snapshot: &Snapshot) -> Diagnostic {
 impl<'a> Deadlock<'a> {
     fn headline(&self) -> String {
         let waiting = self.table.ranks(|state| *state != RankState::Finished);
-        match (waiting.len(), self.states.len()) {
+        match (waiting.len(), self.states.count()) {
             (1, _) => format!("{waiting} is waiting, and can never go on"),
             (2, 2) => "both ranks are waiting, and neither can go on".into(),
             (waiting, size) if waiting == size => format!("all {size} ranks are waiting, and none can go on"),
@@ -75,7 +75,7 @@ impl<'a> Deadlock<'a> {
 
     /// The ranks that wait for one that has finished, or for no rank in particular.
     fn stranded(&self) -> impl Iterator<Item = (usize, &'a Wait)> {
-        let waits = self.states.iter().enumerate().filter_map(|(rank, state)| Some((rank, awaited(state)?)));
+        let waits = self.states.iter().filter_map(|(rank, state)| Some((rank, awaited(state)?)));
         waits.filter(|&(rank, _)| {
             self.graph.blockers[rank].is_none_or(|other| self.states[other] == RankState::Finished)
         })
@@ -103,7 +103,7 @@ impl<'a> Deadlock<'a> {
     /// The ranks that hold the locks that others wait for, by the line that took them.
     fn holders(&self) -> Vec<RankClass<Option<Span>>> {
         let map = self.table.map;
-        let holders = self.states.iter().filter_map(awaited).flat_map(|wait| match wait {
+        let holders = self.states.values().filter_map(awaited).flat_map(|wait| match wait {
             Wait::Lock { holders, .. } => &holders[..],
             _ => &[],
         });
@@ -124,7 +124,8 @@ impl<'a> Deadlock<'a> {
         else {
             return;
         };
-        let mut steps: Vec<_> = cycle.iter().chain([first]).map(usize::to_string).collect();
+        let mut steps: Vec<_> =
+            cycle.iter().chain([first]).map(|&rank| WorldRank::at(rank).to_string()).collect();
         if cycle.len() > LONGEST_CYCLE {
             steps.splice(3..cycle.len() - 1, ["…".to_owned()]);
         }
@@ -144,7 +145,7 @@ impl<'a> Deadlock<'a> {
         }
         // A receive from any rank may be waiting for one that is in any collective.
         let has_listener = self.stranded().any(|(rank, _)| self.graph.blockers[rank].is_none());
-        let suspects = self.causes().chain(0..if has_listener { self.states.len() } else { 0 });
+        let suspects = self.causes().chain(self.states.ranks().filter(|_| has_listener));
         let (note, remedy) = wrong_comm::too_wide(&self.table, &self.subcomms, suspects)?;
         report.note(note);
         Some(format!("{remedy}\notherwise {}", self.remedy()))
@@ -153,15 +154,18 @@ impl<'a> Deadlock<'a> {
     /// The fix where no message was a near miss.
     fn remedy(&self) -> String {
         let map = self.table.map;
+        if let Some(remedy) = remedy::for_ports(self.stranded().map(|(_, wait)| wait)) {
+            return remedy;
+        }
         let abandoned =
             self.stranded().find_map(|(rank, wait)| Some((rank, wait, self.graph.blockers[rank]?)));
         if let Some((rank, wait, finished)) = abandoned {
-            return remedy::for_abandoned(map, rank, wait, finished);
+            return remedy::for_abandoned(map, WorldRank::at(rank), wait, WorldRank::at(finished));
         }
         // Without a cycle, all waits lead to ranks that would take a message from anyone.
         let waits: Vec<_> = match self.graph.cycles.first() {
             Some(cycle) => cycle.iter().filter_map(|&rank| awaited(&self.states[rank])).collect(),
-            None => return remedy::for_listeners(map, self.states.iter().filter_map(awaited)),
+            None => return remedy::for_listeners(map, self.states.values().filter_map(awaited)),
         };
         remedy::for_cycle(map, &waits)
     }

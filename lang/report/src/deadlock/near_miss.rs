@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use spmd_run::report::{CommLabel, Peer, Sent, Unfinished, Wait};
-use spmd_run::{ContextId, RankState};
+use spmd_run::{ByRank, ContextId, RankState};
 
 use crate::builder::ReportBuilder;
 use crate::peers;
@@ -38,7 +38,7 @@ pub(crate) enum Difference {
 
 /// The program's unmatched messages.
 pub(crate) struct Unmatched<'a, 's> {
-    states: &'a [RankState],
+    states: &'a ByRank<RankState>,
     subcomms: &'s Subcomms<'a>,
     by_dest: HashMap<usize, Vec<&'a Sent>>,
     /// By communicator, sender and destination.
@@ -54,7 +54,7 @@ impl<'a, 's> Unmatched<'a, 's> {
         subcomms: &'s Subcomms<'a>,
         takers: &[(usize, &Unfinished)],
     ) -> Unmatched<'a, 's> {
-        let (states, takers) = (&table.snapshot.ranks[..], HashMap::<_, _>::from_iter(takers.to_vec()));
+        let (states, takers) = (&table.snapshot.ranks, HashMap::<_, _>::from_iter(takers.to_vec()));
         let (by_dest, by_route, stray) = Default::default();
         let mut unmatched = Unmatched { states, subcomms, by_dest, by_route, stray };
         for sent in table.snapshot.census.messages.iter().filter(|sent| sent.operation.is_none()) {
@@ -122,7 +122,7 @@ fn unless_world(comm: &CommLabel) -> Option<ContextId> {
 
 /// Labels the sends of the misses that are of the surest kind, and gives the fix for those.
 pub(crate) fn label(table: &WaitTable, report: &mut ReportBuilder, misses: &[Miss]) -> Option<&'static str> {
-    let (map, size) = (table.map, table.snapshot.ranks.len());
+    let map = table.map;
     let difference = misses.iter().map(|miss| miss.difference).min()?;
     let misses = misses.iter().filter(|miss| miss.difference == difference);
     let misses = misses.map(|miss| (miss.sent.source.world.index(), miss));
@@ -132,7 +132,7 @@ pub(crate) fn label(table: &WaitTable, report: &mut ReportBuilder, misses: &[Mis
     for class in classes.iter().take(MOST_LABELS) {
         let (Miss { sent, comm, tag, .. }, span) = (class.first(), map.span(class.first().sent.site));
         let pairs = class.members.iter().map(|(rank, miss)| (*rank, miss.sent.dest.index()));
-        let dests = peers::describe(pairs, Some(size));
+        let dests = peers::describe(pairs, Some(table.snapshot));
         let but = match difference {
             Difference::Tag => {
                 let (dest, sent, wanted) = (sent.dest, sent.tag, tag.unwrap_or_default());

@@ -1,14 +1,16 @@
 //! The likely fix for a deadlock in which no message was a near miss.
 
 use spmd_abi::Operation;
+use spmd_run::WorldRank;
 use spmd_run::report::Wait;
 
 use crate::source_map::SourceMap;
+use crate::words::distinct;
 
 const BALANCE: &str = "each receive needs one send, so compare how often the two sides run";
 
 /// `rank` waits for one that has `finished`.
-pub(crate) fn for_abandoned(map: SourceMap, rank: usize, wait: &Wait, finished: usize) -> String {
+pub(crate) fn for_abandoned(map: SourceMap, rank: WorldRank, wait: &Wait, finished: WorldRank) -> String {
     let opening = |block| {
         format!(
             "rank {finished} has to open `with win.{block}(group) {{ … }}`, with rank {rank} in the group"
@@ -31,6 +33,23 @@ pub(crate) fn for_abandoned(map: SourceMap, rank: usize, wait: &Wait, finished: 
         }
         _ => format!("rank {finished} never sends this message: {BALANCE}"),
     }
+}
+
+/// If some of the waits are at ports.
+pub(crate) fn for_ports<'a>(waits: impl Iterator<Item = &'a Wait>) -> Option<String> {
+    let operations = waits
+        .filter_map(|wait| if let Wait::Port { operation, .. } = wait { Some(*operation) } else { None });
+    let remedy = match distinct(operations)[..] {
+        [] => return None,
+        [Operation::Accept] => {
+            "each `accept` needs one `connect` by another group: look at what that group does before it, and how often"
+        }
+        [_] => {
+            "each `connect` needs one `accept` by another group: look at what that group does before it, and how often"
+        }
+        _ => "`accept` and `connect` have to name the same port: open it on one rank, and send or publish it",
+    };
+    Some(remedy.into())
 }
 
 /// Some of the waits are receives from any rank, and the others are held up by those.

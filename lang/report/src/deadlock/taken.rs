@@ -52,7 +52,7 @@ pub(crate) fn label(
     report: &mut ReportBuilder,
     takers: &[(usize, &Unfinished)],
 ) -> Option<&'static str> {
-    let (map, size) = (table.map, table.snapshot.ranks.len());
+    let map = table.map;
     let messages =
         takers.iter().filter_map(|&(rank, request)| Some((rank, (request.site, request.message.as_ref()?))));
     let classes = RankClass::by(messages, |(site, sent)| (map.span(*site), map.span(sent.site)));
@@ -60,7 +60,7 @@ pub(crate) fn label(
         let (here, sent) = (map.span(class.first().0), map.span(class.first().1.site));
         let pairs = class.members.iter().map(|(rank, (_, sent))| (*rank, sent.source.world.index()));
         let line = sent.map(|sent| format!(" (sent on {})", map.line(sent, here))).unwrap_or_default();
-        let (ranks, senders) = (&class.ranks, peers::describe(pairs, Some(size)));
+        let (ranks, senders) = (&class.ranks, peers::describe(pairs, Some(table.snapshot)));
         let sentence =
             format!("{ranks} began this `irecv` earlier, and it took the message from {senders}{line}");
         report.label(here, &class.ranks, sentence);

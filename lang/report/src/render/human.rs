@@ -63,7 +63,7 @@ fn caption(label: &Label) -> String {
     let Some(ranks) = &label.ranks else {
         return if label.message.is_empty() { "here" } else { &label.message }.into();
     };
-    let noun = if ranks.bytes().all(|byte| byte.is_ascii_digit()) { "rank" } else { "ranks" };
+    let noun = if ranks.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') { "rank" } else { "ranks" };
     match label.message.as_str() {
         "" => format!("{noun} {ranks}"),
         message if message.starts_with(&format!("{noun} ")) => message.into(),
@@ -84,7 +84,7 @@ mod tests {
 
     #[test]
     fn labels_keep_their_order_and_name_their_ranks() {
-        let mut sources = Sources::default();
+        let sources = Sources::default();
         let file = sources.add("ring.spmd".into(), None, "world.barrier()\nlet x = world.recv(\n    0)\n");
         let label = |start, end, ranks: &str, message: &str| Label {
             span: Span { file, start, end },

@@ -124,13 +124,30 @@ fn function<'a>(owner: Owner, rules: &Rules<'a>, block: &Rule<'a, Block>) -> Rul
             _ => Body::Block(Block { statements: Vec::new(), span }),
         };
         let (getter, signature) = (modifiers.contains(&K::Get), keyword.to(span));
-        Function { doc: None, attributes, getter, name, generics, parameters, result, body, signature, span }
+        Function {
+            doc: None,
+            attributes,
+            getter,
+            name,
+            generics,
+            parameters,
+            result,
+            body,
+            signature,
+            span,
+            fingerprint: 0,
+        }
     });
     followed_by(signature.boxed(), block.clone(), |function| match &mut function.body {
         Body::Block(body) => Some(body),
         _ => None,
     })
-    .map_with(|function, matched| Function { span: span(matched), ..function })
+    .map_with(|function, matched| {
+        let (tokens, span, state) = (matched.span(), span(matched), matched.state());
+        let fingerprint =
+            if state.is_library() { 0 } else { state.fingerprint(tokens, &function.parameters) };
+        Function { span, fingerprint, ..function }
+    })
     .boxed()
 }
 
@@ -159,6 +176,7 @@ fn external<'a>(rules: &Rules<'a>) -> Rule<'a, Function> {
                 body,
                 signature: keyword.to(span),
                 span,
+                fingerprint: 0,
             }
         })
         .boxed()

@@ -62,7 +62,11 @@ impl<'a> ParserState<'a> {
         Span { file: self.file, start: self.tokens[tokens.start].start, end: self.tokens[tokens.end - 1].end }
     }
 
-    /// A hash of a closure's tokens, which its layout and the names of its `parameters` do not change.
+    pub fn is_library(&self) -> bool {
+        self.dialect == Dialect::Library
+    }
+
+    /// A hash of a function's tokens, which its layout and the names of its `parameters` do not change.
     pub fn fingerprint(&self, tokens: SimpleSpan, parameters: &[Parameter]) -> u64 {
         let (mut hasher, mut previous) = (DefaultHasher::new(), K::Fn);
         let is_layout = |token: &&Token| matches!(token.kind, K::Newline | K::Comma | K::Semicolon);

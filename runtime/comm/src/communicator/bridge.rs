@@ -24,23 +24,28 @@ impl Caller<'_> {
     ) -> Result<Communicator> {
         let leader = comm.check()?.check_peer(local_leader, "local leader")?;
         let signature = CallSignature::of(Operation::IntercommCreate).with("local_leader", leader);
+        self.bridge(comm, signature, leader, |caller| caller.introduce(comm, peer, remote_leader, tag))
+    }
+
+    /// Only the leader calls `meet`, which gives an [`introduction`] of the other side.
+    pub(crate) fn bridge(
+        &mut self,
+        comm: &Communicator,
+        signature: CallSignature,
+        leader: usize,
+        meet: impl FnOnce(&mut Self) -> Result<Payload>,
+    ) -> Result<Communicator> {
         // Members that disagree on the leader find out here, before one of them waits for a stranger.
         self.agree(comm, signature)?;
-        let payload = if comm.rank == leader {
-            self.introduce(comm, peer, remote_leader, tag)?
-        } else {
-            Payload::Empty
-        };
+        let payload = if comm.rank == leader { meet(self)? } else { Payload::Empty };
         let (context, other_side) = &*self
             .run_plan(comm, signature, &Plan::Bridge { leader }, payload)?
             .built::<(ContextId, OtherSide)>();
-        let mut made = Communicator::new(*context, comm.local.clone(), comm.rank);
-        made.remote = Some(Box::new(other_side.clone()));
-        Ok(made)
+        Ok(Communicator::new(*context, comm.local.clone(), comm.rank).facing(other_side.clone()))
     }
 
-    /// Gives the context that the leaders agree on, followed by the other side's members.
-    fn introduce(
+    /// Gives the other side's introduction, with the context that the leaders agree on.
+    pub(crate) fn introduce(
         &mut self,
         comm: &Communicator,
         peer: &Communicator,
@@ -51,9 +56,7 @@ impl Caller<'_> {
             (peer.check()?.check_peer(remote_leader, "remote leader")?, check_tag(tag)?);
         check_disjoint(comm, peer.peers().member(remote_leader))?;
         let context = self.new_context();
-        let own: Vec<i64> =
-            context.to_ints().into_iter().chain(comm.local.iter().map(|member| member.0.into())).collect();
-        self.post(peer, remote_leader, Lane::Bridge, tag, ints(&own)?);
+        self.post(peer, remote_leader, Lane::Bridge, tag, ints(&introduction(context, &comm.local))?);
         let message =
             self.receive_step(peer, remote_leader, (Lane::Bridge, tag), Operation::IntercommCreate)?;
         let mut theirs = message.value.get::<&[i64]>().unwrap_or_default().to_vec();
@@ -68,16 +71,27 @@ impl Caller<'_> {
 pub fn other_side(given: &Payload, local: &Group) -> Payload {
     let (context, members) = given.ints().split_at(3);
     let group: Group = members.iter().map(|&member| WorldRank(member as u32)).collect();
-    let comes_first = group.member(0) < local.member(0);
-    let union = if comes_first { group.union(local) } else { local.union(&group) };
-    Payload::Built(Arc::new((ContextId::from_ints(context), OtherSide { group, union, comes_first })))
+    Payload::Built(Arc::new((ContextId::from_ints(context), OtherSide::new(group, local))))
+}
+
+/// A context, followed by the members of one side.
+pub(crate) fn introduction(context: ContextId, side: &Group) -> Vec<i64> {
+    context.to_ints().into_iter().chain(side.iter().map(|member| member.0.into())).collect()
+}
+
+impl OtherSide {
+    pub fn new(group: Group, local: &Group) -> OtherSide {
+        let comes_first = group.member(0) < local.member(0);
+        let union = if comes_first { group.union(local) } else { local.union(&group) };
+        OtherSide { group, union, comes_first }
+    }
 }
 
 fn check_disjoint(comm: &Communicator, other: WorldRank) -> Result<()> {
     if !comm.local.contains(other) {
         return Ok(());
     }
-    let message = format!("world rank {} would be on both sides of the inter-communicator", other.0);
+    let message = format!("world rank {other} would be on both sides of the inter-communicator");
     fail(
         ErrorCode::InvalidArgument,
         message,

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use spmd_abi::{ErrorCode, Op, Operation};
 use spmd_value::descriptors;
 
+pub(crate) use self::bridge::introduction;
 pub use self::bridge::other_side;
 pub(crate) use self::memberships::Joined;
 pub use self::split::partition;
@@ -37,7 +38,7 @@ pub struct Communicator {
 }
 
 #[derive(Clone)]
-struct OtherSide {
+pub(crate) struct OtherSide {
     group: Group,
     /// Both sides, in the order that both agree on.
     union: Group,
@@ -128,6 +129,11 @@ impl Communicator {
         }
     }
 
+    /// Makes it one side of an inter-communicator.
+    pub(crate) fn facing(self, other_side: OtherSide) -> Communicator {
+        Communicator { remote: Some(Box::new(other_side)), ..self }
+    }
+
     /// Everyone who takes part in its collectives.
     #[inline]
     pub(crate) fn members(&self) -> &Group {
@@ -160,7 +166,7 @@ impl Communicator {
     #[inline]
     pub(crate) fn check_peer(&self, rank: i64, role: &str) -> Result<usize> {
         let whole = match self.context {
-            ContextId::WORLD => "`world`",
+            context if context.is_world() => "`world`",
             _ if self.is_inter() => "the other side",
             _ => "the communicator",
         };

@@ -75,7 +75,7 @@ impl Caller<'_> {
         let Some(rank) = group.rank_of(self.state.rank) else {
             return check_subset(comm, group).map(|()| None);
         };
-        let in_comm = |member| comm.local.rank_of(member).map_or_else(|| outsider(member.index()), Ok);
+        let in_comm = |member| comm.local.rank_of(member).map_or_else(|| outsider(member), Ok);
         let announcement = match tree::parent(rank) {
             None => {
                 check_subset(comm, group)?;
@@ -178,10 +178,10 @@ pub fn partition(offers: &[Payload], members: &Group, boundary: usize) -> Payloa
 }
 
 fn check_subset(comm: &Communicator, group: &Group) -> Result<()> {
-    group.first_outside(&comm.local).map_or(Ok(()), |member| outsider(member.index()))
+    group.first_outside(&comm.local).map_or(Ok(()), outsider)
 }
 
-fn outsider<T>(rank: usize) -> Result<T> {
+fn outsider<T>(rank: crate::WorldRank) -> Result<T> {
     let message = format!("the group has world rank {rank}, which is not in the communicator");
     fail(ErrorCode::InvalidArgument, message, "make the group from this communicator's own `group()`")
 }

@@ -25,7 +25,7 @@ struct Ranks<F> {
 
 impl<F: Fn(&mut Caller, &Communicator) -> Result<()> + Sync> Tasks for Ranks<F> {
     fn run(&self, fiber: &Fiber) {
-        let mut endpoint = self.endpoints[fiber.index()].lock().unwrap().take().unwrap();
+        let mut endpoint = self.endpoints[fiber.position()].lock().unwrap().take().unwrap();
         let world = endpoint.world();
         (self.body)(&mut endpoint.caller(fiber, Site(1)), &world).unwrap();
     }
@@ -52,6 +52,8 @@ fn on_many_worlds(body: impl Fn(&mut Caller, &Communicator, &mut Rng) -> Result<
         let (workers, policy) =
             ([1, 2, 5, 2][seed as usize % 4], (seed % 4 == 3 && size < 70).then_some(&mut policy));
         let config = Config {
+            latecomers: None,
+            keeps_latecomers: false,
             fibers: size,
             workers,
             largest_frame: 0,

@@ -9,12 +9,16 @@ use spmd_sched::{Fiber, Stopped};
 use spmd_value::Handle;
 
 use super::{Payload, Plan, Stamp, TeamResult, Waiter};
+use crate::dynamic::Query;
 use crate::{Announcement, ContextId, Group, Message, WorldRank};
 
 /// It puts the messages that arrive in their ranks' [inboxes](super::threads::Threads::deliver), and wakes those.
 pub trait Cluster: Send + Sync {
     /// To a rank of another process. Messages from one rank to another arrive in the order that they were sent.
     fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message);
+
+    /// Has one process serve a query. Its answer arrives as a message.
+    fn ask(&self, asker: WorldRank, query: Query);
 
     /// Delivers all that has arrived.
     fn drain(&self);

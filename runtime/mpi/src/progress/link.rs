@@ -13,13 +13,14 @@ use spmd_value::Value;
 
 use super::announced::Announced;
 use super::output::{Spool, Sweeps};
+use super::queries::SpawnQueue;
 use super::steps::Steps;
 use super::waves::{self, Activity, Verdict, Waves};
 use crate::library::{Mpi, MpiComm};
-use crate::placement::MpiRank;
+use crate::placement::{MpiRank, Placement};
 use crate::schedules::Reservations;
 use crate::windows::Exposures;
-use crate::wire::{Arrival, Inbound, Intake, Outbox, Packet, Region};
+use crate::wire::{Arrival, Inbound, Intake, Outbox, Packet, Region, decode};
 
 pub struct Link {
     pub mpi: Mpi,
@@ -33,23 +34,29 @@ pub struct Link {
     pub communicators: BTreeMap<u64, MpiComm>,
     pub reservations: Reservations,
     /// The ranks of this process, and while they run their scheduler.
-    pub ranks: Option<Arc<Threads>>,
+    pub seating: Option<Seating>,
     pub scheduler: Option<Scheduler>,
     pub is_stopping: bool,
     /// How often a pump has found no frame, and how often it has found one.
     pub misses: u64,
     pub arrivals: u64,
+    pub(super) spawns: SpawnQueue,
     pub(super) spool: Arc<Spool>,
     pub(super) intake: Intake,
     /// For each sender whose next frame waits for its bodies: that frame, and those that must not overtake it.
     lines: FxHashMap<MpiRank, VecDeque<Arrival>>,
 }
 
+pub struct Seating {
+    pub threads: Arc<Threads>,
+    pub placement: Arc<Placement>,
+}
+
 impl Link {
     pub fn new(mpi: Mpi, spool: Arc<Spool>) -> Link {
         let (outbox, steps, announced, waves, sweeps, windows, communicators, reservations, lines) =
             Default::default();
-        let (ranks, scheduler, is_stopping, misses, arrivals) = Default::default();
+        let (seating, scheduler, is_stopping, misses, arrivals, spawns) = Default::default();
         let intake = Intake::new();
         Link {
             mpi,
@@ -61,7 +68,8 @@ impl Link {
             windows,
             communicators,
             reservations,
-            ranks,
+            seating,
+            spawns,
             scheduler,
             is_stopping,
             misses,
@@ -101,6 +109,10 @@ impl Link {
         Payload::Value(self.or_abort(Region::copy_of(bytes)).array.into())
     }
 
+    pub fn encode(&self, item: &impl serde::Serialize) -> Payload {
+        self.bytes(&postcard::to_allocvec(item).expect("plain data can be encoded"))
+    }
+
     /// Makes progress, and says whether a frame arrived. It takes at most one, since a rank may be waiting for it.
     #[inline]
     pub fn pump(&mut self) -> bool {
@@ -113,6 +125,7 @@ impl Link {
         }
         self.advance_steps();
         self.advance_pulls();
+        self.advance_spawn();
         self.windows.lock_waiters.wake_those_due();
         arrived
     }
@@ -179,6 +192,11 @@ impl Link {
     #[inline]
     pub(super) fn wake(&self, rank: WorldRank) {
         self.scheduler.iter().for_each(|scheduler| scheduler.wake(rank.index()));
+    }
+
+    #[inline]
+    pub(super) fn seating(&self) -> &Seating {
+        self.seating.as_ref().expect("no rank sends before all are seated")
     }
 
     /// As [`Intake::advance`].
@@ -255,6 +273,10 @@ impl Link {
             Packet::WantSweep => self.ask_for_sweep(),
             Packet::Sweep { floor, written } => self.sweep(floor, written),
             Packet::Lines => self.add_lines(inbound.into_value().get().unwrap_or_default()),
+            Packet::Query(asker) => self.serve_query(asker, decode(Payload::Value(inbound.into_value()))),
+            Packet::Prepare => self.prepare(decode(Payload::Value(inbound.into_value()))),
+            Packet::Prepared => self.hear_prepared(decode(Payload::Value(inbound.into_value()))),
+            Packet::Start => self.start_spawn(),
             Packet::Stop => self.stop(),
             Packet::WaveCounts(counts) => self.waves.hear(counts),
             Packet::Verdict(verdict) => self.finish_wave(verdict),
@@ -262,12 +284,9 @@ impl Link {
     }
 
     #[inline(always)]
-    fn deliver(&self, receiver: WorldRank, envelope: Envelope, value: Value) {
+    pub(super) fn deliver(&self, receiver: WorldRank, envelope: Envelope, value: Value) {
         self.windows.sync_all(&self.mpi);
-        self.ranks
-            .as_ref()
-            .expect("no rank sends before all are seated")
-            .deliver(receiver, Message { envelope, value });
+        self.seating().threads.deliver(receiver, Message { envelope, value });
         self.wake(receiver);
     }
 
@@ -282,6 +301,7 @@ impl Link {
                 Stall::from_repr(code).into_iter().for_each(|stall| scheduler.announce(stall))
             }
             (Some(scheduler), Verdict::Stalled) => scheduler.declare_deadlock(),
+            (Some(scheduler), Verdict::Over) => scheduler.close(),
             _ => {}
         }
     }

@@ -5,6 +5,7 @@
 mod announced;
 mod link;
 mod output;
+mod queries;
 mod steps;
 mod waves;
 
@@ -15,13 +16,15 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
+use spmd_comm::dynamic::Query;
 use spmd_comm::transport::{Cluster, ProcessTeam};
 use spmd_comm::{Announcement, ContextId, Group, Lane, Message, WorldRank};
 use spmd_sched::{BETWEEN_SUSPICIONS, Fiber, Network, Scheduler};
 use spmd_value::Handle;
 
-pub use self::link::Link;
+pub use self::link::{Link, Seating};
 pub use self::output::{OutputWriter, Spool};
+use self::waves::Standstill;
 pub use self::waves::{Activity, Verdict, WaveCounts};
 use crate::library::Mpi;
 use crate::placement::{MpiRank, Placement};
@@ -49,7 +52,7 @@ pub struct Engine {
     /// This process's share of those that it may use.
     pub cores: usize,
     /// Set once the processes have agreed on a program.
-    pub placement: OnceLock<Placement>,
+    pub placement: OnceLock<Arc<Placement>>,
     pub spool: Arc<Spool>,
     /// Whether this process has to take turns on its cores with others of the node.
     is_crowded: bool,
@@ -58,11 +61,12 @@ pub struct Engine {
     wanted: AtomicUsize,
 }
 
-/// Tells how long a wait has seen nothing happen.
+/// How long one wait has been.
+#[derive(Default)]
 struct Lull {
     turns: usize,
-    /// The counts of the waves and of all arrivals, each with when it last changed.
-    since: Option<[(u64, Instant); 2]>,
+    /// Of all arrivals and events.
+    quiet: Standstill,
 }
 
 impl Engine {
@@ -85,8 +89,8 @@ impl Engine {
     }
 
     #[inline]
-    pub fn placement(&self) -> Placement {
-        *self.placement.get().expect("the ranks are seated")
+    pub fn placement(&self) -> &Placement {
+        self.placement.get().expect("the ranks are seated")
     }
 
     #[inline]
@@ -97,7 +101,7 @@ impl Engine {
     /// Pumps the link until `ready` gives something, which it is certain to whatever the other processes' programs do. A fiber lets
     /// the others of its worker run meanwhile, since it may be waiting for a process that waits for one of them.
     pub fn until<T>(&self, fiber: Option<&Fiber>, mut ready: impl FnMut(&mut Link) -> Option<T>) -> T {
-        let mut lull = Lull::new();
+        let mut lull = Lull::default();
         loop {
             let mut link = self.link();
             if let Some(result) = ready(&mut link) {
@@ -130,7 +134,9 @@ impl Engine {
         if lull.turns <= if self.is_crowded { 2 } else { SPINS } {
             return;
         }
-        let [idle, quiet] = lull.measure([link.waves.activity(), link.arrivals + link.waves.activity()]);
+        let now = Instant::now();
+        let (idle, quiet) =
+            (link.waves.idle_for(now), lull.quiet.measure(link.arrivals + link.waves.activity(), now));
         watch(&mut link, idle);
         let may_nap = self.is_crowded && !link.is_moving() && quiet > DROWSY;
         drop(link);
@@ -138,26 +144,9 @@ impl Engine {
     }
 }
 
-impl Lull {
-    fn new() -> Lull {
-        Lull { turns: 0, since: None }
-    }
-
-    fn measure(&mut self, counts: [u64; 2]) -> [Duration; 2] {
-        let now = Instant::now();
-        let since = self.since.get_or_insert(counts.map(|count| (count, now)));
-        [0, 1].map(|which| {
-            if since[which].0 != counts[which] {
-                since[which] = (counts[which], now);
-            }
-            now - since[which].1
-        })
-    }
-}
-
 impl Network for Engine {
     fn first_fiber(&self) -> usize {
-        self.placement().ranks_of(self.process).start
+        self.placement().ranks_of(0, self.process).start
     }
 
     #[inline]
@@ -213,7 +202,7 @@ impl Network for Engine {
     }
 
     fn attend(&self, has_work: &mut dyn FnMut() -> bool, is_idle: &dyn Fn() -> bool) {
-        let mut lull = Lull::new();
+        let mut lull = Lull::default();
         while !has_work() {
             let Some(mut link) = self.spare_link() else {
                 thread::yield_now();
@@ -223,7 +212,11 @@ impl Network for Engine {
                 return;
             }
             self.pause(link, &mut lull, |link, idle| {
-                if idle > SUSPICIOUS && link.may_join_wave() && is_idle() {
+                if link.scheduler.as_ref().is_some_and(Scheduler::is_vacant) {
+                    if link.has_written() {
+                        link.join_wave(Activity::Ended);
+                    }
+                } else if idle > SUSPICIOUS && link.may_join_wave() && is_idle() {
                     let has_choice = link.scheduler.as_ref().is_some_and(Scheduler::has_waits_by_choice);
                     link.join_wave(if has_choice { Activity::WaitingByChoice } else { Activity::Waiting });
                 }
@@ -245,6 +238,10 @@ impl Cluster for Engine {
         }
     }
 
+    fn ask(&self, asker: WorldRank, query: Query) {
+        self.link().ask(asker, query);
+    }
+
     fn drain(&self) {
         self.link().drain();
     }
@@ -264,12 +261,11 @@ impl Cluster for Engine {
     }
 
     fn most_lead(&self) -> usize {
-        let Placement { ranks, processes } = self.placement();
+        let Placement { ranks, processes, .. } = *self.placement();
         (LEADS.0 / ranks.div_ceil(processes)).clamp(1, LEADS.1)
     }
 
     fn team(self: Arc<Self>, context: ContextId, members: &Group) -> Arc<dyn ProcessTeam> {
-        let (placement, lead) = (self.placement(), self.most_lead());
-        Arc::new(MpiTeam::new(self, context, members, placement, lead))
+        Arc::new(MpiTeam::new(Arc::clone(&self), context, members, self.placement(), self.most_lead()))
     }
 }

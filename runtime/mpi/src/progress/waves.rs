@@ -48,6 +48,10 @@ pub enum Verdict {
     Over,
 }
 
+/// A count, and when it was first seen.
+#[derive(Default)]
+pub struct Standstill(Option<(u64, Instant)>);
+
 #[derive(Default)]
 pub struct Waves {
     pub caused: u64,
@@ -63,13 +67,27 @@ pub struct Waves {
     below: WaveCounts,
     reported: usize,
     has_joined: bool,
+    standstill: Standstill,
     /// At the root.
     seen_before: Option<u64>,
     /// At the root: the last certain stall that it announced, and how many events had been caused by then.
     round: Option<(Stall, u64)>,
 }
 
+impl Standstill {
+    /// For how long the count has been this.
+    pub fn measure(&mut self, count: u64, now: Instant) -> Duration {
+        self.0.take_if(|(seen, _)| *seen != count);
+        now - self.0.get_or_insert((count, now)).1
+    }
+}
+
 impl Waves {
+    /// For how long nothing has happened. A rank that only looks at a lock again does not count.
+    pub fn idle_for(&mut self, now: Instant) -> Duration {
+        self.standstill.measure(self.activity(), now)
+    }
+
     /// Changes whenever something has happened.
     pub fn activity(&self) -> u64 {
         self.caused + self.seen + self.finished

@@ -17,7 +17,7 @@ pub struct Layout {
     pub processes: usize,
     /// This process's number, if it has members.
     pub own: Option<usize>,
-    /// Whether each process has no ranks but these members.
+    /// Whether each process has no ranks but these members, and can get none.
     pub has_whole_processes: bool,
     arrangement: Arrangement,
 }
@@ -41,7 +41,7 @@ struct Permutation {
 
 impl Layout {
     /// Of the members of `group` in `range`, which then count from 0.
-    pub fn new(group: &Group, range: Range<usize>, placement: Placement, own: MpiRank) -> Layout {
+    pub fn new(group: &Group, range: Range<usize>, placement: &Placement, own: MpiRank) -> Layout {
         let (first, members) = (range.start, range.len());
         if placement.is_one_to_one() {
             let own = group
@@ -76,12 +76,12 @@ impl Layout {
         let permutation = (runs.len() > processes.len())
             .then(|| Permutation::new(runs.into_iter().flat_map(|(_, run)| run)));
         let is_whole =
-            |(&process, edges): (_, &[usize])| placement.ranks_of(process).len() == edges[1] - edges[0];
+            |(&process, edges): (_, &[usize])| placement.ranks_of(0, process).len() == edges[1] - edges[0];
         Layout {
             members,
             processes: processes.len(),
             own: numbers.get(&own).copied(),
-            has_whole_processes: processes.iter().zip(edges.windows(2)).all(is_whole),
+            has_whole_processes: !placement.may_grow && processes.iter().zip(edges.windows(2)).all(is_whole),
             arrangement: Arrangement::Blocks { processes, edges, permutation },
         }
     }
@@ -182,7 +182,7 @@ mod tests {
 
     #[test]
     fn every_member_is_at_home_in_its_process() {
-        let placement = Placement { ranks: 11, processes: 3 };
+        let placement = &Placement::new(11, 3, false);
         let lists: [&[u32]; 4] =
             [&[0, 1, 2, 3, 4, 5, 6], &[10, 8, 6, 4, 2], &[7, 0, 8, 4, 1, 9], &[3, 4, 6, 9]];
         for (ranks, is_regular) in lists.into_iter().zip([true, true, false, true]) {

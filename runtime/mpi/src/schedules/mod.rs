@@ -58,7 +58,7 @@ impl MpiTeam {
         engine: Arc<Engine>,
         context: ContextId,
         members: &Group,
-        placement: Placement,
+        placement: &Placement,
         lead: usize,
     ) -> MpiTeam {
         let layout = Arc::new(Layout::new(members, 0..members.size(), placement, engine.process));

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use spmd_abi::{ErrorCode, Kind, MAX_DIMENSIONS, Type};
 use spmd_comm::transport::{Outline, Payload, Payloads, Piece, Slab};
-use spmd_value::{Array, Error, Result, Shape, Value, decode, descriptors, encode};
+use spmd_value::{Array, Error, Result, Shape, Value, descriptors, encode};
 
 use crate::placement::MpiRank;
 
@@ -139,6 +139,11 @@ pub fn unpack(mut bytes: &[u8], types: &mut Types, bodies: &mut Vec<Region>) -> 
     Ok(payloads)
 }
 
+/// Undoes [`Link::encode`](crate::progress::Link::encode).
+pub fn decode<T: serde::de::DeserializeOwned>(payload: Payload) -> T {
+    postcard::from_bytes(payload.into_value().get().unwrap_or_default()).expect("all processes run one build")
+}
+
 pub fn damaged() -> Error {
     Error::new(ErrorCode::Io, "a message from another process makes no sense")
         .with_help("all processes have to run the same build of spmd, on machines of one byte order")
@@ -197,7 +202,7 @@ fn unpack_value(bytes: &mut &[u8], types: &mut Types, bodies: &mut Vec<Region>) 
         return Ok(unsafe { Value::move_from(ty, number.as_ptr()) });
     }
     if take(bytes)? == [ENCODED] {
-        return decode(ty, bytes);
+        return spmd_value::decode(ty, bytes);
     }
     // SAFETY: the payloads are handed over only once their bodies have filled the elements.
     let array = unsafe { Array::uninitialised(ty, unpack_shape(ty, bytes)?)? };

@@ -9,7 +9,7 @@ mod intake;
 mod outbox;
 mod packet;
 
-pub use self::frame::Region;
+pub use self::frame::{Region, decode};
 pub use self::intake::{Arrival, Inbound, Intake};
 pub use self::outbox::Outbox;
 pub use self::packet::{CallId, Packet, PhaseId, StepHeader};

@@ -30,6 +30,12 @@ pub enum Packet {
     },
     /// All that the processes below have printed.
     Lines,
+    /// This rank's, for the first process.
+    Query(WorldRank),
+    /// The three steps of a spawn: down the tree, up, and down again.
+    Prepare,
+    Prepared,
+    Start,
     Stop,
     WaveCounts(WaveCounts),
     Verdict(Verdict),

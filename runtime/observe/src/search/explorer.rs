@@ -33,6 +33,7 @@ pub struct Explorer(Arc<Mutex<Run>>);
 #[derive(Default)]
 struct Run {
     size: usize,
+    spawned: usize,
     /// Ranks that can run and are not held, and how many turns such have had since the last decision.
     working: VecDeque<usize>,
     turns: usize,
@@ -51,7 +52,7 @@ struct Run {
     asleep: Vec<(WorldRank, Transition)>,
     history: RunHistory,
     order: Order,
-    clocks: Vec<Clock>,
+    clocks: FxHashMap<WorldRank, Clock>,
     /// Ranks that have posted a receive of any source, for which the order of arrival matters.
     wildcard_posters: FxHashSet<WorldRank>,
     doubts: Doubts,
@@ -94,6 +95,7 @@ impl Explorer {
     }
 
     pub fn observer(&self, rank: WorldRank) -> Box<dyn Observer> {
+        self.0.lock().spawned += usize::from(rank.spawn() > 0);
         Box::new(RankExplorer { explorer: self.clone(), rank })
     }
 
@@ -107,8 +109,8 @@ impl Explorer {
     }
 
     pub(super) fn searching(size: usize, path: Vec<Decision>) -> Explorer {
-        let (order, clocks) = (Order::with_synchronising_collectives(), vec![Clock::default(); size]);
-        Run { size, path, is_recording: true, order, clocks, ..Run::default() }.steered()
+        let order = Order::with_synchronising_collectives();
+        Run { size, path, is_recording: true, order, ..Run::default() }.steered()
     }
 
     /// The decisions of the run, and whether alternatives may be missing from them.
@@ -132,7 +134,7 @@ impl Policy for Explorer {
     fn next(&mut self) -> Option<usize> {
         let run = &mut *self.0.lock();
         run.turns += 1;
-        let is_overdue = run.turns > PATIENCE_WITH_WORK * run.size && !run.held.is_empty();
+        let is_overdue = run.turns > PATIENCE_WITH_WORK * (run.size + run.spawned) && !run.held.is_empty();
         if !is_overdue && let Some(rank) = run.working.pop_front() {
             return Some(rank);
         }
@@ -177,7 +179,7 @@ impl Observer for RankExplorer {
             }
             _ => {}
         }
-        run.order.follow(self.rank, &mut run.clocks[self.rank.index()], event);
+        run.order.follow(self.rank, run.clocks.entry(self.rank).or_default(), event);
     }
 
     fn matched(&mut self, envelope: &Envelope, request: u64) {
@@ -270,7 +272,7 @@ impl Run {
         }
         self.asleep.extend_from_slice(tried);
         self.asleep.retain(|(rank, sleeping)| *rank != turn.rank && sleeping.commutes_with(&step));
-        let clock = &mut self.clocks[turn.rank.index()];
+        let clock = self.clocks.entry(turn.rank).or_default();
         for Reversal { earlier, leader } in self.history.add(turn, &step, clock, self.size) {
             let decision = &mut self.path[earlier.decision];
             if leader.since <= earlier.decision {

@@ -41,7 +41,6 @@ struct RecorderState {
     events: AtomicUsize,
     /// These ranks' share of [`MOST_EVENTS`].
     most_events: usize,
-    first: usize,
     /// When the trace became full.
     cut: OnceLock<Duration>,
     tracks: Mutex<Vec<Track>>,
@@ -50,6 +49,8 @@ struct RecorderState {
 struct RankRecorder {
     shared: Arc<RecorderState>,
     rank: WorldRank,
+    /// Where its track goes.
+    position: usize,
     track: Track,
     open: Option<TimedCall>,
     /// When the rank last went back to its program. It stays on one thread from then until its next call or pause.
@@ -75,8 +76,8 @@ impl Recorder {
     pub fn new(ranks: Range<usize>, size: usize, traces: bool) -> Recorder {
         let ((began, events, cut), most_events) =
             (Default::default(), (MOST_EVENTS * ranks.len()).div_ceil(size));
-        let (first, tracks) = (ranks.start, Mutex::new(ranks.map(|_| Track::default()).collect()));
-        Recorder(Arc::new(RecorderState { began, traces, events, most_events, first, cut, tracks }))
+        let tracks = Mutex::default();
+        Recorder(Arc::new(RecorderState { began, traces, events, most_events, cut, tracks }))
     }
 
     /// Has times count from now. The processes of a job call it as they leave one barrier.
@@ -84,10 +85,24 @@ impl Recorder {
         self.0.now();
     }
 
+    /// For one rank after another, in their order.
     pub fn observer(&self, rank: WorldRank) -> Box<dyn Observer> {
-        let (track, open, resumed, pending, sent, matched, requests) = Default::default();
-        let shared = Arc::clone(&self.0);
-        Box::new(RankRecorder { shared, rank, track, open, resumed, pending, sent, matched, requests })
+        let (open, resumed, pending, sent, matched, requests) = Default::default();
+        let (shared, blank, tracks) =
+            (Arc::clone(&self.0), || Track { rank, ..Track::default() }, &mut self.0.tracks.lock());
+        tracks.push(blank());
+        Box::new(RankRecorder {
+            shared,
+            rank,
+            position: tracks.len() - 1,
+            track: blank(),
+            open,
+            resumed,
+            pending,
+            sent,
+            matched,
+            requests,
+        })
     }
 
     /// Once the run is over.
@@ -102,7 +117,10 @@ impl Observer for RankRecorder {
         match *event {
             Event::Started => {
                 self.resumed = self.shared.moment();
-                (self.track.start, self.pending.off_core) = (self.resumed.time, self.resumed.time);
+                self.track.start = self.resumed.time;
+                if self.rank.spawn() == 0 {
+                    self.pending.off_core = self.resumed.time;
+                }
             }
             Event::Began(operation) => self.begin(operation, site),
             Event::Paused => self.begin(Operation::Pause, Site::INHERITED),
@@ -111,8 +129,7 @@ impl Observer for RankRecorder {
                 self.end();
                 (self.track.end, _) = self.stop_computing();
                 *self.track.sites.entry(Site::INHERITED).or_default() += self.pending;
-                self.shared.tracks.lock()[self.rank.index() - self.shared.first] =
-                    std::mem::take(&mut self.track);
+                self.shared.tracks.lock()[self.position] = std::mem::take(&mut self.track);
             }
             Event::Sending { envelope, dest, bytes } if carries_data(envelope) => {
                 self.count(site, Some(dest), bytes);

@@ -13,7 +13,7 @@ use crate::order::Channel;
 /// Times count from the start of the first rank.
 #[derive(Serialize, Deserialize)]
 pub struct Recording {
-    /// By rank.
+    /// In the order of their ranks. A track's place here is its row.
     pub(crate) tracks: Vec<Track>,
     /// When the trace became full.
     pub(crate) cut: Option<Duration>,
@@ -36,6 +36,7 @@ pub struct Totals {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Track {
+    pub rank: WorldRank,
     pub start: Duration,
     pub end: Duration,
     pub calls: Vec<TimedCall>,
@@ -80,11 +81,17 @@ impl Recording {
     /// Adds the ranks of the processes that come next.
     pub fn append(&mut self, later: Recording) {
         self.tracks.extend(later.tracks);
+        self.tracks.sort_by_key(|track| track.rank);
         self.cut = self.cut.into_iter().chain(later.cut).min();
     }
 
-    pub fn ranks(&self) -> usize {
-        self.tracks.len()
+    /// That of each row.
+    pub fn ranks(&self) -> impl ExactSizeIterator<Item = WorldRank> {
+        self.tracks.iter().map(|track| track.rank)
+    }
+
+    pub(crate) fn row(&self, rank: WorldRank) -> usize {
+        self.tracks.partition_point(|track| track.rank < rank)
     }
 
     /// Until the last rank ended.
@@ -92,11 +99,11 @@ impl Recording {
         self.tracks.iter().map(|track| track.end).max().unwrap_or_default()
     }
 
-    pub fn totals(&self, rank: usize) -> impl Iterator<Item = (Site, Totals)> {
-        self.tracks[rank].sites.iter().map(|(&site, &totals)| (site, totals))
+    pub fn totals(&self, row: usize) -> impl Iterator<Item = (Site, Totals)> {
+        self.tracks[row].sites.iter().map(|(&site, &totals)| (site, totals))
     }
 
-    /// Each message with its sender and, if the program got it within the trace, the time of that. The clocks of two processes
+    /// Each message with its sender's row and, if the program got it within the trace, the time of that. The clocks of two processes
     /// agree only to within a barrier's time, so none is let arrive before it left.
     pub(crate) fn messages(&self) -> impl Iterator<Item = (usize, &Departure, Option<Duration>)> {
         let arrivals: FxHashMap<_, _> =

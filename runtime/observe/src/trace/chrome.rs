@@ -14,8 +14,8 @@ impl Trace<'_> {
         text +=
             &json!({"ph": "M", "pid": 1, "name": "process_name", "args": {"name": self.title}}).to_string();
         // Thread 0 has a meaning of its own to viewers.
-        let mut emit = |rank: usize, mut event: Value| {
-            (event["pid"], event["tid"]) = (1.into(), (rank + 2).into());
+        let mut emit = |row: usize, mut event: Value| {
+            (event["pid"], event["tid"]) = (1.into(), (row + 2).into());
             text += ",\n";
             text += &event.to_string();
         };
@@ -24,34 +24,37 @@ impl Trace<'_> {
             (self.lines)(site).map_or(json!({}), |line| json!({"line": line.place, "source": line.text}))
         };
         let mut source = |site: Site| sources.entry(site).or_insert_with(|| look_up(site)).clone();
-        for (rank, track) in self.recording.tracks.iter().enumerate() {
-            emit(rank, json!({"ph": "M", "name": "thread_name", "args": {"name": format!("rank {rank}")}}));
-            emit(rank, json!({"ph": "M", "name": "thread_sort_index", "args": {"sort_index": rank}}));
+        for (row, track) in self.recording.tracks.iter().enumerate() {
+            emit(
+                row,
+                json!({"ph": "M", "name": "thread_name", "args": {"name": format!("rank {}", track.rank)}}),
+            );
+            emit(row, json!({"ph": "M", "name": "thread_sort_index", "args": {"sort_index": row}}));
             let mut resumed = track.start;
             for (index, call) in track.calls.iter().enumerate() {
                 let follows_cut = track.is_cut && index + 1 == track.calls.len();
                 if resumed < call.start {
                     let name = if follows_cut { "left out" } else { "compute" };
-                    emit(rank, slice(name, "compute", resumed, call.start));
+                    emit(row, slice(name, "compute", resumed, call.start));
                 }
                 let name =
-                    format!("{}{}", if self.is_stuck(rank, index) { "stuck: " } else { "" }, call.name());
-                let mut event = slice(&name, call.category(), call.start, self.end_of_call(rank, index));
+                    format!("{}{}", if self.is_stuck(row, index) { "stuck: " } else { "" }, call.name());
+                let mut event = slice(&name, call.category(), call.start, self.end_of_call(row, index));
                 event["args"] = source(call.site);
                 (event["args"]["bytes"], event["args"]["calls"]) = (call.bytes.into(), call.repeats.into());
-                emit(rank, event);
+                emit(row, event);
                 resumed = call.end;
             }
-            if self.endings[rank] != Ending::Stuck {
-                emit(rank, slice("compute", "compute", resumed, track.end));
+            if self.endings[row] != Ending::Stuck {
+                emit(row, slice("compute", "compute", resumed, track.end));
             }
-            let (name, site) = match self.endings[rank] {
+            let (name, site) = match self.endings[row] {
                 Ending::Failed(site) => ("failed", site),
                 Ending::Stopped => ("stopped", Site::INHERITED),
                 Ending::Quiet | Ending::Stuck => continue,
             };
             emit(
-                rank,
+                row,
                 json!({"ph": "i", "s": "t", "name": name, "ts": microseconds(track.end), "args": source(site)}),
             );
         }
@@ -60,11 +63,13 @@ impl Trace<'_> {
             // Perfetto draws a flow from whichever of its slices begins first, and a receive often begins before the
             // send. So the end is bound to an instant, which has to come first among the events of its time.
             let instant = json!({"ph": "i", "s": "t", "cat": "message", "name": "received", "ts": microseconds(arrival)});
-            emit(message.dest.index(), instant);
-            for (phase, rank, time) in [("s", sender, message.time), ("f", message.dest.index(), arrival)] {
+            emit(self.recording.row(message.dest), instant);
+            for (phase, row, time) in
+                [("s", sender, message.time), ("f", self.recording.row(message.dest), arrival)]
+            {
                 let time = microseconds(time);
                 emit(
-                    rank,
+                    row,
                     json!({"ph": phase, "bp": "e", "id": id, "cat": "message", "name": "message", "ts": time}),
                 );
             }

@@ -15,7 +15,7 @@ pub struct Trace<'a> {
     pub title: String,
     /// The headline of the report on the run, if there is one.
     pub failure: Option<String>,
-    /// By rank.
+    /// By row.
     pub endings: Vec<Ending>,
     pub lines: &'a dyn Fn(Site) -> Option<Line>,
 }
@@ -52,21 +52,21 @@ impl Trace<'_> {
 
     /// When a rank's timeline ends. A stuck rank stays so to the end of the run: what it did after it was
     /// stopped is none of its program.
-    fn end(&self, rank: usize) -> Duration {
-        if self.endings[rank] == Ending::Stuck {
+    fn end(&self, row: usize) -> Duration {
+        if self.endings[row] == Ending::Stuck {
             self.recording.duration()
         } else {
-            self.recording.tracks[rank].end
+            self.recording.tracks[row].end
         }
     }
 
-    fn end_of_call(&self, rank: usize, call: usize) -> Duration {
-        if self.is_stuck(rank, call) { self.end(rank) } else { self.recording.tracks[rank].calls[call].end }
+    fn end_of_call(&self, row: usize, call: usize) -> Duration {
+        if self.is_stuck(row, call) { self.end(row) } else { self.recording.tracks[row].calls[call].end }
     }
 
     /// Whether this is the call that the rank never came back from.
-    fn is_stuck(&self, rank: usize, call: usize) -> bool {
-        self.endings[rank] == Ending::Stuck && call + 1 == self.recording.tracks[rank].calls.len()
+    fn is_stuck(&self, row: usize, call: usize) -> bool {
+        self.endings[row] == Ending::Stuck && call + 1 == self.recording.tracks[row].calls.len()
     }
 }
 

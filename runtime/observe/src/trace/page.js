@@ -6,6 +6,7 @@
 /**
  * Times are nanoseconds. A line is a position in `lines`, or -1.
  * @typedef {object} Track
+ * @property {string} rank As reports write it. Elsewhere a rank is the position of its track.
  * @property {number} start
  * @property {number} end
  * @property {number[]} calls In order; for each its start, length, operation, line, bytes and repeats.
@@ -67,6 +68,8 @@ const rowHeight = () => Math.min(TALLEST_ROW, view.height / view.ranks);
 const xOf = (/** @type {number} */ time) => LEFT + ((time - view.from) / view.span) * view.width;
 const yOf = (/** @type {number} */ rank) => TOP + (rank - view.firstRank) * rowHeight();
 const timeAt = (/** @type {number} */ x) => view.from + ((x - LEFT) / view.width) * view.span;
+const nameOf = (/** @type {number} */ rank) => trace.tracks[rank].rank;
+
 const rankAt = (/** @type {number} */ y) => view.firstRank + (y - TOP) / rowHeight();
 
 /** @param {number} value @param {number} low @param {number} high */
@@ -134,7 +137,7 @@ function drawAxes(pen) {
   const end = view.firstRank + view.ranks - 0.5;
   pen.textAlign = "right";
   for (let rank = Math.ceil((view.firstRank - 0.5) / every) * every; rank < end; rank += every) {
-    pen.fillText(trace.tracks.length > 1000 ? `${rank}` : `rank ${rank}`, LEFT - 10, yOf(rank + 0.5));
+    pen.fillText(trace.tracks.length > 1000 ? nameOf(rank) : `rank ${nameOf(rank)}`, LEFT - 10, yOf(rank + 0.5));
   }
   pen.textAlign = "left";
 }
@@ -292,7 +295,7 @@ function describeArrow(x, y) {
   if (!arrow) return undefined;
   const [sender, receiver, departure, arrival, tag, bytes, line] = trace.messages.slice(arrow.message, arrow.message + MESSAGE_FIELDS);
   const fate = arrival < 0 ? "not received in this trace" : `received ${showTime(arrival - departure)} later`;
-  return { text: `rank ${sender} → rank ${receiver}, tag ${tag}, ${count(bytes, "byte")}, ${fate}`, line };
+  return { text: `rank ${nameOf(sender)} → rank ${nameOf(receiver)}, tag ${tag}, ${count(bytes, "byte")}, ${fate}`, line };
 }
 
 /** @param {number} x @param {number} y @returns {Tip | undefined} */
@@ -302,7 +305,7 @@ function describeTrack(x, y) {
   if (!track || x < LEFT || y < TOP || time < track.start - slack) return undefined;
   const { calls } = track;
   if (time > track.end - slack && track.ending && track.ending !== "stuck") {
-    return { text: `rank ${rank}: ${track.ending} here`, line: track.line };
+    return { text: `rank ${track.rank}: ${track.ending} here`, line: track.line };
   }
   if (time > track.end + slack && !track.ending) return undefined;
   let at = firstCallFrom(calls, time);
@@ -312,11 +315,11 @@ function describeTrack(x, y) {
   if (start <= time + slack) {
     const name = (isStuck(track, at) ? "stuck in " : "") + trace.operations[operation][0];
     const details = [showTime(length), bytes && count(bytes, "byte"), repeats > 1 && count(repeats, "call")];
-    return { text: `rank ${rank}: ${[name, ...details].filter(Boolean).join(", ")}`, line };
+    return { text: `rank ${track.rank}: ${[name, ...details].filter(Boolean).join(", ")}`, line };
   }
   if (time > (trace.cut ?? Infinity)) return { text: "left out: the trace was full", line: -1 };
   const since = at > 0 ? calls[at - CALL_FIELDS] + calls[at - CALL_FIELDS + 1] : track.start;
-  const text = `rank ${rank}: computes for ${showTime((start ?? track.end) - since)}`;
+  const text = `rank ${track.rank}: computes for ${showTime((start ?? track.end) - since)}`;
   return line >= 0 ? { text: `${text}, up to`, line } : { text, line: -1 };
 }
 
@@ -326,7 +329,7 @@ function describeCell(x, y) {
   const [column, row] = [x, y].map((position) => Math.floor((position - MATRIX_MARGIN) / cellSize()));
   if (Math.min(row, column) < 0 || Math.max(row, column) >= size) return undefined;
   const [from, to] = [row * group, column * group].map((first) =>
-    group > 1 ? `ranks ${first}-${Math.min(first + group, trace.tracks.length) - 1}` : `rank ${first}`,
+    group > 1 ? `ranks ${nameOf(first)}-${nameOf(Math.min(first + group, trace.tracks.length) - 1)}` : `rank ${nameOf(first)}`,
   );
   const cell = row * size + column;
   return { text: `${from} → ${to}: ${count(counts[cell], "transfer")}, ${count(bytes[cell], "byte")}`, line: -1 };

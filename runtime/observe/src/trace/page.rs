@@ -32,35 +32,35 @@ impl Trace<'_> {
         };
         let time = |time| nanoseconds(time) as i64;
         let (mut operations, mut tracks) = (IndexSet::new(), Vec::new());
-        let group = recording.ranks().div_ceil(MOST_GROUPS);
-        let groups = recording.ranks().div_ceil(group);
+        let group = recording.tracks.len().div_ceil(MOST_GROUPS);
+        let groups = recording.tracks.len().div_ceil(group);
         let (mut counts, mut bytes) = (vec![0; groups * groups], vec![0; groups * groups]);
-        for (rank, track) in recording.tracks.iter().enumerate() {
+        for (row, track) in recording.tracks.iter().enumerate() {
             let mut calls = Vec::new();
             for (index, call) in track.calls.iter().enumerate() {
                 let operation = operations.insert_full([call.name(), call.category().into()]).0 as i64;
                 let (bytes, repeats) = (call.bytes as i64, call.repeats as i64);
                 calls.extend([
                     time(call.start),
-                    time(self.end_of_call(rank, index) - call.start),
+                    time(self.end_of_call(row, index) - call.start),
                     operation,
                     line(call.site),
                     bytes,
                     repeats,
                 ]);
             }
-            let (ending, last_line) = match self.endings[rank] {
+            let (ending, last_line) = match self.endings[row] {
                 Ending::Quiet => ("", -1),
                 Ending::Stuck => ("stuck", -1),
                 Ending::Stopped => ("stopped", -1),
                 Ending::Failed(site) => ("failed", line(site)),
             };
-            let (start, end) = (time(track.start), time(self.end(rank)));
+            let (start, end) = (time(track.start), time(self.end(row)));
             tracks.push(
-                json!({"start": start, "end": end, "calls": calls, "ending": ending, "line": last_line}),
+                json!({"rank": track.rank.to_string(), "start": start, "end": end, "calls": calls, "ending": ending, "line": last_line}),
             );
             for (&(from, to), &(count, total)) in &track.traffic {
-                let cell = from.index() / group * groups + to.index() / group;
+                let cell = recording.row(from) / group * groups + recording.row(to) / group;
                 counts[cell] += count;
                 bytes[cell] += total;
             }
@@ -69,7 +69,7 @@ impl Trace<'_> {
         for (sender, message, arrival) in recording.messages() {
             messages.extend([
                 sender as i64,
-                message.dest.0.into(),
+                recording.row(message.dest) as i64,
                 time(message.time),
                 arrival.map_or(-1, time),
             ]);

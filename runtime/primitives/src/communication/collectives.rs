@@ -254,9 +254,9 @@ fn print_ordered(rank: &Rank, comm: &Communicator, line: Value) -> Result<(), Fa
     let is_held = rank.process.output.is_ordered();
     if is_held {
         comm.check()?;
-        rank.print(rank.index(), line.get().unwrap_or_default())?;
+        rank.print(rank.id(), line.get().unwrap_or_default())?;
     }
-    let print_line = |(member, line): (spmd_comm::WorldRank, &str)| rank.print(member.index(), line);
+    let print_line = |(member, line): (spmd_comm::WorldRank, &str)| rank.print(member, line);
     let print = |mut lines: &mut dyn Iterator<Item = (spmd_comm::WorldRank, &str)>| {
         if is_held { Ok(()) } else { (&mut lines).try_for_each(print_line) }
     };

@@ -1,7 +1,7 @@
 //! Groups.
 
 use spmd_abi::Primitive;
-use spmd_comm::{Group, Result, WorldRank};
+use spmd_comm::{Group, Result};
 
 use crate::{Rank, primitives};
 
@@ -20,7 +20,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 ];
 
 fn group_rank(rank: &Rank, group: &Group) -> Option<usize> {
-    group.rank_of(WorldRank(rank.index() as u32))
+    group.rank_of(rank.id())
 }
 
 fn incl(group: &Group, ranks: &[i64]) -> Result<Group> {

@@ -11,6 +11,7 @@ macro_rules! caller {
 
 mod collectives;
 mod communicators;
+mod dynamic;
 mod files;
 mod groups;
 mod messages;
@@ -22,6 +23,7 @@ use spmd_abi::Primitive;
 pub const PRIMITIVES: &[&[Primitive]] = &[
     collectives::PRIMITIVES,
     communicators::PRIMITIVES,
+    dynamic::PRIMITIVES,
     files::PRIMITIVES,
     groups::PRIMITIVES,
     messages::PRIMITIVES,

@@ -15,7 +15,7 @@ fn option(rank: &Rank, name: &str, default: ValueRef<'_>) -> Result<Value> {
         return Err(Error::new(ErrorCode::InvalidArgument, message)
             .with_help(r#"`option("steps", 10)` reads `--steps`"#));
     }
-    let (ty, mut arguments) = (default.ty(), rank.process.args.iter());
+    let (ty, mut arguments) = (default.ty(), rank.args().iter());
     let is_flag = matches!(ty.kind, Kind::Bool);
     let refusal =
         |problem: &str| Error::new(ErrorCode::Conversion, format!("the option `--{name}` {problem}"));

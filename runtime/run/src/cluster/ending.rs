@@ -15,9 +15,9 @@ use crate::{Exit, Fault, Outcome, Position, RankState, Snapshot};
 /// A collective, by its communicator and its place in that one's order.
 type Place = (ContextId, u64);
 
-/// Of consecutive ranks.
 #[derive(Serialize, Deserialize)]
 pub struct Ending {
+    ranks: Vec<WorldRank>,
     states: Vec<RankState>,
     /// Each rank's calls of the collectives that some rank has not finished.
     recalled: Vec<Vec<CollectiveCall>>,
@@ -33,8 +33,10 @@ pub struct Ending {
 impl Ending {
     /// `cause` is what the process's run gave.
     pub fn of(process: &Process, cause: Result<Option<Cause>, Fault>) -> Ending {
+        let (ranks, states) = process.states().into_iter().unzip();
         Ending {
-            states: process.ranks.iter().map(|rank| rank.state.take()).collect(),
+            ranks,
+            states,
             recalled: Vec::new(),
             timed_out: cause == Ok(Some(Cause::Timeout)),
             interrupted: cause == Ok(Some(Cause::Interrupt)),
@@ -44,7 +46,7 @@ impl Ending {
         }
     }
 
-    pub fn have_all_finished(&self) -> bool {
+    fn have_all_finished(&self) -> bool {
         self.states.iter().all(|state| *state == RankState::Finished)
     }
 
@@ -90,8 +92,9 @@ impl Ending {
         self.each_call(&mut |call| call.members = members[&call.comm.context].clone());
     }
 
-    /// Adds the ranks that come next.
+    /// Adds the ranks of the processes that come next.
     pub fn merge(&mut self, later: Ending) {
+        self.ranks.extend(later.ranks);
         self.states.extend(later.states);
         self.recalled.extend(later.recalled);
         self.timed_out |= later.timed_out;
@@ -114,8 +117,8 @@ impl Ending {
                 None => self.rewind(),
             }
         }
-        let Ending { states, mut census, .. } = self;
-        let outcome = Outcome::judge(cause, states, |blocked| {
+        let Ending { ranks, states, mut census, .. } = self;
+        let outcome = Outcome::judge(cause, ranks.into_iter().zip(states).collect(), |blocked| {
             census.gather_collectives(blocked);
             std::mem::take(&mut census)
         });
@@ -141,8 +144,7 @@ impl Ending {
         let broken: BTreeMap<_, _> =
             rounds.iter().filter_map(|(place, calls)| Some((*place, urgency(calls)?))).collect();
         let requested: HashSet<_> = self.requested().collect();
-        for (rank, (state, recalled)) in (0..).map(WorldRank).zip(self.states.iter_mut().zip(&self.recalled))
-        {
+        for (&rank, (state, recalled)) in self.ranks.iter().zip(self.states.iter_mut().zip(&self.recalled)) {
             let calls = recalled.iter().filter(|call| {
                 broken.contains_key(&place(call)) && !requested.contains(&(rank, place(call)))
             });
@@ -206,7 +208,10 @@ fn forgotten_mismatch(context: ContextId, sequence: u64) -> Outcome {
     let fault = Fault::new(ErrorCode::CollectiveMismatch, message)
         .with_help("run the program without the launcher, which shows what each rank calls");
     let failed = RankState::Failed(Position { site: context.site, ..Position::default() }, Box::new(fault));
-    Outcome::Fault(Snapshot { ranks: vec![failed], census: Census::default() })
+    Outcome::Fault(Snapshot {
+        ranks: [(WorldRank(0), failed)].into_iter().collect(),
+        census: Census::default(),
+    })
 }
 
 fn place(call: &CollectiveCall) -> Place {

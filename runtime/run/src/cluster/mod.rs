@@ -15,11 +15,11 @@ use crate::{Fault, Outcome, RunOptions};
 
 /// All processes call it, with the same program and `options.ranks`. Only the first gets the outcome, which is as [`run`](crate::run)'s.
 ///
-/// `call_sites` has each return address in the program's code.
+/// `call_sites` gives each return address in the code of the programs that have run.
 pub fn run(
     job: &Arc<Job>,
     program: Program,
-    call_sites: &HashMap<usize, Site>,
+    call_sites: impl FnOnce() -> HashMap<usize, Site>,
     options: RunOptions,
 ) -> Option<Outcome> {
     if job.processes() == 1 {
@@ -31,15 +31,18 @@ pub fn run(
     // Nobody sends or prints before all are ready for it, and the time-outs start together.
     job.barrier();
 
-    let cause = process.run(&program);
+    let cause = process.run(&program, false);
+    let is_stopped = cause != Ok(None);
     let mut ending = Ending::of(&process, cause);
-    if !ending.have_all_finished() {
+    if is_stopped {
         job.stop();
     }
     job.await_written();
     let untaken = job.quiesce();
     if state.output.is_ordered() {
-        job.in_turn(|| state.output.relay_held(job));
+        for spawn in job.broadcast(job.gather(state.output.held_worlds(), BTreeSet::extend)) {
+            job.in_turn(spawn, || state.output.relay_held(job, spawn));
+        }
         job.await_written();
         job.barrier();
     }
@@ -61,6 +64,7 @@ pub fn run(
     // This comes before the gather, so no process ends, and has the launcher end the others, while one has drafts.
     drop(files);
     ending.recall(&mut process, &disputes);
+    let call_sites = &call_sites();
     ending.pack(call_sites);
     let mut ending = job.gather(ending, Ending::merge)?;
     ending.unpack(call_sites);

@@ -18,6 +18,7 @@ use spmd_value::{Handle, raw};
 
 use self::user_op::Application;
 use crate::process::ProcessState;
+use crate::spawned::Origin;
 use crate::{Exit, Fault, Position, RankState};
 
 /// Everything that belongs to one rank. Only that rank's fiber uses it.
@@ -35,6 +36,10 @@ pub struct Rank {
     /// See [`with_caller`](Self::with_caller).
     pub(crate) endpoint: UnsafeCell<Endpoint>,
     pub process: Arc<ProcessState>,
+    id: WorldRank,
+    /// A spawned rank's.
+    origin: Option<Arc<Origin>>,
+    parent: OnceCell<Handle<Communicator>>,
     pub(crate) state: Cell<RankState>,
     world: ManuallyDrop<Handle<Communicator>>,
     alone: OnceCell<Handle<Communicator>>,
@@ -68,10 +73,13 @@ impl Rank {
         })
     }
 
-    /// The rank in the world.
     #[inline]
-    pub fn index(&self) -> usize {
-        self.context().rank as usize
+    pub fn id(&self) -> WorldRank {
+        self.id
+    }
+
+    pub fn args(&self) -> &[String] {
+        self.origin.as_ref().map_or(&self.process.args, |origin| &origin.args)
     }
 
     /// The user's line that the running primitive serves.
@@ -167,7 +175,7 @@ impl Rank {
     }
 
     /// Prints a line that came from the rank `author`.
-    pub fn print(&self, author: usize, line: &str) -> Result<(), Fault> {
+    pub fn print(&self, author: WorldRank, line: &str) -> Result<(), Fault> {
         self.process.output.await_room(Some(self.fiber()));
         self.process.output.print(author, line)
     }
@@ -175,7 +183,7 @@ impl Rank {
     /// Prints what a program has written to standard output as to a file.
     pub fn print_bytes(&self, bytes: &[u8]) -> Result<(), Fault> {
         self.process.output.await_room(Some(self.fiber()));
-        self.process.output.print_bytes(self.index(), bytes)
+        self.process.output.print_bytes(self.id, bytes)
     }
 
     #[inline]
@@ -184,7 +192,12 @@ impl Rank {
         unsafe { &*self.fiber.get() }
     }
 
-    pub(crate) fn new(index: usize, endpoint: Endpoint, process: Arc<ProcessState>) -> Rank {
+    pub(crate) fn new(
+        id: WorldRank,
+        endpoint: Endpoint,
+        process: Arc<ProcessState>,
+        origin: Option<Arc<Origin>>,
+    ) -> Rank {
         let world = ManuallyDrop::new(Handle::uncounted(endpoint.world()));
         let context = Context {
             limit: AtomicUsize::new(0),
@@ -192,10 +205,10 @@ impl Rank {
             frame: 0,
             outermost_frame: 0,
             globals: ptr::null_mut(),
-            rank: index as i64,
+            rank: id.local() as i64,
             world: world.as_raw(),
             roots: ptr::null(),
-            random: random_state(0, index),
+            random: random_state(0, id.index()),
             spares: Spares::default(),
         };
         Rank {
@@ -206,6 +219,9 @@ impl Rank {
             on_worker_stack: Cell::new(false),
             endpoint: UnsafeCell::new(endpoint),
             process,
+            id,
+            origin,
+            parent: OnceCell::new(),
             state: Cell::default(),
             world,
             alone: OnceCell::new(),
@@ -215,13 +231,26 @@ impl Rank {
     }
 
     pub fn seed_random(&self, seed: i64) {
-        let state = random_state(seed, self.index());
+        let state = random_state(seed, self.id.index());
         // SAFETY: only this rank's fiber touches the field, and its compiled code is waiting for this call.
         unsafe { (*self.context.get()).random = state }
     }
 
     pub fn comm_self(&self) -> Handle<Communicator> {
-        self.alone.get_or_init(|| Handle::new(Communicator::alone(WorldRank(self.index() as u32)))).clone()
+        self.alone.get_or_init(|| Handle::new(Communicator::alone(self.id))).clone()
+    }
+
+    /// There is none for the first ranks, or once it has been freed.
+    pub fn comm_parent(&self) -> Option<Handle<Communicator>> {
+        let origin = self.origin.as_ref()?;
+        let parent = self.parent.get_or_init(|| Handle::new(origin.parentage.communicator(self.id)));
+        parent.check().is_ok().then(|| parent.clone())
+    }
+
+    pub(crate) fn state(&self) -> RankState {
+        let state = self.state.take();
+        self.state.set(state.clone());
+        state
     }
 
     /// The globals that earlier programs set are kept.
@@ -230,7 +259,7 @@ impl Rank {
         self.context.get_mut().globals = self.globals.as_mut_ptr().cast();
         self.context.get_mut().roots = ptr::null();
         self.on_worker_stack.set(false);
-        self.endpoint.get_mut().begin_program();
+        self.state.take();
     }
 
     /// # Safety

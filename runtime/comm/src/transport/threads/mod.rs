@@ -11,6 +11,7 @@ mod merge;
 mod model;
 mod registry;
 mod round;
+mod spawns;
 mod spin_lock;
 mod sync;
 mod team;
@@ -22,6 +23,8 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
+use itertools::Itertools;
+use parking_lot::Mutex;
 use spmd_sched::Fiber;
 use spmd_value::{Array, Handle};
 
@@ -30,16 +33,23 @@ use self::inbox::{Claim, Inbox};
 use self::memory::SharedWindow;
 use self::registry::Registry;
 pub(crate) use self::round::{Header, Turn};
+use self::spawns::Spawns;
 pub use self::spin_lock::SpinLock;
 use self::team::Rendezvous;
 use self::two_level::{Delegation, Futures};
 use super::{Cluster, Memory, Team};
+use crate::dynamic::Directory;
 use crate::{Announcement, Communicator, ContextId, Group, Message, Result, WorldRank};
 
 /// What all the ranks of a process share. They have to run as fibers with their own numbers.
 pub struct Threads {
     first: usize,
     inboxes: Box<[Inbox<Message>]>,
+    spawns: Spawns,
+    /// In a job only the first process's is used.
+    pub directory: Mutex<Directory>,
+    /// What that was when the program began.
+    earlier_directory: Mutex<Directory>,
     rendezvous: Registry<Rendezvous>,
     delegations: Registry<Delegation>,
     regions: Registry<SharedWindow>,
@@ -62,15 +72,20 @@ impl Threads {
         // Enough for a burst among few ranks; among very many, memory counts for more.
         let capacity = (4096 / ranks.len().next_power_of_two()).clamp(2, 128);
         let (first, inboxes) = (ranks.start, ranks.map(|_| Inbox::new(capacity)).collect());
-        let (rendezvous, delegations, regions) = Default::default();
-        Arc::new(Threads { first, inboxes, rendezvous, delegations, regions })
+        let (spawns, directory, earlier_directory, rendezvous, delegations, regions) = Default::default();
+        Arc::new(Threads {
+            first,
+            inboxes,
+            spawns,
+            directory,
+            earlier_directory,
+            rendezvous,
+            delegations,
+            regions,
+        })
     }
 
-    pub fn ranks(&self) -> Range<usize> {
-        self.first..self.first + self.inboxes.len()
-    }
-
-    /// One for each rank.
+    /// One for each of the first ranks.
     ///
     /// # Safety
     /// It is called once.
@@ -78,10 +93,22 @@ impl Threads {
         self: &Arc<Self>,
         cluster: Option<Arc<dyn Cluster>>,
     ) -> impl ExactSizeIterator<Item = Transport> {
-        self.ranks().zip(&self.inboxes).map(move |(rank, inbox)| Transport {
+        // SAFETY: the caller's promise.
+        unsafe { self.connect(self.first, &self.inboxes, cluster) }
+    }
+
+    /// # Safety
+    /// The inboxes are ours, from that of the rank `first` on, and have no transports yet.
+    unsafe fn connect(
+        self: &Arc<Self>,
+        first: usize,
+        inboxes: &[Inbox<Message>],
+        cluster: Option<Arc<dyn Cluster>>,
+    ) -> impl ExactSizeIterator<Item = Transport> {
+        inboxes.iter().enumerate().map(move |(position, inbox)| Transport {
             threads: Arc::clone(self),
             cluster: cluster.clone(),
-            rank: WorldRank(rank as u32),
+            rank: WorldRank::at(first + position),
             // SAFETY: the transport keeps the inboxes alive, and lends this one for no longer than it is borrowed.
             inbox: unsafe { &*std::ptr::from_ref(inbox) },
             futures: OnceCell::new(),
@@ -91,7 +118,12 @@ impl Threads {
     /// Takes a message from another process. The caller has to wake its rank.
     #[inline]
     pub fn deliver(&self, dest: WorldRank, message: Message) {
-        self.inboxes[dest.index() - self.first].push(message);
+        self.inbox(dest).expect("a message comes to its rank's process").push(message);
+    }
+
+    /// Marks the ports and names that [`recover`](Self::recover) goes back to.
+    pub fn begin_program(&self) {
+        self.earlier_directory.lock().clone_from(&self.directory.lock());
     }
 
     /// Forgets the collectives and locks that a stopped run left half done.
@@ -102,11 +134,28 @@ impl Threads {
         // SAFETY: the caller's promise.
         self.rendezvous.for_each(|rendezvous| unsafe { rendezvous.reset() });
         self.regions.for_each(SharedWindow::reset);
+        self.directory.lock().restore(std::mem::take(&mut self.earlier_directory.lock()));
     }
 
     #[inline(always)]
     fn inbox(&self, rank: WorldRank) -> Option<&Inbox<Message>> {
-        self.inboxes.get(rank.index().wrapping_sub(self.first))
+        self.inboxes.get(rank.index().wrapping_sub(self.first)).or_else(|| self.spawns.inbox(rank))
+    }
+
+    /// The members that are in this process.
+    fn here(&self, members: &Group) -> Group {
+        if members.size() <= self.inboxes.len() || members.bounds().iter().any(|rank| rank.spawn() > 0) {
+            return members.iter().filter(|&member| self.inbox(member).is_some()).collect();
+        }
+        let places =
+            (self.first..).take(self.inboxes.len()).filter_map(|rank| members.rank_of(WorldRank::at(rank)));
+        places.sorted_unstable().map(|place| members.member(place)).collect()
+    }
+
+    fn has_all(&self, members: &Group) -> bool {
+        let is_here = |rank| self.inbox(rank).is_some();
+        members.bounds().into_iter().all(is_here)
+            && (members.is_of_one_world() || members.iter().all(is_here))
     }
 }
 
@@ -195,13 +244,12 @@ impl Transport {
     /// This rank's place as member `index` in the collectives of a communicator. Members drop their teams at unrelated times.
     pub(crate) fn team(&self, context: ContextId, members: &Group, index: usize) -> Box<dyn Team> {
         let Threads { rendezvous, delegations, .. } = &*self.threads;
-        if self.cluster.is_none()
-            || members.bounds().into_iter().all(|rank| self.threads.inbox(rank).is_some())
-        {
+        if self.cluster.is_none() || self.threads.has_all(members) {
             return Box::new(rendezvous.join(context, || Rendezvous::new(members)).member(index));
         }
         let delegate = || {
-            Delegation::new(Arc::clone(self.cluster()).team(context, members), members, self.threads.ranks())
+            let upper = Arc::clone(self.cluster()).team(context, members);
+            Delegation::new(upper, members.size(), &self.threads.here(members))
         };
         Box::new(delegations.join(context, delegate).member(self.rank))
     }

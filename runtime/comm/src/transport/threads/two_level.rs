@@ -4,13 +4,11 @@
 //! [`ProcessTeam`], and leaves the answers at the top of the round.
 
 use std::cell::Cell;
-use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
-use itertools::Itertools;
 use parking_lot::Mutex;
 use spmd_sched::{Fiber, Signal};
 
@@ -63,15 +61,9 @@ struct Participant {
 }
 
 impl Delegation {
-    /// `here` has the ranks of this process.
-    pub fn new(upper: Arc<dyn ProcessTeam>, members: &Group, here: Range<usize>) -> Delegation {
-        let local: Group = if members.size() <= here.len() {
-            members.iter().filter(|member| here.contains(&member.index())).collect()
-        } else {
-            let places = here.filter_map(|rank| members.rank_of(WorldRank(rank as u32)));
-            places.sorted_unstable().map(|place| members.member(place)).collect()
-        };
-        Delegation { upper, size: members.size(), local: Arc::new(Rendezvous::new(&local)) }
+    /// Of so many members, the `local` ones are in this process.
+    pub fn new(upper: Arc<dyn ProcessTeam>, size: usize, local: &Group) -> Delegation {
+        Delegation { upper, size, local: Arc::new(Rendezvous::new(local)) }
     }
 
     pub fn member(self: Arc<Self>, rank: WorldRank) -> TwoLevelTeam {
