@@ -73,8 +73,17 @@ impl Ticket {
         let mut before = [None; 2];
         for (gate, before) in gates(lock).zip(&mut before) {
             words.add(gate.member, gate.first_word + STATE, WAITER);
-            let joined = words.fetch_add(gate.member, gate.first_word + JOINED, gate.in_queue());
-            *before = Some(joined).filter(|_| !(holds_exclusive && gate.first_word > 0));
+            *before = Some(words.fetch_add(gate.member, gate.first_word + JOINED, gate.in_queue()));
+        }
+        // A `lock_all` that has joined between a writer's two draws waits for that writer, and a later writer that waits for the
+        // `lock_all` may have drawn first at the target. Going ahead there keeps the three from waiting for each other.
+        if let ([Some(joined), Some(_)], Some(of_all)) = (before, gates(lock).next())
+            && words.fetch_add(of_all.member, of_all.first_word + JOINED, 0) as u32 != joined as u32
+        {
+            before[1] = None;
+        }
+        if holds_exclusive && !matches!(lock, Lock::Shared(_)) {
+            before[0] = None;
         }
         Ticket { lock, before }
     }

@@ -42,15 +42,10 @@ fn locks_that_exclude_each_other_are_not_held_at_once() {
             let mut waiting = attempts.map(|attempt| attempt.join().unwrap());
             assert!(waiting.iter().any(Option::is_some), "both hold their locks");
             (0..2).filter(|&which| waiting[which].is_none()).for_each(|which| unlock(&*memory, locks[which]));
-            // Each that waits has its turn in the end, or overtakes the other if the queues of two gates disagree.
-            for overtakes in [false, false, true, false] {
+            // Each that waits has its turn in the end.
+            for _ in 0..2 {
                 for (ticket, lock) in waiting.iter_mut().zip(locks) {
-                    if ticket
-                        .take_if(|ticket| {
-                            if overtakes { ticket.take(&*memory) } else { take_in_turn(&memory, ticket) }
-                        })
-                        .is_some()
-                    {
+                    if ticket.take_if(|ticket| take_in_turn(&memory, ticket)).is_some() {
                         unlock(&*memory, lock);
                     }
                 }
@@ -58,6 +53,25 @@ fn locks_that_exclude_each_other_are_not_held_at_once() {
             assert!(waiting.iter().all(Option::is_none) && try_lock(&*memory, Lock::Exclusive(1)));
         });
     }
+}
+
+/// Each writer joins two queues, one after the other.
+#[test]
+fn the_queues_of_two_gates_form_no_cycle() {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(2);
+    model.check(|| {
+        let memory = Arc::new(Memory::default());
+        let draws = [Lock::Exclusive(1), Lock::All, Lock::Exclusive(1)].map(|lock| {
+            let memory = memory.clone();
+            thread::spawn(move || (Ticket::draw(&*memory, lock, false), lock))
+        });
+        let mut waiting = Vec::from(draws.map(|draw| draw.join().unwrap()));
+        while !waiting.is_empty() {
+            let due = waiting.iter().position(|(ticket, _)| take_in_turn(&memory, ticket));
+            unlock(&*memory, waiting.remove(due.expect("each waits for another")).1);
+        }
+    });
 }
 
 #[test]
