@@ -280,6 +280,29 @@ fn a_window_lasts_while_any_rank_can_reach_it() {
 }
 
 #[test]
+fn regions_outlast_a_failed_entry_and_their_owners_handles() {
+    let entries = r#"
+        let win: DynamicWindow<int[]> = world.win_create_dynamic()
+        let first = win.attach([rank + 5])
+        let gone = win.segment(win.attach([0]))
+        with win.lock(rank) { win.detach(Region(rank, 1)); let _ = win.attach([7]); fail("stop") }
+        gone[0]
+        with win.lock(0) { (win.at(Region(0, 2)).get(), win.attach([]).id) }
+        let part = win.segment(first)
+        var kept = [win for _ in 0..rank]
+        let win = 0
+        let part = [part for _ in 0..rank]
+        let gone = 0
+        if rank == 1 { with kept[0].lock(0) { print(kept[0].at(Region(0, 0)).get()) } }
+        kept = []
+        [each[0] for each in part]"#;
+    let written = answers("2", entries);
+    assert_eq!(written.matches("error[").count(), 2, "{written}");
+    assert!(written.contains("id = 1)` has been detached"), "{written}");
+    assert!(written.ends_with("[0-1] ([7], 3)\n[1] [5]\n[0] []\n[1] [6]\n"), "{written}");
+}
+
+#[test]
 fn later_entries_use_the_code_of_earlier_ones() {
     let entries = "
         fn twice(x: int) -> int { 2 * x }

@@ -44,6 +44,22 @@ fn counts<'a>(tables: &'a str, name: &str) -> Vec<&'a str> {
 }
 
 #[test]
+fn accesses_to_regions_are_counted_and_traced() {
+    let source = "let win = world.win_create_dynamic()
+let regions = world.allgather(win.attach(zeros(5)))
+with win.fence() {
+    win.at(regions[1 - rank]).put(zeros(5))
+}
+win.detach(regions[rank])";
+    let stats = spmd(&["run", "-n", "2", "--stats"], source).stderr;
+    assert_eq!(counts(&stats, "main.spmd:4"), ["4", "0", "80", "B"], "{stats}");
+    let events = events(&["-n", "2"], source);
+    for name in ["win_create_dynamic", "attach", "at", "put", "detach"] {
+        assert_eq!(events.iter().filter(|event| event["name"] == name).count(), 2, "{name}");
+    }
+}
+
+#[test]
 fn stats_count_by_rank_and_by_line() {
     let Outcome { stdout, stderr, .. } = spmd(&["run", "-n", "3", "--stats"], RING);
     assert_eq!(stdout, "3\n3\n3\n");

@@ -24,6 +24,7 @@ lang_items! {
     Cart = "Cart",
     Comm = "Comm",
     DistGraph = "DistGraph",
+    DynamicWindow = "DynamicWindow",
     Epoch = "Epoch",
     Graph = "Graph",
     Heap = "Heap",

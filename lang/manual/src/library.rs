@@ -82,7 +82,7 @@ impl Article {
         let Description { name, mpi, owner, .. } = &self.description;
         let aliases = self.owners.iter().flat_map(move |each| match each.as_str() {
             "Comm" => vec!["world".into(), "comm".into()],
-            "Window" => vec!["win".into()],
+            "Window" | "DynamicWindow" => vec!["win".into()],
             module if owner.is_none() => vec![format!("std.{module}")],
             _ => Vec::new(),
         });

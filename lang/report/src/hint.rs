@@ -36,7 +36,7 @@ pub(crate) fn hint(
             "`args` has the words after the file's name, from index 0: `spmd run FILE ARGS…`"
         }
         (Check::Index { segment, .. }, _) if extent == 0 && (segment || is_remote) => {
-            "each rank's part of a window has the shape of the array that this rank made it with"
+            "each part or region of a window has the shape of the array that its owner made it with"
         }
         (Check::Index { .. } | Check::Slice { .. }, _)
             if array.is_some_and(|array| derives(array, &multiplies_one_element)) =>

@@ -12,7 +12,9 @@ pub fn race(map: SourceMap, race: &Race) -> Diagnostic {
     let Race { earlier, later, owner, .. } = *race;
     let window = map.name(&CommLabel { context: race.window, name: None }, "window", map.span(later.site));
     let (index, owner_rank) = (&race.index, owner.world);
-    let headline = format!("two accesses to element {index:?} of rank {owner_rank}'s part of {window} race");
+    let part = race.region.map_or("part".into(), |id| format!("region {id}"));
+    let headline =
+        format!("two accesses to element {index:?} of rank {owner_rank}'s {part} of {window} race");
     let mut report = ReportBuilder::new(spmd_abi::ErrorCode::Race.name(), headline);
     let mut accesses = [(earlier, !race.is_complete), (later, false)];
     accesses.sort_by_key(|(access, _)| (map.span(access.site).map(|span| span.start), access.rank));
@@ -39,6 +41,8 @@ fn verb(kind: AccessKind) -> &'static str {
         AccessKind::Accumulate | AccessKind::Replace => "accumulates into it",
         AccessKind::FetchAndOp | AccessKind::CompareAndSwap => "updates it atomically",
         AccessKind::Fetch => "reads it atomically",
+        AccessKind::Attach => "attaches the region",
+        AccessKind::Detach => "detaches the region",
     }
 }
 
@@ -53,6 +57,10 @@ fn remedy(earlier: RacingAccess, later: RacingAccess) -> String {
         ),
         None => "put a fence, a barrier or a message between them".into(),
     };
+    // A lock would leave it open which of the two comes first.
+    if earlier.kind == AccessKind::Attach || later.kind == AccessKind::Detach {
+        return order;
+    }
     let otherwise = match (earlier.kind.is_local(), later.kind.is_local()) {
         (false, false) => {
             "hold `lock` on the target for both, or make both atomic, as `accumulate` and `fetch_and_op` are"

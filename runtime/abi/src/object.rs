@@ -36,7 +36,7 @@ pub struct Object {
 /// An array, whose elements follow in row-major order, or a `str`, which is laid out as its UTF-8 `u8[]`.
 ///
 /// The handle behind a `Segment` starts with this header too, so that it is indexed like an array. Freeing
-/// its window sets its extents to zero, which sends every later access to the failure path.
+/// its window, or detaching its region, sets its extents to zero, which sends every later access to the failure path.
 #[repr(C, align(16))]
 pub struct ArrayHeader {
     pub object: Object,

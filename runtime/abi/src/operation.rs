@@ -127,6 +127,7 @@ operations! {
     DistGraphCreateAdjacent = "dist_graph_create_adjacent", Collective(FromAll);
     WinCreate = "win_create", Collective(FromAll);
     WinAllocateShared = "win_allocate_shared", Collective(FromAll);
+    WinCreateDynamic = "win_create_dynamic", Collective(FromAll);
     FileOpen = "file_open", Collective(FromAll);
 
     OpenPort = "open_port", Send;
@@ -137,6 +138,9 @@ operations! {
 
     Fence = "fence", WindowCollective;
     WinFree = "free", WindowCollective;
+    Attach = "attach", OneSided;
+    Detach = "detach", OneSided;
+    At = "at", OneSided;
     Put = "put", OneSided;
     Get = "get", OneSided;
     Accumulate = "accumulate", OneSided;

@@ -42,5 +42,5 @@ pub use point_to_point::{ANY, SendMode, Status};
 pub use quick::{Quick, SmallCall, SmallOp};
 pub use request::{Request, RequestList};
 pub use topology::{Cart, Edges, Graph, Neighborhood, dims_create};
-pub use window::{Cells, Epoch, Remote, Segment, Window, blank};
+pub use window::{Cells, Epoch, HeldCells, RegionName, Regions, Remote, Segment, Window, blank};
 pub use world_rank::WorldRank;

@@ -8,7 +8,7 @@ use spmd_value::Shape;
 
 use crate::endpoint::State;
 use crate::report::Peer;
-use crate::transport::Lock;
+use crate::transport::{Lock, PartId};
 use crate::{Caller, ContextId, Endpoint, Envelope, Group, WorldRank};
 
 /// Watches one rank, on that rank's fiber.
@@ -68,7 +68,7 @@ pub enum Event<'a> {
     /// The program has learnt that a collective is over. It may learn so more than once.
     Left(CollectiveId),
 
-    /// Comes before an access to some elements of a window.
+    /// Comes before an access to some elements of a window, and after a region is attached or detached.
     Accessing {
         part: &'a WindowPart,
         elements: &'a View,
@@ -102,11 +102,12 @@ pub struct CollectiveId {
     pub sequence: u64,
 }
 
-/// One member's part of a window.
+/// One member's part of a window, or one of its regions.
 #[derive(Clone, Copy)]
 pub struct WindowPart {
     pub window: ContextId,
     pub owner: Peer,
+    pub region: Option<i64>,
     pub shape: Shape,
     pub element_size: usize,
 }
@@ -125,6 +126,9 @@ pub enum AccessKind {
     /// An atomic with `NO_OP`.
     Fetch,
     CompareAndSwap,
+    /// Like the next, it counts as a store to all of a region.
+    Attach,
+    Detach,
 }
 
 impl Endpoint {
@@ -158,9 +162,16 @@ impl State {
     }
 }
 
+impl WindowPart {
+    #[inline]
+    pub fn id(&self) -> PartId {
+        PartId { member: self.owner.rank, region: self.region }
+    }
+}
+
 impl AccessKind {
     pub fn is_local(self) -> bool {
-        matches!(self, AccessKind::Load | AccessKind::Store)
+        matches!(self, AccessKind::Load | AccessKind::Store | AccessKind::Attach | AccessKind::Detach)
     }
 
     pub fn is_atomic(self) -> bool {

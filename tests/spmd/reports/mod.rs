@@ -33,7 +33,7 @@ macro_rules! topics {
     )*};
 }
 
-topics!(causes collectives communicators crowds deadlock files local messages mismatch windows);
+topics!(causes collectives communicators crowds deadlock files local messages mismatch regions windows);
 
 /// Rank 0 gives the others, on its one worker, enough turns to reach their places. Then it prints and never ends.
 const ENDLESS: &str = "\

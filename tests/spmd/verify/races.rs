@@ -44,6 +44,45 @@ fn completion_and_order() {
     }
 }
 
+/// Rank 0 has attached the regions `a` and `b`.
+#[test]
+fn regions_are_told_apart_and_attaching_and_detaching_are_stores() {
+    const REGIONS: &str = "\
+let _win = world.win_create_dynamic()
+let (_a, _b) = world.bcast((_win.attach([0]), _win.attach([0])))";
+    let cases = [
+        (false, "with _win.fence() { if rank > 0 { _win.at([_a, _b][rank - 1])[0].put(1) } }"),
+        (true, "with _win.fence() { if rank > 0 { _win.at(_b)[0].put(1) } }"),
+        (
+            false,
+            "with _win.fence() { if rank == 0 { _win.segment(_a)[0] = 1 } else { print(_win.at(_b).get()) } }",
+        ),
+        (
+            true,
+            "with _win.fence() { if rank == 0 { for r in [_a, _b] { _win.segment(r)[0] = 1 } } \
+             else { print(_win.at(_b).get()) } }",
+        ),
+        (
+            false,
+            "with _win.lock(0) { _win.at(_a)[0].put(1) }\nworld.barrier()\nif rank == 0 { _win.detach(_a) }",
+        ),
+        (
+            true,
+            "with _win.fence() { _win.at(_a)[0].accumulate(1, SUM); world.barrier(); if rank == 0 { _win.detach(_a) } }",
+        ),
+        (false, "with _win.fence() { _win.at(_a)[0].accumulate(1, SUM); if rank == 0 { _win.detach(_b) } }"),
+        // The region is there, but its owner has told nobody.
+        (
+            true,
+            "if rank == 0 { let _ = _win.attach([0]) } else { sleep(0.01) }\n\
+             if rank == 1 { with _win.lock(0) { print(_win.at(Region(0, 2)).get()) } }",
+        ),
+    ];
+    for (races, source) in cases {
+        check(races, &format!("{REGIONS}\n{source}"));
+    }
+}
+
 /// Rank 1 stores before the operation, and rank 2 loads after it.
 #[test]
 fn a_collective_orders_along_its_flow_of_data() {

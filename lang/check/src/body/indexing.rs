@@ -150,6 +150,9 @@ return self.pick(base, list, is_alone, span);
             _ if is(LangItem::Window) => {
                 Some("index this rank's part, `win.local[i]`, or another's, `win.at(target)[i]`")
             }
+            _ if is(LangItem::DynamicWindow) => Some(
+                "index a region of this rank's, `win.segment(region)[i]`, or anyone's, `win.at(region)[i]`",
+            ),
             _ => None,
         };
         let diagnostic = error!("type", "`{text}` cannot be indexed like this").at(span);

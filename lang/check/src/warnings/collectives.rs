@@ -379,7 +379,9 @@ impl<'w, 'a> CollectiveWalk<'w, 'a> {
             (&Type::INT, _) => self.numbers.extend(self.number(value).map(|values| (local, values))),
             (Type::Bool, _) => _ = self.truths.insert(local, self.truth(value)),
             (ty, ExprKind::Call(instance, arguments))
-                if self.context.items.lang.is(ty, LangItem::Window)
+                if [LangItem::Window, LangItem::DynamicWindow]
+                    .iter()
+                    .any(|&item| self.context.items.lang.is(ty, item))
                     && self.context.items.signature(instance.function).attributes.is_collective =>
             {
                 let communicator = first_argument(arguments).and_then(|first| self.communicator(first));

@@ -101,7 +101,11 @@ impl Caller<'_> {
         let (window, epoch, operand) = (&*file.window, Epoch::LockShared(0), Value::from(operand));
         let part = &self.whole_part(window, 0)?;
         self.open(window, epoch)?;
-        let old = self.get_accumulate(Remote { window, target: 0, part }, operand.as_ref(), Some(op))?;
+        let old = self.get_accumulate(
+            Remote { window, target: 0, region: None, part },
+            operand.as_ref(),
+            Some(op),
+        )?;
         self.close(window, epoch)?;
         Ok(old.get().expect("the pointer is an int"))
     }

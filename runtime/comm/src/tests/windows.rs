@@ -14,6 +14,7 @@ fn locks_and_atomics_lose_no_update() {
         let cell = Remote {
             window: &window,
             target: 0,
+            region: None,
             part: &View { offset: 0, extents: [1; 4], strides: [0; 4] },
         };
         for turn in 0..9 {

@@ -19,9 +19,10 @@ mod lock;
 mod plan;
 pub mod threads;
 
+use serde::{Deserialize, Serialize};
 use spmd_abi::{Op, Type, View};
 use spmd_sched::{Fiber, Stopped};
-use spmd_value::{Value, ValueRef};
+use spmd_value::{Shape, Value, ValueRef};
 
 pub use self::cluster::{Answers, Cluster, Payloads, PendingAnswers, ProcessTeam};
 pub use self::lock::{Lock, LockRequest};
@@ -29,7 +30,7 @@ pub use self::plan::{Assembly, Outline, Payload, Plan};
 pub use self::threads::Transport;
 pub use crate::collective::{Exchange, InterPlan, LeaderTransfer, Parts, Piece, Slab, join, unlike_shapes};
 pub use crate::communicator::{other_side, partition};
-use crate::{Cells, Result};
+use crate::{Cells, HeldCells, Regions, Result};
 
 /// One member's side of a communicator's collectives, which all members begin in one order.
 ///
@@ -69,6 +70,7 @@ pub trait NonblockingCollective: Send {
 }
 
 /// One member's access to all the parts of a window. Targets are ranks in the window, and views lie inside.
+/// An access to a region that is not attached fails.
 ///
 /// Every method may be used at any time: epochs are checked above the seam, and built from `flush`, locks,
 /// barriers and messages. It is dropped by the collective `free`, or when the run ends.
@@ -76,48 +78,60 @@ pub trait Memory: Send + Sync {
     /// A part that this rank can load and store directly: its own, and in a shared window any.
     fn cells(&self, target: usize) -> Option<&Cells>;
 
-    /// Whether every access is one to the target's [`cells`](Self::cells), and an unlock needs no flush.
+    /// In a dynamic window, the regions of a member that is in this process.
+    fn regions(&self, member: usize) -> Option<&Regions>;
+
+    /// A part or a region, if this rank can load and store it directly.
+    #[inline]
+    fn reach(&self, PartId { member, region }: PartId) -> Result<Option<HeldCells<'_>>> {
+        HeldCells::find(region, || self.cells(member), || self.regions(member))
+    }
+
+    fn region_shape(&self, fiber: &Fiber, member: usize, id: i64) -> Result<Shape>;
+
+    /// Whether this rank can [`reach`](Self::reach) everything, so that an unlock needs no flush.
     fn is_direct(&self) -> bool {
         true
     }
 
     /// A value of type `ty`, an element or an array. It is there when this returns.
-    fn read(&self, _: &Fiber, target: usize, part: &View, ty: &'static Type) -> Result<Value> {
-        direct(self, target).read(part, ty)
+    fn read(&self, _: &Fiber, target: PartId, part: &View, ty: &'static Type) -> Result<Value> {
+        direct(self, target)?.read(part, ty)
     }
 
     /// The value has the part's shape. It need not be there before the next `flush`.
-    fn write(&self, _: &Fiber, target: usize, part: &View, value: ValueRef<'_>) {
-        direct(self, target).write(part, value);
+    fn write(&self, _: &Fiber, target: PartId, part: &View, value: ValueRef<'_>) -> Result<()> {
+        direct(self, target)?.write(part, value);
+        Ok(())
     }
 
     /// Combines `value` into the part, atomically for each element, and with `fetch` gives what was there.
     fn update(
         &self,
         _: &Fiber,
-        target: usize,
+        target: PartId,
         part: &View,
         op: Op,
         value: ValueRef,
         fetch: bool,
     ) -> Result<Option<Value>> {
-        direct(self, target).update(part, op, value, fetch)
+        direct(self, target)?.update(part, op, value, fetch)
     }
 
     /// On one integer; gives what was there.
     fn compare_and_swap(
         &self,
         _: &Fiber,
-        target: usize,
+        target: PartId,
         position: usize,
         expected: ValueRef,
         new: ValueRef,
-    ) -> Value {
-        direct(self, target).compare_and_swap(position, expected, new)
+    ) -> Result<Value> {
+        Ok(direct(self, target)?.compare_and_swap(position, expected, new))
     }
 
     /// Completes this rank's accesses to one target or all, and orders its own loads and stores with them.
-    /// It fails if an `update` that did not fetch has failed at its target since.
+    /// It fails if a `write`, or an `update` that did not fetch, has failed at its target since.
     fn flush(&self, fiber: &Fiber, target: Option<usize>) -> Result<()>;
 
     /// Goes on both sides of a synchronisation, and orders this rank's loads and stores with the others' accesses.
@@ -131,6 +145,13 @@ pub trait Memory: Send + Sync {
 
     /// Releases a lock that this member holds.
     fn unlock(&self, fiber: &Fiber, lock: Lock);
+}
+
+/// A member's part of a window, or in a dynamic window one of its regions.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PartId {
+    pub member: usize,
+    pub region: Option<i64>,
 }
 
 /// A request for a lock. Once either method has said that the lock is held, it has left the queue and is dropped.
@@ -177,6 +198,6 @@ pub struct Waiter<'a> {
 
 /// The accesses of [`Memory`] go here, unless a transport has its own for parts that it cannot reach so.
 #[inline]
-fn direct(memory: &(impl Memory + ?Sized), target: usize) -> &Cells {
-    memory.cells(target).expect("the transport reaches every part directly")
+fn direct(memory: &(impl Memory + ?Sized), target: PartId) -> Result<HeldCells<'_>> {
+    Ok(memory.reach(target)?.expect("the transport reaches every part directly"))
 }

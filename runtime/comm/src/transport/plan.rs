@@ -40,7 +40,7 @@ pub enum Plan {
     Inter(Box<InterPlan>),
     /// Each gives the array that its part of a window starts as, and gets its [`Memory`](super::Memory). Like the next, it is only
     /// for members in several processes.
-    Allocate { shapes: Arc<Vec<Shape>> },
+    Allocate { shapes: Arc<Vec<Shape>>, is_dynamic: bool },
     /// Frees the window that the team has allocated.
     Free,
 }

@@ -4,26 +4,28 @@ use spmd_abi::{ErrorCode, Op, Operation, Type, View};
 use spmd_sched::Fiber;
 use spmd_value::{Shape, Value, ValueRef, equal};
 
+use super::WindowState;
 use crate::endpoint::State;
 use crate::error::fail;
-use crate::observer::{AccessKind, Event};
-use crate::transport::Memory;
+use crate::observer::{AccessKind, Event, WindowPart};
+use crate::transport::{Memory, PartId};
 use crate::{Caller, Result, Window};
 
-/// Some elements of one member's part of a window.
+/// Some elements of one member's part of a window, or of one of its regions.
 #[derive(Clone, Copy)]
 pub struct Remote<'a> {
     pub window: &'a Window,
     pub target: i64,
-    /// The elements, which lie inside the target's part.
+    /// The id, in a dynamic window.
+    pub region: Option<i64>,
+    /// The elements, which lie inside that part or region.
     pub part: &'a View,
 }
 
 impl Caller<'_> {
     pub fn put(&mut self, remote: Remote, value: ValueRef<'_>) -> Result<()> {
         let (fiber, memory, target) = self.access(remote, AccessKind::Put, Some(value))?;
-        memory.write(fiber, target, remote.part, value);
-        Ok(())
+        memory.write(fiber, target, remote.part, value)
     }
 
     pub fn get(&mut self, remote: Remote, ty: &'static Type) -> Result<Value> {
@@ -55,9 +57,13 @@ impl Caller<'_> {
         new: ValueRef<'_>,
     ) -> Result<Value> {
         let (fiber, memory, target) = self.access(remote, AccessKind::CompareAndSwap, None)?;
-        let old = memory.compare_and_swap(fiber, target, remote.part.offset as usize, expected, new);
-        if self.state.is_observed() && equal(old.as_ref(), expected) {
-            self.tell(&Event::Swapped(&remote.window.part(target), remote.part.offset as usize));
+        let old = memory.compare_and_swap(fiber, target, remote.part.offset as usize, expected, new)?;
+        // The swap may be what has told the owner to detach the region, which is then no error.
+        if self.state.is_observed()
+            && equal(old.as_ref(), expected)
+            && let Ok(part) = self.state.windows.get(remote.window)?.observed_part(target)
+        {
+            self.tell(&Event::Swapped(&part, remote.part.offset as usize));
         }
         self.give_turn()?;
         Ok(old)
@@ -101,32 +107,45 @@ impl Caller<'_> {
         remote: Remote,
         kind: AccessKind,
         value: Option<ValueRef<'_>>,
-    ) -> Result<(&Fiber<'_>, &dyn Memory, usize)> {
-        let Remote { window, target, part: elements } = remote;
+    ) -> Result<(&Fiber<'_>, &dyn Memory, PartId)> {
+        let Remote { window, target, region, part: elements } = remote;
         self.begin(match kind {
             AccessKind::Put => Operation::Put,
             AccessKind::Get => Operation::Get,
             AccessKind::Accumulate | AccessKind::Replace => Operation::Accumulate,
             AccessKind::CompareAndSwap => Operation::CompareAndSwap,
             AccessKind::FetchAndOp | AccessKind::Fetch => Operation::GetAccumulate,
-            AccessKind::Load | AccessKind::Store => unreachable!("compiled code loads and stores by itself"),
+            AccessKind::Load | AccessKind::Store | AccessKind::Attach | AccessKind::Detach => {
+                unreachable!("these are local")
+            }
         })?;
         if kind.is_immediate() {
             self.note_poll();
         }
         let State { windows, observers, .. } = &mut *self.state;
         let open = windows.get(window)?;
-        let target = window.check_target(target)?;
-        open.epochs.check_access(window, target)?;
+        let target = PartId { member: window.check_target(target)?, region };
+        open.epochs.check_access(window, target.member)?;
         value.map_or(Ok(()), |value| check_shape(elements, value))?;
         for observer in observers {
             observer.observe(
-                &Event::Accessing { part: &window.part(target), elements, kind },
+                &Event::Accessing { part: &open.observed_part(target)?, elements, kind },
                 self.site,
                 self.fiber,
             );
         }
         Ok((self.fiber, &*open.memory, target))
+    }
+}
+
+impl WindowState {
+    /// A region in another process is given the empty shape. Only race detection looks at that, and it runs in one process.
+    fn observed_part(&self, part: PartId) -> Result<WindowPart> {
+        let shape = match part.region.zip(self.memory.regions(part.member)) {
+            Some((id, regions)) => regions.get(id)?.shape(),
+            None => self.window.shapes[part.member],
+        };
+        Ok(self.window.part(part, shape))
     }
 }
 

@@ -16,7 +16,7 @@ use crate::transport::threads::SpinLock;
 /// The least and the most bytes in a stripe. Ranks that update one large array follow each other through it.
 const STRIPE: (usize, usize) = (512, 32 << 10);
 
-/// One part of a window. A view that does not lie inside, or a value that does not fit it, panics.
+/// One part or region of a window. A view that does not lie inside, or a value that does not fit it, panics.
 #[derive(Clone, Copy)]
 pub struct Cells {
     address: *mut u8,
@@ -25,6 +25,14 @@ pub struct Cells {
     /// The stripe of element i has the lock `(i >> shift) % MOST_STRIPES`.
     locks: *const SpinLock,
     shift: u32,
+}
+
+/// Cells in memory of their own.
+pub struct OwnedCells {
+    cells: Cells,
+    /// Its elements, like the locks, are touched only through the cells.
+    array: Array,
+    _locks: Box<[SpinLock]>,
 }
 
 // SAFETY: no reference to the memory is ever made, and any bytes in it are harmless.
@@ -246,6 +254,27 @@ impl Cells {
         };
         assert_eq!(element, self.element);
         (data, count)
+    }
+}
+
+impl OwnedCells {
+    /// It copies the array if anything else holds it.
+    pub fn new(mut array: Array) -> Result<OwnedCells> {
+        array.unshare()?;
+        let (count, element) = (array.count(), array.element());
+        let locks = Box::from_iter((0..Cells::stripes(count, element)).map(|_| SpinLock::default()));
+        // SAFETY: the array is ours alone, and it and the locks last as long as the cells.
+        let cells = unsafe { Cells::new(array.data(), count, element, locks.as_ptr()) };
+        Ok(OwnedCells { cells, array, _locks: locks })
+    }
+
+    #[inline]
+    pub fn cells(&self) -> &Cells {
+        &self.cells
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.array.shape()
     }
 }
 

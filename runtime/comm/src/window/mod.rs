@@ -2,9 +2,11 @@
 
 mod access;
 mod cells;
+mod dynamic;
 mod epoch;
 mod locking;
 mod quick;
+mod regions;
 mod segment;
 
 use std::sync::Arc;
@@ -15,15 +17,17 @@ use spmd_abi::{ErrorCode, Operation, View};
 use spmd_value::{Array, Handle, Shape};
 
 pub use self::access::Remote;
-pub use self::cells::{Cells, blank};
+pub use self::cells::{Cells, OwnedCells, blank};
 pub use self::epoch::Epoch;
 use self::epoch::Epochs;
 use self::locking::Locking;
+pub use self::regions::{HeldCells, RegionName, Regions};
+use self::segment::Revocation;
 pub use self::segment::Segment;
 use crate::error::{check_rank, fail};
 use crate::observer::{Event, WindowPart};
 use crate::report::CallSignature;
-use crate::transport::{Assembly, Memory, Payload, Plan};
+use crate::transport::{Assembly, Memory, PartId, Payload, Plan};
 use crate::{Caller, Communicator, Result};
 
 /// What a program holds. The memory stays with the endpoint until `free`, whatever becomes of this.
@@ -34,6 +38,7 @@ pub struct Window {
     shapes: Arc<Vec<Shape>>,
     element_size: usize,
     shared: bool,
+    is_dynamic: bool,
     key: WindowKey,
 }
 
@@ -52,8 +57,8 @@ struct WindowState {
     is_direct: bool,
     epochs: Epochs,
     locking: Locking,
-    /// The segments that the program has been given, by rank.
-    segments: FxHashMap<usize, Handle<Segment>>,
+    /// The segments that the program has been given.
+    segments: FxHashMap<PartId, Handle<Segment>>,
 }
 
 impl Caller<'_> {
@@ -64,10 +69,22 @@ impl Caller<'_> {
         initial: &Array,
         shared: bool,
     ) -> Result<Handle<Window>> {
-        let signature = CallSignature::typed(
+        self.create_window(
+            comm,
+            initial,
             if shared { Operation::WinAllocateShared } else { Operation::WinCreate },
-            initial.ty(),
-        );
+        )
+    }
+
+    fn create_window(
+        &mut self,
+        comm: &Communicator,
+        initial: &Array,
+        operation: Operation,
+    ) -> Result<Handle<Window>> {
+        let (shared, is_dynamic) =
+            (operation == Operation::WinAllocateShared, operation == Operation::WinCreateDynamic);
+        let signature = CallSignature::typed(operation, initial.ty());
         let own = self.copy(comm, signature)?;
         let shape = initial.shape();
         let offer: Vec<_> =
@@ -76,17 +93,19 @@ impl Caller<'_> {
         let shapes: Arc<Vec<Shape>> =
             self.run_plan(&own, signature, &plan, Payload::from_ints(&offer)?)?.built();
         let memory = if own.team(self.transport).spans_processes() {
-            let (plan, payload) =
-                (Plan::Allocate { shapes: Arc::clone(&shapes) }, Payload::Value(initial.clone().into()));
+            let (plan, payload) = (
+                Plan::Allocate { shapes: Arc::clone(&shapes), is_dynamic },
+                Payload::Value(initial.clone().into()),
+            );
             Arc::unwrap_or_clone(self.run_plan(&own, signature, &plan, payload)?.built())
         } else {
-            let memory = self.transport.allocate(&own, initial)?;
+            let memory = self.transport.allocate(&own, (!is_dynamic).then_some(initial))?;
             self.agree(&own, signature)?;
             memory
         };
         let key = self.state.windows.0.insert_with_key(|key| {
-            let window =
-                Handle::new(Window { comm: own, shapes, element_size: initial.element().size, shared, key });
+            let element_size = initial.element().size;
+            let window = Handle::new(Window { comm: own, shapes, element_size, shared, is_dynamic, key });
             let (epochs, locking, segments) = Default::default();
             Box::new(WindowState { window, is_direct: memory.is_direct(), memory, epochs, locking, segments })
         });
@@ -116,9 +135,10 @@ impl Caller<'_> {
             let help = "make it with `win_allocate_shared`, or reach other ranks through `at`";
             return fail(ErrorCode::InvalidArgument, "this window is not shared", help);
         };
+        let part = PartId { member: target, region: None };
         // SAFETY: `WindowState` revokes its segments before it lets go of the memory.
-        let make = || unsafe { Segment::new(cells, window.part(target)) };
-        Ok(open.segments.entry(target).or_insert_with(make).clone())
+        let make = || unsafe { Segment::new(cells, window.part(part, window.shapes[target])) };
+        Ok(open.segments.entry(part).or_insert_with(make).clone())
     }
 
     /// All of a target's part. It needs no epoch.
@@ -130,9 +150,9 @@ impl Caller<'_> {
 }
 
 impl Window {
-    fn part(&self, target: usize) -> WindowPart {
-        let (window, owner) = (self.comm.context, self.comm.peer(target));
-        WindowPart { window, owner, shape: self.shapes[target], element_size: self.element_size }
+    fn part(&self, PartId { member, region }: PartId, shape: Shape) -> WindowPart {
+        let (window, owner) = (self.comm.context, self.comm.peer(member));
+        WindowPart { window, owner, region, shape, element_size: self.element_size }
     }
 
     #[inline]
@@ -156,13 +176,13 @@ impl Windows {
 
     #[inline(always)]
     fn get(&mut self, window: &Window) -> Result<&mut WindowState> {
-        self.0.get_mut(window.key).map(|open| &mut **open).map_or_else(freed, Ok)
+        self.0.get_mut(window.key).map(|open| &mut **open).map_or_else(|| freed(window.is_dynamic), Ok)
     }
 }
 
 impl Drop for WindowState {
     fn drop(&mut self) {
-        self.segments.values().for_each(Segment::revoke);
+        self.segments.values().for_each(|segment| Segment::revoke(segment, Revocation::Freed));
     }
 }
 
@@ -177,10 +197,8 @@ pub(crate) fn shapes(offers: &[Payload], shared: bool) -> Result<Payload> {
 }
 
 #[cold]
-fn freed<T>() -> Result<T> {
-    fail(
-        ErrorCode::UseAfterFree,
-        "this window has been freed",
-        "copy what you need, as in `win.local[..]`, before `free`",
-    )
+fn freed<T>(is_dynamic: bool) -> Result<T> {
+    let segment = if is_dynamic { "segment(region)" } else { "local" };
+    let help = format!("copy what you need, as in `win.{segment}[..]`, before `free`");
+    fail(ErrorCode::UseAfterFree, "this window has been freed", help)
 }

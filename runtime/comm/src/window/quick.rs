@@ -78,7 +78,7 @@ impl Quick<'_> {
         Some(outcome.and_then(|written| self.give_turn_now_and_then().map(|()| written)))
     }
 
-    /// A target's part, inside an epoch that covers it.
+    /// A target's part, inside an epoch that covers it. A dynamic window has none.
     #[inline(always)]
     fn cells(&self, window: &Window, target: i64) -> Option<&Cells> {
         let (open, target) = (self.state.windows.0.get(window.key)?, target as usize);

@@ -1,31 +1,40 @@
-//! A part of a window that compiled code loads and stores directly.
+//! A part or a region of a window that compiled code loads and stores directly.
 
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::OnceLock;
 
 use spmd_value::{Handle, Shape};
 
-use super::{Cells, freed};
+use super::{Cells, RegionName, freed};
 use crate::Result;
 use crate::observer::WindowPart;
 
 pub struct Segment {
     cells: Cells,
     part: WindowPart,
-    revoked: AtomicBool,
+    revoked: OnceLock<Revocation>,
+}
+
+/// Why a segment's memory is gone.
+pub(super) enum Revocation {
+    Freed,
+    Detached(RegionName),
 }
 
 impl Segment {
-    /// Fails if the window has been freed.
+    /// Fails if the segment has been revoked.
     pub fn shape(&self) -> Result<Shape> {
-        if self.revoked.load(Relaxed) { freed() } else { Ok(self.part.shape) }
+        match self.revoked.get() {
+            None => Ok(self.part.shape),
+            Some(Revocation::Freed) => freed(self.part.region.is_some()),
+            Some(Revocation::Detached(region)) => region.detached(),
+        }
     }
 
     pub fn part(&self) -> &WindowPart {
         &self.part
     }
 
-    /// Lends the elements, unless the window has been freed.
+    /// Lends the elements, unless the segment has been revoked.
     pub fn with_cells<T>(&self, access: impl FnOnce(&Cells) -> Result<T>) -> Result<T> {
         self.shape()?;
         access(&self.cells)
@@ -36,16 +45,12 @@ impl Segment {
     pub(super) unsafe fn new(cells: Cells, part: WindowPart) -> Handle<Segment> {
         // SAFETY: revoking clears the extents, after which compiled code touches no element.
         unsafe {
-            Handle::segment(
-                Segment { cells, part, revoked: AtomicBool::new(false) },
-                part.shape,
-                cells.address(),
-            )
+            Handle::segment(Segment { cells, part, revoked: OnceLock::new() }, part.shape, cells.address())
         }
     }
 
-    pub(super) fn revoke(segment: &Handle<Segment>) {
-        segment.revoked.store(true, Relaxed);
+    pub(super) fn revoke(segment: &Handle<Segment>, reason: Revocation) {
+        segment.revoked.get_or_init(|| reason);
         segment.clear_extents();
     }
 }

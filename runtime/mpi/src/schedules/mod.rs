@@ -150,8 +150,8 @@ impl Call<'_> {
                 other_side(&group, &self.team.members)
             }
             Plan::Inter(ref plan) => return self.cross(plan, payloads).await.map(Answers::Each),
-            Plan::Allocate { ref shapes } => {
-                return Box::pin(self.allocate(shapes, payloads)).await.map(Answers::Each);
+            Plan::Allocate { ref shapes, is_dynamic } => {
+                return Box::pin(self.allocate(shapes, is_dynamic, payloads)).await.map(Answers::Each);
             }
             Plan::Free => Box::pin(self.free()).await.map(|()| Payload::Empty)?,
         }))

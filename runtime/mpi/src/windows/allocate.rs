@@ -4,6 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use spmd_abi::ErrorCode;
+use spmd_comm::Regions;
 use spmd_comm::transport::{Memory, Payload, Payloads, TeamResult};
 use spmd_value::{Array, Error, Shape, descriptors};
 
@@ -14,7 +15,12 @@ use crate::schedules::Call;
 
 impl Call<'_> {
     /// Gives each member of this process its memory, in which its part starts as its payload.
-    pub async fn allocate(&self, shapes: &Arc<Vec<Shape>>, initials: Payloads) -> TeamResult<Payloads> {
+    pub async fn allocate(
+        &self,
+        shapes: &Arc<Vec<Shape>>,
+        is_dynamic: bool,
+        initials: Payloads,
+    ) -> TeamResult<Payloads> {
         let (engine, context, layout) = (&self.team.engine, self.team.context, self.layout);
         let element = initials[0].value().as_array().expect("a window is made of arrays").element();
         let (mut offsets, mut lengths) = (vec![0; layout.members], vec![0; self.size]);
@@ -42,9 +48,11 @@ impl Call<'_> {
             own.clear();
             own.cells.write(&shapes[member].view(), initial.value().as_ref());
         }
-        let (library, is_shared) = (backing.exposed(), last == -first);
+        let owners = layout.members_of(self.index).filter(|_| is_dynamic);
+        let regions = Arc::new(owners.map(|owner| (owner, Regions::new(owner))).collect());
+        let (library, is_shared) = (backing.exposed(), last == -first && !is_dynamic);
         let has_atomics = library.is_some() && engine.link().mpi.datatype(element).is_some();
-        engine.link().windows.add(context, Exposure::new(Arc::clone(&parts), backing));
+        engine.link().windows.add(context, Exposure::new(Arc::clone(&parts), Arc::clone(&regions), backing));
         self.barrier().await?;
         let (engine, layout, shapes) =
             (Arc::clone(engine), Arc::clone(&self.team.layout), Arc::clone(shapes));
@@ -56,6 +64,7 @@ impl Call<'_> {
             element,
             offsets,
             parts,
+            regions,
             is_shared,
             library,
             has_atomics,

@@ -1,4 +1,4 @@
-//! What the link keeps of each window: this process's parts, and its ranks' accesses that are not complete.
+//! What the link keeps of each window: this process's parts and regions, and its ranks' accesses that are not complete.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use spmd_abi::{ErrorCode, Op};
 use spmd_comm::transport::{Payload, Payloads};
-use spmd_comm::{ContextId, WorldRank};
+use spmd_comm::{ContextId, Regions, WorldRank};
 use spmd_value::{Array, Error, Value};
 
 use super::part::Part;
@@ -30,6 +30,7 @@ pub struct Exposures {
 pub(super) struct Exposure {
     /// By member, where this process can reach them.
     pub parts: Arc<[Option<Part>]>,
+    pub regions: Arc<FxHashMap<usize, Regions>>,
     /// By origin, and then by target.
     pub unflushed: FxHashMap<WorldRank, FxHashMap<usize, Unflushed>>,
     backing: Backing,
@@ -125,8 +126,12 @@ impl Exposures {
 }
 
 impl Exposure {
-    pub fn new(parts: Arc<[Option<Part>]>, backing: Backing) -> Exposure {
-        Exposure { parts, unflushed: FxHashMap::default(), backing }
+    pub fn new(
+        parts: Arc<[Option<Part>]>,
+        regions: Arc<FxHashMap<usize, Regions>>,
+        backing: Backing,
+    ) -> Exposure {
+        Exposure { parts, regions, unflushed: FxHashMap::default(), backing }
     }
 }
 

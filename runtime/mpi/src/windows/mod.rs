@@ -7,6 +7,9 @@
 //! | On one node | The processor's, in memory that the library shares | The processor's | The processor's |
 //! | On several | The library's, except within a process | The library's, or served if the elements are no numbers | The library's |
 //! | On several, and the library has no windows there | Served | Served | Served |
+//!
+//! A dynamic window has its locks in the same way, beside empty parts. Its regions are in their owners' private memory, so every access
+//! from another process is served. That way the owner's process can refuse one to a region that has been detached.
 
 mod allocate;
 mod exposure;
@@ -22,9 +25,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
+use rustc_hash::FxHashMap;
 use spmd_abi::{Op, Type, View};
-use spmd_comm::transport::{Lock, Memory, Payload, QueuedLock};
-use spmd_comm::{Cells, ContextId, Result, WorldRank};
+use spmd_comm::transport::{Lock, Memory, PartId, Payload, QueuedLock};
+use spmd_comm::{Cells, ContextId, Regions, Result, WorldRank};
 use spmd_sched::Fiber;
 use spmd_value::{Shape, Value, ValueRef};
 
@@ -49,6 +53,9 @@ struct SpanningWindow {
     /// By member: where its part begins in its process's block, and the part if this process can reach it.
     offsets: Vec<usize>,
     parts: Arc<[Option<Part>]>,
+    /// By member, for those in this process if the window is dynamic.
+    regions: Arc<FxHashMap<usize, Regions>>,
+    /// Whether every process can load and store all of it.
     is_shared: bool,
     library: Option<MpiWindow>,
     /// Whether the library has atomics for the elements.
@@ -74,45 +81,60 @@ impl Memory for MemberMemory {
         self.window.parts[target].as_ref().map(|part| &part.cells)
     }
 
-    fn is_direct(&self) -> bool {
-        self.window.engine.is_on_one_node
+    fn regions(&self, member: usize) -> Option<&Regions> {
+        self.window.regions.get(&member)
     }
 
-    fn read(&self, fiber: &Fiber, target: usize, part: &View, ty: &'static Type) -> Result<Value> {
-        match (self.cells(target), self.origin(fiber)) {
+    fn region_shape(&self, fiber: &Fiber, member: usize, id: i64) -> Result<Shape> {
+        if let Some(regions) = self.regions(member) {
+            return Ok(regions.get(id)?.shape());
+        }
+        let extents = self.origin(fiber).ask(PartId { member, region: Some(id) }, ServedKind::Shape, &[])?;
+        Ok(Shape::from_ints(Payload::Value(extents).ints())?)
+    }
+
+    fn is_direct(&self) -> bool {
+        self.window.engine.is_on_one_node && self.window.is_shared
+    }
+
+    fn read(&self, fiber: &Fiber, target: PartId, part: &View, ty: &'static Type) -> Result<Value> {
+        match (self.reach(target)?, self.origin(fiber)) {
             (Some(cells), _) => cells.read(part, ty),
-            (None, origin) if let Some(remote) = origin.remote() => remote.read(target, part, ty),
+            (None, origin) if let Some(remote) = origin.remote_for(target) => {
+                remote.read(target.member, part, ty)
+            }
             (None, origin) => origin.ask(target, ServedKind::Read(*part, ty), &[]),
         }
     }
 
-    fn write(&self, fiber: &Fiber, target: usize, part: &View, value: ValueRef) {
+    fn write(&self, fiber: &Fiber, target: PartId, part: &View, value: ValueRef) -> Result<()> {
         let fills_all = value.as_array().is_none() && part.extents.iter().any(|&extent| extent != 1);
-        match (self.cells(target), self.origin(fiber)) {
+        match (self.reach(target)?, self.origin(fiber)) {
             (Some(cells), _) => cells.write(part, value),
-            (None, origin) if let (Some(remote), false) = (origin.remote(), fills_all) => {
-                remote.write(target, part, value)
+            (None, origin) if let (Some(remote), false) = (origin.remote_for(target), fills_all) => {
+                remote.write(target.member, part, value)
             }
             (None, origin) => {
                 origin.tell(target, ServedKind::Write(*part), &[Payload::Value(value.to_owned())])
             }
         }
+        Ok(())
     }
 
     fn update(
         &self,
         fiber: &Fiber,
-        target: usize,
+        target: PartId,
         part: &View,
         op: Op,
         value: ValueRef,
         fetch: bool,
     ) -> Result<Option<Value>> {
         let origin = self.origin(fiber).publish();
-        if let Some(remote) = origin.remote().filter(|_| self.window.has_atomics) {
-            return remote.update(target, part, op, value, fetch);
+        if let Some(remote) = origin.remote_for(target).filter(|_| self.window.has_atomics) {
+            return remote.update(target.member, part, op, value, fetch);
         }
-        if let Some(cells) = self.cells(target) {
+        if let Some(cells) = self.reach(target)? {
             return cells.update(part, op, value, fetch);
         }
         let (kind, operand) =
@@ -127,21 +149,19 @@ impl Memory for MemberMemory {
     fn compare_and_swap(
         &self,
         fiber: &Fiber,
-        target: usize,
+        target: PartId,
         position: usize,
         expected: ValueRef,
         new: ValueRef,
-    ) -> Value {
-        match (self.cells(target), self.origin(fiber).publish()) {
-            (_, origin) if let Some(remote) = origin.remote() => {
-                remote.compare_and_swap(target, position, expected, new)
+    ) -> Result<Value> {
+        match (self.reach(target)?, self.origin(fiber).publish()) {
+            (_, origin) if let Some(remote) = origin.remote_for(target) => {
+                Ok(remote.compare_and_swap(target.member, position, expected, new))
             }
-            (Some(cells), _) => cells.compare_and_swap(position, expected, new),
+            (Some(cells), _) => Ok(cells.compare_and_swap(position, expected, new)),
             (None, origin) => {
                 let operands = [expected, new].map(|operand| Payload::Value(operand.to_owned()));
-                origin
-                    .ask(target, ServedKind::CompareAndSwap(position), &operands)
-                    .expect("a swap cannot fail")
+                origin.ask(target, ServedKind::CompareAndSwap(position), &operands)
             }
         }
     }
@@ -201,6 +221,12 @@ impl<'a> Origin<'a> {
         self.window.library.map(|library| Remote(self, library))
     }
 
+    /// The library's window has no regions.
+    #[inline]
+    fn remote_for(self, target: PartId) -> Option<Remote<'a>> {
+        self.remote().filter(|_| target.region.is_none())
+    }
+
     /// Goes before an access that may let another rank go on. It carries no clock, and only within one node does the time of day order
     /// printed lines by itself, so those of this process have to be written first.
     #[inline]
@@ -219,7 +245,7 @@ impl Words for Origin<'_> {
             (None, Some(part)) => part.add(word, delta),
             (Some(remote), _) => remote.fetch_add(member, word, delta),
             (None, None) => self
-                .ask(member, ServedKind::Add(word, delta), &[])
+                .ask(PartId { member, region: None }, ServedKind::Add(word, delta), &[])
                 .ok()
                 .and_then(|old| old.get::<i64>())
                 .unwrap_or(0) as u64,
@@ -229,7 +255,7 @@ impl Words for Origin<'_> {
     #[inline]
     fn add(&self, member: usize, word: usize, delta: u64) {
         match (self.window.library, &self.window.parts[member]) {
-            (None, None) => self.tell(member, ServedKind::Add(word, delta), &[]),
+            (None, None) => self.tell(PartId { member, region: None }, ServedKind::Add(word, delta), &[]),
             _ => _ = self.fetch_add(member, word, delta),
         }
     }

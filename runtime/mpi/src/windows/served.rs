@@ -1,14 +1,14 @@
 //! Accesses as frames, which the target's process serves. They are for what the library cannot do: any access on a network where it has
-//! no windows, and atomics on elements that are no numbers.
+//! no windows, atomics on elements that are no numbers, and any access to a region.
 
 use serde::{Deserialize, Serialize};
 use spmd_abi::{Op, Type, View};
-use spmd_comm::transport::Payload;
-use spmd_comm::{ContextId, Result, WorldRank};
+use spmd_comm::transport::{PartId, Payload};
+use spmd_comm::{ContextId, HeldCells, Result, WorldRank};
 use spmd_value::{Error, Value};
 
 use super::Origin;
-use super::part::Part;
+use super::exposure::Exposure;
 use crate::placement::MpiRank;
 use crate::progress::Link;
 use crate::wire::Packet;
@@ -17,7 +17,7 @@ use crate::wire::Packet;
 pub struct ServedAccess {
     window: ContextId,
     origin: WorldRank,
-    target: usize,
+    target: PartId,
     kind: ServedKind,
     pub wants_answer: bool,
 }
@@ -33,6 +33,8 @@ pub(super) enum ServedKind {
         fetch: bool,
     },
     CompareAndSwap(usize),
+    /// Gives the extents of a region.
+    Shape,
     /// Does nothing, so its answer says that the accesses before it are complete.
     Flush,
     /// To a word of the lock.
@@ -43,19 +45,21 @@ impl Link {
     pub fn serve(&mut self, sender: MpiRank, access: &ServedAccess, operands: &[Payload]) {
         let &ServedAccess { window, origin, target, kind, wants_answer } = access;
         // An unlock may arrive after the window has been freed.
-        let part = self.windows.all.get(&window).and_then(|exposure| exposure.parts[target]);
-        let result = part.map_or(Ok(None), |part| kind.apply(&part, operands)).unwrap_or_else(|error| {
-            let spmd_comm::Error::Worded(Error { code, message, help }) = *error else {
-                unreachable!("cells know of no other rank")
-            };
-            let words = [message, help].map(|text| self.bytes(text.as_bytes()));
-            self.send(
-                sender,
-                &Packet::Failure(origin, code, (!wants_answer).then_some((window, target))),
-                &words,
-            );
-            None
-        });
+        let exposure = self.windows.all.get(&window);
+        let result = exposure
+            .map_or(Ok(None), |exposure| kind.apply(exposure, target, operands))
+            .unwrap_or_else(|error| {
+                let spmd_comm::Error::Worded(Error { code, message, help }) = *error else {
+                    unreachable!("cells know of no other rank")
+                };
+                let words = [message, help].map(|text| self.bytes(text.as_bytes()));
+                self.send(
+                    sender,
+                    &Packet::Failure(origin, code, (!wants_answer).then_some((window, target.member))),
+                    &words,
+                );
+                None
+            });
         if wants_answer {
             self.send(sender, &Packet::Answer(origin), result.map(Payload::Value).as_slice());
         }
@@ -63,19 +67,28 @@ impl Link {
 }
 
 impl ServedKind {
-    fn apply(self, part: &Part, operands: &[Payload]) -> Result<Option<Value>> {
+    fn apply(self, exposure: &Exposure, target: PartId, operands: &[Payload]) -> Result<Option<Value>> {
+        let part = exposure.parts[target.member].as_ref().expect("the target is in this process");
+        let held =
+            HeldCells::find(target.region, || Some(&part.cells), || exposure.regions.get(&target.member))?;
+        let cells = held.expect("only a dynamic window is asked for regions");
         let operand = |position: usize| operands[position].value().as_ref();
         Ok(match self {
-            ServedKind::Read(view, ty) => Some(part.cells.read(&view, ty)?),
+            ServedKind::Read(view, ty) => Some(cells.read(&view, ty)?),
             ServedKind::Write(view) => {
-                part.cells.write(&view, operand(0));
+                cells.write(&view, operand(0));
                 None
             }
-            ServedKind::Update { part: view, op, fetch } => {
-                part.cells.update(&view, op, operand(0), fetch)?
-            }
+            ServedKind::Update { part: view, op, fetch } => cells.update(&view, op, operand(0), fetch)?,
             ServedKind::CompareAndSwap(position) => {
-                Some(part.cells.compare_and_swap(position, operand(0), operand(1)))
+                Some(cells.compare_and_swap(position, operand(0), operand(1)))
+            }
+            ServedKind::Shape => {
+                let HeldCells::Region(region) = cells else {
+                    unreachable!("all know the shapes of the parts")
+                };
+                let extents = Vec::from_iter(region.shape().iter().map(|&extent| extent as i64));
+                Some(Payload::from_ints(&extents)?.into_value())
             }
             ServedKind::Flush => None,
             ServedKind::Add(word, delta) => Some((part.add(word, delta) as i64).into()),
@@ -85,7 +98,7 @@ impl ServedKind {
 
 impl Origin<'_> {
     /// Makes an access that gives a value.
-    pub(super) fn ask(&self, target: usize, kind: ServedKind, operands: &[Payload]) -> Result<Value> {
+    pub(super) fn ask(&self, target: PartId, kind: ServedKind, operands: &[Payload]) -> Result<Value> {
         self.post(target, kind, operands, true);
         let answer = self.await_answers(1).pop().and_then(|mut answer| answer.pop());
         self.failure(None)?;
@@ -93,7 +106,7 @@ impl Origin<'_> {
     }
 
     /// Makes one that is complete at the next flush.
-    pub(super) fn tell(&self, target: usize, kind: ServedKind, operands: &[Payload]) {
+    pub(super) fn tell(&self, target: PartId, kind: ServedKind, operands: &[Payload]) {
         self.post(target, kind, operands, false);
         if !matches!(kind, ServedKind::Add(..)) {
             self.window
@@ -101,22 +114,24 @@ impl Origin<'_> {
                 .link()
                 .windows
                 .unflushed(self.window.context, self.rank)
-                .entry(target)
+                .entry(target.member)
                 .or_default()
                 .has_served = true;
         }
     }
 
     pub(super) fn flush_served(&self, targets: &[usize]) -> Result<()> {
-        targets.iter().for_each(|&target| self.post(target, ServedKind::Flush, &[], true));
+        targets
+            .iter()
+            .for_each(|&member| self.post(PartId { member, region: None }, ServedKind::Flush, &[], true));
         self.await_answers(targets.len());
         targets.iter().try_for_each(|&target| self.failure(Some((self.window.context, target))))
     }
 
-    fn post(&self, target: usize, kind: ServedKind, operands: &[Payload], wants_answer: bool) {
+    fn post(&self, target: PartId, kind: ServedKind, operands: &[Payload], wants_answer: bool) {
         let (window, origin, layout) = (self.window.context, self.rank, &self.window.layout);
         let packet = Packet::Access(Box::new(ServedAccess { window, origin, target, kind, wants_answer }));
-        let dest = layout.process(layout.home(target));
+        let dest = layout.process(layout.home(target.member));
         self.window.engine.until(Some(self.fiber), |link| {
             (!link.outbox.is_crowded()).then(|| link.send(dest, &packet, operands))
         });

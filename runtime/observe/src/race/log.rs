@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use spmd_abi::Site;
 use spmd_comm::ContextId;
 use spmd_comm::observer::{AccessKind, WindowPart};
+use spmd_comm::transport::PartId;
 
 use super::block::ElementBlock;
 
@@ -15,7 +16,7 @@ const MOST_BLOCKS: usize = 1024;
 #[derive(Default)]
 pub struct Log {
     trails: Vec<Trail>,
-    positions: FxHashMap<(Site, ContextId, usize, AccessKind), usize>,
+    positions: FxHashMap<(Site, ContextId, PartId, AccessKind), usize>,
     /// The trail that was added to last. A loop goes through its trails in order, so the next is tried first.
     latest: usize,
     /// Blocks that nothing more will be added to, each with its trail.
@@ -42,11 +43,11 @@ impl Log {
                 if trail.site == site
                     && trail.kind == kind
                     && trail.part.window == part.window
-                    && trail.part.owner.rank == part.owner.rank =>
+                    && trail.part.id() == part.id() =>
             {
                 next
             }
-            _ => *self.positions.entry((site, part.window, part.owner.rank, kind)).or_insert_with(|| {
+            _ => *self.positions.entry((site, part.window, part.id(), kind)).or_insert_with(|| {
                 self.trails.push(Trail { site, part: *part, kind, newest: block, older: None });
                 self.trails.len() - 1
             }),

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 use spmd_abi::{Site, View};
 use spmd_comm::observer::{AccessKind, Event, Observer, WindowPart};
 use spmd_comm::report::Peer;
+use spmd_comm::transport::PartId;
 use spmd_comm::{ContextId, Envelope, Lane, WorldRank};
 use spmd_sched::Fiber;
 
@@ -32,8 +33,9 @@ pub struct Detector {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Race {
     pub window: ContextId,
-    /// Whose part the element is in.
+    /// Whose part the element is in, or in a dynamic window whose region, and that one's id.
     pub owner: Peer,
+    pub region: Option<i64>,
     pub index: Vec<usize>,
     /// The one that was checked first.
     pub earlier: RacingAccess,
@@ -52,8 +54,8 @@ pub struct RacingAccess {
 #[derive(Default)]
 struct DetectorState {
     order: Order,
-    /// By window and target; only the parts that have been touched.
-    parts: FxHashMap<ContextId, FxHashMap<usize, ShadowedPart>>,
+    /// By window; only the parts and regions that have been touched.
+    parts: FxHashMap<ContextId, FxHashMap<PartId, ShadowedPart>>,
     race: Option<Race>,
 }
 
@@ -128,8 +130,12 @@ impl RankDetector {
             });
         }
         match *event {
-            Event::Accessing { part, elements, kind } if !kind.is_local() => {
+            Event::Accessing { kind: AccessKind::Load | AccessKind::Store, .. } => {}
+            Event::Accessing { part, elements, kind } => {
                 self.access(shared, part, elements, RacingAccess { rank: self.rank, site, kind });
+                if let (AccessKind::Detach, Some(parts)) = (kind, shared.parts.get_mut(&part.window)) {
+                    parts.remove(&part.id());
+                }
             }
             Event::Swapped(part, position) => {
                 self.publish();
@@ -215,7 +221,7 @@ impl RankDetector {
 
 impl DetectorState {
     fn memory(&mut self, part: &WindowPart) -> &mut ShadowedPart {
-        self.parts.entry(part.window).or_default().entry(part.owner.rank).or_default()
+        self.parts.entry(part.window).or_default().entry(part.id()).or_default()
     }
 
     fn check(
@@ -234,6 +240,7 @@ impl DetectorState {
         self.race.get_or_insert(Race {
             window: part.window,
             owner: part.owner,
+            region: part.region,
             index,
             earlier,
             is_complete,

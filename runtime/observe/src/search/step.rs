@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 use spmd_comm::observer::{AccessKind, Event};
-use spmd_comm::transport::Lock;
+use spmd_comm::transport::{Lock, PartId};
 use spmd_comm::{ContextId, Lane, WorldRank};
 
 use crate::race::ElementBlock;
@@ -36,8 +36,8 @@ pub enum SharedObject {
     Locks(ContextId),
     Lock(ContextId, usize),
     /// Where large atomics meet the small ones.
-    Part(ContextId, usize),
-    Element(ContextId, usize, usize),
+    Part(ContextId, PartId),
+    Element(ContextId, PartId, usize),
 }
 
 /// Two claims on one object commute if they have the same mode, and it is not `Sole`.
@@ -74,7 +74,7 @@ impl Transition {
                 (StepKind::Other, smallvec![(object, AccessMode::Shared)])
             }
             Event::Accessing { part, elements, kind } if kind.is_atomic() => {
-                let (window, target) = (part.window, part.owner.rank);
+                let (window, target) = (part.window, part.id());
                 let is_small = elements.extents.iter().product::<i64>() <= MOST_ELEMENTS;
                 let mut claims: SmallVec<[_; 2]> = smallvec![(
                     SharedObject::Part(window, target),

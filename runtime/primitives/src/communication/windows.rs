@@ -1,8 +1,8 @@
-//! Windows, their epochs, remote access and segments.
+//! Windows, their epochs and regions, remote access and segments.
 
 use spmd_abi::{Op, Primitive, View};
 use spmd_comm::observer::{AccessKind, Event};
-use spmd_comm::{Epoch, Group, Remote, Request, Result, Segment, Window};
+use spmd_comm::{Communicator, Epoch, Group, RegionName, Remote, Request, Result, Segment, Window};
 use spmd_value::{Destination, Handle, Value, ValueRef, Written};
 
 use super::in_general;
@@ -11,8 +11,13 @@ use crate::{Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![
     win_create = caller!(win_create(comm, initial, shared)),
+    win_create_dynamic,
     win_free = caller!(win_free(window)),
     segment = caller!(segment(window, owner)),
+    attach,
+    detach,
+    region_segment,
+    whole_region,
     whole_part,
     lock,
     unlock,
@@ -35,6 +40,29 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 
 /// The library's `Epoch`: its window, its kind, and the argument of the method that made it.
 type EpochFields<'a> = (&'a Window, i64, i64, Option<&'a Group>);
+
+/// `like` is an optional of the regions' type.
+fn win_create_dynamic(rank: &Rank, comm: &Communicator, like: ValueRef) -> Result<Handle<Window>> {
+    rank.communicate(|caller| caller.win_create_dynamic(comm, like.field(0).ty()))
+}
+
+fn attach(rank: &Rank, window: &Window, initial: Value) -> Result<(i64, i64)> {
+    let initial = initial.into_array().expect("a region is an array");
+    let RegionName { owner, id } = rank.communicate(|caller| caller.attach(window, initial))?;
+    Ok((owner, id))
+}
+
+fn detach(rank: &Rank, window: &Window, (owner, id): (i64, i64)) -> Result<()> {
+    rank.communicate(|caller| caller.detach(window, RegionName { owner, id }))
+}
+
+fn region_segment(rank: &Rank, window: &Window, (owner, id): (i64, i64)) -> Result<Handle<Segment>> {
+    rank.communicate(|caller| caller.region_segment(window, RegionName { owner, id }))
+}
+
+fn whole_region(rank: &Rank, window: &Window, (owner, id): (i64, i64)) -> Result<View> {
+    rank.communicate(|caller| caller.whole_region(window, RegionName { owner, id }))
+}
 
 fn open_epoch(rank: &Rank, fields: EpochFields) -> Result<()> {
     rank.communicate(|caller| caller.open(fields.0, epoch(fields)))
@@ -82,27 +110,36 @@ fn whole_part(rank: &Rank, out: Destination, window: &Window, target: i64) -> Re
 }
 
 #[inline(always)]
-fn put(rank: &Rank, window: &Window, target: i64, part: &View, value: ValueRef) -> Result<()> {
+fn put(rank: &Rank, window: &Window, target: i64, region: i64, part: &View, value: ValueRef) -> Result<()> {
     match rank.quickly(
         #[inline(always)]
         |quick| quick.put(window, target, part, value),
     ) {
         Some(()) => Ok(()),
-        None => {
-            in_general(move || rank.communicate(|caller| caller.put(Remote { window, target, part }, value)))
-        }
+        None => in_general(move || {
+            rank.communicate(|caller| caller.put(remote(window, target, region, part), value))
+        }),
     }
 }
 
 #[inline(always)]
-fn remote_get(rank: &Rank, out: Destination, window: &Window, target: i64, part: &View) -> Result<Written> {
+fn remote_get(
+    rank: &Rank,
+    out: Destination,
+    window: &Window,
+    target: i64,
+    region: i64,
+    part: &View,
+) -> Result<Written> {
     match rank.quickly(
         #[inline(always)]
         |quick| quick.get(window, target, part, out),
     ) {
         Some(written) => Ok(written),
         None => in_general(move || {
-            Ok(out.fill(rank.communicate(|caller| caller.get(Remote { window, target, part }, out.ty()))?)?)
+            Ok(out.fill(
+                rank.communicate(|caller| caller.get(remote(window, target, region, part), out.ty()))?,
+            )?)
         }),
     }
 }
@@ -112,6 +149,7 @@ fn accumulate(
     rank: &Rank,
     window: &Window,
     target: i64,
+    region: i64,
     part: &View,
     value: ValueRef,
     code: i64,
@@ -123,17 +161,19 @@ fn accumulate(
     ) {
         Some(outcome) => outcome.map(drop),
         None => in_general(move || {
-            rank.communicate(|caller| caller.accumulate(Remote { window, target, part }, value, op))
+            rank.communicate(|caller| caller.accumulate(remote(window, target, region, part), value, op))
         }),
     }
 }
 
 #[inline(always)]
+#[allow(clippy::too_many_arguments, reason = "a tuple would be read through its type, which is slower")]
 fn get_accumulate(
     rank: &Rank,
     out: Destination,
     window: &Window,
     target: i64,
+    region: i64,
     part: &View,
     value: ValueRef,
     code: i64,
@@ -145,9 +185,9 @@ fn get_accumulate(
     ) {
         Some(outcome) => Ok(outcome?.expect("the old value has the operand's type")),
         None => in_general(move || {
-            Ok(out.fill(
-                rank.communicate(|caller| caller.get_accumulate(Remote { window, target, part }, value, op))?,
-            )?)
+            Ok(out.fill(rank.communicate(|caller| {
+                caller.get_accumulate(remote(window, target, region, part), value, op)
+            })?)?)
         }),
     }
 }
@@ -156,11 +196,12 @@ fn compare_and_swap(
     rank: &Rank,
     window: &Window,
     target: i64,
+    region: i64,
     part: &View,
     expected: ValueRef,
     new: ValueRef,
 ) -> Result<Value> {
-    rank.communicate(|caller| caller.compare_and_swap(Remote { window, target, part }, expected, new))
+    rank.communicate(|caller| caller.compare_and_swap(remote(window, target, region, part), expected, new))
 }
 
 fn finished(rank: &Rank, value: Value) -> Result<Request> {
@@ -205,6 +246,11 @@ fn segment_store(rank: &Rank, segment: &Handle<Segment>, part: View, value: Valu
 #[inline]
 fn announce(rank: &Rank, segment: &Segment, elements: &View, kind: AccessKind) {
     rank.note(|| Event::Accessing { part: segment.part(), elements, kind });
+}
+
+/// `region` is negative unless the window is dynamic.
+fn remote<'a>(window: &'a Window, target: i64, region: i64, part: &'a View) -> Remote<'a> {
+    Remote { window, target, region: (region >= 0).then_some(region), part }
 }
 
 fn lock_epoch(target: i64, is_shared: bool) -> Epoch<'static> {

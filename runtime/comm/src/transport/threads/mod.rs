@@ -52,7 +52,7 @@ pub struct Threads {
     earlier_directory: Mutex<Directory>,
     rendezvous: Registry<Rendezvous>,
     delegations: Registry<Delegation>,
-    regions: Registry<SharedWindow>,
+    windows: Registry<SharedWindow>,
 }
 
 /// One rank's connection to the others.
@@ -72,7 +72,7 @@ impl Threads {
         // Enough for a burst among few ranks; among very many, memory counts for more.
         let capacity = (4096 / ranks.len().next_power_of_two()).clamp(2, 128);
         let (first, inboxes) = (ranks.start, ranks.map(|_| Inbox::new(capacity)).collect());
-        let (spawns, directory, earlier_directory, rendezvous, delegations, regions) = Default::default();
+        let (spawns, directory, earlier_directory, rendezvous, delegations, windows) = Default::default();
         Arc::new(Threads {
             first,
             inboxes,
@@ -81,7 +81,7 @@ impl Threads {
             earlier_directory,
             rendezvous,
             delegations,
-            regions,
+            windows,
         })
     }
 
@@ -133,7 +133,7 @@ impl Threads {
     pub unsafe fn recover(&self) {
         // SAFETY: the caller's promise.
         self.rendezvous.for_each(|rendezvous| unsafe { rendezvous.reset() });
-        self.regions.for_each(SharedWindow::reset);
+        self.windows.for_each(SharedWindow::reset);
         self.directory.lock().restore(std::mem::take(&mut self.earlier_directory.lock()));
     }
 
@@ -254,10 +254,12 @@ impl Transport {
         Box::new(delegations.join(context, delegate).member(self.rank))
     }
 
-    /// Makes this member's part of a window whose members are all in this process, with a copy of `initial`.
-    pub(crate) fn allocate(&self, comm: &Communicator, initial: &Array) -> Result<Arc<dyn Memory>> {
-        let region = self.threads.regions.join(comm.context, || SharedWindow::new(comm.size()));
-        Ok(Arc::new(region.member(comm.rank, self.rank, initial)?))
+    /// Makes this member's part of a window whose members are all in this process, with a copy of `initial`. A dynamic window
+    /// has none.
+    pub(crate) fn allocate(&self, comm: &Communicator, initial: Option<&Array>) -> Result<Arc<dyn Memory>> {
+        let window =
+            self.threads.windows.join(comm.context, || SharedWindow::new(comm.size(), initial.is_none()));
+        Ok(Arc::new(window.member(comm.rank, self.rank, initial)?))
     }
 
     #[inline]
