@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use spmd_abi::{ErrorCode, Kind, MAX_DIMENSIONS, Type};
 use spmd_comm::transport::{Outline, Payload, Payloads, Piece, Slab};
 use spmd_value::{Array, Error, Result, Shape, Value, descriptors, encode};
@@ -21,9 +22,8 @@ pub struct Region {
     pub bytes: Range<usize>,
 }
 
-/// What every frame begins with.
-#[derive(Clone, Copy)]
-#[repr(C)]
+/// What every frame begins with. Its numbers take as few bytes as they need, since each cache line of a frame costs a miss.
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct FrameHeader {
     /// The stamp of the latest printed line that the sender knows of.
     pub clock: u64,
@@ -52,22 +52,6 @@ const ENCODED: u8 = 3;
 const IN_BODY: u8 = 4;
 const OUTLINE: u8 = 5;
 
-impl FrameHeader {
-    pub const LENGTH: usize = size_of::<FrameHeader>();
-
-    #[inline]
-    pub fn to_bytes(self) -> [u8; Self::LENGTH] {
-        // SAFETY: it has no padding.
-        unsafe { std::mem::transmute(self) }
-    }
-
-    #[inline]
-    pub fn take(bytes: &mut &[u8]) -> Result<FrameHeader> {
-        // SAFETY: any bytes are a header.
-        take(bytes).map(|bytes| unsafe { std::mem::transmute::<[u8; Self::LENGTH], FrameHeader>(bytes) })
-    }
-}
-
 impl Region {
     pub fn copy_of(bytes: &[u8]) -> Result<Region> {
         Ok(Region::whole(&Array::from_slice(descriptors::array(descriptors::byte(), 1), bytes)?))
@@ -91,7 +75,7 @@ pub fn pack<'a>(
     bytes: &mut Vec<u8>,
     bodies: &mut Vec<Region>,
 ) -> Result<()> {
-    bytes.extend((payloads.len() as u32).to_ne_bytes());
+    put_count(payloads.len(), bytes);
     for payload in payloads {
         match payload {
             Payload::Empty => bytes.push(EMPTY),
@@ -101,7 +85,7 @@ pub fn pack<'a>(
             }
             Payload::Pieces(pieces) => {
                 bytes.push(PIECES);
-                bytes.extend((pieces.len() as u32).to_ne_bytes());
+                put_count(pieces.len(), bytes);
                 pieces.iter().try_for_each(|piece| pack_value(&piece.value, piece.slab, bytes, bodies))?;
             }
             Payload::Outline(outline) => {
@@ -121,7 +105,7 @@ pub fn pack<'a>(
 #[inline(always)]
 pub fn unpack(mut bytes: &[u8], types: &mut Types, bodies: &mut Vec<Region>) -> Result<Payloads> {
     let (bytes, mut payloads) = (&mut bytes, Payloads::new());
-    for _ in 0..u32::from_ne_bytes(take(bytes)?) {
+    for _ in 0..take_count(bytes)? {
         payloads.push(match take(bytes)? {
             [EMPTY] => Payload::Empty,
             [VALUE] => Payload::Value(unpack_value(bytes, types, bodies)?),
@@ -130,7 +114,7 @@ pub fn unpack(mut bytes: &[u8], types: &mut Types, bodies: &mut Vec<Region>) -> 
                 Payload::Outline(Box::new(Outline { ty, shape: unpack_shape(ty, bytes)? }))
             }
             _ => {
-                let count = u32::from_ne_bytes(take(bytes)?);
+                let count = take_count(bytes)?;
                 let piece = |_| unpack_value(bytes, types, bodies).map(Piece::from);
                 Payload::Pieces((0..count).map(piece).collect::<Result<_>>()?)
             }
@@ -218,6 +202,16 @@ fn unpack_shape(ty: &'static Type, bytes: &mut &[u8]) -> Result<Shape> {
         *extent = usize::from_ne_bytes(take(bytes)?);
     }
     Shape::new(&extents[..dimensions])
+}
+
+#[inline]
+fn put_count(count: usize, bytes: &mut Vec<u8>) {
+    *bytes = postcard::to_extend(&count, std::mem::take(bytes)).expect("a vector grows");
+}
+
+#[inline]
+fn take_count(bytes: &mut &[u8]) -> Result<usize> {
+    postcard::take_from_bytes(bytes).map(|(count, rest)| (count, *bytes = rest).0).map_err(|_| damaged())
 }
 
 #[inline]

@@ -175,9 +175,9 @@ impl Reception {
 
 /// Other bytes may follow the frame's.
 #[inline(always)]
-fn open(mut frame: &[u8], types: &mut Types) -> Result<Arrival> {
-    let header = FrameHeader::take(&mut frame)?;
-    let (packet, rest) = postcard::take_from_bytes::<Packet>(frame).map_err(|_| damaged())?;
+fn open(frame: &[u8], types: &mut Types) -> Result<Arrival> {
+    let ((header, packet), rest) =
+        postcard::take_from_bytes::<(FrameHeader, Packet)>(frame).map_err(|_| damaged())?;
     let inbound = if header.tag == 0 {
         Inbound::Complete(unpack(rest, types, &mut Vec::new())?)
     } else {

@@ -166,11 +166,8 @@ impl Outbox {
         let tag = if self.bodies.is_empty() { 0 } else { self.peers.entry(dest).or_default().take_tag()? };
         let mut frame = self.spare.pop().unwrap_or_default();
         frame.resize(frame.len().max(LONGEST_HEADERS + self.rest.len()), 0);
-        let (header, rest) = frame.split_at_mut(FrameHeader::LENGTH);
-        header.copy_from_slice(
-            &FrameHeader { clock: self.clock, sender: mpi.process, tag, form: self.form }.to_bytes(),
-        );
-        let start = FrameHeader::LENGTH + postcard::to_slice(packet, rest).expect("a packet is short").len();
+        let header = FrameHeader { clock: self.clock, sender: mpi.process, tag, form: self.form };
+        let start = postcard::to_slice(&(header, packet), &mut frame).expect("a packet is short").len();
         let end = start + self.rest.len();
         frame[start..end].copy_from_slice(&self.rest);
         // SAFETY: the frame is kept, untouched, for as long as the request is.
