@@ -3,6 +3,8 @@
 use std::io;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::{Mutex, MutexGuard};
 
@@ -24,6 +26,7 @@ pub(crate) struct Latecomer {
     /// In its cohort.
     pub position: usize,
     pub slot: FiberSlot,
+    pub has_started: AtomicBool,
     /// Until it has ended.
     pub cohort: Mutex<Option<Arc<Cohort>>>,
 }
@@ -35,7 +38,7 @@ pub(crate) struct Cohort {
 }
 
 impl Latecomers {
-    /// Whether some have not ended.
+    /// Whether some have started and not ended.
     pub fn are_left(&self) -> bool {
         self.fibers.iter().any(|(_, fiber)| fiber.is_left())
     }
@@ -71,7 +74,7 @@ impl Latecomers {
         self.cohorts.push((self.fibers.count(), numbers.start));
         for (position, number) in numbers.enumerate() {
             let (slot, cohort) = (FiberSlot::default(), Mutex::new(Some(Arc::clone(&cohort))));
-            self.fibers.push(Latecomer { number, position, slot, cohort });
+            self.fibers.push(Latecomer { number, position, slot, has_started: false.into(), cohort });
         }
         Ok(growth)
     }
@@ -84,6 +87,6 @@ impl Latecomers {
 
 impl Latecomer {
     pub fn is_left(&self) -> bool {
-        self.cohort.lock().is_some()
+        self.has_started.load(Relaxed) && self.cohort.lock().is_some()
     }
 }

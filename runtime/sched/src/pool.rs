@@ -158,7 +158,12 @@ impl Pool {
     pub fn start(&self, fibers: impl ExactSizeIterator<Item = usize>) {
         let more = |unfinished: usize| (unfinished > 0).then(|| unfinished + fibers.len());
         if self.unfinished.fetch_update(AcqRel, Relaxed, more).is_ok() {
-            self.idle.visit(|| fibers.for_each(|fiber| self.send(self.home(fiber), Task::Resume(fiber))));
+            self.idle.visit(|| {
+                for fiber in fibers {
+                    self.latecomers.get(fiber - self.fibers).has_started.store(true, Relaxed);
+                    self.send(self.home(fiber), Task::Resume(fiber));
+                }
+            });
         }
     }
 

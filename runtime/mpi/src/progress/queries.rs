@@ -90,14 +90,15 @@ impl Link {
     #[cold]
     fn work_on_spawn(&mut self, work: Work) {
         let children = waves::children(self.mpi.process, self.mpi.size).len();
+        let is_running = self.scheduler.is_some() && !self.is_stopping;
         let next = match work {
-            Work::Early(spawn) if self.scheduler.is_some() => self.compile(spawn),
+            Work::Early(spawn) if is_running => self.compile(spawn),
             Work::Compiling(thread) if thread.is_finished() => {
                 self.waves.seen += 1;
                 let preparation = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
                 return self.work_on_spawn(Work::Done(preparation));
             }
-            Work::Done(own) if self.scheduler.is_some() && self.spawns.heard.len() == children => {
+            Work::Done(own) if is_running && self.spawns.heard.len() == children => {
                 let all = self.spawns.heard.drain(..).fold(own, agree);
                 return self.pass_up(all);
             }
