@@ -18,7 +18,6 @@ use super::steps::Steps;
 use super::waves::{self, Activity, Verdict, Waves};
 use crate::library::{Mpi, MpiComm};
 use crate::placement::{MpiRank, Placement};
-use crate::schedules::Reservations;
 use crate::windows::Exposures;
 use crate::wire::{Arrival, Inbound, Intake, Outbox, Packet, Region, decode};
 
@@ -32,7 +31,6 @@ pub struct Link {
     pub windows: Exposures,
     /// The library's, by a digest of their processes.
     pub communicators: BTreeMap<u64, MpiComm>,
-    pub reservations: Reservations,
     /// The ranks of this process, and while they run their scheduler.
     pub seating: Option<Seating>,
     pub scheduler: Option<Scheduler>,
@@ -54,8 +52,7 @@ pub struct Seating {
 
 impl Link {
     pub fn new(mpi: Mpi, spool: Arc<Spool>) -> Link {
-        let (outbox, steps, announced, waves, sweeps, windows, communicators, reservations, lines) =
-            Default::default();
+        let (outbox, steps, announced, waves, sweeps, windows, communicators, lines) = Default::default();
         let (seating, scheduler, is_stopping, misses, arrivals, spawns) = Default::default();
         let intake = Intake::new();
         Link {
@@ -67,7 +64,6 @@ impl Link {
             sweeps,
             windows,
             communicators,
-            reservations,
             seating,
             spawns,
             scheduler,
@@ -88,7 +84,7 @@ impl Link {
         packet: &Packet,
         payloads: impl IntoIterator<Item = &'a Payload, IntoIter: ExactSizeIterator>,
     ) {
-        if matches!(packet, Packet::Step(_)) {
+        if matches!(packet, Packet::Step(_) | Packet::Query(_) | Packet::Prepare | Packet::Start) {
             self.before_sending();
         }
         let sent = self.outbox.send(&self.mpi, dest, packet, payloads.into_iter());

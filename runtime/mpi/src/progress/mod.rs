@@ -54,6 +54,8 @@ pub struct Engine {
     /// Set once the processes have agreed on a program.
     pub placement: OnceLock<Arc<Placement>>,
     pub spool: Arc<Spool>,
+    /// A process can be in only one blocking call of the library's. Whichever collective holds this is the next.
+    pub reservation: futures_util::lock::Mutex<()>,
     /// Whether this process has to take turns on its cores with others of the node.
     is_crowded: bool,
     link: Mutex<Link>,
@@ -81,6 +83,7 @@ impl Engine {
             is_on_one_node: affinities.len() == mpi.size,
             cores: cores.clamp(1, spmd_sched::cores()),
             placement: OnceLock::new(),
+            reservation: futures_util::lock::Mutex::new(()),
             is_crowded: cores == 0,
             link: Mutex::new(Link::new(mpi, Arc::clone(&spool))),
             spool,

@@ -3,15 +3,14 @@
 //! Its calls block and cannot be interrupted. So the processes first compare digests and sizes in steps of our own, and make room. Then
 //! they commit themselves in one more, which only a deadlock ends early: either all come out of it and make the call, or none does.
 
-use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
+use futures_util::lock::MutexGuard;
 use itertools::{Itertools, iproduct};
 use rustc_hash::FxBuildHasher;
 use spmd_abi::{Op, Type};
-use spmd_comm::ContextId;
 use spmd_comm::transport::{Outline, Payload, Payloads, Piece, Slab, TeamResult, join};
 use spmd_value::{Array, Shape, Value};
 
@@ -25,14 +24,6 @@ use crate::wire::Region;
 const BULK: Range<usize> = 64 << 10..i32::MAX as usize;
 /// How many of the library's communicators are kept. MPICH has about 2,000.
 const MOST_KEPT: usize = 256;
-
-/// A process can be in only one blocking call. Where its ranks are in several collectives that need one, all processes have to
-/// choose the same, and so each is reserved for the first that it knows of.
-#[derive(Default)]
-pub struct Reservations {
-    candidates: BTreeSet<ContextId>,
-    holder: Option<ContextId>,
-}
 
 /// Some rows of a plain array.
 #[derive(Clone)]
@@ -59,28 +50,15 @@ impl Call<'_> {
         measure: i64,
         call: impl FnOnce(&Mpi, MpiComm, bool) -> T,
     ) -> TeamResult<T> {
-        let (engine, context, must_reserve) =
-            (&self.team.engine, self.team.context, !self.layout.has_whole_processes);
-        if must_reserve {
-            self.barrier().await?;
-            engine.link().reservations.candidates.insert(context);
-        }
+        let engine = &self.team.engine;
+        let _reservation = if self.layout.has_whole_processes { None } else { Some(self.reserve().await?) };
         self.state.is_committed.store(true, Relaxed);
-        let (is_full, is_even) = loop {
-            let votes = {
-                let link = &mut *engine.link();
-                [must_reserve && !link.reservations.reserve(context), link.communicators.len() >= MOST_KEPT]
-            };
-            match self.most([votes[0].into(), votes[1].into(), measure, -measure]).await? {
-                [0, is_full, most, least] => break (is_full == 1, most == -least),
-                _ => _ = engine.link().reservations.holder.take_if(|holder| *holder == context),
-            }
-        };
-        let (link, digest) = (&mut *engine.link(), self.layout.digest());
-        link.reservations.candidates.remove(&context);
-        link.reservations.holder = None;
+        let is_full = engine.link().communicators.len() >= MOST_KEPT;
+        let [is_full, most, least] = self.most([is_full.into(), measure, -measure]).await?;
+        let (link, is_even) = (&mut *engine.link(), most == -least);
+        let digest = self.layout.digest();
         let processes = || (0..self.size).map(|number| self.layout.process(number));
-        let is_everyone = processes().map(|process| process.index()).eq(0..engine.processes);
+        let is_everyone = self.size == engine.processes && self.layout.is_ascending();
         if let Some(comm) =
             is_everyone.then(|| link.mpi.everyone()).or(link.communicators.get(&digest).copied())
         {
@@ -88,13 +66,31 @@ impl Call<'_> {
         }
         let comm = link.mpi.communicator(processes()).map_err(Box::from)?;
         let result = call(&link.mpi, comm, is_even);
-        if is_full {
+        if is_full == 1 {
             // SAFETY: it has just been made, and a window keeps a communicator of its own.
             unsafe { link.mpi.free_communicator(comm) };
         } else {
             link.communicators.insert(digest, comm);
         }
         Ok(result)
+    }
+
+    /// Other ranks of these processes may be in collectives that need the library too. So once all are here, they are reserved one
+    /// after another in the job's order, which cannot deadlock.
+    async fn reserve(&self) -> TeamResult<MutexGuard<'_, ()>> {
+        self.barrier().await?;
+        let (phase, own) = (self.next_phase(), self.team.engine.process);
+        let (earlier, later): (Vec<_>, Vec<_>) = (0..self.size)
+            .filter(|&other| other != self.index)
+            .partition(|&other| self.layout.process(other) < own);
+        if let Some(previous) = earlier.into_iter().max_by_key(|&other| self.layout.process(other)) {
+            self.receive(phase, previous).await?;
+        }
+        let reservation = self.team.engine.reservation.lock().await;
+        if let Some(next) = later.into_iter().min_by_key(|&other| self.layout.process(other)) {
+            self.send(phase, next, &[]);
+        }
+        Ok(reservation)
     }
 
     /// Joins rows for the process `root`, or for all. Like the next few, it gives `None` if the library is not to be used.
@@ -242,14 +238,6 @@ impl Call<'_> {
         });
         let [bytes, most, least] = self.most(numbers.unwrap_or([i64::MAX, 0, 0])).await?;
         Ok(parts.filter(|_| most == -least && BULK.contains(&(bytes as usize).saturating_mul(self.size))))
-    }
-}
-
-impl Reservations {
-    fn reserve(&mut self, context: ContextId) -> bool {
-        let is_free = self.holder.is_none() && self.candidates.first() == Some(&context);
-        self.holder = self.holder.or(is_free.then_some(context));
-        is_free
     }
 }
 

@@ -3,12 +3,13 @@
 //! Those processes are numbered by their first members. Listing the members of one after another gives each a slot, and unless the
 //! members of different processes alternate, a member's slot is its own index.
 
-use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use spmd_coll::partition_point;
 use spmd_comm::Group;
+use spmd_value::scramble;
 
 use crate::placement::{MpiRank, Placement};
 
@@ -20,6 +21,8 @@ pub struct Layout {
     /// Whether each process has no ranks but these members, and can get none.
     pub has_whole_processes: bool,
     arrangement: Arrangement,
+    digest: OnceLock<u64>,
+    is_ascending: OnceLock<bool>,
 }
 
 enum Arrangement {
@@ -43,20 +46,28 @@ impl Layout {
     /// Of the members of `group` in `range`, which then count from 0.
     pub fn new(group: &Group, range: Range<usize>, placement: &Placement, own: MpiRank) -> Layout {
         let (first, members) = (range.start, range.len());
+        let (digest, is_ascending) = Default::default();
         if placement.is_one_to_one() {
             let own = group
                 .rank_of(spmd_comm::WorldRank(own.0))
                 .filter(|own| range.contains(own))
                 .map(|own| own - first);
             let arrangement = Arrangement::OneToOne { group: group.clone(), first };
-            return Layout { members, processes: members, own, has_whole_processes: true, arrangement };
+            return Layout {
+                members,
+                processes: members,
+                own,
+                has_whole_processes: true,
+                arrangement,
+                digest,
+                is_ascending,
+            };
         }
         let process_of = |member: usize| placement.process_of(group.member(first + member));
         let (mut numbers, mut processes, mut runs) =
             (FxHashMap::default(), Vec::new(), Vec::<(usize, Range<usize>)>::new());
-        while let Some(start) =
-            Some(runs.last().map_or(0, |(_, run)| run.end)).filter(|&start| start < members)
-        {
+        let mut start = 0;
+        while start < members {
             let process = process_of(start);
             let end = match group.is_strided() {
                 true => partition_point(start..members, |member| process_of(member) == process),
@@ -67,6 +78,7 @@ impl Layout {
                 processes.len() - 1
             });
             runs.push((number, start..end));
+            start = end;
         }
         runs.sort_by_key(|(number, _)| *number);
         let mut edges = vec![0];
@@ -83,6 +95,8 @@ impl Layout {
             own: numbers.get(&own).copied(),
             has_whole_processes: !placement.may_grow && processes.iter().zip(edges.windows(2)).all(is_whole),
             arrangement: Arrangement::Blocks { processes, edges, permutation },
+            digest,
+            is_ascending,
         }
     }
 
@@ -96,10 +110,15 @@ impl Layout {
 
     /// Equal for the same processes in the same order.
     pub fn digest(&self) -> u64 {
-        let mut hasher = FxBuildHasher.build_hasher();
-        (0..self.processes)
-            .for_each(|number| hasher.write_u64(spmd_value::scramble(u64::from(self.process(number).0) + 1)));
-        hasher.finish()
+        *self.digest.get_or_init(|| {
+            let mix = |digest, number| scramble(digest ^ (u64::from(self.process(number).0) + 1));
+            (0..self.processes).fold(0, mix)
+        })
+    }
+
+    /// Whether the processes are in the job's order.
+    pub fn is_ascending(&self) -> bool {
+        *self.is_ascending.get_or_init(|| (0..self.processes).map(|number| self.process(number)).is_sorted())
     }
 
     /// The first slot of a process. Those past the last stand for the first ones again.

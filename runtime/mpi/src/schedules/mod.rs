@@ -29,7 +29,6 @@ use spmd_comm::transport::{
 use spmd_comm::{ContextId, Group, WorldRank};
 use spmd_value::scramble;
 
-pub use self::bulk::Reservations;
 pub use self::call::{Call, CallState};
 pub use self::layout::Layout;
 use crate::placement::Placement;
