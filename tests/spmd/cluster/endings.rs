@@ -27,6 +27,7 @@ fn reports_are_those_of_threads() {
         "let team = world.split(rank // 2)\nif rank < 2 { let _ = world.bcast(team.size) }",
         "let team = world.split(rank // 2)\nlet _ = (if rank == 0 { world } else { team }).allreduce(1, SUM)",
         "let sides = world.split(rank % 2).intercomm_create(0, world, 1 - rank % 2)\nlet _ = sides.bcast(1, root = 0)",
+        "let other = world.dup()\nif rank == 0 { let _ = other.bcast(1) }\nif rank < 2 { let _ = world.bcast(1) }",
         "let _ = world.dist_graph_create_adjacent([2 for _ in 0..rank], [])",
         "let weights: int[]? = if rank == 0 { [5] } else { none }\nlet _ = world.dist_graph_create([(0, 1)], weights)",
     ] {
@@ -43,6 +44,22 @@ fn a_mismatch_that_nobody_remembers_is_still_an_error() {
     let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
     let source = "let _ = world.dup().bcast(rank, root = rank)\nfor _ in 0..300 { world.dup().barrier() }";
     assert_one_error(&mpi.run("2", &[], source), 1, "error[collective-mismatch]");
+}
+
+#[test]
+fn a_failure_ends_spawns_and_the_making_of_windows() {
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    for work in [
+        "if comm_parent == none { let _ = comm_self.spawn(\"main.spmd\", 2) } else { break }",
+        "pair.win_create([0]).free()",
+    ] {
+        let source = format!(
+            "let pair = world.split(rank % 6)\nif rank == 5 {{\n    sleep(0.02)\n    assert(false)\n}}\nwhile true {{ {work} }}"
+        );
+        for _ in 0..2 {
+            assert_one_error(&mpi.run("3", &["-n", "12"], &source), 1, "error[assertion]");
+        }
+    }
 }
 
 #[test]

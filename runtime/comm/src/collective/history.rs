@@ -15,6 +15,8 @@ const COMMUNICATORS: usize = 256;
 /// Each communicator has its own, so that the collectives of one do not push out those of another.
 pub struct History {
     length: usize,
+    /// How many calls there have been.
+    count: u64,
     calls: IndexMap<ContextId, Calls, FxBuildHasher>,
 }
 
@@ -24,6 +26,8 @@ struct Calls {
 }
 
 struct PastCall {
+    /// Among all of the rank's.
+    number: u64,
     sequence: u64,
     site: Site,
     signature: CallSignature,
@@ -32,7 +36,7 @@ struct PastCall {
 impl History {
     /// For members that are at most so many collectives ahead of each other.
     pub fn new(most_lead: usize) -> History {
-        History { length: 2 * most_lead + 2, calls: IndexMap::default() }
+        History { length: 2 * most_lead + 2, count: 0, calls: IndexMap::default() }
     }
 
     pub fn record(&mut self, comm: &Communicator, sequence: u64, site: Site, signature: CallSignature) {
@@ -41,7 +45,8 @@ impl History {
         if entries.len() == self.length {
             entries.pop_front();
         }
-        entries.push_back(PastCall { sequence, site, signature });
+        self.count += 1;
+        entries.push_back(PastCall { number: self.count, sequence, site, signature });
         if self.calls.len() > COMMUNICATORS {
             self.calls.shift_remove_index(0);
         }
@@ -49,19 +54,19 @@ impl History {
 }
 
 impl Endpoint {
-    /// This rank's calls at these places in the order of their communicators' collectives, where it made them lately.
+    /// This rank's calls at these places in the order of their communicators' collectives, where it made them lately. The earliest comes first.
     pub fn recall(&self, places: &BTreeSet<(ContextId, u64)>) -> Vec<CollectiveCall> {
         let mut found = Vec::new();
         for (&context, Calls { members, entries }) in
             self.state.history.iter().flat_map(|history| &history.calls)
         {
             let wanted = entries.iter().filter(|entry| places.contains(&(context, entry.sequence)));
-            found.extend(wanted.map(|&PastCall { sequence, site, signature }| {
+            found.extend(wanted.map(|&PastCall { number, sequence, site, signature }| {
                 let (comm, members) = (self.state.label(context), members.clone());
-                CollectiveCall { comm, members, sequence, site, signature, neighbors: Vec::new() }
+                (number, CollectiveCall { comm, members, sequence, site, signature, neighbors: Vec::new() })
             }));
         }
-        found.sort_by_key(|call| (call.comm.context, call.sequence));
-        found
+        found.sort_by_key(|(number, _)| *number);
+        found.into_iter().map(|(_, call)| call).collect()
     }
 }
