@@ -53,6 +53,23 @@ fn a_file_that_has_changed_is_compiled_again() {
 }
 
 #[test]
+fn programs_agree_on_an_op_only_if_they_agree_on_what_it_uses() {
+    let program = |scale: i32, sign: char, sides: &str| {
+        format!(
+            "const SCALE = {scale}\nfn step(a: int) -> int {{ a {sign} SCALE }}\nfn join(a: int, b: int) -> int {{ a + b + step(0) }}
+let _ = {sides}.merge(false).allreduce(1, join)"
+        )
+    };
+    for (scale, sign, agree) in [(2, '+', true), (3, '+', false), (2, '-', false)] {
+        let folder = with_main(&program(2, '+', "world.spawn(\"child.spmd\", 1)"))
+            .with("child.spmd", program(scale, sign, "comm_parent!"));
+        let outcome = folder.spmd(&["run", "-n", "1", "main.spmd"]);
+        let is_refused = outcome.stderr.contains("error[collective-mismatch]");
+        assert_eq!((outcome.status == 0, is_refused), (agree, !agree), "{}", outcome.stderr);
+    }
+}
+
+#[test]
 fn spawned_ranks_wait_from_one_entry_to_the_next() {
     let entries = "let adders = world.spawn(\"adder.spmd\", 3)
 let root: int? = if rank == 0 { ROOT } else { none }

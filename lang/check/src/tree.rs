@@ -82,7 +82,7 @@ pub struct Function {
     pub span: Span,
     /// Whether it is part of the standard library, into which no report points.
     pub in_library: bool,
-    /// With the name, it tells the function from others, in any program.
+    /// Equal for functions that are written alike. The library's have none.
     pub fingerprint: u64,
     pub attributes: Attributes,
     /// `self` is the first, where there is one.

@@ -1,21 +1,26 @@
-//! The fingerprints of types, found without laying them out, since a struct may contain itself.
+//! The fingerprints by which two programs of one run agree on a type or a function exactly if it is safe to.
 //!
-//! A struct or an enum is known by its name and its structure, so two programs of one run agree on it exactly if it is safe to.
+//! A struct or an enum is known by its name and its structure, which needs no layout, since a struct may contain itself. A function
+//! is known by its text and that of all it uses.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::discriminant;
 
 use indexmap::IndexSet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use spmd_abi as abi;
 use spmd_check::library::LangItem;
-use spmd_check::tree::Program;
+use spmd_check::tree::{Body, Expr, ExprKind, FunctionId, Program};
 use spmd_check::types::{DefinitionId, Type};
 
 use crate::layout::{dimensions, name};
 
 #[derive(Default)]
 pub struct Fingerprints(FxHashMap<DefinitionId, u64>);
+
+/// For each function, those that its code names. A constant is the function that gives its value.
+#[derive(Default)]
+pub struct Uses(FxHashMap<FunctionId, Vec<FunctionId>>);
 
 impl Fingerprints {
     /// The one that the type's descriptor will have. The formulas are `abi`'s.
@@ -40,6 +45,39 @@ impl Fingerprints {
             _ => abi::Type::named_fingerprint(&name(program, ty)),
         }
     }
+}
+
+impl Uses {
+    /// Hashes these functions, and all of the user's that they reach.
+    pub fn fingerprint(&mut self, program: &Program, functions: Vec<FunctionId>) -> u64 {
+        let (mut hasher, mut done) = (DefaultHasher::new(), 0);
+        let mut reached = IndexSet::<_, FxBuildHasher>::from_iter(functions);
+        while let Some(&id) = reached.get_index(done) {
+            let function = &program.functions[id];
+            (&function.name, function.fingerprint).hash(&mut hasher);
+            if let (false, Body::Code(body)) = (function.in_library, &function.body) {
+                let defaults = function.parameters.iter().flat_map(|parameter| &parameter.default);
+                let find = || defaults.chain([body]).flat_map(|code| named_in(program, code)).collect();
+                reached.extend(self.0.entry(id).or_insert_with(find).iter());
+            }
+            done += 1;
+        }
+        hasher.finish()
+    }
+}
+
+/// The functions that an expression names.
+pub fn named_in(program: &Program, code: &Expr) -> Vec<FunctionId> {
+    let (mut found, mut left) = (Vec::new(), vec![code]);
+    while let Some(next) = left.pop() {
+        match &next.kind {
+            ExprKind::Function(instance) | ExprKind::Call(instance, _) => found.push(instance.function),
+            ExprKind::Constant(id) => found.push(program.constants[*id].value),
+            _ => {}
+        }
+        next.for_each_child(&mut |child| left.push(child));
+    }
+    found
 }
 
 /// Hashes a definition and all that it reaches, each of which is named by when it was reached.

@@ -90,6 +90,8 @@ pub struct Constant {
     pub name: Name,
     pub ty: Option<Type>,
     pub value: Expr,
+    /// As a function's.
+    pub fingerprint: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]

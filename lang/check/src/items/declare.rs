@@ -208,6 +208,7 @@ impl Declarer<'_> {
         let id = self.items.constants.next_key();
         let ast::Name { text, span } = &syntax.name;
         let value = self.output.add_function(text, *span, self.in_library());
+        self.output.program.functions[value].fingerprint = syntax.fingerprint;
         self.output.program.constants.push(tree::Constant { name: text.clone(), span: *span, value });
         self.items.constants.push(origin);
         self.output.findings.refer(*span, Symbol::Constant(id));

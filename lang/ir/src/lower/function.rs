@@ -8,6 +8,7 @@ use spmd_syntax::Span;
 use super::emit::{Passed, operands};
 use super::{Binding, Leaves, Lowered, Lowerer, MonoItem, Unit};
 use crate::build::Emit;
+use crate::fingerprint::named_in;
 use crate::program::{Argument, Callee, Closure, EntryPoints, Function, FunctionId, Leaf, Statement, Static};
 use crate::value::{Class, Rvalue, Var};
 
@@ -48,7 +49,8 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         let direct = self.unit.instance(instance.clone());
         let code = self.code(direct, Vec::new(), ty);
         let (op, name) = (function.attributes.op, Some(function.name.clone()));
-        let ty = abi::Type::captures((&function.name, function.fingerprint), &[]);
+        let ty =
+            abi::Type::captures(self.unit.ids.uses.fingerprint(self.unit.tree, vec![instance.function]), &[]);
         let value = self.unit.add_static(Static::Function { ty, code, op, name });
         self.unit.ids.function_values.insert(instance, value);
         Ok(vec![value])
@@ -61,7 +63,8 @@ impl<'u, 'p> Lowerer<'u, 'p> {
             values.extend(self.local(local)?);
         }
         let captured: Vec<_> = layouts.iter().map(|layout| layout.descriptor).collect();
-        let object = abi::Type::captures(closure.fingerprint, &captured);
+        let used = self.unit.ids.uses.fingerprint(self.unit.tree, named_in(self.unit.tree, &closure.body));
+        let object = abi::Type::captures((closure.fingerprint, used), &captured);
         let placed = layouts.iter().zip(object.fields());
         let leaves: Vec<Leaf> = placed
             .flat_map(|(layout, field)| layout.leaves.iter().map(|leaf| leaf.shifted(field.offset)))

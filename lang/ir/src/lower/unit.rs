@@ -12,6 +12,7 @@ use spmd_check::types::Type;
 use spmd_syntax::{Diagnostic, Span};
 
 use super::{Leaves, Lowerer};
+use crate::fingerprint::Uses;
 use crate::globals::Globals;
 use crate::layout::{Layout, Layouts};
 use crate::program::Statement;
@@ -61,6 +62,7 @@ pub struct Ids {
     statics: FxHashMap<Static, StaticId>,
     primitives: FxHashMap<PrimitiveKey, PrimitiveId>,
     pub function_values: FxHashMap<Instance, Operand>,
+    pub uses: Uses,
 }
 
 /// What a prompt's programs share, and what a whole program has to itself.

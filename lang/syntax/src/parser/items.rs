@@ -203,7 +203,11 @@ fn constant<'a>(expression: &Rule<'a, Expr>, ty: &Rule<'a, Type>) -> Rule<'a, Co
             types::annotation(ty),
             statements::value(expression),
         )))
-        .map(|(name, ty, value)| Constant { doc: None, name, ty, value })
+        .map_with(|(name, ty, value), matched| {
+            let (tokens, state) = (matched.span(), matched.state());
+            let fingerprint = if state.is_library() { 0 } else { state.fingerprint(tokens, &[]) };
+            Constant { doc: None, name, ty, value, fingerprint }
+        })
         .boxed()
 }
 
