@@ -64,7 +64,10 @@ impl Spawner {
         let program = match (analysis.checked, &errors[..]) {
             (Some(checked), []) => checked.program,
             (None, [unreadable, ..]) => {
-                let help = "the path counts from the folder of the file that calls `spawn`";
+                let help = match path.exists() {
+                    true => unreadable.help.as_deref().unwrap_or_default(),
+                    false => "the path counts from the folder of the file that calls `spawn`",
+                };
                 return Err(Denial::new(ErrorCode::Io, &unreadable.message, help));
             }
             _ => return Err(refuse(errors)),
@@ -85,7 +88,10 @@ impl Spawner {
 impl Compiler for Spawner {
     fn compile(&self, site: Site, path: &str, ranks: usize) -> Result<(Program, u64), Denial> {
         let (path, cache) = (self.folder(site).join(path), &mut *self.cache.lock());
-        let key = (path.canonicalize().unwrap_or_else(|_| path.clone()), ranks);
+        // A link's imports are beside it, and not beside its target.
+        let canonical =
+            || Some(Path::new(".").join(path.parent()?).canonicalize().ok()?.join(path.file_name()?));
+        let key = (canonical().unwrap_or_else(|| path.clone()), ranks);
         let cached =
             cache.get(&key).filter(|&&(_, position)| self.is_current(&self.programs.compiled[position]));
         let (code, position) = cached.copied().map_or_else(|| self.load(&path, ranks), Ok)?;

@@ -70,7 +70,7 @@ fn picture(form: CommKind, views: &[&Communicator], style: Style) -> String {
     let mut text = format!("[{}] {headline}\n{drawing}", members(comm.group()));
     if comm.group().iter().enumerate().any(|(rank, member)| member.index() != rank) {
         let pair = |rank: Option<usize>| {
-            rank.map_or("…".into(), |rank| format!("{rank} is {}", comm.group().member(rank).index()))
+            rank.map_or("…".into(), |rank| format!("{rank} is {}", comm.group().member(rank)))
         };
         let pairs = style.positions(comm.size(), LONGEST_AXIS / 2).into_iter().map(pair).join(", ");
         text += &format!("  in world: {pairs}\n");

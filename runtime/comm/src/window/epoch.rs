@@ -248,7 +248,7 @@ fn ranks_in(window: &Window, group: &Group) -> impl Iterator<Item = Result<usize
         Some(rank) => Ok(rank),
         None => fail(
             ErrorCode::InvalidArgument,
-            format!("the group has world rank {}, which is not in the window", member.0),
+            format!("the group has world rank {member}, which is not in the window"),
             "make the group from the `group()` of the window's communicator",
         ),
     })
