@@ -14,6 +14,8 @@ use crate::Cli;
 
 pub const STANDARD_INPUT: &str = "-";
 
+pub const MACHINE_HELP: &str = "Run on a simulated cluster: ethernet, infiniband or ideal, or settings such as latency=2us,bandwidth=10GB/s,cores=16";
+
 /// Far more than any machine has cores, and few enough for the system to start them all.
 const MAX_WORKERS: usize = 4096;
 
@@ -119,4 +121,9 @@ pub fn files(path: &Path) -> Vec<Result<PathBuf, Box<Diagnostic>>> {
     let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible);
     let sources = entries.filter(|entry| entry.as_ref().map_or(true, is_source));
     sources.map(|entry| Ok(entry.map_err(|cause| error!("io", "{cause}"))?.into_path())).collect()
+}
+
+/// Refuses now a file that could not be written after the run.
+pub fn check_writable(path: &str) -> Result<(), Box<Diagnostic>> {
+    spmd_files::check_writable(path).map_err(|error| Diagnostic::error("io", error.message).into())
 }

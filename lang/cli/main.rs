@@ -12,6 +12,7 @@ mod output;
 mod repl;
 mod reporter;
 mod run;
+mod scale;
 mod status;
 mod test;
 mod verify;
@@ -25,6 +26,7 @@ const EXAMPLES: &str = "\
 Examples:
   spmd run -n 4 ring.spmd          Run a program on 4 ranks
   spmd run -n 8 heat.spmd 512      Pass it arguments
+  spmd scale -n 1,2,4 heat.spmd    Time it at each count, and print the speed-up
   spmd check heat.spmd             Look for mistakes without running
   spmd verify -n 4 heat.spmd       Look for races, and for schedules in which it fails
   spmd test heat.spmd              Run its `test` blocks on 1, 2, 3 and 8 ranks
@@ -45,6 +47,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::RunArgs),
+    Scale(scale::ScaleArgs),
     Check(check::CheckArgs),
     Verify(verify::VerifyArgs),
     Test(test::TestArgs),
@@ -65,6 +68,7 @@ fn main() -> ExitCode {
 fn carry_out(command: Command) -> ExitCode {
     match command {
         Command::Run(arguments) => run::run(arguments),
+        Command::Scale(arguments) => scale::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Verify(arguments) => verify::run(arguments),
         Command::Test(arguments) => test::run(arguments),

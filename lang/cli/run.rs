@@ -15,12 +15,13 @@ use clap::ValueHint;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use spmd_check::CheckOptions;
 use spmd_driver::{Executable, Purpose};
-use spmd_observe::{Interleaving, Recorder, Recording};
+use spmd_observe::Interleaving;
 use spmd_project::Runnable;
 use spmd_run::cluster::Job;
+use spmd_run::{Machine, Simulation};
 use spmd_syntax::Diagnostic;
 
-use crate::arguments::{misplaced_option, seconds, texts, workers};
+use crate::arguments::{MACHINE_HELP, misplaced_option, seconds, texts, workers};
 use crate::reporter::Reporter;
 use crate::{interrupt, status};
 
@@ -30,6 +31,7 @@ Examples:
   spmd run -n 1000 ring.spmd                  Any number of ranks works on any machine
   spmd run -n 4 --ordered --label ring.spmd   The same output every time, marked by rank
   spmd run -n 8 heat.spmd 512 2000            The program's `args` are [\"512\", \"2000\"]
+  spmd run -n 64 --machine ideal heat.spmd    With the times of a simulated cluster
   mpiexec -n 64 spmd run heat.spmd            On a cluster, through its MPI library
   mpiexec -n 4 spmd run -n 256 heat.spmd      The same with 64 ranks in each process";
 
@@ -60,6 +62,9 @@ pub struct RunArgs {
     /// Use one worker and the schedule that this number fixes, and look for races
     #[arg(long, value_name = "S", conflicts_with = "workers")]
     schedule: Option<Interleaving>,
+
+    #[arg(long, value_name = "SPEC", conflicts_with_all = ["workers", "schedule"], help = MACHINE_HELP)]
+    machine: Option<Machine>,
 
     /// Run the `test` block with this name, or on this line, in place of the top-level statements
     #[arg(long, value_name = "NAME", allow_hyphen_values = true)]
@@ -108,53 +113,46 @@ pub fn run(arguments: RunArgs) -> ExitCode {
 struct Prepared<'a> {
     executable: Executable<'a>,
     options: spmd_run::RunOptions,
-    recorder: Option<Recorder>,
+    instruments: timing::Instruments,
 }
 
 impl RunArgs {
     /// In a job, for this process's share of the ranks.
     fn prepare<'a>(&self, source: Runnable<'a>, job: Option<&Job>) -> Result<Prepared<'a>, Box<Diagnostic>> {
         let mut options = self.options(job)?;
-        let recorder = self.timing.prepare(&mut options, job)?;
-        Ok(Prepared { executable: self.compile(source, options.ranks)?, options, recorder })
+        let instruments = self.timing.prepare(&mut options, job)?;
+        Ok(Prepared { executable: self.compile(source, options.ranks)?, options, instruments })
     }
 
     /// Gives the exit status. In a job only the first process reports, and only its status counts.
-    fn execute(&self, Prepared { executable, options, recorder }: Prepared, job: Option<&Arc<Job>>) -> u8 {
-        let report = |report: &Option<Diagnostic>| {
-            self.reporter.report(executable.source_map().sources, report.as_slice())
-        };
+    fn execute(&self, Prepared { executable, options, instruments }: Prepared, job: Option<&Arc<Job>>) -> u8 {
+        let map = executable.source_map();
+        let report = |reports: &[Diagnostic]| self.reporter.report(map.sources, reports);
         if !options.args.is_empty() && !executable.reads_args && job.is_none_or(|job| job.process() == 0) {
-            report(&misplaced_option("run", &options.args));
+            report(misplaced_option("run", &options.args).as_slice());
         }
-        let (execution, recording) = match job {
+        let execution = match job {
             None => {
                 interrupt::on_ctrl_c(&options.interrupt);
                 interrupt::on_termination(&[SIGTERM], &options.interrupt);
-                (Some(executable.run(options, self.schedule.as_ref())), recorder.map(Recorder::finish))
+                Some(executable.run(options, self.schedule.as_ref()))
             }
             Some(job) => {
                 // Launchers pass Ctrl-C on as either.
                 interrupt::on_termination(&[SIGINT, SIGTERM], &options.interrupt);
-                if let Some(recorder) = &recorder {
-                    job.barrier();
-                    recorder.start();
-                }
-                (
-                    executable.run_in(job, options),
-                    recorder.and_then(|recorder| job.gather(recorder.finish(), Recording::append)),
-                )
+                instruments.start(job);
+                executable.run_in(job, options)
             }
         };
+        report(self.timing.write_perf_map(map).as_slice());
+        let readings = instruments.read(map, job.map(Arc::as_ref));
         let Some(execution) = execution else { return 0 };
         let (failure, status) = (executable.explain(&execution), status::of(&execution));
-        report(&failure);
-        let Some(recording) = recording else { return status };
+        report(failure.as_slice());
         let (title, ending) = (self.program.join(OsStr::new(" ")), (&execution.outcome, failure.as_ref()));
-        let remark =
-            self.timing.present(executable.source_map(), recording, title.display().to_string(), ending);
-        report(&remark);
-        if status == 0 && remark.is_some_and(|remark| remark.is_error()) { status::FAILED } else { status }
+        let remarks = self.timing.present(map, readings, title.display().to_string(), ending);
+        report(&remarks);
+        if status == 0 && remarks.iter().any(Diagnostic::is_error) { status::FAILED } else { status }
     }
 
     fn options(&self, job: Option<&Job>) -> Result<spmd_run::RunOptions, Box<Diagnostic>> {
@@ -170,6 +168,7 @@ impl RunArgs {
             ordered: self.ordered,
             unbuffered: self.unbuffered,
             timeout: self.timeout,
+            simulation: self.machine.map(Simulation::new),
             has_terminal: std::io::IsTerminal::is_terminal(&std::io::stderr()),
             give_up: Some(interrupt::after_timeout(self.reporter)),
             ..spmd_run::RunOptions::default()
@@ -179,7 +178,7 @@ impl RunArgs {
     fn compile<'a>(&self, source: Runnable<'a>, ranks: usize) -> Result<Executable<'a>, Box<Diagnostic>> {
         let purpose = if self.schedule.is_some() { Purpose::FindRaces } else { Purpose::Run };
         let mut options = spmd_driver::compile_options(ranks, purpose);
-        options.optimises = !self.no_optimise;
+        (options.optimises, options.profiles) = (!self.no_optimise, self.timing.profile.is_some());
         options.target = self.target.map_or(options.target, |target| target.min(options.target));
         let test = self.test.as_ref().map(|choice| test_choice::find(choice, source)).transpose()?;
         spmd_driver::compile(source, test, options, |ir| {

@@ -142,6 +142,15 @@ fn spawning() {
 }
 
 #[test]
+fn on_a_simulated_cluster() {
+    check_all("tests/programs/machine", &[]);
+    for folder in ["tests/programs/models", "tests/programs/spawning", "examples/taskbook"] {
+        check_all(folder, &["--machine", "ethernet"]);
+    }
+    check_all("tests/programs/corners", &["--machine", "cores=100000,compute=0"]);
+}
+
+#[test]
 fn faults() {
     check_all("tests/programs/faults", &[]);
 }

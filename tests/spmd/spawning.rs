@@ -118,5 +118,5 @@ fn statistics_and_traces_have_the_spawned_ranks() {
     let outcome = folder.spmd(&["run", "-n", "1", "--stats", "--trace", "trace.json", "main.spmd"]);
     assert!(outcome.stderr.contains("3 ranks") && outcome.stderr.contains("  1.1\n"), "{}", outcome.stderr);
     let trace = fs::read_to_string(folder.path("trace.json")).unwrap();
-    assert!(trace.contains("rank 1.1") && trace.matches("\"ph\":\"f\"").count() == 2, "{trace}");
+    assert!(trace.contains("rank 1.1") && trace.matches("\"name\":\"message\"").count() == 4, "{trace}");
 }

@@ -124,7 +124,9 @@ fn stats_are_short_for_many_ranks() {
 #[test]
 fn every_message_is_a_flow_from_a_send_to_a_receive() {
     let events = events(&["-n", "3"], RING);
-    let of = |phase: &'static str| events.iter().filter(move |event| event["ph"] == phase);
+    let of = |phase: &'static str| {
+        events.iter().filter(move |event| event["ph"] == phase && event["cat"] != "collective")
+    };
     assert_eq!(of("M").filter(|event| event["name"] == "thread_name").count(), 3);
     assert_eq!((of("s").count(), of("f").count()), (15, 15));
     for (flow, call) in of("s").map(|flow| (flow, "send")).chain(of("f").map(|flow| (flow, "recv"))) {
@@ -137,6 +139,48 @@ fn every_message_is_a_flow_from_a_send_to_a_receive() {
             "{flow}"
         );
     }
+}
+
+#[test]
+fn collectives_remote_accesses_and_a_deadlocks_cycle_have_arrows() {
+    let arrows = |options: &[&str], kind: &str, source| {
+        let events = events(&[&["-n", "4"], options].concat(), source);
+        let rows = events.iter().filter(|event| event["cat"] == kind && event.get("id").is_some());
+        let rows = Vec::from_iter(rows.map(|event| event["tid"].as_u64().unwrap() - 2));
+        let mut pairs = rows.as_chunks::<2>().0.to_vec();
+        pairs.sort_unstable();
+        pairs
+    };
+    let put = "let win = world.win_create([0])\nwith win.fence() { if rank == 2 { win.at(1)[0].put(1) } }";
+    let (broadcast, simulated) = ("let _ = world.bcast(1)", ["--machine", "ethernet"]);
+    assert_eq!(arrows(&[], "collective", broadcast), [[0, 1], [0, 2], [0, 3]]);
+    assert_eq!(arrows(&simulated, "collective", broadcast), [[0, 1], [0, 2], [2, 3]]);
+    assert_eq!(arrows(&[], "collective", "let _ = world.gather(1)"), [[1, 0], [2, 0], [3, 0]]);
+    for options in [&[][..], &simulated] {
+        assert_eq!(arrows(options, "window", put), [[2, 1]]);
+        assert_eq!(
+            arrows(options, "waits for", "print(world.recv((rank + 1) % 3) + 0)"),
+            [[0, 1], [1, 2], [2, 0]]
+        );
+    }
+}
+
+#[test]
+fn a_picture_keeps_its_title_as_text() {
+    let folder = Folder::new().with("main.spmd", RING);
+    assert_eq!(folder.spmd(&["run", "-n", "3", "--trace", "out.svg", "main.spmd", "<script>"]).status, 0);
+    let picture = fs::read_to_string(folder.path("out.svg")).unwrap();
+    assert!(picture.contains("main.spmd &lt;script") && picture.contains(">rank 2<"), "{picture}");
+}
+
+#[test]
+fn stats_can_be_written_as_json() {
+    let folder = Folder::new().with("main.spmd", RING);
+    assert_eq!(folder.spmd(&["run", "-n", "20", "--stats=out.json", "main.spmd"]).stderr, "");
+    let stats: Value = serde_json::from_slice(&fs::read(folder.path("out.json")).unwrap()).unwrap();
+    assert_eq!([&stats["ranks"][19]["rank"], &stats["ranks"][19]["bytes"]], [19, 408]);
+    let line = stats["lines"].as_array().unwrap().iter().find(|line| line["line"] == 2).unwrap();
+    assert_eq!(line["messages"], 100);
 }
 
 #[test]

@@ -12,10 +12,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use spmd_prompt::commands::Reply;
 use spmd_prompt::{EntryFailure, Frontend, Prompt, Style};
+use spmd_run::{Machine, Simulation};
 use spmd_syntax::Diagnostic;
 
 use self::editor::Editor;
 use self::input::SharedStdin;
+use crate::arguments::MACHINE_HELP;
 use crate::output::{self, Closed};
 use crate::reporter::Reporter;
 use crate::{interrupt, status};
@@ -38,6 +40,13 @@ pub struct ReplArgs {
     #[arg(short = 'n', long, visible_alias = "np", value_name = "N", value_parser = spmd_driver::parse_ranks)]
     #[arg(default_value_t = DEFAULT_RANKS, allow_negative_numbers = true)]
     ranks: NonZeroUsize,
+
+    #[arg(long, value_name = "SPEC", help = MACHINE_HELP)]
+    machine: Option<Machine>,
+
+    /// Make every send wait for its receive, as MPI is allowed to
+    #[arg(long)]
+    unbuffered: bool,
 }
 
 /// The prompt, and what connects it to the process.
@@ -50,13 +59,13 @@ struct Repl {
 
 impl Default for ReplArgs {
     fn default() -> ReplArgs {
-        ReplArgs { ranks: DEFAULT_RANKS }
+        ReplArgs { ranks: DEFAULT_RANKS, machine: None, unbuffered: false }
     }
 }
 
-pub fn run(ReplArgs { ranks }: ReplArgs) -> ExitCode {
+pub fn run(arguments: ReplArgs) -> ExitCode {
     let ended = spmd_project::on_large_stack(|| {
-        let repl = Repl::new(ranks.get());
+        let repl = Repl::new(arguments);
         if io::stdin().is_terminal() { repl.converse() } else { repl.follow() }
     });
     match ended.flatten() {
@@ -66,7 +75,7 @@ pub fn run(ReplArgs { ranks }: ReplArgs) -> ExitCode {
 }
 
 impl Repl {
-    fn new(ranks: usize) -> Repl {
+    fn new(ReplArgs { ranks, machine, unbuffered }: ReplArgs) -> Repl {
         let (input, is_interrupted) = (SharedStdin::new(), Arc::default());
         interrupt::on_ctrl_c(&is_interrupted);
         let (stdin, interrupt) = (input.clone(), Arc::clone(&is_interrupted));
@@ -75,13 +84,15 @@ impl Repl {
             has_colour: output::has_colour(),
             is_interactive: io::stdin().is_terminal() && io::stdout().is_terminal(),
             options: Box::new(move || spmd_run::RunOptions {
+                unbuffered,
+                simulation: machine.map(Simulation::new),
                 stdin: Box::new(stdin.clone()),
                 interrupt: Arc::clone(&interrupt),
                 has_terminal: io::stderr().is_terminal(),
                 ..Default::default()
             }),
         };
-        Repl { prompt: Prompt::new(ranks, frontend).into(), input, is_interrupted }
+        Repl { prompt: Prompt::new(ranks.get(), frontend).into(), input, is_interrupted }
     }
 
     /// Reads entries from someone at a terminal.

@@ -104,8 +104,7 @@ fn take_part(arguments: &RunArgs, job: &Arc<Job>) -> u8 {
         unbuffered,
         no_optimise,
         test,
-        timing.stats,
-        timing.trace.is_some(),
+        timing.choices(),
     );
     let agreement = cluster::agree(job, &analysis.sources, options, reports);
     arguments.reporter.report(&analysis.sources, &agreement.reports);
@@ -127,10 +126,9 @@ fn objection(arguments: &RunArgs, processes: usize) -> Option<Diagnostic> {
         );
     }
     let help = "run without the launcher, or leave the option out";
-    arguments
-        .schedule
-        .as_ref()
-        .map(|_| error!("launch", "`--schedule` needs the ranks to be threads of one process").help(help))
+    let option =
+        arguments.schedule.as_ref().map(|_| "--schedule").or(arguments.machine.map(|_| "--machine"))?;
+    Some(error!("launch", "`{option}` needs the ranks to be threads of one process").help(help))
 }
 
 fn refuse(reporter: Reporter, report: Diagnostic) -> ExitCode {

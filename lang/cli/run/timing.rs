@@ -1,78 +1,155 @@
-//! `--stats` and `--trace`: the options of `run` that record where the time goes.
+//! `--stats`, `--trace` and `--profile`: the options of `run` that record where the time goes.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use clap::ValueHint;
+use spmd_driver::TraceFile;
 use spmd_observe::{Recorder, Recording};
-use spmd_report::SourceMap;
 use spmd_report::render::harmless;
+use spmd_report::{ProfileTables, SiteTimes, SourceMap, Stats};
 use spmd_run::cluster::Job;
-use spmd_run::{Outcome, RunOptions};
-use spmd_syntax::Diagnostic;
+use spmd_run::{Outcome, Profile, RunOptions};
+use spmd_syntax::{Diagnostic, error};
+
+use crate::arguments::check_writable;
 
 #[derive(clap::Args)]
 pub struct Timing {
-    /// Print the compute time, waiting time, messages and bytes, by rank and by line
-    #[arg(long)]
-    pub stats: bool,
+    /// Print the compute time, waiting time, messages and bytes, by rank and by line, or write them to FILE as JSON
+    #[arg(long, value_name = "FILE", require_equals = true, value_hint = ValueHint::FilePath)]
+    stats: Option<Option<String>>,
 
-    /// Write a timeline: a page if FILE ends in .html, or for Perfetto if in .json
-    #[arg(long, value_name = "FILE", value_parser = trace_file, value_hint = ValueHint::FilePath)]
-    pub trace: Option<TraceFile>,
+    /// Print where the processor's time goes, by function and by line, or write that to FILE as JSON
+    #[arg(long, value_name = "FILE", require_equals = true, value_hint = ValueHint::FilePath)]
+    pub profile: Option<Option<String>>,
+
+    /// Write a timeline: a page if FILE ends in .html, a picture if in .svg or .png, or for Perfetto if in .json
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    trace: Option<TraceFile>,
+
+    /// Tell Linux's `perf` the names of the program's functions, in /tmp/perf-PID.map
+    #[arg(long)]
+    perf_map: bool,
 }
 
-#[derive(Clone)]
-pub struct TraceFile {
-    path: String,
-    is_page: bool,
+/// What watches a run.
+pub struct Instruments {
+    recorder: Option<Recorder>,
+    profile: Option<Arc<Profile>>,
+}
+
+/// What they have found.
+pub struct Readings {
+    recording: Option<Recording>,
+    profile: Option<SiteTimes>,
 }
 
 impl Timing {
-    /// Has the run recorded, if anything is asked for. A trace that could not be written is refused now.
+    /// What the processes of a job have to agree on.
+    pub fn choices(&self) -> [bool; 3] {
+        [self.stats.is_some(), self.profile.is_some(), self.trace.is_some()]
+    }
+
+    /// Has the run watched, if anything is asked for. A file that could not be written is refused now.
     pub fn prepare(
         &self,
         options: &mut RunOptions,
         job: Option<&Job>,
-    ) -> Result<Option<Recorder>, Box<Diagnostic>> {
+    ) -> Result<Instruments, Box<Diagnostic>> {
         let ranks = job.map_or(0..options.ranks, |job| job.ranks(options.ranks));
-        if let (Some(file), 0) = (&self.trace, ranks.start) {
-            spmd_files::check_writable(&file.path).map_err(|error| Diagnostic::error("io", error.message))?;
-        }
-        let recorder = (self.stats || self.trace.is_some())
-            .then(|| Recorder::new(ranks, options.ranks, self.trace.is_some()));
+        let paths = [&self.stats, &self.profile]
+            .into_iter()
+            .flatten()
+            .flatten()
+            .chain(self.trace.iter().map(|file| &file.path));
+        paths.filter(|_| ranks.start == 0).try_for_each(|path| check_writable(path))?;
+        let recorder = (self.stats.is_some() || self.trace.is_some())
+            .then(|| Recorder::new(ranks, options.ranks, self.trace.is_some(), options.simulation.clone()));
         if let Some(recorder) = recorder.clone() {
             options.watchers.push(Box::new(move |rank| recorder.observer(rank)));
         }
-        Ok(recorder)
+        options.profile = self.profile.as_ref().map(|_| Arc::default());
+        Ok(Instruments { recorder, profile: options.profile.clone() })
     }
 
-    /// Prints the tables and writes the trace. It gives a report if that fails or leaves something out.
+    /// Follows the run, so that it has the programs that were spawned.
+    pub fn write_perf_map(&self, map: SourceMap) -> Option<Diagnostic> {
+        let path = self.perf_map.then(|| format!("/tmp/perf-{}.map", std::process::id()))?;
+        let functions = map.code_maps().flat_map(|code| code.functions());
+        let text = String::from_iter(
+            functions.map(|(address, length, name)| format!("{address:x} {length:x} {name}\n")),
+        );
+        // Anyone may have put a link there.
+        let _ = std::fs::remove_file(&path);
+        let written = File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
+        written.err().map(|cause| error!("io", "cannot write `{path}`: {cause}"))
+    }
+
+    /// Prints the tables and writes the files. It gives a report for each that fails or leaves something out.
     pub fn present(
         &self,
         map: SourceMap,
-        recording: Recording,
+        Readings { recording, profile }: Readings,
         title: String,
         ending: (&Outcome, Option<&Diagnostic>),
-    ) -> Option<Diagnostic> {
-        if self.stats {
-            crate::output::write_error(&harmless(&spmd_report::stats(map, &recording)));
+    ) -> Vec<Diagnostic> {
+        let mut reports = Vec::new();
+        if let Some((file, recording)) = self.stats.as_ref().zip(recording.as_ref()) {
+            reports.extend(show(file, &Stats::new(map, recording), Stats::to_text, Stats::to_json));
         }
-        let TraceFile { path, is_page } = self.trace.as_ref()?;
-        spmd_report::trace(map, &recording, title, ending, |trace| {
-            let text = if *is_page { trace.to_html() } else { trace.to_json() };
-            match spmd_files::replace_file(Path::new(path), &text) {
-                Ok(()) => trace.omission().map(|omission| Diagnostic::warning("trace", omission)),
-                Err(error) => Some(Diagnostic::error("io", error.message)),
-            }
-        })
+        if let Some((file, sites)) = self.profile.as_ref().zip(profile) {
+            reports.extend(show(
+                file,
+                &ProfileTables::new(map, sites),
+                ProfileTables::to_text,
+                ProfileTables::to_json,
+            ));
+        }
+        reports.extend(
+            self.trace
+                .as_ref()
+                .zip(recording)
+                .and_then(|(file, recording)| file.write(map, &recording, title, ending)),
+        );
+        reports
     }
 }
 
-fn trace_file(path: &str) -> Result<TraceFile, &'static str> {
-    match Path::new(path).extension().unwrap_or_default().to_ascii_lowercase().to_str() {
-        Some(extension @ ("html" | "json")) => {
-            Ok(TraceFile { path: path.into(), is_page: extension == "html" })
+impl Instruments {
+    /// Has the clocks of a job's processes start together.
+    pub fn start(&self, job: &Job) {
+        if let Some(recorder) = &self.recorder {
+            job.barrier();
+            recorder.start();
         }
-        _ => Err("its name has to end in .html, for a page, or in .json, for Perfetto"),
     }
+
+    /// In a job the first process gets those of all.
+    pub fn read(self, map: SourceMap, job: Option<&Job>) -> Readings {
+        let recording = self.recorder.map(Recorder::finish);
+        let profile = self.profile.map(|profile| ProfileTables::resolve(map, &profile));
+        let Some(job) = job else { return Readings { recording, profile } };
+        Readings {
+            recording: recording.and_then(|recording| job.gather(recording, Recording::append)),
+            profile: profile.and_then(|sites| job.gather(sites, ProfileTables::merge)),
+        }
+    }
+}
+
+fn show<T>(
+    file: &Option<String>,
+    tables: &T,
+    text: fn(&T) -> String,
+    json: fn(&T) -> String,
+) -> Option<Diagnostic> {
+    let Some(path) = file else {
+        crate::output::write_error(&harmless(&format!("\n{}", text(tables))));
+        return None;
+    };
+    spmd_files::replace_file(Path::new(path), &json(tables))
+        .err()
+        .map(|error| Diagnostic::error("io", error.message))
 }

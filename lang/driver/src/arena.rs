@@ -1,7 +1,7 @@
 //! The memory that machine code goes into, and the linking of that code to the runtime.
 
 use spmd_ir::program::Program;
-use spmd_jit::{ARENA_BYTES, CallSites, Error, Jit};
+use spmd_jit::{ARENA_BYTES, CodeMap, Error, Jit};
 use spmd_syntax::{Diagnostic, error};
 
 /// Reserves [`ARENA_BYTES`] of address space when it is first used. Code is never freed, so programs share an arena.
@@ -12,18 +12,18 @@ pub struct CodeArena {
 }
 
 impl CodeArena {
-    /// The program's calls are added to `call_sites`.
+    /// The program is added to `code_map`.
     pub fn load(
         &mut self,
         ir: Program,
-        call_sites: &mut CallSites,
+        code_map: &mut CodeMap,
     ) -> Result<spmd_abi::Program, Box<Diagnostic>> {
         let jit = match &mut self.jit {
             _ if self.is_full => return Err(refusal(Error::Full)),
             Some(jit) => jit,
             none => none.insert(Jit::new(spmd_primitives::hooks()).map_err(refusal)?),
         };
-        let code = jit.compile(ir, spmd_primitives::primitive, call_sites);
+        let code = jit.compile(ir, spmd_primitives::primitive, code_map);
         self.is_full = matches!(code, Err(Error::Full));
         code.map_err(refusal)
     }

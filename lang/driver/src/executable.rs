@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 use parking_lot::Mutex;
 use spmd_check::tree::{self, FunctionId, Test};
 use spmd_ir::{Sites, Target};
-use spmd_jit::CallSites;
+use spmd_jit::CodeMap;
 use spmd_observe::Interleaving;
 use spmd_project::{Runnable, on_large_stack};
 use spmd_report::SourceMap;
@@ -41,7 +41,7 @@ pub struct Executable<'a> {
     is_test: bool,
     ranks: usize,
     sites: Sites,
-    call_sites: CallSites,
+    code_map: CodeMap,
     spawner: Arc<Spawner>,
     can_spawn: bool,
 }
@@ -80,7 +80,7 @@ pub fn compile<'a>(
     inspect: impl FnOnce(&spmd_ir::program::Program) + Send,
 ) -> Result<Executable<'a>, Box<Diagnostic>> {
     let (entry, mut uses) = (test.map_or(source.program.main, |test| test.function), (false, false));
-    let (code, sites, call_sites) = generate(source.program, entry, options, |ir| {
+    let (code, sites, code_map) = generate(source.program, entry, options, |ir| {
         uses = (ir.reads_args, ir.primitives.iter().any(|(_, primitive)| primitive.name == "spawn"));
         inspect(ir);
     })?;
@@ -89,7 +89,7 @@ pub fn compile<'a>(
         spawner.learn(&sites);
     }
     let (is_test, ranks) = (test.is_some(), options.ranks);
-    Ok(Executable { code, reads_args, source, is_test, ranks, sites, call_sites, spawner, can_spawn })
+    Ok(Executable { code, reads_args, source, is_test, ranks, sites, code_map, spawner, can_spawn })
 }
 
 pub(crate) fn generate(
@@ -97,13 +97,13 @@ pub(crate) fn generate(
     entry: FunctionId,
     options: spmd_ir::Options,
     inspect: impl FnOnce(&spmd_ir::program::Program) + Send,
-) -> Result<(spmd_abi::Program, Sites, CallSites), Box<Diagnostic>> {
+) -> Result<(spmd_abi::Program, Sites, CodeMap), Box<Diagnostic>> {
     on_large_stack(|| {
         let (ir, sites) = spmd_ir::compile(program, entry, options)?;
         inspect(&ir);
-        let (mut call_sites, mut arena) = (CallSites::default(), ARENA.lock());
+        let (mut code_map, mut arena) = (CodeMap::default(), ARENA.lock());
         arena.renew_if_full();
-        Ok((arena.load(ir, &mut call_sites)?, sites, call_sites))
+        Ok((arena.load(ir, &mut code_map)?, sites, code_map))
     })?
 }
 
@@ -118,8 +118,7 @@ impl Executable<'_> {
 
     /// Runs as this process's part of a job. Only the first process learns how that ended.
     pub fn run_in(&self, job: &Arc<Job>, options: RunOptions) -> Option<Execution> {
-        let spawned = || self.spawner.programs.iter().flat_map(|program| program.call_sites.iter());
-        let call_sites = || self.call_sites.iter().chain(spawned()).collect();
+        let call_sites = || self.source_map().code_maps().flat_map(CodeMap::calls).collect();
         let outcome = spmd_run::cluster::run(job, self.code, call_sites, self.fit(options))?;
         Some(Execution { outcome, race: None })
     }
@@ -138,7 +137,7 @@ impl Executable<'_> {
             program,
             sources,
             sites: &self.sites,
-            call_sites: &self.call_sites,
+            code_map: &self.code_map,
             spawned: &self.spawner.programs,
         }
     }

@@ -7,9 +7,11 @@ pub mod cluster;
 mod executable;
 mod schedule;
 mod spawner;
+mod trace_file;
 pub mod verify;
 
 pub use arena::CodeArena;
 pub use executable::{Executable, Purpose, compile, compile_options, parse_ranks, parse_target};
 pub use schedule::Execution;
 pub use spawner::Spawner;
+pub use trace_file::TraceFile;

@@ -74,13 +74,13 @@ impl Spawner {
         };
         let taken = self.programs.iter().last().map_or(LAST_OF_FIRST, |last| last.sites.last());
         let generated = generate(&program, program.main, Options { ranks, taken, ..self.options }, |_| ());
-        let (code, sites, call_sites) = generated.map_err(|refusal| refuse(vec![*refusal]))?;
+        let (code, sites, code_map) = generated.map_err(|refusal| refuse(vec![*refusal]))?;
         let files = analysis
             .modules
             .iter()
             .filter(|module| module.kind == ModuleKind::User)
             .map(|module| module.file);
-        let spawned = SpawnedProgram { files: files.collect(), program, sites, call_sites };
+        let spawned = SpawnedProgram { files: files.collect(), program, sites, code_map };
         Ok((code, self.programs.compiled.push(spawned)))
     }
 }

@@ -23,7 +23,7 @@ pub trait Emit {
     /// A new variable that starts with this value.
     fn declare(&mut self, value: Rvalue) -> Var {
         let (function, body) = self.cursor();
-        let var = function.variable(value.class(|operand| function.class(operand)));
+        let var = function.computed_at(value.class(|operand| function.class(operand)), function.origin);
         body.push(Statement::Let(var, value));
         var
     }
@@ -97,6 +97,10 @@ impl Builder<'_> {
     /// Replaces each statement of a body with what `step` emits for it.
     pub fn rewrite(&mut self, body: &mut Vec<Statement>, mut step: impl FnMut(&mut Self, Statement)) {
         let statements = std::mem::take(body);
+        let mut step = |this: &mut Self, statement| {
+            this.function.follow(&statement);
+            step(this, statement);
+        };
         *body = self.nested(|this| statements.into_iter().for_each(|statement| step(this, statement))).0;
     }
 

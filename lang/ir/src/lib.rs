@@ -47,6 +47,8 @@ pub struct Options {
     /// Whether to keep a shadow stack of owned objects, which the runtime releases if a rank fails. A process that
     /// ends with its run has no need of one.
     pub keeps_roots: bool,
+    /// Whether to note which line each instruction comes from. The code is otherwise the same.
+    pub profiles: bool,
     /// The sites up to this one are those of the run's other programs.
     pub taken: Site,
 }
@@ -73,6 +75,7 @@ impl Options {
             optimises: true,
             finds_races: false,
             keeps_roots: false,
+            profiles: false,
             taken: Site::INHERITED,
         }
     }

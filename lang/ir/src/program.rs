@@ -58,6 +58,8 @@ pub struct Program {
     pub loops: Vec<(Site, Verdict)>,
     /// Whether the entry can reach `args`.
     pub reads_args: bool,
+    /// As [`Options::profiles`](crate::Options).
+    pub profiles: bool,
 }
 
 /// The library's code for `Exp`, `Log`, `Sin`, `Cos` and `FloatPower`, where the program uses them.
@@ -80,6 +82,9 @@ pub struct Function {
     pub variables: PrimaryMap<Var, Class>,
     /// What an integer variable holds wherever it is read, by its type or by all that is assigned to it.
     pub(crate) bounds: SecondaryMap<Var, Interval>,
+    /// For a profile: the line that computes a variable, where there is one such line, and the line that new ones get.
+    pub(crate) origins: SecondaryMap<Var, Site>,
+    pub(crate) origin: Site,
     pub labels: u32,
     /// The bytes that it needs for [`Space::Scratch`](crate::value::Space).
     pub scratch: u32,
@@ -288,14 +293,44 @@ impl Function {
     }
 
     /// A new variable for the same values as one that [`Function::describe`] has described.
-    pub(crate) fn variable_like(&mut self, (class, bound): (Class, Interval)) -> Var {
-        let var = self.variable(class);
+    pub(crate) fn variable_like(&mut self, (class, bound, origin): (Class, Interval, Site)) -> Var {
+        let var = self.computed_at(class, origin);
         self.bounds[var] = bound;
         var
     }
 
-    pub(crate) fn describe(&self, var: Var) -> (Class, Interval) {
-        (self.variables[var], self.bounds[var])
+    pub(crate) fn describe(&self, var: Var) -> (Class, Interval, Site) {
+        (self.variables[var], self.bounds[var], self.origins[var])
+    }
+
+    pub(crate) fn computed_at(&mut self, class: Class, origin: Site) -> Var {
+        let var = self.variable(class);
+        if origin != Site::INHERITED {
+            self.origins[var] = origin;
+        }
+        var
+    }
+
+    /// The line that a statement comes from, if that is known.
+    pub fn origin_of(&self, statement: &Statement) -> Option<Site> {
+        let site = match statement {
+            Statement::Let(var, _) | Statement::Take(var, _) | Statement::LoadVector(var, _) => {
+                self.origins[*var]
+            }
+            Statement::Check(_, failure) => failure.site,
+            Statement::Call(call) => call.site,
+            Statement::Allocate(allocation) => allocation.site,
+            Statement::Unshare(_, site) | Statement::Grow(_, site) | Statement::Poll(site) => *site,
+            _ => Site::INHERITED,
+        };
+        (site != Site::INHERITED).then_some(site)
+    }
+
+    /// Has the variables that are computed from now on come from this statement's line, in a function that keeps such lines.
+    pub(crate) fn follow(&mut self, statement: &Statement) {
+        if !self.origins.is_empty() {
+            self.origin = self.origin_of(statement).unwrap_or(self.origin);
+        }
     }
 
     pub fn label(&mut self) -> BlockId {

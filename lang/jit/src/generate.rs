@@ -28,6 +28,8 @@ pub struct MachineCode {
     pub frame_size: usize,
     /// The offset of each return address whose call has a site.
     pub calls: Vec<(usize, Site)>,
+    /// The offsets from which the instructions have another site, in order.
+    pub lines: Vec<(usize, Site)>,
 }
 
 impl Translated {
@@ -81,6 +83,7 @@ fn one(isa: &dyn TargetIsa, id: FuncId, context: &mut Context) -> Result<Machine
         (place.start < call.ret_addr && !place.loc.is_default())
             .then(|| (call.ret_addr as usize, Site(place.loc.bits())))
     });
+    let located = places.iter().filter(|place| !place.loc.is_default());
     Ok(MachineCode {
         id,
         bytes: code.data().to_vec(),
@@ -92,5 +95,6 @@ fn one(isa: &dyn TargetIsa, id: FuncId, context: &mut Context) -> Result<Machine
             .collect(),
         frame_size: code.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset as usize),
         calls: calls.collect(),
+        lines: located.map(|place| (place.start as usize, Site(place.loc.bits()))).collect(),
     })
 }

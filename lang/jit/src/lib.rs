@@ -4,6 +4,7 @@
 //! every check branches to a cold call of the runtime.
 
 mod clif;
+mod code_map;
 mod generate;
 mod machine;
 mod math;
@@ -20,11 +21,12 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError};
 use rustc_hash::FxHashMap;
-use spmd_abi::{self as abi, Hooks, Primitive, Site, Support};
+use spmd_abi::{self as abi, Hooks, Primitive, Support};
 use spmd_ir::Target;
 use spmd_ir::program::{FunctionId, PrimitiveId, PrimitiveInstance, Program};
 
 use crate::clif::thunks::{self, Thunks};
+pub use crate::code_map::CodeMap;
 use crate::generate::Translated;
 use crate::statics::StaticObjects;
 use crate::translate::Linked;
@@ -53,10 +55,6 @@ struct Symbols {
     primitives: PrimaryMap<PrimitiveId, (PrimitiveInstance, Primitive)>,
     trampolines: FxHashMap<PrimitiveId, FuncId>,
 }
-
-/// The site of each call in compiled code, by its return address.
-#[derive(Default)]
-pub struct CallSites(FxHashMap<usize, Site>);
 
 #[derive(Debug)]
 pub enum Error {
@@ -107,12 +105,12 @@ impl Jit {
         Ok(Jit { module, hooks, thunks, largest_frame: 0, symbols: Symbols::default() })
     }
 
-    /// `primitive` finds the runtime's function of a name. The program's calls are added to `call_sites`.
+    /// `primitive` finds the runtime's function of a name. The program is added to `code_map`.
     pub fn compile(
         &mut self,
         program: Program,
         primitive: impl Fn(&str) -> Option<Primitive>,
-        call_sites: &mut CallSites,
+        code_map: &mut CodeMap,
     ) -> Result<abi::Program, Error> {
         if !program.extends_previous {
             self.symbols = Symbols::default();
@@ -137,9 +135,16 @@ impl Jit {
             functions.insert(*id, (declared.map_err(Error::from)?, function.is_leaf));
         }
         program.statics.iter().for_each(|(_, object)| statics.push(object));
-        let linked =
-            Linked { hooks: &self.hooks, math: &program.math, functions, statics, primitives, trampolines };
-        let (mut translated, mut calls) = (Vec::new(), Vec::new());
+        let linked = Linked {
+            hooks: &self.hooks,
+            math: &program.math,
+            functions,
+            statics,
+            primitives,
+            trampolines,
+            profiles: program.profiles,
+        };
+        let (mut translated, mut made) = (Vec::new(), Vec::new());
         for (id, function) in &program.functions {
             let code = match function.is_leaf {
                 true => Translated::Leaf(x86::translate(function, &linked, program.target)),
@@ -152,15 +157,15 @@ impl Jit {
                 .define_function_bytes(code.id, code.alignment, &code.bytes, &code.relocations)
                 .map_err(Error::defining)?;
             self.largest_frame = self.largest_frame.max(code.frame_size);
-            calls.extend(code.calls.into_iter().map(|(offset, site)| (code.id, offset, site)));
+            made.push(code);
         }
         let entry = thunks::entry(&mut self.module, functions[&program.entry].0)?;
         self.module.finalize_definitions().map_err(Error::from)?;
         let address = |id| self.module.get_finalized_function(id);
         program.functions.iter().for_each(|(id, _)| statics.link(*id, address(functions[id].0)));
-        call_sites
-            .0
-            .extend(calls.into_iter().map(|(id, offset, site)| (address(id) as usize + offset, site)));
+        let names: FxHashMap<_, _> =
+            program.functions.iter().map(|(id, function)| (functions[id].0, &function.name)).collect();
+        made.into_iter().for_each(|code| code_map.add(address(code.id) as usize, names[&code.id], code));
         // SAFETY: `thunks::entry` made this function with the C calling convention and one pointer parameter.
         let entry = unsafe {
             std::mem::transmute::<*const u8, unsafe extern "C" fn(*mut abi::Context)>(address(entry))
@@ -174,26 +179,6 @@ impl Jit {
         let (constants, frame) = (program.constant_objects.leak(), self.largest_frame + THUNK_FRAMES);
         // SAFETY: the code was translated for this ABI, and the module's memory is never freed.
         Ok(unsafe { abi::Program::new(entry, callback, program.globals_size, constants, frame) })
-    }
-}
-
-impl CallSites {
-    /// Each return address, with its site.
-    pub fn iter(&self) -> impl Iterator<Item = (usize, Site)> {
-        self.0.iter().map(|(&address, &site)| (address, site))
-    }
-
-    pub fn contains(&self, return_address: usize) -> bool {
-        self.0.contains_key(&return_address)
-    }
-
-    /// The sites of a rank's chain of calls, innermost first, from its context's site and its return addresses.
-    pub fn chain(&self, site: Site, return_addresses: &[usize]) -> Vec<Site> {
-        let callers = return_addresses.iter().filter_map(|address| self.0.get(address).copied());
-        let mut callers = callers.filter(|&caller| caller != Site::INHERITED).peekable();
-        // Library code works on behalf of the call that entered it, which is then on the stack too.
-        callers.next_if_eq(&site);
-        std::iter::once(site).chain(callers).collect()
     }
 }
 

@@ -44,6 +44,8 @@ pub trait Machine: Sized {
     type Value: Copy + Eq;
     type Block: Copy;
 
+    /// For a profile: what follows comes from this line.
+    fn locate(&mut self, site: Site);
     fn new_block(&mut self, is_cold: bool) -> Self::Block;
     fn current(&self) -> Self::Block;
     fn switch_to(&mut self, block: Self::Block);

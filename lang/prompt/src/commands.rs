@@ -8,7 +8,7 @@ use spmd_manual::Manual;
 use spmd_project::completion::before_word;
 use spmd_syntax::{Diagnostic, Dialect, FileId, error, wording};
 
-use crate::{Answer, EntryFailure, Prompt, topology};
+use crate::{Answer, EntryFailure, Prompt, timing, topology};
 
 /// What could finish a text.
 pub enum Completions {
@@ -56,6 +56,8 @@ const COMMANDS: &[ColonCommand] = &[
     ColonCommand::new("ranks", Some(Takes::Number), "Forget everything, and start again on N ranks", restart),
     ColonCommand::new("show", Some(Takes::Code("COMM")), "Draw a grid's ranks, or list a graph's edges", show),
     ColonCommand::new("pending", None, "List the messages and requests in flight", pending),
+    ColonCommand::new("stats", None, "Say where the latest entries' time went, by rank and by line", timing::stats),
+    ColonCommand::new("trace", Some(Takes::File), "Write their timeline, as .html, .svg, .png or .json", timing::trace),
     ColonCommand { name: "quit", argument: None, summary: "Leave, as Ctrl-D does", action: None },
 ];
 
@@ -223,7 +225,8 @@ fn load(prompt: &mut Prompt, path: &str) -> Reply {
 
 fn time(prompt: &mut Prompt, entry: &str) -> Reply {
     let began = Instant::now();
-    let Answer { text, started, running } = prompt.enter(entry)?;
+    let entry = prompt.entries.typed(entry)?;
+    let Answer { text, started, running } = prompt.run_with(&entry, false, Prompt::value)?;
     Ok(format!("{text}ran in {running:.2?}, after {:.2?} to compile\n", started - began))
 }
 
@@ -258,6 +261,6 @@ fn or_else(lines: String, otherwise: &str) -> String {
     if lines.is_empty() { format!("{otherwise}\n") } else { lines }
 }
 
-fn usage(message: String, help: String) -> EntryFailure {
+pub(crate) fn usage(message: String, help: String) -> EntryFailure {
     EntryFailure::Reports(vec![Diagnostic::error("usage", message).help(help)])
 }

@@ -7,6 +7,7 @@ mod display;
 mod entries;
 mod store;
 mod style;
+mod timing;
 mod topology;
 
 use std::sync::Arc;
@@ -16,7 +17,7 @@ use spmd_check::CheckedEntry;
 use spmd_check::types::Type;
 use spmd_driver::{CodeArena, Purpose, Spawner};
 use spmd_ir::{GlobalSlot, IrSession};
-use spmd_jit::CallSites;
+use spmd_jit::CodeMap;
 use spmd_project::Sources;
 use spmd_report::SourceMap;
 use spmd_run::Outcome;
@@ -25,6 +26,7 @@ use spmd_syntax::{Diagnostic, error};
 use self::entries::Entries;
 use self::store::Store;
 pub use self::style::Style;
+use self::timing::Timing;
 
 /// The thread that uses it needs a stack of [`spmd_syntax::STACK_SIZE`].
 pub struct Prompt {
@@ -33,9 +35,10 @@ pub struct Prompt {
     ir: IrSession,
     /// A function value may be called by any later entry, so all entries' code is kept together.
     arena: CodeArena,
-    call_sites: CallSites,
+    code_map: CodeMap,
     spawner: Arc<Spawner>,
     store: Store,
+    timing: Timing,
     ranks: usize,
 }
 
@@ -68,15 +71,16 @@ pub enum EntryFailure {
 impl Prompt {
     pub fn new(ranks: usize, frontend: Frontend) -> Prompt {
         let entries = Entries::new();
-        let (ir, spawner, store) = start(ranks, &frontend, entries.sources());
+        let (ir, spawner, store, timing) = start(ranks, &frontend, entries.sources());
         Prompt {
             frontend,
             entries,
             ir,
             arena: CodeArena::default(),
-            call_sites: CallSites::default(),
+            code_map: CodeMap::default(),
             spawner,
             store,
+            timing,
             ranks,
         }
     }
@@ -84,8 +88,9 @@ impl Prompt {
     /// Forgets everything, and starts again with new ranks.
     fn restart(&mut self, ranks: usize) {
         self.arena.renew_if_full();
-        (self.ranks, self.entries, self.call_sites) = (ranks, Entries::new(), CallSites::default());
-        (self.ir, self.spawner, self.store) = start(ranks, &self.frontend, self.entries.sources());
+        (self.ranks, self.entries, self.code_map) = (ranks, Entries::new(), CodeMap::default());
+        (self.ir, self.spawner, self.store, self.timing) =
+            start(ranks, &self.frontend, self.entries.sources());
         debug_assert_eq!(spmd_value::live_objects(), Some(0), "even a failed entry leaves nothing behind");
     }
 
@@ -108,7 +113,7 @@ impl Prompt {
             program: self.entries.program(),
             sources: self.sources(),
             sites: self.ir.sites(),
-            call_sites: &self.call_sites,
+            code_map: &self.code_map,
             spawned: &self.spawner.programs,
         }
     }
@@ -123,15 +128,35 @@ impl Prompt {
         entry: &CheckedEntry,
         present: impl FnOnce(&Prompt, &GlobalSlot) -> String,
     ) -> Result<Answer, EntryFailure> {
+        self.run_with(entry, true, present)
+    }
+
+    /// Recording slows down each operation of communication.
+    fn run_with(
+        &mut self,
+        entry: &CheckedEntry,
+        is_recorded: bool,
+        present: impl FnOnce(&Prompt, &GlobalSlot) -> String,
+    ) -> Result<Answer, EntryFailure> {
         let step = self.store.plan(entry, self.entries.program(), &mut self.ir);
         let step = step.inspect_err(|_| self.entries.undo())?;
         let ir = self.ir.compile(self.entries.program(), step.clone());
-        let code = ir
-            .and_then(|ir| self.arena.load(ir, &mut self.call_sites).inspect_err(|_| self.ir.forget_code()));
+        let code =
+            ir.and_then(|ir| self.arena.load(ir, &mut self.code_map).inspect_err(|_| self.ir.forget_code()));
         self.spawner.learn(self.ir.sites());
         let (had_spawned_ranks, started) = (self.store.has_waiting_ranks(), Instant::now());
-        let outcome = code.map(|code| self.store.run(code));
+        let is_recorded = is_recorded && code.is_ok();
+        if is_recorded {
+            self.timing.begin_entry();
+        }
+        let outcome = code.map(|code| self.store.run(code, is_recorded));
         let running = started.elapsed();
+        let report =
+            outcome.as_ref().ok().and_then(|outcome| spmd_report::explain(self.source_map(), outcome));
+        outcome
+            .iter()
+            .filter(|_| is_recorded)
+            .for_each(|outcome| self.timing.end_entry(outcome, report.as_ref()));
         let mut failure = match outcome {
             Ok(Outcome::Success) => {
                 let text =
@@ -141,9 +166,7 @@ impl Prompt {
             }
             Ok(Outcome::ClosedPipe) => EntryFailure::ClosedPipe,
             Ok(Outcome::Abort(status)) => aborted(status).into(),
-            Ok(outcome) => {
-                EntryFailure::Reports(Vec::from_iter(spmd_report::explain(self.source_map(), &outcome)))
-            }
+            Ok(_) => EntryFailure::Reports(Vec::from_iter(report)),
             Err(refusal) if self.arena.is_full() => EntryFailure::Reports(vec![
                 refusal.help(format!("`:ranks {}` starts again with nothing", self.ranks)),
             ]),
@@ -167,12 +190,12 @@ impl From<Box<Diagnostic>> for EntryFailure {
     }
 }
 
-fn start(ranks: usize, frontend: &Frontend, sources: &Sources) -> (IrSession, Arc<Spawner>, Store) {
+fn start(ranks: usize, frontend: &Frontend, sources: &Sources) -> (IrSession, Arc<Spawner>, Store, Timing) {
     let options = spmd_driver::compile_options(ranks, Purpose::Recover);
     let spawner = Arc::new(Spawner::new(sources, options));
-    let store =
-        Store::new(spmd_run::RunOptions { ranks, compiler: Some(spawner.clone()), ..(frontend.options)() });
-    (IrSession::new(options), spawner, store)
+    let mut running = spmd_run::RunOptions { ranks, compiler: Some(spawner.clone()), ..(frontend.options)() };
+    let timing = Timing::new(&mut running);
+    (IrSession::new(options), spawner, Store::new(running), timing)
 }
 
 fn aborted(status: u8) -> Box<Diagnostic> {

@@ -48,8 +48,8 @@ impl Store {
         })
     }
 
-    pub fn run(&mut self, code: spmd_abi::Program) -> Outcome {
-        self.world.run(code)
+    pub fn run(&mut self, code: spmd_abi::Program, is_watched: bool) -> Outcome {
+        if is_watched { self.world.run(code) } else { self.world.run_unwatched(code) }
     }
 
     /// Makes what every rank has written the new state.

@@ -15,6 +15,7 @@ mod leftover;
 mod mismatch;
 mod peers;
 mod pending;
+mod profile;
 mod race;
 mod rank_class;
 mod ranks;
@@ -34,12 +35,14 @@ use spmd_syntax::Diagnostic;
 
 pub use self::fault::internal_error;
 pub use self::pending::pending;
+pub use self::profile::{ProfileTables, SiteTimes};
 pub use self::race::race;
 pub use self::ranks::Ranks;
 pub use self::source_map::SourceMap;
 pub use self::spawned::{SpawnedProgram, SpawnedPrograms};
-pub use self::stats::stats;
+pub use self::stats::Stats;
 pub use self::trace::trace;
+pub use self::words::time;
 
 /// The report on how a run ended. There is none for success, `abort` or a closed pipe.
 pub fn explain(map: SourceMap, outcome: &Outcome) -> Option<Diagnostic> {

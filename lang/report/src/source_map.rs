@@ -3,7 +3,7 @@
 use spmd_abi::Site;
 use spmd_check::tree::Program;
 use spmd_ir::{Location, Sites};
-use spmd_jit::CallSites;
+use spmd_jit::CodeMap;
 use spmd_project::Sources;
 use spmd_run::Position;
 use spmd_run::report::{CollectiveCall, CommLabel};
@@ -18,7 +18,7 @@ pub struct SourceMap<'a> {
     pub program: &'a Program,
     pub sources: &'a Sources,
     pub sites: &'a Sites,
-    pub call_sites: &'a CallSites,
+    pub code_map: &'a CodeMap,
     pub spawned: &'a SpawnedPrograms,
 }
 
@@ -42,16 +42,20 @@ impl<'a> SourceMap<'a> {
     pub(crate) fn calls(self, position: &Position) -> Vec<&'a Location> {
         let outside = position.reduction.map_or(0, |(_, outside)| outside);
         let (inner, outer) = position.calls.split_at(position.calls.len() - outside);
-        let is_own = |calls: &&CallSites| position.calls.iter().any(|&address| calls.contains(address));
-        let call_sites =
-            self.spawned.iter().map(|each| &each.call_sites).find(is_own).unwrap_or(self.call_sites);
-        let mut sites = call_sites.chain(position.site, inner);
-        sites.extend(position.reduction.into_iter().flat_map(|(site, _)| call_sites.chain(site, outer)));
+        let is_own = |calls: &&CodeMap| position.calls.iter().any(|&address| calls.contains(address));
+        let code_map = self.code_maps().find(is_own).unwrap_or(self.code_map);
+        let mut sites = code_map.chain(position.site, inner);
+        sites.extend(position.reduction.into_iter().flat_map(|(site, _)| code_map.chain(site, outer)));
         sites.into_iter().flat_map(|site| self.chain(site)).collect()
     }
 
-    fn chain(self, site: Site) -> impl Iterator<Item = &'a Location> {
+    pub(crate) fn chain(self, site: Site) -> impl Iterator<Item = &'a Location> {
         self.sites.chain(site).chain(self.spawned.iter().flat_map(move |each| each.sites.chain(site)))
+    }
+
+    /// Those of all the run's programs.
+    pub fn code_maps(self) -> impl Iterator<Item = &'a CodeMap> {
+        std::iter::once(self.code_map).chain(self.spawned.iter().map(|each| &each.code_map))
     }
 
     /// The one that a span of the user's lies in.

@@ -2,7 +2,7 @@
 
 use spmd_check::tree::Program;
 use spmd_ir::Sites;
-use spmd_jit::CallSites;
+use spmd_jit::CodeMap;
 use spmd_run::{Fault, Snapshot};
 use spmd_syntax::{Diagnostic, FileId};
 
@@ -22,7 +22,7 @@ pub struct SpawnedProgram {
     /// The user's.
     pub files: Vec<FileId>,
     pub sites: Sites,
-    pub call_sites: CallSites,
+    pub code_map: CodeMap,
 }
 
 impl SpawnedPrograms {

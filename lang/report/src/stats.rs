@@ -3,56 +3,100 @@
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
+use serde_json::{Value, json};
+use spmd_observe::trace::Line;
 use spmd_observe::{Recording, Totals};
 use spmd_run::WorldRank;
 
 use super::Ranks;
 use super::source_map::SourceMap;
 use super::trace::line;
-use super::words::{clip, count};
+use super::words::{clip, count, percent, time};
 
 /// With more ranks than this, those that compute about equally long share a row.
 const MOST_ROWS: usize = 16;
 const BANDS: u32 = 6;
-const MOST_LINES: usize = 12;
+pub(crate) const MOST_LINES: usize = 12;
 const LONGEST_SOURCE: usize = 48;
 
 const HEADINGS: &str = "   compute    waiting   off core      calls   messages      bytes";
 
-pub fn stats(map: SourceMap, recording: &Recording) -> String {
-    let (mut ranks, mut sites) =
-        (vec![Totals::default(); recording.ranks().len()], HashMap::<_, Totals>::new());
-    for (rank, sum) in ranks.iter_mut().enumerate() {
-        for (site, totals) in recording.totals(rank) {
-            *sum += totals;
-            *sites.entry(site).or_default() += totals;
-        }
-    }
-    let mut lines: BTreeMap<Option<(String, String)>, Totals> = BTreeMap::new();
-    for (site, totals) in sites {
-        *lines.entry(line(map, site).map(|line| (line.place, line.text))).or_default() += totals;
-    }
-    let mut lines = Vec::from_iter(lines);
-    lines.sort_by_key(|(_, totals)| std::cmp::Reverse(totals.compute + totals.waiting));
+pub struct Stats {
+    duration: Duration,
+    names: Vec<WorldRank>,
+    ranks: Vec<Totals>,
+    /// The longest first. What follows a rank's last call has no line.
+    lines: Vec<(Option<Line>, Totals)>,
+}
 
-    let names = Vec::from_iter(recording.ranks());
-    let mut text = format!("\n{} in {}\n\n", count(ranks.len(), "rank"), time(recording.duration()));
-    text += &by_rank(&ranks, &names);
-    text += &format!("\n{HEADINGS}  line (all ranks together; compute and off core lead up to it)\n");
-    for (line, totals) in lines.iter().take(MOST_LINES) {
-        let name = line.as_ref().map(|(place, source)| format!("{place}  {}", clip(source, LONGEST_SOURCE)));
-        text += &row(*totals, 1, name.as_deref().unwrap_or("the end of the program"));
+impl Stats {
+    pub fn new(map: SourceMap, recording: &Recording) -> Stats {
+        let (mut ranks, mut sites) =
+            (vec![Totals::default(); recording.ranks().len()], HashMap::<_, Totals>::new());
+        for (rank, sum) in ranks.iter_mut().enumerate() {
+            for (site, totals) in recording.totals(rank) {
+                *sum += totals;
+                *sites.entry(site).or_default() += totals;
+            }
+        }
+        let mut lines = BTreeMap::<_, Totals>::new();
+        sites.into_iter().for_each(|(site, totals)| *lines.entry(line(map, site)).or_default() += totals);
+        let mut lines = Vec::from_iter(lines);
+        lines.sort_by_key(|(_, totals)| std::cmp::Reverse(totals.compute + totals.waiting));
+        Stats { duration: recording.duration(), names: recording.ranks().collect(), ranks, lines }
     }
-    if let Some(rest @ [_, ..]) = lines.get(MOST_LINES..) {
-        text += &row(rest.iter().map(|(_, totals)| *totals).sum(), 1, &count(rest.len(), "other line"));
+
+    pub fn to_text(&self) -> String {
+        let Stats { duration, names, ranks, lines } = self;
+        let mut text = format!("{} in {}\n\n", count(ranks.len(), "rank"), time(*duration));
+        text += &by_rank(ranks, names);
+        text += &format!("\n{HEADINGS}  line (all ranks together; compute and off core lead up to it)\n");
+        for (line, totals) in lines.iter().take(MOST_LINES) {
+            text += &row(*totals, 1, line.as_ref().map(label).as_deref().unwrap_or("the end of the program"));
+        }
+        if let Some(rest @ [_, ..]) = lines.get(MOST_LINES..) {
+            text += &row(rest.iter().map(|(_, totals)| *totals).sum(), 1, &count(rest.len(), "other line"));
+        }
+        text += &format!("\n{}\n", imbalance(ranks, names));
+        let waits = lines.iter().filter_map(|(line, totals)| Some((totals.waiting, line.as_ref()?)));
+        if let Some((waiting, line)) = waits.max() {
+            let share = percent(waiting, ranks.iter().copied().sum::<Totals>().waiting);
+            text +=
+                &format!("Most waiting: {}, with {} or {share:.0}% of all.\n", line.place(), time(waiting));
+        }
+        text
     }
-    text += &format!("\n{}\n", imbalance(&ranks, &names));
-    let waits = lines.iter().filter_map(|(line, totals)| Some((totals.waiting, &line.as_ref()?.0)));
-    if let Some((waiting, place)) = waits.max() {
-        let share = percent(waiting, ranks.iter().copied().sum::<Totals>().waiting);
-        text += &format!("Most waiting: {place}, with {} or {share:.0}% of all.\n", time(waiting));
+
+    /// With every rank and every line.
+    pub fn to_json(&self) -> String {
+        let row =
+            |mut row: Value, &Totals { compute, off_core, waiting, calls, messages, bytes }: &Totals| {
+                for (name, time) in [("compute", compute), ("waiting", waiting), ("off_core", off_core)] {
+                    row[name] = time.as_secs_f64().into();
+                }
+                (row["calls"], row["messages"], row["bytes"]) = (calls.into(), messages.into(), bytes.into());
+                row
+            };
+        let ranks = self
+            .names
+            .iter()
+            .zip(&self.ranks)
+            .map(|(rank, totals)| row(json!({"spawn": rank.spawn(), "rank": rank.local()}), totals));
+        let lines = self.lines.iter().map(|(line, totals)| row(line_json(line.as_ref()), totals));
+        format!(
+            "{:#}\n",
+            json!({"seconds": self.duration.as_secs_f64(), "ranks": Vec::from_iter(ranks), "lines": Vec::from_iter(lines)})
+        )
     }
-    text
+}
+
+/// What a table calls a line.
+pub(crate) fn label(line: &Line) -> String {
+    format!("{}  {}", line.place(), clip(&line.text, LONGEST_SOURCE))
+}
+
+pub(crate) fn line_json(line: Option<&Line>) -> Value {
+    json!({"file": line.map(|line| &line.file), "line": line.map(|line| line.number), "source": line.map(|line| &line.text)})
 }
 
 fn by_rank(ranks: &[Totals], names: &[WorldRank]) -> String {
@@ -89,18 +133,6 @@ fn row(totals: Totals, ranks: usize, name: &str) -> String {
         [totals.calls, totals.messages, totals.bytes].map(|total| (total + ranks as u64 / 2) / ranks as u64);
     let bytes = size(bytes);
     format!("{compute:>10} {waiting:>10} {off_core:>10} {calls:>10} {messages:>10} {bytes:>10}  {name}\n")
-}
-
-fn percent(part: Duration, whole: Duration) -> f64 {
-    if whole.is_zero() { 0.0 } else { 100.0 * part.div_duration_f64(whole) }
-}
-
-fn time(time: Duration) -> String {
-    match time.as_secs_f64() {
-        seconds @ 1.0.. => format!("{seconds:.2} s"),
-        seconds @ 1e-3.. => format!("{:.1} ms", seconds * 1e3),
-        seconds => format!("{:.0} µs", seconds * 1e6),
-    }
 }
 
 fn size(bytes: u64) -> String {

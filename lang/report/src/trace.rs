@@ -37,7 +37,20 @@ pub fn trace<T>(
         _ => vec![Ending::Quiet; recording.ranks().len()],
     };
     let failure = report.map(|report| format!("{}: {}", report.code, clip(&report.message, LONGEST_LINE)));
-    write(&Trace { recording, title, failure, endings, lines: &|site| line(map, site) })
+    let cycles = if let Outcome::Deadlock(snapshot) = outcome {
+        super::deadlock::cycles(map, snapshot)
+    } else {
+        Vec::new()
+    };
+    write(&Trace {
+        recording,
+        title,
+        failure,
+        endings,
+        cycles,
+        lines: &|site| line(map, site),
+        duration: Default::default(),
+    })
 }
 
 pub(crate) fn line(map: SourceMap, site: Site) -> Option<Line> {
@@ -45,7 +58,8 @@ pub(crate) fn line(map: SourceMap, site: Site) -> Option<Line> {
     let source = &map.sources[span.file];
     let number = source.line(span.start);
     Some(Line {
-        place: format!("{}:{number}", source.name),
+        file: source.name.to_string(),
+        number,
         text: clip(source.text[source.line_range(number)].trim(), LONGEST_LINE),
     })
 }

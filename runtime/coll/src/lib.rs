@@ -20,3 +20,10 @@ pub use forest::{Forest, subtrees};
 pub use moving::{Step, Transfer};
 pub use schedule::{Action, Buffer, Schedule};
 pub use slices::{Slices, partition_point};
+
+/// The bytes from which a plain array is reduced or broadcast in [`Slices`].
+pub const LARGE: usize = 32 << 10;
+/// Among no more members than this, the root of a broadcast sends a whole array no more often than it would in slices.
+pub const FEW: usize = 4;
+/// Among more members than this, an all-to-all of up to so many bytes for each goes by a few [hops](moving::hops).
+pub const ROUTED: (usize, usize) = (8, 512);

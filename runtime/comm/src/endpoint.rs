@@ -151,12 +151,22 @@ impl<'a> Caller<'a> {
     /// Comes at the end of a time slice in which the rank has computed.
     pub fn end_slice(&mut self) {
         self.note_direct_access();
+        if let Some(simulation) =
+            self.transport.simulation.as_ref().filter(|_| self.state.windows.has_segments())
+        {
+            simulation.suspect_spinning(self.state.rank);
+        }
         self.progress();
     }
 
     pub fn sleep(&mut self, time: Duration) -> Result<()> {
         self.note(|| Event::Began(Operation::Sleep));
         self.note_direct_access();
+        if let Some(simulation) = &self.transport.simulation {
+            let alarm = simulation.set_alarm(self.state.rank, time);
+            let has_rung = |state: &mut State| (simulation.clock(state.rank) >= alarm).then_some(());
+            return self.wait(has_rung).map_err(|Stopped| stopped(Wait::Sleep));
+        }
         let fiber = self.fiber;
         let never = || {
             self.progress();
@@ -319,6 +329,7 @@ impl<'a> Caller<'a> {
         let result = ready(self.state);
         if result.is_none() {
             self.note_poll();
+            self.transport.simulation.iter().for_each(|simulation| simulation.charge_poll(self.state.rank));
             self.give_turn()?;
         }
         Ok(result)
@@ -422,8 +433,9 @@ impl State {
     /// Hands a waiting message to a receive that has just begun.
     #[inline(never)]
     pub fn match_waiting(&mut self, ticket: usize, request: RequestId, transport: &Transport, fiber: &Fiber) {
+        let arrival = self.mailbox.arrival(ticket);
         let message = self.mailbox.take(ticket);
-        self.fulfil(request, message);
+        self.fulfil(request, message, arrival);
         self.flush_deferred(transport, fiber);
     }
 
@@ -461,7 +473,7 @@ impl State {
                 if message.envelope.lane == Lane::Credit {
                     self.pace.credit(message.envelope.sender, message.envelope.charge);
                 } else if let Some(request) = self.mailbox.take_posted(&message.envelope) {
-                    self.fulfil(request, message);
+                    self.fulfil(request, message, self.mailbox.arrivals());
                 } else {
                     self.mailbox.keep(message);
                 }
@@ -471,9 +483,10 @@ impl State {
 
     /// Hands a posted receive its message.
     #[inline(always)]
-    fn fulfil(&mut self, request: RequestId, message: Message) {
+    fn fulfil(&mut self, request: RequestId, message: Message, arrival: u32) {
         accept(&message, self.rank, &mut self.deferred);
         if self.is_observed() && message.envelope.lane != Lane::Receipt {
+            self.requests.note_arrival(request, arrival);
             self.observers
                 .iter_mut()
                 .for_each(|observer| observer.matched(&{ message.envelope }, request.number()));

@@ -22,6 +22,7 @@ mod point_to_point;
 mod quick;
 pub mod report;
 mod request;
+pub mod simulation;
 mod suspicion;
 #[cfg(test)]
 mod tests;

@@ -136,6 +136,11 @@ impl Endpoint {
     pub fn add_observer(&mut self, observer: Box<dyn Observer>) {
         self.state.observers.push(observer);
     }
+
+    /// Takes away the observers that were added last.
+    pub fn remove_observers(&mut self, count: usize) -> Vec<Box<dyn Observer>> {
+        self.state.observers.split_off(self.state.observers.len() - count)
+    }
 }
 
 impl Caller<'_> {

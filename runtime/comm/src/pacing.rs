@@ -122,7 +122,7 @@ impl Caller<'_> {
     ) -> Result<()> {
         let (mut envelope, dest) = (self.envelope(comm, lane, tag), comm.peers().member(dest));
         // A policy has to reach every order of messages, also those in which a sender is far ahead.
-        if self.fiber.is_scripted() || dest == self.state.rank {
+        if self.fiber.has_policy() || dest == self.state.rank {
             self.state.pace.uncharged = 0;
             self.transmit(dest, envelope, value);
             return Ok(());

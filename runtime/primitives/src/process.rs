@@ -16,7 +16,7 @@ fn print(rank: &Rank, line: &str) -> Result<(), Fault> {
 }
 
 fn eprint(rank: &Rank, line: &str) -> Result<(), Fault> {
-    rank.process.output.eprint(rank.id(), line)
+    rank.for_free(|| rank.process.output.eprint(rank.id(), line))
 }
 
 fn progress(rank: &Rank, done: i64, total: i64) -> Result<(), Fault> {
@@ -47,11 +47,13 @@ fn args(rank: &Rank) -> Vec<&str> {
 }
 
 fn wtime(rank: &Rank) -> f64 {
-    rank.process.began.elapsed().as_secs_f64()
+    rank.wtime()
 }
 
-fn processor_name() -> String {
-    spmd_os::host_name()
+fn processor_name(rank: &Rank) -> String {
+    let simulated =
+        rank.process.simulation.as_ref().map(|simulation| format!("node{}", simulation.node(rank.id())));
+    simulated.unwrap_or_else(spmd_os::host_name)
 }
 
 fn sleep(rank: &Rank, seconds: f64) -> Result<(), Fault> {

@@ -2,12 +2,13 @@
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use spmd_comm::WorldRank;
 use spmd_comm::observer::Observer;
-use spmd_sched::Policy;
+use spmd_comm::simulation::Simulation;
+use spmd_sched::{Policy, Profile};
 
 use crate::Compiler;
 
@@ -32,6 +33,12 @@ pub struct RunOptions {
     pub give_up: Option<GiveUp>,
     /// Makes every free choice, on one worker. `--schedule S` is [`Seeded::new(S)`](crate::Seeded).
     pub policy: Option<Box<dyn Policy>>,
+    /// Runs the ranks on a simulated cluster, in place of a policy.
+    pub simulation: Option<Arc<Simulation>>,
+    /// Is raised to the nanoseconds that `wtime` has at each rank's end.
+    pub last_end: Option<Arc<AtomicU64>>,
+    /// Gets the workers' time by address and site.
+    pub profile: Option<Arc<Profile>>,
     /// There has to be one if the program can spawn.
     pub compiler: Option<Arc<dyn Compiler>>,
     /// Each makes an observer for every rank.
@@ -60,6 +67,9 @@ impl Default for RunOptions {
             timeout: None,
             give_up: None,
             policy: None,
+            simulation: None,
+            last_end: None,
+            profile: None,
             compiler: None,
             watchers: Vec::new(),
             interrupt: Arc::default(),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use spmd_abi::Site;
-use spmd_comm::report::Wait;
+use spmd_comm::report::{CollectiveCall, Wait};
 use spmd_comm::{Census, WorldRank};
 use spmd_sched::Cause;
 
@@ -61,6 +61,25 @@ pub struct Position {
     pub reduction: Option<(Site, usize)>,
 }
 
+impl RankState {
+    /// That of a rank which has gone on from a collective that is not complete, once it is put back there.
+    pub(crate) fn rewound_to(call: CollectiveCall) -> RankState {
+        let position = Position { site: call.site, ..Position::default() };
+        RankState::Failed(position, Box::new(Exit::Stopped(Some(Wait::Collective(call))).into()))
+    }
+
+    pub(crate) fn exit(&self) -> Option<&Exit> {
+        let RankState::Failed(_, fault) = self else { return None };
+        if let Fault::Exit(exit) = &**fault { Some(exit) } else { None }
+    }
+
+    /// Whether the rank ended the run for a reason of its own.
+    pub(crate) fn has_failed(&self) -> bool {
+        matches!(self, RankState::Failed(..))
+            && !matches!(self.exit(), Some(Exit::Stopped(_) | Exit::Mismatch(_)))
+    }
+}
+
 impl Position {
     /// How many calls of a very long chain are kept from its inner end, and as many from its outer end.
     pub const INNERMOST: usize = 32;
@@ -96,7 +115,7 @@ impl Outcome {
     pub(crate) fn judge(
         cause: Option<Cause>,
         mut ranks: ByRank<RankState>,
-        census: impl FnOnce(Vec<(WorldRank, spmd_comm::report::CollectiveCall)>) -> Census,
+        census: impl FnOnce(Vec<(WorldRank, CollectiveCall)>) -> Census,
     ) -> Outcome {
         if ranks.values().all(|state| *state == RankState::Finished) {
             return Outcome::Success;

@@ -1,16 +1,17 @@
 //! The ranks that one process holds, and the running of a program on them. On threads they are the whole world.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use spmd_abi::{ErrorCode, Program};
 use spmd_comm::report::CollectiveCall;
+use spmd_comm::simulation::Simulation;
 use spmd_comm::transport::Transport;
 use spmd_comm::transport::threads::Threads;
 use spmd_comm::{Census, Endpoint, WorldRank};
 use spmd_mpi::Job;
-use spmd_sched::{Cause, Config, Fiber, Latecomers, Network, Policy, Tasks};
+use spmd_sched::{Cause, Config, Fiber, Latecomers, Network, Policy, Profile, Tasks};
 
 use crate::console::{Input, Output};
 use crate::spawned::{Cohort, Origin, SpawnedRanks};
@@ -28,6 +29,7 @@ pub struct Process {
     workers: usize,
     timeout: Option<Duration>,
     policy: Option<Box<dyn Policy>>,
+    profile: Option<Arc<Profile>>,
     interrupt: Arc<AtomicBool>,
 }
 
@@ -37,6 +39,8 @@ pub struct ProcessState {
     pub input: Arc<Input>,
     pub output: Output,
     pub began: Instant,
+    pub simulation: Option<Arc<Simulation>>,
+    pub(crate) last_end: Option<Arc<AtomicU64>>,
     give_up: Option<GiveUp>,
 }
 
@@ -59,7 +63,8 @@ unsafe impl Sync for RankTasks<'_> {}
 impl Process {
     /// Holds all of `options.ranks`, or its share of them in a job.
     pub fn new(options: RunOptions, job: Option<&Arc<Job>>) -> Process {
-        let RunOptions { args, workers, timeout, give_up, policy, interrupt, .. } = options;
+        let RunOptions { args, workers, timeout, give_up, policy, interrupt, simulation, last_end, .. } =
+            options;
         let threads = Threads::new(job.map_or(0..options.ranks, |job| job.ranks(options.ranks)));
         let (cluster, network) =
             job.map(|job| job.seat(options.ranks, options.compiler.is_some(), &threads)).unzip();
@@ -72,7 +77,16 @@ impl Process {
             options.has_terminal,
         );
         let input = Arc::new(Input::new(options.stdin));
-        let state = Arc::new(ProcessState { args, input, output, began: Instant::now(), give_up });
+        let policy = simulation.as_ref().map(|simulation| simulation.policy(&threads)).or(policy);
+        let state = Arc::new(ProcessState {
+            args,
+            input,
+            output,
+            began: Instant::now(),
+            simulation,
+            last_end,
+            give_up,
+        });
         let maker = RankMaker {
             state: Arc::clone(&state),
             watchers: options.watchers,
@@ -97,6 +111,7 @@ impl Process {
             workers,
             timeout,
             policy,
+            profile: options.profile,
             interrupt,
         }
     }
@@ -151,11 +166,13 @@ impl Process {
             interrupt: Some(&self.interrupt),
             policy: self.policy.as_mut(),
             network: self.network.clone(),
+            profile: self.profile.as_deref(),
             latecomers: self.nursery.as_ref().map(|(_, latecomers)| Arc::clone(latecomers)),
             keeps_latecomers,
         };
         let tasks = RankTasks { ranks: &self.ranks, program, state: &self.state };
         let cause = spmd_sched::run(config, &tasks);
+        self.state.simulation.iter().for_each(|simulation| simulation.settle(&self.threads));
         self.nursery.iter().for_each(|(nursery, _)| self.spawned.append(&mut nursery.cohorts.lock()));
         cause.map_err(|error| {
             let message =
@@ -194,6 +211,7 @@ impl RankMaker {
     /// `size` is that of its own world.
     pub fn rank(&self, transport: Transport, size: usize, origin: Option<Arc<Origin>>) -> Rank {
         let (id, mut endpoint) = (transport.rank(), Endpoint::new(transport, size, self.unbuffered));
+        self.state.simulation.iter().for_each(|simulation| simulation.seat(&mut endpoint));
         self.watchers.iter().for_each(|watcher| endpoint.add_observer(watcher(id)));
         Rank::new(id, endpoint, Arc::clone(&self.state), origin)
     }
@@ -203,6 +221,10 @@ impl Tasks for RankTasks<'_> {
     fn run(&self, fiber: &Fiber) {
         // SAFETY: `Process::run` has prepared the rank for this program.
         self.program.inspect(|program| unsafe { self.ranks[fiber.position()].run(program, fiber) });
+    }
+
+    fn place(&self, index: usize) -> u32 {
+        self.ranks[index].interrupted_site().0
     }
 
     fn limit(&self, index: usize) -> &AtomicUsize {

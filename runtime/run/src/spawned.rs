@@ -89,6 +89,10 @@ impl Tasks for Cohort {
         unsafe { self.ranks[fiber.position()].run(&self.program, fiber) }
     }
 
+    fn place(&self, index: usize) -> u32 {
+        self.ranks[index].interrupted_site().0
+    }
+
     fn limit(&self, index: usize) -> &AtomicUsize {
         self.ranks[index].limit()
     }

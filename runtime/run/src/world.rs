@@ -2,14 +2,16 @@
 
 use spmd_abi::Program;
 use spmd_comm::{Census, Endpoint};
+use spmd_sched::Cause;
 
 use crate::open_files::OpenFiles;
 use crate::process::Process;
-use crate::{Fault, MAX_RANKS, Outcome, RunOptions};
+use crate::{ByRank, Fault, MAX_RANKS, Outcome, Rank, RankState, RunOptions};
 
 /// Runs programs one after another, with the same communicators, windows, pending messages and globals.
 pub struct World {
     pub(crate) process: Process,
+    watchers: usize,
 }
 
 /// Runs one program in a world of its own. Messages and requests that it leaves behind are errors.
@@ -36,7 +38,7 @@ pub fn run(program: Program, options: RunOptions) -> Outcome {
 impl World {
     pub fn new(options: RunOptions) -> World {
         assert!((1..=MAX_RANKS).contains(&options.ranks), "the number of ranks has been checked");
-        World { process: Process::new(options, None) }
+        World { watchers: options.watchers.len(), process: Process::new(options, None) }
     }
 
     /// Runs a program on every rank. Its globals start as the last program left them, with zeros beyond.
@@ -48,7 +50,19 @@ impl World {
         self.carry_out(program, true)
     }
 
-    /// Whether there are such ranks.
+    /// As [`run`](Self::run), with no watcher of the first ranks to slow it down.
+    pub fn run_unwatched(&mut self, program: Program) -> Outcome {
+        let watchers = self.watchers;
+        let first = |rank: &mut Rank| rank.endpoint.get_mut().remove_observers(watchers);
+        let observers = Vec::from_iter(self.process.ranks.iter_mut().map(first));
+        let outcome = self.run(program);
+        for (endpoint, observers) in self.process.endpoints().zip(observers) {
+            observers.into_iter().for_each(|observer| endpoint.add_observer(observer));
+        }
+        outcome
+    }
+
+    /// Whether spawned ranks wait for the next program.
     pub fn has_waiting_ranks(&self) -> bool {
         self.process.has_waiting_ranks()
     }
@@ -62,7 +76,7 @@ impl World {
         let written = process.state.output.finish();
         let outcome = match process.has_waiting_ranks() {
             true => Outcome::Success,
-            false => Outcome::judge(cause, process.states().into_iter().collect(), |blocked| {
+            false => Outcome::judge(cause, final_states(process, cause, is_one_of_many), |blocked| {
                 process.census(blocked)
             }),
         };
@@ -72,6 +86,7 @@ impl World {
             (Outcome::Success, Err(fault)) => Outcome::Refused(fault),
             (failure, _) => {
                 process.endpoints().for_each(Endpoint::recover);
+                process.state.simulation.iter().for_each(|simulation| simulation.recover());
                 // SAFETY: every fiber has ended.
                 unsafe { process.threads.recover() };
                 process.release_leftovers(Some(&program));
@@ -101,4 +116,17 @@ impl World {
     pub fn census(&mut self) -> Census {
         self.process.census(Vec::new())
     }
+}
+
+/// On a simulated cluster ranks go on from a collective that others have yet to enter. If those never do, they are put back in it.
+fn final_states(process: &Process, cause: Option<Cause>, is_one_of_many: bool) -> ByRank<RankState> {
+    let mut states: ByRank<_> = process.states().into_iter().collect();
+    let is_cut_short = matches!(cause, Some(Cause::Timeout | Cause::Interrupt))
+        || states.values().any(RankState::has_failed);
+    if let Some(simulation) = process.state.simulation.as_ref().filter(|_| !is_cut_short) {
+        for (rank, call) in simulation.broken_calls(!is_one_of_many).into_iter().rev() {
+            states[rank.index()] = RankState::rewound_to(call);
+        }
+    }
+    states
 }

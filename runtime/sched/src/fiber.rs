@@ -22,7 +22,7 @@ use crate::{Cause, Choice, Scheduler, Signal, Stall, Tasks, blocking};
 const PATIENCE: usize = 1024;
 /// So many looks come first with no pause between them, since an answer from a near core takes less than a few pauses.
 const EAGER_LOOKS: usize = 32;
-/// The polls in a time slice under a policy.
+/// The polls in a time slice of a scripted run.
 const POLLS_IN_SLICE: u32 = 1000;
 /// How often a fiber that holds up the only worker looks whether the run was stopped.
 const NAP: Duration = Duration::from_millis(1);
@@ -35,6 +35,7 @@ pub struct Fiber<'a> {
     worker: Cell<Resumption>,
     limit: &'a AtomicUsize,
     stack_limit: usize,
+    has_policy: bool,
     scripted: bool,
     polls: Cell<u32>,
 }
@@ -116,7 +117,7 @@ impl Fiber<'_> {
     ) -> Result<Option<T>, Stopped> {
         let deadline = Instant::now().checked_add(time);
         let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        if self.scripted {
+        if self.has_policy {
             self.yield_now()?;
         } else if let Some(deadline) = deadline {
             self.pool().alarms.set(deadline, self.index);
@@ -134,9 +135,9 @@ impl Fiber<'_> {
         mut meanwhile: impl FnMut(),
     ) -> Result<io::Result<T>, Stopped> {
         let (sender, receiver) = mpsc::sync_channel(1);
-        let (pool, index, scripted) = (self.scheduler().0, self.index, self.scripted);
+        let (pool, index, has_policy) = (self.scheduler().0, self.index, self.has_policy);
         let job = move || {
-            if sender.send(call()).is_ok() && !scripted {
+            if sender.send(call()).is_ok() && !has_policy {
                 pool.wake([index]);
             }
         };
@@ -156,7 +157,7 @@ impl Fiber<'_> {
         call: impl FnOnce() -> T + Send + 'static,
         mut meanwhile: impl FnMut(),
     ) -> T {
-        if self.scripted {
+        if self.has_policy {
             return self.on_worker_stack(call);
         }
         let (sender, receiver) = mpsc::sync_channel(1);
@@ -203,7 +204,7 @@ impl Fiber<'_> {
     /// Lets the other fibers of this worker run, for a loop that polls for what they will do.
     #[inline]
     pub fn yield_now(&self) -> Result<(), Stopped> {
-        if self.scripted || self.worker().rivals() > 0 {
+        if self.has_policy || self.worker().rivals() > 0 {
             self.switch(Switch::Yield);
         }
         self.check(if self.scripted { Phase::WindingDown } else { Phase::Halted })
@@ -215,7 +216,7 @@ impl Fiber<'_> {
         self.worker().count_operation();
     }
 
-    /// Under a policy, lets it run another fiber first. It too goes before each such step.
+    /// In a scripted run, lets the policy run another fiber first. It too goes before each such step.
     #[inline]
     pub fn offer_turn(&self) {
         if self.scripted {
@@ -223,7 +224,13 @@ impl Fiber<'_> {
         }
     }
 
-    /// Whether a [`Policy`](crate::Policy) makes the choices.
+    /// Whether a [`Policy`](crate::Policy) decides who runs, and not the time that has really passed.
+    #[inline]
+    pub fn has_policy(&self) -> bool {
+        self.has_policy
+    }
+
+    /// Whether that makes every other choice too.
     #[inline]
     pub fn is_scripted(&self) -> bool {
         self.scripted
@@ -298,10 +305,20 @@ impl Fiber<'_> {
         worker: Resumption,
     ) {
         let (limit, worker, polls) = (tasks.limit(position), Cell::new(worker), Cell::new(0));
-        let mut fiber =
-            Fiber { index, position, yielder, worker, limit, stack_limit, scripted: false, polls };
-        fiber.scripted = fiber.worker().is_scripted();
-        // Under a policy the limit stays raised, so that every poll is counted.
+        let mut fiber = Fiber {
+            index,
+            position,
+            yielder,
+            worker,
+            limit,
+            stack_limit,
+            has_policy: false,
+            scripted: false,
+            polls,
+        };
+        let keeps_time = fiber.worker().keeps_time();
+        (fiber.has_policy, fiber.scripted) = (keeps_time.is_some(), keeps_time == Some(false));
+        // In a scripted run the limit stays raised, so that every poll is counted.
         limit.store(if fiber.scripted { usize::MAX } else { stack_limit }, SeqCst);
         tasks.run(&fiber);
     }
@@ -365,7 +382,7 @@ impl Fiber<'_> {
 
     /// Waits for something that no fiber brings about, so that the wait is no part of a deadlock.
     fn wait_for_event<T>(&self, mut ready: impl FnMut() -> Option<T>) -> Result<T, Stopped> {
-        if self.scripted {
+        if self.has_policy {
             loop {
                 if let Some(result) = ready() {
                     return Ok(result);

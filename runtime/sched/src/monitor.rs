@@ -43,15 +43,16 @@ struct AlarmQueue {
 
 /// Returns when the last fiber has ended.
 ///
-/// A `scripted` run winds down without a time limit, so that it ends the same way every time. Each of its fibers
+/// `keeps_time` is the policy's, if there is one. A scripted run winds down without a time limit, so that it ends the same way every time. Each of its fibers
 /// stops at its next turn.
 pub fn watch(
     pool: &Pool,
     tasks: &dyn Tasks,
     timeout: Option<Duration>,
     interrupt: Option<&AtomicBool>,
-    scripted: bool,
+    keeps_time: Option<bool>,
 ) {
+    let (has_policy, scripted) = (keeps_time.is_some(), keeps_time == Some(false));
     let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let mut next_tick = Instant::now() + SLICE;
     let mut grace_ends = None;
@@ -71,7 +72,7 @@ pub fn watch(
         {
             pool.stop(Cause::Asked, Phase::Halted);
         }
-        if !scripted && pool.stalls.has_listeners() && now - suspected >= BETWEEN_SUSPICIONS + waking_all {
+        if !has_policy && pool.stalls.has_listeners() && now - suspected >= BETWEEN_SUSPICIONS + waking_all {
             suspected = now;
             let reminder = (now - reminded >= BETWEEN_REMINDERS + waking_all).then_some(Stall::Conceivable);
             let suspicion = pool.network.is_none().then(|| pool.stalls.suspect(|fiber| pool.is_idle(fiber)));

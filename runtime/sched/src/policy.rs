@@ -6,14 +6,20 @@ pub struct Choice(pub u8);
 
 /// Decides everything that timing would decide in an ordinary run.
 ///
-/// With a policy there is one worker, polls are counted and not timed, and a rank offers its turn before
-/// each operation that another rank can observe. The same answers therefore give the same run.
+/// With a policy there is one worker. Unless it keeps time the run is *scripted*: polls are counted and not timed, and a rank offers
+/// its turn before each operation that another rank can observe. The same answers therefore give the same run.
 pub trait Policy: Send {
+    /// Whether it runs the ranks in the order of clocks of its own.
+    fn keeps_time(&self) -> bool {
+        false
+    }
+
     /// A rank can run: it is new, has been woken, or has offered its turn.
     fn admit(&mut self, rank: usize);
 
-    /// Takes out the admitted rank that goes next, if there is any.
-    fn next(&mut self) -> Option<usize>;
+    /// Takes out the admitted rank that goes next, if there is any. `wake` says whether a rank was parked, which is then
+    /// for the policy to admit.
+    fn next(&mut self, wake: &dyn Fn(usize) -> bool) -> Option<usize>;
 
     /// The position of the chosen one among two or more candidates.
     fn choose(&mut self, choice: Choice, candidates: &[usize]) -> usize;
@@ -52,7 +58,7 @@ impl Policy for Seeded {
         self.runnable.push(rank);
     }
 
-    fn next(&mut self) -> Option<usize> {
+    fn next(&mut self, _: &dyn Fn(usize) -> bool) -> Option<usize> {
         while self.runnable.len() > 1 {
             let position = self.draw(self.runnable.len());
             if self.draw(self.slowness(self.runnable[position])) == 0 {

@@ -6,12 +6,13 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 use std::{io, panic, thread};
 
-use spmd_os::NumaNodes;
+use spmd_os::{NumaNodes, Probe};
 
 use crate::pool::Pool;
+use crate::profile::place;
 use crate::runner::Runner;
 use crate::stacks::Stacks;
-use crate::{Fiber, Latecomers, Network, Policy, Scheduler, monitor};
+use crate::{Fiber, Latecomers, Network, Policy, Profile, Scheduler, monitor};
 
 /// Large kernels run on it.
 pub const WORKER_STACK: usize = 8 << 20;
@@ -25,6 +26,11 @@ pub trait Tasks: Sync {
 
     /// The word that this fiber's code compares its stack pointer with, calling [`Fiber::poll`] when below.
     fn limit(&self, index: usize) -> &AtomicUsize;
+
+    /// A number for where a fiber is in its program. It is asked for in a signal handler that has interrupted the fiber.
+    fn place(&self, _index: usize) -> u32 {
+        0
+    }
 
     /// Called every few milliseconds, on the thread that called [`run`].
     fn tick(&self) {}
@@ -47,6 +53,8 @@ pub struct Config<'a> {
     pub interrupt: Option<&'a AtomicBool>,
     pub policy: Option<&'a mut Box<dyn Policy>>,
     pub network: Option<Arc<dyn Network>>,
+    /// The run is added to it.
+    pub profile: Option<&'a Profile>,
     /// If fibers may be [enrolled](Scheduler::enrol). Those that an earlier run with as many `fibers` has left go on.
     pub latecomers: Option<Arc<Latecomers>>,
     /// Whether latecomers that wait when all the others have ended are left so, and are no deadlock.
@@ -74,26 +82,33 @@ pub fn cores() -> usize {
 ///
 /// It fails if the system has no room for the stacks or the threads. A fiber's panic is passed on.
 pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
-    let Config { fibers, workers, largest_frame, timeout, interrupt, mut policy, network, .. } = config;
-    let scripted = policy.is_some();
+    let Config { fibers, workers, largest_frame, timeout, interrupt, mut policy, network, profile, .. } =
+        config;
+    let keeps_time = policy.as_ref().map(|policy| policy.keeps_time());
     let most_fibers = if config.latecomers.is_some() { usize::MAX } else { fibers };
-    let workers = if scripted { 1 } else { workers.clamp(1, most_fibers) };
+    let workers = if policy.is_some() { 1 } else { workers.clamp(1, most_fibers) };
     let stacks = Stacks::new(fibers, workers, largest_frame)?;
     let (mut pool, queues) = Pool::new(fibers, workers, network, config.latecomers);
     pool.keeps_latecomers = config.keeps_latecomers;
     let pool = Arc::new(pool);
     let shared = Runner::new(&pool, &stacks, tasks);
     let nodes = NumaNodes::for_workers(workers);
+    let probes = Vec::from_iter((0..workers).filter_map(|_| profile.map(|_| Probe::default())));
     pool.network.iter().for_each(|network| network.attach(Some(Scheduler(Arc::clone(&pool)))));
     let started = thread::scope(|scope| {
         // Nothing runs until all threads exist, so that a failure to make one leaves no fiber half done.
         let gate = shared.close_gate();
         for (index, queue) in queues.into_iter().enumerate() {
-            let (shared, nodes, policy) = (&shared, &nodes, policy.take());
+            let (shared, nodes, policy, pool, probe) =
+                (&shared, &nodes, policy.take(), &pool, probes.get(index));
             let builder = thread::Builder::new().name(format!("worker {index}")).stack_size(WORKER_STACK);
             builder.spawn_scoped(scope, move || {
                 nodes.bind(index, workers);
-                shared.work(index, queue, policy);
+                let work = || shared.work(index, queue, policy);
+                match probe {
+                    Some(probe) => probe.watch(&|| place(pool, tasks, index), work),
+                    None => work(),
+                }
             })?;
         }
         let (_watching, watched) = mpsc::channel();
@@ -102,8 +117,13 @@ pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
             let builder = thread::Builder::new().name("time-out".into());
             builder.spawn_scoped(scope, move || monitor::back_up(pool, tasks, timeout, &watched))?;
         }
+        if let Some(profile) = profile {
+            thread::Builder::new()
+                .name("sampler".into())
+                .spawn_scoped(scope, || profile.sample(&pool, &probes))?;
+        }
         Runner::open_gate(gate);
-        monitor::watch(&pool, tasks, timeout, interrupt, scripted);
+        monitor::watch(&pool, tasks, timeout, interrupt, keeps_time);
         io::Result::Ok(())
     });
     pool.network.iter().for_each(|network| network.attach(None));

@@ -27,6 +27,7 @@ fn config<'a>(fibers: usize, workers: usize) -> Config<'a> {
         timeout: None,
         interrupt: None,
         network: None,
+        profile: None,
         policy: None,
         latecomers: None,
         keeps_latecomers: false,

@@ -170,8 +170,9 @@ impl<'a> Worker<'a> {
         }
     }
 
-    pub fn is_scripted(&self) -> bool {
-        self.policy.is_some()
+    /// If there is a policy.
+    pub fn keeps_time(&self) -> Option<bool> {
+        self.policy.as_ref().map(|policy| policy.borrow().keeps_time())
     }
 
     pub fn choose(&self, choice: Choice, candidates: &[usize]) -> usize {
@@ -291,7 +292,9 @@ impl<'a> Worker<'a> {
             let Task::Resume(fiber) = task else { unreachable!("the only worker asks no other to wake") };
             policy.admit(self.pool.number_of(fiber));
         }
-        policy.next().map(|number| self.pool.index_of(number))
+        policy
+            .next(&|number| self.pool.parking[self.pool.index_of(number)].wake())
+            .map(|number| self.pool.index_of(number))
     }
 
     /// Under a policy time must not decide who runs, so turns stand in for it where the running fibers may be polling.

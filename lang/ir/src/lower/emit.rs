@@ -82,7 +82,13 @@ impl Lowerer<'_, '_> {
         layout
             .leaves
             .iter()
-            .map(|leaf| self.function.variable_like((leaf.cell.class(), Interval::of_cell(leaf.cell))))
+            .map(|leaf| {
+                self.function.variable_like((
+                    leaf.cell.class(),
+                    Interval::of_cell(leaf.cell),
+                    Site::INHERITED,
+                ))
+            })
             .collect()
     }
 

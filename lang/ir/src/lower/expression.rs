@@ -13,7 +13,13 @@ use crate::value::{Operand, Rvalue, Var};
 impl<'p> Lowerer<'_, 'p> {
     pub(super) fn expression(&mut self, expr: &'p Expr) -> Lowered {
         let ty = self.concrete(&expr.ty);
-        let leaves = self.deeper(|this| this.by_kind(expr, &ty))?;
+        let outer = self.function.origin;
+        if self.unit.options.profiles {
+            self.function.origin = self.site(expr.span);
+        }
+        let leaves = self.deeper(|this| this.by_kind(expr, &ty));
+        self.function.origin = outer;
+        let leaves = leaves?;
         self.vacate_after(expr)?;
         if ty == Type::Never { Err(self.jump(Statement::Unreachable)) } else { Ok(leaves) }
     }

@@ -103,8 +103,12 @@ pub fn expand(b: &mut Builder<'_>, call: &Call, callee: &Function, mut renamed: 
         parameters.insert(parameter, var);
     }
     let mut body = b.duplicate(&callee.body, |function, var| {
+        let (class, bound, origin) = callee.describe(var);
+        // The library works on behalf of the line that calls it.
+        let origin =
+            if callee.origins.is_empty() && !function.origins.is_empty() { call.site } else { origin };
         let own =
-            parameters.get(&var).copied().unwrap_or_else(|| function.variable_like(callee.describe(var)));
+            parameters.get(&var).copied().unwrap_or_else(|| function.variable_like((class, bound, origin)));
         renamed(var, own);
         own
     });

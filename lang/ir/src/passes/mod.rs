@@ -131,6 +131,7 @@ pub fn run<'p>(
         globals_size: unit.tables.globals.size,
         constant_objects: unit.constant_objects,
         reads_args: unit.reads_args,
+        profiles: unit.options.profiles,
         math: unit.math.clone(),
         target: unit.options.target,
         loops,

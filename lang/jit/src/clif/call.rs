@@ -30,9 +30,9 @@ impl Clif<'_> {
 
     /// Marks a call with its site, by which its return address is understood later.
     fn at<T>(&mut self, site: Site, call: impl FnOnce(&mut Self) -> T) -> T {
-        self.b.location = SourceLoc::new(site.0);
+        let outer = std::mem::replace(&mut self.b.location, SourceLoc::new(site.0));
         let results = call(self);
-        self.b.location = SourceLoc::default();
+        self.b.location = outer;
         results
     }
 }

@@ -99,6 +99,10 @@ impl Machine for Clif<'_> {
     type Value = Value;
     type Block = Block;
 
+    fn locate(&mut self, site: Site) {
+        self.b.location = ir::SourceLoc::new(site.0);
+    }
+
     fn new_block(&mut self, is_cold: bool) -> Block {
         if is_cold { self.b.cold_block() } else { self.b.new_block() }
     }
@@ -268,6 +272,10 @@ impl Machine for Clif<'_> {
     }
 
     fn call_value(translator: &mut Translator<'_, Self>, value: &Rvalue) -> Value {
+        // A profile has only the context to tell it whom the library works for.
+        if !translator.m.b.location.is_default() {
+            translator.m.set_site(Site(translator.m.b.location.bits()));
+        }
         translator.call_math(value)
     }
 }

@@ -31,6 +31,7 @@ pub struct Linked<'a> {
     pub primitives: &'a PrimaryMap<PrimitiveId, (PrimitiveInstance, abi::Primitive)>,
     /// For each primitive that calls C.
     pub trampolines: &'a FxHashMap<PrimitiveId, FuncId>,
+    pub profiles: bool,
 }
 
 pub struct Translator<'a, M: Machine> {
@@ -112,6 +113,9 @@ impl<'a, M: Machine> Translator<'a, M> {
 
     fn statement(&mut self, statement: &Statement) -> Flow {
         let checked = self.checked.take();
+        if let Some(site) = self.linked.profiles.then(|| self.function.origin_of(statement)).flatten() {
+            self.m.locate(site);
+        }
         match statement {
             Statement::Let(var, value) => {
                 let result = match checked {

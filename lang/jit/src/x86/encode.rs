@@ -4,6 +4,7 @@ use cranelift_module::FuncId;
 use iced_x86::Code::{self, *};
 use iced_x86::{Encoder, MemoryOperand, OpKind, Register};
 use regalloc2::{Allocation, Block, Edit, InstOrEdit, Output, PReg, RegClass};
+use spmd_abi::Site;
 use spmd_ir::Target;
 
 use super::allocate::{Flattened, allocate};
@@ -40,6 +41,7 @@ struct Assembler<'a> {
     /// The end of each displacement that is yet to be filled in, with its block. The stub comes after the last.
     fixups: Vec<(usize, usize)>,
     frame_size: usize,
+    lines: Vec<(usize, Site)>,
 }
 
 pub fn assemble(id: FuncId, mut listing: Listing) -> Result<MachineCode, Error> {
@@ -50,6 +52,7 @@ pub fn assemble(id: FuncId, mut listing: Listing) -> Result<MachineCode, Error> 
         encoder: Encoder::new(64),
         bytes: Vec::new(),
         fixups: Vec::new(),
+        lines: Vec::new(),
         frame_size,
     };
     assembler.function(&flat, &output);
@@ -61,6 +64,7 @@ pub fn assemble(id: FuncId, mut listing: Listing) -> Result<MachineCode, Error> 
         relocations: Vec::new(),
         frame_size,
         calls: Vec::new(),
+        lines: assembler.lines,
     })
 }
 
@@ -124,10 +128,12 @@ impl Assembler<'_> {
             for step in steps(number) {
                 match step {
                     InstOrEdit::Edit(&Edit::Move { from, to }) => self.shift(from, to),
-                    InstOrEdit::Inst(inst) => instructions
-                        .next()
-                        .into_iter()
-                        .for_each(|(each, _)| self.instruction(each, output.inst_allocs(inst))),
+                    InstOrEdit::Inst(inst) => {
+                        let Some((instruction, result)) = instructions.next() else { continue };
+                        let line = result.and_then(|result| self.listing.line_of(result));
+                        self.lines.extend(line.map(|site| (self.bytes.len(), site)));
+                        self.instruction(instruction, output.inst_allocs(inst));
+                    }
                 }
             }
             self.terminator(&blocks[number].terminator, laid_out.get(position + 1).copied(), &destination);

@@ -78,6 +78,10 @@ impl Machine for X86<'_> {
     type Value = VReg;
     type Block = usize;
 
+    fn locate(&mut self, site: Site) {
+        self.listing.lines.push((self.values.len(), site));
+    }
+
     fn new_block(&mut self, is_cold: bool) -> usize {
         self.listing.blocks.push(BasicBlock { is_cold, ..BasicBlock::default() });
         self.is_placed.push(false);

@@ -17,7 +17,7 @@ mod vector;
 use iced_x86::Code;
 use regalloc2::{RegClass, VReg};
 use rustc_hash::FxHashMap;
-use spmd_abi::Hooks;
+use spmd_abi::{Hooks, Site};
 use spmd_ir::Target;
 use spmd_ir::program::Function;
 use spmd_ir::value::{Binary, Cell, Class, Var};
@@ -46,6 +46,8 @@ pub struct Listing {
     /// The bytes of the frame below the spill slots.
     frame_size: usize,
     makes_calls: bool,
+    /// For a profile: the values from which they come from another line, in order.
+    lines: Vec<(usize, Site)>,
 }
 
 /// A loop with none inside it.
@@ -113,6 +115,7 @@ pub fn translate(function: &Function, linked: &Linked<'_>, target: Target) -> Li
         pool,
         frame_size: OUTGOING_BYTES,
         makes_calls: false,
+        lines: Vec::new(),
     };
     let (is_placed, values, preheaders, numbered, constants, windows) = Default::default();
     let mut m = X86 {
@@ -150,6 +153,10 @@ fn cell_of(class: Class) -> Cell {
 }
 
 impl Listing {
+    fn line_of(&self, value: VReg) -> Option<Site> {
+        Some(self.lines[self.lines.partition_point(|&(first, _)| first <= value.vreg()).checked_sub(1)?].1)
+    }
+
     pub fn instructions(&self) -> usize {
         self.blocks.iter().map(|block| block.instructions.len()).sum()
     }

@@ -62,6 +62,12 @@ pub(crate) fn report(map: SourceMap, snapshot: &Snapshot) -> Diagnostic {
     report.finish(remedy)
 }
 
+/// In each, a rank waits for the next, and the last for the first.
+pub(crate) fn cycles(map: SourceMap, snapshot: &Snapshot) -> Vec<Vec<WorldRank>> {
+    let cycles = WaitForGraph::new(&WaitTable::new(map, snapshot)).cycles;
+    cycles.into_iter().map(|cycle| cycle.into_iter().map(WorldRank::at).collect()).collect()
+}
+
 impl<'a> Deadlock<'a> {
     fn headline(&self) -> String {
         let waiting = self.table.ranks(|state| *state != RankState::Finished);

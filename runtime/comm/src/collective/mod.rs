@@ -51,7 +51,10 @@ impl Caller<'_> {
             self.tell_entry(comm, sequence, signature, &plan, &payload);
         }
         let stamp = self.stamp(comm, sequence, signature);
-        let running = comm.team(self.transport).start(self.transport, self.fiber, stamp, plan, payload);
+        let running = match self.transport.simulation {
+            Some(_) => self.start_simulated(comm, stamp, signature, plan, payload),
+            None => comm.team(self.transport).start(self.transport, self.fiber, stamp, plan, payload),
+        };
         match running {
             Ok(running) => {
                 Ok(self.start_collective(self.unnamed_call(comm, sequence, signature), running, epilogue))
@@ -75,7 +78,10 @@ impl Caller<'_> {
             self.tell_entry(comm, sequence, signature, plan, &payload);
         }
         let (team, stamp) = (comm.team(self.transport), self.stamp(comm, sequence, signature));
-        let answer = self.with_waiter(|waiter| team.run(waiter, stamp, plan, payload));
+        let answer = match self.transport.simulation {
+            Some(_) => self.run_simulated(comm, stamp, signature, plan, payload),
+            None => self.with_waiter(|waiter| team.run(waiter, stamp, plan, payload)),
+        };
         if is_observed && answer.is_ok() {
             self.tell(&Event::Left(CollectiveId { context: comm.context, sequence }));
         }

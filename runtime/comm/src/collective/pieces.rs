@@ -125,6 +125,15 @@ impl Parts {
         (0..members).map(piece).collect()
     }
 
+    /// That of each piece.
+    pub(crate) fn data_sizes(&self, members: usize) -> Vec<usize> {
+        if let Cut::Items = self.cut {
+            return self.whole.iter().map(spmd_value::data_size).collect();
+        }
+        let row = slab_size(&self.whole, self.slab(0, members).axis, 1);
+        (0..members).map(|member| row * self.slab(member, members).length).collect()
+    }
+
     /// That of all its pieces.
     pub(crate) fn data_size(&self, members: usize) -> usize {
         match self.cut {

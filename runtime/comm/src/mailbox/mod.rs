@@ -17,11 +17,13 @@ pub struct Mailbox {
     posted: Queue<Posted>,
     /// Counts the programs that have run, so that the messages of one can be withdrawn.
     program: u32,
+    arrivals: u32,
 }
 
 struct UnexpectedMessage {
     message: Message,
     program: u32,
+    arrival: u32,
 }
 
 struct Posted {
@@ -34,9 +36,10 @@ const BY_PATTERN: usize = 0;
 const BY_REQUEST: usize = 1;
 
 impl Mailbox {
-    /// Takes the oldest posted receive that accepts a message.
+    /// Takes the oldest posted receive that accepts a message, which has just arrived.
     #[inline(always)]
     pub fn take_posted(&mut self, envelope: &Envelope) -> Option<RequestId> {
+        self.arrivals = self.arrivals.wrapping_add(1);
         let look_up = |posted: &mut Queue<Posted>| {
             let keys = (0..MatchPattern::KINDS).map(|kind| (envelope.pattern(kind), None));
             keys.filter_map(|key| posted.look_up(BY_PATTERN, &key)).min()
@@ -48,7 +51,7 @@ impl Mailbox {
     /// No posted receive accepts the message.
     #[inline(always)]
     pub fn keep(&mut self, message: Message) {
-        self.unexpected.push(UnexpectedMessage { message, program: self.program });
+        self.unexpected.push(UnexpectedMessage { message, program: self.program, arrival: self.arrivals });
     }
 
     /// The oldest message that `pattern` accepts.
@@ -76,6 +79,18 @@ impl Mailbox {
     #[inline]
     pub fn get(&self, ticket: Ticket) -> &Message {
         &self.unexpected.get(ticket).message
+    }
+
+    /// How many messages have arrived.
+    #[inline]
+    pub fn arrivals(&self) -> u32 {
+        self.arrivals
+    }
+
+    /// What that was when this one had.
+    #[inline]
+    pub fn arrival(&self, ticket: Ticket) -> u32 {
+        self.unexpected.get(ticket).arrival
     }
 
     #[inline(always)]

@@ -22,10 +22,13 @@ pub const UNSEEN: u32 = u32::MAX;
 /// Indexes in a list, in order.
 pub type Indexes = SmallVec<[usize; 4]>;
 
+/// A receive's `arrival`, its `seen_at` and itself.
+type Place = (u32, u32, RequestId);
+
 #[derive(Default)]
 pub struct ReadyReceives {
     /// The receives that have their messages, by the fingerprint of their type.
-    by_type: FxHashMap<u64, BTreeSet<(u32, RequestId)>>,
+    by_type: FxHashMap<u64, BTreeSet<Place>>,
     /// Nothing tells when one of these is ready. Some may have ended.
     pub collectives: Vec<RequestId>,
 }
@@ -33,17 +36,17 @@ pub struct ReadyReceives {
 impl ReadyReceives {
     pub fn insert(&mut self, id: RequestId, receive: &Receive) {
         if let Some(set) = self.set_of(receive) {
-            set.insert((receive.seen_at, id));
+            set.insert((receive.arrival, receive.seen_at, id));
         }
     }
 
     pub fn remove(&mut self, id: RequestId, receive: &Receive) {
         if let Some(set) = self.set_of(receive) {
-            set.remove(&(receive.seen_at, id));
+            set.remove(&(receive.arrival, receive.seen_at, id));
         }
     }
 
-    fn set_of(&mut self, receive: &Receive) -> Option<&mut BTreeSet<(u32, RequestId)>> {
+    fn set_of(&mut self, receive: &Receive) -> Option<&mut BTreeSet<Place>> {
         let is_listed = receive.message.is_some() && receive.expected.pattern.lane == Lane::Program;
         Some(self.by_type.entry(receive.expected.ty.filter(|_| is_listed)?.fingerprint).or_default())
     }
@@ -72,6 +75,22 @@ impl Requests {
 
     #[inline]
     fn search(&self, list: &impl RequestList, most: usize) -> Option<Indexes> {
+        if self.follows_arrivals && most == 1 { self.earliest(list) } else { self.first_ones(list, most) }
+    }
+
+    #[cold]
+    fn earliest(&self, list: &impl RequestList) -> Option<Indexes> {
+        let arrival = |&index: &usize| match list.get(index).stage() {
+            Stage::Pending(id) if let Some(PendingOperation::Receive(receive)) = self.get(id) => {
+                receive.arrival
+            }
+            _ => 0,
+        };
+        Some(self.first_ones(list, usize::MAX)?.into_iter().min_by_key(arrival).into_iter().collect())
+    }
+
+    #[inline]
+    fn first_ones(&self, list: &impl RequestList, most: usize) -> Option<Indexes> {
         let (mut found, mut is_any_left) = (Indexes::new(), false);
         for index in 0..list.len() {
             let Some(is_ready) = list.get(index).is_ready(self) else { continue };
@@ -120,12 +139,13 @@ impl Requests {
     fn look_up(&mut self, list: &impl RequestList, most: usize) -> Option<Indexes> {
         let ready = self.ready.as_ref()?;
         let candidates = ready.by_type.get(&list.result().fingerprint).into_iter().flatten();
-        let check = |&(seen_at, id): &(u32, RequestId)| {
+        let check = |&(_, seen_at, id): &Place| {
             let index = seen_at as usize;
             (index < list.len() && list.get(index).stage() == Stage::Pending(id) && self.is_ready(id))
                 .then_some(index)
         };
-        let found: Indexes = candidates.take(most).map(check).collect::<Option<_>>()?;
+        let mut found: Indexes = candidates.take(most).map(check).collect::<Option<_>>()?;
+        found.sort_unstable();
         (found.len() == most || !self.may_have_others_ready(list)).then_some(found)
     }
 

@@ -34,6 +34,8 @@ pub struct Requests {
     /// The indexes at which searches of lists have last found a request that was ready, and one that was not.
     pub(super) last_found: usize,
     pub(super) last_pending: usize,
+    /// Whether `wait_any` takes the request whose message came first, and not the first in its list.
+    pub follows_arrivals: bool,
 }
 
 pub(super) struct Entry {
@@ -53,6 +55,8 @@ pub(super) struct Receive {
     pub site: Site,
     /// Its index in the last long list in which it was seen.
     pub seen_at: u32,
+    /// Its message's place among all that have arrived, if the rank follows those.
+    pub arrival: u32,
     pub message: Option<Message>,
 }
 
@@ -86,6 +90,15 @@ impl Requests {
         }
     }
 
+    /// Comes before [`fulfil`](Self::fulfil).
+    pub fn note_arrival(&mut self, id: RequestId, arrival: u32) {
+        if let (true, Some(Entry { operation: PendingOperation::Receive(receive), .. })) =
+            (self.follows_arrivals, self.entries.get_mut(id))
+        {
+            receive.arrival = arrival;
+        }
+    }
+
     pub fn begin_program(&mut self) {
         self.before_program = self.begun;
     }
@@ -104,7 +117,7 @@ impl Requests {
     pub(super) fn add_receive(&mut self, expected: Expectation, site: Site) -> RequestId {
         self.begun += 1;
         let (serial, receive) =
-            (self.begun - 1, move || Receive { expected, site, seen_at: UNSEEN, message: None });
+            (self.begun - 1, move || Receive { expected, site, seen_at: UNSEEN, arrival: 0, message: None });
         self.entries.insert_with_key(|_| Entry { serial, operation: PendingOperation::Receive(receive()) })
     }
 

@@ -60,6 +60,7 @@ fn on_many_worlds(body: impl Fn(&mut Caller, &Communicator, &mut Rng) -> Result<
             timeout: None,
             interrupt: None,
             network: None,
+            profile: None,
             policy,
         };
         assert_eq!(spmd_sched::run(config, &ranks).unwrap(), None, "on {size} ranks");

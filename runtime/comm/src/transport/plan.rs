@@ -46,6 +46,7 @@ pub enum Plan {
 }
 
 /// How the values of a gather are put together.
+#[derive(Clone)]
 pub enum Assembly {
     /// As the items of an array.
     List,

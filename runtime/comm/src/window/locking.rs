@@ -68,7 +68,7 @@ impl Caller<'_> {
             return Ok(());
         }
         let least_patience = last.map_or(Duration::ZERO, |last| began - last.first);
-        let (is_scripted, mut suspicion) = (self.fiber.is_scripted(), Suspicion::default());
+        let (has_policy, mut suspicion) = (self.fiber.has_policy(), Suspicion::default());
         let waited = self.wait_by_choice(|state, stall| {
             if queued.is_granted() {
                 return true;
@@ -82,7 +82,7 @@ impl Caller<'_> {
             };
             // Under a policy time must not decide who runs, so nothing is remembered.
             has_stalled
-                && if is_scripted { queued.overtake() } else { overtake(&mut *queued, began, &mut overtaken) }
+                && if has_policy { queued.overtake() } else { overtake(&mut *queued, began, &mut overtaken) }
         });
         self.state.windows.get(window)?.locking.overtaken = overtaken;
         waited.map_err(|Stopped| {

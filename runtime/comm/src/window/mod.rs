@@ -99,7 +99,8 @@ impl Caller<'_> {
             );
             Arc::unwrap_or_clone(self.run_plan(&own, signature, &plan, payload)?.built())
         } else {
-            let memory = self.transport.allocate(&own, (!is_dynamic).then_some(initial))?;
+            let memory =
+                self.transport.allocate(&own, (!is_dynamic).then_some(initial), initial.element().size)?;
             self.agree(&own, signature)?;
             memory
         };
@@ -168,6 +169,11 @@ impl Windows {
 
     pub fn close_epochs(&mut self) {
         self.0.values_mut().for_each(|open| (open.epochs, open.locking) = Default::default());
+    }
+
+    /// Whether compiled code can load from one.
+    pub fn has_segments(&self) -> bool {
+        self.0.values().any(|open| !open.segments.is_empty())
     }
 
     pub fn is_empty(&self) -> bool {

@@ -114,6 +114,19 @@ impl Scale {
         multiples.map(|multiple| multiple as f64 * step).map(|number| (number, label(number))).collect()
     }
 
+    /// Those of some ascending numbers that have room for their labels side by side.
+    pub fn ticks_at(self, numbers: &[f64], width: f32) -> Ticks {
+        let (mut ticks, mut taken) = (Vec::new(), f32::MIN);
+        for (at, label) in numbers.iter().map(|&number| (self.fraction(number) as f32, number.to_string())) {
+            let half = text_width(&label) / 2.0 + 3.0;
+            if at * width - half >= taken {
+                taken = at * width + half;
+                ticks.push((at, label));
+            }
+        }
+        Ticks(ticks)
+    }
+
     /// As many ticks as have room for their labels side by side.
     pub fn ticks_across(self, width: f32, least_step: f64) -> Ticks {
         let widest = self.ticks(width / 60.0, least_step).widest();

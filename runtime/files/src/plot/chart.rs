@@ -12,6 +12,8 @@ pub struct Axes<'a> {
     pub captions: Captions<'a>,
     pub log_x: bool,
     pub log_y: bool,
+    /// Where the x axis has its ticks, if not at round numbers.
+    pub x_ticks: &'a [f64],
 }
 
 /// A picture that has all but its data and its axes, which go over the data.
@@ -26,8 +28,19 @@ pub const LINE_WIDTH: f32 = 2.0;
 
 impl Chart {
     /// The ticks of the y axis are at least `least_step` apart. Without labels there is no legend.
-    pub fn new(captions: Captions, across: Scale, up: Scale, least_step: f64, labels: &[&str]) -> Chart {
-        let (x_ticks, y_ticks) = (across.ticks_across(WIDTH, 0.0), up.ticks(HEIGHT / 45.0, least_step));
+    pub fn new(
+        Axes { captions, x_ticks, .. }: Axes,
+        across: Scale,
+        up: Scale,
+        least_step: f64,
+        labels: &[&str],
+    ) -> Chart {
+        let x_ticks = if x_ticks.is_empty() {
+            across.ticks_across(WIDTH, 0.0)
+        } else {
+            across.ticks_at(x_ticks, WIDTH)
+        };
+        let y_ticks = up.ticks(HEIGHT / 45.0, least_step);
         let overhang = (x_ticks.widest() / 2.0).ceil();
         let left = captions.left() + (y_ticks.widest() + TICK_ROOM).max(overhang);
         let frame = Frame { left, top: captions.top(), width: WIDTH, height: HEIGHT };
@@ -91,7 +104,7 @@ const SAMPLE: f32 = 22.0;
 const LEGEND_ROW: f32 = 20.0;
 const MOST_LABELS: usize = 20;
 const WIDEST_LABEL: f32 = 480.0;
-const GRID: Color = Color { r: 230, g: 230, b: 230 };
+pub const GRID: Color = Color { r: 230, g: 230, b: 230 };
 
 /// The labels that fit, each on one short line.
 fn legend(labels: &[&str]) -> Vec<String> {

@@ -20,7 +20,7 @@ pub fn histogram(path: &str, values: &[f64], bins: i64, axes: Axes) -> crate::Wr
     let ends = if axes.log_y { [0.6, 1.5 * most] } else { [0.0, 1.04 * most] };
     let up = Scale::new(ends.into_iter(), 0.0, axes.log_y);
 
-    let mut chart = Chart::new(axes.captions, across, up, 1.0, &[]);
+    let mut chart = Chart::new(axes, across, up, 1.0, &[]);
     let (frame, width) = (chart.frame, chart.frame.width / bins as f32);
     let gap = if width >= 5.0 { 1.0 } else { 0.0 };
     for (bin, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {

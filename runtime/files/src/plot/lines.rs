@@ -49,7 +49,7 @@ pub fn scatter(path: &str, x: &[f64], y: &[f64], axes: Axes) -> crate::Written {
 fn chart(x: &[f64], ys: &[&[f64]], labels: &[&str], axes: Axes) -> Chart {
     let across = Scale::new(x.iter().copied(), 0.02, axes.log_x);
     let up = Scale::new(ys.iter().copied().flatten().copied(), 0.04, axes.log_y);
-    Chart::new(axes.captions, across, up, 0.0, labels)
+    Chart::new(axes, across, up, 0.0, labels)
 }
 
 fn check(x: &[f64], ys: &[&[f64]], labels: &[&str]) -> Result<()> {

@@ -1,4 +1,4 @@
-//! Heat maps and charts. Each is laid out once, as a [`Scene`], and then written as PNG or SVG.
+//! Heat maps, charts and timelines. Each is laid out once, as a [`Scene`], and then written as PNG or SVG.
 
 mod axis;
 mod captions;
@@ -9,6 +9,7 @@ mod lines;
 mod raster;
 mod scene;
 mod svg;
+mod timeline;
 
 use spmd_abi::ErrorCode;
 use spmd_value::Error;
@@ -19,6 +20,7 @@ pub use self::heatmap::heatmap;
 pub use self::histogram::histogram;
 pub use self::lines::{lines, scatter};
 use self::scene::Scene;
+pub use self::timeline::{Bar, Link, Row, Timeline, timeline};
 use crate::failure::shown;
 use crate::replace::{Written, replace};
 

@@ -3,14 +3,11 @@
 use std::mem;
 
 use spmd_coll::moving::{self, dissemination, hops, pairwise};
-use spmd_coll::{Action, Step};
+use spmd_coll::{Action, ROUTED, Step};
 use spmd_comm::transport::{Assembly, Exchange, Payload, Payloads, Piece, TeamResult};
 use spmd_value::Value;
 
 use super::Call;
-
-/// Among more processes than this, an all-to-all of up to so many bytes for each process goes by a few hops.
-const ROUTED: (usize, usize) = (8, 512);
 
 /// A payload on its way to the process `via`.
 pub(super) struct Parcel {

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use spmd_abi::Op;
 use spmd_coll::tree::Node;
-use spmd_coll::{Forest, Slices, Step, subtrees};
+use spmd_coll::{FEW, Forest, LARGE, Slices, Step, subtrees};
 use spmd_comm::Operator;
 use spmd_comm::transport::{Outline, Payload, Payloads, TeamResult};
 use spmd_value::{Array, OpKernel, Result, Shape, descriptors};
@@ -14,11 +14,6 @@ use spmd_value::{Array, OpKernel, Result, Shape, descriptors};
 use super::Call;
 use super::reducing::outline;
 use crate::wire::Region;
-
-/// The bytes from which an array is large.
-pub(super) const LARGE: usize = 32 << 10;
-/// Among no more processes than this, a root sends a whole array no more often than it would in slices.
-const FEW: usize = 4;
 
 /// An op that can be applied to any run of elements.
 #[derive(Clone, Copy)]

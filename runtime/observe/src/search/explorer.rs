@@ -131,7 +131,7 @@ impl Policy for Explorer {
         }
     }
 
-    fn next(&mut self) -> Option<usize> {
+    fn next(&mut self, _: &dyn Fn(usize) -> bool) -> Option<usize> {
         let run = &mut *self.0.lock();
         run.turns += 1;
         let is_overdue = run.turns > PATIENCE_WITH_WORK * (run.size + run.spawned) && !run.held.is_empty();

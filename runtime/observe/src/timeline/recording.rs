@@ -1,13 +1,15 @@
 //! What is known of a run's times once it is over.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use derive_more::{Add, AddAssign, Sum};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use spmd_abi::{Operation, OperationKind, Site};
-use spmd_comm::WorldRank;
+use spmd_comm::{ContextId, WorldRank};
 
+use super::ArrowKind;
 use crate::order::Channel;
 
 /// Times count from the start of the first rank.
@@ -34,7 +36,7 @@ pub struct Totals {
     pub bytes: u64,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Track {
     pub rank: WorldRank,
     pub start: Duration,
@@ -49,9 +51,11 @@ pub struct Track {
     pub(super) sites: FxHashMap<Site, Totals>,
     pub(super) departures: Vec<Departure>,
     pub(super) arrivals: Vec<(MessageId, Duration)>,
+    pub(super) attendances: Vec<Attendance>,
+    pub(super) passages: Vec<Passage>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct TimedCall {
     pub operation: Operation,
     /// Whether it is a collective's twin with an `i` in front.
@@ -64,7 +68,7 @@ pub struct TimedCall {
     pub repeats: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Departure {
     pub ticket: MessageId,
     pub time: Duration,
@@ -72,6 +76,32 @@ pub struct Departure {
     pub tag: u16,
     pub site: Site,
     pub bytes: usize,
+}
+
+/// A member's part in a collective.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Attendance {
+    pub place: (ContextId, u64),
+    pub index: usize,
+    /// The members whose data flows to it, and whether all flows to one root.
+    pub sources: Range<usize>,
+    pub is_gathering: bool,
+    pub site: Site,
+    pub bytes: usize,
+    pub entered: Duration,
+    pub left: Option<Duration>,
+}
+
+/// Data that goes from one rank to another, and is no message of the program's.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Passage {
+    pub kind: ArrowKind,
+    pub site: Site,
+    pub from: WorldRank,
+    pub to: WorldRank,
+    pub bytes: usize,
+    pub sent: Duration,
+    pub arrived: Duration,
 }
 
 /// A message's place in its channel, which the sender and the receiver each find by counting.
@@ -102,22 +132,45 @@ impl Recording {
     pub fn totals(&self, row: usize) -> impl Iterator<Item = (Site, Totals)> {
         self.tracks[row].sites.iter().map(|(&site, &totals)| (site, totals))
     }
-
-    /// Each message with its sender's row and, if the program got it within the trace, the time of that. The clocks of two processes
-    /// agree only to within a barrier's time, so none is let arrive before it left.
-    pub(crate) fn messages(&self) -> impl Iterator<Item = (usize, &Departure, Option<Duration>)> {
-        let arrivals: FxHashMap<_, _> =
-            self.tracks.iter().flat_map(|track| &track.arrivals).copied().collect();
-        let tracks = self.tracks.iter().enumerate();
-        tracks.flat_map(|(rank, track)| track.departures.iter().map(move |departure| (rank, departure))).map(
-            move |(rank, departure)| {
-                (rank, departure, arrivals.get(&departure.ticket).map(|&time| departure.time.max(time)))
-            },
-        )
-    }
 }
 
 impl Track {
+    /// Adds the rank's next program.
+    pub(super) fn extend(&mut self, later: Track) {
+        if self.sites.is_empty() {
+            *self = Track { passages: std::mem::take(&mut self.passages), ..Track::default() };
+            (self.rank, self.start, self.end) = (later.rank, later.start, later.start);
+        }
+        if self.end < later.start && !self.is_cut {
+            let (operation, site, start, end) = (Operation::Pause, Site::INHERITED, self.end, later.start);
+            self.calls.push(TimedCall {
+                operation,
+                nonblocking: false,
+                site,
+                start,
+                end,
+                bytes: 0,
+                repeats: 1,
+            });
+        }
+        if self.is_cut && later.is_cut {
+            self.calls_left_out += self.calls.pop().map_or(0, |dropped| dropped.repeats);
+        }
+        (self.end, self.is_cut) = (later.end, self.is_cut || later.is_cut);
+        self.calls_left_out += later.calls_left_out;
+        self.messages_left_out += later.messages_left_out;
+        self.calls.extend(later.calls);
+        self.departures.extend(later.departures);
+        self.arrivals.extend(later.arrivals);
+        self.attendances.extend(later.attendances);
+        self.passages.extend(later.passages);
+        later.sites.into_iter().for_each(|(site, totals)| *self.sites.entry(site).or_default() += totals);
+        for (pair, (count, bytes)) in later.traffic {
+            let sum = self.traffic.entry(pair).or_default();
+            *sum = (sum.0 + count, sum.1 + bytes);
+        }
+    }
+
     pub(super) fn add_traffic(&mut self, pair: (WorldRank, WorldRank), bytes: usize) {
         let (count, total) = self.traffic.entry(pair).or_default();
         *count += 1;

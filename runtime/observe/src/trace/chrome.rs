@@ -1,4 +1,4 @@
-//! The Chrome trace format: a thread for each rank, a slice for each call, and a flow for each message.
+//! The Chrome trace format: a thread for each rank, a slice for each call, and a flow for each arrow.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ impl Trace<'_> {
         };
         let mut sources = FxHashMap::default();
         let look_up = |site| {
-            (self.lines)(site).map_or(json!({}), |line| json!({"line": line.place, "source": line.text}))
+            (self.lines)(site).map_or(json!({}), |line| json!({"line": line.place(), "source": line.text}))
         };
         let mut source = |site: Site| sources.entry(site).or_insert_with(|| look_up(site)).clone();
         for (row, track) in self.recording.tracks.iter().enumerate() {
@@ -58,24 +58,19 @@ impl Trace<'_> {
                 json!({"ph": "i", "s": "t", "name": name, "ts": microseconds(track.end), "args": source(site)}),
             );
         }
-        for (id, (sender, message, arrival)) in (1u64..).zip(self.recording.messages()) {
-            let Some(arrival) = arrival else { continue };
+        for (id, arrow) in (1u64..).zip(self.arrows()) {
+            let (Some(arrival), kind) = (arrow.arrived, arrow.kind.name()) else { continue };
             // Perfetto draws a flow from whichever of its slices begins first, and a receive often begins before the
             // send. So the end is bound to an instant, which has to come first among the events of its time.
-            let instant = json!({"ph": "i", "s": "t", "cat": "message", "name": "received", "ts": microseconds(arrival)});
-            emit(self.recording.row(message.dest), instant);
-            for (phase, row, time) in
-                [("s", sender, message.time), ("f", self.recording.row(message.dest), arrival)]
-            {
+            let instant =
+                json!({"ph": "i", "s": "t", "cat": kind, "name": "received", "ts": microseconds(arrival)});
+            emit(arrow.to, instant);
+            for (phase, row, time) in [("s", arrow.from, arrow.sent), ("f", arrow.to, arrival)] {
                 let time = microseconds(time);
-                emit(
-                    row,
-                    json!({"ph": phase, "bp": "e", "id": id, "cat": "message", "name": "message", "ts": time}),
-                );
+                emit(row, json!({"ph": phase, "bp": "e", "id": id, "cat": kind, "name": kind, "ts": time}));
             }
         }
-        let notes =
-            [(self.omission(), self.recording.cut), (self.failure.clone(), Some(self.recording.duration()))];
+        let notes = [(self.omission(), self.recording.cut), (self.failure.clone(), Some(self.duration()))];
         for (note, time) in notes.into_iter().filter_map(|(note, time)| note.zip(time)) {
             emit(0, json!({"ph": "i", "s": "g", "name": note, "ts": microseconds(time)}));
         }

@@ -18,30 +18,23 @@
  * @property {?string} failure
  * @property {?string} omission
  * @property {?number} cut When the trace became full.
- * @property {number} duration
- * @property {[string, keyof COLOURS][]} operations Each name with its category.
+ * @property {number} duration Longer than the `run` if ranks are stuck.
+ * @property {number} run
+ * @property {[string, string][]} colours Each category with its colour.
+ * @property {[string, string][]} kinds Each kind of arrow with its colour.
+ * @property {[string, string][]} operations Each name with its category.
  * @property {[string, string][]} lines Each place with its text.
  * @property {Track[]} tracks
- * @property {number[]} messages For each its sender, receiver, departure, arrival or -1, tag, bytes and line.
+ * @property {number[]} messages For each arrow its sender, receiver, departure, arrival or -1, tag, bytes, line and kind.
  * @property {{group: number, size: number, counts: number[], bytes: number[]}} matrix Row by row.
  *
  * @typedef {{text: string, line: number}} Tip
  * @typedef {{message: number, x1: number, y1: number, x2: number, y2: number}} Arrow
  */
 
-const COLOURS = {
-  compute: "#cfe8cf",
-  send: "#3d8fd1",
-  receive: "#f2a93b",
-  collective: "#a98bd6",
-  window: "#35b5ab",
-  file: "#b98a5e",
-  idle: "#e3e6ea",
-  stuck: "#e5484d",
-};
 const INK = "#1b2430";
 const FONT = "15px system-ui, sans-serif";
-const [CALL_FIELDS, MESSAGE_FIELDS] = [6, 7];
+const [CALL_FIELDS, MESSAGE_FIELDS] = [6, 8];
 const [LEFT, TOP, RIGHT] = [84, 28, 70];
 /** More arrows than this hide the timeline, so only an even sample is drawn. */
 const MOST_ARROWS = 600;
@@ -56,6 +49,7 @@ const timeline = /** @type {HTMLCanvasElement} */ (element("timeline"));
 const matrix = /** @type {HTMLCanvasElement} */ (element("matrix"));
 /** @type {Trace} */
 const trace = JSON.parse(element("data").textContent ?? "");
+const COLOURS = Object.fromEntries(trace.colours);
 const whole = Math.max(trace.duration, 1000);
 
 /** What the timeline shows: a stretch of time, and some of the ranks. */
@@ -194,10 +188,11 @@ function drawArrows(pen) {
   });
   const head = clamp(rowHeight() / 3, 4, 10);
   pen.globalAlpha = shown > FEW_ARROWS ? 0.3 : 0.9;
-  pen.lineWidth = shown > FEW_ARROWS ? 1 : 1.5;
   for (const { message, x1, y1, x2, y2 } of arrows) {
     const angle = Math.atan2(y2 - y1, x2 - x1);
-    pen.strokeStyle = all[message + 3] < 0 && trace.cut === null ? "#c8102e" : INK;
+    const isSignal = trace.kinds[all[message + 7]][0] === "collective" && all[message + 5] === 0;
+    pen.lineWidth = isSignal ? 0.4 : shown > FEW_ARROWS ? 1 : 1.5;
+    pen.strokeStyle = all[message + 3] < 0 && trace.cut === null ? "#c8102e" : trace.kinds[all[message + 7]][1];
     pen.beginPath();
     pen.moveTo(x1, y1);
     pen.lineTo(x2, y2);
@@ -293,9 +288,11 @@ function describeArrow(x, y) {
     return Math.hypot(x1 + along * (x2 - x1) - x, y1 + along * (y2 - y1) - y) < 3;
   });
   if (!arrow) return undefined;
-  const [sender, receiver, departure, arrival, tag, bytes, line] = trace.messages.slice(arrow.message, arrow.message + MESSAGE_FIELDS);
+  const [sender, receiver, departure, arrival, tag, bytes, line, kind] = trace.messages.slice(arrow.message, arrow.message + MESSAGE_FIELDS);
   const fate = arrival < 0 ? "not received in this trace" : `received ${showTime(arrival - departure)} later`;
-  return { text: `rank ${nameOf(sender)} → rank ${nameOf(receiver)}, tag ${tag}, ${count(bytes, "byte")}, ${fate}`, line };
+  const [name] = trace.kinds[kind];
+  if (name === "waits for") return { text: `rank ${nameOf(sender)} waits for rank ${nameOf(receiver)}`, line };
+  return { text: `rank ${nameOf(sender)} → rank ${nameOf(receiver)}, ${kind ? name : `tag ${tag}`}, ${count(bytes, "byte")}, ${fate}`, line };
 }
 
 /** @param {number} x @param {number} y @returns {Tip | undefined} */
@@ -350,8 +347,8 @@ function showTip(tip, event) {
 function introduce() {
   document.title = element("title").textContent = trace.title;
   const calls = trace.tracks.reduce((sum, track) => sum + track.calls.length / CALL_FIELDS, 0);
-  const sizes = [count(calls, "call"), count(trace.messages.length / MESSAGE_FIELDS, "message")];
-  element("summary").textContent = [count(trace.tracks.length, "rank"), showTime(trace.duration), ...sizes].join(" · ");
+  const sizes = [count(calls, "call"), count(trace.messages.length / MESSAGE_FIELDS, "arrow")];
+  element("summary").textContent = [count(trace.tracks.length, "rank"), showTime(trace.run), ...sizes].join(" · ");
   for (const id of /** @type {const} */ (["failure", "omission"])) {
     element(id).textContent = trace[id];
     element(id).hidden = !trace[id];

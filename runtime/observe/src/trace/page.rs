@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::{Ending, Trace, nanoseconds};
+use super::{ARROW_COLOURS, Arrow, COLOURS, Ending, Trace, nanoseconds};
 
 /// The most rows and columns of the matrix. More ranks are put in groups.
 const MOST_GROUPS: usize = 64;
@@ -26,7 +26,7 @@ impl Trace<'_> {
         let mut line = |site| {
             *positions.entry(site).or_insert_with(|| {
                 let Some(line) = (self.lines)(site) else { return -1 };
-                lines.push([line.place, line.text]);
+                lines.push([line.place(), line.text]);
                 lines.len() as i64 - 1
             })
         };
@@ -66,21 +66,20 @@ impl Trace<'_> {
             }
         }
         let mut messages = Vec::new();
-        for (sender, message, arrival) in recording.messages() {
-            messages.extend([
-                sender as i64,
-                recording.row(message.dest) as i64,
-                time(message.time),
-                arrival.map_or(-1, time),
-            ]);
-            messages.extend([message.tag.into(), message.bytes as i64, line(message.site)]);
+        for Arrow { kind, from, to, sent, arrived, tag, bytes, site } in self.arrows() {
+            messages.extend([from as i64, to as i64, time(sent), arrived.map_or(-1, time)]);
+            messages.extend([tag.into(), bytes as i64, line(site), kind as i64]);
         }
+        let paint = |name, colour| [String::from(name), format!("#{colour:06x}")];
         let data = json!({
             "title": self.title,
             "failure": self.failure,
             "omission": self.omission(),
             "cut": recording.cut.map(time),
-            "duration": time(recording.duration()),
+            "duration": time(self.duration()),
+            "run": time(recording.duration()),
+            "colours": COLOURS.map(|(name, colour)| paint(name, colour)),
+            "kinds": ARROW_COLOURS.map(|(kind, colour)| paint(kind.name(), colour)),
             "operations": Vec::from_iter(operations),
             "lines": lines,
             "tracks": tracks,

@@ -56,10 +56,10 @@ fn captions((title, x_label, y_label): Texts) -> Captions {
 }
 
 fn axes(texts: Texts, (log_x, log_y): (bool, bool)) -> Axes {
-    Axes { captions: captions(texts), log_x, log_y }
+    Axes { captions: captions(texts), log_x, log_y, x_ticks: &[] }
 }
 
 /// Drawing is mostly computing, and needs more stack than a rank has.
 fn write(rank: &Rank, draw: impl FnOnce() -> Written) -> Fallible<()> {
-    deliver(rank, rank.on_worker_stack(draw))
+    deliver(rank, rank.for_free(|| rank.on_worker_stack(draw)))
 }

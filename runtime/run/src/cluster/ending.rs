@@ -110,7 +110,7 @@ impl Ending {
     /// It has all ranks.
     pub fn judge(mut self, disputes: &BTreeSet<Place>) -> Outcome {
         let cause = self.interrupted.then_some(Cause::Interrupt).or(self.timed_out.then_some(Cause::Timeout));
-        if cause.is_none() && !self.states.iter().any(has_failed) {
+        if cause.is_none() && !self.states.iter().any(RankState::has_failed) {
             match self.refusal.take() {
                 Some(Fault::Exit(_)) => return Outcome::ClosedPipe,
                 Some(fault) => return Outcome::Refused(fault),
@@ -151,11 +151,7 @@ impl Ending {
             if let Some(call) = calls.min_by_key(|call| broken[&place(call)])
                 && blocked_in(state).is_none_or(|other| place(other) != place(call))
             {
-                let exit = Exit::Stopped(Some(Wait::Collective(call.clone())));
-                *state = RankState::Failed(
-                    Position { site: call.site, ..Position::default() },
-                    Box::new(exit.into()),
-                );
+                *state = RankState::rewound_to(call.clone());
             }
         }
     }
@@ -218,20 +214,9 @@ fn place(call: &CollectiveCall) -> Place {
     (call.comm.context, call.sequence)
 }
 
-fn exit_of(state: &RankState) -> Option<&Exit> {
-    let RankState::Failed(_, fault) = state else { return None };
-    if let Fault::Exit(exit) = &**fault { Some(exit) } else { None }
-}
-
 fn blocked_in(state: &RankState) -> Option<&CollectiveCall> {
-    match exit_of(state)? {
+    match state.exit()? {
         Exit::Stopped(Some(Wait::Collective(call))) | Exit::Mismatch(call) => Some(call),
         _ => None,
     }
-}
-
-/// Whether the rank ended the run for a reason of its own.
-fn has_failed(state: &RankState) -> bool {
-    matches!(state, RankState::Failed(..))
-        && !matches!(exit_of(state), Some(Exit::Stopped(_) | Exit::Mismatch(_)))
 }

@@ -8,6 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use spmd_abi::{Context, Object, Operation, Program, RootFrame, Site, Spares};
@@ -140,7 +141,26 @@ impl Rank {
         if self.application().is_none() {
             return Ok(self.communicate(|caller| caller.sleep(time))?);
         }
+        if let Some(simulation) = &self.process.simulation {
+            simulation.delay(self.id, time.into());
+            return Ok(());
+        }
         self.fiber().wait_for(time, || None::<()>).map(drop).map_err(|Stopped| Exit::Stopped(None).into())
+    }
+
+    /// In seconds.
+    pub fn wtime(&self) -> f64 {
+        let simulated =
+            self.process.simulation.as_ref().map(|simulation| simulation.wtime(self.id).seconds());
+        simulated.unwrap_or_else(|| self.process.began.elapsed().as_secs_f64())
+    }
+
+    /// Does something that takes no time on a simulated cluster.
+    pub fn for_free<T>(&self, action: impl FnOnce() -> T) -> T {
+        match &self.process.simulation {
+            Some(simulation) => simulation.for_free(self.id, self.fiber(), action),
+            None => action(),
+        }
     }
 
     /// Has another thread make a call that reads or writes files, and goes on matching messages meanwhile.
@@ -177,13 +197,13 @@ impl Rank {
     /// Prints a line that came from the rank `author`.
     pub fn print(&self, author: WorldRank, line: &str) -> Result<(), Fault> {
         self.process.output.await_room(Some(self.fiber()));
-        self.process.output.print(author, line)
+        self.for_free(|| self.process.output.print(author, line))
     }
 
     /// Prints what a program has written to standard output as to a file.
     pub fn print_bytes(&self, bytes: &[u8]) -> Result<(), Fault> {
         self.process.output.await_room(Some(self.fiber()));
-        self.process.output.print_bytes(self.id, bytes)
+        self.for_free(|| self.process.output.print_bytes(self.id, bytes))
     }
 
     #[inline]
@@ -276,6 +296,10 @@ impl Rank {
         unsafe { self.release_leftovers(program) };
         self.state.set(RankState::Finished);
         self.note(|| Event::Exited);
+        self.process
+            .last_end
+            .iter()
+            .for_each(|last| _ = last.fetch_max((self.wtime() * 1e9).round() as u64, Relaxed));
         _ = self.communicate(|caller| {
             caller.linger();
             Ok::<_, Box<Error>>(())
@@ -295,6 +319,12 @@ impl Rank {
             // SAFETY: each is a reference that nothing else will drop.
             unsafe { raw::release(object) }
         }
+    }
+
+    /// As [`site`](Self::site), from a signal handler.
+    pub(crate) fn interrupted_site(&self) -> Site {
+        // SAFETY: only the rank's fiber writes it, which is not running, and with one instruction.
+        unsafe { (&raw const (*self.context.get()).site).read_volatile() }
     }
 
     /// Any thread may use it.

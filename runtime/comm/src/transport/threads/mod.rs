@@ -39,6 +39,7 @@ use self::team::Rendezvous;
 use self::two_level::{Delegation, Futures};
 use super::{Cluster, Memory, Team};
 use crate::dynamic::Directory;
+use crate::simulation::Simulation;
 use crate::{Announcement, Communicator, ContextId, Group, Message, Result, WorldRank};
 
 /// What all the ranks of a process share. They have to run as fibers with their own numbers.
@@ -59,6 +60,7 @@ pub struct Threads {
 pub struct Transport {
     threads: Arc<Threads>,
     cluster: Option<Arc<dyn Cluster>>,
+    pub(crate) simulation: Option<Arc<Simulation>>,
     rank: WorldRank,
     /// Its own, among those of `threads`. There is one transport for each, and no two threads use that at once.
     inbox: &'static Inbox<Message>,
@@ -108,6 +110,7 @@ impl Threads {
         inboxes.iter().enumerate().map(move |(position, inbox)| Transport {
             threads: Arc::clone(self),
             cluster: cluster.clone(),
+            simulation: None,
             rank: WorldRank::at(first + position),
             // SAFETY: the transport keeps the inboxes alive, and lends this one for no longer than it is borrowed.
             inbox: unsafe { &*std::ptr::from_ref(inbox) },
@@ -115,7 +118,7 @@ impl Threads {
         })
     }
 
-    /// Takes a message from another process. The caller has to wake its rank.
+    /// Takes a message from another process, or from a simulated network. The caller has to wake its rank.
     #[inline]
     pub fn deliver(&self, dest: WorldRank, message: Message) {
         self.inbox(dest).expect("a message comes to its rank's process").push(message);
@@ -167,6 +170,9 @@ impl Transport {
     /// Messages from one rank to another arrive in the order that they were sent.
     #[inline(always)]
     pub(crate) fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message) {
+        if let Some(simulation) = &self.simulation {
+            return simulation.send(self.rank, dest, message);
+        }
         match self.threads.inbox(dest) {
             Some(inbox) => {
                 inbox.push(message);
@@ -238,7 +244,8 @@ impl Transport {
 
     /// Equal exactly on ranks that can share memory.
     pub(crate) fn node(&self) -> i64 {
-        self.cluster.as_ref().map_or(0, |cluster| cluster.node())
+        let simulated = || self.simulation.as_ref().map(|simulation| simulation.node(self.rank) as i64);
+        self.cluster.as_ref().map(|cluster| cluster.node()).or_else(simulated).unwrap_or(0)
     }
 
     /// This rank's place as member `index` in the collectives of a communicator. Members drop their teams at unrelated times.
@@ -256,10 +263,19 @@ impl Transport {
 
     /// Makes this member's part of a window whose members are all in this process, with a copy of `initial`. A dynamic window
     /// has none.
-    pub(crate) fn allocate(&self, comm: &Communicator, initial: Option<&Array>) -> Result<Arc<dyn Memory>> {
+    pub(crate) fn allocate(
+        &self,
+        comm: &Communicator,
+        initial: Option<&Array>,
+        element_size: usize,
+    ) -> Result<Arc<dyn Memory>> {
         let window =
             self.threads.windows.join(comm.context, || SharedWindow::new(comm.size(), initial.is_none()));
-        Ok(Arc::new(window.member(comm.rank, self.rank, initial)?))
+        let memory = Arc::new(window.member(comm.rank, self.rank, initial)?);
+        Ok(match &self.simulation {
+            Some(simulation) => simulation.reach_by_network(memory, comm, element_size),
+            None => memory,
+        })
     }
 
     #[inline]

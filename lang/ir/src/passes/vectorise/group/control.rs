@@ -144,6 +144,7 @@ impl Group<'_, '_> {
     }
 
     fn statement(&mut self, statement: &Statement) -> Attempt<End> {
+        self.b.function.follow(statement);
         match statement {
             Statement::Let(var, value) => {
                 let lanes = self.value(*var, value)?;

@@ -50,7 +50,7 @@ impl Group<'_, '_> {
     }
 
     pub(super) fn load_vector(&mut self, access: VectorAccess, lane: Lane) -> Operand {
-        let var = self.b.function.variable(Class::Vector(lane));
+        let var = self.b.function.computed_at(Class::Vector(lane), self.b.function.origin);
         self.emit(Statement::LoadVector(var, Box::new(access)));
         var.into()
     }

@@ -1,0 +1,117 @@
+//! A collective has its values from the threads' team, and its times from its [meeting](super::meeting).
+//!
+//! A member leaves when it has taken its last step. The team would keep it until all have come, so the meeting itself passes on what a
+//! root gives, and those who only give to a root leave their parts behind.
+
+use std::sync::Arc;
+
+use super::meeting::{Departure, Entry, MeetingId};
+use crate::report::CallSignature;
+use crate::transport::{NonblockingCollective, Payload, Plan, Stamp, TeamResult};
+use crate::{Caller, Communicator, Result};
+
+struct SimulatedCollective {
+    departure: Arc<Departure>,
+    /// The team's, if that has the member's answer.
+    part: Option<Box<dyn NonblockingCollective>>,
+}
+
+impl Caller<'_> {
+    #[cold]
+    pub(crate) fn run_simulated(
+        &mut self,
+        comm: &Communicator,
+        stamp: Stamp,
+        signature: CallSignature,
+        plan: &Plan,
+        mut payload: Payload,
+    ) -> TeamResult<Payload> {
+        let mut collective = match *plan {
+            Plan::Gather { root, ref assembly } => {
+                let plan = Plan::Gather { root, assembly: assembly.clone() };
+                self.begin_simulated(comm, stamp, signature, plan, payload)?
+            }
+            Plan::Reduce { root: root @ Some(_), ref op } => {
+                self.begin_simulated(comm, stamp, signature, Plan::Reduce { root, op: op.clone() }, payload)?
+            }
+            _ => {
+                let entered = self.enter_meeting(comm, stamp, signature, plan, &mut payload);
+                let (is_agreed, departure) = (entered.is_some(), entered.unzip().1.unwrap_or_default());
+                if is_agreed && !is_from_root(plan) {
+                    let team = comm.team(self.transport);
+                    let answer = self.with_waiter(|waiter| team.run(waiter, stamp, plan, payload))?;
+                    self.wait(|_| departure.0.get().map(drop))?;
+                    return Ok(answer);
+                }
+                SimulatedCollective { departure, part: None }
+            }
+        };
+        self.wait(|_| collective.is_done().then_some(()))?;
+        Ok(collective.finish()?)
+    }
+
+    #[cold]
+    pub(crate) fn start_simulated(
+        &mut self,
+        comm: &Communicator,
+        stamp: Stamp,
+        signature: CallSignature,
+        plan: Plan,
+        payload: Payload,
+    ) -> TeamResult<Box<dyn NonblockingCollective>> {
+        Ok(Box::new(self.begin_simulated(comm, stamp, signature, plan, payload)?))
+    }
+
+    fn begin_simulated(
+        &mut self,
+        comm: &Communicator,
+        stamp: Stamp,
+        signature: CallSignature,
+        plan: Plan,
+        mut payload: Payload,
+    ) -> TeamResult<SimulatedCollective> {
+        let (meeting, departure) = self.enter_meeting(comm, stamp, signature, &plan, &mut payload).unzip();
+        let departure = departure.unwrap_or_default();
+        let Some(meeting) = meeting.filter(|_| !is_from_root(&plan)) else {
+            return Ok(SimulatedCollective { departure, part: None });
+        };
+        let only_gives = matches!(plan, Plan::Gather { root, .. } | Plan::Reduce { root: Some(root), .. } if root != comm.index());
+        let mut part =
+            Some(comm.team(self.transport).start(self.transport, self.fiber, stamp, plan, payload)?);
+        if let Some((part, simulation)) = part.take_if(|_| only_gives).zip(self.transport.simulation.as_ref())
+        {
+            simulation.cluster.lock().leave_behind(meeting, part);
+        }
+        Ok(SimulatedCollective { departure, part })
+    }
+
+    /// A member that disagrees with the first never departs, and the census of that deadlock shows why.
+    fn enter_meeting(
+        &self,
+        comm: &Communicator,
+        stamp: Stamp,
+        signature: CallSignature,
+        plan: &Plan,
+        payload: &mut Payload,
+    ) -> Option<(MeetingId, Arc<Departure>)> {
+        let entry = Entry { member: comm.index(), rank: self.state.rank, context: comm.context, stamp, plan };
+        let call = || self.call(comm, stamp.sequence, signature);
+        self.transport.simulation.as_ref()?.cluster.lock().enter(entry, payload, call)
+    }
+}
+
+impl NonblockingCollective for SimulatedCollective {
+    fn is_done(&self) -> bool {
+        self.departure.0.get().is_some() && self.part.as_ref().is_none_or(|part| part.is_done())
+    }
+
+    fn finish(&mut self) -> Result<Payload> {
+        let gift =
+            || self.departure.0.get().map(|gift| std::mem::take(&mut *gift.lock())).unwrap_or_default();
+        self.part.as_mut().map_or_else(|| Ok(gift()), |part| part.finish())
+    }
+}
+
+fn is_from_root(plan: &Plan) -> bool {
+    matches!(plan, Plan::Broadcast { .. } | Plan::Scatter { .. })
+}
