@@ -153,5 +153,5 @@ fn the_examples_find_the_machine_that_they_run_on() {
     assert_eq!(run("link", "2"), "--machine latency=1000.00us,bandwidth=1.00MB/s\n");
     let times =
         Vec::from_iter(run("broadcasts", "8").split_whitespace().filter_map(|word| word.parse::<f64>().ok()));
-    assert!(times[0] == 71.0 && times[1..].iter().all(|time| (30.0..=33.0).contains(time)), "{times:?}");
+    assert_eq!(times, [71.0, 33.0, 33.0]);
 }

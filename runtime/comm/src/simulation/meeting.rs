@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use slotmap::{SlotMap, new_key_type};
 use smallvec::SmallVec;
 use spmd_abi::Site;
-use spmd_coll::FEW;
+use spmd_coll::{FEW, LARGE};
 use spmd_value::data_size;
 
 use super::agenda::Turn;
@@ -162,16 +162,24 @@ impl SimulatedCluster {
 
     fn proceed(&mut self, id: MeetingId, member: usize) -> Option<WorldRank> {
         let rank = self.meetings.all[id].call.members.member(member);
-        while let Some(Hop { send, receive }) = self.meetings.all[id].next_hop(member) {
+        while let Some(Hop { send, mut receive }) = self.meetings.all[id].next_hop(member) {
             if let Some((dest, load)) = send {
                 let meeting = &self.meetings.all[id];
-                let (Attendee { site, is_free, .. }, to) =
-                    (&meeting.attendees[member], meeting.call.members.member(dest));
-                let arrival = match is_free {
-                    true => self.now,
-                    false => self.transfer((Cause::Collective, *site), rank, to, meeting.bytes(load)),
+                let Attendee { site, is_free, .. } = meeting.attendees[member];
+                let (to, bytes) = (meeting.call.members.member(dest), meeting.bytes(load));
+                let arrival = if is_free {
+                    self.now
+                } else {
+                    self.transfer((Cause::Collective, site), rank, to, bytes)
                 };
                 self.agenda.add(Turn::of_network(arrival), Some(Due::Step(id, member as u32, dest as u32)));
+                // A member goes on only when a large array has left it, which it hears of as from itself.
+                if bytes >= LARGE && receive.is_none() && !is_free {
+                    let left = arrival - self.network.latency(rank, to);
+                    self.agenda
+                        .add(Turn::of_network(left), Some(Due::Step(id, member as u32, member as u32)));
+                    receive = Some(member);
+                }
             }
             let Some(source) = receive else { continue };
             let Attendee { early, itinerary, .. } = &mut self.meetings.all[id].attendees[member];

@@ -1,6 +1,6 @@
 //! Simulated time. It is a whole number, so that equal times are equal however they were added up.
 
-use std::ops::{Add, AddAssign};
+use std::ops::{Add, AddAssign, Sub};
 use std::time::Duration;
 
 /// In picoseconds. It stops at some 38,000 years.
@@ -29,6 +29,14 @@ impl Add for Time {
 
     fn add(self, other: Time) -> Time {
         Time(self.0 + other.0).min(Time::LAST)
+    }
+}
+
+impl Sub for Time {
+    type Output = Time;
+
+    fn sub(self, other: Time) -> Time {
+        Time(self.0.saturating_sub(other.0))
     }
 }
 
