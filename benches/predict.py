@@ -95,7 +95,17 @@ def two_hosts(folder: Path) -> Iterator[list[str]]:
         agent.chmod(0o755)
         settings = {"plm_rsh_agent": str(agent), "pml": "ob1", "btl": "self,tcp", "osc": "^ucx"}
         settings |= {f"{part}_tcp_if_include": "10.9.0.0/24" for part in ("oob", "btl")}
-        launcher = ["mpiexec.openmpi", "--allow-run-as-root", "--bind-to", "none", "--mca", "rtc", "^hwloc", "--host", "10.9.0.1,10.9.0.2"]
+        launcher = [
+            "mpiexec.openmpi",
+            "--allow-run-as-root",
+            "--bind-to",
+            "none",
+            "--mca",
+            "rtc",
+            "^hwloc",
+            "--host",
+            "10.9.0.1,10.9.0.2",
+        ]
         yield ["ip", "netns", "exec", names[0], *launcher, *(w for pair in settings.items() for w in ("--mca", *pair))]
 
 
