@@ -4,6 +4,7 @@ mod cluster;
 mod command_line;
 mod documents;
 mod editors;
+mod exercises;
 mod files;
 mod foreign;
 mod formatting;
