@@ -68,3 +68,12 @@ fn perf_is_told_the_functions_names() {
     let line = map.lines().find(|line| line.ends_with(" fib")).unwrap();
     assert!(line.split(' ').take(2).all(|number| u64::from_str_radix(number, 16).is_ok()), "{line}");
 }
+
+#[test]
+fn a_loop_whose_work_the_back_end_copies_keeps_its_time() {
+    let source = "var s = 1.0\nfor _ in 0..30000000 { s = s / 1.0000001 + 1.0 }\nprint(s)\nprint(\"done\")";
+    let folder = Folder::new().with("main.spmd", source);
+    assert_eq!(folder.spmd(&["run", "-n", "1", "--profile=out.json", "main.spmd"]).status, 0);
+    let profile: Value = serde_json::from_slice(&fs::read(folder.path("out.json")).unwrap()).unwrap();
+    assert_eq!(profile["lines"][0]["line"], 2, "{profile:#}");
+}

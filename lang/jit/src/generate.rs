@@ -83,7 +83,9 @@ fn one(isa: &dyn TargetIsa, id: FuncId, context: &mut Context) -> Result<Machine
         (place.start < call.ret_addr && !place.loc.is_default())
             .then(|| (call.ret_addr as usize, Site(place.loc.bits())))
     });
+    // Cranelift puts a copy of a pure instruction just before its use, and gives it no place. So a gap belongs to what follows.
     let located = places.iter().filter(|place| !place.loc.is_default());
+    let starts = std::iter::once(0).chain(located.clone().map(|place| place.end as usize));
     Ok(MachineCode {
         id,
         bytes: code.data().to_vec(),
@@ -95,6 +97,6 @@ fn one(isa: &dyn TargetIsa, id: FuncId, context: &mut Context) -> Result<Machine
             .collect(),
         frame_size: code.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset as usize),
         calls: calls.collect(),
-        lines: located.map(|place| (place.start as usize, Site(place.loc.bits()))).collect(),
+        lines: starts.zip(located).map(|(start, place)| (start, Site(place.loc.bits()))).collect(),
     })
 }

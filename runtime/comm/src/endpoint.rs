@@ -154,7 +154,7 @@ impl<'a> Caller<'a> {
         if let Some(simulation) =
             self.transport.simulation.as_ref().filter(|_| self.state.windows.has_segments())
         {
-            simulation.suspect_spinning(self.state.rank);
+            simulation.suspect_spinning(self.state.rank, self.site);
         }
         self.progress();
     }

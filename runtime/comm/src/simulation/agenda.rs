@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use rustc_hash::FxHashSet;
 use slotmap::{DefaultKey, SlotMap};
 
 use super::Time;
@@ -76,6 +77,14 @@ impl<T> Agenda<T> {
 
     pub fn first(&self) -> Option<Turn> {
         self.near.peek().map(|&Reverse((turn, ..))| turn)
+    }
+
+    /// The first that is not the turn of one of these ranks.
+    pub fn first_but(&self, ranks: &FxHashSet<WorldRank>) -> Option<Turn> {
+        let all = self.near.iter().map(|Reverse(item)| item).chain(&self.far);
+        all.filter(|(turn, _, event)| event.is_some() || !ranks.contains(&turn.rank()))
+            .map(|item| item.0)
+            .min()
     }
 
     /// Whether all that is here comes later.

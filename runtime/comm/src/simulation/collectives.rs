@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use super::meeting::{Departure, Entry, MeetingId};
+use super::timed_op::OpTimer;
 use crate::report::CallSignature;
 use crate::transport::{NonblockingCollective, Payload, Plan, Stamp, TeamResult};
 use crate::{Caller, Communicator, Result};
@@ -14,6 +15,7 @@ struct SimulatedCollective {
     departure: Arc<Departure>,
     /// The team's, if that has the member's answer.
     part: Option<Box<dyn NonblockingCollective>>,
+    timer: Option<OpTimer>,
 }
 
 impl Caller<'_> {
@@ -38,12 +40,19 @@ impl Caller<'_> {
                 let entered = self.enter_meeting(comm, stamp, signature, plan, &mut payload);
                 let (is_agreed, departure) = (entered.is_some(), entered.unzip().1.unwrap_or_default());
                 if is_agreed && !is_from_root(plan) {
-                    let team = comm.team(self.transport);
+                    let (team, (timer, timed)) =
+                        (comm.team(self.transport), self.time_op(comm, &departure, plan).unzip());
+                    let plan = timed.as_ref().unwrap_or(plan);
                     let answer = self.with_waiter(|waiter| team.run(waiter, stamp, plan, payload))?;
-                    self.wait(|_| departure.0.get().map(drop))?;
+                    self.wait(|_| departure.gift.get().map(drop))?;
+                    if let Some(timer) = timer {
+                        // Those whom the result has woken have to join the agenda before this rank's clock moves on.
+                        self.give_turn()?;
+                        timer.charge();
+                    }
                     return Ok(answer);
                 }
-                SimulatedCollective { departure, part: None }
+                SimulatedCollective { departure, part: None, timer: None }
             }
         };
         self.wait(|_| collective.is_done().then_some(()))?;
@@ -73,16 +82,25 @@ impl Caller<'_> {
         let (meeting, departure) = self.enter_meeting(comm, stamp, signature, &plan, &mut payload).unzip();
         let departure = departure.unwrap_or_default();
         let Some(meeting) = meeting.filter(|_| !is_from_root(&plan)) else {
-            return Ok(SimulatedCollective { departure, part: None });
+            return Ok(SimulatedCollective { departure, part: None, timer: None });
         };
         let only_gives = matches!(plan, Plan::Gather { root, .. } | Plan::Reduce { root: Some(root), .. } if root != comm.index());
+        let (timer, timed) = self.time_op(comm, &departure, &plan).unzip();
+        let plan = timed.unwrap_or(plan);
         let mut part =
             Some(comm.team(self.transport).start(self.transport, self.fiber, stamp, plan, payload)?);
         if let Some((part, simulation)) = part.take_if(|_| only_gives).zip(self.transport.simulation.as_ref())
         {
             simulation.cluster.lock().leave_behind(meeting, part);
         }
-        Ok(SimulatedCollective { departure, part })
+        Ok(SimulatedCollective { departure, part, timer })
+    }
+
+    fn time_op(&self, comm: &Communicator, departure: &Departure, plan: &Plan) -> Option<(OpTimer, Plan)> {
+        let (simulation, applications) =
+            (self.transport.simulation.clone()?, Arc::clone(&departure.applications));
+        let timer = OpTimer { simulation, rank: self.state.rank, members: comm.size(), applications };
+        timer.watch(plan).map(|plan| (timer, plan))
     }
 
     /// A member that disagrees with the first never departs, and the census of that deadlock shows why.
@@ -102,13 +120,14 @@ impl Caller<'_> {
 
 impl NonblockingCollective for SimulatedCollective {
     fn is_done(&self) -> bool {
-        self.departure.0.get().is_some() && self.part.as_ref().is_none_or(|part| part.is_done())
+        self.departure.gift.get().is_some() && self.part.as_ref().is_none_or(|part| part.is_done())
     }
 
     fn finish(&mut self) -> Result<Payload> {
         let gift =
-            || self.departure.0.get().map(|gift| std::mem::take(&mut *gift.lock())).unwrap_or_default();
-        self.part.as_mut().map_or_else(|| Ok(gift()), |part| part.finish())
+            || self.departure.gift.get().map(|gift| std::mem::take(&mut *gift.lock())).unwrap_or_default();
+        let Some(part) = &mut self.part else { return Ok(gift()) };
+        part.finish().inspect(|_| self.timer.iter().for_each(OpTimer::charge))
     }
 }
 

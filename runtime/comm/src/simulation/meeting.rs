@@ -13,6 +13,7 @@ use spmd_value::data_size;
 
 use super::agenda::Turn;
 use super::itinerary::{Algorithm, Elements, Findings, Hop, Hops, Load, Seat};
+use super::timed_op::Applications;
 use super::{Cause, Due, SimulatedCluster, Simulation};
 use crate::report::CollectiveCall;
 use crate::transport::{NonblockingCollective, Payload, Piece, Plan, Stamp};
@@ -46,6 +47,7 @@ struct Meeting {
     gifts: Vec<Payload>,
     attendees: Vec<Attendee>,
     unfinished: usize,
+    applications: Arc<Applications>,
     /// The parts of members that have left a gather or a reduction to its root.
     left_behind: Vec<Box<dyn NonblockingCollective>>,
 }
@@ -69,9 +71,12 @@ struct Itinerary {
     departure: Arc<Departure>,
 }
 
-/// It is set when a member has taken its last step, to what the root has given it.
 #[derive(Default)]
-pub struct Departure(pub OnceLock<Mutex<Payload>>);
+pub struct Departure {
+    /// It is set when a member has taken its last step, to what the root has given it.
+    pub gift: OnceLock<Mutex<Payload>>,
+    pub applications: Arc<Applications>,
+}
 
 /// One member's call.
 pub struct Entry<'a> {
@@ -133,7 +138,8 @@ impl SimulatedCluster {
             && !matches!(plan, Plan::Barrier);
         let opening = meeting.algorithm.opening(seat, Load::Bytes(bytes_of(payload)));
         let hops = if is_held { Box::new(seat.barrier().chain(opening)) } else { opening };
-        let (departure, attendee) = (Arc::<Departure>::default(), &mut meeting.attendees[member]);
+        let departure = Departure { gift: OnceLock::new(), applications: Arc::clone(&meeting.applications) };
+        let (departure, attendee) = (Arc::new(departure), &mut meeting.attendees[member]);
         *entries += 1;
         (attendee.entry, attendee.site, attendee.is_free) = (*entries, clock.site, clock.is_in_file_access);
         attendee.itinerary =
@@ -214,6 +220,7 @@ impl Meeting {
             gifts,
             attendees,
             unfinished: size,
+            applications: Arc::default(),
             left_behind,
         }
     }
@@ -269,7 +276,10 @@ impl Meeting {
             Algorithm::Scatter { .. } => std::mem::take(&mut self.gifts[member]),
             _ => self.gifts.first().cloned().unwrap_or_default(),
         };
-        self.attendees[member].itinerary.take().map(|itinerary| itinerary.departure.0.set(Mutex::new(gift)));
+        self.attendees[member]
+            .itinerary
+            .take()
+            .map(|itinerary| itinerary.departure.gift.set(Mutex::new(gift)));
         self.unfinished -= 1;
         self.unfinished == 0
     }

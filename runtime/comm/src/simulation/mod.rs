@@ -13,11 +13,14 @@ mod meeting;
 mod memory;
 mod network;
 mod time;
+mod timed_op;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+use spmd_abi::Site;
 use spmd_sched::{Choice, Fiber, Policy};
 use spmd_value::data_size;
 
@@ -43,10 +46,15 @@ struct SimulatedCluster {
     agenda: Agenda<Due>,
     /// By world, and then by rank.
     clocks: Vec<Vec<Clock>>,
+    running: Option<WorldRank>,
     /// It runs while the running rank is in its own code.
     stopwatch: Option<Stopwatch>,
     network: Network,
     meetings: Meetings,
+    /// The loops that have been taken to wait on a window's `local`.
+    spinning_sites: FxHashSet<Site>,
+    /// The ranks that have spent a time slice in one since the latest operation or access.
+    spinners: FxHashSet<WorldRank>,
 }
 
 /// What happens between the ranks' turns.
@@ -68,9 +76,19 @@ struct EarliestFirst {
 
 impl Simulation {
     pub fn new(machine: Machine) -> Arc<Simulation> {
-        let (now, clocks, stopwatch, meetings) = Default::default();
+        let (now, clocks, stopwatch, meetings, spinning_sites, spinners) = Default::default();
         let (agenda, network) = (Agenda::new(), Network::new(machine));
-        let cluster = Mutex::new(SimulatedCluster { now, agenda, clocks, stopwatch, network, meetings });
+        let cluster = Mutex::new(SimulatedCluster {
+            now,
+            agenda,
+            clocks,
+            running: None,
+            stopwatch,
+            network,
+            meetings,
+            spinning_sites,
+            spinners,
+        });
         Arc::new(Simulation { machine, cluster })
     }
 
@@ -185,6 +203,7 @@ impl SimulatedCluster {
                 Some(Due::Step(meeting, source, dest)) => self.hear(meeting, source as usize, dest as usize),
                 Some(Due::Access(access)) => {
                     access();
+                    self.spinners.clear();
                     None
                 }
                 Some(Due::Alarm(rank)) => Some(rank),
@@ -216,7 +235,7 @@ impl SimulatedCluster {
     /// Gives when a message arrives that a rank sends now, for a collective or a remote access at this site.
     fn transfer(
         &mut self,
-        (cause, site): (Cause, spmd_abi::Site),
+        (cause, site): (Cause, Site),
         from: WorldRank,
         to: WorldRank,
         bytes: usize,
@@ -238,8 +257,9 @@ impl Policy for EarliestFirst {
 
     fn next(&mut self, wake: &dyn Fn(usize) -> bool) -> Option<usize> {
         let cluster = &mut *self.simulation.cluster.lock();
-        cluster.stopwatch = None;
-        cluster.advance(&self.threads, wake).map(WorldRank::index)
+        cluster
+            .switch(self.simulation.machine.compute, |cluster| cluster.advance(&self.threads, wake))
+            .map(WorldRank::index)
     }
 
     fn choose(&mut self, _: Choice, _: &[usize]) -> usize {

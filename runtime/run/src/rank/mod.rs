@@ -150,8 +150,11 @@ impl Rank {
 
     /// In seconds.
     pub fn wtime(&self) -> f64 {
-        let simulated =
-            self.process.simulation.as_ref().map(|simulation| simulation.wtime(self.id).seconds());
+        let simulated = self
+            .process
+            .simulation
+            .as_ref()
+            .map(|simulation| simulation.wtime(self.id, self.fiber()).seconds());
         simulated.unwrap_or_else(|| self.process.began.elapsed().as_secs_f64())
     }
 
