@@ -125,5 +125,9 @@ pub fn files(path: &Path) -> Vec<Result<PathBuf, Box<Diagnostic>>> {
 
 /// Refuses now a file that could not be written after the run.
 pub fn check_writable(path: &str) -> Result<(), Box<Diagnostic>> {
+    if Path::new(path).extension().is_some_and(|extension| extension == "spmd") {
+        let report = error!("invalid-argument", "`{path}` is the name of a program, so it is not written to");
+        return Err(report.help("give the option a file of its own").into());
+    }
     spmd_files::check_writable(path).map_err(|error| Diagnostic::error("io", error.message).into())
 }

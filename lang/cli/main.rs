@@ -11,6 +11,7 @@ mod lsp;
 mod output;
 mod repl;
 mod reporter;
+mod rerun;
 mod run;
 mod scale;
 mod status;

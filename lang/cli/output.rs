@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use spmd_project::Sources;
+use spmd_report::render::{self, Look};
 use spmd_syntax::{Diagnostic, error};
 
 /// Nothing more can be written, as when the reader of a pipe has had enough.
@@ -31,7 +32,8 @@ pub fn unwritable(error: &io::Error) -> Diagnostic {
 
 /// Reports as standard error shows them.
 pub fn for_people(sources: &Sources, diagnostics: &[Diagnostic]) -> String {
-    spmd_report::render::for_people(sources, diagnostics, shows_colour(&io::stderr()))
+    let width = terminal_size::terminal_size_of(io::stderr()).map(|(width, _)| width.0.into());
+    render::for_people(sources, diagnostics, Look { has_colour: shows_colour(&io::stderr()), width })
 }
 
 pub fn try_write(text: &str) -> io::Result<()> {

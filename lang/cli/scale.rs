@@ -1,7 +1,5 @@
 //! `spmd scale`: runs a program at several rank counts, and gives its speed-up and efficiency.
 
-mod replay;
-
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::num::NonZeroUsize;
@@ -21,7 +19,6 @@ use spmd_run::{Machine, Outcome, RunOptions, Simulation};
 use spmd_syntax::Diagnostic;
 use spmd_syntax::wording::count;
 
-use self::replay::Replay;
 use crate::arguments::{self, MACHINE_HELP, check_writable, misplaced_option};
 use crate::reporter::Reporter;
 use crate::{interrupt, output, status};
@@ -74,7 +71,7 @@ struct Measurement {
 /// What all runs have in common.
 struct Setting {
     args: Vec<String>,
-    input: Replay,
+    input: spmd_driver::Replay,
     interrupt: Arc<AtomicBool>,
 }
 
@@ -89,7 +86,7 @@ impl ScaleArgs {
         self.csv.iter().chain(&self.plot).try_for_each(|path| check_writable(path))?;
         let setting = Setting {
             args: arguments::texts(&self.program[1..])?,
-            input: Replay::default(),
+            input: spmd_driver::Replay::new(std::io::stdin()),
             interrupt: Arc::default(),
         };
         interrupt::on_ctrl_c(&setting.interrupt);
@@ -111,6 +108,12 @@ impl ScaleArgs {
             };
             let (first_ranks, first_time) =
                 table.first().map_or((ranks, time), |first| (first.ranks, first.time));
+            if time.is_zero() && !first_time.is_zero() {
+                let message =
+                    format!("on {} the program takes no time, so it has no speed-up", count(ranks, "rank"));
+                let help = "give the machine a latency, or a `compute` above 0";
+                return Err(Diagnostic::error("invalid-argument", message).help(help).into());
+            }
             let speedup = if first_time == time { 1.0 } else { first_time.div_duration_f64(time) };
             let row =
                 Measurement { ranks, time, speedup, efficiency: speedup * first_ranks as f64 / ranks as f64 };

@@ -1,23 +1,29 @@
-//! `spmd test`: runs `test` blocks, each at several rank counts.
+//! `spmd test`: runs `test` blocks, and programs whose output is known, each at several rank counts.
 
-use std::io::{self, Write};
+mod captured;
+mod expectation;
+mod junit;
+mod results;
+mod rules;
+mod trial;
+
+use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
-use spmd_check::CheckOptions;
-use spmd_check::tree::Test;
-use spmd_driver::Purpose;
-use spmd_project::{Overlay, Runnable, Sources};
+use spmd_check::{CheckOptions, ModuleKind};
+use spmd_project::{Analysis, Overlay, Runnable, Sources};
 use spmd_report::render::harmless;
-use spmd_run::Outcome;
-use spmd_syntax::wording::count;
-use spmd_syntax::{Diagnostic, error};
+use spmd_syntax::Diagnostic;
 
+use self::expectation::Expectation;
+use self::results::{Case, Complaint, FileResult};
+use self::rules::Rule;
+use self::trial::{Subject, Trial};
 use crate::output::{self, Closed};
 use crate::reporter::Reporter;
 use crate::{arguments, interrupt, status};
@@ -27,14 +33,13 @@ Examples:
   spmd test heat.spmd               Its tests on 1, 2, 3 and 8 ranks
   spmd test -n 4,64 .               Those of every .spmd file in and below this folder
   spmd test --only halo heat.spmd   Those with \"halo\" in their names
+  spmd test --forbid allreduce --require MPI_Send --junit marks.xml submissions
 
-A test is a block such as `test \"sums agree\" { assert(world.allreduce(1, SUM) == size) }`.
-What it prints is shown only if it fails. A file's top-level statements are not run.";
+A test is a block such as `test \"sums agree\" { assert(world.allreduce(1, SUM) == size) }`,
+or a whole program NAME.spmd that has to print what NAME.out holds, given NAME.in as its input.
+What a test prints is shown only if it fails. One line for each file ends the output.";
 
-/// How much of what a failed test printed is kept, in bytes. The end is what matters.
-const MOST_OUTPUT: usize = 16 << 10;
-
-/// Run the `test` blocks at each rank count
+/// Run `test` blocks, and programs that have a .out file, at each rank count
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct TestArgs {
@@ -51,9 +56,26 @@ pub struct TestArgs {
     #[arg(long)]
     unbuffered: bool,
 
+    /// Also run each test under up to this many fixed schedules, watched for races
+    #[arg(long, value_name = "N", default_value_t = 8)]
+    schedules: u16,
+
     /// Fail a test that runs for longer than this at one rank count
     #[arg(long, value_name = "SECONDS", value_parser = arguments::seconds, allow_negative_numbers = true)]
-    timeout: Option<Duration>,
+    #[arg(default_value = "60")]
+    timeout: Duration,
+
+    /// Fail a file that uses one of these: names of the library or of MPI, or `extern`
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    forbid: Vec<String>,
+
+    /// Fail a file that does not use each of these
+    #[arg(long, value_name = "NAME,…", value_delimiter = ',')]
+    require: Vec<String>,
+
+    /// Write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<String>,
 
     #[command(flatten)]
     reporter: Reporter,
@@ -65,11 +87,8 @@ pub struct TestArgs {
 
 struct Runner<'a> {
     arguments: &'a TestArgs,
+    rules: Vec<Rule>,
     is_interrupted: Arc<AtomicBool>,
-    passed: usize,
-    failed: usize,
-    /// Files that could not be read or compiled.
-    refused: usize,
 }
 
 /// Why the remaining tests are not run.
@@ -77,140 +96,143 @@ struct Runner<'a> {
 enum Stop {
     Interrupted,
     Closed(Closed),
+    /// The command line is wrong, or the results cannot be written.
+    Refused(Box<Diagnostic>),
 }
 
-/// Keeps the end of what a test prints.
-#[derive(Clone, Default)]
-struct Captured(Arc<Mutex<Vec<u8>>>);
-
 pub fn run(arguments: TestArgs) -> ExitCode {
-    let is_interrupted = Arc::default();
-    interrupt::on_ctrl_c(&is_interrupted);
-    let mut runner = Runner { arguments: &arguments, is_interrupted, passed: 0, failed: 0, refused: 0 };
-    match (runner.all(), &runner) {
-        (Err(Stop::Interrupted), _) => status::INTERRUPTED.into(),
-        (_, Runner { refused: 1.., .. }) => status::REFUSED.into(),
-        (_, Runner { failed: 1.., .. }) => status::FAILED.into(),
-        _ => ExitCode::SUCCESS,
+    match Runner::new(&arguments).and_then(|runner| runner.all()) {
+        Ok(status) => status.into(),
+        Err(Stop::Interrupted) => status::INTERRUPTED.into(),
+        Err(Stop::Closed(Closed)) => status::CLOSED_PIPE.into(),
+        Err(Stop::Refused(report)) => arguments.reporter.fail(*report, status::REFUSED),
     }
 }
 
 impl Runner<'_> {
-    fn all(&mut self) -> Result<(), Stop> {
+    fn new(arguments: &TestArgs) -> Result<Runner<'_>, Stop> {
+        arguments.junit.iter().try_for_each(|path| arguments::check_writable(path))?;
+        let (rules, is_interrupted) = (Rule::all(&arguments.forbid, &arguments.require)?, Arc::default());
+        interrupt::on_ctrl_c(&is_interrupted);
+        Ok(Runner { arguments, rules, is_interrupted })
+    }
+
+    /// Gives the exit status.
+    fn all(&self) -> Result<u8, Stop> {
+        let (mut results, mut imported, mut untested) = (Vec::new(), HashSet::new(), Vec::new());
         for file in self.arguments.paths.iter().flat_map(|path| arguments::files(path)) {
-            match file {
-                Ok(path) => self.file(&path)?,
-                Err(report) => self.refuse(&Sources::default(), &[*report]),
-            }
-        }
-        let mut summary = match (self.passed, self.failed) {
-            (0, 0) => "no tests were found".into(),
-            (passed, failed) => format!("{passed} passed, {failed} failed"),
-        };
-        if self.refused > 0 {
-            summary += &format!(", and {} could not be tested", count(self.refused, "file"));
-        }
-        Ok(output::write(&(summary + "\n"))?)
-    }
-
-    fn file(&mut self, path: &Path) -> Result<(), Stop> {
-        let analysis = spmd_project::analyse(path, &Overlay::default(), CheckOptions::default());
-        let Some(source) = analysis.runnable() else {
-            self.refuse(&analysis.sources, &analysis.diagnostics);
-            return Ok(());
-        };
-        let only = self.arguments.only.as_deref().unwrap_or_default();
-        let mut chosen = source.program.tests.iter().filter(|test| test.name.contains(only));
-        chosen.try_for_each(|test| self.test(test, source))
-    }
-
-    fn test(&mut self, test: &Test, source @ Runnable { sources, .. }: Runnable) -> Result<(), Stop> {
-        let file = harmless(&sources[test.span.file].name);
-        let title = format!("{file}:{} {:?}", sources.line(test.span), test.name);
-        let mut has_failed = false;
-        for ranks in &self.arguments.ranks {
-            // A short run ends before it looks at the flag.
-            if self.is_interrupted.load(Ordering::Relaxed) {
-                return Err(Stop::Interrupted);
-            }
-            let printed = Captured::default();
-            let (mut report, was_interrupted) = match self.once(test, source, ranks.get(), &printed) {
-                Ok((Outcome::Abort(code), _)) => (error!("abort", "the test called `abort({code})`"), false),
-                Ok((_, None)) => continue,
-                Ok((outcome, Some(report))) => (report, matches!(outcome, Outcome::Interrupt(_))),
-                Err(refusal) => (*refusal, false),
+            let path = match file {
+                Ok(path) => path,
+                Err(report) => {
+                    results.push(self.refuse("a folder".into(), &Sources::default(), &[*report]));
+                    continue;
+                }
             };
-            self.failed += usize::from(!std::mem::replace(&mut has_failed, true));
-            let ranks = count(ranks.get(), "rank");
-            report.message = format!("test {:?} on {ranks}: {}", test.name, report.message);
-            if report.labels.is_empty() {
-                report = report.label(test.span, "in this test");
+            let analysis = self.analyse(&path);
+            imported.extend(imports(&analysis));
+            let mut result = self.file(&path, &analysis)?;
+            match result {
+                FileResult { refusal: None, .. } if result.tests.is_empty() => {
+                    untested.push((results.len(), path))
+                }
+                _ => self.apply_rules(&analysis, &mut result)?,
             }
-            output::write(&format!("FAIL {title} on {ranks}\n{}", printed.text()))?;
-            self.arguments.reporter.report(sources, &[report]);
-            if was_interrupted {
-                return Err(Stop::Interrupted);
+            results.push(result);
+        }
+        // A file without tests that another imports has been judged as a part of that one.
+        let mut modules = HashSet::new();
+        for (position, path) in untested {
+            if path.canonicalize().is_ok_and(|path| imported.contains(&path)) {
+                modules.insert(results[position].name.clone());
+            } else if !self.rules.is_empty() {
+                self.apply_rules(&self.analyse(&path), &mut results[position])?;
             }
         }
-        if !has_failed {
-            self.passed += 1;
+        results.retain(|result| !modules.contains(&result.name));
+        self.arguments.junit.iter().try_for_each(|path| junit::write(path, &results))?;
+        output::write(&results::summary(&results))?;
+        Ok(results::status(&results))
+    }
+
+    fn analyse(&self, path: &Path) -> Analysis {
+        let options = CheckOptions { index: !self.rules.is_empty(), ..CheckOptions::default() };
+        spmd_project::analyse(path, &Overlay::default(), options)
+    }
+
+    fn file(&self, path: &Path, analysis: &Analysis) -> Result<FileResult, Stop> {
+        let name = harmless(&path.display().to_string()).replace('\n', " ");
+        let Some(source) = analysis.runnable() else {
+            return Ok(self.refuse(name, &analysis.sources, &analysis.diagnostics));
+        };
+        let main = &source.sources[analysis.modules.last().expect("a program has a main file").file];
+        let expectation = match Expectation::beside(path, &main.text) {
+            Ok(expectation) => expectation,
+            Err(report) => return Ok(self.refuse(name, source.sources, &[*report])),
+        };
+        let blocks = source.program.tests.iter().map(Subject::Block);
+        let only = self.arguments.only.as_deref().unwrap_or_default();
+        let subjects = expectation.iter().map(Subject::Program).chain(blocks);
+        let chosen = subjects.filter(|subject| subject.name().contains(only));
+        let tests = chosen.map(|subject| self.test(path, source, subject)).collect::<Result<_, _>>()?;
+        Ok(FileResult { name, tests, ..FileResult::default() })
+    }
+
+    fn test(&self, path: &Path, source: Runnable, subject: Subject) -> Result<Case, Stop> {
+        let (arguments, began) = (self.arguments, Instant::now());
+        let failures = Trial { arguments, path, source, subject, interrupt: &self.is_interrupted }.run();
+        let title = match subject {
+            Subject::Block(test) => {
+                format!(
+                    "{}:{} {:?}",
+                    source.sources[test.span.file].name,
+                    source.sources.line(test.span),
+                    test.name
+                )
+            }
+            Subject::Program(expectation) => format!("{} prints {}", path.display(), expectation.name),
+        };
+        let (title, mut complaints) = (harmless(&title), Vec::new());
+        for failure in failures {
+            let (ranks, report) = (failure.ranks(), [failure.report]);
+            output::write(&format!("FAIL {title} on {ranks}\n{}", failure.printed))?;
+            arguments.reporter.report(source.sources, &report);
+            let summary = format!("{} in {:?} on {ranks}", report[0].code, subject.name());
+            complaints.push(Complaint {
+                printed: failure.printed,
+                ..Complaint::new(summary, source.sources, &report)
+            });
+        }
+        if self.is_interrupted.load(Ordering::Relaxed) {
+            return Err(Stop::Interrupted);
+        }
+        if complaints.is_empty() {
             output::write(&format!("ok   {title}\n"))?;
         }
+        Ok(Case { name: subject.name().into(), time: began.elapsed(), complaints })
+    }
+
+    fn apply_rules(&self, analysis: &Analysis, result: &mut FileResult) -> Result<(), Closed> {
+        for rule in self.rules.iter().filter(|_| result.refusal.is_none()) {
+            let mut case = Case { name: rule.to_string(), ..Case::default() };
+            if let Some((summary, report)) = rule.breach(analysis) {
+                let report = [report];
+                output::write(&format!("FAIL {} {summary}\n", result.name))?;
+                self.arguments.reporter.report(&analysis.sources, &report);
+                case.complaints.push(Complaint::new(summary, &analysis.sources, &report));
+            }
+            result.rules.push(case);
+        }
         Ok(())
     }
 
-    /// Each run has a world of its own, and is compiled for its size.
-    fn once(
-        &self,
-        test: &Test,
-        source: Runnable,
-        ranks: usize,
-        printed: &Captured,
-    ) -> Result<(Outcome, Option<Diagnostic>), Box<Diagnostic>> {
-        let options = spmd_driver::compile_options(ranks, Purpose::Recover);
-        let executable = spmd_driver::compile(source, Some(test), options, |_| ())?;
-        let options = spmd_run::RunOptions {
-            label: true,
-            unbuffered: self.arguments.unbuffered,
-            timeout: self.arguments.timeout,
-            give_up: Some(interrupt::after_timeout(self.arguments.reporter)),
-            interrupt: Arc::clone(&self.is_interrupted),
-            stdout: Box::new(printed.clone()),
-            stderr: Box::new(printed.clone()),
-            ..spmd_run::RunOptions::default()
-        };
-        let execution = executable.run(options, None);
-        let report = executable.explain(&execution);
-        Ok((execution.outcome, report))
-    }
-
-    fn refuse(&mut self, sources: &Sources, reports: &[Diagnostic]) {
-        self.refused += 1;
+    fn refuse(&self, name: String, sources: &Sources, reports: &[Diagnostic]) -> FileResult {
         self.arguments.reporter.report(sources, reports);
+        FileResult { name, refusal: Some(Complaint::refusal(sources, reports)), ..FileResult::default() }
     }
 }
 
-impl Captured {
-    /// Whole lines, indented.
-    fn text(&self) -> String {
-        let bytes = self.0.lock();
-        let is_cut = bytes.len() > MOST_OUTPUT;
-        let text = String::from_utf8_lossy(&bytes[bytes.len().saturating_sub(MOST_OUTPUT)..]);
-        let lines = is_cut.then_some("…").into_iter().chain(text.lines().skip(is_cut.into()));
-        lines.map(|line| format!("     {line}\n")).collect()
-    }
-}
-
-impl Write for Captured {
-    fn write(&mut self, more: &[u8]) -> io::Result<usize> {
-        let mut bytes = self.0.lock();
-        bytes.extend_from_slice(more);
-        let surplus = bytes.len().saturating_sub(2 * MOST_OUTPUT);
-        bytes.drain(..surplus);
-        Ok(more.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
+/// The user's files that a program imports.
+fn imports(Analysis { modules, sources, .. }: &Analysis) -> impl Iterator<Item = PathBuf> {
+    let own = modules.iter().rev().skip(1).filter(|module| module.kind == ModuleKind::User);
+    own.filter_map(|module| sources[module.file].path.as_ref()?.canonicalize().ok())
 }

@@ -1,6 +1,7 @@
 //! `spmd verify`: runs a program and its tests under many schedules, and says what was found or how much was checked.
 
 use std::ffi::OsString;
+use std::io;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::process::ExitCode;
@@ -12,25 +13,28 @@ use clap::ValueHint;
 use spmd_check::CheckOptions;
 use spmd_check::tree::{Body, ExprKind, Program, Test};
 use spmd_driver::verify::{Budget, Finding, SearchEnd, Verification};
-use spmd_driver::{Executable, Purpose};
+use spmd_driver::{Executable, Execution, Purpose, Replay};
 use spmd_project::Runnable;
 use spmd_run::Outcome;
 use spmd_syntax::Diagnostic;
 use spmd_syntax::wording::count;
 
 use crate::reporter::Reporter;
-use crate::run::test_choice;
+use crate::rerun::Rerun;
 use crate::{arguments, interrupt, output, status};
 
 const EXAMPLES: &str = "\
 Examples:
   spmd verify -n 4 queue.spmd                Look for races, and for orders in which it fails
-  spmd verify -n 4 --unbuffered ring.spmd    Also for the deadlocks that it would risk in C
+  spmd verify -n 4 --unbuffered ring.spmd    Fail on the deadlocks that it would risk in C
   spmd verify -n 8 --runs 1 heat.spmd 512    One run, checked for races
 
 The file's `test` blocks are verified after its top-level statements, each with a budget of its own.
 
 Exit status: 0 if nothing is found, 1 for a finding, 124 for a run that does not end.";
+
+/// How many schedules are tried with unbuffered sends, after nothing has been found.
+const UNBUFFERED_RUNS: u64 = 16;
 
 /// Run a program and its tests under many schedules, looking for races and for failures that depend on timing
 #[derive(clap::Args)]
@@ -72,6 +76,9 @@ struct Verifier<'a> {
     source: Runnable<'a>,
     test: Option<&'a Test>,
     executable: Executable<'a>,
+    args: &'a [String],
+    input: Replay,
+    interrupt: &'a Arc<AtomicBool>,
 }
 
 impl VerifyArgs {
@@ -95,8 +102,10 @@ impl VerifyArgs {
                 }
                 interrupt::on_ctrl_c(&is_interrupted);
             }
-            let verifier = Verifier { arguments: self, source, test, executable };
-            if let status @ 1.. = verifier.search(args.clone(), Arc::clone(&is_interrupted)) {
+            let (input, interrupt) = (Replay::new(io::stdin()), &is_interrupted);
+            let verifier =
+                Verifier { arguments: self, source, test, executable, args: &args, input, interrupt };
+            if let status @ 1.. = verifier.verify() {
                 return Ok(status);
             }
         }
@@ -110,17 +119,14 @@ impl VerifyArgs {
 
 impl Verifier<'_> {
     /// Says what was found, and gives the exit status.
-    fn search(&self, args: Vec<String>, interrupt: Arc<AtomicBool>) -> u8 {
+    fn verify(&self) -> u8 {
         let VerifyArgs { unbuffered, runs, timeout, reporter, .. } = *self.arguments;
-        let options = spmd_run::RunOptions { args, unbuffered, interrupt, ..Default::default() };
         let budget = Budget { runs: runs.map(|runs| runs.get() as u64), time: timeout };
-        let verdict = spmd_driver::verify::verify(&self.executable, options, budget);
+        let verdict = self.search(unbuffered, budget);
         let (extent, status) = match &verdict.conclusion {
             SearchEnd::Found(finding) => {
-                reporter.report(self.source.sources, &[self.explain(finding, &verdict)]);
-                let is_endless =
-                    finding.run.race.is_none() && matches!(finding.run.outcome, Outcome::Timeout(_));
-                return if is_endless { status::TIMED_OUT } else { status::FAILED };
+                reporter.report(self.source.sources, &[self.explain(finding, unbuffered, verdict.runs)]);
+                return if finding.run.has_timed_out() { status::TIMED_OUT } else { status::FAILED };
             }
             SearchEnd::Exhausted => {
                 ("That is all of them: every order of messages, locks and atomics that can matter.", 0)
@@ -137,10 +143,41 @@ impl Verifier<'_> {
         let (runs, ranks) = (count(verdict.runs, "run"), count(self.arguments.ranks(), "rank"));
         let of = self.test.map(|test| format!(" of test {:?}", test.name)).unwrap_or_default();
         let _ = output::write(&format!("No race or failure in {runs}{of} on {ranks}. {extent}\n"));
-        status
+        if status == 0 && !unbuffered { self.try_unbuffered(budget) } else { status }
     }
 
-    fn explain(&self, finding: &Finding, verdict: &Verification) -> Diagnostic {
+    /// Warns if the program has got through only because its sends did not wait.
+    fn try_unbuffered(&self, Budget { runs, time }: Budget) -> u8 {
+        let runs = runs.map_or(UNBUFFERED_RUNS, |runs| runs.min(UNBUFFERED_RUNS));
+        match self.search(true, Budget { runs: Some(runs), time }).conclusion {
+            SearchEnd::Found(finding) if matches!(finding.run.outcome, Outcome::Deadlock(_)) => {
+                let deadlock = self.explain(&finding, true, 0);
+                let message = "with unbuffered sends it would deadlock, as the same program in C may";
+                let Diagnostic { labels, notes, help, .. } = deadlock;
+                let warning =
+                    Diagnostic { labels, notes, help, ..Diagnostic::warning(deadlock.code, message) };
+                self.arguments.reporter.report(self.source.sources, &[warning]);
+                0
+            }
+            SearchEnd::Interrupted => status::INTERRUPTED,
+            _ => 0,
+        }
+    }
+
+    fn search(&self, unbuffered: bool, budget: Budget) -> Verification {
+        let options = || spmd_run::RunOptions {
+            args: self.args.into(),
+            unbuffered,
+            interrupt: Arc::clone(self.interrupt),
+            stdin: Box::new(self.input.clone()),
+            stdout: Box::new(io::sink()),
+            stderr: Box::new(io::sink()),
+            ..Default::default()
+        };
+        spmd_driver::verify::verify(&self.executable, budget, options, Execution::is_success)
+    }
+
+    fn explain(&self, finding: &Finding, unbuffered: bool, good_runs: u64) -> Diagnostic {
         let aborted = || format!("the program calls `abort({})`", status::of(&finding.run));
         let mut report =
             self.executable.explain(&finding.run).unwrap_or_else(|| Diagnostic::error("abort", aborted()));
@@ -152,47 +189,18 @@ impl Verifier<'_> {
             let line = self.source.sources.line(test.span);
             report.notes.push(format!("this is in test {:?}, on line {line}", test.name));
         }
-        if verdict.runs > 0 {
-            report.notes.push(format!("this was run {}; nothing went wrong before it", verdict.runs + 1));
+        if good_runs > 0 {
+            report.notes.push(format!("this was run {}; nothing went wrong before it", good_runs + 1));
         }
-        if finding.is_erratic {
-            report.notes.push(
-                "the same schedule then went otherwise, so it also depends on the clock or a file".into(),
-            );
-        }
-        let input = if verdict.reads_input { ", with the same input" } else { "" };
-        let advice = report.help.map(|help| help + "\n").unwrap_or_default();
-        report.help = Some(format!("{advice}to repeat this run{input}: {}", self.command(finding)));
+        let (ranks, words) = (self.arguments.ranks(), &self.arguments.program);
+        let Verifier { source, test, .. } = *self;
+        Rerun { source, test, ranks, unbuffered, words, reads_input: self.input.is_read() }
+            .advise(&mut report, finding);
         report
-    }
-
-    fn command(&self, finding: &Finding) -> String {
-        let VerifyArgs { unbuffered, program: words, .. } = self.arguments;
-        let mut command = format!("spmd run --schedule {} -n {}", finding.schedule, self.arguments.ranks());
-        if let Some(test) = self.test {
-            command += &format!(" --test {}", quote(&test_choice::name(test, self.source)));
-        }
-        if *unbuffered {
-            command += " --unbuffered";
-        }
-        if let Outcome::Timeout(_) = finding.run.outcome {
-            command += &format!(" --timeout {}", finding.limit.as_secs_f64().ceil());
-        }
-        if words[0].as_encoded_bytes().starts_with(b"-") {
-            command += " --";
-        }
-        for word in words {
-            command += &format!(" {}", quote(&word.to_string_lossy()));
-        }
-        command
     }
 }
 
 fn has_statements(program: &Program) -> bool {
     let Body::Code(body) = &program.functions[program.main].body else { return false };
     !matches!(&body.kind, ExprKind::Block(statements) if statements.is_empty())
-}
-
-fn quote(word: &str) -> String {
-    shlex::try_quote(word).expect("an argument has no zero byte").into_owned()
 }

@@ -52,6 +52,9 @@ lang_items! {
     Sin = "_sin",
     Tanh = "_tanh",
 
+    Assert = "assert",
+    ComparisonFailed = "_comparison_failed",
+
     CheckDot = "_check_dot",
     CheckZip = "_check_zip",
     Dot = "dot",

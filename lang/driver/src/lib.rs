@@ -5,6 +5,7 @@
 mod arena;
 pub mod cluster;
 mod executable;
+mod replay;
 mod schedule;
 mod spawner;
 mod trace_file;
@@ -12,6 +13,7 @@ pub mod verify;
 
 pub use arena::CodeArena;
 pub use executable::{Executable, Purpose, compile, compile_options, parse_ranks, parse_target};
+pub use replay::Replay;
 pub use schedule::Execution;
 pub use spawner::Spawner;
 pub use trace_file::TraceFile;

@@ -11,6 +11,17 @@ pub struct Execution {
     pub race: Option<Race>,
 }
 
+impl Execution {
+    /// Whether a program that ends so has the exit status 0.
+    pub fn is_success(&self) -> bool {
+        self.race.is_none() && matches!(self.outcome, Outcome::Success | Outcome::Abort(0))
+    }
+
+    pub fn has_timed_out(&self) -> bool {
+        self.race.is_none() && matches!(self.outcome, Outcome::Timeout(_))
+    }
+}
+
 /// The program has been compiled for finding races.
 pub(crate) fn run_scheduled(program: Program, options: RunOptions, schedule: &Interleaving) -> Execution {
     match schedule {

@@ -1,12 +1,9 @@
 //! Runs a program under many schedules, until one fails, none is left or the budget is spent.
 
-use std::io::{self, Read};
 use std::mem::discriminant;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use spmd_observe::{Interleaving, Search};
 use spmd_run::{Outcome, RunOptions};
 
@@ -31,7 +28,6 @@ pub struct Budget {
 pub struct Verification {
     /// The runs that ended well.
     pub runs: u64,
-    pub reads_input: bool,
     pub conclusion: SearchEnd,
 }
 
@@ -56,35 +52,15 @@ pub struct Finding {
     pub is_erratic: bool,
 }
 
-/// Standard input as one run reads it: first what earlier runs have read, and only then more.
-struct Replay {
-    input: Arc<Mutex<RecordedInput>>,
-    position: usize,
-}
-
-struct RecordedInput {
-    source: Box<dyn Read + Send>,
-    read: Vec<u8>,
-    has_ended: bool,
-}
-
-/// The program has been compiled for finding races. Its output is dropped.
-pub fn verify(executable: &Executable, options: RunOptions, budget: Budget) -> Verification {
-    let RunOptions { ranks, args, unbuffered, interrupt, stdin, compiler, .. } = executable.fit(options);
-    let program = executable.code;
-    let input = Arc::new(Mutex::new(RecordedInput { source: stdin, read: Vec::new(), has_ended: false }));
-    let options = |limit| RunOptions {
-        ranks,
-        args: args.clone(),
-        unbuffered,
-        compiler: compiler.clone(),
-        timeout: Some(limit),
-        interrupt: Arc::clone(&interrupt),
-        stdin: Box::new(Replay { input: Arc::clone(&input), position: 0 }),
-        stdout: Box::new(io::sink()),
-        stderr: Box::new(io::sink()),
-        ..RunOptions::default()
-    };
+/// The program has been compiled for finding races. `options` gives each run's, and `is_right` judges it.
+pub fn verify(
+    executable: &Executable,
+    budget: Budget,
+    options: impl Fn() -> RunOptions,
+    mut is_right: impl FnMut(&Execution) -> bool,
+) -> Verification {
+    let (program, RunOptions { ranks, interrupt, .. }) = (executable.code, executable.fit(options()));
+    let options = |limit| executable.fit(RunOptions { timeout: Some(limit), ..options() });
     let (began, mut search) = (Instant::now(), Search::new(ranks));
     let (mut runs, mut seed, mut longest) = (0u64, 0, Duration::ZERO);
     let conclusion = loop {
@@ -113,7 +89,7 @@ pub fn verify(executable: &Executable, options: RunOptions, budget: Budget) -> V
             }
         };
         let is_erratic = match (&run.race, &run.outcome) {
-            (None, Outcome::Success | Outcome::Abort(0)) => {
+            _ if is_right(&run) => {
                 (runs, longest) = (runs + 1, longest.max(started.elapsed()));
                 continue;
             }
@@ -131,9 +107,7 @@ pub fn verify(executable: &Executable, options: RunOptions, budget: Budget) -> V
         };
         break SearchEnd::Found(Box::new(Finding { schedule, run, limit, is_erratic }));
     };
-    // A read that is still waiting holds the lock.
-    let reads_input = input.try_lock().is_none_or(|input| !input.read.is_empty());
-    Verification { runs, reads_input, conclusion }
+    Verification { runs, conclusion }
 }
 
 impl Budget {
@@ -144,20 +118,5 @@ impl Budget {
             (Some(_), None) => Some(DEFAULT_TIME),
             (_, time) => time.unwrap_or(DEFAULT_TIME).checked_sub(spent),
         }
-    }
-}
-
-impl Read for Replay {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let input = &mut *self.input.lock();
-        if self.position == input.read.len() && !input.has_ended {
-            let count = input.source.read(buffer)?;
-            input.read.try_reserve(count)?;
-            input.read.extend_from_slice(&buffer[..count]);
-            input.has_ended = count == 0;
-        }
-        let count = (&input.read[self.position..]).read(buffer)?;
-        self.position += count;
-        Ok(count)
     }
 }

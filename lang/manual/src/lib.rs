@@ -66,6 +66,16 @@ impl Manual {
         found.ok_or_else(|| self.unknown(name).into())
     }
 
+    /// The items and modules of the library that a name stands for, which may be MPI's.
+    pub fn declarations(&self, name: &str) -> Result<Vec<String>, Box<Diagnostic>> {
+        let found = Vec::from_iter(self.find(name)?.into_iter().filter_map(|topic| topic.declaration));
+        if found.is_empty() {
+            let report = error!("name", "`{name}` stands for no function, type or module of the library");
+            return Err(report.help(format!("`spmd doc {name}` explains it")).into());
+        }
+        Ok(found)
+    }
+
     /// For something that the checker has found, which may be the user's own.
     pub fn topic(&self, found: Description) -> Topic {
         let same = |item: &&Article| item.description.span == found.span && found.in_library;

@@ -261,6 +261,10 @@ impl Finisher<'_, '_> {
             });
         }
         self.body.output.reach(instance.function);
+        let lang = &self.body.items.lang;
+        if lang.function(LangItem::Assert) == Some(instance.function) {
+            lang.function(LangItem::ComparisonFailed).into_iter().for_each(|id| self.body.output.reach(id));
+        }
         self.uses.push(Mention {
             instance: instance.clone(),
             span,

@@ -107,6 +107,9 @@ impl<'p> Lowerer<'_, 'p> {
             ExprKind::Call(..) if let Some(factors) = self.factors_of_sum(expr, ty) => {
                 self.sum(&factors, expr, ty)
             }
+            ExprKind::Call(..) if let Some(assertion) = self.asserted_comparison(expr) => {
+                self.assert_comparison(assertion, span).map(no_value)
+            }
             ExprKind::Call(instance, arguments) => self.call(instance, arguments, span),
             ExprKind::CallValue(callee, arguments) => self.call_value(callee, arguments, span),
             ExprKind::Block(statements) => {

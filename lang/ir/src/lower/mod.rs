@@ -5,6 +5,7 @@
 
 mod arithmetic;
 mod array;
+mod assertion;
 mod assignment;
 mod call;
 mod compare;

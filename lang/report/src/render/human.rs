@@ -3,28 +3,47 @@
 use ariadne::{Color, Config, Fmt, Report, ReportKind};
 use spmd_project::Sources;
 use spmd_syntax::{Diagnostic, Label, wording};
+use textwrap::WordSplitter;
 
 use super::excerpt::SourceExcerpt;
-use super::harmless;
+use super::{Look, harmless};
 
 /// A message can quote a value or a name, and those can be of any length.
 const LONGEST_MESSAGE: usize = 2000;
 
-pub fn render(sources: &Sources, report: &Diagnostic, colour: bool) -> String {
+pub fn render(sources: &Sources, report: &Diagnostic, Look { has_colour, width }: Look) -> String {
     let (severity, accent) =
         if report.is_error() { ("error", Color::Red) } else { ("warning", Color::Yellow) };
-    let paint = |color: Color| colour.then_some(color);
-    let headline = format!("{severity}[{}]:", report.code).fg(paint(accent));
-    let mut text = format!("{headline} {}\n", message(&report.message, "\n  "));
+    let paint = |color: Color| has_colour.then_some(color);
+    let passage = |heading: String, color, indent: &str, text: &str| {
+        let text = message(text, "\n");
+        let lines = text.split('\n').enumerate().map(|(number, line)| {
+            wrap(line, if number == 0 { format!("{heading} ") } else { indent.into() }, indent, width)
+        });
+        let name = heading.trim_start();
+        lines.collect::<String>().replacen(name, &name.fg(paint(color)).to_string(), 1)
+    };
+    let mut text = passage(format!("{severity}[{}]:", report.code), accent, "  ", &report.message);
     if !report.labels.is_empty() {
         text += &lines(sources, &report.labels, paint(accent));
     }
     let remarks =
         report.notes.iter().map(|note| ("note:", note)).chain(report.help.iter().map(|help| ("help:", help)));
     for (heading, remark) in remarks {
-        text += &format!("  {} {}\n", heading.fg(paint(Color::Cyan)), message(remark, "\n        "));
+        text += &passage(format!("  {heading}"), Color::Cyan, "        ", remark);
     }
     text
+}
+
+/// One line of a message as whole lines of the width. A command to copy, or a row of a table, stays one line.
+fn wrap(line: &str, start: String, indent: &str, width: Option<usize>) -> String {
+    match width.filter(|_| !line.contains(": spmd ") && !line.contains("  ")) {
+        Some(width) => {
+            let options = textwrap::Options::new(width).initial_indent(&start).subsequent_indent(indent);
+            textwrap::fill(line, options.break_words(false).word_splitter(WordSplitter::NoHyphenation)) + "\n"
+        }
+        None => format!("{start}{line}\n"),
+    }
 }
 
 /// The labelled lines, drawn by ariadne. The labels keep their order, so each step back starts a new excerpt.
@@ -95,7 +114,20 @@ mod tests {
             Diagnostic::error("deadlock", "no rank can go on").note("one\ntwo").help("send first");
         report.labels =
             vec![label(24, 42, "3", "waits for rank 0"), label(0, 15, "0-2", "ranks 0-2 wait here")];
-        insta::assert_snapshot!(render(&sources, &report, false));
-        assert!(render(&sources, &report, true).starts_with("\x1b[31merror[deadlock]:\x1b[0m"));
+        insta::assert_snapshot!(render(&sources, &report, Look::default()));
+        assert!(
+            render(&sources, &report, Look { has_colour: true, width: None })
+                .starts_with("\x1b[31merror[deadlock]:\x1b[0m")
+        );
+    }
+
+    #[test]
+    fn messages_are_broken_between_words_but_a_command_is_not() {
+        let report = Diagnostic::error("io", "one two three-four five")
+            .help("six seven eight nine\nto repeat this run: spmd run -n 4 ring.spmd");
+        assert_eq!(
+            render(&Sources::default(), &report, Look { has_colour: false, width: Some(26) }),
+            "error[io]: one two\n  three-four five\n  help: six seven eight\n        nine\n        to repeat this run: spmd run -n 4 ring.spmd\n"
+        );
     }
 }

@@ -1,6 +1,7 @@
 //! The primitives and hooks that work on one rank's own values.
 
 mod arrays;
+mod assertion;
 mod complex;
 mod data;
 mod files;
@@ -16,6 +17,7 @@ use spmd_abi::Primitive;
 
 pub const PRIMITIVES: &[&[Primitive]] = &[
     arrays::PRIMITIVES,
+    assertion::PRIMITIVES,
     complex::PRIMITIVES,
     data::PRIMITIVES,
     files::PRIMITIVES,
