@@ -1,14 +1,12 @@
 //! Ends a run from outside, on a signal or after its time-out.
 
-use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGXFSZ};
-use signal_hook::flag;
+use spmd_os::Signal;
 use spmd_project::Sources;
 use spmd_run::GiveUp;
 use spmd_syntax::error;
@@ -18,20 +16,18 @@ use crate::status;
 
 /// Makes Ctrl-C set the flag. One that finds it still set ends the process, in case a rank is deep in a long kernel.
 pub fn on_ctrl_c(is_interrupted: &Arc<AtomicBool>) {
-    flag::register_conditional_shutdown(SIGINT, status::INTERRUPTED.into(), Arc::clone(is_interrupted))
-        .and_then(|_| flag::register(SIGINT, Arc::clone(is_interrupted)))
-        .expect("SIGINT is a signal that can be caught");
+    Signal::Interrupt.exits_if(is_interrupted, status::INTERRUPTED);
+    Signal::Interrupt.sets(is_interrupted);
 }
 
 /// Makes these signals set the flag, and end the process a while later if it is still there. They may come twice, and a
 /// launcher also sends one when a rank has died, which would be waited for in vain.
-pub fn on_termination(signals: &[c_int], is_interrupted: &Arc<AtomicBool>) {
+pub fn on_termination(signals: &[Signal], is_interrupted: &Arc<AtomicBool>) {
     const GRACE: Duration = Duration::from_secs(10);
     let has_come = Arc::new(AtomicBool::new(false));
     for &signal in signals {
-        flag::register(signal, Arc::clone(is_interrupted))
-            .and_then(|_| flag::register(signal, Arc::clone(&has_come)))
-            .expect("it is a signal that can be caught");
+        signal.sets(is_interrupted);
+        signal.sets(&has_come);
     }
     // If no thread can be had, the run itself is about to say so.
     let _ = thread::Builder::new().stack_size(64 << 10).spawn(move || {
@@ -50,9 +46,4 @@ pub fn after_timeout(reporter: Reporter) -> GiveUp {
             .help("look for a pipe that is read or written as a file, output that nobody reads, or a huge factorisation");
         spmd_os::exit_at_once(&reporter.render(&Sources::default(), &[report]), status::TIMED_OUT)
     })
-}
-
-/// Makes a write past `ulimit -f` an error that can be reported, instead of the end of the process.
-pub fn survive_file_size_limit() {
-    flag::register(SIGXFSZ, Arc::default()).expect("SIGXFSZ is a signal that can be caught");
 }

@@ -1,10 +1,8 @@
 //! `spmd lsp`: the language server.
 
-use std::io;
-use std::os::fd::AsFd;
 use std::process::ExitCode;
 
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use spmd_os::streams::is_output_closed;
 
 use crate::{output, status};
 
@@ -24,16 +22,11 @@ pub struct LspArgs {
 pub fn run(_: LspArgs) -> ExitCode {
     match spmd_lsp::serve_standard_streams() {
         Ok(()) => ExitCode::SUCCESS,
-        Err(_) if editor_stopped_reading() => status::CLOSED_PIPE.into(),
+        // The server writes from a thread of its own, and learns only that the thread has gone.
+        Err(_) if is_output_closed() => status::CLOSED_PIPE.into(),
         Err(error) => {
             output::write_error(&format!("spmd lsp: {error}\n"));
             status::FAILED.into()
         }
     }
-}
-
-/// The server writes from a thread of its own, and learns only that the thread has gone.
-fn editor_stopped_reading() -> bool {
-    // With no events asked for, only an error or a hang-up is reported.
-    poll(&mut [PollFd::new(io::stdout().as_fd(), PollFlags::empty())], PollTimeout::ZERO) == Ok(1)
 }

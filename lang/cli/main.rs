@@ -60,7 +60,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    interrupt::survive_file_size_limit();
+    spmd_os::prepare_process();
     let parsed = arguments::parse(env::args_os().collect());
     let command = parsed.map(|cli| cli.command.unwrap_or_else(|| Command::Repl(repl::ReplArgs::default())));
     output::final_status(run::cluster::intercept(command).unwrap_or_else(|command| carry_out(*command)))

@@ -12,10 +12,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clap::ValueHint;
-use signal_hook::consts::{SIGINT, SIGTERM};
 use spmd_check::CheckOptions;
 use spmd_driver::{Executable, Purpose};
 use spmd_observe::Interleaving;
+use spmd_os::Signal;
 use spmd_project::Runnable;
 use spmd_run::cluster::Job;
 use spmd_run::{Machine, Simulation};
@@ -134,12 +134,12 @@ impl RunArgs {
         let execution = match job {
             None => {
                 interrupt::on_ctrl_c(&options.interrupt);
-                interrupt::on_termination(&[SIGTERM], &options.interrupt);
+                interrupt::on_termination(&[Signal::Terminate], &options.interrupt);
                 Some(executable.run(options, self.schedule.as_ref()))
             }
             Some(job) => {
                 // Launchers pass Ctrl-C on as either.
-                interrupt::on_termination(&[SIGINT, SIGTERM], &options.interrupt);
+                interrupt::on_termination(&[Signal::Interrupt, Signal::Terminate], &options.interrupt);
                 instruments.start(job);
                 executable.run_in(job, options)
             }

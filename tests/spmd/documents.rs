@@ -23,7 +23,6 @@
 
 use std::fs;
 use std::io::{self, Read};
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use spmd_syntax::ast::ItemKind;
@@ -56,6 +55,7 @@ fn generated_pages_are_fresh() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn the_manuals_programs_do_what_it_says() {
     let mut pages = files("docs", "md");
@@ -155,7 +155,8 @@ impl Block {
 /// Gives what is wrong, each with its place in front.
 fn check_page(blocks: &[Block]) -> Vec<String> {
     let folder = Folder::new();
-    symlink(root().join("examples"), folder.path("examples")).unwrap();
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(root().join("examples"), folder.path("examples")).unwrap();
     let (mut failures, mut unrun) = (Vec::new(), Vec::new());
     for (position, block) in blocks.iter().enumerate() {
         let transcript = blocks.get(position + 1).filter(|next| next.is_transcript(Some(block)));

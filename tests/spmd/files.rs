@@ -2,20 +2,26 @@
 //!
 //! `strace` shows the calls, and makes them fail as other file systems do. Without it those tests are left out.
 
+#[cfg(unix)]
 use std::os::unix::fs::{MetadataExt, chown};
+#[cfg(unix)]
 use std::process::Command;
+use std::time::Duration;
 use std::{fs, thread};
 
 use spmd_os::RangeLock;
 
-use crate::cluster::{require, wish_for, works};
 use crate::harness::{Folder, Outcome};
+#[cfg(unix)]
+use crate::harness::{require, wish_for, works};
 
+#[cfg(unix)]
 const SAVE_BLOCKS: &str = r#"import std.io
 io.save_blocks(world, "a.npy", fill(rank, 3))
 assert(io.load("a.npy") == [0, 0, 0, 1, 1, 1])"#;
 
 /// Runs `main.spmd` on 2 ranks, which one thread takes in turn, and gives the calls that `options` select.
+#[cfg(unix)]
 fn traced(folder: &Folder, options: &[&str]) -> Option<(Outcome, String)> {
     require(works(Command::new("strace").arg("true")), "strace")?;
     let mut strace = Command::new("strace");
@@ -35,6 +41,7 @@ fn drafts(folder: &Folder) -> Vec<String> {
     names.map(|name| name.into_string().unwrap()).filter(|name| name.starts_with(".spmd-draft")).collect()
 }
 
+#[cfg(unix)]
 #[test]
 fn the_blocks_are_merged_into_one_write_under_a_lock_and_then_synced() {
     let folder = Folder::new().with("main.spmd", SAVE_BLOCKS);
@@ -46,6 +53,7 @@ fn the_blocks_are_merged_into_one_write_under_a_lock_and_then_synced() {
 }
 
 /// The second rank can end the first one's wait only if it gets the one worker meanwhile.
+#[cfg(unix)]
 #[test]
 fn a_rank_that_waits_for_a_file_does_not_hold_its_worker() {
     let source = r#"let file: File<u8> = world.file_open("a.bin", "r+")
@@ -63,6 +71,26 @@ if rank == 0 { file.write([1]) } else { sleep(0.02); print(read_text("pipe")) }"
         folder.spmd(&["run", "-n", "2", "--workers", "1", "main.spmd"])
     });
     assert_eq!((outcome.status, fs::read(folder.path("a.bin")).unwrap()), (0, vec![1]), "{outcome:?}");
+}
+
+#[test]
+fn a_lock_holds_up_a_writer_but_no_reader() {
+    let source = r#"write_text("read.txt", read_text("a.bin"))
+let file: File<u8> = world.file_open("a.bin", "r+")
+file.write([1])"#;
+    let folder = Folder::new().with("main.spmd", source).with("a.bin", "0");
+    let held = fs::File::options().write(true).open(folder.path("a.bin")).unwrap();
+    let lock = RangeLock::acquire(&held, 0..1).unwrap();
+    let mut child = folder.command(&["run", "-n", "1", "main.spmd"]).spawn().unwrap();
+    while !folder.path("read.txt").exists() {
+        assert_eq!(child.try_wait().unwrap(), None);
+        thread::sleep(Duration::from_millis(10));
+    }
+    thread::sleep(Duration::from_millis(200));
+    assert_eq!(fs::read(folder.path("a.bin")).unwrap(), b"0");
+    drop(lock);
+    assert!(child.wait().unwrap().success());
+    assert_eq!(fs::read(folder.path("a.bin")).unwrap(), [1]);
 }
 
 #[test]
@@ -98,6 +126,7 @@ file.write_ordered("c".bytes())
     assert!(drafts(&folder).is_empty() && !folder.path("never.txt").exists());
 }
 
+#[cfg(unix)]
 #[test]
 fn more_ranks_than_descriptors_share_a_file() {
     let source = r#"let file: File<int> = world.file_open("a.bin", "w")
@@ -110,6 +139,7 @@ assert(file.read_at(rank, 1) == [rank])"#;
     assert_eq!((outcome.status, fs::metadata(folder.path("a.bin")).unwrap().len()), (0, 2400), "{outcome:?}");
 }
 
+#[cfg(unix)]
 #[test]
 fn blocks_are_written_synchronously_where_there_are_no_locks() {
     let folder = Folder::new().with("main.spmd", SAVE_BLOCKS);
@@ -118,6 +148,7 @@ fn blocks_are_written_synchronously_where_there_are_no_locks() {
     assert_eq!((outcome.status, calls.matches("O_DSYNC").count()), (0, 1), "{outcome:?}\n{calls}");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_sync_that_is_not_supported_does_no_harm_but_one_that_fails_does() {
     for (error, status) in [("EOPNOTSUPP", 0), ("EINVAL", 0), ("EIO", 1)] {
@@ -134,11 +165,13 @@ fn a_write_keeps_hard_links() {
         let folder = linked(&format!("write_text(\"a.txt\", \"{text}\")"));
         assert_eq!(folder.spmd(&["run", "-n", "3", "main.spmd"]).status, 0);
         assert_eq!(fs::read_to_string(folder.path("b.txt")).unwrap(), text);
+        #[cfg(unix)]
         assert_eq!(fs::metadata(folder.path("a.txt")).unwrap().nlink(), 2);
         assert!(drafts(&folder).is_empty());
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_full_disk_leaves_a_linked_file_whole_and_a_later_failure_leaves_the_draft() {
     // The first sync is the draft's, the second follows the file's growth, and the third the rest of the copy.
@@ -158,6 +191,7 @@ fn a_full_disk_leaves_a_linked_file_whole_and_a_later_failure_leaves_the_draft()
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_write_keeps_the_owner_even_if_it_may_not_give_a_file_away() {
     let folder = Folder::new().with("a.txt", "old").with("main.spmd", r#"write_text("a.txt", "new")"#);

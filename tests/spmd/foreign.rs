@@ -1,31 +1,9 @@
 //! Calls of C that need a library of their own, which these tests compile, or OpenBLAS.
 
+use std::env::consts::DLL_SUFFIX;
 use std::process::Command;
 
 use crate::harness::{Folder, Outcome};
-
-const KERNELS: &str = r#"
-#include <pthread.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-double many(int8_t a, uint8_t b, float c, int16_t d, uint32_t e, int64_t f, bool g, int32_t h, int8_t i, double j,
-            double k, double l, double m, double n, double o, double p, float q, double r) {
-    return a + b + c + d + e + f + g + h + i + j + k + l + m + n + o + p + q + r;
-}
-int8_t negated(int8_t x) { return -x; }
-bool is_odd(int64_t x) { return x & 1; }
-int64_t deep(int64_t levels) {
-    volatile char page[4096];
-    memset((char *)page, 1, sizeof page);
-    return levels == 0 ? 0 : deep(levels - 1) + page[levels % 4096];
-}
-int32_t quotient(int32_t a, int32_t b) { return a / b; }
-static void *store(void *at) { *(volatile int *)at = 1; return 0; }
-void crash_in_a_thread(void) { pthread_t thread; pthread_create(&thread, 0, store, 0); pthread_join(thread, 0); }
-void free_twice(void) { void *volatile a = malloc(5000), *volatile b = malloc(5000); free(a); free(a); free(b); }
-"#;
 
 const DECLARATIONS: &str = r#"
 pub extern "./kernels.so" fn many(
@@ -36,17 +14,26 @@ pub extern "./kernels.so" fn negated(x: i8) -> i8
 pub extern "./kernels.so" fn is_odd(x: int) -> bool
 pub extern "kernels.so" fn deep(levels: int) -> int
 pub extern "./kernels.so" fn quotient(a: i32, b: i32) -> i32
+"#;
+
+/// Windows ends the process for these.
+const UNIX_DECLARATIONS: &str = r#"
 pub extern "./kernels.so" fn crash_in_a_thread()
 pub extern "./kernels.so" fn free_twice()
 "#;
 
-/// A folder whose `c` holds the library, and a module that declares it.
+/// A folder whose `c` holds the library, and a module that declares it. Wine has no compiler, so there
+/// `SPMD_TEST_KERNELS` names the library.
 fn with_kernels() -> Folder {
-    let folder = Folder::new().with("c/kernels.c", KERNELS).with("c/kernels.spmd", DECLARATIONS);
-    let mut compiler = Command::new("cc");
-    compiler
-        .args(["-shared", "-fPIC", "-pthread", "-o", "kernels.so", "kernels.c"])
-        .current_dir(folder.path("c"));
+    let name = format!("kernels{DLL_SUFFIX}");
+    let declarations = [DECLARATIONS, if cfg!(unix) { UNIX_DECLARATIONS } else { "" }].concat();
+    let folder = Folder::new().with("c/kernels.spmd", declarations.replace("kernels.so", &name));
+    if let Some(built) = std::env::var_os("SPMD_TEST_KERNELS") {
+        return folder.with(&format!("c/{name}"), std::fs::read(built).unwrap());
+    }
+    let folder = folder.with("c/kernels.c", include_str!("kernels.c"));
+    let mut compiler = Command::new(if cfg!(windows) { "gcc" } else { "cc" });
+    compiler.args(["-shared", "-fPIC", "-pthread", "-o", &name, "kernels.c"]).current_dir(folder.path("c"));
     assert!(compiler.status().unwrap().success());
     folder
 }
@@ -71,7 +58,8 @@ fn arguments_go_in_registers_and_on_the_stack_and_c_has_a_large_one() {
 fn every_kind_of_crash_is_reported_at_its_call() {
     let folder = with_kernels();
     let divides = cfg!(target_arch = "x86_64").then_some("quotient(1, 0)");
-    for call in ["deep(1 << 40)", "crash_in_a_thread()", "free_twice()"].into_iter().chain(divides) {
+    let on_unix = ["crash_in_a_thread()", "free_twice()"].into_iter().filter(|_| cfg!(unix));
+    for call in on_unix.chain(["deep(1 << 40)"]).chain(divides) {
         let mut outcome =
             run(&folder, "3", &format!("if rank == 2 {{ let _ = kernels.{call} }}\nworld.barrier()"));
         // glibc has a line of its own.
@@ -86,6 +74,13 @@ fn every_kind_of_crash_is_reported_at_its_call() {
 }
 
 #[test]
+fn one_worker_survives_an_overflow_for_each_of_its_ranks() {
+    let folder = with_kernels().with("c/main.spmd", "import kernels\nprint(kernels.deep(1 << 40))");
+    let outcome = folder.spmd(&["run", "-n", "4", "--workers", "1", "--error-format", "json", "c/main.spmd"]);
+    assert_eq!((outcome.status, &outcome.reports()[0]["code"]), (1, &"foreign".into()));
+}
+
+#[test]
 fn checking_and_formatting_load_nothing() {
     let folder = Folder::new().with("main.spmd", "extern \"./absent.so\" fn f()\nf()\n");
     for command in [&["check", "main.spmd"][..], &["fmt", "--check", "main.spmd"]] {
@@ -95,7 +90,7 @@ fn checking_and_formatting_load_nothing() {
 
 #[test]
 fn the_prompt_goes_on_after_a_missing_symbol_and_a_crash() {
-    let entries = "extern \"c\" fn absent()\nextern \"c\" fn strlen(at: u64) -> u64\nstrlen(0)\nstrlen(0)\nextern \"c\" fn labs(x: int) -> int\nlabs(-7)\n";
+    let entries = "extern \"c\" fn absent()\nextern \"c\" fn strlen(at: u64) -> u64\nstrlen(0)\nstrlen(0)\nextern \"c\" fn llabs(x: int) -> int\nllabs(-7)\n";
     let folder = Folder::new().with("entries", entries);
     let outcome = Outcome::of(
         folder.command(&["repl", "-n", "2"]).stdin(std::fs::File::open(folder.path("entries")).unwrap()),

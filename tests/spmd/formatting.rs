@@ -1,9 +1,8 @@
 //! What `spmd fmt` does to files. The style itself is tested beside the formatter.
 
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::fs::{self, File};
 
-use crate::harness::Folder;
+use crate::harness::{Folder, native};
 
 const UNTIDY: &str = "let x=1";
 const TIDY: &str = "let x = 1\n";
@@ -20,7 +19,7 @@ fn check_lists_untidy_files_and_a_plain_run_mends_them() {
         .with("notes.txt", UNTIDY)
         .with(".hidden/c.spmd", UNTIDY);
     let outcome = folder.spmd(&["fmt", "--check", "."]);
-    assert_eq!((outcome.status, outcome.stdout.as_str()), (1, "./in/b.spmd\n"));
+    assert_eq!((outcome.status, outcome.stdout.as_str()), (1, &*native("./in/b.spmd\n")));
     assert_eq!(text(&folder, "in/b.spmd"), UNTIDY);
 
     assert_eq!(folder.spmd(&["fmt", "."]).status, 0);
@@ -42,8 +41,12 @@ fn a_file_that_does_not_parse_is_left_alone_and_the_others_are_not() {
     );
 }
 
+#[cfg(unix)]
 #[test]
 fn a_file_keeps_its_mark_its_line_ends_its_permissions_and_its_links() {
+    use std::fs::Permissions;
+    use std::os::unix::fs::{PermissionsExt, symlink};
+
     let folder = Folder::new().with("a.spmd", "\u{feff}let x=1\r\nlet y=2").with("fixed.spmd", UNTIDY);
     fs::set_permissions(folder.path("a.spmd"), Permissions::from_mode(0o751)).unwrap();
     fs::set_permissions(folder.path("fixed.spmd"), Permissions::from_mode(0o444)).unwrap();

@@ -1,8 +1,9 @@
 //! Runs the `spmd` binary on source snippets, in a folder of their own.
 
-use std::fs;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::{env, fs, thread};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -23,6 +24,11 @@ pub fn transcript(arguments: &[&str], source: &str) -> String {
         outcome.stderr,
         outcome.status
     )
+}
+
+/// A text with the system's separator in its paths.
+pub fn native(text: &str) -> String {
+    text.replace('/', std::path::MAIN_SEPARATOR_STR)
 }
 
 /// A temporary folder, in which the command runs.
@@ -78,4 +84,25 @@ impl Outcome {
     pub fn reports(&self) -> Vec<Value> {
         self.stderr.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
+}
+
+#[cfg(unix)]
+pub fn works(command: &mut Command) -> bool {
+    command.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
+}
+
+pub fn require(is_there: bool, what: &str) -> Option<()> {
+    assert!(is_there || env::var_os("SPMD_TEST_ALL").is_none(), "this test needs {what}");
+    wish_for(is_there, what)
+}
+
+/// As [`require`], for what no installation can provide.
+pub fn wish_for(is_there: bool, what: &str) -> Option<()> {
+    if !is_there {
+        // The harness would hide what `eprintln` writes in a test that passes.
+        let line =
+            format!("left out: {}, which needs {what}\n", thread::current().name().unwrap_or_default());
+        io::stderr().write_all(line.as_bytes()).unwrap();
+    }
+    is_there.then_some(())
 }

@@ -1,9 +1,9 @@
 //! How the prelude and the standard modules fail. What they compute is tested in `stdlib/tests`.
 
 use std::fmt::Write;
-use std::fs::{self, File, Permissions};
-use std::os::unix::fs::{PermissionsExt, symlink};
-use std::process::Command;
+use std::fs::{self, File};
+#[cfg(unix)]
+use std::{fs::Permissions, os::unix::fs::PermissionsExt, os::unix::fs::symlink, process::Command};
 
 use crate::harness::{Folder, Outcome, spmd};
 
@@ -23,6 +23,7 @@ fn failures(ranks: &str, imports: &str, programs: &str) -> String {
 }
 
 /// Runs `main.spmd` on 3 ranks after a shell's `ulimit`, and gives the report of its failure.
+#[cfg(unix)]
 fn failure_under(limit: &str, folder: &Folder) -> String {
     let script = format!("ulimit {limit} && exec \"$0\" run -n 3 --workers 2 main.spmd");
     let mut shell = Command::new("sh");
@@ -147,6 +148,7 @@ fn options_and_the_environment() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_write_that_runs_out_of_room_leaves_the_old_file_and_no_draft() {
     // Only the last rank's block lies past the limit.
@@ -163,6 +165,7 @@ fn a_write_that_runs_out_of_room_leaves_the_old_file_and_no_draft() {
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn a_write_keeps_links_and_permissions() {
     let folder = Folder::new().with("a.txt", "old").with("main.spmd", r#"write_text("link.txt", "new")"#);
@@ -173,6 +176,7 @@ fn a_write_keeps_links_and_permissions() {
     assert_eq!(fs::metadata(folder.path("a.txt")).unwrap().permissions().mode() & 0o777, 0o640);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_link_may_lead_to_a_new_file() {
     let folder = Folder::new().with("far/other", "").with("main.spmd", r#"write_text("link.txt", "new")"#);

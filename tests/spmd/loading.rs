@@ -1,6 +1,6 @@
 //! Reading source files and following their imports.
 
-use crate::harness::Folder;
+use crate::harness::{Folder, native};
 
 /// The reports of `spmd check`, one on each line, as `code file:line message`.
 fn refusals(folder: &Folder, file: &str) -> Vec<String> {
@@ -54,7 +54,7 @@ fn imports_are_found_beside_their_file_and_loaded_once() {
         .with("in/right.spmd", "import shared\n")
         .with("in/shared.spmd", "\npub const A = 1.\n");
     let wanted = "syntax in/shared.spmd:2 a float has digits on both sides of its point";
-    assert_eq!(refusals(&folder, "in/main.spmd"), [wanted]);
+    assert_eq!(refusals(&folder, &native("in/main.spmd")), [native(wanted)]);
 }
 
 #[test]

@@ -9,9 +9,8 @@ use spmd_manual::Manual;
 use spmd_syntax::KEYWORDS;
 use strum::VariantArray;
 
-use crate::cluster::require;
 use crate::documents::both_streams;
-use crate::harness::Folder;
+use crate::harness::{Folder, require};
 
 fn with_manual(test: impl FnOnce(&Manual) + Send) {
     spmd_project::on_large_stack(|| test(&Manual::default())).unwrap();

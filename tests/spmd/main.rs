@@ -1,5 +1,6 @@
 //! Tests of the `spmd` command from the outside, with a module for each topic.
 
+#[cfg(unix)]
 mod cluster;
 mod command_line;
 mod documents;
@@ -10,6 +11,7 @@ mod foreign;
 mod formatting;
 mod harness;
 mod library;
+#[cfg(unix)]
 mod limits;
 mod loading;
 mod lookup;
@@ -24,7 +26,10 @@ mod simulation;
 mod spawning;
 mod stopping;
 mod syntax;
+#[cfg(unix)]
 mod terminal;
 mod testing;
 mod timing;
 mod verify;
+#[cfg(windows)]
+mod windows;

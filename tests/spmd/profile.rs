@@ -54,6 +54,7 @@ fn the_tables_are_printed_without_a_file() {
     assert!(tables.contains("  root\n") && tables.contains("main.spmd:3  sqrt("), "{tables}");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn perf_is_told_the_functions_names() {
     let folder = Folder::new().with(

@@ -1,5 +1,6 @@
 //! The prompt, with its entries coming from a file.
 
+#[cfg(unix)]
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write as _};
@@ -225,6 +226,7 @@ fn a_thousand_ranks_take_as_few_lines_as_four() {
 }
 
 /// A hundred arrays of 64 MiB would not fit in the address space that the shell allows.
+#[cfg(unix)]
 #[test]
 fn old_values_are_released() {
     let mut entries = String::from("var a = [0.0]\n");

@@ -1,23 +1,26 @@
 //! Runs that are ended from outside.
 
+#[cfg(unix)]
 use std::io::{BufRead, BufReader, Read};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
-use crate::harness::{Folder, Outcome, spmd};
+use crate::harness::{Folder, spmd};
 
 fn start(folder: &Folder, arguments: &[&str]) -> Child {
     folder.command(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
+#[cfg(unix)]
 fn signal(child: &Child, signal: i32) {
     // SAFETY: the child is ours, and has not been waited for.
     assert_eq!(unsafe { libc::kill(child.id() as i32, signal) }, 0);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_time_out_ends_a_rank_that_reads_a_silent_pipe() {
     let folder = Folder::new().with("main.spmd", "print(1)\nprint(read_text(\"pipe\"))");
-    assert_eq!(Outcome::of(Command::new("mkfifo").arg(folder.path("pipe"))).status, 0);
+    assert!(std::process::Command::new("mkfifo").arg(folder.path("pipe")).status().unwrap().success());
     let outcome = folder.spmd(&["run", "-n", "1", "--ordered", "--timeout", "1", "main.spmd"]);
     assert_eq!((outcome.status, outcome.stdout.as_str()), (124, "1\n"));
     assert!(outcome.stderr.starts_with("error[timeout]"), "{}", outcome.stderr);
@@ -30,6 +33,7 @@ fn a_time_out_ends_a_run_whose_output_nobody_reads() {
     assert_eq!(child.wait().unwrap().code(), Some(124));
 }
 
+#[cfg(unix)]
 #[test]
 fn termination_keeps_ordered_output() {
     let folder = Folder::new().with("main.spmd", "print(1)\neprint(\"ready\")\nwhile true {}");
@@ -43,6 +47,7 @@ fn termination_keeps_ordered_output() {
     assert!(reports.contains("error[interrupt]"), "{reports}");
 }
 
+#[cfg(unix)]
 #[test]
 fn ctrl_c_ends_a_series_of_short_tests() {
     // Their names fill the pipe, so the command is still there when the signal comes.

@@ -1,8 +1,6 @@
 //! `--stats` and `--trace`.
 
-use std::process::Command;
-use std::time::Duration;
-use std::{fs, thread};
+use std::fs;
 
 use serde_json::{Value, json};
 
@@ -81,6 +79,7 @@ fn times(tables: &str, name: &str) -> [f64; 3] {
     })
 }
 
+#[cfg(unix)]
 #[test]
 fn time_without_a_core_is_not_compute() {
     // The system holds rank 0 for a while, and with it the only worker.
@@ -90,8 +89,13 @@ fn time_without_a_core_is_not_compute() {
     assert!(off_core > 0.25 && compute < off_core / 2.0, "{tables}");
 }
 
+#[cfg(unix)]
 #[test]
 fn time_in_a_file_is_waiting() {
+    use std::process::Command;
+    use std::thread;
+    use std::time::Duration;
+
     let source = "if rank == 0 {\n    print(read_text(\"pipe\"))\n}";
     let folder = Folder::new().with("main.spmd", source);
     assert!(Command::new("mkfifo").arg(folder.path("pipe")).status().unwrap().success());

@@ -41,7 +41,10 @@ impl Spellings {
 pub fn to_path(uri: &Uri) -> PathBuf {
     match uri.scheme() {
         Some(scheme) if scheme.eq_lowercase("file") => {
-            percent_decode_str(uri.path().as_str()).decode_utf8_lossy().as_ref().into()
+            let decoded = |part| percent_decode_str(part).decode_utf8_lossy();
+            let (host, path) =
+                (uri.authority().map_or("", |host| host.as_str()), decoded(uri.path().as_str()));
+            if cfg!(windows) { windows_path(&decoded(host), &path).into() } else { path.as_ref().into() }
         }
         _ => {
             Path::new("/dev/null").join(percent_encode(uri.as_str().as_bytes(), NON_ALPHANUMERIC).to_string())
@@ -50,7 +53,30 @@ pub fn to_path(uri: &Uri) -> PathBuf {
 }
 
 pub fn from_path(path: &Path) -> Option<Uri> {
+    if cfg!(windows) {
+        return windows_uri(path.to_str()?).parse().ok();
+    }
     format!("file://{}", percent_encode(path.as_os_str().as_encoded_bytes(), ESCAPED)).parse().ok()
+}
+
+/// `/c:/a` is `C:\a`, and a host makes it `\\host\share\a`.
+fn windows_path(host: &str, path: &str) -> String {
+    let path = match path.as_bytes() {
+        _ if !matches!(host, "" | "localhost") => format!("//{host}{path}"),
+        [b'/', drive, b':', ..] => format!("{}{}", drive.to_ascii_uppercase() as char, &path[2..]),
+        _ => path.into(),
+    };
+    path.replace('/', "\\")
+}
+
+fn windows_uri(path: &str) -> String {
+    let path = path.replace('\\', "/");
+    let escaped = |part| utf8_percent_encode(part, ESCAPED);
+    match path.as_bytes() {
+        [drive, b':', ..] => format!("file:///{}:{}", *drive as char, escaped(&path[2..])),
+        [b'/', b'/', ..] => format!("file:{}", escaped(&path)),
+        _ => format!("file://{}", escaped(&path)),
+    }
 }
 
 /// Keeps the escapes that are there already.
@@ -83,5 +109,29 @@ fn respell(message: &mut Value, spelling: &impl Fn(&str) -> Option<String>) {
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_of_windows_has_a_drive_or_a_host() {
+        for (host, path, native, uri) in [
+            ("", "/c:/a b/é.spmd", r"C:\a b\é.spmd", "file:///C:/a%20b/%C3%A9.spmd"),
+            ("localhost", "/D:/a.spmd", r"D:\a.spmd", "file:///D:/a.spmd"),
+            ("server", "/share/a.spmd", r"\\server\share\a.spmd", "file://server/share/a.spmd"),
+        ] {
+            assert_eq!((windows_path(host, path), windows_uri(native)), (native.into(), uri.into()));
+        }
+    }
+
+    #[test]
+    #[cfg(windows)]
+    fn every_editors_spelling_of_a_drive_is_one_path() {
+        for uri in ["file:///c%3A/a/b.spmd", "file:///C:/a/b.spmd", "file:/c:/a/b.spmd"] {
+            assert_eq!(to_path(&uri.parse().unwrap()).to_str(), Some(r"C:\a\b.spmd"));
+        }
     }
 }

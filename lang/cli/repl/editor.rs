@@ -155,8 +155,7 @@ fn history_file() -> Option<PathBuf> {
     if let Some(chosen) = env::var_os("SPMD_HISTORY") {
         return (!chosen.is_empty()).then(|| chosen.into());
     }
-    let state = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
-    let folder = state.or_else(|| Some(env::home_dir()?.join(".local/state")))?.join("spmd");
+    let folder = spmd_os::state_folder()?.join("spmd");
     // If this fails, so does the first write, which is reported.
     let _ = fs::create_dir_all(&folder);
     Some(folder.join("history"))

@@ -1,17 +1,15 @@
 //! Standard input, as the prompt shares it with the `input()` of its entries, and where an entry ends.
 
 use std::io::{self, BufRead, BufReader, Read, Stdin};
-use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use nix::errno::Errno;
-use nix::poll::{PollFd, PollFlags, poll};
 use parking_lot::Mutex;
+use spmd_os::streams::await_input;
 use spmd_prompt::commands::is_unfinished;
 use spmd_syntax::{Diagnostic, MAX_SOURCE, error};
 
-/// No smaller than the buffer of `Stdin`, which then stays empty, so that `poll` tells the truth.
+/// No smaller than the buffer of `Stdin`, which then stays empty, so that `await_input` tells the truth.
 const BUFFER: usize = 64 << 10;
 
 /// How soon an `input()` whose entry has ended gives up, in milliseconds.
@@ -78,10 +76,7 @@ impl Read for SharedStdin {
                 reader.consume(length);
                 return Ok(length);
             }
-            is_ready = match poll(&mut [PollFd::new(reader.get_ref().as_fd(), PollFlags::POLLIN)], PATIENCE) {
-                Err(Errno::EINTR) => false,
-                ready => ready? > 0,
-            };
+            is_ready = await_input(PATIENCE)?;
         }
         Ok(0)
     }

@@ -59,6 +59,10 @@ impl Timing {
         options: &mut RunOptions,
         job: Option<&Job>,
     ) -> Result<Instruments, Box<Diagnostic>> {
+        if self.perf_map && !cfg!(target_os = "linux") {
+            let report = error!("invalid-argument", "`--perf-map` is for `perf`, which only Linux has");
+            return Err(report.help("`--profile` shows where the time goes on any system").into());
+        }
         let ranks = job.map_or(0..options.ranks, |job| job.ranks(options.ranks));
         let paths = [&self.stats, &self.profile]
             .into_iter()

@@ -66,7 +66,7 @@ pub enum Error {
 
 /// The widest vectors that this machine has.
 pub fn host_target() -> Target {
-    #[cfg(all(target_arch = "x86_64", unix))]
+    #[cfg(target_arch = "x86_64")]
     {
         use std::arch::is_x86_feature_detected as has;
         if has!("avx2") && has!("fma") && has!("bmi2") {
@@ -131,7 +131,7 @@ impl Jit {
             primitives.push((wanted, found));
         }
         for (id, function) in &program.functions {
-            let declared = self.module.declare_anonymous_function(&clif::signature(function, &self.module));
+            let declared = self.module.declare_anonymous_function(&clif::signature(function));
             functions.insert(*id, (declared.map_err(Error::from)?, function.is_leaf));
         }
         program.statics.iter().for_each(|(_, object)| statics.push(object));

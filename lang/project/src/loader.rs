@@ -269,5 +269,5 @@ fn standard_modules() -> String {
 
 /// One name for a file, however it was reached, even if it has never been saved.
 fn identity(path: &Path) -> PathBuf {
-    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
+    dunce::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
 }

@@ -109,7 +109,8 @@ fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
                 _ => report,
             }
         }
-        ErrorKind::IsADirectory => error!("io", "`{name}` is a folder, not a source file")
+        // Windows says of a folder only that access is denied.
+        _ if path.is_dir() => error!("io", "`{name}` is a folder, not a source file")
             .help("name one of the `.spmd` files in it"),
         _ => error!("io", "cannot read `{name}`: {error}"),
     }

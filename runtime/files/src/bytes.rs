@@ -1,12 +1,12 @@
 //! Reads and writes a whole file as bytes, and appends to one.
 
 use std::borrow::Cow;
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use spmd_os::RangeLock;
+use spmd_os::file::{self, FileExt};
 use spmd_value::{Array, Result, descriptors, reserve};
 
 use crate::failure::{reading, writing};
@@ -40,19 +40,19 @@ pub fn append_text(path: &str, text: &str) -> Written {
 
 /// NFS has no atomic append: the client writes at the end that it last saw. Taking a lock makes it look again.
 fn append(path: &str, bytes: &[u8]) -> io::Result<()> {
-    let file = OpenOptions::new().append(true).create(true).open(path)?;
+    let file = file::open_to_append(Path::new(path))?;
     let lock = RangeLock::acquire(&file, 0..u64::MAX);
     let length = file.metadata()?.len();
     if let Err(error) = (&file).write_all(bytes) {
         // Without the lock, what follows the old end may be another writer's.
         if lock.is_ok() {
-            let _ = file.set_len(length);
+            let _ = file::shorten(&file, length);
         }
         return Err(error);
     }
     drop(lock);
     // A network file system may report a full disk only now.
-    Ok(nix::unistd::close(file)?)
+    file::close(file)
 }
 
 /// UTF-16 if the file starts with its byte-order mark.

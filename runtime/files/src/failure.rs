@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind};
+use std::path::Path;
 
 use spmd_abi::ErrorCode;
 use spmd_value::Error;
@@ -15,7 +16,7 @@ pub fn reading(path: &str, error: io::Error) -> Error {
         return unreadable(path, cause(&error));
     }
     let failure = unreadable(path, "there is no such file");
-    if path.starts_with('/') {
+    if Path::new(path).has_root() {
         return failure;
     }
     failure.with_help("a relative path starts from the folder where spmd was run")
@@ -46,5 +47,6 @@ pub fn shown(path: &str) -> String {
 /// Without the error number, and the name of any temporary file after it.
 pub fn cause(error: &io::Error) -> String {
     let text = error.to_string();
-    text.split_once(" (os error").map_or(text.clone(), |(words, _)| words.to_lowercase())
+    text.split_once(" (os error")
+        .map_or(text.clone(), |(words, _)| words.trim_end_matches('.').to_lowercase())
 }

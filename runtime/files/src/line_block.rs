@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE};
+use spmd_os::file::FileExt;
 use spmd_value::{Result, reserve};
 
 use crate::failure::{reading, shrunk, unreadable};

@@ -7,12 +7,12 @@ use std::fs::{self, File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, BufWriter, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use spmd_os::RangeLock;
+pub use spmd_os::file::is_special;
+use spmd_os::file::{is_unsupported, names_streams, stand_in, take_after};
 use spmd_value::Result;
 
 use crate::failure::{cause, writing};
@@ -104,9 +104,7 @@ impl Draft {
         DRAFTS.lock().insert(path.clone());
         let draft = Draft { file, path, target };
         if let Some(old) = old {
-            // Few may give a file away, and `commit` sees whether it worked. It comes first, since it clears mode bits.
-            let _ = fchown(&draft.file, Some(old.uid()), Some(old.gid()));
-            unless_unsupported(draft.file.set_permissions(old.permissions()))?;
+            unless_unsupported(take_after(&draft.file, &old))?;
         }
         Ok(draft)
     }
@@ -118,24 +116,10 @@ impl Draft {
         let written = write(&self.file).and_then(|()| sync(&self.file));
         // A run that is given up from here on must not take away what may be the only whole copy.
         DRAFTS.lock().remove(&self.path);
-        match written.and_then(|()| self.rename()) {
+        match written.and_then(|()| stand_in(&self.file, &self.path, &self.target)) {
             Ok(true) => Ok(()),
             Ok(false) => self.copy_into_target(),
             Err(error) => Err(self.discard(error)),
-        }
-    }
-
-    /// Says whether the draft could stand in for the file.
-    fn rename(&self) -> io::Result<bool> {
-        let new = self.file.metadata()?;
-        let differs = |old: fs::Metadata| old.nlink() > 1 || (old.uid(), old.gid()) != (new.uid(), new.gid());
-        if fs::metadata(&self.target).is_ok_and(differs) {
-            return Ok(false);
-        }
-        match fs::rename(&self.path, &self.target) {
-            // The file is a mount point, as one that is lent to a container is.
-            Err(error) if error.kind() == ErrorKind::ResourceBusy => Ok(false),
-            outcome => outcome.map(|()| true),
         }
     }
 
@@ -196,31 +180,20 @@ pub fn sync(file: &File) -> io::Result<()> {
 
 /// Some network and FUSE file systems lack calls that only add safety.
 fn unless_unsupported(outcome: io::Result<()>) -> io::Result<()> {
-    const UNSUPPORTED: [i32; 4] = [libc::ENOTSUP, libc::EOPNOTSUPP, libc::ENOSYS, libc::EINVAL];
     match outcome {
-        Err(error) if error.raw_os_error().is_some_and(|code| UNSUPPORTED.contains(&code)) => Ok(()),
+        Err(error) if is_unsupported(&error) => Ok(()),
         outcome => outcome,
     }
 }
 
 impl StandardStream {
     pub(crate) fn at(path: &Path) -> Option<StandardStream> {
-        // It is not opened to compare it, since opening a pipe waits for the other end.
-        let file = fs::metadata(path).ok()?;
-        let is = |stream: BorrowedFd| {
-            let open = stream.try_clone_to_owned().and_then(|stream| File::from(stream).metadata());
-            open.is_ok_and(|open| (open.dev(), open.ino()) == (file.dev(), file.ino()))
-        };
-        match (is(io::stdout().as_fd()), is(io::stderr().as_fd())) {
+        match names_streams(path) {
             (true, true) if path == "/dev/stderr" => Some(StandardStream::Error),
             (true, _) => Some(StandardStream::Output),
             (false, is_error) => is_error.then_some(StandardStream::Error),
         }
     }
-}
-
-pub fn is_special(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|found| !found.is_file())
 }
 
 /// Symbolic links are followed, also to a file that is not there yet, so that they lead to the new contents.

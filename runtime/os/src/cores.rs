@@ -1,35 +1,16 @@
 //! The cores that processes may use, and the time that a thread has had on one.
 
-use std::time::Duration;
-
-use nix::time::{ClockId, clock_gettime};
-
-use crate::cgroup::ControlGroups;
+use crate::system;
+pub use crate::system::cores::{affinity, thread_time};
 
 /// The cores that a process is bound to, a bit for each of the first 1,024.
 pub type Affinity = [u8; 128];
 
-/// This process's, or all cores where the system does not say.
-pub fn affinity() -> Affinity {
-    #[cfg(target_os = "linux")]
-    if let Ok(bound) = nix::sched::sched_getaffinity(nix::unistd::Pid::from_raw(0)) {
-        return affinity_of(|core| bound.is_set(core) == Ok(true));
-    }
-    // SAFETY: `sysconf` only reads.
-    let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
-    affinity_of(|core| core < online)
-}
-
 /// How many of its cores this process has to itself, if the processes of a node share theirs out evenly. It is 0 if they have to take
 /// turns. `all` includes its own affinity.
 pub fn share(all: &[Affinity]) -> usize {
-    let quota = ControlGroups::own().cores().map_or(usize::MAX, |quota| quota / all.len());
+    let quota = system::cores::quota().map_or(usize::MAX, |quota| quota / all.len());
     quota.min(share_of(&affinity(), all))
-}
-
-/// The processor time of the calling thread.
-pub fn thread_time() -> Duration {
-    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).expect("every thread has a clock").into()
 }
 
 /// The cores that the processes which could take one of `own` have between them, for each of those.
@@ -40,7 +21,7 @@ fn share_of(own: &Affinity, all: &[Affinity]) -> usize {
     union.map(|bits| bits.count_ones() as usize).sum::<usize>() / rivals.len().max(1)
 }
 
-fn affinity_of(includes: impl Fn(usize) -> bool) -> Affinity {
+pub(crate) fn affinity_of(includes: impl Fn(usize) -> bool) -> Affinity {
     std::array::from_fn(|byte| (0..8).map(|bit| u8::from(includes(8 * byte + bit)) << bit).sum())
 }
 

@@ -1,23 +1,4 @@
-//! The processor, the host and the process.
-
-use std::sync::atomic::{AtomicBool, Ordering};
-
-pub fn host_name() -> String {
-    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-/// Writes to standard error and ends the process, without memory or a lock. Only the first thread to call it writes.
-pub fn exit_at_once(report: &str, status: u8) -> ! {
-    static IS_EXITING: AtomicBool = AtomicBool::new(false);
-    while IS_EXITING.swap(true, Ordering::Relaxed) {
-        // SAFETY: it only waits.
-        unsafe { libc::pause() };
-    }
-    // If standard error cannot be written to, there is nowhere to say so.
-    let _ = nix::unistd::write(std::io::stderr(), report.as_bytes());
-    // SAFETY: it runs none of our code.
-    unsafe { libc::_exit(status.into()) }
-}
+//! The processor.
 
 /// Runs `kernel`, compiled for the widest vectors that this processor has. It has to be `#[inline(always)]`,
 /// and so does all that its loops call. Rust never fuses float operations, so the results are the same.

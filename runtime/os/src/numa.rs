@@ -14,7 +14,7 @@ pub struct NumaNodes(Vec<Vec<usize>>);
 
 impl NumaNodes {
     pub fn for_workers(workers: usize) -> NumaNodes {
-        if workers < LEAST_WORKERS {
+        if workers < LEAST_WORKERS || !cfg!(target_os = "linux") {
             return NumaNodes(Vec::new());
         }
         let read =
@@ -26,12 +26,9 @@ impl NumaNodes {
 
     /// Binds the calling thread, which is `worker` among so many.
     pub fn bind(&self, worker: usize, workers: usize) {
-        #[cfg(target_os = "linux")]
-        if let Some(cores) = self.cores_of(worker, workers) {
-            let mut set = nix::sched::CpuSet::new();
-            // A worker that cannot be bound is only slower.
-            let filled = cores.iter().try_for_each(|&core| set.set(core));
-            _ = filled.and_then(|()| nix::sched::sched_setaffinity(nix::unistd::Pid::from_raw(0), &set));
+        if let Some(_cores) = self.cores_of(worker, workers) {
+            #[cfg(target_os = "linux")]
+            crate::system::cores::bind(_cores);
         }
     }
 

@@ -27,10 +27,14 @@ fn link(rank: &Rank, name: &str, folder: &str, symbol: &str) -> Result<u64> {
     let search = || rank.on_worker_stack(|| unsafe { library::find(name, Path::new(folder), symbol) });
     let (quoted, address) = (quote_text(name), found.get(&key).copied().map_or_else(search, Ok));
     let address = address.map_err(|missing| match missing {
-        Missing::Library(cause) => Error::new(ErrorCode::Io, format!("cannot load the library {quoted}: {cause}"))
-            .with_help("install it, or add its folder to `LD_LIBRARY_PATH`; a path such as \"./kernels.so\" starts from this file's folder"),
-        Missing::Symbol => Error::new(ErrorCode::Io, format!("the library {quoted} has no function `{symbol}`"))
-            .with_help("`nm -D` lists what a library has; the name of a Fortran routine ends in an underscore, and C++ needs `extern \"C\"`"),
+        Missing::Library(cause) => {
+            Error::new(ErrorCode::Io, format!("cannot load the library {quoted}: {cause}"))
+                .with_help(library::ADVICE_ON_LIBRARY)
+        }
+        Missing::Symbol => {
+            Error::new(ErrorCode::Io, format!("the library {quoted} has no function `{symbol}`"))
+                .with_help(library::ADVICE_ON_SYMBOL)
+        }
     })?;
     found.insert(key, address);
     Ok(address as u64)

@@ -8,10 +8,11 @@ use std::sync::{Arc, OnceLock};
 use corosensei::{Coroutine, CoroutineResult};
 use crossbeam_deque::Worker as Queue;
 use parking_lot::{Mutex, MutexGuard};
+use spmd_os::StackSpan;
 
 use crate::frames::Frames;
 use crate::pool::{Phase, Pool, Task};
-use crate::stacks::{Stack, Stacks};
+use crate::stacks::Stacks;
 use crate::worker::Worker;
 use crate::{Cause, Fiber, Policy, Tasks};
 
@@ -46,7 +47,7 @@ pub type Resumption = *const Worker<'static>;
 #[repr(align(64))]
 pub struct FiberSlot {
     /// Empty before a fiber's start and after its end.
-    coroutine: UnsafeCell<Option<Coroutine<Resumption, Suspension, (), Stack>>>,
+    coroutine: UnsafeCell<Option<Coroutine<Resumption, Suspension, (), StackSpan>>>,
     frames: UnsafeCell<Frames>,
 }
 
@@ -144,7 +145,7 @@ impl<'a> Runner<'a> {
     }
 
     #[inline(never)]
-    fn begin(&self, index: usize) -> Coroutine<Resumption, Suspension, (), Stack> {
+    fn begin(&self, index: usize) -> Coroutine<Resumption, Suspension, (), StackSpan> {
         let (stacks, tasks, position): (_, &dyn Tasks, _) = match self.pool.latecomer(index) {
             None => (self.stacks, self.tasks, index),
             Some(latecomer) => {
@@ -157,6 +158,6 @@ impl<'a> Runner<'a> {
         let limit = stack.limit;
         let body = move |yielder: &_, worker| Fiber::live(index, position, limit, tasks, yielder, worker);
         // SAFETY: a fiber that borrows from this run ends in it.
-        unsafe { Coroutine::with_stack_unchecked(stack, body) }
+        unsafe { Coroutine::with_stack_unchecked(stack.span(), body) }
     }
 }

@@ -5,10 +5,9 @@
 
 use std::io;
 
-use corosensei::stack::StackPointer;
 use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, MutexGuard};
-use spmd_os::{Reservation, pages, room};
+use spmd_os::{Reservation, StackSpan, pages, room};
 
 use crate::frames::{Frames, Models};
 
@@ -111,6 +110,13 @@ impl Stacks {
     }
 }
 
+impl Stack {
+    pub fn span(&self) -> StackSpan {
+        // SAFETY: both ends are aligned, one fiber at a time runs there, and the lowest page is a guard.
+        unsafe { StackSpan::new(self.bottom..self.top) }
+    }
+}
+
 impl Tenancy<'_> {
     /// # Safety
     /// The fiber has switched away from this stack, in a function that had this stack pointer.
@@ -118,16 +124,5 @@ impl Tenancy<'_> {
         let length = (self.top as usize - (stack_pointer - SWITCH_FRAMES)) / size_of::<usize>();
         // SAFETY: those words lie on the stack, which is ours.
         self.models.save(unsafe { std::slice::from_raw_parts(self.top.sub(length), length) })
-    }
-}
-
-// SAFETY: both ends are aligned, the stack is far larger than the minimum, and its lowest page is a guard.
-unsafe impl corosensei::stack::Stack for Stack {
-    fn base(&self) -> StackPointer {
-        StackPointer::new(self.top).expect("a mapping is not at address 0")
-    }
-
-    fn limit(&self) -> StackPointer {
-        StackPointer::new(self.bottom).expect("a mapping is not at address 0")
     }
 }

@@ -8,15 +8,14 @@ mod files;
 mod programs;
 mod start;
 
-use std::io::{self, Write};
+use std::env;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{env, thread};
 
 use spmd_run::cluster::Abi;
 
-use crate::harness::{Folder, Outcome};
+use crate::harness::{Folder, Outcome, require, wish_for, works};
 
 const SPMD: &str = env!("CARGO_BIN_EXE_spmd");
 
@@ -97,26 +96,6 @@ impl Mpi {
     fn run(&self, ranks: &str, options: &[&str], source: &str) -> Outcome {
         Outcome::of(&mut self.command(ranks, options, &Folder::new().with("main.spmd", source)))
     }
-}
-
-pub fn works(command: &mut Command) -> bool {
-    command.stdin(Stdio::null()).output().is_ok_and(|output| output.status.success())
-}
-
-pub fn require(is_there: bool, what: &str) -> Option<()> {
-    assert!(is_there || env::var_os("SPMD_TEST_ALL").is_none(), "this test needs {what}");
-    wish_for(is_there, what)
-}
-
-/// As [`require`], for what no installation can provide.
-pub fn wish_for(is_there: bool, what: &str) -> Option<()> {
-    if !is_there {
-        // The harness would hide what `eprintln` writes in a test that passes.
-        let line =
-            format!("left out: {}, which needs {what}\n", thread::current().name().unwrap_or_default());
-        io::stderr().write_all(line.as_bytes()).unwrap();
-    }
-    is_there.then_some(())
 }
 
 #[track_caller]

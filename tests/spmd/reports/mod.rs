@@ -2,10 +2,7 @@
 //!
 //! Each `.txt` file beside this one has programs on one topic. A line `== CODE: TITLE: OPTIONS` starts each.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
-
-use crate::harness::{Folder, spmd, transcript};
+use crate::harness::{spmd, transcript};
 
 /// The programs of a topic, each with its report.
 fn transcripts(programs: &str) -> String {
@@ -51,8 +48,14 @@ fn a_timeout_shows_where_every_rank_is() {
     insta::assert_snapshot!(transcript(&["run", "-n", "6", "--workers", "1", "--timeout", "1"], ENDLESS));
 }
 
+#[cfg(unix)]
 #[test]
 fn ctrl_c_shows_where_every_rank_is() {
+    use std::io::{BufRead, BufReader};
+    use std::process::{Command, Stdio};
+
+    use crate::harness::Folder;
+
     let folder = Folder::new().with("main.spmd", ENDLESS);
     let mut command = folder.command(&["run", "-n", "6", "--workers", "1", "main.spmd"]);
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

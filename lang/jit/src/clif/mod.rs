@@ -12,8 +12,8 @@ mod vector;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, F32X4, F64, F64X2, I8X16, I16X8, I32X4, I64, I64X2};
 use cranelift_codegen::ir::{self, Block, StackSlot, TrapCode, Value};
+use cranelift_codegen::isa::CallConv;
 use cranelift_jit::JITModule;
-use cranelift_module::Module;
 use spmd_abi::{CHECK_VALUES, Check, Site};
 use spmd_ir::program::{Callee, Function, Statement};
 use spmd_ir::value::{Binary, Cell, Class, Operand, Rvalue, Unary};
@@ -33,10 +33,10 @@ pub struct Clif<'a> {
 }
 
 /// A function returns its results, then its `inout` parameters. A leaf takes the address of a word for each of those,
-/// and before them for each parameter.
-pub fn signature(function: &Function, module: &JITModule) -> ir::Signature {
+/// and before them for each parameter, by the convention of System V on every system.
+pub fn signature(function: &Function) -> ir::Signature {
     if function.is_leaf {
-        return crate::signature(module.isa().default_call_conv(), &[I64], &[]);
+        return crate::signature(CallConv::SystemV, &[I64], &[]);
     }
     let parameters: Vec<ir::Type> =
         function.parameters.iter().map(|&(var, _)| register(function.class(var))).collect();
@@ -54,7 +54,7 @@ pub fn translate(
     thunks: &Thunks,
     module: &mut JITModule,
 ) -> ir::Function {
-    let signature = signature(function, module);
+    let signature = signature(function);
     let (b, parameters) = ClifBuilder::new(module, signature);
     let (mut this, body) =
         Translator::begin(Clif { b, thunks, frame: None }, function, linked, Target::Portable, parameters);

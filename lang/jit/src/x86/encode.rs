@@ -15,13 +15,19 @@ use crate::generate::MachineCode;
 
 const ALIGNMENT: usize = 64;
 
-/// The registers that the C convention has a callee keep, but for the frame pointer and the context.
+/// The registers that System V has a callee keep, but for the frame pointer and the context.
 const CALLEE_SAVED: [Register; 4] = [Register::RBX, Register::R12, Register::R13, Register::R14];
 const CALLER_SAVED: [usize; 9] = [0, 1, 2, 6, 7, 8, 9, 10, 11];
-const ARGUMENTS: [Register; 3] = [Register::RDI, Register::RSI, Register::RDX];
+
+/// Where a function of Rust's takes its arguments, and the bytes above its return address that it may overwrite.
+const ARGUMENTS: [Register; 3] = match cfg!(windows) {
+    true => [Register::RCX, Register::RDX, Register::R8],
+    false => [Register::RDI, Register::RSI, Register::RDX],
+};
+const HOME_SPACE: usize = if cfg!(windows) { ALIGNMENT } else { 0 };
 
 /// What the stub puts on the stack, at most.
-const STUB_FRAME: usize = 64 * (32 + 4);
+const STUB_FRAME: usize = HOME_SPACE + 64 * (32 + 4);
 
 const JUMP: u8 = 0xe9;
 const CALL: u8 = 0xe8;
@@ -228,12 +234,13 @@ impl Assembler<'_> {
     fn stub(&mut self) {
         let masks = if self.listing.target == Target::Avx512 { 1..8 } else { 0..0 };
         let vectors = (0..self.listing.target.registers() as usize)
-            .map(|number| (PReg::new(number, VECTOR), 64 * number));
+            .map(|number| (PReg::new(number, VECTOR), HOME_SPACE + 64 * number));
         let words = CALLER_SAVED
             .into_iter()
             .map(|number| PReg::new(number, GENERAL))
             .chain(masks.map(|number| PReg::new(number, MASK)));
-        let saved: Vec<(PReg, usize)> = vectors.chain(words.zip((64 * 32..).step_by(8))).collect();
+        let saved: Vec<(PReg, usize)> =
+            vectors.chain(words.zip((HOME_SPACE + 64 * 32..).step_by(8))).collect();
         let outgoing = |word: usize| at(Register::RBP, 16 + 8 * word);
         self.open_frame(&[], STUB_FRAME - 2 * ALIGNMENT);
         saved

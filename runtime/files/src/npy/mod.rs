@@ -4,10 +4,11 @@ mod archive;
 mod header;
 
 use std::fs::File;
+use std::io::Seek;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use spmd_abi::{ErrorCode, Kind, Type};
+use spmd_os::file::FileExt;
 use spmd_value::{Array, Error, Result, Shape, descriptors, quote_text};
 
 use self::header::Header;
@@ -21,6 +22,8 @@ pub fn load(path: &str, ty: &'static Type, name: Option<&str>) -> Result<Array> 
     if file.read_exact_at(&mut start, 0).is_ok() && start == archive::SIGNATURE {
         return archive::load(path, file, ty, name);
     }
+    // On Windows that read has moved the position.
+    let _ = (&file).rewind();
     let array = read_box(path, &file, ty, |whole: Shape| Ok(whole.iter().map(|&extent| 0..extent).collect()));
     match name {
         Some(name) if array.is_ok() => {

@@ -8,11 +8,11 @@
 use std::fs::{File, OpenOptions};
 use std::io;
 use std::ops::{Deref, Range};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use parking_lot::{Condvar, Mutex};
 use spmd_os::RangeLock;
+use spmd_os::file::write_through;
 
 /// The greatest length of a file. The byte after it is the one that readers lock.
 pub const LONGEST: u64 = i64::MAX as u64 - 1;
@@ -31,7 +31,7 @@ impl CoherentFile {
         let mut file = options.open(&location)?;
         let has_locks = lock_beyond_end(&file).is_ok();
         if !has_locks {
-            file = options.custom_flags(libc::O_DSYNC).open(&location)?;
+            file = write_through(options).open(&location)?;
         }
         Ok(CoherentFile { file, location, has_locks, held: Mutex::default(), released: Condvar::new() })
     }

@@ -12,7 +12,6 @@ mod view;
 use std::collections::BTreeMap;
 use std::fs::OpenOptions;
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::FileExt;
 use std::path::{self, Path};
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -20,6 +19,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 use spmd_abi::ErrorCode;
+use spmd_os::file::{FileExt, are_too_many_open};
 use spmd_value::{Error, Result, quote_text};
 
 pub use self::layout::FileLayout;
@@ -228,7 +228,7 @@ impl Opening {
 
     fn explain(&self, error: io::Error) -> Error {
         let help = match (self.mode, error.kind()) {
-            _ if error.raw_os_error() == Some(libc::EMFILE) => {
+            _ if are_too_many_open(&error) => {
                 Some("`close` each file when it is done with, or raise `ulimit -n`")
             }
             (Mode::Update, ErrorKind::NotFound) => Some(r#"the modes "a" and "w" make a missing file"#),

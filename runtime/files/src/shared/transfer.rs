@@ -6,10 +6,10 @@
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::SeqCst;
 
 use fixedbitset::FixedBitSet;
+use spmd_os::file::FileExt;
 use spmd_value::{Array, Error, Result};
 
 use super::{Selection, SharedFile};

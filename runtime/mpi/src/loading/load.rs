@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::Path;
 
 use itertools::Itertools;
-use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW, Symbol};
+use spmd_os::library::{Library, open_globally};
 use spmd_os::process::library_at;
 
 use super::abi::{Abi, Constants, LONGEST_TEXT};
@@ -24,13 +24,20 @@ pub struct Loaded {
 
 /// The first of the launcher's libraries that can be opened.
 pub fn load(launcher: &Launcher) -> Result<Loaded, Refusal> {
+    if cfg!(windows) {
+        let message = format!("{} started spmd, but on Windows ranks can only be threads", launcher.name);
+        return Err(Refusal::new(
+            message,
+            "start it as `spmd run -n 4` without a launcher, or use WSL for MPI",
+        ));
+    }
     let mut notes = Vec::new();
     for file in &search::candidates(launcher) {
         // SAFETY: whoever installs or names an MPI library vouches for its initialisers. It has to be global
         // because Open MPI's plug-ins look for its symbols there.
-        match unsafe { Library::open(Some(file), RTLD_NOW | RTLD_GLOBAL) } {
+        match unsafe { open_globally(file) } {
             Ok(library) => return bind(Box::leak(Box::new(library)), file),
-            Err(error) => notes.push(error.to_string()),
+            Err(error) => notes.push(error),
         }
     }
     let message = format!("{} started spmd, but no MPI library for it can be loaded", launcher.name);
@@ -40,7 +47,7 @@ pub fn load(launcher: &Launcher) -> Result<Loaded, Refusal> {
 
 fn bind(library: &Library, name: &Path) -> Result<Loaded, Refusal> {
     // SAFETY: only the symbol's address is taken.
-    let find = |name: &str| unsafe { library.get::<*mut c_void>(name.as_bytes()) }.ok().map(Symbol::into_raw);
+    let find = |name: &str| unsafe { library.get::<*mut c_void>(name.as_bytes()) }.ok().map(|symbol| *symbol);
     let path = find("MPI_Get_library_version").and_then(|function| library_at(function as usize));
     let path = path.as_deref().unwrap_or(name);
     let file = path.display().to_string();

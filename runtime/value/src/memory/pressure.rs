@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use spmd_os::{pages, room};
+use spmd_os::{Usage, pages, room};
 
 use super::large;
 
@@ -137,7 +137,7 @@ fn has_room(bytes: usize) -> bool {
 #[inline(never)]
 fn fits(bytes: usize) -> bool {
     ALLOWANCE.set(INTERVAL);
-    let Some(room::Usage { resident, available, uncommitted }) = room::usage() else { return true };
+    let Some(Usage { resident, available, uncommitted }) = room::usage() else { return true };
     let untouched = large::live_bytes().saturating_sub(resident);
     let needed = bytes.saturating_add(untouched);
     // The margin is for what the others allocate before they next ask.

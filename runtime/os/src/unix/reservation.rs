@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::pages;
+use super::pages;
 
 /// Zeroed memory that costs nothing until it is touched.
 pub struct Reservation {

@@ -8,6 +8,7 @@ use std::sync::{Mutex, Once};
 use std::time::Duration;
 use std::{mem, ptr};
 
+use crate::Sample;
 use crate::cores::thread_time;
 
 /// One thread is [watched](Self::watch), and another takes [samples](Self::sample) of it.
@@ -21,14 +22,6 @@ pub struct Probe {
     /// The thread's processor time, at the latest sample and at the one before, in nanoseconds.
     time: AtomicU64,
     earlier: AtomicU64,
-}
-
-pub struct Sample {
-    /// Of the instruction that was interrupted.
-    pub address: usize,
-    pub word: u32,
-    /// The thread's processor time since the last sample.
-    pub time: Duration,
 }
 
 type Watched<'a> = (&'a Probe, &'a (dyn Fn() -> u32 + Sync));

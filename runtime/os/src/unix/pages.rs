@@ -67,7 +67,7 @@ pub unsafe fn unmap(start: NonNull<u8>, length: usize) {
     }
 }
 
-pub(crate) fn anonymous(length: usize, flags: libc::c_int) -> Option<NonNull<u8>> {
+pub(super) fn anonymous(length: usize, flags: libc::c_int) -> Option<NonNull<u8>> {
     let (protection, flags) =
         (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON | flags);
     // SAFETY: a new private mapping, placed by the kernel, affects nothing else.

@@ -7,7 +7,7 @@ use std::{fs, iter, mem};
 
 use nix::unistd::{Pid, getsid};
 
-use crate::room::entry;
+use super::room::entry;
 
 /// A process by its id. Without Linux's `/proc` it has no parent and no files.
 #[derive(Clone, Copy)]

@@ -5,17 +5,8 @@ use std::fs;
 use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::statvfs::statvfs;
 
-use crate::cgroup::ControlGroups;
-
-/// In bytes.
-pub struct Usage {
-    /// What this process has in memory.
-    pub resident: usize,
-    /// What it could have besides, within the machine and its control groups.
-    pub available: usize,
-    /// What all processes may still map, touched or not, if the kernel is set not to overcommit.
-    pub uncommitted: Option<usize>,
-}
+use super::cgroup::ControlGroups;
+use crate::Usage;
 
 /// `None` where the system does not say.
 pub fn usage() -> Option<Usage> {
@@ -48,7 +39,7 @@ pub fn shared_memory() -> usize {
 }
 
 /// The number after the word `name` at the start of a line.
-pub(crate) fn entry(table: &str, name: &str) -> Option<usize> {
+pub(super) fn entry(table: &str, name: &str) -> Option<usize> {
     table.lines().find_map(|line| {
         let mut words = line.split_ascii_whitespace();
         (words.next()? == name).then(|| words.next()?.parse().ok())?

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::room::entry;
+use super::room::entry;
 
 /// The groups that a process is in.
 pub struct ControlGroups {
