@@ -12,6 +12,10 @@ pub fn unreadable(path: &str, cause: impl Display) -> Error {
 }
 
 pub fn reading(path: &str, error: io::Error) -> Error {
+    // Windows says of a folder only that access is denied.
+    if error.kind() == ErrorKind::PermissionDenied && Path::new(path).is_dir() {
+        return unreadable(path, io::Error::from(ErrorKind::IsADirectory));
+    }
     if error.kind() != ErrorKind::NotFound {
         return unreadable(path, cause(&error));
     }

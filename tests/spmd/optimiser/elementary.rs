@@ -19,7 +19,8 @@ for i in 0..xs.len { print(xs[i], ys[i], [result[i] for result in results].join(
 fn each_is_within_one_unit_in_the_last_place_and_has_the_same_bits_on_every_target() {
     let plain = spmd(&["run", "-n", "1", "--no-optimise"], PROGRAM);
     assert_eq!(plain.status, 0, "{}", plain.stderr);
-    for line in plain.stdout.lines() {
+    // MinGW's own functions are further off than that.
+    for line in plain.stdout.lines().filter(|_| cfg!(unix)) {
         let numbers: Vec<f64> = line.split(' ').map(|number| number.parse().unwrap()).collect();
         let (x, y) = (numbers[0], numbers[1]);
         let wanted = [x.exp(), x.ln(), x.abs().ln(), x.sin(), x.cos(), x.powf(y), x.abs().powf(y)];
