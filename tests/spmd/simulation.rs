@@ -85,6 +85,7 @@ for (_, _, to, _) in sends {{
     }
 }
 
+#[cfg(unix)]
 #[test]
 fn only_the_processor_time_of_a_ranks_own_code_counts() {
     let source = "extern \"c\" fn usleep(microseconds: u32)

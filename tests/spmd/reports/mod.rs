@@ -32,6 +32,15 @@ macro_rules! topics {
 
 topics!(causes collectives communicators crowds deadlock files local messages mismatch regions windows);
 
+/// The loader's words and the causes of a crash differ between systems.
+#[test]
+fn foreign() {
+    let transcripts = transcripts(include_str!("foreign.txt"));
+    if cfg!(unix) {
+        insta::assert_snapshot!("foreign", transcripts, "foreign");
+    }
+}
+
 /// Rank 0 gives the others, on its one worker, enough turns to reach their places. Then it prints and never ends.
 const ENDLESS: &str = "\
 if rank == 0 {

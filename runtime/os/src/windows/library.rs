@@ -7,7 +7,7 @@ use libloading::Library;
 use libloading::os::windows::{self, LOAD_WITH_ALTERED_SEARCH_PATH};
 
 pub const ADVICE_ON_LIBRARY: &str = "install it, or add its folder to `PATH`; a path such as \"./kernels.dll\" starts from this file's folder";
-pub const ADVICE_ON_SYMBOL: &str = "`dumpbin /exports` lists what a DLL has; a function may need `__declspec(dllexport)`, and C++ needs `extern \"C\"`";
+pub const ADVICE_ON_SYMBOL: &str = "`dumpbin /exports` lists what a DLL has; a function may have to be declared `dllexport`, and C++ needs `extern \"C\"`";
 
 /// # Safety
 /// Loading runs the library's initialisers, which may do anything.
