@@ -11,7 +11,7 @@ mod frames;
 mod huddle;
 mod idle;
 mod latecomers;
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod model;
 mod monitor;
 mod network;

@@ -62,6 +62,12 @@ fn a_token_goes_round_a_ring() {
 }
 
 #[test]
+#[should_panic(expected = "on a fiber")]
+fn a_panic_is_passed_on() {
+    launch(config(2, 2), |fiber, _| fiber.on_worker_stack(|| panic!("on a fiber")));
+}
+
+#[test]
 fn a_large_set_is_woken_by_all_workers() {
     struct Reversed(usize);
     impl FiberSet for Reversed {

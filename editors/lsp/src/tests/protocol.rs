@@ -23,11 +23,13 @@ fn requests_after_a_shutdown_are_invalid() {
 #[test]
 fn a_document_keeps_the_editors_spelling_of_its_uri() {
     let mut editor = Editor::new();
-    for folder in ["run[1]", "a b", "größe", "{x}|^`\"<>\\", "50%", "c#?"] {
+    let signs = if cfg!(windows) { ["{x}^`", "c#"] } else { ["{x}|^`\"<>\\", "c#?"] };
+    for folder in ["run[1]", "a b", "größe", "50%"].into_iter().chain(signs) {
         let path = editor.folder.path().join(folder);
         std::fs::create_dir(&path).unwrap();
         std::fs::write(path.join("beside.spmd"), "pub const A = 1").unwrap();
-        let uri = format!("file://{}/main.spmd", path.display());
+        let parts = path.to_str().unwrap().split(std::path::is_separator).filter(|part| !part.is_empty());
+        let uri = format!("file:///{}/main.spmd", Vec::from_iter(parts).join("/"));
         let mut at = editor.open(&uri, "import beside\nlet ‸x = beside.A\nprint(x, typo)");
         editor.expect_diagnostics(&uri, &["`typo` is not defined"]);
         assert_eq!(editor.request("textDocument/definition", at.clone()).unwrap()["uri"], uri);

@@ -10,7 +10,9 @@ use super::*;
 
 fn loaded(path: &str, ty: &'static Type) -> String {
     load(path, ty, None).map_or_else(
-        |error| format!("{}: {}", error.code.name(), error.message.replace(path, "")),
+        |error| {
+            format!("{}: {}", error.code.name(), error.message.replace(&crate::failure::shown(path), "\"\""))
+        },
         |array| array.as_value().to_string(),
     )
 }

@@ -14,7 +14,7 @@
 mod allocate;
 mod exposure;
 mod lock;
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod model;
 mod part;
 mod queued;

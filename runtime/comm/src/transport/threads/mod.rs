@@ -7,7 +7,7 @@ mod lock_table;
 mod locks;
 mod memory;
 mod merge;
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod model;
 mod registry;
 mod round;
