@@ -38,8 +38,10 @@ fn has_key(console: RawHandle) -> io::Result<bool> {
         // SAFETY: there is room for one record, and its type says which part of the union it has.
         unsafe {
             checked(PeekConsoleInputW(console, &mut record, 1, &mut count))?;
-            let key = (record.EventType == KEY_EVENT as u16).then(|| record.Event.KeyEvent);
-            if count == 0 || key.is_some_and(|key| key.bKeyDown != 0 && key.uChar.UnicodeChar != 0) {
+            let is_character = record.EventType == KEY_EVENT as u16
+                && record.Event.KeyEvent.bKeyDown != 0
+                && record.Event.KeyEvent.uChar.UnicodeChar != 0;
+            if count == 0 || is_character {
                 return Ok(count > 0);
             }
             checked(ReadConsoleInputW(console, &mut record, 1, &mut count))?;
