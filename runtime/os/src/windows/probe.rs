@@ -2,7 +2,7 @@
 
 use std::os::windows::io::{AsHandle, AsRawHandle, BorrowedHandle, OwnedHandle};
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use windows_sys::Win32::System::Diagnostics::Debug::{CONTEXT, CONTEXT_CONTROL_AMD64, GetThreadContext};
 use windows_sys::Win32::System::Threading::{ResumeThread, SuspendThread};
@@ -18,8 +18,9 @@ struct Watched {
     thread: OwnedHandle,
     /// It lives only as long as the call of `watch`.
     word: &'static (dyn Fn() -> u32 + Sync),
-    /// The thread's processor time at the latest sample.
+    /// How much of the thread's processor time is accounted for, and when it was last sampled.
     time: Duration,
+    at: Instant,
 }
 
 /// The system asks for more alignment than the bindings give.
@@ -34,14 +35,14 @@ impl Probe {
         let word = unsafe { std::mem::transmute::<&(dyn Fn() -> u32 + Sync), &(dyn Fn() -> u32 + Sync)>(word) };
         let thread = clock::current_thread().try_clone_to_owned().expect("a thread can open itself");
         let time = time_of(thread.as_handle());
-        *self.0.lock().expect("no holder panics") = Some(Watched { thread, word, time });
+        *self.0.lock().expect("no holder panics") = Some(Watched { thread, word, time, at: Instant::now() });
         work();
         *self.0.lock().expect("no holder panics") = None;
     }
 
     pub fn sample(&self) -> Option<Sample> {
         let mut watched = self.0.lock().expect("no holder panics");
-        let Watched { thread, word, time } = watched.as_mut()?;
+        let Watched { thread, word, time, at } = watched.as_mut()?;
         let mut registers = Registers::default();
         registers.0.ContextFlags = CONTEXT_CONTROL_AMD64;
         // SAFETY: the thread is another one, and while it stands still this one takes no lock that it may hold.
@@ -52,12 +53,14 @@ impl Probe {
             ResumeThread(thread.as_raw_handle());
             word?
         };
-        let earlier = std::mem::replace(time, time_of(thread.as_handle()));
-        Some(Sample { address: registers.0.Rip as usize, word, time: time.saturating_sub(earlier) })
+        // A step of the coarse clock is spread over the samples that follow it.
+        let passed = std::mem::replace(at, Instant::now()).elapsed();
+        let share = time_of(thread.as_handle()).saturating_sub(*time).min(passed);
+        *time += share;
+        Some(Sample { address: registers.0.Rip as usize, word, time: share })
     }
 }
 
-/// The coarse clock is right on average, which is enough for a profile.
 fn time_of(thread: BorrowedHandle) -> Duration {
     clock::exact(thread).unwrap_or_else(|| clock::coarse(thread))
 }

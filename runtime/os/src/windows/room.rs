@@ -16,6 +16,10 @@ pub fn usage() -> Option<Usage> {
         checked(GlobalMemoryStatusEx(&mut machine)).ok()?;
         checked(K32GetProcessMemoryInfo(GetCurrentProcess(), &mut process, size_of_val(&process) as u32)).ok()?;
     }
+    // Wine may give zeros while another thread asks for the first time.
+    if machine.ullTotalPhys == 0 {
+        return None;
+    }
     // What is called the page file is the commit limit, which includes the machine's memory.
     let swap = machine.ullTotalPageFile.saturating_sub(machine.ullTotalPhys);
     Some(Usage {
