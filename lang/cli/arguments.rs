@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use clap::error::{ContextKind, ContextValue};
 use clap::{Arg, CommandFactory, Parser};
+use spmd_run::Machine;
 use spmd_syntax::{Diagnostic, error};
 use walkdir::{DirEntry, WalkDir};
 
@@ -23,12 +24,7 @@ const MAX_WORKERS: usize = 4096;
 const LONGEST_ECHO: usize = 200;
 
 pub fn parse(words: Vec<OsString>) -> Result<Cli, clap::Error> {
-    Cli::try_parse_from(accept_np(words)).map_err(|mut error| {
-        if let Some(ContextValue::String(word)) = error.get(ContextKind::InvalidSubcommand)
-            && word.ends_with(".spmd")
-        {
-            error.insert(ContextKind::SuggestedSubcommand, ContextValue::String("run".into()));
-        }
+    Cli::try_parse_from(accept_np(imply_command(words))).map_err(|mut error| {
         for kind in [ContextKind::InvalidSubcommand, ContextKind::InvalidArg, ContextKind::InvalidValue] {
             if let Some(ContextValue::String(word)) = error.get(kind)
                 && let Some((end, _)) = word.char_indices().nth(LONGEST_ECHO)
@@ -55,6 +51,19 @@ pub fn misplaced_option(command: &str, args: &[String]) -> Option<Diagnostic> {
 fn spellings(option: &Arg) -> impl Iterator<Item = String> {
     let long = option.get_long().into_iter().chain(option.get_all_aliases().unwrap_or_default());
     long.map(|long| format!("--{long}")).chain(option.get_short().map(|short| format!("-{short}")))
+}
+
+/// Without a command, a program is run, and options alone are the prompt's.
+fn imply_command(mut words: Vec<OsString>) -> Vec<OsString> {
+    let is_program =
+        |word: &OsString| Path::new(word).extension().is_some_and(|extension| extension == "spmd");
+    let is_option = |word: &OsString| word.as_encoded_bytes().starts_with(b"-");
+    let is_ours = |word: &OsString| ["-h", "--help", "-V", "--version"].iter().any(|own| word == own);
+    if words.get(1).is_some_and(|first| is_program(first) || (is_option(first) && !is_ours(first))) {
+        let command = if words[1..].iter().any(is_program) { "run" } else { "repl" };
+        words.insert(1, command.into());
+    }
+    words
 }
 
 /// Rewrites mpirun's `-np`, which clap would read as `-n p`. What follows the file is the program's, and stays.
@@ -130,4 +139,9 @@ pub fn check_writable(path: &str) -> Result<(), Box<Diagnostic>> {
         return Err(report.help("give the option a file of its own").into());
     }
     spmd_files::check_writable(path).map_err(|error| Diagnostic::error("io", error.message).into())
+}
+
+/// A machine, and the text that gave it.
+pub fn named_machine(text: &str) -> Result<(String, Machine), String> {
+    Ok((text.into(), text.parse()?))
 }

@@ -7,6 +7,7 @@ mod completions;
 mod doc;
 mod fmt;
 mod interrupt;
+mod kernel;
 mod lsp;
 mod output;
 mod repl;
@@ -32,6 +33,7 @@ Examples:
   spmd verify -n 4 heat.spmd       Look for races, and for schedules in which it fails
   spmd test heat.spmd              Run its `test` blocks on 1, 2, 3 and 8 ranks
   spmd                             Try things out at one prompt for 4 ranks
+  spmd kernel --install            Do the same in Jupyter notebooks
   spmd doc MPI_Cart_shift          Look up a name, an MPI function or an error code
   spmd fmt .                       Tidy every .spmd file in and below this folder
 
@@ -53,6 +55,7 @@ enum Command {
     Verify(verify::VerifyArgs),
     Test(test::TestArgs),
     Repl(repl::ReplArgs),
+    Kernel(kernel::KernelArgs),
     Fmt(fmt::FmtArgs),
     Doc(doc::DocArgs),
     Lsp(lsp::LspArgs),
@@ -74,6 +77,7 @@ fn carry_out(command: Command) -> ExitCode {
         Command::Verify(arguments) => verify::run(arguments),
         Command::Test(arguments) => test::run(arguments),
         Command::Repl(arguments) => repl::run(arguments),
+        Command::Kernel(arguments) => kernel::run(arguments),
         Command::Fmt(arguments) => fmt::run(arguments),
         Command::Doc(arguments) => doc::run(arguments),
         Command::Lsp(arguments) => lsp::run(arguments),

@@ -19,7 +19,7 @@ use spmd_run::{Machine, Outcome, RunOptions, Simulation};
 use spmd_syntax::Diagnostic;
 use spmd_syntax::wording::count;
 
-use crate::arguments::{self, MACHINE_HELP, check_writable, misplaced_option};
+use crate::arguments::{self, MACHINE_HELP, check_writable, misplaced_option, named_machine};
 use crate::reporter::Reporter;
 use crate::{interrupt, output, status};
 
@@ -198,10 +198,6 @@ impl ScaleArgs {
 fn median(mut times: Vec<Duration>) -> Duration {
     times.sort_unstable();
     (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2
-}
-
-fn named_machine(text: &str) -> Result<(String, Machine), String> {
-    Ok((text.into(), text.parse()?))
 }
 
 fn picture(path: &str) -> Result<String, &'static str> {

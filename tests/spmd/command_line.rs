@@ -44,7 +44,8 @@ fn words_in_the_wrong_place_are_pointed_out() {
         stderr(&["run", "deaf.spmd", "-n", "3"]).starts_with("warning[unused]: `-n` comes after the file")
     );
     assert_eq!(stderr(&["run", "echo.spmd", "-n", "3"]), "");
-    assert!(stderr(&["deaf.spmd"]).contains("'run'"));
+    assert_eq!(folder.spmd(&["-np", "2", "echo.spmd", "a"]).stdout, "[\"a\"]\n".repeat(2));
+    assert_eq!([&["deaf.spmd"][..], &["-n", "6"]].map(|words| folder.spmd(words).status), [0, 0]);
     let long = "x".repeat(100_000);
     for arguments in [&["run", "-n", &long][..], &[&long], &["run", &format!("--{long}")], &["run", &long]] {
         assert!(stderr(arguments).len() < 3000);

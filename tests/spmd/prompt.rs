@@ -321,3 +321,21 @@ fn later_entries_use_the_code_of_earlier_ones() {
     let values: Vec<_> = written.lines().filter_map(|line| line.strip_prefix("[0] ")).collect();
     assert_eq!(values, ["10", "6", "8", "[7, 1]", "[7, 1, 2, 1]"], "{written}");
 }
+
+#[test]
+fn saved_entries_are_a_program_and_no_other_file_is_written_over() {
+    let folder = Folder::new().with("mine.spmd", "# mine");
+    let entries = "fn f() -> int { 1 }\nlet a = missing\nfn f() -> int { 2 }\n# twice\nlet a = f(); a * 2\nworld\n:save mine.spmd\n:save out.spmd\n:save out.spmd\n";
+    assert_eq!(dialogue(&folder, "1", entries).matches("was not saved here").count(), 1);
+    assert_eq!(std::fs::read_to_string(folder.path("mine.spmd")).unwrap(), "# mine");
+    assert_eq!(folder.spmd(&["-n", "1", "out.spmd"]).stdout, "4\n");
+}
+
+#[test]
+fn a_window_is_shown_by_its_parts() {
+    let shown = answers("2", "let w = world.win_create(fill(rank, 1, 2))\n:show w\n");
+    assert!(
+        shown.contains("a window, with a part of type `int[,]` on each rank\n[0] [[0, 0]]\n[1] [[1, 1]]\n"),
+        "{shown}"
+    );
+}

@@ -101,8 +101,13 @@ fn entries_are_edited_continued_pasted_and_remembered() {
     let mut terminal = Terminal::open(&folder, &[], false);
     terminal.ask(&format!("1 + 29{LEFT}{BACKSPACE}4{CTRL_A}2"), "[0-3] 70\n");
     terminal.ask(&format!("{UP}0"), "[0-3] 511\n");
-    terminal.press("fn twice(x: int) -> int {\r").expect("go on").ask("\t2 * x\r}", "");
-    terminal.press("print(\"dropped\",\r").expect("go on").press(CTRL_C).expect(READY);
+    terminal
+        .press("fn twice(x: int) -> int {\r")
+        .expect("  ...     ")
+        .press("2 * x\r")
+        .expect("  ...     ")
+        .ask("}", "");
+    terminal.press("print(\"dropped\",\r").expect("  ... ").press(CTRL_C).expect(READY);
     terminal.ask("\x1b[200~let a = 1\nif a > 5 { 0 }\nelse {\n\ttwice(a) }\x1b[201~", "[0-3] 2\n");
     terminal.press("let b = 4\rb * b\r").expect("[0-3] 16\n").expect(READY);
     terminal.ask("size + 1", "[0-3] 5\n").leave();

@@ -5,26 +5,25 @@ use std::cell::RefCell;
 use std::path::PathBuf;
 use std::{env, fs};
 
-use ariadne::{Color, Fmt};
 use rustyline::completion::{Completer, FilenameCompleter, Pair};
 use rustyline::error::ReadlineError;
 use rustyline::highlight::{CmdKind, Highlighter};
-use rustyline::hint::{Hint, Hinter};
+use rustyline::hint::Hinter;
 use rustyline::history::FileHistory;
-use rustyline::validate::{ValidationContext, ValidationResult, Validator};
+use rustyline::validate::Validator;
 use rustyline::{
     Cmd, CompletionType, ConditionalEventHandler, Config, Context, Event, EventContext, EventHandler,
-    KeyCode, KeyEvent, Modifiers, RepeatCount,
+    KeyCode, KeyEvent, Modifiers, Movement, RepeatCount,
 };
 use spmd_prompt::Prompt;
-use spmd_prompt::commands::{self, Completions, is_unfinished};
+use spmd_prompt::commands::{self, Completions, INDENT, is_unfinished, next_indent};
 use spmd_syntax::{Diagnostic, error};
 
 use crate::output;
 
 const PROMPT: &str = "spmd> ";
+const CONTINUATION: &str = "  ... ";
 const HISTORY_LENGTH: usize = 10_000;
-const INDENT: &str = "    ";
 
 pub struct Editor<'a> {
     editor: rustyline::Editor<Assistant<'a>, FileHistory>,
@@ -33,10 +32,12 @@ pub struct Editor<'a> {
 
 struct Assistant<'a> {
     prompt: &'a RefCell<Prompt>,
+    /// The lines of this entry before the one that is being edited.
+    earlier: String,
 }
 
-/// Stands on an empty line, in place of a second prompt, while an entry is unfinished.
-struct GoOnHint;
+/// A closing bracket at the start of a line takes one indent back.
+struct Dedenter(char);
 
 /// Tab indents where there is nothing to complete.
 struct Indenter;
@@ -47,9 +48,15 @@ impl<'a> Editor<'a> {
         let config =
             config.completion_type(CompletionType::List).completion_show_all_if_ambiguous(true).build();
         let mut editor = rustyline::Editor::with_config(config).map_err(unusable)?;
-        editor.set_helper(Some(Assistant { prompt }));
+        editor.set_helper(Some(Assistant { prompt, earlier: String::new() }));
         let indent = EventHandler::Conditional(Box::new(Indenter));
         editor.bind_sequence(KeyEvent(KeyCode::Tab, Modifiers::NONE), indent);
+        for bracket in ['}', ')', ']'] {
+            editor.bind_sequence(
+                KeyEvent::from(bracket),
+                EventHandler::Conditional(Box::new(Dedenter(bracket))),
+            );
+        }
         editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
         let history = history_file();
         if let Some(path) = &history {
@@ -61,7 +68,7 @@ impl<'a> Editor<'a> {
 
     /// The next entry or command, or `None` after Ctrl-D. Ctrl-C gives an empty one.
     pub fn entry(&mut self) -> Result<Option<String>, Box<Diagnostic>> {
-        let text = match self.editor.readline(PROMPT) {
+        let text = match self.lines() {
             Ok(text) => text,
             Err(ReadlineError::Interrupted) => String::new(),
             Err(ReadlineError::Eof) => return Ok(None),
@@ -78,6 +85,20 @@ impl<'a> Editor<'a> {
         }
         Ok(Some(text))
     }
+
+    /// Reads until the entry is whole.
+    fn lines(&mut self) -> rustyline::Result<String> {
+        let mut text = String::new();
+        loop {
+            self.editor.helper_mut().into_iter().for_each(|assistant| assistant.earlier.clone_from(&text));
+            let prompt = if text.is_empty() { PROMPT } else { CONTINUATION };
+            text += &self.editor.readline_with_initial(prompt, (&next_indent(&text), ""))?;
+            if !is_unfinished(&text) {
+                return Ok(text);
+            }
+            text.push('\n');
+        }
+    }
 }
 
 impl Completer for Assistant<'_> {
@@ -86,8 +107,10 @@ impl Completer for Assistant<'_> {
     fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
         let pair =
             |word: String| Pair { display: word.trim_end_matches(['(', ' ']).into(), replacement: word };
-        match self.prompt.borrow_mut().complete(&line[..cursor]) {
-            Completions::Words { start, words } => Ok((start, words.into_iter().map(pair).collect())),
+        match self.prompt.borrow_mut().complete(&format!("{}{}", self.earlier, &line[..cursor])) {
+            Completions::Words { start, words } => {
+                Ok((start.saturating_sub(self.earlier.len()), words.into_iter().map(pair).collect()))
+            }
             Completions::File => FilenameCompleter::new().complete_path(line, cursor),
         }
     }
@@ -103,51 +126,36 @@ impl Highlighter for Assistant<'_> {
         }
     }
 
-    fn highlight_hint<'h>(&self, hint: &'h str) -> Cow<'h, str> {
-        hint.fg(output::has_colour().then_some(Color::BrightBlack)).to_string().into()
-    }
-
     /// Any edit can change the colours of the whole entry.
     fn highlight_char(&self, _: &str, _: usize, kind: CmdKind) -> bool {
         kind != CmdKind::MoveCursor && output::has_colour()
     }
 }
 
-impl Validator for Assistant<'_> {
-    fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
-        Ok(if is_unfinished(context.input()) {
-            ValidationResult::Incomplete
-        } else {
-            ValidationResult::Valid(None)
-        })
-    }
-}
+impl Validator for Assistant<'_> {}
 
 impl Hinter for Assistant<'_> {
-    type Hint = GoOnHint;
-
-    fn hint(&self, line: &str, cursor: usize, _: &Context) -> Option<GoOnHint> {
-        (cursor == line.len() && line.ends_with('\n') && is_unfinished(line)).then_some(GoOnHint)
-    }
-}
-
-impl Hint for GoOnHint {
-    fn display(&self) -> &str {
-        "… go on, or press Ctrl-C to drop this entry"
-    }
-
-    fn completion(&self) -> Option<&str> {
-        None
-    }
+    type Hint = String;
 }
 
 impl rustyline::Helper for Assistant<'_> {}
 
 impl ConditionalEventHandler for Indenter {
     fn handle(&self, _: &Event, _: RepeatCount, _: bool, context: &EventContext) -> Option<Cmd> {
-        let (_, line) = context.line()[..context.pos()].rsplit_once('\n')?;
-        line.trim().is_empty().then(|| Cmd::Insert(1, INDENT.into()))
+        indentation(context).map(|_| Cmd::Insert(1, INDENT.into()))
     }
+}
+
+impl ConditionalEventHandler for Dedenter {
+    fn handle(&self, _: &Event, _: RepeatCount, _: bool, context: &EventContext) -> Option<Cmd> {
+        indentation(context)?.strip_suffix(INDENT)?;
+        Some(Cmd::Replace(Movement::BackwardChar(INDENT.len() as RepeatCount), Some(self.0.into())))
+    }
+}
+
+/// The line up to the cursor, if that is blank.
+fn indentation<'a>(context: &'a EventContext) -> Option<&'a str> {
+    context.line()[..context.pos()].rsplit('\n').next().filter(|line| line.trim().is_empty())
 }
 
 /// `$SPMD_HISTORY`, which may be empty for none, or else `spmd/history` in the user's folder for such state.

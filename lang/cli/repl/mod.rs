@@ -25,12 +25,12 @@ use crate::{interrupt, status};
 const EXAMPLES: &str = "\
 Examples:
   spmd                              A prompt for 4 ranks
-  spmd repl -n 12                   For 12
+  spmd -n 12                        For 12
   echo 'rank // 2' | spmd repl      Without a terminal there is no banner or prompt
 
 At the prompt, `:help` lists the commands.";
 
-const DEFAULT_RANKS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+pub const DEFAULT_RANKS: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
 /// Open one prompt for all ranks; `spmd` alone does the same
 #[derive(clap::Args)]
@@ -84,6 +84,7 @@ impl Repl {
             has_colour: output::has_colour(),
             is_interactive: io::stdin().is_terminal() && io::stdout().is_terminal(),
             options: Box::new(move || spmd_run::RunOptions {
+                ordered: true,
                 unbuffered,
                 simulation: machine.map(Simulation::new),
                 stdin: Box::new(stdin.clone()),

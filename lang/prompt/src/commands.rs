@@ -4,11 +4,13 @@ use std::path::Path;
 use std::time::Instant;
 
 use spmd_check::Variable;
+use spmd_check::library::LangItem;
+use spmd_check::types::Type;
 use spmd_manual::Manual;
 use spmd_project::completion::before_word;
 use spmd_syntax::{Diagnostic, Dialect, FileId, error, wording};
 
-use crate::{Answer, EntryFailure, Prompt, timing, topology};
+use crate::{Answer, EntryFailure, Prompt, script, timing, topology};
 
 /// What could finish a text.
 pub enum Completions {
@@ -40,6 +42,8 @@ enum Takes {
     Number,
 }
 
+pub const INDENT: &str = "    ";
+
 const KEYS: &str = "\
 Anything else is an entry, which every rank runs. Try `rank * 2`, or `world.allreduce(rank, SUM)`.
 Tab completes a name, Up and Ctrl-R bring back earlier entries, and Ctrl-C stops the one that is running.
@@ -54,7 +58,8 @@ const COMMANDS: &[ColonCommand] = &[
     ColonCommand::new("load", Some(Takes::File), "Run a file as one entry, and keep what it declares", load),
     ColonCommand::new("time", Some(Takes::Code("ENTRY")), "Run an entry, and say how long it took", time),
     ColonCommand::new("ranks", Some(Takes::Number), "Forget everything, and start again on N ranks", restart),
-    ColonCommand::new("show", Some(Takes::Code("COMM")), "Draw a grid's ranks, or list a graph's edges", show),
+    ColonCommand::new("show", Some(Takes::Code("EXPR")), "Draw a grid's ranks, or list a graph's edges or a window's parts", show),
+    ColonCommand::new("save", Some(Takes::File), "Write the entries that have succeeded as a program", script::save),
     ColonCommand::new("pending", None, "List the messages and requests in flight", pending),
     ColonCommand::new("stats", None, "Say where the latest entries' time went, by rank and by line", timing::stats),
     ColonCommand::new("trace", Some(Takes::File), "Write their timeline, as .html, .svg, .png or .json", timing::trace),
@@ -109,6 +114,13 @@ pub fn is_unfinished(text: &str) -> bool {
     let awaits_declaration = code.lines().next_back().is_some_and(|line| line.trim_start().starts_with("##"));
     let parsed = spmd_syntax::parse(FileId(0), code, Dialect::User);
     parsed.unfinished || (awaits_declaration && parsed.diagnostics.is_empty())
+}
+
+/// What the next line of an unfinished text starts with.
+pub fn next_indent(text: &str) -> String {
+    let line = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+    let deeper = if line.trim_end().ends_with(['{', '(', '[']) { INDENT } else { "" };
+    format!("{}{deeper}", &line[..line.len() - line.trim_start().len()])
 }
 
 /// Carries out what follows a colon.
@@ -237,13 +249,22 @@ fn restart(prompt: &mut Prompt, count: &str) -> Reply {
     Ok(if prompt.frontend.is_interactive { format!("started again on {ranks}\n") } else { String::new() })
 }
 
-/// Draws the communicator that an entry ends in.
+/// Draws the communicator that an entry ends in, or lists the parts of the window.
 fn show(prompt: &mut Prompt, code: &str) -> Reply {
     let entry = prompt.entries.typed(code)?;
+    if let Some(part @ Type::Array(_, dimensions)) =
+        prompt.entries.program().lang.argument(&entry.value, LangItem::Window)
+        && let Type::Dimensions(dimensions) = **dimensions
+    {
+        let (ty, whole) = (prompt.entries.type_text(part), vec![".."; dimensions as usize].join(", "));
+        prompt.entries.undo();
+        let parts = prompt.enter(&format!("({code}).local[{whole}]"))?.text;
+        return Ok(format!("a window, with a part of type `{ty}` on each rank\n{parts}"));
+    }
     let Some(form) = topology::CommKind::of(&entry.value, &prompt.entries.program().lang) else {
         let ty = prompt.entries.type_text(&entry.value);
         prompt.entries.undo();
-        let report = error!("type", "`:show` draws a communicator, and this is of type `{ty}`");
+        let report = error!("type", "`:show` draws a communicator or a window, and this is of type `{ty}`");
         return Err(EntryFailure::Reports(vec![report.help("enter it by itself to see its value")]));
     };
     Ok(prompt

@@ -271,7 +271,7 @@ fn contents(value: ValueRef) -> u64 {
 }
 
 /// `seen` has the types already met, since a struct may contain itself.
-fn is_data(ty: &'static Type, seen: &mut Vec<&'static Type>) -> bool {
+pub(crate) fn is_data(ty: &'static Type, seen: &mut Vec<&'static Type>) -> bool {
     if seen.contains(&ty) {
         return true;
     }

@@ -5,6 +5,7 @@
 pub mod commands;
 mod display;
 mod entries;
+mod script;
 mod store;
 mod style;
 mod timing;
@@ -24,6 +25,7 @@ use spmd_run::Outcome;
 use spmd_syntax::{Diagnostic, error};
 
 use self::entries::Entries;
+use self::script::Script;
 use self::store::Store;
 pub use self::style::Style;
 use self::timing::Timing;
@@ -39,6 +41,7 @@ pub struct Prompt {
     spawner: Arc<Spawner>,
     store: Store,
     timing: Timing,
+    script: Script,
     ranks: usize,
 }
 
@@ -48,7 +51,7 @@ pub struct Frontend {
     pub has_colour: bool,
     /// Whether someone is typing and reading.
     pub is_interactive: bool,
-    /// Gives the streams and the other options of each new world. What ranks print is always labelled and in order.
+    /// Gives the streams and the other options of each new world. What ranks print is always labelled.
     pub options: Box<dyn Fn() -> spmd_run::RunOptions>,
 }
 
@@ -81,6 +84,7 @@ impl Prompt {
             spawner,
             store,
             timing,
+            script: Script::default(),
             ranks,
         }
     }
@@ -88,6 +92,7 @@ impl Prompt {
     /// Forgets everything, and starts again with new ranks.
     fn restart(&mut self, ranks: usize) {
         self.arena.renew_if_full();
+        self.script.clear();
         (self.ranks, self.entries, self.code_map) = (ranks, Entries::new(), CodeMap::default());
         (self.ir, self.spawner, self.store, self.timing) =
             start(ranks, &self.frontend, self.entries.sources());
@@ -161,6 +166,9 @@ impl Prompt {
             Ok(Outcome::Success) => {
                 let text =
                     if entry.value == Type::Unit { String::new() } else { present(self, &step.results[0]) };
+                let file = self.entries.program().functions[entry.function].span.file;
+                let value = (entry.value != Type::Unit).then(|| step.results[0].ty());
+                self.script.add(&self.entries.sources()[file].text, value);
                 self.store.commit(entry, step, &mut self.ir);
                 return Ok(Answer { text, started, running });
             }

@@ -21,7 +21,7 @@ pub struct Store {
 
 impl Store {
     pub fn new(options: RunOptions) -> Store {
-        let world = World::new(RunOptions { label: true, ordered: true, ..options });
+        let world = World::new(RunOptions { label: true, ..options });
         Store { world, variables: HashMap::new(), constants: Vec::new() }
     }
 

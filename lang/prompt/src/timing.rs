@@ -62,6 +62,7 @@ pub fn trace(prompt: &mut Prompt, path: &str) -> Reply {
     match file.write(prompt.source_map(), &recording, "spmd".into(), ending) {
         Some(report) => Err(EntryFailure::Reports(vec![report])),
         None => {
+            (prompt.frontend.options)().show_picture.inspect(|show| show(&file.path));
             Ok(if prompt.frontend.is_interactive { format!("wrote {}\n", file.path) } else { String::new() })
         }
     }

@@ -50,9 +50,12 @@ pub struct RunOptions {
     pub stderr: Box<dyn Write + Send>,
     /// Whether `stderr` is a terminal, on which `progress` draws.
     pub has_terminal: bool,
+    /// Is given the path of each plot that has been written.
+    pub show_picture: Option<ShowPicture>,
 }
 
 pub type GiveUp = Box<dyn Fn() + Send + Sync>;
+pub type ShowPicture = Box<dyn Fn(&str) + Send + Sync>;
 pub type Watcher = Box<dyn Fn(WorldRank) -> Box<dyn Observer> + Send + Sync>;
 
 impl Default for RunOptions {
@@ -77,6 +80,7 @@ impl Default for RunOptions {
             stdout: Box::new(io::stdout()),
             stderr: Box::new(io::stderr()),
             has_terminal: false,
+            show_picture: None,
         }
     }
 }

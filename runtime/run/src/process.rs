@@ -42,6 +42,7 @@ pub struct ProcessState {
     pub simulation: Option<Arc<Simulation>>,
     pub(crate) last_end: Option<Arc<AtomicU64>>,
     give_up: Option<GiveUp>,
+    pub show_picture: Option<crate::options::ShowPicture>,
 }
 
 pub struct RankMaker {
@@ -86,6 +87,7 @@ impl Process {
             simulation,
             last_end,
             give_up,
+            show_picture: options.show_picture,
         });
         let maker = RankMaker {
             state: Arc::clone(&state),

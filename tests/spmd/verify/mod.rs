@@ -136,3 +136,14 @@ fn a_finding_in_a_test_is_repeated_whatever_its_name() {
     let missing = spmd(&["run", "--test", "other"], "test \"sound\" { }");
     assert!(missing.status == 2 && missing.stderr.contains("no test \"other\""), "{missing:?}");
 }
+
+#[test]
+fn a_program_that_needs_buffering_gets_a_warning() {
+    let outcome = |source| Folder::new().with("main.spmd", source).spmd(&["verify", "-n", "2", "main.spmd"]);
+    let risky = outcome("world.send(1, 1 - rank)\nlet _: int = world.recv()");
+    assert!(
+        risky.status == 0 && risky.stderr.starts_with("warning[deadlock]: with unbuffered sends"),
+        "{risky:?}"
+    );
+    assert_eq!(outcome("let _: int = world.sendrecv(1, 1 - rank, 1 - rank)").stderr, "");
+}

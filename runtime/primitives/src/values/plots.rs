@@ -15,7 +15,7 @@ type Texts<'a> = (&'a str, &'a str, &'a str);
 
 fn heatmap(rank: &Rank, path: &str, matrix: &Array, texts: Texts) -> Fallible<()> {
     let (cells, shape) = (matrix.as_slice().expect("the cells are floats"), matrix.shape());
-    write(rank, || plot::heatmap(path, cells, shape[0], shape[1], captions(texts)))
+    write(rank, path, || plot::heatmap(path, cells, shape[0], shape[1], captions(texts)))
 }
 
 fn lines(
@@ -26,7 +26,7 @@ fn lines(
     logs: (bool, bool),
     markers: bool,
 ) -> Fallible<()> {
-    write(rank, || plot::lines(path, x, &ys, &labels, axes(texts, logs), markers))
+    write(rank, path, || plot::lines(path, x, &ys, &labels, axes(texts, logs), markers))
 }
 
 fn scatter_plot(
@@ -37,7 +37,7 @@ fn scatter_plot(
     texts: Texts,
     logs: (bool, bool),
 ) -> Fallible<()> {
-    write(rank, || plot::scatter(path, x, y, axes(texts, logs)))
+    write(rank, path, || plot::scatter(path, x, y, axes(texts, logs)))
 }
 
 fn histogram(
@@ -48,7 +48,7 @@ fn histogram(
     texts: Texts,
     logs: (bool, bool),
 ) -> Fallible<()> {
-    write(rank, || plot::histogram(path, values, bins, axes(texts, logs)))
+    write(rank, path, || plot::histogram(path, values, bins, axes(texts, logs)))
 }
 
 fn captions((title, x_label, y_label): Texts) -> Captions {
@@ -60,6 +60,12 @@ fn axes(texts: Texts, (log_x, log_y): (bool, bool)) -> Axes {
 }
 
 /// Drawing is mostly computing, and needs more stack than a rank has.
-fn write(rank: &Rank, draw: impl FnOnce() -> Written) -> Fallible<()> {
-    deliver(rank, rank.for_free(|| rank.on_worker_stack(draw)))
+fn write(rank: &Rank, path: &str, draw: impl FnOnce() -> Written) -> Fallible<()> {
+    let show = |_: &_| {
+        if let Some(show_picture) = &rank.process.show_picture {
+            rank.process.output.flush();
+            show_picture(path);
+        }
+    };
+    deliver(rank, rank.for_free(|| rank.on_worker_stack(|| draw().inspect(show))))
 }
