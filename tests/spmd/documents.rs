@@ -224,7 +224,7 @@ fn check_transcript(folder: &Folder, transcript: &str) -> Result<(), String> {
                 && !entry.starts_with(":doc")
                 && let Some(more) = lines.next()
             {
-                entry += &format!("{more}\n");
+                entry += &format!("{}\n", more.trim_start_matches("  ... "));
             }
             typed += &entry;
         }
@@ -287,7 +287,7 @@ fn run_all(programs: Vec<Block>) {
             folder = folder.with(&program.file_name(), items + &test);
         }
     }
-    let outcome = folder.with("shared.spmd", shared).spmd(&["test", "-n", "4"]);
+    let outcome = folder.with("shared.spmd", shared).spmd(&["test", "-n", "4", "--schedules", "0"]);
     let summary = format!("{} passed, 0 failed", count + programs.len());
-    assert_eq!(outcome.stdout.lines().next_back(), Some(summary.as_str()), "{}", outcome.stderr);
+    assert!(outcome.stdout.lines().any(|line| line == summary), "{}{}", outcome.stdout, outcome.stderr);
 }

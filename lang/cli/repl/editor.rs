@@ -148,8 +148,8 @@ impl ConditionalEventHandler for Indenter {
 
 impl ConditionalEventHandler for Dedenter {
     fn handle(&self, _: &Event, _: RepeatCount, _: bool, context: &EventContext) -> Option<Cmd> {
-        indentation(context)?.strip_suffix(INDENT)?;
-        Some(Cmd::Replace(Movement::BackwardChar(INDENT.len() as RepeatCount), Some(self.0.into())))
+        let kept = indentation(context)?.strip_suffix(INDENT)?;
+        Some(Cmd::Replace(Movement::BeginningOfLine, Some(format!("{kept}{}", self.0))))
     }
 }
 
