@@ -24,7 +24,10 @@ class TestProtocol(jupyter_kernel_test.KernelTests):
     complete_code_samples = ("1 + 2", ":vars")
     incomplete_code_samples = ("fn f() {", ":ranks 2\n[1,")
     code_execute_result = ({"code": "rank // 2", "result": "[0-1] 0\n[2-3] 1"},)
-    code_display_data = ({"code": "world.barrier()\n:trace t.html", "mime": "text/html"},)
+    code_display_data = (
+        {"code": "world.barrier()\n:trace t.html", "mime": "text/html"},
+        {"code": ":trace t.svg", "mime": "image/svg+xml"},
+    )
 
 
 @pytest.fixture
@@ -48,7 +51,7 @@ def run(client, code, **options):
 def test_the_example_notebook_shows_values_and_pictures(tmp_path):
     notebook = nbclient.execute(nbformat.read(EXAMPLE, 4), cwd=str(tmp_path), timeout=PATIENCE)
     data = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert {"image/svg+xml", "image/png"} <= {kind for each in data for kind in each}
+    assert sum("image/png" in each for each in data) == 2
     assert data[-1] == {"text/plain": "[0-7] 400"}
 
 
