@@ -26,7 +26,6 @@ fn reports_are_those_of_threads() {
         "let early: Request<int> = world.irecv()\nprint(world.sendrecv(rank, (rank + 1) % size), early.wait())",
         "let team = world.split(rank // 2)\nif rank < 2 { let _ = world.bcast(team.size) }",
         "let team = world.split(rank // 2)\nlet _ = (if rank == 0 { world } else { team }).allreduce(1, SUM)",
-        "let sides = world.split(rank % 2).intercomm_create(0, world, 1 - rank % 2)\nlet _ = sides.bcast(1, root = 0)",
         "let other = world.dup()\nif rank == 0 { let _ = other.bcast(1) }\nif rank < 2 { let _ = world.bcast(1) }",
         "let _ = world.dist_graph_create_adjacent([2 for _ in 0..rank], [])",
         "let weights: int[]? = if rank == 0 { [5] } else { none }\nlet _ = world.dist_graph_create([(0, 1)], weights)",
@@ -36,6 +35,18 @@ fn reports_are_those_of_threads() {
             let cluster = mpi.run(processes, &["-n", "3"], source);
             assert_eq!((cluster.status, &cluster.stderr), (1, &threads.stderr), "{source} in {processes}");
         }
+    }
+}
+
+/// Each rank finds this for itself, so which of them do before the run stops is a matter of timing.
+#[test]
+fn an_inter_communicator_without_a_root_is_reported_as_on_threads() {
+    let Some(mpi) = Mpi::find(Abi::OpenMpi) else { return };
+    let source = "let sides = world.split(rank % 2).intercomm_create(0, world, 1 - rank % 2)\nlet _ = sides.bcast(1, root = 0)";
+    let threads = spmd(&["run", "-n", "3"], source);
+    for processes in ["3", "2"] {
+        let cluster = mpi.run(processes, &["-n", "3"], source);
+        assert_eq!((cluster.status, cluster.stderr.lines().next()), (1, threads.stderr.lines().next()));
     }
 }
 
