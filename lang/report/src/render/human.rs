@@ -115,6 +115,8 @@ mod tests {
         report.labels =
             vec![label(24, 42, "3", "waits for rank 0"), label(0, 15, "0-2", "ranks 0-2 wait here")];
         insta::assert_snapshot!(render(&sources, &report, Look::default()));
+        // On Windows ariadne has colours only if there is a console.
+        #[cfg(unix)]
         assert!(
             render(&sources, &report, Look { has_colour: true, width: None })
                 .starts_with("\x1b[31merror[deadlock]:\x1b[0m")
