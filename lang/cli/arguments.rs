@@ -55,8 +55,6 @@ fn spellings(option: &Arg) -> impl Iterator<Item = String> {
 
 /// Without a command, a program is run, and options alone are the prompt's.
 fn imply_command(mut words: Vec<OsString>) -> Vec<OsString> {
-    let is_program =
-        |word: &OsString| Path::new(word).extension().is_some_and(|extension| extension == "spmd");
     let is_option = |word: &OsString| word.as_encoded_bytes().starts_with(b"-");
     let is_ours = |word: &OsString| ["-h", "--help", "-V", "--version"].iter().any(|own| word == own);
     if words.get(1).is_some_and(|first| is_program(first) || (is_option(first) && !is_ours(first))) {
@@ -64,6 +62,10 @@ fn imply_command(mut words: Vec<OsString>) -> Vec<OsString> {
         words.insert(1, command.into());
     }
     words
+}
+
+fn is_program(path: impl AsRef<Path>) -> bool {
+    path.as_ref().extension().is_some_and(|extension| extension == "spmd")
 }
 
 /// Rewrites mpirun's `-np`, which clap would read as `-n p`. What follows the file is the program's, and stays.
@@ -124,9 +126,7 @@ pub fn files(path: &Path) -> Vec<Result<PathBuf, Box<Diagnostic>>> {
     }
     let is_visible =
         |entry: &DirEntry| entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".");
-    let is_source = |entry: &DirEntry| {
-        entry.file_type().is_file() && entry.path().extension().is_some_and(|extension| extension == "spmd")
-    };
+    let is_source = |entry: &DirEntry| entry.file_type().is_file() && is_program(entry.path());
     let entries = WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible);
     let sources = entries.filter(|entry| entry.as_ref().map_or(true, is_source));
     sources.map(|entry| Ok(entry.map_err(|cause| error!("io", "{cause}"))?.into_path())).collect()
@@ -134,7 +134,7 @@ pub fn files(path: &Path) -> Vec<Result<PathBuf, Box<Diagnostic>>> {
 
 /// Refuses now a file that could not be written after the run.
 pub fn check_writable(path: &str) -> Result<(), Box<Diagnostic>> {
-    if Path::new(path).extension().is_some_and(|extension| extension == "spmd") {
+    if is_program(path) {
         let report = error!("invalid-argument", "`{path}` is the name of a program, so it is not written to");
         return Err(report.help("give the option a file of its own").into());
     }

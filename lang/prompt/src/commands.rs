@@ -231,7 +231,7 @@ fn variables(prompt: &mut Prompt, _: &str) -> Reply {
 }
 
 fn load(prompt: &mut Prompt, path: &str) -> Reply {
-    let entry = prompt.entries.file(Path::new(path.trim_matches(['"', '\''])))?;
+    let entry = prompt.entries.file(Path::new(unquoted(path)))?;
     Ok(prompt.run(&entry, Prompt::value)?.text)
 }
 
@@ -280,6 +280,16 @@ fn pending(prompt: &mut Prompt, _: &str) -> Reply {
 
 fn or_else(lines: String, otherwise: &str) -> String {
     if lines.is_empty() { format!("{otherwise}\n") } else { lines }
+}
+
+/// A file's name may be typed with quotes or without.
+pub(crate) fn unquoted(path: &str) -> &str {
+    path.trim_matches(['"', '\''])
+}
+
+/// The answer of a command that has written a file.
+pub(crate) fn wrote(prompt: &Prompt, path: &str) -> Reply {
+    Ok(if prompt.frontend.is_interactive { format!("wrote {path}\n") } else { String::new() })
 }
 
 pub(crate) fn usage(message: String, help: String) -> EntryFailure {

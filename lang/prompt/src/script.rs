@@ -10,26 +10,23 @@ use spmd_project::Overlay;
 use spmd_syntax::ast::{ItemKind, TopLevel};
 use spmd_syntax::{Diagnostic, Dialect, FileId};
 
-use crate::commands::{Reply, usage};
+use crate::commands::{Reply, unquoted, usage, wrote};
 use crate::{EntryFailure, Prompt, display};
 
 #[derive(Default)]
 pub struct Script {
-    pieces: Vec<Piece>,
+    /// Each is a declaration or a statement, with the comments before it.
+    pieces: Vec<String>,
+    /// The piece that declares each name, since a file has only one.
+    declared: HashMap<String, usize>,
     /// What each file was last given, so that one which has been edited since is not written over.
     saved: HashMap<PathBuf, String>,
-}
-
-/// A declaration or a statement, with the comments before it.
-struct Piece {
-    text: String,
-    /// A file has only one declaration of each name.
-    declares: Option<String>,
 }
 
 impl Script {
     pub fn clear(&mut self) {
         self.pieces.clear();
+        self.declared.clear();
     }
 
     /// A program may not drop a value, so that of the entry is printed if it can be.
@@ -49,9 +46,12 @@ impl Script {
                 Some(ty) if display::is_data(ty, &mut Vec::new()) => format!("{comments}print({code})\n"),
                 Some(_) => format!("{comments}let _ = {code}\n"),
             };
-            match self.pieces.iter_mut().find(|earlier| declares.is_some() && earlier.declares == declares) {
-                Some(earlier) => earlier.text = text,
-                None => self.pieces.push(Piece { text, declares }),
+            let end_of_script = self.pieces.len();
+            let place =
+                declares.map_or(end_of_script, |name| *self.declared.entry(name).or_insert(end_of_script));
+            match self.pieces.get_mut(place) {
+                Some(earlier) => *earlier = text,
+                None => self.pieces.push(text),
             }
             done = end;
         }
@@ -59,14 +59,14 @@ impl Script {
 }
 
 pub fn save(prompt: &mut Prompt, path: &str) -> Reply {
-    let (path, script) = (Path::new(path.trim_matches(['"', '\''])), &mut prompt.script);
+    let (path, script) = (Path::new(unquoted(path)), &mut prompt.script);
     if path.exists()
         && script.saved.get(path).is_none_or(|saved| fs::read(path).is_ok_and(|now| now != saved.as_bytes()))
     {
         let message = format!("`{}` exists, and holds something that was not saved here", path.display());
         return Err(usage(message, "choose another name, or remove the file first".into()));
     }
-    let text = String::from_iter(script.pieces.iter().map(|piece| piece.text.as_str()));
+    let text = script.pieces.concat();
     spmd_files::replace_file(path, &text)
         .map_err(|error| Box::new(Diagnostic::error("io", error.message)))?;
     script.saved.insert(path.into(), text);
@@ -80,7 +80,7 @@ pub fn save(prompt: &mut Prompt, path: &str) -> Reply {
         let warning = Diagnostic::warning(report.code, message).help("`spmd check` shows where");
         return Err(EntryFailure::Reports(vec![warning]));
     }
-    Ok(if prompt.frontend.is_interactive { format!("wrote {}\n", path.display()) } else { String::new() })
+    wrote(prompt, &path.to_string_lossy())
 }
 
 fn declared_name(item: &ItemKind) -> Option<String> {

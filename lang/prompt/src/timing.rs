@@ -7,7 +7,7 @@ use spmd_report::render::harmless;
 use spmd_run::{Outcome, RunOptions};
 use spmd_syntax::Diagnostic;
 
-use crate::commands::{Reply, usage};
+use crate::commands::{Reply, unquoted, usage, wrote};
 use crate::{EntryFailure, Prompt};
 
 pub struct Timing {
@@ -52,7 +52,7 @@ pub fn stats(prompt: &mut Prompt, _: &str) -> Reply {
 
 pub fn trace(prompt: &mut Prompt, path: &str) -> Reply {
     let refuse = |cause: &str| usage(format!("`{path}` cannot hold a trace"), cause.into());
-    let file: TraceFile = path.trim_matches(['"', '\'']).parse().map_err(refuse)?;
+    let file: TraceFile = unquoted(path).parse().map_err(refuse)?;
     let recording = prompt.timing.take()?;
     let ending = prompt
         .timing
@@ -63,7 +63,7 @@ pub fn trace(prompt: &mut Prompt, path: &str) -> Reply {
         Some(report) => Err(EntryFailure::Reports(vec![report])),
         None => {
             (prompt.frontend.options)().show_picture.inspect(|show| show(&file.path));
-            Ok(if prompt.frontend.is_interactive { format!("wrote {}\n", file.path) } else { String::new() })
+            wrote(prompt, &file.path)
         }
     }
 }
