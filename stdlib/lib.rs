@@ -3,7 +3,7 @@
 #![forbid(unsafe_code)]
 
 #[derive(Clone, Copy, Debug)]
-pub struct File {
+pub struct LibraryFile {
     /// Without its folder or extension: `linalg`.
     pub name: &'static str,
     /// Within the library: `std/linalg.spmd`.
@@ -13,7 +13,7 @@ pub struct File {
 
 macro_rules! embed {
     ($folder:literal, $name:literal) => {
-        File {
+        LibraryFile {
             name: $name,
             path: concat!($folder, "/", $name, ".spmd"),
             text: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $folder, "/", $name, ".spmd")),
@@ -22,10 +22,10 @@ macro_rules! embed {
 }
 
 /// The files that together form the scope that every program sees, in the order of their names.
-pub const PRELUDE: &[File] = include!(concat!(env!("OUT_DIR"), "/prelude.rs"));
+pub const PRELUDE: &[LibraryFile] = include!(concat!(env!("OUT_DIR"), "/prelude.rs"));
 
 /// What `import std.NAME` can name, in the order of the names.
-pub const STANDARD: &[File] = include!(concat!(env!("OUT_DIR"), "/std.rs"));
+pub const STANDARD: &[LibraryFile] = include!(concat!(env!("OUT_DIR"), "/std.rs"));
 
 /// What `spmd doc` says of each error code.
 pub const ERROR_NOTES: &str = include_str!("manual/errors.md");

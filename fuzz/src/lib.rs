@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
-use crate::nodes::{Kind, Node};
+use crate::nodes::{SyntaxKind, SyntaxNode};
 
 /// Makes libFuzzer use [`mutate`] and [`cross`].
 #[macro_export]
@@ -47,20 +47,20 @@ pub fn mutate(data: &[u8], seed: u32) -> Option<String> {
 pub fn cross(host: &[u8], donor: &[u8], seed: u32) -> Option<String> {
     let (host, donor) = (str::from_utf8(host).ok()?, str::from_utf8(donor).ok()?);
     let (mut rng, ours, theirs) = (Rng::with_seed(seed.into()), nodes::of(host), nodes::of(donor));
-    let Node { kind, range } = rng.choice(&theirs)?;
+    let SyntaxNode { kind, range } = rng.choice(&theirs)?;
     let mut graft = donor[range.clone()].to_owned();
     if rng.bool() {
-        let is_inside = |node: &&Node| range.start <= node.range.start && node.range.end <= range.end;
+        let is_inside = |node: &&SyntaxNode| range.start <= node.range.start && node.range.end <= range.end;
         let mut names: Vec<_> =
-            theirs.iter().filter(is_inside).filter(|node| node.kind == Kind::Name).collect();
+            theirs.iter().filter(is_inside).filter(|node| node.kind == SyntaxKind::Name).collect();
         names.sort_by_key(|name| name.range.start);
         for name in names.into_iter().rev() {
             let inside = name.range.start - range.start..name.range.end - range.start;
-            graft.replace_range(inside, &host[pick(&mut rng, &ours, Kind::Name)?]);
+            graft.replace_range(inside, &host[pick(&mut rng, &ours, SyntaxKind::Name)?]);
         }
     }
     let mut place = pick(&mut rng, &ours, *kind)?;
-    if matches!(kind, Kind::Statement | Kind::Item) && rng.bool() {
+    if matches!(kind, SyntaxKind::Statement | SyntaxKind::Item) && rng.bool() {
         graft.push('\n');
         place.end = place.start;
     }
@@ -76,9 +76,9 @@ pub fn write(text: &str, out: &mut [u8]) -> Option<usize> {
 const LAYOUT: [&str; 7] = ["\n", "\n\n", " # note\n", "\n# note\n", "\n## doc\n", ",", "\r\n"];
 
 /// What may take a node's place, between `¦`. `$$` is the node itself, and `$` with a letter is another of the program's.
-fn templates(kind: Kind) -> &'static str {
+fn templates(kind: SyntaxKind) -> &'static str {
     match kind {
-        Kind::Expression | Kind::Name => {
+        SyntaxKind::Expression | SyntaxKind::Name => {
             "0¦-1¦0.5¦9223372036854775807¦-9223372036854775808¦true¦none¦()¦[]¦\"a\"¦Map()¦rank¦world¦sqrt¦max¦SUM¦\
              zeros(2, 2)¦fail(\"x\")¦(return)¦(return $$)¦(break)¦(continue)¦world.recv(0)¦$n¦$n¦$e¦($$)¦-$$¦~$$¦\
              (not $$)¦$$!¦$$.0¦$$.len¦$$.$m¦$$.$m($e)¦$$()¦$$($e)¦$n($$)¦$n(&$$)¦$$[$e]¦$$[..]¦$$[$e..]¦$$[.., $e]¦\
@@ -89,43 +89,43 @@ fn templates(kind: Kind) -> &'static str {
              (if rank > 0 { $$ } else { $e })¦(if rank > 0 { $$ } else { fail(\"x\") })¦\
              (if true { $s\n$$ } else { $$ })¦(if let $p = $e { $$ } else { $$ })¦(with $e { $$ })"
         }
-        Kind::Statement => {
+        SyntaxKind::Statement => {
             "¦$$\n$s¦$$\n$$¦let _ = $e\n$$¦let $p = $e\n$$¦var $n = $n\n$$¦var $n: $t = $e\n$$¦$n = $e\n$$¦\
              $n += $e\n$$¦$e = $e¦($n, $n) = ($e, $e)¦print($e)\n$$¦return¦break¦continue¦if rank > 0 { $$ }¦\
              if $e { $$ } else { $s }¦for i in 0..size { $$ }¦for $p in $e { $$ }¦while $e { $$ }¦\
              while true { $$\nbreak }¦while let $p = $e { $$ }¦fn() { $$ }()"
         }
-        Kind::Item => {
+        SyntaxKind::Item => {
             "¦pub $$¦$$\n$$¦$$\nconst $n = $e¦$$\nstruct $n<T> { $m: $t, $m: T }¦$$\ntest \"t\" { $s }¦\
              $$\nfn $n<T: Number>($n: T, lazy $n: $t) -> $t { $e }¦$$\nfn $n(inout $n: $t, $n: $t = $e) { $s }¦\
              $$\nimpl $t { fn $m(inout self) { $s } }¦import std.linalg\n$$"
         }
-        Kind::Type => {
+        SyntaxKind::Type => {
             "int¦float¦u8¦i32¦f32¦complex¦bool¦str¦()¦T¦Self¦Range¦Comm¦$$[]¦$$[,]¦$$?¦($$, $t)¦fn($$) -> $t¦\
              Map<$t, $$>¦Request<$$>¦Window<$$>¦$n<$$>"
         }
-        Kind::Pattern => "_¦$n¦()¦[]¦($$, $p)¦[$$, $p]¦[$$]",
-        Kind::Member => {
+        SyntaxKind::Pattern => "_¦$n¦()¦[]¦($$, $p)¦[$$, $p]¦[$$]",
+        SyntaxKind::Member => {
             "len¦shape¦sum¦push¦pop¦map¦get¦sorted¦reshape¦by¦send¦recv¦isend¦bcast¦gather¦wait¦re"
         }
-        Kind::Operator => "+¦-¦*¦/¦//¦%¦**¦@¦&¦|¦^¦<<¦>>¦==¦!=¦<¦>=¦and¦or¦??¦..¦..=",
+        SyntaxKind::Operator => "+¦-¦*¦/¦//¦%¦**¦@¦&¦|¦^¦<<¦>>¦==¦!=¦<¦>=¦and¦or¦??¦..¦..=",
     }
 }
 
-fn fill(rng: &mut Rng, template: &str, text: &str, nodes: &[Node], itself: &Node) -> String {
+fn fill(rng: &mut Rng, template: &str, text: &str, nodes: &[SyntaxNode], itself: &SyntaxNode) -> String {
     let (mut filled, mut rest) = (String::new(), template);
     while let Some((before, after)) = rest.split_once('$') {
         let mut any = |kind, fallback| pick(rng, nodes, kind).map_or(fallback, |range| &text[range]);
         filled += before;
         filled += match &after[..1] {
             "$" => &text[itself.range.clone()],
-            "e" => any(Kind::Expression, "1"),
-            "n" => any(Kind::Name, "x"),
-            "m" => any(Kind::Member, "len"),
-            "o" => any(Kind::Operator, "+"),
-            "s" => any(Kind::Statement, "print(1)"),
-            "t" => any(Kind::Type, "int"),
-            "p" => any(Kind::Pattern, "x"),
+            "e" => any(SyntaxKind::Expression, "1"),
+            "n" => any(SyntaxKind::Name, "x"),
+            "m" => any(SyntaxKind::Member, "len"),
+            "o" => any(SyntaxKind::Operator, "+"),
+            "s" => any(SyntaxKind::Statement, "print(1)"),
+            "t" => any(SyntaxKind::Type, "int"),
+            "p" => any(SyntaxKind::Pattern, "x"),
             other => panic!("no kind of node is called ${other}"),
         };
         rest = &after[1..];
@@ -133,7 +133,7 @@ fn fill(rng: &mut Rng, template: &str, text: &str, nodes: &[Node], itself: &Node
     filled + rest
 }
 
-fn pick(rng: &mut Rng, nodes: &[Node], kind: Kind) -> Option<Range<usize>> {
+fn pick(rng: &mut Rng, nodes: &[SyntaxNode], kind: SyntaxKind) -> Option<Range<usize>> {
     let alike: Vec<_> = nodes.iter().filter(|node| node.kind == kind).collect();
     rng.choice(alike).map(|node| node.range.clone())
 }

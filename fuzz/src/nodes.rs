@@ -6,7 +6,7 @@ use spmd_syntax::ast::*;
 use spmd_syntax::{Dialect, FileId, Span, parse};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum SyntaxKind {
     Item,
     Statement,
     Expression,
@@ -20,12 +20,12 @@ pub enum Kind {
     Pattern,
 }
 
-pub struct Node {
-    pub kind: Kind,
+pub struct SyntaxNode {
+    pub kind: SyntaxKind,
     pub range: Range<usize>,
 }
 
-pub fn of(text: &str) -> Vec<Node> {
+pub fn of(text: &str) -> Vec<SyntaxNode> {
     let mut nodes = Nodes(Vec::new());
     for entry in &parse(FileId(0), text, Dialect::Library).module.entries {
         match entry {
@@ -38,15 +38,15 @@ pub fn of(text: &str) -> Vec<Node> {
     nodes.0
 }
 
-struct Nodes(Vec<Node>);
+struct Nodes(Vec<SyntaxNode>);
 
 impl Nodes {
-    fn add(&mut self, kind: Kind, span: Span) {
-        self.0.push(Node { kind, range: span.range() });
+    fn add(&mut self, kind: SyntaxKind, span: Span) {
+        self.0.push(SyntaxNode { kind, range: span.range() });
     }
 
     fn item(&mut self, item: &Item) {
-        self.add(Kind::Item, item.span);
+        self.add(SyntaxKind::Item, item.span);
         match &item.kind {
             ItemKind::Constant(constant) => {
                 self.types(&constant.ty);
@@ -82,7 +82,7 @@ impl Nodes {
     }
 
     fn types<'a>(&mut self, types: impl IntoIterator<Item = &'a Type>) {
-        types.into_iter().for_each(|ty| self.add(Kind::Type, ty.span));
+        types.into_iter().for_each(|ty| self.add(SyntaxKind::Type, ty.span));
     }
 
     fn block(&mut self, block: &Block) {
@@ -90,7 +90,7 @@ impl Nodes {
     }
 
     fn statement(&mut self, statement: &Stmt) {
-        self.add(Kind::Statement, statement.span);
+        self.add(SyntaxKind::Statement, statement.span);
         match &statement.kind {
             StmtKind::Let { pattern, ty, value, .. } => self.binding(pattern, ty.as_deref(), value),
             StmtKind::Assign { target, value, .. } => self.expressions([target, value]),
@@ -104,7 +104,7 @@ impl Nodes {
     }
 
     fn binding(&mut self, pattern: &Pattern, ty: Option<&Type>, value: &Expr) {
-        self.add(Kind::Pattern, pattern.span);
+        self.add(SyntaxKind::Pattern, pattern.span);
         self.types(ty);
         self.expression(value);
     }
@@ -123,9 +123,9 @@ impl Nodes {
 
     fn expression(&mut self, expr: &Expr) {
         use ExprKind::*;
-        self.add(Kind::Expression, expr.span);
+        self.add(SyntaxKind::Expression, expr.span);
         match &expr.kind {
-            Name(_) => self.add(Kind::Name, expr.span),
+            Name(_) => self.add(SyntaxKind::Name, expr.span),
             Text(parts) => self.expressions(parts.iter().filter_map(|part| match part {
                 TextPart::Value(value, _) => Some(value),
                 TextPart::Literal(_) => Option::None,
@@ -148,18 +148,18 @@ impl Nodes {
             }
             Member(whole, name) => {
                 self.expression(whole);
-                self.add(Kind::Member, name.span);
+                self.add(SyntaxKind::Member, name.span);
             }
             Call(callee, arguments, _) => {
                 match callee.kind {
-                    Name(_) => self.add(Kind::Expression, callee.span),
+                    Name(_) => self.add(SyntaxKind::Expression, callee.span),
                     _ => self.expression(callee),
                 }
                 self.expressions(arguments.iter().map(|argument| &argument.value));
             }
             Index(whole, indexes) => self.expressions(indexes.iter().chain([&**whole])),
             Binary(_, a, b) | Compare(_, a, b) | And(a, b) | Or(a, b) | Coalesce(a, b) => {
-                self.add(Kind::Operator, Span { start: a.span.end, end: b.span.start, ..expr.span });
+                self.add(SyntaxKind::Operator, Span { start: a.span.end, end: b.span.start, ..expr.span });
                 self.expressions([&**a, &**b]);
             }
             Range { start, end, .. } => self.expressions(start.as_deref().into_iter().chain(end.as_deref())),
@@ -170,7 +170,7 @@ impl Nodes {
             Match(matching) => {
                 self.expression(&matching.subject);
                 for arm in &matching.arms {
-                    self.add(Kind::Pattern, arm.pattern.span);
+                    self.add(SyntaxKind::Pattern, arm.pattern.span);
                     self.expressions(&arm.guard);
                     self.block(&arm.body);
                 }

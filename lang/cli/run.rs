@@ -75,7 +75,7 @@ pub struct RunArgs {
     timeout: Option<Duration>,
 
     #[command(flatten)]
-    timing: timing::Timing,
+    timing: timing::TimingArgs,
 
     #[command(flatten)]
     reporter: Reporter,
@@ -110,7 +110,7 @@ pub fn run(arguments: RunArgs) -> ExitCode {
 }
 
 /// A program that is ready to run.
-struct Prepared<'a> {
+struct PreparedRun<'a> {
     executable: Executable<'a>,
     options: spmd_run::RunOptions,
     instruments: timing::Instruments,
@@ -118,14 +118,22 @@ struct Prepared<'a> {
 
 impl RunArgs {
     /// In a job, for this process's share of the ranks.
-    fn prepare<'a>(&self, source: Runnable<'a>, job: Option<&Job>) -> Result<Prepared<'a>, Box<Diagnostic>> {
+    fn prepare<'a>(
+        &self,
+        source: Runnable<'a>,
+        job: Option<&Job>,
+    ) -> Result<PreparedRun<'a>, Box<Diagnostic>> {
         let mut options = self.options(job)?;
         let instruments = self.timing.prepare(&mut options, job)?;
-        Ok(Prepared { executable: self.compile(source, options.ranks)?, options, instruments })
+        Ok(PreparedRun { executable: self.compile(source, options.ranks)?, options, instruments })
     }
 
     /// Gives the exit status. In a job only the first process reports, and only its status counts.
-    fn execute(&self, Prepared { executable, options, instruments }: Prepared, job: Option<&Arc<Job>>) -> u8 {
+    fn execute(
+        &self,
+        PreparedRun { executable, options, instruments }: PreparedRun,
+        job: Option<&Arc<Job>>,
+    ) -> u8 {
         let map = executable.source_map();
         let report = |reports: &[Diagnostic]| self.reporter.report(map.sources, reports);
         if !options.args.is_empty() && !executable.reads_args && job.is_none_or(|job| job.process() == 0) {

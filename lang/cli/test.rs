@@ -20,10 +20,10 @@ use spmd_project::{Analysis, Overlay, Runnable, Sources};
 use spmd_report::render::harmless;
 use spmd_syntax::Diagnostic;
 
-use self::expectation::Expectation;
-use self::results::{Case, Complaint, FileResult};
-use self::rules::Rule;
-use self::trial::{Subject, Trial};
+use self::expectation::ExpectedOutput;
+use self::results::{CaseResult, Complaint, FileResult};
+use self::rules::UsageRule;
+use self::trial::{TestSubject, Trial};
 use crate::output::{self, Closed};
 use crate::reporter::Reporter;
 use crate::{arguments, interrupt, status};
@@ -85,9 +85,9 @@ pub struct TestArgs {
     paths: Vec<PathBuf>,
 }
 
-struct Runner<'a> {
+struct TestRunner<'a> {
     arguments: &'a TestArgs,
-    rules: Vec<Rule>,
+    rules: Vec<UsageRule>,
     is_interrupted: Arc<AtomicBool>,
 }
 
@@ -101,7 +101,7 @@ enum Stop {
 }
 
 pub fn run(arguments: TestArgs) -> ExitCode {
-    match Runner::new(&arguments).and_then(|runner| runner.all()) {
+    match TestRunner::new(&arguments).and_then(|runner| runner.all()) {
         Ok(status) => status.into(),
         Err(Stop::Interrupted) => status::INTERRUPTED.into(),
         Err(Stop::Closed(Closed)) => status::CLOSED_PIPE.into(),
@@ -109,12 +109,13 @@ pub fn run(arguments: TestArgs) -> ExitCode {
     }
 }
 
-impl Runner<'_> {
-    fn new(arguments: &TestArgs) -> Result<Runner<'_>, Stop> {
+impl TestRunner<'_> {
+    fn new(arguments: &TestArgs) -> Result<TestRunner<'_>, Stop> {
         arguments.junit.iter().try_for_each(|path| arguments::check_writable(path))?;
-        let (rules, is_interrupted) = (Rule::all(&arguments.forbid, &arguments.require)?, Arc::default());
+        let (rules, is_interrupted) =
+            (UsageRule::all(&arguments.forbid, &arguments.require)?, Arc::default());
         interrupt::on_ctrl_c(&is_interrupted);
-        Ok(Runner { arguments, rules, is_interrupted })
+        Ok(TestRunner { arguments, rules, is_interrupted })
     }
 
     /// Gives the exit status.
@@ -165,23 +166,23 @@ impl Runner<'_> {
             return Ok(self.refuse(name, &analysis.sources, &analysis.diagnostics));
         };
         let main = &source.sources[analysis.modules.last().expect("a program has a main file").file];
-        let expectation = match Expectation::beside(path, &main.text) {
+        let expectation = match ExpectedOutput::beside(path, &main.text) {
             Ok(expectation) => expectation,
             Err(report) => return Ok(self.refuse(name, source.sources, &[*report])),
         };
-        let blocks = source.program.tests.iter().map(Subject::Block);
+        let blocks = source.program.tests.iter().map(TestSubject::Block);
         let only = self.arguments.only.as_deref().unwrap_or_default();
-        let subjects = expectation.iter().map(Subject::Program).chain(blocks);
+        let subjects = expectation.iter().map(TestSubject::Program).chain(blocks);
         let chosen = subjects.filter(|subject| subject.name().contains(only));
         let tests = chosen.map(|subject| self.test(path, source, subject)).collect::<Result<_, _>>()?;
         Ok(FileResult { name, tests, ..FileResult::default() })
     }
 
-    fn test(&self, path: &Path, source: Runnable, subject: Subject) -> Result<Case, Stop> {
+    fn test(&self, path: &Path, source: Runnable, subject: TestSubject) -> Result<CaseResult, Stop> {
         let (arguments, began) = (self.arguments, Instant::now());
         let failures = Trial { arguments, path, source, subject, interrupt: &self.is_interrupted }.run();
         let title = match subject {
-            Subject::Block(test) => {
+            TestSubject::Block(test) => {
                 format!(
                     "{}:{} {:?}",
                     source.sources[test.span.file].name,
@@ -189,7 +190,7 @@ impl Runner<'_> {
                     test.name
                 )
             }
-            Subject::Program(expectation) => format!("{} prints {}", path.display(), expectation.name),
+            TestSubject::Program(expectation) => format!("{} prints {}", path.display(), expectation.name),
         };
         let (title, mut complaints) = (harmless(&title), Vec::new());
         for failure in failures {
@@ -208,12 +209,12 @@ impl Runner<'_> {
         if complaints.is_empty() {
             output::write(&format!("ok   {title}\n"))?;
         }
-        Ok(Case { name: subject.name().into(), time: began.elapsed(), complaints })
+        Ok(CaseResult { name: subject.name().into(), time: began.elapsed(), complaints })
     }
 
     fn apply_rules(&self, analysis: &Analysis, result: &mut FileResult) -> Result<(), Closed> {
         for rule in self.rules.iter().filter(|_| result.refusal.is_none()) {
-            let mut case = Case { name: rule.to_string(), ..Case::default() };
+            let mut case = CaseResult { name: rule.to_string(), ..CaseResult::default() };
             if let Some((summary, report)) = rule.breach(analysis) {
                 let report = [report];
                 output::write(&format!("FAIL {} {summary}\n", result.name))?;

@@ -26,7 +26,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use spmd_syntax::ast::ItemKind;
-use spmd_syntax::{Dialect, FileId};
+use spmd_syntax::{FileId, SourceKind};
 
 use crate::harness::Folder;
 
@@ -220,7 +220,7 @@ fn check_transcript(folder: &Folder, transcript: &str) -> Result<(), String> {
                 continue;
             };
             let mut entry = format!("{first}\n");
-            while spmd_syntax::parse(FileId(0), entry.trim_start_matches(':'), Dialect::User).unfinished
+            while spmd_syntax::parse(FileId(0), entry.trim_start_matches(':'), SourceKind::User).unfinished
                 && !entry.starts_with(":doc")
                 && let Some(more) = lines.next()
             {
@@ -275,7 +275,7 @@ fn run_all(programs: Vec<Block>) {
     let (mut folder, mut shared, mut count) = (Folder::new(), String::new(), 0);
     for program in &programs {
         let (mut items, mut statements) = (String::new(), program.text.clone());
-        let module = spmd_syntax::parse(FileId(0), &program.text, Dialect::User).module;
+        let module = spmd_syntax::parse(FileId(0), &program.text, SourceKind::User).module;
         for item in Vec::from_iter(module.items()).into_iter().rev() {
             items.insert_str(0, &format!("{}\n", String::from_iter(statements.drain(item.span.range()))));
             count += usize::from(matches!(item.kind, ItemKind::Test(_)));

@@ -30,6 +30,7 @@ mod syntax;
 mod terminal;
 mod testing;
 mod timing;
+mod type_names;
 mod verify;
 #[cfg(windows)]
 mod windows;

@@ -16,14 +16,14 @@ use spmd_report::render::{self, Look};
 use spmd_run::RunOptions;
 use spmd_syntax::{Diagnostic, error};
 
-use crate::sockets::{Inbox, Outbox};
+use crate::sockets::{IncomingMessages, OutgoingMessages};
 use crate::streams::RunningCell;
 use crate::{cell, pictures};
 
 pub struct Kernel {
     prompt: Prompt,
     requests: Receiver<JupyterMessage>,
-    outbox: Outbox,
+    outbox: OutgoingMessages,
     running: RunningCell,
     interrupt: Arc<AtomicBool>,
     executions: usize,
@@ -34,8 +34,8 @@ pub struct Kernel {
 impl Kernel {
     pub fn new(
         ranks: usize,
-        Inbox { requests, typed }: Inbox,
-        outbox: Outbox,
+        IncomingMessages { requests, typed }: IncomingMessages,
+        outbox: OutgoingMessages,
         interrupt: Arc<AtomicBool>,
         options: impl Fn() -> RunOptions + 'static,
     ) -> Kernel {

@@ -19,12 +19,12 @@ use crate::kernel;
 const MOST_QUEUED: usize = 16;
 
 pub struct Sockets {
-    outbox: Outbox,
+    outbox: OutgoingMessages,
     thread: JoinHandle<()>,
 }
 
 /// What clients have sent, with a right signature.
-pub struct Inbox {
+pub struct IncomingMessages {
     /// Those on the shell channel, and a shutdown that has been answered.
     pub requests: Receiver<JupyterMessage>,
     pub typed: Receiver<JupyterMessage>,
@@ -32,13 +32,13 @@ pub struct Inbox {
 
 /// Messages leave in the order in which they are put in. `None` closes the sockets.
 #[derive(Clone)]
-pub struct Outbox(QueueSender<Option<(Channel, JupyterMessage)>>);
+pub struct OutgoingMessages(QueueSender<Option<(Channel, JupyterMessage)>>);
 
 impl Sockets {
     pub fn bind(
         connection: &ConnectionInfo,
         interrupt: Arc<AtomicBool>,
-    ) -> Result<(Sockets, Inbox), Box<Diagnostic>> {
+    ) -> Result<(Sockets, IncomingMessages), Box<Diagnostic>> {
         let failed =
             |cause: &dyn std::fmt::Display| error!("io", "cannot listen on {}: {cause}", connection.ip);
         if connection.signature_scheme != "hmac-sha256" {
@@ -50,7 +50,7 @@ impl Sockets {
             .map_err(|cause| failed(&cause))?;
         let ((outgoing, mut queued), (requested, requests), (typing, typed)) =
             (queue::channel(MOST_QUEUED), mpsc::channel(), mpsc::channel());
-        let (outbox, session) = (Outbox(outgoing), format!("spmd-{}", std::process::id()));
+        let (outbox, session) = (OutgoingMessages(outgoing), format!("spmd-{}", std::process::id()));
         let bound = runtime.block_on(async {
             let mut heartbeat = zmq::create_kernel_heartbeat_connection(connection).await?;
             let iopub = zmq::create_kernel_iopub_connection(connection, &session).await?;
@@ -86,10 +86,13 @@ impl Sockets {
             }
         };
         let thread = thread::Builder::new().name("sockets".into()).spawn(move || runtime.block_on(send_all));
-        Ok((Sockets { outbox, thread: thread.map_err(|cause| failed(&cause))? }, Inbox { requests, typed }))
+        Ok((
+            Sockets { outbox, thread: thread.map_err(|cause| failed(&cause))? },
+            IncomingMessages { requests, typed },
+        ))
     }
 
-    pub fn outbox(&self) -> Outbox {
+    pub fn outbox(&self) -> OutgoingMessages {
         self.outbox.clone()
     }
 
@@ -100,7 +103,7 @@ impl Sockets {
     }
 }
 
-impl Outbox {
+impl OutgoingMessages {
     /// For any thread but the sockets'.
     pub fn send(&self, channel: Channel, content: impl Into<JupyterMessageContent>, parent: &JupyterMessage) {
         // It fails only after a shutdown.
@@ -125,7 +128,7 @@ async fn forward(mut socket: RouterRecvConnection, to: Sender<JupyterMessage>) {
 /// Answers the control channel.
 async fn obey(
     mut socket: RouterRecvConnection,
-    outbox: Outbox,
+    outbox: OutgoingMessages,
     requests: Sender<JupyterMessage>,
     interrupt: Arc<AtomicBool>,
 ) {

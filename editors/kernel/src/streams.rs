@@ -9,7 +9,7 @@ use std::time::Duration;
 use jupyter_protocol::{Channel, InputRequest, JupyterMessage, JupyterMessageContent, StreamContent};
 use parking_lot::Mutex;
 
-use crate::sockets::Outbox;
+use crate::sockets::OutgoingMessages;
 
 /// How often a wait for input looks whether its cell has ended.
 const LOOK: Duration = Duration::from_millis(20);
@@ -20,24 +20,24 @@ const END_OF_INPUT: &str = "\x04";
 #[derive(Clone)]
 pub struct RunningCell {
     request: Arc<Mutex<Option<Arc<JupyterMessage>>>>,
-    outbox: Outbox,
+    outbox: OutgoingMessages,
     typed: Arc<Mutex<Receiver<JupyterMessage>>>,
 }
 
-struct Output {
+struct CellOutput {
     cell: RunningCell,
     stream: fn(&str) -> StreamContent,
     /// The start of a character whose end is yet to be written.
     rest: Vec<u8>,
 }
 
-struct Input {
+struct CellInput {
     cell: RunningCell,
     unread: VecDeque<u8>,
 }
 
 impl RunningCell {
-    pub fn new(outbox: Outbox, typed: Receiver<JupyterMessage>) -> RunningCell {
+    pub fn new(outbox: OutgoingMessages, typed: Receiver<JupyterMessage>) -> RunningCell {
         RunningCell { request: Arc::default(), outbox, typed: Arc::new(Mutex::new(typed)) }
     }
 
@@ -52,11 +52,11 @@ impl RunningCell {
     }
 
     pub fn output(&self, stream: fn(&str) -> StreamContent) -> Box<dyn Write + Send> {
-        Box::new(Output { cell: self.clone(), stream, rest: Vec::new() })
+        Box::new(CellOutput { cell: self.clone(), stream, rest: Vec::new() })
     }
 
     pub fn input(&self) -> Box<dyn Read + Send> {
-        Box::new(Input { cell: self.clone(), unread: VecDeque::new() })
+        Box::new(CellInput { cell: self.clone(), unread: VecDeque::new() })
     }
 
     fn ask(&self) -> io::Result<String> {
@@ -78,7 +78,7 @@ impl RunningCell {
     }
 }
 
-impl Write for Output {
+impl Write for CellOutput {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.rest.extend_from_slice(bytes);
         let unfinished = self.rest.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
@@ -92,7 +92,7 @@ impl Write for Output {
     }
 }
 
-impl Read for Input {
+impl Read for CellInput {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.unread.is_empty()
             && let Some(line) = Some(self.cell.ask()?).filter(|line| line != END_OF_INPUT)

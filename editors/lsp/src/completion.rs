@@ -3,7 +3,7 @@
 use lsp_types::{CompletionItem, CompletionItemKind, CompletionParams, CompletionResponse};
 use spmd_check::index::{Description, SymbolKind};
 use spmd_project::completion::{self, Suggestion};
-use spmd_syntax::Dialect;
+use spmd_syntax::SourceKind;
 
 use crate::client::{self, Client};
 use crate::hover::{OpenCall, documentation};
@@ -45,7 +45,7 @@ fn is_in_prose(cursor: &Cursor) -> bool {
     let (text, offset) = (cursor.view.text(), cursor.offset);
     let line = cursor.before().rsplit('\n').next().unwrap_or_default();
     let in_comment = || {
-        let comments = spmd_syntax::parse(cursor.file(), text, Dialect::Library).comments;
+        let comments = spmd_syntax::parse(cursor.file(), text, SourceKind::Library).comments;
         comments.iter().any(|comment| comment.start < offset && offset <= comment.end)
     };
     let in_string = || {

@@ -22,7 +22,7 @@ pub struct Publisher {
 }
 
 /// The files of one view that a report can point into.
-struct Files<'v> {
+struct ReportFiles<'v> {
     main: FileId,
     all: HashMap<FileId, (Uri, LineIndex<'v>)>,
 }
@@ -33,7 +33,7 @@ impl Publisher {
         let mut current = BTreeMap::new();
         for path in workspace.open_paths() {
             let Some(view) = workspace.view(&path) else { continue };
-            let files = Files::new(workspace, &view);
+            let files = ReportFiles::new(workspace, &view);
             for (file, path) in view
                 .own_files()
                 .filter(|&(file, path)| file == files.main || workspace.document(path).is_none())
@@ -77,7 +77,7 @@ pub fn fixes(workspace: &mut Workspace, params: CodeActionParams) -> Option<Code
         return Some(Vec::new());
     }
     let view = workspace.view(&uri::to_path(&params.text_document.uri))?;
-    let files = Files::new(workspace, &view);
+    let files = ReportFiles::new(workspace, &view);
     let (_, lines) = files.all.get(&files.main)?;
     let (start, end) = (lines.offset(params.range.start), lines.offset(params.range.end));
     let action = |report: &Diagnostic| {
@@ -122,10 +122,10 @@ fn indented(text: &str, fix: &Fix) -> String {
     fix.replacement.replace('\n', &format!("{margin}    ")) + if closes { &margin } else { "" }
 }
 
-impl<'v> Files<'v> {
-    fn new(workspace: &Workspace, view: &'v CheckedFile) -> Files<'v> {
+impl<'v> ReportFiles<'v> {
+    fn new(workspace: &Workspace, view: &'v CheckedFile) -> ReportFiles<'v> {
         let describe = |(file, path)| Some((file, (workspace.uri(path)?, workspace.lines(view, file))));
-        Files { main: view.main().file, all: view.own_files().filter_map(describe).collect() }
+        ReportFiles { main: view.main().file, all: view.own_files().filter_map(describe).collect() }
     }
 
     /// A report with no place in these files is shown at the start of the main one.

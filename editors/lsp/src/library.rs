@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use spmd_stdlib::{File, PRELUDE, STANDARD};
+use spmd_stdlib::{LibraryFile, PRELUDE, STANDARD};
 use tempfile::TempDir;
 
 const PREFIX: &str = "spmd-";
@@ -15,7 +15,7 @@ pub struct Copies {
 }
 
 /// The library's file that is at `path`, whether that is a copy or in a clone of spmd itself.
-pub fn file_at(path: &Path) -> Option<&'static File> {
+pub fn file_at(path: &Path) -> Option<&'static LibraryFile> {
     let file =
         PRELUDE.iter().chain(STANDARD).find(|file| path.ends_with(Path::new("stdlib").join(file.path)))?;
     let root = path.ancestors().nth(Path::new(file.path).components().count())?;

@@ -10,7 +10,7 @@ use lsp_types::{
     WorkspaceEdit,
 };
 use spmd_check::index::{Description, Symbol, SymbolKind};
-use spmd_syntax::{Dialect, FileId, Span, ast};
+use spmd_syntax::{FileId, SourceKind, Span, ast};
 
 use crate::workspace::{CheckedFile, Cursor, Rejection, Workspace};
 
@@ -125,7 +125,7 @@ fn renameable(cursor: &Cursor) -> Result<Span, Rejection> {
 }
 
 fn is_name(text: &str) -> bool {
-    let parsed = spmd_syntax::parse(FileId::default(), text, Dialect::User);
+    let parsed = spmd_syntax::parse(FileId::default(), text, SourceKind::User);
     let first = parsed.module.statements().next().map(|statement| &statement.kind);
     let is_whole = matches!(first, Some(ast::StmtKind::Expr(ast::Expr { kind: ast::ExprKind::Name(name), .. })) if name == text);
     is_whole && parsed.diagnostics.is_empty() && !["_", "self"].contains(&text)

@@ -12,7 +12,7 @@ use crate::lines::LineIndex;
 use crate::uri;
 use crate::workspace::{CheckedFile, Workspace};
 
-struct Outliner<'v> {
+struct SymbolCollector<'v> {
     client: &'v Client,
     view: &'v CheckedFile,
     lines: LineIndex<'v>,
@@ -20,8 +20,11 @@ struct Outliner<'v> {
 
 pub fn symbols(workspace: &mut Workspace, params: DocumentSymbolParams) -> Option<DocumentSymbolResponse> {
     let view = workspace.view(&uri::to_path(&params.text_document.uri))?;
-    let outline =
-        Outliner { client: &workspace.client, view: &view, lines: workspace.lines(&view, view.main().file) };
+    let outline = SymbolCollector {
+        client: &workspace.client,
+        view: &view,
+        lines: workspace.lines(&view, view.main().file),
+    };
     let mut symbols = Vec::new();
     for entry in &view.main().ast.entries {
         match entry {
@@ -64,7 +67,7 @@ pub fn format(workspace: &mut Workspace, params: DocumentFormattingParams) -> Op
     Some((tidy != text).then(|| TextEdit::new(whole, tidy)).into_iter().collect())
 }
 
-impl Outliner<'_> {
+impl SymbolCollector<'_> {
     fn item(&self, item: &ast::Item) -> Option<DocumentSymbol> {
         let (name, kind, children): (Span, _, Vec<_>) = match &item.kind {
             ast::ItemKind::Import(_) => return None,

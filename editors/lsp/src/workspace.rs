@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use lsp_types::{TextDocumentPositionParams, Uri};
 use spmd_check::index::{Symbol, SymbolIndex};
-use spmd_check::{CheckOptions, Checked, Module, ModuleKind};
+use spmd_check::{CheckOptions, Checked, ModuleKind, SourceModule};
 use spmd_project::{Analysis, Overlay, Sources};
 use spmd_syntax::{Diagnostic, FileId, Span};
 
@@ -35,7 +35,7 @@ pub struct Document {
 /// One file checked as a main file.
 pub struct CheckedFile {
     pub sources: Sources,
-    pub modules: Vec<Module>,
+    pub modules: Vec<SourceModule>,
     pub diagnostics: Vec<Diagnostic>,
     checked: Checked,
 }
@@ -138,7 +138,7 @@ impl CheckedFile {
         self.checked.index()
     }
 
-    pub fn main(&self) -> &Module {
+    pub fn main(&self) -> &SourceModule {
         &self.modules[self.modules.len() - 1]
     }
 
@@ -153,7 +153,8 @@ impl CheckedFile {
 
     /// The main file and the user's modules that it imports.
     pub fn own_files(&self) -> impl Iterator<Item = (FileId, &Path)> {
-        let is_own = |module: &&Module| module.kind == ModuleKind::User || module.file == self.main().file;
+        let is_own =
+            |module: &&SourceModule| module.kind == ModuleKind::User || module.file == self.main().file;
         let own = self.modules.iter().filter(is_own);
         own.filter_map(|module| Some((module.file, self.path(module.file)?)))
     }

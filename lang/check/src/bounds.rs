@@ -31,7 +31,7 @@ pub(crate) enum Bound {
 
 /// A type parameter.
 #[derive(Clone, Debug)]
-pub(crate) struct Generic {
+pub(crate) struct TypeParameter {
     pub name: String,
     pub span: Span,
     pub bounds: Vec<Bound>,
@@ -39,7 +39,7 @@ pub(crate) struct Generic {
     pub extends: Option<Type>,
 }
 
-impl Generic {
+impl TypeParameter {
     pub fn has(&self, bound: Bound) -> bool {
         self.bounds.iter().any(|own| own.implies(bound))
     }
@@ -104,7 +104,7 @@ impl Bound {
 
 impl Items {
     /// Whether `ty`, whose parameters are `generics`, meets the bound. What is still unknown may yet.
-    pub fn meets(&self, ty: &Type, bound: Bound, generics: &[Generic]) -> bool {
+    pub fn meets(&self, ty: &Type, bound: Bound, generics: &[TypeParameter]) -> bool {
         use Bound::*;
         let meets = |part: &Type, bound| self.meets(part, bound, generics);
         match ty {

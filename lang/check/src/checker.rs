@@ -11,7 +11,7 @@ use crate::items::{Declared, Items, Scope, ScopeId};
 use crate::library::Attributes;
 use crate::tree::{self, ConstantId, FunctionId, Program, Test};
 use crate::types::Type;
-use crate::{CheckOptions, Module, ModuleKind, warnings};
+use crate::{CheckOptions, ModuleKind, SourceModule, warnings};
 
 #[derive(Clone)]
 pub(crate) struct Checker {
@@ -46,8 +46,8 @@ impl Checker {
     }
 
     /// Declares the modules that are new, and checks those that someone is working on.
-    pub fn load(&mut self, modules: &[Module]) {
-        let is_new = |module: &&Module| !self.items.files.contains_key(&module.file);
+    pub fn load(&mut self, modules: &[SourceModule]) {
+        let is_new = |module: &&SourceModule| !self.items.files.contains_key(&module.file);
         let (prelude, others): (Vec<_>, Vec<_>) =
             modules.iter().filter(is_new).partition(|module| module.kind == ModuleKind::Prelude);
         if !prelude.is_empty() {
@@ -64,7 +64,7 @@ impl Checker {
         }
     }
 
-    pub fn declare(&mut self, scope: ScopeId, modules: &[&Module]) {
+    pub fn declare(&mut self, scope: ScopeId, modules: &[&SourceModule]) {
         for module in modules.iter().filter(|module| module.kind == ModuleKind::User) {
             self.output.findings.attend(module.file);
         }
@@ -85,7 +85,7 @@ impl Checker {
     }
 
     /// Checks the statements and the tests of the main file.
-    pub fn main(&mut self, module: &Module) {
+    pub fn main(&mut self, module: &SourceModule) {
         let scope = self.items.files[&module.file];
         let id = self.output.program.main;
         self.output.program.functions[id].span.file = module.file;
@@ -95,7 +95,7 @@ impl Checker {
     }
 
     /// This warning is given even without [`CheckOptions::warnings`], since a run would otherwise do nothing without a word.
-    fn warn_of_idle_main(&mut self, module: &Module) {
+    fn warn_of_idle_main(&mut self, module: &SourceModule) {
         let mut functions = module.ast.items().filter_map(|item| item.kind.try_as_function_ref());
         if let Some(main) = functions.find(|function| function.name.text == "main")
             && module.ast.statements().next().is_none()
@@ -107,7 +107,7 @@ impl Checker {
         }
     }
 
-    pub fn tests(&mut self, scope: ScopeId, module: &Module) -> Vec<Test> {
+    pub fn tests(&mut self, scope: ScopeId, module: &SourceModule) -> Vec<Test> {
         let blocks = module.ast.items().filter_map(|item| item.kind.try_as_test_ref());
         let check = |test: &ast::Test| {
             let ast::Name { text, span } = &test.name;

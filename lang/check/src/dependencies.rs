@@ -10,7 +10,7 @@ use spmd_syntax::{Diagnostic, Span, error, wording};
 use crate::findings::Findings;
 use crate::graph::Components;
 use crate::items::Items;
-use crate::tree::{ConstantId, Function, FunctionId, Instance, Mode, Program};
+use crate::tree::{ConstantId, Function, FunctionId, Instance, PassingMode, Program};
 use crate::types::Type;
 
 /// A mention of a function, or of a constant and so of the function that is its value.
@@ -23,7 +23,7 @@ pub(crate) struct Mention {
 }
 
 /// One generic item giving type arguments to another. Items are numbered in any way.
-pub(crate) struct Application {
+pub(crate) struct Instantiation {
     pub from: usize,
     pub to: usize,
     pub arguments: Vec<Type>,
@@ -41,7 +41,7 @@ pub(crate) struct Dependencies<'a> {
 }
 
 /// An application on a cycle that wraps a type parameter each time round, and so needs endlessly many instances.
-pub(crate) fn first_growing(applications: &[Application]) -> Option<&Application> {
+pub(crate) fn first_growing(applications: &[Instantiation]) -> Option<&Instantiation> {
     let mut nodes = IndexSet::new();
     let mut node = |item: usize, parameter: usize| nodes.insert_full((item, parameter)).0;
     let mut edges = Vec::new();
@@ -85,7 +85,7 @@ impl<'a> Dependencies<'a> {
         let mut reported = vec![false; self.functions.len()];
         for (from, to, mention) in edges(&self.successors) {
             let function = self.function(to);
-            let is_lazy = || function.parameters.iter().any(|parameter| parameter.mode == Mode::Lazy);
+            let is_lazy = || function.parameters.iter().any(|parameter| parameter.mode == PassingMode::Lazy);
             if self.components.on_cycle(from, to) && is_lazy() && !std::mem::replace(&mut reported[to], true)
             {
                 let message =
@@ -105,7 +105,7 @@ impl<'a> Dependencies<'a> {
         }
 
         let cyclic = edges(&self.successors).filter(|&(from, to, _)| self.components.on_cycle(from, to));
-        let application = |(from, to, mention): (usize, usize, &Mention)| Application {
+        let application = |(from, to, mention): (usize, usize, &Mention)| Instantiation {
             from,
             to,
             arguments: mention.instance.types.clone(),

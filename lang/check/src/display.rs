@@ -4,7 +4,7 @@ use itertools::Itertools;
 use spmd_abi::type_name;
 use spmd_syntax::ast;
 
-use crate::bounds::Generic;
+use crate::bounds::TypeParameter;
 use crate::items::{FnSignature, Items, is_hidden};
 use crate::types::{DefinitionId, Type};
 
@@ -40,7 +40,7 @@ impl Type {
 }
 
 impl Items {
-    pub fn type_text(&self, ty: &Type, generics: &[Generic]) -> String {
+    pub fn type_text(&self, ty: &Type, generics: &[TypeParameter]) -> String {
         let parameters: Vec<_> = generics.iter().map(|generic| generic.name.as_str()).collect();
         ty.text(&|id| self.shown_name(id), &parameters)
     }
@@ -72,9 +72,9 @@ impl Items {
             .map(|(parameter, ty)| {
                 let name = &parameter.name.text;
                 let mode = match parameter.mode {
-                    ast::Mode::Inout => "inout ",
-                    ast::Mode::Lazy => "lazy ",
-                    ast::Mode::Value | ast::Mode::Owned => "",
+                    ast::PassingMode::Inout => "inout ",
+                    ast::PassingMode::Lazy => "lazy ",
+                    ast::PassingMode::Value | ast::PassingMode::Owned => "",
                 };
                 let ty = match ty {
                     _ if parameter.is_self() => return format!("{mode}self"),
@@ -120,7 +120,7 @@ impl Items {
 }
 
 /// `T: A + B`.
-pub(crate) fn generic_text(generic: &Generic) -> String {
+pub(crate) fn generic_text(generic: &TypeParameter) -> String {
     let bounds: Vec<_> = generic.bounds.iter().map(|bound| bound.name()).collect();
     if bounds.is_empty() { generic.name.clone() } else { format!("{}: {}", generic.name, bounds.join(" + ")) }
 }
@@ -142,7 +142,7 @@ pub(crate) fn brief(expr: &ast::Expr) -> String {
     }
 }
 
-fn generics_text(generics: &[Generic]) -> String {
+fn generics_text(generics: &[TypeParameter]) -> String {
     let texts: Vec<_> = generics.iter().map(generic_text).collect();
     if texts.is_empty() { String::new() } else { format!("<{}>", texts.join(", ")) }
 }

@@ -318,7 +318,8 @@ pub(crate) fn without_buffer(items: &Items, id: FunctionId, buffer: &str) -> Opt
     let signature = items.signature(id);
     let request = items.lang.argument(&signature.result, LangItem::Request);
     let value = request.unwrap_or(&signature.result);
-    let fills = signature.syntax().parameters.iter().any(|parameter| parameter.mode == ast::Mode::Inout);
+    let fills =
+        signature.syntax().parameters.iter().any(|parameter| parameter.mode == ast::PassingMode::Inout);
     if signature.mpi().next().is_none() || *value == Type::Unit || fills || signature.attributes.op.is_some()
     {
         return None;
@@ -427,7 +428,7 @@ fn usage(items: &Items, id: FunctionId) -> String {
 pub(crate) fn call_text(items: &Items, id: FunctionId) -> String {
     let syntax = items.signature(id).syntax();
     let parameters = syntax.parameters.iter().filter(|parameter| !parameter.is_self()).map(|parameter| {
-        let sign = if parameter.mode == ast::Mode::Inout { "&" } else { "" };
+        let sign = if parameter.mode == ast::PassingMode::Inout { "&" } else { "" };
         format!("{sign}{}", parameter.name.text)
     });
     let brackets = if syntax.getter {

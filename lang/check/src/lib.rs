@@ -41,7 +41,7 @@ use crate::tree::Program;
 
 /// One parsed source text.
 #[derive(Clone, Debug)]
-pub struct Module {
+pub struct SourceModule {
     /// What reports call it: `grid` or `std.linalg`.
     pub name: String,
     pub file: FileId,
@@ -98,7 +98,7 @@ impl Checked {
 }
 
 /// Checks a program. Every module comes after those that it imports, and the last is the main file.
-pub fn check(modules: &[Module], options: CheckOptions) -> Checked {
+pub fn check(modules: &[SourceModule], options: CheckOptions) -> Checked {
     finish(Checker::new(options), modules)
 }
 
@@ -106,19 +106,19 @@ pub fn check(modules: &[Module], options: CheckOptions) -> Checked {
 pub struct Prelude(Checker);
 
 impl Prelude {
-    pub fn new(modules: &[Module], options: CheckOptions) -> Prelude {
+    pub fn new(modules: &[SourceModule], options: CheckOptions) -> Prelude {
         let mut checker = Checker::new(options);
         checker.load(modules);
         Prelude(checker)
     }
 
     /// As [`check`], for the modules that follow the prelude.
-    pub fn check(&self, modules: &[Module]) -> Checked {
+    pub fn check(&self, modules: &[SourceModule]) -> Checked {
         finish(self.0.clone(), modules)
     }
 }
 
-fn finish(mut checker: Checker, modules: &[Module]) -> Checked {
+fn finish(mut checker: Checker, modules: &[SourceModule]) -> Checked {
     if let Some(main) = modules.last() {
         checker.output.findings.attend(main.file);
         checker.load(modules);

@@ -10,7 +10,7 @@ use crate::index::SymbolIndex;
 use crate::items::{Scope, ScopeId};
 use crate::tree::{ConstantId, FunctionId, Program, Test};
 use crate::types::Type;
-use crate::{CheckOptions, Module, ModuleKind};
+use crate::{CheckOptions, ModuleKind, SourceModule};
 
 /// An entry costs the same however many came before it. The program only grows, so its ids stay valid.
 pub struct Session {
@@ -67,7 +67,7 @@ struct Latest {
 
 impl Session {
     /// Starts with the prelude. Anything wrong with that is reported with the first entry.
-    pub fn new(prelude: &[Module], options: CheckOptions) -> Session {
+    pub fn new(prelude: &[SourceModule], options: CheckOptions) -> Session {
         let mut checker = Checker::new(options);
         checker.load(prelude);
         let scope = checker.items.add_scope(Scope { interactive: true, ..Scope::default() });
@@ -77,10 +77,10 @@ impl Session {
 
     /// Checks an entry, which has a file of its own. `imported` has the modules that it needs, each after its own
     /// imports; those whose files the session has seen are skipped. An entry with errors is undone at once.
-    pub fn enter(&mut self, imported: &[Module], entry: &Module) -> CheckedEntry {
+    pub fn enter(&mut self, imported: &[SourceModule], entry: &SourceModule) -> CheckedEntry {
         let checker = &mut self.checker;
         checker.items.keep_changes();
-        let is_new = |module: &&Module| {
+        let is_new = |module: &&SourceModule| {
             module.kind == ModuleKind::User && !checker.items.files.contains_key(&module.file)
         };
         let modules = imported.iter().filter(is_new).map(|module| module.file).collect();

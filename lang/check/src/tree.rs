@@ -6,7 +6,7 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 use spmd_abi::Format;
 use spmd_syntax::Span;
-pub use spmd_syntax::ast::{BinaryOp, Comparison, Mode, UnaryOp};
+pub use spmd_syntax::ast::{BinaryOp, Comparison, PassingMode, UnaryOp};
 
 pub use crate::library::Math;
 use crate::library::{Attributes, Intrinsic, LangItems};
@@ -115,7 +115,7 @@ pub struct Parameter {
     pub local: LocalId,
     /// A `Lazy` argument holds no `return`, nor a `break` or `continue` that leaves it. `Owned` is only on a native
     /// function, which takes over the argument's references.
-    pub mode: Mode,
+    pub mode: PassingMode,
     /// Evaluated at the call, after the given arguments. It may read earlier parameters that are not lazy.
     pub default: Option<Expr>,
 }
@@ -334,7 +334,7 @@ pub enum Assignee {
 #[derive(Clone, Debug)]
 pub struct Place {
     pub root: Root,
-    pub steps: Vec<Step>,
+    pub steps: Vec<Projection>,
     pub ty: Type,
     pub span: Span,
 }
@@ -347,7 +347,7 @@ pub enum Root {
 }
 
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum Projection {
     /// Of a tuple, a struct or a `complex`.
     Field(usize),
     Index(Vec<Index>),

@@ -2,7 +2,7 @@
 
 use spmd_abi::Number;
 
-use crate::bounds::{Bound, Generic};
+use crate::bounds::{Bound, TypeParameter};
 use crate::types::Type;
 
 /// Each `let b = (a, a)` doubles a type, so every walk over one gives up past these.
@@ -22,7 +22,7 @@ pub(crate) enum UnknownKind {
 }
 
 pub(crate) struct Unifier<'a> {
-    generics: &'a [Generic],
+    generics: &'a [TypeParameter],
     slots: Vec<InferenceVar>,
     /// What each change replaced, so that an attempt can be taken back.
     trail: Vec<(u32, InferenceVar)>,
@@ -67,11 +67,11 @@ impl UnknownKind {
 }
 
 impl<'a> Unifier<'a> {
-    pub fn new(generics: &'a [Generic]) -> Unifier<'a> {
+    pub fn new(generics: &'a [TypeParameter]) -> Unifier<'a> {
         Unifier { generics, slots: Vec::new(), trail: Vec::new() }
     }
 
-    pub fn generics(&self) -> &'a [Generic] {
+    pub fn generics(&self) -> &'a [TypeParameter] {
         self.generics
     }
 
@@ -81,7 +81,7 @@ impl<'a> Unifier<'a> {
     }
 
     /// A fresh unknown for each type parameter.
-    pub fn instantiate(&mut self, generics: &[Generic]) -> Vec<Type> {
+    pub fn instantiate(&mut self, generics: &[TypeParameter]) -> Vec<Type> {
         generics.iter().map(|_| self.fresh(UnknownKind::Any)).collect()
     }
 

@@ -1,6 +1,8 @@
 //! Visits the expressions directly inside an expression of the typed tree.
 
-use crate::tree::{ArgumentValue, Assignee, Condition, Expr, ExprKind, Index, Place, Root, Step, TextPart};
+use crate::tree::{
+    ArgumentValue, Assignee, Condition, Expr, ExprKind, Index, Place, Projection, Root, TextPart,
+};
 
 /// One walk, for shared or for unique references.
 macro_rules! walk {
@@ -168,9 +170,9 @@ macro_rules! walk {
                 }
                 for step in &$($mut)? place.steps {
                     match step {
-                        Step::Field(_) => {}
-                        Step::Index(all) => indexes(all, visit),
-                        Step::Key { key, .. } => visit(key),
+                        Projection::Field(_) => {}
+                        Projection::Index(all) => indexes(all, visit),
+                        Projection::Key { key, .. } => visit(key),
                     }
                 }
             }

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use spmd_prompt::commands::Reply;
+use spmd_prompt::commands::CommandOutput;
 use spmd_prompt::{EntryFailure, Frontend, Prompt, Style};
 use spmd_run::{Machine, Simulation};
 use spmd_syntax::Diagnostic;
@@ -144,7 +144,7 @@ impl Repl {
         self.conclude(reply.ok_or(Closed)?)
     }
 
-    fn conclude(&self, reply: Reply) -> Result<(), Closed> {
+    fn conclude(&self, reply: CommandOutput) -> Result<(), Closed> {
         match reply {
             Ok(text) => output::write(&text),
             Err(EntryFailure::ClosedPipe) => Err(output::cut_short()),

@@ -17,7 +17,7 @@ use spmd_syntax::{Diagnostic, error};
 use crate::arguments::check_writable;
 
 #[derive(clap::Args)]
-pub struct Timing {
+pub struct TimingArgs {
     /// Print the compute time, waiting time, messages and bytes, by rank and by line, or write them to FILE as JSON
     #[arg(long, value_name = "FILE", require_equals = true, value_hint = ValueHint::FilePath)]
     stats: Option<Option<String>>,
@@ -47,7 +47,7 @@ pub struct Readings {
     profile: Option<SiteTimes>,
 }
 
-impl Timing {
+impl TimingArgs {
     /// What the processes of a job have to agree on.
     pub fn choices(&self) -> [bool; 3] {
         [self.stats.is_some(), self.profile.is_some(), self.trace.is_some()]

@@ -11,7 +11,7 @@ use spmd_syntax::{Diagnostic, error};
 /// How much of a line that differs is shown, in characters.
 const LONGEST_LINE: usize = 400;
 
-pub struct Expectation {
+pub struct ExpectedOutput {
     /// Of the `.out` file, without its folder.
     pub name: String,
     pub output: String,
@@ -22,9 +22,9 @@ pub struct Expectation {
     pub args: Vec<String>,
 }
 
-impl Expectation {
+impl ExpectedOutput {
     /// `None` for a program without a `.out` file.
-    pub fn beside(program: &Path, source: &str) -> Result<Option<Expectation>, Box<Diagnostic>> {
+    pub fn beside(program: &Path, source: &str) -> Result<Option<ExpectedOutput>, Box<Diagnostic>> {
         let [output_path, input_path] = ["out", "in"].map(|extension| program.with_extension(extension));
         if !output_path.exists() {
             return Ok(None);
@@ -48,7 +48,7 @@ impl Expectation {
         let ranks: Option<Result<_, String>> = setting(source, "ranks").map(counts);
         let args = shlex::split(setting(source, "args").unwrap_or_default());
         let is_labelled = lines(&output).all(|line| without_label(line).is_some());
-        Ok(Some(Expectation {
+        Ok(Some(ExpectedOutput {
             name: output_path.file_name().unwrap_or_default().display().to_string(),
             is_labelled,
             output,

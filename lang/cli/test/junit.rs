@@ -3,7 +3,7 @@
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use spmd_syntax::{Diagnostic, error};
 
-use super::results::{Case, Complaint, FileResult};
+use super::results::{CaseResult, Complaint, FileResult};
 
 pub fn write(path: &str, files: &[FileResult]) -> Result<(), Box<Diagnostic>> {
     let mut report = Report::new("spmd test");
@@ -16,7 +16,7 @@ pub fn write(path: &str, files: &[FileResult]) -> Result<(), Box<Diagnostic>> {
 fn suite(file: &FileResult) -> TestSuite {
     let refusal = file.refusal.as_slice();
     let compiles = (!refusal.is_empty()).then(|| case("compiles", refusal, NonSuccessKind::Error));
-    let timed = |Case { name, time, complaints }: &Case| {
+    let timed = |CaseResult { name, time, complaints }: &CaseResult| {
         let mut case = case(name, complaints, NonSuccessKind::Failure);
         case.set_time(*time);
         case

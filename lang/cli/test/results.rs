@@ -20,13 +20,13 @@ pub struct FileResult {
     pub name: String,
     /// Why the file could not be read or compiled.
     pub refusal: Option<Complaint>,
-    pub tests: Vec<Case>,
-    pub rules: Vec<Case>,
+    pub tests: Vec<CaseResult>,
+    pub rules: Vec<CaseResult>,
 }
 
 /// A test or a rule. It has passed if there is no complaint.
 #[derive(Default)]
-pub struct Case {
+pub struct CaseResult {
     pub name: String,
     pub time: Duration,
     pub complaints: Vec<Complaint>,

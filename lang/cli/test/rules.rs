@@ -3,7 +3,7 @@
 use std::fmt;
 
 use spmd_check::index::Symbol;
-use spmd_check::{Module, ModuleKind};
+use spmd_check::{ModuleKind, SourceModule};
 use spmd_manual::Manual;
 use spmd_project::{Analysis, on_large_stack};
 use spmd_syntax::ast::{Body, Function, ItemKind};
@@ -12,21 +12,21 @@ use spmd_syntax::{Diagnostic, Span, error};
 /// How many uses of a forbidden name a report points at.
 const MOST_LABELS: usize = 4;
 
-pub struct Rule {
+pub struct UsageRule {
     name: String,
     is_required: bool,
-    target: Target,
+    target: RuleTarget,
 }
 
-enum Target {
+enum RuleTarget {
     Extern,
     /// The items and modules that the name stands for, by their declarations.
     Library(Vec<String>),
 }
 
-impl Rule {
+impl UsageRule {
     /// A name that means nothing is refused, since forbidding it would pass every file.
-    pub fn all(forbidden: &[String], required: &[String]) -> Result<Vec<Rule>, Box<Diagnostic>> {
+    pub fn all(forbidden: &[String], required: &[String]) -> Result<Vec<UsageRule>, Box<Diagnostic>> {
         if forbidden.is_empty() && required.is_empty() {
             return Ok(Vec::new());
         }
@@ -34,10 +34,10 @@ impl Rule {
             let manual = Manual::default();
             let rule = |name: &String, is_required| {
                 let target = match name.trim() {
-                    "extern" => Target::Extern,
-                    name => Target::Library(manual.declarations(name)?),
+                    "extern" => RuleTarget::Extern,
+                    name => RuleTarget::Library(manual.declarations(name)?),
                 };
-                Ok(Rule { name: name.trim().into(), is_required, target })
+                Ok(UsageRule { name: name.trim().into(), is_required, target })
             };
             let forbidden = forbidden.iter().map(|name| rule(name, false));
             forbidden.chain(required.iter().map(|name| rule(name, true))).collect()
@@ -46,7 +46,7 @@ impl Rule {
 
     /// If the program breaks the rule: how, in a few words, and the report.
     pub fn breach(&self, analysis: &Analysis) -> Option<(String, Diagnostic)> {
-        let Rule { name, is_required, .. } = self;
+        let UsageRule { name, is_required, .. } = self;
         let own = analysis.modules.iter().rev().filter(|module| module.kind == ModuleKind::User);
         let uses = Vec::from_iter(own.flat_map(|module| self.uses(analysis, module)));
         match (uses.first(), is_required) {
@@ -67,8 +67,8 @@ impl Rule {
         }
     }
 
-    fn uses(&self, analysis: &Analysis, module: &Module) -> Vec<Span> {
-        let Target::Library(declarations) = &self.target else {
+    fn uses(&self, analysis: &Analysis, module: &SourceModule) -> Vec<Span> {
+        let RuleTarget::Library(declarations) = &self.target else {
             let functions = module.ast.items().filter_map(|item| match &item.kind {
                 ItemKind::Function(Function { body: Body::Extern(_), name, .. }) => Some(name.span),
                 _ => None,
@@ -91,7 +91,7 @@ impl Rule {
     }
 }
 
-impl fmt::Display for Rule {
+impl fmt::Display for UsageRule {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{} {}", if self.is_required { "uses" } else { "does not use" }, self.name)
     }

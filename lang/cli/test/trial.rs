@@ -18,7 +18,7 @@ use spmd_syntax::{Diagnostic, error};
 
 use super::TestArgs;
 use super::captured::{Head, Tail};
-use super::expectation::Expectation;
+use super::expectation::ExpectedOutput;
 use crate::interrupt;
 use crate::rerun::Rerun;
 
@@ -26,21 +26,21 @@ use crate::rerun::Rerun;
 const SCHEDULE_TIME: Duration = Duration::from_millis(250);
 
 #[derive(Clone, Copy)]
-pub enum Subject<'a> {
+pub enum TestSubject<'a> {
     Block(&'a Test),
-    Program(&'a Expectation),
+    Program(&'a ExpectedOutput),
 }
 
 pub struct Trial<'a> {
     pub arguments: &'a TestArgs,
     pub path: &'a Path,
     pub source: Runnable<'a>,
-    pub subject: Subject<'a>,
+    pub subject: TestSubject<'a>,
     pub interrupt: &'a Arc<AtomicBool>,
 }
 
 /// One way in which a test fails.
-pub struct Failure {
+pub struct TestFailure {
     /// The report, and what was printed, are those of the first.
     counts: Vec<usize>,
     pub report: Diagnostic,
@@ -54,24 +54,24 @@ struct Printed {
     compared: Head,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> TestSubject<'a> {
     pub fn name(self) -> &'a str {
         match self {
-            Subject::Block(test) => &test.name,
-            Subject::Program(expectation) => &expectation.name,
+            TestSubject::Block(test) => &test.name,
+            TestSubject::Program(expectation) => &expectation.name,
         }
     }
 
     fn block(self) -> Option<&'a Test> {
-        if let Subject::Block(test) = self { Some(test) } else { None }
+        if let TestSubject::Block(test) = self { Some(test) } else { None }
     }
 
-    fn expectation(self) -> Option<&'a Expectation> {
-        if let Subject::Program(expectation) = self { Some(expectation) } else { None }
+    fn expectation(self) -> Option<&'a ExpectedOutput> {
+        if let TestSubject::Program(expectation) = self { Some(expectation) } else { None }
     }
 }
 
-impl Failure {
+impl TestFailure {
     /// As in `2, 3 and 8 ranks`.
     pub fn ranks(&self) -> String {
         match self.counts[..] {
@@ -80,7 +80,7 @@ impl Failure {
         }
     }
 
-    fn is_like(&self, other: &Failure) -> bool {
+    fn is_like(&self, other: &TestFailure) -> bool {
         let [this, that] =
             [self, other].map(|each| (each.report.code, each.report.labels.first().map(|label| label.span)));
         this == that
@@ -88,9 +88,9 @@ impl Failure {
 }
 
 impl Trial<'_> {
-    pub fn run(&self) -> Vec<Failure> {
+    pub fn run(&self) -> Vec<TestFailure> {
         let own = self.subject.expectation().and_then(|expectation| expectation.ranks.as_ref());
-        let mut failures = Vec::<Failure>::new();
+        let mut failures = Vec::<TestFailure>::new();
         for ranks in own.unwrap_or(&self.arguments.ranks) {
             // A short run ends before it looks at the flag. After one time-out, more would only cost time.
             if self.interrupt.load(Ordering::Relaxed)
@@ -107,7 +107,7 @@ impl Trial<'_> {
         failures
     }
 
-    fn at(&self, ranks: usize) -> Result<(), Box<Failure>> {
+    fn at(&self, ranks: usize) -> Result<(), Box<TestFailure>> {
         let (executable, printed) = (self.compile(ranks, Purpose::Recover)?, self.streams());
         let options = RunOptions {
             timeout: Some(self.arguments.timeout),
@@ -120,7 +120,7 @@ impl Trial<'_> {
     }
 
     /// Looks for a schedule under which a test that has just passed would not.
-    fn search(&self, ranks: usize, time_of_each: Duration) -> Result<(), Box<Failure>> {
+    fn search(&self, ranks: usize, time_of_each: Duration) -> Result<(), Box<TestFailure>> {
         let TestArgs { schedules: schedules @ 1.., unbuffered, .. } = *self.arguments else { return Ok(()) };
         let (executable, printed) = (self.compile(ranks, Purpose::FindRaces)?, RefCell::new(self.streams()));
         let budget = Budget { runs: Some(schedules.into()), time: Some(time_of_each * schedules.into()) };
@@ -159,7 +159,7 @@ impl Trial<'_> {
     }
 
     /// Each run has a world of its own, and is compiled for its size.
-    fn compile(&self, ranks: usize, purpose: Purpose) -> Result<Executable<'_>, Box<Failure>> {
+    fn compile(&self, ranks: usize, purpose: Purpose) -> Result<Executable<'_>, Box<TestFailure>> {
         // The process outlasts every run.
         let options = spmd_ir::Options { keeps_roots: true, ..spmd_driver::compile_options(ranks, purpose) };
         spmd_driver::compile(self.source, self.subject.block(), options, |_| ())
@@ -180,7 +180,7 @@ impl Trial<'_> {
             stderr: Box::new(printed.shown.clone()),
             ..RunOptions::default()
         };
-        let Subject::Program(expectation) = self.subject else { return options };
+        let TestSubject::Program(expectation) = self.subject else { return options };
         RunOptions {
             ordered: true,
             label: expectation.is_labelled,
@@ -197,9 +197,9 @@ impl Trial<'_> {
         executable: &Executable,
         run: &Execution,
         printed: &Printed,
-    ) -> Result<(), Box<Failure>> {
+    ) -> Result<(), Box<TestFailure>> {
         let report = match (self.subject, &run.outcome) {
-            (Subject::Program(expectation), _) if run.is_success() => {
+            (TestSubject::Program(expectation), _) if run.is_success() => {
                 expectation.compare(&printed.compared.text())
             }
             (_, Outcome::Abort(code)) if run.race.is_none() => {
@@ -210,15 +210,15 @@ impl Trial<'_> {
         report.map_or(Ok(()), |report| Err(self.failure(ranks, report, printed.shown.text())))
     }
 
-    fn failure(&self, ranks: usize, mut report: Diagnostic, printed: String) -> Box<Failure> {
+    fn failure(&self, ranks: usize, mut report: Diagnostic, printed: String) -> Box<TestFailure> {
         let subject = match self.subject {
-            Subject::Block(test) => format!("test {:?}", test.name),
-            Subject::Program(_) => self.path.display().to_string(),
+            TestSubject::Block(test) => format!("test {:?}", test.name),
+            TestSubject::Program(_) => self.path.display().to_string(),
         };
         report.message = format!("{subject} on {}: {}", count(ranks, "rank"), report.message);
         if let Some(test) = self.subject.block().filter(|_| report.labels.is_empty()) {
             report = report.label(test.span, "in this test");
         }
-        Box::new(Failure { counts: vec![ranks], report, printed })
+        Box::new(TestFailure { counts: vec![ranks], report, printed })
     }
 }

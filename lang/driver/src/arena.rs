@@ -17,7 +17,7 @@ impl CodeArena {
         &mut self,
         ir: Program,
         code_map: &mut CodeMap,
-    ) -> Result<spmd_abi::Program, Box<Diagnostic>> {
+    ) -> Result<spmd_abi::CompiledProgram, Box<Diagnostic>> {
         let jit = match &mut self.jit {
             _ if self.is_full => return Err(refusal(Error::Full)),
             Some(jit) => jit,

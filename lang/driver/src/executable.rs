@@ -34,7 +34,7 @@ pub enum Purpose {
 
 /// A compiled program, with all that is needed to run it and to report on a run.
 pub struct Executable<'a> {
-    pub code: spmd_abi::Program,
+    pub code: spmd_abi::CompiledProgram,
     /// Whether the program can reach `args`.
     pub reads_args: bool,
     source: Runnable<'a>,
@@ -97,7 +97,7 @@ pub(crate) fn generate(
     entry: FunctionId,
     options: spmd_ir::Options,
     inspect: impl FnOnce(&spmd_ir::program::Program) + Send,
-) -> Result<(spmd_abi::Program, Sites, CodeMap), Box<Diagnostic>> {
+) -> Result<(spmd_abi::CompiledProgram, Sites, CodeMap), Box<Diagnostic>> {
     on_large_stack(|| {
         let (ir, sites) = spmd_ir::compile(program, entry, options)?;
         inspect(&ir);

@@ -1,6 +1,6 @@
 //! One run under a fixed schedule, watched for races: what `--schedule` does, and `verify` many times.
 
-use spmd_abi::Program;
+use spmd_abi::CompiledProgram;
 use spmd_observe::{Detector, Explorer, Interleaving, Race};
 use spmd_run::{Outcome, RunOptions, Seeded};
 
@@ -23,7 +23,11 @@ impl Execution {
 }
 
 /// The program has been compiled for finding races.
-pub(crate) fn run_scheduled(program: Program, options: RunOptions, schedule: &Interleaving) -> Execution {
+pub(crate) fn run_scheduled(
+    program: CompiledProgram,
+    options: RunOptions,
+    schedule: &Interleaving,
+) -> Execution {
     match schedule {
         Interleaving::Seeded(seed) => {
             detect(program, RunOptions { policy: Some(Box::new(Seeded::new(*seed))), ..options })
@@ -35,13 +39,17 @@ pub(crate) fn run_scheduled(program: Program, options: RunOptions, schedule: &In
     }
 }
 
-pub(crate) fn run_steered(program: Program, mut options: RunOptions, explorer: Explorer) -> Execution {
+pub(crate) fn run_steered(
+    program: CompiledProgram,
+    mut options: RunOptions,
+    explorer: Explorer,
+) -> Execution {
     options.policy = Some(Box::new(explorer.clone()));
     options.watchers.insert(0, Box::new(move |rank| explorer.observer(rank)));
     detect(program, options)
 }
 
-fn detect(program: Program, mut options: RunOptions) -> Execution {
+fn detect(program: CompiledProgram, mut options: RunOptions) -> Execution {
     let detector = Detector::new(options.ranks);
     let watching = detector.clone();
     options.watchers.push(Box::new(move |rank| watching.observer(rank)));

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
-use spmd_abi::{ErrorCode, Program, Site};
+use spmd_abi::{CompiledProgram, ErrorCode, Site};
 use spmd_check::ModuleKind;
 use spmd_ir::{Options, Sites};
 use spmd_project::Sources;
@@ -26,7 +26,7 @@ pub struct Spawner {
     /// The file of each site of the first program.
     files: Mutex<Vec<FileId>>,
     /// By path and number of ranks: the code, and its position in `programs`.
-    cache: Mutex<HashMap<(PathBuf, usize), (Program, usize)>>,
+    cache: Mutex<HashMap<(PathBuf, usize), (CompiledProgram, usize)>>,
 }
 
 impl Spawner {
@@ -56,7 +56,7 @@ impl Spawner {
         })
     }
 
-    fn load(&self, path: &Path, ranks: usize) -> Result<(Program, usize), Denial> {
+    fn load(&self, path: &Path, ranks: usize) -> Result<(CompiledProgram, usize), Denial> {
         let refuse =
             |errors| Denial::Uncompiled(self.programs.uncompiled.push((path.display().to_string(), errors)));
         let analysis = spmd_project::analyse_beside(path, &self.sources);
@@ -86,7 +86,7 @@ impl Spawner {
 }
 
 impl Compiler for Spawner {
-    fn compile(&self, site: Site, path: &str, ranks: usize) -> Result<(Program, u64), Denial> {
+    fn compile(&self, site: Site, path: &str, ranks: usize) -> Result<(CompiledProgram, u64), Denial> {
         let (path, cache) = (self.folder(site).join(path), &mut *self.cache.lock());
         // A link's imports are beside it, and not beside its target.
         let canonical =

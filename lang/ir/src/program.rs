@@ -245,12 +245,12 @@ pub struct For {
     /// Never 0. If negative, the loop runs while the variable is above `end`.
     pub step: Operand,
     pub body: Vec<Statement>,
-    pub role: Role,
+    pub role: LoopRole,
 }
 
 /// Where a counted loop comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Role {
+pub enum LoopRole {
     /// The program's own, at this site.
     Source(Site),
     /// A copy that seldom runs for long, and is left as it is.

@@ -3,24 +3,25 @@
 use std::sync::{Arc, LazyLock};
 
 use rustc_hash::FxHashMap;
-use spmd_check::{CheckOptions, Module, ModuleKind, Prelude, Session};
-use spmd_syntax::{Dialect, FileId, parse};
+use spmd_check::{CheckOptions, ModuleKind, Prelude, Session, SourceModule};
+use spmd_syntax::{FileId, SourceKind, parse};
 
 use crate::program::Function;
 use crate::value::Var;
 use crate::{IrSession, Options, PromptEntry, Target, visit};
 
-static MODULES: LazyLock<Vec<Module>> = LazyLock::new(|| {
+static MODULES: LazyLock<Vec<SourceModule>> = LazyLock::new(|| {
     let files = (1..).zip(spmd_stdlib::PRELUDE);
     files.map(|(id, file)| module(FileId(id), file.name, file.text, ModuleKind::Prelude)).collect()
 });
 
 static PRELUDE: LazyLock<Prelude> = LazyLock::new(|| Prelude::new(&MODULES, CheckOptions::default()));
 
-fn module(file: FileId, name: &str, text: &str, kind: ModuleKind) -> Module {
-    let parsed = parse(file, text, if kind == ModuleKind::User { Dialect::User } else { Dialect::Library });
+fn module(file: FileId, name: &str, text: &str, kind: ModuleKind) -> SourceModule {
+    let parsed =
+        parse(file, text, if kind == ModuleKind::User { SourceKind::User } else { SourceKind::Library });
     assert!(parsed.diagnostics.is_empty(), "{:?}", parsed.diagnostics);
-    Module {
+    SourceModule {
         name: name.into(),
         file,
         kind,

@@ -2,7 +2,7 @@
 
 use spmd_abi::Site;
 
-use crate::program::{Argument, BlockId, Callee, For, Role, Statement};
+use crate::program::{Argument, BlockId, Callee, For, LoopRole, Statement};
 use crate::value::{Address, Operand, Rvalue, Space, Var};
 use crate::vector::{Spacing, VectorAccess};
 
@@ -228,7 +228,7 @@ impl Statement {
             Statement::Closure(closure) => Some(&mut closure.site),
             Statement::Call(call) => Some(&mut call.site),
             Statement::For(counted) => match &mut counted.role {
-                Role::Source(site) => Some(site),
+                LoopRole::Source(site) => Some(site),
                 _ => None,
             },
             Statement::Unshare(_, site) | Statement::Grow(_, site) | Statement::Poll(site) => Some(site),

@@ -12,10 +12,10 @@ pub struct CodeMap {
     /// The site of each call, by its return address.
     calls: FxHashMap<usize, Site>,
     /// By address.
-    functions: BTreeMap<usize, Symbol>,
+    functions: BTreeMap<usize, CodeSymbol>,
 }
 
-struct Symbol {
+struct CodeSymbol {
     name: String,
     length: usize,
     /// As [`MachineCode::lines`].
@@ -26,7 +26,7 @@ impl CodeMap {
     pub(crate) fn add(&mut self, address: usize, name: &str, code: MachineCode) {
         self.calls.extend(code.calls.into_iter().map(|(offset, site)| (address + offset, site)));
         self.functions
-            .insert(address, Symbol { name: name.into(), length: code.bytes.len(), lines: code.lines });
+            .insert(address, CodeSymbol { name: name.into(), length: code.bytes.len(), lines: code.lines });
     }
 
     /// Each return address, with its site.
@@ -54,7 +54,7 @@ impl CodeMap {
 
     /// The line of an instruction, in the user's code that was compiled for a profile.
     pub fn site_of(&self, address: usize) -> Option<Site> {
-        let (start, Symbol { length, lines, .. }) = self.functions.range(..=address).next_back()?;
+        let (start, CodeSymbol { length, lines, .. }) = self.functions.range(..=address).next_back()?;
         let offset = Some(address - start).filter(|offset| offset < length)?;
         let (_, site) = *lines.get(lines.partition_point(|&(from, _)| from <= offset).saturating_sub(1))?;
         (site != Site::INHERITED).then_some(site)

@@ -111,7 +111,7 @@ impl Jit {
         program: Program,
         primitive: impl Fn(&str) -> Option<Primitive>,
         code_map: &mut CodeMap,
-    ) -> Result<abi::Program, Error> {
+    ) -> Result<abi::CompiledProgram, Error> {
         if !program.extends_previous {
             self.symbols = Symbols::default();
         }
@@ -178,7 +178,7 @@ impl Jit {
         };
         let (constants, frame) = (program.constant_objects.leak(), self.largest_frame + THUNK_FRAMES);
         // SAFETY: the code was translated for this ABI, and the module's memory is never freed.
-        Ok(unsafe { abi::Program::new(entry, callback, program.globals_size, constants, frame) })
+        Ok(unsafe { abi::CompiledProgram::new(entry, callback, program.globals_size, constants, frame) })
     }
 }
 

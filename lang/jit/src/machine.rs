@@ -23,7 +23,7 @@ pub struct LaneAccess<V> {
     pub cell: Cell,
     pub lane: Lane,
     pub method: Method,
-    pub distance: Distance<V>,
+    pub distance: LaneSpacing<V>,
     /// How many cells of its element come before and after each cell.
     pub neighbours: [i32; 2],
     pub mask: Option<V>,
@@ -31,7 +31,7 @@ pub struct LaneAccess<V> {
 
 /// Where the cells of the lanes lie.
 #[derive(Clone, Copy)]
-pub enum Distance<V> {
+pub enum LaneSpacing<V> {
     /// This many cells apart.
     Cells(i32),
     /// This many bytes apart.
@@ -40,7 +40,7 @@ pub enum Distance<V> {
     Indexes(V, u32),
 }
 
-pub trait Machine: Sized {
+pub trait TargetMachine: Sized {
     type Value: Copy + Eq;
     type Block: Copy;
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use spmd_check::index::{Description, Symbol, SymbolIndex, SymbolKind};
 use spmd_check::types::Type;
-use spmd_check::{CheckOptions, Module, ModuleKind, Session};
+use spmd_check::{CheckOptions, ModuleKind, Session, SourceModule};
 use spmd_project::Incremental;
 use spmd_stdlib::STANDARD;
 use spmd_syntax::Span;
@@ -34,7 +34,7 @@ pub fn sections() -> Vec<Section> {
     session.enter(loader.modules(), &entry);
     let index = session.index();
     let heirs = heirs(index, loader.modules());
-    let section = |module: &Module| {
+    let section = |module: &SourceModule| {
         let is_standard = module.kind == ModuleKind::Standard;
         let item = |(_, description): (Symbol, Description)| {
             let owners = match (description.span.and_then(|span| heirs.get(&span)), &description.owner) {
@@ -113,7 +113,7 @@ impl Article {
 }
 
 /// For each member of a handle, by its span, the handles that declare or inherit it.
-fn heirs(index: SymbolIndex, modules: &[Module]) -> HashMap<Span, Vec<String>> {
+fn heirs(index: SymbolIndex, modules: &[SourceModule]) -> HashMap<Span, Vec<String>> {
     let mut heirs = HashMap::<Span, Vec<String>>::new();
     let mut declared: Vec<_> = modules.iter().flat_map(|module| index.declarations(module.file)).collect();
     declared.retain(|(_, each)| each.declaration.starts_with("handle") && !each.declaration.contains('<'));

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{panic, thread};
 
 use spmd_check::tree::Program;
-use spmd_check::{CheckOptions, Checked, Module};
+use spmd_check::{CheckOptions, Checked, SourceModule};
 use spmd_syntax::{Diagnostic, Label, STACK_SIZE, error};
 
 use crate::loader::{self, Overlay, ParsedModules};
@@ -15,7 +15,7 @@ use crate::sources::Sources;
 pub struct Analysis {
     pub sources: Sources,
     /// The prelude's first, and the main file last.
-    pub modules: Vec<Module>,
+    pub modules: Vec<SourceModule>,
     /// File by file, in the order of the text.
     pub diagnostics: Vec<Diagnostic>,
     /// There is one, even with errors, unless the main file could not be read.
@@ -49,7 +49,7 @@ pub fn analyse_beside(main: &Path, sources: &Sources) -> Analysis {
 
 /// Checks a file of the standard library that is open in an editor, with `text` in place of the embedded one.
 pub fn analyse_library(
-    file: &spmd_stdlib::File,
+    file: &spmd_stdlib::LibraryFile,
     path: &Path,
     text: String,
     options: CheckOptions,

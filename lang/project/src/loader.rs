@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use spmd_check::{Module, ModuleKind};
+use spmd_check::{ModuleKind, SourceModule};
 use spmd_stdlib::{PRELUDE, STANDARD};
 use spmd_syntax::ast::Import;
-use spmd_syntax::{Diagnostic, Dialect, FileId, Span, error};
+use spmd_syntax::{Diagnostic, FileId, SourceKind, Span, error};
 
 use crate::sources::Sources;
 use crate::text::{self, FileText};
@@ -32,7 +32,7 @@ impl Overlay {
 pub struct ParsedModules {
     pub sources: Sources,
     /// Each comes after those that it imports, and the last is the main file. There are none if that is unreadable.
-    pub modules: Vec<Module>,
+    pub modules: Vec<SourceModule>,
     pub diagnostics: Vec<Diagnostic>,
 }
 
@@ -54,9 +54,14 @@ impl Default for Incremental {
 
 impl Incremental {
     /// The entry's module, and what is wrong with its syntax or its imports.
-    pub fn entry(&mut self, name: String, path: Option<PathBuf>, text: String) -> (Module, Vec<Diagnostic>) {
+    pub fn entry(
+        &mut self,
+        name: String,
+        path: Option<PathBuf>,
+        text: String,
+    ) -> (SourceModule, Vec<Diagnostic>) {
         let file = self.loader.loaded.sources.add(name.clone(), path, text);
-        let parsed = spmd_syntax::parse(file, &self.loader.loaded.sources[file].text, Dialect::User);
+        let parsed = spmd_syntax::parse(file, &self.loader.loaded.sources[file].text, SourceKind::User);
         self.loader.loaded.diagnostics.extend(parsed.diagnostics);
         self.latest = file;
         if parsed.module.imports().any(|import| !import.standard) && self.has_stale_module() {
@@ -64,8 +69,14 @@ impl Incremental {
         }
         let imports = parsed.module.imports().map(|each| self.loader.import(each, file)).collect();
         let folder = self.loader.loaded.sources[file].folder();
-        let module =
-            Module { name, file, kind: ModuleKind::User, folder, ast: Arc::new(parsed.module), imports };
+        let module = SourceModule {
+            name,
+            file,
+            kind: ModuleKind::User,
+            folder,
+            ast: Arc::new(parsed.module),
+            imports,
+        };
         (module, std::mem::take(&mut self.loader.loaded.diagnostics))
     }
 
@@ -75,7 +86,7 @@ impl Incremental {
     }
 
     /// The prelude and all that has been imported, each after its own imports.
-    pub fn modules(&self) -> &[Module] {
+    pub fn modules(&self) -> &[SourceModule] {
         &self.loader.loaded.modules
     }
 
@@ -114,7 +125,7 @@ pub fn load(main: &Path, overlay: &Overlay, sources: Sources) -> ParsedModules {
 }
 
 /// The library, with `text` in the place of one of its files, which is the main file.
-pub fn load_library(embedded: &spmd_stdlib::File, path: &Path, text: String) -> ParsedModules {
+pub fn load_library(embedded: &spmd_stdlib::LibraryFile, path: &Path, text: String) -> ParsedModules {
     let mut loader = Loader::default();
     loader.prelude();
     let file = loader.loaded.sources.add(embedded.path.into(), Some(path.into()), FileText::new(text).text);
@@ -150,7 +161,7 @@ impl Loader<'_> {
 
     /// The prelude's files are always the first sources, so one parse serves the whole process.
     fn prelude(&mut self) {
-        static PARSED: OnceLock<(Vec<Module>, Vec<Diagnostic>)> = OnceLock::new();
+        static PARSED: OnceLock<(Vec<SourceModule>, Vec<Diagnostic>)> = OnceLock::new();
         let sources = &self.loaded.sources;
         if sources.iter().next().is_none() {
             PRELUDE.iter().for_each(|file| _ = sources.add(file.path.into(), None, file.text));
@@ -160,7 +171,7 @@ impl Loader<'_> {
             let (modules, diagnostics) = spmd_syntax::parse_declarations(&files);
             let modules = PRELUDE.iter().zip(files).zip(modules).map(|((embedded, (file, _)), module)| {
                 let (name, ast) = (embedded.name.to_string(), Arc::new(module));
-                Module {
+                SourceModule {
                     name,
                     file,
                     kind: ModuleKind::Prelude,
@@ -182,8 +193,8 @@ impl Loader<'_> {
 
     fn module(&mut self, name: String, origin: ModuleKey, file: FileId) -> FileId {
         let (kind, dialect) = match origin {
-            ModuleKey::File(_) => (ModuleKind::User, Dialect::User),
-            ModuleKey::Standard(_) => (ModuleKind::Standard, Dialect::Library),
+            ModuleKey::File(_) => (ModuleKind::User, SourceKind::User),
+            ModuleKey::Standard(_) => (ModuleKind::Standard, SourceKind::Library),
         };
         self.seen.insert(origin, file);
         let parsed = spmd_syntax::parse(file, &self.loaded.sources[file].text, dialect);
@@ -192,7 +203,14 @@ impl Loader<'_> {
         let imports = parsed.module.imports().map(|import| self.import(import, file)).collect();
         self.chain.pop();
         let folder = self.loaded.sources[file].folder();
-        self.loaded.modules.push(Module { name, file, kind, folder, ast: Arc::new(parsed.module), imports });
+        self.loaded.modules.push(SourceModule {
+            name,
+            file,
+            kind,
+            folder,
+            ast: Arc::new(parsed.module),
+            imports,
+        });
         file
     }
 

@@ -8,9 +8,9 @@ use spmd_check::library::LangItem;
 use spmd_check::types::Type;
 use spmd_manual::Manual;
 use spmd_project::completion::before_word;
-use spmd_syntax::{Diagnostic, Dialect, FileId, error, wording};
+use spmd_syntax::{Diagnostic, FileId, SourceKind, error, wording};
 
-use crate::{Answer, EntryFailure, Prompt, script, timing, topology};
+use crate::{EntryFailure, Evaluation, Prompt, script, timing, topology};
 
 /// What could finish a text.
 pub enum Completions {
@@ -21,7 +21,7 @@ pub enum Completions {
 }
 
 /// Whole lines, or nothing.
-pub type Reply = Result<String, EntryFailure>;
+pub type CommandOutput = Result<String, EntryFailure>;
 
 struct ColonCommand {
     name: &'static str,
@@ -31,7 +31,7 @@ struct ColonCommand {
     action: Option<CommandHandler>,
 }
 
-type CommandHandler = fn(&mut Prompt, &str) -> Reply;
+type CommandHandler = fn(&mut Prompt, &str) -> CommandOutput;
 
 #[derive(Clone, Copy)]
 enum Takes {
@@ -68,7 +68,7 @@ const COMMANDS: &[ColonCommand] = &[
 
 impl Prompt {
     /// Runs an entry, or carries out a command. `None` ends the prompt.
-    pub fn respond(&mut self, text: &str) -> Option<Reply> {
+    pub fn respond(&mut self, text: &str) -> Option<CommandOutput> {
         if let Some(command) = text.trim().strip_prefix(':') {
             return obey(self, command);
         }
@@ -112,7 +112,7 @@ impl Prompt {
 pub fn is_unfinished(text: &str) -> bool {
     let Some(code) = code(text) else { return false };
     let awaits_declaration = code.lines().next_back().is_some_and(|line| line.trim_start().starts_with("##"));
-    let parsed = spmd_syntax::parse(FileId(0), code, Dialect::User);
+    let parsed = spmd_syntax::parse(FileId(0), code, SourceKind::User);
     parsed.unfinished || (awaits_declaration && parsed.diagnostics.is_empty())
 }
 
@@ -124,7 +124,7 @@ pub fn next_indent(text: &str) -> String {
 }
 
 /// Carries out what follows a colon.
-fn obey(prompt: &mut Prompt, line: &str) -> Option<Reply> {
+fn obey(prompt: &mut Prompt, line: &str) -> Option<CommandOutput> {
     let (name, argument) = split(line);
     let refuse = |message: String, help: String| Some(Err(usage(message, help)));
     let Some(command) = find(name) else {
@@ -199,12 +199,12 @@ fn find(name: &str) -> Option<&'static ColonCommand> {
     COMMANDS.iter().find(|command| !name.is_empty() && command.name.starts_with(name))
 }
 
-fn help(_: &mut Prompt, _: &str) -> Reply {
+fn help(_: &mut Prompt, _: &str) -> CommandOutput {
     let lines = COMMANDS.iter().map(|command| format!("{:13} {}\n", command.usage(), command.summary));
     Ok(lines.chain(["\n".into(), KEYS.into()]).collect())
 }
 
-fn explain(prompt: &mut Prompt, name: &str) -> Reply {
+fn explain(prompt: &mut Prompt, name: &str) -> CommandOutput {
     let manual = Manual::default();
     let topics = match prompt.entries.describe(name) {
         Some(found) if !found.in_library || found.owner.is_some() => vec![manual.topic(found)],
@@ -213,7 +213,7 @@ fn explain(prompt: &mut Prompt, name: &str) -> Reply {
     Ok(spmd_manual::render(&topics, prompt.frontend.has_colour))
 }
 
-fn type_of(prompt: &mut Prompt, code: &str) -> Reply {
+fn type_of(prompt: &mut Prompt, code: &str) -> CommandOutput {
     let entry = prompt.entries.typed(code)?;
     let ty = prompt.entries.type_text(&entry.value);
     prompt.entries.undo();
@@ -221,7 +221,7 @@ fn type_of(prompt: &mut Prompt, code: &str) -> Reply {
 }
 
 /// Each variable's declaration, with its values beneath it.
-fn variables(prompt: &mut Prompt, _: &str) -> Reply {
+fn variables(prompt: &mut Prompt, _: &str) -> CommandOutput {
     let describe = |variable: &Variable| {
         let values = prompt.value(prompt.store.slot(variable.id));
         let indented: String = values.lines().map(|line| format!("  {line}\n")).collect();
@@ -230,19 +230,19 @@ fn variables(prompt: &mut Prompt, _: &str) -> Reply {
     Ok(or_else(prompt.entries.variables().into_iter().map(describe).collect(), "there are no variables"))
 }
 
-fn load(prompt: &mut Prompt, path: &str) -> Reply {
+fn load(prompt: &mut Prompt, path: &str) -> CommandOutput {
     let entry = prompt.entries.file(Path::new(unquoted(path)))?;
     Ok(prompt.run(&entry, Prompt::value)?.text)
 }
 
-fn time(prompt: &mut Prompt, entry: &str) -> Reply {
+fn time(prompt: &mut Prompt, entry: &str) -> CommandOutput {
     let began = Instant::now();
     let entry = prompt.entries.typed(entry)?;
-    let Answer { text, started, running } = prompt.run_with(&entry, false, Prompt::value)?;
+    let Evaluation { text, started, running } = prompt.run_with(&entry, false, Prompt::value)?;
     Ok(format!("{text}ran in {running:.2?}, after {:.2?} to compile\n", started - began))
 }
 
-fn restart(prompt: &mut Prompt, count: &str) -> Reply {
+fn restart(prompt: &mut Prompt, count: &str) -> CommandOutput {
     let refuse = |cause| usage(format!("`{count}` is no number of ranks"), cause);
     prompt.restart(spmd_driver::parse_ranks(count).map_err(refuse)?.get());
     let ranks = wording::count(prompt.ranks, "rank");
@@ -250,7 +250,7 @@ fn restart(prompt: &mut Prompt, count: &str) -> Reply {
 }
 
 /// Draws the communicator that an entry ends in, or lists the parts of the window.
-fn show(prompt: &mut Prompt, code: &str) -> Reply {
+fn show(prompt: &mut Prompt, code: &str) -> CommandOutput {
     let entry = prompt.entries.typed(code)?;
     if let Some(part @ Type::Array(_, dimensions)) =
         prompt.entries.program().lang.argument(&entry.value, LangItem::Window)
@@ -272,7 +272,7 @@ fn show(prompt: &mut Prompt, code: &str) -> Reply {
         .text)
 }
 
-fn pending(prompt: &mut Prompt, _: &str) -> Reply {
+fn pending(prompt: &mut Prompt, _: &str) -> CommandOutput {
     let census = prompt.store.census();
     let lines = spmd_report::pending(prompt.source_map(), &census);
     Ok(or_else(lines.into_iter().map(|line| line + "\n").collect(), "nothing is in flight"))
@@ -288,7 +288,7 @@ pub(crate) fn unquoted(path: &str) -> &str {
 }
 
 /// The answer of a command that has written a file.
-pub(crate) fn wrote(prompt: &Prompt, path: &str) -> Reply {
+pub(crate) fn wrote(prompt: &Prompt, path: &str) -> CommandOutput {
     Ok(if prompt.frontend.is_interactive { format!("wrote {path}\n") } else { String::new() })
 }
 

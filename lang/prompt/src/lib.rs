@@ -56,7 +56,7 @@ pub struct Frontend {
 }
 
 /// What came of an entry that every rank got through.
-struct Answer {
+struct Evaluation {
     /// Whole lines, or nothing.
     text: String,
     /// When it had been compiled.
@@ -108,7 +108,7 @@ impl Prompt {
         self.entries.sources()
     }
 
-    fn enter(&mut self, text: &str) -> Result<Answer, EntryFailure> {
+    fn enter(&mut self, text: &str) -> Result<Evaluation, EntryFailure> {
         let entry = self.entries.typed(text)?;
         self.run(&entry, Prompt::value)
     }
@@ -132,7 +132,7 @@ impl Prompt {
         &mut self,
         entry: &CheckedEntry,
         present: impl FnOnce(&Prompt, &GlobalSlot) -> String,
-    ) -> Result<Answer, EntryFailure> {
+    ) -> Result<Evaluation, EntryFailure> {
         self.run_with(entry, true, present)
     }
 
@@ -142,7 +142,7 @@ impl Prompt {
         entry: &CheckedEntry,
         is_recorded: bool,
         present: impl FnOnce(&Prompt, &GlobalSlot) -> String,
-    ) -> Result<Answer, EntryFailure> {
+    ) -> Result<Evaluation, EntryFailure> {
         let step = self.store.plan(entry, self.entries.program(), &mut self.ir);
         let step = step.inspect_err(|_| self.entries.undo())?;
         let ir = self.ir.compile(self.entries.program(), step.clone());
@@ -170,7 +170,7 @@ impl Prompt {
                 let value = (entry.value != Type::Unit).then(|| step.results[0].ty());
                 self.script.add(&self.entries.sources()[file].text, value);
                 self.store.commit(entry, step, &mut self.ir);
-                return Ok(Answer { text, started, running });
+                return Ok(Evaluation { text, started, running });
             }
             Ok(Outcome::ClosedPipe) => EntryFailure::ClosedPipe,
             Ok(Outcome::Abort(status)) => aborted(status).into(),

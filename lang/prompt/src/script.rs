@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use spmd_check::CheckOptions;
 use spmd_project::Overlay;
 use spmd_syntax::ast::{ItemKind, TopLevel};
-use spmd_syntax::{Diagnostic, Dialect, FileId};
+use spmd_syntax::{Diagnostic, FileId, SourceKind};
 
-use crate::commands::{Reply, unquoted, usage, wrote};
+use crate::commands::{CommandOutput, unquoted, usage, wrote};
 use crate::{EntryFailure, Prompt, display};
 
 #[derive(Default)]
@@ -31,7 +31,7 @@ impl Script {
 
     /// A program may not drop a value, so that of the entry is printed if it can be.
     pub fn add(&mut self, entry: &str, value: Option<&'static spmd_abi::Type>) {
-        let module = spmd_syntax::parse(FileId(0), entry, Dialect::User).module;
+        let module = spmd_syntax::parse(FileId(0), entry, SourceKind::User).module;
         let (last, mut done) = (module.statements().last().map(|statement| statement.span), 0);
         for part in &module.entries {
             let (span, declares) = match part {
@@ -58,7 +58,7 @@ impl Script {
     }
 }
 
-pub fn save(prompt: &mut Prompt, path: &str) -> Reply {
+pub fn save(prompt: &mut Prompt, path: &str) -> CommandOutput {
     let (path, script) = (Path::new(unquoted(path)), &mut prompt.script);
     if path.exists()
         && script.saved.get(path).is_none_or(|saved| fs::read(path).is_ok_and(|now| now != saved.as_bytes()))

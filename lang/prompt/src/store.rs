@@ -48,7 +48,7 @@ impl Store {
         })
     }
 
-    pub fn run(&mut self, code: spmd_abi::Program, is_watched: bool) -> Outcome {
+    pub fn run(&mut self, code: spmd_abi::CompiledProgram, is_watched: bool) -> Outcome {
         if is_watched { self.world.run(code) } else { self.world.run_unwatched(code) }
     }
 

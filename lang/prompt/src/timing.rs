@@ -7,7 +7,7 @@ use spmd_report::render::harmless;
 use spmd_run::{Outcome, RunOptions};
 use spmd_syntax::Diagnostic;
 
-use crate::commands::{Reply, unquoted, usage, wrote};
+use crate::commands::{CommandOutput, unquoted, usage, wrote};
 use crate::{EntryFailure, Prompt};
 
 pub struct Timing {
@@ -45,12 +45,12 @@ impl Timing {
     }
 }
 
-pub fn stats(prompt: &mut Prompt, _: &str) -> Reply {
+pub fn stats(prompt: &mut Prompt, _: &str) -> CommandOutput {
     let recording = prompt.timing.take()?;
     Ok(harmless(&Stats::new(prompt.source_map(), &recording).to_text()))
 }
 
-pub fn trace(prompt: &mut Prompt, path: &str) -> Reply {
+pub fn trace(prompt: &mut Prompt, path: &str) -> CommandOutput {
     let refuse = |cause: &str| usage(format!("`{path}` cannot hold a trace"), cause.into());
     let file: TraceFile = unquoted(path).parse().map_err(refuse)?;
     let recording = prompt.timing.take()?;

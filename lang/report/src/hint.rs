@@ -2,7 +2,9 @@
 
 use spmd_abi::{CHECK_VALUES, Check};
 use spmd_check::library::{LangItem, NoneReason};
-use spmd_check::tree::{Argument, Assignee, BinaryOp, Expr, ExprKind, Index, Place, Program, Root, Step};
+use spmd_check::tree::{
+    Argument, Assignee, BinaryOp, Expr, ExprKind, Index, Place, Program, Projection, Root,
+};
 use spmd_syntax::Span;
 
 use super::expressions::{Expressions, callee};
@@ -59,8 +61,10 @@ fn indexing<'a>(expressions: &Expressions<'a>, span: Span) -> Option<(Option<&'a
         if place.span != span {
             return None;
         }
-        let indexes =
-            place.steps.iter().find_map(|step| if let Step::Index(all) = step { Some(all) } else { None })?;
+        let indexes = place
+            .steps
+            .iter()
+            .find_map(|step| if let Projection::Index(all) = step { Some(all) } else { None })?;
         let array = match &place.root {
             Root::Local(local) => expressions.binding(*local),
             Root::Segment(segment) => Some(segment),

@@ -2,7 +2,7 @@
 
 use spmd_abi::Site;
 use spmd_observe::Recording;
-use spmd_observe::trace::{Ending, Line, Trace};
+use spmd_observe::trace::{Line, Trace, TraceEnd};
 use spmd_run::{Outcome, RankState};
 use spmd_syntax::Diagnostic;
 use spmd_syntax::wording::clip;
@@ -21,10 +21,10 @@ pub fn trace<T>(
     write: impl FnOnce(&Trace) -> T,
 ) -> T {
     let ending = |state: &RankState| match state {
-        RankState::NotStarted | RankState::Finished => Ending::Quiet,
-        RankState::Running(_) => Ending::Stopped,
-        RankState::Waiting(..) => Ending::Stuck,
-        RankState::Failed(position, _) => Ending::Failed(position.site),
+        RankState::NotStarted | RankState::Finished => TraceEnd::Quiet,
+        RankState::Running(_) => TraceEnd::Stopped,
+        RankState::Waiting(..) => TraceEnd::Stuck,
+        RankState::Failed(position, _) => TraceEnd::Failed(position.site),
     };
     let endings = match outcome {
         Outcome::Fault(snapshot)
@@ -32,9 +32,9 @@ pub fn trace<T>(
         | Outcome::Deadlock(snapshot)
         | Outcome::Timeout(snapshot)
         | Outcome::Interrupt(snapshot) => {
-            recording.ranks().map(|rank| snapshot.ranks.get(rank).map_or(Ending::Quiet, ending)).collect()
+            recording.ranks().map(|rank| snapshot.ranks.get(rank).map_or(TraceEnd::Quiet, ending)).collect()
         }
-        _ => vec![Ending::Quiet; recording.ranks().len()],
+        _ => vec![TraceEnd::Quiet; recording.ranks().len()],
     };
     let failure = report.map(|report| format!("{}: {}", report.code, clip(&report.message, LONGEST_LINE)));
     let cycles = if let Outcome::Deadlock(snapshot) = outcome {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::mem::{Discriminant, discriminant};
 
 use spmd_abi::Operation;
-use spmd_run::report::{CommLabel, Peer, PendingCollective, Wait};
+use spmd_run::report::{CommLabel, Peer, UnfinishedCollective, Wait};
 use spmd_run::{ContextId, RankState, Snapshot};
 use spmd_syntax::Span;
 
@@ -18,7 +18,7 @@ use super::{Ranks, peers};
 pub(crate) struct WaitTable<'a> {
     pub map: SourceMap<'a>,
     pub snapshot: &'a Snapshot,
-    all_pending: HashMap<ContextId, &'a PendingCollective>,
+    all_pending: HashMap<ContextId, &'a UnfinishedCollective>,
 }
 
 /// A rank that has begun and not ended. It is running if it waits for nothing.
@@ -50,7 +50,7 @@ impl<'a> WaitTable<'a> {
     }
 
     /// The earliest collective on a communicator that is not complete.
-    pub fn pending(&self, comm: &CommLabel) -> Option<&'a PendingCollective> {
+    pub fn pending(&self, comm: &CommLabel) -> Option<&'a UnfinishedCollective> {
         self.all_pending.get(&comm.context).copied()
     }
 

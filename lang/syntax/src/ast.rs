@@ -68,7 +68,7 @@ pub enum ItemKind {
     Function(Function),
     Struct(Struct),
     Enum(Enum),
-    Handle(Handle),
+    Handle(HandleDeclaration),
     Impl(Impl),
     Test(Test),
 }
@@ -146,7 +146,7 @@ pub struct Generic {
 /// A parameter of a function or a closure. Those of a closure have only a name and perhaps a type.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Parameter {
-    pub mode: Mode,
+    pub mode: PassingMode,
     pub name: Name,
     /// `name: ...T`. Library only.
     pub rest: bool,
@@ -163,7 +163,7 @@ impl Parameter {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mode {
+pub enum PassingMode {
     Value,
     Inout,
     Lazy,
@@ -210,7 +210,7 @@ pub struct Variant {
 
 /// `handle Cart: Comm` or `handle Segment<A>`. Library only.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Handle {
+pub struct HandleDeclaration {
     pub doc: Doc,
     pub name: Name,
     pub generics: Vec<Generic>,

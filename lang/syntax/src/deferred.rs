@@ -5,7 +5,7 @@ use std::iter::zip;
 use crate::ast::{Block, Body, Function, ItemKind, Module, TopLevel};
 use crate::lexer::{self, Extent};
 use crate::reports::Reports;
-use crate::{Diagnostic, Dialect, FileId, Span, parser};
+use crate::{Diagnostic, FileId, SourceKind, Span, parser};
 
 /// A function's body, from its `{` to its `}`.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +21,7 @@ pub fn parse_declarations(files: &[(FileId, &'static str)]) -> (Vec<Module>, Vec
     let lexed: Vec<_> = zip(files, &mut reports)
         .map(|(&(file, text), reports)| lexer::lex(file, text, Extent::Declarations, reports))
         .collect();
-    let parse = parser::for_modules(Dialect::Library);
+    let parse = parser::for_modules(SourceKind::Library);
     let modules = zip(files, zip(&lexed, &mut reports))
         .map(move |(&(file, text), (lexed, reports))| {
             let (mut module, _) = parse(file, text, lexed, reports);
@@ -88,6 +88,6 @@ impl S {
             }
         }
         assert_eq!((count, reports.len()), (3, 0));
-        assert_eq!(module, crate::parse(FileId(0), text, Dialect::Library).module);
+        assert_eq!(module, crate::parse(FileId(0), text, SourceKind::Library).module);
     }
 }

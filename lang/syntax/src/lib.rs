@@ -39,7 +39,7 @@ pub const STACK_SIZE: usize = 256 << 20;
 
 /// Which forms a text may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
+pub enum SourceKind {
     User,
     /// Also natives, intrinsics, getters, handles, attributes, rest parameters and dimension variables.
     Library,
@@ -58,7 +58,7 @@ pub struct Parsed {
 
 /// Parses a whole text, from which any byte-order mark has been removed. It always gives a tree, with
 /// placeholders for what it has reported. The thread needs a stack of [`STACK_SIZE`].
-pub fn parse(file: FileId, text: &str, dialect: Dialect) -> Parsed {
+pub fn parse(file: FileId, text: &str, dialect: SourceKind) -> Parsed {
     if text.len() > MAX_SOURCE {
         let message = format!("a source text may be at most {} MiB long", MAX_SOURCE >> 20);
         let report = reports::error(message).label(Span { file, start: 0, end: 0 }, "this one is longer");

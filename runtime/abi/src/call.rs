@@ -6,7 +6,7 @@ use crate::{ArrayHeader, CHECK_VALUES, Check, ClosureHeader, Context, Object, Ty
 
 /// A compiled program, as the runtime sees it.
 #[derive(Clone, Copy)]
-pub struct Program {
+pub struct CompiledProgram {
     entry: EntryPoint,
     callback: Callback,
     globals_size: usize,
@@ -162,7 +162,7 @@ pub enum Support {
     SegmentAccess,
 }
 
-impl Program {
+impl CompiledProgram {
     /// # Safety
     /// The code keeps to this ABI and to these sizes, and stays in place for as long as the program may be run.
     pub unsafe fn new(
@@ -171,8 +171,8 @@ impl Program {
         globals_size: usize,
         constant_objects: &'static [usize],
         largest_frame: usize,
-    ) -> Program {
-        Program { entry, callback, globals_size, constant_objects, largest_frame }
+    ) -> CompiledProgram {
+        CompiledProgram { entry, callback, globals_size, constant_objects, largest_frame }
     }
 
     pub fn entry(&self) -> EntryPoint {

@@ -23,9 +23,9 @@ pub struct Context {
     /// A frame starts with the caller's frame pointer and then the return address. The chain of calls is
     /// the return addresses from this frame up to, but without, `outermost_frame`.
     pub frame: usize,
-    /// The frame pointer of [`Program::entry`](crate::Program), which sets it.
+    /// The frame pointer of [`CompiledProgram::entry`](crate::CompiledProgram), which sets it.
     pub outermost_frame: usize,
-    /// This rank's constants: [`Program::globals_size`](crate::Program) zeroed bytes, aligned to 8.
+    /// This rank's constants: [`CompiledProgram::globals_size`](crate::CompiledProgram) zeroed bytes, aligned to 8.
     pub globals: *mut u8,
     /// The rank in the world.
     pub rank: i64,

@@ -15,7 +15,7 @@ pub mod pairwise;
 pub mod type_name;
 mod types;
 
-pub use call::{Hooks, Passing, Primitive, PrimitiveEffects, Program, Signature, Slot, Support};
+pub use call::{CompiledProgram, Hooks, Passing, Primitive, PrimitiveEffects, Signature, Slot, Support};
 pub use check::{Arithmetic, CHECK_VALUES, Check};
 pub use codes::{ErrorCode, Op};
 pub use context::{Context, RootFrame, Site, Spares};
@@ -23,4 +23,4 @@ pub use format::Format;
 pub use libm::Libm;
 pub use object::{ArrayHeader, ClosureHeader, MAX_DIMENSIONS, MAX_EXTENT, Object, RECYCLED, UNCOUNTED, View};
 pub use operation::{DataFlow, Operation, OperationKind, Scheduled};
-pub use types::{Collection, Field, Kind, LazyElement, Number, Type};
+pub use types::{Collection, FieldLayout, Kind, LazyElement, Number, Type};

@@ -50,30 +50,30 @@ pub enum Kind {
         element: LazyElement,
         dimensions: usize,
     },
-    Tuple(Vec<Field>),
+    Tuple(Vec<FieldLayout>),
     /// `name` is without type arguments, as values print.
     Struct {
         name: String,
-        fields: Vec<Field>,
+        fields: Vec<FieldLayout>,
         collection: Option<Collection>,
     },
     /// A `bool` at offset 0 says whether there is a value. Every scalar in the payload of `none` is zero.
-    Optional(Field),
+    Optional(FieldLayout),
     /// Field 0 is a `u8` or a `u16` that numbers the variant. Each variant follows under its name, as a tuple of its
     /// fields, and as in an optional every scalar of the absent ones is zero. `name` is as a struct's.
     Enum {
         name: String,
-        fields: Vec<Field>,
+        fields: Vec<FieldLayout>,
     },
     /// Three ints: start, end and step. The step is negative in a reversed range, and never 0.
     Range,
     /// The library's `Map`. Field 0 is an `(int, K, V)[]` of hash, key and value, in insertion order; a
     /// removed entry has a negative hash and a zeroed key and value. The other fields index it.
-    Map(Vec<Field>),
+    Map(Vec<FieldLayout>),
     /// A pointer to a [`ClosureHeader`].
     Function,
     /// Not the type of a value, but of a closure object: its size, and the captures after the header.
-    Captures(Vec<Field>),
+    Captures(Vec<FieldLayout>),
     /// A pointer to an object whose contents only the runtime knows.
     Handle,
 }
@@ -108,7 +108,7 @@ pub enum Number {
 
 /// A part of a larger value. Only a struct's fields have names.
 #[derive(Clone)]
-pub struct Field {
+pub struct FieldLayout {
     pub name: String,
     pub offset: usize,
     pub ty: &'static Type,
@@ -198,7 +198,7 @@ impl Type {
             size: offset + payload.size,
             align: payload.align,
             counted: payload.counted.iter().map(|at| at + offset).collect(),
-            kind: Kind::Optional(Field { name: String::new(), offset, ty: payload }),
+            kind: Kind::Optional(FieldLayout { name: String::new(), offset, ty: payload }),
             spare_limit: 0.into(),
             list: OnceLock::new(),
             name: type_name::optional(&payload.name),
@@ -268,7 +268,7 @@ impl Type {
     }
 
     /// The parts of a tuple, struct, enum, map or closure, or the payload of an optional.
-    pub fn fields(&self) -> &[Field] {
+    pub fn fields(&self) -> &[FieldLayout] {
         match &self.kind {
             Kind::Tuple(fields)
             | Kind::Struct { fields, .. }
@@ -320,14 +320,14 @@ impl Type {
         fingerprint: u64,
         start: usize,
         parts: Vec<(String, &'static Type)>,
-        kind: impl FnOnce(Vec<Field>) -> Kind,
+        kind: impl FnOnce(Vec<FieldLayout>) -> Kind,
     ) -> &'static Type {
         let (mut end, mut align) = (start, 1);
         let (mut fields, mut counted) = (Vec::new(), Vec::new());
         for (name, ty) in parts {
             let offset = end.next_multiple_of(ty.align);
             counted.extend(ty.counted.iter().map(|at| at + offset));
-            fields.push(Field { name, offset, ty });
+            fields.push(FieldLayout { name, offset, ty });
             end = offset + ty.size;
             align = align.max(ty.align);
         }

@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::report::{
-    CollectiveCall, HeldLock, Holder, Membership, PendingCollective, Sent, Unfinished, Wait,
+    CollectiveCall, HeldLock, Holder, Membership, Sent, Unfinished, UnfinishedCollective, Wait,
 };
 use crate::{Endpoint, WorldRank};
 
@@ -17,7 +17,7 @@ pub struct Census {
     /// Receives and collectives that were begun and not waited for.
     pub requests: Vec<Unfinished>,
     /// For each communicator that has one, its earliest unfinished collective.
-    pub collectives: Vec<PendingCollective>,
+    pub collectives: Vec<UnfinishedCollective>,
     /// The sub-communicators that could have carried these.
     pub memberships: Vec<Membership>,
     pub locks: Vec<HeldLock>,
@@ -75,13 +75,13 @@ impl Census {
     }
 
     /// A collective whose members disagree, which is then the cause of whatever else is stuck.
-    pub fn mismatch(&self) -> Option<&PendingCollective> {
+    pub fn mismatch(&self) -> Option<&UnfinishedCollective> {
         self.collectives.iter().find(|pending| pending.is_mismatch())
     }
 }
 
 /// The first collective on which the calls disagree, or else the first of all.
-fn earliest(mut calls: Vec<(WorldRank, CollectiveCall)>) -> PendingCollective {
+fn earliest(mut calls: Vec<(WorldRank, CollectiveCall)>) -> UnfinishedCollective {
     calls.sort_by_key(|(rank, call)| (call.sequence, *rank));
     calls.dedup_by_key(|(rank, call)| (call.sequence, *rank));
     let rounds = || calls.chunk_by(|(_, a), (_, b)| a.sequence == b.sequence);
@@ -99,5 +99,5 @@ fn earliest(mut calls: Vec<(WorldRank, CollectiveCall)>) -> PendingCollective {
     };
     let present: FxHashSet<_> = chosen.iter().map(|(rank, _)| *rank).collect();
     let absent = members.iter().filter(|rank| !present.contains(rank)).sorted_unstable().collect();
-    PendingCollective { calls: chosen, absent }
+    UnfinishedCollective { calls: chosen, absent }
 }

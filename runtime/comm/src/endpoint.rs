@@ -11,7 +11,7 @@ use spmd_value::{Handle, Value, data_size};
 use crate::collective::History;
 use crate::communicator::Joined;
 use crate::error::stopped;
-use crate::file::Files;
+use crate::file::RankFiles;
 use crate::mailbox::Mailbox;
 use crate::message::MatchPattern;
 use crate::observer::{Event, Observer};
@@ -21,7 +21,7 @@ use crate::request::{RequestId, Requests};
 use crate::transport::{Transport, Waiter};
 use crate::window::Windows;
 use crate::{
-    Announcement, Communicator, ContextId, Envelope, Error, Group, Lane, Message, Result, WorldRank,
+    Announcement, Communicator, ContextId, Envelope, Error, Group, Message, MessageLane, Result, WorldRank,
 };
 
 /// All that one rank knows of communication. It outlasts a program, so that the next can go on with it.
@@ -45,7 +45,7 @@ pub(crate) struct State {
     pub mailbox: Mailbox,
     pub requests: Requests,
     pub windows: Windows,
-    pub files: Files,
+    pub files: RankFiles,
     pub pace: Pace,
     /// Whether every send of the program's is synchronous.
     pub unbuffered: bool,
@@ -131,7 +131,8 @@ impl Endpoint {
 
     pub(crate) fn unreceived(&self) -> Vec<Sent> {
         let mut all = IndexMap::<_, Sent>::new();
-        let is_sent = |message: &&Message| !matches!(message.envelope.lane, Lane::Receipt | Lane::Answer);
+        let is_sent =
+            |message: &&Message| !matches!(message.envelope.lane, MessageLane::Receipt | MessageLane::Answer);
         for message in self.state.mailbox.messages().filter(is_sent) {
             let likeness = (Envelope { charge: 0, ..message.envelope }, message.ty().fingerprint);
             let first = || self.state.describe(&message.envelope, message.ty());
@@ -209,12 +210,19 @@ impl<'a> Caller<'a> {
 
     /// Sends to a rank of the communicator that has been checked.
     #[inline(always)]
-    pub(crate) fn post(&mut self, comm: &Communicator, dest: usize, lane: Lane, tag: u16, value: Value) {
+    pub(crate) fn post(
+        &mut self,
+        comm: &Communicator,
+        dest: usize,
+        lane: MessageLane,
+        tag: u16,
+        value: Value,
+    ) {
         self.transmit(comm.peers().member(dest), self.envelope(comm, lane, tag), value);
     }
 
     #[inline(always)]
-    pub(crate) fn envelope(&self, comm: &Communicator, lane: Lane, tag: u16) -> Envelope {
+    pub(crate) fn envelope(&self, comm: &Communicator, lane: MessageLane, tag: u16) -> Envelope {
         let (context, sender, source) = (comm.context, self.state.rank, comm.rank as u32);
         Envelope { context, sender, source, site: self.site, tag, lane, synchronous: false, charge: 0 }
     }
@@ -242,7 +250,7 @@ impl<'a> Caller<'a> {
     fn receive_observed(&mut self, pattern: &MatchPattern) -> Result<Message, Stopped> {
         self.await_choice(pattern)?;
         let message = self.take_message(pattern)?;
-        if pattern.lane != Lane::Receipt {
+        if pattern.lane != MessageLane::Receipt {
             self.tell(&Event::Received(&message.envelope));
         }
         Ok(message)
@@ -285,7 +293,7 @@ impl<'a> Caller<'a> {
         &mut self,
         comm: &Communicator,
         source: usize,
-        (lane, tag): (Lane, u16),
+        (lane, tag): (MessageLane, u16),
         operation: Operation,
     ) -> Result<Message> {
         let peer = comm.peer(source);
@@ -470,7 +478,7 @@ impl State {
             thorough,
             #[inline(always)]
             |message| {
-                if message.envelope.lane == Lane::Credit {
+                if message.envelope.lane == MessageLane::Credit {
                     self.pace.credit(message.envelope.sender, message.envelope.charge);
                 } else if let Some(request) = self.mailbox.take_posted(&message.envelope) {
                     self.fulfil(request, message, self.mailbox.arrivals());
@@ -485,7 +493,7 @@ impl State {
     #[inline(always)]
     fn fulfil(&mut self, request: RequestId, message: Message, arrival: u32) {
         accept(&message, self.rank, &mut self.deferred);
-        if self.is_observed() && message.envelope.lane != Lane::Receipt {
+        if self.is_observed() && message.envelope.lane != MessageLane::Receipt {
             self.requests.note_arrival(request, arrival);
             self.observers
                 .iter_mut()
@@ -525,8 +533,8 @@ fn accept(message: &Message, receiver: WorldRank, deferred: &mut Vec<Deferred>) 
         deferred.push(Deferred::Pull(announcement.clone()));
     }
     if matched.synchronous {
-        deferred.push(reply(Lane::Receipt, 0));
+        deferred.push(reply(MessageLane::Receipt, 0));
     } else if matched.charge > 0 {
-        deferred.push(reply(Lane::Credit, matched.charge));
+        deferred.push(reply(MessageLane::Credit, matched.charge));
     }
 }

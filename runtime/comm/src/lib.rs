@@ -32,13 +32,13 @@ mod window;
 mod world_rank;
 
 pub use census::Census;
-pub use collective::{Collective, Cuts, OpIdentity, Operator, ROOT, Reduction, UserOp, block};
+pub use collective::{Collective, Cuts, OpIdentity, Operator, ROOT, ReductionKind, UserOp, block};
 pub use communicator::Communicator;
 pub use endpoint::{Caller, Endpoint};
 pub use error::{Error, Result};
 pub use file::File;
 pub use group::{Group, Likeness};
-pub use message::{Announcement, ContextId, Envelope, Lane, Message};
+pub use message::{Announcement, ContextId, Envelope, Message, MessageLane};
 pub use point_to_point::{ANY, SendMode, Status};
 pub use quick::{Quick, SmallCall, SmallOp};
 pub use request::{Request, RequestList};

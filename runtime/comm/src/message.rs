@@ -22,7 +22,7 @@ pub struct ContextId {
 
 /// Keeps the program's messages apart from those that operations are built from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Lane {
+pub enum MessageLane {
     Program,
     /// Says that a synchronous message was matched. It needs no more identity than that message's context and
     /// tag, since messages that agree in those are matched in order.
@@ -52,7 +52,7 @@ pub struct Envelope {
     /// The line that sent it.
     pub site: Site,
     pub tag: u16,
-    pub lane: Lane,
+    pub lane: MessageLane,
     /// Whether the sender wants a receipt.
     pub synchronous: bool,
     /// The KiB that the sender wants to be credited with when the message is matched. Most messages have none.
@@ -79,7 +79,7 @@ pub struct Announcement {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct MatchPattern {
     pub context: ContextId,
-    pub lane: Lane,
+    pub lane: MessageLane,
     pub sender: Option<WorldRank>,
     pub tag: Option<u16>,
 }
@@ -105,20 +105,22 @@ impl ContextId {
     }
 }
 
-impl Lane {
+impl MessageLane {
     /// The operation that uses the lane.
     pub fn operation(self) -> Option<Operation> {
         Some(match self {
-            Lane::Program | Lane::Receipt | Lane::Credit | Lane::Answer => return None,
-            Lane::Reduction => Operation::Reduce,
-            Lane::CreateGroup => Operation::CreateGroup,
-            Lane::Bridge => Operation::IntercommCreate,
-            Lane::Halo => Operation::ExchangeHalo,
-            Lane::NeighborAllgather => Operation::NeighborAllgather,
-            Lane::NeighborAlltoall => Operation::NeighborAlltoall,
-            Lane::Post => Operation::Post,
-            Lane::Complete => Operation::Start,
-            Lane::File => Operation::WriteAll,
+            MessageLane::Program | MessageLane::Receipt | MessageLane::Credit | MessageLane::Answer => {
+                return None;
+            }
+            MessageLane::Reduction => Operation::Reduce,
+            MessageLane::CreateGroup => Operation::CreateGroup,
+            MessageLane::Bridge => Operation::IntercommCreate,
+            MessageLane::Halo => Operation::ExchangeHalo,
+            MessageLane::NeighborAllgather => Operation::NeighborAllgather,
+            MessageLane::NeighborAlltoall => Operation::NeighborAlltoall,
+            MessageLane::Post => Operation::Post,
+            MessageLane::Complete => Operation::Start,
+            MessageLane::File => Operation::WriteAll,
         })
     }
 }

@@ -16,7 +16,7 @@ use spmd_value::{Value, scramble};
 use crate::error::stopped;
 use crate::report::Wait;
 use crate::suspicion::Suspicion;
-use crate::{Caller, Communicator, Lane, Message, Result, WorldRank};
+use crate::{Caller, Communicator, Message, MessageLane, Result, WorldRank};
 
 /// The allowances of all that send to one rank add up to this, as far as the next two let them.
 const ALL_ALLOWANCES: usize = 128 << 20;
@@ -98,7 +98,7 @@ impl Caller<'_> {
         &mut self,
         comm: &Communicator,
         dest: usize,
-        lane: Lane,
+        lane: MessageLane,
         tag: u16,
         value: Value,
     ) -> Result<()> {
@@ -116,7 +116,7 @@ impl Caller<'_> {
         &mut self,
         comm: &Communicator,
         dest: usize,
-        (lane, tag): (Lane, u16),
+        (lane, tag): (MessageLane, u16),
         value: Value,
         weight: usize,
     ) -> Result<()> {

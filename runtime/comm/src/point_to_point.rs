@@ -9,7 +9,7 @@ use crate::error::{fail, stopped};
 use crate::message::MatchPattern;
 use crate::observer::{Event, Subject};
 use crate::report::{Peer, Wait};
-use crate::{Caller, Communicator, Envelope, Lane, Message, Request, Result};
+use crate::{Caller, Communicator, Envelope, Message, MessageLane, Request, Result};
 
 /// Any source, or any tag. No arithmetic slip on a rank gives it.
 pub const ANY: i64 = i32::MIN as i64;
@@ -160,13 +160,13 @@ impl Caller<'_> {
         let peer = comm.peer(comm.check_peer(dest, "destination")?);
         let unbuffered = mode == SendMode::Standard && self.state.unbuffered;
         if mode != SendMode::Synchronous && !unbuffered {
-            return self.post_paced(comm, peer.rank, Lane::Program, tag, value).map(|()| None);
+            return self.post_paced(comm, peer.rank, MessageLane::Program, tag, value).map(|()| None);
         }
-        let envelope = Envelope { synchronous: true, ..self.envelope(comm, Lane::Program, tag) };
+        let envelope = Envelope { synchronous: true, ..self.envelope(comm, MessageLane::Program, tag) };
         self.transmit(peer.world, envelope, value);
         Ok(Some(Expectation {
             unbuffered,
-            ..Expectation::exactly(comm, Lane::Receipt, peer.rank, tag, None)
+            ..Expectation::exactly(comm, MessageLane::Receipt, peer.rank, tag, None)
         }))
     }
 
@@ -209,7 +209,7 @@ impl Expectation {
         let tag = if tag == ANY { None } else { Some(check_tag(tag)?) };
         let pattern = MatchPattern {
             context: comm.context,
-            lane: Lane::Program,
+            lane: MessageLane::Program,
             sender: peer.map(|peer| peer.world),
             tag,
         };
@@ -220,7 +220,7 @@ impl Expectation {
     #[inline(always)]
     pub fn exactly(
         comm: &Communicator,
-        lane: Lane,
+        lane: MessageLane,
         source: usize,
         tag: u16,
         ty: Option<&'static Type>,
@@ -239,7 +239,7 @@ impl Expectation {
         let Expectation { pattern: MatchPattern { context, lane, tag, .. }, ty, unbuffered, .. } = *self;
         let (comm, peer) = (state.label(context), self.peer());
         match (lane, peer, tag) {
-            (Lane::Receipt, Some(dest), Some(tag)) => Wait::Send { comm, dest, tag, unbuffered },
+            (MessageLane::Receipt, Some(dest), Some(tag)) => Wait::Send { comm, dest, tag, unbuffered },
             _ => Wait::Receive { comm, source: peer, tag, ty },
         }
     }

@@ -144,7 +144,7 @@ pub struct CallSignature {
 
 /// A collective that some members have called, and that has not finished.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PendingCollective {
+pub struct UnfinishedCollective {
     /// In the order of the world's ranks; never empty.
     pub calls: Vec<(WorldRank, CollectiveCall)>,
     /// The members that are not in it.
@@ -181,7 +181,7 @@ impl WrongType {
     }
 }
 
-impl PendingCollective {
+impl UnfinishedCollective {
     /// Whether its members called different things, or the same thing at different places in their order.
     pub fn is_mismatch(&self) -> bool {
         let key = |(_, call): &(WorldRank, CollectiveCall)| (call.sequence, call.signature);

@@ -10,7 +10,7 @@ use spmd_os::file::{self, FileExt};
 use spmd_value::{Array, Result, descriptors, reserve};
 
 use crate::failure::{reading, writing};
-use crate::replace::{StandardStream, Written, is_special, replace};
+use crate::replace::{LeftToWrite, StandardStream, is_special, replace};
 
 /// The length that the system gives is only a hint, since a pipe has none and a file may grow.
 pub fn read_bytes(path: &str) -> Result<Array> {
@@ -26,12 +26,12 @@ pub fn read_bytes(path: &str) -> Result<Array> {
     }
 }
 
-pub fn write_bytes(path: &str, bytes: &[u8]) -> Written {
+pub fn write_bytes(path: &str, bytes: &[u8]) -> LeftToWrite {
     replace(path, |file| file.write_all(bytes))
 }
 
 /// Adds all of `text` or none of it, in the file's own encoding. A missing file is made.
-pub fn append_text(path: &str, text: &str) -> Written {
+pub fn append_text(path: &str, text: &str) -> LeftToWrite {
     if is_special(Path::new(path)) || StandardStream::at(Path::new(path)).is_some() {
         return write_bytes(path, text.as_bytes());
     }

@@ -22,8 +22,8 @@ pub use bytes::{append_text, read_bytes, write_bytes};
 pub use failure::{shown, writing};
 pub use folder::{exists, list_dir, make_dir, remove_file};
 pub use line_block::read_line_block;
-pub use matrix_market::{Entries, read_mtx};
-pub use replace::{StandardStream, Written, check_writable, discard_drafts, replace_file};
+pub use matrix_market::{Triplets, read_mtx};
+pub use replace::{LeftToWrite, StandardStream, check_writable, discard_drafts, replace_file};
 pub use table::{
     Table, TableLayout, column_numbers, column_texts, read_matrix, read_numbers, read_table, write_matrix,
 };

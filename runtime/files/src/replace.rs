@@ -21,7 +21,7 @@ pub const DRAFT_PREFIX: &str = ".spmd-draft-";
 
 /// What a write leaves to its caller: the contents, if the path is a name of one of the process's own streams.
 /// They belong among the rest of its output, which replacing a file that the stream leads to would lose.
-pub type Written = Result<Option<(StandardStream, Vec<u8>)>>;
+pub type LeftToWrite = Result<Option<(StandardStream, Vec<u8>)>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StandardStream {
@@ -30,7 +30,7 @@ pub enum StandardStream {
 }
 
 /// Makes what `write` writes the contents of `path`. A device or a pipe is written directly.
-pub fn replace(path: &str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Written {
+pub fn replace(path: &str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> LeftToWrite {
     if let Some(stream) = StandardStream::at(Path::new(path)) {
         let mut contents = Vec::new();
         return write(&mut contents).map(|()| Some((stream, contents))).map_err(|error| writing(path, error));

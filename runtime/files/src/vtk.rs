@@ -5,11 +5,11 @@ use spmd_abi::{ErrorCode, Kind};
 use spmd_value::{Array, Error};
 
 use crate::failure::shown;
-use crate::replace::{Written, replace};
+use crate::replace::{LeftToWrite, replace};
 use crate::xml;
 
 /// The elements are numbers. Each is the value of one point, and the last axis is x, so their order is already VTK's.
-pub fn save_vtk(path: &str, array: &Array, name: &str) -> Written {
+pub fn save_vtk(path: &str, array: &Array, name: &str) -> LeftToWrite {
     let (shape, Kind::Number(number)) = (array.shape(), &array.element().kind) else {
         panic!("{:?} does not hold numbers", array.ty())
     };

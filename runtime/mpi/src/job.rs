@@ -18,8 +18,8 @@ use spmd_sched::{Fiber, Network};
 
 use crate::library::Mpi;
 use crate::placement::Placement;
-use crate::progress::{Activity, Engine, OutputWriter, Seating, Verdict};
-use crate::schedules::{Call, CallState, MpiTeam};
+use crate::progress::{Activity, Engine, OutputWriter, Seating, WaveResult};
+use crate::schedules::{CallState, MpiTeam, TeamCall};
 use crate::wire::decode;
 use crate::{Fatal, Launcher, Refusal};
 
@@ -162,10 +162,10 @@ impl Job {
     /// that was sent has arrived. Then it gives the collectives in which others have sent it what it did not take.
     pub fn quiesce(&self) -> Vec<(ContextId, u64)> {
         self.engine.until(None, |link| {
-            if link.waves.verdict != Verdict::Over {
+            if link.waves.verdict != WaveResult::Over {
                 link.join_wave(Activity::Ended);
             }
-            (link.waves.verdict == Verdict::Over).then(|| link.waves.verdict = Verdict::Busy)
+            (link.waves.verdict == WaveResult::Over).then(|| link.waves.verdict = WaveResult::Busy)
         });
         self.engine.link().steps.calls().filter(|(context, _)| *context != CONTEXT).collect()
     }
@@ -181,9 +181,9 @@ impl Job {
     }
 
     /// Polls a collective after each pump of the link.
-    fn together<T>(&self, algorithm: impl AsyncFnOnce(&Call) -> TeamResult<T>) -> T {
+    fn together<T>(&self, algorithm: impl AsyncFnOnce(&TeamCall) -> TeamResult<T>) -> T {
         let state = CallState::new(Stamp { sequence: self.calls.fetch_add(1, Relaxed), digest: 0 }, false);
-        let call = Call::new(&self.everyone, &state);
+        let call = TeamCall::new(&self.everyone, &state);
         let mut future = pin!(algorithm(&call));
         loop {
             let activity = self.engine.link().waves.activity();

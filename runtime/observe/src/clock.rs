@@ -10,26 +10,26 @@ use rustc_hash::FxHashSet;
 use spmd_comm::WorldRank;
 
 /// Counts the steps of one rank, from 1.
-pub type Time = u64;
+pub type LogicalTime = u64;
 
 const BITS: u32 = 3;
 const FAN: usize = 1 << BITS;
 
 #[derive(Clone, Default)]
-pub struct Clock(Option<Arc<ClockNode>>);
+pub struct VectorClock(Option<Arc<ClockNode>>);
 
 enum ClockNode {
-    Leaf([Time; FAN]),
+    Leaf([LogicalTime; FAN]),
     /// With the number of a rank's low bits that its children decide. At the root it changes only to make room for spawned ranks.
-    Branch(u32, [Clock; FAN]),
+    Branch(u32, [VectorClock; FAN]),
 }
 
-impl Clock {
-    pub fn get(&self, rank: WorldRank) -> Time {
+impl VectorClock {
+    pub fn get(&self, rank: WorldRank) -> LogicalTime {
         if shift_for(rank.index()) > self.shift() { 0 } else { self.find(rank) }
     }
 
-    fn find(&self, rank: WorldRank) -> Time {
+    fn find(&self, rank: WorldRank) -> LogicalTime {
         match self.0.as_deref() {
             None => 0,
             Some(ClockNode::Leaf(times)) => times[rank.index() % FAN],
@@ -38,12 +38,12 @@ impl Clock {
     }
 
     /// `size` is the number of ranks in the first world.
-    pub fn set(&mut self, rank: WorldRank, time: Time, size: usize) {
+    pub fn set(&mut self, rank: WorldRank, time: LogicalTime, size: usize) {
         let shift = shift_for(rank.index().max(size - 1)).max(self.shift());
         *self = self.raised(shift).with(rank, time, shift);
     }
 
-    pub fn join(&mut self, other: &Clock) {
+    pub fn join(&mut self, other: &VectorClock) {
         match (self.0.as_deref(), other.0.as_deref()) {
             (None, _) => *self = other.clone(),
             (Some(_), Some(_)) if self.shift() != other.shift() => {
@@ -64,28 +64,28 @@ impl Clock {
     }
 
     /// It visits each distinct node once, where joining one after another would visit all for each clock.
-    pub fn join_all<'a>(clocks: impl Iterator<Item = &'a Clock>) -> Clock {
+    pub fn join_all<'a>(clocks: impl Iterator<Item = &'a VectorClock>) -> VectorClock {
         let mut seen = FxHashSet::default();
         let distinct: Vec<_> = clocks
             .filter_map(|clock| clock.0.as_ref())
             .filter(|node| seen.insert(Arc::as_ptr(node)))
             .collect();
         match distinct[..] {
-            [] => Clock::default(),
-            [only] => Clock(Some(Arc::clone(only))),
+            [] => VectorClock::default(),
+            [only] => VectorClock(Some(Arc::clone(only))),
             _ if distinct.iter().any(|node| node.shift() != distinct[0].shift()) => {
                 let shift = distinct.iter().map(|node| node.shift()).max().unwrap_or(0);
                 let raised = Vec::from_iter(
-                    distinct.into_iter().map(|node| Clock(Some(Arc::clone(node))).raised(shift)),
+                    distinct.into_iter().map(|node| VectorClock(Some(Arc::clone(node))).raised(shift)),
                 );
-                Clock::join_all(&mut raised.iter() as &mut dyn Iterator<Item = &Clock>)
+                VectorClock::join_all(&mut raised.iter() as &mut dyn Iterator<Item = &VectorClock>)
             }
             _ => ClockNode::join(&Vec::from_iter(distinct.iter().map(|node| &***node))).into(),
         }
     }
 
     /// Whether one is a copy of the other. Equal clocks need not be.
-    pub fn is(&self, other: &Clock) -> bool {
+    pub fn is(&self, other: &VectorClock) -> bool {
         self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
     }
 
@@ -94,22 +94,22 @@ impl Clock {
     }
 
     /// An equal clock, whose root has at least this shift.
-    fn raised(&self, shift: u32) -> Clock {
+    fn raised(&self, shift: u32) -> VectorClock {
         if self.0.is_none() || self.shift() >= shift {
             return self.clone();
         }
-        let child = |at| if at == 0 { self.raised(shift - BITS) } else { Clock::default() };
+        let child = |at| if at == 0 { self.raised(shift - BITS) } else { VectorClock::default() };
         ClockNode::Branch(shift, array::from_fn(child)).into()
     }
 
-    fn with(&self, rank: WorldRank, time: Time, shift: u32) -> Clock {
+    fn with(&self, rank: WorldRank, time: LogicalTime, shift: u32) -> VectorClock {
         let (node, position) = (self.0.as_deref(), (rank.index() >> shift) % FAN);
         if shift == 0 {
             let mut times = if let Some(ClockNode::Leaf(times)) = node { *times } else { [0; FAN] };
             times[position] = time;
             return ClockNode::Leaf(times).into();
         }
-        let mut children: [Clock; FAN] = if let Some(ClockNode::Branch(_, children)) = node {
+        let mut children: [VectorClock; FAN] = if let Some(ClockNode::Branch(_, children)) = node {
             children.clone()
         } else {
             Default::default()
@@ -129,9 +129,9 @@ impl ClockNode {
         let child = |at| {
             let children = nodes.iter().filter_map(|node| node.child(at));
             if nodes.len() > 2 {
-                return Clock::join_all(children);
+                return VectorClock::join_all(children);
             }
-            let mut joined = Clock::default();
+            let mut joined = VectorClock::default();
             children.for_each(|child| joined.join(child));
             joined
         };
@@ -142,11 +142,11 @@ impl ClockNode {
         if let ClockNode::Branch(shift, _) = self { *shift } else { 0 }
     }
 
-    fn time(&self, position: usize) -> Time {
+    fn time(&self, position: usize) -> LogicalTime {
         if let ClockNode::Leaf(times) = self { times[position] } else { 0 }
     }
 
-    fn child(&self, position: usize) -> Option<&Clock> {
+    fn child(&self, position: usize) -> Option<&VectorClock> {
         if let ClockNode::Branch(_, children) = self { Some(&children[position]) } else { None }
     }
 
@@ -166,9 +166,9 @@ fn shift_for(rank: usize) -> u32 {
     rank.max(1).ilog2() / BITS * BITS
 }
 
-impl From<ClockNode> for Clock {
-    fn from(node: ClockNode) -> Clock {
-        Clock(Some(Arc::new(node)))
+impl From<ClockNode> for VectorClock {
+    fn from(node: ClockNode) -> VectorClock {
+        VectorClock(Some(Arc::new(node)))
     }
 }
 
@@ -180,7 +180,7 @@ mod tests {
     fn clocks_agree_with_plain_vectors() {
         let mut random = fastrand::Rng::with_seed(1);
         for (size, first) in [(1, 1), (8, 8), (9, 9), (65, 65), (600, 600), (70, 1), (600, 9)] {
-            let (mut clocks, mut vectors) = (vec![Clock::default(); 5], vec![vec![0; size]; 5]);
+            let (mut clocks, mut vectors) = (vec![VectorClock::default(); 5], vec![vec![0; size]; 5]);
             for time in 1..200 {
                 let (to, from, rank) = (random.usize(..5), random.usize(..5), random.usize(..size));
                 clocks[from].set(WorldRank(rank as u32), time, first);
@@ -189,7 +189,7 @@ mod tests {
                 let source = clocks[from].clone();
                 match sources.len() {
                     2 => clocks[to].join(&source),
-                    _ => clocks[to] = Clock::join_all(clocks.iter()),
+                    _ => clocks[to] = VectorClock::join_all(clocks.iter()),
                 }
                 let latest = |rank| sources.iter().map(|&source| vectors[source][rank]).max().unwrap();
                 vectors[to] = (0..size).map(|rank: usize| latest(rank)).collect();

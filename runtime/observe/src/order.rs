@@ -7,9 +7,9 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use spmd_comm::observer::{CollectiveId, Event};
 use spmd_comm::transport::Lock;
-use spmd_comm::{ContextId, Envelope, Lane, WorldRank};
+use spmd_comm::{ContextId, Envelope, MessageLane, WorldRank};
 
-use crate::clock::Clock;
+use crate::clock::VectorClock;
 
 /// The clocks that are on their way from one rank to another.
 #[derive(Default)]
@@ -17,9 +17,9 @@ pub struct Order {
     /// Whether a collective orders all its members, as it does on threads, and not only along its flow of data.
     collectives_synchronise: bool,
     /// No queue is empty.
-    messages: FxHashMap<Channel, VecDeque<Clock>>,
+    messages: FxHashMap<Channel, VecDeque<VectorClock>>,
     /// The messages that posted receives have, by rank and request.
-    matched: FxHashMap<(WorldRank, u64), Clock>,
+    matched: FxHashMap<(WorldRank, u64), VectorClock>,
     collectives: FxHashMap<CollectiveId, MemberClocks>,
     /// For each member that has yet to leave: its index, and those of the members that it hears from.
     participants: FxHashMap<(WorldRank, CollectiveId), (usize, Range<usize>)>,
@@ -30,7 +30,7 @@ pub struct Order {
 #[derive(Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Channel {
     context: ContextId,
-    lane: Lane,
+    lane: MessageLane,
     tag: u16,
     sender: WorldRank,
     dest: WorldRank,
@@ -38,11 +38,11 @@ pub struct Channel {
 
 struct MemberClocks {
     /// What each member came with. On threads, none leaves before all have come.
-    clocks: Vec<Clock>,
+    clocks: Vec<VectorClock>,
     /// Of the ranges that members have asked for, apart from the prefixes.
-    joins: FxHashMap<Range<usize>, Clock>,
+    joins: FxHashMap<Range<usize>, VectorClock>,
     /// Entry i is the join of the members up to i, as far as a scan has needed them.
-    prefixes: Vec<Clock>,
+    prefixes: Vec<VectorClock>,
     remaining: usize,
 }
 
@@ -50,9 +50,9 @@ struct MemberClocks {
 #[derive(Default)]
 struct Releases {
     /// `None` stands for any target.
-    exclusive: FxHashMap<Option<usize>, Clock>,
+    exclusive: FxHashMap<Option<usize>, VectorClock>,
     /// `None` stands for `lock_all`.
-    shared: FxHashMap<Option<usize>, Clock>,
+    shared: FxHashMap<Option<usize>, VectorClock>,
 }
 
 impl Order {
@@ -66,7 +66,7 @@ impl Order {
     }
 
     /// Passes on the rank's clock, or adds to it what the event tells the rank.
-    pub fn follow(&mut self, rank: WorldRank, clock: &mut Clock, event: &Event) {
+    pub fn follow(&mut self, rank: WorldRank, clock: &mut VectorClock, event: &Event) {
         match *event {
             Event::Sending { envelope, dest, .. } => {
                 self.messages.entry(Channel::new(envelope, dest)).or_default().push_back(clock.clone());
@@ -99,9 +99,9 @@ impl Order {
         self.matched.insert((rank, request), sent);
     }
 
-    fn take(&mut self, envelope: &Envelope, dest: WorldRank) -> Clock {
+    fn take(&mut self, envelope: &Envelope, dest: WorldRank) -> VectorClock {
         let Entry::Occupied(mut queue) = self.messages.entry(Channel::new(envelope, dest)) else {
-            return Clock::default();
+            return VectorClock::default();
         };
         let sent = queue.get_mut().pop_front().unwrap_or_default();
         if queue.get().is_empty() {
@@ -110,7 +110,7 @@ impl Order {
         sent
     }
 
-    fn leave(&mut self, rank: WorldRank, clock: &mut Clock, id: CollectiveId) {
+    fn leave(&mut self, rank: WorldRank, clock: &mut VectorClock, id: CollectiveId) {
         let Some((index, sources)) = self.participants.remove(&(rank, id)) else { return };
         let Entry::Occupied(mut entry) = self.collectives.entry(id) else { return };
         let arrivals = entry.get_mut();
@@ -138,13 +138,13 @@ impl Channel {
 impl MemberClocks {
     fn new(size: usize) -> MemberClocks {
         let (joins, prefixes) = Default::default();
-        MemberClocks { clocks: vec![Clock::default(); size], joins, prefixes, remaining: size }
+        MemberClocks { clocks: vec![VectorClock::default(); size], joins, prefixes, remaining: size }
     }
 
-    fn join(&mut self, members: Range<usize>) -> Clock {
+    fn join(&mut self, members: Range<usize>) -> VectorClock {
         if members.start > 0 || members.is_empty() || members.end == self.clocks.len() {
             let clocks = self.clocks[members.clone()].iter();
-            return self.joins.entry(members).or_insert_with(|| Clock::join_all(clocks)).clone();
+            return self.joins.entry(members).or_insert_with(|| VectorClock::join_all(clocks)).clone();
         }
         for member in self.prefixes.len()..members.end {
             let mut prefix = self.prefixes.last().cloned().unwrap_or_default();
@@ -156,7 +156,7 @@ impl MemberClocks {
 }
 
 impl Releases {
-    fn acquire(&self, lock: Lock, clock: &mut Clock) {
+    fn acquire(&self, lock: Lock, clock: &mut VectorClock) {
         self.exclusive.get(&lock.target()).into_iter().for_each(|earlier| clock.join(earlier));
         if let Lock::Exclusive(target) = lock {
             let readers = [Some(target), None].into_iter().filter_map(|target| self.shared.get(&target));
@@ -164,7 +164,7 @@ impl Releases {
         }
     }
 
-    fn release(&mut self, lock: Lock, clock: &Clock) {
+    fn release(&mut self, lock: Lock, clock: &VectorClock) {
         if let Lock::Exclusive(target) = lock {
             // The holder has heard from all before it.
             self.exclusive.insert(Some(target), clock.clone());

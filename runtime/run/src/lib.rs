@@ -1,6 +1,6 @@
 //! Runs a compiled program on its ranks, and says how the run ended.
 //!
-//! A [`Program`] goes to [`run`], or to a [`World`] that runs one program after another. Its primitives find all that
+//! A [`CompiledProgram`] goes to [`run`], or to a [`World`] that runs one program after another. Its primitives find all that
 //! they need in their [`Rank`]. The [`Outcome`] is plain data, for reports to word.
 
 mod by_rank;
@@ -25,7 +25,7 @@ pub use options::{GiveUp, MAX_RANKS, RunOptions, Watcher};
 pub use outcome::{Outcome, Position, RankState, Snapshot};
 pub use rank::Rank;
 pub use spawned::Compiler;
-pub use spmd_abi::Program;
+pub use spmd_abi::CompiledProgram;
 pub use spmd_comm::dynamic::Denial;
 pub use spmd_comm::simulation::{Machine, Simulation};
 pub use spmd_comm::{Cart, Census, Communicator, ContextId, Group, WorldRank, report};

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use spmd_abi::Site;
 use spmd_comm::report::{CollectiveCall, Wait};
 use spmd_comm::{Census, WorldRank};
-use spmd_sched::Cause;
+use spmd_sched::StopCause;
 
 use crate::{ByRank, Exit, Fault};
 
@@ -113,7 +113,7 @@ impl Outcome {
 
     /// `ranks` still has each [`Exit`] as a failure. `census` gets the collectives that ranks were in.
     pub(crate) fn judge(
-        cause: Option<Cause>,
+        cause: Option<StopCause>,
         mut ranks: ByRank<RankState>,
         census: impl FnOnce(Vec<(WorldRank, CollectiveCall)>) -> Census,
     ) -> Outcome {
@@ -152,8 +152,8 @@ impl Outcome {
         }));
         let snapshot = Snapshot { ranks, census };
         match (cause, asked_for) {
-            (Some(Cause::Timeout), _) => Outcome::Timeout(snapshot),
-            (Some(Cause::Interrupt), _) => Outcome::Interrupt(snapshot),
+            (Some(StopCause::Timeout), _) => Outcome::Timeout(snapshot),
+            (Some(StopCause::Interrupt), _) => Outcome::Interrupt(snapshot),
             _ if snapshot.failures().next().is_some() => Outcome::Fault(snapshot),
             (_, Some(outcome)) => outcome,
             _ if snapshot.census.mismatch().is_some() => Outcome::Mismatch(snapshot),

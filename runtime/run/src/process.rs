@@ -4,17 +4,17 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
-use spmd_abi::{ErrorCode, Program};
+use spmd_abi::{CompiledProgram, ErrorCode};
 use spmd_comm::report::CollectiveCall;
 use spmd_comm::simulation::Simulation;
 use spmd_comm::transport::Transport;
 use spmd_comm::transport::threads::Threads;
 use spmd_comm::{Census, Endpoint, WorldRank};
 use spmd_mpi::Job;
-use spmd_sched::{Cause, Config, Fiber, Latecomers, Network, Policy, Profile, Tasks};
+use spmd_sched::{Config, Fiber, Latecomers, Network, Policy, Profile, StopCause, Tasks};
 
 use crate::console::{Input, Output};
-use crate::spawned::{Cohort, Origin, SpawnedRanks};
+use crate::spawned::{Cohort, SpawnRecord, SpawnedRanks};
 use crate::{Fault, GiveUp, Rank, RankState, RunOptions, Watcher};
 
 pub struct Process {
@@ -54,7 +54,7 @@ pub struct RankMaker {
 /// A program on the ranks, as the scheduler sees it.
 struct RankTasks<'a> {
     ranks: &'a [Rank],
-    program: Option<&'a Program>,
+    program: Option<&'a CompiledProgram>,
     state: &'a ProcessState,
 }
 
@@ -120,7 +120,11 @@ impl Process {
 
     /// Returns when every rank has ended, with what stopped them if anything did. If it `is_one_of_many`, spawned ranks that wait when
     /// the first ones have finished are left waiting for the next program.
-    pub fn run(&mut self, program: &Program, is_one_of_many: bool) -> Result<Option<Cause>, Fault> {
+    pub fn run(
+        &mut self,
+        program: &CompiledProgram,
+        is_one_of_many: bool,
+    ) -> Result<Option<StopCause>, Fault> {
         self.ranks.iter_mut().for_each(|rank| rank.prepare(program));
         self.endpoints().for_each(Endpoint::begin_program);
         self.threads.begin_program();
@@ -138,7 +142,7 @@ impl Process {
     }
 
     /// Releases what the ranks held when they failed, and takes spawned ones to have finished. `program` is that of the first.
-    pub fn release_leftovers(&mut self, program: Option<&Program>) {
+    pub fn release_leftovers(&mut self, program: Option<&CompiledProgram>) {
         let first = program.map(|program| (&self.ranks[..], program));
         let spawned = self
             .spawned
@@ -157,13 +161,13 @@ impl Process {
     /// Without a program the first ranks end at once.
     fn schedule(
         &mut self,
-        program: Option<&Program>,
+        program: Option<&CompiledProgram>,
         keeps_latecomers: bool,
-    ) -> Result<Option<Cause>, Fault> {
+    ) -> Result<Option<StopCause>, Fault> {
         let config = Config {
             fibers: self.ranks.len(),
             workers: self.workers,
-            largest_frame: program.map_or(0, Program::largest_frame),
+            largest_frame: program.map_or(0, CompiledProgram::largest_frame),
             timeout: self.timeout,
             interrupt: Some(&self.interrupt),
             policy: self.policy.as_mut(),
@@ -211,7 +215,7 @@ impl Drop for Process {
 
 impl RankMaker {
     /// `size` is that of its own world.
-    pub fn rank(&self, transport: Transport, size: usize, origin: Option<Arc<Origin>>) -> Rank {
+    pub fn rank(&self, transport: Transport, size: usize, origin: Option<Arc<SpawnRecord>>) -> Rank {
         let (id, mut endpoint) = (transport.rank(), Endpoint::new(transport, size, self.unbuffered));
         self.state.simulation.iter().for_each(|simulation| simulation.seat(&mut endpoint));
         self.watchers.iter().for_each(|watcher| endpoint.add_observer(watcher(id)));

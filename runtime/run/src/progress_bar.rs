@@ -9,11 +9,11 @@ const BETWEEN_DRAWINGS: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct ProgressBar {
-    task: Option<Task>,
+    task: Option<TrackedProgress>,
     is_shown: bool,
 }
 
-struct Task {
+struct TrackedProgress {
     total: i64,
     /// How much was done at the first report, and when that was.
     first: (i64, Instant),
@@ -28,12 +28,12 @@ impl ProgressBar {
         let running = self.task.take().filter(|task| task.total == total && task.drawn.0 <= done);
         let task = match running {
             None if is_finished => return None,
-            None => Task { total, first: (done, now), drawn: (done, now) },
+            None => TrackedProgress { total, first: (done, now), drawn: (done, now) },
             Some(task) if !is_finished && now - task.drawn.1 < BETWEEN_DRAWINGS => {
                 self.task = Some(task);
                 return None;
             }
-            Some(task) => Task { drawn: (done, now), ..task },
+            Some(task) => TrackedProgress { drawn: (done, now), ..task },
         };
         let elapsed = (now - task.first.1).as_secs_f64();
         let time = match done - task.first.0 {

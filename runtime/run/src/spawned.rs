@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
-use spmd_abi::{ErrorCode, Program, Site};
+use spmd_abi::{CompiledProgram, ErrorCode, Site};
 use spmd_comm::WorldRank;
 use spmd_comm::dynamic::{Denial, Nursery, Parentage, Spawn};
 use spmd_comm::transport::Cluster;
@@ -19,7 +19,7 @@ use crate::{MAX_RANKS, Rank};
 /// Compiles the programs that a run spawns.
 pub trait Compiler: Send + Sync {
     /// `path` is as the program gave it at `site`. It also gives a digest of the source. The processes of a job make the same calls.
-    fn compile(&self, site: Site, path: &str, ranks: usize) -> Result<(Program, u64), Denial>;
+    fn compile(&self, site: Site, path: &str, ranks: usize) -> Result<(CompiledProgram, u64), Denial>;
 }
 
 pub struct SpawnedRanks {
@@ -36,11 +36,11 @@ pub struct SpawnedRanks {
 /// The ranks of one spawn that are in this process.
 pub struct Cohort {
     pub ranks: Box<[Rank]>,
-    pub program: Program,
+    pub program: CompiledProgram,
 }
 
 /// What a spawned rank was started with.
-pub struct Origin {
+pub struct SpawnRecord {
     pub args: Vec<String>,
     pub parentage: Parentage,
 }
@@ -65,7 +65,7 @@ impl Nursery for SpawnedRanks {
         if self.count.fetch_add(spawn.count, Relaxed) + spawn.count > MAX_RANKS {
             return Err(no_room(format!("a run can spawn at most {MAX_RANKS} ranks in all")));
         }
-        let origin = Arc::new(Origin { args: spawn.args.clone(), parentage: spawn.parentage(first) });
+        let origin = Arc::new(SpawnRecord { args: spawn.args.clone(), parentage: spawn.parentage(first) });
         let rank = |transport| {
             let mut rank = self.maker.rank(transport, spawn.count, Some(Arc::clone(&origin)));
             rank.prepare(&program);

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
-use spmd_abi::{Context, ErrorCode, Program};
+use spmd_abi::{CompiledProgram, Context, ErrorCode};
 use spmd_comm::report::Wait;
 use spmd_comm::{Communicator, Epoch, SendMode};
 use spmd_value::{Array, Handle, ValueRef, descriptors};
@@ -22,7 +22,7 @@ macro_rules! program {
             }
         }
         // SAFETY: the entry only calls hooks and primitives, and has no globals.
-        unsafe { Program::new(entry, no_callback, 0, &[], 0) }
+        unsafe { CompiledProgram::new(entry, no_callback, 0, &[], 0) }
     }};
 }
 

@@ -1,8 +1,8 @@
 //! Runs programs on threads, where one process holds all the ranks.
 
-use spmd_abi::Program;
+use spmd_abi::CompiledProgram;
 use spmd_comm::{Census, Endpoint};
-use spmd_sched::Cause;
+use spmd_sched::StopCause;
 
 use crate::open_files::OpenFiles;
 use crate::process::Process;
@@ -15,7 +15,7 @@ pub struct World {
 }
 
 /// Runs one program in a world of its own. Messages and requests that it leaves behind are errors.
-pub fn run(program: Program, options: RunOptions) -> Outcome {
+pub fn run(program: CompiledProgram, options: RunOptions) -> Outcome {
     let live_before = spmd_value::live_objects();
     let mut world = World::new(options);
     let mut outcome = match world.carry_out(program, false) {
@@ -46,12 +46,12 @@ impl World {
     /// If it does not succeed, the messages that it sent and nobody received, its requests, its open epochs, the files
     /// that it opened and every incomplete collective are withdrawn, so that the next program can use all communicators and windows.
     /// Spawned ranks end then too. Otherwise those that wait when the first ranks have finished go on with the next program.
-    pub fn run(&mut self, program: Program) -> Outcome {
+    pub fn run(&mut self, program: CompiledProgram) -> Outcome {
         self.carry_out(program, true)
     }
 
     /// As [`run`](Self::run), with no watcher of the first ranks to slow it down.
-    pub fn run_unwatched(&mut self, program: Program) -> Outcome {
+    pub fn run_unwatched(&mut self, program: CompiledProgram) -> Outcome {
         let watchers = self.watchers;
         let first = |rank: &mut Rank| rank.endpoint.get_mut().remove_observers(watchers);
         let observers = Vec::from_iter(self.process.ranks.iter_mut().map(first));
@@ -67,7 +67,7 @@ impl World {
         self.process.has_waiting_ranks()
     }
 
-    fn carry_out(&mut self, program: Program, is_one_of_many: bool) -> Outcome {
+    fn carry_out(&mut self, program: CompiledProgram, is_one_of_many: bool) -> Outcome {
         let process = &mut self.process;
         let cause = match process.run(&program, is_one_of_many) {
             Ok(cause) => cause,
@@ -119,9 +119,9 @@ impl World {
 }
 
 /// On a simulated cluster ranks go on from a collective that others have yet to enter. If those never do, they are put back in it.
-fn final_states(process: &Process, cause: Option<Cause>, is_one_of_many: bool) -> ByRank<RankState> {
+fn final_states(process: &Process, cause: Option<StopCause>, is_one_of_many: bool) -> ByRank<RankState> {
     let mut states: ByRank<_> = process.states().into_iter().collect();
-    let is_cut_short = matches!(cause, Some(Cause::Timeout | Cause::Interrupt))
+    let is_cut_short = matches!(cause, Some(StopCause::Timeout | StopCause::Interrupt))
         || states.values().any(RankState::has_failed);
     if let Some(simulation) = process.state.simulation.as_ref().filter(|_| !is_cut_short) {
         for (rank, call) in simulation.broken_calls(!is_one_of_many).into_iter().rev() {

@@ -15,22 +15,22 @@ const LONGEST_IDLE: Duration = Duration::from_secs(1);
 const LOOKOUT: Duration = Duration::from_micros(100);
 
 /// It must not panic.
-pub type Job = Box<dyn FnOnce() + Send>;
+pub type BlockingCall = Box<dyn FnOnce() + Send>;
 
-struct Threads {
-    queue: VecDeque<Job>,
+struct PoolState {
+    queue: VecDeque<BlockingCall>,
     count: usize,
     idle: usize,
     /// Whether one of the idle ones is awake.
     has_lookout: bool,
 }
 
-static THREADS: Mutex<Threads> =
-    Mutex::new(Threads { queue: VecDeque::new(), count: 0, idle: 0, has_lookout: false });
+static THREADS: Mutex<PoolState> =
+    Mutex::new(PoolState { queue: VecDeque::new(), count: 0, idle: 0, has_lookout: false });
 static HAS_WORK: Condvar = Condvar::new();
 
 /// If the system has no room for even one thread, the caller does the job.
-pub fn submit(job: Job, stack_size: usize) {
+pub fn submit(job: BlockingCall, stack_size: usize) {
     let mut threads = THREADS.lock();
     if threads.queue.len() >= threads.idle && threads.count < MOST_THREADS {
         let started = thread::Builder::new().name("blocking".into()).stack_size(stack_size).spawn(serve);
@@ -67,7 +67,7 @@ fn serve() {
 }
 
 /// Returns when there is a job, or after [`LOOKOUT`]. Any other thread that wants the core gets it meanwhile.
-fn look_out(threads: &mut MutexGuard<Threads>) {
+fn look_out(threads: &mut MutexGuard<PoolState>) {
     let began = Instant::now();
     threads.has_lookout = true;
     while threads.queue.is_empty() && began.elapsed() < LOOKOUT {

@@ -14,7 +14,7 @@ use crate::pool::{Phase, Pool};
 use crate::run::WORKER_STACK;
 use crate::runner::{Resumption, Suspension, Switch};
 use crate::worker::{FEW_TO_WAKE, MOST_SPINNING, Worker};
-use crate::{Cause, Choice, Scheduler, Signal, Stall, Tasks, blocking};
+use crate::{Choice, Scheduler, Stall, StopCause, Tasks, Wakeup, blocking};
 
 /// How long a waiting fiber stays runnable before it parks, in pauses or switches of about 20 ns.
 ///
@@ -84,8 +84,8 @@ impl Fiber<'_> {
     }
 
     /// A new one, which wakes this fiber.
-    pub fn signal(&self) -> Signal {
-        Signal::new(self.scheduler(), self.pool().number_of(self.index))
+    pub fn signal(&self) -> Wakeup {
+        Wakeup::new(self.scheduler(), self.pool().number_of(self.index))
     }
 
     /// As [`wait`](Self::wait), for a fiber that could also go on. `ready` is told whenever the run has stalled or seems
@@ -263,7 +263,7 @@ impl Fiber<'_> {
     /// Stops the run, but lets the others go on for a moment, each until it would wait. Those about to print
     /// or to fail in the same way still do, so what a failed run shows hardly depends on timing.
     pub fn wind_down(&self) {
-        self.pool().stop(Cause::Asked, Phase::WindingDown);
+        self.pool().stop(StopCause::Asked, Phase::WindingDown);
     }
 
     /// For a long call that cannot poll: fails once the run is to stop at once, and from then on.
@@ -274,7 +274,7 @@ impl Fiber<'_> {
 
     /// Stops the run at once.
     pub fn halt(&self) {
-        self.pool().stop(Cause::Asked, Phase::Halted);
+        self.pool().stop(StopCause::Asked, Phase::Halted);
     }
 
     /// Runs `kernel`, which must not wait or yield, on the worker's large stack.

@@ -44,13 +44,13 @@ pub struct HuddleTuner {
     period: (Instant, usize),
     /// The rate in the period before it. One slow period is often only a move, or the operating system.
     previous: f64,
-    trial: Option<Trial>,
+    trial: Option<HuddleTrial>,
     not_before: Instant,
     lease: Duration,
     pause: Duration,
 }
 
-struct Trial {
+struct HuddleTrial {
     began: Instant,
     rate_apart: f64,
 }
@@ -123,7 +123,7 @@ impl HuddleTuner {
                 return false;
             }
             if now >= self.not_before && latest > BRISK {
-                self.trial = Some(Trial { began: now, rate_apart: best });
+                self.trial = Some(HuddleTrial { began: now, rate_apart: best });
                 self.previous = f64::INFINITY;
             }
             return self.trial.is_some();

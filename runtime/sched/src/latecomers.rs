@@ -28,11 +28,11 @@ pub(crate) struct Latecomer {
     pub slot: FiberSlot,
     pub has_started: AtomicBool,
     /// Until it has ended.
-    pub cohort: Mutex<Option<Arc<Cohort>>>,
+    pub cohort: Mutex<Option<Arc<FiberBatch>>>,
 }
 
 /// What the fibers that were added together share.
-pub(crate) struct Cohort {
+pub(crate) struct FiberBatch {
     pub tasks: Arc<dyn Tasks + Send>,
     pub stacks: Stacks,
 }
@@ -69,7 +69,7 @@ impl Latecomers {
         largest_frame: usize,
     ) -> io::Result<MutexGuard<'_, ()>> {
         assert!((1..=MOST_STACKS).contains(&numbers.len()), "each has a stack of its own");
-        let cohort = Arc::new(Cohort { tasks, stacks: Stacks::new(numbers.len(), 1, largest_frame)? });
+        let cohort = Arc::new(FiberBatch { tasks, stacks: Stacks::new(numbers.len(), 1, largest_frame)? });
         let growth = self.growth.lock();
         self.cohorts.push((self.fibers.count(), numbers.start));
         for (position, number) in numbers.enumerate() {

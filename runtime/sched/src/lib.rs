@@ -32,10 +32,10 @@ mod worker;
 pub use fiber::{Fiber, FiberSet, Interruption, Stopped};
 pub use latecomers::Latecomers;
 pub use monitor::BETWEEN_SUSPICIONS;
-pub use network::{Network, Signal};
+pub use network::{Network, Wakeup};
 pub use policy::{Choice, Policy, Seeded};
 pub use profile::Profile;
-pub use run::{Cause, Config, Tasks, cores, run};
+pub use run::{Config, StopCause, Tasks, cores, run};
 pub use scheduler::Scheduler;
 pub use stall::Stall;
 

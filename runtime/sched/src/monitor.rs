@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use crate::pool::{NOBODY, Phase, Pool};
-use crate::{Cause, Stall, Tasks};
+use crate::{Stall, StopCause, Tasks};
 
 /// Long enough to make switching and refilling the cache negligible, and too short for a person to notice.
 const SLICE: Duration = Duration::from_millis(4);
@@ -63,14 +63,14 @@ pub fn watch(
         pool.wake(pool.alarms.wait(if dozing { next_tick + DOZE } else { next_tick }));
         let now = Instant::now();
         if interrupt.is_some_and(|flag| flag.load(Relaxed)) {
-            pool.stop(Cause::Interrupt, Phase::Halted);
+            pool.stop(StopCause::Interrupt, Phase::Halted);
         } else if deadline.is_some_and(|deadline| now >= deadline) {
-            pool.stop(Cause::Timeout, Phase::Halted);
+            pool.stop(StopCause::Timeout, Phase::Halted);
         } else if !scripted
             && pool.has_reached(Phase::WindingDown)
             && now >= *grace_ends.get_or_insert(now + GRACE)
         {
-            pool.stop(Cause::Asked, Phase::Halted);
+            pool.stop(StopCause::Asked, Phase::Halted);
         }
         if !has_policy && pool.stalls.has_listeners() && now - suspected >= BETWEEN_SUSPICIONS + waking_all {
             suspected = now;

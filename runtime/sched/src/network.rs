@@ -31,7 +31,7 @@ pub trait Network: Send + Sync {
 }
 
 /// Lets a future wake a fiber, which can then tell that it has to poll.
-pub struct Signal {
+pub struct Wakeup {
     flag: Arc<Flag>,
     waker: Waker,
 }
@@ -42,10 +42,10 @@ struct Flag {
     fiber: usize,
 }
 
-impl Signal {
-    pub(crate) fn new(scheduler: Scheduler, fiber: usize) -> Signal {
+impl Wakeup {
+    pub(crate) fn new(scheduler: Scheduler, fiber: usize) -> Wakeup {
         let flag = Arc::new(Flag { is_raised: AtomicBool::new(false), scheduler, fiber });
-        Signal { waker: Arc::clone(&flag).into(), flag }
+        Wakeup { waker: Arc::clone(&flag).into(), flag }
     }
 
     pub fn waker(&self) -> &Waker {

@@ -17,7 +17,7 @@ use crate::monitor::Alarms;
 use crate::park::Parking;
 use crate::per_fiber::PerFiber;
 use crate::stall::Stalls;
-use crate::{Cause, FiberSet, Latecomers, Network, cores};
+use crate::{FiberSet, Latecomers, Network, StopCause, cores};
 
 /// The `running` of a worker that runs no fiber.
 pub const NOBODY: usize = usize::MAX;
@@ -29,7 +29,7 @@ pub struct Pool {
     pub latecomers: Arc<Latecomers>,
     pub parking: PerFiber<Parking>,
     pub workers: Box<[WorkerState]>,
-    pairs: Box<[CachePadded<Pair>]>,
+    pairs: Box<[CachePadded<WorkerPair>]>,
     pub idle: Idle,
     pub alarms: Alarms,
     pub stalls: Stalls,
@@ -51,7 +51,7 @@ pub struct Pool {
     is_open: AtomicBool,
     unfinished: CachePadded<AtomicUsize>,
     phase: AtomicU8,
-    cause: OnceLock<Cause>,
+    cause: OnceLock<StopCause>,
 }
 
 /// What lies in a worker's queue.
@@ -66,11 +66,11 @@ pub struct WorkerState {
     /// What other threads have queued for it.
     pub inbox: Injector<Task>,
     pub stealer: Stealer<Task>,
-    pub activity: CachePadded<Activity>,
+    pub activity: CachePadded<WorkerActivity>,
 }
 
 /// Only its worker writes it.
-pub struct Activity {
+pub struct WorkerActivity {
     pub running: AtomicUsize,
     /// How often it has resumed a fiber.
     pub turns: AtomicUsize,
@@ -80,7 +80,7 @@ pub struct Activity {
 
 /// What the workers 2 k and 2 k + 1 decide together.
 #[derive(Default)]
-pub struct Pair {
+pub struct WorkerPair {
     pub huddle: Huddle,
     pub contention: Contention,
 }
@@ -109,7 +109,7 @@ impl Pool {
         let worker = |queue: &Queue<Task>| WorkerState {
             inbox: Injector::new(),
             stealer: queue.stealer(),
-            activity: Activity { running: NOBODY.into(), turns: 0.into(), operations: 0.into() }.into(),
+            activity: WorkerActivity { running: NOBODY.into(), turns: 0.into(), operations: 0.into() }.into(),
         };
         let flags = || PerFiber::new(fibers, AtomicBool::default);
         let is_open = network.is_some() && latecomers.is_some();
@@ -197,7 +197,7 @@ impl Pool {
     }
 
     #[inline]
-    pub fn pair(&self, worker: usize) -> &Pair {
+    pub fn pair(&self, worker: usize) -> &WorkerPair {
         &self.pairs[worker / 2]
     }
 
@@ -238,7 +238,7 @@ impl Pool {
         }
     }
 
-    pub fn stop(&self, cause: Cause, phase: Phase) {
+    pub fn stop(&self, cause: StopCause, phase: Phase) {
         self.cause.get_or_init(|| cause);
         let before = self.phase.fetch_max(phase as u8, SeqCst);
         if before == Phase::Running as u8 || phase == Phase::Deadlocked {
@@ -255,7 +255,7 @@ impl Pool {
         self.phase.load(SeqCst) >= phase as u8
     }
 
-    pub fn cause(&self) -> Option<Cause> {
+    pub fn cause(&self) -> Option<StopCause> {
         self.cause.get().copied()
     }
 

@@ -63,7 +63,7 @@ pub struct Config<'a> {
 
 /// Why a run was stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
+pub enum StopCause {
     /// A fiber called [`Fiber::wind_down`] or [`Fiber::halt`].
     Asked,
     /// Every fiber that had not ended was waiting for another.
@@ -81,7 +81,7 @@ pub fn cores() -> usize {
 /// Runs all fibers to their ends, and says what first stopped them, if anything did.
 ///
 /// It fails if the system has no room for the stacks or the threads. A fiber's panic is passed on.
-pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<Cause>> {
+pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<StopCause>> {
     let Config { fibers, workers, largest_frame, timeout, interrupt, mut policy, network, profile, .. } =
         config;
     let keeps_time = policy.as_ref().map(|policy| policy.keeps_time());

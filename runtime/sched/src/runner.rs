@@ -14,7 +14,7 @@ use crate::frames::Frames;
 use crate::pool::{Phase, Pool, Task};
 use crate::stacks::Stacks;
 use crate::worker::Worker;
-use crate::{Cause, Fiber, Policy, Tasks};
+use crate::{Fiber, Policy, StopCause, Tasks};
 
 /// What the workers of one run borrow.
 pub struct Runner<'a> {
@@ -132,7 +132,7 @@ impl<'a> Runner<'a> {
             Ok(CoroutineResult::Return(())) => {}
             Err(payload) => {
                 self.panic.get_or_init(|| Mutex::new(payload));
-                self.pool.stop(Cause::Asked, Phase::Halted);
+                self.pool.stop(StopCause::Asked, Phase::Halted);
             }
         }
         *slot = None;

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::fence;
 
 use crate::pool::{Phase, Pool, Task};
-use crate::{Cause, Stall, Tasks};
+use crate::{Stall, StopCause, Tasks};
 
 /// A [network](crate::Network) has to keep these calls from overlapping a test of `is_idle`.
 #[derive(Clone)]
@@ -72,7 +72,7 @@ impl Scheduler {
 
     /// As [`Fiber::wind_down`](crate::Fiber::wind_down).
     pub fn wind_down(&self) {
-        self.0.stop(Cause::Asked, Phase::WindingDown);
+        self.0.stop(StopCause::Asked, Phase::WindingDown);
     }
 
     pub fn is_stopping(&self) -> bool {
@@ -81,6 +81,6 @@ impl Scheduler {
 
     /// Every fiber of every process waits for another.
     pub fn declare_deadlock(&self) {
-        self.0.stop(Cause::Deadlock, Phase::Deadlocked);
+        self.0.stop(StopCause::Deadlock, Phase::Deadlocked);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use crate::{Cause, Config, Fiber, FiberSet, Interruption, Policy, Seeded, Stall, Stopped, Tasks, run};
+use crate::{Config, Fiber, FiberSet, Interruption, Policy, Seeded, Stall, StopCause, Stopped, Tasks, run};
 
 struct Closure<F>(Vec<AtomicUsize>, F);
 
@@ -34,7 +34,7 @@ fn config<'a>(fibers: usize, workers: usize) -> Config<'a> {
     }
 }
 
-fn launch(config: Config, body: impl Fn(&Fiber, &AtomicUsize) + Sync) -> Option<Cause> {
+fn launch(config: Config, body: impl Fn(&Fiber, &AtomicUsize) + Sync) -> Option<StopCause> {
     let limits = (0..config.fibers).map(|_| AtomicUsize::new(0)).collect();
     run(config, &Closure(limits, body)).unwrap()
 }
@@ -102,7 +102,7 @@ fn a_deadlock_stops_every_waiter() {
                 stopped.fetch_add(1, SeqCst);
             }
         });
-        assert_eq!((cause, stopped.into_inner()), (Some(Cause::Deadlock), 4));
+        assert_eq!((cause, stopped.into_inner()), (Some(StopCause::Deadlock), 4));
     }
 }
 
@@ -125,7 +125,7 @@ fn a_wait_by_choice_hears_of_each_round_before_a_deadlock() {
         let mut rounds = vec![Stall::Certain, Stall::Repeated, Stall::Final];
         rounds.retain(|&round| round <= gives_up_at.unwrap_or(Stall::Final));
         assert_eq!(heard.into_inner().unwrap(), rounds);
-        assert_eq!(cause, gives_up_at.is_none().then_some(Cause::Deadlock));
+        assert_eq!(cause, gives_up_at.is_none().then_some(StopCause::Deadlock));
     }
 }
 
@@ -161,12 +161,12 @@ fn a_busy_fiber_is_preempted() {
 fn endless_loops_end_with_the_run() {
     let spin = |fiber: &Fiber, limit: &AtomicUsize| while poll(fiber, limit).is_ok() {};
     let timeout = Some(Duration::from_millis(1));
-    assert_eq!(launch(Config { timeout, ..config(3, 2) }, spin), Some(Cause::Timeout));
+    assert_eq!(launch(Config { timeout, ..config(3, 2) }, spin), Some(StopCause::Timeout));
     let interrupt = Some(&AtomicBool::new(true));
-    assert_eq!(launch(Config { interrupt, ..config(3, 2) }, spin), Some(Cause::Interrupt));
+    assert_eq!(launch(Config { interrupt, ..config(3, 2) }, spin), Some(StopCause::Interrupt));
     let fail =
         |fiber: &Fiber, limit: &_| if fiber.position() == 2 { fiber.wind_down() } else { spin(fiber, limit) };
-    assert_eq!(launch(config(3, 2), fail), Some(Cause::Asked));
+    assert_eq!(launch(config(3, 2), fail), Some(StopCause::Asked));
 }
 
 #[test]

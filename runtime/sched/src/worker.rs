@@ -14,8 +14,8 @@ use spmd_os::cores::thread_time;
 use crate::contention::CoreMeter;
 use crate::huddle::{HuddleTuner, MOST_FIBERS, OPERATIONS_PER_LOOK};
 use crate::idle::Waking;
-use crate::pool::{NOBODY, Pair, Phase, Pool, Task, WorkerState};
-use crate::{Cause, Choice, FiberSet, Network, Policy, Stall};
+use crate::pool::{NOBODY, Phase, Pool, Task, WorkerPair, WorkerState};
+use crate::{Choice, FiberSet, Network, Policy, Stall, StopCause};
 
 /// How long a worker looks for work before it sleeps: several times what waking it again would take.
 const SEARCH: Duration = Duration::from_micros(300);
@@ -38,7 +38,7 @@ pub struct Worker<'a> {
     pub pool: &'a Pool,
     pub owner: &'a Arc<Pool>,
     shared: &'a WorkerState,
-    pair: &'a Pair,
+    pair: &'a WorkerPair,
     /// The fibers that are at home here, and in this pair.
     homes: (Range<usize>, Range<usize>),
     queue: Queue<Task>,
@@ -182,7 +182,7 @@ impl<'a> Worker<'a> {
 
     #[cold]
     fn tune(&self) {
-        let (now, Pair { huddle, contention }) = (self.measure_contention(), self.pair);
+        let (now, WorkerPair { huddle, contention }) = (self.measure_contention(), self.pair);
         if let Some(tuner) = &self.tuner {
             let operations = || self.pool.operations(self.index);
             huddle.set(tuner.borrow_mut().decide(now, huddle.is_on(), contention.is_on(), operations));
@@ -229,7 +229,7 @@ impl<'a> Worker<'a> {
                 Waking::Stalled => match self.pool.stalls.announce_next_round() {
                     Some(listeners) => self.pool.wake(listeners),
                     None if self.pool.keeps_latecomers && self.pool.leave_latecomers() => {}
-                    None => self.pool.stop(Cause::Deadlock, Phase::Halted),
+                    None => self.pool.stop(StopCause::Deadlock, Phase::Halted),
                 },
                 Waking::Over => return None,
             }
@@ -352,7 +352,7 @@ impl<'a> Worker<'a> {
     }
 
     fn watch_huddle(&self) {
-        let Pair { huddle, contention } = self.pair;
+        let WorkerPair { huddle, contention } = self.pair;
         while self.is_left_out() && !self.pool.is_over() {
             self.while_asleep(|| huddle.watch(contention.is_on(), || self.pool.operations(self.index)));
             // A fiber may have been sent here just as the huddle began.

@@ -9,24 +9,24 @@ use crate::scramble;
 
 /// How much of a string lies before some character.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Position {
+pub(crate) struct TextOffset {
     pub characters: usize,
     pub bytes: usize,
 }
 
 pub(crate) struct Bookmark {
     address: usize,
-    position: Position,
+    position: TextOffset,
 }
 
 #[repr(align(128))]
-struct Slot(Mutex<Option<Bookmark>>);
+struct BookmarkSlot(Mutex<Option<Bookmark>>);
 
-static SLOTS: [Slot; 256] = [const { Slot(Mutex::new(None)) }; _];
+static SLOTS: [BookmarkSlot; 256] = [const { BookmarkSlot(Mutex::new(None)) }; _];
 
-impl Position {
+impl TextOffset {
     /// Goes forwards or backwards to a character of the string, or to its end.
-    pub fn walk(self, text: &str, characters: usize) -> Position {
+    pub fn walk(self, text: &str, characters: usize) -> TextOffset {
         let (before, after) = text.split_at(self.bytes);
         let bytes = if characters < self.characters {
             let mut rest = before.chars();
@@ -39,17 +39,17 @@ impl Position {
             }
             text.len() - rest.as_str().len()
         };
-        Position { characters, bytes }
+        TextOffset { characters, bytes }
     }
 }
 
 impl Bookmark {
-    pub fn find(text: &str) -> Option<Position> {
+    pub fn find(text: &str) -> Option<TextOffset> {
         let slot = slot(text).lock();
         slot.as_ref().filter(|mark| mark.address == text.as_ptr().addr()).map(|mark| mark.position)
     }
 
-    pub fn put(text: &str, position: Position) {
+    pub fn put(text: &str, position: TextOffset) {
         *slot(text).lock() = Some(Bookmark { address: text.as_ptr().addr(), position });
     }
 

@@ -11,7 +11,7 @@ use crate::{Array, Complex, Range, ValueRef, with_number};
 /// The language's `==`, for two values of one type. A NaN equals nothing, and maps ignore their order.
 pub fn equal(left: ValueRef<'_>, right: ValueRef<'_>) -> bool {
     assert_eq!(left.ty(), right.ty());
-    let mut pair = Pair(Walk::new(left), Walk::new(right));
+    let mut pair = PairedWalks(Walk::new(left), Walk::new(right));
     while let (Some(left), Some(right)) = (pair.0.next(), pair.1.next()) {
         if !pair.step(left, right) {
             return false;
@@ -52,9 +52,9 @@ pub(crate) fn is_nan<N: PartialOrd>(number: &N) -> bool {
 }
 
 /// Two walks that keep in step for as long as their values are equal.
-struct Pair<'a>(Walk<'a>, Walk<'a>);
+struct PairedWalks<'a>(Walk<'a>, Walk<'a>);
 
-impl<'a> Pair<'a> {
+impl<'a> PairedWalks<'a> {
     /// Compares what lies at the top of two values, and enters their parts.
     fn step(&mut self, left: ValueRef<'a>, right: ValueRef<'a>) -> bool {
         match &left.ty().kind {

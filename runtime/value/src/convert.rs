@@ -5,7 +5,7 @@
 //! | `()`, `bool`, numbers, `complex`, `Range`, `_View` | the [`ArrayElement`] | the same; `usize` for an `int` |
 //! | `str` | `&str`, `&Text` | `&str`, `String`, `Text` |
 //! | an array | `&Array`, `&[E]`, `Vec<T>` | `Array`; `&[E]` or `Vec<T>` for a 1-D one |
-//! | a function, a handle | `&Function`, `&Handle<T>` | `Function`, `Handle<T>` |
+//! | a function, a handle | `&FunctionValue`, `&Handle<T>` | `FunctionValue`, `Handle<T>` |
 //! | `T?` | `Option<T>` | the same |
 //! | a tuple or a struct | a tuple of its parts | the same |
 //! | anything | `ValueRef` | `Value`, `ValueRef` |
@@ -16,7 +16,7 @@ use std::ptr;
 use spmd_abi::{Kind, Object, Type, View};
 
 use crate::object::{Reference, release_values};
-use crate::{Array, ArrayElement, Complex, Function, Handle, Range, Result, Text, Value, ValueRef};
+use crate::{Array, ArrayElement, Complex, FunctionValue, Handle, Range, Result, Text, Value, ValueRef};
 
 /// Rust data that can be read from a borrowed value.
 pub trait FromValue<'a>: Sized {
@@ -95,7 +95,7 @@ from_value! {
     [] &'a Array, |ty| matches!(ty.kind, Kind::Array { .. }), |value| pointer(value);
     [] &'a Text, |ty| matches!(ty.kind, Kind::Str), |value| pointer(value);
     [] &'a str, |ty| matches!(ty.kind, Kind::Str), |value| pointer(value).map(Text::as_str);
-    [] &'a Function, |ty| matches!(ty.kind, Kind::Function), |value| pointer(value);
+    [] &'a FunctionValue, |ty| matches!(ty.kind, Kind::Function), |value| pointer(value);
     [T: Send + Sync + 'static] &'a Handle<T>, |ty| matches!(ty.kind, Kind::Handle),
         |value| Handle::downcast(pointer::<Reference>(value)?);
     [E: ArrayElement] &'a [E], |ty| ty.as_array().is_some_and(|(element, _)| E::is(element)),
@@ -124,7 +124,7 @@ into_value! {
     [] Text, |ty| matches!(ty.kind, Kind::Str), |text, data| put(text, data);
     [] &str, |ty| matches!(ty.kind, Kind::Str), |text, data| put(Text::new(text)?, data);
     [] String, |ty| matches!(ty.kind, Kind::Str), |text, data| put(Text::new(&text)?, data);
-    [] Function, |ty| matches!(ty.kind, Kind::Function), |function, data| put(function, data);
+    [] FunctionValue, |ty| matches!(ty.kind, Kind::Function), |function, data| put(function, data);
     [T] Handle<T>, |ty| matches!(ty.kind, Kind::Handle), |handle, data| put(handle, data);
     [E: ArrayElement] &[E], |ty| matches!(ty.as_array(), Some((element, 1)) if E::is(element)),
         |elements, data| put(Array::from_slice(ty, elements)?, data);

@@ -15,9 +15,9 @@ const MOST_ELEMENTS: usize = 32;
 /// A named function or a closure.
 #[derive(Clone)]
 #[repr(transparent)]
-pub struct Function(Reference);
+pub struct FunctionValue(Reference);
 
-impl Function {
+impl FunctionValue {
     /// The built-in op that this is, if any.
     #[inline]
     pub fn op(&self) -> Option<Op> {
@@ -46,7 +46,7 @@ impl Function {
         parts.extend(fields(self.object()));
         for _ in 0..MOST_PARTS {
             let Some(part) = parts.pop_front() else { break };
-            if let Some(function) = part.get::<&Function>() {
+            if let Some(function) = part.get::<&FunctionValue>() {
                 mix(function.object().ty().fingerprint);
                 parts.extend(fields(function.object()));
             } else if let Some(array) = part.as_array() {
@@ -91,7 +91,7 @@ impl Function {
     }
 }
 
-impl fmt::Debug for Function {
+impl fmt::Debug for FunctionValue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name().unwrap_or("a closure"))
     }

@@ -32,7 +32,7 @@ pub use compare::{equal, order};
 pub use convert::{FromValue, IntoValue};
 pub use encode::{data_size, decode, encode};
 pub use error::{Error, Result};
-pub use function::Function;
+pub use function::FunctionValue;
 pub use handle::Handle;
 pub use hash::{hash, scramble};
 pub use in_place::{Destination, Movable, Written};

@@ -21,9 +21,9 @@ impl Array {
         assert!(bytes.end <= self.byte_length());
         let roles = roles(self.element());
         let read = |(at, role)| match role {
-            Role::Padding => 0,
+            FieldRole::Padding => 0,
             // SAFETY: the byte belongs to a scalar inside the array, which nobody writes while it is borrowed.
-            Role::Number | Role::Flag => unsafe { self.data().add(at).read() },
+            FieldRole::Number | FieldRole::Flag => unsafe { self.data().add(at).read() },
         };
         let first = bytes.start % roles.len();
         bytes.zip(roles.iter().copied().cycle().skip(first)).map(read).collect()
@@ -47,8 +47,11 @@ impl RawArray {
     pub fn finish(mut self) -> Array {
         if !is_plain(self.0.element()) {
             let roles = roles(self.0.element());
-            for (byte, _) in
-                self.bytes().iter_mut().zip(roles.iter().cycle()).filter(|(_, role)| **role == Role::Flag)
+            for (byte, _) in self
+                .bytes()
+                .iter_mut()
+                .zip(roles.iter().cycle())
+                .filter(|(_, role)| **role == FieldRole::Flag)
             {
                 *byte = u8::from(*byte != 0);
             }
@@ -58,24 +61,24 @@ impl RawArray {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Role {
+enum FieldRole {
     Number,
     Flag,
     Padding,
 }
 
 /// What each byte of an element is for.
-fn roles(element: &Type) -> Vec<Role> {
-    let (mut roles, mut parts) = (vec![Role::Padding; element.size], vec![(0, element)]);
+fn roles(element: &Type) -> Vec<FieldRole> {
+    let (mut roles, mut parts) = (vec![FieldRole::Padding; element.size], vec![(0, element)]);
     while let Some((at, part)) = parts.pop() {
         match &part.kind {
-            Kind::Bool => roles[at] = Role::Flag,
+            Kind::Bool => roles[at] = FieldRole::Flag,
             Kind::Tuple(fields) | Kind::Struct { fields, .. } => {
                 parts.extend(fields.iter().map(|field| (at + field.offset, field.ty)));
             }
             _ => {
                 assert!(is_plain(part), "a file holds no {part:?}");
-                roles[at..at + part.size].fill(Role::Number);
+                roles[at..at + part.size].fill(FieldRole::Number);
             }
         }
     }

@@ -7,7 +7,7 @@ use std::{fmt, ptr, slice, str};
 
 use spmd_abi::{ArrayHeader, Object, UNCOUNTED};
 
-use crate::bookmark::{Bookmark, Position};
+use crate::bookmark::{Bookmark, TextOffset};
 use crate::object::retain_copies;
 use crate::{Array, Result, Shape, ValueRef, descriptors};
 
@@ -99,15 +99,15 @@ impl Text {
     /// How many bytes come before a character, or before the end. In a long string that is not ASCII, it takes time for
     /// the distance from an end or from the character that was last asked for, whichever is nearest.
     pub fn byte_offset(&self, character: usize) -> usize {
-        let end = Position { characters: self.count_characters(), bytes: self.len() };
+        let end = TextOffset { characters: self.count_characters(), bytes: self.len() };
         assert!(character <= end.characters);
         if end.characters == end.bytes {
             return character;
         }
         if character <= SHORT {
-            return Position::default().walk(self, character).bytes;
+            return TextOffset::default().walk(self, character).bytes;
         }
-        let known = [Position::default(), end].into_iter().chain(Bookmark::find(self));
+        let known = [TextOffset::default(), end].into_iter().chain(Bookmark::find(self));
         let nearest = known.min_by_key(|known| known.characters.abs_diff(character)).unwrap_or_default();
         let found = nearest.walk(self, character);
         Bookmark::put(self, found);

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use smallvec::SmallVec;
-use spmd_abi::{Collection, Field, Kind, Type};
+use spmd_abi::{Collection, FieldLayout, Kind, Type};
 
 use crate::{Array, ValueRef, order};
 
@@ -124,5 +124,5 @@ pub(crate) fn is_plain(ty: &Type) -> bool {
 
 enum Unvisited {
     Run { ty: &'static Type, next: *const u8, left: usize },
-    Fields { fields: &'static [Field], start: *const u8 },
+    Fields { fields: &'static [FieldLayout], start: *const u8 },
 }

@@ -33,7 +33,7 @@ pub(super) struct Formal<'c> {
     /// What an argument that names it refers to.
     pub symbol: Option<Symbol>,
     pub ty: Type,
-    pub mode: ast::Mode,
+    pub mode: ast::PassingMode,
     pub has_default: bool,
     pub rest: bool,
 }
@@ -51,7 +51,7 @@ pub(super) fn extents_type() -> Type {
 
 impl<'c> Formal<'c> {
     pub fn plain(name: &'c str, ty: Type) -> Formal<'c> {
-        Formal { name, symbol: None, ty, mode: ast::Mode::Value, has_default: false, rest: false }
+        Formal { name, symbol: None, ty, mode: ast::PassingMode::Value, has_default: false, rest: false }
     }
 }
 
@@ -78,7 +78,7 @@ impl BodyChecker<'_> {
         self.refuse_overlap(&places);
         for argument in &all {
             if !places.is_empty()
-                && let (ArgumentValue::Value(value), ast::Mode::Lazy) =
+                && let (ArgumentValue::Value(value), ast::PassingMode::Lazy) =
                     (&argument.value, callee.parameters[argument.parameter].mode)
             {
                 self.refuse_changes(value, &places);
@@ -237,9 +237,9 @@ impl BodyChecker<'_> {
         let reason = Reason::Argument {
             callee: callee.name,
             parameter: slot.name,
-            is_lazy: slot.mode == ast::Mode::Lazy,
+            is_lazy: slot.mode == ast::PassingMode::Lazy,
         };
-        if slot.mode != ast::Mode::Inout {
+        if slot.mode != ast::PassingMode::Inout {
             group.arguments.iter().for_each(|argument| self.refuse_ampersand(argument, callee.name));
         }
         let check = |body: &mut Self| match group.arguments {
@@ -248,8 +248,10 @@ impl BodyChecker<'_> {
             all => body.extents(all, &slot.ty, callee.name, site.brackets),
         };
         match (slot.mode, group.arguments) {
-            (ast::Mode::Inout, [only]) => self.inout_argument(only, slot, callee.name),
-            (ast::Mode::Lazy, _) => ArgumentValue::Value(self.with_flow(Err("a `lazy` argument"), check)),
+            (ast::PassingMode::Inout, [only]) => self.inout_argument(only, slot, callee.name),
+            (ast::PassingMode::Lazy, _) => {
+                ArgumentValue::Value(self.with_flow(Err("a `lazy` argument"), check))
+            }
             _ => ArgumentValue::Value(check(self)),
         }
     }

@@ -8,7 +8,7 @@ use super::BodyChecker;
 use super::arguments::{CallSyntax, Callable, Formal};
 use super::mismatch::Reason;
 use super::requirement::Need;
-use crate::bounds::Generic;
+use crate::bounds::TypeParameter;
 use crate::index::Symbol;
 use crate::items::Namespace;
 use crate::library::{Intrinsic, LangItem};
@@ -122,7 +122,7 @@ impl BodyChecker<'_> {
     pub(super) fn require_bounds(
         &mut self,
         name: &str,
-        generics: &[Generic],
+        generics: &[TypeParameter],
         types: &[Type],
         sources: &[(&Type, Span)],
         span: Span,
@@ -211,7 +211,7 @@ impl BodyChecker<'_> {
 
     fn receiver(&mut self, receiver: Expr, callee: &Callable) -> ArgumentValue {
         let (slot, span) = (&callee.parameters[0], receiver.span);
-        if slot.mode != ast::Mode::Inout {
+        if slot.mode != ast::PassingMode::Inout {
             return ArgumentValue::Value(self.coerce(receiver, &slot.ty, Reason::Plain));
         }
         let receiver = self.coerce_exactly(receiver, &slot.ty, Reason::Plain);

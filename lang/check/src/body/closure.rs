@@ -51,9 +51,9 @@ impl BodyChecker<'_> {
         let signature = self.items.signature(id);
         let (name, declared, span) = (signature.name(), &signature.syntax().parameters, syntax.span);
         if let Some(parameter) =
-            declared.iter().find(|each| matches!(each.mode, ast::Mode::Inout | ast::Mode::Lazy))
+            declared.iter().find(|each| matches!(each.mode, ast::PassingMode::Inout | ast::PassingMode::Lazy))
         {
-            let mode = if parameter.mode == ast::Mode::Inout { "inout" } else { "lazy" };
+            let mode = if parameter.mode == ast::PassingMode::Inout { "inout" } else { "lazy" };
             let diagnostic = error!("type", "`{name}` cannot be used as a value")
                 .label(span, format!("its parameter `{}` is `{mode}`", parameter.name.text))
                 .help(format!("call it inside a closure: `fn(x) {{ … {name}(…) }}`"));
@@ -93,7 +93,7 @@ impl BodyChecker<'_> {
             expr(ast::ExprKind::Call(Box::new(callee.clone()), names.iter().map(argument).collect(), span));
         let parameter = |text| {
             let name = ast::Name { text, span };
-            ast::Parameter { mode: ast::Mode::Value, name, rest: false, ty: None, default: None, span }
+            ast::Parameter { mode: ast::PassingMode::Value, name, rest: false, ty: None, default: None, span }
         };
         let body = ast::Block { statements: vec![ast::Stmt { kind: ast::StmtKind::Expr(call), span }], span };
         let fingerprint = match &callee.unparenthesised().kind {
@@ -145,7 +145,7 @@ impl BodyChecker<'_> {
 /// Whether a function has no type of its own to be a value of.
 fn needs_wrapping(signature: &FnSignature) -> bool {
     let syntax = signature.syntax();
-    let is_special = |parameter: &ast::Parameter| parameter.rest || parameter.mode == ast::Mode::Owned;
+    let is_special = |parameter: &ast::Parameter| parameter.rest || parameter.mode == ast::PassingMode::Owned;
     !syntax.getter
         && (matches!(syntax.body, ast::Body::Intrinsic)
             || signature.result == Type::Never

@@ -17,14 +17,14 @@ const MOST_COLUMNS: usize = 4000;
 const MOST_MISSING: usize = 1000;
 
 pub(super) struct Coverage<'p> {
-    pub missing: Vec<Case<'p>>,
+    pub missing: Vec<Witness<'p>>,
     /// For each arm.
     pub is_reached: Vec<bool>,
 }
 
 /// A pattern for values that are missed. `None` is `_`.
 #[derive(Clone)]
-pub(super) struct Case<'p>(pub Option<Constructor<'p>>, pub Vec<Case<'p>>);
+pub(super) struct Witness<'p>(pub Option<Constructor<'p>>, pub Vec<Witness<'p>>);
 
 /// The outermost layer of a value.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,14 +38,14 @@ pub(super) enum Constructor<'p> {
 
 /// What is left of one arm's pattern, with the first column last.
 #[derive(Clone)]
-struct Row<'p> {
+struct PatternRow<'p> {
     arm: usize,
     columns: Vec<&'p Pattern>,
 }
 
-type Matrix<'p> = Vec<Row<'p>>;
+type PatternMatrix<'p> = Vec<PatternRow<'p>>;
 
-struct Search<'a> {
+struct Usefulness<'a> {
     items: &'a Items,
     arms: &'a [Arm],
     is_reached: Vec<bool>,
@@ -54,8 +54,9 @@ struct Search<'a> {
 
 /// The patterns fit `subject`. It gives `None` if the search would take too long.
 pub(super) fn of<'p>(items: &'p Items, subject: &Type, arms: &'p [Arm]) -> Option<Coverage<'p>> {
-    let rows = arms.iter().enumerate().map(|(arm, each)| Row { arm, columns: vec![&each.pattern] }).collect();
-    let mut search = Search { items, arms, is_reached: vec![false; arms.len()], steps: MOST_STEPS };
+    let rows =
+        arms.iter().enumerate().map(|(arm, each)| PatternRow { arm, columns: vec![&each.pattern] }).collect();
+    let mut search = Usefulness { items, arms, is_reached: vec![false; arms.len()], steps: MOST_STEPS };
     // With this, an enum's variants are named even if no arm has any.
     let example = match *subject {
         Type::Named(id, _) if !items.variants(id).is_empty() => Some(Constructor::Variant(id, 0)),
@@ -65,15 +66,15 @@ pub(super) fn of<'p>(items: &'p Items, subject: &Type, arms: &'p [Arm]) -> Optio
     Some(Coverage { missing, is_reached: search.is_reached })
 }
 
-impl<'p> Search<'p> {
+impl<'p> Usefulness<'p> {
     /// The lists of `width` values that no row without a guard takes, each with its first column last.
     fn missing(
         &mut self,
-        rows: Matrix<'p>,
+        rows: PatternMatrix<'p>,
         width: usize,
         example: Option<Constructor<'p>>,
         depth: usize,
-    ) -> Option<Vec<Vec<Case<'p>>>> {
+    ) -> Option<Vec<Vec<Witness<'p>>>> {
         self.steps =
             self.steps.checked_sub((rows.len() + 1) * (width + 1)).filter(|_| depth < MOST_COLUMNS)?;
         if width == 0 {
@@ -93,7 +94,7 @@ impl<'p> Search<'p> {
         for (constructor, rows) in named {
             for mut cases in self.missing(rows, width - 1 + self.arity(constructor), None, depth + 1)? {
                 let parts = cases.drain(width - 1..).rev().collect();
-                cases.push(Case(Some(constructor), parts));
+                cases.push(Witness(Some(constructor), parts));
                 missing.push(cases);
             }
             missing.truncate(MOST_MISSING);
@@ -101,7 +102,7 @@ impl<'p> Search<'p> {
         if !absent.is_empty() {
             let rests = self.missing(others, width - 1, None, depth + 1)?;
             let heads = absent.into_iter().map(|each| {
-                Case(each, vec![Case(None, Vec::new()); each.map_or(0, |each| self.arity(each))])
+                Witness(each, vec![Witness(None, Vec::new()); each.map_or(0, |each| self.arity(each))])
             });
             let joined = heads.flat_map(|head| {
                 rests.iter().map(move |rest| [&rest[..], std::slice::from_ref(&head)].concat())
@@ -114,8 +115,11 @@ impl<'p> Search<'p> {
 
     /// Takes off the first column. Gives the rows that fit each constructor in it, with that one's parts as new
     /// columns, and the rows that fit any other.
-    fn split(&mut self, rows: Matrix<'p>) -> Option<(IndexMap<Constructor<'p>, Matrix<'p>>, Matrix<'p>)> {
-        let first = |row: &Row<'p>| constructor(row.columns.last()?);
+    fn split(
+        &mut self,
+        rows: PatternMatrix<'p>,
+    ) -> Option<(IndexMap<Constructor<'p>, PatternMatrix<'p>>, PatternMatrix<'p>)> {
+        let first = |row: &PatternRow<'p>| constructor(row.columns.last()?);
         let mut named: IndexMap<_, _> =
             rows.iter().filter_map(first).map(|each| (each, Vec::new())).collect();
         let mut others = Vec::new();

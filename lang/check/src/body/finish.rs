@@ -9,7 +9,7 @@ use crate::dependencies::Mention;
 use crate::index::{DotBase, LocalKind, LocalRecord};
 use crate::library::LangItem;
 use crate::tree::{
-    self, ArgumentValue, Assignee, BinaryOp, Expr, ExprKind, Instance, Math, Parameter, Place, Step,
+    self, ArgumentValue, Assignee, BinaryOp, Expr, ExprKind, Instance, Math, Parameter, Place, Projection,
 };
 use crate::types::Type;
 
@@ -245,7 +245,7 @@ impl Finisher<'_, '_> {
     fn place(&mut self, place: &mut Place) {
         self.value_type(&mut place.ty, place.span);
         for step in &mut place.steps {
-            if let Step::Key { position, set, .. } = step {
+            if let Projection::Key { position, set, .. } = step {
                 self.instance(position, place.span, false);
                 self.instance(set, place.span, false);
             }

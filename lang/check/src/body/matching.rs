@@ -4,7 +4,7 @@ use itertools::Itertools;
 use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
 use super::BodyChecker;
-use super::coverage::{self, Case, Constructor};
+use super::coverage::{self, Constructor, Witness};
 use super::locals::DeclaredAs;
 use super::mismatch::Reason;
 use super::statement::Goal;
@@ -89,7 +89,7 @@ impl BodyChecker<'_> {
         self.report(diagnostic);
     }
 
-    fn case_text(&self, Case(constructor, parts): &Case) -> String {
+    fn case_text(&self, Witness(constructor, parts): &Witness) -> String {
         let head = match *constructor {
             Some(Constructor::Variant(id, position)) => self.variant_text(id, position),
             Some(Constructor::Bool(value)) => value.to_string(),

@@ -16,7 +16,7 @@ use crate::types::Type;
 const COMPLEX_PARTS: [&str; 2] = ["re", "im"];
 
 /// What `receiver.name` is.
-enum Selection {
+enum SelectedMember {
     /// A field, or what a getter gives.
     Value(Expr),
     Method(Expr, FunctionId),
@@ -38,8 +38,8 @@ impl<'a> BodyChecker<'a> {
             return self.variant_value(id, name, hint, syntax);
         }
         let id = match self.select(base, name, None) {
-            Selection::Value(value) => return value,
-            Selection::Method(_, id) => id,
+            SelectedMember::Value(value) => return value,
+            SelectedMember::Method(_, id) => id,
         };
         let signature = self.items.signature(id);
         let diagnostic = error!("type", "the method `{}` has to be called", name.text).at(name.span);
@@ -58,8 +58,8 @@ impl<'a> BodyChecker<'a> {
             return self.variant_call(id, name, site);
         }
         match self.select(base, name, Some(site)) {
-            Selection::Value(value) => self.call_value(value, site),
-            Selection::Method(receiver, id) => self.call_function(id, Some(receiver), site),
+            SelectedMember::Value(value) => self.call_value(value, site),
+            SelectedMember::Method(receiver, id) => self.call_function(id, Some(receiver), site),
         }
     }
 
@@ -93,7 +93,7 @@ impl<'a> BodyChecker<'a> {
         Some(Instance { function, types })
     }
 
-    fn select(&mut self, base: &ast::Expr, name: &ast::Name, call: Option<CallSyntax>) -> Selection {
+    fn select(&mut self, base: &ast::Expr, name: &ast::Name, call: Option<CallSyntax>) -> SelectedMember {
         let span = base.span.to(name.span);
         let receiver = self.value(base, None);
         if self.indexes(span) {
@@ -103,9 +103,15 @@ impl<'a> BodyChecker<'a> {
         let ty = self.known_type(&receiver, &format!("to find its `{}`", name.text), |body| {
             body.type_with(&name.text)
         });
-        let (Some(ty), false) = (ty, name.is_missing()) else { return Selection::Value(Expr::error(span)) };
+        let (Some(ty), false) = (ty, name.is_missing()) else {
+            return SelectedMember::Value(Expr::error(span));
+        };
         if let Some((position, field)) = self.field(&ty, name) {
-            return Selection::Value(Expr::new(ExprKind::Field(Box::new(receiver), position), field, span));
+            return SelectedMember::Value(Expr::new(
+                ExprKind::Field(Box::new(receiver), position),
+                field,
+                span,
+            ));
         }
         let candidates = self.items.candidates(&ty, &name.text, self.types.generics(), self.in_library());
         if candidates.len() > 1 {
@@ -114,14 +120,14 @@ impl<'a> BodyChecker<'a> {
         }
         let Some(id) = self.items.choose(&candidates, &ty, &mut self.types) else {
             let diagnostic = self.no_member(&ty, name, &candidates, call);
-            return Selection::Value(self.fail(span, diagnostic));
+            return SelectedMember::Value(self.fail(span, diagnostic));
         };
         self.refer(name.span, Symbol::Function(id));
         if self.items.signature(id).syntax().getter {
             let site = CallSyntax { arguments: &[], brackets: name.span, span };
-            return Selection::Value(self.call_function(id, Some(receiver), site));
+            return SelectedMember::Value(self.call_function(id, Some(receiver), site));
         }
-        Selection::Method(receiver, id)
+        SelectedMember::Method(receiver, id)
     }
 
     fn field(&mut self, ty: &Type, name: &ast::Name) -> Option<(usize, Type)> {

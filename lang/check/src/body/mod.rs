@@ -41,10 +41,10 @@ use self::statement::Goal;
 use crate::checker::CheckOutput;
 use crate::index::{DotBase, LocalKind};
 use crate::items::{Annotations, FnSignature, Items, ScopeId, too_large};
-use crate::tree::{self, ConstantId, Expr, ExprKind, FunctionId, LocalId, Mode, Parameter};
+use crate::tree::{self, ConstantId, Expr, ExprKind, FunctionId, LocalId, Parameter, PassingMode};
 use crate::types::Type;
 use crate::unify::{Unifier, UnknownKind};
-use crate::{Module, Variable};
+use crate::{SourceModule, Variable};
 
 pub(crate) struct BodyChecker<'a> {
     items: &'a Items,
@@ -159,7 +159,7 @@ impl<'a> BodyChecker<'a> {
     }
 
     /// Checks the statements of the main file.
-    pub fn top_level(mut self, module: &Module) {
+    pub fn top_level(mut self, module: &SourceModule) {
         let statements: Vec<_> = module.ast.statements().collect();
         let scope = self.locals.mark();
         let body = self.statements(&statements, Goal::Effect, extent(module, &statements));
@@ -170,7 +170,7 @@ impl<'a> BodyChecker<'a> {
     /// Checks an entry at the prompt. Gives the variables that it mentions, those that it declares, and its type.
     pub fn entry(
         mut self,
-        module: &Module,
+        module: &SourceModule,
         earlier: &'a FxHashMap<String, Variable>,
     ) -> (Vec<Variable>, Vec<LocalId>, Type) {
         self.locals.earlier = Some(earlier);
@@ -196,7 +196,8 @@ impl<'a> BodyChecker<'a> {
         }
         let (locals, inputs): (Vec<LocalId>, Vec<Variable>) =
             std::mem::take(&mut self.locals.inputs).into_iter().unzip();
-        let mode = |variable: &Variable| if variable.mutable { Mode::Inout } else { Mode::Value };
+        let mode =
+            |variable: &Variable| if variable.mutable { PassingMode::Inout } else { PassingMode::Value };
         let parameters = locals.into_iter().zip(&inputs).map(|(local, input)| Parameter {
             local,
             mode: mode(input),
@@ -220,9 +221,10 @@ impl<'a> BodyChecker<'a> {
                 syntax.default.as_ref().map(|value| self.as_statement(|body| body.check(value, ty, reason)));
             self.locals.in_default = false;
             let mode = syntax.mode;
-            let kind = if mode == Mode::Lazy { LocalKind::LazyParameter } else { LocalKind::Parameter };
+            let kind =
+                if mode == PassingMode::Lazy { LocalKind::LazyParameter } else { LocalKind::Parameter };
             let ty = if syntax.rest && *ty != Type::Str { arguments::extents_type() } else { ty.clone() };
-            let form = locals::DeclaredAs::written(kind, mode == Mode::Inout);
+            let form = locals::DeclaredAs::written(kind, mode == PassingMode::Inout);
             // To an editor, the name is that of a field.
             self.synthetic = signature.is_constructor();
             let local = self.declare(&syntax.name.text, syntax.name.span, ty, form);
@@ -324,6 +326,6 @@ impl Expr {
     }
 }
 
-fn extent(module: &Module, statements: &[&ast::Stmt]) -> Span {
+fn extent(module: &SourceModule, statements: &[&ast::Stmt]) -> Span {
     Span { file: module.file, start: 0, end: statements.last().map_or(0, |last| last.span.end) }
 }

@@ -10,7 +10,7 @@ use crate::index::LocalKind;
 use crate::items::Namespace;
 use crate::library::LangItem;
 use crate::tree::{
-    Argument, ArgumentValue, Assignee, Expr, ExprKind, Index, Instance, LocalId, Place, Root, Step,
+    Argument, ArgumentValue, Assignee, Expr, ExprKind, Index, Instance, LocalId, Place, Projection, Root,
 };
 use crate::types::Type;
 
@@ -85,13 +85,13 @@ impl BodyChecker<'_> {
                     break self.writable(local, expr.span, change).then_some(Root::Local(local))?;
                 }
                 ExprKind::Field(base, position) if self.is_writable_field(&base, change) => {
-                    steps.push(Step::Field(position));
+                    steps.push(Projection::Field(position));
                     *base
                 }
                 ExprKind::Index(base, indexes)
                     if !self.items.lang.is(&self.types.head(&base.ty), LangItem::Remote) =>
                 {
-                    steps.push(Step::Index(indexes));
+                    steps.push(Projection::Index(indexes));
                     if self.items.lang.is(&self.types.head(&base.ty), LangItem::Segment) {
                         break Root::Segment(*base);
                     }
@@ -173,7 +173,7 @@ impl BodyChecker<'_> {
     }
 
     /// Gives the map too.
-    fn key_step(&mut self, arguments: Vec<Argument>) -> Option<(Expr, Step)> {
+    fn key_step(&mut self, arguments: Vec<Argument>) -> Option<(Expr, Projection)> {
         let values: Vec<_> = arguments.into_iter().map(|argument| argument.value).collect();
         let [ArgumentValue::Value(map), ArgumentValue::Value(key)] = <[_; 2]>::try_from(values).ok()? else {
             return None;
@@ -181,7 +181,7 @@ impl BodyChecker<'_> {
         let ty = self.types.head(&map.ty);
         let (position, set) =
             (self.lang_method(&ty, LangItem::MapPosition)?, self.lang_method(&ty, LangItem::MapSet)?);
-        Some((map, Step::Key { key, position, set }))
+        Some((map, Projection::Key { key, position, set }))
     }
 
     /// The fields of a library type that has hidden ones depend on those, so only the library may write them.
@@ -283,7 +283,7 @@ impl BodyChecker<'_> {
 }
 
 fn is_slice(place: &Place) -> bool {
-    matches!(place.steps.last(), Some(Step::Index(indexes)) if indexes.iter().any(|index| !matches!(index, Index::At(_))))
+    matches!(place.steps.last(), Some(Projection::Index(indexes)) if indexes.iter().any(|index| !matches!(index, Index::At(_))))
 }
 
 fn whole_variable(place: &Place) -> Option<LocalId> {
@@ -315,7 +315,8 @@ fn overlap(a: &Place, b: &Place) -> bool {
         Root::Local(local) | Root::Segment(Expr { kind: ExprKind::Local(local), .. }) => Some(local),
         Root::Segment(_) => None,
     };
-    let field = |step: &Step| if let Step::Field(position) = step { Some(*position) } else { None };
+    let field =
+        |step: &Projection| if let Projection::Field(position) = step { Some(*position) } else { None };
     let mut fields = a.steps.iter().map_while(field).zip(b.steps.iter().map_while(field));
     variable(a).is_some() && variable(a) == variable(b) && fields.all(|(a, b)| a == b)
 }

@@ -119,7 +119,7 @@ impl SymbolIndex<'_> {
             doc: match definition.origin.item() {
                 ast::ItemKind::Struct(ast::Struct { doc, .. })
                 | ast::ItemKind::Enum(ast::Enum { doc, .. })
-                | ast::ItemKind::Handle(ast::Handle { doc, .. }) => doc.clone(),
+                | ast::ItemKind::Handle(ast::HandleDeclaration { doc, .. }) => doc.clone(),
                 _ => None,
             },
             in_library: self.items.in_library(&definition.origin),

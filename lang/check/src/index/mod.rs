@@ -8,7 +8,7 @@ use spmd_syntax::{FileId, Span};
 
 pub use self::description::{Description, SymbolKind};
 pub(crate) use self::records::{DotBase, IndexRecords, LocalKind, LocalRecord};
-use crate::bounds::Generic;
+use crate::bounds::TypeParameter;
 pub use crate::items::ScopeId;
 use crate::items::{BUILTIN_TYPES, Items, Namespace, is_hidden};
 use crate::tree::{ConstantId, FunctionId, Program};
@@ -167,7 +167,7 @@ impl<'a> SymbolIndex<'a> {
         symbols.filter_map(|symbol| self.describe(symbol)).collect()
     }
 
-    fn members_within(&self, ty: &Type, generics: &[Generic], from_library: bool) -> Vec<Description> {
+    fn members_within(&self, ty: &Type, generics: &[TypeParameter], from_library: bool) -> Vec<Description> {
         let mut members = match ty {
             Type::Named(id, _) => {
                 let fields = self.items.visible_fields(*id, from_library);

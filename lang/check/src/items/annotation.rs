@@ -7,7 +7,7 @@ use spmd_abi::Number;
 use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
 use super::{Items, Namespace, ScopeId};
-use crate::bounds::{Bound, Generic};
+use crate::bounds::{Bound, TypeParameter};
 use crate::findings::Findings;
 use crate::foreign;
 use crate::index::Symbol;
@@ -19,7 +19,7 @@ pub(crate) struct Annotations<'a> {
     pub items: &'a Items,
     pub findings: &'a mut Findings,
     pub scope: ScopeId,
-    pub generics: &'a [Generic],
+    pub generics: &'a [TypeParameter],
     /// What `Self` means where it is not a type parameter.
     pub owner: Option<&'a Type>,
 }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use spmd_syntax::{Diagnostic, Span, ast, error, wording};
 
 use super::{Annotations, Change, ItemSyntax, Items, NameBinding, Namespace, ScopeId};
-use crate::Module;
-use crate::bounds::{Bound, Generic};
+use crate::SourceModule;
+use crate::bounds::{Bound, TypeParameter};
 use crate::checker::CheckOutput;
 use crate::display::generic_text;
 use crate::index::{LocalKind, LocalRecord, Symbol};
@@ -33,7 +33,12 @@ pub(super) struct Declarer<'a> {
 
 impl Items {
     /// Declares the `modules`, which see one another, in one scope.
-    pub fn declare(&mut self, scope: ScopeId, modules: &[&Module], output: &mut CheckOutput) -> Declared {
+    pub fn declare(
+        &mut self,
+        scope: ScopeId,
+        modules: &[&SourceModule],
+        output: &mut CheckOutput,
+    ) -> Declared {
         let mut declarer = Declarer { items: self, output, scope, declared: Declared::default() };
         let mut all = Vec::new();
         for module in modules {
@@ -87,7 +92,7 @@ impl Declarer<'_> {
 
     pub fn annotations<'a>(
         &'a mut self,
-        generics: &'a [Generic],
+        generics: &'a [TypeParameter],
         owner: Option<&'a Type>,
     ) -> Annotations<'a> {
         Annotations {
@@ -142,15 +147,15 @@ impl Declarer<'_> {
     }
 
     /// The type parameters of the item at `within`.
-    pub fn generics(&mut self, syntax: &[ast::Generic], within: Span) -> Vec<Generic> {
+    pub fn generics(&mut self, syntax: &[ast::Generic], within: Span) -> Vec<TypeParameter> {
         self.distinct(syntax.iter().map(|generic| &generic.name), "type parameters");
         syntax.iter().map(|generic| self.generic(generic, within)).collect()
     }
 
-    fn generic(&mut self, syntax: &ast::Generic, within: Span) -> Generic {
+    fn generic(&mut self, syntax: &ast::Generic, within: Span) -> TypeParameter {
         let bounds = syntax.bounds.iter().filter_map(|name| self.bound(name)).collect();
         let span = syntax.name.span;
-        let generic = Generic { name: syntax.name.text.clone(), span, bounds, extends: None };
+        let generic = TypeParameter { name: syntax.name.text.clone(), span, bounds, extends: None };
         let findings = &mut self.output.findings;
         if findings.indexes(span.file) {
             findings.refer(span, Symbol::Local(span));
@@ -183,7 +188,7 @@ impl Declarer<'_> {
         Some(Bound::Number)
     }
 
-    fn imports(&mut self, module: &Module) {
+    fn imports(&mut self, module: &SourceModule) {
         for (position, import) in module.ast.imports().enumerate() {
             let file = module.imports.get(position).copied().flatten();
             let symbol = Symbol::Module(file.and_then(|file| self.items.files.get(&file).copied()));

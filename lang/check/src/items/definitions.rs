@@ -6,7 +6,7 @@ use spmd_syntax::{Span, ast, error};
 use super::declare::Declarer;
 use super::{Annotations, DeclaredType, ItemSyntax, Namespace};
 use crate::bounds::Bound;
-use crate::dependencies::{Application, first_growing};
+use crate::dependencies::{Instantiation, first_growing};
 use crate::graph::{Components, reachable};
 use crate::index::Symbol;
 use crate::library::LangItem;
@@ -47,7 +47,9 @@ impl Declarer<'_> {
                     self.distinct(syntax.variants.iter().map(|variant| &variant.name), "variants");
                     self.variants(*id, syntax);
                 }
-                ast::ItemKind::Handle(ast::Handle { parent: Some(parent), .. }) => self.parent(*id, parent),
+                ast::ItemKind::Handle(ast::HandleDeclaration { parent: Some(parent), .. }) => {
+                    self.parent(*id, parent)
+                }
                 _ => {}
             }
         }
@@ -272,7 +274,7 @@ impl Declarer<'_> {
         for (from, field) in self.fields_from(first) {
             field.ty.visit(&mut |part| {
                 if let (Some(to), Type::Named(_, arguments)) = (node_of(part, first), part) {
-                    applications.push(Application {
+                    applications.push(Instantiation {
                         from,
                         to,
                         arguments: arguments.to_vec(),

@@ -5,7 +5,7 @@ use spmd_syntax::{ast, error};
 
 use super::ItemSyntax;
 use super::declare::Declarer;
-use crate::bounds::{Bound, Generic};
+use crate::bounds::{Bound, TypeParameter};
 use crate::tree::{Body, Constant, ConstantId};
 use crate::types::Type;
 
@@ -32,7 +32,7 @@ impl Declarer<'_> {
     pub fn refuse_foreign_types(
         &mut self,
         syntax: &ast::Function,
-        generics: &[Generic],
+        generics: &[TypeParameter],
         parameters: &[Type],
         result: &Type,
     ) {
@@ -62,17 +62,19 @@ impl Declarer<'_> {
         }
     }
 
-    fn objection(&self, mode: ast::Mode, ty: &Type) -> Option<&'static str> {
+    fn objection(&self, mode: ast::PassingMode, ty: &Type) -> Option<&'static str> {
         let is_plain = |ty| self.items.meets(ty, Bound::Plain, &[]);
         Some(match (mode, ty) {
-            (ast::Mode::Lazy, _) => "C takes every argument evaluated: leave out `lazy`",
-            (_, Type::Bool | Type::Number(_) | Type::Error) | (ast::Mode::Value, Type::Str) => return None,
+            (ast::PassingMode::Lazy, _) => "C takes every argument evaluated: leave out `lazy`",
+            (_, Type::Bool | Type::Number(_) | Type::Error) | (ast::PassingMode::Value, Type::Str) => {
+                return None;
+            }
             (_, Type::Str) => "C cannot change a string: give it an `inout u8[]` to fill",
             (_, Type::Array(element, _)) if is_plain(element) => return None,
             (_, Type::Array(..)) => {
                 "an array's elements have to be numbers, `complex`, `bool`, or tuples or structs of those"
             }
-            (ast::Mode::Inout, _) if is_plain(ty) => return None,
+            (ast::PassingMode::Inout, _) if is_plain(ty) => return None,
             _ if is_plain(ty) => {
                 "only a number or a `bool` goes by value; to pass its address, make it `inout` or an array"
             }

@@ -7,7 +7,7 @@ use spmd_syntax::{ast, error};
 use super::declare::{Declarer, declared_twice};
 use super::members::TypeHead;
 use super::{Change, FnSignature, ItemSyntax, Namespace};
-use crate::bounds::Generic;
+use crate::bounds::TypeParameter;
 use crate::index::Symbol;
 use crate::library::{Attributes, Intrinsic};
 use crate::tree::FunctionId;
@@ -54,7 +54,7 @@ impl Declarer<'_> {
     /// Declares a function whose parameters are a struct's fields, so that their defaults are those of any function.
     pub fn constructor(&mut self, definition: DefinitionId, syntax: &ast::Struct) {
         let parameter = |ast::Field { name, ty, default, .. }: &ast::Field| ast::Parameter {
-            mode: ast::Mode::Value,
+            mode: ast::PassingMode::Value,
             name: name.clone(),
             rest: false,
             ty: Some(ty.clone()),
@@ -95,7 +95,7 @@ impl Declarer<'_> {
     }
 
     /// `impl<K, V> Map<K, V>` need not repeat what `Map` asks of `K`.
-    fn inherit_bounds(&self, generics: &mut [Generic], target: &ast::Type) {
+    fn inherit_bounds(&self, generics: &mut [TypeParameter], target: &ast::Type) {
         let ast::TypeKind::Named { module: None, name, arguments } = &target.kind else { return };
         let Some(Symbol::Definition(id)) = self.items.lookup(self.scope, Namespace::Types, &name.text) else {
             return;
@@ -142,7 +142,7 @@ impl Declarer<'_> {
         &mut self,
         origin: ItemSyntax,
         syntax: &ast::Function,
-        mut generics: Vec<Generic>,
+        mut generics: Vec<TypeParameter>,
         method: Option<(usize, Type)>,
     ) -> FunctionId {
         let id = self.output.add_function(&syntax.name.text, syntax.name.span, self.in_library());
@@ -157,7 +157,7 @@ impl Declarer<'_> {
             syntax.parameters.iter().filter_map(|parameter| parameter.ty.as_ref()).chain(&syntax.result);
         if is_handle && written.any(mentions_self) {
             let extends = receiver.replace(Type::Parameter(generics.len() as u32));
-            generics.push(Generic {
+            generics.push(TypeParameter {
                 name: "Self".into(),
                 span: syntax.signature,
                 bounds: Vec::new(),
@@ -190,10 +190,10 @@ impl Declarer<'_> {
         &mut self,
         position: usize,
         syntax: &ast::Parameter,
-        generics: &[Generic],
+        generics: &[TypeParameter],
         receiver: Option<&Type>,
     ) -> Type {
-        if let (ast::Mode::Inout, Some(default)) = (syntax.mode, &syntax.default) {
+        if let (ast::PassingMode::Inout, Some(default)) = (syntax.mode, &syntax.default) {
             let diagnostic = error!("mutability", "an `inout` parameter cannot have a default");
             self.report(diagnostic.label(default.span, "this is a value, and not a variable to change"));
         }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use spmd_abi::Number;
 
 use super::{DeclaredType, Items, is_hidden};
-use crate::bounds::Generic;
+use crate::bounds::TypeParameter;
 use crate::tree::{Field, FunctionId};
 use crate::types::{DefinitionId, Type};
 use crate::unify::Unifier;
@@ -49,7 +49,11 @@ impl TypeHead {
 
 impl Items {
     /// The type itself, and then the handles that it extends, nearest first.
-    pub fn lineage<'a>(&'a self, ty: &Type, generics: &'a [Generic]) -> impl Iterator<Item = Type> + use<'a> {
+    pub fn lineage<'a>(
+        &'a self,
+        ty: &Type,
+        generics: &'a [TypeParameter],
+    ) -> impl Iterator<Item = Type> + use<'a> {
         std::iter::successors(Some(ty.clone()), |ty| match ty {
             Type::Named(id, arguments) => Some(self.definition(*id).parent.as_ref()?.substitute(arguments)),
             Type::Parameter(position) => generics[*position as usize].extends.clone(),
@@ -73,7 +77,7 @@ impl Items {
         &self,
         receiver: &Type,
         name: &str,
-        generics: &[Generic],
+        generics: &[TypeParameter],
         from_library: bool,
     ) -> Vec<FunctionId> {
         let tables = self.lineage(receiver, generics).filter_map(|ty| self.members.get(&TypeHead::of(&ty)?));
@@ -142,7 +146,7 @@ impl Items {
         let pattern = owner.substitute(&arguments);
         let generics = types.generics();
         let fit = if self.lineage(receiver, generics).any(|ty| types.unify(&ty, &pattern)) {
-            let meets_bounds = |(generic, argument): (&Generic, &Type)| {
+            let meets_bounds = |(generic, argument): (&TypeParameter, &Type)| {
                 generic.bounds.iter().all(|&bound| self.meets(&types.resolve(argument), bound, generics))
             };
             if signature.generics.iter().zip(&arguments).all(meets_bounds) {

@@ -20,7 +20,7 @@ pub(crate) use self::annotation::{Annotations, BUILTIN_TYPES, builtin_type, too_
 use self::attributes::AttributeName;
 pub(crate) use self::declare::Declared;
 use self::members::TypeHead;
-use crate::bounds::{Bound, Generic};
+use crate::bounds::{Bound, TypeParameter};
 use crate::index::Symbol;
 use crate::library::{Attributes, LangItems};
 use crate::tree::{ConstantId, Field, FunctionId};
@@ -73,7 +73,7 @@ pub(crate) struct DeclaredType {
     pub name: String,
     pub span: Span,
     pub origin: ItemSyntax,
-    pub generics: Vec<Generic>,
+    pub generics: Vec<TypeParameter>,
     /// `None` for a handle.
     pub fields: Option<Vec<Field>>,
     /// If so, the fields are its variants.
@@ -95,7 +95,7 @@ pub(crate) struct FnSignature {
     /// The declaration that a struct's constructor would have, if it were written.
     implied: Option<Arc<ast::Function>>,
     /// The `impl`'s, then `Self` if the signature names it, then its own.
-    pub generics: Vec<Generic>,
+    pub generics: Vec<TypeParameter>,
     /// For `...D`, the `D`.
     pub parameters: Vec<Type>,
     pub result: Type,
@@ -179,7 +179,7 @@ impl Items {
         self.signatures.get(&id)
     }
 
-    pub fn generics(&self, id: FunctionId) -> &[Generic] {
+    pub fn generics(&self, id: FunctionId) -> &[TypeParameter] {
         self.try_signature(id).map_or(&[], |signature| &signature.generics)
     }
 

@@ -97,7 +97,7 @@ impl Verifier<'_> {
             assert!(self.function.locals[local].mutable);
         }
         for step in &place.steps {
-            if let Step::Key { key, position, set } = step {
+            if let Projection::Key { key, position, set } = step {
                 self.expect(key, &self.instance(position).0[1]);
                 self.expect(key, &self.instance(set).0[1]);
             }

@@ -23,12 +23,12 @@ use std::fmt::Write;
 use std::sync::{Arc, LazyLock};
 
 use spmd_stdlib::{PRELUDE, STANDARD};
-use spmd_syntax::{Diagnostic, Dialect, FileId, Severity, Span};
+use spmd_syntax::{Diagnostic, FileId, Severity, SourceKind, Span};
 
-use crate::{CheckOptions, Checked, Module, ModuleKind};
+use crate::{CheckOptions, Checked, ModuleKind, SourceModule};
 
 /// The prelude, and then the standard modules. Their files are numbered in this order.
-static LIBRARY: LazyLock<Vec<Module>> = LazyLock::new(|| {
+static LIBRARY: LazyLock<Vec<SourceModule>> = LazyLock::new(|| {
     let mut modules = Vec::new();
     for (files, kind, prefix) in
         [(PRELUDE, ModuleKind::Prelude, ""), (STANDARD, ModuleKind::Standard, "std.")]
@@ -63,12 +63,12 @@ fn parse(
     file: FileId,
     text: &str,
     kind: ModuleKind,
-    earlier: &[Module],
-) -> (Module, Vec<Diagnostic>) {
+    earlier: &[SourceModule],
+) -> (SourceModule, Vec<Diagnostic>) {
     let parsed = spmd_syntax::parse(
         file,
         text,
-        if kind == ModuleKind::User { Dialect::User } else { Dialect::Library },
+        if kind == ModuleKind::User { SourceKind::User } else { SourceKind::Library },
     );
     let imports = parsed.module.imports().map(|import| {
         let name = format!("{}{}", if import.standard { "std." } else { "" }, import.name.text);
@@ -79,7 +79,7 @@ fn parse(
     });
     let imports = imports.collect();
     (
-        Module {
+        SourceModule {
             name: name.into(),
             file,
             kind,

@@ -3,12 +3,12 @@
 use spmd_syntax::FileId;
 
 use super::{LIBRARY, parse};
-use crate::tree::Mode;
-use crate::{CheckOptions, CheckedEntry, Module, ModuleKind, Session, Variable};
+use crate::tree::PassingMode;
+use crate::{CheckOptions, CheckedEntry, ModuleKind, Session, SourceModule, Variable};
 
 struct Prompt {
     session: Session,
-    modules: Vec<Module>,
+    modules: Vec<SourceModule>,
     next_file: u32,
 }
 
@@ -23,7 +23,7 @@ impl Prompt {
         }
     }
 
-    fn parse(&mut self, name: &str, text: &str) -> Module {
+    fn parse(&mut self, name: &str, text: &str) -> SourceModule {
         let (module, errors) = parse(name, FileId(self.next_file), text, ModuleKind::User, &self.modules);
         assert_eq!(errors, []);
         self.next_file += 1;
@@ -73,7 +73,13 @@ fn an_entry_takes_the_variables_it_mentions_and_gives_those_it_declares() {
     assert_eq!(second.inputs[0].id, first.outputs[0].id);
     assert_ne!(second.outputs[0].id, first.outputs[0].id);
     let function = &prompt.session.program().functions[second.function];
-    assert!(function.parameters.iter().map(|parameter| parameter.mode).eq([Mode::Value, Mode::Inout]));
+    assert!(
+        function
+            .parameters
+            .iter()
+            .map(|parameter| parameter.mode)
+            .eq([PassingMode::Value, PassingMode::Inout])
+    );
     assert_eq!(prompt.session.index().type_text(&function.result), "(int, str, fn() -> float[])");
     super::invariants::verify(prompt.session.program());
     assert!(prompt.session.variables().iter().map(|variable| &variable.name).eq(["b", "unused", "a", "c"]));

@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_syntax::{Diagnostic, Span, ast};
 
 use super::first_argument;
-use super::lanes::{Lanes, Truth, Values};
+use super::lanes::{LaneSet, Truth, Values};
 use crate::findings::Findings;
 use crate::items::Items;
 use crate::library::LangItem;
@@ -48,9 +48,9 @@ struct Suspect<'a> {
 /// How a point in a body is reached.
 #[derive(Clone, Copy)]
 struct Reach {
-    reached: Lanes,
+    reached: LaneSet,
     /// The lanes that would reach it if none had left by `return`, `break` or `continue`.
-    chosen: Lanes,
+    chosen: LaneSet,
     /// Code under a condition or in a loop that cannot be worked out is a region of its own.
     region: usize,
     /// The latest condition or exit that only some ranks pass.
@@ -60,7 +60,7 @@ struct Reach {
 }
 
 /// For each operation, the lanes that call it somewhere that others do not. `None` stands for any operation.
-type Partial<'a> = FxHashMap<Option<&'a str>, Lanes>;
+type Partial<'a> = FxHashMap<Option<&'a str>, LaneSet>;
 
 /// What is known of the whole program.
 struct ProgramFacts<'a> {
@@ -123,7 +123,7 @@ fn report(suspects: &[Suspect], partial: &Partial, findings: &mut Findings) {
     suspects.iter().filter_map(|each| each.warning(partial)).for_each(|warning| findings.report(warning));
 }
 
-fn add<'a>(partial: &mut Partial<'a>, operation: Option<&'a str>, lanes: Lanes) {
+fn add<'a>(partial: &mut Partial<'a>, operation: Option<&'a str>, lanes: LaneSet) {
     let all = partial.entry(operation).or_default();
     *all = *all | lanes;
 }
@@ -134,11 +134,11 @@ impl Suspect<'_> {
         let lanes_of = |operation| partial.get(&operation).copied().unwrap_or_default();
         let calling = reached | lanes_of(Some(self.operation)) | lanes_of(None);
         // `if rank == 5 { return }` says nothing about the sizes that have no rank 5.
-        let tells = |&size: &Lanes| {
+        let tells = |&size: &LaneSet| {
             !(reached & size).is_empty() && (reached & size != size || !chosen.partial().is_empty())
         };
         let missing: Vec<_> =
-            Lanes::sizes().filter(tells).map(|size| (size.count(), size & !calling)).collect();
+            LaneSet::sizes().filter(tells).map(|size| (size.count(), size & !calling)).collect();
         if missing.iter().any(|(_, lanes)| lanes.is_empty()) {
             return None;
         }
@@ -167,7 +167,7 @@ impl<'w, 'a> CollectiveWalk<'w, 'a> {
             context,
             function,
             subject,
-            here: Reach { reached: Lanes::ALL, chosen: Lanes::ALL, region: 0, cause: None, lazy: None },
+            here: Reach { reached: LaneSet::ALL, chosen: LaneSet::ALL, region: 0, cause: None, lazy: None },
             parents: vec![0],
             numbers: FxHashMap::default(),
             truths: FxHashMap::default(),
@@ -232,8 +232,8 @@ impl<'w, 'a> CollectiveWalk<'w, 'a> {
                 // A closure may be called from anywhere, and leaving it leaves nothing else.
                 let outer = self.here;
                 self.here = Reach {
-                    reached: Lanes::ALL,
-                    chosen: Lanes::ALL,
+                    reached: LaneSet::ALL,
+                    chosen: LaneSet::ALL,
                     region: self.region(),
                     cause: None,
                     lazy: None,
@@ -243,7 +243,7 @@ impl<'w, 'a> CollectiveWalk<'w, 'a> {
             }
             ExprKind::Return(_) | ExprKind::Break | ExprKind::Continue => {
                 self.children(expr);
-                self.here.reached = Lanes::default();
+                self.here.reached = LaneSet::default();
                 self.here.cause = Some(expr.span);
             }
             ExprKind::Call(instance, arguments) => self.call(instance.function, arguments, expr),
@@ -283,7 +283,7 @@ impl<'w, 'a> CollectiveWalk<'w, 'a> {
 
     fn branch(&mut self, truth: Truth, test: Span, branches: [Option<&Expr>; 2]) {
         let outer = self.here;
-        let mut after = Reach { reached: Lanes::default(), ..outer };
+        let mut after = Reach { reached: LaneSet::default(), ..outer };
         for (lanes, branch) in [truth.yes, truth.no].into_iter().zip(branches) {
             let cause = if lanes.partial().is_empty() { outer.cause } else { Some(test) };
             self.here =
@@ -308,7 +308,7 @@ impl<'w, 'a> CollectiveWalk<'w, 'a> {
         let is_lazy = |value: &Expr| {
             let mut lazy = arguments
                 .iter()
-                .filter(|each| signature.syntax().parameters[each.parameter].mode == ast::Mode::Lazy);
+                .filter(|each| signature.syntax().parameters[each.parameter].mode == ast::PassingMode::Lazy);
             lazy.any(|each| matches!(&each.value, ArgumentValue::Value(other) if std::ptr::eq(other, value)))
         };
         call.for_each_child(&mut |child| {
@@ -345,7 +345,7 @@ impl<'w, 'a> CollectiveWalk<'w, 'a> {
         if partial != here.reached {
             self.regions.entry(operation).or_default().insert(here.region);
         }
-        let always = on == Some(CommExpr::World) && here.reached == Lanes::ALL && here.region == 0;
+        let always = on == Some(CommExpr::World) && here.reached == LaneSet::ALL && here.region == 0;
         if always { &mut self.summary.always } else { &mut self.summary.sometimes }.insert(operation);
         let Some(on) = on else { return };
         if on != self.subject {

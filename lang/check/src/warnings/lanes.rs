@@ -12,7 +12,7 @@ const COUNT: usize = (LARGEST * (LARGEST + 1) / 2 - 1) as usize;
 
 /// A set of lanes.
 #[derive(Clone, Copy, Default, PartialEq, Eq, BitAnd, BitOr)]
-pub(super) struct Lanes(u64);
+pub(super) struct LaneSet(u64);
 
 /// An `int` in each lane.
 #[derive(Clone)]
@@ -21,8 +21,8 @@ pub(super) struct Values(Box<[i64]>);
 /// Where a condition may hold and where it may not. A lane in both is one for which that is not known.
 #[derive(Clone, Copy)]
 pub(super) struct Truth {
-    pub yes: Lanes,
-    pub no: Lanes,
+    pub yes: LaneSet,
+    pub no: LaneSet,
 }
 
 /// The size and the rank of each lane.
@@ -30,12 +30,12 @@ fn lanes() -> impl Iterator<Item = (u32, u32)> {
     (2..=LARGEST).flat_map(|size| (0..size).map(move |rank| (size, rank)))
 }
 
-impl Lanes {
-    pub const ALL: Lanes = Lanes((1 << COUNT) - 1);
+impl LaneSet {
+    pub const ALL: LaneSet = LaneSet((1 << COUNT) - 1);
 
     /// For each size, all of its lanes.
-    pub fn sizes() -> impl Iterator<Item = Lanes> {
-        (2..=LARGEST).map(|size| Lanes(((1 << size) - 1) << (size * (size - 1) / 2 - 1)))
+    pub fn sizes() -> impl Iterator<Item = LaneSet> {
+        (2..=LARGEST).map(|size| LaneSet(((1 << size) - 1) << (size * (size - 1) / 2 - 1)))
     }
 
     pub fn is_empty(self) -> bool {
@@ -52,18 +52,18 @@ impl Lanes {
     }
 
     /// Those of these lanes in whose size some other rank is missing.
-    pub fn partial(self) -> Lanes {
-        Lanes::sizes()
+    pub fn partial(self) -> LaneSet {
+        LaneSet::sizes()
             .filter(|&size| self & size != size)
-            .fold(Lanes::default(), |all, size| all | (self & size))
+            .fold(LaneSet::default(), |all, size| all | (self & size))
     }
 }
 
-impl Not for Lanes {
-    type Output = Lanes;
+impl Not for LaneSet {
+    type Output = LaneSet;
 
-    fn not(self) -> Lanes {
-        Lanes(!self.0) & Lanes::ALL
+    fn not(self) -> LaneSet {
+        LaneSet(!self.0) & LaneSet::ALL
     }
 }
 
@@ -107,7 +107,7 @@ impl Values {
             Comparison::Greater => a > b,
             Comparison::GreaterOrEqual => a >= b,
         };
-        let yes = Lanes(
+        let yes = LaneSet(
             self.0.iter().zip(&other.0).map(holds).rev().fold(0, |bits, holds| bits << 1 | u64::from(holds)),
         );
         Truth { yes, no: !yes }
@@ -115,7 +115,7 @@ impl Values {
 }
 
 impl Truth {
-    pub const UNKNOWN: Truth = Truth { yes: Lanes::ALL, no: Lanes::ALL };
+    pub const UNKNOWN: Truth = Truth { yes: LaneSet::ALL, no: LaneSet::ALL };
 
     pub fn is_known(self) -> bool {
         (self.yes & self.no).is_empty()

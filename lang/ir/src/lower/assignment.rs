@@ -6,7 +6,7 @@ use spmd_syntax::Span;
 
 use super::elementwise::Fused;
 use super::emit::operands;
-use super::place::Place;
+use super::place::EvaluatedPlace;
 use super::{Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::program::Statement;
@@ -15,7 +15,7 @@ use crate::visit::{self, Use};
 
 /// The left side of an assignment, evaluated.
 enum Targets {
-    Place(Place),
+    Place(EvaluatedPlace),
     Tuple(Vec<Targets>),
 }
 
@@ -85,7 +85,7 @@ impl<'p> Lowerer<'_, 'p> {
 
     pub(super) fn updated(
         &mut self,
-        place: &Place,
+        place: &EvaluatedPlace,
         before: Leaves,
         op: BinaryOp,
         operand: Fused,

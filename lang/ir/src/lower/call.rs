@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use spmd_abi::{Number, PrimitiveEffects, Site, Support};
 use spmd_check::library::LangItem;
-use spmd_check::tree::{self, ArgumentValue, Body, ConstantId, Expr, ExprKind, Instance, Mode};
+use spmd_check::tree::{self, ArgumentValue, Body, ConstantId, Expr, ExprKind, Instance, PassingMode};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
@@ -27,7 +27,7 @@ impl<'p> Lowerer<'_, 'p> {
             let parameter = &function.parameters[argument.parameter];
             let binding = match &argument.value {
                 ArgumentValue::Place(place) => Binding::Place(self.place(place)?),
-                ArgumentValue::Value(value) if parameter.mode == Mode::Lazy => {
+                ArgumentValue::Value(value) if parameter.mode == PassingMode::Lazy => {
                     self.deferred(value, self.current, &self.parameter_type(&instance, argument.parameter))?
                 }
                 ArgumentValue::Value(value) => Binding::Fixed(self.expression(value)?),
@@ -40,7 +40,7 @@ impl<'p> Lowerer<'_, 'p> {
         let result = self.within(callee, |this| {
             this.fill_defaults()?;
             match &function.body {
-                Body::Code(body) if function.parameters.iter().any(|p| p.mode == Mode::Lazy) => {
+                Body::Code(body) if function.parameters.iter().any(|p| p.mode == PassingMode::Lazy) => {
                     this.expand(body)
                 }
                 _ => this.pass_arguments(),
@@ -153,7 +153,9 @@ impl<'p> Lowerer<'_, 'p> {
             let Some(default) = &parameter.default else { continue };
             if !self.frame().bindings.contains_key(&parameter.local) {
                 let binding = match parameter.mode {
-                    Mode::Lazy => self.deferred(default, self.current, &self.local_type(parameter.local))?,
+                    PassingMode::Lazy => {
+                        self.deferred(default, self.current, &self.local_type(parameter.local))?
+                    }
                     _ => Binding::Fixed(self.expression(default)?),
                 };
                 self.bind(parameter.local, binding);
@@ -169,7 +171,7 @@ impl<'p> Lowerer<'_, 'p> {
             let ty = self.local_type(parameter.local);
             passed.push(match self.frame().bindings[&parameter.local].clone() {
                 Binding::Place(place) => Passed::Inout(ty, self.open(&place, &mut opened)?),
-                _ if parameter.mode == Mode::Owned => Passed::Owned(ty, self.local(parameter.local)?),
+                _ if parameter.mode == PassingMode::Owned => Passed::Owned(ty, self.local(parameter.local)?),
                 _ => Passed::Borrowed(ty, self.local(parameter.local)?),
             });
         }

@@ -12,10 +12,15 @@ use crate::value::Binary::{
 };
 use crate::value::{Operand, Unary};
 
-type Parts = [Operand; 2];
+type ComplexParts = [Operand; 2];
 
 impl Lowerer<'_, '_> {
-    pub(super) fn complex_binary(&mut self, op: BinaryOp, [a, b]: Parts, [c, d]: Parts) -> Parts {
+    pub(super) fn complex_binary(
+        &mut self,
+        op: BinaryOp,
+        [a, b]: ComplexParts,
+        [c, d]: ComplexParts,
+    ) -> ComplexParts {
         match op {
             BinaryOp::Add => [self.binary(FloatAdd, a, c), self.binary(FloatAdd, b, d)],
             BinaryOp::Subtract => [self.binary(FloatSubtract, a, c), self.binary(FloatSubtract, b, d)],
@@ -29,7 +34,7 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    pub(super) fn complex_math(&mut self, math: Math, [re, im]: Parts, site: Site) -> Lowered {
+    pub(super) fn complex_math(&mut self, math: Math, [re, im]: ComplexParts, site: Site) -> Lowered {
         match math {
             Math::Abs => Ok(vec![self.binary(Hypot, re, im)]),
             Math::Sqrt | Math::Log => self.support(
@@ -52,7 +57,12 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    pub(super) fn complex_power(&mut self, base: Parts, exponent: Parts, site: Site) -> Lowered {
+    pub(super) fn complex_power(
+        &mut self,
+        base: ComplexParts,
+        exponent: ComplexParts,
+        site: Site,
+    ) -> Lowered {
         if exponent == [Operand::f64(2.0), Operand::f64(0.0)] {
             return Ok(self.complex_binary(BinaryOp::Multiply, base, base).to_vec());
         }
@@ -61,7 +71,7 @@ impl Lowerer<'_, '_> {
     }
 
     /// Smith's method: scaling by the larger part of the divisor keeps its square from overflowing.
-    fn complex_divide(&mut self, [a, b]: Parts, [c, d]: Parts) -> Parts {
+    fn complex_divide(&mut self, [a, b]: ComplexParts, [c, d]: ComplexParts) -> ComplexParts {
         let [c_size, d_size] = [c, d].map(|part| self.unary(Unary::Abs, part));
         let swaps = self.binary(FloatLess, c_size, d_size);
         // Dividing both numbers by i swaps the parts, and so puts the larger one first.

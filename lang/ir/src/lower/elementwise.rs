@@ -10,7 +10,7 @@ use spmd_check::types::Type;
 use spmd_syntax::Span;
 
 use super::emit::{Bounds, Passed, operands};
-use super::index::{Element, Extents, Indexed, View, kept_dimensions};
+use super::index::{Element, Extents, Indexed, ViewOperands, kept_dimensions};
 use super::{Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::program::Statement;
@@ -29,7 +29,7 @@ enum FusedNode {
     /// All of an array or a view of it, and the variable that it was read from.
     Array {
         whole: Indexed,
-        view: Option<Box<View>>,
+        view: Option<Box<ViewOperands>>,
         origin: Option<LocalId>,
     },
     Apply(ElementOp, Vec<Fused>, Site),
@@ -86,11 +86,11 @@ impl Fused {
     }
 
     /// Gives this view to the arrays that have none of their own.
-    fn view_as(&mut self, dense: View) {
+    fn view_as(&mut self, dense: ViewOperands) {
         self.arrays(&mut |_, view| _ = view.get_or_insert_with(|| Box::new(dense)));
     }
 
-    fn arrays(&mut self, visit: &mut impl FnMut(&mut Indexed, &mut Option<Box<View>>)) {
+    fn arrays(&mut self, visit: &mut impl FnMut(&mut Indexed, &mut Option<Box<ViewOperands>>)) {
         match &mut self.node {
             FusedNode::Scalar(_) => {}
             FusedNode::Array { whole, view, .. } => visit(whole, view),
@@ -251,7 +251,7 @@ impl<'p> Lowerer<'_, 'p> {
     pub(super) fn store_elementwise(
         &mut self,
         array: Var,
-        view: View,
+        view: ViewOperands,
         ty: &Type,
         mut tree: Fused,
         op: Option<BinaryOp>,
@@ -327,12 +327,12 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// Emits the loops that compute each element of the view. Arrays without a view of their own are dense.
-    fn fill_view(&mut self, array: Var, view: View, mut tree: Fused, site: Site) {
+    fn fill_view(&mut self, array: Var, view: ViewOperands, mut tree: Fused, site: Site) {
         tree.view_as(self.dense_view(view.dimensions, view.extents));
         self.fill_axis(array, &view, &tree, &[], site);
     }
 
-    fn fill_axis(&mut self, array: Var, view: &View, tree: &Fused, outer: &[Operand], site: Site) {
+    fn fill_axis(&mut self, array: Var, view: &ViewOperands, tree: &Fused, outer: &[Operand], site: Site) {
         self.counted(Bounds::up_to(view.extents[outer.len()]), site, |this, at| {
             let position = [outer, &[at]].concat();
             if position.len() < view.dimensions {
@@ -351,7 +351,7 @@ impl<'p> Lowerer<'_, 'p> {
         &mut self,
         array: Operand,
         ty: &Type,
-        view: &View,
+        view: &ViewOperands,
         position: &[Operand],
     ) -> Lowered<Element> {
         let (mut base, mut index) = (view.offset, Operand::Int(0));

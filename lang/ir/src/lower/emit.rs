@@ -7,7 +7,7 @@ use super::{Diverges, Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::interval::Interval;
 use crate::layout::{self, Layout};
-use crate::program::{Argument, Call, Callee, CheckFailure, For, Function, Role, Statement, Static};
+use crate::program::{Argument, Call, Callee, CheckFailure, For, Function, LoopRole, Statement, Static};
 use crate::value::{Class, Operand, Rvalue, Var};
 
 /// The leaves of a `Range`.
@@ -167,7 +167,7 @@ impl Lowerer<'_, '_> {
             end,
             step,
             body,
-            role: Role::Source(site),
+            role: LoopRole::Source(site),
         })));
     }
 

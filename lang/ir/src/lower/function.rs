@@ -1,7 +1,7 @@
 //! Whole functions: instances, closures, and the adapters behind function values.
 
 use spmd_abi::{self as abi, Passing, Site, Support};
-use spmd_check::tree::{self, Body, Expr, Instance, LocalId, Mode};
+use spmd_check::tree::{self, Body, Expr, Instance, LocalId, PassingMode};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
@@ -101,7 +101,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         self.function.site = self.site(function.span);
         self.declare_result(&self.concrete(&function.result))?;
         for parameter in &function.parameters {
-            self.declare_local(parameter.local, parameter.mode == Mode::Inout)?;
+            self.declare_local(parameter.local, parameter.mode == PassingMode::Inout)?;
         }
         match &function.body {
             Body::Code(body) => self.expression(body),

@@ -35,7 +35,7 @@ pub struct Indexed {
 
 /// A strided part of a container, as `View` in the ABI describes it.
 #[derive(Clone, Copy)]
-pub struct View {
+pub struct ViewOperands {
     pub dimensions: usize,
     pub offset: Operand,
     pub extents: Extents,
@@ -78,7 +78,7 @@ impl Indexed {
     }
 }
 
-impl View {
+impl ViewOperands {
     pub fn leaves(&self) -> Leaves {
         [&[self.offset][..], &self.extents, &self.strides].concat()
     }
@@ -145,13 +145,13 @@ impl<'p> Lowerer<'_, 'p> {
         self.copy_view(whole, &view, site)
     }
 
-    pub(super) fn copy_view(&mut self, whole: &Indexed, view: &View, site: Site) -> Lowered {
+    pub(super) fn copy_view(&mut self, whole: &Indexed, view: &ViewOperands, site: Site) -> Lowered {
         let support = if whole.is_segment() { Support::SegmentSlice } else { Support::Slice };
         let passed = [Passed::Borrowed(whole.ty.clone(), vec![whole.object]), self.pass_view(view)];
         self.support(support, &passed, &Type::array(whole.element().clone(), view.dimensions as u8), site)
     }
 
-    pub(super) fn pass_view(&self, view: &View) -> Passed {
+    pub(super) fn pass_view(&self, view: &ViewOperands) -> Passed {
         Passed::Borrowed(self.unit.tree.lang.ty(LangItem::View), view.leaves())
     }
 
@@ -233,15 +233,15 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// All of a contiguous array of this shape.
-    pub(super) fn dense_view(&mut self, dimensions: usize, extents: Extents) -> View {
+    pub(super) fn dense_view(&mut self, dimensions: usize, extents: Extents) -> ViewOperands {
         let strides = std::array::from_fn(|axis| match axis < dimensions {
             true => self.product(&extents[axis + 1..]),
             false => 0.into(),
         });
-        View { dimensions, offset: 0.into(), extents, strides }
+        ViewOperands { dimensions, offset: 0.into(), extents, strides }
     }
 
-    pub(super) fn slice(&mut self, whole: &Indexed, subscripts: &[Subscript], site: Site) -> View {
+    pub(super) fn slice(&mut self, whole: &Indexed, subscripts: &[Subscript], site: Site) -> ViewOperands {
         let extents = self.extents(whole);
         let all = self.dense_view(subscripts.len(), extents);
         self.narrow(&all, subscripts, whole.is_segment().then_some(whole.object), site)
@@ -264,7 +264,7 @@ impl<'p> Lowerer<'_, 'p> {
         let position = layout::parts(self.unit.tree, ty).iter().position(|field| *field == view);
         let field = self.layout(ty)?.field(position.expect("a remote has a view"));
         let old = &leaves[field.clone()];
-        let whole = View {
+        let whole = ViewOperands {
             dimensions: subscripts.len(),
             offset: old[0],
             extents: std::array::from_fn(|axis| old[1 + axis]),
@@ -277,13 +277,13 @@ impl<'p> Lowerer<'_, 'p> {
 
     fn narrow(
         &mut self,
-        whole: &View,
+        whole: &ViewOperands,
         subscripts: &[Subscript],
         segment: Option<Operand>,
         site: Site,
-    ) -> View {
+    ) -> ViewOperands {
         let (extents, strides) = ([1.into(); MAX_DIMENSIONS], [0.into(); MAX_DIMENSIONS]);
-        let mut part = View { dimensions: 0, offset: whole.offset, extents, strides };
+        let mut part = ViewOperands { dimensions: 0, offset: whole.offset, extents, strides };
         for (axis, subscript) in subscripts.iter().enumerate() {
             let (extent, stride) = (whole.extents[axis], whole.strides[axis]);
             let position = (axis, subscripts.len());

@@ -8,7 +8,7 @@ use spmd_check::library::LangItem;
 use spmd_check::tree::{Expr, Instance};
 
 use super::emit::Passed;
-use super::place::{ENTRY_VALUE, MAP_ENTRIES, Place};
+use super::place::{ENTRY_VALUE, EvaluatedPlace, MAP_ENTRIES};
 use super::{Lowered, Lowerer};
 use crate::build::Emit;
 use crate::layout;
@@ -18,7 +18,7 @@ pub const NO_GUESS: Operand = Operand::Int(-1);
 
 impl<'p> Lowerer<'_, 'p> {
     /// `place = value`, for a place that ends in a key.
-    pub(super) fn assign_to_key(&mut self, place: &Place, value: &'p Expr) -> Lowered<()> {
+    pub(super) fn assign_to_key(&mut self, place: &EvaluatedPlace, value: &'p Expr) -> Lowered<()> {
         let guess = self.declare(Rvalue::Copy(NO_GUESS));
         let outer = self.last_lookup.replace(guess);
         let leaves = self.expression(value);

@@ -89,7 +89,7 @@ enum Binding<'p> {
     Fixed(Leaves),
     Mutable(Vec<Var>),
     /// An `inout` argument, as the callee's defaults see it.
-    Place(place::Place),
+    Place(place::EvaluatedPlace),
     Lazy {
         argument: &'p Expr,
         frame: usize,

@@ -11,7 +11,7 @@ use spmd_syntax::Span;
 
 use super::elementwise::Fused;
 use super::emit::{Passed, operands};
-use super::index::{Element, Indexed, Subscript, View, kept_dimensions};
+use super::index::{Element, Indexed, Subscript, ViewOperands, kept_dimensions};
 use super::lookup::NO_GUESS;
 use super::{Binding, Leaves, Lowered, Lowerer};
 use crate::build::Emit;
@@ -22,17 +22,17 @@ use crate::{layout, visit};
 
 /// A place whose indexes and keys have been evaluated, but not yet checked.
 #[derive(Clone)]
-pub struct Place {
+pub struct EvaluatedPlace {
     local: Option<LocalId>,
     root: Vec<Var>,
     root_type: Type,
-    steps: Vec<Step>,
+    steps: Vec<EvaluatedProjection>,
     pub ty: Type,
     site: Site,
 }
 
 #[derive(Clone)]
-enum Step {
+enum EvaluatedProjection {
     Field(usize),
     Index(Vec<Subscript>),
     Key { key: Leaves, position: Instance, set: Instance },
@@ -41,11 +41,11 @@ enum Step {
 /// What has to be put back after a place was opened.
 pub enum WriteBack {
     Element(Element, Vec<Leaf>, Vec<Var>),
-    Slice(Indexed, Box<View>, Var, Site),
+    Slice(Indexed, Box<ViewOperands>, Var, Site),
 }
 
 impl<'p> Lowerer<'_, 'p> {
-    pub(super) fn place(&mut self, place: &'p tree::Place) -> Lowered<Place> {
+    pub(super) fn place(&mut self, place: &'p tree::Place) -> Lowered<EvaluatedPlace> {
         let (local, root, root_type) = match &place.root {
             Root::Local(local) => match &self.frame().bindings[local] {
                 Binding::Mutable(vars) => (Some(*local), vars.clone(), self.local_type(*local)),
@@ -59,32 +59,39 @@ impl<'p> Lowerer<'_, 'p> {
         let mut steps = Vec::new();
         for step in &place.steps {
             steps.push(match step {
-                tree::Step::Field(position) => Step::Field(*position),
-                tree::Step::Index(indexes) => Step::Index(self.subscripts(indexes)?),
-                tree::Step::Key { key, position, set } => Step::Key {
+                tree::Projection::Field(position) => EvaluatedProjection::Field(*position),
+                tree::Projection::Index(indexes) => EvaluatedProjection::Index(self.subscripts(indexes)?),
+                tree::Projection::Key { key, position, set } => EvaluatedProjection::Key {
                     key: self.expression(key)?,
                     position: self.concrete_instance(position)?,
                     set: self.concrete_instance(set)?,
                 },
             });
         }
-        Ok(Place { local, root, root_type, steps, ty: self.concrete(&place.ty), site: self.site(place.span) })
+        Ok(EvaluatedPlace {
+            local,
+            root,
+            root_type,
+            steps,
+            ty: self.concrete(&place.ty),
+            site: self.site(place.span),
+        })
     }
 
-    pub(super) fn read_place(&mut self, place: &Place) -> Lowered {
+    pub(super) fn read_place(&mut self, place: &EvaluatedPlace) -> Lowered {
         Ok(self.read_steps(place)?.0)
     }
 
     /// Fails if reading the place would. Each key gives way to its entry's position, so that it is found only once.
-    pub(super) fn check_place(&mut self, place: &mut Place) -> Lowered<()> {
+    pub(super) fn check_place(&mut self, place: &mut EvaluatedPlace) -> Lowered<()> {
         for step in std::mem::take(&mut place.steps) {
             match &step {
-                Step::Field(_) => {}
-                Step::Index(subscripts) => {
+                EvaluatedProjection::Field(_) => {}
+                EvaluatedProjection::Index(subscripts) => {
                     let (whole, ty) = self.read_steps(place)?;
                     self.slice(&Indexed::new(whole[0], &ty), subscripts, place.site);
                 }
-                Step::Key { key, position, .. } => {
+                EvaluatedProjection::Key { key, position, .. } => {
                     let (map, ty) = self.read_steps(place)?;
                     let (_, at) = self.find_key(&map, &ty, key, position.clone(), place.site)?;
                     place.steps.extend(entry_value(at));
@@ -96,18 +103,18 @@ impl<'p> Lowerer<'_, 'p> {
         Ok(())
     }
 
-    fn read_steps(&mut self, place: &Place) -> Lowered<(Leaves, Type)> {
+    fn read_steps(&mut self, place: &EvaluatedPlace) -> Lowered<(Leaves, Type)> {
         let (mut leaves, mut ty) = (self.snapshot(&place.root), place.root_type.clone());
         for step in self.without_keys_for_reading(place) {
             (leaves, ty) = match step {
-                Step::Field(position) => {
+                EvaluatedProjection::Field(position) => {
                     (leaves[self.layout(&ty)?.field(position)].to_vec(), self.field_type(&ty, position))
                 }
-                Step::Index(subscripts) => {
+                EvaluatedProjection::Index(subscripts) => {
                     let whole = Indexed::new(leaves[0], &ty);
                     (self.read_part(&whole, &subscripts, place.site)?, whole.part(&subscripts))
                 }
-                Step::Key { key, position, .. } => {
+                EvaluatedProjection::Key { key, position, .. } => {
                     let (entries, at) = self.find_key(&leaves, &ty, &key, position, place.site)?;
                     let entry = layout::element(&entries);
                     (self.load_element(leaves[0], entry, at)?, entry.clone())
@@ -118,11 +125,16 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// Assigns a value of the place's type, or one element to repeat over a slice.
-    pub(super) fn write_place(&mut self, place: &Place, ty: &Type, value: &[Operand]) -> Lowered<()> {
+    pub(super) fn write_place(
+        &mut self,
+        place: &EvaluatedPlace,
+        ty: &Type,
+        value: &[Operand],
+    ) -> Lowered<()> {
         let mut opened = Vec::new();
         match place.steps.split_last() {
-            Some((Step::Key { .. }, _)) => return self.write_key(place, value, NO_GUESS),
-            Some((Step::Index(subscripts), outer)) if place.is_slice() => {
+            Some((EvaluatedProjection::Key { .. }, _)) => return self.write_key(place, value, NO_GUESS),
+            Some((EvaluatedProjection::Index(subscripts), outer)) if place.is_slice() => {
                 let (whole, whole_type) = self.open_steps(place, outer, &mut opened)?;
                 let whole = Indexed::new(whole[0].into(), &whole_type);
                 let view = self.slice(&whole, subscripts, place.site);
@@ -137,8 +149,13 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// Assigns to a place that ends in a key, with a guess at the position of its entry.
-    pub(super) fn write_key(&mut self, place: &Place, value: &[Operand], guess: Operand) -> Lowered<()> {
-        let Some((Step::Key { key, set, .. }, outer)) = place.steps.split_last() else {
+    pub(super) fn write_key(
+        &mut self,
+        place: &EvaluatedPlace,
+        value: &[Operand],
+        guess: Operand,
+    ) -> Lowered<()> {
+        let Some((EvaluatedProjection::Key { key, set, .. }, outer)) = place.steps.split_last() else {
             unreachable!("the place ends in a key")
         };
         let mut opened = Vec::new();
@@ -154,8 +171,9 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// Drops what a place holds, which has to be assigned before it is used again. A last key may be missing.
-    pub(super) fn vacate(&mut self, mut place: Place) -> Lowered<()> {
-        let Some(Step::Key { key, set, .. }) = place.steps.pop_if(|step| matches!(step, Step::Key { .. }))
+    pub(super) fn vacate(&mut self, mut place: EvaluatedPlace) -> Lowered<()> {
+        let Some(EvaluatedProjection::Key { key, set, .. }) =
+            place.steps.pop_if(|step| matches!(step, EvaluatedProjection::Key { .. }))
         else {
             let mut opened = Vec::new();
             let vars = self.open(&place, &mut opened)?;
@@ -173,7 +191,7 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// Variables that hold the place's value until [`Lowerer::close`].
-    pub(super) fn open(&mut self, place: &Place, opened: &mut Vec<WriteBack>) -> Lowered<Vec<Var>> {
+    pub(super) fn open(&mut self, place: &EvaluatedPlace, opened: &mut Vec<WriteBack>) -> Lowered<Vec<Var>> {
         Ok(self.open_steps(place, &place.steps, opened)?.0)
     }
 
@@ -211,20 +229,20 @@ impl<'p> Lowerer<'_, 'p> {
 
     fn open_steps(
         &mut self,
-        place: &Place,
-        steps: &[Step],
+        place: &EvaluatedPlace,
+        steps: &[EvaluatedProjection],
         opened: &mut Vec<WriteBack>,
     ) -> Lowered<(Vec<Var>, Type)> {
         let (mut vars, mut ty) = (place.root.clone(), place.root_type.clone());
         let mut steps = steps.iter().peekable();
         while let Some(step) = steps.next() {
             let (element, field) = match step {
-                Step::Field(position) => {
+                EvaluatedProjection::Field(position) => {
                     vars = vars[self.layout(&ty)?.field(*position)].to_vec();
                     ty = self.field_type(&ty, *position);
                     continue;
                 }
-                Step::Index(subscripts) => {
+                EvaluatedProjection::Index(subscripts) => {
                     let whole = Indexed::new(vars[0].into(), &ty);
                     ty = whole.part(subscripts);
                     if kept_dimensions(subscripts) > 0 {
@@ -236,7 +254,7 @@ impl<'p> Lowerer<'_, 'p> {
                     }
                     (self.locate(&whole, subscripts, true, place.site)?, None)
                 }
-                Step::Key { key, position, .. } => {
+                EvaluatedProjection::Key { key, position, .. } => {
                     let (entries, at) =
                         self.find_key(&operands(&vars), &ty, key, position.clone(), place.site)?;
                     ty = layout::element(&entries).clone();
@@ -248,12 +266,13 @@ impl<'p> Lowerer<'_, 'p> {
             }
             // Only the field that the place goes on to is moved out.
             let mut leaves = self.layout(&ty)?.leaves.to_vec();
-            let mut field =
-                field.or_else(|| steps.next_if(|step| step.field().is_some()).and_then(Step::field));
+            let mut field = field.or_else(|| {
+                steps.next_if(|step| step.field().is_some()).and_then(EvaluatedProjection::field)
+            });
             while let Some(position) = field {
                 leaves = leaves[self.layout(&ty)?.field(position)].to_vec();
                 ty = self.field_type(&ty, position);
-                field = steps.next_if(|step| step.field().is_some()).and_then(Step::field);
+                field = steps.next_if(|step| step.field().is_some()).and_then(EvaluatedProjection::field);
             }
             vars = self.take(element, &leaves);
             opened.push(WriteBack::Element(element, leaves, vars.clone()));
@@ -262,8 +281,10 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// The place's steps, with each key followed by the step from its entry to its value.
-    fn without_keys_for_reading(&self, place: &Place) -> Vec<Step> {
-        let value = |step: &Step| matches!(step, Step::Key { .. }).then_some(Step::Field(ENTRY_VALUE));
+    fn without_keys_for_reading(&self, place: &EvaluatedPlace) -> Vec<EvaluatedProjection> {
+        let value = |step: &EvaluatedProjection| {
+            matches!(step, EvaluatedProjection::Key { .. }).then_some(EvaluatedProjection::Field(ENTRY_VALUE))
+        };
         place.steps.iter().flat_map(|step| [Some(step.clone()), value(step)]).flatten().collect()
     }
 
@@ -284,7 +305,7 @@ impl<'p> Lowerer<'_, 'p> {
     fn write_view(
         &mut self,
         whole: &Indexed,
-        view: &View,
+        view: &ViewOperands,
         repeats: bool,
         value: &[Operand],
         site: Site,
@@ -315,12 +336,12 @@ impl<'p> Lowerer<'_, 'p> {
     /// `slice = tree` or `slice op= tree`, computed straight into the array.
     pub(super) fn write_elementwise(
         &mut self,
-        place: &Place,
+        place: &EvaluatedPlace,
         mut tree: Fused,
         op: Option<BinaryOp>,
         span: Span,
     ) -> Lowered<()> {
-        let Some((Step::Index(subscripts), outer)) = place.steps.split_last() else {
+        let Some((EvaluatedProjection::Index(subscripts), outer)) = place.steps.split_last() else {
             unreachable!("it is a slice")
         };
         if place.is_in_window() {
@@ -356,11 +377,15 @@ pub const ENTRY_VALUE: usize = 2;
 pub const MAP_FIRST: usize = 1;
 
 /// From a map to the value of the entry at a position.
-fn entry_value(at: Operand) -> [Step; 3] {
-    [Step::Field(MAP_ENTRIES), Step::Index(vec![Subscript::At(at)]), Step::Field(ENTRY_VALUE)]
+fn entry_value(at: Operand) -> [EvaluatedProjection; 3] {
+    [
+        EvaluatedProjection::Field(MAP_ENTRIES),
+        EvaluatedProjection::Index(vec![Subscript::At(at)]),
+        EvaluatedProjection::Field(ENTRY_VALUE),
+    ]
 }
 
-impl Place {
+impl EvaluatedPlace {
     pub fn is_in_window(&self) -> bool {
         self.local.is_none()
     }
@@ -377,18 +402,18 @@ impl Place {
     }
 
     pub fn ends_in_key(&self) -> bool {
-        matches!(self.steps.last(), Some(Step::Key { .. }))
+        matches!(self.steps.last(), Some(EvaluatedProjection::Key { .. }))
     }
 
     pub fn is_slice(&self) -> bool {
-        matches!(self.steps.last(), Some(Step::Index(subscripts)) if kept_dimensions(subscripts) > 0)
+        matches!(self.steps.last(), Some(EvaluatedProjection::Index(subscripts)) if kept_dimensions(subscripts) > 0)
     }
 }
 
-impl Step {
+impl EvaluatedProjection {
     fn field(&self) -> Option<usize> {
         match self {
-            Step::Field(position) => Some(*position),
+            EvaluatedProjection::Field(position) => Some(*position),
             _ => None,
         }
     }

@@ -12,7 +12,7 @@ use super::elementwise::Fused;
 use super::emit::{Bounds, Passed};
 use super::{Lowered, Lowerer};
 use crate::build::Emit;
-use crate::program::{For, Role, Statement};
+use crate::program::{For, LoopRole, Statement};
 use crate::value::{Binary, Class, Operand, Rvalue};
 
 /// How many terms a short sum is taken to have.
@@ -76,7 +76,8 @@ impl<'p> Lowerer<'_, 'p> {
             this.emit(Statement::Let(total, Rvalue::Binary(Binary::FloatAdd, total.into(), term)));
             Ok(())
         });
-        let (Bounds { start, end, step }, role) = (Bounds::up_to(terms.count), Role::Generated(USUAL_TERMS));
+        let (Bounds { start, end, step }, role) =
+            (Bounds::up_to(terms.count), LoopRole::Generated(USUAL_TERMS));
         self.emit(Statement::For(Box::new(For { variable, start, end, step, body, role })));
         outcome.map(|()| vec![total.into()])
     }

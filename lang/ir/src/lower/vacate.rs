@@ -12,9 +12,9 @@
 use std::{ptr, slice};
 
 use spmd_check::library::LangItem;
-use spmd_check::tree::{self, Arm, Assignee, Expr, ExprKind, Index, LocalId, Root, Step};
+use spmd_check::tree::{self, Arm, Assignee, Expr, ExprKind, Index, LocalId, Projection, Root};
 use spmd_check::types::Type;
-use spmd_syntax::ast::Mode;
+use spmd_syntax::ast::PassingMode;
 
 use super::{Lowered, Lowerer};
 use crate::value::Cell;
@@ -23,7 +23,7 @@ use crate::value::Cell;
 const REACH: usize = 16;
 
 /// Goes through the statements from a read of a place to an assignment to it.
-struct Search<'p> {
+struct AssignmentSearch<'p> {
     program: &'p tree::Program,
     place: &'p tree::Place,
     root: LocalId,
@@ -39,7 +39,7 @@ struct Search<'p> {
 
 /// When an expression is evaluated, if the statement that it is in is.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Timing {
+enum EvaluationTime {
     Once,
     AtMostOnce,
     /// Repeatedly, or out of order.
@@ -76,7 +76,7 @@ impl<'p> Lowerer<'_, 'p> {
             let Some(mut search) = self.search_back(&statements[..=position]) else { continue };
             if search.last_use.is_none() && search.is_place(subject, &search.place.steps, true) {
                 for guard in arms.iter().filter_map(|arm| arm.guard.as_ref()) {
-                    search.visit(guard, Timing::AtMostOnce, 0, false);
+                    search.visit(guard, EvaluationTime::AtMostOnce, 0, false);
                 }
                 if !search.is_unsafe {
                     let place = self.place(search.place)?;
@@ -88,14 +88,14 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// If the last statement assigns to a place that may be vacated, searches back from it for the last use of the root.
-    fn search_back(&mut self, statements: &'p [Expr]) -> Option<Search<'p>> {
+    fn search_back(&mut self, statements: &'p [Expr]) -> Option<AssignmentSearch<'p>> {
         let (last, before) = statements.split_last()?;
         let ExprKind::Assign(Assignee::Place(place), value) = &last.kind else { return None };
-        let mut search = Search::new(self.unit.tree, place)?;
+        let mut search = AssignmentSearch::new(self.unit.tree, place)?;
         let layout = self.layout(&self.concrete(&place.ty)).ok()?;
         layout.leaves.iter().find(|leaf| leaf.cell == Cell::Object)?;
         for statement in [&**value].into_iter().chain(before.iter().rev().take(REACH)) {
-            search.visit(statement, Timing::Once, 0, false);
+            search.visit(statement, EvaluationTime::Once, 0, false);
             if search.is_unsafe || search.last_use.is_some() {
                 break;
             }
@@ -104,41 +104,49 @@ impl<'p> Lowerer<'_, 'p> {
     }
 }
 
-impl<'p> Search<'p> {
+impl<'p> AssignmentSearch<'p> {
     /// The place has to be one element, whose indexes and keys can be evaluated again.
-    fn new(program: &'p tree::Program, place: &'p tree::Place) -> Option<Search<'p>> {
+    fn new(program: &'p tree::Program, place: &'p tree::Place) -> Option<AssignmentSearch<'p>> {
         let Root::Local(root) = place.root else { return None };
         let mut subscripts = Vec::new();
         for step in &place.steps {
             let is_simple = match step {
-                Step::Field(_) => true,
-                Step::Key { key, .. } => is_pure(key, &mut subscripts),
-                Step::Index(all) => {
+                Projection::Field(_) => true,
+                Projection::Key { key, .. } => is_pure(key, &mut subscripts),
+                Projection::Index(all) => {
                     all.iter().all(|index| matches!(index, Index::At(at) if is_pure(at, &mut subscripts)))
                 }
             };
             is_simple.then_some(())?;
         }
-        let is_inside = place.steps.iter().any(|step| !matches!(step, Step::Field(_)));
+        let is_inside = place.steps.iter().any(|step| !matches!(step, Projection::Field(_)));
         let (last_use, is_read, is_always_read, is_unsafe) = Default::default();
-        let search =
-            Search { program, place, root, subscripts, last_use, is_read, is_always_read, is_unsafe };
+        let search = AssignmentSearch {
+            program,
+            place,
+            root,
+            subscripts,
+            last_use,
+            is_read,
+            is_always_read,
+            is_unsafe,
+        };
         (is_inside && !search.subscripts.contains(&root)).then_some(search)
     }
 
     /// `loops` counts those around the expression within its statement. `is_in_number` if it is part of a number or a `bool`, which
     /// is then the use: no reference outlasts that.
-    fn visit(&mut self, expr: &'p Expr, timing: Timing, loops: usize, is_in_number: bool) {
+    fn visit(&mut self, expr: &'p Expr, timing: EvaluationTime, loops: usize, is_in_number: bool) {
         if !is_in_number && self.is_place(expr, &self.place.steps, true) {
             (self.last_use, self.is_read) = (Some(expr), true);
-            self.is_always_read |= timing == Timing::Once;
-            self.is_unsafe |= timing == Timing::Any;
+            self.is_always_read |= timing == EvaluationTime::Once;
+            self.is_unsafe |= timing == EvaluationTime::Any;
             return;
         }
         if !is_in_number && matches!(expr.ty, Type::Number(_) | Type::Bool) {
             if reads(expr, self.root) {
                 (self.last_use, self.is_read) = (Some(expr), self.is_always_read);
-                self.is_unsafe |= timing == Timing::Any;
+                self.is_unsafe |= timing == EvaluationTime::Any;
             }
             return self.visit(expr, timing, loops, true);
         }
@@ -161,40 +169,40 @@ impl<'p> Search<'p> {
     }
 
     /// Of an expression's first child, and of its others.
-    fn timings(&self, expr: &Expr) -> (Timing, Timing) {
+    fn timings(&self, expr: &Expr) -> (EvaluationTime, EvaluationTime) {
         match &expr.kind {
             ExprKind::While(..) | ExprKind::For(..) | ExprKind::Comprehension(_) | ExprKind::Closure(_) => {
-                (Timing::Any, Timing::Any)
+                (EvaluationTime::Any, EvaluationTime::Any)
             }
             ExprKind::Call(callee, _)
                 if self.program.functions[callee.function]
                     .parameters
                     .iter()
-                    .any(|each| each.mode == Mode::Lazy) =>
+                    .any(|each| each.mode == PassingMode::Lazy) =>
             {
-                (Timing::Any, Timing::Any)
+                (EvaluationTime::Any, EvaluationTime::Any)
             }
             ExprKind::Call(..) | ExprKind::CallValue(..) | ExprKind::Construct(_) | ExprKind::Binary(..) => {
-                (Timing::Once, Timing::Once)
+                (EvaluationTime::Once, EvaluationTime::Once)
             }
-            _ => (Timing::Once, Timing::AtMostOnce),
+            _ => (EvaluationTime::Once, EvaluationTime::AtMostOnce),
         }
     }
 
     /// Whether the expression reads the root through these steps. With `or_none` the last may be a map's `get`.
-    fn is_place(&self, expr: &Expr, steps: &[Step], or_none: bool) -> bool {
+    fn is_place(&self, expr: &Expr, steps: &[Projection], or_none: bool) -> bool {
         let Some((last, outer)) = steps.split_last() else {
             return matches!(expr.kind, ExprKind::Local(local) if local == self.root);
         };
         match (last, &expr.kind) {
-            (Step::Field(position), ExprKind::Field(whole, field)) => {
+            (Projection::Field(position), ExprKind::Field(whole, field)) => {
                 position == field && self.is_place(whole, outer, false)
             }
-            (Step::Index(these), ExprKind::Index(whole, those)) => {
+            (Projection::Index(these), ExprKind::Index(whole, those)) => {
                 let are_same = |pair: (&Index, &Index)| matches!(pair, (Index::At(this), Index::At(that)) if is_same(this, that));
                 these.iter().zip(those).all(are_same) && self.is_place(whole, outer, false)
             }
-            (Step::Key { key, .. }, ExprKind::Call(callee, arguments)) => {
+            (Projection::Key { key, .. }, ExprKind::Call(callee, arguments)) => {
                 let item = self.program.lang.of_function(callee.function);
                 let value = |position: usize| match &arguments[position].value {
                     tree::ArgumentValue::Value(value) if arguments[position].parameter == position => {

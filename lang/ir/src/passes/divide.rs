@@ -6,7 +6,7 @@
 
 use super::effects::Effects;
 use crate::build::{Builder, Emit};
-use crate::program::{For, Function, Role, Statement};
+use crate::program::{For, Function, LoopRole, Statement};
 use crate::value::{Binary, Operand, Rvalue, Unary, Var};
 use crate::visit;
 
@@ -39,7 +39,7 @@ fn rewrite(b: &mut Builder<'_>, body: &mut Vec<Statement>, effects: Option<&Effe
                 _ => {}
             }
         }
-        let is_cold = matches!(&statement, Statement::For(counted) if matches!(**counted, For { role: Role::Fallback | Role::Once, .. }));
+        let is_cold = matches!(&statement, Statement::For(counted) if matches!(**counted, For { role: LoopRole::Fallback | LoopRole::Once, .. }));
         let own = (statement.is_loop() && !is_cold).then(|| Effects::of(std::slice::from_ref(&statement)));
         let effects = if statement.is_loop() { own.as_ref() } else { effects };
         statement.bodies_mut().for_each(|inner| rewrite(b, inner, effects));

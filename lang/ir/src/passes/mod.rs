@@ -33,7 +33,7 @@ use self::specialise::Specialisations;
 use self::vectorise::MathLibrary;
 use crate::lower::{MonoItem, Unit};
 use crate::program::{
-    Callee, Function, FunctionId, MathFunctions, Program, Role, Statement, Static, Statics,
+    Callee, Function, FunctionId, LoopRole, MathFunctions, Program, Statement, Static, Statics,
 };
 use crate::value::Operand;
 use crate::{Target, Verdict, verify, visit};
@@ -45,19 +45,19 @@ const INLINING_ROUNDS: usize = 3;
 const MAX_CALL_DEPTH: usize = 100;
 
 /// Functions before their loops are optimised, as they are inlined. `None` while one is being prepared.
-type Prepared = FxHashMap<FunctionId, Option<Function>>;
+type InlinableFunctions = FxHashMap<FunctionId, Option<Function>>;
 
 /// What a prompt's programs leave for the later ones.
 #[derive(Default)]
 pub struct Cache {
-    prepared: Prepared,
+    prepared: InlinableFunctions,
     /// The functions that have been part of a program.
     compiled: ownership::Modes,
 }
 
 struct Pipeline<'a, 'p> {
     unit: Unit<'p>,
-    functions: &'a mut Prepared,
+    functions: &'a mut InlinableFunctions,
     specialisations: Specialisations,
 }
 
@@ -159,7 +159,7 @@ fn tidy(function: &mut Function, statics: &Statics) -> ReadRanges {
 
 fn is_worthwhile(statement: &Statement) -> bool {
     match statement {
-        Statement::For(counted) => counted.role != Role::Once,
+        Statement::For(counted) => counted.role != LoopRole::Once,
         _ => statement.is_loop(),
     }
 }
@@ -173,7 +173,7 @@ fn optimise_loops(
     if apply(function, "unroll", |function| loops::unroll::run(function, verdicts)) {
         tidy(function, unit.statics);
     }
-    apply(function, "select", |function| select::run(function, select::Scope::Integers));
+    apply(function, "select", |function| select::run(function, select::Candidates::Integers));
     tidy(function, unit.statics);
     apply(function, "hoist", loops::hoist::run);
     if apply(function, "count", loops::count::run) {
@@ -193,7 +193,7 @@ fn optimise_loops(
 /// The passes that would hide from the vectoriser what it looks for, and the last tidying.
 fn polish(function: &mut Function, statics: &Statics) {
     let has_loops = visit::any(&function.body, &Statement::is_loop);
-    apply(function, "select", |function| select::run(function, select::Scope::All));
+    apply(function, "select", |function| select::run(function, select::Candidates::All));
     apply(function, "divide", divide::run);
     tidy(function, statics);
     if has_loops {

@@ -12,7 +12,7 @@ use super::effects::{Effects, UseCounts};
 use super::vectorise::cost;
 use crate::assigned::Assigned;
 use crate::build::{Builder, Emit};
-use crate::program::{Argument, Call, Callee, Function, FunctionId, Role, Statement};
+use crate::program::{Argument, Call, Callee, Function, FunctionId, LoopRole, Statement};
 use crate::value::{Cell, Class, Operand, Rvalue, Var};
 use crate::visit::{self, Use};
 
@@ -74,7 +74,7 @@ fn is_nest(function: &Function, statement: &Statement) -> bool {
 
 fn is_worth_a_call(function: &Function, nest: &[Statement]) -> bool {
     let is_hot = |statement: &Statement| match statement {
-        Statement::For(counted) => counted.role != Role::Once && cost::iterations(counted) >= 16.0,
+        Statement::For(counted) => counted.role != LoopRole::Once && cost::iterations(counted) >= 16.0,
         _ => statement.is_loop(),
     };
     // A lone `while` is often a search of a few steps.

@@ -20,7 +20,7 @@ const MAX_SPECULATED: usize = 4;
 const MAX_BLOCK: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
+pub enum Candidates {
     /// Only choices of one integer, such as a minimum. The vectoriser does better with any other branch as it is.
     Integers,
     All,
@@ -28,10 +28,10 @@ pub enum Scope {
 
 struct Selector {
     uses: UseCounts,
-    scope: Scope,
+    scope: Candidates,
 }
 
-pub fn run(function: &mut Function, scope: Scope) {
+pub fn run(function: &mut Function, scope: Candidates) {
     let selector = Selector { uses: UseCounts::of(function), scope };
     function.rewrite(|b, mut statement| {
         if let Statement::Block(label, body) = &mut statement
@@ -153,11 +153,11 @@ impl Selector {
             _ => None,
         });
         match (self.scope, chosen.next()) {
-            (Scope::All, _) => work <= MAX_SPECULATED && chosen.count() < MAX_SPECULATED,
-            (Scope::Integers, Some(first)) => {
+            (Candidates::All, _) => work <= MAX_SPECULATED && chosen.count() < MAX_SPECULATED,
+            (Candidates::Integers, Some(first)) => {
                 work <= 2 && function.class(first) == Class::Int && chosen.all(|var| var == first)
             }
-            (Scope::Integers, None) => false,
+            (Candidates::Integers, None) => false,
         }
     }
 

@@ -12,12 +12,12 @@ use crate::visit;
 const MAX_COPIES: usize = 64;
 
 /// The code of the function values among a function's parameters, by position.
-type Known = Vec<(usize, EntryPoints)>;
+type KnownFunctions = Vec<(usize, EntryPoints)>;
 
 #[derive(Default)]
 pub struct Specialisations {
-    copies: FxHashMap<(FunctionId, Known), FunctionId>,
-    known: FxHashMap<FunctionId, Known>,
+    copies: FxHashMap<(FunctionId, KnownFunctions), FunctionId>,
+    known: FxHashMap<FunctionId, KnownFunctions>,
 }
 
 impl Specialisations {
@@ -58,7 +58,7 @@ impl Specialisations {
                     }
                     _ => None,
                 };
-                let known: Known = call
+                let known: KnownFunctions = call
                     .arguments
                     .iter()
                     .enumerate()

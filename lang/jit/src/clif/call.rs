@@ -11,7 +11,7 @@ use spmd_ir::value::{Operand, Rvalue, Var};
 
 use super::builder::ins;
 use super::{Clif, register};
-use crate::machine::{Machine, Pointer};
+use crate::machine::{Pointer, TargetMachine};
 use crate::math;
 use crate::translate::Translator;
 

@@ -7,7 +7,7 @@ use spmd_ir::value::{Cell, Class};
 
 use super::builder::{MEMORY, ins};
 use super::{Clif, register};
-use crate::machine::{Distance, LaneAccess, Machine, Pointer};
+use crate::machine::{LaneAccess, LaneSpacing, Pointer, TargetMachine};
 
 impl Clif<'_> {
     pub(super) fn load_vector(&mut self, access: &LaneAccess<Value>) -> Value {
@@ -79,13 +79,13 @@ impl Clif<'_> {
     ) -> Vec<Value> {
         let (base, offset) = (self.element(access.first), access.first.offset);
         let at = match access.distance {
-            Distance::Cells(cells) => Pointer {
+            LaneSpacing::Cells(cells) => Pointer {
                 base,
                 index: None,
                 offset: offset + i32::from(lane) * cells * access.cell.size() as i32,
             },
-            Distance::Bytes(bytes) => Pointer { base, index: Some((bytes, lane.into())), offset },
-            Distance::Indexes(indexes, stride) => {
+            LaneSpacing::Bytes(bytes) => Pointer { base, index: Some((bytes, lane.into())), offset },
+            LaneSpacing::Indexes(indexes, stride) => {
                 Pointer { base, index: Some((self.integer_lane(indexes, lane), stride)), offset }
             }
         };

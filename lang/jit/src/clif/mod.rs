@@ -22,7 +22,7 @@ use spmd_ir::{Target, visit};
 
 use self::builder::{ClifBuilder, MEMORY, ins};
 use self::thunks::{FEW_VALUES, Thunks};
-use crate::machine::{LaneAccess, Machine, Pointer};
+use crate::machine::{LaneAccess, Pointer, TargetMachine};
 use crate::translate::{Linked, Translator};
 
 pub struct Clif<'a> {
@@ -95,7 +95,7 @@ impl Clif<'_> {
     }
 }
 
-impl Machine for Clif<'_> {
+impl TargetMachine for Clif<'_> {
     type Value = Value;
     type Block = Block;
 

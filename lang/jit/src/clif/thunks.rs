@@ -28,7 +28,7 @@ pub struct Thunks {
     /// `(object)`, which may be null or uncounted.
     pub retain: FuncId,
     pub release: FuncId,
-    /// [`Program::callback`](spmd_abi::Program::callback).
+    /// [`CompiledProgram::callback`](spmd_abi::CompiledProgram::callback).
     pub callback: FuncId,
 }
 

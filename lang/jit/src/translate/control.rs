@@ -9,10 +9,10 @@ use spmd_ir::visit;
 
 use super::Translator;
 use super::variables::Edge;
-use crate::machine::Machine;
+use crate::machine::TargetMachine;
 
 /// An enclosing block.
-pub struct Exits<M: Machine> {
+pub struct Exits<M: TargetMachine> {
     /// Where the log of the variables stood at its start.
     mark: usize,
     /// How many loops lie around it.
@@ -20,7 +20,7 @@ pub struct Exits<M: Machine> {
     edges: Vec<Edge<M>>,
 }
 
-impl<M: Machine> Translator<'_, M> {
+impl<M: TargetMachine> Translator<'_, M> {
     pub(super) fn conditional(
         &mut self,
         condition: Operand,

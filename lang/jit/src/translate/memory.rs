@@ -8,9 +8,9 @@ use spmd_ir::value::{Address, Binary, Cell, Operand, Space, Var};
 use spmd_ir::vector::{Spacing, VectorAccess};
 
 use super::Translator;
-use crate::machine::{Distance, LaneAccess, Machine, Pointer};
+use crate::machine::{LaneAccess, LaneSpacing, Pointer, TargetMachine};
 
-impl<M: Machine> Translator<'_, M> {
+impl<M: TargetMachine> Translator<'_, M> {
     pub fn word(&mut self, base: M::Value, offset: usize) -> M::Value {
         self.m.load(Cell::I64, Pointer::at(base, offset))
     }
@@ -111,13 +111,13 @@ impl<M: Machine> Translator<'_, M> {
     ) -> LaneAccess<M::Value> {
         let lane = self.function.class(vector).lane().expect("it is a vector");
         let distance = match (access.step(), access.spacing) {
-            (Some(cells), _) => Distance::Cells(cells),
+            (Some(cells), _) => LaneSpacing::Cells(cells),
             (None, Spacing::Indexed(indexes)) => {
-                Distance::Indexes(self.operand(indexes), access.first.stride)
+                LaneSpacing::Indexes(self.operand(indexes), access.first.stride)
             }
             (None, Spacing::Even(elements)) => {
                 let elements = self.operand(elements);
-                Distance::Bytes(self.with_constant(
+                LaneSpacing::Bytes(self.with_constant(
                     Binary::WrappingMultiply,
                     elements,
                     access.first.stride.into(),

@@ -1,4 +1,4 @@
-//! Translates one function of the IR for a [`Machine`].
+//! Translates one function of the IR for a [`TargetMachine`].
 
 mod control;
 mod memory;
@@ -18,7 +18,7 @@ use spmd_ir::value::{Operand, Rvalue};
 
 use self::control::Exits;
 use self::variables::Variables;
-use crate::machine::{Machine, Pointer};
+use crate::machine::{Pointer, TargetMachine};
 use crate::statics::StaticObjects;
 
 /// All that a function may refer to.
@@ -34,7 +34,7 @@ pub struct Linked<'a> {
     pub profiles: bool,
 }
 
-pub struct Translator<'a, M: Machine> {
+pub struct Translator<'a, M: TargetMachine> {
     pub m: M,
     pub function: &'a Function,
     pub linked: &'a Linked<'a>,
@@ -51,7 +51,7 @@ pub struct Translator<'a, M: Machine> {
     checked: Option<(Rvalue, M::Value)>,
 }
 
-impl<'a, M: Machine> Translator<'a, M> {
+impl<'a, M: TargetMachine> Translator<'a, M> {
     /// Starts the function, and gives the statements that remain. Its owned parameters have been rooted by then, so
     /// the first poll may end the rank.
     pub fn begin(

@@ -7,11 +7,11 @@ use spmd_abi::{Context, RootFrame};
 use spmd_ir::value::{Binary, Operand};
 
 use super::Translator;
-use crate::machine::Machine;
+use crate::machine::TargetMachine;
 
 const TOP: usize = offset_of!(Context, roots);
 
-impl<M: Machine> Translator<'_, M> {
+impl<M: TargetMachine> Translator<'_, M> {
     pub(super) fn push_roots(&mut self) {
         let count = self.function.roots;
         if count == 0 {

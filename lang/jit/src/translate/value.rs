@@ -6,9 +6,9 @@ use spmd_abi::{ArrayHeader, ClosureHeader, Context};
 use spmd_ir::value::{Binary, Class, Operand, Rvalue, Unary};
 
 use super::Translator;
-use crate::machine::{Machine, Pointer};
+use crate::machine::{Pointer, TargetMachine};
 
-impl<M: Machine> Translator<'_, M> {
+impl<M: TargetMachine> Translator<'_, M> {
     pub(super) fn value(&mut self, value: &Rvalue) -> M::Value {
         let function = self.function;
         match *value {

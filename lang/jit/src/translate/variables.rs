@@ -11,21 +11,21 @@ use spmd_ir::program::{Function, Statement};
 use spmd_ir::value::Var;
 use spmd_ir::visit;
 
-use crate::machine::Machine;
+use crate::machine::TargetMachine;
 
-pub struct Variables<M: Machine> {
+pub struct Variables<M: TargetMachine> {
     values: SecondaryMap<Var, Option<M::Value>>,
     assignments: SecondaryMap<Var, u32>,
     log: Vec<(Var, Option<M::Value>)>,
 }
 
 /// A block that is yet to be ended with a jump to a join, and what has been assigned on the way to it.
-pub struct Edge<M: Machine> {
+pub struct Edge<M: TargetMachine> {
     block: M::Block,
     assigned: BTreeMap<Var, M::Value>,
 }
 
-impl<M: Machine> Variables<M> {
+impl<M: TargetMachine> Variables<M> {
     pub fn new(function: &Function) -> Self {
         let mut assignments = SecondaryMap::<Var, u32>::new();
         function.parameters.iter().for_each(|&(var, _)| assignments[var] += 1);

@@ -8,8 +8,8 @@ use regalloc2::{
 use rustc_hash::FxHashMap;
 use spmd_ir::Target;
 
-use super::instruction::{Argument, Effect, GENERAL, Instruction, MASK, Terminator, VECTOR};
-use super::{InnerLoop, Listing};
+use super::instruction::{Effect, GENERAL, Instruction, MASK, MachineOperand, Terminator, VECTOR};
+use super::{InnermostLoop, Listing};
 
 /// All but the stack pointer, the frame pointer and the context.
 const GENERAL_REGISTERS: [usize; 13] = [0, 1, 2, 6, 7, 8, 9, 10, 11, 3, 12, 13, 14];
@@ -22,7 +22,7 @@ pub struct Flattened {
     blocks: Vec<FlatBlock>,
     operands: Vec<Operand>,
     /// For each instruction, where its operands end and what kind it is.
-    instructions: Vec<(usize, Kind)>,
+    instructions: Vec<(usize, InstructionKind)>,
 }
 
 #[derive(Default)]
@@ -37,7 +37,7 @@ struct FlatBlock {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum InstructionKind {
     Plain,
     Branch,
     End,
@@ -125,7 +125,7 @@ fn remove_dead_code(listing: &mut Listing) {
 /// Gives each innermost loop copies of its own of the values that come from outside. The allocator favours short
 /// lives, and would otherwise keep what the outer loops need in registers while it spills what this one does.
 fn split_at_loops(listing: &mut Listing) {
-    for InnerLoop { preheader, blocks } in &listing.inner_loops {
+    for InnermostLoop { preheader, blocks } in &listing.inner_loops {
         let numbers = &listing.order[blocks.clone()];
         let mut names: FxHashMap<VReg, VReg> = FxHashMap::default();
         for block in numbers.iter().chain([preheader]).map(|&number| &listing.blocks[number]) {
@@ -139,7 +139,7 @@ fn split_at_loops(listing: &mut Listing) {
                 instruction.inputs_mut(|input| {
                     *input = *names.entry(*input).or_insert_with(|| {
                         let copy = VReg::new(listing.registers + copies.len(), input.class());
-                        let arguments = [Argument::Tied(*input, 8)].into_iter().collect();
+                        let arguments = [MachineOperand::Tied(*input, 8)].into_iter().collect();
                         copies.push((
                             Instruction { code: Code::INVALID, arguments, effect: Effect::Pinned },
                             Some(copy),
@@ -171,12 +171,14 @@ fn flatten(listing: &Listing) -> Flattened {
                 flat.registers += 1;
                 VReg::new(flat.registers - 1, class)
             });
-            flat.instructions.push((flat.operands.len(), Kind::Plain));
+            flat.instructions.push((flat.operands.len(), InstructionKind::Plain));
         }
         let successors: Vec<_> =
             block.terminator.successors().into_iter().map(|number| Block::new(positions[number])).collect();
-        flat.instructions
-            .push((flat.operands.len(), if successors.is_empty() { Kind::End } else { Kind::Branch }));
+        flat.instructions.push((
+            flat.operands.len(),
+            if successors.is_empty() { InstructionKind::End } else { InstructionKind::Branch },
+        ));
         let arguments = if let Terminator::Jump(_, arguments) = &block.terminator {
             arguments.clone()
         } else {
@@ -235,11 +237,11 @@ impl regalloc2::Function for Flattened {
     }
 
     fn is_ret(&self, instruction: Inst) -> bool {
-        self.instructions[instruction.index()].1 == Kind::End
+        self.instructions[instruction.index()].1 == InstructionKind::End
     }
 
     fn is_branch(&self, instruction: Inst) -> bool {
-        self.instructions[instruction.index()].1 == Kind::Branch
+        self.instructions[instruction.index()].1 == InstructionKind::Branch
     }
 
     fn branch_blockparams(&self, block: Block, _: Inst, _: usize) -> &[VReg] {

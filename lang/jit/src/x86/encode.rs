@@ -8,7 +8,7 @@ use spmd_abi::Site;
 use spmd_ir::Target;
 
 use super::allocate::{Flattened, allocate};
-use super::instruction::{Argument, Base, GENERAL, Instruction, MASK, Terminator, VECTOR, Width};
+use super::instruction::{Base, GENERAL, Instruction, MASK, MachineOperand, Terminator, VECTOR, Width};
 use super::{Listing, opcodes};
 use crate::Error;
 use crate::generate::MachineCode;
@@ -295,7 +295,12 @@ impl Assembler<'_> {
 
     fn instruction(&mut self, instruction: &Instruction, allocations: &[Allocation]) {
         match instruction.code {
-            INVALID if matches!(instruction.arguments[..], [Argument::FixedDef(_) | Argument::Tied(..)]) => {
+            INVALID
+                if matches!(
+                    instruction.arguments[..],
+                    [MachineOperand::FixedDef(_) | MachineOperand::Tied(..)]
+                ) =>
+            {
                 return;
             }
             Call_rel32_64 => return self.relative(&[CALL], self.listing.blocks.len()),
@@ -309,20 +314,22 @@ impl Assembler<'_> {
         };
         for argument in &instruction.arguments {
             match *argument {
-                Argument::Def(width)
-                | Argument::EarlyDef(width)
-                | Argument::Use(_, width)
-                | Argument::Any(_, width) => operands.push(self.place(next(), width)),
-                Argument::Spent(input, _) if input.class() == MASK => {
+                MachineOperand::Def(width)
+                | MachineOperand::EarlyDef(width)
+                | MachineOperand::Use(_, width)
+                | MachineOperand::Any(_, width) => operands.push(self.place(next(), width)),
+                MachineOperand::Spent(input, _) if input.class() == MASK => {
                     mask = Some((in_register([next(), next()][0], 8), false))
                 }
-                Argument::Tied(_, width) | Argument::Spent(_, width) => {
+                MachineOperand::Tied(_, width) | MachineOperand::Spent(_, width) => {
                     operands.push(self.place([next(), next()][1], width))
                 }
-                Argument::Mask(_, zeroes) => mask = Some((in_register(next(), 8), zeroes)),
-                Argument::Immediate(value) => operands.push(Placed::Immediate(value)),
-                Argument::FixedUse(..) | Argument::FixedDef(_) | Argument::Ruins(_) => drop(next()),
-                Argument::Memory(memory) => {
+                MachineOperand::Mask(_, zeroes) => mask = Some((in_register(next(), 8), zeroes)),
+                MachineOperand::Immediate(value) => operands.push(Placed::Immediate(value)),
+                MachineOperand::FixedUse(..) | MachineOperand::FixedDef(_) | MachineOperand::Ruins(_) => {
+                    next();
+                }
+                MachineOperand::Memory(memory) => {
                     let (base, origin) = match memory.base {
                         Base::Register(_) => (in_register(next(), 8), 0),
                         Base::Context => (Register::R15, 0),

@@ -21,12 +21,12 @@ pub type Width = u32;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Instruction {
     pub code: Code,
-    pub arguments: SmallVec<[Argument; 4]>,
+    pub arguments: SmallVec<[MachineOperand; 4]>,
     pub effect: Effect,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Argument {
+pub enum MachineOperand {
     /// The result.
     Def(Width),
     /// The result, in a register that no input has.
@@ -36,7 +36,7 @@ pub enum Argument {
     Use(VReg, Width),
     /// An input that may be in its spill slot.
     Any(VReg, Width),
-    Memory(Memory),
+    Memory(MemoryOperand),
     Immediate(i64),
     /// The writemask, and whether the lanes that it lacks become zero.
     Mask(VReg, bool),
@@ -50,7 +50,7 @@ pub enum Argument {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Memory {
+pub struct MemoryOperand {
     pub base: Base,
     /// With its scale, and its width: a vector, for a gather.
     pub index: Option<(VReg, u32, Width)>,
@@ -81,7 +81,7 @@ pub enum Effect {
 
 /// The condition codes. Each is followed or preceded by its opposite.
 #[derive(Clone, Copy)]
-pub struct Condition(u8);
+pub struct ConditionCode(u8);
 
 #[derive(Default)]
 pub struct BasicBlock {
@@ -101,20 +101,20 @@ pub enum Terminator {
     Return,
     Jump(usize, Vec<VReg>),
     /// On the flags of the last instruction.
-    Branch(Condition, usize, usize),
+    Branch(ConditionCode, usize, usize),
 }
 
-impl Condition {
-    pub const OVERFLOW: Condition = Condition(0);
-    pub const BELOW: Condition = Condition(2);
-    pub const EQUAL: Condition = Condition(4);
-    pub const ABOVE: Condition = Condition(7);
-    pub const PARITY: Condition = Condition(10);
-    pub const LESS: Condition = Condition(12);
-    pub const GREATER: Condition = Condition(15);
+impl ConditionCode {
+    pub const OVERFLOW: ConditionCode = ConditionCode(0);
+    pub const BELOW: ConditionCode = ConditionCode(2);
+    pub const EQUAL: ConditionCode = ConditionCode(4);
+    pub const ABOVE: ConditionCode = ConditionCode(7);
+    pub const PARITY: ConditionCode = ConditionCode(10);
+    pub const LESS: ConditionCode = ConditionCode(12);
+    pub const GREATER: ConditionCode = ConditionCode(15);
 
-    pub fn opposite(self) -> Condition {
-        Condition(self.0 ^ 1)
+    pub fn opposite(self) -> ConditionCode {
+        ConditionCode(self.0 ^ 1)
     }
 
     /// Its low four bits in an opcode.
@@ -145,26 +145,26 @@ impl Condition {
     }
 }
 
-impl Memory {
-    pub fn at(base: Base, displacement: usize) -> Memory {
-        Memory { base, index: None, displacement: displacement as i32 }
+impl MemoryOperand {
+    pub fn at(base: Base, displacement: usize) -> MemoryOperand {
+        MemoryOperand { base, index: None, displacement: displacement as i32 }
     }
 
-    pub fn plus(self, bytes: i32) -> Memory {
-        Memory { displacement: self.displacement + bytes, ..self }
+    pub fn plus(self, bytes: i32) -> MemoryOperand {
+        MemoryOperand { displacement: self.displacement + bytes, ..self }
     }
 }
 
-impl Argument {
+impl MachineOperand {
     fn inputs_mut(&mut self, mut visit: impl FnMut(&mut VReg)) {
         match self {
-            Argument::Tied(input, _)
-            | Argument::Use(input, _)
-            | Argument::Any(input, _)
-            | Argument::Mask(input, _)
-            | Argument::Spent(input, _)
-            | Argument::FixedUse(input, _) => visit(input),
-            Argument::Memory(Memory { base, index, .. }) => {
+            MachineOperand::Tied(input, _)
+            | MachineOperand::Use(input, _)
+            | MachineOperand::Any(input, _)
+            | MachineOperand::Mask(input, _)
+            | MachineOperand::Spent(input, _)
+            | MachineOperand::FixedUse(input, _) => visit(input),
+            MachineOperand::Memory(MemoryOperand { base, index, .. }) => {
                 if let Base::Register(base) = base {
                     visit(base);
                 }
@@ -198,29 +198,33 @@ impl Instruction {
         for argument in &self.arguments {
             let position = into.len() - first;
             match *argument {
-                Argument::Def(_) => into.push(Operand::reg_def(result())),
-                Argument::EarlyDef(_) => into.push(Operand::reg_def_at_start(result())),
-                Argument::Tied(input, _) => {
+                MachineOperand::Def(_) => into.push(Operand::reg_def(result())),
+                MachineOperand::EarlyDef(_) => into.push(Operand::reg_def_at_start(result())),
+                MachineOperand::Tied(input, _) => {
                     into.extend([Operand::reg_use(input), Operand::reg_reuse_def(result(), position)])
                 }
-                Argument::Spent(input, _) => into.extend([
+                MachineOperand::Spent(input, _) => into.extend([
                     Operand::reg_use(input),
                     Operand::reg_reuse_def(temporary(input.class()), position),
                 ]),
-                Argument::Use(input, _) | Argument::Mask(input, _) => into.push(Operand::reg_use(input)),
-                Argument::Any(input, _) => into.push(Operand::any_use(input)),
-                Argument::FixedUse(input, register) => into.push(Operand::reg_fixed_use(input, register)),
-                Argument::FixedDef(register) => into.push(Operand::reg_fixed_def(result(), register)),
-                Argument::Ruins(register) => {
+                MachineOperand::Use(input, _) | MachineOperand::Mask(input, _) => {
+                    into.push(Operand::reg_use(input))
+                }
+                MachineOperand::Any(input, _) => into.push(Operand::any_use(input)),
+                MachineOperand::FixedUse(input, register) => {
+                    into.push(Operand::reg_fixed_use(input, register))
+                }
+                MachineOperand::FixedDef(register) => into.push(Operand::reg_fixed_def(result(), register)),
+                MachineOperand::Ruins(register) => {
                     into.push(Operand::reg_fixed_def(temporary(register.class()), register))
                 }
-                Argument::Memory(Memory { base, index, .. }) => {
+                MachineOperand::Memory(MemoryOperand { base, index, .. }) => {
                     if let Base::Register(base) = base {
                         into.push(Operand::reg_use(base));
                     }
                     into.extend(index.map(|(index, ..)| Operand::reg_use(index)));
                 }
-                Argument::Immediate(_) => {}
+                MachineOperand::Immediate(_) => {}
             }
         }
     }

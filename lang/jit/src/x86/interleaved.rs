@@ -7,21 +7,20 @@ use spmd_ir::value::Binary;
 use spmd_ir::vector::Lane;
 
 use super::X86;
-use super::instruction::Argument::{self, Any, Def, Mask, Tied, Use};
-use super::instruction::{Effect, GENERAL, Memory, VECTOR};
+use super::instruction::MachineOperand::{self, Any, Def, Mask, Tied, Use};
+use super::instruction::{Effect, GENERAL, MemoryOperand, VECTOR};
+use super::lanes::Access;
 use super::opcodes::{self, by_size};
-use crate::machine::{Distance, LaneAccess};
-
-type Access = LaneAccess<VReg>;
+use crate::machine::LaneSpacing;
 
 /// One of the whole vectors that cover the elements of an access. All fields of those elements have the same ones.
-struct Window {
-    memory: Memory,
+struct CoveringVector {
+    memory: MemoryOperand,
     /// The position in it of every lane that it is the first to cover.
     positions: Vec<Option<u32>>,
 }
 
-impl Window {
+impl CoveringVector {
     fn cells(&self) -> i64 {
         self.positions.iter().flatten().map(|position| 1 << position).sum()
     }
@@ -32,8 +31,8 @@ impl Window {
 }
 
 impl X86<'_> {
-    fn windows(&mut self, access: &Access) -> Vec<Window> {
-        let Distance::Cells(step) = access.distance else { unreachable!("only a known step is permuted") };
+    fn windows(&mut self, access: &Access) -> Vec<CoveringVector> {
+        let LaneSpacing::Cells(step) = access.distance else { unreachable!("only a known step is permuted") };
         let (lanes, first) = (self.listing.target.lanes(access.lane) as i32, self.memory(access.first));
         let span = step * (lanes - 1);
         let (low, high) = (span.min(0) - access.neighbours[0], span.max(0) + access.neighbours[1]);
@@ -42,7 +41,7 @@ impl X86<'_> {
             let position = |lane: i32| {
                 (from..from + lanes).contains(&(lane * step)).then(|| (lane * step - start) as u32)
             };
-            Window {
+            CoveringVector {
                 memory: first.plus(start * access.lane.size() as i32),
                 positions: (0..lanes).map(position).collect(),
             }
@@ -51,7 +50,7 @@ impl X86<'_> {
     }
 
     /// The cells of a window that belong to active lanes. The lanes of a masked access are in the order of their cells.
-    fn active_cells(&mut self, mask: VReg, lane: Lane, window: &Window) -> VReg {
+    fn active_cells(&mut self, mask: VReg, lane: Lane, window: &CoveringVector) -> VReg {
         let skipped = window.positions.iter().take_while(|position| position.is_none()).count();
         let (bits, skipped, cells) =
             (self.bits_of_mask(mask, lane), self.int(skipped as i64), self.int(window.cells()));
@@ -60,9 +59,9 @@ impl X86<'_> {
         self.mask_of_bits(spread)
     }
 
-    fn load_window(&mut self, access: &Access, window: &Window) -> VReg {
+    fn load_window(&mut self, access: &Access, window: &CoveringVector) -> VReg {
         let (code, memory) =
-            (self.code(opcodes::LOAD[by_size(access.lane.size())]), Argument::Memory(window.memory));
+            (self.code(opcodes::LOAD[by_size(access.lane.size())]), MachineOperand::Memory(window.memory));
         if let Some(mask) = access.mask {
             let cells = self.active_cells(mask, access.lane, window);
             return self.define(code, VECTOR, &[Def(64), memory, Mask(cells, true)], Effect::Pinned);
@@ -77,7 +76,7 @@ impl X86<'_> {
 
     pub(super) fn load_permuted(&mut self, access: &Access) -> VReg {
         let windows = self.windows(access);
-        let load = |window: Window| (self.load_window(access, &window), window.positions);
+        let load = |window: CoveringVector| (self.load_window(access, &window), window.positions);
         let sources: Vec<_> = windows.into_iter().filter(|window| window.cells() != 0).map(load).collect();
         self.shuffle(&sources, access.lane)
     }
@@ -94,7 +93,7 @@ impl X86<'_> {
                 break;
             }
             let windows = self.windows(access);
-            let fits = |(others, _): &(Vec<Window>, VReg)| {
+            let fits = |(others, _): &(Vec<CoveringVector>, VReg)| {
                 others.len() == windows.len()
                     && others
                         .iter()

@@ -7,12 +7,12 @@ use spmd_ir::value::Binary;
 use spmd_ir::vector::Lane;
 
 use super::X86;
-use super::instruction::Argument::{self, Def, EarlyDef, Immediate, Mask, Spent, Use};
-use super::instruction::{Base, Effect, GENERAL, Memory, VECTOR};
+use super::instruction::MachineOperand::{self, Def, EarlyDef, Immediate, Mask, Spent, Use};
+use super::instruction::{Base, Effect, GENERAL, MemoryOperand, VECTOR};
 use super::opcodes::{self, by_size, conversion};
-use crate::machine::{Distance, LaneAccess, Pointer};
+use crate::machine::{LaneAccess, LaneSpacing, Pointer};
 
-type Access = LaneAccess<VReg>;
+pub type Access = LaneAccess<VReg>;
 
 impl X86<'_> {
     pub(super) fn load_vector(&mut self, access: &Access) -> VReg {
@@ -41,7 +41,7 @@ impl X86<'_> {
 
     fn load_contiguous(&mut self, access: &Access) -> VReg {
         let (cell, size, width) = (access.cell.size(), access.lane.size(), self.width());
-        let memory = Argument::Memory(self.memory(access.first));
+        let memory = MachineOperand::Memory(self.memory(access.first));
         let code = self.code(match access.cell.is_signed() {
             _ if cell == size => opcodes::LOAD[by_size(size)],
             true => opcodes::SIGN_EXTEND[conversion(cell, size)],
@@ -68,7 +68,7 @@ impl X86<'_> {
             Some(mask) if !self.has_masks() => {
                 return self.emit(
                     VEX_Vpmaskmovd_m256_ymm_ymm,
-                    &[Argument::Memory(memory), Use(mask, width), Use(value, width)],
+                    &[MachineOperand::Memory(memory), Use(mask, width), Use(value, width)],
                     Effect::Always,
                 );
             }
@@ -79,15 +79,21 @@ impl X86<'_> {
         self.store_masked(code, memory, value, access.mask);
     }
 
-    pub(super) fn store_masked(&mut self, code: Code, memory: Memory, value: VReg, mask: Option<VReg>) {
-        let arguments = [Argument::Memory(memory), Use(value, self.width())]
+    pub(super) fn store_masked(
+        &mut self,
+        code: Code,
+        memory: MemoryOperand,
+        value: VReg,
+        mask: Option<VReg>,
+    ) {
+        let arguments = [MachineOperand::Memory(memory), Use(value, self.width())]
             .into_iter()
             .chain(mask.map(|mask| Mask(mask, false)));
         self.emit(code, &arguments.collect::<Vec<_>>(), Effect::Always);
     }
 
     /// AVX2 cuts lanes down by moving bytes within each half of a vector.
-    fn store_halves(&mut self, memory: Memory, value: VReg, cell: u32, size: u32) {
+    fn store_halves(&mut self, memory: MemoryOperand, value: VReg, cell: u32, size: u32) {
         let pattern = self.table(Lane::I8, |byte| i64::from((byte % 16 / cell * size + byte % cell) % 16));
         let (packed, bytes) =
             (self.packed([VEX_Vpshufb_ymm_ymm_ymmm256, INVALID], value, pattern), 16 * cell / size);
@@ -98,26 +104,26 @@ impl X86<'_> {
     }
 
     /// The address of each lane. Four share a base, and differ by multiples of the distance.
-    fn addresses(&mut self, access: &Access) -> Vec<Memory> {
+    fn addresses(&mut self, access: &Access) -> Vec<MemoryOperand> {
         let (first, lanes) = (self.memory(access.first), self.listing.target.lanes(access.lane) as i32);
         let bytes = match access.distance {
-            Distance::Cells(step) => {
+            LaneSpacing::Cells(step) => {
                 return (0..lanes).map(|lane| first.plus(lane * step * access.cell.size() as i32)).collect();
             }
-            Distance::Bytes(bytes) => bytes,
-            Distance::Indexes(indexes, stride) => return self.indexed(access.first, indexes, stride),
+            LaneSpacing::Bytes(bytes) => bytes,
+            LaneSpacing::Indexes(indexes, stride) => return self.indexed(access.first, indexes, stride),
         };
         let (mut base, three) = (self.address(first), self.int(3));
         let (thrice, mut addresses) = (self.integer(Binary::WrappingMultiply, bytes, three), Vec::new());
         for _ in 0..lanes / 4 {
-            let at = |index| Memory { base: Base::Register(base), index, displacement: 0 };
+            let at = |index| MemoryOperand { base: Base::Register(base), index, displacement: 0 };
             addresses.extend([None, Some((bytes, 1, 8)), Some((bytes, 2, 8)), Some((thrice, 1, 8))].map(at));
             base = self.address(at(Some((bytes, 4, 8))));
         }
         addresses
     }
 
-    fn indexed(&mut self, first: Pointer<VReg>, indexes: VReg, stride: u32) -> Vec<Memory> {
+    fn indexed(&mut self, first: Pointer<VReg>, indexes: VReg, stride: u32) -> Vec<MemoryOperand> {
         let start = self.memory(Pointer { offset: 0, ..first });
         let base = if first.index.is_some() { self.address(start) } else { first.base };
         let lanes = self.width() / 8;
@@ -144,13 +150,14 @@ impl X86<'_> {
                 4 | 8 => self.define(
                     self.code(opcodes::LOAD_SCALAR[usize::from(cell == 8)]),
                     VECTOR,
-                    &[Def(16), Argument::Memory(addresses[0])],
+                    &[Def(16), MachineOperand::Memory(addresses[0])],
                     Effect::Pinned,
                 ),
                 _ => self.repeated(0, 8),
             };
             for (&address, position) in addresses.iter().zip(0..).skip(usize::from(cell >= 4)) {
-                let arguments = [Def(16), Use(piece, 16), Argument::Memory(address), Immediate(position)];
+                let arguments =
+                    [Def(16), Use(piece, 16), MachineOperand::Memory(address), Immediate(position)];
                 let (opcode, arguments) = match cell {
                     8 => ([VEX_Vmovhps_xmm_xmm_m64, EVEX_Vmovhps_xmm_xmm_m64], &arguments[..3]),
                     _ => (opcodes::INSERT[by_size(cell)], &arguments[..]),
@@ -192,33 +199,33 @@ impl X86<'_> {
         )
     }
 
-    fn store_piece(&mut self, address: Memory, piece: VReg, bytes: u32, position: u32) {
+    fn store_piece(&mut self, address: MemoryOperand, piece: VReg, bytes: u32, position: u32) {
         let code = self.code(opcodes::EXTRACT[by_size(bytes)]);
         self.emit(
             code,
-            &[Argument::Memory(address), Use(piece, 16), Immediate(position.into())],
+            &[MachineOperand::Memory(address), Use(piece, 16), Immediate(position.into())],
             Effect::Always,
         );
     }
 
     /// The operand of a gather or scatter, and the mask that the instruction ruins.
-    fn scattered(&mut self, access: &Access) -> (Argument, VReg) {
+    fn scattered(&mut self, access: &Access) -> (MachineOperand, VReg) {
         let (lane, first) = (access.lane.integer(), self.memory(access.first));
         let (indexes, scale) = match access.distance {
-            Distance::Cells(step) => {
+            LaneSpacing::Cells(step) => {
                 (self.table(lane, |number| i64::from(number) * i64::from(step)), access.cell.size())
             }
-            Distance::Indexes(indexes, stride @ (1 | 2 | 4 | 8)) => (indexes, stride),
-            Distance::Indexes(indexes, stride) => {
+            LaneSpacing::Indexes(indexes, stride @ (1 | 2 | 4 | 8)) => (indexes, stride),
+            LaneSpacing::Indexes(indexes, stride) => {
                 let stride = self.int(stride.into());
                 (self.vector_integer(Binary::WrappingMultiply, indexes, stride, lane), 1)
             }
-            Distance::Bytes(bytes) => {
+            LaneSpacing::Bytes(bytes) => {
                 let numbers = self.table(lane, i64::from);
                 (self.vector_integer(Binary::WrappingMultiply, numbers, bytes, lane), 1)
             }
         };
-        let memory = Memory {
+        let memory = MemoryOperand {
             base: Base::Register(self.address(first)),
             index: Some((indexes, scale, self.width())),
             displacement: 0,
@@ -227,7 +234,7 @@ impl X86<'_> {
             let all = self.int(-1);
             if self.has_masks() { self.mask_of_bits(all) } else { self.splat(all, lane) }
         });
-        (Argument::Memory(memory), mask)
+        (MachineOperand::Memory(memory), mask)
     }
 
     fn gather(&mut self, access: &Access) -> VReg {

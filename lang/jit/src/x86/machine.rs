@@ -9,10 +9,12 @@ use spmd_ir::program::Statement;
 use spmd_ir::value::{Binary, Cell, Class, Operand, Rvalue, Unary};
 use spmd_ir::vector::Lane;
 
-use super::instruction::Argument::{self, Any, Def, Immediate, Tied, Use};
-use super::instruction::{Base, BasicBlock, Condition, Effect, GENERAL, Memory, Terminator, VECTOR};
-use super::{InnerLoop, Origin, X86, opcodes};
-use crate::machine::{LaneAccess, Machine, Pointer};
+use super::instruction::MachineOperand::{self, Any, Def, Immediate, Tied, Use};
+use super::instruction::{
+    Base, BasicBlock, ConditionCode, Effect, GENERAL, MemoryOperand, Terminator, VECTOR,
+};
+use super::{Foldable, InnermostLoop, X86, opcodes};
+use crate::machine::{LaneAccess, Pointer, TargetMachine};
 use crate::translate::Translator;
 
 impl X86<'_> {
@@ -23,16 +25,16 @@ impl X86<'_> {
             Err(_) => (Code::Mov_r64_imm64, Effect::Pure),
         };
         let result = self.define(code, GENERAL, &[Def(8), Immediate(value)], effect);
-        self.describe(result, Origin::Int(value))
+        self.describe(result, Foldable::Int(value))
     }
 
     pub(super) fn immediate(&self, value: VReg) -> Option<i32> {
-        if let Origin::Int(value) = self.origin(value) { value.try_into().ok() } else { None }
+        if let Foldable::Int(value) = self.origin(value) { value.try_into().ok() } else { None }
     }
 
-    pub(super) fn memory(&mut self, at: Pointer<VReg>) -> Memory {
+    pub(super) fn memory(&mut self, at: Pointer<VReg>) -> MemoryOperand {
         let (base, offset) = match self.origin(at.base) {
-            Origin::Address(base, offset) => (base, offset as i32),
+            Foldable::Address(base, offset) => (base, offset as i32),
             _ => (Base::Register(at.base), 0),
         };
         let index = at.index.map(|(index, stride)| {
@@ -40,21 +42,21 @@ impl X86<'_> {
             let factor = self.int((stride / scale).into());
             (self.integer(Binary::WrappingMultiply, index, factor), scale, 8)
         });
-        Memory { base, index, displacement: offset + at.offset }
+        MemoryOperand { base, index, displacement: offset + at.offset }
     }
 
-    pub(super) fn address(&mut self, memory: Memory) -> VReg {
-        self.pure(Code::Lea_r64_m, GENERAL, &[Def(8), Argument::Memory(memory)])
+    pub(super) fn address(&mut self, memory: MemoryOperand) -> VReg {
+        self.pure(Code::Lea_r64_m, GENERAL, &[Def(8), MachineOperand::Memory(memory)])
     }
 
     fn fixed_address(&mut self, base: Base, offset: usize) -> VReg {
         let address = self.define(
             Code::Lea_r64_m,
             GENERAL,
-            &[Def(8), Argument::Memory(Memory::at(base, offset))],
+            &[Def(8), MachineOperand::Memory(MemoryOperand::at(base, offset))],
             Effect::Pinned,
         );
-        self.describe(address, Origin::Address(base, offset))
+        self.describe(address, Foldable::Address(base, offset))
     }
 
     fn end(&mut self, terminator: Terminator) {
@@ -74,7 +76,7 @@ impl X86<'_> {
     }
 }
 
-impl Machine for X86<'_> {
+impl TargetMachine for X86<'_> {
     type Value = VReg;
     type Block = usize;
 
@@ -138,7 +140,9 @@ impl Machine for X86<'_> {
     fn close_loop(&mut self) {
         if let Some((preheader, start)) = self.preheaders.pop().zip(self.loop_start.take()) {
             self.listing.blocks[self.listing.order[start]].is_aligned = true;
-            self.listing.inner_loops.push(InnerLoop { preheader, blocks: start..self.listing.order.len() });
+            self.listing
+                .inner_loops
+                .push(InnermostLoop { preheader, blocks: start..self.listing.order.len() });
         }
     }
 
@@ -186,7 +190,7 @@ impl Machine for X86<'_> {
                     Effect::ReadsFlags,
                 );
             }
-            (_, Origin::Test(op, x, y, of)) if of == class => {
+            (_, Foldable::Test(op, x, y, of)) if of == class => {
                 let lane = Lane::of(class, super::cell_of(class).size());
                 (self.compare(op, x, y, lane, false, None), lane)
             }
@@ -208,7 +212,7 @@ impl Machine for X86<'_> {
 
     fn checked(&mut self, fits: Binary, a: VReg, b: VReg, overflow: usize) -> VReg {
         let (result, stay) = (self.overflowing(fits, a, b), self.new_block(false));
-        self.end(Terminator::Branch(Condition::OVERFLOW, overflow, stay));
+        self.end(Terminator::Branch(ConditionCode::OVERFLOW, overflow, stay));
         self.switch_to(stay);
         result
     }
@@ -236,12 +240,12 @@ impl Machine for X86<'_> {
                 (self.code(opcodes::LOAD_SCALAR[usize::from(cell == Cell::F64)]), VECTOR, 16)
             }
         };
-        let memory = Argument::Memory(self.memory(at));
+        let memory = MachineOperand::Memory(self.memory(at));
         self.define(code, class, &[Def(width), memory], Effect::Pinned)
     }
 
     fn store(&mut self, cell: Cell, at: Pointer<VReg>, value: VReg) {
-        let (memory, size) = (Argument::Memory(self.memory(at)), opcodes::by_size(cell.size()));
+        let (memory, size) = (MachineOperand::Memory(self.memory(at)), opcodes::by_size(cell.size()));
         let (code, value) = match self.immediate(value) {
             _ if value.class() == VECTOR => {
                 (self.code(opcodes::STORE_SCALAR[usize::from(cell == Cell::F64)]), Use(value, 16))
@@ -264,7 +268,7 @@ impl Machine for X86<'_> {
     }
 
     fn prefetch(&mut self, at: Pointer<VReg>) {
-        let memory = Argument::Memory(self.memory(at));
+        let memory = MachineOperand::Memory(self.memory(at));
         self.emit(Code::Prefetcht0_m8, &[memory], Effect::Always);
     }
 

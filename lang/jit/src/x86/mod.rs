@@ -24,9 +24,11 @@ use spmd_ir::value::{Binary, Cell, Class, Var};
 use spmd_ir::vector::Lane;
 
 pub use self::encode::assemble;
-use self::instruction::{Argument, Base, BasicBlock, Effect, GENERAL, Instruction, Memory, RDI, Width};
+use self::instruction::{
+    Base, BasicBlock, Effect, GENERAL, Instruction, MachineOperand, MemoryOperand, RDI, Width,
+};
 use self::opcodes::Opcode;
-use crate::machine::{Machine, Pointer};
+use crate::machine::{Pointer, TargetMachine};
 use crate::translate::{Linked, Translator};
 
 /// The frame starts with the address of a function to call, which its result replaces, and its arguments. Then come
@@ -40,7 +42,7 @@ pub struct Listing {
     blocks: Vec<BasicBlock>,
     /// The blocks in the order in which they were first written to, which has each loop in one piece.
     order: Vec<usize>,
-    inner_loops: Vec<InnerLoop>,
+    inner_loops: Vec<InnermostLoop>,
     registers: usize,
     pool: Vec<u8>,
     /// The bytes of the frame below the spill slots.
@@ -51,7 +53,7 @@ pub struct Listing {
 }
 
 /// A loop with none inside it.
-struct InnerLoop {
+struct InnermostLoop {
     preheader: usize,
     /// Its part of the listing's first order.
     blocks: std::ops::Range<usize>,
@@ -71,7 +73,7 @@ struct X86<'a> {
     numbered: FxHashMap<Instruction, (VReg, usize)>,
     constants: FxHashMap<Vec<u8>, usize>,
     /// The vectors that this block has loaded for their fields, since its last store or call.
-    windows: FxHashMap<Memory, VReg>,
+    windows: FxHashMap<MemoryOperand, VReg>,
     /// The address of the words for the function's results.
     results: Option<Pointer<VReg>>,
 }
@@ -80,12 +82,12 @@ struct X86<'a> {
 struct Described {
     /// How many loops lie around its definition.
     depth: usize,
-    origin: Origin,
+    origin: Foldable,
 }
 
 /// What a value is, where that lets an instruction that uses it do without it.
 #[derive(Clone, Copy)]
-enum Origin {
+enum Foldable {
     Unknown,
     Int(i64),
     /// A scalar float, or a vector, with these bits in each word.
@@ -133,7 +135,7 @@ pub fn translate(function: &Function, linked: &Linked<'_>, target: Target) -> Li
     };
     let entry = m.new_block(false);
     m.switch_to(entry);
-    let words = m.define(Code::INVALID, GENERAL, &[Argument::FixedDef(RDI)], Effect::Always);
+    let words = m.define(Code::INVALID, GENERAL, &[MachineOperand::FixedDef(RDI)], Effect::Always);
     let load = |(&(var, _), word): (&(Var, _), usize)| {
         m.load(cell_of(function.class(var)), Pointer::at(words, 8 * word))
     };
@@ -176,22 +178,22 @@ impl X86<'_> {
         opcode[usize::from(self.has_masks())]
     }
 
-    fn origin(&self, value: VReg) -> Origin {
+    fn origin(&self, value: VReg) -> Foldable {
         self.values[value.vreg()].origin
     }
 
-    fn describe(&mut self, value: VReg, origin: Origin) -> VReg {
+    fn describe(&mut self, value: VReg, origin: Foldable) -> VReg {
         self.values[value.vreg()].origin = origin;
         value
     }
 
     fn new_value(&mut self, class: RegClass, depth: usize) -> VReg {
-        self.values.push(Described { depth, origin: Origin::Unknown });
+        self.values.push(Described { depth, origin: Foldable::Unknown });
         VReg::new(self.values.len() - 1, class)
     }
 
     /// An instruction with no result.
-    fn emit(&mut self, code: Code, arguments: &[Argument], effect: Effect) {
+    fn emit(&mut self, code: Code, arguments: &[MachineOperand], effect: Effect) {
         if effect == Effect::Always {
             self.windows.clear();
         }
@@ -201,7 +203,7 @@ impl X86<'_> {
     }
 
     /// A pure instruction goes before the loops that do not change its inputs, unless it is there already.
-    fn define(&mut self, code: Code, class: RegClass, arguments: &[Argument], effect: Effect) -> VReg {
+    fn define(&mut self, code: Code, class: RegClass, arguments: &[MachineOperand], effect: Effect) -> VReg {
         let instruction = Instruction { code, arguments: arguments.into(), effect };
         let mut depth = self.preheaders.len();
         if effect == Effect::Pure {
@@ -225,18 +227,18 @@ impl X86<'_> {
         result
     }
 
-    fn pure(&mut self, code: Code, class: RegClass, arguments: &[Argument]) -> VReg {
+    fn pure(&mut self, code: Code, class: RegClass, arguments: &[MachineOperand]) -> VReg {
         self.define(code, class, arguments, Effect::Pure)
     }
 
     /// Where these bytes lie among the function's constants, aligned to their size.
-    fn pooled(&mut self, bytes: Vec<u8>) -> Argument {
+    fn pooled(&mut self, bytes: Vec<u8>) -> MachineOperand {
         let pool = &mut self.listing.pool;
         let offset = *self.constants.entry(bytes).or_insert_with_key(|bytes| {
             pool.resize(pool.len().next_multiple_of(bytes.len()), 0);
             pool.extend(bytes);
             pool.len() - bytes.len()
         });
-        Argument::Memory(Memory::at(Base::Pool, offset))
+        MachineOperand::Memory(MemoryOperand::at(Base::Pool, offset))
     }
 }

@@ -4,9 +4,9 @@ use iced_x86::Code;
 use regalloc2::VReg;
 use spmd_ir::value::{Binary, Cell, Class, Unary};
 
-use super::instruction::Argument::{self, Any, Def, FixedDef, FixedUse, Immediate, Ruins, Tied, Use};
-use super::instruction::{Base, Condition, Effect, GENERAL, Memory, RAX, RDX, VECTOR};
-use super::{Origin, X86, opcodes};
+use super::instruction::MachineOperand::{self, Any, Def, FixedDef, FixedUse, Immediate, Ruins, Tied, Use};
+use super::instruction::{Base, ConditionCode, Effect, GENERAL, MemoryOperand, RAX, RDX, VECTOR};
+use super::{Foldable, X86, opcodes};
 
 impl X86<'_> {
     pub(super) fn integer(&mut self, op: Binary, a: VReg, b: VReg) -> VReg {
@@ -19,7 +19,7 @@ impl X86<'_> {
             (this.immediate(value).is_some(), usize::MAX - this.values[value.vreg()].depth)
         };
         let (a, b) = if is_symmetric && is_kept(self, a) > is_kept(self, b) { (b, a) } else { (a, b) };
-        let sum = |index, displacement| Memory { base: Base::Register(a), index, displacement };
+        let sum = |index, displacement| MemoryOperand { base: Base::Register(a), index, displacement };
         let (plain, with_immediate) = match (op, self.immediate(b)) {
             (Add, Some(displacement)) => return self.address(sum(None, displacement)),
             (Add, None) => return self.address(sum(Some((b, 1, 8)), 0)),
@@ -59,8 +59,10 @@ impl X86<'_> {
                 );
             }
             (Or, _)
-                if let (Origin::Shifted(ShiftLeft, x, up), Origin::Shifted(UnsignedShiftRight, y, down)) =
-                    (self.origin(a), self.origin(b))
+                if let (
+                    Foldable::Shifted(ShiftLeft, x, up),
+                    Foldable::Shifted(UnsignedShiftRight, y, down),
+                ) = (self.origin(a), self.origin(b))
                     && (x, up + down) == (y, 64) =>
             {
                 return self.pure(
@@ -97,7 +99,7 @@ impl X86<'_> {
         match count {
             Some(count) => {
                 let shifted = self.pure(by_immediate, GENERAL, &[Tied(a, 8), Immediate((count & 63).into())]);
-                self.describe(shifted, Origin::Shifted(op, a, count & 63))
+                self.describe(shifted, Foldable::Shifted(op, a, count & 63))
             }
             None => self.pure(by_register, GENERAL, &[Def(8), Any(a, 8), Use(b, 8)]),
         }
@@ -113,7 +115,7 @@ impl X86<'_> {
     }
 
     /// It may trap, so it stays behind the check of its divisor.
-    fn division(&mut self, code: Code, a: VReg, b: VReg, [first, second]: [Argument; 2]) -> VReg {
+    fn division(&mut self, code: Code, a: VReg, b: VReg, [first, second]: [MachineOperand; 2]) -> VReg {
         let high = if code == Code::Idiv_rm64 {
             self.shift(Binary::ShiftRight, a, a, Some(63))
         } else {
@@ -146,12 +148,13 @@ impl X86<'_> {
     /// A test as 0 or 1. A branch or a select on it makes the test again, and then nothing needs this.
     pub(super) fn test(&mut self, op: Binary, a: VReg, b: VReg, class: Class) -> VReg {
         let result = match (op, self.immediate(b), self.origin(a)) {
-            (Binary::NotEqual, Some(0), Origin::Test(..) | Origin::Any(..)) => return a,
+            (Binary::NotEqual, Some(0), Foldable::Test(..) | Foldable::Any(..)) => return a,
             (Binary::FloatEqual | Binary::FloatNotEqual, ..) => {
-                let [same, ordered] = [Condition::EQUAL, Condition::PARITY.opposite()].map(|condition| {
-                    self.compare_floats(a, b, class);
-                    self.flag(if op == Binary::FloatEqual { condition } else { condition.opposite() })
-                });
+                let [same, ordered] =
+                    [ConditionCode::EQUAL, ConditionCode::PARITY.opposite()].map(|condition| {
+                        self.compare_floats(a, b, class);
+                        self.flag(if op == Binary::FloatEqual { condition } else { condition.opposite() })
+                    });
                 self.integer(if op == Binary::FloatEqual { Binary::And } else { Binary::Or }, same, ordered)
             }
             _ => {
@@ -159,46 +162,46 @@ impl X86<'_> {
                 self.flag(condition)
             }
         };
-        self.describe(result, Origin::Test(op, a, b, class))
+        self.describe(result, Foldable::Test(op, a, b, class))
     }
 
     /// The condition that the flags now hold, as 0 or 1.
-    pub(super) fn flag(&mut self, condition: Condition) -> VReg {
+    pub(super) fn flag(&mut self, condition: ConditionCode) -> VReg {
         let byte = self.define(condition.set(), GENERAL, &[Def(1)], Effect::ReadsFlags);
         self.pure(Code::Movzx_r32_rm8, GENERAL, &[Def(4), Use(byte, 1)])
     }
 
     /// Sets the flags, and gives the condition under which the value is not 0.
-    pub(super) fn flags(&mut self, value: VReg) -> Condition {
+    pub(super) fn flags(&mut self, value: VReg) -> ConditionCode {
         match self.origin(value) {
-            Origin::Test(op, a, b, class) if !matches!(op, Binary::FloatEqual | Binary::FloatNotEqual) => {
+            Foldable::Test(op, a, b, class) if !matches!(op, Binary::FloatEqual | Binary::FloatNotEqual) => {
                 self.test_flags(op, a, b, class)
             }
-            Origin::Any(mask, lane) => self.any_flags(mask, lane),
+            Foldable::Any(mask, lane) => self.any_flags(mask, lane),
             _ => {
                 self.emit(Code::Test_rm64_r64, &[Use(value, 8), Use(value, 8)], Effect::Pinned);
-                Condition::EQUAL.opposite()
+                ConditionCode::EQUAL.opposite()
             }
         }
     }
 
-    fn test_flags(&mut self, op: Binary, a: VReg, b: VReg, class: Class) -> Condition {
+    fn test_flags(&mut self, op: Binary, a: VReg, b: VReg, class: Class) -> ConditionCode {
         match op {
             _ if op.family().is_some() => {
                 self.overflowing(op, a, b);
-                Condition::OVERFLOW.opposite()
+                ConditionCode::OVERFLOW.opposite()
             }
             // With the operands this way round, a NaN makes both false.
             Binary::FloatLess | Binary::FloatLessOrEqual => {
                 self.compare_floats(b, a, class);
-                if op == Binary::FloatLess { Condition::ABOVE } else { Condition::BELOW.opposite() }
+                if op == Binary::FloatLess { ConditionCode::ABOVE } else { ConditionCode::BELOW.opposite() }
             }
             Binary::Equal if self.immediate(b) == Some(0) => self.flags(a).opposite(),
             _ => self.compare_integers(op, a, b),
         }
     }
 
-    fn compare_integers(&mut self, op: Binary, a: VReg, b: VReg) -> Condition {
+    fn compare_integers(&mut self, op: Binary, a: VReg, b: VReg) -> ConditionCode {
         let is_swapped = self.immediate(a).is_some() && self.immediate(b).is_none();
         let (a, b) = if is_swapped { (b, a) } else { (a, b) };
         match self.immediate(b) {
@@ -208,14 +211,14 @@ impl X86<'_> {
             None => self.emit(Code::Cmp_r64_rm64, &[Use(a, 8), Any(b, 8)], Effect::Pinned),
         }
         match (op, is_swapped) {
-            (Binary::Equal, _) => Condition::EQUAL,
-            (Binary::NotEqual, _) => Condition::EQUAL.opposite(),
-            (Binary::Less, false) => Condition::LESS,
-            (Binary::Less, true) => Condition::GREATER,
-            (Binary::LessOrEqual, false) => Condition::GREATER.opposite(),
-            (Binary::LessOrEqual, true) => Condition::LESS.opposite(),
-            (_, false) => Condition::BELOW,
-            (_, true) => Condition::ABOVE,
+            (Binary::Equal, _) => ConditionCode::EQUAL,
+            (Binary::NotEqual, _) => ConditionCode::EQUAL.opposite(),
+            (Binary::Less, false) => ConditionCode::LESS,
+            (Binary::Less, true) => ConditionCode::GREATER,
+            (Binary::LessOrEqual, false) => ConditionCode::GREATER.opposite(),
+            (Binary::LessOrEqual, true) => ConditionCode::LESS.opposite(),
+            (_, false) => ConditionCode::BELOW,
+            (_, true) => ConditionCode::ABOVE,
         }
     }
 

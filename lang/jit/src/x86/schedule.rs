@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::instruction::{BasicBlock, Effect, GENERAL};
 
-struct Scheduler {
+struct ListScheduler {
     /// For each instruction, those that have to come before it, and the movable ones that read its result.
     needs: Vec<SmallVec<[usize; 3]>>,
     readers: Vec<SmallVec<[usize; 3]>>,
@@ -19,7 +19,7 @@ struct Scheduler {
 pub fn schedule(block: &mut BasicBlock) {
     let count = block.instructions.len();
     let (needs, readers) = (vec![SmallVec::new(); count], vec![SmallVec::new(); count]);
-    let mut scheduler = Scheduler { needs, readers, is_placed: vec![false; count], order: Vec::new() };
+    let mut scheduler = ListScheduler { needs, readers, is_placed: vec![false; count], order: Vec::new() };
     let (mut definitions, mut start) = (FxHashMap::default(), 0);
     for (position, (instruction, result)) in block.instructions.iter().enumerate() {
         instruction.inputs(|input| scheduler.needs[position].extend(definitions.get(&input).copied()));
@@ -49,7 +49,7 @@ pub fn schedule(block: &mut BasicBlock) {
         .extend(scheduler.order.into_iter().filter_map(|position| instructions[position].take()));
 }
 
-impl Scheduler {
+impl ListScheduler {
     /// Places these instructions. After each comes, of all that read what is placed, the first that takes least.
     fn follow(&mut self, range: std::ops::Range<usize>) {
         let mut waiting: Vec<usize> = Vec::new();

@@ -8,10 +8,10 @@ use regalloc2::VReg;
 use spmd_ir::value::{Binary, Class, Unary};
 use spmd_ir::vector::Lane;
 
-use super::instruction::Argument::{self, Any, Def, Immediate, Mask, Use};
-use super::instruction::{Condition, Effect, GENERAL, MASK, VECTOR, Width};
+use super::instruction::MachineOperand::{self, Any, Def, Immediate, Mask, Use};
+use super::instruction::{ConditionCode, Effect, GENERAL, MASK, VECTOR, Width};
 use super::opcodes::{self, Opcode, by_size};
-use super::{Origin, X86};
+use super::{Foldable, X86};
 
 /// A predicate of a comparison, and the bit that turns any predicate into its opposite.
 const FLOAT_UNORDERED: i64 = 3;
@@ -21,7 +21,7 @@ impl X86<'_> {
     /// A vector with the low `size` bytes of `bits` in each lane.
     pub(super) fn repeated(&mut self, bits: u64, size: u32) -> VReg {
         let word: Vec<u8> = bits.to_le_bytes()[..size as usize].iter().cycle().take(8).copied().collect();
-        let origin = Origin::Bits(u64::from_le_bytes(word[..].try_into().expect("it has 8 bytes")));
+        let origin = Foldable::Bits(u64::from_le_bytes(word[..].try_into().expect("it has 8 bytes")));
         let (width, source) = (self.width(), self.pooled(word));
         let vector = self.pure(self.code(opcodes::BROADCAST[3]), VECTOR, &[Def(width), source]);
         self.describe(vector, origin)
@@ -33,7 +33,7 @@ impl X86<'_> {
         self.pure(self.code(opcodes::LOAD[3]), VECTOR, &[Def(width), source])
     }
 
-    pub(super) fn pooled_table(&mut self, lane: Lane, entry: impl Fn(u32) -> i64) -> Argument {
+    pub(super) fn pooled_table(&mut self, lane: Lane, entry: impl Fn(u32) -> i64) -> MachineOperand {
         let entries = (0..self.listing.target.lanes(lane)).map(|number| entry(number).to_le_bytes());
         self.pooled(entries.flat_map(|bytes| bytes.into_iter().take(lane.size() as usize)).collect())
     }
@@ -85,7 +85,7 @@ impl X86<'_> {
     fn extreme(&mut self, is_max: bool, a: VReg, b: VReg, class: Class) -> VReg {
         let (table, size) = (if is_max { opcodes::FLOAT_MAX } else { opcodes::FLOAT_MIN }, float_size(class));
         for (constant, other) in [(a, b), (b, a)] {
-            let Origin::Bits(bits) = self.origin(constant) else { continue };
+            let Foldable::Bits(bits) = self.origin(constant) else { continue };
             let value = if size == 8 { f64::from_bits(bits) } else { f32::from_bits(bits as u32).into() };
             if value.abs() > 0.0 || bits == 0 {
                 let result = self.float_instruction(table, constant, other, class);
@@ -130,7 +130,7 @@ impl X86<'_> {
             (Unary::Any, Some(lane)) => {
                 let condition = self.any_flags(a, lane);
                 let any = self.flag(condition);
-                return self.describe(any, Origin::Any(a, lane));
+                return self.describe(any, Foldable::Any(a, lane));
             }
             (Unary::Count, Some(lane)) => return self.count(a, lane),
             (Unary::SumToI64, Some(lane)) => return self.sum_to_i64(a, lane),
@@ -171,8 +171,8 @@ impl X86<'_> {
     pub(super) fn splat(&mut self, scalar: VReg, lane: Lane) -> VReg {
         let (width, size) = (self.width(), if lane == Lane::F32In64 { 4 } else { lane.size() });
         let first = match self.origin(scalar) {
-            Origin::Int(value) => return self.repeated(value as u64, size),
-            Origin::Bits(_) => return scalar,
+            Foldable::Int(value) => return self.repeated(value as u64, size),
+            Foldable::Bits(_) => return scalar,
             _ if scalar.class() == VECTOR => scalar,
             _ => self.pure(self.code(opcodes::FROM_GENERAL[1]), VECTOR, &[Def(16), Any(scalar, 8)]),
         };
@@ -181,7 +181,7 @@ impl X86<'_> {
 
     fn splat_mask(&mut self, condition: VReg) -> VReg {
         let bits = match self.origin(condition) {
-            Origin::Int(value) => self.int(-i64::from(value != 0)),
+            Foldable::Int(value) => self.int(-i64::from(value != 0)),
             _ => {
                 let condition = self.flags(condition);
                 let (flag, zero) = (self.flag(condition), self.int(0));
@@ -192,7 +192,7 @@ impl X86<'_> {
     }
 
     pub(super) fn mask_of_bits(&mut self, bits: VReg) -> VReg {
-        let Origin::Int(value) = self.origin(bits) else {
+        let Foldable::Int(value) = self.origin(bits) else {
             return self.pure(VEX_Kmovq_kr_r64, MASK, &[Def(8), Use(bits, 8)]);
         };
         let source = self.pooled(value.to_le_bytes().into());
@@ -289,11 +289,11 @@ impl X86<'_> {
             EVEX_Vpcompressd_zmmm512_k1z_zmm
         };
         // It keeps the other lanes, since zeroing them waits for the register's old value on some processors.
-        self.pure(code, VECTOR, &[Argument::Tied(vector, 64), Use(vector, 64), Mask(mask, false)])
+        self.pure(code, VECTOR, &[MachineOperand::Tied(vector, 64), Use(vector, 64), Mask(mask, false)])
     }
 
     pub(super) fn blend(&mut self, mask: VReg, a: VReg, b: VReg, lane: Lane) -> VReg {
-        if let Origin::Not(opposite) = self.origin(mask) {
+        if let Foldable::Not(opposite) = self.origin(mask) {
             return self.blend(opposite, b, a, lane);
         }
         let (code, width) = (self.code(opcodes::BLEND[by_size(lane.size())]), self.width());
@@ -333,7 +333,7 @@ impl X86<'_> {
         if among.is_some() {
             mask
         } else {
-            self.describe(mask, Origin::Comparison(op, a, b, lane, is_opposite))
+            self.describe(mask, Foldable::Comparison(op, a, b, lane, is_opposite))
         }
     }
 
@@ -356,8 +356,8 @@ impl X86<'_> {
 
     fn complement(&mut self, mask: VReg, lane: Lane) -> VReg {
         let opposite = match self.origin(mask) {
-            Origin::Not(opposite) => return opposite,
-            Origin::Comparison(op, a, b, lane, is_opposite) => {
+            Foldable::Not(opposite) => return opposite,
+            Foldable::Comparison(op, a, b, lane, is_opposite) => {
                 return self.compare(op, a, b, lane, !is_opposite, None);
             }
             _ if self.has_masks() => self.pure(VEX_Knotq_kr_kr, MASK, &[Def(8), Use(mask, 8)]),
@@ -366,18 +366,18 @@ impl X86<'_> {
                 self.packed(opcodes::XOR, mask, all)
             }
         };
-        self.describe(opposite, Origin::Not(mask))
+        self.describe(opposite, Foldable::Not(mask))
     }
 
     /// Bits beyond the last lane of a mask mean nothing.
     pub(super) fn mask_logic(&mut self, op: Binary, a: VReg, b: VReg) -> VReg {
-        let is_plain = matches!(self.origin(b), Origin::Unknown);
+        let is_plain = matches!(self.origin(b), Foldable::Unknown);
         let (a, b) = if op == Binary::And && is_plain { (b, a) } else { (a, b) };
         match (op, self.origin(b)) {
-            (Binary::And, Origin::Comparison(test, x, y, lane, is_opposite)) if self.has_masks() => {
+            (Binary::And, Foldable::Comparison(test, x, y, lane, is_opposite)) if self.has_masks() => {
                 self.compare(test, x, y, lane, is_opposite, Some(a))
             }
-            (Binary::And, Origin::Not(opposite)) => self.mask_logic(Binary::AndNot, a, opposite),
+            (Binary::And, Foldable::Not(opposite)) => self.mask_logic(Binary::AndNot, a, opposite),
             _ if self.has_masks() => {
                 let code = match op {
                     Binary::And => VEX_Kandq_kr_kr_kr,
@@ -409,14 +409,14 @@ impl X86<'_> {
     }
 
     /// Sets the flags, and gives the condition under which the mask has a lane.
-    pub(super) fn any_flags(&mut self, mask: VReg, lane: Lane) -> Condition {
+    pub(super) fn any_flags(&mut self, mask: VReg, lane: Lane) -> ConditionCode {
         if !self.has_masks() {
             self.emit(VEX_Vptest_ymm_ymmm256, &[Use(mask, 32), Use(mask, 32)], Effect::Pinned);
-            return Condition::EQUAL.opposite();
+            return ConditionCode::EQUAL.opposite();
         }
         let (mask, none) = match self.origin(mask) {
-            Origin::Not(opposite) => (opposite, Condition::BELOW),
-            _ => (mask, Condition::EQUAL),
+            Foldable::Not(opposite) => (opposite, ConditionCode::BELOW),
+            _ => (mask, ConditionCode::EQUAL),
         };
         let code = [VEX_Kortestq_kr_kr, VEX_Kortestd_kr_kr, VEX_Kortestw_kr_kr, VEX_Kortestb_kr_kr]
             [by_size(lane.size())];

@@ -1,6 +1,6 @@
 //! Finds collectives that were probably called on the wrong communicator.
 
-use spmd_run::report::{CollectiveCall, PendingCollective, Wait};
+use spmd_run::report::{CollectiveCall, UnfinishedCollective, Wait};
 
 use crate::Ranks;
 use crate::subcomms::Subcomms;
@@ -65,6 +65,6 @@ fn collective<'a>(table: &WaitTable<'a>, rank: usize) -> Option<&'a CollectiveCa
     (call.neighbors.is_empty() && call.signature.operation.owner() == "communicator").then_some(call)
 }
 
-fn callers(pending: &PendingCollective) -> impl Iterator<Item = usize> {
+fn callers(pending: &UnfinishedCollective) -> impl Iterator<Item = usize> {
     pending.calls.iter().map(|(rank, _)| rank.index())
 }

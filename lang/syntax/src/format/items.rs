@@ -60,7 +60,7 @@ impl<'a> TreePrinter<'a> {
                     });
                 self.text(format!("enum {name}{} ", Angled(generics))) + variants.braces().group()
             }
-            ItemKind::Handle(Handle { name, generics, parent, .. }) => {
+            ItemKind::Handle(HandleDeclaration { name, generics, parent, .. }) => {
                 self.text(format!("handle {name}{}", Angled(generics)))
                     + parent.as_ref().map(|parent| format!(": {parent}"))
             }
@@ -115,10 +115,10 @@ impl<'a> TreePrinter<'a> {
 
     fn parameter(&mut self, parameter: &'a Parameter) -> PrettyDoc<'a> {
         let mode = match parameter.mode {
-            Mode::Value => "",
-            Mode::Inout => "inout ",
-            Mode::Lazy => "lazy ",
-            Mode::Owned => "owned ",
+            PassingMode::Value => "",
+            PassingMode::Inout => "inout ",
+            PassingMode::Lazy => "lazy ",
+            PassingMode::Owned => "owned ",
         };
         let rest = if parameter.rest { "..." } else { "" };
         self.text(format!("{mode}{}", parameter.name))

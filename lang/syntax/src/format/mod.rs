@@ -13,13 +13,13 @@ mod tests;
 
 use pretty::Arena;
 
-use crate::{Diagnostic, Dialect, FileId, MAX_SOURCE, Span, parse, reports};
+use crate::{Diagnostic, FileId, MAX_SOURCE, SourceKind, Span, parse, reports};
 use layout::{TreePrinter, WIDTH};
 
 /// Gives the tidy form of a text in either dialect, with the line ends of its first line, or else its syntax errors.
 /// The thread needs a stack of [`STACK_SIZE`](crate::STACK_SIZE).
 pub fn format(file: FileId, text: &str) -> Result<String, Vec<Diagnostic>> {
-    let parsed = parse(file, text, Dialect::Library);
+    let parsed = parse(file, text, SourceKind::Library);
     if !parsed.diagnostics.is_empty() {
         return Err(parsed.diagnostics);
     }

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::{Dialect, FileId, parse};
+use crate::{FileId, SourceKind, parse};
 
 /// Formats a text, and checks what has to hold for every text.
 fn format(text: &str) -> String {
@@ -16,7 +16,7 @@ fn format(text: &str) -> String {
 
 /// The tree without its spans, and the comments.
 fn meaning(text: &str) -> (String, Vec<&str>) {
-    let parsed = parse(FileId(0), text, Dialect::Library);
+    let parsed = parse(FileId(0), text, SourceKind::Library);
     let tree = format!("{:?}", parsed.module);
     let tree =
         tree.split("Span {").map(|piece| piece.split_once('}').map_or(piece, |(_, after)| after)).collect();

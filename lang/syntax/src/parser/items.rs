@@ -60,7 +60,7 @@ fn item(mut kind: ItemKind, keyword: Option<Span>, matched: &mut Matched<'_, '_>
             ItemKind::Constant(Constant { doc, .. })
             | ItemKind::Struct(Struct { doc, .. })
             | ItemKind::Enum(Enum { doc, .. })
-            | ItemKind::Handle(Handle { doc, .. }),
+            | ItemKind::Handle(HandleDeclaration { doc, .. }),
             _,
         ) => {
             *doc = state.doc(span);
@@ -272,11 +272,11 @@ fn members<'a, O: 'a>(inside: Rule<'a, Vec<O>>) -> Rule<'a, (Vec<O>, Span)> {
         .boxed()
 }
 
-fn handle<'a>(ty: &Rule<'a, Type>) -> Rule<'a, Handle> {
+fn handle<'a>(ty: &Rule<'a, Type>) -> Rule<'a, HandleDeclaration> {
     group((token(K::Handle), required_name(Expected::Name), signatures::generics(), types::annotation(ty)))
         .map_with(|(keyword, name, generics, parent), matched| {
             matched.state().library_only("`handle`", keyword, "declare a `struct`");
-            Handle { doc: None, name, generics, parent }
+            HandleDeclaration { doc: None, name, generics, parent }
         })
         .boxed()
 }

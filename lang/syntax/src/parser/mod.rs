@@ -24,14 +24,14 @@ use chumsky::prelude::*;
 use crate::ast::{Block, Module};
 use crate::lexer::Lexed;
 use crate::reports::Reports;
-use crate::{Dialect, FileId};
+use crate::{FileId, SourceKind};
 use combinators::Rules;
 use state::ParserState;
 
 /// A parser for any number of files, since making one costs as much as parsing a short file. It also says whether the
 /// text ends where an operator wants its operand.
 pub fn for_modules<'a>(
-    dialect: Dialect,
+    dialect: SourceKind,
 ) -> impl Fn(FileId, &'a str, &'a Lexed, &'a mut Reports) -> (Module, bool) {
     let grammar = items::module(&rules());
     move |file, text, lexed, reports| {
@@ -43,7 +43,7 @@ pub fn for_modules<'a>(
 
 /// Tokens of the library that are one block.
 pub fn parse_block<'a>(file: FileId, text: &'a str, lexed: &'a Lexed, reports: &'a mut Reports) -> Block {
-    let mut state = ParserState::new(file, text, Dialect::Library, lexed, reports);
+    let mut state = ParserState::new(file, text, SourceKind::Library, lexed, reports);
     let block = statements::block(statements::statement(&rules())).then_ignore(any().repeated());
     block
         .parse_with_state(&lexed.tokens, &mut state)

@@ -6,7 +6,7 @@ use super::combinators::*;
 use super::hints::Expected;
 use super::state::ParserState;
 use super::{expressions, types};
-use crate::ast::{Generic, Mode, Parameter};
+use crate::ast::{Generic, Parameter, PassingMode};
 use crate::lexer::TokenKind as K;
 use crate::reports::{error, quoted};
 
@@ -29,14 +29,14 @@ pub fn generics<'a>() -> Rule<'a, Vec<Generic>> {
 
 pub fn parameters<'a>(owner: Owner, rules: &Rules<'a>) -> Rule<'a, Vec<Parameter>> {
     let mode = pick(|kind, _| match kind {
-        K::Inout => Some(Mode::Inout),
-        K::Lazy => Some(Mode::Lazy),
-        K::Owned => Some(Mode::Owned),
+        K::Inout => Some(PassingMode::Inout),
+        K::Lazy => Some(PassingMode::Lazy),
+        K::Owned => Some(PassingMode::Owned),
         _ => None,
     });
     let word = pick(|kind, _| matches!(kind, K::Name | K::SelfValue).then_some(())).map(|(_, span)| span);
     let head = choice((
-        word.clone().map(|span| (Mode::Value, span)),
+        word.clone().map(|span| (PassingMode::Value, span)),
         mode.map(|(mode, _)| mode).then(word.or(missing(Expected::Name))),
     ));
     let declared = token(K::Colon).ignore_then(token(K::Ellipsis).or_not()).then(types::required(&rules.ty));
@@ -61,14 +61,15 @@ pub fn parameters<'a>(owner: Owner, rules: &Rules<'a>) -> Rule<'a, Vec<Parameter
 /// Reports what a parameter may not have or lack where it stands, and leaves it as the tree promises.
 fn validate(parameter: &mut Parameter, owner: Owner, is_first: bool, state: &mut ParserState<'_>) {
     let span = parameter.span;
-    if parameter.mode == Mode::Owned {
+    if parameter.mode == PassingMode::Owned {
         state.library_only("`owned`", span, "passing a value costs no copy; remove `owned`");
     }
     if parameter.rest {
         state.library_only("`...`", span, "take an array");
     }
     if parameter.is_self() && owner == Owner::Method && is_first {
-        if parameter.ty.take().is_some() | parameter.default.take().is_some() || parameter.mode == Mode::Lazy
+        if parameter.ty.take().is_some() | parameter.default.take().is_some()
+            || parameter.mode == PassingMode::Lazy
         {
             state.report(
                 error("a method's receiver is `self` or `inout self`").label(span, "with nothing more"),
@@ -89,9 +90,9 @@ fn validate(parameter: &mut Parameter, owner: Owner, is_first: bool, state: &mut
     }
     if owner != Owner::Closure {
         parameter.ty.get_or_insert(types::placeholder(parameter.name.span));
-    } else if parameter.default.take().is_some() || parameter.mode != Mode::Value {
+    } else if parameter.default.take().is_some() || parameter.mode != PassingMode::Value {
         let report = error("a closure's parameter has only a name and a type").label(span, "this has more");
         state.report(report.help("`inout`, `lazy` and defaults are for named functions"));
-        parameter.mode = Mode::Value;
+        parameter.mode = PassingMode::Value;
     }
 }

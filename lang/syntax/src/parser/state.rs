@@ -10,12 +10,12 @@ use super::hints::{self, Expected};
 use crate::ast::{Doc, Name, Parameter};
 use crate::lexer::{Lexed, Token, TokenKind as K};
 use crate::reports::{Reports, error};
-use crate::{Diagnostic, Dialect, FileId, MAX_DEPTH, Span};
+use crate::{Diagnostic, FileId, MAX_DEPTH, SourceKind, Span};
 
 pub struct ParserState<'a> {
     file: FileId,
     pub text: &'a str,
-    dialect: Dialect,
+    dialect: SourceKind,
     pub tokens: &'a [Token],
     comments: &'a [Span],
     reports: &'a mut Reports,
@@ -33,7 +33,7 @@ impl<'a> ParserState<'a> {
     pub fn new(
         file: FileId,
         text: &'a str,
-        dialect: Dialect,
+        dialect: SourceKind,
         lexed: &'a Lexed,
         reports: &'a mut Reports,
     ) -> Self {
@@ -63,7 +63,7 @@ impl<'a> ParserState<'a> {
     }
 
     pub fn is_library(&self) -> bool {
-        self.dialect == Dialect::Library
+        self.dialect == SourceKind::Library
     }
 
     /// A hash of a function's tokens, which its layout and the names of its `parameters` do not change.
@@ -123,7 +123,7 @@ impl<'a> ParserState<'a> {
 
     /// Reports a form that only the standard library may use, unless this is the standard library.
     pub fn library_only(&mut self, form: &str, span: Span, instead: &str) {
-        if self.dialect == Dialect::User {
+        if self.dialect == SourceKind::User {
             let message = format!("only the standard library may use {form}");
             self.report(error(message).label(span, "not for programs").help(instead));
         }

@@ -11,7 +11,7 @@ use crate::lexer::{LONG_QUOTE, TokenKind as K};
 use crate::{Span, literal};
 
 /// A part of a string whose text has yet to be decoded.
-enum Piece {
+enum UndecodedPiece {
     Text(Span),
     Value(TextPart),
 }
@@ -25,9 +25,9 @@ pub fn string<'a>(expression: &Rule<'a, Expr>) -> Rule<'a, Vec<TextPart>> {
     let value = opened
         .then(spec.or_not())
         .then_ignore(closer(Expected::CloseInsert))
-        .map(|(value, spec)| Piece::Value(TextPart::Value(value, spec.flatten())));
+        .map(|(value, spec)| UndecodedPiece::Value(TextPart::Value(value, spec.flatten())));
     token(K::OpenString)
-        .ignore_then(token(K::Text).map(Piece::Text).or(value).repeated().collect())
+        .ignore_then(token(K::Text).map(UndecodedPiece::Text).or(value).repeated().collect())
         .then_ignore(closer(Expected::CloseInsert))
         .map_with(|pieces, matched| decode(pieces, span(matched), matched.state()))
         .boxed()
@@ -51,15 +51,15 @@ fn spec(
 }
 
 /// A string over several lines loses a first line that is blank, and the indent of its last from each of the others.
-fn decode(pieces: Vec<Piece>, whole: Span, state: &mut ParserState<'_>) -> Vec<TextPart> {
+fn decode(pieces: Vec<UndecodedPiece>, whole: Span, state: &mut ParserState<'_>) -> Vec<TextPart> {
     let source = state.text;
     let blanks = |text: &str| text.len() - text.trim_start_matches([' ', '\t']).len();
     let indent = source[whole.range()].rsplit_once('\n').map_or(0, |(_, last)| blanks(last));
     let mut parts = Vec::new();
     for piece in pieces {
         let span = match piece {
-            Piece::Text(span) => span,
-            Piece::Value(value) => {
+            UndecodedPiece::Text(span) => span,
+            UndecodedPiece::Value(value) => {
                 parts.push(value);
                 continue;
             }

@@ -1,10 +1,10 @@
 //! Checks the shape of trees, recovery, and the limits. The wording of reports has snapshots in `tests/spmd`.
 
 use crate::ast::*;
-use crate::{Dialect, FileId, MAX_DEPTH, Parsed, STACK_SIZE};
+use crate::{FileId, MAX_DEPTH, Parsed, STACK_SIZE, SourceKind};
 
 fn parse(text: &str) -> Parsed {
-    crate::parse(FileId(0), text, Dialect::Library)
+    crate::parse(FileId(0), text, SourceKind::Library)
 }
 
 fn valid(text: &str) -> Module {
@@ -156,7 +156,7 @@ fn a_type_may_end_inside_an_operator() {
 fn words_of_the_library_and_of_other_languages_are_free_as_names() {
     let text =
         "let (test, get, handle, owned, native, def, mut, f, größe, 日本) = r.test()\nif a {}\nelif = inλ";
-    assert_eq!(crate::parse(FileId(0), text, Dialect::User).diagnostics, []);
+    assert_eq!(crate::parse(FileId(0), text, SourceKind::User).diagnostics, []);
 }
 
 #[test]
@@ -280,7 +280,7 @@ fn any_text_gives_a_tree_and_reports_that_point_into_it() {
             text += pieces[random.usize(..pieces.len())];
             text += if random.u8(..3) == 0 { "" } else { " " };
         }
-        for report in crate::parse(FileId(0), &text, Dialect::User).diagnostics {
+        for report in crate::parse(FileId(0), &text, SourceKind::User).diagnostics {
             let mut spans =
                 report.labels.iter().map(|label| label.span).chain(report.fix.map(|fix| fix.span));
             assert!(

@@ -20,11 +20,11 @@ pub use self::inter::{InterPlan, LeaderTransfer, ROOT};
 pub(crate) use self::pieces::check_one_for_each;
 pub use self::pieces::{Cuts, Exchange, Parts, Piece, Slab, block, join};
 pub(crate) use self::reducing::check_shapes;
-pub use self::reducing::{OpIdentity, Operator, Reduction, UserOp, unlike_shapes};
+pub use self::reducing::{OpIdentity, Operator, ReductionKind, UserOp, unlike_shapes};
 use crate::error::stopped;
 use crate::observer::{CollectiveId, Event};
 use crate::report::{CallSignature, CollectiveCall, CommLabel, Wait};
-use crate::transport::{Failure, Payload, Plan, Stamp};
+use crate::transport::{CollectiveFailure, Payload, Plan, Stamp};
 use crate::{Caller, Communicator, Error, Request, Result};
 
 /// One member's part in a collective, with its arguments checked.
@@ -218,10 +218,10 @@ pub(crate) fn digest(data: impl Hash) -> u64 {
 }
 
 #[cold]
-pub(crate) fn explain(failure: Failure, call: CollectiveCall) -> Box<Error> {
+pub(crate) fn explain(failure: CollectiveFailure, call: CollectiveCall) -> Box<Error> {
     match failure {
-        Failure::Stopped(_) => stopped(Wait::Collective(call)),
-        Failure::Mismatch => Box::new(Error::Mismatch(call)),
-        Failure::Error(error) => error,
+        CollectiveFailure::Stopped(_) => stopped(Wait::Collective(call)),
+        CollectiveFailure::Mismatch => Box::new(Error::Mismatch(call)),
+        CollectiveFailure::Error(error) => error,
     }
 }

@@ -16,11 +16,11 @@ use super::{Collective, Cuts, Epilogue, block, digest};
 use crate::error::fail;
 use crate::report::CallSignature;
 use crate::transport::{Payload, Plan};
-use crate::{Caller, Communicator, Lane, Result};
+use crate::{Caller, Communicator, MessageLane, Result};
 
 /// Who gets what of a reduction.
 #[derive(Clone, Copy)]
-pub struct Reduction<'a> {
+pub struct ReductionKind<'a> {
     pub operation: Operation,
     /// Only a rooted operation has one, and on an inter-communicator it may be `none`.
     pub root: Option<i64>,
@@ -49,7 +49,7 @@ pub struct OpIdentity {
     pub fingerprint: u64,
 }
 
-impl<'a> Reduction<'a> {
+impl<'a> ReductionKind<'a> {
     /// How the result is cut, if it is scattered.
     #[inline(always)]
     pub fn cuts(self) -> Option<Cuts<'a>> {
@@ -60,12 +60,12 @@ impl<'a> Reduction<'a> {
     /// One that has neither a root nor counts.
     #[inline]
     pub fn of(operation: Operation) -> Self {
-        Reduction { operation, root: None, counts: None }
+        ReductionKind { operation, root: None, counts: None }
     }
 }
 
 impl Communicator {
-    pub fn reduction(&self, reduction: Reduction, value: Value, op: Operator) -> Result<Collective> {
+    pub fn reduction(&self, reduction: ReductionKind, value: Value, op: Operator) -> Result<Collective> {
         let signature = self.reduction_signature(reduction, value.ty(), op.identity()?)?;
         let part = self.share(reduction, &value)?;
         let cut = |part| Epilogue::Cut(part, value.as_array().map_or(0, |array| array.len()));
@@ -92,7 +92,7 @@ impl Communicator {
 
     /// The part that this rank keeps, if the reduction is scattered.
     #[inline(always)]
-    fn share(&self, reduction: Reduction, whole: &Value) -> Result<Option<Range<usize>>> {
+    fn share(&self, reduction: ReductionKind, whole: &Value) -> Result<Option<Range<usize>>> {
         if reduction.cuts().is_none() {
             return Ok(None);
         }
@@ -112,7 +112,7 @@ impl Communicator {
     fn reduction_across(
         &self,
         mut signature: CallSignature,
-        reduction: Reduction,
+        reduction: ReductionKind,
         value: Value,
         op: Operator,
         epilogue: Epilogue,
@@ -130,7 +130,7 @@ impl Communicator {
     #[inline(always)]
     fn reduction_signature(
         &self,
-        reduction: Reduction,
+        reduction: ReductionKind,
         ty: &'static Type,
         op: OpIdentity,
     ) -> Result<CallSignature> {
@@ -175,7 +175,7 @@ impl OpIdentity {
         OpIdentity { name: op.name(), fingerprint: op as u64 }
     }
 
-    pub fn of(op: &spmd_value::Function) -> OpIdentity {
+    pub fn of(op: &spmd_value::FunctionValue) -> OpIdentity {
         OpIdentity {
             name: op.name().unwrap_or("a closure"),
             fingerprint: digest((op.name(), op.fingerprint())),
@@ -188,7 +188,7 @@ impl Caller<'_> {
     pub fn begin_reduction(
         &mut self,
         comm: &Communicator,
-        reduction: Reduction,
+        reduction: ReductionKind,
         ty: &'static Type,
         op: OpIdentity,
     ) -> Result<Schedule> {
@@ -200,13 +200,13 @@ impl Caller<'_> {
     }
 
     pub fn send_operand(&mut self, comm: &Communicator, value: Value, dest: i64) -> Result<()> {
-        self.post(comm, comm.check_peer(dest, "destination")?, Lane::Reduction, 0, value);
+        self.post(comm, comm.check_peer(dest, "destination")?, MessageLane::Reduction, 0, value);
         Ok(())
     }
 
     pub fn receive_operand(&mut self, comm: &Communicator, source: i64, ty: &'static Type) -> Result<Value> {
         let source = comm.check_peer(source, "source")?;
-        let message = self.receive_step(comm, source, (Lane::Reduction, 0), Operation::Reduce)?;
+        let message = self.receive_step(comm, source, (MessageLane::Reduction, 0), Operation::Reduce)?;
         self.state.open(message, ty, self.site)
     }
 }

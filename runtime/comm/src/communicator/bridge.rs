@@ -10,7 +10,7 @@ use crate::error::fail;
 use crate::point_to_point::check_tag;
 use crate::report::CallSignature;
 use crate::transport::{Payload, Plan};
-use crate::{Caller, Communicator, ContextId, Group, Lane, Result, WorldRank};
+use crate::{Caller, Communicator, ContextId, Group, MessageLane, Result, WorldRank};
 
 impl Caller<'_> {
     /// `peer`, `remote_leader` and `tag` matter only on the local leader.
@@ -56,9 +56,9 @@ impl Caller<'_> {
             (peer.check()?.check_peer(remote_leader, "remote leader")?, check_tag(tag)?);
         check_disjoint(comm, peer.peers().member(remote_leader))?;
         let context = self.new_context();
-        self.post(peer, remote_leader, Lane::Bridge, tag, ints(&introduction(context, &comm.local))?);
+        self.post(peer, remote_leader, MessageLane::Bridge, tag, ints(&introduction(context, &comm.local))?);
         let message =
-            self.receive_step(peer, remote_leader, (Lane::Bridge, tag), Operation::IntercommCreate)?;
+            self.receive_step(peer, remote_leader, (MessageLane::Bridge, tag), Operation::IntercommCreate)?;
         let mut theirs = message.value.get::<&[i64]>().unwrap_or_default().to_vec();
         theirs[3..].iter().try_for_each(|&member| check_disjoint(comm, WorldRank(member as u32)))?;
         let agreed = context.min(ContextId::from_ints(&theirs));

@@ -12,7 +12,7 @@ use crate::error::fail;
 use crate::point_to_point::check_tag;
 use crate::report::CallSignature;
 use crate::transport::{Payload, Plan};
-use crate::{Caller, Communicator, ContextId, Group, Lane, Result};
+use crate::{Caller, Communicator, ContextId, Group, MessageLane, Result};
 
 /// The new communicators of one split. Each group is stored once for all its members.
 struct Partition {
@@ -83,7 +83,8 @@ impl Caller<'_> {
             }
             Some(parent) => {
                 let parent = in_comm(group.member(parent))?;
-                self.receive_step(comm, parent, (Lane::CreateGroup, tag), Operation::CreateGroup)?.value
+                self.receive_step(comm, parent, (MessageLane::CreateGroup, tag), Operation::CreateGroup)?
+                    .value
             }
         };
         let words: &[i64] = announcement.get().unwrap_or_default();
@@ -91,7 +92,13 @@ impl Caller<'_> {
             return disagreement(Operation::CreateGroup);
         }
         for child in tree::children(rank, group.size()).rev() {
-            self.post(comm, in_comm(group.member(child))?, Lane::CreateGroup, tag, announcement.clone());
+            self.post(
+                comm,
+                in_comm(group.member(child))?,
+                MessageLane::CreateGroup,
+                tag,
+                announcement.clone(),
+            );
         }
         let context = ContextId::from_ints(words);
         let made = Communicator::new(context, group.clone(), rank);

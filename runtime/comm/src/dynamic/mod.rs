@@ -19,7 +19,7 @@ use crate::message::MatchPattern;
 use crate::observer::Event;
 use crate::report::Wait;
 use crate::transport::Lock;
-use crate::{Caller, ContextId, Envelope, Error, Lane, Message, Result, WorldRank};
+use crate::{Caller, ContextId, Envelope, Error, Message, MessageLane, Result, WorldRank};
 
 /// No communicator of a program's has it.
 const CONTEXT: ContextId = ContextId { site: Site::INHERITED, maker: WorldRank(u32::MAX), serial: u32::MAX };
@@ -56,7 +56,7 @@ impl Denial {
 
 /// The message that takes an answer to the rank that asked.
 pub fn carry(asker: WorldRank, answer: &Answer) -> spmd_value::Result<Message> {
-    let (site, lane) = (Site::INHERITED, Lane::Answer);
+    let (site, lane) = (Site::INHERITED, MessageLane::Answer);
     let envelope = Envelope {
         context: CONTEXT,
         sender: asker,
@@ -86,7 +86,7 @@ impl Caller<'_> {
         self.with_waiter(|waiter| waiter.transport.ask(waiter, query))?;
         let pattern = MatchPattern {
             context: CONTEXT,
-            lane: Lane::Answer,
+            lane: MessageLane::Answer,
             sender: Some(self.state.rank),
             tag: Some(0),
         };

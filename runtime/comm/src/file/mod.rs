@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use spmd_abi::{ErrorCode, Operation, Type};
-use spmd_files::shared::{FileLayout, FileView, Mode, Opening, Selection, SharedFile};
+use spmd_files::shared::{FileLayout, FileView, OpenMode, Opening, Selection, SharedFile};
 use spmd_files::shown;
 use spmd_value::{Array, Handle, descriptors};
 
@@ -30,7 +30,7 @@ pub struct File {
 
 /// One rank's open files, in the order of opening.
 #[derive(Default)]
-pub(crate) struct Files(IndexMap<ContextId, FileState>);
+pub(crate) struct RankFiles(IndexMap<ContextId, FileState>);
 
 struct FileState {
     handle: Handle<File>,
@@ -53,7 +53,7 @@ impl Caller<'_> {
         skip: i64,
         element: &'static Type,
     ) -> Result<Handle<File>> {
-        let (mode, skip) = (Mode::parse(mode)?, not_negative("number of bytes to skip", skip)?);
+        let (mode, skip) = (OpenMode::parse(mode)?, not_negative("number of bytes to skip", skip)?);
         if element.size == 0 {
             let message = format!("a file cannot hold `{}`, which takes no room", element.name);
             return fail(ErrorCode::InvalidArgument, message, "give the element at least one field");
@@ -92,7 +92,7 @@ impl Caller<'_> {
         self.agree(&file.comm, signature)?;
         self.state.files.0.shift_remove(&file.comm.context);
         self.sync_storage(file, &storage, signature)?;
-        if file.comm.rank == 0 && file.opening.mode == Mode::Replace {
+        if file.comm.rank == 0 && file.opening.mode == OpenMode::Replace {
             self.blocking(move || storage.commit())?;
         }
         // Its barrier holds the others until the file is in place.
@@ -152,7 +152,7 @@ impl Caller<'_> {
         if comm.rank == 0 {
             let (storage, position) = self.blocking(move || -> spmd_value::Result<_> {
                 let storage = SharedFile::create(opening)?;
-                let position = if storage.opening.mode == Mode::Append { storage.count()? } else { 0 };
+                let position = if storage.opening.mode == OpenMode::Append { storage.count()? } else { 0 };
                 Ok((storage, position as i64))
             })?;
             self.broadcast_ints(comm, signature, 0, [storage.id.cast_signed(), position])?;
@@ -212,7 +212,7 @@ impl Endpoint {
     }
 }
 
-impl Files {
+impl RankFiles {
     pub fn begin_program(&mut self) {
         self.0.values_mut().for_each(|open| open.is_new = false);
     }

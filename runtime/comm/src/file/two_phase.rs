@@ -16,7 +16,7 @@ use crate::collective::ints;
 use crate::point_to_point::Expectation;
 use crate::report::CallSignature;
 use crate::transport::{Payload, Plan};
-use crate::{Caller, Lane, Result};
+use crate::{Caller, MessageLane, Result};
 
 const MOST_AGGREGATORS: usize = 32;
 /// A member whose runs are this long on average gains nothing by merging, and accesses the file itself.
@@ -53,7 +53,7 @@ impl Caller<'_> {
         for shares in rounds.shares(&selection) {
             for (aggregator, part) in &shares {
                 let bytes = Array::from_slice(bytes_type(), &values.stored_bytes(selection.place_of(part)))?;
-                self.post(&file.comm, *aggregator, Lane::File, 0, bytes.into());
+                self.post(&file.comm, *aggregator, MessageLane::File, 0, bytes.into());
             }
             let others = self.exchange_shares(file, rounds.signature, &shares)?;
             let arrived = self.receive_bytes(file, others)?;
@@ -95,7 +95,7 @@ impl Caller<'_> {
                     Ok(answers)
                 })?;
                 for (member, bytes) in members.into_iter().zip(answers) {
-                    self.post(&file.comm, member, Lane::File, 0, bytes.finish().into());
+                    self.post(&file.comm, member, MessageLane::File, 0, bytes.finish().into());
                 }
             }
             for (part, bytes) in self.receive_bytes(file, shares)? {
@@ -152,7 +152,7 @@ impl Caller<'_> {
                 part,
                 self.start_receive(Expectation::exactly(
                     &file.comm,
-                    Lane::File,
+                    MessageLane::File,
                     member,
                     0,
                     Some(bytes_type()),

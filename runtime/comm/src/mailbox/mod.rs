@@ -4,7 +4,7 @@
 
 mod queue;
 
-use self::queue::{Keyed, Queue, Ticket};
+use self::queue::{Keyed, Queue, QueuePosition};
 use crate::message::MatchPattern;
 use crate::request::RequestId;
 use crate::{Envelope, Message, WorldRank};
@@ -58,7 +58,7 @@ impl Mailbox {
     ///
     /// Oldest first is what keeps two messages from one sender from overtaking each other.
     #[inline(always)]
-    pub fn find(&mut self, pattern: &MatchPattern) -> Option<Ticket> {
+    pub fn find(&mut self, pattern: &MatchPattern) -> Option<QueuePosition> {
         let look_up = |unexpected: &mut Queue<_>| unexpected.look_up(pattern.kind(), &{ *pattern });
         self.unexpected.find(|held| pattern.accepts(&held.message.envelope), look_up)
     }
@@ -71,13 +71,13 @@ impl Mailbox {
     }
 
     /// Each sender's oldest message that a `pattern` with any sender accepts: all that a receive is free to take.
-    pub fn candidates(&mut self, pattern: &MatchPattern) -> Vec<Ticket> {
+    pub fn candidates(&mut self, pattern: &MatchPattern) -> Vec<QueuePosition> {
         let by_sender = MatchPattern { sender: Some(WorldRank(0)), ..*pattern }.kind();
         self.unexpected.find_each(by_sender, |key| MatchPattern { sender: None, ..*key } == *pattern)
     }
 
     #[inline]
-    pub fn get(&self, ticket: Ticket) -> &Message {
+    pub fn get(&self, ticket: QueuePosition) -> &Message {
         &self.unexpected.get(ticket).message
     }
 
@@ -89,12 +89,12 @@ impl Mailbox {
 
     /// What that was when this one had.
     #[inline]
-    pub fn arrival(&self, ticket: Ticket) -> u32 {
+    pub fn arrival(&self, ticket: QueuePosition) -> u32 {
         self.unexpected.get(ticket).arrival
     }
 
     #[inline(always)]
-    pub fn take(&mut self, ticket: Ticket) -> Message {
+    pub fn take(&mut self, ticket: QueuePosition) -> Message {
         self.unexpected.remove(ticket).message
     }
 

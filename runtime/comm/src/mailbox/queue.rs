@@ -18,13 +18,13 @@ pub trait Keyed {
 }
 
 /// An item's place in the order. It is valid until something is removed.
-pub type Ticket = usize;
+pub type QueuePosition = usize;
 
 pub struct Queue<T: Keyed> {
     /// The first is never empty.
     slots: VecDeque<Option<T>>,
     /// The ticket of the first slot.
-    first: Ticket,
+    first: QueuePosition,
     len: usize,
     /// Since the slots were last packed. Gaps and stale index entries are at most this many.
     removed: usize,
@@ -33,8 +33,8 @@ pub struct Queue<T: Keyed> {
 }
 
 struct HashIndex<K> {
-    tickets: FxHashMap<K, VecDeque<Ticket>>,
-    end: Ticket,
+    tickets: FxHashMap<K, VecDeque<QueuePosition>>,
+    end: QueuePosition,
 }
 
 impl<T: Keyed> Queue<T> {
@@ -54,8 +54,8 @@ impl<T: Keyed> Queue<T> {
     pub fn find(
         &mut self,
         fits: impl Fn(&T) -> bool,
-        look_up: impl FnOnce(&mut Self) -> Option<Ticket>,
-    ) -> Option<Ticket> {
+        look_up: impl FnOnce(&mut Self) -> Option<QueuePosition>,
+    ) -> Option<QueuePosition> {
         for position in 0..SCAN {
             if self.slots.get(position)?.as_ref().is_some_and(&fits) {
                 return Some(self.first + position);
@@ -65,7 +65,7 @@ impl<T: Keyed> Queue<T> {
     }
 
     /// For each key that is `wanted`, the oldest item that has it; oldest first.
-    pub fn find_each(&mut self, index: usize, wanted: impl Fn(&T::Key) -> bool) -> Vec<Ticket> {
+    pub fn find_each(&mut self, index: usize, wanted: impl Fn(&T::Key) -> bool) -> Vec<QueuePosition> {
         let keys: Vec<_> = self.update(index).tickets.keys().copied().filter(wanted).collect();
         let mut tickets: Vec<_> = keys.iter().filter_map(|key| self.look_up(index, key)).collect();
         tickets.sort_unstable();
@@ -73,12 +73,12 @@ impl<T: Keyed> Queue<T> {
     }
 
     #[inline(always)]
-    pub fn get(&self, ticket: Ticket) -> &T {
+    pub fn get(&self, ticket: QueuePosition) -> &T {
         self.slots[ticket - self.first].as_ref().expect("the ticket is valid")
     }
 
     #[inline(always)]
-    pub fn remove(&mut self, ticket: Ticket) -> T {
+    pub fn remove(&mut self, ticket: QueuePosition) -> T {
         self.len -= 1;
         if ticket == self.first && self.indexes.is_none() && self.slots.len() == self.len + 1 {
             self.first += 1;
@@ -88,7 +88,7 @@ impl<T: Keyed> Queue<T> {
     }
 
     #[inline(never)]
-    fn leave_gap(&mut self, ticket: Ticket) -> T {
+    fn leave_gap(&mut self, ticket: QueuePosition) -> T {
         let item = self.slots[ticket - self.first].take().expect("the ticket is valid");
         while self.slots.front().is_some_and(Option::is_none) {
             self.slots.pop_front();
@@ -108,16 +108,17 @@ impl<T: Keyed> Queue<T> {
     }
 
     /// Oldest first.
-    pub fn iter(&self) -> impl Iterator<Item = (Ticket, &T)> {
+    pub fn iter(&self) -> impl Iterator<Item = (QueuePosition, &T)> {
         (self.first..).zip(&self.slots).filter_map(|(ticket, slot)| Some((ticket, slot.as_ref()?)))
     }
 
     /// The oldest item whose key for `index` is `key`.
     #[inline(never)]
-    pub fn look_up(&mut self, index: usize, key: &T::Key) -> Option<Ticket> {
+    pub fn look_up(&mut self, index: usize, key: &T::Key) -> Option<QueuePosition> {
         self.update(index);
         let tickets = self.indexes.as_mut()?[index].tickets.get_mut(key)?;
-        let is_gone = |ticket: Ticket| ticket < self.first || self.slots[ticket - self.first].is_none();
+        let is_gone =
+            |ticket: QueuePosition| ticket < self.first || self.slots[ticket - self.first].is_none();
         while is_gone(*tickets.front()?) {
             tickets.pop_front();
         }

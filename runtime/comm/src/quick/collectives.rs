@@ -13,8 +13,8 @@ use spmd_value::{Array, Destination, Shape, Value, ValueRef, Written, copy_bytes
 use super::Quick;
 use crate::collective::explain;
 use crate::report::CallSignature;
-use crate::transport::Failure;
-use crate::transport::threads::{Brief, Header, Turn};
+use crate::transport::CollectiveFailure;
+use crate::transport::threads::{Brief, PostingHeader, RoundVisit};
 use crate::{Communicator, Cuts, OpIdentity, Result, UserOp, block};
 
 /// One member's call of a blocking collective, with its arguments unchecked.
@@ -140,7 +140,7 @@ impl Quick<'_> {
             Ok(turn) => turn,
             Err(error) => return Some(Err(error)),
         };
-        let answer = Answer { turn: &turn, element, own: call.cuts.map(|_| comm.rank) };
+        let answer = Agreed { turn: &turn, element, own: call.cuts.map(|_| comm.rank) };
         // Only the plan can say which rank's array does not fit.
         if call.op.is_some()
             && call.ty != element
@@ -165,17 +165,17 @@ impl Quick<'_> {
         comm: &'c Communicator,
         signature: impl Fn() -> CallSignature,
         write: impl FnOnce(&mut Brief) -> bool,
-    ) -> Option<Result<Turn<'c, Brief>>> {
+    ) -> Option<Result<RoundVisit<'c, Brief>>> {
         if !comm.is_ordinary() || comm.size() > Brief::MOST_MEMBERS {
             return None;
         }
         let board = comm.team(self.transport).board()?;
         let sequence = comm.next_sequence(self.state.recoveries);
         let digest = signature().digest(sequence);
-        let turn = board.post_with(comm.rank, |brief| Header {
+        let turn = board.post_with(comm.rank, |brief| PostingHeader {
             digest,
             is_overfull: !write(brief),
-            ..Header::default()
+            ..PostingHeader::default()
         });
         match self.await_all(comm, &turn) {
             Ok(true) => Some(Ok(turn)),
@@ -189,7 +189,11 @@ impl Quick<'_> {
 
     /// Whether all that the members had to post has fitted.
     #[inline(always)]
-    fn await_all(&mut self, comm: &Communicator, turn: &Turn<Brief>) -> Result<bool, Failure> {
+    fn await_all(
+        &mut self,
+        comm: &Communicator,
+        turn: &RoundVisit<Brief>,
+    ) -> Result<bool, CollectiveFailure> {
         fence(SeqCst);
         if turn.is_full() {
             self.fiber.wake_after_fence(comm.local.iter().map(|member| member.index()));
@@ -198,12 +202,12 @@ impl Quick<'_> {
         }
         self.fiber.count_operation();
         let header = turn.header_of_all();
-        if header.is_mismatch { Err(Failure::Mismatch) } else { Ok(!header.is_overfull) }
+        if header.is_mismatch { Err(CollectiveFailure::Mismatch) } else { Ok(!header.is_overfull) }
     }
 }
 
 #[inline(never)]
-fn wait_until_full(turn: &Turn<Brief>, mut caller: crate::Caller) -> Result<(), spmd_sched::Stopped> {
+fn wait_until_full(turn: &RoundVisit<Brief>, mut caller: crate::Caller) -> Result<(), spmd_sched::Stopped> {
     caller.fiber.wait(|| {
         if turn.is_full() {
             return Some(());
@@ -214,14 +218,14 @@ fn wait_until_full(turn: &Turn<Brief>, mut caller: crate::Caller) -> Result<(), 
 }
 
 /// What one member reads of a board whose members agree.
-struct Answer<'a> {
-    turn: &'a Turn<'a, Brief>,
+struct Agreed<'a> {
+    turn: &'a RoundVisit<'a, Brief>,
     element: &'static Type,
     /// The part of each run that is for this member, if they are cut.
     own: Option<usize>,
 }
 
-impl Answer<'_> {
+impl Agreed<'_> {
     #[inline(always)]
     fn write(&self, sources: Range<usize>, op: Option<SmallOp>, out: Destination) -> Result<Written> {
         let count = match op {

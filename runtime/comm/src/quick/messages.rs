@@ -5,7 +5,7 @@ use spmd_value::{Destination, Movable, Written};
 use super::Quick;
 use crate::message::MatchPattern;
 use crate::point_to_point::LAST_TAG;
-use crate::{ANY, Communicator, Envelope, Lane, Message, Status};
+use crate::{ANY, Communicator, Envelope, Message, MessageLane, Status};
 
 impl Quick<'_> {
     /// A standard send. It gives the value back if it has not sent it.
@@ -25,7 +25,7 @@ impl Quick<'_> {
         {
             return Some(value);
         }
-        let unsent = self.post(comm, dest, (Lane::Program, tag as u16), value);
+        let unsent = self.post(comm, dest, (MessageLane::Program, tag as u16), value);
         if unsent.is_none() {
             self.fiber.count_operation();
         }
@@ -52,7 +52,7 @@ impl Quick<'_> {
         &mut self,
         comm: &Communicator,
         dest: usize,
-        (lane, tag): (Lane, u16),
+        (lane, tag): (MessageLane, u16),
         value: Movable<'v>,
     ) -> Option<Movable<'v>> {
         let (dest, weight) = (comm.local.member(dest), Message::weight_of(value.as_ref()));
@@ -115,7 +115,7 @@ fn pattern(comm: &Communicator, source: i64, tag: i64) -> Option<MatchPattern> {
         && (tag == ANY || (0..=LAST_TAG).contains(&tag));
     is_right.then(|| MatchPattern {
         context: comm.context,
-        lane: Lane::Program,
+        lane: MessageLane::Program,
         sender: (source != ANY).then(|| comm.local.member(source as usize)),
         tag: (tag != ANY).then_some(tag as u16),
     })

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::table::{PendingOperation, Receive, RequestId, Requests};
 use super::{RequestList, Stage};
-use crate::Lane;
+use crate::MessageLane;
 
 /// A list of up to so many is searched from its start at each call.
 pub const SHORT: usize = 32;
@@ -23,12 +23,12 @@ pub const UNSEEN: u32 = u32::MAX;
 pub type Indexes = SmallVec<[usize; 4]>;
 
 /// A receive's `arrival`, its `seen_at` and itself.
-type Place = (u32, u32, RequestId);
+type ReadyReceive = (u32, u32, RequestId);
 
 #[derive(Default)]
 pub struct ReadyReceives {
     /// The receives that have their messages, by the fingerprint of their type.
-    by_type: FxHashMap<u64, BTreeSet<Place>>,
+    by_type: FxHashMap<u64, BTreeSet<ReadyReceive>>,
     /// Nothing tells when one of these is ready. Some may have ended.
     pub collectives: Vec<RequestId>,
 }
@@ -46,8 +46,8 @@ impl ReadyReceives {
         }
     }
 
-    fn set_of(&mut self, receive: &Receive) -> Option<&mut BTreeSet<Place>> {
-        let is_listed = receive.message.is_some() && receive.expected.pattern.lane == Lane::Program;
+    fn set_of(&mut self, receive: &Receive) -> Option<&mut BTreeSet<ReadyReceive>> {
+        let is_listed = receive.message.is_some() && receive.expected.pattern.lane == MessageLane::Program;
         Some(self.by_type.entry(receive.expected.ty.filter(|_| is_listed)?.fingerprint).or_default())
     }
 }
@@ -139,7 +139,7 @@ impl Requests {
     fn look_up(&mut self, list: &impl RequestList, most: usize) -> Option<Indexes> {
         let ready = self.ready.as_ref()?;
         let candidates = ready.by_type.get(&list.result().fingerprint).into_iter().flatten();
-        let check = |&(_, seen_at, id): &Place| {
+        let check = |&(_, seen_at, id): &ReadyReceive| {
             let index = seen_at as usize;
             (index < list.len() && list.get(index).stage() == Stage::Pending(id) && self.is_ready(id))
                 .then_some(index)

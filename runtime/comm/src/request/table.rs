@@ -15,7 +15,7 @@ use crate::mailbox::Mailbox;
 use crate::point_to_point::Expectation;
 use crate::report::{CollectiveCall, Unfinished, Wait};
 use crate::transport::NonblockingCollective;
-use crate::{Endpoint, Lane, Message, Status};
+use crate::{Endpoint, Message, MessageLane, Status};
 
 new_key_type! {
     pub struct RequestId;
@@ -23,7 +23,7 @@ new_key_type! {
 
 #[derive(Default)]
 pub struct Requests {
-    pub(super) entries: SlotMap<RequestId, Entry>,
+    pub(super) entries: SlotMap<RequestId, RequestEntry>,
     /// How many have been begun, in all and before this program.
     begun: u64,
     before_program: u64,
@@ -38,7 +38,7 @@ pub struct Requests {
     pub follows_arrivals: bool,
 }
 
-pub(super) struct Entry {
+pub(super) struct RequestEntry {
     serial: u64,
     pub operation: PendingOperation,
 }
@@ -78,9 +78,9 @@ impl Requests {
     /// Hands a posted receive its message.
     #[inline(always)]
     pub fn fulfil(&mut self, id: RequestId, message: Message) {
-        if message.envelope.lane == Lane::Receipt {
+        if message.envelope.lane == MessageLane::Receipt {
             self.entries.remove(id);
-        } else if let Some(Entry { operation: PendingOperation::Receive(receive), .. }) =
+        } else if let Some(RequestEntry { operation: PendingOperation::Receive(receive), .. }) =
             self.entries.get_mut(id)
         {
             receive.message = Some(message);
@@ -92,7 +92,7 @@ impl Requests {
 
     /// Comes before [`fulfil`](Self::fulfil).
     pub fn note_arrival(&mut self, id: RequestId, arrival: u32) {
-        if let (true, Some(Entry { operation: PendingOperation::Receive(receive), .. })) =
+        if let (true, Some(RequestEntry { operation: PendingOperation::Receive(receive), .. })) =
             (self.follows_arrivals, self.entries.get_mut(id))
         {
             receive.arrival = arrival;
@@ -118,12 +118,13 @@ impl Requests {
         self.begun += 1;
         let (serial, receive) =
             (self.begun - 1, move || Receive { expected, site, seen_at: UNSEEN, arrival: 0, message: None });
-        self.entries.insert_with_key(|_| Entry { serial, operation: PendingOperation::Receive(receive()) })
+        self.entries
+            .insert_with_key(|_| RequestEntry { serial, operation: PendingOperation::Receive(receive()) })
     }
 
     /// Adds a collective.
     pub(super) fn add(&mut self, operation: PendingOperation) -> RequestId {
-        let id = self.entries.insert(Entry { serial: self.begun, operation });
+        let id = self.entries.insert(RequestEntry { serial: self.begun, operation });
         self.begun += 1;
         if let Some(ready) = &mut self.ready {
             if ready.collectives.len() > 2 * self.entries.len() {
@@ -218,8 +219,8 @@ impl State {
 impl Endpoint {
     /// The receives and collectives that the program began and did not wait for, oldest first.
     pub(crate) fn unfinished(&self) -> impl Iterator<Item = Unfinished> {
-        let is_the_programs = |(_, entry): &(_, &Entry)| match &entry.operation {
-            PendingOperation::Receive(receive) => receive.expected.pattern.lane == Lane::Program,
+        let is_the_programs = |(_, entry): &(_, &RequestEntry)| match &entry.operation {
+            PendingOperation::Receive(receive) => receive.expected.pattern.lane == MessageLane::Program,
             _ => true,
         };
         let entries = self.state.requests.entries.iter().filter(is_the_programs);

@@ -13,14 +13,14 @@ use crate::WorldRank;
 const NEAR: usize = 4096;
 
 /// A turn, how many were added before it, which settles what is left of a tie, and its event.
-type Item = (Turn, u64, Option<DefaultKey>);
+type QueuedEvent = (EventKey, u64, Option<DefaultKey>);
 
 pub struct Agenda<T> {
     /// All that comes up to the `horizon`. It is empty only if `far` is.
-    near: BinaryHeap<Reverse<Item>>,
-    horizon: Option<Item>,
+    near: BinaryHeap<Reverse<QueuedEvent>>,
+    horizon: Option<QueuedEvent>,
     /// The rest, in no order.
-    far: Vec<Item>,
+    far: Vec<QueuedEvent>,
     /// The size at which `near` is divided again.
     most_near: usize,
     events: SlotMap<DefaultKey, T>,
@@ -29,15 +29,15 @@ pub struct Agenda<T> {
 
 /// A time, and a place among all that happens then: first what arrives, and then what each rank does, by rank.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Turn(u128);
+pub struct EventKey(u128);
 
-impl Turn {
-    pub fn of_network(time: Time) -> Turn {
-        Turn(time.0 << 32)
+impl EventKey {
+    pub fn of_network(time: Time) -> EventKey {
+        EventKey(time.0 << 32)
     }
 
-    pub fn of(rank: WorldRank, time: Time) -> Turn {
-        Turn(time.0 << 32 | u128::from(rank.0 + 1))
+    pub fn of(rank: WorldRank, time: Time) -> EventKey {
+        EventKey(time.0 << 32 | u128::from(rank.0 + 1))
     }
 
     pub fn time(self) -> Time {
@@ -63,7 +63,7 @@ impl<T> Agenda<T> {
     }
 
     /// Without an event, the turn's rank runs then.
-    pub fn add(&mut self, turn: Turn, event: Option<T>) {
+    pub fn add(&mut self, turn: EventKey, event: Option<T>) {
         self.added += 1;
         let item = (turn, self.added, event.map(|event| self.events.insert(event)));
         if self.horizon.is_some_and(|horizon| item > horizon) {
@@ -75,12 +75,12 @@ impl<T> Agenda<T> {
         }
     }
 
-    pub fn first(&self) -> Option<Turn> {
+    pub fn first(&self) -> Option<EventKey> {
         self.near.peek().map(|&Reverse((turn, ..))| turn)
     }
 
     /// The first that is not the turn of one of these ranks.
-    pub fn first_but(&self, ranks: &FxHashSet<WorldRank>) -> Option<Turn> {
+    pub fn first_but(&self, ranks: &FxHashSet<WorldRank>) -> Option<EventKey> {
         let all = self.near.iter().map(|Reverse(item)| item).chain(&self.far);
         all.filter(|(turn, _, event)| event.is_some() || !ranks.contains(&turn.rank()))
             .map(|item| item.0)
@@ -88,11 +88,11 @@ impl<T> Agenda<T> {
     }
 
     /// Whether all that is here comes later.
-    pub fn is_due(&self, turn: Turn) -> bool {
+    pub fn is_due(&self, turn: EventKey) -> bool {
         self.first().is_none_or(|first| turn < first)
     }
 
-    pub fn take(&mut self) -> Option<(Turn, Option<T>)> {
+    pub fn take(&mut self) -> Option<(EventKey, Option<T>)> {
         let Reverse((turn, _, key)) = self.near.pop()?;
         if self.near.is_empty() && self.horizon.is_some() {
             self.divide();
@@ -122,7 +122,8 @@ mod tests {
         let (mut random, mut agenda, mut model) =
             (fastrand::Rng::with_seed(1), Agenda::new(), BinaryHeap::new());
         for number in 0..20 * NEAR {
-            let turn = Turn::of(WorldRank(random.u32(..3)), Time(random.u128(..1000) + number as u128 / 100));
+            let turn =
+                EventKey::of(WorldRank(random.u32(..3)), Time(random.u128(..1000) + number as u128 / 100));
             agenda.add(turn, Some(number));
             model.push(Reverse((turn, Some(number))));
             for _ in 0..if number < 10 * NEAR { number % 2 } else { 2 } {

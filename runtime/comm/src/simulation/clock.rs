@@ -18,7 +18,7 @@ const LOOK: u32 = 100;
 const FREE_SLICES: u32 = 60;
 
 #[derive(Clone, Copy, Default)]
-pub struct Clock {
+pub struct VirtualClock {
     pub time: Time,
     /// When the rank last began an operation, and how many it has since its clock moved for another reason.
     counted: Time,
@@ -41,9 +41,9 @@ pub struct ClockKeeper {
     pub rank: WorldRank,
 }
 
-impl Clock {
-    pub fn at(time: Time) -> Clock {
-        Clock { time, ..Clock::default() }
+impl VirtualClock {
+    pub fn at(time: Time) -> VirtualClock {
+        VirtualClock { time, ..VirtualClock::default() }
     }
 
     fn count(&mut self, operations: u32) {
@@ -83,8 +83,8 @@ impl Simulation {
         let result = code();
         let cluster = &mut *self.cluster.lock();
         cluster.charge(rank, self.machine.compute);
-        let Clock { time, measured, .. } = *cluster.clock(rank);
-        (*cluster.clock(rank), cluster.stopwatch) = (Clock { time, ..before }, outer);
+        let VirtualClock { time, measured, .. } = *cluster.clock(rank);
+        (*cluster.clock(rank), cluster.stopwatch) = (VirtualClock { time, ..before }, outer);
         (result, measured.unwrap_or_default())
     }
 
@@ -146,7 +146,7 @@ impl SimulatedCluster {
     /// Stops the stopwatch, and says whether it was running.
     fn charge(&mut self, rank: WorldRank, factor: f64) -> bool {
         let Some(Stopwatch(started)) = self.stopwatch.take() else { return false };
-        let Clock { time, measured, .. } = self.clock(rank);
+        let VirtualClock { time, measured, .. } = self.clock(rank);
         *measured.as_mut().unwrap_or(time) +=
             Time::from_seconds(started.map_or(0.0, |started| factor * started.elapsed().as_secs_f64()));
         true

@@ -5,14 +5,14 @@
 
 use std::sync::Arc;
 
-use super::meeting::{Departure, Entry, MeetingId};
+use super::meeting::{MeetingId, MemberCall, MemberExit};
 use super::timed_op::OpTimer;
 use crate::report::CallSignature;
 use crate::transport::{NonblockingCollective, Payload, Plan, Stamp, TeamResult};
 use crate::{Caller, Communicator, Result};
 
 struct SimulatedCollective {
-    departure: Arc<Departure>,
+    departure: Arc<MemberExit>,
     /// The team's, if that has the member's answer.
     part: Option<Box<dyn NonblockingCollective>>,
     timer: Option<OpTimer>,
@@ -96,7 +96,7 @@ impl Caller<'_> {
         Ok(SimulatedCollective { departure, part, timer })
     }
 
-    fn time_op(&self, comm: &Communicator, departure: &Departure, plan: &Plan) -> Option<(OpTimer, Plan)> {
+    fn time_op(&self, comm: &Communicator, departure: &MemberExit, plan: &Plan) -> Option<(OpTimer, Plan)> {
         let (simulation, applications) =
             (self.transport.simulation.clone()?, Arc::clone(&departure.applications));
         let timer = OpTimer { simulation, rank: self.state.rank, members: comm.size(), applications };
@@ -111,8 +111,9 @@ impl Caller<'_> {
         signature: CallSignature,
         plan: &Plan,
         payload: &mut Payload,
-    ) -> Option<(MeetingId, Arc<Departure>)> {
-        let entry = Entry { member: comm.index(), rank: self.state.rank, context: comm.context, stamp, plan };
+    ) -> Option<(MeetingId, Arc<MemberExit>)> {
+        let entry =
+            MemberCall { member: comm.index(), rank: self.state.rank, context: comm.context, stamp, plan };
         let call = || self.call(comm, stamp.sequence, signature);
         self.transport.simulation.as_ref()?.cluster.lock().enter(entry, payload, call)
     }

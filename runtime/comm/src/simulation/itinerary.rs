@@ -73,7 +73,7 @@ pub struct Elements {
 
 /// What the members that have come so far have brought, beside the sizes of their operands.
 #[derive(Default)]
-pub struct Findings {
+pub struct Contributions {
     /// What the root broadcasts, if it is large.
     pub broadcast: Option<Elements>,
     /// The most that one member gives to an all-to-all.
@@ -188,7 +188,7 @@ impl Algorithm {
     }
 
     /// The steps that depend on what the opening has brought. `pieces` has the bytes that the member gives each other in an all-to-all.
-    pub fn sequel(&self, seat: Seat, findings: &Findings, pieces: Vec<(usize, usize)>) -> Option<Hops> {
+    pub fn sequel(&self, seat: Seat, findings: &Contributions, pieces: Vec<(usize, usize)>) -> Option<Hops> {
         let Seat { member, size } = seat;
         Some(match *self {
             Algorithm::Broadcast { root } => {

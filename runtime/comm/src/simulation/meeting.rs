@@ -11,10 +11,10 @@ use spmd_abi::Site;
 use spmd_coll::{FEW, LARGE};
 use spmd_value::data_size;
 
-use super::agenda::Turn;
-use super::itinerary::{Algorithm, Elements, Findings, Hop, Hops, Load, Seat};
+use super::agenda::EventKey;
+use super::itinerary::{Algorithm, Contributions, Elements, Hop, Hops, Load, Seat};
 use super::timed_op::Applications;
-use super::{Cause, Due, SimulatedCluster, Simulation};
+use super::{Due, SimulatedCluster, Simulation, TransferCause};
 use crate::report::CollectiveCall;
 use crate::transport::{NonblockingCollective, Payload, Piece, Plan, Stamp};
 use crate::{ContextId, ROOT, WorldRank};
@@ -40,7 +40,7 @@ struct Meeting {
     call: CollectiveCall,
     digest: u64,
     algorithm: Algorithm,
-    findings: Findings,
+    findings: Contributions,
     /// A Fenwick tree of the bytes of each member's operand, or of its piece of a scatter.
     sizes: Vec<usize>,
     /// What the root has given for all, or for each.
@@ -68,18 +68,18 @@ struct Itinerary {
     awaited: Option<usize>,
     /// Until the opening is over: what it gives each member in an all-to-all.
     pieces: Option<Vec<(usize, usize)>>,
-    departure: Arc<Departure>,
+    departure: Arc<MemberExit>,
 }
 
 #[derive(Default)]
-pub struct Departure {
+pub struct MemberExit {
     /// It is set when a member has taken its last step, to what the root has given it.
     pub gift: OnceLock<Mutex<Payload>>,
     pub applications: Arc<Applications>,
 }
 
 /// One member's call.
-pub struct Entry<'a> {
+pub struct MemberCall<'a> {
     pub member: usize,
     pub rank: WorldRank,
     pub context: ContextId,
@@ -122,10 +122,10 @@ impl SimulatedCluster {
     /// Starts a member on its way, unless it disagrees with the first. A root's `payload` is taken, if it is for the others.
     pub(super) fn enter(
         &mut self,
-        Entry { member, rank, context, stamp, plan }: Entry,
+        MemberCall { member, rank, context, stamp, plan }: MemberCall,
         payload: &mut Payload,
         call: impl FnOnce() -> CollectiveCall,
-    ) -> Option<(MeetingId, Arc<Departure>)> {
+    ) -> Option<(MeetingId, Arc<MemberExit>)> {
         let (clock, Meetings { all, by_place, entries }) = (*self.clock(rank), &mut self.meetings);
         let convene = || all.insert(Meeting::new(call(), stamp.digest, plan, payload));
         let id = *by_place.entry((context, stamp.sequence)).or_insert_with(convene);
@@ -138,7 +138,7 @@ impl SimulatedCluster {
             && !matches!(plan, Plan::Barrier);
         let opening = meeting.algorithm.opening(seat, Load::Bytes(bytes_of(payload)));
         let hops = if is_held { Box::new(seat.barrier().chain(opening)) } else { opening };
-        let departure = Departure { gift: OnceLock::new(), applications: Arc::clone(&meeting.applications) };
+        let departure = MemberExit { gift: OnceLock::new(), applications: Arc::clone(&meeting.applications) };
         let (departure, attendee) = (Arc::new(departure), &mut meeting.attendees[member]);
         *entries += 1;
         (attendee.entry, attendee.site, attendee.is_free) = (*entries, clock.site, clock.is_in_file_access);
@@ -176,14 +176,15 @@ impl SimulatedCluster {
                 let arrival = if is_free {
                     self.now
                 } else {
-                    self.transfer((Cause::Collective, site), rank, to, bytes)
+                    self.transfer((TransferCause::Collective, site), rank, to, bytes)
                 };
-                self.agenda.add(Turn::of_network(arrival), Some(Due::Step(id, member as u32, dest as u32)));
+                self.agenda
+                    .add(EventKey::of_network(arrival), Some(Due::Step(id, member as u32, dest as u32)));
                 // A member goes on only when a large array has left it, which it hears of as from itself.
                 if bytes >= LARGE && receive.is_none() && !is_free {
                     let left = arrival - self.network.latency(rank, to);
                     self.agenda
-                        .add(Turn::of_network(left), Some(Due::Step(id, member as u32, member as u32)));
+                        .add(EventKey::of_network(left), Some(Due::Step(id, member as u32, member as u32)));
                     receive = Some(member);
                 }
             }

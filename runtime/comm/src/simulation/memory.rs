@@ -8,14 +8,14 @@ use spmd_abi::{Op, Type, View};
 use spmd_sched::Fiber;
 use spmd_value::{Shape, Value, ValueRef};
 
-use super::agenda::Turn;
-use super::{Cause, Due, Simulation, Time};
-use crate::transport::{Lock, LockRequest, Memory, PartId, QueuedLock};
+use super::agenda::EventKey;
+use super::{Due, Simulation, Time, TransferCause};
+use crate::transport::{Lock, LockRequest, PartId, QueuedLock, WindowMemory};
 use crate::{Cells, Communicator, Error, Group, HeldCells, Regions, Result, WorldRank};
 
 struct DistantMemory {
     simulation: Arc<Simulation>,
-    memory: Arc<dyn Memory>,
+    memory: Arc<dyn WindowMemory>,
     members: Group,
     rank: WorldRank,
     element_size: usize,
@@ -34,10 +34,10 @@ struct DistantRequest<'a> {
 impl Simulation {
     pub(crate) fn reach_by_network(
         self: &Arc<Self>,
-        memory: Arc<dyn Memory>,
+        memory: Arc<dyn WindowMemory>,
         comm: &Communicator,
         element_size: usize,
-    ) -> Arc<dyn Memory> {
+    ) -> Arc<dyn WindowMemory> {
         let (simulation, members, (unflushed, failure)) =
             (Arc::clone(self), comm.members().clone(), Default::default());
         let rank = members.member(comm.index());
@@ -53,7 +53,7 @@ impl DistantMemory {
         if from == to || clock.is_in_file_access {
             return clock.time;
         }
-        cluster.transfer((Cause::Access, clock.site), from, to, bytes)
+        cluster.transfer((TransferCause::Access, clock.site), from, to, bytes)
     }
 
     fn catch_up(&self, time: Time) {
@@ -96,7 +96,7 @@ impl DistantMemory {
             (self.transfer(self.rank, owner, self.bytes(part)), Arc::clone(&self.failure));
         let access = move || apply().unwrap_or_else(|error| _ = failure.lock().get_or_insert(error));
         let cluster = &mut *self.simulation.cluster.lock();
-        cluster.agenda.add(Turn::of_network(arrival), Some(Due::Access(Box::new(access))));
+        cluster.agenda.add(EventKey::of_network(arrival), Some(Due::Access(Box::new(access))));
         let is_free = cluster.clock(self.rank).is_in_file_access;
         let answer = if is_free { arrival } else { arrival + cluster.network.latency(owner, self.rank) };
         self.unflushed.lock().insert(target.member, answer);
@@ -108,7 +108,7 @@ impl DistantMemory {
     }
 }
 
-impl Memory for DistantMemory {
+impl WindowMemory for DistantMemory {
     fn cells(&self, target: usize) -> Option<&Cells> {
         self.memory.cells(target)
     }

@@ -24,15 +24,15 @@ use spmd_abi::Site;
 use spmd_sched::{Choice, Fiber, Policy};
 use spmd_value::data_size;
 
-use self::agenda::{Agenda, Turn};
-use self::clock::{Clock, ClockKeeper, Stopwatch};
+use self::agenda::{Agenda, EventKey};
+use self::clock::{ClockKeeper, Stopwatch, VirtualClock};
 pub use self::machine::Machine;
 use self::meeting::{MeetingId, Meetings};
-use self::network::Network;
-pub use self::network::{Cause, Transfer};
+use self::network::SimulatedNetwork;
+pub use self::network::{ImplicitMessage, TransferCause};
 pub use self::time::Time;
 use crate::transport::threads::Threads;
-use crate::{Endpoint, Lane, Message, WorldRank};
+use crate::{Endpoint, Message, MessageLane, WorldRank};
 
 pub struct Simulation {
     machine: Machine,
@@ -45,11 +45,11 @@ struct SimulatedCluster {
     now: Time,
     agenda: Agenda<Due>,
     /// By world, and then by rank.
-    clocks: Vec<Vec<Clock>>,
+    clocks: Vec<Vec<VirtualClock>>,
     running: Option<WorldRank>,
     /// It runs while the running rank is in its own code.
     stopwatch: Option<Stopwatch>,
-    network: Network,
+    network: SimulatedNetwork,
     meetings: Meetings,
     /// The loops that have been taken to wait on a window's `local`.
     spinning_sites: FxHashSet<Site>,
@@ -77,7 +77,7 @@ struct EarliestFirst {
 impl Simulation {
     pub fn new(machine: Machine) -> Arc<Simulation> {
         let (now, clocks, stopwatch, meetings, spinning_sites, spinners) = Default::default();
-        let (agenda, network) = (Agenda::new(), Network::new(machine));
+        let (agenda, network) = (Agenda::new(), SimulatedNetwork::new(machine));
         let cluster = Mutex::new(SimulatedCluster {
             now,
             agenda,
@@ -102,7 +102,7 @@ impl Simulation {
         let (rank, cluster) = (endpoint.state.rank, &mut *self.cluster.lock());
         cluster.network.connect(rank);
         cluster.clocks.resize_with(rank.spawn() + 1, Vec::new);
-        cluster.clocks[rank.spawn()].push(Clock::at(cluster.now));
+        cluster.clocks[rank.spawn()].push(VirtualClock::at(cluster.now));
         endpoint.transport.simulation = Some(Arc::clone(self));
         endpoint.state.requests.follows_arrivals = true;
         endpoint.add_observer(Box::new(ClockKeeper { simulation: Arc::clone(self), rank }));
@@ -122,7 +122,7 @@ impl Simulation {
     }
 
     /// Gives the messages of collectives and remote accesses since the last call, and keeps so many from now on.
-    pub fn take_transfers(&self, room: usize) -> Vec<Transfer> {
+    pub fn take_transfers(&self, room: usize) -> Vec<ImplicitMessage> {
         let network = &mut self.cluster.lock().network;
         network.room = room;
         std::mem::take(&mut network.log)
@@ -137,9 +137,9 @@ impl Simulation {
 
     pub(crate) fn send(&self, from: WorldRank, to: WorldRank, message: Message) {
         let cluster = &mut *self.cluster.lock();
-        let Clock { time, is_in_file_access, .. } = *cluster.clock(from);
+        let VirtualClock { time, is_in_file_access, .. } = *cluster.clock(from);
         let (turn, bytes) =
-            (Turn::of(from, time), (!is_in_file_access).then(|| data_size(message.value.as_ref())));
+            (EventKey::of(from, time), (!is_in_file_access).then(|| data_size(message.value.as_ref())));
         if cluster.agenda.is_due(turn) {
             cluster.dispatch(turn, to, message, bytes);
         } else {
@@ -151,7 +151,7 @@ impl Simulation {
     pub(crate) fn set_alarm(&self, rank: WorldRank, after: Duration) -> Time {
         let cluster = &mut *self.cluster.lock();
         let alarm = cluster.clock(rank).time + after.into();
-        cluster.agenda.add(Turn::of_network(alarm), Some(Due::Alarm(rank)));
+        cluster.agenda.add(EventKey::of_network(alarm), Some(Due::Alarm(rank)));
         alarm
     }
 
@@ -165,14 +165,14 @@ impl Simulation {
 }
 
 impl SimulatedCluster {
-    fn clock(&mut self, rank: WorldRank) -> &mut Clock {
+    fn clock(&mut self, rank: WorldRank) -> &mut VirtualClock {
         &mut self.clocks[rank.spawn()][rank.local()]
     }
 
     /// Whether nothing comes before the running rank.
     fn take_turn(&mut self, rank: WorldRank) -> bool {
         let time = self.clock(rank).time;
-        let is_due = self.agenda.is_due(Turn::of(rank, time));
+        let is_due = self.agenda.is_due(EventKey::of(rank, time));
         if is_due {
             self.now = time;
         }
@@ -182,7 +182,7 @@ impl SimulatedCluster {
     fn admit(&mut self, rank: WorldRank) {
         let time = self.now.max(self.clock(rank).time);
         self.clock(rank).time = time;
-        self.agenda.add(Turn::of(rank, time), None);
+        self.agenda.add(EventKey::of(rank, time), None);
     }
 
     /// Carries out what is due until a rank is, and gives that. `wake` is as for [`Policy::next`].
@@ -222,26 +222,26 @@ impl SimulatedCluster {
     }
 
     /// Sends a message of the turn's rank. One without `bytes` is free.
-    fn dispatch(&mut self, turn: Turn, to: WorldRank, message: Message, bytes: Option<usize>) {
+    fn dispatch(&mut self, turn: EventKey, to: WorldRank, message: Message, bytes: Option<usize>) {
         let (from, now) = (turn.rank(), turn.time());
         let arrival = match bytes {
-            _ if message.envelope.lane == Lane::Receipt => now + self.network.latency(from, to),
+            _ if message.envelope.lane == MessageLane::Receipt => now + self.network.latency(from, to),
             Some(bytes) => self.network.carry(now, from, to, bytes),
             None => now,
         };
-        self.agenda.add(Turn::of_network(arrival), Some(Due::Arrival(to, message)));
+        self.agenda.add(EventKey::of_network(arrival), Some(Due::Arrival(to, message)));
     }
 
     /// Gives when a message arrives that a rank sends now, for a collective or a remote access at this site.
     fn transfer(
         &mut self,
-        (cause, site): (Cause, Site),
+        (cause, site): (TransferCause, Site),
         from: WorldRank,
         to: WorldRank,
         bytes: usize,
     ) -> Time {
         let (sent, arrived) = (self.now, self.network.carry(self.now, from, to, bytes));
-        self.network.keep(Transfer { cause, site, from, to, bytes, sent, arrived });
+        self.network.keep(ImplicitMessage { cause, site, from, to, bytes, sent, arrived });
         arrived
     }
 }

@@ -7,7 +7,7 @@ use super::machine::Wire;
 use super::{Machine, Time};
 use crate::WorldRank;
 
-pub struct Network {
+pub struct SimulatedNetwork {
     machine: Machine,
     /// The first node of each world.
     worlds: Vec<usize>,
@@ -16,7 +16,7 @@ pub struct Network {
     latest: FxHashMap<(WorldRank, WorldRank), Time>,
     /// How many more transfers the log has room for.
     pub room: usize,
-    pub log: Vec<Transfer>,
+    pub log: Vec<ImplicitMessage>,
 }
 
 /// From when each is free.
@@ -27,8 +27,8 @@ struct Links {
 }
 
 /// A message that the program has not sent itself.
-pub struct Transfer {
-    pub cause: Cause,
+pub struct ImplicitMessage {
+    pub cause: TransferCause,
     pub site: Site,
     pub from: WorldRank,
     pub to: WorldRank,
@@ -38,15 +38,15 @@ pub struct Transfer {
 }
 
 #[derive(Clone, Copy)]
-pub enum Cause {
+pub enum TransferCause {
     Collective,
     Access,
 }
 
-impl Network {
-    pub fn new(machine: Machine) -> Network {
+impl SimulatedNetwork {
+    pub fn new(machine: Machine) -> SimulatedNetwork {
         let (worlds, nodes, latest, room, log) = Default::default();
-        Network { machine, worlds, nodes, latest, room, log }
+        SimulatedNetwork { machine, worlds, nodes, latest, room, log }
     }
 
     /// Ranks come in their order. Each world begins on a new node.
@@ -86,7 +86,7 @@ impl Network {
         *latest
     }
 
-    pub fn keep(&mut self, transfer: Transfer) {
+    pub fn keep(&mut self, transfer: ImplicitMessage) {
         if self.room > 0 {
             self.room -= 1;
             self.log.push(transfer);

@@ -7,7 +7,7 @@ use spmd_value::{Array, Value};
 
 use super::{array, ints, on_many_worlds, ragged};
 use crate::collective::block;
-use crate::{Caller, Collective, Communicator, Cuts, Operator, ROOT, Reduction, Result};
+use crate::{Caller, Collective, Communicator, Cuts, Operator, ROOT, ReductionKind, Result};
 
 const SUM: Operator = Operator::BuiltIn(Op::Sum);
 
@@ -103,32 +103,36 @@ fn reductions_follow_the_fixed_tree() {
                 || Array::from_slice(floats, &vec![terms[me]; length]).unwrap().into(),
             );
 
-            assert_eq!(go(Reduction::of(Operation::Allreduce), one(), float())?.get(), Some(total));
+            assert_eq!(go(ReductionKind::of(Operation::Allreduce), one(), float())?.get(), Some(total));
             assert_eq!(
                 go(
-                    Reduction { root: Some(root as i64), ..Reduction::of(Operation::Reduce) },
+                    ReductionKind { root: Some(root as i64), ..ReductionKind::of(Operation::Reduce) },
                     one(),
                     optional(float())
                 )?
                 .get(),
                 Some((me == root).then_some(total))
             );
-            assert_eq!(go(Reduction::of(Operation::Scan), one(), float())?.get(), Some(tree(&terms[..=me])));
             assert_eq!(
-                go(Reduction::of(Operation::Exscan), one(), optional(float()))?.get(),
+                go(ReductionKind::of(Operation::Scan), one(), float())?.get(),
+                Some(tree(&terms[..=me]))
+            );
+            assert_eq!(
+                go(ReductionKind::of(Operation::Exscan), one(), optional(float()))?.get(),
                 Some((me > 0).then(|| tree(&terms[..me])))
             );
             assert!(
-                go(Reduction::of(Operation::Allreduce), many(), floats)?.get() == Some(&*vec![total; length])
+                go(ReductionKind::of(Operation::Allreduce), many(), floats)?.get()
+                    == Some(&*vec![total; length])
             );
             assert!(
-                go(Reduction::of(Operation::Scan), many(), floats)?.get()
+                go(ReductionKind::of(Operation::Scan), many(), floats)?.get()
                     == Some(&*vec![tree(&terms[..=me]); length])
             );
             let counts: Vec<_> = (0..size).map(|rank| block(length, size, rank).len() as i64).collect();
             assert!(
                 go(
-                    Reduction { counts: Some(&counts), ..Reduction::of(Operation::ReduceScatter) },
+                    ReductionKind { counts: Some(&counts), ..ReductionKind::of(Operation::ReduceScatter) },
                     many(),
                     floats
                 )?
@@ -162,7 +166,7 @@ fn each_side_gets_the_others_data() {
 
         assert_eq!(ints(&go(inter.allgather(me.into()), list)?), others);
         assert_eq!(
-            go(inter.reduction(Reduction::of(Operation::Allreduce), me.into(), SUM), int())?.get(),
+            go(inter.reduction(ReductionKind::of(Operation::Allreduce), me.into(), SUM), int())?.get(),
             Some(others.iter().sum::<i64>())
         );
         assert_eq!(ints(&go(inter.alltoall(array(others)), list)?), vec![me; others.len()]);

@@ -8,7 +8,7 @@ use spmd_value::descriptors::int;
 
 use super::on_many_worlds;
 use crate::mailbox::Mailbox;
-use crate::{ANY, ContextId, Envelope, Lane, Message, SendMode, WorldRank};
+use crate::{ANY, ContextId, Envelope, Message, MessageLane, SendMode, WorldRank};
 
 #[test]
 fn a_mailbox_matches_the_oldest() {
@@ -16,7 +16,7 @@ fn a_mailbox_matches_the_oldest() {
     let (mut mailbox, mut held, mut posted) = (Mailbox::default(), Vec::new(), Vec::new());
     for step in 0..20_000 {
         let (sender, tag) = (WorldRank(rng.u32(..12)), rng.u16(..12));
-        let (context, site, lane) = (ContextId::WORLD, Site(0), Lane::Program);
+        let (context, site, lane) = (ContextId::WORLD, Site(0), MessageLane::Program);
         let envelope =
             Envelope { context, sender, source: 0, site, tag, lane, synchronous: false, charge: 0 };
         let accepts = |pattern: &crate::message::MatchPattern, envelope: &Envelope| {

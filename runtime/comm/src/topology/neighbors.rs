@@ -10,7 +10,7 @@ use crate::collective::check_one_for_each;
 use crate::error::{fail, stopped};
 use crate::point_to_point::Expectation;
 use crate::report::{CallSignature, CollectiveCall, Wait};
-use crate::{Caller, Communicator, Lane, Request, Result};
+use crate::{Caller, Communicator, MessageLane, Request, Result};
 
 /// What a rank gives its neighbours.
 pub enum Neighborhood {
@@ -22,7 +22,7 @@ pub enum Neighborhood {
 
 /// The neighbours on one side of a rank's edges.
 #[derive(Clone, Copy)]
-enum Slots<'a> {
+enum NeighborSlots<'a> {
     /// A message is tagged with the slot that it arrives in, since both sides may be the same rank. So the slots of destinations
     /// are flipped.
     Grid {
@@ -95,10 +95,10 @@ impl Caller<'_> {
             // A rank that is on both sides gets the layers in the order in which it asks for them.
             for (slot, neighbor) in sides.into_iter().flatten().rev() {
                 let inner = array.slice(&layers(slot, width), ty)?;
-                self.post(comm, neighbor, Lane::Halo, slot as u16 ^ 1, inner.into());
+                self.post(comm, neighbor, MessageLane::Halo, slot as u16 ^ 1, inner.into());
             }
             for (slot, neighbor) in sides.into_iter().flatten() {
-                let expected = Expectation::exactly(comm, Lane::Halo, neighbor, slot as u16, Some(ty));
+                let expected = Expectation::exactly(comm, MessageLane::Halo, neighbor, slot as u16, Some(ty));
                 let halo = self
                     .hear(comm, &expected, sequence, &signature)?
                     .into_array()
@@ -136,11 +136,11 @@ impl Caller<'_> {
         let [sources, destinations] = slots(comm)?;
         let (operation, lane, ty) = match &given {
             Neighborhood::Allgather(value) => {
-                (Operation::NeighborAllgather, Lane::NeighborAllgather, value.ty())
+                (Operation::NeighborAllgather, MessageLane::NeighborAllgather, value.ty())
             }
             Neighborhood::Alltoall(items) => {
                 check_one_for_each(items, destinations.len(), Operation::NeighborAlltoall, "neighbour")?;
-                (Operation::NeighborAlltoall, Lane::NeighborAlltoall, items.element())
+                (Operation::NeighborAlltoall, MessageLane::NeighborAlltoall, items.element())
             }
         };
         let sequence = self.enter(comm, operation)?;
@@ -204,12 +204,12 @@ pub(crate) fn list_arrivals<S>(
     Ok(arrivals.into())
 }
 
-impl Slots<'_> {
+impl NeighborSlots<'_> {
     #[inline(always)]
     fn len(self) -> usize {
         match self {
-            Slots::Grid { neighbors, .. } => neighbors.len(),
-            Slots::Graph(ranks) => ranks.len(),
+            NeighborSlots::Grid { neighbors, .. } => neighbors.len(),
+            NeighborSlots::Graph(ranks) => ranks.len(),
         }
     }
 
@@ -217,23 +217,23 @@ impl Slots<'_> {
     #[inline(always)]
     fn get(self, slot: usize) -> Option<(usize, u16)> {
         match self {
-            Slots::Grid { neighbors, flip } => Some((neighbors[slot]?, slot as u16 ^ flip)),
-            Slots::Graph(ranks) => Some((ranks[slot], 0)),
+            NeighborSlots::Grid { neighbors, flip } => Some((neighbors[slot]?, slot as u16 ^ flip)),
+            NeighborSlots::Graph(ranks) => Some((ranks[slot], 0)),
         }
     }
 
     /// The slots, in the order in which a neighbour that has several of them asks for its messages.
     #[inline(always)]
     fn in_order_of_arrival(self) -> impl Iterator<Item = usize> {
-        let flip = if let Slots::Grid { flip, .. } = self { usize::from(flip) } else { 0 };
+        let flip = if let NeighborSlots::Grid { flip, .. } = self { usize::from(flip) } else { 0 };
         (0..self.len()).map(move |slot| slot ^ flip)
     }
 }
 
 /// The sources and the destinations.
-fn slots(comm: &Communicator) -> Result<[Slots<'_>; 2]> {
+fn slots(comm: &Communicator) -> Result<[NeighborSlots<'_>; 2]> {
     if let Topology::Cart(cart) = &comm.check()?.topology {
-        return Ok([0, 1].map(|flip| Slots::Grid { neighbors: &cart.neighbors, flip }));
+        return Ok([0, 1].map(|flip| NeighborSlots::Grid { neighbors: &cart.neighbors, flip }));
     }
     let graph = comm.graph()?;
     if let Some(other) = graph.one_way {
@@ -245,5 +245,5 @@ fn slots(comm: &Communicator) -> Result<[Slots<'_>; 2]> {
             "for edges that run one way, use `dist_graph_create`",
         );
     }
-    Ok([&graph.incoming, &graph.outgoing].map(|edges| Slots::Graph(&edges.ranks)))
+    Ok([&graph.incoming, &graph.outgoing].map(|edges| NeighborSlots::Graph(&edges.ranks)))
 }

@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | [`Transport`] | rank | messages |
 //! | [`Team`] | member of a communicator | collectives |
-//! | [`Memory`] | member of a window | remote access and locks |
+//! | [`WindowMemory`] | member of a window | remote access and locks |
 //!
 //! Above this are matching, receipts, requests, groups, contexts, cutting, topologies, epochs and every
 //! check of arguments. That code shares nothing between ranks: all that crosses is a [`Message`](crate::Message) or a
@@ -74,7 +74,7 @@ pub trait NonblockingCollective: Send {
 ///
 /// Every method may be used at any time: epochs are checked above the seam, and built from `flush`, locks,
 /// barriers and messages. It is dropped by the collective `free`, or when the run ends.
-pub trait Memory: Send + Sync {
+pub trait WindowMemory: Send + Sync {
     /// A part that this rank can load and store directly: its own, and in a shared window any.
     fn cells(&self, target: usize) -> Option<&Cells>;
 
@@ -175,11 +175,11 @@ pub struct Stamp {
     pub digest: u64,
 }
 
-pub type TeamResult<T> = Result<T, Failure>;
+pub type TeamResult<T> = Result<T, CollectiveFailure>;
 
 /// Why a collective gave no result.
 #[derive(derive_more::From)]
-pub enum Failure {
+pub enum CollectiveFailure {
     Stopped(Stopped),
     /// Another member's digest differs.
     Mismatch,
@@ -196,8 +196,8 @@ pub struct Waiter<'a> {
     pub progress: &'a mut dyn FnMut(),
 }
 
-/// The accesses of [`Memory`] go here, unless a transport has its own for parts that it cannot reach so.
+/// The accesses of [`WindowMemory`] go here, unless a transport has its own for parts that it cannot reach so.
 #[inline]
-fn direct(memory: &(impl Memory + ?Sized), target: PartId) -> Result<HeldCells<'_>> {
+fn direct(memory: &(impl WindowMemory + ?Sized), target: PartId) -> Result<HeldCells<'_>> {
     Ok(memory.reach(target)?.expect("the transport reaches every part directly"))
 }

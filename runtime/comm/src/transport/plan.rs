@@ -38,7 +38,7 @@ pub enum Plan {
     Bridge { leader: usize },
     /// Between the two sides of an inter-communicator, whose union the team is.
     Inter(Box<InterPlan>),
-    /// Each gives the array that its part of a window starts as, and gets its [`Memory`](super::Memory). Like the next, it is only
+    /// Each gives the array that its part of a window starts as, and gets its [`WindowMemory`](super::WindowMemory). Like the next, it is only
     /// for members in several processes.
     Allocate { shapes: Arc<Vec<Shape>>, is_dynamic: bool },
     /// Frees the window that the team has allocated.

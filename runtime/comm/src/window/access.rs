@@ -8,7 +8,7 @@ use super::WindowState;
 use crate::endpoint::State;
 use crate::error::fail;
 use crate::observer::{AccessKind, Event, WindowPart};
-use crate::transport::{Memory, PartId};
+use crate::transport::{PartId, WindowMemory};
 use crate::{Caller, Result, Window};
 
 /// Some elements of one member's part of a window, or of one of its regions.
@@ -107,7 +107,7 @@ impl Caller<'_> {
         remote: Remote,
         kind: AccessKind,
         value: Option<ValueRef<'_>>,
-    ) -> Result<(&Fiber<'_>, &dyn Memory, PartId)> {
+    ) -> Result<(&Fiber<'_>, &dyn WindowMemory, PartId)> {
         let Remote { window, target, region, part: elements } = remote;
         self.begin(match kind {
             AccessKind::Put => Operation::Put,

@@ -8,7 +8,7 @@ use crate::error::fail;
 use crate::observer::Event;
 use crate::report::CallSignature;
 use crate::transport::Lock;
-use crate::{Caller, Group, Lane, Result, Window};
+use crate::{Caller, Group, MessageLane, Result, Window};
 
 /// A kind of `with` block.
 #[derive(Clone, Copy)]
@@ -50,9 +50,9 @@ impl Caller<'_> {
         open.epochs.open(epoch, lock)?;
         open.memory.sync();
         match (epoch, lock) {
-            (Epoch::Post(origins), _) => return self.signal(window, origins, Lane::Post),
+            (Epoch::Post(origins), _) => return self.signal(window, origins, MessageLane::Post),
             (Epoch::Start(targets), _) => {
-                self.await_signals(window, targets, Lane::Post, Operation::Start)?
+                self.await_signals(window, targets, MessageLane::Post, Operation::Start)?
             }
             (_, Some(lock)) => self.lock(window, lock)?,
             _ => self.fence(window)?,
@@ -78,9 +78,9 @@ impl Caller<'_> {
         }
         match (epoch, lock) {
             (Epoch::Post(origins), _) => {
-                self.await_signals(window, origins, Lane::Complete, Operation::Post)?
+                self.await_signals(window, origins, MessageLane::Complete, Operation::Post)?
             }
-            (Epoch::Start(targets), _) => return self.signal(window, targets, Lane::Complete),
+            (Epoch::Start(targets), _) => return self.signal(window, targets, MessageLane::Complete),
             (_, Some(lock)) => {
                 self.unlock(window, lock)?;
                 // Programs poll by locking, reading and unlocking.
@@ -112,7 +112,7 @@ impl Caller<'_> {
         self.agree(&window.comm, CallSignature::of(Operation::Fence))
     }
 
-    fn signal(&mut self, window: &Window, group: &Group, lane: Lane) -> Result<()> {
+    fn signal(&mut self, window: &Window, group: &Group, lane: MessageLane) -> Result<()> {
         for rank in ranks_in(window, group) {
             self.post(&window.comm, rank?, lane, 0, Value::unit());
         }
@@ -123,7 +123,7 @@ impl Caller<'_> {
         &mut self,
         window: &Window,
         group: &Group,
-        lane: Lane,
+        lane: MessageLane,
         operation: Operation,
     ) -> Result<()> {
         let ranks = ranks_in(window, group).collect::<Result<Vec<_>>>()?;

@@ -13,7 +13,7 @@ use crate::error::stopped;
 use crate::observer::Event;
 use crate::report::{HeldLock, Holder, Wait};
 use crate::suspicion::Suspicion;
-use crate::transport::{Lock, LockRequest, Memory, QueuedLock};
+use crate::transport::{Lock, LockRequest, QueuedLock, WindowMemory};
 use crate::{Caller, Endpoint, Result, Window};
 
 /// One rank's locks on one window.
@@ -58,7 +58,7 @@ impl Caller<'_> {
     }
 
     #[inline(never)]
-    fn await_lock(&mut self, window: &Window, memory: &dyn Memory, lock: Lock) -> Result<()> {
+    fn await_lock(&mut self, window: &Window, memory: &dyn WindowMemory, lock: Lock) -> Result<()> {
         let Locking { held, overtaken } = &self.state.windows.get(window)?.locking;
         let mut overtaken = *overtaken;
         let mut queued = memory.queue(self.fiber, lock, held.iter().any(|(lock, _)| lock.is_exclusive()));

@@ -27,7 +27,7 @@ pub use self::segment::Segment;
 use crate::error::{check_rank, fail};
 use crate::observer::{Event, WindowPart};
 use crate::report::CallSignature;
-use crate::transport::{Assembly, Memory, PartId, Payload, Plan};
+use crate::transport::{Assembly, PartId, Payload, Plan, WindowMemory};
 use crate::{Caller, Communicator, Result};
 
 /// What a program holds. The memory stays with the endpoint until `free`, whatever becomes of this.
@@ -52,7 +52,7 @@ pub(crate) struct Windows(SlotMap<WindowKey, Box<WindowState>>);
 
 struct WindowState {
     window: Handle<Window>,
-    memory: Arc<dyn Memory>,
+    memory: Arc<dyn WindowMemory>,
     /// As the memory says.
     is_direct: bool,
     epochs: Epochs,

@@ -12,7 +12,7 @@ use crate::source::{Pass, Source};
 use crate::table::cells;
 
 /// The entries in the file's order, and then the mirror images that a symmetric file leaves out.
-pub struct Entries {
+pub struct Triplets {
     pub rows: i64,
     pub columns: i64,
     /// An `int[]`, which counts from 0, as `column` does.
@@ -22,7 +22,7 @@ pub struct Entries {
     pub value: Array,
 }
 
-pub fn read_mtx(path: &str) -> Result<Entries> {
+pub fn read_mtx(path: &str) -> Result<Triplets> {
     let source = Source::open(path, 0)?;
     let mut lines = source.pass()?;
     let banner = read_banner(&mut lines)?;
@@ -31,7 +31,7 @@ pub fn read_mtx(path: &str) -> Result<Entries> {
     // In a symmetric file, the entries above the diagonal, each with its line.
     let mut upper = Vec::new();
     while let Some((line, text)) = lines.next()? {
-        let Some(mut words) = Words::of(text) else { continue };
+        let Some(mut words) = LineRest::of(text) else { continue };
         if (entries.value.len() + batch.value.len()) as i128 == count {
             return Err(flawed(
                 path,
@@ -84,10 +84,10 @@ fn read_banner(lines: &mut Pass) -> Result<Banner> {
 }
 
 /// A matrix without entries, and how many the file announces.
-fn read_sizes(lines: &mut Pass, banner: Banner) -> Result<(Entries, i128)> {
+fn read_sizes(lines: &mut Pass, banner: Banner) -> Result<(Triplets, i128)> {
     let path = lines.path;
     while let Some((line, text)) = lines.next()? {
-        let Some(mut words) = Words::of(text) else { continue };
+        let Some(mut words) = LineRest::of(text) else { continue };
         let shape = words.count().zip(words.count());
         let count = match shape {
             Some((rows, columns)) if !banner.has_coordinates => Some(banner.dense_count(rows, columns)),
@@ -107,12 +107,12 @@ fn read_sizes(lines: &mut Pass, banner: Banner) -> Result<(Entries, i128)> {
         }
         let empty = |ty| Array::with_capacity(ty, 0);
         let (row, column) = (empty(descriptors::ints())?, empty(descriptors::ints())?);
-        return Ok((Entries { rows, columns, row, column, value: empty(descriptors::floats())? }, count));
+        return Ok((Triplets { rows, columns, row, column, value: empty(descriptors::floats())? }, count));
     }
     Err(unreadable(path, "it ends before the matrix's size"))
 }
 
-impl Entries {
+impl Triplets {
     fn get(&self, index: usize) -> (i64, i64, f64) {
         let parts = (self.row.get(index).get(), self.column.get(index).get(), self.value.get(index).get());
         let (Some(row), Some(column), Some(value)) = parts else {
@@ -164,7 +164,7 @@ struct Batch {
 
 impl Batch {
     #[inline(always)]
-    fn push(&mut self, row: i64, column: i64, value: f64, entries: &mut Entries) -> Result<()> {
+    fn push(&mut self, row: i64, column: i64, value: f64, entries: &mut Triplets) -> Result<()> {
         const MOST: usize = 512;
         self.row.push(row);
         self.column.push(column);
@@ -172,7 +172,7 @@ impl Batch {
         if self.value.len() == MOST { self.flush(entries) } else { Ok(()) }
     }
 
-    fn flush(&mut self, entries: &mut Entries) -> Result<()> {
+    fn flush(&mut self, entries: &mut Triplets) -> Result<()> {
         entries.row.extend_from_slice(self.row.drain(..).as_slice())?;
         entries.column.extend_from_slice(self.column.drain(..).as_slice())?;
         entries.value.extend_from_slice(self.value.drain(..).as_slice())
@@ -180,14 +180,14 @@ impl Batch {
 }
 
 /// What is left of a line, which starts with a word unless it is empty.
-struct Words<'a>(&'a str);
+struct LineRest<'a>(&'a str);
 
-impl<'a> Words<'a> {
+impl<'a> LineRest<'a> {
     /// `None` for a comment or a blank line.
     #[inline]
-    fn of(line: &'a str) -> Option<Words<'a>> {
+    fn of(line: &'a str) -> Option<LineRest<'a>> {
         let line = line.trim_ascii();
-        (!line.is_empty() && !line.starts_with('%')).then_some(Words(line))
+        (!line.is_empty() && !line.starts_with('%')).then_some(LineRest(line))
     }
 
     /// Digits that make less than 10¹⁸.

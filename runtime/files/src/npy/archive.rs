@@ -9,7 +9,7 @@ use spmd_value::{Array, Result, Shape, descriptors, quote_text};
 use zip::ZipArchive;
 use zip::result::ZipError;
 
-use super::header::Header;
+use super::header::NpyHeader;
 use super::{arranged, check, damaged, stored_element};
 use crate::failure::{cause, unreadable};
 
@@ -25,7 +25,7 @@ pub fn load(path: &str, file: File, ty: &'static Type, name: Option<&str>) -> Re
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(refusal)?;
     let chosen = choose(path, archive.file_names().collect(), name)?;
     let mut member = archive.by_name(&chosen).map_err(refusal)?;
-    let header = Header::read(path, &mut member)?;
+    let header = NpyHeader::read(path, &mut member)?;
     let shape = check(path, &header, ty, member.size())?;
 
     // The archive's sizes may be false too, so the array grows only as its elements arrive.

@@ -8,7 +8,7 @@ use spmd_value::{Result, quote_text};
 
 use crate::failure::{reading, unreadable};
 
-pub struct Header {
+pub struct NpyHeader {
     /// NumPy's code for the element type, such as `f8`.
     pub code: String,
     /// Whether the byte order is not this machine's.
@@ -19,9 +19,9 @@ pub struct Header {
     pub offset: u64,
 }
 
-impl Header {
+impl NpyHeader {
     /// Reads from the start of a file.
-    pub fn read(path: &str, file: &mut dyn Read) -> Result<Header> {
+    pub fn read(path: &str, file: &mut dyn Read) -> Result<NpyHeader> {
         let mut take = |length: usize| {
             let mut bytes = vec![0; length];
             file.read_exact(&mut bytes).map(|()| bytes).map_err(|error| match error.kind() {
@@ -54,7 +54,7 @@ impl Header {
         if dict.contains("'descr':[") {
             return Err(unreadable(path, "it holds records, and not numbers"));
         }
-        Header::parse(&dict, (start.len() + width + length) as u64).ok_or_else(damaged)
+        NpyHeader::parse(&dict, (start.len() + width + length) as u64).ok_or_else(damaged)
     }
 
     /// The header of an array in row-major order, padded as NumPy pads it.
@@ -90,11 +90,11 @@ impl Header {
     }
 
     /// `dict` has no spaces, and only single quotes.
-    fn parse(dict: &str, offset: u64) -> Option<Header> {
+    fn parse(dict: &str, offset: u64) -> Option<NpyHeader> {
         let between = |before: &str, after: &[char]| Some(dict.split_once(before)?.1.split_once(after)?.0);
         let descriptor = between("'descr':'", &['\''])?;
         let extents = between("'shape':(", &[')'])?.split_terminator(',');
-        Some(Header {
+        Some(NpyHeader {
             code: descriptor.trim_start_matches(['<', '>', '=', '|']).into(),
             swapped: descriptor.starts_with(['<', '>']) && !descriptor.starts_with(NATIVE),
             fortran_order: match between("'fortran_order':", &[',', '}'])? {

@@ -11,9 +11,9 @@ use spmd_abi::{ErrorCode, Kind, Type};
 use spmd_os::file::FileExt;
 use spmd_value::{Array, Error, Result, Shape, descriptors, quote_text};
 
-use self::header::Header;
+use self::header::NpyHeader;
 use crate::failure::{reading, shown, unreadable};
-use crate::replace::{Written, replace};
+use crate::replace::{LeftToWrite, replace};
 use crate::shared::{STRIPE, Selection, read_selection};
 
 /// Reads an array of type `ty` from a `.npy` file, or from an archive, where `name` picks one.
@@ -43,7 +43,7 @@ pub trait BoxSelector: FnOnce(Shape) -> Result<Vec<Range<usize>>> {}
 
 impl<F: FnOnce(Shape) -> Result<Vec<Range<usize>>>> BoxSelector for F {}
 
-pub fn save(path: &str, array: &Array) -> Written {
+pub fn save(path: &str, array: &Array) -> LeftToWrite {
     let (length, piece) = (array.byte_length(), STRIPE as usize);
     replace(path, |file| {
         file.write_all(&header(array.element(), array.shape()))?;
@@ -55,11 +55,11 @@ pub fn save(path: &str, array: &Array) -> Written {
 
 /// What comes before the elements, which follow in row-major order.
 pub fn header(element: &Type, shape: Shape) -> Vec<u8> {
-    Header::encode(element, &shape)
+    NpyHeader::encode(element, &shape)
 }
 
 fn read_box(path: &str, mut file: &File, ty: &'static Type, select: impl BoxSelector) -> Result<Array> {
-    let header = Header::read(path, &mut file)?;
+    let header = NpyHeader::read(path, &mut file)?;
     let stored = check(path, &header, ty, file.metadata().map_err(|error| reading(path, error))?.len())?;
     let mut indexes = select(Shape::new(&header.extents)?)?;
     if header.fortran_order {
@@ -73,7 +73,7 @@ fn read_box(path: &str, mut file: &File, ty: &'static Type, select: impl BoxSele
 }
 
 /// The shape in which the elements are stored, if a file of this length holds all of an array of type `ty`.
-fn check(path: &str, header: &Header, ty: &Type, length: u64) -> Result<Shape> {
+fn check(path: &str, header: &NpyHeader, ty: &Type, length: u64) -> Result<Shape> {
     let (element, dimensions) = ty.as_array().expect("an array is loaded");
     let extents = &header.extents;
     if !header.holds(element) || extents.len() != dimensions {
@@ -114,7 +114,7 @@ fn stored_element(ty: &Type) -> &'static Type {
 }
 
 /// Makes an array of type `ty` of the [stored elements](stored_element), which are in the file's order.
-fn arranged(mut stored: Array, shape: Shape, header: &Header, ty: &'static Type) -> Result<Array> {
+fn arranged(mut stored: Array, shape: Shape, header: &NpyHeader, ty: &'static Type) -> Result<Array> {
     let element = stored.element();
     if header.swapped {
         let scalar = if matches!(element.kind, Kind::Complex) { element.size / 2 } else { element.size };

@@ -77,7 +77,7 @@ fn archive_of(members: &[(&str, Vec<u8>)], method: CompressionMethod) -> Vec<u8>
 }
 
 fn member(extent: usize, elements: &[i64]) -> Vec<u8> {
-    Header::encode(int(), &[extent])
+    NpyHeader::encode(int(), &[extent])
         .into_iter()
         .chain(elements.iter().flat_map(|n| n.to_ne_bytes()))
         .collect()

@@ -1,6 +1,6 @@
 //! Maps numbers onto an axis, and chooses and draws its ticks.
 
-use super::scene::{Frame, INK, Scene, text_width};
+use super::scene::{INK, PlotArea, Scene, text_width};
 
 /// The room that a tick and the gap to its label take.
 pub const TICK_ROOM: f32 = 9.0;
@@ -144,7 +144,7 @@ impl Ticks {
     }
 
     /// Fractions run rightwards and upwards.
-    pub fn draw(&self, scene: &mut Scene, frame: Frame, side: Side) {
+    pub fn draw(&self, scene: &mut Scene, frame: PlotArea, side: Side) {
         for (fraction, label) in &self.0 {
             let (across, up) = frame.at(*fraction, *fraction);
             let ((x, y), (dx, dy), anchor) = match side {

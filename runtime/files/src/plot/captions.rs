@@ -1,6 +1,6 @@
 //! The title of a picture, and the labels of its axes.
 
-use super::scene::{Frame, Mark, Scene, Style, fitted, text_width};
+use super::scene::{Mark, PlotArea, Scene, TextStyle, fitted, text_width};
 
 /// The blank border of a picture.
 pub const MARGIN: f32 = 20.0;
@@ -30,24 +30,27 @@ impl Captions<'_> {
     }
 
     /// Each is centred on the frame, as far as the picture's edges allow.
-    pub fn draw(self, scene: &mut Scene, frame: Frame) {
+    pub fn draw(self, scene: &mut Scene, frame: PlotArea) {
         let (middle_x, middle_y) = frame.at(0.5, 0.5);
         let (width, height) = (scene.width as f32, scene.height as f32);
         for (text, style, baseline) in [
-            (self.title, Style::Title, frame.top - 14.0),
-            (self.x_label, Style::Plain, frame.bottom() + 44.0),
-            (self.y_label, Style::Upright, MARGIN + 8.0),
+            (self.title, TextStyle::Title, frame.top - 14.0),
+            (self.x_label, TextStyle::Plain, frame.bottom() + 44.0),
+            (self.y_label, TextStyle::Upright, MARGIN + 8.0),
         ] {
             let (middle, extent) =
-                if style == Style::Upright { (middle_y, height) } else { (middle_x, width) };
+                if style == TextStyle::Upright { (middle_y, height) } else { (middle_x, width) };
             let text = fitted(
                 text,
-                if style == Style::Upright { frame.height } else { (width - MARGIN) / style.scale() },
+                if style == TextStyle::Upright { frame.height } else { (width - MARGIN) / style.scale() },
             );
             let length = text_width(&text) * style.scale();
             let low = (middle - length / 2.0).min(extent - length - MARGIN / 2.0).max(MARGIN / 2.0).round();
-            let start =
-                if style == Style::Upright { (baseline, (low + length).round()) } else { (low, baseline) };
+            let start = if style == TextStyle::Upright {
+                (baseline, (low + length).round())
+            } else {
+                (low, baseline)
+            };
             if !text.is_empty() {
                 scene.marks.push(Mark::Text { start, text, style });
             }

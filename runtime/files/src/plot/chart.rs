@@ -4,7 +4,7 @@ use colorous::Color;
 
 use super::axis::{Scale, Side, TICK_ROOM, Ticks};
 use super::captions::{Captions, MARGIN};
-use super::scene::{Frame, Mark, Point, Scene, fitted, text_width};
+use super::scene::{Mark, PlotArea, Point, Scene, fitted, text_width};
 
 /// What a program says about a chart, apart from its data.
 #[derive(Clone, Copy, Default)]
@@ -19,7 +19,7 @@ pub struct Axes<'a> {
 /// A picture that has all but its data and its axes, which go over the data.
 pub struct Chart {
     pub scene: Scene,
-    pub frame: Frame,
+    pub frame: PlotArea,
     scales: (Scale, Scale),
     ticks: (Ticks, Ticks),
 }
@@ -43,7 +43,7 @@ impl Chart {
         let y_ticks = up.ticks(HEIGHT / 45.0, least_step);
         let overhang = (x_ticks.widest() / 2.0).ceil();
         let left = captions.left() + (y_ticks.widest() + TICK_ROOM).max(overhang);
-        let frame = Frame { left, top: captions.top(), width: WIDTH, height: HEIGHT };
+        let frame = PlotArea { left, top: captions.top(), width: WIDTH, height: HEIGHT };
         let legend = legend(labels);
         let legend_width = legend
             .iter()
@@ -81,7 +81,7 @@ impl Chart {
         self.scene.marks.push(Mark::Dots { points, colour, radius });
     }
 
-    pub fn write(mut self, path: &str) -> crate::Written {
+    pub fn write(mut self, path: &str) -> crate::LeftToWrite {
         self.scene.outline(self.frame);
         self.ticks.0.draw(&mut self.scene, self.frame, Side::Bottom);
         self.ticks.1.draw(&mut self.scene, self.frame, Side::Left);

@@ -9,10 +9,16 @@ use tiny_skia::{ColorU8, Pixmap};
 
 use super::axis::{Scale, Side, TICK_ROOM};
 use super::captions::{Captions, MARGIN};
-use super::scene::{Frame, Mark, Scene};
+use super::scene::{Mark, PlotArea, Scene};
 
 /// Draws row-major `cells`, with row 0 at the top as a matrix prints.
-pub fn heatmap(path: &str, cells: &[f64], rows: usize, columns: usize, captions: Captions) -> crate::Written {
+pub fn heatmap(
+    path: &str,
+    cells: &[f64],
+    rows: usize,
+    columns: usize,
+    captions: Captions,
+) -> crate::LeftToWrite {
     if cells.is_empty() {
         return Err(Error::new(
             ErrorCode::Shape,
@@ -28,9 +34,13 @@ pub fn heatmap(path: &str, cells: &[f64], rows: usize, columns: usize, captions:
     let scale = Scale::spanning(cells.iter().copied(), 0.0);
     let bar_ticks = scale.ticks(height / 50.0, 0.0);
 
-    let frame =
-        Frame { left: captions.left() + row_ticks.widest() + TICK_ROOM, top: captions.top(), width, height };
-    let bar = Frame { left: frame.right() + MARGIN, width: 18.0, ..frame };
+    let frame = PlotArea {
+        left: captions.left() + row_ticks.widest() + TICK_ROOM,
+        top: captions.top(),
+        width,
+        height,
+    };
+    let bar = PlotArea { left: frame.right() + MARGIN, width: 18.0, ..frame };
     let mut scene =
         Scene::new(bar.right() + TICK_ROOM + bar_ticks.widest() + MARGIN, frame.bottom() + captions.bottom());
     captions.draw(&mut scene, frame);

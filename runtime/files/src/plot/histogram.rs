@@ -5,10 +5,10 @@ use spmd_value::Error;
 
 use super::axis::Scale;
 use super::chart::{Axes, Chart, colour};
-use super::scene::{Frame, Mark};
+use super::scene::{Mark, PlotArea};
 
 /// The bins span the values that have a place on the x axis, and are equally wide on it.
-pub fn histogram(path: &str, values: &[f64], bins: i64, axes: Axes) -> crate::Written {
+pub fn histogram(path: &str, values: &[f64], bins: i64, axes: Axes) -> crate::LeftToWrite {
     const MOST_BINS: i64 = 10_000;
     if !(1..=MOST_BINS).contains(&bins) {
         let message = format!("a histogram has 1 to {MOST_BINS} bins, and not {bins}");
@@ -28,7 +28,7 @@ pub fn histogram(path: &str, values: &[f64], bins: i64, axes: Axes) -> crate::Wr
         let (_, top) = frame.at(0.0, up.fraction(count as f64) as f32);
         // However few its values, a bar is seen.
         let top = top.min(frame.bottom() - 1.0);
-        let bar = Frame {
+        let bar = PlotArea {
             left: left + gap,
             top,
             width: (right - left - gap).max(1.0),

@@ -16,7 +16,7 @@ pub fn lines(
     labels: &[&str],
     axes: Axes,
     markers: bool,
-) -> crate::Written {
+) -> crate::LeftToWrite {
     check(x, ys, labels)?;
     let mut chart = chart(x, ys, labels, axes);
     for (index, y) in ys.iter().enumerate() {
@@ -36,7 +36,7 @@ pub fn lines(
 }
 
 /// Draws a dot for each point that has a place on the axes.
-pub fn scatter(path: &str, x: &[f64], y: &[f64], axes: Axes) -> crate::Written {
+pub fn scatter(path: &str, x: &[f64], y: &[f64], axes: Axes) -> crate::LeftToWrite {
     if x.len() != y.len() {
         let message = format!("`x` has length {}, but `y` has length {}", x.len(), y.len());
         return Err(Error::new(ErrorCode::Shape, message).with_help("each point has one x and one y"));

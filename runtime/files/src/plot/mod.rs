@@ -20,11 +20,11 @@ pub use self::heatmap::heatmap;
 pub use self::histogram::histogram;
 pub use self::lines::{lines, scatter};
 use self::scene::Scene;
-pub use self::timeline::{Bar, Link, Row, Timeline, timeline};
+pub use self::timeline::{Bar, Timeline, TimelineArrow, TimelineRow, timeline};
 use crate::failure::shown;
-use crate::replace::{Written, replace};
+use crate::replace::{LeftToWrite, replace};
 
-fn write(path: &str, scene: &Scene) -> Written {
+fn write(path: &str, scene: &Scene) -> LeftToWrite {
     match crate::extension(path).as_str() {
         "png" => replace(path, |file| file.write_all(&raster::render(scene).encode_png()?)),
         "svg" => replace(path, |file| svg::write(scene, file)),

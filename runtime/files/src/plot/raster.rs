@@ -5,7 +5,7 @@ use tiny_skia::{
     FillRule, LineCap, LineJoin, Paint, PathBuilder, Pixmap, PixmapPaint, Rect, Stroke, Transform,
 };
 
-use super::scene::{FONT, INK, Mark, Point, Scene, Style, font_scale, glyphs};
+use super::scene::{FONT, INK, Mark, Point, Scene, TextStyle, font_scale, glyphs};
 
 pub fn render(scene: &Scene) -> Pixmap {
     let mut canvas = Pixmap::new(scene.width, scene.height).expect("a scene is small and not empty");
@@ -56,11 +56,11 @@ fn line(canvas: &mut Pixmap, points: &[Point], colour: Color, width: f32) {
     }
 }
 
-fn text(canvas: &mut Pixmap, (x, y): Point, text: &str, style: Style) {
-    let turn = if style == Style::Upright { -90.0 } else { 0.0 };
+fn text(canvas: &mut Pixmap, (x, y): Point, text: &str, style: TextStyle) {
+    let turn = if style == TextStyle::Upright { -90.0 } else { 0.0 };
     let mut pen = Transform::from_translate(x, y).pre_rotate(turn).pre_scale(style.scale(), style.scale());
     for (glyph, advance) in glyphs(text) {
-        let mut outline = Outline(PathBuilder::new());
+        let mut outline = GlyphOutline(PathBuilder::new());
         FONT.outline_glyph(glyph, &mut outline);
         if let Some(path) = outline.0.finish() {
             let placed = pen.pre_scale(font_scale(), -font_scale());
@@ -76,9 +76,9 @@ fn paint(Color { r, g, b }: Color) -> Paint<'static> {
     paint
 }
 
-struct Outline(PathBuilder);
+struct GlyphOutline(PathBuilder);
 
-impl ttf_parser::OutlineBuilder for Outline {
+impl ttf_parser::OutlineBuilder for GlyphOutline {
     fn move_to(&mut self, x: f32, y: f32) {
         self.0.move_to(x, y);
     }

@@ -36,24 +36,24 @@ pub enum Mark {
         radius: f32,
     },
     Bar {
-        frame: Frame,
+        frame: PlotArea,
         colour: Color,
     },
     /// `start` is where the baseline begins.
     Text {
         start: Point,
         text: String,
-        style: Style,
+        style: TextStyle,
     },
     /// Stretched over the frame without smoothing.
     Image {
-        frame: Frame,
+        frame: PlotArea,
         pixels: Pixmap,
     },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Style {
+pub enum TextStyle {
     Plain,
     Title,
     /// Turned to read upwards.
@@ -61,7 +61,7 @@ pub enum Style {
 }
 
 #[derive(Clone, Copy)]
-pub struct Frame {
+pub struct PlotArea {
     pub left: f32,
     pub top: f32,
     pub width: f32,
@@ -79,7 +79,7 @@ impl Scene {
         self.marks.push(Mark::Line { points, colour, width: 1.0 });
     }
 
-    pub fn outline(&mut self, frame: Frame) {
+    pub fn outline(&mut self, frame: PlotArea) {
         let (left, top, right, bottom) = (frame.left, frame.top, frame.right(), frame.bottom());
         self.rule(&[(left, top), (right, top), (right, bottom), (left, bottom), (left, top)], INK);
     }
@@ -87,18 +87,18 @@ impl Scene {
     /// `(x, y)` is at half the text's height, and `anchor` of the way along it.
     pub fn text(&mut self, (x, y): Point, anchor: f32, text: &str) {
         let start = ((x - anchor * text_width(text)).round(), (y + 0.36 * FONT_SIZE).round());
-        self.marks.push(Mark::Text { start, text: text.into(), style: Style::Plain });
+        self.marks.push(Mark::Text { start, text: text.into(), style: TextStyle::Plain });
     }
 }
 
-impl Style {
+impl TextStyle {
     /// Of its letters, against [`FONT_SIZE`].
     pub fn scale(self) -> f32 {
-        if self == Style::Title { 1.25 } else { 1.0 }
+        if self == TextStyle::Title { 1.25 } else { 1.0 }
     }
 }
 
-impl Frame {
+impl PlotArea {
     pub fn right(self) -> f32 {
         self.left + self.width
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::scene::{FONT_SIZE, Frame, INK, Mark, Scene, Style};
+use super::scene::{FONT_SIZE, INK, Mark, PlotArea, Scene, TextStyle};
 use crate::xml;
 
 pub fn write(Scene { width, height, marks }: &Scene, out: &mut dyn Write) -> io::Result<()> {
@@ -32,19 +32,19 @@ pub fn write(Scene { width, height, marks }: &Scene, out: &mut dyn Write) -> io:
                 }
                 writeln!(out, "</g>")?;
             }
-            Mark::Bar { frame: Frame { left, top, width, height }, colour } => writeln!(
+            Mark::Bar { frame: PlotArea { left, top, width, height }, colour } => writeln!(
                 out,
                 r##"<rect x="{left:.1}" y="{top:.1}" width="{width:.1}" height="{height:.1}" fill="#{colour:x}"/>"##
             )?,
             Mark::Text { start: (x, y), text, style } => {
                 let attributes = match style {
-                    Style::Plain => String::new(),
-                    Style::Title => format!(r#" font-size="{}""#, FONT_SIZE * style.scale()),
-                    Style::Upright => format!(r#" transform="rotate(-90 {x} {y})""#),
+                    TextStyle::Plain => String::new(),
+                    TextStyle::Title => format!(r#" font-size="{}""#, FONT_SIZE * style.scale()),
+                    TextStyle::Upright => format!(r#" transform="rotate(-90 {x} {y})""#),
                 };
                 writeln!(out, r#"<text x="{x}" y="{y}"{attributes}>{}</text>"#, xml::escaped(text))?;
             }
-            Mark::Image { frame: Frame { left, top, width, height }, pixels } => {
+            Mark::Image { frame: PlotArea { left, top, width, height }, pixels } => {
                 let png = BASE64_STANDARD.encode(pixels.encode_png()?);
                 writeln!(
                     out,

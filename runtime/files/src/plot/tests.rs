@@ -5,7 +5,7 @@ use tiny_skia::Pixmap;
 use super::axis::Scale;
 use super::{Axes, Captions, heatmap, histogram, lines, scatter};
 
-fn drawn(name: &str, draw: impl FnOnce(&str) -> crate::Written) -> Vec<u8> {
+fn drawn(name: &str, draw: impl FnOnce(&str) -> crate::LeftToWrite) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     draw(path.to_str().unwrap()).unwrap();

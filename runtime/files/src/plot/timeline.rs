@@ -7,7 +7,7 @@ use colorous::Color;
 use super::axis::{Scale, Side, TICK_ROOM};
 use super::captions::{Captions, MARGIN};
 use super::chart::GRID;
-use super::scene::{Frame, Mark, Point, Scene, text_width};
+use super::scene::{Mark, PlotArea, Point, Scene, text_width};
 
 const WIDTH: f32 = 1000.0;
 const HEIGHT: f32 = 560.0;
@@ -22,14 +22,14 @@ pub struct Timeline<'a> {
     pub title: &'a str,
     pub duration: f64,
     pub rows: usize,
-    pub row: &'a dyn Fn(usize) -> Row,
-    pub links: Vec<Link>,
+    pub row: &'a dyn Fn(usize) -> TimelineRow,
+    pub links: Vec<TimelineArrow>,
     /// Each has its name in the legend, and its red, green and blue.
     pub bar_paints: &'a [(&'a str, u32)],
     pub link_paints: &'a [(&'a str, u32)],
 }
 
-pub struct Row {
+pub struct TimelineRow {
     pub name: String,
     /// The first is the background of the others, which are in order.
     pub bars: Vec<Bar>,
@@ -45,7 +45,7 @@ pub struct Bar {
 }
 
 /// An arrow. Each end has a row and a time.
-pub struct Link {
+pub struct TimelineArrow {
     pub from: (usize, f64),
     pub to: (usize, f64),
     pub paint: usize,
@@ -54,13 +54,13 @@ pub struct Link {
 
 struct Canvas<'a> {
     scene: Scene,
-    frame: Frame,
+    frame: PlotArea,
     timeline: &'a Timeline<'a>,
     /// The paints of bars that have been used.
     used: BTreeSet<usize>,
 }
 
-pub fn timeline(path: &str, timeline: &Timeline) -> crate::Written {
+pub fn timeline(path: &str, timeline: &Timeline) -> crate::LeftToWrite {
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
     let (unit, unit_name) =
         units.into_iter().find(|&(unit, _)| timeline.duration >= unit).unwrap_or((1e-9, "ns"));
@@ -71,7 +71,7 @@ pub fn timeline(path: &str, timeline: &Timeline) -> crate::Written {
     let captions =
         Captions { title: timeline.title, x_label: &format!("time in {unit_name}{samples}"), y_label: "" };
     let left = MARGIN + text_width(&(timeline.row)(timeline.rows - 1).name).ceil() + TICK_ROOM;
-    let frame = Frame {
+    let frame = PlotArea {
         left,
         top: captions.top(),
         width: WIDTH,
@@ -88,7 +88,7 @@ pub fn timeline(path: &str, timeline: &Timeline) -> crate::Written {
         .next_power_of_two()
         * every_row;
     (0..timeline.rows).step_by(every_row).for_each(|row| canvas.row(row, every_row, row % every_name == 0));
-    for &Link { from, to, paint, is_faint } in timeline.links.iter().step_by(every_link) {
+    for &TimelineArrow { from, to, paint, is_faint } in timeline.links.iter().step_by(every_link) {
         let width = if is_faint {
             0.35
         } else if timeline.links.len() > 200 {
@@ -118,7 +118,7 @@ impl Canvas<'_> {
 
     /// It stands for so many rows.
     fn row(&mut self, row: usize, rows: usize, is_named: bool) {
-        let Row { name, bars, ending } = (self.timeline.row)(row);
+        let TimelineRow { name, bars, ending } = (self.timeline.row)(row);
         let room = self.row_height() * rows as f32;
         let (height, (start, middle)) = (room * if room > 30.0 { 0.56 } else { 0.8 }, self.place((row, 0.0)));
         if is_named {
@@ -136,7 +136,7 @@ impl Canvas<'_> {
             // A hairline keeps one long call apart from the next.
             let width =
                 if index > 0 && right - left > 6.0 { right - left - 1.0 } else { (right - left).max(1.0) };
-            let frame = Frame { left, top: middle - height / 2.0, width, height };
+            let frame = PlotArea { left, top: middle - height / 2.0, width, height };
             self.scene.marks.push(Mark::Bar { frame, colour: colour(self.timeline.bar_paints[paint].1) });
             self.used.insert(paint);
             if height >= LINE_OF_TEXT && !name.is_empty() && width > text_width(&name) + 12.0 {
@@ -171,7 +171,7 @@ impl Canvas<'_> {
         let (mut left, middle) = (self.frame.left, self.scene.height as f32 - MARGIN);
         for (is_bar, (name, paint)) in bars.chain(links) {
             let (frame, colour) =
-                (Frame { left, top: middle - 7.0, width: SAMPLE, height: 14.0 }, colour(paint));
+                (PlotArea { left, top: middle - 7.0, width: SAMPLE, height: 14.0 }, colour(paint));
             match is_bar {
                 true => self.scene.marks.push(Mark::Bar { frame, colour }),
                 false => self.arrow((left, middle), (left + SAMPLE, middle), colour, 1.6),

@@ -30,7 +30,7 @@ use crate::failure::{failed_to, reading, shrunk, writing};
 use crate::replace::{Draft, is_special, random_id, sync};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Mode {
+pub enum OpenMode {
     Read,
     Update,
     /// A draft takes the file's place when it is committed.
@@ -42,7 +42,7 @@ pub enum Mode {
 #[derive(Clone)]
 pub struct Opening {
     pub path: String,
-    pub mode: Mode,
+    pub mode: OpenMode,
     pub layout: FileLayout,
 }
 
@@ -62,13 +62,13 @@ pub struct SharedFile {
 /// The files that are open in this process, by id.
 static OPEN: Mutex<BTreeMap<u64, Weak<SharedFile>>> = Mutex::new(BTreeMap::new());
 
-impl Mode {
-    pub fn parse(mode: &str) -> Result<Mode> {
+impl OpenMode {
+    pub fn parse(mode: &str) -> Result<OpenMode> {
         Ok(match mode {
-            "r" => Mode::Read,
-            "r+" => Mode::Update,
-            "w" => Mode::Replace,
-            "a" => Mode::Append,
+            "r" => OpenMode::Read,
+            "r+" => OpenMode::Update,
+            "w" => OpenMode::Replace,
+            "a" => OpenMode::Append,
             _ => {
                 let help = r#"the modes are "r" to read, "r+" to change in place, "w" to replace, and "a" to append"#;
                 let message = format!("a file has no mode {}", quote_text(mode));
@@ -82,11 +82,11 @@ impl SharedFile {
     /// Opens the file, or makes it or its draft. Others then [`join`](Self::join) by its id.
     pub fn create(opening: Opening) -> Result<Arc<SharedFile>> {
         let (id, mode, skip) = (random_id(), opening.mode, opening.layout.skip);
-        let draft = (mode == Mode::Replace).then(|| Draft::numbered(&opening.path, id)).transpose();
-        let opened = draft.and_then(|draft| Ok((opening.open(id, mode == Mode::Append)?, draft)));
+        let draft = (mode == OpenMode::Replace).then(|| Draft::numbered(&opening.path, id)).transpose();
+        let opened = draft.and_then(|draft| Ok((opening.open(id, mode == OpenMode::Append)?, draft)));
         let (file, draft) = opened.map_err(|error| opening.explain(error))?;
         let shared = SharedFile::register(opening, id, file, draft);
-        if matches!(mode, Mode::Replace | Mode::Append) && skip > 0 {
+        if matches!(mode, OpenMode::Replace | OpenMode::Append) && skip > 0 {
             shared.make_room_for_header()?;
         }
         shared.byte_length()?;
@@ -130,7 +130,7 @@ impl SharedFile {
     }
 
     pub fn check_writable(&self) -> Result<()> {
-        if self.opening.mode != Mode::Read {
+        if self.opening.mode != OpenMode::Read {
             return Ok(());
         }
         Err(failed_to("write", &self.opening.path, "it is open only for reading").with_help(
@@ -213,7 +213,7 @@ impl Drop for SharedFile {
 impl Opening {
     fn open(&self, id: u64, creates: bool) -> io::Result<CoherentFile> {
         let location = match self.mode {
-            Mode::Replace => Draft::location(&self.path, id)?,
+            OpenMode::Replace => Draft::location(&self.path, id)?,
             // Opening a pipe would wait for its other end.
             _ if is_special(Path::new(&self.path)) => {
                 return Err(io::Error::other("it is not an ordinary file"));
@@ -222,7 +222,7 @@ impl Opening {
         };
         CoherentFile::open(
             location,
-            OpenOptions::new().read(true).write(self.mode != Mode::Read).create(creates),
+            OpenOptions::new().read(true).write(self.mode != OpenMode::Read).create(creates),
         )
     }
 
@@ -231,11 +231,11 @@ impl Opening {
             _ if are_too_many_open(&error) => {
                 Some("`close` each file when it is done with, or raise `ulimit -n`")
             }
-            (Mode::Update, ErrorKind::NotFound) => Some(r#"the modes "a" and "w" make a missing file"#),
+            (OpenMode::Update, ErrorKind::NotFound) => Some(r#"the modes "a" and "w" make a missing file"#),
             _ => None,
         };
         let failure = match (self.mode, error.kind()) {
-            (Mode::Read, _) | (Mode::Update, ErrorKind::NotFound) => reading(&self.path, error),
+            (OpenMode::Read, _) | (OpenMode::Update, ErrorKind::NotFound) => reading(&self.path, error),
             _ => writing(&self.path, error),
         };
         help.into_iter().fold(failure, Error::with_help)

@@ -72,8 +72,11 @@ fn sieving_writers_keep_each_others_bytes() {
     const WRITERS: u64 = 6;
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.bin").display().to_string();
-    let opening =
-        Opening { path: path.clone(), mode: Mode::Append, layout: FileLayout { skip: 0, element_size: 1 } };
+    let opening = Opening {
+        path: path.clone(),
+        mode: OpenMode::Append,
+        layout: FileLayout { skip: 0, element_size: 1 },
+    };
     let common = SharedFile::create(opening.clone()).unwrap();
     thread::scope(|scope| {
         for writer in 0..WRITERS {

@@ -51,7 +51,7 @@ impl SharedFile {
     /// As [`write`](Self::write), for several parts of one stripe. Where they overlap, the later one counts.
     pub fn write_merged(&self, parts: &[(Selection, &[u8])]) -> Result<()> {
         let selections = || parts.iter().map(|(selection, _)| selection);
-        let Some(span) = Span::of(selections()) else { return Ok(()) };
+        let Some(span) = FileSpan::of(selections()) else { return Ok(()) };
         let runs = || parts.iter().flat_map(|(part, bytes)| part.runs().map(|(at, run)| (at, &bytes[run])));
         let is_covered = span.runs > 1 && span.is_covered_by(selections());
         let write = || {
@@ -82,7 +82,7 @@ pub fn read_selection(path: &str, file: &File, selection: &Selection, bytes: &mu
 }
 
 fn read_stripe(file: &File, parts: &mut [(Selection, &mut [u8])]) -> io::Result<()> {
-    let Some(span) = Span::of(parts.iter().map(|(selection, _)| selection)) else { return Ok(()) };
+    let Some(span) = FileSpan::of(parts.iter().map(|(selection, _)| selection)) else { return Ok(()) };
     if !(span.is_worth_sieving() || span.runs > 1 && span.selected >= span.len() as u64) {
         return parts.iter_mut().try_for_each(|(part, bytes)| {
             part.runs().try_for_each(|(offset, run)| file.read_exact_at(&mut bytes[run], offset))
@@ -116,7 +116,7 @@ fn unread(path: &str, error: io::Error) -> Error {
 }
 
 /// What some selections in one stripe add up to.
-struct Span {
+struct FileSpan {
     /// From the first selected byte to the last.
     offsets: Range<u64>,
     runs: u64,
@@ -124,12 +124,12 @@ struct Span {
     selected: u64,
 }
 
-impl Span {
-    fn of<'a>(selections: impl Iterator<Item = &'a Selection>) -> Option<Span> {
+impl FileSpan {
+    fn of<'a>(selections: impl Iterator<Item = &'a Selection>) -> Option<FileSpan> {
         let own = |one: &Selection| {
-            Some(Span { offsets: one.extent()?, runs: one.run_count(), selected: one.len() })
+            Some(FileSpan { offsets: one.extent()?, runs: one.run_count(), selected: one.len() })
         };
-        selections.filter_map(own).reduce(|a, b| Span {
+        selections.filter_map(own).reduce(|a, b| FileSpan {
             offsets: a.offsets.start.min(b.offsets.start)..a.offsets.end.max(b.offsets.end),
             runs: a.runs + b.runs,
             selected: a.selected + b.selected,

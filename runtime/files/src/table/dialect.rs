@@ -17,7 +17,7 @@ pub struct Dialect {
 }
 
 /// The first rows of a table, as one separator cuts them.
-struct Sample {
+struct FirstRows {
     separator: Separator,
     rows: Vec<RowOutline>,
     /// The number of cells in a comment above the first row.
@@ -39,7 +39,7 @@ const SAMPLED_ROWS: usize = 100;
 
 impl Dialect {
     pub fn find(source: &Source, given: Option<Separator>) -> Result<Dialect> {
-        let sample = given.map_or_else(|| Sample::best(source), |given| Sample::take(source, given))?;
+        let sample = given.map_or_else(|| FirstRows::best(source), |given| FirstRows::take(source, given))?;
         let [header, rows @ ..] = &sample.rows[sample.titles()..] else {
             return Err(unreadable(source.path, "it holds no header"));
         };
@@ -74,13 +74,13 @@ pub fn is_marked(record: &Record) -> bool {
     !record.is_quoted(0) && record.cell(0).starts_with(['#', '%']) && record.cell(0).len() > 1
 }
 
-impl Sample {
+impl FirstRows {
     /// Of the separators that fit, the one that cuts most rows alike. Without any, the table is one column.
-    fn best(source: &Source) -> Result<Sample> {
-        let mut best: Option<(usize, Sample)> = None;
+    fn best(source: &Source) -> Result<FirstRows> {
+        let mut best: Option<(usize, FirstRows)> = None;
         for separator in [Separator::SEMICOLON, Separator::TAB, Separator::COMMA, Separator(b'|')] {
             // A quote that one separator leaves open may lie inside another's cell.
-            let Ok(sample) = Sample::take(source, separator) else { continue };
+            let Ok(sample) = FirstRows::take(source, separator) else { continue };
             if let Some(score) =
                 sample.score().filter(|score| best.as_ref().is_none_or(|best| *score > best.0))
             {
@@ -90,13 +90,13 @@ impl Sample {
         if let Some((_, sample)) = best {
             return Ok(sample);
         }
-        match Sample::take(source, Separator::SPACES) {
+        match FirstRows::take(source, Separator::SPACES) {
             Ok(spaced) if spaced.has_columns(source)? => Ok(spaced),
-            _ => Sample::take(source, Separator::COMMA),
+            _ => FirstRows::take(source, Separator::COMMA),
         }
     }
 
-    fn take(source: &Source, separator: Separator) -> Result<Sample> {
+    fn take(source: &Source, separator: Separator) -> Result<FirstRows> {
         let (mut records, mut rows) = (Records::new(source, separator, without_comment)?, Vec::new());
         while let Some(record) = records.next()?.filter(|_| rows.len() < SAMPLED_ROWS) {
             if !is_marked(record) || (!rows.is_empty() && record.len() > 1) {
@@ -112,7 +112,7 @@ impl Sample {
         }
         drop(records);
         let comment_len = rows.first().map(|first| comment_len(source, first.line, separator)).transpose()?;
-        Ok(Sample { separator, rows, comment_len: comment_len.flatten() })
+        Ok(FirstRows { separator, rows, comment_len: comment_len.flatten() })
     }
 
     /// How many rows are as long as the first that has several cells, if that one is the first or most are.

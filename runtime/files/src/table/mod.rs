@@ -19,8 +19,8 @@ use spmd_abi::ErrorCode;
 use spmd_value::{Array, Error, Result, Shape, descriptors, print_float};
 
 pub use self::columns::{Table, column_numbers, column_texts, read_table};
-use self::numbers::Rows;
-use crate::replace::{Written, replace};
+use self::numbers::RowLengths;
+use crate::replace::{LeftToWrite, replace};
 
 /// What a program says about a file, where the file alone leaves it open.
 #[derive(Clone, Copy, Default)]
@@ -32,18 +32,18 @@ pub struct TableLayout<'a> {
 
 /// A `float[,]`.
 pub fn read_matrix(path: &str, layout: TableLayout) -> Result<Array> {
-    let (numbers, width) = numbers::read(path, layout, Rows::Even)?;
+    let (numbers, width) = numbers::read(path, layout, RowLengths::Even)?;
     let shape = Shape::new(&[numbers.len() / width, width])?;
     numbers.reshape(descriptors::array(descriptors::float(), 2), shape)
 }
 
 /// A `float[]`, from rows of any length.
 pub fn read_numbers(path: &str, layout: TableLayout) -> Result<Array> {
-    Ok(numbers::read(path, layout, Rows::Ragged)?.0)
+    Ok(numbers::read(path, layout, RowLengths::Ragged)?.0)
 }
 
 /// Writes a 2-D array of numbers, with digits that read back exactly.
-pub fn write_matrix(path: &str, matrix: &Array) -> Written {
+pub fn write_matrix(path: &str, matrix: &Array) -> LeftToWrite {
     let separator = if crate::extension(path) == "csv" { ',' } else { ' ' };
     let width = matrix.shape()[1];
     replace(path, |file| {

@@ -12,14 +12,14 @@ use crate::failure::unreadable;
 use crate::source::Source;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Rows {
+pub enum RowLengths {
     Even,
     Ragged,
 }
 
 struct RowReader<'a> {
     path: &'a str,
-    rows: Rows,
+    rows: RowLengths,
     separator: Separator,
     heading: Heading,
     /// The numbers of the latest row.
@@ -34,7 +34,7 @@ struct RowReader<'a> {
 }
 
 /// The numbers, and how many the widest row has.
-pub fn read(path: &str, layout: TableLayout, rows: Rows) -> Result<(Array, usize)> {
+pub fn read(path: &str, layout: TableLayout, rows: RowLengths) -> Result<(Array, usize)> {
     let given = layout.separator.map(Separator::parse).transpose()?;
     let mut source = Source::open(path, layout.lines_to_skip()?)?;
     let given = given.or(Separator::declared(&mut source)?);
@@ -111,7 +111,7 @@ impl RowReader<'_> {
             self.widest = (line, width);
         }
         let (first_line, first_width) = *self.first.get_or_insert((line, width));
-        if self.rows == Rows::Ragged || width == first_width {
+        if self.rows == RowLengths::Ragged || width == first_width {
             return Ok(());
         }
         self.splitting.check(self.path)?;
@@ -126,7 +126,7 @@ impl RowReader<'_> {
     fn check_header(&self) -> Result<()> {
         let (Some(header), (line, width)) = (self.heading.header, self.widest) else { return Ok(()) };
         let has_gaps = self.gaps.as_ref().is_some_and(|gaps| gaps.first.is_some());
-        if width == header.width || (width < header.width && self.rows == Rows::Ragged && !has_gaps) {
+        if width == header.width || (width < header.width && self.rows == RowLengths::Ragged && !has_gaps) {
             return Ok(());
         }
         let cause = format!(

@@ -12,7 +12,7 @@ use spmd_os::cores::{self, Affinity};
 use spmd_value::Error;
 
 pub use self::collectives::{Blocks, MpiComm};
-pub use self::windows::{MpiWindow, Target};
+pub use self::windows::{MpiWindow, TargetElements};
 use crate::loading::{Code, Constants, Functions, LIBRARY, LONGEST_TEXT, Loaded, MpiHandle, load};
 use crate::placement::MpiRank;
 use crate::{Abi, Launcher, Refusal};

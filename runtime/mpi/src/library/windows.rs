@@ -19,7 +19,7 @@ pub struct MpiWindow(MpiHandle);
 
 /// Some elements in another process's memory. The other side of an access has as many, in one run.
 #[derive(Clone, Copy)]
-pub struct Target {
+pub struct TargetElements {
     pub window: MpiWindow,
     /// The position among the processes that made the window.
     pub process: usize,
@@ -87,7 +87,7 @@ impl Mpi {
 
     /// # Safety
     /// The target lies inside its memory. `data` has as many elements, which stay in place and unchanged until it is flushed.
-    pub unsafe fn put(&self, target: Target, data: *const u8) {
+    pub unsafe fn put(&self, target: TargetElements, data: *const u8) {
         let (bytes, rank, window) = (self.bytes(), target.process as c_int, target.window.0);
         self.in_portions(target, bytes, 0, &|Portion { skipped, count, at, their_count, their_ty }| {
             // SAFETY: the caller's promise.
@@ -108,7 +108,7 @@ impl Mpi {
 
     /// # Safety
     /// The target lies inside its memory. `room` is for as many elements, and stays in place and unused until it is flushed.
-    pub unsafe fn get(&self, target: Target, room: *mut u8) {
+    pub unsafe fn get(&self, target: TargetElements, room: *mut u8) {
         let (bytes, rank, window) = (self.bytes(), target.process as c_int, target.window.0);
         self.in_portions(target, bytes, 0, &|Portion { skipped, count, at, their_count, their_ty }| {
             // SAFETY: the caller's promise.
@@ -133,7 +133,7 @@ impl Mpi {
     /// As for [`put`](Self::put) and, with `old`, [`get`](Self::get). The elements have the op's type.
     pub unsafe fn accumulate(
         &self,
-        target: Target,
+        target: TargetElements,
         MpiOp(op, unit): MpiOp,
         data: *const u8,
         old: Option<*mut u8>,
@@ -173,7 +173,13 @@ impl Mpi {
     ///
     /// # Safety
     /// The element lies inside its memory, and each pointer is to one.
-    pub unsafe fn compare_and_swap(&self, target: Target, expected: *const u8, new: *const u8, old: *mut u8) {
+    pub unsafe fn compare_and_swap(
+        &self,
+        target: TargetElements,
+        expected: *const u8,
+        new: *const u8,
+        old: *mut u8,
+    ) {
         let constants = &self.constants;
         let ty = [constants.int8, constants.int16, constants.int32, constants.int64]
             [target.width.ilog2() as usize];
@@ -189,7 +195,7 @@ impl Mpi {
     ///
     /// # Safety
     /// The target is one word, inside its memory.
-    pub unsafe fn fetch_and_add(&self, target: Target, delta: u64) -> u64 {
+    pub unsafe fn fetch_and_add(&self, target: TargetElements, delta: u64) -> u64 {
         let (word, mut old) = (Datatype { handle: self.constants.uint64, size: 8 }, 0u64);
         let op = MpiOp(if delta == 0 { self.constants.no_op } else { self.constants.sum }, word);
         // SAFETY: the caller's promise, and both numbers outlast the flush.
@@ -242,8 +248,8 @@ impl Mpi {
     }
 
     /// Halves the target until an `int` can count it, and describes each portion with nested vectors of `unit`.
-    fn in_portions(&self, target: Target, unit: Datatype, skipped: usize, access: &dyn Fn(Portion)) {
-        let Target { view, width, .. } = target;
+    fn in_portions(&self, target: TargetElements, unit: Datatype, skipped: usize, access: &dyn Fn(Portion)) {
+        let TargetElements { view, width, .. } = target;
         let bytes = view.extents.iter().product::<i64>() as usize * width;
         if let (true, Some(axis)) = (bytes > PIECE, view.extents.iter().position(|&extent| extent > 1)) {
             let (mut low, mut high, half) = (target, target, view.extents[axis] / 2);
@@ -292,7 +298,7 @@ impl Mpi {
     }
 }
 
-impl Target {
+impl TargetElements {
     /// Where its first element lies.
     fn first(&self) -> isize {
         self.start as isize + self.view.offset as isize * self.width as isize

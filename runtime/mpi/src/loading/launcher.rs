@@ -35,43 +35,52 @@ pub(crate) const LIBRARY: &str = "SPMD_MPI_LIBRARY";
 const BACKEND: &str = "SPMD_BACKEND";
 
 /// A launcher, and the variables in which it gives the rank, the size and the rank on the host.
-struct Known {
+struct KnownLauncher {
     name: Option<&'static str>,
     rank: &'static str,
     size: Option<&'static str>,
     local_rank: Option<&'static str>,
 }
 
-const OPEN_MPI: Known = Known::by("OMPI_COMM_WORLD_RANK").named(
+const OPEN_MPI: KnownLauncher = KnownLauncher::by("OMPI_COMM_WORLD_RANK").named(
     "Open MPI's launcher",
     "OMPI_COMM_WORLD_SIZE",
     "OMPI_COMM_WORLD_LOCAL_RANK",
 );
-const SRUN: Known = Known::by("SLURM_PROCID").named("`srun`", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID");
+const SRUN: KnownLauncher =
+    KnownLauncher::by("SLURM_PROCID").named("`srun`", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID");
 /// With `-pmi-port` it uses the second.
-const HYDRA: [Known; 2] = [
-    Known::by("PMI_RANK").named("MPICH's launcher", "PMI_SIZE", "MPI_LOCALRANKID"),
-    Known::by("PMI_ID").named("MPICH's launcher", "PMI_SIZE", "MPI_LOCALRANKID"),
+const HYDRA: [KnownLauncher; 2] = [
+    KnownLauncher::by("PMI_RANK").named("MPICH's launcher", "PMI_SIZE", "MPI_LOCALRANKID"),
+    KnownLauncher::by("PMI_ID").named("MPICH's launcher", "PMI_SIZE", "MPI_LOCALRANKID"),
 ];
-const OTHERS: &[Known] = &[
-    Known::by("MV2_COMM_WORLD_RANK").named(
+const OTHERS: &[KnownLauncher] = &[
+    KnownLauncher::by("MV2_COMM_WORLD_RANK").named(
         "MVAPICH's launcher",
         "MV2_COMM_WORLD_SIZE",
         "MV2_COMM_WORLD_LOCAL_RANK",
     ),
-    Known::by("FLUX_TASK_RANK").named("Flux", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID"),
-    Known::by("JSM_NAMESPACE_RANK").named("`jsrun`", "JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_LOCAL_RANK"),
-    Known { size: Some("PMI_SIZE"), local_rank: Some("PALS_LOCAL_RANKID"), ..Known::by("PMI_RANK") },
-    Known { size: Some("MPIRUN_NPROCS"), ..Known::by("MPIRUN_RANK") },
-    Known { local_rank: Some("PALS_LOCAL_RANKID"), ..Known::by("PALS_RANKID") },
-    Known::by("PMIX_RANK"),
-    Known::by("PMI_ID"),
-    Known::by("ALPS_APP_PE"),
+    KnownLauncher::by("FLUX_TASK_RANK").named("Flux", "FLUX_JOB_SIZE", "FLUX_TASK_LOCAL_ID"),
+    KnownLauncher::by("JSM_NAMESPACE_RANK").named(
+        "`jsrun`",
+        "JSM_NAMESPACE_SIZE",
+        "JSM_NAMESPACE_LOCAL_RANK",
+    ),
+    KnownLauncher {
+        size: Some("PMI_SIZE"),
+        local_rank: Some("PALS_LOCAL_RANKID"),
+        ..KnownLauncher::by("PMI_RANK")
+    },
+    KnownLauncher { size: Some("MPIRUN_NPROCS"), ..KnownLauncher::by("MPIRUN_RANK") },
+    KnownLauncher { local_rank: Some("PALS_LOCAL_RANKID"), ..KnownLauncher::by("PALS_RANKID") },
+    KnownLauncher::by("PMIX_RANK"),
+    KnownLauncher::by("PMI_ID"),
+    KnownLauncher::by("ALPS_APP_PE"),
 ];
 
 /// What Slurm started as the task that this process is, or descends from.
 #[derive(Clone, Copy)]
-enum Task {
+enum SlurmTask {
     Program,
     BatchScript,
     /// A terminal's shell, or a process that cannot be found.
@@ -88,7 +97,7 @@ impl Launcher {
         };
         let environment = Environment(env::vars_os().map(text).collect());
         let task = environment.get("SLURM_TASK_PID").and_then(|id| id.parse().ok());
-        Launcher::from_environment(&environment, task.map_or(Task::Other, Task::of))
+        Launcher::from_environment(&environment, task.map_or(SlurmTask::Other, SlurmTask::of))
     }
 
     /// Whether all that the launcher says fits a job of one rank.
@@ -96,7 +105,7 @@ impl Launcher {
         self.size.or(self.local_size) == Some(1) && self.rank == Some(0)
     }
 
-    fn from_environment(environment: &Environment, task: Task) -> Result<Option<Launcher>, Refusal> {
+    fn from_environment(environment: &Environment, task: SlurmTask) -> Result<Option<Launcher>, Refusal> {
         let forced = match environment.get(BACKEND) {
             Some("threads") => return Ok(None),
             None => false,
@@ -129,25 +138,25 @@ impl Refusal {
     }
 }
 
-impl Known {
-    const fn by(rank: &'static str) -> Known {
-        Known { name: None, rank, size: None, local_rank: None }
+impl KnownLauncher {
+    const fn by(rank: &'static str) -> KnownLauncher {
+        KnownLauncher { name: None, rank, size: None, local_rank: None }
     }
 
-    const fn named(self, name: &'static str, size: &'static str, local_rank: &'static str) -> Known {
-        Known { name: Some(name), size: Some(size), local_rank: Some(local_rank), ..self }
+    const fn named(self, name: &'static str, size: &'static str, local_rank: &'static str) -> KnownLauncher {
+        KnownLauncher { name: Some(name), size: Some(size), local_rank: Some(local_rank), ..self }
     }
 }
 
-impl Task {
-    fn of(id: u32) -> Task {
+impl SlurmTask {
+    fn of(id: u32) -> SlurmTask {
         let task = ProcessId(id);
         if task.programs().any(|program| program.ends_with("slurm_script")) {
-            Task::BatchScript
+            SlurmTask::BatchScript
         } else if id == process::id() || task.leads_session() == Some(false) {
-            Task::Program
+            SlurmTask::Program
         } else {
-            Task::Other
+            SlurmTask::Other
         }
     }
 }
@@ -161,7 +170,7 @@ impl Environment {
         self.get(name)?.parse().ok()
     }
 
-    fn read(&self, known: &Known) -> Option<Launcher> {
+    fn read(&self, known: &KnownLauncher) -> Option<Launcher> {
         Some(Launcher {
             rank: Some(self.number(known.rank)?),
             size: known.size.and_then(|name| self.number(name)),
@@ -172,7 +181,7 @@ impl Environment {
     }
 
     /// `srun`, or a launcher that may have been started inside one of its steps.
-    fn other_launcher(&self, task: Task, forced: bool) -> Option<Launcher> {
+    fn other_launcher(&self, task: SlurmTask, forced: bool) -> Option<Launcher> {
         let mut others = OTHERS.iter().filter_map(|known| Some((known.rank, self.read(known)?)));
         let Some(step) = self.read(&SRUN).filter(|step| step.size.is_some()) else {
             return others.next().map(|(_, other)| other);
@@ -190,9 +199,9 @@ impl Environment {
         // The shell of `srun --pty` is a step's first task. All that is started from it inherits that step's
         // variables, and only a new step replaces them; `SLURM_PTY_PORT` stays even then.
         let is_inherited = match task {
-            Task::Program => false,
-            Task::BatchScript => true,
-            Task::Other => step.rank == Some(0) && self.get("SLURM_PTY_PORT").is_some(),
+            SlurmTask::Program => false,
+            SlurmTask::BatchScript => true,
+            SlurmTask::Other => step.rank == Some(0) && self.get("SLURM_PTY_PORT").is_some(),
         };
         // A step of one task is how Slurm gives a threaded program its cores.
         (forced || !is_inherited && !step.is_alone()).then_some(step)
@@ -205,13 +214,13 @@ mod tests {
 
     const SHELL: &str = "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=4 SLURM_PTY_PORT=4000 PMI_RANK=0 PMI_SIZE=4";
 
-    fn detect(variables: &str, task: Task) -> Option<Launcher> {
+    fn detect(variables: &str, task: SlurmTask) -> Option<Launcher> {
         let pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
         let environment = Environment(pairs.map(|(name, value)| (name.into(), value.into())).collect());
         Launcher::from_environment(&environment, task).unwrap()
     }
 
-    fn place(variables: &str, task: Task) -> Option<(Option<usize>, Option<usize>)> {
+    fn place(variables: &str, task: SlurmTask) -> Option<(Option<usize>, Option<usize>)> {
         detect(variables, task).map(|launcher| (launcher.rank, launcher.size))
     }
 
@@ -225,7 +234,7 @@ mod tests {
             ("PMI_RANK=1 PMI_SIZE=2", 1, 2, Abi::Mpich),
             ("FLUX_TASK_RANK=1 FLUX_JOB_SIZE=8", 1, 8, Abi::Mpich),
         ] {
-            let launcher = detect(&format!("{step} {variables}"), Task::Program).unwrap();
+            let launcher = detect(&format!("{step} {variables}"), SlurmTask::Program).unwrap();
             assert_eq!((launcher.rank, launcher.size, launcher.abis[0]), (Some(rank), Some(size), abi));
         }
     }
@@ -240,19 +249,19 @@ mod tests {
                 ("PMIX_RANK=0 PMIX_NAMESPACE=prterun-host-1@1", 0, None),
             ] {
                 let variables = format!("{step} {variables}");
-                assert_eq!(place(&variables, Task::Other), Some((Some(rank), size)), "{variables}");
+                assert_eq!(place(&variables, SlurmTask::Other), Some((Some(rank), size)), "{variables}");
             }
         }
-        assert_eq!(place("SPMD_BACKEND=mpi", Task::Other), Some((None, None)));
+        assert_eq!(place("SPMD_BACKEND=mpi", SlurmTask::Other), Some((None, None)));
     }
 
     #[test]
     fn a_shell_passes_its_step_on_to_all_but_a_new_step() {
-        assert_eq!(place(SHELL, Task::Other), None);
-        assert_eq!(place(SHELL, Task::BatchScript), None);
-        assert_eq!(place(SHELL, Task::Program), Some((Some(0), Some(4))));
+        assert_eq!(place(SHELL, SlurmTask::Other), None);
+        assert_eq!(place(SHELL, SlurmTask::BatchScript), None);
+        assert_eq!(place(SHELL, SlurmTask::Program), Some((Some(0), Some(4))));
         let second = format!("{SHELL} SLURM_PROCID=1 PMI_RANK=1");
-        assert_eq!(place(&second, Task::Other), Some((Some(1), Some(4))));
+        assert_eq!(place(&second, SlurmTask::Other), Some((Some(1), Some(4))));
     }
 
     #[test]
@@ -266,7 +275,7 @@ mod tests {
             "SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=1 PMI_RANK=0 PMI_SIZE=1 PALS_RANKID=0",
             "PMI_RANK=5 PMI_SIZE=8 SPMD_BACKEND=threads",
         ] {
-            assert_eq!(detect(variables, Task::Program), None, "{variables}");
+            assert_eq!(detect(variables, SlurmTask::Program), None, "{variables}");
         }
     }
 }

@@ -15,7 +15,7 @@ use super::announced::Announced;
 use super::output::{Spool, Sweeps};
 use super::queries::SpawnQueue;
 use super::steps::Steps;
-use super::waves::{self, Activity, Verdict, Waves};
+use super::waves::{self, Activity, WaveResult, Waves};
 use crate::library::{Mpi, MpiComm};
 use crate::placement::{MpiRank, Placement};
 use crate::windows::Exposures;
@@ -286,18 +286,18 @@ impl Link {
         self.wake(receiver);
     }
 
-    fn finish_wave(&mut self, verdict: Verdict) {
+    fn finish_wave(&mut self, verdict: WaveResult) {
         self.waves.finish(verdict);
         waves::children(self.mpi.process, self.mpi.size)
             .for_each(|child| self.send(child, &Packet::Verdict(verdict), &[]));
         // A lock is released without a frame, so those who wait for one have to look again before the next wave.
         self.windows.lock_waiters.wake_first();
         match (&self.scheduler, verdict) {
-            (Some(scheduler), Verdict::Announce(code)) => {
+            (Some(scheduler), WaveResult::Announce(code)) => {
                 Stall::from_repr(code).into_iter().for_each(|stall| scheduler.announce(stall))
             }
-            (Some(scheduler), Verdict::Stalled) => scheduler.declare_deadlock(),
-            (Some(scheduler), Verdict::Over) => scheduler.close(),
+            (Some(scheduler), WaveResult::Stalled) => scheduler.declare_deadlock(),
+            (Some(scheduler), WaveResult::Over) => scheduler.close(),
             _ => {}
         }
     }

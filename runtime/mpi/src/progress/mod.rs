@@ -18,14 +18,14 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 use spmd_comm::dynamic::Query;
 use spmd_comm::transport::{Cluster, ProcessTeam};
-use spmd_comm::{Announcement, ContextId, Group, Lane, Message, WorldRank};
+use spmd_comm::{Announcement, ContextId, Group, Message, MessageLane, WorldRank};
 use spmd_sched::{BETWEEN_SUSPICIONS, Fiber, Network, Scheduler};
 use spmd_value::Handle;
 
 pub use self::link::{Link, Seating};
 pub use self::output::{OutputWriter, Spool};
 use self::waves::Standstill;
-pub use self::waves::{Activity, Verdict, WaveCounts};
+pub use self::waves::{Activity, WaveCounts, WaveResult};
 use crate::library::Mpi;
 use crate::placement::{MpiRank, Placement};
 use crate::schedules::MpiTeam;
@@ -232,7 +232,7 @@ impl Cluster for Engine {
     fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message) {
         // A receipt or a credit may be sent from within a collective, when its receiver has gone on into a blocking call of the
         // library's and takes nothing. There are no more of them than that process has sends.
-        let may_wait = !matches!(message.envelope.lane, Lane::Receipt | Lane::Credit);
+        let may_wait = !matches!(message.envelope.lane, MessageLane::Receipt | MessageLane::Credit);
         let mut link = self.link();
         link.send_message(self.placement().process_of(dest), dest, message);
         if may_wait && link.outbox.is_crowded() {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::task::{Poll, Waker};
 
 use rustc_hash::FxHashMap;
-use spmd_comm::transport::{Failure, Payloads, TeamResult};
+use spmd_comm::transport::{CollectiveFailure, Payloads, TeamResult};
 
 use super::Link;
 use crate::placement::MpiRank;
@@ -75,7 +75,9 @@ impl Link {
             }
         };
         match &slot.get().arrived {
-            Some((header, _)) if header.digest != digest => return Poll::Ready(Err(Failure::Mismatch)),
+            Some((header, _)) if header.digest != digest => {
+                return Poll::Ready(Err(CollectiveFailure::Mismatch));
+            }
             Some((_, Inbound::Complete(_))) => {
                 let (header, inbound) = slot.remove().arrived.expect("it has arrived");
                 return Poll::Ready(Ok((header.members, inbound.into_payloads())));

@@ -37,7 +37,7 @@ pub struct WaveCounts {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Verdict {
+pub enum WaveResult {
     #[default]
     Busy,
     /// Busy, and those who wait by choice are to hear of the [`Stall`] with this number.
@@ -57,7 +57,7 @@ pub struct Waves {
     pub caused: u64,
     pub seen: u64,
     /// The latest that was `Stalled` or `Over`.
-    pub verdict: Verdict,
+    pub verdict: WaveResult,
     /// How many waits by choice have ended. Each counts as an event that is both caused and seen.
     pub choices: u64,
     /// How many waves have finished, and when the last did.
@@ -124,30 +124,30 @@ impl Waves {
     }
 
     /// At the root.
-    pub fn judge(&mut self, total: WaveCounts) -> Verdict {
+    pub fn judge(&mut self, total: WaveCounts) -> WaveResult {
         if let Some(evidence) = total.polling {
             self.seen_before = None;
-            return if total.has_choice { Verdict::Announce(evidence) } else { Verdict::Busy };
+            return if total.has_choice { WaveResult::Announce(evidence) } else { WaveResult::Busy };
         }
         if self.seen_before.replace(total.seen) != Some(total.caused) {
-            return Verdict::Busy;
+            return WaveResult::Busy;
         }
         if total.waiting == 0 {
-            return Verdict::Over;
+            return WaveResult::Over;
         }
         let unanswered = self.round.filter(|&(_, caused)| caused == total.caused).map(|(stall, _)| stall);
         let (true, Some(stall)) = (total.has_choice, Stall::next_round(unanswered)) else {
-            return Verdict::Stalled;
+            return WaveResult::Stalled;
         };
         self.round = Some((stall, total.caused));
-        Verdict::Announce(stall as u8)
+        WaveResult::Announce(stall as u8)
     }
 
-    pub fn finish(&mut self, verdict: Verdict) {
+    pub fn finish(&mut self, verdict: WaveResult) {
         self.has_joined = false;
         self.finished += 1;
         self.last_finish = Some(Instant::now());
-        if matches!(verdict, Verdict::Stalled | Verdict::Over) {
+        if matches!(verdict, WaveResult::Stalled | WaveResult::Over) {
             self.verdict = verdict;
         }
     }
@@ -195,8 +195,8 @@ mod tests {
         let mut root = Waves::default();
         let mut wave =
             |caused, seen, waiting| root.judge(WaveCounts { caused, seen, waiting, ..WaveCounts::default() });
-        assert_eq!([wave(3, 3, 2), wave(4, 4, 2), wave(5, 4, 2), wave(5, 5, 2)], [Verdict::Busy; 4]);
-        assert_eq!([wave(5, 5, 2), wave(5, 5, 0)], [Verdict::Stalled, Verdict::Over]);
+        assert_eq!([wave(3, 3, 2), wave(4, 4, 2), wave(5, 4, 2), wave(5, 5, 2)], [WaveResult::Busy; 4]);
+        assert_eq!([wave(5, 5, 2), wave(5, 5, 0)], [WaveResult::Stalled, WaveResult::Over]);
     }
 
     #[test]
@@ -208,11 +208,14 @@ mod tests {
             root.judge(WaveCounts { caused: count, seen: count, waiting: 2, has_choice: true, polling })
         };
         let [likely, certain, repeated, last] =
-            [Likely, Certain, Repeated, Final].map(|stall| Verdict::Announce(stall as u8));
-        assert_eq!([wave(3, Some(Likely)), wave(3, None), wave(3, None)], [likely, Verdict::Busy, certain]);
+            [Likely, Certain, Repeated, Final].map(|stall| WaveResult::Announce(stall as u8));
+        assert_eq!(
+            [wave(3, Some(Likely)), wave(3, None), wave(3, None)],
+            [likely, WaveResult::Busy, certain]
+        );
         assert_eq!(
             [4; 5].map(|count| wave(count, None)),
-            [Verdict::Busy, certain, repeated, last, Verdict::Stalled]
+            [WaveResult::Busy, certain, repeated, last, WaveResult::Stalled]
         );
     }
 }

@@ -14,8 +14,8 @@ use spmd_abi::{Op, Type};
 use spmd_comm::transport::{Outline, Payload, Payloads, Piece, Slab, TeamResult, join};
 use spmd_value::{Array, Shape, Value};
 
-use super::Call;
-use super::moving::{Matrix, int};
+use super::TeamCall;
+use super::moving::{PieceMatrix, int};
 use super::reducing::{carve, outline};
 use crate::library::{Blocks, Mpi, MpiComm};
 use crate::wire::Region;
@@ -27,12 +27,12 @@ const MOST_KEPT: usize = 256;
 
 /// Some rows of a plain array.
 #[derive(Clone)]
-struct Rows<'a> {
+struct RowRange<'a> {
     array: &'a Array,
     range: Range<usize>,
 }
 
-impl Call<'_> {
+impl TeamCall<'_> {
     /// Two processes need no algorithm. Other ranks of a process that is in the library would have to wait for their messages.
     #[inline]
     pub(super) fn may_use_library(&self) -> bool {
@@ -100,9 +100,9 @@ impl Call<'_> {
         payloads: &Payloads,
     ) -> TeamResult<Option<Payload>> {
         let parts =
-            payloads.iter().map(|payload| Rows::of(payload.value(), None)).collect::<Option<Vec<_>>>();
+            payloads.iter().map(|payload| RowRange::of(payload.value(), None)).collect::<Option<Vec<_>>>();
         let Some(parts) = self.agree_on_bulk(parts).await? else { return Ok(None) };
-        let (own, like) = (Rows::pack(&parts)?, parts[0].array);
+        let (own, like) = (RowRange::pack(&parts)?, parts[0].array);
         let count = Payload::Value((parts.iter().map(|part| part.range.len()).sum::<usize>() as i64).into());
         let counts = self.gather_items(root, Payloads::from_buf([count]), |process| process).await?;
         let (whole, blocks) = room(like.ty(), like.shape(), counts.iter().map(|count| int(count) as usize))?;
@@ -120,11 +120,11 @@ impl Call<'_> {
         let parts = pieces
             .first()
             .filter(|piece| self.may_use_library() && piece.slab.is_some())
-            .and_then(|_| Rows::all(pieces))?;
-        let shape = |part: &Rows| {
+            .and_then(|_| RowRange::all(pieces))?;
+        let shape = |part: &RowRange| {
             Some(outline(part.array.ty(), part.array.shape().with_extent(0, part.range.len()).ok()?))
         };
-        BULK.contains(&parts.iter().map(Rows::length).sum()).then(|| parts.iter().map(shape).collect())?
+        BULK.contains(&parts.iter().map(RowRange::length).sum()).then(|| parts.iter().map(shape).collect())?
     }
 
     /// Only the process `root` has pieces. `outlines` are those of this process's members.
@@ -141,13 +141,13 @@ impl Call<'_> {
         let (Outline { ty, shape }, counts) =
             (outlines[0], || outlines.iter().map(|outline| outline.shape[0]));
         let own = Region::whole(&room(ty, shape, counts())?.0);
-        let parts = Rows::all(pieces).filter(|parts| !parts.is_empty());
-        let packed = parts.as_ref().map(|parts| Rows::pack(parts)).transpose()?;
+        let parts = RowRange::all(pieces).filter(|parts| !parts.is_empty());
+        let packed = parts.as_ref().map(|parts| RowRange::pack(parts)).transpose()?;
         let blocks = parts.iter().zip(&packed).next().map_or_else(Blocks::unused, |(parts, packed)| {
             blocks_of(
                 packed,
                 (0..self.size)
-                    .map(|process| parts[self.layout.slots(process)].iter().map(Rows::length).sum()),
+                    .map(|process| parts[self.layout.slots(process)].iter().map(RowRange::length).sum()),
             )
         });
         // SAFETY: this process's array is new, and as long as the root has said.
@@ -158,10 +158,10 @@ impl Call<'_> {
         Ok(carve(Payload::Value(own.array.into()), consecutive(counts()).collect_vec().into_iter()))
     }
 
-    pub(super) async fn alltoall_in_library(&self, given: &Matrix) -> TeamResult<Option<Payloads>> {
+    pub(super) async fn alltoall_in_library(&self, given: &PieceMatrix) -> TeamResult<Option<Payloads>> {
         let (layout, here) = (self.layout, given.len());
         let cells = || iproduct!(0..layout.members, 0..here).map(|(dest, own)| &given[own][dest]);
-        let parts = cells().map(|piece| Rows::of(&piece.value, piece.slab)).collect::<Option<Vec<_>>>();
+        let parts = cells().map(|piece| RowRange::of(&piece.value, piece.slab)).collect::<Option<Vec<_>>>();
         let Some(parts) = self.agree_on_bulk(parts).await? else { return Ok(None) };
         let count =
             |dest: usize, own: usize| Piece::from(Value::from(parts[dest * here + own].range.len() as i64));
@@ -177,11 +177,11 @@ impl Call<'_> {
         let cells_of = |process| iproduct!(0..here, layout.slots(process));
         let totals =
             (0..self.size).map(|process| cells_of(process).map(|(own, source)| count(own, source)).sum());
-        let (packed, like) = (Rows::pack(&parts)?, parts[0].array);
+        let (packed, like) = (RowRange::pack(&parts)?, parts[0].array);
         let (whole, got) = room(like.ty(), like.shape(), totals)?;
         let lengths = Vec::from_iter((0..self.size).map(|process| {
             let slots = layout.slots(process);
-            parts[slots.start * here..slots.end * here].iter().map(Rows::length).sum::<usize>()
+            parts[slots.start * here..slots.end * here].iter().map(RowRange::length).sum::<usize>()
         }));
         let measure =
             lengths.iter().all_equal_value().map_or(-1 - self.index as i64, |&length| length as i64);
@@ -230,26 +230,29 @@ impl Call<'_> {
     }
 
     /// Gives the parts back if those of all processes are rows of one shape, and are bulk.
-    async fn agree_on_bulk<'a>(&self, parts: Option<Vec<Rows<'a>>>) -> TeamResult<Option<Vec<Rows<'a>>>> {
-        let row = |part: &Rows| (FxBuildHasher.hash_one(&part.array.shape()[1..]) >> 1) as i64;
+    async fn agree_on_bulk<'a>(
+        &self,
+        parts: Option<Vec<RowRange<'a>>>,
+    ) -> TeamResult<Option<Vec<RowRange<'a>>>> {
+        let row = |part: &RowRange| (FxBuildHasher.hash_one(&part.array.shape()[1..]) >> 1) as i64;
         let numbers = parts.as_ref().and_then(|parts| {
             let row = parts.iter().map(row).all_equal_value().ok()?;
-            Some([parts.iter().map(Rows::length).sum::<usize>() as i64, row, -row])
+            Some([parts.iter().map(RowRange::length).sum::<usize>() as i64, row, -row])
         });
         let [bytes, most, least] = self.most(numbers.unwrap_or([i64::MAX, 0, 0])).await?;
         Ok(parts.filter(|_| most == -least && BULK.contains(&(bytes as usize).saturating_mul(self.size))))
     }
 }
 
-impl<'a> Rows<'a> {
-    fn of(value: &'a Value, slab: Option<Slab>) -> Option<Rows<'a>> {
+impl<'a> RowRange<'a> {
+    fn of(value: &'a Value, slab: Option<Slab>) -> Option<RowRange<'a>> {
         let array = value.as_array().filter(|array| Array::is_plain(array.ty()))?;
         let Slab { axis, start, length } = slab.unwrap_or(Slab { axis: 0, start: 0, length: array.len() });
-        (axis == 0).then_some(Rows { array, range: start..start + length })
+        (axis == 0).then_some(RowRange { array, range: start..start + length })
     }
 
-    fn all(pieces: &'a [Piece]) -> Option<Vec<Rows<'a>>> {
-        pieces.iter().map(|piece| Rows::of(&piece.value, piece.slab)).collect()
+    fn all(pieces: &'a [Piece]) -> Option<Vec<RowRange<'a>>> {
+        pieces.iter().map(|piece| RowRange::of(&piece.value, piece.slab)).collect()
     }
 
     /// In bytes.
@@ -258,7 +261,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The bytes of one or more parts, one after another. They are copied only if they do not lie so already.
-    fn pack(parts: &[Rows]) -> spmd_comm::Result<Region> {
+    fn pack(parts: &[RowRange]) -> spmd_comm::Result<Region> {
         let (array, filled) = (parts[0].array, || parts.iter().filter(|part| !part.range.is_empty()));
         if filled().all(|part| part.array.data() == array.data())
             && filled().tuple_windows().all(|(a, b)| a.range.end == b.range.start)
@@ -267,7 +270,7 @@ impl<'a> Rows<'a> {
                 * row_bytes(array.element(), array.shape());
             return Ok(Region {
                 array: array.clone(),
-                bytes: start..start + parts.iter().map(Rows::length).sum::<usize>(),
+                bytes: start..start + parts.iter().map(RowRange::length).sum::<usize>(),
             });
         }
         let slabs = parts.iter().map(|part| {

@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicBool, AtomicU16};
 
 use spmd_comm::transport::{Payload, Payloads, Stamp, TeamResult};
 
-use super::{Layout, MpiTeam};
+use super::{MpiTeam, TeamLayout};
 use crate::wire::{Packet, PhaseId, Region, StepHeader};
 
-pub struct Call<'a> {
+pub struct TeamCall<'a> {
     pub team: &'a MpiTeam,
     /// The team's, unless the call is among one side of an inter-communicator.
-    pub layout: &'a Layout,
+    pub layout: &'a TeamLayout,
     /// This process, and how many there are.
     pub index: usize,
     pub size: usize,
@@ -48,11 +48,11 @@ impl CallState {
     }
 }
 
-impl<'a> Call<'a> {
+impl<'a> TeamCall<'a> {
     #[inline]
-    pub fn new(team: &'a MpiTeam, state: &'a CallState) -> Call<'a> {
+    pub fn new(team: &'a MpiTeam, state: &'a CallState) -> TeamCall<'a> {
         let (layout, phases) = (&*team.layout, AtomicU16::new(0));
-        Call {
+        TeamCall {
             team,
             layout,
             index: layout.own.expect("the process has members"),
@@ -63,11 +63,11 @@ impl<'a> Call<'a> {
     }
 
     /// A step of this collective among some of the members, if this process has any of them. All processes call it in one order.
-    pub(super) fn among<'b>(&'b self, layout: &'b Layout) -> Option<Call<'b>> {
+    pub(super) fn among<'b>(&'b self, layout: &'b TeamLayout) -> Option<TeamCall<'b>> {
         /// More than any one algorithm has.
         const PHASES: u16 = 32;
         let phases = self.phases.fetch_add(PHASES, Relaxed).into();
-        Some(Call {
+        Some(TeamCall {
             team: self.team,
             layout,
             index: layout.own?,

@@ -9,11 +9,11 @@ use spmd_comm::ROOT;
 use spmd_comm::transport::{InterPlan, Payload, Payloads, Plan, TeamResult};
 
 use super::moving::int;
-use super::{Call, Layout};
+use super::{TeamCall, TeamLayout};
 
 type Boxed<'a, T> = Pin<Box<dyn Future<Output = TeamResult<T>> + Send + 'a>>;
 
-impl Call<'_> {
+impl TeamCall<'_> {
     /// It is boxed, since its steps are collectives too.
     pub(super) fn cross<'a>(&'a self, plan: &'a InterPlan, payloads: Payloads) -> Boxed<'a, Payloads> {
         Box::pin(async move {
@@ -53,7 +53,9 @@ impl Call<'_> {
         let (team, sides) = (self.team, plan.sides_of(0));
         let is_second = sides[1].contains(&member);
         let layouts = team.sides.get_or_init(|| {
-            sides.map(|side| Layout::new(&team.members, side, team.engine.placement(), team.engine.process))
+            sides.map(|side| {
+                TeamLayout::new(&team.members, side, team.engine.placement(), team.engine.process)
+            })
         });
         let (Some(step), Some(side)) = (step, self.among(&layouts[usize::from(is_second)])) else {
             return Ok(());

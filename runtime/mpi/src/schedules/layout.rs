@@ -13,7 +13,7 @@ use spmd_value::scramble;
 
 use crate::placement::{MpiRank, Placement};
 
-pub struct Layout {
+pub struct TeamLayout {
     pub members: usize,
     pub processes: usize,
     /// This process's number, if it has members.
@@ -42,9 +42,9 @@ struct Permutation {
     slots: Vec<u32>,
 }
 
-impl Layout {
+impl TeamLayout {
     /// Of the members of `group` in `range`, which then count from 0.
-    pub fn new(group: &Group, range: Range<usize>, placement: &Placement, own: MpiRank) -> Layout {
+    pub fn new(group: &Group, range: Range<usize>, placement: &Placement, own: MpiRank) -> TeamLayout {
         let (first, members) = (range.start, range.len());
         let (digest, is_ascending) = Default::default();
         if placement.is_one_to_one() {
@@ -53,7 +53,7 @@ impl Layout {
                 .filter(|own| range.contains(own))
                 .map(|own| own - first);
             let arrangement = Arrangement::OneToOne { group: group.clone(), first };
-            return Layout {
+            return TeamLayout {
                 members,
                 processes: members,
                 own,
@@ -89,7 +89,7 @@ impl Layout {
             .then(|| Permutation::new(runs.into_iter().flat_map(|(_, run)| run)));
         let is_whole =
             |(&process, edges): (_, &[usize])| placement.ranks_of(0, process).len() == edges[1] - edges[0];
-        Layout {
+        TeamLayout {
             members,
             processes: processes.len(),
             own: numbers.get(&own).copied(),
@@ -206,7 +206,7 @@ mod tests {
             [&[0, 1, 2, 3, 4, 5, 6], &[10, 8, 6, 4, 2], &[7, 0, 8, 4, 1, 9], &[3, 4, 6, 9]];
         for (ranks, is_regular) in lists.into_iter().zip([true, true, false, true]) {
             let group: Group = ranks.iter().copied().map(WorldRank).collect();
-            let layout = Layout::new(&group, 0..ranks.len(), placement, MpiRank(1));
+            let layout = TeamLayout::new(&group, 0..ranks.len(), placement, MpiRank(1));
             assert_eq!((layout.is_regular(), layout.has_whole_processes), (is_regular, ranks.len() == 7));
             assert_eq!(layout.process(layout.own.unwrap()), MpiRank(1));
             for member in 0..ranks.len() {

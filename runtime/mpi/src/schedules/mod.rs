@@ -29,8 +29,8 @@ use spmd_comm::transport::{
 use spmd_comm::{ContextId, Group, WorldRank};
 use spmd_value::scramble;
 
-pub use self::call::{Call, CallState};
-pub use self::layout::Layout;
+pub use self::call::{CallState, TeamCall};
+pub use self::layout::TeamLayout;
 use crate::placement::Placement;
 use crate::progress::Engine;
 
@@ -38,10 +38,10 @@ use crate::progress::Engine;
 pub struct MpiTeam {
     pub engine: Arc<Engine>,
     pub context: ContextId,
-    pub layout: Arc<Layout>,
+    pub layout: Arc<TeamLayout>,
     members: Group,
     /// Those of an inter-communicator's sides.
-    sides: OnceLock<[Layout; 2]>,
+    sides: OnceLock<[TeamLayout; 2]>,
     /// The commonest reduction's, made once.
     allreduce: OnceLock<Schedule>,
     /// A barrier goes before one blocking collective in so many, or a root that only sends would run ahead without end.
@@ -60,7 +60,7 @@ impl MpiTeam {
         placement: &Placement,
         lead: usize,
     ) -> MpiTeam {
-        let layout = Arc::new(Layout::new(members, 0..members.size(), placement, engine.process));
+        let layout = Arc::new(TeamLayout::new(members, 0..members.size(), placement, engine.process));
         let (sides, allreduce, runs, digest) = Default::default();
         MpiTeam {
             engine,
@@ -91,7 +91,7 @@ impl ProcessTeam for MpiTeam {
     fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: &Plan, payloads: Payloads) -> TeamResult<Answers> {
         let (state, runs) = (CallState::new(self.chain(stamp), true), self.runs.load(Relaxed) + 1);
         self.runs.store(if runs == self.lead { 0 } else { runs }, Relaxed);
-        let call = Call::new(self, &state);
+        let call = TeamCall::new(self, &state);
         if runs == self.lead && !matches!(plan, Plan::Barrier) {
             waiter.block_on(pin!(call.barrier()), || false)??;
         }
@@ -104,11 +104,11 @@ impl ProcessTeam for MpiTeam {
 
     fn start(self: Arc<Self>, stamp: Stamp, plan: Plan, payloads: Payloads) -> PendingAnswers {
         let state = CallState::new(self.chain(stamp), false);
-        Box::pin(async move { Call::new(&self, &state).carry_out(&plan, payloads).await })
+        Box::pin(async move { TeamCall::new(&self, &state).carry_out(&plan, payloads).await })
     }
 }
 
-impl Call<'_> {
+impl TeamCall<'_> {
     /// Chooses the algorithm for a plan. The rarer ones are boxed, since the future has room for the largest.
     async fn carry_out(&self, plan: &Plan, mut payloads: Payloads) -> TeamResult<Answers> {
         Ok(Answers::Same(match *plan {

@@ -7,7 +7,7 @@ use spmd_coll::{Action, ROUTED, Step};
 use spmd_comm::transport::{Assembly, Exchange, Payload, Payloads, Piece, TeamResult};
 use spmd_value::Value;
 
-use super::Call;
+use super::TeamCall;
 
 /// A payload on its way to the process `via`.
 pub(super) struct Parcel {
@@ -18,9 +18,9 @@ pub(super) struct Parcel {
 }
 
 /// For each member of this process, a piece for or from each member of the team.
-pub(super) type Matrix = Vec<Vec<Piece>>;
+pub(super) type PieceMatrix = Vec<Vec<Piece>>;
 
-impl Call<'_> {
+impl TeamCall<'_> {
     pub async fn barrier(&self) -> TeamResult<()> {
         let phase = self.next_phase();
         for Step { send, receive } in dissemination(self.index, self.size) {
@@ -149,7 +149,7 @@ impl Call<'_> {
     }
 
     pub(super) async fn alltoall(&self, exchange: &Exchange, payloads: Payloads) -> TeamResult<Payloads> {
-        let given: Matrix = payloads.into_iter().map(Payload::into_pieces).collect();
+        let given: PieceMatrix = payloads.into_iter().map(Payload::into_pieces).collect();
         if exchange.join_axis == Some(0)
             && exchange.sources.len() == self.layout.members
             && self.may_use_library()
@@ -161,7 +161,7 @@ impl Call<'_> {
     }
 
     /// Takes each piece to its member.
-    pub(super) async fn transpose(&self, mut given: Matrix) -> TeamResult<Matrix> {
+    pub(super) async fn transpose(&self, mut given: PieceMatrix) -> TeamResult<PieceMatrix> {
         if self.size > ROUTED.0 {
             let bytes: usize = given.iter().flatten().map(Piece::data_size).sum();
             if self.most([bytes as i64]).await?[0] as usize <= ROUTED.1 * self.size {
@@ -236,7 +236,7 @@ impl Call<'_> {
         Parcel { via: self.layout.home(dest), source, dest, payload }
     }
 
-    async fn transpose_by_hops(&self, given: Matrix) -> TeamResult<Matrix> {
+    async fn transpose_by_hops(&self, given: PieceMatrix) -> TeamResult<PieceMatrix> {
         let mut parcels = Vec::new();
         for (source, pieces) in self.layout.members_of(self.index).zip(given) {
             parcels.extend(
@@ -250,7 +250,7 @@ impl Call<'_> {
         Ok(got)
     }
 
-    fn blank_matrix(&self) -> Matrix {
+    fn blank_matrix(&self) -> PieceMatrix {
         let row = |_| (0..self.layout.members).map(|_| Value::unit().into()).collect();
         self.slots().map(row).collect()
     }

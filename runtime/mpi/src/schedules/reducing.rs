@@ -10,10 +10,10 @@ use spmd_comm::transport::{Outline, Payload, Payloads, Piece, Slab, TeamResult, 
 use spmd_comm::{Operator, Result, block};
 use spmd_value::{Array, Shape};
 
-use super::Call;
+use super::TeamCall;
 use super::moving::Parcel;
 
-impl Call<'_> {
+impl TeamCall<'_> {
     /// What the process of the member `root` gets, or every process.
     pub(super) async fn reduce(
         &self,

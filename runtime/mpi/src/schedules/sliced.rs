@@ -11,7 +11,7 @@ use spmd_comm::Operator;
 use spmd_comm::transport::{Outline, Payload, Payloads, TeamResult};
 use spmd_value::{Array, OpKernel, Result, Shape, descriptors};
 
-use super::Call;
+use super::TeamCall;
 use super::reducing::outline;
 use crate::wire::Region;
 
@@ -24,7 +24,7 @@ pub(super) struct Slicing {
 
 /// Some elements of an operand, or of a partial result.
 #[derive(Clone)]
-struct Run {
+struct ElementRange {
     array: Array,
     /// The place in the whole of the array's first element.
     first: usize,
@@ -32,7 +32,7 @@ struct Run {
     is_ours: bool,
 }
 
-impl Call<'_> {
+impl TeamCall<'_> {
     /// From the process `root`.
     pub(super) async fn broadcast(&self, root: usize, payload: Payload) -> TeamResult<Payload> {
         let is_large = |array: &&Array| array.byte_length() >= LARGE && Array::is_plain(array.ty());
@@ -68,7 +68,8 @@ impl Call<'_> {
         // SAFETY: a process that returns it has filled every slice, and the others read only those that they have.
         let result =
             unsafe { Array::uninitialised(operands[0].ty(), operands[0].shape()) }.map_err(Box::from)?;
-        let (slices, whole) = (self.slices(result.count()), Run { array: result, first: 0, is_ours: true });
+        let (slices, whole) =
+            (self.slices(result.count()), ElementRange { array: result, first: 0, is_ours: true });
         if !self.reduce_in_library(root, slicing.op, &operands, &whole.array).await? {
             self.halve(slicing.kernel, operands, &whole).await?;
             let steps = root.map_or_else(|| slices.doubling(), |root| slices.gather(root));
@@ -93,9 +94,12 @@ impl Call<'_> {
         let (slices, like) = (self.slices(operands[0].count()), operands[0].clone());
         let edge = |process| edge(self.layout.edge(process));
         let kept = edge(self.index)..edge(self.index + 1);
-        let own = Run::blank(&like, slices.own()).map_err(Box::from)?;
-        let part =
-            if kept == slices.own() { own.clone() } else { Run::blank(&like, kept).map_err(Box::from)? };
+        let own = ElementRange::blank(&like, slices.own()).map_err(Box::from)?;
+        let part = if kept == slices.own() {
+            own.clone()
+        } else {
+            ElementRange::blank(&like, kept).map_err(Box::from)?
+        };
         self.halve(slicing.kernel, operands, &own).await?;
         // SAFETY: nobody else has the part, which gets each element once.
         unsafe { self.move_slices(slices.deal(edge), &own, &part) }.await?;
@@ -121,7 +125,7 @@ impl Call<'_> {
             .await?;
         } else {
             let (slices, whole) =
-                (self.slices(array.count()), Run { array: array.clone(), first: 0, is_ours: false });
+                (self.slices(array.count()), ElementRange { array: array.clone(), first: 0, is_ours: false });
             for steps in [slices.scatter(root), slices.spread(root)] {
                 // SAFETY: the root receives nothing, and the others only slices that they lack.
                 unsafe { self.move_slices(steps, &whole, &whole) }.await?;
@@ -148,13 +152,17 @@ impl Call<'_> {
     }
 
     /// Leaves the reduction of this process's own slice in `result`.
-    async fn halve(&self, kernel: OpKernel, operands: Vec<Array>, result: &Run) -> TeamResult<()> {
+    async fn halve(&self, kernel: OpKernel, operands: Vec<Array>, result: &ElementRange) -> TeamResult<()> {
         let (phase, members, count) = (self.next_phase(), self.layout.members, operands[0].count());
-        let combine = |elements: &Range<usize>, node: Node, left: Run, right: Run| -> TeamResult<Run> {
+        let combine = |elements: &Range<usize>,
+                       node: Node,
+                       left: ElementRange,
+                       right: ElementRange|
+         -> TeamResult<ElementRange> {
             let out = match [&left, &right].into_iter().find(|run| run.is_ours) {
                 _ if node.end - node.start == members => result.clone(),
                 Some(ours) => ours.clone(),
-                None => Run::blank(&left.array, elements.clone()).map_err(Box::from)?,
+                None => ElementRange::blank(&left.array, elements.clone()).map_err(Box::from)?,
             };
             let [to, a, b] = [&out, &left, &right].map(|run| run.address(elements));
             // SAFETY: the runs have these elements of the kernel's type. `out` is ours, and is one of the others or apart from both.
@@ -163,7 +171,7 @@ impl Call<'_> {
         };
         let mut forest = Forest::new(self.slots().start, members);
         for array in operands {
-            forest.push(Run { array, first: 0, is_ours: false }, |node, left, right| {
+            forest.push(ElementRange { array, first: 0, is_ours: false }, |node, left, right| {
                 combine(&(0..count), node, left, right)
             })?;
         }
@@ -186,7 +194,7 @@ impl Call<'_> {
                 if is_last && number == 0 {
                     Ok(result.clone())
                 } else {
-                    Run::blank(&result.array, elements.clone())
+                    ElementRange::blank(&result.array, elements.clone())
                 }
             };
             let runs = subtrees(theirs.clone(), members)
@@ -210,7 +218,12 @@ impl Call<'_> {
     ///
     /// # Safety
     /// Nobody else uses the elements that are received, and those that are sent are there by then.
-    async unsafe fn move_slices(&self, steps: Vec<Step>, source: &Run, target: &Run) -> TeamResult<()> {
+    async unsafe fn move_slices(
+        &self,
+        steps: Vec<Step>,
+        source: &ElementRange,
+        target: &ElementRange,
+    ) -> TeamResult<()> {
         let phase = self.next_phase();
         for Step { send, receive } in steps {
             if let Some(send) = send.filter(|send| send.peer != self.index) {
@@ -238,14 +251,14 @@ impl Call<'_> {
     }
 }
 
-impl Run {
+impl ElementRange {
     /// Room for these elements of an array `like` this. They have to be written before they are read.
-    fn blank(like: &Array, elements: Range<usize>) -> Result<Run> {
+    fn blank(like: &Array, elements: Range<usize>) -> Result<ElementRange> {
         // SAFETY: the elements are plain, and are reached only through addresses until they are written.
         let array = unsafe {
             Array::uninitialised(descriptors::array(like.element(), 1), Shape::new(&[elements.len()])?)?
         };
-        Ok(Run { array, first: elements.start, is_ours: true })
+        Ok(ElementRange { array, first: elements.start, is_ours: true })
     }
 
     fn region(&self, elements: &Range<usize>) -> Region {

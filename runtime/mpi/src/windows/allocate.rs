@@ -5,15 +5,15 @@ use std::sync::Arc;
 
 use spmd_abi::ErrorCode;
 use spmd_comm::Regions;
-use spmd_comm::transport::{Memory, Payload, Payloads, TeamResult};
+use spmd_comm::transport::{Payload, Payloads, TeamResult, WindowMemory};
 use spmd_value::{Array, Error, Shape, descriptors};
 
 use super::exposure::{Backing, Exposure};
 use super::part::Part;
 use super::{MemberMemory, SpanningWindow};
-use crate::schedules::Call;
+use crate::schedules::TeamCall;
 
-impl Call<'_> {
+impl TeamCall<'_> {
     /// Gives each member of this process its memory, in which its part starts as its payload.
     pub async fn allocate(
         &self,
@@ -70,7 +70,7 @@ impl Call<'_> {
             has_atomics,
         });
         let memory = |member| {
-            let memory: Arc<dyn Memory> =
+            let memory: Arc<dyn WindowMemory> =
                 Arc::new(MemberMemory { window: Arc::clone(&window), rank: self.team.rank_of(member) });
             Payload::Built(Arc::new(memory))
         };

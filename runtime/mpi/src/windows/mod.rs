@@ -27,7 +27,7 @@ use std::sync::atomic::fence;
 
 use rustc_hash::FxHashMap;
 use spmd_abi::{Op, Type, View};
-use spmd_comm::transport::{Lock, Memory, PartId, Payload, QueuedLock};
+use spmd_comm::transport::{Lock, PartId, Payload, QueuedLock, WindowMemory};
 use spmd_comm::{Cells, ContextId, Regions, Result, WorldRank};
 use spmd_sched::Fiber;
 use spmd_value::{Shape, Value, ValueRef};
@@ -36,18 +36,18 @@ pub use self::exposure::Exposures;
 use self::lock::Words;
 use self::part::Part;
 use self::queued::Queued;
-use self::remote::Remote;
+use self::remote::LibraryOrigin;
 pub use self::served::ServedAccess;
 use self::served::ServedKind;
 use crate::library::MpiWindow;
 use crate::progress::Engine;
-use crate::schedules::Layout;
+use crate::schedules::TeamLayout;
 
 /// What the members in one process share.
 struct SpanningWindow {
     engine: Arc<Engine>,
     context: ContextId,
-    layout: Arc<Layout>,
+    layout: Arc<TeamLayout>,
     shapes: Arc<Vec<Shape>>,
     element: &'static Type,
     /// By member: where its part begins in its process's block, and the part if this process can reach it.
@@ -75,7 +75,7 @@ struct Origin<'a> {
     fiber: &'a Fiber<'a>,
 }
 
-impl Memory for MemberMemory {
+impl WindowMemory for MemberMemory {
     #[inline]
     fn cells(&self, target: usize) -> Option<&Cells> {
         self.window.parts[target].as_ref().map(|part| &part.cells)
@@ -217,13 +217,13 @@ impl MemberMemory {
 
 impl<'a> Origin<'a> {
     #[inline]
-    fn remote(self) -> Option<Remote<'a>> {
-        self.window.library.map(|library| Remote(self, library))
+    fn remote(self) -> Option<LibraryOrigin<'a>> {
+        self.window.library.map(|library| LibraryOrigin(self, library))
     }
 
     /// The library's window has no regions.
     #[inline]
-    fn remote_for(self, target: PartId) -> Option<Remote<'a>> {
+    fn remote_for(self, target: PartId) -> Option<LibraryOrigin<'a>> {
         self.remote().filter(|_| target.region.is_none())
     }
 

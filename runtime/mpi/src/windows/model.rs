@@ -9,15 +9,15 @@ use spmd_comm::transport::Lock;
 use super::lock::{Ticket, WORDS, Words, try_lock, unlock};
 
 #[derive(Default)]
-struct Memory([[AtomicU64; WORDS]; 2]);
+struct ModelWords([[AtomicU64; WORDS]; 2]);
 
-impl Words for Memory {
+impl Words for ModelWords {
     fn fetch_add(&self, member: usize, word: usize, delta: u64) -> u64 {
         self.0[member][word].fetch_add(delta, SeqCst)
     }
 }
 
-fn take_in_turn(memory: &Memory, ticket: &Ticket) -> bool {
+fn take_in_turn(memory: &ModelWords, ticket: &Ticket) -> bool {
     ticket.distance(memory).requests == 0 && ticket.take(memory)
 }
 
@@ -31,7 +31,7 @@ fn locks_that_exclude_each_other_are_not_held_at_once() {
         let mut model = loom::model::Builder::new();
         model.preemption_bound = Some(3);
         model.check(move || {
-            let memory = Arc::new(Memory::default());
+            let memory = Arc::new(ModelWords::default());
             let attempts = locks.map(|lock| {
                 let memory = memory.clone();
                 thread::spawn(move || {
@@ -61,7 +61,7 @@ fn the_queues_of_two_gates_form_no_cycle() {
     let mut model = loom::model::Builder::new();
     model.preemption_bound = Some(2);
     model.check(|| {
-        let memory = Arc::new(Memory::default());
+        let memory = Arc::new(ModelWords::default());
         let draws = [Lock::Exclusive(1), Lock::All, Lock::Exclusive(1)].map(|lock| {
             let memory = memory.clone();
             thread::spawn(move || (Ticket::draw(&*memory, lock, false), lock))
@@ -82,7 +82,7 @@ fn requests_are_granted_in_order() {
             (Lock::All, Lock::Exclusive(1)),
             (Lock::Exclusive(0), Lock::All),
         ] {
-            let memory = Memory::default();
+            let memory = ModelWords::default();
             assert!(try_lock(&memory, reader) && !try_lock(&memory, writer));
             let first = Ticket::draw(&memory, writer, false);
             assert!(!try_lock(&memory, reader));

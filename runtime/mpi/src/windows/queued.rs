@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use spmd_comm::ContextId;
 use spmd_comm::transport::{Lock, LockRequest, QueuedLock};
-use spmd_sched::Signal;
+use spmd_sched::Wakeup;
 
 use super::Origin;
 use super::lock::{Distance, Ticket};
@@ -33,7 +33,7 @@ pub struct Queued<'a> {
     origin: Origin<'a>,
     ticket: Ticket,
     place: (Resource, u64),
-    signal: Signal,
+    signal: Wakeup,
     /// What the last look saw, and since when that has been so.
     seen: Option<(Distance, Instant)>,
 }

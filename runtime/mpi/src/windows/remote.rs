@@ -9,16 +9,16 @@ use spmd_value::{Value, ValueRef, copy_bytes, reduce};
 use super::Origin;
 use super::exposure::LibraryAccess;
 use super::part::Part;
-use crate::library::{MpiWindow, Target};
+use crate::library::{MpiWindow, TargetElements};
 use crate::progress::Link;
 
 /// How many accesses to one target may wait for a flush.
 const MOST_UNFLUSHED: usize = 1024;
 
 /// An origin, for a window that the library has.
-pub(super) struct Remote<'a>(pub Origin<'a>, pub MpiWindow);
+pub(super) struct LibraryOrigin<'a>(pub Origin<'a>, pub MpiWindow);
 
-impl Remote<'_> {
+impl LibraryOrigin<'_> {
     pub fn read(&self, target: usize, part: &View, ty: &'static Type) -> Result<Value> {
         let (mut value, target, link) =
             (blank(part, ty)?, self.elements(target, part), self.0.window.engine.link());
@@ -91,7 +91,7 @@ impl Remote<'_> {
 
     /// To a word of a member's lock.
     pub fn fetch_add(&self, member: usize, word: usize, delta: u64) -> u64 {
-        let place = Target {
+        let place = TargetElements {
             start: self.0.window.offsets[member],
             width: 8,
             ..self.elements(member, &one(word as i64))
@@ -155,10 +155,10 @@ impl Remote<'_> {
         }
     }
 
-    fn elements(&self, member: usize, part: &View) -> Target {
+    fn elements(&self, member: usize, part: &View) -> TargetElements {
         let window = self.0.window;
         let start = window.offsets[member] + Part::header(window.shapes[member].count(), window.element);
-        Target {
+        TargetElements {
             window: self.1,
             process: window.layout.home(member),
             start,

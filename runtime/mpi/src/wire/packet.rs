@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use spmd_abi::{ErrorCode, Type};
 use spmd_comm::{ContextId, Envelope, WorldRank};
 
-use crate::progress::{Verdict, WaveCounts};
+use crate::progress::{WaveCounts, WaveResult};
 use crate::windows::ServedAccess;
 
 #[derive(Serialize, Deserialize)]
@@ -38,7 +38,7 @@ pub enum Packet {
     Start,
     Stop,
     WaveCounts(WaveCounts),
-    Verdict(Verdict),
+    Verdict(WaveResult),
 }
 
 /// A collective, by its communicator and its place in that one's order.

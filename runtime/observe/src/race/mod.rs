@@ -14,13 +14,13 @@ use spmd_abi::{Site, View};
 use spmd_comm::observer::{AccessKind, Event, Observer, WindowPart};
 use spmd_comm::report::Peer;
 use spmd_comm::transport::PartId;
-use spmd_comm::{ContextId, Envelope, Lane, WorldRank};
+use spmd_comm::{ContextId, Envelope, MessageLane, WorldRank};
 use spmd_sched::Fiber;
 
 pub(crate) use self::block::ElementBlock;
 use self::log::Log;
 use self::shadow::{Clash, Completion, Shadow};
-use crate::clock::{Clock, Time};
+use crate::clock::{LogicalTime, VectorClock};
 use crate::order::Order;
 
 /// Watches one run, and stops it at the first race.
@@ -63,19 +63,19 @@ struct DetectorState {
 struct ShadowedPart {
     shadow: Shadow,
     /// By position, what an atomic that reads the element is ordered after.
-    atomics: FxHashMap<usize, Clock>,
+    atomics: FxHashMap<usize, VectorClock>,
 }
 
 struct RankDetector {
     detector: Detector,
     rank: WorldRank,
-    clock: Clock,
+    clock: VectorClock,
     /// Whether an access has been completed at the time [`now`](Self::now). Until then the rank's entry stays as
     /// it is, so a rank that touches no window is in no clock.
     has_acted: bool,
     log: Log,
     /// By window and target, where the time of the next flush goes.
-    pending: FxHashMap<ContextId, FxHashMap<usize, Arc<OnceLock<Time>>>>,
+    pending: FxHashMap<ContextId, FxHashMap<usize, Arc<OnceLock<LogicalTime>>>>,
 }
 
 impl Detector {
@@ -105,7 +105,7 @@ impl Observer for RankDetector {
             Event::Started | Event::Paused | Event::Ended => {}
             // The operands of a user's op take a way of their own, and the collective has said where the data flows.
             Event::Sending { envelope, .. } | Event::Received(envelope)
-                if envelope.lane == Lane::Reduction => {}
+                if envelope.lane == MessageLane::Reduction => {}
             _ => self.synchronise(event, site, fiber),
         }
     }
@@ -167,7 +167,8 @@ impl RankDetector {
         let positions = || blocks.iter().flat_map(|block| block.positions());
         if kind.is_atomic() && kind.is_immediate() {
             let atomics = &shared.memory(part).atomics;
-            self.clock.join(&Clock::join_all(positions().filter_map(|position| atomics.get(&position))));
+            self.clock
+                .join(&VectorClock::join_all(positions().filter_map(|position| atomics.get(&position))));
         }
         let completion = if kind.is_immediate() {
             Completion::At(self.act())
@@ -180,7 +181,7 @@ impl RankDetector {
             self.publish();
             let atomics = &mut shared.memory(part).atomics;
             // Neighbouring elements mostly have one clock, which is then joined once.
-            let (mut before, mut after) = (Clock::default(), self.clock.clone());
+            let (mut before, mut after) = (VectorClock::default(), self.clock.clone());
             for position in positions() {
                 let written = atomics.entry(position).or_default();
                 if kind == AccessKind::Accumulate && !written.is(&before) {
@@ -202,11 +203,11 @@ impl RankDetector {
     }
 
     /// A time of this rank's that no other has heard of.
-    fn now(&self) -> Time {
+    fn now(&self) -> LogicalTime {
         self.clock.get(self.rank) + 1
     }
 
-    fn act(&mut self) -> Time {
+    fn act(&mut self) -> LogicalTime {
         self.has_acted = true;
         self.now()
     }
@@ -230,7 +231,7 @@ impl DetectorState {
         later: RacingAccess,
         block: ElementBlock,
         completion: Completion,
-        clock: &Clock,
+        clock: &VectorClock,
     ) {
         let clash = self.memory(part).shadow.add(later, block, completion, clock);
         let Some(Clash { earlier, is_complete, position }) = clash else { return };

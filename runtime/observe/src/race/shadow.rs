@@ -12,7 +12,7 @@ use spmd_comm::observer::AccessKind;
 
 use super::RacingAccess;
 use super::block::ElementBlock;
-use crate::clock::{Clock, Time};
+use crate::clock::{LogicalTime, VectorClock};
 
 /// By whether the accesses write, and whether they are atomic, so that those that cannot race are never visited.
 #[derive(Default)]
@@ -21,9 +21,9 @@ pub struct Shadow([AccessRecords; 4]);
 /// When an access is complete, by the clock of its own rank.
 #[derive(Clone)]
 pub enum Completion {
-    At(Time),
+    At(LogicalTime),
     /// It is set by the flush.
-    Pending(Arc<OnceLock<Time>>),
+    Pending(Arc<OnceLock<LogicalTime>>),
 }
 
 #[derive(Default)]
@@ -51,7 +51,7 @@ impl Shadow {
         access: RacingAccess,
         block: ElementBlock,
         completion: Completion,
-        clock: &Clock,
+        clock: &VectorClock,
     ) -> Option<Clash> {
         let (writes, is_atomic) = (access.kind.writes(), access.kind.is_atomic());
         for (class, records) in self.0.iter_mut().enumerate() {
@@ -79,7 +79,7 @@ impl Shadow {
 }
 
 impl Completion {
-    fn time(&self) -> Option<Time> {
+    fn time(&self) -> Option<LogicalTime> {
         match self {
             Completion::At(time) => Some(*time),
             Completion::Pending(time) => time.get().copied(),

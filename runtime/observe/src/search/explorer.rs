@@ -10,10 +10,10 @@ use spmd_comm::observer::{Event, Observer, Subject};
 use spmd_comm::{Envelope, WorldRank};
 use spmd_sched::{Choice, Fiber, Policy};
 
-use super::history::{Reversal, RunHistory, Turn};
+use super::history::{DecisionStep, Reversal, RunHistory};
 use super::step::{AccessMode, StepKind, Transition};
 use super::{Decision, Interleaving};
-use crate::clock::Clock;
+use crate::clock::VectorClock;
 use crate::order::Order;
 
 /// A run that goes past either limit has more orders than any budget, and the rest of it is not analysed.
@@ -28,10 +28,10 @@ const PATIENCE_WITH_WORK: usize = 1024;
 
 /// It is the run's [`Policy`], and its observers have to come before any others.
 #[derive(Clone)]
-pub struct Explorer(Arc<Mutex<Run>>);
+pub struct Explorer(Arc<Mutex<ExploredRun>>);
 
 #[derive(Default)]
-struct Run {
+struct ExploredRun {
     size: usize,
     spawned: usize,
     /// Ranks that can run and are not held, and how many turns such have had since the last decision.
@@ -52,7 +52,7 @@ struct Run {
     asleep: Vec<(WorldRank, Transition)>,
     history: RunHistory,
     order: Order,
-    clocks: FxHashMap<WorldRank, Clock>,
+    clocks: FxHashMap<WorldRank, VectorClock>,
     /// Ranks that have posted a receive of any source, for which the order of arrival matters.
     wildcard_posters: FxHashSet<WorldRank>,
     doubts: Doubts,
@@ -91,7 +91,8 @@ impl Explorer {
             next += gap + 1;
             (next - 1, choice)
         };
-        Run { size, script: departures.iter().map(place).collect(), ..Run::default() }.steered()
+        ExploredRun { size, script: departures.iter().map(place).collect(), ..ExploredRun::default() }
+            .steered()
     }
 
     pub fn observer(&self, rank: WorldRank) -> Box<dyn Observer> {
@@ -110,7 +111,7 @@ impl Explorer {
 
     pub(super) fn searching(size: usize, path: Vec<Decision>) -> Explorer {
         let order = Order::with_synchronising_collectives();
-        Run { size, path, is_recording: true, order, ..Run::default() }.steered()
+        ExploredRun { size, path, is_recording: true, order, ..ExploredRun::default() }.steered()
     }
 
     /// The decisions of the run, and whether alternatives may be missing from them.
@@ -191,7 +192,7 @@ impl Observer for RankExplorer {
     }
 }
 
-impl Run {
+impl ExploredRun {
     fn steered(self) -> Explorer {
         Explorer(Arc::new(Mutex::new(self)))
     }
@@ -217,7 +218,7 @@ impl Run {
         let HeldStep { step, ticket, since } = self.held.remove(&rank)?;
         self.queues[usize::from(!step.is_send())].remove(&ticket);
         if self.is_recording {
-            self.record(Turn { rank, since, decision: self.decisions }, step);
+            self.record(DecisionStep { rank, since, decision: self.decisions }, step);
         }
         self.decide(rank.index(), usual.index());
         Some(rank)
@@ -256,7 +257,7 @@ impl Run {
         awake.unwrap_or(usual)
     }
 
-    fn record(&mut self, turn: Turn, mut step: Transition) {
+    fn record(&mut self, turn: DecisionStep, mut step: Transition) {
         if let StepKind::Send { dest, .. } = step.kind
             && self.wildcard_posters.contains(&dest)
         {

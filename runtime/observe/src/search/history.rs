@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use spmd_comm::WorldRank;
 
 use super::step::{AccessMode, SharedObject, StepKind, Transition};
-use crate::clock::Clock;
+use crate::clock::VectorClock;
 
 #[derive(Default)]
 pub struct RunHistory {
@@ -20,7 +20,7 @@ pub struct RunHistory {
 
 /// A step as the decisions see it.
 #[derive(Clone, Copy)]
-pub struct Turn {
+pub struct DecisionStep {
     pub rank: WorldRank,
     /// The first decision at which it could have been chosen.
     pub since: usize,
@@ -29,14 +29,14 @@ pub struct Turn {
 
 /// A later step can come before `earlier`, if `leader` is taken in its place.
 pub struct Reversal {
-    pub earlier: Turn,
-    pub leader: Turn,
+    pub earlier: DecisionStep,
+    pub leader: DecisionStep,
 }
 
 struct Taken {
-    turn: Turn,
+    turn: DecisionStep,
     kind: StepKind,
-    clock: Clock,
+    clock: VectorClock,
     /// For a pick, the ranks whose messages it was free to take.
     senders: BTreeSet<usize>,
 }
@@ -51,7 +51,13 @@ struct Claims {
 
 impl RunHistory {
     /// Adds a step, and to the clock of its rank the steps that it does not commute with. `size` is the world's.
-    pub fn add(&mut self, turn: Turn, step: &Transition, clock: &mut Clock, size: usize) -> Vec<Reversal> {
+    pub fn add(
+        &mut self,
+        turn: DecisionStep,
+        step: &Transition,
+        clock: &mut VectorClock,
+        size: usize,
+    ) -> Vec<Reversal> {
         let (index, mut rivals, mut reversals) = (self.taken.len(), Vec::new(), Vec::new());
         if let StepKind::Pick(_) = step.kind {
             self.picks.entry(turn.rank).or_default().push(index);
@@ -85,12 +91,12 @@ impl RunHistory {
     }
 
     /// The steps that were taken after a decision.
-    pub fn turns_after(&self, decision: usize) -> impl Iterator<Item = Turn> {
+    pub fn turns_after(&self, decision: usize) -> impl Iterator<Item = DecisionStep> {
         self.taken.iter().rev().map(|taken| taken.turn).take_while(move |turn| turn.decision > decision)
     }
 
     /// The picks for which this step's message would have been a new choice, had it come in time.
-    fn picks_that_missed(&mut self, sender: WorldRank, kind: StepKind, clock: &Clock) -> Vec<usize> {
+    fn picks_that_missed(&mut self, sender: WorldRank, kind: StepKind, clock: &VectorClock) -> Vec<usize> {
         let StepKind::Send { dest, context, tag } = kind else { return Vec::new() };
         let picks = self.picks.get(&dest).into_iter().flatten().rev().copied();
         let mut unordered: Vec<_> = picks.take_while(|&pick| !self.precedes(pick, clock)).collect();
@@ -106,7 +112,7 @@ impl RunHistory {
     }
 
     /// The leader is the first step after `earlier` that the new one depends on, or else the new one.
-    fn reversal(&mut self, earlier: usize, new: Turn, clock: &Clock) -> Reversal {
+    fn reversal(&mut self, earlier: usize, new: DecisionStep, clock: &VectorClock) -> Reversal {
         let leader = (earlier + 1..self.taken.len()).find(|&index| self.precedes(index, clock));
         self.effort += leader.unwrap_or(self.taken.len()) - earlier;
         Reversal {
@@ -115,8 +121,8 @@ impl RunHistory {
         }
     }
 
-    fn precedes(&self, index: usize, clock: &Clock) -> bool {
-        let Turn { rank, decision, .. } = self.taken[index].turn;
+    fn precedes(&self, index: usize, clock: &VectorClock) -> bool {
+        let DecisionStep { rank, decision, .. } = self.taken[index].turn;
         clock.get(rank) > decision as u64
     }
 }

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 use spmd_comm::observer::{AccessKind, Event};
 use spmd_comm::transport::{Lock, PartId};
-use spmd_comm::{ContextId, Lane, WorldRank};
+use spmd_comm::{ContextId, MessageLane, WorldRank};
 
 use crate::race::ElementBlock;
 
@@ -56,7 +56,7 @@ impl Transition {
     pub fn before(event: &Event, rank: WorldRank) -> Option<Transition> {
         let own_mailbox = || smallvec![(SharedObject::Mailbox(rank), AccessMode::Sole)];
         let (kind, claims) = match *event {
-            Event::Sending { envelope, dest, .. } if envelope.lane == Lane::Program => {
+            Event::Sending { envelope, dest, .. } if envelope.lane == MessageLane::Program => {
                 let kind = StepKind::Send { dest, context: envelope.context, tag: envelope.tag };
                 (kind, smallvec![(SharedObject::Mailbox(dest), AccessMode::Shared)])
             }

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use spmd_comm::WorldRank;
 use spmd_comm::observer::Observer;
-use spmd_comm::simulation::{Cause, Simulation, Time, Transfer};
+use spmd_comm::simulation::{ImplicitMessage, Simulation, Time, TransferCause};
 use spmd_os::Reading;
 
 pub use self::arrows::{Arrow, ArrowKind};
@@ -169,10 +169,10 @@ impl RecorderState {
             let cut = &mut *self.cut.lock();
             *cut = Some(cut.unwrap_or(Duration::MAX).min(time(last.sent)));
         }
-        for Transfer { cause, site, from, to, bytes, sent, arrived } in transfers {
+        for ImplicitMessage { cause, site, from, to, bytes, sent, arrived } in transfers {
             let kind = match cause {
-                Cause::Collective => ArrowKind::Collective,
-                Cause::Access => ArrowKind::Window,
+                TransferCause::Collective => ArrowKind::Collective,
+                TransferCause::Access => ArrowKind::Window,
             };
             let (row, sent, arrived) =
                 (tracks.partition_point(|track| track.rank < from), time(sent), time(arrived));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use spmd_abi::{DataFlow, Operation, OperationKind, Site};
 use spmd_comm::observer::{AccessKind, CollectiveId, Event, Observer};
-use spmd_comm::{Envelope, Lane, WorldRank};
+use spmd_comm::{Envelope, MessageLane, WorldRank};
 use spmd_sched::Fiber;
 
 use super::recording::{Attendance, Departure, MessageId, Passage, TimedCall, Track};
@@ -60,7 +60,7 @@ impl Observer for RankRecorder {
             Event::Sending { envelope, dest, bytes } if carries_data(envelope) => {
                 self.count(site, Some(dest), bytes);
                 // On a simulated cluster these are free.
-                if envelope.lane == Lane::File && self.shared.simulation.is_some() {
+                if envelope.lane == MessageLane::File && self.shared.simulation.is_some() {
                     return;
                 }
                 if self.shared.has_room(self.rank) {
@@ -255,7 +255,10 @@ impl RankRecorder {
 
 /// The others are signals that operations are built from.
 fn carries_data(envelope: &Envelope) -> bool {
-    !matches!(envelope.lane, Lane::CreateGroup | Lane::Bridge | Lane::Post | Lane::Complete)
+    !matches!(
+        envelope.lane,
+        MessageLane::CreateGroup | MessageLane::Bridge | MessageLane::Post | MessageLane::Complete
+    )
 }
 
 fn ticket(counts: &mut FxHashMap<Channel, u32>, envelope: &Envelope, dest: WorldRank) -> MessageId {

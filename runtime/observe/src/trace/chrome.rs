@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 use spmd_abi::Site;
 
-use super::{Ending, Trace, nanoseconds};
+use super::{Trace, TraceEnd, nanoseconds};
 
 impl Trace<'_> {
     pub fn to_json(&self) -> String {
@@ -45,13 +45,13 @@ impl Trace<'_> {
                 emit(row, event);
                 resumed = call.end;
             }
-            if self.endings[row] != Ending::Stuck {
+            if self.endings[row] != TraceEnd::Stuck {
                 emit(row, slice("compute", "compute", resumed, track.end));
             }
             let (name, site) = match self.endings[row] {
-                Ending::Failed(site) => ("failed", site),
-                Ending::Stopped => ("stopped", Site::INHERITED),
-                Ending::Quiet | Ending::Stuck => continue,
+                TraceEnd::Failed(site) => ("failed", site),
+                TraceEnd::Stopped => ("stopped", Site::INHERITED),
+                TraceEnd::Quiet | TraceEnd::Stuck => continue,
             };
             emit(
                 row,

@@ -38,7 +38,7 @@ pub struct Trace<'a> {
     /// The headline of the report on the run, if there is one.
     pub failure: Option<String>,
     /// By row.
-    pub endings: Vec<Ending>,
+    pub endings: Vec<TraceEnd>,
     /// Those of a deadlock, in which each rank waits for the next.
     pub cycles: Vec<Vec<WorldRank>>,
     pub lines: &'a dyn Fn(Site) -> Option<Line>,
@@ -47,7 +47,7 @@ pub struct Trace<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum TraceEnd {
     /// It finished, or never started.
     Quiet,
     /// It was waiting in its last call.
@@ -88,7 +88,7 @@ impl Trace<'_> {
     fn duration(&self) -> Duration {
         *self.duration.get_or_init(|| {
             let run = self.recording.duration();
-            if self.endings.contains(&Ending::Stuck) {
+            if self.endings.contains(&TraceEnd::Stuck) {
                 run + (run / 4).max(Duration::from_micros(1))
             } else {
                 run
@@ -123,7 +123,7 @@ impl Trace<'_> {
     /// When a rank's timeline ends. A stuck rank stays so to the end of the run: what it did after it was
     /// stopped is none of its program.
     fn end(&self, row: usize) -> Duration {
-        if self.endings[row] == Ending::Stuck { self.duration() } else { self.recording.tracks[row].end }
+        if self.endings[row] == TraceEnd::Stuck { self.duration() } else { self.recording.tracks[row].end }
     }
 
     fn end_of_call(&self, row: usize, call: usize) -> Duration {
@@ -132,7 +132,7 @@ impl Trace<'_> {
 
     /// Whether this is the call that the rank never came back from.
     fn is_stuck(&self, row: usize, call: usize) -> bool {
-        self.endings[row] == Ending::Stuck && call + 1 == self.recording.tracks[row].calls.len()
+        self.endings[row] == TraceEnd::Stuck && call + 1 == self.recording.tracks[row].calls.len()
     }
 }
 

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::{ARROW_COLOURS, Arrow, COLOURS, Ending, Trace, nanoseconds};
+use super::{ARROW_COLOURS, Arrow, COLOURS, Trace, TraceEnd, nanoseconds};
 
 /// The most rows and columns of the matrix. More ranks are put in groups.
 const MOST_GROUPS: usize = 64;
@@ -50,10 +50,10 @@ impl Trace<'_> {
                 ]);
             }
             let (ending, last_line) = match self.endings[row] {
-                Ending::Quiet => ("", -1),
-                Ending::Stuck => ("stuck", -1),
-                Ending::Stopped => ("stopped", -1),
-                Ending::Failed(site) => ("failed", line(site)),
+                TraceEnd::Quiet => ("", -1),
+                TraceEnd::Stuck => ("stuck", -1),
+                TraceEnd::Stopped => ("stopped", -1),
+                TraceEnd::Failed(site) => ("failed", line(site)),
             };
             let (start, end) = (time(track.start), time(self.end(row)));
             tracks.push(

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use spmd_files::Written;
-use spmd_files::plot::{self, Bar, Link, Row, Timeline};
+use spmd_files::LeftToWrite;
+use spmd_files::plot::{self, Bar, Timeline, TimelineArrow, TimelineRow};
 
-use super::{ARROW_COLOURS, ArrowKind, COLOURS, Ending, Trace};
+use super::{ARROW_COLOURS, ArrowKind, COLOURS, Trace, TraceEnd};
 
 impl Trace<'_> {
-    pub fn write_picture(&self, path: &str) -> Written {
+    pub fn write_picture(&self, path: &str) -> LeftToWrite {
         let (tracks, seconds) = (&self.recording.tracks, |time: Duration| time.as_secs_f64());
         let paint = |category| COLOURS.iter().position(|&(name, _)| name == category).unwrap_or_default();
         let row = |row: usize| {
@@ -32,18 +32,18 @@ impl Trace<'_> {
                 }
             });
             let ending = match self.endings[row] {
-                Ending::Failed(_) => "failed",
-                Ending::Stopped => "stopped",
-                Ending::Quiet | Ending::Stuck => "",
+                TraceEnd::Failed(_) => "failed",
+                TraceEnd::Stopped => "stopped",
+                TraceEnd::Quiet | TraceEnd::Stuck => "",
             };
-            Row {
+            TimelineRow {
                 name: format!("rank {}", track.rank),
                 bars: [life].into_iter().chain(calls).collect(),
                 ending,
             }
         };
         let links = self.arrows().into_iter().filter_map(|arrow| {
-            Some(Link {
+            Some(TimelineArrow {
                 from: (arrow.from, seconds(arrow.sent)),
                 to: (arrow.to, seconds(arrow.arrived?)),
                 paint: arrow.kind as usize,

@@ -26,11 +26,11 @@ static CALLERS: Mutex<Vec<(libc::pthread_t, usize)>> = Mutex::new(Vec::new());
 
 thread_local! {
     static IS_LISTED: Cell<bool> = const { Cell::new(false) };
-    static LISTING: Listing = Listing::new();
+    static LISTING: CallerEntry = CallerEntry::new();
 }
 
 /// A thread's entry in [`CALLERS`].
-struct Listing(usize);
+struct CallerEntry(usize);
 
 /// Makes sure that a crash of this thread is caught.
 #[inline(always)]
@@ -97,16 +97,16 @@ fn end_thread() -> ! {
     }
 }
 
-impl Listing {
-    fn new() -> Listing {
+impl CallerEntry {
+    fn new() -> CallerEntry {
         let current = CURRENT.with(|current| ptr::from_ref(current) as usize);
         // SAFETY: it has no preconditions.
         CALLERS.lock().expect("no holder panics").push((unsafe { libc::pthread_self() }, current));
-        Listing(current)
+        CallerEntry(current)
     }
 }
 
-impl Drop for Listing {
+impl Drop for CallerEntry {
     fn drop(&mut self) {
         CALLERS.lock().expect("no holder panics").retain(|&(_, current)| current != self.0);
     }

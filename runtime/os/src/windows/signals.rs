@@ -11,10 +11,10 @@ use super::checked;
 use super::host::exit_at_once;
 use crate::Signal;
 
-type Action = Box<dyn Fn() + Send>;
+type Handler = Box<dyn Fn() + Send>;
 
 /// Each with its event.
-static ACTIONS: Mutex<Vec<(u32, Action)>> = Mutex::new(Vec::new());
+static ACTIONS: Mutex<Vec<(u32, Handler)>> = Mutex::new(Vec::new());
 
 impl Signal {
     /// Makes it set the flag, instead of ending the process.
@@ -33,7 +33,7 @@ impl Signal {
         }));
     }
 
-    fn add(self, action: Action) {
+    fn add(self, action: Handler) {
         let mut actions = ACTIONS.lock().expect("no holder panics");
         if actions.is_empty() {
             // SAFETY: the handler has the right signature.

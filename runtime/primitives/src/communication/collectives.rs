@@ -7,9 +7,9 @@ use std::sync::Arc;
 use spmd_abi::{Kind, Op, Operation, Primitive};
 use spmd_coll::{Action, Schedule};
 use spmd_comm::{
-    Collective, Communicator, Cuts, OpIdentity, Operator, Reduction, Result, SmallCall, SmallOp,
+    Collective, Communicator, Cuts, OpIdentity, Operator, ReductionKind, Result, SmallCall, SmallOp,
 };
-use spmd_value::{Array, Destination, Function, Movable, Value, ValueRef, Written};
+use spmd_value::{Array, Destination, FunctionValue, Movable, Value, ValueRef, Written};
 
 use super::in_general;
 use crate::bind::{Direct, FromArgument, Invocation, ResultType, Slots};
@@ -273,21 +273,21 @@ type EncodedSchedule = (Vec<(usize, usize, usize, usize)>, bool);
 /// The commonest reduction by far, whose code is much shorter for knowing its kind.
 #[inline(always)]
 fn allreduce(member: Member, value: Movable, code: i64) -> Result<Written> {
-    reduce(member, Reduction::of(Operation::Allreduce), value, code)
+    reduce(member, ReductionKind::of(Operation::Allreduce), value, code)
 }
 
 #[inline(always)]
 fn reduction(member: Member, named: Named, value: Movable, code: i64) -> Result<Written> {
     match decode(named) {
-        Reduction { operation: Operation::Scan, .. } => {
-            reduce(member, Reduction::of(Operation::Scan), value, code)
+        ReductionKind { operation: Operation::Scan, .. } => {
+            reduce(member, ReductionKind::of(Operation::Scan), value, code)
         }
         reduction => reduce(member, reduction, value, code),
     }
 }
 
 #[inline(always)]
-fn reduce(member: Member, reduction: Reduction, value: Movable, code: i64) -> Result<Written> {
+fn reduce(member: Member, reduction: ReductionKind, value: Movable, code: i64) -> Result<Written> {
     let op = Op::from_code(code).expect("the op is built in");
     let call = (reduction.operation, reduction.root, reduction.cuts(), Some(SmallOp::BuiltIn(op)));
     member.giving(value, Some(call), move |value| {
@@ -299,8 +299,8 @@ fn user_reduction(
     member: Member,
     named: Named,
     value: Value,
-    op: &Function,
-    applier: &Function,
+    op: &FunctionValue,
+    applier: &FunctionValue,
 ) -> Result<Written> {
     // SAFETY: the library's `_reduce_by_plan` gives such an applier.
     let (op, reduction) = (unsafe { member.rank.user_op(op, applier) }, decode(named));
@@ -319,7 +319,12 @@ fn is_flat(like: ValueRef) -> bool {
     like.ty().counted.is_empty()
 }
 
-fn begin_reduction(member: Member, named: Named, value: ValueRef, op: &Function) -> Result<EncodedSchedule> {
+fn begin_reduction(
+    member: Member,
+    named: Named,
+    value: ValueRef,
+    op: &FunctionValue,
+) -> Result<EncodedSchedule> {
     let Schedule { steps, has_result } = member.rank.communicate(|caller| {
         caller.begin_reduction(member.comm, decode(named), value.ty(), OpIdentity::of(op))
     })?;
@@ -346,7 +351,7 @@ fn check_op(code: i64) -> Result<()> {
 }
 
 #[inline(always)]
-fn decode((operation, root, counts): Named<'_>) -> Reduction<'_> {
+fn decode((operation, root, counts): Named<'_>) -> ReductionKind<'_> {
     let operation = operation.parse().expect("the library's name is in the table");
-    Reduction { operation, root, counts }
+    ReductionKind { operation, root, counts }
 }

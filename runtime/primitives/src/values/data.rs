@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 
 use spmd_abi::{ErrorCode, Op, Primitive};
-use spmd_value::{Error, Function, Result, Value, ValueRef, quote};
+use spmd_value::{Error, FunctionValue, Result, Value, ValueRef, quote};
 
 use crate::primitives;
 
@@ -19,7 +19,7 @@ fn sorts_before(left: ValueRef<'_>, right: ValueRef<'_>) -> bool {
     spmd_value::order(left, right).is_lt()
 }
 
-fn apply_op(op: &Function, left: Value, right: Value) -> Result<Value> {
+fn apply_op(op: &FunctionValue, left: Value, right: Value) -> Result<Value> {
     match op.op().expect("the function is a built-in op") {
         op @ (Op::Replace | Op::NoOp) => {
             let message = format!("`{}` is only for updating a window", op.name());

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use spmd_abi::Primitive;
 use spmd_comm::{Communicator, block};
-use spmd_files::{Entries, StandardStream, Table, TableLayout, Written, npy};
+use spmd_files::{LeftToWrite, StandardStream, Table, TableLayout, Triplets, npy};
 use spmd_value::{Array, Result, Shape, Text};
 
 use super::text::text_lines;
@@ -40,7 +40,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 ];
 
 /// Prints what a write has left for one of the standard streams.
-pub fn deliver(rank: &Rank, written: Written) -> Fallible<()> {
+pub fn deliver(rank: &Rank, written: LeftToWrite) -> Fallible<()> {
     match written? {
         Some((StandardStream::Output, bytes)) => rank.print_bytes(&bytes),
         Some((StandardStream::Error, bytes)) => rank.process.output.eprint_bytes(&bytes),
@@ -117,7 +117,7 @@ fn column_texts(rank: &Rank, column: &str, rows: i64) -> Result<Array> {
 }
 
 fn read_mtx(rank: &Rank, path: &Text) -> Result<(i64, i64, Array, Array, Array)> {
-    let Entries { rows, columns, row, column, value } = at_path(rank, path, spmd_files::read_mtx)?;
+    let Triplets { rows, columns, row, column, value } = at_path(rank, path, spmd_files::read_mtx)?;
     Ok((rows, columns, row, column, value))
 }
 

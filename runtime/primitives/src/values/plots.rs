@@ -1,7 +1,7 @@
 //! Draws pictures of data.
 
 use spmd_abi::Primitive;
-use spmd_files::Written;
+use spmd_files::LeftToWrite;
 use spmd_files::plot::{self, Axes, Captions};
 use spmd_value::Array;
 
@@ -60,7 +60,7 @@ fn axes(texts: Texts, (log_x, log_y): (bool, bool)) -> Axes {
 }
 
 /// Drawing is mostly computing, and needs more stack than a rank has.
-fn write(rank: &Rank, path: &str, draw: impl FnOnce() -> Written) -> Fallible<()> {
+fn write(rank: &Rank, path: &str, draw: impl FnOnce() -> LeftToWrite) -> Fallible<()> {
     let show = |_: &_| {
         if let Some(show_picture) = &rank.process.show_picture {
             rank.process.output.flush();

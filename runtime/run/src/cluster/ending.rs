@@ -7,16 +7,16 @@ use serde::{Deserialize, Serialize};
 use spmd_abi::{ErrorCode, Site};
 use spmd_comm::report::{CollectiveCall, Wait};
 use spmd_comm::{Census, ContextId, Group, WorldRank};
-use spmd_sched::Cause;
+use spmd_sched::StopCause;
 
 use crate::process::Process;
 use crate::{Exit, Fault, Outcome, Position, RankState, Snapshot};
 
 /// A collective, by its communicator and its place in that one's order.
-type Place = (ContextId, u64);
+type CollectiveKey = (ContextId, u64);
 
 #[derive(Serialize, Deserialize)]
-pub struct Ending {
+pub struct FinalStates {
     ranks: Vec<WorldRank>,
     states: Vec<RankState>,
     /// Each rank's calls of the collectives that some rank has not finished.
@@ -30,16 +30,16 @@ pub struct Ending {
     members: BTreeMap<ContextId, Group>,
 }
 
-impl Ending {
+impl FinalStates {
     /// `cause` is what the process's run gave.
-    pub fn of(process: &Process, cause: Result<Option<Cause>, Fault>) -> Ending {
+    pub fn of(process: &Process, cause: Result<Option<StopCause>, Fault>) -> FinalStates {
         let (ranks, states) = process.states().into_iter().unzip();
-        Ending {
+        FinalStates {
             ranks,
             states,
             recalled: Vec::new(),
-            timed_out: cause == Ok(Some(Cause::Timeout)),
-            interrupted: cause == Ok(Some(Cause::Interrupt)),
+            timed_out: cause == Ok(Some(StopCause::Timeout)),
+            interrupted: cause == Ok(Some(StopCause::Interrupt)),
             refusal: cause.err(),
             census: Census::default(),
             members: BTreeMap::new(),
@@ -64,12 +64,12 @@ impl Ending {
     }
 
     /// The collectives that ranks were in when they ended.
-    pub fn unfinished(&self) -> impl Iterator<Item = Place> {
+    pub fn unfinished(&self) -> impl Iterator<Item = CollectiveKey> {
         self.requested().map(|(_, place)| place).chain(self.states.iter().filter_map(blocked_in).map(place))
     }
 
     /// `disputes` has the collectives that some rank has not finished.
-    pub fn recall(&mut self, process: &mut Process, disputes: &BTreeSet<Place>) {
+    pub fn recall(&mut self, process: &mut Process, disputes: &BTreeSet<CollectiveKey>) {
         self.recalled = process.endpoints().map(|endpoint| endpoint.recall(disputes)).collect();
     }
 
@@ -93,7 +93,7 @@ impl Ending {
     }
 
     /// Adds the ranks of the processes that come next.
-    pub fn merge(&mut self, later: Ending) {
+    pub fn merge(&mut self, later: FinalStates) {
         self.ranks.extend(later.ranks);
         self.states.extend(later.states);
         self.recalled.extend(later.recalled);
@@ -108,8 +108,9 @@ impl Ending {
     }
 
     /// It has all ranks.
-    pub fn judge(mut self, disputes: &BTreeSet<Place>) -> Outcome {
-        let cause = self.interrupted.then_some(Cause::Interrupt).or(self.timed_out.then_some(Cause::Timeout));
+    pub fn judge(mut self, disputes: &BTreeSet<CollectiveKey>) -> Outcome {
+        let cause =
+            self.interrupted.then_some(StopCause::Interrupt).or(self.timed_out.then_some(StopCause::Timeout));
         if cause.is_none() && !self.states.iter().any(RankState::has_failed) {
             match self.refusal.take() {
                 Some(Fault::Exit(_)) => return Outcome::ClosedPipe,
@@ -117,7 +118,7 @@ impl Ending {
                 None => self.rewind(),
             }
         }
-        let Ending { ranks, states, mut census, .. } = self;
+        let FinalStates { ranks, states, mut census, .. } = self;
         let outcome = Outcome::judge(cause, ranks.into_iter().zip(states).collect(), |blocked| {
             census.gather_collectives(blocked);
             std::mem::take(&mut census)
@@ -157,7 +158,7 @@ impl Ending {
     }
 
     /// The non-blocking collectives that are not complete, each with its rank.
-    fn requested(&self) -> impl Iterator<Item = (WorldRank, Place)> {
+    fn requested(&self) -> impl Iterator<Item = (WorldRank, CollectiveKey)> {
         self.census.requests.iter().filter_map(|request| match &request.wait {
             Wait::Collective(call) if !request.ready => Some((request.rank, place(call))),
             _ => None,
@@ -210,7 +211,7 @@ fn forgotten_mismatch(context: ContextId, sequence: u64) -> Outcome {
     })
 }
 
-fn place(call: &CollectiveCall) -> Place {
+fn place(call: &CollectiveCall) -> CollectiveKey {
     (call.comm.context, call.sequence)
 }
 

@@ -5,10 +5,10 @@ mod ending;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use spmd_abi::{Program, Site};
+use spmd_abi::{CompiledProgram, Site};
 pub use spmd_mpi::{Abi, Fatal, Job, Launcher, Refusal};
 
-use self::ending::Ending;
+use self::ending::FinalStates;
 use crate::open_files::OpenFiles;
 use crate::process::Process;
 use crate::{Fault, Outcome, RunOptions};
@@ -18,7 +18,7 @@ use crate::{Fault, Outcome, RunOptions};
 /// `call_sites` gives each return address in the code of the programs that have run.
 pub fn run(
     job: &Arc<Job>,
-    program: Program,
+    program: CompiledProgram,
     call_sites: impl FnOnce() -> HashMap<usize, Site>,
     options: RunOptions,
 ) -> Option<Outcome> {
@@ -33,7 +33,7 @@ pub fn run(
 
     let cause = process.run(&program, false);
     let is_stopped = cause != Ok(None);
-    let mut ending = Ending::of(&process, cause);
+    let mut ending = FinalStates::of(&process, cause);
     if is_stopped {
         job.stop();
     }
@@ -66,7 +66,7 @@ pub fn run(
     ending.recall(&mut process, &disputes);
     let call_sites = &call_sites();
     ending.pack(call_sites);
-    let mut ending = job.gather(ending, Ending::merge)?;
+    let mut ending = job.gather(ending, FinalStates::merge)?;
     ending.unpack(call_sites);
     Some(ending.judge(&disputes))
 }

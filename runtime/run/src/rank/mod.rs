@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use spmd_abi::{Context, Object, Operation, Program, RootFrame, Site, Spares};
+use spmd_abi::{CompiledProgram, Context, Object, Operation, RootFrame, Site, Spares};
 use spmd_comm::observer::Event;
 use spmd_comm::{Caller, Communicator, Endpoint, Error, Quick, WorldRank};
 use spmd_sched::{Fiber, Stopped};
@@ -19,7 +19,7 @@ use spmd_value::{Handle, raw};
 
 use self::user_op::Application;
 use crate::process::ProcessState;
-use crate::spawned::Origin;
+use crate::spawned::SpawnRecord;
 use crate::{Exit, Fault, Position, RankState};
 
 /// Everything that belongs to one rank. Only that rank's fiber uses it.
@@ -30,7 +30,7 @@ pub struct Rank {
     /// Valid while a program is running.
     fiber: Cell<*const Fiber<'static>>,
     /// The program, until it ends.
-    program: Cell<Option<&'static Program>>,
+    program: Cell<Option<&'static CompiledProgram>>,
     /// The op that the runtime is applying, or null. The endpoint is in use meanwhile.
     application: Cell<*const Application<'static>>,
     on_worker_stack: Cell<bool>,
@@ -39,7 +39,7 @@ pub struct Rank {
     pub process: Arc<ProcessState>,
     id: WorldRank,
     /// A spawned rank's.
-    origin: Option<Arc<Origin>>,
+    origin: Option<Arc<SpawnRecord>>,
     parent: OnceCell<Handle<Communicator>>,
     pub(crate) state: Cell<RankState>,
     world: ManuallyDrop<Handle<Communicator>>,
@@ -219,7 +219,7 @@ impl Rank {
         id: WorldRank,
         endpoint: Endpoint,
         process: Arc<ProcessState>,
-        origin: Option<Arc<Origin>>,
+        origin: Option<Arc<SpawnRecord>>,
     ) -> Rank {
         let world = ManuallyDrop::new(Handle::uncounted(endpoint.world()));
         let context = Context {
@@ -277,7 +277,7 @@ impl Rank {
     }
 
     /// The globals that earlier programs set are kept.
-    pub(crate) fn prepare(&mut self, program: &Program) {
+    pub(crate) fn prepare(&mut self, program: &CompiledProgram) {
         self.globals.resize(self.globals.len().max(program.globals_size().div_ceil(8)), 0);
         self.context.get_mut().globals = self.globals.as_mut_ptr().cast();
         self.context.get_mut().roots = ptr::null();
@@ -287,7 +287,7 @@ impl Rank {
 
     /// # Safety
     /// The rank has been prepared for this program, which keeps to the ABI, and `fiber` is the running one.
-    pub(crate) unsafe fn run(&self, program: &Program, fiber: &Fiber) {
+    pub(crate) unsafe fn run(&self, program: &CompiledProgram, fiber: &Fiber) {
         self.fiber.set(ptr::from_ref(fiber).cast());
         // SAFETY: it is taken out again before this returns or the rank ends.
         self.program.set(Some(unsafe { &*ptr::from_ref(program) }));
@@ -313,7 +313,7 @@ impl Rank {
     ///
     /// # Safety
     /// The rank has been prepared for this program, and no longer runs it.
-    pub(crate) unsafe fn release_leftovers(&self, program: &Program) {
+    pub(crate) unsafe fn release_leftovers(&self, program: &CompiledProgram) {
         let constants = program.constant_objects().iter().map(|&offset| {
             // SAFETY: the program has said that an object or null lies there.
             unsafe { self.context().globals.add(offset).cast::<*mut Object>().replace(ptr::null_mut()) }

@@ -8,7 +8,7 @@ use std::ptr;
 use spmd_abi::{Context, Site};
 use spmd_comm::report::Wait;
 use spmd_comm::{Error, OpIdentity, UserOp};
-use spmd_value::{Function, Value};
+use spmd_value::{FunctionValue, Value};
 
 use super::Rank;
 
@@ -26,8 +26,8 @@ pub struct Application<'a> {
 struct CompiledOp {
     rank: *const Rank,
     /// If the op fails, the frames that own this are never dropped, so the rank takes the function out.
-    function: Cell<Option<Function>>,
-    applier: Function,
+    function: Cell<Option<FunctionValue>>,
+    applier: FunctionValue,
     identity: OpIdentity,
 }
 
@@ -39,13 +39,13 @@ unsafe impl Sync for CompiledOp {}
 impl Rank {
     /// # Safety
     /// `applier` has the type `fn()`. It calls [`operands`](Self::operands) and then [`set_combined`](Self::set_combined).
-    pub unsafe fn user_op(&self, function: &Function, applier: &Function) -> impl UserOp + use<> {
+    pub unsafe fn user_op(&self, function: &FunctionValue, applier: &FunctionValue) -> impl UserOp + use<> {
         let (identity, function) = (OpIdentity::of(function), Cell::new(Some(function.clone())));
         CompiledOp { rank: self, function, applier: applier.clone(), identity }
     }
 
     /// The op that is being applied, and its operands.
-    pub fn operands(&self) -> (Function, Value, Value) {
+    pub fn operands(&self) -> (FunctionValue, Value, Value) {
         let Application { op, values: [left, right], .. } =
             self.application().expect("an op is being applied");
         let function = op.function.take();

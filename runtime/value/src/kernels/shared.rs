@@ -20,7 +20,7 @@ const LEAST_RUN: usize = 4 << 10;
 
 /// Work in pieces, which any thread may claim. Together they fill one array.
 pub struct SharedWork {
-    task: Task,
+    task: Division,
     /// They are let go of as soon as the last piece is done, so that their owners can write them again.
     inputs: RwLock<Vec<Array>>,
     result: Mutex<Result<Option<Array>>>,
@@ -35,7 +35,7 @@ pub struct SharedWork {
     failure: Mutex<Option<(usize, Error)>>,
 }
 
-enum Task {
+enum Division {
     /// Each piece goes through the whole tree while it is in the cache, so every operand is read from memory once.
     Reduce {
         kernel: OpKernel,
@@ -69,7 +69,7 @@ impl SharedWork {
         };
         let run = LEAST_RUN.max(PIECE / operands.len()).div_ceil(first.element().size);
         let pieces = first.count().div_ceil(run);
-        Ok(SharedWork::new(Task::Reduce { kernel, run }, operands, result, pieces))
+        Ok(SharedWork::new(Division::Reduce { kernel, run }, operands, result, pieces))
     }
 
     /// Gives what [`Array::join`] does. Some part has elements.
@@ -86,7 +86,7 @@ impl SharedWork {
             start += part.shape()[axis];
         }
         let count = pieces.len();
-        Ok(SharedWork::new(Task::Join { axis, pieces }, parts, result, count))
+        Ok(SharedWork::new(Division::Join { axis, pieces }, parts, result, count))
     }
 
     /// Does the share of one helper among so many, which in a join is likely to be in its cache.
@@ -120,7 +120,7 @@ impl SharedWork {
         self.result.lock().as_ref().map(drop).map_err(Error::clone)
     }
 
-    fn new(task: Task, inputs: Vec<Array>, result: Array, pieces: usize) -> SharedWork {
+    fn new(task: Division, inputs: Vec<Array>, result: Array, pieces: usize) -> SharedWork {
         assert!(pieces > 0);
         let (cursor, done, failure) = Default::default();
         SharedWork {
@@ -165,13 +165,13 @@ impl SharedWork {
         let (inputs, target, shape) = (self.inputs.read(), self.target.0.load(Relaxed), self.target.1);
         let element = inputs[0].element();
         match self.task {
-            Task::Reduce { kernel, run } => {
+            Division::Reduce { kernel, run } => {
                 let (offset, count) = (piece * run * element.size, run.min(shape.count() - piece * run));
                 let operand = |index: usize| inputs[index].data().wrapping_add(offset).cast_const();
                 // SAFETY: the run lies inside all the arrays, and the result is one of the operands or apart from them.
                 unsafe { kernel.reduce_runs(inputs.len(), operand, target.add(offset), count, element.size) }
             }
-            Task::Join { axis, ref pieces } => {
+            Division::Join { axis, ref pieces } => {
                 let JoinPiece { input, ref rows, start } = pieces[piece];
                 let (part, own) = (&inputs[input], inputs[input].shape());
                 let from = own.slab(0, rows.start, rows.len());

@@ -77,7 +77,7 @@ struct Mapping {
 unsafe impl Send for Mapping {}
 
 #[repr(align(128))]
-struct Shard {
+struct MappingShard {
     /// Oldest first.
     cache: Mutex<VecDeque<Mapping>>,
     /// The bytes in the cache. It is written under the lock.
@@ -95,7 +95,7 @@ impl Mapping {
     }
 }
 
-impl Shard {
+impl MappingShard {
     fn keep(&self, mapping: Mapping) {
         let mut cache = self.cache.lock();
         self.bytes.fetch_add(mapping.length, Relaxed);
@@ -132,8 +132,12 @@ impl Shard {
     }
 }
 
-static ALL_SHARDS: [Shard; SHARDS] = [const {
-    Shard { cache: Mutex::new(VecDeque::new()), bytes: AtomicUsize::new(0), allocations: AtomicUsize::new(0) }
+static ALL_SHARDS: [MappingShard; SHARDS] = [const {
+    MappingShard {
+        cache: Mutex::new(VecDeque::new()),
+        bytes: AtomicUsize::new(0),
+        allocations: AtomicUsize::new(0),
+    }
 }; _];
 /// The bytes in all mappings, live or cached, and the most that were live when one was made.
 static MAPPED: AtomicUsize = AtomicUsize::new(0);
@@ -149,19 +153,19 @@ fn own_index() -> usize {
     INDEX.with(|index| *index)
 }
 
-fn own_shard() -> &'static Shard {
+fn own_shard() -> &'static MappingShard {
     &ALL_SHARDS[own_index()]
 }
 
 /// This thread's comes first.
-fn shards() -> impl Iterator<Item = &'static Shard> {
+fn shards() -> impl Iterator<Item = &'static MappingShard> {
     let (before, after) = ALL_SHARDS.split_at(own_index());
     after.iter().chain(before)
 }
 
 /// Gives one cached mapping back to the kernel, if there is any.
 fn evict() -> bool {
-    shards().max_by_key(|shard| shard.bytes.load(Relaxed)).is_some_and(Shard::evict_oldest)
+    shards().max_by_key(|shard| shard.bytes.load(Relaxed)).is_some_and(MappingShard::evict_oldest)
 }
 
 /// A new mapping that there is room for, even if the job's other processes make theirs at the same moment.

@@ -5,7 +5,7 @@ mod scalar;
 use std::fmt;
 
 use smallvec::SmallVec;
-use spmd_abi::{ErrorCode, Field, Format, Kind, Type};
+use spmd_abi::{ErrorCode, FieldLayout, Format, Kind, Type};
 
 use crate::walk::{Visited, items};
 use crate::{Array, Error, Range, Result, Text, Value, ValueRef};
@@ -57,7 +57,7 @@ pub fn print_float(float: f64, sink: &mut dyn Sink) -> Result<()> {
 }
 
 /// Whether a field of a struct is the library's own, which the compiler tells by giving it no name.
-pub fn is_hidden(record: &Type, field: &Field) -> bool {
+pub fn is_hidden(record: &Type, field: &FieldLayout) -> bool {
     field.name.is_empty() && matches!(record.kind, Kind::Struct { .. })
 }
 
@@ -167,7 +167,7 @@ impl<'a> Printer<'a, '_> {
                 self.open("(", Container::Record(value))
             }
             (Kind::Enum { name, fields }, _) => {
-                let Field { name: variant, ty, .. } = &fields[value.variant()];
+                let FieldLayout { name: variant, ty, .. } = &fields[value.variant()];
                 [name, ".", variant].into_iter().try_for_each(|piece| self.sink.put(piece))?;
                 if ty.fields().is_empty() {
                     return Ok(());
@@ -217,7 +217,7 @@ impl<'a> Printer<'a, '_> {
             }
             Container::Record(record) => {
                 let fields = record.ty().fields();
-                let Some(field @ Field { name, .. }) = fields.get(index) else {
+                let Some(field @ FieldLayout { name, .. }) = fields.get(index) else {
                     if fields.iter().any(|field| is_hidden(record.ty(), field)) {
                         self.separate().and_then(|()| self.sink.put("…"))?;
                     }

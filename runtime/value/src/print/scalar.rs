@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use spmd_abi::{ErrorCode, Format, Kind};
 
 use super::Sink;
-use crate::{Complex, Error, Function, Range, Result, ValueRef, with_number};
+use crate::{Complex, Error, FunctionValue, Range, Result, ValueRef, with_number};
 
 /// A string that is `nested` in a container gets quotes.
 pub fn print(value: ValueRef<'_>, format: Format, nested: bool, sink: &mut dyn Sink) -> Result<()> {
@@ -28,7 +28,7 @@ pub fn print(value: ValueRef<'_>, format: Format, nested: bool, sink: &mut dyn S
         Kind::Unit => return word("()", format, sink),
         Kind::Bool => return word(if value.get() == Some(true) { "true" } else { "false" }, format, sink),
         _ if let Some(range) = value.get::<Range>() => return word(&range.to_string(), format, sink),
-        _ if let Some(name) = value.get().and_then(Function::name) => return word(name, format, sink),
+        _ if let Some(name) = value.get().and_then(FunctionValue::name) => return word(name, format, sink),
         _ => return word(&format!("<{}>", value.ty().name), format, sink),
     }
     if format.kind == Some(b'E') {

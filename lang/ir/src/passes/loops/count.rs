@@ -9,7 +9,7 @@ use spmd_abi::Site;
 use super::version::{MAX_NEST, fall_back};
 use crate::build::{Builder, Emit};
 use crate::passes::effects::{Effects, UseCounts};
-use crate::program::{BlockId, For, Function, Role, Statement};
+use crate::program::{BlockId, For, Function, LoopRole, Statement};
 use crate::value::{Binary, Class, Operand, Rvalue, Var};
 use crate::visit;
 
@@ -117,7 +117,14 @@ fn convert(
             b.break_unless(holds, checked);
         }
         let (start, end) = (b.compute(Rvalue::Copy(counter.into())), b.binary(Binary::Add, bound, beyond));
-        b.emit(Statement::For(Box::new(For { variable, start, end, step, body, role: Role::Source(site) })));
+        b.emit(Statement::For(Box::new(For {
+            variable,
+            start,
+            end,
+            step,
+            body,
+            role: LoopRole::Source(site),
+        })));
         b.emit(Statement::Break(exit));
     });
     if is_certain {

@@ -10,7 +10,7 @@ use spmd_abi::Site;
 
 use super::version::is_bounded;
 use crate::passes::callees;
-use crate::program::{Callee, For, Function, FunctionId, Role, Statement};
+use crate::program::{Callee, For, Function, FunctionId, LoopRole, Statement};
 use crate::{Obstacle, Verdict, visit};
 
 /// So many such loops are optimised like any other, those with the longest bodies first.
@@ -43,7 +43,7 @@ pub fn run(functions: &mut [(FunctionId, Function)], verdicts: &mut Vec<(Site, V
     }
     loops.sort_by_cached_key(|counted| Reverse(visit::size(&counted.body)));
     for counted in loops.into_iter().skip(OPTIMISED) {
-        if let Role::Source(site) = std::mem::replace(&mut counted.role, Role::Once) {
+        if let LoopRole::Source(site) = std::mem::replace(&mut counted.role, LoopRole::Once) {
             verdicts.push((site, Verdict::Scalar(Obstacle::Once)));
         }
     }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::version::{MAX_NEST, fall_back, require_inside};
 use crate::build::{Builder, Emit};
 use crate::passes::effects::{Effects, UseCounts};
-use crate::program::{Function, Role, Statement};
+use crate::program::{Function, LoopRole, Statement};
 use crate::value::{Address, Binary, Class, Operand, Rvalue, Var};
 use crate::visit;
 
@@ -46,7 +46,8 @@ fn promote_in(b: &mut Builder<'_>, body: &mut Vec<Statement>, uses: &UseCounts) 
 
 fn rows_of(statement: &Statement, uses: &UseCounts) -> Vec<Row> {
     let (whole, mut cells) = (std::slice::from_ref(statement), Vec::new());
-    let is_counted = matches!(statement, Statement::For(counted) if matches!(counted.role, Role::Source(_)));
+    let is_counted =
+        matches!(statement, Statement::For(counted) if matches!(counted.role, LoopRole::Source(_)));
     if !is_counted || !visit::is_within(whole, MAX_NEST) || visit::leaves(statement) {
         return Vec::new();
     }

@@ -9,7 +9,7 @@ use spmd_abi::Site;
 use crate::Verdict;
 use crate::build::{Builder, Emit};
 use crate::passes::effects::UseCounts;
-use crate::program::{For, Function, Role, Statement};
+use crate::program::{For, Function, LoopRole, Statement};
 use crate::value::{Address, Operand, Rvalue};
 use crate::visit;
 
@@ -52,7 +52,7 @@ fn unroll_in(
         let (Statement::For(counted), Some(mut locals)) = (&mut statement, locals) else {
             return b.emit(statement);
         };
-        let (Some(values), Role::Source(site)) = (iterations(counted), counted.role) else {
+        let (Some(values), LoopRole::Source(site)) = (iterations(counted), counted.role) else {
             return b.emit(statement);
         };
         let is_heavy = |inner: &Statement| {

@@ -19,7 +19,7 @@ use super::induction::Inductions;
 use super::promote;
 use crate::build::{Builder, Emit};
 use crate::passes::effects::{Effects, UseCounts};
-use crate::program::{Argument, BlockId, Call, Callee, For, Function, Role, Statement};
+use crate::program::{Argument, BlockId, Call, Callee, For, Function, LoopRole, Statement};
 use crate::value::{Address, Binary, Class, Operand, Rvalue, Space, Unary, Var};
 use crate::visit;
 
@@ -70,7 +70,7 @@ struct Guard<'a> {
 
 /// Which iterations get to a statement.
 #[derive(Clone, Copy, Default, PartialEq)]
-struct Reach {
+struct ReachedBy {
     /// An invariant that holds if none does.
     excuse: Option<Operand>,
     depends_on_data: bool,
@@ -117,7 +117,7 @@ impl Versioner {
         };
         guard.enter(&fast, done);
         let preamble = guard.statements.len();
-        guard.absorb(&mut fast.body, Reach::default());
+        guard.absorb(&mut fast.body, ReachedBy::default());
         if !is_nest {
             guard.unshare_beforehand(&mut fast);
         }
@@ -161,7 +161,7 @@ pub fn fall_back(
     let mut fallback = b.duplicate_with(&original, &uses.local_to(&original));
     visit::walk_mut(&mut fallback, &mut |statement| {
         if let Statement::For(counted) = statement {
-            counted.role = Role::Fallback;
+            counted.role = LoopRole::Fallback;
         }
     });
     fallback.insert(0, Statement::Block(checked, fast));
@@ -183,7 +183,7 @@ fn position(b: &mut impl Emit, cell: &Address) -> Operand {
 
 fn is_worthwhile(statement: &Statement) -> bool {
     let Statement::For(counted) = statement else { return false };
-    if matches!(counted.role, Role::Once | Role::Fallback) {
+    if matches!(counted.role, LoopRole::Once | LoopRole::Fallback) {
         return false;
     }
     let is_call = |inner: &Statement| matches!(inner, Statement::Call(_) | Statement::Allocate(_));
@@ -245,13 +245,13 @@ impl Guard<'_> {
     }
 
     /// Takes what it can from some statements, and says which iterations get past them.
-    fn absorb(&mut self, body: &mut Vec<Statement>, mut reach: Reach) -> Reach {
+    fn absorb(&mut self, body: &mut Vec<Statement>, mut reach: ReachedBy) -> ReachedBy {
         body.retain_mut(|statement| !self.absorb_statement(statement, &mut reach));
         reach
     }
 
     /// Returns whether the statement has left the loop.
-    fn absorb_statement(&mut self, statement: &mut Statement, reach: &mut Reach) -> bool {
+    fn absorb_statement(&mut self, statement: &mut Statement, reach: &mut ReachedBy) -> bool {
         if let Some((test, block)) = statement.as_break_unless()
             && self.versioner.exact.contains(&block)
         {
@@ -263,7 +263,7 @@ impl Guard<'_> {
             Statement::Let(var, value) => return self.absorb_value(*var, *value, *reach),
             Statement::Check(condition, _) => return self.absorb_check(*condition, *reach),
             Statement::Call(call) if matches!(call.callee, Callee::Announcement(_)) => {
-                return *reach == Reach::default() && self.absorb_announcement(call);
+                return *reach == ReachedBy::default() && self.absorb_announcement(call);
             }
             Statement::If(condition, then, otherwise) => {
                 let [after_then, after_otherwise] =
@@ -288,14 +288,14 @@ impl Guard<'_> {
                     visit::any(inner, &|each| matches!(each, Statement::Break(to) if to == label));
                 let after = self.absorb(inner, *reach);
                 if may_leave {
-                    *reach = Reach { excuse: reach.excuse, depends_on_data: true, ..after };
+                    *reach = ReachedBy { excuse: reach.excuse, depends_on_data: true, ..after };
                     reach.depends_on_position |= is_joined && after.excuse.is_some();
                 }
             }
             Statement::Unreachable => self.check_remains = true,
             Statement::Loop(inner) => {
                 self.check_remains = true;
-                self.absorb(inner, Reach { depends_on_data: true, ..*reach });
+                self.absorb(inner, ReachedBy { depends_on_data: true, ..*reach });
             }
             Statement::For(_) => {
                 self.check_remains = true;
@@ -307,21 +307,21 @@ impl Guard<'_> {
     }
 
     /// The iterations among these on which a condition has this answer.
-    fn under(&mut self, reach: Reach, condition: Operand, answer: bool, is_needed: bool) -> Reach {
+    fn under(&mut self, reach: ReachedBy, condition: Operand, answer: bool, is_needed: bool) -> ReachedBy {
         if self.positions.contains(&condition) {
-            return Reach { depends_on_position: true, ..reach };
+            return ReachedBy { depends_on_position: true, ..reach };
         }
         if !self.effects.keeps(condition) || !is_needed {
-            return Reach { depends_on_data: true, ..reach };
+            return ReachedBy { depends_on_data: true, ..reach };
         }
         let skips = self.binary(if answer { Binary::Equal } else { Binary::NotEqual }, condition, 0);
-        Reach {
+        ReachedBy {
             excuse: Some(reach.excuse.map_or(skips, |other| self.binary(Binary::Or, skips, other))),
             ..reach
         }
     }
 
-    fn absorb_value(&mut self, var: Var, value: Rvalue, reach: Reach) -> bool {
+    fn absorb_value(&mut self, var: Var, value: Rvalue, reach: ReachedBy) -> bool {
         let is_fixed = self.versioner.uses.is_fixed(var);
         if is_fixed && self.effects.is_invariant(&value) && self.make_safe(&value, reach) {
             self.effects.changed.remove(&var);
@@ -343,9 +343,9 @@ impl Guard<'_> {
     }
 
     /// Whether a value can be computed before the loop, if need be after a requirement of its own.
-    fn make_safe(&mut self, value: &Rvalue, reach: Reach) -> bool {
+    fn make_safe(&mut self, value: &Rvalue, reach: ReachedBy) -> bool {
         match *value {
-            _ if reach != Reach::default() => value.is_speculable() && !value.is_call(),
+            _ if reach != ReachedBy::default() => value.is_speculable() && !value.is_call(),
             _ if value.is_speculable() || !self.check_remains => true,
             Rvalue::Load(address) => {
                 require_inside(self, &address, self.checked);
@@ -355,7 +355,7 @@ impl Guard<'_> {
         }
     }
 
-    fn absorb_check(&mut self, condition: Rvalue, reach: Reach) -> bool {
+    fn absorb_check(&mut self, condition: Rvalue, reach: ReachedBy) -> bool {
         let is_allowed = !reach.depends_on_position && (self.may_speculate || !reach.depends_on_data);
         let is_absorbed = is_allowed && self.require_throughout(condition, reach.excuse);
         self.has_speculated |= is_absorbed && reach.depends_on_data;

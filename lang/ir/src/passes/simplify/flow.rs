@@ -11,7 +11,7 @@ use crate::value::{Binary, Operand, Var};
 use crate::visit::{self, Use};
 
 /// What one arm of an `If` did.
-struct Arm {
+struct ArmEffect {
     flow: Flow,
     changes: Vec<LogEntry>,
     /// The last term of each variable that it set, with its range there.
@@ -84,7 +84,7 @@ impl Simplifier<'_> {
         Flow::Continues
     }
 
-    fn arm(&mut self, condition: Term, answer: bool, body: &mut Vec<Statement>) -> Arm {
+    fn arm(&mut self, condition: Term, answer: bool, body: &mut Vec<Statement>) -> ArmEffect {
         let mark = self.known.mark();
         self.known.assume(condition, answer);
         let flow = self.body(body);
@@ -99,7 +99,7 @@ impl Simplifier<'_> {
         let with_range =
             |term: Term| (term, ranges.get(&term).copied().unwrap_or_else(|| self.known.range(term)));
         let held = held.into_iter().map(|(var, term)| (var, term.map(with_range))).collect();
-        Arm { flow, changes, held }
+        ArmEffect { flow, changes, held }
     }
 
     fn merge(&mut self, (a, a_range): (Term, Interval), (b, b_range): (Term, Interval)) -> Term {

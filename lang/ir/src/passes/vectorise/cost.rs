@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::program::{For, Function, Role, Statement};
+use crate::program::{For, Function, LoopRole, Statement};
 use crate::value::{Binary, Class, Operand, Rvalue, Unary, Var};
 use crate::vector::{Spacing, VectorAccess};
 use crate::{Method, Target};
@@ -34,8 +34,8 @@ pub fn of(body: &[Statement], function: &Function, target: Target) -> f32 {
 
 pub fn iterations(counted: &For) -> f32 {
     match (counted.role, counted.start, counted.end, counted.step) {
-        (Role::Fallback, ..) => 0.0,
-        (Role::Generated(iterations), ..) => iterations,
+        (LoopRole::Fallback, ..) => 0.0,
+        (LoopRole::Generated(iterations), ..) => iterations,
         (_, Operand::Int(start), Operand::Int(end), Operand::Int(step)) => {
             ((end as f32 - start as f32) / step as f32).ceil().clamp(0.0, 4096.0)
         }

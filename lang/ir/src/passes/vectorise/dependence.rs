@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::shape::{Shape, Shapes};
+use super::shape::{Shapes, Uniformity};
 use super::{Attempt, Setback};
 use crate::Obstacle;
 use crate::build::Emit;
@@ -42,7 +42,7 @@ pub enum Independence {
     Moves(Polynomial),
 }
 
-struct Walk {
+struct Stream {
     address: Address,
     is_store: bool,
     is_in_loop: bool,
@@ -56,7 +56,7 @@ struct Walker<'a> {
     shapes: &'a Shapes,
     aliases: &'a Aliases,
     definitions: FxHashMap<Var, Polynomial>,
-    walks: Vec<Walk>,
+    walks: Vec<Stream>,
 }
 
 pub fn recycled_arrays(function: &Function) -> Aliases {
@@ -109,8 +109,8 @@ pub fn conditions(
 
 /// `None` if the two may clash, and otherwise what has to be tested, if anything.
 fn compare(
-    store: &Walk,
-    other: &Walk,
+    store: &Stream,
+    other: &Stream,
     may_lead: bool,
     step: &Polynomial,
     shapes: &Shapes,
@@ -151,7 +151,7 @@ impl Walker<'_> {
         for statement in body {
             if let Some((address, is_store)) = statement.access() {
                 let array = *self.aliases.get(&address.array).unwrap_or(&address.array);
-                self.walks.push(Walk {
+                self.walks.push(Stream {
                     address: Address { array, ..*address },
                     is_store,
                     is_in_loop,
@@ -197,7 +197,7 @@ impl Walker<'_> {
         let (mut invariant, mut slope, mut inner): (Polynomial, Polynomial, Polynomial) = Default::default();
         for (mut term, coefficient) in position.0 {
             let with_variable = term.iter().position(|&var| var == self.variable).map(|at| term.remove(at));
-            if term.iter().any(|&var| self.shapes.of_operand(var.into()) != Shape::Uniform) {
+            if term.iter().any(|&var| self.shapes.of_operand(var.into()) != Uniformity::Uniform) {
                 return None;
             }
             match (with_variable, term.iter().any(|&var| self.shapes.is_assigned(var))) {

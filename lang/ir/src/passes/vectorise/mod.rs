@@ -35,7 +35,7 @@ use super::effects::{Effects, UseCounts};
 use super::simplify::ReadRanges;
 use crate::build::{Builder, Emit};
 use crate::interval::Interval;
-use crate::program::{BlockId, For, Function, Role, Statement};
+use crate::program::{BlockId, For, Function, LoopRole, Statement};
 use crate::value::{Binary, Class, Rvalue, Space, Var};
 use crate::visit::{self, Use};
 use crate::{Obstacle, Target, Verdict};
@@ -106,7 +106,7 @@ pub fn run(
 /// The site of a loop of the program's own.
 fn site_of(statement: &Statement) -> Option<Site> {
     match statement {
-        Statement::For(counted) if let Role::Source(site) = counted.role => Some(site),
+        Statement::For(counted) if let LoopRole::Source(site) = counted.role => Some(site),
         Statement::Loop(body) if let Some(&Statement::Poll(site)) = body.first() => Some(site),
         _ => None,
     }
@@ -178,7 +178,7 @@ impl Vectoriser<'_> {
         let (middle, whole) = (b.select(is_short, end, later), [Statement::For(Box::new(counted.clone()))]);
         let mut first = b.duplicate_with(&whole, &self.uses.local_to(&whole));
         if let [Statement::For(first)] = &mut first[..] {
-            (first.end, first.role) = (middle, Role::Generated(PEELED as f32));
+            (first.end, first.role) = (middle, LoopRole::Generated(PEELED as f32));
         }
         b.body.extend(first);
         For { start: middle, ..counted.clone() }

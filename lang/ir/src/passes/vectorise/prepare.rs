@@ -5,19 +5,19 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_abi::{Check, Site};
 
 use super::recurrence::{Recurrences, first_mention};
-use super::shape::{Shape, Shapes};
+use super::shape::{Shapes, Uniformity};
 use super::slice::{Serial, blocks_in, is_exit};
 use super::{Attempt, Setback};
 use crate::Obstacle;
 use crate::build::{Builder, Emit};
 use crate::interval::Interval;
-use crate::passes::Prepared;
+use crate::passes::InlinableFunctions;
 use crate::passes::outline::suits_leaf;
 use crate::passes::simplify::ReadRanges;
 use crate::passes::{inline, select, tidy};
 use crate::program::{
-    Argument, BlockId, Call, Callee, CheckFailure, For, Function, FunctionId, MathFunctions, Role, Statement,
-    Statics,
+    Argument, BlockId, Call, Callee, CheckFailure, For, Function, FunctionId, LoopRole, MathFunctions,
+    Statement, Statics,
 };
 use crate::value::{Binary, Operand, Rvalue, Var};
 use crate::visit;
@@ -29,11 +29,11 @@ pub struct MathLibrary {
 }
 
 impl MathLibrary {
-    pub fn new(ids: &MathFunctions, prepared: &Prepared, statics: &Statics) -> MathLibrary {
+    pub fn new(ids: &MathFunctions, prepared: &InlinableFunctions, statics: &Statics) -> MathLibrary {
         let used = ids.0.values().filter_map(|id| Some((id, prepared.get(id)?.as_ref()?)));
         let bodies = used.map(|(id, function)| {
             let mut function = function.clone();
-            select::run(&mut function, select::Scope::All);
+            select::run(&mut function, select::Candidates::All);
             let ranges = tidy(&mut function, statics);
             (*id, (function, ranges))
         });
@@ -46,7 +46,7 @@ pub fn without_fallbacks(body: &[Statement]) -> Vec<Statement> {
     let mut kept: Vec<Statement> = Vec::new();
     for statement in body {
         if let Statement::For(counted) = statement
-            && counted.role == Role::Fallback
+            && counted.role == LoopRole::Fallback
             && let Some(Statement::Block(_, fast)) = kept.pop_if(|last| matches!(last, Statement::Block(..)))
         {
             kept.extend(fast);
@@ -227,7 +227,7 @@ pub fn uncount_divergent_loops(
         Statement::For(counted)
             if [counted.start, counted.end, counted.step]
                 .iter()
-                .any(|&bound| shapes.of_operand(bound) != Shape::Uniform) =>
+                .any(|&bound| shapes.of_operand(bound) != Uniformity::Uniform) =>
         {
             let For { variable, start, end, step, body, .. } = *counted;
             (has_changed, is_refused) = (true, is_refused || !matches!(step, Operand::Int(1 | -1)));

@@ -12,7 +12,7 @@ use crate::vector::Lane;
 use crate::visit;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum Uniformity {
     /// The same in all lanes that are active.
     Uniform,
     /// An integer that grows by the same stride from lane to lane. `None` if the stride is not a constant.
@@ -22,8 +22,8 @@ pub enum Shape {
 
 #[derive(Default)]
 pub struct Shapes {
-    shapes: FxHashMap<Var, Shape>,
-    lives: FxHashMap<Var, Mentions>,
+    shapes: FxHashMap<Var, Uniformity>,
+    lives: FxHashMap<Var, Occurrences>,
     /// Variables that are assigned while some lanes wait, and that those lanes go on to read.
     pub blended: FxHashSet<Var>,
     /// Blocks that some lanes may leave while others go on.
@@ -40,7 +40,7 @@ pub struct Shapes {
 
 /// Where a variable of the body is mentioned.
 #[derive(Clone, Copy)]
-struct Mentions {
+struct Occurrences {
     first: usize,
     /// For one that goes round an inner loop, that loop's end.
     last: usize,
@@ -75,11 +75,11 @@ impl Shapes {
         }
         for reduction in &recurrences.reductions {
             let whole =
-                Mentions { first: 0, last: usize::MAX, list_end: 0, assignments: 2, loop_end: Some(0) };
+                Occurrences { first: 0, last: usize::MAX, list_end: 0, assignments: 2, loop_end: Some(0) };
             shapes.lives.insert(reduction.var, whole);
-            shapes.shapes.insert(reduction.var, Shape::Varying);
+            shapes.shapes.insert(reduction.var, Uniformity::Varying);
         }
-        shapes.shapes.insert(counted.variable, Shape::Linear(counted.step.int()));
+        shapes.shapes.insert(counted.variable, Uniformity::Linear(counted.step.int()));
         loop {
             (shapes.now, shapes.has_changed) = (0, false);
             shapes.jumped.clear();
@@ -90,12 +90,12 @@ impl Shapes {
         }
     }
 
-    pub fn of_operand(&self, operand: Operand) -> Shape {
-        operand.var().and_then(|var| self.shapes.get(&var).copied()).unwrap_or(Shape::Uniform)
+    pub fn of_operand(&self, operand: Operand) -> Uniformity {
+        operand.var().and_then(|var| self.shapes.get(&var).copied()).unwrap_or(Uniformity::Uniform)
     }
 
-    pub fn of_value(&self, value: &Rvalue) -> Shape {
-        use Shape::{Linear, Uniform, Varying};
+    pub fn of_value(&self, value: &Rvalue) -> Uniformity {
+        use Uniformity::{Linear, Uniform, Varying};
         let stride = |shape| if let Linear(stride) = shape { stride } else { Some(0) };
         match *value {
             Rvalue::Binary(Binary::Splice, ..) => Varying,
@@ -125,7 +125,7 @@ impl Shapes {
     }
 
     /// The shape of the position in an array.
-    pub fn of_address(&self, address: &Address) -> Shape {
+    pub fn of_address(&self, address: &Address) -> Uniformity {
         self.of_value(&Rvalue::Binary(Binary::WrappingAdd, address.base, address.index))
     }
 
@@ -146,7 +146,7 @@ impl Shapes {
 
     /// The variables whose values have to pass through joins of the vector code's control flow, in order.
     pub fn joined(&self) -> Vec<Var> {
-        let is_joined = |(var, mentions): (&Var, &Mentions)| {
+        let is_joined = |(var, mentions): (&Var, &Occurrences)| {
             (mentions.assignments > 1 || mentions.last > mentions.list_end || self.blended.contains(var))
                 .then_some(*var)
         };
@@ -164,7 +164,7 @@ impl Shapes {
                 (self.now, self.now + statement.bodies().map(|inner| visit::size(inner)).sum::<usize>());
             statement.variables(|var, usage| {
                 if usage == visit::Use::Define {
-                    let fresh = Mentions {
+                    let fresh = Occurrences {
                         first: now,
                         last: now,
                         list_end,
@@ -192,7 +192,7 @@ impl Shapes {
             match statement {
                 Statement::Let(var, value) => self.assign(*var, self.of_value(value)),
                 Statement::If(condition, then, otherwise)
-                    if self.of_operand(*condition) != Shape::Uniform =>
+                    if self.of_operand(*condition) != Uniformity::Uniform =>
                 {
                     self.has_masks = true;
                     [then, otherwise].into_iter().for_each(|arm| self.within(None, arm));
@@ -221,15 +221,15 @@ impl Shapes {
         scope.is_none_or(|block| self.divergent.contains(&block))
     }
 
-    fn assign(&mut self, var: Var, mut shape: Shape) {
+    fn assign(&mut self, var: Var, mut shape: Uniformity) {
         let resumes = self.scopes.iter().rev().find(|&&(block, _)| self.holds_lanes(block));
         if resumes.is_some_and(|&(_, end)| self.lives[&var].last > end) {
             self.blended.insert(var);
-            shape = Shape::Varying;
+            shape = Uniformity::Varying;
         }
         let old = self.shapes.get(&var).copied();
-        if !self.is_fixed(var) && (shape == Shape::Linear(None) || old.is_some_and(|old| old != shape)) {
-            shape = Shape::Varying;
+        if !self.is_fixed(var) && (shape == Uniformity::Linear(None) || old.is_some_and(|old| old != shape)) {
+            shape = Uniformity::Varying;
         }
         self.shapes.insert(var, shape);
         self.has_changed |= old.is_some_and(|old| old != shape);
@@ -255,12 +255,12 @@ pub fn least_lane_size(analysed: &Analysed<'_>, function: &Function) -> u32 {
     let mut size = 1;
     visit::walk(&analysed.parallel, &mut |statement| {
         if let Statement::Let(var, _) = *statement
-            && shapes.of_operand(var.into()) == Shape::Varying
+            && shapes.of_operand(var.into()) == Uniformity::Varying
         {
             size = size.max(of_variable(var));
         }
         if let Some((address, _)) = statement.access()
-            && shapes.of_address(address) != Shape::Uniform
+            && shapes.of_address(address) != Uniformity::Uniform
         {
             size = size.max(address.cell.size());
         }

@@ -13,13 +13,13 @@
 //! the loop as it was, from resume
 //! ```
 
-use super::group::{self, Frame};
+use super::group::{self, GroupPosition};
 use super::recurrence::Reduction;
-use super::shape::Shape;
+use super::shape::Uniformity;
 use super::{Analysed, Attempt, FULL, Setback, cost};
 use crate::build::{Builder, Emit};
 use crate::interval::Interval;
-use crate::program::{BlockId, For, Role, Statement};
+use crate::program::{BlockId, For, LoopRole, Statement};
 use crate::value::{Address, Binary, Cell, Class, Operand, Rvalue, Unary, Var};
 use crate::vector::{Lane, Spacing, VectorAccess};
 use crate::{Obstacle, Verdict, visit};
@@ -114,12 +114,12 @@ impl Skeleton<'_, '_> {
         let (mut varying, mut is_strided) = (0, false);
         visit::walk(parallel, &mut |statement| {
             varying += usize::from(
-                matches!(*statement, Statement::Let(var, _) if shapes.of_operand(var.into()) == Shape::Varying),
+                matches!(*statement, Statement::Let(var, _) if shapes.of_operand(var.into()) == Uniformity::Varying),
             );
             if let Some((address, _)) = statement.access() {
-                let is_dense = shapes.of_address(address) == Shape::Linear(Some(1))
+                let is_dense = shapes.of_address(address) == Uniformity::Linear(Some(1))
                     && address.stride == address.cell.size();
-                is_strided |= !is_dense && matches!(shapes.of_address(address), Shape::Linear(_));
+                is_strided |= !is_dense && matches!(shapes.of_address(address), Uniformity::Linear(_));
             }
         });
         let is_nest = visit::any(parallel, &Statement::is_loop);
@@ -134,7 +134,7 @@ impl Skeleton<'_, '_> {
         let held = shapes
             .joined()
             .into_iter()
-            .filter(|&var| shapes.of_operand(var.into()) == Shape::Varying)
+            .filter(|&var| shapes.of_operand(var.into()) == Uniformity::Varying)
             .count();
         let most_lanes = if serial.body.is_empty() { (2.0 * expected).min(128.0) } else { 32.0 };
         while vectors > 1
@@ -239,7 +239,7 @@ impl Skeleton<'_, '_> {
                 let left = this.binary(Binary::WrappingSubtract, end, variable);
                 count = this.binary(Binary::Min, left, width);
             }
-            let frame = Frame {
+            let frame = GroupPosition {
                 lane_size: this.lane_size,
                 vectors,
                 first,
@@ -257,7 +257,7 @@ impl Skeleton<'_, '_> {
             end,
             step: width.into(),
             body,
-            role: Role::Generated(expected),
+            role: LoopRole::Generated(expected),
         })));
         Ok(())
     }
@@ -278,7 +278,7 @@ impl Skeleton<'_, '_> {
             (self.binary(Binary::NotEqual, self.resume, end), self.value_at(self.resume.into()));
         let mut rest = [Statement::For(Box::new(For { start, ..self.analysed.counted.clone() }))];
         if let [Statement::For(counted)] = &mut rest {
-            counted.role = Role::Generated(if is_rare { 0.0 } else { self.lanes as f32 });
+            counted.role = LoopRole::Generated(if is_rare { 0.0 } else { self.lanes as f32 });
         }
         self.emit(Statement::If(is_left, rest.into(), Vec::new()));
     }
@@ -347,7 +347,7 @@ impl Skeleton<'_, '_> {
             let combined = this.binary(reduction.op, reduction.var, partial);
             this.assign(&[reduction.var], &[combined]);
         });
-        let (end, role) = (i64::from(lanes).into(), Role::Generated(lanes as f32));
+        let (end, role) = (i64::from(lanes).into(), LoopRole::Generated(lanes as f32));
         self.emit(Statement::For(Box::new(For {
             variable,
             start: 0.into(),

@@ -10,10 +10,10 @@ use crate::collective::{check_shapes, join};
 use crate::transport::{Exchange, Payload, Plan};
 use crate::{Error, Operator, Result};
 
-type Cells<'a> = Postings<'a, Payload>;
+type PostedPayloads<'a> = Postings<'a, Payload>;
 
 /// The members agree.
-pub fn answer_and_leave(plan: &Plan, cells: Cells) -> Result<Payload> {
+pub fn answer_and_leave(plan: &Plan, cells: PostedPayloads) -> Result<Payload> {
     let answer = answer(plan, &cells);
     if cells.header.is_heavy {
         cells.leave(|cells, width, members| release(plan, cells, width, members));
@@ -21,7 +21,7 @@ pub fn answer_and_leave(plan: &Plan, cells: Cells) -> Result<Payload> {
     answer
 }
 
-fn answer(plan: &Plan, cells: &Cells) -> Result<Payload> {
+fn answer(plan: &Plan, cells: &PostedPayloads) -> Result<Payload> {
     if cells.header.has_failed {
         return Err(Box::new(Error::clone(&cells.get(cells.top()).clone().built())));
     }
@@ -51,7 +51,7 @@ fn answer(plan: &Plan, cells: &Cells) -> Result<Payload> {
 }
 
 /// What the top holds, for the root or for everyone.
-fn merged(root: Option<usize>, cells: &Cells) -> Result<Payload> {
+fn merged(root: Option<usize>, cells: &PostedPayloads) -> Result<Payload> {
     let (top, is_wanted) = (cells.top(), root.is_none_or(|root| root == cells.member()));
     if cells.header.is_shared {
         let work = cells.get(top).clone().built::<SharedWork>();
@@ -77,7 +77,7 @@ fn merged(root: Option<usize>, cells: &Cells) -> Result<Payload> {
 }
 
 /// The reduction of the first `count` operands, from their Fenwick tree. The aligned blocks of a prefix, folded from the right, are its fixed tree.
-fn prefix(op: &Operator, count: usize, cells: &Cells) -> Result<Payload> {
+fn prefix(op: &Operator, count: usize, cells: &PostedPayloads) -> Result<Payload> {
     let ends =
         std::iter::successors(Some(count), |end| Some(end & end.checked_sub(1)?)).take_while(|&end| end > 0);
     let mut blocks = ends.map(|end| cells.get(end - 1).value().clone());
@@ -86,7 +86,7 @@ fn prefix(op: &Operator, count: usize, cells: &Cells) -> Result<Payload> {
 }
 
 /// This member's part of each source's array.
-fn pull(exchange: &Exchange, cells: &Cells) -> Result<Array> {
+fn pull(exchange: &Exchange, cells: &PostedPayloads) -> Result<Array> {
     let Exchange { ref sources, rank, size, join_axis } = *exchange;
     let all = sources.clone().map(|source| cells.get(source).parts());
     match join_axis {
@@ -100,7 +100,7 @@ fn pull(exchange: &Exchange, cells: &Cells) -> Result<Array> {
 }
 
 /// Drops what nobody will read again, now that all these members have left. Each child of their node has `width` of them.
-fn release(plan: &Plan, cells: &Cells, width: usize, members: Range<usize>) {
+fn release(plan: &Plan, cells: &PostedPayloads, width: usize, members: Range<usize>) {
     // SAFETY: all who read the places below have left.
     let clear = |place: usize| drop(unsafe { cells.take(place) });
     let is_top = members.len() == cells.size();
@@ -121,6 +121,6 @@ fn release(plan: &Plan, cells: &Cells, width: usize, members: Range<usize>) {
 }
 
 #[inline]
-fn array<'a>(cells: &'a Cells, member: usize) -> &'a Array {
+fn array<'a>(cells: &'a PostedPayloads, member: usize) -> &'a Array {
     cells.get(member).value().as_array().expect("the plan is for arrays")
 }

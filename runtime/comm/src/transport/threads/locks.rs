@@ -23,7 +23,7 @@ const POISONED: &str = "nothing panics while it holds a table of locks";
 
 pub struct Locks {
     words: Box<[LockWord]>,
-    tables: Box<[Table]>,
+    tables: Box<[LockShard]>,
     /// It is set while all tables are held.
     is_merged: AtomicBool,
 }
@@ -34,13 +34,13 @@ struct LockWord(AtomicU64);
 
 #[derive(Default)]
 #[repr(align(64))]
-struct Table(Mutex<LockTable>);
+struct LockShard(Mutex<LockTable>);
 
 impl Locks {
     pub fn new(targets: usize) -> Locks {
         Locks {
             words: (0..targets).map(|_| LockWord::default()).collect(),
-            tables: (0..targets.min(MOST_TABLES)).map(|_| Table::default()).collect(),
+            tables: (0..targets.min(MOST_TABLES)).map(|_| LockShard::default()).collect(),
             is_merged: AtomicBool::new(false),
         }
     }

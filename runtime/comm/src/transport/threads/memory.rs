@@ -10,7 +10,7 @@ use spmd_value::{Array, Shape};
 
 use super::lock_table::LockWaiter;
 use super::locks::Locks;
-use crate::transport::{Lock, LockRequest, Memory, QueuedLock};
+use crate::transport::{Lock, LockRequest, QueuedLock, WindowMemory};
 use crate::window::OwnedCells;
 use crate::{Cells, Regions, Result, WorldRank};
 
@@ -60,7 +60,7 @@ impl SharedWindow {
     }
 }
 
-impl Memory for ThreadMemory {
+impl WindowMemory for ThreadMemory {
     fn cells(&self, target: usize) -> Option<&Cells> {
         self.window.parts[target].get().map(OwnedCells::cells)
     }

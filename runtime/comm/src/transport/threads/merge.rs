@@ -9,7 +9,7 @@ use std::sync::Arc;
 use spmd_coll::tree::{self, Node};
 use spmd_value::{Array, OpKernel, Shape, SharedWork, Value, descriptors, fold_tree};
 
-use super::round::Block;
+use super::round::Subtree;
 use crate::collective::check_shapes;
 use crate::transport::{Assembly, InterPlan, Payload, Plan, other_side, partition};
 use crate::{Group, Operator, Result};
@@ -21,10 +21,10 @@ const LEAST_SHARED: usize = 32 << 10;
 /// Below the top, parts are joined into chunks of up to so many bytes.
 const CHUNK: usize = 16 << 10;
 
-type Members<'a> = Block<'a, Payload>;
+type PayloadSubtree<'a> = Subtree<'a, Payload>;
 
 /// A node's contents. An error is every member's, and of several the lowest members' counts.
-pub fn merge(plan: &Plan, group: &Group, block: &mut Members) -> Payload {
+pub fn merge(plan: &Plan, group: &Group, block: &mut PayloadSubtree) -> Payload {
     if let Some(child) =
         block.header.has_failed.then(|| (0..).find(|&child| block.has_failed(child))).flatten()
     {
@@ -38,7 +38,7 @@ pub fn merge(plan: &Plan, group: &Group, block: &mut Members) -> Payload {
     merged
 }
 
-fn try_merge(plan: &Plan, group: &Group, block: &mut Members) -> Result<Payload> {
+fn try_merge(plan: &Plan, group: &Group, block: &mut PayloadSubtree) -> Result<Payload> {
     Ok(match *plan {
         Plan::Reduce { ref op, .. } => reduce(op, block)?,
         Plan::Scan { ref op, exclusive } => sweep(op, block.size() - usize::from(exclusive), block)?,
@@ -68,7 +68,7 @@ fn try_merge(plan: &Plan, group: &Group, block: &mut Members) -> Result<Payload>
 }
 
 /// A block's result lies in the cell of its last member.
-fn reduce(op: &Operator, block: &mut Members) -> Result<Payload> {
+fn reduce(op: &Operator, block: &mut PayloadSubtree) -> Result<Payload> {
     let (size, last) = (block.size(), block.members.end - 1);
     check_children(op, block)?;
     if let (&Operator::BuiltIn(op), Some(array)) = (op, block.get(last).value().as_array())
@@ -91,7 +91,7 @@ fn reduce(op: &Operator, block: &mut Members) -> Result<Payload> {
 
 /// Makes a Fenwick tree of the first `count` operands: the cell of member r gets the reduction of the largest aligned block that
 /// ends with r.
-fn sweep(op: &Operator, count: usize, block: &mut Members) -> Result<Payload> {
+fn sweep(op: &Operator, count: usize, block: &mut PayloadSubtree) -> Result<Payload> {
     check_children(op, block)?;
     for Node { start, middle, end } in nodes(block) {
         if end - middle == middle - start && end <= count {
@@ -103,7 +103,7 @@ fn sweep(op: &Operator, count: usize, block: &mut Members) -> Result<Payload> {
 }
 
 /// The nodes of the fixed tree between a block and its children, as if its last child were full.
-fn nodes(block: &Members) -> impl Iterator<Item = Node> + use<> {
+fn nodes(block: &PayloadSubtree) -> impl Iterator<Item = Node> + use<> {
     let (first, width) = (block.members.start, block.width);
     let scale = move |child| first + child * width;
     tree::nodes(block.children().len()).map(move |Node { start, middle, end }| Node {
@@ -113,12 +113,12 @@ fn nodes(block: &Members) -> impl Iterator<Item = Node> + use<> {
     })
 }
 
-fn check_children(op: &Operator, block: &Members) -> Result<()> {
+fn check_children(op: &Operator, block: &PayloadSubtree) -> Result<()> {
     check_shapes(op, block.children().map(|child| (child.start, block.get(child.end - 1).value())))
 }
 
 /// Below the top a node holds its members' parts in chunks. `are_items` if each member gives one element of the whole.
-fn gather(axis: usize, are_items: bool, block: &mut Members) -> Result<Payload> {
+fn gather(axis: usize, are_items: bool, block: &mut PayloadSubtree) -> Result<Payload> {
     let children = 0..block.children().len();
     if !are_items {
         // The first member of each child still has its part, for this check.
@@ -152,13 +152,13 @@ fn gather(axis: usize, are_items: bool, block: &mut Members) -> Result<Payload> 
     Ok(Payload::Pieces(chunks.into_iter().map(|chunk| Value::from(chunk).into()).collect()))
 }
 
-fn share(work: SharedWork, block: &mut Members) -> Payload {
+fn share(work: SharedWork, block: &mut PayloadSubtree) -> Payload {
     block.header.is_shared = true;
     Payload::Built(Arc::new(work))
 }
 
 /// Leaves each member's answer in its cell.
-fn cross(plan: &InterPlan, block: &mut Members) -> Result<Payload> {
+fn cross(plan: &InterPlan, block: &mut PayloadSubtree) -> Result<Payload> {
     let unpack = |member| {
         let (claim, payload) = plan.unpack(block.take(member));
         block.replace(member, payload);
@@ -198,6 +198,6 @@ fn cross(plan: &InterPlan, block: &mut Members) -> Result<Payload> {
     Ok(Payload::Empty)
 }
 
-fn take_all(block: &mut Members, members: Range<usize>) -> impl ExactSizeIterator<Item = Payload> {
+fn take_all(block: &mut PayloadSubtree, members: Range<usize>) -> impl ExactSizeIterator<Item = Payload> {
     members.map(|member| block.take(member))
 }

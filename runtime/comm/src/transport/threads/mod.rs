@@ -32,12 +32,12 @@ pub use self::board::{Board, Brief};
 use self::inbox::{Claim, Inbox};
 use self::memory::SharedWindow;
 use self::registry::Registry;
-pub(crate) use self::round::{Header, Turn};
+pub(crate) use self::round::{PostingHeader, RoundVisit};
 use self::spawns::Spawns;
 pub use self::spin_lock::SpinLock;
 use self::team::Rendezvous;
 use self::two_level::{Delegation, Futures};
-use super::{Cluster, Memory, Team};
+use super::{Cluster, Team, WindowMemory};
 use crate::dynamic::Directory;
 use crate::simulation::Simulation;
 use crate::{Announcement, Communicator, ContextId, Group, Message, Result, WorldRank};
@@ -268,7 +268,7 @@ impl Transport {
         comm: &Communicator,
         initial: Option<&Array>,
         element_size: usize,
-    ) -> Result<Arc<dyn Memory>> {
+    ) -> Result<Arc<dyn WindowMemory>> {
         let window =
             self.threads.windows.join(comm.context, || SharedWindow::new(comm.size(), initial.is_none()));
         let memory = Arc::new(window.member(comm.rank, self.rank, initial)?);

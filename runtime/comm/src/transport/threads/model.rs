@@ -76,7 +76,7 @@ fn a_round_is_merged_once_released_once_and_can_be_used_again_at_once() {
     check(2, || {
         let counts = pair(round::Round::<usize>::new(2, true), |round, member| {
             [1, 2, 3].map(|count| {
-                let mut turn = round.post(member, round::Header::default(), count * (member + 1));
+                let mut turn = round.post(member, round::PostingHeader::default(), count * (member + 1));
                 let merges = turn.climb(|block| block.take(0) + block.take(1)).is_some();
                 until(|| turn.is_concluded());
                 let (cells, mut releases) = (turn.conclusion(), false);
@@ -95,7 +95,7 @@ fn someone_sees_a_board_fill_and_nobody_overwrites_it_too_soon() {
     check(2, || {
         let saw_it_full = pair(round::Round::<usize>::new(2, true), |round, member| {
             [1, 2, 3].map(|count| {
-                let header = round::Header { digest: count as u64, ..Default::default() };
+                let header = round::PostingHeader { digest: count as u64, ..Default::default() };
                 let turn = round.post(member, header, count + member);
                 fence(SeqCst);
                 let at_once = turn.is_full();

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use crate::ContextId;
 
 /// Each member comes here once. Whoever is first has to keep the object alive until all have come.
-pub struct Registry<T>([CachePadded<Mutex<Shard<T>>>; 32]);
+pub struct Registry<T>([CachePadded<Mutex<RegistryShard<T>>>; 32]);
 
-type Shard<T> = FxHashMap<ContextId, Weak<T>>;
+type RegistryShard<T> = FxHashMap<ContextId, Weak<T>>;
 
 impl<T> Registry<T> {
     pub fn join(&self, context: ContextId, make: impl FnOnce() -> T) -> Arc<T> {

@@ -28,14 +28,14 @@ pub struct Round<T> {
     /// after next before all have begun the next, and so have left this one.
     parity: usize,
     /// The members' places, and then the nodes' level after level.
-    cells: Box<[Cell<T>]>,
+    cells: Box<[PostingCell<T>]>,
     /// One for each node.
     counters: Box<[Counters]>,
 }
 
 /// What goes with a posting. A node's sums up its members'.
 #[derive(Clone, Copy, Default)]
-pub struct Header {
+pub struct PostingHeader {
     pub digest: u64,
     pub is_mismatch: bool,
     /// Whether the contents hold memory, which the last member to leave has to release.
@@ -49,16 +49,16 @@ pub struct Header {
 }
 
 /// One member's visit, from its posting until it leaves.
-pub struct Turn<'a, T> {
+pub struct RoundVisit<'a, T> {
     round: &'a Round<T>,
     pub member: usize,
     number: u64,
 }
 
 /// The right of the last member to arrive at a node to all that is below it.
-pub struct Block<'a, T> {
-    turn: &'a Turn<'a, T>,
-    pub header: Header,
+pub struct Subtree<'a, T> {
+    turn: &'a RoundVisit<'a, T>,
+    pub header: PostingHeader,
     pub members: Range<usize>,
     /// The members below each child.
     pub width: usize,
@@ -68,16 +68,16 @@ pub struct Block<'a, T> {
 
 /// The right to read a turn's cells.
 pub struct Postings<'a, T> {
-    turn: &'a Turn<'a, T>,
-    pub header: Header,
+    turn: &'a RoundVisit<'a, T>,
+    pub header: PostingHeader,
 }
 
 #[repr(C, align(64))]
 #[derive(Default)]
-struct Cell<T> {
+struct PostingCell<T> {
     /// The number of the turn that the rest belongs to.
     turn: AtomicU64,
-    header: UnsafeCell<Header>,
+    header: UnsafeCell<PostingHeader>,
     contents: UnsafeCell<T>,
 }
 
@@ -95,13 +95,13 @@ impl<T: Default> Round<T> {
     pub fn new(size: usize, is_used_again: bool) -> Round<T> {
         let (nodes, parity) =
             (levels(size).map(|count| count.div_ceil(FAN)).sum(), usize::from(is_used_again));
-        let cells = (0..(size + nodes) << parity).map(|_| Cell::default()).collect();
+        let cells = (0..(size + nodes) << parity).map(|_| PostingCell::default()).collect();
         Round { size, parity, cells, counters: (0..nodes).map(|_| Counters::default()).collect() }
     }
 
     /// The member has left its last turn.
     #[inline(always)]
-    pub fn post(&self, member: usize, header: Header, contents: T) -> Turn<'_, T> {
+    pub fn post(&self, member: usize, header: PostingHeader, contents: T) -> RoundVisit<'_, T> {
         self.post_with(member, |place| {
             *place = contents;
             header
@@ -110,16 +110,16 @@ impl<T: Default> Round<T> {
 
     /// As [`post`](Self::post), for contents that are written in place.
     #[inline(always)]
-    pub fn post_with(&self, member: usize, write: impl FnOnce(&mut T) -> Header) -> Turn<'_, T> {
+    pub fn post_with(&self, member: usize, write: impl FnOnce(&mut T) -> PostingHeader) -> RoundVisit<'_, T> {
         let last = |number| self.cell(member, number).turn.load(Relaxed);
-        let turn = Turn { round: self, member, number: last(0).max(last(1)) + 1 };
+        let turn = RoundVisit { round: self, member, number: last(0).max(last(1)) + 1 };
         turn.publish(member, write);
         turn
     }
 
     /// The turn of a member that has posted in a round that is used once.
-    pub fn only_turn(&self, member: usize) -> Turn<'_, T> {
-        Turn { round: self, member, number: 1 }
+    pub fn only_turn(&self, member: usize) -> RoundVisit<'_, T> {
+        RoundVisit { round: self, member, number: 1 }
     }
 
     /// # Safety
@@ -137,7 +137,7 @@ impl<T: Default> Round<T> {
     }
 
     #[inline(always)]
-    fn cell(&self, place: usize, turn: u64) -> &Cell<T> {
+    fn cell(&self, place: usize, turn: u64) -> &PostingCell<T> {
         &self.cells[(place << self.parity) + (turn as usize & self.parity)]
     }
 
@@ -147,7 +147,7 @@ impl<T: Default> Round<T> {
     }
 }
 
-impl<'a, T: Default> Turn<'a, T> {
+impl<'a, T: Default> RoundVisit<'a, T> {
     #[inline]
     pub fn size(&self) -> usize {
         self.round.size
@@ -161,7 +161,7 @@ impl<'a, T: Default> Turn<'a, T> {
 
     /// Sums up the members' headers, in a turn that [is full](Self::is_full).
     #[inline(always)]
-    pub fn header_of_all(&self) -> Header {
+    pub fn header_of_all(&self) -> PostingHeader {
         debug_assert!(self.is_full());
         self.sum_up(0..self.size())
     }
@@ -179,13 +179,13 @@ impl<'a, T: Default> Turn<'a, T> {
     /// Merges each node at which this member is the last to arrive, unless its members disagree. If it reaches the top, it
     /// gives the header there, and the turn is concluded unless that is of a mismatch.
     #[inline]
-    pub fn climb(&mut self, mut merge: impl FnMut(&mut Block<T>) -> T) -> Option<Header> {
+    pub fn climb(&mut self, mut merge: impl FnMut(&mut Subtree<T>) -> T) -> Option<PostingHeader> {
         let mut top = None;
         self.ascend(
             |counters| &counters.arrived,
             |node, children, width, members| {
                 let (first_child, header) = (children.start, self.sum_up(children));
-                let mut block = Block { turn: self, header, members, width, first_child };
+                let mut block = Subtree { turn: self, header, members, width, first_child };
                 let contents = if header.is_mismatch { T::default() } else { merge(&mut block) };
                 if block.is_top() {
                     top = Some(block.header);
@@ -238,7 +238,7 @@ impl<'a, T: Default> Turn<'a, T> {
     }
 
     #[inline(always)]
-    fn publish(&self, place: usize, write: impl FnOnce(&mut T) -> Header) {
+    fn publish(&self, place: usize, write: impl FnOnce(&mut T) -> PostingHeader) {
         let cell = self.cell(place);
         // SAFETY: all who read the cell in its last turn have left that, and none reads it in this one before it is stamped.
         let header = cell.contents.with_mut(|place| write(unsafe { &mut *place }));
@@ -248,7 +248,7 @@ impl<'a, T: Default> Turn<'a, T> {
     }
 
     #[inline(always)]
-    fn sum_up(&self, places: Range<usize>) -> Header {
+    fn sum_up(&self, places: Range<usize>) -> PostingHeader {
         let mut sum = self.header(places.start);
         for header in places.skip(1).map(|place| self.header(place)) {
             sum.is_mismatch |= header.is_mismatch | (header.digest != sum.digest);
@@ -261,7 +261,7 @@ impl<'a, T: Default> Turn<'a, T> {
 
     /// The place has been published in this turn.
     #[inline(always)]
-    fn header(&self, place: usize) -> Header {
+    fn header(&self, place: usize) -> PostingHeader {
         // SAFETY: a header is written only before its cell is stamped.
         self.cell(place).header.with(|header| unsafe { *header })
     }
@@ -288,14 +288,14 @@ impl<'a, T: Default> Turn<'a, T> {
     }
 
     #[inline(always)]
-    fn cell(&self, place: usize) -> &'a Cell<T> {
+    fn cell(&self, place: usize) -> &'a PostingCell<T> {
         #[cfg(test)]
         super::sync::count_access();
         self.round.cell(place, self.number)
     }
 }
 
-impl<T: Default> Block<'_, T> {
+impl<T: Default> Subtree<'_, T> {
     /// How many members the whole round has.
     pub fn size(&self) -> usize {
         self.turn.size()

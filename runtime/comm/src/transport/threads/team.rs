@@ -12,8 +12,10 @@ use super::Transport;
 use super::answer::answer_and_leave;
 use super::board::Board;
 use super::merge::merge;
-use super::round::{Header, Round, Turn};
-use crate::transport::{Failure, NonblockingCollective, Payload, Plan, Stamp, Team, TeamResult, Waiter};
+use super::round::{PostingHeader, Round, RoundVisit};
+use crate::transport::{
+    CollectiveFailure, NonblockingCollective, Payload, Plan, Stamp, Team, TeamResult, Waiter,
+};
 use crate::{Group, Result};
 
 /// What the members of one communicator share.
@@ -173,11 +175,12 @@ impl ThreadTeam {
         stamp: Stamp,
         plan: &Plan,
         payload: Payload,
-    ) -> TeamResult<Turn<'r, Payload>> {
-        let header = Header { digest: stamp.digest, is_heavy: payload.is_heavy(), ..Header::default() };
+    ) -> TeamResult<RoundVisit<'r, Payload>> {
+        let header =
+            PostingHeader { digest: stamp.digest, is_heavy: payload.is_heavy(), ..PostingHeader::default() };
         let mut turn = round.post(self.index, header, payload);
         match turn.climb(|block| merge(plan, &self.rendezvous.members, block)) {
-            Some(top) if top.is_mismatch => return Err(Failure::Mismatch),
+            Some(top) if top.is_mismatch => return Err(CollectiveFailure::Mismatch),
             Some(_) => fiber.wake_all(&self.rendezvous),
             None => {}
         }

@@ -10,14 +10,14 @@ use std::task::{Context, Poll};
 use futures_util::future::BoxFuture;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use parking_lot::Mutex;
-use spmd_sched::{Fiber, Signal};
+use spmd_sched::{Fiber, Wakeup};
 
 use super::Transport;
-use super::round::{Header, Round, Turn};
+use super::round::{PostingHeader, Round, RoundVisit};
 use super::team::{ChainedRound, Rendezvous};
 use crate::transport::{
-    Answers, Exchange, Failure, NonblockingCollective, Payload, Payloads, Plan, ProcessTeam, Stamp, Team,
-    TeamResult, Waiter,
+    Answers, CollectiveFailure, Exchange, NonblockingCollective, Payload, Payloads, Plan, ProcessTeam, Stamp,
+    Team, TeamResult, Waiter,
 };
 use crate::{Error, Group, Result, WorldRank};
 
@@ -39,22 +39,22 @@ pub struct TwoLevelTeam {
 /// The collectives that one rank is the delegate of.
 pub struct Futures {
     /// For the blocking one.
-    pub awaited: Signal,
+    pub awaited: Wakeup,
     /// For the others, each of which gives those to wake. They are taken out while they are polled, since a program's own op may never return.
-    woken: Signal,
+    woken: Wakeup,
     started: Cell<Option<FuturesUnordered<BoxFuture<'static, Arc<Rendezvous>>>>>,
 }
 
 /// It lies at the top of the round, and is empty until the delegate is back.
 #[derive(Default)]
-struct Outcome(OnceLock<Result<Shares>>);
+struct DelegateResult(OnceLock<Result<Shares>>);
 
 enum Shares {
     Same(Payload),
     Each(Box<[Mutex<Payload>]>),
 }
 
-struct Participant {
+struct TwoLevelParticipant {
     chained: Arc<ChainedRound>,
     exchange: Option<Exchange>,
     member: TwoLevelTeam,
@@ -122,12 +122,12 @@ impl Team for TwoLevelTeam {
                 }),
             );
         }
-        Ok(Box::new(Participant { chained, exchange, member: self.clone() }))
+        Ok(Box::new(TwoLevelParticipant { chained, exchange, member: self.clone() }))
     }
 }
 
 /// All the payloads, and where their answers go.
-type Mandate = (Payloads, Arc<Outcome>);
+type Mandate = (Payloads, Arc<DelegateResult>);
 
 impl TwoLevelTeam {
     /// Each member cuts its own array for an all-to-all.
@@ -142,19 +142,23 @@ impl TwoLevelTeam {
         round: &'r Round<Payload>,
         stamp: Stamp,
         payload: Payload,
-    ) -> TeamResult<(Turn<'r, Payload>, Option<Mandate>)> {
-        let header = Header { digest: stamp.digest, ..Header::default() };
+    ) -> TeamResult<(RoundVisit<'r, Payload>, Option<Mandate>)> {
+        let header = PostingHeader { digest: stamp.digest, ..PostingHeader::default() };
         let (mut turn, mut mandate) = (round.post(self.index, header, payload), None);
         let top = turn.climb(|block| {
             if !block.is_top() {
                 return Payload::Empty;
             }
-            let outcome = Arc::<Outcome>::default();
+            let outcome = Arc::<DelegateResult>::default();
             mandate =
                 Some(((0..block.size()).map(|member| block.take(member)).collect(), Arc::clone(&outcome)));
             Payload::Built(outcome)
         });
-        if top.is_some_and(|top| top.is_mismatch) { Err(Failure::Mismatch) } else { Ok((turn, mandate)) }
+        if top.is_some_and(|top| top.is_mismatch) {
+            Err(CollectiveFailure::Mismatch)
+        } else {
+            Ok((turn, mandate))
+        }
     }
 }
 
@@ -199,13 +203,13 @@ impl Futures {
     }
 }
 
-impl Outcome {
+impl DelegateResult {
     /// An error in the payloads is every member's. Any other failure is the delegate's alone.
     fn set(&self, result: TeamResult<Answers>) -> TeamResult<()> {
         let shares = match result {
             Ok(Answers::Same(answer)) => Ok(Shares::Same(answer)),
             Ok(Answers::Each(answers)) => Ok(Shares::Each(answers.into_iter().map(Mutex::new).collect())),
-            Err(Failure::Error(error)) => Err(error),
+            Err(CollectiveFailure::Error(error)) => Err(error),
             Err(failure) => return Err(failure),
         };
         self.0.get_or_init(|| shares);
@@ -214,11 +218,11 @@ impl Outcome {
 
     fn at(top: &Payload) -> Option<&Result<Shares>> {
         let Payload::Built(outcome) = top else { unreachable!("the delegate leaves an outcome") };
-        outcome.downcast_ref::<Outcome>()?.0.get()
+        outcome.downcast_ref::<DelegateResult>()?.0.get()
     }
 }
 
-impl NonblockingCollective for Participant {
+impl NonblockingCollective for TwoLevelParticipant {
     fn is_done(&self) -> bool {
         is_answered(&self.chained.round.only_turn(self.member.index))
     }
@@ -231,17 +235,17 @@ impl NonblockingCollective for Participant {
     }
 }
 
-fn is_answered(turn: &Turn<Payload>) -> bool {
+fn is_answered(turn: &RoundVisit<Payload>) -> bool {
     turn.is_concluded() && {
         let cells = turn.conclusion();
-        Outcome::at(cells.get(cells.top())).is_some()
+        DelegateResult::at(cells.get(cells.top())).is_some()
     }
 }
 
 /// The turn is answered.
-fn answer_and_leave(turn: &Turn<Payload>) -> Result<Payload> {
+fn answer_and_leave(turn: &RoundVisit<Payload>) -> Result<Payload> {
     let cells = turn.conclusion();
-    let answer = match Outcome::at(cells.get(cells.top())).expect("the delegate is back") {
+    let answer = match DelegateResult::at(cells.get(cells.top())).expect("the delegate is back") {
         Ok(Shares::Same(answer)) => Ok(answer.clone()),
         Ok(Shares::Each(answers)) => Ok(std::mem::take(&mut *answers[turn.member].lock())),
         Err(error) => Err(Box::new(Error::clone(error))),

@@ -5,7 +5,7 @@ use spmd_value::{Array, Value, descriptors};
 
 use super::answer::answer_and_leave;
 use super::merge::merge;
-use super::round::{FAN, Header, Round};
+use super::round::{FAN, PostingHeader, Round};
 use super::sync::ACCESSES;
 use crate::collective::Cuts;
 use crate::transport::{Assembly, Exchange, Payload, Plan};
@@ -25,7 +25,7 @@ fn most_work(
     let order = || (0..size).map(|step| step * 1237 % size);
     for member in order() {
         let (payload, plan) = (given(member), plan(member));
-        let header = Header { is_heavy: payload.is_heavy(), ..Header::default() };
+        let header = PostingHeader { is_heavy: payload.is_heavy(), ..PostingHeader::default() };
         round.post(member, header, payload).climb(|block| merge(&plan, &group, block));
         work[member] += ACCESSES.take();
     }

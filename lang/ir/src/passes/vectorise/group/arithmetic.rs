@@ -3,11 +3,11 @@
 //! An integer in a narrow lane is right in its low bits. That is all that adding and the like need. Any other
 //! operation needs the whole value, which the range of the variable says how to read.
 
-use super::{Group, Lanes, Parts};
+use super::{GroupBuilder, Lanes, Vectors};
 use crate::Obstacle;
 use crate::build::Emit;
 use crate::interval::Interval;
-use crate::passes::vectorise::shape::Shape;
+use crate::passes::vectorise::shape::Uniformity;
 use crate::passes::vectorise::{Attempt, Setback};
 use crate::value::{Binary, Cell, Class, Operand, Rvalue, Unary, Var};
 use crate::vector::Lane;
@@ -18,21 +18,21 @@ const EXACT: Interval = Interval::new(-(1 << 51), (1 << 51) - 1);
 
 const LACKING: Setback = Setback::Final(Obstacle::NoInstruction);
 
-impl Group<'_, '_> {
+impl GroupBuilder<'_, '_> {
     pub(super) fn value(&mut self, var: Var, value: &Rvalue) -> Attempt<Lanes> {
         let result = match self.analysed.shapes.of_value(value) {
             _ if value.is_call() => Err(Setback::Final(Obstacle::Call)),
             _ if let Rvalue::Copy(operand) = *value => Ok(self.read(operand)),
             _ if let Rvalue::Load(address) = value => self.load(address),
-            Shape::Uniform => {
+            Uniformity::Uniform => {
                 if !value.is_speculable() && self.is_divergent() {
                     self.bail_if_failed()?;
                 }
                 let value = value.map(|operand| self.read(operand).operands()[0]);
                 Ok(Lanes::Uniform(self.compute(value)))
             }
-            Shape::Linear(_) => Ok(self.linear(value)),
-            Shape::Varying => self
+            Uniformity::Linear(_) => Ok(self.linear(value)),
+            Uniformity::Varying => self
                 .varying(value, self.range(var.into()))
                 .and_then(|lanes| self.limit_partial_sum(var, value, lanes)),
         };
@@ -120,7 +120,7 @@ impl Group<'_, '_> {
         self.is_flag(a) && self.is_flag(b) && is_plain(a) && is_plain(b)
     }
 
-    fn unary_lanes(&mut self, op: Unary, a: Operand) -> Attempt<Parts> {
+    fn unary_lanes(&mut self, op: Unary, a: Operand) -> Attempt<Vectors> {
         let (x, size) = (self.vector(a)?, self.frame.lane_size);
         Ok(match op {
             Unary::Wrap(cell) => self.wrap(x, cell)?,
@@ -154,11 +154,11 @@ impl Group<'_, '_> {
     }
 
     /// Floats that fill their lanes, so that a mask from them does too.
-    fn comparable(&mut self, values: Parts, of: Operand) -> Parts {
+    fn comparable(&mut self, values: Vectors, of: Operand) -> Vectors {
         if self.lane_of(of) == Lane::F32In64 { self.apply(Unary::Promote, &values) } else { values }
     }
 
-    fn wrap(&mut self, values: Parts, cell: Cell) -> Attempt<Parts> {
+    fn wrap(&mut self, values: Vectors, cell: Cell) -> Attempt<Vectors> {
         let spare = 8 * (i64::from(self.frame.lane_size) - i64::from(cell.size()));
         if spare <= 0 {
             return Ok(values);
@@ -170,7 +170,7 @@ impl Group<'_, '_> {
         self.shift_by(Binary::ShiftRight, &raised, Lanes::Uniform(spare.into()))
     }
 
-    fn int_to_float(&mut self, values: &Parts, range: Interval) -> Attempt<Parts> {
+    fn int_to_float(&mut self, values: &Vectors, range: Interval) -> Attempt<Vectors> {
         if self.analysed.target.converts_i64() {
             return Ok(self.apply(Unary::IntToF64, values));
         }
@@ -183,7 +183,7 @@ impl Group<'_, '_> {
         Ok(self.zip_with(Binary::FloatSubtract, &shifted, Operand::f64(MAGIC)))
     }
 
-    fn float_to_int(&mut self, values: &Parts) -> Attempt<Parts> {
+    fn float_to_int(&mut self, values: &Vectors) -> Attempt<Vectors> {
         if self.analysed.target.converts_i64() {
             return Ok(self.apply(Unary::FloatToInt(Cell::I64), values));
         }
@@ -197,7 +197,7 @@ impl Group<'_, '_> {
     }
 
     /// A back end has only `Equal`, `Less` and `Below` for integers.
-    fn test(&mut self, op: Binary, a: Operand, b: Operand) -> Attempt<Parts> {
+    fn test(&mut self, op: Binary, a: Operand, b: Operand) -> Attempt<Vectors> {
         if op.family().is_some() {
             return self.does_not_overflow(op, a, b);
         }
@@ -226,7 +226,7 @@ impl Group<'_, '_> {
         Ok(if is_negated { self.apply(Unary::Not, &holds) } else { holds })
     }
 
-    fn binary_lanes(&mut self, op: Binary, a: Operand, b: Operand) -> Attempt<Parts> {
+    fn binary_lanes(&mut self, op: Binary, a: Operand, b: Operand) -> Attempt<Vectors> {
         use Binary::*;
         let x = self.vector(a)?;
         let op = match op.family().map_or(op, |(_, wrapping, _)| wrapping) {
@@ -251,7 +251,7 @@ impl Group<'_, '_> {
         Ok(self.zip(op, &x, &y))
     }
 
-    pub(super) fn multiply(&mut self, values: &Parts, factor: Lanes) -> Attempt<Parts> {
+    pub(super) fn multiply(&mut self, values: &Vectors, factor: Lanes) -> Attempt<Vectors> {
         match factor {
             Lanes::Uniform(Operand::Int(2)) => Ok(self.zip(Binary::WrappingAdd, values, values)),
             _ if self.int == Lane::I8 => Err(Setback::TooNarrow),
@@ -267,7 +267,7 @@ impl Group<'_, '_> {
         }
     }
 
-    fn shift(&mut self, mut op: Binary, values: Parts, a: Operand, count: Operand) -> Attempt<Parts> {
+    fn shift(&mut self, mut op: Binary, values: Vectors, a: Operand, count: Operand) -> Attempt<Vectors> {
         let bits = 8 * i64::from(self.frame.lane_size);
         if bits < 64
             && (self.range(count).high >= bits || (op == Binary::UnsignedShiftRight && self.range(a).low < 0))
@@ -281,7 +281,7 @@ impl Group<'_, '_> {
         self.shift_by(op, &values, count)
     }
 
-    fn shift_by(&mut self, op: Binary, values: &Parts, count: Lanes) -> Attempt<Parts> {
+    fn shift_by(&mut self, op: Binary, values: &Vectors, count: Lanes) -> Attempt<Vectors> {
         match count {
             Lanes::Uniform(count) if self.analysed.target.shifts(self.int, false) => {
                 Ok(self.each(values, |part| Rvalue::Binary(op, part, count)))
@@ -297,7 +297,7 @@ impl Group<'_, '_> {
 
     /// Estimates the quotient in floats, corrects it by one, and checks the remainder. That fails only for a divisor
     /// that is not positive, or for a quotient too large for a float to tell from its neighbours.
-    fn divide(&mut self, op: Binary, x: &Parts, a: Operand, b: Operand) -> Attempt<Parts> {
+    fn divide(&mut self, op: Binary, x: &Vectors, a: Operand, b: Operand) -> Attempt<Vectors> {
         use Binary::*;
         if self.frame.lane_size < 8 {
             return Err(Setback::TooNarrow);

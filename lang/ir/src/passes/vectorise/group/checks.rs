@@ -1,17 +1,17 @@
 //! The checks of a group. Each may fail where the program's own would not, since all that it does is bail out.
 
-use super::{Group, Lanes, Parts};
+use super::{GroupBuilder, Lanes, Vectors};
 use crate::Obstacle;
 use crate::build::Emit;
 use crate::interval::Interval;
-use crate::passes::vectorise::shape::{Shape, signs};
+use crate::passes::vectorise::shape::{Uniformity, signs};
 use crate::passes::vectorise::{Attempt, Setback};
 use crate::value::{Binary, Cell, Operand, Rvalue, Unary};
 
 /// A stride so small that the lanes of a group cannot go all the way round the integers.
 const SMALL_STRIDE: u64 = 1 << 20;
 
-impl Group<'_, '_> {
+impl GroupBuilder<'_, '_> {
     pub(super) fn check(&mut self, condition: &Rvalue) -> Attempt<()> {
         let mut blamed = None;
         condition.operands(|operand| {
@@ -27,7 +27,7 @@ impl Group<'_, '_> {
             }
             _ => *condition,
         };
-        if self.analysed.shapes.of_value(condition) == Shape::Uniform {
+        if self.analysed.shapes.of_value(condition) == Uniformity::Uniform {
             let condition = condition.map(|operand| self.read(operand).operands()[0]);
             return self.require_scalar(condition);
         }
@@ -66,11 +66,11 @@ impl Group<'_, '_> {
     fn check_ends(&mut self, condition: &Rvalue) -> Attempt<bool> {
         let mut shapes = Vec::new();
         condition.operands(|operand| shapes.push(self.analysed.shapes.of_operand(operand)));
-        shapes.retain(|&shape| shape != Shape::Uniform);
+        shapes.retain(|&shape| shape != Uniformity::Uniform);
         let is_convex = match *condition {
             Rvalue::Unary(Unary::Fits(_), _) => true,
             Rvalue::Binary(Binary::Below, _, bound) => {
-                self.analysed.shapes.of_operand(bound) == Shape::Uniform
+                self.analysed.shapes.of_operand(bound) == Uniformity::Uniform
             }
             Rvalue::Binary(op, ..) => matches!(
                 op,
@@ -82,7 +82,7 @@ impl Group<'_, '_> {
             ),
             _ => false,
         };
-        if self.is_divergent() || !is_convex || !matches!(shapes[..], [Shape::Linear(_)]) {
+        if self.is_divergent() || !is_convex || !matches!(shapes[..], [Uniformity::Linear(_)]) {
             return Ok(false);
         }
         let mut ends = Vec::new();
@@ -120,7 +120,7 @@ impl Group<'_, '_> {
     }
 
     /// Notes that the group has to bail out unless this holds in all active lanes.
-    pub(super) fn require(&mut self, holds: Parts) -> Attempt<()> {
+    pub(super) fn require(&mut self, holds: Vectors) -> Attempt<()> {
         if self.is_committed {
             return Err(Setback::Final(Obstacle::CheckAfterStore));
         }
@@ -138,7 +138,7 @@ impl Group<'_, '_> {
     }
 
     /// The lanes whose integers lie in a range, which has to be within that of a lane.
-    pub(super) fn within(&mut self, values: &Parts, range: Interval) -> Parts {
+    pub(super) fn within(&mut self, values: &Vectors, range: Interval) -> Vectors {
         let shifted = if range.low == 0 {
             values.clone()
         } else {
@@ -173,9 +173,9 @@ impl Group<'_, '_> {
             signs(this.range(operand), size)[usize::from(is_signed)]
         };
         let can_check = |this: &Self, operand: Operand| match this.analysed.shapes.of_operand(operand) {
-            Shape::Uniform => operand.var().is_some() && signs(this.range(operand), size) == [false; 2],
-            Shape::Linear(_) => size >= 4,
-            Shape::Varying => false,
+            Uniformity::Uniform => operand.var().is_some() && signs(this.range(operand), size) == [false; 2],
+            Uniformity::Linear(_) => size >= 4,
+            Uniformity::Varying => false,
         };
         let serves = |is_signed: &bool| {
             operands.iter().all(|&operand| fits(self, operand, *is_signed) || can_check(self, operand))
@@ -192,7 +192,7 @@ impl Group<'_, '_> {
     }
 
     /// The lanes in which an integer is one that the cell can hold. It may have been cut to the size of a lane.
-    pub(super) fn fits(&mut self, operand: Operand, cell: Cell) -> Attempt<Parts> {
+    pub(super) fn fits(&mut self, operand: Operand, cell: Cell) -> Attempt<Vectors> {
         let (values, wanted) = (self.vector(operand)?, Interval::of_cell(cell));
         if self.frame.lane_size == 8 {
             return Ok(self.within(&values, wanted));
@@ -227,14 +227,14 @@ impl Group<'_, '_> {
     }
 
     /// The lanes in which `a + b` has overflowed to `sum`: it differs in sign from both.
-    fn signs_clash(&mut self, a: &Parts, b: &Parts, sum: &Parts) -> Parts {
+    fn signs_clash(&mut self, a: &Vectors, b: &Vectors, sum: &Vectors) -> Vectors {
         let (first, second) = (self.zip(Binary::Xor, a, sum), self.zip(Binary::Xor, b, sum));
         let both = self.zip(Binary::And, &first, &second);
         self.zip_with(Binary::Less, &both, 0)
     }
 
     /// The lanes in which arithmetic on `int`s surely does not overflow.
-    pub(super) fn does_not_overflow(&mut self, op: Binary, a: Operand, b: Operand) -> Attempt<Parts> {
+    pub(super) fn does_not_overflow(&mut self, op: Binary, a: Operand, b: Operand) -> Attempt<Vectors> {
         if self.frame.lane_size < 8 {
             return Err(Setback::TooNarrow);
         }
@@ -263,7 +263,7 @@ impl Group<'_, '_> {
         Ok(self.apply(Unary::Not, &overflows))
     }
 
-    fn product_fits(&mut self, x: &Parts, b: Operand) -> Attempt<Parts> {
+    fn product_fits(&mut self, x: &Vectors, b: Operand) -> Attempt<Vectors> {
         let y = self.vector(b)?;
         if !self.analysed.target.converts_i64() {
             let [x, y] = [x, &y].map(|factor| self.within(factor, Interval::of_cell(Cell::I32)));

@@ -2,10 +2,10 @@
 //! arms, each under a mask, and lanes that break wait at the end of their block.
 
 use super::packing::InnerLoop;
-use super::{Activity, Group, Lanes, Parts};
+use super::{ActiveLanes, GroupBuilder, Lanes, Vectors};
 use crate::Obstacle;
 use crate::build::Emit;
-use crate::passes::vectorise::shape::Shape;
+use crate::passes::vectorise::shape::Uniformity;
 use crate::passes::vectorise::{Attempt, FULL, Setback};
 use crate::program::{BlockId, For, Statement};
 use crate::value::{Binary, Operand, Rvalue, Unary};
@@ -19,7 +19,7 @@ const WORTH_SKIPPING: usize = 12;
 const FUEL: i64 = 1 << 26;
 
 /// An open construct of the body.
-pub enum Scope {
+pub enum OpenConstruct {
     /// An arm of a varying branch.
     Arm,
     Block {
@@ -27,7 +27,7 @@ pub enum Scope {
         own: BlockId,
         is_divergent: bool,
         /// The lanes that have left it, if some may also go beyond it and so not be there at its end.
-        waiting: Option<Parts>,
+        waiting: Option<Vectors>,
     },
 }
 
@@ -41,30 +41,30 @@ pub enum End {
     Active,
 }
 
-const UNKNOWN: Activity = Activity { is_full: false, is_nonempty: false };
+const UNKNOWN: ActiveLanes = ActiveLanes { is_full: false, is_nonempty: false };
 
-impl Scope {
+impl OpenConstruct {
     fn holds_lanes(&self) -> bool {
-        matches!(self, Scope::Arm | Scope::Block { is_divergent: true, .. })
+        matches!(self, OpenConstruct::Arm | OpenConstruct::Block { is_divergent: true, .. })
     }
 }
 
-impl Group<'_, '_> {
+impl GroupBuilder<'_, '_> {
     pub(super) fn is_divergent(&self) -> bool {
-        self.scopes.iter().any(Scope::holds_lanes)
+        self.scopes.iter().any(OpenConstruct::holds_lanes)
     }
 
-    pub(super) fn set_active(&mut self, lanes: &Parts, activity: Activity) {
+    pub(super) fn set_active(&mut self, lanes: &Vectors, activity: ActiveLanes) {
         self.set(&self.active.clone(), lanes);
         self.activity = activity;
     }
 
     /// The active lanes among these.
-    pub(super) fn active_among(&mut self, lanes: Parts) -> Parts {
+    pub(super) fn active_among(&mut self, lanes: Vectors) -> Vectors {
         if self.activity.is_full { lanes } else { self.zip(Binary::And, &self.active.clone(), &lanes) }
     }
 
-    pub(super) fn any(&mut self, lanes: &Parts) -> Operand {
+    pub(super) fn any(&mut self, lanes: &Vectors) -> Operand {
         let all = lanes[1..].iter().fold(lanes[0], |all, &part| self.binary(Binary::Or, all, part));
         self.unary(Unary::Any, all)
     }
@@ -100,7 +100,7 @@ impl Group<'_, '_> {
 
     /// Whether scalar code for the statement may fault, or never end, unless some lane really gets to it.
     fn needs_a_lane(&self, statement: &Statement) -> bool {
-        let is_uniform = |value: &Rvalue| self.analysed.shapes.of_value(value) == Shape::Uniform;
+        let is_uniform = |value: &Rvalue| self.analysed.shapes.of_value(value) == Uniformity::Uniform;
         match statement {
             Statement::Let(_, value) => !value.is_speculable() && is_uniform(value),
             Statement::Check(condition, _) => is_uniform(condition),
@@ -176,7 +176,7 @@ impl Group<'_, '_> {
         arms: [&Vec<Statement>; 2],
     ) -> Attempt<End> {
         self.before_branching(std::slice::from_ref(whole))?;
-        let (before, mut after) = (self.activity, Activity { is_full: true, is_nonempty: true });
+        let (before, mut after) = (self.activity, ActiveLanes { is_full: true, is_nonempty: true });
         let (mut paths, mut end) = (Vec::new(), End::Jumped);
         for arm in arms {
             self.activity = before;
@@ -199,8 +199,8 @@ impl Group<'_, '_> {
         let holds = self.as_mask(condition)?;
         let fails = self.apply(Unary::Not, &holds);
         let masks = [self.active_among(holds), self.active_among(fails)];
-        let mut arriving: Option<Parts> = None;
-        self.scopes.push(Scope::Arm);
+        let mut arriving: Option<Vectors> = None;
+        self.scopes.push(OpenConstruct::Arm);
         for (arm, mask) in arms.into_iter().zip(masks) {
             self.set_active(&mask, UNKNOWN);
             if self.list(arm, None)? == End::Active {
@@ -230,7 +230,7 @@ impl Group<'_, '_> {
             self.copies(&none)
         });
         let own = self.b.function.label();
-        self.scopes.push(Scope::Block { source, own, is_divergent, waiting: waiting.clone() });
+        self.scopes.push(OpenConstruct::Block { source, own, is_divergent, waiting: waiting.clone() });
         let end = if is_jumped {
             self.before_branching(std::slice::from_ref(whole))?;
             let (statements, _) = self.path(body, None)?;
@@ -257,12 +257,15 @@ impl Group<'_, '_> {
     }
 
     fn leave(&mut self, target: BlockId) -> Attempt<End> {
-        let is_target = |scope: &Scope| matches!(scope, Scope::Block { source, .. } if *source == target);
+        let is_target =
+            |scope: &OpenConstruct| matches!(scope, OpenConstruct::Block { source, .. } if *source == target);
         let depth =
             self.scopes.iter().rposition(is_target).expect("a break out of the loop has become a check");
-        let Scope::Block { own, waiting, .. } = &self.scopes[depth] else { unreachable!("it is a block") };
+        let OpenConstruct::Block { own, waiting, .. } = &self.scopes[depth] else {
+            unreachable!("it is a block")
+        };
         let (own, waiting) = (*own, waiting.clone());
-        if !self.scopes[depth + 1..].iter().any(Scope::holds_lanes) {
+        if !self.scopes[depth + 1..].iter().any(OpenConstruct::holds_lanes) {
             self.settle()?;
             self.emit(Statement::Break(own));
             return Ok(End::Jumped);
@@ -280,7 +283,7 @@ impl Group<'_, '_> {
         let whole = std::slice::from_ref(statement);
         self.before_branching(whole)?;
         self.is_committed |= visit::any(whole, &|inner| matches!(inner, Statement::Store(..)));
-        let is_open_and_divergent = |scope: &Scope, to| matches!(*scope, Scope::Block { source, is_divergent: true, .. } if source == to);
+        let is_open_and_divergent = |scope: &OpenConstruct, to| matches!(*scope, OpenConstruct::Block { source, is_divergent: true, .. } if source == to);
         let loses_lanes = visit::any(
             whole,
             &|inner| matches!(*inner, Statement::Break(to) if self.scopes.iter().any(|scope| is_open_and_divergent(scope, to))),
@@ -293,7 +296,8 @@ impl Group<'_, '_> {
                 [counted.start, counted.end, counted.step].map(|bound| self.read(bound).operands()[0]);
             let variable = self.b.function.variable(crate::value::Class::Int);
             self.values.insert(counted.variable, Lanes::Uniform(variable.into()));
-            let role = crate::program::Role::Generated(crate::passes::vectorise::cost::iterations(counted));
+            let role =
+                crate::program::LoopRole::Generated(crate::passes::vectorise::cost::iterations(counted));
             Statement::For(Box::new(For {
                 variable,
                 start,

@@ -4,7 +4,7 @@
 //! out[k] = x; k += passes        out[k..k + n] = the n lanes of x that pass; k += n
 //! ```
 
-use super::Group;
+use super::GroupBuilder;
 use crate::build::Emit;
 use crate::passes::vectorise::Attempt;
 use crate::program::Statement;
@@ -19,7 +19,7 @@ pub struct Filter {
     pub passes: Var,
 }
 
-impl Group<'_, '_> {
+impl GroupBuilder<'_, '_> {
     pub(super) fn as_filter(&self) -> Option<Filter> {
         use Statement::{Let, Store};
         let serial = &self.analysed.serial;

@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Group, Lanes};
+use super::{GroupBuilder, Lanes};
 use crate::build::Emit;
 use crate::interval::Interval;
 use crate::passes::vectorise::Attempt;
-use crate::program::{For, Role, Statement};
+use crate::program::{For, LoopRole, Statement};
 use crate::value::{Address, Binary, Class, Operand, Rvalue, Unary, Var};
 use crate::vector::{Spacing, VectorAccess};
 use crate::visit;
@@ -25,7 +25,7 @@ enum Spilled {
     Scratch(Address),
 }
 
-impl Group<'_, '_> {
+impl GroupBuilder<'_, '_> {
     pub(super) fn begin_reductions(&mut self) {
         for (reduction, accumulator) in
             self.analysed.recurrences.reductions.iter().zip(self.frame.accumulators)
@@ -118,7 +118,7 @@ impl Group<'_, '_> {
                 this.serial_lane(inputs, number);
             }
         });
-        let role = Role::Generated(share * (self.frame.vectors as i64 * self.lanes() / copies) as f32);
+        let role = LoopRole::Generated(share * (self.frame.vectors as i64 * self.lanes() / copies) as f32);
         let (start, end, step) = (0.into(), self.frame.count, copies.into());
         Statement::For(Box::new(For { variable, start, end, step, body, role }))
     }
@@ -138,7 +138,7 @@ impl Group<'_, '_> {
         });
         visit::walk_mut(&mut copy, &mut |statement| {
             if let Statement::For(counted) = statement {
-                counted.role = Role::Generated(crate::passes::vectorise::cost::iterations(counted));
+                counted.role = LoopRole::Generated(crate::passes::vectorise::cost::iterations(counted));
             }
         });
         self.b.body.extend(copy);

@@ -1,9 +1,9 @@
 //! The loads and stores of a group. A store waits for the checks that follow it, and for the loads of later lanes.
 
-use super::{Group, Lanes, Parts};
+use super::{GroupBuilder, Lanes, Vectors};
 use crate::Obstacle;
 use crate::build::Emit;
-use crate::passes::vectorise::shape::Shape;
+use crate::passes::vectorise::shape::Uniformity;
 use crate::passes::vectorise::{Attempt, Setback};
 use crate::program::Statement;
 use crate::value::{Address, Binary, Cell, Class, Operand, Rvalue};
@@ -19,18 +19,18 @@ pub struct PendingStore {
     parts: Vec<(VectorAccess, Operand)>,
 }
 
-impl Group<'_, '_> {
+impl GroupBuilder<'_, '_> {
     pub(super) fn load(&mut self, address: &Address) -> Attempt<Lanes> {
         if self.waits_for_store(address) {
             self.settle()?;
         }
         // A lane that has failed may have taken any branch, with any index.
         let shape = self.analysed.shapes.of_address(address);
-        if self.is_divergent() || shape == Shape::Varying {
+        if self.is_divergent() || shape == Uniformity::Varying {
             self.bail_if_failed()?;
         }
         let array = self.array(address)?;
-        if shape == Shape::Uniform {
+        if shape == Uniformity::Uniform {
             let [base, index] = [address.base, address.index].map(|part| self.read(part).operands()[0]);
             return Ok(Lanes::Uniform(self.compute(Rvalue::Load(Address {
                 array,
@@ -104,7 +104,7 @@ impl Group<'_, '_> {
         match self.read(address.array) {
             Lanes::Uniform(array)
                 if address.cell != Cell::Object
-                    || self.analysed.shapes.of_address(address) == Shape::Uniform =>
+                    || self.analysed.shapes.of_address(address) == Uniformity::Uniform =>
             {
                 Ok(array)
             }
@@ -115,13 +115,13 @@ impl Group<'_, '_> {
     /// One for each part.
     fn accesses(&mut self, address: &Address, is_store: bool) -> Attempt<Vec<VectorAccess>> {
         let array = self.array(address)?;
-        let (mut scalars, mut stride, mut indexes) = ([Operand::Int(0); 2], Operand::Int(0), None::<Parts>);
-        let is_indexed = self.analysed.shapes.of_address(address) == Shape::Varying;
+        let (mut scalars, mut stride, mut indexes) = ([Operand::Int(0); 2], Operand::Int(0), None::<Vectors>);
+        let is_indexed = self.analysed.shapes.of_address(address) == Uniformity::Varying;
         if is_indexed && self.frame.lane_size < 8 {
             return Err(Setback::TooNarrow);
         }
         for (scalar, part) in scalars.iter_mut().zip([address.base, address.index]) {
-            if is_indexed && self.analysed.shapes.of_operand(part) != Shape::Uniform {
+            if is_indexed && self.analysed.shapes.of_operand(part) != Uniformity::Uniform {
                 let vector = self.vector(part)?;
                 indexes = Some(
                     indexes.map_or(vector.clone(), |others| self.zip(Binary::WrappingAdd, &others, &vector)),

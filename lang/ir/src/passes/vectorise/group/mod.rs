@@ -14,9 +14,9 @@ mod packing;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use self::control::Scope;
+use self::control::OpenConstruct;
 use self::memory::PendingStore;
-use super::shape::Shape;
+use super::shape::Uniformity;
 use super::skeleton::Accumulator;
 use super::{Analysed, Attempt, Setback};
 use crate::Obstacle;
@@ -26,10 +26,10 @@ use crate::program::{BlockId, Function, Statement};
 use crate::value::{Binary, Class, Operand, Rvalue, Unary, Var};
 use crate::vector::Lane;
 
-type Parts = SmallVec<[Operand; 4]>;
+type Vectors = SmallVec<[Operand; 4]>;
 
 /// Where a group lies in its loop.
-pub struct Frame<'a> {
+pub struct GroupPosition<'a> {
     pub lane_size: u32,
     pub vectors: usize,
     /// The loop's variable in lane 0.
@@ -51,22 +51,22 @@ enum Lanes {
         first: Operand,
         stride: Operand,
     },
-    Vector(Parts),
+    Vector(Vectors),
     /// Zeros and ones.
-    Mask(Parts),
+    Mask(Vectors),
 }
 
 /// What is known of the active lanes without looking at them.
 #[derive(Clone, Copy)]
-struct Activity {
+struct ActiveLanes {
     is_full: bool,
     is_nonempty: bool,
 }
 
-struct Group<'a, 'f> {
+struct GroupBuilder<'a, 'f> {
     b: &'a mut Builder<'f>,
     analysed: &'a Analysed<'a>,
-    frame: Frame<'a>,
+    frame: GroupPosition<'a>,
     /// The lanes of integers and of masks.
     int: Lane,
     /// The values of the variables that are assigned once and used nearby.
@@ -78,14 +78,14 @@ struct Group<'a, 'f> {
     /// The last computation, if it has changed none of its own operands.
     latest: Option<(Var, Rvalue)>,
     /// Variables that hold the active lanes.
-    active: Parts,
-    activity: Activity,
-    scopes: Vec<Scope>,
+    active: Vectors,
+    activity: ActiveLanes,
+    scopes: Vec<OpenConstruct>,
     loops: Vec<packing::InnerLoop>,
     /// The scratch bytes that hold packed vectors while the inner loops run.
     packed_bytes: u32,
     /// The lanes that have passed the checks since the last time that the group could bail out.
-    passed: Option<Parts>,
+    passed: Option<Vectors>,
     /// Those that have failed one under a mask, with all parts in one, since masks are scarce there.
     failed: Option<Operand>,
     pending: Vec<PendingStore>,
@@ -97,13 +97,13 @@ struct Group<'a, 'f> {
     fuel: Option<Var>,
 }
 
-pub fn emit(b: &mut Builder<'_>, analysed: &Analysed<'_>, frame: Frame<'_>) -> Attempt<()> {
+pub fn emit(b: &mut Builder<'_>, analysed: &Analysed<'_>, frame: GroupPosition<'_>) -> Attempt<()> {
     let (int, activity) = (
         Lane::of(Class::Int, frame.lane_size),
-        Activity { is_full: frame.count.int().is_some(), is_nonempty: true },
+        ActiveLanes { is_full: frame.count.int().is_some(), is_nonempty: true },
     );
     let (values, joined, definitions, active, scopes, pending) = Default::default();
-    let mut group = Group {
+    let mut group = GroupBuilder {
         b,
         analysed,
         frame,
@@ -138,14 +138,14 @@ pub fn emit(b: &mut Builder<'_>, analysed: &Analysed<'_>, frame: Frame<'_>) -> A
     group.finish()
 }
 
-impl Emit for Group<'_, '_> {
+impl Emit for GroupBuilder<'_, '_> {
     fn cursor(&mut self) -> (&mut Function, &mut Vec<Statement>) {
         self.b.cursor()
     }
 }
 
 impl Lanes {
-    fn operands(&self) -> Parts {
+    fn operands(&self) -> Vectors {
         match self {
             Lanes::Uniform(value) => [*value].into_iter().collect(),
             Lanes::Linear { first, stride } => [*first, *stride].into_iter().collect(),
@@ -165,7 +165,7 @@ impl Lanes {
     }
 }
 
-impl Group<'_, '_> {
+impl GroupBuilder<'_, '_> {
     /// The lanes in one part.
     fn lanes(&self) -> i64 {
         self.analysed.target.lanes(self.int).into()
@@ -183,32 +183,32 @@ impl Group<'_, '_> {
         self.b.function.class(operand) == Class::Int && Interval::BOOL.contains(self.range(operand))
     }
 
-    fn each(&mut self, a: &Parts, mut value: impl FnMut(Operand) -> Rvalue) -> Parts {
+    fn each(&mut self, a: &Vectors, mut value: impl FnMut(Operand) -> Rvalue) -> Vectors {
         a.iter().map(|&a| self.compute(value(a))).collect()
     }
 
-    fn apply(&mut self, op: Unary, a: &Parts) -> Parts {
+    fn apply(&mut self, op: Unary, a: &Vectors) -> Vectors {
         self.each(a, |a| Rvalue::Unary(op, a))
     }
 
-    fn zip(&mut self, op: Binary, a: &Parts, b: &Parts) -> Parts {
+    fn zip(&mut self, op: Binary, a: &Vectors, b: &Vectors) -> Vectors {
         a.iter().zip(b).map(|(&a, &b)| self.compute(Rvalue::Binary(op, a, b))).collect()
     }
 
-    fn zip_with(&mut self, op: Binary, a: &Parts, scalar: impl Into<Operand>) -> Parts {
+    fn zip_with(&mut self, op: Binary, a: &Vectors, scalar: impl Into<Operand>) -> Vectors {
         let b = self.splat(scalar.into());
         self.zip(op, a, &b)
     }
 
-    fn blend(&mut self, mask: &Parts, a: &Parts, b: &Parts) -> Parts {
+    fn blend(&mut self, mask: &Vectors, a: &Vectors, b: &Vectors) -> Vectors {
         (0..mask.len()).map(|part| self.select(mask[part], a[part], b[part])).collect()
     }
 
-    fn copies(&mut self, parts: &Parts) -> Parts {
+    fn copies(&mut self, parts: &Vectors) -> Vectors {
         self.each(parts, Rvalue::Copy)
     }
 
-    fn set(&mut self, vars: &Parts, values: &Parts) {
+    fn set(&mut self, vars: &Vectors, values: &Vectors) {
         for (var, &value) in vars.iter().zip(values) {
             if let Operand::Var(var) = *var {
                 self.assign(&[var], &[value]);
@@ -216,16 +216,16 @@ impl Group<'_, '_> {
         }
     }
 
-    fn splat(&mut self, scalar: Operand) -> Parts {
+    fn splat(&mut self, scalar: Operand) -> Vectors {
         SmallVec::from_elem(self.unary(Unary::Splat(self.lane_of(scalar)), scalar), self.frame.vectors)
     }
 
-    fn splat_mask(&mut self, condition: Operand) -> Parts {
+    fn splat_mask(&mut self, condition: Operand) -> Vectors {
         SmallVec::from_elem(self.unary(Unary::SplatMask(self.int), condition), self.frame.vectors)
     }
 
     /// The lanes that have an iteration.
-    fn first_lanes(&mut self) -> Parts {
+    fn first_lanes(&mut self) -> Vectors {
         if self.activity.is_full {
             return self.splat_mask(1.into());
         }
@@ -252,13 +252,13 @@ impl Group<'_, '_> {
         }
     }
 
-    fn vector(&mut self, operand: Operand) -> Attempt<Parts> {
+    fn vector(&mut self, operand: Operand) -> Attempt<Vectors> {
         let lanes = self.read(operand);
         self.as_vector(lanes)
     }
 
     /// An integer is cut to the size of a lane.
-    fn as_vector(&mut self, lanes: Lanes) -> Attempt<Parts> {
+    fn as_vector(&mut self, lanes: Lanes) -> Attempt<Vectors> {
         Ok(match lanes {
             Lanes::Vector(parts) => parts,
             Lanes::Uniform(value) => self.splat(value),
@@ -272,7 +272,7 @@ impl Group<'_, '_> {
                     let before = this.unary(Unary::Splat(this.int), (part * this.lanes()).into());
                     this.binary(Binary::WrappingAdd, numbers, before)
                 };
-                let mut offsets: Parts =
+                let mut offsets: Vectors =
                     (0..self.frame.vectors as i64).map(|number| part(self, number)).collect();
                 if stride != 1.into() {
                     offsets = self.multiply(&offsets, Lanes::Uniform(stride))?;
@@ -282,12 +282,12 @@ impl Group<'_, '_> {
         })
     }
 
-    fn mask(&mut self, operand: Operand) -> Attempt<Parts> {
+    fn mask(&mut self, operand: Operand) -> Attempt<Vectors> {
         let lanes = self.read(operand);
         self.as_mask(lanes)
     }
 
-    fn as_mask(&mut self, lanes: Lanes) -> Attempt<Parts> {
+    fn as_mask(&mut self, lanes: Lanes) -> Attempt<Vectors> {
         Ok(match lanes {
             Lanes::Mask(parts) => parts,
             Lanes::Uniform(condition) => self.splat_mask(condition),
@@ -305,16 +305,16 @@ impl Group<'_, '_> {
         let zero = Operand::zero(class);
         let lanes = match self.analysed.shapes.of_operand(var.into()) {
             _ if class == Class::Object => return Err(Setback::Serial(var, Obstacle::Objects)),
-            Shape::Uniform => Lanes::Uniform(self.compute(Rvalue::Copy(zero))),
-            Shape::Linear(stride) => {
+            Uniformity::Uniform => Lanes::Uniform(self.compute(Rvalue::Copy(zero))),
+            Uniformity::Linear(stride) => {
                 let stride = stride.map_or_else(|| self.compute(Rvalue::Copy(zero)), Operand::Int);
                 Lanes::Linear { first: self.compute(Rvalue::Copy(zero)), stride }
             }
-            Shape::Varying if self.is_flag(var.into()) && recurrences.reduction_of(var).is_none() => {
+            Uniformity::Varying if self.is_flag(var.into()) && recurrences.reduction_of(var).is_none() => {
                 let none = self.splat_mask(zero);
                 Lanes::Mask(self.copies(&none))
             }
-            Shape::Varying => {
+            Uniformity::Varying => {
                 let zeros = self.splat(zero);
                 Lanes::Vector(self.copies(&zeros))
             }
@@ -348,7 +348,7 @@ impl Group<'_, '_> {
         Ok(())
     }
 
-    fn blend_masks(&mut self, condition: &Parts, a: &Parts, b: &Parts) -> Parts {
+    fn blend_masks(&mut self, condition: &Vectors, a: &Vectors, b: &Vectors) -> Vectors {
         let (taken, kept) = (self.zip(Binary::And, a, condition), self.zip(Binary::AndNot, b, condition));
         self.zip(Binary::Or, &taken, &kept)
     }

@@ -4,10 +4,10 @@
 //! for c in 0..k { for d in 0..dims { … points[i, d] … } }        each `d` is fetched for the first `c` only
 //! ```
 
-use super::{Group, Parts};
+use super::{GroupBuilder, Vectors};
 use crate::build::Emit;
 use crate::passes::effects::Effects;
-use crate::program::{For, Role, Statement};
+use crate::program::{For, LoopRole, Statement};
 use crate::value::{Address, Binary, Class, Operand, Rvalue, Var};
 use crate::vector::{Lane, Spacing, VectorAccess};
 
@@ -39,14 +39,14 @@ impl InnerLoop {
     }
 }
 
-impl Group<'_, '_> {
+impl GroupBuilder<'_, '_> {
     /// Gives `None` unless the load comes round again with each iteration of the loop around its own.
     pub(super) fn load_packed(
         &mut self,
         address: &Address,
         accesses: &[VectorAccess],
         lane: Lane,
-    ) -> Option<Parts> {
+    ) -> Option<Vectors> {
         let [.., outer, InnerLoop { counter: Some((counter, start)), .. }] = &self.loops[..] else {
             return None;
         };
@@ -90,7 +90,7 @@ impl Group<'_, '_> {
             self.b.function.variable(Class::Int),
             self.compute(Rvalue::Binary(Binary::Less, slot, filled.into())),
         );
-        let role = Role::Generated(MISSES);
+        let role = LoopRole::Generated(MISSES);
         self.emit(Statement::For(Box::new(For {
             variable,
             start,
