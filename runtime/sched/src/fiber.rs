@@ -2,8 +2,8 @@
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicUsize, fence};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 use std::{hint, io, thread};
@@ -13,8 +13,8 @@ use corosensei::Yielder;
 use crate::pool::{Phase, Pool};
 use crate::run::WORKER_STACK;
 use crate::runner::{Resumption, Suspension, Switch};
-use crate::worker::{FEW_TO_WAKE, MOST_SPINNING, Worker};
-use crate::{Choice, Scheduler, Stall, StopCause, Tasks, Wakeup, blocking};
+use crate::worker::{MOST_SPINNING, Worker};
+use crate::{Choice, Scheduler, Stall, StopCause, Tasks, Wakeup, blocking, park};
 
 /// How long a waiting fiber stays runnable before it parks, in pauses or switches of about 20 ns.
 ///
@@ -178,25 +178,21 @@ impl Fiber<'_> {
     /// Makes these fibers test their conditions again. Waking one that does not wait is harmless and cheap.
     #[inline]
     pub fn wake(&self, fibers: impl IntoIterator<Item = usize>) {
-        fence(SeqCst);
-        self.wake_after_fence(fibers);
+        park::wake_each(self.pool().parking_of(fibers), |fiber| self.worker().admit(fiber));
     }
 
     /// As [`wake`](Self::wake), where a `SeqCst` fence has come since their conditions were made true.
     #[inline]
     pub fn wake_after_fence(&self, fibers: impl IntoIterator<Item = usize>) {
-        for fiber in fibers.into_iter().map(|fiber| self.pool().index_of(fiber)) {
-            if self.pool().parking[fiber].wake() {
-                self.worker().admit(fiber);
-            }
-        }
+        park::wake_each_after_fence(self.pool().parking_of(fibers), |fiber| self.worker().admit(fiber));
     }
 
-    /// As [`wake`](Self::wake). The workers share out a large set, so that none has to wake them all.
+    /// As [`wake`](Self::wake). The workers share out a set in which many are parked, so that none has to wake them all.
     #[inline]
     pub fn wake_all<S: FiberSet + 'static>(&self, set: &Arc<S>) {
-        if set.len() <= FEW_TO_WAKE {
-            return self.wake((0..set.len()).map(|member| set.get(member)));
+        let members = || (0..set.len()).map(|member| set.get(member));
+        if !self.pool().is_worth_sharing(members()) {
+            return self.wake(members());
         }
         self.worker().wake_members(&(Arc::clone(set) as Arc<dyn FiberSet>), 0..set.len());
     }

@@ -23,6 +23,7 @@ mod profile;
 mod run;
 mod runner;
 mod scheduler;
+mod sharing;
 mod stacks;
 mod stall;
 #[cfg(test)]

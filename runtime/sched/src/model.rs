@@ -4,8 +4,8 @@
 
 use loom::sync;
 use loom::sync::Arc;
-use loom::sync::atomic::Ordering::{Relaxed, SeqCst};
-use loom::sync::atomic::{AtomicBool, fence};
+use loom::sync::atomic::AtomicBool;
+use loom::sync::atomic::Ordering::Relaxed;
 use loom::thread;
 
 #[path = "idle.rs"]
@@ -25,6 +25,13 @@ fn check(preemptions: usize, test: impl Fn() + Send + Sync + 'static) {
     model.check(test);
 }
 
+/// Says whether the fiber was queued.
+fn wake(parking: &Parking) -> bool {
+    let mut is_queued = false;
+    park::wake_each([(0, parking)].into_iter(), |_| is_queued = true);
+    is_queued
+}
+
 #[test]
 fn a_fiber_that_parks_is_queued_exactly_once() {
     check(2, || {
@@ -33,8 +40,7 @@ fn a_fiber_that_parks_is_queued_exactly_once() {
             let shared = shared.clone();
             thread::spawn(move || {
                 shared.1.store(true, Relaxed);
-                fence(SeqCst);
-                shared.0.wake()
+                wake(&shared.0)
             })
         });
         let (parking, ready) = &*shared;
@@ -156,14 +162,13 @@ fn no_stall_is_declared_while_an_event_is_expected() {
 #[test]
 fn a_suspicion_neither_hides_a_certain_stall_nor_outlasts_the_wait() {
     check(3, || {
-        let shared = Arc::new((Stalls::new(1), Parking::default()));
+        let shared = Arc::new((Stalls::new(1, 1), Parking::default()));
         let (stalls, parking) = &*shared;
         stalls.listen(0);
         let theirs = shared.clone();
         let monitor = thread::spawn(move || {
             let listeners = theirs.0.announce(Stall::Likely);
-            fence(SeqCst);
-            !listeners.is_empty() && theirs.1.wake()
+            !listeners.is_empty() && wake(&theirs.1)
         });
         parking.prepare();
         let parked = stalls.hear(0).is_none() && parking.commit();
@@ -177,5 +182,23 @@ fn a_suspicion_neither_hides_a_certain_stall_nor_outlasts_the_wait() {
         }
         assert_eq!(monitor.join().unwrap(), parked, "a parked listener has to be woken");
         assert_eq!(stalls.announce(Stall::Likely).is_empty(), !parked);
+    });
+}
+
+#[test]
+fn listeners_that_leave_together_begin_the_rounds_again() {
+    check(3, || {
+        let stalls = Arc::new(Stalls::new(3, 2));
+        (0..3).for_each(|fiber| stalls.listen(fiber));
+        assert_eq!(stalls.announce_next_round(), Some(vec![0, 1, 2]));
+        let theirs = stalls.clone();
+        let other = thread::spawn(move || theirs.leave(2));
+        stalls.leave(0);
+        assert!(stalls.has_listeners());
+        other.join().unwrap();
+        assert_eq!((stalls.hear(1), stalls.announce_next_round()), (Some(Stall::Certain), Some(vec![1])));
+        assert_eq!((stalls.hear(1), stalls.departures()), (Some(Stall::Certain), 2));
+        stalls.leave(1);
+        assert!(!stalls.has_listeners());
     });
 }

@@ -14,6 +14,28 @@ const PARKED: u8 = 2;
 #[repr(align(64))]
 pub struct Parking(AtomicU8);
 
+/// Wakes fibers whose conditions the caller has made true, and has it `queue` those that were parked.
+///
+/// The fence pairs with that of [`Parking::prepare`].
+#[inline(always)]
+pub fn wake_each<'a>(fibers: impl Iterator<Item = (usize, &'a Parking)>, queue: impl FnMut(usize)) {
+    fence(SeqCst);
+    wake_each_after_fence(fibers, queue);
+}
+
+/// As [`wake_each`], where a `SeqCst` fence has come since the conditions were made true.
+#[inline(always)]
+pub fn wake_each_after_fence<'a>(
+    fibers: impl Iterator<Item = (usize, &'a Parking)>,
+    mut queue: impl FnMut(usize),
+) {
+    for (fiber, parking) in fibers {
+        if parking.wake() {
+            queue(fiber);
+        }
+    }
+}
+
 impl Parking {
     /// The fiber announces that it will park. It has to test its condition once more after this.
     ///
@@ -33,8 +55,7 @@ impl Parking {
         self.0.compare_exchange(PARKING, PARKED, AcqRel, Acquire).is_ok()
     }
 
-    /// True means that the caller has to queue the fiber. A `SeqCst` fence has to come between making the
-    /// fiber's condition true and this call; one fence serves any number of fibers.
+    /// True means that the caller has to queue the fiber. It orders nothing: see [`wake_each`].
     #[inline]
     pub fn wake(&self) -> bool {
         self.0.load(Relaxed) != AWAKE && self.0.swap(AWAKE, AcqRel) == PARKED

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 
 use crossbeam_deque::{Injector, Stealer, Worker as Queue};
@@ -14,10 +14,10 @@ use crate::huddle::Huddle;
 use crate::idle::Idle;
 use crate::latecomers::Latecomer;
 use crate::monitor::Alarms;
-use crate::park::Parking;
+use crate::park::{self, Parking};
 use crate::per_fiber::PerFiber;
 use crate::stall::Stalls;
-use crate::{FiberSet, Latecomers, Network, StopCause, cores};
+use crate::{FiberSet, Latecomers, Network, StopCause};
 
 /// The `running` of a worker that runs no fiber.
 pub const NOBODY: usize = usize::MAX;
@@ -102,6 +102,7 @@ impl Pool {
     pub fn new(
         fibers: usize,
         workers: usize,
+        cores: usize,
         network: Option<Arc<dyn Network>>,
         latecomers: Option<Arc<Latecomers>>,
     ) -> (Pool, Vec<Queue<Task>>) {
@@ -121,10 +122,10 @@ impl Pool {
             pairs: (0..workers.div_ceil(2)).map(|_| CachePadded::default()).collect(),
             idle: Idle::new(workers),
             alarms: Alarms::default(),
-            stalls: Stalls::new(fibers),
+            stalls: Stalls::new(fibers, workers),
             expects_event: flags(),
             has_ended: flags(),
-            is_parallel: (2..=cores()).contains(&workers)
+            is_parallel: (2..=cores).contains(&workers)
                 && !network.as_ref().is_some_and(|network| network.is_crowded()),
             keeps_latecomers: false,
             first: network.as_ref().map_or(0, |network| network.first_fiber()),
@@ -179,6 +180,15 @@ impl Pool {
         if fiber < self.fibers { fiber } else { self.fibers + self.latecomers.find(number) }
     }
 
+    /// The indexes of the fibers with these numbers, each with its state.
+    #[inline(always)]
+    pub fn parking_of(
+        &self,
+        numbers: impl IntoIterator<Item = usize>,
+    ) -> impl Iterator<Item = (usize, &Parking)> {
+        numbers.into_iter().map(|number| self.index_of(number)).map(|fiber| (fiber, &self.parking[fiber]))
+    }
+
     pub fn number_of(&self, fiber: usize) -> usize {
         self.latecomer(fiber).map_or(self.first + fiber, |latecomer| latecomer.number)
     }
@@ -215,10 +225,8 @@ impl Pool {
         let mut fibers = fibers.into_iter().peekable();
         if fibers.peek().is_some() {
             self.idle.visit(|| {
-                fence(SeqCst);
-                for fiber in fibers.filter(|&fiber| self.parking[fiber].wake()) {
-                    self.send(self.home(fiber), Task::Resume(fiber));
-                }
+                let fibers = fibers.map(|fiber| (fiber, &self.parking[fiber]));
+                park::wake_each(fibers, |fiber| self.send(self.home(fiber), Task::Resume(fiber)));
             });
         }
     }
@@ -307,19 +315,5 @@ impl Pool {
 impl WorkerState {
     pub fn has_queue(&self) -> bool {
         !self.inbox.is_empty() || !self.stealer.is_empty()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_stencil_on_64_workers_keeps_half_of_them_even_if_every_pair_huddles() {
-        let (pool, _) = Pool::new(128, 64, None, None);
-        pool.pairs.iter().for_each(|pair| pair.huddle.set(true));
-        let mut loads = [0; 64];
-        (0..128).for_each(|fiber| loads[pool.home(fiber)] += 1);
-        assert_eq!(loads, [[4, 0]; 32].as_flattened());
     }
 }

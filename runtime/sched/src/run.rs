@@ -82,13 +82,18 @@ pub fn cores() -> usize {
 ///
 /// It fails if the system has no room for the stacks or the threads. A fiber's panic is passed on.
 pub fn run(config: Config, tasks: &dyn Tasks) -> io::Result<Option<StopCause>> {
+    run_on(cores(), config, tasks)
+}
+
+/// As [`run`], as if there were so many `cores`.
+pub(crate) fn run_on(cores: usize, config: Config, tasks: &dyn Tasks) -> io::Result<Option<StopCause>> {
     let Config { fibers, workers, largest_frame, timeout, interrupt, mut policy, network, profile, .. } =
         config;
     let keeps_time = policy.as_ref().map(|policy| policy.keeps_time());
     let most_fibers = if config.latecomers.is_some() { usize::MAX } else { fibers };
     let workers = if policy.is_some() { 1 } else { workers.clamp(1, most_fibers) };
     let stacks = Stacks::new(fibers, workers, largest_frame)?;
-    let (mut pool, queues) = Pool::new(fibers, workers, network, config.latecomers);
+    let (mut pool, queues) = Pool::new(fibers, workers, cores, network, config.latecomers);
     pool.keeps_latecomers = config.keeps_latecomers;
     let pool = Arc::new(pool);
     let shared = Runner::new(&pool, &stacks, tasks);

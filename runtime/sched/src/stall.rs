@@ -31,14 +31,25 @@ pub enum Stall {
 pub struct Stalls {
     /// For each fiber: `ABSENT`, `LISTENING`, or the surest [`Stall`] that it has yet to hear of.
     news: PerFiber<AtomicU8>,
+    /// How far apart those lie, so that fibers of different workers seldom write to one cache line.
+    spacing: usize,
     /// For each fiber: the surest stall that its polls are evidence of since the last suspicion, or 0.
     polls: PerFiber<AtomicU8>,
-    listeners: AtomicUsize,
+    /// One for each worker, which counts so many neighbouring fibers.
+    tallies: Box<[ListenerTally]>,
+    fibers_in_tally: usize,
     /// The last certain stall that was announced, or 0 if a listener has left since.
     round: AtomicU8,
+}
+
+#[derive(Default)]
+#[repr(align(128))]
+struct ListenerTally {
+    listeners: AtomicUsize,
     departures: AtomicUsize,
 }
 
+const CACHE_LINE: usize = 64;
 const LISTENING: u8 = 0;
 const ABSENT: u8 = u8::MAX;
 
@@ -50,56 +61,62 @@ impl Stall {
 }
 
 impl Stalls {
-    pub fn new(fibers: usize) -> Stalls {
-        let each = |code| PerFiber::new(fibers, || AtomicU8::new(code));
+    pub fn new(fibers: usize, workers: usize) -> Stalls {
+        let fibers_in_tally = fibers.div_ceil(workers);
+        let spacing = if workers > 1 { CACHE_LINE.div_ceil(fibers_in_tally) } else { 1 };
         Stalls {
-            news: each(ABSENT),
-            polls: each(0),
-            listeners: AtomicUsize::new(0),
+            news: PerFiber::new(fibers * spacing, || AtomicU8::new(ABSENT)),
+            spacing,
+            polls: PerFiber::new(fibers, || AtomicU8::new(0)),
+            tallies: (0..workers).map(|_| ListenerTally::default()).collect(),
+            fibers_in_tally,
             round: AtomicU8::new(0),
-            departures: AtomicUsize::new(0),
         }
     }
 
-    /// Makes room for one more fiber.
+    /// Makes room for one more fiber. Whoever goes through the polls looks at the news too.
     pub fn grow(&self) {
-        self.news.push(AtomicU8::new(ABSENT));
+        (0..self.spacing).for_each(|_| self.news.push(AtomicU8::new(ABSENT)));
         self.polls.push(AtomicU8::new(0));
     }
 
     /// The fiber begins a wait of its own choosing.
     pub fn listen(&self, fiber: usize) {
-        self.news[fiber].store(LISTENING, SeqCst);
-        self.listeners.fetch_add(1, SeqCst);
+        self.news(fiber).store(LISTENING, SeqCst);
+        self.tally(fiber).listeners.fetch_add(1, SeqCst);
     }
 
     pub fn leave(&self, fiber: usize) {
-        self.news[fiber].store(ABSENT, SeqCst);
-        self.listeners.fetch_sub(1, SeqCst);
-        self.round.store(0, SeqCst);
-        self.departures.fetch_add(1, Relaxed);
+        let ListenerTally { listeners, departures } = self.tally(fiber);
+        self.news(fiber).store(ABSENT, SeqCst);
+        listeners.fetch_sub(1, SeqCst);
+        // It is nearly always 0, and a store would take its cache line from all other workers.
+        if self.round.load(SeqCst) != 0 {
+            self.round.store(0, SeqCst);
+        }
+        departures.fetch_add(1, Relaxed);
     }
 
     /// How many listeners have left.
     pub fn departures(&self) -> u64 {
-        self.departures.load(Relaxed) as u64
+        self.tallies.iter().map(|tally| tally.departures.load(Relaxed) as u64).sum()
     }
 
     /// What has been announced to a listener since it last asked.
     pub fn hear(&self, fiber: usize) -> Option<Stall> {
-        let news = &self.news[fiber];
+        let news = self.news(fiber);
         if news.load(SeqCst) == LISTENING { None } else { Stall::from_repr(news.swap(LISTENING, SeqCst)) }
     }
 
     pub fn has_listeners(&self) -> bool {
-        self.listeners.load(SeqCst) > 0
+        self.tallies.iter().any(|tally| tally.listeners.load(SeqCst) > 0)
     }
 
     /// Gives the listeners, which the caller has to wake.
     pub fn announce(&self, stall: Stall) -> Vec<usize> {
         let tell =
             |news: &AtomicU8| news.load(SeqCst) != ABSENT && news.fetch_max(stall as u8, SeqCst) != ABSENT;
-        (0..self.news.len()).filter(|&fiber| tell(&self.news[fiber])).collect()
+        (0..self.polls.len()).filter(|&fiber| tell(self.news(fiber))).collect()
     }
 
     /// Every fiber waits. Gives the listeners to wake, or `None` for a deadlock.
@@ -132,5 +149,13 @@ impl Stalls {
         }
         self.polls.iter().for_each(|polls| polls.store(0, Relaxed));
         Some(weakest)
+    }
+
+    fn news(&self, fiber: usize) -> &AtomicU8 {
+        &self.news[fiber * self.spacing]
+    }
+
+    fn tally(&self, fiber: usize) -> &ListenerTally {
+        &self.tallies[fiber / self.fibers_in_tally % self.tallies.len()]
     }
 }

@@ -1,10 +1,13 @@
 //! Runs small fibers through the public API.
 
+use std::collections::HashMap;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
+use std::thread::{self, ThreadId};
 use std::time::Duration;
 
+use crate::run::run_on;
 use crate::{Config, Fiber, FiberSet, Interruption, Policy, Seeded, Stall, StopCause, Stopped, Tasks, run};
 
 struct Closure<F>(Vec<AtomicUsize>, F);
@@ -79,17 +82,53 @@ fn a_large_set_is_woken_by_all_workers() {
             self.0 - 1 - member
         }
     }
-    for workers in [1, 2, 7] {
-        let (all, arrived) = (Arc::new(Reversed(1500)), AtomicUsize::new(0));
-        let cause = launch(config(1500, workers), |fiber, _| {
+    for (fibers, workers) in [(1500, 1), (1500, 2), (1500, 7), (128, 64)] {
+        let (all, arrived) = (Arc::new(Reversed(fibers)), AtomicUsize::new(0));
+        let cause = launch(config(fibers, workers), |fiber, _| {
             for round in 1..=3 {
-                if arrived.fetch_add(1, SeqCst) + 1 == round * 1500 {
+                if arrived.fetch_add(1, SeqCst) + 1 == round * fibers {
                     fiber.wake_all(&all);
                 }
-                fiber.wait(|| (arrived.load(SeqCst) >= round * 1500).then_some(())).unwrap();
+                fiber.wait(|| (arrived.load(SeqCst) >= round * fibers).then_some(())).unwrap();
             }
         });
         assert_eq!(cause, None);
+    }
+}
+
+#[test]
+fn a_stencil_on_64_workers_is_never_gathered_on_a_few() {
+    const FIBERS: usize = 128;
+    const STEPS: usize = 100;
+    /// Never inlined, since it reads a thread-local.
+    #[inline(never)]
+    fn worker() -> ThreadId {
+        thread::current().id()
+    }
+    for huddles in [false, true] {
+        let steps = [const { AtomicUsize::new(0) }; FIBERS];
+        let ran = Mutex::new(HashMap::<ThreadId, usize>::new());
+        let stencil = |fiber: &Fiber, _: &AtomicUsize| {
+            let (own, pool) = (fiber.position(), fiber.scheduler().0);
+            let neighbors = [(own + 1) % FIBERS, (own + FIBERS - 1) % FIBERS];
+            for step in 1..=STEPS {
+                if huddles {
+                    pool.pair(pool.home(own)).huddle.set(true);
+                }
+                fiber.count_operation();
+                *ran.lock().unwrap().entry(worker()).or_default() += 1;
+                steps[own].store(step, SeqCst);
+                fiber.wake(neighbors);
+                fiber
+                    .wait(|| neighbors.iter().all(|&other| steps[other].load(SeqCst) >= step).then_some(()))
+                    .unwrap();
+            }
+        };
+        let limits = (0..FIBERS).map(|_| AtomicUsize::new(0)).collect();
+        assert_eq!(run_on(64, config(FIBERS, 64), &Closure(limits, stencil)).unwrap(), None);
+        // Huddles alone leave each of 32 workers a 32nd of the steps. The margin is for thieves.
+        let ran = ran.into_inner().unwrap();
+        assert!(ran.len() >= 32 && ran.values().all(|&steps| steps <= FIBERS * STEPS / 8), "{ran:?}");
     }
 }
 

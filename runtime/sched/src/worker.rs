@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicUsize, fence};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{hint, iter, thread};
 
@@ -15,7 +15,8 @@ use crate::contention::CoreMeter;
 use crate::huddle::{HuddleTuner, MOST_FIBERS, OPERATIONS_PER_LOOK};
 use crate::idle::Waking;
 use crate::pool::{NOBODY, Phase, Pool, Task, WorkerPair, WorkerState};
-use crate::{Choice, FiberSet, Network, Policy, Stall, StopCause};
+use crate::sharing::halve;
+use crate::{Choice, FiberSet, Network, Policy, Stall, StopCause, park};
 
 /// How long a worker looks for work before it sleeps: several times what waking it again would take.
 const SEARCH: Duration = Duration::from_micros(300);
@@ -25,8 +26,6 @@ const LOOKS: usize = 64;
 const WORKERS_PER_THIEF: usize = 4;
 /// A fiber with more rivals than this parks when it has to wait, so a longer queue holds real work.
 pub const MOST_SPINNING: usize = 64;
-/// So many fibers are woken sooner by one worker than by asking another.
-pub const FEW_TO_WAKE: usize = 128;
 /// A busy worker polls the network after so many fibers.
 const TURNS_PER_POLL: usize = 16;
 /// Under a policy, the turns for each fiber after which a wait by choice is first taken to have stalled the run.
@@ -131,14 +130,11 @@ impl<'a> Worker<'a> {
     /// Hands halves of the members on to their own workers, which do the same, and wakes what is left.
     #[inline(never)]
     pub fn wake_members(&self, set: &Arc<dyn FiberSet>, members: Range<usize>) {
-        let most = FEW_TO_WAKE.max(set.len().div_ceil(self.pool.workers.len()));
         let home = |member| self.pool.home(self.pool.index_of(set.get(member)));
-        let kept = halve(members, most, self.index, home, |worker, half| {
+        let kept = halve(members, self.pool.most_to_wake(set.len()), self.index, home, |worker, half| {
             self.pool.send(worker, Task::Wake(Box::new((Arc::clone(set), half))));
         });
-        fence(SeqCst);
-        let fibers = kept.map(|member| self.pool.index_of(set.get(member)));
-        fibers.filter(|&fiber| self.pool.parking[fiber].wake()).for_each(|fiber| self.admit(fiber));
+        park::wake_each(self.pool.parking_of(kept.map(|member| set.get(member))), |fiber| self.admit(fiber));
     }
 
     /// Roughly how many fibers wait for this worker. It is 0 only if none does, and the running one may stay.
@@ -406,52 +402,10 @@ impl<'a> Worker<'a> {
     }
 }
 
-/// Halves the members until there are at `most` so many, and gives those. It keeps the halves on the side of the worker `own`,
-/// and hands each other to the `home` of its first member.
-fn halve(
-    mut members: Range<usize>,
-    most: usize,
-    own: usize,
-    home: impl Fn(usize) -> usize,
-    mut hand_on: impl FnMut(usize, Range<usize>),
-) -> Range<usize> {
-    while members.len() > most {
-        let middle = members.start + members.len() / 2;
-        let (low, high) = (members.start..middle, middle..members.end);
-        let other;
-        (members, other) = if home(middle) <= own { (high, low) } else { (low, high) };
-        hand_on(home(other.start), other);
-    }
-    members
-}
-
 /// For a counter that one thread writes. Gives the new count.
 #[inline]
 fn increment(counter: &AtomicUsize) -> usize {
     let count = counter.load(Relaxed).wrapping_add(1);
     counter.store(count, Relaxed);
     count
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_worker_wakes_only_its_share_of_a_large_set() {
-        const FIBERS: usize = 100_000;
-        const WORKERS: usize = 64;
-        let (mut tasks, mut woken, mut handed) = (vec![(37, 0..FIBERS)], [0; WORKERS], [0; WORKERS]);
-        while let Some((own, members)) = tasks.pop() {
-            let home = |member| member * WORKERS / FIBERS;
-            let kept = halve(members, FIBERS.div_ceil(WORKERS), own, home, |worker, half| {
-                handed[own] += 1;
-                tasks.push((worker, half));
-            });
-            woken[own] += kept.len();
-        }
-        assert_eq!(woken.iter().sum::<usize>(), FIBERS);
-        assert!(woken.iter().all(|&count| count <= 2 * FIBERS.div_ceil(WORKERS)), "{woken:?}");
-        assert!(handed.iter().all(|&count| count <= 2 * WORKERS.ilog2()), "{handed:?}");
-    }
 }
