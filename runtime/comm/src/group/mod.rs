@@ -1,13 +1,17 @@
 //! Ordered sets of ranks.
 
+mod memo;
+
 use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use spmd_abi::ErrorCode;
 use spmd_value::Range;
 
+use self::memo::{Derivation, FEW};
 use crate::error::{check_rank, fail};
 use crate::{Result, WorldRank};
 
@@ -124,7 +128,13 @@ impl Group {
     }
 
     /// The members at these ranks, in this order. It stops at the first rank that is wrong.
-    pub fn include(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Group> {
+    pub fn include(&self, ranks: &[i64]) -> Result<Group> {
+        memo::group(self, Derivation::Include(ranks.to_vec()), ranks.len(), || {
+            self.pick(ranks.iter().copied())
+        })
+    }
+
+    fn pick(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Group> {
         let mut seen = FxHashSet::default();
         let member = |rank| {
             let rank = check_rank(rank, self.size(), "rank", "the group")?;
@@ -148,7 +158,9 @@ impl Group {
                 places.count,
             ));
         }
-        self.include(ranges.iter().flat_map(|range| range.iter()))
+        let ranks = || ranges.iter().flat_map(|range| range.iter());
+        let count = ranks().take(FEW + 1).count();
+        memo::group(self, Derivation::IncludeRanges(ranges.to_vec()), count, || self.pick(ranks()))
     }
 
     /// As [`exclude`](Self::exclude). It takes constant time if one range leaves evenly spaced ranks at an end or between its own.
@@ -169,23 +181,33 @@ impl Group {
                 return self.include_ranges(&[Range { start: start as i64, end: end as i64, step }]);
             }
         }
-        self.exclude(ranges.iter().flat_map(|range| range.iter()))
+        Ok(self.difference(&self.include_ranges(ranges)?))
     }
 
-    pub fn exclude(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Group> {
+    pub fn exclude(&self, ranks: &[i64]) -> Result<Group> {
         Ok(self.difference(&self.include(ranks)?))
     }
 
     pub fn union(&self, other: &Group) -> Group {
-        self.iter().chain(other.iter().filter(|&member| !self.contains(member))).collect()
+        self.derive(Derivation::Union(other.clone()), self.size() + other.size(), || {
+            self.iter().chain(other.iter().filter(|&member| !self.contains(member))).collect()
+        })
     }
 
     pub fn intersection(&self, other: &Group) -> Group {
-        self.iter().filter(|&member| other.contains(member)).collect()
+        self.derive(Derivation::Intersection(other.clone()), self.size().min(other.size()), || {
+            if self.size() <= other.size() {
+                return self.iter().filter(|&member| other.contains(member)).collect();
+            }
+            let ranks = other.iter().filter_map(|member| self.rank_of(member));
+            ranks.sorted_unstable().map(|rank| self.member(rank)).collect()
+        })
     }
 
     pub fn difference(&self, other: &Group) -> Group {
-        self.iter().filter(|&member| !other.contains(member)).collect()
+        self.derive(Derivation::Difference(other.clone()), self.size(), || {
+            self.iter().filter(|&member| !other.contains(member)).collect()
+        })
     }
 
     /// The rank in `other` of this group's member `rank`.
@@ -194,13 +216,21 @@ impl Group {
     }
 
     pub fn compare(&self, other: &Group) -> Likeness {
-        if self == other {
-            Likeness::Identical
-        } else if self.size() == other.size() && self.iter().all(|member| other.contains(member)) {
-            Likeness::Similar
-        } else {
-            Likeness::Unequal
+        if self.size() != other.size() {
+            return Likeness::Unequal;
         }
+        if self.is_plainly(other) {
+            return Likeness::Identical;
+        }
+        memo::likeness(self, other, || {
+            if self == other {
+                Likeness::Identical
+            } else if self.iter().all(|member| other.contains(member)) {
+                Likeness::Similar
+            } else {
+                Likeness::Unequal
+            }
+        })
     }
 
     /// The first member that `other` lacks.
@@ -211,7 +241,20 @@ impl Group {
         {
             return None;
         }
-        self.iter().find(|&member| !other.contains(member))
+        self.difference(other).iter().next()
+    }
+
+    /// What `make` gives, which goes through so many `members`.
+    fn derive(&self, how: Derivation, members: usize, make: impl Fn() -> Group) -> Group {
+        memo::group(self, how, members, || Ok(make())).expect("only ranks that are given can be wrong")
+    }
+
+    /// Whether they are equal, as far as constant time can tell.
+    pub(crate) fn is_plainly(&self, other: &Group) -> bool {
+        match (&self.0, &other.0) {
+            (Members::Listed(a), Members::Listed(b)) if a.ranks.len() > FEW => Arc::ptr_eq(a, b),
+            _ => self == other,
+        }
     }
 
     /// `None` if the range is empty, or has a rank that the group has not.

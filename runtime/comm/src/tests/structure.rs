@@ -14,21 +14,22 @@ fn members(group: &Group) -> Vec<i64> {
 #[test]
 fn groups_are_ordered_sets() {
     let mut rng = Rng::with_seed(1);
-    let all = Group::span(WorldRank(0), 5);
-    for _ in 0..500 {
+    // Results from large groups are remembered.
+    for size in [[5; 500].as_slice(), &[150; 40]].concat() {
+        let all = Group::span(WorldRank(0), size);
         let [a, b] = [(); 2].map(|()| {
-            let mut ranks: Vec<i64> = (0..5).filter(|_| rng.bool()).collect();
+            let mut ranks: Vec<i64> = (0..size as i64).filter(|_| rng.bool()).collect();
             rng.shuffle(&mut ranks);
             ranks
         });
-        let [first, second] = [&a, &b].map(|ranks| all.include(ranks.iter().copied()).unwrap());
+        let [first, second] = [&a, &b].map(|ranks| all.include(ranks).unwrap());
         let those = |of: &[i64], other: &[i64], inside| -> Vec<i64> {
             of.iter().copied().filter(|rank| other.contains(rank) == inside).collect()
         };
         assert_eq!(members(&first.intersection(&second)), those(&a, &b, true));
         assert_eq!(members(&first.difference(&second)), those(&a, &b, false));
         assert_eq!(members(&first.union(&second)), [a.clone(), those(&b, &a, false)].concat());
-        assert_eq!(members(&all.exclude(a.iter().copied()).unwrap()), those(&members(&all), &a, false));
+        assert_eq!(members(&all.exclude(&a).unwrap()), those(&members(&all), &a, false));
         for (rank, member) in (0..).zip(&a) {
             assert_eq!(first.translate(rank, &second).unwrap(), b.iter().position(|other| other == member));
         }
@@ -42,6 +43,20 @@ fn groups_are_ordered_sets() {
 }
 
 #[test]
+fn groups_that_are_derived_alike_share_their_members() {
+    let derive = || {
+        let holed = Group::span(WorldRank(0), 1000).exclude(&[3, 500, 7]).unwrap();
+        let half = holed.include_ranges(&[Range { start: 600, end: 0, step: -1 }]).unwrap();
+        [half.union(&holed), holed.intersection(&half), half, holed]
+    };
+    assert!(derive().iter().zip(derive()).all(|(first, second)| first.is_plainly(&second)));
+    let [union, intersection, half, holed] = derive();
+    let likenesses = [(&union, &holed), (&half, &intersection), (&half, &holed)].map(|(a, b)| a.compare(b));
+    assert_eq!(likenesses, [Likeness::Similar, Likeness::Similar, Likeness::Unequal]);
+    assert_eq!(holed.compare(&holed.iter().collect()), Likeness::Identical);
+}
+
+#[test]
 fn a_range_of_ranks_gives_the_group_that_its_list_does() {
     let mut rng = Rng::with_seed(2);
     for _ in 0..3000 {
@@ -49,8 +64,8 @@ fn a_range_of_ranks_gives_the_group_that_its_list_does() {
         for _ in 0..2 {
             let step = rng.choice([-3, -2, -1, 1, 2, 3]).unwrap();
             let range = Range { start: rng.i64(-1..13), end: rng.i64(-2..13), step };
-            assert_eq!(group.exclude_ranges(&[range]), group.exclude(range.iter()));
-            assert_eq!(group.include_ranges(&[range]), group.include(range.iter()));
+            assert_eq!(group.exclude_ranges(&[range]), group.exclude(&Vec::from_iter(range.iter())));
+            assert_eq!(group.include_ranges(&[range]), group.include(&Vec::from_iter(range.iter())));
             let Ok(part) = group.include_ranges(&[range]) else { break };
             for rank in (0..16).map(WorldRank) {
                 assert_eq!(part.rank_of(rank), part.iter().position(|member| member == rank));

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use spmd_abi::{ErrorCode, Operation};
 use spmd_value::{Array, Value};
 
+use super::whole_graph::WholeGraph;
 use crate::collective::ints;
-use crate::error::{check_rank, fail};
+use crate::error::fail;
 use crate::report::CallSignature;
 use crate::transport::{Payload, Plan};
 use crate::{Caller, Communicator, Result};
@@ -35,22 +36,14 @@ pub struct Edges {
 impl Caller<'_> {
     /// `adjacency` is an `int[][]`, with a list for each node. Ranks beyond the graph get none.
     pub fn graph_create(&mut self, comm: &Communicator, adjacency: Array) -> Result<Option<Communicator>> {
-        let whole = Value::from(adjacency.clone());
-        let lists: Vec<&[i64]> = whole.get().unwrap_or_default();
-        if lists.len() > comm.size() {
-            let message =
-                format!("the graph has {} nodes, but there are only {} ranks", lists.len(), comm.size());
+        let nodes = adjacency.len();
+        if nodes > comm.size() {
+            let message = format!("the graph has {nodes} nodes, but there are only {} ranks", comm.size());
             return fail(ErrorCode::InvalidArgument, message, "run with a larger `-n`");
         }
-        for &neighbor in lists.iter().copied().flatten() {
-            check_rank(neighbor, lists.len(), "neighbour", "the graph")?;
-        }
-        let signature = CallSignature::of(Operation::GraphCreate).with("neighbors", &lists);
-        let nodes = lists.len();
-        let graph = (comm.rank < nodes).then(|| Graph::around(comm.rank, &lists, adjacency));
-        // Kept through the meeting, every rank's lists would be in memory at once.
-        drop(lists);
-        Ok(self.first_ranks(comm, signature, nodes)?.zip(graph).map(|(made, graph)| made.with_graph(graph)))
+        let whole = WholeGraph::of(adjacency)?;
+        let made = self.first_ranks(comm, whole.signature, nodes)?;
+        Ok(made.map(|made| made.with_graph(Graph::around(comm.rank, &whole))))
     }
 
     /// Any rank gives any edges, as (source, destination).
@@ -124,14 +117,11 @@ impl Caller<'_> {
 }
 
 impl Graph {
-    /// One node's view of a whole graph. `lists` are those of `adjacency`, and have been checked.
-    fn around(own: usize, lists: &[&[i64]], adjacency: Array) -> Graph {
-        let edges = Edges { ranks: lists[own].iter().map(|&rank| rank as usize).collect(), weights: None };
-        let mut balance = vec![0; lists.len()];
-        edges.ranks.iter().for_each(|&neighbor| balance[neighbor] += 1);
-        let returned = |node: usize| lists[node].iter().filter(|&&rank| rank as usize == own).count();
-        let one_way = (0..lists.len()).find(|&node| balance[node] != returned(node));
-        Graph { incoming: edges.clone(), outgoing: edges, adjacency: Some(adjacency), one_way }
+    /// One node's view of a whole graph.
+    fn around(own: usize, whole: &WholeGraph) -> Graph {
+        let edges = Edges { ranks: whole.neighbors(own), weights: None };
+        let (adjacency, one_way) = (Some(whole.adjacency.clone()), whole.one_way.get(&own).copied());
+        Graph { incoming: edges.clone(), outgoing: edges, adjacency, one_way }
     }
 
     /// From the lists of edges that have been sent to rank `own`.

@@ -5,6 +5,7 @@ mod dims;
 mod graph;
 mod neighbors;
 mod tiles;
+mod whole_graph;
 
 use std::sync::Arc;
 

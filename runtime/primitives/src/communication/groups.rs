@@ -8,8 +8,8 @@ use crate::{Rank, primitives};
 pub const PRIMITIVES: &[Primitive] = primitives![
     group_size = Group::size,
     group_rank,
-    incl,
-    excl,
+    incl = Group::include,
+    excl = Group::exclude,
     range_incl = Group::include_ranges,
     range_excl = Group::exclude_ranges,
     union = Group::union,
@@ -21,14 +21,6 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 
 fn group_rank(rank: &Rank, group: &Group) -> Option<usize> {
     group.rank_of(rank.id())
-}
-
-fn incl(group: &Group, ranks: &[i64]) -> Result<Group> {
-    group.include(ranks.iter().copied())
-}
-
-fn excl(group: &Group, ranks: &[i64]) -> Result<Group> {
-    group.exclude(ranks.iter().copied())
 }
 
 fn translate_ranks(group: &Group, ranks: &[i64], other: &Group) -> Result<Vec<Option<usize>>> {
