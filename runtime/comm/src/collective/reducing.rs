@@ -175,6 +175,7 @@ impl OpIdentity {
         OpIdentity { name: op.name(), fingerprint: op as u64 }
     }
 
+    #[inline(always)]
     pub fn of(op: &spmd_value::FunctionValue) -> OpIdentity {
         OpIdentity {
             name: op.name().unwrap_or("a closure"),

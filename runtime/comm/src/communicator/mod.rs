@@ -5,9 +5,9 @@ mod memberships;
 mod split;
 
 use std::ops::Range;
-use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, OnceLock};
 
 use spmd_abi::{ErrorCode, Op, Operation};
 use spmd_value::descriptors;
@@ -20,6 +20,7 @@ use crate::collective::Epilogue;
 use crate::error::{check_rank, fail};
 use crate::report::{CallSignature, Peer};
 use crate::topology::Topology;
+use crate::transport::threads::{Board, Brief};
 use crate::transport::{Payload, Plan, Team, Transport};
 use crate::{Caller, Collective, ContextId, Group, Likeness, Operator, Result, WorldRank};
 
@@ -35,6 +36,8 @@ pub struct Communicator {
     sequence: AtomicU64,
     recoveries: AtomicU32,
     team: OnceLock<Box<dyn Team>>,
+    /// The team's, if it serves this communicator.
+    board: OnceLock<Option<Arc<Board>>>,
 }
 
 #[derive(Clone)]
@@ -115,7 +118,7 @@ impl Communicator {
     }
 
     pub(crate) fn new(context: ContextId, local: Group, rank: usize) -> Communicator {
-        let (freed, sequence, recoveries, team) = Default::default();
+        let (freed, sequence, recoveries, team, board) = Default::default();
         Communicator {
             context,
             local,
@@ -126,6 +129,7 @@ impl Communicator {
             sequence,
             recoveries,
             team,
+            board,
         }
     }
 
@@ -210,6 +214,22 @@ impl Communicator {
     #[inline]
     pub(crate) fn team(&self, transport: &Transport) -> &dyn Team {
         &**self.team.get_or_init(|| transport.team(self.context, self.members(), self.index()))
+    }
+
+    /// `None` unless it is [ordinary](Self::is_ordinary), and has a few members that share memory.
+    #[inline(always)]
+    pub(crate) fn board(&self, transport: &Transport) -> Option<&Board> {
+        if self.freed.load(Relaxed) {
+            return None;
+        }
+        let is_served = || !self.is_inter() && self.size() <= Brief::MOST_MEMBERS;
+        self.board.get_or_init(|| is_served().then(|| self.team(transport).board())?).as_deref()
+    }
+
+    /// The board, if it has been used.
+    #[inline(always)]
+    pub(crate) fn known_board(&self) -> Option<&Board> {
+        self.board.get()?.as_deref()
     }
 
     /// This rank's place among the members.

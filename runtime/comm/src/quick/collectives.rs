@@ -4,18 +4,16 @@
 //! part of each, and joins or reduces them. If any member's run is too long, all go on to the collective's plan.
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::fence;
 
 use spmd_abi::{DataFlow, Op, Operation, Type};
-use spmd_value::{Array, Destination, Shape, Value, ValueRef, Written, copy_bytes, fold_tree, reduce_runs};
+use spmd_value::{Array, Destination, Shape, ValueRef, Written, copy_bytes, reduce_runs};
 
 use super::Quick;
 use crate::collective::explain;
 use crate::report::CallSignature;
 use crate::transport::CollectiveFailure;
 use crate::transport::threads::{Brief, PostingHeader, RoundVisit};
-use crate::{Communicator, Cuts, OpIdentity, Result, UserOp, block};
+use crate::{Communicator, Cuts, OpIdentity, Result, block};
 
 /// One member's call of a blocking collective, with its arguments unchecked.
 #[derive(Clone, Copy)]
@@ -27,13 +25,14 @@ pub struct SmallCall<'a> {
     pub root: Option<i64>,
     /// How what is given is cut, if it is.
     pub cuts: Option<Cuts<'a>>,
-    pub op: Option<SmallOp<'a>>,
+    pub op: Option<SmallOp>,
 }
 
 #[derive(Clone, Copy)]
-pub enum SmallOp<'a> {
+pub enum SmallOp {
     BuiltIn(Op),
-    User(&'a dyn UserOp),
+    /// The library applies it. See [`Quick::post_operand`].
+    User(OpIdentity),
 }
 
 impl<'a> SmallCall<'a> {
@@ -56,6 +55,14 @@ impl<'a> SmallCall<'a> {
         (element.counted.is_empty() && element.size <= Brief::CAPACITY && !is_for_windows).then_some(element)
     }
 
+    /// The members whose runs the result is made of.
+    #[inline(always)]
+    fn sources(&self, comm: &Communicator) -> Range<usize> {
+        let mut sources = comm.sources(self.operation.flow(), self.root);
+        sources.end -= usize::from(self.operation == Operation::Exscan);
+        sources
+    }
+
     /// As the plan's. The arrays are 1-D, so each axis is 0.
     #[inline(always)]
     fn signature(&self) -> CallSignature {
@@ -67,7 +74,7 @@ impl<'a> SmallCall<'a> {
         if let Some(op) = self.op {
             let identity = match op {
                 SmallOp::BuiltIn(op) => OpIdentity::built_in(op),
-                SmallOp::User(op) => op.identity(),
+                SmallOp::User(identity) => identity,
             };
             (signature.op, signature.op_fingerprint) = (Some(identity.name), identity.fingerprint);
         }
@@ -94,7 +101,11 @@ impl<'a> SmallCall<'a> {
 impl Quick<'_> {
     #[inline(always)]
     pub fn barrier(&mut self, comm: &Communicator) -> Option<Result<()>> {
-        self.agree(comm, || CallSignature::of(Operation::Barrier))
+        self.agree(
+            comm,
+            #[inline(always)]
+            || CallSignature::of(Operation::Barrier),
+        )
     }
 
     /// A barrier, which also checks that all members are in the same call.
@@ -104,9 +115,18 @@ impl Quick<'_> {
         comm: &Communicator,
         signature: impl Fn() -> CallSignature,
     ) -> Option<Result<()>> {
-        Some(self.meet(comm, signature, |_| true)?.map(drop))
+        Some(
+            self.meet(
+                comm,
+                signature,
+                #[inline(always)]
+                |_| true,
+            )?
+            .map(drop),
+        )
     }
 
+    /// Its op, if it has one, is built in.
     #[inline(always)]
     pub fn collective(
         &mut self,
@@ -114,7 +134,58 @@ impl Quick<'_> {
         call: SmallCall,
         out: Destination,
     ) -> Option<Result<Written>> {
-        let (element, size) = (call.element()?, comm.size());
+        let op = match call.op {
+            Some(SmallOp::BuiltIn(op)) => Some(op),
+            Some(SmallOp::User(_)) => return None,
+            None => None,
+        };
+        let element = call.element()?;
+        let turn = match self.exchange(comm, call, element)? {
+            Ok(turn) => turn,
+            Err(error) => return Some(Err(error)),
+        };
+        let answer = Agreed { turn: &turn, element, own: call.cuts.map(|_| comm.rank) };
+        // Only the plan can say which rank's array does not fit.
+        if op.is_some()
+            && call.ty != element
+            && !(0..comm.size()).all(
+                #[inline(always)]
+                |member| answer.length(member) == answer.length(0),
+            )
+        {
+            comm.repeat_sequence();
+            return None;
+        }
+        let sources = call.sources(comm);
+        if sources.is_empty() {
+            return Some(Ok(out.nothing()));
+        }
+        let is_optional = call.operation.flow() == DataFlow::ToRoot || call.operation == Operation::Exscan;
+        Some(answer.write(sources, op, if is_optional { out.some() } else { out }))
+    }
+
+    /// Begins a reduction with a program's own op, and gives how many members' operands this one has to fold.
+    ///
+    /// Compiled code does that, so the op can be inlined. The rank is [in the op](crate::Caller::set_in_op) from here on, which keeps
+    /// it from posting again while it [reads the operands](Communicator::posted_operand).
+    #[inline(always)]
+    pub fn post_operand(&mut self, comm: &Communicator, call: SmallCall) -> Option<Result<usize>> {
+        if let Err(error) = self.exchange(comm, call, call.element()?)? {
+            return Some(Err(error));
+        }
+        self.caller().set_in_op(true);
+        Some(Ok(call.sources(comm).len()))
+    }
+
+    /// Posts the call's run of `element`s, and waits for all the others'.
+    #[inline(always)]
+    fn exchange<'c>(
+        &mut self,
+        comm: &'c Communicator,
+        call: SmallCall,
+        element: &Type,
+    ) -> Option<Result<RoundVisit<'c, Brief>>> {
+        let size = comm.size();
         let (data, count) = match call.given {
             Some(given) => {
                 given.as_array().map_or((given.data(), 1), |array| (array.data().cast_const(), array.len()))
@@ -124,38 +195,27 @@ impl Quick<'_> {
         if !call.is_right(count, size) {
             return None;
         }
-        let write = |brief: &mut Brief| {
-            let has_gaps = call.cuts.is_some_and(|cuts| cuts.displacements.is_some());
-            if count * element.size.max(1) > Brief::CAPACITY || has_gaps {
-                return false;
-            }
-            if call.given.is_some() {
-                // SAFETY: the run fits.
-                unsafe { copy_bytes(data, brief.bytes_mut(), count * element.size) };
-            }
-            brief.ends = call.given.and(call.cuts).map_or([count as u8; _], |cuts| ends(cuts, count, size));
-            true
-        };
-        let turn = match self.meet(comm, move || call.signature(), write)? {
-            Ok(turn) => turn,
-            Err(error) => return Some(Err(error)),
-        };
-        let answer = Agreed { turn: &turn, element, own: call.cuts.map(|_| comm.rank) };
-        // Only the plan can say which rank's array does not fit.
-        if call.op.is_some()
-            && call.ty != element
-            && !(0..size).all(|member| answer.length(member) == answer.length(0))
-        {
-            comm.repeat_sequence();
-            return None;
-        }
-        let mut sources = comm.sources(call.operation.flow(), call.root);
-        sources.end -= usize::from(call.operation == Operation::Exscan);
-        if sources.is_empty() {
-            return Some(Ok(out.nothing()));
-        }
-        let is_optional = call.operation.flow() == DataFlow::ToRoot || call.operation == Operation::Exscan;
-        Some(answer.write(sources, call.op, if is_optional { out.some() } else { out }))
+        self.meet(
+            comm,
+            #[inline(always)]
+            move || call.signature(),
+            #[inline(always)]
+            move |brief| {
+                let has_gaps = call.cuts.is_some_and(|cuts| cuts.displacements.is_some());
+                if count * element.size.max(1) > Brief::CAPACITY || has_gaps {
+                    return false;
+                }
+                if call.given.is_some() {
+                    // SAFETY: the run fits.
+                    unsafe { copy_bytes(data, brief.bytes_mut(), count * element.size) };
+                }
+                brief.ends = match call.given.and(call.cuts) {
+                    Some(cuts) => ends(cuts, count, size),
+                    None => [count as u8; _],
+                };
+                true
+            },
+        )
     }
 
     /// Posts what `write` says has fitted, and waits for all. It gives `None` if the plan has to be carried out instead.
@@ -166,17 +226,14 @@ impl Quick<'_> {
         signature: impl Fn() -> CallSignature,
         write: impl FnOnce(&mut Brief) -> bool,
     ) -> Option<Result<RoundVisit<'c, Brief>>> {
-        if !comm.is_ordinary() || comm.size() > Brief::MOST_MEMBERS {
-            return None;
-        }
-        let board = comm.team(self.transport).board()?;
+        let board = comm.board(self.transport)?;
         let sequence = comm.next_sequence(self.state.recoveries);
         let digest = signature().digest(sequence);
-        let turn = board.post_with(comm.rank, |brief| PostingHeader {
-            digest,
-            is_overfull: !write(brief),
-            ..PostingHeader::default()
-        });
+        let turn = board.post_with(
+            comm.rank,
+            #[inline(always)]
+            |brief| PostingHeader { digest, is_overfull: !write(brief), ..PostingHeader::default() },
+        );
         match self.await_all(comm, &turn) {
             Ok(true) => Some(Ok(turn)),
             Ok(false) => {
@@ -194,8 +251,7 @@ impl Quick<'_> {
         comm: &Communicator,
         turn: &RoundVisit<Brief>,
     ) -> Result<bool, CollectiveFailure> {
-        fence(SeqCst);
-        if turn.is_full() {
+        if turn.is_full_after_fence() {
             self.fiber.wake_after_fence(comm.local.iter().map(|member| member.index()));
         } else {
             wait_until_full(turn, self.caller())?;
@@ -206,15 +262,39 @@ impl Quick<'_> {
     }
 }
 
+impl Communicator {
+    /// What a member has posted in [`Quick::post_operand`].
+    ///
+    /// # Safety
+    /// That was this rank's last collective here, it gave a count above `member`, and `out` has the operands' type.
+    #[inline(always)]
+    pub unsafe fn posted_operand(&self, member: usize, out: Destination) -> Result<Written> {
+        let turn = self.known_board().expect("an operand has been posted").last_turn(self.rank);
+        // SAFETY: the turn is full, and its cells stay until this member has posted again. Each holds a value without pointers.
+        unsafe {
+            out.fill_with(
+                #[inline(always)]
+                |place| {
+                    copy_bytes(turn.posting(member).bytes(), place, out.ty().size);
+                    Ok(())
+                },
+            )
+        }
+    }
+}
+
 #[inline(never)]
 fn wait_until_full(turn: &RoundVisit<Brief>, mut caller: crate::Caller) -> Result<(), spmd_sched::Stopped> {
-    caller.fiber.wait(|| {
-        if turn.is_full() {
-            return Some(());
-        }
-        caller.progress();
-        None
-    })
+    caller.fiber.wait(
+        #[inline(always)]
+        || {
+            if turn.is_full() {
+                return Some(());
+            }
+            caller.progress();
+            None
+        },
+    )
 }
 
 /// What one member reads of a board whose members agree.
@@ -227,7 +307,7 @@ struct Agreed<'a> {
 
 impl Agreed<'_> {
     #[inline(always)]
-    fn write(&self, sources: Range<usize>, op: Option<SmallOp>, out: Destination) -> Result<Written> {
+    fn write(&self, sources: Range<usize>, op: Option<Op>, out: Destination) -> Result<Written> {
         let count = match op {
             Some(_) => self.run(0).1,
             None => sources.clone().map(|source| self.run(source).1).sum(),
@@ -235,7 +315,12 @@ impl Agreed<'_> {
         let Some((element, 1)) = out.ty().as_array() else {
             assert!(out.ty() == self.element && count == 1);
             // SAFETY: there is room for the one element.
-            return unsafe { out.fill_with(|place| self.put_together(sources, op, place, 1)) };
+            return unsafe {
+                out.fill_with(
+                    #[inline(always)]
+                    |place| self.put_together(sources, op, place, 1),
+                )
+            };
         };
         assert_eq!(element, self.element);
         // SAFETY: all of the new array is written.
@@ -252,7 +337,7 @@ impl Agreed<'_> {
     unsafe fn put_together(
         &self,
         sources: Range<usize>,
-        op: Option<SmallOp>,
+        op: Option<Op>,
         mut out: *mut u8,
         count: usize,
     ) -> Result<()> {
@@ -260,13 +345,17 @@ impl Agreed<'_> {
         // SAFETY: the caller's promise. Each run is of elements without pointers, and the runs of a reduction are equally long.
         unsafe {
             match op {
-                Some(SmallOp::BuiltIn(op)) => {
-                    reduce_runs(op, element, (sources.end, move |source| self.run(source).0), out, count)?
-                }
-                Some(SmallOp::User(op)) => {
-                    let operands = sources.map(|source| Value::move_from(element, self.run(source).0));
-                    fold_tree(operands, |left, right| op.apply(left, right))?.move_to(out);
-                }
+                Some(op) => reduce_runs(
+                    op,
+                    element,
+                    (
+                        sources.end,
+                        #[inline(always)]
+                        move |source| self.run(source).0,
+                    ),
+                    out,
+                    count,
+                )?,
                 None => {
                     for (run, length) in sources.map(|source| self.run(source)) {
                         copy_bytes(run, out, length * element.size);

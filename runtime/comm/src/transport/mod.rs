@@ -19,6 +19,8 @@ mod lock;
 mod plan;
 pub mod threads;
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use spmd_abi::{Op, Type, View};
 use spmd_sched::{Fiber, Stopped};
@@ -41,7 +43,7 @@ pub trait Team: Send + Sync {
     fn run(&self, waiter: &mut Waiter, stamp: Stamp, plan: &Plan, payload: Payload) -> TeamResult<Payload>;
 
     /// Where members that share memory exchange a few bytes. It is asked for only by a few members.
-    fn board(&self) -> Option<&threads::Board> {
+    fn board(&self) -> Option<Arc<threads::Board>> {
         None
     }
 

@@ -30,6 +30,8 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     allreduce,
     reduction,
     sparse_alltoall,
+    post_operand,
+    posted_operand,
     user_reduction,
     operands = Rank::operands,
     combined = Rank::set_combined,
@@ -44,7 +46,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 type Ints<'a> = Option<&'a [i64]>;
 
 /// A [`SmallCall`] without its value: the operation, the root, the cuts and the op.
-type Arguments<'a> = (Operation, Option<i64>, Option<Cuts<'a>>, Option<SmallOp<'a>>);
+type Arguments<'a> = (Operation, Option<i64>, Option<Cuts<'a>>, Option<SmallOp>);
 
 /// What every collective's primitive starts with: the rank, the place of the result, and the communicator.
 #[derive(Clone, Copy)]
@@ -82,12 +84,15 @@ impl Member<'_> {
         call: Option<Arguments<'c>>,
         describe: impl FnOnce(Value) -> Result<Collective>,
     ) -> Result<Written> {
-        let call = call.map(|(operation, root, cuts, op)| SmallCall {
-            root,
-            cuts,
-            op,
-            ..SmallCall::of(operation, value.as_ref())
-        });
+        let call = call.map(
+            #[inline(always)]
+            |(operation, root, cuts, op)| SmallCall {
+                root,
+                cuts,
+                op,
+                ..SmallCall::of(operation, value.as_ref())
+            },
+        );
         match self.small(call) {
             Some(outcome) => {
                 value.release();
@@ -124,6 +129,22 @@ impl<'a> FromArgument<'a, Direct> for Member<'a> {
             (<&Rank>::read(call, slots), Destination::read(call, slots), FromArgument::read(call, slots))
         };
         Member { rank, result, comm }
+    }
+}
+
+/// The fields of the library's `_Reduction`, as three arguments. Taking a struct apart would cost a small reduction a tenth of its time.
+impl<'a> FromArgument<'a, Direct> for ReductionKind<'a> {
+    fn accepts(slots: &mut Slots<'_>) -> bool {
+        <&str>::accepts(slots) && <Option<i64>>::accepts(slots) && Ints::accepts(slots)
+    }
+
+    #[inline(always)]
+    unsafe fn read(call: &'a Invocation<'a>, slots: &mut Slots<'_>) -> Self {
+        // SAFETY: the three slots were accepted.
+        let (name, root, counts) = unsafe {
+            (<&str>::read(call, slots), FromArgument::read(call, slots), FromArgument::read(call, slots))
+        };
+        ReductionKind { operation: name.parse().expect("the library's name is in the table"), root, counts }
     }
 }
 
@@ -263,9 +284,6 @@ fn print_ordered(rank: &Rank, comm: &Communicator, line: Value) -> Result<(), Fa
     rank.communicate(|caller| caller.print_ordered(comm, line, print))
 }
 
-/// The library's `_Reduction`: the operation's name, its root and its counts.
-type Named<'a> = (&'a str, Option<i64>, Ints<'a>);
-
 /// A schedule as the library's `_follow` reads it. A step has its kind, the buffer that it sends or fills, and its peer
 /// or its operands.
 type EncodedSchedule = (Vec<(usize, usize, usize, usize)>, bool);
@@ -277,12 +295,24 @@ fn allreduce(member: Member, value: Movable, code: i64) -> Result<Written> {
 }
 
 #[inline(always)]
-fn reduction(member: Member, named: Named, value: Movable, code: i64) -> Result<Written> {
-    match decode(named) {
-        ReductionKind { operation: Operation::Scan, .. } => {
-            reduce(member, ReductionKind::of(Operation::Scan), value, code)
-        }
-        reduction => reduce(member, reduction, value, code),
+fn reduction(member: Member, reduction: ReductionKind, value: Movable, code: i64) -> Result<Written> {
+    by_operation(
+        reduction,
+        #[inline(always)]
+        |reduction| reduce(member, reduction, value, code),
+    )
+}
+
+/// Has a copy of `carry_out` compiled for each reduction that may be of one number, in which the operation is a constant.
+#[inline(always)]
+fn by_operation<T>(reduction: ReductionKind, carry_out: impl FnOnce(ReductionKind) -> T) -> T {
+    use Operation::*;
+    match reduction.operation {
+        Allreduce => carry_out(ReductionKind::of(Allreduce)),
+        Scan => carry_out(ReductionKind::of(Scan)),
+        Exscan => carry_out(ReductionKind::of(Exscan)),
+        Reduce => carry_out(ReductionKind { root: reduction.root, ..ReductionKind::of(Reduce) }),
+        _ => carry_out(reduction),
     }
 }
 
@@ -295,23 +325,45 @@ fn reduce(member: Member, reduction: ReductionKind, value: Movable, code: i64) -
     })
 }
 
+#[inline(always)]
+fn post_operand(
+    member: Member,
+    reduction: ReductionKind,
+    value: ValueRef,
+    op: &FunctionValue,
+) -> Result<Option<usize>> {
+    let op = Some(SmallOp::User(OpIdentity::of(op)));
+    let posted = member.rank.quickly(
+        #[inline(always)]
+        |quick| {
+            by_operation(
+                reduction,
+                #[inline(always)]
+                |ReductionKind { operation, root, .. }| {
+                    quick.post_operand(member.comm, SmallCall { root, op, ..SmallCall::of(operation, value) })
+                },
+            )
+        },
+    );
+    posted.transpose()
+}
+
+#[inline(always)]
+fn posted_operand(member: Member, source: i64) -> Result<Written> {
+    // SAFETY: only the library's `_fold_posted` calls this, with the count and the type of its `_post_operand`.
+    unsafe { member.comm.posted_operand(source as usize, member.result) }
+}
+
 fn user_reduction(
     member: Member,
-    named: Named,
+    reduction: ReductionKind,
     value: Value,
     op: &FunctionValue,
     applier: &FunctionValue,
 ) -> Result<Written> {
     // SAFETY: the library's `_reduce_by_plan` gives such an applier.
-    let (op, reduction) = (unsafe { member.rank.user_op(op, applier) }, decode(named));
-    let call = SmallCall {
-        root: reduction.root,
-        op: Some(SmallOp::User(&op)),
-        ..SmallCall::of(reduction.operation, value.as_ref())
-    };
-    member.small(Some(call)).unwrap_or_else(|| {
-        member.carry_out(member.comm.reduction(reduction, value, Operator::User(Arc::new(op)))?)
-    })
+    let op = unsafe { member.rank.user_op(op, applier) };
+    member.carry_out(member.comm.reduction(reduction, value, Operator::User(Arc::new(op)))?)
 }
 
 /// `like` is an optional of the type in question.
@@ -321,12 +373,12 @@ fn is_flat(like: ValueRef) -> bool {
 
 fn begin_reduction(
     member: Member,
-    named: Named,
+    reduction: ReductionKind,
     value: ValueRef,
     op: &FunctionValue,
 ) -> Result<EncodedSchedule> {
     let Schedule { steps, has_result } = member.rank.communicate(|caller| {
-        caller.begin_reduction(member.comm, decode(named), value.ty(), OpIdentity::of(op))
+        caller.begin_reduction(member.comm, reduction, value.ty(), OpIdentity::of(op))
     })?;
     let encode = |step| match step {
         Action::Send { to, buffer } => (0, buffer as usize, to, 0),
@@ -348,10 +400,4 @@ fn receive_operand(
 
 fn check_op(code: i64) -> Result<()> {
     Op::from_code(code).map_or(Ok(()), |op| Operator::BuiltIn(op).identity().map(drop))
-}
-
-#[inline(always)]
-fn decode((operation, root, counts): Named<'_>) -> ReductionKind<'_> {
-    let operation = operation.parse().expect("the library's name is in the table");
-    ReductionKind { operation, root, counts }
 }

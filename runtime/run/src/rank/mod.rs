@@ -193,6 +193,7 @@ impl Rank {
     }
 
     /// See [`Caller::set_in_op`].
+    #[inline]
     pub fn set_in_op(&self, entering: bool) {
         self.with_caller(|caller| caller.set_in_op(entering));
     }

@@ -34,6 +34,10 @@ fn answer(plan: &Plan, cells: &PostedPayloads) -> Result<Payload> {
         // SAFETY: each part has one reader.
         Plan::Scatter { root } => unsafe { cells.get(root).parts().take(member, size)? },
         Plan::AllToAll(ref exchange) => pull(exchange, cells)?.into(),
+        Plan::ReduceScatter { ref part, .. } if is_reduced(cells) => {
+            let whole = array(cells, cells.top());
+            whole.run(whole.ty(), part.start, part.len())?.into()
+        }
         Plan::ReduceScatter { op, ref part, .. } => {
             check_shapes(
                 &Operator::BuiltIn(op),
@@ -113,6 +117,11 @@ fn release(plan: &Plan, cells: &PostedPayloads, width: usize, members: Range<usi
             let ends = members.clone().step_by(width).map(|first| members.end.min(first + width));
             ends.filter(|&end| is_top || end < members.end).for_each(|end| clear(end - 1));
         }
+        // Nobody has read the postings.
+        Plan::ReduceScatter { .. } if is_reduced(cells) => {
+            let postings = if width == 1 { members } else { 0..0 };
+            postings.chain(is_top.then(|| cells.top())).for_each(clear);
+        }
         _ if !is_top => {}
         Plan::Broadcast { root, .. } | Plan::Scatter { root } => clear(root),
         Plan::AllToAll(_) | Plan::ReduceScatter { .. } => members.for_each(clear),
@@ -120,7 +129,12 @@ fn release(plan: &Plan, cells: &PostedPayloads, width: usize, members: Range<usi
     }
 }
 
+/// Whether the whole arrays of a reduce-scatter have been reduced on the way up.
+fn is_reduced(cells: &PostedPayloads) -> bool {
+    matches!(cells.get(cells.top()), Payload::Value(_))
+}
+
 #[inline]
-fn array<'a>(cells: &'a PostedPayloads, member: usize) -> &'a Array {
-    cells.get(member).value().as_array().expect("the plan is for arrays")
+fn array<'a>(cells: &'a PostedPayloads, place: usize) -> &'a Array {
+    cells.get(place).value().as_array().expect("the plan is for arrays")
 }

@@ -4,7 +4,8 @@
 
 use std::mem::MaybeUninit;
 
-use super::round::{FAN, Round};
+use super::FAN;
+use super::round::Round;
 
 /// It has at most [`Brief::MOST_MEMBERS`]. Each reads every other's cell, so the work grows as the square.
 pub type Board = Round<Brief>;

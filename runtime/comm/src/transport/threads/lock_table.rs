@@ -91,7 +91,12 @@ impl LockTable {
         let affected = match lock.target() {
             _ if self.queues.is_empty() => return granted,
             Some(target) => Lock::covering(target).to_vec(),
-            None => self.queues.keys().copied().collect(),
+            // It has excluded only writers, and a waiting `lock_all` goes on excluding those behind it.
+            None => {
+                let next = self.head(Lock::All);
+                let ahead = self.writers.iter().take_while(|&&writer| next.is_none_or(|next| writer < next));
+                ahead.map(|writer| writer.lock).collect()
+            }
         };
         for lock in affected {
             while let Some(request) = self.head(lock)
@@ -119,11 +124,31 @@ impl LockTable {
         self.last_ticket = self.last_ticket.max(other.last_ticket);
     }
 
+    /// Undoes [`absorb`](Self::absorb): gives so many tables, each with the targets whose remainder is its index. Nobody holds or waits for a
+    /// `lock_all`.
+    pub fn split(self, count: usize) -> Vec<LockTable> {
+        let empty = |_| LockTable { last_ticket: self.last_ticket, ..LockTable::default() };
+        let mut tables = Vec::from_iter((0..count).map(empty));
+        let index = |lock: Lock| lock.target().expect("there is no `lock_all`") % count;
+        self.holders.into_iter().for_each(|(lock, holders)| tables[index(lock)].adopt(lock, holders));
+        self.queues.into_iter().for_each(|(lock, queue)| _ = tables[index(lock)].queues.insert(lock, queue));
+        self.writers.into_iter().for_each(|writer| _ = tables[index(writer.lock)].writers.insert(writer));
+        tables
+    }
+
+    /// Takes out the holders of `lock_all` and counts them, unless anybody holds or waits for an exclusive lock.
+    pub fn disown_all(&mut self) -> Option<usize> {
+        (self.exclusive == 0 && self.writers.is_empty()).then(|| self.holders.remove(&Lock::All).unwrap_or(0))
+    }
+
+    /// Whether anybody holds or waits for this lock.
+    pub fn has(&self, lock: Lock) -> bool {
+        self.holders.contains_key(&lock) || self.queues.contains_key(&lock)
+    }
+
     /// Whether anybody holds or waits for a lock that covers the target.
     pub fn knows(&self, target: usize) -> bool {
-        Lock::covering(target)
-            .iter()
-            .any(|lock| self.holders.contains_key(lock) || self.queues.contains_key(lock))
+        Lock::covering(target).into_iter().any(|lock| self.has(lock))
     }
 
     fn head(&self, lock: Lock) -> Option<LockRequest> {

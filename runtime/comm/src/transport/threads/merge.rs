@@ -6,9 +6,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use itertools::Itertools;
+use spmd_abi::Op;
 use spmd_coll::tree::{self, Node};
-use spmd_value::{Array, OpKernel, Shape, SharedWork, Value, descriptors, fold_tree};
+use spmd_value::{Array, OpKernel, Shape, SharedWork, Value, descriptors, fold_tree, reduce_part};
 
+use super::FAN;
 use super::round::Subtree;
 use crate::collective::check_shapes;
 use crate::transport::{Assembly, InterPlan, Payload, Plan, other_side, partition};
@@ -20,6 +23,8 @@ const LARGE: usize = 256 << 10;
 const LEAST_SHARED: usize = 32 << 10;
 /// Below the top, parts are joined into chunks of up to so many bytes.
 const CHUNK: usize = 16 << 10;
+/// A member's mean part of a reduce-scatter is short if it has at most so many bytes, which is a cache line.
+const SHORT_PART: usize = 64;
 
 type PayloadSubtree<'a> = Subtree<'a, Payload>;
 
@@ -41,6 +46,9 @@ pub fn merge(plan: &Plan, group: &Group, block: &mut PayloadSubtree) -> Payload 
 fn try_merge(plan: &Plan, group: &Group, block: &mut PayloadSubtree) -> Result<Payload> {
     Ok(match *plan {
         Plan::Reduce { ref op, .. } => reduce(op, block)?,
+        Plan::ReduceScatter { op, .. } => {
+            reduce_short_parts(op, block).map_or(Payload::Empty, Payload::Value)
+        }
         Plan::Scan { ref op, exclusive } => sweep(op, block.size() - usize::from(exclusive), block)?,
         Plan::Gather { ref assembly, .. } | Plan::Allgather(ref assembly) => match *assembly {
             Assembly::List => gather(0, true, block)?,
@@ -59,8 +67,7 @@ fn try_merge(plan: &Plan, group: &Group, block: &mut PayloadSubtree) -> Result<P
         | Plan::Broadcast { .. }
         | Plan::Scatter { .. }
         | Plan::AllToAll(_)
-        | Plan::SparseExchange
-        | Plan::ReduceScatter { .. } => Payload::Empty,
+        | Plan::SparseExchange => Payload::Empty,
         Plan::Allocate { .. } | Plan::Free => {
             unreachable!("the members of a window in one process only share a registry")
         }
@@ -87,6 +94,29 @@ fn reduce(op: &Operator, block: &mut PayloadSubtree) -> Result<Payload> {
         block.replace(end.min(size) - 1, Payload::Value(op.apply(left, right)?));
     }
     Ok(if block.is_top() { block.take(last) } else { Payload::Empty })
+}
+
+/// The reduction of a block's whole arrays, where each member would otherwise visit all the others for a few bytes.
+///
+/// It leaves the postings as they are. If anything is wrong it gives nothing, and each member finds that out for its own part.
+fn reduce_short_parts(op: Op, block: &mut PayloadSubtree) -> Option<Value> {
+    let size = block.size();
+    if size <= FAN {
+        return None;
+    }
+    let operands: Vec<Payload> = match block.width {
+        1 => block.members.clone().map(|member| block.get(member).clone()).collect(),
+        _ => (0..block.children().len()).map(|child| block.take_child(child)).collect(),
+    };
+    let arrays = operands.iter().map(|operand| match operand {
+        Payload::Value(value) => {
+            value.as_array().filter(|array| array.is_flat() && array.byte_length() <= SHORT_PART * size)
+        }
+        _ => None,
+    });
+    let arrays: Vec<&Array> = arrays.collect::<Option<_>>()?;
+    let length = arrays.iter().map(|array| array.len()).all_equal_value().ok()?;
+    reduce_part(op, arrays.len(), |child| arrays[child], 0..length).ok()
 }
 
 /// Makes a Fenwick tree of the first `count` operands: the cell of member r gets the reduction of the largest aligned block that

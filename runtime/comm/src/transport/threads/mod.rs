@@ -2,7 +2,9 @@
 
 mod answer;
 mod board;
+mod chain;
 mod inbox;
+mod lease;
 mod lock_table;
 mod locks;
 mod memory;
@@ -41,6 +43,13 @@ use super::{Cluster, Team, WindowMemory};
 use crate::dynamic::Directory;
 use crate::simulation::Simulation;
 use crate::{Announcement, Communicator, ContextId, Group, Message, Result, WorldRank};
+
+/// How many children a node of a round has. It is a power of two, so that a node's members are a subtree of a reduction. Neighbours
+/// start on one worker, so most nodes stay in one core's cache.
+const FAN: usize = 8;
+
+/// The locks of a window stay in one table for at least so many releases, which outweigh the fixed cost of merging them.
+const LEAST_MERGED: usize = 256;
 
 /// What all the ranks of a process share. They have to run as fibers with their own numbers.
 pub struct Threads {
@@ -235,6 +244,10 @@ impl Transport {
     #[inline]
     pub(crate) fn relax(&self) {
         self.cluster.iter().for_each(|cluster| cluster.relax());
+    }
+
+    pub(crate) fn has_cluster(&self) -> bool {
+        self.cluster.is_some()
     }
 
     /// As [`Cluster::most_lead`].

@@ -13,18 +13,15 @@
 use std::mem;
 use std::ops::Range;
 
+use super::FAN;
 use super::sync::UnsafeCell;
-use super::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use super::sync::atomic::{AtomicU64, AtomicUsize};
-
-/// How many children a node has. It is a power of two, so that a node's members are a subtree of a reduction. Neighbours
-/// start on one worker, so most nodes stay in one core's cache.
-pub const FAN: usize = 8;
+use super::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+use super::sync::atomic::{AtomicU64, AtomicUsize, fence};
 
 /// Only one thread at a time acts as any one member.
 pub struct Round<T> {
     size: usize,
-    /// 1 if the round is used again, and else 0. Two cells for each place are then enough: a member cannot begin the turn
+    /// 1 if a member may post again before the others have left, and else 0. Two cells for each place are then enough: a member cannot begin the turn
     /// after next before all have begun the next, and so have left this one.
     parity: usize,
     /// The members' places, and then the nodes' level after level.
@@ -92,9 +89,9 @@ struct Counters {
 unsafe impl<T: Send + Sync> Sync for Round<T> {}
 
 impl<T: Default> Round<T> {
-    pub fn new(size: usize, is_used_again: bool) -> Round<T> {
+    pub fn new(size: usize, turns_overlap: bool) -> Round<T> {
         let (nodes, parity) =
-            (levels(size).map(|count| count.div_ceil(FAN)).sum(), usize::from(is_used_again));
+            (levels(size).map(|count| count.div_ceil(FAN)).sum(), usize::from(turns_overlap));
         let cells = (0..(size + nodes) << parity).map(|_| PostingCell::default()).collect();
         Round { size, parity, cells, counters: (0..nodes).map(|_| Counters::default()).collect() }
     }
@@ -111,15 +108,16 @@ impl<T: Default> Round<T> {
     /// As [`post`](Self::post), for contents that are written in place.
     #[inline(always)]
     pub fn post_with(&self, member: usize, write: impl FnOnce(&mut T) -> PostingHeader) -> RoundVisit<'_, T> {
-        let last = |number| self.cell(member, number).turn.load(Relaxed);
-        let turn = RoundVisit { round: self, member, number: last(0).max(last(1)) + 1 };
+        let turn = RoundVisit { round: self, member, number: self.last_turn(member).number + 1 };
         turn.publish(member, write);
         turn
     }
 
-    /// The turn of a member that has posted in a round that is used once.
-    pub fn only_turn(&self, member: usize) -> RoundVisit<'_, T> {
-        RoundVisit { round: self, member, number: 1 }
+    /// The turn in which a member has last posted.
+    #[inline(always)]
+    pub fn last_turn(&self, member: usize) -> RoundVisit<'_, T> {
+        let stamp = |number| self.cell(member, number).turn.load(Relaxed);
+        RoundVisit { round: self, member, number: stamp(0).max(stamp(1)) }
     }
 
     /// # Safety
@@ -153,10 +151,23 @@ impl<'a, T: Default> RoundVisit<'a, T> {
         self.round.size
     }
 
-    /// Whether all have posted. Of the members that ask after a `SeqCst` fence, at least one hears yes.
+    /// As [`is_full`](Self::is_full), after a `SeqCst` fence. So of the members that ask once they have posted, at least one hears yes.
+    #[inline(always)]
+    pub fn is_full_after_fence(&self) -> bool {
+        fence(SeqCst);
+        self.is_full()
+    }
+
+    /// Whether all have posted.
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        (0..self.size()).all(|member| self.has(member))
+        // `all` is not inlined here, and the call costs as much as the looks.
+        for member in 0..self.size() {
+            if !self.has(member) {
+                return false;
+            }
+        }
+        true
     }
 
     /// Sums up the members' headers, in a turn that [is full](Self::is_full).

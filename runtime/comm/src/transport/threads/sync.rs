@@ -2,7 +2,7 @@
 //! loom has none of parking_lot's locks, so these are the standard library's.
 
 pub use std::hint::spin_loop;
-pub use std::sync::{Mutex, MutexGuard, atomic};
+pub use std::sync::{Arc, Mutex, MutexGuard, atomic};
 pub use std::thread::yield_now;
 
 /// With loom's interface, which lets it see each access.

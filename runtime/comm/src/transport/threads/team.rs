@@ -1,9 +1,7 @@
 //! Collectives among fibers: which round the members meet in, and who wakes whom.
 
-use std::cell::UnsafeCell;
 use std::sync::{Arc, OnceLock};
 
-use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 use spmd_sched::{Fiber, FiberSet};
 use spmd_value::Value;
@@ -11,6 +9,7 @@ use spmd_value::Value;
 use super::Transport;
 use super::answer::answer_and_leave;
 use super::board::Board;
+use super::chain::{Chain, ChainedTurn};
 use super::merge::merge;
 use super::round::{PostingHeader, Round, RoundVisit};
 use crate::transport::{
@@ -24,11 +23,10 @@ use crate::{Group, Result};
 /// that deadlock shows the mismatch.
 pub struct Rendezvous {
     pub members: Group,
-    board: OnceLock<Board>,
+    board: OnceLock<Arc<Board>>,
     /// For every blocking collective that the board does not serve.
     round: OnceLock<Round<Payload>>,
-    /// For each member, the last non-blocking collective that it has begun. Only that member uses it.
-    latest: OnceLock<Box<[CachePadded<ChainEnd>]>>,
+    chain: OnceLock<Chain>,
     /// For each member, the values of sparse exchanges.
     mail: OnceLock<Box<[Mutex<Vec<Mail>>]>>,
 }
@@ -38,14 +36,6 @@ pub struct ThreadTeam {
     index: usize,
 }
 
-/// The round of one non-blocking collective. The first member to begin the next one makes that.
-pub struct ChainedRound {
-    pub round: Round<Payload>,
-    next: OnceLock<Arc<ChainedRound>>,
-}
-
-type ChainEnd = UnsafeCell<Arc<ChainedRound>>;
-
 struct Mail {
     /// The collective's place in the communicator's order.
     sequence: u64,
@@ -54,19 +44,16 @@ struct Mail {
 }
 
 struct Participant {
-    chained: Arc<ChainedRound>,
+    chained: ChainedTurn,
     plan: Plan,
     /// Keeps the rendezvous where the members that are yet to come will look for it.
-    member: ThreadTeam,
+    _rendezvous: Arc<Rendezvous>,
 }
-
-// SAFETY: each of `latest` is used by its member alone, or while no member is active.
-unsafe impl Sync for Rendezvous {}
 
 impl Rendezvous {
     pub fn new(members: &Group) -> Rendezvous {
-        let (board, round, latest, mail) = Default::default();
-        Rendezvous { members: members.clone(), board, round, latest, mail }
+        let (board, round, chain, mail) = Default::default();
+        Rendezvous { members: members.clone(), board, round, chain, mail }
     }
 
     pub fn member(self: Arc<Self>, index: usize) -> ThreadTeam {
@@ -76,12 +63,11 @@ impl Rendezvous {
     /// # Safety
     /// No member is active.
     pub unsafe fn reset(&self) {
-        let start = ChainedRound::new(1);
         // SAFETY: the caller's promise.
         unsafe {
             self.board.get().inspect(|board| board.reset());
             self.round.get().inspect(|round| round.reset());
-            self.latest.get().into_iter().flatten().for_each(|latest| *latest.get() = Arc::clone(&start));
+            self.chain.get().inspect(|chain| chain.reset());
         }
         self.mail.get().into_iter().flatten().for_each(|mail| mail.lock().clear());
     }
@@ -92,20 +78,9 @@ impl Rendezvous {
         self.round.get_or_init(|| Round::new(self.members.size(), true))
     }
 
-    /// The round of a member's next non-blocking collective.
-    ///
-    /// # Safety
-    /// The caller is that member.
-    pub unsafe fn next_in_chain(&self, member: usize) -> Arc<ChainedRound> {
-        let size = self.members.size();
-        let latest = self.latest.get_or_init(|| {
-            let start = ChainedRound::new(1);
-            (0..size).map(|_| UnsafeCell::new(Arc::clone(&start)).into()).collect()
-        });
-        // SAFETY: the caller's promise.
-        let chained = unsafe { &mut *latest[member].get() };
-        *chained = Arc::clone(chained.next.get_or_init(|| ChainedRound::new(size)));
-        Arc::clone(chained)
+    /// For non-blocking collectives.
+    pub fn chain(&self) -> &Chain {
+        self.chain.get_or_init(|| Chain::new(self.members.size()))
     }
 
     fn mail(&self, member: usize) -> &Mutex<Vec<Mail>> {
@@ -133,9 +108,9 @@ impl Team for ThreadTeam {
         }
     }
 
-    fn board(&self) -> Option<&Board> {
+    fn board(&self) -> Option<Arc<Board>> {
         let Rendezvous { board, members, .. } = &*self.rendezvous;
-        Some(board.get_or_init(|| Round::new(members.size(), true)))
+        Some(Arc::clone(board.get_or_init(|| Arc::new(Round::new(members.size(), true)))))
     }
 
     fn start(
@@ -147,10 +122,9 @@ impl Team for ThreadTeam {
         payload: Payload,
     ) -> TeamResult<Box<dyn NonblockingCollective>> {
         // SAFETY: the index is this member's.
-        let chained = unsafe { self.rendezvous.next_in_chain(self.index) };
-        self.arrive(fiber, &chained.round, stamp, &plan, payload)?;
-        let member = Arc::clone(&self.rendezvous).member(self.index);
-        Ok(Box::new(Participant { chained, plan, member }))
+        let chained = unsafe { self.rendezvous.chain().next(self.index) };
+        self.arrive(fiber, chained.round(), stamp, &plan, payload)?;
+        Ok(Box::new(Participant { chained, plan, _rendezvous: Arc::clone(&self.rendezvous) }))
     }
 }
 
@@ -208,28 +182,12 @@ impl ThreadTeam {
     }
 }
 
-impl ChainedRound {
-    fn new(size: usize) -> Arc<ChainedRound> {
-        Arc::new(ChainedRound { round: Round::new(size, false), next: OnceLock::new() })
-    }
-}
-
-/// A chain is as long as one member is ahead of another, so it is dropped without recursion.
-impl Drop for ChainedRound {
-    fn drop(&mut self) {
-        let mut next = self.next.take();
-        while let Some(mut chained) = next.and_then(Arc::into_inner) {
-            next = chained.next.take();
-        }
-    }
-}
-
 impl NonblockingCollective for Participant {
     fn is_done(&self) -> bool {
-        self.chained.round.only_turn(self.member.index).is_concluded()
+        self.chained.turn().is_concluded()
     }
 
     fn finish(&mut self) -> Result<Payload> {
-        answer_and_leave(&self.plan, self.chained.round.only_turn(self.member.index).conclusion())
+        self.chained.leave(|turn| answer_and_leave(&self.plan, turn.conclusion()))
     }
 }

@@ -13,8 +13,9 @@ use parking_lot::Mutex;
 use spmd_sched::{Fiber, Wakeup};
 
 use super::Transport;
+use super::chain::ChainedTurn;
 use super::round::{PostingHeader, Round, RoundVisit};
-use super::team::{ChainedRound, Rendezvous};
+use super::team::Rendezvous;
 use crate::transport::{
     Answers, CollectiveFailure, Exchange, NonblockingCollective, Payload, Payloads, Plan, ProcessTeam, Stamp,
     Team, TeamResult, Waiter,
@@ -29,7 +30,6 @@ pub struct Delegation {
     local: Arc<Rendezvous>,
 }
 
-#[derive(Clone)]
 pub struct TwoLevelTeam {
     delegation: Arc<Delegation>,
     /// Among the members in this process.
@@ -55,9 +55,10 @@ enum Shares {
 }
 
 struct TwoLevelParticipant {
-    chained: Arc<ChainedRound>,
+    chained: ChainedTurn,
     exchange: Option<Exchange>,
-    member: TwoLevelTeam,
+    /// Keeps the delegation where the members that are yet to come will look for it.
+    _delegation: Arc<Delegation>,
 }
 
 impl Delegation {
@@ -110,8 +111,8 @@ impl Team for TwoLevelTeam {
         let Delegation { upper, local, .. } = &*self.delegation;
         let (exchange, payload) = self.deal(&plan, payload);
         // SAFETY: the index is this member's.
-        let (exchange, chained) = (exchange.cloned(), unsafe { local.next_in_chain(self.index) });
-        if let (_, Some((payloads, outcome))) = self.arrive(&chained.round, stamp, payload)? {
+        let (exchange, chained) = (exchange.cloned(), unsafe { local.chain().next(self.index) });
+        if let (_, Some((payloads, outcome))) = self.arrive(chained.round(), stamp, payload)? {
             let (answers, local) = (Arc::clone(upper).start(stamp, plan, payloads), Arc::clone(local));
             transport.futures(fiber).start(
                 fiber,
@@ -122,7 +123,7 @@ impl Team for TwoLevelTeam {
                 }),
             );
         }
-        Ok(Box::new(TwoLevelParticipant { chained, exchange, member: self.clone() }))
+        Ok(Box::new(TwoLevelParticipant { chained, exchange, _delegation: Arc::clone(&self.delegation) }))
     }
 }
 
@@ -224,14 +225,11 @@ impl DelegateResult {
 
 impl NonblockingCollective for TwoLevelParticipant {
     fn is_done(&self) -> bool {
-        is_answered(&self.chained.round.only_turn(self.member.index))
+        is_answered(&self.chained.turn())
     }
 
     fn finish(&mut self) -> Result<Payload> {
-        put_together(
-            self.exchange.as_ref(),
-            answer_and_leave(&self.chained.round.only_turn(self.member.index))?,
-        )
+        put_together(self.exchange.as_ref(), self.chained.leave(answer_and_leave)?)
     }
 }
 

@@ -3,9 +3,10 @@
 use spmd_abi::Op;
 use spmd_value::{Array, Value, descriptors};
 
+use super::FAN;
 use super::answer::answer_and_leave;
 use super::merge::merge;
-use super::round::{FAN, PostingHeader, Round};
+use super::round::{PostingHeader, Round};
 use super::sync::ACCESSES;
 use crate::collective::Cuts;
 use crate::transport::{Assembly, Exchange, Payload, Plan};
@@ -30,7 +31,7 @@ fn most_work(
         work[member] += ACCESSES.take();
     }
     for member in order() {
-        answers[member] = answer_and_leave(&plan(member), round.only_turn(member).conclusion()).unwrap();
+        answers[member] = answer_and_leave(&plan(member), round.last_turn(member).conclusion()).unwrap();
         work[member] += ACCESSES.take();
     }
     (work.into_iter().max().unwrap(), answers)
@@ -68,6 +69,21 @@ fn no_member_does_more_than_a_few_steps_for_each_level() {
     for ((work, answers), expected) in cases {
         assert_eq!(answers[MEMBERS - 1].ints(), expected);
         assert!(work <= 10 * FAN * LEVELS, "{work}");
+    }
+}
+
+#[test]
+fn in_a_reduce_scatter_only_long_parts_have_a_member_visit_all_others() {
+    const SIZE: usize = 300;
+    for (length, most) in [(1, 10 * FAN * 3), (9, 6 * SIZE)] {
+        let part = |member| member * length..(member + 1) * length;
+        let plan = |member| Plan::ReduceScatter { op: Op::Sum, part: part(member), counts: None };
+        let whole = Vec::from_iter(0..(SIZE * length) as i64);
+        let (work, answers) = most_work(SIZE, plan, |_| Payload::Value(ints(&whole).into()));
+        for (member, answer) in answers.iter().enumerate() {
+            assert_eq!(answer.ints(), Vec::from_iter(part(member).map(|index| (SIZE * index) as i64)));
+        }
+        assert!(work <= most, "{work}");
     }
 }
 
