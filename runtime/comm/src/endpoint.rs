@@ -76,8 +76,9 @@ impl Endpoint {
     pub fn new(transport: Transport, size: usize, unbuffered: bool) -> Endpoint {
         let (rank, pace) = (transport.rank(), Pace::new(size));
         let history = transport.most_lead().map(|lead| Box::new(History::new(lead)));
-        let state =
+        let mut state =
             State { rank, size, pace, unbuffered, history, last_serial: ContextId::SELF, ..State::default() };
+        state.requests.complete_in_order = !transport.has_cluster();
         Endpoint { transport, state }
     }
 
@@ -177,6 +178,7 @@ impl<'a> Caller<'a> {
     }
 
     /// Brackets the application of a user-defined op, inside which nothing may communicate.
+    #[inline]
     pub fn set_in_op(&mut self, entering: bool) {
         self.state.ops = if entering { self.state.ops + 1 } else { self.state.ops.saturating_sub(1) };
     }
@@ -445,6 +447,34 @@ impl State {
         let message = self.mailbox.take(ticket);
         self.fulfil(request, message, arrival);
         self.flush_deferred(transport, fiber);
+    }
+
+    /// Hands the next message in the inbox to a receive that has just begun, if it is that one's, and says whether it was.
+    ///
+    /// It leaves those behind it there for the rest of a burst of receives, so that they need not pass through the mailbox.
+    #[inline(always)]
+    pub fn match_next(
+        &mut self,
+        pattern: &MatchPattern,
+        request: RequestId,
+        transport: &Transport,
+        fiber: &Fiber,
+    ) -> bool {
+        if self.mailbox.has_posted() {
+            return false;
+        }
+        // SAFETY: the message is moved out exactly if it is given.
+        let next = unsafe {
+            transport.take_next_with(
+                #[inline(always)]
+                |message| pattern.accepts(&message.envelope).then(|| std::ptr::read(message)),
+            )
+        };
+        let Some(message) = next else { return false };
+        let arrival = self.mailbox.count_arrival();
+        self.fulfil(request, message, arrival);
+        self.flush_deferred(transport, fiber);
+        true
     }
 
     /// The message's value as a `ty`. `site` began the receive.

@@ -73,7 +73,7 @@ impl Caller<'_> {
         self.begin_on(comm, operation)?;
         Ok(match self.dispatch(comm, value, dest, tag, mode)? {
             Some(receipt) => self.start_receipt(receipt),
-            None => Request::sent(),
+            None => self.state.sent(),
         })
     }
 

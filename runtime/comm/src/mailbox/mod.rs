@@ -39,7 +39,7 @@ impl Mailbox {
     /// Takes the oldest posted receive that accepts a message, which has just arrived.
     #[inline(always)]
     pub fn take_posted(&mut self, envelope: &Envelope) -> Option<RequestId> {
-        self.arrivals = self.arrivals.wrapping_add(1);
+        self.count_arrival();
         let look_up = |posted: &mut Queue<Posted>| {
             let keys = (0..MatchPattern::KINDS).map(|kind| (envelope.pattern(kind), None));
             keys.filter_map(|key| posted.look_up(BY_PATTERN, &key)).min()
@@ -79,6 +79,13 @@ impl Mailbox {
     #[inline]
     pub fn get(&self, ticket: QueuePosition) -> &Message {
         &self.unexpected.get(ticket).message
+    }
+
+    /// Gives [`arrivals`](Self::arrivals), with one more.
+    #[inline(always)]
+    pub fn count_arrival(&mut self) -> u32 {
+        self.arrivals = self.arrivals.wrapping_add(1);
+        self.arrivals
     }
 
     /// How many messages have arrived.

@@ -2,6 +2,7 @@
 
 mod ready;
 mod table;
+mod tracker;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
@@ -10,7 +11,7 @@ use parking_lot::Mutex;
 use slotmap::KeyData;
 use spmd_abi::{ErrorCode, Operation, Site, Type};
 use spmd_sched::{Fiber, Stopped};
-use spmd_value::{Destination, Value, Written};
+use spmd_value::{Array, Destination, Value, Written};
 
 use self::ready::{Indexes, SHORT};
 use self::table::{PendingCollective, PendingOperation};
@@ -39,7 +40,12 @@ pub struct Request {
 /// Requests whose results have one type.
 #[expect(clippy::len_without_is_empty, reason = "an empty list is no special case")]
 pub trait RequestList {
-    fn len(&self) -> usize;
+    fn array(&self) -> &Array;
+
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.array().len()
+    }
 
     fn get(&self, index: usize) -> &Request;
 
@@ -74,11 +80,6 @@ impl Request {
             }
         };
         fail(ErrorCode::InvalidArgument, message, help)
-    }
-
-    #[inline(always)]
-    pub fn sent() -> Request {
-        Request::new(Stage::Sent)
     }
 
     #[inline(always)]
@@ -153,10 +154,7 @@ impl Request {
 impl Caller<'_> {
     /// A request for an operation that is complete already.
     pub fn finished(&mut self, value: Value) -> Request {
-        let types = &mut self.state.requests.immediate_types;
-        if !types.contains(&value.ty().fingerprint) {
-            types.push(value.ty().fingerprint);
-        }
+        self.state.requests.counts.add(Some(value.ty().fingerprint));
         Request { value: Mutex::new(Some(value)), ..Request::new(Stage::Finished) }
     }
 
@@ -289,8 +287,15 @@ impl Caller<'_> {
         request.set(Stage::Waited);
         match stage {
             Stage::Pending(id) => self.finish_collective(id, ty),
-            Stage::Finished => Ok(request.value.lock().take().expect("it is waited for only once")),
-            _ => Ok(Value::zeroed(ty)),
+            Stage::Finished => {
+                let value = request.value.lock().take().expect("it is waited for only once");
+                self.state.requests.counts.remove(Some(value.ty().fingerprint));
+                Ok(value)
+            }
+            _ => {
+                self.state.requests.counts.remove_send();
+                Ok(Value::zeroed(ty))
+            }
         }
     }
 
@@ -302,7 +307,7 @@ impl Caller<'_> {
             Some(PendingOperation::Collective(collective)) => Some(collective.running.finish()),
             _ => None,
         };
-        match (requests.entries.remove(id).map(|entry| entry.operation), answer) {
+        match (requests.remove(id), answer) {
             (Some(PendingOperation::Collective(collective)), Some(answer)) => {
                 Ok(fit(collective.epilogue.apply(answer?)?, ty))
             }
@@ -335,6 +340,7 @@ impl Caller<'_> {
     #[inline]
     fn find_ready(&mut self, list: &impl RequestList, block: bool, many: bool) -> Result<Indexes> {
         let most = if many || self.fiber.is_scripted() { usize::MAX } else { 1 };
+        self.state.requests.begin_search(list);
         let look = |state: &mut State| state.requests.find_ready(list, most);
         if self.state.is_observed() {
             if block {
@@ -408,6 +414,12 @@ impl Caller<'_> {
 }
 
 impl Quick<'_> {
+    /// The request of a [`send`](Self::send).
+    #[inline(always)]
+    pub fn sent(&mut self) -> Request {
+        self.state.sent()
+    }
+
     #[inline(always)]
     pub fn irecv(
         &mut self,
@@ -430,7 +442,10 @@ impl Quick<'_> {
     #[inline(always)]
     pub fn wait_for(&mut self, request: &Request, out: Destination) -> Option<Written> {
         let (written, stage) = match request.stage() {
-            Stage::Sent if out.ty().size == 0 => (out.nothing(), Stage::Waited),
+            Stage::Sent if out.ty().size == 0 => {
+                self.state.requests.counts.remove_send();
+                (out.nothing(), Stage::Waited)
+            }
             Stage::Pending(id) => {
                 let (written, status) = self.state.requests.move_message(id, out)?;
                 (written, Stage::Received(status))
@@ -455,6 +470,13 @@ impl Quick<'_> {
 }
 
 impl State {
+    /// The request of a send that finished at the call.
+    #[inline(always)]
+    pub fn sent(&mut self) -> Request {
+        self.requests.counts.sends += 1;
+        Request::new(Stage::Sent)
+    }
+
     #[inline(always)]
     fn post_receive(
         &mut self,
@@ -464,11 +486,12 @@ impl State {
         fiber: &Fiber,
     ) -> RequestId {
         let id = self.requests.add_receive(expected, site);
-        match self.find(&expected.pattern, fiber) {
-            Some(ticket) => self.match_waiting(ticket, id, transport, fiber),
-            None => self.mailbox.post(expected.pattern, id),
+        if let Some(ticket) = self.find(&expected.pattern, fiber) {
+            self.match_waiting(ticket, id, transport, fiber);
+        } else if !self.match_next(&expected.pattern, id, transport, fiber) {
+            self.mailbox.post(expected.pattern, id);
+            self.progress(transport, fiber, false);
         }
-        self.progress(transport, fiber, false);
         id
     }
 }

@@ -4,11 +4,10 @@ use std::mem::ManuallyDrop;
 
 use itertools::Itertools;
 use slotmap::{Key, SlotMap, new_key_type};
-use smallvec::SmallVec;
 use spmd_abi::{Site, Type};
 use spmd_value::{Destination, Written};
 
-use super::ready::{ReadyReceives, UNSEEN};
+use super::tracker::{ReadyCounts, Tracker};
 use crate::collective::Epilogue;
 use crate::endpoint::State;
 use crate::mailbox::Mailbox;
@@ -27,19 +26,16 @@ pub struct Requests {
     /// How many have been begun, in all and before this program.
     begun: u64,
     before_program: u64,
-    /// Only a rank that has searched a long list of requests keeps it.
-    pub(super) ready: Option<Box<ReadyReceives>>,
-    /// The fingerprints of the results of requests that were complete at once, and so have no entry.
-    pub(super) immediate_types: SmallVec<[u64; 1]>,
-    /// The indexes at which searches of lists have last found a request that was ready, and one that was not.
-    pub(super) last_found: usize,
-    pub(super) last_pending: usize,
+    pub(super) counts: ReadyCounts,
+    pub(super) tracker: Option<Box<Tracker>>,
+    /// Whether the calls of one non-blocking collective on one communicator complete in the order in which they began.
+    pub complete_in_order: bool,
     /// Whether `wait_any` takes the request whose message came first, and not the first in its list.
     pub follows_arrivals: bool,
 }
 
 pub(super) struct RequestEntry {
-    serial: u64,
+    pub serial: u64,
     pub operation: PendingOperation,
 }
 
@@ -53,8 +49,6 @@ pub(super) enum PendingOperation {
 pub(super) struct Receive {
     pub expected: Expectation,
     pub site: Site,
-    /// Its index in the last long list in which it was seen.
-    pub seen_at: u32,
     /// Its message's place among all that have arrived, if the rank follows those.
     pub arrival: u32,
     pub message: Option<Message>,
@@ -79,13 +73,13 @@ impl Requests {
     #[inline(always)]
     pub fn fulfil(&mut self, id: RequestId, message: Message) {
         if message.envelope.lane == MessageLane::Receipt {
-            self.entries.remove(id);
+            self.complete_send(id);
         } else if let Some(RequestEntry { operation: PendingOperation::Receive(receive), .. }) =
             self.entries.get_mut(id)
         {
             receive.message = Some(message);
-            if let Some(ready) = &mut self.ready {
-                ready.insert(id, receive);
+            if self.tracker.is_some() {
+                self.track(id);
             }
         }
     }
@@ -105,11 +99,13 @@ impl Requests {
 
     /// Drops what was begun since `begin_program`, and any older collective that is not complete.
     pub fn withdraw_program(&mut self, mailbox: &mut Mailbox) {
+        let before = self.entries.len();
         self.entries.retain(|_, entry| match &entry.operation {
             PendingOperation::Collective(collective) if !collective.running.is_done() => false,
             _ => entry.serial < self.before_program,
         });
-        self.ready = None;
+        self.counts.is_incomplete |= self.entries.len() < before;
+        self.tracker = None;
         mailbox.retain_posted(|id| self.entries.contains_key(id));
     }
 
@@ -117,7 +113,7 @@ impl Requests {
     pub(super) fn add_receive(&mut self, expected: Expectation, site: Site) -> RequestId {
         self.begun += 1;
         let (serial, receive) =
-            (self.begun - 1, move || Receive { expected, site, seen_at: UNSEEN, arrival: 0, message: None });
+            (self.begun - 1, move || Receive { expected, site, arrival: 0, message: None });
         self.entries
             .insert_with_key(|_| RequestEntry { serial, operation: PendingOperation::Receive(receive()) })
     }
@@ -126,13 +122,18 @@ impl Requests {
     pub(super) fn add(&mut self, operation: PendingOperation) -> RequestId {
         let id = self.entries.insert(RequestEntry { serial: self.begun, operation });
         self.begun += 1;
-        if let Some(ready) = &mut self.ready {
-            if ready.collectives.len() > 2 * self.entries.len() {
-                ready.collectives.retain(|&id| self.entries.contains_key(id));
-            }
-            ready.collectives.push(id);
+        if self.tracker.is_some() {
+            self.track(id);
         }
         id
+    }
+
+    /// Ends a collective.
+    pub(super) fn remove(&mut self, id: RequestId) -> Option<PendingOperation> {
+        if let Some(tracker) = &mut self.tracker {
+            tracker.end(id, 0, &mut self.counts);
+        }
+        self.entries.remove(id).map(|entry| entry.operation)
     }
 
     #[inline]
@@ -146,8 +147,8 @@ impl Requests {
         let PendingOperation::Receive(receive) = &mut self.entries.get_mut(id)?.operation else {
             return None;
         };
-        if let Some(ready) = &mut self.ready {
-            ready.remove(id, receive);
+        if let Some(tracker) = &mut self.tracker {
+            tracker.end(id, receive.arrival, &mut self.counts);
         }
         let (mut message, ty, site) = (receive.message.take()?, receive.expected.ty?, receive.site);
         message.complete();
@@ -162,8 +163,8 @@ impl Requests {
             return None;
         };
         receive.message.as_ref().filter(|message| message.value.ty() == out.ty())?;
-        if let Some(ready) = &mut self.ready {
-            ready.remove(id, receive);
+        if let Some(tracker) = &mut self.tracker {
+            tracker.end(id, receive.arrival, &mut self.counts);
         }
         let message = receive.message.as_mut()?;
         let status = Status::of(message);
@@ -182,6 +183,16 @@ impl Requests {
             Some(PendingOperation::Collective(collective)) => collective.running.is_done(),
             Some(PendingOperation::Neighbors(neighbors)) => self.are_ready(&neighbors.1),
             None => true,
+        }
+    }
+
+    /// The receipt for a synchronous send has come.
+    #[inline(never)]
+    fn complete_send(&mut self, id: RequestId) {
+        self.entries.remove(id);
+        self.counts.sends += 1;
+        if let Some(tracker) = &mut self.tracker {
+            tracker.nominate(id, 0);
         }
     }
 

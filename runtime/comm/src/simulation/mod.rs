@@ -105,6 +105,7 @@ impl Simulation {
         cluster.clocks[rank.spawn()].push(VirtualClock::at(cluster.now));
         endpoint.transport.simulation = Some(Arc::clone(self));
         endpoint.state.requests.follows_arrivals = true;
+        endpoint.state.requests.complete_in_order = false;
         endpoint.add_observer(Box::new(ClockKeeper { simulation: Arc::clone(self), rank }));
     }
 

@@ -20,6 +20,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     probe,
     iprobe,
     wait,
+    take_ready,
     test = caller!(test(request)),
     test_all,
     finish_any,
@@ -40,22 +41,27 @@ impl<'a> RequestArray<'a> {
     /// `like` is an optional of the requests' result.
     #[inline(always)]
     fn new(requests: &'a Array, like: ValueRef) -> RequestArray<'a> {
+        RequestArray::of(requests, like.field(0).ty())
+    }
+
+    #[inline(always)]
+    fn of(requests: &'a Array, result: &'static Type) -> RequestArray<'a> {
         assert!(<(&Request,)>::fits(requests.element()));
-        RequestArray(requests, like.field(0).ty(), requests.element().fields()[0].ty)
+        RequestArray(requests, result, requests.element().fields()[0].ty)
     }
 }
 
 impl RequestList for RequestArray<'_> {
-    #[inline]
-    fn len(&self) -> usize {
-        self.0.len()
+    #[inline(always)]
+    fn array(&self) -> &Array {
+        self.0
     }
 
     #[inline(always)]
     fn get(&self, index: usize) -> &Request {
         assert!(index < self.0.len());
         let place = self.0.data().wrapping_add(index * size_of::<usize>());
-        // SAFETY: `new` has checked that each element is one handle.
+        // SAFETY: `of` has checked that each element is one handle.
         unsafe { <&Request>::read(ValueRef::from_raw(self.2, place)) }.expect("the handle is a request's")
     }
 
@@ -104,7 +110,11 @@ fn isend(
     tag: i64,
 ) -> Result<Written> {
     let Some(value) = send_quickly(rank, comm, value, dest, tag) else {
-        return Ok(out.fill(Request::sent())?);
+        let request = rank.quickly(
+            #[inline(always)]
+            |quick| Some(quick.sent()),
+        );
+        return Ok(out.fill(request.expect("the common path has just been taken"))?);
     };
     in_general(move || {
         let value = value.into_value();
@@ -220,6 +230,25 @@ fn wait(rank: &Rank, out: Destination, request: &Request) -> Result<Written> {
             in_general(move || Ok(out.fill(rank.communicate(|caller| caller.wait_for(request, out.ty()))?)?))
         }
     }
+}
+
+/// The common path of `wait_all`. It appends the results of the next requests for as long as that needs no wait, and gives how many
+/// there are then.
+fn take_ready(rank: &Rank, requests: &Array, results: &mut Array) -> Result<usize> {
+    let (list, ty) = (RequestArray::of(requests, results.element()), results.element());
+    results.reserve(requests.len() - results.len())?;
+    rank.quickly(
+        #[inline(always)]
+        |quick| {
+            for index in results.len()..requests.len() {
+                // SAFETY: there is room for this element, so the push finds it where it was written.
+                let next = unsafe { Destination::new(ty, results.data().add(index * ty.size)) };
+                results.push(quick.wait_for(list.get(index), next)?).expect("there is room");
+            }
+            Some(())
+        },
+    );
+    Ok(results.len())
 }
 
 fn test_all(rank: &Rank, requests: &Array, like: ValueRef) -> Result<bool> {
