@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::program::{BlockId, Function, Statement};
-use crate::value::{Binary, Operand, Rvalue, Unary, Var};
+use crate::value::{Address, Binary, Operand, Rvalue, Unary, Var};
 use crate::visit;
 
 /// Whatever appends statements to a body.
@@ -71,6 +71,12 @@ pub trait Emit {
             let extent = self.compute(Rvalue::Extent(array, axis));
             self.binary(Binary::WrappingMultiply, extent, count)
         })
+    }
+
+    /// The position of a cell's element in its array.
+    fn position(&mut self, cell: &Address) -> Operand {
+        let sum = self.binary(Binary::WrappingAdd, cell.base, cell.index);
+        self.binary(Binary::WrappingAdd, sum, i64::from(cell.offset.div_euclid(cell.stride as i32)))
     }
 
     /// Collects what `write` emits as a body of its own.

@@ -34,6 +34,9 @@ entity_impl!(PrimitiveId, "p");
 pub struct BlockId(u32);
 entity_impl!(BlockId, "b");
 
+/// A longer loop is better off in vectors.
+pub(crate) const MAX_UNROLLED: i64 = 9;
+
 pub type Statics = PrimaryMap<StaticId, Static>;
 pub type Primitives = PrimaryMap<PrimitiveId, PrimitiveInstance>;
 
@@ -75,7 +78,7 @@ pub struct Function {
     /// An `Inout` parameter's last value is returned too.
     pub parameters: Vec<(Var, Passing)>,
     pub results: Vec<Class>,
-    /// Whether it is the code of a function value, whose callers borrow to it whatever it does.
+    /// Whether it is the code of a function value, whose type alone says which parameters it owns.
     pub is_adapter: bool,
     /// Whether it is inlined whatever its size.
     pub is_inlined: bool,
@@ -257,7 +260,9 @@ pub enum LoopRole {
     Fallback,
     /// The program's own, which runs once and is left as it is.
     Once,
-    /// The vectoriser's, which expects this many iterations.
+    /// Goes through the pieces of a loop that has been split, or is its ends. It costs about as much as one iteration.
+    Pieces,
+    /// The compiler's own, which expects this many iterations.
     Generated(f32),
 }
 
@@ -361,6 +366,17 @@ impl Function {
 
     pub fn is_library(&self) -> bool {
         self.site == Site::INHERITED
+    }
+}
+
+impl Allocation {
+    /// Whether it has a constant number of elements, for which loops are unrolled.
+    pub(crate) fn is_tiny(&self) -> bool {
+        let count = self
+            .extents
+            .iter()
+            .try_fold(1, |count: i64, extent| count.checked_mul(extent.int().filter(|&extent| extent > 0)?));
+        count.is_some_and(|count| count <= MAX_UNROLLED)
     }
 }
 

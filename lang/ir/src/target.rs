@@ -59,14 +59,19 @@ impl Target {
 
     /// Whether it has [`Binary::Compress`](crate::value::Binary) for these lanes.
     pub fn compresses(self, lane: Lane) -> bool {
-        self == Target::Avx512 && lane.size() >= 4
+        self != Target::Portable && lane.size() >= 4
+    }
+
+    /// Whether it has [`Binary::MultiplyHigh`](crate::value::Binary) for these lanes.
+    pub fn multiplies_high(self, lane: Lane) -> bool {
+        self != Target::Portable && lane == Lane::I16
     }
 
     /// Whether it shifts these lanes: all by one count, or each by its own.
     pub fn shifts(self, lane: Lane, each_by_its_own: bool) -> bool {
         match self {
             Target::Portable => !each_by_its_own,
-            Target::Avx2 => lane.size() >= 4,
+            Target::Avx2 => lane.size() >= if each_by_its_own { 4 } else { 2 },
             Target::Avx512 => lane.size() >= 2,
         }
     }
@@ -81,6 +86,11 @@ impl Target {
             _ if step == Some(1) && !is_masked => Some(Method::Contiguous),
             Target::Portable => Some(Method::LaneByLane),
             Target::Avx2 if step == Some(1) && fills_lane => Some(Method::Contiguous),
+            Target::Avx2
+                if fills_lane && !is_masked && (step == Some(-1) || (step == Some(2) && !is_store)) =>
+            {
+                Some(Method::Permuted)
+            }
             Target::Avx512 if fills_lane && step.is_some_and(is_permuted) => Some(Method::Permuted),
             _ if is_masked => {
                 // Indexes in narrower lanes could overflow when they are scaled to bytes.

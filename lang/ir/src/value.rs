@@ -159,6 +159,9 @@ pub enum Binary {
     Add,
     Subtract,
     Multiply,
+    /// As `Add`, for the count of what a filter has kept. Its array has room for an element for each iteration that is
+    /// left, and what lies beyond the count means nothing.
+    Advance,
     WrappingAdd,
     WrappingSubtract,
     WrappingMultiply,
@@ -325,7 +328,7 @@ impl Binary {
     pub fn family(self) -> Option<(Binary, Binary, Binary)> {
         use Binary::*;
         match self {
-            Add | WrappingAdd | AddFits => Some((Add, WrappingAdd, AddFits)),
+            Add | Advance | WrappingAdd | AddFits => Some((Add, WrappingAdd, AddFits)),
             Subtract | WrappingSubtract | SubtractFits => Some((Subtract, WrappingSubtract, SubtractFits)),
             Multiply | WrappingMultiply | MultiplyFits => Some((Multiply, WrappingMultiply, MultiplyFits)),
             _ => None,

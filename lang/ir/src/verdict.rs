@@ -15,6 +15,8 @@ pub enum Verdict {
     Absent,
     Scalar(Obstacle),
     Unrolled,
+    /// Several of its iterations share one run of the loop inside it.
+    Jammed,
     /// It lies in a loop that is vectorised.
     InsideVector,
     Vectorised {
@@ -85,6 +87,10 @@ impl fmt::Display for Verdict {
             Verdict::Absent => write!(f, "not compiled, since it never runs or has no effect"),
             Verdict::Scalar(obstacle) => write!(f, "not vectorised: {obstacle}"),
             Verdict::Unrolled => write!(f, "unrolled, since it is short"),
+            Verdict::Jammed => write!(
+                f,
+                "unrolled and jammed: several of its iterations share one run of the loop inside it"
+            ),
             Verdict::InsideVector => write!(f, "runs in the lanes of the loop around it"),
             Verdict::Vectorised { lanes, lane_bits, vectors, has_masks, has_serial_part } => {
                 write!(f, "vectorised: {} iterations at a time, in {lane_bits}-bit lanes", lanes * vectors)?;

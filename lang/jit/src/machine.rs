@@ -92,6 +92,10 @@ pub trait TargetMachine: Sized {
 
     /// Calls a hook that takes the context first, and gives an object.
     fn call_hook(&mut self, hook: *const (), arguments: &[Self::Value], site: Site) -> Self::Value;
+    /// The same on a cold path, for a hook that takes one object. The code around it need not save registers.
+    fn call_rare_hook(&mut self, hook: *const (), object: Self::Value, site: Site) -> Self::Value {
+        self.call_hook(hook, &[object], site)
+    }
     fn call_poll(&mut self, site: Site);
     fn call_fail(&mut self, site: Site, check: &'static Check, values: &[Self::Value]);
     fn retain(&mut self, object: Self::Value);

@@ -42,7 +42,7 @@ pub fn address(value: &Rvalue) -> *const () {
 
 /// It has the divisor's sign.
 extern "C" fn remainder(a: f64, b: f64) -> f64 {
-    match a % b {
+    match truncated_remainder(a, b) {
         0.0 => 0.0_f64.copysign(b),
         rest if (rest < 0.0) != (b < 0.0) => rest + b,
         rest => rest,
@@ -51,10 +51,53 @@ extern "C" fn remainder(a: f64, b: f64) -> f64 {
 
 /// The quotient that goes with [`remainder`]. Flooring `a / b` would be one too high where that rounds up to a whole number.
 extern "C" fn floor_divide(a: f64, b: f64) -> f64 {
-    let (plain, rest) = (a / b, a % b);
+    let (plain, rest) = (a / b, truncated_remainder(a, b));
     if rest.is_nan() {
         return plain;
     }
     let quotient = ((a - rest) / b).round() - f64::from(rest != 0.0 && (rest < 0.0) != (b < 0.0));
     if quotient == 0.0 { quotient.copysign(plain) } else { quotient }
+}
+
+/// `a % b` but for the sign of a zero, without the long division that it takes in software.
+fn truncated_remainder(a: f64, b: f64) -> f64 {
+    let (size, divisor) = (a.abs(), b.abs());
+    let quotient = size / divisor;
+    if !(quotient < 2f64.powi(52) && divisor.is_finite()) {
+        return a % b;
+    }
+    // Rounding has made the quotient one too large at most, and both steps are exact.
+    let rest = (-(quotient as i64 as f64)).mul_add(divisor, size);
+    (if rest < 0.0 { rest + divisor } else { rest }).copysign(a)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::truncated_remainder;
+
+    #[test]
+    fn the_quick_remainder_is_exact() {
+        let sizes = [
+            0.0,
+            5e-324,
+            1e-310,
+            0.1,
+            0.3,
+            1.0 / 3.0,
+            1.0,
+            2.5,
+            6.3,
+            1e15,
+            4.6e15,
+            1e300,
+            f64::INFINITY,
+            f64::NAN,
+        ];
+        let values = sizes.iter().flat_map(|&x| (1..40).map(move |k| x * f64::from(k)));
+        let values: Vec<f64> = values.flat_map(|x| [x, -x, x.next_up(), x.next_down()]).collect();
+        for (&a, &b) in values.iter().flat_map(|a| values.iter().map(move |b| (a, b))) {
+            let (quick, exact) = (truncated_remainder(a, b), a % b);
+            assert!(quick == exact || (quick.is_nan() && exact.is_nan()), "{a} % {b}");
+        }
+    }
 }

@@ -102,6 +102,10 @@ pub enum PrimitiveEffects {
 pub enum Support {
     /// `(inout text: str, value: T)`: appends what `print` shows, in place if the text is unshared.
     Append,
+    /// The same for a `str`.
+    AppendStr,
+    /// The same for an `int`.
+    AppendInt,
     /// `(inout text: str, value: T, format: int)`, where the format is [`Format::pack`](crate::Format)ed.
     AppendFormatted,
     /// `(format: int, width: int, precision: int) -> int`: that format with this width and, if it has one, this precision.
@@ -117,6 +121,8 @@ pub enum Support {
     /// `(value: T) -> int` for any data: not negative, and equal for equal values.
     #[strum(serialize = "hash_value")]
     Hash,
+    /// `(element: T, extents: (int, int, int, int)) -> T[D]`.
+    Fill,
     /// `(whole: T[D], part: _View) -> T[E]`: a copy of the part.
     Slice,
     /// `(inout whole: T[D], part: _View, source: T[E])`; the shapes have been checked.
@@ -127,6 +133,10 @@ pub enum Support {
     MatrixProduct,
     /// `(whole: N[,], part: _View, v: N[]) -> N[]`: as `MatrixProduct`, for a 2-D part.
     ViewProduct,
+    /// `(count: int, a: N[D], offset: int) -> N`: the sum of so many floats, from this position on.
+    SumOfRun,
+    /// `(count: int, a: N[D], offset: int, b: N[E], offset: int) -> N`: likewise of the products.
+    DotOfRuns,
     /// `(block: N[], count: int, start: int) -> int`: the length of the [block](crate::pairwise) at `start`, in a sum of
     /// `count` floats.
     BlockLength,
@@ -217,12 +227,12 @@ impl Support {
     pub fn effects(self) -> PrimitiveEffects {
         use Support::*;
         match self {
-            Append | AppendFormatted | Equal | CompareText | Hash | Slice | AssignSlice | FillSlice
-            | EqualText | BlockLength | AddBlock | MakeRoom | Trim | ComplexSqrt | ComplexLog
-            | ComplexPower => PrimitiveEffects::Pure,
+            Append | AppendStr | AppendInt | AppendFormatted | Equal | CompareText | Hash | Slice
+            | AssignSlice | FillSlice | EqualText | SumOfRun | DotOfRuns | BlockLength | AddBlock
+            | MakeRoom | Trim | ComplexSqrt | ComplexLog | ComplexPower => PrimitiveEffects::Pure,
             SegmentAccess => PrimitiveEffects::Announces,
-            Link | TerminatedText | CallForeign | SizeFormat | ParseNumber | MatrixProduct | ViewProduct
-            | SegmentSlice | SegmentAssign | SegmentFill => PrimitiveEffects::Any,
+            Fill | Link | TerminatedText | CallForeign | SizeFormat | ParseNumber | MatrixProduct
+            | ViewProduct | SegmentSlice | SegmentAssign | SegmentFill => PrimitiveEffects::Any,
         }
     }
 

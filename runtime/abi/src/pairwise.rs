@@ -12,6 +12,7 @@ pub const ROWS: usize = 128;
 pub const MAX_DEPTH: usize = crate::MAX_EXTENT.ilog2() as usize;
 
 /// How many terms of this size make a row. Fewer are added in order, starting from zero.
+#[inline]
 pub const fn columns(size: usize) -> usize {
     ROW_BYTES / size
 }

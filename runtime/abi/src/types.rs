@@ -260,6 +260,7 @@ impl Type {
     }
 
     /// The element type and the dimensions of an array.
+    #[inline]
     pub fn as_array(&self) -> Option<(&'static Type, usize)> {
         match &self.kind {
             Kind::Array { element, dimensions } => Some((element.get(), *dimensions)),
@@ -268,6 +269,7 @@ impl Type {
     }
 
     /// The parts of a tuple, struct, enum, map or closure, or the payload of an optional.
+    #[inline]
     pub fn fields(&self) -> &[FieldLayout] {
         match &self.kind {
             Kind::Tuple(fields)
@@ -381,6 +383,7 @@ impl Number {
 }
 
 impl LazyElement {
+    #[inline]
     pub fn get(&self) -> &'static Type {
         self.0.get().expect("an array type is linked before it is used")
     }
@@ -389,12 +392,14 @@ impl LazyElement {
 impl Deref for LazyElement {
     type Target = Type;
 
+    #[inline]
     fn deref(&self) -> &Type {
         self.get()
     }
 }
 
 impl PartialEq for Type {
+    #[inline]
     fn eq(&self, other: &Type) -> bool {
         self.fingerprint == other.fingerprint
     }

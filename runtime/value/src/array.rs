@@ -211,7 +211,9 @@ impl Array {
     #[inline]
     pub fn unshare(&mut self) -> Result<()> {
         if !self.is_unique() {
-            *self = self.copy(self.ty(), self.shape(), self.count())?;
+            // Nothing can be written to an empty array but new elements.
+            let capacity = if self.is_empty() { self.least_capacity() } else { self.count() };
+            *self = self.copy(self.ty(), self.shape(), capacity)?;
         }
         Ok(())
     }
@@ -288,6 +290,21 @@ impl Array {
         // SAFETY: there is room after the last element, and the new one counts only once it is written.
         unsafe {
             item.write(element, self.data().add(self.len() * element.size))?;
+            self.set_len(self.len() + 1);
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The array is unshared and 1-D, and a `T` is one of its elements.
+    #[inline(always)]
+    pub(crate) unsafe fn push_unchecked<T>(&mut self, item: T) -> Result<()> {
+        if self.len() == self.header().capacity {
+            self.enlarge(1)?;
+        }
+        // SAFETY: there is room after the last element, and the caller's promise.
+        unsafe {
+            self.data().cast::<T>().add(self.len()).write(item);
             self.set_len(self.len() + 1);
         }
         Ok(())

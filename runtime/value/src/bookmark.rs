@@ -1,63 +1,58 @@
-//! Remembers where long strings that are not ASCII were last indexed, so that going along one takes linear time.
+//! Finds a character in a long string that is not ASCII, from bookmarks at even steps, which are made when they are first needed.
 //!
-//! A string's header has no room for that, so the bookmarks lie in a small table, by address. One may outlive its string. But
-//! a string is counted before it is indexed, and again once it has grown, and counting it drops the bookmark at its address.
+//! A string's header has no room for them, so they lie in a small table, by address. They may outlive their string. But
+//! a string is counted before it is indexed, and again once it has grown, and counting it drops the bookmarks at its address.
 
 use parking_lot::Mutex;
 
 use crate::scramble;
 
-/// How much of a string lies before some character.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct TextOffset {
-    pub characters: usize,
-    pub bytes: usize,
-}
+/// The characters from one bookmark to the next. Within that many of either end, none is used.
+const STEP: usize = 128;
 
-pub(crate) struct Bookmark {
+struct Bookmarks {
     address: usize,
-    position: TextOffset,
+    /// The byte at which each step starts, as far as that has been asked for.
+    offsets: Vec<usize>,
 }
 
 #[repr(align(128))]
-struct BookmarkSlot(Mutex<Option<Bookmark>>);
+struct BookmarkSlot(Mutex<Option<Bookmarks>>);
 
 static SLOTS: [BookmarkSlot; 256] = [const { BookmarkSlot(Mutex::new(None)) }; _];
 
-impl TextOffset {
-    /// Goes forwards or backwards to a character of the string, or to its end.
-    pub fn walk(self, text: &str, characters: usize) -> TextOffset {
-        let (before, after) = text.split_at(self.bytes);
-        let bytes = if characters < self.characters {
-            let mut rest = before.chars();
-            rest.nth_back(self.characters - characters - 1);
-            rest.as_str().len()
-        } else {
-            let mut rest = after.chars();
-            if characters > self.characters {
-                rest.nth(characters - self.characters - 1);
-            }
-            text.len() - rest.as_str().len()
-        };
-        TextOffset { characters, bytes }
+/// How many bytes come before a character of a string that has `count`, or before its end.
+pub fn byte_offset(text: &str, count: usize, character: usize) -> usize {
+    if character <= STEP {
+        return skip(text, 0, character);
     }
+    if count - character <= STEP {
+        let mut rest = text.chars();
+        (character..count).for_each(|_| _ = rest.next_back());
+        return rest.as_str().len();
+    }
+    let (mut slot, address) = (slot(text).lock(), text.as_ptr().addr());
+    slot.take_if(|marks| marks.address != address);
+    let Bookmarks { offsets, .. } = slot.get_or_insert_with(|| Bookmarks { address, offsets: vec![0] });
+    while offsets.len() <= character / STEP {
+        offsets.push(skip(text, offsets[offsets.len() - 1], STEP));
+    }
+    skip(text, offsets[character / STEP], character % STEP)
 }
 
-impl Bookmark {
-    pub fn find(text: &str) -> Option<TextOffset> {
-        let slot = slot(text).lock();
-        slot.as_ref().filter(|mark| mark.address == text.as_ptr().addr()).map(|mark| mark.position)
-    }
-
-    pub fn put(text: &str, position: TextOffset) {
-        *slot(text).lock() = Some(Bookmark { address: text.as_ptr().addr(), position });
-    }
-
-    pub fn forget(text: &str) {
-        slot(text).lock().take_if(|mark| mark.address == text.as_ptr().addr());
-    }
+pub fn forget(text: &str) {
+    slot(text).lock().take_if(|marks| marks.address == text.as_ptr().addr());
 }
 
-fn slot(text: &str) -> &'static Mutex<Option<Bookmark>> {
+/// The byte that lies so many characters after `start`.
+fn skip(text: &str, start: usize, characters: usize) -> usize {
+    let mut rest = text[start..].chars();
+    if characters > 0 {
+        rest.nth(characters - 1);
+    }
+    text.len() - rest.as_str().len()
+}
+
+fn slot(text: &str) -> &'static Mutex<Option<Bookmarks>> {
     &SLOTS[scramble(text.as_ptr().addr() as u64) as usize % SLOTS.len()].0
 }

@@ -37,9 +37,9 @@ pub use handle::Handle;
 pub use hash::{hash, scramble};
 pub use in_place::{Destination, Movable, Written};
 pub use kernels::{
-    OpKernel, SharedWork, add_block, block_length, dot, exact_total, extremes_of_rows, fold_tree,
-    matrix_product, position_of_extreme, reduce, reduce_all, reduce_part, reduce_runs, round_total, sort,
-    sort_by_keys, sum, view_product,
+    OpKernel, SharedWork, add_block, block_length, dot, dot_of_runs, exact_total, extremes_of_rows,
+    fold_tree, matrix_product, position_of_extreme, reduce, reduce_all, reduce_part, reduce_runs,
+    round_total, sort, sort_by_keys, sum, sum_of_run, view_product,
 };
 pub use memory::{check_memory, handles_exhaustion, live_objects, reserve, share_memory_among};
 pub use print::{Sink, is_hidden, print, print_float, print_quoted, quote, quote_text};

@@ -5,11 +5,10 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::{fmt, ptr, slice, str};
 
-use spmd_abi::{ArrayHeader, Object, UNCOUNTED};
+use spmd_abi::{ArrayHeader, Object, Type, UNCOUNTED};
 
-use crate::bookmark::{Bookmark, TextOffset};
 use crate::object::retain_copies;
-use crate::{Array, Result, Shape, ValueRef, descriptors};
+use crate::{Array, Result, Shape, ValueRef, bookmark, descriptors};
 
 /// One reference to a string. It derefs to `str`.
 #[derive(Clone)]
@@ -26,6 +25,8 @@ pub struct TextCopies {
 
 /// A short string is often appended to.
 const LEAST_CAPACITY: usize = 16;
+
+const USUAL_PIECES: usize = 8;
 
 /// Counting so many bytes is as quick as remembering.
 const SHORT: usize = 64;
@@ -63,6 +64,18 @@ impl Text {
         Array::with_capacity(descriptors::text(), bytes.max(LEAST_CAPACITY)).map(Text)
     }
 
+    /// A `str[]` of copies of some pieces.
+    #[inline]
+    pub fn collect<'a>(ty: &'static Type, pieces: impl Iterator<Item = &'a str>) -> Result<Array> {
+        assert!(ty.as_array() == Some((descriptors::text(), 1)));
+        let mut array = Array::with_capacity(ty, USUAL_PIECES)?;
+        for piece in pieces {
+            // SAFETY: the array is unshared, and its elements are strings.
+            unsafe { array.push_unchecked(Text::new(piece)?)? };
+        }
+        Ok(array)
+    }
+
     /// Appends, in place if the string is unshared.
     #[inline]
     pub fn push_str(&mut self, more: &str) -> Result<()> {
@@ -88,7 +101,7 @@ impl Text {
         }
         let total = characters + self[bytes..].chars().count();
         if total != self.len() {
-            Bookmark::forget(self);
+            bookmark::forget(self);
         }
         if u32::try_from(self.len()).is_ok() {
             self.0.spare_word().store((self.len() as u64) << 32 | total as u64, Release);
@@ -96,22 +109,12 @@ impl Text {
         total
     }
 
-    /// How many bytes come before a character, or before the end. In a long string that is not ASCII, it takes time for
-    /// the distance from an end or from the character that was last asked for, whichever is nearest.
+    /// How many bytes come before a character, or before the end.
+    #[inline]
     pub fn byte_offset(&self, character: usize) -> usize {
-        let end = TextOffset { characters: self.count_characters(), bytes: self.len() };
-        assert!(character <= end.characters);
-        if end.characters == end.bytes {
-            return character;
-        }
-        if character <= SHORT {
-            return TextOffset::default().walk(self, character).bytes;
-        }
-        let known = [TextOffset::default(), end].into_iter().chain(Bookmark::find(self));
-        let nearest = known.min_by_key(|known| known.characters.abs_diff(character)).unwrap_or_default();
-        let found = nearest.walk(self, character);
-        Bookmark::put(self, found);
-        found.bytes
+        let count = self.count_characters();
+        assert!(character <= count);
+        if count == self.len() { character } else { bookmark::byte_offset(self, count, character) }
     }
 
     /// Makes room for so many more bytes.

@@ -83,6 +83,7 @@ const INTS: &[&str] = &[
     "k = $n % 100",
     "m += 1",
     "found = [each + $d for each in ms if each % $d != 1]",
+    "found = [int(each) for each in [cell for cell in v if cell > $d]]",
     "ms[$i] = min(min(ms[$i] + 1, $n), ms[$i]) % 1000",
     "bodies[$i].k = $n % 7",
     "ms[ks[$i]] += 1",
@@ -140,6 +141,8 @@ struct Generator {
     is_large: bool,
     /// Where the arrays are large, whether the second loop of the nest at hand is the long one.
     inner_is_long: bool,
+    /// Whether the loop at hand goes along the whole axis, with indexes that wrap around.
+    is_periodic: bool,
     statements: Vec<&'static str>,
     /// One in this many choices is reckless.
     caution: u32,
@@ -158,6 +161,7 @@ pub fn program(seed: u64) -> String {
         names: 0,
         is_large,
         inner_is_long: false,
+        is_periodic: false,
         statements: Vec::new(),
         caution,
     };
@@ -210,6 +214,13 @@ impl Generator {
             &[FLOATS, INTS, BYTES, SINGLES],
         ];
         self.statements = self.rng.choice(kinds).unwrap().concat();
+        self.is_periodic = self.rng.u32(..8) == 0;
+        if self.is_periodic {
+            return self.periodic();
+        }
+        if self.rng.u32(..10) == 0 {
+            return self.row_updates();
+        }
         let is_double = self.rng.u32(..3) == 0;
         self.inner_is_long = is_double && self.rng.bool();
         if is_double {
@@ -217,6 +228,33 @@ impl Generator {
         } else {
             self.counted(|this| this.body(3))
         }
+    }
+
+    fn periodic(&mut self) -> String {
+        let (name, start) = (self.name(), self.one_of(&["0", "0", "$d", "-$d", "n"], 0));
+        self.counters.push(name.clone());
+        let body = self.body(1);
+        self.counters.pop();
+        format!("for {name} in {start}..n {{\n{body}\n}}")
+    }
+
+    /// A nest whose outer loop may update the same cells on each iteration.
+    fn row_updates(&mut self) -> String {
+        let updates = [
+            "$a[j] += $g[i, j] * $a[i]",
+            "$a[j] = $a[j] * 0.$d + $g[j, i]",
+            "$a[j + 1] -= $a[j] * 0.0$d",
+            "$g[$d, j] += $g[i, j] / (i + 1)",
+            "$s[j] = max($s[j], $s[i] - 1)",
+            "bodies[j].x += bodies[j].y * $a[i]; bodies[j].y -= 0.$d",
+            "ms[j] ^= ks[i] & j",
+        ];
+        let body: Vec<String> = (0..self.rng.usize(1..3)).map(|_| self.one_of(&updates, 0)).collect();
+        let head = self.one_of(
+            &["for i in $d..min(n, 2$d) { for j in 0..n - $d", "for i in 0..n % 13 { for j in $d..n - 1"],
+            0,
+        );
+        format!("{head} {{\n{}\n}} }}", body.join("\n"))
     }
 
     fn counted(&mut self, body: impl FnOnce(&mut Self) -> String) -> String {
@@ -347,6 +385,10 @@ impl Generator {
         match self.rng.u32(..24) {
             _ if self.is_reckless() => {
                 self.one_of(&[&format!("2 * {counter}"), &format!("{counter} - 5"), "k"], 0)
+            }
+            _ if self.is_periodic => {
+                let index = self.one_of(&["", " + 1", " - 1", " + n - 1", " - $d", " + k"], 0);
+                format!("({counter}{index}) % n")
             }
             0 => format!("n - 1 - {counter}"),
             1 => format!("{counter} // 2"),
@@ -481,6 +523,8 @@ impl Generator {
                     "(if $c { $b } else { $b })",
                     "u8((int($b) + 2 * int($b) + int($b)) // 4)",
                     "u8(abs(int($b) - int($b)))",
+                    "u8((int($b) * $d$d - 3 * int($b)) // $d$d % 256)",
+                    "u8((int($b) - int($b) * 100) % 1$d$d)",
                     "u8(min(255, int($b) * $d))",
                     "(board[$i, $i] + board[$i, $i])",
                 ],

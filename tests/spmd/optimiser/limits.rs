@@ -143,3 +143,13 @@ fn of_very_many_loops_only_those_that_run_once_are_left_as_written() {
     let count = |words| verdicts.matches(words).count();
     assert_eq!((count("runs only once"), count(": vectorised")), (6, 66), "{verdicts}");
 }
+
+#[test]
+fn a_recursive_function_is_not_multiplied_by_its_callers() {
+    let chain = lines(6, |a, b| format!("fn f{a}(n: int) -> int {{ f{b}(n) }}"));
+    let source = format!(
+        "{chain}fn f6(n: int) -> int {{ if n < 2 {{ n }} else {{ f6(n - 1) ^ f6(n - 2) }} }}\nprint(f0(args.len))"
+    );
+    let outcome = spmd(&["run", "-n", "1", "--print-ir"], &source);
+    assert!((outcome.stdout + &outcome.stderr).lines().count() < 500);
+}

@@ -18,9 +18,19 @@ impl<'p> Lowerer<'_, 'p> {
         if items.iter().flatten().all(|leaf| leaf.var().is_none()) {
             return Ok(vec![self.constant_array(&items, ty)?]);
         }
-        let (length, site) = (Operand::Int(items.len() as i64), self.site(span));
-        let array = self.allocate(ty, [length, 1.into(), 1.into(), 1.into()], Vec::new(), site)?;
-        for (at, item) in (0..).zip(&items) {
+        self.array_of(&items, [items.len(), 1, 1, 1], ty, span)
+    }
+
+    pub(super) fn array_of(
+        &mut self,
+        items: &[Leaves],
+        extents: [usize; 4],
+        ty: &Type,
+        span: Span,
+    ) -> Lowered {
+        let site = self.site(span);
+        let array = self.allocate(ty, extents.map(|extent| Operand::Int(extent as i64)), Vec::new(), site)?;
+        for (at, item) in (0..).zip(items) {
             self.initialise(array, layout::element(ty), 0.into(), at.into(), item)?;
         }
         Ok(vec![array.into()])

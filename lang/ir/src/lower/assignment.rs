@@ -1,6 +1,6 @@
 //! `=` and the assigning operators: the order in which their parts are evaluated, read and written.
 
-use spmd_check::tree::{self, Assignee, BinaryOp, Expr};
+use spmd_check::tree::{self, Assignee, BinaryOp, Expr, ExprKind, TextPart};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
@@ -25,10 +25,15 @@ impl<'p> Lowerer<'_, 'p> {
         if let Some(Targets::Place(place)) = &targets
             && place.is_slice()
         {
+            let start = self.body.len();
             let tree = self.operation(value)?;
+            let is_view = tree.as_array().is_some_and(|array| array.view.is_some());
             // An array of the element's type is one element to repeat.
-            if tree.is_computed_array() && tree.ty == place.ty {
-                return self.write_elementwise(place, tree, None, value.span);
+            if tree.ty == place.ty
+                && (tree.is_computed_array() || (is_view && self.has_flat_elements(&place.ty)?))
+            {
+                let may_be_stale = place.is_named_in(&self.body[start..], Use::changes);
+                return self.write_slice(place, tree, None, may_be_stale, value.span);
             }
             let leaves = self.materialise(tree, value.span)?;
             return self.write_place(place, &self.concrete(&value.ty), &leaves);
@@ -50,6 +55,12 @@ impl<'p> Lowerer<'_, 'p> {
         span: Span,
     ) -> Lowered<()> {
         let mut place = self.place(place)?;
+        if let ExprKind::Text(parts) = &value.kind
+            && place.ty == Type::Str
+            && place.is_variable()
+        {
+            return self.append_parts(&place, parts, value.span);
+        }
         let (mut operand_code, operand) = self.nested(|this| this.operation(value));
         let changes_place = match place.is_in_window() {
             true => visit::any(&operand_code, &may_write_a_window),
@@ -75,12 +86,30 @@ impl<'p> Lowerer<'_, 'p> {
             return self.write_place(&place, &place.ty, &result);
         }
         if place.is_slice() && op != BinaryOp::MatrixProduct {
-            return self.write_elementwise(&place, operand, Some(op), span);
+            return self.write_slice(&place, operand, Some(op), false, span);
         }
         let vars = held.map_or_else(|| self.open(&place, &mut opened), Ok)?;
-        let result = self.updated(&place, operands(&vars), op, operand, span)?;
-        self.assign(&vars, &result);
+        if op != BinaryOp::MatrixProduct && self.has_flat_elements(&place.ty)? {
+            self.update_array(&place, vars[0], op, operand, span)?;
+        } else {
+            let result = self.updated(&place, operands(&vars), op, operand, span)?;
+            self.assign(&vars, &result);
+        }
         self.close(opened)
+    }
+
+    /// `text += "…{x}…"`, with no string in between.
+    fn append_parts(&mut self, place: &EvaluatedPlace, parts: &'p [TextPart], span: Span) -> Lowered<()> {
+        let (before, site) = (self.read_place(place)?, self.site(span));
+        let insertions = parts.iter().map(|part| self.insertion(part, site)).collect::<Lowered<Vec<_>>>()?;
+        let text = self.copies(&before)[0];
+        insertions.into_iter().try_for_each(|insertion| self.insert(text, insertion, site).map(drop))?;
+        self.write_place(place, &Type::Str, &[text.into()])
+    }
+
+    /// Whether it is an array whose elements hold no pointers.
+    fn has_flat_elements(&mut self, ty: &Type) -> Lowered<bool> {
+        Ok(matches!(ty, Type::Array(element, _) if self.layout(element)?.is_flat()))
     }
 
     pub(super) fn updated(
@@ -91,7 +120,7 @@ impl<'p> Lowerer<'_, 'p> {
         operand: Fused,
         span: Span,
     ) -> Lowered {
-        let before = self.leaf(before, place.ty.clone(), None);
+        let before = self.leaf(before, place.ty.clone());
         let tree = self.combine_binary(op, before, operand, place.ty.clone(), span)?;
         self.materialise(tree, span)
     }

@@ -8,10 +8,11 @@ use spmd_check::types::Type;
 use spmd_syntax::Span;
 
 use super::emit::{Passed, operands};
+use super::function::owns_argument;
 use super::{Binding, Leaves, Lowered, Lowerer, ReturnTarget};
 use crate::build::Emit;
 use crate::program::{Argument, Callee, Statement};
-use crate::value::Operand;
+use crate::value::{Class, Operand};
 
 impl<'p> Lowerer<'_, 'p> {
     pub(super) fn call(
@@ -52,13 +53,16 @@ impl<'p> Lowerer<'_, 'p> {
 
     pub(super) fn call_value(&mut self, callee: &'p Expr, arguments: &'p [Expr], span: Span) -> Lowered {
         let function = self.scalar(callee)?;
-        let mut leaves = Vec::new();
-        for argument in arguments {
-            leaves.extend(self.expression(argument)?.into_iter().map(Argument::Borrowed));
-        }
-        let Type::Function(_, result) = self.concrete(&callee.ty) else {
+        let Type::Function(parameters, result) = self.concrete(&callee.ty) else {
             unreachable!("only functions are called")
         };
+        let mut leaves = Vec::new();
+        for (argument, ty) in arguments.iter().zip(parameters.iter()) {
+            for leaf in self.expression(argument)? {
+                let is_owned = owns_argument(ty, &result) && self.function.class(leaf) == Class::Object;
+                leaves.push(if is_owned { Argument::Owned(leaf) } else { Argument::Borrowed(leaf) });
+            }
+        }
         let site = self.site(span);
         self.emit_call(Callee::Value(function), leaves, &result, site)
     }
@@ -77,7 +81,7 @@ impl<'p> Lowerer<'_, 'p> {
                     if function.attributes.is_pure { PrimitiveEffects::Pure } else { PrimitiveEffects::Any };
                 self.primitive(function.name.trim_start_matches('_'), effects, &passed, &result, site)
             }
-            Body::Intrinsic(intrinsic) => self.intrinsic(intrinsic, &passed, site),
+            Body::Intrinsic(intrinsic) => self.intrinsic(intrinsic, &passed, &result, site),
             Body::Extern(address) => self.call_foreign(address, passed, &result, site),
             Body::Code(_) | Body::Link { .. } | Body::Unchecked => {
                 let callee = Callee::Function(self.unit.instance(instance));

@@ -145,7 +145,7 @@ impl<'p> Lowerer<'_, 'p> {
             let step = if is_unconditional { is_kept } else { 1.into() };
             code.extend(store);
             code.extend(
-                outcome.map(|()| Statement::Let(kept, Rvalue::Binary(Binary::Add, kept.into(), step))),
+                outcome.map(|()| Statement::Let(kept, Rvalue::Binary(Binary::Advance, kept.into(), step))),
             );
         }
         self.emit(Statement::If(if is_unconditional { 1.into() } else { is_kept }, code, Vec::new()));

@@ -3,35 +3,44 @@
 //! An expression over arrays is first gathered into a tree whose leaves have been evaluated and whose shapes
 //! have been checked. The tree then becomes one loop, with no array for any result in between.
 
-use spmd_abi::{Check, Number, Site, Support};
-use spmd_check::library::LangItem;
+use spmd_abi::{Check, Number, Site};
 use spmd_check::tree::{BinaryOp, Expr, ExprKind, LocalId, Math, UnaryOp};
 use spmd_check::types::Type;
 use spmd_syntax::Span;
 
 use super::emit::{Bounds, Passed, operands};
-use super::index::{Element, Extents, Indexed, ViewOperands, kept_dimensions};
+use super::index::{Element, Extents, Indexed, Subscript, ViewOperands, kept_dimensions};
 use super::{Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::program::Statement;
 use crate::value::{Binary, Class, Operand, Var};
 use crate::{layout, visit};
 
+#[derive(Clone)]
 pub struct Fused {
     pub ty: Type,
     /// The shape, if it is an array.
-    extents: Option<Extents>,
+    pub extents: Option<Extents>,
     node: FusedNode,
 }
 
+/// All of an array, or a view of it.
+#[derive(Clone)]
+pub struct ArrayOperand {
+    pub whole: Indexed,
+    pub view: Option<ViewOperands>,
+    /// Those that have made the view.
+    pub subscripts: Vec<Subscript>,
+    /// The local that the array is a part of.
+    origin: Option<LocalId>,
+    /// The variable that it was read from, if it is a `var` or a field of one.
+    pub source: Option<Var>,
+}
+
+#[derive(Clone)]
 enum FusedNode {
     Scalar(Leaves),
-    /// All of an array or a view of it, and the variable that it was read from.
-    Array {
-        whole: Indexed,
-        view: Option<Box<ViewOperands>>,
-        origin: Option<LocalId>,
-    },
+    Array(Box<ArrayOperand>),
     Apply(ElementOp, Vec<Fused>, Site),
 }
 
@@ -43,17 +52,46 @@ enum ElementOp {
     Math(Math),
 }
 
+impl ArrayOperand {
+    fn new(whole: Indexed, view: Option<ViewOperands>) -> ArrayOperand {
+        ArrayOperand { whole, view, subscripts: Vec::new(), origin: None, source: None }
+    }
+}
+
 impl Fused {
+    pub fn view_of(whole: Indexed, view: ViewOperands) -> Fused {
+        let ty = Type::array(whole.element().clone(), view.dimensions as u8);
+        Fused {
+            ty,
+            extents: Some(view.extents),
+            node: FusedNode::Array(Box::new(ArrayOperand::new(whole, Some(view)))),
+        }
+    }
+
     pub fn is_computed_array(&self) -> bool {
         matches!(self.node, FusedNode::Apply(..))
     }
 
-    pub fn reads(&self, local: Option<LocalId>) -> bool {
+    /// The array that it reads, if it does no more than that.
+    pub fn as_array(&self) -> Option<&ArrayOperand> {
+        if let FusedNode::Array(array) = &self.node { Some(array) } else { None }
+    }
+
+    /// Its two operands, if it is their product.
+    pub fn as_product(&self) -> Option<&[Fused]> {
         match &self.node {
-            FusedNode::Scalar(_) => false,
-            FusedNode::Array { origin, .. } => *origin == local,
-            FusedNode::Apply(_, operands, _) => operands.iter().any(|operand| operand.reads(local)),
+            FusedNode::Apply(ElementOp::Binary(BinaryOp::Multiply), operands, _) => Some(operands),
+            _ => None,
         }
+    }
+
+    /// Visits the arrays that it reads from a local.
+    pub fn arrays_in(&mut self, local: Option<LocalId>, mut visit: impl FnMut(&mut ArrayOperand)) {
+        self.arrays(&mut |array| {
+            if array.origin == local {
+                visit(array);
+            }
+        });
     }
 
     /// Whether an operation that has been put off has a check on its elements.
@@ -68,32 +106,22 @@ impl Fused {
         is_checked || operands.iter().any(Fused::may_fail)
     }
 
-    /// The array, if it is all of one that exists.
-    pub fn as_stored(&self) -> Option<Passed> {
-        match &self.node {
-            FusedNode::Array { whole, view: None, .. } => {
-                Some(Passed::Borrowed(self.ty.clone(), vec![whole.object]))
-            }
-            _ => None,
-        }
-    }
-
     /// Whether a single loop can compute the elements, at any later time.
     pub fn is_one_run(&mut self) -> bool {
         let mut is_strided = false;
-        self.arrays(&mut |_, view| is_strided |= view.as_ref().is_some_and(|view| view.dimensions > 1));
+        self.arrays(&mut |array| is_strided |= array.view.is_some_and(|view| view.dimensions > 1));
         !is_strided && !self.may_fail()
     }
 
     /// Gives this view to the arrays that have none of their own.
     fn view_as(&mut self, dense: ViewOperands) {
-        self.arrays(&mut |_, view| _ = view.get_or_insert_with(|| Box::new(dense)));
+        self.arrays(&mut |array| _ = array.view.get_or_insert(dense));
     }
 
-    fn arrays(&mut self, visit: &mut impl FnMut(&mut Indexed, &mut Option<Box<ViewOperands>>)) {
+    fn arrays(&mut self, visit: &mut impl FnMut(&mut ArrayOperand)) {
         match &mut self.node {
             FusedNode::Scalar(_) => {}
-            FusedNode::Array { whole, view, .. } => visit(whole, view),
+            FusedNode::Array(array) => visit(array),
             FusedNode::Apply(_, operands, _) => operands.iter_mut().for_each(|operand| operand.arrays(visit)),
         }
     }
@@ -108,12 +136,8 @@ impl<'p> Lowerer<'_, 'p> {
     fn gather(&mut self, expr: &'p Expr) -> Lowered<Fused> {
         let ty = self.concrete(&expr.ty);
         let (operation, operands) = match &expr.kind {
-            ExprKind::Binary(BinaryOp::MatrixProduct, left, right)
-                if let Some([matrix]) = self.arguments_to(LangItem::ArrayTranspose, left)
-                    && layout::dimensions(&self.concrete(&left.ty)) == 2 =>
-            {
-                let matrix = self.operation(matrix)?;
-                let (left, right) = (self.transposed(matrix, left.span)?, self.operation(right)?);
+            ExprKind::Binary(BinaryOp::MatrixProduct, left, right) => {
+                let (left, right) = (self.factor(left)?, self.factor(right)?);
                 return self.combine_binary(BinaryOp::MatrixProduct, left, right, ty, expr.span);
             }
             ExprKind::Binary(op, left, right) => {
@@ -124,35 +148,51 @@ impl<'p> Lowerer<'_, 'p> {
             ExprKind::Unary(op, operand) => (ElementOp::Unary(*op), vec![self.operation(operand)?]),
             ExprKind::Math(math, operands) => (ElementOp::Math(*math), self.operand_list(operands)?),
             ExprKind::Index(whole, indexes) if matches!(self.concrete(&whole.ty), Type::Array(..)) => {
-                let whole = Indexed::new(self.scalar(whole)?, &self.concrete(&whole.ty));
-                let (subscripts, site) = (self.subscripts(indexes)?, self.site(expr.span));
+                let array = Indexed::new(self.scalar(whole)?, &self.concrete(&whole.ty));
+                let (subscripts, site, source) =
+                    (self.subscripts(indexes)?, self.site(expr.span), self.source_of(whole)?);
                 if kept_dimensions(&subscripts) == 0 {
-                    let leaves = self.read_part(&whole, &subscripts, site)?;
-                    return Ok(self.leaf(leaves, ty, origin(expr)));
+                    let leaves = self.read_part(&array, &subscripts, site)?;
+                    return self.read_from(expr, leaves, ty);
                 }
-                let view = self.slice(&whole, &subscripts, site);
-                let node = FusedNode::Array { whole, view: Some(Box::new(view)), origin: origin(expr) };
-                return Ok(Fused { ty, extents: Some(view.extents), node });
+                let view = self.slice(&array, &subscripts, site);
+                let array =
+                    ArrayOperand { whole: array, view: Some(view), subscripts, origin: origin(expr), source };
+                return Ok(Fused {
+                    ty,
+                    extents: Some(view.extents),
+                    node: FusedNode::Array(Box::new(array)),
+                });
             }
             _ => {
                 let leaves = self.expression(expr)?;
-                return Ok(self.leaf(leaves, ty, origin(expr)));
+                return self.read_from(expr, leaves, ty);
             }
         };
         let site = self.site(expr.span);
         self.combine(operation, operands, ty, site)
     }
 
-    pub(super) fn leaf(&mut self, leaves: Leaves, ty: Type, origin: Option<LocalId>) -> Fused {
+    pub(super) fn leaf(&mut self, leaves: Leaves, ty: Type) -> Fused {
         if !matches!(ty, Type::Array(..)) {
             return Fused { ty, extents: None, node: FusedNode::Scalar(leaves) };
         }
         let whole = Indexed::new(leaves[0], &ty);
-        Fused {
-            ty,
-            extents: Some(self.extents(&whole)),
-            node: FusedNode::Array { whole, view: None, origin },
+        let extents = Some(self.extents(&whole));
+        Fused { ty, extents, node: FusedNode::Array(Box::new(ArrayOperand::new(whole, None))) }
+    }
+
+    /// A leaf that remembers where the value of this expression is kept.
+    fn read_from(&mut self, expr: &Expr, leaves: Leaves, ty: Type) -> Lowered<Fused> {
+        let mut leaf = self.leaf(leaves, ty);
+        if let FusedNode::Array(array) = &mut leaf.node {
+            (array.origin, array.source) = (origin(expr), self.source_of(expr)?);
         }
+        Ok(leaf)
+    }
+
+    fn source_of(&mut self, array: &Expr) -> Lowered<Option<Var>> {
+        Ok(self.variables_of(array)?.map(|vars| vars[0]))
     }
 
     pub(super) fn combine_binary(
@@ -163,49 +203,30 @@ impl<'p> Lowerer<'_, 'p> {
         ty: Type,
         span: Span,
     ) -> Lowered<Fused> {
-        let site = self.site(span);
         if op != BinaryOp::MatrixProduct {
-            return self.combine(ElementOp::Binary(op), vec![left, right], ty, site);
+            let site = self.site(span);
+            return self.combine_at(op, left, right, ty, site);
         }
-        let (support, mut passed) = match &left.node {
-            FusedNode::Array { whole, view: Some(view), .. }
-                if whole.ty == left.ty && layout::dimensions(&right.ty) == 1 =>
-            {
-                (
-                    Support::ViewProduct,
-                    vec![Passed::Borrowed(left.ty, vec![whole.object]), self.pass_view(view)],
-                )
-            }
-            _ => (
-                Support::MatrixProduct,
-                vec![Passed::Borrowed(left.ty.clone(), self.materialise(left, span)?)],
-            ),
-        };
-        passed.push(Passed::Borrowed(right.ty.clone(), self.materialise(right, span)?));
-        let product = self.support(support, &passed, &ty, site)?;
-        Ok(self.leaf(product, ty, None))
+        let product = self.matrix_product(left, right, &ty, span)?;
+        Ok(self.leaf(product, ty))
     }
 
-    /// A view of a matrix with its axes swapped.
-    fn transposed(&mut self, mut matrix: Fused, span: Span) -> Lowered<Fused> {
-        if matrix.is_computed_array() {
-            matrix = self.stored(matrix, span)?;
-        }
-        let mut extents = matrix.extents.expect("a matrix has a shape");
-        let dense = self.dense_view(2, extents);
-        extents.swap(0, 1);
-        if let FusedNode::Array { view, .. } = &mut matrix.node {
-            let view = view.get_or_insert_with(|| Box::new(dense));
-            view.extents = extents;
-            view.strides.swap(0, 1);
-        }
-        Ok(Fused { extents: Some(extents), ..matrix })
+    /// For any operator but `@`.
+    pub(super) fn combine_at(
+        &mut self,
+        op: BinaryOp,
+        left: Fused,
+        right: Fused,
+        ty: Type,
+        site: Site,
+    ) -> Lowered<Fused> {
+        self.combine(ElementOp::Binary(op), vec![left, right], ty, site)
     }
 
     /// A tree that only reads the value of this one.
     pub(super) fn stored(&mut self, tree: Fused, span: Span) -> Lowered<Fused> {
         let (ty, leaves) = (tree.ty.clone(), self.materialise(tree, span)?);
-        Ok(self.leaf(leaves, ty, None))
+        Ok(self.leaf(leaves, ty))
     }
 
     /// Makes a tree that [is one run](Fused::is_one_run) take one position, and gives the number of its elements.
@@ -219,59 +240,38 @@ impl<'p> Lowerer<'_, 'p> {
     pub(super) fn materialise(&mut self, mut tree: Fused, span: Span) -> Lowered {
         let site = match tree.node {
             FusedNode::Scalar(leaves) => return Ok(leaves),
-            FusedNode::Array { whole, view: None, .. } => return Ok(vec![whole.object]),
-            FusedNode::Array { whole, view: Some(view), .. } => {
+            FusedNode::Array(array) => {
+                let Some(view) = array.view else { return Ok(vec![array.whole.object]) };
                 let site = self.site(span);
-                return self.copy_view(&whole, &view, site);
+                return self.copy_view(&array.whole, &view, site);
             }
             FusedNode::Apply(_, _, site) => site,
         };
         let (ty, extents) = (tree.ty.clone(), tree.extents.expect("only operations on arrays are put off"));
-        let (mut recycled, mut is_strided) = (Vec::new(), false);
-        tree.arrays(&mut |whole, view| {
-            is_strided |= view.is_some();
-            if view.is_none() && whole.ty == ty {
+        let mut recycled = Vec::new();
+        tree.arrays(&mut |array| {
+            if array.view.is_none() && array.whole.ty == ty {
                 let var = self.function.variable(Class::Object);
-                recycled.push((var, std::mem::replace(&mut whole.object, var.into())));
+                recycled.push((var, std::mem::replace(&mut array.whole.object, var.into())));
             }
         });
         let result = self.allocate(&ty, extents, recycled, site)?;
+        self.fill_array(result, tree, site);
+        Ok(vec![result.into()])
+    }
+
+    /// Computes all elements of an unshared array that has the tree's shape.
+    pub(super) fn fill_array(&mut self, array: Var, mut tree: Fused, site: Site) {
+        let (extents, mut is_strided) = (tree.extents.expect("the tree is an array"), false);
+        tree.arrays(&mut |array| is_strided |= array.view.is_some());
         let view = match is_strided {
-            true => self.dense_view(layout::dimensions(&ty), extents),
+            true => self.dense_view(layout::dimensions(&tree.ty), extents),
             false => {
                 let count = self.product(&extents);
                 self.dense_view(1, [count, 1.into(), 1.into(), 1.into()])
             }
         };
-        self.fill_view(result, view, tree, site);
-        Ok(vec![result.into()])
-    }
-
-    /// `array[view] = tree`, or `array[view] op= tree`. The tree does not read that variable.
-    pub(super) fn store_elementwise(
-        &mut self,
-        array: Var,
-        view: ViewOperands,
-        ty: &Type,
-        mut tree: Fused,
-        op: Option<BinaryOp>,
-        site: Site,
-    ) -> Lowered<()> {
-        if let Some(op) = op {
-            let node = FusedNode::Array {
-                whole: Indexed::new(array.into(), ty),
-                view: Some(Box::new(view)),
-                origin: None,
-            };
-            let before = Fused { ty: ty.clone(), extents: Some(view.extents), node };
-            tree = self.combine(ElementOp::Binary(op), vec![before, tree], ty.clone(), site)?;
-        } else if let Some(extents) = tree.extents {
-            let check = Check::Shapes { dimensions: view.dimensions as u8, assigning: true };
-            self.check_shapes(&view.extents, &extents, check, site);
-        }
-        self.emit(Statement::Unshare(array, site));
         self.fill_view(array, view, tree, site);
-        Ok(())
     }
 
     fn operand_pair(&mut self, left: &'p Expr, right: &'p Expr) -> Lowered<(Fused, Fused)> {
@@ -327,7 +327,7 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// Emits the loops that compute each element of the view. Arrays without a view of their own are dense.
-    fn fill_view(&mut self, array: Var, view: ViewOperands, mut tree: Fused, site: Site) {
+    pub(super) fn fill_view(&mut self, array: Var, view: ViewOperands, mut tree: Fused, site: Site) {
         tree.view_as(self.dense_view(view.dimensions, view.extents));
         self.fill_axis(array, &view, &tree, &[], site);
     }
@@ -347,7 +347,7 @@ impl<'p> Lowerer<'_, 'p> {
         });
     }
 
-    fn element_of_view(
+    pub(super) fn element_of_view(
         &mut self,
         array: Operand,
         ty: &Type,
@@ -390,8 +390,9 @@ impl<'p> Lowerer<'_, 'p> {
     pub(super) fn evaluate(&mut self, tree: &Fused, position: &[Operand]) -> Lowered {
         let (operation, trees, site) = match &tree.node {
             FusedNode::Scalar(leaves) => return Ok(leaves.clone()),
-            FusedNode::Array { whole, view, .. } => {
-                let view = view.as_ref().expect("every array has been given a view");
+            FusedNode::Array(array) => {
+                let (whole, view) =
+                    (&array.whole, array.view.as_ref().expect("every array has been given a view"));
                 let element = self.element_of_view(whole.object, whole.element(), view, position)?;
                 return self.load(element, whole.element());
             }
@@ -408,7 +409,7 @@ impl<'p> Lowerer<'_, 'p> {
             ElementOp::Convert => self.convert(ty, layout::element(&tree.ty), &values[0], site),
             ElementOp::Binary(_) if *ty == Type::Str => {
                 let text = self.copies(&values[0]);
-                self.append(text[0], Passed::Borrowed(Type::Str, values[1].clone()), site)?;
+                self.insert(text[0], (Passed::Borrowed(Type::Str, values[1].clone()), None), site)?;
                 Ok(operands(&text))
             }
             ElementOp::Binary(BinaryOp::Power) if *ty == Type::Complex => {

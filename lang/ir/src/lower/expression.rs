@@ -1,10 +1,10 @@
 //! Dispatches on the kind of expression, and lowers the simple kinds.
 
-use spmd_abi::{Check, Number, Site, Support};
-use spmd_check::tree::{ConstantId, Expr, ExprKind, LocalId, Spec, TextPart};
+use spmd_abi::{Check, Number};
+use spmd_check::tree::{ConstantId, Expr, ExprKind, LocalId};
 use spmd_check::types::Type;
 
-use super::emit::{Passed, operands};
+use super::emit::Passed;
 use super::{Binding, Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::program::Statement;
@@ -41,7 +41,7 @@ impl<'p> Lowerer<'_, 'p> {
             ExprKind::Bool(value) => Ok(vec![i64::from(*value).into()]),
             ExprKind::Integer(value) => self.integer_literal(*value, ty, expr),
             ExprKind::Float(value) => Ok(float_literal(*value, ty)),
-            ExprKind::Text(parts) => self.interpolate(parts, expr),
+            ExprKind::Text(parts) => self.interpolate(parts, span),
             ExprKind::None => Ok(self.layout(ty)?.leaves.iter().map(|leaf| leaf.cell.zero()).collect()),
             ExprKind::Local(local) => self.local(*local),
             ExprKind::Constant(constant) => self.constant(*constant, ty),
@@ -110,6 +110,9 @@ impl<'p> Lowerer<'_, 'p> {
             ExprKind::Call(..) if let Some(assertion) = self.asserted_comparison(expr) => {
                 self.assert_comparison(assertion, span).map(no_value)
             }
+            ExprKind::Call(..) if let Some(rows) = self.rows_of_short_matrix(expr) => {
+                self.matrix_literal(&rows, ty, span)
+            }
             ExprKind::Call(instance, arguments) => self.call(instance, arguments, span),
             ExprKind::CallValue(callee, arguments) => self.call_value(callee, arguments, span),
             ExprKind::Block(statements) => {
@@ -176,7 +179,7 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     /// The variables behind a `var` or its fields, so that reading one field does not copy the others.
-    fn variables_of(&mut self, expr: &Expr) -> Lowered<Option<Vec<Var>>> {
+    pub(super) fn variables_of(&mut self, expr: &Expr) -> Lowered<Option<Vec<Var>>> {
         Ok(match &expr.kind {
             ExprKind::Local(local) => match &self.frame().bindings[local] {
                 Binding::Mutable(vars) => Some(vars.clone()),
@@ -199,61 +202,6 @@ impl<'p> Lowerer<'_, 'p> {
         let layout = self.layout(ty)?;
         let leaves = self.unit.tables.globals.constant(constant, &layout);
         Ok(leaves.into_iter().map(|leaf| self.compute(Rvalue::Global(leaf))).collect())
-    }
-
-    fn interpolate(&mut self, parts: &'p [TextPart], expr: &Expr) -> Lowered {
-        let site = self.site(expr.span);
-        let (start, rest) = match parts {
-            [TextPart::Literal(text), rest @ ..] => (self.text(text)?, rest),
-            [TextPart::Value(value, None), rest @ ..] if self.concrete(&value.ty) == Type::Str => {
-                (self.scalar(value)?, rest)
-            }
-            _ => (self.text("")?, parts),
-        };
-        if rest.is_empty() {
-            return Ok(vec![start]);
-        }
-        let text = self.copies(&[start]);
-        for part in rest {
-            match part {
-                TextPart::Literal(literal) => {
-                    let literal = self.text(literal)?;
-                    self.append(text[0], Passed::Borrowed(Type::Str, vec![literal]), site)?;
-                }
-                TextPart::Value(value, None) => {
-                    let value = self.borrowed(value)?;
-                    self.append(text[0], value, site)?;
-                }
-                TextPart::Value(value, Some(spec)) => {
-                    let passed = [
-                        Passed::Inout(Type::Str, text.clone()),
-                        self.borrowed(value)?,
-                        self.format(spec, site)?,
-                    ];
-                    self.support(Support::AppendFormatted, &passed, &Type::Unit, site)?;
-                }
-            }
-        }
-        Ok(operands(&text))
-    }
-
-    fn format(&mut self, Spec { format, width, precision }: &'p Spec, site: Site) -> Lowered<Passed> {
-        let mut passed = vec![Passed::int(format.pack())];
-        if width.is_none() && precision.is_none() {
-            return Ok(passed.remove(0));
-        }
-        for (inserted, written) in [(width, format.width), (precision, format.precision.unwrap_or(0))] {
-            passed.push(
-                inserted
-                    .as_ref()
-                    .map_or(Ok(Passed::int(i64::from(written))), |count| self.borrowed(count))?,
-            );
-        }
-        Ok(Passed::int(self.support(Support::SizeFormat, &passed, &Type::INT, site)?[0]))
-    }
-
-    pub(super) fn append(&mut self, text: Var, value: Passed, site: Site) -> Lowered {
-        self.support(Support::Append, &[Passed::Inout(Type::Str, vec![text]), value], &Type::Unit, site)
     }
 }
 

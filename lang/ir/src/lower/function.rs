@@ -148,7 +148,8 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         let mut leaves: Leaves =
             captures.iter().map(|&leaf| self.compute(Rvalue::Capture(object.into(), leaf))).collect();
         for parameter in parameters {
-            leaves.extend(operands(&self.declare_parameter(parameter, Passing::Borrowed)?));
+            let passing = if owns_argument(parameter, result) { Passing::Owned } else { Passing::Borrowed };
+            leaves.extend(operands(&self.declare_parameter(parameter, passing)?));
         }
         let arguments = leaves.into_iter().map(Argument::Borrowed).collect();
         self.emit_call(Callee::Function(direct), arguments, result, Site::INHERITED)
@@ -173,6 +174,11 @@ impl<'u, 'p> Lowerer<'u, 'p> {
         self.bind(local, if is_inout { Binding::Mutable(vars) } else { Binding::Fixed(operands(&vars)) });
         Ok(())
     }
+}
+
+/// Whether a function value takes over an argument. It does where it may change it and give it back, as in `a = step(a)`.
+pub fn owns_argument(parameter: &Type, result: &Type) -> bool {
+    parameter == result
 }
 
 fn signature(ty: &Type) -> (&[Type], &Type) {

@@ -145,7 +145,7 @@ impl<'p> Lowerer<'_, 'p> {
         self.copy_view(whole, &view, site)
     }
 
-    pub(super) fn copy_view(&mut self, whole: &Indexed, view: &ViewOperands, site: Site) -> Lowered {
+    pub(super) fn call_slice(&mut self, whole: &Indexed, view: &ViewOperands, site: Site) -> Lowered {
         let support = if whole.is_segment() { Support::SegmentSlice } else { Support::Slice };
         let passed = [Passed::Borrowed(whole.ty.clone(), vec![whole.object]), self.pass_view(view)];
         self.support(support, &passed, &Type::array(whole.element().clone(), view.dimensions as u8), site)

@@ -13,7 +13,13 @@ use crate::program::{Argument, Statement};
 use crate::value::{Address, Binary, Cell, Operand, Rvalue, Space, Unary};
 
 impl Lowerer<'_, '_> {
-    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, passed: &[Passed], site: Site) -> Lowered {
+    pub(super) fn intrinsic(
+        &mut self,
+        intrinsic: Intrinsic,
+        passed: &[Passed],
+        result: &Type,
+        site: Site,
+    ) -> Lowered {
         use Passed::{Borrowed, Inout};
         let value = match (intrinsic, passed) {
             (Intrinsic::Construct, fields) => {
@@ -66,6 +72,7 @@ impl Lowerer<'_, '_> {
                 self.check_index(position[0], count, (0, 1), None, site);
                 return self.load_element(array[0], layout::element(ty), position[0]);
             }
+            (Intrinsic::Fill, _) => return self.fill(passed, result, site),
             (Intrinsic::Push, [Inout(ty, array), Borrowed(_, item)]) => {
                 return self.push(array[0], layout::element(ty), item, site).map(|()| Vec::new());
             }

@@ -5,11 +5,9 @@
 
 use spmd_abi::{Check, Site, Support};
 use spmd_check::library::LangItem;
-use spmd_check::tree::{self, BinaryOp, Instance, LocalId, Root};
+use spmd_check::tree::{self, Instance, LocalId, Root};
 use spmd_check::types::Type;
-use spmd_syntax::Span;
 
-use super::elementwise::Fused;
 use super::emit::{Passed, operands};
 use super::index::{Element, Indexed, Subscript, ViewOperands, kept_dimensions};
 use super::lookup::NO_GUESS;
@@ -23,12 +21,12 @@ use crate::{layout, visit};
 /// A place whose indexes and keys have been evaluated, but not yet checked.
 #[derive(Clone)]
 pub struct EvaluatedPlace {
-    local: Option<LocalId>,
+    pub local: Option<LocalId>,
     root: Vec<Var>,
     root_type: Type,
     steps: Vec<EvaluatedProjection>,
     pub ty: Type,
-    site: Site,
+    pub site: Site,
 }
 
 #[derive(Clone)]
@@ -302,7 +300,7 @@ impl<'p> Lowerer<'_, 'p> {
         Ok((self.field_type(ty, MAP_ENTRIES), at))
     }
 
-    fn write_view(
+    pub(super) fn write_view(
         &mut self,
         whole: &Indexed,
         view: &ViewOperands,
@@ -331,38 +329,6 @@ impl<'p> Lowerer<'_, 'p> {
         };
         let passed = [target, self.pass_view(view), Passed::Borrowed(source, value.to_vec())];
         self.support(support, &passed, &Type::Unit, site).map(drop)
-    }
-
-    /// `slice = tree` or `slice op= tree`, computed straight into the array.
-    pub(super) fn write_elementwise(
-        &mut self,
-        place: &EvaluatedPlace,
-        mut tree: Fused,
-        op: Option<BinaryOp>,
-        span: Span,
-    ) -> Lowered<()> {
-        let Some((EvaluatedProjection::Index(subscripts), outer)) = place.steps.split_last() else {
-            unreachable!("it is a slice")
-        };
-        if place.is_in_window() {
-            let value = match op {
-                Some(op) => {
-                    self.read_place(place).and_then(|before| self.updated(place, before, op, tree, span))?
-                }
-                None => self.materialise(tree, span)?,
-            };
-            return self.write_place(place, &place.ty, &value);
-        }
-        if tree.reads(place.local) {
-            // The right side is read whole first. Holding on to the array instead would copy all of it.
-            tree = self.stored(tree, span)?;
-        }
-        let mut opened = Vec::new();
-        let (whole, whole_type) = self.open_steps(place, outer, &mut opened)?;
-        debug_assert_eq!(self.function.class(whole[0]), Class::Object);
-        let view = self.slice(&Indexed::new(whole[0].into(), &whole_type), subscripts, place.site);
-        self.store_elementwise(whole[0], view, &place.ty, tree, op, place.site)?;
-        self.close(opened)
     }
 
     pub(super) fn field_type(&self, ty: &Type, position: usize) -> Type {
@@ -403,6 +369,20 @@ impl EvaluatedPlace {
 
     pub fn ends_in_key(&self) -> bool {
         matches!(self.steps.last(), Some(EvaluatedProjection::Key { .. }))
+    }
+
+    /// For a slice, the place of the whole array, and the subscripts.
+    pub fn split_slice(&self) -> (EvaluatedPlace, &[Subscript]) {
+        let Some((EvaluatedProjection::Index(subscripts), outer)) = self.steps.split_last() else {
+            unreachable!("it is a slice")
+        };
+        let ty = Type::array(layout::element(&self.ty).clone(), subscripts.len() as u8);
+        (EvaluatedPlace { steps: outer.to_vec(), ty, ..self.clone() }, subscripts)
+    }
+
+    /// Whether it is a variable or a field of one, so that opening it takes no code.
+    pub fn is_variable(&self) -> bool {
+        self.steps.iter().all(|step| step.field().is_some())
     }
 
     pub fn is_slice(&self) -> bool {

@@ -1,22 +1,19 @@
 //! `sum` and `dot` of floats, without an array for a slice or for the value of an expression.
 //!
-//! The terms are added in the library's [order](spmd_abi::pairwise). A few are added as they are computed. More are
-//! computed a block at a time into one small array, and the runtime adds each block.
+//! The terms are added in the library's [order](spmd_abi::pairwise). A few are added as they are computed. More, unless
+//! they lie side by side already, are computed a block at a time into one small array, and the runtime adds each block.
 
 use spmd_abi::{Number, Site, Support, pairwise};
 use spmd_check::library::LangItem;
-use spmd_check::tree::{Expr, ExprKind};
+use spmd_check::tree::Expr;
 use spmd_check::types::Type;
 
-use super::elementwise::Fused;
+use super::elementwise::{ArrayOperand, Fused};
 use super::emit::{Bounds, Passed};
 use super::{Lowered, Lowerer};
 use crate::build::Emit;
-use crate::program::{For, LoopRole, Statement};
+use crate::program::Statement;
 use crate::value::{Binary, Class, Operand, Rvalue};
-
-/// How many terms a short sum is taken to have.
-const USUAL_TERMS: f32 = 4.0;
 
 /// The products of the elements of one or two arrays.
 struct Terms<'a> {
@@ -38,22 +35,22 @@ impl<'p> Lowerer<'_, 'p> {
     }
 
     pub(super) fn sum(&mut self, arguments: &[&'p Expr], call: &'p Expr, ty: &Type) -> Lowered {
-        let ExprKind::Call(instance, _) = &call.kind else { unreachable!("a sum is a call") };
-        let (mut factors, mut counts, mut stored) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut factors, mut counts) = (Vec::new(), Vec::new());
         for argument in arguments {
             let mut tree = self.operation(argument)?;
             if !tree.is_one_run() {
                 tree = self.stored(tree, argument.span)?;
             }
-            stored.push(tree.as_stored());
             counts.push(self.flatten(&mut tree));
             factors.push(tree);
         }
         let site = self.site(call.span);
         if let [first, second] = counts[..] {
             self.invoke_item(LangItem::CheckDot, &[], vec![Passed::int(first), Passed::int(second)], site)?;
+        } else if let Some(operands) = factors[0].as_product() {
+            factors = operands.to_vec();
         }
-        let (layout, instance) = (self.layout(ty)?, self.concrete_instance(instance)?);
+        let layout = self.layout(ty)?;
         let terms = Terms { factors, count: counts[0], ty, class: layout.leaves[0].cell.class(), site };
         let columns = pairwise::columns(layout.stride() as usize);
         let is_short = self.binary(Binary::Less, terms.count, columns as i64);
@@ -61,25 +58,40 @@ impl<'p> Lowerer<'_, 'p> {
             is_short,
             &layout,
             |this| this.add_in_order(&terms),
-            |this| match stored.into_iter().collect() {
-                Some(arrays) => this.invoke(instance, arrays, site),
-                None => this.add_in_blocks(&terms, columns),
-            },
+            |this| this.add_many(&terms, columns),
         )
     }
 
     fn add_in_order(&mut self, terms: &Terms<'_>) -> Lowered {
         let total = self.declare(Rvalue::Copy(Operand::zero(terms.class)));
-        let variable = self.function.variable(Class::Int);
-        let (body, outcome) = self.nested(|this| {
-            let term = this.term(terms, variable.into())?;
+        self.short_loop(terms.count, |this, at| {
+            let term = this.term(terms, at)?;
             this.emit(Statement::Let(total, Rvalue::Binary(Binary::FloatAdd, total.into(), term)));
             Ok(())
-        });
-        let (Bounds { start, end, step }, role) =
-            (Bounds::up_to(terms.count), LoopRole::Generated(USUAL_TERMS));
-        self.emit(Statement::For(Box::new(For { variable, start, end, step, body, role })));
-        outcome.map(|()| vec![total.into()])
+        })?;
+        Ok(vec![total.into()])
+    }
+
+    /// The runtime reads runs of adjacent elements where they lie.
+    fn add_many(&mut self, terms: &Terms<'_>, columns: usize) -> Lowered {
+        let (mut passed, mut are_adjacent) = (vec![Passed::int(terms.count)], Operand::Int(1));
+        for factor in &terms.factors {
+            let Some(ArrayOperand { whole, view: Some(view), .. }) = factor.as_array() else {
+                return self.add_in_blocks(terms, columns);
+            };
+            passed.extend([Passed::Borrowed(whole.ty.clone(), vec![whole.object]), Passed::int(view.offset)]);
+            if view.strides[0] != 1.into() {
+                let is_adjacent = self.binary(Binary::Equal, view.strides[0], 1);
+                are_adjacent = self.binary(Binary::And, are_adjacent, is_adjacent);
+            }
+        }
+        let support = if terms.factors.len() == 1 { Support::SumOfRun } else { Support::DotOfRuns };
+        let call = |this: &mut Self| this.support(support, &passed, terms.ty, terms.site);
+        if are_adjacent == 1.into() {
+            return call(self);
+        }
+        let layout = self.layout(terms.ty)?;
+        self.branch(are_adjacent, &layout, call, |this| this.add_in_blocks(terms, columns))
     }
 
     fn add_in_blocks(&mut self, terms: &Terms<'_>, columns: usize) -> Lowered {

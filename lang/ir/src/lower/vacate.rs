@@ -143,8 +143,11 @@ impl<'p> AssignmentSearch<'p> {
             self.is_unsafe |= timing == EvaluationTime::Any;
             return;
         }
+        if self.is_length_around(expr) {
+            return;
+        }
         if !is_in_number && matches!(expr.ty, Type::Number(_) | Type::Bool) {
-            if reads(expr, self.root) {
+            if self.reads_root(expr) {
                 (self.last_use, self.is_read) = (Some(expr), self.is_always_read);
                 self.is_unsafe |= timing == EvaluationTime::Any;
             }
@@ -166,6 +169,23 @@ impl<'p> AssignmentSearch<'p> {
             let timing = timing.max(std::mem::replace(&mut next, others));
             self.visit(child, timing, loops + usize::from(is_body), is_in_number);
         });
+    }
+
+    fn reads_root(&self, expr: &Expr) -> bool {
+        let mut found = matches!(expr.kind, ExprKind::Local(local) if local == self.root);
+        if !self.is_length_around(expr) {
+            expr.for_each_child(&mut |child| found = found || self.reads_root(child));
+        }
+        found
+    }
+
+    /// Whether it is the `len` of an array or a map that the place lies in, which vacating leaves as it is.
+    fn is_length_around(&self, expr: &Expr) -> bool {
+        let ExprKind::Call(callee, arguments) = &expr.kind else { return false };
+        let steps = &self.place.steps;
+        matches!(self.program.lang.of_function(callee.function), Some(LangItem::ArrayLen | LangItem::MapLen))
+            && matches!(&arguments[0].value, tree::ArgumentValue::Value(whole)
+                if (0..steps.len()).any(|depth| self.is_place(whole, &steps[..depth], false)))
     }
 
     /// Of an expression's first child, and of its others.
@@ -268,12 +288,6 @@ fn children(expr: &Expr) -> Vec<&Expr> {
     let mut all = Vec::new();
     expr.for_each_child(&mut |child| all.push(child));
     all
-}
-
-fn reads(expr: &Expr, variable: LocalId) -> bool {
-    let mut found = matches!(expr.kind, ExprKind::Local(local) if local == variable);
-    expr.for_each_child(&mut |child| found = found || reads(child, variable));
-    found
 }
 
 fn any_place(target: &Assignee, wanted: &impl Fn(&tree::Place) -> bool) -> bool {

@@ -1,12 +1,24 @@
 //! Removes computations whose results nothing needs. Checks always stay: a failure is an effect.
+//!
+//! A tiny array that is only ever written goes too, which leaves one whose loads have all been forwarded in registers.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 
 use crate::program::{Function, Statement};
-use crate::value::Var;
+use crate::value::{Space, Var};
 use crate::visit;
 
 pub fn run(function: &mut Function) {
+    let mut tiny = FxHashSet::default();
+    visit::walk(&function.body, &mut |statement| {
+        if let Statement::Allocate(allocation) = statement {
+            tiny.extend(
+                (allocation.is_tiny() && allocation.recycled.is_empty()).then_some(allocation.result),
+            );
+        }
+    });
+    let removable_result = |statement: &Statement| removable_result(statement, &tiny);
     let mut needs: Vec<(Var, Var)> = Vec::new();
     let mut work: Vec<Var> = function.parameters.iter().map(|&(var, _)| var).collect();
     visit::walk(&function.body, &mut |statement| {
@@ -33,10 +45,14 @@ pub fn run(function: &mut Function) {
     });
 }
 
-fn removable_result(statement: &Statement) -> Option<Var> {
+fn removable_result(statement: &Statement, tiny: &FxHashSet<Var>) -> Option<Var> {
     match statement {
         Statement::Let(var, _) | Statement::LoadVector(var, _) => Some(*var),
         Statement::Closure(closure) => Some(closure.result),
+        Statement::Allocate(allocation) => tiny.get(&allocation.result).copied(),
+        Statement::Store(address, _) if address.space == Space::Array => {
+            tiny.get(&address.array.var()?).copied()
+        }
         _ => None,
     }
 }

@@ -57,6 +57,8 @@ impl Inliner<'_, '_> {
                 // Library code has no sites of its own, so the user's code stays out of it.
                 && (callee.is_library() || !b.function.is_library())
                 && self.is_worthwhile(call, callee, in_loop)
+                // Each round, in each caller, would multiply its calls of itself.
+                && !super::callees(callee).contains(&id)
             {
                 self.growth += visit::size(&callee.body);
                 let mut inlined = FxHashMap::default();

@@ -183,8 +183,14 @@ fn optimise_loops(
         tidy(function, unit.statics);
         apply(function, "hoist", loops::hoist::run);
     }
+    if apply(function, "periodic", loops::periodic::run) {
+        tidy(function, unit.statics);
+    }
     apply(function, "version", loops::version::run);
-    let ranges = tidy(function, unit.statics);
+    let mut ranges = tidy(function, unit.statics);
+    if apply(function, "jam", |function| loops::jam::run(function, verdicts)) {
+        ranges = tidy(function, unit.statics);
+    }
     apply(function, "vectorise", |function| {
         vectorise::run(function, ranges, library, unit.options.target, verdicts)
     });

@@ -22,6 +22,9 @@ const MAX_NEST: usize = 5000;
 /// In a function with no more variables than this, a single loop without vectors gains less than a call costs.
 const UNCROWDED: usize = 80;
 
+/// One iteration of so many statements outweighs a call.
+const LONG_BODY: usize = 80;
+
 struct Outliner<'a> {
     uses: UseCounts,
     /// For each nest in the order of the text, the variables that it mentions and that have a value before it.
@@ -81,7 +84,10 @@ fn is_worth_a_call(function: &Function, nest: &[Statement]) -> bool {
     let is_hot_for = |statement: &Statement| matches!(statement, Statement::For(_)) && is_hot(statement);
     let has_hot_loop =
         |outer: &Statement| outer.is_loop() && outer.bodies().any(|body| visit::any(body, &is_hot));
-    visit::any(nest, &has_hot_loop) || (function.variables.len() > UNCROWDED && visit::any(nest, &is_hot_for))
+    let is_long_while = |statement: &Statement| matches!(statement, Statement::Loop(body) if !visit::is_within(body, LONG_BODY));
+    visit::any(nest, &has_hot_loop)
+        || visit::any(nest, &is_long_while)
+        || (function.variables.len() > UNCROWDED && visit::any(nest, &is_hot_for))
 }
 
 fn find_nests<'a>(function: &Function, body: &'a [Statement], nests: &mut Vec<&'a Statement>) {

@@ -1,5 +1,5 @@
 //! Stops offering an array for recycling where it is read again later, or is held by something else. The offer could
-//! never be taken up, and would cost a retain and a release.
+//! never be taken up, and would cost a retain and a release. A tiny array recycles nothing, so that it can be removed.
 //!
 //! ```text
 //! v3 = allocate recycling v2 = v1       v2 = v1; v3 = allocate
@@ -7,12 +7,13 @@
 //! return v1, v3                         return v1, v3
 //! ```
 
+use cranelift_entity::SecondaryMap;
 use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use spmd_abi::Passing;
 
 use crate::program::{BlockId, Function, Statement};
-use crate::value::{Operand, Rvalue, Var};
+use crate::value::{Address, Cell, Operand, Rvalue, Var};
 use crate::visit;
 
 /// Follows the variables that are offered anywhere. Both forms of an allocation are right, so it may miss a later read.
@@ -28,15 +29,31 @@ struct Liveness {
 
 pub fn run(function: &mut Function) {
     let mut liveness = Liveness::default();
-    visit::walk(&function.body, &mut |statement| match statement {
-        Statement::Allocate(allocation) => {
-            for source in allocation.recycled.iter().filter_map(|(_, source)| source.var()) {
-                let next = liveness.numbers.len();
-                liveness.numbers.entry(source).or_insert(next);
+    // How often each array has been changed so far, and for each object that is loaded, its array's count by then.
+    let (mut changes, mut loads) = (SecondaryMap::<Var, u32>::new(), FxHashMap::default());
+    visit::walk(&function.body, &mut |statement| {
+        statement.variables(|var, usage| changes[var] += u32::from(usage.changes()));
+        match *statement {
+            Statement::Allocate(ref allocation) => {
+                for source in allocation.recycled.iter().filter_map(|(_, source)| source.var()) {
+                    let next = liveness.numbers.len();
+                    liveness.numbers.entry(source).or_insert(next);
+                    if changes[source] == 1
+                        && loads.get(&source).is_some_and(|&(array, count)| changes[array] == count)
+                    {
+                        liveness.held.insert(source);
+                    }
+                }
             }
+            Statement::Let(var, Rvalue::Global(_) | Rvalue::Capture(..)) => _ = liveness.held.insert(var),
+            Statement::Let(
+                var,
+                Rvalue::Load(Address { array: Operand::Var(array), cell: Cell::Object, .. }),
+            ) => {
+                loads.insert(var, (array, changes[array]));
+            }
+            _ => {}
         }
-        Statement::Let(var, Rvalue::Global(_) | Rvalue::Capture(..)) => _ = liveness.held.insert(*var),
-        _ => {}
     });
     if liveness.numbers.is_empty() {
         return;
@@ -72,8 +89,12 @@ impl Liveness {
                 Statement::Return(_) => live.clone_from(&self.returned),
                 Statement::Unreachable => live.clear(),
                 Statement::Allocate(allocation) => {
+                    let is_tiny = allocation.is_tiny();
                     let is_needed = |source: Operand| {
-                        source.var().is_none_or(|var| live[self.numbers[&var]] || self.held.contains(&var))
+                        is_tiny
+                            || source
+                                .var()
+                                .is_none_or(|var| live[self.numbers[&var]] || self.held.contains(&var))
                     };
                     let withdrawn = allocation.recycled.extract_if(.., |&mut (_, source)| is_needed(source));
                     copies.extend(withdrawn.map(|(var, source)| Statement::Let(var, Rvalue::Copy(source))));

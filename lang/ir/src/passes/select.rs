@@ -3,6 +3,7 @@
 //! ```text
 //! if v0 { v1 = Add(v2, 1); v2 = v1 }        v1 = Add(v2, 1); v2 = Select(v0, v1, v2)
 //! ```
+//! Where both arms compute something, a test for overflow in one does not stand in the way: it is excused if the other is taken.
 
 use rustc_hash::FxHashMap;
 
@@ -124,7 +125,8 @@ impl Selector {
                         && self.pays(b.function, then, otherwise) =>
                 {
                     let condition = b.compute(Rvalue::Copy(*condition));
-                    let [first, second] = [then, otherwise].map(|arm| self.speculate(b, arm));
+                    let [first, second] = [(then, true), (otherwise, false)]
+                        .map(|(arm, answer)| self.speculate(b, arm, condition, answer));
                     let mut vars: Vec<Var> = first.keys().chain(second.keys()).copied().collect();
                     vars.sort_unstable();
                     vars.dedup();
@@ -144,7 +146,12 @@ impl Selector {
     }
 
     fn pays(&self, function: &Function, then: &[Statement], otherwise: &[Statement]) -> bool {
-        let arms = || then.iter().chain(otherwise);
+        let is_choice = self.scope == Candidates::All && !then.is_empty() && !otherwise.is_empty();
+        let is_excused = |statement: &Statement| {
+            is_choice
+                && matches!(statement, Statement::Check(Rvalue::Binary(op, ..), _) if op.family().is_some())
+        };
+        let arms = || then.iter().chain(otherwise).filter(|statement| !is_excused(statement));
         let Some(work) = arms().map(|statement| cost(function, statement)).sum::<Option<usize>>() else {
             return false;
         };
@@ -162,14 +169,34 @@ impl Selector {
     }
 
     /// Emits an arm without its assignments to other variables, and gives the values that those would get.
-    fn speculate(&self, b: &mut Builder<'_>, arm: &[Statement]) -> FxHashMap<Var, Operand> {
+    fn speculate(
+        &self,
+        b: &mut Builder<'_>,
+        arm: &[Statement],
+        condition: Operand,
+        answer: bool,
+    ) -> FxHashMap<Var, Operand> {
         let mut assigned = FxHashMap::default();
         for statement in arm {
-            let Statement::Let(var, value) = *statement else {
-                unreachable!("the arm has only computations")
+            let mut statement = statement.clone();
+            statement.operands_mut(|operand, usage| {
+                if let Some(&value) =
+                    operand.var().and_then(|var| assigned.get(&var)).filter(|_| usage.reads())
+                {
+                    *operand = value;
+                }
+            });
+            let (var, value) = match statement {
+                Statement::Let(var, value) => (var, value),
+                Statement::Check(test, failure) => {
+                    let is_other_arm = if answer { Binary::Equal } else { Binary::NotEqual };
+                    let excuse = Statement::Check(Rvalue::Binary(is_other_arm, condition, 0.into()), failure);
+                    let holds = b.compute(test);
+                    b.emit(Statement::If(holds, Vec::new(), vec![excuse]));
+                    continue;
+                }
+                _ => unreachable!("the arm has only computations and checks"),
             };
-            let value = value
-                .map(|operand| operand.var().and_then(|var| assigned.get(&var).copied()).unwrap_or(operand));
             if self.uses.is_fixed(var) {
                 b.emit(Statement::Let(var, value));
             } else {
@@ -186,6 +213,7 @@ fn cost(function: &Function, statement: &Statement) -> Option<usize> {
     match value {
         _ if !matches!(function.class(*var), Class::Int | Class::F64 | Class::F32) => None,
         Rvalue::Copy(_) => Some(0),
+        Rvalue::Extent(..) => Some(1),
         Rvalue::Binary(op, ..) if op.is_division() || *op == Binary::FloatDivide => None,
         Rvalue::Unary(Unary::Sqrt, _) => None,
         Rvalue::Unary(..) | Rvalue::Binary(..) | Rvalue::Select(..) if !value.is_call() => Some(1),

@@ -24,7 +24,7 @@ impl Clif<'_> {
     }
 
     /// The address of the shared frame, which grows to at least this size.
-    fn frame(&mut self, size: usize) -> Value {
+    pub(super) fn frame(&mut self, size: usize) -> Value {
         self.b.reserve(&mut self.frame, size)
     }
 

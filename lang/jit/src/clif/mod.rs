@@ -239,6 +239,13 @@ impl TargetMachine for Clif<'_> {
         self.b.call_rust(hook, &[&[context], arguments].concat(), &[I64])[0]
     }
 
+    fn call_rare_hook(&mut self, hook: *const (), object: Value, site: Site) -> Value {
+        let (slot, site, hook) = (self.frame(size_of::<usize>()), self.b.site(site), self.b.int(hook as i64));
+        self.b.store(object, slot, 0);
+        self.b.call(self.thunks.replace, &[site, hook, slot]);
+        self.b.load(I64, slot, 0)
+    }
+
     fn call_poll(&mut self, site: Site) {
         let site = self.b.site(site);
         self.b.call(self.thunks.poll, &[site]);

@@ -55,7 +55,7 @@ impl Clif<'_> {
     pub(super) fn arithmetic(&mut self, op: Binary, x: Value, y: Value) -> Value {
         let b = &mut self.b;
         match op {
-            Binary::Add | Binary::WrappingAdd => ins!(b, iadd(x, y)),
+            Binary::Add | Binary::Advance | Binary::WrappingAdd => ins!(b, iadd(x, y)),
             Binary::Subtract | Binary::WrappingSubtract => ins!(b, isub(x, y)),
             Binary::Multiply | Binary::WrappingMultiply => ins!(b, imul(x, y)),
             Binary::MultiplyHigh => ins!(b, umulhi(x, y)),

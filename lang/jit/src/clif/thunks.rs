@@ -20,6 +20,8 @@ pub const FEW_VALUES: usize = 2;
 pub struct Thunks {
     /// `(site)`. It saves every register, so a poll does not disturb the loop around it.
     pub poll: FuncId,
+    /// `(site, hook, address of an object)`: replaces the object with what the hook makes of it. It too saves every register.
+    pub replace: FuncId,
     /// `(site, check, values…)`, with [`FEW_VALUES`] or with all of them.
     pub fail_with_few: FuncId,
     pub fail_with_all: FuncId,
@@ -34,10 +36,16 @@ pub struct Thunks {
 
 impl Thunks {
     pub fn define(module: &mut JITModule, hooks: &Hooks) -> Result<Thunks, Error> {
+        let convention_of_rust = module.isa().default_call_conv();
         let poll = define(module, CallConv::PreserveAll, &[I32], |b, site| {
             let context = enter(b, site[0]);
             let stack = ins!(b, get_stack_pointer(I64));
             b.call_rust(hooks.poll as *const (), &[context, stack], &[]);
+        })?;
+        let replace = define(module, CallConv::PreserveAll, &[I32, I64, I64], |b, parameters| {
+            let (context, old) = (enter(b, parameters[0]), b.load(I64, parameters[2], 0));
+            let new = b.call_address(convention_of_rust, parameters[1], &[context, old], &[I64]);
+            b.store(new[0], parameters[2], 0);
         })?;
         let retain = define(module, CallConv::PreserveAll, &[I64], |b, object| {
             if_counted(b, object[0], |b, _, _| {
@@ -48,13 +56,13 @@ impl Thunks {
         let (allocate, release) = (heap::allocate(module, hooks)?, heap::release(module, hooks)?);
         let (fail_with_few, fail_with_all) =
             (fail(module, hooks, FEW_VALUES)?, fail(module, hooks, CHECK_VALUES)?);
-        let callback = define(module, module.isa().default_call_conv(), &[I64, I64], |b, parameters| {
+        let callback = define(module, convention_of_rust, &[I64, I64], |b, parameters| {
             from_rust(b, parameters[0], |b| {
                 let code = ins!(b, load(I64, MEMORY, parameters[1], offset_of!(ClosureHeader, code) as i32));
                 b.call_address(crate::convention(1), code, &parameters[1..], &[]);
             });
         })?;
-        Ok(Thunks { poll, fail_with_few, fail_with_all, allocate, retain, release, callback })
+        Ok(Thunks { poll, replace, fail_with_few, fail_with_all, allocate, retain, release, callback })
     }
 }
 

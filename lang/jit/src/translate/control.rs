@@ -41,11 +41,12 @@ impl<M: TargetMachine> Translator<'_, M> {
         self.join(mark, &edges)
     }
 
-    /// Whether an arm belongs out of line: it fails, grows an array, or does little but leave a loop.
+    /// Whether an arm belongs out of line: it fails or only checks, grows an array, or does little but leave a loop.
     fn is_rare(&self, arm: &[Statement]) -> bool {
         let is_brief = arm.iter().all(|statement| statement.bodies().next().is_none());
         match arm.last() {
             Some(Statement::Unreachable) => true,
+            Some(Statement::Check(..)) => arm.len() == 1,
             Some(Statement::Break(label)) => is_brief && self.exits[label].loops < self.loops,
             Some(Statement::Return(_)) => is_brief && self.loops > 0,
             _ => arm.iter().any(|statement| matches!(statement, Statement::Grow(..))),
@@ -101,9 +102,10 @@ impl<M: TargetMachine> Translator<'_, M> {
         self.outer_counters.truncate(outer);
         if flow == Flow::Continues {
             let next = self.integer(Binary::WrappingAdd, self.variables.get(counted.variable), step);
-            let goes_on = self.integer(Binary::NotEqual, next, stop);
+            // This way round, Cranelift lays the way back next to the test.
+            let is_last = self.integer(Binary::Equal, next, stop);
             let (again, done) = (self.m.new_block(false), self.m.new_block(false));
-            self.m.branch(goes_on, again, done);
+            self.m.branch(is_last, done, again);
             let mut values = self.values(&carried[..carried.len() - 1]);
             values.push(next);
             self.m.switch_to(again);

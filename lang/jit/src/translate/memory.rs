@@ -44,7 +44,7 @@ impl<M: TargetMachine> Translator<'_, M> {
         let (array, hook) = (self.variables.get(var), self.linked.hooks.unshare as *const ());
         let is_unshared = self.is_unshared(array);
         let own =
-            self.rarely(is_unshared, false, &[array], |this| vec![this.m.call_hook(hook, &[array], site)]);
+            self.rarely(is_unshared, false, &[array], |this| vec![this.m.call_rare_hook(hook, array, site)]);
         self.variables.set(var, own[0]);
     }
 

@@ -144,8 +144,11 @@ impl<'a, M: TargetMachine> Translator<'a, M> {
             Statement::StoreVector(..) => unreachable!("a run of them is made at once"),
             Statement::Unshare(var, site) => self.unshare(*var, *site),
             Statement::Grow(var, site) => {
-                let grown =
-                    self.m.call_hook(self.linked.hooks.grow as *const (), &[self.variables.get(*var)], *site);
+                let grown = self.m.call_rare_hook(
+                    self.linked.hooks.grow as *const (),
+                    self.variables.get(*var),
+                    *site,
+                );
                 self.variables.set(*var, grown);
             }
             Statement::SetLength(var, length) => self.set_length(*var, *length),

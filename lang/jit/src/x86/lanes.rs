@@ -19,6 +19,11 @@ impl X86<'_> {
         let (cell, size) = (access.cell.size(), access.lane.size());
         let narrow = match access.method {
             Method::Contiguous => return self.load_contiguous(access),
+            Method::Permuted if let Some(forwards) = self.as_forwards(access) => {
+                let loaded = self.load_contiguous(&forwards);
+                return self.reverse(loaded, size);
+            }
+            Method::Permuted if !self.has_masks() => return self.load_every_other(access),
             Method::Permuted => return self.load_permuted(access),
             Method::LaneByLane => self.load_each(access),
             Method::Gathered => self.gather(access),
@@ -31,6 +36,10 @@ impl X86<'_> {
             let mut count = 1;
             match access.method {
                 Method::Contiguous => self.store_contiguous(access, value),
+                Method::Permuted if let Some(forwards) = self.as_forwards(access) => {
+                    let reversed = self.reverse(value, access.lane.size());
+                    self.store_contiguous(&forwards, reversed);
+                }
                 Method::Permuted => count = self.store_permuted(stores),
                 Method::LaneByLane => self.store_each(access, value),
                 Method::Gathered => self.scatter(access, value),
@@ -59,6 +68,40 @@ impl X86<'_> {
                 Effect::Pinned,
             ),
         }
+    }
+
+    /// For AVX2 and adjacent cells from the last to the first, the same cells in order.
+    fn as_forwards(&self, access: &Access) -> Option<Access> {
+        let first = Pointer { offset: access.first.offset + access.cell.size() as i32 - 32, ..access.first };
+        (!self.has_masks() && matches!(access.distance, LaneSpacing::Cells(-1)))
+            .then_some(Access { first, ..*access })
+    }
+
+    fn reverse(&mut self, vector: VReg, size: u32) -> VReg {
+        if size == 8 {
+            return self.pure(
+                VEX_Vpermpd_ymm_ymmm256_imm8,
+                VECTOR,
+                &[Def(32), Use(vector, 32), Immediate(0b0001_1011)],
+            );
+        }
+        let order = self.table(Lane::I32, |number| i64::from(7 - number));
+        self.packed(opcodes::PERMUTE_32, order, vector)
+    }
+
+    /// The second of the two vectors ends at the last cell, so it has those that are wanted in its odd lanes.
+    fn load_every_other(&mut self, access: &Access) -> VReg {
+        let [first, second] = [0, 32 - access.cell.size() as i32].map(|bytes| {
+            self.load_contiguous(&Access {
+                first: Pointer { offset: access.first.offset + bytes, ..access.first },
+                ..*access
+            })
+        });
+        let mixed = match access.cell.size() {
+            8 => self.packed_with(VEX_Vshufpd_ymm_ymm_ymmm256_imm8, first, second, 0b1010),
+            _ => self.packed_with(VEX_Vshufps_ymm_ymm_ymmm256_imm8, first, second, 0b1101_1000),
+        };
+        self.pure(VEX_Vpermpd_ymm_ymmm256_imm8, VECTOR, &[Def(32), Use(mixed, 32), Immediate(0b1101_1000)])
     }
 
     fn store_contiguous(&mut self, access: &Access, value: VReg) {
@@ -200,12 +243,13 @@ impl X86<'_> {
     }
 
     fn store_piece(&mut self, address: MemoryOperand, piece: VReg, bytes: u32, position: u32) {
-        let code = self.code(opcodes::EXTRACT[by_size(bytes)]);
-        self.emit(
-            code,
-            &[MachineOperand::Memory(address), Use(piece, 16), Immediate(position.into())],
-            Effect::Always,
-        );
+        let arguments = [MachineOperand::Memory(address), Use(piece, 16), Immediate(position.into())];
+        let (opcode, arguments) = match (bytes, position) {
+            (4 | 8, 0) => (opcodes::STORE_SCALAR[usize::from(bytes == 8)], &arguments[..2]),
+            (8, _) => ([VEX_Vmovhps_m64_xmm, EVEX_Vmovhps_m64_xmm], &arguments[..2]),
+            _ => (opcodes::EXTRACT[by_size(bytes)], &arguments[..]),
+        };
+        self.emit(self.code(opcode), arguments, Effect::Always);
     }
 
     /// The operand of a gather or scatter, and the mask that the instruction ruins.

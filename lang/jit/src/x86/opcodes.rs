@@ -24,6 +24,7 @@ pub const MULTIPLY: [Opcode; 4] = [
     [VEX_Vpmulld_ymm_ymm_ymmm256, EVEX_Vpmulld_zmm_k1z_zmm_zmmm512b32],
     [INVALID, EVEX_Vpmullq_zmm_k1z_zmm_zmmm512b64],
 ];
+pub const MULTIPLY_HIGH_WORDS: Opcode = [VEX_Vpmulhuw_ymm_ymm_ymmm256, EVEX_Vpmulhuw_zmm_k1z_zmm_zmmm512];
 pub const MIN: [Opcode; 4] = [
     [VEX_Vpminsb_ymm_ymm_ymmm256, EVEX_Vpminsb_zmm_k1z_zmm_zmmm512],
     [VEX_Vpminsw_ymm_ymm_ymmm256, EVEX_Vpminsw_zmm_k1z_zmm_zmmm512],

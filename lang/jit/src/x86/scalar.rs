@@ -152,23 +152,23 @@ impl X86<'_> {
             (Binary::FloatEqual | Binary::FloatNotEqual, ..) => {
                 let [same, ordered] =
                     [ConditionCode::EQUAL, ConditionCode::PARITY.opposite()].map(|condition| {
-                        self.compare_floats(a, b, class);
-                        self.flag(if op == Binary::FloatEqual { condition } else { condition.opposite() })
+                        self.flag(|this| {
+                            this.compare_floats(a, b, class);
+                            if op == Binary::FloatEqual { condition } else { condition.opposite() }
+                        })
                     });
                 self.integer(if op == Binary::FloatEqual { Binary::And } else { Binary::Or }, same, ordered)
             }
-            _ => {
-                let condition = self.test_flags(op, a, b, class);
-                self.flag(condition)
-            }
+            _ => self.flag(|this| this.test_flags(op, a, b, class)),
         };
         self.describe(result, Foldable::Test(op, a, b, class))
     }
 
-    /// The condition that the flags now hold, as 0 or 1.
-    pub(super) fn flag(&mut self, condition: ConditionCode) -> VReg {
-        let byte = self.define(condition.set(), GENERAL, &[Def(1)], Effect::ReadsFlags);
-        self.pure(Code::Movzx_r32_rm8, GENERAL, &[Def(4), Use(byte, 1)])
+    /// The condition that `set_flags` gives, as 0 or 1. Writing only a byte would wait for the register's old value.
+    pub(super) fn flag(&mut self, set_flags: impl FnOnce(&mut Self) -> ConditionCode) -> VReg {
+        let zero = self.int(0);
+        let condition = set_flags(self);
+        self.define(condition.set(), GENERAL, &[Tied(zero, 1)], Effect::ReadsFlags)
     }
 
     /// Sets the flags, and gives the condition under which the value is not 0.

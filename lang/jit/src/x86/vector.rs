@@ -9,7 +9,7 @@ use spmd_ir::value::{Binary, Class, Unary};
 use spmd_ir::vector::Lane;
 
 use super::instruction::MachineOperand::{self, Any, Def, Immediate, Mask, Use};
-use super::instruction::{ConditionCode, Effect, GENERAL, MASK, VECTOR, Width};
+use super::instruction::{Base, ConditionCode, Effect, GENERAL, MASK, MemoryOperand, VECTOR, Width};
 use super::opcodes::{self, Opcode, by_size};
 use super::{Foldable, X86};
 
@@ -43,7 +43,7 @@ impl X86<'_> {
         self.pure(self.code(opcode), VECTOR, &[Def(width), Use(a, width), Any(b, width)])
     }
 
-    fn packed_with(&mut self, code: Code, a: VReg, b: VReg, immediate: i64) -> VReg {
+    pub(super) fn packed_with(&mut self, code: Code, a: VReg, b: VReg, immediate: i64) -> VReg {
         let width = self.width();
         self.pure(code, VECTOR, &[Def(width), Use(a, width), Any(b, width), Immediate(immediate)])
     }
@@ -128,8 +128,7 @@ impl X86<'_> {
             (Unary::SplatMask(_), _) => return self.splat_mask(a),
             (Unary::Not, Some(lane)) => return self.complement(a, lane),
             (Unary::Any, Some(lane)) => {
-                let condition = self.any_flags(a, lane);
-                let any = self.flag(condition);
+                let any = self.flag(|this| this.any_flags(a, lane));
                 return self.describe(any, Foldable::Any(a, lane));
             }
             (Unary::Count, Some(lane)) => return self.count(a, lane),
@@ -183,8 +182,7 @@ impl X86<'_> {
         let bits = match self.origin(condition) {
             Foldable::Int(value) => self.int(-i64::from(value != 0)),
             _ => {
-                let condition = self.flags(condition);
-                let (flag, zero) = (self.flag(condition), self.int(0));
+                let (flag, zero) = (self.flag(|this| this.flags(condition)), self.int(0));
                 self.integer(Binary::WrappingSubtract, zero, flag)
             }
         };
@@ -226,6 +224,11 @@ impl X86<'_> {
 
     pub(super) fn vector_integer(&mut self, op: Binary, a: VReg, b: VReg, lane: Lane) -> VReg {
         use Binary::*;
+        if (lane, self.has_masks()) == (Lane::I16, false)
+            && matches!(op, ShiftLeft | ShiftRight | UnsignedShiftRight)
+        {
+            return self.shift_words(op, a, b);
+        }
         let b = if b.class() == VECTOR { b } else { self.splat(b, lane) };
         let lacks_instruction = lane == Lane::I64 && !self.has_masks();
         let table = match op.family().map_or(op, |(exact, ..)| exact) {
@@ -247,6 +250,7 @@ impl X86<'_> {
                 let shifted = self.vector_integer(UnsignedShiftRight, natural, b, lane);
                 return self.packed(opcodes::XOR, shifted, sign);
             }
+            MultiplyHigh => return self.packed(opcodes::MULTIPLY_HIGH_WORDS, a, b),
             Add => opcodes::ADD,
             Subtract => opcodes::SUBTRACT,
             Multiply => opcodes::MULTIPLY,
@@ -262,13 +266,26 @@ impl X86<'_> {
         self.packed(table[by_size(lane.size())], a, b)
     }
 
+    /// AVX2 shifts lanes of 16 bits only all by one count.
+    fn shift_words(&mut self, op: Binary, a: VReg, count: VReg) -> VReg {
+        let code = match op {
+            Binary::ShiftLeft => VEX_Vpsllw_ymm_ymm_xmmm128,
+            Binary::ShiftRight => VEX_Vpsraw_ymm_ymm_xmmm128,
+            _ => VEX_Vpsrlw_ymm_ymm_xmmm128,
+        };
+        let count = self.splat(count, Lane::I64);
+        self.pure(code, VECTOR, &[Def(32), Use(a, 32), Use(count, 16)])
+    }
+
     fn multiply_by_halves(&mut self, a: VReg, b: VReg) -> VReg {
         let half = self.repeated(32, 8);
         let [a_high, b_high] =
             [a, b].map(|factor| self.packed(opcodes::UNSIGNED_SHIFT_RIGHT[3], factor, half));
-        let [low, first, second] =
+        let [low, mut middle, second] =
             [(a, b), (a_high, b), (a, b_high)].map(|(x, y)| self.packed(opcodes::MULTIPLY_HALVES, x, y));
-        let middle = self.packed(opcodes::ADD[3], first, second);
+        if !matches!(self.origin(b), Foldable::Bits(..0x1_0000_0000)) {
+            middle = self.packed(opcodes::ADD[3], middle, second);
+        }
         let middle = self.packed(opcodes::SHIFT_LEFT[3], middle, half);
         self.packed(opcodes::ADD[3], low, middle)
     }
@@ -283,6 +300,9 @@ impl X86<'_> {
     }
 
     pub(super) fn compress(&mut self, vector: VReg, mask: VReg, lane: Lane) -> VReg {
+        if !self.has_masks() {
+            return self.compress_by_table(vector, mask, lane);
+        }
         let code = if lane.size() == 8 {
             EVEX_Vpcompressq_zmmm512_k1z_zmm
         } else {
@@ -290,6 +310,22 @@ impl X86<'_> {
         };
         // It keeps the other lanes, since zeroing them waits for the register's old value on some processors.
         self.pure(code, VECTOR, &[MachineOperand::Tied(vector, 64), Use(vector, 64), Mask(mask, false)])
+    }
+
+    /// The table has a permutation of 32-bit pieces for each mask.
+    fn compress_by_table(&mut self, vector: VReg, mask: VReg, lane: Lane) -> VReg {
+        let (lanes, pieces) = (32 / lane.size(), lane.size() / 4);
+        let permutation = |bits: u32| {
+            let kept = (0..8).filter(move |piece| bits >> (piece / pieces) & 1 == 1);
+            kept.chain(std::iter::repeat(0)).take(8).map(|piece| piece as u8)
+        };
+        let table = self.pooled((0..1 << lanes).flat_map(permutation).collect());
+        let base = Base::Register(self.pure(Lea_r64_m, GENERAL, &[Def(8), table]));
+        let bits = self.sign_bits(mask, lane);
+        let entry =
+            MachineOperand::Memory(MemoryOperand { base, index: Some((bits, 8, 8)), displacement: 0 });
+        let order = self.pure(VEX_Vpmovzxbd_ymm_xmmm64, VECTOR, &[Def(32), entry]);
+        self.packed(opcodes::PERMUTE_32, order, vector)
     }
 
     pub(super) fn blend(&mut self, mask: VReg, a: VReg, b: VReg, lane: Lane) -> VReg {
@@ -398,9 +434,16 @@ impl X86<'_> {
         self.pure(code, GENERAL, &[Def(if lane == Lane::I8 { 8 } else { 4 }), Use(mask, 8)])
     }
 
+    /// The same for AVX2, and lanes of at least 32 bits.
+    fn sign_bits(&mut self, mask: VReg, lane: Lane) -> VReg {
+        let code = if lane.size() == 8 { VEX_Vmovmskpd_r32_ymm } else { VEX_Vmovmskps_r32_ymm };
+        self.pure(code, GENERAL, &[Def(4), Use(mask, 32)])
+    }
+
     fn count(&mut self, mask: VReg, lane: Lane) -> VReg {
         let (bits, per_lane) = match self.has_masks() {
             true => (self.bits_of_mask(mask, lane), 1),
+            false if lane.size() >= 4 => (self.sign_bits(mask, lane), 1),
             false => (self.pure(VEX_Vpmovmskb_r32_ymm, GENERAL, &[Def(4), Use(mask, 32)]), lane.size()),
         };
         let (count, per_lane) =

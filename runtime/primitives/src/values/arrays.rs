@@ -18,6 +18,8 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     make_room,
     trim,
     clear = Array::clear,
+    sum_of_run,
+    dot_of_runs,
     block_length,
     add_block,
     fill,
@@ -68,6 +70,14 @@ fn make_room(array: &mut Array, kept: i64, more: i64) -> Result<()> {
 
 fn trim(array: &mut Array, kept: i64) -> Result<()> {
     array.trim(kept as usize)
+}
+
+fn sum_of_run(count: i64, array: &Array, offset: i64) -> Result<Value> {
+    spmd_value::sum_of_run(count as usize, (array, offset as usize))
+}
+
+fn dot_of_runs(count: i64, left: &Array, first: i64, right: &Array, second: i64) -> Result<Value> {
+    spmd_value::dot_of_runs(count as usize, (left, first as usize), (right, second as usize))
 }
 
 fn block_length(block: &Array, count: i64, start: i64) -> usize {

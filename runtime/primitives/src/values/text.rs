@@ -12,6 +12,8 @@ use crate::{Rank, primitives};
 
 pub const PRIMITIVES: &[Primitive] = primitives![
     append,
+    append_str = Text::push_str,
+    append_int,
     append_formatted,
     size_format,
     equal_text,
@@ -59,10 +61,15 @@ impl Sink for Stoppable<'_> {
 fn append(rank: &Rank, text: &mut Text, value: ValueRef<'_>) -> Fallible<()> {
     match value.get() {
         Some(more) => Ok(text.push_str(more)?),
-        None if let Some(int) = value.get::<i64>() => Ok(text.push_str(itoa::Buffer::new().format(int))?),
+        None if let Some(int) = value.get::<i64>() => Ok(append_int(text, int)?),
         None if matches!(value.ty().kind, Kind::Number(_)) => Ok(print(value, Format::default(), text)?),
         None => append_formatted(rank, text, value, Format::default().pack()),
     }
+}
+
+#[inline]
+fn append_int(text: &mut Text, int: i64) -> Result<()> {
+    text.push_str(itoa::Buffer::new().format(int))
 }
 
 fn append_formatted(rank: &Rank, text: &mut Text, value: ValueRef<'_>, format: i64) -> Fallible<()> {
@@ -120,7 +127,7 @@ fn text_len(text: &Text) -> usize {
 }
 
 fn text_chars(ResultType(ty): ResultType, text: &str) -> Result<Array> {
-    Array::collect(ty, text.matches(|_| true))
+    Text::collect(ty, text.matches(|_| true))
 }
 
 fn text_split(ResultType(ty): ResultType, text: &str, separator: &str) -> Result<Array> {
@@ -130,18 +137,32 @@ fn text_split(ResultType(ty): ResultType, text: &str, separator: &str) -> Result
     }
     match separator.parse::<char>() {
         // A search for a string first studies it, which takes longer than splitting a line.
-        Ok(character) => Array::collect(ty, text.split([character])),
-        Err(_) => Array::collect(ty, text.split(separator)),
+        Ok(character) if character.is_ascii() => Text::collect(ty, split_at_byte(text, character as u8)),
+        _ => Text::collect(ty, text.split(separator)),
     }
 }
 
+/// The byte is ASCII.
+#[inline]
+fn split_at_byte(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let pieces = text.as_bytes().split(move |&byte| byte == separator);
+    // SAFETY: no ASCII byte is a part of another character.
+    pieces.map(|piece| unsafe { str::from_utf8_unchecked(piece) })
+}
+
 fn text_words(ResultType(ty): ResultType, text: &str) -> Result<Array> {
-    Array::collect(ty, text.split_whitespace())
+    match text.is_ascii() && !text.contains('\x0b') {
+        true => Text::collect(ty, text.split_ascii_whitespace()),
+        false => Text::collect(ty, text.split_whitespace()),
+    }
 }
 
 pub fn text_lines(ResultType(ty): ResultType, text: &str) -> Result<Array> {
+    if !text.contains('\r') {
+        return Text::collect(ty, text.split_terminator('\n'));
+    }
     // `str::lines` does not end a line at a lone CR.
-    Array::collect(
+    Text::collect(
         ty,
         text.split_terminator('\n').flat_map(|line| line.strip_suffix('\r').unwrap_or(line).split('\r')),
     )
@@ -248,7 +269,8 @@ enum Flaw {
 }
 
 fn integer<N: TryFrom<i128>>(text: &str) -> std::result::Result<N, Flaw> {
-    match text.trim().parse::<i128>() {
+    // Most numbers stand alone and fit an `int`, which is much quicker to parse.
+    match text.parse::<i64>().map(i128::from).or_else(|_| text.trim().parse()) {
         Ok(int) => N::try_from(int).map_err(|_| Flaw::OutOfRange),
         Err(error) if matches!(error.kind(), IntErrorKind::PosOverflow | IntErrorKind::NegOverflow) => {
             Err(Flaw::OutOfRange)
@@ -258,7 +280,7 @@ fn integer<N: TryFrom<i128>>(text: &str) -> std::result::Result<N, Flaw> {
 }
 
 fn float<F: FromStr + Copy + Into<f64>>(text: &str) -> std::result::Result<F, Flaw> {
-    let float: F = text.trim().parse().map_err(|_| Flaw::Malformed)?;
+    let float: F = text.parse().or_else(|_| text.trim().parse()).map_err(|_| Flaw::Malformed)?;
     let overflowed =
         float.into().is_infinite() && text.contains(|character: char| character.is_ascii_digit());
     if overflowed { Err(Flaw::OutOfRange) } else { Ok(float) }

@@ -18,4 +18,4 @@ pub use operators::OpKernel;
 pub use reduce::{fold_tree, reduce, reduce_all, reduce_part, reduce_runs};
 pub use shared::SharedWork;
 pub use sort::{sort, sort_by_keys};
-pub use sum::{add_block, block_length, dot, sum};
+pub use sum::{add_block, block_length, dot, dot_of_runs, sum, sum_of_run};

@@ -14,7 +14,13 @@ pub fn sum(array: &Array) -> Result<Value> {
         let mut total = Value::zeroed(array.element());
         return sum_part(array, 0, total.as_mut()).map(|()| total);
     }
-    with_arithmetic!(array.element(), N => Value::new(array.element(), N::sum(elements(array))?))
+    sum_of_run(array.count(), (array, 0))
+}
+
+/// The total of `count` numbers or `complex`, from a position in an array on.
+#[inline]
+pub fn sum_of_run(count: usize, (array, first): (&Array, usize)) -> Result<Value> {
+    with_arithmetic!(array.element(), N => Value::new(array.element(), N::sum(&elements(array)[first..][..count])?))
 }
 
 /// Sets `total` to the sum of the parts of its type that lie at `offset` in the elements.
@@ -41,7 +47,15 @@ fn sum_part(array: &Array, offset: usize, mut total: ValueMut<'_>) -> Result<()>
 #[inline]
 pub fn dot(left: &Array, right: &Array) -> Result<Value> {
     assert_eq!(left.count(), right.count());
-    with_arithmetic!(left.element(), N => Value::new(left.element(), N::dot(elements(left), elements(right))?))
+    dot_of_runs(left.count(), (left, 0), (right, 0))
+}
+
+/// As [`sum_of_run`], of the products of two runs.
+#[inline]
+pub fn dot_of_runs(count: usize, (left, i): (&Array, usize), (right, j): (&Array, usize)) -> Result<Value> {
+    with_arithmetic!(left.element(), N => {
+        Value::new(left.element(), N::dot(&elements(left)[i..][..count], &elements(right)[j..][..count])?)
+    })
 }
 
 /// How many terms the block at `start` has, in a sum of `count` terms of this size.
@@ -181,7 +195,7 @@ fn pairwise<N: CheckedArithmetic, const LANES: usize>(
         return first.add(pairwise::<N, LANES>(&left[half..], &right[half..], term)).0;
     }
     let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<LANES>(), right.as_chunks::<LANES>());
-    let mut columns = vectorised(
+    let total = vectorised(
         #[inline(always)]
         || {
             let mut columns = [N::default(); LANES];
@@ -190,17 +204,23 @@ fn pairwise<N: CheckedArithmetic, const LANES: usize>(
                     columns[lane] = columns[lane].add(term(a[lane], b[lane])).0;
                 }
             }
-            columns
+            add_tree(columns)
         },
     );
-    let mut width = LANES;
-    while width > 1 {
-        width /= 2;
-        for lane in 0..width {
-            columns[lane] = columns[lane].add(columns[lane + width]).0;
+    add_in_order(total, left_rest, right_rest)
+}
+
+/// Adds the second half of the columns to the first, until one is left.
+#[inline(always)]
+fn add_tree<N: CheckedArithmetic, const LANES: usize>(columns: [N; LANES]) -> N {
+    // Without this the optimiser lays out the caller's loop for the tree, in narrow vectors.
+    let mut columns = std::hint::black_box(columns);
+    for level in 1..=LANES.ilog2() {
+        for lane in 0..LANES >> level {
+            columns[lane] = columns[lane].add(columns[lane + (LANES >> level)]).0;
         }
     }
-    add_in_order(columns[0], left_rest, right_rest)
+    columns[0]
 }
 
 /// The dot product of each column of a matrix with `weights`, added as [`pairwise`] adds but reading along the rows.

@@ -3,7 +3,9 @@
 pub mod count;
 pub mod hoist;
 mod induction;
+pub mod jam;
 pub mod once;
+pub mod periodic;
 mod promote;
 pub mod rows;
 pub mod unroll;

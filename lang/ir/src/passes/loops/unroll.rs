@@ -9,12 +9,11 @@ use spmd_abi::Site;
 use crate::Verdict;
 use crate::build::{Builder, Emit};
 use crate::passes::effects::UseCounts;
-use crate::program::{For, Function, LoopRole, Statement};
+use crate::program::{For, Function, LoopRole, MAX_UNROLLED, Statement};
 use crate::value::{Address, Operand, Rvalue};
 use crate::visit;
 
-/// A longer loop is better off in vectors, unless it reads a constant table, as a lattice's 19 or 27 directions do.
-const MAX_ITERATIONS: i64 = 9;
+/// The limit for a loop that reads a constant table, as a lattice's 19 or 27 directions do.
 const MAX_TABLE_ITERATIONS: i64 = 27;
 
 /// Limits on the result, in statements. In another loop, unrolling may let that one be vectorised.
@@ -23,10 +22,8 @@ const IN_LOOP: usize = 2400;
 
 /// Returns whether it has unrolled any.
 pub fn run(function: &mut Function, verdicts: &mut Vec<(Site, Verdict)>) -> bool {
-    let before = verdicts.len();
     let uses = UseCounts::of(function);
-    function.edit(|b, body| unroll_in(b, body, ALONE, &uses, verdicts));
-    verdicts.len() > before
+    function.edit(|b, body| unroll_in(b, body, ALONE, &uses, verdicts))
 }
 
 fn unroll_in(
@@ -35,7 +32,8 @@ fn unroll_in(
     limit: usize,
     uses: &UseCounts,
     verdicts: &mut Vec<(Site, Verdict)>,
-) {
+) -> bool {
+    let mut has_unrolled = false;
     b.rewrite(body, |b, mut statement| {
         let inner_limit = if statement.is_loop() { IN_LOOP } else { limit };
         // The counts know nothing of what is unrolled inside, whose new variables are all local.
@@ -48,11 +46,15 @@ fn unroll_in(
                 _ => None,
             },
         );
-        statement.bodies_mut().for_each(|inner| unroll_in(b, inner, inner_limit, uses, verdicts));
+        statement
+            .bodies_mut()
+            .for_each(|inner| has_unrolled |= unroll_in(b, inner, inner_limit, uses, verdicts));
         let (Statement::For(counted), Some(mut locals)) = (&mut statement, locals) else {
             return b.emit(statement);
         };
-        let (Some(values), LoopRole::Source(site)) = (iterations(counted), counted.role) else {
+        let (Some(values), LoopRole::Source(_) | LoopRole::Generated(_)) =
+            (iterations(counted), counted.role)
+        else {
             return b.emit(statement);
         };
         let is_heavy = |inner: &Statement| {
@@ -71,8 +73,12 @@ fn unroll_in(
             let copy = b.duplicate_with(&counted.body, &locals);
             b.body.extend(copy);
         }
-        verdicts.push((site, Verdict::Unrolled));
+        has_unrolled = true;
+        if let LoopRole::Source(site) = counted.role {
+            verdicts.push((site, Verdict::Unrolled));
+        }
     });
+    has_unrolled
 }
 
 /// The values of the loop's variable, if they are few enough.
@@ -83,6 +89,6 @@ fn iterations(counted: &For) -> Option<Vec<i64>> {
     let values: Vec<i64> = values.take(MAX_TABLE_ITERATIONS as usize + 1).collect();
     let reads_table = |statement: &Statement| matches!(statement.access(), Some((&Address { array: Operand::Static(_), index, .. }, _)) if index == counted.variable.into());
     let count = values.len() as i64;
-    (count <= MAX_ITERATIONS || (count <= MAX_TABLE_ITERATIONS && visit::any(&counted.body, &reads_table)))
+    (count <= MAX_UNROLLED || (count <= MAX_TABLE_ITERATIONS && visit::any(&counted.body, &reads_table)))
         .then_some(values)
 }

@@ -170,20 +170,15 @@ pub fn fall_back(
 
 /// Breaks to `checked` unless a cell lies in its array, and gives the position of its element.
 pub fn require_inside(b: &mut impl Emit, cell: &Address, checked: BlockId) -> Operand {
-    let (count, position) = (b.element_count(cell.array), position(b, cell));
+    let (count, position) = (b.element_count(cell.array), b.position(cell));
     let is_inside = b.binary(Binary::Below, position, count);
     b.break_unless(is_inside, checked);
     position
 }
 
-fn position(b: &mut impl Emit, cell: &Address) -> Operand {
-    let sum = b.binary(Binary::WrappingAdd, cell.base, cell.index);
-    b.binary(Binary::WrappingAdd, sum, i64::from(cell.offset.div_euclid(cell.stride as i32)))
-}
-
 fn is_worthwhile(statement: &Statement) -> bool {
     let Statement::For(counted) = statement else { return false };
-    if matches!(counted.role, LoopRole::Once | LoopRole::Fallback) {
+    if matches!(counted.role, LoopRole::Once | LoopRole::Fallback | LoopRole::Pieces) {
         return false;
     }
     let is_call = |inner: &Statement| matches!(inner, Statement::Call(_) | Statement::Allocate(_));
@@ -474,10 +469,10 @@ impl Guard<'_> {
                         let shifted = self.binary(Binary::WrappingAdd, part, FAR);
                         self.require(Rvalue::Binary(Binary::Below, shifted, (2 * FAR).into()), None);
                     }
-                    position(self, &Address { index, ..*walk })
+                    self.position(&Address { index, ..*walk })
                 });
                 let (own, low, high) = (
-                    position(self, cell),
+                    self.position(cell),
                     self.binary(Binary::Min, first, last),
                     self.binary(Binary::Max, first, last),
                 );

@@ -37,6 +37,7 @@ impl Simplifier<'_> {
                     out.append(body);
                     return flow;
                 }
+                remove_final_breaks(body, *label);
                 self.known.undo(mark);
                 self.forget_changes(body);
                 Flow::Continues

@@ -44,6 +44,12 @@ pub fn fold(known: &Knowledge, statics: &Statics, value: Rvalue) -> Rvalue {
 /// What bounds a folded value.
 pub fn range(known: &Knowledge, value: &Rvalue) -> Interval {
     match *value {
+        // This is `abs`.
+        Rvalue::Binary(Binary::Max, a, b)
+            if known.definition(b) == Some(Rvalue::Binary(Binary::Subtract, 0.into(), a)) =>
+        {
+            Interval::new(0, known.range(a).high.max(known.range(b).high).max(0))
+        }
         Rvalue::Binary(op, a, b) => Interval::of_binary(op, known.range(a), known.range(b)),
         Rvalue::Unary(Unary::Wrap(cell) | Unary::FloatToInt(cell), _) => Interval::of_cell(cell),
         Rvalue::Unary(Unary::Fits(_), _) => Interval::BOOL,
@@ -193,6 +199,14 @@ fn binary(known: &Knowledge, op: Binary, a: Term, b: Term) -> Rvalue {
         (FloorDivide, ..) if is_natural(a) && is_natural(b) => Rvalue::Binary(UnsignedDivide, a, b),
         (Remainder, ..) if is_natural(a) && is_natural(b) => Rvalue::Binary(UnsignedRemainder, a, b),
         (Below, ..) if is_natural(a) && is_under(known, a, b) => Rvalue::Copy(Int(1)),
+        (And, ..)
+            if let (Some(Rvalue::Binary(LessOrEqual, Int(0), x)), Some(Rvalue::Binary(Less, y, limit))) =
+                (known.definition(a), known.definition(b))
+                && x == y
+                && is_natural(limit) =>
+        {
+            Rvalue::Binary(Below, x, limit)
+        }
         (Equal, _, Int(0)) => match known.definition(a) {
             Some(Rvalue::Binary(Less, x, y)) => Rvalue::Binary(LessOrEqual, y, x),
             Some(Rvalue::Binary(LessOrEqual, x, y)) => Rvalue::Binary(Less, y, x),
@@ -210,6 +224,7 @@ fn select(known: &Knowledge, condition: Term, a: Term, b: Term) -> Rvalue {
     match (known.definition(condition), a, b) {
         _ if a == b => Rvalue::Copy(a),
         (_, Operand::Int(1), Operand::Int(0)) if is_flag(condition) => Rvalue::Copy(condition),
+        (_, Operand::Int(0), Operand::Int(1)) => binary(known, Binary::Equal, condition, Operand::Int(0)),
         (_, _, Operand::Int(0)) if is_flag(condition) && is_flag(a) => {
             Rvalue::Binary(Binary::And, condition, a)
         }

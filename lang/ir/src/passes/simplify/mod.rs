@@ -291,6 +291,7 @@ impl Simplifier<'_> {
         let leaders = captured.iter().map(|&term| self.known.leader(term).map(Argument::Borrowed));
         if let Some(captured) = leaders.collect::<Option<Vec<_>>>() {
             call.callee = Callee::Function(code.direct);
+            call.arguments.iter_mut().for_each(|argument| *argument = Argument::Borrowed(argument.operand()));
             call.arguments.splice(..0, captured);
         }
     }

@@ -35,6 +35,7 @@ pub fn of(body: &[Statement], function: &Function, target: Target) -> f32 {
 pub fn iterations(counted: &For) -> f32 {
     match (counted.role, counted.start, counted.end, counted.step) {
         (LoopRole::Fallback, ..) => 0.0,
+        (LoopRole::Pieces, ..) => 1.0,
         (LoopRole::Generated(iterations), ..) => iterations,
         (_, Operand::Int(start), Operand::Int(end), Operand::Int(step)) => {
             ((end as f32 - start as f32) / step as f32).ceil().clamp(0.0, 4096.0)
@@ -68,6 +69,8 @@ impl Estimator<'_> {
             }
             Statement::LoadVector(var, access) => self.access(access, (*var).into(), false),
             Statement::StoreVector(access, value) => self.access(access, *value, true),
+            // The masked form of an access is only for the ends of its array.
+            Statement::If(_, whole, masked) if is_masked_twin(whole, masked) => 1.0 + self.body(whole),
             Statement::If(_, then, otherwise) => match (self.body(then), self.body(otherwise)) {
                 // A test that only leaves is well predicted, and one that only skips work is seldom taken.
                 (0.0, 0.0) => 1.0,
@@ -142,4 +145,14 @@ impl Estimator<'_> {
         };
         if is_store { 1.5 * each } else { each }
     }
+}
+
+fn is_masked_twin(whole: &[Statement], masked: &[Statement]) -> bool {
+    let first = |body: &[Statement]| match body.first()? {
+        Statement::LoadVector(_, access) | Statement::StoreVector(access, _) => {
+            Some((access.first, access.mask.is_some()))
+        }
+        _ => None,
+    };
+    first(whole).is_some_and(|(address, is_masked)| !is_masked && first(masked) == Some((address, true)))
 }

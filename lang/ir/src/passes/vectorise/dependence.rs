@@ -255,6 +255,12 @@ impl Polynomial {
 }
 
 impl Independence {
+    /// If it is about a fixed cell and a walk over adjacent ones, the value of the loop's variable at which they meet.
+    pub fn crossing(&self, b: &mut impl Emit) -> Option<Operand> {
+        let Independence::Disjoint([(start, slope), (cell, no_slope)]) = self else { return None };
+        (slope.constant() == Some(1) && no_slope.0.is_empty()).then(|| cell.plus(start, -1).evaluate(b))
+    }
+
     /// Computes whether it holds for groups of `width` iterations. `ends` are the first and last values of the loop's
     /// variable, at which a position may overflow, since the loop need not reach it.
     pub fn test(&self, b: &mut impl Emit, width: Operand, ends: [Operand; 2]) -> Operand {

@@ -116,7 +116,7 @@ impl Vectoriser<'_> {
     fn body(&mut self, b: &mut Builder<'_>, body: &mut Vec<Statement>, verdicts: &mut Vec<(Site, Verdict)>) {
         b.rewrite(body, |b, mut statement| match (site_of(&statement), &mut statement) {
             (Some(site), Statement::For(counted)) => self.choose(b, site, counted, verdicts),
-            (None, Statement::For(_)) => b.emit(statement),
+            (None, Statement::For(counted)) if counted.role != LoopRole::Pieces => b.emit(statement),
             (site, _) => {
                 verdicts.extend(site.map(|site| (site, Verdict::Scalar(Obstacle::Uncounted))));
                 statement.bodies_mut().for_each(|inner| self.body(b, inner, verdicts));

@@ -47,9 +47,12 @@ pub fn without_fallbacks(body: &[Statement]) -> Vec<Statement> {
     for statement in body {
         if let Statement::For(counted) = statement
             && counted.role == LoopRole::Fallback
-            && let Some(Statement::Block(_, fast)) = kept.pop_if(|last| matches!(last, Statement::Block(..)))
+            && let Some(Statement::Block(checked, fast)) =
+                kept.pop_if(|last| matches!(last, Statement::Block(..)))
         {
-            kept.extend(fast);
+            // Its end leads to the checked copy too.
+            let falls_through = !fast.last().is_some_and(Statement::is_jump);
+            kept.extend(fast.into_iter().chain(falls_through.then_some(Statement::Break(checked))));
             break;
         }
         kept.push(match statement {

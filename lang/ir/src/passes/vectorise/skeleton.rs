@@ -5,13 +5,15 @@
 //!     unless the iterations are independent, break scalar
 //!     bail: {
 //!         for each whole group { resume = its start; the group, which may break bail }
-//!         for what is left { resume = its start; a group of one vector, under a mask }
+//!         for what is left { resume = its start; a group of one vector, under a mask if that is cheap }
 //!         resume = the end
 //!     }
 //!     combine the lanes of each reduction
 //! }
 //! the loop as it was, from resume
 //! ```
+//! A loop that reads a cell which one of its iterations writes, as in `d[i, j] = min(d[i, j], d[i, k] + d[k, j])`, does all that
+//! for three pieces: the iterations before that one, itself, and those after it.
 
 use super::group::{self, GroupPosition};
 use super::recurrence::Reduction;
@@ -51,6 +53,8 @@ struct Skeleton<'a, 'f> {
     analysed: &'a Analysed<'a>,
     lane_size: u32,
     lanes: i64,
+    start: Operand,
+    end: Operand,
     iterations: Operand,
     /// Groups are counted from here: the loop's own start if its step is 1, and otherwise 0.
     origin: Operand,
@@ -62,7 +66,36 @@ struct Skeleton<'a, 'f> {
 
 pub fn emit(b: &mut Builder<'_>, analysed: &Analysed<'_>, lane_size: u32) -> Attempt<Verdict> {
     let For { start, end, step, .. } = *analysed.counted;
-    let lanes = i64::from(analysed.target.bytes() / lane_size);
+    let crossing = (step == 1.into()).then(|| analysed.independence.iter().find_map(|each| each.crossing(b)));
+    let Some(crossing) = crossing.flatten() else { return emit_piece(b, analysed, lane_size, [start, end]) };
+    let (is_reached, is_before_end) =
+        (b.binary(Binary::LessOrEqual, start, crossing), b.binary(Binary::Less, crossing, end));
+    let is_crossed = b.binary(Binary::And, is_reached, is_before_end);
+    let (pieces, first_end) = (b.select(is_crossed, 3, 1), b.select(is_crossed, crossing, end));
+    let [from, to] = [start, first_end].map(|bound| b.declare(Rvalue::Copy(bound)));
+    let variable = b.function.variable(Class::Int);
+    let (body, verdict) = b.nested(|b| {
+        let ends = [from, to].map(|bound| b.compute(Rvalue::Copy(bound.into())));
+        let verdict = emit_piece(b, analysed, lane_size, ends);
+        let (is_first, next) =
+            (b.binary(Binary::Equal, variable, 0), b.binary(Binary::WrappingAdd, crossing, 1));
+        let next_end = b.select(is_first, next, end);
+        b.assign(&[from, to], &[ends[1], next_end]);
+        verdict
+    });
+    let role = LoopRole::Pieces;
+    b.emit(Statement::For(Box::new(For { variable, start: 0.into(), end: pieces, step, body, role })));
+    verdict
+}
+
+/// For the iterations between two bounds, which lie within the loop's own.
+fn emit_piece(
+    b: &mut Builder<'_>,
+    analysed: &Analysed<'_>,
+    lane_size: u32,
+    [start, end]: [Operand; 2],
+) -> Attempt<Verdict> {
+    let (step, lanes) = (analysed.counted.step, i64::from(analysed.target.bytes() / lane_size));
     let expected = cost::iterations(analysed.counted);
     if expected < FEWEST_ITERATIONS as f32 {
         return Err(Setback::Final(Obstacle::Short));
@@ -71,17 +104,31 @@ pub fn emit(b: &mut Builder<'_>, analysed: &Analysed<'_>, lane_size: u32) -> Att
         (b.compute(Rvalue::TripCount(start, end, step)), if step == 1.into() { start } else { 0.into() });
     let (resume, scalar, bail) = (b.declare(Rvalue::Copy(origin)), b.function.label(), b.function.label());
     let credit = b.declare(Rvalue::Copy(CREDIT.into()));
-    let mut skeleton =
-        Skeleton { b, credit, analysed, lane_size, lanes, iterations, origin, resume, scalar, bail };
+    let mut skeleton = Skeleton {
+        b,
+        credit,
+        analysed,
+        lane_size,
+        lanes,
+        start,
+        end,
+        iterations,
+        origin,
+        resume,
+        scalar,
+        bail,
+    };
     let (vectors, is_all_masked) = skeleton.unrolling(expected);
     let (body, is_complete) = skeleton.nested(|this| this.vector_loops(vectors, is_all_masked, expected));
     let stops_early = visit::any(
         &body,
         &|statement| matches!(statement, Statement::Break(to) if *to == bail || *to == scalar),
     );
-    let runs = skeleton.binary(Binary::Less, 0, iterations);
+    let fewest = if analysed.target.has_cheap_masks() { 1 } else { lanes };
+    let runs = skeleton.binary(Binary::LessOrEqual, fewest, iterations);
     skeleton.emit(Statement::If(runs, vec![Statement::Block(scalar, body)], Vec::new()));
     // A count that does not fit an `int` is left to the scalar loop.
+    let For { start, end, .. } = *analysed.counted;
     let bounds = analysed.ranges.of(start).union(analysed.ranges.of(end));
     let may_be_huge = bounds.high.checked_sub(bounds.low).is_none()
         && (step != 1.into() || analysed.ranges.of(start).low < 0);
@@ -169,6 +216,12 @@ impl Skeleton<'_, '_> {
                 done = this.binary(Binary::WrappingAdd, this.origin, whole);
                 this.groups([this.origin, done], vectors, false, expected / width as f32, &accumulators)?;
             }
+            if vectors > 1 && !target.has_cheap_masks() && visit::is_within(parallel, LONG_BODY) {
+                let whole = this.binary(Binary::And, this.iterations, -this.lanes);
+                let ends = [done, this.binary(Binary::WrappingAdd, this.origin, whole)];
+                this.groups(ends, 1, false, (vectors - 1) as f32 / 2.0, &accumulators)?;
+                done = ends[1];
+            }
             // Without a mask for some access, the scalar loop takes the last iterations.
             let is_complete = match is_all_masked {
                 true => this
@@ -202,7 +255,7 @@ impl Skeleton<'_, '_> {
     }
 
     fn test_independence(&mut self, width: i64) {
-        let For { start, step, .. } = *self.analysed.counted;
+        let (start, step) = (self.start, self.analysed.counted.step);
         for condition in &self.analysed.independence {
             let steps = self.binary(Binary::WrappingSubtract, self.iterations, 1);
             let distance = self.binary(Binary::WrappingMultiply, steps, step);
@@ -276,7 +329,8 @@ impl Skeleton<'_, '_> {
         let end = self.binary(Binary::WrappingAdd, self.origin, self.iterations);
         let (is_left, start) =
             (self.binary(Binary::NotEqual, self.resume, end), self.value_at(self.resume.into()));
-        let mut rest = [Statement::For(Box::new(For { start, ..self.analysed.counted.clone() }))];
+        let mut rest =
+            [Statement::For(Box::new(For { start, end: self.end, ..self.analysed.counted.clone() }))];
         if let [Statement::For(counted)] = &mut rest {
             counted.role = LoopRole::Generated(if is_rare { 0.0 } else { self.lanes as f32 });
         }

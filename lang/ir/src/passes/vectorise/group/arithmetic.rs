@@ -170,7 +170,7 @@ impl GroupBuilder<'_, '_> {
         self.shift_by(Binary::ShiftRight, &raised, Lanes::Uniform(spare.into()))
     }
 
-    fn int_to_float(&mut self, values: &Vectors, range: Interval) -> Attempt<Vectors> {
+    pub(super) fn int_to_float(&mut self, values: &Vectors, range: Interval) -> Attempt<Vectors> {
         if self.analysed.target.converts_i64() {
             return Ok(self.apply(Unary::IntToF64, values));
         }
@@ -183,7 +183,7 @@ impl GroupBuilder<'_, '_> {
         Ok(self.zip_with(Binary::FloatSubtract, &shifted, Operand::f64(MAGIC)))
     }
 
-    fn float_to_int(&mut self, values: &Vectors) -> Attempt<Vectors> {
+    pub(super) fn float_to_int(&mut self, values: &Vectors) -> Attempt<Vectors> {
         if self.analysed.target.converts_i64() {
             return Ok(self.apply(Unary::FloatToInt(Cell::I64), values));
         }
@@ -260,6 +260,14 @@ impl GroupBuilder<'_, '_> {
             {
                 self.shift_by(Binary::ShiftLeft, values, Lanes::Uniform(i64::from(power.ilog2()).into()))
             }
+            Lanes::Uniform(Operand::Int(next @ 3..))
+                if (next - 1).count_ones() == 1
+                    && self.frame.lane_size == 8
+                    && !self.analysed.target.converts_i64() =>
+            {
+                let most = self.multiply(values, Lanes::Uniform((next - 1).into()))?;
+                Ok(self.zip(Binary::WrappingAdd, &most, values))
+            }
             _ => {
                 let factor = self.as_vector(factor)?;
                 Ok(self.zip(Binary::WrappingMultiply, values, &factor))
@@ -281,7 +289,7 @@ impl GroupBuilder<'_, '_> {
         self.shift_by(op, &values, count)
     }
 
-    fn shift_by(&mut self, op: Binary, values: &Vectors, count: Lanes) -> Attempt<Vectors> {
+    pub(super) fn shift_by(&mut self, op: Binary, values: &Vectors, count: Lanes) -> Attempt<Vectors> {
         match count {
             Lanes::Uniform(count) if self.analysed.target.shifts(self.int, false) => {
                 Ok(self.each(values, |part| Rvalue::Binary(op, part, count)))
@@ -293,45 +301,5 @@ impl GroupBuilder<'_, '_> {
             _ if self.frame.lane_size < 8 => Err(Setback::TooNarrow),
             _ => Err(LACKING),
         }
-    }
-
-    /// Estimates the quotient in floats, corrects it by one, and checks the remainder. That fails only for a divisor
-    /// that is not positive, or for a quotient too large for a float to tell from its neighbours.
-    fn divide(&mut self, op: Binary, x: &Vectors, a: Operand, b: Operand) -> Attempt<Vectors> {
-        use Binary::*;
-        if self.frame.lane_size < 8 {
-            return Err(Setback::TooNarrow);
-        }
-        let (y, dividend) = (self.vector(b)?, self.int_to_float(x, self.range(a))?);
-        let ratio = if let Lanes::Uniform(divisor) = self.read(b) {
-            let divisor = self.unary(Unary::IntToF64, divisor);
-            let reciprocal = self.binary(FloatDivide, Operand::f64(1.0), divisor);
-            self.zip_with(FloatMultiply, &dividend, reciprocal)
-        } else {
-            let divisor = self.int_to_float(&y, self.range(b))?;
-            self.zip(FloatDivide, &dividend, &divisor)
-        };
-        // Rounding to the nearest leaves an estimate that is right or one too high.
-        let nearest = self.apply(Unary::Round, &ratio);
-        let estimate = self.float_to_int(&nearest)?;
-        let product = self.zip(WrappingMultiply, &estimate, &y);
-        let rest = self.zip(WrappingSubtract, x, &product);
-        let (is_high, raised) = (self.zip_with(Less, &rest, 0), self.zip(WrappingAdd, &rest, &y));
-        let rest = self.blend(&is_high, &raised, &rest);
-        if self.range(b).low <= 0 {
-            let zeros = self.splat(0.into());
-            let is_positive = self.zip(Less, &zeros, &y);
-            self.require(is_positive)?;
-        }
-        if self.range(b).low <= 0 || !Interval::new(-(1 << 49), 1 << 49).contains(self.range(a)) {
-            let is_right = self.zip(Below, &rest, &y);
-            self.require(is_right)?;
-        }
-        let lowered = self.zip_with(WrappingSubtract, &estimate, 1);
-        Ok(if matches!(op, Remainder | UnsignedRemainder) {
-            rest
-        } else {
-            self.blend(&is_high, &lowered, &estimate)
-        })
     }
 }

@@ -110,7 +110,7 @@ impl GroupBuilder<'_, '_> {
         Ok([first, self.binary(Binary::WrappingAdd, first, span)])
     }
 
-    fn require_scalar(&mut self, condition: Rvalue) -> Attempt<()> {
+    pub(super) fn require_scalar(&mut self, condition: Rvalue) -> Attempt<()> {
         if self.is_committed {
             return Err(Setback::Final(Obstacle::CheckAfterStore));
         }

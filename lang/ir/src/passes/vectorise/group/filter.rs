@@ -1,7 +1,7 @@
 //! A serial part that only appends the values that pass a test, which some processors do for a whole vector.
 //!
 //! ```text
-//! out[k] = x; k += passes        out[k..k + n] = the n lanes of x that pass; k += n
+//! out[k] = x; k += passes        out[k..] = the n lanes of x that pass, and then any; k += n
 //! ```
 
 use super::GroupBuilder;
@@ -15,8 +15,8 @@ pub struct Filter {
     /// Its index is the length so far.
     to: Address,
     length: Var,
-    pub value: Var,
-    pub passes: Var,
+    value: Var,
+    passes: Var,
 }
 
 impl GroupBuilder<'_, '_> {
@@ -24,12 +24,12 @@ impl GroupBuilder<'_, '_> {
         use Statement::{Let, Store};
         let serial = &self.analysed.serial;
         let (to, value, length, old, passes) = match serial.body[..] {
-            [Store(to, value), Let(length, Rvalue::Binary(Binary::Add, old, passes))] => {
+            [Store(to, value), Let(length, Rvalue::Binary(Binary::Advance, old, passes))] => {
                 (to, value, length, old, passes)
             }
             [
                 Store(to, value),
-                Let(sum, Rvalue::Binary(Binary::Add, old, passes)),
+                Let(sum, Rvalue::Binary(Binary::Advance, old, passes)),
                 Let(length, Rvalue::Copy(copied)),
             ] if copied == sum.into() && serial.locals.contains(&sum) => (to, value, length, old, passes),
             _ => return None,
@@ -44,21 +44,15 @@ impl GroupBuilder<'_, '_> {
         fits.then_some(Filter { to, length, value: input(value)?, passes: input(passes)? })
     }
 
-    /// `last` has the last lane's value, and whether it passes: the loop stores that one even if it does not.
-    pub(super) fn filter(&mut self, filter: &Filter, last: [Operand; 2]) -> Attempt<()> {
+    pub(super) fn filter(&mut self, filter: &Filter) -> Attempt<()> {
         let (values, masks) = (self.vector(filter.value.into())?, self.mask(filter.passes.into())?);
-        let numbers = self.compute(Rvalue::LaneNumbers(self.int));
         for (value, mask) in values.into_iter().zip(masks) {
             let (kept, count) = (self.binary(Binary::Compress, value, mask), self.unary(Unary::Count, mask));
-            let counts = self.unary(Unary::Splat(self.int), count);
-            let mask = Some(self.binary(Binary::Less, numbers, counts));
-            let access = VectorAccess { first: filter.to, spacing: Spacing::Even(1.into()), mask };
+            let access = VectorAccess { first: filter.to, spacing: Spacing::Even(1.into()), mask: None };
             self.emit(Statement::StoreVector(Box::new(access), kept));
             let longer = self.binary(Binary::Add, filter.length, count);
             self.assign(&[filter.length], &[longer]);
         }
-        let index = self.binary(Binary::Subtract, filter.length, last[1]);
-        self.emit(Statement::Store(Address { index, ..filter.to }, last[0]));
         Ok(())
     }
 }

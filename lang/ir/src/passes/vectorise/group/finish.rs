@@ -58,7 +58,9 @@ impl GroupBuilder<'_, '_> {
         let delayed =
             self.analysed.recurrences.delays.iter().map(|delay| self.spill(delay.source, &mut offset));
         let delayed = delayed.collect::<Attempt<Vec<_>>>()?;
+        let filter = self.as_filter();
         let inputs = serial.inputs.iter().copied().chain([self.analysed.counted.variable]);
+        let inputs = inputs.take(if filter.is_some() { 0 } else { usize::MAX });
         let inputs =
             inputs.map(|var| Ok((var, self.spill(var.into(), &mut offset)?))).collect::<Attempt<Vec<_>>>()?;
         self.settle()?;
@@ -72,10 +74,8 @@ impl GroupBuilder<'_, '_> {
         if serial.body.is_empty() {
             return Ok(());
         }
-        if let Some(filter) = self.as_filter() {
-            let spilled = |var: Var| inputs.iter().find(|input| input.0 == var).expect("it is an input").1;
-            let last = [filter.value, filter.passes].map(|var| self.lane(spilled(var), last));
-            return self.filter(&filter, last);
+        if let Some(filter) = filter {
+            return self.filter(&filter);
         }
         let in_order = self.serial_loop(&inputs, if serial.probe.is_some() { PROBE_HITS } else { 1.0 });
         let Some(probe) = serial.probe else {

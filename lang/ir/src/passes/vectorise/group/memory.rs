@@ -1,14 +1,17 @@
 //! The loads and stores of a group. A store waits for the checks that follow it, and for the loads of later lanes.
+//!
+//! Where masks are slow, adjacent cells that all lie inside their array are loaded whole, and stored whole with the old
+//! values in the idle lanes. No other rank can see an array that is being written.
 
 use super::{GroupBuilder, Lanes, Vectors};
-use crate::Obstacle;
 use crate::build::Emit;
 use crate::passes::vectorise::shape::Uniformity;
 use crate::passes::vectorise::{Attempt, Setback};
 use crate::program::Statement;
-use crate::value::{Address, Binary, Cell, Class, Operand, Rvalue};
+use crate::value::{Address, Binary, Cell, Class, Operand, Rvalue, Var};
 use crate::vector::{Lane, Spacing, VectorAccess};
 use crate::visit;
+use crate::{Method, Obstacle};
 
 /// An offset in bytes that still fits an instruction.
 const MAX_OFFSET: i64 = 1 << 28;
@@ -17,6 +20,8 @@ pub struct PendingStore {
     /// As the body has it.
     source: Address,
     parts: Vec<(VectorAccess, Operand)>,
+    /// Whether it can do without its masks.
+    is_inside: Operand,
 }
 
 impl GroupBuilder<'_, '_> {
@@ -40,13 +45,38 @@ impl GroupBuilder<'_, '_> {
             }))));
         }
         let lane = Lane::of(address.cell.class(), self.frame.lane_size);
-        let accesses = self.accesses(address, false)?;
+        let (accesses, is_inside) = self.accesses(address, false)?;
+        if is_inside != 0.into() {
+            return Ok(Lanes::Vector(self.load_whole(&accesses, lane, is_inside)));
+        }
         let packed = self.load_packed(address, &accesses, lane);
         Ok(Lanes::Vector(
             packed.unwrap_or_else(|| {
                 accesses.into_iter().map(|access| self.load_vector(access, lane)).collect()
             }),
         ))
+    }
+
+    fn load_whole(&mut self, accesses: &[VectorAccess], lane: Lane, is_inside: Operand) -> Vectors {
+        let parts: Vec<Var> =
+            accesses.iter().map(|_| self.b.function.variable(Class::Vector(lane))).collect();
+        self.either(is_inside, |this, is_whole| {
+            for (&part, &access) in parts.iter().zip(accesses) {
+                let mask = if is_whole { None } else { access.mask };
+                let loaded = this.load_vector(VectorAccess { mask, ..access }, lane);
+                this.assign(&[part], &[loaded]);
+            }
+        });
+        parts.into_iter().map(Operand::Var).collect()
+    }
+
+    /// Emits code for each answer that a condition may have.
+    fn either(&mut self, condition: Operand, mut write: impl FnMut(&mut Self, bool)) {
+        if let Operand::Int(answer) = condition {
+            return write(self, answer != 0);
+        }
+        let [then, otherwise] = [true, false].map(|answer| self.nested(|this| write(this, answer)).0);
+        self.emit(Statement::If(condition, then, otherwise));
     }
 
     pub(super) fn load_vector(&mut self, access: VectorAccess, lane: Lane) -> Operand {
@@ -57,13 +87,16 @@ impl GroupBuilder<'_, '_> {
 
     pub(super) fn store(&mut self, address: &Address, value: Operand) -> Attempt<()> {
         let array = address.array.var().expect("only a variable is written");
-        let accesses = self.accesses(address, true).map_err(|setback| match setback {
+        let (accesses, is_inside) = self.accesses(address, true).map_err(|setback| match setback {
             Setback::Final(obstacle) => Setback::Serial(array, obstacle),
             other => other,
         })?;
         let values = self.vector(value)?;
-        self.pending
-            .push(PendingStore { source: *address, parts: accesses.into_iter().zip(values).collect() });
+        self.pending.push(PendingStore {
+            source: *address,
+            parts: accesses.into_iter().zip(values).collect(),
+            is_inside,
+        });
         Ok(())
     }
 
@@ -72,9 +105,16 @@ impl GroupBuilder<'_, '_> {
         self.bail_if_failed()?;
         for store in self.pending.split_off(self.held_over) {
             self.is_committed = true;
-            for (access, value) in store.parts {
-                self.emit(Statement::StoreVector(Box::new(access), value));
-            }
+            self.either(store.is_inside, |this, is_whole| {
+                for &(mut access, mut value) in &store.parts {
+                    if let Some(mask) = access.mask.take_if(|_| is_whole) {
+                        let old = this
+                            .load_vector(access, Lane::of(access.first.cell.class(), this.frame.lane_size));
+                        value = this.select(mask, value, old);
+                    }
+                    this.emit(Statement::StoreVector(Box::new(access), value));
+                }
+            });
         }
         Ok(())
     }
@@ -112,8 +152,8 @@ impl GroupBuilder<'_, '_> {
         }
     }
 
-    /// One for each part.
-    fn accesses(&mut self, address: &Address, is_store: bool) -> Attempt<Vec<VectorAccess>> {
+    /// One for each part, and the condition on which they had better do without their masks.
+    fn accesses(&mut self, address: &Address, is_store: bool) -> Attempt<(Vec<VectorAccess>, Operand)> {
         let array = self.array(address)?;
         let (mut scalars, mut stride, mut indexes) = ([Operand::Int(0); 2], Operand::Int(0), None::<Vectors>);
         let is_indexed = self.analysed.shapes.of_address(address) == Uniformity::Varying;
@@ -143,10 +183,26 @@ impl GroupBuilder<'_, '_> {
             })
             .collect();
         let lane = Lane::of(address.cell.class(), self.frame.lane_size);
-        match self.analysed.target.method(&accesses[0], lane, is_store) {
-            Some(_) => Ok(accesses),
-            None => Err(Setback::Final(Obstacle::Irregular)),
+        let target = self.analysed.target;
+        let method = target.method(&accesses[0], lane, is_store);
+        let is_quick = target.has_cheap_masks() || (method == Some(Method::Contiguous) && !is_store);
+        let is_inside = match masks.is_some() && accesses[0].step() == Some(1) && !is_quick {
+            true => self.lies_inside(first),
+            false => 0.into(),
+        };
+        match method {
+            Some(_) => Ok((accesses, is_inside)),
+            None if is_inside == 0.into() || self.is_committed => Err(Setback::Final(Obstacle::Irregular)),
+            None => self.require_scalar(Rvalue::Copy(is_inside)).map(|()| (accesses, 1.into())),
         }
+    }
+
+    /// Whether an array has an element for each lane, from this one on.
+    fn lies_inside(&mut self, first: Address) -> Operand {
+        let count = self.element_count(first.array);
+        let starts = self.binary(Binary::Add, count, 1 - self.frame.vectors as i64 * self.lanes());
+        let (starts, position) = (self.binary(Binary::Max, starts, 0), self.position(&first));
+        self.binary(Binary::Below, position, starts)
     }
 
     /// The address of the lane that is `lanes` after the first.

@@ -6,6 +6,7 @@
 mod arithmetic;
 mod checks;
 mod control;
+mod division;
 mod filter;
 mod finish;
 mod memory;
