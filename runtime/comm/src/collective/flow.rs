@@ -56,7 +56,7 @@ impl Communicator {
     /// The members whose data flows to this one, which has given `root` as the root.
     #[inline(always)]
     pub(crate) fn sources(&self, flow: DataFlow, root: Option<i64>) -> Range<usize> {
-        let peers = self.peer_indexes();
+        let peers = if self.is_inter() { self.peer_indexes() } else { 0..self.size() };
         let is_root = root == Some(if self.is_inter() { ROOT } else { self.rank as i64 });
         match flow {
             DataFlow::FromAll => 0..self.members().size(),

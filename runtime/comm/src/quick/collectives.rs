@@ -308,10 +308,10 @@ struct Agreed<'a> {
 impl Agreed<'_> {
     #[inline(always)]
     fn write(&self, sources: Range<usize>, op: Option<Op>, out: Destination) -> Result<Written> {
-        let count = match op {
-            Some(_) => self.run(0).1,
-            None => sources.clone().map(|source| self.run(source).1).sum(),
-        };
+        let mut count = 0;
+        for source in if op.is_some() { 0..1 } else { sources.clone() } {
+            count += self.run(source).1;
+        }
         let Some((element, 1)) = out.ty().as_array() else {
             assert!(out.ty() == self.element && count == 1);
             // SAFETY: there is room for the one element.
@@ -357,7 +357,8 @@ impl Agreed<'_> {
                     count,
                 )?,
                 None => {
-                    for (run, length) in sources.map(|source| self.run(source)) {
+                    for source in sources {
+                        let (run, length) = self.run(source);
                         copy_bytes(run, out, length * element.size);
                         out = out.add(length * element.size);
                     }

@@ -56,10 +56,10 @@ impl Quick<'_> {
         value: Movable<'v>,
     ) -> Option<Movable<'v>> {
         let (dest, weight) = (comm.local.member(dest), Message::weight_of(value.as_ref()));
-        let Some(claim) = self.state.pace.has_room_for(weight).then(|| self.transport.claim(dest)).flatten()
-        else {
+        if !self.state.pace.has_room_for(weight) {
             return Some(value);
-        };
+        }
+        let Some(claim) = self.transport.claim(dest) else { return Some(value) };
         self.state.pace.add(weight);
         let (context, sender, source, site) = (comm.context, self.state.rank, comm.rank as u32, self.site);
         // SAFETY: both fields are written.

@@ -89,8 +89,10 @@ impl Requests {
         let mut found = self.ready_candidates(list, most);
         // Any ready request will do for `wait_any`, unless it has to be the earliest.
         if found.len() < most || self.follows_arrivals {
-            self.poll_untold();
-            found = self.ready_candidates(list, most);
+            if self.has_untold() {
+                self.poll_untold();
+                found = self.ready_candidates(list, most);
+            }
             let (ready, tracked) = (self.counts.of(list.result()), self.tracked(list));
             if !tracked.is_current && tracked.candidates.len() < ready {
                 self.scan(list);
@@ -110,6 +112,9 @@ impl Requests {
 
     /// The first `most` candidates that are ready. It drops the others that it passes.
     fn ready_candidates(&mut self, list: &impl RequestList, most: usize) -> Indexes {
+        if self.tracked(list).candidates.is_empty() {
+            return Indexes::new();
+        }
         let mut candidates = std::mem::take(&mut self.tracked(list).candidates);
         let (mut found, mut stale) = (Indexes::new(), SmallVec::<[_; 4]>::new());
         for &(arrival, index) in &candidates {
@@ -176,10 +181,12 @@ impl Requests {
         }
     }
 
+    #[inline]
     fn tracked(&mut self, list: &impl RequestList) -> &mut TrackedList {
         self.tracker().list(ListId::of(list))
     }
 
+    #[inline]
     fn tracker(&mut self) -> &mut Tracker {
         if self.tracker.is_none() {
             self.begin_tracking();

@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use slotmap::SecondaryMap;
 use spmd_abi::{Operation, Type};
 use spmd_value::Array;
@@ -28,7 +29,9 @@ pub struct ReadyCounts {
 /// Only a rank that has used a long list has one.
 #[derive(Default)]
 pub struct Tracker {
-    lists: FxHashMap<ListId, TrackedList>,
+    lists: IndexMap<ListId, TrackedList, FxBuildHasher>,
+    /// The index there of the list that was last asked for, which spares most look-ups.
+    latest: usize,
     /// With so many lists, those that are not in use are forgotten.
     most_lists: usize,
     places: SecondaryMap<RequestId, (ListId, usize)>,
@@ -63,6 +66,7 @@ pub struct TrackedList {
 
 impl ReadyCounts {
     /// How many may have a result of this type.
+    #[inline]
     pub fn of(&self, ty: &Type) -> usize {
         if self.is_incomplete {
             return usize::MAX;
@@ -93,17 +97,18 @@ impl ListId {
 }
 
 impl Tracker {
+    #[inline]
     pub fn list(&mut self, id: ListId) -> &mut TrackedList {
-        if self.lists.len() >= self.most_lists && !self.lists.contains_key(&id) {
-            self.forget_unused_lists();
+        if !self.is_latest(id) {
+            self.make_latest(id);
         }
-        let list = self.lists.entry(id).or_default();
+        let list = &mut self.lists[self.latest];
         list.is_used = true;
         list
     }
 
     pub fn forget_list(&mut self, id: ListId) {
-        self.lists.remove(&id);
+        self.lists.swap_remove(&id);
     }
 
     pub fn place(&mut self, id: RequestId, list: ListId, index: usize) {
@@ -113,9 +118,7 @@ impl Tracker {
         }
         self.list(list).has_changed = true;
         // A request has one place, so the list that had it will not hear of it any more.
-        if let Some(other) =
-            before.filter(|before| before.0 != list).and_then(|(id, _)| self.lists.get_mut(&id))
-        {
+        if let Some(other) = before.filter(|before| before.0 != list).and_then(|(id, _)| self.known(id)) {
             other.pinned = None;
         }
     }
@@ -123,7 +126,7 @@ impl Tracker {
     /// Makes a request that has become ready a candidate where it was last seen.
     pub fn nominate(&mut self, id: RequestId, arrival: u32) {
         if let Some(&(list, index)) = self.places.get(id)
-            && let Some(list) = self.lists.get_mut(&list)
+            && let Some(list) = self.known(list)
         {
             list.candidates.insert((arrival, index));
         }
@@ -136,10 +139,30 @@ impl Tracker {
             counts.remove(key);
         }
         if let Some((list, index)) = self.places.remove(id)
-            && let Some(list) = self.lists.get_mut(&list)
+            && let Some(list) = self.known(list)
         {
             list.candidates.remove(&(arrival, index));
         }
+    }
+
+    #[inline]
+    fn known(&mut self, id: ListId) -> Option<&mut TrackedList> {
+        if self.is_latest(id) { Some(&mut self.lists[self.latest]) } else { self.lists.get_mut(&id) }
+    }
+
+    #[inline]
+    fn is_latest(&self, id: ListId) -> bool {
+        self.lists.get_index(self.latest).is_some_and(|(&latest, _)| latest == id)
+    }
+
+    #[inline(never)]
+    fn make_latest(&mut self, id: ListId) {
+        if self.lists.len() >= self.most_lists && !self.lists.contains_key(&id) {
+            self.forget_unused_lists();
+        }
+        let entry = self.lists.entry(id);
+        self.latest = entry.index();
+        entry.or_default();
     }
 
     /// Nothing says when a list is dropped, unless it is pinned. Any other is kept for as long as it is used between two of these calls.
@@ -189,10 +212,14 @@ impl Requests {
         }
     }
 
+    /// Whether there is anything to [poll](Self::poll_untold).
+    #[inline]
+    pub(super) fn has_untold(&self) -> bool {
+        self.tracker.as_ref().is_some_and(|tracker| !tracker.untold.is_empty())
+    }
+
     pub(super) fn poll_untold(&mut self) {
-        let Some(tracker) = self.tracker.as_mut().filter(|tracker| !tracker.untold.is_empty()) else {
-            return;
-        };
+        let Some(tracker) = &mut self.tracker else { return };
         tracker.added_since_poll = 0;
         let mut untold = std::mem::take(&mut tracker.untold);
         untold.retain(|key, queue| {

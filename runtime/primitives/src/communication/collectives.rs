@@ -294,26 +294,27 @@ fn allreduce(member: Member, value: Movable, code: i64) -> Result<Written> {
     reduce(member, ReductionKind::of(Operation::Allreduce), value, code)
 }
 
-#[inline(always)]
-fn reduction(member: Member, reduction: ReductionKind, value: Movable, code: i64) -> Result<Written> {
-    by_operation(
-        reduction,
-        #[inline(always)]
-        |reduction| reduce(member, reduction, value, code),
-    )
+/// Compiles a copy of the body for each reduction that may be of one number, in which the operation is a constant. A closure would be
+/// compiled only once.
+macro_rules! by_operation {
+    ($reduction:ident => $body:expr) => {
+        match $reduction.operation {
+            Operation::Allreduce => by_operation!($reduction, Allreduce, None, $body),
+            Operation::Scan => by_operation!($reduction, Scan, None, $body),
+            Operation::Exscan => by_operation!($reduction, Exscan, None, $body),
+            Operation::Reduce => by_operation!($reduction, Reduce, $reduction.root, $body),
+            _ => $body,
+        }
+    };
+    ($reduction:ident, $operation:ident, $root:expr, $body:expr) => {{
+        let $reduction = ReductionKind { root: $root, ..ReductionKind::of(Operation::$operation) };
+        $body
+    }};
 }
 
-/// Has a copy of `carry_out` compiled for each reduction that may be of one number, in which the operation is a constant.
 #[inline(always)]
-fn by_operation<T>(reduction: ReductionKind, carry_out: impl FnOnce(ReductionKind) -> T) -> T {
-    use Operation::*;
-    match reduction.operation {
-        Allreduce => carry_out(ReductionKind::of(Allreduce)),
-        Scan => carry_out(ReductionKind::of(Scan)),
-        Exscan => carry_out(ReductionKind::of(Exscan)),
-        Reduce => carry_out(ReductionKind { root: reduction.root, ..ReductionKind::of(Reduce) }),
-        _ => carry_out(reduction),
-    }
+fn reduction(member: Member, reduction: ReductionKind, value: Movable, code: i64) -> Result<Written> {
+    by_operation!(reduction => reduce(member, reduction, value, code))
 }
 
 #[inline(always)]
@@ -333,18 +334,10 @@ fn post_operand(
     op: &FunctionValue,
 ) -> Result<Option<usize>> {
     let op = Some(SmallOp::User(OpIdentity::of(op)));
-    let posted = member.rank.quickly(
-        #[inline(always)]
-        |quick| {
-            by_operation(
-                reduction,
-                #[inline(always)]
-                |ReductionKind { operation, root, .. }| {
-                    quick.post_operand(member.comm, SmallCall { root, op, ..SmallCall::of(operation, value) })
-                },
-            )
-        },
-    );
+    let posted = by_operation!(reduction => {
+        let call = SmallCall { root: reduction.root, op, ..SmallCall::of(reduction.operation, value) };
+        member.rank.quickly(#[inline(always)] |quick| quick.post_operand(member.comm, call))
+    });
     posted.transpose()
 }
 

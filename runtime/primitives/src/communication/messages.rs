@@ -232,23 +232,29 @@ fn wait(rank: &Rank, out: Destination, request: &Request) -> Result<Written> {
     }
 }
 
-/// The common path of `wait_all`. It appends the results of the next requests for as long as that needs no wait, and gives how many
-/// there are then.
-fn take_ready(rank: &Rank, requests: &Array, results: &mut Array) -> Result<usize> {
-    let (list, ty) = (RequestArray::of(requests, results.element()), results.element());
-    results.reserve(requests.len() - results.len())?;
+/// The common path of `wait_all`. It finishes the requests from `first` on for as long as that needs no wait, and gives the next.
+///
+/// `results` is empty at the first call. From then on it has a place for each request, which holds zero bits until that is finished.
+fn take_ready(rank: &Rank, requests: &Array, first: i64, results: &mut Array) -> Result<usize> {
+    if results.len() != requests.len() {
+        *results = Array::zeroed(results.ty(), requests.shape())?;
+    }
+    results.unshare()?;
+    let (ty, places, mut next) = (results.element(), results.data(), first as usize);
+    let list = RequestArray::of(requests, ty);
     rank.quickly(
         #[inline(always)]
         |quick| {
-            for index in results.len()..requests.len() {
-                // SAFETY: there is room for this element, so the push finds it where it was written.
-                let next = unsafe { Destination::new(ty, results.data().add(index * ty.size)) };
-                results.push(quick.wait_for(list.get(index), next)?).expect("there is room");
+            while next < list.len() {
+                // SAFETY: the place lies in an array that only we have, and holds nothing to drop.
+                let place = unsafe { Destination::new(ty, places.add(next * ty.size)) };
+                quick.wait_for(list.get(next), place)?;
+                next += 1;
             }
             Some(())
         },
     );
-    Ok(results.len())
+    Ok(next)
 }
 
 fn test_all(rank: &Rank, requests: &Array, like: ValueRef) -> Result<bool> {

@@ -116,8 +116,8 @@ impl<T: Default> Round<T> {
     /// The turn in which a member has last posted.
     #[inline(always)]
     pub fn last_turn(&self, member: usize) -> RoundVisit<'_, T> {
-        let stamp = |number| self.cell(member, number).turn.load(Relaxed);
-        RoundVisit { round: self, member, number: stamp(0).max(stamp(1)) }
+        let (even, odd) = (&self.cell(member, 0).turn, &self.cell(member, 1).turn);
+        RoundVisit { round: self, member, number: even.load(Relaxed).max(odd.load(Relaxed)) }
     }
 
     /// # Safety
@@ -252,7 +252,10 @@ impl<'a, T: Default> RoundVisit<'a, T> {
     fn publish(&self, place: usize, write: impl FnOnce(&mut T) -> PostingHeader) {
         let cell = self.cell(place);
         // SAFETY: all who read the cell in its last turn have left that, and none reads it in this one before it is stamped.
-        let header = cell.contents.with_mut(|place| write(unsafe { &mut *place }));
+        let header = cell.contents.with_mut(
+            #[inline(always)]
+            |place| write(unsafe { &mut *place }),
+        );
         // SAFETY: as above.
         cell.header.with_mut(|place| unsafe { *place = header });
         cell.turn.store(self.number, Release);
