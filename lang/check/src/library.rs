@@ -51,6 +51,10 @@ lang_items! {
     Power = "_power",
     Sin = "_sin",
     Tanh = "_tanh",
+    CosF32 = "_cos_f32",
+    ExpF32 = "_exp_f32",
+    LogF32 = "_log_f32",
+    SinF32 = "_sin_f32",
 
     Assert = "assert",
     ComparisonFailed = "_comparison_failed",
@@ -97,6 +101,10 @@ pub enum Intrinsic {
     Count,
     Dimensions,
     Extent,
+    #[strum(serialize = "f32_bits")]
+    F32Bits,
+    #[strum(serialize = "f32_from_bits")]
+    F32FromBits,
     Fill,
     FromBits,
     FromWord,
@@ -190,6 +198,16 @@ pub enum NoneReason {
     EndOfInput,
     Empty,
     NoMessage,
+}
+
+impl LangItem {
+    /// An elementary function's own code for `f32`s, if it has any.
+    pub fn for_f32(self) -> Option<LangItem> {
+        use LangItem::*;
+        [(Cos, CosF32), (Exp, ExpF32), (Log, LogF32), (Sin, SinF32)]
+            .into_iter()
+            .find_map(|(wide, own)| (wide == self).then_some(own))
+    }
 }
 
 impl Default for LangItems {

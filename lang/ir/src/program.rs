@@ -274,13 +274,13 @@ pub enum Flow {
 }
 
 impl MathFunctions {
-    /// The function that computes a value, if the library has it.
-    pub fn of(&self, value: &Rvalue) -> Option<FunctionId> {
-        self.0.get(&MathFunctions::item(value)?).copied()
+    /// The function that computes a value of `within`, if the library has it.
+    pub fn of(&self, value: &Rvalue, within: &Function) -> Option<FunctionId> {
+        self.0.get(&MathFunctions::item(value, within)?).copied()
     }
 
-    pub(crate) fn item(value: &Rvalue) -> Option<LangItem> {
-        match value {
+    pub(crate) fn item(value: &Rvalue, within: &Function) -> Option<LangItem> {
+        let item = match value {
             Rvalue::Unary(Unary::Exp, _) => Some(LangItem::Exp),
             Rvalue::Unary(Unary::Log, _) => Some(LangItem::Log),
             Rvalue::Unary(Unary::Sin, _) => Some(LangItem::Sin),
@@ -288,7 +288,8 @@ impl MathFunctions {
             Rvalue::Unary(Unary::Cos, _) => Some(LangItem::Cos),
             Rvalue::Binary(Binary::FloatPower, ..) => Some(LangItem::Power),
             _ => None,
-        }
+        }?;
+        if value.class(|operand| within.class(operand)) == Class::F32 { item.for_f32() } else { Some(item) }
     }
 }
 

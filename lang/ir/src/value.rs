@@ -126,6 +126,9 @@ pub enum Unary {
     /// The bits of an `F64`.
     Bits,
     F64FromBits,
+    /// The bits of an `F32`, as an `i32`.
+    F32Bits,
+    F32FromBits,
     Negate,
     Abs,
     Sqrt,
@@ -355,12 +358,14 @@ impl Unary {
             (Unary::Splat(lane), _) => Vector(lane),
             (Unary::SplatMask(lane), _) => Mask(lane),
             (Unary::SumToI64, _) => Vector(Lane::I64),
-            (Unary::FloatToInt(_) | Unary::Bits, Vector(lane)) => Vector(lane.integer()),
+            (Unary::FloatToInt(_) | Unary::Bits | Unary::F32Bits, Vector(lane)) => Vector(lane.integer()),
             (Unary::IntToF64 | Unary::Promote | Unary::F64FromBits, Vector(_)) => Vector(Lane::F64),
-            (Unary::IntToF32 | Unary::Demote, Vector(lane)) => Vector(Lane::of(F32, lane.size())),
-            (Unary::FloatToInt(_) | Unary::Bits | Unary::Any | Unary::Count, _) => Int,
+            (Unary::IntToF32 | Unary::Demote | Unary::F32FromBits, Vector(lane)) => {
+                Vector(Lane::of(F32, lane.size()))
+            }
+            (Unary::FloatToInt(_) | Unary::Bits | Unary::F32Bits | Unary::Any | Unary::Count, _) => Int,
             (Unary::IntToF64 | Unary::Promote | Unary::F64FromBits, _) => F64,
-            (Unary::IntToF32 | Unary::Demote, _) => F32,
+            (Unary::IntToF32 | Unary::Demote | Unary::F32FromBits, _) => F32,
             _ => operand,
         }
     }
@@ -394,7 +399,7 @@ impl Rvalue {
     }
 
     /// Whether it takes a call of a function, since no processor has an instruction for it. Its operands and its
-    /// result are then `F64`.
+    /// result are then `F64`, or `F32` where the library has code for those.
     pub fn is_call(&self) -> bool {
         use Binary::{Atan2, FloatFloorDivide, FloatPower, FloatRemainder, Hypot};
         use Unary::{Cos, Exp, Libm, Log, Sin, Tanh};

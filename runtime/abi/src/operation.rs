@@ -33,7 +33,7 @@ pub enum DataFlow {
     ToRoot,
     /// That of the members up to itself.
     Prefix,
-    /// Only what the collective's own messages bring.
+    /// Only what its messages to its neighbours bring. Those of a schedule do not count.
     Messages,
 }
 
@@ -195,7 +195,10 @@ impl Operation {
 
     #[inline]
     pub fn is_rooted(self) -> bool {
-        matches!(self.flow(), DataFlow::FromRoot | DataFlow::ToRoot)
+        match self.flow() {
+            DataFlow::FromRoot | DataFlow::ToRoot => true,
+            DataFlow::FromAll | DataFlow::FromPeers | DataFlow::Prefix | DataFlow::Messages => false,
+        }
     }
 
     /// What it is a method of.

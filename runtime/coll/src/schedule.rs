@@ -16,7 +16,7 @@ pub struct Schedule {
 /// Where a member keeps one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Buffer {
-    /// Holds the member's operand at first, and its result in the end. The others start empty.
+    /// Holds the member's operand at first, and its result in the end. The others are written before they are read.
     Own,
     Incoming,
     /// In a scan, the reduction of the whole block that the member is in.

@@ -106,6 +106,7 @@ impl<'a> PairedWalks<'a> {
         left.shape() == right.shape()
             && match left.element().kind {
                 _ if left.element().size == 0 => true,
+                Kind::Str if left.data() == right.data() => true,
                 Kind::Bool => left.as_slice::<bool>() == right.as_slice(),
                 Kind::Number(number) => with_number!(number, N => left.as_slice::<N>() == right.as_slice()),
                 _ => {

@@ -41,3 +41,23 @@ fn powers_that_a_float_can_hold_are_exact() {
     let outcome = spmd(&["run", "-n", "1"], program);
     assert_eq!(outcome.status, 0, "{}", outcome.stderr);
 }
+
+#[test]
+fn each_for_f32s_is_within_one_unit_of_that_for_floats_and_has_the_same_bits_on_every_target() {
+    let program = "
+fn is_near(ours: f32, exact: float) -> bool {
+    let unit = max(2.0 ** (floor(log2(abs(exact))) - 23), 2.0 ** -149.0)
+    abs(float(ours) - exact) < unit or float(ours) == exact or (is_nan(ours) and is_nan(exact)) or (ours > 3e38 and exact > 3.4e38)
+}
+var wide = [0.0, -0.0, 1.0, -1.0, 1e-40, 3e38, 88.7, 88.8, -103.9, -104.1, PI, 99999.0, 1e5, INF, -INF, INF - INF]
+for scale in [1e-3, 2.0, 10.0, 100.0, 1e5, 1e9] { wide.extend([(2 * random() - 1) * scale for _ in 0..400]) }
+let xs = f32(wide)
+wide = float(xs)
+for (ours, exact) in [(exp(xs), exp(wide)), (log(xs), log(wide)), (sin(xs), sin(wide)), (cos(xs), cos(wide))] {
+    for i in 0..xs.len { assert(is_near(ours[i], exact[i]), \"{ours[i]} for {exact[i]}, at {xs[i]}\") }
+    print(hash(ours))
+}
+let ordinary = xs[16..1616]
+print(hash(exp(ordinary) + log(abs(ordinary)) * sin(ordinary)), hash(float(cos(ordinary)) + float(exp(ordinary))))";
+    assert_eq!(super::status_on_every_target(program, &super::targets(), "f32"), 0);
+}

@@ -18,6 +18,7 @@ const INSIDE: &str = "runs in the lanes";
 const TABLE: &[(&str, &[&str])] = &[
     ("for i in 0..n { a[i] += 2 * b[i] }", &["32 iterations at a time, in 64-bit lanes"]),
     ("for i in 0..n { singles[i] = sqrt(singles[i]) }", &["in 32-bit lanes"]),
+    ("for i in 0..n { singles[i] = exp(singles[i]) * sin(log(singles[i])) }", &["in 32-bit lanes"]),
     ("for i in 1..n { bytes[i - 1] = (bytes[i] & 15) + 3 }", &["in 8-bit lanes"]),
     ("for c in bytes { if c == 10 { k += 1 } }", &["in 8-bit lanes"]),
     ("for i in 0..n { if b[i] > 0 { a[i] = 1 / b[i] } }", &["with masks"]),

@@ -285,12 +285,13 @@ impl Finisher<'_, '_> {
             ExprKind::Update(_, BinaryOp::Power, value) => (&[Power], &value.ty),
             _ => return,
         };
-        let wanted = match if let Type::Array(element, _) = ty { element } else { ty } {
-            Type::Number(number) if number.is_float() => &items[..1],
-            Type::Number(_) if !matches!(expr.kind, ExprKind::Update(..)) => &[],
-            _ => items,
+        let (wide, narrow) = match if let Type::Array(element, _) = ty { element } else { ty } {
+            Type::Number(Number::F32) if let Some(own) = items[0].for_f32() => (&[][..], Some(own)),
+            Type::Number(number) if number.is_float() => (&items[..1], None),
+            Type::Number(_) if !matches!(expr.kind, ExprKind::Update(..)) => return,
+            _ => (items, items[0].for_f32()),
         };
-        for id in wanted.iter().filter_map(|&item| self.body.items.lang.function(item)) {
+        for id in wide.iter().copied().chain(narrow).filter_map(|item| self.body.items.lang.function(item)) {
             self.body.output.reach(id);
         }
     }

@@ -7,6 +7,7 @@ use spmd_check::types::Type;
 use super::{Leaves, Lowered, Lowerer};
 use crate::build::Emit;
 use crate::layout::cell_of;
+use crate::program::MathFunctions;
 use crate::program::Statement;
 use crate::value::{Binary, Class, Operand, Rvalue, Unary};
 
@@ -146,9 +147,13 @@ impl Lowerer<'_, '_> {
         self.select(is_negative, negative, positive)
     }
 
-    /// Computes a function of `f32`s that takes a call on `float`s, and rounds the result.
+    /// Computes a function of `f32`s that takes a call on `float`s and rounds the result, unless it has code of its own.
     fn compute_widely(&mut self, value: Rvalue) -> Operand {
-        if !value.is_call() || value.all_operands(|operand| self.function.class(operand) == Class::F64) {
+        let has_own_code = MathFunctions::item(&value, &self.function).is_some();
+        if !value.is_call()
+            || has_own_code
+            || value.all_operands(|operand| self.function.class(operand) == Class::F64)
+        {
             return self.compute(value);
         }
         let widened = value.map(|operand| self.unary(Unary::Promote, operand));

@@ -119,6 +119,7 @@ impl<'p> Lowerer<'_, 'p> {
                 self.plan_vacancies(statements);
                 let mut last = Vec::new();
                 for statement in statements {
+                    self.vacate_before(statement)?;
                     last = self.expression(statement)?;
                 }
                 Ok(if *ty == Type::Unit { Vec::new() } else { last })

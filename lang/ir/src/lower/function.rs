@@ -25,6 +25,7 @@ impl<'u, 'p> Lowerer<'u, 'p> {
             depth: 0,
             last_lookup: None,
             vacancies: Default::default(),
+            early_vacancies: Default::default(),
         };
         let value = match item {
             MonoItem::Instance(instance) => this.instance_body(instance),

@@ -46,6 +46,8 @@ impl Lowerer<'_, '_> {
                 self.binary(Binary::And, n[0], (u64::MAX >> (64 - 8 * number.size())) as i64)
             }
             (Intrinsic::FromWord, [Borrowed(_, word)]) => word[0],
+            (Intrinsic::F32Bits, [Borrowed(_, x)]) => self.unary(Unary::F32Bits, x[0]),
+            (Intrinsic::F32FromBits, [Borrowed(_, bits)]) => self.unary(Unary::F32FromBits, bits[0]),
             (Intrinsic::FromBits, [Borrowed(_, bits)]) => self.unary(Unary::F64FromBits, bits[0]),
             (Intrinsic::MultiplyHigh, [Borrowed(_, a), Borrowed(_, b)]) => {
                 self.binary(Binary::MultiplyHigh, a[0], b[0])

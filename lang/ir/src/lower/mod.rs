@@ -73,6 +73,8 @@ struct Lowerer<'u, 'p> {
     last_lookup: Option<Var>,
     /// The places to [vacate] after these expressions.
     vacancies: FxHashMap<*const Expr, &'p tree::Place>,
+    /// And those to vacate before these statements.
+    early_vacancies: FxHashMap<*const Expr, &'p tree::Place>,
 }
 
 struct InlineFrame<'p> {

@@ -155,7 +155,7 @@ impl<'p> Unit<'p> {
     fn declare_math(&mut self, function: &Function) {
         visit::walk(&function.body, &mut |statement| {
             if let Statement::Let(_, value) = statement
-                && let Some(item) = MathFunctions::item(value)
+                && let Some(item) = MathFunctions::item(value, function)
                 && let Some(function) = self.tree.lang.function(item)
             {
                 let id = self.instance(Instance { function, types: Vec::new() });

@@ -12,7 +12,7 @@
 use std::{ptr, slice};
 
 use spmd_check::library::LangItem;
-use spmd_check::tree::{self, Arm, Assignee, Expr, ExprKind, Index, LocalId, Projection, Root};
+use spmd_check::tree::{self, Arm, Assignee, Condition, Expr, ExprKind, Index, LocalId, Projection, Root};
 use spmd_check::types::Type;
 use spmd_syntax::ast::PassingMode;
 
@@ -55,7 +55,38 @@ impl<'p> Lowerer<'_, 'p> {
             {
                 self.vacancies.insert(read, search.place);
             }
+            self.plan_branch(&statements[position], &statements[..position]);
         }
+    }
+
+    /// If the first branch of an `if` assigns to a place that has been read before, that is vacated as the branch begins.
+    fn plan_branch(&mut self, conditional: &'p Expr, before: &'p [Expr]) {
+        let ExprKind::If(condition, then, _) = &conditional.kind else { return };
+        let (Condition::Bool(condition), ExprKind::Block(statements)) = (&**condition, &then.kind) else {
+            return;
+        };
+        for position in 1..statements.len().min(REACH) {
+            let Some(mut search) =
+                self.search_back(&statements[..=position]).filter(|search| search.last_use.is_none())
+            else {
+                continue;
+            };
+            for statement in [condition].into_iter().chain(before.iter().rev().take(REACH)) {
+                if !search.is_always_read {
+                    search.visit(statement, EvaluationTime::Once, 0, false);
+                }
+            }
+            if search.is_always_read && !search.is_unsafe {
+                self.early_vacancies.insert(&statements[0], search.place);
+            }
+        }
+    }
+
+    /// Precedes the lowering of each statement of a block.
+    pub(super) fn vacate_before(&mut self, statement: &Expr) -> Lowered<()> {
+        let Some(&place) = self.early_vacancies.get(&ptr::from_ref(statement)) else { return Ok(()) };
+        let place = self.place(place)?;
+        self.vacate(place)
     }
 
     /// Follows the lowering of each expression.

@@ -304,7 +304,7 @@ fn math_callees(function: &Function, math: &MathFunctions) -> Vec<FunctionId> {
     let mut callees = Vec::new();
     visit::walk(&function.body, &mut |statement| {
         if let Statement::Let(_, value) = statement {
-            callees.extend(math.of(value));
+            callees.extend(math.of(value, function));
         }
     });
     callees

@@ -55,7 +55,7 @@ impl Translator<'_, Clif<'_>> {
     pub(super) fn call_math(&mut self, value: &Rvalue) -> Value {
         let mut arguments = Vec::new();
         value.operands(|operand| arguments.push(self.operand(operand)));
-        match self.linked.math.of(value) {
+        match self.linked.math.of(value, self.function) {
             Some(id) => self.m.b.call(self.linked.functions[&id].0, &arguments)[0],
             None => self.m.b.call_rust(math::address(value), &arguments, &[F64])[0],
         }

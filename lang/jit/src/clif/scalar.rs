@@ -41,6 +41,14 @@ impl Clif<'_> {
             Unary::Demote => ins!(self.b, fdemote(F32, a)),
             Unary::Bits => self.cast(a, I64),
             Unary::F64FromBits => self.cast(a, F64),
+            Unary::F32Bits => {
+                let bits = self.cast(a, ir::types::I32);
+                ins!(self.b, sextend(I64, bits))
+            }
+            Unary::F32FromBits => {
+                let bits = self.narrow(a, 4);
+                self.cast(bits, F32)
+            }
             Unary::Negate => ins!(self.b, fneg(a)),
             Unary::Abs => ins!(self.b, fabs(a)),
             Unary::Sqrt => ins!(self.b, sqrt(a)),

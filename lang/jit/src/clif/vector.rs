@@ -41,7 +41,7 @@ impl Clif<'_> {
                 }
                 sums
             }
-            Unary::Bits | Unary::F64FromBits => self.cast(a, ty),
+            Unary::Bits | Unary::F64FromBits | Unary::F32Bits | Unary::F32FromBits => self.cast(a, ty),
             Unary::IntToF32 => {
                 let low_halves = self.cast(a, I32X4);
                 ins!(self.b, fcvt_from_sint(F32X4, low_halves))

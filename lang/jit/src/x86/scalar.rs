@@ -259,7 +259,11 @@ impl X86<'_> {
                 &[Def(16), Use(a, 16), Use(a, 16)],
             ),
             Unary::Bits => self.pure(self.code(opcodes::TO_GENERAL[1]), GENERAL, &[Def(8), Use(a, 16)]),
-            Unary::F64FromBits => {
+            Unary::F32Bits => {
+                let bits = self.scalar_unary(Unary::Bits, a, class)?;
+                self.scalar_unary(Unary::Wrap(Cell::I32), bits, Class::Int)?
+            }
+            Unary::F64FromBits | Unary::F32FromBits => {
                 self.pure(self.code(opcodes::FROM_GENERAL[1]), VECTOR, &[Def(16), Any(a, 8)])
             }
             _ => return None,

@@ -133,7 +133,7 @@ impl X86<'_> {
             }
             (Unary::Count, Some(lane)) => return self.count(a, lane),
             (Unary::SumToI64, Some(lane)) => return self.sum_to_i64(a, lane),
-            (Unary::Bits | Unary::F64FromBits, _) => return a,
+            (Unary::Bits | Unary::F64FromBits | Unary::F32Bits | Unary::F32FromBits, _) => return a,
             (Unary::IntToF32 | Unary::IntToF64, _) => {
                 return whole(self, opcodes::INT_TO_FLOAT[usize::from(op == Unary::IntToF64)]);
             }

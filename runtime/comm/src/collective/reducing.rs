@@ -205,9 +205,15 @@ impl Caller<'_> {
         Ok(())
     }
 
-    pub fn receive_operand(&mut self, comm: &Communicator, source: i64, ty: &'static Type) -> Result<Value> {
+    pub fn receive_operand(
+        &mut self,
+        comm: &Communicator,
+        operation: Operation,
+        source: i64,
+        ty: &'static Type,
+    ) -> Result<Value> {
         let source = comm.check_peer(source, "source")?;
-        let message = self.receive_step(comm, source, (MessageLane::Reduction, 0), Operation::Reduce)?;
+        let message = self.receive_step(comm, source, (MessageLane::Reduction, 0), operation)?;
         self.state.open(message, ty, self.site)
     }
 }

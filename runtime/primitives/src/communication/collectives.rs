@@ -144,8 +144,13 @@ impl<'a> FromArgument<'a, Direct> for ReductionKind<'a> {
         let (name, root, counts) = unsafe {
             (<&str>::read(call, slots), FromArgument::read(call, slots), FromArgument::read(call, slots))
         };
-        ReductionKind { operation: name.parse().expect("the library's name is in the table"), root, counts }
+        ReductionKind { operation: named(name), root, counts }
     }
+}
+
+#[inline(always)]
+fn named(operation: &str) -> Operation {
+    operation.parse().expect("the library's name is in the table")
 }
 
 /// The array in an optional.
@@ -386,9 +391,10 @@ fn receive_operand(
     rank: &Rank,
     ResultType(ty): ResultType,
     comm: &Communicator,
+    operation: &str,
     source: i64,
 ) -> Result<Value> {
-    rank.communicate(|caller| caller.receive_operand(comm, source, ty))
+    rank.communicate(|caller| caller.receive_operand(comm, named(operation), source, ty))
 }
 
 fn check_op(code: i64) -> Result<()> {

@@ -3,7 +3,7 @@
 use super::knowledge::{Knowledge, Term};
 use crate::interval::Interval;
 use crate::program::{Static, Statics};
-use crate::value::{Address, Binary, Operand, Rvalue, Unary};
+use crate::value::{Address, Binary, Cell, Operand, Rvalue, Unary};
 
 /// The result is a `Copy` if the value is one that already has a term.
 pub fn fold(known: &Knowledge, statics: &Statics, value: Rvalue) -> Rvalue {
@@ -53,6 +53,7 @@ pub fn range(known: &Knowledge, value: &Rvalue) -> Interval {
         Rvalue::Binary(op, a, b) => Interval::of_binary(op, known.range(a), known.range(b)),
         Rvalue::Unary(Unary::Wrap(cell) | Unary::FloatToInt(cell), _) => Interval::of_cell(cell),
         Rvalue::Unary(Unary::Fits(_), _) => Interval::BOOL,
+        Rvalue::Unary(Unary::F32Bits, _) => Interval::of_cell(Cell::I32),
         Rvalue::Select(_, a, b) => known.range(a).union(known.range(b)),
         Rvalue::TripCount(start, end, step) if known.range(step).low > 0 => {
             let most = known.range(end).high.checked_sub(known.range(start).low);

@@ -106,7 +106,7 @@ pub fn prepare(
             if !condition.all_operands(|operand| {
                 operand.var().and_then(|var| recurrences.reduction_of(var)).is_none()
             }) => {}
-        Statement::Let(var, value) if let Some(id) = library.ids.of(&value) => {
+        Statement::Let(var, value) if let Some(id) = library.ids.of(&value, b.function) => {
             let (callee, callee_ranges) = &library.bodies[&id];
             let mut arguments = Vec::new();
             value.operands(|operand| arguments.push(Argument::Borrowed(operand)));

@@ -145,7 +145,7 @@ impl GroupBuilder<'_, '_> {
                 let wide = self.comparable(x, a);
                 self.float_to_int(&wide)?
             }
-            Unary::Bits if self.lane_of(a) == Lane::F32In64 => {
+            Unary::F32Bits if self.lane_of(a) == Lane::F32In64 => {
                 let bits = self.apply(op, &x);
                 self.wrap(bits, Cell::I32)?
             }
