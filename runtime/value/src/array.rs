@@ -318,23 +318,38 @@ impl Array {
         unsafe { self.append(elements.as_ptr().cast(), elements.len()) }
     }
 
-    /// Appends to a string, whose type need not be looked at. One that is short and shared is most often a literal.
-    #[inline]
+    /// Appends to a string, whose type need not be looked at.
+    #[inline(always)]
     pub(crate) fn append_bytes(&mut self, bytes: &[u8]) -> Result<()> {
-        const SHORT: usize = 64;
         let (length, total) = (self.len(), self.len() + bytes.len());
-        // SAFETY: the array is unshared and has the room when its bytes are written.
+        if !self.is_unique() || total > self.header().capacity {
+            self.make_room_for_bytes(bytes.len())?;
+        }
+        // SAFETY: the array is unshared and has the room.
         unsafe {
-            if !self.is_unique() && total <= SHORT {
-                let block = memory::allocate(ArrayHeader::DATA + SHORT)?;
-                let copy = Array::start(block, self.ty(), [length, 1, 1, 1], SHORT);
-                copy.data().copy_from_nonoverlapping(self.data(), length);
-                *self = copy;
-            } else if !self.is_unique() || total > self.header().capacity {
-                self.enlarge(bytes.len())?;
-            }
-            self.data().add(length).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+            copy_text(bytes, self.data().add(length));
             self.set_len(total);
+        }
+        Ok(())
+    }
+
+    /// A string that is short and shared is most often a literal.
+    fn make_room_for_bytes(&mut self, more: usize) -> Result<()> {
+        const SHORT: usize = 64;
+        let length = self.len();
+        if self.is_unique() || length + more > SHORT {
+            return self.enlarge(more);
+        }
+        // SAFETY: the block has room for the bytes, which are all written.
+        unsafe {
+            let copy = Array::start(
+                memory::allocate(ArrayHeader::DATA + SHORT)?,
+                self.ty(),
+                [length, 1, 1, 1],
+                SHORT,
+            );
+            copy_text(slice::from_raw_parts(self.data(), length), copy.data());
+            *self = copy;
         }
         Ok(())
     }
@@ -498,6 +513,28 @@ impl Array {
             }
         }
         Ok(())
+    }
+}
+
+/// Copies a short text as its first and last word, which is quicker than a call.
+///
+/// # Safety
+/// `to` has room for the bytes, and does not overlap them.
+#[inline(always)]
+pub(crate) unsafe fn copy_text(bytes: &[u8], to: *mut u8) {
+    // SAFETY: the caller's promise, and no piece is longer than the text.
+    let copy_ends = |size: usize| unsafe {
+        to.copy_from_nonoverlapping(bytes.as_ptr(), size);
+        to.add(bytes.len() - size).copy_from_nonoverlapping(bytes.as_ptr().add(bytes.len() - size), size);
+    };
+    match bytes.len() {
+        0 => {}
+        1 => copy_ends(1),
+        2..4 => copy_ends(2),
+        4..8 => copy_ends(4),
+        8..=16 => copy_ends(8),
+        // SAFETY: the caller's promise.
+        length => unsafe { to.copy_from_nonoverlapping(bytes.as_ptr(), length) },
     }
 }
 

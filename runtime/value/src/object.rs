@@ -166,7 +166,15 @@ unsafe fn destroy(mut object: NonNull<Object>) {
         // reference it held.
         unsafe {
             let release = |child: NonNull<Object>| {
-                if give_up(child.as_ref()) {
+                if !give_up(child.as_ref()) {
+                    return;
+                }
+                if matches!(child.as_ref().ty.kind, Kind::Str) {
+                    memory::free(
+                        child.cast(),
+                        ArrayHeader::DATA + child.cast::<ArrayHeader>().as_ref().capacity,
+                    );
+                } else {
                     child.cast::<*mut Object>().write(waiting);
                     waiting = child.as_ptr();
                 }

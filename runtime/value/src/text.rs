@@ -7,6 +7,7 @@ use std::{fmt, ptr, slice, str};
 
 use spmd_abi::{ArrayHeader, Object, Type, UNCOUNTED};
 
+use crate::array::copy_text;
 use crate::object::retain_copies;
 use crate::{Array, Result, Shape, ValueRef, bookmark, descriptors};
 
@@ -54,7 +55,7 @@ impl Text {
         // SAFETY: all the bytes are written at once.
         unsafe {
             let array = Array::allocate(descriptors::text(), shape, length.max(LEAST_CAPACITY))?;
-            array.data().copy_from_nonoverlapping(contents.as_ptr(), length);
+            copy_text(contents.as_bytes(), array.data());
             Ok(Text(array))
         }
     }
@@ -92,7 +93,7 @@ impl Text {
     #[inline]
     pub fn count_characters(&self) -> usize {
         if self.len() <= SHORT {
-            return if self.is_ascii() { self.len() } else { self.chars().count() };
+            return if is_ascii(self.as_bytes()) { self.len() } else { self.chars().count() };
         }
         let remembered = self.0.spare_word().load(Acquire);
         let (bytes, characters) = ((remembered >> 32) as usize, remembered as u32 as usize);
@@ -181,4 +182,21 @@ impl fmt::Debug for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.as_str().fmt(f)
     }
+}
+
+/// Most strings are so short that their first and last word cover them, which spares the branches of a loop.
+#[inline(always)]
+fn is_ascii(bytes: &[u8]) -> bool {
+    let ends = match bytes.len() {
+        4..8 => bytes
+            .first_chunk()
+            .zip(bytes.last_chunk())
+            .map(|(a, b)| u64::from(u32::from_ne_bytes(*a) | u32::from_ne_bytes(*b))),
+        8..=16 => bytes
+            .first_chunk()
+            .zip(bytes.last_chunk())
+            .map(|(a, b)| u64::from_ne_bytes(*a) | u64::from_ne_bytes(*b)),
+        _ => None,
+    };
+    ends.map_or_else(|| bytes.is_ascii(), |bits| bits & u64::from_ne_bytes([0x80; 8]) == 0)
 }

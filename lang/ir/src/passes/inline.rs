@@ -58,7 +58,7 @@ impl Inliner<'_, '_> {
                 && (callee.is_library() || !b.function.is_library())
                 && self.is_worthwhile(call, callee, in_loop)
                 // Each round, in each caller, would multiply its calls of itself.
-                && !super::callees(callee).contains(&id)
+                && (callee.is_inlined || !super::callees(callee).contains(&id))
             {
                 self.growth += visit::size(&callee.body);
                 let mut inlined = FxHashMap::default();

@@ -34,7 +34,7 @@ pub fn run(function: &mut Function, id: FunctionId, statics: &Statics, sites: &m
         }
     }
     if let Some(base_cases) = base_cases(whole, id, statics) {
-        expand(function, &base_cases);
+        expand(function, &Function { is_inlined: true, ..base_cases });
     }
 }
 
