@@ -46,3 +46,12 @@ fn an_assignment_evaluates_its_value_before_it_finds_its_place() {
     assert_eq!(printed_before_failure("a[2] = one()"), "called\n");
     assert_eq!(printed_before_failure("a[2] = grow(&a)"), "called\n");
 }
+
+#[test]
+fn the_elements_of_a_slice_of_the_same_array_fail_before_its_target_is_checked() {
+    for target in ["a[0..9] =", "a[0..3] =", "a[0..3] +="] {
+        let source = format!("var a = [9223372036854775807, 1, args.len]\n{target} a[0..2] * 2\nprint(a)");
+        let outcome = spmd(&["run", "-n", "1"], &source);
+        assert!(outcome.stderr.starts_with("error[overflow]"), "{target}: {}", outcome.stderr);
+    }
+}

@@ -95,7 +95,7 @@ impl Fused {
     }
 
     /// Whether an operation that has been put off has a check on its elements.
-    fn may_fail(&self) -> bool {
+    pub fn may_fail(&self) -> bool {
         let FusedNode::Apply(operation, operands, _) = &self.node else { return false };
         let is_checked = match (operation, layout::element(&operands[0].ty), layout::element(&self.ty)) {
             (ElementOp::Convert, Type::Str, _)

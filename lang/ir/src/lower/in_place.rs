@@ -67,8 +67,8 @@ impl Lowerer<'_, '_> {
         let ((outer, subscripts), mut opened) = (place.split_slice(), Vec::new());
         let mut may_overlap = false;
         tree.arrays_in(place.local, |_| may_overlap = true);
-        // Holding on to the array instead would copy all of it.
-        if may_overlap && (may_be_stale || !outer.is_variable()) {
+        // Holding on to the array instead would copy all of it. The right side fails before the left is checked.
+        if may_overlap && (may_be_stale || !outer.is_variable() || tree.may_fail()) {
             tree = self.stored(tree, span)?;
         }
         let array = self.open(&outer, &mut opened)?[0];

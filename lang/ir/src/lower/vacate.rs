@@ -65,12 +65,14 @@ impl<'p> Lowerer<'_, 'p> {
         let (Condition::Bool(condition), ExprKind::Block(statements)) = (&**condition, &then.kind) else {
             return;
         };
+        // A branch that begins with the assignment has nothing to spare.
         for position in 1..statements.len().min(REACH) {
             let Some(mut search) =
                 self.search_back(&statements[..=position]).filter(|search| search.last_use.is_none())
             else {
                 continue;
             };
+            // Back to the read, which shows that the place exists.
             for statement in [condition].into_iter().chain(before.iter().rev().take(REACH)) {
                 if !search.is_always_read {
                     search.visit(statement, EvaluationTime::Once, 0, false);

@@ -149,7 +149,7 @@ impl Selector {
         let is_choice = self.scope == Candidates::All && !then.is_empty() && !otherwise.is_empty();
         let is_excused = |statement: &Statement| {
             is_choice
-                && matches!(statement, Statement::Check(Rvalue::Binary(op, ..), _) if op.family().is_some())
+                && matches!(statement, Statement::Check(Rvalue::Binary(op, ..), _) if op.is_test() && op.family().is_some())
         };
         let arms = || then.iter().chain(otherwise).filter(|statement| !is_excused(statement));
         let Some(work) = arms().map(|statement| cost(function, statement)).sum::<Option<usize>>() else {
@@ -213,6 +213,7 @@ fn cost(function: &Function, statement: &Statement) -> Option<usize> {
     match value {
         _ if !matches!(function.class(*var), Class::Int | Class::F64 | Class::F32) => None,
         Rvalue::Copy(_) => Some(0),
+        // An array that may be null comes out of a `Present`, which is refused above.
         Rvalue::Extent(..) => Some(1),
         Rvalue::Binary(op, ..) if op.is_division() || *op == Binary::FloatDivide => None,
         Rvalue::Unary(Unary::Sqrt, _) => None,

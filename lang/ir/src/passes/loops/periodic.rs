@@ -57,6 +57,7 @@ fn wrapped_indexes(counted: &For, uses: &UseCounts) -> Option<(Vec<Operand>, Ind
     (!dividends.is_empty()).then_some((dividends, inductions))
 }
 
+/// An unsigned remainder has no negative operand, so it is the same as a signed one.
 fn dividend(statement: &Statement, period: Operand) -> Option<Operand> {
     match *statement {
         Statement::Let(_, Rvalue::Binary(Binary::Remainder | Binary::UnsignedRemainder, a, b))

@@ -128,10 +128,10 @@ fn emit_piece(
     let runs = skeleton.binary(Binary::LessOrEqual, fewest, iterations);
     skeleton.emit(Statement::If(runs, vec![Statement::Block(scalar, body)], Vec::new()));
     // A count that does not fit an `int` is left to the scalar loop.
-    let For { start, end, .. } = *analysed.counted;
-    let bounds = analysed.ranges.of(start).union(analysed.ranges.of(end));
-    let may_be_huge = bounds.high.checked_sub(bounds.low).is_none()
-        && (step != 1.into() || analysed.ranges.of(start).low < 0);
+    let [starts, ends] =
+        [analysed.counted.start, analysed.counted.end].map(|bound| analysed.ranges.of(bound));
+    let bounds = starts.union(ends);
+    let may_be_huge = bounds.high.checked_sub(bounds.low).is_none() && (step != 1.into() || starts.low < 0);
     let is_complete = is_complete?;
     if !is_complete || stops_early || may_be_huge {
         skeleton.remainder(is_complete);
@@ -317,7 +317,7 @@ impl Skeleton<'_, '_> {
 
     /// The value of the loop's own variable, for a count from the origin.
     fn value_at(&mut self, count: Operand) -> Operand {
-        let For { start, step, .. } = *self.analysed.counted;
+        let (start, step) = (self.start, self.analysed.counted.step);
         if step == 1.into() {
             return count;
         }
