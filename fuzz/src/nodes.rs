@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use spmd_syntax::ast::*;
-use spmd_syntax::{Dialect, FileId, Span, parse};
+use spmd_syntax::{FileId, SourceKind, Span, parse};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum SyntaxKind {
@@ -27,7 +27,7 @@ pub struct SyntaxNode {
 
 pub fn of(text: &str) -> Vec<SyntaxNode> {
     let mut nodes = Nodes(Vec::new());
-    for entry in &parse(FileId(0), text, Dialect::Library).module.entries {
+    for entry in &parse(FileId(0), text, SourceKind::Library).module.entries {
         match entry {
             TopLevel::Item(item) => nodes.item(item),
             TopLevel::Statement(statement) => nodes.statement(statement),

@@ -8,19 +8,19 @@
 use std::sync::{Arc, LazyLock};
 
 use libfuzzer_sys::Corpus;
-use spmd_check::{CheckOptions, Module, ModuleKind, Prelude};
+use spmd_check::{CheckOptions, ModuleKind, Prelude, SourceModule};
 use spmd_ir::Target;
 use spmd_stdlib::{PRELUDE, STANDARD};
-use spmd_syntax::{Diagnostic, Dialect, FileId, ast, parse};
+use spmd_syntax::{Diagnostic, FileId, SourceKind, ast, parse};
 
 const MAIN: FileId = FileId(0);
 
-static LIBRARY: LazyLock<Vec<Module>> = LazyLock::new(|| {
+static LIBRARY: LazyLock<Vec<SourceModule>> = LazyLock::new(|| {
     let prelude = PRELUDE.iter().map(|file| (file, ModuleKind::Prelude));
     let files = prelude.chain(STANDARD.iter().map(|file| (file, ModuleKind::Standard)));
-    let module = |(id, (source, kind)): (u32, (&spmd_stdlib::File, _))| {
-        let ast = Arc::new(parse(FileId(id), source.text, Dialect::Library).module);
-        Module {
+    let module = |(id, (source, kind)): (u32, (&spmd_stdlib::LibraryFile, _))| {
+        let ast = Arc::new(parse(FileId(id), source.text, SourceKind::Library).module);
+        SourceModule {
             name: source.name.into(),
             file: FileId(id),
             kind,
@@ -49,13 +49,13 @@ fn standard(import: &ast::Import) -> Option<FileId> {
 spmd_fuzz::mutate_trees!();
 
 libfuzzer_sys::fuzz_target!(|text: &str| -> Corpus {
-    let parsed = parse(MAIN, text, Dialect::User);
+    let parsed = parse(MAIN, text, SourceKind::User);
     let imports: Vec<_> = parsed.module.imports().map(standard).collect();
     let is_whole = parsed.diagnostics.is_empty() && !imports.contains(&None);
-    let is_imported = |module: &&Module| imports.contains(&Some(module.file));
+    let is_imported = |module: &&SourceModule| imports.contains(&Some(module.file));
     let mut modules: Vec<_> = LIBRARY.iter().filter(is_imported).cloned().collect();
     let ast = Arc::new(parsed.module);
-    modules.push(Module {
+    modules.push(SourceModule {
         name: "main".into(),
         file: MAIN,
         kind: ModuleKind::User,
