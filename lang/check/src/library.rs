@@ -98,6 +98,7 @@ pub struct LangItems(pub(crate) [Option<Symbol>; LangItem::COUNT]);
 pub enum Intrinsic {
     At,
     Bits,
+    Cast,
     Count,
     Dimensions,
     Extent,

@@ -89,6 +89,12 @@ impl Lowerer<'_, '_> {
                 self.emit(Statement::SetLength(array[0], last));
                 return Ok(operands(&item));
             }
+            (Intrinsic::Cast, [Borrowed(ty, value)]) => {
+                if matches!(result, Type::Optional(wanted) if **wanted == *ty) {
+                    return Ok([Operand::Int(1)].into_iter().chain(value.iter().copied()).collect());
+                }
+                return Ok(self.layout(result)?.leaves.iter().map(|leaf| leaf.cell.zero()).collect());
+            }
             (Intrinsic::Take, [Inout(ty, place)]) => {
                 let value = self.snapshot(place);
                 let zeros: Leaves = self.layout(ty)?.leaves.iter().map(|leaf| leaf.cell.zero()).collect();

@@ -23,6 +23,7 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     block_length,
     add_block,
     fill,
+    is_unshared = |array: &mut Array| array.is_unique(),
     reshape,
     transpose,
     concat,
