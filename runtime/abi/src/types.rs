@@ -268,6 +268,13 @@ impl Type {
         }
     }
 
+    /// This has to be an optional.
+    #[inline(always)]
+    pub fn payload(&self) -> &FieldLayout {
+        let Kind::Optional(payload) = &self.kind else { panic!("{self:?} is not an optional") };
+        payload
+    }
+
     /// The parts of a tuple, struct, enum, map or closure, or the payload of an optional.
     #[inline]
     pub fn fields(&self) -> &[FieldLayout] {

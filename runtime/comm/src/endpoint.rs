@@ -235,7 +235,7 @@ impl<'a> Caller<'a> {
             // Lending a copy keeps the envelope itself in registers.
             self.tell(&Event::Sending { envelope: &{ envelope }, dest, bytes: data_size(value.as_ref()) });
         }
-        self.transport.send(self.fiber, dest, Message { envelope, value });
+        self.transport.send(self.fiber, dest, envelope, value);
     }
 
     /// Waits for a message that no posted receive wants.
@@ -309,6 +309,7 @@ impl<'a> Caller<'a> {
     #[inline]
     pub(crate) fn wait<T>(&mut self, mut ready: impl FnMut(&mut State) -> Option<T>) -> Result<T, Stopped> {
         let Caller { fiber, transport, ref mut state, .. } = *self;
+        fiber.share_worker();
         // A policy chooses among all that has been sent, and not only what was taken in earlier.
         let mut result = if fiber.is_scripted() { None } else { ready(state) };
         if result.is_none() {
@@ -413,9 +414,7 @@ impl State {
     fn do_deferred(&mut self, transport: &Transport, fiber: &Fiber) {
         for action in self.deferred.drain(..) {
             match action {
-                Deferred::Reply(dest, envelope) => {
-                    transport.send(fiber, dest, Message { envelope, value: Value::unit() })
-                }
+                Deferred::Reply(dest, envelope) => transport.send(fiber, dest, envelope, Value::unit()),
                 Deferred::Pull(announcement) => transport.pull(announcement),
             }
         }
@@ -463,18 +462,19 @@ impl State {
         if self.mailbox.has_posted() {
             return false;
         }
-        // SAFETY: the message is moved out exactly if it is given.
-        let next = unsafe {
+        // SAFETY: the message is moved out exactly if something is given.
+        let matched = unsafe {
             transport.take_next_with(
                 #[inline(always)]
-                |message| pattern.accepts(&message.envelope).then(|| std::ptr::read(message)),
+                |message| {
+                    pattern.accepts(&message.envelope).then_some(())?;
+                    let arrival = self.mailbox.count_arrival();
+                    self.fulfil(request, std::ptr::read(message), arrival);
+                    Some(())
+                },
             )
         };
-        let Some(message) = next else { return false };
-        let arrival = self.mailbox.count_arrival();
-        self.fulfil(request, message, arrival);
-        self.flush_deferred(transport, fiber);
-        true
+        matched.inspect(|()| self.flush_deferred(transport, fiber)).is_some()
     }
 
     /// The message's value as a `ty`. `site` began the receive.

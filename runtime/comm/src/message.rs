@@ -132,10 +132,13 @@ impl Message {
     }
 
     /// An array's elements, else 1.
-    #[inline]
+    #[inline(always)]
     pub fn count(&self) -> usize {
-        let announced = || self.announcement().map(|announcement| announcement.count);
-        self.value.as_array().map(Array::count).or_else(announced).unwrap_or(1)
+        match self.value.ty().kind {
+            Kind::Array { .. } => self.value.as_array().map_or(1, Array::count),
+            Kind::Handle => self.announcement().map_or(1, |announcement| announcement.count),
+            _ => 1,
+        }
     }
 
     #[inline]

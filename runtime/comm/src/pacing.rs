@@ -104,6 +104,7 @@ impl Caller<'_> {
     ) -> Result<()> {
         let (pace, weight) = (&mut self.state.pace, Message::weight_of(value.as_ref()));
         pace.add(weight);
+        self.fiber.count_bytes(weight);
         if !pace.has_room_for(0) {
             return self.post_charged(comm, dest, (lane, tag), value, weight);
         }

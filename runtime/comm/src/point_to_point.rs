@@ -196,7 +196,7 @@ impl Communicator {
 }
 
 impl Status {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn of(message: &Message) -> Status {
         Status { source: message.envelope.source as usize, tag: message.envelope.tag, count: message.count() }
     }
@@ -213,7 +213,13 @@ impl Expectation {
             sender: peer.map(|peer| peer.world),
             tag,
         };
-        Ok(Expectation { pattern, source: source as u32, ty, unbuffered: false })
+        Ok(Expectation::of(pattern, source as usize, ty))
+    }
+
+    /// `source` counts only if the pattern has a sender.
+    #[inline(always)]
+    pub fn of(pattern: MatchPattern, source: usize, ty: Option<&'static Type>) -> Expectation {
+        Expectation { pattern, source: source as u32, ty, unbuffered: false }
     }
 
     /// From a rank that has been checked.
@@ -227,7 +233,7 @@ impl Expectation {
     ) -> Expectation {
         let peer = comm.peer(source);
         let pattern = MatchPattern { context: comm.context, lane, sender: Some(peer.world), tag: Some(tag) };
-        Expectation { pattern, source: source as u32, ty, unbuffered: false }
+        Expectation::of(pattern, source, ty)
     }
 
     pub fn peer(&self) -> Option<Peer> {

@@ -11,7 +11,7 @@ use spmd_comm::transport::Transport;
 use spmd_comm::transport::threads::Threads;
 use spmd_comm::{Census, Endpoint, WorldRank};
 use spmd_mpi::Job;
-use spmd_sched::{Config, Fiber, Latecomers, Network, Policy, Profile, StopCause, Tasks};
+use spmd_sched::{Config, Fiber, Latecomers, Network, Policy, Profile, StopCause, Tasks, tabulate};
 
 use crate::console::{Input, Output};
 use crate::spawned::{Cohort, SpawnRecord, SpawnedRanks};
@@ -66,7 +66,8 @@ impl Process {
     pub fn new(options: RunOptions, job: Option<&Arc<Job>>) -> Process {
         let RunOptions { args, workers, timeout, give_up, policy, interrupt, simulation, last_end, .. } =
             options;
-        let threads = Threads::new(job.map_or(0..options.ranks, |job| job.ranks(options.ranks)));
+        let own = job.map_or(0..options.ranks, |job| job.ranks(options.ranks));
+        let threads = Threads::new(own.clone());
         let (cluster, network) =
             job.map(|job| job.seat(options.ranks, options.compiler.is_some(), &threads)).unzip();
         let output = Output::new(
@@ -94,9 +95,13 @@ impl Process {
             watchers: options.watchers,
             unbuffered: options.unbuffered,
         };
-        // SAFETY: it is the only call.
-        let transports = unsafe { threads.transports(cluster.clone()) };
-        let ranks = transports.map(|transport| maker.rank(transport, options.ranks, None)).collect();
+        // Watchers and a simulation get to know the ranks in order.
+        let makers = if maker.watchers.is_empty() && state.simulation.is_none() { workers } else { 1 };
+        let ranks = tabulate(own.len(), makers, |positions| {
+            // SAFETY: each position comes once.
+            let transports = unsafe { threads.transports(positions, cluster.clone()) };
+            transports.map(|transport| maker.rank(transport, options.ranks, None))
+        });
         let nursery = options.compiler.map(|compiler| {
             let (threads, (count, cohorts)) = (Arc::clone(&threads), Default::default());
             let nursery = Arc::new(SpawnedRanks { compiler, maker, threads, cluster, count, cohorts });
@@ -133,6 +138,12 @@ impl Process {
 
     pub fn has_waiting_ranks(&self) -> bool {
         self.nursery.as_ref().is_some_and(|(_, latecomers)| latecomers.are_left())
+    }
+
+    /// Whether the run has plainly ended well, which spares very many ranks a copy of their states.
+    pub fn has_finished(&mut self) -> bool {
+        let has_finished = |rank: &mut Rank| *rank.state.get_mut() == RankState::Finished;
+        self.state.simulation.is_none() && self.spawned.is_empty() && self.ranks.iter_mut().all(has_finished)
     }
 
     /// Those of all ranks. One that has been left waiting has not started.
@@ -235,6 +246,11 @@ impl Tasks for RankTasks<'_> {
 
     fn limit(&self, index: usize) -> &AtomicUsize {
         self.ranks[index].limit()
+    }
+
+    fn around_worker(&self, work: Box<dyn FnOnce() + '_>) {
+        let _cache = spmd_value::BlockCache::open();
+        work()
     }
 
     fn tick(&self) {

@@ -74,7 +74,7 @@ impl World {
             Err(fault) => return Outcome::Refused(fault),
         };
         let written = process.state.output.finish();
-        let outcome = match process.has_waiting_ranks() {
+        let outcome = match process.has_waiting_ranks() || process.has_finished() {
             true => Outcome::Success,
             false => Outcome::judge(cause, final_states(process, cause, is_one_of_many), |blocked| {
                 process.census(blocked)

@@ -10,6 +10,7 @@ use std::{hint, io, thread};
 
 use corosensei::Yielder;
 
+use crate::huddle::LARGE_MESSAGE;
 use crate::pool::{Phase, Pool};
 use crate::run::WORKER_STACK;
 use crate::runner::{Resumption, Suspension, Switch};
@@ -22,6 +23,10 @@ use crate::{Choice, Scheduler, Stall, StopCause, Tasks, Wakeup, blocking, park};
 const PATIENCE: usize = 1024;
 /// So many looks come first with no pause between them, since an answer from a near core takes less than a few pauses.
 const EAGER_LOOKS: usize = 32;
+/// After so many operations in one turn, a fiber [shares its worker](Fiber::share_worker). A switch then adds little to each.
+const LONG_TURN: usize = 32;
+/// Making a message of so many bytes takes about as long as an operation.
+const BYTES_PER_OPERATION: usize = 512;
 /// The polls in a time slice of a scripted run.
 const POLLS_IN_SLICE: u32 = 1000;
 /// How often a fiber that holds up the only worker looks whether the run was stopped.
@@ -38,6 +43,8 @@ pub struct Fiber<'a> {
     has_policy: bool,
     scripted: bool,
     polls: Cell<u32>,
+    /// Since it last switched.
+    operations: Cell<usize>,
 }
 
 /// Fibers that are woken together.
@@ -209,7 +216,28 @@ impl Fiber<'_> {
     /// Goes before each step that others can observe. The rate of these decides whether the fibers share a worker.
     #[inline(always)]
     pub fn count_operation(&self) {
+        self.operations.set(self.operations.get().wrapping_add(1));
         self.worker().count_operation();
+    }
+
+    /// Goes with an operation that sends so many.
+    #[inline(always)]
+    pub fn count_bytes(&self, bytes: usize) {
+        self.operations.set(self.operations.get().wrapping_add(bytes / BYTES_PER_OPERATION));
+        if bytes >= LARGE_MESSAGE {
+            self.worker().count_large_message(bytes);
+        }
+    }
+
+    /// Goes before a wait that may not have to wait, and ends a turn that has been long.
+    ///
+    /// Fibers that each run until they block form a convoy. In a ring, one takes several rounds of messages in a turn and hands them all
+    /// to the next, so only one fiber at a time has work, however many workers there are.
+    #[inline(always)]
+    pub fn share_worker(&self) {
+        if self.operations.get() >= LONG_TURN {
+            self.end_long_turn();
+        }
     }
 
     /// In a scripted run, lets the policy run another fiber first. It too goes before each such step.
@@ -311,12 +339,21 @@ impl Fiber<'_> {
             has_policy: false,
             scripted: false,
             polls,
+            operations: Cell::new(0),
         };
         let keeps_time = fiber.worker().keeps_time();
         (fiber.has_policy, fiber.scripted) = (keeps_time.is_some(), keeps_time == Some(false));
         // In a scripted run the limit stays raised, so that every poll is counted.
         limit.store(if fiber.scripted { usize::MAX } else { stack_limit }, SeqCst);
         tasks.run(&fiber);
+    }
+
+    #[inline(never)]
+    fn end_long_turn(&self) {
+        self.operations.set(0);
+        if self.worker().is_one_of_several() && (1..=MOST_SPINNING).contains(&self.worker().rivals()) {
+            self.switch(Switch::Yield);
+        }
     }
 
     /// Waits for a moment without parking.
@@ -401,6 +438,7 @@ impl Fiber<'_> {
     /// Never inlined, so that the stack pointer is that of a frame which does nothing else.
     #[inline(never)]
     fn switch(&self, why: Switch) {
+        self.operations.set(0);
         self.worker.set(self.yielder.suspend(Suspension { why, stack_pointer: spmd_os::stack_pointer() }));
     }
 

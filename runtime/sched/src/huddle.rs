@@ -4,9 +4,11 @@
 //! that outweighs having more cores depends on the program and the machine, so it is measured: the first worker
 //! compares the pair's rate of operations with the fibers apart and together, and keeps the better. Each pair decides
 //! for itself, so a run never has fewer than half of its workers.
+//!
+//! Large messages count by their bytes. Between cores that share no cache, reading one can take several times as long as making it.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -15,6 +17,24 @@ pub const MOST_FIBERS: usize = 128;
 
 /// A worker looks at the clock once in this many operations.
 pub const OPERATIONS_PER_LOOK: usize = 32;
+
+/// In a rate, so many bytes of a message count as an operation. A [brisk](BRISK) rate is then 1.6 GB/s.
+pub const LARGE_MESSAGE: usize = 16 << 10;
+
+/// A larger one would not stay in one core's cache either.
+pub const LARGEST_MESSAGE: usize = 8 << 20;
+
+/// A rate is measured over at least so many operations, so that it covers several rounds of a loop.
+const LEAST_OPERATIONS: usize = 16;
+
+/// A huddle lasts so many periods, and after one that has lost the fibers stay apart for so many times the time that it cost.
+const THRIFT: u32 = 32;
+
+/// Fibers that have been quiet for so long are computing, however large their messages.
+const MOST_PATIENCE: Duration = Duration::from_millis(4);
+
+/// Of two rates that agree, the lower is more than this share of the higher.
+const STEADY: f64 = 0.85;
 
 /// The shortest time over which a rate is measured, and how often an idle worker looks for a stall.
 const PERIOD: Duration = Duration::from_micros(50);
@@ -34,14 +54,30 @@ const LEASES: (Duration, Duration) = (Duration::from_millis(4), Duration::from_m
 /// The time until the next huddle is tried. It doubles while they keep losing, so that trying costs next to nothing.
 const PAUSES: (Duration, Duration) = (Duration::from_micros(100), Duration::from_secs(1));
 
-/// Counts the moves, together and apart in turn.
 #[derive(Default)]
-pub struct Huddle(AtomicUsize);
+pub struct Huddle {
+    /// Together and apart in turn.
+    moves: AtomicUsize,
+    /// In nanoseconds, how long its fibers may be quiet: time for a round of large messages, as they were before it began.
+    patience: AtomicU64,
+}
+
+/// What the fibers of a pair have done so far.
+#[derive(Clone, Copy, Default)]
+pub struct Traffic {
+    pub operations: usize,
+    /// Those of large messages.
+    pub bytes: usize,
+}
+
+/// What the idle worker last saw of a huddle, and when.
+#[derive(Default)]
+pub struct HuddleWatch(Option<(Instant, Traffic)>);
 
 /// Decides when to huddle.
 pub struct HuddleTuner {
-    /// When the period began, and the count of operations then.
-    period: (Instant, usize),
+    /// When the period began, and the traffic then.
+    period: (Instant, Traffic),
     /// The rate in the period before it. One slow period is often only a move, or the operating system.
     previous: f64,
     trial: Option<HuddleTrial>,
@@ -58,7 +94,7 @@ struct HuddleTrial {
 impl Huddle {
     #[inline]
     pub fn moves(&self) -> usize {
-        self.0.load(Relaxed)
+        self.moves.load(Relaxed)
     }
 
     #[inline]
@@ -66,28 +102,40 @@ impl Huddle {
         self.moves() % 2 == 1
     }
 
-    /// Naps, and ends the huddle if the fibers in it have gone quiet meanwhile: one of them is computing.
-    pub fn watch(&self, is_contended: bool, operations: impl Fn() -> usize) {
-        let (began, before) = (Instant::now(), operations());
-        let (period, brisk) =
-            if is_contended { (PERIOD_IF_CONTENDED, BRISK_IF_CONTENDED) } else { (PERIOD, BRISK) };
-        thread::sleep(period);
-        if rate(operations() - before, began.elapsed()) < brisk {
-            self.set(false);
-        }
-    }
-
     pub fn set(&self, is_on: bool) {
-        let _ = self
-            .0
-            .fetch_update(Relaxed, Relaxed, |moves| (moves % 2 != usize::from(is_on)).then_some(moves + 1));
+        let change = |moves| (moves % 2 != usize::from(is_on)).then_some(moves + 1);
+        _ = self.moves.fetch_update(Relaxed, Relaxed, change);
+    }
+}
+
+impl Traffic {
+    /// In operations a second. Under contention a huddle gets no trial, which large messages need.
+    fn rate_since(self, before: Traffic, time: Duration, is_contended: bool) -> f64 {
+        let bytes = if is_contended { 0 } else { self.bytes - before.bytes };
+        (self.operations - before.operations + bytes / LARGE_MESSAGE) as f64 / time.as_secs_f64()
+    }
+}
+
+impl HuddleWatch {
+    /// Naps, and ends the huddle if the fibers in it have gone quiet: one of them is computing.
+    pub fn nap(&mut self, huddle: &Huddle, is_contended: bool, traffic: impl Fn() -> Traffic) {
+        let (began, before) = *self.0.get_or_insert_with(|| (Instant::now(), traffic()));
+        let (nap, brisk) =
+            if is_contended { (PERIOD_IF_CONTENDED, BRISK_IF_CONTENDED) } else { (PERIOD, BRISK) };
+        thread::sleep(nap);
+        let time = began.elapsed();
+        if traffic().rate_since(before, time, is_contended) >= brisk {
+            self.0 = None;
+        } else if time >= Duration::from_nanos(huddle.patience.load(Relaxed)) {
+            huddle.set(false);
+        }
     }
 }
 
 impl HuddleTuner {
     pub fn new(now: Instant) -> HuddleTuner {
         HuddleTuner {
-            period: (now, 0),
+            period: (now, Traffic::default()),
             previous: 0.0,
             trial: None,
             not_before: now,
@@ -96,21 +144,34 @@ impl HuddleTuner {
         }
     }
 
-    /// Says whether the fibers should be together from now on.
-    pub fn decide(
+    /// Begins or ends the huddle, if a period is over.
+    pub fn steer(
         &mut self,
+        huddle: &Huddle,
         now: Instant,
-        is_on: bool,
         is_contended: bool,
-        operations: impl FnOnce() -> usize,
-    ) -> bool {
-        let (began, before) = self.period;
-        if now - began < PERIOD {
-            return is_on;
+        traffic: impl FnOnce() -> Traffic,
+    ) {
+        let (period, before) = (now - self.period.0, self.period.1);
+        let is_enough = |traffic: &Traffic| traffic.operations - before.operations >= LEAST_OPERATIONS;
+        let Some(traffic) = (period >= PERIOD).then(traffic).filter(is_enough) else { return };
+        self.period = (now, traffic);
+        if !huddle.is_on() {
+            huddle.patience.store((period / 2).min(MOST_PATIENCE).as_nanos() as u64, Relaxed);
         }
-        self.period = (now, operations());
-        let latest = rate(self.period.1 - before, now - began);
-        let best = latest.max(std::mem::replace(&mut self.previous, latest));
+        huddle.set(self.decide(
+            period,
+            traffic.rate_since(before, period, is_contended),
+            huddle.is_on(),
+            is_contended,
+        ));
+    }
+
+    /// Says whether the fibers should be together from now on, after a `period` with the `latest` rate.
+    fn decide(&mut self, period: Duration, latest: f64, is_on: bool, is_contended: bool) -> bool {
+        let now = self.period.0;
+        let previous = std::mem::replace(&mut self.previous, latest);
+        let best = latest.max(previous);
         if is_contended {
             // A rival's time slices are longer than any trial, so there is nothing to compare.
             self.trial = None;
@@ -122,9 +183,12 @@ impl HuddleTuner {
                 (self.previous, self.not_before) = (0.0, now + PAUSES.0);
                 return false;
             }
-            if now >= self.not_before && latest > BRISK {
+            // Rates that still differ are those of a start, or of a move, and the huddle would win against them.
+            if now >= self.not_before && latest > BRISK && latest.min(previous) > STEADY * best {
                 self.trial = Some(HuddleTrial { began: now, rate_apart: best });
-                self.previous = f64::INFINITY;
+                self.lease = (THRIFT * period).clamp(self.lease, LEASES.1);
+                // The move takes much of a short period, which therefore does not count.
+                self.previous = if period < 2 * PERIOD { f64::INFINITY } else { 0.0 };
             }
             return self.trial.is_some();
         };
@@ -133,15 +197,12 @@ impl HuddleTuner {
         } else if is_on && best > trial.rate_apart {
             return true;
         } else {
-            (self.lease, self.pause) = (LEASES.0, PAUSES.1.min(2 * self.pause));
+            let lost = period.mul_f64((1.0 - latest / trial.rate_apart).max(0.0));
+            (self.lease, self.pause) = (LEASES.0, PAUSES.1.min((2 * self.pause).max(THRIFT * lost)));
         }
         (self.trial, self.previous, self.not_before) = (None, 0.0, now + self.pause);
         false
     }
-}
-
-fn rate(operations: usize, time: Duration) -> f64 {
-    operations as f64 / time.as_secs_f64()
 }
 
 #[cfg(test)]
@@ -152,11 +213,14 @@ mod tests {
     fn share_together(is_contended: bool, operations: impl Fn(u32) -> [usize; 2]) -> f64 {
         const PERIODS: u32 = 20_000;
         let start = Instant::now();
-        let (mut tuner, mut is_on, mut total, mut together) = (HuddleTuner::new(start), false, 0, 0);
+        let (mut tuner, huddle, mut total, mut together) = (HuddleTuner::new(start), Huddle::default(), 0, 0);
         for period in 1..=PERIODS {
-            total += operations(period)[usize::from(is_on)];
-            together += u32::from(is_on);
-            is_on = tuner.decide(start + period * PERIOD, is_on, is_contended, || total);
+            total += operations(period)[usize::from(huddle.is_on())];
+            together += u32::from(huddle.is_on());
+            tuner.steer(&huddle, start + period * PERIOD, is_contended, || Traffic {
+                operations: total,
+                bytes: 0,
+            });
         }
         f64::from(together) / f64::from(PERIODS)
     }
@@ -166,6 +230,23 @@ mod tests {
         assert!(share_together(false, |_| [200, 600]) > 0.99);
         assert!(share_together(false, |_| [600, 400]) < 0.01);
         assert!(share_together(true, |_| [600, 400]) > 0.99);
+    }
+
+    #[test]
+    fn rounds_of_large_messages_are_brought_together_only_where_that_is_faster() {
+        // The share of 2,000 rounds that are made together, given the microseconds for one apart and together.
+        let share = |times: [u64; 2]| {
+            let (mut now, huddle, mut together) = (Instant::now(), Huddle::default(), 0);
+            let mut tuner = HuddleTuner::new(now);
+            for round in 1..=2000 {
+                now += Duration::from_micros(times[usize::from(huddle.is_on())]);
+                together += u32::from(huddle.is_on());
+                tuner.steer(&huddle, now, false, || Traffic { operations: 4 * round, bytes: round << 22 });
+            }
+            f64::from(together) / 2000.0
+        };
+        assert!(share([600, 200]) > 0.95 && share([200, 400]) < 0.03);
+        assert_eq!(share([6000, 2000]), 0.0);
     }
 
     #[test]

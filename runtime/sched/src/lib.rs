@@ -26,6 +26,7 @@ mod scheduler;
 mod sharing;
 mod stacks;
 mod stall;
+mod tabulate;
 #[cfg(test)]
 mod tests;
 mod worker;
@@ -39,6 +40,7 @@ pub use profile::Profile;
 pub use run::{Config, StopCause, Tasks, cores, run};
 pub use scheduler::Scheduler;
 pub use stall::Stall;
+pub use tabulate::tabulate;
 
 /// What the model-checked modules synchronise with. `model` compiles them again with loom's twins.
 /// loom has none of parking_lot's locks, so these are the standard library's.

@@ -10,7 +10,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 
 use crate::contention::Contention;
-use crate::huddle::Huddle;
+use crate::huddle::{Huddle, Traffic};
 use crate::idle::Idle;
 use crate::latecomers::Latecomer;
 use crate::monitor::Alarms;
@@ -76,6 +76,8 @@ pub struct WorkerActivity {
     pub turns: AtomicUsize,
     /// How many steps that others can observe its fibers have taken.
     pub operations: AtomicUsize,
+    /// The bytes of their large messages, where those count.
+    pub bytes: AtomicUsize,
 }
 
 /// What the workers 2 k and 2 k + 1 decide together.
@@ -110,7 +112,13 @@ impl Pool {
         let worker = |queue: &Queue<Task>| WorkerState {
             inbox: Injector::new(),
             stealer: queue.stealer(),
-            activity: WorkerActivity { running: NOBODY.into(), turns: 0.into(), operations: 0.into() }.into(),
+            activity: WorkerActivity {
+                running: NOBODY.into(),
+                turns: 0.into(),
+                operations: 0.into(),
+                bytes: 0.into(),
+            }
+            .into(),
         };
         let flags = || PerFiber::new(fibers, AtomicBool::default);
         let is_open = network.is_some() && latecomers.is_some();
@@ -211,13 +219,13 @@ impl Pool {
         &self.pairs[worker / 2]
     }
 
-    /// Those of both workers of a pair.
-    pub fn operations(&self, worker: usize) -> usize {
-        self.workers[worker & !1..]
-            .iter()
-            .take(2)
-            .map(|worker| worker.activity.operations.load(Relaxed))
-            .sum()
+    /// That of both workers of a pair.
+    pub fn traffic(&self, worker: usize) -> Traffic {
+        let pair = || self.workers[worker & !1..].iter().take(2).map(|worker| &worker.activity);
+        Traffic {
+            operations: pair().map(|activity| activity.operations.load(Relaxed)).sum(),
+            bytes: pair().map(|activity| activity.bytes.load(Relaxed)).sum(),
+        }
     }
 
     /// Wakes fibers from any thread.

@@ -32,6 +32,11 @@ pub trait Tasks: Sync {
         0
     }
 
+    /// Called on each worker's thread, which does all its `work` inside.
+    fn around_worker(&self, work: Box<dyn FnOnce() + '_>) {
+        work()
+    }
+
     /// Called every few milliseconds, on the thread that called [`run`].
     fn tick(&self) {}
 
@@ -109,7 +114,7 @@ pub(crate) fn run_on(cores: usize, config: Config, tasks: &dyn Tasks) -> io::Res
             let builder = thread::Builder::new().name(format!("worker {index}")).stack_size(WORKER_STACK);
             builder.spawn_scoped(scope, move || {
                 nodes.bind(index, workers);
-                let work = || shared.work(index, queue, policy);
+                let work = || tasks.around_worker(Box::new(|| shared.work(index, queue, policy)));
                 match probe {
                     Some(probe) => probe.watch(&|| place(pool, tasks, index), work),
                     None => work(),

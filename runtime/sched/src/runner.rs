@@ -3,6 +3,8 @@
 use std::any::Any;
 use std::cell::UnsafeCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use corosensei::{Coroutine, CoroutineResult};
@@ -14,7 +16,7 @@ use crate::frames::Frames;
 use crate::pool::{Phase, Pool, Task};
 use crate::stacks::Stacks;
 use crate::worker::Worker;
-use crate::{Fiber, Policy, StopCause, Tasks};
+use crate::{Fiber, Policy, StopCause, Tasks, tabulate};
 
 /// What the workers of one run borrow.
 pub struct Runner<'a> {
@@ -49,6 +51,8 @@ pub struct FiberSlot {
     /// Empty before a fiber's start and after its end.
     coroutine: UnsafeCell<Option<Coroutine<Resumption, Suspension, (), StackSpan>>>,
     frames: UnsafeCell<Frames>,
+    /// Where the frames' [own words](Frames::own) were last, for any worker to prefetch.
+    own_words: [AtomicUsize; 2],
 }
 
 // SAFETY: a fiber's index is in at most one queue or worker at a time, and only that worker touches its slot.
@@ -59,7 +63,7 @@ unsafe impl Send for FiberSlot {}
 
 impl<'a> Runner<'a> {
     pub fn new(pool: &'a Arc<Pool>, stacks: &'a Stacks, tasks: &'a dyn Tasks) -> Runner<'a> {
-        let slots = (0..pool.fibers).map(|_| FiberSlot::default()).collect();
+        let slots = tabulate(pool.fibers, pool.workers.len(), |fibers| fibers.map(|_| FiberSlot::default()));
         Runner { pool, stacks, tasks, slots, gate: Mutex::new(false), panic: OnceLock::new() }
     }
 
@@ -102,6 +106,7 @@ impl<'a> Runner<'a> {
 
     #[inline(never)]
     fn resume_on_shared_stack(&self, index: usize, worker: &Worker) -> Switch {
+        self.prefetch_after(index);
         // SAFETY: this worker took the fiber from a queue, so the slot is its alone.
         let frames = unsafe { &mut *self.slots[index].frames.get() };
         let Some(tenancy) = self.stacks.move_in(index, frames) else { return Switch::Yield };
@@ -110,8 +115,29 @@ impl<'a> Runner<'a> {
             return Switch::Exit;
         };
         // SAFETY: the fiber has just said so.
-        *frames = unsafe { tenancy.move_out(stack_pointer) };
+        unsafe { tenancy.move_out(stack_pointer, frames) };
+        let ([start, end], own) = (&self.slots[index].own_words, frames.own().as_ptr_range());
+        start.store(own.start.addr(), Relaxed);
+        end.store(own.end.addr(), Relaxed);
         why
+    }
+
+    /// Very many fibers mostly run in order, and have left the caches since their last turns.
+    #[inline(always)]
+    fn prefetch_after(&self, index: usize) {
+        const LINE: usize = 64;
+        const MOST_LINES: usize = 16;
+        let prefetch = |start: usize, end: usize| {
+            let lines = (start..end).step_by(LINE).take(MOST_LINES);
+            lines.for_each(|line| spmd_os::prefetch_for_writing(std::ptr::without_provenance::<u8>(line)));
+        };
+        if let Some([next, _, later]) = self.slots[index + 1..].first_chunk() {
+            let ([start, end], later) = (&next.own_words, std::ptr::from_ref(later).addr());
+            prefetch(start.load(Relaxed), end.load(Relaxed));
+            prefetch(later, later + size_of::<FiberSlot>());
+            // The limit is the start of a rank's record.
+            prefetch(std::ptr::from_ref(self.tasks.limit(index + 1)).addr(), usize::MAX);
+        }
     }
 
     /// Gives `None` if the fiber has ended.

@@ -24,6 +24,8 @@ const BUDGET: usize = 16 << 30;
 pub const MOST_STACKS: usize = 16_384;
 /// Where stacks are shared, each worker's fibers have so many, so that a thief seldom finds one in use.
 const STACKS_PER_WORKER: usize = 16;
+/// So many neighbours in a row have the same one, which then stays in the first cache.
+const NEIGHBORS: usize = 8;
 /// What a switch may put below the stack pointer of the function that asks for it.
 const SWITCH_FRAMES: usize = if cfg!(debug_assertions) { 2048 } else { 256 };
 
@@ -48,7 +50,7 @@ pub struct Stack {
 /// The right to a shared stack.
 pub struct Tenancy<'a> {
     models: MutexGuard<'a, Models>,
-    top: *mut usize,
+    top: *mut u32,
 }
 
 impl Stacks {
@@ -90,7 +92,7 @@ impl Stacks {
     /// Takes a fiber's shared stack and puts its `frames` back, unless another fiber is running there.
     pub fn move_in(&self, fiber: usize, frames: &Frames) -> Option<Tenancy<'_>> {
         let stack = self.shared_by(fiber);
-        let (models, top) = (self.models[stack].try_lock()?, self.stack(stack).top as *mut usize);
+        let (models, top) = (self.models[stack].try_lock()?, self.stack(stack).top as *mut u32);
         // SAFETY: the stack is ours, and the frames were copied from its top.
         frames.restore(unsafe { std::slice::from_raw_parts_mut(top.sub(frames.len()), frames.len()) });
         Some(Tenancy { models, top })
@@ -99,7 +101,7 @@ impl Stacks {
     /// Neighbours begin on one worker, so they get one group of stacks.
     fn shared_by(&self, fiber: usize) -> usize {
         let groups = self.models.len() / STACKS_PER_WORKER;
-        fiber * groups / self.fibers * STACKS_PER_WORKER + fiber % STACKS_PER_WORKER
+        fiber * groups / self.fibers * STACKS_PER_WORKER + fiber / NEIGHBORS % STACKS_PER_WORKER
     }
 
     fn stack(&self, index: usize) -> Stack {
@@ -120,9 +122,9 @@ impl Stack {
 impl Tenancy<'_> {
     /// # Safety
     /// The fiber has switched away from this stack, in a function that had this stack pointer.
-    pub unsafe fn move_out(mut self, stack_pointer: usize) -> Frames {
-        let length = (self.top as usize - (stack_pointer - SWITCH_FRAMES)) / size_of::<usize>();
+    pub unsafe fn move_out(mut self, stack_pointer: usize, frames: &mut Frames) {
+        let length = (self.top as usize - (stack_pointer - SWITCH_FRAMES)) / size_of::<u32>();
         // SAFETY: those words lie on the stack, which is ours.
-        self.models.save(unsafe { std::slice::from_raw_parts(self.top.sub(length), length) })
+        self.models.save(unsafe { std::slice::from_raw_parts(self.top.sub(length), length) }, frames)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, ThreadId};
 use std::time::Duration;
 
@@ -129,6 +129,26 @@ fn a_stencil_on_64_workers_is_never_gathered_on_a_few() {
         // Huddles alone leave each of 32 workers a 32nd of the steps. The margin is for thieves.
         let ran = ran.into_inner().unwrap();
         assert!(ran.len() >= 32 && ran.values().all(|&steps| steps <= FIBERS * STEPS / 8), "{ran:?}");
+    }
+}
+
+#[test]
+fn a_long_turn_ends_where_other_workers_could_use_its_results() {
+    // Fibers 0 and 1 share a worker. Nobody steals from it, since the others keep theirs until 0 is done.
+    for (workers, bytes, gives_way) in [(3, 1 << 20, true), (3, 100, false), (1, 1 << 20, false)] {
+        let (has_run, outcome) = (AtomicBool::new(false), OnceLock::new());
+        let body = |fiber: &Fiber, _: &AtomicUsize| match fiber.position() {
+            0 => {
+                fiber.count_bytes(bytes);
+                fiber.share_worker();
+                outcome.get_or_init(|| has_run.load(SeqCst));
+            }
+            1 => has_run.store(true, SeqCst),
+            _ => _ = outcome.wait(),
+        };
+        let limits = (0..6).map(|_| AtomicUsize::new(0)).collect();
+        assert_eq!(run_on(3, config(6, workers), &Closure(limits, body)).unwrap(), None);
+        assert_eq!(outcome.get(), Some(&gives_way));
     }
 }
 

@@ -12,7 +12,7 @@ use crossbeam_deque::{Steal, Worker as Queue};
 use spmd_os::cores::thread_time;
 
 use crate::contention::CoreMeter;
-use crate::huddle::{HuddleTuner, MOST_FIBERS, OPERATIONS_PER_LOOK};
+use crate::huddle::{HuddleTuner, HuddleWatch, LARGEST_MESSAGE, MOST_FIBERS, OPERATIONS_PER_LOOK};
 use crate::idle::Waking;
 use crate::pool::{NOBODY, Phase, Pool, Task, WorkerPair, WorkerState};
 use crate::sharing::halve;
@@ -151,17 +151,33 @@ impl<'a> Worker<'a> {
             || (fiber >= self.pool.fibers && self.pool.home(fiber) == self.index)
     }
 
+    /// Whether other workers are running beside it, or could be.
+    #[inline]
+    pub fn is_one_of_several(&self) -> bool {
+        self.pool.is_parallel && (self.pool.workers.len() > 2 || !self.pair.huddle.is_on())
+    }
+
     /// Whether a fiber that waits should expect another core to answer soon.
     #[inline]
     pub fn spins(&self) -> bool {
         self.pool.is_parallel && !self.pair.contention.is_on()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn count_operation(&self) {
         if increment(&self.shared.activity.operations).is_multiple_of(OPERATIONS_PER_LOOK)
             && self.pool.is_parallel
         {
+            self.tune();
+        }
+    }
+
+    /// Among several pairs, one that tried a huddle for whole rounds of large messages would hold up all the others.
+    #[inline(never)]
+    pub fn count_large_message(&self, bytes: usize) {
+        if self.pool.is_parallel && self.pool.workers.len() == 2 && bytes <= LARGEST_MESSAGE {
+            let total = &self.shared.activity.bytes;
+            total.store(total.load(Relaxed) + bytes, Relaxed);
             self.tune();
         }
     }
@@ -180,8 +196,7 @@ impl<'a> Worker<'a> {
     fn tune(&self) {
         let (now, WorkerPair { huddle, contention }) = (self.measure_contention(), self.pair);
         if let Some(tuner) = &self.tuner {
-            let operations = || self.pool.operations(self.index);
-            huddle.set(tuner.borrow_mut().decide(now, huddle.is_on(), contention.is_on(), operations));
+            tuner.borrow_mut().steer(huddle, now, contention.is_on(), || self.pool.traffic(self.index));
         }
     }
 
@@ -349,8 +364,9 @@ impl<'a> Worker<'a> {
 
     fn watch_huddle(&self) {
         let WorkerPair { huddle, contention } = self.pair;
+        let mut watch = HuddleWatch::default();
         while self.is_left_out() && !self.pool.is_over() {
-            self.while_asleep(|| huddle.watch(contention.is_on(), || self.pool.operations(self.index)));
+            self.while_asleep(|| watch.nap(huddle, contention.is_on(), || self.pool.traffic(self.index)));
             // A fiber may have been sent here just as the huddle began.
             if let Some(task) = self.take_own() {
                 self.pass_on(task);

@@ -133,7 +133,7 @@ into_value! {
     [T: IntoValue] Option<T>, |ty| matches!(&ty.kind, Kind::Optional(payload) if T::fits(payload.ty)),
         |optional, data| match optional {
             Some(contents) => {
-                let payload = &ty.fields()[0];
+                let payload = ty.payload();
                 contents.write(payload.ty, data.add(payload.offset))?;
                 put(true, data)
             }

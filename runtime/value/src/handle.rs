@@ -3,49 +3,59 @@
 use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, offset_of};
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering};
+use std::slice;
+use std::sync::atomic::{AtomicIsize, AtomicPtr, AtomicUsize, Ordering};
 
-use spmd_abi::{ArrayHeader, MAX_DIMENSIONS, Object, UNCOUNTED};
+use spmd_abi::{ArrayHeader, Kind, MAX_DIMENSIONS, Object, UNCOUNTED};
 
 use crate::object::Reference;
-use crate::{Shape, descriptors, memory};
+use crate::{Array, Shape, descriptors, memory};
 
 /// Like an `Arc<T>` that compiled code can hold. `T` is dropped with the last reference, on any thread, and
 /// must then neither fail nor block.
 #[repr(transparent)]
 pub struct Handle<T>(Reference, PhantomData<T>);
 
+/// Lets compiled code index a handle like an array, if it is the first field of the handle's `repr(C)` contents.
+#[repr(C)]
+pub struct Indexing {
+    extents: [AtomicUsize; MAX_DIMENSIONS],
+    elements: AtomicPtr<u8>,
+}
+
+const _: () = assert!(
+    offset_of!(Wrapper<Indexing>, contents.extents) == offset_of!(ArrayHeader, extents)
+        && offset_of!(Wrapper<Indexing>, contents.elements) == offset_of!(ArrayHeader, memory)
+);
+
 impl<T: Send + Sync + 'static> Handle<T> {
     #[inline(always)]
     pub fn new(contents: T) -> Handle<T> {
         memory::count(1);
-        Self::make(contents, 1, [0; MAX_DIMENSIONS], ptr::null_mut())
+        Self::make(contents, 1)
     }
 
     /// A handle that costs nothing to copy, and lasts until [`Handle::free_uncounted`].
     pub fn uncounted(contents: T) -> Handle<T> {
-        Self::make(contents, UNCOUNTED, [0; MAX_DIMENSIONS], ptr::null_mut())
+        Self::make(contents, UNCOUNTED)
     }
 
-    /// A handle that compiled code indexes like an array.
+    /// The elements of an array whose elements are each one handle, if the first wraps a `T`.
     ///
     /// # Safety
-    /// `elements` has this shape and the element type that the program knows the handle by, for as long as
-    /// the program can reach it.
-    pub unsafe fn segment(contents: T, shape: Shape, elements: *mut u8) -> Handle<T> {
-        memory::count(1);
-        Self::make(contents, 1, shape.padded(), elements)
-    }
-
-    /// Sends every later indexing of a segment to the failure path.
-    pub fn clear_extents(&self) {
-        let header = self.as_raw().cast::<ArrayHeader>();
-        for axis in 0..MAX_DIMENSIONS {
-            // SAFETY: every handle starts with an array's header, whose extents Rust touches only here.
-            unsafe { AtomicUsize::from_ptr(&raw mut (*header).extents[axis]) }.store(0, Ordering::Release);
+    /// Every element is set, and wraps what the first does.
+    #[inline(always)]
+    pub unsafe fn all_in(array: &Array) -> Option<&[Handle<T>]> {
+        let element = array.element();
+        let only_part = if let [field] = element.fields() { field.ty } else { element };
+        (element.size == size_of::<Self>() && matches!(only_part.kind, Kind::Handle)).then_some(())?;
+        // SAFETY: the elements are references to handles, of which `Handle` is a transparent wrapper.
+        unsafe {
+            let all = slice::from_raw_parts(array.data().cast::<Handle<T>>(), array.len());
+            all.first().is_none_or(|first| Handle::<T>::downcast(&first.0).is_some()).then_some(all)
         }
     }
 
@@ -77,22 +87,36 @@ impl<T: Send + Sync + 'static> Handle<T> {
     pub(crate) unsafe fn downcast(reference: &Reference) -> Option<&Handle<T>> {
         // SAFETY: every handle starts with a `Prefix`, and `Handle` is transparent.
         unsafe {
-            let contents = (*reference.pointer().cast::<Prefix>().as_ptr()).contents;
+            let contents = (*reference.pointer().cast::<Prefix>().as_ptr()).class.contents;
             (contents == TypeId::of::<T>()).then(|| &*ptr::from_ref(reference).cast())
         }
     }
 
     #[inline(always)]
-    fn make(contents: T, count: isize, extents: [usize; MAX_DIMENSIONS], memory: *mut u8) -> Handle<T> {
+    fn make(contents: T, count: isize) -> Handle<T> {
+        const { assert!(align_of::<Wrapper<T>>() <= 16) };
         // Allocating first lets the fields be written where they stay.
-        let (ty, room) = (descriptors::handle(), Box::new_uninit());
-        let object = Object { count: AtomicIsize::new(count), ty };
-        let header =
-            ArrayHeader { object, capacity: extents.iter().product(), extents, memory: memory.into() };
-        let prefix = Prefix { header, contents: TypeId::of::<T>(), free: free::<T> };
-        let object = Box::into_raw(Box::write(room, Wrapper { prefix, contents }));
-        // SAFETY: the new object's one reference is ours.
-        Handle(unsafe { Reference::from_raw(object.cast()) }, PhantomData)
+        let (ty, room) = (descriptors::handle(), memory::small::allocate(size_of::<Wrapper<T>>()));
+        let class = const { &HandleClass { contents: TypeId::of::<T>(), free: free::<T> } };
+        let prefix = Prefix { object: Object { count: AtomicIsize::new(count), ty }, class };
+        // SAFETY: the block is large enough and aligned, and the new object's one reference is ours.
+        unsafe {
+            room.cast().write(Wrapper { prefix, contents });
+            Handle(Reference::from_raw(room.cast().as_ptr()), PhantomData)
+        }
+    }
+}
+
+impl Indexing {
+    /// # Safety
+    /// `elements` has this shape and the element type that the program knows the handle by, until this is [cleared](Self::clear).
+    pub unsafe fn new(shape: Shape, elements: *mut u8) -> Indexing {
+        Indexing { extents: shape.padded().map(AtomicUsize::new), elements: elements.into() }
+    }
+
+    /// Sends every later indexing to the failure path.
+    pub fn clear(&self) {
+        self.extents.iter().for_each(|extent| extent.store(0, Ordering::Release));
     }
 }
 
@@ -121,17 +145,21 @@ impl<T: fmt::Debug> fmt::Debug for Handle<T> {
 
 /// # Safety
 /// `object` is a handle to which no reference is left.
+#[inline]
 pub(crate) unsafe fn destroy(object: NonNull<Object>) {
     memory::count(-1);
     // SAFETY: every handle starts with a `Prefix`, whose function fits it.
-    unsafe { ((*object.cast::<Prefix>().as_ptr()).free)(object) }
+    unsafe { ((*object.cast::<Prefix>().as_ptr()).class.free)(object) }
 }
 
-/// Only a segment needs the whole header. In the others it keeps the count, which every copy writes, off the
-/// cache line of the contents.
 #[repr(C)]
 struct Prefix {
-    header: ArrayHeader,
+    object: Object,
+    class: &'static HandleClass,
+}
+
+/// What all handles on one Rust type share.
+struct HandleClass {
     contents: TypeId,
     free: unsafe fn(NonNull<Object>),
 }
@@ -145,6 +173,9 @@ struct Wrapper<T> {
 /// # Safety
 /// `object` is a `Wrapper<T>` that is not used again.
 unsafe fn free<T>(object: NonNull<Object>) {
-    // SAFETY: it came from a box.
-    drop(unsafe { Box::from_raw(object.cast::<Wrapper<T>>().as_ptr()) });
+    // SAFETY: `make` has allocated it with this size.
+    unsafe {
+        object.cast::<Wrapper<T>>().drop_in_place();
+        memory::small::free(object.cast(), size_of::<Wrapper<T>>());
+    }
 }

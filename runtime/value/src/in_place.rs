@@ -114,9 +114,7 @@ impl<'a> Destination<'a> {
     /// Makes an optional present, and gives the place of its payload.
     #[inline(always)]
     pub fn some(self) -> Destination<'a> {
-        let spmd_abi::Kind::Optional(payload) = &self.ty.kind else {
-            panic!("{:?} is not an optional", self.ty)
-        };
+        let payload = self.ty.payload();
         // SAFETY: an optional starts with its flag, and its payload lies here.
         unsafe {
             self.data.write(1);

@@ -21,6 +21,7 @@ mod print;
 pub mod raw;
 mod scalar;
 mod shape;
+mod slab;
 mod stored;
 mod text;
 mod value;
@@ -33,7 +34,7 @@ pub use convert::{FromValue, IntoValue};
 pub use encode::{data_size, decode, encode};
 pub use error::{Error, Result};
 pub use function::FunctionValue;
-pub use handle::Handle;
+pub use handle::{Handle, Indexing};
 pub use hash::{hash, scramble};
 pub use in_place::{Destination, Movable, Written};
 pub use kernels::{
@@ -41,6 +42,7 @@ pub use kernels::{
     fold_tree, matrix_product, position_of_extreme, reduce, reduce_all, reduce_part, reduce_runs,
     round_total, sort, sort_by_keys, sum, sum_of_run, view_product,
 };
+pub use memory::small::BlockCache;
 pub use memory::{check_memory, handles_exhaustion, live_objects, reserve, share_memory_among};
 pub use print::{Sink, is_hidden, print, print_float, print_quoted, quote, quote_text};
 pub use scalar::{ArrayElement, Complex, Range};

@@ -169,14 +169,16 @@ unsafe fn destroy(mut object: NonNull<Object>) {
                 if !give_up(child.as_ref()) {
                     return;
                 }
-                if matches!(child.as_ref().ty.kind, Kind::Str) {
-                    memory::free(
-                        child.cast(),
-                        ArrayHeader::DATA + child.cast::<ArrayHeader>().as_ref().capacity,
-                    );
-                } else {
-                    child.cast::<*mut Object>().write(waiting);
-                    waiting = child.as_ptr();
+                match child.as_ref().ty.kind {
+                    Kind::Str => {
+                        let capacity = child.cast::<ArrayHeader>().as_ref().capacity;
+                        memory::free(child.cast(), ArrayHeader::DATA + capacity)
+                    }
+                    Kind::Handle => handle::destroy(child),
+                    _ => {
+                        child.cast::<*mut Object>().write(waiting);
+                        waiting = child.as_ptr();
+                    }
                 }
             };
             let (block, ty) = (object.cast::<u8>(), object.as_ref().ty);

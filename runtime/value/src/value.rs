@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit};
-use std::ptr;
+use std::ptr::{self, NonNull};
 
 use spmd_abi::{Kind, Type};
 
@@ -62,9 +62,10 @@ impl Value {
         if ty.size <= Self::INLINE {
             return Value { ty, storage: Storage { words: [MaybeUninit::new(0); 2] } };
         }
-        memory::count(1);
-        let words: Box<[u64]> = vec![0; ty.size.div_ceil(8)].into();
-        Value { ty, storage: Storage { boxed: Box::into_raw(words).cast() } }
+        let boxed = allocate_box(ty);
+        // SAFETY: the box has so many bytes.
+        unsafe { boxed.write_bytes(0, ty.size) };
+        Value { ty, storage: Storage { boxed } }
     }
 
     #[inline]
@@ -107,15 +108,11 @@ impl Value {
     }
 
     /// Keeps an unshared array unshared.
-    #[inline]
+    #[inline(always)]
     pub fn into_array(self) -> Option<Array> {
         self.as_array()?;
-        let mut array = MaybeUninit::<Array>::uninit();
         // SAFETY: the value is one pointer to an array, whose reference moves.
-        unsafe {
-            self.move_to(array.as_mut_ptr().cast());
-            Some(array.assume_init())
-        }
+        Some(unsafe { mem::transmute::<MaybeUninit<u64>, Array>(ManuallyDrop::new(self).storage.words[0]) })
     }
 
     /// This value as a `ty`, which is its own type inside any number of optionals; else it is given back.
@@ -173,8 +170,7 @@ impl Value {
             if ty.size <= Self::INLINE {
                 return (&raw mut (*place).storage).cast();
             }
-            memory::count(1);
-            let boxed = Box::into_raw(Box::<[u64]>::new_uninit_slice(ty.size.div_ceil(8))).cast();
+            let boxed = allocate_box(ty);
             (&raw mut (*place).storage.boxed).write(boxed);
             boxed
         }
@@ -196,12 +192,8 @@ impl Value {
     pub(crate) unsafe fn free_storage(&mut self) {
         if self.ty.size > Self::INLINE {
             memory::count(-1);
-            let words = ptr::slice_from_raw_parts_mut(
-                self.data_mut().cast::<MaybeUninit<u64>>(),
-                self.ty.size.div_ceil(8),
-            );
             // SAFETY: `zeroed` or `start` made this box.
-            drop(unsafe { Box::from_raw(words) });
+            unsafe { memory::small::free(NonNull::new_unchecked(self.storage.boxed), self.ty.size) };
         }
     }
 }
@@ -253,11 +245,13 @@ impl<'a> ValueRef<'a> {
     }
 
     /// What an optional holds.
-    #[inline]
+    #[inline(always)]
     pub fn payload(self) -> Option<ValueRef<'a>> {
-        assert!(matches!(self.ty.kind, Kind::Optional(_)), "{:?} is not an optional", self.ty);
-        // SAFETY: an optional starts with its flag.
-        (unsafe { self.data.read() } != 0).then(|| self.field(0))
+        let payload = self.ty.payload();
+        // SAFETY: an optional starts with its flag, and its payload lies here.
+        unsafe {
+            (self.data.read() != 0).then(|| ValueRef::from_raw(payload.ty, self.data.add(payload.offset)))
+        }
     }
 
     #[inline]
@@ -364,12 +358,12 @@ impl Drop for Value {
 }
 
 impl From<Array> for Value {
-    #[inline]
+    #[inline(always)]
     fn from(array: Array) -> Value {
+        let ty = array.ty();
         // SAFETY: an `Array` is the pointer that a value of its type consists of, and its reference moves.
-        let value = unsafe { Value::move_from(array.ty(), array.as_value().data) };
-        mem::forget(array);
-        value
+        let word = unsafe { mem::transmute::<Array, MaybeUninit<u64>>(array) };
+        Value { ty, storage: Storage { words: [word, MaybeUninit::new(0)] } }
     }
 }
 
@@ -394,6 +388,12 @@ from_rust! {
 union Storage {
     words: [MaybeUninit<u64>; Value::INLINE / 8],
     boxed: *mut u8,
+}
+
+#[inline(always)]
+fn allocate_box(ty: &Type) -> *mut u8 {
+    memory::count(1);
+    memory::small::allocate(ty.size).as_ptr()
 }
 
 /// Copies a few words without a call, and one at a time, since they have likely just been written so.

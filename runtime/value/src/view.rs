@@ -1,4 +1,4 @@
-//! Copies strided parts of arrays: slices, transposes, and cutting and joining along an axis.
+//! Copies strided parts of arrays: slices, transposes, and joins along an axis.
 
 use std::borrow::Borrow;
 use std::mem::MaybeUninit;
@@ -49,14 +49,6 @@ impl Array {
         unsafe { self.overwrite(part, source.data(), from) }
     }
 
-    /// Overwrites a part with another of this array, which has the same extents and no element in common with it.
-    pub fn copy_within(&mut self, part: &View, from: &View) -> Result<()> {
-        assert!(lies_inside(from, self.count()));
-        self.unshare()?;
-        // SAFETY: the view lies inside, and the array is unshared, so it stays where it is.
-        unsafe { self.overwrite(part, self.data(), from) }
-    }
-
     /// Sets every element of a part.
     pub fn fill(&mut self, part: &View, element: ValueRef<'_>) -> Result<()> {
         assert_eq!(element.ty(), self.element());
@@ -78,15 +70,6 @@ impl Array {
         }
     }
 
-    /// The `length` indexes from `start` along an axis.
-    pub fn cut(&self, axis: usize, start: usize, length: usize) -> Result<Array> {
-        let shape = self.shape();
-        if start == 0 && length == shape[axis] {
-            return Ok(self.clone());
-        }
-        self.slice(&shape.slab(axis, start, length), self.ty())
-    }
-
     /// Joins one or more arrays of one type along an axis. `noun` is what an error calls the owner of a part
     /// before its position, such as "rank".
     pub fn join<A: Borrow<Array>>(parts: &[A], axis: usize, noun: &str) -> Result<Array> {
@@ -103,9 +86,8 @@ impl Array {
         let mut whole = unsafe { Array::uninitialised(first.ty(), shape)? };
         let mut start = 0;
         for part in parts {
-            let length = part.borrow().shape()[axis];
-            whole.assign(&shape.slab(axis, start, length), part.borrow())?;
-            start += length;
+            whole.paste(axis, start, part.borrow())?;
+            start += part.borrow().shape()[axis];
         }
         Ok(whole)
     }

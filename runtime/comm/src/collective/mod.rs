@@ -37,12 +37,14 @@ pub struct Collective {
 
 impl Caller<'_> {
     /// Waits for all members. The result is a `ty`: an optional one is `none` where nothing is delivered.
+    #[inline(always)]
     pub fn run(&mut self, comm: &Communicator, collective: Collective, ty: &'static Type) -> Result<Value> {
         let Collective { signature, plan, payload, epilogue } = collective;
         Ok(fit(epilogue.apply(self.run_plan(comm, signature, &plan, payload)?)?, ty))
     }
 
     /// Begins the non-blocking twin, and waits for nobody.
+    #[inline(always)]
     pub fn start(&mut self, comm: &Communicator, collective: Collective) -> Result<Request> {
         let Collective { signature, plan, payload, epilogue } = collective;
         let signature = CallSignature { nonblocking: true, ..signature };
@@ -56,9 +58,11 @@ impl Caller<'_> {
             None => comm.team(self.transport).start(self.transport, self.fiber, stamp, plan, payload),
         };
         match running {
-            Ok(running) => {
-                Ok(self.start_collective(self.unnamed_call(comm, sequence, signature), running, epilogue))
-            }
+            Ok(running) => Ok(self.start_collective(
+                |caller| caller.unnamed_call(comm, sequence, signature),
+                running,
+                epilogue,
+            )),
             Err(failure) => Err(explain(failure, self.call(comm, sequence, signature))),
         }
     }
@@ -127,6 +131,7 @@ impl Caller<'_> {
     }
 
     /// Without the communicator's name, which only a report needs.
+    #[inline(always)]
     pub(crate) fn unnamed_call(
         &self,
         comm: &Communicator,

@@ -65,6 +65,7 @@ impl<'a> ReductionKind<'a> {
 }
 
 impl Communicator {
+    #[inline(always)]
     pub fn reduction(&self, reduction: ReductionKind, value: Value, op: Operator) -> Result<Collective> {
         let signature = self.reduction_signature(reduction, value.ty(), op.identity()?)?;
         let part = self.share(reduction, &value)?;

@@ -72,7 +72,7 @@ impl Group {
     }
 
     /// `rank` is below the size.
-    #[inline]
+    #[inline(always)]
     pub fn member(&self, rank: usize) -> WorldRank {
         match &self.0 {
             Members::Span { first, step, .. } => WorldRank(first.wrapping_add_signed(step * rank as i32)),

@@ -59,15 +59,11 @@ impl Mailbox {
     /// Oldest first is what keeps two messages from one sender from overtaking each other.
     #[inline(always)]
     pub fn find(&mut self, pattern: &MatchPattern) -> Option<QueuePosition> {
+        if self.unexpected.is_empty() {
+            return None;
+        }
         let look_up = |unexpected: &mut Queue<_>| unexpected.look_up(pattern.kind(), &{ *pattern });
         self.unexpected.find(|held| pattern.accepts(&held.message.envelope), look_up)
-    }
-
-    /// False only if [`find`](Self::find) would find nothing. It leaves a long queue to that.
-    #[inline(always)]
-    pub fn may_have(&mut self, pattern: &MatchPattern) -> bool {
-        !self.unexpected.is_empty()
-            && self.unexpected.find(|held| pattern.accepts(&held.message.envelope), |_| Some(0)).is_some()
     }
 
     /// Each sender's oldest message that a `pattern` with any sender accepts: all that a receive is free to take.
@@ -79,6 +75,11 @@ impl Mailbox {
     #[inline]
     pub fn get(&self, ticket: QueuePosition) -> &Message {
         &self.unexpected.get(ticket).message
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, ticket: QueuePosition) -> &mut Message {
+        &mut self.unexpected.get_mut(ticket).message
     }
 
     /// Gives [`arrivals`](Self::arrivals), with one more.

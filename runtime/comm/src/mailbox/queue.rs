@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use crate::message::MatchPattern;
 
-/// How many slots are searched before an index is used. Programs nearly always take the first.
-const SCAN: usize = 8;
+/// How many slots are searched before an index is used, which costs as much. A stencil in 3-D has 26 neighbours.
+const SCAN: usize = 32;
 
 /// An item has one key for each index.
 pub trait Keyed {
@@ -21,13 +21,11 @@ pub trait Keyed {
 pub type QueuePosition = usize;
 
 pub struct Queue<T: Keyed> {
-    /// The first is never empty.
-    slots: VecDeque<Option<T>>,
-    /// The ticket of the first slot.
+    /// An item's ticket is its index. Gaps stay until they outnumber the items.
+    slots: Vec<Option<T>>,
+    /// The slots before this one are gaps.
     first: QueuePosition,
     len: usize,
-    /// Since the slots were last packed. Gaps and stale index entries are at most this many.
-    removed: usize,
     /// Made, and brought up to date, only by a search that needs them.
     indexes: Option<Box<[HashIndex<T::Key>; MatchPattern::KINDS]>>,
 }
@@ -45,7 +43,7 @@ impl<T: Keyed> Queue<T> {
 
     #[inline(always)]
     pub fn push(&mut self, item: T) {
-        self.slots.push_back(Some(item));
+        self.slots.push(Some(item));
         self.len += 1;
     }
 
@@ -56,12 +54,13 @@ impl<T: Keyed> Queue<T> {
         fits: impl Fn(&T) -> bool,
         look_up: impl FnOnce(&mut Self) -> Option<QueuePosition>,
     ) -> Option<QueuePosition> {
-        for position in 0..SCAN {
-            if self.slots.get(position)?.as_ref().is_some_and(&fits) {
-                return Some(self.first + position);
+        let end = self.slots.len().min(self.first + SCAN);
+        for (ticket, slot) in (self.first..).zip(&self.slots[self.first..end]) {
+            if slot.as_ref().is_some_and(&fits) {
+                return Some(ticket);
             }
         }
-        look_up(self)
+        if end < self.slots.len() { look_up(self) } else { None }
     }
 
     /// For each key that is `wanted`, the oldest item that has it; oldest first.
@@ -74,29 +73,30 @@ impl<T: Keyed> Queue<T> {
 
     #[inline(always)]
     pub fn get(&self, ticket: QueuePosition) -> &T {
-        self.slots[ticket - self.first].as_ref().expect("the ticket is valid")
+        self.slots[ticket].as_ref().expect("the ticket is valid")
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, ticket: QueuePosition) -> &mut T {
+        self.slots[ticket].as_mut().expect("the ticket is valid")
     }
 
     #[inline(always)]
     pub fn remove(&mut self, ticket: QueuePosition) -> T {
+        // SAFETY: the slot forgets the item. `Option::take` would move it in pieces around the tag, which stalls its next move.
+        let item = unsafe { std::ptr::read(self.get(ticket)) };
+        std::mem::forget(self.slots[ticket].take());
         self.len -= 1;
-        if ticket == self.first && self.indexes.is_none() && self.slots.len() == self.len + 1 {
-            self.first += 1;
-            return self.slots.pop_front().flatten().expect("the first slot is not empty");
-        }
-        self.leave_gap(ticket)
-    }
-
-    #[inline(never)]
-    fn leave_gap(&mut self, ticket: QueuePosition) -> T {
-        let item = self.slots[ticket - self.first].take().expect("the ticket is valid");
-        while self.slots.front().is_some_and(Option::is_none) {
-            self.slots.pop_front();
-            self.first += 1;
-        }
-        self.removed += 1;
-        if self.removed > self.len + 4 * SCAN {
+        if self.len == 0 && self.indexes.is_none() {
+            // SAFETY: there are only gaps, which need no dropping.
+            unsafe { self.slots.set_len(0) };
+            self.first = 0;
+        } else if self.slots.len() > 2 * self.len + 4 * SCAN {
             self.retain(|_| true);
+        } else {
+            while self.slots.get(self.first).is_some_and(Option::is_none) {
+                self.first += 1;
+            }
         }
         item
     }
@@ -104,12 +104,12 @@ impl<T: Keyed> Queue<T> {
     #[inline(never)]
     pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
         self.slots.retain(|slot| slot.as_ref().is_some_and(&mut keep));
-        (self.len, self.removed, self.indexes) = (self.slots.len(), 0, None);
+        (self.first, self.len, self.indexes) = (0, self.slots.len(), None);
     }
 
     /// Oldest first.
     pub fn iter(&self) -> impl Iterator<Item = (QueuePosition, &T)> {
-        (self.first..).zip(&self.slots).filter_map(|(ticket, slot)| Some((ticket, slot.as_ref()?)))
+        self.slots.iter().enumerate().filter_map(|(ticket, slot)| Some((ticket, slot.as_ref()?)))
     }
 
     /// The oldest item whose key for `index` is `key`.
@@ -117,9 +117,7 @@ impl<T: Keyed> Queue<T> {
     pub fn look_up(&mut self, index: usize, key: &T::Key) -> Option<QueuePosition> {
         self.update(index);
         let tickets = self.indexes.as_mut()?[index].tickets.get_mut(key)?;
-        let is_gone =
-            |ticket: QueuePosition| ticket < self.first || self.slots[ticket - self.first].is_none();
-        while is_gone(*tickets.front()?) {
+        while self.slots[*tickets.front()?].is_none() {
             tickets.pop_front();
         }
         tickets.front().copied()
@@ -128,19 +126,19 @@ impl<T: Keyed> Queue<T> {
     /// Enters the items that have come since the index was last used.
     fn update(&mut self, index: usize) -> &HashIndex<T::Key> {
         let entries = &mut self.indexes.get_or_insert_default()[index];
-        for ticket in self.first.max(entries.end)..self.first + self.slots.len() {
-            if let Some(item) = &self.slots[ticket - self.first] {
+        for ticket in self.first.max(entries.end)..self.slots.len() {
+            if let Some(item) = &self.slots[ticket] {
                 entries.tickets.entry(item.key(index)).or_default().push_back(ticket);
             }
         }
-        entries.end = self.first + self.slots.len();
+        entries.end = self.slots.len();
         entries
     }
 }
 
 impl<T: Keyed> Default for Queue<T> {
     fn default() -> Queue<T> {
-        Queue { slots: VecDeque::new(), first: 0, len: 0, removed: 0, indexes: None }
+        Queue { slots: Vec::new(), first: 0, len: 0, indexes: None }
     }
 }
 

@@ -146,13 +146,7 @@ impl Quick<'_> {
         };
         let answer = Agreed { turn: &turn, element, own: call.cuts.map(|_| comm.rank) };
         // Only the plan can say which rank's array does not fit.
-        if op.is_some()
-            && call.ty != element
-            && !(0..comm.size()).all(
-                #[inline(always)]
-                |member| answer.length(member) == answer.length(0),
-            )
-        {
+        if op.is_some() && call.ty != element && !answer.are_equally_long() {
             comm.repeat_sequence();
             return None;
         }
@@ -167,7 +161,7 @@ impl Quick<'_> {
     /// Begins a reduction with a program's own op, and gives how many members' operands this one has to fold.
     ///
     /// Compiled code does that, so the op can be inlined. The rank is [in the op](crate::Caller::set_in_op) from here on, which keeps
-    /// it from posting again while it [reads the operands](Communicator::posted_operand).
+    /// it from posting again while it [reads the operands](Communicator::read_operands).
     #[inline(always)]
     pub fn post_operand(&mut self, comm: &Communicator, call: SmallCall) -> Option<Result<usize>> {
         if let Err(error) = self.exchange(comm, call, call.element()?)? {
@@ -209,10 +203,10 @@ impl Quick<'_> {
                     // SAFETY: the run fits.
                     unsafe { copy_bytes(data, brief.bytes_mut(), count * element.size) };
                 }
-                brief.ends = match call.given.and(call.cuts) {
-                    Some(cuts) => ends(cuts, count, size),
-                    None => [count as u8; _],
-                };
+                match call.given.and(call.cuts) {
+                    Some(cuts) => write_ends(&mut brief.ends[..size], cuts, count),
+                    None => brief.ends = [count as u16; _],
+                }
                 true
             },
         )
@@ -263,22 +257,17 @@ impl Quick<'_> {
 }
 
 impl Communicator {
-    /// What a member has posted in [`Quick::post_operand`].
+    /// Fills an array with what the first members have posted in [`Quick::post_operand`].
     ///
     /// # Safety
-    /// That was this rank's last collective here, it gave a count above `member`, and `out` has the operands' type.
+    /// That was this rank's last collective here. The array is unshared, and has the operands' type and the count that it gave.
     #[inline(always)]
-    pub unsafe fn posted_operand(&self, member: usize, out: Destination) -> Result<Written> {
+    pub unsafe fn read_operands(&self, operands: &mut Array) {
         let turn = self.known_board().expect("an operand has been posted").last_turn(self.rank);
-        // SAFETY: the turn is full, and its cells stay until this member has posted again. Each holds a value without pointers.
-        unsafe {
-            out.fill_with(
-                #[inline(always)]
-                |place| {
-                    copy_bytes(turn.posting(member).bytes(), place, out.ty().size);
-                    Ok(())
-                },
-            )
+        let size = operands.element().size;
+        for member in 0..operands.len() {
+            // SAFETY: the turn is full, and its cells stay until this member has posted again. Each holds a value without pointers.
+            unsafe { copy_bytes(turn.posting(member).bytes(), operands.data().add(member * size), size) }
         }
     }
 }
@@ -310,7 +299,7 @@ impl Agreed<'_> {
     fn write(&self, sources: Range<usize>, op: Option<Op>, out: Destination) -> Result<Written> {
         let mut count = 0;
         for source in if op.is_some() { 0..1 } else { sources.clone() } {
-            count += self.run(source).1;
+            count += self.part(source).len();
         }
         let Some((element, 1)) = out.ty().as_array() else {
             assert!(out.ty() == self.element && count == 1);
@@ -342,25 +331,19 @@ impl Agreed<'_> {
         count: usize,
     ) -> Result<()> {
         let element = self.element;
-        // SAFETY: the caller's promise. Each run is of elements without pointers, and the runs of a reduction are equally long.
+        // SAFETY: the caller's promise. Each run is of elements without pointers, and the runs of a reduction are cut alike.
         unsafe {
             match op {
-                Some(op) => reduce_runs(
-                    op,
-                    element,
-                    (
-                        sources.end,
-                        #[inline(always)]
-                        move |source| self.run(source).0,
-                    ),
-                    out,
-                    count,
-                )?,
+                Some(op) => {
+                    let start = self.part(0).start * element.size;
+                    let run = move |source| self.brief(source).bytes().wrapping_add(start);
+                    reduce_runs(op, element, (sources.end, run), out, count)?
+                }
                 None => {
                     for source in sources {
-                        let (run, length) = self.run(source);
-                        copy_bytes(run, out, length * element.size);
-                        out = out.add(length * element.size);
+                        let (run, part) = (self.brief(source).bytes(), self.part(source));
+                        copy_bytes(run.add(part.start * element.size), out, part.len() * element.size);
+                        out = out.add(part.len() * element.size);
                     }
                 }
             }
@@ -368,21 +351,24 @@ impl Agreed<'_> {
         Ok(())
     }
 
-    /// The address and the length of what a member has posted for this one.
+    /// Which of the elements that a member has posted are for this one.
     #[inline(always)]
-    fn run(&self, source: usize) -> (*const u8, usize) {
-        let brief = self.brief(source);
-        let (start, end) = match self.own {
-            None | Some(0) => (0, brief.ends[0]),
-            Some(own) => (brief.ends[own - 1], brief.ends[own]),
-        };
-        (brief.bytes().wrapping_add(usize::from(start) * self.element.size), usize::from(end - start))
+    fn part(&self, source: usize) -> Range<usize> {
+        let ends = &self.brief(source).ends;
+        match self.own {
+            None | Some(0) => 0..ends[0].into(),
+            Some(own) => ends[own - 1].into()..ends[own].into(),
+        }
     }
 
-    /// The length of all that a member has posted.
+    /// Whether the members' whole runs are.
     #[inline(always)]
-    fn length(&self, member: usize) -> u8 {
-        self.brief(member).ends[self.turn.size() - 1]
+    fn are_equally_long(&self) -> bool {
+        let (last, mut are_equal) = (self.turn.size() - 1, true);
+        for member in 0..last {
+            are_equal &= self.brief(member).ends[last] == self.brief(last).ends[last];
+        }
+        are_equal
     }
 
     #[inline(always)]
@@ -394,15 +380,14 @@ impl Agreed<'_> {
 
 /// Where each member's part ends. The cuts have been checked, and leave no gaps.
 #[inline(always)]
-fn ends(cuts: Cuts, count: usize, members: usize) -> [u8; Brief::MOST_MEMBERS] {
-    let (mut word, mut end) = (0, 0);
-    for member in 0..members {
+fn write_ends(ends: &mut [u16], cuts: Cuts, count: usize) {
+    let (members, mut end) = (ends.len(), 0);
+    for (member, place) in ends.iter_mut().enumerate() {
         end = match cuts.counts {
-            Some(counts) => end + counts[member] as u64,
+            Some(counts) => end + counts[member] as usize,
             None if count == members => end + 1,
-            None => block(count, members, member).end as u64,
+            None => block(count, members, member).end,
         };
-        word |= end << (8 * member);
+        *place = end as u16;
     }
-    word.to_le_bytes()
 }

@@ -10,6 +10,7 @@ use spmd_abi::Site;
 use spmd_sched::Fiber;
 
 pub use self::collectives::{SmallCall, SmallOp};
+pub(crate) use self::messages::pattern;
 use crate::endpoint::State;
 use crate::transport::Transport;
 use crate::{Caller, Endpoint};

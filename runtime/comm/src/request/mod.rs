@@ -1,19 +1,18 @@
 //! Requests, and the ways to wait for them.
 
+mod handle;
+mod quick;
 mod ready;
 mod table;
 mod tracker;
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU8, AtomicU64, AtomicUsize};
-
-use parking_lot::Mutex;
-use slotmap::KeyData;
 use spmd_abi::{ErrorCode, Operation, Site, Type};
 use spmd_sched::{Fiber, Stopped};
-use spmd_value::{Array, Destination, Value, Written};
+use spmd_value::{Destination, Value};
 
-use self::ready::{Indexes, SHORT};
+use self::handle::Stage;
+pub use self::handle::{Request, RequestList};
+use self::ready::Indexes;
 use self::table::{PendingCollective, PendingOperation};
 pub(crate) use self::table::{RequestId, Requests};
 use crate::collective::{Epilogue, fit};
@@ -22,149 +21,23 @@ use crate::error::{fail, stopped};
 use crate::observer::{CollectiveId, Event, Subject};
 use crate::point_to_point::Expectation;
 use crate::report::{CollectiveCall, Wait};
-use crate::topology::list_arrivals;
+use crate::topology::{list_arrivals, place_for};
 use crate::transport::{NonblockingCollective, Transport};
-use crate::{Caller, Communicator, Quick, Result, Status};
-
-/// What a program holds. The operation itself stays with the endpoint, and goes on if this is dropped.
-///
-/// Only its own rank uses it. The atomics, which hold a [`Stage`], are there because that rank moves between threads.
-pub struct Request {
-    kind: AtomicU8,
-    word: AtomicU64,
-    count: AtomicUsize,
-    /// The result, in [`Stage::Finished`].
-    value: Mutex<Option<Value>>,
-}
-
-/// Requests whose results have one type.
-#[expect(clippy::len_without_is_empty, reason = "an empty list is no special case")]
-pub trait RequestList {
-    fn array(&self) -> &Array;
-
-    #[inline(always)]
-    fn len(&self) -> usize {
-        self.array().len()
-    }
-
-    fn get(&self, index: usize) -> &Request;
-
-    fn result(&self) -> &'static Type;
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stage {
-    /// A send that finished at the call.
-    Sent,
-    /// Any other operation that did.
-    Finished,
-    /// A synchronous send, which is complete once its operation is gone, so a send that nobody waits for leaves nothing behind.
-    Sending(RequestId),
-    Pending(RequestId),
-    Waited,
-    Received(Status),
-    Cancelled,
-}
-
-impl Request {
-    /// The status of a receive that has been waited for.
-    pub fn status(&self) -> Result<Status> {
-        let (message, help) = match self.stage() {
-            Stage::Received(status) => return Ok(status),
-            Stage::Pending(_) => ("this request has no status yet", "call `wait` first"),
-            Stage::Cancelled => {
-                ("this receive was cancelled, so it has no status", "read it only if `cancel` gave `false`")
-            }
-            _ => {
-                ("this request is not a receive, so it has no status", "only a request from `irecv` has one")
-            }
-        };
-        fail(ErrorCode::InvalidArgument, message, help)
-    }
-
-    #[inline(always)]
-    fn new(stage: Stage) -> Request {
-        let request = Request { kind: 0.into(), word: 0.into(), count: 0.into(), value: Mutex::new(None) };
-        request.set(stage);
-        request
-    }
-
-    #[inline(always)]
-    fn set(&self, stage: Stage) {
-        let (kind, word) = match stage {
-            Stage::Sent => (0, 0),
-            Stage::Finished => (1, 0),
-            Stage::Sending(id) => (2, id.number()),
-            Stage::Pending(id) => (3, id.number()),
-            Stage::Waited => (4, 0),
-            Stage::Received(Status { source, tag, count }) => {
-                self.count.store(count, Relaxed);
-                (5, (source as u64) << 16 | u64::from(tag))
-            }
-            Stage::Cancelled => (6, 0),
-        };
-        self.kind.store(kind, Relaxed);
-        self.word.store(word, Relaxed);
-    }
-
-    #[inline(always)]
-    fn stage(&self) -> Stage {
-        let word = self.word.load(Relaxed);
-        match self.kind.load(Relaxed) {
-            0 => Stage::Sent,
-            1 => Stage::Finished,
-            2 => Stage::Sending(KeyData::from_ffi(word).into()),
-            3 => Stage::Pending(KeyData::from_ffi(word).into()),
-            4 => Stage::Waited,
-            5 => Stage::Received(Status {
-                source: (word >> 16) as usize,
-                tag: word as u16,
-                count: self.count.load(Relaxed),
-            }),
-            _ => Stage::Cancelled,
-        }
-    }
-
-    /// `None` once it has been waited for.
-    #[inline(always)]
-    fn is_ready(&self, requests: &Requests) -> Option<bool> {
-        match self.stage() {
-            Stage::Sent | Stage::Finished => Some(true),
-            Stage::Sending(id) | Stage::Pending(id) => Some(requests.is_ready(id)),
-            Stage::Waited | Stage::Received(_) | Stage::Cancelled => None,
-        }
-    }
-
-    #[inline(always)]
-    fn check(&self) -> Result<()> {
-        let (message, help) = match self.stage() {
-            Stage::Waited | Stage::Received(_) => {
-                let help = "a request gives its value once; `wait_all`, `wait_any`, `wait_some` and `test_any` also wait";
-                ("this request has already been waited for", help)
-            }
-            Stage::Cancelled => {
-                ("this request has been cancelled", "after `cancel` gives true there is nothing to wait for")
-            }
-            _ => return Ok(()),
-        };
-        fail(ErrorCode::UseAfterFree, message, help)
-    }
-}
+use crate::{Caller, Result, Status};
 
 impl Caller<'_> {
     /// A request for an operation that is complete already.
     pub fn finished(&mut self, value: Value) -> Request {
         self.state.requests.counts.add(Some(value.ty().fingerprint));
-        Request { value: Mutex::new(Some(value)), ..Request::new(Stage::Finished) }
+        Request::finished(value)
     }
 
     /// Gives the result as a `ty`.
     pub fn wait_for(&mut self, request: &Request, ty: &'static Type) -> Result<Value> {
         self.begin(Operation::Wait)?;
         request.check()?;
-        if self.fiber.is_scripted() || request.is_ready(&self.state.requests) == Some(false) {
-            self.await_request(request)?;
-        }
+        self.wait(|state| request.is_ready(&state.requests)?.then_some(()))
+            .map_err(|Stopped| self.stuck_on([request]))?;
         self.take_result(request, ty)
     }
 
@@ -175,14 +48,14 @@ impl Caller<'_> {
     }
 
     /// Whether waiting would not block for any of those not yet waited for.
-    pub fn test_all(&mut self, list: &impl RequestList) -> Result<bool> {
-        self.test_with(each(list), |requests| requests.are_all_ready(list))
+    pub fn test_all(&mut self, list: &RequestList) -> Result<bool> {
+        self.test_with(list.iter(), |requests| requests.are_all_ready(list))
     }
 
     /// Finishes one request that is ready, and gives its index and its result. With `block` it waits until there is one,
     /// unless none is left.
     #[inline]
-    pub fn finish_any(&mut self, list: &impl RequestList, block: bool) -> Result<Option<(usize, Value)>> {
+    pub fn finish_any(&mut self, list: &RequestList, block: bool) -> Result<Option<(usize, Value)>> {
         self.begin(if block { Operation::WaitAny } else { Operation::TestAny })?;
         let ready = self.find_ready(list, block, false)?;
         let index = match ready[..] {
@@ -194,7 +67,7 @@ impl Caller<'_> {
     }
 
     /// The indexes of all that are ready and not yet waited for. With `block` it waits until there is one, unless none is left.
-    pub fn find_some(&mut self, list: &impl RequestList, block: bool) -> Result<Vec<usize>> {
+    pub fn find_some(&mut self, list: &RequestList, block: bool) -> Result<Vec<usize>> {
         self.begin(if block { Operation::WaitSome } else { Operation::TestSome })?;
         Ok(self.find_ready(list, block, true)?.into_vec())
     }
@@ -238,13 +111,16 @@ impl Caller<'_> {
         Request::new(Stage::Sending(self.post_receive(receipt)))
     }
 
+    #[inline(always)]
     pub(crate) fn start_collective(
         &mut self,
-        call: CollectiveCall,
+        call: impl FnOnce(&Self) -> CollectiveCall,
         running: Box<dyn NonblockingCollective>,
         epilogue: Epilogue,
     ) -> Request {
-        let collective = Box::new(PendingCollective { call, running, epilogue });
+        // Allocating first lets the call be written where it stays.
+        let collective =
+            Box::write(Box::new_uninit(), PendingCollective { call: call(self), running, epilogue });
         Request::new(Stage::Pending(self.state.requests.add(PendingOperation::Collective(collective))))
     }
 
@@ -267,12 +143,6 @@ impl Caller<'_> {
         self.state.post_receive(expected, self.site, self.transport, self.fiber)
     }
 
-    #[inline(never)]
-    fn await_request(&mut self, request: &Request) -> Result<()> {
-        self.wait(|state| request.is_ready(&state.requests)?.then_some(()))
-            .map_err(|Stopped| self.stuck_on([request]))
-    }
-
     /// The request is ready.
     #[inline(always)]
     fn take_result(&mut self, request: &Request, ty: &'static Type) -> Result<Value> {
@@ -288,7 +158,7 @@ impl Caller<'_> {
         match stage {
             Stage::Pending(id) => self.finish_collective(id, ty),
             Stage::Finished => {
-                let value = request.value.lock().take().expect("it is waited for only once");
+                let value = request.take_value();
                 self.state.requests.counts.remove(Some(value.ty().fingerprint));
                 Ok(value)
             }
@@ -312,8 +182,10 @@ impl Caller<'_> {
                 Ok(fit(collective.epilogue.apply(answer?)?, ty))
             }
             (Some(PendingOperation::Neighbors(neighbors)), _) => {
-                let arrival = |id| match self.state.requests.take_message(id) {
-                    Some((message, ty, site)) => self.state.open(message, ty, site),
+                let arrival = |id, out: Destination| match self.state.requests.take_message(id) {
+                    Some((message, ty, site)) => {
+                        Ok(place_for(ty, out).fill(self.state.open(message, ty, site)?)?)
+                    }
                     None => withdrawn(),
                 };
                 list_arrivals(neighbors.1.into_iter(), arrival, ty)
@@ -338,21 +210,21 @@ impl Caller<'_> {
 
     /// Under a policy it gives all that are ready, to choose from.
     #[inline]
-    fn find_ready(&mut self, list: &impl RequestList, block: bool, many: bool) -> Result<Indexes> {
+    fn find_ready(&mut self, list: &RequestList, block: bool, many: bool) -> Result<Indexes> {
         let most = if many || self.fiber.is_scripted() { usize::MAX } else { 1 };
         self.state.requests.begin_search(list);
         let look = |state: &mut State| state.requests.find_ready(list, most);
         if self.state.is_observed() {
             if block {
-                self.wait(look).map_err(|Stopped| self.stuck_on(each(list)))?;
+                self.wait(look).map_err(|Stopped| self.stuck_on(list.iter()))?;
             }
-            self.note_look(each(list), if block && !many { Event::ChoosingRequest } else { Event::Polling });
+            self.note_look(list.iter(), if block && !many { Event::ChoosingRequest } else { Event::Polling });
         }
         if !block {
             return Ok(self.poll(look)?.unwrap_or_default());
         }
         self.progress();
-        self.wait(look).map_err(|Stopped| self.stuck_on(each(list)))
+        self.wait(look).map_err(|Stopped| self.stuck_on(list.iter()))
     }
 
     /// Tells observers that the rank is about to look which of these requests are ready.
@@ -413,62 +285,6 @@ impl Caller<'_> {
     }
 }
 
-impl Quick<'_> {
-    /// The request of a [`send`](Self::send).
-    #[inline(always)]
-    pub fn sent(&mut self) -> Request {
-        self.state.sent()
-    }
-
-    #[inline(always)]
-    pub fn irecv(
-        &mut self,
-        comm: &Communicator,
-        source: i64,
-        tag: i64,
-        ty: &'static Type,
-    ) -> Option<Request> {
-        let expected = Expectation::new(comm.check().ok()?, source, tag, Some(ty)).ok()?;
-        self.fiber.count_operation();
-        Some(Request::new(Stage::Pending(self.state.post_receive(
-            expected,
-            self.site,
-            self.transport,
-            self.fiber,
-        ))))
-    }
-
-    /// Finishes a send that is complete, or a receive that has a message of its own type.
-    #[inline(always)]
-    pub fn wait_for(&mut self, request: &Request, out: Destination) -> Option<Written> {
-        let (written, stage) = match request.stage() {
-            Stage::Sent if out.ty().size == 0 => {
-                self.state.requests.counts.remove_send();
-                (out.nothing(), Stage::Waited)
-            }
-            Stage::Pending(id) => {
-                let (written, status) = self.state.requests.move_message(id, out)?;
-                (written, Stage::Received(status))
-            }
-            _ => return None,
-        };
-        request.set(stage);
-        self.fiber.count_operation();
-        Some(written)
-    }
-
-    /// As [`Caller::finish_any`], for the first of a short list that is ready. `out` is for an optional index and result.
-    #[inline(always)]
-    pub fn finish_any(&mut self, list: &impl RequestList, out: Destination) -> Option<Written> {
-        self.state.progress(self.transport, self.fiber, false);
-        let is_ready = |&index: &usize| list.get(index).is_ready(&self.state.requests) == Some(true);
-        let index = (0..if list.len() <= SHORT { list.len() } else { 0 }).find(is_ready)?;
-        let pair = out.some();
-        pair.field(0).fill(index).ok()?;
-        self.wait_for(list.get(index), pair.field(1))
-    }
-}
-
 impl State {
     /// The request of a send that finished at the call.
     #[inline(always)]
@@ -494,10 +310,6 @@ impl State {
         }
         id
     }
-}
-
-fn each(list: &impl RequestList) -> impl Iterator<Item = &Request> + Clone {
-    (0..list.len()).map(|index| list.get(index))
 }
 
 fn withdrawn<T>() -> Result<T> {

@@ -21,7 +21,7 @@ pub type Indexes = SmallVec<[usize; 4]>;
 impl Requests {
     /// Comes once in each call on a list, before it looks.
     #[inline]
-    pub(super) fn begin_search(&mut self, list: &impl RequestList) {
+    pub(super) fn begin_search(&mut self, list: &RequestList) {
         if list.len() > SHORT {
             self.revisit(list);
         }
@@ -30,7 +30,7 @@ impl Requests {
     /// Up to `most` of the requests that are ready and have not been waited for. It is empty if none is left, and `None` if none is
     /// ready yet.
     #[inline]
-    pub(super) fn find_ready(&mut self, list: &impl RequestList, most: usize) -> Option<Indexes> {
+    pub(super) fn find_ready(&mut self, list: &RequestList, most: usize) -> Option<Indexes> {
         if list.len() > SHORT {
             self.find_in_long_list(list, most)
         } else if self.follows_arrivals && most == 1 {
@@ -41,7 +41,7 @@ impl Requests {
     }
 
     /// Whether none would block.
-    pub(super) fn are_all_ready(&mut self, list: &impl RequestList) -> bool {
+    pub(super) fn are_all_ready(&mut self, list: &RequestList) -> bool {
         if list.len() <= SHORT {
             return (0..list.len()).all(|index| list.get(index).is_ready(self) != Some(false));
         }
@@ -49,13 +49,13 @@ impl Requests {
     }
 
     #[cold]
-    fn earliest(&self, list: &impl RequestList) -> Option<Indexes> {
+    fn earliest(&self, list: &RequestList) -> Option<Indexes> {
         let arrival = |&index: &usize| self.arrival(list.get(index).stage());
         Some(self.first_ones(list, usize::MAX)?.into_iter().min_by_key(arrival).into_iter().collect())
     }
 
     #[inline]
-    fn first_ones(&self, list: &impl RequestList, most: usize) -> Option<Indexes> {
+    fn first_ones(&self, list: &RequestList, most: usize) -> Option<Indexes> {
         let (mut found, mut is_any_left) = (Indexes::new(), false);
         for index in 0..list.len() {
             let Some(is_ready) = list.get(index).is_ready(self) else { continue };
@@ -71,7 +71,7 @@ impl Requests {
     }
 
     #[inline(never)]
-    fn revisit(&mut self, list: &impl RequestList) {
+    fn revisit(&mut self, list: &RequestList) {
         let tracked = self.tracked(list);
         tracked.is_current = tracked.pinned.is_some();
         if tracked.is_current {
@@ -85,7 +85,7 @@ impl Requests {
     }
 
     #[inline(never)]
-    fn find_in_long_list(&mut self, list: &impl RequestList, most: usize) -> Option<Indexes> {
+    fn find_in_long_list(&mut self, list: &RequestList, most: usize) -> Option<Indexes> {
         let mut found = self.ready_candidates(list, most);
         // Any ready request will do for `wait_any`, unless it has to be the earliest.
         if found.len() < most || self.follows_arrivals {
@@ -111,7 +111,7 @@ impl Requests {
     }
 
     /// The first `most` candidates that are ready. It drops the others that it passes.
-    fn ready_candidates(&mut self, list: &impl RequestList, most: usize) -> Indexes {
+    fn ready_candidates(&mut self, list: &RequestList, most: usize) -> Indexes {
         if self.tracked(list).candidates.is_empty() {
             return Indexes::new();
         }
@@ -137,7 +137,7 @@ impl Requests {
         found
     }
 
-    fn scan(&mut self, list: &impl RequestList) {
+    fn scan(&mut self, list: &RequestList) {
         (0..list.len()).for_each(|index| self.see(list, index));
         let tracked = self.tracked(list);
         tracked.is_current = true;
@@ -148,7 +148,7 @@ impl Requests {
     }
 
     /// Notes where a request is.
-    fn see(&mut self, list: &impl RequestList, index: usize) {
+    fn see(&mut self, list: &RequestList, index: usize) {
         let request = list.get(index);
         let (stage, Some(is_ready)) = (request.stage(), request.is_ready(self)) else { return };
         if let Stage::Sending(id) | Stage::Pending(id) = stage
@@ -163,7 +163,7 @@ impl Requests {
     }
 
     /// Whether the readiness of some request in a long list is `wanted`. The search goes round from where the last one ended.
-    fn has_any(&mut self, list: &impl RequestList, wanted: impl Fn(Option<bool>) -> bool) -> bool {
+    fn has_any(&mut self, list: &RequestList, wanted: impl Fn(Option<bool>) -> bool) -> bool {
         let first = self.tracked(list).last_pending.min(list.len());
         let found = (first..list.len()).chain(0..first).find(|&index| wanted(list.get(index).is_ready(self)));
         self.tracked(list).last_pending = found.unwrap_or(0);
@@ -182,7 +182,7 @@ impl Requests {
     }
 
     #[inline]
-    fn tracked(&mut self, list: &impl RequestList) -> &mut TrackedList {
+    fn tracked(&mut self, list: &RequestList) -> &mut TrackedList {
         self.tracker().list(ListId::of(list))
     }
 

@@ -77,7 +77,8 @@ impl Requests {
         } else if let Some(RequestEntry { operation: PendingOperation::Receive(receive), .. }) =
             self.entries.get_mut(id)
         {
-            receive.message = Some(message);
+            // It has none yet. Dropping that would put a call between reading the message and writing it.
+            std::mem::forget(receive.message.replace(message));
             if self.tracker.is_some() {
                 self.track(id);
             }
@@ -119,8 +120,9 @@ impl Requests {
     }
 
     /// Adds a collective.
+    #[inline(always)]
     pub(super) fn add(&mut self, operation: PendingOperation) -> RequestId {
-        let id = self.entries.insert(RequestEntry { serial: self.begun, operation });
+        let id = self.entries.insert_with_key(|_| RequestEntry { serial: self.begun, operation });
         self.begun += 1;
         if self.tracker.is_some() {
             self.track(id);
@@ -129,6 +131,7 @@ impl Requests {
     }
 
     /// Ends a collective.
+    #[inline(always)]
     pub(super) fn remove(&mut self, id: RequestId) -> Option<PendingOperation> {
         if let Some(tracker) = &mut self.tracker {
             tracker.end(id, 0, &mut self.counts);

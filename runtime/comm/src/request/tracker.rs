@@ -91,7 +91,7 @@ impl ReadyCounts {
 }
 
 impl ListId {
-    pub fn of(list: &impl RequestList) -> ListId {
+    pub fn of(list: &RequestList) -> ListId {
         ListId(list.array().data().addr())
     }
 }

@@ -41,7 +41,7 @@ fn on_many_worlds(body: impl Fn(&mut Caller, &Communicator, &mut Rng) -> Result<
     for (seed, size) in (0..).zip([1, 2, 2, 3, 4, 5, 7, 8, 9, 12, 17, 70]) {
         let threads = Threads::new(0..size);
         // SAFETY: it is the only call.
-        let transports = unsafe { threads.transports(None) };
+        let transports = unsafe { threads.transports(0..size, None) };
         let endpoint = |transport| Mutex::new(Some(Endpoint::new(transport, size, false)));
         let ranks = Ranks {
             endpoints: transports.map(endpoint).collect(),

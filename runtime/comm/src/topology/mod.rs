@@ -13,7 +13,7 @@ pub use self::cart::Cart;
 pub use self::dims::dims_create;
 pub use self::graph::{Edges, Graph};
 pub use self::neighbors::Neighborhood;
-pub(crate) use self::neighbors::list_arrivals;
+pub(crate) use self::neighbors::{list_arrivals, place_for};
 use crate::{Communicator, Result};
 
 #[derive(Clone, Default)]

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use spmd_abi::{ErrorCode, Operation, Type};
 use spmd_sched::Stopped;
-use spmd_value::{Array, Destination, Value};
+use spmd_value::{Array, Destination, Shape, Value, Written};
 
 use super::Topology;
 use crate::collective::check_one_for_each;
@@ -44,9 +44,12 @@ impl Caller<'_> {
         let kept = self.quick().is_some().then_some(&mut own);
         let (sequence, signature, expected) = self.send_to_neighbors(comm, given, false, kept)?;
         let (mut own, rank) = (own.drain(..), self.state.rank);
-        let arrival = |expected: Expectation| {
-            let kept = (expected.pattern.sender == Some(rank)).then(|| own.next()).flatten();
-            kept.map_or_else(|| self.hear(comm, &expected, sequence, &signature), Ok)
+        let arrival = |expected: Expectation, item: Destination| {
+            let out = place_for(expected.ty.expect("a neighbour's message has a type"), item);
+            match (expected.pattern.sender == Some(rank)).then(|| own.next()).flatten() {
+                Some(kept) => Ok(out.fill(kept)?),
+                None => self.hear(comm, &expected, (sequence, &signature), out),
+            }
         };
         list_arrivals(expected, arrival, ty)
     }
@@ -80,31 +83,31 @@ impl Caller<'_> {
                 };
                 return fail(ErrorCode::Shape, message, help);
             }
-            // The layers at a distance from the edge that a slot is on.
-            let layers = |slot: usize, distance| {
-                shape.slab(
-                    axis,
-                    if slot.is_multiple_of(2) { distance } else { extent - distance - width },
-                    width,
-                )
+            // The first of the layers at a distance from the edge that a slot is on.
+            let start = |slot: usize, distance| {
+                if slot.is_multiple_of(2) { distance } else { extent - distance - width }
             };
             if sides[0] == Some((2 * axis, comm.rank)) && self.quick().is_some() {
-                (0..2).try_for_each(|side| array.copy_within(&layers(side, 0), &layers(side ^ 1, width)))?;
+                (0..2).try_for_each(|side| {
+                    array.copy_slab(axis, start(side, 0), width, start(side ^ 1, width))
+                })?;
                 continue;
             }
             // A rank that is on both sides gets the layers in the order in which it asks for them.
             for (slot, neighbor) in sides.into_iter().flatten().rev() {
-                let inner = array.slice(&layers(slot, width), ty)?;
+                let inner = array.cut(axis, start(slot, width), width)?;
                 self.post(comm, neighbor, MessageLane::Halo, slot as u16 ^ 1, inner.into());
             }
             for (slot, neighbor) in sides.into_iter().flatten() {
                 let expected = Expectation::exactly(comm, MessageLane::Halo, neighbor, slot as u16, Some(ty));
-                let halo = self
-                    .hear(comm, &expected, sequence, &signature)?
-                    .into_array()
-                    .expect("it has the array's type");
-                let own = shape.with_extent(axis, width)?;
-                if halo.shape() != own {
+                let mut halo = Value::zeroed(ty);
+                // SAFETY: zero bits need no dropping.
+                self.hear(comm, &expected, (sequence, &signature), unsafe {
+                    Destination::new(ty, halo.as_mut().data())
+                })?;
+                let halo = halo.into_array().expect("it has the array's type");
+                if !array.is_slab_like(axis, &halo) || halo.shape()[axis] != width {
+                    let own = shape.with_extent(axis, width)?;
                     let message = format!(
                         "the halo along axis {axis} has shape {own} here, but {} on rank {neighbor}",
                         halo.shape()
@@ -115,7 +118,7 @@ impl Caller<'_> {
                         "neighbours need the same width, and equal extents along the edge they share",
                     );
                 }
-                array.assign(&layers(slot, 0), &halo)?;
+                array.paste(axis, start(slot, 0), &halo)?;
             }
         }
         Ok(())
@@ -166,23 +169,33 @@ impl Caller<'_> {
         &mut self,
         comm: &Communicator,
         expected: &Expectation,
-        sequence: u64,
-        signature: &CallSignature,
-    ) -> Result<Value> {
-        let ty = expected.ty.expect("a neighbour's message has a type");
-        let mut value = Value::zeroed(ty);
-        // SAFETY: zero bits need no dropping.
-        let place = unsafe { Destination::new(ty, value.as_mut().data()) };
-        if self.quick().and_then(|mut quick| quick.take_next(&expected.pattern, place)).is_some() {
-            return Ok(value);
+        call: (u64, &CallSignature),
+        out: Destination,
+    ) -> Result<Written> {
+        match self.quick().and_then(
+            #[inline(always)]
+            |mut quick| quick.receive(&expected.pattern, out),
+        ) {
+            Some((written, _)) => Ok(written),
+            None => self.hear_in_general(comm, *expected, call, out),
         }
+    }
+
+    #[inline(never)]
+    fn hear_in_general(
+        &mut self,
+        comm: &Communicator,
+        expected: Expectation,
+        (sequence, signature): (u64, &CallSignature),
+        out: Destination,
+    ) -> Result<Written> {
         let message = self.receive(&expected.pattern).map_err(|Stopped| {
             stopped(Wait::Collective(CollectiveCall {
                 neighbors: Vec::from_iter(expected.peer()),
                 ..self.call(comm, sequence, *signature)
             }))
         })?;
-        self.state.open(message, ty, self.site)
+        Ok(out.fill(self.state.open(message, out.ty(), self.site)?)?)
     }
 }
 
@@ -190,18 +203,23 @@ impl Caller<'_> {
 #[inline(always)]
 pub(crate) fn list_arrivals<S>(
     slots: impl ExactSizeIterator<Item = Option<S>>,
-    mut receive: impl FnMut(S) -> Result<Value>,
+    mut receive: impl FnMut(S, Destination) -> Result<Written>,
     ty: &'static Type,
 ) -> Result<Value> {
-    let (item, _) = ty.as_array().expect("the result is an array");
-    let mut arrivals = Array::with_capacity(ty, slots.len())?;
-    for slot in slots {
-        match slot.map(&mut receive).transpose()? {
-            Some(value) if value.ty() == item => arrivals.push(value)?,
-            optional => arrivals.push(optional)?,
-        }
+    let arrivals = Array::zeroed(ty, Shape::new(&[slots.len()])?)?;
+    let (item, places) = (arrivals.element(), arrivals.data());
+    for (position, slot) in slots.enumerate() {
+        let Some(slot) = slot else { continue };
+        // SAFETY: the place lies in an array that only we have, and holds zero bits.
+        receive(slot, unsafe { Destination::new(item, places.add(position * item.size)) })?;
     }
     Ok(arrivals.into())
+}
+
+/// Where a value of type `ty` goes in one of [those items](list_arrivals).
+#[inline(always)]
+pub(crate) fn place_for<'a>(ty: &Type, item: Destination<'a>) -> Destination<'a> {
+    if item.ty() == ty { item } else { item.some() }
 }
 
 impl NeighborSlots<'_> {

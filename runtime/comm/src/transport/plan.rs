@@ -132,6 +132,16 @@ impl Payload {
         }
     }
 
+    /// The bytes of the elements, if it is an array.
+    #[inline]
+    pub(crate) fn array_bytes(&self) -> usize {
+        match self {
+            Payload::Value(value) => value.as_array().map_or(0, Array::byte_length),
+            Payload::Parts(parts) => parts.whole.byte_length(),
+            _ => 0,
+        }
+    }
+
     /// A piece for each of so many members, out of `Parts` or `Pieces`.
     pub fn cut(self, members: usize) -> Vec<Piece> {
         if let Payload::Parts(parts) = self { parts.into_pieces(members) } else { self.into_pieces() }

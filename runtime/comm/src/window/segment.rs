@@ -2,13 +2,15 @@
 
 use std::sync::OnceLock;
 
-use spmd_value::{Handle, Shape};
+use spmd_value::{Handle, Indexing, Shape};
 
 use super::{Cells, RegionName, freed};
 use crate::Result;
 use crate::observer::WindowPart;
 
+#[repr(C)]
 pub struct Segment {
+    indexing: Indexing,
     cells: Cells,
     part: WindowPart,
     revoked: OnceLock<Revocation>,
@@ -44,13 +46,12 @@ impl Segment {
     /// The cells have the part's shape, and stay valid until the segment is revoked.
     pub(super) unsafe fn new(cells: Cells, part: WindowPart) -> Handle<Segment> {
         // SAFETY: revoking clears the extents, after which compiled code touches no element.
-        unsafe {
-            Handle::segment(Segment { cells, part, revoked: OnceLock::new() }, part.shape, cells.address())
-        }
+        let indexing = unsafe { Indexing::new(part.shape, cells.address()) };
+        Handle::new(Segment { indexing, cells, part, revoked: OnceLock::new() })
     }
 
     pub(super) fn revoke(segment: &Handle<Segment>, reason: Revocation) {
         segment.revoked.get_or_init(|| reason);
-        segment.clear_extents();
+        segment.indexing.clear();
     }
 }

@@ -28,10 +28,11 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     alltoallv,
     print_ordered,
     allreduce,
+    iallreduce,
     reduction,
     sparse_alltoall,
     post_operand,
-    posted_operand,
+    read_operands,
     user_reduction,
     operands = Rank::operands,
     combined = Rank::set_combined,
@@ -57,13 +58,29 @@ pub struct Member<'a> {
 }
 
 impl Member<'_> {
+    /// Each twin has a function of its own, since very many ranks keep their frames while they wait. Handing on the `Result` spares a
+    /// copy of the collective.
+    #[inline(always)]
+    pub fn carry_out(self, collective: Result<Collective>) -> Result<Written> {
+        if self.is_blocking() { self.run(collective) } else { in_general(move || self.start(collective?)) }
+    }
+
     #[inline(never)]
-    pub fn carry_out(self, collective: Collective) -> Result<Written> {
-        let ty = self.result.ty();
-        self.rank.communicate(|caller| match ty.kind {
-            Kind::Handle => Ok(self.result.fill(caller.start(self.comm, collective)?)?),
-            _ => Ok(self.result.fill(caller.run(self.comm, collective, ty)?)?),
-        })
+    fn run(self, collective: Result<Collective>) -> Result<Written> {
+        let result = self.rank.communicate(
+            #[inline(always)]
+            |caller| caller.run(self.comm, collective?, self.result.ty()),
+        )?;
+        Ok(self.result.fill(result)?)
+    }
+
+    #[inline(always)]
+    fn start(self, collective: Collective) -> Result<Written> {
+        let request = self.rank.communicate(
+            #[inline(always)]
+            |caller| caller.start(self.comm, collective),
+        )?;
+        Ok(self.result.fill(request)?)
     }
 
     /// Carries out a call on the board if it can, and else the collective that `describe` gives.
@@ -73,7 +90,7 @@ impl Member<'_> {
         call: Option<SmallCall>,
         describe: impl FnOnce() -> Result<Collective>,
     ) -> Result<Written> {
-        self.small(call).unwrap_or_else(|| in_general(move || self.carry_out(describe()?)))
+        self.small(call).unwrap_or_else(|| in_general(move || self.carry_out(describe())))
     }
 
     /// The same for a call in which each member gives up a value.
@@ -98,7 +115,7 @@ impl Member<'_> {
                 value.release();
                 outcome
             }
-            None => in_general(move || self.carry_out(describe(value.into_value())?)),
+            None => in_general(move || self.carry_out(describe(value.into_value()))),
         }
     }
 
@@ -174,14 +191,14 @@ fn barrier(member: Member) -> Result<Written> {
         .flatten()
     {
         Some(outcome) => outcome.map(|()| member.result.nothing()),
-        None => in_general(move || member.carry_out(member.comm.barrier())),
+        None => in_general(move || member.carry_out(Ok(member.comm.barrier()))),
     }
 }
 
 #[inline(always)]
 fn bcast(member: Member, value: ValueRef, root: Option<i64>) -> Result<Written> {
     member.small_or(Some(from_root(Operation::Bcast, value, root, None)), move || {
-        member.comm.bcast(value.payload().map(ValueRef::to_owned), value.field(0).ty(), root)
+        member.comm.bcast(value.payload().map(ValueRef::to_owned), value.ty().payload().ty, root)
     })
 }
 
@@ -214,7 +231,7 @@ fn allgatherv(member: Member, part: Movable, axis: i64) -> Result<Written> {
 #[inline(always)]
 fn scatter(member: Member, items: ValueRef, root: Option<i64>) -> Result<Written> {
     member.small_or(Some(from_root(Operation::Scatter, items, root, Some(Cuts::default()))), move || {
-        member.comm.scatter(roots_array(items).cloned(), items.field(0).ty(), root)
+        member.comm.scatter(roots_array(items).cloned(), items.ty().payload().ty, root)
     })
 }
 
@@ -228,7 +245,7 @@ fn scatterv(
 ) -> Result<Written> {
     let cuts = Cuts { counts, displacements };
     member.small_or((axis == 0).then(|| from_root(Operation::Scatterv, whole, root, Some(cuts))), move || {
-        member.comm.scatterv(roots_array(whole).cloned(), whole.field(0).ty(), root, axis, cuts)
+        member.comm.scatterv(roots_array(whole).cloned(), whole.ty().payload().ty, root, axis, cuts)
     })
 }
 
@@ -259,7 +276,7 @@ fn from_root<'a>(
     root: Option<i64>,
     cuts: Option<Cuts<'a>>,
 ) -> SmallCall<'a> {
-    SmallCall { operation, ty: given.field(0).ty(), given: given.payload(), root, cuts, op: None }
+    SmallCall { operation, ty: given.ty().payload().ty, given: given.payload(), root, cuts, op: None }
 }
 
 fn array(value: Value) -> Array {
@@ -299,6 +316,18 @@ fn allreduce(member: Member, value: Movable, code: i64) -> Result<Written> {
     reduce(member, ReductionKind::of(Operation::Allreduce), value, code)
 }
 
+/// The same goes for the commonest non-blocking collective.
+#[inline(always)]
+fn iallreduce(member: Member, value: Movable, code: i64) -> Result<Written> {
+    let (kind, op) = (ReductionKind::of(Operation::Allreduce), Operator::BuiltIn(built_in(code)));
+    member.start(member.comm.reduction(kind, value.into_value(), op)?)
+}
+
+#[inline(always)]
+fn built_in(code: i64) -> Op {
+    Op::from_code(code).expect("the op is built in")
+}
+
 /// Compiles a copy of the body for each reduction that may be of one number, in which the operation is a constant. A closure would be
 /// compiled only once.
 macro_rules! by_operation {
@@ -324,11 +353,16 @@ fn reduction(member: Member, reduction: ReductionKind, value: Movable, code: i64
 
 #[inline(always)]
 fn reduce(member: Member, reduction: ReductionKind, value: Movable, code: i64) -> Result<Written> {
-    let op = Op::from_code(code).expect("the op is built in");
+    let op = built_in(code);
     let call = (reduction.operation, reduction.root, reduction.cuts(), Some(SmallOp::BuiltIn(op)));
     member.giving(value, Some(call), move |value| {
-        member.comm.reduction(reduction, value, Operator::BuiltIn(op))
+        describe(member.comm, reduction, value, Operator::BuiltIn(op))
     })
+}
+
+#[inline(never)]
+fn describe(comm: &Communicator, reduction: ReductionKind, value: Value, op: Operator) -> Result<Collective> {
+    comm.reduction(reduction, value, op)
 }
 
 #[inline(always)]
@@ -347,9 +381,11 @@ fn post_operand(
 }
 
 #[inline(always)]
-fn posted_operand(member: Member, source: i64) -> Result<Written> {
-    // SAFETY: only the library's `_fold_posted` calls this, with the count and the type of its `_post_operand`.
-    unsafe { member.comm.posted_operand(source as usize, member.result) }
+fn read_operands(comm: &Communicator, operands: &mut Array) -> Result<()> {
+    operands.unshare()?;
+    // SAFETY: only the library's `_fold_tree` calls this, with the count and the type of its `_post_operand`.
+    unsafe { comm.read_operands(operands) };
+    Ok(())
 }
 
 fn user_reduction(
@@ -361,7 +397,7 @@ fn user_reduction(
 ) -> Result<Written> {
     // SAFETY: the library's `_reduce_by_plan` gives such an applier.
     let op = unsafe { member.rank.user_op(op, applier) };
-    member.carry_out(member.comm.reduction(reduction, value, Operator::User(Arc::new(op)))?)
+    member.carry_out(describe(member.comm, reduction, value, Operator::User(Arc::new(op))))
 }
 
 /// `like` is an optional of the type in question.

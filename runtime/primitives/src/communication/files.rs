@@ -37,7 +37,7 @@ fn file_open(
     skip: i64,
     like: ValueRef,
 ) -> Result<Handle<File>> {
-    rank.communicate(|caller| caller.file_open(comm, path, mode, skip, like.field(0).ty()))
+    rank.communicate(|caller| caller.file_open(comm, path, mode, skip, like.ty().payload().ty))
 }
 
 fn file_read(

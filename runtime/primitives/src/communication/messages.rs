@@ -1,8 +1,8 @@
 //! Point to point, and requests.
 
-use spmd_abi::{Primitive, Type};
+use spmd_abi::Primitive;
 use spmd_comm::{Communicator, Request, RequestList, Result, SendMode, Status};
-use spmd_value::{Array, Destination, FromValue, Movable, ValueRef, Written};
+use spmd_value::{Array, Destination, Movable, ValueRef, Written};
 
 use super::in_general;
 use crate::{Rank, primitives};
@@ -34,41 +34,11 @@ pub const PRIMITIVES: &[Primitive] = primitives![
 /// The library's `Status`.
 type StatusFields = (usize, i64, usize);
 
-/// The library's `Request<T>[]`, with `T` and the type of a request's handle.
-struct RequestArray<'a>(&'a Array, &'static Type, &'static Type);
-
-impl<'a> RequestArray<'a> {
-    /// `like` is an optional of the requests' result.
-    #[inline(always)]
-    fn new(requests: &'a Array, like: ValueRef) -> RequestArray<'a> {
-        RequestArray::of(requests, like.field(0).ty())
-    }
-
-    #[inline(always)]
-    fn of(requests: &'a Array, result: &'static Type) -> RequestArray<'a> {
-        assert!(<(&Request,)>::fits(requests.element()));
-        RequestArray(requests, result, requests.element().fields()[0].ty)
-    }
-}
-
-impl RequestList for RequestArray<'_> {
-    #[inline(always)]
-    fn array(&self) -> &Array {
-        self.0
-    }
-
-    #[inline(always)]
-    fn get(&self, index: usize) -> &Request {
-        assert!(index < self.0.len());
-        let place = self.0.data().wrapping_add(index * size_of::<usize>());
-        // SAFETY: `of` has checked that each element is one handle.
-        unsafe { <&Request>::read(ValueRef::from_raw(self.2, place)) }.expect("the handle is a request's")
-    }
-
-    #[inline]
-    fn result(&self) -> &'static Type {
-        self.1
-    }
+/// `like` is an optional of the requests' result.
+#[inline(always)]
+fn list<'a>(requests: &'a Array, like: ValueRef) -> RequestList<'a> {
+    // SAFETY: the library declares both so.
+    unsafe { RequestList::new(requests, like.ty().payload().ty) }
 }
 
 /// Gives the value back if the common path has not sent it.
@@ -178,7 +148,7 @@ fn irecv(
     tag: i64,
     like: ValueRef,
 ) -> Result<Written> {
-    let ty = like.field(0).ty();
+    let ty = like.ty().payload().ty;
     match rank.quickly(
         #[inline(always)]
         |quick| Some(out.fill(quick.irecv(comm, source, tag, ty)?)),
@@ -204,15 +174,22 @@ fn sendrecv(
         (None, Some(source)) => recv(rank, optional.some(), comm, source, tag),
         (None, None) => Ok(optional.nothing()),
         (Some(value), _) => in_general(move || {
-            let (value, ty) = (value.into_value(), optional.ty().fields()[0].ty);
+            let (value, ty) = (value.into_value(), optional.ty().payload().ty);
             Ok(optional
                 .fill(rank.communicate(|caller| caller.sendrecv(comm, value, (dest, source), tag, ty))?)?)
         }),
     }
 }
 
+#[inline(always)]
 fn probe(rank: &Rank, comm: &Communicator, source: i64, tag: i64) -> Result<StatusFields> {
-    rank.communicate(|caller| caller.probe(comm, source, tag)).map(fields)
+    match rank.quickly(
+        #[inline(always)]
+        |quick| quick.probe(comm, source, tag),
+    ) {
+        Some(status) => Ok(fields(status)),
+        None => in_general(move || rank.communicate(|caller| caller.probe(comm, source, tag)).map(fields)),
+    }
 }
 
 fn iprobe(rank: &Rank, comm: &Communicator, source: i64, tag: i64) -> Result<Option<StatusFields>> {
@@ -240,25 +217,22 @@ fn take_ready(rank: &Rank, requests: &Array, first: i64, results: &mut Array) ->
         *results = Array::zeroed(results.ty(), requests.shape())?;
     }
     results.unshare()?;
-    let (ty, places, mut next) = (results.element(), results.data(), first as usize);
-    let list = RequestArray::of(requests, ty);
-    rank.quickly(
+    // SAFETY: the library declares both arrays with one `T`, and has stored results only before `first`.
+    let next = rank.quickly(
         #[inline(always)]
-        |quick| {
-            while next < list.len() {
-                // SAFETY: the place lies in an array that only we have, and holds nothing to drop.
-                let place = unsafe { Destination::new(ty, places.add(next * ty.size)) };
-                quick.wait_for(list.get(next), place)?;
-                next += 1;
-            }
-            Some(())
+        |quick| unsafe {
+            Some(quick.finish_in_order(
+                &RequestList::new(requests, results.element()),
+                first as usize,
+                results,
+            ))
         },
     );
-    Ok(next)
+    Ok(next.unwrap_or(first as usize))
 }
 
 fn test_all(rank: &Rank, requests: &Array, like: ValueRef) -> Result<bool> {
-    rank.communicate(|caller| caller.test_all(&RequestArray::new(requests, like)))
+    rank.communicate(|caller| caller.test_all(&list(requests, like)))
 }
 
 #[inline(always)]
@@ -269,7 +243,7 @@ fn finish_any(
     like: ValueRef,
     block: bool,
 ) -> Result<Written> {
-    let list = RequestArray::new(requests, like);
+    let list = list(requests, like);
     match rank.quickly(
         #[inline(always)]
         |quick| quick.finish_any(&list, out),
@@ -282,7 +256,7 @@ fn finish_any(
 }
 
 fn find_some(rank: &Rank, requests: &Array, like: ValueRef, block: bool) -> Result<Vec<usize>> {
-    rank.communicate(|caller| caller.find_some(&RequestArray::new(requests, like), block))
+    rank.communicate(|caller| caller.find_some(&list(requests, like), block))
 }
 
 fn status(request: &Request) -> Result<StatusFields> {

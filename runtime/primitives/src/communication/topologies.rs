@@ -77,11 +77,11 @@ fn cart_tile(comm: &Communicator, shape: &[i64]) -> Result<Vec<Range>> {
 }
 
 fn scatter_tiles(member: Member, whole: ValueRef, root: i64) -> Result<Written> {
-    member.carry_out(member.comm.scatter_tiles(roots_array(whole), member.result.ty(), root)?)
+    member.carry_out(member.comm.scatter_tiles(roots_array(whole), member.result.ty(), root))
 }
 
 fn gather_tiles(member: Member, tile: Array, root: i64) -> Result<Written> {
-    member.carry_out(member.comm.gather_tiles(tile, root)?)
+    member.carry_out(member.comm.gather_tiles(tile, root))
 }
 
 fn adjacency(comm: &Communicator) -> Result<Array> {

@@ -43,7 +43,7 @@ type EpochFields<'a> = (&'a Window, i64, i64, Option<&'a Group>);
 
 /// `like` is an optional of the regions' type.
 fn win_create_dynamic(rank: &Rank, comm: &Communicator, like: ValueRef) -> Result<Handle<Window>> {
-    rank.communicate(|caller| caller.win_create_dynamic(comm, like.field(0).ty()))
+    rank.communicate(|caller| caller.win_create_dynamic(comm, like.ty().payload().ty))
 }
 
 fn attach(rank: &Rank, window: &Window, initial: Value) -> Result<(i64, i64)> {
@@ -210,7 +210,7 @@ fn finished(rank: &Rank, value: Value) -> Result<Request> {
 
 /// `like` is an optional of the array type that the view is of.
 fn view_shape(view: View, like: ValueRef) -> Vec<i64> {
-    view.extents[..like.field(0).ty().as_array().map_or(0, |(_, dimensions)| dimensions)].to_vec()
+    view.extents[..like.ty().payload().ty.as_array().map_or(0, |(_, dimensions)| dimensions)].to_vec()
 }
 
 fn segment_extent(segment: &Handle<Segment>, axis: i64) -> Result<Option<usize>> {

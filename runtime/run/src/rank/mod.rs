@@ -49,6 +49,9 @@ pub struct Rank {
     abandoned: Cell<Vec<*mut Object>>,
 }
 
+// SAFETY: its pointers are to what it owns, or to its fiber, which moves between threads with it.
+unsafe impl Send for Rank {}
+
 impl Rank {
     /// Runs the body of a hook or primitive. If it fails or panics, the rank ends and this never returns.
     ///

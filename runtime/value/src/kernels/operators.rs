@@ -1,5 +1,6 @@
 //! The built-in ops on runs of scalars.
 
+use std::cell::Cell;
 use std::slice;
 
 use spmd_abi::{ErrorCode, Kind, Number, Op, Type};
@@ -10,21 +11,29 @@ use crate::{Complex, Error, Result, with_number};
 
 /// One op on one type without pointers.
 #[derive(Clone, Copy)]
-pub struct OpKernel(unsafe fn(*mut u8, *const u8, *const u8, usize) -> Result<()>);
+pub struct OpKernel(&'static OpFunctions);
+
+struct OpFunctions {
+    apply: unsafe fn(*mut u8, *const u8, *const u8, usize) -> Result<()>,
+    fold: unsafe fn(*mut u8, &[*const u8], usize) -> bool,
+}
 
 impl OpKernel {
+    /// The most operands that [`fold`](Self::fold) takes.
+    pub(super) const MOST_FOLDED: usize = 8;
+
     /// There is one wherever the op is defined on numbers, `complex`, `bool` and `(number, int)`.
     #[inline]
     pub fn new(op: Op, ty: &Type) -> Option<OpKernel> {
-        Some(OpKernel(match (op, &ty.kind) {
-            (Op::Sum, Kind::Number(number)) => with_number!(number, N => apply::<N, Sum>),
-            (Op::Prod, Kind::Number(number)) => with_number!(number, N => apply::<N, Prod>),
-            (Op::Min, Kind::Number(number)) => with_number!(number, N => apply::<N, Min>),
-            (Op::Max, Kind::Number(number)) => with_number!(number, N => apply::<N, Max>),
-            (Op::Replace, Kind::Number(number)) => with_number!(number, N => apply::<N, Replace>),
-            (Op::NoOp, Kind::Number(number)) => with_number!(number, N => apply::<N, NoOp>),
-            (Op::Sum, Kind::Complex) => apply::<Complex, Sum>,
-            (Op::Prod, Kind::Complex) => apply::<Complex, Prod>,
+        Some(match (op, &ty.kind) {
+            (Op::Sum, Kind::Number(number)) => with_number!(number, N => kernel::<N, Sum>()),
+            (Op::Prod, Kind::Number(number)) => with_number!(number, N => kernel::<N, Prod>()),
+            (Op::Min, Kind::Number(number)) => with_number!(number, N => kernel::<N, Min>()),
+            (Op::Max, Kind::Number(number)) => with_number!(number, N => kernel::<N, Max>()),
+            (Op::Replace, Kind::Number(number)) => with_number!(number, N => kernel::<N, Replace>()),
+            (Op::NoOp, Kind::Number(number)) => with_number!(number, N => kernel::<N, NoOp>()),
+            (Op::Sum, Kind::Complex) => kernel::<Complex, Sum>(),
+            (Op::Prod, Kind::Complex) => kernel::<Complex, Prod>(),
             (_, Kind::Bool) => return bitwise::<u8>(op),
             (_, Kind::Number(number)) => {
                 return with_number!(number, integer N => bitwise::<N>(op), float N => None);
@@ -36,12 +45,12 @@ impl OpKernel {
                     return None;
                 };
                 match op {
-                    Op::MinLoc => with_number!(number, N => apply::<Located<N>, Min>),
-                    _ => with_number!(number, N => apply::<Located<N>, Max>),
+                    Op::MinLoc => with_number!(number, N => kernel::<Located<N>, Min>()),
+                    _ => with_number!(number, N => kernel::<Located<N>, Max>()),
                 }
             }
             _ => return None,
-        }))
+        })
     }
 
     /// `out[i] = left[i] op right[i]`. After an overflow only some of `out` has been written.
@@ -52,7 +61,17 @@ impl OpKernel {
     #[inline]
     pub unsafe fn apply(self, out: *mut u8, left: *const u8, right: *const u8, count: usize) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { (self.0)(out, left, right, count) }
+        unsafe { (self.0.apply)(out, left, right, count) }
+    }
+
+    /// Combines the one value at `offset` from each of a few operands in the fixed tree, in registers. It gives false after an overflow.
+    ///
+    /// # Safety
+    /// As for [`apply`](Self::apply).
+    #[inline]
+    pub(super) unsafe fn fold(self, out: *mut u8, operands: &[*const u8], offset: usize) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { (self.0.fold)(out, operands, offset) }
     }
 }
 
@@ -256,6 +275,11 @@ operators! {
     NoOp: Sized, |left, _| left;
 }
 
+#[inline(always)]
+fn kernel<T: Copy, O: ElementOperator<T>>() -> OpKernel {
+    OpKernel(const { &OpFunctions { apply: apply::<T, O>, fold: fold::<T, O> } })
+}
+
 fn bitwise<T: Copy>(op: Op) -> Option<OpKernel>
 where
     And: ElementOperator<T>,
@@ -263,11 +287,33 @@ where
     Xor: ElementOperator<T>,
 {
     match op {
-        Op::And => Some(OpKernel(apply::<T, And>)),
-        Op::Or => Some(OpKernel(apply::<T, Or>)),
-        Op::Xor => Some(OpKernel(apply::<T, Xor>)),
+        Op::And => Some(kernel::<T, And>()),
+        Op::Or => Some(kernel::<T, Or>()),
+        Op::Xor => Some(kernel::<T, Xor>()),
         _ => None,
     }
+}
+
+/// # Safety
+/// As for [`OpKernel::fold`].
+unsafe fn fold<T: Copy, O: ElementOperator<T>>(out: *mut u8, operands: &[*const u8], offset: usize) -> bool {
+    let overflows = Cell::new(false);
+    // A subtree whose right half has no operands is its left half.
+    let node = |left: Option<T>, right: Option<T>| {
+        let (left, Some(right)) = (left?, right) else { return left };
+        overflows.set(overflows.get() | O::overflows(left, right));
+        Some(O::combine(left, right))
+    };
+    // SAFETY: the caller's promise.
+    let leaf =
+        |index: usize| operands.get(index).map(|operand| unsafe { operand.add(offset).cast::<T>().read() });
+    let left = node(node(leaf(0), leaf(1)), node(leaf(2), leaf(3)));
+    let root = node(left, node(node(leaf(4), leaf(5)), node(leaf(6), leaf(7))));
+    // SAFETY: as above.
+    root.is_some_and(|root| unsafe {
+        out.cast::<T>().write(root);
+        !overflows.get()
+    })
 }
 
 /// # Safety

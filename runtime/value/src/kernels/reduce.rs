@@ -98,6 +98,7 @@ pub unsafe fn reduce_runs(
     unsafe {
         match OpKernel::new(op, element) {
             _ if operands == 1 => copy_bytes(operand(0), out, count * element.size),
+            Some(kernel) if kernel.fold_runs(operands, &operand, out, count, element.size) => {}
             Some(kernel) => kernel.reduce_runs(operands, operand, out, count, element.size)?,
             None => {
                 for offset in (0..count).map(|index| index * element.size) {
@@ -134,6 +135,29 @@ pub fn reduce_part<'a>(
 }
 
 impl OpKernel {
+    /// As [`reduce_runs`](Self::reduce_runs), where the operands are so few and short that a call for each node would cost the most. It
+    /// gives false for others, and after an overflow.
+    ///
+    /// # Safety
+    /// As for [`reduce_runs`].
+    #[inline(always)]
+    unsafe fn fold_runs(
+        self,
+        operands: usize,
+        operand: impl Fn(usize) -> *const u8,
+        out: *mut u8,
+        count: usize,
+        size: usize,
+    ) -> bool {
+        if operands > OpKernel::MOST_FOLDED || count > 2 * operands {
+            return false;
+        }
+        let mut runs = [std::ptr::null(); OpKernel::MOST_FOLDED];
+        (0..operands).for_each(|index| runs[index] = operand(index));
+        // SAFETY: the caller's promise.
+        (0..count).all(|index| unsafe { self.fold(out.add(index * size), &runs[..operands], index * size) })
+    }
+
     /// Combines two or more `operands` in the fixed tree, each a run of `count` values of `size` bytes.
     ///
     /// # Safety

@@ -4,8 +4,8 @@
 
 mod large;
 mod pressure;
+pub(crate) mod small;
 
-use std::alloc::{self, Layout};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -37,12 +37,7 @@ pub fn check_memory() -> Result<()> {
 /// Uninitialised bytes, at least one, aligned to 16, and to a cache line unless they are few.
 #[inline(always)]
 pub(crate) fn allocate(bytes: usize) -> Result<NonNull<u8>> {
-    let block = if is_large(bytes) {
-        large::allocate(bytes)
-    } else {
-        // SAFETY: the layout's size is not zero.
-        pressure::attempt(bytes, || NonNull::new(unsafe { alloc::alloc(layout(bytes)) }))
-    };
+    let block = if is_large(bytes) { large::allocate(bytes) } else { small::try_allocate(bytes) };
     let block = block.ok_or_else(|| exhausted(bytes))?;
     count(1);
     Ok(block)
@@ -53,13 +48,8 @@ pub(crate) fn allocate(bytes: usize) -> Result<NonNull<u8>> {
 #[inline]
 pub(crate) unsafe fn free(block: NonNull<u8>, bytes: usize) {
     count(-1);
-    if is_large(bytes) {
-        // SAFETY: the size says where the block came from.
-        unsafe { large::free(block, bytes) }
-    } else {
-        // SAFETY: as above, and the size decides the layout.
-        unsafe { alloc::dealloc(block.as_ptr(), layout(bytes)) }
-    }
+    // SAFETY: the size says where the block came from.
+    unsafe { if is_large(bytes) { large::free(block, bytes) } else { small::free(block, bytes) } }
 }
 
 /// Moves a block's first `used` bytes to a larger block. On an error the old block stays as it is.
@@ -102,13 +92,6 @@ pub(crate) fn count(change: isize) {
 }
 
 static LIVE: AtomicUsize = AtomicUsize::new(0);
-
-#[inline]
-fn layout(bytes: usize) -> Layout {
-    // Vector loops gain from whole cache lines; on a short array the padding would cost more.
-    let align = if bytes >= 2048 { 64 } else { 16 };
-    Layout::from_size_align(bytes.max(1), align).expect("a small block has a layout")
-}
 
 #[cold]
 fn exhausted(bytes: usize) -> Error {

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use spmd_abi::{ErrorCode, MAX_EXTENT, View};
 
-use super::{counting, vector};
+use super::{counting, shaped, vector};
 use crate::descriptors::{array, float, handle, int, ints, optional, text, tuple, unit};
-use crate::{Array, Handle, Shape, Value};
+use crate::{Array, Handle, Shape, Value, equal};
 
 fn contents(array: &Array) -> &[i64] {
     array.as_slice().unwrap()
@@ -128,6 +128,27 @@ fn joining_undoes_cutting_along_any_axis() {
     }
     let error = Array::join(&[counting(&[2, 3]), counting(&[2, 4])], 0, "rank").unwrap_err();
     assert_eq!(error.message, "cannot join along axis 0: rank 0 has shape [2, 3], but rank 1 has [2, 4]");
+}
+
+#[test]
+fn slabs_are_what_their_views_are() {
+    let words = |array: Array| {
+        let flat = vector(text(), contents(&array).iter().map(|number| format!("number {number}")));
+        shaped(flat, &array.shape())
+    };
+    for extents in [&[5][..], &[5, 4], &[4, 1, 5], &[4, 5, 4, 4], &[4, 0, 4]] {
+        for whole in [counting(extents), words(counting(extents))] {
+            for (axis, length) in (0..extents.len()).filter(|&axis| extents[axis] >= 4).zip([1, 2, 0, 1]) {
+                let slab = |start| whole.shape().slab(axis, start, length);
+                let (part, mut expected) = (whole.slice(&slab(2), whole.ty()).unwrap(), whole.clone());
+                expected.assign(&slab(0), &part).unwrap();
+                let (mut pasted, mut copied) = (whole.clone(), whole.clone());
+                pasted.paste(axis, 0, &whole.cut(axis, 2, length).unwrap()).unwrap();
+                copied.copy_slab(axis, 0, length, 2).unwrap();
+                assert!([pasted, copied].iter().all(|array| equal(array.as_value(), expected.as_value())));
+            }
+        }
+    }
 }
 
 #[test]

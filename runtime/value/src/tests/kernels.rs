@@ -8,7 +8,7 @@ use super::{counting, floats, shaped, vector};
 use crate::descriptors::{float, int, ints, text, tuple};
 use crate::{
     Array, SharedWork, Value, dot, exact_total, matrix_product, position_of_extreme, reduce, reduce_all,
-    round_total, sort, sort_by_keys, sum,
+    reduce_part, round_total, sort, sort_by_keys, sum,
 };
 
 fn reduced(op: Op, left: impl Into<Value>, right: impl Into<Value>) -> String {
@@ -62,7 +62,7 @@ fn a_reduction_reuses_an_unshared_operand_and_leaves_a_shared_one() {
 }
 
 #[test]
-fn both_reductions_follow_the_fixed_tree() {
+fn all_reductions_follow_the_fixed_tree() {
     fn tree(terms: &[f64]) -> f64 {
         let [only] = terms else {
             let (left, right) = terms.split_at(terms.len().next_power_of_two() / 2);
@@ -72,7 +72,7 @@ fn both_reductions_follow_the_fixed_tree() {
     }
 
     let mut random = fastrand::Rng::with_seed(2);
-    for (ranks, length) in [(2, 1), (3, 5), (5, 20_000), (8, 9), (13, 40)] {
+    for (ranks, length) in (2..=9).map(|ranks| (ranks, 4)).chain([(2, 1), (3, 7), (5, 20_000), (13, 40)]) {
         let rows: Vec<Vec<f64>> =
             (0..ranks).map(|_| (0..length).map(|_| random.f64().powi(9)).collect()).collect();
         let expected: Vec<f64> =
@@ -82,6 +82,9 @@ fn both_reductions_follow_the_fixed_tree() {
         let plain = reduce_all(Op::Sum, operands.iter().cloned().map(Value::from)).unwrap();
         assert_eq!(plain.get(), Some(&expected[..]));
 
+        let runs = reduce_part(Op::Sum, ranks, |rank| &operands[rank], 0..length).unwrap();
+        assert_eq!(runs.get(), Some(&expected[..]));
+
         let _held_elsewhere = operands[0].clone();
         let shared = SharedWork::reduce(Op::Sum, operands).unwrap();
         std::thread::scope(|scope| {
@@ -90,6 +93,14 @@ fn both_reductions_follow_the_fixed_tree() {
         });
         assert_eq!(shared.result(true).unwrap().as_slice(), Some(&expected[..]));
     }
+}
+
+#[test]
+fn short_runs_overflow_where_whole_values_do() {
+    let operands = [[1, i64::MAX], [i64::MAX, -5], [-9, 7], [-9, 0]].map(|row| vector(int(), row));
+    let whole = reduce_all(Op::Sum, operands.iter().cloned().map(Value::from)).unwrap_err();
+    let runs = reduce_part(Op::Sum, 4, |rank| &operands[rank], 0..2).unwrap_err();
+    assert_eq!((runs.code, runs.message), (ErrorCode::Overflow, whole.message));
 }
 
 #[test]

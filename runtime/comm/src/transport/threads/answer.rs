@@ -13,6 +13,7 @@ use crate::{Error, Operator, Result};
 type PostedPayloads<'a> = Postings<'a, Payload>;
 
 /// The members agree.
+#[inline]
 pub fn answer_and_leave(plan: &Plan, cells: PostedPayloads) -> Result<Payload> {
     let answer = answer(plan, &cells);
     if cells.header.is_heavy {
@@ -55,29 +56,32 @@ fn answer(plan: &Plan, cells: &PostedPayloads) -> Result<Payload> {
 }
 
 /// What the top holds, for the root or for everyone.
+#[inline(always)]
 fn merged(root: Option<usize>, cells: &PostedPayloads) -> Result<Payload> {
     let (top, is_wanted) = (cells.top(), root.is_none_or(|root| root == cells.member()));
     if cells.header.is_shared {
-        let work = cells.get(top).clone().built::<SharedWork>();
-        work.do_share(cells.member(), cells.size());
-        work.do_rest();
-        // Those who hold the last pieces are running, and do not wait.
-        while !work.is_done() {
-            thread::yield_now();
-        }
-        work.check()?;
-        return Ok(if is_wanted {
-            Payload::Value(work.result(root.is_some())?.into())
-        } else {
-            Payload::Empty
-        });
+        return share_work(root.is_some(), is_wanted, cells);
     }
     Ok(match root {
+        None if let Payload::Value(value) = cells.get(top) => Payload::Value(value.clone()),
         None => cells.get(top).clone(),
         // SAFETY: only the root reads it.
         Some(_) if is_wanted => unsafe { cells.take(top) },
         Some(_) => Payload::Empty,
     })
+}
+
+#[inline(never)]
+fn share_work(has_root: bool, is_wanted: bool, cells: &PostedPayloads) -> Result<Payload> {
+    let work = cells.get(cells.top()).clone().built::<SharedWork>();
+    work.do_share(cells.member(), cells.size());
+    work.do_rest();
+    // Those who hold the last pieces are running, and do not wait.
+    while !work.is_done() {
+        thread::yield_now();
+    }
+    work.check()?;
+    Ok(if is_wanted { Payload::Value(work.result(has_root)?.into()) } else { Payload::Empty })
 }
 
 /// The reduction of the first `count` operands, from their Fenwick tree. The aligned blocks of a prefix, folded from the right, are its fixed tree.

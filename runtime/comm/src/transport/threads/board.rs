@@ -14,14 +14,14 @@ pub type Board = Round<Brief>;
 #[repr(C)]
 pub struct Brief {
     /// Where the part for each member ends, or else in the first how many elements there are.
-    pub ends: [u8; FAN],
+    pub ends: [u16; FAN],
     words: [MaybeUninit<u64>; Brief::CAPACITY / 8],
 }
 
 impl Brief {
     pub const MOST_MEMBERS: usize = FAN;
-    /// In bytes. It makes a cell four cache lines.
-    pub const CAPACITY: usize = 224;
+    /// In bytes. With more, the copies and each member's own reduction cost what a round does.
+    pub const CAPACITY: usize = 1024;
 
     #[inline(always)]
     pub fn bytes(&self) -> *const u8 {

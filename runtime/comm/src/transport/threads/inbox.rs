@@ -137,11 +137,16 @@ impl<T> Inbox<T> {
         let mut ticket = first;
         while ticket < first + self.cells.len() {
             // SAFETY: the caller's promise, and the item is moved out.
-            match unsafe { self.take_next_with(|item| Some(std::ptr::read(item))) } {
-                Some(item) => {
-                    ticket += 1;
-                    deliver(item);
-                }
+            match unsafe {
+                self.take_next_with(
+                    #[inline(always)]
+                    |item| {
+                        deliver(std::ptr::read(item));
+                        Some(())
+                    },
+                )
+            } {
+                Some(()) => ticket += 1,
                 None if ticket >= awaited => break,
                 None => yield_now(),
             }

@@ -20,6 +20,8 @@ pub struct SpareRounds<T> {
 pub struct Lease<T> {
     /// It is there until this is dropped.
     round: Option<Round<T>>,
+    /// That of its turn.
+    number: u64,
     spare: Arc<SpareRounds<T>>,
     is_abandoned: AtomicBool,
 }
@@ -33,8 +35,9 @@ impl<T> SpareRounds<T> {
 impl<T: Default> Lease<T> {
     pub fn new(spare: &Arc<SpareRounds<T>>) -> Lease<T> {
         let used = spare.rounds.lock().expect(POISONED).pop();
-        let round = used.or_else(|| Some(Round::new(spare.size, false)));
-        Lease { round, spare: Arc::clone(spare), is_abandoned: AtomicBool::new(false) }
+        let round = used.unwrap_or_else(|| Round::new(spare.size, false));
+        let number = round.last_number(0) + 1;
+        Lease { round: Some(round), number, spare: Arc::clone(spare), is_abandoned: AtomicBool::new(false) }
     }
 
     pub fn round(&self) -> &Round<T> {
@@ -43,7 +46,7 @@ impl<T: Default> Lease<T> {
 
     /// The turn of a member that has posted.
     pub fn turn(&self, member: usize) -> RoundVisit<'_, T> {
-        self.round().last_turn(member)
+        self.round().visit(member, self.number)
     }
 
     /// A member will never leave the turn, so the round's counters may stay half way.

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use itertools::Itertools;
 use spmd_abi::Op;
 use spmd_coll::tree::{self, Node};
-use spmd_value::{Array, OpKernel, Shape, SharedWork, Value, descriptors, fold_tree, reduce_part};
+use spmd_value::{
+    Array, OpKernel, Shape, SharedWork, Value, descriptors, fold_tree, reduce_part, reduce_runs,
+};
 
 use super::FAN;
 use super::round::Subtree;
@@ -77,6 +79,9 @@ fn try_merge(plan: &Plan, group: &Group, block: &mut PayloadSubtree) -> Result<P
 /// A block's result lies in the cell of its last member.
 fn reduce(op: &Operator, block: &mut PayloadSubtree) -> Result<Payload> {
     let (size, last) = (block.size(), block.members.end - 1);
+    if let (&Operator::BuiltIn(op), true) = (op, block.get(last).value().ty().counted.is_empty()) {
+        return reduce_plain(op, block);
+    }
     check_children(op, block)?;
     if let (&Operator::BuiltIn(op), Some(array)) = (op, block.get(last).value().as_array())
         && (size > 1 && array.byte_length() >= LEAST_SHARED.max(LARGE / size))
@@ -94,6 +99,22 @@ fn reduce(op: &Operator, block: &mut PayloadSubtree) -> Result<Payload> {
         block.replace(end.min(size) - 1, Payload::Value(op.apply(left, right)?));
     }
     Ok(if block.is_top() { block.take(last) } else { Payload::Empty })
+}
+
+/// As [`reduce`], for values without pointers, which can be read where they lie.
+#[inline(always)]
+fn reduce_plain(op: Op, block: &mut PayloadSubtree) -> Result<Payload> {
+    let (Range { start, end }, width) = (block.members.clone(), block.width);
+    let operand = |child: usize| block.get(end.min(start + (child + 1) * width) - 1).value().as_ref();
+    let mut result = Value::zeroed(operand(0).ty());
+    let operands = ((end - start).div_ceil(width), |child| operand(child).data());
+    // SAFETY: the members agree on the type, and the result is apart from their operands.
+    unsafe { reduce_runs(op, result.ty(), operands, result.as_mut().data(), 1)? };
+    if block.is_top() {
+        return Ok(Payload::Value(result));
+    }
+    block.replace(end - 1, Payload::Value(result));
+    Ok(Payload::Empty)
 }
 
 /// The reduction of a block's whole arrays, where each member would otherwise visit all the others for a few bytes.

@@ -27,8 +27,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::Mutex;
-use spmd_sched::Fiber;
-use spmd_value::{Array, Handle};
+use spmd_sched::{Fiber, cores, tabulate};
+use spmd_value::{Array, Handle, Value};
 
 pub use self::board::{Board, Brief};
 use self::inbox::{Claim, Inbox};
@@ -42,7 +42,7 @@ use self::two_level::{Delegation, Futures};
 use super::{Cluster, Team, WindowMemory};
 use crate::dynamic::Directory;
 use crate::simulation::Simulation;
-use crate::{Announcement, Communicator, ContextId, Group, Message, Result, WorldRank};
+use crate::{Announcement, Communicator, ContextId, Envelope, Group, Message, Result, WorldRank};
 
 /// How many children a node of a round has. It is a power of two, so that a node's members are a subtree of a reduction. Neighbours
 /// start on one worker, so most nodes stay in one core's cache.
@@ -82,7 +82,8 @@ impl Threads {
     pub fn new(ranks: Range<usize>) -> Arc<Threads> {
         // Enough for a burst among few ranks; among very many, memory counts for more.
         let capacity = (4096 / ranks.len().next_power_of_two()).clamp(2, 128);
-        let (first, inboxes) = (ranks.start, ranks.map(|_| Inbox::new(capacity)).collect());
+        let (first, inboxes) =
+            (ranks.start, tabulate(ranks.len(), cores(), |ranks| ranks.map(|_| Inbox::new(capacity))));
         let (spawns, directory, earlier_directory, rendezvous, delegations, windows) = Default::default();
         Arc::new(Threads {
             first,
@@ -96,16 +97,17 @@ impl Threads {
         })
     }
 
-    /// One for each of the first ranks.
+    /// One for each of the first ranks at these positions.
     ///
     /// # Safety
-    /// It is called once.
+    /// No position is asked for twice.
     pub unsafe fn transports(
         self: &Arc<Self>,
+        positions: Range<usize>,
         cluster: Option<Arc<dyn Cluster>>,
     ) -> impl ExactSizeIterator<Item = Transport> {
         // SAFETY: the caller's promise.
-        unsafe { self.connect(self.first, &self.inboxes, cluster) }
+        unsafe { self.connect(self.first + positions.start, &self.inboxes[positions], cluster) }
     }
 
     /// # Safety
@@ -178,7 +180,17 @@ impl Transport {
 
     /// Messages from one rank to another arrive in the order that they were sent.
     #[inline(always)]
-    pub(crate) fn send(&self, fiber: &Fiber, dest: WorldRank, message: Message) {
+    pub(crate) fn send(&self, fiber: &Fiber, dest: WorldRank, envelope: Envelope, value: Value) {
+        let Some(claim) = self.simulation.is_none().then(|| self.claim(dest)).flatten() else {
+            return self.send_past_ring(fiber, dest, Message { envelope, value });
+        };
+        // SAFETY: it writes a message. Putting that together only there keeps the envelope in registers.
+        unsafe { claim.fill(|place| place.write(Message { envelope, value })) };
+        fiber.wake([dest.index()]);
+    }
+
+    #[inline(never)]
+    fn send_past_ring(&self, fiber: &Fiber, dest: WorldRank, message: Message) {
         if let Some(simulation) = &self.simulation {
             return simulation.send(self.rank, dest, message);
         }

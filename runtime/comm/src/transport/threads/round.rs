@@ -24,7 +24,7 @@ pub struct Round<T> {
     /// 1 if a member may post again before the others have left, and else 0. Two cells for each place are then enough: a member cannot begin the turn
     /// after next before all have begun the next, and so have left this one.
     parity: usize,
-    /// The members' places, and then the nodes' level after level.
+    /// For each parity, the members' places and then the nodes' level after level.
     cells: Box<[PostingCell<T>]>,
     /// One for each node.
     counters: Box<[Counters]>,
@@ -48,6 +48,8 @@ pub struct PostingHeader {
 /// One member's visit, from its posting until it leaves.
 pub struct RoundVisit<'a, T> {
     round: &'a Round<T>,
+    /// Those of its parity.
+    cells: &'a [PostingCell<T>],
     pub member: usize,
     number: u64,
 }
@@ -108,7 +110,7 @@ impl<T: Default> Round<T> {
     /// As [`post`](Self::post), for contents that are written in place.
     #[inline(always)]
     pub fn post_with(&self, member: usize, write: impl FnOnce(&mut T) -> PostingHeader) -> RoundVisit<'_, T> {
-        let turn = RoundVisit { round: self, member, number: self.last_turn(member).number + 1 };
+        let turn = self.visit(member, self.last_number(member) + 1);
         turn.publish(member, write);
         turn
     }
@@ -116,8 +118,7 @@ impl<T: Default> Round<T> {
     /// The turn in which a member has last posted.
     #[inline(always)]
     pub fn last_turn(&self, member: usize) -> RoundVisit<'_, T> {
-        let (even, odd) = (&self.cell(member, 0).turn, &self.cell(member, 1).turn);
-        RoundVisit { round: self, member, number: even.load(Relaxed).max(odd.load(Relaxed)) }
+        self.visit(member, self.last_number(member))
     }
 
     /// # Safety
@@ -134,9 +135,25 @@ impl<T: Default> Round<T> {
         }
     }
 
+    /// That of the turn in which a member has last posted.
     #[inline(always)]
-    fn cell(&self, place: usize, turn: u64) -> &PostingCell<T> {
-        &self.cells[(place << self.parity) + (turn as usize & self.parity)]
+    pub fn last_number(&self, member: usize) -> u64 {
+        let [even, odd] = [self.visit(member, 0).cells, self.visit(member, 1).cells];
+        even[member].turn.load(Relaxed).max(odd[member].turn.load(Relaxed))
+    }
+
+    /// The member has posted in the turn with this number, or is about to.
+    #[inline(always)]
+    pub fn visit(&self, member: usize, number: u64) -> RoundVisit<'_, T> {
+        let places = self.size + self.counters.len();
+        let first = (number as usize & self.parity) * places;
+        // SAFETY: there are so many cells for each parity.
+        RoundVisit {
+            round: self,
+            cells: unsafe { self.cells.get_unchecked(first..first + places) },
+            member,
+            number,
+        }
     }
 
     #[inline]
@@ -162,8 +179,8 @@ impl<'a, T: Default> RoundVisit<'a, T> {
     #[inline(always)]
     pub fn is_full(&self) -> bool {
         // `all` is not inlined here, and the call costs as much as the looks.
-        for member in 0..self.size() {
-            if !self.has(member) {
+        for cell in self.cells(0..self.size()) {
+            if cell.turn.load(Acquire) != self.number {
                 return false;
             }
         }
@@ -264,7 +281,9 @@ impl<'a, T: Default> RoundVisit<'a, T> {
     #[inline(always)]
     fn sum_up(&self, places: Range<usize>) -> PostingHeader {
         let mut sum = self.header(places.start);
-        for header in places.skip(1).map(|place| self.header(place)) {
+        for cell in self.cells(places.start + 1..places.end) {
+            // SAFETY: as in `header`.
+            let header = cell.header.with(|header| unsafe { *header });
             sum.is_mismatch |= header.is_mismatch | (header.digest != sum.digest);
             sum.is_heavy |= header.is_heavy;
             sum.is_overfull |= header.is_overfull;
@@ -305,7 +324,14 @@ impl<'a, T: Default> RoundVisit<'a, T> {
     fn cell(&self, place: usize) -> &'a PostingCell<T> {
         #[cfg(test)]
         super::sync::count_access();
-        self.round.cell(place, self.number)
+        &self.cells[place]
+    }
+
+    #[inline(always)]
+    fn cells(&self, places: Range<usize>) -> &'a [PostingCell<T>] {
+        #[cfg(test)]
+        places.clone().for_each(|_| super::sync::count_access());
+        &self.cells[places]
     }
 }
 

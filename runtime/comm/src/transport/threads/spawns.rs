@@ -85,7 +85,8 @@ impl Transport {
             }
         };
         for (asker, answer) in answers {
-            self.send(waiter.fiber, asker, carry(asker, &answer)?);
+            let Message { envelope, value } = carry(asker, &answer)?;
+            self.send(waiter.fiber, asker, envelope, value);
         }
         Ok(())
     }

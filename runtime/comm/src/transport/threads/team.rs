@@ -152,6 +152,7 @@ impl ThreadTeam {
     ) -> TeamResult<RoundVisit<'r, Payload>> {
         let header =
             PostingHeader { digest: stamp.digest, is_heavy: payload.is_heavy(), ..PostingHeader::default() };
+        fiber.count_bytes(payload.array_bytes());
         let mut turn = round.post(self.index, header, payload);
         match turn.climb(|block| merge(plan, &self.rendezvous.members, block)) {
             Some(top) if top.is_mismatch => return Err(CollectiveFailure::Mismatch),
