@@ -35,7 +35,7 @@ pub struct Object {
 
 /// An array, whose elements follow in row-major order, or a `str`, which is laid out as its UTF-8 `u8[]`.
 ///
-/// The handle behind a `Segment` starts with this header too, so that it is indexed like an array. Freeing
+/// The handle behind a `Segment` has its extents and `memory` at these offsets too, so that it is indexed like an array. Freeing
 /// its window, or detaching its region, sets its extents to zero, which sends every later access to the failure path.
 #[repr(C, align(16))]
 pub struct ArrayHeader {

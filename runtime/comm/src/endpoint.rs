@@ -462,19 +462,15 @@ impl State {
         if self.mailbox.has_posted() {
             return false;
         }
-        // SAFETY: the message is moved out exactly if something is given.
-        let matched = unsafe {
-            transport.take_next_with(
-                #[inline(always)]
-                |message| {
-                    pattern.accepts(&message.envelope).then_some(())?;
-                    let arrival = self.mailbox.count_arrival();
-                    self.fulfil(request, std::ptr::read(message), arrival);
-                    Some(())
-                },
-            )
-        };
-        matched.inspect(|()| self.flush_deferred(transport, fiber)).is_some()
+        transport.take_next_if(
+            |message| pattern.accepts(&message.envelope),
+            #[inline(always)]
+            |message| {
+                let arrival = self.mailbox.count_arrival();
+                self.fulfil(request, message, arrival);
+                self.flush_deferred(transport, fiber);
+            },
+        )
     }
 
     /// The message's value as a `ty`. `site` began the receive.

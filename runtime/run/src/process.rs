@@ -67,7 +67,7 @@ impl Process {
         let RunOptions { args, workers, timeout, give_up, policy, interrupt, simulation, last_end, .. } =
             options;
         let own = job.map_or(0..options.ranks, |job| job.ranks(options.ranks));
-        let threads = Threads::new(own.clone());
+        let threads = Threads::new(own.clone(), workers);
         let (cluster, network) =
             job.map(|job| job.seat(options.ranks, options.compiler.is_some(), &threads)).unzip();
         let output = Output::new(

@@ -220,7 +220,7 @@ impl Fiber<'_> {
         self.worker().count_operation();
     }
 
-    /// Goes with an operation that sends so many.
+    /// Counts what an operation sends, towards a long turn and towards a huddle.
     #[inline(always)]
     pub fn count_bytes(&self, bytes: usize) {
         self.operations.set(self.operations.get().wrapping_add(bytes / BYTES_PER_OPERATION));

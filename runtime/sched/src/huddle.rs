@@ -88,6 +88,7 @@ pub struct HuddleTuner {
 
 struct HuddleTrial {
     began: Instant,
+    /// What the huddle has to beat.
     rate_apart: f64,
 }
 
@@ -185,10 +186,10 @@ impl HuddleTuner {
             }
             // Rates that still differ are those of a start, or of a move, and the huddle would win against them.
             if now >= self.not_before && latest > BRISK && latest.min(previous) > STEADY * best {
-                self.trial = Some(HuddleTrial { began: now, rate_apart: best });
-                self.lease = (THRIFT * period).clamp(self.lease, LEASES.1);
-                // The move takes much of a short period, which therefore does not count.
-                self.previous = if period < 2 * PERIOD { f64::INFINITY } else { 0.0 };
+                // The move takes much of a short period, which therefore does not count. A long one ties the fibers for a long lease.
+                let (grace, margin) = if period < 2 * PERIOD { (f64::INFINITY, 1.0) } else { (0.0, STEADY) };
+                self.trial = Some(HuddleTrial { began: now, rate_apart: best / margin });
+                (self.previous, self.lease) = (grace, (THRIFT * period).clamp(self.lease, LEASES.1));
             }
             return self.trial.is_some();
         };

@@ -24,8 +24,6 @@ const BUDGET: usize = 16 << 30;
 pub const MOST_STACKS: usize = 16_384;
 /// Where stacks are shared, each worker's fibers have so many, so that a thief seldom finds one in use.
 const STACKS_PER_WORKER: usize = 16;
-/// So many neighbours in a row have the same one, which then stays in the first cache.
-const NEIGHBORS: usize = 8;
 /// What a switch may put below the stack pointer of the function that asks for it.
 const SWITCH_FRAMES: usize = if cfg!(debug_assertions) { 2048 } else { 256 };
 
@@ -101,7 +99,7 @@ impl Stacks {
     /// Neighbours begin on one worker, so they get one group of stacks.
     fn shared_by(&self, fiber: usize) -> usize {
         let groups = self.models.len() / STACKS_PER_WORKER;
-        fiber * groups / self.fibers * STACKS_PER_WORKER + fiber / NEIGHBORS % STACKS_PER_WORKER
+        fiber * groups / self.fibers * STACKS_PER_WORKER + fiber % STACKS_PER_WORKER
     }
 
     fn stack(&self, index: usize) -> Stack {

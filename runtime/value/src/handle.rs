@@ -94,7 +94,7 @@ impl<T: Send + Sync + 'static> Handle<T> {
 
     #[inline(always)]
     fn make(contents: T, count: isize) -> Handle<T> {
-        const { assert!(align_of::<Wrapper<T>>() <= 16) };
+        const { assert!(offset_of!(Wrapper<T>, contents) == size_of::<Prefix>()) };
         // Allocating first lets the fields be written where they stay.
         let (ty, room) = (descriptors::handle(), memory::small::allocate(size_of::<Wrapper<T>>()));
         let class = const { &HandleClass { contents: TypeId::of::<T>(), free: free::<T> } };

@@ -38,7 +38,7 @@ pub use handle::{Handle, Indexing};
 pub use hash::{hash, scramble};
 pub use in_place::{Destination, Movable, Written};
 pub use kernels::{
-    OpKernel, SharedWork, add_block, block_length, dot, dot_of_runs, exact_total, extremes_of_rows,
+    OpKernel, SharedWork, Swap, add_block, block_length, dot, dot_of_runs, exact_total, extremes_of_rows,
     fold_tree, matrix_product, position_of_extreme, reduce, reduce_all, reduce_part, reduce_runs,
     round_total, sort, sort_by_keys, sum, sum_of_run, view_product,
 };

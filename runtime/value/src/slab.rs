@@ -29,7 +29,7 @@ impl Array {
         // SAFETY: the copy is exactly the slab's runs, and gets references of its own.
         unsafe {
             let copy = Array::allocate(self.ty(), shape, shape.count())?;
-            slab.copy_to(SlabRuns { first: copy.data(), stride: slab.length, ..slab });
+            copy_runs([(slab, slab.packed_in(&copy))]);
             retain_values(self.element(), copy.data(), shape.count());
             Ok(copy)
         }
@@ -49,17 +49,22 @@ impl Array {
         self.unshare()?;
         let slab = self.runs(axis, start, part.shape()[axis]);
         // SAFETY: the part is exactly the slab's runs. It is not this array, which is unshared.
-        unsafe { self.replace_runs(slab, SlabRuns { first: part.data(), stride: slab.length, ..slab }) };
+        unsafe { self.replace_runs([(slab.packed_in(part), slab)]) };
         Ok(())
     }
 
-    /// Overwrites the `length` indexes from `start` along an axis with as many others, from `source` on.
+    /// Overwrites the outer `width` indexes at each end of an axis with the next `width` from the other end, as a periodic halo is.
+    ///
+    /// It does both in one walk, since along the last axis they share their cache lines.
     #[inline]
-    pub fn copy_slab(&mut self, axis: usize, start: usize, length: usize, source: usize) -> Result<()> {
-        assert!(start.abs_diff(source) >= length);
+    pub fn wrap_around(&mut self, axis: usize, width: usize) -> Result<()> {
+        let extent = self.shape()[axis];
+        assert!(extent / 3 >= width);
         self.unshare()?;
-        // SAFETY: the array is unshared, and the slabs do not overlap.
-        unsafe { self.replace_runs(self.runs(axis, start, length), self.runs(axis, source, length)) };
+        let slab = |start| self.runs(axis, start, width);
+        let copies = [(slab(extent - 2 * width), slab(0)), (slab(width), slab(extent - width))];
+        // SAFETY: the array is unshared, and the outer slabs lie apart from the inner ones.
+        unsafe { self.replace_runs(copies) };
         Ok(())
     }
 
@@ -79,46 +84,56 @@ impl Array {
     }
 
     /// # Safety
-    /// Both are equally many and equally long runs of elements, which do not overlap. Only we use the `old` ones.
+    /// As for [`copy_runs`]. The runs are of this array's elements, and only we use the targets.
     #[inline(always)]
-    unsafe fn replace_runs(&mut self, old: SlabRuns, new: SlabRuns) {
+    unsafe fn replace_runs<const N: usize>(&mut self, copies: [(SlabRuns, SlabRuns); N]) {
         let element = self.element();
         // SAFETY: the caller's promise. Each new element is retained before the old one is released.
         unsafe {
             if !self.is_flat() {
-                for run in 0..old.count {
-                    retain_values(element, new.first.add(run * new.stride), new.length / element.size);
-                    release_values(element, old.first.add(run * old.stride), old.length / element.size);
+                for (new, old) in copies {
+                    for run in 0..old.count {
+                        retain_values(element, new.run(run), new.length / element.size);
+                        release_values(element, old.run(run), old.length / element.size);
+                    }
                 }
             }
-            new.copy_to(old);
+            copy_runs(copies);
         }
     }
 }
 
 impl SlabRuns {
-    /// # Safety
-    /// The target has as many runs of the same length, which do not overlap these.
+    /// The same runs, one after another as all of an array.
     #[inline(always)]
-    unsafe fn copy_to(self, target: SlabRuns) {
-        let copy = |length| {
-            for run in 0..self.count {
-                // SAFETY: the caller's promise.
-                unsafe {
-                    copy_bytes(
-                        self.first.add(run * self.stride),
-                        target.first.add(run * target.stride),
-                        length,
-                    )
-                }
-            }
-        };
-        // Naming the length lets the compiler move a number without a test or a call.
-        match self.length {
-            1 => copy(1),
-            4 => copy(4),
-            8 => copy(8),
-            length => copy(length),
+    fn packed_in(self, array: &Array) -> SlabRuns {
+        SlabRuns { first: array.data(), stride: self.length, ..self }
+    }
+
+    #[inline(always)]
+    fn run(self, index: usize) -> *mut u8 {
+        self.first.wrapping_add(index * self.stride)
+    }
+}
+
+/// Copies each source to its target, run by run.
+///
+/// # Safety
+/// All have as many runs of one length, and no target overlaps a source.
+#[inline(always)]
+unsafe fn copy_runs<const N: usize>(copies: [(SlabRuns, SlabRuns); N]) {
+    let SlabRuns { count, length, .. } = copies[0].0;
+    let copy = |length| {
+        for run in 0..count {
+            // SAFETY: the caller's promise.
+            copies.iter().for_each(|(from, to)| unsafe { copy_bytes(from.run(run), to.run(run), length) });
         }
+    };
+    // Naming the length lets the compiler move a number without a test or a call.
+    match length {
+        1 => copy(1),
+        4 => copy(4),
+        8 => copy(8),
+        _ => copy(length),
     }
 }

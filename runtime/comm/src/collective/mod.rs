@@ -63,7 +63,7 @@ impl Caller<'_> {
                 running,
                 epilogue,
             )),
-            Err(failure) => Err(explain(failure, self.call(comm, sequence, signature))),
+            Err(failure) => Err(self.explain(failure, comm, sequence, &signature)),
         }
     }
 
@@ -89,7 +89,7 @@ impl Caller<'_> {
         if is_observed && answer.is_ok() {
             self.tell(&Event::Left(CollectiveId { context: comm.context, sequence }));
         }
-        answer.map_err(|failure| explain(failure, self.call(comm, sequence, signature)))
+        answer.map_err(|failure| self.explain(failure, comm, sequence, &signature))
     }
 
     /// A barrier, which also checks that all members are in the same call.
@@ -116,6 +116,24 @@ impl Caller<'_> {
             history.record(comm, sequence, self.site, signature);
         }
         Stamp { sequence, digest: signature.digest(sequence) }
+    }
+
+    /// The error for a call that has failed.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn explain(
+        &self,
+        failure: CollectiveFailure,
+        comm: &Communicator,
+        sequence: u64,
+        signature: &CallSignature,
+    ) -> Box<Error> {
+        let call = self.call(comm, sequence, *signature);
+        match failure {
+            CollectiveFailure::Stopped(_) => stopped(Wait::Collective(call)),
+            CollectiveFailure::Mismatch => Box::new(Error::Mismatch(call)),
+            CollectiveFailure::Error(error) => error,
+        }
     }
 
     pub(crate) fn call(
@@ -220,13 +238,4 @@ pub(crate) fn ints(ints: &[i64]) -> Result<Value> {
 #[inline(always)]
 pub(crate) fn digest(data: impl Hash) -> u64 {
     FxBuildHasher.hash_one(data)
-}
-
-#[cold]
-pub(crate) fn explain(failure: CollectiveFailure, call: CollectiveCall) -> Box<Error> {
-    match failure {
-        CollectiveFailure::Stopped(_) => stopped(Wait::Collective(call)),
-        CollectiveFailure::Mismatch => Box::new(Error::Mismatch(call)),
-        CollectiveFailure::Error(error) => error,
-    }
 }

@@ -1,6 +1,5 @@
 //! A queue from which the oldest item that has a given key can be taken, in amortised constant time.
 
-use std::collections::VecDeque;
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
@@ -30,9 +29,12 @@ pub struct Queue<T: Keyed> {
     indexes: Option<Box<[HashIndex<T::Key>; MatchPattern::KINDS]>>,
 }
 
+/// Chains the slots that have had one key.
 struct HashIndex<K> {
-    tickets: FxHashMap<K, VecDeque<QueuePosition>>,
-    end: QueuePosition,
+    /// The oldest that is not known to be a gap, or else the newest; and the newest.
+    chains: FxHashMap<K, [QueuePosition; 2]>,
+    /// For each slot that has been entered, the next of its chain, or 0.
+    next: Vec<QueuePosition>,
 }
 
 impl<T: Keyed> Queue<T> {
@@ -47,7 +49,7 @@ impl<T: Keyed> Queue<T> {
         self.len += 1;
     }
 
-    /// The oldest item that `fits`. Past the first few it is left to `look_up`.
+    /// The oldest item that `fits`. Past the first [`SCAN`] it is left to `look_up`.
     #[inline(always)]
     pub fn find(
         &mut self,
@@ -65,7 +67,7 @@ impl<T: Keyed> Queue<T> {
 
     /// For each key that is `wanted`, the oldest item that has it; oldest first.
     pub fn find_each(&mut self, index: usize, wanted: impl Fn(&T::Key) -> bool) -> Vec<QueuePosition> {
-        let keys: Vec<_> = self.update(index).tickets.keys().copied().filter(wanted).collect();
+        let keys: Vec<_> = self.update(index).chains.keys().copied().filter(wanted).collect();
         let mut tickets: Vec<_> = keys.iter().filter_map(|key| self.look_up(index, key)).collect();
         tickets.sort_unstable();
         tickets
@@ -116,22 +118,26 @@ impl<T: Keyed> Queue<T> {
     #[inline(never)]
     pub fn look_up(&mut self, index: usize, key: &T::Key) -> Option<QueuePosition> {
         self.update(index);
-        let tickets = self.indexes.as_mut()?[index].tickets.get_mut(key)?;
-        while self.slots[*tickets.front()?].is_none() {
-            tickets.pop_front();
+        let HashIndex { chains, next } = &mut self.indexes.as_mut()?[index];
+        let [oldest, _] = chains.get_mut(key)?;
+        while self.slots[*oldest].is_none() {
+            *oldest = Some(next[*oldest]).filter(|&next| next > 0)?;
         }
-        tickets.front().copied()
+        Some(*oldest)
     }
 
     /// Enters the items that have come since the index was last used.
     fn update(&mut self, index: usize) -> &HashIndex<T::Key> {
         let entries = &mut self.indexes.get_or_insert_default()[index];
-        for ticket in self.first.max(entries.end)..self.slots.len() {
-            if let Some(item) = &self.slots[ticket] {
-                entries.tickets.entry(item.key(index)).or_default().push_back(ticket);
-            }
+        let entered = self.first.max(entries.next.len());
+        entries.next.resize(self.slots.len(), 0);
+        for (ticket, slot) in self.slots.iter().enumerate().skip(entered) {
+            let Some(item) = slot else { continue };
+            let chain = entries.chains.entry(item.key(index));
+            chain
+                .and_modify(|[_, newest]| entries.next[std::mem::replace(newest, ticket)] = ticket)
+                .or_insert([ticket; 2]);
         }
-        entries.end = self.slots.len();
         entries
     }
 }
@@ -144,6 +150,6 @@ impl<T: Keyed> Default for Queue<T> {
 
 impl<K> Default for HashIndex<K> {
     fn default() -> HashIndex<K> {
-        HashIndex { tickets: FxHashMap::default(), end: 0 }
+        HashIndex { chains: FxHashMap::default(), next: Vec::new() }
     }
 }

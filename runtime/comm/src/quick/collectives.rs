@@ -9,7 +9,6 @@ use spmd_abi::{DataFlow, Op, Operation, Type};
 use spmd_value::{Array, Destination, Shape, ValueRef, Written, copy_bytes, reduce_runs};
 
 use super::Quick;
-use crate::collective::explain;
 use crate::report::CallSignature;
 use crate::transport::CollectiveFailure;
 use crate::transport::threads::{Brief, PostingHeader, RoundVisit};
@@ -201,7 +200,7 @@ impl Quick<'_> {
                 }
                 if call.given.is_some() {
                     // SAFETY: the run fits.
-                    unsafe { copy_bytes(data, brief.bytes_mut(), count * element.size) };
+                    unsafe { copy_bytes(data, brief.room_for(count * element.size), count * element.size) };
                 }
                 match call.given.and(call.cuts) {
                     Some(cuts) => write_ends(&mut brief.ends[..size], cuts, count),
@@ -234,7 +233,7 @@ impl Quick<'_> {
                 comm.repeat_sequence();
                 None
             }
-            Err(failure) => Some(Err(explain(failure, self.caller().call(comm, sequence, signature())))),
+            Err(failure) => Some(Err(self.caller().explain(failure, comm, sequence, &signature()))),
         }
     }
 
@@ -361,7 +360,7 @@ impl Agreed<'_> {
         }
     }
 
-    /// Whether the members' whole runs are.
+    /// Whether all members have posted equally many elements.
     #[inline(always)]
     fn are_equally_long(&self) -> bool {
         let (last, mut are_equal) = (self.turn.size() - 1, true);

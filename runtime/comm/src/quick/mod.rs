@@ -1,6 +1,6 @@
 //! The common path of the commonest operations: within a process, with nobody watching, and with nothing wrong.
 //!
-//! Each method either does all of its operation, or does nothing and leaves it to the [`Caller`], which has every check and every
+//! Each method either does all of its operation, or nothing that a program could tell, and leaves it to the [`Caller`], which has every check and every
 //! report. Values go from the caller's frame to an inbox or a board, and from there to the receiver's frame.
 
 mod collectives;

@@ -101,7 +101,7 @@ impl Request {
 
     #[inline(always)]
     fn has_ended(&self) -> bool {
-        self.kind.load(Relaxed) as u8 >= 4
+        self.kind.load(Relaxed) as u8 >= Stage::Waited.encode().0 as u8
     }
 
     /// `None` once it has been waited for.

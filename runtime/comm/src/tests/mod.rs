@@ -39,7 +39,7 @@ impl<F: Fn(&mut Caller, &Communicator) -> Result<()> + Sync> Tasks for Ranks<F> 
 /// random schedule. Every rank gets the same random numbers.
 fn on_many_worlds(body: impl Fn(&mut Caller, &Communicator, &mut Rng) -> Result<()> + Sync) {
     for (seed, size) in (0..).zip([1, 2, 2, 3, 4, 5, 7, 8, 9, 12, 17, 70]) {
-        let threads = Threads::new(0..size);
+        let threads = Threads::new(0..size, 1);
         // SAFETY: it is the only call.
         let transports = unsafe { threads.transports(0..size, None) };
         let endpoint = |transport| Mutex::new(Some(Endpoint::new(transport, size, false)));

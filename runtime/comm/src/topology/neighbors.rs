@@ -88,9 +88,7 @@ impl Caller<'_> {
                 if slot.is_multiple_of(2) { distance } else { extent - distance - width }
             };
             if sides[0] == Some((2 * axis, comm.rank)) && self.quick().is_some() {
-                (0..2).try_for_each(|side| {
-                    array.copy_slab(axis, start(side, 0), width, start(side ^ 1, width))
-                })?;
+                array.wrap_around(axis, width)?;
                 continue;
             }
             // A rank that is on both sides gets the layers in the order in which it asks for them.

@@ -54,7 +54,7 @@ pub enum Assembly {
     Join(usize),
     /// As the tiles of this grid.
     Tiles(Arc<Cart>),
-    /// As the shapes of the parts of a window, which need one node if it is `shared`.
+    /// As the context of a window and the shapes of its parts, which need one node if it is `shared`.
     WindowShapes { shared: bool },
 }
 

@@ -28,7 +28,7 @@ use crate::error::{check_rank, fail};
 use crate::observer::{Event, WindowPart};
 use crate::report::CallSignature;
 use crate::transport::{Assembly, PartId, Payload, Plan, WindowMemory};
-use crate::{Caller, Communicator, Result};
+use crate::{Caller, Communicator, ContextId, Result};
 
 /// What a program holds. The memory stays with the endpoint until `free`, whatever becomes of this.
 pub struct Window {
@@ -85,13 +85,13 @@ impl Caller<'_> {
         let (shared, is_dynamic) =
             (operation == Operation::WinAllocateShared, operation == Operation::WinCreateDynamic);
         let signature = CallSignature::typed(operation, initial.ty());
-        let own = self.copy(comm, signature)?;
-        let shape = initial.shape();
-        let offer: Vec<_> =
-            [self.transport.node()].into_iter().chain(shape.iter().map(|&extent| extent as i64)).collect();
+        let context = if comm.index() == 0 { self.new_context().to_ints() } else { [0; _] };
+        let mut offer = Vec::from_iter(context.into_iter().chain([self.transport.node()]));
+        offer.extend(initial.shape().iter().map(|&extent| extent as i64));
         let plan = Plan::Allgather(Assembly::WindowShapes { shared });
-        let shapes: Arc<Vec<Shape>> =
-            self.run_plan(&own, signature, &plan, Payload::from_ints(&offer)?)?.built();
+        let (context, shapes): WindowOutline =
+            Arc::unwrap_or_clone(self.run_plan(comm, signature, &plan, Payload::from_ints(&offer)?)?.built());
+        let own = Communicator::new(context, comm.local.clone(), comm.rank);
         let memory = if own.team(self.transport).spans_processes() {
             let (plan, payload) = (
                 Plan::Allocate { shapes: Arc::clone(&shapes), is_dynamic },
@@ -192,14 +192,20 @@ impl Drop for WindowState {
     }
 }
 
-/// The shapes of a window's parts. Each member has offered its node, and then its extents.
+/// A window's context, and the shapes of its parts.
+type WindowOutline = (ContextId, Arc<Vec<Shape>>);
+
+/// Gives a [`WindowOutline`]. Each member has offered a context, of which the first counts, its node, and then its extents.
 pub(crate) fn shapes(offers: &[Payload], shared: bool) -> Result<Payload> {
-    if shared && offers.iter().any(|offer| offer.ints()[0] != offers[0].ints()[0]) {
+    const NODE: usize = 3;
+    if shared && offers.iter().any(|offer| offer.ints()[NODE] != offers[0].ints()[NODE]) {
         let help = "make the window on the result of `split_shared()`";
         return fail(ErrorCode::InvalidArgument, "these ranks do not all share memory", help);
     }
-    let shapes = offers.iter().map(|offer| Shape::from_ints(&offer.ints()[1..]));
-    Ok(Payload::Built(Arc::new(shapes.collect::<spmd_value::Result<Vec<_>>>()?)))
+    let shapes = offers.iter().map(|offer| Shape::from_ints(&offer.ints()[NODE + 1..]));
+    let outline: WindowOutline =
+        (ContextId::from_ints(offers[0].ints()), Arc::new(shapes.collect::<spmd_value::Result<_>>()?));
+    Ok(Payload::Built(Arc::new(outline)))
 }
 
 #[cold]

@@ -16,6 +16,8 @@ pub struct Segment {
     revoked: OnceLock<Revocation>,
 }
 
+const _: () = assert!(std::mem::offset_of!(Segment, indexing) == 0);
+
 /// Why a segment's memory is gone.
 pub(super) enum Revocation {
     Freed,

@@ -28,8 +28,11 @@ pub const PRIMITIVES: &[Primitive] = primitives![
     alltoallv,
     print_ordered,
     allreduce,
+    scan,
+    exscan,
+    reduce_to,
     iallreduce,
-    reduction,
+    reduction = reduce,
     sparse_alltoall,
     post_operand,
     read_operands,
@@ -310,13 +313,28 @@ fn print_ordered(rank: &Rank, comm: &Communicator, line: Value) -> Result<(), Fa
 /// or its operands.
 type EncodedSchedule = (Vec<(usize, usize, usize, usize)>, bool);
 
-/// The commonest reduction by far, whose code is much shorter for knowing its kind.
+/// Each reduction that may be of one number has its own primitive, whose code is much shorter for knowing its kind.
 #[inline(always)]
 fn allreduce(member: Member, value: Movable, code: i64) -> Result<Written> {
     reduce(member, ReductionKind::of(Operation::Allreduce), value, code)
 }
 
-/// The same goes for the commonest non-blocking collective.
+#[inline(always)]
+fn scan(member: Member, value: Movable, code: i64) -> Result<Written> {
+    reduce(member, ReductionKind::of(Operation::Scan), value, code)
+}
+
+#[inline(always)]
+fn exscan(member: Member, value: Movable, code: i64) -> Result<Written> {
+    reduce(member, ReductionKind::of(Operation::Exscan), value, code)
+}
+
+#[inline(always)]
+fn reduce_to(member: Member, value: Movable, code: i64, root: Option<i64>) -> Result<Written> {
+    reduce(member, ReductionKind { root, ..ReductionKind::of(Operation::Reduce) }, value, code)
+}
+
+/// So has the commonest non-blocking collective.
 #[inline(always)]
 fn iallreduce(member: Member, value: Movable, code: i64) -> Result<Written> {
     let (kind, op) = (ReductionKind::of(Operation::Allreduce), Operator::BuiltIn(built_in(code)));
@@ -326,6 +344,20 @@ fn iallreduce(member: Member, value: Movable, code: i64) -> Result<Written> {
 #[inline(always)]
 fn built_in(code: i64) -> Op {
     Op::from_code(code).expect("the op is built in")
+}
+
+#[inline(always)]
+fn reduce(member: Member, reduction: ReductionKind, value: Movable, code: i64) -> Result<Written> {
+    let op = built_in(code);
+    let call = (reduction.operation, reduction.root, reduction.cuts(), Some(SmallOp::BuiltIn(op)));
+    member.giving(value, Some(call), move |value| {
+        describe(member.comm, reduction, value, Operator::BuiltIn(op))
+    })
+}
+
+#[inline(never)]
+fn describe(comm: &Communicator, reduction: ReductionKind, value: Value, op: Operator) -> Result<Collective> {
+    comm.reduction(reduction, value, op)
 }
 
 /// Compiles a copy of the body for each reduction that may be of one number, in which the operation is a constant. A closure would be
@@ -344,25 +376,6 @@ macro_rules! by_operation {
         let $reduction = ReductionKind { root: $root, ..ReductionKind::of(Operation::$operation) };
         $body
     }};
-}
-
-#[inline(always)]
-fn reduction(member: Member, reduction: ReductionKind, value: Movable, code: i64) -> Result<Written> {
-    by_operation!(reduction => reduce(member, reduction, value, code))
-}
-
-#[inline(always)]
-fn reduce(member: Member, reduction: ReductionKind, value: Movable, code: i64) -> Result<Written> {
-    let op = built_in(code);
-    let call = (reduction.operation, reduction.root, reduction.cuts(), Some(SmallOp::BuiltIn(op)));
-    member.giving(value, Some(call), move |value| {
-        describe(member.comm, reduction, value, Operator::BuiltIn(op))
-    })
-}
-
-#[inline(never)]
-fn describe(comm: &Communicator, reduction: ReductionKind, value: Value, op: Operator) -> Result<Collective> {
-    comm.reduction(reduction, value, op)
 }
 
 #[inline(always)]

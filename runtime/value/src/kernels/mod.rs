@@ -16,6 +16,6 @@ pub use extreme::{extremes_of_rows, position_of_extreme};
 pub use matrix::{matrix_product, view_product};
 pub use operators::OpKernel;
 pub use reduce::{fold_tree, reduce, reduce_all, reduce_part, reduce_runs};
-pub use shared::SharedWork;
+pub use shared::{SharedWork, Swap};
 pub use sort::{sort, sort_by_keys};
 pub use sum::{add_block, block_length, dot, dot_of_runs, sum, sum_of_run};

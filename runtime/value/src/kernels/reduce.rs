@@ -98,6 +98,7 @@ pub unsafe fn reduce_runs(
     unsafe {
         match OpKernel::new(op, element) {
             _ if operands == 1 => copy_bytes(operand(0), out, count * element.size),
+            Some(kernel) if operands == 2 && count == 1 => kernel.apply(out, operand(0), operand(1), 1)?,
             Some(kernel) if kernel.fold_runs(operands, &operand, out, count, element.size) => {}
             Some(kernel) => kernel.reduce_runs(operands, operand, out, count, element.size)?,
             None => {

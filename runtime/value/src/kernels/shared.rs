@@ -1,4 +1,4 @@
-//! A reduction or a join of large arrays that several threads work on at once.
+//! A reduction, a join or an exchange of large arrays that several threads work on at once.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use parking_lot::{Mutex, RwLock};
 use spmd_abi::Op;
 
-use super::OpKernel;
 use super::reduce::same_shape;
+use super::{OpKernel, vectorised};
 use crate::object::retain_values;
 use crate::view::copy_view;
 use crate::{Array, Error, Result, Shape};
@@ -18,13 +18,13 @@ const PIECE: usize = 128 << 10;
 /// The least that a piece takes of each operand.
 const LEAST_RUN: usize = 4 << 10;
 
-/// Work in pieces, which any thread may claim. Together they fill one array.
+/// Work in pieces, which any thread may claim. Together they fill one array, or swap parts between several.
 pub struct SharedWork {
     task: Division,
     /// They are let go of as soon as the last piece is done, so that their owners can write them again.
     inputs: RwLock<Vec<Array>>,
     result: Mutex<Result<Option<Array>>>,
-    /// The result's elements and shape.
+    /// The elements and shape of the result, or else of the first input.
     target: (AtomicPtr<u8>, Shape),
     claimed: Box<[AtomicBool]>,
     /// How many pieces [`do_rest`](Self::do_rest) has looked at.
@@ -45,6 +45,15 @@ enum Division {
         axis: usize,
         pieces: Vec<JoinPiece>,
     },
+    /// In bytes.
+    Swap(Vec<Swap>),
+}
+
+/// Two runs of one length that change places, each given by its array and its start.
+#[derive(Clone, Copy)]
+pub struct Swap {
+    pub places: [(usize, usize); 2],
+    pub length: usize,
 }
 
 struct JoinPiece {
@@ -69,7 +78,7 @@ impl SharedWork {
         };
         let run = LEAST_RUN.max(PIECE / operands.len()).div_ceil(first.element().size);
         let pieces = first.count().div_ceil(run);
-        Ok(SharedWork::new(Division::Reduce { kernel, run }, operands, result, pieces))
+        Ok(SharedWork::new(Division::Reduce { kernel, run }, operands, Some(result), pieces))
     }
 
     /// Gives what [`Array::join`] does. Some part has elements.
@@ -86,7 +95,26 @@ impl SharedWork {
             start += part.shape()[axis];
         }
         let count = pieces.len();
-        Ok(SharedWork::new(Division::Join { axis, pieces }, parts, result, count))
+        Ok(SharedWork::new(Division::Join { axis, pieces }, parts, Some(result), count))
+    }
+
+    /// Swaps runs of rows between arrays whose rows are alike. It has no result, and is `None` if that leaves nothing to do.
+    ///
+    /// # Safety
+    /// No two runs overlap, and nobody else uses the arrays' elements until the work is done.
+    pub unsafe fn swap(arrays: Vec<Array>, swaps: impl Iterator<Item = Swap>) -> Option<SharedWork> {
+        assert!(arrays.iter().all(|array| arrays[0].is_slab_like(0, array)));
+        let row = arrays[0].byte_length().checked_div(arrays[0].len())?;
+        let mut pieces = Vec::new();
+        for Swap { places, length } in swaps.filter(|swap| swap.length > 0) {
+            assert!(places.iter().all(|&(array, start)| start + length <= arrays[array].len()));
+            pieces.extend((0..length * row).step_by(PIECE / 2).map(|offset| Swap {
+                places: places.map(|(array, start)| (array, start * row + offset)),
+                length: (length * row - offset).min(PIECE / 2),
+            }));
+        }
+        let count = pieces.len();
+        (count > 0).then(|| SharedWork::new(Division::Swap(pieces), arrays, None, count))
     }
 
     /// Does the share of one helper among so many, which in a join is likely to be in its cache.
@@ -120,14 +148,16 @@ impl SharedWork {
         self.result.lock().as_ref().map(drop).map_err(Error::clone)
     }
 
-    fn new(task: Division, inputs: Vec<Array>, result: Array, pieces: usize) -> SharedWork {
+    fn new(task: Division, inputs: Vec<Array>, result: Option<Array>, pieces: usize) -> SharedWork {
         assert!(pieces > 0);
         let (cursor, done, failure) = Default::default();
+        let target = result.as_ref().unwrap_or(&inputs[0]);
+        let target = (AtomicPtr::new(target.data()), target.shape());
         SharedWork {
             task,
             inputs: RwLock::new(inputs),
-            target: (AtomicPtr::new(result.data()), result.shape()),
-            result: Mutex::new(Ok(Some(result))),
+            target,
+            result: Mutex::new(Ok(result)),
             claimed: (0..pieces).map(|_| AtomicBool::new(false)).collect(),
             cursor,
             done,
@@ -170,6 +200,16 @@ impl SharedWork {
                 let operand = |index: usize| inputs[index].data().wrapping_add(offset).cast_const();
                 // SAFETY: the run lies inside all the arrays, and the result is one of the operands or apart from them.
                 unsafe { kernel.reduce_runs(inputs.len(), operand, target.add(offset), count, element.size) }
+            }
+            Division::Swap(ref pieces) => {
+                let Swap { places, length } = pieces[piece];
+                let [one, other] = places.map(|(array, start)| inputs[array].data().wrapping_add(start));
+                // SAFETY: both runs lie inside their arrays and apart from all others, and references move with their elements.
+                vectorised(
+                    #[inline(always)]
+                    || unsafe { std::ptr::swap_nonoverlapping(one, other, length) },
+                );
+                Ok(())
             }
             Division::Join { axis, ref pieces } => {
                 let JoinPiece { input, ref rows, start } = pieces[piece];

@@ -136,16 +136,18 @@ fn slabs_are_what_their_views_are() {
         let flat = vector(text(), contents(&array).iter().map(|number| format!("number {number}")));
         shaped(flat, &array.shape())
     };
-    for extents in [&[5][..], &[5, 4], &[4, 1, 5], &[4, 5, 4, 4], &[4, 0, 4]] {
+    for extents in [&[5][..], &[5, 6], &[4, 1, 7], &[4, 6, 4, 4], &[4, 0, 6]] {
         for whole in [counting(extents), words(counting(extents))] {
             for (axis, length) in (0..extents.len()).filter(|&axis| extents[axis] >= 4).zip([1, 2, 0, 1]) {
                 let slab = |start| whole.shape().slab(axis, start, length);
-                let (part, mut expected) = (whole.slice(&slab(2), whole.ty()).unwrap(), whole.clone());
-                expected.assign(&slab(0), &part).unwrap();
-                let (mut pasted, mut copied) = (whole.clone(), whole.clone());
-                pasted.paste(axis, 0, &whole.cut(axis, 2, length).unwrap()).unwrap();
-                copied.copy_slab(axis, 0, length, 2).unwrap();
-                assert!([pasted, copied].iter().all(|array| equal(array.as_value(), expected.as_value())));
+                let (extent, mut expected, mut pasted) = (extents[axis], whole.clone(), whole.clone());
+                for (from, to) in [(extent - 2 * length, 0), (length, extent - length)] {
+                    expected.assign(&slab(to), &whole.slice(&slab(from), whole.ty()).unwrap()).unwrap();
+                    pasted.paste(axis, to, &whole.cut(axis, from, length).unwrap()).unwrap();
+                }
+                let mut wrapped = whole.clone();
+                wrapped.wrap_around(axis, length).unwrap();
+                assert!([pasted, wrapped].iter().all(|array| equal(array.as_value(), expected.as_value())));
             }
         }
     }

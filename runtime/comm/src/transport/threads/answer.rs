@@ -1,6 +1,7 @@
 //! The way out of a [round](super::round): each member takes its own answer, and the last to leave releases the rest.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::thread;
 
 use spmd_value::{Array, SharedWork, Value, reduce_part};
@@ -34,6 +35,11 @@ fn answer(plan: &Plan, cells: &PostedPayloads) -> Result<Payload> {
         Plan::Broadcast { root, .. } => cells.get(root).value().clone(),
         // SAFETY: each part has one reader.
         Plan::Scatter { root } => unsafe { cells.get(root).parts().take(member, size)? },
+        Plan::AllToAll(_) if cells.header.is_shared => {
+            share_work(cells)?;
+            // SAFETY: nobody else reads a member's place, once its parts have been swapped.
+            unsafe { cells.take(member) }.parts().whole.clone().into()
+        }
         Plan::AllToAll(ref exchange) => pull(exchange, cells)?.into(),
         Plan::ReduceScatter { ref part, .. } if is_reduced(cells) => {
             let whole = array(cells, cells.top());
@@ -60,7 +66,12 @@ fn answer(plan: &Plan, cells: &PostedPayloads) -> Result<Payload> {
 fn merged(root: Option<usize>, cells: &PostedPayloads) -> Result<Payload> {
     let (top, is_wanted) = (cells.top(), root.is_none_or(|root| root == cells.member()));
     if cells.header.is_shared {
-        return share_work(root.is_some(), is_wanted, cells);
+        let work = share_work(cells)?;
+        return Ok(if is_wanted {
+            Payload::Value(work.result(root.is_some())?.into())
+        } else {
+            Payload::Empty
+        });
     }
     Ok(match root {
         None if let Payload::Value(value) = cells.get(top) => Payload::Value(value.clone()),
@@ -71,8 +82,9 @@ fn merged(root: Option<usize>, cells: &PostedPayloads) -> Result<Payload> {
     })
 }
 
+/// Helps with the work that the top holds, until that is done.
 #[inline(never)]
-fn share_work(has_root: bool, is_wanted: bool, cells: &PostedPayloads) -> Result<Payload> {
+fn share_work(cells: &PostedPayloads) -> Result<Arc<SharedWork>> {
     let work = cells.get(cells.top()).clone().built::<SharedWork>();
     work.do_share(cells.member(), cells.size());
     work.do_rest();
@@ -81,7 +93,7 @@ fn share_work(has_root: bool, is_wanted: bool, cells: &PostedPayloads) -> Result
         thread::yield_now();
     }
     work.check()?;
-    Ok(if is_wanted { Payload::Value(work.result(has_root)?.into()) } else { Payload::Empty })
+    Ok(work)
 }
 
 /// The reduction of the first `count` operands, from their Fenwick tree. The aligned blocks of a prefix, folded from the right, are its fixed tree.
@@ -128,7 +140,7 @@ fn release(plan: &Plan, cells: &PostedPayloads, width: usize, members: Range<usi
         }
         _ if !is_top => {}
         Plan::Broadcast { root, .. } | Plan::Scatter { root } => clear(root),
-        Plan::AllToAll(_) | Plan::ReduceScatter { .. } => members.for_each(clear),
+        Plan::AllToAll(_) | Plan::ReduceScatter { .. } => members.chain([cells.top()]).for_each(clear),
         _ => clear(cells.top()),
     }
 }

@@ -122,6 +122,25 @@ impl<T> Inbox<T> {
         Some(taken)
     }
 
+    /// Hands over the next item in the ring if it is `wanted`, and says whether it has.
+    ///
+    /// # Safety
+    /// As for [`take_next_with`](Self::take_next_with).
+    #[inline(always)]
+    pub unsafe fn take_next_if(&self, wanted: impl FnOnce(&T) -> bool, deliver: impl FnOnce(T)) -> bool {
+        // An `Option` would move the item in pieces around its tag, which stalls its next move.
+        let mut item = MaybeUninit::uninit();
+        // SAFETY: the caller's promise, and the item is moved out exactly if something is given.
+        unsafe {
+            let taken =
+                self.take_next_with(|next| wanted(next).then(|| _ = item.write(std::ptr::read(next))));
+            if taken.is_some() {
+                deliver(item.assume_init());
+            }
+            taken.is_some()
+        }
+    }
+
     /// Hands over items in order, at most a ring's worth and the list.
     ///
     /// An item that is still being written holds up those behind it. Its sender will wake the receiver, but a
@@ -130,25 +149,24 @@ impl<T> Inbox<T> {
     /// # Safety
     /// As for [`take_next_with`](Self::take_next_with).
     #[inline(always)]
+    #[expect(clippy::redundant_closure, reason = "a reference to the closure would not be inlined")]
     pub unsafe fn drain(&self, thorough: bool, mut deliver: impl FnMut(T)) {
         let spilled = self.receiver.spilled.load(Acquire);
         let awaited = if thorough || spilled { self.senders.tail.load(Relaxed) & !SPILLING } else { 0 };
         let first = self.receiver.head.load(Relaxed);
         let mut ticket = first;
         while ticket < first + self.cells.len() {
-            // SAFETY: the caller's promise, and the item is moved out.
+            // SAFETY: the caller's promise.
             match unsafe {
-                self.take_next_with(
+                self.take_next_if(
+                    |_| true,
                     #[inline(always)]
-                    |item| {
-                        deliver(std::ptr::read(item));
-                        Some(())
-                    },
+                    |item| deliver(item),
                 )
             } {
-                Some(()) => ticket += 1,
-                None if ticket >= awaited => break,
-                None => yield_now(),
+                true => ticket += 1,
+                false if ticket >= awaited => break,
+                false => yield_now(),
             }
         }
         if spilled {

@@ -10,13 +10,13 @@ use itertools::Itertools;
 use spmd_abi::Op;
 use spmd_coll::tree::{self, Node};
 use spmd_value::{
-    Array, OpKernel, Shape, SharedWork, Value, descriptors, fold_tree, reduce_part, reduce_runs,
+    Array, OpKernel, Shape, SharedWork, Swap, Value, descriptors, fold_tree, reduce_part, reduce_runs,
 };
 
 use super::FAN;
 use super::round::Subtree;
 use crate::collective::check_shapes;
-use crate::transport::{Assembly, InterPlan, Payload, Plan, other_side, partition};
+use crate::transport::{Assembly, Exchange, InterPlan, Payload, Plan, Slab, other_side, partition};
 use crate::{Group, Operator, Result};
 
 /// The bytes, over all members, from which a reduction or a join is shared out.
@@ -58,6 +58,9 @@ fn try_merge(plan: &Plan, group: &Group, block: &mut PayloadSubtree) -> Result<P
             _ if block.is_top() => assembly.apply(take_all(block, 0..block.size()).collect())?,
             _ => Payload::Empty,
         },
+        Plan::AllToAll(Exchange { ref sources, join_axis: Some(0), .. }) if sources.len() == block.size() => {
+            swap_parts(block).map_or(Payload::Empty, |work| share(work, block))
+        }
         Plan::Split { boundary } if block.is_top() => {
             partition(&Vec::from_iter(take_all(block, 0..block.size())), group, boundary)
         }
@@ -138,6 +141,37 @@ fn reduce_short_parts(op: Op, block: &mut PayloadSubtree) -> Option<Value> {
     let arrays: Vec<&Array> = arrays.collect::<Option<_>>()?;
     let length = arrays.iter().map(|array| array.len()).all_equal_value().ok()?;
     reduce_part(op, arrays.len(), |child| arrays[child], 0..length).ok()
+}
+
+/// An all-to-all of rows in place, as with `MPI_IN_PLACE`: each member's array becomes its result. That needs arrays that nothing else
+/// holds and that are cut without gaps, and every two members to trade equally many rows.
+fn swap_parts(block: &PayloadSubtree) -> Option<SharedWork> {
+    let (size, first) = (block.size(), &block.get(block.members.start).parts().whole);
+    if size > FAN || first.byte_length() < LEAST_SHARED.max(LARGE / size) {
+        return None;
+    }
+    let (whole, part) =
+        (|from| &block.get(from).parts().whole, |from, to| block.get(from).parts().slab(to, size));
+    let is_fit = |from| {
+        let end = (0..size).try_fold(0, |end, to| {
+            let Slab { axis, start, length } = part(from, to);
+            (axis == 0 && (start == end || length == 0) && length == part(to, from).length)
+                .then_some(end + length)
+        });
+        end == Some(whole(from).len()) && whole(from).is_unique() && first.is_slab_like(0, whole(from))
+    };
+    (0..size).all(is_fit).then_some(())?;
+    let swap = |(one, other)| Swap {
+        places: [(one, part(one, other).start), (other, part(other, one).start)],
+        length: part(one, other).length,
+    };
+    // SAFETY: an array's parts follow each other, and its member takes it back only when the work is done.
+    unsafe {
+        SharedWork::swap(
+            (0..size).map(|member| whole(member).clone()).collect(),
+            (0..size).tuple_combinations().map(swap),
+        )
+    }
 }
 
 /// Makes a Fenwick tree of the first `count` operands: the cell of member r gets the reduction of the largest aligned block that

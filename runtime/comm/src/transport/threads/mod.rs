@@ -27,7 +27,7 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 use parking_lot::Mutex;
-use spmd_sched::{Fiber, cores, tabulate};
+use spmd_sched::{Fiber, tabulate};
 use spmd_value::{Array, Handle, Value};
 
 pub use self::board::{Board, Brief};
@@ -78,12 +78,12 @@ pub struct Transport {
 }
 
 impl Threads {
-    /// For these ranks of the world.
-    pub fn new(ranks: Range<usize>) -> Arc<Threads> {
+    /// For these ranks of the world. So many `threads` may share the making.
+    pub fn new(ranks: Range<usize>, threads: usize) -> Arc<Threads> {
         // Enough for a burst among few ranks; among very many, memory counts for more.
         let capacity = (4096 / ranks.len().next_power_of_two()).clamp(2, 128);
         let (first, inboxes) =
-            (ranks.start, tabulate(ranks.len(), cores(), |ranks| ranks.map(|_| Inbox::new(capacity))));
+            (ranks.start, tabulate(ranks.len(), threads, |ranks| ranks.map(|_| Inbox::new(capacity))));
         let (spawns, directory, earlier_directory, rendezvous, delegations, windows) = Default::default();
         Arc::new(Threads {
             first,
@@ -223,6 +223,17 @@ impl Transport {
     pub(crate) unsafe fn take_next_with<R>(&self, take: impl FnOnce(&mut Message) -> Option<R>) -> Option<R> {
         // SAFETY: this is the inbox's one transport.
         unsafe { self.inbox.take_next_with(take) }
+    }
+
+    /// See [`Inbox::take_next_if`].
+    #[inline(always)]
+    pub(crate) fn take_next_if(
+        &self,
+        wanted: impl FnOnce(&Message) -> bool,
+        deliver: impl FnOnce(Message),
+    ) -> bool {
+        // SAFETY: as above.
+        unsafe { self.inbox.take_next_if(wanted, deliver) }
     }
 
     /// Hands over what has arrived. With `thorough`, it spares no cost to include what is known to have been sent.

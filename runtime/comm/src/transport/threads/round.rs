@@ -148,12 +148,8 @@ impl<T: Default> Round<T> {
         let places = self.size + self.counters.len();
         let first = (number as usize & self.parity) * places;
         // SAFETY: there are so many cells for each parity.
-        RoundVisit {
-            round: self,
-            cells: unsafe { self.cells.get_unchecked(first..first + places) },
-            member,
-            number,
-        }
+        let cells = unsafe { self.cells.get_unchecked(first..first + places) };
+        RoundVisit { round: self, cells, member, number }
     }
 
     #[inline]
