@@ -38,8 +38,23 @@ impl Array {
     }
 
     /// Overwrites a part with an array of its shape.
+    #[inline]
     pub fn assign(&mut self, part: &View, source: &Array) -> Result<()> {
-        self.copy_part(part, source, &source.shape().view())
+        let (start, count) = (part.offset as usize, source.count());
+        if part.strides[0] != 1 || count == 0 || part.extents != [count as i64, 1, 1, 1] || !self.is_flat() {
+            return self.copy_part(part, source, &source.shape().view());
+        }
+        // A row is one run of bytes.
+        let element = self.element();
+        assert!(element == source.element() && start <= self.count() && count <= self.count() - start);
+        self.unshare()?;
+        // SAFETY: the run lies inside. The array is unshared, so it is not the source.
+        unsafe {
+            self.data()
+                .add(start * element.size)
+                .copy_from_nonoverlapping(source.data(), count * element.size)
+        };
+        Ok(())
     }
 
     /// Overwrites a part with a part of another array that has the same extents.

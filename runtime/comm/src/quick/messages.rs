@@ -19,12 +19,15 @@ impl Quick<'_> {
         dest: Option<i64>,
         tag: i64,
     ) -> Option<Movable<'v>> {
-        let dest = dest.map_or(usize::MAX, |dest| dest as usize);
-        if !comm.is_ordinary()
-            || dest >= comm.size()
-            || !(0..=LAST_TAG).contains(&tag)
-            || self.state.unbuffered
-        {
+        if !comm.is_ordinary() || !(0..=LAST_TAG).contains(&tag) || self.state.unbuffered {
+            return Some(value);
+        }
+        let Some(dest) = dest.map(|dest| dest as usize) else {
+            value.release();
+            self.fiber.count_operation();
+            return None;
+        };
+        if dest >= comm.size() {
             return Some(value);
         }
         let unsent = self.post(comm, dest, (MessageLane::Program, tag as u16), value);
