@@ -39,6 +39,9 @@ const STEADY: f64 = 0.85;
 /// The shortest time over which a rate is measured, and how often an idle worker looks for a stall.
 const PERIOD: Duration = Duration::from_micros(50);
 
+/// Operations come in bursts, so a short period may make the better arrangement lose. Each loss doubles the periods, up to this.
+const LONGEST_PERIOD: Duration = Duration::from_micros(400);
+
 /// Operations in a second below which the fibers are computing, and belong apart.
 const BRISK: f64 = 1e5;
 
@@ -80,6 +83,7 @@ pub struct HuddleTuner {
     period: (Instant, Traffic),
     /// The rate in the period before it. One slow period is often only a move, or the operating system.
     previous: f64,
+    least_period: Duration,
     trial: Option<HuddleTrial>,
     not_before: Instant,
     lease: Duration,
@@ -138,6 +142,7 @@ impl HuddleTuner {
         HuddleTuner {
             period: (now, Traffic::default()),
             previous: 0.0,
+            least_period: PERIOD,
             trial: None,
             not_before: now,
             lease: LEASES.0,
@@ -155,7 +160,7 @@ impl HuddleTuner {
     ) {
         let (period, before) = (now - self.period.0, self.period.1);
         let is_enough = |traffic: &Traffic| traffic.operations - before.operations >= LEAST_OPERATIONS;
-        let Some(traffic) = (period >= PERIOD).then(traffic).filter(is_enough) else { return };
+        let Some(traffic) = (period >= self.least_period).then(traffic).filter(is_enough) else { return };
         self.period = (now, traffic);
         if !huddle.is_on() {
             huddle.patience.store((period / 2).min(MOST_PATIENCE).as_nanos() as u64, Relaxed);
@@ -187,7 +192,8 @@ impl HuddleTuner {
             // Rates that still differ are those of a start, or of a move, and the huddle would win against them.
             if now >= self.not_before && latest > BRISK && latest.min(previous) > STEADY * best {
                 // The move takes much of a short period, which therefore does not count. A long one ties the fibers for a long lease.
-                let (grace, margin) = if period < 2 * PERIOD { (f64::INFINITY, 1.0) } else { (0.0, STEADY) };
+                let (grace, margin) =
+                    if period < 2 * self.least_period { (f64::INFINITY, 1.0) } else { (0.0, STEADY) };
                 self.trial = Some(HuddleTrial { began: now, rate_apart: best / margin });
                 (self.previous, self.lease) = (grace, (THRIFT * period).clamp(self.lease, LEASES.1));
             }
@@ -198,8 +204,10 @@ impl HuddleTuner {
         } else if is_on && best > trial.rate_apart {
             return true;
         } else {
-            let lost = period.mul_f64((1.0 - latest / trial.rate_apart).max(0.0));
+            let lost =
+                (now - trial.began).min(2 * period).mul_f64((1.0 - latest / trial.rate_apart).max(0.0));
             (self.lease, self.pause) = (LEASES.0, PAUSES.1.min((2 * self.pause).max(THRIFT * lost)));
+            self.least_period = LONGEST_PERIOD.min(2 * self.least_period);
         }
         (self.trial, self.previous, self.not_before) = (None, 0.0, now + self.pause);
         false
@@ -231,6 +239,11 @@ mod tests {
         assert!(share_together(false, |_| [200, 600]) > 0.99);
         assert!(share_together(false, |_| [600, 400]) < 0.01);
         assert!(share_together(true, |_| [600, 400]) > 0.99);
+    }
+
+    #[test]
+    fn a_huddle_that_is_faster_on_average_wins_although_its_operations_come_in_bursts() {
+        assert!(share_together(false, |period| [200, if period % 4 < 2 { 150 } else { 350 }]) > 0.9);
     }
 
     #[test]
