@@ -1,4 +1,4 @@
-//! A reduction, a join or an exchange of large arrays that several threads work on at once.
+//! A reduction, a scan, a join or an exchange of large arrays that several threads work on at once.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 
 use parking_lot::{Mutex, RwLock};
 use spmd_abi::Op;
+use spmd_coll::tree::{self, Node};
 
 use super::reduce::same_shape;
 use super::{OpKernel, vectorised};
@@ -18,7 +19,7 @@ const PIECE: usize = 128 << 10;
 /// The least that a piece takes of each operand.
 const LEAST_RUN: usize = 4 << 10;
 
-/// Work in pieces, which any thread may claim. Together they fill one array, or swap parts between several.
+/// Work in pieces, which any thread may claim. Together they fill one array, or change several in place.
 pub struct SharedWork {
     task: Division,
     /// They are let go of as soon as the last piece is done, so that their owners can write them again.
@@ -38,6 +39,10 @@ pub struct SharedWork {
 enum Division {
     /// Each piece goes through the whole tree while it is in the cache, so every operand is read from memory once.
     Reduce {
+        kernel: OpKernel,
+        run: usize,
+    },
+    Scan {
         kernel: OpKernel,
         run: usize,
     },
@@ -76,9 +81,19 @@ impl SharedWork {
             // SAFETY: the result is handed out only when every piece of it has been written.
             None => unsafe { Array::uninitialised(first.ty(), first.shape())? },
         };
-        let run = LEAST_RUN.max(PIECE / operands.len()).div_ceil(first.element().size);
-        let pieces = first.count().div_ceil(run);
+        let (run, pieces) = runs_of(&operands);
         Ok(SharedWork::new(Division::Reduce { kernel, run }, operands, Some(result), pieces))
+    }
+
+    /// Turns each operand into the reduction of those up to itself. It has no result. The operands are as for
+    /// [`reduce`](Self::reduce), and of one shape.
+    ///
+    /// # Safety
+    /// They are distinct, and nobody else uses their elements until the work is done.
+    pub unsafe fn scan(kernel: OpKernel, operands: Vec<Array>) -> SharedWork {
+        assert!(operands.iter().map(|operand| (operand.ty(), operand.shape())).is_sorted_by(PartialEq::eq));
+        let (run, pieces) = runs_of(&operands);
+        SharedWork::new(Division::Scan { kernel, run }, operands, None, pieces)
     }
 
     /// Gives what [`Array::join`] does. Some part has elements.
@@ -201,6 +216,14 @@ impl SharedWork {
                 // SAFETY: the run lies inside all the arrays, and the result is one of the operands or apart from them.
                 unsafe { kernel.reduce_runs(inputs.len(), operand, target.add(offset), count, element.size) }
             }
+            Division::Scan { kernel, run } => {
+                let (offset, count) = (piece * run * element.size, run.min(shape.count() - piece * run));
+                let before = |end: usize| inputs[end - 1].data().wrapping_add(offset);
+                // SAFETY: the run lies inside all the arrays, which are distinct.
+                tree::scan_nodes(inputs.len()).try_for_each(|Node { middle, end, .. }| unsafe {
+                    kernel.apply(before(end), before(middle), before(end), count)
+                })
+            }
             Division::Swap(ref pieces) => {
                 let Swap { places, length } = pieces[piece];
                 let [one, other] = places.map(|(array, start)| inputs[array].data().wrapping_add(start));
@@ -228,4 +251,10 @@ impl SharedWork {
             }
         }
     }
+}
+
+/// How many elements a piece takes of each operand, and how many pieces that makes.
+fn runs_of(operands: &[Array]) -> (usize, usize) {
+    let run = LEAST_RUN.max(PIECE / operands.len()).div_ceil(operands[0].element().size);
+    (run, operands[0].count().div_ceil(run))
 }

@@ -35,10 +35,13 @@ fn answer(plan: &Plan, cells: &PostedPayloads) -> Result<Payload> {
         Plan::Broadcast { root, .. } => cells.get(root).value().clone(),
         // SAFETY: each part has one reader.
         Plan::Scatter { root } => unsafe { cells.get(root).parts().take(member, size)? },
-        Plan::AllToAll(_) if cells.header.is_shared => {
+        _ if is_in_place(plan, cells) => {
             share_work(cells)?;
-            // SAFETY: nobody else reads a member's place, once its parts have been swapped.
-            unsafe { cells.take(member) }.parts().whole.clone().into()
+            // SAFETY: the work was in place, and nobody else reads this member's.
+            match unsafe { cells.take(member) } {
+                Payload::Parts(parts) => parts.whole.into(),
+                scanned => scanned.into_value(),
+            }
         }
         Plan::AllToAll(ref exchange) => pull(exchange, cells)?.into(),
         Plan::ReduceScatter { ref part, .. } if is_reduced(cells) => {
@@ -124,7 +127,7 @@ fn release(plan: &Plan, cells: &PostedPayloads, width: usize, members: Range<usi
     // SAFETY: all who read the places below have left.
     let clear = |place: usize| drop(unsafe { cells.take(place) });
     let is_top = members.len() == cells.size();
-    if is_top && cells.header.has_failed {
+    if is_top && (cells.header.has_failed || is_in_place(plan, cells)) {
         return members.chain([cells.top()]).for_each(clear);
     }
     match *plan {
@@ -140,9 +143,14 @@ fn release(plan: &Plan, cells: &PostedPayloads, width: usize, members: Range<usi
         }
         _ if !is_top => {}
         Plan::Broadcast { root, .. } | Plan::Scatter { root } => clear(root),
-        Plan::AllToAll(_) | Plan::ReduceScatter { .. } => members.chain([cells.top()]).for_each(clear),
+        Plan::AllToAll(_) | Plan::ReduceScatter { .. } => members.for_each(clear),
         _ => clear(cells.top()),
     }
+}
+
+/// Whether the top holds work that turns each member's posting into its answer.
+fn is_in_place(plan: &Plan, cells: &PostedPayloads) -> bool {
+    cells.header.is_shared && matches!(plan, Plan::AllToAll(_) | Plan::Scan { .. })
 }
 
 /// Whether the whole arrays of a reduce-scatter have been reduced on the way up.

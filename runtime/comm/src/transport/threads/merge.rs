@@ -51,6 +51,11 @@ fn try_merge(plan: &Plan, group: &Group, block: &mut PayloadSubtree) -> Result<P
         Plan::ReduceScatter { op, .. } => {
             reduce_short_parts(op, block).map_or(Payload::Empty, Payload::Value)
         }
+        Plan::Scan { op: Operator::BuiltIn(op), exclusive: false }
+            if let Some(work) = scan_in_place(op, block) =>
+        {
+            share(work, block)
+        }
         Plan::Scan { ref op, exclusive } => sweep(op, block.size() - usize::from(exclusive), block)?,
         Plan::Gather { ref assembly, .. } | Plan::Allgather(ref assembly) => match *assembly {
             Assembly::List => gather(0, true, block)?,
@@ -87,7 +92,7 @@ fn reduce(op: &Operator, block: &mut PayloadSubtree) -> Result<Payload> {
     }
     check_children(op, block)?;
     if let (&Operator::BuiltIn(op), Some(array)) = (op, block.get(last).value().as_array())
-        && (size > 1 && array.byte_length() >= LEAST_SHARED.max(LARGE / size))
+        && (size > 1 && is_large(array, size))
         && OpKernel::new(op, array.element()).is_some()
     {
         if !block.is_top() {
@@ -147,7 +152,7 @@ fn reduce_short_parts(op: Op, block: &mut PayloadSubtree) -> Option<Value> {
 /// holds and that are cut without gaps, and every two members to trade equally many rows.
 fn swap_parts(block: &PayloadSubtree) -> Option<SharedWork> {
     let (size, first) = (block.size(), &block.get(block.members.start).parts().whole);
-    if size > FAN || first.byte_length() < LEAST_SHARED.max(LARGE / size) {
+    if size > FAN || !is_large(first, size) {
         return None;
     }
     let (whole, part) =
@@ -172,6 +177,28 @@ fn swap_parts(block: &PayloadSubtree) -> Option<SharedWork> {
             (0..size).tuple_combinations().map(swap),
         )
     }
+}
+
+/// A scan of a few large arrays that nothing else holds, in which each becomes its member's result. Two have only one step to share.
+fn scan_in_place(op: Op, block: &PayloadSubtree) -> Option<SharedWork> {
+    let size = Some(block.size()).filter(|size| (3..=FAN).contains(size))?;
+    let first = block.get(0).value().as_array().filter(|first| is_large(first, size))?;
+    let kernel = OpKernel::new(op, first.element())?;
+    let own = |member| {
+        block
+            .get(member)
+            .value()
+            .as_array()
+            .filter(|own| own.is_unique() && own.shape() == first.shape())
+            .cloned()
+    };
+    // SAFETY: each was unshared, and its member takes it back only when the work is done.
+    Some(unsafe { SharedWork::scan(kernel, (0..size).map(own).collect::<Option<_>>()?) })
+}
+
+/// Whether the work on one such array from each of so many members is worth sharing out.
+fn is_large(array: &Array, members: usize) -> bool {
+    array.byte_length() >= LEAST_SHARED.max(LARGE / members)
 }
 
 /// Makes a Fenwick tree of the first `count` operands: the cell of member r gets the reduction of the largest aligned block that
