@@ -39,7 +39,7 @@ fn absurd_sizes_and_endless_growth_are_out_of_memory() {
 
 #[test]
 fn too_many_ranks_or_workers_are_refused() {
-    assert_eq!(run_within(4.0, 1_000_000, "world.barrier()").reports()[0]["code"], "out-of-memory");
+    assert_eq!(run_within(1.0, 1_000_000, "world.barrier()").reports()[0]["code"], "out-of-memory");
     for option in ["-n", "--workers"] {
         let outcome = crate::harness::spmd(&["run", option, "99999999"], "");
         assert!(outcome.status == 2 && outcome.stderr.contains("at most"), "{outcome:?}");
