@@ -156,6 +156,30 @@ fn a_round_is_merged_once_released_once_and_can_be_used_again_at_once() {
 }
 
 #[test]
+fn after_work_in_place_each_member_takes_its_own_posting_before_the_last_clears_all() {
+    check(2, || {
+        let clears = pair(round::Round::<usize>::new(2, true), |round, member| {
+            [1, 2, 3].map(|count| {
+                let mut turn = round.post(member, round::PostingHeader::default(), count * (member + 1));
+                turn.climb(|block| block.get(0) + block.get(1));
+                until(|| turn.is_concluded());
+                let (cells, mut has_cleared) = (turn.conclusion(), false);
+                assert_eq!(*cells.get(cells.top()), 3 * count);
+                // SAFETY: only the merge has read another member's place.
+                assert_eq!(unsafe { cells.take(member) }, count * (member + 1));
+                cells.leave(|cells, _, _| {
+                    // SAFETY: all have left.
+                    let left = [0, 1, cells.top()].map(|place| unsafe { cells.take(place) });
+                    has_cleared = left == [0, 0, 3 * count];
+                });
+                has_cleared
+            })
+        });
+        assert!(clears[0].iter().zip(clears[1]).all(|(own, other)| *own != other));
+    });
+}
+
+#[test]
 fn three_members_merge_and_release_each_node_of_two_levels_once() {
     check(2, || {
         let round = Arc::new(round::Round::<usize>::new(3, false));
